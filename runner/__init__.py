@@ -1,0 +1,1 @@
+"""Config-driven experiments with honest scores."""

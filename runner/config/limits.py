@@ -1,0 +1,22 @@
+"""Ceilings that stop a slip from exhausting the machine."""
+
+from runner.config.settings import Count, Settings
+
+
+class Limits(Settings):
+    """Sizes past which a run is refused at once. Each is set well above real use."""
+
+    terms: Count = 20_000
+    """Most terms after text columns and polynomials are expanded."""
+    sweep_jobs: Count = 100_000
+    """Most jobs in a sweep, and most points in a search grid."""
+    unpacked_bytes: Count = 16_000_000_000
+    """Largest size of a compressed file or workbook once unpacked."""
+    expression_length: Count = 2_000
+    """Most characters in a cleaning expression."""
+    expression_power: Count = 100
+    """Largest literal exponent in a cleaning expression."""
+    yaml_depth: Count = 30
+    """Deepest nesting in a YAML file. Set it on the command line."""
+    yaml_values: Count = 100_000
+    """Most values in a YAML file once its aliases are expanded. Set it on the command line."""

@@ -1,0 +1,95 @@
+"""The base of every typed section of a config."""
+
+from __future__ import annotations
+
+import pkgutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Annotated, Any, ClassVar, Self, dataclass_transform
+
+
+@dataclass(frozen=True)
+class Between:
+    """Limits on a number, for use in `Annotated`. With `strictly` the limits are left out."""
+
+    low: float | None = None
+    high: float | None = None
+    strictly: bool = False
+
+    def holds(self, value: float) -> bool:
+        if self.strictly and value in (self.low, self.high):
+            return False
+        return (self.low is None or value >= self.low) and (self.high is None or value <= self.high)
+
+    def __str__(self) -> str:
+        words = ("above", "below") if self.strictly else ("at least", "at most")
+        limits = zip(words, (self.low, self.high), strict=True)
+        return " and ".join(f"{word} {limit:,}" for word, limit in limits if limit is not None)
+
+
+Count = Annotated[int, Between(1)]
+FoldCount = Annotated[int, Between(2)]
+Positive = Annotated[float, Between(0, strictly=True)]
+NonNegative = Annotated[float, Between(0)]
+Share = Annotated[float, Between(0, 1, strictly=True)]
+Columns = tuple[str, ...]
+"""Column names. In a config a single name needs no brackets."""
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+class Settings:
+    """A frozen dataclass whose fields are config keys, each documented by the string below it.
+
+    Every scalar in a config arrives as text, and the field's type says how to read it. So a column
+    named `no` or `010` keeps its name. A field may be a bool, int, float, str, Literal, tuple of
+    one type, `Mapping[str, ...]`, other Settings, Any (YAML's own reading), or a union of those.
+    """
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True, kw_only=True)(cls)
+
+    def check(self, key: str) -> None:
+        """Raise InputError for values that cannot go together. `key` is this section's key."""
+
+
+class Option(Settings):
+    """One choice in a group of `conf/`: the settings of a component, and the component itself.
+
+    A group's base class lists the `packages` whose modules hold its options. An option sets `name`
+    to the stem of its YAML file, and is found without being registered anywhere.
+    """
+
+    name: ClassVar[str]
+    packages: ClassVar[tuple[str, ...]] = ()
+    space: ClassVar[Mapping[str, Any]] = {}
+    """What `search` tunes by default: per setting, a list or a range in Hydra's grammar."""
+
+    @classmethod
+    def options(cls, wanted: str | None = None) -> dict[str, type[Self]]:
+        """The group's options by name: all of them, or at least the one that is `wanted`."""
+        modules = [
+            (package, module.name)
+            for package in cls.packages
+            for module in pkgutil.iter_modules(import_module(package).__path__)
+            if not module.ispkg
+        ]
+        for package, module in sorted(modules, key=lambda found: found[1] != wanted):
+            if wanted in cls._imported():
+                break
+            import_module(f"{package}.{module}")
+        return cls._imported()
+
+    @classmethod
+    def _imported(cls) -> dict[str, type[Self]]:
+        found = {cls.name: cls} if "name" in vars(cls) else {}
+        for subclass in cls.__subclasses__():
+            found |= subclass._imported()
+        return found
+
+
+class Step(Option):
+    """An option written in a list as `name`, `name: {settings}` or `name: value`."""
+
+    shorthand: ClassVar[str | None] = None
+    """The setting that a bare value stands for."""

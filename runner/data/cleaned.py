@@ -1,0 +1,28 @@
+"""The rows that an experiment is about."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from runner.arrays import Flags
+from runner.data.dataset import Dataset
+from runner.lazy import pd
+from runner.results import Output, State
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    frame: pd.DataFrame
+    """Rows in file order, indexed by `row`. Columns are finite numbers, `str` or datetimes, and a
+    gap is NaN or NaT. The target is float64 and has no gaps."""
+    dataset: Dataset
+    """The dataset's settings, with its column names spelt as in `frame`."""
+    held_out: Flags | None = None
+    """Which rows came from `dataset.test_path`. They follow the others."""
+    files: list[dict[str, Any]] = field(default_factory=list)
+    """For the manifest: each file's `path`, `sha256`, `rows` and how it was read."""
+    output: Output = field(default_factory=Output)
+    """The ledger, the dropped rows, the column profiles and the findings on them."""
+    state: State = field(default_factory=dict)
+    """What it takes to read and clean new rows in the same way."""

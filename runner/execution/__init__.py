@@ -1,0 +1,1 @@
+"""Runs, sweeps and searches, written once for every task."""

@@ -1,0 +1,49 @@
+"""A bounded cache, through which jobs and trials share the work they have in common."""
+
+from __future__ import annotations
+
+import hashlib
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+from runner.arrays import Rows
+
+T = TypeVar("T")
+
+
+def fingerprint(rows: Rows) -> bytes:
+    """A key that stands for a set of rows."""
+    return hashlib.sha256(rows.tobytes()).digest()
+
+
+class Memo:
+    """Keeps the most recently used values while their `nbytes` fit in the budget."""
+
+    def __init__(self, budget: int = 256 << 20) -> None:
+        self._budget = budget
+        self._used = 0
+        self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[type[Memo], tuple[int]]:
+        """Travel to a worker empty."""
+        return Memo, (self._budget,)
+
+    def get(self, key: Hashable, make: Callable[[], T]) -> T:
+        """The value kept under `key`, or else `make()`. Callers must not change it."""
+        with self._lock:
+            if key in self._entries:
+                self._entries.move_to_end(key)
+                return self._entries[key][0]
+        value = make()
+        # Every entry is charged something, so that small values cannot pile up without end.
+        size = getattr(value, "nbytes", 0) + (16 << 10)
+        with self._lock:
+            if size <= self._budget and key not in self._entries:
+                self._entries[key] = value, size
+                self._used += size
+                while self._used > self._budget:
+                    self._used -= self._entries.popitem(last=False)[1][1]
+        return value

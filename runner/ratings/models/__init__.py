@@ -1,0 +1,1 @@
+"""The ratings options of the `model` group."""

@@ -1,0 +1,1 @@
+"""The tabular regression task."""

@@ -1,0 +1,1 @@
+"""The regression options of the `model` group."""

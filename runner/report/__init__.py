@@ -1,0 +1,1 @@
+"""HTML reports and figures, drawn from the stored tables alone."""

@@ -1,0 +1,51 @@
+"""Files that appear whole or not at all, in folders that nothing else owns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import BinaryIO
+
+from runner.errors import InputError
+
+
+@contextmanager
+def atomically(path: Path) -> Iterator[BinaryIO]:
+    """Open a file that takes the name `path` only once it is complete."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+        partial.replace(path)
+    except BaseException:
+        partial.unlink(missing_ok=True)
+        raise
+
+
+def write_file(path: Path, content: bytes | str) -> None:
+    with atomically(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+
+
+def claim_folder(wanted: Path | None, parent: Path, key: str = "output.dir") -> Path:
+    """Take `wanted` if it holds nothing, or without one a new folder under `parent`.
+
+    Creating the log is the claim: of two runs that start at once, only one can do that.
+    """
+    stamp = datetime.now().strftime("%Y-%m-%d_%H-%M-%S")
+    numbered = (parent / (stamp if number == 1 else f"{stamp}_{number}") for number in count(1))
+    for folder in [wanted] if wanted else numbered:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            if not any(folder.iterdir()):
+                (folder / "run.log").touch(exist_ok=False)
+                return folder
+        except OSError as error:
+            if not (isinstance(error, FileExistsError) and folder.is_dir()):
+                raise InputError(
+                    f"Cannot write to {folder}: {error.strerror}. Set {key} to another folder."
+                ) from None
+    raise InputError(f"{wanted} already holds files. Set {key} to a new or empty folder.")

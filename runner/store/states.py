@@ -1,0 +1,50 @@
+"""Fitted things on disk: JSON, with arrays and bytes in files beside it. Never a pickle."""
+
+from __future__ import annotations
+
+import io
+import json
+from pathlib import Path
+from typing import Any
+
+from runner.lazy import np
+from runner.results import State
+from runner.store.files import write_file
+
+_ARRAY, _BYTES = "__array__", "__bytes__"
+
+
+def write_state(path: Path, state: State) -> None:
+    """Write `path` as JSON, and its arrays and bytes to the `.npz` file of the same stem."""
+    arrays: dict[str, Any] = {}
+
+    def set_aside(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        if not isinstance(value, np.ndarray | bytes):
+            raise TypeError(f"A {type(value).__name__} cannot be stored.")
+        name = str(len(arrays))
+        arrays[name] = np.frombuffer(value, np.uint8) if isinstance(value, bytes) else value
+        return {_BYTES if isinstance(value, bytes) else _ARRAY: name}
+
+    text = json.dumps(state, default=set_aside, ensure_ascii=False)
+    if arrays:
+        packed = io.BytesIO()
+        np.savez(packed, allow_pickle=False, **arrays)
+        write_file(path.with_suffix(".npz"), packed.getvalue())
+    write_file(path, text)
+
+
+def read_state(path: Path) -> State:
+    companion = path.with_suffix(".npz")
+    arrays: dict[str, Any] = {}
+    if companion.exists():
+        with np.load(companion, allow_pickle=False) as stored:
+            arrays = dict(stored)
+
+    def put_back(value: dict[str, Any]) -> Any:
+        if value.keys() == {_ARRAY}:
+            return arrays[value[_ARRAY]]
+        return arrays[value[_BYTES]].tobytes() if value.keys() == {_BYTES} else value
+
+    return json.loads(path.read_bytes(), object_hook=put_back)

@@ -1,0 +1,95 @@
+"""Tidy CSV at full precision, safe to open in a spreadsheet and unchanged when read back."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from runner.lazy import pa, pc, pd
+from runner.results import Table
+from runner.store.files import atomically
+
+Schema = dict[str, str]
+"""Each column's kind: `text`, `integer`, `number` or `flag`."""
+
+# A spreadsheet runs text that starts like a formula, unless an apostrophe comes first. Text that
+# already looks guarded gets one more, so that taking one off always restores the original.
+_FORMULA = r"^'*[=+\-@\t\r]"
+_PLAIN_NUMBER = r"^[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?$"
+_TYPES = {"text": "string", "integer": "int64", "number": "float64", "flag": "bool"}
+
+
+def write_table(path: Path, table: Table) -> Schema:
+    with atomically(path) as file:
+        return write_csv(file, table)
+
+
+def write_csv(file: BinaryIO, table: Table) -> Schema:
+    from pyarrow import csv as arrow_csv
+
+    names = [str(name) for name in table]
+    columns = [_column(values) for _, values in table.items()]
+    kinds = [_kind(column.type) for column in columns]
+    columns = [
+        _guarded(column.cast("string")) if kind == "text" else column
+        for column, kind in zip(columns, kinds, strict=True)
+    ]
+    header = io.StringIO()
+    csv.writer(header).writerow(_guarded(pa.array(names, "string")).to_pylist())
+    file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
+    # Arrow quotes all text or none of it.
+    quoted = any(
+        pc.any(pc.match_substring_regex(column, '[,"\r\n]')).as_py()
+        for column, kind in zip(columns, kinds, strict=True)
+        if kind == "text"
+    )
+    options = arrow_csv.WriteOptions(
+        include_header=False, quoting_style="needed" if quoted else "none"
+    )
+    arrow_csv.write_csv(pa.table(columns, names=names), file, options)
+    return dict(zip(names, kinds, strict=True))
+
+
+def read_table(path: Path, schema: Mapping[str, str]) -> pd.DataFrame:
+    from pyarrow import csv as arrow_csv
+
+    table = arrow_csv.read_csv(
+        path,
+        arrow_csv.ReadOptions(column_names=list(schema), skip_rows_after_names=1),
+        arrow_csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
+        arrow_csv.ConvertOptions(
+            column_types={name: _TYPES[kind] for name, kind in schema.items()},
+            null_values=[""],
+            strings_can_be_null=True,
+        ),
+    )
+    columns = [
+        pc.replace_substring_regex(column, f"^'({_FORMULA[1:]})", r"\1")
+        if kind == "text"
+        else column
+        for column, kind in zip(table.columns, schema.values(), strict=True)
+    ]
+    return pa.table(columns, names=list(schema)).to_pandas()
+
+
+def _column(values: Any) -> pa.Array:
+    return pa.array(values, from_pandas=True)
+
+
+def _kind(data_type: pa.DataType) -> str:
+    if pa.types.is_integer(data_type):
+        return "integer"
+    if pa.types.is_floating(data_type) or pa.types.is_null(data_type):
+        return "number"
+    return "flag" if pa.types.is_boolean(data_type) else "text"
+
+
+def _guarded(texts: pa.Array) -> pa.Array:
+    risky = pc.match_substring_regex(texts, _FORMULA)
+    if not pc.any(risky).as_py():
+        return texts
+    risky = pc.and_not(risky, pc.match_substring_regex(texts, _PLAIN_NUMBER))
+    return pc.if_else(risky, pc.binary_join_element_wise("'", texts, ""), texts)
