@@ -49,6 +49,10 @@ class Context:
     def within(self, name: str) -> Context:
         return replace(self, place=f"{self.place}{name}/")
 
+    def alone(self, jobs: int = 1) -> Context:
+        """For work that runs beside others, and so keeps to its own threads."""
+        return replace(self, jobs=jobs, cluster=None)
+
     def inner_folds(self, rows: Rows, count: int) -> list[Fold]:
         """Folds of a training set, grouped or ordered if the outer split is."""
         if self.splitter is None:
@@ -62,6 +66,15 @@ class Context:
     def record(self, name: str, amount: int) -> None:
         """Store the amount of work that a time limit allowed."""
         self.work[self.place + name] = amount
+
+    def once(self, function: Callable[..., Arrays], *arguments: object) -> Arrays:
+        """`function(*arguments)`, unless the work at this place was finished before a break."""
+        if self.journal is not None and self.place in self.journal:
+            return self.journal[self.place]
+        result = function(*arguments)
+        if self.journal is not None:
+            self.journal[self.place] = result
+        return result
 
     def map(
         self, name: str, function: Callable[[S, T], Arrays], shared: S, items: Sequence[T]

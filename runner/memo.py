@@ -21,7 +21,7 @@ def fingerprint(rows: Rows) -> bytes:
 class Memo:
     """Keeps the most recently used values while their `nbytes` fit in the budget."""
 
-    def __init__(self, budget: int = 256 << 20) -> None:
+    def __init__(self, budget: int = 512 << 20) -> None:
         self._budget = budget
         self._used = 0
         self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
@@ -41,7 +41,8 @@ class Memo:
         # Every entry is charged something, so that small values cannot pile up without end.
         size = getattr(value, "nbytes", 0) + (16 << 10)
         with self._lock:
-            if size <= self._budget and key not in self._entries:
+            # A value that would crowd out the rest is cheaper to make again than to hold.
+            if size <= self._budget // 4 and key not in self._entries:
                 self._entries[key] = value, size
                 self._used += size
                 while self._used > self._budget:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, TypeVar
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -34,10 +36,23 @@ def in_threads(function: Callable[[T], R], items: Iterable[T], jobs: int) -> Ite
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def with_progress(items: Iterable[T], label: str, total: int) -> Iterable[T]:
+def with_progress(items: Iterable[T], label: str, total: int | None) -> Iterable[T]:
     """Show a bar on a terminal once the loop has taken a second."""
     if not sys.stderr.isatty():
         return items
     from tqdm import tqdm
 
     return tqdm(items, desc=label, total=total, delay=1, leave=False, unit="")
+
+
+def single_threaded_blas() -> AbstractContextManager[Any]:
+    """The last digits of a BLAS sum depend on its thread count, so the cores go to folds instead."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+@cache
+def _thread_pools() -> Any:
+    import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, found only once it is loaded.)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

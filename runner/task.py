@@ -23,6 +23,10 @@ class Model(Option):
     task: ClassVar[str]
     """The `Task.name` that this model serves."""
 
+    def outside_code(self) -> str | None:
+        """What these settings would import from beyond foldwise and scikit-learn, if anything."""
+        return None
+
 
 class Fitted(Protocol):
     """All that was learnt from one training set."""
@@ -90,11 +94,11 @@ class Task(Protocol[R, F]):
 
     def fit(self, recipe: R, rows: Rows, context: Context) -> F: ...
 
-    def baseline(self, fold: Fold, context: Context) -> Floats:
-        """The baseline's predictions for the fold's test rows."""
+    def baseline(self, train: Rows, rows: Rows) -> Floats:
+        """The predictions for `rows` of the baseline that is fitted to `train`."""
 
     def leave_one_out(self, recipe: R, context: Context) -> Arrays | None:
-        """Each row's prediction from all the others, if an exact closed form gives it."""
+        """Each row's `predicted` and `baseline` from all the others, if a closed form is exact."""
 
     def describe(self, recipe: R, fitted: F, evaluation: Evaluation, context: Context) -> Output:
         """The task's own tables, findings and summary. `fitted` is the saved model."""

@@ -46,6 +46,8 @@ class Settings:
     one type, `Mapping[str, ...]`, other Settings, Any (YAML's own reading), or a union of those.
     """
 
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
     def __init_subclass__(cls) -> None:
         dataclass(frozen=True, kw_only=True)(cls)
 
@@ -62,7 +64,7 @@ class Option(Settings):
 
     name: ClassVar[str]
     packages: ClassVar[tuple[str, ...]] = ()
-    space: ClassVar[Mapping[str, Any]] = {}
+    default_space: ClassVar[Mapping[str, Any]] = {}
     """What `search` tunes by default: per setting, a list or a range in Hydra's grammar."""
 
     @classmethod

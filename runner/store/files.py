@@ -2,32 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from datetime import datetime
 from itertools import count
 from pathlib import Path
-from typing import BinaryIO
 
 from runner.errors import InputError
 
 
-@contextmanager
-def atomically(path: Path) -> Iterator[BinaryIO]:
-    """Open a file that takes the name `path` only once it is complete."""
+def write_file(path: Path, content: bytes | str) -> None:
+    """Write a file that takes the name `path` only once it is complete."""
     partial = path.with_name(f".{path.name}.partial")
     try:
-        with partial.open("wb") as file:
-            yield file
+        partial.write_bytes(content.encode() if isinstance(content, str) else content)
         partial.replace(path)
     except BaseException:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
         raise
-
-
-def write_file(path: Path, content: bytes | str) -> None:
-    with atomically(path) as file:
-        file.write(content.encode() if isinstance(content, str) else content)
 
 
 def claim_folder(wanted: Path | None, parent: Path, key: str = "output.dir") -> Path:

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from runner.errors import InputError, suggestion
-from runner.lazy import pd
-from runner.results import State, Table
+from runner.lazy import pa, pd
+from runner.results import Output, State, Table
 from runner.store.files import write_file
-from runner.store.states import read_state, write_state
-from runner.store.tables import Schema, read_table, write_table
+from runner.store.states import read_state
+from runner.store.tables import read_table, to_csv
 
 FORMAT = 1
 
@@ -20,10 +22,12 @@ FORMAT = 1
 class Folder:
     """Reads a folder through its manifest, which lists the tables and their columns' kinds."""
 
-    def __init__(self, path: str | Path) -> None:
+    def __init__(self, path: str | Path, manifest: Mapping[str, Any] | None = None) -> None:
+        """`manifest` stands in for the file while the folder is still being written."""
         self.path = Path(path).expanduser()
         try:
-            self.manifest: dict[str, Any] = json.loads((self.path / "manifest.json").read_bytes())
+            stored = manifest or json.loads((self.path / "manifest.json").read_bytes())
+            self.manifest: dict[str, Any] = {"format": FORMAT, **stored} if manifest else stored
             version = int(self.manifest["format"])
         except (OSError, ValueError, KeyError, TypeError):
             raise InputError(
@@ -51,17 +55,37 @@ class Folder:
 
     @property
     def table_names(self) -> list[str]:
-        return list(self.manifest.get("tables", {}))
+        # A name becomes a path, and the manifest may come from someone else.
+        return [name for name in self.manifest.get("tables", {}) if name.isidentifier()]
 
     def table(self, name: str) -> pd.DataFrame:
+        return self.arrow(name).to_pandas()
+
+    def arrow(self, name: str, columns: Collection[str] | None = None) -> pa.Table:
+        """A table without the cost of pandas, perhaps only those of `columns` that it has."""
         if name not in self.table_names:
             raise InputError(
                 f"{self.path} has no table '{name}'. {suggestion(name, self.table_names)}"
             )
         try:
-            return read_table(self.path / f"{name}.csv", self.manifest["tables"][name])
+            schema = self.manifest["tables"][name]["columns"]
+            return read_table(self.path / f"{name}.csv", schema, columns)
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot read {self.path / name}.csv: {error}") from None
+
+    def run(self, number: int) -> Self:
+        """One run of a sweep or comparison, as numbered in the leaderboard's `run` column."""
+        return type(self)(self.path / str(number))
+
+    def require(self, *kinds: str) -> None:
+        """Refuse a folder of another kind, or one that is not finished."""
+        if self.kind not in kinds:
+            inside = f" Name one of its runs, such as {self.path / '0'}." * (self.kind == "sweep")
+            raise InputError(f"{self.path} holds a {self.kind}, not a {kinds[0]}.{inside}")
+        if self.status == "running":
+            raise InputError(f"{self.path} is not finished. Run: foldwise resume {self.path}")
+        if self.status == "failed" and self.kind == "run":
+            raise InputError(f"The run in {self.path} failed: {self.manifest.get('error')}")
 
     def state(self, name: str) -> State:
         """A part of the saved model: `cleaning` or `model`."""
@@ -71,15 +95,46 @@ class Folder:
             raise InputError(f"{self.path} holds no readable saved model: {error}") from None
 
 
-def write_tables(folder: Path, tables: Mapping[str, Table]) -> dict[str, Schema]:
-    """Write each table, and give the manifest's `tables` entry."""
-    return {name: write_table(folder / f"{name}.csv", table) for name, table in tables.items()}
+@dataclass(frozen=True)
+class Contents:
+    """Files that are ready to be written, wherever they were made."""
 
+    files: dict[str, bytes] = field(default_factory=dict)
+    tables: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The manifest's entry for each table."""
 
-def write_model(folder: Path, states: Mapping[str, State]) -> None:
-    (folder / "model").mkdir(exist_ok=True)
-    for name, state in states.items():
-        write_state(folder / "model" / f"{name}.json", state)
+    @classmethod
+    def of_tables(cls, tables: Mapping[str, Table]) -> Contents:
+        contents = cls()
+        for name, table in tables.items():
+            content, schema = to_csv(table)
+            contents.files[f"{name}.csv"] = content
+            contents.tables[name] = {"columns": schema, "sha256": sha256(content).hexdigest()}
+        return contents
+
+    @classmethod
+    def of_messages(cls, output: Output) -> Contents:
+        """The findings and the summary, which every folder has."""
+        kinds, messages = [f.kind for f in output.findings], [f.message for f in output.findings]
+        labels, texts = list(output.summary), list(output.summary.values())
+        return cls.of_tables(
+            {
+                "findings": {
+                    "kind": pa.array(kinds, "string"),
+                    "message": pa.array(messages, "string"),
+                },
+                "summary": {"label": pa.array(labels, "string"), "text": pa.array(texts, "string")},
+            }
+        )
+
+    def __or__(self, other: Contents) -> Contents:
+        return Contents(self.files | other.files, self.tables | other.tables)
+
+    def write(self, folder: Path) -> None:
+        for name, content in self.files.items():
+            if "/" in name:
+                (folder / name).parent.mkdir(exist_ok=True)
+            write_file(folder / name, content)
 
 
 def write_manifest(folder: Path, manifest: Mapping[str, Any]) -> None:

@@ -9,13 +9,12 @@ from typing import Any
 
 from runner.lazy import np
 from runner.results import State
-from runner.store.files import write_file
 
 _ARRAY, _BYTES = "__array__", "__bytes__"
 
 
-def write_state(path: Path, state: State) -> None:
-    """Write `path` as JSON, and its arrays and bytes to the `.npz` file of the same stem."""
+def state_files(stem: str, state: State) -> dict[str, bytes]:
+    """The state as `stem.json`, with its arrays and bytes in `stem.npz`."""
     arrays: dict[str, Any] = {}
 
     def set_aside(value: Any) -> Any:
@@ -27,12 +26,12 @@ def write_state(path: Path, state: State) -> None:
         arrays[name] = np.frombuffer(value, np.uint8) if isinstance(value, bytes) else value
         return {_BYTES if isinstance(value, bytes) else _ARRAY: name}
 
-    text = json.dumps(state, default=set_aside, ensure_ascii=False)
+    files = {f"{stem}.json": json.dumps(state, default=set_aside, ensure_ascii=False).encode()}
     if arrays:
         packed = io.BytesIO()
         np.savez(packed, allow_pickle=False, **arrays)
-        write_file(path.with_suffix(".npz"), packed.getvalue())
-    write_file(path, text)
+        files[f"{stem}.npz"] = packed.getvalue()
+    return files
 
 
 def read_state(path: Path) -> State:

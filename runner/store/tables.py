@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import csv
 import io
-from collections.abc import Mapping
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import NamedTuple
 
-from runner.lazy import pa, pc, pd
+from runner.lazy import pa, pc
 from runner.results import Table
-from runner.store.files import atomically
+from runner.store.files import write_file
 
 Schema = dict[str, str]
 """Each column's kind: `text`, `integer`, `number` or `flag`."""
@@ -22,16 +22,20 @@ _PLAIN_NUMBER = r"^[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?$"
 _TYPES = {"text": "string", "integer": "int64", "number": "float64", "flag": "bool"}
 
 
-def write_table(path: Path, table: Table) -> Schema:
-    with atomically(path) as file:
-        return write_csv(file, table)
+class Csv(NamedTuple):
+    content: bytes
+    schema: Schema
 
 
-def write_csv(file: BinaryIO, table: Table) -> Schema:
+def write_table(path: Path, table: Table) -> None:
+    write_file(path, to_csv(table).content)
+
+
+def to_csv(table: Table) -> Csv:
     from pyarrow import csv as arrow_csv
 
     names = [str(name) for name in table]
-    columns = [_column(values) for _, values in table.items()]
+    columns = [pa.array(values, from_pandas=True) for _, values in table.items()]
     kinds = [_kind(column.type) for column in columns]
     columns = [
         _guarded(column.cast("string")) if kind == "text" else column
@@ -39,6 +43,7 @@ def write_csv(file: BinaryIO, table: Table) -> Schema:
     ]
     header = io.StringIO()
     csv.writer(header).writerow(_guarded(pa.array(names, "string")).to_pylist())
+    file = io.BytesIO()
     file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
     # Arrow quotes all text or none of it.
     quoted = any(
@@ -50,18 +55,20 @@ def write_csv(file: BinaryIO, table: Table) -> Schema:
         include_header=False, quoting_style="needed" if quoted else "none"
     )
     arrow_csv.write_csv(pa.table(columns, names=names), file, options)
-    return dict(zip(names, kinds, strict=True))
+    return Csv(file.getvalue(), dict(zip(names, kinds, strict=True)))
 
 
-def read_table(path: Path, schema: Mapping[str, str]) -> pd.DataFrame:
+def read_table(path: Path, schema: Schema, only: Collection[str] | None = None) -> pa.Table:
     from pyarrow import csv as arrow_csv
 
+    kinds = {name: kind for name, kind in schema.items() if only is None or name in only}
     table = arrow_csv.read_csv(
         path,
         arrow_csv.ReadOptions(column_names=list(schema), skip_rows_after_names=1),
         arrow_csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
         arrow_csv.ConvertOptions(
             column_types={name: _TYPES[kind] for name, kind in schema.items()},
+            include_columns=list(kinds),
             null_values=[""],
             strings_can_be_null=True,
         ),
@@ -70,13 +77,9 @@ def read_table(path: Path, schema: Mapping[str, str]) -> pd.DataFrame:
         pc.replace_substring_regex(column, f"^'({_FORMULA[1:]})", r"\1")
         if kind == "text"
         else column
-        for column, kind in zip(table.columns, schema.values(), strict=True)
+        for column, kind in zip(table.columns, kinds.values(), strict=True)
     ]
-    return pa.table(columns, names=list(schema)).to_pandas()
-
-
-def _column(values: Any) -> pa.Array:
-    return pa.array(values, from_pandas=True)
+    return pa.table(columns, names=list(kinds))
 
 
 def _kind(data_type: pa.DataType) -> str:

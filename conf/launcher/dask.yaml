@@ -1,0 +1,3 @@
+# Use a Dask cluster: a local one, or your own.
+# Settings: address. Needs the extra 'dask'.
+name: dask

@@ -1,0 +1,2 @@
+# Use the cores of this machine.
+name: local

@@ -1,0 +1,2 @@
+# The training mean, which every other model has to beat.
+name: mean

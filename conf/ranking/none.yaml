@@ -1,0 +1,2 @@
+# Ratings: score the predicted ratings only.
+name: none

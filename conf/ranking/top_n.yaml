@@ -1,0 +1,3 @@
+# Ratings: also score each user's top items.
+# Settings: n.
+name: top_n

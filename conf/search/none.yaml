@@ -1,0 +1,2 @@
+# Use the settings as they are given.
+name: none

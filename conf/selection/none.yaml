@@ -1,0 +1,2 @@
+# Fit every term.
+name: none

@@ -1,0 +1,2 @@
+# Fit all the rows, and give no test score.
+name: none

@@ -1,0 +1,3 @@
+# An expanding window that always tests on later times.
+# Settings: column (required), folds.
+name: time

@@ -1,0 +1,3 @@
+# Ratings: test on each user's latest ratings.
+# Settings: test_size, column.
+name: user_latest

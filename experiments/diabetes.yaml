@@ -1,0 +1,4 @@
+question: How well do ten baseline measurements predict the progression of diabetes a year later?
+defaults:
+  - dataset: diabetes
+  - model: ols

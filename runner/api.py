@@ -1,0 +1,113 @@
+"""foldwise from Python."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from runner.lazy import pd
+from runner.store.folder import Folder
+
+if TYPE_CHECKING:
+    from runner.execution.reproduce import Reproduction
+
+Overrides = Sequence[str] | Mapping[str, Any] | None
+"""`["model=ridge"]` as on the command line, or `{"model": "ridge"}`."""
+
+
+class Run(Folder):
+    """A run, sweep or comparison. Each table is a DataFrame attribute, such as `run.metrics`."""
+
+    def __getattr__(self, name: str) -> pd.DataFrame:
+        if "manifest" in vars(self) and name in self.table_names:
+            return self.table(name)
+        raise AttributeError(f"There is no table '{name}'. See table_names for those there are.")
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self.table_names]
+
+    def __repr__(self) -> str:
+        return f"<{self.status} {self.kind} at {self.path}: {', '.join(self.table_names)}>"
+
+
+def run(
+    experiment: str | os.PathLike[str] | None = None,
+    overrides: Overrides = None,
+    *,
+    data: pd.DataFrame | None = None,
+    sweep: bool = False,
+) -> Run:
+    """Run an experiment, as `foldwise run` does. `sweep` is `-m`, and `data` replaces the file."""
+    from runner.execution.launch import launch
+    from runner.execution.provenance import command_line
+    from runner.execution.study import compose_study
+
+    name, arguments = experiment and os.fspath(experiment), _arguments(overrides, sweep)
+    study = compose_study(name, arguments, sweep, has_data=data is not None)
+    command = command_line(["run", *["-m"] * sweep, *([name] if name else []), *arguments])
+    return Run(launch(study, command, data))
+
+
+def load(path: str | os.PathLike[str]) -> Run:
+    """Open a stored folder. Nothing in it is executed."""
+    return Run(Path(path))
+
+
+def resume(
+    path: str | os.PathLike[str],
+    overrides: Overrides = None,
+    *,
+    data: pd.DataFrame | None = None,
+    trust: bool = False,
+) -> Run:
+    """Finish an interrupted run or sweep."""
+    from runner.execution.resume import resume
+
+    return Run(resume(Path(path), _arguments(overrides), trust, data))
+
+
+def reproduce(
+    path: str | os.PathLike[str],
+    overrides: Overrides = None,
+    *,
+    data: pd.DataFrame | None = None,
+    trust: bool = False,
+) -> Reproduction:
+    """Run a stored run or sweep again, and list what differs."""
+    from runner.execution.reproduce import reproduce
+
+    return reproduce(Path(path), _arguments(overrides), trust, data)
+
+
+def compare(
+    runs: Sequence[Run | str | os.PathLike[str]],
+    output: str | os.PathLike[str] | None = None,
+    rank_by: str = "rmse",
+) -> Run:
+    """Rank finished runs, and draw their report."""
+    from runner.execution.compare import compare
+    from runner.execution.provenance import command_line
+
+    paths = [str(one.path if isinstance(one, Run) else os.fspath(one)) for one in runs]
+    folder = Path(output) if output else None
+    return Run(compare(paths, folder, rank_by, command_line(["compare", *paths])))
+
+
+def _arguments(overrides: Overrides, sweep: bool = False) -> list[str]:
+    if isinstance(overrides, Mapping):
+        return [f"{key}={_spelt(value, sweep)}" for key, value in overrides.items()]
+    return [overrides] if isinstance(overrides, str) else list(overrides or ())
+
+
+def _spelt(value: Any, sweep: bool = False) -> str:
+    """A Python value as it would be typed. In a sweep, an outer list is the values to sweep."""
+    if isinstance(value, Mapping):
+        return "{" + ",".join(f"{_spelt(k)}:{_spelt(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, str | os.PathLike):
+        return "'" + str(os.fspath(value)).replace("'", "\\'") + "'"
+    if hasattr(value, "__iter__"):
+        items = ",".join(map(_spelt, value))
+        return items if sweep else f"[{items}]"
+    return "null" if value is None else str(value)

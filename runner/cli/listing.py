@@ -1,0 +1,59 @@
+"""`list`."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from runner.cli import console
+
+if TYPE_CHECKING:
+    from runner.cli.main import Commands
+
+
+def register(commands: Commands) -> None:
+    purpose = "List the bundled experiments and each group's options."
+    command = commands.add_parser("list", help=purpose, description=purpose)
+    command.add_argument(
+        "words", nargs="*", metavar="data_dir=FOLDER", help="where to look for named datasets"
+    )
+    command.set_defaults(handler=_list)
+
+
+def _list(args: argparse.Namespace) -> int:
+    from runner.config.groups import Groups
+    from runner.config.library import EXPERIMENTS, group_options, search_path, yaml_files
+    from runner.config.limits import Limits
+    from runner.data.sources import availability
+    from runner.execution.experiment import Experiment
+    from runner.execution.study import compose_study
+
+    def needs(experiment: Experiment) -> str:
+        missing = availability(experiment.dataset, experiment.data_folder)
+        return f" [{missing}]" if missing else ""
+
+    lines = {}
+    for name in yaml_files(EXPERIMENTS):
+        experiment = compose_study(name, args.words).jobs[0].experiment
+        lines[name] = experiment.question + needs(experiment)
+    console.heading("Experiments")
+    console.facts(lines)
+    folders = search_path(None)
+    for group in Groups(folders, Limits()).defaults:
+        lines = {name: _purpose(path) for name, path in group_options(group, folders).items()}
+        for name in lines if group == "dataset" else ():
+            arguments = [f"dataset={name}", "dataset.target=any", *args.words]
+            lines[name] += needs(compose_study(None, arguments).jobs[0].experiment)
+        print()
+        console.heading(f"{group}=")
+        console.facts(lines)
+    return 0
+
+
+def _purpose(path: Path) -> str:
+    """An option describes itself in its first comment."""
+    from runner.decoding import decoded
+
+    lines = decoded(path.read_bytes()).splitlines()
+    return next((t.lstrip("# ") for t in lines if t.startswith("#") and "@package" not in t), "")

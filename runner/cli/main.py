@@ -1,0 +1,81 @@
+# PYTHON_ARGCOMPLETE_OK
+"""The `foldwise` command."""
+
+from __future__ import annotations
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import TypeAlias
+
+from runner.cli.console import printable
+from runner.errors import FoldwiseError, InputError
+from runner.version import __version__
+
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+_COMMAND_MODULES = ("run", "listing", "stored")
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        prog="foldwise",
+        description="Run experiments from YAML files: regression, feature-subset search and rating "
+        "prediction, with honest scores. Try 'foldwise run', then 'foldwise list'.",
+        epilog="Exit status: 0 done; 1 a fit or job failed, or numbers did not reproduce; 2 bad "
+        "config or input.",
+    )
+    top.add_argument("--version", action="version", version=f"foldwise {__version__}")
+    commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in _COMMAND_MODULES:
+        import_module(f"runner.cli.{name}").register(commands)
+    return top
+
+
+def main(arguments: Sequence[str]) -> int:
+    top = parser()
+    if "_ARGCOMPLETE" in os.environ:
+        import argcomplete
+
+        argcomplete.autocomplete(top)
+    try:
+        args, rest = top.parse_known_args(arguments or ["--help"])
+        # Settings may follow a flag, where argparse has stopped collecting them.
+        if rest and ("words" not in args or any(word.startswith("-") for word in rest)):
+            top.error(f"unrecognised arguments: {' '.join(rest)}")
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    args.words, args.arguments = [*getattr(args, "words", ()), *rest], arguments
+    log, handler = logging.getLogger("runner"), logging.StreamHandler(sys.stderr)
+    log.addHandler(handler)
+    try:
+        return args.handler(args)
+    except FoldwiseError as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        return error.exit_status
+    except BrokenPipeError:
+        return 0
+    except OSError as error:
+        print(
+            f"Error: cannot use {error.filename or 'a file'}: {error.strerror or error}.",
+            file=sys.stderr,
+        )
+        return InputError.exit_status
+    except KeyboardInterrupt:
+        return 130
+    finally:
+        log.removeHandler(handler)
+
+
+def entry() -> None:
+    # Spares BLAS the start of threads that would never be used.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    status = main(sys.argv[1:])
+    if status == 130:
+        # Threads in the middle of a fit cannot be interrupted, and nothing of theirs is needed.
+        sys.stderr.flush()
+        os._exit(status)
+    sys.exit(status)

@@ -1,0 +1,90 @@
+"""`run` and `show`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from typing import TYPE_CHECKING, Any
+
+from runner.cli import console
+
+if TYPE_CHECKING:
+    from runner.cli.main import Commands
+    from runner.execution.study import Study
+
+_EXAMPLES = """examples:
+  foldwise {0}                            the embedded diabetes experiment
+  foldwise {0} study.yaml split.folds=10  your own file, with one setting changed
+  foldwise {0} dataset.path=sales.csv dataset.target=Revenue model=ridge
+  foldwise {0} -m diabetes model=ols,ridge features.degree=1,2
+
+'foldwise list' names the bundled experiments and each group's options."""
+
+
+def register(commands: Commands) -> None:
+    for name, handler, purpose in (
+        ("run", _run, "Run an experiment or a sweep, and write its folder."),
+        ("show", _show, "Print the composed config and the plan. Fit nothing, write nothing."),
+    ):
+        command = commands.add_parser(
+            name,
+            help=purpose,
+            description=purpose,
+            usage="%(prog)s [-m] [EXPERIMENT] [key=value ...]",
+            epilog=_EXAMPLES.format(name),
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        words: Any = command.add_argument(
+            "words",
+            nargs="*",
+            metavar="EXPERIMENT, key=value",
+            help="a bundled experiment or a YAML file, then any settings to change",
+        )
+        words.completer = _complete
+        command.add_argument(
+            "-m", "--multirun", action="store_true", help="sweep over a,b or range(1,9) or glob(*)"
+        )
+        command.set_defaults(handler=handler)
+
+
+def _complete(prefix: str, parsed_args: argparse.Namespace, **_: Any) -> list[str]:
+    from runner.cli.completion import completions
+
+    return completions(prefix, parsed_args.words or [])
+
+
+def _study(args: argparse.Namespace) -> Study:
+    from runner.config.overrides import is_override
+    from runner.execution.study import compose_study
+
+    words = list(args.words)
+    named = bool(words) and not is_override(words[0])
+    return compose_study(words.pop(0) if named else None, words, args.multirun)
+
+
+def _run(args: argparse.Namespace) -> int:
+    study = _study(args)
+
+    from runner.cli.summary import print_folder
+    from runner.execution.launch import launch
+    from runner.execution.provenance import command_line
+    from runner.store.folder import Folder
+
+    return print_folder(Folder(launch(study, command_line(args.arguments))))
+
+
+def _show(args: argparse.Namespace) -> int:
+    study = _study(args)
+
+    from runner.config.documents import to_yaml
+    from runner.execution.sweeps import Sweep
+
+    for note in study.notes:
+        print(console.printable(note), file=sys.stderr)
+    print(console.printable(to_yaml(study.jobs[0].experiment.document())), flush=True)
+    plan = Sweep(study.jobs).first_plan() | {"Jobs": f"{len(study.jobs):,}"}
+    # As comments, so that the whole output is an experiment file.
+    console.heading("# Plan" + " of the first job" * study.is_sweep)
+    for label, text in plan.items():
+        print(console.printable(f"#   {label}: {text}"))
+    return 0

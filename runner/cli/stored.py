@@ -1,0 +1,64 @@
+"""`resume`, `reproduce` and `compare`."""
+
+from __future__ import annotations
+
+import argparse
+from typing import TYPE_CHECKING
+
+from runner import api
+from runner.cli import console
+from runner.cli.summary import print_folder
+from runner.execution.metrics import METRICS
+
+if TYPE_CHECKING:
+    from runner.cli.main import Commands
+
+
+def register(commands: Commands) -> None:
+    for name, handler, purpose in (
+        ("resume", _resume, "Finish an interrupted run or sweep, doing only what is left."),
+        ("reproduce", _reproduce, "Run a run or sweep again, and check its data and numbers."),
+    ):
+        command = commands.add_parser(name, help=purpose, description=purpose)
+        command.add_argument("folder", metavar="DIR", help="the folder of the run or sweep")
+        command.add_argument(
+            "words",
+            nargs="*",
+            metavar="key=value",
+            help="dataset.path or data_dir for data that has moved; jobs; launcher",
+        )
+        command.add_argument(
+            "--trust", action="store_true", help="allow an estimator from outside scikit-learn"
+        )
+        command.set_defaults(handler=handler)
+
+    purpose = "Rank finished runs, and draw one report of them."
+    command = commands.add_parser("compare", help=purpose, description=purpose)
+    command.add_argument("words", nargs="+", metavar="DIR", help="folders of runs or sweeps")
+    command.add_argument("-o", "--output", metavar="DIR", help="default: under outputs/compare/")
+    command.add_argument("--rank-by", choices=METRICS, default="rmse", help="default: rmse")
+    command.set_defaults(handler=_compare)
+
+
+def _resume(args: argparse.Namespace) -> int:
+    return print_folder(api.resume(args.folder, args.words, trust=args.trust))
+
+
+def _reproduce(args: argparse.Namespace) -> int:
+    from runner.execution.reproduce import RELATIVE_TOLERANCE
+
+    result = api.reproduce(args.folder, args.words, trust=args.trust)
+    for title, lines in ("Other versions", result.versions), ("Differences", result.differences):
+        if lines:
+            console.heading(title)
+        for line in lines:
+            console.paragraph(line, "  - ")
+    if result.differences:
+        print("Not reproduced.")
+        return 1
+    print(f"Reproduced: the same data, and every table equal to a relative {RELATIVE_TOLERANCE:g}.")
+    return 0
+
+
+def _compare(args: argparse.Namespace) -> int:
+    return print_folder(api.compare(args.words, args.output, args.rank_by))

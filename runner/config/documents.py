@@ -1,0 +1,138 @@
+"""YAML files, read with every scalar left as the text that was typed."""
+
+from __future__ import annotations
+
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from runner.config.limits import Limits
+from runner.decoding import decoded
+from runner.errors import InputError
+
+Document = dict[str, Any]
+
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+
+
+def read_document(path: Path, limits: Limits) -> Document:
+    try:
+        text = decoded(path.read_bytes())
+        _check_depth(text, limits)
+        node = yaml.compose(text, _Loader)
+        document = {} if node is None else _plain(node, 0, count(1), limits)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except yaml.MarkedYAMLError as error:
+        raise InputError(f"{path}, {_explained(error, text)}") from None
+    except yaml.YAMLError:
+        raise InputError(f"{path} is not a YAML text file.") from None
+    if not isinstance(document, dict):
+        raise InputError(f"{path} must hold settings as 'key: value' lines.")
+    return document
+
+
+def to_yaml(document: Document) -> str:
+    return yaml.dump(
+        document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=False
+    )
+
+
+def merged(base: Document, changes: Document) -> Document:
+    """`base` with `changes` laid over it, section by section. Neither is altered."""
+    result = dict(base)
+    for key, value in changes.items():
+        both = isinstance(value, dict) and isinstance(result.get(key), dict)
+        result[key] = merged(result[key], value) if both else value
+    return result
+
+
+def nested(key: str, value: Any) -> Document:
+    """`a.b` and 1 as {"a": {"b": 1}}."""
+    first, _, rest = key.partition(".")
+    return {first: nested(rest, value) if rest else value}
+
+
+def flattened(document: Document, prefix: str = "") -> Document:
+    """{"a": {"b": 1}} as {"a.b": 1}."""
+    flat: Document = {}
+    for key, value in document.items():
+        is_section = isinstance(value, dict)
+        flat |= flattened(value, f"{prefix}{key}.") if is_section else {prefix + key: value}
+    return flat
+
+
+def without(document: Document, key: str) -> Document:
+    """A copy that lacks the dotted `key`."""
+    first, _, rest = key.partition(".")
+    if not rest:
+        return {name: value for name, value in document.items() if name != first}
+    section = document.get(first)
+    return {**document, first: without(section, rest)} if isinstance(section, dict) else document
+
+
+def _check_depth(text: str, limits: Limits) -> None:
+    """Composing recurses, so the depth is checked on the flat stream of events first."""
+    depth = 0
+    for event in yaml.parse(text, _Loader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > limits.yaml_depth:
+            raise _too_deep(event, limits)
+
+
+def _plain(node: yaml.Node, depth: int, seen: count[int], limits: Limits) -> Any:
+    if depth > limits.yaml_depth:
+        raise _too_deep(node, limits)
+    if next(seen) > limits.yaml_values:
+        raise _problem(
+            node,
+            f"the file expands to over {limits.yaml_values:,} values. Use fewer aliases, or raise "
+            "limits.yaml_values on the command line",
+        )
+    if isinstance(node, yaml.ScalarNode):
+        return node.value
+    if isinstance(node, yaml.SequenceNode):
+        return [_plain(item, depth + 1, seen, limits) for item in node.value]
+    inherited: Document = {}
+    own: Document = {}
+    for key, value in node.value:
+        if not isinstance(key, yaml.ScalarNode):
+            raise _problem(key, "a key must be plain text. Put it in quotes")
+        if key.value in own:
+            raise _problem(key, f"'{key.value}' is given twice. Keep one")
+        item = None if value.tag.endswith(":null") else _plain(value, depth + 1, seen, limits)
+        if key.tag.endswith(":merge") and isinstance(item, dict):
+            inherited |= item
+        else:
+            own[key.value] = item
+    return inherited | own
+
+
+def _too_deep(place: Any, limits: Limits) -> yaml.MarkedYAMLError:
+    return _problem(
+        place,
+        f"the nesting is deeper than {limits.yaml_depth}. Flatten it, or raise limits.yaml_depth "
+        "on the command line",
+    )
+
+
+def _problem(place: Any, message: str) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=message, problem_mark=place.start_mark, note="explained")
+
+
+def _explained(error: yaml.MarkedYAMLError, text: str) -> str:
+    number = error.problem_mark.line if error.problem_mark else 0
+    line = "".join(text.splitlines()[number : number + 1])
+    if error.note:
+        fix = ""
+    elif "\t" in line:
+        fix = " Indent with spaces, not tabs."
+    elif "\\" in line and '"' in line:
+        fix = " Put a Windows path in single quotes, or in none."
+    else:
+        fix = " Check the indentation and brackets, and quote text that holds ': ' or a backtick."
+    return f"line {number + 1}: {error.problem}.{fix}"

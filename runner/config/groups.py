@@ -1,0 +1,108 @@
+"""Hydra's composition of one option from each group."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from hydra._internal.config_repository import ConfigRepository
+from hydra._internal.config_search_path_impl import ConfigSearchPathImpl
+from hydra._internal.core_plugins.file_config_source import FileConfigSource
+from hydra._internal.defaults_list import create_defaults_list
+from hydra.errors import HydraException
+from hydra.plugins.config_source import ConfigResult
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from runner.config.documents import Document, merged, nested, read_document
+from runner.config.library import CONF, group_options, yaml_files
+from runner.config.limits import Limits
+from runner.config.paths import anchored
+from runner.decoding import decoded
+from runner.errors import InputError, suggestion
+
+_PRIMARY = "_choices_"
+
+
+class _Source(FileConfigSource):
+    """A folder of groups that takes `.yml` files too, and leaves scalars as they were typed."""
+
+    def __init__(self, folder: Path, limits: Limits) -> None:
+        super().__init__("foldwise", str(folder))
+        self.folder, self.limits = folder, limits
+        self.primary: Document = {}
+
+    def _find(self, config_path: str) -> Path | None:
+        path = self.folder / config_path.removesuffix(".yaml")
+        return yaml_files(path.parent).get(path.name)
+
+    def is_config(self, config_path: str) -> bool:
+        return config_path == _PRIMARY or self._find(config_path) is not None
+
+    def load_config(self, config_path: str) -> ConfigResult:
+        document, text = self.primary, ""
+        if path := self._find(config_path):
+            document, text = read_document(path, self.limits), decoded(path.read_bytes())
+            folders = [path.parent, self.folder, self.folder.parent]
+            document = anchored(anchored(document, folders), folders, f"{path.parent.name}.")
+        header = self._get_header_dict(text)
+        return ConfigResult(self.provider, str(path), OmegaConf.create(document), header)
+
+
+class Groups:
+    """The groups on one search path.
+
+    This drives Hydra's defaults list directly. `hydra.compose` would also scan for plug-ins, load
+    Hydra's own settings, and claim global state that a calling program may be using.
+    """
+
+    def __init__(self, folders: list[Path], limits: Limits) -> None:
+        self._folders = folders
+        self._sources = [_Source(folder, limits) for folder in folders]
+        self._repository = ConfigRepository(ConfigSearchPathImpl())
+        self._repository.sources = list(self._sources)
+        self._composed = cache(self._compose)
+        entries = read_document(CONF / "config.yaml", limits)["defaults"]
+        self.defaults: dict[str, str | None] = {k: v for e in entries for k, v in e.items()}
+
+    def options(self, group: str) -> list[str]:
+        return list(group_options(group, self._folders))
+
+    def compose(self, choices: Mapping[str, str | None]) -> Document:
+        """The settings of the chosen options, and of the default in each other group."""
+        return self._composed(tuple((self.defaults | dict(choices)).items()))
+
+    def _compose(self, choices: tuple[tuple[str, str | None], ...]) -> Document:
+        for group, option in choices:
+            if option is not None and option not in (known := self.options(group)):
+                hint = "To sweep, add -m." if "," in option else suggestion(option, known)
+                raise InputError(f"{group}={option} is not an option. {hint}")
+        self._sources[0].primary = {"defaults": [{group: option} for group, option in choices]}
+        document: Document = {}
+        try:
+            for entry in create_defaults_list(
+                self._repository, _PRIMARY, [], False, False
+            ).defaults:
+                loaded: Any = self._repository.load_config(str(entry.config_path))
+                settings: Any = OmegaConf.to_container(loaded.config)
+                settings = nested(entry.package, settings) if entry.package else settings
+                document = merged(document, settings)
+        except (HydraException, OmegaConfBaseException, ValueError) as error:
+            raise InputError(f"Cannot compose the config: {str(error).splitlines()[0]}") from None
+        return document
+
+
+def interpolated(document: Document) -> Document:
+    """Resolve `${key}` and OmegaConf's other interpolations."""
+    if "${" not in repr(document):
+        return document
+    try:
+        resolved: Any = OmegaConf.to_container(OmegaConf.create(document), resolve=True)
+    except OmegaConfBaseException as error:
+        raise InputError(
+            f"Cannot resolve {error.full_key}: {str(error).splitlines()[0]}. "
+            "Write \\${ to keep ${ as text."
+        ) from None
+    return resolved

@@ -1,0 +1,73 @@
+"""What every way of choosing test rows provides."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from runner.arrays import Integers, Rows
+from runner.config.settings import Option
+from runner.data.cleaned import Cleaned
+from runner.errors import InputError, counted
+from runner.folds import Fold, k_folds
+from runner.lazy import np
+
+
+@dataclass(frozen=True)
+class Folding:
+    """A split, applied to one table."""
+
+    folds: list[Fold]
+    inner: Callable[[Rows, int], list[Fold]]
+    """Divides a training set into so many folds."""
+    clusters: Integers | None = None
+    """Per row, a label shared by rows whose errors are not independent."""
+
+
+class Split(Option):
+    """The outer test. All that learns from data runs inside each of its training sets."""
+
+    packages = ("runner.data.splits",)
+
+    @property
+    def reserved(self) -> tuple[str, ...]:
+        """The columns that define the folds."""
+        return ()
+
+    def folds_of(self, data: Cleaned, seed: int) -> Folding:
+        raise NotImplementedError
+
+    def apply(self, data: Cleaned, seed: int) -> Folding:
+        """The folds, or with a separate test file the one holdout that it makes."""
+        folding = self.folds_of(data, seed)
+        if data.held_out is None:
+            return folding
+        return replace(folding, folds=[Fold(np.flatnonzero(data.held_out), all_rows(data))])
+
+
+def all_rows(data: Cleaned) -> Rows:
+    return np.arange(len(data.frame))
+
+
+def at_random(folds: list[Fold], seed: int | None) -> Folding:
+    """These outer folds, with plain K-fold inside them."""
+    return Folding(folds, partial(_inner_k_folds, seed))
+
+
+def check_count(count: int, most: int, have: str, inner: bool) -> None:
+    """Refuse more folds than the data can fill. `have` says what limits them."""
+    if count <= most:
+        return
+    if inner:
+        raise InputError(
+            f"A training set has only {have}, too few for {count} inner folds. Lower the folds "
+            "of the search, the selection or the model, or use more data."
+        )
+    fix = f"Set split.folds to {most} or fewer." if most >= 2 else "Use more data or split=none."
+    raise InputError(f"split.folds={count}, but there are only {have}. {fix}")
+
+
+def _inner_k_folds(seed: int | None, rows: Rows, count: int) -> list[Fold]:
+    check_count(count, len(rows), counted(len(rows), "row"), inner=True)
+    return k_folds(rows, count, seed)

@@ -1,0 +1,109 @@
+"""Splits that follow a column."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+
+from runner.arrays import Integers, Rows
+from runner.config.settings import Count, FoldCount
+from runner.data.cleaned import Cleaned
+from runner.data.columns import resolve
+from runner.data.splits.base import Folding, Split, all_rows, at_random, check_count
+from runner.errors import InputError, counted
+from runner.folds import Fold, k_folds
+from runner.lazy import np, pd
+
+
+def column_ranks(data: Cleaned, name: str, as_time: bool = False) -> tuple[Integers, pd.Index]:
+    """Each row's position among the sorted values of `split.column`, and those values."""
+    [column] = resolve([name], list(data.frame.columns), "split.column")
+    values = data.frame[column]
+    if (gaps := values.index[values.isna()]).size:
+        raise InputError(
+            f"split.column '{column}' has {counted(gaps.size, 'gap')}, first in row {gaps[0]}. "
+            "Fill or drop them with a cleaning rule."
+        )
+    if as_time and values.dtype.kind not in "iufM":
+        raise InputError(
+            f"split.column '{column}' holds text such as '{values.iloc[0]}', which has no order "
+            "in time. Make it a date or a number with a cleaning rule."
+        )
+    return pd.factorize(values, sort=True)
+
+
+class ByColumn(Split):
+    column: str
+    """The column that decides each row's fold. It is not a feature unless `features` names it."""
+
+    @property
+    def reserved(self) -> tuple[str, ...]:
+        return (self.column,)
+
+
+class Grouped(ByColumn):
+    """K-fold that keeps each group's rows on one side."""
+
+    name = "group"
+    folds: FoldCount = 5
+    """How many folds."""
+
+    def folds_of(self, data: Cleaned, seed: int) -> Folding:
+        groups, _ = column_ranks(data, self.column)
+        divide = partial(self._divide, groups, seed)
+        return Folding(divide(all_rows(data), self.folds, False), divide, groups)
+
+    def _divide(
+        self, groups: Integers, seed: int, rows: Rows, count: int, inner: bool = True
+    ) -> list[Fold]:
+        present = np.unique(groups[rows])
+        check_count(
+            count, len(present), f"{counted(len(present), 'group')} in '{self.column}'", inner
+        )
+        dealt = k_folds(present, count, seed)
+        return [Fold(rows[np.isin(groups[rows], fold.test)], rows) for fold in dealt]
+
+
+class Timed(ByColumn):
+    """An expanding window: each fold is tested on later times than it is trained on."""
+
+    name = "time"
+    folds: Count = 5
+    """How many test periods follow the first training period."""
+
+    def folds_of(self, data: Cleaned, seed: int) -> Folding:
+        times, distinct = column_ranks(data, self.column, as_time=True)
+        divide = partial(self._divide, times)
+        # Errors close in time are alike, so the standard error works on runs of times.
+        runs = times // math.isqrt(len(distinct))
+        return Folding(divide(all_rows(data), self.folds, False), divide, runs)
+
+    def _divide(self, times: Integers, rows: Rows, count: int, inner: bool = True) -> list[Fold]:
+        present, rank = np.unique(times[rows], return_inverse=True)
+        have = f"{counted(len(present), 'distinct time')} in '{self.column}'"
+        check_count(count, len(present) - 1, have, inner)
+        span = len(present) // (count + 1)
+        return [
+            Fold(rows[(rank >= start) & (rank < start + span)], rows[rank < start + span])
+            for start in range(len(present) - count * span, len(present), span)
+        ]
+
+
+class Labelled(ByColumn):
+    """A column holds each row's fold. The labels `train` and `test` make a holdout."""
+
+    name = "column"
+
+    def folds_of(self, data: Cleaned, seed: int) -> Folding:
+        rows = all_rows(data)
+        codes, labels = column_ranks(data, self.column)
+        words = np.array([str(label).strip().casefold() for label in labels])
+        if set(words) == {"train", "test"}:
+            return at_random([Fold(rows[(words == "test")[codes]], rows)], seed)
+        if len(labels) < 2 or "train" in words:
+            raise InputError(
+                f"split.column '{self.column}' holds {', '.join(words[:5])}. It needs two or more "
+                "fold labels, or exactly the labels train and test."
+            )
+        tests = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+        return at_random([Fold(test, rows) for test in tests], seed)

@@ -1,0 +1,77 @@
+"""Starting a study, or picking one up where it stopped."""
+
+from __future__ import annotations
+
+import logging
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from runner.context import Context
+from runner.errors import FoldwiseError
+from runner.execution.experiment import Experiment
+from runner.execution.provenance import provenance
+from runner.execution.runs import begin, compute, end
+from runner.execution.study import Study
+from runner.execution.sweeps import Sweep
+from runner.execution.workspace import Workspace
+from runner.lazy import pd
+from runner.store.checkpoint import STORAGE_ERRORS, Checkpoint, discard_checkpoint
+from runner.store.files import claim_folder
+
+log = logging.getLogger(__name__)
+
+
+def launch(study: Study, command: str, frame: pd.DataFrame | None = None) -> Path:
+    """Run a study in a new folder. Bad input is refused before the folder is made."""
+    first = study.jobs[0].experiment
+    for note in study.notes:
+        log.warning(note)
+    manifest = provenance(study.name, command) | {"notes": list(study.notes)}
+    sweep = Sweep(study.jobs, frame)
+    if "Subsets" in (plan := sweep.first_plan()) and not study.is_sweep:
+        log.warning("; ".join(f"{label}: {text}" for label, text in plan.items()))
+    wanted = Path(first.output.dir) if first.output.dir else None
+    folder = claim_folder(wanted, Path("outputs") / study.name)
+    with working_on(folder) as checkpoint:
+        if study.is_sweep:
+            sweep.run(folder, sweep.begin(folder, manifest))
+        else:
+            workspace = sweep.workspace(0)
+            manifest = begin(folder, first, manifest | {"data": workspace.data.files})
+            finish_run(folder, manifest, workspace, first, Context(journal=checkpoint))
+    return folder
+
+
+def finish_run(
+    folder: Path,
+    manifest: Mapping[str, Any],
+    workspace: Workspace,
+    experiment: Experiment,
+    context: Context,
+) -> None:
+    with experiment.launcher.start(experiment.cores) as workers:
+        context = replace(context, jobs=experiment.cores, cluster=workers.cluster)
+        finished = compute(workspace, experiment, context)
+    end(folder, manifest, finished, experiment.output.report)
+    if finished.error:
+        raise finished.error
+
+
+@contextmanager
+def working_on(folder: Path) -> Iterator[Checkpoint]:
+    """Lock a folder, and keep its checkpoints only if the work stops short."""
+    how = f"To finish the work, run: foldwise resume {shlex.quote(str(folder))}"
+    try:
+        with closing(Checkpoint(folder)) as checkpoint:
+            yield checkpoint
+        discard_checkpoint(folder)
+    except STORAGE_ERRORS as error:
+        cause = getattr(error, "strerror", None) or error
+        raise FoldwiseError(f"Cannot write to {folder}: {cause}. {how}") from None
+    except KeyboardInterrupt:
+        log.warning("Stopped. %s", how)
+        raise

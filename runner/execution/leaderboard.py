@@ -1,0 +1,198 @@
+"""Ranking finished runs, and saying which of them cannot be told apart."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from runner.arrays import Floats, Integers
+from runner.errors import InputError, counted
+from runner.execution.metrics import METRICS, Sampling, influence
+from runner.lazy import np, pa, special
+from runner.memo import Memo
+from runner.results import Finding, Output
+from runner.store.folder import Folder
+
+_LEVEL = 0.05
+_FIT_STATISTICS = ("aic", "bic", "f_statistic", "adj_r2")
+
+
+class Entry(NamedTuple):
+    path: Path
+    settings: Mapping[str, str | None]
+    """What sets this run apart from the others."""
+
+
+class Tested(NamedTuple):
+    """A candidate's test rows, each with its part in the ranking metric."""
+
+    rows: Integers
+    parts: Floats
+    clusters: Integers | None
+    train_rows: float
+    scope: bytes
+    """Equal for candidates that were scored on the same rows and target values."""
+
+    @property
+    def nbytes(self) -> int:
+        return 3 * self.parts.nbytes
+
+
+@dataclass
+class _Candidate:
+    """The runs that differ in their seed alone."""
+
+    paths: list[Path] = field(default_factory=list)
+    rows: list[dict[str, Any]] = field(default_factory=list)
+
+
+def leaderboard(entries: list[Entry], metric: str, with_fits: bool = False) -> tuple[Output, int]:
+    """leaderboard.csv with its findings, and how many runs did not complete."""
+    rows = [_row(number, entry, with_fits) for number, entry in enumerate(entries)]
+    candidates: dict[str, _Candidate] = {}
+    for entry, row in zip(entries, rows, strict=True):
+        if row.get(metric) is not None:
+            others = repr([item for item in entry.settings.items() if item[0] != "seed"])
+            candidate = candidates.setdefault(others, _Candidate())
+            candidate.paths.append(entry.path)
+            candidate.rows.append(row)
+    replicated = any(len(candidate.rows) > 1 for candidate in candidates.values())
+    memo = Memo(budget=64 << 20)
+
+    def tested(candidate: _Candidate) -> Tested:
+        return memo.get(id(candidate), lambda: _tested(candidate.paths, metric))
+
+    groups: dict[bytes, list[_Candidate]] = {}
+    for candidate in candidates.values():
+        groups.setdefault(tested(candidate).scope, []).append(candidate)
+    for number, group in enumerate(groups.values(), start=1):
+        group.sort(key=lambda candidate: _loss(metric, _mean(candidate, metric)))
+        best = group[0]
+        for rank, candidate in enumerate(group, start=1):
+            gap = _mean(candidate, metric) - _mean(best, metric)
+            p_value = 1.0 if rank == 1 else paired_p_value(gap, tested(candidate), tested(best))
+            # Any of the others could have been the one compared with, so Bonferroni's bound.
+            tied = bool(p_value * max(len(group) - 1, 1) >= _LEVEL)
+            values = [row[metric] for row in candidate.rows]
+            for row in candidate.rows:
+                row.update(rank=rank, tied_with_best=tied, p_value=p_value)
+                if len(groups) > 1:
+                    row["group"] = number
+                if replicated:
+                    spread = np.std(values, ddof=1) if len(values) > 1 else None
+                    row |= {
+                        "seeds": len(values),
+                        f"mean_{metric}": np.mean(values),
+                        f"sd_{metric}": spread,
+                    }
+    rows.sort(
+        key=lambda row: ("rank" not in row, row.get("group", 0), row.get("rank", 0), row["run"])
+    )
+    failed = sum(row["status"] != "complete" for row in rows)
+    findings = _findings(rows, list(groups.values()), metric, failed)
+    return Output({"leaderboard": _table(rows, entries, metric)}, findings), failed
+
+
+def paired_p_value(gap: float, one: Tested, other: Tested) -> float:
+    """A two-sided t test of the gap between two scores, from its parts on the shared rows."""
+    clusters = other.clusters if one.clusters is None else one.clusters
+    sampling = Sampling.of(one.rows, clusters, min(one.train_rows, other.train_rows))
+    std_error = sampling.std_error(one.parts - other.parts)
+    # Two routes to one model differ by rounding alone, which no test should count.
+    if not abs(gap) > 1e-9 * np.abs(other.parts).mean() or np.isnan(std_error):
+        return 1.0
+    return float(2 * special.stdtr(len(sampling.sizes) - 1, -abs(gap) / (std_error or 1e-300)))
+
+
+def _row(number: int, entry: Entry, with_fits: bool) -> dict[str, Any]:
+    row: dict[str, Any] = {"run": number, "status": "skipped", **entry.settings}
+    with suppress(InputError):
+        run = Folder(entry.path)
+        row |= {"status": run.status, "error": run.manifest.get("error")}
+    if row["status"] == "complete":
+        metrics = run.arrow("metrics").to_pylist()
+        tests = (m for m in metrics if (m["predictor"], m["part"]) == ("model", "test"))
+        row |= {m["metric"]: m["value"] for m in tests}
+        if with_fits and "fit" in run.table_names:
+            statistics = run.arrow("fit").to_pylist()
+            row |= {
+                s["statistic"]: s["value"] for s in statistics if s["statistic"] in _FIT_STATISTICS
+            }
+    return row
+
+
+def _tested(paths: list[Path], metric: str) -> Tested:
+    """Each row's part is averaged over the repeats and seeds that tested it."""
+    runs = [Folder(path) for path in paths]
+    tables = [run.arrow("predictions", ["row", "actual", "predicted", "cluster"]) for run in runs]
+
+    def column(name: str) -> Any:
+        return np.concatenate([table[name].to_numpy() for table in tables])
+
+    actual = column("actual")
+    rows, first, units = np.unique(column("row"), return_index=True, return_inverse=True)
+    parts = np.bincount(units, influence(metric, actual, column("predicted"))) / np.bincount(units)
+    clusters = column("cluster")[first] if "cluster" in tables[0].column_names else None
+    scope = sha256(rows.tobytes() + actual[first].tobytes()).digest()
+    return Tested(rows, parts, clusters, runs[0].manifest["train_rows"], scope)
+
+
+def _mean(candidate: _Candidate, metric: str) -> float:
+    return sum(row[metric] for row in candidate.rows) / len(candidate.rows)
+
+
+def _loss(metric: str, value: float) -> float:
+    return -value if metric in ("r2", "explained_variance") else abs(value)
+
+
+def _table(rows: list[dict[str, Any]], entries: list[Entry], metric: str) -> dict[str, Any]:
+    keys = list(dict.fromkeys(key for entry in entries for key in entry.settings))
+    present = {key for row in rows for key in row}
+    extras = ("group", "seeds", f"mean_{metric}", f"sd_{metric}", *_FIT_STATISTICS)
+    names = ["rank", "run", "status", *keys, *METRICS, *(n for n in extras if n in present)]
+    table: dict[str, Any] = {name: [row.get(name) for row in rows] for name in names}
+    table |= {key: _typed(table[key]) for key in keys}
+    kinds = {"p_value": "float64", "tied_with_best": "bool", "error": "string"}
+    return table | {name: pa.array([row.get(name) for row in rows], kinds[name]) for name in kinds}
+
+
+def _typed(values: list[str | None]) -> pa.Array:
+    """A setting's values as numbers, if they all are."""
+    texts = pa.array(values, "string")
+    for kind in "int64", "float64":
+        with suppress(ValueError):
+            return texts.cast(kind)
+    return texts
+
+
+def _findings(
+    rows: list[dict[str, Any]], groups: list[list[_Candidate]], metric: str, failed: int
+) -> list[Finding]:
+    findings = []
+    if failed:
+        message = f"{counted(failed, 'job')} of {len(rows):,} did not complete. The error column says why."
+        findings.append(Finding("failed_jobs", message))
+    if unranked := sum(row["status"] == "complete" and "rank" not in row for row in rows):
+        message = (
+            f"{counted(unranked, 'run')} without a test {metric} cannot be ranked. Use a split "
+            "other than none, or set output.rank_by to another metric."
+        )
+        findings.append(Finding("unranked", message))
+    if len(groups) > 1:
+        message = (
+            f"These runs were scored on {len(groups)} different sets of rows or target values, so "
+            "each group is ranked by itself. To compare them all, give them the same data, "
+            "cleaning and test rows."
+        )
+        findings.append(Finding("not_comparable", message))
+    if (most := max(map(len, groups), default=0)) > 2:
+        message = (
+            f"The top score is the best of {most:,} on the same test rows, so it is optimistic. For "
+            "an honest score of tuned settings, use search=grid or search=tpe."
+        )
+        findings.append(Finding("optimistic_best", message))
+    return findings

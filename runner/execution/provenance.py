@@ -1,0 +1,57 @@
+"""What a manifest records about the software and the command."""
+
+from __future__ import annotations
+
+import platform
+import re
+import shlex
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import cache
+from importlib import metadata
+from typing import Any
+
+from runner.data.urls import redacted
+from runner.version import __version__
+
+_LIBRARIES = (
+    "hydra-core", "numba", "numpy", "optuna", "pandas", "pyarrow", "scikit-learn", "scipy",
+    "statsmodels",
+)  # fmt: skip
+
+
+def provenance(name: str, command: str) -> dict[str, Any]:
+    return {
+        "name": name,
+        "command": command,
+        "started": datetime.now(UTC).isoformat(timespec="seconds"),
+        "git_commit": _git_commit(),
+        "versions": versions(),
+    }
+
+
+def command_line(arguments: Sequence[str]) -> str:
+    """The command as a shell would take it, without the credentials of any URL in it."""
+    return shlex.join(["foldwise", *map(without_credentials, arguments)])
+
+
+def without_credentials(text: str) -> str:
+    return re.sub(r"\w+://(?:(?!,\w+://)[^'\"])+", lambda url: redacted(url[0]), text)
+
+
+@cache
+def versions() -> dict[str, str]:
+    libraries = {name: metadata.version(name) for name in _LIBRARIES}
+    return {"foldwise": __version__, "python": platform.python_version(), **libraries}
+
+
+def _git_commit() -> str | None:
+    """The commit of the repository that holds the working folder, if there is one."""
+    with suppress(OSError):
+        git = subprocess.run(
+            ["git", "rev-parse", "--verify", "HEAD"], capture_output=True, text=True
+        )
+        return git.stdout.strip() or None
+    return None

@@ -1,0 +1,99 @@
+"""Running a stored run again, and listing what came out differently."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from pathlib import Path
+
+from runner.context import Context
+from runner.errors import InputError, counted
+from runner.execution.launch import finish_run
+from runner.execution.provenance import provenance, versions
+from runner.execution.runs import begin
+from runner.execution.stored import changed_data, stored_jobs
+from runner.execution.sweeps import Sweep
+from runner.lazy import np, pd
+from runner.store.folder import Folder
+
+RELATIVE_TOLERANCE = 1e-7
+_ABSOLUTE_TOLERANCE = 1e-10
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    differences: list[str]
+    """What did not match. The run reproduced if there is nothing here."""
+    versions: list[str]
+    """Libraries whose version has changed, which is no failure in itself."""
+
+
+def reproduce(
+    path: str | Path, arguments: Sequence[str], trust: bool, frame: pd.DataFrame | None = None
+) -> Reproduction:
+    original = Folder(path)
+    original.require("run", "sweep")
+    then, now = original.manifest["versions"], versions()
+    changed = [f"{n}: {then.get(n)} then, {v} now" for n, v in now.items() if then.get(n) != v]
+    jobs = [
+        replace(job, experiment=replace(e, output=replace(e.output, report=False)))
+        for job in stored_jobs(original, arguments, trust)
+        for e in [job.experiment]
+    ]
+    sweep, stored = Sweep(jobs, frame), original.manifest["data"]
+    if differences := changed_data(stored, sweep.files()):
+        return Reproduction(differences, changed)
+    manifest = provenance(original.manifest["name"], original.manifest["command"])
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        if original.kind == "sweep":
+            sweep.run(folder, sweep.begin(folder, manifest), replay=original)
+        else:
+            experiment, context = jobs[0].experiment, Context(replay=original.manifest["work"])
+            finish_run(
+                folder, begin(folder, experiment, manifest), sweep.workspace(0), experiment, context
+            )
+        again = Folder(folder)
+        differences += _differences(original, again, "")
+        for number in range(len(jobs) if original.kind == "sweep" else 0):
+            if (again.path / str(number)).exists():
+                differences += _differences(original.run(number), again.run(number), f"{number}/")
+    return Reproduction(differences, changed)
+
+
+def _differences(original: Folder, again: Folder, prefix: str) -> Iterator[str]:
+    for name in original.table_names:
+        label, checksum = f"{prefix}{name}.csv", original.manifest["tables"][name]["sha256"]
+        if name not in again.table_names:
+            yield f"{label} was not written again"
+            continue
+        try:
+            if sha256((original.path / f"{name}.csv").read_bytes()).hexdigest() != checksum:
+                yield f"{label} has been edited since the run"
+            elif again.manifest["tables"][name]["sha256"] == checksum:
+                continue
+            yield from (f"{label}: {d}" for d in _cells(original.table(name), again.table(name)))
+        except (OSError, InputError):
+            yield f"{label} is missing or unreadable"
+
+
+def _cells(then: pd.DataFrame, now: pd.DataFrame) -> Iterator[str]:
+    """Later versions may add columns, so only the stored ones count."""
+    if len(then) != len(now):
+        yield f"{counted(len(then), 'row')} then, {len(now):,} now"
+        return
+    for column in then:
+        if column not in now:
+            yield f"the column '{column}' is gone"
+            continue
+        old, new = then[column], now[column]
+        same = (old == new) | (old.isna() & new.isna())
+        if old.dtype.kind == new.dtype.kind == "f":
+            same |= np.isclose(old, new, RELATIVE_TOLERANCE, _ABSOLUTE_TOLERANCE)
+        if (rows := np.flatnonzero(~same)).size:
+            yield (
+                f"'{column}' differs in {counted(rows.size, 'row')}, first in row {rows[0] + 1}: "
+                f"{old.iloc[rows[0]]} then, {new.iloc[rows[0]]} now"
+            )

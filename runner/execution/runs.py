@@ -1,0 +1,135 @@
+"""One run: from a checked config to its folder."""
+
+from __future__ import annotations
+
+import time
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from runner.config.documents import to_yaml
+from runner.context import Context
+from runner.errors import FitError, FoldwiseError
+from runner.execution.evaluation import Outcome, evaluate
+from runner.execution.experiment import Experiment
+from runner.execution.scoring import score
+from runner.execution.workspace import Workspace
+from runner.lazy import np
+from runner.parallel import single_threaded_blas
+from runner.results import Output
+from runner.store.checkpoint import STORAGE_ERRORS
+from runner.store.files import write_file
+from runner.store.folder import Contents, Folder, write_manifest
+from runner.store.states import state_files
+
+
+@dataclass(frozen=True)
+class Finished:
+    """All that a run adds to its folder. It can be made on a machine that has no such folder."""
+
+    contents: Contents = field(default_factory=Contents)
+    manifest: Mapping[str, Any] = field(default_factory=dict)
+    log: str = ""
+    error: FoldwiseError | None = None
+
+
+def begin(folder: Path, experiment: Experiment, manifest: Mapping[str, Any]) -> dict[str, Any]:
+    """Write what `resume` needs, and give the manifest so far."""
+    config = experiment.document()
+    started = {"kind": "run", "status": "running", "task": experiment.task_name}
+    started = {**started, **manifest, "config": config}
+    write_file(folder / "config.yaml", to_yaml(config))
+    write_manifest(folder, started)
+    return started
+
+
+def compute(workspace: Workspace, experiment: Experiment, context: Context) -> Finished:
+    """Do the run. A failure is part of the result, unless it is the disk that failed."""
+    try:
+        with single_threaded_blas():
+            return _computed(workspace, experiment, context)
+    except STORAGE_ERRORS:
+        raise
+    except FoldwiseError as error:
+        return Finished(error=error)
+    except MemoryError:
+        return Finished(error=FitError("Out of memory. Use fewer terms or rows, or set jobs=1."))
+    except Exception as error:
+        reason = f"The fit failed with {type(error).__name__}: {error} (run.log has the details)."
+        return Finished(log=traceback.format_exc(), error=FitError(reason))
+
+
+def end(
+    folder: Path, manifest: Mapping[str, Any], finished: Finished, report: bool = False
+) -> None:
+    """Write the results. The manifest says that the run is complete only once all is there."""
+    finished.contents.write(folder)
+    status = (
+        {"status": "failed", "error": str(finished.error)}
+        if finished.error
+        else {"status": "complete"}
+    )
+    manifest = {**manifest, **finished.manifest, "tables": finished.contents.tables, **status}
+    lines = [*manifest.get("notes", ()), *finished.log.splitlines(), *status.values()]
+    with (folder / "run.log").open("a", encoding="utf-8") as file:
+        file.write("\n".join([manifest["started"], manifest["command"], *lines, ""]))
+    if report and not finished.error:
+        from runner.report.pages import write_report
+
+        write_report(Folder(folder, manifest))
+    write_manifest(folder, manifest)
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self.seconds: dict[str, float] = {}
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.seconds[name] = round(time.perf_counter() - started, 4)
+
+
+def _computed(workspace: Workspace, experiment: Experiment, context: Context) -> Finished:
+    task, data, clock = workspace.task, workspace.data, Stopwatch()
+    plan, folding = workspace.plan(experiment), workspace.folding(experiment)
+    context = replace(context, seed=experiment.seed, splitter=folding.inner, work={})
+    with clock.stage("fit"):
+        outcome = evaluate(task, experiment, folding.folds, context)
+    recipe, evaluation = outcome.tuned.recipe, outcome.evaluation
+    with clock.stage("describe"):
+        output = (
+            score(outcome, data, task.target, folding.clusters)
+            | outcome.tuned.output
+            | _fold_settings(outcome)
+            | task.describe(recipe, outcome.fitted, evaluation, context)
+        )
+    with clock.stage("store"):
+        model = state_files("model/model", task.save(recipe, outcome.fitted, evaluation))
+        contents = (
+            workspace.contents
+            | Contents.of_tables(output.tables)
+            | Contents.of_messages(data.output | output)
+            | Contents(model | state_files("model/cleaning", data.state))
+        )
+    manifest = {
+        "train_rows": float(np.mean([f.train_size for f in folding.folds] or [len(task.target)])),
+        "work": dict(sorted(context.work.items())),
+        "seconds": {"read": workspace.seconds, **clock.seconds},
+    }
+    lines = [f"{label}: {text}" for label, text in plan.items()]
+    lines += [f"finding: {finding.message}" for finding in output.findings]
+    return Finished(contents, manifest, "\n".join(lines))
+
+
+def _fold_settings(outcome: Outcome) -> Output:
+    """What the search chose in each outer fold, which shows how stable its choice is."""
+    chosen = outcome.fold_settings
+    if not chosen or not chosen[0]:
+        return Output()
+    columns = {key: [str(settings[key]) for settings in chosen] for key in chosen[0]}
+    return Output({"fold_settings": {"fold": range(1, len(chosen) + 1), **columns}})

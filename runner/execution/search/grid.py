@@ -1,0 +1,35 @@
+"""Trying every combination."""
+
+from __future__ import annotations
+
+import math
+from itertools import product
+from typing import Annotated, Any
+
+from runner.config.settings import Between
+from runner.errors import InputError
+from runner.execution.search.space import Space
+from runner.execution.search.tuning import Proposals, Tuning
+
+
+class Grid(Tuning):
+    """Try every combination, in order."""
+
+    name = "grid"
+    points: Annotated[int, Between(2, 10_000)] = 10
+    """How many evenly spaced values stand for an interval."""
+
+    def planned(self, space: Space) -> int:
+        size = math.prod(len(dimension.grid(self.points)) for dimension in space.values())
+        return min(size, self.trials or size)
+
+    def check_space(self, recipe: Any) -> None:
+        if (size := self.fits(recipe) // self.folds) > recipe.limits.sweep_jobs:
+            raise InputError(
+                f"The grid has {size:,} points, over the limit of {recipe.limits.sweep_jobs:,}. "
+                "Use search=tpe, or raise limits.sweep_jobs."
+            )
+
+    def proposals(self, space: Space, seed: int) -> Proposals:
+        for values in product(*(dimension.grid(self.points) for dimension in space.values())):
+            yield dict(zip(space, values, strict=True))

@@ -1,0 +1,140 @@
+"""The values that a search may try."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any, TypeVar
+
+from runner.config.building import build, dump, key_types
+from runner.config.documents import flattened, merged, nested
+from runner.config.overrides import hydra_value, sweep_values
+from runner.config.settings import Settings
+from runner.errors import InputError
+
+R = TypeVar("R", bound=Settings)
+
+_SECTIONS = ("model", "features", "selection")
+_EDGE = 0.02
+
+
+@dataclass(frozen=True)
+class Choice:
+    values: tuple[Any, ...]
+
+    @property
+    def is_numeric(self) -> bool:
+        return all(type(value) in (int, float) for value in self.values)
+
+    def grid(self, points: int) -> tuple[Any, ...]:
+        return self.values
+
+    def suggest(self, trial: Any, key: str) -> Any:
+        # By position, so that the sampler knows the order of numbers and a value can be a list.
+        if self.is_numeric:
+            return sorted(self.values)[trial.suggest_int(key, 0, len(self.values) - 1)]
+        return self.values[trial.suggest_categorical(key, range(len(self.values)))]
+
+    def beyond(self, value: Any) -> float | None:
+        """A value just outside the range, if `value` is at its edge."""
+        if not self.is_numeric or len(self.values) < 3:
+            return None
+        return _past(min(self.values), max(self.values), value)
+
+
+@dataclass(frozen=True)
+class Interval:
+    low: float
+    high: float
+    log: bool
+    whole: bool
+
+    def grid(self, points: int) -> tuple[Any, ...]:
+        inner = (self._at(step / (points - 1)) for step in range(1, points - 1))
+        values = (self.low, *(float(f"{value:.12g}") for value in inner), self.high)
+        return tuple(dict.fromkeys(map(round, values))) if self.whole else values
+
+    def suggest(self, trial: Any, key: str) -> Any:
+        if self.whole:
+            return trial.suggest_int(key, round(self.low), round(self.high), log=self.log)
+        return trial.suggest_float(key, self.low, self.high, log=self.log)
+
+    def beyond(self, value: float) -> float | None:
+        low, high = (round(self.low), round(self.high)) if self.whole else (self.low, self.high)
+        edge = low if value <= self._at(_EDGE) else high if value >= self._at(1 - _EDGE) else value
+        return _past(low, high, edge)
+
+    def _at(self, share: float) -> float:
+        if self.log:
+            return self.low * (self.high / self.low) ** share
+        return self.low + (self.high - self.low) * share
+
+
+Space = dict[str, Choice | Interval]
+
+
+def read_space(given: Mapping[str, Any], recipe: Any) -> Space:
+    """The space that was given, or else the model's own, with every value checked."""
+    entries = flattened(dump(given) or {"model": dict(recipe.model.default_space)})
+    if not entries:
+        raise InputError(
+            f"model={recipe.model.name} has no settings to tune by default. Give a space, such as "
+            "search.space.features.degree=[1,2]."
+        )
+    space = {}
+    for key, entry in entries.items():
+        section, _, setting = key.partition(".")
+        if section not in _SECTIONS or setting in ("", "name"):
+            raise InputError(
+                f"search.space.{key} cannot be tuned: name a setting of model, features or "
+                "selection. To compare the options of a group, sweep over it with -m."
+            )
+        space[key] = dimension = _dimension(key, entry, recipe)
+        for value in dimension.grid(2):
+            with_values(recipe, {key: value}, "search.space.")
+    return space
+
+
+def with_values(recipe: R, values: Mapping[str, Any], prefix: str = "") -> R:
+    document: dict[str, Any] = {}
+    for key, value in values.items():
+        section = key.partition(".")[0]
+        document.setdefault(section, dump(getattr(recipe, section)))
+        document = merged(document, nested(key, value))
+    types = key_types(type(recipe))
+    return replace(recipe, **{s: build(types[s], v, prefix + s) for s, v in document.items()})
+
+
+def accepts(recipe: Settings, key: str, value: Any) -> bool:
+    try:
+        with_values(recipe, {key: value})
+    except InputError:
+        return False
+    return True
+
+
+def _dimension(key: str, entry: Any, recipe: Any) -> Choice | Interval:
+    from hydra.core.override_parser.types import IntervalSweep
+
+    name, most = f"search.space.{key}", recipe.limits.sweep_jobs
+    if isinstance(entry, str) and ("(" in entry or "," in entry):
+        entry = hydra_value(name, entry)
+    if isinstance(entry, IntervalSweep):
+        low, high, log = entry.start, entry.end, "log" in entry.tags
+        if not -math.inf < low < high < math.inf or (log and low <= 0):
+            raise InputError(f"{name} must rise from low to high, and start above 0 if it is log.")
+        fraction = low + (high - low) / math.pi
+        return Interval(low, high, log, isinstance(low, int) or not accepts(recipe, key, fraction))
+    values = tuple(
+        islice(entry if isinstance(entry, list) else sweep_values(name, entry), most + 1)
+    )
+    if not 0 < len(values) <= most:
+        raise InputError(f"{name} needs between 1 and {most:,} values (limits.sweep_jobs).")
+    return Choice(values)
+
+
+def _past(low: float, high: float, value: float) -> float | None:
+    step = 1 if isinstance(value, int) else abs(value) / 1000 or 1e-9
+    return value - step if value == low else value + step if value == high else None

@@ -1,0 +1,186 @@
+"""Many jobs, each a run in a numbered folder, and their leaderboard."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Generator, Hashable, Mapping
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from runner.context import Context
+from runner.errors import InputError
+from runner.execution.experiment import Experiment
+from runner.execution.launchers.base import WorkerDiedError, Workers
+from runner.execution.leaderboard import Entry, leaderboard
+from runner.execution.runs import Finished, begin, compute, end
+from runner.execution.study import Job
+from runner.execution.workspace import Workspace, data_key
+from runner.lazy import pd
+from runner.parallel import with_progress
+from runner.store.checkpoint import STORAGE_ERRORS, Checkpoint, discard_checkpoint
+from runner.store.files import write_file
+from runner.store.folder import Contents, Folder, write_manifest
+
+
+@dataclass(frozen=True)
+class _Order:
+    """One job, as a worker gets it."""
+
+    experiment: Experiment
+    context: Context
+    folder: Path | None
+    """Where it may keep checkpoints, if the worker has this disk."""
+
+
+class Sweep:
+    def __init__(self, jobs: list[Job], frame: pd.DataFrame | None = None) -> None:
+        self._jobs, self._frame = jobs, frame
+        self._settings = jobs[0].experiment
+        self._loaded: dict[Hashable, Workspace | InputError] = {}
+        self._by_data: dict[Hashable, list[int]] = {}
+        for number, job in enumerate(jobs):
+            self._by_data.setdefault(data_key(job.experiment), []).append(number)
+
+    def first_plan(self) -> dict[str, str]:
+        """The plan of the first job that can start. If none can, the sweep is bad input."""
+        errors = []
+        for numbers in self._by_data.values():
+            for number in numbers:
+                try:
+                    return self.workspace(number).plan(self._jobs[number].experiment)
+                except InputError as error:
+                    errors.append(error)
+        raise errors[0]
+
+    def workspace(self, number: int) -> Workspace:
+        """A job's data. Only the latest is held, so that memory does not grow with the sweep."""
+        experiment = self._jobs[number].experiment
+        if (key := data_key(experiment)) not in self._loaded:
+            self._loaded.clear()
+            try:
+                self._loaded[key] = Workspace(experiment, self._frame)
+            except InputError as error:
+                self._loaded[key] = error
+        if isinstance(loaded := self._loaded[key], InputError):
+            raise loaded
+        return loaded
+
+    def files(self) -> list[dict[str, Any]]:
+        """The data files of the jobs, as they are now. Refuses a sweep that can read none."""
+        files, errors = [], []
+        for numbers in self._by_data.values():
+            try:
+                files += self.workspace(numbers[0]).data.files
+            except InputError as error:
+                errors.append(error)
+        if not files:
+            raise errors[0]
+        return files
+
+    def begin(self, folder: Path, manifest: Mapping[str, Any]) -> dict[str, Any]:
+        """Store the sections that all jobs share in the manifest, and the others in jobs.json."""
+        documents = [job.experiment.document() for job in self._jobs]
+        shared = {k: v for k, v in documents[0].items() if all(d.get(k) == v for d in documents)}
+        jobs = [
+            {"swept": job.swept, "config": {k: v for k, v in document.items() if k not in shared}}
+            for job, document in zip(self._jobs, documents, strict=True)
+        ]
+        write_file(folder / "jobs.json", json.dumps(jobs, ensure_ascii=False))
+        started = {"kind": "sweep", "status": "running", **manifest, "config": shared, "data": []}
+        write_manifest(folder, started)
+        return started
+
+    def run(self, folder: Path, manifest: dict[str, Any], replay: Folder | None = None) -> None:
+        """Do the jobs that are not done yet, then rank them all."""
+        todo = {n for n in range(len(self._jobs)) if not _is_settled(folder / str(n))}
+        settings = self._settings
+        with settings.launcher.start(settings.cores) as workers:
+            results = self._results(folder, manifest, todo, workers, replay)
+            with closing(results):
+                for number, files, finished in with_progress(results, "job", len(todo)):
+                    job, place = self._jobs[number], folder / str(number)
+                    place.mkdir(exist_ok=True)
+                    own = {key: manifest[key] for key in _INHERITED} | {"data": files}
+                    died = isinstance(finished.error, WorkerDiedError)
+                    end(place, begin(place, job.experiment, own | {"retry": died}), finished)
+                    discard_checkpoint(place)
+                    if finished.error and settings.fail_fast:
+                        break
+        entries = [Entry(folder / str(n), job.swept) for n, job in enumerate(self._jobs)]
+        output, failed = leaderboard(entries, settings.output.rank_by)
+        contents = Contents.of_tables(output.tables) | Contents.of_messages(output)
+        end(folder, manifest, Finished(contents, {"failed_jobs": failed}), settings.output.report)
+
+    def _results(
+        self,
+        folder: Path,
+        manifest: dict[str, Any],
+        todo: set[int],
+        workers: Workers,
+        replay: Folder | None,
+    ) -> Generator[tuple[int, list[dict[str, Any]], Finished]]:
+        for numbers in self._by_data.values():
+            # Neighbours in this order can share their encoded folds.
+            numbers = sorted(todo.intersection(numbers), key=self._sharing)
+            if not numbers:
+                continue
+            try:
+                workspace = self.workspace(numbers[0])
+            except InputError as error:
+                yield from ((number, [], Finished(error=error)) for number in numbers)
+                continue
+            files = workspace.data.files
+            manifest["data"] += [file for file in files if file not in manifest["data"]]
+            write_manifest(folder, manifest)
+            threads = 1 if workers.cluster else max(1, self._settings.cores // len(numbers))
+            orders = [
+                _Order(
+                    self._jobs[number].experiment,
+                    Context(jobs=threads, replay=_work_done(replay, number)),
+                    None if workers.cluster else folder / str(number),
+                )
+                for number in numbers
+            ]
+            with closing(workers.run_jobs(_do, workspace, orders)) as results:
+                for position, result in results:
+                    if isinstance(result, WorkerDiedError):
+                        result = Finished(error=result)
+                    elif isinstance(result, Exception):
+                        raise result
+                    yield numbers[position], files, result
+
+    def _sharing(self, number: int) -> tuple[int, str, int]:
+        experiment = self._jobs[number].experiment
+        return experiment.seed, repr((experiment.split, experiment.features)), number
+
+
+_INHERITED = ("name", "command", "started", "git_commit", "versions")
+
+
+def _do(workspace: Workspace, order: _Order) -> Finished | Exception:
+    experiment, context = order.experiment, order.context
+    # Without a search or a selection a job is quick to redo, and checkpoints would slow it.
+    if order.folder is None or experiment.search.name == experiment.selection.name == "none":
+        return compute(workspace, experiment, context)
+    try:
+        order.folder.mkdir(exist_ok=True)
+        with closing(Checkpoint(order.folder)) as journal:
+            return compute(workspace, experiment, replace(context, journal=journal))
+    except STORAGE_ERRORS as error:
+        return error
+
+
+def _is_settled(folder: Path) -> bool:
+    """Whether a job ended in a way that running it again would only repeat."""
+    with suppress(InputError):
+        run = Folder(folder)
+        return run.status != "running" and not run.manifest.get("retry")
+    return False
+
+
+def _work_done(sweep: Folder | None, number: int) -> Mapping[str, int]:
+    with suppress(InputError):
+        return sweep.run(number).manifest.get("work", {}) if sweep else {}
+    return {}

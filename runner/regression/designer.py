@@ -1,0 +1,111 @@
+"""The designs of one table under one `features` section, each made once."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from runner.arrays import Floats, Rows
+from runner.config.limits import Limits
+from runner.config.settings import Columns
+from runner.data.cleaned import Cleaned
+from runner.errors import InputError, counted
+from runner.lazy import np, pd
+from runner.memo import Memo, fingerprint
+from runner.regression.design import Design
+from runner.regression.encoding import Encoder, LevelCoder
+from runner.regression.features import FeatureColumns, Features
+
+
+class Encoded(NamedTuple):
+    encoder: Encoder
+    design: Design
+
+    @property
+    def nbytes(self) -> int:
+        return self.design.nbytes
+
+
+class Designer:
+    def __init__(
+        self, features: Features, data: Cleaned, reserved: Columns, limits: Limits, memo: Memo
+    ) -> None:
+        self.features = features
+        self.columns = FeatureColumns.choose(features, data, reserved)
+        self.inputs = self.columns.read(data.frame)
+        self._y = _transformed(data.frame[data.dataset.target], features.target_transform)
+        weight = data.dataset.weight
+        self._weights = None if weight is None else _weights(data.frame[weight])
+        self._limits, self._memo = limits, memo
+
+    def train(self, rows: Rows) -> Encoded:
+        """The encoding that these rows teach, and their design."""
+
+        def make() -> Encoded:
+            encoder = self.encoder(rows)
+            return Encoded(encoder, self._design(encoder, rows))
+
+        return self._memo.get((self.features, fingerprint(rows)), make)
+
+    def test(self, train: Encoded, rows: Rows) -> Design:
+        """The design of other rows under a training set's encoding."""
+        if np.array_equal(rows, train.design.rows):
+            return train.design
+        key = self.features, fingerprint(train.design.rows), fingerprint(rows)
+        return self._memo.get(key, lambda: self._design(train.encoder, rows))
+
+    def pair(self, train_rows: Rows, test_rows: Rows) -> tuple[Design, Design]:
+        train = self.train(train_rows)
+        return train.design, self.test(train, test_rows)
+
+    def encoder(self, rows: Rows) -> Encoder:
+        encoder = Encoder.fit(self.features, self.columns.log1p, self.inputs, rows)
+        if encoder.term_count > self._limits.terms:
+            levels = {
+                n: len(c.levels) for n, c in encoder.coders.items() if isinstance(c, LevelCoder)
+            }
+            fix = "Lower features.degree, set features.interactions=false"
+            if 2 * sum(levels.values()) > encoder.term_count:
+                widest = max(levels, key=levels.__getitem__)
+                fix = f"Drop '{widest}', which has {levels[widest]:,} levels"
+            raise InputError(
+                f"The features expand to {encoder.term_count:,} terms, over the limit of "
+                f"{self._limits.terms:,}. {fix}, use fewer columns, or raise limits.terms."
+            )
+        return encoder
+
+    def _design(self, encoder: Encoder, rows: Rows) -> Design:
+        weights = None if self._weights is None else self._weights[rows]
+        X = encoder.matrix(self.inputs, rows)
+        return Design(X, self._y[rows], encoder.terms, rows, weights, encoder.features, self.pair)
+
+
+def in_target_units(values: Floats, transform: str) -> Floats:
+    """Undo `features.target_transform`."""
+    with np.errstate(over="ignore"):
+        return (
+            values if transform == "none" else {"log": np.exp, "log1p": np.expm1}[transform](values)
+        )
+
+
+def _transformed(target: pd.Series, transform: str) -> Floats:
+    if transform == "none":
+        return target.to_numpy()
+    floor = 0 if transform == "log" else -1
+    if (bad := target[target <= floor]).size:
+        other = "log1p" if bad.min() > -1 else "none"
+        raise InputError(
+            f"features.target_transform={transform} needs '{target.name}' above {floor}, but "
+            f"{counted(bad.size, 'value')} are not ({bad.iloc[0]:g} in row {bad.index[0]}). Drop "
+            f"those rows with a cleaning rule, or set it to {other}."
+        )
+    return (np.log if transform == "log" else np.log1p)(target.to_numpy())
+
+
+def _weights(column: pd.Series) -> Floats:
+    bad = column[column <= 0] if column.dtype.kind in "iuf" else column
+    if bad.size:
+        raise InputError(
+            f"dataset.weight '{column.name}' must hold numbers above 0, but row {bad.index[0]} has "
+            f"{bad.iloc[0]}. Drop such rows with a cleaning rule."
+        )
+    return column.to_numpy(np.float64)

@@ -1,0 +1,206 @@
+"""From feature columns to terms: imputing, scaling, one-hot terms and products."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations_with_replacement
+from typing import Any
+
+from runner.arrays import Flags, Floats, Integers, Rows
+from runner.errors import InputError, counted
+from runner.lazy import np, sparse
+from runner.regression.design import Matrix, Term
+from runner.regression.features import Features, Inputs, Levels
+
+_DENSE_CELLS = 4_000_000
+
+
+@dataclass(frozen=True)
+class NumberCoder:
+    fill: float
+    """What stands in for a gap. NaN if none was learnt, because no row has a gap."""
+    log1p: bool
+    centre: float = 0.0
+    spread: float = 1.0
+
+    def apply(self, values: Floats) -> Floats:
+        if not math.isnan(self.fill):
+            values = np.where(np.isnan(values), self.fill, values)
+        if self.log1p:
+            values = np.log1p(values)
+        return (
+            values if (self.centre, self.spread) == (0, 1) else (values - self.centre) / self.spread
+        )
+
+
+@dataclass(frozen=True)
+class LevelCoder:
+    levels: list[str]
+    """The levels seen in training. The first is the reference, and has no term."""
+
+    def positions(self, column: Levels, rows: Rows) -> Integers:
+        """Each row's position in `levels`, or -1 for a level that training did not have."""
+        known = {level: position for position, level in enumerate(self.levels)}
+        return np.array([known.get(label, -1) for label in column.labels])[column.codes[rows]]
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """What one training set taught about the features. It learns nothing once made."""
+
+    coders: dict[str, NumberCoder | LevelCoder]
+    degree: int
+    interactions: bool
+
+    @classmethod
+    def fit(cls, features: Features, log1p: list[str], inputs: Inputs, rows: Rows) -> Encoder:
+        coders: dict[str, NumberCoder | LevelCoder] = {}
+        for name, column in inputs.items():
+            if isinstance(column, Levels):
+                seen = np.flatnonzero(np.bincount(column.codes[rows]))
+                coders[name] = LevelCoder([column.labels[code] for code in seen])
+            else:
+                coders[name] = _number_coder(features, name, name in log1p, column, rows)
+        return cls(coders, features.degree, features.interactions)
+
+    @cached_property
+    def numbers(self) -> list[str]:
+        return [name for name, coder in self.coders.items() if isinstance(coder, NumberCoder)]
+
+    @property
+    def term_count(self) -> int:
+        """Counted without being listed, since there may be billions."""
+        count = len(self.numbers)
+        numeric = (
+            math.comb(count + self.degree, count) - 1 if self.interactions else count * self.degree
+        )
+        return numeric + sum(
+            len(c.levels) - 1 for c in self.coders.values() if isinstance(c, LevelCoder)
+        )
+
+    @cached_property
+    def products(self) -> dict[str, Counter[str]]:
+        """Each product term by name, as its columns' exponents, by rising degree."""
+        products: dict[str, Counter[str]] = {}
+        for degree in range(2, self.degree + 1):
+            mixed = combinations_with_replacement(self.numbers, degree)
+            for factors in mixed if self.interactions else ((n,) * degree for n in self.numbers):
+                powers = Counter(factors)
+                name = ":".join(n if power == 1 else f"{n}^{power}" for n, power in powers.items())
+                while name in self.coders or name in products:
+                    name += "'"
+                products[name] = powers
+        return products
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        terms = []
+        for name, coder in self.coders.items():
+            if isinstance(coder, LevelCoder):
+                terms += [Term(f"{name}={level}", name, True) for level in coder.levels[1:]]
+            else:
+                terms.append(Term(name, name))
+        return (*terms, *(Term(name, name) for name in self.products))
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return (*self.coders, *self.products)
+
+    def unseen(self, inputs: Inputs, rows: Rows) -> dict[str, Flags]:
+        """Per text column, the rows whose level is new. They are predicted as the reference."""
+        return {
+            name: coder.positions(column, rows) < 0
+            for name, coder in self.coders.items()
+            if isinstance(coder, LevelCoder) and isinstance(column := inputs[name], Levels)
+        }
+
+    def matrix(self, inputs: Inputs, rows: Rows) -> Matrix:
+        shape = len(rows), len(self.terms)
+        mostly_zero = math.prod(shape) > _DENSE_CELLS and shape[1] > 4 * len(self.features)
+        matrix = _SparseBuilder(shape) if mostly_zero else _DenseBuilder(shape)
+        numbers, at = {}, 0
+        for name, coder in self.coders.items():
+            column: Any = inputs[name]
+            if isinstance(coder, LevelCoder):
+                positions = coder.positions(column, rows)
+                hit = np.flatnonzero(positions > 0)
+                matrix.set_ones(hit, at + positions[hit] - 1)
+                at += len(coder.levels) - 1
+            else:
+                numbers[name] = matrix.set_column(at, coder.apply(column[rows]))
+                at += 1
+        for offset, (name, powers) in enumerate(self.products.items()):
+            with np.errstate(over="ignore", invalid="ignore"):
+                values: Any = math.prod(
+                    numbers[factor] ** power for factor, power in powers.items()
+                )
+            if np.abs(values).max(initial=0) > 1e150:
+                raise InputError(
+                    f"The term {name} is too large to compute with. Lower features.degree, or set "
+                    "features.scale=standard."
+                )
+            matrix.set_column(at + offset, values)
+        return matrix.finish()
+
+
+class _DenseBuilder:
+    def __init__(self, shape: tuple[int, int]) -> None:
+        self._matrix = np.zeros(shape, order="F")
+
+    def set_ones(self, rows: Integers, terms: Integers) -> None:
+        self._matrix[rows, terms] = 1
+
+    def set_column(self, term: int, values: Floats) -> Floats:
+        self._matrix[:, term] = values
+        return self._matrix[:, term]
+
+    def finish(self) -> Matrix:
+        return self._matrix
+
+
+class _SparseBuilder:
+    def __init__(self, shape: tuple[int, int]) -> None:
+        self._shape = shape
+        self._entries: list[tuple[Floats, Integers, Integers]] = []
+
+    def set_ones(self, rows: Integers, terms: Integers) -> None:
+        self._entries.append((np.ones(len(rows)), rows, terms))
+
+    def set_column(self, term: int, values: Floats) -> Floats:
+        self._entries.append((values, np.arange(len(values)), np.full(len(values), term)))
+        return values
+
+    def finish(self) -> Matrix:
+        values, rows, terms = (np.concatenate(part) for part in zip(*self._entries, strict=True))
+        return sparse.csc_array((values, (rows.astype("i4"), terms.astype("i4"))), self._shape)
+
+
+def _number_coder(
+    features: Features, name: str, log1p: bool, column: Floats, rows: Rows
+) -> NumberCoder:
+    # A median is slow on long data, so it is found only for a column that has a gap to fill.
+    gaps = int(np.isnan(column).sum())
+    if gaps and features.impute == "none":
+        raise InputError(
+            f"'{name}' has {counted(gaps, 'gap')} and features.impute=none. Drop those rows with "
+            "a cleaning rule, or set features.impute=median."
+        )
+    coder = NumberCoder(fill_value(features, column[rows]) if gaps else math.nan, log1p)
+    if features.scale == "none":
+        return coder
+    values = coder.apply(column[rows])
+    standard = features.scale == "standard"
+    centre = values.mean() if standard else values.min()
+    spread = (values.std() if standard else np.ptp(values)) if np.ptp(values) else 1
+    return NumberCoder(coder.fill, log1p, float(centre), float(spread))
+
+
+def fill_value(features: Features, values: Floats) -> float:
+    """What stands in for a gap, given a column's training values."""
+    known = values[~np.isnan(values)]
+    if features.impute == "zero" or not known.size:
+        return 0.0
+    return float(known.mean() if features.impute == "mean" else np.median(known))

@@ -1,0 +1,32 @@
+"""The model that every other has to beat."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from runner.arrays import Floats
+from runner.context import Context
+from runner.lazy import np
+from runner.regression.design import Design, Matrix
+from runner.regression.models.base import Fit, RegressionModel
+from runner.results import State
+
+
+class Mean(RegressionModel):
+    """Predict the training mean for every row."""
+
+    name = "mean"
+
+    def fit(self, design: Design, context: Context) -> Fit:
+        return ConstantFit(float(np.average(design.y, weights=design.weights)))
+
+
+@dataclass(frozen=True)
+class ConstantFit(Fit):
+    value: float
+
+    def predict(self, X: Matrix) -> Floats:
+        return np.full(X.shape[0], self.value)
+
+    def state(self) -> State:
+        return {"value": self.value}
