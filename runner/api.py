@@ -44,7 +44,7 @@ def run(
     from runner.execution.provenance import command_line
     from runner.execution.study import compose_study
 
-    name, arguments = experiment and os.fspath(experiment), _arguments(overrides, sweep)
+    name, arguments = os.fspath(experiment) if experiment else None, _arguments(overrides, sweep)
     study = compose_study(name, arguments, sweep, has_data=data is not None)
     command = command_line(["run", *["-m"] * sweep, *([name] if name else []), *arguments])
     return Run(launch(study, command, data))

@@ -46,7 +46,7 @@ def with_progress(items: Iterable[T], label: str, total: int | None) -> Iterable
 
 
 def single_threaded_blas() -> AbstractContextManager[Any]:
-    """The last digits of a BLAS sum depend on its thread count, so the cores go to folds instead."""
+    """The last digits of a BLAS sum depend on its thread count, so the cores go to folds."""
     return _thread_pools().limit(limits=1, user_api="blas")
 
 

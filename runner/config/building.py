@@ -58,7 +58,7 @@ class _MismatchError(Exception):
 
 
 @cache
-def key_types(section: type[Settings]) -> dict[str, Any]:
+def key_types(section: Any) -> dict[str, Any]:
     hints = get_type_hints(section, include_extras=True)
     return {field.name: hints[field.name] for field in fields(section)}
 
@@ -225,7 +225,7 @@ def _elsewhere(kind: type[Settings], name: str, prefix: str) -> str:
             return f"Did you mean '{prefix}{section}.{name}'?"
     if not issubclass(kind, Option):
         return ""
-    group = next(
+    group: Any = next(
         base for base in kind.__mro__ if Option in base.__bases__ or Step in base.__bases__
     )
     owners = [title for title, option in group.options().items() if name in key_types(option)]

@@ -174,7 +174,7 @@ def _findings(
 ) -> list[Finding]:
     findings = []
     if failed:
-        message = f"{counted(failed, 'job')} of {len(rows):,} did not complete. The error column says why."
+        message = f"{failed:,} of {len(rows):,} jobs did not complete. The error column says why."
         findings.append(Finding("failed_jobs", message))
     if unranked := sum(row["status"] == "complete" and "rank" not in row for row in rows):
         message = (
@@ -191,8 +191,8 @@ def _findings(
         findings.append(Finding("not_comparable", message))
     if (most := max(map(len, groups), default=0)) > 2:
         message = (
-            f"The top score is the best of {most:,} on the same test rows, so it is optimistic. For "
-            "an honest score of tuned settings, use search=grid or search=tpe."
+            f"The top score is the best of {most:,} on the same test rows, so it is optimistic. "
+            "For an honest score of tuned settings, use search=grid or search=tpe."
         )
         findings.append(Finding("optimistic_best", message))
     return findings

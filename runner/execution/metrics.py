@@ -38,7 +38,7 @@ def scores(actual: Floats, predicted: Floats, starts: Integers | None = None) ->
 
 
 def influence(metric: str, actual: Floats, predicted: Floats) -> Floats:
-    """Each row's first-order part in a metric, which to that order is their mean plus a constant."""
+    """Each row's part in a metric, which to first order is their mean plus a constant."""
     error = actual - predicted
     with np.errstate(all="ignore"):
         if metric in ("r2", "explained_variance"):

@@ -25,9 +25,8 @@ def resume(
         # Another process may have finished it between the first look and the lock.
         if _is_finished(folder := Folder(path)):
             return folder.path
-        manifest = {k: v for k, v in folder.manifest.items() if k != "error"} | {
-            "status": "running"
-        }
+        manifest = {key: value for key, value in folder.manifest.items() if key != "error"}
+        manifest["status"] = "running"
         if changes := changed_data(manifest["data"], sweep.files()):
             raise InputError(
                 f"The data has changed since {path} was started: {changes[0]}. Restore it, point "

@@ -27,8 +27,8 @@ class Folder:
         self.path = Path(path).expanduser()
         try:
             stored = manifest or json.loads((self.path / "manifest.json").read_bytes())
-            self.manifest: dict[str, Any] = {"format": FORMAT, **stored} if manifest else stored
-            version = int(self.manifest["format"])
+            self.manifest: dict[str, Any] = dict(stored)
+            version = FORMAT if manifest else int(stored["format"])
         except (OSError, ValueError, KeyError, TypeError):
             raise InputError(
                 f"{path} is not a foldwise folder: it has no readable manifest.json."

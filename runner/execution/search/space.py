@@ -122,7 +122,8 @@ def _dimension(key: str, entry: Any, recipe: Any) -> Choice | Interval:
     if isinstance(entry, str) and ("(" in entry or "," in entry):
         entry = hydra_value(name, entry)
     if isinstance(entry, IntervalSweep):
-        low, high, log = entry.start, entry.end, "log" in entry.tags
+        interval: Any = entry
+        low, high, log = interval.start, interval.end, "log" in interval.tags
         if not -math.inf < low < high < math.inf or (log and low <= 0):
             raise InputError(f"{name} must rise from low to high, and start above 0 if it is log.")
         fraction = low + (high - low) / math.pi

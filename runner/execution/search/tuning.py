@@ -117,8 +117,8 @@ class Tuning(Search):
             error = task.target[fold.test] - predictions_of(fitted, fold.test)["predicted"]
             return float(error @ error)
 
-        started, errors, reason = time.monotonic(), [], ""
-        numbers = range(len(folds))
+        started, reason, numbers = time.monotonic(), "", range(len(folds))
+        errors: list[float] = []
         try:
             errors += in_threads(squared_error, numbers[:_FIRST_FOLDS], context.jobs)
             bar = best.errors[:_FIRST_FOLDS].sum() * _HOPELESS**2 if best and self.prune else np.inf
@@ -172,10 +172,8 @@ def _described(trials: list[Trial], best: Trial, space: Space, recipe: Settings)
     ]
     chosen = ", ".join(f"{key}={_shown(value)}" for key, value in best.values.items())
     failed = sum(trial.status == "failed" for trial in trials)
-    summary = (
-        f"{chosen}, the best of {counted(len(trials), 'trial')}{f' ({failed} failed)' * bool(failed)}"
-        f"; its inner RMSE of {best.rmse:.4g} is optimistic"
-    )
+    tried = counted(len(trials), "trial") + (f" ({failed} failed)" if failed else "")
+    summary = f"{chosen}, the best of {tried}; its inner RMSE of {best.rmse:.4g} is optimistic"
     return Output({"trials": table}, findings, {"Search": summary})
 
 
