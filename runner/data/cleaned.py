@@ -14,15 +14,19 @@ from runner.results import Output, State
 @dataclass(frozen=True)
 class Cleaned:
     frame: pd.DataFrame
-    """Rows in file order, indexed by `row`. Columns are finite numbers, `str` or datetimes, and a
-    gap is NaN or NaT. The target is float64 and has no gaps."""
+    """Rows in file order, indexed by `row`. Columns are finite float64, `str` or datetimes, and a
+    gap is NaN or NaT. `user` and `item` are categorical, with sorted `str` categories that all
+    occur. The target has no gaps."""
     dataset: Dataset
     """The dataset's settings, with its column names spelt as in `frame`."""
     held_out: Flags | None = None
-    """Which rows came from `dataset.test_path`. They follow the others."""
+    """Which rows came from `dataset.test_path`. They follow the others, and their `row` starts
+    again from 1."""
     files: list[dict[str, Any]] = field(default_factory=list)
     """For the manifest: each file's `path`, `sha256`, `rows` and how it was read."""
     output: Output = field(default_factory=Output)
-    """The ledger, the dropped rows, the column profiles and the findings on them."""
+    """The ledger, the dropped rows, and the findings on reading and cleaning."""
     state: State = field(default_factory=dict)
     """What it takes to read and clean new rows in the same way."""
+    raw: pd.DataFrame | None = None
+    """The main file's rows before any rule, indexed by `row`. It shares memory with `frame`."""

@@ -1,0 +1,154 @@
+"""What the cleaned rows must satisfy before a model sees them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from runner.data.cells import Cells, shown
+from runner.data.columns import resolve
+from runner.data.dataset import Dataset
+from runner.data.doubts import Doubt, find_doubt
+from runner.data.kinds import kind_of
+from runner.data.ledger import Ledger
+from runner.errors import InputError, counted, listed
+from runner.lazy import np, pd
+from runner.results import Finding
+
+_MOST_DOUBTS = 5
+
+
+def with_real_names(dataset: Dataset, columns: Iterable[str]) -> Dataset:
+    columns = list(columns)
+    roles = {k: resolve([name], columns, f"dataset.{k}")[0] for k, name in dataset.roles.items()}
+    parts: dict[str, str] = {}
+    for role, name in roles.items():
+        if (other := parts.setdefault(name, role)) != role and (role != "id" or other == "target"):
+            raise InputError(f"dataset.{other} and dataset.{role} both name '{name}'. Change one.")
+    return replace(dataset, **roles)  # type: ignore[type-var]
+
+
+def drop_unusable(ledger: Ledger, dataset: Dataset) -> None:
+    """Make ids into labels, and drop the rows that lack a part or repeat a rating."""
+    for name in dataset.labels:
+        if not isinstance(ledger.frame[name].dtype, pd.CategoricalDtype):
+            ledger.frame = ledger.frame.assign(**{name: Cells.of(ledger.frame[name]).labels()})
+    for role, name in dataset.roles.items():
+        if role in ("target", "weight"):
+            _check_numeric(ledger, role, name)
+        if role != "id":
+            ledger.drop(f"no {role} ({name})", ledger.frame[name].isna().to_numpy())
+    if dataset.user is not None:
+        ledger.drop("earlier rating of the same user and item", _superseded(ledger.frame, dataset))
+
+
+def _superseded(frame: pd.DataFrame, dataset: Dataset) -> np.ndarray:
+    users, items = frame[dataset.user].array, frame[dataset.item].array
+    pairs = users.codes.astype(np.int64)
+    pairs *= len(items.categories)
+    pairs += items.codes
+    # Sorting finds the few repeats with a fraction of the memory that hashing every pair takes.
+    ordered = np.sort(pairs)
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    earlier = np.zeros(len(pairs), bool)
+    if len(repeated):
+        suspects = np.flatnonzero(pd.Index(pairs, copy=False).isin(repeated))
+        earlier[suspects] = pd.Index(pairs[suspects]).duplicated(keep="last")
+    return earlier
+
+
+def _check_numeric(ledger: Ledger, role: str, name: str) -> None:
+    column, scope = ledger.frame[name], ledger.scope
+    if kind_of(column) == "number" or not column.count():
+        return
+    if doubt := find_doubt(column, scope.habits, scope.place):
+        raise InputError(f"dataset.{role}: {doubt}")
+    found = column.dropna()
+    raise InputError(
+        f"dataset.{role}: column '{name}' holds {'dates' if kind_of(column) == 'date' else 'text'} "
+        f"such as {shown(found.iloc[0])} on {scope.place(found.index[0])}, and it must hold "
+        "numbers. Choose another column, or make numbers of it with a cleaning rule."
+    )
+
+
+def check_rows(ledger: Ledger, name: str) -> None:
+    if not len(ledger.frame):
+        last = next(entry for entry in reversed(ledger.entries) if entry.rows_before)
+        raise InputError(
+            f"No rows of {name} are left: `{last.rule}` dropped the last "
+            f"{counted(last.rows_before, 'row')}. Check that column, or loosen the rule."
+        )
+
+
+def check_parts(frame: pd.DataFrame, dataset: Dataset) -> None:
+    if dataset.target is not None and frame[dataset.target].min() == frame[dataset.target].max():
+        raise InputError(
+            f"dataset.target: '{dataset.target}' is constant, {frame[dataset.target].iloc[0]:g} in "
+            f"{counted(len(frame), 'row')}, so there is nothing to predict. Choose another "
+            "column, or supply more rows."
+        )
+
+
+def check_values(ledger: Ledger, dataset: Dataset, used: Collection[str]) -> None:
+    """Refuse an infinity where it would be used, and make it a gap elsewhere."""
+    place = ledger.scope.place
+    for name, column in ledger.frame.items():
+        if kind_of(column) == "number" and (infinite := np.isinf(column.to_numpy())).any():
+            if name in used:
+                raise InputError(
+                    f"Column '{name}' is infinite on {place(column.index[infinite][0])}. Correct "
+                    "it, or set dataset.missing=[inf,-inf] to treat infinities as gaps."
+                )
+            ledger.frame = ledger.frame.assign(**{name: column.mask(infinite)})
+    if dataset.weight is not None and (wrong := ledger.frame[dataset.weight] <= 0).any():
+        raise InputError(
+            f"dataset.weight: '{dataset.weight}' is not above 0 on {place(wrong.idxmax())}. Correct "
+            f"it, or leave such rows out with the rule keep: `{dataset.weight}` > 0."
+        )
+
+
+def doubts_in(ledger: Ledger, names: Iterable[str]) -> list[Doubt]:
+    scope = ledger.scope
+    doubts = (find_doubt(ledger.frame[name], scope.habits, scope.place) for name in names)
+    return [doubt for doubt in doubts if doubt]
+
+
+def judge_doubts(doubts: list[Doubt], fatal: bool) -> list[Finding]:
+    serious = [doubt for doubt in doubts if fatal and not doubt.harmless]
+    if serious:
+        lines = [str(doubt) for doubt in serious[:_MOST_DOUBTS]]
+        if rest := serious[_MOST_DOUBTS:]:
+            lines.append(f"There are doubts too about {listed(doubt.column for doubt in rest)}.")
+        lines.append(
+            "`foldwise init FILE --target COLUMN` writes the rules that a file needs. Or list such "
+            "a column in features.drop, or in features.categorical if its values are labels."
+        )
+        raise InputError("\n".join(lines))
+    advice = "If its values are labels, list it in features.categorical."
+    return [Finding("numbers_as_text", f"{doubt} {advice}") for doubt in doubts]
+
+
+def target_findings(ledger: Ledger, target: str, used: Collection[str]) -> list[Finding]:
+    """Where the rules looked at the answer."""
+    source, findings = ledger.origins[target], []
+    for entry in ledger.entries:
+        if source <= entry.judged and (len(entry.dropped) or entry.cells_changed):
+            did = (
+                f"dropped {counted(len(entry.dropped), 'row')} by"
+                if len(entry.dropped)
+                else f"overwrote {counted(entry.cells_changed, 'value')}, judging by"
+            )
+            message = (
+                f"The rule `{entry.rule}` {did} the target, '{target}'. That cannot be done to "
+                "new rows, whose target is unknown, so the score may be too good. Remove the rule "
+                "unless those values are errors."
+            )
+            findings.append(Finding("target_filter", message))
+    made = [name for name in used if name != target and source <= ledger.origins[name]]
+    if made:
+        message = (
+            f"{listed(made)} and the target, '{target}', are made from the same column of the "
+            "file, which gives the answer away. Add to features.drop what new rows will not have."
+        )
+        findings.append(Finding("leak", message))
+    return findings

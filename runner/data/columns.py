@@ -1,0 +1,42 @@
+"""Column names as people type them."""
+
+import unicodedata
+from collections.abc import Iterable
+
+from runner.errors import InputError, listed, suggestion
+
+
+def tidy(name: str) -> str:
+    """A name without padding or line breaks, and with its accents composed."""
+    return unicodedata.normalize("NFC", " ".join(name.replace("\ufeff", "").split()))
+
+
+def folded(name: str) -> str:
+    """What two spellings of one name have in common."""
+    return tidy(name).casefold()
+
+
+def matching(names: Iterable[str], available: Iterable[str]) -> dict[str, list[str]]:
+    """The columns that each name could mean: itself, or else those alike but for case."""
+    alike: dict[str, list[str]] = {}
+    for column in available:
+        alike.setdefault(folded(column), []).append(column)
+    found = {name: alike.get(folded(name), []) for name in names}
+    return {name: [name] if name in columns else columns for name, columns in found.items()}
+
+
+def present(names: Iterable[str], available: Iterable[str]) -> set[str]:
+    """The columns that these names mean. A name that means none is passed over."""
+    return {column for columns in matching(names, available).values() for column in columns}
+
+
+def resolve(names: Iterable[str], available: Iterable[str], key: str) -> tuple[str, ...]:
+    """The real name of each column that the setting `key` names."""
+    names, available = list(names), list(available)
+    found = matching(names, available)
+    for name, columns in found.items():
+        if not columns:
+            raise InputError(f"{key}: there is no column '{name}'. {suggestion(name, available)}")
+        if len(columns) > 1:
+            raise InputError(f"{key}: '{name}' could be any of {listed(columns)}. Type it exactly.")
+    return tuple(found[name][0] for name in names)

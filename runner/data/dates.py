@@ -1,0 +1,86 @@
+"""Dates as people write them: `2020-04-03`, `03/04/2020 2:30 PM`, `3 Apr 2020`, `April 3, 2020`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from runner.data.cells import flags
+from runner.data.readings import Readings
+from runner.lazy import np, pa
+
+MOMENT = "datetime64[us]"
+
+_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {"sept": 9} | {
+    spelling: number
+    for number, name in enumerate(_NAMES.split(), 1)
+    for spelling in (name, name[:3])
+}
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_DAY, _NAME, _YEAR = (
+    r"(?P<day>\d\d?)(?:st|nd|rd|th)?",
+    r"(?P<month>[a-z]{3,9})\.?",
+    r"(?:\d\d){1,2}",
+)
+_TIME = (
+    r"(?:(?:,? |t)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?"
+    r"(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<east>[+-]\d\d):?(?P<east_minutes>\d\d)?)?)?"
+)
+_FORMS = [
+    re.compile(_WEEKDAY + form + _TIME, re.ASCII)
+    for form in (
+        r"(?P<year>\d{4})(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)",
+        # With points a short year needs padded parts, or version 1.2.10 would be a date.
+        r"(?!\d\.\d+\.\d\d\b|\d+\.\d\.\d\d\b)"
+        rf"(?P<first>\d\d?)(?P<mark>[-/.])(?P<next>\d\d?)(?P=mark)(?P<year>{_YEAR})",
+        rf"{_DAY}\.?[- /]?{_NAME},?[- /]?(?P<year>{_YEAR})",
+        rf"{_NAME}[- ]{_DAY}(?:, ?|[- ])(?P<year>{_YEAR})",
+        rf"{_NAME}[- ](?P<year>\d{{4}})",
+        r"(?P<year>\d{4})-(?P<month>\d\d)",
+    )
+]
+DATE_START = re.compile(rf"{_WEEKDAY}(?:\d+[-/.]\d+[-/.]\d|\d{{4}}-\d|\S* ?[a-z]{{3}}.*\d\d)", re.I)
+
+
+def parse_date(text: str, order: str) -> datetime | None:
+    """The moment in UTC. `order` says whether the `day` or the `month` leads in 03/04/2020."""
+    text = " ".join(text.lower().split())
+    match = next(filter(None, (form.fullmatch(text) for form in _FORMS)), None)
+    if match is None:
+        return None
+    part = {name: value for name, value in match.groupdict().items() if value}
+    if "first" in part:
+        pair = part["first"], part["next"]
+        part["day"], part["month"] = pair if order == "day" else pair[::-1]
+    year, hour = int(part["year"]), int(part.get("hour", 0))
+    if len(part["year"]) == 2:
+        year += 1900 if year >= 69 else 2000
+    if "half" in part:
+        if hour > 12:
+            return None
+        hour = hour % 12 + 12 * (part["half"] == "pm")
+    east = part.get("east", "+0")
+    offset = timedelta(hours=int(east), minutes=int(east[0] + part.get("east_minutes", "0")))
+    try:
+        month = _MONTHS.get(part["month"]) or int(part["month"])
+        moment = datetime(year, month, int(part.get("day", 1)), hour, int(part.get("minute", 0)))
+        return moment + timedelta(seconds=float(part.get("second", 0))) - offset
+    except (ValueError, OverflowError):
+        return None
+
+
+def date_readings(texts: pa.Array, orders: Sequence[str]) -> Readings:
+    filled = flags(texts.is_valid())
+    try:
+        iso = texts.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
+        return Readings.best(dict.fromkeys(orders, iso), filled, None)
+    except pa.ArrowInvalid:
+        written = texts.to_pylist()
+    options = {
+        order: np.array([text and parse_date(text, order) for text in written], MOMENT)
+        for order in orders
+    }
+    dotted = all(re.match(r"\d+\.", text) for text in written if text)
+    return Readings.best(options, filled, "day" if dotted else None)

@@ -1,0 +1,71 @@
+"""Tables whose columns have types already: DataFrames and Parquet files."""
+
+from __future__ import annotations
+
+import hashlib
+from typing import IO, Any
+
+from runner.data.cells import as_text
+from runner.data.dates import MOMENT
+from runner.data.formats.header import column_names
+from runner.data.grid import Grid, Request
+from runner.errors import InputError
+from runner.lazy import np, pa, pd
+
+
+def read_parquet(stream: IO[bytes], name: str, request: Request) -> Grid:
+    from pyarrow import parquet
+
+    try:
+        file = parquet.ParquetFile(stream)
+        size = file.metadata.num_rows * file.metadata.num_columns * 8
+        groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
+        request.admit(max(size, sum(group.total_byte_size for group in groups)), name)
+        table = file.read()
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"Cannot read the Parquet file {name}: {error}") from None
+    # pandas stores an index with no name as a column of its own.
+    table = table.drop_columns([n for n in table.column_names if n.startswith("__index_level_")])
+    frame = table.to_pandas(ignore_metadata=True, split_blocks=True, integer_object_nulls=True)
+    return read_frame(frame, name, request, "parquet")
+
+
+def read_frame(frame: pd.DataFrame, name: str, request: Request, form: str = "frame") -> Grid:
+    if frame.empty:
+        raise InputError(f"{name} has no rows of data.")
+    names = column_names([str(column) for column in frame.columns], request, name)
+    series = dict(zip(names, (values for _, values in frame.items()), strict=True))
+    categories = [n for n in names if isinstance(series[n].dtype, pd.CategoricalDtype)]
+    columns = {column: _column(values) for column, values in series.items()}
+    return Grid(name, columns, np.arange(1, len(frame) + 1), {"format": form}, text=categories)
+
+
+def _column(values: pd.Series) -> Any:
+    if values.dtype == object:
+        kind = pd.api.types.infer_dtype(values)
+        if kind in ("floating", "decimal", "mixed-integer-float"):
+            values = pd.to_numeric(values)
+    if values.dtype.kind == "M":
+        return pd.to_datetime(values, utc=True).dt.tz_localize(None).to_numpy(MOMENT)
+    if values.dtype.kind == "m":
+        values = values.dt.total_seconds()
+    if values.dtype.kind in "iuf":
+        numbers = values.to_numpy(np.float64, na_value=np.nan)
+        # A long id would lose digits as a float.
+        if values.dtype.kind == "f" or not (np.abs(numbers) >= 2**53).any():
+            return numbers
+    if isinstance(values.dtype, pd.StringDtype):
+        return pa.array(values, pa.large_string())
+    return pa.array(map(as_text, values.astype(object)), pa.large_string())
+
+
+def content_hash(grid: Grid) -> str:
+    """A checksum of names and values, which stands in for that of a file."""
+    digest = hashlib.sha256()
+    for name, column in grid.columns.items():
+        digest.update(repr(name).encode())
+        if isinstance(column, np.ndarray):
+            digest.update(np.ascontiguousarray(column).view(np.uint8))
+        else:
+            digest.update(pd.util.hash_array(column.to_numpy(zero_copy_only=False)))
+    return digest.hexdigest()

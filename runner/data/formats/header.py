@@ -1,0 +1,166 @@
+"""Finding the header among titles and notes, and naming the columns."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from runner.data.cells import NUMBER_GAPS, blank, shown
+from runner.data.columns import folded, tidy
+from runner.data.dates import parse_date
+from runner.data.grid import Request
+from runner.data.numerals import is_number
+from runner.errors import InputError, counted
+
+SAMPLE_ROWS = 100
+_SAMPLE_COLUMNS = 40
+
+
+class Record(NamedTuple):
+    line: int
+    cells: list[str]
+    """Without their padding."""
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+
+class Layout(NamedTuple):
+    header: Record | None
+    rows: list[Record]
+    """The first rows of data."""
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell holds a number or a date, as a name seldom does."""
+    return is_number(cell) or any(parse_date(cell, order) for order in ("day", "month"))
+
+
+def hints_in(record: Record, request: Request) -> int:
+    """How many of the expected column names a row has."""
+    return len({folded(cell) for cell in record.cells} & set(map(folded, request.hints)))
+
+
+def find_layout(records: Sequence[Record], request: Request, name: str) -> Layout:
+    """`records` are the first rows of the file that are not blank."""
+    dataset = request.dataset
+    if not records:
+        after = f" after dataset.skip={dataset.skip}" if dataset.skip else ""
+        raise InputError(f"{name} is empty{after}.")
+    late = [record.cells[:_SAMPLE_COLUMNS] for record in records[1:][-7:]]
+    votes = Counter(column for cells in late for column, cell in enumerate(cells) if is_value(cell))
+    # A third, since in a very short file the titles and the header vote too.
+    valued = [column for column, count in votes.items() if 3 * count >= len(late)]
+    if isinstance(dataset.header, bool):
+        position = 0 if dataset.header else None
+    elif dataset.header is None:
+        position = _detect(records, valued, request, name)
+    elif (
+        position := next((i for i, r in enumerate(records) if r.line == dataset.header), None)
+    ) is None:
+        raise InputError(f"dataset.header={dataset.header}, but that line of {name} is blank.")
+    if position is None:
+        return Layout(None, list(records))
+    rows = list(records[position + 1 + (dataset.subheader or 0) :])
+    if not rows:
+        raise InputError(f"{name} has a header but no rows of data.")
+    words = _words(rows[0], valued)
+    only_words = len(words) > 1 and not any(map(is_value, rows[0].cells))
+    if dataset.subheader is None and only_words and not any(_words(r, valued) for r in rows[1:2]):
+        raise InputError(
+            f"Line {rows[0].line} of {name} has words such as {shown(words[0])} above columns of "
+            "numbers. If it holds units or more headings, set dataset.subheader=1; if it is data, "
+            "set dataset.subheader=0."
+        )
+    return Layout(records[position], rows)
+
+
+def _words(record: Record, columns: Sequence[int]) -> list[str]:
+    cells = (record.cells[column] for column in columns if column < len(record.cells))
+    return [cell for cell in cells if cell not in NUMBER_GAPS and not is_value(cell)]
+
+
+def _detect(
+    records: Sequence[Record], valued: Sequence[int], request: Request, name: str
+) -> int | None:
+    typical = sorted(record.filled for record in records)[len(records) // 2]
+    wide = [i for i, record in enumerate(records) if 2 * record.filled > typical]
+
+    def is_data(record: Record) -> bool:
+        return bool(valued) and not _words(record, valued) and len(record.cells) > max(valued)
+
+    if request.dataset.columns is None:
+        named = [
+            i
+            for i in wide
+            if hints_in(records[i], request)
+            and not all(map(is_value, filter(None, records[i].cells)))
+        ]
+        if named:
+            return max(named, key=lambda i: (hints_in(records[i], request), records[i].filled))
+    first_data = next(
+        (i for i in wide if records[i].filled >= typical and is_data(records[i])), len(records)
+    )
+    above = [i for i in wide if i < first_data and not is_data(records[i])]
+    if above and (valued or request.dataset.columns is None):
+        return max(above, key=lambda i: min(records[i].filled, typical))
+    if request.dataset.columns is not None:
+        given = list(map(folded, request.dataset.columns))
+        return 0 if list(map(folded, records[0].cells)) == given else None
+    first = records[wide[0]]
+    raise InputError(
+        f"{name} seems to have no header: line {first.line} holds values "
+        f"({shown(', '.join(first.cells))}). Name its {counted(len(first.cells), 'column')} with "
+        "dataset.columns=[a,b,...], or set dataset.header=false to call them column_1, column_2 "
+        f"and so on. If that line is the header, set dataset.header={first.line}."
+    )
+
+
+def column_names(written: Sequence[str], request: Request, name: str) -> list[str]:
+    """A distinct name for each column. `written` is empty where a column has no heading."""
+    given = request.dataset.columns
+    if given is not None:
+        # Separators at the end of each line make columns that need no name.
+        if len(given) > len(written) or any(written[len(given) :]):
+            raise _miscounted(len(given), len(written), name)
+        written = [*given, *written[len(given) :]]
+    names = [tidy(text) or unnamed(position) for position, text in enumerate(written)]
+    repeated, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise InputError(
+            f"{name} has {count} columns named '{repeated}'. Rename them in the file, or give "
+            "every column a name of its own with dataset.columns=[a,b,...]."
+        )
+    return names
+
+
+def unnamed(position: int) -> str:
+    return f"column_{position + 1}"
+
+
+def headings(layout: Layout, width: int) -> list[str]:
+    """What is written above each of `width` columns."""
+    cells = layout.header.cells if layout.header else []
+    return [*cells, *[""] * width][:width]
+
+
+def without_padding(columns: dict[str, Any], request: Request, name: str) -> dict[str, Any]:
+    """Leave out the columns that have neither a heading nor a value."""
+    kept = {
+        column: values
+        for position, (column, values) in enumerate(columns.items())
+        if column != unnamed(position) or not blank(values).all()
+    }
+    given = request.dataset.columns
+    if given is not None and len(kept) > len(given):
+        raise _miscounted(len(given), len(kept), name)
+    return kept
+
+
+def _miscounted(names: int, columns: int, name: str) -> InputError:
+    return InputError(
+        f"dataset.columns has {counted(names, 'name')}, but {name} has "
+        f"{counted(columns, 'column')}. Give one name for each, in order."
+    )

@@ -1,0 +1,100 @@
+"""Excel and OpenDocument workbooks."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from datetime import date
+from itertools import islice
+from typing import IO, Any
+
+from runner.data.cells import as_text
+from runner.data.columns import present
+from runner.data.dates import MOMENT
+from runner.data.formats.header import (
+    SAMPLE_ROWS,
+    Record,
+    column_names,
+    find_layout,
+    headings,
+    hints_in,
+    without_padding,
+)
+from runner.data.grid import Grid, Request
+from runner.data.numerals import GROUPABLE
+from runner.errors import InputError, listed, suggestion
+from runner.lazy import np, pa
+
+
+class _Sheet:
+    """The rows that are not blank, with their numbers as the spreadsheet shows them."""
+
+    def __init__(self, book: Any, name: str, request: Request) -> None:
+        rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        numbered = islice(enumerate(rows, 1), request.dataset.skip, None)
+        self.name = name
+        self.rows = {n: row for n, row in numbered if any(str(cell).strip() for cell in row)}
+        first = islice(self.rows.items(), SAMPLE_ROWS + (request.dataset.header or 0))
+        self.records = [Record(n, [as_text(cell).strip() for cell in row]) for n, row in first]
+        wide = [record for record in self.records if record.filled > 1]
+        self.fit = (len(wide) > 1, max((hints_in(r, request) for r in wide), default=0))
+        """Sorts a table above a page of notes, and one with the expected columns highest."""
+
+
+def read_workbook(stream: IO[bytes], name: str, request: Request) -> Grid:
+    import python_calamine
+
+    try:
+        sheet = _choose(python_calamine.load_workbook(stream), name, request)
+    except python_calamine.CalamineError as error:
+        raise InputError(f"Cannot open the workbook {name}: {error}. Save it again.") from None
+    layout = find_layout(sheet.records, request, name)
+    rows = {number: row for number, row in sheet.rows.items() if number >= layout.rows[0].line}
+    cells = list(zip(*rows.values(), strict=True))
+    written = headings(layout, len(cells))
+    margin = next(i for i, c in enumerate(cells) if written[i] or any(cell != "" for cell in c))
+    names = column_names(written[margin:], request, name)
+    columns = dict(zip(names, map(_column, cells[margin:]), strict=True))
+    header = layout.header.line if layout.header else False
+    how = {"format": "workbook", "sheet": sheet.name, "header": header}
+    return Grid(name, without_padding(columns, request, name), np.array(list(rows)), how)
+
+
+def _choose(book: Any, name: str, request: Request) -> _Sheet:
+    titles, wanted = book.sheet_names, request.dataset.sheet
+    if wanted is not None:
+        numbered = {str(number): title for number, title in enumerate(titles, 1)}
+        title = min(present([wanted], titles), default=numbered.get(wanted))
+        if title is None:
+            raise InputError(
+                f"dataset.sheet: {name} has no sheet '{wanted}'. {suggestion(wanted, titles)}"
+            )
+        return _Sheet(book, title, request)
+    sheets = [_Sheet(book, title, request) for title in titles]
+    sheets = [sheet for sheet in sheets if sheet.rows]
+    if not sheets:
+        raise InputError(f"{name} is empty.")
+    fit = max(sheet.fit for sheet in sheets)
+    best = [sheet for sheet in sheets if sheet.fit == fit]
+    if len(best) > 1:
+        raise InputError(
+            f"{name} has several sheets that could be the data: "
+            f"{listed(sheet.name for sheet in best)}. Choose one with dataset.sheet."
+        )
+    return best[0]
+
+
+def _column(cells: Sequence[Any]) -> Any:
+    values = [None if cell == "" else cell for cell in cells]
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds <= {int, float}:
+        return np.array(values, np.float64)
+    if all(issubclass(kind, date) for kind in kinds):
+        return np.array(values, MOMENT)
+    return pa.array(map(_unmistakable, cells), pa.large_string())
+
+
+def _unmistakable(cell: Any) -> str:
+    """Among cells of text, a true number such as 1.234 must not pass for 1234."""
+    text = as_text(cell)
+    return text + "0" if isinstance(cell, float) and re.fullmatch(GROUPABLE, text) else text

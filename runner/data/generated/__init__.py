@@ -1,0 +1,1 @@
+"""Datasets that are computed: each module has `generate() -> DataFrame`."""

@@ -1,0 +1,165 @@
+"""From a dataset's settings to its cleaned rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from runner.config.limits import Limits
+from runner.data import checks
+from runner.data.accounts import dropped_table, ledger_table, reading_summary
+from runner.data.cleaned import Cleaned
+from runner.data.cleaning import Cleaning
+from runner.data.columns import present, resolve
+from runner.data.dataset import Dataset
+from runner.data.grid import Grid, Request
+from runner.data.kinds import Values, read_values
+from runner.data.new_rows import NewRows, load_new, reading_state, typed_like
+from runner.data.sheets import Sheet
+from runner.data.sources import Obtained, from_frame, from_path, obtain
+from runner.errors import InputError, listed
+from runner.lazy import np, pd
+from runner.results import Output, State
+
+__all__ = ["NewRows", "load_data", "load_new"]
+
+
+def load_data(
+    dataset: Dataset,
+    cleaning: Cleaning,
+    data_dir: Path,
+    limits: Limits,
+    frame: pd.DataFrame | None = None,
+    unused: tuple[str, ...] = (),
+    only: tuple[str, ...] | None = None,
+) -> Cleaned:
+    """Read and clean the data, or `frame` in its place.
+
+    A doubtful column stops the run only if a model could use it: not if it is in `unused`, nor if
+    `only` is given and leaves it out.
+    """
+    for key, rule in cleaning.keyed():
+        rule.admit(limits, key)
+    text = cleaning.text_columns([*dataset.text, *dataset.labels]) | set(dataset.text)
+    hints = [*dataset.roles.values(), *text]
+    request = Request(dataset, limits, hints, lambda names: present(text, names))
+    main, record = _opened(
+        obtain(request, data_dir) if frame is None else from_frame(frame, "the DataFrame", request),
+        dataset,
+        text,
+    )
+    ledger = main.ledger
+    learnt: list[State] = [{} for _ in cleaning.rules]
+    ledger.clean(cleaning, learnt)
+    resolve(dataset.text, dict.fromkeys([*main.raw.columns, *ledger.frame.columns]), "dataset.text")
+    named = checks.with_real_names(dataset, ledger.frame.columns)
+    used = _used(named, list(ledger.frame.columns), unused, only)
+    _finish(main, named, used)
+    checks.check_parts(ledger.frame, named)
+
+    declared = present([*dataset.text, *named.labels, *main.grid.text], ledger.frame.columns)
+    examined = [n for n in (used if named.target else ledger.frame.columns) if n not in declared]
+    doubts = checks.doubts_in(ledger, examined)
+    findings = [*ledger.findings, *checks.judge_doubts(doubts, fatal=named.target is not None)]
+    if named.target is not None:
+        findings += checks.target_findings(ledger, named.target, used)
+    state = reading_state(main, named, cleaning, learnt)
+
+    sheets, records = [main], [record]
+    if dataset.test_path is not None:
+        test, record = _test_sheet(main, request, data_dir, cleaning, state, used)
+        _finish(test, named, used)
+        sheets, records = [main, test], [*records, record]
+    tables = {"cleaning": ledger_table(sheets), "dropped": dropped_table(sheets)}
+    rows = [len(sheet.ledger.frame) for sheet in sheets]
+    return Cleaned(
+        _combined(sheets, named),
+        named,
+        held_out=np.repeat([False, True], rows) if len(sheets) > 1 else None,
+        files=records,
+        output=Output(tables, findings, {"Read": reading_summary(main, records[0])}),
+        state=state,
+        raw=_numbered(main.raw),
+    )
+
+
+def _opened(obtained: Obtained, dataset: Dataset, text: set[str]) -> tuple[Sheet, dict[str, Any]]:
+    grid, record = obtained
+    sheet = Sheet.of(grid, dataset, lambda body: read_values(body, dataset, text))
+    return sheet, record | _how(sheet)
+
+
+def _how(sheet: Sheet) -> dict[str, Any]:
+    conventions = sheet.ledger.scope.habits.conventions
+    how = {"rows": len(sheet.grid.lines), **sheet.grid.how}
+    if len(marks := conventions & {".", ","}) == 1:
+        how["decimal"] = marks.pop()
+    if len(orders := conventions & {"day", "month"}) == 1:
+        how["day_first"] = orders == {"day"}
+    return how
+
+
+def _used(
+    dataset: Dataset, columns: list[str], unused: Sequence[str], only: Sequence[str] | None
+) -> list[str]:
+    """The columns whose values a model could take in."""
+    if dataset.target is None or dataset.user is not None:
+        only = ()
+    features = set(columns) if only is None else present(only, columns)
+    wanted = (features - present(unused, columns) - {dataset.id}) | {dataset.target, dataset.weight}
+    return [name for name in columns if name in wanted]
+
+
+def _finish(sheet: Sheet, dataset: Dataset, used: Sequence[str]) -> None:
+    checks.drop_unusable(sheet.ledger, dataset)
+    checks.check_rows(sheet.ledger, sheet.grid.name)
+    checks.check_values(sheet.ledger, dataset, used)
+
+
+def _test_sheet(
+    main: Sheet, request: Request, data_dir: Path, cleaning: Cleaning, state: State, used: list[str]
+) -> tuple[Sheet, dict[str, Any]]:
+    """The test file, read as the main one was and cleaned with the limits learnt there."""
+    dataset, ledger = request.dataset, main.ledger
+    request = replace(request, hints=list(main.raw.columns), verbatim=lambda names: names)
+    grid, record = from_path(str(dataset.test_path), "dataset.test_path", request, data_dir)
+    needed = ledger.made_from([*used, *present(dataset.labels, ledger.frame.columns)])
+    if lacking := [name for name in sorted(needed) if not present([name], grid.columns)]:
+        raise InputError(
+            f"dataset.test_path: {grid.name} has no column {listed(lacking)}. It needs the target "
+            "and the features; to score rows that have no target, use `foldwise predict`."
+        )
+
+    def values(body: Grid) -> Values:
+        frame, scope = typed_like(body, state, dataset)
+        for refusal in scope.refusals:
+            if needed.intersection(refusal.columns):
+                raise refusal.error
+        absent = main.raw.drop(columns=frame.columns).iloc[:0].reindex(frame.index)
+        return Values(pd.concat([frame, absent], axis=1)[main.raw.columns], scope.habits)
+
+    test = Sheet.of(grid, dataset, values)
+    test.ledger.clean(cleaning, state["learnt"])
+    return test, record | _how(test)
+
+
+def _combined(sheets: Sequence[Sheet], dataset: Dataset) -> pd.DataFrame:
+    frames = [sheet.ledger.frame for sheet in sheets]
+    labels = {}
+    for name in dataset.labels:
+        parts = [frame[name].array for frame in frames]
+        ids = (
+            pd.api.types.union_categoricals(parts, sort_categories=True) if parts[1:] else parts[0]
+        )
+        occurs = np.zeros(len(ids.categories) + 1, bool)
+        occurs[ids.codes] = True
+        ids = ids if occurs[:-1].all() else ids.set_categories(ids.categories[occurs[:-1]])
+        labels[name] = ids if name in (dataset.user, dataset.item) else ids.astype("str")
+    whole = pd.concat(frames) if frames[1:] else frames[0]
+    return _numbered(whole.assign(**labels))
+
+
+def _numbered(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.set_axis((frame.index + 1).rename("row"))

@@ -1,0 +1,198 @@
+"""Rows to predict: read and cleaned as the training rows were, with none dropped."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from runner.config.limits import Limits
+from runner.data.cells import Cells
+from runner.data.cleaning import Cleaning, Scope
+from runner.data.columns import matching, present
+from runner.data.conversion import convert
+from runner.data.dataset import Dataset
+from runner.data.files import read_file
+from runner.data.formats.frames import read_frame
+from runner.data.grid import Grid, Request
+from runner.data.kinds import frame_of, kind_of, masked, readings_as
+from runner.data.ledger import Ledger
+from runner.data.readings import MARKS, Habits
+from runner.data.sheets import RAGGED, Sheet
+from runner.data.sources import locate
+from runner.errors import InputError, listed, suggestion
+from runner.lazy import np, pd
+from runner.results import State
+
+_LAYOUT = ("member", "sheet", "separator", "skip", "header", "columns", "subheader")
+
+
+class NewRows(NamedTuple):
+    """All three have a row for each of the input's, in order."""
+
+    original: pd.DataFrame
+    """The input's columns as they were written."""
+    frame: pd.DataFrame
+    notes: pd.Series
+    """Empty, or what the user should know about the row."""
+
+
+def reading_state(
+    sheet: Sheet, dataset: Dataset, cleaning: Cleaning, learnt: Sequence[State]
+) -> State:
+    """What `load_new` needs to know of the training file."""
+    ledger = sheet.ledger
+    return {
+        "layout": {key: getattr(dataset, key) for key in _LAYOUT},
+        "encoding": dataset.encoding,
+        "missing": list(dataset.missing),
+        "separator": sheet.grid.how.get("separator"),
+        "conventions": sorted(ledger.scope.habits.conventions),
+        "target": dataset.target,
+        "labels": dataset.labels,
+        "kinds": {name: kind_of(column) for name, column in sheet.raw.items()},
+        "parsed": sorted(present(cleaning.text_columns(()), sheet.raw.columns)),
+        "origins": {name: sorted(made) for name, made in ledger.origins.items()},
+        "learnt": list(learnt),
+    }
+
+
+def load_new(
+    source: Path | pd.DataFrame,
+    cleaning: Cleaning,
+    state: State,
+    needed: Sequence[str],
+    limits: Limits,
+) -> NewRows:
+    """`needed` names the cleaned columns that the model reads."""
+    for key, rule in cleaning.keyed():
+        rule.admit(limits, key)
+    raw_needed = {raw for name in needed for raw in state["origins"][name]}
+    dataset = Dataset(missing=tuple(state["missing"]))
+    if isinstance(source, pd.DataFrame):
+        grid, original = read_frame(source, "the DataFrame", Request(dataset, limits)), source
+    else:
+        grid = _read_alike(Path(source), state, raw_needed, limits)
+        original = _as_written(grid)
+    if lacking := _lacking(grid, raw_needed):
+        others = set(grid.columns) - present(state["kinds"], grid.columns)
+        near = suggestion(lacking[0], others)
+        raise InputError(
+            f"{grid.name} has no column {listed(repr(name) for name in lacking)}, which the model "
+            f"needs. {near if near.startswith('Did') else 'Add it, with empty cells if unknown.'}"
+        )
+    frame, scope = typed_like(grid, state, dataset)
+    # An empty column, such as a target that is yet to be filled in, gives no rule any grounds.
+    empty = [name for name in frame if name not in raw_needed and not frame[name].count()]
+    ledger = Ledger(frame.drop(columns=empty), scope, refusals=list(scope.refusals))
+    ledger.clean(cleaning, state["learnt"])
+
+    frame = ledger.frame
+    notes = np.full(len(frame), "", object)
+    for rows, note in _notes(ledger, raw_needed, needed):
+        notes[rows] += "; " + note
+    notes[list(grid.ragged)] = f"; {RAGGED}, so every value is taken as a gap"
+    for name, column in frame.items():
+        if name in state["labels"]:
+            frame[name] = Cells.of(column).labels().astype("str")
+        elif kind_of(column) == "number":
+            frame[name] = column.mask(np.isinf(column))
+    index = pd.RangeIndex(1, len(frame) + 1, name="row")
+    texts = pd.Series(notes, index, dtype="str").str.removeprefix("; ")
+    return NewRows(original, frame.set_axis(index), texts)
+
+
+def typed_like(grid: Grid, state: State, dataset: Dataset) -> tuple[pd.DataFrame, Scope]:
+    """The training file's columns, with the names and kinds that they had there.
+
+    A cell that is not of its column's kind becomes a gap, and a refusal in the scope.
+    """
+    inherited = set(state["conventions"])
+    separators = {state["separator"], grid.how.get("separator")} - {None}
+    if "semicolon" in separators and len(separators) > 1:
+        # The two files come from places that write numbers differently.
+        inherited -= set(MARKS)
+    habits = Habits(dataset, grid.semicolons, set(grid.proven), inherited)
+    scope = Scope(grid.name, habits, grid.place, predicting=True)
+    found = matching(state["kinds"], grid.columns)
+    columns: dict[str, Any] = {}
+    pending = {}
+    for name, kind in state["kinds"].items():
+        if len(found[name]) != 1:
+            continue
+        column = grid.columns[found[name][0]]
+        if isinstance(column, np.ndarray) and (kind_of(column) == kind or name in state["parsed"]):
+            columns[name] = masked(column, dataset.missing)
+            continue
+        cells = Cells.of(column, dataset.missing)
+        columns[name] = cells.labels() if name in state["labels"] else cells.text()
+        if kind != "text":
+            pending[name] = cells, readings_as(kind, cells, habits)
+            habits.note(pending[name][1])
+    frame = frame_of(columns, pd.RangeIndex(len(next(iter(grid.columns.values())))))
+    for name, (cells, readings) in pending.items():
+        frame[name] = convert(frame[name], cells, readings, scope, "Correct it, or leave it empty.")
+    return frame, scope
+
+
+def _notes(
+    ledger: Ledger, raw_needed: set[str], needed: Sequence[str]
+) -> Iterator[tuple[Any, str]]:
+    frame = ledger.frame
+    for refusal in ledger.refusals:
+        if raw_needed.intersection(refusal.columns):
+            # With most of a column unread, predictions from its gaps would be worthless.
+            if 2 * len(refusal.rows) > len(frame):
+                raise refusal.error
+            yield refusal.rows, f"{refusal.note}, so it is taken as a gap"
+    for name in needed:
+        if kind_of(frame[name]) == "number":
+            yield np.isinf(frame[name].to_numpy()), f"{name} is infinite, so it is taken as a gap"
+    for entry in ledger.entries:
+        yield entry.dropped, f"cleaning would drop this row ({entry.rule})"
+
+
+def _lacking(grid: Grid, needed: Collection[str]) -> list[str]:
+    return [
+        name for name, found in matching(sorted(needed), grid.columns).items() if len(found) != 1
+    ]
+
+
+def _read_alike(path: Path, state: State, needed: Collection[str], limits: Limits) -> Grid:
+    """Read a file that names its own columns, or else one laid out as the training file was."""
+    known = list(state["kinds"])
+    layout = state["layout"] | {"columns": state["layout"]["columns"] and tuple(known)}
+    stated = Dataset(**layout, encoding=state["encoding"])
+    attempts = [Dataset(encoding=state["encoding"]), Dataset(), stated]
+    if stated.columns or stated.header is False:
+        attempts.append(replace(stated, columns=tuple(n for n in known if n != state["target"])))
+    outcomes: list[Grid | InputError] = []
+    for dataset in dict.fromkeys(attempts):
+        try:
+            request = Request(dataset, limits, known, lambda names: names)
+            grid = read_file(locate(path, "FILE", dataset), request)
+        except InputError as error:
+            outcomes.append(error)
+            continue
+        recognised = present(known, grid.columns)
+        if not _lacking(grid, needed) or (recognised and not dataset.columns and dataset != stated):
+            return grid
+        outcomes.append(grid)
+    if isinstance(outcomes[0], InputError):
+        raise outcomes[0]
+    return outcomes[0]
+
+
+def _as_written(grid: Grid) -> pd.DataFrame:
+    frame = frame_of(
+        {
+            name: column if isinstance(column, np.ndarray) else pd.array(column, dtype="str")
+            for name, column in grid.columns.items()
+        }
+    )
+    if grid.ragged:
+        width = frame.shape[1]
+        rows = [[*fields, *[None] * width][:width] for fields in grid.ragged.values()]
+        frame.iloc[list(grid.ragged)] = pd.DataFrame(rows, dtype="str")
+    return frame

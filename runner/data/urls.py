@@ -1,0 +1,21 @@
+"""Web addresses, and how they are shown."""
+
+import re
+
+HIDDEN = "***"
+
+
+def is_url(text: str) -> bool:
+    return text.lower().startswith(("http://", "https://"))
+
+
+def redacted(url: str) -> str:
+    """The address without its user, password, query values and fragment. A path is unchanged."""
+    if not is_url(url):
+        return url
+    # An unescaped # or ? in a password would otherwise pass for the end of the host.
+    url = re.sub(r"^(\w+://)[^/]*@", rf"\1{HIDDEN}@", url)
+    address, mark, query = url.partition("#")[0].partition("?")
+    fields = (field.partition("=") for field in query.split("&") if field)
+    hidden = (f"{name}={HIDDEN}" if equals else HIDDEN for name, equals, _ in fields)
+    return address + mark + "&".join(hidden)
