@@ -1,4 +1,4 @@
-"""`list`."""
+"""`list` and `schema`."""
 
 from __future__ import annotations
 
@@ -19,6 +19,16 @@ def register(commands: Commands) -> None:
         "words", nargs="*", metavar="data_dir=FOLDER", help="where to look for named datasets"
     )
     command.set_defaults(handler=_list)
+
+    purpose = "Print the JSON Schema with which an editor checks experiment files."
+    commands.add_parser("schema", help=purpose, description=purpose).set_defaults(handler=_schema)
+
+
+def _schema(args: argparse.Namespace) -> int:
+    from runner.config.library import SCHEMA
+
+    print(SCHEMA.read_text(encoding="utf-8"), end="")
+    return 0
 
 
 def _list(args: argparse.Namespace) -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import MISSING, fields
 from functools import cache
@@ -57,10 +57,12 @@ class _MismatchError(Exception):
     """A value is not of one type. Another member of its union may still take it."""
 
 
-@cache
-def key_types(section: Any) -> dict[str, Any]:
+def _key_types(section: type[Settings]) -> dict[str, Any]:
     hints = get_type_hints(section, include_extras=True)
     return {field.name: hints[field.name] for field in fields(section)}
+
+
+key_types: Callable[[type[Settings]], dict[str, Any]] = cache(_key_types)
 
 
 def members(kind: Any) -> tuple[Any, ...]:

@@ -11,6 +11,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 _ROOT = _PACKAGE if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent
 CONF = _ROOT / "conf"
 EXPERIMENTS = _ROOT / "experiments"
+SCHEMA = CONF / "experiment.schema.json"
 
 _SUFFIXES = (".yaml", ".yml")
 

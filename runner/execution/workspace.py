@@ -6,6 +6,7 @@ import time
 from collections.abc import Hashable
 from dataclasses import replace
 
+from runner.config.settings import Columns
 from runner.context import Context
 from runner.data.load import load_data
 from runner.data.profile import profile
@@ -19,13 +20,13 @@ from runner.store.folder import Contents
 def data_key(experiment: Experiment) -> Hashable:
     """Jobs with equal keys can share a workspace."""
     e = experiment
-    return e.dataset, e.cleaning, e.data_folder, e.limits, e.split.reserved, _unused(e)
+    return e.dataset, e.cleaning, e.data_folder, e.limits, e.split.reserved, *_feature_use(e)
 
 
 class Workspace:
     def __init__(self, experiment: Experiment, frame: pd.DataFrame | None = None) -> None:
         e, started = experiment, time.perf_counter()
-        data = load_data(e.dataset, e.cleaning, e.data_folder, e.limits, frame, _unused(e))
+        data = load_data(e.dataset, e.cleaning, e.data_folder, e.limits, frame, *_feature_use(e))
         self.contents = Contents.of_tables({**data.output.tables, **profile(data)})
         """The tables that describe the data."""
         self.data = replace(data, raw=None, output=replace(data.output, tables={}))
@@ -52,5 +53,7 @@ class Workspace:
         }
 
 
-def _unused(experiment: Experiment) -> tuple[str, ...]:
-    return (*experiment.features.drop, *experiment.features.categorical)
+def _feature_use(experiment: Experiment) -> tuple[Columns, Columns | None]:
+    """The columns that need not be read as numbers, and the only ones that might, if listed."""
+    features = experiment.features
+    return (*features.drop, *features.categorical), features.include

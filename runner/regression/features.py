@@ -9,6 +9,7 @@ from runner.arrays import Floats, Integers
 from runner.config.settings import Between, Columns, Settings
 from runner.data.cleaned import Cleaned
 from runner.data.columns import resolve
+from runner.data.identifiers import is_identifier
 from runner.errors import InputError, counted
 from runner.lazy import np, pd
 
@@ -103,12 +104,6 @@ class FeatureColumns:
             for part in self.date_parts:
                 inputs[f"{name}.{part}"] = _read(_part(frame[name], part), part in _NUMERIC_PARTS)
         return inputs
-
-
-def is_identifier(column: pd.Series) -> bool:
-    """Whether most values are of one row only, so that a level per value would learn nothing."""
-    distinct, filled = column.nunique(), column.count()
-    return distinct > max(filled / 2, 20) or distinct == len(column) > 4
 
 
 def _kind(column: pd.Series) -> str:

@@ -14,6 +14,7 @@ from runner.data.cleaned import Cleaned
 from runner.errors import listed
 from runner.lazy import np
 from runner.memo import Memo
+from runner.regression.checks.review import Checks
 from runner.regression.design import Design
 from runner.regression.designer import Designer, Encoded, in_target_units
 from runner.regression.features import Features
@@ -96,7 +97,12 @@ class RegressionTask:
     def describe(
         self, recipe: Recipe, fitted: FittedRegression, evaluation: Evaluation, context: Context
     ) -> Output:
-        output = _encoding_summary(fitted, evaluation)
+        checks = self._memo.get(
+            (recipe.features, "checks"),
+            lambda: Checks(self._data, fitted.designer.inputs, self._reserved),
+        )
+        output = Output(findings=checks.findings(fitted.design, evaluation))
+        output |= _encoding_summary(fitted, evaluation)
         if fitted.selected is not None:
             output |= fitted.selected.output | _stability(fitted, evaluation)
         return output | fitted.fit.describe(fitted.design, context)

@@ -1,0 +1,1 @@
+"""Findings on the data and the split, which hold whatever the model is."""

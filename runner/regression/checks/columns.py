@@ -1,0 +1,50 @@
+"""Features that cannot be meant as features."""
+
+from __future__ import annotations
+
+from runner.arrays import Floats, Integers
+from runner.data.identifiers import is_named_like_id
+from runner.errors import listed
+from runner.lazy import np
+from runner.regression.features import Inputs, Levels
+from runner.results import Finding
+
+
+def useless_columns(inputs: Inputs, columns: list[str], row_numbers: Integers) -> list[Finding]:
+    """`columns` are the table's own. The parts of a date are not the user's to drop."""
+    own = {name: inputs[name] for name in columns if name in inputs}
+    findings = []
+    if constant := [name for name, column in own.items() if _is_constant(column)]:
+        message = (
+            f"{listed(constant)}: the same in every row, so it cannot help. Check the cleaning "
+            "rules, or add it to features.drop."
+        )
+        findings.append(Finding("constant", message))
+    numbering = [
+        name
+        for name, column in own.items()
+        if not isinstance(column, Levels) and _numbers_rows(name, column, row_numbers)
+    ]
+    # A lone counter is a trend that the user is fitting on purpose.
+    if numbering and len(own) > 1:
+        message = (
+            f"{listed(numbering)}: a row number or id that is being used as a feature. It can only "
+            "reflect how the file was sorted. Add it to features.drop."
+        )
+        findings.append(Finding("row_number", message))
+    return findings
+
+
+def _is_constant(column: Floats | Levels) -> bool:
+    values = column.codes if isinstance(column, Levels) else column
+    # The first rows settle it for nearly every column, without a pass over a long one.
+    return all(not np.fmax.reduce(part) > np.fmin.reduce(part) for part in (values[:100], values))
+
+
+def _numbers_rows(name: str, values: Floats, row_numbers: Integers) -> bool:
+    if len(values) < 10 or (values[:100] % 1).any():
+        return False
+    offset = values[0] - row_numbers[0]
+    if offset in (0, -1) and (values - row_numbers == offset).all():
+        return True
+    return is_named_like_id(name) and len(np.unique(values)) == len(values)

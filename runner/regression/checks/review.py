@@ -1,0 +1,45 @@
+"""Every check, with the part that depends on the data alone done once."""
+
+from __future__ import annotations
+
+from runner.data.cleaned import Cleaned
+from runner.regression.checks.columns import useless_columns
+from runner.regression.checks.extrapolation import extrapolation
+from runner.regression.checks.leaks import leaks
+from runner.regression.checks.twins import likenesses, twins
+from runner.regression.design import Design
+from runner.regression.features import Inputs
+from runner.results import Finding
+from runner.task import Evaluation
+
+
+class Checks:
+    def __init__(self, data: Cleaned, inputs: Inputs, reserved: tuple[str, ...]) -> None:
+        name = str(data.dataset.target)
+        self._inputs = inputs
+        self._target, self._row_numbers = data.frame[name].to_numpy(), data.frame.index.to_numpy()
+        self._alike = likenesses(data, inputs, reserved)
+        self._on_data = [
+            *leaks(inputs, self._target, name),
+            *useless_columns(inputs, list(data.frame.columns), self._row_numbers),
+        ]
+
+    def findings(self, design: Design, evaluation: Evaluation) -> list[Finding]:
+        """`design` is the saved model's."""
+        return [
+            *self._on_data,
+            *_too_wide(design),
+            *twins(self._alike, evaluation, self._target),
+            *extrapolation(self._inputs, evaluation, self._target, self._row_numbers),
+        ]
+
+
+def _too_wide(design: Design) -> list[Finding]:
+    if len(design.terms) < len(design.y):
+        return []
+    message = (
+        f"There are {len(design.terms):,} terms for {len(design.y):,} training rows, so many models "
+        "fit them perfectly. Trust only the test score, and prefer a penalised model, a selection "
+        "or fewer features."
+    )
+    return [Finding("more_terms_than_rows", message)]

@@ -1,0 +1,110 @@
+"""Test rows whose like was seen in training."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from runner.arrays import Flags, Floats, Integers
+from runner.data.cleaned import Cleaned
+from runner.data.identifiers import is_identifier, is_named_like_id
+from runner.lazy import np, pd
+from runner.results import Finding
+from runner.task import Evaluation
+
+_LEAST_SHARE = 0.01
+_LEAST_GROUPS = 20
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """A way in which rows repeat."""
+
+    column: str | None
+    """The column that names an entity, or None for rows that are wholly equal."""
+    groups: Integers
+    """Per row, a number that its twins share, or -1."""
+
+
+def likenesses(
+    data: Cleaned, features: Collection[str], reserved: Collection[str]
+) -> list[Likeness]:
+    frame, dataset = data.frame, data.dataset
+    target = frame[dataset.target].to_numpy()
+    found, compared = [], [dataset.target]
+    for name in frame.columns:
+        if name in (dataset.target, dataset.weight, *reserved):
+            continue
+        names_rows = name == dataset.id or is_named_like_id(name)
+        if not names_rows and name not in features and frame[name].dtype.kind == "O":
+            names_rows = is_identifier(frame[name])
+        groups = pd.factorize(frame[name])[0] if names_rows else None
+        if groups is not None and _are_entities(groups, target):
+            found.append(Likeness(name, groups))
+        # A fresh id on each copy of a row does not make the copies differ.
+        if groups is None or groups.max() + 1 < len(groups):
+            compared.append(name)
+    copies = _copies(frame, compared)
+    return found if copies is None else [*found, Likeness(None, copies)]
+
+
+def twins(alike: list[Likeness], evaluation: Evaluation, target: Floats) -> list[Finding]:
+    if not alike or not evaluation.folds:
+        return []
+    flags = [_seen_in_training(likeness.groups, evaluation) for likeness in alike]
+    likeness, twinned = max(zip(alike, flags, strict=True), key=lambda pair: pair[1].sum())
+    if twinned.mean() < _LEAST_SHARE:
+        return []
+    squares = (target[evaluation.rows] - evaluation.predictions["predicted"]) ** 2
+    count, total = (len(np.unique(rows)) for rows in (evaluation.rows[twinned], evaluation.rows))
+    if likeness.column is None:
+        what, fix = "are copies of training rows", "Add the cleaning rule drop_duplicates"
+    else:
+        what = f"share their '{likeness.column}' with a training row"
+        fix = f"To score new ones, set split=group split.column={likeness.column}"
+    without = ""
+    if not twinned.all():
+        without = f" Without them RMSE is {squares[~twinned].mean() ** 0.5:.4g}, not {squares.mean() ** 0.5:.4g}."
+    return [Finding("twins", f"{count:,} of {total:,} test rows {what}.{without} {fix}.")]
+
+
+def _are_entities(groups: Integers, target: Floats) -> bool:
+    """Whether rows with one name also have like targets. Namesakes do not."""
+    named = groups >= 0
+    groups, target = groups[named], target[named]
+    sizes = np.bincount(groups)
+    if not _LEAST_GROUPS <= len(sizes) < len(groups):
+        return False
+    within = target - (np.bincount(groups, target) / sizes)[groups]
+    return bool(within @ within / (len(groups) - len(sizes)) < 0.7 * target.var())
+
+
+def _copies(frame: pd.DataFrame, columns: list[str]) -> Integers | None:
+    """Group equal rows, unless there are none or the columns are so coarse that chance made them."""
+    rows, groups = np.arange(len(frame)), np.zeros(len(frame), np.int64)
+    for name in columns:
+        codes, values = pd.factorize(frame[name].array.take(rows), use_na_sentinel=False)
+        groups = pd.factorize(groups * len(values) + codes)[0] if len(values) < len(rows) else codes
+        repeated = np.bincount(groups)[groups] > 1
+        rows, groups = rows[repeated], groups[repeated]
+        if not rows.size:
+            return None
+    shares = (frame[name].value_counts(normalize=True, dropna=False).to_numpy() for name in columns)
+    by_chance = len(frame) * np.prod([share @ share for share in shares])
+    if len(rows) / len(frame) < 20 * by_chance:
+        return None
+    copies = np.full(len(frame), -1)
+    copies[rows] = groups
+    return copies
+
+
+def _seen_in_training(groups: Integers, evaluation: Evaluation) -> Flags:
+    flags, pool, in_pool = [], None, groups
+    for fold in evaluation.folds:
+        if fold.pool is not pool:  # Most splits have one pool, so it is counted once.
+            pool, in_pool = fold.pool, np.bincount(groups[fold.pool] + 1)
+        tested, position, times = np.unique(
+            groups[fold.test], return_inverse=True, return_counts=True
+        )
+        flags.append(((in_pool[tested + 1] > times) & (tested >= 0))[position])
+    return np.concatenate(flags)
