@@ -1,0 +1,249 @@
+"""Small tables that describe the data before and after cleaning, so that a report needs no data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from runner.arrays import Floats
+from runner.binning import round_edges, spread_sample
+from runner.data.cleaned import Cleaned
+from runner.lazy import np, pa, pd
+from runner.results import Table
+
+_MOST_COLUMNS = 200
+_MOST_ROWS = 50_000
+_MOST_CELLS = 2_000_000
+_BINS = 30
+_LEVELS = 30
+_TEXT_LENGTH = 200
+_CORRELATED_COLUMNS = 20
+_SAMPLE_COLUMNS, _SAMPLE_ROWS, _SAMPLE_CELLS = 60, 1_000, 24_000
+_DROPPED_PER_RULE, _DROPPED_COLUMNS = 3, 30
+
+_QUANTILES = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q95": 0.95}
+_COLUMN_FIELDS = {
+    **dict.fromkeys(("stage", "column", "role", "kind"), "string"),
+    **dict.fromkeys(("table_columns", "rows", "gaps", "sampled_rows", "distinct"), "int64"),
+    **dict.fromkeys(("mean", "min", *_QUANTILES, "max", "target_correlation"), "float64"),
+}
+_TARGET_FIELDS = ("target_mean", "target_q25", "target_median", "target_q75")
+_BIN_FIELDS = {
+    **dict.fromkeys(("stage", "column", "level"), "string"),
+    **dict.fromkeys(("low", "high"), "float64"),
+    "count": "int64",
+    **dict.fromkeys(_TARGET_FIELDS, "float64"),
+}
+
+
+class _Described(NamedTuple):
+    facts: dict[str, Any]
+    """The column's line of columns.csv."""
+    bins: dict[str, list[Any]]
+    """Its lines of distributions.csv."""
+
+
+def profile(data: Cleaned) -> dict[str, Table]:
+    """`columns`, `distributions`, `correlations`, `sample` and `dropped_sample`.
+
+    Gaps and extremes are exact. The rest describes a sample once the table is large.
+    """
+    frame, target = data.frame, data.dataset.target
+    raw = frame if data.raw is None else data.raw
+    roles = {name: role for role, name in data.dataset.roles.items()}
+    names = _leading(frame, roles)
+    same = {name for name in names if raw is frame or _unchanged(raw, frame, name)}
+    rows = _profiled_rows(frame, names)
+    outcome = None if target is None else frame[target].to_numpy()[rows]
+    after = {name: _describe(frame[name], rows, outcome) for name in names}
+    raw_names = _leading(raw, roles)
+    raw_rows = _profiled_rows(raw, raw_names)
+    before = {name: _describe(raw[name], raw_rows, None) for name in raw_names if name not in same}
+
+    numeric = {
+        name: _numbers(frame[name])[rows]
+        for name, (facts, _) in after.items()
+        if facts["kind"] == "number" and facts["distinct"] > 1 and roles.get(name) != "id"
+    }
+    if outcome is not None and numeric:
+        with_target = _correlations(list(numeric.values()), [outcome])[:, 0]
+        for name, value in zip(numeric, with_target, strict=True):
+            after[name].facts["target_correlation"] = value
+        strength = dict(zip(numeric, np.nan_to_num(np.abs(with_target)), strict=True))
+        order = sorted(numeric, key=lambda name: (name != target, -strength[name]))
+        numeric = {name: numeric[name] for name in order}
+
+    described = []
+    for name in dict.fromkeys([*raw_names, *names]):
+        stages = ("before", raw, before), ("both" if name in same else "after", frame, after)
+        for stage, table, found in stages:
+            if name in found:
+                labels = {"stage": stage, "column": name, "role": roles.get(name)}
+                facts, bins = found[name]
+                described.append(
+                    _Described(facts | labels | {"table_columns": table.shape[1]}, bins)
+                )
+    return _summaries(described) | _relations(numeric) | _dropped_sample(data, raw)
+
+
+def _leading(frame: pd.DataFrame, roles: Iterable[str]) -> list[str]:
+    names = list(frame.columns)
+    return names[:_MOST_COLUMNS] + [name for name in names[_MOST_COLUMNS:] if name in roles]
+
+
+def _unchanged(raw: pd.DataFrame, frame: pd.DataFrame, name: str) -> bool:
+    return len(raw) == len(frame) and name in raw and raw[name].array.equals(frame[name].array)
+
+
+def _profiled_rows(frame: pd.DataFrame, names: list[str]) -> Any:
+    most = min(_MOST_ROWS, _MOST_CELLS // max(len(names), 1))
+    return spread_sample(len(frame), most) if len(frame) > most else slice(None)
+
+
+def _numbers(column: pd.Series) -> Floats:
+    """Dates count milliseconds since 1970, as charts do."""
+    if column.dtype.kind == "M":
+        column = (column - pd.Timestamp(0, tz=column.dt.tz)) / pd.Timedelta(milliseconds=1)
+    return np.asarray(column, dtype=np.float64)
+
+
+def _describe(column: pd.Series, rows: Any, target: Floats | None) -> _Described:
+    if column.dtype.kind not in "biufM":
+        values = column.array
+        facts, bins = _describe_text(values[rows], target)
+        facts |= {"kind": "text", "gaps": int(np.count_nonzero(values.isna()))}
+    else:
+        facts, bins = _describe_numbers(_numbers(column), rows)
+        facts["kind"] = "date" if column.dtype.kind == "M" else "number"
+    sampled = None if isinstance(rows, slice) else len(rows)
+    return _Described(facts | {"rows": len(column), "sampled_rows": sampled}, bins)
+
+
+def _describe_numbers(everything: Floats, rows: Any) -> _Described:
+    finite = np.isfinite(everything)
+    values = np.sort(everything[rows][finite[rows]])
+    facts: dict[str, Any] = {"gaps": len(finite) - np.count_nonzero(finite), "distinct": 0}
+    if not len(values):
+        return _Described(facts, {"count": []})
+    filled = everything[finite] if facts["gaps"] else everything
+    firsts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
+    quantiles = _quantiles(values, np.array(0), np.array(len(values)), list(_QUANTILES.values()))
+    facts |= dict(zip(_QUANTILES, quantiles.tolist(), strict=True))
+    facts |= {"distinct": len(firsts), "min": filled.min(), "max": filled.max()}
+    facts["mean"] = (values / len(values)).sum()
+    if values[-1] <= values[0] + _BINS < 1e15 and not (values[firsts] % 1).any():
+        # Whole numbers get a bar each, where round edges would put two in the last bin.
+        levels = values[firsts]
+        bins = {"low": (levels - 0.5).tolist(), "high": (levels + 0.5).tolist()}
+        bins["level"] = [str(int(level)) for level in levels]
+        return _Described(facts, bins | {"count": np.diff(firsts, append=len(values)).tolist()})
+    edges = round_edges(float(values[0]), float(values[-1]), _BINS)
+    counts = np.diff(np.searchsorted(values, edges[:-1]), append=len(values))
+    parts = {"low": edges[:-1], "high": edges[1:], "count": counts}
+    return _Described(facts, {name: part[counts > 0].tolist() for name, part in parts.items()})
+
+
+def _describe_text(values: Any, target: Floats | None) -> _Described:
+    codes, levels = values.factorize()
+    counts = np.bincount(codes + 1, minlength=len(levels) + 1)[1:]
+    top = np.argsort(-counts, kind="stable")[:_LEVELS]
+    bins = {
+        "level": [str(level)[:_TEXT_LENGTH] for level in levels[top].to_numpy()],
+        "count": counts[top].tolist(),
+    }
+    if target is not None and len(top):
+        ordered = target[np.lexsort((target, codes))]
+        starts = len(codes) - counts.sum() + np.cumsum(counts) - counts
+        means = np.bincount(codes + 1, target)[1:][top] / counts[top]
+        quartiles = _quantiles(ordered, starts[top], counts[top], [0.25, 0.5, 0.75])
+        bins |= dict(zip(_TARGET_FIELDS, [means.tolist(), *quartiles.tolist()], strict=True))
+    return _Described({"distinct": len(levels)}, bins)
+
+
+def _quantiles(ordered: Floats, starts: Any, counts: Any, shares: list[float]) -> Floats:
+    """Linearly interpolated quantiles of each sorted run, shares by runs."""
+    at = starts + np.multiply.outer(shares, counts - 1)
+    below, above = ordered[np.floor(at).astype(np.intp)], ordered[np.ceil(at).astype(np.intp)]
+    return below + (above - below) * (at % 1)
+
+
+def _correlations(firsts: list[Floats], seconds: list[Floats]) -> Floats:
+    """Pearson's r of each pair, over the rows where both have a value."""
+
+    def prepared(columns: list[Floats]) -> tuple[Floats, Floats]:
+        known = np.isfinite(values := np.array(columns))
+        values[~known] = 0
+        values /= np.abs(values).max(axis=1, keepdims=True)
+        values -= values.sum(axis=1, keepdims=True) / known.sum(axis=1, keepdims=True)
+        return values * known, known.astype(np.float64)
+
+    with np.errstate(all="ignore"):
+        (x, has_x), (y, has_y) = prepared(firsts), prepared(seconds)
+        count, sum_x, sum_y = has_x @ has_y.T, x @ has_y.T, has_x @ y.T
+        square_x, square_y = (x * x) @ has_y.T, has_x @ (y * y).T
+        spread_x, spread_y = square_x - sum_x**2 / count, square_y - sum_y**2 / count
+        r = (x @ y.T - sum_x * sum_y / count) / np.sqrt(spread_x * spread_y)
+        r[(spread_x <= 1e-10 * square_x) | (spread_y <= 1e-10 * square_y)] = np.nan
+    # The last digits of a BLAS product depend on its thread count.
+    return r.round(6) + 0.0
+
+
+def _summaries(described: list[_Described]) -> dict[str, Table]:
+    bins: dict[str, list[Any]] = {name: [] for name in _BIN_FIELDS}
+    for facts, own in described:
+        for name, values in bins.items():
+            values += own.get(name) or [facts.get(name)] * len(own["count"])
+    columns = {name: [facts.get(name) for facts, _ in described] for name in _COLUMN_FIELDS}
+    return {"columns": _typed(columns, _COLUMN_FIELDS), "distributions": _typed(bins, _BIN_FIELDS)}
+
+
+def _typed(table: dict[str, list[Any]], kinds: dict[str, str]) -> Table:
+    return {name: pa.array(table[name], kind, from_pandas=True) for name, kind in kinds.items()}
+
+
+def _relations(numeric: dict[str, Floats]) -> dict[str, Table]:
+    """Tables of how the numeric columns go together. The first columns matter most."""
+    if len(numeric) < 2:
+        return {}
+    names, columns = list(numeric), list(numeric.values())
+    leading = columns[:_CORRELATED_COLUMNS]
+    first, second = np.triu_indices(len(leading), 1)
+    correlations = {
+        "first": [names[position] for position in first],
+        "second": [names[position] for position in second],
+        "correlation": _correlations(leading, leading)[first, second],
+    }
+    names = names[:_SAMPLE_COLUMNS]
+    rows = spread_sample(len(columns[0]), min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(names)))
+    return {"correlations": correlations, "sample": {name: numeric[name][rows] for name in names}}
+
+
+def _dropped_sample(data: Cleaned, raw: pd.DataFrame) -> dict[str, Table]:
+    """The first few rows that each rule dropped, as they were read, one cell to a line."""
+    if "dropped" not in data.output.tables or len(raw) == len(data.frame):
+        return {}
+    dropped = data.output.tables["dropped"]
+    rows = np.asarray(dropped["row"])
+    rules = pa.array(dropped["rule"]).dictionary_encode()
+    codes = rules.indices.to_numpy()
+    firsts = [np.flatnonzero(codes == code)[:_DROPPED_PER_RULE] for code in np.unique(codes)]
+    chosen = np.concatenate(firsts)
+    # A row with the wrong number of fields was never part of the table.
+    at = np.minimum(raw.index.searchsorted(rows[chosen]), len(raw) - 1)
+    was_read = raw.index[at] == rows[chosen]
+    chosen, cells = chosen[was_read], raw.iloc[at[was_read], :_DROPPED_COLUMNS]
+    table = {
+        "row": np.repeat(rows[chosen], cells.shape[1]),
+        "rule": rules.take(np.repeat(chosen, cells.shape[1])).cast("string"),
+        "column": pa.array(list(cells.columns) * len(chosen), "string"),
+        "value": pa.array(map(_cell, cells.to_numpy(object).ravel()), "string"),
+    }
+    return {"dropped_sample": table}
+
+
+def _cell(value: Any) -> str | None:
+    if pd.isna(value):
+        return None
+    if isinstance(value, pd.Timestamp):
+        return str(value).removesuffix(" 00:00:00")
+    return f"{value:.15g}" if isinstance(value, float) else str(value)[:_TEXT_LENGTH]
