@@ -2,9 +2,14 @@
 
 
 def decoded(content: bytes) -> str:
+    return text_and_encoding(content)[0]
+
+
+def text_and_encoding(content: bytes) -> tuple[str, str]:
     """UTF-8 with or without a byte-order mark, UTF-16 with one, or Windows-1252."""
     if content.isascii():  # Spares the usual file a slow import.
-        return content.decode()
+        return content.decode(), "utf-8"
     from bs4.dammit import UnicodeDammit
 
-    return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    found = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
+    return found.unicode_markup or "", found.original_encoding or "utf-8"

@@ -17,7 +17,7 @@ from runner.version import __version__
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
-_COMMAND_MODULES = ("run", "listing", "stored")
+_COMMAND_MODULES = ("run", "init", "listing", "stored")
 
 
 def parser() -> argparse.ArgumentParser:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from runner.data.kinds import kind_of
 from runner.data.sheets import Sheet
@@ -54,7 +53,8 @@ def dropped_table(sheets: Sequence[Sheet]) -> Table:
     return pa.concat_tables(parts).to_pandas()
 
 
-def reading_summary(sheet: Sheet, record: Mapping[str, Any]) -> str:
+def reading_summary(sheet: Sheet) -> str:
+    record = sheet.described()
     facts = [f"{counted(record['rows'], 'row')} of {counted(sheet.raw.shape[1], 'column')}"]
     if "separator" in record:
         facts += [record["encoding"], f"separator {record['separator']}"]
@@ -68,4 +68,7 @@ def reading_summary(sheet: Sheet, record: Mapping[str, Any]) -> str:
         facts.append(f"{'day' if record['day_first'] else 'month'} first in dates")
     if dates := [name for name, column in sheet.raw.items() if kind_of(column) == "date"]:
         facts.append(f"dates in {listed(dates, 3)}")
+    if sheet.decorated:
+        examples = (f"{name} ({text})" for name, text in sheet.decorated.items())
+        facts.append(f"numbers in {listed(examples, 3)}")
     return f"{sheet.grid.name}: {', '.join(facts)}"

@@ -52,7 +52,7 @@ def as_text(value: Any) -> str:
     """A value as a CSV file would hold it, so that 7 and 7.0 are both `7`."""
     if isinstance(value, str):
         return value
-    if isinstance(value, float | np.floating) and value.is_integer() and abs(value) < 1e18:
+    if isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < 1e18:
         return str(int(value))
     return "" if pd.isna(value) is True else str(value).removesuffix(" 00:00:00")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from typing import Any
 
 from runner.data.cells import Cells, shown
 from runner.data.columns import resolve
@@ -20,12 +21,14 @@ _MOST_DOUBTS = 5
 
 def with_real_names(dataset: Dataset, columns: Iterable[str]) -> Dataset:
     columns = list(columns)
-    roles = {k: resolve([name], columns, f"dataset.{k}")[0] for k, name in dataset.roles.items()}
+    roles: dict[str, Any] = {
+        role: resolve([name], columns, f"dataset.{role}")[0] for role, name in dataset.roles.items()
+    }
     parts: dict[str, str] = {}
     for role, name in roles.items():
         if (other := parts.setdefault(name, role)) != role and (role != "id" or other == "target"):
             raise InputError(f"dataset.{other} and dataset.{role} both name '{name}'. Change one.")
-    return replace(dataset, **roles)  # type: ignore[type-var]
+    return replace(dataset, **roles)
 
 
 def drop_unusable(ledger: Ledger, dataset: Dataset) -> None:
@@ -102,8 +105,8 @@ def check_values(ledger: Ledger, dataset: Dataset, used: Collection[str]) -> Non
             ledger.frame = ledger.frame.assign(**{name: column.mask(infinite)})
     if dataset.weight is not None and (wrong := ledger.frame[dataset.weight] <= 0).any():
         raise InputError(
-            f"dataset.weight: '{dataset.weight}' is not above 0 on {place(wrong.idxmax())}. Correct "
-            f"it, or leave such rows out with the rule keep: `{dataset.weight}` > 0."
+            f"dataset.weight: '{dataset.weight}' is not above 0 on {place(wrong.idxmax())}. "
+            "Correct it, or leave such rows out with a `keep` rule."
         )
 
 

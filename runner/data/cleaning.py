@@ -96,7 +96,7 @@ class Rule(Step):
     def __str__(self) -> str:
         """The rule for the ledger, much as it is written in a config."""
         parts = []
-        for setting in fields(self):  # type: ignore[arg-type]
+        for setting in fields(self):
             value = getattr(self, setting.name)
             if setting.default is MISSING or value != setting.default:
                 label = "" if setting.name == self.shorthand else f"{setting.name} "
@@ -120,7 +120,11 @@ class Cleaning(Settings):
 
     def keyed(self) -> list[tuple[str, Rule]]:
         """Each rule with the key that messages call it by."""
-        return [(f"cleaning.rules.{at}.{rule.name}", rule) for at, rule in enumerate(self.rules)]
+        return [(f"cleaning.rules[{at}].{rule.name}", rule) for at, rule in enumerate(self.rules)]
+
+    def admit(self, limits: Limits) -> None:
+        for key, rule in self.keyed():
+            rule.admit(limits, key)
 
     def text_columns(self, at_the_end: Iterable[str]) -> set[str]:
         """The file's columns that must be read as text, for the rules or for `at_the_end`."""

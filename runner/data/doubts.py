@@ -32,8 +32,8 @@ _SCALES = {
 class Doubt:
     column: str
     problem: str
-    rule: str
-    """YAML for a rule that reads the column."""
+    rule: dict[str, Any]
+    """A rule that reads the column, as a config holds it."""
     guess: str = ""
     """What that rule assumes, if it may be wrong."""
     setting: str = ""
@@ -42,7 +42,7 @@ class Doubt:
     """Whether the column has so few values that it also works as levels."""
 
     def __str__(self) -> str:
-        fix = self.setting or f"Add the cleaning rule `- {self.rule}`."
+        fix = self.setting or f"Add the cleaning rule `- {flow(self.rule)[1:-1]}`."
         return f"Column '{self.column}' {self.problem}. {fix}"
 
 
@@ -105,7 +105,7 @@ def _nearly(
     filled = flags(cells.filled.is_valid())
     strays = cells.filled.filter(readings.unread).to_pylist()
     readable = int(filled.sum()) - len(strays)
-    few = len(strays) < readable and len(strays) <= max(3, readable // 4)
+    few = max(len(strays), 1) < readable and len(strays) <= max(3, readable // 4)
     if not few or (len(units) > 1 and readable < 3 * len(units)):
         return None
     settings: dict[str, Any] = {"columns": [name]} | ({"units": units} if units else {})
@@ -134,5 +134,5 @@ def _guess(kind: Kind, settings: dict[str, Any], habits: Habits) -> str:
     return f"{key} is a guess, since the file can be read either way"
 
 
-def _rule(kind: Kind, settings: dict[str, Any]) -> str:
-    return f"parse_{kind}: {flow(settings)}"
+def _rule(kind: Kind, settings: dict[str, Any]) -> dict[str, Any]:
+    return {f"parse_{kind}": settings}

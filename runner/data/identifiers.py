@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-from runner.lazy import pd
+from runner.arrays import Floats, Integers
+from runner.lazy import np, pd
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key|pid)$|^(patient|subject|unnamed: 0)$)|[a-z]I[dD]$"
@@ -19,3 +20,12 @@ def is_identifier(column: pd.Series) -> bool:
 
 def is_named_like_id(name: str) -> bool:
     return _ID_NAME.search(name) is not None
+
+
+def numbers_rows(name: str, values: Floats, row_numbers: Integers) -> bool:
+    if len(values) < 10 or (values[:100] % 1).any():
+        return False
+    offset = values[0] - row_numbers[0]
+    if offset in (0, -1) and (values - row_numbers == offset).all():
+        return True
+    return is_named_like_id(name) and len(np.unique(values)) == len(values)

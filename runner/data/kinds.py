@@ -23,9 +23,11 @@ class Values(NamedTuple):
     frame: pd.DataFrame
     """Indexed by each row's position in the grid."""
     habits: Habits
+    decorated: dict[str, str]
+    """The columns of numbers that had a currency, `%` or the like, with an example of each."""
 
 
-def kind_of(column: pd.Series) -> Kind:
+def kind_of(column: Any) -> Kind:
     return "date" if column.dtype.kind == "M" else "number" if column.dtype.kind == "f" else "text"
 
 
@@ -52,7 +54,12 @@ def read_values(grid: Grid, dataset: Dataset, text: Iterable[str]) -> Values:
     # Only now, since a later column may prove the convention that settles an earlier one.
     for name, (cells, readings) in pending.items():
         columns[name] = masked(settled(cells, readings, habits), dataset.missing)
-    return Values(frame_of({name: columns[name] for name in grid.columns}), habits)
+    decorated = {}
+    for name, (cells, _) in pending.items():
+        if kind_of(columns[name]) == "number":
+            odd = cells.filled.filter(pc.invert(matches(cells.filled, PLAIN)))
+            decorated |= {name: text for text in odd[:1].to_pylist()}
+    return Values(frame_of({name: columns[name] for name in grid.columns}), habits, decorated)
 
 
 def frame_of(columns: Mapping[str, Any], index: pd.Index | None = None) -> pd.DataFrame:

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from runner.config.limits import Limits
 from runner.data import checks
@@ -14,11 +12,12 @@ from runner.data.cleaned import Cleaned
 from runner.data.cleaning import Cleaning
 from runner.data.columns import present, resolve
 from runner.data.dataset import Dataset
+from runner.data.formats.frames import FRAME
 from runner.data.grid import Grid, Request
 from runner.data.kinds import Values, read_values
 from runner.data.new_rows import NewRows, load_new, reading_state, typed_like
 from runner.data.sheets import Sheet
-from runner.data.sources import Obtained, from_frame, from_path, obtain
+from runner.data.sources import from_frame, from_path, obtain
 from runner.errors import InputError, listed
 from runner.lazy import np, pd
 from runner.results import Output, State
@@ -40,16 +39,34 @@ def load_data(
     A doubtful column stops the run only if a model could use it: not if it is in `unused`, nor if
     `only` is given and leaves it out.
     """
-    for key, rule in cleaning.keyed():
-        rule.admit(limits, key)
+    main = open_sheet(dataset, cleaning, data_dir, limits, frame)
+    return clean_sheet(main, dataset, cleaning, data_dir, limits, unused, only)
+
+
+def open_sheet(
+    dataset: Dataset,
+    cleaning: Cleaning,
+    data_dir: Path,
+    limits: Limits,
+    frame: pd.DataFrame | None = None,
+) -> Sheet:
+    cleaning.admit(limits)
     text = cleaning.text_columns([*dataset.text, *dataset.labels]) | set(dataset.text)
     hints = [*dataset.roles.values(), *text]
     request = Request(dataset, limits, hints, lambda names: present(text, names))
-    main, record = _opened(
-        obtain(request, data_dir) if frame is None else from_frame(frame, "the DataFrame", request),
-        dataset,
-        text,
-    )
+    found = obtain(request, data_dir) if frame is None else from_frame(frame, FRAME, request)
+    return Sheet.of(*found, dataset, lambda body: read_values(body, dataset, text))
+
+
+def clean_sheet(
+    main: Sheet,
+    dataset: Dataset,
+    cleaning: Cleaning,
+    data_dir: Path,
+    limits: Limits,
+    unused: tuple[str, ...] = (),
+    only: tuple[str, ...] | None = None,
+) -> Cleaned:
     ledger = main.ledger
     learnt: list[State] = [{} for _ in cleaning.rules]
     ledger.clean(cleaning, learnt)
@@ -67,38 +84,22 @@ def load_data(
         findings += checks.target_findings(ledger, named.target, used)
     state = reading_state(main, named, cleaning, learnt)
 
-    sheets, records = [main], [record]
+    sheets = [main]
     if dataset.test_path is not None:
-        test, record = _test_sheet(main, request, data_dir, cleaning, state, used)
-        _finish(test, named, used)
-        sheets, records = [main, test], [*records, record]
+        request = Request(dataset, limits, list(main.raw.columns), lambda names: names)
+        sheets.append(_test_sheet(main, request, data_dir, cleaning, state, used))
+        _finish(sheets[1], named, used)
     tables = {"cleaning": ledger_table(sheets), "dropped": dropped_table(sheets)}
     rows = [len(sheet.ledger.frame) for sheet in sheets]
     return Cleaned(
         _combined(sheets, named),
         named,
         held_out=np.repeat([False, True], rows) if len(sheets) > 1 else None,
-        files=records,
-        output=Output(tables, findings, {"Read": reading_summary(main, records[0])}),
+        files=[sheet.described() for sheet in sheets],
+        output=Output(tables, findings, {"Read": reading_summary(main)}),
         state=state,
         raw=_numbered(main.raw),
     )
-
-
-def _opened(obtained: Obtained, dataset: Dataset, text: set[str]) -> tuple[Sheet, dict[str, Any]]:
-    grid, record = obtained
-    sheet = Sheet.of(grid, dataset, lambda body: read_values(body, dataset, text))
-    return sheet, record | _how(sheet)
-
-
-def _how(sheet: Sheet) -> dict[str, Any]:
-    conventions = sheet.ledger.scope.habits.conventions
-    how = {"rows": len(sheet.grid.lines), **sheet.grid.how}
-    if len(marks := conventions & {".", ","}) == 1:
-        how["decimal"] = marks.pop()
-    if len(orders := conventions & {"day", "month"}) == 1:
-        how["day_first"] = orders == {"day"}
-    return how
 
 
 def _used(
@@ -120,10 +121,9 @@ def _finish(sheet: Sheet, dataset: Dataset, used: Sequence[str]) -> None:
 
 def _test_sheet(
     main: Sheet, request: Request, data_dir: Path, cleaning: Cleaning, state: State, used: list[str]
-) -> tuple[Sheet, dict[str, Any]]:
+) -> Sheet:
     """The test file, read as the main one was and cleaned with the limits learnt there."""
     dataset, ledger = request.dataset, main.ledger
-    request = replace(request, hints=list(main.raw.columns), verbatim=lambda names: names)
     grid, record = from_path(str(dataset.test_path), "dataset.test_path", request, data_dir)
     needed = ledger.made_from([*used, *present(dataset.labels, ledger.frame.columns)])
     if lacking := [name for name in sorted(needed) if not present([name], grid.columns)]:
@@ -138,11 +138,11 @@ def _test_sheet(
             if needed.intersection(refusal.columns):
                 raise refusal.error
         absent = main.raw.drop(columns=frame.columns).iloc[:0].reindex(frame.index)
-        return Values(pd.concat([frame, absent], axis=1)[main.raw.columns], scope.habits)
+        return Values(pd.concat([frame, absent], axis=1)[main.raw.columns], scope.habits, {})
 
-    test = Sheet.of(grid, dataset, values)
+    test = Sheet.of(grid, record, dataset, values)
     test.ledger.clean(cleaning, state["learnt"])
-    return test, record | _how(test)
+    return test
 
 
 def _combined(sheets: Sequence[Sheet], dataset: Dataset) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from runner.data.columns import matching, present
 from runner.data.conversion import convert
 from runner.data.dataset import Dataset
 from runner.data.files import read_file
-from runner.data.formats.frames import read_frame
+from runner.data.formats.frames import FRAME, read_frame
 from runner.data.grid import Grid, Request
 from runner.data.kinds import frame_of, kind_of, masked, readings_as
 from runner.data.ledger import Ledger
@@ -66,12 +66,11 @@ def load_new(
     limits: Limits,
 ) -> NewRows:
     """`needed` names the cleaned columns that the model reads."""
-    for key, rule in cleaning.keyed():
-        rule.admit(limits, key)
+    cleaning.admit(limits)
     raw_needed = {raw for name in needed for raw in state["origins"][name]}
     dataset = Dataset(missing=tuple(state["missing"]))
     if isinstance(source, pd.DataFrame):
-        grid, original = read_frame(source, "the DataFrame", Request(dataset, limits)), source
+        grid, original = read_frame(source, FRAME, Request(dataset, limits)), source
     else:
         grid = _read_alike(Path(source), state, raw_needed, limits)
         original = _as_written(grid)

@@ -14,6 +14,7 @@ from runner.data.dataset import Dataset
 from runner.data.grid import Grid
 from runner.data.kinds import Values, kind_of
 from runner.data.ledger import Entry, Ledger
+from runner.data.readings import MARKS, ORDERS
 from runner.errors import InputError, counted
 from runner.lazy import np, pc, pd
 
@@ -31,11 +32,16 @@ class Sheet:
     """Without its columns, which `raw` replaces."""
     raw: pd.DataFrame
     ledger: Ledger
+    record: dict[str, Any]
+    """For the manifest: where it came from."""
+    decorated: dict[str, str]
     asides: dict[int, list[str]]
     """The cells of the rows that `raw` lacks."""
 
     @classmethod
-    def of(cls, grid: Grid, dataset: Dataset, read: Callable[[Grid], Values]) -> Sheet:
+    def of(
+        cls, grid: Grid, record: dict[str, Any], dataset: Dataset, read: Callable[[Grid], Values]
+    ) -> Sheet:
         rows = len(grid.lines)
         body = rows - (dataset.footer or 0)
         if body < 1:
@@ -44,7 +50,7 @@ class Sheet:
         _check_ragged(grid, ragged, body)
         asides = {position: _cells(grid, position) for position in range(body, rows)}
         columns = {name: column[:body] for name, column in grid.columns.items()}
-        frame, habits = read(replace(grid, columns=columns))
+        frame, habits, decorated = read(replace(grid, columns=columns))
         if dataset.footer is None and grid.how["format"] in ("text", "workbook"):
             _check_total(grid, frame)
         grid = replace(grid, columns={})
@@ -54,7 +60,17 @@ class Sheet:
             ledger.entries.append(Entry(0, "footer", rows, np.arange(body, rows)))
         if len(ragged):
             ledger.drop(RAGGED, frame.index.isin(ragged))
-        return cls(grid, ledger.frame, ledger, asides | dict(grid.ragged))
+        return cls(grid, ledger.frame, ledger, record, decorated, asides | dict(grid.ragged))
+
+    def described(self) -> dict[str, Any]:
+        """The file's entry in the manifest."""
+        conventions = self.ledger.scope.habits.conventions
+        entry = {**self.record, "rows": len(self.grid.lines), **self.grid.how}
+        if len(marks := conventions.intersection(MARKS)) == 1:
+            entry["decimal"] = marks.pop()
+        if len(orders := conventions.intersection(ORDERS)) == 1:
+            entry["day_first"] = orders == {"day"}
+        return entry
 
     def quote(self, positions: Integers) -> list[str]:
         """These rows in a line each, for a person to recognise."""
@@ -118,7 +134,8 @@ def _sums_the_rest(frame: pd.DataFrame) -> bool:
             total = rest.sum()
             total = np.nansum(rest) if np.isnan(total) else total
         # A sum of one or two values is too easily a coincidence.
-        sums += abs(total - column[-1]) < 1e-6 * abs(total) and np.count_nonzero(rest) > 2
+        if abs(total - column[-1]) < 1e-6 * abs(total) and np.count_nonzero(rest) > 2:
+            sums += 1
     if sums == 1:
         return len(frame.columns) > 1 and frame.iloc[-1].count() == 1
     return sums > 1 and 2 * sums >= len(numbers)

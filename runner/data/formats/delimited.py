@@ -143,13 +143,12 @@ class _Parser:
         sound = np.delete(np.arange(count), list(misfits))
         spans = np.ones(count, np.int64)
         runaway = None
-        if self.dialect.quoted and b'"' in block:
-            if line_breaks(block.rstrip(b"\r\n")) >= count or block.count(b'"') % 2:
-                runaway = self.dialect.runaway_quote(block)
-                for column in table.drop_columns(list(self.numeric)).columns:
-                    spans[sound] += pc.count_substring_regex(column, "\r\n?|\n").to_numpy()
-                for position, text in misfits.items():
-                    spans[position] += line_breaks(text.encode())
+        if b'"' in block and line_breaks(block) + (block[-1] not in b"\r\n") > count:
+            runaway = self.dialect.runaway_quote(block)
+            for column in table.drop_columns(list(self.numeric)).columns:
+                spans[sound] += pc.count_substring_regex(column, "\r\n?|\n").to_numpy()
+            for position, text in misfits.items():
+                spans[position] += line_breaks(text.encode())
         lines = np.cumsum(spans) - spans
 
         empty = _blank_rows(table)
@@ -219,7 +218,7 @@ def _joined(
     numbers = {column: array("d") for column in numeric}
     texts: dict[str, list[pa.Array]] = {column: [] for column in names if column not in numeric}
     lines = array("I")
-    ragged = {}
+    ragged: dict[int, list[str]] = {}
     for part in parts:
         if part.runaway is not None:
             raise InputError(

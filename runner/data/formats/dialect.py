@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 from runner.data.dataset import SEPARATORS
 from runner.data.formats.header import SAMPLE_ROWS, Record, hints_in, is_value
@@ -52,10 +53,10 @@ class Dialect:
 
     def records(self, text: str, first_line: int = 1) -> Iterator[Record]:
         """The rows of simplified text that are not blank."""
-        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
+        quoting: Any = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
         reader = csv.reader(
             io.StringIO(text, newline=""), delimiter=self.delimiter, quoting=quoting
-        )  # type: ignore[arg-type]
+        )
         line = first_line
         try:
             for cells in reader:

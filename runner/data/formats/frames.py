@@ -12,6 +12,9 @@ from runner.data.grid import Grid, Request
 from runner.errors import InputError
 from runner.lazy import np, pa, pd
 
+FRAME = "the DataFrame"
+"""What messages call a table that was passed from Python."""
+
 
 def read_parquet(stream: IO[bytes], name: str, request: Request) -> Grid:
     from pyarrow import parquet
@@ -65,7 +68,7 @@ def content_hash(grid: Grid) -> str:
     for name, column in grid.columns.items():
         digest.update(repr(name).encode())
         if isinstance(column, np.ndarray):
-            digest.update(np.ascontiguousarray(column).view(np.uint8))
+            digest.update(np.ascontiguousarray(column).view(np.uint8).data)
         else:
             digest.update(pd.util.hash_array(column.to_numpy(zero_copy_only=False)))
     return digest.hexdigest()

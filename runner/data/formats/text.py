@@ -6,6 +6,7 @@ import io
 from collections.abc import Iterator
 from typing import IO
 
+from runner.decoding import text_and_encoding
 from runner.errors import InputError
 
 BLOCK_BYTES = 1 << 22
@@ -47,11 +48,8 @@ class Text:
                 raise InputError(
                     f"{self._name} is not in dataset.encoding={self._stated}: {error}."
                 ) from None
-        from bs4.dammit import UnicodeDammit
-
-        found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
-        self.encoding = found.original_encoding or self.encoding
-        return (found.unicode_markup or "").encode()
+        text, self.encoding = text_and_encoding(data)
+        return text.encode()
 
 
 def _whole_lines(stream: IO[bytes]) -> Iterator[bytes]:

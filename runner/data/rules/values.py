@@ -96,6 +96,9 @@ class Fill(Rule):
             scope.findings.append(Finding("reads_other_rows", message))
         return Effect(filled, inputs=names)
 
+    def __str__(self) -> str:
+        return f"fill: {', '.join(self.columns)} with {self.value or 'the value above'}"
+
     def _constant(self, column: pd.Series, scope: Scope) -> pd.Series:
         kind, text = kind_of(column), str(self.value)
         if kind == "text" or not (column.count() or _NUMBER.fullmatch(text) or kind == "date"):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from runner.arrays import Floats, Integers
-from runner.data.identifiers import is_named_like_id
+from runner.data.identifiers import numbers_rows
 from runner.errors import listed
 from runner.lazy import np
 from runner.regression.features import Inputs, Levels
@@ -23,7 +23,7 @@ def useless_columns(inputs: Inputs, columns: list[str], row_numbers: Integers) -
     numbering = [
         name
         for name, column in own.items()
-        if not isinstance(column, Levels) and _numbers_rows(name, column, row_numbers)
+        if not isinstance(column, Levels) and numbers_rows(name, column, row_numbers)
     ]
     # A lone counter is a trend that the user is fitting on purpose.
     if numbering and len(own) > 1:
@@ -39,12 +39,3 @@ def _is_constant(column: Floats | Levels) -> bool:
     values = column.codes if isinstance(column, Levels) else column
     # The first rows settle it for nearly every column, without a pass over a long one.
     return all(not np.fmax.reduce(part) > np.fmin.reduce(part) for part in (values[:100], values))
-
-
-def _numbers_rows(name: str, values: Floats, row_numbers: Integers) -> bool:
-    if len(values) < 10 or (values[:100] % 1).any():
-        return False
-    offset = values[0] - row_numbers[0]
-    if offset in (0, -1) and (values - row_numbers == offset).all():
-        return True
-    return is_named_like_id(name) and len(np.unique(values)) == len(values)

@@ -1,0 +1,60 @@
+"""`init`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from runner.cli import console
+from runner.errors import InputError
+
+if TYPE_CHECKING:
+    from runner.cli.main import Commands
+
+
+def register(commands: Commands) -> None:
+    purpose = "Write an experiment file for a table, with the cleaning rules that it needs."
+    command = commands.add_parser("init", help=purpose, description=purpose)
+    command.add_argument("file", metavar="FILE", help="a table, folder, zip or URL")
+    command.add_argument(
+        "--target", metavar="COLUMN", help="the column to predict; ratings data needs none"
+    )
+    command.add_argument(
+        "-o", "--output", metavar="YAML", type=Path, help="by default, FILE's name with .yaml"
+    )
+    command.add_argument(
+        "words", nargs="*", metavar="dataset.KEY=VALUE", help="how to read FILE, if it is unclear"
+    )
+    command.set_defaults(handler=_init)
+
+
+def _init(args: argparse.Namespace) -> int:
+    from dataclasses import replace
+
+    from runner.data.starter import draft_experiment
+    from runner.execution.study import compose_study
+    from runner.store.files import write_file
+
+    for word in args.words:
+        if not word.startswith(("dataset.", "limits.", "data_dir=")):
+            raise InputError(f"init takes only dataset settings. Put {word} in the file it writes.")
+    # The config insists on a target, which for ratings is yet to be found.
+    arguments = [f"dataset.path={args.file}", "dataset.target=any", *args.words]
+    study = compose_study(None, arguments)
+    experiment = study.jobs[0].experiment
+    typed = any(word.startswith("dataset.target=") for word in args.words)
+    dataset = experiment.dataset if typed else replace(experiment.dataset, target=args.target)
+    output = args.output or Path(f"{study.name}.yaml")
+    if output.suffix.lower() not in (".yaml", ".yml"):
+        raise InputError(f"-o {output} must end in .yaml.")
+    if os.path.lexists(output):
+        raise InputError(f"{output} exists already. Remove it, or name another file with -o.")
+    text = draft_experiment(dataset, experiment.data_folder, experiment.limits, output.parent)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    write_file(output, text)
+    print(console.printable(text))
+    print(console.printable(f"# Saved. Run it with: foldwise run {shlex.quote(str(output))}"))
+    return 0

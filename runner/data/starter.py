@@ -1,0 +1,200 @@
+"""A first experiment file for a table: the rules, features and split that it seems to need."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+from runner.config.building import build, dump
+from runner.config.limits import Limits
+from runner.data.cleaned import Cleaned
+from runner.data.cleaning import Cleaning
+from runner.data.columns import folded
+from runner.data.dataset import Dataset
+from runner.data.doubts import Doubt, find_doubt, flow
+from runner.data.identifiers import is_identifier, is_named_like_id, numbers_rows
+from runner.data.kinds import kind_of
+from runner.data.load import clean_sheet, open_sheet
+from runner.data.sheets import Sheet
+from runner.data.urls import is_url, redacted
+from runner.errors import InputError, listed
+from runner.lazy import np, pd
+
+_USER = re.compile(r"(user|customer|reviewer|rater|member|reader|viewer|u(?=id))[ _-]?(id|name)?")
+_ITEM = re.compile(
+    r"(item|movie|film|product|book|song|track|joke|game|anime|business|i(?=id))[ _-]?(id)?|isbn|asin"
+)
+_RATING = re.compile(r".*(rating|stars)|score|overall")
+_ENTITY = re.compile(r"subject|patient|participant|person|customer|user|student|household|player")
+_LEAST_GROUPS = 10
+_MANY_LEVELS = 200
+_SPLIT_REASONS = {
+    "time": "The rows are in order of {}, so each fold is tested on later rows than it learns from.",
+    "group": "Values of {} repeat, so each one's rows are kept on one side of the split.",
+}
+
+
+class _Draft:
+    """The decisions, each with its reason, before they are written down."""
+
+    def __init__(self, dataset: Dataset, data_dir: Path, limits: Limits) -> None:
+        sheet = open_sheet(dataset, Cleaning(), data_dir, limits)
+        dataset = _with_ratings(dataset, sheet)
+        if dataset.target is None:
+            raise InputError(
+                f"Say which column to predict with --target. The file has: {listed(sheet.raw, 20)}."
+            )
+        numbers = (column for _, column in sheet.raw.items() if kind_of(column) == "number")
+        if any(np.isinf(column).any() for column in numbers):
+            dataset = replace(dataset, missing=(*dataset.missing, "inf", "-inf"))
+        self.rules = _rules(sheet, dataset)
+        cleaning = build(Cleaning, {"rules": [rule for rule, _ in self.rules]})
+        sheet = open_sheet(dataset, cleaning, data_dir, limits)
+        self.data = clean_sheet(sheet, dataset, cleaning, data_dir, limits)
+        self.dataset = self.data.dataset
+        is_ratings = dataset.user is not None
+        self.splits = {} if is_ratings else _splits(self.data)
+        self.drops = {} if is_ratings else _drops(self.data)
+
+
+def draft_experiment(dataset: Dataset, data_dir: Path, limits: Limits, folder: Path) -> str:
+    """The YAML, for a file that will be saved in `folder`."""
+    draft = _Draft(dataset, data_dir, limits)
+    dataset = draft.dataset
+    chosen = next(iter(draft.splits), "kfold")
+    ratings = dataset.user is not None
+    question = f"How well can {dataset.target} be predicted?"
+    lines = [
+        _comment(f"Read from {draft.data.output.summary['Read']}."),
+        f"question: {flow(question)}",
+        "defaults:",
+        f"  - model: {'item_knn' if ratings else 'ols'}  # `foldwise list` shows the others",
+        f"  - split: {chosen}",
+        "dataset:",
+        *(f"  {key}: {flow(value)}" for key, value in _stated(dataset, folder).items()),
+    ]
+    if draft.rules:
+        lines += ["cleaning:", "  rules:  # in order; each is a line of the ledger"]
+        for rule, reason in draft.rules:
+            lines += [f"    {_comment(reason)}", f"    - {flow(rule)[1:-1]}"]
+    drops = {name: why for name, why in draft.drops.items() if name != draft.splits.get(chosen)}
+    if drops:
+        lines += ["features:", "  drop:"]
+        lines += [f"    - {flow(name)}  {_comment(why)}" for name, why in drops.items()]
+    for split, column in draft.splits.items():
+        if split == chosen:
+            reason = _SPLIT_REASONS[split].format(column)
+            lines += ["split:", f"  {_comment(reason)}", f"  column: {flow(column)}"]
+        else:
+            lines.append(_comment(f"Also worth a run: split={split} 'split.column={column}'"))
+    if not draft.splits and not ratings:
+        dates = [name for name, column in draft.data.frame.items() if kind_of(column) == "date"]
+        lines += [
+            _comment(
+                f"To test on later rows than are learnt from: split=time 'split.column={name}'"
+            )
+            for name in dates[:1]
+        ]
+    return "\n".join(lines) + "\n"
+
+
+def _comment(text: str) -> str:
+    return "# " + "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def _stated(dataset: Dataset, folder: Path) -> dict[str, Any]:
+    """The settings that differ from their defaults."""
+    defaults = {setting.name: setting.default for setting in fields(Dataset)}
+    stated = {k: v for k, v in dump(dataset).items() if getattr(dataset, k) != defaults[k]}
+    for key in {"path", "test_path"} & stated.keys():
+        path = stated[key]
+        stated[key] = redacted(path) if is_url(path) else os.path.relpath(path, folder)
+    return stated
+
+
+def _with_ratings(dataset: Dataset, sheet: Sheet) -> Dataset:
+    """Name the user, item and rating if the table is plainly one of ratings."""
+    frame = sheet.raw
+    names = list(frame.columns)
+
+    def named(pattern: re.Pattern[str]) -> str | None:
+        return next((name for name in names if pattern.fullmatch(folded(name))), None)
+
+    user, item, target = named(_USER), named(_ITEM), dataset.target or named(_RATING)
+    if names[:3] == ["column_1", "column_2", "column_3"] and len(names) <= 4:
+        ids = frame.iloc[:, :2].select_dtypes("number")
+        if target in (None, "column_3") and not (ids % 1 > 0).any(axis=None):
+            user, item, target = names[:3]
+    if (
+        dataset.user
+        or not (user and item and target)
+        or folded(target) in map(folded, (user, item))
+    ):
+        return dataset
+    few_columns = len(names) <= 4 or _RATING.fullmatch(folded(target))
+    repeat = all(1 < frame[name].nunique() <= len(frame) / 1.2 for name in (user, item))
+    if few_columns and repeat and frame.duplicated([user, item]).mean() < 0.1:
+        return replace(dataset, user=user, item=item, target=target)
+    return dataset
+
+
+def _rules(sheet: Sheet, dataset: Dataset) -> list[tuple[dict[str, Any], str]]:
+    """Each rule as a config holds it, with the reason for it."""
+    scope = sheet.ledger.scope
+    spoken_for = set(map(folded, [*dataset.labels, *dataset.text]))
+    rules = []
+    for name, column in sheet.raw.items():
+        if folded(name) in spoken_for:
+            continue
+        doubt = find_doubt(column, scope.habits, scope.place)
+        if name in sheet.decorated:
+            problem = f"holds numbers written as text, such as {sheet.decorated[name]!r}"
+            doubt = Doubt(name, problem, {"parse_number": {"columns": [name]}})
+        if doubt:
+            check = f" CHECK: {doubt.guess}." if doubt.guess else ""
+            rules.append((doubt.rule, f"{name} {doubt.problem}.{check}"))
+    return rules
+
+
+def _features(data: Cleaned) -> dict[str, pd.Series]:
+    spoken_for = data.dataset.roles.values()
+    return {name: column for name, column in data.frame.items() if name not in spoken_for}
+
+
+def _drops(data: Cleaned) -> dict[str, str]:
+    """The columns to leave out, and why."""
+    features, drops = _features(data), {}
+    for name, column in features.items():
+        kind, distinct = kind_of(column), column.nunique()
+        if column.nunique(dropna=False) == 1:
+            drops[name] = "the same in every row"
+        elif kind == "number" and numbers_rows(name, column.to_numpy(), column.index.to_numpy()):
+            drops[name] = "a row number or id"
+        elif kind == "text" and is_identifier(column):
+            drops[name] = "an identifier"
+        elif kind == "text" and distinct > _MANY_LEVELS:
+            drops[name] = f"text with {distinct:,} different values"
+    # With nothing else to fit, a lone counter is the trend that the user is after.
+    return {} if len(drops) == len(features) else drops
+
+
+def _splits(data: Cleaned) -> dict[str, str]:
+    """The splits that the rows call for, best first, each with its column."""
+    times, groups = [], []
+    for name, column in data.frame.items():
+        if name in (data.dataset.target, data.dataset.weight):
+            continue
+        kind, distinct = kind_of(column), column.nunique()
+        if distinct < _LEAST_GROUPS or column.hasnans or data.held_out is not None:
+            continue
+        if kind == "date":
+            if column.is_monotonic_increasing or column.is_monotonic_decreasing:
+                times.append(name)
+        elif distinct < 0.98 * len(column):
+            named = is_named_like_id(name) or _ENTITY.fullmatch(folded(name))
+            if named or (kind == "text" and is_identifier(column) and distinct > len(column) / 2):
+                groups.append(name)
+    return {split: names[0] for split, names in (("time", times), ("group", groups)) if names}
