@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from runner.arrays import Floats, Integers, Rows
 from runner.context import Context
-from runner.lazy import np
+from runner.lazy import np, pd
 
 T = TypeVar("T")
 
@@ -23,11 +23,34 @@ def dense(X: Matrix) -> Floats:
     return X if isinstance(X, np.ndarray) else X.toarray(order="F")
 
 
+def row_blocks(X: Matrix, least: int = 1024) -> Iterator[tuple[slice, Matrix]]:
+    """Runs of rows that fit in the cache, so that work on them needs no copy of all X."""
+    step = max(_BLOCK_CELLS // (X.shape[1] + 1), least)
+    by_row = X if isinstance(X, np.ndarray) else X.tocsr()
+    for start in range(0, X.shape[0], step):
+        rows = slice(start, start + step)
+        yield rows, by_row[rows]
+
+
+def centred_blocks(
+    X: Matrix, y: Floats, centre: Floats, weights: Floats | None, least: int = 1024
+) -> Iterator[Floats]:
+    """Runs of rows of `[X, y] - centre`, each row times the root of its weight."""
+    for rows, part in row_blocks(X, least):
+        block = np.empty((part.shape[0], len(centre)), order="F")
+        np.subtract(dense(part), centre[:-1], out=block[:, :-1])
+        block[:, -1] = y[rows] - centre[-1]
+        if weights is not None:
+            block *= np.sqrt(weights[rows])[:, None]
+        yield block
+
+
 class Term(NamedTuple):
     name: str
     feature: str
     """What a selection moves it with: a text column for one of its levels, else the term itself."""
     indicator: bool = False
+    product: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,6 +78,9 @@ class Design:
     """Every feature in order, even one that has no term on these rows."""
     encode: Callable[[Rows, Rows], tuple[Design, Design]] | None = None
     """Gives the designs of other training and test rows, with the encoding learnt afresh."""
+    frame: pd.DataFrame | None = field(default=None, repr=False)
+    """The cleaned table in which `rows` are positions."""
+    _whole: tuple[Design, Integers] | None = field(default=None, init=False, repr=False)
     _shared: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -71,7 +97,22 @@ class Design:
 
     @property
     def moments(self) -> Moments:
-        return self.shared("moments", lambda: _moments(self))
+        # Always sliced, never recomputed: the last digits must not depend on what is cached.
+        whole = self._whole
+        return self.shared("moments", lambda: _sliced(*whole) if whole else _moments(self))
+
+    @property
+    def coefficient_names(self) -> list[str]:
+        return ["intercept", *(term.name for term in self.terms)]
+
+    def per_deviation(self, coefficients: Floats) -> Floats:
+        """Each slope per standard deviation of its term, after a NaN for the intercept."""
+        variances = self.moments.gram.diagonal()[:-1] / self.moments.total
+        return np.append(np.nan, coefficients[1:] * np.sqrt(variances))
+
+    def weighted(self, values: Floats) -> Floats:
+        """A value per row, times the row's weight."""
+        return values if self.weights is None else values * self.weights
 
     def inner(self, count: int, context: Context) -> list[tuple[Design, Design]]:
         """The training and test design of each inner fold.
@@ -99,13 +140,7 @@ class Design:
             features=tuple(feature for feature in self.features if feature in kept),
             encode=self.encode and _Narrowed(self.encode, frozenset(terms)),
         )
-
-        def sliced() -> Moments:
-            whole, index = self.moments, np.append(positions, len(self.terms)).astype(np.intp)
-            return Moments(whole.total, whole.means[index], whole.gram[np.ix_(index, index)])
-
-        # Always sliced, never recomputed: the last digits must not depend on what is cached.
-        part._shared["moments"] = sliced()
+        object.__setattr__(part, "_whole", (self, positions))
         return part
 
 
@@ -118,6 +153,11 @@ class _Narrowed:
         train, test = self.encode(train_rows, test_rows)
         positions = np.flatnonzero([term in self.terms for term in train.terms])
         return train.take(positions), test.take(positions)
+
+
+def _sliced(design: Design, positions: Integers) -> Moments:
+    whole, index = design.moments, np.append(positions, len(design.terms)).astype(np.intp)
+    return Moments(whole.total, whole.means[index], whole.gram[np.ix_(index, index)])
 
 
 def _moments(design: Design) -> Moments:
@@ -136,16 +176,9 @@ def _moments(design: Design) -> Moments:
 
 
 def _centred_gram(X: Floats, y: Floats, means: Floats, weights: Floats | None) -> Floats:
-    """Centre a block of rows at a time, which keeps the digits and needs no copy of X."""
+    """Centring before multiplying keeps the digits."""
     gram = np.zeros((len(means), len(means)))
-    step = max(_BLOCK_CELLS // len(means), 1024)
-    for start in range(0, len(y), step):
-        rows = slice(start, start + step)
-        block = np.empty((len(y[rows]), len(means)), order="F")
-        np.subtract(X[rows], means[:-1], out=block[:, :-1])
-        block[:, -1] = y[rows] - means[-1]
-        if weights is not None:
-            block *= np.sqrt(weights[rows])[:, None]
+    for block in centred_blocks(X, y, means, weights):
         gram += block.T @ block
     return gram
 

@@ -35,7 +35,7 @@ class Designer:
         self._y = _transformed(data.frame[data.dataset.target], features.target_transform)
         weight = data.dataset.weight
         self._weights = None if weight is None else _weights(data.frame[weight])
-        self._limits, self._memo = limits, memo
+        self._frame, self._limits, self._memo = data.frame, limits, memo
 
     def train(self, rows: Rows) -> Encoded:
         """The encoding that these rows teach, and their design."""
@@ -76,7 +76,9 @@ class Designer:
     def _design(self, encoder: Encoder, rows: Rows) -> Design:
         weights = None if self._weights is None else self._weights[rows]
         X = encoder.matrix(self.inputs, rows)
-        return Design(X, self._y[rows], encoder.terms, rows, weights, encoder.features, self.pair)
+        return Design(
+            X, self._y[rows], encoder.terms, rows, weights, encoder.features, self.pair, self._frame
+        )
 
 
 def in_target_units(values: Floats, transform: str) -> Floats:

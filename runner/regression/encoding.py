@@ -103,7 +103,7 @@ class Encoder:
                 terms += [Term(f"{name}={level}", name, True) for level in coder.levels[1:]]
             else:
                 terms.append(Term(name, name))
-        return (*terms, *(Term(name, name) for name in self.products))
+        return (*terms, *(Term(name, name, product=True) for name in self.products))
 
     @property
     def features(self) -> tuple[str, ...]:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Self
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 from runner.arrays import Floats
 from runner.context import Context
+from runner.lazy import np, pd
 from runner.regression.design import Design, Matrix
 from runner.results import Output, State
 from runner.task import Model
@@ -22,15 +24,44 @@ class Fit:
         return Output()
 
     def state(self) -> State:
+        """What a prediction needs, under a `kind` that `runner.regression.saved` can restore."""
         raise NotImplementedError
 
-    @classmethod
-    def restore(cls, state: State, trust: bool) -> Self:
-        raise NotImplementedError
+    def exact_interval(self, design: Design) -> State | None:
+        """The fields of an `ExactInterval`, if theory gives one."""
+        return None
 
 
 class RegressionModel(Model):
     task = "regression"
+    needs_importances: ClassVar[bool] = False
+    """Whether to measure on the test rows how much the model relies on each feature."""
+
+    def check_data(self, frame: pd.DataFrame) -> None:
+        """Raise InputError, before any fit, if these settings cannot be run on this table."""
 
     def fit(self, design: Design, context: Context) -> Fit:
         raise NotImplementedError
+
+    def leave_one_out(self, design: Design) -> Floats | None:
+        """Each row's prediction from the others by a closed form, and NaN where it needs a fit."""
+        return None
+
+
+@dataclass(frozen=True)
+class LinearFit(Fit):
+    coefficients: Floats
+    """The intercept, then a slope per term in the original units."""
+
+    def predict(self, X: Matrix) -> Floats:
+        return X @ self.coefficients[1:] + self.coefficients[0]
+
+    def describe(self, design: Design, context: Context) -> Output:
+        blank = np.full(len(self.coefficients), np.nan)
+        table: dict[str, Any] = {"term": design.coefficient_names, "estimate": self.coefficients}
+        table |= dict.fromkeys(("std_error", "t", "p_value", "lower", "upper"), blank)
+        table["standardised"] = design.per_deviation(self.coefficients)
+        return Output({"coefficients": table})
+
+    def state(self) -> State:
+        return {"kind": "linear", "coefficients": self.coefficients}

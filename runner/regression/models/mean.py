@@ -20,6 +20,10 @@ class Mean(RegressionModel):
     def fit(self, design: Design, context: Context) -> Fit:
         return ConstantFit(float(np.average(design.y, weights=design.weights)))
 
+    def leave_one_out(self, design: Design) -> Floats:
+        weights = design.weighted(np.ones(len(design.y)))
+        return (weights @ design.y - weights * design.y) / (weights.sum() - weights)
+
 
 @dataclass(frozen=True)
 class ConstantFit(Fit):
@@ -29,4 +33,4 @@ class ConstantFit(Fit):
         return np.full(X.shape[0], self.value)
 
     def state(self) -> State:
-        return {"value": self.value}
+        return {"kind": "constant", "value": self.value}

@@ -1,0 +1,2 @@
+# Least squares, with standard errors, tests and diagnostics.
+name: ols

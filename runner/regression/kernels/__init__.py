@@ -1,0 +1,1 @@
+"""Compiled loops of the regression models: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""The algebra and the inference behind the linear models."""
