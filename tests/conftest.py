@@ -1,9 +1,10 @@
 import contextlib
 import io
-import os
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -18,7 +19,6 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @pytest.fixture(scope="session")
@@ -34,6 +34,35 @@ def scratch(tmp_path, monkeypatch):
     """Every test works in an empty folder, with an empty data cache."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("FOLDWISE_DATA", str(tmp_path / "data-cache"))
+
+
+@pytest.fixture
+def houses(tmp_path):
+    """Write houses.csv, with gaps and a text column, and give the overrides that run on it."""
+    random = np.random.default_rng(7)
+    frame = pd.DataFrame(
+        {
+            "area": random.uniform(40, 200, 120).round(1),
+            "age": random.uniform(0, 80, 120).round(1),
+            "noise": random.normal(size=120).round(3),
+            "district": random.choice(["east", "north", "south"], 120),
+        }
+    )
+    premium = frame["district"].map({"east": 0, "north": 40, "south": -25})
+    frame["price"] = (
+        3 * frame["area"] - frame["age"] + premium + random.normal(300, 25, 120)
+    ).round(2)
+    frame.loc[::17, "age"] = np.nan
+    frame.to_csv(tmp_path / "houses.csv", index=False)
+    return ["dataset.path=houses.csv", "dataset.target=price", "output.report=false"]
+
+
+@pytest.fixture(scope="session")
+def tables_in():
+    """The bytes of every table under a folder, by relative path."""
+    return lambda folder: {
+        str(path.relative_to(folder)): path.read_bytes() for path in Path(folder).rglob("*.csv")
+    }
 
 
 class Result(NamedTuple):

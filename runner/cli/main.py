@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import logging
 import os
 import sys
@@ -17,7 +18,7 @@ from runner.version import __version__
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
-_COMMAND_MODULES = ("run", "init", "listing", "stored")
+_COMMAND_MODULES = ("run", "init", "listing", "stored", "predict", "report")
 
 
 def parser() -> argparse.ArgumentParser:
@@ -73,7 +74,11 @@ def main(arguments: Sequence[str]) -> int:
 def entry() -> None:
     # Spares BLAS the start of threads that would never be used.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects and little garbage. Looking for it costs a tenth of a short run,
+    # and as much again at exit.
+    gc.set_threshold(200_000)
     status = main(sys.argv[1:])
+    gc.freeze()
     if status == 130:
         # Threads in the middle of a fit cannot be interrupted, and nothing of theirs is needed.
         sys.stderr.flush()

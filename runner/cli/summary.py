@@ -19,6 +19,8 @@ def print_folder(folder: Folder) -> int:
     if folder.kind == "run":
         _ledger(folder)
         _scores(folder)
+    elif folder.kind == "exploration":
+        _ledger(folder)
     else:
         _leaderboard(folder)
     if findings := folder.arrow("findings")["message"].to_pylist():
@@ -55,7 +57,10 @@ def _scores(folder: Folder) -> None:
     columns: dict[str, dict[str, float | None]] = {}
     for row in folder.arrow("metrics").to_pylist():
         label = f"{row['predictor']} {row['part']}"
-        columns.setdefault(label, {})[row["metric"]] = row["value"]
+        value = row["value"]
+        if value and row["metric"] in ("r2", "explained_variance"):
+            value = round(value, 10) + 0.0  # The mean explains 0, not -2e-16.
+        columns.setdefault(label, {})[row["metric"]] = value
         if label == "model test":
             columns.setdefault("std error", {})[row["metric"]] = row["std_error"]
     if not columns:

@@ -62,7 +62,7 @@ def _key_types(section: type[Settings]) -> dict[str, Any]:
     return {field.name: hints[field.name] for field in fields(section)}
 
 
-key_types: Callable[[type[Settings]], dict[str, Any]] = cache(_key_types)
+key_types: Callable[[Any], dict[str, Any]] = cache(_key_types)
 
 
 def members(kind: Any) -> tuple[Any, ...]:

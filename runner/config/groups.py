@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
-from hydra._internal.config_repository import ConfigRepository
+from hydra._internal.config_repository import CachingConfigRepository, ConfigRepository
 from hydra._internal.config_search_path_impl import ConfigSearchPathImpl
 from hydra._internal.core_plugins.file_config_source import FileConfigSource
 from hydra._internal.defaults_list import create_defaults_list
@@ -23,8 +23,6 @@ from runner.config.paths import anchored
 from runner.decoding import decoded
 from runner.errors import InputError, suggestion
 
-_PRIMARY = "_choices_"
-
 
 class _Source(FileConfigSource):
     """A folder of groups that takes `.yml` files too, and leaves scalars as they were typed."""
@@ -32,22 +30,23 @@ class _Source(FileConfigSource):
     def __init__(self, folder: Path, limits: Limits) -> None:
         super().__init__("foldwise", str(folder))
         self.folder, self.limits = folder, limits
-        self.primary: Document = {}
 
     def _find(self, config_path: str) -> Path | None:
         path = self.folder / config_path.removesuffix(".yaml")
         return yaml_files(path.parent).get(path.name)
 
     def is_config(self, config_path: str) -> bool:
-        return config_path == _PRIMARY or self._find(config_path) is not None
+        return self._find(config_path) is not None
 
     def load_config(self, config_path: str) -> ConfigResult:
-        document, text = self.primary, ""
-        if path := self._find(config_path):
-            document, text = read_document(path, self.limits), decoded(path.read_bytes())
-            folders = [path.parent, self.folder, self.folder.parent]
-            document = anchored(anchored(document, folders), folders, f"{path.parent.name}.")
-        header = self._get_header_dict(text)
+        path = self._find(config_path)
+        assert path is not None
+        folders = [path.parent, self.folder, self.folder.parent]
+        document = anchored(read_document(path, self.limits), folders)
+        document = anchored(document, folders, f"{path.parent.name}.")
+        if isinstance(defaults := document.get("defaults"), list) and "_self_" not in defaults:
+            document["defaults"] = [*defaults, "_self_"]
+        header = self._get_header_dict(decoded(path.read_bytes()))
         return ConfigResult(self.provider, str(path), OmegaConf.create(document), header)
 
 
@@ -60,10 +59,10 @@ class Groups:
 
     def __init__(self, folders: list[Path], limits: Limits) -> None:
         self._folders = folders
-        self._sources = [_Source(folder, limits) for folder in folders]
-        self._repository = ConfigRepository(ConfigSearchPathImpl())
-        self._repository.sources = list(self._sources)
-        self._composed = cache(self._compose)
+        repository = ConfigRepository(ConfigSearchPathImpl())
+        repository.sources = [_Source(folder, limits) for folder in folders]
+        self._repository = CachingConfigRepository(repository)
+        self._option = cache(self._compose_option)
         entries = read_document(CONF / "config.yaml", limits)["defaults"]
         self.defaults: dict[str, str | None] = {k: v for e in entries for k, v in e.items()}
 
@@ -72,25 +71,25 @@ class Groups:
 
     def compose(self, choices: Mapping[str, str | None]) -> Document:
         """The settings of the chosen options, and of the default in each other group."""
-        return self._composed(tuple((self.defaults | dict(choices)).items()))
+        chosen = (self.defaults | dict(choices)).items()
+        return reduce(
+            merged, (self._option(group, option) for group, option in chosen if option), {}
+        )
 
-    def _compose(self, choices: tuple[tuple[str, str | None], ...]) -> Document:
-        for group, option in choices:
-            if option is not None and option not in (known := self.options(group)):
-                hint = "To sweep, add -m." if "," in option else suggestion(option, known)
-                raise InputError(f"{group}={option} is not an option. {hint}")
-        self._sources[0].primary = {"defaults": [{group: option} for group, option in choices]}
+    def _compose_option(self, group: str, option: str) -> Document:
+        if option not in (known := self.options(group)):
+            hint = "To sweep, add -m." if "," in option else suggestion(option, known)
+            raise InputError(f"{group}={option} is not an option. {hint}")
+        name = f"{group}/{option}"
         document: Document = {}
         try:
-            for entry in create_defaults_list(
-                self._repository, _PRIMARY, [], False, False
-            ).defaults:
+            for entry in create_defaults_list(self._repository, name, [], False, False).defaults:
                 loaded: Any = self._repository.load_config(str(entry.config_path))
                 settings: Any = OmegaConf.to_container(loaded.config)
                 settings = nested(entry.package, settings) if entry.package else settings
                 document = merged(document, settings)
-        except (HydraException, OmegaConfBaseException, ValueError) as error:
-            raise InputError(f"Cannot compose the config: {str(error).splitlines()[0]}") from None
+        except (HydraException, OmegaConfBaseException, ValueError, RecursionError) as error:
+            raise InputError(f"Cannot compose {name}: {str(error).splitlines()[0]}") from None
         return document
 
 

@@ -19,3 +19,8 @@ def redacted(url: str) -> str:
     fields = (field.partition("=") for field in query.split("&") if field)
     hidden = (f"{name}={HIDDEN}" if equals else HIDDEN for name, equals, _ in fields)
     return address + mark + "&".join(hidden)
+
+
+def without_credentials(text: str) -> str:
+    """An argument, with each URL in it redacted."""
+    return re.sub(r"\w+://(?:(?!,\w+://)[^'\"])+", lambda url: redacted(url[0]), text)

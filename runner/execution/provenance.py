@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import platform
-import re
 import shlex
 import subprocess
 from collections.abc import Sequence
@@ -13,7 +12,7 @@ from functools import cache
 from importlib import metadata
 from typing import Any
 
-from runner.data.urls import redacted
+from runner.data.urls import without_credentials
 from runner.version import __version__
 
 _LIBRARIES = (
@@ -35,10 +34,6 @@ def provenance(name: str, command: str) -> dict[str, Any]:
 def command_line(arguments: Sequence[str]) -> str:
     """The command as a shell would take it, without the credentials of any URL in it."""
     return shlex.join(["foldwise", *map(without_credentials, arguments)])
-
-
-def without_credentials(text: str) -> str:
-    return re.sub(r"\w+://(?:(?!,\w+://)[^'\"])+", lambda url: redacted(url[0]), text)
 
 
 @cache

@@ -20,6 +20,8 @@ from runner.store.folder import Folder
 
 RELATIVE_TOLERANCE = 1e-7
 _ABSOLUTE_TOLERANCE = 1e-10
+# Sentences name files, which may have moved, and repeat figures that the other tables hold.
+_PROSE = {"summary": ["text"], "findings": ["message"], "leaderboard": ["error"]}
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,8 @@ def _differences(original: Folder, again: Folder, prefix: str) -> Iterator[str]:
                 yield f"{label} has been edited since the run"
             elif again.manifest["tables"][name]["sha256"] == checksum:
                 continue
-            yield from (f"{label}: {d}" for d in _cells(original.table(name), again.table(name)))
+            then = original.table(name).drop(columns=_PROSE.get(name, []))
+            yield from (f"{label}: {line}" for line in _cells(then, again.table(name)))
         except (OSError, InputError):
             yield f"{label} is missing or unreadable"
 

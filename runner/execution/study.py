@@ -18,9 +18,9 @@ from runner.config.limits import Limits
 from runner.config.overrides import Override, parse_override, parse_sweep
 from runner.config.paths import PATH_KEYS, anchored
 from runner.config.settings import Option
+from runner.data.urls import without_credentials
 from runner.errors import InputError
 from runner.execution.experiment import Experiment
-from runner.execution.provenance import without_credentials
 
 _DEFAULT_EXPERIMENT = "diabetes"
 _RATINGS_MODEL = "item_knn"

@@ -60,4 +60,5 @@ class Checkpoint:
 
 
 def discard_checkpoint(folder: Path) -> None:
-    (folder / _NAME).unlink(missing_ok=True)
+    for name in _NAME, f"{_NAME}-journal":
+        (folder / name).unlink(missing_ok=True)

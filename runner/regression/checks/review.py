@@ -38,8 +38,8 @@ def _too_wide(design: Design) -> list[Finding]:
     if len(design.terms) < len(design.y):
         return []
     message = (
-        f"There are {len(design.terms):,} terms for {len(design.y):,} training rows, so many models "
-        "fit them perfectly. Trust only the test score, and prefer a penalised model, a selection "
-        "or fewer features."
+        f"There are {len(design.terms):,} terms for {len(design.y):,} training rows, so many "
+        "models fit them perfectly. Trust only the test score, and prefer a penalised model, a "
+        "selection or fewer features."
     )
     return [Finding("more_terms_than_rows", message)]

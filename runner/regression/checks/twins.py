@@ -31,7 +31,7 @@ def likenesses(
 ) -> list[Likeness]:
     frame, dataset = data.frame, data.dataset
     target = frame[dataset.target].to_numpy()
-    found, compared = [], [dataset.target]
+    found, compared = [], [str(dataset.target)]
     for name in frame.columns:
         if name in (dataset.target, dataset.weight, *reserved):
             continue
@@ -64,7 +64,8 @@ def twins(alike: list[Likeness], evaluation: Evaluation, target: Floats) -> list
         fix = f"To score new ones, set split=group split.column={likeness.column}"
     without = ""
     if not twinned.all():
-        without = f" Without them RMSE is {squares[~twinned].mean() ** 0.5:.4g}, not {squares.mean() ** 0.5:.4g}."
+        rest, whole = np.sqrt([squares[~twinned].mean(), squares.mean()])
+        without = f" Without them RMSE is {rest:.4g}, not {whole:.4g}."
     return [Finding("twins", f"{count:,} of {total:,} test rows {what}.{without} {fix}.")]
 
 
@@ -80,7 +81,7 @@ def _are_entities(groups: Integers, target: Floats) -> bool:
 
 
 def _copies(frame: pd.DataFrame, columns: list[str]) -> Integers | None:
-    """Group equal rows, unless there are none or the columns are so coarse that chance made them."""
+    """Group equal rows, unless there are none or the columns are coarse enough for chance."""
     rows, groups = np.arange(len(frame)), np.zeros(len(frame), np.int64)
     for name in columns:
         codes, values = pd.factorize(frame[name].array.take(rows), use_na_sentinel=False)

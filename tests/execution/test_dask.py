@@ -1,0 +1,74 @@
+"""Against a real scheduler and worker processes on the loopback address."""
+
+import os
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+import runner
+
+distributed = pytest.importorskip("distributed")
+
+pytestmark = pytest.mark.xdist_group("dask")
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    cluster = distributed.LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        local_directory=tmp_path_factory.mktemp("dask"),
+    )
+    with cluster, distributed.Client(cluster, set_as_default=False) as client:
+        yield client
+
+
+def on(client):
+    return ["launcher=dask", f"launcher.address={client.scheduler.address}"]
+
+
+def tasks_done(client):
+    return client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        ["model=ridge", "search=random", "search.trials=4"],
+        ["selection=exhaustive", "features.degree=2", "split=none"],
+    ],
+    ids=["folds", "shards"],
+)
+def test_one_run_equals_the_local_one(houses, tables_in, client, extra):
+    before = tasks_done(client)
+    remote = runner.run(overrides=[*houses, *extra, *on(client)])
+    assert tasks_done(client) > before
+    assert tables_in(remote.path) == tables_in(runner.run(overrides=[*houses, *extra]).path)
+
+
+def test_a_sweep_outlives_a_killed_worker_and_the_data_file(houses, tables_in, client):
+    arguments = [*houses, "model=ridge", "model.alpha=range(1,41)"]
+    local = runner.run(overrides=arguments, sweep=True)
+    victim = min(client.run(os.getpid).values())
+
+    def kill_midway():
+        while len(list(Path("out").glob("*/manifest.json"))) < 3:
+            time.sleep(0.005)
+        Path("houses.csv").unlink()
+        os.kill(victim, 9)
+
+    killer = threading.Thread(target=kill_midway, daemon=True)
+    killer.start()
+    remote = runner.run(overrides=[*arguments, *on(client), "output.dir=out"], sweep=True)
+    killer.join(10)
+    assert victim not in client.run(os.getpid, on_error="ignore").values()
+    assert tables_in(remote.path) == tables_in(local.path)
+
+
+def test_without_an_address_a_local_cluster_is_started(houses, tables_in):
+    remote = runner.run(overrides=[*houses, "launcher=dask", "jobs=1"])
+    assert tables_in(remote.path) == tables_in(runner.run(overrides=houses).path)

@@ -1,0 +1,88 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import runner
+
+
+def clean(size=200, seed=0):
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(random.uniform(1, 9, (size, 3)), columns=["a", "b", "c"])
+    return frame.assign(
+        kind=random.choice(list("xyz"), size), y=frame["a"] + random.normal(9, 1, size)
+    )
+
+
+def findings(frame, *overrides):
+    run = runner.run(overrides=["dataset.target=y", "output.report=false", *overrides], data=frame)
+    return dict(zip(run.findings["kind"], run.findings["message"], strict=True))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_clean_data_gets_none(seed):
+    assert findings(clean(40 + 30 * seed, seed)) == {}
+
+
+def test_coarse_columns_repeat_by_chance():
+    frame = clean(500)
+    assert "twins" not in findings(frame[["a", "kind", "y"]].round())
+
+
+@pytest.mark.parametrize(
+    ("change", "kind", "expected"),
+    [
+        (lambda f: f.assign(y=f.a + 2 * f.c), "leak", "linear function of a, c,"),
+        (lambda f: f.assign(y=f.a * f.b), "leak", "product or ratio of a, b,"),
+        (lambda f: f.assign(log=np.log(f.y)), "leak", "function of log,"),
+        (lambda f: f.assign(copy=f.y.round(1)), "leak", "all but equal to copy"),
+        (
+            lambda f: f.assign(y=f.y.round(), grade="g" + f.y.round().astype(str)),
+            "leak",
+            "level of grade",
+        ),
+        (lambda f: pd.concat([f, f[:40]]), "twins", "are copies of training rows. Without them"),
+        (lambda f: f.assign(n=range(len(f))), "row_number", "n: a row number"),
+        (lambda f: f.assign(k=1), "constant", "k: the same in every row"),
+        (lambda f: f.assign(y=f.y - f.a), "no_better_than_baseline", "baseline"),
+        (lambda f: f.assign(y=f.y.mask(f.index == 0, 0)), "undefined_metric", "0 in 1 row"),
+        (lambda f: f.assign(a=f.a.mask(f.index == 4, 500)), "extrapolation", "row 5 in a"),
+    ],
+)
+def test_each_flaw_is_named(change, kind, expected):
+    assert expected in findings(change(clean()))[kind]
+
+
+def test_an_entity_on_both_sides_until_it_is_grouped():
+    visits = pd.concat([clean(50).assign(patient_id=range(50))] * 4, ignore_index=True)
+    visits[["b", "y"]] += np.random.default_rng(1).normal(0, 0.1, (200, 2))
+    assert "split=group split.column=patient_id" in findings(visits)["twins"]
+    assert "twins" not in findings(visits, "split=group", "split.column=patient_id")
+
+
+def test_more_terms_than_rows_overfit():
+    found = findings(clean(40), "features.degree=5")
+    assert "57 terms for 40 training rows" in found["more_terms_than_rows"]
+    assert "leak" not in found
+    noise = pd.DataFrame(np.random.default_rng(2).normal(size=(200, 90))).add_prefix("n")
+    assert "overfit" in findings(pd.concat([clean(), noise], axis=1))
+
+
+def test_the_leak_in_bike_sharing(shared):
+    run = runner.run(
+        overrides=[
+            f"dataset.path={shared}/bike-sharing/hour.csv",
+            "dataset.target=cnt",
+            "output.report=false",
+        ]
+    )
+    found = run.findings.set_index("kind")["message"]
+    assert "casual, registered," in found["leak"]
+    assert "instant" in found["row_number"]
+
+
+def test_the_classic_play_store_recipe(shared):
+    run = runner.run("playstore-classic", [f"data_dir={shared}", "output.report=false"])
+    assert (
+        "368 of 2,664 test rows share their 'App'"
+        in run.findings.set_index("kind")["message"]["twins"]
+    )

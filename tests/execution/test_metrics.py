@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from sklearn import metrics as peer
+
+from runner.execution.leaderboard import Tested as Rows
+from runner.execution.leaderboard import paired_p_value
+from runner.execution.metrics import METRICS, Sampling, influence, scores
+from runner.folds import k_folds
+
+
+def sample(seed, size):
+    random = np.random.default_rng(seed)
+    actual = random.normal(20, 3, size)
+    return actual, actual + random.normal(0.3, 1, size)
+
+
+@given(st.integers(0, 1000), st.integers(6, 60))
+def test_scores_are_scikit_learns(seed, size):
+    actual, predicted = sample(seed, size)
+    expected = [
+        [
+            peer.root_mean_squared_error(a, p),
+            peer.mean_squared_error(a, p),
+            peer.mean_absolute_error(a, p),
+            peer.r2_score(a, p),
+            peer.explained_variance_score(a, p),
+            100 * peer.mean_absolute_percentage_error(a, p),
+            100 * np.mean((a - p) / a),
+        ]
+        for a, p in zip(np.split(actual, [3]), np.split(predicted, [3]), strict=True)
+    ]
+    assert_allclose(scores(actual, predicted, np.array([0, 3])), expected, rtol=1e-9)
+
+
+def test_undefined_scores_are_gaps():
+    [values] = scores(np.zeros(3), np.ones(3))
+    undefined = {name for name, value in zip(METRICS, values, strict=True) if np.isnan(value)}
+    assert undefined == {"r2", "explained_variance", "mape", "mpe"}
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_std_error_is_the_jackknifes_widened_for_training(metric):
+    actual, predicted = sample(0, 600)
+    rows = np.arange(600)
+    left_out = [
+        scores(actual[rows != i], predicted[rows != i])[0, METRICS.index(metric)] for i in rows
+    ]
+    ours = Sampling.of(rows, None, train_size=480).std_error(influence(metric, actual, predicted))
+    assert ours == pytest.approx(np.sqrt(599 * np.var(left_out) * (1 + 600 / 480)), rel=0.02)
+
+
+def test_repeats_and_copies_within_a_group_add_no_certainty():
+    parts, rows = influence("mse", *sample(1, 100)), np.arange(100)
+    once = Sampling.of(rows, None, 80).std_error(parts)
+    assert Sampling.of(np.tile(rows, 3), None, 80).std_error(np.tile(parts, 3)) == pytest.approx(
+        once
+    )
+    grouped = Sampling.of(np.arange(300), np.tile(rows, 3), 240)
+    assert grouped.std_error(np.tile(parts, 3)) == pytest.approx(once)
+
+
+def rejection_rate(weights, size, holdout=False, trials=400):
+    """How often two OLS fits, each on its own three features, are called different."""
+    random, rows, rejected = np.random.default_rng(0), np.arange(size), 0
+    for trial in range(trials):
+        X = random.normal(size=(size, 6))
+        y = X @ np.repeat(weights, 3) + random.normal(size=size)
+        folds = k_folds(rows, 5, trial)[: 1 if holdout else 5]
+        tested, sides = np.concatenate([fold.test for fold in folds]), []
+        for own in X[:, :3], X[:, 3:]:
+            parts = [own[f.test] @ np.linalg.lstsq(own[f.train], y[f.train])[0] for f in folds]
+            sides.append(
+                Rows(
+                    tested,
+                    influence("mse", y[tested], np.concatenate(parts)),
+                    None,
+                    0.8 * size,
+                    b"",
+                )
+            )
+        rejected += paired_p_value(np.mean(sides[0].parts - sides[1].parts), *sides) < 0.05
+    return rejected / trials
+
+
+@pytest.mark.parametrize("holdout", [False, True])
+@pytest.mark.parametrize("weight", [0, 0.5])
+def test_equally_good_models_are_rarely_told_apart(weight, holdout):
+    assert rejection_rate([weight, weight], 100, holdout) <= 0.06
+
+
+def test_a_better_model_is_told_apart():
+    assert rejection_rate([0.6, 0.2], 300, trials=100) > 0.9

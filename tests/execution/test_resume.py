@@ -1,0 +1,137 @@
+"""Each run here is a real process, stopped by a real signal at a chosen step."""
+
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import runner
+from runner.store.checkpoint import Checkpoint
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses fork and POSIX signals")
+
+# Imports once, then forks a run for each step at which it is to be broken. A step is the moment
+# just before a file is put in place or a checkpoint is saved.
+BREAKER = """
+import itertools, os, pathlib, resource, signal, sys, time
+import optuna, pandas, scipy.linalg, runner.execution.launch
+from runner.cli.main import main
+from runner.store.checkpoint import Checkpoint
+
+how, stride, *arguments = sys.argv[1:]
+
+def break_at(step):
+    steps, owner = itertools.count(), os.getpid()
+    def counting(function):
+        def counted(*arguments):
+            if os.getpid() == owner and next(steps) == step:
+                if how == "full":
+                    resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+                else:
+                    os.kill(owner, getattr(signal, how))
+                    time.sleep(0.05)
+            return function(*arguments)
+        return counted
+    pathlib.Path.replace = counting(pathlib.Path.replace)
+    Checkpoint.__setitem__ = counting(Checkpoint.__setitem__)
+
+for step in itertools.count(2, int(stride)):
+    if not (child := os.fork()):
+        sys.stdout = open(os.devnull, "w")
+        break_at(step)
+        os._exit(main(["run", *arguments, f"output.dir=broken/{step}"]))
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    print(status, flush=True)
+    if status == 0:
+        break
+"""
+
+SWEEP = ["-m", "model=ols,ridge", "features.degree=1,2"]
+SEARCH = ["model=ridge", "search=tpe", "search.trials=12", "split.folds=2"]
+
+
+def broken(how, stride, arguments):
+    done = subprocess.run(
+        [sys.executable, "-c", BREAKER, how, str(stride), *arguments],
+        capture_output=True,
+        text=True,
+    )
+    assert "Traceback" not in done.stderr
+    return [int(word) for word in done.stdout.split()], sorted(
+        Path("broken").iterdir(), key=lambda p: int(p.name)
+    )
+
+
+@pytest.mark.parametrize(
+    ("how", "stride", "extra", "status"),
+    [
+        ("SIGKILL", 7, SWEEP, -signal.SIGKILL),
+        ("SIGKILL", 5, SEARCH, -signal.SIGKILL),
+        ("SIGINT", 23, SWEEP, 130),
+        ("SIGINT", 17, SEARCH, 130),
+        ("full", 23, SWEEP, 1),
+        ("full", 17, SEARCH, 1),
+    ],
+)
+def test_a_resumed_folder_equals_an_unbroken_one(
+    houses, foldwise, tables_in, how, stride, extra, status
+):
+    statuses, [*folders, whole] = broken(how, stride, [*houses, *extra])
+    assert len(folders) >= 3
+    assert set(statuses[:-1]) == {status}
+    for folder in folders:
+        assert runner.load(folder).status == "running"
+        done = {
+            p: p.stat().st_mtime_ns
+            for p in folder.glob("*/manifest.json")
+            if runner.load(p.parent).status == "complete"
+        }
+        assert foldwise("resume", folder).status == 0
+        assert tables_in(folder) == tables_in(whole)
+        assert done == {path: path.stat().st_mtime_ns for path in done}
+        assert not [*folder.rglob("checkpoint*"), *folder.rglob(".*")]
+
+
+@pytest.fixture
+def interrupted(houses, foldwise, monkeypatch):
+    """A search of 12 trials that was stopped in its ninth, and the list of those tried since."""
+    from runner.execution.search.tuning import Tuning
+
+    attempts, attempt = [], Tuning._attempt
+
+    def counted(*arguments):
+        attempts.append(arguments)
+        if len(attempts) == 9:
+            raise KeyboardInterrupt
+        return attempt(*arguments)
+
+    monkeypatch.setattr(Tuning, "_attempt", counted)
+    result = foldwise("run", *houses, *SEARCH[:3], "split=none", "output.dir=out")
+    assert (result.status, "foldwise resume out" in result.err.replace(f"{Path.cwd()}/", "")) == (
+        130,
+        True,
+    )
+    attempts.clear()
+    return attempts
+
+
+def test_only_the_unfinished_trials_are_done(interrupted, foldwise):
+    assert foldwise("resume", "out").status == 0
+    assert (len(interrupted), len(runner.load("out").trials)) == (4, 12)
+
+
+def test_changed_data_is_refused(interrupted, foldwise):
+    Path("houses.csv").write_text(Path("houses.csv").read_text().replace("1", "2", 1))
+    result = foldwise("resume", "out")
+    assert (result.status, "The data has changed" in result.err) == (2, True)
+
+
+def test_two_resumes_cannot_both_run(interrupted):
+    held = Checkpoint(Path("out"))
+    second = subprocess.run(
+        [sys.executable, "-m", "runner", "resume", "out"], capture_output=True, text=True
+    )
+    held.close()
+    assert (second.returncode, "Another process" in second.stderr) == (2, True)

@@ -1,0 +1,117 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import runner
+from runner.errors import FitError, InputError
+from runner.regression.models.mean import Mean
+
+QUICK = ["split=none", "model=ridge"]
+
+
+def test_the_score_is_scikit_learns_nested_one():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(125, 30))).add_prefix("x")
+    y = X["x0"] + X["x1"] + random.normal(size=125)
+    alphas, folds = [1, 10, 20, 40, 80, 1000], KFold(5, shuffle=True, random_state=0)
+    grid = GridSearchCV(
+        make_pipeline(StandardScaler(), Ridge()),
+        {"ridge__alpha": alphas},
+        cv=folds,
+        scoring="neg_mean_squared_error",
+    )
+    overrides = {"dataset.target": "y", "model": "ridge", "search": "grid", "search.prune": False}
+    run = runner.run(
+        None,
+        overrides | {"search.space.model.alpha": alphas, "output.report": False},
+        data=X.assign(y=y),
+    )
+    assert_allclose(
+        run.predictions["predicted"], cross_val_predict(grid, X, y, cv=folds), rtol=1e-8
+    )
+    assert_allclose(run.trials["rmse"] ** 2, -grid.fit(X, y).cv_results_["mean_test_score"])
+    assert run.trials.query("chosen")["model.alpha"].item() == grid.best_params_["ridge__alpha"]
+    assert len(run.fold_settings) == 5
+
+
+@pytest.mark.parametrize("search", ["grid", "random", "tpe"])
+def test_every_search_works_on_the_default_space(houses, search):
+    trials = runner.run(overrides=[*houses, *QUICK, f"search={search}", "search.trials=8"]).trials
+    assert trials["trial"].tolist() == list(range(8))
+    assert trials["model.alpha"].nunique() == 8
+    assert trials.query("chosen")["rmse"].item() == trials["rmse"].min()
+
+
+def test_features_and_selections_are_tuned_too(houses):
+    space = [
+        "search.space.features.degree=int(interval(1,3))",
+        "search.space.selection.max_size=range(1,4)",
+    ]
+    trials = runner.run(
+        overrides=[*houses, "split=none", "selection=forward", "search=grid", *space]
+    ).trials
+    assert len(trials) == 9
+    assert trials.query("chosen")["selection.max_size"].item() == 3
+
+
+def test_hopeless_trials_are_pruned_and_an_edge_is_a_finding(houses):
+    run = runner.run(
+        overrides=[*houses, *QUICK, "search=grid", "search.space.model.alpha=[30,35,1e6]"]
+    )
+    assert run.trials["status"].tolist() == ["complete", "complete", "pruned"]
+    assert (
+        "Widen search.space.model.alpha" in run.findings.set_index("kind")["message"]["search_edge"]
+    )
+
+
+def test_a_failed_trial_is_listed_and_never_ranked(houses, monkeypatch):
+    def fit(self, design, context, fit=Mean.fit):
+        if len(design.terms) > 5:
+            raise FitError("It diverged.")
+        return fit(self, design, context)
+
+    monkeypatch.setattr(Mean, "fit", fit)
+    search = [*houses, "model=mean", "search=grid"]
+    trials = runner.run(overrides=[*search, "search.space.features.degree=[2,1]"]).trials
+    assert trials[["status", "chosen"]].to_numpy().tolist() == [
+        ["failed", False],
+        ["complete", True],
+    ]
+    assert (trials["error"][0], trials["rmse"].isna()[0]) == ("It diverged.", True)
+    with pytest.raises(FitError, match="Every trial of the search failed"):
+        runner.run(overrides=[*search, "search.space.features.degree=[2,3]"])
+
+
+def test_a_replay_does_as_many_trials_as_the_time_limit_allowed(houses):
+    run = runner.run(
+        overrides=[
+            *houses,
+            "model=ridge",
+            "split.folds=2",
+            "search=random",
+            "search.time_limit=0.1",
+        ]
+    )
+    assert run.manifest["work"].keys() == {"trials", "fold 1/trials", "fold 2/trials"}
+    assert run.manifest["work"]["trials"] == len(run.trials)
+    assert not runner.reproduce(run.path).differences
+
+
+@pytest.mark.parametrize(
+    ("override", "expected"),
+    [
+        ("search.space.model.alhpa=[1,2]", "Did you mean 'search.space.model.alpha'"),
+        ("search.space.model.alpha=[-1,2]", "search.space.model.alpha=-1 is not valid"),
+        ("search.space.model.alpha=tag(log, interval(0, 1))", "start above 0"),
+        ("search.space.split.folds=[2,3]", "cannot be tuned"),
+        ("model=mean", "has no settings to tune"),
+    ],
+)
+def test_a_bad_space_is_refused(houses, override, expected):
+    with pytest.raises(InputError, match=expected):
+        runner.run(overrides=[*houses, *QUICK, "search=tpe", override])

@@ -1,0 +1,109 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import model_selection as peer
+
+from runner.config.building import build, key_types
+from runner.data.cleaned import Cleaned
+from runner.data.dataset import Dataset
+from runner.data.splits.base import Split
+from runner.errors import InputError
+
+SIZES, SEEDS = st.integers(30, 200), st.integers(0, 2**32 - 1)
+
+
+def folding(size, seed=0, key=None, **settings):
+    rows = np.arange(size)
+    frame = pd.DataFrame(
+        {"y": rows, "u": rows % 4, "i": rows, "key": rows % 7 if key is None else key}
+    )
+    data = Cleaned(frame, Dataset(target="y", user="u", item="i"))
+    return build(Split, settings, "split").apply(data, seed)
+
+
+def assert_same(folds, expected):
+    ours = [(fold.train.tolist(), fold.test.tolist()) for fold in folds]
+    assert ours == [(sorted(train), sorted(test)) for train, test in expected]
+
+
+@pytest.mark.parametrize(("name", "option"), Split.options().items())
+def test_every_split_keeps_training_and_test_apart(name, option):
+    settings = {"name": name} | ({"column": "key"} if "column" in key_types(option) else {})
+    made = folding(70, **settings)
+    assert bool(made.folds) == (name != "none")
+    assert_same(folding(70, **settings).folds, [(fold.train, fold.test) for fold in made.folds])
+    for fold in made.folds:
+        assert len(fold.test) > 0
+        assert sorted([*fold.train, *fold.test]) == fold.pool.tolist()
+    for fold in made.folds[-1:]:
+        for inner in made.inner(fold.train, 2):
+            assert set(inner.pool) <= set(fold.train)
+
+
+@given(SIZES, SEEDS, st.integers(2, 9), st.integers(1, 3))
+def test_kfold_is_scikit_learns(size, seed, count, repeats):
+    made = folding(size, seed, name="kfold", folds=count, repeats=repeats)
+    expected = peer.RepeatedKFold(n_splits=count, n_repeats=repeats, random_state=seed)
+    assert_same(made.folds, expected.split(np.arange(size)))
+    train = made.folds[0].train
+    inner = peer.KFold(3, shuffle=True, random_state=seed).split(train)
+    assert_same(made.inner(train, 3), [(train[a], train[b]) for a, b in inner])
+
+
+@given(SIZES, SEEDS, st.sampled_from([0.7, 0.35, 0.9, 20]), st.booleans())
+def test_holdout_is_scikit_learns(size, seed, train_size, shuffle):
+    expected = peer.train_test_split(
+        np.arange(size), train_size=train_size, random_state=seed, shuffle=shuffle
+    )
+    assert_same(
+        folding(size, seed, name="holdout", train_size=train_size, shuffle=shuffle).folds,
+        [expected],
+    )
+
+
+@given(SIZES, SEEDS)
+def test_group_and_time_are_scikit_learns(size, seed):
+    rows = np.arange(size)
+    grouped = peer.GroupKFold(5, shuffle=True, random_state=seed).split(rows, groups=rows % 7)
+    assert_same(folding(size, seed, name="group", column="key").folds, grouped)
+    assert_same(
+        folding(size, key=rows, name="time", column="key").folds,
+        peer.TimeSeriesSplit(5).split(rows),
+    )
+
+
+def test_inner_folds_follow_groups_and_time():
+    key = np.random.default_rng(0).integers(0, 30, 200)
+    for name, apart in (
+        ("group", lambda a, b: not set(a) & set(b)),
+        ("time", lambda a, b: a.max() < b.min()),
+    ):
+        made = folding(200, key=key, name=name, column="key")
+        for fold in [*made.folds, *made.inner(made.folds[-1].train, 3)]:
+            assert apart(key[fold.train], key[fold.test])
+
+
+def test_train_and_test_labels_make_a_holdout():
+    [fold] = folding(4, key=["Train", "test", "train", "TEST "], name="column", column="key").folds
+    assert fold.test.tolist() == [1, 3]
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"name": "kfold", "folds": 50}, "split.folds=50, but there are only 21 rows"),
+        (
+            {"name": "group", "column": "key", "folds": 12},
+            "only 7 groups in 'key'. Set split.folds to 7",
+        ),
+        ({"name": "group", "column": "kye"}, "Did you mean 'key'"),
+        ({"name": "time", "column": "key", "key": list("abc") * 7}, "no order in time"),
+        ({"name": "group", "column": "key", "key": [np.nan, 1, 2] * 7}, "has 7 gaps"),
+        ({"name": "holdout", "train_size": 21}, "none to test on"),
+    ],
+)
+def test_impossible_splits(settings, expected):
+    with pytest.raises(InputError, match=expected):
+        folding(21, **settings)

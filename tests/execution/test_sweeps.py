@@ -1,0 +1,118 @@
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import runner
+from runner.regression.models.mean import Mean
+
+
+def sweep(*overrides):
+    return runner.run(overrides=overrides, sweep=True)
+
+
+def kinds(run):
+    return set(run.findings["kind"])
+
+
+def test_jobs_give_the_tables_that_they_give_alone(houses, tables_in):
+    swept = sweep(*houses, "model=ols,ridge", "model.alpha=0.1,auto", "features.degree=1,2")
+    assert len(swept.leaderboard) == 6
+    for number in range(6):
+        job = swept.run(number).path
+        assert tables_in(runner.run(job / "config.yaml").path) == tables_in(job)
+
+
+def test_the_leaderboard_ranks_and_marks_ties(houses):
+    swept = sweep(*houses, "model=mean,ols,ridge", "model.alpha=0.01")
+    board = swept.leaderboard
+    assert list(board)[:5] == ["rank", "run", "status", "model", "rmse"]
+    assert board["rmse"].is_monotonic_increasing
+    assert dict(zip(board["model"], board["tied_with_best"], strict=True)) == {
+        "ols": True,
+        "ridge": True,
+        "mean": False,
+    }
+    assert kinds(swept) == {"optimistic_best"}
+    assert sweep(*houses, "model=mean,ols", "output.rank_by=r2").leaderboard["model"][0] == "ols"
+
+
+def test_seeds_are_replicates(houses):
+    board = sweep(*houses, "model=mean,ols", "seed=1,2,3", "split=holdout").leaderboard
+    assert board["rank"].tolist() == [1, 1, 1, 2, 2, 2]
+    assert board["mean_rmse"].tolist() == pytest.approx(
+        board.groupby("model")["rmse"].transform("mean").tolist()
+    )
+
+
+@pytest.mark.parametrize("override", ["dataset.target=price,area", "split=kfold,holdout"])
+def test_runs_on_other_rows_or_targets_are_ranked_apart(houses, override):
+    swept = sweep(*houses, override)
+    assert swept.leaderboard[["group", "rank"]].to_numpy().tolist() == [[1, 1], [2, 1]]
+    assert "not_comparable" in kinds(swept)
+
+
+def test_a_failed_job_is_a_row_and_the_rest_finish(houses, foldwise):
+    result = foldwise(
+        "run",
+        "-m",
+        *houses,
+        "split.folds=500,3",
+        "dataset.path=houses.csv,gone.csv",
+        "output.dir=out",
+    )
+    board = runner.load("out").leaderboard
+    assert result.status == 1
+    assert board["status"].tolist() == ["complete", "failed", "failed", "failed"]
+    assert "split.folds=500" in result.out
+    assert board["error"].str.contains("gone.csv").sum() == 2
+
+
+def test_fail_fast_skips_the_rest(houses):
+    board = sweep(
+        *houses, "seed=range(4)", "split.folds=500,3", "fail_fast=true", "jobs=1"
+    ).leaderboard
+    assert board["status"].value_counts().to_dict() == {"skipped": 6, "complete": 1, "failed": 1}
+
+
+def test_a_sweep_of_which_no_job_can_start_is_bad_input(houses, foldwise):
+    assert foldwise("run", "-m", *houses, "seed=1,2", "features.drop=nope").status == 2
+    assert not Path("outputs").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the patch reaches workers by fork")
+def test_a_worker_that_dies_costs_one_job_which_resume_retries(houses, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Mean, "fit", lambda *_: os.kill(os.getpid(), 9))
+        swept = sweep(*houses, "model=mean,ols,ridge", "jobs=1")
+    board = swept.leaderboard.set_index("model")
+    assert board["status"].to_dict() == {"mean": "failed", "ols": "complete", "ridge": "complete"}
+    assert "died (signal 9)" in board["error"]["mean"]
+    assert set(runner.resume(swept.path).leaderboard["status"]) == {"complete"}
+
+
+def test_compare_shows_what_differs_and_stands_alone(houses, foldwise):
+    single = runner.run(overrides=[*houses, "model=mean"])
+    swept = sweep(*houses, "features.degree=1,2")
+    assert foldwise("compare", single.path, swept.path, "-o", "both").status == 0
+    fit = swept.run(0).fit.set_index("statistic")["value"]
+    shutil.rmtree("outputs")
+    board = runner.load("both").leaderboard.set_index("run")
+    assert list(board)[:4] == ["rank", "status", "features.degree", "model"]
+    assert board["rank"][0] == 3
+    statistics = ["aic", "bic", "f_statistic", "adj_r2"]
+    assert board.loc[1, statistics].tolist() == fit[statistics].tolist()
+    assert pd.isna(board["aic"][0])
+    assert foldwise("report", "both").status == 0
+
+
+def test_the_play_store_sweep_ranks_four_runs(shared):
+    swept = runner.run(
+        "playstore", ["model=ols,ridge", "features.degree=1,2", f"data_dir={shared}"], sweep=True
+    )
+    assert swept.leaderboard["rank"].tolist() == [1, 2, 3, 4]
+    assert (swept.path / "report.html").exists()
+    assert not (swept.run(0).path / "report.html").exists()

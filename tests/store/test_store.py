@@ -1,0 +1,95 @@
+import csv
+import io
+import json
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from runner.errors import InputError
+from runner.store.checkpoint import Checkpoint
+from runner.store.files import claim_folder, write_file
+from runner.store.folder import Folder
+from runner.store.states import read_state, state_files
+from runner.store.tables import read_table, to_csv
+
+TEXT = st.text(st.sampled_from("=+-@'\t\r\n,\" a1.é"), min_size=1, max_size=6)
+
+
+@given(TEXT, st.lists(st.tuples(TEXT, st.floats(allow_nan=False)), min_size=1, max_size=5))
+def test_tables_come_back_unchanged_and_hold_no_formula(name, rows):
+    texts, numbers = map(list, zip(*rows, strict=True))
+    content, schema = to_csv({name: texts, "number": numbers})
+    Path("t.csv").write_bytes(content)
+    assert read_table(Path("t.csv"), schema).to_pydict() == {name: texts, "number": numbers}
+    for text, _ in csv.reader(io.StringIO(content.decode(), newline="")):
+        if text[0] in "=+-@\t\r":
+            assert np.isfinite(float(text.replace(",", ".")))
+
+
+def test_text_that_looks_like_numbers_stays_text():
+    content, schema = to_csv({"id": ["007", "NA", "1e3"]})
+    Path("t.csv").write_bytes(content)
+    assert read_table(Path("t.csv"), schema)["id"].to_pylist() == ["007", "NA", "1e3"]
+
+
+def test_states_come_back_and_refuse_objects():
+    state = {"a": [np.arange(3.0), {"b": b"\x00\xff"}], "c": np.float64(0.1)}
+    for name, content in state_files("s", state).items():
+        Path(name).write_bytes(content)
+    back = read_state(Path("s.json"))
+    assert (back["a"][0].tolist(), back["a"][1], back["c"]) == ([0, 1, 2], {"b": b"\x00\xff"}, 0.1)
+    with pytest.raises(ValueError, match="allow_pickle"):
+        state_files("s", {"a": np.array([object()])})
+
+
+def test_runs_that_start_together_get_different_folders():
+    with ThreadPoolExecutor(8) as pool:
+        folders = list(pool.map(lambda _: claim_folder(None, Path("outputs")), range(40)))
+    assert len(set(folders)) == 40
+
+
+def test_a_folder_that_holds_anything_is_left_alone():
+    Path("mine").mkdir()
+    Path("mine/.hidden").write_text("")
+    with pytest.raises(InputError, match="already holds files"):
+        claim_folder(Path("mine"), Path())
+    with pytest.raises(InputError, match="Cannot write to"):
+        claim_folder(Path("mine/.hidden/run"), Path())
+    assert [path.name for path in Path("mine").iterdir()] == [".hidden"]
+
+
+def test_a_failed_write_leaves_the_old_file(monkeypatch):
+    def half_written(path, content):
+        path.write_text("ha")
+        raise OSError(28, "No space left on device")
+
+    write_file(Path("a"), "old")
+    monkeypatch.setattr(Path, "write_bytes", half_written)
+    with pytest.raises(OSError, match="No space"):
+        write_file(Path("a"), "new")
+    assert {path.name: path.read_text() for path in Path().iterdir()} == {"a": "old"}
+
+
+def test_a_checkpoint_locks_and_remembers():
+    first = Checkpoint(Path())
+    first["fold 1"] = {"a/b": np.arange(3), "text": np.array("é")}
+    with pytest.raises(InputError, match="Another process"):
+        Checkpoint(Path())
+    first.close()
+    second = Checkpoint(Path())
+    assert "fold 2" not in second
+    assert {key: value.tolist() for key, value in second["fold 1"].items()} == {
+        "a/b": [0, 1, 2],
+        "text": "é",
+    }
+    second.close()
+
+
+def test_a_newer_format_is_refused_by_name():
+    Path("manifest.json").write_text(json.dumps({"format": 2}))
+    with pytest.raises(InputError, match="has format 2"):
+        Folder(".")

@@ -1,0 +1,53 @@
+"""Imports run one way."""
+
+import ast
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).parents[1] / "runner"
+BELOW = {
+    "basics": set(),
+    "config": {"basics"},
+    "store": {"basics"},
+    "data": {"basics", "config"},
+    "task": {"basics", "config", "data"},
+    "regression": {"basics", "config", "data", "task"},
+    "ratings": {"basics", "config", "data", "task"},
+    "report": {"basics", "store"},
+    "execution": {"basics", "config", "store", "data", "task", "regression", "ratings", "report"},
+}
+BELOW["api"] = {*BELOW}
+BELOW["cli"] = {*BELOW}
+
+MODULES = {
+    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path
+    for path in PACKAGE.rglob("*.py")
+    if not path.stem.startswith("__")
+}
+
+
+def layer(module):
+    name = module.split(".")[1]
+    return name if name in BELOW else "basics"
+
+
+def imports(module):
+    names = set()
+    for node in ast.walk(ast.parse(MODULES[module].read_bytes())):
+        if isinstance(node, ast.ImportFrom):
+            names |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+        elif isinstance(node, ast.Import):
+            names |= {alias.name for alias in node.names}
+    return names & MODULES.keys()
+
+
+@pytest.mark.parametrize("name", BELOW)
+def test_a_layer_imports_only_those_below_it(name):
+    used = {(m, other) for m in MODULES if layer(m) == name for other in imports(m)}
+    assert not {pair for pair in used if layer(pair[1]) not in BELOW[name] | {name}}
+
+
+def test_there_is_no_cycle_among_modules():
+    assert set(TopologicalSorter({m: imports(m) for m in MODULES}).static_order()) == MODULES.keys()

@@ -1,0 +1,105 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from runner.cli.completion import completions
+from runner.cli.main import parser
+
+[COMMANDS] = [action.choices for action in parser()._subparsers._group_actions]
+
+
+def modules_after(*arguments):
+    code = "import sys; from runner.cli.main import main; main(sys.argv[1:]); print(*sys.modules)"
+    done = subprocess.run(
+        [sys.executable, "-c", code, *arguments], capture_output=True, text=True, check=True
+    )
+    return set(done.stdout.splitlines()[-1].split())
+
+
+@pytest.mark.parametrize(
+    "arguments", [["--help"], ["run", "split.fold=3"], ["run", "model.alpha=1"], ["list"]]
+)
+def test_help_and_config_errors_load_nothing_heavy(arguments):
+    assert not modules_after(*arguments) & {"numpy", "pandas", "sklearn", "numba", "scipy"}
+
+
+def test_the_first_run_needs_no_slow_import():
+    assert not modules_after("run") & {"sklearn", "statsmodels", "numba", "optuna"}
+    assert len(list(Path("outputs/diabetes").glob("*/report.html"))) == 1
+
+
+def test_a_piped_run_prints_plain_results(houses, foldwise):
+    result = foldwise("run", *houses, "output.dir=out")
+    assert (result.status, result.err) == (0, "")
+    assert "\x1b" not in result.out
+    assert all(word in result.out for word in ("120", "rmse", "baseline test", "Folder: "))
+
+
+def test_markup_and_control_codes_in_names_are_printed_as_text(houses, foldwise):
+    text = Path("houses.csv").read_text().replace("district", "[bold]x\x1b[2J")
+    Path("houses.csv").write_text(text)
+    result = foldwise("run", *houses, "features.drop=nothing like it")
+    assert "[bold]x\\x1b[2J" in result.err
+
+
+def test_show_gives_a_runnable_config_and_writes_nothing(houses, foldwise):
+    result = foldwise("show", *houses, "model=ridge", "search=grid")
+    assert [path.name for path in Path().iterdir()] == ["houses.csv"]
+    for line in "Rows: 120", "Terms: 5", "Fits: 306", "Jobs: 1":
+        assert line in result.out
+    Path("shown.yaml").write_text(result.out)
+    assert foldwise("show", "shown.yaml").out == result.out
+
+
+def test_list_marks_what_needs_a_download(foldwise):
+    lines = foldwise("list").out.splitlines()
+    marked = {line.split()[0] for line in lines if line.endswith("]")}
+    assert "playstore" in marked
+    assert "diabetes" not in marked
+    assert {"model=", "split=", "search="} <= set(lines)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["run", "nope"],
+        ["run", "nope.yaml"],
+        ["run", "houses.csv"],
+        ["run", "split.folds=1000"],
+        ["run", "output.dir=houses.csv/out"],
+        ["run", "features.degree=30"],
+        ["run", "--fast"],
+        ["resume", "."],
+        ["reproduce", "nowhere"],
+        ["compare", "."],
+    ],
+    ids=" ".join,
+)
+def test_bad_input_is_short_and_leaves_no_folder(houses, foldwise, arguments):
+    result = foldwise(*arguments)
+    assert (result.status, result.out) == (2, "")
+    assert 0 < len(result.err) < 400
+    assert not Path("outputs").exists()
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_explains_itself(foldwise, name):
+    assert COMMANDS[name].description
+    assert all(action.help for action in COMMANDS[name]._actions)
+    assert foldwise(name, "--help").status == 0
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("dia", "diabetes"),
+        ("model.al", "model.alpha="),
+        ("model=r", "model=ridge"),
+        ("features.impute=", "features.impute=mean"),
+        ("dataset.path=ho", "dataset.path=houses.csv"),
+    ],
+)
+def test_completion(houses, typed, offered):
+    assert offered in completions(typed, [])
