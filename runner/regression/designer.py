@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from runner.arrays import Floats, Rows
+from runner.arrays import Flags, Floats, Rows
 from runner.config.limits import Limits
 from runner.config.settings import Columns
 from runner.data.cleaned import Cleaned
@@ -13,7 +13,7 @@ from runner.lazy import np, pd
 from runner.memo import Memo, fingerprint
 from runner.regression.design import Design
 from runner.regression.encoding import Encoder, LevelCoder
-from runner.regression.features import FeatureColumns, Features
+from runner.regression.features import FeatureColumns, Features, Levels
 
 
 class Encoded(NamedTuple):
@@ -32,10 +32,24 @@ class Designer:
         self.features = features
         self.columns = FeatureColumns.choose(features, data, reserved)
         self.inputs = self.columns.read(data.frame)
+        self.target: Floats = data.frame[data.dataset.target].to_numpy()
         self._y = _transformed(data.frame[data.dataset.target], features.target_transform)
         weight = data.dataset.weight
         self._weights = None if weight is None else _weights(data.frame[weight])
         self._frame, self._limits, self._memo = data.frame, limits, memo
+
+    @property
+    def has_gaps(self) -> bool:
+        """In a numeric input."""
+        return any(np.isnan(c).any() for c in self.inputs.values() if not isinstance(c, Levels))
+
+    def alone_in_a_level(self) -> Flags:
+        """The rows without which a text column would have other terms."""
+        alone = np.zeros(len(self.target), bool)
+        for column in self.inputs.values():
+            if isinstance(column, Levels):
+                alone |= np.bincount(column.codes)[column.codes] == 1
+        return alone
 
     def train(self, rows: Rows) -> Encoded:
         """The encoding that these rows teach, and their design."""
@@ -89,6 +103,14 @@ def in_target_units(values: Floats, transform: str) -> Floats:
         )
 
 
+def on_fitted_scale(values: Floats, transform: str) -> Floats:
+    """Apply `features.target_transform`."""
+    with np.errstate(divide="ignore"):
+        return (
+            values if transform == "none" else {"log": np.log, "log1p": np.log1p}[transform](values)
+        )
+
+
 def _transformed(target: pd.Series, transform: str) -> Floats:
     if transform == "none":
         return target.to_numpy()
@@ -100,7 +122,7 @@ def _transformed(target: pd.Series, transform: str) -> Floats:
             f"{counted(bad.size, 'value')} are not ({bad.iloc[0]:g} in row {bad.index[0]}). Drop "
             f"those rows with a cleaning rule, or set it to {other}."
         )
-    return (np.log if transform == "log" else np.log1p)(target.to_numpy())
+    return on_fitted_scale(target.to_numpy(), transform)
 
 
 def _weights(column: pd.Series) -> Floats:

@@ -109,6 +109,11 @@ class Encoder:
     def features(self) -> tuple[str, ...]:
         return (*self.coders, *self.products)
 
+    def inputs_of(self, positions: Integers) -> set[str]:
+        """The inputs that these terms are made from."""
+        features = {self.terms[position].feature for position in positions}
+        return {name for feature in features for name in self.products.get(feature, [feature])}
+
     def unseen(self, inputs: Inputs, rows: Rows) -> dict[str, Flags]:
         """Per text column, the rows whose level is new. They are predicted as the reference."""
         return {

@@ -95,14 +95,19 @@ class FeatureColumns:
             kinds[name] = kind
         return cls(kinds, list(log1p), list(features.date_parts), identifiers)
 
+    def input_names(self, column: str) -> list[str]:
+        """A date gives an input per part."""
+        is_date = self.kinds[column] == "date"
+        return [f"{column}.{part}" for part in self.date_parts] if is_date else [column]
+
     def read(self, frame: pd.DataFrame) -> Inputs:
         inputs: Inputs = {}
         for name, kind in self.kinds.items():
             if kind != "date":
                 inputs[name] = _read(frame[name], kind == "number")
                 continue
-            for part in self.date_parts:
-                inputs[f"{name}.{part}"] = _read(_part(frame[name], part), part in _NUMERIC_PARTS)
+            for part, label in zip(self.date_parts, self.input_names(name), strict=True):
+                inputs[label] = _read(_part(frame[name], part), part in _NUMERIC_PARTS)
         return inputs
 
 

@@ -12,15 +12,19 @@ from runner.config.limits import Limits
 from runner.context import Context
 from runner.data.cleaned import Cleaned
 from runner.errors import listed
-from runner.lazy import np
+from runner.lazy import np, pa
 from runner.memo import Memo
+from runner.parallel import in_threads
 from runner.regression.checks.review import Checks
-from runner.regression.design import Design
-from runner.regression.designer import Designer, Encoded, in_target_units
-from runner.regression.features import Features
+from runner.regression.design import Design, Matrix
+from runner.regression.designer import Designer, Encoded, in_target_units, on_fitted_scale
+from runner.regression.features import Features, Inputs
+from runner.regression.importances import importances, shuffled_errors
+from runner.regression.intervals import ConformalInterval
 from runner.regression.models.base import Fit, RegressionModel
+from runner.regression.saved import SavedRegression, encoding_state
 from runner.regression.selection.base import Selected, Selection
-from runner.results import Output, State
+from runner.results import Finding, Output, State
 from runner.task import Evaluation, SavedModel
 
 
@@ -38,23 +42,32 @@ class FittedRegression:
     design: Design
     """The training rows, with the selected terms only."""
     fit: Fit
-
-    def design_of(self, rows: Rows) -> Design:
-        design = self.designer.test(self.encoded, rows)
-        return design if self.selected is None else design.take(self.selected.positions)
+    shuffle_seed: int | None
+    """The seed of the permutation importances, if the model needs them."""
 
     def predict(self, rows: Rows) -> Arrays:
-        X = self.designer.test(self.encoded, rows).X
-        fitted = self.fit.predict(X if self.selected is None else X[:, self.selected.positions])
-        return {"predicted": in_target_units(fitted, self.designer.features.target_transform)}
+        return {"predicted": self._predicted(self.designer.test(self.encoded, rows).X)}
 
     def review(self, test: Rows) -> Arrays:
-        unseen = self.encoded.encoder.unseen(self.designer.inputs, test)
-        return {
+        encoder, inputs = self.encoded.encoder, self.designer.inputs
+        unseen = encoder.unseen(inputs, test)
+        review: Arrays = {
             "unseen": np.array([flags.sum() for flags in unseen.values()], dtype=np.int64),
             "text_columns": np.array(list(unseen), dtype=str),
             "chosen": np.array(self.design.features if self.selected else (), dtype=str),
         }
+        if self.shuffle_seed is None:
+            return review
+
+        def predict(changed: Inputs, rows: Rows) -> Floats:
+            return self._predicted(encoder.matrix(changed, rows))
+
+        target, train = self.designer.target, self.design.rows
+        return review | shuffled_errors(predict, inputs, target, test, train, self.shuffle_seed)
+
+    def _predicted(self, X: Matrix) -> Floats:
+        fitted = self.fit.predict(X if self.selected is None else X[:, self.selected.positions])
+        return in_target_units(fitted, self.designer.features.target_transform)
 
 
 class RegressionTask:
@@ -68,6 +81,7 @@ class RegressionTask:
 
     def plan(self, recipe: Recipe, rows: Rows, fits: int, context: Context) -> Mapping[str, str]:
         designer = self._designer(recipe)
+        recipe.model.check_data(self._data)
         terms = self._memo.get(
             (recipe.features, "terms"), lambda: designer.encoder(rows).term_count
         )
@@ -86,13 +100,33 @@ class RegressionTask:
         selected = recipe.selection.select(encoded.design, recipe.model, context)
         design = encoded.design if selected is None else encoded.design.take(selected.positions)
         fit = recipe.model.fit(design, context)
-        return FittedRegression(designer, encoded, selected, design, fit)
+        shuffle_seed = context.seed if recipe.model.needs_importances else None
+        return FittedRegression(designer, encoded, selected, design, fit, shuffle_seed)
 
     def baseline(self, train: Rows, rows: Rows) -> Floats:
         return np.full(len(rows), self.target[train].mean())
 
     def leave_one_out(self, recipe: Recipe, context: Context) -> Arrays | None:
-        return None
+        designer, features = self._designer(recipe), recipe.features
+        rows = np.arange(len(self.target))
+        # A selection, or a value that fills gaps, would be learnt from the left-out row too.
+        if recipe.selection.name != "none" or (designer.has_gaps and features.impute != "zero"):
+            return None
+        closed = recipe.model.leave_one_out(designer.train(rows).design, features.scale != "none")
+        if closed is None:
+            return None
+        predicted = in_target_units(closed, features.target_transform)
+
+        def refitted(row: int) -> float:
+            fitted = self.fit(recipe, np.delete(rows, row), context.alone())
+            return fitted.predict(rows[row : row + 1])["predicted"][0]
+
+        apart = np.flatnonzero(np.isnan(predicted) | designer.alone_in_a_level())
+        predicted[apart] = list(in_threads(refitted, apart.tolist(), context.jobs))
+        if not np.isfinite(predicted).all():
+            return None  # The ordinary loop reports it.
+        baseline = (self.target.sum() - self.target) / (len(rows) - 1)
+        return {"predicted": predicted, "baseline": baseline}
 
     def describe(
         self, recipe: Recipe, fitted: FittedRegression, evaluation: Evaluation, context: Context
@@ -105,20 +139,75 @@ class RegressionTask:
         output |= _encoding_summary(fitted, evaluation)
         if fitted.selected is not None:
             output |= fitted.selected.output | _stability(fitted, evaluation)
-        return output | fitted.fit.describe(fitted.design, context)
+        if recipe.model.needs_importances and fitted.designer.inputs:
+            names = list(fitted.designer.inputs)
+            output |= importances(names, evaluation.reviews, _repeats(evaluation))
+        described = fitted.fit.describe(fitted.design, context)
+        return output | (_optimistic(described) if _was_chosen(fitted, evaluation) else described)
 
     def save(self, recipe: Recipe, fitted: FittedRegression, evaluation: Evaluation) -> State:
-        return fitted.fit.state()
+        encoded, selected = fitted.encoded, fitted.selected
+        return {
+            "encoding": encoded.design.shared(
+                "state", lambda: encoding_state(fitted.designer, encoded)
+            ),
+            "positions": selected.positions if selected else np.arange(len(encoded.design.terms)),
+            "fit": fitted.fit.state(),
+            "interval": self._interval(fitted, evaluation),
+        }
 
     @staticmethod
     def restore(state: State, trust: bool) -> SavedModel:
-        raise NotImplementedError
+        return SavedRegression.restore(state, trust)
+
+    def _interval(self, fitted: FittedRegression, evaluation: Evaluation) -> State:
+        if not _was_chosen(fitted, evaluation) and (
+            exact := fitted.fit.exact_interval(fitted.design)
+        ):
+            return {"kind": "exact", **exact}
+        actual, predicted = (
+            on_fitted_scale(values, fitted.designer.features.target_transform)
+            for values in (self.target[evaluation.rows], evaluation.predictions["predicted"])
+        )
+        conformal = ConformalInterval.of(actual - predicted, _repeats(evaluation))
+        return {"kind": "conformal", **vars(conformal)}
 
     def _designer(self, recipe: Recipe) -> Designer:
         return self._memo.get(
             recipe.features,
             lambda: Designer(recipe.features, self._data, self._reserved, self._limits, self._memo),
         )
+
+
+def _repeats(evaluation: Evaluation) -> int:
+    return evaluation.folds[-1].repeat + 1 if evaluation.folds else 1
+
+
+def _was_chosen(fitted: FittedRegression, evaluation: Evaluation) -> bool:
+    """Whether the training rows had a say in the model's form, which its theory leaves out."""
+    return fitted.selected is not None or evaluation.tuned
+
+
+def _optimistic(described: Output) -> Output:
+    """Mark the p-values of a least-squares fit, the only kind that has any."""
+    if "fit" not in described.tables:
+        return described
+    table = dict(described.tables["coefficients"])
+    marks = np.where(np.isnan(table["p_value"]), "", "optimistic")
+    notes = zip(table["note"].to_pylist(), marks.tolist(), strict=True)
+    table["note"] = pa.array(
+        [
+            note if untested else "; ".join(filter(None, [note, "optimistic"]))
+            for note, untested in notes
+        ],
+        "string",
+    )
+    message = (
+        "The terms were chosen on the rows that then tested them, so the p-values, F and the "
+        "coefficients' intervals are optimistic. Judge the model by its test score, and test a "
+        "term on new data."
+    )
+    return described | Output({"coefficients": table}, [Finding("optimistic_p_values", message)])
 
 
 def _encoding_summary(fitted: FittedRegression, evaluation: Evaluation) -> Output:

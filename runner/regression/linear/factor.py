@@ -110,7 +110,7 @@ def _tall_qr(design: Design, centre: Floats) -> Floats:
     """Householder QR, taking in a block of rows at a time."""
     R = np.empty((0, len(centre)))
     for block in centred_blocks(design.X, design.y, centre, design.weights, 4 * len(centre)):
-        R = np.linalg.qr(np.vstack([R, block]), mode="r")
+        R = np.asarray(np.linalg.qr(np.vstack([R, block]), mode="r"))
     return R
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from runner.arrays import Floats
 from runner.lazy import np
-from runner.regression.design import Design, Moments
+from runner.regression.design import Design, Moments, dense, row_blocks
 
 
 @dataclass(frozen=True)
@@ -40,3 +40,13 @@ def standardised(design: Design) -> Standardised:
         )
 
     return design.shared("standardised", make)
+
+
+def longest_row(design: Design) -> float:
+    """The largest squared length of a standardised row, times its weight over the mean weight."""
+    problem = standardised(design)
+    means, inverse = problem.moments.means[:-1], problem.scales**-2.0
+    lengths = np.empty(len(design.y))
+    for rows, block in row_blocks(design.X):
+        lengths[rows] = (dense(block) - means) ** 2 @ inverse
+    return float(design.weighted(lengths).max()) * len(lengths) / problem.moments.total

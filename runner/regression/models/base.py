@@ -7,7 +7,8 @@ from typing import Any, ClassVar
 
 from runner.arrays import Floats
 from runner.context import Context
-from runner.lazy import np, pd
+from runner.data.cleaned import Cleaned
+from runner.lazy import np
 from runner.regression.design import Design, Matrix
 from runner.results import Output, State
 from runner.task import Model
@@ -37,14 +38,17 @@ class RegressionModel(Model):
     needs_importances: ClassVar[bool] = False
     """Whether to measure on the test rows how much the model relies on each feature."""
 
-    def check_data(self, frame: pd.DataFrame) -> None:
+    def check_data(self, data: Cleaned) -> None:
         """Raise InputError, before any fit, if these settings cannot be run on this table."""
 
     def fit(self, design: Design, context: Context) -> Fit:
         raise NotImplementedError
 
-    def leave_one_out(self, design: Design) -> Floats | None:
-        """Each row's prediction from the others by a closed form, and NaN where it needs a fit."""
+    def leave_one_out(self, design: Design, rescaled: bool) -> Floats | None:
+        """Each row's prediction from the others by a closed form, and NaN where it needs a fit.
+
+        `rescaled` says that each training set would shift and scale the columns a little otherwise.
+        """
         return None
 
 

@@ -20,7 +20,7 @@ class Mean(RegressionModel):
     def fit(self, design: Design, context: Context) -> Fit:
         return ConstantFit(float(np.average(design.y, weights=design.weights)))
 
-    def leave_one_out(self, design: Design) -> Floats:
+    def leave_one_out(self, design: Design, rescaled: bool) -> Floats:
         weights = design.weighted(np.ones(len(design.y)))
         return (weights @ design.y - weights * design.y) / (weights.sum() - weights)
 

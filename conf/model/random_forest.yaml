@@ -1,0 +1,2 @@
+# scikit-learn's random forest, with permutation importances.
+name: random_forest

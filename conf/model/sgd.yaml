@@ -1,0 +1,2 @@
+# scikit-learn's SGDRegressor on standardised terms.
+name: sgd

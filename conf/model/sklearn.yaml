@@ -1,0 +1,2 @@
+# Any installed scikit-learn-compatible regressor, by import path.
+name: sklearn

@@ -1,0 +1,62 @@
+"""`predict`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from runner import api
+from runner.cli import console
+from runner.errors import InputError, counted
+
+if TYPE_CHECKING:
+    from runner.cli.main import Commands
+
+
+def register(commands: Commands) -> None:
+    purpose = "Predict for each row of a new file, with an interval and a note."
+    command = commands.add_parser("predict", help=purpose, description=purpose)
+    command.add_argument("folder", metavar="DIR", help="the folder of a finished run")
+    command.add_argument("file", metavar="FILE", help="raw rows, like those that the run read")
+    command.add_argument("-o", "--output", metavar="CSV", help="default: standard output")
+    command.add_argument(
+        "--level", type=float, default=0.95, help="the intervals' coverage; default: 0.95"
+    )
+    command.add_argument(
+        "--trust", action="store_true", help="allow an estimator from outside scikit-learn"
+    )
+    command.set_defaults(handler=_predict)
+
+
+def _predict(args: argparse.Namespace) -> int:
+    from runner.store.tables import to_csv, write_table
+
+    run, source = api.load(args.folder), Path(args.file).expanduser()
+    output = Path(args.output).expanduser() if args.output else None
+    if output:
+        _check_output(output, source, run)
+    table = run.predict(source, level=args.level, trust=args.trust)
+    if output is None:
+        sys.stdout.write(to_csv(table).content.decode())
+        return 0
+    output.parent.mkdir(parents=True, exist_ok=True)
+    write_table(output, table)
+    noted = int((table["note"] != "").sum())
+    remark = f"; see the note column for {noted:,} of them" if noted else ""
+    print(console.printable(f"Wrote {counted(len(table), 'row')} to {output}{remark}."))
+    return 0
+
+
+def _check_output(output: Path, source: Path, run: api.Run) -> None:
+    if not output.exists():
+        return
+    if not output.is_file():
+        raise InputError(f"-o {output} is not a file. Name a CSV file, or leave out -o to print.")
+    kept = [source, *(Path(file["path"]) for file in run.manifest.get("data", ()))]
+    kept += [run.path / f"{name}.csv" for name in run.table_names]
+    if any(path.exists() and output.samefile(path) for path in kept):
+        raise InputError(
+            f"-o {output} would overwrite the input or a file of the run. Name another file."
+        )

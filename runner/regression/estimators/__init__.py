@@ -1,0 +1,1 @@
+"""Fitting and storing models that follow scikit-learn's interface."""

@@ -1,0 +1,72 @@
+"""Permutation importance: how much worse the test rows are predicted with one column shuffled."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from runner.arrays import Arrays, Floats, Rows
+from runner.lazy import np
+from runner.regression.features import Inputs, Levels
+from runner.results import Output
+
+_MOST_ROWS = 1000
+_MOST_SHUFFLES = 5
+_FEWEST_TO_SHUFFLE = 10
+
+
+def shuffled_errors(
+    predict: Callable[[Inputs, Rows], Floats],
+    inputs: Inputs,
+    target: Floats,
+    test: Rows,
+    train: Rows,
+    seed: int,
+) -> Arrays:
+    """One fold's sums over its test rows: of the squared error, and per column of its rise."""
+    random = np.random.default_rng([seed, test[0]])
+    rows = random.permutation(test)[:_MOST_ROWS]
+    shuffles = min(_MOST_ROWS // len(rows), _MOST_SHUFFLES)
+    # A few rows, as in leave-one-out, have too little to swap among themselves.
+    pool = rows if len(rows) >= _FEWEST_TO_SHUFFLE else train
+    donors = np.concatenate([random.permutation(pool)[: len(rows)] for _ in range(shuffles)])
+    repeated = np.tile(rows, shuffles)
+    donors = np.resize(donors, len(repeated))
+    own = {name: _taken(column, repeated) for name, column in inputs.items()}
+
+    def squared_errors(changed: Inputs) -> Floats:
+        errors = target[repeated] - predict(own | changed, np.arange(len(repeated)))
+        return (errors**2).reshape(shuffles, -1).mean(axis=0)
+
+    before = squared_errors({})
+    after = [squared_errors({name: _taken(column, donors)}) for name, column in inputs.items()]
+    rises = np.reshape(after, (len(inputs), len(rows))) - before
+    return {
+        "shuffled_rows": np.array(len(rows)),
+        "unshuffled_error": np.array(before.sum()),
+        "rises": rises.sum(axis=1),
+        "squared_rises": (rises**2).sum(axis=1),
+    }
+
+
+def importances(names: list[str], reviews: list[Arrays], repeats: int) -> Output:
+    """The rise in test RMSE per column, pooled over the folds."""
+    if not reviews:
+        return Output(summary={"Importances": "none, since they need test rows. Choose a split."})
+    count, before, rises, squares = (
+        np.sum([review[key] for review in reviews], axis=0)
+        for key in ("shuffled_rows", "unshuffled_error", "rises", "squared_rises")
+    )
+    rise = rises / count
+    error = np.sqrt(np.maximum(squares / count - rise**2, 0) / max(count / repeats - 1, 1))
+    after = np.sqrt(np.maximum(before / count + rise, 0))
+    order = np.argsort(-rise, kind="stable")
+    table = {
+        "feature": [names[at] for at in order],
+        "importance": (after - np.sqrt(before / count))[order],
+        "std_error": (error / np.where(after > 0, 2 * after, 1))[order],
+    }
+    return Output({"importances": table})
+
+
+def _taken(column: Floats | Levels, rows: Rows) -> Floats | Levels:
+    return Levels(column.codes[rows], column.labels) if isinstance(column, Levels) else column[rows]

@@ -1,0 +1,59 @@
+"""scikit-learn's random forest."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from runner.config.building import FrozenMap
+from runner.config.settings import Between, Count
+from runner.context import Context
+from runner.lazy import np
+from runner.regression.design import Design
+from runner.regression.estimators.fitting import EstimatorFit, fitted
+from runner.regression.estimators.trees import Trees
+from runner.regression.models.base import Fit, RegressionModel
+from runner.regression.models.mean import Mean
+from runner.results import State
+
+
+class RandomForest(RegressionModel):
+    """The average of many deep trees, each grown on a resample of the rows."""
+
+    name = "random_forest"
+    needs_importances = True
+    default_space = FrozenMap(
+        {"max_features": "interval(0.1, 1.0)", "min_samples_leaf": "tag(log, interval(1, 30))"}
+    )
+    n_estimators: Count = 100
+    """How many trees."""
+    max_depth: Count | None = None
+    """The most splits from root to leaf. By default, no limit."""
+    min_samples_leaf: Count = 1
+    """The fewest rows in a leaf."""
+    max_features: Annotated[float, Between(0, 1)] = 1.0
+    """The share of the terms that each split may choose from; always at least one."""
+
+    def fit(self, design: Design, context: Context) -> Fit:
+        from sklearn.ensemble import RandomForestRegressor
+
+        if not design.terms:
+            return Mean().fit(design, context)
+        settings = vars(self) | {"max_features": max(int(self.max_features * len(design.terms)), 1)}
+        forest = RandomForestRegressor(**settings, random_state=context.seed, n_jobs=context.jobs)
+        # Threads would add up the trees' predictions in any order.
+        return ForestFit(fitted(forest, design.X, design.y, design).set_params(n_jobs=1))
+
+
+class ForestFit(EstimatorFit):
+    def state(self) -> State:
+        grown = [member.tree_ for member in self.estimator.estimators_]
+        trees = [
+            (
+                np.maximum(tree.feature, -1),
+                tree.children_left,
+                tree.children_right,
+                np.where(tree.feature < 0, tree.value.ravel() / len(grown), tree.threshold),
+            )
+            for tree in grown
+        ]
+        return Trees.of(trees, 0.0, single_precision=True).state()
