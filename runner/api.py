@@ -20,6 +20,14 @@ Overrides = Sequence[str] | Mapping[str, Any] | None
 class Run(Folder):
     """A run, sweep or comparison. Each table is a DataFrame attribute, such as `run.metrics`."""
 
+    def predict(
+        self, data: pd.DataFrame | str | os.PathLike[str], level: float = 0.95, trust: bool = False
+    ) -> pd.DataFrame:
+        """The raw rows of a DataFrame or file, with `predicted`, `lower`, `upper` and `note`."""
+        from runner.execution.predict import predict
+
+        return predict(self, data if isinstance(data, pd.DataFrame) else Path(data), level, trust)
+
     def __getattr__(self, name: str) -> pd.DataFrame:
         if "manifest" in vars(self) and name in self.table_names:
             return self.table(name)
@@ -30,6 +38,18 @@ class Run(Folder):
 
     def __repr__(self) -> str:
         return f"<{self.status} {self.kind} at {self.path}: {', '.join(self.table_names)}>"
+
+    def report(
+        self, figures: str | None = None, tables: str | None = None, rows: bool = True
+    ) -> Path:
+        """Draw report.html, and give its path.
+
+        `figures` (svg, png or pdf) also fills `figures/`, and `tables` (markdown or latex) fills
+        `tables/`. With `rows=False`, individual rows are withheld from all three.
+        """
+        from runner.report.exports import redraw
+
+        return redraw(self, figures, tables, rows)
 
 
 def run(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from runner.arrays import Floats
+from runner.arrays import Floats, Rows
 from runner.binning import round_edges, spread_sample
 from runner.data.cleaned import Cleaned
 from runner.lazy import np, pa, pd
@@ -19,7 +19,6 @@ _LEVELS = 30
 _TEXT_LENGTH = 200
 _CORRELATED_COLUMNS = 20
 _SAMPLE_COLUMNS, _SAMPLE_ROWS, _SAMPLE_CELLS = 60, 1_000, 24_000
-_DROPPED_PER_RULE, _DROPPED_COLUMNS = 3, 30
 
 _QUANTILES = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q95": 0.95}
 _COLUMN_FIELDS = {
@@ -43,8 +42,14 @@ class _Described(NamedTuple):
     """Its lines of distributions.csv."""
 
 
+class _Target(NamedTuple):
+    values: Floats
+    """Ascending."""
+    order: Rows
+
+
 def profile(data: Cleaned) -> dict[str, Table]:
-    """`columns`, `distributions`, `correlations`, `sample` and `dropped_sample`.
+    """`columns`, `distributions`, `correlations` and `sample`.
 
     Gaps and extremes are exact. The rest describes a sample once the table is large.
     """
@@ -55,7 +60,8 @@ def profile(data: Cleaned) -> dict[str, Table]:
     same = {name for name in names if raw is frame or _unchanged(raw, frame, name)}
     rows = _profiled_rows(frame, names)
     outcome = None if target is None else frame[target].to_numpy()[rows]
-    after = {name: _describe(frame[name], rows, outcome) for name in names}
+    ranked = None if outcome is None else _Target(np.sort(outcome), np.argsort(outcome))
+    after = {name: _describe(frame[name], rows, ranked) for name in names}
     raw_names = _leading(raw, roles)
     raw_rows = _profiled_rows(raw, raw_names)
     before = {name: _describe(raw[name], raw_rows, None) for name in raw_names if name not in same}
@@ -83,7 +89,7 @@ def profile(data: Cleaned) -> dict[str, Table]:
                 described.append(
                     _Described(facts | labels | {"table_columns": table.shape[1]}, bins)
                 )
-    return _summaries(described) | _relations(numeric) | _dropped_sample(data, raw)
+    return _summaries(described) | _relations(numeric)
 
 
 def _leading(frame: pd.DataFrame, roles: Iterable[str]) -> list[str]:
@@ -107,10 +113,10 @@ def _numbers(column: pd.Series) -> Floats:
     return np.asarray(column, dtype=np.float64)
 
 
-def _describe(column: pd.Series, rows: Any, target: Floats | None) -> _Described:
+def _describe(column: pd.Series, rows: Any, target: _Target | None) -> _Described:
     if column.dtype.kind not in "biufM":
         values = column.array
-        facts, bins = _describe_text(values[rows], target)
+        facts, bins = _describe_text(values if isinstance(rows, slice) else values[rows], target)
         facts |= {"kind": "text", "gaps": int(np.count_nonzero(values.isna()))}
     else:
         facts, bins = _describe_numbers(_numbers(column), rows)
@@ -143,19 +149,20 @@ def _describe_numbers(everything: Floats, rows: Any) -> _Described:
     return _Described(facts, {name: part[counts > 0].tolist() for name, part in parts.items()})
 
 
-def _describe_text(values: Any, target: Floats | None) -> _Described:
+def _describe_text(values: Any, target: _Target | None) -> _Described:
     codes, levels = values.factorize()
     counts = np.bincount(codes + 1, minlength=len(levels) + 1)[1:]
     top = np.argsort(-counts, kind="stable")[:_LEVELS]
-    bins = {
-        "level": [str(level)[:_TEXT_LENGTH] for level in levels[top].to_numpy()],
-        "count": counts[top].tolist(),
-    }
+    counts, labels = counts[top], pa.array(levels).take(top).to_pylist()
+    bins = {"level": [str(label)[:_TEXT_LENGTH] for label in labels], "count": counts.tolist()}
     if target is not None and len(top):
-        ordered = target[np.lexsort((target, codes))]
-        starts = len(codes) - counts.sum() + np.cumsum(counts) - counts
-        means = np.bincount(codes + 1, target)[1:][top] / counts[top]
-        quartiles = _quantiles(ordered, starts[top], counts[top], [0.25, 0.5, 0.75])
+        # Gaps and other levels sort last, and bytes sort in linear time.
+        places = np.full(len(levels) + 1, _LEVELS, np.uint8)
+        places[top] = range(len(top))
+        ordered = target.values[np.argsort(places[codes[target.order]], kind="stable")]
+        starts = np.cumsum(counts) - counts
+        means = np.add.reduceat(ordered[: counts.sum()], starts) / counts
+        quartiles = _quantiles(ordered, starts, counts, [0.25, 0.5, 0.75])
         bins |= dict(zip(_TARGET_FIELDS, [means.tolist(), *quartiles.tolist()], strict=True))
     return _Described({"distinct": len(levels)}, bins)
 
@@ -216,34 +223,3 @@ def _relations(numeric: dict[str, Floats]) -> dict[str, Table]:
     names = names[:_SAMPLE_COLUMNS]
     rows = spread_sample(len(columns[0]), min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(names)))
     return {"correlations": correlations, "sample": {name: numeric[name][rows] for name in names}}
-
-
-def _dropped_sample(data: Cleaned, raw: pd.DataFrame) -> dict[str, Table]:
-    """The first few rows that each rule dropped, as they were read, one cell to a line."""
-    if "dropped" not in data.output.tables or len(raw) == len(data.frame):
-        return {}
-    dropped = data.output.tables["dropped"]
-    rows = np.asarray(dropped["row"])
-    rules = pa.array(dropped["rule"]).dictionary_encode()
-    codes = rules.indices.to_numpy()
-    firsts = [np.flatnonzero(codes == code)[:_DROPPED_PER_RULE] for code in np.unique(codes)]
-    chosen = np.concatenate(firsts)
-    # A row with the wrong number of fields was never part of the table.
-    at = np.minimum(raw.index.searchsorted(rows[chosen]), len(raw) - 1)
-    was_read = raw.index[at] == rows[chosen]
-    chosen, cells = chosen[was_read], raw.iloc[at[was_read], :_DROPPED_COLUMNS]
-    table = {
-        "row": np.repeat(rows[chosen], cells.shape[1]),
-        "rule": rules.take(np.repeat(chosen, cells.shape[1])).cast("string"),
-        "column": pa.array(list(cells.columns) * len(chosen), "string"),
-        "value": pa.array(map(_cell, cells.to_numpy(object).ravel()), "string"),
-    }
-    return {"dropped_sample": table}
-
-
-def _cell(value: Any) -> str | None:
-    if pd.isna(value):
-        return None
-    if isinstance(value, pd.Timestamp):
-        return str(value).removesuffix(" 00:00:00")
-    return f"{value:.15g}" if isinstance(value, float) else str(value)[:_TEXT_LENGTH]

@@ -1,16 +1,58 @@
-"""report.html."""
+"""report.html: one file that needs no network, drawn from the stored tables alone."""
 
 from __future__ import annotations
 
-from html import escape
+import json
+from functools import cache
+from pathlib import Path
 
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
+
+from runner.report.bundle import script_bundle
+from runner.report.outline import Outline, outline
+from runner.report.privacy import shown_findings, shown_summary
+from runner.report.source import Source
+from runner.report.vega import THEME
+from runner.report.wording import shortened, shown, slug
 from runner.store.files import write_file
 from runner.store.folder import Folder
 
+_PAGE = Path(__file__).with_name("page")
 
-def write_report(folder: Folder) -> None:
-    names = [name for name in ("findings", "metrics", "leaderboard") if name in folder.table_names]
-    tables = "".join(folder.table(name).to_html(index=False) for name in names)
-    title = escape(folder.config.get("question") or folder.manifest["name"])
-    page = f'<!doctype html><meta charset="utf-8"><title>{title}</title><h1>{title}</h1>{tables}'
-    write_file(folder.path / "report.html", page)
+
+def write_report(folder: Folder, rows: bool = True) -> Outline:
+    """Without `rows`, individual rows are withheld whatever the folder's config allows."""
+    source = Source(folder, rows)
+    report = outline(source)
+    page = _template().render(
+        report=report,
+        folder=folder,
+        findings=shown_findings(source),
+        summary=shown_summary(source),
+        theme=THEME,
+        style=(_PAGE / "report.css").read_text(encoding="utf-8"),
+        script=(_PAGE / "report.js").read_text(encoding="utf-8"),
+        bundle=script_bundle(),
+    )
+    # A name on the command line may hold bytes that are not text.
+    write_file(folder.path / "report.html", page.encode(errors="replace"))
+    return report
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        loader=FileSystemLoader(_PAGE),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"shown": shown, "slug": slug, "shortened": shortened, "json": _json}
+    environment.filters["kind"] = lambda block: type(block).__name__
+    return environment.get_template("report.html.jinja")
+
+
+def _json(value: object) -> str:
+    """JSON that cannot end the script element that holds it."""
+    return json.dumps(value, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")

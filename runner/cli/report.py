@@ -1,0 +1,59 @@
+"""`report` and `explore`."""
+
+from __future__ import annotations
+
+import argparse
+from typing import TYPE_CHECKING
+
+from runner import api
+from runner.cli import console
+
+if TYPE_CHECKING:
+    from runner.cli.main import Commands
+
+
+def register(commands: Commands) -> None:
+    purpose = "Draw report.html again from a folder's tables, and export its charts and tables."
+    command = commands.add_parser("report", help=purpose, description=purpose)
+    command.add_argument("folder", metavar="DIR", help="a run, sweep, comparison or exploration")
+    command.add_argument(
+        "--figures", choices=("svg", "png", "pdf"), help="also write each chart to figures/"
+    )
+    command.add_argument(
+        "--tables", choices=("markdown", "latex"), help="also write each table to tables/"
+    )
+    command.add_argument(
+        "--no-rows", action="store_true", help="withhold individual rows, for a report to share"
+    )
+    command.set_defaults(handler=_report)
+
+    purpose = "Describe a data file in a report. Needs no target or model."
+    command = commands.add_parser("explore", help=purpose, description=purpose)
+    command.add_argument(
+        "file", metavar="FILE", help="a data file, folder or URL, or an experiment"
+    )
+    command.add_argument(
+        "words",
+        nargs="*",
+        metavar="key=value",
+        help="settings of dataset, cleaning, output and limits, such as dataset.target=Price",
+    )
+    command.set_defaults(handler=_explore)
+
+
+def _report(args: argparse.Namespace) -> int:
+    run = api.load(args.folder)
+    path = run.report(figures=args.figures, tables=args.tables, rows=not args.no_rows)
+    print(console.printable(f"Report: {path}"))
+    for name in "figures", "tables":
+        if getattr(args, name):
+            print(console.printable(f"{name.capitalize()}: {run.path / name}"))
+    return 0
+
+
+def _explore(args: argparse.Namespace) -> int:
+    from runner.cli.summary import print_folder
+    from runner.execution.explore import explore
+    from runner.execution.provenance import command_line
+
+    return print_folder(api.load(explore(args.file, args.words, command_line(args.arguments))))

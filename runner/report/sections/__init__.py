@@ -1,0 +1,1 @@
+"""One module per subject. To add a chart, add a function marked with its section's `part`."""

@@ -1,0 +1,211 @@
+"""The runs of a sweep or comparison against one another."""
+
+from __future__ import annotations
+
+from runner.lazy import np
+from runner.report.blocks import Blocks, Figure, Grid, Section
+from runner.report.board import Board
+from runner.report.charts import diagonal, first_of, labelled, line_chart, long_form, rule
+from runner.report.privacy import shown_errors
+from runner.report.sections.fit import has_scorable_folds, rows_in_order
+from runner.report.sections.model import loss_curves
+from runner.report.sections.search import against_settings, trial_history
+from runner.report.sections.subsets import paths_over_cloud
+from runner.report.source import SMALLEST_GROUP, Source, pluck
+from runner.report.vega import GREY, ORANGE, PALETTE, amount, chart, layer, places, series
+from runner.report.wording import METRIC_NAMES
+
+leaderboard = Section("Leaderboard")
+side_by_side = Section("Side by side")
+
+_LEADERS = 6
+_SEARCHED_RUNS = 40
+_MINOR_COLUMNS = ("mse", "explained_variance", "mape", "mpe")
+_SAME_PROBLEM = ("seed", "dataset", "cleaning", "features", "split", "model")
+
+
+@leaderboard.part("leaderboard")
+def table(source: Source) -> Blocks:
+    board = Board(source)
+    names = list(board.rows[0])
+    scores = [
+        n for n in names[names.index("rmse") :] if n == board.metric or n not in _MINOR_COLUMNS
+    ]
+    status = ["status"] * (len(board.complete) < len(board.rows))
+    shown = ["rank", "run", *status, *board.keys, *scores]
+    records = [
+        {
+            METRIC_NAMES.get(name, name.replace("tied_with_best", "tied")): row[name]
+            for name in shown
+        }
+        for row in shown_errors(source, board.rows)
+    ]
+    reading = (
+        f"Ranked by test {board.metric_name}, with the settings that differ. Shaded runs are tied: a "
+        "paired test cannot tell them from the best. Click a heading to sort."
+    )
+    yield Grid.of("All runs", reading, records, mark="tied")
+    keys = [key for key in board.keys if key != "seed"]
+    yield against_settings(board.comparable, keys, board.metric, f"Test {board.metric_name}")
+
+
+def _leaders(source: Source) -> dict[str, Source]:
+    board = Board(source)
+    return {board.label(row): board.run(row) for row in board.ranked[:_LEADERS]}
+
+
+def _having(source: Source, table: str) -> dict[str, Source]:
+    """The first few runs that stored a table."""
+    board = Board(source)
+    rows = [row for row in board.complete[:_SEARCHED_RUNS] if board.run(row).has(table)]
+    return {board.label(row): board.run(row) for row in rows[:_LEADERS]}
+
+
+@side_by_side.part("leaderboard")
+def metrics(source: Source) -> Blocks:
+    board = Board(source)
+    runs = _leaders(source) or _having(source, "metrics")
+    part = "test" if board.ranked else "train"
+    scores = {label: run.scores(part=part) for label, run in runs.items()}
+    scores |= {"baseline": run.scores("baseline", part) for run in list(runs.values())[:1]}
+    records = [
+        {"run": label} | {name: own.get(m, {}).get("value") for m, name in METRIC_NAMES.items()}
+        for label, own in scores.items()
+    ]
+    reading = (
+        f"Every {part} metric.{first_of(len(board.ranked or board.complete), 'runs', _LEADERS)}"
+    )
+    yield Grid.of("Metrics", reading, records)
+
+
+@side_by_side.part("leaderboard")
+def paired_differences(source: Source) -> Blocks:
+    board, leaders = Board(source), _leaders(source)
+    if len(leaders) < 2 or not has_scorable_folds(best := next(iter(leaders.values()))):
+        return
+
+    def by_fold(run: Source) -> list[float]:
+        return pluck(
+            run.records("folds", predictor="model", part="test", metric=board.metric), "value"
+        )
+
+    folds = best.table("predictions").select(["row", "fold"])
+    gaps = {
+        label: np.array(by_fold(run), float) - np.array(by_fold(best), float)
+        for label, run in list(leaders.items())[1:]
+        if run.table("predictions").select(["row", "fold"]).equals(folds)
+    }
+    cells = [
+        (at, label, n + 1, gap)
+        for at, (label, own) in enumerate(gaps.items())
+        for n, gap in enumerate(own.tolist())
+    ]
+    if cells:
+        columns = dict(zip(("at", "label", "fold", "x"), zip(*cells, strict=True), strict=True))
+        title = f"{board.metric_name} minus the best run's"
+        axes = {"x": amount("x", title, padding=10), "y": places("at", len(gaps))}
+        means = {
+            "at": range(len(gaps)),
+            "label": list(gaps),
+            "x": [g.mean() for g in gaps.values()],
+        }
+        spec = labelled(
+            list(gaps),
+            rule("x", 0),
+            layer({"type": "circle", "size": 50, "opacity": 0.6}, columns, **axes),
+            layer(
+                {"type": "tick", "thickness": 2.5, "size": 18, "color": ORANGE, "opacity": 1},
+                means,
+                **axes,
+            ),
+            tips={"fold": "Fold", "x": "Difference"},
+            letters=32,
+        )
+        reading = "A dot is one fold, and the bar their mean. With dots on both sides of zero, the order is in doubt."
+        yield Figure("Paired differences by fold", reading, spec, "full")
+
+
+@side_by_side.part("leaderboard")
+def searches(source: Source) -> Blocks:
+    def problem(run: Source) -> list[object]:
+        settings = [run.config.get(key) for key in _SAME_PROBLEM]
+        criterion = [run.setting(f"selection.{key}") for key in ("criterion", "folds")]
+        return [*settings, *criterion, pluck(run.manifest["data"], "sha256")]
+
+    for exhaustive in list(_having(source, "subset_sizes").values())[:1]:
+        paths = {
+            k: run
+            for k, run in _having(source, "steps").items()
+            if problem(run) == problem(exhaustive)
+        }
+        if paths:
+            yield paths_over_cloud(exhaustive, paths)
+    yield from loss_curves(_having(source, "losses"))
+    if tuned := _having(source, "trials"):
+        yield trial_history(tuned)
+
+
+@side_by_side.part("leaderboard")
+def predictions(source: Source) -> Blocks:
+    if not (leaders := _leaders(source)):
+        return
+    best = next(iter(leaders.values()))
+    if all(run.shows_rows for run in leaders.values()):
+        yield from _single_rows(leaders, best)
+    elif len(best.table("predictions")) >= 2 * SMALLEST_GROUP:
+        yield _calibration(leaders, best.target)
+
+
+def _single_rows(leaders: dict[str, Source], best: Source) -> Blocks:
+    at, note = rows_in_order(best)
+    rows, actual = (values[at] for values in best.arrays("predictions", "row", "actual"))
+    predicted = {}
+    for label, run in leaders.items():
+        own, values = run.arrays("predictions", "row", "predicted")
+        # Comparable runs share their test rows, but may differ in how often they repeat them.
+        found = np.flatnonzero(np.isin(own, rows))
+        tested, first = np.unique(own[found], return_index=True)
+        if np.array_equal(tested, rows):
+            predicted[label] = values[found[first]]
+    columns = long_form({label: (values, actual) for label, values in predicted.items()})
+    points = layer(
+        {"type": "circle", "size": 26, "opacity": 0.6},
+        columns | {"row": np.tile(rows, len(predicted))},
+        x=amount("x", f"Predicted {best.target}"),
+        y=amount("y", f"Actual {best.target}"),
+        color=series(list(predicted)),
+    )
+    tips = {"series": "", "row": "Row", "x": "Predicted", "y": "Actual"}
+    spec = chart(points, diagonal(points), tips=tips, height=320, zoom=True)
+    reading = f"Closer to the dashed line is better. Click the legend to see one run alone.{note}"
+    yield Figure("Actual against predicted", reading, spec, "full")
+    if best.manifest["task"] == "regression":
+        lines = {"Actual": (rows, actual)} | {label: (rows, v) for label, v in predicted.items()}
+        axes = amount("x", "Row", whole=True, nice=False), amount("y", best.target)
+        spec = line_chart(lines, *axes, colours=[GREY, *PALETTE])
+        yield Figure(
+            "Actual and predicted in row order",
+            f"Zoom in to see where the runs disagree.{note}",
+            spec,
+            "full",
+        )
+    cells = list(zip(*(v.tolist() for v in (rows, actual, *predicted.values())), strict=True))
+    yield Grid(
+        "Predictions",
+        f"Each run's prediction for the same rows.{note}",
+        ["row", "actual", *predicted],
+        cells,
+    )
+
+
+def _calibration(leaders: dict[str, Source], target: str) -> Figure:
+    lines = {}
+    for label, run in leaders.items():
+        rows, actual, predicted = run.arrays("predictions", "row", "actual", "predicted")
+        count = max(1, min(20, len(np.unique(rows)) // SMALLEST_GROUP))
+        groups = np.array_split(np.argsort(predicted, kind="stable"), count)
+        lines[label] = [predicted[g].mean() for g in groups], [actual[g].mean() for g in groups]
+    spec = line_chart(lines, amount("x", f"Predicted {target}"), amount("y", f"Actual {target}"))
+    spec["layer"].append(diagonal(spec["layer"][0]))
+    reading = "Each point is the mean of a group of rows with like predictions. Closer to the dashed line is better."
+    return Figure("Actual against predicted", reading, spec, "full")

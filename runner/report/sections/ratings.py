@@ -1,0 +1,113 @@
+"""Who rated what, and where a rating model does well."""
+
+from __future__ import annotations
+
+from runner.report.blocks import Blocks, Figure, Grid, Section
+from runner.report.charts import bar_chart, first_of, line_chart
+from runner.report.source import Source, grouped, pluck
+from runner.report.vega import BLUE, GREY, amount, chart, layer
+from runner.report.wording import percent
+
+section = Section("Ratings")
+
+_LABELS = 20
+
+
+@section.part("rating_counts")
+def distribution(run: Source) -> Blocks:
+    counts = [line for line in run.records("rating_counts") if line["count"] >= run.smallest_group]
+    ratings = pluck(counts, "rating")
+    half = 0.45 * min((b - a for a, b in zip(ratings, ratings[1:], strict=False)), default=1)
+    columns = {"rating": ratings, "y": pluck(counts, "count")}
+    columns |= {"x": [r - half for r in ratings], "x2": [r + half for r in ratings]}
+    bars = layer(
+        {"type": "rect"},
+        columns,
+        x=amount("x", run.target, nice=False),
+        x2={"field": "x2"},
+        y=amount("y", "Ratings", zero=True),
+        y2={"datum": 0},
+    )
+    spec = chart(bars, tips={"rating": run.target, "y": "Ratings"})
+    yield Figure("Distribution of ratings", "How often each rating was given.", spec)
+
+
+@section.part("long_tail")
+def long_tails(run: Source) -> Blocks:
+    # The first few ranks are each one person or item.
+    ranks = [line for line in run.records("long_tail") if line["rank"] >= run.smallest_group]
+    if sides := grouped(ranks, "side"):
+        lines = {
+            f"{side.capitalize()}s": (pluck(own, "rank"), pluck(own, "ratings"))
+            for side, own in sides.items()
+        }
+        axes = (
+            amount("x", "Rank, most ratings first", type="log", nice=False),
+            amount("y", "Ratings", type="log"),
+        )
+        reading = "Both axes are logarithmic. Little is known of the users and items on the right."
+        yield Figure("The long tails", reading, line_chart(lines, *axes))
+
+
+@section.part("labels")
+def labels(run: Source) -> Blocks:
+    common = [line for line in run.records("labels") if line["count"] >= run.smallest_group]
+    for kind, own in grouped(common, "kind").items():
+        top = sorted(own, key=lambda line: -line["count"])[:_LABELS]
+        names = [
+            f"{line['label']} ({line['mean_rating']:.1f})"
+            if line["mean_rating"] is not None
+            else line["label"]
+            for line in top
+        ]
+        reading = (
+            f"The commonest, each with its mean rating.{first_of(len(own), 'stored', _LABELS)}"
+        )
+        yield Figure(f"Ratings by {kind}", reading, bar_chart(names, pluck(top, "count"), "Count"))
+
+
+@section.part("support_errors")
+def support(run: Source) -> Blocks:
+    common = [line for line in run.records("support_errors") if line["count"] >= run.smallest_group]
+    for side, bands in grouped(common, "side").items():
+        labels = [
+            f"{b['low']:,}" + f"\N{EN DASH}{b['high']:,}" * (b["high"] != b["low"]) for b in bands
+        ]
+        at = list(range(len(bands)))
+        lines = {
+            "Model": (at, pluck(bands, "rmse")),
+            "Baseline": (at, pluck(bands, "baseline_rmse")),
+        }
+        x = amount("x", f"Training ratings of the {side}", nice=False, padding=14)
+        x["axis"] = {"values": at, "labelExpr": "labels[datum.value]", "labelOverlap": True}
+        spec = line_chart(lines, x, amount("y", "Test RMSE"), colours=[BLUE, GREY])
+        spec["params"][0]["value"] = labels
+        del spec["usermeta"]["tips"]["x"]
+        reading = f"The gap between the lines is what the model gains from knowing the {side}."
+        yield Figure(f"Error by what is known of the {side}", reading, spec)
+
+
+@section.part("sources")
+def sources(run: Source) -> Blocks:
+    lines = [line for line in run.records("sources") if line["count"] >= run.smallest_group]
+    names = [f"{line['source']} ({percent(line['share'])})" for line in lines]
+    reading = "Where each test prediction came from. A model falls back when it lacks neighbours."
+    yield Figure("Error by source", reading, bar_chart(names, pluck(lines, "rmse"), "Test RMSE"))
+    yield Grid.of("Sources", "The same, with counts.", lines, layout="half")
+
+
+@section.part("ranking")
+def ranking(run: Source) -> Blocks:
+    records = [
+        {"metric": metric} | {line["predictor"]: line["value"] for line in lines}
+        for metric, lines in grouped(run.records("ranking"), "metric").items()
+    ]
+    reading = "How good each user's top list is, beside a list of the most popular items. Higher is better."
+    yield Grid.of("Ranking metrics", reading, records)
+
+
+@section.part("recommendations")
+def recommendations(run: Source) -> Blocks:
+    if run.shows_rows:
+        reading = "What the saved model suggests to a few users, and why."
+        yield Grid.of("Sample recommendations", reading, run.records("recommendations"))

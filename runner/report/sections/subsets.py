@@ -1,0 +1,276 @@
+"""Which features a selection chose, and how the other subsets scored."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from runner.binning import spread_sample
+from runner.report.blocks import Blocks, Figure, Grid, Section
+from runner.report.charts import MOST_LABELS, bar_chart, dots, first_of, labelled
+from runner.report.source import Record, Source, pluck
+from runner.report.vega import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    PALETTE,
+    Spec,
+    amount,
+    chart,
+    layer,
+    places,
+    series,
+)
+from runner.report.wording import shortened
+
+section = Section("Subsets")
+
+_CRITERIA = {"cv": "Cross-validated MSE", "adj_r2": "Adjusted R²", "cp": "Cp"}
+_SUBSETS = 2_048
+_BEST = 25
+_GOLDEN = 0.618034
+
+
+def _score_name(run: Source) -> str:
+    criterion = run.setting("selection.criterion") or "score"
+    return _CRITERIA.get(criterion, criterion.upper())
+
+
+def _axes(run: Source) -> dict[str, Spec]:
+    x = amount("x", "Features in the subset", whole=True, nice=False, padding=10)
+    return {"x": x, "y": amount("y", _score_name(run))}
+
+
+def _tips(run: Source) -> dict[str, str]:
+    return {
+        "series": "",
+        "label": "",
+        "size": "Features",
+        "y": _score_name(run),
+        "count": "Subsets",
+    }
+
+
+def _features(subset: Record, known: set[str]) -> list[str]:
+    """The names that are joined by a bar, though one of the `known` names may hold a bar itself."""
+    parts, names = subset["features"].split("|") if subset["features"] else [], []
+    while parts:
+        length = next((n for n in range(len(parts), 1, -1) if "|".join(parts[:n]) in known), 1)
+        names.append("|".join(parts[:length]))
+        parts = parts[length:]
+    return names
+
+
+def _barred_names(run: Source) -> set[str]:
+    return {name for name in pluck(run.records("columns"), "column") if "|" in name}
+
+
+def _sampled_subsets(run: Source) -> tuple[list[Record], dict[str, Any], str]:
+    table = run.table("all_subsets")
+    subsets = table.take(spread_sample(len(table), _SUBSETS)).to_pylist()
+    # Spread sideways, since all the subsets of a size would otherwise lie on one line.
+    x = [subset["size"] + 0.6 * (at * _GOLDEN % 1 - 0.5) for at, subset in enumerate(subsets)]
+    columns = {"x": x, "y": pluck(subsets, "score"), "size": pluck(subsets, "size")}
+    note = f" Shown: a sample of {_SUBSETS:,} of the {len(table):,}." * (len(table) > _SUBSETS)
+    return subsets, columns, note
+
+
+def _cloud(run: Source) -> tuple[Spec, str]:
+    """The scores of all subsets, as points if each was stored and else as counts."""
+    if run.has("all_subsets"):
+        subsets, columns, note = _sampled_subsets(run)
+        columns["label"] = [shortened(s["features"] or "no features", 100) for s in subsets]
+        points = layer(dots(len(subsets)) | {"color": GREY}, columns, **_axes(run))
+        return points, f" Each grey point is a subset.{note}"
+    cells = [cell for cell in run.records("subset_histogram") if cell["count"]]
+    columns = {"size": pluck(cells, "size"), "y": pluck(cells, "low"), "y2": pluck(cells, "high")}
+    columns |= {"x": [c["size"] - 0.4 for c in cells], "x2": [c["size"] + 0.4 for c in cells]}
+    shade = {"field": "count", "type": "quantitative", "legend": None}
+    grid = layer(
+        {"type": "rect", "color": "#5d6977"},
+        columns | {"count": pluck(cells, "count")},
+        **_axes(run),
+        x2={"field": "x2"},
+        y2={"field": "y2"},
+        fillOpacity=shade | {"scale": {"type": "log", "range": [0.12, 0.85]}},
+    )
+    return grid, " The subsets are binned: darker cells hold more." * bool(cells)
+
+
+def _frontier(run: Source) -> list[Record]:
+    best: dict[int, Record] = {}
+    for subset in sorted(run.records("subsets"), key=lambda s: (s["rank"] is None, s["rank"])):
+        best.setdefault(subset["size"], subset | {"label": subset["features"] or "no features"})
+    return [best[size] for size in sorted(best)]
+
+
+def _path(run: Source) -> list[Record]:
+    return [_labelled_step(step) for step in run.records("steps", taken=True)]
+
+
+def _labelled_step(step: Record) -> Record:
+    return step | {"label": f"{step['action']} {step['feature'] or ''}"}
+
+
+def _points(records: list[Record]) -> dict[str, list[Any]]:
+    sizes, labels = (
+        pluck(records, "size"),
+        [shortened(text, 200) for text in pluck(records, "label")],
+    )
+    return {"x": sizes, "size": sizes, "y": pluck(records, "score"), "label": labels}
+
+
+def _traced(run: Source, lines: dict[str, list[Record]], behind: Spec, *chosen: Source) -> Spec:
+    """Lines through subsets in their order, with a ring on each run's choice."""
+    records = [record for line in lines.values() for record in line]
+    columns = _points(records) | {"series": [name for name, line in lines.items() for _ in line]}
+    columns["order"] = list(range(len(records)))
+    drawn = _axes(run) | {"color": series(list(lines), PALETTE)}
+    picks = [s | {"label": "Chosen"} for one in chosen for s in one.records("subsets", chosen=True)]
+    return chart(
+        behind,
+        layer(
+            {"type": "line", "tooltip": None},
+            columns,
+            **drawn,
+            order={"field": "order", "type": "quantitative"},
+        ),
+        layer({"type": "circle", "size": 40}, columns, **drawn),
+        layer(
+            {"type": "point", "size": 190, "color": INK, "tooltip": None},
+            _points(picks),
+            **_axes(run),
+        ),
+        tips=_tips(run),
+        height=300,
+        zoom=True,
+    )
+
+
+@section.part("subsets")
+def by_size(run: Source) -> Blocks:
+    if not run.has("steps"):
+        behind, note = _cloud(run)
+        spec = _traced(run, {"Best of each size": _frontier(run)}, behind, run)
+        reading = f"The line joins the best of each size, and the ring is the choice.{note}"
+        yield Figure("Subset scores by size", reading, spec, "full")
+
+
+@section.part("steps")
+def greedy(run: Source) -> Blocks:
+    passed = [_labelled_step(step) for step in run.records("steps", taken=False)]
+    kept = [passed[at] for at in spread_sample(len(passed), _SUBSETS)]
+    behind = layer(dots(len(kept)) | {"color": GREY}, _points(kept), **_axes(run))
+    reading = (
+        "The line follows the steps taken, and the ring is the choice. Grey points are the moves "
+        f"that were tried and passed over.{first_of(len(passed), 'of those', _SUBSETS)}"
+    )
+    yield Figure(
+        "The greedy path", reading, _traced(run, {"Path": _path(run)}, behind, run), "full"
+    )
+
+
+def paths_over_cloud(exhaustive: Source, greedy: dict[str, Source]) -> Figure:
+    behind, note = _cloud(exhaustive)
+    lines = {"Best of each size": _frontier(exhaustive)} | {k: _path(v) for k, v in greedy.items()}
+    spec = _traced(exhaustive, lines, behind, exhaustive, *greedy.values())
+    reading = f"Where a path leaves the blue line, it missed a better subset. Rings are the choices.{note}"
+    return Figure("Greedy against exhaustive search", reading, spec, "full")
+
+
+@section.part("all_subsets", "subset_features")
+def highlighted(run: Source) -> Blocks:
+    names = pluck(_by_gain(run), "feature")
+    subsets, columns, note = _sampled_subsets(run)
+    barred = _barred_names(run)
+    held = [set(_features(subset, barred)) for subset in subsets]
+    columns["held"] = ["".join("01"[name in own] for name in names) for own in held]
+    colour = series(["With the feature", "Without it"], [ORANGE, GREY])
+    points = layer(dots(len(subsets)) | {"opacity": 0.6}, columns, **_axes(run), color=colour)
+    side = "slice(datum.held, feature, feature + 1) === '1' ? 'With the feature' : 'Without it'"
+    points["transform"].append({"calculate": side, "as": "series"})
+    spec = chart(points, tips=_tips(run), height=300, zoom=True)
+    labels = [shortened(name) for name in names]
+    menu = {
+        "input": "select",
+        "name": "Feature ",
+        "options": list(range(len(names))),
+        "labels": labels,
+    }
+    spec["params"].append({"name": "feature", "value": 0, "bind": menu})
+    spec["title"] = {"text": {"expr": "labels[feature]"}}
+    spec["params"][0]["value"] = labels
+    reading = (
+        f"Pick a feature. If it matters, the subsets that hold it lie apart from the rest.{note}"
+    )
+    yield Figure("Subsets with and without a feature", reading, spec, "full")
+
+
+def _by_gain(run: Source) -> list[Record]:
+    """The features whose presence improves the mean score most come first."""
+    sign = -1 if run.setting("selection.criterion") == "adj_r2" else 1
+    lines = [r for r in run.records("subset_features") if None not in (r["mean_in"], r["mean_out"])]
+    gains = [line | {"gain": sign * (line["mean_out"] - line["mean_in"])} for line in lines]
+    return sorted(gains, key=lambda line: -line["gain"])
+
+
+@section.part("subset_features")
+def gains(run: Source) -> Blocks:
+    if top := (lines := _by_gain(run))[:MOST_LABELS]:
+        spec = bar_chart(pluck(top, "feature"), pluck(top, "gain"), f"Gain in {_score_name(run)}")
+        reading = (
+            "How much better the subsets with a feature score, on average, than those without."
+        )
+        yield Figure("What each feature adds", reading + first_of(len(lines), "features"), spec)
+
+
+@section.part("stability")
+def stability(run: Source) -> Blocks:
+    lines = [line for line in run.records("stability") if line["folds"] or line["chosen"]]
+    if top := sorted(lines, key=lambda line: -line["share"])[:MOST_LABELS]:
+        labels, shares, chosen = (pluck(top, name) for name in ("feature", "share", "chosen"))
+        spec = bar_chart(
+            labels, shares, "Share of outer folds", chosen, labelExpr="format(datum.value, '.0%')"
+        )
+        reading = "How often the search chose each feature when rerun on a fold. Orange ones are in the saved model."
+        yield Figure("Stability across folds", reading + first_of(len(lines), "features"), spec)
+
+
+@section.part("subsets")
+def best(run: Source) -> Blocks:
+    records, barred = run.records("subsets"), _barred_names(run)
+    held = [_features(subset, barred) for subset in records[:_BEST]]
+    everything = dict.fromkeys(name for names in held for name in names)
+    names = sorted(everything, key=lambda name: -sum(name in own for own in held))[:MOST_LABELS]
+    cells = [
+        (at, rank) for at, name in enumerate(names) for rank, own in enumerate(held) if name in own
+    ]
+    if cells:
+        columns = {"at": [at for at, _ in cells], "x": [rank + 1 for _, rank in cells]}
+        x = {"field": "x", "type": "ordinal", "title": "The best subsets, in order"}
+        x |= {
+            "axis": {"labelAngle": 0, "labelOverlap": True},
+            "scale": {"domain": list(range(1, len(held) + 1))},
+        }
+        marks = layer(
+            {"type": "rect", "stroke": "white", "strokeWidth": 2, "color": BLUE},
+            columns | {"label": [shortened(names[at], 200) for at, _ in cells]},
+            x=x,
+            y=places("at", len(names)),
+        )
+        reading = "Each column is a subset. A full line is a feature that every good subset needs."
+        reading += first_of(len(everything), "features")
+        yield Figure(
+            "Features of the best subsets",
+            reading,
+            labelled(names, marks, tips={"x": "Place"}),
+            "full",
+        )
+    lines = [
+        record | {"features": ", ".join(_features(record, barred)) or "(none)"}
+        for record in records
+    ]
+    reading = (
+        f"The best overall and of each size, by {_score_name(run)}. The top score is optimistic."
+    )
+    yield Grid.of("The best subsets", reading, lines, mark="chosen")

@@ -1,0 +1,140 @@
+"""Vega-Lite specs as plain dicts.
+
+Fields have fixed names, and expressions are fixed text. A user's names and values appear only as
+data, literal titles and tooltip labels, so none of them is ever parsed.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+from runner.report.wording import shortened
+
+Spec: TypeAlias = dict[str, Any]
+
+# Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
+PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#8a94a0")
+BLUE, ORANGE, GREEN, *_, GREY = PALETTE
+INK, PALE = "#1c2530", "#c3ccd5"
+
+_TICK = (
+    "datum.label === '' ? '' : abs(datum.value) >= 1e4 && abs(datum.value) < 1e15"
+    " ? replace(format(datum.value, '.12~s'), 'G', 'B')"
+    " : format(datum.value, datum.value && abs(datum.value) < 1e-4 ? '.6~e' : '.12~g')"
+)
+_TEXT = {"labelColor": "#4b5866", "labelFontSize": 11, "titleColor": INK, "titleFontSize": 12}
+THEME: Spec = {
+    "font": "Helvetica Neue, Arial, sans-serif",
+    "background": "white",
+    "padding": 2,
+    # Vega-Lite would build each mark's description as an expression around the axis titles.
+    "aria": False,
+    "view": {"stroke": None},
+    "axis": _TEXT
+    | {"titleFontWeight": 400, "titlePadding": 7, "gridColor": "#edf0f3"}
+    | {"domainColor": PALE, "tickColor": PALE, "tickSize": 4},
+    "axisQuantitative": {"labelExpr": _TICK, "labelSeparation": 8},
+    "legend": _TEXT | {"labelFontSize": 12, "orient": "top", "offset": 8, "columnPadding": 14},
+    "title": {"anchor": "start", "fontSize": 12, "subtitleColor": "#4b5866"},
+    "mark": {"color": BLUE},
+    "line": {"strokeWidth": 1.8, "strokeJoin": "round"},
+}
+
+
+def chart(
+    *layers: Spec,
+    tips: Mapping[str, str],
+    height: int = 250,
+    zoom: bool = False,
+    labels: Sequence[str] = (),
+) -> Spec:
+    """Layers on shared axes. `tips` names the fields that hovering shows; `labels` is for `places`."""
+    drawn = [dict(one) for one in layers if one]
+    # Guides alone, which have no tooltips, make no chart.
+    if not any(one["mark"]["tooltip"] for one in drawn):
+        return {}
+    if zoom:
+        # A plain wheel keeps scrolling the page. A pinch on a trackpad also sets ctrlKey.
+        select = {"type": "interval", "zoom": "wheel![event.ctrlKey]"}
+        drawn[0]["params"] = [{"name": "zoom", "select": select, "bind": "scales"}]
+    if keyed := [one for one in drawn if one["encoding"].get("color", {}).get("field") == "series"]:
+        select = {"type": "point", "fields": ["series"]}
+        toggle = {"name": "toggle", "select": select, "bind": "legend"}
+        keyed[0]["params"] = [*keyed[0].get("params", ()), toggle]
+        for one in keyed:
+            chosen = {"param": "toggle", "value": one["mark"].get("opacity", 1)}
+            one["encoding"] = one["encoding"] | {"opacity": {"condition": chosen, "value": 0.05}}
+    return {
+        "layer": drawn,
+        "height": height,
+        "autosize": {"type": "fit-x", "contains": "padding"},
+        "usermeta": {"tips": {field: shortened(label) for field, label in tips.items()}},
+        "params": [{"name": "labels", "value": list(labels)}],
+    }
+
+
+def layer(mark: Spec, columns: Mapping[str, Any], **encoding: Any) -> Spec:
+    """One mark per row of `columns`, or nothing if there are none."""
+    values = {name: _compact(column) for name, column in columns.items()}
+    if not any(values.values()):
+        return {}
+    # Stored by column, the data takes a third of the room.
+    return {
+        "data": {"values": [values]},
+        "transform": [{"flatten": list(values)}],
+        "mark": {"tooltip": {"content": "data"}, **mark},
+        "encoding": encoding,
+    }
+
+
+def amount(field: str, title: str | None = None, whole: bool = False, **scale: Any) -> Spec:
+    """A numeric axis. Layers after the first need no title."""
+    encoding: Spec = {"field": field, "type": "quantitative", "scale": {"zero": False} | scale}
+    if scale.get("type") == "log":
+        del encoding["scale"]["zero"]
+        encoding["axis"] = {"tickCount": 5}
+    if whole:
+        encoding["axis"] = {"tickMinStep": 1}
+    return encoding | ({"title": shortened(title, 48)} if title else {})
+
+
+def places(field: str, count: int, **axis: Any) -> Spec:
+    """An axis of the chart's `labels`. The field holds positions, so equal labels stay apart."""
+    plain = {"title": None, "ticks": False, "domain": False, "labelPadding": 6, "labelLimit": 200}
+    return {
+        "field": field,
+        "type": "ordinal",
+        "scale": {"domain": list(range(count))},
+        "axis": plain | {"labelExpr": "labels[datum.value]"} | axis,
+    }
+
+
+def series(names: Sequence[str], colours: Sequence[str] = PALETTE) -> Spec:
+    """Colour by the field `series`, with a legend whose entries can be clicked."""
+    scale = {"domain": list(names), "range": list(colours[: len(names)])}
+    # As many entries to a line as fit on a phone.
+    across = max(1, 46 // (max(map(len, names)) + 4))
+    legend = {"title": None, "symbolOpacity": 1, "labelLimit": 270, "columns": across}
+    encoding = {"field": "series", "type": "nominal", "scale": scale}
+    return encoding | {"legend": legend if len(names) > 1 else None}
+
+
+def scale_for(values: Sequence[float]) -> Spec:
+    """Logarithmic, if the values are positive and span two powers of ten."""
+    finite = [value for value in values if value is not None and math.isfinite(value)]
+    return {"type": "log"} if finite and 0 < 100 * min(finite) <= max(finite) else {}
+
+
+def _compact(column: Any) -> list[Any]:
+    """JSON values, with five digits beyond those that all the numbers share."""
+    values = column.tolist() if hasattr(column, "tolist") else list(column)
+    numbers = [v for v in values if isinstance(v, float) and math.isfinite(v)]
+    low, high = min(numbers, default=0.0), max(numbers, default=0.0)
+    shared = math.log10(max(high, -low) / (high - low) + 1) if high > low else 9
+    digits = f".{5 + int(shared)}g"
+    return [
+        (float(format(v, digits)) if math.isfinite(v) else None) if isinstance(v, float) else v
+        for v in values
+    ]
