@@ -19,17 +19,17 @@ def fingerprint(rows: Rows) -> bytes:
 
 
 class Memo:
-    """Keeps the most recently used values while their `nbytes` fit in the budget."""
+    """Keeps the most recently used values while their `nbytes` fit in the budget, up to a count."""
 
-    def __init__(self, budget: int = 512 << 20) -> None:
-        self._budget = budget
+    def __init__(self, budget: int = 512 << 20, most: int = 256) -> None:
+        self._budget, self._most = budget, most
         self._used = 0
         self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
         self._lock = threading.Lock()
 
-    def __reduce__(self) -> tuple[type[Memo], tuple[int]]:
+    def __reduce__(self) -> tuple[type[Memo], tuple[int, int]]:
         """Travel to a worker empty."""
-        return Memo, (self._budget,)
+        return Memo, (self._budget, self._most)
 
     def get(self, key: Hashable, make: Callable[[], T]) -> T:
         """The value kept under `key`, or else `make()`. Callers must not change it."""
@@ -38,13 +38,12 @@ class Memo:
                 self._entries.move_to_end(key)
                 return self._entries[key][0]
         value = make()
-        # Every entry is charged something, so that small values cannot pile up without end.
-        size = getattr(value, "nbytes", 0) + (16 << 10)
+        size = getattr(value, "nbytes", 0)
         with self._lock:
             # A value that would crowd out the rest is cheaper to make again than to hold.
             if size <= self._budget // 4 and key not in self._entries:
                 self._entries[key] = value, size
                 self._used += size
-                while self._used > self._budget:
+                while self._used > self._budget or len(self._entries) > self._most:
                     self._used -= self._entries.popitem(last=False)[1][1]
         return value

@@ -70,6 +70,8 @@ class Option(Settings):
     @classmethod
     def options(cls, wanted: str | None = None) -> dict[str, type[Self]]:
         """The group's options by name: all of them, or at least the one that is `wanted`."""
+        if wanted in (known := cls._imported()):
+            return known
         modules = [
             (package, module.name)
             for package in cls.packages
@@ -77,9 +79,9 @@ class Option(Settings):
             if not module.ispkg
         ]
         for package, module in sorted(modules, key=lambda found: found[1] != wanted):
+            import_module(f"{package}.{module}")
             if wanted in cls._imported():
                 break
-            import_module(f"{package}.{module}")
         return cls._imported()
 
     @classmethod

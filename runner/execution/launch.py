@@ -21,6 +21,7 @@ from runner.execution.workspace import Workspace
 from runner.lazy import pd
 from runner.store.checkpoint import STORAGE_ERRORS, Checkpoint, discard_checkpoint
 from runner.store.files import claim_folder
+from runner.store.folder import write_manifest
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +54,7 @@ def finish_run(
     experiment: Experiment,
     context: Context,
 ) -> None:
+    write_manifest(folder, manifest)
     with experiment.launcher.start(experiment.cores) as workers:
         context = replace(context, jobs=experiment.cores, cluster=workers.cluster)
         finished = compute(workspace, experiment, context)

@@ -61,7 +61,7 @@ def leaderboard(entries: list[Entry], metric: str, with_fits: bool = False) -> t
             candidate.paths.append(entry.path)
             candidate.rows.append(row)
     replicated = any(len(candidate.rows) > 1 for candidate in candidates.values())
-    memo = Memo(budget=64 << 20)
+    memo = Memo(budget=64 << 20, most=2000)
 
     def tested(candidate: _Candidate) -> Tested:
         return memo.get(id(candidate), lambda: _tested(candidate.paths, metric))

@@ -37,12 +37,11 @@ class Finished:
 
 
 def begin(folder: Path, experiment: Experiment, manifest: Mapping[str, Any]) -> dict[str, Any]:
-    """Write what `resume` needs, and give the manifest so far."""
+    """Write the config, and give the manifest so far."""
     config = experiment.document()
     started = {"kind": "run", "status": "running", "task": experiment.task_name, **manifest}
     started["config"] = config
     write_file(folder / "config.yaml", to_yaml(config))
-    write_manifest(folder, started)
     return started
 
 

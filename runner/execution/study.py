@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -88,6 +89,8 @@ class _Composer:
         # A run folder may come from someone else, so its config must not read the environment.
         self.is_stored = bool(path and path.stem == "config" and (self.folder / "run.log").exists())
         self.notes: dict[str, None] = {}
+        self._own = self._choices(Layer())
+        self._known_options: dict[tuple[str | None, ...], dict[str, type[Option]]] = {}
 
     def sweep_limit(self, overrides: list[Override]) -> int:
         key = "limits.sweep_jobs"
@@ -106,7 +109,7 @@ class _Composer:
             options = self._options(self._choices(override_layer(pairs, self.groups.defaults)))
             combinations[tuple(pair for pair in pairs if not _lacking(options, pair[0]))] = None
         used = {key for pairs in combinations for key, _ in pairs}
-        own = self._options(self._choices(Layer())) if axes.keys() - used else {}
+        own = self._options(self._own) if axes.keys() - used else {}
         strays = []
         for key in axes.keys() - used:
             if key in typed or typed.isdisjoint(self.groups.defaults) or _lacking(own, key):
@@ -154,13 +157,17 @@ class _Composer:
         return merged(names, self.groups.compose(choices))
 
     def _options(self, choices: dict[str, str | None]) -> dict[str, type[Option]]:
-        document = self._composed(choices)
-        groups = _option_groups().items()
-        return {group: find_option(kind, document[group]["name"], group) for group, kind in groups}
+        if (key := tuple(choices.values())) not in self._known_options:
+            document = self._composed(choices)
+            self._known_options[key] = {
+                group: find_option(kind, document[group]["name"], group)
+                for group, kind in _option_groups().items()
+            }
+        return self._known_options[key]
 
     def _file_settings(self, choices: dict[str, str | None]) -> Document:
         """The file's settings, less those that belong to an option that was swapped out."""
-        settings, own = self.file.settings, self._choices(Layer())
+        settings, own = self.file.settings, self._own
         if choices == own:
             return settings
         before, after = self._options(own), self._options(choices)
@@ -177,6 +184,7 @@ class _Composer:
         return settings
 
 
+@cache
 def _option_groups() -> dict[str, type[Option]]:
     kinds = key_types(Experiment).items()
     return {key: kind for key, kind in kinds if isinstance(kind, type) and issubclass(kind, Option)}

@@ -31,7 +31,7 @@ class Workspace:
         """The tables that describe the data."""
         self.data = replace(data, raw=None, output=replace(data.output, tables={}))
         self.task = task_type(e.task_name)(self.data, e.limits, e.split.reserved)
-        self._foldings = Memo(budget=1 << 17)
+        self._foldings = Memo(most=2)
         self.seconds = round(time.perf_counter() - started, 4)
 
     def folding(self, experiment: Experiment) -> Folding:

@@ -138,5 +138,7 @@ class Contents:
 
 
 def write_manifest(folder: Path, manifest: Mapping[str, Any]) -> None:
-    text = json.dumps({"format": FORMAT, **manifest}, indent=1, ensure_ascii=False)
-    write_file(folder / "manifest.json", text + "\n")
+    # A line per key: `indent` would use the slow encoder, which a sweep of tiny jobs feels.
+    entries = {"format": FORMAT, **manifest}.items()
+    lines = (f' "{key}": {json.dumps(value, ensure_ascii=False)}' for key, value in entries)
+    write_file(folder / "manifest.json", "{\n" + ",\n".join(lines) + "\n}\n")
