@@ -29,6 +29,7 @@ _ZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15"
 _TABLES = {".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".parquet", ".xlsx", ".xls", ".ods"}
 _RATINGS = ("ratings.csv", "ratings.csv.gz", "ratings.dat", "u.data", "ratings.txt")
 _BYTES_PER_CELL = 32
+_BEST_GZIP_RATIO = 1032
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,13 @@ class File:
         else:
             with zipfile.ZipFile(self.path) as archive, archive.open(self.member) as stream:
                 yield stream
+
+    def size(self) -> int:
+        """zipfile yields no more of a member than it declares, so this can be trusted."""
+        if self.member is None:
+            return self.path.stat().st_size
+        with zipfile.ZipFile(self.path) as archive:
+            return archive.getinfo(self.member).file_size
 
     def sha256(self) -> str:
         with self.open() as stream:
@@ -123,14 +131,15 @@ def read_file(file: File, request: Request) -> Grid:
     """Read a table in whichever format its first bytes show."""
     name, opened = file.name, cast(Opener, file.open)
     with failing_clearly(name):
+        size = file.size()
         if file.member is not None:
-            with zipfile.ZipFile(file.path) as archive:
-                # zipfile gives no more than the size that a member declares.
-                request.admit(archive.getinfo(file.member).file_size, name)
+            request.admit(size, name)
         start = _start(opened)
         for magic, module in _COMPRESSED.items():
             if re.match(magic, start):
-                opened = partial(_decompressed, opened, module, name, request)
+                opened = partial(_decompressed, opened, module)
+                if module != "gzip" or size * _BEST_GZIP_RATIO > request.limits.unpacked_bytes:
+                    _admit_stream(opened, name, request)
         start = _start(opened)
         if start.startswith((_ZIP, _OLD_EXCEL, _PARQUET)):
             with opened() as stream:
@@ -140,7 +149,7 @@ def read_file(file: File, request: Request) -> Grid:
             reader = read_parquet if start.startswith(_PARQUET) else read_workbook
             grid = reader(content, name, request)
         else:
-            grid = read_delimited(opened, name, request)
+            grid = read_delimited(opened, size, name, request)
     return replace(grid, how={"member": file.member, **grid.how}) if file.member else grid
 
 
@@ -150,19 +159,16 @@ def _start(opened: Opener) -> bytes:
 
 
 @contextmanager
-def _decompressed(opened: Opener, module: str, name: str, request: Request) -> Iterator[IO[bytes]]:
-    # These formats do not declare a size that can be trusted, so it is counted as it comes.
-    class Counted(io.RawIOBase):
-        def readable(self) -> bool:
-            return True
-
-        def readinto(self, buffer: Any) -> int:
-            count = stream.readinto(buffer)
-            request.admit(stream.tell(), name)
-            return count
-
+def _decompressed(opened: Opener, module: str) -> Iterator[IO[bytes]]:
     with opened() as packed, import_module(module).open(packed) as stream:
-        yield io.BufferedReader(Counted())
+        yield stream
+
+
+def _admit_stream(opened: Opener, name: str, request: Request) -> None:
+    """These formats declare no size that can be trusted, so count the bytes and keep none."""
+    with opened() as stream:
+        while stream.read(1 << 22):
+            request.admit(stream.tell(), name)
 
 
 def _is_workbook(archive: zipfile.ZipFile) -> bool:

@@ -138,19 +138,18 @@ class Formula:
                     f"column, put a parse_{kind} rule before this one."
                 )
             return values
+        if (found, kind) == ("text", "condition"):
+            # A column of True and False is text.
+            words = pc.utf8_lower(value.values)
+            if set(words.to_pylist()) <= {"true", "false", None}:
+                return flags(pc.equal(words, "true"))[value.codes]
         if (found, kind) == ("number", "text"):
             return Cells.of(value)
         example = " such as x > 0" if kind == "condition" else ""
         raise self._error(f"needs a {kind}{example} where it has a {found}.")
 
     def _alike(self, left: Any, right: Any) -> tuple[Any, Any]:
-        kinds = {_kind(left), _kind(right)}
-        kind = kinds.pop() if len(kinds) == 1 else "date" if "date" in kinds else "number"
-        if kinds == {"condition", "text"}:
-            # A column of True and False is text.
-            left, right = (
-                _truth(side) if isinstance(side, Cells) else side for side in (left, right)
-            )
+        kind = min(_kind(left), _kind(right), key=("date", "number", "condition", "text").index)
         return self._as(kind, left), self._as(kind, right)
 
     def _compare(self, test: type, left: Any, right: Any) -> Flags:
@@ -192,8 +191,3 @@ class Formula:
 
     def _error(self, problem: str) -> InputError:
         return InputError(f"{self._scope.key}: {shown(self._expression.text, 80)} {problem}")
-
-
-def _truth(cells: Cells) -> Cells:
-    values = pc.replace_substring_regex(cells.values, "(?i)^true$", "1")
-    return Cells(pc.replace_substring_regex(values, "(?i)^false$", "0"), cells.codes)

@@ -25,10 +25,11 @@ def _numeric(name: str, arguments: int = 1) -> Function:
     return Function(("number",) * arguments, lambda *values: getattr(np, name)(*values))
 
 
-def _date_part(name: str) -> Function:
-    return Function(
-        ("date",), lambda dates: np.array(getattr(pd.DatetimeIndex(dates), name), float)
-    )
+def _date_part(name: str, first: int = 0) -> Function:
+    def part(dates: Any) -> Any:
+        return np.array(getattr(pd.DatetimeIndex(dates), name), float) + first
+
+    return Function(("date",), part)
 
 
 def _search(name: str) -> Function:
@@ -56,7 +57,8 @@ FUNCTIONS = {
     "max": _numeric("maximum", 2),
     "where": Function(("condition", "any", "any"), _where),
     "missing": Function(("any",), gaps),
-    **{name: _date_part(name) for name in ("year", "month", "day", "weekday", "hour")},
+    **{name: _date_part(name) for name in ("year", "month", "day", "hour")},
+    "weekday": _date_part("day_of_week", first=1),
     "lower": Function(("text",), lambda cells: Cells(pc.utf8_lower(cells.values), cells.codes)),
     "length": Function(("text",), _length),
     "contains": _search("match_substring"),

@@ -58,7 +58,8 @@ def read_values(grid: Grid, dataset: Dataset, text: Iterable[str]) -> Values:
     for name, (cells, _) in pending.items():
         if kind_of(columns[name]) == "number":
             odd = cells.filled.filter(pc.invert(matches(cells.filled, PLAIN)))
-            decorated |= {name: text for text in odd[:1].to_pylist()}
+            if len(odd):
+                decorated[name] = odd[0].as_py()
     return Values(frame_of({name: columns[name] for name in grid.columns}), habits, decorated)
 
 

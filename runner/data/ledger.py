@@ -25,7 +25,7 @@ class Entry:
     """Positions among the file's rows. For new rows, those that would have been dropped."""
     cells_changed: int = 0
     judged: frozenset[str] = frozenset()
-    """The file's columns whose values decided what was dropped or overwritten."""
+    """The file's columns whose values, as opposed to gaps, decided a drop or were overwritten."""
 
 
 @dataclass
@@ -78,8 +78,10 @@ class Ledger:
         if effect.renamed:
             self.frame = self.frame.rename(columns=effect.renamed)
             self.origins = {effect.renamed.get(n, n): made for n, made in self.origins.items()}
-        dropped = np.empty(0, np.intp) if effect.keep is None else self._keep(effect.keep)
-        judged = frozenset() if rule.computes else inputs
+        judged, dropped = frozenset() if rule.computes else inputs, np.empty(0, np.intp)
+        if effect.keep is not None:
+            judged = self.made_from(n for n in effect.inputs if self.frame[n][~effect.keep].count())
+            dropped = self._keep(effect.keep)
         self.entries.append(Entry(2 * self._rules + 1, str(rule), before, dropped, changed, judged))
         self._rules += 1
 

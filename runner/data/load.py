@@ -53,7 +53,9 @@ def open_sheet(
     cleaning.admit(limits)
     text = cleaning.text_columns([*dataset.text, *dataset.labels]) | set(dataset.text)
     hints = [*dataset.roles.values(), *text]
-    request = Request(dataset, limits, hints, lambda names: present(text, names))
+    # The readers know to keep an id as it is written, and have leaner ways to do so.
+    verbatim = text - set(dataset.labels)
+    request = Request(dataset, limits, hints, lambda names: present(verbatim, names))
     found = obtain(request, data_dir) if frame is None else from_frame(frame, FRAME, request)
     return Sheet.of(*found, dataset, lambda body: read_values(body, dataset, text))
 

@@ -134,7 +134,7 @@ def _sums_the_rest(frame: pd.DataFrame) -> bool:
             total = rest.sum()
             total = np.nansum(rest) if np.isnan(total) else total
         # A sum of one or two values is too easily a coincidence.
-        if abs(total - column[-1]) < 1e-6 * abs(total) and np.count_nonzero(rest) > 2:
+        if abs(total - column[-1]) < 1e-6 * abs(total) and (np.abs(rest) > 0).sum() > 2:
             sums += 1
     if sums == 1:
         return len(frame.columns) > 1 and frame.iloc[-1].count() == 1

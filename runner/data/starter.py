@@ -25,14 +25,15 @@ from runner.lazy import np, pd
 
 _USER = re.compile(r"(user|customer|reviewer|rater|member|reader|viewer|u(?=id))[ _-]?(id|name)?")
 _ITEM = re.compile(
-    r"(item|movie|film|product|book|song|track|joke|game|anime|business|i(?=id))[ _-]?(id)?|isbn|asin"
+    r"(item|movie|film|product|book|song|track|joke|game|anime|business|i(?=id))"
+    r"[ _-]?(id)?|isbn|asin"
 )
 _RATING = re.compile(r".*(rating|stars)|score|overall")
 _ENTITY = re.compile(r"subject|patient|participant|person|customer|user|student|household|player")
 _LEAST_GROUPS = 10
 _MANY_LEVELS = 200
 _SPLIT_REASONS = {
-    "time": "The rows are in order of {}, so each fold is tested on later rows than it learns from.",
+    "time": "The rows are in order of {}, so each fold is tested on rows after its training.",
     "group": "Values of {} repeat, so each one's rows are kept on one side of the split.",
 }
 

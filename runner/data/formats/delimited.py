@@ -1,19 +1,20 @@
-"""CSV and other delimited text, parsed by Arrow a block at a time on every core."""
+"""CSV and other delimited text, parsed a block at a time on every core."""
 
 from __future__ import annotations
 
 import re
-from array import array
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain, islice
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 from runner.arrays import Integers
-from runner.data.cells import NUMBER_GAPS, blank
-from runner.data.formats.dialect import Dialect, line_breaks, sniff
+from runner.data.cells import NUMBER_GAPS
+from runner.data.columns import present
+from runner.data.formats.blocks import ID, Parser, Part
+from runner.data.formats.dialect import Dialect, sniff
 from runner.data.formats.header import (
     SAMPLE_ROWS,
     Layout,
@@ -26,26 +27,29 @@ from runner.data.formats.text import Text
 from runner.data.grid import Grid, Request
 from runner.data.numerals import GROUPABLE, LONG_ID, PLAIN
 from runner.errors import InputError
-from runner.lazy import np, pa, pc
+from runner.lazy import np, pa
 from runner.parallel import in_threads
 
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|\Z)")
 _MOST_THREADS = 8
+KERNEL_BYTES = 250_000_000
+"""From this size, the kernel saves more time than loading numba takes."""
 
 
 def read_delimited(
-    opened: Callable[[], AbstractContextManager[IO[bytes]]], name: str, request: Request
+    opened: Callable[[], AbstractContextManager[IO[bytes]]], size: int, name: str, request: Request
 ) -> Grid:
+    """`size` is about how many bytes will come."""
     try:
         with opened() as stream:
-            return _read(stream, name, request)
+            return _read(stream, size, name, request)
     except pa.ArrowInvalid:
         # A column that began with plain numbers holds something else further down.
         with opened() as stream:
-            return _read(stream, name, replace(request, verbatim=lambda names: names))
+            return _read(stream, size, name, replace(request, verbatim=lambda names: names))
 
 
-def _read(stream: IO[bytes], name: str, request: Request) -> Grid:
+def _read(stream: IO[bytes], size: int, name: str, request: Request) -> Grid:
     dataset = request.dataset
     text = Text(stream, dataset.encoding, name)
     blocks = iter(text)
@@ -56,14 +60,19 @@ def _read(stream: IO[bytes], name: str, request: Request) -> Grid:
     dialect, records = sniff(head, dataset.skip + 1, request)
     layout = find_layout(records, request, name)
     names = column_names(headings(layout, _width(layout)), request, name)
-    numeric, proven = _plain_columns(layout, names, dialect, request)
+    numeric, ids, proven = _plain_columns(layout, names, dialect, request)
+    if size >= KERNEL_BYTES and len(numeric | ids) == len(names):
+        parser = Parser(dialect, names, numeric, ids, compiled=True)
+    else:
+        parser = Parser(dialect, names, numeric)
 
     start = layout.rows[0].line
     block = block[_after_lines(block, start - dataset.skip - 1) :]
     rest = list(islice(blocks, 1))
     threads = min(pa.cpu_count(), _MOST_THREADS) if rest else 1
-    parts = in_threads(_Parser(dialect, names, numeric), chain([block], rest, blocks), threads)
-    columns, lines, ragged = _joined(parts, names, numeric, start, name)
+    parts = in_threads(parser, chain([block], rest, blocks), threads)
+    room = int(1.25 * size * min(head.count(b"\n") / len(head), 0.5 / len(names))) if rest else 0
+    columns, lines, ragged = _joined(parts, parser, room, start, name)
     how = {
         "format": "text",
         "encoding": text.encoding,
@@ -100,124 +109,57 @@ def _width(layout: Layout) -> int:
 
 def _plain_columns(
     layout: Layout, names: Sequence[str], dialect: Dialect, request: Request
-) -> tuple[set[str], set[str]]:
-    """The columns that Arrow may read as floats, and the decimal mark that they prove."""
+) -> tuple[set[str], set[str], set[str]]:
+    """The columns of plain numbers, those of plain ids, and the decimal mark that is proven."""
     rows = [row.cells for row in layout.rows if len(row.cells) == len(names)]
     verbatim = set(request.verbatim(names))
     plain, groupable, long_id = (re.compile(p).fullmatch for p in (PLAIN, GROUPABLE, LONG_ID))
-    numeric, points = set(), False
+    labels = present(request.dataset.labels, names)
+    numeric, ids, points = set(), set(), False
     for name, cells in zip(names, zip(*rows, strict=True), strict=False):
         values = set(cells) - NUMBER_GAPS
         if any("," in value and value[-1].isdigit() and plain(value) for value in values):
-            return set(), set()
-        if values and name not in verbatim and all(map(plain, values)):
+            return set(), set(), set()
+        if not values or name in verbatim:
+            continue
+        if name in labels:
+            if all(re.fullmatch(ID, value) for value in values):
+                ids.add(name)
+        elif all(map(plain, values)):
             points = points or any("." in value and not groupable(value) for value in values)
             if not any(map(long_id, values)):
                 numeric.add(name)
     decimal = request.dataset.decimal
     if decimal == "," or (dialect.delimiter == ";" and not (points or decimal)):
-        return set(), set()
-    return numeric, {"."} if points else set()
+        return set(), set(), set()
+    return numeric, ids, {"."} if points else set()
 
 
-class _Part(NamedTuple):
-    table: pa.Table
-    lines: Integers
-    """Of each row, counted from 0 within the block."""
-    span: int
-    ragged: dict[int, list[str]]
-    runaway: int | None
+class _Growing:
+    """An array that is filled in place, so that no column is ever in memory twice.
 
+    Room that is never written to takes no memory, so it can be reserved generously.
+    """
 
-@dataclass(frozen=True)
-class _Parser:
-    dialect: Dialect
-    names: Sequence[str]
-    numeric: Collection[str]
+    def __init__(self, room: int, dtype: type) -> None:
+        self._array: Any = np.empty(room, dtype)
+        self.values = self._array[:0]
 
-    def __call__(self, block: bytes) -> _Part:
-        block = self.dialect.simplified(block)
-        table, misfits = self._parse(block, self.numeric)
-        # Every record, sound or not, by its position in the block.
-        count = len(table) + len(misfits)
-        sound = np.delete(np.arange(count), list(misfits))
-        spans = np.ones(count, np.int64)
-        runaway = None
-        if b'"' in block and line_breaks(block) + (block[-1] not in b"\r\n") > count:
-            runaway = self.dialect.runaway_quote(block)
-            for column in table.drop_columns(list(self.numeric)).columns:
-                spans[sound] += pc.count_substring_regex(column, "\r\n?|\n").to_numpy()
-            for position, text in misfits.items():
-                spans[position] += line_breaks(text.encode())
-        lines = np.cumsum(spans) - spans
-
-        empty = _blank_rows(table)
-        if len(empty) and self.numeric:
-            # As floats, a row of NA cannot be told from a blank one, and it counts as a row.
-            empty = _blank_rows(self._parse(block, ())[0])
-        fields = {
-            position: record.cells
-            for position, text in misfits.items()
-            for record in islice(self.dialect.records(text), 1)
-        }
-        if len(empty) or misfits:
-            source = np.full(count, -1)
-            source[sound] = np.arange(len(table))
-            kept = np.union1d(np.delete(sound, empty), list(fields)).astype(np.intp)
-            table, lines = table.take(pa.array(source[kept], mask=source[kept] < 0)), lines[kept]
-            fields = {int(np.searchsorted(kept, at)): cells for at, cells in fields.items()}
-        return _Part(table, lines, int(spans.sum()), fields, runaway)
-
-    def _parse(self, block: bytes, numeric: Collection[str]) -> tuple[pa.Table, dict[int, str]]:
-        from pyarrow import csv
-
-        misfits: dict[int, str] = {}
-
-        def set_aside(row: Any) -> str:
-            misfits[row.number - 1] = row.text
-            return "skip"
-
-        floats, text = pa.float64(), pa.large_string()
-        table = csv.read_csv(
-            pa.BufferReader(block or b"\n"),
-            # Arrow numbers the rows that it sets aside only when it works on one thread.
-            csv.ReadOptions(use_threads=False, block_size=len(block) + 2, column_names=self.names),
-            csv.ParseOptions(
-                delimiter=self.dialect.delimiter,
-                quote_char=self.dialect.quoted and '"',
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=set_aside,
-            ),
-            csv.ConvertOptions(
-                column_types={name: floats if name in numeric else text for name in self.names},
-                null_values=list(NUMBER_GAPS),
-                check_utf8=False,
-            ),
-        )
-        return table, misfits
-
-
-def _blank_rows(table: pa.Table) -> Integers:
-    rows = np.arange(len(table))
-    # Floats first: one with no gap settles it at no cost.
-    for column in sorted(table.columns, key=lambda c: (c.type != pa.float64(), c.null_count)):
-        if column.type == pa.float64():
-            rows = rows[np.isnan(column.to_numpy()[rows])] if column.null_count else rows[:0]
-        else:
-            rows = rows[blank(column.take(rows))]
-        if not len(rows):
-            break
-    return rows
+    def append(self, more: Any) -> None:
+        start, end = len(self.values), len(self.values) + len(more)
+        if end > len(self._array):
+            self._array = np.empty(2 * end, more.dtype)
+            self._array[:start] = self.values
+        self._array[start:end] = more
+        self.values = self._array[:end]
 
 
 def _joined(
-    parts: Iterator[_Part], names: Sequence[str], numeric: Collection[str], line: int, name: str
+    parts: Iterator[Part], parser: Parser, room: int, line: int, name: str
 ) -> tuple[dict[str, Any], Integers, dict[int, list[str]]]:
-    # An `array` grows in place, so no column of numbers is ever in memory twice.
-    numbers = {column: array("d") for column in numeric}
-    texts: dict[str, list[pa.Array]] = {column: [] for column in names if column not in numeric}
-    lines = array("I")
+    floats = {*parser.numeric, *parser.ids}
+    stores: list[Any] = [_Growing(room, float) if n in floats else [] for n in parser.names]
+    lines = _Growing(room, np.uint32)
     ragged: dict[int, list[str]] = {}
     for part in parts:
         if part.runaway is not None:
@@ -225,18 +167,15 @@ def _joined(
                 f"A quote that opens on line {line + part.runaway:,} of {name} is not closed, so "
                 'it swallows the rows below. Close it, or write a quote inside a field as "".'
             )
-        for column, values in zip(names, part.table.columns, strict=True):
-            if column in numbers:
-                numbers[column].frombytes(values.to_numpy().view(np.uint8).data)
-            else:
-                texts[column] += values.chunks
-        ragged |= {len(lines) + position: cells for position, cells in part.ragged.items()}
-        lines.frombytes((part.lines + line).astype(np.uintc).tobytes())
+        for store, values in zip(stores, part.columns, strict=True):
+            store.append(values)
+        ragged |= {len(lines.values) + at: cells for at, cells in part.ragged.items()}
+        lines.append((part.lines + line).astype(np.uint32))
         line += part.span
     columns = {
-        column: np.frombuffer(numbers[column])
-        if column in numbers
-        else pa.chunked_array(texts[column], pa.large_string())
-        for column in names
+        column: store.values
+        if column in floats
+        else pa.chunked_array([chunk for piece in store for chunk in piece.chunks], "large_string")
+        for column, store in zip(parser.names, stores, strict=True)
     }
-    return columns, np.frombuffer(lines, np.uintc), ragged
+    return columns, lines.values, ragged

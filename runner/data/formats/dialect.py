@@ -39,7 +39,7 @@ class Dialect:
             pieces = block.split(b'"')
             pieces[::2] = map(_squeezed, pieces[::2])
             return b'"'.join(pieces).strip(b" ")
-        if b'"' in block and re.search(re.escape(self._mark) + rb' +"', block):
+        if b'"' in block and re.search(rb"[\r\n" + re.escape(self._mark) + rb'] +"', b"\n" + block):
             return re.sub(self._field_start + rb" *(" + _QUOTED + rb'"?)', rb"\1", block)
         return block
 

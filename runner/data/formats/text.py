@@ -9,7 +9,8 @@ from typing import IO
 from runner.decoding import text_and_encoding
 from runner.errors import InputError
 
-BLOCK_BYTES = 1 << 22
+BLOCK_BYTES = 1 << 21
+_LONGEST_ROW = 1 << 26
 
 
 class Text:
@@ -20,23 +21,28 @@ class Text:
         self.encoding = encoding or "utf-8"
 
     def __iter__(self) -> Iterator[bytes]:
-        held: list[bytes] = []
-        quotes = 0
-        for chunk in self._chunks():
-            held.append(chunk)
-            # After an odd number of quotes, the line end may lie inside a field.
-            quotes += chunk.count(b'"') if b'"' in chunk else 0
-            if quotes % 2 == 0:
-                yield b"".join(held)
-                held = []
-        if held:
-            yield b"".join(held)
+        chunks = self._chunks()
+        block = next(chunks, b"")
+        for chunk in chunks:
+            # A final \r may be half of a line end.
+            end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
+            too_long = len(block) > _LONGEST_ROW
+            if too_long and not end:
+                raise InputError(f"{self._name} is not a table: it has a line of over 64 MB.")
+            # After an odd number of quotes the line end may lie inside a field, unless one of
+            # them is a stray, as it must be once the field is longer than any row.
+            if end and (too_long or b'"' not in block or block.count(b'"', 0, end) % 2 == 0):
+                yield block[:end]
+                block = block[end:]
+            block += chunk
+        if block:
+            yield block
 
     def _chunks(self) -> Iterator[bytes]:
-        for chunk in _whole_lines(self._stream):
+        for chunk in _pieces(self._stream):
             # ASCII is UTF-8 already, so a large file of numbers is never held in memory.
             if self._stated or not chunk.isascii():
-                yield from _whole_lines(io.BytesIO(self._decoded(chunk + self._stream.read())))
+                yield from _pieces(io.BytesIO(self._decoded(chunk + self._stream.read())))
             else:
                 yield chunk
 
@@ -52,6 +58,7 @@ class Text:
         return text.encode()
 
 
-def _whole_lines(stream: IO[bytes]) -> Iterator[bytes]:
-    while chunk := stream.read(BLOCK_BYTES):
-        yield chunk + stream.readline()
+def _pieces(stream: IO[bytes]) -> Iterator[bytes]:
+    # Most pieces then end with a line, and become blocks without being copied again.
+    while piece := stream.read(BLOCK_BYTES):
+        yield piece + stream.readline(BLOCK_BYTES)

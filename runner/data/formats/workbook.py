@@ -30,7 +30,9 @@ class _Sheet:
     """The rows that are not blank, with their numbers as the spreadsheet shows them."""
 
     def __init__(self, book: Any, name: str, request: Request) -> None:
-        rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+            skip_empty_area=False
+        )
         numbered = islice(enumerate(rows, 1), request.dataset.skip, None)
         self.name = name
         self.rows = {n: row for n, row in numbered if any(str(cell).strip() for cell in row)}

@@ -40,13 +40,13 @@ class Parse(Rule):
         changed = {}
         for name in scope.find(self.columns, frame):
             column = frame[name]
-            if kind_of(column) == self.kind:
-                changed[name] = masked(column.to_numpy(), self.missing)
-            else:
+            values = column.array
+            if kind_of(column) != self.kind:
                 cells = Cells.of(column, self.missing)
                 readings = self.readings(cells, scope.habits)
                 strict = self.unreadable == "error"
-                changed[name] = convert(column, cells, readings, scope, fix if strict else None)
+                values = convert(column, cells, readings, scope, fix if strict else None)
+            changed[name] = masked(np.asarray(values), self.missing)
         return Effect(changed)
 
     def readings(self, cells: Cells, habits: Habits) -> Readings:

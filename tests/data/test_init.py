@@ -1,0 +1,89 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+RANDOM = np.random.default_rng(0)
+BASE = pd.DataFrame({"x": RANDOM.normal(size=60), "y": RANDOM.normal(size=60)})
+
+
+@pytest.fixture
+def init(foldwise):
+    """Write an experiment, check that it runs as it stands, and give its settings."""
+
+    def call(source, *arguments):
+        if isinstance(source, pd.DataFrame):
+            source.to_csv("my data.csv", index=False)
+            source = "my data.csv"
+        result = foldwise("init", source, "-o", "studies/first.yaml", *arguments)
+        assert result.status == 0, result.err
+        result = foldwise("run", "studies/first.yaml", "output.report=false", "jobs=1")
+        assert result.status == 0, result.err
+        return yaml.safe_load(Path("studies/first.yaml").read_bytes())
+
+    return call
+
+
+def test_clean_data_needs_nothing(init):
+    settings = init(BASE, "--target", "Y")
+    assert settings["dataset"] == {"path": "../my data.csv", "target": "y"}
+    assert settings.keys() == {"question", "defaults", "dataset"}
+
+
+def test_names_that_yaml_would_misread(init):
+    names = ["no", "010", "a: b #c", "${x}", "[1]"]
+    frame = BASE.assign(**{name: [f"{n} kg" for n in range(60)] for name in names}, null=1)
+    settings = init(frame.rename(columns={"y": "1e3"}), "--target", "1e3")
+    assert len(settings["cleaning"]["rules"]) == len(names)
+    assert settings["features"]["drop"][-1] == "null"
+
+
+def test_identifiers_are_left_out_and_entities_are_grouped(init):
+    frame = BASE.assign(
+        n=range(60), name=[f"p{n}" for n in range(60)], patient_id=np.arange(60) // 3
+    )
+    settings = init(frame, "--target", "y")
+    assert settings["features"]["drop"] == ["n", "name"]
+    assert {"split": "group"} in settings["defaults"]
+    assert settings["split"] == {"column": "patient_id"}
+
+
+def test_rows_in_date_order_are_split_by_time(init):
+    settings = init(BASE.assign(day=pd.date_range("2020-01-01", periods=60)), "--target", "y")
+    assert {"split": "time"} in settings["defaults"]
+
+
+def test_a_guess_is_marked(init):
+    init(BASE.assign(day=[f"0{n % 9 + 1}/04/2020" for n in range(60)]), "--target", "y")
+    assert "CHECK: day_first is a guess" in Path("studies/first.yaml").read_text()
+
+
+def test_ratings_are_recognised(foldwise):
+    rows = (f"{user},{item},{user * item % 5}" for user in range(20) for item in range(10))
+    Path("r.csv").write_text("userId,movieId,rating\n" + "\n".join(rows))
+    assert foldwise("init", "r.csv").status == 0
+    dataset = yaml.safe_load(Path("r.yaml").read_bytes())["dataset"]
+    assert dataset == {"path": "r.csv", "target": "rating", "user": "userId", "item": "movieId"}
+    assert foldwise("show", "r.yaml").status == 0
+
+
+def test_nothing_is_overwritten_or_left_half_written(foldwise):
+    BASE.to_csv("d.csv", index=False)
+    assert "--target" in foldwise("init", "d.csv").err
+    assert foldwise("init", "d.csv", "--target", "z").status == 2
+    assert not Path("d.yaml").exists()
+    Path("d.yaml").write_text("mine")
+    assert foldwise("init", "d.csv", "--target", "y").status == 2
+    assert Path("d.yaml").read_text() == "mine"
+
+
+def test_the_play_store_file(init, shared):
+    settings = init(shared / "playstore" / "googleplaystore.csv", "--target", "Rating")
+    assert [rule["parse_number"] for rule in settings["cleaning"]["rules"]] == [
+        {"columns": ["Size"], "units": {"M": 10**6, "k": 10**3}, "missing": ["Varies with device"]},
+        {"columns": ["Installs"]},
+        {"columns": ["Price"]},
+    ]
+    assert settings["split"] == {"column": "App"}

@@ -1,0 +1,86 @@
+import math
+
+import pandas as pd
+import pytest
+
+from runner.errors import InputError
+
+TRAIN = """code,price,size,day,y
+A1,"1,200.5",2k,13/01/2020,1
+007,3,3M,14/01/2020,2
+B2,4,5k,15/01/2020,4
+"""
+RULES = """
+- rename: {columns: [price], to: [cost]}
+- parse_number: {columns: [size], units: {k: 1, M: 1000}}
+- derive: {column: ratio, expression: cost / size}
+- keep: y < 100
+- keep: cost < 5000
+- limit: {columns: [size], max_percentile: 50, action: clip}
+"""
+
+
+@pytest.fixture
+def read(load_for):
+    return load_for(TRAIN, RULES, target="y")
+
+
+def test_one_row_is_typed_like_the_training_data(read):
+    new = read('extra,DAY,size,price,code\nx,03/04/2020,9M,"9,000",007\n')
+    assert new.original.iloc[0].tolist() == ["x", "03/04/2020", "9M", "9,000", "007"]
+    assert new.frame.iloc[0].to_dict() == {
+        "code": "007",
+        "cost": 9000,
+        "size": 5,
+        "day": pd.Timestamp("2020-04-03"),
+        "ratio": 1,
+    }
+    assert list(new.notes) == ["cleaning would drop this row (keep: cost < 5000)"]
+
+
+def test_a_frame_may_hold_values_that_are_parsed_already(read):
+    frame = pd.DataFrame(
+        {"code": [7], "price": [6], "size": [1.5], "day": [pd.Timestamp(0)], "y": [None]}, ["a"]
+    )
+    new = read(frame)
+    assert (new.frame["code"][1], new.frame["ratio"][1], new.notes[1]) == ("7", 4, "")
+    assert new.original is frame
+
+
+def test_a_missing_column_is_named_as_the_file_has_it(read):
+    with pytest.raises(InputError, match=r"no column 'price'.* Did you mean 'prize'"):
+        read("code,prize,size,day\na,1,1k,2020-01-01\n")
+
+
+def test_bad_cells_and_rows_are_noted_and_none_is_dropped(read):
+    good = "a,1,1k,2020-01-01,tbd\n"
+    bad = "a,ask,1k,2020-01-01,\na,1,0,2020-01-01,\na,1\n"
+    new = read("code,price,size,day,y\n" + good * 2 + bad)
+    assert len(new.original) == len(new.frame) == 5
+    assert list(new.notes[:2]) == ["", ""]
+    assert "price is not a number" in new.notes[3] and math.isnan(new.frame["cost"][3])
+    assert "no finite value" in new.notes[4]
+    assert "wrong number of fields" in new.notes[5]
+    assert new.original.iloc[4, :2].tolist() == ["a", "1"]
+
+
+def test_a_column_that_is_mostly_unreadable_is_an_error(read):
+    with pytest.raises(InputError, match=r"'43831' in column 'day' on line 2 .* is not a date"):
+        read("code,price,size,day\na,1,1k,43831\n")
+
+
+def test_a_file_from_another_locale_does_not_inherit_the_decimal_mark(load_for):
+    read = load_for("x;y\n1,5;1\n2,5;2\n", target="y")
+    assert read("x;z\n1.234;a\n").frame["x"][1] == 1234
+    assert read("x,z\n1.234,a\n").frame["x"][1] == 1.234
+
+
+@pytest.mark.parametrize("new", ["notes\n9 5 6\n", "notes\n5 6\n", "b,a\n6,5\n"])
+def test_a_headerless_layout_is_reused(load_for, new):
+    read = load_for("notes\n1 2 3\n4 5 7\n", skip=1, columns=["y", "a", "b"], target="y")
+    assert read(new).frame[["a", "b"]].to_numpy().tolist() == [[5, 6]]
+
+
+def test_ids_are_labels(load_for):
+    read = load_for("u,i,r\n1,a,1\n2,b,2\n", user="u", item="i", target="r")
+    assert read(pd.DataFrame({"u": [1.0], "i": [7]})).frame.iloc[0].tolist() == ["1", "7"]
