@@ -195,13 +195,7 @@ def _optimistic(described: Output) -> Output:
     table = dict(described.tables["coefficients"])
     marks = np.where(np.isnan(table["p_value"]), "", "optimistic")
     notes = zip(table["note"].to_pylist(), marks.tolist(), strict=True)
-    table["note"] = pa.array(
-        [
-            note if untested else "; ".join(filter(None, [note, "optimistic"]))
-            for note, untested in notes
-        ],
-        "string",
-    )
+    table["note"] = pa.array(["; ".join(filter(None, both)) or None for both in notes], "string")
     message = (
         "The terms were chosen on the rows that then tested them, so the p-values, F and the "
         "coefficients' intervals are optimistic. Judge the model by its test score, and test a "

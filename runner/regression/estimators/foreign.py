@@ -63,11 +63,7 @@ class ForeignFit(EstimatorFit):
         from skops import io
 
         try:
-            return {
-                "kind": "skops",
-                "made_by": sklearn.__version__,
-                "file": io.dumps(self.estimator),
-            }
+            file = io.dumps(self.estimator)
         except Exception as error:  # The scores still stand, and `predict` says what happened.
             return {"kind": "unsaved", "reason": f"{type(error).__name__}: {error}"}
         return {"kind": "skops", "made_by": sklearn.__version__, "file": file}

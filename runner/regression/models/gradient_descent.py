@@ -39,8 +39,9 @@ class GradientDescent(RegressionModel):
     """The two inverse schedules divide the step by `1 + decay * epoch`, or by its root."""
     epochs: Count = 10_000
     """The most passes over the rows."""
-    tolerance: Positive = 1e-6
-    """Stop when the training R² is this close to that of the exact solution."""
+    tolerance: Positive | None = None
+    """Stop when the training R² is this close to that of the exact solution: by default 1e-10
+    for batch descent, and else 1e-5."""
 
     def fit(self, design: Design, context: Context) -> Fit:
         problem = standardised(design)
@@ -53,7 +54,8 @@ class GradientDescent(RegressionModel):
         start, least = problem.variance / 2, max(problem.variance - float(problem.c @ exact), 0) / 2
         b = np.zeros(len(exact))
         losses, distances, steps = [start], [np.linalg.norm(exact)], [np.nan]
-        goal, schedule = least + self.tolerance * start, self._steps(first, losses)
+        goal = least + (self.tolerance or (1e-10 if is_batch else 1e-5)) * start
+        schedule = self._steps(first, losses)
         while len(losses) <= self.epochs and losses[-1] > goal:
             step = next(schedule)
             with np.errstate(over="ignore", invalid="ignore"):
