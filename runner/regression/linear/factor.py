@@ -73,13 +73,13 @@ def _factorise(design: Design, intercept: bool) -> Factor:
         gram = moments.gram
         if not intercept:
             gram = gram + moments.total * np.outer(moments.means, moments.means)
-        factor = Factor(*_cholesky(gram), centre)
+        factor = Factor(*ordered_cholesky(gram), centre)
         if factor.condition <= _WORST_GRAM and _truly_dependent(design, factor, floors):
             return factor
     return Factor(*_echelon(_tall_qr(design, centre), floors, most), centre)
 
 
-def _cholesky(gram: Floats) -> tuple[Floats, Flags]:
+def ordered_cholesky(gram: Floats) -> tuple[Floats, Flags]:
     """Cholesky's method in the terms' own order, passing over each pivot that is nearly zero."""
     count = len(gram) - 1
     R, kept = np.zeros((count, count + 1)), np.zeros(count, dtype=bool)
