@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from runner.arrays import Flags, Integers
+from runner.conformal import ConformalInterval
 from runner.errors import InputError
 from runner.lazy import np, pd
 from runner.regression.designer import Designer, Encoded, in_target_units
@@ -15,7 +16,7 @@ from runner.regression.encoding import Encoder, LevelCoder, NumberCoder, fill_va
 from runner.regression.estimators.foreign import load_estimator
 from runner.regression.estimators.trees import Trees
 from runner.regression.features import FeatureColumns, Inputs, Levels
-from runner.regression.intervals import ConformalInterval, ExactInterval, restore_interval
+from runner.regression.intervals import ExactInterval, restore_interval
 from runner.regression.models.base import Fit, LinearFit
 from runner.regression.models.mean import ConstantFit
 from runner.results import State

@@ -9,6 +9,7 @@ from typing import ClassVar, Protocol
 
 from runner.arrays import Arrays, Floats, Rows
 from runner.config.limits import Limits
+from runner.conformal import ConformalInterval
 from runner.context import Context
 from runner.data.cleaned import Cleaned
 from runner.errors import listed
@@ -20,7 +21,6 @@ from runner.regression.design import Design, Matrix
 from runner.regression.designer import Designer, Encoded, in_target_units, on_fitted_scale
 from runner.regression.features import Features, Inputs
 from runner.regression.importances import importances, shuffled_errors
-from runner.regression.intervals import ConformalInterval
 from runner.regression.models.base import Fit, RegressionModel
 from runner.regression.saved import SavedRegression, encoding_state
 from runner.regression.selection.base import Selected, Selection
