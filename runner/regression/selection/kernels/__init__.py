@@ -1,0 +1,1 @@
+"""The compiled loops of the subset searches. Importing one loads numba."""
