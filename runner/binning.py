@@ -31,3 +31,10 @@ def round_edges(low: float, high: float, most: int) -> Floats:
     edges = np.array([float(f"{number * units}e{power}") for number in numbers])
     first = int(np.searchsorted(edges, low, "right")) - 1
     return edges[first : max(int(np.searchsorted(edges, high)), first + 1) + 1]
+
+
+def log_edges(high: float) -> Floats:
+    """0, 1, 2, 5, 10, 20 and so on up to `high`, for a long tail."""
+    powers = range(math.ceil(math.log10(max(high, 1))) + 1)
+    edges = np.array([0, *(float(f"{units}e{power}") for power in powers for units in (1, 2, 5))])
+    return edges[: max(int(np.searchsorted(edges, high)), 1) + 1]

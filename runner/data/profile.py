@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from runner.arrays import Floats, Rows
-from runner.binning import round_edges, spread_sample
+from runner.binning import log_edges, round_edges, spread_sample
 from runner.data.cleaned import Cleaned
 from runner.lazy import np, pa, pd
 from runner.results import Table
@@ -22,7 +22,7 @@ _SAMPLE_COLUMNS, _SAMPLE_ROWS, _SAMPLE_CELLS = 60, 1_000, 24_000
 
 _QUANTILES = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q95": 0.95}
 _COLUMN_FIELDS = {
-    **dict.fromkeys(("stage", "column", "role", "kind"), "string"),
+    **dict.fromkeys(("stage", "column", "role", "kind", "scale"), "string"),
     **dict.fromkeys(("table_columns", "rows", "gaps", "sampled_rows", "distinct"), "int64"),
     **dict.fromkeys(("mean", "min", *_QUANTILES, "max", "target_correlation"), "float64"),
 }
@@ -143,7 +143,10 @@ def _describe_numbers(everything: Floats, rows: Any) -> _Described:
         bins = {"low": (levels - 0.5).tolist(), "high": (levels + 0.5).tolist()}
         bins["level"] = [str(int(level)) for level in levels]
         return _Described(facts, bins | {"count": np.diff(firsts, append=len(values)).tolist()})
-    edges = round_edges(float(values[0]), float(values[-1]), _BINS)
+    low, high = float(values[0]), float(values[-1])
+    # Even bins would put nearly all of a long tail's values in the first.
+    facts["scale"] = "log" if low >= 0 and 100 * max(facts["median"], 1) < high < 1e15 else None
+    edges = log_edges(high) if facts["scale"] else round_edges(low, high, _BINS)
     counts = np.diff(np.searchsorted(values, edges[:-1]), append=len(values))
     parts = {"low": edges[:-1], "high": edges[1:], "count": counts}
     return _Described(facts, {name: part[counts > 0].tolist() for name, part in parts.items()})

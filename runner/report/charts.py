@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from runner.arrays import Floats
-from runner.binning import round_edges
+from runner.binning import log_edges, round_edges
 from runner.lazy import np
 from runner.report.source import SMALLEST_GROUP
 from runner.report.vega import (
@@ -38,20 +38,20 @@ class Cloud(NamedTuple):
 
 
 def cloud(x: Floats, y: Floats, axes: tuple[Spec, Spec], shows_rows: bool, **extra: Any) -> Cloud:
-    """A point per row, or counts on a grid if rows are many or withheld. `extra` is for hovering."""
+    """A point per row, with `extra` fields; or counts on a grid, if rows are many or withheld."""
     known = np.isfinite(x) & np.isfinite(y)
     x, y = x[known], y[known]
     if not len(x) or (shows_rows and len(x) <= MOST_POINTS):
         columns = {"x": x, "y": y} | {name: values[known] for name, values in extra.items()}
         return Cloud(layer(dots(len(x)), columns, x=axes[0], y=axes[1]), "")
     bins = int(np.clip(np.sqrt(len(x) / 2), 4, 60))
-    across, up = (round_edges(float(v.min()), float(v.max()), bins) for v in (x, y))
+    across, up = edges_along(x, axes[0], bins), edges_along(y, axes[1], bins)
     column, row = np.searchsorted(across[1:-1], x, "right"), np.searchsorted(up[1:-1], y, "right")
     counts = np.bincount(column * len(up) + row)
     cells = np.flatnonzero(counts >= (1 if shows_rows else SMALLEST_GROUP))
     column, row = np.divmod(cells, len(up))
     corners = {"x": across[column], "x2": across[column + 1], "y": up[row], "y2": up[row + 1]}
-    shade = amount("count", type="log", range=["#cfe3f1", "#003f66"])
+    shade = {"type": "log", "range": ["#c4ddee", "#003f66"]}
     grid = layer(
         {"type": "rect"},
         corners | {"count": counts[cells]},
@@ -59,10 +59,18 @@ def cloud(x: Floats, y: Floats, axes: tuple[Spec, Spec], shows_rows: bool, **ext
         y=axes[1],
         x2={"field": "x2"},
         y2={"field": "y2"},
-        color={"field": "count", "type": "quantitative", "scale": shade["scale"], "legend": None},
+        color=amount("count") | {"scale": shade, "legend": None},
     )
     note = f" The {len(x):,} rows are binned: darker cells hold more."
     return Cloud(grid, note + f" Cells of under {SMALLEST_GROUP} are withheld." * (not shows_rows))
+
+
+def edges_along(values: Floats, axis: Spec, most: int) -> Floats:
+    """Bins that look about even on an axis."""
+    low, high = float(values.min()), float(values.max())
+    return (
+        log_edges(high) if axis["scale"].get("type") == "symlog" else round_edges(low, high, most)
+    )
 
 
 def dots(count: int) -> Spec:
@@ -71,9 +79,9 @@ def dots(count: int) -> Spec:
     return {"type": "circle", "size": size, "opacity": opacity}
 
 
-def rule(channel: str, value: float, **mark: Any) -> Spec:
+def rule(channel: str, value: float) -> Spec:
     """A guide across the chart at one value of `x` or `y`."""
-    return layer({"type": "rule"} | GUIDE | mark, {channel: [value]}, **{channel: amount(channel)})
+    return layer({"type": "rule"} | GUIDE, {channel: [value]}, **{channel: amount(channel)})
 
 
 def diagonal(drawn: Spec) -> Spec:
@@ -94,20 +102,27 @@ def long_form(lines: Lines) -> dict[str, list[Any]]:
 
 
 def line_chart(
-    lines: Lines, x: Spec, y: Spec, *behind: Spec, colours: Sequence[str] = PALETTE
+    lines: Lines,
+    x: Spec,
+    y: Spec,
+    *behind: Spec,
+    colours: Sequence[str] = PALETTE,
+    labels: Sequence[str] = (),
+    interpolate: str = "linear",
 ) -> Spec:
-    """Lines that can be zoomed, hovered over and switched by the legend."""
+    """Lines that can be zoomed and switched by the legend. With `labels`, x counts through them."""
     columns, colour = long_form(lines), series(list(lines), colours)
+    tips = {"series": "", "x": x["title"], "y": y["title"]}
+    if labels:
+        ticks = {"values": list(range(len(labels))), "labelExpr": "labels[datum.value]"}
+        x, columns["label"] = x | {"axis": ticks}, [labels[at] for at in columns["x"]]
+        tips = {"label" if field == "x" else field: text for field, text in tips.items()}
     is_short = max(len(values) for values, _ in lines.values()) <= 40
     # A line as a whole has no one value to show, so points catch the pointer, seen or not.
-    points = {"type": "circle", "size": 36} if is_short else {"type": "circle", "fillOpacity": 0}
-    return chart(
-        *behind,
-        layer({"type": "line", "tooltip": None}, columns, x=x, y=y, color=colour),
-        layer(points, columns, x=x, y=y, color=colour),
-        tips={"series": "", "x": x["title"], "y": y["title"]},
-        zoom=True,
-    )
+    points = {"type": "circle", "size": 36, "opacity": 1, "fillOpacity": int(is_short)}
+    line = {"type": "line", "interpolate": interpolate, "tooltip": None}
+    drawn = (layer(mark, columns, x=x, y=y, color=colour) for mark in (line, points))
+    return chart(*behind, *drawn, tips=tips, zoom=True, labels=labels)
 
 
 def labelled(
@@ -151,19 +166,13 @@ def interval_chart(
     """A dot per label, on a line over its span if it has one."""
     columns = {"x": values, "low": [low for low, _ in spans], "high": [high for _, high in spans]}
     columns["colour"] = list(colours) or [BLUE] * len(labels)
-    x, paint = amount("x", title, padding=8), {"color": {"expr": "datum.colour"}}
+    x, paint = amount("x", title), {"color": {"expr": "datum.colour"}}
     line = {"type": "rule", "strokeWidth": 2, "strokeCap": "round"} | paint
-    ends = {"x": amount("low"), "x2": {"field": "high"}}
-    return labelled(
-        labels,
-        *behind,
-        per_label({"type": "circle", "size": 60, "opacity": 1} | paint, labels, columns, x=x),
-        per_label(line, labels, columns, **ends)
-        if any(low is not None for low, _ in spans)
-        else {},
-        tips={"x": title, "low": "From", "high": "To"},
-        letters=letters,
-    )
+    dot = per_label({"type": "circle", "size": 60, "opacity": 1} | paint, labels, columns, x=x)
+    span = per_label(line, labels, columns, x=amount("low"), x2={"field": "high"})
+    drawn = [dot, span] if any(low is not None for low, _ in spans) else [dot]
+    tips = {"x": title, "low": "From", "high": "To"}
+    return labelled(labels, *behind, *drawn, tips=tips, letters=letters)
 
 
 def two_errors(value: float, error: float | None) -> tuple[float | None, float | None]:
@@ -171,5 +180,5 @@ def two_errors(value: float, error: float | None) -> tuple[float | None, float |
 
 
 def first_of(total: int, what: str, most: int = MOST_LABELS) -> str:
-    """A sentence, with a leading space, if a chart leaves some of its lines out."""
+    """A sentence, with a leading space, if a chart leaves something out."""
     return f" Shown: {most:,} of {total:,} {what}." if total > most else ""

@@ -7,9 +7,11 @@ from typing import NamedTuple
 from runner.report.blocks import Block, Figure, Grid
 from runner.report.board import Board
 from runner.report.sections import (
+    columns,
     comparison,
-    data,
+    distributions,
     fit,
+    ledger,
     model,
     provenance,
     ratings,
@@ -20,7 +22,7 @@ from runner.report.sections import (
 from runner.report.sections.overview import Answer, answer
 from runner.report.source import Source
 
-_DATA = data.section, relations.section
+_DATA = ledger.section, columns.section, distributions.section, relations.section
 _RUN = *_DATA, fit.section, model.section, subsets.section, ratings.section, search.section
 
 

@@ -10,7 +10,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
 from runner.report.bundle import script_bundle
 from runner.report.outline import Outline, outline
-from runner.report.privacy import shown_findings, shown_summary
+from runner.report.privacy import shown_summary
+from runner.report.sections.overview import findings
 from runner.report.source import Source
 from runner.report.vega import THEME
 from runner.report.wording import shortened, shown, slug
@@ -27,7 +28,7 @@ def write_report(folder: Folder, rows: bool = True) -> Outline:
     page = _template().render(
         report=report,
         folder=folder,
-        findings=shown_findings(source),
+        findings=findings(source),
         summary=shown_summary(source),
         theme=THEME,
         style=(_PAGE / "report.css").read_text(encoding="utf-8"),

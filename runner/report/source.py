@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 from runner.lazy import pa
@@ -45,13 +45,21 @@ class Source:
         return self._tables[name]
 
     def records(self, name: str, **equal: Any) -> list[Record]:
-        """A small table's rows, or those that have the given values. None if it is not stored."""
+        """A small table's rows, or those that have the given values. Empty if it is not stored."""
         rows = self.table(name).to_pylist() if self.has(name) else []
         return [row for row in rows if all(row[key] == value for key, value in equal.items())]
 
     def arrays(self, name: str, *columns: str) -> list[Any]:
         """Columns of a table that may be long."""
         return [self.table(name)[column].to_numpy() for column in columns]
+
+    def common(self, name: str) -> list[Record]:
+        """The rows of a table of groups whose `count` is large enough to show."""
+        return [row for row in self.records(name) if row["count"] >= self.smallest_group]
+
+    def cleaned_columns(self) -> dict[str, Record]:
+        """The facts on each column after cleaning, by name."""
+        return {c["column"]: c for c in self.records("columns") if c["stage"] != "before"}
 
     def scores(self, predictor: str = "model", part: str = "test") -> dict[str, Record]:
         """The defined lines of metrics.csv, by metric."""
@@ -66,6 +74,11 @@ class Source:
 
 def pluck(records: Iterable[Record], name: str) -> list[Any]:
     return [record[name] for record in records]
+
+
+def fields(records: Sequence[Record], **names: str) -> dict[str, list[Any]]:
+    """Columns for a chart: `x="alpha"` puts the records' alphas in the field x."""
+    return {field: pluck(records, name) for field, name in names.items()}
 
 
 def grouped(records: Iterable[Record], name: str) -> dict[Any, list[Record]]:

@@ -36,6 +36,7 @@ THEME: Spec = {
     | {"titleFontWeight": 400, "titlePadding": 7, "gridColor": "#edf0f3"}
     | {"domainColor": PALE, "tickColor": PALE, "tickSize": 4},
     "axisQuantitative": {"labelExpr": _TICK, "labelSeparation": 8},
+    "axisXQuantitative": {"tickCount": {"expr": "ceil(width / 90) + 1"}},
     "legend": _TEXT | {"labelFontSize": 12, "orient": "top", "offset": 8, "columnPadding": 14},
     "title": {"anchor": "start", "fontSize": 12, "subtitleColor": "#4b5866"},
     "mark": {"color": BLUE},
@@ -50,7 +51,10 @@ def chart(
     zoom: bool = False,
     labels: Sequence[str] = (),
 ) -> Spec:
-    """Layers on shared axes. `tips` names the fields that hovering shows; `labels` is for `places`."""
+    """Layers on shared axes. `tips` names the fields that hovering shows.
+
+    An axis from `places` looks its text up in `labels`.
+    """
     drawn = [dict(one) for one in layers if one]
     # Guides alone, which have no tooltips, make no chart.
     if not any(one["mark"]["tooltip"] for one in drawn):
@@ -90,14 +94,19 @@ def layer(mark: Spec, columns: Mapping[str, Any], **encoding: Any) -> Spec:
 
 
 def amount(field: str, title: str | None = None, whole: bool = False, **scale: Any) -> Spec:
-    """A numeric axis. Layers after the first need no title."""
-    encoding: Spec = {"field": field, "type": "quantitative", "scale": {"zero": False} | scale}
-    if scale.get("type") == "log":
-        del encoding["scale"]["zero"]
-        encoding["axis"] = {"tickCount": 5}
-    if whole:
-        encoding["axis"] = {"tickMinStep": 1}
-    return encoding | ({"title": shortened(title, 48)} if title else {})
+    """A numeric axis, just wider than the data unless it starts at `zero`.
+
+    Of several layers on one axis, one with a title and a scale is enough.
+    """
+    encoding: Spec = {"field": field, "type": "quantitative"}
+    if title is None:
+        return encoding
+    axis: Spec = {"tickMinStep": 1, "labelExpr": f"datum.value % 1 ? '' : {_TICK}"} if whole else {}
+    if scale.get("type") == "symlog":
+        axis = {"values": [0, *(10**power for power in range(1, 16))], "labelOverlap": "greedy"}
+    if not scale.get("zero"):
+        scale = {"nice": False, "padding": 8} | scale | ({} if "type" in scale else {"zero": False})
+    return encoding | {"title": shortened(title, 56), "scale": scale, "axis": axis}
 
 
 def places(field: str, count: int, **axis: Any) -> Spec:

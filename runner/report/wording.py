@@ -26,7 +26,9 @@ def shown(value: Any) -> str:
         return "yes" if value else "no"
     if not isinstance(value, int | float):
         return str(value)
-    if isinstance(value, int) or 999.95 <= abs(value) < 1e12:
+    if isinstance(value, int):
+        return f"{value:,}"
+    if 999.95 <= abs(value) < 1e12:  # Four digits take no comma, since they may be a year.
         return f"{value:,.0f}" if abs(value) >= 9_999.5 else f"{value:.0f}"
     short = f"{value + 0.0:.4g}"
     return short if float(short) == value else f"{value:#.4g}"

@@ -32,7 +32,7 @@ async function draw(chart) {
   chart.classList.add("drawn");
 }
 
-// One chart at a time and the nearest first, so that the page answers while it is drawn.
+// A few charts at a time and the nearest first, so that the page answers while it is drawn.
 let working = false;
 async function drawAll() {
   if (working) return;
@@ -40,7 +40,8 @@ async function drawAll() {
   const distance = (chart) => Math.abs(chart.getBoundingClientRect().top);
   try {
     for (let todo; (todo = charts.filter(isStale)).length; ) {
-      await draw(todo.reduce((a, b) => (distance(b) < distance(a) ? b : a)));
+      todo.sort((a, b) => distance(a) - distance(b));
+      await Promise.all(todo.slice(0, 3).map(draw));
       await new Promise((resume) => setTimeout(resume));
     }
   } finally {

@@ -2,16 +2,26 @@
 
 from __future__ import annotations
 
+from runner.arrays import Floats
 from runner.lazy import np
 from runner.report.blocks import Blocks, Figure, Grid, Section
 from runner.report.board import Board
-from runner.report.charts import diagonal, first_of, labelled, line_chart, long_form, rule
+from runner.report.charts import (
+    diagonal,
+    dots,
+    first_of,
+    labelled,
+    line_chart,
+    long_form,
+    per_label,
+    rule,
+)
 from runner.report.privacy import shown_errors
 from runner.report.sections.fit import has_scorable_folds, rows_in_order
 from runner.report.sections.model import loss_curves
 from runner.report.sections.search import against_settings, trial_history
 from runner.report.sections.subsets import paths_over_cloud
-from runner.report.source import SMALLEST_GROUP, Source, pluck
+from runner.report.source import SMALLEST_GROUP, Source, fields, pluck
 from runner.report.vega import GREY, ORANGE, PALETTE, amount, chart, layer, places, series
 from runner.report.wording import METRIC_NAMES
 
@@ -33,16 +43,13 @@ def table(source: Source) -> Blocks:
     ]
     status = ["status"] * (len(board.complete) < len(board.rows))
     shown = ["rank", "run", *status, *board.keys, *scores]
-    records = [
-        {
-            METRIC_NAMES.get(name, name.replace("tied_with_best", "tied")): row[name]
-            for name in shown
-        }
-        for row in shown_errors(source, board.rows)
-    ]
+    headings = METRIC_NAMES | {"tied_with_best": "tied"}
+    rows = shown_errors(source, board.rows)
+    records = [{headings.get(name, name): row[name] for name in shown} for row in rows]
     reading = (
-        f"Ranked by test {board.metric_name}, with the settings that differ. Shaded runs are tied: a "
-        "paired test cannot tell them from the best. Click a heading to sort."
+        f"Ranked by test {board.metric_name}, with the settings that differ. Shaded runs are tied: "
+        "allowing for the number of runs, a paired test cannot tell them from the best. Click a "
+        "heading to sort."
     )
     yield Grid.of("All runs", reading, records, mark="tied")
     keys = [key for key in board.keys if key != "seed"]
@@ -67,7 +74,8 @@ def metrics(source: Source) -> Blocks:
     runs = _leaders(source) or _having(source, "metrics")
     part = "test" if board.ranked else "train"
     scores = {label: run.scores(part=part) for label, run in runs.items()}
-    scores |= {"baseline": run.scores("baseline", part) for run in list(runs.values())[:1]}
+    for run in list(runs.values())[:1]:
+        scores["baseline"] = run.scores("baseline", part)
     records = [
         {"run": label} | {name: own.get(m, {}).get("value") for m, name in METRIC_NAMES.items()}
         for label, own in scores.items()
@@ -84,45 +92,30 @@ def paired_differences(source: Source) -> Blocks:
     if len(leaders) < 2 or not has_scorable_folds(best := next(iter(leaders.values()))):
         return
 
-    def by_fold(run: Source) -> list[float]:
-        return pluck(
-            run.records("folds", predictor="model", part="test", metric=board.metric), "value"
-        )
+    def by_fold(run: Source) -> Floats:
+        scores = run.records("folds", predictor="model", part="test", metric=board.metric)
+        return np.array(pluck(scores, "value"), float)
 
     folds = best.table("predictions").select(["row", "fold"])
     gaps = {
-        label: np.array(by_fold(run), float) - np.array(by_fold(best), float)
+        label: by_fold(run) - by_fold(best)
         for label, run in list(leaders.items())[1:]
         if run.table("predictions").select(["row", "fold"]).equals(folds)
     }
     cells = [
-        (at, label, n + 1, gap)
+        {"at": at, "label": label, "fold": fold, "x": gap}
         for at, (label, own) in enumerate(gaps.items())
-        for n, gap in enumerate(own.tolist())
+        for fold, gap in enumerate(own.tolist(), start=1)
     ]
-    if cells:
-        columns = dict(zip(("at", "label", "fold", "x"), zip(*cells, strict=True), strict=True))
-        title = f"{board.metric_name} minus the best run's"
-        axes = {"x": amount("x", title, padding=10), "y": places("at", len(gaps))}
-        means = {
-            "at": range(len(gaps)),
-            "label": list(gaps),
-            "x": [g.mean() for g in gaps.values()],
-        }
-        spec = labelled(
-            list(gaps),
-            rule("x", 0),
-            layer({"type": "circle", "size": 50, "opacity": 0.6}, columns, **axes),
-            layer(
-                {"type": "tick", "thickness": 2.5, "size": 18, "color": ORANGE, "opacity": 1},
-                means,
-                **axes,
-            ),
-            tips={"fold": "Fold", "x": "Difference"},
-            letters=32,
-        )
-        reading = "A dot is one fold, and the bar their mean. With dots on both sides of zero, the order is in doubt."
-        yield Figure("Paired differences by fold", reading, spec, "full")
+    labels, x = list(gaps), amount("x", f"{board.metric_name} minus the best run's")
+    columns = fields(cells, at="at", label="label", fold="fold", x="x")
+    points = layer(dots(len(cells)), columns, x=x, y=places("at", len(labels)))
+    tick = {"type": "tick", "thickness": 2.5, "size": 18, "color": ORANGE, "opacity": 1}
+    means = per_label(tick, labels, {"x": [own.mean() for own in gaps.values()]}, x=x)
+    tips = {"fold": "Fold", "x": "Difference"}
+    spec = labelled(labels, rule("x", 0), points, means, tips=tips, letters=32)
+    reading = "A dot is a fold, and the bar their mean. Dots on both sides of zero leave doubt."
+    yield Figure("Paired differences by fold", reading, spec, "full")
 
 
 @side_by_side.part("leaderboard")
@@ -181,21 +174,13 @@ def _single_rows(leaders: dict[str, Source], best: Source) -> Blocks:
     yield Figure("Actual against predicted", reading, spec, "full")
     if best.manifest["task"] == "regression":
         lines = {"Actual": (rows, actual)} | {label: (rows, v) for label, v in predicted.items()}
-        axes = amount("x", "Row", whole=True, nice=False), amount("y", best.target)
+        axes = amount("x", "Row", whole=True), amount("y", best.target)
         spec = line_chart(lines, *axes, colours=[GREY, *PALETTE])
-        yield Figure(
-            "Actual and predicted in row order",
-            f"Zoom in to see where the runs disagree.{note}",
-            spec,
-            "full",
-        )
+        reading = f"Zoom in to see where the runs disagree.{note}"
+        yield Figure("Actual and predicted in row order", reading, spec, "full")
     cells = list(zip(*(v.tolist() for v in (rows, actual, *predicted.values())), strict=True))
-    yield Grid(
-        "Predictions",
-        f"Each run's prediction for the same rows.{note}",
-        ["row", "actual", *predicted],
-        cells,
-    )
+    reading = f"Each run's prediction for the same rows.{note}"
+    yield Grid("Predictions", reading, ["row", "actual", *predicted], cells)
 
 
 def _calibration(leaders: dict[str, Source], target: str) -> Figure:
@@ -205,7 +190,7 @@ def _calibration(leaders: dict[str, Source], target: str) -> Figure:
         count = max(1, min(20, len(np.unique(rows)) // SMALLEST_GROUP))
         groups = np.array_split(np.argsort(predicted, kind="stable"), count)
         lines[label] = [predicted[g].mean() for g in groups], [actual[g].mean() for g in groups]
-    spec = line_chart(lines, amount("x", f"Predicted {target}"), amount("y", f"Actual {target}"))
-    spec["layer"].append(diagonal(spec["layer"][0]))
-    reading = "Each point is the mean of a group of rows with like predictions. Closer to the dashed line is better."
+    axes = amount("x", f"Predicted {target}"), amount("y", f"Actual {target}")
+    spec = line_chart(lines, *axes, diagonal(layer({}, long_form(lines))))
+    reading = "A point is the mean of rows with like predictions. The dashed line is the ideal."
     return Figure("Actual against predicted", reading, spec, "full")

@@ -7,9 +7,9 @@ from statistics import NormalDist
 from runner.binning import spread_sample
 from runner.lazy import np
 from runner.report.blocks import Blocks, Figure, Grid, Section
-from runner.report.charts import cloud, diagonal, dots, line_chart, rule
+from runner.report.charts import cloud, diagonal, dots, first_of, line_chart, rule
 from runner.report.source import SMALLEST_GROUP, Source, grouped, pluck
-from runner.report.vega import BLUE, GREY, INK, PALETTE, amount, chart, layer
+from runner.report.vega import BLUE, GREY, INK, ORANGE, PALETTE, Spec, amount, chart, layer
 from runner.report.wording import METRIC_NAMES
 
 section = Section("Fit")
@@ -60,7 +60,7 @@ def per_fold(run: Source) -> Blocks:
         if found := run.records("folds", predictor=predictor, part=part, metric="rmse"):
             lines[name] = pluck(found, "fold"), pluck(found, "value")
     colours = [{"Test": BLUE, "Train": PALETTE[4], "Baseline": GREY}[name] for name in lines]
-    axes = amount("x", "Fold", whole=True, nice=False, padding=12), amount("y", "RMSE")
+    axes = amount("x", "Fold", whole=True), amount("y", "RMSE")
     reading = (
         "The model should beat the baseline in every fold. Test far above train means overfitting."
     )
@@ -127,14 +127,16 @@ def normality(run: Source) -> Blocks:
 @section.part("influence")
 def influence(run: Source) -> Blocks:
     rows, x, y, cook = run.arrays("influence", "row", "leverage", "studentised", "cooks_distance")
-    axes = amount("x", "Leverage", zero=True), amount("y", "Studentised residual")
+    axes = amount("x", "Leverage", padding=16), amount("y", "Studentised residual", padding=20)
     points, note = cloud(x, y, axes, run.shows_rows, row=rows, cook=cook)
-    named: list[dict[str, object]] = []
+    if len(rows) < sum(pluck(run.records("fit", statistic="rows"), "value")):
+        note = f" These are the most influential rows and a sample of the rest.{note}"
+    named: list[Spec] = []
     if run.shows_rows:
         top = np.argsort(-np.nan_to_num(cook), kind="stable")[:3]
         columns = {"x": x[top], "y": y[top], "row": rows[top], "cook": cook[top]}
-        ring = {"type": "point", "size": 70, "color": PALETTE[1]}
-        text = {"type": "text", "align": "right", "dx": -8, "color": INK, "fontSize": 10}
+        ring = {"type": "point", "size": 70, "color": ORANGE}
+        text = {"type": "text", "dy": -11, "color": INK, "fontSize": 10}
         at = {"x": axes[0], "y": axes[1]}
         named = [layer(ring, columns, **at), layer(text, columns, **at, text={"field": "row"})]
         note = f" The rows with the largest Cook's distance are numbered.{note}"
@@ -149,13 +151,13 @@ def influence(run: Source) -> Blocks:
     yield Figure("Influence", reading, chart(points, rule("y", 0), *named, tips=tips, zoom=True))
 
 
-def rows_in_order(run: Source, most: int = _ROWS_IN_ORDER) -> tuple[list[int], str]:
-    """Positions in predictions.csv of a sample of the test rows, and a sentence if it is not all."""
+def rows_in_order(run: Source) -> tuple[list[int], str]:
+    """Where in predictions.csv a sample of the test rows lies, and a sentence on the sample."""
     [rows] = run.arrays("predictions", "row")
     # With repeats, the rows start over.
     count = int(np.argmax(np.append(np.diff(rows) <= 0, True))) + 1
-    note = f" Shown: a sample of {most:,} of the {count:,} test rows." * (count > most)
-    return spread_sample(count, most).tolist(), note
+    note = first_of(count, "test rows, sampled evenly", _ROWS_IN_ORDER)
+    return spread_sample(count, _ROWS_IN_ORDER).tolist(), note
 
 
 @section.part("predictions")
@@ -166,14 +168,15 @@ def single_rows(run: Source) -> Blocks:
     if run.manifest["task"] == "regression":
         at, note = rows_in_order(run)
         lines = {"Actual": (rows[at], actual[at]), "Predicted": (rows[at], predicted[at])}
-        axes = amount("x", "Row", whole=True, nice=False), amount("y", run.target)
+        axes = amount("x", "Row", whole=True), amount("y", run.target)
         reading = (
             f"A stretch where the lines part shows a drift or a group that the model misses.{note}"
         )
         spec = line_chart(lines, *axes, colours=[GREY, BLUE])
         yield Figure("Actual and predicted in row order", reading, spec, "full")
     misses = np.abs(actual - predicted)
-    large = np.flatnonzero(misses >= np.partition(misses, -min(_WORST, len(rows)))[-_WORST:][0])
+    cut = max(len(rows) - _WORST, 0)
+    large = np.flatnonzero(misses >= np.partition(misses, cut)[cut])
     worst = large[np.argsort(-misses[large], kind="stable")[:_WORST]]
     records = [
         {name: value for name, value in record.items() if name not in ("baseline", "cluster")}

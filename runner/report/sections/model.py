@@ -2,17 +2,30 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+from runner.errors import counted
 from runner.lazy import np
 from runner.report.blocks import Blocks, Figure, Grid, Section
-from runner.report.charts import MOST_LABELS, first_of, interval_chart, line_chart, rule, two_errors
+from runner.report.charts import (
+    GUIDE,
+    MOST_LABELS,
+    first_of,
+    interval_chart,
+    line_chart,
+    rule,
+    two_errors,
+)
 from runner.report.privacy import shown_terms
-from runner.report.source import Source, grouped, pluck
-from runner.report.vega import BLUE, GREY, ORANGE, PALE, amount, chart, layer, scale_for
+from runner.report.source import Record, Source, fields, grouped, pluck
+from runner.report.vega import BLUE, GREY, PALE, Spec, amount, chart, layer, scale_for
 from runner.report.wording import shortened
 
 section = Section("Model")
 
 _STATISTICS = {
+    "df_model": "Model degrees of freedom",
+    "df_residual": "Residual degrees of freedom",
     "r2": "R²",
     "adj_r2": "Adjusted R²",
     "r2_uncentred": "Uncentred R²",
@@ -23,34 +36,47 @@ _STATISTICS = {
     "sst": "Total sum of squares",
     "ssr": "Regression sum of squares",
     "sse": "Residual sum of squares",
+    "durbin_watson": "Durbin-Watson",
+    "jarque_bera": "Jarque-Bera",
+    "jarque_bera_p_value": "Jarque-Bera p-value",
+    "breusch_pagan": "Breusch-Pagan",
+    "breusch_pagan_p_value": "Breusch-Pagan p-value",
 }
-_NAMED_PATHS = 7
+_NAMED_PATHS = 6
 _EPOCHS = 200
+
+
+@section.part("coefficients")
+def effects(run: Source) -> Blocks:
+    terms = [term for term in shown_terms(run, "coefficients") if term["standardised"]]
+    top = sorted(terms, key=lambda term: -abs(term["standardised"]))[:MOST_LABELS]
+    spans = [_standardised_interval(term) for term in top]
+    colours = [GREY if low is not None and low <= 0 <= high else BLUE for low, high in spans]
+    is_log = run.setting("features.target_transform") != "none"
+    title = f"Change in {'log ' * is_log}{shortened(run.target, 24)}"
+    labels, values = pluck(top, "term"), pluck(top, "standardised")
+    spec = interval_chart(labels, values, spans, title, rule("x", 0), colours=colours)
+    reading = "The effect of one standard deviation of each term, so that terms can be compared."
+    if any(low is not None for low, _ in spans):
+        reading += " Lines are 95% intervals, grey if they include zero."
+    reading += first_of(len(terms), "non-zero terms")
+    yield Figure("Standardised coefficients", reading, spec, "full")
+
+
+def _standardised_interval(term: Record) -> tuple[Any, Any]:
+    if term["lower"] is None:
+        return None, None
+    deviation = term["standardised"] / term["estimate"]
+    return term["lower"] * deviation, term["upper"] * deviation
 
 
 @section.part("coefficients")
 def coefficients(run: Source) -> Blocks:
     records = shown_terms(run, "coefficients")
-    hidden = len(run.table("coefficients")) - len(records)
-    note = f" {hidden:,} terms of rare levels are withheld." * bool(hidden)
-    terms = [r for r in records if r["term"] != "intercept" and r["estimate"]]
-    has_tests = any(term.get("t") is not None for term in terms)
-    terms.sort(key=lambda term: -abs(term.get("t") or 0 if has_tests else term["estimate"]))
-    if top := terms[:MOST_LABELS]:
-        spans = [(term.get("lower"), term.get("upper")) for term in top]
-        colours = [GREY if None not in span and span[0] <= 0 <= span[1] else BLUE for span in spans]
-        title = f"Change in {'log ' * (run.setting('features.target_transform') != 'none')}{run.target} per unit"
-        spec = interval_chart(
-            pluck(top, "term"), pluck(top, "estimate"), spans, title, rule("x", 0), colours=colours
-        )
-        reading = (
-            "Lines are 95% intervals, grey if they include zero, with the clearest effect first."
-            if has_tests
-            else "The largest come first."
-        )
-        reading += f" Each term has its own units.{first_of(len(terms), 'non-zero terms')}"
-        yield Figure("Coefficient estimates", reading, spec, "full")
-    yield Grid.of("Coefficients", f"The saved model, in the columns' own units.{note}", records)
+    reading = "The saved model, in the columns' own units."
+    if hidden := len(run.table("coefficients")) - len(records):
+        reading += f" Withheld: {counted(hidden, 'term')} whose level may be rare."
+    yield Grid.of("Coefficients", reading, records)
 
 
 @section.part("fit")
@@ -76,7 +102,7 @@ def importances(run: Source) -> Blocks:
     top = records[:MOST_LABELS]
     spans = [two_errors(line["importance"], line["std_error"]) for line in top]
     spec = interval_chart(
-        pluck(top, "feature"), pluck(top, "importance"), spans, "Importance", rule("x", 0)
+        pluck(top, "feature"), pluck(top, "importance"), spans, "Rise in RMSE", rule("x", 0)
     )
     reading = (
         "How much the test error grows when a feature is shuffled, with two standard errors either "
@@ -85,58 +111,55 @@ def importances(run: Source) -> Blocks:
     yield Figure("Permutation importances", reading, spec, "full")
 
 
+def _alpha_axis(run: Source) -> tuple[Spec, Spec]:
+    """The axis of a penalty path, and a guide at the chosen alpha."""
+    x, chosen = amount("x", "alpha", type="log"), run.records("path", chosen=True)
+    return x, layer({"type": "rule"} | GUIDE, fields(chosen, x="alpha"), x=x)
+
+
 @section.part("path")
-def penalty(run: Source) -> Blocks:
+def penalty_error(run: Source) -> Blocks:
     path = [step for step in run.records("path") if step["rmse"] is not None and step["alpha"] > 0]
-    columns = {"x": pluck(path, "alpha"), "y": pluck(path, "rmse"), "terms": pluck(path, "nonzero")}
+    columns = fields(path, x="alpha", y="rmse", terms="nonzero")
     columns["low"] = [step["rmse"] - (step["std_error"] or 0) for step in path]
     columns["high"] = [step["rmse"] + (step["std_error"] or 0) for step in path]
-    x, y = amount("x", "alpha", type="log", nice=False), amount("y", "Inner RMSE")
-    chosen = [
-        rule("x", s["alpha"], color=ORANGE) | {"encoding": {"x": x}} for s in path if s["chosen"]
-    ]
-    band = {"type": "area", "color": BLUE, "opacity": 0.12, "tooltip": None}
+    (x, chosen), y = _alpha_axis(run), amount("y", "Inner RMSE")
+    band = {"type": "area", "opacity": 0.12, "tooltip": None}
     spec = chart(
-        layer(band, columns, x=x, y=y | {"field": "low"}, y2={"field": "high"}),
-        layer({"type": "line", "tooltip": None}, columns, x=x, y=y),
         layer({"type": "circle", "size": 14}, columns, x=x, y=y),
-        *chosen,
+        layer({"type": "line", "tooltip": None}, columns, x=x, y=y),
+        layer(band, columns, x=x, y=amount("low"), y2={"field": "high"}),
+        chosen,
         tips={"x": "alpha", "y": "Inner RMSE", "terms": "Non-zero terms"},
         zoom=True,
     )
-    reading = "Error inside the training rows, with one standard error. The dashed line is the chosen alpha."
+    reading = "Error on the inner folds, ± one standard error. The dashed line is the chosen alpha."
     yield Figure("Error along the penalty path", reading, spec)
 
-    terms = grouped((r for r in shown_terms(run, "path_coefficients") if r["alpha"] > 0), "term")
-    terms.pop("intercept", None)
-    order = sorted(
-        terms, key=lambda term: -max(abs(v or 0) for v in pluck(terms[term], "estimate"))
+
+@section.part("path", "path_coefficients")
+def penalty_coefficients(run: Source) -> Blocks:
+    steps = (step for step in shown_terms(run, "path_coefficients") if step["alpha"] > 0)
+    paths = list(grouped(steps, "term").values())
+    if not paths:
+        return
+    paths.sort(key=lambda path: -sum(map(abs, pluck(path, "standardised"))))
+    lines = {
+        f"{number}. {shortened(path[0]['term'], 16)}": (
+            pluck(path, "alpha"),
+            pluck(path, "standardised"),
+        )
+        for number, path in enumerate(paths[:_NAMED_PATHS], start=1)
+    }
+    (x, chosen), y = _alpha_axis(run), amount("y", "Standardised coefficient")
+    rest = [s | {"line": n} for n, path in enumerate(paths[_NAMED_PATHS:MOST_LABELS]) for s in path]
+    faint = {"type": "line", "color": PALE, "strokeWidth": 1, "tooltip": None}
+    columns = fields(rest, x="alpha", y="standardised", line="line")
+    spec = line_chart(
+        lines, x, y, layer(faint, columns, x=x, y=y, detail={"field": "line"}), chosen
     )
-    if order:
-        lines = {
-            f"{number}. {shortened(term, 16)}": (
-                pluck(terms[term], "alpha"),
-                pluck(terms[term], "estimate"),
-            )
-            for number, term in enumerate(order[:_NAMED_PATHS], start=1)
-        }
-        rest = [r for term in order[_NAMED_PATHS:MOST_LABELS] for r in terms[term]]
-        y = amount("y", "Coefficient")
-        others = layer(
-            {"type": "line", "color": PALE, "strokeWidth": 1, "tooltip": None},
-            {
-                "x": pluck(rest, "alpha"),
-                "y": pluck(rest, "estimate"),
-                "line": [order.index(r["term"]) for r in rest],
-            },
-            x=x,
-            y=y,
-            detail={"field": "line"},
-        )
-        reading = f"A stronger penalty, to the right, shrinks the terms to zero.{first_of(len(order), 'terms')}"
-        yield Figure(
-            "Coefficients along the penalty path", reading, line_chart(lines, x, y, others, *chosen)
-        )
+    reading = "A stronger penalty, to the right, shrinks the terms to zero. The largest are drawn."
+    yield Figure("Coefficients along the penalty path", reading, spec)
 
 
 @section.part("losses")
@@ -145,25 +168,24 @@ def losses(run: Source) -> Blocks:
 
 
 def loss_curves(runs: dict[str, Source]) -> Blocks:
-    for column, title, name, reading in (
-        ("loss", "Loss by epoch", "Training loss", "The curve should fall and then flatten."),
-        (
-            "distance",
-            "Distance from the exact solution",
-            "Distance",
-            "A level floor is the noise of the steps.",
-        ),
-    ):
-        lines, is_thinned = {}, False
-        for label, run in runs.items():
-            epochs, values = run.arrays("losses", "epoch", column)
-            # Early epochs change the most, so they are kept most densely.
-            at = np.unique(np.geomspace(1, len(epochs), _EPOCHS).round().astype(int) - 1)
-            at = np.arange(len(epochs)) if len(epochs) <= _EPOCHS else at
-            is_thinned |= len(at) < len(epochs)
-            if len(at := at[np.isfinite(values[at])]):
-                lines[label] = epochs[at], values[at]
-        if lines:
-            y = amount("y", name, **scale_for([v for _, values in lines.values() for v in values]))
-            spec = line_chart(lines, amount("x", "Epoch", whole=True, nice=False), y)
-            yield Figure(title, reading + " Later epochs are sampled." * is_thinned, spec)
+    if runs:
+        note = " Later epochs are sampled." * any(
+            len(r.table("losses")) > _EPOCHS for r in runs.values()
+        )
+        reading = f"The curve should fall and then flatten.{note}"
+        yield Figure("Loss by epoch", reading, _by_epoch(runs, "loss", "Training loss"))
+        reading = f"How far the slopes are from least squares. A floor is the steps' noise.{note}"
+        spec = _by_epoch(runs, "distance", "Distance")
+        yield Figure("Distance from the exact solution", reading, spec)
+
+
+def _by_epoch(runs: dict[str, Source], column: str, title: str) -> Spec:
+    lines = {}
+    for label, run in runs.items():
+        epochs, values = run.arrays("losses", "epoch", column)
+        at = np.arange(len(epochs))
+        if len(at) > _EPOCHS:  # Early epochs change the most, so they are kept most densely.
+            at = np.unique(np.geomspace(1, len(at), _EPOCHS).round().astype(int) - 1)
+        lines[label] = epochs[at], values[at]
+    y = amount("y", title, **scale_for([value for _, own in lines.values() for value in own]))
+    return line_chart(lines, amount("x", "Epoch", whole=True), y)

@@ -8,7 +8,8 @@ from runner.errors import counted
 from runner.report.blocks import Figure
 from runner.report.board import Board
 from runner.report.charts import interval_chart, two_errors
-from runner.report.source import Source, pluck
+from runner.report.privacy import shown_findings
+from runner.report.source import Record, Source, pluck
 from runner.report.vega import BLUE, GREY, ORANGE
 from runner.report.wording import METRIC_NAMES, percent, shown, with_error
 
@@ -26,6 +27,15 @@ def answer(source: Source) -> Answer:
     if source.has("leaderboard"):
         return _of_board(Board(source))
     return _of_run(source) if source.folder.kind == "run" else _of_data(source)
+
+
+def findings(source: Source) -> list[Record]:
+    """A leaderboard's own, then those of its first run, since a leak there taints them all."""
+    found = [one | {"run": None} for one in shown_findings(source)]
+    if source.has("leaderboard"):
+        for row in Board(source).complete[:1]:
+            found += [one | {"run": row["run"]} for one in shown_findings(source.run(row["run"]))]
+    return found
 
 
 def _of_run(run: Source) -> Answer:
@@ -57,7 +67,10 @@ def _of_run(run: Source) -> Answer:
         "Test RMSE",
         colours=[BLUE, GREY],
     )
-    reading = "Lower is better. A ± is one standard error; these lines span two either way."
+    reading = (
+        "Lower is better. A ± is one standard error, and these lines span two either way. Both "
+        "scores come from the same rows, so a real gain can still leave the lines overlapping."
+    )
     return Answer(sentence, tiles | {"Rows": rows}, Figure("Test score", reading, spec, "full"))
 
 
@@ -91,15 +104,14 @@ def _of_board(board: Board) -> Answer:
     errors = [board.run(row).scores()[board.metric]["std_error"] for row in leaders]
     values = list(map(board.score, leaders))
     score = with_error(values[0], errors[0])
-    groups = len(set(pluck(board.rows, "group")) - {None}) if "group" in best else 1
-    scope = f"In the first of {groups} groups of comparable runs," if groups > 1 else "Overall,"
+    scope = "Among the first group of comparable runs, the" if "group" in best else "The"
     baseline = board.run(best).scores("baseline")[board.metric]["value"]
     sentence = (
-        f"{scope} the best is {board.description(best)}, with a test {board.metric_name} of {score} "
+        f"{scope} best is {board.description(best)}, with a test {board.metric_name} of {score} "
         f"against the baseline's {shown(baseline)}."
     )
     if tied:
-        sentence += f" {counted(tied, 'other')} of {len(others):,} cannot be told apart from it."
+        sentence += f" The test cannot tell it from {counted(tied, 'other')}."
     elif others:
         sentence += " It is reliably ahead of the rest."
     colours = [ORANGE if row["tied_with_best"] else BLUE for row in leaders]
@@ -110,13 +122,13 @@ def _of_board(board: Board) -> Answer:
         "paired test that can separate runs whose lines overlap."
     )
     spec = interval_chart(labels, values, spans, title, colours=colours, letters=32)
-    tiles = {f"Best {title[0].lower()}{title[1:]}": score, "Baseline": shown(baseline)} | tiles
+    tiles = {f"Best test {board.metric_name}": score, "Baseline": shown(baseline)} | tiles
     figure = Figure("The leaders", reading, spec, "full")
     return Answer(sentence, tiles | {"Tied with the best": shown(tied)}, figure)
 
 
 def _of_data(source: Source) -> Answer:
-    columns = [column for column in source.records("columns") if column["stage"] != "before"]
+    columns = list(source.cleaned_columns().values())
     rows, width, kinds = columns[0]["rows"], columns[0]["table_columns"], pluck(columns, "kind")
     gappy = sum(column["gaps"] > 0 for column in columns)
     among = f"Of the first {len(columns):,}" if width > len(columns) else "Of these"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 from runner.report.blocks import Blocks, Figure, Grid, Section
 from runner.report.charts import bar_chart, first_of, line_chart
 from runner.report.source import Source, grouped, pluck
@@ -15,15 +17,15 @@ _LABELS = 20
 
 @section.part("rating_counts")
 def distribution(run: Source) -> Blocks:
-    counts = [line for line in run.records("rating_counts") if line["count"] >= run.smallest_group]
+    counts = run.common("rating_counts")
     ratings = pluck(counts, "rating")
-    half = 0.45 * min((b - a for a, b in zip(ratings, ratings[1:], strict=False)), default=1)
+    half = 0.45 * min((b - a for a, b in pairwise(ratings)), default=1)
     columns = {"rating": ratings, "y": pluck(counts, "count")}
     columns |= {"x": [r - half for r in ratings], "x2": [r + half for r in ratings]}
     bars = layer(
         {"type": "rect"},
         columns,
-        x=amount("x", run.target, nice=False),
+        x=amount("x", run.target),
         x2={"field": "x2"},
         y=amount("y", "Ratings", zero=True),
         y2={"datum": 0},
@@ -42,7 +44,7 @@ def long_tails(run: Source) -> Blocks:
             for side, own in sides.items()
         }
         axes = (
-            amount("x", "Rank, most ratings first", type="log", nice=False),
+            amount("x", "Rank, most ratings first", type="log"),
             amount("y", "Ratings", type="log"),
         )
         reading = "Both axes are logarithmic. Little is known of the users and items on the right."
@@ -51,8 +53,7 @@ def long_tails(run: Source) -> Blocks:
 
 @section.part("labels")
 def labels(run: Source) -> Blocks:
-    common = [line for line in run.records("labels") if line["count"] >= run.smallest_group]
-    for kind, own in grouped(common, "kind").items():
+    for kind, own in grouped(run.common("labels"), "kind").items():
         top = sorted(own, key=lambda line: -line["count"])[:_LABELS]
         names = [
             f"{line['label']} ({line['mean_rating']:.1f})"
@@ -68,8 +69,7 @@ def labels(run: Source) -> Blocks:
 
 @section.part("support_errors")
 def support(run: Source) -> Blocks:
-    common = [line for line in run.records("support_errors") if line["count"] >= run.smallest_group]
-    for side, bands in grouped(common, "side").items():
+    for side, bands in grouped(run.common("support_errors"), "side").items():
         labels = [
             f"{b['low']:,}" + f"\N{EN DASH}{b['high']:,}" * (b["high"] != b["low"]) for b in bands
         ]
@@ -78,18 +78,15 @@ def support(run: Source) -> Blocks:
             "Model": (at, pluck(bands, "rmse")),
             "Baseline": (at, pluck(bands, "baseline_rmse")),
         }
-        x = amount("x", f"Training ratings of the {side}", nice=False, padding=14)
-        x["axis"] = {"values": at, "labelExpr": "labels[datum.value]", "labelOverlap": True}
-        spec = line_chart(lines, x, amount("y", "Test RMSE"), colours=[BLUE, GREY])
-        spec["params"][0]["value"] = labels
-        del spec["usermeta"]["tips"]["x"]
+        axes = amount("x", f"Training ratings of the {side}", padding=16), amount("y", "Test RMSE")
+        spec = line_chart(lines, *axes, colours=[BLUE, GREY], labels=labels)
         reading = f"The gap between the lines is what the model gains from knowing the {side}."
         yield Figure(f"Error by what is known of the {side}", reading, spec)
 
 
 @section.part("sources")
 def sources(run: Source) -> Blocks:
-    lines = [line for line in run.records("sources") if line["count"] >= run.smallest_group]
+    lines = run.common("sources")
     names = [f"{line['source']} ({percent(line['share'])})" for line in lines]
     reading = "Where each test prediction came from. A model falls back when it lacks neighbours."
     yield Figure("Error by source", reading, bar_chart(names, pluck(lines, "rmse"), "Test RMSE"))
@@ -102,7 +99,7 @@ def ranking(run: Source) -> Blocks:
         {"metric": metric} | {line["predictor"]: line["value"] for line in lines}
         for metric, lines in grouped(run.records("ranking"), "metric").items()
     ]
-    reading = "How good each user's top list is, beside a list of the most popular items. Higher is better."
+    reading = "Each user's top list, beside a list of the most popular items. Higher is better."
     yield Grid.of("Ranking metrics", reading, records)
 
 

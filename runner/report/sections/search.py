@@ -9,13 +9,14 @@ from runner.report.blocks import Blocks, Figure, Grid, Panel, Section
 from runner.report.board import brief
 from runner.report.charts import MOST_LABELS, dots, first_of, labelled, line_chart
 from runner.report.privacy import shown_errors
-from runner.report.source import Record, Source, grouped, pluck
-from runner.report.vega import BLUE, ORANGE, PALETTE, Spec, amount, chart, layer, places, scale_for
+from runner.report.source import Record, Source, fields, grouped, pluck
+from runner.report.vega import BLUE, GREY, ORANGE, Spec, amount, chart, layer, places, scale_for
 from runner.report.wording import shortened, shown
 
 section = Section("Search")
 
 _POINTS = 1_000
+_MOST_LINES = 12
 
 
 @section.part("trials")
@@ -34,7 +35,7 @@ def trials(run: Source) -> Blocks:
 
 @section.part("fold_settings")
 def fold_settings(run: Source) -> Blocks:
-    reading = "The search is rerun in each outer fold. Choices that jump about matter little, or need more rows."
+    reading = "The search is rerun in each outer fold. Choices that jump about matter little."
     records = [
         {key: _as_number(value) for key, value in r.items()} for r in run.records("fold_settings")
     ]
@@ -59,11 +60,10 @@ def trial_history(runs: dict[str, Source]) -> Figure:
         lines[label] = [scored[at]["trial"] for at in turns], [best[at] for at in turns]
         points += scored
     kept = [points[at] for at in spread_sample(len(points), _POINTS)]
-    x, y = amount("x", "Trial", whole=True, nice=False, padding=8), amount("y", "Inner RMSE")
-    columns = {"x": pluck(kept, "trial"), "y": pluck(kept, "rmse")}
-    behind = layer(dots(len(kept)) | {"color": PALETTE[-1]}, columns, x=x, y=y)
-    spec = line_chart(lines, x, y, behind)
-    spec["layer"][1]["mark"]["interpolate"] = "step-after"
+    x, y = amount("x", "Trial", whole=True), amount("y", "Inner RMSE")
+    columns = fields(kept, x="trial", y="rmse")
+    behind = layer(dots(len(kept)) | {"color": GREY}, columns, x=x, y=y)
+    spec = line_chart(lines, x, y, behind, interpolate="step-after")
     reading = "Grey points are trials. If the best so far is still falling at the end, allow more."
     return Figure("Trial history", reading + first_of(len(points), "trials", _POINTS), spec, "full")
 
@@ -105,24 +105,16 @@ def _along_number(
     records: list[Record], key: str, others: list[str], score: str, title: str
 ) -> Spec:
     kept, values = _sampled(records), pluck(records, key)
-    x = amount(
-        "x", key, all(type(v) is int for v in values), nice=False, padding=10, **scale_for(values)
-    )
+    x = amount("x", key, all(type(v) is int for v in values), **scale_for(values))
     y = amount("y", title, **scale_for(pluck(records, score)))
     # Runs that share every other setting are joined, unless that would make a tangle.
     families = grouped((r | {"family": brief(r, others)} for r in kept), "family")
-    joined = [(n, r) for n, own in enumerate(families.values()) for r in own if len(families) <= 12]
-    traces = {
-        "x": [r[key] for _, r in joined],
-        "y": [r[score] for _, r in joined],
-        "line": [n for n, _ in joined],
-    }
+    joined = [r | {"line": n} for n, own in enumerate(families.values()) for r in own]
+    traces = fields(joined if len(families) <= _MOST_LINES else [], x=key, y=score, line="line")
     mark = {"type": "line", "color": BLUE, "opacity": 0.45, "strokeWidth": 1.2, "tooltip": None}
     return chart(
         layer(mark, traces, x=x, y=y, detail={"field": "line"}),
-        *_scattered(
-            kept, {"x": pluck(kept, key), "y": pluck(kept, score)}, [key, *others], x=x, y=y
-        ),
+        *_scattered(kept, fields(kept, x=key, y=score), [key, *others], x=x, y=y),
         tips={"label": "", "y": title},
         height=200,
         zoom=True,
@@ -135,6 +127,6 @@ def _along_labels(
     values = list(dict.fromkeys(pluck(records, key)))[:MOST_LABELS]
     kept = _sampled([record for record in records if record[key] in values])
     columns = {"at": [values.index(record[key]) for record in kept], "x": pluck(kept, score)}
-    x = amount("x", title, padding=10, **scale_for(pluck(records, score)))
+    x = amount("x", title, **scale_for(pluck(records, score)))
     points = _scattered(kept, columns, [key, *others], x=x, y=places("at", len(values)))
     return labelled(list(map(shown, values)), *points, tips={"x": title}, letters=20)

@@ -37,7 +37,7 @@ def _score_name(run: Source) -> str:
 
 
 def _axes(run: Source) -> dict[str, Spec]:
-    x = amount("x", "Features in the subset", whole=True, nice=False, padding=10)
+    x = amount("x", "Features in the subset", whole=True)
     return {"x": x, "y": amount("y", _score_name(run))}
 
 
@@ -174,7 +174,7 @@ def paths_over_cloud(exhaustive: Source, greedy: dict[str, Source]) -> Figure:
     behind, note = _cloud(exhaustive)
     lines = {"Best of each size": _frontier(exhaustive)} | {k: _path(v) for k, v in greedy.items()}
     spec = _traced(exhaustive, lines, behind, exhaustive, *greedy.values())
-    reading = f"Where a path leaves the blue line, it missed a better subset. Rings are the choices.{note}"
+    reading = f"Off the blue line, a path has missed a better subset. Rings are the choices.{note}"
     return Figure("Greedy against exhaustive search", reading, spec, "full")
 
 
@@ -189,8 +189,8 @@ def highlighted(run: Source) -> Blocks:
     points = layer(dots(len(subsets)) | {"opacity": 0.6}, columns, **_axes(run), color=colour)
     side = "slice(datum.held, feature, feature + 1) === '1' ? 'With the feature' : 'Without it'"
     points["transform"].append({"calculate": side, "as": "series"})
-    spec = chart(points, tips=_tips(run), height=300, zoom=True)
     labels = [shortened(name) for name in names]
+    spec = chart(points, tips=_tips(run), height=300, zoom=True, labels=labels)
     menu = {
         "input": "select",
         "name": "Feature ",
@@ -199,7 +199,6 @@ def highlighted(run: Source) -> Blocks:
     }
     spec["params"].append({"name": "feature", "value": 0, "bind": menu})
     spec["title"] = {"text": {"expr": "labels[feature]"}}
-    spec["params"][0]["value"] = labels
     reading = (
         f"Pick a feature. If it matters, the subsets that hold it lie apart from the rest.{note}"
     )
@@ -232,7 +231,9 @@ def stability(run: Source) -> Blocks:
         spec = bar_chart(
             labels, shares, "Share of outer folds", chosen, labelExpr="format(datum.value, '.0%')"
         )
-        reading = "How often the search chose each feature when rerun on a fold. Orange ones are in the saved model."
+        reading = (
+            "How often each was chosen in the outer folds. Orange ones are in the saved model."
+        )
         yield Figure("Stability across folds", reading + first_of(len(lines), "features"), spec)
 
 

@@ -1,0 +1,77 @@
+"""Each column's type, gaps and typical values, before and after cleaning."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime, timedelta
+
+from runner.report.blocks import Blocks, Grid, Section
+from runner.report.charts import first_of
+from runner.report.privacy import shown_bins, shown_columns
+from runner.report.source import Record, Source, grouped
+from runner.report.wording import percent, shortened
+
+section = Section("Data")
+
+_QUARTILES = {"q25": "25%", "q75": "75%"}
+_TITLES = {"number": "Numeric columns", "date": "Date columns", "text": "Text columns"}
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_LEVELS = 4
+
+
+def profiled_columns(source: Source) -> list[Record]:
+    """The facts on each column at each stage, with its `bins`."""
+    bins = grouped(shown_bins(source), "column")
+    return [
+        facts | {"bins": [b for b in bins.get(facts["column"], ()) if b["stage"] == facts["stage"]]}
+        for facts in shown_columns(source)
+    ]
+
+
+def scope(source: Source) -> str:
+    """Sentences, with a leading space, on what the profile leaves out."""
+    cleaned = list(source.cleaned_columns().values())
+    text = first_of(cleaned[0]["table_columns"], "columns", len(cleaned))
+    if rows := max(facts["sampled_rows"] or 0 for facts in source.records("columns")):
+        text += f" All but gaps and extremes describe a sample of {rows:,} rows."
+    return text
+
+
+@section.part("columns")
+def tables(source: Source) -> Blocks:
+    columns = profiled_columns(source)
+    is_cleaned = any(facts["stage"] != "both" for facts in columns)
+    reading = "Each column before and after cleaning." if is_cleaned else "Each column as read."
+    for kind, title in _TITLES.items():
+        records = [
+            {
+                "column": facts["column"],
+                "role": facts["role"],
+                "cleaning": facts["stage"].replace("both", "unchanged") if is_cleaned else None,
+                "gaps": facts["gaps"],
+                "distinct": facts["distinct"],
+                **_typical(facts),
+            }
+            for facts in columns
+            if facts["kind"] == kind
+        ]
+        yield Grid.of(title, reading + scope(source), records, mark="role")
+
+
+def _typical(facts: Record) -> Record:
+    if facts["kind"] == "text":
+        rows = facts["sampled_rows"] or facts["rows"]
+        levels = [
+            f"{shortened(level['level'] or '', 30)} ({percent(level['count'] / rows)})"
+            for level in facts["bins"][:_LEVELS]
+            if level["count"] > 1
+        ]
+        return {"commonest levels": " · ".join(levels)}
+    names = "mean", "min", "q25", "median", "q75", "max"
+    figures = {_QUARTILES.get(name, name): facts[name] for name in names}
+    return figures if facts["kind"] == "number" else {k: _day(v) for k, v in figures.items()}
+
+
+def _day(milliseconds: float | None) -> str | None:
+    if milliseconds is None:
+        return None
+    return (_EPOCH + timedelta(milliseconds=milliseconds)).date().isoformat()

@@ -1,0 +1,112 @@
+"""Each column's histogram and box plot, or its commonest levels."""
+
+from __future__ import annotations
+
+import math
+
+from runner.errors import counted
+from runner.report.blocks import Blocks, Figure, Panel, Section
+from runner.report.charts import labelled, per_label
+from runner.report.sections.columns import profiled_columns, scope
+from runner.report.source import Record, Source, fields, grouped, pluck
+from runner.report.vega import BLUE, GREY, Spec, amount, chart, layer
+from runner.report.wording import shortened
+
+section = Section("Data")
+
+_BOX = {"q05": "5%", "q25": "25%", "median": "Median", "q75": "75%", "q95": "95%"}
+_COLOURS = {"before": GREY, "after": BLUE, "both": BLUE}
+_PAINT = {"color": {"expr": "datum.colour"}}
+_LEVELS = 8
+
+
+@section.part("columns", "distributions")
+def distributions(source: Source) -> Blocks:
+    shaped = [facts for facts in profiled_columns(source) if _has_shape(facts)]
+    groups = [group for stages in grouped(shaped, "column").values() for group in _shared(stages)]
+    # The target first, then numbers, whose shapes say the most.
+    groups.sort(key=lambda group: (group[-1]["role"] != "target", group[-1]["kind"] == "text"))
+    reading = "Over a histogram, the box spans the middle half, and its whiskers the middle 90%."
+    if "before" in pluck(shaped, "stage"):
+        reading += " Grey is before cleaning, and blue after."
+    yield Figure("Distributions", reading + scope(source), list(map(_panel, groups)), "gallery")
+
+
+def _has_shape(facts: Record) -> bool:
+    return bool(facts["bins"]) and (facts["kind"] != "text" or facts["bins"][0]["count"] > 1)
+
+
+def _shared(stages: list[Record]) -> list[list[Record]]:
+    """Both stages share a chart, unless cleaning changed the column's type or its bins."""
+    before, after = stages[0], stages[-1]
+    is_alike = all(before[key] == after[key] for key in ("kind", "scale", "sampled_rows"))
+    if is_alike and before["kind"] != "text" and not before["scale"]:
+        widths = (facts["bins"][0]["high"] - facts["bins"][0]["low"] for facts in (before, after))
+        is_alike = math.isclose(*widths, rel_tol=1e-3)
+    return [stages] if is_alike else [[before], [after]]
+
+
+def _panel(stages: list[Record]) -> Panel:
+    last = stages[-1]
+    is_text = last["kind"] == "text"
+    notes = [
+        counted(last["distinct"], "level") * is_text,
+        "log scale" * bool(last["scale"]),
+        counted(last["gaps"], "gap") * bool(last["gaps"]),
+        f"{last['stage']} cleaning" * (len(stages) == 1 and last["stage"] != "both"),
+    ]
+    spec = _level_bars(stages) if is_text else _histogram(stages)
+    return Panel(spec, last["column"], ", ".join(filter(None, notes)))
+
+
+def _axis(facts: Record) -> Spec:
+    name = shortened(facts["column"], 32)
+    if facts["kind"] == "date":
+        scale, axis = {"type": "utc"}, {"tickCount": 4}
+        return {"field": "low", "type": "temporal", "title": name, "scale": scale, "axis": axis}
+    if facts["scale"]:
+        return amount("low", name, type="symlog", padding=0)
+    return amount("low", name, whole=facts["bins"][0]["level"] is not None, padding=0)
+
+
+def _histogram(stages: list[Record]) -> Spec:
+    bins, x = [one for facts in stages for one in facts["bins"]], _axis(stages[0])
+    counts = fields(bins, low="low", high="high", count="count")
+    bars = layer(
+        {"type": "rect", "stroke": "white", "strokeWidth": 0.5} | _PAINT,
+        counts | {"colour": [_COLOURS[one["stage"]] for one in bins]},
+        x=x,
+        x2={"field": "high"},
+        y=amount("count", "Rows", whole=True, zero=True),
+        y2={"datum": 0},
+    )
+    boxes = {field: pluck(stages, field) for field in _BOX}
+    boxes["colour"] = [_COLOURS[facts["stage"]] for facts in stages]
+    boxes["up"] = [-25, -12][-len(stages) :]
+
+    def box(mark: Spec, start: str, end: str, half: float) -> Spec:
+        """Part of the box plots, which are placed in pixels above the histogram."""
+        y, y2 = ({"value": {"expr": f"datum.up + {offset}"}} for offset in (-half, half))
+        ends = {"x": x | {"field": start}, "x2": {"field": end}}
+        return layer({"type": "rect"} | _PAINT | mark, boxes, **ends, y=y, y2=y2)
+
+    spec = chart(
+        bars,
+        box({}, "q05", "q95", 0.5),
+        box({"fillOpacity": 0.45}, "q25", "q75", 5),
+        box({"type": "rule", "strokeWidth": 2}, "median", "median", 5),
+        tips={"low": "From", "high": "To", "count": "Rows", **_BOX},
+        height=110,
+    )
+    spec["usermeta"]["dates"] = ["low", "high", *_BOX] if stages[0]["kind"] == "date" else []
+    return spec
+
+
+def _level_bars(stages: list[Record]) -> Spec:
+    labels = [one["level"] or "" for one in stages[-1]["bins"][:_LEVELS]]
+    x, layers = amount("x", "Rows", whole=True, zero=True), []
+    for facts in stages:
+        counts = {one["level"]: one["count"] for one in facts["bins"]}
+        mark = {"type": "bar", "height": {"band": 0.8}, "color": _COLOURS[facts["stage"]]}
+        layers.append(per_label(mark, labels, {"x": list(map(counts.get, labels))}, x=x))
+    return labelled(labels, *layers, tips={"x": "Rows"}, letters=18)
