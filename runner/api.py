@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
+from runner.errors import InputError
 from runner.lazy import pd
 from runner.store.folder import Folder
 
 if TYPE_CHECKING:
     from runner.execution.reproduce import Reproduction
+    from runner.ratings.recommender import Recommender
 
 Overrides = Sequence[str] | Mapping[str, Any] | None
 """`["model=ridge"]` as on the command line, or `{"model": "ridge"}`."""
@@ -27,6 +30,30 @@ class Run(Folder):
         from runner.execution.predict import predict
 
         return predict(self, data if isinstance(data, pd.DataFrame) else Path(data), level, trust)
+
+    def recommend(self, user: object, n: int = 10, min_ratings: int | None = None) -> pd.DataFrame:
+        """The user's best unrated items, among those with at least `min_ratings` ratings."""
+        return self._recommender.recommend(user, n, min_ratings, os.cpu_count() or 1)
+
+    def similar(self, item: object, n: int = 10) -> pd.DataFrame:
+        """The nearest neighbours of an item, which is named by its id or its title."""
+        return self._recommender.similar(item, n)
+
+    def explain(self, user: object, item: object) -> pd.DataFrame:
+        """The parts of one predicted rating. Their `contribution`s add up to it."""
+        return self._recommender.explain(user, item)
+
+    @cached_property
+    def _recommender(self) -> Recommender:
+        from runner.execution.predict import saved_model
+
+        self.require("run")
+        if (task := self.manifest["task"]) != "ratings":
+            raise InputError(
+                f"{self.path} holds a {task} run, and this needs a ratings run: one with "
+                "dataset.user and dataset.item."
+            )
+        return cast("Recommender", saved_model(self, trust=False))
 
     def __getattr__(self, name: str) -> pd.DataFrame:
         if "manifest" in vars(self) and name in self.table_names:

@@ -18,7 +18,7 @@ from runner.version import __version__
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
-_COMMAND_MODULES = ("run", "init", "listing", "stored", "predict", "report")
+_COMMAND_MODULES = ("run", "init", "listing", "stored", "predict", "ratings", "report")
 
 
 def parser() -> argparse.ArgumentParser:

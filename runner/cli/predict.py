@@ -36,7 +36,7 @@ def _predict(args: argparse.Namespace) -> int:
     run, source = api.load(args.folder), Path(args.file).expanduser()
     output = Path(args.output).expanduser() if args.output else None
     if output:
-        _check_output(output, source, run)
+        check_output(output, run, source)
     table = run.predict(source, level=args.level, trust=args.trust)
     if output is None:
         sys.stdout.write(to_csv(table).content.decode())
@@ -49,12 +49,12 @@ def _predict(args: argparse.Namespace) -> int:
     return 0
 
 
-def _check_output(output: Path, source: Path, run: api.Run) -> None:
+def check_output(output: Path, run: api.Run, *inputs: Path) -> None:
     if not output.exists():
         return
     if not output.is_file():
         raise InputError(f"-o {output} is not a file. Name a CSV file, or leave out -o to print.")
-    kept = [source, *(Path(file["path"]) for file in run.manifest.get("data", ()))]
+    kept = [*inputs, *(Path(file["path"]) for file in run.manifest.get("data", ()))]
     kept += [run.path / f"{name}.csv" for name in run.table_names]
     if any(path.exists() and output.samefile(path) for path in kept):
         raise InputError(

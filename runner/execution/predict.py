@@ -21,7 +21,7 @@ def predict(folder: Folder, source: Path | pd.DataFrame, level: float, trust: bo
     if not 0 < level < 1:
         raise InputError(f"The level, {level:g}, must be above 0 and below 1, such as 0.9.")
     folder.require("run")
-    model = _saved_model(folder, trust)
+    model = saved_model(folder, trust)
     # The stored config is built as it stands: nothing in it is composed or interpolated.
     cleaning = build(Cleaning, folder.config.get("cleaning"), "cleaning")
     limits = build(Limits, folder.config.get("limits"), "limits")
@@ -34,7 +34,7 @@ def predict(folder: Folder, source: Path | pd.DataFrame, level: float, trust: bo
     return pd.concat([original, result.set_axis(original.index)], axis=1)
 
 
-def _saved_model(folder: Folder, trust: bool) -> SavedModel:
+def saved_model(folder: Folder, trust: bool) -> SavedModel:
     state = folder.state("model")
     try:
         return task_type(folder.manifest["task"]).restore(state, trust)

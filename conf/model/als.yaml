@@ -1,0 +1,2 @@
+# Ratings: biased matrix factorisation by alternating least squares.
+name: als

@@ -1,0 +1,2 @@
+# Ratings: the global mean with user and item offsets, which every other model has to beat.
+name: bias

@@ -1,0 +1,2 @@
+# Ratings: neighbours and factors, with weights learnt inside the training set.
+name: blend

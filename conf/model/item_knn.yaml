@@ -1,0 +1,2 @@
+# Ratings: the weighted mean of the user's ratings of the most similar items.
+name: item_knn

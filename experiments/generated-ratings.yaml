@@ -1,0 +1,4 @@
+question: How much of a user's taste can item-item filtering recover from generated ratings?
+defaults:
+  - dataset: generated-ratings
+  - model: item_knn

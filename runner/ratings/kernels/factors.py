@@ -1,0 +1,78 @@
+"""The two loops of a factorisation: refitting one side, and estimating pairs."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from runner.arrays import Floats, Integers
+from runner.compiling import kernel
+from runner.ratings.matrix import Lines
+
+
+@kernel(fastmath=True)
+def _dot(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for at in range(len(a)):
+        total += a[at] * b[at]
+    return total
+
+
+@kernel
+def products(of_users: Floats, of_items: Floats, users: Integers, items: Integers) -> Floats:
+    """The dot product of each pair's vectors."""
+    result = np.zeros(len(users))
+    for pair in range(len(users)):
+        result[pair] = _dot(of_users[users[pair]], of_items[items[pair]])
+    return result
+
+
+@kernel(fastmath=True)
+def improve(
+    lines: Lines,
+    inputs: Floats,
+    free: Floats,
+    penalty: float,
+    steps: int,
+    priors: Floats,
+    vectors: Floats,
+) -> None:
+    """Move each line's vector v towards the minimum of its ridge regression,
+
+        Σ_j (value_j - inputs[j] · v)² + penalty · |v - prior|²,
+
+    changing only the columns where `free` is 1. A step of conjugate gradients is linear in the
+    width where an exact solve is cubic, and the sweep before has left a good start. As many steps
+    as there are free columns give the exact minimum.
+    """
+    width = len(free)
+    residual, direction, bent = np.zeros(width), np.zeros(width), np.zeros(width)
+    for line in range(len(vectors)):
+        vector, entries = vectors[line], range(lines.starts[line], lines.starts[line + 1])
+        for d in range(width):
+            residual[d] = penalty * (priors[line, d] - vector[d])
+        for at in entries:
+            other = inputs[lines.indices[at]]
+            error = lines.values[at] - _dot(other, vector)
+            for d in range(width):
+                residual[d] += error * other[d]
+        for d in range(width):
+            residual[d] *= free[d]
+        size, carried = _dot(residual, residual), 0.0
+        enough = max(1e-24 * size, 1e-60)
+        for _ in range(steps):
+            if size <= enough:
+                break
+            for d in range(width):
+                direction[d] = residual[d] + carried * direction[d]
+                bent[d] = penalty * direction[d]
+            for at in entries:
+                other = inputs[lines.indices[at]]
+                along = _dot(other, direction)
+                for d in range(width):
+                    bent[d] += along * other[d]
+            length = size / _dot(direction, bent)
+            for d in range(width):
+                vector[d] += length * direction[d]
+                residual[d] -= length * bent[d] * free[d]
+            before, size = size, _dot(residual, residual)
+            carried = size / before

@@ -1,0 +1,187 @@
+"""Neighbours of one item at a time, so that no item-by-item matrix ever exists.
+
+The words are those of item-item filtering. For user-user filtering the two sides are swapped.
+Nothing here may use fastmath: which of two similarities is larger must not depend on the machine.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from runner.arrays import Floats, Integers
+from runner.compiling import kernel
+from runner.ratings.matrix import Lines
+
+_COUNT, _XY, _XX, _YY = range(4)
+_ROUNDING = 1e-12
+
+
+class Measure(NamedTuple):
+    """A similarity, and the ratings that it is taken over."""
+
+    by_user: Lines
+    by_item: Lines
+    recentre: bool
+    """Whether to centre each pair of items on the means of their co-raters."""
+    min_support: float
+    shrinkage: float
+    magnitude: float
+    """The size of the largest rating, which tells rounding from variance."""
+
+
+@kernel
+def _accumulate(measure: Measure, item: Any, products: Floats, totals: Floats) -> None:
+    """Sum over the co-raters of `item` (x) and each other item (y)."""
+    by_user, by_item = measure.by_user, measure.by_item
+    for rater in range(by_item.starts[item], by_item.starts[item + 1]):
+        user, x = by_item.indices[rater], by_item.values[rater]
+        # Unsigned positions spare the innermost loop a check for negative ones.
+        first, last = np.uint64(by_user.starts[user]), np.uint64(by_user.starts[user + 1])
+        for at in range(first, last):
+            other, y = np.uint32(by_user.indices[at]), by_user.values[at]
+            products[other, _COUNT] += 1.0
+            products[other, _XY] += x * y
+            products[other, _XX] += x * x
+            products[other, _YY] += y * y
+        if measure.recentre:
+            for at in range(first, last):
+                other = np.uint32(by_user.indices[at])
+                totals[other, 0] += x
+                totals[other, 1] += by_user.values[at]
+
+
+@kernel
+def _clear(measure: Measure, item: Any, products: Floats, totals: Floats) -> None:
+    """Undo `_accumulate`, by retracing it if that is less work than wiping everything."""
+    by_user, by_item = measure.by_user, measure.by_item
+    raters = by_item.indices[by_item.starts[item] : by_item.starts[item + 1]]
+    steps = 0
+    for user in raters:
+        steps += by_user.starts[user + 1] - by_user.starts[user]
+    if 4 * steps > len(products):
+        products.fill(0.0)
+        if measure.recentre:
+            totals.fill(0.0)
+        return
+    for user in raters:
+        for other in by_user.indices[by_user.starts[user] : by_user.starts[user + 1]]:
+            for column in range(4):
+                products[other, column] = 0.0
+            totals[other, 0] = totals[other, 1] = 0.0
+
+
+@kernel(error_model="numpy")
+def _similarities(
+    measure: Measure, products: Floats, totals: Floats, others: Any, found: Floats
+) -> None:
+    """Turn the sums of the items `others` into similarities, each at its item's place."""
+    least = _ROUNDING * measure.magnitude * measure.magnitude
+    for position in range(len(others)):
+        other = np.uint32(others[position])
+        n, xy = products[other, _COUNT], products[other, _XY]
+        xx, yy, noise = products[other, _XX], products[other, _YY], n * least
+        if measure.recentre:
+            # In this form whole and half stars are summed exactly, so equal values stay equal.
+            x, y = totals[other, 0], totals[other, 1]
+            xy, xx, yy, noise = n * xy - x * y, n * xx - x * x, n * yy - y * y, n * noise
+        value = xy / np.sqrt(xx * yy)
+        defined = (n >= measure.min_support) & (min(xx, yy) > noise) & (abs(value) > _ROUNDING)
+        if measure.shrinkage > 0:
+            value *= (n - 1) / (n - 1 + measure.shrinkage)
+        found[other] = value if defined else 0.0
+
+
+@kernel
+def similarities(measure: Measure, item: int, every: Integers) -> tuple[Floats, Floats]:
+    """The similarity of `item` to `every` item, and how many users rated both."""
+    products, totals = np.zeros((len(every), 4)), np.zeros((len(every), 2))
+    found = np.zeros(len(every))
+    _accumulate(measure, item, products, totals)
+    _similarities(measure, products, totals, every, found)
+    return found, products[:, _COUNT]
+
+
+@kernel(error_model="numpy")
+def _largest(weights: Floats, depth: int, ends: Any, order: Any) -> int:
+    """Put the places of the `depth` largest weights in `order`, the earlier first among equals.
+
+    Dealing the weights into buckets leaves them nearly sorted, with no branch to mispredict, and
+    an insertion sort finishes the few buckets that are needed.
+    """
+    count, top = len(weights), 0.0
+    for weight in weights:
+        top = max(top, weight)
+    scale = count / top
+    ends[: count + 2] = 0
+    for weight in weights:
+        ends[np.uint32((top - weight) * scale) + np.uint32(1)] += 1
+    needed = count
+    for at in range(1, count + 2):
+        ends[at] += ends[at - 1]
+        needed = min(needed, ends[at] if ends[at] >= depth else count)
+    for place in range(count):
+        bucket = np.uint32((top - weights[place]) * scale)
+        order[ends[bucket]] = place
+        ends[bucket] += 1
+    for rank in range(1, needed):
+        place, slot = order[rank], min(rank, depth)
+        while slot > 0 and weights[order[slot - 1]] < weights[place]:
+            order[slot] = order[slot - 1]
+            slot -= 1
+        order[slot] = place
+    return min(count, depth)
+
+
+@kernel(error_model="numpy")
+def running_means(
+    measure: Measure,
+    deviations: Floats,
+    users: Integers,
+    items: Integers,
+    every: Integers,
+    depth: int,
+    starts: Integers,
+    means: Floats,
+) -> None:
+    """For each pair, the weighted mean of `deviations` over its 1, 2, ... `depth` neighbours.
+
+    `deviations` lies like `measure.by_user.values`. Pairs of one item must be adjacent. Pair p
+    fills `means[starts[p]:starts[p + 1]]`; if that is too short its last place gets the deepest
+    mean, if too long that mean is repeated, and with no neighbours it is NaN.
+    """
+    by_user, size = measure.by_user, len(every)
+    products, totals, found = np.zeros((size, 4)), np.zeros((size, 2)), np.zeros(size)
+    weights, values = np.zeros(size + 1), np.zeros(size + 1)
+    ends, order = np.zeros(size + 2, np.uint32), np.zeros(size + 1, np.uint32)
+    last = 0
+    while last < len(items):
+        first, item, lookups = last, np.int64(items[last]), 0
+        while last < len(items) and items[last] == item:
+            lookups += by_user.starts[users[last] + 1] - by_user.starts[users[last]]
+            last += 1
+        _accumulate(measure, item, products, totals)
+        if lookups > size:
+            _similarities(measure, products, totals, every, found)
+        for pair in range(first, last):
+            begin, end = by_user.starts[users[pair]], by_user.starts[users[pair] + 1]
+            rated, own = by_user.indices[begin:end], deviations[begin:end]
+            if lookups <= size:
+                _similarities(measure, products, totals, rated, found)
+            found[item] = 0.0
+            count = np.uint64(0)
+            for at in range(len(rated)):
+                weight = found[np.uint32(rated[at])]
+                weights[count], values[count] = weight, own[at]
+                count += np.uint64(weight > 0)
+            used = _largest(weights[:count], depth, ends, order)
+            slots = means[starts[pair] : starts[pair + 1]]
+            total = mass = 0.0
+            for rank in range(used):
+                total += weights[order[rank]] * values[order[rank]]
+                mass += weights[order[rank]]
+                if rank < len(slots) - 1:
+                    slots[rank] = total / mass
+            slots[min(used, len(slots) - 1) :] = total / mass
+        _clear(measure, item, products, totals)

@@ -1,0 +1,161 @@
+"""Rating prediction as a task."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
+from weakref import WeakValueDictionary
+
+from runner.arrays import Arrays, Floats, Rows
+from runner.config.limits import Limits
+from runner.config.settings import Option
+from runner.conformal import ConformalInterval
+from runner.context import Context
+from runner.data.cleaned import Cleaned
+from runner.errors import InputError
+from runner.lazy import np
+from runner.memo import Memo
+from runner.ratings import tables
+from runner.ratings.catalogue import Catalogue, read_catalogue
+from runner.ratings.lists import describe_lists, review_lists, usual_min_ratings
+from runner.ratings.models.base import SOURCES, RatingsModel, Scorer
+from runner.ratings.models.bias import Bias
+from runner.ratings.names import Names
+from runner.ratings.ranking import Ranking, TopN
+from runner.ratings.recommender import Recommender
+from runner.ratings.training import Ratings, Training, indexed
+from runner.results import Output, State
+from runner.task import Evaluation
+
+_LARGE = 5_000_000
+"""From so many ratings, folds take turns, so that only one training set is in memory."""
+_SAMPLE_USERS, _SAMPLE_ITEMS = 3, 5
+
+
+class Recipe(Protocol):
+    model: RatingsModel
+    ranking: Ranking
+    search: Option
+
+
+@dataclass(frozen=True)
+class FittedRatings:
+    scorer: Scorer
+    training: Training
+    ranking: Ranking
+    context: Context
+
+    def predict(self, rows: Rows) -> Arrays:
+        ratings = self.training.ratings
+        pairs = ratings.users[rows], ratings.items[rows]
+        values, sources = self.scorer.estimate(*pairs, self.context.jobs)
+        # Bytes take a quarter of the memory of NumPy's text, and are written as the same words.
+        names = np.array(SOURCES, dtype=bytes)
+        return {"predicted": self.training.matrix.clipped(values), "source": names[sources]}
+
+    def review(self, test: Rows) -> Arrays:
+        ratings, matrix = self.training.ratings, self.training.matrix
+        facts = {
+            "user_band": tables.band(matrix.user_counts)[ratings.users[test]],
+            "item_band": tables.band(matrix.item_counts)[ratings.items[test]],
+        }
+        if not isinstance(self.ranking, TopN):
+            return facts
+        return facts | review_lists(self.ranking, self.scorer, self.training, test, self.context)
+
+
+class _InUse(WeakValueDictionary[bytes, Training]):
+    """The training sets of live fits, which may be too large for a `Memo` to keep."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Travel to a worker empty."""
+        return _InUse, ()
+
+
+class RatingsTask:
+    name: ClassVar[str] = "ratings"
+    scores_train: ClassVar[bool] = False
+
+    def __init__(self, data: Cleaned, limits: Limits, reserved: tuple[str, ...]) -> None:
+        dataset = data.dataset
+        if dataset.weight is not None:
+            raise InputError("dataset.weight does not apply to a ratings task. Remove it.")
+        self.target: Floats = data.frame[dataset.target].to_numpy()
+        self._columns = [str(dataset.user), str(dataset.item)]
+        (users, user_ids), (items, item_ids) = (indexed(data.frame[c]) for c in self._columns)
+        catalogue = read_catalogue(data.files[0], item_ids, limits) if data.files else Catalogue()
+        # Genres can move a score, so resuming and reproducing must check these files too.
+        data.files.extend(catalogue.files)
+        shape = len(user_ids) + 1, len(item_ids) + 1
+        self._ratings = Ratings(users, items, self.target, shape, catalogue.genre_flags(shape[1]))
+        self._users, self._items = Names(user_ids), Names(item_ids, catalogue.titles)
+        self._described = tables.describe_ratings(self._ratings, catalogue)
+        self._has_test_file = data.held_out is not None
+        self._memo, self._in_use = Memo(budget=1 << 30), _InUse()
+
+    def plan(self, recipe: Recipe, rows: Rows, fits: int, context: Context) -> Mapping[str, str]:
+        return {"Users": f"{len(self._users.ids):,}", "Items": f"{len(self._items.ids):,}"}
+
+    def spreads(self, recipe: Recipe) -> bool:
+        return len(self.target) >= _LARGE
+
+    def fit(self, recipe: Recipe, rows: Rows, context: Context) -> FittedRatings:
+        training = Training(self._ratings, rows, self._memo, searched=recipe.search.name != "none")
+        self._in_use[training.key] = training
+        return FittedRatings(recipe.model.fit(training, context), training, recipe.ranking, context)
+
+    def baseline(self, train: Rows, rows: Rows) -> Floats:
+        training = Training(self._ratings, train, self._memo)
+        offsets = Bias().offsets(self._in_use.get(training.key, training))
+        values = offsets.estimate(self._ratings.users[rows], self._ratings.items[rows]).values
+        return offsets.matrix.clipped(values)
+
+    def leave_one_out(self, recipe: Recipe, context: Context) -> Arrays | None:
+        return None
+
+    def describe(
+        self, recipe: Recipe, fitted: FittedRatings, evaluation: Evaluation, context: Context
+    ) -> Output:
+        output = self._described | fitted.scorer.describe()
+        output |= tables.describe_errors(self._ratings, evaluation, recipe.model.name != Bias.name)
+        if self._has_test_file:
+            output |= tables.describe_twins(self._ratings, evaluation)
+        if isinstance(recipe.ranking, TopN):
+            output |= describe_lists(recipe.ranking, evaluation.reviews)
+            output |= _samples(self._recommender(recipe, fitted, evaluation), context)
+        return output
+
+    def save(self, recipe: Recipe, fitted: FittedRatings, evaluation: Evaluation) -> State:
+        return self._recommender(recipe, fitted, evaluation).state()
+
+    @staticmethod
+    def restore(state: State, trust: bool) -> Recommender:
+        return Recommender.restore(state)
+
+    def _recommender(
+        self, recipe: Recipe, fitted: FittedRatings, evaluation: Evaluation
+    ) -> Recommender:
+        ratings, matrix, folds = self._ratings, fitted.training.matrix, evaluation.folds
+        held_out = np.ones(len(self.target), bool)
+        held_out[evaluation.train] = False
+        errors = evaluation.predictions["predicted"] - self.target[evaluation.rows]
+        chosen = recipe.ranking.min_ratings if isinstance(recipe.ranking, TopN) else None
+        return Recommender(
+            recipe.model,
+            fitted.scorer,
+            matrix,
+            self._users,
+            self._items,
+            self._columns,
+            (ratings.users[held_out], ratings.items[held_out]),
+            chosen or usual_min_ratings(matrix),
+            ConformalInterval.of(errors, repeats=folds[-1].repeat + 1 if folds else 1),
+        )
+
+
+def _samples(recommender: Recommender, context: Context) -> Output:
+    known = np.flatnonzero(recommender.matrix.user_counts)
+    users = np.sort(np.random.RandomState(context.seed).permutation(known)[:_SAMPLE_USERS])
+    table = recommender.recommendations(users, _SAMPLE_ITEMS, recommender.min_ratings, context.jobs)
+    return Output({"recommendations": table} if len(table) else {})

@@ -1,0 +1,48 @@
+"""What is known of users and items apart from the values of their ratings."""
+
+from __future__ import annotations
+
+from runner.arrays import Floats, Integers
+from runner.lazy import np
+from runner.ratings.matrix import Matrix
+
+Traits = dict[str, Floats]
+"""Blocks of columns, each named for the part of a prediction that it leads to. A block's scale
+sets how lightly its coefficients are penalised."""
+
+_PROFILE_WIDTH = 20
+_COUNT_SCALE = 0.4
+
+
+def traits_of(matrix: Matrix, genres: Floats, seed: int) -> tuple[Traits, Traits]:
+    """The traits of the users, and those of the items."""
+    users, items = matrix.user_counts, matrix.item_counts
+    user_profiles, item_profiles = _profiles(matrix, seed)
+    return {
+        "what the user chose to rate": _standardised(user_profiles, users),
+        "user activity": _COUNT_SCALE * _standardised(np.log1p(users)[:, None], users),
+    }, {
+        "who rated the item": _standardised(item_profiles, items),
+        "item popularity": _COUNT_SCALE * _standardised(np.log1p(items)[:, None], items),
+        "genres": _standardised(genres, items),
+    }
+
+
+def _profiles(matrix: Matrix, seed: int) -> tuple[Floats, Floats]:
+    """The leading directions of who rated what, by subspace iteration."""
+    per_user = np.maximum(matrix.user_counts, 1)[:, None] ** -0.5
+    per_item = np.maximum(matrix.item_counts, 1)[:, None] ** -0.25
+    pattern = matrix.pattern()
+    items = np.random.RandomState(seed).standard_normal((matrix.shape[1], _PROFILE_WIDTH))
+    for _ in range(5):
+        users = per_user * (pattern @ (per_item * np.linalg.qr(items)[0]))
+        items = per_item * (pattern.T @ (per_user * np.linalg.qr(users)[0]))
+    return users, items * per_item
+
+
+def _standardised(block: Floats, counts: Integers) -> Floats:
+    """Centred, with a mean squared length of 1 over the ratings; 0 if the block never varies."""
+    weights = counts / counts.sum()
+    centred = block - weights @ block
+    spread = np.sqrt(weights @ (centred**2).sum(axis=1))
+    return centred / spread if spread > 1e-8 else np.zeros_like(block)
