@@ -85,7 +85,8 @@ class Cells:
             values = pa.array([as_text(value) for value in distinct], pa.large_string())
         values = trimmed(values)
         if not pc.all(pc.string_is_ascii(values), min_count=0).as_py():
-            composed = [text and unicodedata.normalize("NFC", text) for text in values.to_pylist()]
+            spaced = pc.replace_substring(values, "\N{NO-BREAK SPACE}", " ").to_pylist()
+            composed = [text and unicodedata.normalize("NFC", text) for text in spaced]
             values = pa.array(composed, values.type)
         return cls(without(values, [*GAPS, *missing]), codes)
 

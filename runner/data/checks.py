@@ -64,7 +64,8 @@ def _check_numeric(ledger: Ledger, role: str, name: str) -> None:
     column, scope = ledger.frame[name], ledger.scope
     if kind_of(column) == "number" or not column.count():
         return
-    if doubt := find_doubt(column, scope.habits, scope.place):
+    doubt = find_doubt(column, scope.habits, scope.place)
+    if doubt and "parse_number" in doubt.rule:
         raise InputError(f"dataset.{role}: {doubt}")
     found = column.dropna()
     raise InputError(
@@ -127,8 +128,14 @@ def judge_doubts(doubts: list[Doubt], fatal: bool) -> list[Finding]:
             "a column in features.drop, or in features.categorical if its values are labels."
         )
         raise InputError("\n".join(lines))
-    advice = "If its values are labels, list it in features.categorical."
-    return [Finding("numbers_as_text", f"{doubt} {advice}") for doubt in doubts]
+    findings = []
+    for kind in dict.fromkeys(doubt.kind for doubt in doubts):
+        first, *others = (doubt for doubt in doubts if doubt.kind == kind)
+        more = f" The same goes for {listed(other.column for other in others)}." if others else ""
+        advice = " If its values are meant as they are, list it in features.categorical."
+        message = f"{first}{more}{'' if kind == 'dates_as_numbers' else advice}"
+        findings.append(Finding(kind, message))
+    return findings
 
 
 def target_findings(ledger: Ledger, target: str, used: Collection[str]) -> list[Finding]:

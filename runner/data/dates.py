@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
+from typing import Any
 
 from runner.data.cells import flags
 from runner.data.readings import Readings
-from runner.lazy import np, pa
+from runner.lazy import np, pa, pc
 
 MOMENT = "datetime64[us]"
 
@@ -73,14 +75,18 @@ def parse_date(text: str, order: str) -> datetime | None:
 
 def date_readings(texts: pa.Array, orders: Sequence[str]) -> Readings:
     filled = flags(texts.is_valid())
-    try:
+    with suppress(pa.ArrowInvalid):
         iso = texts.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
         return Readings.best(dict.fromkeys(orders, iso), filled, None)
-    except pa.ArrowInvalid:
-        written = texts.to_pylist()
-    options = {
-        order: np.array([text and parse_date(text, order) for text in written], MOMENT)
-        for order in orders
-    }
-    dotted = all(re.match(r"\d+\.", text) for text in written if text)
+    # A million moments share a few days and times of day, so those are parsed apart.
+    parts = pc.extract_regex(texts, r"(?s)^(?P<day>.*?)(?P<time>(?:,?\s+|[Tt])\d\d?:\d\d.*)?$")
+    days, times = (pc.dictionary_encode(part.fill_null("")) for part in parts.flatten())
+
+    def parsed(part: pa.DictionaryArray, order: str, start: str = "") -> Any:
+        moments = [parse_date(start + text, order) for text in part.dictionary.to_pylist()]
+        return np.array(moments, MOMENT)[part.indices.to_numpy()]
+
+    clock = parsed(times, "day", "1970-01-01") - np.datetime64(0, "us")
+    dotted = all(re.match(r"\d+\.|$", text) for text in days.dictionary.to_pylist())
+    options = {order: parsed(days, order) + clock for order in orders}
     return Readings.best(options, filled, "day" if dotted else None)

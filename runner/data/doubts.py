@@ -1,24 +1,32 @@
-"""Columns of text that were probably meant as numbers or dates, and the rule that each needs."""
+"""Columns that were probably meant otherwise than they read, and the rule that each needs."""
 
 from __future__ import annotations
 
 import json
 import re
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from runner.arrays import Flags
 from runner.data.cells import Cells, flags, shown
+from runner.data.columns import folded
 from runner.data.conversion import SETTLE
-from runner.data.dates import DATE_START
+from runner.data.dates import DATE_START, parse_date
 from runner.data.kinds import Kind, kind_of, readings_as, recognise
-from runner.data.numerals import NUMBER_START, PLAIN, Numerals, matches
+from runner.data.numerals import NUMBER_START, PLAIN, Numerals, matches, standard
 from runner.data.readings import Habits, Readings
-from runner.lazy import pd
+from runner.lazy import np, pd
 
 _FEW_LEVELS = 12
+_MOST_LEVELS = 200
 _MOST_UNITS = 5
+_DATE_NAME = re.compile(r"(?i:(?<![a-z])(date|day|datum|fecha)(?![a-z]))|[a-z]Date")
+_DATE_CODES = {
+    "excel": (25_569, 54_789, "a spreadsheet's serial numbers for dates"),  # 1970 to 2050
+    "%Y%m%d": (19_000_101, 21_000_101, "dates written as year, month and day"),
+}
 _MOST_LISTED = 8
 _SCALES = {
     **dict.fromkeys(["k", "K"], 10**3),
@@ -39,7 +47,9 @@ class Doubt:
     setting: str = ""
     """Advice, if a setting of `dataset` is enough."""
     harmless: bool = False
-    """Whether the column has so few values that it also works as levels."""
+    """Whether a model can also make fair use of the column as it is."""
+    kind: str = "numbers_as_text"
+    """The kind of finding that it makes."""
 
     def __str__(self) -> str:
         fix = self.setting or f"Add the cleaning rule `- {flow(self.rule)[1:-1]}`."
@@ -61,8 +71,51 @@ def flow(value: Any) -> str:
 
 def find_doubt(column: pd.Series, habits: Habits, place: Callable[[int], str]) -> Doubt | None:
     if kind_of(column) != "text":
+        return _coded_dates(column)
+    cells = Cells.of(column)
+    return _values_as_text(column, cells, habits, place) or _spellings(str(column.name), cells)
+
+
+def _coded_dates(column: pd.Series) -> Doubt | None:
+    name = str(column.name)
+    if kind_of(column) != "number" or not _DATE_NAME.search(name):
         return None
-    name, cells = str(column.name), Cells.of(column)
+    low, high = column.min(), column.max()
+    for form, (least, most, what) in _DATE_CODES.items():
+        if least <= low and high <= most and (form == "excel" or _are_calendar_days(column)):
+            rule = _rule("date", {"columns": [name], "format": form})
+            problem = f"is read as numbers, but they look like {what}"
+            return Doubt(name, problem, rule, harmless=True, kind="dates_as_numbers")
+    return None
+
+
+def _are_calendar_days(column: pd.Series) -> bool:
+    days = Cells.of(column).values.drop_null().to_pylist()
+    return all(parse_date(f"{day[:4]}-{day[4:6]}-{day[6:]}", "day") for day in days)
+
+
+def _spellings(name: str, cells: Cells) -> Doubt | None:
+    """Levels that differ only in letter case, spacing or a final point."""
+    if len(cells.values) > _MOST_LEVELS:
+        return None
+    alike: dict[str, Counter[str]] = defaultdict(Counter)
+    for level, count in zip(cells.values.to_pylist(), np.bincount(cells.codes), strict=False):
+        if level and len(level) > 1:
+            alike[folded(standard(level)).rstrip(".")][level] += count
+    for spellings in alike.values():
+        if len(spellings) > 1:
+            usual, *others = (level for level, _ in spellings.most_common())
+            problem = f"has both {shown(usual)} and {shown(others[0])}, which count as two levels"
+            rule = {"replace": {"columns": [name], "old": others, "new": usual}}
+            guess = "this takes them to be the same"
+            return Doubt(name, problem, rule, guess, harmless=True, kind="similar_levels")
+    return None
+
+
+def _values_as_text(
+    column: pd.Series, cells: Cells, habits: Habits, place: Callable[[int], str]
+) -> Doubt | None:
+    name = str(column.name)
 
     def example(values: Flags) -> str:
         row = values[cells.codes].argmax()

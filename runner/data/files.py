@@ -28,6 +28,7 @@ _COMPRESSED = {rb"\x1f\x8b": "gzip", rb"BZh\d1AY&SY": "bz2", rb"\xfd7zXZ": "lzma
 _ZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15"
 _TABLES = {".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".parquet", ".xlsx", ".xls", ".ods"}
 _RATINGS = ("ratings.csv", "ratings.csv.gz", "ratings.dat", "u.data", "ratings.txt")
+_DAMAGE = OSError, EOFError, NotImplementedError, zipfile.BadZipFile, zlib.error, lzma.LZMAError
 _BYTES_PER_CELL = 32
 _BEST_GZIP_RATIO = 1032
 
@@ -78,26 +79,26 @@ def failing_clearly(name: object) -> Iterator[None]:
     """Turn what a damaged or unreadable file raises into a message."""
     try:
         yield
-    except (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError) as error:
+    except _DAMAGE as error:
         reason = getattr(error, "strerror", None) or f"it is damaged or cut off ({error})"
         raise InputError(f"Cannot read {name}: {reason}.") from None
 
 
-def find_table(path: Path, member: str | None, ratings: bool) -> File:
+def find_table(path: Path, member: str | None) -> File:
     """The file itself, or the table that a folder or zip is about."""
     with failing_clearly(path):
         if path.is_dir():
             names = [child.name for child in path.iterdir() if child.is_file()]
-            return File(path / _pick(names, path, member, ratings))
+            return File(path / _pick(names, path, member))
         if _start(File(path).open).startswith(_ZIP):
             with zipfile.ZipFile(path) as archive:
                 if not _is_workbook(archive):
                     _check_openable(archive, path.name)
-                    return File(path, _pick(archive.namelist(), path, member, ratings))
+                    return File(path, _pick(archive.namelist(), path, member))
     return File(path)
 
 
-def _pick(names: Sequence[str], path: Path, member: str | None, ratings: bool) -> str:
+def _pick(names: Sequence[str], path: Path, member: str | None) -> str:
     files = {
         name: PurePosixPath(name).name
         for name in sorted(names)
@@ -116,7 +117,7 @@ def _pick(names: Sequence[str], path: Path, member: str | None, ratings: bool) -
             if PurePosixPath(short.lower().removesuffix(".gz")).suffix in _TABLES
             and not short.lower().startswith(("readme", "license", "licence"))
         ]
-        obvious = [name for name in tables if ratings and files[name].lower() in _RATINGS]
+        obvious = [name for name in tables if files[name].lower() in _RATINGS]
         found = obvious or tables or list(files)
     if not found:
         raise InputError(f"{path} holds no files. Set dataset.path to a table.")
@@ -185,8 +186,9 @@ def _admit_workbook(content: IO[bytes], name: str, request: Request) -> None:
     with zipfile.ZipFile(content) as archive:
         _check_openable(archive, name)
         request.admit(sum(info.file_size for info in archive.infolist()), name)
-        if damaged := archive.testzip():
-            raise zipfile.BadZipFile(f"{damaged} fails its checksum")
+        # This also holds each part to its declared size, which the workbook's reader does not.
+        if any(info.header_offset < 0 for info in archive.infolist()) or archive.testzip():
+            raise zipfile.BadZipFile("a part fails its checksum")
         # A sheet is loaded as a full rectangle, so one stray cell far away can fill the memory.
         for member in archive.namelist():
             with archive.open(member) as part:

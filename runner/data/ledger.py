@@ -78,7 +78,8 @@ class Ledger:
         if effect.renamed:
             self.frame = self.frame.rename(columns=effect.renamed)
             self.origins = {effect.renamed.get(n, n): made for n, made in self.origins.items()}
-        judged, dropped = frozenset() if rule.computes else inputs, np.empty(0, np.intp)
+        judged = frozenset() if rule.computes else inputs
+        dropped: Integers = np.empty(0, np.intp)
         if effect.keep is not None:
             judged = self.made_from(n for n in effect.inputs if self.frame[n][~effect.keep].count())
             dropped = self._keep(effect.keep)

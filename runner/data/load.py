@@ -80,7 +80,7 @@ def clean_sheet(
 
     declared = present([*dataset.text, *named.labels, *main.grid.text], ledger.frame.columns)
     examined = [n for n in (used if named.target else ledger.frame.columns) if n not in declared]
-    doubts = checks.doubts_in(ledger, examined)
+    doubts = checks.doubts_in(ledger, (name for name in examined if name != named.target))
     findings = [*ledger.findings, *checks.judge_doubts(doubts, fatal=named.target is not None)]
     if named.target is not None:
         findings += checks.target_findings(ledger, named.target, used)

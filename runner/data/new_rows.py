@@ -19,7 +19,7 @@ from runner.data.grid import Grid, Request
 from runner.data.kinds import frame_of, kind_of, masked, readings_as
 from runner.data.ledger import Ledger
 from runner.data.readings import MARKS, Habits
-from runner.data.sheets import RAGGED, Sheet
+from runner.data.sheets import RAGGED, Sheet, ends_with_total
 from runner.data.sources import locate
 from runner.errors import InputError, listed, suggestion
 from runner.lazy import np, pd
@@ -82,6 +82,7 @@ def load_new(
             f"needs. {near if near.startswith('Did') else 'Add it, with empty cells if unknown.'}"
         )
     frame, scope = typed_like(grid, state, dataset)
+    has_total = ends_with_total(grid, frame)
     # An empty column, such as a target that is yet to be filled in, gives no rule any grounds.
     empty = [name for name in frame if name not in raw_needed and not frame[name].count()]
     ledger = Ledger(frame.drop(columns=empty), scope, refusals=list(scope.refusals))
@@ -91,6 +92,8 @@ def load_new(
     notes = np.full(len(frame), "", object)
     for rows, note in _notes(ledger, raw_needed, needed):
         notes[rows] += "; " + note
+    if has_total:
+        notes[-1] += "; this row looks like a total"
     notes[list(grid.ragged)] = f"; {RAGGED}, so every value is taken as a gap"
     for name, column in frame.items():
         if name in state["labels"]:

@@ -51,8 +51,12 @@ class Sheet:
         asides = {position: _cells(grid, position) for position in range(body, rows)}
         columns = {name: column[:body] for name, column in grid.columns.items()}
         frame, habits, decorated = read(replace(grid, columns=columns))
-        if dataset.footer is None and grid.how["format"] in ("text", "workbook"):
-            _check_total(grid, frame)
+        if dataset.footer is None and ends_with_total(grid, frame):
+            raise InputError(
+                f"The last row looks like a total: {shown(', '.join(_cells(grid, rows - 1)))} on "
+                f"{grid.place(rows - 1)}. Set dataset.footer=1 to leave it out, or "
+                "dataset.footer=0 to keep it."
+            )
         grid = replace(grid, columns={})
         ledger = Ledger(frame, Scope("dataset", habits, grid.place))
         ledger.entries.append(Entry(0, "read", rows, ragged[:0]))
@@ -106,14 +110,12 @@ def _check_ragged(grid: Grid, ragged: Integers, rows: int) -> None:
     )
 
 
-def _check_total(grid: Grid, frame: pd.DataFrame) -> None:
+def ends_with_total(grid: Grid, frame: pd.DataFrame) -> bool:
+    """Whether a file that a person may have laid out has a last row that sums up the others."""
     last = len(frame) - 1
-    if last < 2 or not (_labelled_total(grid, last) or _sums_the_rest(frame)):
-        return
-    raise InputError(
-        f"The last row looks like a total, not data: {shown(', '.join(_cells(grid, last)))} on "
-        f"{grid.place(last)}. Set dataset.footer=1 to leave it out, or dataset.footer=0 to keep it."
-    )
+    if last < 2 or grid.how["format"] not in ("text", "workbook"):
+        return False
+    return _labelled_total(grid, last) or _sums_the_rest(frame)
 
 
 def _labelled_total(grid: Grid, last: int) -> bool:

@@ -90,7 +90,7 @@ def locate(path: Path, key: str, dataset: Dataset) -> File:
             near = suggestion(path.name, (other.name for other in path.parent.glob("*")))
             hint = f" {near}" if near.startswith("Did") else ""
             raise InputError(f"{key}: there is no file {path}.{hint}")
-    return find_table(path, dataset.member, ratings=dataset.user is not None)
+    return find_table(path, dataset.member)
 
 
 def read_sibling(
@@ -146,15 +146,12 @@ def _from_url(
     data_dir: Path,
     advice: str = "",
 ) -> Obtained:
-    def table(path: Path) -> File:
-        return find_table(path, member, ratings=request.dataset.user is not None)
-
     def check(path: Path) -> None:
         if sha256:
-            _verify(table(path), sha256, redacted(url))
+            _verify(find_table(path, member), sha256, redacted(url))
 
     path = download(url, data_dir, request.limits, check, advice)
-    grid, record = _from_file(table(path), request)
+    grid, record = _from_file(find_table(path, member), request)
     return Obtained(grid, record | {"path": redacted(url), "file": str(path)})
 
 

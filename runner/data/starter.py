@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -112,8 +113,17 @@ def _stated(dataset: Dataset, folder: Path) -> dict[str, Any]:
     stated = {k: v for k, v in dump(dataset).items() if getattr(dataset, k) != defaults[k]}
     for key in {"path", "test_path"} & stated.keys():
         path = stated[key]
-        stated[key] = redacted(path) if is_url(path) else os.path.relpath(path, folder)
+        stated[key] = redacted(path) if is_url(path) else _seen_from(folder, path)
     return stated
+
+
+def _seen_from(folder: Path, path: str) -> str:
+    """Relative if the two are near enough to be moved together."""
+    with suppress(ValueError):  # On Windows there is no way from one drive to another.
+        relative = Path(os.path.relpath(path, folder))
+        if relative.parts.count("..") < 2:
+            return relative.as_posix()
+    return path
 
 
 def _with_ratings(dataset: Dataset, sheet: Sheet) -> Dataset:
@@ -146,7 +156,7 @@ def _rules(sheet: Sheet, dataset: Dataset) -> list[tuple[dict[str, Any], str]]:
     """Each rule as a config holds it, with the reason for it."""
     scope = sheet.ledger.scope
     spoken_for = set(map(folded, [*dataset.labels, *dataset.text]))
-    rules = []
+    target, rules = str(dataset.target), []
     for name, column in sheet.raw.items():
         if folded(name) in spoken_for:
             continue
@@ -154,7 +164,7 @@ def _rules(sheet: Sheet, dataset: Dataset) -> list[tuple[dict[str, Any], str]]:
         if name in sheet.decorated:
             problem = f"holds numbers written as text, such as {sheet.decorated[name]!r}"
             doubt = Doubt(name, problem, {"parse_number": {"columns": [name]}})
-        if doubt:
+        if doubt and not ("parse_date" in doubt.rule and folded(name) == folded(target)):
             check = f" CHECK: {doubt.guess}." if doubt.guess else ""
             rules.append((doubt.rule, f"{name} {doubt.problem}.{check}"))
     return rules

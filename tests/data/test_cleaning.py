@@ -48,7 +48,7 @@ def kinds(data):
 @pytest.mark.parametrize("name", Rule.options())
 def test_each_rule_does_its_job_and_accounts_for_every_row(load, load_for, name):
     rule, column, expected = EXAMPLES[name]
-    options = {"target": "y", "unused": ("size",)}
+    options = {"target": "y", "unused": ("size", "day")}
     data = load(CSV, f"- {rule}", **options)
     np.testing.assert_equal(data.frame[column].tolist(), expected)
     assert data.output.findings == []

@@ -99,6 +99,7 @@ UNCLEAR = [
     ("x,y\n1,2\n3,4\n5,1\n9,7\n", "dataset.footer=0", {"footer": 0}, 1),
     ("x,y\n1,2\n3,4\nSource: us\n", "dataset.footer=1", {"footer": 1}, 1),
     ("x,y\nkg,cm\n1,2\n3,4\n", "'kg'.*dataset.subheader=1", {"subheader": 1}, 1),
+    ("x,y\nkg,\n1,2\n3,4\n", "dataset.subheader=1", {"subheader": 1}, 1),
     ("x,y\n1,2\n3,4\n5,7\ntbd,1\n", "'tbd' on line 5.*parse_number", {"missing": ["tbd"]}, 1),
     ("x,y\n1,2\n3,4\ninf,1\n", "infinite on line 4", {"missing": ["inf"]}, 1),
 ]
@@ -117,6 +118,19 @@ def test_a_doubtful_column_that_nothing_uses_does_not_stop_the_run(load):
     for options in ({"unused": ("X",)}, {"only": ("z",)}, {"text": ["x"]}):
         assert list(load(content, target="y", **options).frame["x"]) == ["1,234", "2,500"]
     assert [finding.kind for finding in load(content).output.findings] == ["numbers_as_text"]
+
+
+@pytest.mark.parametrize(
+    ("column", "kind", "rule"),
+    [
+        (["kind", "EU", "EU", "eu."], "similar_levels", 'old: ["eu."], new: EU'),
+        (["sale_date", "43831", "43900", "44000"], "dates_as_numbers", "format: excel"),
+        (["Day", "20200131", "20200201", ""], "dates_as_numbers", 'format: "%Y%m%d"'),
+    ],
+)
+def test_a_column_that_works_but_looks_unmeant_is_a_finding(load, column, kind, rule):
+    [finding] = load("{},y\n{},1\n{},2\n{},4\n".format(*column), target="y").output.findings
+    assert finding.kind == kind and rule in finding.message
 
 
 def test_a_few_levels_with_a_stray_word_are_only_a_finding(load):
@@ -169,6 +183,12 @@ def test_what_comes_after_the_sample_is_still_read(load, monkeypatch, late, valu
     monkeypatch.setattr(text, "BLOCK_BYTES", 2000)
     content = "x,name\n" + "1,a\n" * 2000 + f"{late},é\n"
     assert list(load(content.encode("cp1252")).frame.iloc[-1]) == [value, "é"]
+
+
+def test_skipped_lines_may_span_blocks(load, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_BYTES", 100)
+    data = load("a note\n" * 95 + "x,y\n1,2\n3,\n5,6\n", skip=95, target="y")
+    assert list(data.output.tables["dropped"]["line"]) == [98]
 
 
 def test_a_row_of_gaps_counts_and_a_blank_one_does_not(load):

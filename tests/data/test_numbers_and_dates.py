@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runner.data.dates import parse_date
+from runner.data.dates import date_readings, parse_date
 from runner.data.numerals import Numerals, Written
 
 UNITS = {"k": 1000, "M": 1e6, "m²": 1}
@@ -95,7 +95,8 @@ def test_floats_are_rounded_correctly(value):
 def test_dates_agree_with_strptime(moment, date_form, time_form):
     text = moment.strftime(form := date_form + time_form)
     order = "month" if form.startswith("%m") else "day"
-    assert parse_date(text, order) == datetime.strptime(text, form)
+    [read, gap] = date_readings(pa.array([text, None]), [order]).options[order].tolist()
+    assert (read, gap) == (parse_date(text, order), None) == (datetime.strptime(text, form), None)
 
 
 def test_an_offset_is_converted_to_utc():

@@ -14,7 +14,7 @@ from runner.arrays import Integers
 from runner.data.cells import NUMBER_GAPS
 from runner.data.columns import present
 from runner.data.formats.blocks import ID, Parser, Part
-from runner.data.formats.dialect import Dialect, sniff
+from runner.data.formats.dialect import Dialect, line_breaks, sniff
 from runner.data.formats.header import (
     SAMPLE_ROWS,
     Layout,
@@ -53,8 +53,7 @@ def _read(stream: IO[bytes], size: int, name: str, request: Request) -> Grid:
     dataset = request.dataset
     text = Text(stream, dataset.encoding, name)
     blocks = iter(text)
-    block = next(blocks, b"")
-    block = block[_after_lines(block, dataset.skip) :]
+    block = _first_block(blocks, dataset.skip)
     head = block[: _after_lines(block, 3 * SAMPLE_ROWS + (dataset.header or 0))]
     _refuse_other_content(head, name)
     dialect, records = sniff(head, dataset.skip + 1, request)
@@ -80,6 +79,14 @@ def _read(stream: IO[bytes], size: int, name: str, request: Request) -> Grid:
         "header": layout.header.line if layout.header else False,
     }
     return Grid(name, without_padding(columns, request, name), lines, how, ragged, proven=proven)
+
+
+def _first_block(blocks: Iterator[bytes], skip: int) -> bytes:
+    for block in blocks:
+        if rest := block[_after_lines(block, skip) :]:
+            return rest
+        skip -= line_breaks(block)
+    return b""
 
 
 def _after_lines(block: bytes, count: int) -> int:

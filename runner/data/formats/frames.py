@@ -24,12 +24,13 @@ def read_parquet(stream: IO[bytes], name: str, request: Request) -> Grid:
         size = file.metadata.num_rows * file.metadata.num_columns * 8
         groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
         request.admit(max(size, sum(group.total_byte_size for group in groups)), name)
-        table = file.read()
-    except (pa.ArrowException, OSError) as error:
+        table = file.read().replace_schema_metadata()
+        table.validate(full=True)
+    except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(f"Cannot read the Parquet file {name}: {error}") from None
     # pandas stores an index with no name as a column of its own.
     table = table.drop_columns([n for n in table.column_names if n.startswith("__index_level_")])
-    frame = table.to_pandas(ignore_metadata=True, split_blocks=True, integer_object_nulls=True)
+    frame = table.to_pandas(split_blocks=True, integer_object_nulls=True)
     return read_frame(frame, name, request, "parquet")
 
 

@@ -67,7 +67,9 @@ def find_layout(records: Sequence[Record], request: Request, name: str) -> Layou
     if not rows:
         raise InputError(f"{name} has a header but no rows of data.")
     words = _words(rows[0], valued)
-    only_words = len(words) > 1 and not any(map(is_value, rows[0].cells))
+    # One word beside a text cell is more likely a stray in a row of data.
+    several = len(words) > 1 or len(words) == rows[0].filled < len(rows[0].cells)
+    only_words = several and not any(map(is_value, rows[0].cells))
     if dataset.subheader is None and only_words and not any(_words(r, valued) for r in rows[1:2]):
         raise InputError(
             f"Line {rows[0].line} of {name} has words such as {shown(words[0])} above columns of "
