@@ -1,4 +1,4 @@
-"""Choose a penalty on Ames by GridSearchCV: FILE, `ridge` or `elastic_net`, and a list of alphas."""
+"""Choose a penalty on Ames by GridSearchCV: FILE, `ridge` or `elastic_net`, then the alphas."""
 
 import json
 import sys

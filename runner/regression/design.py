@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -17,6 +17,7 @@ Matrix: TypeAlias = Any
 mostly zero. Both support `X @ b`, `X.T @ v` and `X[:, terms]`; `dense` gives an ndarray."""
 
 _BLOCK_CELLS = 1 << 17
+_PART_CELLS = 1 << 19
 
 
 def dense(X: Matrix) -> Floats:
@@ -30,19 +31,6 @@ def row_blocks(X: Matrix, least: int = 1024) -> Iterator[tuple[slice, Matrix]]:
     for start in range(0, X.shape[0], step):
         rows = slice(start, start + step)
         yield rows, by_row[rows]
-
-
-def centred_blocks(
-    X: Matrix, y: Floats, centre: Floats, weights: Floats | None, least: int = 1024
-) -> Iterator[Floats]:
-    """Runs of rows of `[X, y] - centre`, each row times the root of its weight."""
-    for rows, part in row_blocks(X, least):
-        block = np.empty((part.shape[0], len(centre)), order="F")
-        np.subtract(dense(part), centre[:-1], out=block[:, :-1])
-        block[:, -1] = y[rows] - centre[-1]
-        if weights is not None:
-            block *= np.sqrt(weights[rows])[:, None]
-        yield block
 
 
 class Term(NamedTuple):
@@ -65,10 +53,17 @@ class Moments:
 
 
 @dataclass(frozen=True)
+class Deferred:
+    """A long dense matrix that is encoded only when, and as far as, it is needed."""
+
+    encode: Callable[[Rows], Floats]
+
+
+@dataclass(frozen=True)
 class Design:
     """Some rows as terms, in their original units, with no intercept column."""
 
-    X: Matrix
+    matrix: Matrix | Deferred
     y: Floats
     """The target on the scale that it is fitted on."""
     terms: tuple[Term, ...]
@@ -84,10 +79,28 @@ class Design:
     _shared: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
+    def X(self) -> Matrix:
+        if not isinstance(self.matrix, Deferred):
+            return self.matrix
+        return self.shared("X", lambda: self.matrix.encode(self.rows))
+
+    @property
+    def is_sparse(self) -> bool:
+        return not isinstance(self.matrix, np.ndarray | Deferred)
+
+    def parts(self) -> Iterator[Matrix]:
+        """`X` in runs of rows, for one pass over it. A long one is never held whole."""
+        if not isinstance(self.matrix, Deferred):
+            return iter([self.matrix])
+        step = max(_PART_CELLS // len(self.terms), 1024)
+        starts = range(0, len(self.rows), step)
+        return (self.matrix.encode(self.rows[start : start + step]) for start in starts)
+
+    @property
     def nbytes(self) -> int:
         """The matrix, and room for the few terms-by-terms matrices that get shared."""
-        cells = self.X.nbytes if isinstance(self.X, np.ndarray) else 2 * self.X.data.nbytes
-        return cells + 24 * len(self.terms) ** 2
+        cells = 2 * self.matrix.nnz if self.is_sparse else len(self.y) * len(self.terms)
+        return 8 * cells + 32 * len(self.terms) ** 2
 
     def shared(self, key: Hashable, make: Callable[[], T]) -> T:
         """Keep a factorisation with this design, for every job and trial that fits to it."""
@@ -135,7 +148,7 @@ class Design:
         kept = {term.feature for term in terms}
         part = replace(
             self,
-            X=self.X[:, positions],
+            matrix=self.X[:, positions],
             terms=terms,
             features=tuple(feature for feature in self.features if feature in kept),
             encode=self.encode and _Narrowed(self.encode, frozenset(terms)),
@@ -161,40 +174,48 @@ def _sliced(design: Design, positions: Integers) -> Moments:
 
 
 def _moments(design: Design) -> Moments:
-    X, y = design.X, design.y
-    weights = np.ones(len(y)) if design.weights is None else design.weights
-    total = float(weights.sum())
-    means = np.append(X.T @ weights, y @ weights) / total
-    if isinstance(X, np.ndarray):
-        gram = _centred_gram(X, y, means, design.weights)
+    if design.is_sparse:
+        moments = _sparse_moments(design)
     else:
-        gram = _sparse_gram(design, means, weights)
+        moments = _dense_moments(design.parts(), design.y, design.weights)
     # Rounding in a constant column's mean leaves it a spread of a few units in the last place.
-    constant = gram.diagonal() <= total * (1e-13 * means) ** 2
-    gram[constant, :] = gram[:, constant] = 0
-    return Moments(total, means, gram)
+    constant = moments.gram.diagonal() <= moments.total * (1e-13 * moments.means) ** 2
+    moments.gram[constant, :] = moments.gram[:, constant] = 0
+    return moments
 
 
-def _centred_gram(X: Floats, y: Floats, means: Floats, weights: Floats | None) -> Floats:
-    """Centring before multiplying keeps the digits."""
-    gram = np.zeros((len(means), len(means)))
-    for block in centred_blocks(X, y, means, weights):
-        gram += block.T @ block
-    return gram
+def _dense_moments(parts: Iterable[Floats], y: Floats, weights: Floats | None) -> Moments:
+    """In one pass: each block is centred on its own means, and the scatter of those is added."""
+    totals, means, done = [], [], 0
+    within: Any = 0
+    for X in (block for part in parts for _, block in row_blocks(part)):
+        rows, done = slice(done, done + len(X)), done + len(X)
+        w = np.ones(len(X)) if weights is None else weights[rows]
+        totals.append(w.sum())
+        means.append(np.append(w @ X, w @ y[rows]) / totals[-1])
+        block = np.empty((len(X), X.shape[1] + 1), order="F")
+        np.subtract(X, means[-1][:-1], out=block[:, :-1])
+        block[:, -1] = y[rows] - means[-1][-1]
+        if weights is not None:
+            block *= np.sqrt(w)[:, None]
+        within += block.T @ block
+    overall = np.average(means, axis=0, weights=totals)
+    between = (np.array(means) - overall) * np.sqrt(totals)[:, None]
+    return Moments(float(sum(totals)), overall, within + between.T @ between)
 
 
-def _sparse_gram(design: Design, means: Floats, weights: Floats) -> Floats:
+def _sparse_moments(design: Design) -> Moments:
     """Indicators stay sparse, since their products are counts and lose nothing uncentred."""
     is_indicator = np.array([*(term.indicator for term in design.terms), False])
     levels, numbers = np.flatnonzero(is_indicator), np.flatnonzero(~is_indicator)
     S, D = design.X[:, levels], dense(design.X[:, numbers[:-1]])
-    weighted = S.T.multiply(weights).tocsr()
-    gram = np.empty((len(means), len(means)))
-    gram[np.ix_(numbers, numbers)] = _centred_gram(D, design.y, means[numbers], design.weights)
-    gram[np.ix_(levels, numbers)] = weighted @ (np.column_stack([D, design.y]) - means[numbers])
+    plain = _dense_moments([D], design.y, design.weights)
+    weighted = S.T if design.weights is None else S.T.multiply(design.weights).tocsr()
+    means, gram = np.empty(len(is_indicator)), np.empty((len(is_indicator),) * 2)
+    counts = weighted.sum(axis=1)
+    means[numbers], means[levels] = plain.means, counts / plain.total
+    gram[np.ix_(numbers, numbers)] = plain.gram
+    gram[np.ix_(levels, numbers)] = weighted @ (np.column_stack([D, design.y]) - plain.means)
     gram[np.ix_(numbers, levels)] = gram[np.ix_(levels, numbers)].T
-    shares = means[levels]
-    gram[np.ix_(levels, levels)] = (weighted @ S).toarray() - np.outer(
-        shares, shares * weights.sum()
-    )
-    return gram
+    gram[np.ix_(levels, levels)] = (weighted @ S).toarray() - np.outer(counts, means[levels])
+    return Moments(plain.total, means, gram)

@@ -89,7 +89,7 @@ class Designer:
 
     def _design(self, encoder: Encoder, rows: Rows) -> Design:
         weights = None if self._weights is None else self._weights[rows]
-        X = encoder.matrix(self.inputs, rows)
+        X = encoder.matrix_or_deferred(self.inputs, rows)
         return Design(
             X, self._y[rows], encoder.terms, rows, weights, encoder.features, self.pair, self._frame
         )

@@ -5,17 +5,17 @@ from __future__ import annotations
 import math
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations_with_replacement
 from typing import Any
 
 from runner.arrays import Flags, Floats, Integers, Rows
 from runner.errors import InputError, counted
 from runner.lazy import np, sparse
-from runner.regression.design import Matrix, Term
+from runner.regression.design import Deferred, Matrix, Term
 from runner.regression.features import Features, Inputs, Levels
 
-_DENSE_CELLS = 4_000_000
+_LARGE_CELLS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -122,10 +122,19 @@ class Encoder:
             if isinstance(coder, LevelCoder) and isinstance(column := inputs[name], Levels)
         }
 
+    @property
+    def is_mostly_zero(self) -> bool:
+        return len(self.terms) > 4 * len(self.features)
+
+    def matrix_or_deferred(self, inputs: Inputs, rows: Rows) -> Matrix | Deferred:
+        if len(rows) * len(self.terms) > _LARGE_CELLS and not self.is_mostly_zero:
+            return Deferred(partial(self.matrix, inputs))
+        return self.matrix(inputs, rows)
+
     def matrix(self, inputs: Inputs, rows: Rows) -> Matrix:
         shape = len(rows), len(self.terms)
-        mostly_zero = math.prod(shape) > _DENSE_CELLS and shape[1] > 4 * len(self.features)
-        matrix = _SparseBuilder(shape) if mostly_zero else _DenseBuilder(shape)
+        is_sparse = math.prod(shape) > _LARGE_CELLS and self.is_mostly_zero
+        matrix = _SparseBuilder(shape) if is_sparse else _DenseBuilder(shape)
         numbers, at = {}, 0
         for name, coder in self.coders.items():
             column: Any = inputs[name]
@@ -135,7 +144,7 @@ class Encoder:
                 matrix.set_ones(hit, at + positions[hit] - 1)
                 at += len(coder.levels) - 1
             else:
-                numbers[name] = matrix.set_column(at, coder.apply(column[rows]))
+                numbers[name] = matrix.set_column(at, coder.apply(column.take(rows)))
                 at += 1
         for offset, (name, powers) in enumerate(self.products.items()):
             with np.errstate(over="ignore", invalid="ignore"):

@@ -134,7 +134,7 @@ def _check_log1p(column: pd.Series, kind: str) -> None:
 def _part(dates: pd.Series, part: str) -> pd.Series:
     if part == "elapsed":
         return (dates - pd.Timestamp(0, tz=dates.dt.tz)) / pd.Timedelta(days=1)
-    return dates.dt.weekday + 1 if part == "weekday" else getattr(dates.dt, part)
+    return dates.dt.day_of_week + 1 if part == "weekday" else getattr(dates.dt, part)
 
 
 def _read(column: pd.Series, as_number: bool) -> Floats | Levels:

@@ -46,7 +46,8 @@ class FittedRegression:
     """The seed of the permutation importances, if the model needs them."""
 
     def predict(self, rows: Rows) -> Arrays:
-        return {"predicted": self._predicted(self.designer.test(self.encoded, rows).X)}
+        parts = self.designer.test(self.encoded, rows).parts()
+        return {"predicted": np.concatenate([self._predicted(X) for X in parts])}
 
     def review(self, test: Rows) -> Arrays:
         encoder, inputs = self.encoded.encoder, self.designer.inputs

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from runner.arrays import Flags, Floats
 from runner.lazy import linalg, np
-from runner.regression.design import Design, centred_blocks
+from runner.regression.design import Design, dense, row_blocks
 
 _DEPENDENT = 1e-11
 """A term is dependent if the earlier terms leave less than this share of its length."""
@@ -109,7 +109,10 @@ def _truly_dependent(design: Design, factor: Factor, floors: Floats) -> bool:
 def _tall_qr(design: Design, centre: Floats) -> Floats:
     """Householder QR, taking in a block of rows at a time."""
     R = np.empty((0, len(centre)))
-    for block in centred_blocks(design.X, design.y, centre, design.weights, 4 * len(centre)):
+    for rows, X in row_blocks(design.X, least=4 * len(centre)):
+        block = np.column_stack([dense(X), design.y[rows]]) - centre
+        if design.weights is not None:
+            block *= np.sqrt(design.weights[rows])[:, None]
         R = np.asarray(np.linalg.qr(np.vstack([R, block]), mode="r"))
     return R
 
