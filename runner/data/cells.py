@@ -82,7 +82,7 @@ class Cells:
             return cls.of(pa.array(column, pa.large_string()), missing)
         else:
             codes, distinct = pd.factorize(column, use_na_sentinel=False)
-            values = pa.array([as_text(value) for value in distinct], pa.large_string())
+            values = pa.array(map(as_text, distinct.tolist()), pa.large_string())
         values = trimmed(values)
         if not pc.all(pc.string_is_ascii(values), min_count=0).as_py():
             spaced = pc.replace_substring(values, "\N{NO-BREAK SPACE}", " ").to_pylist()

@@ -38,6 +38,10 @@ _COMPARISONS: dict[type, str] = {
 }
 
 
+class _Quoted(Cells):
+    """Text that the expression itself holds."""
+
+
 def _kind(value: Any) -> str:
     if isinstance(value, Cells):
         return "text"
@@ -70,7 +74,7 @@ class Formula:
         """`active` marks the rows that use this value: only there is a log of zero an error."""
         match node:
             case ast.Constant(str() as text):
-                return Cells.of(pa.array([text.encode(errors="replace")], pa.large_string()))
+                return _Quoted.of(pa.array([text.encode(errors="replace")], pa.large_string()))
             case ast.Constant(value):
                 return np.array([value], bool if isinstance(value, bool) else float)
             case ast.Name(name):
@@ -155,7 +159,12 @@ class Formula:
     def _compare(self, test: type, left: Any, right: Any) -> Flags:
         if test is ast.NotEq:
             return ~self._compare(ast.Eq, left, right)
+        quoted = isinstance(left, _Quoted), isinstance(right, _Quoted)
         left, right = self._alike(left, right)
+        # `x == "?"` asks for the cells that said so, and those were read as gaps.
+        sides = zip(quoted, (left, right), strict=True)
+        if test is ast.Eq and any(is_quoted and gaps(side).all() for is_quoted, side in sides):
+            return gaps(left) & gaps(right)
         name = _COMPARISONS[test]
         if not isinstance(left, Cells):
             return getattr(np, name)(left, right)

@@ -28,6 +28,7 @@ _WRITTEN = re.compile(
     rf" ?(?:(?P<after>{_CURRENCY})|(?P<unit>%|(?:°|[^\W\d_])(?:[^\W\d_]|[ /.])*[23]?))?"
     r"(?P<end>[+-])?"
 )
+_BRACKETED = re.compile(rf"({_CURRENCY})? ?\((.*)\)")
 _DIGITS = {
     mark: re.compile(
         # Groups of two before the last are how India writes lakhs and crores.
@@ -64,8 +65,7 @@ class Written(NamedTuple):
         text = standard(text)
         if _INFINITY.fullmatch(text):
             return cls("-" if text[0] == "-" else "", "inf")
-        bracketed = re.fullmatch(rf"({_CURRENCY})? ?\((.*)\)", text)
-        if bracketed:
+        if bracketed := _BRACKETED.fullmatch(text):
             text = "-" + (bracketed[1] or "") + bracketed[2]
         if not (match := _WRITTEN.fullmatch(text)):
             return None
@@ -82,7 +82,7 @@ class Written(NamedTuple):
             return float(self.sign + "inf")
         if not (match := _DIGITS[mark].fullmatch(self.digits)):
             return float("nan")
-        whole = re.sub(r"\D", "", match["whole"])
+        whole = match["whole"].replace(match["group"] or ",", "")
         text = f"{self.sign}0{whole}.{match['fraction'] or 0}{self.exponent}"
         # In decimal, so that 1.1 thousand is exactly 1100.
         return float(text if factor == 1 else _EXACT.multiply(Decimal(text), Decimal(str(factor))))

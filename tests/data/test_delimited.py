@@ -185,6 +185,10 @@ def test_what_comes_after_the_sample_is_still_read(load, monkeypatch, late, valu
     assert list(load(content.encode("cp1252")).frame.iloc[-1]) == [value, "é"]
 
 
+def test_a_late_thousands_point_among_decimal_commas(load):
+    assert load("x;y\n" + "1,5;1\n" * 500 + "1.234;2\n").frame["x"].iloc[-1] == 1234
+
+
 def test_skipped_lines_may_span_blocks(load, monkeypatch):
     monkeypatch.setattr(text, "BLOCK_BYTES", 100)
     data = load("a note\n" * 95 + "x,y\n1,2\n3,\n5,6\n", skip=95, target="y")
@@ -199,6 +203,12 @@ def test_a_row_of_gaps_counts_and_a_blank_one_does_not(load):
 def test_long_ids_keep_their_digits(load):
     ids = ["900719925474099301", "900719925474099302"]
     assert list(load("key,y\n{},1\n{},2\n".format(*ids)).frame["key"]) == ids
+
+
+def test_given_names_replace_a_header_but_never_a_row(load):
+    names = {"columns": ["a", "b", "c"], "text": ["a"]}
+    assert len(load("p,q,r\n1,2,3\n4,5,6\n", **names).frame) == 2
+    assert len(load("tbd,2,3\n1,2,3\n4,5,7\n", **names).frame) == 3
 
 
 def test_headers_that_are_numbers(load):

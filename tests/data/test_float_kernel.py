@@ -13,7 +13,7 @@ from runner.data.formats.float_kernel import parse_rows
 def parsed(field, is_id=False):
     out = np.empty((1, 1))
     data = np.frombuffer(field.encode() + b"\n", np.uint8)
-    return out[0, 0] if parse_rows(data, ord(","), np.array([is_id]), out) else None
+    return out[0, 0] if parse_rows(data, ord(","), ord("."), np.array([is_id]), out) else None
 
 
 @pytest.mark.parametrize("form", ["{!r}", "{:.6f}", "{:.17e}", "{:+.3E}"])
@@ -44,10 +44,11 @@ def test_an_id_is_taken_only_if_it_would_be_written_the_same():
 
 
 @pytest.mark.parametrize("odd", ["", "1,2,", "1,2,NA", "1,2", ",,", "007,2,1", "NA,2,1", "1,2,$3"])
-@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
-def test_a_file_reads_the_same_with_the_kernel(load, monkeypatch, odd, line_end):
+@pytest.mark.parametrize(("line_end", "marks"), [("\n", ",."), ("\r\n", ";,"), ("\r", ",.")])
+def test_a_file_reads_the_same_with_the_kernel(load, monkeypatch, odd, line_end, marks):
     rows = [f"{n % 17},{n},{n / 7}" for n in range(300)]
     content = line_end.join(["u,i,r", *rows[:250], odd, *rows[250:]])
+    content = content.translate(str.maketrans(",.", marks))
     plain = load(content, user="u", item="i", target="r")
     monkeypatch.setattr(delimited, "KERNEL_BYTES", 0)
     monkeypatch.setattr(text, "BLOCK_BYTES", 1500)

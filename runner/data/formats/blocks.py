@@ -35,7 +35,8 @@ class Parser:
 
     dialect: Dialect
     names: Sequence[str]
-    numeric: Collection[str]
+    numeric: Collection[str] = ()
+    decimal: str = "."
     ids: Collection[str] = ()
     compiled: bool = False
     """Whether to try the kernel first."""
@@ -53,7 +54,7 @@ class Parser:
             return None
         out = np.empty((len(self.names), rows))
         ids = np.array([name in self.ids for name in self.names])
-        if not parse_rows(data, ord(self.dialect.delimiter), ids, out):
+        if not parse_rows(data, ord(self.dialect.delimiter), ord(self.decimal), ids, out):
             return None
         return Part(list(out), np.arange(rows), rows, {})
 
@@ -121,6 +122,7 @@ class Parser:
             csv.ConvertOptions(
                 column_types={name: floats if name in numeric else text for name in self.names},
                 null_values=list(NUMBER_GAPS),
+                decimal_point=self.decimal,
                 check_utf8=False,
             ),
         )

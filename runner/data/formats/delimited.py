@@ -26,11 +26,15 @@ from runner.data.formats.header import (
 from runner.data.formats.text import Text
 from runner.data.grid import Grid, Request
 from runner.data.numerals import GROUPABLE, LONG_ID, PLAIN
+from runner.data.readings import MARKS
 from runner.errors import InputError
 from runner.lazy import np, pa
 from runner.parallel import in_threads
 
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|\Z)")
+_ALL_IDS = re.compile(f"(?:(?:{ID})\\0)+")
+_ALL_PLAIN = re.compile(f"(?:(?!{LONG_ID}\\0)(?>{PLAIN})\\0)+")
+_ANY_GROUPABLE = re.compile(f"\\0{GROUPABLE}(?=\\0)")
 _MOST_THREADS = 8
 KERNEL_BYTES = 250_000_000
 """From this size, the kernel saves more time than loading numba takes."""
@@ -59,11 +63,7 @@ def _read(stream: IO[bytes], size: int, name: str, request: Request) -> Grid:
     dialect, records = sniff(head, dataset.skip + 1, request)
     layout = find_layout(records, request, name)
     names = column_names(headings(layout, _width(layout)), request, name)
-    numeric, ids, proven = _plain_columns(layout, names, dialect, request)
-    if size >= KERNEL_BYTES and len(numeric | ids) == len(names):
-        parser = Parser(dialect, names, numeric, ids, compiled=True)
-    else:
-        parser = Parser(dialect, names, numeric)
+    parser, proven = _parser(layout, names, dialect, size, request)
 
     start = layout.rows[0].line
     block = block[_after_lines(block, start - dataset.skip - 1) :]
@@ -114,32 +114,37 @@ def _width(layout: Layout) -> int:
     return len(named) if any(map(any, beyond)) else width
 
 
-def _plain_columns(
-    layout: Layout, names: Sequence[str], dialect: Dialect, request: Request
-) -> tuple[set[str], set[str], set[str]]:
-    """The columns of plain numbers, those of plain ids, and the decimal mark that is proven."""
+def _parser(
+    layout: Layout, names: Sequence[str], dialect: Dialect, size: int, request: Request
+) -> tuple[Parser, set[str]]:
+    """A parser that reads plain numbers as floats, and the decimal mark that they prove.
+
+    Whatever the first rows leave in doubt stays text, to be judged once all of it is known.
+    """
     rows = [row.cells for row in layout.rows if len(row.cells) == len(names)]
-    verbatim = set(request.verbatim(names))
-    plain, groupable, long_id = (re.compile(p).fullmatch for p in (PLAIN, GROUPABLE, LONG_ID))
-    labels = present(request.dataset.labels, names)
-    numeric, ids, points = set(), set(), False
-    for name, cells in zip(names, zip(*rows, strict=True), strict=False):
-        values = set(cells) - NUMBER_GAPS
-        if any("," in value and value[-1].isdigit() and plain(value) for value in values):
-            return set(), set(), set()
-        if not values or name in verbatim:
-            continue
-        if name in labels:
-            if all(re.fullmatch(ID, value) for value in values):
-                ids.add(name)
-        elif all(map(plain, values)):
-            points = points or any("." in value and not groupable(value) for value in values)
-            if not any(map(long_id, values)):
-                numeric.add(name)
-    decimal = request.dataset.decimal
-    if decimal == "," or (dialect.delimiter == ";" and not (points or decimal)):
-        return set(), set(), set()
-    return numeric, ids, {"."} if points else set()
+    verbatim, labels = set(request.verbatim(names)), present(request.dataset.labels, names)
+    # Each column's sample as one string, so that a single match can judge it.
+    samples = {
+        name: "".join(f"{cell}\0" for cell in set(cells) - NUMBER_GAPS)
+        for name, cells in zip(names, zip(*rows, strict=True), strict=False)
+        if name not in verbatim
+    }
+    ids = {name for name in labels & samples.keys() if _ALL_IDS.fullmatch(samples[name])}
+    plain = {
+        n: text for n, text in samples.items() if n not in labels and _ALL_PLAIN.fullmatch(text)
+    }
+    everything = "\0" + "".join(plain.values())
+    proven = {mark for mark in MARKS if mark in _ANY_GROUPABLE.sub("", everything)}
+    marks = set(request.dataset.decimal or proven)
+    if not marks and dialect.delimiter != ";" and "," not in everything:
+        marks = {"."}
+    if len(marks) != 1 or dialect.delimiter in marks:
+        return Parser(dialect, names), set()
+    other = "," if "." in marks else "."
+    numeric = {name for name, text in plain.items() if other not in text}
+    compiled = size >= KERNEL_BYTES and len(numeric | ids) == len(names)
+    parser = Parser(dialect, names, numeric, min(marks), ids if compiled else (), compiled)
+    return parser, proven & marks
 
 
 class _Growing:

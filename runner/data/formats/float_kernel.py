@@ -19,7 +19,7 @@ _REACH = 250
 _EXACT_POWERS = [Fraction(10) ** exponent for exponent in range(-_REACH, _REACH + 1)]
 _POWERS = np.array([(float(p), float(p - Fraction(float(p)))) for p in _EXACT_POWERS])
 """Each power of ten as a float and the remainder that it misses by."""
-_NEWLINE, _RETURN, _PLUS, _MINUS, _POINT, _ZERO, _E = b"\n\r+-.0e"
+_NEWLINE, _RETURN, _PLUS, _MINUS, _ZERO, _E = b"\n\r+-0e"
 
 
 @kernel(inline="always")
@@ -49,7 +49,9 @@ def _nearest(digits: int, exponent: int) -> float:
 
 
 @kernel(error_model="numpy")
-def parse_rows(data: NDArray[np.uint8], separator: int, ids: Flags, out: Floats) -> bool:
+def parse_rows(
+    data: NDArray[np.uint8], separator: int, point: int, ids: Flags, out: Floats
+) -> bool:
     """Fill `out`, which is columns by rows, from text that has that many lines and ends with one.
 
     An empty field is NaN. A column marked in `ids` must have only digits, with no zero in front.
@@ -68,7 +70,7 @@ def parse_rows(data: NDArray[np.uint8], separator: int, ids: Flags, out: Floats)
             if ids[column]:
                 if at - start != count or count > 15 or (first == _ZERO and count > 1):
                     return False
-            elif data[at] == _POINT:
+            elif data[at] == point:
                 at += one
                 while np.uint8(data[at] - _ZERO) < 10 and digits < 9 * 10**17:
                     digits, exponent, at = digits * 10 + (data[at] - _ZERO), exponent - 1, at + one

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from typing import IO, Any
 
-from runner.data.cells import as_text
+from runner.data.cells import Cells, as_text
 from runner.data.dates import MOMENT
 from runner.data.formats.header import column_names
 from runner.data.grid import Grid, Request
@@ -45,10 +45,9 @@ def read_frame(frame: pd.DataFrame, name: str, request: Request, form: str = "fr
 
 
 def _column(values: pd.Series) -> Any:
-    if values.dtype == object:
-        kind = pd.api.types.infer_dtype(values)
-        if kind in ("floating", "decimal", "mixed-integer-float"):
-            values = pd.to_numeric(values)
+    kind = pd.api.types.infer_dtype(values) if values.dtype == object else None
+    if kind in ("floating", "decimal", "mixed-integer-float"):
+        values = pd.to_numeric(values)
     if values.dtype.kind == "M":
         return pd.to_datetime(values, utc=True).dt.tz_localize(None).to_numpy(MOMENT)
     if values.dtype.kind == "m":
@@ -58,9 +57,12 @@ def _column(values: pd.Series) -> Any:
         # A long id would lose digits as a float.
         if values.dtype.kind == "f" or not (np.abs(numbers) >= 2**53).any():
             return numbers
-    if isinstance(values.dtype, pd.StringDtype):
-        return pa.array(values, pa.large_string())
-    return pa.array(map(as_text, values.astype(object)), pa.large_string())
+    if isinstance(values.dtype, pd.StringDtype) or kind == "string":
+        return pa.array(values, pa.large_string(), from_pandas=True)
+    if kind is not None:  # Objects of any sort, which need not even be hashable.
+        return pa.array(map(as_text, values), pa.large_string())
+    cells = Cells.of(values)
+    return cells.values.take(cells.codes)
 
 
 def content_hash(grid: Grid) -> str:

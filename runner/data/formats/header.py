@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 from runner.data.cells import NUMBER_GAPS, blank, shown
@@ -84,6 +85,10 @@ def _words(record: Record, columns: Sequence[int]) -> list[str]:
     return [cell for cell in cells if cell not in NUMBER_GAPS and not is_value(cell)]
 
 
+def _has_word(record: Record) -> bool:
+    return any(cell and not is_value(cell) for cell in record.cells)
+
+
 def _detect(
     records: Sequence[Record], valued: Sequence[int], request: Request, name: str
 ) -> int | None:
@@ -93,24 +98,22 @@ def _detect(
     def is_data(record: Record) -> bool:
         return bool(valued) and not _words(record, valued) and len(record.cells) > max(valued)
 
-    if request.dataset.columns is None:
-        named = [
-            i
-            for i in wide
-            if hints_in(records[i], request)
-            and not all(map(is_value, filter(None, records[i].cells)))
-        ]
+    full_data = (i for i in wide if records[i].filled >= typical and is_data(records[i]))
+    data = [*islice(full_data, 10), len(records)]
+    above = [i for i in wide if i < data[0] and not is_data(records[i])]
+    if (given := request.dataset.columns) is not None:
+        # Here a header is the exception, so one stray word must not cost a row.
+        above = [i for i in above if 2 * len(_words(records[i], valued)) > len(valued)]
+        if not above:
+            return 0 if list(map(folded, records[0].cells)) == list(map(folded, given)) else None
+    else:
+        # A note, or a header of years, can look like data, so the search goes a little further.
+        early = (i for i in wide if i <= data[:10][-1])
+        named = [i for i in early if hints_in(records[i], request) and _has_word(records[i])]
         if named:
             return max(named, key=lambda i: (hints_in(records[i], request), records[i].filled))
-    first_data = next(
-        (i for i in wide if records[i].filled >= typical and is_data(records[i])), len(records)
-    )
-    above = [i for i in wide if i < first_data and not is_data(records[i])]
-    if above and (valued or request.dataset.columns is None):
+    if above:
         return max(above, key=lambda i: min(records[i].filled, typical))
-    if request.dataset.columns is not None:
-        given = list(map(folded, request.dataset.columns))
-        return 0 if list(map(folded, records[0].cells)) == given else None
     first = records[wide[0]]
     raise InputError(
         f"{name} seems to have no header: line {first.line} holds values "
