@@ -102,7 +102,7 @@ class Grams:
             fit = Tableau(A, B, self.rows(subset))
             for ats, own in zip(batches, terms, strict=True):
                 pivots = own if adding[ats[0]] else fit.exchanges(own)
-                a, b, steps = eliminated(*fit.blocks(pivots), pivots.shape[1])
+                _, b, steps = eliminated(*fit.blocks(pivots), pivots.shape[1])
                 errors[ats] += b[:, 0, 0]
                 ranks[ats] = len(fit.basis) + steps
                 # Which of some dependent terms is dropped goes by their order, not by their turn.

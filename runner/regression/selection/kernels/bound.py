@@ -1,12 +1,12 @@
 """Branch and bound for the least RSS, by dropping features from a swept Gram matrix.
 
 A node is a subset whose features are each fixed or free. Its free features are sorted by what
-dropping them costs, dearest first. Child i drops feature i and fixes those before it, so the largest
-subtrees start from the worst RSS. Dropping never lowers the RSS, which makes it a subtree's bound.
+dropping them costs, dearest first. Child i drops feature i and fixes those before it, so the
+largest subtrees start from the worst RSS. Dropping never lowers the RSS, so that is their bound.
 
-A node's tableau has a row for the target, first, and for each term that is free or aliased. Only the
-lower triangle is kept. The diagonal is negative for a term in the fit, and zero for an aliased one,
-which enters the fit when a term that it depended on is dropped.
+A node's tableau has a row for the target, first, and for each term that is free or aliased. Only
+the lower triangle is kept. The diagonal is negative for a term in the fit, and zero for an aliased
+one, which enters the fit when a term that it depended on is dropped.
 """
 
 from __future__ import annotations
@@ -212,12 +212,13 @@ def _drop(path: _Path, depth: int, first: int, start: int, stop: int, picks: Int
             for j in range(k + 1):
                 new[k, j] -= factor * new[pivot, j]
     spare = 0
-    for k in range(1, kept if counts[_SPARE] else 0):
-        if old[picks[k], picks[k]] >= 0:
+    if counts[_SPARE]:
+        for k in range(1, kept):
             if new[k, k] > ALIASED:
                 _sweep(new, kept, k)
                 rank += 1
-            else:
+        for k in range(1, kept):
+            if new[k, k] > -ALIASED:
                 new[k, k] = 0.0
                 spare += 1
     after = path.counts[depth + 1]

@@ -1,0 +1,31 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from runner.context import Context
+from runner.execution.study import compose_study
+from runner.execution.workspace import Workspace
+
+
+@pytest.fixture(scope="session")
+def search():
+    """Select on all rows of a frame whose target is `y`, without writing a run."""
+
+    def call(frame, *overrides, context=None):
+        weight = ["dataset.weight=w"] * ("w" in frame)
+        arguments = ["dataset.target=y", *weight, *overrides]
+        experiment = compose_study(None, arguments, has_data=True).jobs[0].experiment
+        task = Workspace(experiment, frame).task
+        fitted = task.fit(experiment, np.arange(len(frame)), context or Context())
+        output = fitted.selected.output
+        return SimpleNamespace(
+            chosen=fitted.design.features,
+            design=fitted.encoded.design,
+            summary=output.summary,
+            findings=dict(output.findings),
+            tables={name: pd.DataFrame(table) for name, table in output.tables.items()},
+        )
+
+    return call

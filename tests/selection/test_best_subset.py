@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+
+from runner import InputError
+from runner.context import Context
+from runner.regression.selection.kernels import branching
+from tests.selection.twins import awkward, by_subset, fit_scorer, plain, subsets_of
+
+CRITERIA = ["bic", "aic", "cp", "adj_r2"]
+
+
+@pytest.fixture
+def short_rounds(monkeypatch):
+    """Hands of three nodes, so that small problems are stopped and taken up again many times."""
+    monkeypatch.setattr(branching, "_pace", lambda root: 3 / branching._FIRST_SECONDS)
+    monkeypatch.setattr(branching, "_HAND_SECONDS", branching._FIRST_SECONDS)
+
+
+def with_text(frame, seed, columns=3):
+    random = np.random.RandomState(seed)
+    for number in range(columns):
+        codes = random.randint(3 + number, size=len(frame))
+        frame.insert(2 * number, f"t{number}", [f"level {code}" for code in codes])
+        frame["y"] += 0.5 * random.standard_normal(9)[codes]
+    return frame
+
+
+@pytest.mark.parametrize("frame", [awkward(), with_text(plain(features=5), 1)])
+def test_the_least_rss_of_each_size_and_number_of_terms(search, frame):
+    found = search(frame, "selection=best_subset")
+    table, rss = found.tables["subsets"], fit_scorer(frame, "rss")
+    every = {subset: rss(subset) for subset in subsets_of(frame.columns[:-1])}
+    assert_allclose(table["rss"], [every[subset] for subset in by_subset(table)])
+    for size in range(frame.shape[1]):
+        least = min(value for subset, value in every.items() if len(subset) == size)
+        assert table["rss"][table["size"] == size].min() == pytest.approx(least)
+    if "copy" not in frame:
+        terms = {subset: len(found.design.positions(subset)) for subset in every}
+        for most in set(terms.values()):
+            least = min(value for subset, value in every.items() if terms[subset] <= most)
+            assert table["rss"][table["terms"] <= most].min() == pytest.approx(least)
+
+
+@settings(max_examples=40)
+@given(
+    seed=st.integers(0, 999),
+    criterion=st.sampled_from(CRITERIA),
+    aliased=st.booleans(),
+    every_size=st.booleans(),
+    limits=st.sampled_from([[], ["max_size=4"], ["always=[x2,t0]"], ["always=x0", "max_size=3"]]),
+)
+def test_bounds_never_lose_the_best(
+    search, short_rounds, seed, criterion, aliased, every_size, limits
+):
+    frame = with_text(awkward(80, seed) if aliased else plain(80, 9, seed), seed)
+    if aliased:
+        frame["merged"] = frame["t1"].replace("level 0", "level 3")
+    shared = [f"selection.{setting}" for setting in [f"criterion={criterion}", *limits]]
+    found = search(frame, "selection=best_subset", f"selection.every_size={every_size}", *shared)
+    every = search(frame, "selection=exhaustive", *shared).tables["subsets"]
+    table = found.tables["subsets"]
+    assert table["score"][0] == pytest.approx(every["score"][0], rel=1e-9)
+    assert table["size"][0] == every["size"][0]
+    assert "proven the best" in found.summary["Search score"]
+    if every_size:
+        ours, theirs = (t.groupby("size")["rss"].min() for t in (table, every))
+        assert (ours <= theirs * (1 + 1e-9)).all()
+
+
+def test_a_time_limit_gives_the_best_so_far_and_replays_exactly(search, short_rounds):
+    frame, context = plain(100, 16), Context()
+    cut = search(frame, "selection=best_subset", "selection.time_limit=1e-9", context=context)
+    assert "selection.time_limit" in cut.findings["not_proven"]
+    assert "not proven" in cut.summary["Search score"]
+    assert context.work == {"nodes": 3}
+    tables = []
+    for jobs, limit in (1, 1e-9), (3, 100):
+        context = Context(jobs=jobs, replay={"nodes": 60})
+        found = search(
+            frame, "selection=best_subset", f"selection.time_limit={limit}", context=context
+        )
+        assert 60 <= context.work["nodes"] < 90
+        tables.append(found.tables["subsets"])
+    assert_frame_equal(*tables, check_exact=True)
+
+
+def test_more_columns_than_rows_caps_the_size(search):
+    frame = plain(10, 12)
+    found = search(frame, "selection=best_subset")
+    assert "capped at 5 features" in found.findings["size_capped"]
+    assert found.chosen == search(frame, "selection=exhaustive", "selection.criterion=bic").chosen
+    assert found.tables["subsets"]["score"][0] == pytest.approx(
+        fit_scorer(frame, "bic")(found.chosen)
+    )
+    with pytest.raises(InputError, match="cp needs the error variance"):
+        search(frame, "selection=best_subset", "selection.criterion=cp")
+
+
+def test_sizes_that_cannot_all_be_scored_are_not_called_proven(search):
+    found = search(plain(20, 60), "selection=best_subset", "selection.time_limit=0.01")
+    assert "searched greedily" in found.findings["not_proven"]
+    assert set(found.tables["subsets"]["size"]) == set(range(11))
