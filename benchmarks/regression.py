@@ -1,6 +1,7 @@
 """Least squares and penalty paths, beside plain pandas and scikit-learn."""
 
 import json
+import warnings
 
 import numpy as np
 from harness import DATA, Result, agree, benchmark, foldwise, peer, score_of, seconds_of
@@ -88,7 +89,7 @@ def elastic_net_path(scratch):
     alphas = ALPHAS["elastic_net"]
     model = ElasticNet(alphas=tuple(alphas))
     rival = ElasticNetCV(alphas=alphas, cv=KFold(5, shuffle=True, random_state=0))
-    with threadpool_limits(1):
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         ElasticNet(alpha=1.0).fit(design, Context())
         ours, fit = seconds_of(lambda: model.fit(replace(design, encode=designs), Context()))
         theirs, _ = seconds_of(lambda: rival.fit(X, y))

@@ -99,7 +99,7 @@ class Design:
     @property
     def nbytes(self) -> int:
         """The matrix, and room for the few terms-by-terms matrices that get shared."""
-        cells = 2 * self.matrix.nnz if self.is_sparse else len(self.y) * len(self.terms)
+        cells = 2 * self.X.nnz if self.is_sparse else len(self.y) * len(self.terms)
         return 8 * cells + 32 * len(self.terms) ** 2
 
     def shared(self, key: Hashable, make: Callable[[], T]) -> T:
@@ -122,6 +122,10 @@ class Design:
         """Each slope per standard deviation of its term, after a NaN for the intercept."""
         variances = self.moments.gram.diagonal()[:-1] / self.moments.total
         return np.append(np.nan, coefficients[1:] * np.sqrt(variances))
+
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self.y)) if self.weights is None else self.weights
 
     def weighted(self, values: Floats) -> Floats:
         """A value per row, times the row's weight."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -75,8 +76,11 @@ class Inference:
     @cached_property
     def std_errors(self) -> Floats:
         root = self._as_reported(self.solution.root)
-        variances = np.maximum(np.einsum("ij,ij->i", self._times_meat(root), root), 0)
-        return np.where(self.reported & (variances > 0), np.sqrt(variances), np.nan)
+        if self.errors == "classic":
+            variances = np.einsum("ij,ij->i", root, root) * self.variance
+        else:
+            variances = np.einsum("ij,ij->i", root @ self._meat, root)
+        return np.sqrt(np.where(self.reported & (variances > 0), variances, np.nan))
 
     @property
     def t(self) -> Floats:
@@ -102,9 +106,12 @@ class Inference:
         values, root = solution.coefficients[positions + 1], solution.root[positions + 1]
         if (shared := solution.dependencies[positions + 1]).any():
             shared = shared[:, shared.any(axis=0)]
-            testable = linalg.null_space((shared / np.linalg.norm(shared, axis=0)).T, 1e-7).T
-            values, root = testable @ values, testable @ root
-        return len(values), *self._wald_test(values, self._times_meat(root) @ root.T)
+            testable = _unaffected_by(shared / np.linalg.norm(shared, axis=0))
+            values, root = testable(values), testable(root)
+        # NumPy halves the work of a matrix times its own transpose.
+        is_classic = self.errors == "classic"
+        covariance = root @ root.T * self.variance if is_classic else root @ self._meat @ root.T
+        return len(values), *self._wald_test(values, covariance)
 
     def _wald_test(self, values: Floats, covariance: Floats) -> tuple[float, float]:
         # A robust covariance has no more dimensions than there are clusters.
@@ -124,14 +131,11 @@ class Inference:
     def _as_reported(self, values: Floats) -> Floats:
         return self.solution.shortest(values) if self.min_norm else values
 
-    def _times_meat(self, root: Floats) -> Floats:
-        return root * self.variance if self.errors == "classic" else root @ self._meat
-
     @cached_property
     def _meat(self) -> Floats:
         X, solution, count = self.design.X, self.solution, len(self.design.y)
         units = np.arange(count) if self.clusters is None else self.clusters
-        scores = np.sqrt(self.design.weighted(np.ones(count))) * self._adjusted_residuals()
+        scores = np.sqrt(self.design.row_weights) * self._adjusted_residuals()
         summed = sparse.csr_array((scores, (units, np.arange(count))))
         if isinstance(X, np.ndarray):
             whitened = summed @ (X - solution.factor.centre[:-1]) @ solution.root[1:]
@@ -150,3 +154,11 @@ class Inference:
         return np.where(
             free, self.residuals / np.where(free, 1 - self.leverages, 1), np.sqrt(self.variance)
         )
+
+
+def _unaffected_by(directions: Floats) -> Callable[[Floats], Floats]:
+    """Maps coefficients to all the contrasts of them that no move along `directions` changes."""
+    R, order = linalg.qr(directions.T, mode="r", pivoting=True)
+    rank = int((np.abs(R.diagonal()) > 1e-7).sum())
+    shares = linalg.solve_triangular(R[:rank, :rank], R[:rank, rank:]).T
+    return lambda values: values[order[rank:]] - shares @ values[order[:rank]]

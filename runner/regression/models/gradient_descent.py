@@ -127,7 +127,7 @@ def _small_batches(design: Design, size: int, seed: int) -> Callable[[Floats, fl
     means = problem.moments.means
     X = sparse.csr_array(design.X)
     rows = X.indptr, X.indices, X.data / problem.scales[X.indices], means[:-1] / problem.scales
-    y, weights = design.y - means[-1], design.weighted(np.full(count, count / design.moments.total))
+    y, weights = design.y - means[-1], design.row_weights / design.row_weights.mean()
 
     def advance(b: Floats, step: float) -> None:
         epoch(*rows, y, weights, random.permutation(count), size, step, b)

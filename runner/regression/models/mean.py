@@ -21,7 +21,7 @@ class Mean(RegressionModel):
         return ConstantFit(float(np.average(design.y, weights=design.weights)))
 
     def leave_one_out(self, design: Design, rescaled: bool) -> Floats:
-        weights = design.weighted(np.ones(len(design.y)))
+        weights = design.row_weights
         return (weights @ design.y - weights * design.y) / (weights.sum() - weights)
 
 

@@ -11,7 +11,7 @@ from runner.context import Context
 from runner.folds import Fold
 from runner.lazy import np
 from runner.parallel import in_threads
-from runner.regression.design import Design
+from runner.regression.design import Design, row_blocks
 from runner.regression.linear.least_squares import least_squares
 from runner.regression.linear.standardised import Standardised, standardised
 from runner.regression.models.base import Fit, LinearFit, RegressionModel
@@ -66,7 +66,8 @@ class Penalised(RegressionModel):
             train, test = design.encode(fold.train, fold.test)
             problem = standardised(train)
             path = problem.coefficients(self.path(problem, alphas))
-            return _mean_squared_errors(test, path), test.moments.total
+            size = float(test.row_weights.sum())
+            return _squared_errors(test, path) / size, size
 
         folds = context.inner_folds(design.rows, self.folds)
         errors, sizes = zip(*in_threads(scored, folds, context.jobs), strict=True)
@@ -75,12 +76,13 @@ class Penalised(RegressionModel):
         return mse, np.sqrt(spread / (len(folds) - 1))
 
 
-def _mean_squared_errors(test: Design, path: Floats) -> Floats:
-    """From the moments, so that a long path costs no more passes over the rows than a short one."""
-    moments = test.moments
-    combinations = np.column_stack([path[:, 1:], np.full(len(path), -1.0)])
-    variances = ((combinations @ moments.gram) * combinations).sum(axis=1) / moments.total
-    return np.maximum(variances, 0) + (path[:, 0] + combinations @ moments.means) ** 2
+def _squared_errors(test: Design, path: Floats) -> Floats:
+    """The weighted sum over the test rows, for each row of coefficients."""
+    sums, slopes = np.zeros(len(path)), np.ascontiguousarray(path[:, 1:].T)
+    weights = test.row_weights
+    for rows, X in row_blocks(test.X):
+        sums += weights[rows] @ (X @ slopes + path[:, 0] - test.y[rows, None]) ** 2
+    return sums
 
 
 @dataclass(frozen=True)
