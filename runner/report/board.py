@@ -29,7 +29,7 @@ class Board:
 
     def score(self, row: Record) -> float:
         """What the run was ranked by: with several seeds, their mean."""
-        return row.get(f"mean_{self.metric}", row[self.metric])
+        return row[f"mean_{self.metric}" if "seeds" in row else self.metric]
 
     def description(self, row: Record) -> str:
         settings = [f"{key}={_value(row[key])}" for key in self._own_keys(row)]

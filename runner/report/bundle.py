@@ -25,7 +25,14 @@ def script_bundle() -> str:
     import vl_convert
 
     # Either sequence would change how a browser finds the end of the script.
-    text = re.sub(r"<(?=/script|!--)", r"\\x3c", vl_convert.javascript_bundle()) + _END
+    text = (
+        re.sub(
+            r"<(?=/script|!--)",
+            r"\\x3c",
+            vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;"),
+        )
+        + _END
+    )
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
         own = path.with_suffix(f".{os.getpid()}")  # Several runs may get here at once.

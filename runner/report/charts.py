@@ -126,7 +126,7 @@ def line_chart(
 
 
 def labelled(
-    labels: Sequence[str], *layers: Spec, tips: Mapping[str, str], letters: int = 26
+    labels: Sequence[str], *layers: Spec, tips: Mapping[str, str], letters: int = 42
 ) -> Spec:
     """A chart with a line for each label. Its layers come from `per_label`."""
     short = [shortened(label, letters) for label in labels]
@@ -161,10 +161,11 @@ def interval_chart(
     title: str,
     *behind: Spec,
     colours: Sequence[str] = (),
-    letters: int = 26,
+    letters: int = 42,
 ) -> Spec:
     """A dot per label, on a line over its span if it has one."""
-    columns = {"x": values, "low": [low for low, _ in spans], "high": [high for _, high in spans]}
+    columns: dict[str, Sequence[Any]] = {"x": values}
+    columns |= {"low": [low for low, _ in spans], "high": [high for _, high in spans]}
     columns["colour"] = list(colours) or [BLUE] * len(labels)
     x, paint = amount("x", title), {"color": {"expr": "datum.colour"}}
     line = {"type": "rule", "strokeWidth": 2, "strokeCap": "round"} | paint

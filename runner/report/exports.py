@@ -11,8 +11,8 @@ from runner.parallel import with_progress
 from runner.report.blocks import Figure, Grid
 from runner.report.outline import Outline
 from runner.report.pages import write_report
-from runner.report.vega import THEME, Spec
-from runner.report.wording import shortened, shown, slug
+from runner.report.vega import THEME, Spec, literal
+from runner.report.wording import shown, slug
 from runner.store.files import write_file
 from runner.store.folder import Folder
 
@@ -52,7 +52,7 @@ def _export_figures(report: Outline, suffix: str) -> None:
     folder = _made(report, "figures")
     specs = dict(_named_specs(report))
     convert = getattr(vl_convert, f"vegalite_to_{suffix}")
-    options = {"config": THEME, "allowed_base_urls": []}
+    options: Spec = {"config": THEME, "allowed_base_urls": []}
     options |= {"scale": _PNG_SCALE} if suffix == "png" else {}
     for name in with_progress(specs, "figure", len(specs)):
         write_file(folder / f"{name}.{suffix}", convert(specs[name], **options))
@@ -92,7 +92,7 @@ def _named_specs(report: Outline) -> Iterator[tuple[str, Spec]]:
     for figure in (block for block in report.blocks if isinstance(block, Figure)):
         for number, (spec, title, note) in enumerate(figure.panels, start=1):
             if title:
-                heading = {"title": {"text": shortened(title), "subtitle": note}}
+                heading = {"title": {"text": literal(title), "subtitle": note}}
                 yield slug(f"{figure.title} {number:02} {title}"), spec | heading
             else:
                 yield slug(figure.title), spec

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 
-from runner.report.source import Record, Source, pluck
+from runner.report.source import SMALLEST_GROUP, Record, Source, pluck
 
 WITHHELD = "Withheld, since it may quote individual rows."
 IDENTIFYING_ROLES = ("id", "user", "item")
@@ -13,26 +13,25 @@ IDENTIFYING_ROLES = ("id", "user", "item")
 # Listing the safe kinds means that a new kind of finding is withheld until it has been checked.
 _AGGREGATE_FINDINGS = (
     "aliased", "alpha_edge", "collinear", "constant", "failed_jobs", "few_clusters", "leak",
-    "more_terms_than_rows", "no_better_than_baseline", "not_comparable", "not_converged",
-    "optimistic_best", "optimistic_p_values", "overfit", "reads_other_rows", "row_number",
-    "search_edge", "target_filter", "twins", "uncentred_r2", "undefined_metric", "unranked",
+    "many_fallbacks", "more_terms_than_rows", "no_better_than_baseline", "not_comparable",
+    "not_converged", "not_proven", "optimistic_best", "optimistic_p_values", "overfit",
+    "reads_other_rows", "row_number", "search_edge", "search_precision", "size_capped",
+    "target_filter", "twins", "uncentred_r2", "undefined_metric", "unranked",
 )  # fmt: skip
+_COLUMN_FIGURES = ("mean", "q05", "q25", "median", "q75", "q95")
+_LEVEL_FIGURES = ("target_q25", "target_median", "target_q75")
 _DATE_PART = re.compile(r"\.(quarter|month|weekday|hour)=\d+$")
 
 
 def shown_columns(source: Source) -> list[Record]:
     """The lines of columns.csv. An extreme is one row's value, and so may an exact quantile be."""
     columns = source.records("columns")
-    for facts in [] if source.shows_rows else columns:
-        figures = ("mean", "q05", "q25", "median", "q75", "q95")
-        if facts["median"] is None or facts["rows"] - facts["gaps"] < source.smallest_group:
-            facts |= dict.fromkeys(figures)
-        else:
-            spread = facts["q95"] - facts["q05"] or abs(facts["median"]) or 1
-            places = 2 - math.floor(math.log10(spread))
-            facts |= {name: round(facts[name], places) for name in figures}
-        facts |= {"min": None, "max": None}
-    return columns
+    if source.shows_rows:
+        return columns
+    return [
+        facts | {"min": None, "max": None} | _blurred(facts, _COLUMN_FIGURES, facts)
+        for facts in columns
+    ]
 
 
 def shown_bins(source: Source) -> list[Record]:
@@ -41,7 +40,18 @@ def shown_bins(source: Source) -> list[Record]:
     if source.shows_rows:
         return bins
     ids = {c["column"] for c in source.records("columns") if c["role"] in IDENTIFYING_ROLES}
-    return [one for one in bins if one["column"] not in ids]
+    bins = [one for one in bins if one["column"] not in ids]
+    target = next((c for c in source.cleaned_columns().values() if c["role"] == "target"), None)
+    return [one | _blurred(one, _LEVEL_FIGURES, target) for one in bins] if target else bins
+
+
+def _blurred(record: Record, names: tuple[str, ...], column: Record) -> Record:
+    """Figures on a column's scale, rounded to the third digit of its spread."""
+    if column["median"] is None or column["rows"] - column["gaps"] < SMALLEST_GROUP:
+        return dict.fromkeys(names)
+    spread = column["q95"] - column["q05"] or abs(column["median"]) or 1
+    places = 2 - math.floor(math.log10(spread))
+    return {name: record[name] and round(record[name], places) for name in names}
 
 
 def shown_terms(source: Source, table: str) -> list[Record]:

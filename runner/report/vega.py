@@ -37,6 +37,7 @@ THEME: Spec = {
     | {"domainColor": PALE, "tickColor": PALE, "tickSize": 4},
     "axisQuantitative": {"labelExpr": _TICK, "labelSeparation": 8},
     "axisXQuantitative": {"tickCount": {"expr": "ceil(width / 90) + 1"}},
+    "axisYDiscrete": {"labelLimit": 260},
     "legend": _TEXT | {"labelFontSize": 12, "orient": "top", "offset": 8, "columnPadding": 14},
     "title": {"anchor": "start", "fontSize": 12, "subtitleColor": "#4b5866"},
     "mark": {"color": BLUE},
@@ -62,10 +63,14 @@ def chart(
     if zoom:
         # A plain wheel keeps scrolling the page. A pinch on a trackpad also sets ctrlKey.
         select = {"type": "interval", "zoom": "wheel![event.ctrlKey]"}
-        drawn[0]["params"] = [{"name": "zoom", "select": select, "bind": "scales"}]
+        plotted = next(one for one in drawn if {"x", "y"} <= one["encoding"].keys())
+        plotted["params"] = [{"name": "zoom", "select": select, "bind": "scales"}]
     if keyed := [one for one in drawn if one["encoding"].get("color", {}).get("field") == "series"]:
-        select = {"type": "point", "fields": ["series"]}
-        toggle = {"name": "toggle", "select": select, "bind": "legend"}
+        toggle = {
+            "name": "toggle",
+            "select": {"type": "point", "fields": ["series"]},
+            "bind": "legend",
+        }
         keyed[0]["params"] = [*keyed[0].get("params", ()), toggle]
         for one in keyed:
             chosen = {"param": "toggle", "value": one["mark"].get("opacity", 1)}
@@ -102,16 +107,23 @@ def amount(field: str, title: str | None = None, whole: bool = False, **scale: A
     if title is None:
         return encoding
     axis: Spec = {"tickMinStep": 1, "labelExpr": f"datum.value % 1 ? '' : {_TICK}"} if whole else {}
+    if scale.get("type") == "log":
+        axis["gridOpacity"] = {"condition": {"test": "datum.label", "value": 1}, "value": 0}
     if scale.get("type") == "symlog":
         axis = {"values": [0, *(10**power for power in range(1, 16))], "labelOverlap": "greedy"}
     if not scale.get("zero"):
         scale = {"nice": False, "padding": 8} | scale | ({} if "type" in scale else {"zero": False})
-    return encoding | {"title": shortened(title, 56), "scale": scale, "axis": axis}
+    return encoding | {"title": literal(title), "scale": scale, "axis": axis}
+
+
+def literal(title: str) -> str:
+    """Vega's parser takes a title such as `if` or `constructor` for a name, unless more follows."""
+    return f"{shortened(title, 56)} "
 
 
 def places(field: str, count: int, **axis: Any) -> Spec:
     """An axis of the chart's `labels`. The field holds positions, so equal labels stay apart."""
-    plain = {"title": None, "ticks": False, "domain": False, "labelPadding": 6, "labelLimit": 200}
+    plain = {"title": None, "ticks": False, "domain": False, "labelPadding": 6}
     return {
         "field": field,
         "type": "ordinal",

@@ -16,13 +16,15 @@ async function draw(chart) {
   const spec = JSON.parse(chart.nextElementSibling.textContent);
   const width = widthFor(chart);
   if (spec.width && width) spec.width = width;
+  const config = JSON.parse(theme);
+  if (width && width < 580) config.axisYDiscrete.labelLimit = 0.45 * width;
   chart.classList.toggle("fixed", !spec.width);
   drawings.get(chart)?.finalize?.();
   const drawing = { width };
   drawings.set(chart, drawing);
   const { finalize } = await vegaEmbed(chart, spec, {
     mode: "vega-lite",
-    config: JSON.parse(theme),
+    config,
     renderer: "svg",
     actions: false,
     defaultStyle: false,
@@ -38,15 +40,12 @@ async function drawAll() {
   if (working) return;
   working = true;
   const distance = (chart) => Math.abs(chart.getBoundingClientRect().top);
-  try {
-    for (let todo; (todo = charts.filter(isStale)).length; ) {
-      todo.sort((a, b) => distance(a) - distance(b));
-      await Promise.all(todo.slice(0, 3).map(draw));
-      await new Promise((resume) => setTimeout(resume));
-    }
-  } finally {
-    working = false;
+  for (let todo; (todo = charts.filter(isStale)).length; ) {
+    todo.sort((a, b) => distance(a) - distance(b));
+    await Promise.all(todo.slice(0, 3).map((chart) => draw(chart).catch(reportError)));
+    await new Promise((resume) => setTimeout(resume));
   }
+  working = false;
 }
 
 function showTip(event, datum, { tips, dates = [] }) {

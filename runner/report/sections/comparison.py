@@ -20,7 +20,7 @@ from runner.report.privacy import shown_errors
 from runner.report.sections.fit import has_scorable_folds, rows_in_order
 from runner.report.sections.model import loss_curves
 from runner.report.sections.search import against_settings, trial_history
-from runner.report.sections.subsets import paths_over_cloud
+from runner.report.sections.subsets import over_cloud
 from runner.report.source import SMALLEST_GROUP, Source, fields, pluck
 from runner.report.vega import GREY, ORANGE, PALETTE, amount, chart, layer, places, series
 from runner.report.wording import METRIC_NAMES
@@ -113,7 +113,7 @@ def paired_differences(source: Source) -> Blocks:
     tick = {"type": "tick", "thickness": 2.5, "size": 18, "color": ORANGE, "opacity": 1}
     means = per_label(tick, labels, {"x": [own.mean() for own in gaps.values()]}, x=x)
     tips = {"fold": "Fold", "x": "Difference"}
-    spec = labelled(labels, rule("x", 0), points, means, tips=tips, letters=32)
+    spec = labelled(labels, rule("x", 0), points, means, tips=tips)
     reading = "A dot is a fold, and the bar their mean. Dots on both sides of zero leave doubt."
     yield Figure("Paired differences by fold", reading, spec, "full")
 
@@ -129,10 +129,10 @@ def searches(source: Source) -> Blocks:
         paths = {
             k: run
             for k, run in _having(source, "steps").items()
-            if problem(run) == problem(exhaustive)
+            if problem(run) == problem(exhaustive) and not run.has("subset_sizes")
         }
         if paths:
-            yield paths_over_cloud(exhaustive, paths)
+            yield over_cloud(exhaustive, paths)
     yield from loss_curves(_having(source, "losses"))
     if tuned := _having(source, "trials"):
         yield trial_history(tuned)

@@ -24,12 +24,17 @@ _LEVELS = 8
 def distributions(source: Source) -> Blocks:
     shaped = [facts for facts in profiled_columns(source) if _has_shape(facts)]
     groups = [group for stages in grouped(shaped, "column").values() for group in _shared(stages)]
-    # The target first, then numbers, whose shapes say the most.
-    groups.sort(key=lambda group: (group[-1]["role"] != "target", group[-1]["kind"] == "text"))
+    groups.sort(key=lambda group: _interest(group[-1]))
     reading = "Over a histogram, the box spans the middle half, and its whiskers the middle 90%."
     if "before" in pluck(shaped, "stage"):
         reading += " Grey is before cleaning, and blue after."
     yield Figure("Distributions", reading + scope(source), list(map(_panel, groups)), "gallery")
+
+
+def _interest(facts: Record) -> tuple[bool, float, bool]:
+    """The target first, then what goes with it most, and numbers before text."""
+    strength = abs(facts["target_correlation"] or 0)
+    return facts["role"] != "target", -strength, facts["kind"] == "text"
 
 
 def _has_shape(facts: Record) -> bool:
@@ -62,8 +67,8 @@ def _panel(stages: list[Record]) -> Panel:
 def _axis(facts: Record) -> Spec:
     name = shortened(facts["column"], 32)
     if facts["kind"] == "date":
-        scale, axis = {"type": "utc"}, {"tickCount": 4}
-        return {"field": "low", "type": "temporal", "title": name, "scale": scale, "axis": axis}
+        time = {"type": "temporal", "scale": {"type": "utc"}, "axis": {"tickCount": 4}}
+        return amount("low", name) | time
     if facts["scale"]:
         return amount("low", name, type="symlog", padding=0)
     return amount("low", name, whole=facts["bins"][0]["level"] is not None, padding=0)

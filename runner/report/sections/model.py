@@ -188,4 +188,6 @@ def _by_epoch(runs: dict[str, Source], column: str, title: str) -> Spec:
             at = np.unique(np.geomspace(1, len(at), _EPOCHS).round().astype(int) - 1)
         lines[label] = epochs[at], values[at]
     y = amount("y", title, **scale_for([value for _, own in lines.values() for value in own]))
-    return line_chart(lines, amount("x", "Epoch", whole=True), y)
+    is_long = max(epochs[-1] for epochs, _ in lines.values()) > _EPOCHS
+    x = amount("x", "Epoch (log)", type="symlog") if is_long else amount("x", "Epoch", whole=True)
+    return line_chart(lines, x, y)

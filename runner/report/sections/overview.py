@@ -121,7 +121,7 @@ def _of_board(board: Board) -> Answer:
         "Lines span two standard errors either way. Orange marks the best and its ties, by a "
         "paired test that can separate runs whose lines overlap."
     )
-    spec = interval_chart(labels, values, spans, title, colours=colours, letters=32)
+    spec = interval_chart(labels, values, spans, title, colours=colours)
     tiles = {f"Best test {board.metric_name}": score, "Baseline": shown(baseline)} | tiles
     figure = Figure("The leaders", reading, spec, "full")
     return Answer(sentence, tiles | {"Tied with the best": shown(tied)}, figure)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from itertools import pairwise
 
 from runner.report.blocks import Blocks, Figure, Grid, Section
-from runner.report.charts import bar_chart, first_of, line_chart
+from runner.report.charts import bar_chart, line_chart
 from runner.report.source import Source, grouped, pluck
 from runner.report.vega import BLUE, GREY, amount, chart, layer
-from runner.report.wording import percent
+from runner.report.wording import percent, shortened
 
 section = Section("Ratings")
 
@@ -53,18 +53,14 @@ def long_tails(run: Source) -> Blocks:
 
 @section.part("labels")
 def labels(run: Source) -> Blocks:
-    for kind, own in grouped(run.common("labels"), "kind").items():
-        top = sorted(own, key=lambda line: -line["count"])[:_LABELS]
+    common = [line for line in run.common("labels") if line["items"] >= run.smallest_group]
+    for kind, own in grouped(common, "kind").items():
+        top = sorted(own, key=lambda line: -line["items"])[:_LABELS]
         names = [
-            f"{line['label']} ({line['mean_rating']:.1f})"
-            if line["mean_rating"] is not None
-            else line["label"]
-            for line in top
+            f"{shortened(line['label'] or '', 20)} ({line['mean_rating']:.1f})" for line in top
         ]
-        reading = (
-            f"The commonest, each with its mean rating.{first_of(len(own), 'stored', _LABELS)}"
-        )
-        yield Figure(f"Ratings by {kind}", reading, bar_chart(names, pluck(top, "count"), "Count"))
+        reading = "Those on the most items, each with the mean rating of its items."
+        yield Figure(f"Items by {kind}", reading, bar_chart(names, pluck(top, "items"), "Items"))
 
 
 @section.part("support_errors")
@@ -80,7 +76,7 @@ def support(run: Source) -> Blocks:
         }
         axes = amount("x", f"Training ratings of the {side}", padding=16), amount("y", "Test RMSE")
         spec = line_chart(lines, *axes, colours=[BLUE, GREY], labels=labels)
-        reading = f"The gap between the lines is what the model gains from knowing the {side}."
+        reading = f"Where the model lies below the baseline, it knows enough of the {side}."
         yield Figure(f"Error by what is known of the {side}", reading, spec)
 
 
@@ -96,7 +92,8 @@ def sources(run: Source) -> Blocks:
 @section.part("ranking")
 def ranking(run: Source) -> Blocks:
     records = [
-        {"metric": metric} | {line["predictor"]: line["value"] for line in lines}
+        {"metric": f"{metric} at {lines[0]['n']}"}
+        | {line["predictor"]: line["value"] for line in lines}
         for metric, lines in grouped(run.records("ranking"), "metric").items()
     ]
     reading = "Each user's top list, beside a list of the most popular items. Higher is better."

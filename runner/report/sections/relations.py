@@ -25,6 +25,12 @@ def _axis(field: str, facts: Record, letters: int = 28) -> Spec:
     return amount(field, f"{name} (log)", type="symlog") if facts["scale"] else amount(field, name)
 
 
+def _is_one_feature(source: Source) -> bool:
+    """Whether the chart against the target already shows the only pair of numeric columns."""
+    names = source.table("sample").column_names
+    return len(names) == 2 and source.cleaned_columns()[names[0]]["role"] == "target"
+
+
 def _sample_note(facts: Record, count: int) -> str:
     return first_of(facts["rows"], "rows, sampled evenly", count)
 
@@ -94,8 +100,10 @@ def by_level(source: Source) -> Blocks:
     yield Figure("The target by level", reading, panels, "gallery")
 
 
-@section.part("columns", "correlations")
+@section.part("columns", "correlations", "sample")
 def correlations(source: Source) -> Blocks:
+    if _is_one_feature(source):
+        return
     pairs = source.records("correlations")
     names = list(dict.fromkeys([*pluck(pairs, "first"), *pluck(pairs, "second")]))
     pairs += [pair | {"first": pair["second"], "second": pair["first"]} for pair in pairs]
@@ -126,6 +134,8 @@ def correlations(source: Source) -> Blocks:
 
 @section.part("columns", "sample")
 def pair_plot(source: Source) -> Blocks:
+    if _is_one_feature(source):
+        return
     sample, facts = source.table("sample"), source.cleaned_columns()
     names = sample.column_names[:_PAIRED_COLUMNS]
     rows = spread_sample(len(sample), _PAIRED_ROWS if source.shows_rows else len(sample))

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Any
 
 from runner.binning import spread_sample
 from runner.report.blocks import Blocks, Figure, Grid, Section
 from runner.report.charts import MOST_LABELS, bar_chart, dots, first_of, labelled
-from runner.report.source import Record, Source, pluck
+from runner.report.source import Record, Source, fields, pluck
 from runner.report.vega import (
-    BLUE,
     GREY,
     INK,
     ORANGE,
-    PALETTE,
     Spec,
     amount,
     chart,
@@ -83,12 +82,12 @@ def _cloud(run: Source) -> tuple[Spec, str]:
         points = layer(dots(len(subsets)) | {"color": GREY}, columns, **_axes(run))
         return points, f" Each grey point is a subset.{note}"
     cells = [cell for cell in run.records("subset_histogram") if cell["count"]]
-    columns = {"size": pluck(cells, "size"), "y": pluck(cells, "low"), "y2": pluck(cells, "high")}
+    columns = fields(cells, size="size", y="low", y2="high", count="count")
     columns |= {"x": [c["size"] - 0.4 for c in cells], "x2": [c["size"] + 0.4 for c in cells]}
     shade = {"field": "count", "type": "quantitative", "legend": None}
     grid = layer(
         {"type": "rect", "color": "#5d6977"},
-        columns | {"count": pluck(cells, "count")},
+        columns,
         **_axes(run),
         x2={"field": "x2"},
         y2={"field": "y2"},
@@ -123,41 +122,33 @@ def _points(records: list[Record]) -> dict[str, list[Any]]:
 def _traced(run: Source, lines: dict[str, list[Record]], behind: Spec, *chosen: Source) -> Spec:
     """Lines through subsets in their order, with a ring on each run's choice."""
     records = [record for line in lines.values() for record in line]
-    columns = _points(records) | {"series": [name for name, line in lines.items() for _ in line]}
-    columns["order"] = list(range(len(records)))
-    drawn = _axes(run) | {"color": series(list(lines), PALETTE)}
-    picks = [s | {"label": "Chosen"} for one in chosen for s in one.records("subsets", chosen=True)]
+    columns = _points(records) | {"order": list(range(len(records)))}
+    columns["series"] = [name for name, line in lines.items() for _ in line]
+    axes, colour = _axes(run), series(list(lines))
+    picks = [s | {"label": ""} for one in chosen for s in one.records("subsets", chosen=True)]
+    ring = {"type": "point", "size": 190, "color": INK, "opacity": 1, "tooltip": None}
+    line = {"type": "line", "tooltip": None}
     return chart(
         behind,
-        layer(
-            {"type": "line", "tooltip": None},
-            columns,
-            **drawn,
-            order={"field": "order", "type": "quantitative"},
-        ),
-        layer({"type": "circle", "size": 40}, columns, **drawn),
-        layer(
-            {"type": "point", "size": 190, "color": INK, "tooltip": None},
-            _points(picks),
-            **_axes(run),
-        ),
+        layer(line, columns, **axes, color=colour, order=amount("order")),
+        layer({"type": "circle", "size": 40}, columns, **axes, color=colour),
+        layer(ring, _points(picks), **axes),
         tips=_tips(run),
-        height=300,
+        height=320,
         zoom=True,
     )
 
 
 @section.part("subsets")
 def by_size(run: Source) -> Blocks:
-    if not run.has("steps"):
-        behind, note = _cloud(run)
-        spec = _traced(run, {"Best of each size": _frontier(run)}, behind, run)
-        reading = f"The line joins the best of each size, and the ring is the choice.{note}"
-        yield Figure("Subset scores by size", reading, spec, "full")
+    if run.has("steps") and not run.has("subset_sizes"):
+        yield _greedy(run)
+    else:
+        # An exhaustive search also stores the path that forward search takes.
+        yield over_cloud(run, {"Forward search": run} if run.has("steps") else {})
 
 
-@section.part("steps")
-def greedy(run: Source) -> Blocks:
+def _greedy(run: Source) -> Figure:
     passed = [_labelled_step(step) for step in run.records("steps", taken=False)]
     kept = [passed[at] for at in spread_sample(len(passed), _SUBSETS)]
     behind = layer(dots(len(kept)) | {"color": GREY}, _points(kept), **_axes(run))
@@ -165,17 +156,18 @@ def greedy(run: Source) -> Blocks:
         "The line follows the steps taken, and the ring is the choice. Grey points are the moves "
         f"that were tried and passed over.{first_of(len(passed), 'of those', _SUBSETS)}"
     )
-    yield Figure(
-        "The greedy path", reading, _traced(run, {"Path": _path(run)}, behind, run), "full"
-    )
+    spec = _traced(run, {"Path": _path(run)}, behind, run)
+    return Figure("The greedy path", reading, spec, "full")
 
 
-def paths_over_cloud(exhaustive: Source, greedy: dict[str, Source]) -> Figure:
-    behind, note = _cloud(exhaustive)
-    lines = {"Best of each size": _frontier(exhaustive)} | {k: _path(v) for k, v in greedy.items()}
-    spec = _traced(exhaustive, lines, behind, exhaustive, *greedy.values())
-    reading = f"Off the blue line, a path has missed a better subset. Rings are the choices.{note}"
-    return Figure("Greedy against exhaustive search", reading, spec, "full")
+def over_cloud(exact: Source, greedy: dict[str, Source]) -> Figure:
+    """The best subset of each size and any greedy paths, over the scores of all subsets."""
+    behind, note = _cloud(exact)
+    lines = {"Best of each size": _frontier(exact)} | {k: _path(run) for k, run in greedy.items()}
+    reading = "The blue line joins the best of each size, and a ring marks a chosen subset."
+    reading += " A greedy path that leaves the line has missed a better subset." * bool(greedy)
+    spec = _traced(exact, lines, behind, exact, *greedy.values())
+    return Figure("Subset scores by size", reading + note, spec, "full")
 
 
 @section.part("all_subsets", "subset_features")
@@ -216,7 +208,7 @@ def _by_gain(run: Source) -> list[Record]:
 @section.part("subset_features")
 def gains(run: Source) -> Blocks:
     if top := (lines := _by_gain(run))[:MOST_LABELS]:
-        spec = bar_chart(pluck(top, "feature"), pluck(top, "gain"), f"Gain in {_score_name(run)}")
+        spec = bar_chart(pluck(top, "feature"), pluck(top, "gain"), f"Gain ({_score_name(run)})")
         reading = (
             "How much better the subsets with a feature score, on average, than those without."
         )
@@ -238,40 +230,41 @@ def stability(run: Source) -> Blocks:
 
 
 @section.part("subsets")
-def best(run: Source) -> Blocks:
-    records, barred = run.records("subsets"), _barred_names(run)
-    held = [_features(subset, barred) for subset in records[:_BEST]]
-    everything = dict.fromkeys(name for names in held for name in names)
-    names = sorted(everything, key=lambda name: -sum(name in own for own in held))[:MOST_LABELS]
+def membership(run: Source) -> Blocks:
+    barred = _barred_names(run)
+    held = [_features(subset, barred) for subset in run.records("subsets")[:_BEST]]
+    times = Counter(name for names in held for name in names)
+    names = [name for name, _ in times.most_common(MOST_LABELS)]
     cells = [
-        (at, rank) for at, name in enumerate(names) for rank, own in enumerate(held) if name in own
+        {"at": at, "label": shortened(name, 200), "x": place}
+        for at, name in enumerate(names)
+        for place, own in enumerate(held, start=1)
+        if name in own
     ]
-    if cells:
-        columns = {"at": [at for at, _ in cells], "x": [rank + 1 for _, rank in cells]}
-        x = {"field": "x", "type": "ordinal", "title": "The best subsets, in order"}
-        x |= {
-            "axis": {"labelAngle": 0, "labelOverlap": True},
-            "scale": {"domain": list(range(1, len(held) + 1))},
-        }
-        marks = layer(
-            {"type": "rect", "stroke": "white", "strokeWidth": 2, "color": BLUE},
-            columns | {"label": [shortened(names[at], 200) for at, _ in cells]},
-            x=x,
-            y=places("at", len(names)),
-        )
-        reading = "Each column is a subset. A full line is a feature that every good subset needs."
-        reading += first_of(len(everything), "features")
-        yield Figure(
-            "Features of the best subsets",
-            reading,
-            labelled(names, marks, tips={"x": "Place"}),
-            "full",
-        )
-    lines = [
-        record | {"features": ", ".join(_features(record, barred)) or "(none)"}
-        for record in records
-    ]
-    reading = (
-        f"The best overall and of each size, by {_score_name(run)}. The top score is optimistic."
+    x = {
+        "field": "x",
+        "type": "ordinal",
+        "title": "The best subsets, in order",
+        "scale": {"domain": list(range(1, len(held) + 1))},
+        "axis": {"labelAngle": 0, "labelOverlap": True},
+    }
+    mark = {"type": "rect", "stroke": "white", "strokeWidth": 2}
+    marks = layer(
+        mark, fields(cells, at="at", label="label", x="x"), x=x, y=places("at", len(names))
     )
-    yield Grid.of("The best subsets", reading, lines, mark="chosen")
+    reading = "Each column is a subset. A full line is a feature that every good subset needs."
+    spec = labelled(names, marks, tips={"x": "Place"})
+    yield Figure(
+        "Features of the best subsets", reading + first_of(len(times), "features"), spec, "full"
+    )
+
+
+@section.part("subsets")
+def best(run: Source) -> Blocks:
+    barred = _barred_names(run)
+    records = [
+        subset | {"features": ", ".join(_features(subset, barred)) or "(none)"}
+        for subset in run.records("subsets")
+    ]
+    reading = f"The best overall and of each size. Score: {_score_name(run)}, which is optimistic."
+    yield Grid.of("The best subsets", reading, records, mark="chosen")

@@ -1,0 +1,187 @@
+"""What each kind of report says, read from its HTML."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import runner
+from runner.report import bundle
+
+DATA = ["numeric-columns", "text-columns", "distributions", "correlations", "pair-plot"]
+CARDS = {
+    "run": [
+        *DATA, "from-rows-read-to-rows-used", "dropped-rows", "features-against-the-target",
+        "the-target-by-level", "metrics", "error-in-each-fold", "actual-against-predicted",
+        "actual-and-predicted-in-row-order", "residuals", "q-q-plot-of-the-residuals", "influence",
+        "the-worst-predictions", "standardised-coefficients", "coefficients", "fit-statistics",
+        "joint-f-tests", "command", "data-files", "software", "config",
+    ],
+    "path": ["error-along-the-penalty-path", "coefficients-along-the-penalty-path"],
+    "forest": ["permutation-importances"],
+    "tuned": ["trial-history", "score-against-each-setting", "settings-chosen-in-each-fold"],
+    "exhaustive": [
+        "subset-scores-by-size", "subsets-with-and-without-a-feature", "what-each-feature-adds",
+        "stability-across-folds", "features-of-the-best-subsets", "the-best-subsets",
+    ],
+    "forward": ["the-greedy-path"],
+    "ratings": [
+        "distribution-of-ratings", "the-long-tails", "error-by-source", "ranking-metrics",
+        "error-by-what-is-known-of-the-user", "sample-recommendations",
+    ],
+    "sweep": [
+        *DATA, "all-runs", "score-against-each-setting", "metrics", "paired-differences-by-fold",
+        "actual-against-predicted", "predictions", "loss-by-epoch", "config",
+    ],
+    "comparison": ["all-runs", "subset-scores-by-size", "data-files"],
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", CARDS)
+def test_a_moved_folder_draws_the_same_bytes_with_all_its_parts(name, made, page, foldwise):
+    moved = shutil.copytree(made(name).path, "moved")
+    report = runner.load(moved).path / "report.html"
+    first = report.read_bytes()
+    report.unlink()
+    assert foldwise("report", moved).status == 0
+    assert report.read_bytes() == first
+    assert set(CARDS[name]) <= set(page(made(name)).cards)
+
+
+def test_the_first_screen_answers_the_question(made, page):
+    run = made("run")
+    errors = run.predictions[["predicted", "baseline"]].sub(run.predictions["actual"], axis=0)
+    model, baseline = np.sqrt((errors**2).mean())
+    error = run.metrics.dropna().set_index(["predictor", "metric"])["std_error"]["model", "rmse"]
+    assert (
+        "What is a home worth? The ols model predicts price on unseen rows with an RMSE of "
+        f"{model:.1f} ± {error:.1f}, {1 - model / baseline:.0%} below the baseline's {baseline:.1f}"
+    ) in " ".join(page(run).text.split())
+
+
+@pytest.mark.parametrize(
+    ("overrides", "words"),
+    [
+        (["model=mean"], "the same as the baseline's"),
+        (["dataset.target=noise", "features.degree=3"], "worse than the baseline's"),
+        (["split=none"], "so it has no test score"),
+    ],
+)
+def test_the_answer_claims_no_more_than_was_shown(homes, page, overrides, words):
+    frame = homes.assign(noise=np.random.default_rng(1).normal(size=len(homes)))
+    assert words in page(runner.run(None, ["dataset.target=price", *overrides], data=frame)).text
+
+
+def test_the_charts_hold_the_stored_numbers(made, page):
+    run = made("run")
+    report, predictions = page(run), run.predictions
+    residuals = predictions["actual"] - predictions["predicted"]
+    points = report.layers("residuals")[0]
+    assert points["row"].tolist() == predictions["row"].tolist()
+    assert_allclose(points["y"], residuals, rtol=1e-4)
+    quantiles = report.layers("q-q-plot-of-the-residuals")[0]
+    shares = (np.arange(len(residuals)) + 0.5) / len(residuals)
+    assert_allclose(quantiles["x"], stats.norm.ppf(shares), atol=1e-4)
+    assert_allclose(quantiles["y"], np.sort(stats.zscore(residuals)), atol=1e-4)
+    worst = predictions["owner"][residuals.abs().nlargest(10).index]
+    assert report.table("the-worst-predictions")["owner"].tolist() == worst.tolist()
+
+
+def test_coefficients_and_their_intervals_are_per_standard_deviation(made, page, homes):
+    run = made("run")
+    drawn = page(run).layers("standardised-coefficients")[1].set_index("label").loc["area"]
+    stored = run.coefficients.set_index("term").loc["area", ["estimate", "lower", "upper"]]
+    deviation = homes.query("age < 75")["area"].std(ddof=0)
+    assert drawn[["x", "low", "high"]].tolist() == pytest.approx(list(stored * deviation), rel=1e-4)
+
+
+def test_paired_differences_and_ties(made, page):
+    sweep = made("sweep")
+    report, board = page(sweep), sweep.leaderboard
+
+    def by_fold(number):
+        own = sweep.run(number).predictions
+        return ((own["actual"] - own["predicted"]) ** 2).groupby(own["fold"]).mean() ** 0.5
+
+    gaps = report.layers("paired-differences-by-fold")[1].query("at == 3")["x"]
+    assert_allclose(gaps, by_fold(board["run"][4]) - by_fold(board["run"][0]), rtol=1e-4)
+    assert (report.table("all-runs")["tied"] == "yes").tolist() == board["tied_with_best"].tolist()
+
+
+def test_a_comparison_draws_the_greedy_path_over_all_subsets(made, page):
+    cloud, lines, *_ = page(made("comparison")).layers("subset-scores-by-size")
+    assert len(cloud) == 2**3
+    path = lines[lines["series"].str.contains("forward")]
+    assert_allclose(path["y"], made("forward").steps.query("taken")["score"], rtol=1e-4)
+
+
+def test_a_sweep_shows_its_best_runs_findings_and_its_failures(homes, page):
+    overrides = ["dataset.target=price", "features.log1p=area,town", "jobs=1"]
+    sweep = runner.run(None, overrides, data=homes.assign(cents=homes["price"] * 100), sweep=True)
+    report = page(sweep)
+    assert "Leak (run 0)" in report.text
+    assert "does not hold numbers" in report.table("all-runs")["error"][1]
+
+
+def test_many_rows_are_binned_and_many_levels_cut_and_it_says_so(page):
+    random = np.random.default_rng(0)
+    x, level = random.normal(size=6_000), random.integers(100, size=6_000)
+    frame = pd.DataFrame(
+        {"x": x, "y": x + level / 50, "long " * 30: [f"{'z' * 90}{n}" for n in level]}
+    )
+    report = page(runner.run(None, ["dataset.target=y"], data=frame))
+    assert report.layers("actual-against-predicted")[0]["count"].sum() == 6_000
+    assert "6,000 rows are binned" in report.cards["residuals"]["text"]
+    assert "15 commonest of 100 levels" in report.cards["the-target-by-level"]["text"]
+    assert "30 of 100 non-zero terms" in report.cards["standardised-coefficients"]["text"]
+
+
+@pytest.mark.parametrize("rows", [True, False])
+@pytest.mark.parametrize("split", ["loo", "none", "holdout"])
+def test_tiny_and_degenerate_data_still_gets_a_report(page, split, rows):
+    frame = pd.DataFrame({"x": [1.0, 2, 3, 4, 5, 6], "same": 7.0, "rare": [1, *[np.nan] * 4, 2]})
+    frame = frame.assign(y=2 * frame["x"], day=pd.date_range("2020-01-01", periods=6))
+    overrides = {"dataset.target": "y", "split": split, "output.report_rows": rows}
+    run = runner.run(None, overrides | {"features.include": ["x"]}, data=frame)
+    assert page(run).table("numeric-columns")["column"].tolist() == ["x", "same", "rare", "y"]
+
+
+def test_names_never_become_markup(made, page, awkward):
+    report = page(made("awkward"))
+    names = [*report.table("numeric-columns")["column"], *report.table("text-columns")["column"]]
+    assert sorted(names) == sorted(awkward)
+
+
+def test_the_bundle_is_cached_and_an_unwritable_cache_does_no_harm(tmp_path, monkeypatch):
+    import vl_convert
+
+    calls = []
+    monkeypatch.setattr(vl_convert, "javascript_bundle", lambda _: calls.append(1) or "'</script>'")
+    monkeypatch.setattr(bundle, "user_cache_path", lambda name: tmp_path / "cache" / name)
+    uncached = bundle.script_bundle.__wrapped__
+    (tmp_path / "cache").touch()
+    assert uncached().startswith(r"'\x3c/script>'")
+    (tmp_path / "cache").unlink()
+    assert uncached() == uncached()
+    assert len(calls) == 2
+    [stored] = (tmp_path / "cache" / "foldwise").iterdir()
+    stored.write_text("cut sh")
+    assert uncached().startswith("'")
+
+
+def test_a_folder_that_cannot_be_drawn_is_refused(made, foldwise, tmp_path):
+    assert "not a foldwise folder" in foldwise("report", tmp_path).err
+    shutil.copytree(made("run").path, "damaged")
+    (tmp_path / "damaged" / "predictions.csv").unlink()
+    result = foldwise("report", "damaged")
+    assert result.status == 2
+    assert "predictions.csv" in result.err
+
+
+@pytest.mark.parametrize("experiment", ["playstore", "ames"])
+def test_real_data_stays_under_five_megabytes(shared, experiment):
+    run = runner.run(experiment, {"data_dir": shared, "model": "ridge", "model.alpha": 10})
+    assert (run.path / "report.html").stat().st_size < 5_000_000
