@@ -88,13 +88,17 @@ class Design:
     def is_sparse(self) -> bool:
         return not isinstance(self.matrix, np.ndarray | Deferred)
 
-    def parts(self) -> Iterator[Matrix]:
+    def parts(self) -> Iterator[tuple[slice, Matrix]]:
         """`X` in runs of rows, for one pass over it. A long one is never held whole."""
         if not isinstance(self.matrix, Deferred):
-            return iter([self.matrix])
+            return iter([(slice(None), self.matrix)])
         step = max(_PART_CELLS // len(self.terms), 1024)
-        starts = range(0, len(self.rows), step)
-        return (self.matrix.encode(self.rows[start : start + step]) for start in starts)
+        runs = (slice(start, start + step) for start in range(0, len(self.rows), step))
+        return ((run, self.matrix.encode(self.rows[run])) for run in runs)
+
+    def per_row(self, function: Callable[[Matrix], Floats]) -> Floats:
+        """`function(X)`, which gives a value for each row, in one such pass."""
+        return np.concatenate([function(X) for _, X in self.parts()])
 
     @property
     def nbytes(self) -> int:
@@ -181,7 +185,7 @@ def _moments(design: Design) -> Moments:
     if design.is_sparse:
         moments = _sparse_moments(design)
     else:
-        moments = _dense_moments(design.parts(), design.y, design.weights)
+        moments = _dense_moments((X for _, X in design.parts()), design.y, design.weights)
     # Rounding in a constant column's mean leaves it a spread of a few units in the last place.
     constant = moments.gram.diagonal() <= moments.total * (1e-13 * moments.means) ** 2
     moments.gram[constant, :] = moments.gram[:, constant] = 0

@@ -32,16 +32,16 @@ class Designer:
         self.features = features
         self.columns = FeatureColumns.choose(features, data, reserved)
         self.inputs = self.columns.read(data.frame)
+        self.gaps = {
+            name: int(np.count_nonzero(np.isnan(column)))
+            for name, column in self.inputs.items()
+            if not isinstance(column, Levels)
+        }
         self.target: Floats = data.frame[data.dataset.target].to_numpy()
         self._y = _transformed(data.frame[data.dataset.target], features.target_transform)
         weight = data.dataset.weight
         self._weights = None if weight is None else _weights(data.frame[weight])
         self._frame, self._limits, self._memo = data.frame, limits, memo
-
-    @property
-    def has_gaps(self) -> bool:
-        """In a numeric input."""
-        return any(np.isnan(c).any() for c in self.inputs.values() if not isinstance(c, Levels))
 
     def alone_in_a_level(self) -> Flags:
         """The rows without which a text column would have other terms."""
@@ -72,7 +72,7 @@ class Designer:
         return train.design, self.test(train, test_rows)
 
     def encoder(self, rows: Rows) -> Encoder:
-        encoder = Encoder.fit(self.features, self.columns.log1p, self.inputs, rows)
+        encoder = Encoder.fit(self.features, self.columns.log1p, self.gaps, self.inputs, rows)
         if encoder.term_count > self._limits.terms:
             levels = {
                 n: len(c.levels) for n, c in encoder.coders.items() if isinstance(c, LevelCoder)

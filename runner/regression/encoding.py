@@ -27,13 +27,15 @@ class NumberCoder:
     spread: float = 1.0
 
     def apply(self, values: Floats) -> Floats:
+        """In place."""
         if not math.isnan(self.fill):
-            values = np.where(np.isnan(values), self.fill, values)
+            values[np.isnan(values)] = self.fill
         if self.log1p:
-            values = np.log1p(values)
-        return (
-            values if (self.centre, self.spread) == (0, 1) else (values - self.centre) / self.spread
-        )
+            np.log1p(values, out=values)
+        if (self.centre, self.spread) != (0, 1):
+            values -= self.centre
+            values /= self.spread
+        return values
 
 
 @dataclass(frozen=True)
@@ -56,14 +58,19 @@ class Encoder:
     interactions: bool
 
     @classmethod
-    def fit(cls, features: Features, log1p: list[str], inputs: Inputs, rows: Rows) -> Encoder:
+    def fit(
+        cls, features: Features, log1p: list[str], gaps: dict[str, int], inputs: Inputs, rows: Rows
+    ) -> Encoder:
+        """`gaps` counts those of each numeric input, in all its rows."""
         coders: dict[str, NumberCoder | LevelCoder] = {}
         for name, column in inputs.items():
             if isinstance(column, Levels):
                 seen = np.flatnonzero(np.bincount(column.codes[rows]))
                 coders[name] = LevelCoder([column.labels[code] for code in seen])
             else:
-                coders[name] = _number_coder(features, name, name in log1p, column, rows)
+                coders[name] = _number_coder(
+                    features, name, name in log1p, gaps[name], column, rows
+                )
         return cls(coders, features.degree, features.interactions)
 
     @cached_property
@@ -144,7 +151,8 @@ class Encoder:
                 matrix.set_ones(hit, at + positions[hit] - 1)
                 at += len(coder.levels) - 1
             else:
-                numbers[name] = matrix.set_column(at, coder.apply(column.take(rows)))
+                # With `clip`, NumPy gathers straight into the matrix instead of through a buffer.
+                numbers[name] = coder.apply(column.take(rows, out=matrix.column(at), mode="clip"))
                 at += 1
         for offset, (name, powers) in enumerate(self.products.items()):
             with np.errstate(over="ignore", invalid="ignore"):
@@ -156,7 +164,7 @@ class Encoder:
                     f"The term {name} is too large to compute with. Lower features.degree, or set "
                     "features.scale=standard."
                 )
-            matrix.set_column(at + offset, values)
+            matrix.column(at + offset)[:] = values
         return matrix.finish()
 
 
@@ -167,8 +175,8 @@ class _DenseBuilder:
     def set_ones(self, rows: Integers, terms: Integers) -> None:
         self._matrix[rows, terms] = 1
 
-    def set_column(self, term: int, values: Floats) -> Floats:
-        self._matrix[:, term] = values
+    def column(self, term: int) -> Floats:
+        """To be filled in."""
         return self._matrix[:, term]
 
     def finish(self) -> Matrix:
@@ -183,7 +191,8 @@ class _SparseBuilder:
     def set_ones(self, rows: Integers, terms: Integers) -> None:
         self._entries.append((np.ones(len(rows)), rows, terms))
 
-    def set_column(self, term: int, values: Floats) -> Floats:
+    def column(self, term: int) -> Floats:
+        values = np.empty(self._shape[0])
         self._entries.append((values, np.arange(len(values)), np.full(len(values), term)))
         return values
 
@@ -193,10 +202,9 @@ class _SparseBuilder:
 
 
 def _number_coder(
-    features: Features, name: str, log1p: bool, column: Floats, rows: Rows
+    features: Features, name: str, log1p: bool, gaps: int, column: Floats, rows: Rows
 ) -> NumberCoder:
     # A median is slow on long data, so it is found only for a column that has a gap to fill.
-    gaps = int(np.isnan(column).sum())
     if gaps and features.impute == "none":
         raise InputError(
             f"'{name}' has {counted(gaps, 'gap')} and features.impute=none. Drop those rows with "

@@ -139,7 +139,7 @@ def _part(dates: pd.Series, part: str) -> pd.Series:
 
 def _read(column: pd.Series, as_number: bool) -> Floats | Levels:
     if as_number:
-        return np.asarray(column, dtype=np.float64)
+        return np.ascontiguousarray(column, dtype=np.float64)
     codes, values = pd.factorize(column, sort=True)
     labels = [_label(value) for value in values.tolist()]
     return Levels(np.where(codes < 0, len(labels), codes).astype(np.int32), [*labels, GAP_LEVEL])

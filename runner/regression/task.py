@@ -46,8 +46,7 @@ class FittedRegression:
     """The seed of the permutation importances, if the model needs them."""
 
     def predict(self, rows: Rows) -> Arrays:
-        parts = self.designer.test(self.encoded, rows).parts()
-        return {"predicted": np.concatenate([self._predicted(X) for X in parts])}
+        return {"predicted": self.designer.test(self.encoded, rows).per_row(self._predicted)}
 
     def review(self, test: Rows) -> Arrays:
         encoder, inputs = self.encoded.encoder, self.designer.inputs
@@ -111,7 +110,9 @@ class RegressionTask:
         designer, features = self._designer(recipe), recipe.features
         rows = np.arange(len(self.target))
         # A selection, or a value that fills gaps, would be learnt from the left-out row too.
-        if recipe.selection.name != "none" or (designer.has_gaps and features.impute != "zero"):
+        if recipe.selection.name != "none" or (
+            any(designer.gaps.values()) and features.impute != "zero"
+        ):
             return None
         closed = recipe.model.leave_one_out(designer.train(rows).design, features.scale != "none")
         if closed is None:

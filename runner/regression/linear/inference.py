@@ -33,7 +33,7 @@ class Inference:
     @cached_property
     def fitted(self) -> Floats:
         coefficients = self.solution.coefficients
-        return self.design.X @ coefficients[1:] + coefficients[0]
+        return self.design.per_row(lambda X: X @ coefficients[1:] + coefficients[0])
 
     @cached_property
     def residuals(self) -> Floats:
@@ -61,7 +61,8 @@ class Inference:
     @cached_property
     def leverages(self) -> Floats:
         solution = self.solution
-        lengths = squared_lengths(self.design.X, solution.factor.centre[:-1], solution.root[1:])
+        centre, root = solution.factor.centre[:-1], solution.root[1:]
+        lengths = self.design.per_row(lambda X: squared_lengths(X, centre, root))
         return np.minimum(self.design.weighted(lengths + solution.intercept / solution.total), 1)
 
     @cached_property

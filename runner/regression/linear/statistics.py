@@ -110,7 +110,8 @@ def _breusch_pagan(inference: Inference) -> tuple[float, int]:
     factor = factorise(design if design.weights is None else replace(design, weights=None), True)
     squares = inference.residuals**2
     squares -= squares.mean()
-    products = design.X.T @ squares - factor.centre[:-1] * squares.sum()
+    products = np.sum([X.T @ squares[rows] for rows, X in design.parts()], axis=0)
+    products -= factor.centre[:-1] * squares.sum()
     effects = factor.solve(products[factor.kept], transposed=True)
     return len(squares) * np.dot(effects, effects) / np.dot(squares, squares), len(effects)
 
