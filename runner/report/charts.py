@@ -23,7 +23,7 @@ from runner.report.vega import (
 )
 from runner.report.wording import shortened
 
-MOST_POINTS = 3_000
+MOST_POINTS = 2_000
 MOST_LABELS = 30
 GUIDE: Spec = {"color": INK, "strokeDash": [4, 4], "strokeWidth": 1, "tooltip": None}
 

@@ -49,9 +49,12 @@ def _blurred(record: Record, names: tuple[str, ...], column: Record) -> Record:
     """Figures on a column's scale, rounded to the third digit of its spread."""
     if column["median"] is None or column["rows"] - column["gaps"] < SMALLEST_GROUP:
         return dict.fromkeys(names)
-    spread = column["q95"] - column["q05"] or abs(column["median"]) or 1
-    places = 2 - math.floor(math.log10(spread))
-    return {name: record[name] and round(record[name], places) for name in names}
+
+    def rounded(value: float) -> float:
+        spread = 0 if column["scale"] == "log" else column["q95"] - column["q05"]
+        return round(value, 2 - math.floor(math.log10(spread or abs(value))))
+
+    return {name: record[name] and rounded(record[name]) for name in names}
 
 
 def shown_terms(source: Source, table: str) -> list[Record]:

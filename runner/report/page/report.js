@@ -34,15 +34,15 @@ async function draw(chart) {
   chart.classList.add("drawn");
 }
 
-// A few charts at a time and the nearest first, so that the page answers while it is drawn.
+// The nearest charts first, with pauses in which the page can answer. Each pause costs a repaint.
 let working = false;
 async function drawAll() {
   if (working) return;
   working = true;
   const distance = (chart) => Math.abs(chart.getBoundingClientRect().top);
-  for (let todo; (todo = charts.filter(isStale)).length; ) {
+  for (let todo, batch = 3; (todo = charts.filter(isStale)).length; batch = 9) {
     todo.sort((a, b) => distance(a) - distance(b));
-    await Promise.all(todo.slice(0, 3).map((chart) => draw(chart).catch(reportError)));
+    await Promise.all(todo.slice(0, batch).map((chart) => draw(chart).catch(reportError)));
     await new Promise((resume) => setTimeout(resume));
   }
   working = false;

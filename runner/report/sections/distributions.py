@@ -58,7 +58,7 @@ def _panel(stages: list[Record]) -> Panel:
         counted(last["distinct"], "level") * is_text,
         "log scale" * bool(last["scale"]),
         counted(last["gaps"], "gap") * bool(last["gaps"]),
-        f"{last['stage']} cleaning" * (len(stages) == 1 and last["stage"] != "both"),
+        "grey is before" if stages[1:] else f"{last['stage']} cleaning" * (last["stage"] != "both"),
     ]
     spec = _level_bars(stages) if is_text else _histogram(stages)
     return Panel(spec, last["column"], ", ".join(filter(None, notes)))

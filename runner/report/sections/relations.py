@@ -15,7 +15,7 @@ from runner.report.wording import shortened
 
 section = Section("Data")
 
-_PAIRED_COLUMNS, _PAIRED_ROWS = 4, 400
+_PAIRED_COLUMNS, _PAIRED_ROWS = 4, 300
 _LEVELS = 15
 _MARGIN_PIXELS = 24
 
