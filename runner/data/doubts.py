@@ -13,10 +13,10 @@ from runner.arrays import Flags
 from runner.data.cells import Cells, flags, shown
 from runner.data.columns import folded
 from runner.data.conversion import SETTLE
-from runner.data.dates import DATE_START, parse_date
+from runner.data.dates import DATE_START, date_readings, parse_date
 from runner.data.kinds import Kind, kind_of, readings_as, recognise
 from runner.data.numerals import NUMBER_START, PLAIN, Numerals, matches, standard
-from runner.data.readings import Habits, Readings
+from runner.data.readings import MARKS, ORDERS, Habits, Readings
 from runner.lazy import np, pd
 
 _FEW_LEVELS = 12
@@ -131,6 +131,10 @@ def _values_as_text(
         return Doubt(name, problem, _rule(kind, settings), guess, SETTLE[kind])
     if cells.mostly(NUMBER_START):
         numerals = Numerals(cells.filled)
+        if not numerals.needs_rule:
+            unread = {mark: numerals.readings([mark], {}).unread for mark in MARKS}
+            if doubt := _conflict("number", name, unread, habits.marks(), example):
+                return doubt
         scaled = len(numerals.units) > 1 or numerals.bare or numerals.units == {"%"}
         units = {unit: _SCALES.get(unit, 1) if scaled else 1 for unit in sorted(numerals.units)}
         if len(numerals.currencies) > 1:
@@ -141,8 +145,32 @@ def _values_as_text(
         ):
             return doubt
     if cells.mostly(DATE_START):
-        return _nearly("date", name, cells, readings_as("date", cells, habits), {}, habits, example)
+        unread = {order: date_readings(cells.filled, [order]).unread for order in ORDERS}
+        return _conflict("date", name, unread, habits.orders(), example) or _nearly(
+            "date", name, cells, readings_as("date", cells, habits), {}, habits, example
+        )
     return None
+
+
+def _conflict(
+    kind: Kind,
+    name: str,
+    unread: dict[str, Flags],
+    allowed: tuple[str, ...],
+    example: Callable[[Flags], str],
+) -> Doubt | None:
+    """A doubt, if each value can be read by some convention but no allowed one reads them all."""
+    first, second = unread.values()
+    if (first & second).any() or not all(unread[convention].any() for convention in allowed):
+        return None
+    key = "dataset.decimal" if kind == "number" else "dataset.day_first"
+    rule = _rule(kind, {"columns": [name], "unreadable": "gap"})
+    guess = f"{kind}s in the other style become gaps"
+    if len(allowed) == 1:
+        problem = f"has {example(unread[allowed[0]])}, which does not fit {key}"
+        return Doubt(name, problem, rule, guess, f"Change or remove {key}.")
+    problem = f"mixes two styles of {kind}: {example(first)} and {example(second)}"
+    return Doubt(name, problem, rule, guess, "Write them all in one style.")
 
 
 def _nearly(

@@ -113,6 +113,20 @@ def test_an_ambiguity_names_the_key_that_settles_it(load, content, message, sett
     assert load(content, target="y", **settings).frame["x"].iloc[0] == expected
 
 
+@pytest.mark.parametrize(
+    ("values", "settings", "message"),
+    [
+        (["1.5", "2.5"], {"decimal": ","}, "'1.5' on line 2 .* does not fit dataset.decimal"),
+        (["1.5", "2,5"], {}, "mixes two styles of number"),
+        (["13/04/2020", "1/1/2020"], {"day_first": False}, "does not fit dataset.day_first"),
+        (["13/04/2020", "04/13/2020"], {}, "mixes two styles of date"),
+    ],
+)
+def test_a_clash_of_styles_never_becomes_levels(load, values, settings, message):
+    with pytest.raises(InputError, match=message):
+        load("x;y\n{};1\n{};2\n".format(*values), target="y", **settings)
+
+
 def test_a_doubtful_column_that_nothing_uses_does_not_stop_the_run(load):
     content = 'x,z,y\n"1,234",1,1\n"2,500",2,2\n'
     for options in ({"unused": ("X",)}, {"only": ("z",)}, {"text": ["x"]}):

@@ -1,4 +1,4 @@
-"""Rows of plain numbers to floats in one pass, several times faster than a general CSV parser.
+"""Rows of plain numbers to floats in one pass, in under half the time of a general CSV parser.
 
 The kernel gives up on a block at the first thing that is not a plain number, and Arrow then takes
 that block. So it decides only how fast a file is read, never what is read.
@@ -33,7 +33,7 @@ def _halves(x: float) -> tuple[float, float]:
 @kernel(inline="always")
 def _nearest(digits: int, exponent: int) -> float:
     """The float nearest to digits * 10**exponent, or NaN if it is too close to a tie to tell."""
-    if digits < 1 << 53 and -22 <= exponent <= 0:
+    if digits < 10**15 and -22 <= exponent <= 0:
         # Both are exact, so one division rounds correctly (Clinger, 1990).
         return digits / _POWERS[_REACH - exponent, 0]
     high = float(digits)
@@ -46,6 +46,23 @@ def _nearest(digits: int, exponent: int) -> float:
     margin = product * 2.0**-90
     above = product + (rest + margin)
     return above if above == product + (rest - margin) else np.nan
+
+
+@kernel
+def _eight_digits(data: NDArray[np.uint8], at: np.uint64) -> int:
+    """The number that the next eight bytes spell, or -1. All eight are worked on in one word."""
+    if at + np.uint64(8) > np.uint64(len(data)):
+        return -1
+    word = 0
+    for place in range(8):
+        word |= np.int64(data[at + np.uint64(place)]) << 8 * place  # type: ignore[assignment]
+    word ^= 0x3030303030303030
+    # A digit is now a byte from 0 to 9, so adding 6 leaves its upper half empty.
+    if (word | (word + 0x0606060606060606)) & ~0x0F0F0F0F0F0F0F0F:
+        return -1
+    word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FF
+    word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFF
+    return (word * 10_000 + (word >> 32)) & 0xFFFFFFFF
 
 
 @kernel(error_model="numpy")
@@ -72,6 +89,11 @@ def parse_rows(
                     return False
             elif data[at] == point:
                 at += one
+                while digits < 10**9:
+                    eight = _eight_digits(data, at)
+                    if eight < 0:
+                        break
+                    digits, exponent, at = digits * 10**8 + eight, exponent - 8, at + np.uint64(8)
                 while np.uint8(data[at] - _ZERO) < 10 and digits < 9 * 10**17:
                     digits, exponent, at = digits * 10 + (data[at] - _ZERO), exponent - 1, at + one
                 count -= exponent
