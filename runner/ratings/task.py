@@ -15,7 +15,7 @@ from runner.context import Context
 from runner.data.cleaned import Cleaned
 from runner.errors import InputError
 from runner.lazy import np
-from runner.memo import Memo
+from runner.memo import Memo, fingerprint
 from runner.ratings import tables
 from runner.ratings.catalogue import Catalogue, read_catalogue
 from runner.ratings.lists import describe_lists, review_lists, usual_min_ratings
@@ -30,6 +30,7 @@ from runner.task import Evaluation
 
 _LARGE = 5_000_000
 """From so many ratings, folds take turns, so that only one training set is in memory."""
+_BUDGET = 1 << 30
 _SAMPLE_USERS, _SAMPLE_ITEMS = 3, 5
 
 
@@ -92,7 +93,7 @@ class RatingsTask:
         self._users, self._items = Names(user_ids), Names(item_ids, catalogue.titles)
         self._described = tables.describe_ratings(self._ratings, catalogue)
         self._has_test_file = data.held_out is not None
-        self._memo, self._in_use = Memo(budget=1 << 30), _InUse()
+        self._memo, self._in_use = Memo(_BUDGET), _InUse()
 
     def plan(self, recipe: Recipe, rows: Rows, fits: int, context: Context) -> Mapping[str, str]:
         return {"Users": f"{len(self._users.ids):,}", "Items": f"{len(self._items.ids):,}"}
@@ -101,13 +102,17 @@ class RatingsTask:
         return len(self.target) >= _LARGE
 
     def fit(self, recipe: Recipe, rows: Rows, context: Context) -> FittedRatings:
-        training = Training(self._ratings, rows, self._memo, searched=recipe.search.name != "none")
-        self._in_use[training.key] = training
+        key, mark = fingerprint(rows), object()
+        reused = recipe.search.name != "none" or self._memo.get(key, lambda: mark) is not mark
+        # A single run has no use for a fold's work once that fold is done.
+        memo = self._memo if reused else Memo(_BUDGET)
+        self._in_use[key] = training = Training(self._ratings, rows, key, memo, reused)
         return FittedRatings(recipe.model.fit(training, context), training, recipe.ranking, context)
 
     def baseline(self, train: Rows, rows: Rows) -> Floats:
-        training = Training(self._ratings, train, self._memo)
-        offsets = Bias().offsets(self._in_use.get(training.key, training))
+        key = fingerprint(train)
+        training = self._in_use.get(key) or Training(self._ratings, train, key, self._memo)
+        offsets = Bias().offsets(training)
         values = offsets.estimate(self._ratings.users[rows], self._ratings.items[rows]).values
         return offsets.matrix.clipped(values)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -46,13 +46,11 @@ class Training:
 
     ratings: Ratings
     rows: Rows
+    key: bytes
+    """The fingerprint of `rows`."""
     memo: Memo
-    searched: bool = False
-    """Whether a search will ask for other settings on these rows."""
-
-    @cached_property
-    def key(self) -> bytes:
-        return fingerprint(self.rows)
+    reused: bool = False
+    """Whether other settings are being tried on these rows."""
 
     @cached_property
     def matrix(self) -> Matrix:
@@ -61,6 +59,9 @@ class Training:
             "matrix",
             lambda: Matrix.of(all_.users[rows], all_.items[rows], all_.values[rows], all_.shape),
         )
+
+    def subset(self, rows: Rows) -> Training:
+        return replace(self, rows=rows, key=fingerprint(rows))
 
     def shared(self, name: Hashable, make: Callable[[], T]) -> T:
         return self.memo.get((self.key, name), make)

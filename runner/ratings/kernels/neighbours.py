@@ -9,6 +9,9 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from runner.arrays import Floats, Integers
 from runner.compiling import kernel
@@ -31,25 +34,60 @@ class Measure(NamedTuple):
     """The size of the largest rating, which tells rounding from variance."""
 
 
+@intrinsic
+def _add_to_row(typing: Any, table: Any, row: Any, values: Any) -> Any:
+    """`table[row] += values` as one vector instruction, which numba does not find by itself."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        vector = ir.VectorType(ir.DoubleType(), len(values))
+        addend = vector(ir.Undefined)
+        for lane in range(len(values)):
+            value = builder.extract_value(arguments[2], lane)
+            addend = builder.insert_element(addend, value, ir.IntType(32)(lane))
+        data = context.make_array(table)(context, builder, arguments[0]).data
+        position = context.cast(builder, arguments[1], row, types.intp)
+        start = builder.gep(data, [builder.mul(position, position.type(len(values)))])
+        place = builder.bitcast(start, vector.as_pointer())
+        builder.store(builder.fadd(builder.load(place, align=8), addend), place, align=8)
+
+    return types.void(table, row, values), generate
+
+
+@kernel(inline="always")
+def _terms(x: float, y: float) -> tuple[float, float, float, float]:
+    return 1.0, x * y, x * x, y * y
+
+
 @kernel
 def _accumulate(measure: Measure, item: Any, products: Floats, totals: Floats) -> None:
     """Sum over the co-raters of `item` (x) and each other item (y)."""
     by_user, by_item = measure.by_user, measure.by_item
     for rater in range(by_item.starts[item], by_item.starts[item + 1]):
         user, x = by_item.indices[rater], by_item.values[rater]
-        # Unsigned positions spare the innermost loop a check for negative ones.
-        first, last = np.uint64(by_user.starts[user]), np.uint64(by_user.starts[user + 1])
-        for at in range(first, last):
-            other, y = np.uint32(by_user.indices[at]), by_user.values[at]
-            products[other, _COUNT] += 1.0
-            products[other, _XY] += x * y
-            products[other, _XX] += x * x
-            products[other, _YY] += y * y
+        first, last = by_user.starts[user], by_user.starts[user + 1]
+        # Unsigned indices need no check for negative ones.
+        others, ys = by_user.indices[first:last].view(np.uint32), by_user.values[first:last]
+        # Most of a run is spent here. Four at a time, their waits for memory overlap.
+        fours = len(ys) // 4
+        for four in range(fours):
+            at = 4 * four
+            a, b, c, d = others[at], others[at + 1], others[at + 2], others[at + 3]
+            _add_to_row(products, a, _terms(x, ys[at]))
+            _add_to_row(products, b, _terms(x, ys[at + 1]))
+            _add_to_row(products, c, _terms(x, ys[at + 2]))
+            _add_to_row(products, d, _terms(x, ys[at + 3]))
+        for at in range(4 * fours, len(ys)):
+            _add_to_row(products, others[at], _terms(x, ys[at]))
         if measure.recentre:
-            for at in range(first, last):
-                other = np.uint32(by_user.indices[at])
-                totals[other, 0] += x
-                totals[other, 1] += by_user.values[at]
+            for at in range(len(ys)):
+                _add_to_row(totals, others[at], (x, ys[at]))
+
+
+@kernel
+def _wipe(values: Floats) -> None:
+    """This loop becomes a memset, which `fill` on two dimensions does not."""
+    for at in range(len(values)):
+        values[at] = 0.0
 
 
 @kernel
@@ -61,15 +99,16 @@ def _clear(measure: Measure, item: Any, products: Floats, totals: Floats) -> Non
     for user in raters:
         steps += by_user.starts[user + 1] - by_user.starts[user]
     if 4 * steps > len(products):
-        products.fill(0.0)
+        _wipe(products.ravel())
         if measure.recentre:
-            totals.fill(0.0)
+            _wipe(totals.ravel())
         return
     for user in raters:
         for other in by_user.indices[by_user.starts[user] : by_user.starts[user + 1]]:
             for column in range(4):
-                products[other, column] = 0.0
-            totals[other, 0] = totals[other, 1] = 0.0
+                products[np.uint32(other), column] = 0.0
+            if measure.recentre:
+                totals[other, 0] = totals[other, 1] = 0.0
 
 
 @kernel(error_model="numpy")

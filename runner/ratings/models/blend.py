@@ -35,7 +35,7 @@ class Blend(Knn, Factorising):
 
     def fit(self, training: Training, context: Context) -> Blended:
         fold, ratings = context.inner_folds(training.rows, self.folds)[-1], training.ratings
-        trial = self._evenly(replace(training, rows=fold.train), context)
+        trial = self._evenly(training.subset(fold.train), context)
         users, items = ratings.users[fold.test], ratings.items[fold.test]
         weights = learn_weights(trial.table(users, items, context.jobs), ratings.values[fold.test])
         return replace(self._evenly(training, context), weights=weights)

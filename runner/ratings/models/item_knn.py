@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -22,6 +22,7 @@ from runner.results import State
 if TYPE_CHECKING:
     from runner.ratings.kernels.neighbours import Measure
 
+_KEPT_DEPTH = 256
 _MOST_KEPT = 8_000_000
 """The most running means to keep for other values of k."""
 _PAIRS_PER_PIECE = 100_000
@@ -169,18 +170,17 @@ class Neighbours(Scorer):
         )
 
     def _deviations(self, raters: Integers, targets: Integers, jobs: int) -> Floats:
-        """A deeper list than k needs costs little more, and serves the other values of k."""
+        """Where rows are fitted again and again, one deep list of neighbours serves every k."""
         k, training = min(self.model.k, len(self._lines[1].starts)), self.training
-        depth = 256 if training and training.searched else 64
+        depth = _KEPT_DEPTH
         while depth < k:
             depth *= 4
         widths = np.clip(self._lines[0].counts, 1, depth)[raters]
-        if training is None or widths.sum() > _MOST_KEPT:
+        if training is None or not training.reused or widths.sum() > _MOST_KEPT:
             return self._running_means(raters, targets, k, np.ones_like(widths), jobs).at(k)
         key = replace(self.model, k=depth), fingerprint(raters), fingerprint(targets)
-        return training.shared(
-            key, lambda: self._running_means(raters, targets, depth, widths, jobs)
-        ).at(k)
+        deep = partial(self._running_means, raters, targets, depth, widths, jobs)
+        return training.shared(key, deep).at(k)
 
     def _running_means(
         self, raters: Integers, targets: Integers, depth: int, widths: Integers, jobs: int

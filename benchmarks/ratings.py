@@ -1,0 +1,105 @@
+"""Rating prediction beside Surprise and LensKit, on the same folds."""
+
+import json
+
+import numpy as np
+from harness import DATA, Result, agree, benchmark, foldwise, peer, score_of, seconds_of
+
+import runner
+from runner.data.generated.ratings import generate
+from runner.store.tables import write_table
+
+MOVIELENS = DATA / "movielens-small-2016" / "ratings.csv"
+JESTER = DATA / "jester" / "ratings.csv.gz"
+RATINGS_ONLY = ("ranking=none", "output.report=false")
+ITEM_BASELINE = {"sim_options": {"name": "pearson_baseline", "user_based": False}}
+
+
+def surprise(path, split, algorithm, options, *output):
+    arguments = path, split, algorithm, json.dumps(options), *output
+    return peer("surprise_knn.py", *arguments, environment="surprise")
+
+
+@benchmark
+def item_knn(scratch):
+    settings = ["dataset=movielens", *RATINGS_ONLY]
+    ours, run = foldwise(scratch, *settings, times=3)
+    loaded = min(
+        seconds_of(lambda to=scratch / f"loaded-{attempt}": _run(settings, to))[0]
+        for attempt in range(3)
+    )
+    theirs = surprise(MOVIELENS, "kfold", "KNNBaseline", ITEM_BASELINE)
+    work, name = "item_knn, MovieLens, 5 folds", "Surprise KNNBaseline"
+    yield Result(f"{work}: error", name, score_of(run), theirs.answer["rmse"], "RMSE", 1)
+    yield Result(work, name, ours.seconds, theirs.seconds, target=10)
+    yield Result(f"{work}, imports loaded", name, loaded, theirs.answer["seconds"], target=30)
+    yield Result(f"{work}: memory", name, ours.megabytes, theirs.megabytes, "MB", 10)
+    theirs = peer("lenskit_knn.py", MOVIELENS, "kfold", environment="lenskit", times=2)
+    assert score_of(run) < theirs.answer["rmse"]
+    yield Result(work, "LensKit ItemKNN", ours.seconds, theirs.seconds, target=4)
+
+
+def _run(settings, folder):
+    return runner.run(None, [*settings, f"data_dir={DATA}", f"output.dir={folder}"])
+
+
+@benchmark
+def same_predictions(scratch):
+    """Surprise's fallbacks are not ours, so without a bias baseline those rows are left out."""
+    for model, similarity, baseline, k, algorithm in (
+        ("item_knn", "pearson", "none", 5, "KNNBasic"),
+        ("item_knn", "pearson_baseline", "bias", 40, "KNNBaseline"),
+        ("user_knn", "cosine", "mean", 40, "KNNWithMeans"),
+    ):
+        shrinkage = 100 * (similarity == "pearson_baseline")
+        settings = {"similarity": similarity, "baseline": baseline, "k": k, "shrinkage": shrinkage}
+        settings |= {"user_penalty": 15, "item_penalty": 10}
+        words = [f"model={model}", *(f"model.{key}={value}" for key, value in settings.items())]
+        ours, run = foldwise(scratch, "dataset=movielens", "split=holdout", *words, *RATINGS_ONLY)
+        measure = {"name": similarity, "user_based": model == "user_knn", "min_support": 2}
+        options, saved = {"k": k, "sim_options": measure}, scratch / "predicted.npy"
+        theirs = surprise(MOVIELENS, "holdout", algorithm, options, saved)
+        rows = run.predictions
+        compared = (rows["source"] == "neighbours") | (baseline == "bias")
+        agree(rows["predicted"][compared], np.load(saved)[compared])
+        work = f"{model}, {similarity}, MovieLens, holdout, equal predictions"
+        yield Result(work, f"Surprise {algorithm}", ours.seconds, theirs.seconds, target=1)
+
+
+@benchmark
+def blend(scratch):
+    _, run = foldwise(scratch, "dataset=movielens", "model=blend", *RATINGS_ONLY)
+    yield Result("blend, MovieLens, 5 folds: error", "bound", score_of(run), 0.860, "RMSE", 1)
+
+
+@benchmark
+def search_over_k(scratch):
+    many, one = (
+        foldwise(scratch, "dataset=movielens", "search=grid", space, *RATINGS_ONLY, times=2)[0]
+        for space in ("search.space.model.k='range(5,105,5)'", "search.space.model.k=[40]")
+    )
+    work = "Nested search over 20 values of k, MovieLens"
+    yield Result(work, "the same over one value", many.seconds, one.seconds, target=0.5)
+
+
+@benchmark
+def jester(scratch):
+    ours, run = foldwise(scratch, "dataset=jester", "split=holdout", *RATINGS_ONLY, times=3)
+    theirs = surprise(JESTER, "holdout", "KNNBaseline", ITEM_BASELINE)
+    agree(score_of(run), theirs.answer["rmse"], 1e-3)
+    work = "item_knn, Jester, holdout"
+    yield Result(work, "Surprise KNNBaseline", ours.seconds, theirs.seconds, target=10)
+
+
+@benchmark
+def large(scratch):
+    path = scratch / "generated.csv"
+    write_table(path, generate(users=160_000, items=60_000, ratings=25_000_000))
+    columns = "dataset.target=rating", "dataset.user=user", "dataset.item=item"
+    ours, run = foldwise(scratch, f"dataset.path={path}", *columns, "split=holdout", *RATINGS_ONLY)
+    work = "item_knn, 25 million generated ratings, holdout"
+    yield Result(f"{work}: memory", "bound", ours.megabytes, 4000, "MB", 1)
+    # By default LensKit keeps every positive similarity. A cap spares it time and memory.
+    theirs = peer("lenskit_knn.py", path, "holdout", 1000, environment="lenskit")
+    assert score_of(run) < theirs.answer["rmse"]
+    yield Result(work, "LensKit ItemKNN, 1,000 saved neighbours", ours.seconds, theirs.seconds)
