@@ -5,13 +5,20 @@ import shutil
 from harness import Result, agree, benchmark, foldwise, peer, score_of
 from regression import synthetic
 
-# Both give the milliseconds since the page was asked for, once their charts are drawn.
-_WHEN_DRAWN = """() => [...document.querySelectorAll('.chart:not(.drawn)')].every(
-    chart => chart.closest('details') || {unseen}) && performance.now()"""
-STAGES = {
-    "first screen": _WHEN_DRAWN.format(unseen="chart.getBoundingClientRect().top > innerHeight"),
-    "every chart": _WHEN_DRAWN.format(unseen="false"),
-}
+# Runs in the page, and notes after each painted frame which stages have been reached.
+WATCH = """
+window.reached = {};
+const look = () => setTimeout(() => {
+    const todo = [...document.querySelectorAll('.chart:not(.drawn, details *)')];
+    if (document.readyState !== 'loading') {
+        const isUnseen = chart => chart.getBoundingClientRect().top > innerHeight;
+        if (todo.every(isUnseen)) reached['first screen'] ??= performance.now();
+        if (!todo.length) return reached['every chart'] = performance.now();
+    }
+    requestAnimationFrame(look);
+});
+requestAnimationFrame(look);
+"""
 
 
 def drawing_seconds(path, times=3):
@@ -19,18 +26,20 @@ def drawing_seconds(path, times=3):
     from playwright.sync_api import sync_playwright
 
     offline = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-    seconds = {stage: [] for stage in STAGES}
+    tries = []
     with sync_playwright() as playwright:
         for _ in range(times):
             browser = playwright.chromium.launch(
                 executable_path=shutil.which("chromium"), args=[*offline, "--disable-gpu"]
             )
             tab = browser.new_page(viewport={"width": 1366, "height": 800})
+            tab.wait_for_timeout(1500)  # The browser is still busy with its own start.
+            tab.add_init_script(WATCH)
             tab.goto(path.as_uri())
-            for stage, test in STAGES.items():
-                seconds[stage].append(tab.wait_for_function(test, polling=20).json_value() / 1000)
+            tab.wait_for_function("() => reached['every chart']", polling=200)
+            tries.append(tab.evaluate("() => reached"))
             browser.close()
-    return {stage: min(own) for stage, own in seconds.items()}
+    return {stage: min(one[stage] for one in tries) / 1000 for stage in tries[0]}
 
 
 def bounds(scratch, subject, *arguments):

@@ -67,7 +67,7 @@ def profile(data: Cleaned) -> dict[str, Table]:
     before = {name: _describe(raw[name], raw_rows, None) for name in raw_names if name not in same}
 
     numeric = {
-        name: _numbers(frame[name])[rows]
+        name: _drawable(_numbers(frame[name])[rows])
         for name, (facts, _) in after.items()
         if facts["kind"] == "number" and facts["distinct"] > 1 and roles.get(name) != "id"
     }
@@ -113,6 +113,11 @@ def _numbers(column: pd.Series) -> Floats:
     return np.asarray(column, dtype=np.float64)
 
 
+def _drawable(values: Floats) -> Floats:
+    """Without infinities, or codes such as the largest float, which no axis has room for."""
+    return np.where(np.abs(values) < 1e300, values, np.nan)
+
+
 def _describe(column: pd.Series, rows: Any, target: _Target | None) -> _Described:
     if column.dtype.kind not in "biufM":
         values = column.array
@@ -127,7 +132,8 @@ def _describe(column: pd.Series, rows: Any, target: _Target | None) -> _Describe
 
 def _describe_numbers(everything: Floats, rows: Any) -> _Described:
     finite = np.isfinite(everything)
-    values = np.sort(everything[rows][finite[rows]])
+    values = np.sort(_drawable(everything[rows]))
+    values = values[~np.isnan(values)]
     facts: dict[str, Any] = {"gaps": len(finite) - np.count_nonzero(finite), "distinct": 0}
     if not len(values):
         return _Described(facts, {"count": []})

@@ -57,7 +57,7 @@ def test_the_first_screen_answers_the_question(made, page):
     model, baseline = np.sqrt((errors**2).mean())
     error = run.metrics.dropna().set_index(["predictor", "metric"])["std_error"]["model", "rmse"]
     assert (
-        "What is a home worth? The ols model predicts price on unseen rows with an RMSE of "
+        "What is a home worth? The ols model predicts “price” on unseen rows with an RMSE of "
         f"{model:.1f} ± {error:.1f}, {1 - model / baseline:.0%} below the baseline's {baseline:.1f}"
     ) in " ".join(page(run).text.split())
 

@@ -43,7 +43,7 @@ async function drawAll() {
   for (let todo, batch = 3; (todo = charts.filter(isStale)).length; batch = 9) {
     todo.sort((a, b) => distance(a) - distance(b));
     await Promise.all(todo.slice(0, batch).map((chart) => draw(chart).catch(reportError)));
-    await new Promise((resume) => setTimeout(resume));
+    await new Promise((resume) => requestAnimationFrame(() => setTimeout(resume)));
   }
   working = false;
 }

@@ -132,8 +132,8 @@ def influence(run: Source) -> Blocks:
     if len(rows) < sum(pluck(run.records("fit", statistic="rows"), "value")):
         note = f" These are the most influential rows and a sample of the rest.{note}"
     named: list[Spec] = []
-    if run.shows_rows:
-        top = np.argsort(-np.nan_to_num(cook), kind="stable")[:3]
+    if run.shows_rows and points:
+        top = np.argsort(-np.where(np.isfinite(y), cook, 0), kind="stable")[:3]
         columns = {"x": x[top], "y": y[top], "row": rows[top], "cook": cook[top]}
         ring = {"type": "point", "size": 70, "color": ORANGE}
         text = {"type": "text", "dy": -11, "color": INK, "fontSize": 10}

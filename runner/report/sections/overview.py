@@ -48,12 +48,12 @@ def _of_run(run: Source) -> Answer:
             for m in ("rmse", "r2")
             if m in train
         }
-        sentence = f"{subject} was fitted to {run.target} on all rows, so it has no test score."
+        sentence = f"{subject} was fitted to “{run.target}” on all rows, so it has no test score."
         return Answer(sentence, tiles | {"Rows": rows})
     ours, theirs = model["rmse"], baseline["rmse"]
     score = with_error(ours["value"], ours["std_error"])
     sentence = (
-        f"{subject} predicts {run.target} on unseen rows with an RMSE of {score}, "
+        f"{subject} predicts “{run.target}” on unseen rows with an RMSE of {score}, "
         f"{_against_baseline(run)}."
     )
     tiles = {"Test RMSE": score, "Baseline RMSE": shown(theirs["value"])}
@@ -68,8 +68,8 @@ def _of_run(run: Source) -> Answer:
         colours=[BLUE, GREY],
     )
     reading = (
-        "Lower is better. A ± is one standard error, and these lines span two either way. Both "
-        "scores come from the same rows, so a real gain can still leave the lines overlapping."
+        "Lower is better. A ± is one standard error, and the lines span two. Both scores share "
+        "their rows, so the lines can overlap despite a real gain."
     )
     return Answer(sentence, tiles | {"Rows": rows}, Figure("Test score", reading, spec, "full"))
 
