@@ -55,5 +55,7 @@ class Workspace:
 
 def _feature_use(experiment: Experiment) -> tuple[Columns, Columns | None]:
     """The columns that need not be read as numbers, and the only ones that might, if listed."""
-    features = experiment.features
-    return (*features.drop, *features.categorical), features.include
+    features, split = experiment.features, experiment.split
+    times, labels = (split.reserved, ()) if split.is_ordered else ((), split.reserved)
+    unused = (*features.drop, *features.categorical, *labels)
+    return unused, None if features.include is None else (*features.include, *times)

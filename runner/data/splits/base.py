@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import ClassVar
 
 from runner.arrays import Integers, Rows
 from runner.config.settings import Option
@@ -29,6 +30,8 @@ class Split(Option):
     """The outer test. All that learns from data runs inside each of its training sets."""
 
     packages = ("runner.data.splits",)
+    is_ordered: ClassVar[bool] = False
+    """Whether the `reserved` columns are times, and not mere labels."""
 
     @property
     def reserved(self) -> tuple[str, ...]:

@@ -68,6 +68,7 @@ class Timed(ByColumn):
     """An expanding window: each fold is tested on later times than it is trained on."""
 
     name = "time"
+    is_ordered = True
     folds: Count = 5
     """How many test periods follow the first training period."""
 

@@ -53,6 +53,7 @@ class UserLatest(PerUser):
     """Test on each user's latest ratings."""
 
     name = "user_latest"
+    is_ordered = True
     column: str = "timestamp"
     """The time of each rating. Equal times keep their file order."""
 
