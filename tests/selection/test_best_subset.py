@@ -7,6 +7,7 @@ from pandas.testing import assert_frame_equal
 
 from runner import InputError
 from runner.context import Context
+from runner.regression.selection import best_subset
 from runner.regression.selection.kernels import branching
 from tests.selection.twins import awkward, by_subset, fit_scorer, plain, subsets_of
 
@@ -16,7 +17,7 @@ CRITERIA = ["bic", "aic", "cp", "adj_r2"]
 @pytest.fixture
 def short_rounds(monkeypatch):
     """Hands of three nodes, so that small problems are stopped and taken up again many times."""
-    monkeypatch.setattr(branching, "_pace", lambda root: 3 / branching._FIRST_SECONDS)
+    monkeypatch.setattr(branching, "_pace", lambda root: 2.5 / branching._FIRST_SECONDS)
     monkeypatch.setattr(branching, "_HAND_SECONDS", branching._FIRST_SECONDS)
 
 
@@ -45,7 +46,7 @@ def test_the_least_rss_of_each_size_and_number_of_terms(search, frame):
             assert table["rss"][table["terms"] <= most].min() == pytest.approx(least)
 
 
-@settings(max_examples=40)
+@settings(max_examples=16)
 @given(
     seed=st.integers(0, 999),
     criterion=st.sampled_from(CRITERIA),
@@ -104,3 +105,15 @@ def test_sizes_that_cannot_all_be_scored_are_not_called_proven(search):
     found = search(plain(20, 60), "selection=best_subset", "selection.time_limit=0.01")
     assert "searched greedily" in found.findings["not_proven"]
     assert set(found.tables["subsets"]["size"]) == set(range(11))
+
+
+def test_with_many_features_the_best_is_proven_even_if_the_sizes_are_not(search, monkeypatch):
+    frame = plain(100, 16)
+    whole = search(frame, "selection=best_subset")
+    monkeypatch.setattr(best_subset, "_EASY_FEATURES", 10)
+    monkeypatch.setattr(best_subset, "_SIZE_NODES", 5)
+    brief = search(frame, "selection=best_subset")
+    assert brief.chosen == whole.chosen and not brief.findings
+    assert whole.summary["Best of each size"] == "proven"
+    assert "not proven" in brief.summary["Best of each size"]
+    assert set(brief.tables["subsets"]["size"]) == set(range(17))

@@ -68,18 +68,18 @@ class Layout:
         return narrow and room >= len(self.order) - position >= LANE_FEATURES + TAIL
 
     def seconds(self, position: int, room: int) -> float:
-        """On one core. The rates were measured on a 3 GHz processor with AVX2."""
+        """On one core. The rates were measured on a 2.4 GHz processor with AVX2."""
         left = len(self.order) - position
         count = float(min(subset_count(left, room), 10**100))
         if self.each is not None:
             return count * self.each
-        widths = [max(self.scope.widths[feature], 1) for feature in self.order[position:]]
         if self.unrolled(position, room):
-            width = sum(widths[-TAIL - 3 :]) / (TAIL + 3)
-            return count * 1e-9 * (2 + self.folds * width**3)
-        width = sum(widths[-max(left // (room + 1), 3) :]) / max(left // (room + 1), 3)
+            # A criterion has one fold, and a logarithm to take.
+            return count * 1e-9 * (20 if self.folds == 1 else 3 + 4 * self.folds)
+        last = self.order[-max(left // (room + 1), 3) :]
+        width = sum(max(self.scope.widths[feature], 1) for feature in last) / max(len(last), 1)
         entries = float(min(subset_count(left, room + 1), 10**100)) * width**3
-        return 1e-9 * (count * 25 + entries * 8 * -(-self.folds // LANES))
+        return 70e-9 * count + 14e-9 * entries * -(-self.folds // LANES)
 
     def total_seconds(self) -> float:
         prefixes = min(subset_count(self.settled, self.scope.room), 10**100)

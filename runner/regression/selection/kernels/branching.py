@@ -30,7 +30,7 @@ from runner.regression.selection.problem import Problem
 from runner.regression.selection.steps import climb
 
 _HANDS, _HAND_SIZE = 8, 64
-_FIRST_SECONDS, _HAND_SECONDS = 0.02, 0.25
+_FIRST_SECONDS, _HAND_SECONDS = 0.05, 0.25
 
 
 class Outcome(NamedTuple):
@@ -73,8 +73,9 @@ class Tree:
 
 
 def branch_and_bound(
-    problem: Problem, grams: Grams, every_size: bool, seconds: float, context: Context
+    problem: Problem, grams: Grams, every_size: bool, seconds: float, most: int, context: Context
 ) -> Outcome:
+    """Search until the tree is done, the seconds are up, or about `most` nodes are visited."""
     scope, goal = problem.scope, _goal(problem, grams, every_size)
     tree, features = Tree(grams, goal), len(scope.widths)
     bars = np.full(goal.sizes + goal.widths.sum() + 1, np.inf)
@@ -89,9 +90,11 @@ def branch_and_bound(
 
     nodes, quota, deadline = 0, context.replayed("nodes"), time.monotonic() + seconds
     for number in with_progress(count(), f"{context.place}rounds", None):
-        if number == 1:
+        # A search of all sizes sets its own records as it goes, from the largest size down.
+        if number == 1 and (not every_size or scope.cap < features):
             _seed(problem, grams, goal, records, context)
-        budget = max(int(per_second * min(_FIRST_SECONDS * 1.5**number, _HAND_SECONDS)), 1)
+        allowed = per_second * min(_FIRST_SECONDS * (1 + number / 4), _HAND_SECONDS)
+        budget = 1 + int(min(allowed, (most - nodes) / min(len(states), _HANDS)))
         states, dealt = states[: -_HANDS * _HAND_SIZE], states[-_HANDS * _HAND_SIZE :]
         hands = [Hand(dealt[i::_HANDS], bars.copy(), budget) for i in range(_HANDS)[: len(dealt)]]
         for result in context.map(f"round {number + 1}", Tree.search, tree, hands):
@@ -101,7 +104,8 @@ def branch_and_bound(
                 result["members"][better],
             )
             states, nodes = np.vstack([states, result["states"]]), nodes + int(result["nodes"])
-        if not len(states) or (time.monotonic() > deadline if quota is None else nodes >= quota):
+        late = time.monotonic() > deadline if quota is None else nodes >= quota
+        if late or nodes >= most or not len(states):
             break
     context.record("nodes", nodes)
     subsets = {scope.always, *map(subset_of, records.members[np.isfinite(bars)])}
@@ -129,7 +133,7 @@ def _pace(root: Floats) -> float:
 
 def _seed(problem: Problem, grams: Grams, goal: Goal, records: Records, context: Context) -> None:
     """Offer the subsets of a stepwise search, since good records prune from the start."""
-    trail = climb(problem, "both", problem.scope.cap, context.within("seed"))
+    trail = climb(problem, "both", 2, context)
     subsets = [trail.best, *(step.subset for step in trail.steps)]
     for subset, rss, rank in zip(subsets, *grams.errors(subsets), strict=True):
         members = np.isin(np.arange(len(grams.terms)), subset)
