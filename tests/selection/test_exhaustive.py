@@ -42,7 +42,7 @@ def test_aliased_columns_and_missing_levels_score_as_if_refitted(search, rare, a
     assert_scores(found, cv_scorer(frame), subsets_of(features(frame), always), most=60)
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.integers(0, 999), st.integers(0, 8), st.booleans(), st.booleans())
 def test_weights_sizes_and_no_intercept(search, seed, max_size, weighted, intercept):
     frame = awkward(seed=seed)

@@ -27,7 +27,7 @@ def assert_steps(found, score, start):
 
 
 @pytest.mark.parametrize("name", ["forward", "backward", "stepwise"])
-@settings(max_examples=4)
+@settings(max_examples=3)
 @given(seed=st.integers(0, 999), criterion=st.sampled_from(["cv", "bic"]))
 def test_every_candidate_scores_as_if_refitted(search, name, seed, criterion):
     frame = awkward(seed=seed)

@@ -46,7 +46,8 @@ class Exhaustive(CostedSearch):
         forward = climb(problem, "forward", 0, context)
         rival = forward.best_score - problem.formula.margin(forward.best_score)
         store_all = scope.count <= _STORED
-        scale = Scale.between(*((0, 1) if store_all else _span(problem, forward)), rival)
+        low, high = (0.0, 1.0) if store_all else _span(problem, forward)
+        scale = Scale.between(low, high, rival)
         keep = scope.count if store_all else LEADERS
         tally = Census(layout, scorer, problem.formula, scale, keep).run(context)
         found: dict[str, Table] = {"steps": forward.table()}

@@ -107,7 +107,7 @@ class Grams:
                 ranks[ats] = len(fit.basis) + steps
                 # Which of some dependent terms is dropped goes by their order, not by their turn.
                 unsure[ats] |= adding[ats] & (steps < (A.diagonal()[own] > 0).sum(axis=1))
-        again = [toggled(subset, features[at]) for at in np.flatnonzero(unsure)]
+        again = [toggled(subset, features[at]) for at in np.flatnonzero(unsure).tolist()]
         errors[unsure], ranks[unsure] = self.errors(again)
         return errors, ranks
 

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal
 
 from runner.config.settings import Between
 from runner.context import Context
-from runner.errors import InputError
+from runner.errors import InputError, counted
 from runner.regression.design import Design
 from runner.regression.models.base import RegressionModel
 from runner.regression.models.ols import Ols
@@ -35,7 +35,7 @@ class Greedy(CostedSearch):
         problem = self.problem(design, model, context)
         patience = len(design.features) if self.patience == "all" else self.patience
         trail = climb(problem, self.direction, patience, context)
-        how = f"the best of the {trail.count:,} subsets that {self.name} search tried"
+        how = f"the best of the {counted(trail.count, 'subset')} that {self.name} search tried"
         return problem.conclude(trail.finalists(), how, Output({"steps": trail.table()}))
 
     def _steps(self, scope: Scope) -> int:

@@ -13,15 +13,10 @@ from runner.context import Context
 from runner.lazy import np
 from runner.regression.selection.criteria import Formula
 from runner.regression.selection.grams import Grams, Subset, eliminated
+from runner.regression.selection.kernels import LANE_FEATURES, LANES, TAIL
 from runner.regression.selection.refits import Refits, fit_seconds
 from runner.regression.selection.scope import Scope, subset_count
 from runner.regression.selection.tally import BINS, Scale, merged, tallied, trimmed
-
-LANE_FEATURES = 3
-LANES = 1 << LANE_FEATURES
-"""The width of the kernel's vectors."""
-TAIL = 4
-"""How many of the last features the kernel has unrolled."""
 
 _SHARD_SECONDS = 0.25
 _KERNEL_TERMS = 600

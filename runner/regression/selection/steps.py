@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from runner.arrays import Floats
+from runner.arrays import Floats, Integers
 from runner.context import Context
 from runner.lazy import np
 from runner.regression.selection.criteria import shown
@@ -70,7 +70,7 @@ class Trail:
             "taken": [True, *(feature == step.taken for step, feature in moves)],
         }
 
-    def _sizes(self) -> Floats:
+    def _sizes(self) -> Integers:
         sizes = (len(s.subset) + 1 - 2 * np.isin(s.features, s.subset) for s in self.steps)
         return np.concatenate([[len(self.start)], *sizes])
 

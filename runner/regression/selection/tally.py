@@ -88,7 +88,7 @@ def tables(
         reached = np.column_stack([above - heights[used], above]).ravel() / counts[size]
         values = np.quantile(own, shares) if exact else np.interp(shares, reached, ends.ravel())
         quantiles.append(np.sort(shown(criterion, values)))
-    size, ends, height = (np.concatenate(column) for column in zip(*bars, strict=True))
+    of_size, ends, height = (np.concatenate(column) for column in zip(*bars, strict=True))
     return {
         "subset_sizes": {
             "size": filled,
@@ -97,7 +97,12 @@ def tables(
             "mean": shown(criterion, tally["total"][filled] / counts[filled]),
             "exact_quartiles": np.full(len(filled), exact),
         },
-        "subset_histogram": {"size": size, "low": ends[:, 0], "high": ends[:, 1], "count": height},
+        "subset_histogram": {
+            "size": of_size,
+            "low": ends[:, 0],
+            "high": ends[:, 1],
+            "count": height,
+        },
         "subset_features": {"feature": features, **_means(tally, scope, criterion)},
     }
 

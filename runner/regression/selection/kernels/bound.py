@@ -104,7 +104,8 @@ def explore(
 def _search(
     path: _Path, members: Flags, picks: Integers, goal: Goal, records: Records, budget: int
 ) -> tuple[int, int]:
-    counts, depth = path.counts, np.intp(0)
+    # With a plain 0, numba would compile each callee once more for that literal.
+    counts, depth = path.counts, int(np.intp(0))
     rss = max(path.tableaus[0, 0, 0], goal.floor)
     offer(goal, records, members, counts[0, _SIZE], counts[0, _RANK], rss)
     for visited in range(1, budget + 1):

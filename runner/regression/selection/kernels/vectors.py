@@ -18,7 +18,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from runner.regression.selection.grams import ALIASED
-from runner.regression.selection.shards import LANES, TAIL
+from runner.regression.selection.kernels import LANES, TAIL
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _FUSED = ("contract",)

@@ -13,6 +13,7 @@ import numpy as np
 from runner.arrays import Floats, Integers
 from runner.compiling import kernel
 from runner.regression.selection.criteria import Formula
+from runner.regression.selection.kernels import LANES
 from runner.regression.selection.kernels.vectors import (
     add_error,
     add_rank,
@@ -20,7 +21,6 @@ from runner.regression.selection.kernels.vectors import (
     add_tail_ranks,
     add_term,
 )
-from runner.regression.selection.shards import LANES
 from runner.regression.selection.tally import BINS, Scale
 
 
