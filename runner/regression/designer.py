@@ -40,7 +40,7 @@ class Designer:
         self.target: Floats = data.frame[data.dataset.target].to_numpy()
         self._y = _transformed(data.frame[data.dataset.target], features.target_transform)
         weight = data.dataset.weight
-        self._weights = None if weight is None else _weights(data.frame[weight])
+        self._weights = None if weight is None else data.frame[weight].to_numpy(np.float64)
         self._frame, self._limits, self._memo = data.frame, limits, memo
 
     def alone_in_a_level(self) -> Flags:
@@ -123,13 +123,3 @@ def _transformed(target: pd.Series, transform: str) -> Floats:
             f"those rows with a cleaning rule, or set it to {other}."
         )
     return on_fitted_scale(target.to_numpy(), transform)
-
-
-def _weights(column: pd.Series) -> Floats:
-    bad = column[column <= 0] if column.dtype.kind in "iuf" else column
-    if bad.size:
-        raise InputError(
-            f"dataset.weight '{column.name}' must hold numbers above 0, but row {bad.index[0]} has "
-            f"{bad.iloc[0]}. Drop such rows with a cleaning rule."
-        )
-    return column.to_numpy(np.float64)
