@@ -76,7 +76,7 @@ def against_settings(records: list[Record], keys: list[str], score: str, title: 
         if len(values := set(pluck(own, key))) > 1:
             others = [other for other in keys if other != key]
             is_numeric = all(type(value) in (int, float) for value in values)
-            draw = _along_number if is_numeric else _along_labels
+            draw = _along_number if is_numeric and len(values) > 2 else _along_labels
             panels.append(Panel(draw(own, key, others, score, title), key))
     reading = "Orange marks the best. A setting matters if the score moves with it."
     reading += first_of(len(records), "points", _POINTS)
