@@ -38,7 +38,7 @@ def to_csv(table: Table) -> Csv:
     columns = [pa.array(values, from_pandas=True) for _, values in table.items()]
     kinds = [_kind(column.type) for column in columns]
     columns = [
-        _guarded(column.cast("string")) if kind == "text" else column
+        _distinct_texts(column) if kind == "text" else column
         for column, kind in zip(columns, kinds, strict=True)
     ]
     header = io.StringIO()
@@ -47,7 +47,7 @@ def to_csv(table: Table) -> Csv:
     file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
     # Arrow quotes all text or none of it.
     quoted = any(
-        pc.any(pc.match_substring_regex(column, '[,"\r\n]')).as_py()
+        pc.any(pc.match_substring_regex(column.dictionary, '[,"\r\n]')).as_py()
         for column, kind in zip(columns, kinds, strict=True)
         if kind == "text"
     )
@@ -88,6 +88,14 @@ def _kind(data_type: pa.DataType) -> str:
     if pa.types.is_floating(data_type) or pa.types.is_null(data_type):
         return "number"
     return "flag" if pa.types.is_boolean(data_type) else "text"
+
+
+def _distinct_texts(column: pa.Array) -> pa.DictionaryArray:
+    """Guarded, and encoded so that a long column of few values is searched and held only once."""
+    whole = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    is_encoded = pa.types.is_dictionary(whole.type)
+    codes = whole if is_encoded else whole.cast("string").dictionary_encode()
+    return pa.DictionaryArray.from_arrays(codes.indices, _guarded(codes.dictionary.cast("string")))
 
 
 def _guarded(texts: pa.Array) -> pa.Array:
