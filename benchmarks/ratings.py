@@ -55,15 +55,16 @@ def same_predictions(scratch):
         settings = {"similarity": similarity, "baseline": baseline, "k": k, "shrinkage": shrinkage}
         settings |= {"user_penalty": 15, "item_penalty": 10}
         words = [f"model={model}", *(f"model.{key}={value}" for key, value in settings.items())]
-        ours, run = foldwise(scratch, "dataset=movielens", "split=holdout", *words, *RATINGS_ONLY)
+        _, run = foldwise(scratch, "dataset=movielens", "split=holdout", *words, *RATINGS_ONLY)
         measure = {"name": similarity, "user_based": model == "user_knn", "min_support": 2}
         options, saved = {"k": k, "sim_options": measure}, scratch / "predicted.npy"
-        theirs = surprise(MOVIELENS, "holdout", algorithm, options, saved)
-        rows = run.predictions
-        compared = (rows["source"] == "neighbours") | (baseline == "bias")
-        agree(rows["predicted"][compared], np.load(saved)[compared])
-        work = f"{model}, {similarity}, MovieLens, holdout, equal predictions"
-        yield Result(work, f"Surprise {algorithm}", ours.seconds, theirs.seconds, target=1)
+        surprise(MOVIELENS, "holdout", algorithm, options, saved)
+        rows = run.predictions.assign(theirs=np.load(saved))
+        rows = rows[(rows["source"] == "neighbours") | (baseline == "bias")]
+        agree(rows["predicted"], rows["theirs"])
+        errors = np.sqrt((rows[["predicted", "theirs"]].sub(rows["actual"], axis=0) ** 2).mean())
+        work = f"{model}, {similarity}, MovieLens, holdout: equal predictions"
+        yield Result(work, f"Surprise {algorithm}", *errors.round(8), "RMSE", 1)
 
 
 @benchmark

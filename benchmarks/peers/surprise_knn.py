@@ -13,8 +13,9 @@ started = time.perf_counter()
 ratings = read_ratings(path)
 reader = surprise.Reader(rating_scale=(ratings["rating"].min(), ratings["rating"].max()))
 ratings["predicted"] = np.nan
+# One object for all the folds, as in Surprise's own cross_validate.
+model = getattr(surprise, algorithm)(**json.loads(options), verbose=False)
 for train, test in folds(ratings.iloc[:, :3], split):
-    model = getattr(surprise, algorithm)(**json.loads(options), verbose=False)
     model.fit(surprise.Dataset.load_from_df(train, reader).build_full_trainset())
     found = model.test(test.itertuples(index=False, name=None))
     ratings.loc[test.index, "predicted"] = [prediction.est for prediction in found]

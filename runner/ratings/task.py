@@ -14,7 +14,7 @@ from runner.conformal import ConformalInterval
 from runner.context import Context
 from runner.data.cleaned import Cleaned
 from runner.errors import InputError
-from runner.lazy import np
+from runner.lazy import np, pa
 from runner.memo import Memo, fingerprint
 from runner.ratings import tables
 from runner.ratings.catalogue import Catalogue, read_catalogue
@@ -94,6 +94,8 @@ class RatingsTask:
         self._described = tables.describe_ratings(self._ratings, catalogue)
         self._has_test_file = data.held_out is not None
         self._memo, self._in_use = Memo(_BUDGET), _InUse()
+        # Arrow would hold on to the buffers of reading, which the fits cannot use.
+        pa.default_memory_pool().release_unused()
 
     def plan(self, recipe: Recipe, rows: Rows, fits: int, context: Context) -> Mapping[str, str]:
         return {"Users": f"{len(self._users.ids):,}", "Items": f"{len(self._items.ids):,}"}

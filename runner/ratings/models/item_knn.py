@@ -100,7 +100,7 @@ class Neighbours(Scorer):
         """The similarity of one item to each item, 0 to itself, and their counts of co-raters."""
         from runner.ratings.kernels.neighbours import similarities
 
-        found, co_raters = similarities(self._measure, int(target), self._every)
+        found, co_raters = similarities(self._kept_measure, int(target), self._every)
         found[target] = 0
         return found, co_raters.astype(np.int64)
 
@@ -155,6 +155,10 @@ class Neighbours(Scorer):
         return self._shifts(self.model.baseline)
 
     @cached_property
+    def _kept_measure(self) -> Measure:
+        """For questions about single items. A batch makes its own, and frees that memory after."""
+        return self._measure()
+
     def _measure(self) -> Measure:
         from runner.ratings.kernels.neighbours import Measure
 
@@ -187,7 +191,7 @@ class Neighbours(Scorer):
     ) -> RunningMeans:
         from runner.ratings.kernels.neighbours import running_means
 
-        measure, every = self._measure, self._every
+        measure, every = self._measure(), self._every
         alike = (self.model.similarity, self.model.baseline) == ("pearson_baseline", "bias")
         deviations = (measure.by_user if alike else self._lines[0].shifted(*self._baseline)).values
         order = np.argsort(targets, kind="stable")
