@@ -32,7 +32,7 @@ def test_item_knn_matches_surprise_with_its_penalties_and_beats_it_with_ours(sha
     assert rmse(alike) == pytest.approx(0.8755304085, abs=1e-9)
     done = run(shared, None, "dataset=movielens")
     assert rmse(done) < rmse(alike) and done.findings.empty
-    assert "Empire Strikes Back" in done.similar("a new hope")["title"][0]
+    assert done.similar("a new hope", 2)["title"].str.startswith("Star Wars").tolist() == [True] * 2
 
 
 def test_blend_is_well_ahead_of_the_neighbours(shared):
