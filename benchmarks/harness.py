@@ -23,6 +23,9 @@ ENVIRONMENTS = Path(os.environ.get("FOLDWISE_PEERS", HERE.parent / ".venv-peers"
 
 BENCHMARKS = {}
 
+# An installed package has its bytecode, so a checkout must not be timed without it.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 
 def benchmark(function):
     BENCHMARKS[f"{function.__module__}.{function.__name__}"] = function

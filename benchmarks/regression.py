@@ -50,7 +50,7 @@ def alpha_choice(scratch, model, target, tolerance):
     settings = f"model={model}", f"model.alphas={alphas}", "output.report=false"
     ours, run = foldwise(scratch, *ON_AMES, *settings, times=3)
     theirs = peer("ames_alphas.py", AMES, model, alphas)
-    agree(run.table("path").query("chosen")[["alpha", "rmse"]].iloc[0], theirs.answer, tolerance)
+    agree(run.penalty_path.query("chosen")[["alpha", "rmse"]].iloc[0], theirs.answer, tolerance)
     work = f"100 alphas of {model} by 5 folds, Ames"
     return Result(work, "GridSearchCV on all cores", ours.seconds, theirs.seconds, target=target)
 

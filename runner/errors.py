@@ -32,6 +32,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def rounded(value: float) -> str:
+    """Four significant digits, or a whole number where those would need an exponent."""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
 def suggestion(typed: str, known: Iterable[str], prefix: str = "") -> str:
     """A sentence that offers the known name nearest to `typed`, or else lists them."""
     names = {name.casefold(): name for name in known}

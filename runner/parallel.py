@@ -36,6 +36,13 @@ def in_threads(function: Callable[[T], R], items: Iterable[T], jobs: int) -> Ite
         pool.shutdown(wait=False, cancel_futures=True)
 
 
+def both(first: Callable[[], T], second: Callable[[], R], jobs: int) -> tuple[T, R]:
+    """The results of two calls, made side by side if there is a core for each."""
+    calls: list[Callable[[], Any]] = [first, second]
+    one, other = in_threads(lambda call: call(), calls, min(jobs, 2))
+    return one, other
+
+
 def with_progress(items: Iterable[T], label: str, total: int | None) -> Iterable[T]:
     """Show a bar on a terminal once the loop has taken a second."""
     if not sys.stderr.isatty():

@@ -22,6 +22,8 @@ class Model(Option):
     packages = ("runner.regression.models", "runner.ratings.models")
     task: ClassVar[str]
     """The `Task.name` that this model serves."""
+    memorises: ClassVar[bool] = False
+    """Whether it fits its training rows closely by design, so that a gap to the test is no news."""
 
     def outside_code(self) -> str | None:
         """What these settings would import from beyond foldwise and scikit-learn, if anything."""

@@ -8,6 +8,7 @@ import gc
 import logging
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 from typing import TypeAlias
@@ -77,6 +78,8 @@ def entry() -> None:
     # Imports make many objects and little garbage. Looking for it costs a tenth of a short run,
     # and as much again at exit.
     gc.set_threshold(200_000)
+    # An overflow that matters fails the fit with a message. NumPy's own would only name our code.
+    warnings.simplefilter("ignore", RuntimeWarning)
     status = main(sys.argv[1:])
     gc.freeze()
     if status == 130:

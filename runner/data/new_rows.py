@@ -29,13 +29,15 @@ _LAYOUT = ("member", "sheet", "separator", "skip", "header", "columns", "subhead
 
 
 class NewRows(NamedTuple):
-    """All three have a row for each of the input's, in order."""
+    """The tables and the notes have a row for each of the input's, in order."""
 
     original: pd.DataFrame
     """The input's columns as they were written."""
     frame: pd.DataFrame
     notes: pd.Series
     """Empty, or what the user should know about the row."""
+    unread: list[int]
+    """The positions of rows whose fields could not be matched to the columns."""
 
 
 def reading_state(
@@ -94,7 +96,7 @@ def load_new(
         notes[rows] += "; " + note
     if has_total:
         notes[-1] += "; this row looks like a total"
-    notes[list(grid.ragged)] = f"; {RAGGED}, so every value is taken as a gap"
+    notes[list(grid.ragged)] = f"; {RAGGED}, so it is not predicted"
     for name, column in frame.items():
         if name in state["labels"]:
             frame[name] = Cells.of(column).labels().astype("str")
@@ -102,7 +104,7 @@ def load_new(
             frame[name] = column.mask(np.isinf(column))
     index = pd.RangeIndex(1, len(frame) + 1, name="row")
     texts = pd.Series(notes, index, dtype="str").str.removeprefix("; ")
-    return NewRows(original, frame.set_axis(index), texts)
+    return NewRows(original, frame.set_axis(index), texts, list(grid.ragged))
 
 
 def typed_like(grid: Grid, state: State, dataset: Dataset) -> tuple[pd.DataFrame, Scope]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +12,7 @@ from runner.execution.metrics import scores
 from runner.execution.search.base import Tuned, predictions_of
 from runner.folds import Fold
 from runner.lazy import np
-from runner.parallel import in_threads
+from runner.parallel import both
 from runner.task import AnyTask, Evaluation
 
 
@@ -50,10 +49,7 @@ def evaluate(task: AnyTask, experiment: Experiment, folds: list[Fold], context: 
         items = [(experiment, f, each.within(f"fold {i}")) for i, f in enumerate(to_fit, start=1)]
         return list(outer.map("fold", _fit_and_test, task, items))
 
-    work: list[Callable[[], Any]] = [fit_folds, fit_saved]
-    results, (tuned, fitted) = in_threads(
-        lambda do: do(), work, 1 if spread else min(context.jobs, 2)
-    )
+    results, (tuned, fitted) = both(fit_folds, fit_saved, 1 if spread else context.jobs)
     if len(folds) == 1:
         results = [_test(task, tuned, fitted, folds[0])]
     for result in results:
@@ -114,8 +110,8 @@ def _train_scores(task: AnyTask, fitted: Any, train: Rows) -> Arrays:
     if not task.scores_train:
         return {}
     actual = task.target[train]
-    both = predictions_of(fitted, train)["predicted"], task.baseline(train, train)
-    return {"train": np.concatenate([scores(actual, predicted) for predicted in both])}
+    pair = predictions_of(fitted, train)["predicted"], task.baseline(train, train)
+    return {"train": np.concatenate([scores(actual, predicted) for predicted in pair])}
 
 
 def _section(result: Arrays, name: str) -> Arrays:

@@ -9,15 +9,14 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from runner.arrays import Floats, Integers
 from runner.errors import InputError, counted
-from runner.execution.metrics import METRICS, Sampling, influence
-from runner.lazy import np, pa, special
+from runner.execution.metrics import METRICS, influence
+from runner.execution.ties import Scored, paired_tests
+from runner.lazy import np, pa
 from runner.memo import Memo
 from runner.results import Finding, Output
 from runner.store.folder import Folder
 
-_LEVEL = 0.05
 _FIT_STATISTICS = ("aic", "bic", "f_statistic", "adj_r2")
 
 
@@ -25,21 +24,6 @@ class Entry(NamedTuple):
     path: Path
     settings: Mapping[str, str | None]
     """What sets this run apart from the others."""
-
-
-class Tested(NamedTuple):
-    """A candidate's test rows, each with its part in the ranking metric."""
-
-    rows: Integers
-    parts: Floats
-    clusters: Integers | None
-    train_rows: float
-    scope: bytes
-    """Equal for candidates that were scored on the same rows and target values."""
-
-    @property
-    def nbytes(self) -> int:
-        return 3 * self.parts.nbytes
 
 
 @dataclass
@@ -63,23 +47,19 @@ def leaderboard(entries: list[Entry], metric: str, with_fits: bool = False) -> t
     replicated = any(len(candidate.rows) > 1 for candidate in candidates.values())
     memo = Memo(budget=64 << 20, most=2000)
 
-    def tested(candidate: _Candidate) -> Tested:
-        return memo.get(id(candidate), lambda: _tested(candidate.paths, metric))
+    def scored(candidate: _Candidate) -> Scored:
+        return memo.get(id(candidate), lambda: _scored(candidate, metric))
 
     groups: dict[bytes, list[_Candidate]] = {}
     for candidate in candidates.values():
-        groups.setdefault(tested(candidate).scope, []).append(candidate)
+        groups.setdefault(scored(candidate).scope, []).append(candidate)
     for number, group in enumerate(groups.values(), start=1):
         group.sort(key=lambda candidate: _loss(metric, _mean(candidate, metric)))
-        best = group[0]
-        for rank, candidate in enumerate(group, start=1):
-            gap = _mean(candidate, metric) - _mean(best, metric)
-            p_value = 1.0 if rank == 1 else paired_p_value(gap, tested(candidate), tested(best))
-            # Any of the others could have been the one compared with, so Bonferroni's bound.
-            tied = bool(p_value * max(len(group) - 1, 1) >= _LEVEL)
+        p_values, least = paired_tests(scored(group[0]), map(scored, group[1:]))
+        for rank, (candidate, p_value) in enumerate(zip(group, [1.0, *p_values], strict=True), 1):
             values = [row[metric] for row in candidate.rows]
             for row in candidate.rows:
-                row.update(rank=rank, tied_with_best=tied, p_value=p_value)
+                row.update(rank=rank, tied_with_best=p_value >= least, p_value=p_value)
                 if len(groups) > 1:
                     row["group"] = number
                 if replicated:
@@ -95,17 +75,6 @@ def leaderboard(entries: list[Entry], metric: str, with_fits: bool = False) -> t
     failed = sum(row["status"] != "complete" for row in rows)
     findings = _findings(rows, list(groups.values()), metric, failed)
     return Output({"leaderboard": _table(rows, entries, metric)}, findings), failed
-
-
-def paired_p_value(gap: float, one: Tested, other: Tested) -> float:
-    """A two-sided t test of the gap between two scores, from its parts on the shared rows."""
-    clusters = other.clusters if one.clusters is None else one.clusters
-    sampling = Sampling.of(one.rows, clusters, min(one.train_rows, other.train_rows))
-    std_error = sampling.std_error(one.parts - other.parts)
-    # Two routes to one model differ by rounding alone, which no test should count.
-    if not abs(gap) > 1e-9 * np.abs(other.parts).mean() or np.isnan(std_error):
-        return 1.0
-    return float(2 * special.stdtr(len(sampling.sizes) - 1, -abs(gap) / (std_error or 1e-300)))
 
 
 def _row(number: int, entry: Entry, with_fits: bool) -> dict[str, Any]:
@@ -125,9 +94,9 @@ def _row(number: int, entry: Entry, with_fits: bool) -> dict[str, Any]:
     return row
 
 
-def _tested(paths: list[Path], metric: str) -> Tested:
+def _scored(candidate: _Candidate, metric: str) -> Scored:
     """Each row's part is averaged over the repeats and seeds that tested it."""
-    runs = [Folder(path) for path in paths]
+    runs = [Folder(path) for path in candidate.paths]
     tables = [run.arrow("predictions", ["row", "actual", "predicted", "cluster"]) for run in runs]
 
     def column(name: str) -> Any:
@@ -138,7 +107,9 @@ def _tested(paths: list[Path], metric: str) -> Tested:
     parts = np.bincount(units, influence(metric, actual, column("predicted"))) / np.bincount(units)
     clusters = column("cluster")[first] if "cluster" in tables[0].column_names else None
     scope = sha256(rows.tobytes() + actual[first].tobytes()).digest()
-    return Tested(rows, parts, clusters, runs[0].manifest["train_rows"], scope)
+    return Scored(
+        _mean(candidate, metric), rows, parts, clusters, runs[0].manifest["train_rows"], scope
+    )
 
 
 def _mean(candidate: _Candidate, metric: str) -> float:

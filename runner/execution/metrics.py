@@ -81,6 +81,8 @@ class Sampling(NamedTuple):
         if count < 2:
             return np.nan
         with np.errstate(all="ignore"):
-            totals = np.bincount(self.units, influence - influence.mean())
+            totals = influence - influence.mean()
+            if count < len(totals):
+                totals = np.bincount(self.units, totals)
             variance = totals @ totals * count / (count - 1) / len(influence) ** 2
         return float(np.sqrt(variance * (1 + self.overlap)))

@@ -28,6 +28,7 @@ def predict(folder: Folder, source: Path | pd.DataFrame, level: float, trust: bo
     new = load_new(source, cleaning, folder.state("cleaning"), model.columns, limits)
     with single_threaded_blas():
         result = model.predict(new.frame, level)
+    result.iloc[new.unread] = None
     notes = new.notes + "; " + result["note"].fillna("")
     result["note"] = notes.str.removeprefix("; ").str.removesuffix("; ")
     original = new.original.rename(columns=_moved_aside(new.original, result))

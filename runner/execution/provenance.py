@@ -15,10 +15,7 @@ from typing import Any
 from runner.data.urls import without_credentials
 from runner.version import __version__
 
-_LIBRARIES = (
-    "hydra-core", "numba", "numpy", "optuna", "pandas", "pyarrow", "scikit-learn", "scipy",
-    "statsmodels",
-)  # fmt: skip
+_LIBRARIES = "hydra-core", "numba", "numpy", "optuna", "pandas", "pyarrow", "scikit-learn", "scipy"
 
 
 def provenance(name: str, command: str) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from runner.execution.experiment import Experiment
 from runner.execution.scoring import score
 from runner.execution.workspace import Workspace
 from runner.lazy import np
-from runner.parallel import single_threaded_blas
+from runner.parallel import both, single_threaded_blas
 from runner.results import Output
 from runner.store.checkpoint import STORAGE_ERRORS
 from runner.store.files import write_file
@@ -101,12 +101,12 @@ def _computed(workspace: Workspace, experiment: Experiment, context: Context) ->
         outcome = evaluate(task, experiment, folding.folds, context)
     recipe, evaluation = outcome.tuned.recipe, outcome.evaluation
     with clock.stage("describe"):
-        output = (
-            score(outcome, data, task.target, folding.clusters)
-            | outcome.tuned.output
-            | _fold_settings(outcome)
-            | task.describe(recipe, outcome.fitted, evaluation, context)
+        scored, described = both(
+            lambda: score(outcome, data, task.target, folding.clusters),
+            lambda: task.describe(recipe, outcome.fitted, evaluation, context),
+            context.jobs,
         )
+        output = scored | outcome.tuned.output | _fold_settings(outcome) | described
     with clock.stage("store"):
         model = state_files("model/model", task.save(recipe, outcome.fitted, evaluation))
         contents = (

@@ -7,7 +7,7 @@ from typing import Any
 
 from runner.arrays import Floats, Integers
 from runner.data.cleaned import Cleaned
-from runner.errors import counted
+from runner.errors import counted, rounded
 from runner.execution.evaluation import Outcome
 from runner.execution.metrics import METRICS, Sampling, influence, scores
 from runner.lazy import np, pa
@@ -47,6 +47,8 @@ def score(outcome: Outcome, data: Cleaned, target: Floats, clusters: Integers | 
         "folds": _tidy(by_fold, numbers),
         "predictions": _predictions(outcome, data, target, np.repeat(numbers, sizes), clusters),
     }
+    if outcome.tuned.recipe.model.memorises:
+        findings = [finding for finding in findings if finding.kind != "overfit"]
     return Output(tables, _undefined(values, target) + findings)
 
 
@@ -106,16 +108,17 @@ def _doubts(values: dict[str, Floats], std_error: float, gain_error: float) -> l
     if not baseline - model > 2 * gain_error and gain_error > 1e-12 * baseline:
         verdict = "no better than" if model >= baseline else "within two standard errors of"
         message = (
-            f"The model's test RMSE, {model:.4g}, is {verdict} the baseline's, {baseline:.4g}. "
-            "Do not rely on it; try other features, a penalised model or more rows."
+            f"The model's test RMSE, {rounded(model)}, is {verdict} the baseline's, "
+            f"{rounded(baseline)}. Do not rely on it; try other features, a penalised model or "
+            "more rows."
         )
         findings.append(Finding("no_better_than_baseline", message))
     train = values["train"][0, _RMSE] if "train" in values else model
     if model > 1.5 * train and model - train > max(2 * std_error, 0.1 * baseline):
         message = (
-            f"RMSE is {train:.4g} on the training rows but {model:.4g} on the test rows, so the "
-            "model has learnt noise. Quote the test score; fewer terms or a stronger penalty may "
-            "improve it."
+            f"RMSE is {rounded(train)} on the training rows but {rounded(model)} on the test "
+            "rows, so the model has learnt noise. Quote the test score; a simpler model or a "
+            "stronger penalty may improve it."
         )
         findings.append(Finding("overfit", message))
     return findings

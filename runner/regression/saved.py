@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from runner.arrays import Flags, Integers
+from runner.arrays import Flags, Floats, Integers
 from runner.conformal import ConformalInterval
 from runner.errors import InputError
 from runner.lazy import np, pd
@@ -85,7 +86,7 @@ class SavedRegression:
 
     def predict(self, frame: pd.DataFrame, level: float) -> pd.DataFrame:
         used = self.encoder.inputs_of(self.positions)
-        given = {name: column for name, column in self.sources.read(frame).items() if name in used}
+        given = {n: self._respelt(n, c) for n, c in self.sources.read(frame).items() if n in used}
         notes, usable = np.full(len(frame), "", object), np.ones(len(frame), bool)
         for rows, note, is_fatal in self._doubts(given, len(frame)):
             notes[rows] += "; " + note
@@ -100,6 +101,17 @@ class SavedRegression:
         table = {name: in_target_units(values, self.transform) for name, values in bounds.items()}
         note = pd.Series(notes, frame.index, dtype="str").str.removeprefix("; ")
         return pd.DataFrame(table | {"note": note}, frame.index)
+
+    def _respelt(self, name: str, column: Floats | Levels) -> Floats | Levels:
+        """Take a new level as the one known level that it matches but for letter case."""
+        coder = self.encoder.coders[name]
+        if not (isinstance(column, Levels) and isinstance(coder, LevelCoder)):
+            return column
+        spellings = Counter(level.casefold() for level in coder.levels)
+        known = {
+            level.casefold(): level for level in coder.levels if spellings[level.casefold()] == 1
+        }
+        return column._replace(labels=[known.get(text.casefold(), text) for text in column.labels])
 
     def _doubts(self, inputs: Inputs, count: int) -> Iterator[tuple[Flags, Any, bool]]:
         """Rows, their note or notes, and whether they cannot be predicted."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from runner.lazy import pa, pc
+from runner.parallel import in_threads
 from runner.results import Table
 from runner.store.files import write_file
 
@@ -19,6 +20,7 @@ Schema = dict[str, str]
 # already looks guarded gets one more, so that taking one off always restores the original.
 _FORMULA = r"^'*[=+\-@\t\r]"
 _PLAIN_NUMBER = r"^[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?$"
+_BLOCK_ROWS = 100_000
 _TYPES = {"text": "string", "integer": "int64", "number": "float64", "flag": "bool"}
 
 
@@ -43,8 +45,6 @@ def to_csv(table: Table) -> Csv:
     ]
     header = io.StringIO()
     csv.writer(header).writerow(_guarded(pa.array(names, "string")).to_pylist())
-    file = io.BytesIO()
-    file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
     # Arrow quotes all text or none of it.
     quoted = any(
         pc.any(pc.match_substring_regex(column.dictionary, '[,"\r\n]')).as_py()
@@ -54,7 +54,17 @@ def to_csv(table: Table) -> Csv:
     options = arrow_csv.WriteOptions(
         include_header=False, quoting_style="needed" if quoted else "none"
     )
-    arrow_csv.write_csv(pa.table(columns, names=names), file, options)
+    body = pa.table(columns, names=names)
+
+    def lines(start: int) -> pa.Buffer:
+        sink = pa.BufferOutputStream()
+        arrow_csv.write_csv(body.slice(start, _BLOCK_ROWS), sink, options)
+        return sink.getvalue()
+
+    starts = range(0, len(body), _BLOCK_ROWS)
+    file = io.BytesIO()
+    file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
+    file.writelines(in_threads(lines, starts, min(len(starts), pa.cpu_count()) or 1))
     return Csv(file.getvalue(), dict(zip(names, kinds, strict=True)))
 
 

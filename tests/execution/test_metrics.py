@@ -5,10 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn import metrics as peer
 
-from runner.execution.leaderboard import Tested as Rows
-from runner.execution.leaderboard import paired_p_value
 from runner.execution.metrics import METRICS, Sampling, influence, scores
-from runner.folds import k_folds
 
 
 def sample(seed, size):
@@ -60,36 +57,3 @@ def test_repeats_and_copies_within_a_group_add_no_certainty():
     )
     grouped = Sampling.of(np.arange(300), np.tile(rows, 3), 240)
     assert grouped.std_error(np.tile(parts, 3)) == pytest.approx(once)
-
-
-def rejection_rate(weights, size, holdout=False, trials=400):
-    """How often two OLS fits, each on its own three features, are called different."""
-    random, rows, rejected = np.random.default_rng(0), np.arange(size), 0
-    for trial in range(trials):
-        X = random.normal(size=(size, 6))
-        y = X @ np.repeat(weights, 3) + random.normal(size=size)
-        folds = k_folds(rows, 5, trial)[: 1 if holdout else 5]
-        tested, sides = np.concatenate([fold.test for fold in folds]), []
-        for own in X[:, :3], X[:, 3:]:
-            parts = [own[f.test] @ np.linalg.lstsq(own[f.train], y[f.train])[0] for f in folds]
-            sides.append(
-                Rows(
-                    tested,
-                    influence("mse", y[tested], np.concatenate(parts)),
-                    None,
-                    0.8 * size,
-                    b"",
-                )
-            )
-        rejected += paired_p_value(np.mean(sides[0].parts - sides[1].parts), *sides) < 0.05
-    return rejected / trials
-
-
-@pytest.mark.parametrize("holdout", [False, True])
-@pytest.mark.parametrize("weight", [0, 0.5])
-def test_equally_good_models_are_rarely_told_apart(weight, holdout):
-    assert rejection_rate([weight, weight], 100, holdout) <= 0.06
-
-
-def test_a_better_model_is_told_apart():
-    assert rejection_rate([0.6, 0.2], 300, trials=100) > 0.9

@@ -76,7 +76,7 @@ def test_auto_chooses_what_a_grid_search_does(name):
     search = GridSearchCV(peer, grid, scoring="neg_mean_squared_error", cv=FOLDS)
     results = search.fit(frame.drop(columns="y"), frame["y"]).cv_results_
     done = run(frame, f"model={name}", f"model.alphas={alphas}", "split=none")
-    path = done.table("path")
+    path = done.penalty_path
     assert_allclose(path["rmse"] ** 2, -results["mean_test_score"], rtol=1e-6)
     assert_allclose(2 * path["rmse"] * path["std_error"], results["std_test_score"] / 2, rtol=1e-5)
     assert path["chosen"].argmax() == search.best_index_
@@ -97,7 +97,7 @@ def test_the_default_path_spans_the_mean_to_least_squares_in_any_unit(name, unit
 
 
 def test_one_standard_error_takes_the_largest_alpha_within_it():
-    path = run(table(), "model=lasso", "model.one_standard_error=true").table("path")
+    path = run(table(), "model=lasso", "model.one_standard_error=true").penalty_path
     best = path.loc[path["rmse"].idxmin()]
     within = path["rmse"] ** 2 <= best["rmse"] ** 2 + 2 * best["rmse"] * best["std_error"]
     assert path["alpha"][path["chosen"]].item() == path["alpha"][within].max() > best["alpha"]

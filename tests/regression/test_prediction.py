@@ -170,3 +170,12 @@ def test_thinned_errors_never_narrow_an_interval():
     assert len(thinned.errors) <= 10_000
     for level in 0.5, 0.9, 0.99:
         assert 1 <= thinned.margins(row, level) / whole.margins(row, level) < 1.005
+
+
+def test_letter_case_is_forgiven_and_a_broken_row_is_left_empty(stored, foldwise):
+    Path("new.csv").write_text("kind,b,a\n" + "q,$150,5\nQ,$150,5\n" * 60 + "q,5\n")
+    assert foldwise("predict", "run", "new.csv", "-o", "out.csv").status == 0
+    written = pd.read_csv("out.csv")
+    assert written["predicted"][:-1].nunique() == 1
+    assert written["note"].notna().tolist() == written["predicted"].isna().tolist()
+    assert "wrong number of fields" in written["note"].iloc[-1]

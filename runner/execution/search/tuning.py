@@ -13,7 +13,7 @@ from runner.arrays import Arrays, Floats, Rows
 from runner.config.building import FrozenMap
 from runner.config.settings import Count, FoldCount, Positive, Settings
 from runner.context import Context
-from runner.errors import FitError, FoldwiseError, counted
+from runner.errors import FitError, FoldwiseError, counted, rounded
 from runner.execution.search.base import R, Search, Tuned, predictions_of
 from runner.execution.search.space import Space, accepts, read_space, with_values
 from runner.folds import Fold
@@ -173,9 +173,9 @@ def _described(trials: list[Trial], best: Trial, space: Space, recipe: Settings)
     chosen = ", ".join(f"{key}={_shown(value)}" for key, value in best.values.items())
     failed = sum(trial.status == "failed" for trial in trials)
     tried = counted(len(trials), "trial") + (f" ({failed} failed)" if failed else "")
-    summary = f"{chosen}, the best of {tried}; its inner RMSE of {best.rmse:.4g} is optimistic"
+    summary = f"{chosen}, the best of {tried}; its inner RMSE of {rounded(best.rmse)} is optimistic"
     return Output({"trials": table}, findings, {"Search": summary})
 
 
 def _shown(value: Any) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
+    return rounded(value) if isinstance(value, float) else str(value)

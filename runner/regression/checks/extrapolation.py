@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from runner.arrays import Floats, Integers, Rows
-from runner.errors import listed
+from runner.errors import listed, rounded
 from runner.lazy import np
 from runner.regression.features import Inputs, Levels
 from runner.results import Finding
@@ -42,7 +42,7 @@ def extrapolation(
     message = (
         f"{share:.0%} of the squared error comes from predicting beyond the training data "
         f"({listed(causes.values())}). Without that, RMSE is "
-        f"{np.delete(squares, list(causes)).mean() ** 0.5:.4g}. Check these rows, or tame the "
+        f"{rounded(np.delete(squares, list(causes)).mean() ** 0.5)}. Check these rows, or tame the "
         "column with features.log1p, a limit rule or a lower degree."
     )
     return [Finding("extrapolation", message)]

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import reduce
 
 from runner.arrays import Flags, Floats, Integers
 from runner.data.cleaned import Cleaned
 from runner.data.identifiers import is_identifier, is_named_like_id
+from runner.errors import rounded
 from runner.lazy import np, pd
 from runner.results import Finding
 from runner.task import Evaluation
@@ -65,7 +67,7 @@ def twins(alike: list[Likeness], evaluation: Evaluation, target: Floats) -> list
     without = ""
     if not twinned.all():
         rest, whole = np.sqrt([squares[~twinned].mean(), squares.mean()])
-        without = f" Without them RMSE is {rest:.4g}, not {whole:.4g}."
+        without = f" Without them RMSE is {rounded(rest)}, not {rounded(whole)}."
     return [Finding("twins", f"{count:,} of {total:,} test rows {what}.{without} {fix}.")]
 
 
@@ -82,6 +84,10 @@ def _are_entities(groups: Integers, target: Floats) -> bool:
 
 def _copies(frame: pd.DataFrame, columns: list[str]) -> Integers | None:
     """Group equal rows, unless there are none or the columns are coarse enough for chance."""
+    # A sort is far quicker than grouping, and a few numbers rule copies out of most data.
+    numbers = [np.nan_to_num(frame[name]) for name in columns[:3] if frame[name].dtype.kind == "f"]
+    if np.diff(np.sort(reduce(lambda blend, more: blend * np.pi + more, numbers))).all():
+        return None
     rows, groups = np.arange(len(frame)), np.zeros(len(frame), np.int64)
     for name in columns:
         codes, values = pd.factorize(frame[name].array.take(rows), use_na_sentinel=False)

@@ -111,7 +111,7 @@ class PathFit(LinearFit):
             f"folds; {np.count_nonzero(self.coefficients[1:]):,} of {len(design.terms):,} slopes "
             "are not zero"
         )
-        tables = {"path": scores, "path_coefficients": self._largest(design, path)}
+        tables = {"penalty_path": scores, "path_coefficients": self._largest(design, path)}
         own = Output(tables, self._at_edge(rmse), {"Alpha": summary})
         return super().describe(design, context) | own
 

@@ -20,6 +20,7 @@ class RandomForest(RegressionModel):
     """The average of many deep trees, each grown on a resample of the rows."""
 
     name = "random_forest"
+    memorises = True
     needs_importances = True
     default_space = FrozenMap(
         {"max_features": "interval(0.1, 1.0)", "min_samples_leaf": "tag(log, interval(1, 30))"}

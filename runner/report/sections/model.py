@@ -113,13 +113,13 @@ def importances(run: Source) -> Blocks:
 
 def _alpha_axis(run: Source) -> tuple[Spec, Spec]:
     """The axis of a penalty path, and a guide at the chosen alpha."""
-    x, chosen = amount("x", "alpha", type="log"), run.records("path", chosen=True)
+    x, chosen = amount("x", "alpha", type="log"), run.records("penalty_path", chosen=True)
     return x, layer({"type": "rule"} | GUIDE, fields(chosen, x="alpha"), x=x)
 
 
-@section.part("path")
+@section.part("penalty_path")
 def penalty_error(run: Source) -> Blocks:
-    path = [step for step in run.records("path") if step["rmse"] is not None and step["alpha"] > 0]
+    path = [step for step in run.records("penalty_path") if step["rmse"] is not None and step["alpha"] > 0]
     columns = fields(path, x="alpha", y="rmse", terms="nonzero")
     columns["low"] = [step["rmse"] - (step["std_error"] or 0) for step in path]
     columns["high"] = [step["rmse"] + (step["std_error"] or 0) for step in path]
@@ -137,7 +137,7 @@ def penalty_error(run: Source) -> Blocks:
     yield Figure("Error along the penalty path", reading, spec)
 
 
-@section.part("path", "path_coefficients")
+@section.part("penalty_path", "path_coefficients")
 def penalty_coefficients(run: Source) -> Blocks:
     steps = (step for step in shown_terms(run, "path_coefficients") if step["alpha"] > 0)
     paths = list(grouped(steps, "term").values())
