@@ -233,10 +233,13 @@ def _stability(fitted: FittedRegression, evaluation: Evaluation) -> Output:
         return Output()
     times = Counter(name for review in evaluation.reviews for name in review["chosen"].tolist())
     features, kept = fitted.encoded.design.features, set(fitted.design.features)
+    folds = len(evaluation.reviews)
     table = {
         "feature": features,
         "folds": [times[name] for name in features],
-        "share": [times[name] / len(evaluation.reviews) for name in features],
+        "share": [times[name] / folds for name in features],
         "chosen": [name in kept for name in features],
     }
-    return Output({"stability": table})
+    counts = listed((f"{name} {count}" for name, count in times.most_common()), most=12)
+    summary = f"times chosen in {folds:,} outer folds: {counts or 'no feature, ever'}"
+    return Output({"stability": table}, summary={"Stability": summary} if folds > 1 else {})

@@ -86,7 +86,10 @@ def test_noise_is_not_claimed_to_beat_the_mean():
     result = run(frame.assign(y=random.standard_normal(50)), "selection=forward")
     mse = result.metrics.query("part == 'test' and metric == 'mse'").set_index("predictor")["value"]
     assert result.subsets["score"][0] < 0.5 * mse["baseline"] < 0.5 * mse["model"]
-    assert result.stability["share"].max() < 1
+    steadiest = result.stability.sort_values("folds").iloc[-1]
+    assert steadiest["share"] < 1
+    shown = dict(result.summary.to_numpy())["Stability"]
+    assert "5 outer folds" in shown and f"{steadiest['feature']} {steadiest['folds']}" in shown
 
 
 @pytest.mark.parametrize(
