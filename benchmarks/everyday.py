@@ -1,0 +1,104 @@
+"""Each model and interface on four shapes of data, beside the plain pandas and scikit-learn way."""
+
+import sys
+
+import numpy as np
+import pandas as pd
+from harness import Result, agree, benchmark, best_of, foldwise, peer, score_of, seconds_of, timed
+
+import runner
+
+PEER = "pandas and scikit-learn"
+SHAPES = {
+    "small": (500, 10, 5),
+    "long": (200_000, 10, 5),
+    "wide": (2000, 600, 5),
+    "levels": (20_000, 5, 500),
+}
+"""Rows, numeric columns, and the levels in each of two text columns."""
+LINEAR = {"ols": (), **dict.fromkeys(("ridge", "lasso", "elastic_net"), ("model.alpha=0.1",))}
+WRAPPED = {"sgd": (), "random_forest": ("model.n_estimators=20",), "gradient_boosting": ()}
+
+
+def table(scratch, rows, columns, levels):
+    """Write a table with gaps and text, and give its path and the settings that read it."""
+    random = np.random.default_rng(1)
+    X = random.normal(size=(rows, columns)).round(4)
+    y = X[:, :5] @ [3, -2, 1, 1, 0.5] + random.normal(size=rows)
+    frame = pd.DataFrame(X).add_prefix("x")
+    frame.loc[::50, "x0"] = np.nan
+    for name in "shop", "brand":
+        codes = random.integers(levels, size=rows)
+        frame[name] = np.array([f"{name} {chr(97 + n % 26)}{n}" for n in range(levels)])[codes]
+        y += random.normal(size=levels)[codes]
+    path = scratch / "table.csv"
+    frame.assign(y=y.round(4)).to_csv(path, index=False)
+    return path, (f"dataset.path={path}", "dataset.target=y", "output.report=false")
+
+
+def by_shape(scratch, models, shapes, tolerance, target):
+    for shape in shapes:
+        path, data = table(scratch, *SHAPES[shape])
+        for name, settings in models.items():
+            ours, run = foldwise(scratch, *data, f"model={name}", *settings, times=2)
+            theirs = peer("plain_way.py", path, name)
+            agree(score_of(run), theirs.answer[0], tolerance)
+            yield Result(f"{name}, {shape}", PEER, ours.seconds, theirs.seconds, target=target)
+
+
+@benchmark
+def linear_models(scratch):
+    yield from by_shape(scratch, LINEAR, SHAPES, 1e-4, target=2)
+
+
+@benchmark
+def wrapped_models(scratch):
+    """scikit-learn does the fitting on both sides, and its SGD stops by another rule."""
+    yield from by_shape(scratch, WRAPPED, ["small"], 0.05, target=1)
+    for shape, name in ("long", "sgd"), ("long", "gradient_boosting"), ("levels", "random_forest"):
+        yield from by_shape(scratch, {name: WRAPPED[name]}, [shape], 0.05, target=1)
+
+
+@benchmark
+def interfaces(scratch):
+    for shape in "small", "long":
+        path, data = table(scratch, *SHAPES[shape])
+        ours, sweep = foldwise(
+            scratch, "-m", *data, f"model={','.join(LINEAR)}", "model.alpha=0.1", times=2
+        )
+        theirs = peer("plain_way.py", path, *LINEAR)
+        agree(sweep.leaderboard.sort_values("run")["rmse"], theirs.answer, 1e-4)
+        yield Result(f"sweep of four linear models, {shape}", PEER, ours.seconds, theirs.seconds)
+
+        stored, out = scratch / "model.pickle", scratch / "out.csv"
+        for attempt in range(2):
+            settings = [*data, f"output.dir={scratch / shape / str(attempt)}"]
+            seconds, run = seconds_of(lambda settings=settings: runner.run(overrides=settings))
+        theirs = peer("plain_calls.py", path, "ols", stored)
+        yield Result(f"ols from Python, imports done, {shape}", PEER, seconds, theirs.answer)
+
+        command = sys.executable, "-m", "runner", "predict", run.path, path, "-o", out
+        ours = best_of(2, lambda command=command: timed(*command))
+        theirs = peer("plain_predict.py", stored, path, scratch / "theirs.csv", times=2)
+        agree(*(pd.read_csv(file)["predicted"] + 100 for file in (out, scratch / "theirs.csv")))
+        yield Result(f"predict, {shape}", PEER, ours.seconds, theirs.seconds)
+
+
+@benchmark
+def start_up(scratch):
+    for work, arguments in ("--help", "--help"), ("a config error", "run split.fold=3"):
+        command = "sh", "-c", f"'{sys.executable}' -m runner {arguments} || [ $? = 2 ]"
+        ours = best_of(5, lambda command=command: timed(*command))
+        yield Result(work, "the bound", ours.seconds, 0.5, target=1)
+
+
+@benchmark
+def growth(scratch):
+    """Ten times the rows, columns or levels, against ten times the cost of the usual size."""
+    usual = {"rows": 50_000, "columns": 20, "levels": 100}
+    base = foldwise(scratch, *table(scratch, *usual.values())[1], times=2)[0]
+    for name, size in usual.items():
+        ours = foldwise(scratch, *table(scratch, *(usual | {name: 10 * size}).values())[1])[0]
+        work, bound = f"ols, {name} from {size:,} to {10 * size:,}", "ten times the smaller"
+        yield Result(work, bound, ours.seconds, 10 * base.seconds, target=1)
+        yield Result(f"{work}, memory", bound, ours.megabytes, 10 * base.megabytes, "MB", 1)
