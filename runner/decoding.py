@@ -1,7 +1,5 @@
 """Bytes to text, as editors and spreadsheets save it."""
 
-from contextlib import suppress
-
 
 def decoded(content: bytes) -> str:
     return text_and_encoding(content)[0]
@@ -9,8 +7,6 @@ def decoded(content: bytes) -> str:
 
 def text_and_encoding(content: bytes) -> tuple[str, str]:
     """UTF-8 with or without a byte-order mark, UTF-16 with one, or Windows-1252."""
-    with suppress(UnicodeDecodeError):  # Spares the usual file a slow import.
-        return content.decode("utf-8-sig"), "utf-8"
     from bs4.dammit import UnicodeDammit
 
     found = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
