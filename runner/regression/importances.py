@@ -12,6 +12,7 @@ from runner.results import Output
 _MOST_ROWS = 1000
 _MOST_SHUFFLES = 5
 _FEWEST_TO_SHUFFLE = 10
+_CELLS_AT_ONCE = 100_000
 
 
 def shuffled_errors(
@@ -31,15 +32,19 @@ def shuffled_errors(
     donors = np.concatenate([random.permutation(pool)[: len(rows)] for _ in range(shuffles)])
     repeated = np.tile(rows, shuffles)
     donors = np.resize(donors, len(repeated))
-    own = {name: _taken(column, repeated) for name, column in inputs.items()}
 
-    def squared_errors(changed: Inputs) -> Floats:
-        errors = target[repeated] - predict(own | changed, np.arange(len(repeated)))
-        return (errors**2).reshape(shuffles, -1).mean(axis=0)
+    def squared_errors(names: list[str | None]) -> Floats:
+        """With each of these shuffled in turn. A call to predict can cost more than its rows do."""
+        stacked = {
+            name: _taken(column, np.concatenate([donors if name == n else repeated for n in names]))
+            for name, column in inputs.items()
+        }
+        predicted = predict(stacked, np.arange(len(names) * len(repeated)))
+        return ((predicted.reshape(len(names), shuffles, -1) - target[rows]) ** 2).mean(axis=1)
 
-    before = squared_errors({})
-    after = [squared_errors({name: _taken(column, donors)}) for name, column in inputs.items()]
-    rises = np.reshape(after, (len(inputs), len(rows))) - before
+    turns, step = [None, *inputs], max(_CELLS_AT_ONCE // (len(repeated) * (len(inputs) + 1)), 1)
+    errors = np.vstack([squared_errors(turns[at : at + step]) for at in range(0, len(turns), step)])
+    before, rises = errors[0], errors[1:] - errors[0]
     return {
         "shuffled_rows": np.array(len(rows)),
         "unshuffled_error": np.array(before.sum()),

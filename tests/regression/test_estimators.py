@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from sklearn import ensemble, neighbors
 
 from runner import InputError
+from runner.regression.estimators import trees
 from runner.regression.estimators.trees import Trees
 from tests.regression.samples import kinds, run, table, terms_of
 
@@ -90,7 +91,21 @@ def test_an_estimator_that_runs_out_of_iterations_is_a_finding():
     assert "not_converged" in kinds(done)
 
 
-def test_a_stored_tree_with_a_loop_is_refused():
-    zero = np.zeros(1, int)
-    with pytest.raises(ValueError, match="loop"):
-        Trees(0.0, False, zero, zero, zero, zero, np.zeros(1))
+@pytest.mark.parametrize("model", ["random_forest", "gradient_boosting"])
+def test_the_kernel_gives_the_digits_of_scikit_learn(model, monkeypatch, tables_in):
+    settings = table(600), f"model={model}", "model.max_depth=7", "split=holdout"
+    usual = run(*settings)
+    monkeypatch.setattr(trees, "_KERNEL_ROWS", 0)
+    assert tables_in(run(*settings).path) == tables_in(usual.path)
+
+
+def test_a_tree_that_is_one_leaf_predicts_it():
+    stump = np.array([-1]), np.array([0]), np.array([0]), np.array([3.0])
+    assert Trees.of([stump, stump], 2.0, 4, False).predict(np.ones((2, 1))).tolist() == [2, 2]
+
+
+@pytest.mark.parametrize("left", [0, 3, -1])
+def test_a_stored_tree_with_a_loop_or_a_loose_branch_is_refused(left):
+    tree = np.array([0, -1, -1]), np.array([left, 0, 0]), np.array([2, 0, 0]), np.zeros(3)
+    with pytest.raises(ValueError, match="loop or a loose branch"):
+        Trees.of([tree], 0.0, 1, False)

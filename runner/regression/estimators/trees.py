@@ -6,57 +6,77 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from runner.arrays import Floats, Integers
+from runner.errors import InputError
 from runner.lazy import np
 from runner.regression.design import Matrix, dense, row_blocks
+from runner.regression.estimators.fitting import EstimatorFit
 from runner.regression.models.base import Fit
 from runner.results import State
 
 Tree = tuple[Integers, Integers, Integers, Floats]
 """By node: the term that it splits on or -1 at a leaf, its children, and its threshold or value."""
 
+_KERNEL_ROWS = 5000
+"""From so many training rows, the kernel saves more time than loading numba takes."""
+
 
 @dataclass(frozen=True)
 class Trees(Fit):
-    """Predicts `base` plus the sum of the leaves that a row reaches."""
+    """Predicts `base` plus the leaves that a row reaches, over `divisor`."""
 
     base: float
+    divisor: int
     single_precision: bool
     """Whether the trees were grown on terms rounded to float32."""
     roots: Integers
     terms: Integers
-    left: Integers
-    right: Integers
+    children: Integers
+    """Nodes by left and right."""
     numbers: Floats
 
     def __post_init__(self) -> None:
-        splits = np.flatnonzero(self.terms >= 0)
-        if (np.minimum(self.left, self.right)[splits] <= splits).any():
-            raise ValueError("a tree has a loop")
+        # The kernel does not check its indices, and a stored file may be damaged.
+        count, splits = len(self.terms), np.flatnonzero(self.terms >= 0)
+        if (self.children.shape, self.numbers.shape) != ((count, 2), (count,)):
+            raise ValueError("the trees' arrays differ in length")
+        links = np.append(self.roots, self.children[splits])
+        if links.min() < 0 or links.max() >= count or (splits >= self.children[splits].T).any():
+            raise ValueError("a tree has a loop or a loose branch")
 
     @classmethod
-    def of(cls, trees: Sequence[Tree], base: float, single_precision: bool) -> Trees:
+    def of(cls, trees: Sequence[Tree], base: float, divisor: int, single_precision: bool) -> Trees:
         sizes = [len(tree[0]) for tree in trees]
         roots = np.cumsum(sizes) - sizes
         terms, left, right, numbers = map(np.concatenate, zip(*trees, strict=True))
-        shift = np.repeat(roots, sizes)
-        links = (part.astype(np.int32) for part in (terms, left + shift, right + shift))
-        return cls(base, single_precision, roots, next(links), next(links), next(links), numbers)
+        children = (np.column_stack([left, right]) + np.repeat(roots, sizes)[:, None]).astype("i4")
+        return cls(base, divisor, single_precision, roots, terms.astype("i4"), children, numbers)
 
     def predict(self, X: Matrix) -> Floats:
-        predictions = np.full(X.shape[0], self.base)
-        for rows, block in row_blocks(X):
-            values = dense(block).astype(np.float32 if self.single_precision else np.float64)
-            for root in self.roots:
-                predictions[rows] += self.numbers[self._leaves(values, root)]
-        return predictions
+        from runner.regression.kernels.leaves import add_leaves
 
-    def _leaves(self, X: Matrix, root: int) -> Integers:
-        nodes, moving = np.full(len(X), root), np.arange(len(X))
-        while (moving := moving[self.terms[nodes[moving]] >= 0]).size:
-            at = nodes[moving]
-            is_left = X[moving, self.terms[at]] <= self.numbers[at]
-            nodes[moving] = np.where(is_left, self.left[at], self.right[at])
-        return nodes
+        if self.terms.max() >= X.shape[1]:
+            raise InputError("The saved trees do not fit their terms. Run the experiment again.")
+        sums = np.full(X.shape[0], self.base)
+        for rows, block in row_blocks(X):
+            values = dense(block.astype(np.float32) if self.single_precision else block)
+            values = np.array(values, np.float64, order="C")
+            add_leaves(values, self.roots, self.terms, self.children, self.numbers, sums[rows])
+        return sums / self.divisor
 
     def state(self) -> State:
         return {"kind": "trees", **vars(self)}
+
+
+@dataclass(frozen=True)
+class SmallEnsemble(EstimatorFit):
+    """Predicts with scikit-learn, which gives the same digits as the trees do."""
+
+    trees: Trees
+
+    def state(self) -> State:
+        return self.trees.state()
+
+
+def ensemble_fit(estimator: object, trees: Trees, rows: int) -> Fit:
+    """`trees` is a copy of the estimator, which was fitted to so many rows."""
+    return trees if rows >= _KERNEL_ROWS else SmallEnsemble(estimator, trees)

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from runner.config.building import FrozenMap
 from runner.config.settings import Between, Count, NonNegative, Positive
 from runner.context import Context
 from runner.lazy import np
 from runner.regression.design import Design, dense
-from runner.regression.estimators.fitting import EstimatorFit, fitted
-from runner.regression.estimators.trees import Trees
+from runner.regression.estimators.fitting import fitted
+from runner.regression.estimators.trees import Trees, ensemble_fit
 from runner.regression.models.base import Fit, RegressionModel
 from runner.regression.models.mean import Mean
-from runner.results import State
 
 
 class GradientBoosting(RegressionModel):
@@ -47,21 +46,19 @@ class GradientBoosting(RegressionModel):
         if not design.terms:
             return Mean().fit(design, context)
         booster = HistGradientBoostingRegressor(**vars(self), random_state=context.seed)
-        return BoostingFit(fitted(booster, dense(design.X), design.y, design))
+        fitted(booster, dense(design.X), design.y, design)
+        return ensemble_fit(booster, _copied(booster), len(design.y))
 
 
-class BoostingFit(EstimatorFit):
-    def state(self) -> State:
-        # scikit-learn has no public view of these trees. A test holds the copy to the original.
-        grown = [predictor.nodes for [predictor] in self.estimator._predictors]
-        trees = [
-            (
-                np.where(nodes["is_leaf"], -1, nodes["feature_idx"].astype(np.int64)),
-                nodes["left"],
-                nodes["right"],
-                np.where(nodes["is_leaf"], nodes["value"], nodes["num_threshold"]),
-            )
-            for nodes in grown
-        ]
-        base = self.estimator._baseline_prediction.item()
-        return Trees.of(trees, base, single_precision=False).state()
+def _copied(booster: Any) -> Trees:
+    # scikit-learn has no public view of these trees. A test holds the copy to the original.
+    trees = [
+        (
+            np.where(nodes["is_leaf"], -1, nodes["feature_idx"].astype(np.int64)),
+            nodes["left"],
+            nodes["right"],
+            np.where(nodes["is_leaf"], nodes["value"], nodes["num_threshold"]),
+        )
+        for nodes in (predictor.nodes for [predictor] in booster._predictors)
+    ]
+    return Trees.of(trees, booster._baseline_prediction.item(), 1, single_precision=False)

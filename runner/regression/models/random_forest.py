@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from runner.config.building import FrozenMap
 from runner.config.settings import Between, Count
 from runner.context import Context
 from runner.lazy import np
 from runner.regression.design import Design
-from runner.regression.estimators.fitting import EstimatorFit, fitted
-from runner.regression.estimators.trees import Trees
+from runner.regression.estimators.fitting import fitted
+from runner.regression.estimators.trees import Trees, ensemble_fit
 from runner.regression.models.base import Fit, RegressionModel
 from runner.regression.models.mean import Mean
-from runner.results import State
 
 
 class RandomForest(RegressionModel):
@@ -42,19 +41,18 @@ class RandomForest(RegressionModel):
         settings = vars(self) | {"max_features": max(int(self.max_features * len(design.terms)), 1)}
         forest = RandomForestRegressor(**settings, random_state=context.seed, n_jobs=context.jobs)
         # Threads would add up the trees' predictions in any order.
-        return ForestFit(fitted(forest, design.X, design.y, design).set_params(n_jobs=1))
+        fitted(forest, design.X, design.y, design).set_params(n_jobs=1)
+        return ensemble_fit(forest, _copied(forest), len(design.y))
 
 
-class ForestFit(EstimatorFit):
-    def state(self) -> State:
-        grown = [member.tree_ for member in self.estimator.estimators_]
-        trees = [
-            (
-                np.maximum(tree.feature, -1),
-                tree.children_left,
-                tree.children_right,
-                np.where(tree.feature < 0, tree.value.ravel() / len(grown), tree.threshold),
-            )
-            for tree in grown
-        ]
-        return Trees.of(trees, 0.0, single_precision=True).state()
+def _copied(forest: Any) -> Trees:
+    trees = [
+        (
+            np.maximum(tree.feature, -1),
+            tree.children_left,
+            tree.children_right,
+            np.where(tree.feature < 0, tree.value.ravel(), tree.threshold),
+        )
+        for tree in (member.tree_ for member in forest.estimators_)
+    ]
+    return Trees.of(trees, 0.0, len(trees), single_precision=True)
