@@ -19,11 +19,18 @@ class Fold:
     @property
     def train(self) -> Rows:
         # Derived on demand: leave-one-out would otherwise hold n arrays of n rows.
-        return np.delete(self.pool, np.searchsorted(self.pool, self.test))
+        return rows_without(self.pool, self.test)
 
     @property
     def train_size(self) -> int:
         return len(self.pool) - len(self.test)
+
+
+def rows_without(rows: Rows, some: Rows) -> Rows:
+    """`rows` ascend, and include `some`."""
+    is_kept = np.ones(rows[-1] + 1, bool)
+    is_kept[some] = False
+    return rows.compress(is_kept[rows])
 
 
 def k_folds(rows: Rows, count: int, seed: int | None, repeats: int = 1) -> list[Fold]:

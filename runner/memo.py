@@ -7,6 +7,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 from runner.arrays import Rows
 
@@ -15,7 +16,7 @@ T = TypeVar("T")
 
 def fingerprint(rows: Rows) -> bytes:
     """A key that stands for a set of rows."""
-    return hashlib.sha256(rows.tobytes()).digest()
+    return hashlib.sha256(rows.astype("uint32").data).digest()
 
 
 class Memo:
@@ -26,6 +27,7 @@ class Memo:
         self._used = 0
         self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
         self._lock = threading.Lock()
+        self._turns: WeakValueDictionary[Hashable, threading.Lock] = WeakValueDictionary()
 
     def __reduce__(self) -> tuple[type[Memo], tuple[int, int]]:
         """Travel to a worker empty."""
@@ -33,6 +35,12 @@ class Memo:
 
     def get(self, key: Hashable, make: Callable[[], T]) -> T:
         """The value kept under `key`, or else `make()`. Callers must not change it."""
+        with self._lock:
+            turn = self._turns.setdefault(key, threading.Lock())
+        with turn:  # A thread waits for the value that another is making.
+            return self._get(key, make)
+
+    def _get(self, key: Hashable, make: Callable[[], T]) -> T:
         with self._lock:
             if key in self._entries:
                 self._entries.move_to_end(key)

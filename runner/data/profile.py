@@ -9,6 +9,7 @@ from runner.arrays import Floats, Rows
 from runner.binning import log_edges, round_edges, spread_sample
 from runner.data.cleaned import Cleaned
 from runner.lazy import np, pa, pd
+from runner.parallel import in_threads
 from runner.results import Table
 
 _MOST_COLUMNS = 200
@@ -61,7 +62,9 @@ def profile(data: Cleaned) -> dict[str, Table]:
     rows = _profiled_rows(frame, names)
     outcome = None if target is None else frame[target].to_numpy()[rows]
     ranked = None if outcome is None else _Target(np.sort(outcome), np.argsort(outcome))
-    after = {name: _describe(frame[name], rows, ranked) for name in names}
+    threads = 1 if isinstance(rows, slice) else pa.cpu_count()
+    results = in_threads(lambda c: _describe(c, rows, ranked), (frame[n] for n in names), threads)
+    after = dict(zip(names, results, strict=True))
     raw_names = _leading(raw, roles)
     raw_rows = _profiled_rows(raw, raw_names)
     before = {name: _describe(raw[name], raw_rows, None) for name in raw_names if name not in same}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 from runner.arrays import Arrays, Floats, Rows
@@ -40,16 +41,17 @@ def evaluate(task: AnyTask, experiment: Experiment, folds: list[Fold], context: 
     spread = task.spreads(experiment) or not to_fit
     inner = context if spread else context.alone(max(1, context.jobs // (len(to_fit) + 1)))
 
-    def fit_saved() -> tuple[Tuned[Experiment], Any]:
-        return _fit(task, experiment, train, inner)
-
-    def fit_folds() -> list[Arrays]:
-        outer = context.alone() if spread else context
-        each = replace(inner, journal=None) if outer.cluster else inner
-        items = [(experiment, f, each.within(f"fold {i}")) for i, f in enumerate(to_fit, start=1)]
-        return list(outer.map("fold", _fit_and_test, task, items))
-
-    results, (tuned, fitted) = both(fit_folds, fit_saved, 1 if spread else context.jobs)
+    outer = context.alone() if spread else context
+    each = replace(inner, journal=None) if outer.cluster else inner
+    items = [(experiment, f, each.within(f"fold {i}")) for i, f in enumerate(to_fit, start=1)]
+    coming = outer.map("fold", _fit_and_test, task, items)
+    # The saved model takes the first core that the folds leave free.
+    results = list(islice(coming, 0 if outer.cluster else max(len(items) + 1 - outer.jobs, 0)))
+    last, saved = both(
+        lambda: list(coming), lambda: _fit(task, experiment, train, inner), outer.jobs
+    )
+    results += last
+    tuned, fitted = saved
     if len(folds) == 1:
         results = [_test(task, tuned, fitted, folds[0])]
     for result in results:

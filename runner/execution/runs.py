@@ -100,21 +100,23 @@ def _computed(workspace: Workspace, experiment: Experiment, context: Context) ->
     with clock.stage("fit"):
         outcome = evaluate(task, experiment, folding.folds, context)
     recipe, evaluation = outcome.tuned.recipe, outcome.evaluation
+
+    def scores() -> tuple[Output, Contents]:
+        output = score(outcome, data, task.target, folding.clusters)
+        return output, Contents.of_tables(output.tables)
+
+    def model() -> tuple[Output, Contents]:
+        output = outcome.tuned.output | _fold_settings(outcome)
+        output |= task.describe(recipe, outcome.fitted, evaluation, context)
+        files = state_files("model/model", task.save(recipe, outcome.fitted, evaluation))
+        files |= state_files("model/cleaning", data.state)
+        return output, Contents.of_tables(output.tables) | Contents(files)
+
     with clock.stage("describe"):
-        scored, described = both(
-            lambda: score(outcome, data, task.target, folding.clusters),
-            lambda: task.describe(recipe, outcome.fitted, evaluation, context),
-            context.jobs,
-        )
-        output = scored | outcome.tuned.output | _fold_settings(outcome) | described
-    with clock.stage("store"):
-        model = state_files("model/model", task.save(recipe, outcome.fitted, evaluation))
-        contents = (
-            workspace.contents
-            | Contents.of_tables(output.tables)
-            | Contents.of_messages(data.output | output)
-            | Contents(model | state_files("model/cleaning", data.state))
-        )
+        (scored, score_files), (described, model_files) = both(scores, model, context.jobs)
+        output = scored | described
+        messages = Contents.of_messages(data.output | output)
+        contents = workspace.contents | score_files | model_files | messages
     manifest = {
         "train_rows": float(np.mean([f.train_size for f in folding.folds] or [len(task.target)])),
         "work": dict(sorted(context.work.items())),

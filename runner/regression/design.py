@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from runner.arrays import Floats, Integers, Rows
@@ -18,6 +19,7 @@ mostly zero. Both support `X @ b`, `X.T @ v` and `X[:, terms]`; `dense` gives an
 
 _BLOCK_CELLS = 1 << 17
 _PART_CELLS = 1 << 19
+_LEAST_LEFT = 0.1
 
 
 def dense(X: Matrix) -> Floats:
@@ -51,6 +53,17 @@ class Moments:
     gram: Floats
     """A constant column has exact zeros here."""
 
+    def without(self, part: Moments) -> Moments | None:
+        """Those of the other rows, unless `part` holds so much that subtracting loses digits."""
+        total, shift = self.total - part.total, self.means - part.means
+        if total < _LEAST_LEFT * self.total:
+            return None
+        shift[self.gram.diagonal() == 0] = 0
+        gram = self.gram - part.gram - np.outer(shift, shift) * (part.total * self.total / total)
+        if (gram.diagonal() < _LEAST_LEFT * self.gram.diagonal()).any():
+            return None
+        return Moments(total, self.means + shift * (part.total / total), gram)
+
 
 @dataclass(frozen=True)
 class Deferred:
@@ -75,7 +88,7 @@ class Design:
     """Gives the designs of other training and test rows, with the encoding learnt afresh."""
     frame: pd.DataFrame | None = field(default=None, repr=False)
     """The cleaned table in which `rows` are positions."""
-    _whole: tuple[Design, Integers] | None = field(default=None, init=False, repr=False)
+    _derive: Callable[[], Moments | None] | None = field(default=None, init=False, repr=False)
     _shared: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -114,9 +127,12 @@ class Design:
 
     @property
     def moments(self) -> Moments:
-        # Always sliced, never recomputed: the last digits must not depend on what is cached.
-        whole = self._whole
-        return self.shared("moments", lambda: _sliced(*whole) if whole else _moments(self))
+        return self.shared("moments", lambda: (self._derive and self._derive()) or _moments(self))
+
+    def deriving_moments(self, derive: Callable[[], Moments | None]) -> Design:
+        """Ask `derive` before making a pass. Its answer must not depend on what is cached."""
+        object.__setattr__(self, "_derive", derive)
+        return self
 
     @property
     def coefficient_names(self) -> list[str]:
@@ -161,8 +177,7 @@ class Design:
             features=tuple(feature for feature in self.features if feature in kept),
             encode=self.encode and _Narrowed(self.encode, frozenset(terms)),
         )
-        object.__setattr__(part, "_whole", (self, positions))
-        return part
+        return part.deriving_moments(partial(_sliced, self, positions))
 
 
 @dataclass(frozen=True)
@@ -223,7 +238,8 @@ def _sparse_moments(design: Design) -> Moments:
     counts = weighted.sum(axis=1)
     means[numbers], means[levels] = plain.means, counts / plain.total
     gram[np.ix_(numbers, numbers)] = plain.gram
-    gram[np.ix_(levels, numbers)] = weighted @ (np.column_stack([D, design.y]) - plain.means)
+    for at, column, mean in zip(numbers, [*D.T, design.y], plain.means, strict=True):
+        gram[levels, at] = weighted @ (column - mean)
     gram[np.ix_(numbers, levels)] = gram[np.ix_(levels, numbers)].T
     gram[np.ix_(levels, levels)] = (weighted @ S).toarray() - np.outer(counts, means[levels])
     return Moments(plain.total, means, gram)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
+from functools import partial
 from typing import NamedTuple
 
 from runner.arrays import Flags, Floats, Rows
@@ -9,9 +11,10 @@ from runner.config.limits import Limits
 from runner.config.settings import Columns
 from runner.data.cleaned import Cleaned
 from runner.errors import InputError, counted
+from runner.folds import rows_without
 from runner.lazy import np, pd
 from runner.memo import Memo, fingerprint
-from runner.regression.design import Design
+from runner.regression.design import Deferred, Design, Moments
 from runner.regression.encoding import Encoder, LevelCoder
 from runner.regression.features import FeatureColumns, Features, Levels
 
@@ -19,6 +22,7 @@ from runner.regression.features import FeatureColumns, Features, Levels
 class Encoded(NamedTuple):
     encoder: Encoder
     design: Design
+    key: Hashable
 
     @property
     def nbytes(self) -> int:
@@ -56,15 +60,19 @@ class Designer:
 
         def make() -> Encoded:
             encoder = self.encoder(rows)
-            return Encoded(encoder, self._design(encoder, rows))
+            design = self._design(encoder, rows)
+            if encoder.is_long(rows):
+                design = design.deriving_moments(partial(self._moments_from_whole, encoder, rows))
+            return Encoded(encoder, design, key)
 
-        return self._memo.get((self.features, fingerprint(rows)), make)
+        key = self.features, fingerprint(rows)
+        return self._memo.get(key, make)
 
     def test(self, train: Encoded, rows: Rows) -> Design:
         """The design of other rows under a training set's encoding."""
         if np.array_equal(rows, train.design.rows):
             return train.design
-        key = self.features, fingerprint(train.design.rows), fingerprint(rows)
+        key = train.key, fingerprint(rows)
         return self._memo.get(key, lambda: self._design(train.encoder, rows))
 
     def pair(self, train_rows: Rows, test_rows: Rows) -> tuple[Design, Design]:
@@ -87,9 +95,30 @@ class Designer:
             )
         return encoder
 
+    def _moments_from_whole(self, encoder: Encoder, rows: Rows) -> Moments | None:
+        """Those of the table, less those of the other rows: two passes for any number of folds.
+
+        This holds only where the table teaches the same encoding as these rows do.
+        """
+        every = np.arange(len(self.target))
+        if 3 * len(rows) < 2 * len(every):
+            return None
+        # As text, since a fill of NaN would not equal itself.
+        if repr(encoder) != self._memo.get(
+            (self.features, "all"), lambda: repr(self.encoder(every))
+        ):
+            return None
+        rest = rows_without(every, rows)
+        part = self._design(encoder, rest).moments if rest.size else None
+        whole = self._memo.get(
+            (self.features, "moments"), lambda: self._design(encoder, every).moments
+        )
+        return whole.without(part) if part else whole
+
     def _design(self, encoder: Encoder, rows: Rows) -> Design:
         weights = None if self._weights is None else self._weights[rows]
-        X = encoder.matrix_or_deferred(self.inputs, rows)
+        encode = partial(encoder.matrix, self.inputs)
+        X = Deferred(encode) if encoder.is_long(rows) else encode(rows)
         return Design(
             X, self._y[rows], encoder.terms, rows, weights, encoder.features, self.pair, self._frame
         )

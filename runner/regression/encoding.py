@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import Any
 
 from runner.arrays import Flags, Floats, Integers, Rows
 from runner.errors import InputError, counted
 from runner.lazy import np, sparse
-from runner.regression.design import Deferred, Matrix, Term
+from runner.regression.design import Matrix, Term
 from runner.regression.features import Features, Inputs, Levels
 
 _LARGE_CELLS = 4_000_000
@@ -133,28 +133,25 @@ class Encoder:
     def is_mostly_zero(self) -> bool:
         return len(self.terms) > 4 * len(self.features)
 
-    def matrix_or_deferred(self, inputs: Inputs, rows: Rows) -> Matrix | Deferred:
-        if len(rows) * len(self.terms) > _LARGE_CELLS and not self.is_mostly_zero:
-            return Deferred(partial(self.matrix, inputs))
-        return self.matrix(inputs, rows)
+    def is_long(self, rows: Rows) -> bool:
+        """Whether the matrix of these rows is dense, and too large to hold without need."""
+        return len(rows) * len(self.terms) > _LARGE_CELLS and not self.is_mostly_zero
 
     def matrix(self, inputs: Inputs, rows: Rows) -> Matrix:
         shape = len(rows), len(self.terms)
         is_sparse = math.prod(shape) > _LARGE_CELLS and self.is_mostly_zero
-        matrix = _SparseBuilder(shape) if is_sparse else _DenseBuilder(shape)
-        numbers, at = {}, 0
+        matrix = _SparseBuilder(shape, len(self.features)) if is_sparse else _DenseBuilder(shape)
+        numbers = {}
         for name, coder in self.coders.items():
             column: Any = inputs[name]
             if isinstance(coder, LevelCoder):
                 positions = coder.positions(column, rows)
                 hit = np.flatnonzero(positions > 0)
-                matrix.set_ones(hit, at + positions[hit] - 1)
-                at += len(coder.levels) - 1
+                matrix.add_indicators(len(coder.levels) - 1, hit, positions[hit] - 1)
             else:
                 # With `clip`, NumPy gathers straight into the matrix instead of through a buffer.
-                numbers[name] = coder.apply(column.take(rows, out=matrix.column(at), mode="clip"))
-                at += 1
-        for offset, (name, powers) in enumerate(self.products.items()):
+                numbers[name] = coder.apply(column.take(rows, out=matrix.add_column(), mode="clip"))
+        for name, powers in self.products.items():
             with np.errstate(over="ignore", invalid="ignore"):
                 values: Any = math.prod(
                     numbers[factor] ** power for factor, power in powers.items()
@@ -164,41 +161,60 @@ class Encoder:
                     f"The term {name} is too large to compute with. Lower features.degree, or set "
                     "features.scale=standard."
                 )
-            matrix.column(at + offset)[:] = values
+            matrix.add_column()[:] = values
         return matrix.finish()
 
 
 class _DenseBuilder:
+    """Takes the terms in order."""
+
     def __init__(self, shape: tuple[int, int]) -> None:
-        self._matrix = np.zeros(shape, order="F")
+        self._matrix, self._done = np.empty(shape, order="F"), 0
 
-    def set_ones(self, rows: Integers, terms: Integers) -> None:
-        self._matrix[rows, terms] = 1
+    def add_indicators(self, count: int, rows: Integers, terms: Integers) -> None:
+        """`count` terms that are 1 in these places, with at most one to a row."""
+        block = self._next(count)
+        block.fill(0)
+        block[rows, terms] = 1
 
-    def column(self, term: int) -> Floats:
+    def add_column(self) -> Floats:
         """To be filled in."""
-        return self._matrix[:, term]
+        return self._next(1)[:, 0]
 
     def finish(self) -> Matrix:
         return self._matrix
 
+    def _next(self, count: int) -> Floats:
+        self._done += count
+        return self._matrix[:, self._done - count : self._done]
+
 
 class _SparseBuilder:
-    def __init__(self, shape: tuple[int, int]) -> None:
-        self._shape = shape
-        self._entries: list[tuple[Floats, Integers, Integers]] = []
+    """The same, straight into compressed columns. Each feature has at most one entry to a row."""
 
-    def set_ones(self, rows: Integers, terms: Integers) -> None:
-        self._entries.append((np.ones(len(rows)), rows, terms))
+    def __init__(self, shape: tuple[int, int], features: int) -> None:
+        room = shape[0] * features
+        self._shape, self._ends = shape, [0]
+        self._values = np.empty(room)
+        self._rows = np.empty(room, sparse.get_index_dtype(maxval=room))
 
-    def column(self, term: int) -> Floats:
-        values = np.empty(self._shape[0])
-        self._entries.append((values, np.arange(len(values)), np.full(len(values), term)))
-        return values
+    def add_indicators(self, count: int, rows: Integers, terms: Integers) -> None:
+        # NumPy sorts short integers in linear time.
+        order = np.argsort(terms.astype(np.min_scalar_type(count)), kind="stable")
+        self._next(rows[order], np.bincount(terms, minlength=count)).fill(1)
+
+    def add_column(self) -> Floats:
+        return self._next(np.arange(self._shape[0]), self._shape[0])
 
     def finish(self) -> Matrix:
-        values, rows, terms = (np.concatenate(part) for part in zip(*self._entries, strict=True))
-        return sparse.csc_array((values, (rows.astype("i4"), terms.astype("i4"))), self._shape)
+        used, ends = slice(self._ends[-1]), np.array(self._ends, self._rows.dtype)
+        return sparse.csc_array((self._values[used], self._rows[used], ends), self._shape)
+
+    def _next(self, rows: Integers, lengths: Integers | int) -> Floats:
+        span = slice(self._ends[-1], self._ends[-1] + len(rows))
+        self._ends += (span.start + np.cumsum(lengths)).tolist()
+        self._rows[span] = rows
+        return self._values[span]
 
 
 def _number_coder(

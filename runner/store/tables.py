@@ -52,9 +52,9 @@ def to_csv(table: Table) -> Csv:
         if kind == "text"
     )
     options = arrow_csv.WriteOptions(
-        include_header=False, quoting_style="needed" if quoted else "none"
+        include_header=False, batch_size=8192, quoting_style="needed" if quoted else "none"
     )
-    body = pa.table(columns, names=names)
+    body = pa.table(columns if quoted else list(map(_spelt_once, columns)), names=names)
 
     def lines(start: int) -> pa.Buffer:
         sink = pa.BufferOutputStream()
@@ -106,6 +106,15 @@ def _distinct_texts(column: pa.Array) -> pa.DictionaryArray:
     is_encoded = pa.types.is_dictionary(whole.type)
     codes = whole if is_encoded else whole.cast("string").dictionary_encode()
     return pa.DictionaryArray.from_arrays(codes.indices, _guarded(codes.dictionary.cast("string")))
+
+
+def _spelt_once(column: pa.Array) -> pa.Array:
+    """Spelling a float is slow, so a long column of few values has each of them spelt once."""
+    if len(column) < _BLOCK_ROWS or column.type != pa.float64():
+        return column
+    return (
+        _distinct_texts(column.dictionary_encode()) if len(column[:1000].unique()) < 100 else column
+    )
 
 
 def _guarded(texts: pa.Array) -> pa.Array:

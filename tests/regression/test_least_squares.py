@@ -95,6 +95,22 @@ def test_long_designs_give_what_short_ones_do(levels, monkeypatch):
         assert_allclose(*tables, rtol=1e-7, atol=1e-10, err_msg=name)
 
 
+@pytest.mark.parametrize(("outlier", "subtracted"), [(1.0, 5), (1e9, 4)])
+def test_a_long_fold_subtracts_its_test_rows_unless_that_loses_digits(
+    outlier, subtracted, monkeypatch
+):
+    frame = table(3000).assign(still=0.1, far=lambda rows: rows["a"] ** 2 + 1e6)
+    frame.loc[7, "b"] = outlier
+    usual, results, original = run(frame), [], designs.Moments.without
+    monkeypatch.setattr(encoding, "_LARGE_CELLS", 100)
+    monkeypatch.setattr(
+        designs.Moments, "without", lambda *pair: results.append(original(*pair)) or results[-1]
+    )
+    long = run(frame, "jobs=1")
+    assert_allclose(long.predictions["predicted"], usual.predictions["predicted"], rtol=1e-7)
+    assert sum(result is not None for result in results) == subtracted
+
+
 @pytest.mark.parametrize(
     ("overrides", "closed"),
     [

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from runner.errors import InputError
+from runner.store import tables
 from runner.store.checkpoint import Checkpoint
 from runner.store.files import claim_folder, write_file
 from runner.store.folder import Folder
@@ -34,6 +35,13 @@ def test_text_that_looks_like_numbers_stays_text():
     content, schema = to_csv({"id": ["007", "NA", "1e3"]})
     Path("t.csv").write_bytes(content)
     assert read_table(Path("t.csv"), schema)["id"].to_pylist() == ["007", "NA", "1e3"]
+
+
+def test_a_long_column_of_few_floats_is_written_as_any_other(monkeypatch):
+    table = {"few": np.tile([-0.1, 1e-7, np.nan, 3.0, 0.0, -0.0], 50), "row": np.arange(300)}
+    plain = tables.to_csv(table)
+    monkeypatch.setattr(tables, "_BLOCK_ROWS", 64)
+    assert tables.to_csv(table) == plain
 
 
 def test_states_come_back_and_refuse_objects():

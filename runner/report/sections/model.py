@@ -119,7 +119,11 @@ def _alpha_axis(run: Source) -> tuple[Spec, Spec]:
 
 @section.part("penalty_path")
 def penalty_error(run: Source) -> Blocks:
-    path = [step for step in run.records("penalty_path") if step["rmse"] is not None and step["alpha"] > 0]
+    path = [
+        step
+        for step in run.records("penalty_path")
+        if step["rmse"] is not None and step["alpha"] > 0
+    ]
     columns = fields(path, x="alpha", y="rmse", terms="nonzero")
     columns["low"] = [step["rmse"] - (step["std_error"] or 0) for step in path]
     columns["high"] = [step["rmse"] + (step["std_error"] or 0) for step in path]
