@@ -96,20 +96,24 @@ def _row(number: int, entry: Entry, with_fits: bool) -> dict[str, Any]:
 
 def _scored(candidate: _Candidate, metric: str) -> Scored:
     """Each row's part is averaged over the repeats and seeds that tested it."""
-    runs = [Folder(path) for path in candidate.paths]
-    tables = [run.arrow("predictions", ["row", "actual", "predicted", "cluster"]) for run in runs]
-
-    def column(name: str) -> Any:
-        return np.concatenate([table[name].to_numpy() for table in tables])
-
-    actual = column("actual")
-    rows, first, units = np.unique(column("row"), return_index=True, return_inverse=True)
-    parts = np.bincount(units, influence(metric, actual, column("predicted"))) / np.bincount(units)
-    clusters = column("cluster")[first] if "cluster" in tables[0].column_names else None
-    scope = sha256(rows.tobytes() + actual[first].tobytes()).digest()
-    return Scored(
-        _mean(candidate, metric), rows, parts, clusters, runs[0].manifest["train_rows"], scope
-    )
+    rows = np.empty(0, np.int64)
+    sums: Any = np.empty(0)
+    counts: Any = np.empty(0)
+    labels: dict[str, Any] = {}
+    # A run at a time, so that memory does not grow with the seeds.
+    for run in map(Folder, candidate.paths):
+        table = run.arrow("predictions", ["row", "actual", "predicted", "cluster"])
+        new = {name: table[name].to_numpy() for name in table.column_names}
+        parts = influence(metric, new["actual"], new.pop("predicted"))
+        rows, first, units = np.unique(
+            np.append(rows, new.pop("row")), return_index=True, return_inverse=True
+        )
+        sums = np.bincount(units, np.append(sums, parts))
+        counts = np.bincount(units, np.append(counts, np.ones(len(parts))))
+        labels = {name: np.append(labels.get(name, v[:0]), v)[first] for name, v in new.items()}
+    scope = sha256(rows.tobytes() + labels["actual"].tobytes()).digest()
+    score, train_rows = _mean(candidate, metric), run.manifest["train_rows"]
+    return Scored(score, rows, sums / counts, labels.get("cluster"), train_rows, scope)
 
 
 def _mean(candidate: _Candidate, metric: str) -> float:
