@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -26,6 +27,7 @@ from runner.execution.experiment import Experiment
 _DEFAULT_EXPERIMENT = "diabetes"
 _RATINGS_MODEL = "item_knn"
 _SPACE = "search.space."
+_NOT_TEXT = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,8 @@ def compose_study(
     is_sweep = sweep or any(o in filed and len(o.values) > 1 for o in overrides)
     jobs = composer.jobs(overrides, {o.key for o in typed})
     dataset = jobs[0].experiment.dataset
-    name = path.stem if path else next((o.values[0] for o in typed if o.key == "dataset"), None)
+    chosen = (value for o in typed if o.key == "dataset" for value in o.values)
+    name = path.stem if path else next(chosen, None)
     name = name or Path((dataset.path or "data").partition("?")[0]).name.partition(".")[0]
     return Study(name or "data", jobs, is_sweep, tuple(composer.notes))
 
@@ -141,7 +144,14 @@ class _Composer:
             document = without(document, key)
         document = merged(document, layer.settings)
         document = document if self.is_stored else interpolated(document)
-        return build(Experiment, anchored(document, [self.folder]))
+        document = anchored(document, [self.folder])
+        for key, value in flattened(document).items():
+            if _NOT_TEXT.search(str(value)):
+                raise InputError(
+                    f"{key}={value!a} holds bytes that are not UTF-8, so it cannot be stored. "
+                    "Retype it, or rename the file or folder."
+                )
+        return build(Experiment, document)
 
     def _choices(self, layer: Layer) -> dict[str, str | None]:
         choices = self.file.choices | layer.choices

@@ -82,6 +82,7 @@ def test_ratings_start_with_their_own_model():
         ("cleaning.rules=[{kep: a > 1}]", "Did you mean 'keep'?"),
         ("dataset.target=null", "dataset.target is missing"),
         ("just words", "is not a setting"),
+        ("dataset.path=d\udce9.csv", "holds bytes that are not UTF-8"),
         ("question=${nowhere}", "Cannot resolve question"),
     ],
 )
