@@ -86,6 +86,7 @@ def build(kind: type[S], value: Any, key: str = "") -> S:
             return _converted(member, value, key)
     wanted = " or ".join(described(member) for member in members(kind) if member is not NoneType)
     if value is None:
+        wanted = "a column's name" if key.endswith(".column") else wanted
         raise InputError(f"{key} needs a value: {wanted}.")
     hint = ""
     if isinstance(value, str):

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import logging
 from pathlib import Path
 
 from runner.errors import InputError, suggestion
+
+log = logging.getLogger(__name__)
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the two folders inside the package, and a checkout beside it.
@@ -31,6 +34,8 @@ def find_experiment(name: str, beside: Path | None = None) -> Path:
         return path.absolute()
     known = yaml_files(EXPERIMENTS) | (yaml_files(beside) if beside else {})
     if name in known:
+        if own := (not beside and yaml_files(Path()).get(name)):
+            log.warning("Using the bundled %s. For your own file, write %s.", name, own)
         return known[name]
     if path.is_file():
         raise InputError(

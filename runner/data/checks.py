@@ -162,3 +162,17 @@ def target_findings(ledger: Ledger, target: str, used: Collection[str]) -> list[
         )
         findings.append(Finding("leak", message))
     return findings
+
+
+def filtered_test_rows(ledger: Ledger, name: str) -> list[Finding]:
+    """A test file is chosen to be scored whole, so a rule that picks among its rows is news."""
+    entries = [entry for entry in ledger.entries if entry.judged and len(entry.dropped)]
+    if not entries:
+        return []
+    count = counted(sum(len(entry.dropped) for entry in entries), "row")
+    rules = listed(f"`{entry.rule}`" for entry in entries)
+    message = (
+        f"The score leaves out {count} of {name}, dropped by {rules}. To score every row, run "
+        "`foldwise predict` on that file."
+    )
+    return [Finding("test_rows_dropped", message)]

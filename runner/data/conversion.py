@@ -13,7 +13,8 @@ from runner.lazy import pd
 SETTLE = {
     "number": "Set dataset.decimal=. if the comma separates thousands, or dataset.decimal=, if "
     "the point does.",
-    "date": "Set dataset.day_first to true or false.",
+    "date": "Set dataset.day_first to true or false, or if the year comes first, add a parse_date "
+    "rule with a format such as %y-%m-%d.",
 }
 _REWRITE = {"number": "Write it without separators.", "date": "Write it as year-month-day."}
 

@@ -43,6 +43,7 @@ _FORMS = [
         r"(?P<year>\d{4})-(?P<month>\d\d)",
     )
 ]
+_SHORT = re.compile(r"\d\d([-/])\d\d\1\d\d")
 DATE_START = re.compile(rf"{_WEEKDAY}(?:\d+[-/.]\d+[-/.]\d|\d{{4}}-\d|\S* ?[a-z]{{3}}.*\d\d)", re.I)
 
 
@@ -89,4 +90,12 @@ def date_readings(texts: pa.Array, orders: Sequence[str]) -> Readings:
     clock = parsed(times, "day", "1970-01-01") - np.datetime64(0, "us")
     dotted = all(re.match(r"\d+\.|$", text) for text in days.dictionary.to_pylist())
     options = {order: parsed(days, order) + clock for order in orders}
-    return Readings.best(options, filled, "day" if dotted else None)
+    best = Readings.best(options, filled, "day" if dotted else None)
+    if len(orders) > 1 and (short := _SHORT.fullmatch(max(days.dictionary.to_pylist(), key=len))):
+        # 21-03-04 may have its year first. That is a rival if it brings the dates much closer.
+        rival, (order, usual) = parsed(days, "day", "20") + clock, next(iter(best.options.items()))
+        known = filled & ~best.unread
+        if known.any() and 2 * np.ptp(rival[known]) < np.ptp(usual[known]):
+            form = short[1].join(("%y", "%m", "%d"))
+            return Readings({order: usual, form: rival}, best.unread, None, None)
+    return best

@@ -126,7 +126,7 @@ def _values_as_text(
         settings: dict[str, Any] = {"columns": [name]}
         if habits.settle(readings) is not None:
             return Doubt(name, f"still holds its {kind}s as text", _rule(kind, settings))
-        guess = _guess(kind, settings, habits)
+        guess = _guess(kind, settings, habits, readings)
         problem = f"can be read in two ways: see {example(readings.differ)}"
         return Doubt(name, problem, _rule(kind, settings), guess, SETTLE[kind])
     if cells.mostly(NUMBER_START):
@@ -194,7 +194,7 @@ def _nearly(
     if len(units) > 1 or set(units.values()) - {1}:
         guesses.append("the units are a guess")
     if habits.settle(readings) is None:
-        guesses.append(_guess(kind, settings, habits))
+        guesses.append(_guess(kind, settings, habits, readings))
     if strays:
         settings |= {"missing": strays} if len(strays) <= _MOST_LISTED else {"unreadable": "gap"}
         problem = f"holds {kind}s, but also {example(readings.unread)}"
@@ -208,9 +208,11 @@ def _nearly(
     return Doubt(name, problem, _rule(kind, settings), "; ".join(guesses), harmless=harmless)
 
 
-def _guess(kind: Kind, settings: dict[str, Any], habits: Habits) -> str:
+def _guess(kind: Kind, settings: dict[str, Any], habits: Habits, readings: Readings) -> str:
     """Add the likelier convention to a rule's settings, and say that it is a guess."""
-    key, value = ("day_first", True) if kind == "date" else ("decimal", ".,"[habits.semicolons])
+    guesses: list[tuple[str, Any]] = [("format", name) for name in readings.options if "%" in name]
+    guesses += [("day_first", True) if kind == "date" else ("decimal", ".,"[habits.semicolons])]
+    key, value = guesses[0]
     settings[key] = value
     return f"{key} is a guess, since the file can be read either way"
 

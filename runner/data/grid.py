@@ -8,8 +8,10 @@ from typing import Any
 
 from runner.arrays import Integers
 from runner.config.limits import Limits
+from runner.data.cells import as_text
 from runner.data.dataset import Dataset
 from runner.errors import InputError
+from runner.lazy import np
 
 
 @dataclass(frozen=True)
@@ -50,10 +52,17 @@ class Grid:
     """Columns that the file itself declares to be categories."""
     proven: Collection[str] = ()
     """The decimal mark that the columns of floats were seen to have."""
+    headings: Sequence[str] = ()
+    """What the header says, even if `dataset.columns` has replaced it."""
 
     @property
     def semicolons(self) -> bool:
         return self.how.get("separator") == "semicolon"
+
+    def cells(self, position: int) -> list[str]:
+        """One row as text."""
+        row = (column[position] for column in self.columns.values())
+        return [as_text(c if isinstance(c, np.generic) else c.as_py()).strip() for c in row]
 
     def place(self, position: int) -> str:
         """Where a row is, for a message."""

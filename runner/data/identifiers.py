@@ -10,6 +10,7 @@ from runner.lazy import np, pd
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key|pid)$|^(patient|subject|unnamed: 0)$)|[a-z]I[dD]$"
 )
+_LEAST_ENTITIES = 20
 
 
 def is_identifier(column: pd.Series) -> bool:
@@ -25,7 +26,18 @@ def is_named_like_id(name: str) -> bool:
 def numbers_rows(name: str, values: Floats, row_numbers: Integers) -> bool:
     if len(values) < 10 or (values[:100] % 1).any():
         return False
-    offset = values[0] - row_numbers[0]
-    if offset in (0, -1) and (values - row_numbers == offset).all():
+    # Rows may have been taken out of the file since they were numbered.
+    if 0 <= values[0] <= 3 and values[-1] <= 2 * row_numbers[-1] and (np.diff(values) >= 1).all():
         return True
     return is_named_like_id(name) and len(np.unique(values)) == len(values)
+
+
+def are_entities(groups: Integers, target: Floats) -> bool:
+    """Whether rows with one name also have like targets. Namesakes do not."""
+    named = groups >= 0
+    groups, target = groups[named], target[named]
+    sizes = np.bincount(groups)
+    if not _LEAST_ENTITIES <= len(sizes) < len(groups):
+        return False
+    within = target - (np.bincount(groups, target) / sizes)[groups]
+    return bool(within @ within / (len(groups) - len(sizes)) < 0.7 * target.var())

@@ -31,10 +31,13 @@ def kind_of(column: Any) -> Kind:
     return "date" if column.dtype.kind == "M" else "number" if column.dtype.kind == "f" else "text"
 
 
-def read_values(grid: Grid, dataset: Dataset, text: Iterable[str]) -> Values:
+def read_values(
+    grid: Grid, dataset: Dataset, text: Iterable[str], codes: Iterable[str] = ()
+) -> Values:
     """Read each column as numbers or dates if all of it can be, and in one way only.
 
-    The columns that `text` names stay text, and the dataset's columns of ids become labels.
+    The columns that `text` names stay text, and the dataset's columns of ids become labels. A
+    column of `codes` stays text if numbers would merge two of them, such as 1.1 and 1.10.
     """
     habits = Habits(dataset, grid.semicolons, set(grid.proven))
     labels = present(dataset.labels, grid.columns)
@@ -54,6 +57,12 @@ def read_values(grid: Grid, dataset: Dataset, text: Iterable[str]) -> Values:
     # Only now, since a later column may prove the convention that settles an earlier one.
     for name, (cells, readings) in pending.items():
         columns[name] = masked(settled(cells, readings, habits), dataset.missing)
+    for name in present(codes, grid.columns) - labels:
+        if kind_of(columns[name]) == "number" and not isinstance(grid.columns[name], np.ndarray):
+            cells = Cells.of(grid.columns[name], dataset.missing)
+            written = pc.count_distinct(pc.replace_substring_regex(cells.filled, r"[.,]0+$", ""))
+            if written.as_py() > pd.Series(columns[name]).nunique():
+                columns[name] = cells.text()
     decorated = {}
     for name, (cells, _) in pending.items():
         if kind_of(columns[name]) == "number":

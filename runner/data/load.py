@@ -18,6 +18,7 @@ from runner.data.kinds import Values, read_values
 from runner.data.new_rows import NewRows, load_new, reading_state, typed_like
 from runner.data.sheets import Sheet
 from runner.data.sources import from_frame, from_path, obtain
+from runner.data.totals import refuse_inner_total
 from runner.errors import InputError, listed
 from runner.lazy import np, pd
 from runner.results import Output, State
@@ -33,13 +34,14 @@ def load_data(
     frame: pd.DataFrame | None = None,
     unused: tuple[str, ...] = (),
     only: tuple[str, ...] | None = None,
+    codes: tuple[str, ...] = (),
 ) -> Cleaned:
     """Read and clean the data, or `frame` in its place.
 
     A doubtful column stops the run only if a model could use it: not if it is in `unused`, nor if
-    `only` is given and leaves it out.
+    `only` is given and leaves it out. `codes` names the columns whose values are levels or groups.
     """
-    main = open_sheet(dataset, cleaning, data_dir, limits, frame)
+    main = open_sheet(dataset, cleaning, data_dir, limits, frame, codes)
     return clean_sheet(main, dataset, cleaning, data_dir, limits, unused, only)
 
 
@@ -49,15 +51,17 @@ def open_sheet(
     data_dir: Path,
     limits: Limits,
     frame: pd.DataFrame | None = None,
+    codes: tuple[str, ...] = (),
 ) -> Sheet:
     cleaning.admit(limits)
     text = cleaning.text_columns([*dataset.text, *dataset.labels]) | set(dataset.text)
     hints = [*dataset.roles.values(), *text]
     # The readers know to keep an id as it is written, and have leaner ways to do so.
-    verbatim = text - set(dataset.labels)
+    coded = cleaning.text_columns(codes)
+    verbatim = (text | coded) - set(dataset.labels)
     request = Request(dataset, limits, hints, lambda names: present(verbatim, names))
     found = obtain(request, data_dir) if frame is None else from_frame(frame, FRAME, request)
-    return Sheet.of(*found, dataset, lambda body: read_values(body, dataset, text))
+    return Sheet.of(*found, dataset, lambda body: read_values(body, dataset, text, coded))
 
 
 def clean_sheet(
@@ -77,6 +81,8 @@ def clean_sheet(
     used = _used(named, list(ledger.frame.columns), unused, only)
     _finish(main, named, used)
     checks.check_parts(ledger.frame, named)
+    if named.target is not None and named.user is None and dataset.footer != 0:
+        refuse_inner_total(main.grid, main.raw, ledger.frame[named.target])
 
     declared = present([*dataset.text, *named.labels, *main.grid.text], ledger.frame.columns)
     examined = [n for n in (used if named.target else ledger.frame.columns) if n not in declared]
@@ -91,14 +97,16 @@ def clean_sheet(
         request = Request(dataset, limits, list(main.raw.columns), lambda names: names)
         sheets.append(_test_sheet(main, request, data_dir, cleaning, state, used))
         _finish(sheets[1], named, used)
+        findings += checks.filtered_test_rows(sheets[1].ledger, sheets[1].grid.name)
     tables = {"cleaning": ledger_table(sheets), "dropped": dropped_table(sheets)}
     rows = [len(sheet.ledger.frame) for sheet in sheets]
+    summary = dict(zip(("Read", "Tested on"), map(reading_summary, sheets), strict=False))
     return Cleaned(
         _combined(sheets, named),
         named,
         held_out=np.repeat([False, True], rows) if len(sheets) > 1 else None,
         files=[sheet.described() for sheet in sheets],
-        output=Output(tables, findings, {"Read": reading_summary(main)}),
+        output=Output(tables, findings, summary),
         state=state,
         raw=_numbered(main.raw),
     )

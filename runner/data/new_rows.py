@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from runner.config.limits import Limits
 from runner.data.cells import Cells
 from runner.data.cleaning import Cleaning, Scope
-from runner.data.columns import matching, present
+from runner.data.columns import folded, matching, present
 from runner.data.conversion import convert
 from runner.data.dataset import Dataset
 from runner.data.files import read_file
@@ -18,9 +18,11 @@ from runner.data.formats.frames import FRAME, read_frame
 from runner.data.grid import Grid, Request
 from runner.data.kinds import frame_of, kind_of, masked, readings_as
 from runner.data.ledger import Ledger
+from runner.data.numerals import currency_of
 from runner.data.readings import MARKS, Habits
-from runner.data.sheets import RAGGED, Sheet, ends_with_total
+from runner.data.sheets import RAGGED, Sheet
 from runner.data.sources import locate
+from runner.data.totals import closing_total
 from runner.errors import InputError, listed, suggestion
 from runner.lazy import np, pd
 from runner.results import State
@@ -44,9 +46,12 @@ def reading_state(
     sheet: Sheet, dataset: Dataset, cleaning: Cleaning, learnt: Sequence[State]
 ) -> State:
     """What `load_new` needs to know of the training file."""
-    ledger = sheet.ledger
+    ledger, parsed = sheet.ledger, sorted(present(cleaning.text_columns(()), sheet.raw.columns))
     return {
         "layout": {key: getattr(dataset, key) for key in _LAYOUT},
+        "headings": dict(zip(sheet.raw, sheet.grid.headings, strict=False))
+        if dataset.columns
+        else {},
         "encoding": dataset.encoding,
         "missing": list(dataset.missing),
         "separator": sheet.grid.how.get("separator"),
@@ -54,10 +59,19 @@ def reading_state(
         "target": dataset.target,
         "labels": dataset.labels,
         "kinds": {name: kind_of(column) for name, column in sheet.raw.items()},
-        "parsed": sorted(present(cleaning.text_columns(()), sheet.raw.columns)),
+        "parsed": parsed,
+        "currencies": _currencies(sheet, parsed),
         "origins": {name: sorted(made) for name, made in ledger.origins.items()},
         "learnt": list(learnt),
     }
+
+
+def _currencies(sheet: Sheet, parsed: list[str]) -> dict[str, list[str]]:
+    """Those in which each column of numbers was written."""
+    texts = {name: [example] for name, example in sheet.decorated.items()}
+    texts |= {name: Cells.of(sheet.raw[name]).values.to_pylist() for name in parsed}
+    found = {name: set(map(currency_of, own)) - {""} for name, own in texts.items()}
+    return {name: sorted(own) for name, own in found.items() if own}
 
 
 def load_new(
@@ -66,15 +80,18 @@ def load_new(
     state: State,
     needed: Sequence[str],
     limits: Limits,
+    stated: Dataset | None = None,
 ) -> NewRows:
-    """`needed` names the cleaned columns that the model reads."""
+    """`needed` names the cleaned columns that the model reads. `stated` overrules detection."""
     cleaning.admit(limits)
     raw_needed = {raw for name in needed for raw in state["origins"][name]}
-    dataset = Dataset(missing=tuple(state["missing"]))
+    dataset = stated or Dataset()
+    dataset = replace(dataset, missing=(*state["missing"], *dataset.missing))
     if isinstance(source, pd.DataFrame):
-        grid, original = read_frame(source, FRAME, Request(dataset, limits)), source
+        grid = _renamed(read_frame(source, FRAME, Request(dataset, limits)), state, raw_needed)
+        original = source
     else:
-        grid = _read_alike(Path(source), state, raw_needed, limits)
+        grid = _read_alike(Path(source), state, raw_needed, limits, stated)
         original = _as_written(grid)
     if lacking := _lacking(grid, raw_needed):
         others = set(grid.columns) - present(state["kinds"], grid.columns)
@@ -84,7 +101,7 @@ def load_new(
             f"needs. {near if near.startswith('Did') else 'Add it, with empty cells if unknown.'}"
         )
     frame, scope = typed_like(grid, state, dataset)
-    has_total = ends_with_total(grid, frame)
+    total = closing_total(grid, frame)
     # An empty column, such as a target that is yet to be filled in, gives no rule any grounds.
     empty = [name for name in frame if name not in raw_needed and not frame[name].count()]
     ledger = Ledger(frame.drop(columns=empty), scope, refusals=list(scope.refusals))
@@ -94,8 +111,10 @@ def load_new(
     notes = np.full(len(frame), "", object)
     for rows, note in _notes(ledger, raw_needed, needed):
         notes[rows] += "; " + note
-    if has_total:
-        notes[-1] += "; this row looks like a total"
+    for rows, note in _other_currencies(grid, state, raw_needed):
+        notes[rows] += "; " + note
+    if total is not None:
+        notes[total] += "; this row looks like a total"
     notes[list(grid.ragged)] = f"; {RAGGED}, so it is not predicted"
     for name, column in frame.items():
         if name in state["labels"]:
@@ -157,35 +176,72 @@ def _notes(
         yield entry.dropped, f"cleaning would drop this row ({entry.rule})"
 
 
+def _other_currencies(grid: Grid, state: State, needed: set[str]) -> Iterator[tuple[Any, str]]:
+    for name, [column] in matching(
+        sorted(needed & state["currencies"].keys()), grid.columns
+    ).items():
+        cells, known = Cells.of(grid.columns[column]), state["currencies"][name]
+        other = [currency_of(text) not in ("", *known) for text in cells.values.to_pylist()]
+        yield np.array(other)[cells.codes], f"{name} was in {listed(known)} in training"
+
+
 def _lacking(grid: Grid, needed: Collection[str]) -> list[str]:
     return [
         name for name, found in matching(sorted(needed), grid.columns).items() if len(found) != 1
     ]
 
 
-def _read_alike(path: Path, state: State, needed: Collection[str], limits: Limits) -> Grid:
+def _read_alike(
+    path: Path, state: State, needed: Collection[str], limits: Limits, stated: Dataset | None
+) -> Grid:
     """Read a file that names its own columns, or else one laid out as the training file was."""
-    known = list(state["kinds"])
-    layout = state["layout"] | {"columns": state["layout"]["columns"] and tuple(known)}
-    stated = Dataset(**layout, encoding=state["encoding"])
-    attempts = [Dataset(encoding=state["encoding"]), Dataset(), stated]
-    if stated.columns or stated.header is False:
-        attempts.append(replace(stated, columns=tuple(n for n in known if n != state["target"])))
+    known = tuple(state["kinds"])
+    features = tuple(name for name in known if name != state["target"])
+
+    def read(dataset: Dataset) -> Grid:
+        request = Request(dataset, limits, features, lambda names: names)
+        return _renamed(read_file(locate(path, "FILE", dataset), request), state, needed)
+
+    if stated:
+        return read(stated)
+    own = [Dataset(encoding=state["encoding"]), Dataset()]
+    alike = [layout := Dataset(**state["layout"], encoding=state["encoding"])]
+    if layout.columns or layout.header is False:
+        alike = [
+            replace(layout, header=layout.header or None, columns=c) for c in (known, features)
+        ]
     outcomes: list[Grid | InputError] = []
-    for dataset in dict.fromkeys(attempts):
+    for dataset in dict.fromkeys([*own, *alike]):
         try:
-            request = Request(dataset, limits, known, lambda names: names)
-            grid = read_file(locate(path, "FILE", dataset), request)
+            grid = read(dataset)
         except InputError as error:
             outcomes.append(error)
             continue
-        recognised = present(known, grid.columns)
-        if not _lacking(grid, needed) or (recognised and not dataset.columns and dataset != stated):
+        if dataset.columns:
+            # Position never overrules a header, unless it is the one that training overruled.
+            trained = [state["headings"].get(name, "") for name in dataset.columns]
+            if not any(grid.headings) or _spelling(grid.headings) == _spelling(trained):
+                return grid
+        elif not _lacking(grid, needed) or (dataset in own and present(known, grid.columns)):
             return grid
-        outcomes.append(grid)
+        else:
+            outcomes.append(grid)
     if isinstance(outcomes[0], InputError):
         raise outcomes[0]
     return outcomes[0]
+
+
+def _spelling(headings: Sequence[str]) -> list[str]:
+    return [folded(heading) for heading in headings if heading]
+
+
+def _renamed(grid: Grid, state: State, needed: Collection[str]) -> Grid:
+    """With the names that `dataset.columns` gave to these headings, if its own will not do."""
+    spellings = _spelling(state["headings"].values())
+    given = {folded(heading): name for name, heading in state["headings"].items()}
+    if not _lacking(grid, needed) or len(set(spellings)) < len(spellings):
+        return grid
+    return replace(grid, columns={given.get(folded(n), n): v for n, v in grid.columns.items()})
 
 
 def _as_written(grid: Grid) -> pd.DataFrame:

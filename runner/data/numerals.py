@@ -28,6 +28,8 @@ _WRITTEN = re.compile(
     rf" ?(?:(?P<after>{_CURRENCY})|(?P<unit>%|(?:°|[^\W\d_])(?:[^\W\d_]|[ /.])*[23]?))?"
     r"(?P<end>[+-])?"
 )
+_GUARDED = re.compile(r"""^(?:'|="(?=.*"$))(.*?)"?$""")
+"""How an export keeps a spreadsheet from reformatting a number."""
 _BRACKETED = re.compile(rf"({_CURRENCY})? ?\((.*)\)")
 _DIGITS = {
     mark: re.compile(
@@ -62,7 +64,7 @@ class Written(NamedTuple):
     def of(cls, text: str) -> Written | None:
         if len(text) > 100:
             return None
-        text = standard(text)
+        text = _GUARDED.sub(r"\1", standard(text))
         if _INFINITY.fullmatch(text):
             return cls("-" if text[0] == "-" else "", "inf")
         if bracketed := _BRACKETED.fullmatch(text):
@@ -90,6 +92,10 @@ class Written(NamedTuple):
 
 def matches(texts: Texts, pattern: str) -> pa.Array:
     return pc.match_substring_regex(texts, f"^(?:{pattern})$")
+
+
+def currency_of(text: str | None) -> str:
+    return found[0] if (found := re.search(_CURRENCY, text or "")) else ""
 
 
 def is_number(text: str) -> bool:

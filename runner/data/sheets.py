@@ -2,28 +2,25 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from runner.arrays import Integers
-from runner.data.cells import as_text, flags, shown
+from runner.data.cells import as_text, shown
 from runner.data.cleaning import Scope
-from runner.data.dataset import Dataset
+from runner.data.dataset import SEPARATORS, Dataset
 from runner.data.grid import Grid
-from runner.data.kinds import Values, kind_of
+from runner.data.kinds import Values
 from runner.data.ledger import Entry, Ledger
 from runner.data.readings import MARKS, ORDERS
+from runner.data.totals import closing_total
 from runner.errors import InputError, counted
-from runner.lazy import np, pc, pd
+from runner.lazy import np, pd
+from runner.results import Finding
 
 RAGGED = "wrong number of fields"
 _MOST_RAGGED = 0.01
-_TOTAL = re.compile(
-    r"((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt|average|mean|合计|合計|итого)\W*",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -48,17 +45,17 @@ class Sheet:
             raise InputError(f"dataset.footer={dataset.footer} leaves no rows of {grid.name}.")
         ragged = np.array([position for position in grid.ragged if position < body], np.intp)
         _check_ragged(grid, ragged, body)
-        asides = {position: _cells(grid, position) for position in range(body, rows)}
+        asides = {position: grid.cells(position) for position in range(body, rows)}
         columns = {name: column[:body] for name, column in grid.columns.items()}
         frame, habits, decorated = read(replace(grid, columns=columns))
-        if dataset.footer is None and ends_with_total(grid, frame):
+        if dataset.footer is None and (total := closing_total(grid, frame)) is not None:
             raise InputError(
-                f"The last row looks like a total: {shown(', '.join(_cells(grid, rows - 1)))} on "
-                f"{grid.place(rows - 1)}. Set dataset.footer=1 to leave it out, or "
-                "dataset.footer=0 to keep it."
+                f"A row looks like a total: {shown(', '.join(grid.cells(total)))} on "
+                f"{grid.place(total)}. Set dataset.footer={rows - total} to leave out the rows "
+                "from there on, or dataset.footer=0 to keep them."
             )
-        grid = replace(grid, columns={})
-        ledger = Ledger(frame, Scope("dataset", habits, grid.place))
+        findings, grid = _swallowed_rows(grid), replace(grid, columns={})
+        ledger = Ledger(frame, Scope("dataset", habits, grid.place), findings=findings)
         ledger.entries.append(Entry(0, "read", rows, ragged[:0]))
         if asides:
             ledger.entries.append(Entry(0, "footer", rows, np.arange(body, rows)))
@@ -84,13 +81,6 @@ class Sheet:
         return [" ".join(line.split())[:200] for line in lines]
 
 
-def _cells(grid: Grid, position: int) -> list[str]:
-    def cell(column: Any) -> Any:
-        return column[position] if isinstance(column, np.ndarray) else column[position].as_py()
-
-    return [as_text(cell(column)).strip() for column in grid.columns.values()]
-
-
 def _check_ragged(grid: Grid, ragged: Integers, rows: int) -> None:
     if len(ragged) <= _MOST_RAGGED * rows:
         return
@@ -110,34 +100,16 @@ def _check_ragged(grid: Grid, ragged: Integers, rows: int) -> None:
     )
 
 
-def ends_with_total(grid: Grid, frame: pd.DataFrame) -> bool:
-    """Whether a file that a person may have laid out has a last row that sums up the others."""
-    last = len(frame) - 1
-    if last < 2 or grid.how["format"] not in ("text", "workbook"):
-        return False
-    return _labelled_total(grid, last) or _sums_the_rest(frame)
-
-
-def _labelled_total(grid: Grid, last: int) -> bool:
-    """Whether a cell says so, with a word that is not simply one of its column's levels."""
-    return any(
-        _TOTAL.fullmatch(cell) and flags(pc.equal(column, column[last])).sum() == 1
-        for cell, column in zip(_cells(grid, last), grid.columns.values(), strict=True)
-    )
-
-
-def _sums_the_rest(frame: pd.DataFrame) -> bool:
-    numbers = [column.to_numpy() for _, column in frame.items() if kind_of(column) == "number"]
-    numbers = [column for column in numbers if np.isfinite(column[-1])]
-    sums = 0
-    for column in numbers:
-        rest = column[:-1]
-        with np.errstate(all="ignore"):
-            total = rest.sum()
-            total = np.nansum(rest) if np.isnan(total) else total
-        # A sum of one or two values is too easily a coincidence.
-        if abs(total - column[-1]) < 1e-6 * abs(total) and (np.abs(rest) > 0).sum() > 2:
-            sums += 1
-    if sums == 1:
-        return len(frame.columns) > 1 and frame.iloc[-1].count() == 1
-    return sums > 1 and 2 * sums >= len(numbers)
+def _swallowed_rows(grid: Grid) -> list[Finding]:
+    """Two stray quotes make one valid field of all the rows between them."""
+    mark, width = SEPARATORS.get(grid.how.get("separator", "")), len(grid.columns)
+    for position in np.flatnonzero(np.diff(grid.lines) > 3)[:100] if mark and width > 1 else ():
+        for lines in (cell.splitlines()[1:-1] for cell in grid.cells(position)):
+            if len(lines) > 1 and all(line.count(str(mark)) == width - 1 for line in lines):
+                message = (
+                    f"A quoted field on {grid.place(position)} holds {len(lines):,} lines that "
+                    "look like rows. If its quote is part of the text, put the field in quotes and "
+                    "double that one."
+                )
+                return [Finding("swallowed_rows", message)]
+    return []

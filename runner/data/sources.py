@@ -88,7 +88,7 @@ def locate(path: Path, key: str, dataset: Dataset) -> File:
     with failing_clearly(path):
         if not (path.is_file() or path.is_dir()):
             near = suggestion(path.name, (other.name for other in path.parent.glob("*")))
-            hint = f" {near}" if near.startswith("Did") else ""
+            hint = f" {near}" if near.startswith("Did") else f" If it has moved, give {key} again."
             raise InputError(f"{key}: there is no file {path}.{hint}")
     return find_table(path, dataset.member)
 

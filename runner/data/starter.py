@@ -16,7 +16,7 @@ from runner.data.cleaning import Cleaning
 from runner.data.columns import folded
 from runner.data.dataset import Dataset
 from runner.data.doubts import Doubt, find_doubt, flow
-from runner.data.identifiers import is_identifier, is_named_like_id, numbers_rows
+from runner.data.identifiers import are_entities, is_identifier, is_named_like_id, numbers_rows
 from runner.data.kinds import kind_of
 from runner.data.load import clean_sheet, open_sheet
 from runner.data.sheets import Sheet
@@ -31,6 +31,7 @@ _ITEM = re.compile(
 )
 _RATING = re.compile(r".*(rating|stars)|score|overall")
 _ENTITY = re.compile(r"subject|patient|participant|person|customer|user|student|household|player")
+_CODE = re.compile(r"(.*[\W_])?(state|county|region|district|zip|type|category)|.*(code|subclass)")
 _LEAST_GROUPS = 10
 _MANY_LEVELS = 200
 _SPLIT_REASONS = {
@@ -60,6 +61,8 @@ class _Draft:
         is_ratings = dataset.user is not None
         self.splits = {} if is_ratings else _splits(self.data)
         self.drops = {} if is_ratings else _drops(self.data)
+        taken = {*self.drops, *self.splits.values()}
+        self.codes = [] if is_ratings else [n for n in _codes(self.data) if n not in taken]
 
 
 def draft_experiment(dataset: Dataset, data_dir: Path, limits: Limits, folder: Path) -> str:
@@ -83,8 +86,12 @@ def draft_experiment(dataset: Dataset, data_dir: Path, limits: Limits, folder: P
         for rule, reason in draft.rules:
             lines += [f"    {_comment(reason)}", f"    - {flow(rule)[1:-1]}"]
     drops = {name: why for name, why in draft.drops.items() if name != draft.splits.get(chosen)}
+    lines += ["features:"] * bool(drops or draft.codes)
+    if draft.codes:
+        lines += ["  # CHECK: these numbers are named like codes, so each value is a level."]
+        lines += [f"  categorical: {flow(draft.codes)}"]
     if drops:
-        lines += ["features:", "  drop:"]
+        lines += ["  drop:"]
         lines += [f"    - {flow(name)}  {_comment(why)}" for name, why in drops.items()]
     for split, column in draft.splits.items():
         if split == chosen:
@@ -184,6 +191,10 @@ def _drops(data: Cleaned) -> dict[str, str]:
             drops[name] = "the same in every row"
         elif kind == "number" and numbers_rows(name, column.to_numpy(), column.index.to_numpy()):
             drops[name] = "a row number or id"
+        elif kind == "number" and (share := column.isna().mean()) > 0.5:
+            drops[name] = f"{share:.0%} gaps"
+        elif folded(name) == "fold":
+            drops[name] = f"a split; to test by it, set split=column 'split.column={name}'"
         elif kind == "text" and is_identifier(column):
             drops[name] = "an identifier"
         elif kind == "text" and distinct > _MANY_LEVELS:
@@ -192,9 +203,21 @@ def _drops(data: Cleaned) -> dict[str, str]:
     return {} if len(drops) == len(features) else drops
 
 
+def _codes(data: Cleaned) -> list[str]:
+    """The columns of whole numbers that seem to stand for kinds, not amounts."""
+    return [
+        name
+        for name, column in _features(data).items()
+        if kind_of(column) == "number"
+        and _CODE.fullmatch(folded(name))
+        and 2 < column.nunique() <= min(_MANY_LEVELS, len(column) / 10)
+        and not (column % 1).any()
+    ]
+
+
 def _splits(data: Cleaned) -> dict[str, str]:
     """The splits that the rows call for, best first, each with its column."""
-    times, groups = [], []
+    times, groups, target = [], [], data.frame[data.dataset.target].to_numpy()
     for name, column in data.frame.items():
         if name in (data.dataset.target, data.dataset.weight):
             continue
@@ -206,6 +229,7 @@ def _splits(data: Cleaned) -> dict[str, str]:
                 times.append(name)
         elif distinct < 0.98 * len(column):
             named = is_named_like_id(name) or _ENTITY.fullmatch(folded(name))
-            if named or (kind == "text" and is_identifier(column) and distinct > len(column) / 2):
+            names_rows = kind == "text" and is_identifier(column) and distinct > len(column) / 2
+            if named or (names_rows and are_entities(pd.factorize(column)[0], target)):
                 groups.append(name)
     return {split: names[0] for split, names in (("time", times), ("group", groups)) if names}

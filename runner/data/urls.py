@@ -3,6 +3,8 @@
 import re
 
 HIDDEN = "***"
+_IN_ARGUMENT = re.compile(r"""\w+://(?:(?!,['"]?\w+://|['"](?:[,\]}]|$)).)+""")
+"""It ends at a closing quote or the next address. Any other quote may be part of a password."""
 
 
 def is_url(text: str) -> bool:
@@ -14,7 +16,8 @@ def redacted(url: str) -> str:
     if not is_url(url):
         return url
     # An unescaped # or ? in a password would otherwise pass for the end of the host.
-    url = re.sub(r"^(\w+://)[^/]*@", rf"\1{HIDDEN}@", url)
+    # So would a slash, which shows as a colon with no port number after it.
+    url = re.sub(r"^(\w+://)(?:[^/]*|[^/:\[]*:(?!\d*/)[^@]*)@", rf"\1{HIDDEN}@", url)
     address, mark, query = url.partition("#")[0].partition("?")
     fields = (field.partition("=") for field in query.split("&") if field)
     hidden = (f"{name}={HIDDEN}" if equals else HIDDEN for name, equals, _ in fields)
@@ -23,4 +26,4 @@ def redacted(url: str) -> str:
 
 def without_credentials(text: str) -> str:
     """An argument, with each URL in it redacted."""
-    return re.sub(r"\w+://(?:(?!,\w+://)[^'\"])+", lambda url: redacted(url[0]), text)
+    return _IN_ARGUMENT.sub(lambda url: redacted(url[0]), text)

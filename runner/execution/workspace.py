@@ -53,9 +53,10 @@ class Workspace:
         }
 
 
-def _feature_use(experiment: Experiment) -> tuple[Columns, Columns | None]:
-    """The columns that need not be read as numbers, and the only ones that might, if listed."""
+def _feature_use(experiment: Experiment) -> tuple[Columns, Columns | None, Columns]:
+    """The `unused`, `only` and `codes` of `load_data`."""
     features, split = experiment.features, experiment.split
     times, labels = (split.reserved, ()) if split.is_ordered else ((), split.reserved)
-    unused = (*features.drop, *features.categorical, *labels)
-    return unused, None if features.include is None else (*features.include, *times)
+    codes = (*features.categorical, *labels)
+    only = None if features.include is None else (*features.include, *times)
+    return (*features.drop, *codes), only, codes

@@ -96,6 +96,9 @@ UNCLEAR = [
     ("x,x,y\n1,2,3\n4,5,6\n", "2 columns named 'x'.*dataset.columns", {"columns": list("xzy")}, 1),
     ("1,2\n3,4\n", "no header.*dataset.columns", {"columns": ["x", "y"]}, 1),
     ("x,y\n1,2\n3,4\nTotal,6\n", "total.*line 4.*dataset.footer=1", {"footer": 1}, 1),
+    ("x,y\n1,2\n3,4\nTotal,6\nSource: us,\n", "total.*line 4.*footer=2", {"footer": 2}, 1),
+    ("n,x,y\nTotal,4,6\na,1,2\nb,3,4\n", "total.*line 2.*drop.*footer=0", {"footer": 0}, 4),
+    ("x,y\n21-03-04,1\n21-03-28,2\n", "format such as %y", {"day_first": True}, "2004-03-21"),
     ("x,y\n1,2\n3,4\n5,1\n9,7\n", "dataset.footer=0", {"footer": 0}, 1),
     ("x,y\n1,2\n3,4\nSource: us\n", "dataset.footer=1", {"footer": 1}, 1),
     ("x,y\nkg,cm\n1,2\n3,4\n", "'kg'.*dataset.subheader=1", {"subheader": 1}, 1),
@@ -283,3 +286,28 @@ def test_any_text_is_accounted_for_or_refused(load, body):
     except InputError:
         return
     assert len(data.frame) + len(data.output.tables["dropped"]) == data.files[0]["rows"]
+
+
+def test_the_advice_on_subtotals_works(load):
+    rows = "".join(f"{n},{n}\n" * 7 + f"Subtotal,{7 * n}\n" for n in (1, 2))
+    content = "the name,y\n" + rows.replace("1,", "a,").replace("2,", "b,") + "c,3\n" * 9
+    with pytest.raises(InputError, match="line 17") as refusal:
+        load(content, target="y")
+    rule = str(refusal.value).partition("cleaning rule ")[2].partition(", or set")[0]
+    assert load(content, rule, target="y").frame["y"].max() == 3
+
+
+def test_a_short_year_comes_last_unless_that_scatters_the_dates(load):
+    days = load("x,y\n21/03/20,1\n04/03/20,2\n", target="y").frame["x"]
+    assert days.tolist() == [pd.Timestamp("2020-03-21"), pd.Timestamp("2020-03-04")]
+
+
+@pytest.mark.parametrize("form", ["'{}", '"=""{}"""'])
+def test_numbers_that_an_export_has_guarded(load, form):
+    content = "x,y\n" + "".join(f"{form.format(n + 0.5)},{n}\n" for n in (1, 5))
+    assert load(content, target="y").frame["x"].tolist() == [1.5, 5.5]
+
+
+def test_rows_between_two_stray_quotes_are_a_finding(load):
+    data = load('x,y\na,1\n"12 inch,2\nb,3\nc,4\nd 5",5\ne,6\n', target="y")
+    assert [finding.kind for finding in data.output.findings] == ["swallowed_rows"]

@@ -87,3 +87,23 @@ def test_the_play_store_file(init, shared):
         {"columns": ["Price"]},
     ]
     assert settings["split"] == {"column": "App"}
+
+
+def test_codes_gaps_folds_and_namesakes(init):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "order": np.arange(1, 241)[np.arange(240) % 6 > 0],
+            "town": [f"town {chr(97 + n % 26)}{n % 150}" for n in range(200)],
+            "state": random.integers(1, 9, 200),
+            "fold": random.integers(1, 6, 200),
+            "rare": np.where(np.arange(200) % 5, np.nan, random.normal(size=200)),
+            "y": random.normal(size=200),
+        }
+    )
+    config = init(frame, "--target", "y")
+    assert config["features"] == {
+        "categorical": ["state"],
+        "drop": ["order", "town", "fold", "rare"],
+    }
+    assert "split" not in config

@@ -84,3 +84,30 @@ def test_a_headerless_layout_is_reused(load_for, new):
 def test_ids_are_labels(load_for):
     read = load_for("u,i,r\n1,a,1\n2,b,2\n", user="u", item="i", target="r")
     assert read(pd.DataFrame({"u": [1.0], "i": [7]})).frame.iloc[0].tolist() == ["1", "7"]
+
+
+@pytest.mark.parametrize("settings", [{"columns": list("uir")}, {"header": False}])
+def test_position_never_overrules_a_header(load_for, settings):
+    names = settings.get("columns", ["column_1", "column_2", "column_3"])
+    roles = dict(zip(("user", "item", "target"), names, strict=True))
+    read = load_for("1,7,1\n2,8,2\n", **settings, **roles)
+    assert read("2,7\n").frame.iloc[0].tolist() == ["2", "7"]
+    with pytest.raises(InputError, match="has no column"):
+        read("movie,viewer\n7,2\n")
+
+
+@pytest.mark.parametrize("new", ["C,b,A\n9,6,5\n", pd.DataFrame({"B": [6], "A": [5]})])
+def test_a_header_that_training_renamed_is_matched_by_name(load_for, new):
+    read = load_for("A,B,C\n1,2,3\n4,5,7\n", columns=["x", "z", "y"], target="y")
+    assert read(new).frame[["x", "z"]].to_numpy().tolist() == [[5, 6]]
+
+
+def test_repeated_headings_are_matched_by_position(load_for):
+    read = load_for("A,A,C\n1,2,3\n4,5,7\n", columns=["x", "z", "y"], target="y")
+    assert read("A,A\n5,6\n").frame[["x", "z"]].to_numpy().tolist() == [[5, 6]]
+
+
+@pytest.mark.parametrize("rules", ["", "- parse_number: x"])
+def test_another_currency_is_noted(load_for, rules):
+    read = load_for("x,y\n$1,1\n$2,3\n", rules, target="y")
+    assert read("x,z\n€5,a\n6,a\n").notes.tolist() == ["x was in $ in training", ""]

@@ -16,7 +16,7 @@ from runner.config.library import CONF
 from runner.config.limits import Limits
 from runner.data.dataset import Dataset, Source
 from runner.data.sources import availability, read_sibling
-from runner.data.urls import redacted
+from runner.data.urls import redacted, without_credentials
 from runner.errors import InputError
 
 CSV = b"x,y\n" + b"".join(b"%d,%d\n" % (n, n * n) for n in range(50))
@@ -175,3 +175,17 @@ def test_settings_and_availability_need_no_heavy_library():
     )
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.stdout == "set()\n"
+
+
+@pytest.mark.parametrize(
+    "argument",
+    [
+        "dataset.path=http://bob:SEC'RET@example.org/d.csv",
+        "dataset.path=http://bob:SEC/RET@example.org/d.csv",
+        "dataset.path='http://example.org/d.csv?key=SEC'RET','http://u:SECRET@example.org/d.csv'",
+    ],
+)
+def test_odd_credentials_are_hidden_in_a_command(argument):
+    shown = without_credentials(argument)
+    assert "SEC" not in shown and "RET" not in shown
+    assert shown.count("example.org/d.csv") == argument.count("example.org/d.csv")

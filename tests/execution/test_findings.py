@@ -86,3 +86,16 @@ def test_the_classic_play_store_recipe(shared):
         "368 of 2,664 test rows share their 'App'"
         in run.findings.set_index("kind")["message"]["twins"]
     )
+
+
+def test_a_column_that_is_mostly_gaps():
+    frame = clean()
+    frame.loc[40:, "b"] = np.nan
+    assert "b (80%)" in findings(frame)["mostly_gaps"]
+
+
+def test_rules_that_pick_among_the_rows_of_a_test_file():
+    test = clean(seed=1)
+    test.to_csv("test.csv", index=False)
+    found = findings(clean(), "dataset.test_path=test.csv", "cleaning.rules=[{keep: b < 8}]")
+    assert f"{(test['b'] >= 8).sum()} rows of test.csv" in found["test_rows_dropped"]

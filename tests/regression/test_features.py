@@ -71,3 +71,12 @@ def test_impossible_features_are_bad_input(override, message):
     frame = table().assign(signed=np.arange(-60.0, 60), gaps=[np.nan, *np.sin(np.arange(119))])
     with pytest.raises(InputError, match=re.escape(message)):
         run(frame, override)
+
+
+@pytest.mark.parametrize(
+    ("codes", "terms"), [(["1.1", "1.10"], ["code=1.10"]), (["10", "9", "9.0"], ["code=10"])]
+)
+def test_codes_are_numbers_unless_that_would_merge_them(codes, terms):
+    table().assign(code=np.resize(codes, 120)).to_csv("codes.csv", index=False)
+    done = run(None, "dataset.path=codes.csv", "features.include=code", "features.categorical=code")
+    assert done.coefficients["term"].tolist()[1:] == terms

@@ -62,7 +62,8 @@ def _read(stream: IO[bytes], size: int, name: str, request: Request) -> Grid:
     _refuse_other_content(head, name)
     dialect, records = sniff(head, dataset.skip + 1, request)
     layout = find_layout(records, request, name)
-    names = column_names(headings(layout, _width(layout)), request, name)
+    written = headings(layout, _width(layout))
+    names = column_names(written, request, name)
     parser, proven = _parser(layout, names, dialect, size, request)
 
     start = layout.rows[0].line
@@ -78,7 +79,8 @@ def _read(stream: IO[bytes], size: int, name: str, request: Request) -> Grid:
         "separator": dialect.name,
         "header": layout.header.line if layout.header else False,
     }
-    return Grid(name, without_padding(columns, request, name), lines, how, ragged, proven=proven)
+    columns = without_padding(columns, request, name)
+    return Grid(name, columns, lines, how, ragged, proven=proven, headings=written)
 
 
 def _first_block(blocks: Iterator[bytes], skip: int) -> bytes:

@@ -37,11 +37,13 @@ def read_parquet(stream: IO[bytes], name: str, request: Request) -> Grid:
 def read_frame(frame: pd.DataFrame, name: str, request: Request, form: str = "frame") -> Grid:
     if frame.empty:
         raise InputError(f"{name} has no rows of data.")
-    names = column_names([str(column) for column in frame.columns], request, name)
+    written = [str(column) for column in frame.columns]
+    names = column_names(written, request, name)
     series = dict(zip(names, (values for _, values in frame.items()), strict=True))
     categories = [n for n in names if isinstance(series[n].dtype, pd.CategoricalDtype)]
     columns = {column: _column(values) for column, values in series.items()}
-    return Grid(name, columns, np.arange(1, len(frame) + 1), {"format": form}, text=categories)
+    lines = np.arange(1, len(frame) + 1)
+    return Grid(name, columns, lines, {"format": form}, text=categories, headings=written)
 
 
 def _column(values: pd.Series) -> Any:

@@ -59,7 +59,8 @@ def read_workbook(stream: IO[bytes], name: str, request: Request) -> Grid:
     columns = dict(zip(names, map(_column, cells[margin:]), strict=True))
     header = layout.header.line if layout.header else False
     how = {"format": "workbook", "sheet": sheet.name, "header": header}
-    return Grid(name, without_padding(columns, request, name), np.array(list(rows)), how)
+    columns = without_padding(columns, request, name)
+    return Grid(name, columns, np.array(list(rows)), how, headings=written[margin:])
 
 
 def _choose(book: Any, name: str, request: Request) -> _Sheet:

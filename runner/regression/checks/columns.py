@@ -1,4 +1,4 @@
-"""Features that cannot be meant as features."""
+"""Features that are unlikely to be meant as features."""
 
 from __future__ import annotations
 
@@ -20,6 +20,14 @@ def useless_columns(inputs: Inputs, columns: list[str], row_numbers: Integers) -
             "rules, or add it to features.drop."
         )
         findings.append(Finding("constant", message))
+    shares = {n: np.isnan(c).mean() for n, c in own.items() if not isinstance(c, Levels)}
+    if empty := [f"{n} ({s:.0%})" for n, s in shares.items() if s > 0.5 and n not in constant]:
+        message = (
+            f"Mostly gaps: {listed(empty, 5)}. Most values of such a column are one filled-in "
+            "number, so its effect rests on few rows. Add it to features.drop, or fill it by a "
+            "rule if a gap has a meaning."
+        )
+        findings.append(Finding("mostly_gaps", message))
     numbering = [
         name
         for name, column in own.items()

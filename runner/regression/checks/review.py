@@ -16,7 +16,7 @@ from runner.task import Evaluation
 class Checks:
     def __init__(self, data: Cleaned, inputs: Inputs, reserved: tuple[str, ...]) -> None:
         name = str(data.dataset.target)
-        self._inputs = inputs
+        self._inputs, self._has_test_file = inputs, data.held_out is not None
         self._target, self._row_numbers = data.frame[name].to_numpy(), data.frame.index.to_numpy()
         self._alike = likenesses(data, inputs, reserved)
         self._on_data = [
@@ -29,7 +29,7 @@ class Checks:
         return [
             *self._on_data,
             *_too_wide(design),
-            *twins(self._alike, evaluation, self._target),
+            *twins(self._alike, evaluation, self._target, self._has_test_file),
             *extrapolation(self._inputs, evaluation, self._target, self._row_numbers),
         ]
 

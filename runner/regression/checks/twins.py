@@ -8,14 +8,13 @@ from functools import reduce
 
 from runner.arrays import Flags, Floats, Integers
 from runner.data.cleaned import Cleaned
-from runner.data.identifiers import is_identifier, is_named_like_id
+from runner.data.identifiers import are_entities, is_identifier, is_named_like_id
 from runner.errors import rounded
 from runner.lazy import np, pd
 from runner.results import Finding
 from runner.task import Evaluation
 
 _LEAST_SHARE = 0.01
-_LEAST_GROUPS = 20
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ def likenesses(
         if not names_rows and name not in features and frame[name].dtype.kind == "O":
             names_rows = is_identifier(frame[name])
         groups = pd.factorize(frame[name])[0] if names_rows else None
-        if groups is not None and _are_entities(groups, target):
+        if groups is not None and are_entities(groups, target):
             found.append(Likeness(name, groups))
         # A fresh id on each copy of a row does not make the copies differ.
         if groups is None or groups.max() + 1 < len(groups):
@@ -50,7 +49,9 @@ def likenesses(
     return found if copies is None else [*found, Likeness(None, copies)]
 
 
-def twins(alike: list[Likeness], evaluation: Evaluation, target: Floats) -> list[Finding]:
+def twins(
+    alike: list[Likeness], evaluation: Evaluation, target: Floats, has_test_file: bool
+) -> list[Finding]:
     if not alike or not evaluation.folds:
         return []
     flags = [_seen_in_training(likeness.groups, evaluation) for likeness in alike]
@@ -64,22 +65,13 @@ def twins(alike: list[Likeness], evaluation: Evaluation, target: Floats) -> list
     else:
         what = f"share their '{likeness.column}' with a training row"
         fix = f"To score new ones, set split=group split.column={likeness.column}"
+    if has_test_file:
+        fix = "Remove them from one of the two files"
     without = ""
     if not twinned.all():
         rest, whole = np.sqrt([squares[~twinned].mean(), squares.mean()])
         without = f" Without them RMSE is {rounded(rest)}, not {rounded(whole)}."
     return [Finding("twins", f"{count:,} of {total:,} test rows {what}.{without} {fix}.")]
-
-
-def _are_entities(groups: Integers, target: Floats) -> bool:
-    """Whether rows with one name also have like targets. Namesakes do not."""
-    named = groups >= 0
-    groups, target = groups[named], target[named]
-    sizes = np.bincount(groups)
-    if not _LEAST_GROUPS <= len(sizes) < len(groups):
-        return False
-    within = target - (np.bincount(groups, target) / sizes)[groups]
-    return bool(within @ within / (len(groups) - len(sizes)) < 0.7 * target.var())
 
 
 def _copies(frame: pd.DataFrame, columns: list[str]) -> Integers | None:

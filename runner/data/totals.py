@@ -1,0 +1,69 @@
+"""Rows that sum up the others, in a file that a person may have laid out."""
+
+from __future__ import annotations
+
+import re
+
+from runner.data.cells import flags, shown
+from runner.data.grid import Grid
+from runner.data.kinds import kind_of
+from runner.errors import InputError
+from runner.lazy import np, pc, pd
+
+_SUMS = r"totals?|totale|totaal|sum|summe|gesamt|合计|合計|итого"
+_SUM = re.compile(rf"((grand|sub)[ -]?)?({_SUMS})\W*", re.IGNORECASE)
+_SUMMARY = re.compile(rf"{_SUM.pattern}|(average|mean)\W*", re.IGNORECASE)
+_MOST_NOTES = 5
+
+
+def closing_total(grid: Grid, frame: pd.DataFrame) -> int | None:
+    """The position of a total that is the last row, or has only a few rows under it."""
+    last = len(frame) - 1
+    if last < 2 or not _is_laid_out(grid):
+        return None
+    for position in range(max(last - _MOST_NOTES, 2), last):
+        if _is_labelled(grid, position, _SUM):
+            return position
+    return last if _is_labelled(grid, last, _SUMMARY) or _sums_the_rest(frame) else None
+
+
+def refuse_inner_total(grid: Grid, raw: pd.DataFrame, target: pd.Series) -> None:
+    """Wherever a total or subtotal stands, it has the largest target."""
+    position = target.abs().idxmax()
+    for name, cell in raw.loc[position].items() if _is_laid_out(grid) else ():
+        is_label = isinstance(cell, str) and _SUM.fullmatch(cell)
+        if is_label and 2 * raw[name].eq(cell).sum() < len(raw):
+            raise InputError(
+                f"A row looks like a total: {shown(cell)} on {grid.place(position)}. Make the "
+                f'first cleaning rule - drop: "`{name}` == {cell!r}", or set dataset.footer=0 to '
+                "keep it."
+            )
+
+
+def _is_laid_out(grid: Grid) -> bool:
+    return grid.how["format"] in ("text", "workbook")
+
+
+def _is_labelled(grid: Grid, position: int, words: re.Pattern[str]) -> bool:
+    """Whether a cell says so, with a word that is not simply one of its column's levels."""
+    return any(
+        words.fullmatch(cell) and flags(pc.equal(column, column[position])).sum() == 1
+        for cell, column in zip(grid.cells(position), grid.columns.values(), strict=True)
+    )
+
+
+def _sums_the_rest(frame: pd.DataFrame) -> bool:
+    numbers = [column.to_numpy() for _, column in frame.items() if kind_of(column) == "number"]
+    numbers = [column for column in numbers if np.isfinite(column[-1])]
+    sums = 0
+    for column in numbers:
+        rest = column[:-1]
+        with np.errstate(all="ignore"):
+            total = rest.sum()
+            total = np.nansum(rest) if np.isnan(total) else total
+        # A sum of one or two values is too easily a coincidence.
+        if abs(total - column[-1]) < 1e-6 * abs(total) and (np.abs(rest) > 0).sum() > 2:
+            sums += 1
+    if sums == 1:
+        return len(frame.columns) > 1 and frame.iloc[-1].count() == 1
+    return sums > 1 and 2 * sums >= len(numbers)
