@@ -24,12 +24,21 @@ class Run(Folder):
     """A run, sweep or comparison. Each table is a DataFrame attribute, such as `run.metrics`."""
 
     def predict(
-        self, data: pd.DataFrame | str | os.PathLike[str], level: float = 0.95, trust: bool = False
+        self,
+        data: pd.DataFrame | str | os.PathLike[str],
+        level: float = 0.95,
+        trust: bool = False,
+        overrides: Overrides = None,
     ) -> pd.DataFrame:
-        """The raw rows of a DataFrame or file, with `predicted`, `lower`, `upper` and `note`."""
+        """The raw rows of a DataFrame or file, with `predicted`, `lower`, `upper` and `note`.
+
+        `overrides` says how to read a file, such as `dataset.sheet=March`. If the rows have the
+        target, `attrs` holds the metrics and the intervals' coverage.
+        """
         from runner.execution.predict import predict
 
-        return predict(self, data if isinstance(data, pd.DataFrame) else Path(data), level, trust)
+        source = data if isinstance(data, pd.DataFrame) else Path(data)
+        return predict(self, source, level, trust, _arguments(overrides))
 
     def recommend(self, user: object, n: int = 10, min_ratings: int | None = None) -> pd.DataFrame:
         """The user's best unrated items, among those with at least `min_ratings` ratings."""
@@ -67,16 +76,21 @@ class Run(Folder):
         return f"<{self.status} {self.kind} at {self.path}: {', '.join(self.table_names)}>"
 
     def report(
-        self, figures: str | None = None, tables: str | None = None, rows: bool = True
+        self,
+        figures: str | None = None,
+        tables: str | None = None,
+        rows: bool = True,
+        only: Sequence[str] = (),
     ) -> Path:
         """Draw report.html, and give its path.
 
         `figures` (svg, png or pdf) also fills `figures/`, and `tables` (markdown or latex) fills
-        `tables/`. With `rows=False`, individual rows are withheld from all three.
+        `tables/`. With `rows=False`, individual rows are withheld from all three. `only` keeps the
+        exports whose names hold one of its words.
         """
         from runner.report.exports import redraw
 
-        return redraw(self, figures, tables, rows)
+        return redraw(self, figures, tables, rows, [only] if isinstance(only, str) else only)
 
 
 def run(

@@ -102,4 +102,13 @@ def test_every_command_explains_itself(foldwise, name):
     ],
 )
 def test_completion(houses, typed, offered):
-    assert offered in completions(typed, [])
+    assert offered in completions(typed, False)
+
+
+def test_a_sweeps_later_values_complete():
+    assert "model=ols,ridge" in completions("model=ols,ri", True)
+
+
+def test_the_file_may_follow_the_settings(foldwise):
+    Path("mine.yaml").write_text("defaults: [diabetes]\nquestion: Mine?")
+    assert "question: Mine?" in foldwise("show", "model=ridge", "mine.yaml").out

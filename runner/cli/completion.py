@@ -14,13 +14,15 @@ from runner.config.settings import Option, Settings
 from runner.execution.experiment import Experiment
 
 
-def completions(prefix: str, earlier: list[str]) -> list[str]:
+def completions(prefix: str, has_experiment: bool) -> list[str]:
     """Experiments and keys, or after `key=` that key's values."""
     key, equals, typed = prefix.partition("=")
     keys = dict(_keys(Experiment, ""))
     if not equals:
         experiments = (
-            [] if earlier else [*yaml_files(EXPERIMENTS), *FilesCompleter(("yaml", "yml"))(prefix)]
+            []
+            if has_experiment
+            else [*yaml_files(EXPERIMENTS), *FilesCompleter(("yaml", "yml"))(prefix)]
         )
         return [*experiments, *(f"{name}=" for name in keys)]
     if key in PATH_KEYS:
@@ -34,7 +36,8 @@ def completions(prefix: str, earlier: list[str]) -> list[str]:
             if get_origin(kind) is Literal
             else []
         )
-    return [f"{key}={value}" for value in values]
+    swept = "".join(typed.rpartition(",")[:2])
+    return [f"{key}={swept}{value}" for value in values]
 
 
 def _keys(section: type[Settings], prefix: str) -> Iterator[tuple[str, Any]]:

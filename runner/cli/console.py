@@ -60,5 +60,5 @@ def cell(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
-        return f"{value:,.0f}" if 1e5 <= abs(value) < 1e12 else f"{value:.5g}"
+        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.5g}"
     return f"{value:,}" if isinstance(value, int) else " ".join(str(value).splitlines())

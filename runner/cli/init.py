@@ -39,6 +39,8 @@ def _init(args: argparse.Namespace) -> int:
     from runner.store.files import write_file
 
     for word in args.words:
+        if "=" not in word:
+            raise InputError(f"To predict that column, write --target {shlex.quote(word)}.")
         if not word.startswith(("dataset.", "limits.", "data_dir=")):
             raise InputError(f"init takes only dataset settings. Put {word} in the file it writes.")
     # The config insists on a target, which for ratings is yet to be found.

@@ -48,7 +48,8 @@ def main(arguments: Sequence[str]) -> int:
         args, rest = top.parse_known_args(arguments or ["--help"])
         # Settings may follow a flag, where argparse has stopped collecting them.
         if rest and ("words" not in args or any(word.startswith("-") for word in rest)):
-            top.error(f"unrecognised arguments: {' '.join(rest)}")
+            hint = ". Settings are written key=value, as in model=ridge or dataset.target=Price"
+            top.error(f"unrecognised arguments: {' '.join(rest)}{hint * ('words' in args)}")
     except SystemExit as stop:
         return int(stop.code or 0)
     args.words, args.arguments = [*getattr(args, "words", ()), *rest], arguments

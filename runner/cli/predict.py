@@ -9,10 +9,16 @@ from typing import TYPE_CHECKING
 
 from runner import api
 from runner.cli import console
-from runner.errors import InputError, counted
+from runner.errors import InputError, counted, rounded
+from runner.lazy import pd
 
 if TYPE_CHECKING:
     from runner.cli.main import Commands
+
+_KINDS_OF_NOTE = (
+    "outside the training range", "not seen in training", "cleaning would drop", "unknown user",
+    "unknown item", "no neighbours", "is missing",
+)  # fmt: skip
 
 
 def register(commands: Commands) -> None:
@@ -20,6 +26,9 @@ def register(commands: Commands) -> None:
     command = commands.add_parser("predict", help=purpose, description=purpose)
     command.add_argument("folder", metavar="DIR", help="the folder of a finished run")
     command.add_argument("file", metavar="FILE", help="raw rows, like those that the run read")
+    command.add_argument(
+        "words", nargs="*", metavar="dataset.KEY=VALUE", help="how to read FILE, if it is unclear"
+    )
     command.add_argument("-o", "--output", metavar="CSV", help="default: standard output")
     command.add_argument(
         "--level", type=float, default=0.95, help="the intervals' coverage; default: 0.95"
@@ -37,25 +46,42 @@ def _predict(args: argparse.Namespace) -> int:
     output = Path(args.output).expanduser() if args.output else None
     if output:
         check_output(output, run, source)
-    table = run.predict(source, level=args.level, trust=args.trust)
+    table = run.predict(source, args.level, args.trust, args.words)
     if output is None:
         sys.stdout.write(to_csv(table).content.decode())
         return 0
     output.parent.mkdir(parents=True, exist_ok=True)
     write_table(output, table)
-    noted = int((table["note"] != "").sum())
-    remark = f"; see the note column for {noted:,} of them" if noted else ""
-    print(console.printable(f"Wrote {counted(len(table), 'row')} to {output}{remark}."))
+    print(console.printable(f"Wrote {counted(len(table), 'row')} to {output}."))
+    console.facts(_remarks(table))
     return 0
 
 
+def _remarks(table: pd.DataFrame) -> dict[str, str]:
+    remarks = {}
+    if len(notes := table["note"][table["note"] != ""]):
+        counts = {kind: notes.str.contains(kind, regex=False).sum() for kind in _KINDS_OF_NOTE}
+        kinds = ", ".join(f"{count:,} '{kind}'" for kind, count in counts.items() if count)
+        remarks["Notes"] = f"on {counted(len(notes), 'row')}" + f": {kinds}" * bool(kinds)
+    if scores := table.attrs:
+        text = f"RMSE {rounded(scores['rmse'])} and MAE {rounded(scores['mae'])}"
+        text += f" on the {counted(scores['rows'], 'row')} with a target"
+        if scores["coverage"] >= 0:
+            text += f"; the intervals hold {scores['coverage']:.1%} of them"
+        remarks["Score"] = text
+    return remarks
+
+
 def check_output(output: Path, run: api.Run, *inputs: Path) -> None:
+    if output.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet", ".gz", ".zip", ".json"):
+        raise InputError(f"-o writes CSV, so name it {output.with_suffix('.csv')}.")
     if not output.exists():
         return
     if not output.is_file():
         raise InputError(f"-o {output} is not a file. Name a CSV file, or leave out -o to print.")
     kept = [*inputs, *(Path(file["path"]) for file in run.manifest.get("data", ()))]
     kept += [run.path / f"{name}.csv" for name in run.table_names]
+    kept += [path for path in run.path.rglob("*") if path.suffix != ".csv"]
     if any(path.exists() and output.samefile(path) for path in kept):
         raise InputError(
             f"-o {output} would overwrite the input or a file of the run. Name another file."

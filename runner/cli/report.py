@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import argparse
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from runner import api
 from runner.cli import console
+from runner.cli.run import complete_settings
 
 if TYPE_CHECKING:
     from runner.cli.main import Commands
@@ -23,6 +24,13 @@ def register(commands: Commands) -> None:
         "--tables", choices=("markdown", "latex"), help="also write each table to tables/"
     )
     command.add_argument(
+        "--only",
+        nargs="+",
+        default=(),
+        metavar="WORD",
+        help="export only those whose title holds a WORD, such as residuals",
+    )
+    command.add_argument(
         "--no-rows", action="store_true", help="withhold individual rows, for a report to share"
     )
     command.set_defaults(handler=_report)
@@ -32,18 +40,19 @@ def register(commands: Commands) -> None:
     command.add_argument(
         "file", metavar="FILE", help="a data file, folder or URL, or an experiment"
     )
-    command.add_argument(
+    words: Any = command.add_argument(
         "words",
         nargs="*",
         metavar="key=value",
         help="settings of dataset, cleaning, output and limits, such as dataset.target=Price",
     )
+    words.completer = complete_settings
     command.set_defaults(handler=_explore)
 
 
 def _report(args: argparse.Namespace) -> int:
     run = api.load(args.folder)
-    path = run.report(figures=args.figures, tables=args.tables, rows=not args.no_rows)
+    path = run.report(args.figures, args.tables, not args.no_rows, args.only)
     print(console.printable(f"Report: {path}"))
     for name in "figures", "tables":
         if getattr(args, name):

@@ -40,17 +40,17 @@ def register(commands: Commands) -> None:
             metavar="EXPERIMENT, key=value",
             help="a bundled experiment or a YAML file, then any settings to change",
         )
-        words.completer = _complete
+        words.completer = complete_settings
         command.add_argument(
             "-m", "--multirun", action="store_true", help="sweep over a,b or range(1,9) or glob(*)"
         )
         command.set_defaults(handler=handler)
 
 
-def _complete(prefix: str, parsed_args: argparse.Namespace, **_: Any) -> list[str]:
+def complete_settings(prefix: str, parsed_args: argparse.Namespace, **_: Any) -> list[str]:
     from runner.cli.completion import completions
 
-    return completions(prefix, parsed_args.words or [])
+    return completions(prefix, bool(parsed_args.words) or "file" in parsed_args)
 
 
 def _study(args: argparse.Namespace) -> Study:
@@ -58,8 +58,11 @@ def _study(args: argparse.Namespace) -> Study:
     from runner.execution.study import compose_study
 
     words = list(args.words)
-    named = bool(words) and not is_override(words[0])
-    return compose_study(words.pop(0) if named else None, words, args.multirun)
+    name = next((word for word in words if not is_override(word)), None)
+    if name is None or not (name == words[0] or name.lower().endswith((".yaml", ".yml"))):
+        return compose_study(None, words, args.multirun)
+    words.remove(name)
+    return compose_study(name, words, args.multirun)
 
 
 def _run(args: argparse.Namespace) -> int:

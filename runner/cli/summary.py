@@ -5,10 +5,13 @@ from __future__ import annotations
 import textwrap
 
 from runner.cli import console
+from runner.errors import listed
+from runner.report.board import Board
+from runner.report.source import Source
+from runner.report.wording import shortened
 from runner.store.folder import Folder
 
 _LEADERS = 20
-_MINOR_COLUMNS = ("mse", "explained_variance", "mape", "mpe", "p_value", "error")
 
 
 def print_folder(folder: Folder) -> int:
@@ -57,10 +60,7 @@ def _scores(folder: Folder) -> None:
     columns: dict[str, dict[str, float | None]] = {}
     for row in folder.arrow("metrics").to_pylist():
         label = f"{row['predictor']} {row['part']}"
-        value = row["value"]
-        if value and row["metric"] in ("r2", "explained_variance"):
-            value = round(value, 10) + 0.0  # The mean explains 0, not -2e-16.
-        columns.setdefault(label, {})[row["metric"]] = value
+        columns.setdefault(label, {})[row["metric"]] = row["value"]
         if label == "model test":
             columns.setdefault("std error", {})[row["metric"]] = row["std_error"]
     if not columns:
@@ -68,21 +68,23 @@ def _scores(folder: Folder) -> None:
     order = ("model test", "std error", "baseline test", "model train", "baseline train")
     labels = [label for label in order if label in columns]
     config = folder.config
-    console.heading(f"Scores (model={config['model']['name']}, split={config['split']['name']})")
+    tested = "test file" if config["dataset"]["test_path"] else f"split={config['split']['name']}"
+    console.heading(f"Scores (model={config['model']['name']}, {tested})")
     rows = ([name, *(columns[label][name] for label in labels)] for name in columns[labels[0]])
     console.table(["metric", *labels], rows)
     print()
 
 
 def _leaderboard(folder: Folder) -> None:
-    board = folder.arrow("leaderboard")
-    metric = folder.config.get("output", {}).get("rank_by", "rmse")
-    names = [name for name in board.column_names if name == metric or name not in _MINOR_COLUMNS]
-    rows = board.to_pylist()
-    console.heading(f"Leaderboard by test {metric}")
-    console.table(names, ([row[name] for name in names] for row in rows[:_LEADERS]))
+    board = Board(Source(folder))
+    rows, names = board.rows, [n for n in board.main_columns if n not in ("p_value", "error")]
+    console.heading(f"Leaderboard by test {board.metric}")
+    cells = ([row[name] for name in names] for row in rows[:_LEADERS])
+    console.table(names, ([shortened(v, 30) if type(v) is str else v for v in r] for r in cells))
     if len(rows) > _LEADERS:
         console.paragraph(f"... and {len(rows) - _LEADERS:,} more in leaderboard.csv")
+    if hidden := [key for key in board.keys if key not in names]:
+        console.paragraph(f"They also differ in {listed(hidden)}; see leaderboard.csv.")
     for row in [row for row in rows if row["error"]][:5]:
         console.paragraph(row["error"], f"  run {row['run']}: ")
     print()

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import json
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from runner.config.documents import flattened
 from runner.errors import InputError
 from runner.execution.leaderboard import Entry, leaderboard
 from runner.execution.provenance import provenance
 from runner.execution.runs import Finished, end
+from runner.results import Finding, Output
 from runner.store.files import claim_folder
 from runner.store.folder import Contents, Folder
 
@@ -32,11 +33,13 @@ def compare(paths: Sequence[str | Path], output: Path | None, metric: str, comma
             shutil.copyfile(run.path / name, copy / name)
         entries.append(Entry(copy, settings))
     ranked, _ = leaderboard(entries, metric, with_fits=True)
+    ranked |= Output(findings=_other_scales(runs))
     board = dict(ranked.tables["leaderboard"])
     board["folder"] = [str(runs[number].path) for number in board["run"]]
     contents = Contents.of_tables({"leaderboard": board}) | Contents.of_messages(ranked)
     rows = all(run.config["output"]["report_rows"] for run in runs)
-    config = {"output": {"rank_by": metric, "report_rows": rows}}
+    question = f"Which of these {len(runs):,} runs predicts best?"
+    config = {"question": question, "output": {"rank_by": metric, "report_rows": rows}}
     manifest = {"kind": "comparison", **provenance("comparison", command), "config": config}
     end(folder, manifest, Finished(contents), report=True)
     return folder
@@ -50,13 +53,24 @@ def _runs(folder: Folder) -> list[Folder]:
     return [folder.run(number) for number in sorted(board["run"][board["status"] == "complete"])]
 
 
+def _other_scales(runs: list[Folder]) -> list[Finding]:
+    fits = [run.config for run in runs if "fit" in run.table_names]
+    if len({(c["features"]["target_transform"], c["dataset"]["weight"]) for c in fits}) < 2:
+        return []
+    message = (
+        "These OLS fits differ in the target's scale or in their weights, so their AIC, BIC, F and "
+        "adjusted R² cannot be compared. Go by the test scores."
+    )
+    return [Finding("not_comparable", message)]
+
+
 def _differences(runs: list[Folder]) -> list[dict[str, str | None]]:
     """Per run, its value of each setting that differs among the runs that have it."""
     configs = [
         {
-            key.removesuffix(".name"): value if isinstance(value, str) else json.dumps(value)
+            key.removesuffix(".name"): _spelt(value)
             for key, value in flattened(run.config).items()
-            if key.partition(".")[0] not in _NOT_SETTINGS
+            if key.partition(".")[0] not in _NOT_SETTINGS and key != "dataset.id"
         }
         | {"data": " ".join(str(file["sha256"])[:8] for file in run.manifest["data"])}
         for run in runs
@@ -64,3 +78,12 @@ def _differences(runs: list[Folder]) -> list[dict[str, str | None]]:
     keys = dict.fromkeys(key for config in configs for key in config)
     differing = [key for key in keys if len({c[key] for c in configs if key in c}) > 1]
     return [{key: config.get(key) for key in differing} for config in configs]
+
+
+def _spelt(value: Any) -> str:
+    """A setting as it might be typed, without its empty parts."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{k}: {_spelt(v)}" for k, v in value.items() if v is not None) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_spelt, value))}]"
+    return "null" if value is None else str(value).lower() if type(value) is bool else str(value)

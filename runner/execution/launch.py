@@ -66,14 +66,19 @@ def finish_run(
 @contextmanager
 def working_on(folder: Path) -> Iterator[Checkpoint]:
     """Lock a folder, and keep its checkpoints only if the work stops short."""
-    how = f"To finish the work, run: foldwise resume {shlex.quote(str(folder))}"
+
+    def how() -> str:
+        if not (folder / "manifest.json").exists():
+            return "No work was done, so start the run again."
+        return f"To finish the work, run: foldwise resume {shlex.quote(str(folder))}"
+
     try:
         with closing(Checkpoint(folder)) as checkpoint:
             yield checkpoint
         discard_checkpoint(folder)
     except STORAGE_ERRORS as error:
         cause = getattr(error, "strerror", None) or error
-        raise FoldwiseError(f"Cannot write to {folder}: {cause}. {how}") from None
+        raise FoldwiseError(f"Cannot write to {folder}: {cause}. {how()}") from None
     except KeyboardInterrupt:
-        log.warning("Stopped. %s", how)
+        log.warning("Stopped. %s", how())
         raise

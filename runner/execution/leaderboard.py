@@ -40,8 +40,9 @@ def leaderboard(entries: list[Entry], metric: str, with_fits: bool = False) -> t
     candidates: dict[str, _Candidate] = {}
     for entry, row in zip(entries, rows, strict=True):
         if row.get(metric) is not None:
-            others = repr([item for item in entry.settings.items() if item[0] != "seed"])
-            candidate = candidates.setdefault(others, _Candidate())
+            others = [item for item in entry.settings.items() if item[0] != "seed"]
+            # Two addresses can look alike once their query values are hidden.
+            candidate = candidates.setdefault(repr((others, row.pop("hashes"))), _Candidate())
             candidate.paths.append(entry.path)
             candidate.rows.append(row)
     replicated = any(len(candidate.rows) > 1 for candidate in candidates.values())
@@ -53,7 +54,7 @@ def leaderboard(entries: list[Entry], metric: str, with_fits: bool = False) -> t
     groups: dict[bytes, list[_Candidate]] = {}
     for candidate in candidates.values():
         groups.setdefault(scored(candidate).scope, []).append(candidate)
-    for number, group in enumerate(groups.values(), start=1):
+    for number, group in enumerate(sorted(groups.values(), key=len, reverse=True), start=1):
         group.sort(key=lambda candidate: _loss(metric, _mean(candidate, metric)))
         p_values, least = paired_tests(scored(group[0]), map(scored, group[1:]))
         for rank, (candidate, p_value) in enumerate(zip(group, [1.0, *p_values], strict=True), 1):
@@ -83,6 +84,7 @@ def _row(number: int, entry: Entry, with_fits: bool) -> dict[str, Any]:
         run = Folder(entry.path)
         row |= {"status": run.status, "error": run.manifest.get("error")}
     if row["status"] == "complete":
+        row["hashes"] = [file["sha256"] for file in run.manifest["data"]]
         metrics = run.arrow("metrics").to_pylist()
         tests = (m for m in metrics if (m["predictor"], m["part"]) == ("model", "test"))
         row |= {m["metric"]: m["value"] for m in tests}
@@ -160,8 +162,8 @@ def _findings(
     if len(groups) > 1:
         message = (
             f"These runs were scored on {len(groups)} different sets of rows or target values, so "
-            "each group is ranked by itself. To compare them all, give them the same data, "
-            "cleaning and test rows."
+            "each group is ranked by itself, the largest first. To compare them all, give them "
+            "the same data, cleaning and test rows."
         )
         findings.append(Finding("not_comparable", message))
     if (most := max(map(len, groups), default=0)) > 2:

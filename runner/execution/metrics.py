@@ -33,7 +33,8 @@ def scores(actual: Floats, predicted: Floats, starts: Integers | None = None) ->
         mse, relative = mean(error * error), error / actual
         percent = 100 * np.array([mean(np.abs(relative)), mean(relative)])
         percent[~np.isfinite(percent)] = np.nan
-        fit = 1 - mse / spread, 1 - variance(error) / spread
+        fit = 1 - np.array([mse, variance(error)]) / spread
+        fit[np.abs(fit) < 1e-13] = 0  # The mean explains 0, not -2e-16.
     return np.column_stack([np.sqrt(mse), mse, mean(np.abs(error)), *fit, *percent])
 
 

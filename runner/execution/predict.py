@@ -2,21 +2,36 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from runner.config.building import build
+from runner.config.layers import override_layer
 from runner.config.limits import Limits
+from runner.config.overrides import parse_override
 from runner.data.cleaning import Cleaning
+from runner.data.dataset import Dataset
 from runner.data.load import load_new
 from runner.errors import InputError
 from runner.execution.experiment import task_type
+from runner.execution.metrics import METRICS, scores
 from runner.lazy import pd
 from runner.parallel import single_threaded_blas
 from runner.store.folder import Folder
 from runner.task import SavedModel
 
+_READING = tuple(
+    f"dataset.{key}"
+    for key in (
+        "member", "sheet", "encoding", "separator", "skip", "header", "columns", "subheader",
+        "decimal", "day_first", "missing",
+    )
+)  # fmt: skip
 
-def predict(folder: Folder, source: Path | pd.DataFrame, level: float, trust: bool) -> pd.DataFrame:
+
+def predict(
+    folder: Folder, source: Path | pd.DataFrame, level: float, trust: bool, arguments: Sequence[str]
+) -> pd.DataFrame:
     """The input's columns, then `predicted`, `lower`, `upper` and `note`, row for row."""
     if not 0 < level < 1:
         raise InputError(f"The level, {level:g}, must be above 0 and below 1, such as 0.9.")
@@ -25,14 +40,42 @@ def predict(folder: Folder, source: Path | pd.DataFrame, level: float, trust: bo
     # The stored config is built as it stands: nothing in it is composed or interpolated.
     cleaning = build(Cleaning, folder.config.get("cleaning"), "cleaning")
     limits = build(Limits, folder.config.get("limits"), "limits")
-    new = load_new(source, cleaning, folder.state("cleaning"), model.columns, limits)
+    state = folder.state("cleaning")
+    new = load_new(source, cleaning, state, model.columns, limits, _stated(arguments))
     with single_threaded_blas():
         result = model.predict(new.frame, level)
     result.iloc[new.unread] = None
     notes = new.notes + "; " + result["note"].fillna("")
     result["note"] = notes.str.removeprefix("; ").str.removesuffix("; ")
     original = new.original.rename(columns=_moved_aside(new.original, result))
-    return pd.concat([original, result.set_axis(original.index)], axis=1)
+    table = pd.concat([original, result.set_axis(original.index)], axis=1)
+    table.attrs = _scores(new.frame.get(state["target"]), result)
+    return table
+
+
+def _stated(arguments: Sequence[str]) -> Dataset | None:
+    """How the user says that the new file is to be read."""
+    pairs = [(o.key, next(iter(o.values), None)) for o in map(parse_override, arguments)]
+    for key, _ in pairs:
+        if key not in _READING:
+            raise InputError(
+                f"{key} does not say how to read a file. Set only: {', '.join(_READING)}."
+            )
+    settings = override_layer(pairs, ()).settings
+    return build(Dataset, settings["dataset"], "dataset") if pairs else None
+
+
+def _scores(actual: pd.Series | None, result: pd.DataFrame) -> dict[str, float]:
+    """The metrics and the intervals' `coverage`, over the `rows` that came with a target."""
+    if actual is None or actual.dtype.kind != "f":
+        return {}
+    known = result.assign(actual=actual).dropna(subset=["actual", "predicted"])
+    if known.empty:
+        return {}
+    [values] = scores(known["actual"].to_numpy(), known["predicted"].to_numpy()).tolist()
+    bounded = known.dropna(subset="lower")
+    coverage = float(bounded["actual"].between(bounded["lower"], bounded["upper"]).mean())
+    return {"rows": len(known), **dict(zip(METRICS, values, strict=True)), "coverage": coverage}
 
 
 def saved_model(folder: Folder, trust: bool) -> SavedModel:

@@ -5,8 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
+from runner.config.building import build
+from runner.config.documents import read_document
+from runner.config.limits import Limits
 from runner.context import Context
 from runner.errors import InputError
+from runner.execution.experiment import Experiment
 from runner.execution.launch import finish_run, working_on
 from runner.execution.stored import changed_data, stored_jobs
 from runner.execution.sweeps import Sweep
@@ -20,6 +24,8 @@ def resume(
     folder = Folder(path)
     if _is_finished(folder):
         return folder.path
+    if folder.kind == "run":
+        _check_unedited(folder)
     sweep = Sweep(jobs := stored_jobs(folder, arguments, trust), frame)
     with working_on(folder.path) as checkpoint:
         # Another process may have finished it between the first look and the lock.
@@ -38,6 +44,16 @@ def resume(
             context = Context(journal=checkpoint)
             finish_run(folder.path, manifest, sweep.workspace(0), jobs[0].experiment, context)
     return folder.path
+
+
+def _check_unedited(run: Folder) -> None:
+    """Finished pieces would be mixed with those of other settings."""
+    written = read_document(run.path / "config.yaml", Limits())
+    if build(Experiment, written) != build(Experiment, run.config):
+        raise InputError(
+            f"{run.path / 'config.yaml'} has been edited since the run started. Undo that, or run "
+            "it as a new experiment. For data that has moved, give dataset.path=."
+        )
 
 
 def _is_finished(folder: Folder) -> bool:

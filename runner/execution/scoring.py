@@ -80,7 +80,7 @@ def _predictions(
     if clusters is not None:
         table["cluster"] = clusters[rows]
     labels = {"user": dataset.user, "item": dataset.item}
-    labels["id" if dataset.id in {*table, *labels} else str(dataset.id)] = dataset.id
+    labels["id" if dataset.id in {*table, *labels, "cluster"} else str(dataset.id)] = dataset.id
     return table | {name: data.frame[c].array.take(rows) for name, c in labels.items() if c}
 
 
@@ -109,8 +109,8 @@ def _doubts(values: dict[str, Floats], std_error: float, gain_error: float) -> l
         verdict = "no better than" if model >= baseline else "within two standard errors of"
         message = (
             f"The model's test RMSE, {rounded(model)}, is {verdict} the baseline's, "
-            f"{rounded(baseline)}. Do not rely on it; try other features, a penalised model or "
-            "more rows."
+            f"{rounded(baseline)}. Do not rely on it; try another model (see `foldwise list`) "
+            "or more data."
         )
         findings.append(Finding("no_better_than_baseline", message))
     train = values["train"][0, _RMSE] if "train" in values else model

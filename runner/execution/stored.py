@@ -13,7 +13,7 @@ from runner.config.layers import override_layer
 from runner.config.limits import Limits
 from runner.config.overrides import parse_override
 from runner.config.paths import anchored
-from runner.errors import InputError
+from runner.errors import InputError, listed
 from runner.execution.experiment import Experiment
 from runner.execution.study import Job
 from runner.store.folder import Folder
@@ -30,12 +30,15 @@ def stored_jobs(folder: Folder, arguments: Sequence[str] = (), trust: bool = Fal
         ]
     else:
         entries = json.loads((folder.path / "jobs.json").read_bytes())
+    shared = folder.config if folder.kind == "sweep" else {}
+    documents = [shared | entry["config"] for entry in entries]
+    paths = {key: {d["dataset"].get(key) for d in documents} for key in ("path", "test_path")}
     jobs = []
-    for entry in entries:
-        document = (folder.config if folder.kind == "sweep" else {}) | entry["config"]
+    for entry, document in zip(entries, documents, strict=True):
         # Where it ran says nothing about where it may run now.
         document["launcher"] = {"name": "local"}
-        experiment = build(Experiment, merged(document, changes))
+        own = merged(changes, {"dataset": _moved(document["dataset"], changes, paths)})
+        experiment = build(Experiment, merged(document, own))
         if not trust and (code := experiment.model.outside_code()):
             raise InputError(f"This run would import {code}. If you trust it, add --trust.")
         jobs.append(Job(experiment, entry["swept"]))
@@ -43,14 +46,27 @@ def stored_jobs(folder: Folder, arguments: Sequence[str] = (), trust: bool = Fal
 
 
 def changed_data(stored: list[dict[str, Any]], now: list[dict[str, Any]]) -> list[str]:
-    """A line for each stored file whose content is not among those read now."""
-    hashes = {file["sha256"] for file in now}
-    return [
-        f"{file['path']} had sha256 {file['sha256'][:12]}, but the data now has "
-        + ", ".join(sorted(found[:12] for found in hashes))
-        for file in stored
-        if file["sha256"] not in hashes
-    ]
+    """A line for each stored file whose content is not read now, in the part that it had."""
+    paths = {file["sha256"]: file["path"] for file in stored}
+    found = list(dict.fromkeys(file["sha256"] for file in now))
+    if lost := [sha256 for sha256 in paths if sha256 not in found]:
+        instead = ", ".join(sha256[:12] for sha256 in found)
+        return [f"{paths[s]} had sha256 {s[:12]}, but the data now has {instead}" for s in lost]
+    in_order = [sha256 for sha256 in found if sha256 in paths] == list(paths)
+    return [] if in_order else [f"{listed(paths.values())} have changed places"]
+
+
+def _moved(dataset: Document, changes: Document, paths: dict[str, set[Any]]) -> Document:
+    """Where a sweep has several files, a new path is the folder that they have all moved to."""
+    moved = {}
+    for key, folder in changes.get("dataset", {}).items():
+        if len(paths[key]) > 1 and dataset.get(key):
+            if not (folder and Path(folder).is_dir()):
+                raise InputError(
+                    f"This sweep reads several files. Set dataset.{key} to their folder."
+                )
+            moved[key] = str(Path(folder, Path(dataset[key]).name))
+    return moved
 
 
 def _changes(arguments: Sequence[str]) -> Document:

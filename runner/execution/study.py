@@ -67,6 +67,12 @@ def compose_study(
         )
     is_sweep = sweep or any(o in filed and len(o.values) > 1 for o in overrides)
     jobs = composer.jobs(overrides, {o.key for o in typed})
+    for job in jobs:
+        for key in job.swept.keys() & job.experiment.search.keys(job.experiment):
+            raise InputError(
+                f"{key} is swept, but search={job.experiment.search.name} tunes it too. Put its "
+                f"values in search.space.{key}, or set search=none."
+            )
     dataset = jobs[0].experiment.dataset
     chosen = (value for o in typed if o.key == "dataset" for value in o.values)
     name = path.stem if path else next(chosen, None)

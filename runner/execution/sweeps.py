@@ -69,12 +69,15 @@ class Sweep:
 
     def files(self) -> list[dict[str, Any]]:
         """The data files of the jobs, as they are now. Refuses a sweep that can read none."""
-        files, errors = [], []
-        for numbers in self._by_data.values():
-            try:
-                files += self.workspace(numbers[0]).data.files
-            except InputError as error:
-                errors.append(error)
+        files: list[dict[str, Any]] = []
+        errors, done = [], set()
+        for first, *_ in self._by_data.values():
+            if (dataset := self._jobs[first].experiment.dataset) not in done:
+                try:
+                    files += [f for f in self.workspace(first).data.files if f not in files]
+                    done.add(dataset)
+                except InputError as error:
+                    errors.append(error)
         if not files:
             raise errors[0]
         return files
@@ -88,16 +91,17 @@ class Sweep:
             for job, document in zip(self._jobs, documents, strict=True)
         ]
         write_file(folder / "jobs.json", json.dumps(jobs, ensure_ascii=False))
-        started = {"kind": "sweep", "status": "running", **manifest, "config": shared, "data": []}
-        write_manifest(folder, started)
+        started = {"kind": "sweep", "status": "running", **manifest, "config": shared}
+        started["data"] = self.files()
         return started
 
     def run(self, folder: Path, manifest: dict[str, Any], replay: Folder | None = None) -> None:
         """Do the jobs that are not done yet, then rank them all."""
         todo = {n for n in range(len(self._jobs)) if not _is_settled(folder / str(n))}
         settings = self._settings
+        write_manifest(folder, manifest)
         with settings.launcher.start(settings.cores) as workers:
-            results = self._results(folder, manifest, todo, workers, replay)
+            results = self._results(folder, todo, workers, replay)
             with closing(results):
                 for number, files, finished in with_progress(results, "job", len(todo)):
                     job, place = self._jobs[number], folder / str(number)
@@ -116,7 +120,6 @@ class Sweep:
     def _results(
         self,
         folder: Path,
-        manifest: dict[str, Any],
         todo: set[int],
         workers: Workers,
         replay: Folder | None,
@@ -132,8 +135,6 @@ class Sweep:
                 yield from ((number, [], Finished(error=error)) for number in numbers)
                 continue
             files = workspace.data.files
-            manifest["data"] += [file for file in files if file not in manifest["data"]]
-            write_manifest(folder, manifest)
             threads = 1 if workers.cluster else max(1, self._settings.cores // len(numbers))
             orders = [
                 _Order(

@@ -112,9 +112,6 @@ class Recommender:
             parts.append(Part("clipping to the scale", predicted - values[0]))
         if doubt := self._doubts(*pair, sources)[0]:
             log.warning("Note: %s.", doubt)
-        rated, ratings = self.matrix.by_user.line(user_index)
-        for rating in ratings[rated == item_index]:
-            log.warning("Note: the model was trained on this very rating, %g.", rating)
         table = pd.DataFrame(
             {
                 "part": [part.name for part in parts],
@@ -167,9 +164,10 @@ class Recommender:
         return {"item": _texts(self.items.ids, items), "title": _texts(self.items.titles, items)}
 
     def _doubts(self, users: Integers, items: Integers, sources: Integers) -> Any:
-        """Why each pair fell back, or nothing."""
+        """Why each pair fell back or is no true prediction, or nothing."""
         no_user, no_item = self.matrix.user_counts[users] == 0, self.matrix.item_counts[items] == 0
         cases = {
+            "the model was trained on this very rating": self.matrix.pattern()[users, items] > 0,
             "unknown user and item, so this is the global mean": sources == MEAN,
             "unknown user, so this is the bias model's prediction": no_user,
             "unknown item, so this is the bias model's prediction": no_item,
@@ -177,7 +175,7 @@ class Recommender:
                 (sources == BIAS) & (self.model.name != "bias")
             ),
         }
-        return np.array(["", *cases], object)[np.select(list(cases.values()), range(1, 5))]
+        return np.array(["", *cases], object)[np.select(list(cases.values()), range(1, 6))]
 
     def _reason(self, user: int, item: int) -> str:
         if not self.matrix.user_counts[user]:

@@ -44,6 +44,8 @@ class FittedRegression:
     fit: Fit
     shuffle_seed: int | None
     """The seed of the permutation importances, if the model needs them."""
+    chosen: tuple[str, ...] | None
+    """The features in use, if a selection or a penalty chose among them."""
 
     def predict(self, rows: Rows) -> Arrays:
         return {"predicted": self.designer.test(self.encoded, rows).per_row(self._predicted)}
@@ -54,7 +56,7 @@ class FittedRegression:
         review: Arrays = {
             "unseen": np.array([flags.sum() for flags in unseen.values()], dtype=np.int64),
             "text_columns": np.array(list(unseen), dtype=str),
-            "chosen": np.array(self.design.features if self.selected else (), dtype=str),
+            "chosen": np.array(self.chosen or (), dtype=str),
         }
         if self.shuffle_seed is None:
             return review
@@ -101,7 +103,10 @@ class RegressionTask:
         design = encoded.design if selected is None else encoded.design.take(selected.positions)
         fit = recipe.model.fit(design, context)
         shuffle_seed = context.seed if recipe.model.needs_importances else None
-        return FittedRegression(designer, encoded, selected, design, fit, shuffle_seed)
+        chosen = recipe.model.chosen(fit, design)
+        if chosen is None and selected is not None:
+            chosen = design.features
+        return FittedRegression(designer, encoded, selected, design, fit, shuffle_seed, chosen)
 
     def baseline(self, train: Rows, rows: Rows) -> Floats:
         return np.full(len(rows), self.target[train].mean())
@@ -140,7 +145,8 @@ class RegressionTask:
         output = Output(findings=checks.findings(fitted.design, evaluation))
         output |= _encoding_summary(fitted, evaluation)
         if fitted.selected is not None:
-            output |= fitted.selected.output | _stability(fitted, evaluation)
+            output |= fitted.selected.output
+        output |= _stability(fitted, evaluation)
         if recipe.model.needs_importances and fitted.designer.inputs:
             names = list(fitted.designer.inputs)
             output |= importances(names, evaluation.reviews, _repeats(evaluation))
@@ -213,6 +219,9 @@ def _encoding_summary(fitted: FittedRegression, evaluation: Evaluation) -> Outpu
     }
     if columns.log1p:
         summary["Features"] += f"; log1p of {listed(columns.log1p)}"
+    if gaps := Counter({name: count for name, count in fitted.designer.gaps.items() if count}):
+        counts = listed((f"{count:,} in {name}" for name, count in gaps.most_common()), most=3)
+        summary["Gaps"] = f"filled by features.impute={fitted.designer.features.impute}: {counts}"
     if columns.identifiers:
         summary["Left out"] = (
             f"{listed(columns.identifiers)}: text that identifies rows. To keep such a column, "
@@ -229,10 +238,10 @@ def _encoding_summary(fitted: FittedRegression, evaluation: Evaluation) -> Outpu
 
 def _stability(fitted: FittedRegression, evaluation: Evaluation) -> Output:
     """How often each feature was chosen across the outer folds."""
-    if not evaluation.reviews:
+    if fitted.chosen is None or not evaluation.reviews:
         return Output()
     times = Counter(name for review in evaluation.reviews for name in review["chosen"].tolist())
-    features, kept = fitted.encoded.design.features, set(fitted.design.features)
+    features, kept = fitted.encoded.design.features, set(fitted.chosen)
     folds = len(evaluation.reviews)
     table = {
         "feature": features,

@@ -80,8 +80,11 @@ class Folder:
     def require(self, *kinds: str) -> None:
         """Refuse a folder of another kind, or one that is not finished."""
         if self.kind not in kinds:
-            inside = f" Name one of its runs, such as {self.path / '0'}." * (self.kind == "sweep")
-            raise InputError(f"{self.path} holds a {self.kind}, not a {kinds[0]}.{inside}")
+            is_ranked = self.kind == "sweep" and "leaderboard" in self.table_names
+            best = self.path / str(self.arrow("leaderboard")["run"][0]) if is_ranked else None
+            advice = f" Name one of its runs, such as the best, {best}." if best else ""
+            held = f"an {self.kind}" if self.kind == "exploration" else f"a {self.kind}"
+            raise InputError(f"{self.path} holds {held}, not a {kinds[0]}.{advice}")
         if self.status == "running":
             raise InputError(f"{self.path} is not finished. Run: foldwise resume {self.path}")
         if self.status == "failed" and self.kind == "run":

@@ -85,3 +85,13 @@ def test_credentials_reach_no_file_and_no_log(houses, foldwise, tmp_path, sweep)
     assert "hunter2" not in "".join([*result[1:], *again[1:]])
     for path, content in everything_in(".").items():
         assert b"hunter2" not in content + bytes(path)
+
+
+def test_a_sweep_over_files_follows_them_to_a_folder(houses, foldwise):
+    Path("fewer.csv").write_text("".join(Path("houses.csv").read_text().splitlines(True)[:60]))
+    foldwise("run", "-m", *houses, "dataset.path=houses.csv,fewer.csv", "output.dir=out")
+    Path("moved").mkdir()
+    for name in "houses.csv", "fewer.csv":
+        shutil.move(name, "moved")
+    assert "their folder" in foldwise("reproduce", "out", "dataset.path=moved/fewer.csv").err
+    assert foldwise("reproduce", "out", "dataset.path=moved").status == 0

@@ -9,6 +9,7 @@ import pytest
 
 import runner
 from runner.store.checkpoint import Checkpoint
+from runner.store.folder import Contents
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses fork and POSIX signals")
 
@@ -135,3 +136,32 @@ def test_two_resumes_cannot_both_run(interrupted):
     )
     held.close()
     assert (second.returncode, "Another process" in second.stderr) == (2, True)
+
+
+def stop_before_writing(foldwise, monkeypatch, *arguments):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    Path("other.csv").write_text("".join(Path("houses.csv").read_text().splitlines(True)[:60]))
+    with monkeypatch.context() as patch:
+        patch.setattr(Contents, "write", stop)
+        assert foldwise("run", *arguments, "output.dir=out").status == 130
+
+
+def test_an_edited_config_is_refused(houses, foldwise, monkeypatch):
+    stop_before_writing(foldwise, monkeypatch, *houses)
+    config = Path("out/config.yaml")
+    config.write_text(config.read_text().replace("seed: 0", "seed: 5"))
+    assert "has been edited" in foldwise("resume", "out").err
+
+
+def test_swapped_files_are_refused(houses, foldwise, monkeypatch):
+    stop_before_writing(foldwise, monkeypatch, *houses, "dataset.test_path=other.csv")
+    swapped = "dataset.path=other.csv", "dataset.test_path=houses.csv"
+    assert "changed places" in foldwise("resume", "out", *swapped).err
+
+
+def test_a_file_that_the_sweep_had_not_reached_must_not_change(houses, foldwise, monkeypatch):
+    stop_before_writing(foldwise, monkeypatch, "-m", *houses, "dataset.path=houses.csv,other.csv")
+    Path("other.csv").write_text(Path("other.csv").read_text().replace("east", "west"))
+    assert "other.csv had sha256" in foldwise("resume", "out").err

@@ -116,3 +116,27 @@ def test_the_play_store_sweep_ranks_four_runs(shared):
     assert swept.leaderboard["rank"].tolist() == [1, 2, 3, 4]
     assert (swept.path / "report.html").exists()
     assert not (swept.run(0).path / "report.html").exists()
+
+
+def test_the_largest_group_leads_a_comparison(houses, foldwise):
+    foldwise("run", *houses, "cleaning.rules=[{keep: area > 60}]", "output.dir=few")
+    foldwise("run", "-m", *houses, "features.target_transform=none,log", "output.dir=all")
+    result = runner.compare(["few", "all"])
+    board = result.leaderboard
+    assert board[["group", "cleaning.rules"]].to_numpy().tolist()[1:] == [
+        [1, "[]"],
+        [2, "[{keep: area > 60}]"],
+    ]
+    assert f"the best is {board['folder'][0]} " in (result.path / "report.html").read_text()
+    assert result.findings["message"].str.contains("AIC").any()
+
+
+def test_an_id_may_be_named_like_a_column_of_predictions(houses):
+    frame = pd.read_csv("houses.csv")
+    frame.assign(cluster="c" + frame.index.astype(str)).to_csv("houses.csv", index=False)
+    assert sweep(*houses, "dataset.id=cluster", "model=ols,mean").leaderboard["rank"].sum() == 3
+
+
+def test_a_key_cannot_be_both_swept_and_tuned(houses):
+    with pytest.raises(runner.InputError, match=r"model\.alpha is swept, but search=grid"):
+        sweep(*houses, "model=ridge", "model.alpha=1,100", "search=grid")

@@ -150,3 +150,10 @@ def test_no_penalty_is_least_squares(name, alpha):
     X = np.column_stack([X, X[:, 0]])
     fit = PEERS[name][0](alpha=alpha).fit(design(X, y), Context())
     assert_allclose(fit.predict(X), linear_model.LinearRegression().fit(X, y).predict(X), 1e-7)
+
+
+def test_the_lasso_says_how_often_it_kept_each_feature():
+    frame = table().assign(noise=np.random.default_rng(5).normal(size=120))
+    kept = run(frame, "model=lasso", "model.alpha=1").stability.set_index("feature")
+    assert kept["folds"][["a", "b", "noise"]].tolist() == [5, 5, 0]
+    assert kept["chosen"][["a", "noise"]].tolist() == [True, False]

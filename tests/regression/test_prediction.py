@@ -38,7 +38,7 @@ def test_every_raw_row_comes_back_with_its_notes(stored, foldwise):
         "extra,kind,b,a\n007,q,$150.00,5\n2,new,$150.00,5\n3,q,$900.00,5\n4,q,$150,9.5\n5,q,$150,\n"
     )
     result = foldwise("predict", "run", "new.csv", "-o", "out/predicted.csv")
-    assert result.status == 0 and "4 of them" in result.out
+    assert result.status == 0 and "on 4 rows: 2 'outside the training range'" in result.out
     written = pd.read_csv("out/predicted.csv", dtype={"extra": str}).fillna({"note": ""})
     assert list(written) == ["extra", "kind", "b", "a", *BOUNDS, "note"]
     assert list(written.loc[0, ["extra", "b", "note"]]) == ["007", "$150.00", ""]
@@ -179,3 +179,33 @@ def test_letter_case_is_forgiven_and_a_broken_row_is_left_empty(stored, foldwise
     assert written["predicted"][:-1].nunique() == 1
     assert written["note"].notna().tolist() == written["predicted"].isna().tolist()
     assert "wrong number of fields" in written["note"].iloc[-1]
+
+
+def test_rows_with_a_target_are_scored(foldwise):
+    done, new = run(table()), table(seed=1)
+    new.loc[:9, "y"] = np.nan
+    known = (found := done.predict(new, level=0.8))[10:]
+    rmse = np.sqrt(np.mean((known["y"] - known["predicted"]) ** 2))
+    coverage = known["y"].between(known["lower"], known["upper"]).mean()
+    assert_allclose(
+        [found.attrs[key] for key in ("rows", "rmse", "coverage")], [110, rmse, coverage]
+    )
+    new.to_csv("new.csv", index=False)
+    assert f"RMSE {rmse:.4g}" in foldwise("predict", done.path, "new.csv", "-o", "out.csv").out
+
+
+def test_a_sheet_can_be_chosen(foldwise):
+    done = run(table())
+    with pd.ExcelWriter("book.xlsx") as book:
+        table().to_excel(book, sheet_name="history", index=False)
+        table(3).drop(columns="y").to_excel(book, sheet_name="new", index=False)
+    assert "dataset.sheet" in foldwise("predict", done.path, "book.xlsx").err
+    assert foldwise("predict", done.path, "book.xlsx", "dataset.sheet=new").out.count("\n") == 4
+    assert "Set only" in foldwise("predict", done.path, "book.xlsx", "model=ridge").err
+
+
+@pytest.mark.parametrize("name", ["manifest.json", "config.yaml", "model/model.npz", "new.xlsx"])
+def test_the_output_is_csv_and_spares_the_run(name, foldwise):
+    done = run(table())
+    table().to_csv("new.csv", index=False)
+    assert foldwise("predict", done.path, "new.csv", "-o", done.path / name).status == 2

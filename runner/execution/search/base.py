@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
@@ -31,6 +32,10 @@ class Search(Option):
 
     def check_space(self, recipe: Settings) -> None:
         """Refuse a space that does not fit the recipe."""
+
+    def keys(self, recipe: Settings) -> Collection[str]:
+        """The settings that it tunes."""
+        return ()
 
     def fits(self, recipe: Settings) -> int:
         """The most fits that tuning on one training set is planned to take."""

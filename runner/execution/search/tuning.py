@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Generator, Mapping
+from collections.abc import Collection, Generator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import count
@@ -13,7 +13,7 @@ from runner.arrays import Arrays, Floats, Rows
 from runner.config.building import FrozenMap
 from runner.config.settings import Count, FoldCount, Positive, Settings
 from runner.context import Context
-from runner.errors import FitError, FoldwiseError, counted, rounded
+from runner.errors import FitError, FoldwiseError, InputError, counted, rounded
 from runner.execution.search.base import R, Search, Tuned, predictions_of
 from runner.execution.search.space import Space, accepts, read_space, with_values
 from runner.folds import Fold
@@ -36,6 +36,7 @@ class Trial:
     rmse: float
     """Over those folds."""
     reason: str
+    is_bad_input: bool = False
 
 
 Proposals = Generator[dict[str, Any], Trial, None]
@@ -65,6 +66,9 @@ class Tuning(Search):
 
     def check_space(self, recipe: Settings) -> None:
         _space(self, recipe)
+
+    def keys(self, recipe: Settings) -> Collection[str]:
+        return _space(self, recipe).keys()
 
     def fits(self, recipe: Settings) -> int:
         return (self.planned(_space(self, recipe)) or 1) * self.folds
@@ -97,7 +101,8 @@ class Tuning(Search):
         if self.time_limit:
             context.record("trials", len(trials))
         if best is None:
-            raise FitError(f"Every trial of the search failed. The first: {trials[0].reason}")
+            kind = InputError if all(trial.is_bad_input for trial in trials) else FitError
+            raise kind(f"Every trial of the search failed. The first: {trials[0].reason}")
         output = _described(trials, best, space, recipe)
         return Tuned(with_values(recipe, best.values), best.values, output)
 
@@ -117,7 +122,8 @@ class Tuning(Search):
             error = task.target[fold.test] - predictions_of(fitted, fold.test)["predicted"]
             return float(error @ error)
 
-        started, reason, numbers = time.monotonic(), "", range(len(folds))
+        started, numbers = time.monotonic(), range(len(folds))
+        failure: FoldwiseError | None = None
         errors: list[float] = []
         try:
             errors += in_threads(squared_error, numbers[:_FIRST_FOLDS], context.jobs)
@@ -125,11 +131,12 @@ class Tuning(Search):
             if sum(errors) <= bar:
                 errors += in_threads(squared_error, numbers[_FIRST_FOLDS:], context.jobs)
         except FoldwiseError as error:
-            reason = str(error)
+            failure = error
         seconds = time.monotonic() - started
         return {
             "errors": np.array(errors),
-            "reason": np.array(reason),
+            "reason": np.array(str(failure or "")),
+            "is_bad_input": np.array(isinstance(failure, InputError)),
             "seconds": np.array(seconds),
         }
 
@@ -142,7 +149,7 @@ def _space(search: Tuning, recipe: Settings) -> Space:
 def _trial(values: dict[str, Any], result: Arrays, folds: list[Fold]) -> Trial:
     errors, reason = result["errors"], str(result["reason"])
     if reason:
-        return Trial(values, "failed", errors, np.nan, reason)
+        return Trial(values, "failed", errors, np.nan, reason, bool(result["is_bad_input"]))
     rmse = np.sqrt(errors.sum() / sum(len(fold.test) for fold in folds[: len(errors)]))
     return Trial(values, "complete" if len(errors) == len(folds) else "pruned", errors, rmse, "")
 

@@ -44,6 +44,10 @@ class RegressionModel(Model):
     def fit(self, design: Design, context: Context) -> Fit:
         raise NotImplementedError
 
+    def chosen(self, fit: Any, design: Design) -> tuple[str, ...] | None:
+        """The features that one of its fits uses, if this model chooses among them."""
+        return None
+
     def leave_one_out(self, design: Design, rescaled: bool) -> Floats | None:
         """Each row's prediction from the others by a closed form, and NaN where it needs a fit.
 

@@ -8,8 +8,10 @@ from runner.arrays import Floats
 from runner.config.building import FrozenMap
 from runner.config.settings import Between
 from runner.lazy import np
+from runner.regression.design import Design
 from runner.regression.linear.elastic_path import descend
 from runner.regression.linear.standardised import Standardised
+from runner.regression.models.base import LinearFit
 from runner.regression.models.penalised import Penalised
 
 _TOLERANCE = 1e-10
@@ -21,6 +23,10 @@ class Sparsifying(Penalised):
     @property
     def l1_share(self) -> float:
         return 1.0
+
+    def chosen(self, fit: LinearFit, design: Design) -> tuple[str, ...] | None:
+        used = (design.terms[at].feature for at in np.flatnonzero(fit.coefficients[1:]))
+        return tuple(dict.fromkeys(used))
 
     def span(self, problem: Standardised) -> tuple[float, float]:
         share = self.l1_share
