@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from pathlib import PurePath
 from typing import Any
 
 from runner.report.source import Record, Source
 from runner.report.wording import METRIC_NAMES, shortened, shown
+
+_MOST_KEYS = 4
 
 
 class Board:
@@ -24,6 +27,16 @@ class Board:
         self.ranked = list({row["rank"]: row for row in reversed(self.comparable)}.values())[::-1]
         """The same, with only the first of the runs that differ in their seed alone."""
 
+    @property
+    def main_columns(self) -> list[str]:
+        """Of many settings only the groups are here, or the scores would be out of sight."""
+        names = list(self.rows[0])
+        status = ["status"] * (len(self.complete) < len(self.rows))
+        keys = [key for key in self.keys if len(self.keys) <= _MOST_KEYS or "." not in key]
+        minor = {"mse", "explained_variance", "mape", "mpe", "folder"} - {self.metric}
+        scores = [name for name in names[names.index("rmse") :] if name not in minor]
+        return ["rank", "run", *["folder"] * ("folder" in names), *status, *keys, *scores]
+
     def run(self, row: Record) -> Source:
         return self._source.run(row["run"])
 
@@ -32,20 +45,23 @@ class Board:
         return row[f"mean_{self.metric}" if "seeds" in row else self.metric]
 
     def description(self, row: Record) -> str:
-        settings = [f"{key}={_value(row[key])}" for key in self._own_keys(row)]
-        seeds = f", averaged over {row['seeds']} seeds" if row.get("seeds", 1) > 1 else ""
-        return f"run {row['run']}" + f" ({shortened(', '.join(settings), 140)}{seeds})" * bool(
-            settings
-        )
+        keys = [key for key in self._own_keys(row) if key in self.main_columns]
+        settings = ", ".join(f"{key}={_value(row[key])}" for key in keys)
+        if row.get("seeds", 1) > 1:
+            settings = f"{settings}, averaged over {row['seeds']} seeds".removeprefix(", ")
+        return (_folder(row) or f"run {row['run']}") + f" ({settings})" * bool(settings)
 
     def label(self, row: Record) -> str:
         """Short enough for a legend, and unique."""
-        return shortened(f"#{row['run']} {brief(row, self._own_keys(row))}", 42)
+        keys = self._own_keys(row)
+        if name := _folder(row):  # Among any runs there may be dozens of differences.
+            return shortened(f"#{row['run']} {name} {brief(row, keys[:1])}", 42)
+        return shortened(f"#{row['run']} {brief(row, keys)}", 42)
 
     def _own_keys(self, row: Record) -> list[str]:
         """The groups first, since `ridge` says more than any of its settings."""
         keys = [key for key in self.keys if row[key] is not None and key != "seed"]
-        return sorted(keys, key=lambda key: "." in key)
+        return sorted(keys, key=lambda key: (key != "model", "." in key))
 
 
 def brief(row: Record, keys: list[str]) -> str:
@@ -55,6 +71,11 @@ def brief(row: Record, keys: list[str]) -> str:
         for key in keys
         if row[key] is not None
     )
+
+
+def _folder(row: Record) -> str:
+    """The end of the path that a compared run came from."""
+    return shortened("/".join(PurePath(row.get("folder") or "").parts[-2:]), 30)
 
 
 def _value(value: Any) -> str:

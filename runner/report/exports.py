@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
 
-from runner.errors import InputError
+from runner.errors import InputError, suggestion
 from runner.parallel import with_progress
 from runner.report.blocks import Figure, Grid
 from runner.report.outline import Outline
@@ -15,6 +16,8 @@ from runner.report.vega import THEME, Spec, literal
 from runner.report.wording import shown, slug
 from runner.store.files import write_file
 from runner.store.folder import Folder
+
+T = TypeVar("T")
 
 _IMAGES, _LANGUAGES = ("svg", "png", "pdf"), ("markdown", "latex")
 _PNG_SCALE = 3
@@ -32,25 +35,26 @@ _LATEX = {
 }
 
 
-def redraw(folder: Folder, figures: str | None, tables: str | None, rows: bool) -> Path:
-    """Draw a finished folder's report again, with any exports."""
+def redraw(
+    folder: Folder, figures: str | None, tables: str | None, rows: bool, only: Sequence[str] = ()
+) -> Path:
+    """Draw a finished folder's report again, with the exports whose names hold one of `only`."""
     for name, value, known in ("figures", figures, _IMAGES), ("tables", tables, _LANGUAGES):
         if value is not None and value not in known:
             raise InputError(f"{name}={value} is not a format. Choose from: {', '.join(known)}.")
     folder.require("run", "sweep", "comparison", "exploration")
     report = write_report(folder, rows)
     if figures:
-        _export_figures(report, figures)
+        _export_figures(report, figures, only)
     if tables:
-        _export_tables(report, tables)
+        _export_tables(report, tables, only)
     return folder.path / "report.html"
 
 
-def _export_figures(report: Outline, suffix: str) -> None:
+def _export_figures(report: Outline, suffix: str, only: Sequence[str]) -> None:
     import vl_convert
 
-    folder = _made(report, "figures")
-    specs = dict(_named_specs(report))
+    specs, folder = _wanted(dict(_named_specs(report)), only), _made(report, "figures")
     convert = getattr(vl_convert, f"vegalite_to_{suffix}")
     options: Spec = {"config": THEME, "allowed_base_urls": []}
     options |= {"scale": _PNG_SCALE} if suffix == "png" else {}
@@ -58,12 +62,19 @@ def _export_figures(report: Outline, suffix: str) -> None:
         write_file(folder / f"{name}.{suffix}", convert(specs[name], **options))
 
 
-def _export_tables(report: Outline, language: str) -> None:
-    folder = _made(report, "tables")
+def _export_tables(report: Outline, language: str, only: Sequence[str]) -> None:
+    grids = {slug(block.title): block for block in report.blocks if isinstance(block, Grid)}
+    grids, folder = _wanted(grids, only), _made(report, "tables")
     suffix, write = {"markdown": ("md", to_markdown), "latex": ("tex", to_latex)}[language]
-    for block in report.blocks:
-        if isinstance(block, Grid):
-            write_file(folder / f"{slug(block.title)}.{suffix}", write(block))
+    for name, grid in grids.items():
+        write_file(folder / f"{name}.{suffix}", write(grid))
+
+
+def _wanted(named: dict[str, T], only: Sequence[str]) -> dict[str, T]:
+    kept = {name: v for name, v in named.items() if any(slug(word) in name for word in only)}
+    if only and not kept:
+        raise InputError(f"--only matches nothing. {suggestion(only[0], named)}")
+    return kept or named
 
 
 def to_markdown(grid: Grid) -> str:
@@ -93,7 +104,7 @@ def _named_specs(report: Outline) -> Iterator[tuple[str, Spec]]:
         for number, (spec, title, note) in enumerate(figure.panels, start=1):
             if title:
                 heading = {"title": {"text": literal(title), "subtitle": note}}
-                yield slug(f"{figure.title} {number:02} {title}"), spec | heading
+                yield slug(f"{figure.title} {number:03} {title}"), spec | heading
             else:
                 yield slug(figure.title), spec
 

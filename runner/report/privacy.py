@@ -13,10 +13,10 @@ IDENTIFYING_ROLES = ("id", "user", "item")
 # Listing the safe kinds means that a new kind of finding is withheld until it has been checked.
 _AGGREGATE_FINDINGS = (
     "aliased", "alpha_edge", "collinear", "constant", "failed_jobs", "few_clusters", "leak",
-    "many_fallbacks", "more_terms_than_rows", "no_better_than_baseline", "not_comparable",
-    "not_converged", "not_proven", "optimistic_best", "optimistic_p_values", "overfit",
-    "reads_other_rows", "row_number", "search_edge", "search_precision", "size_capped",
-    "target_filter", "twins", "uncentred_r2", "undefined_metric", "unranked",
+    "many_fallbacks", "more_terms_than_rows", "mostly_gaps", "no_better_than_baseline",
+    "not_comparable", "not_converged", "not_proven", "optimistic_best", "optimistic_p_values",
+    "overfit", "reads_other_rows", "row_number", "search_edge", "search_precision", "size_capped",
+    "target_filter", "test_rows_dropped", "twins", "uncentred_r2", "undefined_metric", "unranked",
 )  # fmt: skip
 _COLUMN_FIGURES = ("mean", "q05", "q25", "median", "q75", "q95")
 _LEVEL_FIGURES = ("target_q25", "target_median", "target_q75")

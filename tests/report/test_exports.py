@@ -35,7 +35,7 @@ def test_other_image_formats(homes, foldwise, suffix, start):
     homes[["area"]].to_csv("area.csv", index=False)
     foldwise("explore", "area.csv", "output.dir=out")
     runner.load("out").report(figures=suffix, tables="latex")
-    assert Path(f"out/figures/distributions-01-area.{suffix}").read_bytes().startswith(start)
+    assert Path(f"out/figures/distributions-001-area.{suffix}").read_bytes().startswith(start)
     assert r"\begin{tabular}" in Path("out/tables/numeric-columns.tex").read_text()
 
 
@@ -87,3 +87,13 @@ def test_sensible_digits():
 def test_any_name_shortens_and_makes_a_safe_file_name(text):
     assert len(shortened(text, 18)) <= 18
     assert set(slug(text)) <= set("abcdefghijklmnopqrstuvwxyz0123456789-")
+
+
+def test_only_some_exports(houses, foldwise):
+    foldwise("run", *houses, "output.dir=out")
+    foldwise("report", "out", "--figures", "svg", "--only", "Q-Q", "influence")
+    assert sorted(path.stem for path in Path("out/figures").iterdir()) == [
+        "influence",
+        "q-q-plot-of-the-residuals",
+    ]
+    assert "'residuals'" in foldwise("report", "out", "--figures", "svg", "--only", "residualz").err

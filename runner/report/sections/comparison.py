@@ -19,37 +19,39 @@ from runner.report.charts import (
 from runner.report.privacy import shown_errors
 from runner.report.sections.fit import has_scorable_folds, rows_in_order
 from runner.report.sections.model import loss_curves
+from runner.report.sections.ratings import RANKING_READING
 from runner.report.sections.search import against_settings, trial_history
 from runner.report.sections.subsets import over_cloud
 from runner.report.source import SMALLEST_GROUP, Source, fields, pluck
 from runner.report.vega import GREY, ORANGE, PALETTE, amount, chart, layer, places, series
-from runner.report.wording import METRIC_NAMES
+from runner.report.wording import METRIC_NAMES, shortened
 
 leaderboard = Section("Leaderboard")
 side_by_side = Section("Side by side")
 
 _LEADERS = 6
 _SEARCHED_RUNS = 40
-_MINOR_COLUMNS = ("mse", "explained_variance", "mape", "mpe")
+_HEADINGS = {
+    "tied_with_best": "tied", "p_value": "p-value", "aic": "AIC", "bic": "BIC", "f_statistic": "F",
+    "adj_r2": "adjusted R²",
+}  # fmt: skip
 _SAME_PROBLEM = ("seed", "dataset", "cleaning", "features", "split", "model")
 
 
 @leaderboard.part("leaderboard")
 def table(source: Source) -> Blocks:
     board = Board(source)
-    names = list(board.rows[0])
-    scores = [
-        n for n in names[names.index("rmse") :] if n == board.metric or n not in _MINOR_COLUMNS
+    shown = dict.fromkeys([*board.main_columns, *board.keys])
+    headings = METRIC_NAMES | _HEADINGS
+    rows = [
+        row | {key: shortened(row[key], 28) for key in board.keys if isinstance(row[key], str)}
+        for row in shown_errors(source, board.rows)
     ]
-    status = ["status"] * (len(board.complete) < len(board.rows))
-    shown = ["rank", "run", *status, *board.keys, *scores]
-    headings = METRIC_NAMES | {"tied_with_best": "tied"}
-    rows = shown_errors(source, board.rows)
     records = [{headings.get(name, name): row[name] for name in shown} for row in rows]
     reading = (
         f"Ranked by test {board.metric_name}, with the settings that differ. Shaded runs are tied: "
-        "allowing for the number of runs, a paired test cannot tell them from the best. Click a "
-        "heading to sort."
+        "allowing for the number of runs, a paired test cannot tell them from the best. An erratic "
+        "run can be tied while a closer, steadier one is not. Click a heading to sort."
     )
     yield Grid.of("All runs", reading, records, mark="tied")
     keys = [key for key in board.keys if key != "seed"]
@@ -84,6 +86,19 @@ def metrics(source: Source) -> Blocks:
         f"Every {part} metric.{first_of(len(board.ranked or board.complete), 'runs', _LEADERS)}"
     )
     yield Grid.of("Metrics", reading, records)
+
+
+@side_by_side.part("leaderboard")
+def ranking(source: Source) -> Blocks:
+    runs = _having(source, "ranking")
+    lists = {label: run.records("ranking", predictor="model") for label, run in runs.items()}
+    for run in list(runs.values())[:1]:
+        lists["popular"] = run.records("ranking", predictor="popular")
+    records = [
+        {"run": label} | {f"{line['metric']} at {line['n']}": line["value"] for line in lines}
+        for label, lines in lists.items()
+    ]
+    yield Grid.of("Ranking metrics", RANKING_READING, records)
 
 
 @side_by_side.part("leaderboard")

@@ -32,10 +32,11 @@ def metrics(run: Source) -> Blocks:
         {"metric": name}
         | {label: s.get(metric, {}).get(key) for label, (s, key) in columns.items()}
         for metric, name in METRIC_NAMES.items()
+        if any(metric in scores for scores, _ in columns.values())
     ]
-    reading = (
-        "Quote the test score. The training score is the saved model on the rows it was fitted to."
-    )
+    reading = "Quote the test score."
+    if run.scores(part="train"):
+        reading += " The training score is the saved model on the rows it was fitted to."
     yield Grid.of("Metrics", reading, records)
 
 
@@ -61,9 +62,8 @@ def per_fold(run: Source) -> Blocks:
             lines[name] = pluck(found, "fold"), pluck(found, "value")
     colours = [{"Test": BLUE, "Train": PALETTE[4], "Baseline": GREY}[name] for name in lines]
     axes = amount("x", "Fold", whole=True), amount("y", "RMSE")
-    reading = (
-        "The model should beat the baseline in every fold. Test far above train means overfitting."
-    )
+    reading = "The model should beat the baseline in every fold."
+    reading += " Test far above train means overfitting." * ("Train" in lines)
     yield Figure("Error in each fold", reading, line_chart(lines, *axes, colours=colours))
     tests = grouped(run.records("folds", predictor="model", part="test"), "fold")
     records = [

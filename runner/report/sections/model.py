@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from runner.errors import counted
+from runner.errors import counted, listed
 from runner.lazy import np
 from runner.report.blocks import Blocks, Figure, Grid, Section
 from runner.report.charts import (
@@ -73,10 +73,24 @@ def _standardised_interval(term: Record) -> tuple[Any, Any]:
 @section.part("coefficients")
 def coefficients(run: Source) -> Blocks:
     records = shown_terms(run, "coefficients")
-    reading = "The saved model, in the columns' own units."
+    reading = f"The saved model, {_units(run)}."
     if hidden := len(run.table("coefficients")) - len(records):
         reading += f" Withheld: {counted(hidden, 'term')} whose level may be rare."
-    yield Grid.of("Coefficients", reading, records)
+    kept = [term for term in records if term["estimate"] != 0 or term["std_error"] is not None]
+    if zeros := len(records) - len(kept):
+        reading += f" Left out: {counted(zeros, 'term')} at zero."
+    yield Grid.of("Coefficients", reading, kept)
+
+
+def _units(run: Source) -> str:
+    changes = []
+    if (transform := run.setting("features.target_transform")) != "none":
+        changes.append(f"the {transform} of the target")
+    if logged := run.setting("features.log1p"):
+        changes.append(f"the log1p of {listed(logged)}")
+    if (scale := run.setting("features.scale")) != "none":
+        changes.append(f"{scale} scaling")
+    return f"with {' and '.join(changes)}" if changes else "in the columns' own units"
 
 
 @section.part("fit")
@@ -86,7 +100,10 @@ def summary(run: Source) -> Blocks:
         for line in run.records("fit")
         if (name := line["statistic"]) and line["value"] is not None
     ]
-    reading = "The saved model on its own training rows."
+    reading = (
+        "The saved model on its own training rows. A small Breusch-Pagan p-value means uneven "
+        "errors, for which model.errors=hc3 gives sounder standard errors."
+    )
     yield Grid("Fit statistics", reading, ["statistic", "value"], rows, layout="half")
 
 
@@ -147,7 +164,8 @@ def penalty_coefficients(run: Source) -> Blocks:
     paths = list(grouped(steps, "term").values())
     if not paths:
         return
-    paths.sort(key=lambda path: -sum(map(abs, pluck(path, "standardised"))))
+    [alpha] = pluck(run.records("penalty_path", chosen=True), "alpha")
+    paths.sort(key=lambda path: [-abs(s["standardised"]) for s in path if s["alpha"] <= alpha])
     lines = {
         f"{number}. {shortened(path[0]['term'], 16)}": (
             pluck(path, "alpha"),
@@ -162,7 +180,10 @@ def penalty_coefficients(run: Source) -> Blocks:
     spec = line_chart(
         lines, x, y, layer(faint, columns, x=x, y=y, detail={"field": "line"}), chosen
     )
-    reading = "A stronger penalty, to the right, shrinks the terms to zero. The largest are drawn."
+    reading = (
+        "A stronger penalty, to the right, shrinks the terms to zero. The largest at the chosen "
+        "alpha are named."
+    )
     yield Figure("Coefficients along the penalty path", reading, spec)
 
 

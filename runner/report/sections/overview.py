@@ -104,7 +104,7 @@ def _of_board(board: Board) -> Answer:
     errors = [board.run(row).scores()[board.metric]["std_error"] for row in leaders]
     values = list(map(board.score, leaders))
     score = with_error(values[0], errors[0])
-    scope = "Among the first group of comparable runs, the" if "group" in best else "The"
+    scope = "Among the largest group of comparable runs, the" if "group" in best else "The"
     baseline = board.run(best).scores("baseline")[board.metric]["value"]
     sentence = (
         f"{scope} best is {board.description(best)}, with a test {board.metric_name} of {score} "

@@ -12,6 +12,11 @@ from runner.report.wording import percent, shortened
 
 section = Section("Ratings")
 
+RANKING_READING = (
+    "Each user's top list, beside a list of the most popular items. Higher is better. Expect the "
+    "popular list to have more hits: a hit needs the user to have rated the item at all, and these "
+    "models predict how an item would be rated, not whether."
+)
 _LABELS = 20
 
 
@@ -96,8 +101,7 @@ def ranking(run: Source) -> Blocks:
         | {line["predictor"]: line["value"] for line in lines}
         for metric, lines in grouped(run.records("ranking"), "metric").items()
     ]
-    reading = "Each user's top list, beside a list of the most popular items. Higher is better."
-    yield Grid.of("Ranking metrics", reading, records)
+    yield Grid.of("Ranking metrics", RANKING_READING, records)
 
 
 @section.part("recommendations")

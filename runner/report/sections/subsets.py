@@ -227,6 +227,8 @@ def stability(run: Source) -> Blocks:
             "How often each was chosen in the outer folds. Orange ones are in the saved model."
         )
         yield Figure("Stability across folds", reading + first_of(len(lines), "features"), spec)
+        ordered = sorted(lines, key=lambda line: -line["share"])
+        yield Grid.of("Times chosen", "The same, with counts.", ordered, mark="chosen")
 
 
 @section.part("subsets")
