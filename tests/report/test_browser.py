@@ -83,6 +83,11 @@ def test_the_leaderboard_sorts_and_the_legend_picks_a_series(browser, made):
 def test_hovering_and_zooming(browser, made):
     with opened(browser, made("run")) as tab:
         card = tab.locator("#actual-against-predicted")
+        # Scrolling hides the tip, and its event comes a frame later.
+        card.evaluate("""card => new Promise(done => {
+            addEventListener('scroll', done);
+            card.scrollIntoView();
+        })""")
         card.locator(".mark-symbol > path").last.hover(force=True)
         tab.locator("#tip", has_text="Predicted").wait_for()
         row = int(tab.locator("#tip b").first.inner_text())
