@@ -27,6 +27,7 @@ ALIASED = 1e-10
 """A term is dropped if the earlier ones leave less than this share of its sum of squares."""
 
 _BLANK, _TARGET = -2, -1
+_PANEL = 96
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class Grams:
     def block(self, features: Sequence[int]) -> tuple[Floats, Floats]:
         """A and B for these features' terms, in the order given, and the target."""
         rows = np.append(self.rows(features), _TARGET)
-        return self.train[:, rows[:, None], rows], self.test[:, rows[:, None], rows]
+        return self.train.take(rows, 1).take(rows, 2), self.test.take(rows, 1).take(rows, 2)
 
     def errors(self, subsets: Sequence[Subset]) -> tuple[Floats, Integers]:
         """Each subset's error, and its number of terms that are not aliased (in the last fold)."""
@@ -165,17 +166,31 @@ class Tableau:
 def eliminated(A: Floats, B: Floats, count: int) -> tuple[Floats, Floats, Integers]:
     """Stacks of A and B without their first rows, and how many more terms are then in the fit."""
     steps = np.zeros(A.shape[:-2], np.intp)
-    for _ in range(count):
-        pivot = A[..., 0, :1]
-        sound = np.abs(pivot) > ALIASED
-        a, b = A[..., None, 0, 1:], B[..., None, 0, 1:]
-        c = a * (sound / np.where(sound, pivot, 1))[..., None]
+    for done in range(0, count, _PANEL):
+        # A panel of pivots at once, so that a wide text column costs matrix products.
+        own, rest = slice(width := min(count - done, _PANEL)), slice(width, None)
+        signs = _pivot_signs(A[..., own, own])
+        sound = signs[..., None] != 0
+        head = np.where(sound & sound.mT, A[..., own, own], np.eye(width))
+        a, b = A[..., own, rest] * sound, B[..., own, rest]
+        c = a / head if width == 1 else np.linalg.solve(head, a)
         A, B = (
-            A[..., 1:, 1:] - c.mT * a,
-            B[..., 1:, 1:] - c.mT * b - (b - c * B[..., :1, :1]).mT * c,
+            A[..., rest, rest] - c.mT @ a,
+            B[..., rest, rest] - c.mT @ b - (b - B[..., own, own] @ c).mT @ c,
         )
-        steps += (np.sign(pivot) * sound).astype(np.intp)[..., 0]
+        steps += signs.sum(axis=-1)
     return A, B, steps
+
+
+def _pivot_signs(A: Floats) -> Integers:
+    """For each row in turn: 1 if it enters the fit, -1 if it leaves, and 0 if it is aliased."""
+    signs = np.zeros(A.shape[:-1], np.intp)
+    for row in range(A.shape[-1]):
+        pivot, a = A[..., :1, :1], A[..., :1, 1:]
+        sound = np.abs(pivot) > ALIASED
+        signs[..., row] = (np.sign(pivot) * sound)[..., 0, 0]
+        A = A[..., 1:, 1:] - (a * (sound / np.where(sound, pivot, 1))).mT * a
+    return signs
 
 
 def subset_of(members: Flags) -> Subset:

@@ -21,6 +21,8 @@ from runner.regression.selection.tally import BINS, Scale, merged, tallied, trim
 _SHARD_SECONDS = 0.25
 _KERNEL_TERMS = 600
 """Past this many terms, the kernel's matrices would take hundreds of megabytes."""
+_KERNEL_WIDTH = 64
+"""A feature with more terms is added by matrix products before the kernel starts."""
 
 
 class Shard(NamedTuple):
@@ -38,7 +40,7 @@ class Layout:
     order: Subset
     folds: int
     settled: int = 0
-    """How many features a shard's prefix must decide, so that terms enter in their own order."""
+    """How many features a shard's prefix must decide: wide ones, and those whose order matters."""
     each: float | None = None
     """The seconds per subset, if they are scored one by one and not by the kernel."""
 
@@ -49,13 +51,15 @@ class Layout:
             train = scorer.pairs[0][0]
             each = folds * fit_seconds(scorer.model, len(train.y), len(train.terms) // 2)
             return cls(scope, scope.free, folds, each=each)
-        if sum(scope.widths) > _KERNEL_TERMS:
+        if sum(width for width in scope.widths if width <= _KERNEL_WIDTH) > _KERNEL_TERMS:
             return cls(scope, scope.free, folds, each=4e-5 * folds)
         bound = set() if scorer is None else set(np.flatnonzero(scorer.entangled()).tolist())
         # Half of all subsets end in the last feature, so the narrow ones go last.
         loose = sorted(set(scope.free) - bound, key=lambda f: (-scope.widths[f], f))
         first, last = sorted(bound - set(scope.always)), max(bound & set(scope.always), default=0)
-        return cls(scope, (*first, *loose), folds, sum(feature < last for feature in first))
+        order = (*first, *loose)
+        wide = [at for at, f in enumerate(order, start=1) if scope.widths[f] > _KERNEL_WIDTH]
+        return cls(scope, order, folds, max([sum(feature < last for feature in first), *wide]))
 
     def unrolled(self, position: int, room: int) -> bool:
         """Whether the lanes can hold choices of features. If not, they hold the folds."""
@@ -71,14 +75,16 @@ class Layout:
         if self.unrolled(position, room):
             # A criterion has one fold, and a logarithm to take.
             return count * 1e-9 * (20 if self.folds == 1 else 3 + 4 * self.folds)
-        last = self.order[-max(left // (room + 1), 3) :]
+        last = self.order[self.settled :][-max(left // (room + 1), 3) :]
         width = sum(max(self.scope.widths[feature], 1) for feature in last) / max(len(last), 1)
         entries = float(min(subset_count(left, room + 1), 10**100)) * width**3
         return 70e-9 * count + 14e-9 * entries * -(-self.folds // LANES)
 
     def total_seconds(self) -> float:
         prefixes = min(subset_count(self.settled, self.scope.room), 10**100)
-        return self.seconds(0, self.scope.room) + prefixes * (2e-3 + 1e-7 * len(self.order) ** 2)
+        terms = sum(self.scope.widths)
+        each = 2e-3 + 1e-7 * len(self.order) ** 2 + 5e-11 * self.folds * terms**3
+        return self.seconds(0, self.scope.room) + prefixes * each
 
     def shards(self) -> Iterator[Shard]:
         pending = [Shard((), 0)]
