@@ -4,7 +4,18 @@ import sys
 
 import numpy as np
 import pandas as pd
-from harness import Result, agree, benchmark, best_of, foldwise, peer, score_of, seconds_of, timed
+from harness import (
+    Result,
+    agree,
+    benchmark,
+    best_of,
+    command,
+    foldwise,
+    peer,
+    score_of,
+    seconds_of,
+    timed,
+)
 
 import runner
 
@@ -17,7 +28,12 @@ SHAPES = {
 }
 """Rows, numeric columns, and the levels in each of two text columns."""
 LINEAR = {"ols": (), **dict.fromkeys(("ridge", "lasso", "elastic_net"), ("model.alpha=0.1",))}
-WRAPPED = {"sgd": (), "random_forest": ("model.n_estimators=20",), "gradient_boosting": ()}
+WRAPPED = {
+    "sgd": (),
+    "random_forest": ("model.n_estimators=20",),
+    "gradient_boosting": (),
+    "sklearn": ("model.estimator=sklearn.ensemble.GradientBoostingRegressor",),
+}
 
 
 def table(scratch, rows, columns, levels):
@@ -41,7 +57,7 @@ def by_shape(scratch, models, shapes, tolerance, target):
         path, data = table(scratch, *SHAPES[shape])
         for name, settings in models.items():
             ours, run = foldwise(scratch, *data, f"model={name}", *settings, times=2)
-            theirs = peer("plain_way.py", path, name)
+            theirs = peer("plain_way.py", path, name, times=2)
             agree(score_of(run), theirs.answer[0], tolerance)
             yield Result(f"{name}, {shape}", PEER, ours.seconds, theirs.seconds, target=target)
 
@@ -49,6 +65,12 @@ def by_shape(scratch, models, shapes, tolerance, target):
 @benchmark
 def linear_models(scratch):
     yield from by_shape(scratch, LINEAR, SHAPES, 1e-4, target=2)
+
+
+@benchmark
+def gradient_descent(scratch):
+    """Beside SGDRegressor, which stops further from the same minimum."""
+    yield from by_shape(scratch, {"gradient_descent": ()}, ["small", "long"], 0.05, target=1)
 
 
 @benchmark
@@ -77,18 +99,37 @@ def interfaces(scratch):
         theirs = peer("plain_calls.py", path, "ols", stored)
         yield Result(f"ols from Python, imports done, {shape}", PEER, seconds, theirs.answer)
 
-        command = sys.executable, "-m", "runner", "predict", run.path, path, "-o", out
-        ours = best_of(2, lambda command=command: timed(*command))
+        ours = command("predict", run.path, path, "-o", out)
         theirs = peer("plain_predict.py", stored, path, scratch / "theirs.csv", times=2)
         agree(*(pd.read_csv(file)["predicted"] + 100 for file in (out, scratch / "theirs.csv")))
         yield Result(f"predict, {shape}", PEER, ours.seconds, theirs.seconds)
 
 
 @benchmark
+def other_commands(scratch):
+    """Those with no peer of their own, beside a first look at the file with pandas."""
+    for shape in SHAPES:
+        path, data = table(scratch, *SHAPES[shape])
+        runs = [foldwise(scratch, *data, f"model={name}")[1].path for name in ("ols", "mean")]
+        look = peer("plain_look.py", path, times=2)
+        for name, *words in (
+            ("init", path, "--target", "y", "-o", f"{shape}.yaml"),
+            ("show", *data),
+            ("explore", path),
+            ("report", runs[0]),
+            ("compare", *runs),
+            ("reproduce", runs[0]),
+        ):
+            ours = command(name, *words, cwd=scratch, times=1 if name == "init" else 2)
+            work, rival = f"{name}, {shape}", "pandas, describe and 12 histograms"
+            yield Result(work, rival, ours.seconds, look.seconds, target=1)
+
+
+@benchmark
 def start_up(scratch):
     for work, arguments in ("--help", "--help"), ("a config error", "run split.fold=3"):
-        command = "sh", "-c", f"'{sys.executable}' -m runner {arguments} || [ $? = 2 ]"
-        ours = best_of(5, lambda command=command: timed(*command))
+        line = f"'{sys.executable}' -m runner {arguments} || [ $? = 2 ]"
+        ours = best_of(5, lambda line=line: timed("sh", "-c", line))
         yield Result(work, "the bound", ours.seconds, 0.5, target=1)
 
 

@@ -61,21 +61,26 @@ class Timed:
         return json.loads(self.output.splitlines()[-1])
 
 
-def timed(*command, cwd=None):
+def timed(*words, cwd=None):
     """Run a whole process. A small launcher starts it, since a child inherits its parent's peak."""
     with tempfile.NamedTemporaryFile("r") as usage:
         launcher = [sys.executable, "-S", HERE / "measure.py", usage.name]
         done = subprocess.run(
-            [str(word) for word in [*launcher, *command]], cwd=cwd, capture_output=True, text=True
+            [str(word) for word in [*launcher, *words]], cwd=cwd, capture_output=True, text=True
         )
         if done.returncode:
-            raise RuntimeError(f"{command} ended with status {done.returncode}:\n{done.stderr}")
+            raise RuntimeError(f"{words} ended with status {done.returncode}:\n{done.stderr}")
         return Timed(*json.load(usage), done.stdout)
 
 
 def best_of(times, measure):
     """The quickest of several `Timed`s, which also leaves out a first compile or a cold disk."""
     return min((measure() for _ in range(times)), key=lambda result: result.seconds)
+
+
+def command(*arguments, cwd=None, times=2):
+    """Time `foldwise ARGUMENTS`."""
+    return best_of(times, lambda: timed(sys.executable, "-m", "runner", *arguments, cwd=cwd))
 
 
 def foldwise(scratch, *arguments, times=1):
@@ -85,7 +90,7 @@ def foldwise(scratch, *arguments, times=1):
     def once():
         folders.append(tempfile.mkdtemp(dir=scratch))
         places = f"data_dir={DATA}", f"output.dir={folders[-1]}"
-        return timed(sys.executable, "-m", "runner", "run", *arguments, *places, cwd=scratch)
+        return command("run", *arguments, *places, cwd=scratch, times=1)
 
     folders = []
     return best_of(times, once), runner.load(folders[-1])

@@ -3,7 +3,7 @@
 import json
 
 import numpy as np
-from harness import DATA, Result, agree, benchmark, foldwise, peer, score_of, seconds_of
+from harness import DATA, Result, agree, benchmark, command, foldwise, peer, score_of, seconds_of
 
 import runner
 from runner.data.generated.ratings import generate
@@ -41,6 +41,31 @@ def item_knn(scratch):
 
 def _run(settings, folder):
     return runner.run(None, [*settings, f"data_dir={DATA}", f"output.dir={folder}"])
+
+
+@benchmark
+def other_models(scratch):
+    user_baseline = {"sim_options": {"name": "pearson_baseline", "user_based": True}}
+    for model, algorithm, options in (
+        ("bias", "BaselineOnly", {}),
+        ("user_knn", "KNNBaseline", user_baseline),
+        ("als", "SVD", {"random_state": 0}),
+    ):
+        ours, run = foldwise(scratch, "dataset=movielens", f"model={model}", *RATINGS_ONLY, times=2)
+        theirs = surprise(MOVIELENS, "kfold", algorithm, options)
+        assert score_of(run) < theirs.answer["rmse"] + 1e-3
+        work = f"{model}, MovieLens, 5 folds"
+        yield Result(work, f"Surprise {algorithm}", ours.seconds, theirs.seconds)
+
+
+@benchmark
+def queries(scratch):
+    _, run = foldwise(scratch, "dataset=movielens", *RATINGS_ONLY)
+    user, item = ("--user", 1), ("--item", 260)
+    for name, words in ("recommend", user), ("similar", item), ("explain", (*user, *item)):
+        yield Result(
+            f"{name}, MovieLens", "the bound", command(name, run.path, *words).seconds, 2, target=1
+        )
 
 
 @benchmark

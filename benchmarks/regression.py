@@ -27,11 +27,13 @@ def synthetic(path, rows, columns=20):
 @benchmark
 def long_ols(scratch):
     path = scratch / "long.csv"
-    ours, run = foldwise(scratch, *synthetic(path, 2_000_000), times=2)
-    theirs = peer("ols_folds.py", path, 5, times=2)
+    ours, run = foldwise(scratch, *synthetic(path, 2_000_000), times=3)
+    theirs = peer("ols_folds.py", path, 5, times=3)
+    saving = peer("ols_folds.py", path, 5, "predictions.csv", times=2)
     agree(score_of(run), theirs.answer)
     work, name = "5-fold OLS, 2 million rows of 20 columns", "pandas and cross_val_predict"
     yield Result(work, name, ours.seconds, theirs.seconds, target=2)
+    yield Result(work, "the same, saving its predictions", ours.seconds, saving.seconds, target=2)
     yield Result(f"{work}, peak memory", name, ours.megabytes, theirs.megabytes, "MB", target=1)
 
 

@@ -19,6 +19,8 @@ MODELS = {
     "lasso": ("linear_model", "Lasso", {"alpha": 0.1}),
     "elastic_net": ("linear_model", "ElasticNet", {"alpha": 0.1}),
     "sgd": ("linear_model", "SGDRegressor", {"random_state": 0}),
+    "gradient_descent": ("linear_model", "SGDRegressor", {"random_state": 0}),
+    "sklearn": ("ensemble", "GradientBoostingRegressor", {"random_state": 0}),
     "random_forest": (
         "ensemble",
         "RandomForestRegressor",

@@ -11,8 +11,6 @@ import runner
 
 distributed = pytest.importorskip("distributed")
 
-pytestmark = pytest.mark.xdist_group("dask")
-
 
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
