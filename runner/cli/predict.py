@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _KINDS_OF_NOTE = (
     "outside the training range", "not seen in training", "cleaning would drop", "unknown user",
-    "unknown item", "no neighbours", "is missing",
+    "unknown item", "no neighbours", "trained on", "is missing",
 )  # fmt: skip
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from runner.data.cells import flags
 from runner.data.readings import Readings
-from runner.lazy import np, pa, pc
+from runner.lazy import np, pa, pc, pd
 
 MOMENT = "datetime64[us]"
 
@@ -92,10 +92,18 @@ def date_readings(texts: pa.Array, orders: Sequence[str]) -> Readings:
     options = {order: parsed(days, order) + clock for order in orders}
     best = Readings.best(options, filled, "day" if dotted else None)
     if len(orders) > 1 and (short := _SHORT.fullmatch(max(days.dictionary.to_pylist(), key=len))):
-        # 21-03-04 may have its year first. That is a rival if it brings the dates much closer.
         rival, (order, usual) = parsed(days, "day", "20") + clock, next(iter(best.options.items()))
         known = filled & ~best.unread
-        if known.any() and 2 * np.ptp(rival[known]) < np.ptp(usual[known]):
+        if known.any() and _year_may_lead(usual[known], rival[known]):
             form = short[1].join(("%y", "%m", "%d"))
             return Readings({order: usual, form: rival}, best.unread, None, None)
     return best
+
+
+def _year_may_lead(usual: Any, rival: Any) -> bool:
+    """Whether reading 21-03-04 as in 2021 brings dates that were in no order much closer."""
+    steps = np.diff(pd.unique(usual.astype("datetime64[D]"))).astype(np.int64)
+    is_ordered = (steps > 0).all() or (steps < 0).all()
+    # The first of each month would all fall in 2001.
+    are_firsts = (rival.astype("datetime64[Y]") == np.datetime64("2001")).all()
+    return not (is_ordered or are_firsts) and 2 * np.ptp(rival) < np.ptp(usual)

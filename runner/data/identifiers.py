@@ -26,9 +26,11 @@ def is_named_like_id(name: str) -> bool:
 def numbers_rows(name: str, values: Floats, row_numbers: Integers) -> bool:
     if len(values) < 10 or (values[:100] % 1).any():
         return False
-    # Rows may have been taken out of the file since they were numbered.
-    if 0 <= values[0] <= 3 and values[-1] <= 2 * row_numbers[-1] and (np.diff(values) >= 1).all():
-        return True
+    if values[0] <= row_numbers[0] + 3 and values[0] >= 0:
+        # Some rows may have been taken out of the file since they were numbered.
+        skips = np.diff(values) - np.diff(row_numbers)
+        if (skips >= 0).all() and (skips == 0).mean() > 2 / 3:
+            return True
     return is_named_like_id(name) and len(np.unique(values)) == len(values)
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from runner.config.building import FrozenMap
 from runner.config.limits import Limits
 from runner.data.cells import Cells
 from runner.data.cleaning import Cleaning, Scope
@@ -80,12 +81,12 @@ def load_new(
     state: State,
     needed: Sequence[str],
     limits: Limits,
-    stated: Dataset | None = None,
+    stated: Mapping[str, Any] = FrozenMap({}),
 ) -> NewRows:
-    """`needed` names the cleaned columns that the model reads. `stated` overrules detection."""
+    """`needed` names the cleaned columns that the model reads. `stated` holds `dataset` keys."""
     cleaning.admit(limits)
     raw_needed = {raw for name in needed for raw in state["origins"][name]}
-    dataset = stated or Dataset()
+    dataset = Dataset(**stated)
     dataset = replace(dataset, missing=(*state["missing"], *dataset.missing))
     if isinstance(source, pd.DataFrame):
         grid = _renamed(read_frame(source, FRAME, Request(dataset, limits)), state, raw_needed)
@@ -192,56 +193,50 @@ def _lacking(grid: Grid, needed: Collection[str]) -> list[str]:
 
 
 def _read_alike(
-    path: Path, state: State, needed: Collection[str], limits: Limits, stated: Dataset | None
+    path: Path, state: State, needed: Collection[str], limits: Limits, stated: Mapping[str, Any]
 ) -> Grid:
     """Read a file that names its own columns, or else one laid out as the training file was."""
     known = tuple(state["kinds"])
     features = tuple(name for name in known if name != state["target"])
-
-    def read(dataset: Dataset) -> Grid:
-        request = Request(dataset, limits, features, lambda names: names)
-        return _renamed(read_file(locate(path, "FILE", dataset), request), state, needed)
-
-    if stated:
-        return read(stated)
-    own = [Dataset(encoding=state["encoding"]), Dataset()]
+    own = [replace(one, **stated) for one in (Dataset(encoding=state["encoding"]), Dataset())]
     alike = [layout := Dataset(**state["layout"], encoding=state["encoding"])]
     if layout.columns or layout.header is False:
-        alike = [
-            replace(layout, header=layout.header or None, columns=c) for c in (known, features)
-        ]
+        header = layout.header or None
+        alike = [replace(layout, header=header, columns=names) for names in (known, features)]
     outcomes: list[Grid | InputError] = []
-    for dataset in dict.fromkeys([*own, *alike]):
+    for dataset in dict.fromkeys([*own, *(replace(one, **stated) for one in alike)]):
         try:
-            grid = read(dataset)
+            request = Request(dataset, limits, features, lambda names: names)
+            grid = read_file(locate(path, "FILE", dataset), request)
         except InputError as error:
             outcomes.append(error)
             continue
         if dataset.columns:
             # Position never overrules a header, unless it is the one that training overruled.
             trained = [state["headings"].get(name, "") for name in dataset.columns]
-            if not any(grid.headings) or _spelling(grid.headings) == _spelling(trained):
+            if "columns" in stated or _spelling(grid.headings) in ([], _spelling(trained)):
                 return grid
-        elif not _lacking(grid, needed) or (dataset in own and present(known, grid.columns)):
+            continue
+        outcomes.append(grid := _renamed(grid, state, needed))
+        if not _lacking(grid, needed) or (dataset in own and present(known, grid.columns)):
             return grid
-        else:
-            outcomes.append(grid)
     if isinstance(outcomes[0], InputError):
         raise outcomes[0]
     return outcomes[0]
 
 
-def _spelling(headings: Sequence[str]) -> list[str]:
+def _spelling(headings: Iterable[str]) -> list[str]:
     return [folded(heading) for heading in headings if heading]
 
 
 def _renamed(grid: Grid, state: State, needed: Collection[str]) -> Grid:
-    """With the names that `dataset.columns` gave to these headings, if its own will not do."""
-    spellings = _spelling(state["headings"].values())
-    given = {folded(heading): name for name, heading in state["headings"].items()}
-    if not _lacking(grid, needed) or len(set(spellings)) < len(spellings):
+    """With the names that `dataset.columns` gave, if it has the headings that those replaced."""
+    given = {folded(heading): name for name, heading in state["headings"].items() if heading}
+    names = [given.get(folded(heading), heading) for heading in grid.columns]
+    found = {given.get(folded(heading)) for heading in grid.columns}
+    if not found.issuperset(needed) or len(set(names)) < len(names):
         return grid
-    return replace(grid, columns={given.get(folded(n), n): v for n, v in grid.columns.items()})
+    return replace(grid, columns=dict(zip(names, grid.columns.values(), strict=True)))
 
 
 def _as_written(grid: Grid) -> pd.DataFrame:

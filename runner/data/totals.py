@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from runner.arrays import Floats
 from runner.data.cells import flags, shown
 from runner.data.grid import Grid
 from runner.data.kinds import kind_of
@@ -17,22 +18,26 @@ _MOST_NOTES = 5
 
 
 def closing_total(grid: Grid, frame: pd.DataFrame) -> int | None:
-    """The position of a total that is the last row, or has only a few rows under it."""
-    last = len(frame) - 1
-    if last < 2 or not _is_laid_out(grid):
-        return None
-    for position in range(max(last - _MOST_NOTES, 2), last):
-        if _is_labelled(grid, position, _SUM):
+    """The position of a total that is the last row, or has only notes under it."""
+    for position in range(len(frame) - 1, 1, -1)[:_MOST_NOTES] if _is_laid_out(grid) else ():
+        if _is_labelled(grid, position) or _sums_the_rest(frame.iloc[: position + 1]):
             return position
-    return last if _is_labelled(grid, last, _SUMMARY) or _sums_the_rest(frame) else None
+        if frame.iloc[position].count() > 1:
+            break
+    return None
 
 
 def refuse_inner_total(grid: Grid, raw: pd.DataFrame, target: pd.Series) -> None:
-    """Wherever a total or subtotal stands, it has the largest target."""
+    """Wherever a total or subtotal stands, it has the largest target, which is a sum of others."""
     position = target.abs().idxmax()
     for name, cell in raw.loc[position].items() if _is_laid_out(grid) else ():
-        is_label = isinstance(cell, str) and _SUM.fullmatch(cell)
-        if is_label and 2 * raw[name].eq(cell).sum() < len(raw):
+        if not (isinstance(cell, str) and _SUM.fullmatch(cell)):
+            continue
+        alike = np.flatnonzero(raw[name].loc[target.index] == cell)[:_MOST_NOTES]
+        parts = target.mask(
+            raw[name].str.fullmatch(_SUM.pattern, case=False).loc[target.index], 0
+        ).to_numpy()
+        if all(_is_a_sum(target.iloc[at], parts, at) for at in alike):
             raise InputError(
                 f"A row looks like a total: {shown(cell)} on {grid.place(position)}. Make the "
                 f'first cleaning rule - drop: "`{name}` == {cell!r}", or set dataset.footer=0 to '
@@ -40,14 +45,20 @@ def refuse_inner_total(grid: Grid, raw: pd.DataFrame, target: pd.Series) -> None
             )
 
 
+def _is_a_sum(value: float, parts: Floats, at: int) -> bool:
+    """Of two or more rows straight above or below, allowing for rounding."""
+    sums = np.concatenate([side.cumsum()[1:] for side in (parts[:at][::-1], parts[at + 1 :])])
+    return bool(np.isclose(sums, value, rtol=1e-3, atol=0).any())
+
+
 def _is_laid_out(grid: Grid) -> bool:
     return grid.how["format"] in ("text", "workbook")
 
 
-def _is_labelled(grid: Grid, position: int, words: re.Pattern[str]) -> bool:
+def _is_labelled(grid: Grid, position: int) -> bool:
     """Whether a cell says so, with a word that is not simply one of its column's levels."""
     return any(
-        words.fullmatch(cell) and flags(pc.equal(column, column[position])).sum() == 1
+        _SUMMARY.fullmatch(cell) and flags(pc.equal(column, column[position])).sum() == 1
         for cell, column in zip(grid.cells(position), grid.columns.values(), strict=True)
     )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from runner.config.building import build
 from runner.config.layers import override_layer
@@ -53,7 +54,7 @@ def predict(
     return table
 
 
-def _stated(arguments: Sequence[str]) -> Dataset | None:
+def _stated(arguments: Sequence[str]) -> dict[str, Any]:
     """How the user says that the new file is to be read."""
     pairs = [(o.key, next(iter(o.values), None)) for o in map(parse_override, arguments)]
     for key, _ in pairs:
@@ -61,8 +62,9 @@ def _stated(arguments: Sequence[str]) -> Dataset | None:
             raise InputError(
                 f"{key} does not say how to read a file. Set only: {', '.join(_READING)}."
             )
-    settings = override_layer(pairs, ()).settings
-    return build(Dataset, settings["dataset"], "dataset") if pairs else None
+    typed = override_layer(pairs, ()).settings.get("dataset", {})
+    dataset = build(Dataset, typed, "dataset")
+    return {key: getattr(dataset, key) for key in typed}
 
 
 def _scores(actual: pd.Series | None, result: pd.DataFrame) -> dict[str, float]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from runner.config.layers import override_layer
 from runner.config.limits import Limits
 from runner.config.overrides import parse_override
 from runner.config.paths import anchored
+from runner.data.urls import is_url
 from runner.errors import InputError, listed
 from runner.execution.experiment import Experiment
 from runner.execution.study import Job
@@ -60,12 +62,14 @@ def _moved(dataset: Document, changes: Document, paths: dict[str, set[Any]]) -> 
     """Where a sweep has several files, a new path is the folder that they have all moved to."""
     moved = {}
     for key, folder in changes.get("dataset", {}).items():
-        if len(paths[key]) > 1 and dataset.get(key):
-            if not (folder and Path(folder).is_dir()):
-                raise InputError(
-                    f"This sweep reads several files. Set dataset.{key} to their folder."
-                )
-            moved[key] = str(Path(folder, Path(dataset[key]).name))
+        if len(paths[key]) < 2:
+            continue
+        if not (folder and Path(folder).is_dir()):
+            raise InputError(f"This sweep reads several files. Set dataset.{key} to their folder.")
+        local, moved[key] = [path for path in paths[key] if path and not is_url(path)], dataset[key]
+        if dataset[key] in local:
+            former = os.path.commonpath([Path(path).parent for path in local])
+            moved[key] = str(folder / Path(dataset[key]).relative_to(former))
     return moved
 
 

@@ -121,6 +121,22 @@ class Encoder:
         features = {self.terms[position].feature for position in positions}
         return {name for feature in features for name in self.products.get(feature, [feature])}
 
+    def with_input(self, name: str, X: Floats, other: Floats) -> dict[int, Floats]:
+        """The columns of `X` that change, by position, if one input comes from `other`'s rows."""
+        changes = {at: other[:, at] for at in self._positions.get(name, ())}
+        for product, powers in self.products.items():
+            if name in powers:
+                numbers = {n: (other if n == name else X)[:, self._positions[n][0]] for n in powers}
+                changes[self._positions[product][0]] = _product(numbers, powers)
+        return changes
+
+    @cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for at, term in enumerate(self.terms):
+            positions.setdefault(term.feature, []).append(at)
+        return positions
+
     def unseen(self, inputs: Inputs, rows: Rows) -> dict[str, Flags]:
         """Per text column, the rows whose level is new. They are predicted as the reference."""
         return {
@@ -152,10 +168,7 @@ class Encoder:
                 # With `clip`, NumPy gathers straight into the matrix instead of through a buffer.
                 numbers[name] = coder.apply(column.take(rows, out=matrix.add_column(), mode="clip"))
         for name, powers in self.products.items():
-            with np.errstate(over="ignore", invalid="ignore"):
-                values: Any = math.prod(
-                    numbers[factor] ** power for factor, power in powers.items()
-                )
+            values = _product(numbers, powers)
             if np.abs(values).max(initial=0) > 1e150:
                 raise InputError(
                     f"The term {name} is too large to compute with. Lower features.degree, or set "
@@ -163,6 +176,11 @@ class Encoder:
                 )
             matrix.add_column()[:] = values
         return matrix.finish()
+
+
+def _product(numbers: dict[str, Floats], powers: Counter[str]) -> Any:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return math.prod(numbers[factor] ** power for factor, power in powers.items())
 
 
 class _DenseBuilder:

@@ -6,7 +6,9 @@ from collections.abc import Callable
 
 from runner.arrays import Arrays, Floats, Rows
 from runner.lazy import np
-from runner.regression.features import Inputs, Levels
+from runner.regression.design import Matrix, dense
+from runner.regression.encoding import Encoder
+from runner.regression.features import Inputs
 from runner.results import Output
 
 _MOST_ROWS = 1000
@@ -16,7 +18,8 @@ _CELLS_AT_ONCE = 100_000
 
 
 def shuffled_errors(
-    predict: Callable[[Inputs, Rows], Floats],
+    predict: Callable[[Matrix], Floats],
+    encoder: Encoder,
     inputs: Inputs,
     target: Floats,
     test: Rows,
@@ -31,20 +34,23 @@ def shuffled_errors(
     pool = rows if len(rows) >= _FEWEST_TO_SHUFFLE else train
     donors = np.concatenate([random.permutation(pool)[: len(rows)] for _ in range(shuffles)])
     repeated = np.tile(rows, shuffles)
-    donors = np.resize(donors, len(repeated))
-
-    def squared_errors(names: list[str | None]) -> Floats:
-        """With each of these shuffled in turn. A call to predict can cost more than its rows do."""
-        stacked = {
-            name: _taken(column, np.concatenate([donors if name == n else repeated for n in names]))
-            for name, column in inputs.items()
-        }
-        predicted = predict(stacked, np.arange(len(names) * len(repeated)))
-        return ((predicted.reshape(len(names), shuffles, -1) - target[rows]) ** 2).mean(axis=1)
-
-    turns, step = [None, *inputs], max(_CELLS_AT_ONCE // (len(repeated) * (len(inputs) + 1)), 1)
-    errors = np.vstack([squared_errors(turns[at : at + step]) for at in range(0, len(turns), step)])
-    before, rises = errors[0], errors[1:] - errors[0]
+    own = dense(encoder.matrix(inputs, repeated))
+    donated = dense(encoder.matrix(inputs, np.resize(donors, len(repeated))))
+    # Several columns are tried at once, since a call to predict can cost more than its rows do.
+    turns = [{}, *(encoder.with_input(name, own, donated) for name in inputs)]
+    step = min(max(_CELLS_AT_ONCE // (own.size + 1), 1), len(turns))
+    stack, errors = np.asfortranarray(np.tile(own, (step, 1))), []
+    for start in range(0, len(turns), step):
+        some = list(zip(np.split(stack, step), turns[start : start + step], strict=False))
+        for X, changes in some:
+            for term, values in changes.items():
+                X[:, term] = values
+        predicted = predict(stack).reshape(step, shuffles, -1)[: len(some)]
+        errors.append(((predicted - target[rows]) ** 2).mean(axis=1))
+        for X, changes in some:
+            X[:, list(changes)] = own[:, list(changes)]
+    before, *after = np.vstack(errors)
+    rises = np.reshape(after, (len(inputs), len(rows))) - before
     return {
         "shuffled_rows": np.array(len(rows)),
         "unshuffled_error": np.array(before.sum()),
@@ -71,7 +77,3 @@ def importances(names: list[str], reviews: list[Arrays], repeats: int) -> Output
         "std_error": (error / np.where(after > 0, 2 * after, 1))[order],
     }
     return Output({"importances": table})
-
-
-def _taken(column: Floats | Levels, rows: Rows) -> Floats | Levels:
-    return Levels(column.codes[rows], column.labels) if isinstance(column, Levels) else column[rows]

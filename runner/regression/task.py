@@ -19,7 +19,7 @@ from runner.parallel import in_threads
 from runner.regression.checks.review import Checks
 from runner.regression.design import Design, Matrix
 from runner.regression.designer import Designer, Encoded, in_target_units, on_fitted_scale
-from runner.regression.features import Features, Inputs
+from runner.regression.features import Features
 from runner.regression.importances import importances, shuffled_errors
 from runner.regression.models.base import Fit, RegressionModel
 from runner.regression.saved import SavedRegression, encoding_state
@@ -60,12 +60,8 @@ class FittedRegression:
         }
         if self.shuffle_seed is None:
             return review
-
-        def predict(changed: Inputs, rows: Rows) -> Floats:
-            return self._predicted(encoder.matrix(changed, rows))
-
-        target, train = self.designer.target, self.design.rows
-        return review | shuffled_errors(predict, inputs, target, test, train, self.shuffle_seed)
+        data = inputs, self.designer.target, test, self.design.rows
+        return review | shuffled_errors(self._predicted, encoder, *data, self.shuffle_seed)
 
     def _predicted(self, X: Matrix) -> Floats:
         fitted = self.fit.predict(X if self.selected is None else X[:, self.selected.positions])

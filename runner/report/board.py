@@ -29,10 +29,11 @@ class Board:
 
     @property
     def main_columns(self) -> list[str]:
-        """Of many settings only the groups are here, or the scores would be out of sight."""
+        """Compared runs may differ in dozens of settings, which would hide the scores."""
         names = list(self.rows[0])
         status = ["status"] * (len(self.complete) < len(self.rows))
-        keys = [key for key in self.keys if len(self.keys) <= _MOST_KEYS or "." not in key]
+        is_crowded = "folder" in names and len(self.keys) > _MOST_KEYS
+        keys = [key for key in self.keys if not (is_crowded and "." in key)]
         minor = {"mse", "explained_variance", "mape", "mpe", "folder"} - {self.metric}
         scores = [name for name in names[names.index("rmse") :] if name not in minor]
         return ["rank", "run", *["folder"] * ("folder" in names), *status, *keys, *scores]

@@ -44,17 +44,27 @@ def redraw(
             raise InputError(f"{name}={value} is not a format. Choose from: {', '.join(known)}.")
     folder.require("run", "sweep", "comparison", "exploration")
     report = write_report(folder, rows)
+    specs = dict(_named_specs(report)) if figures else {}
+    grids = {slug(b.title): b for b in report.blocks if tables and isinstance(b, Grid)}
+    names = [*specs, *grids]
+    wanted = {name for name in names if not only or any(slug(word) in name for word in only)}
+    if only and not wanted:
+        advice = suggestion(only[0], names) if names else "Add --figures or --tables."
+        raise InputError(f"--only matches nothing. {advice}")
     if figures:
-        _export_figures(report, figures, only)
+        _export_figures(_made(report, "figures"), _among(specs, wanted), figures)
     if tables:
-        _export_tables(report, tables, only)
+        _export_tables(_made(report, "tables"), _among(grids, wanted), tables)
     return folder.path / "report.html"
 
 
-def _export_figures(report: Outline, suffix: str, only: Sequence[str]) -> None:
+def _among(named: dict[str, T], wanted: set[str]) -> dict[str, T]:
+    return {name: value for name, value in named.items() if name in wanted}
+
+
+def _export_figures(folder: Path, specs: dict[str, Spec], suffix: str) -> None:
     import vl_convert
 
-    specs, folder = _wanted(dict(_named_specs(report)), only), _made(report, "figures")
     convert = getattr(vl_convert, f"vegalite_to_{suffix}")
     options: Spec = {"config": THEME, "allowed_base_urls": []}
     options |= {"scale": _PNG_SCALE} if suffix == "png" else {}
@@ -62,19 +72,10 @@ def _export_figures(report: Outline, suffix: str, only: Sequence[str]) -> None:
         write_file(folder / f"{name}.{suffix}", convert(specs[name], **options))
 
 
-def _export_tables(report: Outline, language: str, only: Sequence[str]) -> None:
-    grids = {slug(block.title): block for block in report.blocks if isinstance(block, Grid)}
-    grids, folder = _wanted(grids, only), _made(report, "tables")
+def _export_tables(folder: Path, grids: dict[str, Grid], language: str) -> None:
     suffix, write = {"markdown": ("md", to_markdown), "latex": ("tex", to_latex)}[language]
     for name, grid in grids.items():
         write_file(folder / f"{name}.{suffix}", write(grid))
-
-
-def _wanted(named: dict[str, T], only: Sequence[str]) -> dict[str, T]:
-    kept = {name: v for name, v in named.items() if any(slug(word) in name for word in only)}
-    if only and not kept:
-        raise InputError(f"--only matches nothing. {suggestion(only[0], named)}")
-    return kept or named
 
 
 def to_markdown(grid: Grid) -> str:

@@ -81,8 +81,10 @@ class Folder:
         """Refuse a folder of another kind, or one that is not finished."""
         if self.kind not in kinds:
             is_ranked = self.kind == "sweep" and "leaderboard" in self.table_names
-            best = self.path / str(self.arrow("leaderboard")["run"][0]) if is_ranked else None
-            advice = f" Name one of its runs, such as the best, {best}." if best else ""
+            advice = ""
+            for top in self.arrow("leaderboard").to_pylist()[:1] if is_ranked else ():
+                which = " the best," * (top["rank"] is not None)
+                advice = f" Name one of its runs, such as{which} {self.path / str(top['run'])}."
             held = f"an {self.kind}" if self.kind == "exploration" else f"a {self.kind}"
             raise InputError(f"{self.path} holds {held}, not a {kinds[0]}.{advice}")
         if self.status == "running":

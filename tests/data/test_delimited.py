@@ -98,7 +98,7 @@ UNCLEAR = [
     ("x,y\n1,2\n3,4\nTotal,6\n", "total.*line 4.*dataset.footer=1", {"footer": 1}, 1),
     ("x,y\n1,2\n3,4\nTotal,6\nSource: us,\n", "total.*line 4.*footer=2", {"footer": 2}, 1),
     ("n,x,y\nTotal,4,6\na,1,2\nb,3,4\n", "total.*line 2.*drop.*footer=0", {"footer": 0}, 4),
-    ("x,y\n21-03-04,1\n21-03-28,2\n", "format such as %y", {"day_first": True}, "2004-03-21"),
+    ("x,y\n21-03-04,1\n21-03-28,2\n21-04-02,4\n", "as %y", {"day_first": True}, "2004-03-21"),
     ("x,y\n1,2\n3,4\n5,1\n9,7\n", "dataset.footer=0", {"footer": 0}, 1),
     ("x,y\n1,2\n3,4\nSource: us\n", "dataset.footer=1", {"footer": 1}, 1),
     ("x,y\nkg,cm\n1,2\n3,4\n", "'kg'.*dataset.subheader=1", {"subheader": 1}, 1),
@@ -297,9 +297,16 @@ def test_the_advice_on_subtotals_works(load):
     assert load(content, rule, target="y").frame["y"].max() == 3
 
 
-def test_a_short_year_comes_last_unless_that_scatters_the_dates(load):
-    days = load("x,y\n21/03/20,1\n04/03/20,2\n", target="y").frame["x"]
-    assert days.tolist() == [pd.Timestamp("2020-03-21"), pd.Timestamp("2020-03-04")]
+def test_a_level_called_total_is_no_total(load):
+    content = "kind,y\n" + "Partial,10\nTotal,37\nRevision,21\n" * 9
+    assert len(load(content, target="y").frame) == 27
+
+
+@pytest.mark.parametrize("days", ["21/03/20 04/03/20 09/03/20", "15/12/12 15/12/13 15/12/19"])
+def test_a_short_year_usually_comes_last(load, days):
+    content = "x,y\n" + "".join(f"{day},{n * n + 5}\n" for n, day in enumerate(days.split()))
+    found = load(content, target="y").frame["x"]
+    assert found.dt.strftime("%d/%m/%y").tolist() == days.split()
 
 
 @pytest.mark.parametrize("form", ["'{}", '"=""{}"""'])

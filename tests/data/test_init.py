@@ -107,3 +107,8 @@ def test_codes_gaps_folds_and_namesakes(init):
         "drop": ["order", "town", "fold", "rare"],
     }
     assert "split" not in config
+
+
+def test_an_evenly_spaced_predictor_is_no_row_number(init):
+    frame = pd.DataFrame({"dose": range(0, 60, 2), "x": np.sin(range(30)), "y": np.cos(range(30))})
+    assert "features" not in init(frame, "--target", "y")

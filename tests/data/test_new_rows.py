@@ -111,3 +111,8 @@ def test_repeated_headings_are_matched_by_position(load_for):
 def test_another_currency_is_noted(load_for, rules):
     read = load_for("x,y\n$1,1\n$2,3\n", rules, target="y")
     assert read("x,z\n€5,a\n6,a\n").notes.tolist() == ["x was in $ in training", ""]
+
+
+def test_the_training_header_is_renamed_even_if_it_has_the_same_names(load_for):
+    read = load_for("a,b,y\n1,2,3\n4,5,7\n", columns=["b", "a", "y"], target="y")
+    assert read("a,b\n1,2\n").frame[["b", "a"]].to_numpy().tolist() == [[1, 2]]

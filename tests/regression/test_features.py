@@ -11,6 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, StandardScaler
 
 from runner import InputError
+from runner.regression.encoding import Encoder
+from runner.regression.features import FeatureColumns, Features
 from tests.regression.samples import run, table
 
 
@@ -80,3 +82,17 @@ def test_codes_are_numbers_unless_that_would_merge_them(codes, terms):
     table().assign(code=np.resize(codes, 120)).to_csv("codes.csv", index=False)
     done = run(None, "dataset.path=codes.csv", "features.include=code", "features.categorical=code")
     assert done.coefficients["term"].tolist()[1:] == terms
+
+
+def test_swapping_one_input_equals_encoding_it_afresh():
+    frame, settings = table(), Features(degree=3, log1p=("b",), scale="standard")
+    inputs = FeatureColumns({"a": "number", "kind": "level", "b": "number"}, [], [], []).read(frame)
+    rows, donors = np.arange(120), np.arange(120)[::-1]
+    encoder = Encoder.fit(settings, ["b"], {"a": 0, "b": 0}, inputs, rows)
+    own, other = encoder.matrix(inputs, rows), encoder.matrix(inputs, donors)
+    for name, column in inputs.items():
+        swapped = column._replace(codes=column.codes[donors]) if name == "kind" else column[donors]
+        X = own.copy()
+        for term, values in encoder.with_input(name, own, other).items():
+            X[:, term] = values
+        assert_allclose(X, encoder.matrix(inputs | {name: swapped}, rows))

@@ -209,3 +209,11 @@ def test_the_output_is_csv_and_spares_the_run(name, foldwise):
     done = run(table())
     table().to_csv("new.csv", index=False)
     assert foldwise("predict", done.path, "new.csv", "-o", done.path / name).status == 2
+
+
+def test_a_reading_setting_keeps_the_training_layout():
+    table().to_csv("bare.csv", index=False, header=False)
+    done = run(None, "dataset.path=bare.csv", "dataset.columns=[a,b,kind,y]")
+    Path("new.csv").write_text("-999,150,p\n5,150,p\n")
+    notes = done.predict("new.csv", overrides="dataset.missing=[-999]")["note"]
+    assert notes.str.contains("a is missing").tolist() == [True, False]
