@@ -46,9 +46,9 @@ def refuse_inner_total(grid: Grid, raw: pd.DataFrame, target: pd.Series) -> None
 
 
 def _is_a_sum(value: float, parts: Floats, at: int) -> bool:
-    """Of two or more rows straight above or below, allowing for rounding."""
+    """Of all rows, or of two or more straight above or below, allowing for rounding."""
     sums = np.concatenate([side.cumsum()[1:] for side in (parts[:at][::-1], parts[at + 1 :])])
-    return bool(np.isclose(sums, value, rtol=1e-3, atol=0).any())
+    return bool(np.isclose(np.append(sums, parts.sum()), value, rtol=1e-3, atol=0).any())
 
 
 def _is_laid_out(grid: Grid) -> bool:

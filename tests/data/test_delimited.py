@@ -97,6 +97,7 @@ UNCLEAR = [
     ("1,2\n3,4\n", "no header.*dataset.columns", {"columns": ["x", "y"]}, 1),
     ("x,y\n1,2\n3,4\nTotal,6\n", "total.*line 4.*dataset.footer=1", {"footer": 1}, 1),
     ("x,y\n1,2\n3,4\nTotal,6\nSource: us,\n", "total.*line 4.*footer=2", {"footer": 2}, 1),
+    ("n,x,y\na,1,2\nTotal,9,7\nb,3,4\nc,5,1\n", "total.*line 3.*drop", {"footer": 0}, 1),
     ("n,x,y\nTotal,4,6\na,1,2\nb,3,4\n", "total.*line 2.*drop.*footer=0", {"footer": 0}, 4),
     ("x,y\n21-03-04,1\n21-03-28,2\n21-04-02,4\n", "as %y", {"day_first": True}, "2004-03-21"),
     ("x,y\n1,2\n3,4\n5,1\n9,7\n", "dataset.footer=0", {"footer": 0}, 1),

@@ -49,18 +49,23 @@ class GradientDescent(RegressionModel):
         is_batch = size == len(design.y)
         safe = _safe_step(design, size)
         first = safe if self.step == "auto" else self.step
-        advance = _whole_batch(design) if is_batch else _small_batches(design, size, context.seed)
+        advance = None if is_batch else _small_batches(design, size, context.seed)
         exact = _shortest_solution(design)
         start, least = problem.variance / 2, max(problem.variance - float(problem.c @ exact), 0) / 2
-        b = np.zeros(len(exact))
+        b, gradient = np.zeros(len(exact)), -problem.c
         losses, distances, steps = [start], [np.linalg.norm(exact)], [np.nan]
         goal = least + (self.tolerance or (1e-10 if is_batch else 1e-5)) * start
         schedule = self._steps(first, losses)
         while len(losses) <= self.epochs and losses[-1] > goal:
             step = next(schedule)
             with np.errstate(over="ignore", invalid="ignore"):
-                advance(b, step)
-                loss = least + float((b - exact) @ problem.C @ (b - exact)) / 2
+                if advance:
+                    advance(b, step)
+                else:
+                    b -= step * gradient
+                # The gradient over all the rows follows from their moments, at no cost per row.
+                gradient = problem.C @ b - problem.c
+                loss = least + max(float((b - exact) @ gradient), 0) / 2
             # With all the rows at once, only a step that is too long can raise the loss.
             if not loss <= (losses[-1] + 1e-12 * start if is_batch else _BLOWN_UP * start):
                 raise _diverged(len(losses), first, safe)
@@ -108,16 +113,6 @@ def _shortest_solution(design: Design) -> Floats:
     b = solution.coefficients[1:] * scales
     free = np.linalg.qr(solution.dependencies[1:] * scales[:, None])[0]
     return b - free @ (free.T @ b)
-
-
-def _whole_batch(design: Design) -> Callable[[Floats, float], None]:
-    """The gradient over all the rows follows from their moments, at no cost per row."""
-    problem = standardised(design)
-
-    def advance(b: Floats, step: float) -> None:
-        b -= step * (problem.C @ b - problem.c)
-
-    return advance
 
 
 def _small_batches(design: Design, size: int, seed: int) -> Callable[[Floats, float], None]:
