@@ -1,0 +1,35 @@
+"""Folders of the first format still open, draw, predict and reproduce."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import runner
+
+FIXTURES = Path(__file__).parents[1] / "format1"
+EXPECTED = dict(list(pd.read_csv(FIXTURES / "expected.csv").groupby("run")))
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_saved_model_predicts_as_it_did(name):
+    new = FIXTURES / ("new_pairs.csv" if name.startswith("ratings") else "new_homes.csv")
+    expected = EXPECTED[name].drop(columns="run")
+    found = runner.load(FIXTURES / name).predict(new, level=0.8)
+    assert_allclose(found[list(expected)], expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("name", sorted({*EXPECTED, "models", "ratings"}))
+def test_every_table_opens_and_the_report_is_drawn(name):
+    folder = runner.load(shutil.copytree(FIXTURES / name, "copy"))
+    for table in folder.table_names:
+        assert folder.table(table).shape == pd.read_csv(folder.path / f"{table}.csv").shape
+    assert "RMSE" in folder.report().read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", ["ols", "tuned"])
+def test_a_stored_config_still_gives_its_numbers(name):
+    moved = f"dataset.path={FIXTURES / 'homes.csv'}"
+    assert runner.reproduce(FIXTURES / name, [moved]).differences == []
