@@ -60,6 +60,11 @@ def by_shape(scratch, models, shapes, tolerance, target):
             theirs = peer("plain_way.py", path, name, times=2)
             agree(score_of(run), theirs.answer[0], tolerance)
             yield Result(f"{name}, {shape}", PEER, ours.seconds, theirs.seconds, target=target)
+            if name in WRAPPED:
+                theirs = peer("plain_importances.py", path, name)
+                agree(score_of(run), theirs.answer[0], tolerance)
+                rival = "the same, with importances"
+                yield Result(f"{name}, {shape}", rival, ours.seconds, theirs.seconds, target=target)
 
 
 @benchmark

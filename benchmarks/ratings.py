@@ -46,14 +46,15 @@ def _run(settings, folder):
 @benchmark
 def other_models(scratch):
     user_baseline = {"sim_options": {"name": "pearson_baseline", "user_based": True}}
-    for model, algorithm, options in (
-        ("bias", "BaselineOnly", {}),
-        ("user_knn", "KNNBaseline", user_baseline),
+    for model, algorithm, options, *settings in (
+        ("bias", "BaselineOnly", {}, "model.item_penalty=10"),
+        ("user_knn", "KNNBaseline", user_baseline, "model.item_penalty=10"),
         ("als", "SVD", {"random_state": 0}),
     ):
-        ours, run = foldwise(scratch, "dataset=movielens", f"model={model}", *RATINGS_ONLY, times=2)
+        settings += ["dataset=movielens", f"model={model}", *RATINGS_ONLY]
+        ours, run = foldwise(scratch, *settings, times=2)
         theirs = surprise(MOVIELENS, "kfold", algorithm, options)
-        assert score_of(run) < theirs.answer["rmse"] + 1e-3
+        assert score_of(run) < theirs.answer["rmse"] + 1e-8
         work = f"{model}, MovieLens, 5 folds"
         yield Result(work, f"Surprise {algorithm}", ours.seconds, theirs.seconds)
 

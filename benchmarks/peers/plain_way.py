@@ -13,6 +13,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+FOLDS = KFold(5, shuffle=True, random_state=0)
 MODELS = {
     "ols": ("linear_model", "LinearRegression", {}),
     "ridge": ("linear_model", "Ridge", {"alpha": 0.1}),
@@ -48,9 +49,7 @@ def study(path, name):
     X = pd.read_csv(path)
     y = X.pop("y")
     with warnings.catch_warnings(action="ignore"):
-        predicted = cross_val_predict(
-            pipeline(name), X, y, cv=KFold(5, shuffle=True, random_state=0)
-        )
+        predicted = cross_val_predict(pipeline(name), X, y, cv=FOLDS)
     pd.DataFrame({"actual": y, "predicted": predicted}).to_csv(f"{name}.csv")
     return root_mean_squared_error(y, predicted), pipeline(name).fit(X, y)
 

@@ -18,7 +18,7 @@ from runner.execution.runs import Finished, begin, compute, end
 from runner.execution.study import Job
 from runner.execution.workspace import Workspace, data_key
 from runner.lazy import pd
-from runner.parallel import with_progress
+from runner.parallel import single_threaded_blas, with_progress
 from runner.store.checkpoint import STORAGE_ERRORS, Checkpoint, discard_checkpoint
 from runner.store.files import write_file
 from runner.store.folder import Contents, Folder, write_manifest
@@ -100,7 +100,8 @@ class Sweep:
         todo = {n for n in range(len(self._jobs)) if not _is_settled(folder / str(n))}
         settings = self._settings
         write_manifest(folder, manifest)
-        with settings.launcher.start(settings.cores) as workers:
+        # This also loads SciPy, once for all the workers that are forked from here.
+        with single_threaded_blas(), settings.launcher.start(settings.cores) as workers:
             results = self._results(folder, todo, workers, replay)
             with closing(results):
                 for number, files, finished in with_progress(results, "job", len(todo)):
