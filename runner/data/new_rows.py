@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,18 +11,17 @@ from runner.config.building import FrozenMap
 from runner.config.limits import Limits
 from runner.data.cells import Cells
 from runner.data.cleaning import Cleaning, Scope
-from runner.data.columns import folded, matching, present
+from runner.data.columns import matching, present
 from runner.data.conversion import convert
 from runner.data.dataset import Dataset
-from runner.data.files import read_file
 from runner.data.formats.frames import FRAME, read_frame
 from runner.data.grid import Grid, Request
 from runner.data.kinds import frame_of, kind_of, masked, readings_as
 from runner.data.ledger import Ledger
+from runner.data.new_layout import lacking_from, read_alike, renamed
 from runner.data.numerals import currency_of
 from runner.data.readings import MARKS, Habits
 from runner.data.sheets import RAGGED, Sheet
-from runner.data.sources import locate
 from runner.data.totals import closing_total
 from runner.errors import InputError, listed, suggestion
 from runner.lazy import np, pd
@@ -48,11 +47,10 @@ def reading_state(
 ) -> State:
     """What `load_new` needs to know of the training file."""
     ledger, parsed = sheet.ledger, sorted(present(cleaning.text_columns(()), sheet.raw.columns))
+    replaced = sheet.grid.headings if dataset.columns else ()
     return {
         "layout": {key: getattr(dataset, key) for key in _LAYOUT},
-        "headings": dict(zip(sheet.raw, sheet.grid.headings, strict=False))
-        if dataset.columns
-        else {},
+        "headings": dict(zip(sheet.raw, replaced, strict=False)),
         "encoding": dataset.encoding,
         "missing": list(dataset.missing),
         "separator": sheet.grid.how.get("separator"),
@@ -89,12 +87,12 @@ def load_new(
     dataset = Dataset(**stated)
     dataset = replace(dataset, missing=(*state["missing"], *dataset.missing))
     if isinstance(source, pd.DataFrame):
-        grid = _renamed(read_frame(source, FRAME, Request(dataset, limits)), state, raw_needed)
+        grid = renamed(read_frame(source, FRAME, Request(dataset, limits)), state, raw_needed)
         original = source
     else:
-        grid = _read_alike(Path(source), state, raw_needed, limits, stated)
+        grid = read_alike(Path(source), state, raw_needed, limits, stated)
         original = _as_written(grid)
-    if lacking := _lacking(grid, raw_needed):
+    if lacking := lacking_from(grid, raw_needed):
         others = set(grid.columns) - present(state["kinds"], grid.columns)
         near = suggestion(lacking[0], others)
         raise InputError(
@@ -178,65 +176,11 @@ def _notes(
 
 
 def _other_currencies(grid: Grid, state: State, needed: set[str]) -> Iterator[tuple[Any, str]]:
-    for name, [column] in matching(
-        sorted(needed & state["currencies"].keys()), grid.columns
-    ).items():
+    priced = sorted(needed & state["currencies"].keys())
+    for name, [column] in matching(priced, grid.columns).items():
         cells, known = Cells.of(grid.columns[column]), state["currencies"][name]
         other = [currency_of(text) not in ("", *known) for text in cells.values.to_pylist()]
         yield np.array(other)[cells.codes], f"{name} was in {listed(known)} in training"
-
-
-def _lacking(grid: Grid, needed: Collection[str]) -> list[str]:
-    return [
-        name for name, found in matching(sorted(needed), grid.columns).items() if len(found) != 1
-    ]
-
-
-def _read_alike(
-    path: Path, state: State, needed: Collection[str], limits: Limits, stated: Mapping[str, Any]
-) -> Grid:
-    """Read a file that names its own columns, or else one laid out as the training file was."""
-    known = tuple(state["kinds"])
-    features = tuple(name for name in known if name != state["target"])
-    own = [replace(one, **stated) for one in (Dataset(encoding=state["encoding"]), Dataset())]
-    alike = [layout := Dataset(**state["layout"], encoding=state["encoding"])]
-    if layout.columns or layout.header is False:
-        header = layout.header or None
-        alike = [replace(layout, header=header, columns=names) for names in (known, features)]
-    outcomes: list[Grid | InputError] = []
-    for dataset in dict.fromkeys([*own, *(replace(one, **stated) for one in alike)]):
-        try:
-            request = Request(dataset, limits, features, lambda names: names)
-            grid = read_file(locate(path, "FILE", dataset), request)
-        except InputError as error:
-            outcomes.append(error)
-            continue
-        if dataset.columns:
-            # Position never overrules a header, unless it is the one that training overruled.
-            trained = [state["headings"].get(name, "") for name in dataset.columns]
-            if "columns" in stated or _spelling(grid.headings) in ([], _spelling(trained)):
-                return grid
-            continue
-        outcomes.append(grid := _renamed(grid, state, needed))
-        if not _lacking(grid, needed) or (dataset in own and present(known, grid.columns)):
-            return grid
-    if isinstance(outcomes[0], InputError):
-        raise outcomes[0]
-    return outcomes[0]
-
-
-def _spelling(headings: Iterable[str]) -> list[str]:
-    return [folded(heading) for heading in headings if heading]
-
-
-def _renamed(grid: Grid, state: State, needed: Collection[str]) -> Grid:
-    """With the names that `dataset.columns` gave, if it has the headings that those replaced."""
-    given = {folded(heading): name for name, heading in state["headings"].items() if heading}
-    names = [given.get(folded(heading), heading) for heading in grid.columns]
-    found = {given.get(folded(heading)) for heading in grid.columns}
-    if not found.issuperset(needed) or len(set(names)) < len(names):
-        return grid
-    return replace(grid, columns=dict(zip(names, grid.columns.values(), strict=True)))
 
 
 def _as_written(grid: Grid) -> pd.DataFrame:

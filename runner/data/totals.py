@@ -34,9 +34,8 @@ def refuse_inner_total(grid: Grid, raw: pd.DataFrame, target: pd.Series) -> None
         if not (isinstance(cell, str) and _SUM.fullmatch(cell)):
             continue
         alike = np.flatnonzero(raw[name].loc[target.index] == cell)[:_MOST_NOTES]
-        parts = target.mask(
-            raw[name].str.fullmatch(_SUM.pattern, case=False).loc[target.index], 0
-        ).to_numpy()
+        labelled = raw[name].str.fullmatch(_SUM.pattern, case=False).loc[target.index]
+        parts = target.mask(labelled, 0).to_numpy()
         if all(_is_a_sum(target.iloc[at], parts, at) for at in alike):
             raise InputError(
                 f"A row looks like a total: {shown(cell)} on {grid.place(position)}. Make the "

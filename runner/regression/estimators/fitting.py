@@ -21,7 +21,8 @@ class EstimatorFit(Fit):
 
     def predict(self, X: Matrix) -> Floats:
         with one_thread(self.estimator):
-            return np.asarray(self.estimator.predict(dense(X)), np.float64).reshape(X.shape[0])
+            predicted = self.estimator.predict(_guarded(dense(X)))
+        return np.asarray(predicted, np.float64).reshape(X.shape[0])
 
 
 def fitted(estimator: Any, X: Matrix, y: Floats, design: Design) -> Any:
