@@ -35,6 +35,11 @@ def parse_override(argument: str) -> Override:
     return Override(key, () if text is None else (scalar(text),))
 
 
+def parse_pairs(arguments: Iterable[str]) -> list[tuple[str, str | None]]:
+    """Each key with its literal value, which is None for `~key`."""
+    return [(o.key, next(iter(o.values), None)) for o in map(parse_override, arguments)]
+
+
 def parse_sweep(argument: str, options: Callable[[str], list[str]], most: int) -> Override:
     """Read an argument in Hydra's sweep grammar. `options` lists a group for `glob()`."""
     key, text = _parts(argument)

@@ -210,9 +210,9 @@ def _nearly(
 
 def _guess(kind: Kind, settings: dict[str, Any], habits: Habits, readings: Readings) -> str:
     """Add the likelier convention to a rule's settings, and say that it is a guess."""
-    guesses: list[tuple[str, Any]] = [("format", name) for name in readings.options if "%" in name]
-    guesses += [("day_first", True) if kind == "date" else ("decimal", ".,"[habits.semicolons])]
-    key, value = guesses[0]
+    key, value = ("day_first", True) if kind == "date" else ("decimal", ".,"[habits.semicolons])
+    if forms := [name for name in readings.options if "%" in name]:
+        key, value = "format", forms[0]
     settings[key] = value
     return f"{key} is a guess, since the file can be read either way"
 

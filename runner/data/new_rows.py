@@ -24,7 +24,7 @@ from runner.data.readings import MARKS, Habits
 from runner.data.sheets import RAGGED, Sheet
 from runner.data.totals import closing_total
 from runner.errors import InputError, listed, suggestion
-from runner.lazy import np, pd
+from runner.lazy import np, pa, pc, pd
 from runner.results import State
 
 _LAYOUT = ("member", "sheet", "separator", "skip", "header", "columns", "subheader")
@@ -68,7 +68,12 @@ def reading_state(
 def _currencies(sheet: Sheet, parsed: list[str]) -> dict[str, list[str]]:
     """Those in which each column of numbers was written."""
     texts = {name: [example] for name, example in sheet.decorated.items()}
-    texts |= {name: Cells.of(sheet.raw[name]).values.to_pylist() for name in parsed}
+    for name in (name for name in parsed if kind_of(sheet.raw[name]) == "text"):
+        # Bare numbers and dates, which may be millions, need no look from Python.
+        cells = pa.array(sheet.raw[name])
+        texts[name] = (
+            cells.filter(pc.match_substring_regex(cells, r"[^\d .,:/+-]")).unique().to_pylist()
+        )
     found = {name: set(map(currency_of, own)) - {""} for name, own in texts.items()}
     return {name: sorted(own) for name, own in found.items() if own}
 

@@ -9,7 +9,7 @@ from typing import Any
 from runner.config.building import build
 from runner.config.layers import override_layer
 from runner.config.limits import Limits
-from runner.config.overrides import parse_override
+from runner.config.overrides import parse_pairs
 from runner.data.cleaning import Cleaning
 from runner.data.dataset import Dataset
 from runner.data.load import load_new
@@ -56,7 +56,7 @@ def predict(
 
 def _stated(arguments: Sequence[str]) -> dict[str, Any]:
     """How the user says that the new file is to be read."""
-    pairs = [(o.key, next(iter(o.values), None)) for o in map(parse_override, arguments)]
+    pairs = parse_pairs(arguments)
     for key, _ in pairs:
         if key not in _READING:
             raise InputError(

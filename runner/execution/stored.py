@@ -12,7 +12,7 @@ from runner.config.building import build
 from runner.config.documents import Document, merged, read_document
 from runner.config.layers import override_layer
 from runner.config.limits import Limits
-from runner.config.overrides import parse_override
+from runner.config.overrides import parse_pairs
 from runner.config.paths import anchored
 from runner.data.urls import is_url
 from runner.errors import InputError, listed
@@ -34,13 +34,16 @@ def stored_jobs(folder: Folder, arguments: Sequence[str] = (), trust: bool = Fal
         entries = json.loads((folder.path / "jobs.json").read_bytes())
     shared = folder.config if folder.kind == "sweep" else {}
     documents = [shared | entry["config"] for entry in entries]
-    paths = {key: {d["dataset"].get(key) for d in documents} for key in ("path", "test_path")}
+    moves = {
+        key: _moved(key, {document["dataset"][key] for document in documents}, given)
+        for key, given in changes.pop("dataset", {}).items()
+    }
     jobs = []
     for entry, document in zip(entries, documents, strict=True):
         # Where it ran says nothing about where it may run now.
         document["launcher"] = {"name": "local"}
-        own = merged(changes, {"dataset": _moved(document["dataset"], changes, paths)})
-        experiment = build(Experiment, merged(document, own))
+        paths = {key: now[document["dataset"][key]] for key, now in moves.items()}
+        experiment = build(Experiment, merged(document, changes | {"dataset": paths}))
         if not trust and (code := experiment.model.outside_code()):
             raise InputError(f"This run would import {code}. If you trust it, add --trust.")
         jobs.append(Job(experiment, entry["swept"]))
@@ -58,23 +61,19 @@ def changed_data(stored: list[dict[str, Any]], now: list[dict[str, Any]]) -> lis
     return [] if in_order else [f"{listed(paths.values())} have changed places"]
 
 
-def _moved(dataset: Document, changes: Document, paths: dict[str, set[Any]]) -> Document:
-    """Where a sweep has several files, a new path is the folder that they have all moved to."""
-    moved = {}
-    for key, folder in changes.get("dataset", {}).items():
-        if len(paths[key]) < 2:
-            continue
-        if not (folder and Path(folder).is_dir()):
-            raise InputError(f"This sweep reads several files. Set dataset.{key} to their folder.")
-        local, moved[key] = [path for path in paths[key] if path and not is_url(path)], dataset[key]
-        if dataset[key] in local:
-            former = os.path.commonpath([Path(path).parent for path in local])
-            moved[key] = str(folder / Path(dataset[key]).relative_to(former))
-    return moved
+def _moved(key: str, paths: set[Any], given: str | None) -> dict[Any, Any]:
+    """Where each stored path is now. For several, `given` is the folder that they have moved to."""
+    if len(paths) < 2:
+        return dict.fromkeys(paths, given)
+    if not (given and Path(given).is_dir()):
+        raise InputError(f"This sweep reads several files. Set dataset.{key} to their folder.")
+    local = {path for path in paths if path and not is_url(path)}
+    former = os.path.commonpath([Path(path).parent for path in local]) if local else ""
+    return {p: str(given / Path(p).relative_to(former)) if p in local else p for p in paths}
 
 
 def _changes(arguments: Sequence[str]) -> Document:
-    pairs = [(o.key, next(iter(o.values), None)) for o in map(parse_override, arguments)]
+    pairs = parse_pairs(arguments)
     for key, _ in pairs:
         if key not in _CHANGEABLE and not key.startswith("launcher."):
             raise InputError(f"{key} would change the results. Set only: {', '.join(_CHANGEABLE)}.")

@@ -175,7 +175,9 @@ class Recommender:
                 (sources == BIAS) & (self.model.name != "bias")
             ),
         }
-        return np.array(["", *cases], object)[np.select(list(cases.values()), range(1, 6))]
+        return np.array(["", *cases], object)[
+            np.select(list(cases.values()), range(1, len(cases) + 1))
+        ]
 
     def _reason(self, user: int, item: int) -> str:
         if not self.matrix.user_counts[user]:

@@ -136,7 +136,9 @@ class RegressionTask:
     ) -> Output:
         checks = self._memo.get(
             (recipe.features, "checks"),
-            lambda: Checks(self._data, fitted.designer.inputs, self._reserved),
+            lambda: Checks(
+                self._data, fitted.designer.inputs, fitted.designer.gaps, self._reserved
+            ),
         )
         output = Output(findings=checks.findings(fitted.design, evaluation))
         output |= _encoding_summary(fitted, evaluation)

@@ -80,17 +80,19 @@ class Folder:
     def require(self, *kinds: str) -> None:
         """Refuse a folder of another kind, or one that is not finished."""
         if self.kind not in kinds:
-            is_ranked = self.kind == "sweep" and "leaderboard" in self.table_names
-            advice = ""
-            for top in self.arrow("leaderboard").to_pylist()[:1] if is_ranked else ():
-                which = " the best," * (top["rank"] is not None)
-                advice = f" Name one of its runs, such as{which} {self.path / str(top['run'])}."
             held = f"an {self.kind}" if self.kind == "exploration" else f"a {self.kind}"
-            raise InputError(f"{self.path} holds {held}, not a {kinds[0]}.{advice}")
+            raise InputError(f"{self.path} holds {held}, not a {kinds[0]}.{self._which_run()}")
         if self.status == "running":
             raise InputError(f"{self.path} is not finished. Run: foldwise resume {self.path}")
         if self.status == "failed" and self.kind == "run":
             raise InputError(f"The run in {self.path} failed: {self.manifest.get('error')}")
+
+    def _which_run(self) -> str:
+        if self.kind != "sweep" or "leaderboard" not in self.table_names:
+            return ""
+        top = self.arrow("leaderboard").to_pylist()[0]
+        best = " the best," * (top["rank"] is not None)
+        return f" Name one of its runs, such as{best} {self.path / str(top['run'])}."
 
     def state(self, name: str) -> State:
         """A part of the saved model: `cleaning` or `model`."""

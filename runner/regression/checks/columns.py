@@ -10,7 +10,9 @@ from runner.regression.features import Inputs, Levels
 from runner.results import Finding
 
 
-def useless_columns(inputs: Inputs, columns: list[str], row_numbers: Integers) -> list[Finding]:
+def useless_columns(
+    inputs: Inputs, gaps: dict[str, int], columns: list[str], row_numbers: Integers
+) -> list[Finding]:
     """`columns` are the table's own. The parts of a date are not the user's to drop."""
     own = {name: inputs[name] for name in columns if name in inputs}
     findings = []
@@ -20,7 +22,7 @@ def useless_columns(inputs: Inputs, columns: list[str], row_numbers: Integers) -
             "rules, or add it to features.drop."
         )
         findings.append(Finding("constant", message))
-    shares = {n: np.isnan(c).mean() for n, c in own.items() if not isinstance(c, Levels)}
+    shares = {name: gaps.get(name, 0) / len(row_numbers) for name in own}
     if empty := [f"{n} ({s:.0%})" for n, s in shares.items() if s > 0.5 and n not in constant]:
         message = (
             f"Mostly gaps: {listed(empty, 5)}. Most values of such a column are one filled-in "

@@ -14,14 +14,16 @@ from runner.task import Evaluation
 
 
 class Checks:
-    def __init__(self, data: Cleaned, inputs: Inputs, reserved: tuple[str, ...]) -> None:
+    def __init__(
+        self, data: Cleaned, inputs: Inputs, gaps: dict[str, int], reserved: tuple[str, ...]
+    ) -> None:
         name = str(data.dataset.target)
         self._inputs, self._has_test_file = inputs, data.held_out is not None
         self._target, self._row_numbers = data.frame[name].to_numpy(), data.frame.index.to_numpy()
         self._alike = likenesses(data, inputs, reserved)
         self._on_data = [
             *leaks(inputs, self._target, name),
-            *useless_columns(inputs, list(data.frame.columns), self._row_numbers),
+            *useless_columns(inputs, gaps, list(data.frame.columns), self._row_numbers),
         ]
 
     def findings(self, design: Design, evaluation: Evaluation) -> list[Finding]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from runner.arrays import Floats, Integers
 from runner.errors import InputError
@@ -71,12 +72,12 @@ class Trees(Fit):
 class SmallEnsemble(EstimatorFit):
     """Predicts with scikit-learn, which gives the same digits as the trees do."""
 
-    trees: Trees
+    copy: Callable[[Any], Trees]
 
     def state(self) -> State:
-        return self.trees.state()
+        return self.copy(self.estimator).state()
 
 
-def ensemble_fit(estimator: object, trees: Trees, rows: int) -> Fit:
-    """`trees` is a copy of the estimator, which was fitted to so many rows."""
-    return trees if rows >= _KERNEL_ROWS else SmallEnsemble(estimator, trees)
+def ensemble_fit(estimator: Any, copy: Callable[[Any], Trees], rows: int) -> Fit:
+    """`copy` gives the trees of the estimator, which was fitted to so many rows."""
+    return copy(estimator) if rows >= _KERNEL_ROWS else SmallEnsemble(estimator, copy)

@@ -47,7 +47,7 @@ class GradientBoosting(RegressionModel):
             return Mean().fit(design, context)
         booster = HistGradientBoostingRegressor(**vars(self), random_state=context.seed)
         fitted(booster, dense(design.X), design.y, design)
-        return ensemble_fit(booster, _copied(booster), len(design.y))
+        return ensemble_fit(booster, _copied, len(design.y))
 
 
 def _copied(booster: Any) -> Trees:

@@ -42,7 +42,7 @@ class RandomForest(RegressionModel):
         forest = RandomForestRegressor(**settings, random_state=context.seed, n_jobs=context.jobs)
         # Threads would add up the trees' predictions in any order.
         fitted(forest, design.X, design.y, design).set_params(n_jobs=1)
-        return ensemble_fit(forest, _copied(forest), len(design.y))
+        return ensemble_fit(forest, _copied, len(design.y))
 
 
 def _copied(forest: Any) -> Trees:

@@ -218,7 +218,8 @@ def gains(run: Source) -> Blocks:
 @section.part("stability")
 def stability(run: Source) -> Blocks:
     lines = [line for line in run.records("stability") if line["folds"] or line["chosen"]]
-    if top := sorted(lines, key=lambda line: -line["share"])[:MOST_LABELS]:
+    lines.sort(key=lambda line: -line["share"])
+    if top := lines[:MOST_LABELS]:
         labels, shares, chosen = (pluck(top, name) for name in ("feature", "share", "chosen"))
         spec = bar_chart(
             labels, shares, "Share of outer folds", chosen, labelExpr="format(datum.value, '.0%')"
@@ -227,8 +228,7 @@ def stability(run: Source) -> Blocks:
             "How often each was chosen in the outer folds. Orange ones are in the saved model."
         )
         yield Figure("Stability across folds", reading + first_of(len(lines), "features"), spec)
-        ordered = sorted(lines, key=lambda line: -line["share"])
-        yield Grid.of("Times chosen", "The same, with counts.", ordered, mark="chosen")
+        yield Grid.of("Times chosen", "The same, with counts.", lines, mark="chosen")
 
 
 @section.part("subsets")
