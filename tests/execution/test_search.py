@@ -115,3 +115,9 @@ def test_a_replay_does_as_many_trials_as_the_time_limit_allowed(houses):
 def test_a_bad_space_is_refused(houses, override, expected):
     with pytest.raises(InputError, match=expected):
         runner.run(overrides=[*houses, *QUICK, "search=tpe", override])
+
+
+def test_trials_that_all_lack_rows_are_bad_input(houses):
+    settings = "model=ridge", "search=random", "search.trials=2", "selection=forward"
+    with pytest.raises(InputError, match="Every trial"):
+        runner.run(None, [*houses, *settings, "selection.folds=90"])

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import runner
+from runner.execution.leaderboard import Entry, leaderboard
 from runner.regression.models.mean import Mean
 
 
@@ -140,3 +141,11 @@ def test_an_id_may_be_named_like_a_column_of_predictions(houses):
 def test_a_key_cannot_be_both_swept_and_tuned(houses):
     with pytest.raises(runner.InputError, match=r"model\.alpha is swept, but search=grid"):
         sweep(*houses, "model=ridge", "model.alpha=1,100", "search=grid")
+
+
+def test_runs_with_like_labels_on_other_data_are_not_replicates(houses):
+    whole = runner.run(None, houses)
+    pd.read_csv("houses.csv")[:60].to_csv("houses.csv", index=False)
+    entries = [Entry(run.path, {}) for run in (whole, runner.run(None, houses))]
+    board = leaderboard(entries, "rmse")[0].tables["leaderboard"]
+    assert board["group"] == [1, 2] and "seeds" not in board

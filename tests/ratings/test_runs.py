@@ -139,3 +139,7 @@ def test_the_bias_model_does_not_load_numba():
         "sys.exit('numba' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_pair_that_was_trained_on_is_noted(done, ratings):
+    assert done.predict(ratings[:3])["note"].str.contains("trained on this very rating").all()
