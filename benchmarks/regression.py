@@ -77,9 +77,9 @@ def elastic_net_path(scratch):
     from sklearn.model_selection import KFold
     from threadpoolctl import threadpool_limits
 
-    from runner.context import Context
-    from runner.regression.design import Design, Term
-    from runner.regression.models.elastic_net import ElasticNet
+    from runner.core.context import Context
+    from runner.tabular.design import Design, Term
+    from runner.tabular.models.elastic_net import ElasticNet
 
     X, y = ames_matrix()
     terms = tuple(Term(str(at), str(at)) for at in range(X.shape[1]))

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 from harness import DATA, HERE, Result, agree, benchmark, foldwise, peer, seconds_of, timed
 
-from runner.context import Context
+from runner.core.context import Context
+from runner.core.parallel import single_threaded_blas
 from runner.data.generated.fifty_features import PLANTED, generate
 from runner.execution.study import compose_study
 from runner.execution.workspace import Workspace
-from runner.parallel import single_threaded_blas
 
 PLAIN = "dataset.target=y", "split=none", "output.report=false"
 

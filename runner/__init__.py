@@ -1,7 +1,7 @@
 """Config-driven experiments with honest scores."""
 
 from runner.api import Run, compare, load, reproduce, resume, run
-from runner.errors import FitError, FoldwiseError, InputError
+from runner.core.errors import FitError, FoldwiseError, InputError
 from runner.version import __version__
 
 __all__ = [

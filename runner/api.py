@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from runner.errors import InputError
-from runner.lazy import pd
+from runner.core.errors import InputError
+from runner.core.lazy import pd
 from runner.store.folder import Folder
 
 if TYPE_CHECKING:

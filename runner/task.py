@@ -6,20 +6,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, TypeVar
 
-from runner.arrays import Arrays, Floats, Rows
 from runner.config.limits import Limits
 from runner.config.settings import Option
-from runner.context import Context
+from runner.core.arrays import Arrays, Floats, Rows
+from runner.core.context import Context
+from runner.core.folds import Fold
+from runner.core.lazy import pd
+from runner.core.results import Output, State
 from runner.data.cleaned import Cleaned
-from runner.folds import Fold
-from runner.lazy import pd
-from runner.results import Output, State
 
 
 class Model(Option):
     """What makes the predictions."""
 
-    packages = ("runner.regression.models", "runner.ratings.models")
+    packages = ("runner.tabular.models", "runner.ratings.models")
     task: ClassVar[str]
     """The `Task.name` that this model serves."""
     memorises: ClassVar[bool] = False

@@ -8,16 +8,17 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "runner"
 BELOW = {
-    "basics": set(),
-    "config": {"basics"},
-    "store": {"basics"},
-    "data": {"basics", "config"},
-    "task": {"basics", "config", "data"},
-    "regression": {"basics", "config", "data", "task"},
-    "ratings": {"basics", "config", "data", "task"},
-    "report": {"basics", "store"},
-    "execution": {"basics", "config", "store", "data", "task", "regression", "ratings", "report"},
+    "core": set(),
+    "config": {"core"},
+    "store": {"core"},
+    "metrics": {"core"},
+    "targets": {"core", "metrics"},
+    "data": {"core", "config"},
+    "task": {"core", "config", "metrics", "targets", "data"},
 }
+BELOW["tabular"] = BELOW["ratings"] = BELOW["task"] | {"task"}
+BELOW["report"] = {"core", "store", "metrics"}
+BELOW["execution"] = {*BELOW}
 BELOW["api"] = {*BELOW}
 BELOW["cli"] = {*BELOW}
 
@@ -30,7 +31,7 @@ MODULES = {
 
 def layer(module):
     name = module.split(".")[1]
-    return name if name in BELOW else "basics"
+    return name if name in BELOW else "core"
 
 
 def imports(module):

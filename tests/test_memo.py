@@ -1,7 +1,7 @@
 import time
 
-from runner.memo import Memo
-from runner.parallel import in_threads
+from runner.core.memo import Memo
+from runner.core.parallel import in_threads
 
 
 def test_threads_that_want_one_value_make_it_once():

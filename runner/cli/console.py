@@ -10,6 +10,8 @@ import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from runner.core.wording import shown
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -54,11 +56,5 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         print("  " + "  ".join(t.ljust(w) if left else t.rjust(w) for t, w, left in cells).rstrip())
 
 
-def cell(value: Any) -> str:
-    if value is None or value != value:
-        return ""
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, float):
-        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.5g}"
-    return f"{value:,}" if isinstance(value, int) else " ".join(str(value).splitlines())
+def cell(value: object) -> str:
+    return " ".join(shown(value, digits=5).splitlines())

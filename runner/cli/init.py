@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from runner.cli import console
-from runner.errors import InputError
+from runner.core.errors import InputError
 
 if TYPE_CHECKING:
     from runner.cli.main import Commands

@@ -63,7 +63,7 @@ def _list(args: argparse.Namespace) -> int:
 
 def _purpose(path: Path) -> str:
     """An option describes itself in its first comment."""
-    from runner.decoding import decoded
+    from runner.core.decoding import decoded
 
     lines = decoded(path.read_bytes()).splitlines()
     return next((t.lstrip("# ") for t in lines if t.startswith("#") and "@package" not in t), "")

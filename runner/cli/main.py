@@ -15,7 +15,7 @@ from importlib import import_module
 from typing import TypeAlias
 
 from runner.cli.console import printable
-from runner.errors import FoldwiseError, InputError
+from runner.core.errors import FoldwiseError, InputError
 from runner.version import __version__
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 from runner import api
 from runner.cli import console
-from runner.errors import InputError, counted, rounded
-from runner.lazy import pd
+from runner.core.errors import InputError
+from runner.core.lazy import pd
+from runner.core.wording import counted, shown
 
 if TYPE_CHECKING:
     from runner.cli.main import Commands
@@ -64,7 +65,7 @@ def _remarks(table: pd.DataFrame) -> dict[str, str]:
         kinds = ", ".join(f"{count:,} '{kind}'" for kind, count in counts.items() if count)
         remarks["Notes"] = f"on {counted(len(notes), 'row')}" + f": {kinds}" * bool(kinds)
     if scores := table.attrs:
-        text = f"RMSE {rounded(scores['rmse'])} and MAE {rounded(scores['mae'])}"
+        text = f"RMSE {shown(scores['rmse'])} and MAE {shown(scores['mae'])}"
         text += f" on the {counted(scores['rows'], 'row')} with a target"
         if scores["coverage"] >= 0:
             text += f"; the intervals hold {scores['coverage']:.1%} of them"

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from runner import api
 from runner.cli import console
 from runner.cli.predict import check_output
-from runner.errors import counted
-from runner.lazy import pd
+from runner.core.lazy import pd
+from runner.core.wording import counted
 
 if TYPE_CHECKING:
     from runner.cli.main import Commands

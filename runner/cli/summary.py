@@ -5,7 +5,7 @@ from __future__ import annotations
 import textwrap
 
 from runner.cli import console
-from runner.errors import listed
+from runner.core.wording import listed
 from runner.report.board import Board
 from runner.report.source import Source
 from runner.report.wording import shortened

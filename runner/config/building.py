@@ -22,7 +22,8 @@ from typing import (
 
 from runner.config.inline import unpacked
 from runner.config.settings import Option, Settings, Step
-from runner.errors import InputError, listed, suggestion
+from runner.core.errors import InputError
+from runner.core.wording import listed, suggestion
 
 S = TypeVar("S", bound=Settings)
 G = TypeVar("G", bound=Option)

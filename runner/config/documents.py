@@ -9,8 +9,8 @@ from typing import Any
 import yaml
 
 from runner.config.limits import Limits
-from runner.decoding import decoded
-from runner.errors import InputError
+from runner.core.decoding import decoded
+from runner.core.errors import InputError
 
 Document = dict[str, Any]
 

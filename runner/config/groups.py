@@ -20,8 +20,9 @@ from runner.config.documents import Document, merged, nested, read_document
 from runner.config.library import CONF, group_options, yaml_files
 from runner.config.limits import Limits
 from runner.config.paths import anchored
-from runner.decoding import decoded
-from runner.errors import InputError, suggestion
+from runner.core.decoding import decoded
+from runner.core.errors import InputError
+from runner.core.wording import suggestion
 
 
 class _Source(FileConfigSource):

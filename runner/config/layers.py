@@ -12,7 +12,8 @@ from runner.config.inline import unpacked
 from runner.config.library import find_experiment
 from runner.config.limits import Limits
 from runner.config.paths import anchored
-from runner.errors import InputError, suggestion
+from runner.core.errors import InputError
+from runner.core.wording import suggestion
 
 
 @dataclass(frozen=True)

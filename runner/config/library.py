@@ -5,7 +5,8 @@ from __future__ import annotations
 import logging
 from pathlib import Path
 
-from runner.errors import InputError, suggestion
+from runner.core.errors import InputError
+from runner.core.wording import suggestion
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 
 from runner.config.inline import scalar, split
-from runner.errors import InputError
+from runner.core.errors import InputError
 
 _ARGUMENT = re.compile(
     r"(?P<sign>~|\+{0,2})(?P<key>[\w-]+(?:\.[\w-]+){0,15})(?:=(?P<text>.*))?", re.S

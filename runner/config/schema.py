@@ -54,7 +54,8 @@ def summary(section: type[Settings]) -> str:
 def key_docs(section: type[Settings]) -> dict[str, str]:
     """The string below each field. Python discards these, so they are read from the source."""
     docs = {}
-    for base in reversed([base for base in section.__mro__ if issubclass(base, Settings)]):
+    bases = [base for base in reversed(section.__mro__) if issubclass(base, Settings)]
+    for base in *bases, *section.parts:
         [definition] = ast.parse(inspect.getsource(base)).body
         assert isinstance(definition, ast.ClassDef)
         for statement, following in pairwise(definition.body):

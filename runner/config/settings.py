@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import pkgutil
-from collections.abc import Mapping
-from dataclasses import dataclass
-from importlib import import_module
-from typing import Annotated, Any, ClassVar, Self, dataclass_transform
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Annotated, Any, ClassVar, dataclass_transform, get_type_hints
+
+from runner.core.registry import Registered
 
 
 @dataclass(frozen=True)
@@ -48,48 +48,30 @@ class Settings:
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
+    parts: ClassVar[Sequence[type[Settings]]] = ()
+    """Other settings whose keys stand in this section too, after its own."""
+
     def __init_subclass__(cls) -> None:
+        for part in cls.parts:
+            types = get_type_hints(part, include_extras=True)
+            for key in fields(part):
+                cls.__annotations__[key.name] = types[key.name]
+                setattr(cls, key.name, key.default)
         dataclass(frozen=True, kw_only=True)(cls)
 
     def check(self, key: str) -> None:
         """Raise InputError for values that cannot go together. `key` is this section's key."""
 
 
-class Option(Settings):
+class Option(Settings, Registered):
     """One choice in a group of `conf/`: the settings of a component, and the component itself.
 
     A group's base class lists the `packages` whose modules hold its options. An option sets `name`
     to the stem of its YAML file, and is found without being registered anywhere.
     """
 
-    name: ClassVar[str]
-    packages: ClassVar[tuple[str, ...]] = ()
     default_space: ClassVar[Mapping[str, Any]] = {}
     """What `search` tunes by default: per setting, a list or a range in Hydra's grammar."""
-
-    @classmethod
-    def options(cls, wanted: str | None = None) -> dict[str, type[Self]]:
-        """The group's options by name: all of them, or at least the one that is `wanted`."""
-        if wanted in (known := cls._imported()):
-            return known
-        modules = [
-            (package, module.name)
-            for package in cls.packages
-            for module in pkgutil.iter_modules(import_module(package).__path__)
-            if not module.ispkg
-        ]
-        for package, module in sorted(modules, key=lambda found: found[1] != wanted):
-            import_module(f"{package}.{module}")
-            if wanted in cls._imported():
-                break
-        return cls._imported()
-
-    @classmethod
-    def _imported(cls) -> dict[str, type[Self]]:
-        found = {cls.name: cls} if "name" in vars(cls) else {}
-        for subclass in cls.__subclasses__():
-            found |= subclass._imported()
-        return found
 
 
 class Step(Option):

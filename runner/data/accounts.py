@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from runner.core.lazy import np, pa
+from runner.core.results import Table
+from runner.core.wording import counted, listed
 from runner.data.kinds import kind_of
 from runner.data.sheets import Sheet
-from runner.errors import counted, listed
-from runner.lazy import np, pa
-from runner.results import Table
 
 _QUOTED_ROWS = 100
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
 
-from runner.arrays import Flags, Integers
-from runner.lazy import np, pa, pc, pd
+from runner.core.arrays import Flags, Integers
+from runner.core.lazy import np, pa, pc, pd
 
 Texts: TypeAlias = "pa.Array | pa.ChunkedArray"
 

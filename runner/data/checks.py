@@ -6,15 +6,16 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
+from runner.core.errors import InputError
+from runner.core.lazy import np, pd
+from runner.core.messages import Finding
+from runner.core.wording import counted, listed
 from runner.data.cells import Cells, shown
 from runner.data.columns import resolve
 from runner.data.dataset import Dataset
 from runner.data.doubts import Doubt, find_doubt
 from runner.data.kinds import kind_of
 from runner.data.ledger import Ledger
-from runner.errors import InputError, counted, listed
-from runner.lazy import np, pd
-from runner.results import Finding
 
 _MOST_DOUBTS = 5
 
@@ -134,7 +135,7 @@ def judge_doubts(doubts: list[Doubt], fatal: bool) -> list[Finding]:
         more = f" The same goes for {listed(other.column for other in others)}." if others else ""
         advice = " If its values are meant as they are, list it in features.categorical."
         message = f"{first}{more}{'' if kind == 'dates_as_numbers' else advice}"
-        findings.append(Finding(kind, message))
+        findings.append(Finding(kind, "{text}", text=message))
     return findings
 
 
@@ -153,14 +154,14 @@ def target_findings(ledger: Ledger, target: str, used: Collection[str]) -> list[
                 "new rows, whose target is unknown, so the score may be too good. Remove the rule "
                 "unless those values are errors."
             )
-            findings.append(Finding("target_filter", message))
+            findings.append(Finding("target_filter", "{text}", text=message))
     made = [name for name in used if name != target and source <= ledger.origins[name]]
     if made:
         message = (
             f"{listed(made)} and the target, '{target}', are made from the same column of the "
             "file, which gives the answer away. Add to features.drop what new rows will not have."
         )
-        findings.append(Finding("leak", message))
+        findings.append(Finding("leak", "{text}", text=message))
     return findings
 
 
@@ -175,4 +176,4 @@ def filtered_test_rows(ledger: Ledger, name: str) -> list[Finding]:
         f"The score leaves out {count} of {name}, dropped by {rules}. To score every row, run "
         "`foldwise predict` on that file."
     )
-    return [Finding("test_rows_dropped", message)]
+    return [Finding("test_rows_dropped", "{text}", text=message)]

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from runner.arrays import Flags
+from runner.core.arrays import Flags
+from runner.core.lazy import pd
+from runner.core.results import Output, State
 from runner.data.dataset import Dataset
-from runner.lazy import pd
-from runner.results import Output, State
 
 
 @dataclass(frozen=True)

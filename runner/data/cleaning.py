@@ -6,13 +6,15 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import MISSING, dataclass, field, fields
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
-from runner.arrays import Flags
 from runner.config.limits import Limits
 from runner.config.settings import Settings, Step
+from runner.core.arrays import Flags
+from runner.core.errors import InputError
+from runner.core.lazy import pd
+from runner.core.messages import Finding
+from runner.core.results import State
+from runner.core.wording import counted
 from runner.data.columns import present, resolve
-from runner.errors import InputError, counted
-from runner.lazy import pd
-from runner.results import Finding, State
 
 if TYPE_CHECKING:
     from runner.data.readings import Habits

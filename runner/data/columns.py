@@ -3,7 +3,8 @@
 import unicodedata
 from collections.abc import Iterable
 
-from runner.errors import InputError, listed, suggestion
+from runner.core.errors import InputError
+from runner.core.wording import listed, suggestion
 
 
 def tidy(name: str) -> str:

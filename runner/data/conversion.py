@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from runner.core.lazy import pd
 from runner.data.cells import Cells, shown
 from runner.data.cleaning import Scope
 from runner.data.kinds import interpret, kind_of, masked
 from runner.data.readings import Readings
-from runner.lazy import pd
 
 SETTLE = {
     "number": "Set dataset.decimal=. if the comma separates thousands, or dataset.decimal=, if "

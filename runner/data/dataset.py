@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Annotated, Literal
 
 from runner.config.settings import Between, Columns, Count, Settings
-from runner.errors import InputError
+from runner.core.errors import InputError
 
 RowCount = Annotated[int, Between(0)]
 

@@ -8,9 +8,9 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 
+from runner.core.lazy import np, pa, pc, pd
 from runner.data.cells import flags
 from runner.data.readings import Readings
-from runner.lazy import np, pa, pc, pd
 
 MOMENT = "datetime64[us]"
 

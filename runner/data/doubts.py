@@ -9,7 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from runner.arrays import Flags
+from runner.core.arrays import Flags
+from runner.core.lazy import np, pd
 from runner.data.cells import Cells, flags, shown
 from runner.data.columns import folded
 from runner.data.conversion import SETTLE
@@ -17,7 +18,6 @@ from runner.data.dates import DATE_START, date_readings, parse_date
 from runner.data.kinds import Kind, kind_of, readings_as, recognise
 from runner.data.numerals import NUMBER_START, PLAIN, Numerals, matches, standard
 from runner.data.readings import MARKS, ORDERS, Habits, Readings
-from runner.lazy import np, pd
 
 _FEW_LEVELS = 12
 _MOST_LEVELS = 200

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from runner.config.limits import Limits
+from runner.core.errors import InputError
 from runner.data.urls import HIDDEN, redacted
-from runner.errors import InputError
 
 _PATIENCE_SECONDS = 30
 

@@ -13,9 +13,10 @@ import warnings
 from dataclasses import dataclass
 
 from runner.config.limits import Limits
+from runner.core.errors import InputError
+from runner.core.wording import counted, suggestion
 from runner.data.cells import shown
 from runner.data.functions import FUNCTIONS
-from runner.errors import InputError, counted, suggestion
 
 _DEEPEST = 200
 _TOKEN = re.compile(

@@ -16,11 +16,12 @@ from importlib import import_module
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, TypeAlias, cast
 
+from runner.core.errors import InputError
+from runner.core.wording import listed, suggestion
 from runner.data.formats.delimited import read_delimited
 from runner.data.formats.frames import read_parquet
 from runner.data.formats.workbook import read_workbook
 from runner.data.grid import Grid, Request
-from runner.errors import InputError, listed, suggestion
 
 Opener: TypeAlias = Callable[[], AbstractContextManager[IO[bytes]]]
 

@@ -10,15 +10,15 @@ import ast
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from runner.arrays import Flags
+from runner.core.arrays import Flags
+from runner.core.errors import InputError
+from runner.core.lazy import np, pa, pc, pd
 from runner.data.cells import Cells, flags, shown
 from runner.data.cleaning import Scope
 from runner.data.dates import MOMENT
 from runner.data.expressions import Expression
 from runner.data.functions import FUNCTIONS, gaps
 from runner.data.kinds import interpret, kind_of, readings_as
-from runner.errors import InputError
-from runner.lazy import np, pa, pc, pd
 
 _ARITHMETIC: dict[type, str] = {
     ast.Add: "add",

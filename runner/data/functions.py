@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from runner.core.lazy import np, pa, pc, pd
 from runner.data.cells import Cells, flags
-from runner.lazy import np, pa, pc, pd
 
 
 class Function(NamedTuple):

@@ -6,12 +6,12 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from runner.arrays import Integers
 from runner.config.limits import Limits
+from runner.core.arrays import Integers
+from runner.core.errors import InputError
+from runner.core.lazy import np
 from runner.data.cells import as_text
 from runner.data.dataset import Dataset
-from runner.errors import InputError
-from runner.lazy import np
 
 
 @dataclass(frozen=True)

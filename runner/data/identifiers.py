@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from runner.arrays import Floats, Integers
-from runner.lazy import np, pd
+from runner.core.arrays import Floats, Integers
+from runner.core.lazy import np, pd
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key|pid)$|^(patient|subject|unnamed: 0)$)|[a-z]I[dD]$"

@@ -6,7 +6,8 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from runner.arrays import Flags, Floats
+from runner.core.arrays import Flags, Floats
+from runner.core.lazy import np, pa, pc, pd
 from runner.data.cells import NUMBER_GAPS, Cells, Texts, flags, trimmed, without
 from runner.data.columns import present
 from runner.data.dataset import Dataset
@@ -14,7 +15,6 @@ from runner.data.dates import DATE_START, date_readings
 from runner.data.grid import Grid
 from runner.data.numerals import LONG_ID, NUMBER_START, PLAIN, Numerals, matches
 from runner.data.readings import Habits, Readings
-from runner.lazy import np, pa, pc, pd
 
 Kind: TypeAlias = Literal["number", "date", "text"]
 

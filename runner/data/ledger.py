@@ -6,11 +6,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from runner.arrays import Flags, Integers
+from runner.core.arrays import Flags, Integers
+from runner.core.lazy import np, pd
+from runner.core.messages import Finding
+from runner.core.results import State
 from runner.data.cleaning import Cleaning, Effect, Refusal, Rule, Scope
 from runner.data.kinds import kind_of
-from runner.lazy import np, pd
-from runner.results import Finding, State
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from runner.config.limits import Limits
+from runner.core.errors import InputError
+from runner.core.lazy import np, pd
+from runner.core.results import Output, State
+from runner.core.wording import listed
 from runner.data import checks
 from runner.data.accounts import dropped_table, ledger_table, reading_summary
 from runner.data.cleaned import Cleaned
@@ -19,9 +23,6 @@ from runner.data.new_rows import NewRows, load_new, reading_state, typed_like
 from runner.data.sheets import Sheet
 from runner.data.sources import from_frame, from_path, obtain
 from runner.data.totals import refuse_inner_total
-from runner.errors import InputError, listed
-from runner.lazy import np, pd
-from runner.results import Output, State
 
 __all__ = ["NewRows", "load_data", "load_new"]
 

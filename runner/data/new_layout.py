@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from runner.config.limits import Limits
+from runner.core.errors import InputError
+from runner.core.results import State
 from runner.data.columns import folded, matching, present
 from runner.data.dataset import Dataset
 from runner.data.files import read_file
 from runner.data.grid import Grid, Request
 from runner.data.sources import locate
-from runner.errors import InputError
-from runner.results import State
 
 
 def lacking_from(grid: Grid, needed: Collection[str]) -> list[str]:

@@ -9,6 +9,10 @@ from typing import Any, NamedTuple
 
 from runner.config.building import FrozenMap
 from runner.config.limits import Limits
+from runner.core.errors import InputError
+from runner.core.lazy import np, pa, pc, pd
+from runner.core.results import State
+from runner.core.wording import listed, suggestion
 from runner.data.cells import Cells
 from runner.data.cleaning import Cleaning, Scope
 from runner.data.columns import matching, present
@@ -23,9 +27,6 @@ from runner.data.numerals import currency_of
 from runner.data.readings import MARKS, Habits
 from runner.data.sheets import RAGGED, Sheet
 from runner.data.totals import closing_total
-from runner.errors import InputError, listed, suggestion
-from runner.lazy import np, pa, pc, pd
-from runner.results import State
 
 _LAYOUT = ("member", "sheet", "separator", "skip", "header", "columns", "subheader")
 

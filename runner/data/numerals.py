@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from decimal import Context, Decimal
 from typing import NamedTuple
 
-from runner.arrays import Floats
+from runner.core.arrays import Floats
+from runner.core.lazy import np, pa, pc
 from runner.data.cells import Texts, flags
 from runner.data.readings import Readings
-from runner.lazy import np, pa, pc
 
 PLAIN = r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?"
 """A number with no grouping or decoration, and either decimal mark."""

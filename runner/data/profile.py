@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from runner.arrays import Floats, Rows
-from runner.binning import log_edges, round_edges, spread_sample
+from runner.core.arrays import Floats, Rows
+from runner.core.binning import log_edges, round_edges, spread_sample
+from runner.core.lazy import np, pa, pd
+from runner.core.parallel import in_threads
+from runner.core.results import Table
 from runner.data.cleaned import Cleaned
-from runner.lazy import np, pa, pd
-from runner.parallel import in_threads
-from runner.results import Table
 
 _MOST_COLUMNS = 200
 _MOST_ROWS = 50_000

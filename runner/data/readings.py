@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from runner.arrays import Flags
+from runner.core.arrays import Flags
+from runner.core.lazy import np
 from runner.data.dataset import Dataset
-from runner.lazy import np
 
 MARKS = (".", ",")
 ORDERS = ("day", "month")

@@ -6,7 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from runner.arrays import Integers
+from runner.core.arrays import Integers
+from runner.core.errors import InputError
+from runner.core.lazy import np, pd
+from runner.core.messages import Finding
+from runner.core.wording import counted
 from runner.data.cells import as_text, shown
 from runner.data.cleaning import Scope
 from runner.data.dataset import SEPARATORS, Dataset
@@ -15,9 +19,6 @@ from runner.data.kinds import Values
 from runner.data.ledger import Entry, Ledger
 from runner.data.readings import MARKS, ORDERS
 from runner.data.totals import closing_total
-from runner.errors import InputError, counted
-from runner.lazy import np, pd
-from runner.results import Finding
 
 RAGGED = "wrong number of fields"
 _MOST_RAGGED = 0.01
@@ -111,5 +112,5 @@ def _swallowed_rows(grid: Grid) -> list[Finding]:
                     "look like rows. If its quote is part of the text, put the field in quotes and "
                     "double that one."
                 )
-                return [Finding("swallowed_rows", message)]
+                return [Finding("swallowed_rows", "{text}", text=message)]
     return []

@@ -11,6 +11,9 @@ from typing import Any, NamedTuple
 
 from runner.config.limits import Limits
 from runner.config.settings import Columns
+from runner.core.errors import InputError
+from runner.core.lazy import np, pd
+from runner.core.wording import suggestion
 from runner.data import generated
 from runner.data.columns import resolve
 from runner.data.dataset import Dataset, Source
@@ -20,8 +23,6 @@ from runner.data.formats.frames import content_hash, read_frame
 from runner.data.grid import Grid, Request
 from runner.data.kinds import read_values
 from runner.data.urls import is_url, redacted
-from runner.errors import InputError, suggestion
-from runner.lazy import np, pd
 
 _DIABETES = ("age", "sex", "bmi", "bp", "s1", "s2", "s3", "s4", "s5", "s6", "target")
 

@@ -11,6 +11,9 @@ from typing import Any
 
 from runner.config.building import build, dump
 from runner.config.limits import Limits
+from runner.core.errors import InputError
+from runner.core.lazy import np, pd
+from runner.core.wording import listed
 from runner.data.cleaned import Cleaned
 from runner.data.cleaning import Cleaning
 from runner.data.columns import folded
@@ -21,8 +24,6 @@ from runner.data.kinds import kind_of
 from runner.data.load import clean_sheet, open_sheet
 from runner.data.sheets import Sheet
 from runner.data.urls import is_url, redacted
-from runner.errors import InputError, listed
-from runner.lazy import np, pd
 
 _USER = re.compile(r"(user|customer|reviewer|rater|member|reader|viewer|u(?=id))[ _-]?(id|name)?")
 _ITEM = re.compile(

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 
-from runner.arrays import Floats
+from runner.core.arrays import Floats
+from runner.core.errors import InputError
+from runner.core.lazy import np, pc, pd
 from runner.data.cells import flags, shown
 from runner.data.grid import Grid
 from runner.data.kinds import kind_of
-from runner.errors import InputError
-from runner.lazy import np, pc, pd
 
 _SUMS = r"totals?|totale|totaal|sum|summe|gesamt|合计|合計|итого"
 _SUM = re.compile(rf"((grand|sub)[ -]?)?({_SUMS})\W*", re.IGNORECASE)

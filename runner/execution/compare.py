@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from runner.config.documents import flattened
-from runner.errors import InputError
+from runner.core.errors import InputError
+from runner.core.messages import Finding
+from runner.core.results import Output
 from runner.execution.leaderboard import Entry, leaderboard
 from runner.execution.provenance import provenance
 from runner.execution.runs import Finished, end
-from runner.results import Finding, Output
 from runner.store.files import claim_folder
 from runner.store.folder import Contents, Folder
 
@@ -61,7 +62,7 @@ def _other_scales(runs: list[Folder]) -> list[Finding]:
         "These OLS fits differ in the target's scale or in their weights, so their AIC, BIC, F and "
         "adjusted R² cannot be compared. Go by the test scores."
     )
-    return [Finding("not_comparable", message)]
+    return [Finding("not_comparable", "{text}", text=message)]
 
 
 def _differences(runs: list[Folder]) -> list[dict[str, str | None]]:

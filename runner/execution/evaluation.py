@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
-from runner.arrays import Arrays, Floats, Rows
-from runner.context import Context
+from runner.core.arrays import Arrays, Floats, Rows
+from runner.core.context import Context
+from runner.core.folds import Fold
+from runner.core.lazy import np
+from runner.core.parallel import both
 from runner.execution.experiment import Experiment
 from runner.execution.metrics import scores
 from runner.execution.search.base import Tuned, predictions_of
-from runner.folds import Fold
-from runner.lazy import np
-from runner.parallel import both
 from runner.task import AnyTask, Evaluation
 
 

@@ -10,16 +10,16 @@ from runner.config.building import dump
 from runner.config.documents import Document
 from runner.config.limits import Limits
 from runner.config.settings import Between, Count, Settings
+from runner.core.errors import InputError
 from runner.data.cleaning import Cleaning
 from runner.data.dataset import Dataset
 from runner.data.splits.base import Split
 from runner.data.urls import redacted
-from runner.errors import InputError
 from runner.execution.launchers.base import Launcher
 from runner.execution.search.base import Search
 from runner.ratings.ranking import Ranking, TopN
-from runner.regression.features import Features
-from runner.regression.selection.base import NoSelection, Selection
+from runner.tabular.features import Features
+from runner.tabular.selection.base import NoSelection, Selection
 from runner.task import AnyTask, Model
 
 Metric = Literal["rmse", "mse", "mae", "r2", "explained_variance", "mape", "mpe"]
@@ -120,6 +120,6 @@ def task_type(name: str) -> type[AnyTask]:
         from runner.ratings.task import RatingsTask
 
         return RatingsTask
-    from runner.regression.task import RegressionTask
+    from runner.tabular.task import RegressionTask
 
     return RegressionTask

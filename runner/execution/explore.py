@@ -8,9 +8,9 @@ from pathlib import Path
 
 from runner.config.documents import to_yaml
 from runner.config.overrides import parse_override
+from runner.core.errors import InputError
 from runner.data.load import load_data
 from runner.data.profile import profile
-from runner.errors import InputError
 from runner.execution.provenance import provenance
 from runner.execution.runs import Finished, end
 from runner.execution.study import compose_study

@@ -10,15 +10,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from runner.context import Context
-from runner.errors import FoldwiseError
+from runner.core.context import Context
+from runner.core.errors import FoldwiseError
+from runner.core.lazy import pd
 from runner.execution.experiment import Experiment
 from runner.execution.provenance import provenance
 from runner.execution.runs import begin, compute, end
 from runner.execution.study import Study
 from runner.execution.sweeps import Sweep
 from runner.execution.workspace import Workspace
-from runner.lazy import pd
 from runner.store.checkpoint import STORAGE_ERRORS, Checkpoint, discard_checkpoint
 from runner.store.files import claim_folder
 from runner.store.folder import write_manifest

@@ -9,12 +9,14 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from runner.errors import InputError, counted
+from runner.core.errors import InputError
+from runner.core.lazy import np, pa
+from runner.core.memo import Memo
+from runner.core.messages import Finding
+from runner.core.results import Output
+from runner.core.wording import counted
 from runner.execution.metrics import METRICS, influence
 from runner.execution.ties import Scored, paired_tests
-from runner.lazy import np, pa
-from runner.memo import Memo
-from runner.results import Finding, Output
 from runner.store.folder import Folder
 
 _FIT_STATISTICS = ("aic", "bic", "f_statistic", "adj_r2")
@@ -152,24 +154,24 @@ def _findings(
     findings = []
     if failed:
         message = f"{failed:,} of {len(rows):,} jobs did not complete. The error column says why."
-        findings.append(Finding("failed_jobs", message))
+        findings.append(Finding("failed_jobs", "{text}", text=message))
     if unranked := sum(row["status"] == "complete" and "rank" not in row for row in rows):
         message = (
             f"{counted(unranked, 'run')} without a test {metric} cannot be ranked. Use a split "
             "other than none, or set output.rank_by to another metric."
         )
-        findings.append(Finding("unranked", message))
+        findings.append(Finding("unranked", "{text}", text=message))
     if len(groups) > 1:
         message = (
             f"These runs were scored on {len(groups)} different sets of rows or target values, so "
             "each group is ranked by itself, the largest first. To compare them all, give them "
             "the same data, cleaning and test rows."
         )
-        findings.append(Finding("not_comparable", message))
+        findings.append(Finding("not_comparable", "{text}", text=message))
     if (most := max(map(len, groups), default=0)) > 2:
         message = (
             f"The top score is the best of {most:,} on the same test rows, so it is optimistic. "
             "For an honest score of tuned settings, use search=grid or search=tpe."
         )
-        findings.append(Finding("optimistic_best", message))
+        findings.append(Finding("optimistic_best", "{text}", text=message))
     return findings

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from runner.arrays import Floats, Integers
-from runner.lazy import np
+from runner.core.arrays import Floats, Integers
+from runner.core.lazy import np
 
 METRICS = ("rmse", "mse", "mae", "r2", "explained_variance", "mape", "mpe")
 

@@ -10,14 +10,14 @@ from runner.config.building import build
 from runner.config.layers import override_layer
 from runner.config.limits import Limits
 from runner.config.overrides import parse_pairs
+from runner.core.errors import InputError
+from runner.core.lazy import pd
+from runner.core.parallel import single_threaded_blas
 from runner.data.cleaning import Cleaning
 from runner.data.dataset import Dataset
 from runner.data.load import load_new
-from runner.errors import InputError
 from runner.execution.experiment import task_type
 from runner.execution.metrics import METRICS, scores
-from runner.lazy import pd
-from runner.parallel import single_threaded_blas
 from runner.store.folder import Folder
 from runner.task import SavedModel
 

@@ -8,20 +8,21 @@ from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
 
-from runner.context import Context
-from runner.errors import InputError, counted
+from runner.core.context import Context
+from runner.core.errors import InputError
+from runner.core.lazy import np, pd
+from runner.core.wording import counted
 from runner.execution.launch import finish_run
 from runner.execution.provenance import provenance, versions
 from runner.execution.runs import begin
 from runner.execution.stored import changed_data, stored_jobs
 from runner.execution.sweeps import Sweep
-from runner.lazy import np, pd
 from runner.store.folder import Folder
 
 RELATIVE_TOLERANCE = 1e-7
 _ABSOLUTE_TOLERANCE = 1e-10
 # Sentences name files, which may have moved, and repeat figures that the other tables hold.
-_PROSE = {"summary": ["text"], "findings": ["message"], "leaderboard": ["error"]}
+_PROSE = {"summary": ["text"], "findings": ["message", "fields"], "leaderboard": ["error"]}
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def _differences(original: Folder, again: Folder, prefix: str) -> Iterator[str]:
                 yield f"{label} has been edited since the run"
             elif again.manifest["tables"][name]["sha256"] == checksum:
                 continue
-            then = original.table(name).drop(columns=_PROSE.get(name, []))
+            then = original.table(name).drop(columns=_PROSE.get(name, []), errors="ignore")
             yield from (f"{label}: {line}" for line in _cells(then, again.table(name)))
         except (OSError, InputError):
             yield f"{label} is missing or unreadable"

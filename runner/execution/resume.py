@@ -8,13 +8,13 @@ from pathlib import Path
 from runner.config.building import build
 from runner.config.documents import read_document
 from runner.config.limits import Limits
-from runner.context import Context
-from runner.errors import InputError
+from runner.core.context import Context
+from runner.core.errors import InputError
+from runner.core.lazy import pd
 from runner.execution.experiment import Experiment
 from runner.execution.launch import finish_run, working_on
 from runner.execution.stored import changed_data, stored_jobs
 from runner.execution.sweeps import Sweep
-from runner.lazy import pd
 from runner.store.folder import Folder
 
 

@@ -11,15 +11,15 @@ from pathlib import Path
 from typing import Any
 
 from runner.config.documents import to_yaml
-from runner.context import Context
-from runner.errors import FitError, FoldwiseError
+from runner.core.context import Context
+from runner.core.errors import FitError, FoldwiseError
+from runner.core.lazy import np
+from runner.core.parallel import both, single_threaded_blas
+from runner.core.results import Output
 from runner.execution.evaluation import Outcome, evaluate
 from runner.execution.experiment import Experiment
 from runner.execution.scoring import score
 from runner.execution.workspace import Workspace
-from runner.lazy import np
-from runner.parallel import both, single_threaded_blas
-from runner.results import Output
 from runner.store.checkpoint import STORAGE_ERRORS
 from runner.store.files import write_file
 from runner.store.folder import Contents, Folder, write_manifest

@@ -5,13 +5,14 @@ from __future__ import annotations
 from itertools import product
 from typing import Any
 
-from runner.arrays import Floats, Integers
+from runner.core.arrays import Floats, Integers
+from runner.core.lazy import np, pa
+from runner.core.messages import Finding
+from runner.core.results import Output, Table
+from runner.core.wording import counted, shown
 from runner.data.cleaned import Cleaned
-from runner.errors import counted, rounded
 from runner.execution.evaluation import Outcome
 from runner.execution.metrics import METRICS, Sampling, influence, scores
-from runner.lazy import np, pa
-from runner.results import Finding, Output, Table
 
 _PREDICTORS = ("model", "baseline")
 _RMSE, _R2, _MAPE = (METRICS.index(name) for name in ("rmse", "r2", "mape"))
@@ -91,13 +92,13 @@ def _undefined(values: dict[str, Floats], target: Floats) -> list[Finding]:
             f"mape and mpe are left empty: they divide by the target, which is 0 in "
             f"{counted(int((target == 0).sum()), 'row')}. Judge by mae or rmse."
         )
-        findings.append(Finding("undefined_metric", message))
+        findings.append(Finding("undefined_metric", "{text}", text=message))
     if any(np.isnan(part[0, _R2]) for part in values.values()):
         message = (
             "r2 and explained_variance are left empty: the target does not vary over the scored "
             "rows. Test on more rows."
         )
-        findings.append(Finding("undefined_metric", message))
+        findings.append(Finding("undefined_metric", "{text}", text=message))
     return findings
 
 
@@ -108,17 +109,17 @@ def _doubts(values: dict[str, Floats], std_error: float, gain_error: float) -> l
     if not baseline - model > 2 * gain_error and gain_error > 1e-12 * baseline:
         verdict = "no better than" if model >= baseline else "within two standard errors of"
         message = (
-            f"The model's test RMSE, {rounded(model)}, is {verdict} the baseline's, "
-            f"{rounded(baseline)}. Do not rely on it; try another model (see `foldwise list`) "
+            f"The model's test RMSE, {shown(model)}, is {verdict} the baseline's, "
+            f"{shown(baseline)}. Do not rely on it; try another model (see `foldwise list`) "
             "or more data."
         )
-        findings.append(Finding("no_better_than_baseline", message))
+        findings.append(Finding("no_better_than_baseline", "{text}", text=message))
     train = values["train"][0, _RMSE] if "train" in values else model
     if model > 1.5 * train and model - train > max(2 * std_error, 0.1 * baseline):
         message = (
-            f"RMSE is {rounded(train)} on the training rows but {rounded(model)} on the test "
+            f"RMSE is {shown(train)} on the training rows but {shown(model)} on the test "
             "rows, so the model has learnt noise. Quote the test score; a simpler model or a "
             "stronger penalty may improve it."
         )
-        findings.append(Finding("overfit", message))
+        findings.append(Finding("overfit", "{text}", text=message))
     return findings

@@ -14,8 +14,9 @@ from runner.config.layers import override_layer
 from runner.config.limits import Limits
 from runner.config.overrides import parse_pairs
 from runner.config.paths import anchored
+from runner.core.errors import InputError
+from runner.core.wording import listed
 from runner.data.urls import is_url
-from runner.errors import InputError, listed
 from runner.execution.experiment import Experiment
 from runner.execution.study import Job
 from runner.store.folder import Folder

@@ -20,8 +20,8 @@ from runner.config.limits import Limits
 from runner.config.overrides import Override, parse_override, parse_sweep
 from runner.config.paths import PATH_KEYS, anchored
 from runner.config.settings import Option
+from runner.core.errors import InputError
 from runner.data.urls import without_credentials
-from runner.errors import InputError
 from runner.execution.experiment import Experiment
 
 _DEFAULT_EXPERIMENT = "diabetes"

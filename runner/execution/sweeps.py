@@ -9,16 +9,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from runner.context import Context
-from runner.errors import InputError
+from runner.core.context import Context
+from runner.core.errors import InputError
+from runner.core.lazy import pd
+from runner.core.parallel import single_threaded_blas, with_progress
 from runner.execution.experiment import Experiment
 from runner.execution.launchers.base import WorkerDiedError, Workers
 from runner.execution.leaderboard import Entry, leaderboard
 from runner.execution.runs import Finished, begin, compute, end
 from runner.execution.study import Job
 from runner.execution.workspace import Workspace, data_key
-from runner.lazy import pd
-from runner.parallel import single_threaded_blas, with_progress
 from runner.store.checkpoint import STORAGE_ERRORS, Checkpoint, discard_checkpoint
 from runner.store.files import write_file
 from runner.store.folder import Contents, Folder, write_manifest

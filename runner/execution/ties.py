@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
-from runner.arrays import Floats, Integers
+from runner.core.arrays import Floats, Integers
+from runner.core.lazy import np, special
 from runner.execution.metrics import Sampling
-from runner.lazy import np, special
 
 _LEVEL = 0.05
 _DRAWS, _BUCKETS = 4000, 256

@@ -7,13 +7,13 @@ from collections.abc import Hashable
 from dataclasses import replace
 
 from runner.config.settings import Columns
-from runner.context import Context
+from runner.core.context import Context
+from runner.core.lazy import pd
+from runner.core.memo import Memo
 from runner.data.load import load_data
 from runner.data.profile import profile
 from runner.data.splits.base import Folding, all_rows
 from runner.execution.experiment import Experiment, task_type
-from runner.lazy import pd
-from runner.memo import Memo
 from runner.store.folder import Contents
 
 

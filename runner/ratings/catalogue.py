@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from runner.arrays import Floats, Integers
 from runner.config.limits import Limits
+from runner.core.arrays import Floats, Integers
+from runner.core.errors import InputError
+from runner.core.lazy import np, pd
+from runner.core.messages import Finding
 from runner.data.dataset import Dataset
 from runner.data.files import File
 from runner.data.sources import read_sibling
-from runner.errors import InputError
-from runner.lazy import np, pd
-from runner.results import Finding
 
 _FLAGGED_GENRES = (
     *("unknown", "Action", "Adventure", "Animation", "Children's", "Comedy", "Crime"),
@@ -98,7 +98,7 @@ def read_catalogue(record: Mapping[str, Any], item_ids: list[str], limits: Limit
                 frame = read_sibling(record, name, limits, settings)
             except InputError as error:
                 message = f"{name} is not used: {error} Repair or remove that file."
-                catalogue.findings.append(Finding("unread_catalogue", message))
+                catalogue.findings.append(Finding("unread_catalogue", "{text}", text=message))
                 continue
             if frame is not None and {"movieId", needed} <= set(frame.columns):
                 catalogue.names.append(name)

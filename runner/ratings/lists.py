@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from runner.arrays import Arrays, Floats, Integers, Rows
-from runner.context import Context
-from runner.lazy import np, sparse
+from runner.core.arrays import Arrays, Floats, Integers, Rows
+from runner.core.context import Context
+from runner.core.lazy import np, sparse
+from runner.core.results import Output
 from runner.ratings.matrix import Matrix
 from runner.ratings.models.base import Scorer
 from runner.ratings.ranking import TopN
 from runner.ratings.training import Training
-from runner.results import Output
 
 _USUAL_MIN_RATINGS = 20
 _PAIRS_AT_ONCE = 2_000_000

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from runner.arrays import Floats, Integers
-from runner.lazy import np, sparse
-from runner.results import State
+from runner.core.arrays import Floats, Integers
+from runner.core.lazy import np, sparse
+from runner.core.results import State
 
 
 class Lines(NamedTuple):

@@ -6,10 +6,11 @@ import re
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from runner.arrays import Integers
+from runner.core.arrays import Integers
+from runner.core.errors import InputError
+from runner.core.lazy import np, pd
+from runner.core.wording import listed, suggestion
 from runner.data.cells import as_text
-from runner.errors import InputError, listed, suggestion
-from runner.lazy import np, pd
 
 
 @dataclass(frozen=True)

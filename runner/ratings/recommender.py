@@ -6,18 +6,19 @@ import logging
 from dataclasses import dataclass
 from typing import Any
 
-from runner.arrays import Floats, Integers
 from runner.config.building import build, dump, key_types
-from runner.conformal import ConformalInterval
-from runner.errors import InputError, counted
-from runner.lazy import np, pd, sparse
+from runner.core.arrays import Floats, Integers
+from runner.core.conformal import ConformalInterval
+from runner.core.errors import InputError
+from runner.core.lazy import np, pd, sparse
+from runner.core.results import State
+from runner.core.wording import counted
 from runner.ratings.lists import by_popularity, top_items
 from runner.ratings.matrix import Matrix
 from runner.ratings.models.base import BIAS, MEAN, Part, RatingsModel, Scorer
 from runner.ratings.models.bias import fit_offsets
 from runner.ratings.models.item_knn import ItemKnn, Neighbours
 from runner.ratings.names import Names
-from runner.results import State
 
 log = logging.getLogger(__name__)
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from runner.arrays import Flags, Floats, Integers
-from runner.errors import counted
-from runner.lazy import np, pd
+from runner.core.arrays import Flags, Floats, Integers
+from runner.core.lazy import np, pd
+from runner.core.messages import Finding
+from runner.core.results import Output, Table
+from runner.core.wording import counted
 from runner.ratings.catalogue import Catalogue
 from runner.ratings.models.base import BIAS, SOURCES
 from runner.ratings.training import Ratings
-from runner.results import Finding, Output, Table
 from runner.task import Evaluation
 
 _BINS = 40
@@ -69,7 +70,7 @@ def describe_errors(ratings: Ratings, evaluation: Evaluation, falls_back: bool) 
             "so the score says little about the model. Use more ratings per user and item, or "
             "split=user_share, which keeps every user in training."
         )
-        findings.append(Finding("many_fallbacks", message))
+        findings.append(Finding("many_fallbacks", "{text}", text=message))
     return Output(tables, findings, {"Sources": ", ".join(shares)})
 
 
@@ -85,7 +86,7 @@ def describe_twins(ratings: Ratings, evaluation: Evaluation) -> Output:
         f"The user and item of {counted(int(twins.sum()), 'test row')} are also a pair in "
         f"training, which flatters the score.{without} Remove them from one of the files."
     )
-    return Output(findings=[Finding("twins", message)])
+    return Output(findings=[Finding("twins", "{text}", text=message)])
 
 
 def _rmse(errors: Floats) -> float:

@@ -7,15 +7,16 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 from weakref import WeakValueDictionary
 
-from runner.arrays import Arrays, Floats, Rows
 from runner.config.limits import Limits
 from runner.config.settings import Option
-from runner.conformal import ConformalInterval
-from runner.context import Context
+from runner.core.arrays import Arrays, Floats, Rows
+from runner.core.conformal import ConformalInterval
+from runner.core.context import Context
+from runner.core.errors import InputError
+from runner.core.lazy import np, pa
+from runner.core.memo import Memo, fingerprint
+from runner.core.results import Output, State
 from runner.data.cleaned import Cleaned
-from runner.errors import InputError
-from runner.lazy import np, pa
-from runner.memo import Memo, fingerprint
 from runner.ratings import tables
 from runner.ratings.catalogue import Catalogue, read_catalogue
 from runner.ratings.lists import describe_lists, review_lists, usual_min_ratings
@@ -25,7 +26,6 @@ from runner.ratings.names import Names
 from runner.ratings.ranking import Ranking, TopN
 from runner.ratings.recommender import Recommender
 from runner.ratings.training import Ratings, Training, indexed
-from runner.results import Output, State
 from runner.task import Evaluation
 
 _LARGE = 5_000_000

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
-from runner.arrays import Floats, Integers, Rows
-from runner.lazy import np, pd
-from runner.memo import Memo, fingerprint
+from runner.core.arrays import Floats, Integers, Rows
+from runner.core.lazy import np, pd
+from runner.core.memo import Memo, fingerprint
 from runner.ratings.matrix import Matrix
 
 T = TypeVar("T")

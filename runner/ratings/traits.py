@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from runner.arrays import Floats, Integers
-from runner.lazy import np
+from runner.core.arrays import Floats, Integers
+from runner.core.lazy import np
 from runner.ratings.matrix import Matrix
 
 Traits = dict[str, Floats]

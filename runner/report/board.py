@@ -5,8 +5,9 @@ from __future__ import annotations
 from pathlib import PurePath
 from typing import Any
 
+from runner.core.wording import shown
 from runner.report.source import Record, Source
-from runner.report.wording import METRIC_NAMES, shortened, shown
+from runner.report.wording import METRIC_NAMES, shortened
 
 _MOST_KEYS = 4
 

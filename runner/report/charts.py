@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from runner.arrays import Floats
-from runner.binning import log_edges, round_edges
-from runner.lazy import np
+from runner.core.arrays import Floats
+from runner.core.binning import log_edges, round_edges
+from runner.core.lazy import np
 from runner.report.source import SMALLEST_GROUP
 from runner.report.vega import (
     BLUE,

@@ -7,13 +7,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from runner.errors import InputError, suggestion
-from runner.parallel import with_progress
+from runner.core.errors import InputError
+from runner.core.parallel import with_progress
+from runner.core.wording import shown, suggestion
 from runner.report.blocks import Figure, Grid
 from runner.report.outline import Outline
 from runner.report.pages import write_report
 from runner.report.vega import THEME, Spec, literal
-from runner.report.wording import shown, slug
+from runner.report.wording import slug
 from runner.store.files import write_file
 from runner.store.folder import Folder
 

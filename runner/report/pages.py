@@ -8,13 +8,14 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
+from runner.core.wording import shown
 from runner.report.bundle import script_bundle
 from runner.report.outline import Outline, outline
 from runner.report.privacy import shown_summary
 from runner.report.sections.overview import findings
 from runner.report.source import Source
 from runner.report.vega import THEME
-from runner.report.wording import shortened, shown, slug
+from runner.report.wording import shortened, slug
 from runner.store.files import write_file
 from runner.store.folder import Folder
 

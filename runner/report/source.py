@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
-from runner.lazy import pa
+from runner.core.lazy import pa
 from runner.store.folder import Folder
 
 Record: TypeAlias = dict[str, Any]

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
-from typing import Any
+
+from runner.core.wording import shown
 
 METRIC_NAMES = {
     "rmse": "RMSE",
@@ -16,22 +17,6 @@ METRIC_NAMES = {
     "mape": "MAPE (%)",
     "mpe": "MPE (%)",
 }
-
-
-def shown(value: Any) -> str:
-    """Four significant digits, or all the whole ones. A zero is kept only if it was rounded to."""
-    if value is None or value != value:
-        return ""
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if not isinstance(value, int | float):
-        return str(value)
-    if isinstance(value, int):
-        return f"{value:,}"
-    if 999.95 <= abs(value) < 1e12:  # Four digits take no comma, since they may be a year.
-        return f"{value:,.0f}" if abs(value) >= 9_999.5 else f"{value:.0f}"
-    short = f"{value + 0.0:.4g}"
-    return short if float(short) == value else f"{value:#.4g}"
 
 
 def with_error(value: float, error: float | None) -> str:

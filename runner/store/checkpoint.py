@@ -7,9 +7,9 @@ import sqlite3
 import threading
 from pathlib import Path
 
-from runner.arrays import Arrays
-from runner.errors import InputError
-from runner.lazy import np
+from runner.core.arrays import Arrays
+from runner.core.errors import InputError
+from runner.core.lazy import np
 
 _NAME = "checkpoint.db"
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from itertools import count
 from pathlib import Path
 
-from runner.errors import InputError
+from runner.core.errors import InputError
 
 
 def write_file(path: Path, content: bytes | str) -> None:

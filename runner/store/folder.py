@@ -9,14 +9,16 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, Self
 
-from runner.errors import InputError, suggestion
-from runner.lazy import pa, pd
-from runner.results import Output, State, Table
+from runner.core.errors import InputError
+from runner.core.lazy import pa, pd
+from runner.core.results import Output, State, Table
+from runner.core.wording import suggestion
 from runner.store.files import write_file
 from runner.store.states import read_state
 from runner.store.tables import read_table, to_csv
 
 FORMAT = 1
+_FORMAT_1_METRICS = ("rmse", "mse", "mae", "r2", "explained_variance", "mape", "mpe")
 
 
 class Folder:
@@ -52,6 +54,13 @@ class Folder:
     def config(self) -> dict[str, Any]:
         """The resolved config with its values typed; for a sweep, what its jobs share."""
         return self.manifest.get("config", {})
+
+    @property
+    def metric_names(self) -> list[str]:
+        """The metrics in its tables, led by the one that a run is judged or a board ranked by."""
+        ranked_by = self.config.get("output", {}).get("rank_by") if self.kind != "run" else None
+        names = self.manifest.get("metrics", _FORMAT_1_METRICS)
+        return sorted(names, key=lambda name: name != ranked_by)
 
     @property
     def table_names(self) -> list[str]:
@@ -123,12 +132,14 @@ class Contents:
     def of_messages(cls, output: Output) -> Contents:
         """The findings and the summary, which every folder has."""
         kinds, messages = [f.kind for f in output.findings], [f.message for f in output.findings]
+        fields = [json.dumps(finding.fields, ensure_ascii=False) for finding in output.findings]
         labels, texts = list(output.summary), list(output.summary.values())
         return cls.of_tables(
             {
                 "findings": {
                     "kind": pa.array(kinds, "string"),
                     "message": pa.array(messages, "string"),
+                    "fields": pa.array(fields, "string"),
                 },
                 "summary": {"label": pa.array(labels, "string"), "text": pa.array(texts, "string")},
             }

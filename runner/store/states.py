@@ -7,8 +7,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from runner.lazy import np
-from runner.results import State
+from runner.core.lazy import np
+from runner.core.results import State
 
 _ARRAY, _BYTES = "__array__", "__bytes__"
 

@@ -8,9 +8,9 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from runner.lazy import pa, pc
-from runner.parallel import in_threads
-from runner.results import Table
+from runner.core.lazy import pa, pc
+from runner.core.parallel import in_threads
+from runner.core.results import Table
 from runner.store.files import write_file
 
 Schema = dict[str, str]

@@ -9,7 +9,7 @@ from runner.config.building import build, dump
 from runner.config.documents import read_document, to_yaml
 from runner.config.library import CONF, EXPERIMENTS, group_options, yaml_files
 from runner.config.limits import Limits
-from runner.errors import InputError
+from runner.core.errors import InputError
 from runner.execution.experiment import Experiment
 from runner.execution.study import _option_groups, compose_study
 

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from runner.config.limits import Limits
+from runner.core.errors import InputError
 from runner.data.doubts import flow
 from runner.data.expressions import parse
-from runner.errors import InputError
 
 NAN = math.nan
 FRAME = pd.DataFrame(

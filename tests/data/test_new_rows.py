@@ -3,7 +3,7 @@ import math
 import pandas as pd
 import pytest
 
-from runner.errors import InputError
+from runner.core.errors import InputError
 
 TRAIN = """code,price,size,day,y
 A1,"1,200.5",2k,13/01/2020,1

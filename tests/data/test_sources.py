@@ -14,10 +14,10 @@ from sklearn.datasets import load_diabetes
 
 from runner.config.library import CONF
 from runner.config.limits import Limits
+from runner.core.errors import InputError
 from runner.data.dataset import Dataset, Source
 from runner.data.sources import availability, read_sibling
 from runner.data.urls import redacted, without_credentials
-from runner.errors import InputError
 
 CSV = b"x,y\n" + b"".join(b"%d,%d\n" % (n, n * n) for n in range(50))
 SHA256 = hashlib.sha256(CSV).hexdigest()

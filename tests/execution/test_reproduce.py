@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import runner
-from runner.regression.models.mean import ConstantFit, Mean
+from runner.tabular.models.mean import ConstantFit, Mean
 
 
 def everything_in(folder):

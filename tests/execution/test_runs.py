@@ -123,7 +123,7 @@ def test_a_test_file_makes_a_holdout_and_ids_are_carried(houses):
 
 
 def test_a_failed_fit_is_stored_as_failed(houses, foldwise, monkeypatch):
-    monkeypatch.setattr("runner.regression.models.mean.Mean.fit", lambda *_: 1 / 0)
+    monkeypatch.setattr("runner.tabular.models.mean.Mean.fit", lambda *_: 1 / 0)
     result = foldwise("run", *houses, "model=mean", "output.dir=out")
     assert (result.status, "Traceback" in result.err) == (1, False)
     assert runner.load("out").status == "failed"

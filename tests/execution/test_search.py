@@ -8,8 +8,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import runner
-from runner.errors import FitError, InputError
-from runner.regression.models.mean import Mean
+from runner.core.errors import FitError, InputError
+from runner.tabular.models.mean import Mean
 
 QUICK = ["split=none", "model=ridge"]
 

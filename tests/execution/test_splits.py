@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from sklearn import model_selection as peer
 
 from runner.config.building import build, key_types
+from runner.core.errors import InputError
 from runner.data.cleaned import Cleaned
 from runner.data.dataset import Dataset
 from runner.data.splits.base import Split
-from runner.errors import InputError
 
 SIZES, SEEDS = st.integers(30, 200), st.integers(0, 2**32 - 1)
 

@@ -8,7 +8,7 @@ import pytest
 
 import runner
 from runner.execution.leaderboard import Entry, leaderboard
-from runner.regression.models.mean import Mean
+from runner.tabular.models.mean import Mean
 
 
 def sweep(*overrides):

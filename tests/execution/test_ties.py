@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from runner.core.folds import k_folds
 from runner.execution.ties import Scored, paired_tests
-from runner.folds import k_folds
 
 
 def scored(losses, train_rows=np.inf):

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 import runner
 from runner.config.library import CONF
-from runner.context import Context
+from runner.core.context import Context
 from runner.execution.study import compose_study
 from runner.execution.workspace import Workspace
 from runner.ratings.models.base import RatingsModel

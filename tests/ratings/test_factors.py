@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from runner.context import Context
+from runner.core.context import Context
 from runner.ratings.kernels.factors import improve, products
 from runner.ratings.models.als import Als
 from runner.ratings.models.bias import Bias

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from runner.context import Context
+from runner.core.context import Context
 from runner.ratings.kernels.neighbours import _largest
 from runner.ratings.models.base import NEIGHBOURS
 from runner.ratings.models.item_knn import ItemKnn, Neighbours

@@ -17,7 +17,7 @@ def done(ratings, run_on):
 
 
 def messages(run):
-    return dict(run.findings.to_numpy())
+    return dict(run.findings[["kind", "message"]].values)
 
 
 def test_the_bundled_experiment_needs_no_data_and_has_no_findings(foldwise):

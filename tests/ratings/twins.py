@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from runner.memo import Memo, fingerprint
+from runner.core.memo import Memo, fingerprint
 from runner.ratings.training import Ratings, Training
 
 

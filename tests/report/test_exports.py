@@ -9,9 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import runner
+from runner.core.wording import shown
 from runner.report.blocks import Grid
 from runner.report.exports import to_latex, to_markdown
-from runner.report.wording import percent, shortened, shown, slug, with_error
+from runner.report.wording import percent, shortened, slug, with_error
 
 
 def test_each_chart_becomes_an_svg_with_marks(made, page, foldwise, awkward):

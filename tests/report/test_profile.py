@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from runner.binning import log_edges, round_edges, spread_sample
+from runner.core.binning import log_edges, round_edges, spread_sample
 from runner.data.cleaned import Cleaned
 from runner.data.dataset import Dataset
 from runner.data.profile import profile

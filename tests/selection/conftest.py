@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from runner.context import Context
+from runner.core.context import Context
 from runner.execution.study import compose_study
 from runner.execution.workspace import Workspace
 
@@ -24,7 +24,7 @@ def search():
             chosen=fitted.design.features,
             design=fitted.encoded.design,
             summary=output.summary,
-            findings=dict(output.findings),
+            findings={finding.kind: finding.message for finding in output.findings},
             tables={name: pd.DataFrame(table) for name, table in output.tables.items()},
         )
 

@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 from runner import InputError
-from runner.context import Context
-from runner.regression.selection import best_subset
-from runner.regression.selection.kernels import branching
+from runner.core.context import Context
+from runner.tabular.selection import best_subset
+from runner.tabular.selection.kernels import branching
 from tests.selection.twins import awkward, by_subset, fit_scorer, plain, subsets_of
 
 CRITERIA = ["bic", "aic", "cp", "adj_r2"]

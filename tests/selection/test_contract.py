@@ -7,9 +7,9 @@ from pandas.testing import assert_frame_equal
 
 import runner
 from runner.config.library import CONF
-from runner.context import Context
-from runner.regression.selection.base import Selection
-from runner.regression.selection.searching import SubsetSearch
+from runner.core.context import Context
+from runner.tabular.selection.base import Selection
+from runner.tabular.selection.searching import SubsetSearch
 from tests.selection.twins import awkward, by_subset, fit_scorer, plain
 
 OPTIONS = sorted(path.stem for path in (CONF / "selection").glob("*.yaml"))

@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from sklearn.linear_model import Lasso
 
-from runner.context import Context
-from runner.regression import encoding
-from runner.regression.selection import exhaustive, shards
+from runner.core.context import Context
+from runner.tabular import encoding
+from runner.tabular.selection import exhaustive, shards
 from tests.selection import twins
 from tests.selection.twins import awkward, by_subset, cv_scorer, fit_scorer, plain, subsets_of
 

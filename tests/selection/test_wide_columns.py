@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.regression.samples import run
+from tests.tabular.samples import run
 
 
 def frame():

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runner.errors import InputError
+from runner.core.errors import InputError
 from runner.store import tables
 from runner.store.checkpoint import Checkpoint
 from runner.store.files import claim_folder, write_file

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
-from runner.arrays import Floats, Integers
+from runner.core.arrays import Floats, Integers
+from runner.core.lazy import np, pa, pc
 from runner.data.cells import NUMBER_GAPS, blank, trimmed, without
 from runner.data.formats.dialect import Dialect, line_breaks
 from runner.data.numerals import matches
-from runner.lazy import np, pa, pc
 
 ID = r"0|[1-9][0-9]{0,14}"
 """An id that a float holds exactly, and that reads the same when it is written out again."""

@@ -10,7 +10,10 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import IO, Any
 
-from runner.arrays import Integers
+from runner.core.arrays import Integers
+from runner.core.errors import InputError
+from runner.core.lazy import np, pa
+from runner.core.parallel import in_threads
 from runner.data.cells import NUMBER_GAPS
 from runner.data.columns import present
 from runner.data.formats.blocks import ID, Parser, Part
@@ -27,9 +30,6 @@ from runner.data.formats.text import Text
 from runner.data.grid import Grid, Request
 from runner.data.numerals import GROUPABLE, LONG_ID, PLAIN
 from runner.data.readings import MARKS
-from runner.errors import InputError
-from runner.lazy import np, pa
-from runner.parallel import in_threads
 
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|\Z)")
 _ALL_IDS = re.compile(f"(?:(?:{ID})\\0)+")

@@ -11,8 +11,8 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import NDArray
 
-from runner.arrays import Flags, Floats
-from runner.compiling import kernel
+from runner.core.arrays import Flags, Floats
+from runner.core.compiling import kernel
 
 _REACH = 250
 """The largest power of ten handled, which keeps every product clear of overflow and subnormals."""

@@ -5,12 +5,12 @@ from __future__ import annotations
 import hashlib
 from typing import IO, Any
 
+from runner.core.errors import InputError
+from runner.core.lazy import np, pa, pd
 from runner.data.cells import Cells, as_text
 from runner.data.dates import MOMENT
 from runner.data.formats.header import column_names
 from runner.data.grid import Grid, Request
-from runner.errors import InputError
-from runner.lazy import np, pa, pd
 
 FRAME = "the DataFrame"
 """What messages call a table that was passed from Python."""

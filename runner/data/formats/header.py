@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
+from runner.core.errors import InputError
+from runner.core.wording import counted
 from runner.data.cells import NUMBER_GAPS, blank, shown
 from runner.data.columns import folded, tidy
 from runner.data.dates import parse_date
 from runner.data.grid import Request
 from runner.data.numerals import is_number
-from runner.errors import InputError, counted
 
 SAMPLE_ROWS = 100
 _SAMPLE_COLUMNS = 40

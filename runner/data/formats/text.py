@@ -6,8 +6,8 @@ import io
 from collections.abc import Iterator
 from typing import IO
 
-from runner.decoding import text_and_encoding
-from runner.errors import InputError
+from runner.core.decoding import text_and_encoding
+from runner.core.errors import InputError
 
 BLOCK_BYTES = 1 << 21
 _LONGEST_ROW = 1 << 26

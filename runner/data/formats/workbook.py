@@ -8,6 +8,9 @@ from datetime import date
 from itertools import islice
 from typing import IO, Any
 
+from runner.core.errors import InputError
+from runner.core.lazy import np, pa
+from runner.core.wording import listed, suggestion
 from runner.data.cells import as_text
 from runner.data.columns import present
 from runner.data.dates import MOMENT
@@ -22,8 +25,6 @@ from runner.data.formats.header import (
 )
 from runner.data.grid import Grid, Request
 from runner.data.numerals import GROUPABLE
-from runner.errors import InputError, listed, suggestion
-from runner.lazy import np, pa
 
 
 class _Sheet:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from runner.lazy import np, pd
+from runner.core.lazy import np, pd
 
 _TASTES = 4
 _NOISE = 0.6

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from runner.config.limits import Limits
+from runner.core.lazy import pd
 from runner.data.cleaning import Effect, Rule, Scope
 from runner.data.columns import present, tidy
 from runner.data.expressions import parse
 from runner.data.formulas import Formula
-from runner.lazy import pd
 
 
 class ExpressionRule(Rule):

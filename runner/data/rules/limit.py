@@ -5,13 +5,13 @@ from __future__ import annotations
 from functools import partial
 from typing import Annotated, Literal
 
-from runner.arrays import Floats
 from runner.config.settings import Between, Columns
+from runner.core.arrays import Floats
+from runner.core.errors import InputError
+from runner.core.lazy import np, pd
+from runner.core.messages import Finding
 from runner.data.cleaning import Effect, Rule, Scope
 from runner.data.kinds import kind_of
-from runner.errors import InputError
-from runner.lazy import np, pd
-from runner.results import Finding
 
 Percentile = Annotated[float, Between(0, 100)]
 
@@ -63,7 +63,7 @@ class Limit(Rule):
                 f"The rule `{self}` takes its bounds from all rows, before the split, so test "
                 "rows had a say. Give fixed bounds with `min` and `max` to avoid that."
             )
-            scope.findings.append(Finding("reads_other_rows", message))
+            scope.findings.append(Finding("reads_other_rows", "{text}", text=message))
         return (
             Effect(keep=keep, inputs=names)
             if self.action == "drop"

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
 from runner.config.settings import Columns
+from runner.core.errors import InputError
+from runner.core.lazy import np, pd
 from runner.data.cells import Cells, flags
 from runner.data.cleaning import Effect, Rule, Scope
 from runner.data.conversion import convert
@@ -14,8 +16,6 @@ from runner.data.dates import MOMENT, date_readings
 from runner.data.kinds import Kind, kind_of, masked, readings_as
 from runner.data.numerals import Numerals
 from runner.data.readings import Habits, Readings
-from runner.errors import InputError
-from runner.lazy import np, pd
 
 _EPOCHS = {"excel": ("1899-12-30", 86_400), "unix": ("1970-01-01", 1)}
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter
 
 from runner.config.settings import Columns
+from runner.core.errors import InputError
+from runner.core.lazy import pd
 from runner.data.cleaning import Effect, Rule, Scope
 from runner.data.columns import present, tidy
-from runner.errors import InputError
-from runner.lazy import pd
 
 
 class Rename(Rule):

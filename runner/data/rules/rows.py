@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Literal
 
 from runner.config.settings import Columns
+from runner.core.lazy import pd
 from runner.data.cleaning import Effect, Rule, Scope
-from runner.lazy import pd
 
 
 class DropMissing(Rule):

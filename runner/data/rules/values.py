@@ -6,6 +6,10 @@ import re
 from typing import Any, Literal
 
 from runner.config.settings import Columns
+from runner.core.errors import InputError
+from runner.core.lazy import np, pa, pc, pd
+from runner.core.messages import Finding
+from runner.core.wording import counted
 from runner.data.cells import GAPS, Cells, shown, trimmed, without
 from runner.data.cleaning import Effect, Rule, Scope
 from runner.data.columns import present
@@ -13,9 +17,6 @@ from runner.data.conversion import convert
 from runner.data.dataset import Dataset
 from runner.data.kinds import kind_of, masked, readings_as, recognise
 from runner.data.readings import Habits
-from runner.errors import InputError, counted
-from runner.lazy import np, pa, pc, pd
-from runner.results import Finding
 
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?|[+-]?inf")
 
@@ -93,7 +94,7 @@ class Fill(Rule):
                 "the split. Unless neighbouring rows belong together, remove it: features.impute "
                 "fills gaps inside each fold."
             )
-            scope.findings.append(Finding("reads_other_rows", message))
+            scope.findings.append(Finding("reads_other_rows", "{text}", text=message))
         return Effect(filled, inputs=names)
 
     def __str__(self) -> str:

@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar
 
-from runner.arrays import Integers, Rows
 from runner.config.settings import Option
+from runner.core.arrays import Integers, Rows
+from runner.core.errors import InputError
+from runner.core.folds import Fold, k_folds
+from runner.core.lazy import np
+from runner.core.wording import counted
 from runner.data.cleaned import Cleaned
-from runner.errors import InputError, counted
-from runner.folds import Fold, k_folds
-from runner.lazy import np
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,15 @@ from __future__ import annotations
 import math
 from functools import partial
 
-from runner.arrays import Integers, Rows
 from runner.config.settings import Count, FoldCount
+from runner.core.arrays import Integers, Rows
+from runner.core.errors import InputError
+from runner.core.folds import Fold, k_folds
+from runner.core.lazy import np, pd
+from runner.core.wording import counted
 from runner.data.cleaned import Cleaned
 from runner.data.columns import resolve
 from runner.data.splits.base import Folding, Split, all_rows, at_random, check_count
-from runner.errors import InputError, counted
-from runner.folds import Fold, k_folds
-from runner.lazy import np, pd
 
 
 def column_ranks(data: Cleaned, name: str, as_time: bool = False) -> tuple[Integers, pd.Index]:

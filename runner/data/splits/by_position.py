@@ -6,11 +6,12 @@ import math
 from typing import Annotated
 
 from runner.config.settings import Between, Count, FoldCount, Share
+from runner.core.errors import InputError
+from runner.core.folds import Fold, k_folds
+from runner.core.lazy import np
+from runner.core.wording import counted
 from runner.data.cleaned import Cleaned
 from runner.data.splits.base import Folding, Split, all_rows, at_random, check_count
-from runner.errors import InputError, counted
-from runner.folds import Fold, k_folds
-from runner.lazy import np
 
 
 class KFold(Split):

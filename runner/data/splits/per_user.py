@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from functools import partial
 
-from runner.arrays import Integers, Rows
 from runner.config.settings import Count, Share
+from runner.core.arrays import Integers, Rows
+from runner.core.errors import InputError
+from runner.core.folds import Fold
+from runner.core.lazy import np, pd
 from runner.data.cleaned import Cleaned
 from runner.data.splits.base import Folding, Split, all_rows, at_random
 from runner.data.splits.by_column import column_ranks
-from runner.errors import InputError
-from runner.folds import Fold
-from runner.lazy import np, pd
 
 
 class PerUser(Split):

@@ -7,8 +7,8 @@ from contextlib import AbstractContextManager
 from typing import Protocol, TypeVar
 
 from runner.config.settings import Option
-from runner.context import Cluster
-from runner.errors import FoldwiseError
+from runner.core.context import Cluster
+from runner.core.errors import FoldwiseError
 
 S = TypeVar("S")
 T = TypeVar("T")

@@ -11,12 +11,12 @@ from contextlib import ExitStack, contextmanager
 from itertools import islice
 from typing import Any
 
-from runner.arrays import Arrays
 from runner.config.settings import Positive
-from runner.context import Cluster
-from runner.errors import FoldwiseError, InputError
+from runner.core.arrays import Arrays
+from runner.core.context import Cluster
+from runner.core.errors import FoldwiseError, InputError
+from runner.core.parallel import single_threaded_blas
 from runner.execution.launchers.base import Launcher, R, S, T, WorkerDiedError, Workers
-from runner.parallel import single_threaded_blas
 
 
 class Dask(Launcher):

@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from runner.context import Cluster
+from runner.core.context import Cluster
 from runner.execution.launchers.base import Launcher, R, S, T, WorkerDiedError, Workers
 
 

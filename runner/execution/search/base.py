@@ -6,12 +6,12 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from runner.arrays import Arrays, Rows
 from runner.config.settings import Option, Settings
-from runner.context import Context
-from runner.errors import FitError
-from runner.lazy import np
-from runner.results import Output
+from runner.core.arrays import Arrays, Rows
+from runner.core.context import Context
+from runner.core.errors import FitError
+from runner.core.lazy import np
+from runner.core.results import Output
 from runner.task import AnyTask, Fitted
 
 R = TypeVar("R", bound=Settings)

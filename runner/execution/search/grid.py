@@ -7,7 +7,7 @@ from itertools import product
 from typing import Annotated, Any
 
 from runner.config.settings import Between
-from runner.errors import InputError
+from runner.core.errors import InputError
 from runner.execution.search.space import Space
 from runner.execution.search.tuning import Proposals, Tuning
 

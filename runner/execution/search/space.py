@@ -12,7 +12,7 @@ from runner.config.building import build, dump, key_types
 from runner.config.documents import flattened, merged, nested
 from runner.config.overrides import hydra_value, sweep_values
 from runner.config.settings import Settings
-from runner.errors import InputError
+from runner.core.errors import InputError
 
 R = TypeVar("R", bound=Settings)
 

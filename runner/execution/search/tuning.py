@@ -9,17 +9,19 @@ from functools import cache
 from itertools import count
 from typing import Any
 
-from runner.arrays import Arrays, Floats, Rows
 from runner.config.building import FrozenMap
 from runner.config.settings import Count, FoldCount, Positive, Settings
-from runner.context import Context
-from runner.errors import FitError, FoldwiseError, InputError, counted, rounded
+from runner.core.arrays import Arrays, Floats, Rows
+from runner.core.context import Context
+from runner.core.errors import FitError, FoldwiseError, InputError
+from runner.core.folds import Fold
+from runner.core.lazy import np, pa
+from runner.core.messages import Finding
+from runner.core.parallel import in_threads, with_progress
+from runner.core.results import Output
+from runner.core.wording import counted, shown
 from runner.execution.search.base import R, Search, Tuned, predictions_of
 from runner.execution.search.space import Space, accepts, read_space, with_values
-from runner.folds import Fold
-from runner.lazy import np, pa
-from runner.parallel import in_threads, with_progress
-from runner.results import Finding, Output
 from runner.task import AnyTask
 
 _FIRST_FOLDS = 2
@@ -180,9 +182,9 @@ def _described(trials: list[Trial], best: Trial, space: Space, recipe: Settings)
     chosen = ", ".join(f"{key}={_shown(value)}" for key, value in best.values.items())
     failed = sum(trial.status == "failed" for trial in trials)
     tried = counted(len(trials), "trial") + (f" ({failed} failed)" if failed else "")
-    summary = f"{chosen}, the best of {tried}; its inner RMSE of {rounded(best.rmse)} is optimistic"
+    summary = f"{chosen}, the best of {tried}; its inner RMSE of {shown(best.rmse)} is optimistic"
     return Output({"trials": table}, findings, {"Search": summary})
 
 
 def _shown(value: Any) -> str:
-    return rounded(value) if isinstance(value, float) else str(value)
+    return shown(value) if isinstance(value, float) else str(value)

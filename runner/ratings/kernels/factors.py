@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from runner.arrays import Floats, Integers
-from runner.compiling import kernel
+from runner.core.arrays import Floats, Integers
+from runner.core.compiling import kernel
 from runner.ratings.matrix import Lines
 
 

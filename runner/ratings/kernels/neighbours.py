@@ -13,8 +13,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from runner.arrays import Floats, Integers
-from runner.compiling import kernel
+from runner.core.arrays import Floats, Integers
+from runner.core.compiling import kernel
 from runner.ratings.matrix import Lines
 
 _COUNT, _XY, _XX, _YY = range(4)

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Annotated, Any, ClassVar, Literal
 
-from runner.arrays import Flags, Floats, Integers
 from runner.config.settings import Between, Count, Positive
-from runner.context import Context
-from runner.lazy import np
-from runner.parallel import in_threads
+from runner.core.arrays import Flags, Floats, Integers
+from runner.core.context import Context
+from runner.core.lazy import np
+from runner.core.parallel import in_threads
+from runner.core.results import State
 from runner.ratings.matrix import Lines, Matrix
 from runner.ratings.models.base import FACTORS, Estimates, Part, Scorer
 from runner.ratings.models.bias import Offsets, WithOffsets
 from runner.ratings.training import Training
 from runner.ratings.traits import Traits, traits_of
-from runner.results import State
 
 _STEPS = 3
 _OFFSET_PENALTY = 5.0

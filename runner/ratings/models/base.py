@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from runner.arrays import Floats, Integers
-from runner.context import Context
+from runner.core.arrays import Floats, Integers
+from runner.core.context import Context
+from runner.core.results import Output, State
 from runner.ratings.matrix import Matrix
 from runner.ratings.training import Training
-from runner.results import Output, State
 from runner.task import Model
 
 SOURCES = ("neighbours", "factors", "blend", "bias", "mean")

@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from runner.arrays import Floats, Integers
 from runner.config.settings import Count, NonNegative
-from runner.context import Context
-from runner.lazy import np
+from runner.core.arrays import Floats, Integers
+from runner.core.context import Context
+from runner.core.lazy import np
+from runner.core.results import State
 from runner.ratings.matrix import Matrix
 from runner.ratings.models.base import BIAS, MEAN, Estimates, Part, RatingsModel, Scorer
 from runner.ratings.training import Training
-from runner.results import State
 
 
 class WithOffsets(RatingsModel):

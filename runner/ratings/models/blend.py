@@ -5,16 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-from runner.arrays import Floats, Integers
 from runner.config.settings import FoldCount
-from runner.context import Context
-from runner.lazy import np
+from runner.core.arrays import Floats, Integers
+from runner.core.context import Context
+from runner.core.lazy import np
+from runner.core.results import Output, State
 from runner.ratings.matrix import Matrix
 from runner.ratings.models.als import Factorising, Factors
 from runner.ratings.models.base import BLEND, Estimates, Part, Scorer
 from runner.ratings.models.item_knn import Knn, Neighbours
 from runner.ratings.training import Training
-from runner.results import Output, State
 
 MEMBERS = ("bias", "item_knn", "als")
 _EVEN_RATINGS = 20

@@ -7,17 +7,17 @@ from functools import cached_property, partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from runner.arrays import Floats, Integers
 from runner.config.settings import Count, NonNegative
-from runner.context import Context
-from runner.lazy import np
-from runner.memo import fingerprint
-from runner.parallel import in_threads
+from runner.core.arrays import Floats, Integers
+from runner.core.context import Context
+from runner.core.lazy import np
+from runner.core.memo import fingerprint
+from runner.core.parallel import in_threads
+from runner.core.results import State
 from runner.ratings.matrix import Lines, Matrix
 from runner.ratings.models.base import NEIGHBOURS, Estimates, Part, Scorer
 from runner.ratings.models.bias import Offsets, WithOffsets
 from runner.ratings.training import Training
-from runner.results import State
 
 if TYPE_CHECKING:
     from runner.ratings.kernels.neighbours import Measure

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from runner.arrays import Floats
-from runner.lazy import np
+from runner.core.arrays import Floats
+from runner.core.lazy import np
 from runner.report.blocks import Blocks, Figure, Grid, Section
 from runner.report.board import Board
 from runner.report.charts import (

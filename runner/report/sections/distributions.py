@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from runner.errors import counted
+from runner.core.wording import counted
 from runner.report.blocks import Blocks, Figure, Panel, Section
 from runner.report.charts import labelled, per_label
 from runner.report.sections.columns import profiled_columns, scope

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from statistics import NormalDist
 
-from runner.binning import spread_sample
-from runner.lazy import np
+from runner.core.binning import spread_sample
+from runner.core.lazy import np
 from runner.report.blocks import Blocks, Figure, Grid, Section
 from runner.report.charts import cloud, diagonal, dots, first_of, line_chart, rule
 from runner.report.source import SMALLEST_GROUP, Source, grouped, pluck

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from runner.errors import counted, listed
-from runner.lazy import np
+from runner.core.lazy import np
+from runner.core.wording import counted, listed
 from runner.report.blocks import Blocks, Figure, Grid, Section
 from runner.report.charts import (
     GUIDE,

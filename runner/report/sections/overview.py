@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from runner.errors import counted
+from runner.core.wording import counted, shown
 from runner.report.blocks import Figure
 from runner.report.board import Board
 from runner.report.charts import interval_chart, two_errors
 from runner.report.privacy import shown_findings
 from runner.report.source import Record, Source, pluck
 from runner.report.vega import BLUE, GREY, ORANGE
-from runner.report.wording import METRIC_NAMES, percent, shown, with_error
+from runner.report.wording import METRIC_NAMES, percent, with_error
 
 _BASELINES = {"regression": "the training mean", "ratings": "user and item offsets alone"}
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from runner.arrays import Floats
-from runner.binning import spread_sample
-from runner.lazy import np
+from runner.core.arrays import Floats
+from runner.core.binning import spread_sample
+from runner.core.lazy import np
 from runner.report.blocks import Blocks, Figure, Panel, Section
 from runner.report.charts import cloud, edges_along, first_of, interval_chart
 from runner.report.privacy import IDENTIFYING_ROLES

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from itertools import accumulate
 
-from runner.binning import spread_sample
+from runner.core.binning import spread_sample
+from runner.core.wording import shown
 from runner.report.blocks import Blocks, Figure, Grid, Panel, Section
 from runner.report.board import brief
 from runner.report.charts import MOST_LABELS, dots, first_of, labelled, line_chart
 from runner.report.privacy import shown_errors
 from runner.report.source import Record, Source, fields, grouped, pluck
 from runner.report.vega import BLUE, GREY, ORANGE, Spec, amount, chart, layer, places, scale_for
-from runner.report.wording import shortened, shown
+from runner.report.wording import shortened
 
 section = Section("Search")
 

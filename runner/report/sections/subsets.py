@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
-from runner.binning import spread_sample
+from runner.core.binning import spread_sample
 from runner.report.blocks import Blocks, Figure, Grid, Section
 from runner.report.charts import MOST_LABELS, bar_chart, dots, first_of, labelled
 from runner.report.source import Record, Source, fields, pluck

@@ -1,0 +1,1 @@
+"""The basics that every layer shares: errors, messages, arrays, folds, caches and threads."""

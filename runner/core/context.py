@@ -1,0 +1,102 @@
+"""What a fit may ask of the run around it: a seed, inner folds, cores and checkpoints."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Protocol, TypeVar
+
+from runner.core.arrays import Arrays, Rows
+from runner.core.folds import Fold, k_folds
+from runner.core.parallel import in_threads, with_progress
+
+S = TypeVar("S")
+T = TypeVar("T")
+
+
+class Journal(Protocol):
+    """Finished pieces of work, kept so that a resumed run need not redo them."""
+
+    def __contains__(self, name: str) -> bool: ...
+    def __getitem__(self, name: str) -> Arrays: ...
+    def __setitem__(self, name: str, result: Arrays) -> None: ...
+
+
+class Cluster(Protocol):
+    """Workers in other processes, perhaps on other machines."""
+
+    def map(
+        self, function: Callable[[S, T], Arrays], shared: S, items: Sequence[T]
+    ) -> Iterator[Arrays]: ...
+
+
+@dataclass(frozen=True)
+class Context:
+    seed: int = 0
+    jobs: int = 1
+    """Threads that this piece of work may use. Results must not depend on it."""
+    splitter: Callable[[Rows, int], list[Fold]] | None = None
+    place: str = ""
+    """Where in the run this work sits, such as `fold 2/`."""
+    journal: Journal | None = None
+    cluster: Cluster | None = None
+    replay: Mapping[str, int] = field(default_factory=dict)
+    """How much was done under each time limit by the run that this one reproduces."""
+    work: dict[str, int] = field(default_factory=dict)
+    """How much this run has done under each time limit."""
+
+    def within(self, name: str) -> Context:
+        return replace(self, place=f"{self.place}{name}/")
+
+    def alone(self, jobs: int = 1) -> Context:
+        """For work that runs beside others, and so keeps to its own threads."""
+        return replace(self, jobs=jobs, cluster=None)
+
+    def inner_folds(self, rows: Rows, count: int) -> list[Fold]:
+        """Folds of a training set, grouped or ordered if the outer split is."""
+        if self.splitter is None:
+            return k_folds(rows, count, self.seed)
+        return self.splitter(rows, count)
+
+    def replayed(self, name: str) -> int | None:
+        """The amount of work to do instead of watching the clock, if this run is a replay."""
+        return self.replay.get(self.place + name)
+
+    def record(self, name: str, amount: int) -> None:
+        """Store the amount of work that a time limit allowed."""
+        self.work[self.place + name] = amount
+
+    def once(self, function: Callable[..., Arrays], *arguments: object) -> Arrays:
+        """`function(*arguments)`, unless the work at this place was finished before a break."""
+        if self.journal is not None and self.place in self.journal:
+            return self.journal[self.place]
+        result = function(*arguments)
+        if self.journal is not None:
+            self.journal[self.place] = result
+        return result
+
+    def map(
+        self, name: str, function: Callable[[S, T], Arrays], shared: S, items: Sequence[T]
+    ) -> Iterator[Arrays]:
+        """`function(shared, item)` for each item, in order, with progress and checkpoints.
+
+        The items run on the cluster if there is one, else on threads. `function` must be
+        importable, and an item should take between a few milliseconds and a second or so.
+        """
+        journal = self.journal
+        keys = [f"{self.place}{name} {number}" for number in range(len(items))]
+        done = {key for key in keys if journal is not None and key in journal}
+        todo = [item for key, item in zip(keys, items, strict=True) if key not in done]
+        if self.cluster is None:
+            fresh = in_threads(partial(function, shared), todo, min(self.jobs, len(todo) or 1))
+        else:
+            fresh = self.cluster.map(function, shared, todo)
+        for key in with_progress(keys, self.place + name, len(keys)):
+            if journal is not None and key in done:
+                yield journal[key]
+                continue
+            result = next(fresh)
+            if journal is not None:
+                journal[key] = result
+            yield result

@@ -1,0 +1,1 @@
+"""What judges predictions: one class per metric, and the statistics that all of them share."""

@@ -1,0 +1,112 @@
+"""What every metric provides, and the predictions that it is given."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import ClassVar
+
+from runner.core.arrays import Arrays, Floats, Integers
+from runner.core.errors import InputError
+from runner.core.lazy import np
+from runner.core.messages import Finding
+from runner.core.registry import Registered
+from runner.core.wording import suggestion
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Predicted rows beside their actual values, in consecutive groups such as folds."""
+
+    actual: Floats
+    outputs: Arrays
+    """What the model gave for each row: `predicted`, and any other output of its target's kind."""
+    starts: Integers | None = None
+    """Where each group begins. By default all the rows are one group."""
+
+    @cached_property
+    def errors(self) -> Floats:
+        return self.actual - self.outputs["predicted"]
+
+    @cached_property
+    def mean_squared_error(self) -> Floats:
+        return self.mean(self.errors * self.errors)
+
+    @cached_property
+    def actual_variance(self) -> Floats:
+        """Per group, and NaN where the actual values do not vary."""
+        highest, lowest = (f.reduceat(self.actual, self._starts) for f in (np.maximum, np.minimum))
+        return np.where(highest > lowest, self.variance(self.actual), np.nan)
+
+    def mean(self, values: Floats) -> Floats:
+        """The mean in each group of a value per row."""
+        return np.add.reduceat(values, self._starts) / self._sizes
+
+    def variance(self, values: Floats) -> Floats:
+        """The variance in each group of a value per row."""
+        means = self.mean(values)
+        centred = values - (means if len(means) == 1 else np.repeat(means, self._sizes))
+        return self.mean(np.square(centred, out=centred))
+
+    @cached_property
+    def _starts(self) -> Integers:
+        return np.zeros(1, np.intp) if self.starts is None else self.starts
+
+    @cached_property
+    def _sizes(self) -> Integers:
+        return np.diff(self._starts, append=len(self.actual))
+
+
+class Metric(Registered):
+    """A score of predictions. One that is the mean of a value per row needs only `influence`."""
+
+    packages = ("runner.metrics",)
+    label: ClassVar[str]
+    """Its name in a sentence or a heading."""
+    meaning: ClassVar[str]
+    """What it measures, in a few plain words."""
+    target_kinds: ClassVar[tuple[str, ...]] = ("number",)
+    higher_is_better: ClassVar[bool] = False
+    is_headline: ClassVar[bool] = False
+    """Whether it is shown where there is room for only a few metrics."""
+    position: ClassVar[float] = math.inf
+    """Its place in tables. By default it comes after the others."""
+
+    def influence(self, predictions: Predictions) -> Floats:
+        """Each row's part in the score, which to first order is their mean plus a constant.
+
+        Standard errors and tests of ties need nothing else. `predictions` is one group.
+        """
+        raise NotImplementedError
+
+    def scores(self, predictions: Predictions) -> Floats:
+        """The score of each group, and NaN where it is undefined."""
+        return predictions.mean(self.influence(predictions))
+
+    def score(self, predictions: Predictions) -> float:
+        """The mean of the groups' scores."""
+        return float(self.scores(predictions).mean())
+
+    def loss(self, score: float) -> float:
+        """A score turned so that lower is better, for ranking and searching."""
+        return -score if self.higher_is_better else score
+
+    def why_undefined(self, actual: Floats) -> Finding | None:
+        """What to tell the user when the score is NaN."""
+        return None
+
+
+def metric_named(name: str, key: str = "output.rank_by") -> Metric:
+    """The metric that the setting `key` names."""
+    options = Metric.options(name.casefold())
+    if name.casefold() not in options:
+        raise InputError(f"{key}={name} is not a metric. {suggestion(name, options)}")
+    return options[name.casefold()]()
+
+
+@cache
+def all_metrics(target_kind: str | None = None) -> tuple[Metric, ...]:
+    """The metrics in the order of the tables: all of them, or those of one kind of target."""
+    ordered = sorted(Metric.options().values(), key=lambda metric: (metric.position, metric.name))
+    return tuple(metric() for metric in ordered if target_kind in (None, *metric.target_kinds))

@@ -1,0 +1,32 @@
+"""The size of the errors, in the target's units or their square."""
+
+from runner.core.arrays import Floats
+from runner.core.lazy import np
+from runner.metrics.base import Metric, Predictions
+
+
+class RootMeanSquaredError(Metric):
+    name, label, position, is_headline = "rmse", "RMSE", 1, True
+    meaning = "the typical size of an error, with large ones counting more"
+
+    def scores(self, predictions: Predictions) -> Floats:
+        return np.sqrt(predictions.mean_squared_error)
+
+    def influence(self, predictions: Predictions) -> Floats:
+        return predictions.errors**2 / (2 * self.score(predictions) or 1)
+
+
+class MeanSquaredError(Metric):
+    name, label, position = "mse", "MSE", 2
+    meaning = "the average squared error"
+
+    def influence(self, predictions: Predictions) -> Floats:
+        return predictions.errors**2
+
+
+class MeanAbsoluteError(Metric):
+    name, label, position, is_headline = "mae", "MAE", 3, True
+    meaning = "the average size of an error"
+
+    def influence(self, predictions: Predictions) -> Floats:
+        return np.abs(predictions.errors)

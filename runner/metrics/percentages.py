@@ -1,0 +1,40 @@
+"""Errors as a percentage of the actual value."""
+
+from runner.core.arrays import Floats
+from runner.core.lazy import np
+from runner.core.messages import Finding
+from runner.metrics.base import Metric, Predictions
+
+
+class MeanAbsolutePercentageError(Metric):
+    name, label, position = "mape", "MAPE (%)", 6
+    meaning = "the average size of an error, as a share of the actual value"
+
+    def influence(self, predictions: Predictions) -> Floats:
+        return np.abs(_percentage_errors(predictions))
+
+    def why_undefined(self, actual: Floats) -> Finding:
+        return Finding(
+            "undefined_metric",
+            "mape and mpe are left empty: they divide by the target, which is 0 in {zeros:row}. "
+            "Judge by mae or rmse.",
+            zeros=(actual == 0).sum(),
+        )
+
+
+class MeanPercentageError(Metric):
+    name, label, position = "mpe", "MPE (%)", 7
+    meaning = "how far the predictions fall short on average, as a share of the actual value"
+
+    def influence(self, predictions: Predictions) -> Floats:
+        return _percentage_errors(predictions)
+
+    def loss(self, score: float) -> float:
+        """A bias is as bad in either direction."""
+        return abs(score)
+
+
+def _percentage_errors(predictions: Predictions) -> Floats:
+    percentages = 100 * (predictions.errors / predictions.actual)
+    percentages[np.isinf(percentages)] = np.nan
+    return percentages

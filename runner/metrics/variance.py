@@ -1,0 +1,48 @@
+"""The share of the target's variance that a model accounts for."""
+
+from runner.core.arrays import Floats
+from runner.core.lazy import np
+from runner.core.messages import Finding
+from runner.metrics.base import Metric, Predictions
+
+
+class RSquared(Metric):
+    name, label, position, is_headline = "r2", "R²", 4, True
+    meaning = "the share of the target's variation that is predicted"
+    higher_is_better = True
+
+    def scores(self, predictions: Predictions) -> Floats:
+        return _share_explained(predictions.mean_squared_error, predictions)
+
+    def influence(self, predictions: Predictions) -> Floats:
+        return _share_influence(predictions.errors, predictions.actual)
+
+    def why_undefined(self, actual: Floats) -> Finding:
+        return Finding(
+            "undefined_metric",
+            "r2 and explained_variance are left empty: the target does not vary over the scored "
+            "rows. Test on more rows.",
+        )
+
+
+class ExplainedVariance(Metric):
+    name, label, position = "explained_variance", "Explained variance", 5
+    meaning = "R² with any constant offset forgiven"
+    higher_is_better = True
+
+    def scores(self, predictions: Predictions) -> Floats:
+        return _share_explained(predictions.variance(predictions.errors), predictions)
+
+    def influence(self, predictions: Predictions) -> Floats:
+        return _share_influence(predictions.errors - predictions.errors.mean(), predictions.actual)
+
+
+def _share_explained(unexplained: Floats, predictions: Predictions) -> Floats:
+    share = 1 - unexplained / predictions.actual_variance
+    return np.where(np.abs(share) < 1e-13, 0, share)  # The mean explains 0, not -2e-16.
+
+
+def _share_influence(errors: Floats, actual: Floats) -> Floats:
+    """The delta method for one minus a ratio of two means."""
+    loss, spread = errors**2, (actual - actual.mean()) ** 2
+    return (loss.mean() / spread.mean() * spread - loss) / spread.mean()

@@ -1,1 +1,0 @@
-"""The tabular regression task."""

@@ -1,0 +1,1 @@
+"""The tabular task: features, models and selection, for every kind of target."""

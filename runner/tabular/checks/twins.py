@@ -1,0 +1,109 @@
+"""Test rows whose like was seen in training."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import reduce
+
+from runner.core.arrays import Flags, Floats, Integers
+from runner.core.lazy import np, pd
+from runner.core.messages import Finding
+from runner.core.wording import shown
+from runner.data.cleaned import Cleaned
+from runner.data.identifiers import are_entities, is_identifier, is_named_like_id
+from runner.task import Evaluation
+
+_LEAST_SHARE = 0.01
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """A way in which rows repeat."""
+
+    column: str | None
+    """The column that names an entity, or None for rows that are wholly equal."""
+    groups: Integers
+    """Per row, a number that its twins share, or -1."""
+
+
+def likenesses(
+    data: Cleaned, features: Collection[str], reserved: Collection[str]
+) -> list[Likeness]:
+    frame, dataset = data.frame, data.dataset
+    target = frame[dataset.target].to_numpy()
+    found, compared = [], [str(dataset.target)]
+    for name in frame.columns:
+        if name in (dataset.target, dataset.weight, *reserved):
+            continue
+        names_rows = name == dataset.id or is_named_like_id(name)
+        if not names_rows and name not in features and frame[name].dtype.kind == "O":
+            names_rows = is_identifier(frame[name])
+        groups = pd.factorize(frame[name])[0] if names_rows else None
+        if groups is not None and are_entities(groups, target):
+            found.append(Likeness(name, groups))
+        # A fresh id on each copy of a row does not make the copies differ.
+        if groups is None or groups.max() + 1 < len(groups):
+            compared.append(name)
+    copies = _copies(frame, compared)
+    return found if copies is None else [*found, Likeness(None, copies)]
+
+
+def twins(
+    alike: list[Likeness], evaluation: Evaluation, target: Floats, has_test_file: bool
+) -> list[Finding]:
+    if not alike or not evaluation.folds:
+        return []
+    flags = [_seen_in_training(likeness.groups, evaluation) for likeness in alike]
+    likeness, twinned = max(zip(alike, flags, strict=True), key=lambda pair: pair[1].sum())
+    if twinned.mean() < _LEAST_SHARE:
+        return []
+    squares = (target[evaluation.rows] - evaluation.predictions["predicted"]) ** 2
+    count, total = (len(np.unique(rows)) for rows in (evaluation.rows[twinned], evaluation.rows))
+    if likeness.column is None:
+        what, fix = "are copies of training rows", "Add the cleaning rule drop_duplicates"
+    else:
+        what = f"share their '{likeness.column}' with a training row"
+        fix = f"To score new ones, set split=group split.column={likeness.column}"
+    if has_test_file:
+        fix = "Remove them from one of the two files"
+    without = ""
+    if not twinned.all():
+        rest, whole = np.sqrt([squares[~twinned].mean(), squares.mean()])
+        without = f" Without them RMSE is {shown(rest)}, not {shown(whole)}."
+    return [Finding("twins", f"{count:,} of {total:,} test rows {what}.{without} {fix}.")]
+
+
+def _copies(frame: pd.DataFrame, columns: list[str]) -> Integers | None:
+    """Group equal rows, unless there are none or the columns are coarse enough for chance."""
+    # A sort is far quicker than grouping, and a few numbers rule copies out of most data.
+    numbers = [np.nan_to_num(frame[name]) for name in columns[:3] if frame[name].dtype.kind == "f"]
+    if np.diff(np.sort(reduce(lambda blend, more: blend * np.pi + more, numbers))).all():
+        return None
+    rows, groups = np.arange(len(frame)), np.zeros(len(frame), np.int64)
+    for name in columns:
+        codes, values = pd.factorize(frame[name].array.take(rows), use_na_sentinel=False)
+        groups = pd.factorize(groups * len(values) + codes)[0] if len(values) < len(rows) else codes
+        repeated = np.bincount(groups)[groups] > 1
+        rows, groups = rows[repeated], groups[repeated]
+        if not rows.size:
+            return None
+    shares = (frame[name].value_counts(normalize=True, dropna=False).to_numpy() for name in columns)
+    by_chance = len(frame) * np.prod([share @ share for share in shares])
+    if len(rows) / len(frame) < 20 * by_chance:
+        return None
+    copies = np.full(len(frame), -1)
+    copies[rows] = groups
+    return copies
+
+
+def _seen_in_training(groups: Integers, evaluation: Evaluation) -> Flags:
+    flags, pool, in_pool = [], None, groups
+    for fold in evaluation.folds:
+        if fold.pool is not pool:  # Most splits have one pool, so it is counted once.
+            pool, in_pool = fold.pool, np.bincount(groups[fold.pool] + 1)
+        tested, position, times = np.unique(
+            groups[fold.test], return_inverse=True, return_counts=True
+        )
+        flags.append(((in_pool[tested + 1] > times) & (tested >= 0))[position])
+    return np.concatenate(flags)

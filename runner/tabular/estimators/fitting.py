@@ -1,0 +1,65 @@
+"""A scikit-learn estimator as a fit."""
+
+from __future__ import annotations
+
+import warnings
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from runner.core.arrays import Floats
+from runner.core.errors import FitError, InputError
+from runner.core.lazy import np
+from runner.tabular.design import Design, Matrix, dense
+from runner.tabular.models.base import Fit
+
+
+@dataclass(frozen=True)
+class EstimatorFit(Fit):
+    estimator: Any
+
+    def predict(self, X: Matrix) -> Floats:
+        with one_thread(self.estimator):
+            predicted = self.estimator.predict(_guarded(dense(X)))
+        return np.asarray(predicted, np.float64).reshape(X.shape[0])
+
+
+def fitted(estimator: Any, X: Matrix, y: Floats, design: Design) -> Any:
+    """Fit with the design's weights, and turn a refusal into a message."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.utils._param_validation import InvalidParameterError
+
+    # Folds run on threads, where a filter cannot be lifted again. Findings say this instead.
+    warnings.filterwarnings("ignore", category=ConvergenceWarning)
+    weights = {} if design.weights is None else {"sample_weight": design.weights}
+    try:
+        with one_thread(estimator):
+            estimator.fit(_guarded(X), y.copy(), **weights)
+    except InvalidParameterError as error:
+        raise InputError(f"model.params: {error}") from None
+    except ValueError as error:
+        name = type(estimator).__name__
+        raise FitError(f"{name} could not be fitted: {str(error).splitlines()[0]}") from None
+    return estimator
+
+
+def one_thread(estimator: Any) -> AbstractContextManager[Any]:
+    """The cores go to folds, and sums in OpenMP depend on the number of threads."""
+    return _thread_pools(type(estimator).__module__).limit(limits=1)
+
+
+@cache
+def _thread_pools(module: str) -> Any:
+    """Looked up once per estimator's module, since importing one may load a pool of its own."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="openmp")
+
+
+def _guarded(X: Matrix) -> Matrix:
+    """Other jobs share this matrix, and some estimators can be told to work in place."""
+    if isinstance(X, np.ndarray):
+        X = X.view()
+        X.flags.writeable = False
+    return X

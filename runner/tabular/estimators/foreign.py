@@ -1,0 +1,97 @@
+"""Estimators that are named by import path, and stored with skops."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+from runner.core.context import Context
+from runner.core.errors import InputError
+from runner.core.lazy import np
+from runner.core.messages import Finding
+from runner.core.results import Output, State
+from runner.core.wording import listed, suggestion
+from runner.tabular.design import Design
+from runner.tabular.estimators.fitting import EstimatorFit
+
+
+def is_scikit_learn(path: str) -> bool:
+    return path.startswith("sklearn.")
+
+
+def estimator_class(path: str) -> Any:
+    module_name, _, name = path.rpartition(".")
+    try:
+        module = import_module(module_name)
+    except ImportError as error:
+        raise InputError(
+            f"model.estimator={path} cannot be imported: {error}. Check the path, or install its "
+            "package."
+        ) from None
+    found = getattr(module, name, None)
+    if not _is_estimator(found):
+        near = suggestion(
+            name, [key for key, value in vars(module).items() if _is_estimator(value)]
+        )
+        raise InputError(f"model.estimator={path} is not a class with fit and predict. {near}")
+    return found
+
+
+def _is_estimator(value: Any) -> bool:
+    return isinstance(value, type) and hasattr(value, "fit") and hasattr(value, "predict")
+
+
+@dataclass(frozen=True)
+class ForeignFit(EstimatorFit):
+    def describe(self, design: Design, context: Context) -> Output:
+        most, done = (
+            getattr(self.estimator, "max_iter", None),
+            getattr(self.estimator, "n_iter_", 0),
+        )
+        if not most or done is None or not 0 < most <= np.max(done):
+            return Output()
+        if "Boosting" in type(self.estimator).__name__:  # There, iterations are trees.
+            return Output()
+        message = (
+            f"{type(self.estimator).__name__} stopped at its limit of {most:,} iterations. Raise "
+            "model.params.max_iter, or set features.scale=standard."
+        )
+        return Output(findings=[Finding("not_converged", "{text}", text=message)])
+
+    def state(self) -> State:
+        import sklearn
+        from skops import io
+
+        try:
+            file = io.dumps(self.estimator)
+        except Exception as error:  # The scores still stand, and `predict` says what happened.
+            return {"kind": "unsaved", "reason": f"{type(error).__name__}: {error}"}
+        return {"kind": "skops", "made_by": sklearn.__version__, "file": file}
+
+
+def load_estimator(file: bytes, made_by: str, trust: bool) -> EstimatorFit:
+    from skops import io
+
+    unknown = io.get_untrusted_types(data=file)
+    if not trust and (outside := [name for name in unknown if not _is_own_class(name)]):
+        raise InputError(
+            f"The saved model would load {listed(outside)}, from outside scikit-learn. If you "
+            "trust whoever made this run, add --trust."
+        )
+    try:
+        return EstimatorFit(io.loads(file, trusted=unknown))
+    except Exception as error:
+        raise InputError(
+            f"Cannot load the saved estimator ({error}). It was made with scikit-learn {made_by}; "
+            "install that version and the estimator's package, or run the experiment again."
+        ) from None
+
+
+def _is_own_class(path: str) -> bool:
+    """Defined by scikit-learn, and not just reachable through one of its modules."""
+    module, _, name = path.rpartition(".")
+    # skops has imported every module that holds an estimator or a part of one.
+    found = getattr(sys.modules.get(module), name, None)
+    return is_scikit_learn(path) and isinstance(found, type) and found.__module__ == module

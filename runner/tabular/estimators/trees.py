@@ -1,0 +1,83 @@
+"""Ensembles of trees as plain arrays, which any release can read without scikit-learn."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from runner.core.arrays import Floats, Integers
+from runner.core.errors import InputError
+from runner.core.lazy import np
+from runner.core.results import State
+from runner.tabular.design import Matrix, dense, row_blocks
+from runner.tabular.estimators.fitting import EstimatorFit
+from runner.tabular.models.base import Fit
+
+Tree = tuple[Integers, Integers, Integers, Floats]
+"""By node: the term that it splits on or -1 at a leaf, its children, and its threshold or value."""
+
+_KERNEL_ROWS = 5000
+"""From so many training rows, the kernel saves more time than loading numba takes."""
+
+
+@dataclass(frozen=True)
+class Trees(Fit):
+    """Predicts `base` plus the leaves that a row reaches, over `divisor`."""
+
+    base: float
+    divisor: int
+    single_precision: bool
+    """Whether the trees were grown on terms rounded to float32."""
+    roots: Integers
+    terms: Integers
+    children: Integers
+    """Nodes by left and right."""
+    numbers: Floats
+
+    def __post_init__(self) -> None:
+        # The kernel does not check its indices, and a stored file may be damaged.
+        count, splits = len(self.terms), np.flatnonzero(self.terms >= 0)
+        if (self.children.shape, self.numbers.shape) != ((count, 2), (count,)):
+            raise ValueError("the trees' arrays differ in length")
+        links = np.append(self.roots, self.children[splits])
+        if links.min() < 0 or links.max() >= count or (splits >= self.children[splits].T).any():
+            raise ValueError("a tree has a loop or a loose branch")
+
+    @classmethod
+    def of(cls, trees: Sequence[Tree], base: float, divisor: int, single_precision: bool) -> Trees:
+        sizes = [len(tree[0]) for tree in trees]
+        roots = np.cumsum(sizes) - sizes
+        terms, left, right, numbers = map(np.concatenate, zip(*trees, strict=True))
+        children = (np.column_stack([left, right]) + np.repeat(roots, sizes)[:, None]).astype("i4")
+        return cls(base, divisor, single_precision, roots, terms.astype("i4"), children, numbers)
+
+    def predict(self, X: Matrix) -> Floats:
+        from runner.tabular.kernels.leaves import add_leaves
+
+        if self.terms.max() >= X.shape[1]:
+            raise InputError("The saved trees do not fit their terms. Run the experiment again.")
+        sums = np.full(X.shape[0], self.base)
+        for rows, block in row_blocks(X):
+            values = dense(block.astype(np.float32) if self.single_precision else block)
+            values = np.array(values, np.float64, order="C")
+            add_leaves(values, self.roots, self.terms, self.children, self.numbers, sums[rows])
+        return sums / self.divisor
+
+    def state(self) -> State:
+        return {"kind": "trees", **vars(self)}
+
+
+@dataclass(frozen=True)
+class SmallEnsemble(EstimatorFit):
+    """Predicts with scikit-learn, which gives the same digits as the trees do."""
+
+    copy: Callable[[Any], Trees]
+
+    def state(self) -> State:
+        return self.copy(self.estimator).state()
+
+
+def ensemble_fit(estimator: Any, copy: Callable[[Any], Trees], rows: int) -> Fit:
+    """`copy` gives the trees of the estimator, which was fitted to so many rows."""
+    return copy(estimator) if rows >= _KERNEL_ROWS else SmallEnsemble(estimator, copy)

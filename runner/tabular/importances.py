@@ -1,0 +1,79 @@
+"""Permutation importance: how much worse the test rows are predicted with one column shuffled."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from runner.core.arrays import Arrays, Floats, Rows
+from runner.core.lazy import np
+from runner.core.results import Output
+from runner.tabular.design import Matrix, dense
+from runner.tabular.encoding import Encoder
+from runner.tabular.features import Inputs
+
+_MOST_ROWS = 1000
+_MOST_SHUFFLES = 5
+_FEWEST_TO_SHUFFLE = 10
+_CELLS_AT_ONCE = 100_000
+
+
+def shuffled_errors(
+    predict: Callable[[Matrix], Floats],
+    encoder: Encoder,
+    inputs: Inputs,
+    target: Floats,
+    test: Rows,
+    train: Rows,
+    seed: int,
+) -> Arrays:
+    """One fold's sums over its test rows: of the squared error, and per column of its rise."""
+    random = np.random.default_rng([seed, test[0]])
+    rows = random.permutation(test)[:_MOST_ROWS]
+    shuffles = min(_MOST_ROWS // len(rows), _MOST_SHUFFLES)
+    # A few rows, as in leave-one-out, have too little to swap among themselves.
+    pool = rows if len(rows) >= _FEWEST_TO_SHUFFLE else train
+    donors = np.concatenate([random.permutation(pool)[: len(rows)] for _ in range(shuffles)])
+    repeated = np.tile(rows, shuffles)
+    own = dense(encoder.matrix(inputs, repeated))
+    donated = dense(encoder.matrix(inputs, np.resize(donors, len(repeated))))
+    # Several columns are tried at once, since a call to predict can cost more than its rows do.
+    turns = [{}, *(encoder.with_input(name, own, donated) for name in inputs)]
+    step = min(max(_CELLS_AT_ONCE // (own.size + 1), 1), len(turns))
+    stack, errors = np.asfortranarray(np.tile(own, (step, 1))), []
+    for start in range(0, len(turns), step):
+        some = list(zip(np.split(stack, step), turns[start : start + step], strict=False))
+        for X, changes in some:
+            for term, values in changes.items():
+                X[:, term] = values
+        predicted = predict(stack).reshape(step, shuffles, -1)[: len(some)]
+        errors.append(((predicted - target[rows]) ** 2).mean(axis=1))
+        for X, changes in some:
+            X[:, list(changes)] = own[:, list(changes)]
+    before, *after = np.vstack(errors)
+    rises = np.reshape(after, (len(inputs), len(rows))) - before
+    return {
+        "shuffled_rows": np.array(len(rows)),
+        "unshuffled_error": np.array(before.sum()),
+        "rises": rises.sum(axis=1),
+        "squared_rises": (rises**2).sum(axis=1),
+    }
+
+
+def importances(names: list[str], reviews: list[Arrays], repeats: int) -> Output:
+    """The rise in test RMSE per column, pooled over the folds."""
+    if not reviews:
+        return Output(summary={"Importances": "none, since they need test rows. Choose a split."})
+    count, before, rises, squares = (
+        np.sum([review[key] for review in reviews], axis=0)
+        for key in ("shuffled_rows", "unshuffled_error", "rises", "squared_rises")
+    )
+    rise = rises / count
+    error = np.sqrt(np.maximum(squares / count - rise**2, 0) / max(count / repeats - 1, 1))
+    after = np.sqrt(np.maximum(before / count + rise, 0))
+    order = np.argsort(-rise, kind="stable")
+    table = {
+        "feature": [names[at] for at in order],
+        "importance": (after - np.sqrt(before / count))[order],
+        "std_error": (error / np.where(after > 0, 2 * after, 1))[order],
+    }
+    return Output({"importances": table})

@@ -1,0 +1,59 @@
+"""The minimum of `bᵀCb/2 - c·b + l1·‖b‖₁ + l2·‖b‖²/2`.
+
+Coordinate descent soon finds which slopes are zero and the signs of the rest, but crawls toward
+their values when terms are correlated. Given the signs the problem is linear, so the two alternate.
+"""
+
+from __future__ import annotations
+
+from runner.core.arrays import Floats
+from runner.core.errors import FitError
+from runner.core.lazy import linalg, np
+from runner.tabular.linear.standardised import Standardised
+
+_ROUNDS = 500
+_DAMPING = 1e-10
+
+
+def descend(problem: Standardised, b: Floats, l1: float, l2: float, tolerance: float) -> Floats:
+    """The minimum, found from `b`. `tolerance` is in standard deviations of the target."""
+    from runner.tabular.kernels.coordinate_descent import sweep
+
+    C, c, b = problem.C, problem.c, b.copy()
+    pull, tolerance = c - C @ b, tolerance * problem.variance**0.5
+    for _ in range(_ROUNDS):
+        # About as much work as one linear solve.
+        if sweep(C, b, pull, l1, l2, tolerance, 20 + len(b) // 16):
+            return b
+        active = np.flatnonzero(b)
+        slopes = b[active]
+        downhill = pull[active] - l1 * np.sign(slopes) - l2 * slopes
+        b[active] = _keeping_signs(C[active][:, active], slopes, downhill, l2)
+        pull = c - C @ b
+    raise FitError("The penalised fit did not converge. Raise model.alpha, or use model=ridge.")
+
+
+def _keeping_signs(C: Floats, b: Floats, downhill: Floats, l2: float) -> Floats:
+    """Newton's step, with each slope that reaches zero on the way held there. Overwrites `C`."""
+    if not len(b):
+        return b
+    # Damping keeps the matrix definite when active terms are collinear.
+    C.flat[:: len(C) + 1] += l2 + _DAMPING
+    factor = linalg.lapack.dpotrf(C if C.flags.f_contiguous else C.T, 1, 0, 1)[0]
+    step = linalg.lapack.dpotrs(factor, downhill, 1)[0]
+    held: list[Floats] = []
+    while (crossing := np.flatnonzero(b * (b + step) < 0)).size:
+        shares = -b[crossing] / step[crossing]
+        first, share = crossing[shares.argmin()], shares.min()
+        b = b + share * step
+        b[first] = 0
+        # How the other slopes answer a push on this one, while those held before stay at zero.
+        answer = linalg.lapack.dpotrs(factor, np.arange(len(b)) == first, 1)[0]
+        if held:
+            earlier = np.array(held)
+            answer -= earlier[:, first] @ earlier
+        if not answer[first] > 0:
+            return b
+        held.append(answer / answer[first] ** 0.5)
+        step = (1 - share) * (step - step[first] / answer[first] * answer) * (b != 0)
+    return b + step

@@ -1,0 +1,38 @@
+"""The variance of a fitted value, for training rows and new ones."""
+
+from __future__ import annotations
+
+from runner.core.arrays import Floats
+from runner.core.lazy import np
+from runner.tabular.design import Matrix, row_blocks
+
+FULL_LEVERAGE = 1 - 1e-7
+"""Above this a row decides its own fitted value, as the only row of a level does."""
+_MOSTLY_ZERO = 20
+
+
+def squared_lengths(X: Matrix, centre: Floats, root: Floats) -> Floats:
+    """`‖(x - centre)·root‖²` for each row `x`."""
+    is_dense = isinstance(X, np.ndarray)
+    if not is_dense and root.shape[1] * X.shape[0] > _MOSTLY_ZERO * X.nnz:
+        V = root @ root.T
+        toward = V @ centre
+        return _quadratic_forms(X.tocsr(), V) - 2 * (X @ toward) + centre @ toward
+    lengths, root = np.empty(X.shape[0]), np.ascontiguousarray(root)
+    for rows, block in row_blocks(X):
+        Q = (block - centre) @ root if is_dense else block @ root - centre @ root
+        lengths[rows] = np.einsum("ij,ij->i", Q, Q)
+    return lengths
+
+
+def _quadratic_forms(X: Matrix, V: Floats) -> Floats:
+    """`x·V·xᵀ` from the pairs of stored values in each row, whatever the number of terms."""
+    counts = np.diff(X.indptr)
+    slots = np.arange(counts.max(initial=0))[:, None]
+    at = np.minimum(X.indptr[:-1] + slots, X.nnz - 1)
+    terms, values = X.indices[at], X.data[at] * (slots < counts)
+    forms = np.zeros(X.shape[0])
+    for slot, (term, value) in enumerate(zip(terms, values, strict=True)):
+        earlier = (V[term, terms[:slot]] * values[:slot]).sum(axis=0)
+        forms += value * (value * V[term, term] + 2 * earlier)
+    return forms

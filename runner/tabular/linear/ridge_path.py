@@ -1,0 +1,44 @@
+"""Solutions of `(C + shift·I)·b = c` for many shifts at once."""
+
+from __future__ import annotations
+
+from runner.core.arrays import Floats
+from runner.core.lazy import linalg, np
+
+_FULL_SPECTRUM = 600
+_TOLERANCE = 1e-11
+
+
+def ridge_path(C: Floats, c: Floats, shifts: Floats) -> Floats:
+    """A row of slopes per shift."""
+    if not c.any():
+        return np.zeros((len(shifts), len(c)))
+    values, vectors = np.linalg.eigh(C) if len(c) <= _FULL_SPECTRUM else _ritz(C, c, shifts.min())
+    # `c` has no part along a direction in which the terms do not vary, other than rounding.
+    along = np.where(values > 1e-14 * values[-1], c @ vectors, 0)
+    return (along / (np.abs(values) + shifts[:, None])) @ vectors.T * (C.diagonal() > 0)
+
+
+def _ritz(C: Floats, c: Floats, shift: float) -> tuple[Floats, Floats]:
+    """As much of the spectrum as the smallest shift needs, by Lanczos's method started at `c`.
+
+    The eigenvalues of many one-hot terms lie in a few clusters, so this ends after few steps.
+    """
+    basis, diagonal, beside = np.empty_like(C), [], []
+    vector, pivot, residual, length = c / np.linalg.norm(c), 1.0, 1.0, 0.0
+    for step in range(len(c)):
+        basis[step] = vector
+        vector = C @ vector
+        diagonal.append(vector @ basis[step])
+        for _ in range(2):
+            vector -= (basis[: step + 1] @ vector) @ basis[: step + 1]
+        # The relative residual of conjugate gradients, from the pivots of the tridiagonal matrix.
+        pivot = diagonal[-1] + shift - length**2 / pivot
+        length = float(np.linalg.norm(vector))
+        residual *= length / pivot
+        if abs(residual) < _TOLERANCE or length < 1e-13:
+            break
+        beside.append(length)
+        vector /= length
+    values, vectors = linalg.eigh_tridiagonal(diagonal, beside[: len(diagonal) - 1])
+    return values, basis[: len(values)].T @ vectors

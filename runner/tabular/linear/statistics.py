@@ -1,0 +1,151 @@
+"""The tables of a least-squares fit: per coefficient, per text column, per model and per row."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from runner.core.arrays import Floats
+from runner.core.lazy import np, special
+from runner.tabular.linear.factor import factorise
+from runner.tabular.linear.inference import Inference
+from runner.tabular.linear.leverage import FULL_LEVERAGE
+from runner.tabular.linear.spectrum import spectral_norm
+
+_INFLUENTIAL_ROWS = 1000
+_SAMPLED_ROWS = 4000
+
+
+def coefficient_columns(inference: Inference) -> dict[str, Any]:
+    """With the intercept's row first, whether or not the model has one."""
+    estimates, solution = inference.estimates, inference.solution
+    margins = special.stdtrit(inference.df, 0.975) * inference.std_errors
+    slopes = solution.root[1:]
+    inflation = np.einsum("ij,ij->i", slopes, slopes) * solution.factor.lengths**2
+    return {
+        "term": inference.design.coefficient_names,
+        "estimate": estimates,
+        "std_error": inference.std_errors,
+        "t": inference.t,
+        "p_value": inference.p_values,
+        "lower": estimates - margins,
+        "upper": estimates + margins,
+        "standardised": inference.design.per_deviation(estimates),
+        "vif": np.append(np.nan, np.where(solution.factor.kept, inflation, np.nan)),
+    }
+
+
+def joint_tests(inference: Inference) -> dict[str, Any] | None:
+    design = inference.design
+    counts = Counter(term.feature for term in design.terms if term.indicator)
+    if not counts:
+        return None
+    df, statistics, p_values = zip(
+        *(inference.joint_test(design.positions([feature])) for feature in counts), strict=True
+    )
+    return {
+        "feature": list(counts),
+        "terms": list(counts.values()),
+        "df": df,
+        "f_statistic": np.array(statistics),
+        "p_value": np.array(p_values),
+    }
+
+
+def fit_statistics(inference: Inference) -> dict[str, float]:
+    design, solution, sse = inference.design, inference.solution, inference.sse
+    count, mean, sst = len(design.y), design.moments.means[-1], design.moments.gram[-1, -1]
+    explained = inference.fitted - mean
+    likelihood = -count / 2 * (np.log(2 * np.pi * sse / count) + 1)
+    if design.weights is not None:
+        likelihood += np.log(design.weights).sum() / 2
+    f_statistic, f_p_value = inference.overall_test()
+    uncentred = {"r2_uncentred": 1 - sse / (sst + solution.total * mean**2)}
+    statistics = {
+        "rows": count,
+        "df_model": solution.rank - solution.intercept,
+        "df_residual": inference.df_residual,
+        "r2": 1 - sse / sst,
+        "adj_r2": 1 - inference.variance / sst * (count - 1),
+        **({} if solution.intercept else uncentred),
+        "f_statistic": f_statistic,
+        "f_p_value": f_p_value,
+        "log_likelihood": likelihood,
+        "aic": 2 * solution.rank - 2 * likelihood,
+        "bic": np.log(count) * solution.rank - 2 * likelihood,
+        "sst": sst,
+        "ssr": design.weighted(explained) @ explained,
+        "sse": sse,
+        "residual_std_error": np.sqrt(inference.variance),
+        **_residual_tests(inference),
+        "condition_number": _condition_number(inference),
+    }
+    return {name: float(v) if np.isfinite(v) else np.nan for name, v in statistics.items()}
+
+
+def _residual_tests(inference: Inference) -> dict[str, Any]:
+    residuals = inference.residuals
+    count, steps, centred = len(residuals), np.diff(residuals), residuals - residuals.mean()
+    squares = centred * centred
+    variance = squares.mean()
+    skewness = squares @ centred / count / variance**1.5
+    kurtosis = squares @ squares / count / variance**2
+    jarque_bera = count / 6 * (skewness**2 + (kurtosis - 3) ** 2 / 4)
+    breusch_pagan, df = _breusch_pagan(inference)
+    return {
+        "durbin_watson": steps @ steps / inference.sse,
+        "skewness": skewness,
+        "kurtosis": kurtosis,
+        "jarque_bera": jarque_bera,
+        "jarque_bera_p_value": special.chdtrc(2, jarque_bera),
+        "breusch_pagan": breusch_pagan,
+        "breusch_pagan_p_value": special.chdtrc(df or np.nan, breusch_pagan),
+    }
+
+
+def _breusch_pagan(inference: Inference) -> tuple[float, int]:
+    """Koenker's form: the rows times R² of the squared residuals on the terms and a constant."""
+    design = inference.design
+    factor = factorise(design if design.weights is None else replace(design, weights=None), True)
+    squares = inference.residuals**2
+    squares -= squares.mean()
+    products = np.sum([X.T @ squares[rows] for rows, X in design.parts()], axis=0)
+    products -= factor.centre[:-1] * squares.sum()
+    effects = factor.solve(products[factor.kept], transposed=True)
+    return len(squares) * np.dot(effects, effects) / np.dot(squares, squares), len(effects)
+
+
+def _condition_number(inference: Inference) -> float:
+    """Of the constant and the kept terms, in their original units."""
+    solution, factor = inference.solution, inference.solution.factor
+    R = factor.triangle
+    if solution.intercept:
+        constant = solution.total**0.5 * np.append(1, factor.centre[:-1][factor.kept])
+        R = np.vstack([constant, np.pad(R, ((0, 0), (1, 0)))])
+    return spectral_norm(R) * spectral_norm(solution.root)
+
+
+def influence(inference: Inference) -> dict[str, Any]:
+    design, leverages, df = inference.design, inference.leverages, inference.df_residual
+    room = np.where(leverages < FULL_LEVERAGE, 1 - leverages, np.nan)
+    internal = inference.residuals / np.sqrt(inference.variance * room)
+    cooks = internal**2 * leverages / (room * inference.solution.rank)
+    shown = _shown_rows(cooks)
+    internal, rows = internal[shown], design.rows[shown]
+    external = internal * np.sqrt((df - 1 or np.nan) / (df - internal**2))
+    return {
+        "row": rows + 1 if design.frame is None else design.frame.index[rows].to_numpy(),
+        "fitted": inference.fitted[shown],
+        "residual": design.y[shown] - inference.fitted[shown],
+        "studentised": np.where(np.isfinite(external), external, np.nan),
+        "leverage": leverages[shown],
+        "cooks_distance": cooks[shown],
+    }
+
+
+def _shown_rows(cooks: Floats) -> Any:
+    if len(cooks) <= _INFLUENTIAL_ROWS + _SAMPLED_ROWS:
+        return slice(None)
+    largest = np.argpartition(-cooks, _INFLUENTIAL_ROWS)[:_INFLUENTIAL_ROWS]
+    return np.union1d(largest, np.linspace(0, len(cooks) - 1, _SAMPLED_ROWS).astype(np.intp))

@@ -1,0 +1,11 @@
+"""The lasso."""
+
+from runner.config.building import FrozenMap
+from runner.tabular.models.elastic_net import Sparsifying
+
+
+class Lasso(Sparsifying):
+    """Least squares with a penalty on the sizes of the slopes, which sets some of them to zero."""
+
+    name = "lasso"
+    default_space = FrozenMap({"alpha": "tag(log, interval(1e-5, 1e4))"})

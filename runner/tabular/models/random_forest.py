@@ -1,0 +1,58 @@
+"""scikit-learn's random forest."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+from runner.config.building import FrozenMap
+from runner.config.settings import Between, Count
+from runner.core.context import Context
+from runner.core.lazy import np
+from runner.tabular.design import Design
+from runner.tabular.estimators.fitting import fitted
+from runner.tabular.estimators.trees import Trees, ensemble_fit
+from runner.tabular.models.base import Fit, RegressionModel
+from runner.tabular.models.mean import Mean
+
+
+class RandomForest(RegressionModel):
+    """The average of many deep trees, each grown on a resample of the rows."""
+
+    name = "random_forest"
+    memorises = True
+    needs_importances = True
+    default_space = FrozenMap(
+        {"max_features": "interval(0.1, 1.0)", "min_samples_leaf": "tag(log, interval(1, 30))"}
+    )
+    n_estimators: Count = 100
+    """How many trees."""
+    max_depth: Count | None = None
+    """The most splits from root to leaf. By default, no limit."""
+    min_samples_leaf: Count = 1
+    """The fewest rows in a leaf."""
+    max_features: Annotated[float, Between(0, 1)] = 1.0
+    """The share of the terms that each split may choose from; always at least one."""
+
+    def fit(self, design: Design, context: Context) -> Fit:
+        from sklearn.ensemble import RandomForestRegressor
+
+        if not design.terms:
+            return Mean().fit(design, context)
+        settings = vars(self) | {"max_features": max(int(self.max_features * len(design.terms)), 1)}
+        forest = RandomForestRegressor(**settings, random_state=context.seed, n_jobs=context.jobs)
+        # Threads would add up the trees' predictions in any order.
+        fitted(forest, design.X, design.y, design).set_params(n_jobs=1)
+        return ensemble_fit(forest, _copied, len(design.y))
+
+
+def _copied(forest: Any) -> Trees:
+    trees = [
+        (
+            np.maximum(tree.feature, -1),
+            tree.children_left,
+            tree.children_right,
+            np.where(tree.feature < 0, tree.value.ravel(), tree.threshold),
+        )
+        for tree in (member.tree_ for member in forest.estimators_)
+    ]
+    return Trees.of(trees, 0.0, len(trees), single_precision=True)

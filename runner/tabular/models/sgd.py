@@ -1,0 +1,83 @@
+"""scikit-learn's stochastic gradient descent."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from runner.config.building import FrozenMap
+from runner.config.settings import Between, Count, NonNegative, Positive
+from runner.core.context import Context
+from runner.core.errors import FitError
+from runner.core.lazy import np
+from runner.core.messages import Finding
+from runner.core.results import Output
+from runner.core.wording import counted
+from runner.tabular.design import Design, dense
+from runner.tabular.estimators.fitting import fitted
+from runner.tabular.linear.standardised import longest_row, standardised
+from runner.tabular.models.base import Fit, LinearFit, RegressionModel
+from runner.tabular.models.mean import Mean
+
+_USUAL_STEP = 0.01
+
+
+class Sgd(RegressionModel):
+    """SGDRegressor on the standardised terms and the centred target."""
+
+    name = "sgd"
+    needs_importances = True
+    default_space = FrozenMap({"alpha": "tag(log, interval(1e-6, 10.0))"})
+    penalty: Literal["l2", "l1", "elasticnet"] = "l2"
+    """The kind of penalty."""
+    alpha: NonNegative = 1e-4
+    """Its strength."""
+    l1_ratio: Annotated[float, Between(0, 1)] = 0.15
+    """The lasso's share of the penalty `elasticnet`."""
+    learning_rate: Literal["invscaling", "constant", "adaptive"] = "invscaling"
+    """How the step shrinks."""
+    eta0: Positive | Literal["auto"] = "auto"
+    """The first step. `auto` is 0.01, or less if one row could make that diverge."""
+    max_iter: Count = 1000
+    """The most epochs."""
+    tol: Positive = 1e-5
+    """Stop when five epochs lower the loss by less than this share of the target's variance."""
+
+    def fit(self, design: Design, context: Context) -> Fit:
+        from sklearn.linear_model import SGDRegressor
+
+        problem = standardised(design)
+        if not problem.c.any():
+            return Mean().fit(design, context)
+        means, mean_weight = problem.moments.means, problem.moments.total / len(design.y)
+        safe = min(_USUAL_STEP, 1 / longest_row(design)) / mean_weight
+        step = safe if self.eta0 == "auto" else self.eta0
+        settings = vars(self) | {"eta0": step, "tol": self.tol * problem.variance}
+        estimator = SGDRegressor(**settings, random_state=context.seed)
+        X = np.subtract(dense(design.X), means[:-1], order="C")
+        X /= problem.scales
+        diverged = FitError(
+            f"SGD diverged with model.eta0={step:g}. Set model.eta0=auto, which is {safe:.3g} "
+            "here, or a step below that."
+        )
+        try:
+            b = fitted(estimator, X, design.y - means[-1], design).coef_
+        except FitError:
+            raise diverged from None
+        if not b @ problem.C @ b - 2 * problem.c @ b < problem.variance:
+            raise diverged
+        coefficients = problem.coefficients(b)
+        coefficients[0] += estimator.intercept_[0]
+        return SgdFit(coefficients, estimator.n_iter_, estimator.n_iter_ == self.max_iter)
+
+
+@dataclass(frozen=True)
+class SgdFit(LinearFit):
+    epochs: int
+    ran_out: bool
+
+    def describe(self, design: Design, context: Context) -> Output:
+        epochs = counted(self.epochs, "epoch")
+        message = f"SGD ran out after {epochs}, with the loss still falling. Raise model.max_iter."
+        findings = [Finding("not_converged", "{text}", text=message)] if self.ran_out else []
+        return super().describe(design, context) | Output({}, findings, {"Descent": epochs})

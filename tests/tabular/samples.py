@@ -1,0 +1,67 @@
+"""Small made-up data, as tables and as designs."""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+import runner
+from runner.tabular.design import Design, Term
+
+
+def table(rows=120, seed=0):
+    """Two numbers, a text column, and a target with uneven noise."""
+    random = np.random.default_rng(seed)
+    a, b = random.normal(5, 2, rows), random.uniform(100, 200, rows)
+    kind = random.integers(4, size=rows)
+    y = 40 + 2 * a - 0.1 * b + 1.5 * kind + random.normal(size=rows) * (0.5 + kind / 2)
+    return pd.DataFrame({"a": a, "b": b, "kind": np.array(list("pqrs"))[kind], "y": y})
+
+
+def terms_of(frame):
+    terms = pd.get_dummies(frame.drop(columns="y"), prefix_sep="=", drop_first=True)
+    return terms.astype(float)
+
+
+def run(frame, *overrides):
+    return runner.run(None, ["dataset.target=y", "output.report=false", *overrides], data=frame)
+
+
+def bundled(shared, name, *overrides):
+    return runner.run(name, [f"data_dir={shared}", "output.report=false", *overrides])
+
+
+def score(run, metric="rmse"):
+    return run.metrics.set_index(["predictor", "part", "metric"])["value"]["model", "test", metric]
+
+
+def statistics(run):
+    return run.fit.set_index("statistic")["value"]
+
+
+def kinds(run):
+    return set(run.findings["kind"])
+
+
+def design(X, y, weights=None, is_sparse=False):
+    """A column of zeros and ones counts as a level of the text column `text`."""
+    X = np.asarray(X, float)
+    levels = np.isin(X, [0, 1]).all(axis=0) & (X == 0).any(axis=0)
+    terms = tuple(
+        Term(f"x{at}", "text" if level else f"x{at}", bool(level))
+        for at, level in enumerate(levels)
+    )
+
+    def part(rows):
+        matrix = sparse.csc_array(X[rows]) if is_sparse else np.asfortranarray(X[rows])
+        own = None if weights is None else weights[rows]
+        return Design(matrix, y[rows], terms, rows, own, encode=lambda a, b: (part(a), part(b)))
+
+    return part(np.arange(len(y)))
+
+
+def correlated(rows, columns, seed):
+    """Columns of unlike scales that share a factor, and a target that depends on a few."""
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(rows, columns)) + 2 * random.normal(size=(rows, 1))
+    y = X[:, :3].sum(axis=1) + random.normal(size=rows) + 7
+    return X * 10.0 ** random.integers(-2, 3, columns) + 3, y
