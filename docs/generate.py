@@ -7,7 +7,7 @@ from types import NoneType
 from runner.config.building import described, key_types, members
 from runner.config.schema import experiment_schema, key_defaults, key_docs, summary
 from runner.config.settings import Option, Settings
-from runner.data.cleaning import Rule
+from runner.data.cleaning.base import Rule
 from runner.execution.experiment import Experiment
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -35,7 +35,7 @@ def _list(args: argparse.Namespace) -> int:
     from runner.config.groups import Groups
     from runner.config.library import EXPERIMENTS, group_options, search_path, yaml_files
     from runner.config.limits import Limits
-    from runner.data.sources import availability
+    from runner.data.sources.obtain import availability
     from runner.execution.experiment import Experiment
     from runner.execution.study import compose_study
 

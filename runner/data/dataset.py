@@ -14,7 +14,7 @@ SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "::": "::", "comma": ",
 _SPELLINGS = {**SEPARATORS, "\\t": "\t", "pipe": "|", "space": " ", "whitespace": " ", "\\s+": " "}
 
 
-class Source(Settings):
+class DataSource(Settings):
     """How to obtain a named dataset. It is ignored once `dataset.path` is set."""
 
     file: str | None = None
@@ -54,7 +54,7 @@ class Dataset(Settings):
     """A column of row weights."""
     sha256: str | None = None
     """The checksum that the file at `path` must have."""
-    source: Source | None = None
+    source: DataSource | None = None
     """How to obtain the data when there is no `path`."""
     member: str | None = None
     """The file to read in a zip or folder that holds several."""

@@ -10,19 +10,19 @@ from runner.core.errors import InputError
 from runner.core.lazy import np, pd
 from runner.core.results import Output, State
 from runner.core.wording import listed
-from runner.data import checks
-from runner.data.accounts import dropped_table, ledger_table, reading_summary
 from runner.data.cleaned import Cleaned
-from runner.data.cleaning import Cleaning
+from runner.data.cleaning.base import Cleaning
 from runner.data.columns import present, resolve
 from runner.data.dataset import Dataset
 from runner.data.formats.frames import FRAME
-from runner.data.grid import Grid, Request
-from runner.data.kinds import Values, read_values
-from runner.data.new_rows import NewRows, load_new, reading_state, typed_like
-from runner.data.sheets import Sheet
-from runner.data.sources import from_frame, from_path, obtain
-from runner.data.totals import refuse_inner_total
+from runner.data.formats.raw_table import RawTable, ReadRequest
+from runner.data.loading import checks
+from runner.data.loading.ledger_tables import dropped_table, ledger_table, reading_summary
+from runner.data.loading.new_rows import NewRows, load_new, reading_state, typed_like
+from runner.data.loading.parsed_file import ParsedFile
+from runner.data.loading.totals import refuse_inner_total
+from runner.data.sources.obtain import from_frame, from_path, obtain
+from runner.data.values.kinds import TypedTable, read_values
 
 __all__ = ["NewRows", "load_data", "load_new"]
 
@@ -42,31 +42,31 @@ def load_data(
     A doubtful column stops the run only if a model could use it: not if it is in `unused`, nor if
     `only` is given and leaves it out. `codes` names the columns whose values are levels or groups.
     """
-    main = open_sheet(dataset, cleaning, data_dir, limits, frame, codes)
-    return clean_sheet(main, dataset, cleaning, data_dir, limits, unused, only)
+    main = parse_file(dataset, cleaning, data_dir, limits, frame, codes)
+    return clean_file(main, dataset, cleaning, data_dir, limits, unused, only)
 
 
-def open_sheet(
+def parse_file(
     dataset: Dataset,
     cleaning: Cleaning,
     data_dir: Path,
     limits: Limits,
     frame: pd.DataFrame | None = None,
     codes: tuple[str, ...] = (),
-) -> Sheet:
+) -> ParsedFile:
     cleaning.admit(limits)
     text = cleaning.text_columns([*dataset.text, *dataset.labels]) | set(dataset.text)
     hints = [*dataset.roles.values(), *text]
     # The readers know to keep an id as it is written, and have leaner ways to do so.
     coded = cleaning.text_columns(codes)
     verbatim = (text | coded) - set(dataset.labels)
-    request = Request(dataset, limits, hints, lambda names: present(verbatim, names))
+    request = ReadRequest(dataset, limits, hints, lambda names: present(verbatim, names))
     found = obtain(request, data_dir) if frame is None else from_frame(frame, FRAME, request)
-    return Sheet.of(*found, dataset, lambda body: read_values(body, dataset, text, coded))
+    return ParsedFile.of(*found, dataset, lambda body: read_values(body, dataset, text, coded))
 
 
-def clean_sheet(
-    main: Sheet,
+def clean_file(
+    main: ParsedFile,
     dataset: Dataset,
     cleaning: Cleaning,
     data_dir: Path,
@@ -83,30 +83,30 @@ def clean_sheet(
     _finish(main, named, used)
     checks.check_parts(ledger.frame, named)
     if named.target is not None and named.user is None and dataset.footer != 0:
-        refuse_inner_total(main.grid, main.raw, ledger.frame[named.target])
+        refuse_inner_total(main.table, main.raw, ledger.frame[named.target])
 
-    declared = present([*dataset.text, *named.labels, *main.grid.text], ledger.frame.columns)
+    declared = present([*dataset.text, *named.labels, *main.table.text], ledger.frame.columns)
     examined = [n for n in (used if named.target else ledger.frame.columns) if n not in declared]
-    doubts = checks.doubts_in(ledger, (name for name in examined if name != named.target))
-    findings = [*ledger.findings, *checks.judge_doubts(doubts, fatal=named.target is not None)]
+    issues = checks.issues_in(ledger, (name for name in examined if name != named.target))
+    findings = [*ledger.findings, *checks.judge_issues(issues, fatal=named.target is not None)]
     if named.target is not None:
         findings += checks.target_findings(ledger, named.target, used)
     state = reading_state(main, named, cleaning, learnt)
 
-    sheets = [main]
+    files = [main]
     if dataset.test_path is not None:
-        request = Request(dataset, limits, list(main.raw.columns), lambda names: names)
-        sheets.append(_test_sheet(main, request, data_dir, cleaning, state, used))
-        _finish(sheets[1], named, used)
-        findings += checks.filtered_test_rows(sheets[1].ledger, sheets[1].grid.name)
-    tables = {"cleaning": ledger_table(sheets), "dropped": dropped_table(sheets)}
-    rows = [len(sheet.ledger.frame) for sheet in sheets]
-    summary = dict(zip(("Read", "Tested on"), map(reading_summary, sheets), strict=False))
+        request = ReadRequest(dataset, limits, list(main.raw.columns), lambda names: names)
+        files.append(_test_file(main, request, data_dir, cleaning, state, used))
+        _finish(files[1], named, used)
+        findings += checks.filtered_test_rows(files[1].ledger, files[1].table.name)
+    tables = {"cleaning": ledger_table(files), "dropped": dropped_table(files)}
+    rows = [len(file.ledger.frame) for file in files]
+    summary = dict(zip(("Read", "Tested on"), map(reading_summary, files), strict=False))
     return Cleaned(
-        _combined(sheets, named),
+        _combined(files, named),
         named,
-        held_out=np.repeat([False, True], rows) if len(sheets) > 1 else None,
-        files=[sheet.described() for sheet in sheets],
+        held_out=np.repeat([False, True], rows) if len(files) > 1 else None,
+        files=[file.described() for file in files],
         output=Output(tables, findings, summary),
         state=state,
         raw=_numbered(main.raw),
@@ -124,40 +124,47 @@ def _used(
     return [name for name in columns if name in wanted]
 
 
-def _finish(sheet: Sheet, dataset: Dataset, used: Sequence[str]) -> None:
-    checks.drop_unusable(sheet.ledger, dataset)
-    checks.check_rows(sheet.ledger, sheet.grid.name)
-    checks.check_values(sheet.ledger, dataset, used)
+def _finish(file: ParsedFile, dataset: Dataset, used: Sequence[str]) -> None:
+    checks.drop_unusable(file.ledger, dataset)
+    checks.check_rows(file.ledger, file.table.name)
+    checks.check_values(file.ledger, dataset, used)
 
 
-def _test_sheet(
-    main: Sheet, request: Request, data_dir: Path, cleaning: Cleaning, state: State, used: list[str]
-) -> Sheet:
+def _test_file(
+    main: ParsedFile,
+    request: ReadRequest,
+    data_dir: Path,
+    cleaning: Cleaning,
+    state: State,
+    used: list[str],
+) -> ParsedFile:
     """The test file, read as the main one was and cleaned with the limits learnt there."""
     dataset, ledger = request.dataset, main.ledger
-    grid, record = from_path(str(dataset.test_path), "dataset.test_path", request, data_dir)
+    table, record = from_path(str(dataset.test_path), "dataset.test_path", request, data_dir)
     needed = ledger.made_from([*used, *present(dataset.labels, ledger.frame.columns)])
-    if lacking := [name for name in sorted(needed) if not present([name], grid.columns)]:
+    if lacking := [name for name in sorted(needed) if not present([name], table.columns)]:
         raise InputError(
-            f"dataset.test_path: {grid.name} has no column {listed(lacking)}. It needs the target "
+            f"dataset.test_path: {table.name} has no column {listed(lacking)}. It needs the target "
             "and the features; to score rows that have no target, use `foldwise predict`."
         )
 
-    def values(body: Grid) -> Values:
-        frame, scope = typed_like(body, state, dataset)
-        for refusal in scope.refusals:
-            if needed.intersection(refusal.columns):
-                raise refusal.error
+    def values(body: RawTable) -> TypedTable:
+        frame, context = typed_like(body, state, dataset)
+        for bad in context.bad_cells:
+            if needed.intersection(bad.columns):
+                raise bad.error
         absent = main.raw.drop(columns=frame.columns).iloc[:0].reindex(frame.index)
-        return Values(pd.concat([frame, absent], axis=1)[main.raw.columns], scope.habits, {})
+        return TypedTable(
+            pd.concat([frame, absent], axis=1)[main.raw.columns], context.conventions, {}
+        )
 
-    test = Sheet.of(grid, record, dataset, values)
+    test = ParsedFile.of(table, record, dataset, values)
     test.ledger.clean(cleaning, state["learnt"])
     return test
 
 
-def _combined(sheets: Sequence[Sheet], dataset: Dataset) -> pd.DataFrame:
-    frames = [sheet.ledger.frame for sheet in sheets]
+def _combined(files: Sequence[ParsedFile], dataset: Dataset) -> pd.DataFrame:
+    frames = [file.ledger.frame for file in files]
     labels = {}
     for name in dataset.labels:
         parts = [frame[name].array for frame in frames]

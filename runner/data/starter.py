@@ -15,15 +15,15 @@ from runner.core.errors import InputError
 from runner.core.lazy import np, pd
 from runner.core.wording import listed
 from runner.data.cleaned import Cleaned
-from runner.data.cleaning import Cleaning
+from runner.data.cleaning.base import Cleaning
+from runner.data.cleaning.issues import ColumnIssue, find_issue, inline_yaml
 from runner.data.columns import folded
 from runner.data.dataset import Dataset
-from runner.data.doubts import Doubt, find_doubt, flow
 from runner.data.identifiers import are_entities, is_identifier, is_named_like_id, numbers_rows
-from runner.data.kinds import kind_of
-from runner.data.load import clean_sheet, open_sheet
-from runner.data.sheets import Sheet
-from runner.data.urls import is_url, redacted
+from runner.data.load import clean_file, parse_file
+from runner.data.loading.parsed_file import ParsedFile
+from runner.data.sources.urls import is_url, redacted
+from runner.data.values.kinds import column_kind
 
 _USER = re.compile(r"(user|customer|reviewer|rater|member|reader|viewer|u(?=id))[ _-]?(id|name)?")
 _ITEM = re.compile(
@@ -45,19 +45,19 @@ class _Draft:
     """The decisions, each with its reason, before they are written down."""
 
     def __init__(self, dataset: Dataset, data_dir: Path, limits: Limits) -> None:
-        sheet = open_sheet(dataset, Cleaning(), data_dir, limits)
-        dataset = _with_ratings(dataset, sheet)
+        file = parse_file(dataset, Cleaning(), data_dir, limits)
+        dataset = _with_ratings(dataset, file)
         if dataset.target is None:
             raise InputError(
-                f"Say which column to predict with --target. The file has: {listed(sheet.raw, 20)}."
+                f"Say which column to predict with --target. The file has: {listed(file.raw, 20)}."
             )
-        numbers = (column for _, column in sheet.raw.items() if kind_of(column) == "number")
+        numbers = (column for _, column in file.raw.items() if column_kind(column) == "number")
         if any(np.isinf(column).any() for column in numbers):
             dataset = replace(dataset, missing=(*dataset.missing, "inf", "-inf"))
-        self.rules = _rules(sheet, dataset)
+        self.rules = _rules(file, dataset)
         cleaning = build(Cleaning, {"rules": [rule for rule, _ in self.rules]})
-        sheet = open_sheet(dataset, cleaning, data_dir, limits)
-        self.data = clean_sheet(sheet, dataset, cleaning, data_dir, limits)
+        file = parse_file(dataset, cleaning, data_dir, limits)
+        self.data = clean_file(file, dataset, cleaning, data_dir, limits)
         self.dataset = self.data.dataset
         is_ratings = dataset.user is not None
         self.splits = {} if is_ratings else _splits(self.data)
@@ -75,33 +75,33 @@ def draft_experiment(dataset: Dataset, data_dir: Path, limits: Limits, folder: P
     question = f"How well can {dataset.target} be predicted?"
     lines = [
         _comment(f"Read from {draft.data.output.summary['Read']}."),
-        f"question: {flow(question)}",
+        f"question: {inline_yaml(question)}",
         "defaults:",
         f"  - model: {'item_knn' if ratings else 'ols'}  # `foldwise list` shows the others",
         f"  - split: {chosen}",
         "dataset:",
-        *(f"  {key}: {flow(value)}" for key, value in _stated(dataset, folder).items()),
+        *(f"  {key}: {inline_yaml(value)}" for key, value in _stated(dataset, folder).items()),
     ]
     if draft.rules:
         lines += ["cleaning:", "  rules:  # in order; each is a line of the ledger"]
         for rule, reason in draft.rules:
-            lines += [f"    {_comment(reason)}", f"    - {flow(rule)[1:-1]}"]
+            lines += [f"    {_comment(reason)}", f"    - {inline_yaml(rule)[1:-1]}"]
     drops = {name: why for name, why in draft.drops.items() if name != draft.splits.get(chosen)}
     lines += ["features:"] * bool(drops or draft.codes)
     if draft.codes:
         lines += ["  # CHECK: these numbers are named like codes, so each value is a level."]
-        lines += [f"  categorical: {flow(draft.codes)}"]
+        lines += [f"  categorical: {inline_yaml(draft.codes)}"]
     if drops:
         lines += ["  drop:"]
-        lines += [f"    - {flow(name)}  {_comment(why)}" for name, why in drops.items()]
+        lines += [f"    - {inline_yaml(name)}  {_comment(why)}" for name, why in drops.items()]
     for split, column in draft.splits.items():
         if split == chosen:
             reason = _SPLIT_REASONS[split].format(column)
-            lines += ["split:", f"  {_comment(reason)}", f"  column: {flow(column)}"]
+            lines += ["split:", f"  {_comment(reason)}", f"  column: {inline_yaml(column)}"]
         else:
             lines.append(_comment(f"Also worth a run: split={split} 'split.column={column}'"))
     if not draft.splits and not ratings:
-        dates = [name for name, column in draft.data.frame.items() if kind_of(column) == "date"]
+        dates = [name for name, column in draft.data.frame.items() if column_kind(column) == "date"]
         lines += [
             _comment(
                 f"To test on later rows than are learnt from: split=time 'split.column={name}'"
@@ -134,9 +134,9 @@ def _seen_from(folder: Path, path: str) -> str:
     return path
 
 
-def _with_ratings(dataset: Dataset, sheet: Sheet) -> Dataset:
+def _with_ratings(dataset: Dataset, file: ParsedFile) -> Dataset:
     """Name the user, item and rating if the table is plainly one of ratings."""
-    frame = sheet.raw
+    frame = file.raw
     names = list(frame.columns)
 
     def named(pattern: re.Pattern[str]) -> str | None:
@@ -160,21 +160,21 @@ def _with_ratings(dataset: Dataset, sheet: Sheet) -> Dataset:
     return dataset
 
 
-def _rules(sheet: Sheet, dataset: Dataset) -> list[tuple[dict[str, Any], str]]:
+def _rules(file: ParsedFile, dataset: Dataset) -> list[tuple[dict[str, Any], str]]:
     """Each rule as a config holds it, with the reason for it."""
-    scope = sheet.ledger.scope
+    context = file.ledger.context
     spoken_for = set(map(folded, [*dataset.labels, *dataset.text]))
     target, rules = str(dataset.target), []
-    for name, column in sheet.raw.items():
+    for name, column in file.raw.items():
         if folded(name) in spoken_for:
             continue
-        doubt = find_doubt(column, scope.habits, scope.place)
-        if name in sheet.decorated:
-            problem = f"holds numbers written as text, such as {sheet.decorated[name]!r}"
-            doubt = Doubt(name, problem, {"parse_number": {"columns": [name]}})
-        if doubt and not ("parse_date" in doubt.rule and folded(name) == folded(target)):
-            check = f" CHECK: {doubt.guess}." if doubt.guess else ""
-            rules.append((doubt.rule, f"{name} {doubt.problem}.{check}"))
+        issue = find_issue(column, context.conventions, context.place)
+        if name in file.decorated:
+            problem = f"holds numbers written as text, such as {file.decorated[name]!r}"
+            issue = ColumnIssue(name, problem, {"parse_number": {"columns": [name]}})
+        if issue and not ("parse_date" in issue.rule and folded(name) == folded(target)):
+            check = f" CHECK: {issue.guess}." if issue.guess else ""
+            rules.append((issue.rule, f"{name} {issue.problem}.{check}"))
     return rules
 
 
@@ -187,7 +187,7 @@ def _drops(data: Cleaned) -> dict[str, str]:
     """The columns to leave out, and why."""
     features, drops = _features(data), {}
     for name, column in features.items():
-        kind, distinct = kind_of(column), column.nunique()
+        kind, distinct = column_kind(column), column.nunique()
         if column.nunique(dropna=False) == 1:
             drops[name] = "the same in every row"
         elif kind == "number" and numbers_rows(name, column.to_numpy(), column.index.to_numpy()):
@@ -209,7 +209,7 @@ def _codes(data: Cleaned) -> list[str]:
     return [
         name
         for name, column in _features(data).items()
-        if kind_of(column) == "number"
+        if column_kind(column) == "number"
         and _CODE.fullmatch(folded(name))
         and 2 < column.nunique() <= min(_MANY_LEVELS, len(column) / 10)
         and not (column % 1).any()
@@ -222,7 +222,7 @@ def _splits(data: Cleaned) -> dict[str, str]:
     for name, column in data.frame.items():
         if name in (data.dataset.target, data.dataset.weight):
             continue
-        kind, distinct = kind_of(column), column.nunique()
+        kind, distinct = column_kind(column), column.nunique()
         if distinct < _LEAST_GROUPS or column.hasnans or data.held_out is not None:
             continue
         if kind == "date":

@@ -11,10 +11,10 @@ from runner.config.documents import Document
 from runner.config.limits import Limits
 from runner.config.settings import Between, Count, Settings
 from runner.core.errors import InputError
-from runner.data.cleaning import Cleaning
+from runner.data.cleaning.base import Cleaning
 from runner.data.dataset import Dataset
+from runner.data.sources.urls import redacted
 from runner.data.splits.base import Split
-from runner.data.urls import redacted
 from runner.execution.launchers.base import Launcher
 from runner.execution.search.base import Search
 from runner.ratings.ranking import Ranking, TopN

@@ -13,7 +13,7 @@ from runner.config.overrides import parse_pairs
 from runner.core.errors import InputError
 from runner.core.lazy import pd
 from runner.core.parallel import single_threaded_blas
-from runner.data.cleaning import Cleaning
+from runner.data.cleaning.base import Cleaning
 from runner.data.dataset import Dataset
 from runner.data.load import load_new
 from runner.execution.experiment import task_type

@@ -12,7 +12,7 @@ from functools import cache
 from importlib import metadata
 from typing import Any
 
-from runner.data.urls import without_credentials
+from runner.data.sources.urls import without_credentials
 from runner.version import __version__
 
 _LIBRARIES = "hydra-core", "numba", "numpy", "optuna", "pandas", "pyarrow", "scikit-learn", "scipy"

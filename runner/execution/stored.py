@@ -16,7 +16,7 @@ from runner.config.overrides import parse_pairs
 from runner.config.paths import anchored
 from runner.core.errors import InputError
 from runner.core.wording import listed
-from runner.data.urls import is_url
+from runner.data.sources.urls import is_url
 from runner.execution.experiment import Experiment
 from runner.execution.study import Job
 from runner.store.folder import Folder

@@ -21,7 +21,7 @@ from runner.config.overrides import Override, parse_override, parse_sweep
 from runner.config.paths import PATH_KEYS, anchored
 from runner.config.settings import Option
 from runner.core.errors import InputError
-from runner.data.urls import without_credentials
+from runner.data.sources.urls import without_credentials
 from runner.execution.experiment import Experiment
 
 _DEFAULT_EXPERIMENT = "diabetes"

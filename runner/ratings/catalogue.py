@@ -13,8 +13,8 @@ from runner.core.errors import InputError
 from runner.core.lazy import np, pd
 from runner.core.messages import Finding
 from runner.data.dataset import Dataset
-from runner.data.files import File
-from runner.data.sources import read_sibling
+from runner.data.sources.files import File
+from runner.data.sources.obtain import read_sibling
 
 _FLAGGED_GENRES = (
     *("unknown", "Action", "Adventure", "Animation", "Children's", "Comedy", "Crime"),

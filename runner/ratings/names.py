@@ -10,7 +10,7 @@ from runner.core.arrays import Integers
 from runner.core.errors import InputError
 from runner.core.lazy import np, pd
 from runner.core.wording import listed, suggestion
-from runner.data.cells import as_text
+from runner.data.values.text import as_text
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import yaml
 
 from runner.config.building import build
 from runner.config.limits import Limits
-from runner.data.cleaning import Cleaning
+from runner.data.cleaning.base import Cleaning
 from runner.data.dataset import Dataset
 from runner.data.load import load_data, load_new
 

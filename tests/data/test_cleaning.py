@@ -8,7 +8,7 @@ import yaml
 
 from runner.config.library import EXPERIMENTS
 from runner.core.errors import InputError
-from runner.data.cleaning import Rule
+from runner.data.cleaning.base import Rule
 
 NAN = math.nan
 CSV = """name,size,price,day,y

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from runner.core.errors import InputError
-from runner.data.formats import text
+from runner.data.formats import decoding
 
 ROWS = [
     ["name", "region", "day", "size", "price", "y"],
@@ -181,7 +181,7 @@ def test_bad_input_gets_a_message(load, content, message):
 
 @pytest.mark.parametrize("block_bytes", [700, 1 << 22])
 def test_a_ragged_row_is_set_aside_with_its_line(load, monkeypatch, block_bytes):
-    monkeypatch.setattr(text, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", block_bytes)
     rows = [f'{n},"note\n{n}"' if n % 50 == 7 else f'{n},5" disk' for n in range(300)]
     rows[200], rows[250] = "\n200,too,many", ",no target"
     content = "y,note\n" + "\n".join(rows)
@@ -198,7 +198,7 @@ def test_a_ragged_row_is_set_aside_with_its_line(load, monkeypatch, block_bytes)
 
 @pytest.mark.parametrize(("late", "value"), [("$7", 7), ("7.5", 7.5), ('"7,000.5"', 7000.5)])
 def test_what_comes_after_the_sample_is_still_read(load, monkeypatch, late, value):
-    monkeypatch.setattr(text, "BLOCK_BYTES", 2000)
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", 2000)
     content = "x,name\n" + "1,a\n" * 2000 + f"{late},é\n"
     assert list(load(content.encode("cp1252")).frame.iloc[-1]) == [value, "é"]
 
@@ -208,7 +208,7 @@ def test_a_late_thousands_point_among_decimal_commas(load):
 
 
 def test_skipped_lines_may_span_blocks(load, monkeypatch):
-    monkeypatch.setattr(text, "BLOCK_BYTES", 100)
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", 100)
     data = load("a note\n" * 95 + "x,y\n1,2\n3,\n5,6\n", skip=95, target="y")
     assert list(data.output.tables["dropped"]["line"]) == [98]
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from runner.config.limits import Limits
 from runner.core.errors import InputError
-from runner.data.doubts import flow
-from runner.data.expressions import parse
+from runner.data.cleaning.issues import inline_yaml
+from runner.data.expressions.syntax import parse
 
 NAN = math.nan
 FRAME = pd.DataFrame(
@@ -27,7 +27,7 @@ FRAME = pd.DataFrame(
 @pytest.fixture(scope="module")
 def value(load):
     def call(expression, frame=FRAME, **options):
-        rules = flow([{"derive": {"column": "out", "expression": expression}}])
+        rules = inline_yaml([{"derive": {"column": "out", "expression": expression}}])
         return load(frame, rules, **options).frame["out"].tolist()
 
     return call

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
-from runner.data.formats import delimited, text
+from runner.data.formats import decoding, delimited
 from runner.data.formats.float_kernel import parse_rows
 
 
@@ -51,7 +51,7 @@ def test_a_file_reads_the_same_with_the_kernel(load, monkeypatch, odd, line_end,
     content = content.translate(str.maketrans(",.", marks))
     plain = load(content, user="u", item="i", target="r")
     monkeypatch.setattr(delimited, "KERNEL_BYTES", 0)
-    monkeypatch.setattr(text, "BLOCK_BYTES", 1500)
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", 1500)
     fast = load(content, user="u", item="i", target="r")
     assert_frame_equal(fast.frame, plain.frame, check_exact=True)
     assert_frame_equal(fast.output.tables["dropped"], plain.output.tables["dropped"])

@@ -8,14 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runner.data.dates import date_readings, parse_date
-from runner.data.numerals import Numerals, Written
+from runner.data.values.dates import date_parses, parse_date
+from runner.data.values.numbers import NumberTexts, WrittenNumber
 
 UNITS = {"k": 1000, "M": 1e6, "m²": 1}
 
 
 def number(text, mark="."):
-    return Numerals(pa.array([text])).readings([mark], UNITS).options[mark][0]
+    return NumberTexts(pa.array([text])).parses([mark], UNITS).options[mark][0]
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_a_formatted_number_is_read_back_exactly(value, marks, form):
 
 @given(st.text("0123456789.,+-eE", min_size=1, max_size=8), st.sampled_from(".,"))
 def test_the_fast_and_the_general_parser_agree(text, mark):
-    written = Written.of(text)
+    written = WrittenNumber.of(text)
     if written and not written.unit:
         np.testing.assert_equal(number(text, mark), written.value(mark))
 
@@ -95,7 +95,7 @@ def test_floats_are_rounded_correctly(value):
 def test_dates_agree_with_strptime(moment, date_form, time_form):
     text = moment.strftime(form := date_form + time_form)
     order = "month" if form.startswith("%m") else "day"
-    [read, gap] = date_readings(pa.array([text, None]), [order]).options[order].tolist()
+    [read, gap] = date_parses(pa.array([text, None]), [order]).options[order].tolist()
     assert (read, gap) == (parse_date(text, order), None) == (datetime.strptime(text, form), None)
 
 

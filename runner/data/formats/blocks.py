@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 from runner.core.arrays import Floats, Integers
 from runner.core.lazy import np, pa, pc
-from runner.data.cells import NUMBER_GAPS, blank, trimmed, without
 from runner.data.formats.dialect import Dialect, line_breaks
-from runner.data.numerals import matches
+from runner.data.values.numbers import matches
+from runner.data.values.text import NUMBER_GAPS, blank, trimmed, with_gaps
 
 ID = r"0|[1-9][0-9]{0,14}"
 """An id that a float holds exactly, and that reads the same when it is written out again."""
 
 
-class Part(NamedTuple):
+class ParsedBlock(NamedTuple):
     columns: Sequence[Any]
     """Floats for the parser's `numeric` and `ids`, else Arrow text."""
     lines: Integers
@@ -30,7 +30,7 @@ class Part(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Parser:
+class BlockParser:
     """Raises ArrowInvalid if a column of `numeric` or `ids` holds anything else."""
 
     dialect: Dialect
@@ -41,11 +41,11 @@ class Parser:
     compiled: bool = False
     """Whether to try the kernel first."""
 
-    def __call__(self, block: bytes) -> Part:
+    def __call__(self, block: bytes) -> ParsedBlock:
         block = self.dialect.simplified(block)
         return (self.compiled and self._with_kernel(block)) or self._with_arrow(block)
 
-    def _with_kernel(self, block: bytes) -> Part | None:
+    def _with_kernel(self, block: bytes) -> ParsedBlock | None:
         from runner.data.formats.float_kernel import parse_rows
 
         data = np.frombuffer(block if block.endswith(b"\n") else block + b"\n", np.uint8)
@@ -56,9 +56,9 @@ class Parser:
         ids = np.array([name in self.ids for name in self.names])
         if not parse_rows(data, ord(self.dialect.delimiter), ord(self.decimal), ids, out):
             return None
-        return Part(list(out), np.arange(rows), rows, {})
+        return ParsedBlock(list(out), np.arange(rows), rows, {})
 
-    def _with_arrow(self, block: bytes) -> Part:
+    def _with_arrow(self, block: bytes) -> ParsedBlock:
         table, misfits = self._parse(block, self.numeric)
         # Every record, sound or not, by its position in the block.
         count = len(table) + len(misfits)
@@ -96,7 +96,7 @@ class Parser:
             else column
             for name, column in zip(self.names, table.columns, strict=True)
         ]
-        return Part(columns, lines, int(spans.sum()), fields, runaway)
+        return ParsedBlock(columns, lines, int(spans.sum()), fields, runaway)
 
     def _parse(self, block: bytes, numeric: Collection[str]) -> tuple[pa.Table, dict[int, str]]:
         from pyarrow import csv
@@ -130,7 +130,7 @@ class Parser:
 
 
 def _ids(texts: pa.ChunkedArray) -> Floats:
-    texts = without(trimmed(texts), NUMBER_GAPS)
+    texts = with_gaps(trimmed(texts), NUMBER_GAPS)
     if not pc.all(matches(texts, ID), min_count=0).as_py():
         raise pa.ArrowInvalid("an id is not a plain whole number")
     return texts.cast(pa.float64()).to_numpy()

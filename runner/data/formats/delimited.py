@@ -14,22 +14,22 @@ from runner.core.arrays import Integers
 from runner.core.errors import InputError
 from runner.core.lazy import np, pa
 from runner.core.parallel import in_threads
-from runner.data.cells import NUMBER_GAPS
 from runner.data.columns import present
-from runner.data.formats.blocks import ID, Parser, Part
+from runner.data.formats.blocks import ID, BlockParser, ParsedBlock
+from runner.data.formats.decoding import Utf8Blocks
 from runner.data.formats.dialect import Dialect, line_breaks, sniff
 from runner.data.formats.header import (
     SAMPLE_ROWS,
-    Layout,
+    TableHead,
     column_names,
-    find_layout,
+    find_head,
     headings,
     without_padding,
 )
-from runner.data.formats.text import Text
-from runner.data.grid import Grid, Request
-from runner.data.numerals import GROUPABLE, LONG_ID, PLAIN
-from runner.data.readings import MARKS
+from runner.data.formats.raw_table import RawTable, ReadRequest
+from runner.data.values.conventions import MARKS
+from runner.data.values.numbers import GROUPABLE, LONG_ID, PLAIN
+from runner.data.values.text import NUMBER_GAPS
 
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|\Z)")
 _ALL_IDS = re.compile(f"(?:(?:{ID})\\0)+")
@@ -41,8 +41,11 @@ KERNEL_BYTES = 250_000_000
 
 
 def read_delimited(
-    opened: Callable[[], AbstractContextManager[IO[bytes]]], size: int, name: str, request: Request
-) -> Grid:
+    opened: Callable[[], AbstractContextManager[IO[bytes]]],
+    size: int,
+    name: str,
+    request: ReadRequest,
+) -> RawTable:
     """`size` is about how many bytes will come."""
     try:
         with opened() as stream:
@@ -53,15 +56,15 @@ def read_delimited(
             return _read(stream, size, name, replace(request, verbatim=lambda names: names))
 
 
-def _read(stream: IO[bytes], size: int, name: str, request: Request) -> Grid:
+def _read(stream: IO[bytes], size: int, name: str, request: ReadRequest) -> RawTable:
     dataset = request.dataset
-    text = Text(stream, dataset.encoding, name)
+    text = Utf8Blocks(stream, dataset.encoding, name)
     blocks = iter(text)
     block = _first_block(blocks, dataset.skip)
     head = block[: _after_lines(block, 3 * SAMPLE_ROWS + (dataset.header or 0))]
     _refuse_other_content(head, name)
     dialect, records = sniff(head, dataset.skip + 1, request)
-    layout = find_layout(records, request, name)
+    layout = find_head(records, request, name)
     written = headings(layout, _width(layout))
     names = column_names(written, request, name)
     parser, proven = _parser(layout, names, dialect, size, request)
@@ -80,7 +83,7 @@ def _read(stream: IO[bytes], size: int, name: str, request: Request) -> Grid:
         "header": layout.header.line if layout.header else False,
     }
     columns = without_padding(columns, request, name)
-    return Grid(name, columns, lines, how, ragged, proven=proven, headings=written)
+    return RawTable(name, columns, lines, how, ragged, proven=proven, headings=written)
 
 
 def _first_block(blocks: Iterator[bytes], skip: int) -> bytes:
@@ -106,7 +109,7 @@ def _refuse_other_content(head: bytes, name: str) -> None:
         raise InputError(f"{name} holds markup or JSON, not a table. Use CSV, Parquet or Excel.")
 
 
-def _width(layout: Layout) -> int:
+def _width(layout: TableHead) -> int:
     """The number of fields in a sound row, allowing for separators at the ends of lines."""
     width = Counter(len(row.cells) for row in layout.rows).most_common(1)[0][0]
     if layout.header is None:
@@ -117,8 +120,8 @@ def _width(layout: Layout) -> int:
 
 
 def _parser(
-    layout: Layout, names: Sequence[str], dialect: Dialect, size: int, request: Request
-) -> tuple[Parser, set[str]]:
+    layout: TableHead, names: Sequence[str], dialect: Dialect, size: int, request: ReadRequest
+) -> tuple[BlockParser, set[str]]:
     """A parser that reads plain numbers as floats, and the decimal mark that they prove.
 
     Whatever the first rows leave in doubt stays text, to be judged once all of it is known.
@@ -141,11 +144,11 @@ def _parser(
     if not marks and dialect.delimiter != ";" and "," not in everything:
         marks = {"."}
     if len(marks) != 1 or dialect.delimiter in marks:
-        return Parser(dialect, names), set()
+        return BlockParser(dialect, names), set()
     other = "," if "." in marks else "."
     numeric = {name for name, text in plain.items() if other not in text}
     compiled = size >= KERNEL_BYTES and len(numeric | ids) == len(names)
-    parser = Parser(dialect, names, numeric, min(marks), ids if compiled else (), compiled)
+    parser = BlockParser(dialect, names, numeric, min(marks), ids if compiled else (), compiled)
     return parser, proven & marks
 
 
@@ -169,7 +172,7 @@ class _Growing:
 
 
 def _joined(
-    parts: Iterator[Part], parser: Parser, room: int, line: int, name: str
+    parts: Iterator[ParsedBlock], parser: BlockParser, room: int, line: int, name: str
 ) -> tuple[dict[str, Any], Integers, dict[int, list[str]]]:
     floats = {*parser.numeric, *parser.ids}
     stores: list[Any] = [_Growing(room, float) if n in floats else [] for n in parser.names]

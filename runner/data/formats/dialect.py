@@ -12,7 +12,7 @@ from typing import Any
 
 from runner.data.dataset import SEPARATORS
 from runner.data.formats.header import SAMPLE_ROWS, Record, hints_in, is_value
-from runner.data.grid import Request
+from runner.data.formats.raw_table import ReadRequest
 
 _UNIT_SEPARATOR = b"\x1f"
 _QUOTED = rb'"[^"]*(?:""[^"]*)*'
@@ -78,7 +78,7 @@ def _squeezed(text: bytes) -> bytes:
     return text
 
 
-def sniff(head: bytes, first_line: int, request: Request) -> tuple[Dialect, list[Record]]:
+def sniff(head: bytes, first_line: int, request: ReadRequest) -> tuple[Dialect, list[Record]]:
     """The dialect that splits the first lines best, and those lines as it splits them."""
     stated = request.dataset.delimiter
     marks = [stated] if stated else [m for m in SEPARATORS.values() if m.encode() in head + b","]
@@ -92,7 +92,7 @@ def sniff(head: bytes, first_line: int, request: Request) -> tuple[Dialect, list
     return max(trials, key=lambda trial: _fit(trial[1], request))
 
 
-def _fit(records: list[Record], request: Request) -> float:
+def _fit(records: list[Record], request: ReadRequest) -> float:
     """High when rows have one width, numbers are not cut up, and the expected names appear."""
     widths = Counter(len(record.cells) for record in records if len(record.cells) > 1)
     if not records:

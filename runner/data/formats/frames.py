@@ -7,16 +7,16 @@ from typing import IO, Any
 
 from runner.core.errors import InputError
 from runner.core.lazy import np, pa, pd
-from runner.data.cells import Cells, as_text
-from runner.data.dates import MOMENT
 from runner.data.formats.header import column_names
-from runner.data.grid import Grid, Request
+from runner.data.formats.raw_table import RawTable, ReadRequest
+from runner.data.values.dates import DATETIME
+from runner.data.values.text import TextColumn, as_text
 
 FRAME = "the DataFrame"
 """What messages call a table that was passed from Python."""
 
 
-def read_parquet(stream: IO[bytes], name: str, request: Request) -> Grid:
+def read_parquet(stream: IO[bytes], name: str, request: ReadRequest) -> RawTable:
     from pyarrow import parquet
 
     try:
@@ -34,7 +34,9 @@ def read_parquet(stream: IO[bytes], name: str, request: Request) -> Grid:
     return read_frame(frame, name, request, "parquet")
 
 
-def read_frame(frame: pd.DataFrame, name: str, request: Request, form: str = "frame") -> Grid:
+def read_frame(
+    frame: pd.DataFrame, name: str, request: ReadRequest, form: str = "frame"
+) -> RawTable:
     if frame.empty:
         raise InputError(f"{name} has no rows of data.")
     written = [str(column) for column in frame.columns]
@@ -43,7 +45,7 @@ def read_frame(frame: pd.DataFrame, name: str, request: Request, form: str = "fr
     categories = [n for n in names if isinstance(series[n].dtype, pd.CategoricalDtype)]
     columns = {column: _column(values) for column, values in series.items()}
     lines = np.arange(1, len(frame) + 1)
-    return Grid(name, columns, lines, {"format": form}, text=categories, headings=written)
+    return RawTable(name, columns, lines, {"format": form}, text=categories, headings=written)
 
 
 def _column(values: pd.Series) -> Any:
@@ -51,7 +53,7 @@ def _column(values: pd.Series) -> Any:
     if kind in ("floating", "decimal", "mixed-integer-float"):
         values = pd.to_numeric(values)
     if values.dtype.kind == "M":
-        return pd.to_datetime(values, utc=True).dt.tz_localize(None).to_numpy(MOMENT)
+        return pd.to_datetime(values, utc=True).dt.tz_localize(None).to_numpy(DATETIME)
     if values.dtype.kind == "m":
         values = values.dt.total_seconds()
     if values.dtype.kind in "iuf":
@@ -63,14 +65,14 @@ def _column(values: pd.Series) -> Any:
         return pa.array(values, pa.large_string(), from_pandas=True)
     if kind is not None:  # Objects of any sort, which need not even be hashable.
         return pa.array(map(as_text, values), pa.large_string())
-    cells = Cells.of(values)
+    cells = TextColumn.of(values)
     return cells.values.take(cells.codes)
 
 
-def content_hash(grid: Grid) -> str:
+def content_hash(table: RawTable) -> str:
     """A checksum of names and values, which stands in for that of a file."""
     digest = hashlib.sha256()
-    for name, column in grid.columns.items():
+    for name, column in table.columns.items():
         digest.update(repr(name).encode())
         if isinstance(column, np.ndarray):
             digest.update(np.ascontiguousarray(column).view(np.uint8).data)

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 from runner.core.errors import InputError
 from runner.core.wording import counted
-from runner.data.cells import NUMBER_GAPS, blank, shown
 from runner.data.columns import folded, tidy
-from runner.data.dates import parse_date
-from runner.data.grid import Request
-from runner.data.numerals import is_number
+from runner.data.formats.raw_table import ReadRequest
+from runner.data.values.dates import parse_date
+from runner.data.values.numbers import is_number
+from runner.data.values.text import NUMBER_GAPS, blank, quoted
 
 SAMPLE_ROWS = 100
 _SAMPLE_COLUMNS = 40
@@ -29,7 +29,7 @@ class Record(NamedTuple):
         return sum(map(bool, self.cells))
 
 
-class Layout(NamedTuple):
+class TableHead(NamedTuple):
     header: Record | None
     rows: list[Record]
     """The first rows of data."""
@@ -40,12 +40,12 @@ def is_value(cell: str) -> bool:
     return is_number(cell) or any(parse_date(cell, order) for order in ("day", "month"))
 
 
-def hints_in(record: Record, request: Request) -> int:
+def hints_in(record: Record, request: ReadRequest) -> int:
     """How many of the expected column names a row has."""
     return len({folded(cell) for cell in record.cells} & set(map(folded, request.hints)))
 
 
-def find_layout(records: Sequence[Record], request: Request, name: str) -> Layout:
+def find_head(records: Sequence[Record], request: ReadRequest, name: str) -> TableHead:
     """`records` are the first rows of the file that are not blank."""
     dataset = request.dataset
     if not records:
@@ -64,7 +64,7 @@ def find_layout(records: Sequence[Record], request: Request, name: str) -> Layou
     ) is None:
         raise InputError(f"dataset.header={dataset.header}, but that line of {name} is blank.")
     if position is None:
-        return Layout(None, list(records))
+        return TableHead(None, list(records))
     rows = list(records[position + 1 + (dataset.subheader or 0) :])
     if not rows:
         raise InputError(f"{name} has a header but no rows of data.")
@@ -74,11 +74,11 @@ def find_layout(records: Sequence[Record], request: Request, name: str) -> Layou
     only_words = several and not any(map(is_value, rows[0].cells))
     if dataset.subheader is None and only_words and not any(_words(r, valued) for r in rows[1:2]):
         raise InputError(
-            f"Line {rows[0].line} of {name} has words such as {shown(words[0])} above columns of "
+            f"Line {rows[0].line} of {name} has words such as {quoted(words[0])} above columns of "
             "numbers. If it holds units or more headings, set dataset.subheader=1; if it is data, "
             "set dataset.subheader=0."
         )
-    return Layout(records[position], rows)
+    return TableHead(records[position], rows)
 
 
 def _words(record: Record, columns: Sequence[int]) -> list[str]:
@@ -91,7 +91,7 @@ def _has_word(record: Record) -> bool:
 
 
 def _detect(
-    records: Sequence[Record], valued: Sequence[int], request: Request, name: str
+    records: Sequence[Record], valued: Sequence[int], request: ReadRequest, name: str
 ) -> int | None:
     typical = sorted(record.filled for record in records)[len(records) // 2]
     wide = [i for i, record in enumerate(records) if 2 * record.filled > typical]
@@ -118,13 +118,13 @@ def _detect(
     first = records[wide[0]]
     raise InputError(
         f"{name} seems to have no header: line {first.line} holds values "
-        f"({shown(', '.join(first.cells))}). Name its {counted(len(first.cells), 'column')} with "
+        f"({quoted(', '.join(first.cells))}). Name its {counted(len(first.cells), 'column')} with "
         "dataset.columns=[a,b,...], or set dataset.header=false to call them column_1, column_2 "
         f"and so on. If that line is the header, set dataset.header={first.line}."
     )
 
 
-def column_names(written: Sequence[str], request: Request, name: str) -> list[str]:
+def column_names(written: Sequence[str], request: ReadRequest, name: str) -> list[str]:
     """A distinct name for each column. `written` is empty where a column has no heading."""
     given = request.dataset.columns
     if given is not None:
@@ -146,13 +146,13 @@ def unnamed(position: int) -> str:
     return f"column_{position + 1}"
 
 
-def headings(layout: Layout, width: int) -> list[str]:
+def headings(layout: TableHead, width: int) -> list[str]:
     """What is written above each of `width` columns."""
     cells = layout.header.cells if layout.header else []
     return [*cells, *[""] * width][:width]
 
 
-def without_padding(columns: dict[str, Any], request: Request, name: str) -> dict[str, Any]:
+def without_padding(columns: dict[str, Any], request: ReadRequest, name: str) -> dict[str, Any]:
     """Leave out the columns that have neither a heading nor a value."""
     kept = {
         column: values

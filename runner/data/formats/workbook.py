@@ -11,26 +11,26 @@ from typing import IO, Any
 from runner.core.errors import InputError
 from runner.core.lazy import np, pa
 from runner.core.wording import listed, suggestion
-from runner.data.cells import as_text
 from runner.data.columns import present
-from runner.data.dates import MOMENT
 from runner.data.formats.header import (
     SAMPLE_ROWS,
     Record,
     column_names,
-    find_layout,
+    find_head,
     headings,
     hints_in,
     without_padding,
 )
-from runner.data.grid import Grid, Request
-from runner.data.numerals import GROUPABLE
+from runner.data.formats.raw_table import RawTable, ReadRequest
+from runner.data.values.dates import DATETIME
+from runner.data.values.numbers import GROUPABLE
+from runner.data.values.text import as_text
 
 
 class _Sheet:
     """The rows that are not blank, with their numbers as the spreadsheet shows them."""
 
-    def __init__(self, book: Any, name: str, request: Request) -> None:
+    def __init__(self, book: Any, name: str, request: ReadRequest) -> None:
         rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(
             skip_empty_area=False
         )
@@ -44,14 +44,14 @@ class _Sheet:
         """Sorts a table above a page of notes, and one with the expected columns highest."""
 
 
-def read_workbook(stream: IO[bytes], name: str, request: Request) -> Grid:
+def read_workbook(stream: IO[bytes], name: str, request: ReadRequest) -> RawTable:
     import python_calamine
 
     try:
         sheet = _choose(python_calamine.load_workbook(stream), name, request)
     except python_calamine.CalamineError as error:
         raise InputError(f"Cannot open the workbook {name}: {error}. Save it again.") from None
-    layout = find_layout(sheet.records, request, name)
+    layout = find_head(sheet.records, request, name)
     rows = {number: row for number, row in sheet.rows.items() if number >= layout.rows[0].line}
     cells = list(zip(*rows.values(), strict=True))
     written = headings(layout, len(cells))
@@ -61,10 +61,10 @@ def read_workbook(stream: IO[bytes], name: str, request: Request) -> Grid:
     header = layout.header.line if layout.header else False
     how = {"format": "workbook", "sheet": sheet.name, "header": header}
     columns = without_padding(columns, request, name)
-    return Grid(name, columns, np.array(list(rows)), how, headings=written[margin:])
+    return RawTable(name, columns, np.array(list(rows)), how, headings=written[margin:])
 
 
-def _choose(book: Any, name: str, request: Request) -> _Sheet:
+def _choose(book: Any, name: str, request: ReadRequest) -> _Sheet:
     titles, wanted = book.sheet_names, request.dataset.sheet
     if wanted is not None:
         numbered = {str(number): title for number, title in enumerate(titles, 1)}
@@ -94,7 +94,7 @@ def _column(cells: Sequence[Any]) -> Any:
     if kinds <= {int, float}:
         return np.array(values, np.float64)
     if all(issubclass(kind, date) for kind in kinds):
-        return np.array(values, MOMENT)
+        return np.array(values, DATETIME)
     return pa.array(map(_unmistakable, cells), pa.large_string())
 
 

@@ -1,0 +1,1 @@
+"""The cleaning rules, and the ledger of what they did."""

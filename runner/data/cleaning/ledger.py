@@ -1,0 +1,114 @@
+"""Applying the rules in order, and accounting for every row."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from runner.core.arrays import Flags, Integers
+from runner.core.lazy import np, pd
+from runner.core.messages import Finding
+from runner.core.results import State
+from runner.data.cleaning.base import BadCells, Cleaning, Rule, RuleContext, RuleEffect
+from runner.data.values.kinds import column_kind
+
+
+@dataclass(frozen=True)
+class LedgerEntry:
+    """What one step did to one file."""
+
+    order: int
+    """Lines the step up with that of another file: odd for rules, even for steps between them."""
+    rule: str
+    rows_before: int
+    dropped: Integers
+    """Positions among the file's rows. For new rows, those that would have been dropped."""
+    cells_changed: int = 0
+    judged: frozenset[str] = frozenset()
+    """The file's columns whose values, as opposed to gaps, decided a drop or were overwritten."""
+
+
+@dataclass
+class Ledger:
+    """One file's rows on their way through the cleaning."""
+
+    frame: pd.DataFrame
+    """Indexed by position among the file's rows."""
+    context: RuleContext
+    entries: list[LedgerEntry] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    bad_cells: list[BadCells] = field(default_factory=list)
+    """When predicting: the cells that became gaps, by the file's columns that they came from."""
+
+    def __post_init__(self) -> None:
+        self._rules = 0
+        self.origins = {name: frozenset([name]) for name in self.frame.columns}
+        """The file's columns that each present column was made from."""
+
+    def clean(self, cleaning: Cleaning, learnt: Sequence[State]) -> None:
+        """Apply every rule. `learnt` has what each one stores: empty at first, then reused."""
+        for (key, rule), state in zip(cleaning.keyed(), learnt, strict=True):
+            context = replace(
+                self.context, key=key, learnt=state, bad_cells=[], findings=self.findings
+            )
+            effect = rule.apply(self.frame, context)
+            self.bad_cells += [
+                bad._replace(columns=tuple(self.made_from(bad.columns)))
+                for bad in context.bad_cells
+            ]
+            self._record(rule, effect)
+
+    def made_from(self, names: Iterable[str]) -> frozenset[str]:
+        return frozenset().union(*(self.origins[name] for name in names))
+
+    def drop(self, rule: str, unwanted: Flags) -> None:
+        """A step that no rule asked for. It has a line only if it drops something."""
+        if unwanted.any():
+            self.entries.append(
+                LedgerEntry(2 * self._rules, rule, len(self.frame), self._keep(~unwanted))
+            )
+
+    def _record(self, rule: Rule, effect: RuleEffect) -> None:
+        before, inputs, changed = len(self.frame), self.made_from(effect.inputs), 0
+        self.frame = self.frame.copy(deep=False)
+        for name, values in effect.columns.items():
+            column = pd.Series(values, self.frame.index, copy=False)
+            changed += _differences(self.frame.get(name), column)
+            self.frame[name] = column
+            if rule.computes:
+                self.origins[name] = inputs
+        if effect.renamed:
+            self.frame = self.frame.rename(columns=effect.renamed)
+            self.origins = {effect.renamed.get(n, n): made for n, made in self.origins.items()}
+        judged = frozenset() if rule.computes else inputs
+        dropped: Integers = np.empty(0, np.intp)
+        if effect.keep is not None:
+            judged = self.made_from(n for n in effect.inputs if self.frame[n][~effect.keep].count())
+            dropped = self._keep(effect.keep)
+        self.entries.append(
+            LedgerEntry(2 * self._rules + 1, str(rule), before, dropped, changed, judged)
+        )
+        self._rules += 1
+
+    def _keep(self, wanted: Flags) -> Integers:
+        dropped = self.frame.index[~wanted].to_numpy()
+        if len(dropped) and not self.context.predicting:
+            self.frame = self.frame[wanted]
+        return dropped
+
+
+def _differences(before: Any, after: pd.Series) -> int:
+    if before is None:
+        return int(after.count())
+    same = before.isna().to_numpy() & after.isna().to_numpy()
+    kinds = {column_kind(before), column_kind(after)}
+    if len(kinds) == 1:
+        same |= before.to_numpy(object if "text" in kinds else None) == after.to_numpy()
+    elif kinds == {"text", "number"}:
+        # Text that was a plain number already has only changed its type.
+        left, right = (
+            pd.to_numeric(side, errors="coerce").to_numpy(float) for side in (before, after)
+        )
+        same |= left == right
+    return int((~same).sum())

@@ -1,0 +1,1 @@
+"""The small language of the `keep`, `drop` and `derive` rules."""

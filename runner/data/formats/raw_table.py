@@ -1,0 +1,70 @@
+"""A table as it stands in a file, before its text is read as numbers and dates."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from runner.config.limits import Limits
+from runner.core.arrays import Integers
+from runner.core.errors import InputError
+from runner.core.lazy import np
+from runner.data.dataset import Dataset
+from runner.data.values.text import as_text
+
+
+@dataclass(frozen=True)
+class ReadRequest:
+    """What a reader is told."""
+
+    dataset: Dataset
+    limits: Limits
+    hints: Collection[str] = ()
+    """Names that some columns should have. They tell the header from a title."""
+    verbatim: Callable[[Sequence[str]], Collection[str]] = lambda names: ()
+    """Given the columns' names, those that must arrive as they were written."""
+
+    def admit(self, size: int, name: str) -> None:
+        """Refuse a file that unpacks to `size` bytes, if that is over the limit."""
+        if size > self.limits.unpacked_bytes:
+            raise InputError(
+                f"{name} unpacks to more than limits.unpacked_bytes="
+                f"{self.limits.unpacked_bytes:,}. Raise that limit if you trust the file."
+            )
+
+
+@dataclass(frozen=True)
+class RawTable:
+    """Every data row, in order. A row with the wrong number of fields is all gaps here."""
+
+    name: str
+    """The file, as messages call it."""
+    columns: Mapping[str, Any]
+    """Arrow text, or a NumPy array of floats or datetimes where the reader has no doubt."""
+    lines: Integers
+    """The line on which each row starts."""
+    how: Mapping[str, Any]
+    """How it was read, for the manifest."""
+    ragged: Mapping[int, list[str]] = field(default_factory=dict)
+    """The fields of each row that has too many or too few, by the row's position."""
+    text: Collection[str] = ()
+    """Columns that the file itself declares to be categories."""
+    proven: Collection[str] = ()
+    """The decimal mark that the columns of floats were seen to have."""
+    headings: Sequence[str] = ()
+    """What the header says, even if `dataset.columns` has replaced it."""
+
+    @property
+    def semicolons(self) -> bool:
+        return self.how.get("separator") == "semicolon"
+
+    def cells(self, position: int) -> list[str]:
+        """One row as text."""
+        row = (column[position] for column in self.columns.values())
+        return [as_text(c if isinstance(c, np.generic) else c.as_py()).strip() for c in row]
+
+    def place(self, position: int) -> str:
+        """Where a row is, for a message."""
+        unit = "line" if "separator" in self.how else "row"
+        return f"{unit} {self.lines[position]:,} of {self.name}"

@@ -1,0 +1,1 @@
+"""The stages between a file's raw table and the rows that a model sees."""

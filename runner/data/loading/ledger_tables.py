@@ -1,0 +1,74 @@
+"""The tables and the line that tell a user what reading and cleaning did."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from runner.core.lazy import np, pa
+from runner.core.results import Table
+from runner.core.wording import counted, listed
+from runner.data.loading.parsed_file import ParsedFile
+from runner.data.values.kinds import column_kind
+
+_QUOTED_ROWS = 100
+
+
+def ledger_table(files: Sequence[ParsedFile]) -> Table:
+    """A line per step. With a test file, a step's counts are over both files."""
+    steps: dict[tuple[int, str], list[int]] = {}
+    for file in files:
+        for entry in file.ledger.entries:
+            counts = steps.setdefault((entry.order, entry.rule), [0, 0])
+            counts[0] += len(entry.dropped)
+            counts[1] += entry.cells_changed
+    order = sorted(steps, key=lambda step: step[0])
+    dropped, changed = np.array([steps[step] for step in order]).T
+    after = sum(len(file.table.lines) for file in files) - np.cumsum(dropped)
+    return {
+        "step": np.arange(len(order)),
+        "rule": [rule for _, rule in order],
+        "rows_before": after + dropped,
+        "rows_after": after,
+        "cells_changed": changed,
+    }
+
+
+def dropped_table(files: Sequence[ParsedFile]) -> Table:
+    """Every dropped row, and the text of the first that each step dropped."""
+    parts = []
+    for file in files:
+        for entry in file.ledger.entries:
+            count = len(entry.dropped)
+            lines = file.quote(entry.dropped[:_QUOTED_ROWS]) if count else []
+            texts = [pa.array(lines, "string"), pa.nulls(count - len(lines), "string")]
+            part = {
+                "row": entry.dropped.astype(np.int64) + 1,
+                "rule": pa.repeat(entry.rule, count),
+                "line": file.table.lines[entry.dropped].astype(np.int64),
+                "text": pa.concat_arrays(texts),
+            }
+            if len(files) > 1:
+                part["file"] = pa.repeat(file.table.name, count)
+            parts.append(pa.table(part))
+    return pa.concat_tables(parts).to_pandas()
+
+
+def reading_summary(file: ParsedFile) -> str:
+    record = file.described()
+    facts = [f"{counted(record['rows'], 'row')} of {counted(file.raw.shape[1], 'column')}"]
+    if "separator" in record:
+        facts += [record["encoding"], f"separator {record['separator']}"]
+    if "sheet" in record:
+        facts.append(f"sheet '{record['sheet']}'")
+    if (header := record.get("header")) is not None:
+        facts.append(f"header on line {header}" if header else "no header")
+    if record.get("decimal") == ",":
+        facts.append("decimal comma")
+    if "day_first" in record:
+        facts.append(f"{'day' if record['day_first'] else 'month'} first in dates")
+    if dates := [name for name, column in file.raw.items() if column_kind(column) == "date"]:
+        facts.append(f"dates in {listed(dates, 3)}")
+    if file.decorated:
+        examples = (f"{name} ({text})" for name, text in file.decorated.items())
+        facts.append(f"numbers in {listed(examples, 3)}")
+    return f"{file.table.name}: {', '.join(facts)}"

@@ -1,0 +1,70 @@
+"""Finding the training file's columns in a file of new rows, by name or by position."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from runner.config.limits import Limits
+from runner.core.errors import InputError
+from runner.core.results import State
+from runner.data.columns import folded, matching, present
+from runner.data.dataset import Dataset
+from runner.data.formats.raw_table import RawTable, ReadRequest
+from runner.data.sources.files import read_file
+from runner.data.sources.obtain import locate
+
+
+def lacking_from(table: RawTable, needed: Collection[str]) -> list[str]:
+    return [
+        name for name, found in matching(sorted(needed), table.columns).items() if len(found) != 1
+    ]
+
+
+def read_alike(
+    path: Path, state: State, needed: Collection[str], limits: Limits, stated: Mapping[str, Any]
+) -> RawTable:
+    """Read a file that names its own columns, or else one laid out as the training file was."""
+    known = tuple(state["kinds"])
+    features = tuple(name for name in known if name != state["target"])
+    own = [replace(one, **stated) for one in (Dataset(encoding=state["encoding"]), Dataset())]
+    alike = [layout := Dataset(**state["layout"], encoding=state["encoding"])]
+    if layout.columns or layout.header is False:
+        header = layout.header or None
+        alike = [replace(layout, header=header, columns=names) for names in (known, features)]
+    outcomes: list[RawTable | InputError] = []
+    for dataset in dict.fromkeys([*own, *(replace(one, **stated) for one in alike)]):
+        try:
+            request = ReadRequest(dataset, limits, features, lambda names: names)
+            table = read_file(locate(path, "FILE", dataset), request)
+        except InputError as error:
+            outcomes.append(error)
+            continue
+        if dataset.columns:
+            # Position never overrules a header, unless it is the one that training overruled.
+            trained = [state["headings"].get(name, "") for name in dataset.columns]
+            if "columns" in stated or _spelling(table.headings) in ([], _spelling(trained)):
+                return table
+            continue
+        outcomes.append(table := renamed(table, state, needed))
+        if not lacking_from(table, needed) or (dataset in own and present(known, table.columns)):
+            return table
+    if isinstance(outcomes[0], InputError):
+        raise outcomes[0]
+    return outcomes[0]
+
+
+def _spelling(headings: Iterable[str]) -> list[str]:
+    return [folded(heading) for heading in headings if heading]
+
+
+def renamed(table: RawTable, state: State, needed: Collection[str]) -> RawTable:
+    """With the names that `dataset.columns` gave, if it has the headings that those replaced."""
+    given = {folded(heading): name for name, heading in state["headings"].items() if heading}
+    names = [given.get(folded(heading), heading) for heading in table.columns]
+    found = {given.get(folded(heading)) for heading in table.columns}
+    if not found.issuperset(needed) or len(set(names)) < len(names):
+        return table
+    return replace(table, columns=dict(zip(names, table.columns.values(), strict=True)))

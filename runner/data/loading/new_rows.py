@@ -1,0 +1,205 @@
+"""Rows to predict: read and cleaned as the training rows were, with none dropped."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from runner.config.building import FrozenMap
+from runner.config.limits import Limits
+from runner.core.errors import InputError
+from runner.core.lazy import np, pa, pc, pd
+from runner.core.results import State
+from runner.core.wording import listed, suggestion
+from runner.data.cleaning.base import Cleaning, RuleContext
+from runner.data.cleaning.conversion import convert
+from runner.data.cleaning.ledger import Ledger
+from runner.data.columns import matching, present
+from runner.data.dataset import Dataset
+from runner.data.formats.frames import FRAME, read_frame
+from runner.data.formats.raw_table import RawTable, ReadRequest
+from runner.data.loading.new_layout import lacking_from, read_alike, renamed
+from runner.data.loading.parsed_file import RAGGED, ParsedFile
+from runner.data.loading.totals import closing_total
+from runner.data.values.conventions import MARKS, FileConventions
+from runner.data.values.kinds import column_kind, frame_of, mask_missing, parses_as
+from runner.data.values.numbers import currency_of
+from runner.data.values.text import TextColumn
+
+_LAYOUT = ("member", "sheet", "separator", "skip", "header", "columns", "subheader")
+
+
+class NewRows(NamedTuple):
+    """The tables and the notes have a row for each of the input's, in order."""
+
+    original: pd.DataFrame
+    """The input's columns as they were written."""
+    frame: pd.DataFrame
+    notes: pd.Series
+    """Empty, or what the user should know about the row."""
+    unread: list[int]
+    """The positions of rows whose fields could not be matched to the columns."""
+
+
+def reading_state(
+    file: ParsedFile, dataset: Dataset, cleaning: Cleaning, learnt: Sequence[State]
+) -> State:
+    """What `load_new` needs to know of the training file."""
+    ledger, parsed = file.ledger, sorted(present(cleaning.text_columns(()), file.raw.columns))
+    replaced = file.table.headings if dataset.columns else ()
+    return {
+        "layout": {key: getattr(dataset, key) for key in _LAYOUT},
+        "headings": dict(zip(file.raw, replaced, strict=False)),
+        "encoding": dataset.encoding,
+        "missing": list(dataset.missing),
+        "separator": file.table.how.get("separator"),
+        "conventions": sorted(ledger.context.conventions.adopted),
+        "target": dataset.target,
+        "labels": dataset.labels,
+        "kinds": {name: column_kind(column) for name, column in file.raw.items()},
+        "parsed": parsed,
+        "currencies": _currencies(file, parsed),
+        "origins": {name: sorted(made) for name, made in ledger.origins.items()},
+        "learnt": list(learnt),
+    }
+
+
+def _currencies(file: ParsedFile, parsed: list[str]) -> dict[str, list[str]]:
+    """Those in which each column of numbers was written."""
+    texts = {name: [example] for name, example in file.decorated.items()}
+    for name in (name for name in parsed if column_kind(file.raw[name]) == "text"):
+        # Bare numbers and dates, which may be millions, need no look from Python.
+        cells = pa.array(file.raw[name])
+        texts[name] = (
+            cells.filter(pc.match_substring_regex(cells, r"[^\d .,:/+-]")).unique().to_pylist()
+        )
+    found = {name: set(map(currency_of, own)) - {""} for name, own in texts.items()}
+    return {name: sorted(own) for name, own in found.items() if own}
+
+
+def load_new(
+    source: Path | pd.DataFrame,
+    cleaning: Cleaning,
+    state: State,
+    needed: Sequence[str],
+    limits: Limits,
+    stated: Mapping[str, Any] = FrozenMap({}),
+) -> NewRows:
+    """`needed` names the cleaned columns that the model reads. `stated` holds `dataset` keys."""
+    cleaning.admit(limits)
+    raw_needed = {raw for name in needed for raw in state["origins"][name]}
+    dataset = Dataset(**stated)
+    dataset = replace(dataset, missing=(*state["missing"], *dataset.missing))
+    if isinstance(source, pd.DataFrame):
+        table = renamed(read_frame(source, FRAME, ReadRequest(dataset, limits)), state, raw_needed)
+        original = source
+    else:
+        table = read_alike(Path(source), state, raw_needed, limits, stated)
+        original = _as_written(table)
+    if lacking := lacking_from(table, raw_needed):
+        others = set(table.columns) - present(state["kinds"], table.columns)
+        near = suggestion(lacking[0], others)
+        raise InputError(
+            f"{table.name} has no column {listed(repr(name) for name in lacking)}, which the model "
+            f"needs. {near if near.startswith('Did') else 'Add it, with empty cells if unknown.'}"
+        )
+    frame, context = typed_like(table, state, dataset)
+    total = closing_total(table, frame)
+    # An empty column, such as a target that is yet to be filled in, gives no rule any grounds.
+    empty = [name for name in frame if name not in raw_needed and not frame[name].count()]
+    ledger = Ledger(frame.drop(columns=empty), context, bad_cells=list(context.bad_cells))
+    ledger.clean(cleaning, state["learnt"])
+
+    frame = ledger.frame
+    notes = np.full(len(frame), "", object)
+    for rows, note in _notes(ledger, raw_needed, needed):
+        notes[rows] += "; " + note
+    for rows, note in _other_currencies(table, state, raw_needed):
+        notes[rows] += "; " + note
+    if total is not None:
+        notes[total] += "; this row looks like a total"
+    notes[list(table.ragged)] = f"; {RAGGED}, so it is not predicted"
+    for name, column in frame.items():
+        if name in state["labels"]:
+            frame[name] = TextColumn.of(column).labels().astype("str")
+        elif column_kind(column) == "number":
+            frame[name] = column.mask(np.isinf(column))
+    index = pd.RangeIndex(1, len(frame) + 1, name="row")
+    texts = pd.Series(notes, index, dtype="str").str.removeprefix("; ")
+    return NewRows(original, frame.set_axis(index), texts, list(table.ragged))
+
+
+def typed_like(table: RawTable, state: State, dataset: Dataset) -> tuple[pd.DataFrame, RuleContext]:
+    """The training file's columns, with the names and kinds that they had there.
+
+    A cell that is not of its column's kind becomes a gap, and a refusal in the scope.
+    """
+    inherited = set(state["conventions"])
+    separators = {state["separator"], table.how.get("separator")} - {None}
+    if "semicolon" in separators and len(separators) > 1:
+        # The two files come from places that write numbers differently.
+        inherited -= set(MARKS)
+    conventions = FileConventions(dataset, table.semicolons, set(table.proven), inherited)
+    context = RuleContext(table.name, conventions, table.place, predicting=True)
+    found = matching(state["kinds"], table.columns)
+    columns: dict[str, Any] = {}
+    pending = {}
+    for name, kind in state["kinds"].items():
+        if len(found[name]) != 1:
+            continue
+        column = table.columns[found[name][0]]
+        if isinstance(column, np.ndarray) and (
+            column_kind(column) == kind or name in state["parsed"]
+        ):
+            columns[name] = mask_missing(column, dataset.missing)
+            continue
+        cells = TextColumn.of(column, dataset.missing)
+        columns[name] = cells.labels() if name in state["labels"] else cells.text()
+        if kind != "text":
+            pending[name] = cells, parses_as(kind, cells, conventions)
+            conventions.note(pending[name][1])
+    frame = frame_of(columns, pd.RangeIndex(len(next(iter(table.columns.values())))))
+    for name, (cells, parses) in pending.items():
+        frame[name] = convert(frame[name], cells, parses, context, "Correct it, or leave it empty.")
+    return frame, context
+
+
+def _notes(
+    ledger: Ledger, raw_needed: set[str], needed: Sequence[str]
+) -> Iterator[tuple[Any, str]]:
+    frame = ledger.frame
+    for bad in ledger.bad_cells:
+        if raw_needed.intersection(bad.columns):
+            # With most of a column unread, predictions from its gaps would be worthless.
+            if 2 * len(bad.rows) > len(frame):
+                raise bad.error
+            yield bad.rows, f"{bad.note}, so it is taken as a gap"
+    for name in needed:
+        if column_kind(frame[name]) == "number":
+            yield np.isinf(frame[name].to_numpy()), f"{name} is infinite, so it is taken as a gap"
+    for entry in ledger.entries:
+        yield entry.dropped, f"cleaning would drop this row ({entry.rule})"
+
+
+def _other_currencies(table: RawTable, state: State, needed: set[str]) -> Iterator[tuple[Any, str]]:
+    priced = sorted(needed & state["currencies"].keys())
+    for name, [column] in matching(priced, table.columns).items():
+        cells, known = TextColumn.of(table.columns[column]), state["currencies"][name]
+        other = [currency_of(text) not in ("", *known) for text in cells.values.to_pylist()]
+        yield np.array(other)[cells.codes], f"{name} was in {listed(known)} in training"
+
+
+def _as_written(table: RawTable) -> pd.DataFrame:
+    frame = frame_of(
+        {
+            name: column if isinstance(column, np.ndarray) else pd.array(column, dtype="str")
+            for name, column in table.columns.items()
+        }
+    )
+    if table.ragged:
+        width = frame.shape[1]
+        rows = [[*fields, *[None] * width][:width] for fields in table.ragged.values()]
+        frame.iloc[list(table.ragged)] = pd.DataFrame(rows, dtype="str")
+    return frame

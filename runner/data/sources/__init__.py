@@ -1,0 +1,1 @@
+"""Where the bytes come from: paths, archives, downloads and packages."""

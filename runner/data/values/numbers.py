@@ -1,0 +1,161 @@
+"""Numbers as people write them: `1.234,5`, `$4.99`, `(12)`, `10,000+`, `7%`, `19M`."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from decimal import Context, Decimal
+from typing import NamedTuple
+
+from runner.core.arrays import Floats
+from runner.core.lazy import np, pa, pc
+from runner.data.values.conventions import CandidateParses
+from runner.data.values.text import Texts, to_flags
+
+PLAIN = r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?"
+"""A number with no grouping or decoration, and either decimal mark."""
+GROUPABLE = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
+"""A plain number whose mark could separate thousands instead."""
+LONG_ID = r"[0-9]{16,}"
+"""A whole number that may have more digits than a float holds."""
+NUMBER_START = re.compile(r"[^\w]{0,4}(?:[A-Z]{1,3}\W{0,2})?\d")
+
+_CURRENCY = r"(?:US|[ACR])?\$|[£¥\u20a0-\u20c0]|USD|EUR|GBP|JPY|CHF|CAD|AUD|INR|CNY"
+_WRITTEN = re.compile(
+    rf"(?P<sign>[+-])? ?(?P<before>{_CURRENCY})? ?(?P<inner>[+-])?"
+    r"(?P<digits>[.,]?[0-9]+(?:[.,' ][0-9]+)*[.,]?)(?P<exponent>[eE][+-]?[0-9]{1,4})?"
+    rf" ?(?:(?P<after>{_CURRENCY})|(?P<unit>%|(?:°|[^\W\d_])(?:[^\W\d_]|[ /.])*[23]?))?"
+    r"(?P<end>[+-])?"
+)
+_GUARDED = re.compile(r"""^(?:'|="(?=.*"$))(.*?)"?$""")
+"""How an export keeps a spreadsheet from reformatting a number."""
+_BRACKETED = re.compile(rf"({_CURRENCY})? ?\((.*)\)")
+_DIGITS = {
+    mark: re.compile(
+        # Groups of two before the last are how India writes lakhs and crores.
+        rf"(?P<whole>\d*|[1-9]\d{{0,2}}(?P<group>[{other}' ])(?:\d{{3}}(?P=group))*\d{{3}}"
+        rf"|[1-9]\d?(?:,\d\d)+,\d{{3}})(?:[{mark}](?P<fraction>\d*))?"
+    )
+    for mark, other in (".,", ",.")
+}
+_LOOKALIKES = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{RIGHT SINGLE QUOTATION MARK}", "--'")
+_INFINITY = re.compile(r"[+-]?(?:inf|infinity|∞)", re.IGNORECASE)
+_EXACT = Context(prec=400, traps=[])
+
+
+def standard(text: str) -> str:
+    """Text with full-width digits, typographic signs and odd spaces made ordinary."""
+    return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_LOOKALIKES)
+
+
+class WrittenNumber(NamedTuple):
+    """The parts of one number."""
+
+    sign: str
+    digits: str
+    exponent: str = ""
+    currency: str = ""
+    unit: str = ""
+    open_ended: bool = False
+    """Whether a `+` follows it."""
+
+    @classmethod
+    def of(cls, text: str) -> WrittenNumber | None:
+        if len(text) > 100:
+            return None
+        text = _GUARDED.sub(r"\1", standard(text))
+        if _INFINITY.fullmatch(text):
+            return cls("-" if text[0] == "-" else "", "inf")
+        if bracketed := _BRACKETED.fullmatch(text):
+            text = "-" + (bracketed[1] or "") + bracketed[2]
+        if not (match := _WRITTEN.fullmatch(text)):
+            return None
+        part = match.groupdict("")
+        sign = part["sign"] + part["inner"] + part["end"].strip("+")
+        if len(sign) > 1 or (part["before"] and part["after"]):
+            return None
+        currency, unit = part["before"] or part["after"], part["unit"].strip()
+        return cls(sign, part["digits"], part["exponent"], currency, unit, part["end"] == "+")
+
+    def value(self, mark: str, factor: float = 1) -> float:
+        """NaN if the digits make no sense with this decimal mark."""
+        if self.digits == "inf":
+            return float(self.sign + "inf")
+        if not (match := _DIGITS[mark].fullmatch(self.digits)):
+            return float("nan")
+        whole = match["whole"].replace(match["group"] or ",", "")
+        text = f"{self.sign}0{whole}.{match['fraction'] or 0}{self.exponent}"
+        # In decimal, so that 1.1 thousand is exactly 1100.
+        return float(text if factor == 1 else _EXACT.multiply(Decimal(text), Decimal(str(factor))))
+
+
+def matches(texts: Texts, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(texts, f"^(?:{pattern})$")
+
+
+def currency_of(text: str | None) -> str:
+    return found[0] if (found := re.search(_CURRENCY, text or "")) else ""
+
+
+def is_number(text: str) -> bool:
+    written = WrittenNumber.of(text)
+    return written is not None and written.unit in ("", "%")
+
+
+class NumberTexts:
+    """Distinct texts taken apart once, to be read with either decimal mark."""
+
+    def __init__(self, texts: pa.Array) -> None:
+        self._filled = to_flags(texts.is_valid())
+        self._is_plain = to_flags(matches(texts, PLAIN))
+        self._plain = texts.filter(self._is_plain)
+        others = np.flatnonzero(self._filled & ~self._is_plain)
+        parts = zip(others, map(WrittenNumber.of, texts.take(others).to_pylist()), strict=True)
+        self._written = {position: written for position, written in parts if written}
+        self.currencies = {written.currency for written in self._written.values()} - {""}
+        self.units = {written.unit for written in self._written.values()} - {""}
+        self.bare = len(self._plain) + sum(not w.unit for w in self._written.values())
+        """How many numbers have no unit."""
+        self.open_ended = any(written.open_ended for written in self._written.values())
+
+    @property
+    def needs_rule(self) -> bool:
+        """Whether reading these takes a decision, such as what `M` or `3+` is worth."""
+        percentages = self.units == {"%"} and not self.bare
+        return self.open_ended or len(self.currencies) > 1 or (bool(self.units) and not percentages)
+
+    def parses(self, marks: Sequence[str], units: Mapping[str, float]) -> CandidateParses:
+        """`units` gives the worth of each suffix, and of each currency if there are several."""
+        factors = {"": 1, "%": 0.01} | dict.fromkeys(self.currencies, 1)
+        if len(self.currencies) > 1:
+            factors |= dict.fromkeys(self.currencies, float("nan"))
+        factors |= {standard(unit): factor for unit, factor in units.items()}
+        commas = pc.any(pc.match_substring(self._plain, ",")).as_py() or any(
+            "," in written.digits for written in self._written.values()
+        )
+        usual: str | None = "."
+        if self.open_ended:
+            # Nobody writes "at least" after three decimals.
+            usual = "." if commas else ","
+        elif commas and not self.currencies & {"$", "£"}:
+            usual = None
+        options = {mark: self._read(mark, factors) for mark in marks}
+        return CandidateParses.best(options, self._filled, usual)
+
+    def _read(self, mark: str, factors: Mapping[str, float]) -> Floats:
+        plain, other = self._plain, "," if mark == "." else "."
+        foreign = pc.match_substring(plain, other)
+        if pc.any(foreign).as_py():
+            wrong = pc.and_not(foreign, matches(plain, GROUPABLE))
+            plain = pc.replace_substring(
+                pc.if_else(wrong, pa.scalar(None, plain.type), plain), other, ""
+            )
+        if mark == ",":
+            plain = pc.replace_substring(plain, ",", ".")
+        values = np.full(len(self._filled), np.nan)
+        values[self._is_plain] = plain.cast("float64").to_numpy(zero_copy_only=False)
+        for position, written in self._written.items():
+            factor = factors.get(written.unit, np.nan) * factors[written.currency]
+            values[position] = written.value(mark, factor)
+        return values

@@ -1,0 +1,111 @@
+"""Columns of text, held as their distinct values so that each is worked on once."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+from runner.core.arrays import Flags, Integers
+from runner.core.lazy import np, pa, pc, pd
+
+Texts: TypeAlias = "pa.Array | pa.ChunkedArray"
+
+GAPS = ("", "NaN", "nan", "#N/A")
+"""Gaps in every column."""
+
+_WORDS = ("NA", "N/A", "N.A.", "NaN", "Null", "None", "Nil", "Missing", "NaT", "<NA>", "\\N")
+_ERRORS = ("#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!", "#NV")
+_SIGNS = ("?", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "..")
+NUMBER_GAPS = frozenset(
+    [*GAPS, *_WORDS, *map(str.lower, _WORDS), *map(str.upper, _WORDS), *_ERRORS, *_SIGNS]
+)
+"""Gaps among numbers and dates. In a column of text they are levels."""
+
+
+def trimmed(texts: Texts) -> Texts:
+    return pc.utf8_trim(texts, " \t\r\n\0\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}")
+
+
+def with_gaps(texts: Texts, gaps: Iterable[str]) -> Texts:
+    """These texts, with a null for each of `gaps`."""
+    is_gap = pc.is_in(texts, pa.array(list(gaps), texts.type))
+    return pc.if_else(is_gap, pa.scalar(None, texts.type), texts)
+
+
+def to_flags(mask: Any) -> Flags:
+    """An Arrow mask for NumPy, false where it is null."""
+    return mask.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def blank(column: Any) -> Flags:
+    """Which cells of a grid's column hold nothing."""
+    if isinstance(column, np.ndarray):
+        return np.isnan(column)
+    return ~to_flags(pc.not_equal(trimmed(column), ""))
+
+
+def as_text(value: Any) -> str:
+    """A value as a CSV file would hold it, so that 7 and 7.0 are both `7`."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < 1e18:
+        return str(int(value))
+    return "" if pd.isna(value) is True else str(value).removesuffix(" 00:00:00")
+
+
+def quoted(value: Any, most: int = 40) -> str:
+    """A value, quoted and cut short for a message."""
+    text = as_text(value)
+    return repr(text if len(text) <= most else text[:most] + "...")
+
+
+@dataclass(frozen=True)
+class TextColumn:
+    values: pa.Array
+    """Trimmed text, or null for a gap. Trimming can make two of them equal."""
+    codes: Integers
+    """Each row's position in `values`."""
+
+    @classmethod
+    def of(cls, column: Any, missing: Iterable[str] = ()) -> TextColumn:
+        """From Arrow text, or from a Series or NumPy array of any type."""
+        if isinstance(column, pa.Array | pa.ChunkedArray):
+            encoded = pc.dictionary_encode(column, null_encoding="encode")
+            if isinstance(encoded, pa.ChunkedArray):
+                encoded = encoded.combine_chunks()
+            values, codes = encoded.dictionary, encoded.indices.to_numpy()
+        elif isinstance(column.dtype, pd.StringDtype):
+            return cls.of(pa.array(column, pa.large_string()), missing)
+        else:
+            codes, distinct = pd.factorize(column, use_na_sentinel=False)
+            values = pa.array(map(as_text, distinct.tolist()), pa.large_string())
+        values = trimmed(values)
+        if not pc.all(pc.string_is_ascii(values), min_count=0).as_py():
+            spaced = pc.replace_substring(values, "\N{NO-BREAK SPACE}", " ").to_pylist()
+            composed = [text and unicodedata.normalize("NFC", text) for text in spaced]
+            values = pa.array(composed, values.type)
+        return cls(with_gaps(values, [*GAPS, *missing]), codes)
+
+    @cached_property
+    def filled(self) -> pa.Array:
+        """`values` as a column of numbers or dates sees them."""
+        return with_gaps(self.values, NUMBER_GAPS)
+
+    def text(self) -> Any:
+        return pd.array(self.values.take(self.codes), dtype="str")
+
+    def labels(self) -> pd.Categorical:
+        """Ids, sorted as text. Among numeric ids `7.0` is `7`, and `NA` is a gap."""
+        numeric = pc.all(pc.match_substring_regex(self.filled, r"^-?\d+(\.0+)?$")).as_py()
+        values = pc.replace_substring_regex(self.filled, r"\.0+$", "") if numeric else self.values
+        codes, labels = pd.factorize(pd.array(values, dtype="str"), sort=True)
+        return pd.Categorical.from_codes(codes.astype(np.int32)[self.codes], labels, validate=False)
+
+    def mostly(self, pattern: re.Pattern[str]) -> bool:
+        """Whether a fair share of the first values start like this: a cheap test before parsing."""
+        first = self.filled.drop_null()[:100].to_pylist()
+        return 3 * sum(bool(pattern.match(text)) for text in first) >= max(len(first), 1)
