@@ -6,8 +6,8 @@ import textwrap
 
 from runner.cli import console
 from runner.core.wording import listed
-from runner.report.board import Board
-from runner.report.source import Source
+from runner.report.leaderboard import Leaderboard
+from runner.report.view import FolderView
 from runner.report.wording import shortened
 from runner.store.folder import Folder
 
@@ -76,9 +76,9 @@ def _scores(folder: Folder) -> None:
 
 
 def _leaderboard(folder: Folder) -> None:
-    board = Board(Source(folder))
+    board = Leaderboard(FolderView(folder))
     rows, names = board.rows, [n for n in board.main_columns if n not in ("p_value", "error")]
-    console.heading(f"Leaderboard by test {board.metric}")
+    console.heading(f"Leaderboard by test {board.metric.name}")
     cells = ([row[name] for name in names] for row in rows[:_LEADERS])
     console.table(names, ([shortened(v, 30) if type(v) is str else v for v in r] for r in cells))
     if len(rows) > _LEADERS:

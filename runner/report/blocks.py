@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeAlias
+from functools import cached_property
+from typing import Literal, NamedTuple, TypeAlias
 
-from runner.report.source import Record, Source
 from runner.report.vega import Spec
+from runner.report.view import FolderView, Record
 
-_MOST_ROWS = 1_000
+MOST_ROWS = 1_000
 _PAPER_WIDTHS = {"full": 840, "half": 410, "gallery": 270}
 
 
 class Panel(NamedTuple):
+    """One of a figure's charts."""
+
     spec: Spec
     title: str = ""
     note: str = ""
@@ -21,9 +24,11 @@ class Panel(NamedTuple):
 
 @dataclass(frozen=True)
 class Figure:
+    """A chart, or several small ones, with a caption."""
+
     title: str
     """Fixed and unique, since it also names the exported file."""
-    reading: str
+    caption: str
     """How to read it."""
     content: Spec | Sequence[Panel]
     layout: Literal["full", "half", "gallery"] = "half"
@@ -41,62 +46,46 @@ class Figure:
 
 
 @dataclass(frozen=True)
-class Grid:
+class DataTable:
     """A table of text, numbers and flags."""
 
     title: str
     """Fixed and unique, since it also names the exported file."""
-    reading: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[Any]]
-    marked: Sequence[bool] = ()
-    """Which rows to highlight."""
+    caption: str
+    records: Sequence[Record]
+    mark: str = ""
+    """The flag that highlights a record."""
     layout: Literal["full", "half"] = "full"
 
-    @classmethod
-    def of(
-        cls,
-        title: str,
-        reading: str,
-        records: Sequence[Record],
-        mark: str = "",
-        layout: Literal["full", "half"] = "full",
-    ) -> Grid:
-        """Records without their empty columns. `mark` names the flag that highlights a row."""
-        if len(records) > _MOST_ROWS:
-            reading += f" These are the first {_MOST_ROWS:,} rows of {len(records):,}."
-            records = records[:_MOST_ROWS]
-        names = dict.fromkeys(name for record in records for name in record)
-        header = [n for n in names if any(record.get(n) is not None for record in records)]
-        rows = [[record.get(name) for name in header] for record in records]
-        return cls(title, reading, header, rows, [bool(r.get(mark)) for r in records], layout)
+    @cached_property
+    def columns(self) -> dict[str, list[object]]:
+        """The columns that are not empty, cut to `MOST_ROWS`."""
+        names = dict.fromkeys(name for record in self.records[:MOST_ROWS] for name in record)
+        columns = {name: [r.get(name) for r in self.records[:MOST_ROWS]] for name in names}
+        return {name: cells for name, cells in columns.items() if set(cells) != {None}}
+
+    @property
+    def rows(self) -> list[tuple[object, ...]]:
+        return list(zip(*self.columns.values(), strict=True))
 
     @property
     def is_numeric(self) -> list[bool]:
-        return [
-            all(type(row[at]) in (int, float, type(None)) for row in self.rows)
-            for at in range(len(self.header))
-        ]
-
-
-@dataclass(frozen=True)
-class Facts:
-    title: str
-    lines: Mapping[str, str]
-    layout: Literal["full", "half"] = "full"
+        return [set(map(type, own)) <= {int, float, type(None)} for own in self.columns.values()]
 
 
 @dataclass(frozen=True)
 class Code:
+    """Text that is shown as it is."""
+
     title: str
-    reading: str
+    caption: str
     text: str
     layout: Literal["full"] = "full"
 
 
-Block: TypeAlias = Figure | Grid | Facts | Code
+Block: TypeAlias = Figure | DataTable | Code
 Blocks: TypeAlias = Iterator[Block]
-Part: TypeAlias = Callable[[Source], Iterable[Block]]
+Drawer: TypeAlias = Callable[[FolderView], Blocks]
 
 
 @dataclass(frozen=True)
@@ -104,18 +93,31 @@ class Section:
     """Functions that draw blocks, in the order in which they are defined."""
 
     title: str
-    parts: list[tuple[tuple[str, ...], Part]] = field(default_factory=list)
+    """Sections of the same title share one heading."""
+    position: float
+    """Its place on the page."""
+    applies: Callable[[FolderView], bool] = lambda view: True
+    of_best_run: bool = False
+    """Whether a sweep or comparison shows it for its best run."""
+    parts: list[tuple[tuple[str, ...], Drawer]] = field(default_factory=list)
 
-    def part(self, *tables: str) -> Callable[[Part], Part]:
+    def part(self, *tables: str) -> Callable[[Drawer], Drawer]:
         """Add a function, to be called only if each of `tables` is stored and has rows."""
 
-        def add(function: Part) -> Part:
+        def add(function: Drawer) -> Drawer:
             self.parts.append((tables, function))
             return function
 
         return add
 
-    def blocks(self, source: Source) -> Blocks:
+    def blocks(self, view: FolderView) -> Blocks:
+        """What the section has to show of a folder."""
         for tables, draw in self.parts:
-            if source.has(*tables):
-                yield from draw(source)
+            if view.has(*tables) and self.applies(view):
+                yield from filter(_has_content, draw(view))
+
+
+def _has_content(block: Block) -> bool:
+    if isinstance(block, Figure):
+        return bool(block.panels)
+    return not isinstance(block, DataTable) or bool(block.columns)

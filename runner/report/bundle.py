@@ -24,15 +24,9 @@ def script_bundle() -> str:
             return text
     import vl_convert
 
+    script = vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")
     # Either sequence would change how a browser finds the end of the script.
-    text = (
-        re.sub(
-            r"<(?=/script|!--)",
-            r"\\x3c",
-            vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;"),
-        )
-        + _END
-    )
+    text = re.sub(r"<(?=/script|!--)", r"\\x3c", script) + _END
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
         own = path.with_suffix(f".{os.getpid()}")  # Several runs may get here at once.

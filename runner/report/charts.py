@@ -3,74 +3,70 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
 
 from runner.core.arrays import Floats
 from runner.core.binning import log_edges, round_edges
 from runner.core.lazy import np
-from runner.report.source import SMALLEST_GROUP
+from runner.report.theme import BLUE, INK, ORANGE, PALETTE
 from runner.report.vega import (
-    BLUE,
-    INK,
-    ORANGE,
-    PALETTE,
+    Column,
     Spec,
-    amount,
     chart,
     layer,
-    places,
-    series,
+    line_mark,
+    ordinal,
+    quantitative,
+    series_colour,
+    x_axis,
+    y_axis,
 )
+from runner.report.view import SMALLEST_GROUP
 from runner.report.wording import shortened
 
 MOST_POINTS = 2_000
 MOST_LABELS = 30
 GUIDE: Spec = {"color": INK, "strokeDash": [4, 4], "strokeWidth": 1, "tooltip": None}
 
-Lines = Mapping[str, tuple[Any, Any]]
+Lines = Mapping[str, tuple[Column, Column]]
 """Each series' x and y values."""
 
 
-class Cloud(NamedTuple):
-    layer: Spec
-    note: str
-    """How the rows were binned, if they were. It starts with a space."""
+def scatter(
+    x: Floats, y: Floats, axes: tuple[Spec, Spec], shows_rows: bool, **extra: Floats
+) -> tuple[Spec, str]:
+    """A point per row, with `extra` fields; or counts on a grid, if rows are many or withheld.
 
-
-def cloud(x: Floats, y: Floats, axes: tuple[Spec, Spec], shows_rows: bool, **extra: Any) -> Cloud:
-    """A point per row, with `extra` fields; or counts on a grid, if rows are many or withheld."""
+    The layer comes with a sentence on how the rows were binned, if they were.
+    """
     known = np.isfinite(x) & np.isfinite(y)
     x, y = x[known], y[known]
     if not len(x) or (shows_rows and len(x) <= MOST_POINTS):
         columns = {"x": x, "y": y} | {name: values[known] for name, values in extra.items()}
-        return Cloud(layer(dots(len(x)), columns, x=axes[0], y=axes[1]), "")
+        return layer(dots(len(x)), columns, x=axes[0], y=axes[1]), ""
     bins = int(np.clip(np.sqrt(len(x) / 2), 4, 60))
     across, up = edges_along(x, axes[0], bins), edges_along(y, axes[1], bins)
     column, row = np.searchsorted(across[1:-1], x, "right"), np.searchsorted(up[1:-1], y, "right")
     counts = np.bincount(column * len(up) + row)
     cells = np.flatnonzero(counts >= (1 if shows_rows else SMALLEST_GROUP))
     column, row = np.divmod(cells, len(up))
-    corners = {"x": across[column], "x2": across[column + 1], "y": up[row], "y2": up[row + 1]}
-    shade = {"type": "log", "range": ["#c4ddee", "#003f66"]}
-    grid = layer(
-        {"type": "rect"},
-        corners | {"count": counts[cells]},
-        x=axes[0],
-        y=axes[1],
-        x2={"field": "x2"},
-        y2={"field": "y2"},
-        color=amount("count") | {"scale": shade, "legend": None},
-    )
-    note = f" The {len(x):,} rows are binned: darker cells hold more."
-    return Cloud(grid, note + f" Cells of under {SMALLEST_GROUP} are withheld." * (not shows_rows))
+    columns = {"x": across[column], "x2": across[column + 1], "y": up[row], "y2": up[row + 1]}
+    grid = count_grid(columns | {"count": counts[cells]}, *axes, ["#c4ddee", "#003f66"])
+    note = f"The {len(x):,} rows are binned: darker cells hold more."
+    return grid, note if shows_rows else f"{note} Cells of under {SMALLEST_GROUP} are withheld."
+
+
+def count_grid(cells: Mapping[str, Column], x: Spec, y: Spec, shades: list[str]) -> Spec:
+    """Cells from `x` to `x2` and `y` to `y2`, shaded by their `count`."""
+    colour = quantitative("count") | {"scale": {"type": "log", "range": shades}, "legend": None}
+    ends = {"x2": {"field": "x2"}, "y2": {"field": "y2"}}
+    return layer({"type": "rect"}, cells, x=x, y=y, color=colour, **ends)
 
 
 def edges_along(values: Floats, axis: Spec, most: int) -> Floats:
     """Bins that look about even on an axis."""
     low, high = float(values.min()), float(values.max())
-    return (
-        log_edges(high) if axis["scale"].get("type") == "symlog" else round_edges(low, high, most)
-    )
+    is_log = axis["scale"].get("type") == "symlog"
+    return log_edges(high) if is_log else round_edges(low, high, most)
 
 
 def dots(count: int) -> Spec:
@@ -81,7 +77,7 @@ def dots(count: int) -> Spec:
 
 def rule(channel: str, value: float) -> Spec:
     """A guide across the chart at one value of `x` or `y`."""
-    return layer({"type": "rule"} | GUIDE, {channel: [value]}, **{channel: amount(channel)})
+    return layer({"type": "rule"} | GUIDE, {channel: [value]}, **{channel: quantitative(channel)})
 
 
 def diagonal(drawn: Spec) -> Spec:
@@ -90,10 +86,11 @@ def diagonal(drawn: Spec) -> Spec:
         return {}
     columns = drawn["data"]["values"][0]
     ends = [min(columns["x"]), max(columns.get("x2", columns["x"]))]
-    return layer({"type": "line"} | GUIDE, {"x": ends, "y": ends}, x=amount("x"), y=amount("y"))
+    return layer({"type": "line"} | GUIDE, {"x": ends, "y": ends}, x=x_axis(), y=y_axis())
 
 
-def long_form(lines: Lines) -> dict[str, list[Any]]:
+def long_form(lines: Lines) -> dict[str, list[float | str]]:
+    """The columns `x`, `y` and `series`, with a row for each point of each line."""
     return {
         "x": [value for x, _ in lines.values() for value in np.asarray(x).tolist()],
         "y": [value for _, y in lines.values() for value in np.asarray(y).tolist()],
@@ -107,36 +104,34 @@ def line_chart(
     y: Spec,
     *behind: Spec,
     colours: Sequence[str] = PALETTE,
-    labels: Sequence[str] = (),
     interpolate: str = "linear",
 ) -> Spec:
-    """Lines that can be zoomed and switched by the legend. With `labels`, x counts through them."""
-    columns, colour = long_form(lines), series(list(lines), colours)
+    """Lines that can be zoomed and switched by the legend."""
+    columns, colour = long_form(lines), series_colour(list(lines), colours)
     tips = {"series": "", "x": x["title"], "y": y["title"]}
-    if labels:
-        ticks = {"values": list(range(len(labels))), "labelExpr": "labels[datum.value]"}
-        x, columns["label"] = x | {"axis": ticks}, [labels[at] for at in columns["x"]]
-        tips = {"label" if field == "x" else field: text for field, text in tips.items()}
-    is_short = max(len(values) for values, _ in lines.values()) <= 40
-    # A line as a whole has no one value to show, so points catch the pointer, seen or not.
+    is_short = len(columns["x"]) <= 40 * len(lines)
+    # The points carry the tooltips, so long lines have them too, though transparent.
     points = {"type": "circle", "size": 36, "opacity": 1, "fillOpacity": int(is_short)}
-    line = {"type": "line", "interpolate": interpolate, "tooltip": None}
+    line = line_mark(interpolate=interpolate)
     drawn = (layer(mark, columns, x=x, y=y, color=colour) for mark in (line, points))
-    return chart(*behind, *drawn, tips=tips, zoom=True, labels=labels)
+    return chart(*behind, *drawn, tips=tips, zoom=True)
 
 
-def labelled(
+def label_chart(
     labels: Sequence[str], *layers: Spec, tips: Mapping[str, str], letters: int = 42
 ) -> Spec:
-    """A chart with a line for each label. Its layers come from `per_label`."""
+    """A chart with a line for each label. Its layers come from `label_layer`."""
     short = [shortened(label, letters) for label in labels]
     step = 28 if len(labels) <= 6 else 18
     return chart(*layers, tips={"label": "", **tips}, height=step * len(labels), labels=short)
 
 
-def per_label(mark: Spec, labels: Sequence[str], columns: Mapping[str, Any], **more: Any) -> Spec:
+def label_layer(
+    mark: Spec, labels: Sequence[str], columns: Mapping[str, Column], **more: Spec
+) -> Spec:
+    """A layer of a `label_chart`, with one mark for each label."""
     named = {"at": range(len(labels)), "label": [shortened(label, 200) for label in labels]}
-    return layer(mark, named | dict(columns), y=places("at", len(labels)), **more)
+    return layer(mark, named | dict(columns), y=ordinal("at", len(labels)), **more)
 
 
 def bar_chart(
@@ -144,14 +139,14 @@ def bar_chart(
     values: Sequence[float],
     title: str,
     marked: Sequence[bool] = (),
-    **axis: Any,
+    whole: bool = False,
 ) -> Spec:
     """Horizontal bars from zero. The `marked` ones are orange."""
-    x = amount("x", title, zero=True) | ({"axis": axis} if axis else {})
+    x = x_axis(title, whole, zero=True)
     colours = [ORANGE if flag else BLUE for flag in marked] or [BLUE] * len(labels)
     mark = {"type": "bar", "height": {"band": 0.8}, "color": {"expr": "datum.colour"}}
-    bars = per_label(mark, labels, {"x": values, "colour": colours}, x=x)
-    return labelled(labels, bars, tips={"x": title})
+    bars = label_layer(mark, labels, {"x": values, "colour": colours}, x=x)
+    return label_chart(labels, bars, tips={"x": title})
 
 
 def interval_chart(
@@ -164,22 +159,23 @@ def interval_chart(
     letters: int = 42,
 ) -> Spec:
     """A dot per label, on a line over its span if it has one."""
-    columns: dict[str, Sequence[Any]] = {"x": values}
+    columns: dict[str, Column] = {"x": values}
     columns |= {"low": [low for low, _ in spans], "high": [high for _, high in spans]}
-    columns["colour"] = list(colours) or [BLUE] * len(labels)
-    x, paint = amount("x", title), {"color": {"expr": "datum.colour"}}
+    columns["colour"] = colours or [BLUE] * len(labels)
+    x, paint = x_axis(title), {"color": {"expr": "datum.colour"}}
     line = {"type": "rule", "strokeWidth": 2, "strokeCap": "round"} | paint
-    dot = per_label({"type": "circle", "size": 60, "opacity": 1} | paint, labels, columns, x=x)
-    span = per_label(line, labels, columns, x=amount("low"), x2={"field": "high"})
+    dot = label_layer({"type": "circle", "size": 60, "opacity": 1} | paint, labels, columns, x=x)
+    span = label_layer(line, labels, columns, x=quantitative("low"), x2={"field": "high"})
     drawn = [dot, span] if any(low is not None for low, _ in spans) else [dot]
     tips = {"x": title, "low": "From", "high": "To"}
-    return labelled(labels, *behind, *drawn, tips=tips, letters=letters)
+    return label_chart(labels, *behind, *drawn, tips=tips, letters=letters)
 
 
 def two_errors(value: float, error: float | None) -> tuple[float | None, float | None]:
+    """The span of two standard errors either way."""
     return (None, None) if error is None else (value - 2 * error, value + 2 * error)
 
 
-def first_of(total: int, what: str, most: int = MOST_LABELS) -> str:
-    """A sentence, with a leading space, if a chart leaves something out."""
-    return f" Shown: {most:,} of {total:,} {what}." if total > most else ""
+def cut_note(total: int, what: str, most: int = MOST_LABELS) -> str:
+    """A sentence, if a chart leaves something out."""
+    return f"Shown: {most:,} of {total:,} {what}." if total > most else ""

@@ -1,33 +1,22 @@
-"""Which sections each kind of folder gets."""
+"""A report's first screen and its sections, which are found in the modules of `sections/`."""
 
 from __future__ import annotations
 
+import pkgutil
+from importlib import import_module
 from typing import NamedTuple
 
-from runner.report.blocks import Block, Figure, Grid
-from runner.report.board import Board
-from runner.report.sections import (
-    columns,
-    comparison,
-    distributions,
-    fit,
-    ledger,
-    model,
-    provenance,
-    ratings,
-    relations,
-    search,
-    subsets,
-)
-from runner.report.sections.overview import Answer, answer
-from runner.report.source import Source
-
-_DATA = ledger.section, columns.section, distributions.section, relations.section
-_RUN = *_DATA, fit.section, model.section, subsets.section, ratings.section, search.section
+from runner.report import sections as section_package
+from runner.report.blocks import Block, Section
+from runner.report.leaderboard import Leaderboard
+from runner.report.overview import Answer, answer
+from runner.report.view import FolderView
 
 
 class Outline(NamedTuple):
-    source: Source
+    """All that a report holds, with its blocks by heading."""
+
+    view: FolderView
     answer: Answer
     sections: dict[str, list[Block]]
 
@@ -37,21 +26,20 @@ class Outline(NamedTuple):
         return [*first, *(block for blocks in self.sections.values() for block in blocks)]
 
 
-def outline(source: Source) -> Outline:
-    plan = [(section.title, section, source) for section in _RUN]
-    if source.has("leaderboard"):
-        plan = [(s.title, s, source) for s in (comparison.leaderboard, comparison.side_by_side)]
-        for row in Board(source).complete[:1]:
-            plan += [(f"Data of run {row['run']}", s, source.run(row["run"])) for s in _DATA]
-    plan.append((provenance.section.title, provenance.section, source))
+def outline(view: FolderView) -> Outline:
+    """Draw every section that has something to show of a folder."""
+    best = Leaderboard(view).complete[:1] if view.has("leaderboard") else []
     sections: dict[str, list[Block]] = {}
-    for title, section, subject in plan:
-        for block in filter(_has_content, section.blocks(subject)):
+    for section in _all_sections():
+        title, subject = section.title, view
+        if best and section.of_best_run:
+            title, subject = f"{title} of run {best[0]['run']}", view.run(best[0]["run"])
+        for block in section.blocks(subject):
             sections.setdefault(title, []).append(block)
-    return Outline(source, answer(source), sections)
+    return Outline(view, answer(view), sections)
 
 
-def _has_content(block: Block) -> bool:
-    if isinstance(block, Figure):
-        return bool(block.panels)
-    return not isinstance(block, Grid) or bool(block.rows)
+def _all_sections() -> list[Section]:
+    names = pkgutil.iter_modules(section_package.__path__, f"{section_package.__name__}.")
+    values = (value for found in names for value in vars(import_module(found.name)).values())
+    return sorted((v for v in values if isinstance(v, Section)), key=lambda one: one.position)

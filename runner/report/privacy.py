@@ -2,31 +2,40 @@
 
 from __future__ import annotations
 
+import json
 import math
 import re
+from fnmatch import fnmatchcase
 
-from runner.report.source import SMALLEST_GROUP, Record, Source, pluck
+from runner.report.view import SMALLEST_GROUP, FolderView, Record, pluck
 
 WITHHELD = "Withheld, since it may quote individual rows."
 IDENTIFYING_ROLES = ("id", "user", "item")
 
 # Listing the safe kinds means that a new kind of finding is withheld until it has been checked.
 _AGGREGATE_FINDINGS = (
-    "aliased", "alpha_edge", "collinear", "constant", "failed_jobs", "few_clusters", "leak",
+    "alpha_edge", "constant", "failed_jobs", "few_clusters", "leak",
     "many_fallbacks", "more_terms_than_rows", "mostly_gaps", "no_better_than_baseline",
     "not_comparable", "not_converged", "not_proven", "optimistic_best", "optimistic_p_values",
     "overfit", "reads_other_rows", "row_number", "search_edge", "search_precision", "size_capped",
     "target_filter", "test_rows_dropped", "twins", "uncentred_r2", "undefined_metric", "unranked",
+)  # fmt: skip
+# These are shown only if their `terms` field says which terms they name.
+_FINDINGS_ON_TERMS = ("aliased", "collinear")
+_AGGREGATE_SUMMARY = (
+    "Alpha", "Best of each size", "Catalogue", "Descent", "Features", "Fit", "Forward search",
+    "Gaps", "Importances", "Left out", "Ranking", "Read", "Search", "Search alpha", "Search score",
+    "Selected", "Selection", "Stability", "Tested on", "Top *", "Unseen levels", "Weights",
 )  # fmt: skip
 _COLUMN_FIGURES = ("mean", "q05", "q25", "median", "q75", "q95")
 _LEVEL_FIGURES = ("target_q25", "target_median", "target_q75")
 _DATE_PART = re.compile(r"\.(quarter|month|weekday|hour)=\d+$")
 
 
-def shown_columns(source: Source) -> list[Record]:
+def shown_columns(view: FolderView) -> list[Record]:
     """The lines of columns.csv. An extreme is one row's value, and so may an exact quantile be."""
-    columns = source.records("columns")
-    if source.shows_rows:
+    columns = view.records("columns")
+    if view.shows_rows:
         return columns
     return [
         facts | {"min": None, "max": None} | _blurred(facts, _COLUMN_FIGURES, facts)
@@ -34,14 +43,14 @@ def shown_columns(source: Source) -> list[Record]:
     ]
 
 
-def shown_bins(source: Source) -> list[Record]:
+def shown_bins(view: FolderView) -> list[Record]:
     """The lines of distributions.csv that single no one out."""
-    bins = source.common("distributions")
-    if source.shows_rows:
+    bins = view.common("distributions")
+    if view.shows_rows:
         return bins
-    ids = {c["column"] for c in source.records("columns") if c["role"] in IDENTIFYING_ROLES}
+    ids = {c["column"] for c in view.records("columns") if c["role"] in IDENTIFYING_ROLES}
     bins = [one for one in bins if one["column"] not in ids]
-    target = next((c for c in source.cleaned_columns().values() if c["role"] == "target"), None)
+    target = next((c for c in view.cleaned_columns().values() if c["role"] == "target"), None)
     return [one | _blurred(one, _LEVEL_FIGURES, target) for one in bins] if target else bins
 
 
@@ -57,56 +66,48 @@ def _blurred(record: Record, names: tuple[str, ...], column: Record) -> Record:
     return {name: record[name] and rounded(record[name]) for name in names}
 
 
-def shown_terms(source: Source, table: str) -> list[Record]:
+def shown_terms(view: FolderView, table: str) -> list[Record]:
     """A table of terms, less those that name a level which is not known to be common."""
-    records = source.records(table)
-    if source.shows_rows:
+    records = view.records(table)
+    if view.shows_rows:
         return records
-    known = {*_common_terms(source), *source.cleaned_columns()}
-    return [
-        record | {"note": None}
-        for record in records
-        if "=" not in record["term"] or record["term"] in known or _DATE_PART.search(record["term"])
-    ]
+    rare = _rare(view, pluck(records, "term"))
+    return [record | {"note": None} for record in records if record["term"] not in rare]
 
 
-def shown_findings(source: Source) -> list[Record]:
-    findings = source.records("findings")
-    if source.shows_rows:
-        return findings
-    texts = _without_rare_levels(source, pluck(findings, "message"))
-    return [
-        finding | {"message": text if finding["kind"] in _AGGREGATE_FINDINGS else WITHHELD}
-        for finding, text in zip(findings, texts, strict=True)
-    ]
+def shown_findings(view: FolderView) -> list[Record]:
+    """The findings, without the sentences that may quote a row or name a rare level."""
+    findings = view.records("findings")
+    return [one if _may_show(view, one) else one | {"message": WITHHELD} for one in findings]
 
 
-def shown_summary(source: Source) -> dict[str, str]:
-    lines = source.records("summary")
-    texts = [line["text"] or "" for line in lines]
-    texts = texts if source.shows_rows else _without_rare_levels(source, texts)
-    return dict(zip(pluck(lines, "label"), texts, strict=True))
+def _may_show(view: FolderView, finding: Record) -> bool:
+    if view.shows_rows:
+        return True
+    terms = json.loads(finding.get("fields") or "{}").get("terms")
+    if not isinstance(terms, list):
+        return finding["kind"] in _AGGREGATE_FINDINGS
+    return finding["kind"] in _AGGREGATE_FINDINGS + _FINDINGS_ON_TERMS and not _rare(view, terms)
 
 
-def shown_errors(source: Source, records: list[Record]) -> list[Record]:
+def shown_summary(view: FolderView) -> dict[str, str]:
+    """The lines of summary.csv by label."""
+    return {
+        line["label"]: line["text"] or ""
+        for line in view.records("summary")
+        if view.shows_rows or any(fnmatchcase(line["label"], one) for one in _AGGREGATE_SUMMARY)
+    }
+
+
+def shown_errors(view: FolderView, records: list[Record]) -> list[Record]:
     """Jobs or trials, without reasons for failure, which may quote a cell."""
-    if source.shows_rows:
+    if view.shows_rows:
         return records
     return [record | {"error": record["error"] and WITHHELD} for record in records]
 
 
-def _without_rare_levels(source: Source, texts: list[str]) -> list[str]:
-    """Withhold each text with a `column=level` in it whose level is not known to be common."""
-    starts = [f"{name}=" for name in source.cleaned_columns()]
-    terms = "|".join(map(re.escape, _common_terms(source)))
-    common = re.compile(rf"(?:{terms})(?=[,;] |\)\. | \(VIF |$)")
-    rests = (common.sub("", text) for text in texts)
-    return [
-        WITHHELD if any(start in rest for start in starts) else text
-        for text, rest in zip(texts, rests, strict=True)
-    ]
-
-
-def _common_terms(source: Source) -> list[str]:
-    bins = shown_bins(source)
-    return [f"{b['column']}={b['level']}" for b in bins if b["level"] and b["stage"] != "before"]
+def _rare(view: FolderView, terms: list[str]) -> set[str]:
+    """Those of the terms that name a level which is not known to be common."""
+    common = (f"{b['column']}={b['level']}" for b in shown_bins(view) if b["stage"] != "before")
+    unknown = set(terms).difference(common, view.cleaned_columns())
+    return {term for term in unknown if "=" in term and not _DATE_PART.search(term)}

@@ -7,42 +7,17 @@ data, literal titles and tooltip labels, so none of them is ever parsed.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
+from runner.report.theme import PALETTE, TICK_LABEL
 from runner.report.wording import shortened
 
 Spec: TypeAlias = dict[str, Any]
-
-# Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
-PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#8a94a0")
-BLUE, ORANGE, GREEN, *_, GREY = PALETTE
-INK, PALE = "#1c2530", "#c3ccd5"
-
-_TICK = (
-    "datum.label === '' ? '' : abs(datum.value) >= 1e4 && abs(datum.value) < 1e15"
-    " ? replace(format(datum.value, '.12~s'), 'G', 'B')"
-    " : format(datum.value, datum.value && abs(datum.value) < 1e-4 ? '.6~e' : '.12~g')"
-)
-_TEXT = {"labelColor": "#4b5866", "labelFontSize": 11, "titleColor": INK, "titleFontSize": 12}
-THEME: Spec = {
-    "font": "Helvetica Neue, Arial, sans-serif",
-    "background": "white",
-    "padding": 2,
-    # Vega-Lite would build each mark's description as an expression around the axis titles.
-    "aria": False,
-    "view": {"stroke": None},
-    "axis": _TEXT
-    | {"titleFontWeight": 400, "titlePadding": 7, "gridColor": "#edf0f3"}
-    | {"domainColor": PALE, "tickColor": PALE, "tickSize": 4},
-    "axisQuantitative": {"labelExpr": _TICK, "labelSeparation": 8},
-    "axisXQuantitative": {"tickCount": {"expr": "ceil(width / 90) + 1"}},
-    "axisYDiscrete": {"labelLimit": 260},
-    "legend": _TEXT | {"labelFontSize": 12, "orient": "top", "offset": 8, "columnPadding": 14},
-    "title": {"anchor": "start", "fontSize": 12, "subtitleColor": "#4b5866"},
-    "mark": {"color": BLUE},
-    "line": {"strokeWidth": 1.8, "strokeJoin": "round"},
-}
+"""Vega-Lite's JSON."""
+Column: TypeAlias = Iterable[Any]
+"""Numbers or text, in a list or an array."""
 
 
 def chart(
@@ -54,7 +29,7 @@ def chart(
 ) -> Spec:
     """Layers on shared axes. `tips` names the fields that hovering shows.
 
-    An axis from `places` looks its text up in `labels`.
+    An axis from `ordinal` looks its text up in `labels`.
     """
     drawn = [dict(one) for one in layers if one]
     # Guides alone, which have no tooltips, make no chart.
@@ -66,11 +41,8 @@ def chart(
         plotted = next(one for one in drawn if {"x", "y"} <= one["encoding"].keys())
         plotted["params"] = [{"name": "zoom", "select": select, "bind": "scales"}]
     if keyed := [one for one in drawn if one["encoding"].get("color", {}).get("field") == "series"]:
-        toggle = {
-            "name": "toggle",
-            "select": {"type": "point", "fields": ["series"]},
-            "bind": "legend",
-        }
+        by_series = {"type": "point", "fields": ["series"]}
+        toggle = {"name": "toggle", "select": by_series, "bind": "legend"}
         keyed[0]["params"] = [*keyed[0].get("params", ()), toggle]
         for one in keyed:
             chosen = {"param": "toggle", "value": one["mark"].get("opacity", 1)}
@@ -84,7 +56,7 @@ def chart(
     }
 
 
-def layer(mark: Spec, columns: Mapping[str, Any], **encoding: Any) -> Spec:
+def layer(mark: Spec, columns: Mapping[str, Column], **encoding: Spec) -> Spec:
     """One mark per row of `columns`, or nothing if there are none."""
     values = {name: _compact(column) for name, column in columns.items()}
     if not any(values.values()):
@@ -98,7 +70,9 @@ def layer(mark: Spec, columns: Mapping[str, Any], **encoding: Any) -> Spec:
     }
 
 
-def amount(field: str, title: str | None = None, whole: bool = False, **scale: Any) -> Spec:
+def quantitative(
+    field: str, title: str | None = None, whole: bool = False, **scale: object
+) -> Spec:
     """A numeric axis, just wider than the data unless it starts at `zero`.
 
     Of several layers on one axis, one with a title and a scale is enough.
@@ -106,7 +80,9 @@ def amount(field: str, title: str | None = None, whole: bool = False, **scale: A
     encoding: Spec = {"field": field, "type": "quantitative"}
     if title is None:
         return encoding
-    axis: Spec = {"tickMinStep": 1, "labelExpr": f"datum.value % 1 ? '' : {_TICK}"} if whole else {}
+    axis: Spec = (
+        {"tickMinStep": 1, "labelExpr": f"datum.value % 1 ? '' : {TICK_LABEL}"} if whole else {}
+    )
     if scale.get("type") == "log":
         axis["gridOpacity"] = {"condition": {"test": "datum.label", "value": 1}, "value": 0}
     if scale.get("type") == "symlog":
@@ -116,12 +92,15 @@ def amount(field: str, title: str | None = None, whole: bool = False, **scale: A
     return encoding | {"title": literal(title), "scale": scale, "axis": axis}
 
 
+x_axis, y_axis = partial(quantitative, "x"), partial(quantitative, "y")
+
+
 def literal(title: str) -> str:
     """Vega's parser takes a title such as `if` or `constructor` for a name, unless more follows."""
     return f"{shortened(title, 56)} "
 
 
-def places(field: str, count: int, **axis: Any) -> Spec:
+def ordinal(field: str, count: int, **axis: object) -> Spec:
     """An axis of the chart's `labels`. The field holds positions, so equal labels stay apart."""
     plain = {"title": None, "ticks": False, "domain": False, "labelPadding": 6}
     return {
@@ -132,7 +111,12 @@ def places(field: str, count: int, **axis: Any) -> Spec:
     }
 
 
-def series(names: Sequence[str], colours: Sequence[str] = PALETTE) -> Spec:
+def line_mark(**style: object) -> Spec:
+    """A line without a tooltip, since a line as a whole has no one value to show."""
+    return {"type": "line", "tooltip": None, **style}
+
+
+def series_colour(names: Sequence[str], colours: Sequence[str] = PALETTE) -> Spec:
     """Colour by the field `series`, with a legend whose entries can be clicked."""
     scale = {"domain": list(names), "range": list(colours[: len(names)])}
     # As many entries to a line as fit on a phone.
@@ -148,7 +132,7 @@ def scale_for(values: Sequence[float]) -> Spec:
     return {"type": "log"} if finite and 0 < 100 * min(finite) <= max(finite) else {}
 
 
-def _compact(column: Any) -> list[Any]:
+def _compact(column: Column) -> list[object]:
     """JSON values, with five digits beyond those that all the numbers share."""
     values = column.tolist() if hasattr(column, "tolist") else list(column)
     numbers = [v for v in values if isinstance(v, float) and math.isfinite(v)]

@@ -8,16 +8,6 @@ import unicodedata
 
 from runner.core.wording import shown
 
-METRIC_NAMES = {
-    "rmse": "RMSE",
-    "mse": "MSE",
-    "mae": "MAE",
-    "r2": "R²",
-    "explained_variance": "Explained variance",
-    "mape": "MAPE (%)",
-    "mpe": "MPE (%)",
-}
-
 
 def with_error(value: float, error: float | None) -> str:
     """`54.7 ± 2.4`: the error to two digits, and the value to the same place."""

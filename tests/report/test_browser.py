@@ -77,7 +77,7 @@ def test_the_leaderboard_sorts_and_the_legend_picks_a_series(browser, made):
         card = tab.locator("#actual-against-predicted")
         card.locator(".role-legend-label text").first.click(force=True)
         card.locator(".role-mark > [opacity='0.05']").first.wait_for(state="attached")
-        assert card.locator(".role-mark > [opacity='0.6']").count() == 200
+        assert card.locator(".role-mark > [opacity='0.5']").count() == 200
 
 
 def test_hovering_and_zooming(browser, made):

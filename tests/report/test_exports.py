@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import runner
 from runner.core.wording import shown
-from runner.report.blocks import Grid
+from runner.report.blocks import DataTable
 from runner.report.exports import to_latex, to_markdown
 from runner.report.wording import percent, shortened, slug, with_error
 
@@ -45,7 +45,7 @@ def test_an_unknown_format_is_refused(made):
         made("run").report(figures="gif")
 
 
-GRID = Grid("", "", ["a_b", "R²"], [["[x] | <i>\n50% & $\\{", 0.51234], ["~^#*", None]])
+GRID = DataTable("", "", [{"a_b": "[x] | <i>\n50% & $\\{", "R²": 0.51234}, {"a_b": "~^#*"}])
 
 
 def test_markdown_keeps_text_as_text():

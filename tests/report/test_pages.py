@@ -1,6 +1,9 @@
 """What each kind of report says, read from its HTML."""
 
+import json
 import shutil
+from hashlib import sha256
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -57,7 +60,7 @@ def test_the_first_screen_answers_the_question(made, page):
     model, baseline = np.sqrt((errors**2).mean())
     error = run.metrics.dropna().set_index(["predictor", "metric"])["std_error"]["model", "rmse"]
     assert (
-        "What is a home worth? The ols model predicts “price” on unseen rows with an RMSE of "
+        "What is a home worth? The ols model predicts “price” on unseen rows with a test RMSE of "
         f"{model:.1f} ± {error:.1f}, {1 - model / baseline:.0%} below the baseline's {baseline:.1f}"
     ) in " ".join(page(run).text.split())
 
@@ -185,3 +188,18 @@ def test_a_folder_that_cannot_be_drawn_is_refused(made, foldwise, tmp_path):
 def test_real_data_stays_under_five_megabytes(shared, experiment):
     run = runner.run(experiment, {"data_dir": shared, "model": "ridge", "model.alpha": 10})
     assert (run.path / "report.html").stat().st_size < 5_000_000
+
+
+def test_a_metric_that_this_installation_lacks_is_shown_without_a_verdict(made, page):
+    folder = shutil.copytree(made("tuned").path, Path("foreign"))
+    for path in [*folder.glob("*.csv"), folder / "manifest.json"]:
+        path.write_bytes(path.read_bytes().replace(b"rmse", b"merit"))
+    manifest = json.loads((folder / "manifest.json").read_bytes()) | {"metrics": ["merit", "mae"]}
+    for name, table in manifest["tables"].items():
+        table["sha256"] = sha256((folder / f"{name}.csv").read_bytes()).hexdigest()
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    (run := runner.load(folder)).report()
+    report = page(run)
+    assert report.table("metrics")["metric"].tolist() == ["merit", "MAE"]
+    assert "against the baseline's" in report.text
+    assert "trial-history" in report.cards

@@ -1,1 +1,1 @@
-"""One module per subject. To add a chart, add a function marked with its section's `part`."""
+"""One module per subject. Each `Section` that a module here defines becomes part of the report."""

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from datetime import UTC, datetime, timedelta
 
-from runner.report.blocks import Blocks, Grid, Section
-from runner.report.charts import first_of
+from runner.report.blocks import Blocks, DataTable, Section
+from runner.report.charts import cut_note
 from runner.report.privacy import shown_bins, shown_columns
-from runner.report.source import Record, Source, grouped
+from runner.report.view import FolderView, Record, grouped
 from runner.report.wording import percent, shortened
 
-section = Section("Data")
+section = Section("Data", 21, of_best_run=True)
 
 _QUARTILES = {"q25": "25%", "q75": "75%"}
 _TITLES = {"number": "Numeric columns", "date": "Date columns", "text": "Text columns"}
@@ -18,29 +18,29 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LEVELS = 4
 
 
-def profiled_columns(source: Source) -> list[Record]:
+def profiled_columns(view: FolderView) -> list[Record]:
     """The facts on each column at each stage, with its `bins`."""
-    bins = grouped(shown_bins(source), "column")
+    bins = grouped(shown_bins(view), "column")
     return [
         facts | {"bins": [b for b in bins.get(facts["column"], ()) if b["stage"] == facts["stage"]]}
-        for facts in shown_columns(source)
+        for facts in shown_columns(view)
     ]
 
 
-def scope(source: Source) -> str:
-    """Sentences, with a leading space, on what the profile leaves out."""
-    cleaned = list(source.cleaned_columns().values())
-    text = first_of(cleaned[0]["table_columns"], "columns", len(cleaned))
-    if rows := max(facts["sampled_rows"] or 0 for facts in source.records("columns")):
+def profile_note(view: FolderView) -> str:
+    """Sentences on what the profile leaves out."""
+    cleaned = list(view.cleaned_columns().values())
+    text = cut_note(cleaned[0]["table_columns"], "columns", len(cleaned))
+    if rows := max(facts["sampled_rows"] or 0 for facts in view.records("columns")):
         text += f" All but gaps and extremes describe a sample of {rows:,} rows."
     return text
 
 
 @section.part("columns")
-def tables(source: Source) -> Blocks:
-    columns = profiled_columns(source)
+def tables(view: FolderView) -> Blocks:
+    columns = profiled_columns(view)
     is_cleaned = any(facts["stage"] != "both" for facts in columns)
-    reading = "Each column before and after cleaning." if is_cleaned else "Each column as read."
+    caption = "Each column before and after cleaning." if is_cleaned else "Each column as read."
     for kind, title in _TITLES.items():
         records = [
             {
@@ -54,7 +54,7 @@ def tables(source: Source) -> Blocks:
             for facts in columns
             if facts["kind"] == kind
         ]
-        yield Grid.of(title, reading + scope(source), records, mark="role")
+        yield DataTable(title, f"{caption} {profile_note(view)}", records, mark="role")
 
 
 def _typical(facts: Record) -> Record:

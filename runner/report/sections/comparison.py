@@ -3,31 +3,37 @@
 from __future__ import annotations
 
 from runner.core.arrays import Floats
-from runner.core.lazy import np
-from runner.report.blocks import Blocks, Figure, Grid, Section
-from runner.report.board import Board
+from runner.core.lazy import np, pa
+from runner.report.blocks import Blocks, DataTable, Figure, Section
 from runner.report.charts import (
+    cut_note,
     diagonal,
     dots,
-    first_of,
-    labelled,
+    label_chart,
+    label_layer,
     line_chart,
     long_form,
-    per_label,
     rule,
 )
+from runner.report.leaderboard import Leaderboard
 from runner.report.privacy import shown_errors
-from runner.report.sections.fit import has_scorable_folds, rows_in_order
+from runner.report.sections.fit import (
+    has_scorable_folds,
+    predicted_and_actual,
+    row_order,
+    rows_in_order,
+)
 from runner.report.sections.model import loss_curves
-from runner.report.sections.ratings import RANKING_READING
+from runner.report.sections.ratings import ranking_table
 from runner.report.sections.search import against_settings, trial_history
-from runner.report.sections.subsets import over_cloud
-from runner.report.source import SMALLEST_GROUP, Source, fields, pluck
-from runner.report.vega import GREY, ORANGE, PALETTE, amount, chart, layer, places, series
-from runner.report.wording import METRIC_NAMES, shortened
+from runner.report.sections.subsets import scores_by_size
+from runner.report.theme import ORANGE
+from runner.report.vega import chart, layer, ordinal, series_colour, x_axis
+from runner.report.view import SMALLEST_GROUP, FolderView, pluck
+from runner.report.wording import shortened
 
-leaderboard = Section("Leaderboard")
-side_by_side = Section("Side by side")
+leaderboard = Section("Leaderboard", 10)
+side_by_side = Section("Side by side", 11)
 
 _LEADERS = 6
 _SEARCHED_RUNS = 40
@@ -39,76 +45,67 @@ _SAME_PROBLEM = ("seed", "dataset", "cleaning", "features", "split", "model")
 
 
 @leaderboard.part("leaderboard")
-def table(source: Source) -> Blocks:
-    board = Board(source)
+def table(view: FolderView) -> Blocks:
+    board = Leaderboard(view)
     shown = dict.fromkeys([*board.main_columns, *board.keys])
-    headings = METRIC_NAMES | _HEADINGS
+    headings = {name: metric.label for name, metric in view.metrics.items()} | _HEADINGS
     rows = [
         row | {key: shortened(row[key], 28) for key in board.keys if isinstance(row[key], str)}
-        for row in shown_errors(source, board.rows)
+        for row in shown_errors(view, board.rows)
     ]
     records = [{headings.get(name, name): row[name] for name in shown} for row in rows]
-    reading = (
-        f"Ranked by test {board.metric_name}, with the settings that differ. Shaded runs are tied: "
-        "allowing for the number of runs, a paired test cannot tell them from the best. An erratic "
-        "run can be tied while a closer, steadier one is not. Click a heading to sort."
+    caption = (
+        f"Ranked by test {board.metric.label}, with the settings that differ. Shaded runs are "
+        "tied: allowing for the number of runs, a paired test cannot tell them from the best. An "
+        "erratic run can be tied while a closer, steadier one is not."
     )
-    yield Grid.of("All runs", reading, records, mark="tied")
+    yield DataTable("All runs", caption, records, mark="tied")
     keys = [key for key in board.keys if key != "seed"]
-    yield against_settings(board.comparable, keys, board.metric, f"Test {board.metric_name}")
+    yield against_settings(board.comparable, keys, board.metric.name, f"Test {board.metric.label}")
 
 
-def _leaders(source: Source) -> dict[str, Source]:
-    board = Board(source)
+def _leaders(view: FolderView) -> dict[str, FolderView]:
+    board = Leaderboard(view)
     return {board.label(row): board.run(row) for row in board.ranked[:_LEADERS]}
 
 
-def _having(source: Source, table: str) -> dict[str, Source]:
+def _having(view: FolderView, table: str) -> dict[str, FolderView]:
     """The first few runs that stored a table."""
-    board = Board(source)
+    board = Leaderboard(view)
     rows = [row for row in board.complete[:_SEARCHED_RUNS] if board.run(row).has(table)]
     return {board.label(row): board.run(row) for row in rows[:_LEADERS]}
 
 
 @side_by_side.part("leaderboard")
-def metrics(source: Source) -> Blocks:
-    board = Board(source)
-    runs = _leaders(source) or _having(source, "metrics")
+def metrics(view: FolderView) -> Blocks:
+    board = Leaderboard(view)
+    runs = _leaders(view) or _having(view, "metrics")
     part = "test" if board.ranked else "train"
     scores = {label: run.scores(part=part) for label, run in runs.items()}
     for run in list(runs.values())[:1]:
         scores["baseline"] = run.scores("baseline", part)
     records = [
-        {"run": label} | {name: own.get(m, {}).get("value") for m, name in METRIC_NAMES.items()}
+        {"run": label}
+        | {m.label: own.get(name, {}).get("value") for name, m in view.metrics.items()}
         for label, own in scores.items()
     ]
-    reading = (
-        f"Every {part} metric.{first_of(len(board.ranked or board.complete), 'runs', _LEADERS)}"
-    )
-    yield Grid.of("Metrics", reading, records)
+    note = cut_note(len(board.ranked or board.complete), "runs", _LEADERS)
+    yield DataTable("Metrics", f"Every {part} metric. {note}", records)
 
 
 @side_by_side.part("leaderboard")
-def ranking(source: Source) -> Blocks:
-    runs = _having(source, "ranking")
-    lists = {label: run.records("ranking", predictor="model") for label, run in runs.items()}
-    for run in list(runs.values())[:1]:
-        lists["popular"] = run.records("ranking", predictor="popular")
-    records = [
-        {"run": label} | {f"{line['metric']} at {line['n']}": line["value"] for line in lines}
-        for label, lines in lists.items()
-    ]
-    yield Grid.of("Ranking metrics", RANKING_READING, records)
+def ranking(view: FolderView) -> Blocks:
+    yield ranking_table(_having(view, "ranking"))
 
 
 @side_by_side.part("leaderboard")
-def paired_differences(source: Source) -> Blocks:
-    board, leaders = Board(source), _leaders(source)
+def paired_differences(view: FolderView) -> Blocks:
+    board, leaders = Leaderboard(view), _leaders(view)
     if len(leaders) < 2 or not has_scorable_folds(best := next(iter(leaders.values()))):
         return
 
-    def by_fold(run: Source) -> Floats:
-        scores = run.records("folds", predictor="model", part="test", metric=board.metric)
+    def by_fold(run: FolderView) -> Floats:
+        scores = run.records("folds", predictor="model", part="test", metric=board.metric.name)
         return np.array(pluck(scores, "value"), float)
 
     folds = best.table("predictions").select(["row", "fold"])
@@ -117,54 +114,50 @@ def paired_differences(source: Source) -> Blocks:
         for label, run in list(leaders.items())[1:]
         if run.table("predictions").select(["row", "fold"]).equals(folds)
     }
-    cells = [
-        {"at": at, "label": label, "fold": fold, "x": gap}
-        for at, (label, own) in enumerate(gaps.items())
-        for fold, gap in enumerate(own.tolist(), start=1)
-    ]
-    labels, x = list(gaps), amount("x", f"{board.metric_name} minus the best run's")
-    columns = fields(cells, at="at", label="label", fold="fold", x="x")
-    points = layer(dots(len(cells)), columns, x=x, y=places("at", len(labels)))
+    labels, x = list(gaps), x_axis(f"{board.metric.label} minus the best run's")
+    columns = long_form({label: (own, range(1, len(own) + 1)) for label, own in gaps.items()})
+    columns["at"] = [at for at, own in enumerate(gaps.values()) for _ in own]
+    points = layer(dots(len(columns["x"])), columns, x=x, y=ordinal("at", len(labels)))
     tick = {"type": "tick", "thickness": 2.5, "size": 18, "color": ORANGE, "opacity": 1}
-    means = per_label(tick, labels, {"x": [own.mean() for own in gaps.values()]}, x=x)
-    tips = {"fold": "Fold", "x": "Difference"}
-    spec = labelled(labels, rule("x", 0), points, means, tips=tips)
-    reading = "A dot is a fold, and the bar their mean. Dots on both sides of zero leave doubt."
-    yield Figure("Paired differences by fold", reading, spec, "full")
+    means = label_layer(tick, labels, {"x": [own.mean() for own in gaps.values()]}, x=x)
+    tips = {"series": "", "y": "Fold", "x": "Difference"}
+    spec = label_chart(labels, rule("x", 0), points, means, tips=tips)
+    caption = "A dot is a fold, and the bar their mean. Dots on both sides of zero leave doubt."
+    yield Figure("Paired differences by fold", caption, spec, "full")
 
 
 @side_by_side.part("leaderboard")
-def searches(source: Source) -> Blocks:
-    def problem(run: Source) -> list[object]:
+def searches(view: FolderView) -> Blocks:
+    def problem(run: FolderView) -> list[object]:
         settings = [run.config.get(key) for key in _SAME_PROBLEM]
         criterion = [run.setting(f"selection.{key}") for key in ("criterion", "folds")]
         return [*settings, *criterion, pluck(run.manifest["data"], "sha256")]
 
-    for exhaustive in list(_having(source, "subset_sizes").values())[:1]:
+    for exhaustive in list(_having(view, "subset_sizes").values())[:1]:
         paths = {
             k: run
-            for k, run in _having(source, "steps").items()
+            for k, run in _having(view, "steps").items()
             if problem(run) == problem(exhaustive) and not run.has("subset_sizes")
         }
         if paths:
-            yield over_cloud(exhaustive, paths)
-    yield from loss_curves(_having(source, "losses"))
-    if tuned := _having(source, "trials"):
+            yield scores_by_size(exhaustive, paths)
+    yield from loss_curves(_having(view, "losses"))
+    if tuned := _having(view, "trials"):
         yield trial_history(tuned)
 
 
 @side_by_side.part("leaderboard")
-def predictions(source: Source) -> Blocks:
-    if not (leaders := _leaders(source)):
+def predictions(view: FolderView) -> Blocks:
+    if not (leaders := _leaders(view)) or not view.predicts_numbers():
         return
     best = next(iter(leaders.values()))
     if all(run.shows_rows for run in leaders.values()):
         yield from _single_rows(leaders, best)
     elif len(best.table("predictions")) >= 2 * SMALLEST_GROUP:
-        yield _calibration(leaders, best.target)
+        yield _calibration(leaders, best)
 
 
-def _single_rows(leaders: dict[str, Source], best: Source) -> Blocks:
+def _single_rows(leaders: dict[str, FolderView], best: FolderView) -> Blocks:
     at, note = rows_in_order(best)
     rows, actual = (values[at] for values in best.arrays("predictions", "row", "actual"))
     predicted = {}
@@ -176,36 +169,26 @@ def _single_rows(leaders: dict[str, Source], best: Source) -> Blocks:
         if np.array_equal(tested, rows):
             predicted[label] = values[found[first]]
     columns = long_form({label: (values, actual) for label, values in predicted.items()})
-    points = layer(
-        {"type": "circle", "size": 26, "opacity": 0.6},
-        columns | {"row": np.tile(rows, len(predicted))},
-        x=amount("x", f"Predicted {best.target}"),
-        y=amount("y", f"Actual {best.target}"),
-        color=series(list(predicted)),
-    )
+    columns["row"] = rows.tolist() * len(predicted)
+    x, y = predicted_and_actual(best)
+    points = layer(dots(len(rows)), columns, x=x, y=y, color=series_colour(list(predicted)))
     tips = {"series": "", "row": "Row", "x": "Predicted", "y": "Actual"}
     spec = chart(points, diagonal(points), tips=tips, height=320, zoom=True)
-    reading = f"Closer to the dashed line is better. Click the legend to see one run alone.{note}"
-    yield Figure("Actual against predicted", reading, spec, "full")
-    if best.manifest["task"] == "regression":
-        lines = {"Actual": (rows, actual)} | {label: (rows, v) for label, v in predicted.items()}
-        axes = amount("x", "Row", whole=True), amount("y", best.target)
-        spec = line_chart(lines, *axes, colours=[GREY, *PALETTE])
-        reading = f"Zoom in to see where the runs disagree.{note}"
-        yield Figure("Actual and predicted in row order", reading, spec, "full")
-    cells = list(zip(*(v.tolist() for v in (rows, actual, *predicted.values())), strict=True))
-    reading = f"Each run's prediction for the same rows.{note}"
-    yield Grid("Predictions", reading, ["row", "actual", *predicted], cells)
+    caption = f"Closer to the dashed line is better. Click the legend to see one run alone. {note}"
+    yield Figure("Actual against predicted", caption, spec, "full")
+    by_name = {"Actual": actual} | predicted
+    yield from row_order(best, {name: (rows, values) for name, values in by_name.items()}, note)
+    records = pa.table({"row": rows, "actual": actual} | predicted).to_pylist()
+    yield DataTable("Predictions", f"Each run's prediction for the same rows. {note}", records)
 
 
-def _calibration(leaders: dict[str, Source], target: str) -> Figure:
+def _calibration(leaders: dict[str, FolderView], best: FolderView) -> Figure:
     lines = {}
     for label, run in leaders.items():
         rows, actual, predicted = run.arrays("predictions", "row", "actual", "predicted")
         count = max(1, min(20, len(np.unique(rows)) // SMALLEST_GROUP))
         groups = np.array_split(np.argsort(predicted, kind="stable"), count)
         lines[label] = [predicted[g].mean() for g in groups], [actual[g].mean() for g in groups]
-    axes = amount("x", f"Predicted {target}"), amount("y", f"Actual {target}")
-    spec = line_chart(lines, *axes, diagonal(layer({}, long_form(lines))))
-    reading = "A point is the mean of rows with like predictions. The dashed line is the ideal."
-    return Figure("Actual against predicted", reading, spec, "full")
+    spec = line_chart(lines, *predicted_and_actual(best), diagonal(layer({}, long_form(lines))))
+    caption = "A point is the mean of rows with like predictions. The dashed line is the ideal."
+    return Figure("Actual against predicted", caption, spec, "full")

@@ -6,13 +6,14 @@ import math
 
 from runner.core.wording import counted
 from runner.report.blocks import Blocks, Figure, Panel, Section
-from runner.report.charts import labelled, per_label
-from runner.report.sections.columns import profiled_columns, scope
-from runner.report.source import Record, Source, fields, grouped, pluck
-from runner.report.vega import BLUE, GREY, Spec, amount, chart, layer
+from runner.report.charts import label_chart, label_layer
+from runner.report.sections.columns import profile_note, profiled_columns
+from runner.report.theme import BLUE, GREY
+from runner.report.vega import Spec, chart, layer, quantitative, x_axis
+from runner.report.view import FolderView, Record, chart_columns, grouped, pluck
 from runner.report.wording import shortened
 
-section = Section("Data")
+section = Section("Data", 22, of_best_run=True)
 
 _BOX = {"q05": "5%", "q25": "25%", "median": "Median", "q75": "75%", "q95": "95%"}
 _COLOURS = {"before": GREY, "after": BLUE, "both": BLUE}
@@ -21,17 +22,19 @@ _LEVELS = 8
 
 
 @section.part("columns", "distributions")
-def distributions(source: Source) -> Blocks:
-    shaped = [facts for facts in profiled_columns(source) if _has_shape(facts)]
-    groups = [group for stages in grouped(shaped, "column").values() for group in _shared(stages)]
-    groups.sort(key=lambda group: _interest(group[-1]))
-    reading = "Over a histogram, the box spans the middle half, and its whiskers the middle 90%."
+def distributions(view: FolderView) -> Blocks:
+    shaped = [facts for facts in profiled_columns(view) if _has_shape(facts)]
+    groups = [group for stages in grouped(shaped, "column").values() for group in _by_chart(stages)]
+    groups.sort(key=lambda group: _sort_key(group[-1]))
+    caption = "Over a histogram, the box spans the middle half, and its whiskers the middle 90%."
     if "before" in pluck(shaped, "stage"):
-        reading += " Grey is before cleaning, and blue after."
-    yield Figure("Distributions", reading + scope(source), list(map(_panel, groups)), "gallery")
+        caption += " Grey is before cleaning, and blue after."
+    yield Figure(
+        "Distributions", f"{caption} {profile_note(view)}", list(map(_panel, groups)), "gallery"
+    )
 
 
-def _interest(facts: Record) -> tuple[bool, float, bool]:
+def _sort_key(facts: Record) -> tuple[bool, float, bool]:
     """The target first, then what goes with it most, and numbers before text."""
     strength = abs(facts["target_correlation"] or 0)
     return facts["role"] != "target", -strength, facts["kind"] == "text"
@@ -41,7 +44,7 @@ def _has_shape(facts: Record) -> bool:
     return bool(facts["bins"]) and (facts["kind"] != "text" or facts["bins"][0]["count"] > 1)
 
 
-def _shared(stages: list[Record]) -> list[list[Record]]:
+def _by_chart(stages: list[Record]) -> list[list[Record]]:
     """Both stages share a chart, unless cleaning changed the column's type or its bins."""
     before, after = stages[0], stages[-1]
     is_alike = all(before[key] == after[key] for key in ("kind", "scale", "sampled_rows"))
@@ -54,11 +57,12 @@ def _shared(stages: list[Record]) -> list[list[Record]]:
 def _panel(stages: list[Record]) -> Panel:
     last = stages[-1]
     is_text = last["kind"] == "text"
+    stage = "grey is before" if stages[1:] else f"{last['stage']} cleaning"
     notes = [
-        counted(last["distinct"], "level") * is_text,
-        "log scale" * bool(last["scale"]),
-        counted(last["gaps"], "gap") * bool(last["gaps"]),
-        "grey is before" if stages[1:] else f"{last['stage']} cleaning" * (last["stage"] != "both"),
+        counted(last["distinct"], "level") if is_text else "",
+        "log scale" if last["scale"] else "",
+        counted(last["gaps"], "gap") if last["gaps"] else "",
+        stage if last["stage"] != "both" else "",
     ]
     spec = _level_bars(stages) if is_text else _histogram(stages)
     return Panel(spec, last["column"], ", ".join(filter(None, notes)))
@@ -68,24 +72,24 @@ def _axis(facts: Record) -> Spec:
     name = shortened(facts["column"], 32)
     if facts["kind"] == "date":
         time = {"type": "temporal", "scale": {"type": "utc"}, "axis": {"tickCount": 4}}
-        return amount("low", name) | time
+        return quantitative("low", name) | time
     if facts["scale"]:
-        return amount("low", name, type="symlog", padding=0)
-    return amount("low", name, whole=facts["bins"][0]["level"] is not None, padding=0)
+        return quantitative("low", name, type="symlog", padding=0)
+    return quantitative("low", name, whole=facts["bins"][0]["level"] is not None, padding=0)
 
 
 def _histogram(stages: list[Record]) -> Spec:
     bins, x = [one for facts in stages for one in facts["bins"]], _axis(stages[0])
-    counts = fields(bins, low="low", high="high", count="count")
+    counts = chart_columns(bins, "low", "high", "count")
     bars = layer(
         {"type": "rect", "stroke": "white", "strokeWidth": 0.5} | _PAINT,
         counts | {"colour": [_COLOURS[one["stage"]] for one in bins]},
         x=x,
         x2={"field": "high"},
-        y=amount("count", "Rows", whole=True, zero=True),
+        y=quantitative("count", "Rows", whole=True, zero=True),
         y2={"datum": 0},
     )
-    boxes = {field: pluck(stages, field) for field in _BOX}
+    boxes = chart_columns(stages, *_BOX)
     boxes["colour"] = [_COLOURS[facts["stage"]] for facts in stages]
     boxes["up"] = [-25, -12][-len(stages) :]
 
@@ -109,9 +113,9 @@ def _histogram(stages: list[Record]) -> Spec:
 
 def _level_bars(stages: list[Record]) -> Spec:
     labels = [one["level"] or "" for one in stages[-1]["bins"][:_LEVELS]]
-    x, layers = amount("x", "Rows", whole=True, zero=True), []
+    x, layers = x_axis("Rows", whole=True, zero=True), []
     for facts in stages:
         counts = {one["level"]: one["count"] for one in facts["bins"]}
         mark = {"type": "bar", "height": {"band": 0.8}, "color": _COLOURS[facts["stage"]]}
-        layers.append(per_label(mark, labels, {"x": list(map(counts.get, labels))}, x=x))
-    return labelled(labels, *layers, tips={"x": "Rows"}, letters=18)
+        layers.append(label_layer(mark, labels, {"x": list(map(counts.get, labels))}, x=x))
+    return label_chart(labels, *layers, tips={"x": "Rows"}, letters=18)

@@ -6,21 +6,27 @@ from statistics import NormalDist
 
 from runner.core.binning import spread_sample
 from runner.core.lazy import np
-from runner.report.blocks import Blocks, Figure, Grid, Section
-from runner.report.charts import cloud, diagonal, dots, first_of, line_chart, rule
-from runner.report.source import SMALLEST_GROUP, Source, grouped, pluck
-from runner.report.vega import BLUE, GREY, INK, ORANGE, PALETTE, Spec, amount, chart, layer
-from runner.report.wording import METRIC_NAMES
+from runner.report.blocks import Blocks, DataTable, Figure, Section
+from runner.report.charts import Lines, cut_note, diagonal, dots, line_chart, rule, scatter
+from runner.report.theme import BLUE, GREY, INK, ORANGE, PALETTE
+from runner.report.vega import Spec, chart, layer, x_axis, y_axis
+from runner.report.view import SMALLEST_GROUP, FolderView, grouped, pluck
 
-section = Section("Fit")
+section = Section("Fit", 30)
+numbers = Section("Fit", 31, FolderView.predicts_numbers)
 
 _ROWS_IN_ORDER = 200
 _MOST_FOLDS = 200
 _WORST = 10
+_FOLD_LINES = {
+    "Test": ("model", "test", BLUE),
+    "Train": ("model", "train", PALETTE[4]),
+    "Baseline": ("baseline", "test", GREY),
+}
 
 
 @section.part("metrics")
-def metrics(run: Source) -> Blocks:
+def metrics(run: FolderView) -> Blocks:
     columns = {
         "test": (run.scores(), "value"),
         "standard error": (run.scores(), "std_error"),
@@ -29,80 +35,77 @@ def metrics(run: Source) -> Blocks:
         "baseline train": (run.scores("baseline", "train"), "value"),
     }
     records = [
-        {"metric": name}
-        | {label: s.get(metric, {}).get(key) for label, (s, key) in columns.items()}
-        for metric, name in METRIC_NAMES.items()
-        if any(metric in scores for scores, _ in columns.values())
+        {"metric": metric.label}
+        | {label: s.get(name, {}).get(key) for label, (s, key) in columns.items()}
+        for name, metric in run.metrics.items()
+        if any(name in scores for scores, _ in columns.values())
     ]
-    reading = "Quote the test score."
+    caption = "Quote the test score."
     if run.scores(part="train"):
-        reading += " The training score is the saved model on the rows it was fitted to."
-    yield Grid.of("Metrics", reading, records)
+        caption += " The training score is the saved model on the rows it was fitted to."
+    yield DataTable("Metrics", caption, records)
 
 
-def has_scorable_folds(run: Source) -> bool:
+def has_scorable_folds(run: FolderView) -> bool:
     """Whether there are several folds, each with enough rows for a score of its own."""
     if not run.has("folds", "predictions"):
         return False
     sizes = np.bincount(run.arrays("predictions", "fold")[0])[1:]
-    return 1 < len(sizes) <= _MOST_FOLDS and sizes.min() >= SMALLEST_GROUP
+    return 1 < len(sizes) <= _MOST_FOLDS and int(sizes.min()) >= SMALLEST_GROUP
 
 
 @section.part()
-def per_fold(run: Source) -> Blocks:
+def per_fold(run: FolderView) -> Blocks:
     if not has_scorable_folds(run):
         return
-    lines = {}
-    for name, predictor, part in (
-        ("Test", "model", "test"),
-        ("Train", "model", "train"),
-        ("Baseline", "baseline", "test"),
-    ):
-        if found := run.records("folds", predictor=predictor, part=part, metric="rmse"):
+    lines, colours = {}, []
+    for name, (predictor, part, colour) in _FOLD_LINES.items():
+        if found := run.records("folds", predictor=predictor, part=part, metric=run.metric.name):
             lines[name] = pluck(found, "fold"), pluck(found, "value")
-    colours = [{"Test": BLUE, "Train": PALETTE[4], "Baseline": GREY}[name] for name in lines]
-    axes = amount("x", "Fold", whole=True), amount("y", "RMSE")
-    reading = "The model should beat the baseline in every fold."
-    reading += " Test far above train means overfitting." * ("Train" in lines)
-    yield Figure("Error in each fold", reading, line_chart(lines, *axes, colours=colours))
+            colours.append(colour)
+    axes = x_axis("Fold", whole=True), y_axis(run.metric.label)
+    caption = "The model should beat the baseline in every fold."
+    if "Train" in lines:
+        caption += " Test far worse than train means overfitting."
+    yield Figure("Error in each fold", caption, line_chart(lines, *axes, colours=colours))
+    labels = {metric.name: metric.label for metric in run.headline_metrics}
     tests = grouped(run.records("folds", predictor="model", part="test"), "fold")
     records = [
-        {"fold": fold}
-        | {
-            METRIC_NAMES[s["metric"]]: s["value"]
-            for s in scores
-            if s["metric"] in ("rmse", "mae", "r2", "mape")
-        }
-        for fold, scores in tests.items()
+        {"fold": fold} | {labels[s["metric"]]: s["value"] for s in own if s["metric"] in labels}
+        for fold, own in tests.items()
     ]
-    yield Grid.of("Metrics per fold", "The model on each fold's test rows.", records, layout="half")
+    yield DataTable("Metrics per fold", "Each fold's test scores.", records, layout="half")
 
 
-@section.part("predictions")
-def actual_against_predicted(run: Source) -> Blocks:
+def predicted_and_actual(run: FolderView) -> tuple[Spec, Spec]:
+    """The axes of actual against predicted values."""
+    return x_axis(f"Predicted {run.target}"), y_axis(f"Actual {run.target}")
+
+
+@numbers.part("predictions")
+def actual_against_predicted(run: FolderView) -> Blocks:
     rows, actual, predicted = run.arrays("predictions", "row", "actual", "predicted")
-    axes = amount("x", f"Predicted {run.target}"), amount("y", f"Actual {run.target}")
-    points, note = cloud(predicted, actual, axes, run.shows_rows, row=rows)
+    axes = predicted_and_actual(run)
+    points, note = scatter(predicted, actual, axes, run.shows_rows, row=rows)
     tips = {"row": "Row", "x": "Predicted", "y": "Actual", "count": "Rows"}
-    reading = f"Test rows. A perfect model would put them all on the dashed line.{note}"
-    yield Figure(
-        "Actual against predicted", reading, chart(points, diagonal(points), tips=tips, zoom=True)
-    )
+    caption = f"Test rows. A perfect model would put them all on the dashed line. {note}"
+    spec = chart(points, diagonal(points), tips=tips, zoom=True)
+    yield Figure("Actual against predicted", caption, spec)
 
-    axes = axes[0], amount("y", "Actual minus predicted")
-    points, note = cloud(predicted, actual - predicted, axes, run.shows_rows, row=rows)
+    axes = axes[0], y_axis("Actual minus predicted")
+    points, note = scatter(predicted, actual - predicted, axes, run.shows_rows, row=rows)
     spec = chart(points, rule("y", 0), tips=tips | {"y": "Residual"}, zoom=True)
-    reading = f"An even band is good. A curve means a missing term, and a fan uneven errors.{note}"
-    yield Figure("Residuals", reading, spec)
+    caption = f"An even band is good. A curve means a missing term, and a fan uneven errors. {note}"
+    yield Figure("Residuals", caption, spec)
 
 
-@section.part("predictions")
-def normality(run: Source) -> Blocks:
+@numbers.part("predictions")
+def normality(run: FolderView) -> Blocks:
     actual, predicted = run.arrays("predictions", "actual", "predicted")
     errors = np.sort(actual - predicted)
-    if run.manifest["task"] != "regression" or not errors.std() > 0:
+    if run.setting("dataset.user") or not errors.std() > 0:
         return
-    count, note = len(errors), ""
+    count = len(errors)
     standard = (errors - errors.mean()) / errors.std()
     expected = NormalDist().inv_cdf
     if run.shows_rows:
@@ -110,27 +113,30 @@ def normality(run: Source) -> Blocks:
         tails = np.arange(min(count, 100))
         at = np.unique([*tails, *spread_sample(count, 500), *(count - 1 - tails)])
         x, y = [expected((position + 0.5) / count) for position in at], standard[at]
-        note = f" Shown: {len(at):,} of {count:,}, with both tails whole." * (len(at) < count)
+        note = cut_note(count, "rows, with both tails whole", len(at))
     elif groups := min(count // SMALLEST_GROUP, 100):
         x = [expected((position + 0.5) / groups) for position in range(groups)]
         y = np.array([group.mean() for group in np.array_split(standard, groups)])
-        note = f" Each point is the mean of {count // groups:,} or more."
+        note = f"Each point is the mean of {count // groups:,} or more."
     else:
         return
-    axes = {"x": amount("x", "Normal quantile"), "y": amount("y", "Standardised residual")}
+    axes = {
+        "x": x_axis("Normal quantile"),
+        "y": y_axis("Standardised residual"),
+    }
     points = layer(dots(len(x)), {"x": x, "y": y}, **axes)
     spec = chart(points, diagonal(points), tips={"x": "Expected", "y": "Observed"}, zoom=True)
-    reading = f"Normal errors follow the line. Ends that bend away mean heavy tails.{note}"
-    yield Figure("Q-Q plot of the residuals", reading, spec)
+    caption = f"Normal errors follow the line. Ends that bend away mean heavy tails. {note}"
+    yield Figure("Q-Q plot of the residuals", caption, spec)
 
 
-@section.part("influence")
-def influence(run: Source) -> Blocks:
+@numbers.part("influence")
+def influence(run: FolderView) -> Blocks:
     rows, x, y, cook = run.arrays("influence", "row", "leverage", "studentised", "cooks_distance")
-    axes = amount("x", "Leverage", padding=16), amount("y", "Studentised residual", padding=20)
-    points, note = cloud(x, y, axes, run.shows_rows, row=rows, cook=cook)
+    axes = (x_axis("Leverage", padding=16), y_axis("Studentised residual", padding=20))
+    points, note = scatter(x, y, axes, run.shows_rows, row=rows, cook=cook)
     if len(rows) < sum(pluck(run.records("fit", statistic="rows"), "value")):
-        note = f" These are the most influential rows and a sample of the rest.{note}"
+        note = f"These are the most influential rows and a sample of the rest. {note}"
     named: list[Spec] = []
     if run.shows_rows and points:
         top = np.argsort(-np.where(np.isfinite(y), cook, 0), kind="stable")[:3]
@@ -139,41 +145,39 @@ def influence(run: Source) -> Blocks:
         text = {"type": "text", "dy": -11, "color": INK, "fontSize": 10}
         at = {"x": axes[0], "y": axes[1]}
         named = [layer(ring, columns, **at), layer(text, columns, **at, text={"field": "row"})]
-        note = f" The rows with the largest Cook's distance are numbered.{note}"
-    tips = {
-        "row": "Row",
-        "x": "Leverage",
-        "y": "Residual",
-        "cook": "Cook's distance",
-        "count": "Rows",
-    }
-    reading = f"Training rows far to the right and far from zero pull the fit the most.{note}"
-    yield Figure("Influence", reading, chart(points, rule("y", 0), *named, tips=tips, zoom=True))
+        note = f"The rows with the largest Cook's distance are numbered. {note}"
+    tips = {"row": "Row", "x": "Leverage", "y": "Residual", "count": "Rows"}
+    tips["cook"] = "Cook's distance"
+    caption = f"Training rows far to the right and far from zero pull the fit the most. {note}"
+    yield Figure("Influence", caption, chart(points, rule("y", 0), *named, tips=tips, zoom=True))
 
 
-def rows_in_order(run: Source) -> tuple[list[int], str]:
+def rows_in_order(run: FolderView) -> tuple[list[int], str]:
     """Where in predictions.csv a sample of the test rows lies, and a sentence on the sample."""
     [rows] = run.arrays("predictions", "row")
     # With repeats, the rows start over.
     count = int(np.argmax(np.append(np.diff(rows) <= 0, True))) + 1
-    note = first_of(count, "test rows, sampled evenly", _ROWS_IN_ORDER)
+    note = cut_note(count, "test rows, sampled evenly", _ROWS_IN_ORDER)
     return spread_sample(count, _ROWS_IN_ORDER).tolist(), note
 
 
-@section.part("predictions")
-def single_rows(run: Source) -> Blocks:
+def row_order(run: FolderView, lines: Lines, note: str) -> Blocks:
+    """Actual values, which lead `lines`, and predictions along the file. Ratings have no order."""
+    if not run.setting("dataset.user"):
+        axes = x_axis("Row", whole=True), y_axis(run.target)
+        spec = line_chart(lines, *axes, colours=[GREY, *PALETTE])
+        caption = f"A stretch where the lines part shows a drift or a group that is missed. {note}"
+        yield Figure("Actual and predicted in row order", caption, spec, "full")
+
+
+@numbers.part("predictions")
+def single_rows(run: FolderView) -> Blocks:
     if not run.shows_rows:
         return
     rows, actual, predicted = run.arrays("predictions", "row", "actual", "predicted")
-    if run.manifest["task"] == "regression":
-        at, note = rows_in_order(run)
-        lines = {"Actual": (rows[at], actual[at]), "Predicted": (rows[at], predicted[at])}
-        axes = amount("x", "Row", whole=True), amount("y", run.target)
-        reading = (
-            f"A stretch where the lines part shows a drift or a group that the model misses.{note}"
-        )
-        spec = line_chart(lines, *axes, colours=[GREY, BLUE])
-        yield Figure("Actual and predicted in row order", reading, spec, "full")
+    at, note = rows_in_order(run)
+    lines = {"Actual": (rows[at], actual[at]), "Predicted": (rows[at], predicted[at])}
+    yield from row_order(run, lines, note)
     misses = np.abs(actual - predicted)
     cut = max(len(rows) - _WORST, 0)
     large = np.flatnonzero(misses >= np.partition(misses, cut)[cut])
@@ -183,5 +187,5 @@ def single_rows(run: Source) -> Blocks:
         | {"residual": record["actual"] - record["predicted"]}
         for record in run.table("predictions").take(worst).to_pylist()
     ]
-    reading = "Check these rows in the data: a large miss is often a wrong value."
-    yield Grid.of("The worst predictions", reading, records)
+    caption = "Check these rows in the data: a large miss is often a wrong value."
+    yield DataTable("The worst predictions", caption, records)

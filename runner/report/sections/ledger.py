@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from runner.report.blocks import Blocks, Figure, Grid, Section
-from runner.report.charts import labelled, per_label
-from runner.report.source import Source, grouped
-from runner.report.vega import BLUE, INK, ORANGE, amount
+from runner.report.blocks import Blocks, DataTable, Figure, Section
+from runner.report.charts import label_chart, label_layer
+from runner.report.theme import BLUE, INK, ORANGE
+from runner.report.vega import x_axis
+from runner.report.view import FolderView, grouped
 
-section = Section("Data")
+section = Section("Data", 20, of_best_run=True)
 
 _QUOTED_PER_RULE = 3
 
 
 @section.part("cleaning", "dropped")
-def waterfall(source: Source) -> Blocks:
-    steps = source.records("cleaning")
+def waterfall(view: FolderView) -> Blocks:
+    steps = view.records("cleaning")
     read, used = steps[0]["rows_before"], steps[-1]["rows_after"]
     bars = [("Rows read", 0, read, BLUE, f"{read:,}")]
     for step in steps:
@@ -23,22 +24,22 @@ def waterfall(source: Source) -> Blocks:
     bars.append(("Rows used", 0, used, BLUE, f"{used:,}"))
     labels, *values = zip(*bars, strict=True)
     columns = dict(zip(("low", "x", "colour", "text"), values, strict=True))
-    x, paint = amount("x", "Rows", whole=True, zero=True, nice=False), {"expr": "datum.colour"}
+    x, paint = (x_axis("Rows", whole=True, zero=True, nice=False), {"expr": "datum.colour"})
     # The outline keeps a step of one row visible.
     bar = {"type": "bar", "height": {"band": 0.75}, "fill": paint, "stroke": paint}
     text = {"type": "text", "align": "left", "dx": 5, "color": INK}
-    spec = labelled(
+    spec = label_chart(
         labels,
-        per_label(bar, labels, columns, x=x, x2={"field": "low"}),
-        per_label(text, labels, columns, x=x, text={"field": "text"}),
+        label_layer(bar, labels, columns, x=x, x2={"field": "low"}),
+        label_layer(text, labels, columns, x=x, text={"field": "text"}),
         tips={"text": "Rows"},
     )
-    reading = "Each orange bar is the rows that a rule dropped, in the order of the rules."
-    yield Figure("From rows read to rows used", reading, spec, "full")
+    caption = "Each orange bar is the rows that a rule dropped, in the order of the rules."
+    yield Figure("From rows read to rows used", caption, spec, "full")
 
 
 @section.part("cleaning")
-def ledger(source: Source) -> Blocks:
+def ledger(view: FolderView) -> Blocks:
     records = [
         {
             "rule": step["rule"],
@@ -46,23 +47,21 @@ def ledger(source: Source) -> Blocks:
             "cells changed": step["cells_changed"] or None,
             "rows left": step["rows_after"],
         }
-        for step in source.records("cleaning")
+        for step in view.records("cleaning")
     ]
-    if len(records) > 1:
-        yield Grid.of(
-            "Cleaning ledger", "Every row is either used or dropped by one rule.", records
-        )
+    caption = "Every row is either used or dropped by one rule."
+    yield DataTable("Cleaning ledger", caption, records if len(records) > 1 else [])
 
 
 @section.part("dropped")
-def dropped(source: Source) -> Blocks:
-    if source.shows_rows:
-        table = source.table("dropped")
+def dropped(view: FolderView) -> Blocks:
+    if view.shows_rows:
+        table = view.table("dropped")
         quoted = grouped(table.filter(table["text"].is_valid()).to_pylist(), "rule")
         records = [
             {"row": row["row"], "rule": rule, "file": row.get("file"), "as read": row["text"]}
             for rule, rows in quoted.items()
             for row in rows[:_QUOTED_PER_RULE]
         ]
-        reading = f"The first few of each rule. dropped.csv lists all {len(table):,}."
-        yield Grid.of("Dropped rows", reading, records)
+        caption = f"The first few of each rule. dropped.csv lists all {len(table):,}."
+        yield DataTable("Dropped rows", caption, records)

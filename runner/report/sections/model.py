@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from runner.core.lazy import np
 from runner.core.wording import counted, listed
-from runner.report.blocks import Blocks, Figure, Grid, Section
-from runner.report.charts import (
-    GUIDE,
-    MOST_LABELS,
-    first_of,
-    interval_chart,
-    line_chart,
-    rule,
-    two_errors,
-)
+from runner.report.blocks import Blocks, DataTable, Figure, Section
+from runner.report.charts import MOST_LABELS, cut_note, interval_chart, line_chart, rule, two_errors
 from runner.report.privacy import shown_terms
-from runner.report.source import Record, Source, fields, grouped, pluck
-from runner.report.vega import BLUE, GREY, PALE, Spec, amount, chart, layer, scale_for
+from runner.report.theme import BLUE, GREY, PALE
+from runner.report.vega import (
+    Spec,
+    chart,
+    layer,
+    line_mark,
+    quantitative,
+    scale_for,
+    x_axis,
+    y_axis,
+)
+from runner.report.view import FolderView, Record, chart_columns, grouped, pluck
 from runner.report.wording import shortened
 
-section = Section("Model")
+section = Section("Model", 40)
 
 _STATISTICS = {
     "df_model": "Model degrees of freedom",
@@ -47,23 +47,23 @@ _EPOCHS = 200
 
 
 @section.part("coefficients")
-def effects(run: Source) -> Blocks:
+def effects(run: FolderView) -> Blocks:
     terms = [term for term in shown_terms(run, "coefficients") if term["standardised"]]
     top = sorted(terms, key=lambda term: -abs(term["standardised"]))[:MOST_LABELS]
     spans = [_standardised_interval(term) for term in top]
-    colours = [GREY if low is not None and low <= 0 <= high else BLUE for low, high in spans]
+    colours = [GREY if (term["p_value"] or 0) >= 0.05 else BLUE for term in top]
     is_log = run.setting("features.target_transform") != "none"
-    title = f"Change in {'log ' * is_log}{shortened(run.target, 24)}"
+    title = f"Change in {'log ' if is_log else ''}{shortened(run.target, 24)}"
     labels, values = pluck(top, "term"), pluck(top, "standardised")
     spec = interval_chart(labels, values, spans, title, rule("x", 0), colours=colours)
-    reading = "The effect of one standard deviation of each term, so that terms can be compared."
+    caption = "The effect of one standard deviation of each term, so that terms can be compared."
     if any(low is not None for low, _ in spans):
-        reading += " Lines are 95% intervals, grey if they include zero."
-    reading += first_of(len(terms), "non-zero terms")
-    yield Figure("Standardised coefficients", reading, spec, "full")
+        caption += " Lines are 95% intervals, grey if they include zero."
+    caption += f" {cut_note(len(terms), 'non-zero terms')}"
+    yield Figure("Standardised coefficients", caption, spec, "full")
 
 
-def _standardised_interval(term: Record) -> tuple[Any, Any]:
+def _standardised_interval(term: Record) -> tuple[float | None, float | None]:
     if term["lower"] is None:
         return None, None
     deviation = term["standardised"] / term["estimate"]
@@ -71,18 +71,18 @@ def _standardised_interval(term: Record) -> tuple[Any, Any]:
 
 
 @section.part("coefficients")
-def coefficients(run: Source) -> Blocks:
+def coefficients(run: FolderView) -> Blocks:
     records = shown_terms(run, "coefficients")
-    reading = f"The saved model, {_units(run)}."
+    caption = f"The saved model, {_units(run)}."
     if hidden := len(run.table("coefficients")) - len(records):
-        reading += f" Withheld: {counted(hidden, 'term')} whose level may be rare."
+        caption += f" Withheld: {counted(hidden, 'term')} whose level may be rare."
     kept = [term for term in records if term["estimate"] != 0 or term["std_error"] is not None]
     if zeros := len(records) - len(kept):
-        reading += f" Left out: {counted(zeros, 'term')} at zero."
-    yield Grid.of("Coefficients", reading, kept)
+        caption += f" Left out: {counted(zeros, 'term')} at zero."
+    yield DataTable("Coefficients", caption, kept)
 
 
-def _units(run: Source) -> str:
+def _units(run: FolderView) -> str:
     changes = []
     if (transform := run.setting("features.target_transform")) != "none":
         changes.append(f"the {transform} of the target")
@@ -94,117 +94,110 @@ def _units(run: Source) -> str:
 
 
 @section.part("fit")
-def summary(run: Source) -> Blocks:
+def summary(run: FolderView) -> Blocks:
     rows = [
-        (_STATISTICS.get(name, name.replace("_", " ").capitalize()), line["value"])
+        line | {"statistic": _STATISTICS.get(name, name.replace("_", " ").capitalize())}
         for line in run.records("fit")
         if (name := line["statistic"]) and line["value"] is not None
     ]
-    reading = (
+    caption = (
         "The saved model on its own training rows. A small Breusch-Pagan p-value means uneven "
         "errors, for which model.errors=hc3 gives sounder standard errors."
     )
-    yield Grid("Fit statistics", reading, ["statistic", "value"], rows, layout="half")
+    yield DataTable("Fit statistics", caption, rows, layout="half")
 
 
 @section.part("joint_tests")
-def joint_tests(run: Source) -> Blocks:
-    reading = "Whether a text column matters, taking all of its levels together."
-    yield Grid.of("Joint F tests", reading, run.records("joint_tests"), layout="half")
+def joint_tests(run: FolderView) -> Blocks:
+    caption = "Whether a text column matters, taking all of its levels together."
+    yield DataTable("Joint F tests", caption, run.records("joint_tests"), layout="half")
 
 
 @section.part("importances")
-def importances(run: Source) -> Blocks:
+def importances(run: FolderView) -> Blocks:
     records = sorted(run.records("importances"), key=lambda line: -(line["importance"] or 0))
     top = records[:MOST_LABELS]
     spans = [two_errors(line["importance"], line["std_error"]) for line in top]
+    title = f"{'Fall' if run.metric.higher_is_better else 'Rise'} in {run.metric.label}"
     spec = interval_chart(
-        pluck(top, "feature"), pluck(top, "importance"), spans, "Rise in RMSE", rule("x", 0)
+        pluck(top, "feature"), pluck(top, "importance"), spans, title, rule("x", 0)
     )
-    reading = (
+    caption = (
         "How much the test error grows when a feature is shuffled, with two standard errors either "
-        f"way. Correlated features share their credit.{first_of(len(records), 'features')}"
+        f"way. Correlated features share their credit. {cut_note(len(records), 'features')}"
     )
-    yield Figure("Permutation importances", reading, spec, "full")
+    yield Figure("Permutation importances", caption, spec, "full")
 
 
-def _alpha_axis(run: Source) -> tuple[Spec, Spec]:
+def _alpha_axis(run: FolderView) -> tuple[Spec, Spec]:
     """The axis of a penalty path, and a guide at the chosen alpha."""
-    x, chosen = amount("x", "alpha", type="log"), run.records("penalty_path", chosen=True)
-    return x, layer({"type": "rule"} | GUIDE, fields(chosen, x="alpha"), x=x)
+    [chosen] = run.records("penalty_path", chosen=True)
+    return x_axis("alpha", type="log"), rule("x", chosen["alpha"]) if chosen["alpha"] else {}
 
 
 @section.part("penalty_path")
-def penalty_error(run: Source) -> Blocks:
+def penalty_error(run: FolderView) -> Blocks:
+    metric = run.metric_of("penalty_path")
+    name, title = metric.name, f"Inner {metric.label}"
     path = [
-        step
-        for step in run.records("penalty_path")
-        if step["rmse"] is not None and step["alpha"] > 0
+        step for step in run.records("penalty_path") if step[name] is not None and step["alpha"]
     ]
-    columns = fields(path, x="alpha", y="rmse", terms="nonzero")
-    columns["low"] = [step["rmse"] - (step["std_error"] or 0) for step in path]
-    columns["high"] = [step["rmse"] + (step["std_error"] or 0) for step in path]
-    (x, chosen), y = _alpha_axis(run), amount("y", "Inner RMSE")
+    columns = chart_columns(path, x="alpha", y=name, terms="nonzero")
+    columns["low"] = [step[name] - (step["std_error"] or 0) for step in path]
+    columns["high"] = [step[name] + (step["std_error"] or 0) for step in path]
+    (x, chosen), y = _alpha_axis(run), y_axis(title)
     band = {"type": "area", "opacity": 0.12, "tooltip": None}
     spec = chart(
         layer({"type": "circle", "size": 14}, columns, x=x, y=y),
-        layer({"type": "line", "tooltip": None}, columns, x=x, y=y),
-        layer(band, columns, x=x, y=amount("low"), y2={"field": "high"}),
+        layer(line_mark(), columns, x=x, y=y),
+        layer(band, columns, x=x, y=quantitative("low"), y2={"field": "high"}),
         chosen,
-        tips={"x": "alpha", "y": "Inner RMSE", "terms": "Non-zero terms"},
+        tips={"x": "alpha", "y": title, "terms": "Non-zero terms"},
         zoom=True,
     )
-    reading = "Error on the inner folds, ± one standard error. The dashed line is the chosen alpha."
-    yield Figure("Error along the penalty path", reading, spec)
+    caption = "Error on the inner folds, ± one standard error. The dashed line is the chosen alpha."
+    yield Figure("Error along the penalty path", caption, spec)
 
 
 @section.part("penalty_path", "path_coefficients")
-def penalty_coefficients(run: Source) -> Blocks:
+def penalty_coefficients(run: FolderView) -> Blocks:
     steps = (step for step in shown_terms(run, "path_coefficients") if step["alpha"] > 0)
     paths = list(grouped(steps, "term").values())
     if not paths:
         return
     [alpha] = pluck(run.records("penalty_path", chosen=True), "alpha")
     paths.sort(key=lambda path: [-abs(s["standardised"]) for s in path if s["alpha"] <= alpha])
-    lines = {
-        f"{number}. {shortened(path[0]['term'], 16)}": (
-            pluck(path, "alpha"),
-            pluck(path, "standardised"),
-        )
-        for number, path in enumerate(paths[:_NAMED_PATHS], start=1)
-    }
-    (x, chosen), y = _alpha_axis(run), amount("y", "Standardised coefficient")
+    lines = {}
+    for number, path in enumerate(paths[:_NAMED_PATHS], start=1):
+        label = f"{number}. {shortened(path[0]['term'], 16)}"
+        lines[label] = pluck(path, "alpha"), pluck(path, "standardised")
+    (x, chosen), y = _alpha_axis(run), y_axis("Standardised coefficient")
     rest = [s | {"line": n} for n, path in enumerate(paths[_NAMED_PATHS:MOST_LABELS]) for s in path]
-    faint = {"type": "line", "color": PALE, "strokeWidth": 1, "tooltip": None}
-    columns = fields(rest, x="alpha", y="standardised", line="line")
-    spec = line_chart(
-        lines, x, y, layer(faint, columns, x=x, y=y, detail={"field": "line"}), chosen
-    )
-    reading = (
-        "A stronger penalty, to the right, shrinks the terms to zero. The largest at the chosen "
-        "alpha are named."
-    )
-    yield Figure("Coefficients along the penalty path", reading, spec)
+    columns = chart_columns(rest, "line", x="alpha", y="standardised")
+    faint = layer(line_mark(color=PALE, strokeWidth=1), columns, x=x, y=y, detail={"field": "line"})
+    spec = line_chart(lines, x, y, faint, chosen)
+    caption = "A stronger penalty shrinks the terms. The largest at the chosen alpha are named."
+    yield Figure("Coefficients along the penalty path", caption, spec)
 
 
 @section.part("losses")
-def losses(run: Source) -> Blocks:
+def losses(run: FolderView) -> Blocks:
     yield from loss_curves({"Model": run})
 
 
-def loss_curves(runs: dict[str, Source]) -> Blocks:
+def loss_curves(runs: dict[str, FolderView]) -> Blocks:
+    """How the fitting of some runs went, epoch by epoch."""
     if runs:
-        note = " Later epochs are sampled." * any(
-            len(r.table("losses")) > _EPOCHS for r in runs.values()
-        )
-        reading = f"The curve should fall and then flatten.{note}"
-        yield Figure("Loss by epoch", reading, _by_epoch(runs, "loss", "Training loss"))
-        reading = f"How far the slopes are from least squares. A floor is the steps' noise.{note}"
+        is_long = any(len(run.table("losses")) > _EPOCHS for run in runs.values())
+        note = "Later epochs are sampled." if is_long else ""
+        caption = f"The curve should fall and then flatten. {note}"
+        yield Figure("Loss by epoch", caption, _by_epoch(runs, "loss", "Training loss"))
+        caption = f"How far the slopes are from least squares. A floor is the steps' noise. {note}"
         spec = _by_epoch(runs, "distance", "Distance")
-        yield Figure("Distance from the exact solution", reading, spec)
+        yield Figure("Distance from the exact solution", caption, spec)
 
 
-def _by_epoch(runs: dict[str, Source], column: str, title: str) -> Spec:
+def _by_epoch(runs: dict[str, FolderView], column: str, title: str) -> Spec:
     lines = {}
     for label, run in runs.items():
         epochs, values = run.arrays("losses", "epoch", column)
@@ -212,7 +205,7 @@ def _by_epoch(runs: dict[str, Source], column: str, title: str) -> Spec:
         if len(at) > _EPOCHS:  # Early epochs change the most, so they are kept most densely.
             at = np.unique(np.geomspace(1, len(at), _EPOCHS).round().astype(int) - 1)
         lines[label] = epochs[at], values[at]
-    y = amount("y", title, **scale_for([value for _, own in lines.values() for value in own]))
+    y = y_axis(title, **scale_for([value for _, own in lines.values() for value in own]))
     is_long = max(epochs[-1] for epochs, _ in lines.values()) > _EPOCHS
-    x = amount("x", "Epoch (log)", type="symlog") if is_long else amount("x", "Epoch", whole=True)
+    x = x_axis("Epoch (log)", type="symlog") if is_long else x_axis("Epoch", whole=True)
     return line_chart(lines, x, y)

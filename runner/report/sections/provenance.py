@@ -4,50 +4,47 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from runner.report.blocks import Blocks, Code, Facts, Grid, Section
-from runner.report.board import Board
-from runner.report.source import Source
+from runner.report.blocks import Blocks, Code, DataTable, Section
+from runner.report.leaderboard import Leaderboard
+from runner.report.view import FolderView
 
-section = Section("Provenance")
-
-
-@section.part()
-def command(source: Source) -> Blocks:
-    reading = "The command that made this folder."
-    if source.folder.kind in ("run", "sweep"):
-        reading += " To run it again and check every number, give the folder to: foldwise reproduce"
-    yield Code("Command", reading, source.manifest["command"])
+section = Section("Provenance", 100)
 
 
 @section.part()
-def files(source: Source) -> Blocks:
-    runs = [source]
-    if source.folder.kind == "comparison":
-        runs = [source.run(row["run"]) for row in Board(source).complete]
+def command(view: FolderView) -> Blocks:
+    caption = "The command that made this folder."
+    if view.folder.kind in ("run", "sweep"):
+        caption += " To run it again and check every number, give the folder to: foldwise reproduce"
+    yield Code("Command", caption, view.manifest["command"])
+
+
+@section.part()
+def files(view: FolderView) -> Blocks:
+    runs = [view]
+    if view.folder.kind == "comparison":
+        runs = [view.run(row["run"]) for row in Leaderboard(view).complete]
     found = {file["sha256"]: file for run in runs for file in run.manifest["data"]}
     records = [
         {key: file.get(key) for key in ("path", "rows", "sha256")} for file in found.values()
     ]
-    yield Grid.of("Data files", "A file with the same SHA-256 holds the same data.", records)
+    yield DataTable("Data files", "A file with the same SHA-256 holds the same data.", records)
 
 
 @section.part()
-def software(source: Source) -> Blocks:
-    manifest = source.manifest
-    lines = {
-        "Started": manifest["started"],
-        "Git commit": manifest["git_commit"],
-        "Versions": ", ".join(f"{name} {number}" for name, number in manifest["versions"].items()),
-    }
-    yield Facts("Software", {label: text for label, text in lines.items() if text})
+def software(view: FolderView) -> Blocks:
+    versions = ", ".join(f"{name} {number}" for name, number in view.manifest["versions"].items())
+    commit = view.manifest["git_commit"]
+    on_commit = f", on git commit {commit}" if commit else ""
+    yield Code("Software", f"Started at {view.manifest['started']}{on_commit}.", versions)
 
 
 @section.part()
-def config(source: Source) -> Blocks:
-    reading = "With every default filled in."
-    if source.has("leaderboard") and (rows := Board(source).complete):
-        source = source.run(rows[0]["run"])
-        reading = f"Of run {rows[0]['run']}. The leaderboard shows how the others differ."
+def config(view: FolderView) -> Blocks:
+    caption = "With every default filled in."
+    if view.has("leaderboard") and (rows := Leaderboard(view).complete):
+        view = view.run(rows[0]["run"])
+        caption = f"Of run {rows[0]['run']}. The leaderboard shows how the others differ."
     with suppress(FileNotFoundError):
-        text = (source.folder.path / "config.yaml").read_text(encoding="utf-8", errors="replace")
-        yield Code("Config", reading, text)
+        text = (view.folder.path / "config.yaml").read_text(encoding="utf-8", errors="replace")
+        yield Code("Config", caption, text)

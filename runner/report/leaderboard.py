@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 from pathlib import PurePath
-from typing import Any
 
 from runner.core.wording import shown
-from runner.report.source import Record, Source
-from runner.report.wording import METRIC_NAMES, shortened
+from runner.report.view import FolderView, Record
+from runner.report.wording import shortened
 
 _MOST_KEYS = 4
 
 
-class Board:
-    def __init__(self, source: Source) -> None:
-        self._source = source
-        self.rows = source.records("leaderboard")
-        self.metric: str = source.setting("output.rank_by") or "rmse"
-        self.metric_name = METRIC_NAMES[self.metric]
+class Leaderboard:
+    """The rows of leaderboard.csv, with names for the runs."""
+
+    def __init__(self, view: FolderView) -> None:
+        self.view, self.metric, self.rows = view, view.metric, view.records("leaderboard")
         names = list(self.rows[0])
-        keys = names[names.index("status") + 1 : names.index("rmse")]
+        first_score = min(names.index(name) for name in view.metrics if name in names)
+        keys, self._scores = names[names.index("status") + 1 : first_score], names[first_score:]
         self.keys = [key for key in keys if len({row[key] for row in self.rows}) > 1]
         """The settings that differ."""
         self.complete = [row for row in self.rows if row["status"] == "complete"]
@@ -30,43 +29,45 @@ class Board:
 
     @property
     def main_columns(self) -> list[str]:
-        """Compared runs may differ in dozens of settings, which would hide the scores."""
-        names = list(self.rows[0])
-        status = ["status"] * (len(self.complete) < len(self.rows))
-        is_crowded = "folder" in names and len(self.keys) > _MOST_KEYS
-        keys = [key for key in self.keys if not (is_crowded and "." in key)]
-        minor = {"mse", "explained_variance", "mape", "mpe", "folder"} - {self.metric}
-        scores = [name for name in names[names.index("rmse") :] if name not in minor]
-        return ["rank", "run", *["folder"] * ("folder" in names), *status, *keys, *scores]
+        """The columns to lead with. Dozens of differing settings would hide the scores."""
+        is_comparison = "folder" in self.rows[0]
+        names = ["rank", "run", "folder"] if is_comparison else ["rank", "run"]
+        if len(self.complete) < len(self.rows):
+            names.append("status")
+        is_crowded = is_comparison and len(self.keys) > _MOST_KEYS
+        names += [key for key in self.keys if not (is_crowded and "." in key)]
+        minor = self.view.metrics.keys() - {metric.name for metric in self.view.headline_metrics}
+        return names + [name for name in self._scores if name not in {*minor, "folder"}]
 
-    def run(self, row: Record) -> Source:
-        return self._source.run(row["run"])
+    def run(self, row: Record) -> FolderView:
+        return self.view.run(row["run"])
 
     def score(self, row: Record) -> float:
         """What the run was ranked by: with several seeds, their mean."""
-        return row[f"mean_{self.metric}" if "seeds" in row else self.metric]
+        return float(row[f"mean_{self.metric.name}" if "seeds" in row else self.metric.name])
 
     def description(self, row: Record) -> str:
+        """A run as a sentence names it."""
         keys = [key for key in self._own_keys(row) if key in self.main_columns]
         settings = ", ".join(f"{key}={_value(row[key])}" for key in keys)
         if row.get("seeds", 1) > 1:
             settings = f"{settings}, averaged over {row['seeds']} seeds".removeprefix(", ")
-        return (_folder(row) or f"run {row['run']}") + f" ({settings})" * bool(settings)
+        return (_folder(row) or f"run {row['run']}") + (f" ({settings})" if settings else "")
 
     def label(self, row: Record) -> str:
         """Short enough for a legend, and unique."""
         keys = self._own_keys(row)
-        if name := _folder(row):  # Among any runs there may be dozens of differences.
-            return shortened(f"#{row['run']} {name} {brief(row, keys[:1])}", 42)
-        return shortened(f"#{row['run']} {brief(row, keys)}", 42)
+        if name := _folder(row):  # Compared runs may differ in dozens of settings.
+            return shortened(f"#{row['run']} {name} {settings_text(row, keys[:1])}", 42)
+        return shortened(f"#{row['run']} {settings_text(row, keys)}", 42)
 
     def _own_keys(self, row: Record) -> list[str]:
-        """The groups first, since `ridge` says more than any of its settings."""
+        """The choices of component first, since `ridge` says more than any of its settings."""
         keys = [key for key in self.keys if row[key] is not None and key != "seed"]
         return sorted(keys, key=lambda key: (key != "model", "." in key))
 
 
-def brief(row: Record, keys: list[str]) -> str:
+def settings_text(row: Record, keys: list[str]) -> str:
     """`ridge, alpha=0.1`."""
     return ", ".join(
         _value(row[key]) if key == "model" else f"{key.rpartition('.')[2]}={_value(row[key])}"
@@ -80,5 +81,5 @@ def _folder(row: Record) -> str:
     return shortened("/".join(PurePath(row.get("folder") or "").parts[-2:]), 30)
 
 
-def _value(value: Any) -> str:
+def _value(value: object) -> str:
     return shortened(shown(value), 40)

@@ -3,28 +3,42 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any, TypeAlias
 
 from runner.core.lazy import pa
+from runner.metrics.base import Metric, all_metrics
 from runner.store.folder import Folder
 
 Record: TypeAlias = dict[str, Any]
+"""A row of a stored table, as Arrow gives it."""
 
 SMALLEST_GROUP = 5
 """The fewest rows that anything may describe when individual rows are withheld."""
 
 
-class Source:
+class UnknownMetric(Metric):
+    """Stands in for a stored metric that this installation lacks, whose direction is unknown."""
+
+    meaning, target_kinds = "", ()
+
+    def __init__(self, name: str) -> None:
+        vars(self).update(name=name, label=name)
+
+
+class FolderView:
     """Reads each table once, and knows whether individual rows may be shown."""
 
     def __init__(self, folder: Folder, rows: bool = True) -> None:
         self.folder, self.manifest, self.config = folder, folder.manifest, folder.config
         # A sweep stores `output` only if all its jobs agree on it.
         self.shows_rows = rows and bool(self.setting("output.report_rows"))
+        self.smallest_group = 1 if self.shows_rows else SMALLEST_GROUP
         self._tables: dict[str, pa.Table] = {}
-        self._runs: dict[int, Source] = {}
+        self._runs: dict[int, FolderView] = {}
 
     def setting(self, key: str) -> Any:
+        """The value of a config key such as `model.name`, or None."""
         section, _, name = key.partition(".")
         return self.config.get(section, {}).get(name)
 
@@ -32,11 +46,31 @@ class Source:
     def target(self) -> str:
         return self.setting("dataset.target") or "the target"
 
+    @cached_property
+    def metrics(self) -> dict[str, Metric]:
+        """The folder's metrics by name, the main one first."""
+        known = {metric.name: metric for metric in all_metrics()}
+        return {name: known.get(name) or UnknownMetric(name) for name in self.folder.metric_names}
+
     @property
-    def smallest_group(self) -> int:
-        return 1 if self.shows_rows else SMALLEST_GROUP
+    def metric(self) -> Metric:
+        """What a run is judged by, or a leaderboard ranked by."""
+        return next(iter(self.metrics.values()))
+
+    @property
+    def headline_metrics(self) -> list[Metric]:
+        return [m for m in self.metrics.values() if m.is_headline or m is self.metric]
+
+    def metric_of(self, table: str) -> Metric:
+        """The metric that names the score column of a table such as trials.csv."""
+        return next(m for name, m in self.metrics.items() if name in self.table(table).column_names)
+
+    def predicts_numbers(self) -> bool:
+        """Whether predictions.csv has an actual and a predicted number for each row."""
+        return "number" in self.metric.target_kinds
 
     def has(self, *names: str) -> bool:
+        """Whether each of these tables is stored and has rows."""
         return all(name in self.folder.table_names and len(self.table(name)) for name in names)
 
     def table(self, name: str) -> pa.Table:
@@ -44,7 +78,7 @@ class Source:
             self._tables[name] = self.folder.arrow(name)
         return self._tables[name]
 
-    def records(self, name: str, **equal: Any) -> list[Record]:
+    def records(self, name: str, **equal: object) -> list[Record]:
         """A small table's rows, or those that have the given values. Empty if it is not stored."""
         rows = self.table(name).to_pylist() if self.has(name) else []
         return [row for row in rows if all(row[key] == value for key, value in equal.items())]
@@ -66,22 +100,25 @@ class Source:
         lines = self.records("metrics", predictor=predictor, part=part)
         return {line["metric"]: line for line in lines if line["value"] is not None}
 
-    def run(self, number: int) -> Source:
+    def run(self, number: int) -> FolderView:
+        """One run of a sweep or comparison."""
         if number not in self._runs:
-            self._runs[number] = Source(self.folder.run(number), self.shows_rows)
+            self._runs[number] = FolderView(self.folder.run(number), self.shows_rows)
         return self._runs[number]
 
 
 def pluck(records: Iterable[Record], name: str) -> list[Any]:
+    """One column of some records."""
     return [record[name] for record in records]
 
 
-def fields(records: Sequence[Record], **names: str) -> dict[str, list[Any]]:
-    """Columns for a chart: `x="alpha"` puts the records' alphas in the field x."""
-    return {field: pluck(records, name) for field, name in names.items()}
+def chart_columns(records: Sequence[Record], *same: str, **renamed: str) -> dict[str, list[Any]]:
+    """Columns for a chart, under the `same` names or others: `x="alpha"` puts the alphas in x."""
+    return {field: pluck(records, renamed.get(field, field)) for field in (*same, *renamed)}
 
 
 def grouped(records: Iterable[Record], name: str) -> dict[Any, list[Record]]:
+    """The records by their value in one column, in the order of first appearance."""
     groups: dict[Any, list[Record]] = {}
     for record in records:
         groups.setdefault(record[name], []).append(record)

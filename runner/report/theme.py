@@ -1,0 +1,31 @@
+"""The colours, fonts and tick labels that all charts share."""
+
+# Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
+PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#8a94a0")
+BLUE, ORANGE, GREEN, *_, GREY = PALETTE
+INK, PALE = "#1c2530", "#c3ccd5"
+
+TICK_LABEL = (
+    "datum.label === '' ? '' : abs(datum.value) >= 1e4 && abs(datum.value) < 1e15"
+    " ? replace(format(datum.value, '.12~s'), 'G', 'B')"
+    " : format(datum.value, datum.value && abs(datum.value) < 1e-4 ? '.6~e' : '.12~g')"
+)
+_TEXT = {"labelColor": "#4b5866", "labelFontSize": 11, "titleColor": INK, "titleFontSize": 12}
+THEME = {
+    "font": "Helvetica Neue, Arial, sans-serif",
+    "background": "white",
+    "padding": 2,
+    # Vega-Lite would build each mark's description as an expression around the axis titles.
+    "aria": False,
+    "view": {"stroke": None},
+    "axis": _TEXT
+    | {"titleFontWeight": 400, "titlePadding": 7, "gridColor": "#edf0f3"}
+    | {"domainColor": PALE, "tickColor": PALE, "tickSize": 4},
+    "axisQuantitative": {"labelExpr": TICK_LABEL, "labelSeparation": 8},
+    "axisXQuantitative": {"tickCount": {"expr": "ceil(width / 90) + 1"}},
+    "axisYDiscrete": {"labelLimit": 260},
+    "legend": _TEXT | {"labelFontSize": 12, "orient": "top", "offset": 8, "columnPadding": 14},
+    "title": {"anchor": "start", "fontSize": 12, "subtitleColor": "#4b5866"},
+    "mark": {"color": BLUE},
+    "line": {"strokeWidth": 1.8, "strokeJoin": "round"},
+}
