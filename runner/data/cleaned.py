@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from runner.core.arrays import Flags
 from runner.core.lazy import pd
@@ -13,6 +12,8 @@ from runner.data.dataset import Dataset
 
 @dataclass(frozen=True)
 class Cleaned:
+    """A dataset after reading and cleaning."""
+
     frame: pd.DataFrame
     """Rows in file order, indexed by `row`. Columns are finite float64, `str` or datetimes, and a
     gap is NaN or NaT. `user` and `item` are categorical, with sorted `str` categories that all
@@ -22,7 +23,7 @@ class Cleaned:
     held_out: Flags | None = None
     """Which rows came from `dataset.test_path`. They follow the others, and their `row` starts
     again from 1."""
-    files: list[dict[str, Any]] = field(default_factory=list)
+    files: list[State] = field(default_factory=list)
     """For the manifest: each file's `path`, `sha256`, `rows` and how it was read."""
     output: Output = field(default_factory=Output)
     """The ledger, the dropped rows, and the findings on reading and cleaning."""

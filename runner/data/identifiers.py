@@ -20,10 +20,12 @@ def is_identifier(column: pd.Series) -> bool:
 
 
 def is_named_like_id(name: str) -> bool:
+    """Whether a name is one such as `id`, `user_id` or `placeID`."""
     return _ID_NAME.search(name) is not None
 
 
 def numbers_rows(name: str, values: Floats, row_numbers: Integers) -> bool:
+    """Whether a column only counts or identifies the rows."""
     if len(values) < 10 or (values[:100] % 1).any():
         return False
     if values[0] <= row_numbers[0] + 3 and values[0] >= 0:
@@ -35,7 +37,7 @@ def numbers_rows(name: str, values: Floats, row_numbers: Integers) -> bool:
 
 
 def are_entities(groups: Integers, target: Floats) -> bool:
-    """Whether rows with one name also have like targets. Namesakes do not."""
+    """Whether the rows of a group have similar targets, as repeated measures of one thing do."""
     named = groups >= 0
     groups, target = groups[named], target[named]
     sizes = np.bincount(groups)

@@ -18,11 +18,12 @@ from runner.data.formats.frames import FRAME
 from runner.data.formats.raw_table import RawTable, ReadRequest
 from runner.data.loading import checks
 from runner.data.loading.ledger_tables import dropped_table, ledger_table, reading_summary
+from runner.data.loading.new_layout import lacking_from
 from runner.data.loading.new_rows import NewRows, load_new, reading_state, typed_like
 from runner.data.loading.parsed_file import ParsedFile
 from runner.data.loading.totals import refuse_inner_total
+from runner.data.loading.typed_table import TypedTable, read_values
 from runner.data.sources.obtain import from_frame, from_path, obtain
-from runner.data.values.kinds import TypedTable, read_values
 
 __all__ = ["NewRows", "load_data", "load_new"]
 
@@ -39,41 +40,10 @@ def load_data(
 ) -> Cleaned:
     """Read and clean the data, or `frame` in its place.
 
-    A doubtful column stops the run only if a model could use it: not if it is in `unused`, nor if
-    `only` is given and leaves it out. `codes` names the columns whose values are levels or groups.
+    A column that seems misread stops the run only if a model could use it: not if it is in
+    `unused`, nor if `only` leaves it out. `codes` names the columns of levels or groups.
     """
     main = parse_file(dataset, cleaning, data_dir, limits, frame, codes)
-    return clean_file(main, dataset, cleaning, data_dir, limits, unused, only)
-
-
-def parse_file(
-    dataset: Dataset,
-    cleaning: Cleaning,
-    data_dir: Path,
-    limits: Limits,
-    frame: pd.DataFrame | None = None,
-    codes: tuple[str, ...] = (),
-) -> ParsedFile:
-    cleaning.admit(limits)
-    text = cleaning.text_columns([*dataset.text, *dataset.labels]) | set(dataset.text)
-    hints = [*dataset.roles.values(), *text]
-    # The readers know to keep an id as it is written, and have leaner ways to do so.
-    coded = cleaning.text_columns(codes)
-    verbatim = (text | coded) - set(dataset.labels)
-    request = ReadRequest(dataset, limits, hints, lambda names: present(verbatim, names))
-    found = obtain(request, data_dir) if frame is None else from_frame(frame, FRAME, request)
-    return ParsedFile.of(*found, dataset, lambda body: read_values(body, dataset, text, coded))
-
-
-def clean_file(
-    main: ParsedFile,
-    dataset: Dataset,
-    cleaning: Cleaning,
-    data_dir: Path,
-    limits: Limits,
-    unused: tuple[str, ...] = (),
-    only: tuple[str, ...] | None = None,
-) -> Cleaned:
     ledger = main.ledger
     learnt: list[State] = [{} for _ in cleaning.rules]
     ledger.clean(cleaning, learnt)
@@ -81,21 +51,21 @@ def clean_file(
     named = checks.with_real_names(dataset, ledger.frame.columns)
     used = _used(named, list(ledger.frame.columns), unused, only)
     _finish(main, named, used)
-    checks.check_parts(ledger.frame, named)
+    checks.check_target_varies(ledger.frame, named)
     if named.target is not None and named.user is None and dataset.footer != 0:
         refuse_inner_total(main.table, main.raw, ledger.frame[named.target])
 
     declared = present([*dataset.text, *named.labels, *main.table.text], ledger.frame.columns)
-    examined = [n for n in (used if named.target else ledger.frame.columns) if n not in declared]
-    issues = checks.issues_in(ledger, (name for name in examined if name != named.target))
-    findings = [*ledger.findings, *checks.judge_issues(issues, fatal=named.target is not None)]
+    declared.add(named.target or "")
+    examined = [n for n in (used if named.target else ledger.frame) if n not in declared]
+    findings = ledger.findings + checks.issue_findings(ledger, examined, named.target is not None)
     if named.target is not None:
         findings += checks.target_findings(ledger, named.target, used)
     state = reading_state(main, named, cleaning, learnt)
 
     files = [main]
     if dataset.test_path is not None:
-        request = ReadRequest(dataset, limits, list(main.raw.columns), lambda names: names)
+        request = ReadRequest(dataset, limits, list(main.raw.columns))
         files.append(_test_file(main, request, data_dir, cleaning, state, used))
         _finish(files[1], named, used)
         findings += checks.filtered_test_rows(files[1].ledger, files[1].table.name)
@@ -106,11 +76,28 @@ def clean_file(
         _combined(files, named),
         named,
         held_out=np.repeat([False, True], rows) if len(files) > 1 else None,
-        files=[file.described() for file in files],
+        files=[file.manifest_entry() for file in files],
         output=Output(tables, findings, summary),
         state=state,
         raw=_numbered(main.raw),
     )
+
+
+def parse_file(
+    dataset: Dataset,
+    cleaning: Cleaning,
+    data_dir: Path,
+    limits: Limits,
+    frame: pd.DataFrame | None = None,
+    codes: tuple[str, ...] = (),
+) -> ParsedFile:
+    """Read the data's values, leaving as text the columns that the rules will parse."""
+    cleaning.admit(limits)
+    text = cleaning.text_columns([*dataset.text, *dataset.labels]) | set(dataset.text)
+    coded = cleaning.text_columns(codes)
+    request = ReadRequest(dataset, limits, [*dataset.roles.values(), *text], text | coded)
+    table = obtain(request, data_dir) if frame is None else from_frame(frame, FRAME, request)
+    return ParsedFile.of(table, dataset, lambda body: read_values(body, dataset, text, coded))
 
 
 def _used(
@@ -140,9 +127,9 @@ def _test_file(
 ) -> ParsedFile:
     """The test file, read as the main one was and cleaned with the limits learnt there."""
     dataset, ledger = request.dataset, main.ledger
-    table, record = from_path(str(dataset.test_path), "dataset.test_path", request, data_dir)
+    table = from_path(str(dataset.test_path), "dataset.test_path", request, data_dir)
     needed = ledger.made_from([*used, *present(dataset.labels, ledger.frame.columns)])
-    if lacking := [name for name in sorted(needed) if not present([name], table.columns)]:
+    if lacking := lacking_from(table, needed):
         raise InputError(
             f"dataset.test_path: {table.name} has no column {listed(lacking)}. It needs the target "
             "and the features; to score rows that have no target, use `foldwise predict`."
@@ -158,7 +145,7 @@ def _test_file(
             pd.concat([frame, absent], axis=1)[main.raw.columns], context.conventions, {}
         )
 
-    test = ParsedFile.of(table, record, dataset, values)
+    test = ParsedFile.of(table, dataset, values)
     test.ledger.clean(cleaning, state["learnt"])
     return test
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
-from runner.core.arrays import Floats, Rows
+from runner.core.arrays import Floats, Integers, Rows
 from runner.core.binning import log_edges, round_edges, spread_sample
 from runner.core.lazy import np, pa, pd
 from runner.core.parallel import in_threads
 from runner.core.results import Table
 from runner.data.cleaned import Cleaned
+from runner.data.values.kinds import column_kind
 
 _MOST_COLUMNS = 200
 _MOST_ROWS = 50_000
@@ -36,21 +37,25 @@ _BIN_FIELDS = {
 }
 
 
+_Cell: TypeAlias = "str | float | None"
+_Sample: TypeAlias = "Rows | slice"
+
+
 class _Described(NamedTuple):
-    facts: dict[str, Any]
+    facts: dict[str, _Cell]
     """The column's line of columns.csv."""
-    bins: dict[str, list[Any]]
+    bins: dict[str, list[_Cell]]
     """Its lines of distributions.csv."""
 
 
-class _Target(NamedTuple):
+class _SortedTarget(NamedTuple):
     values: Floats
     """Ascending."""
     order: Rows
 
 
 def profile(data: Cleaned) -> dict[str, Table]:
-    """`columns`, `distributions`, `correlations` and `sample`.
+    """The tables `columns`, `distributions`, `correlations` and `sample`.
 
     Gaps and extremes are exact. The rest describes a sample once the table is large.
     """
@@ -61,9 +66,13 @@ def profile(data: Cleaned) -> dict[str, Table]:
     same = {name for name in names if raw is frame or _unchanged(raw, frame, name)}
     rows = _profiled_rows(frame, names)
     outcome = None if target is None else frame[target].to_numpy()[rows]
-    ranked = None if outcome is None else _Target(np.sort(outcome), np.argsort(outcome))
+    sorted_target = (
+        None if outcome is None else _SortedTarget(np.sort(outcome), np.argsort(outcome))
+    )
     threads = 1 if isinstance(rows, slice) else pa.cpu_count()
-    results = in_threads(lambda c: _describe(c, rows, ranked), (frame[n] for n in names), threads)
+    results = in_threads(
+        lambda c: _describe(c, rows, sorted_target), (frame[n] for n in names), threads
+    )
     after = dict(zip(names, results, strict=True))
     raw_names = _leading(raw, roles)
     raw_rows = _profiled_rows(raw, raw_names)
@@ -72,7 +81,7 @@ def profile(data: Cleaned) -> dict[str, Table]:
     numeric = {
         name: _drawable(_numbers(frame[name])[rows])
         for name, (facts, _) in after.items()
-        if facts["kind"] == "number" and facts["distinct"] > 1 and roles.get(name) != "id"
+        if facts["kind"] == "number" and facts["distinct"] not in (0, 1) and roles.get(name) != "id"
     }
     if outcome is not None and numeric:
         with_target = _correlations(list(numeric.values()), [outcome])[:, 0]
@@ -104,14 +113,14 @@ def _unchanged(raw: pd.DataFrame, frame: pd.DataFrame, name: str) -> bool:
     return len(raw) == len(frame) and name in raw and raw[name].array.equals(frame[name].array)
 
 
-def _profiled_rows(frame: pd.DataFrame, names: list[str]) -> Any:
+def _profiled_rows(frame: pd.DataFrame, names: list[str]) -> _Sample:
     most = min(_MOST_ROWS, _MOST_CELLS // max(len(names), 1))
     return spread_sample(len(frame), most) if len(frame) > most else slice(None)
 
 
 def _numbers(column: pd.Series) -> Floats:
     """Dates count milliseconds since 1970, as charts do."""
-    if column.dtype.kind == "M":
+    if column_kind(column) == "date":
         column = (column - pd.Timestamp(0, tz=column.dt.tz)) / pd.Timedelta(milliseconds=1)
     return np.asarray(column, dtype=np.float64)
 
@@ -121,23 +130,23 @@ def _drawable(values: Floats) -> Floats:
     return np.where(np.abs(values) < 1e300, values, np.nan)
 
 
-def _describe(column: pd.Series, rows: Any, target: _Target | None) -> _Described:
-    if column.dtype.kind not in "biufM":
+def _describe(column: pd.Series, rows: _Sample, target: _SortedTarget | None) -> _Described:
+    if (kind := column_kind(column)) == "text":
         values = column.array
         facts, bins = _describe_text(values if isinstance(rows, slice) else values[rows], target)
-        facts |= {"kind": "text", "gaps": int(np.count_nonzero(values.isna()))}
+        facts["gaps"] = int(np.count_nonzero(values.isna()))
     else:
         facts, bins = _describe_numbers(_numbers(column), rows)
-        facts["kind"] = "date" if column.dtype.kind == "M" else "number"
+
     sampled = None if isinstance(rows, slice) else len(rows)
-    return _Described(facts | {"rows": len(column), "sampled_rows": sampled}, bins)
+    return _Described(facts | {"kind": kind, "rows": len(column), "sampled_rows": sampled}, bins)
 
 
-def _describe_numbers(everything: Floats, rows: Any) -> _Described:
+def _describe_numbers(everything: Floats, rows: _Sample) -> _Described:
     finite = np.isfinite(everything)
     values = np.sort(_drawable(everything[rows]))
     values = values[~np.isnan(values)]
-    facts: dict[str, Any] = {"gaps": len(finite) - np.count_nonzero(finite), "distinct": 0}
+    facts: dict[str, _Cell] = {"gaps": int((~finite).sum()), "distinct": 0}
     if not len(values):
         return _Described(facts, {"count": []})
     filled = everything[finite] if facts["gaps"] else everything
@@ -154,21 +163,23 @@ def _describe_numbers(everything: Floats, rows: Any) -> _Described:
         return _Described(facts, bins | {"count": np.diff(firsts, append=len(values)).tolist()})
     low, high = float(values[0]), float(values[-1])
     # Even bins would put nearly all of a long tail's values in the first.
-    facts["scale"] = "log" if low >= 0 and 100 * max(facts["median"], 1) < high < 1e15 else None
+    facts["scale"] = "log" if low >= 0 and 100 * max(quantiles[2], 1) < high < 1e15 else None
     edges = log_edges(high) if facts["scale"] else round_edges(low, high, _BINS)
     counts = np.diff(np.searchsorted(values, edges[:-1]), append=len(values))
     parts = {"low": edges[:-1], "high": edges[1:], "count": counts}
     return _Described(facts, {name: part[counts > 0].tolist() for name, part in parts.items()})
 
 
-def _describe_text(values: Any, target: _Target | None) -> _Described:
+def _describe_text(
+    values: pd.api.extensions.ExtensionArray, target: _SortedTarget | None
+) -> _Described:
     codes, levels = values.factorize()
     counts = np.bincount(codes + 1, minlength=len(levels) + 1)[1:]
     top = np.argsort(-counts, kind="stable")[:_LEVELS]
     counts, labels = counts[top], pa.array(levels).take(top).to_pylist()
     bins = {"level": [str(label)[:_TEXT_LENGTH] for label in labels], "count": counts.tolist()}
     if target is not None and len(top):
-        # Gaps and other levels sort last, and bytes sort in linear time.
+        # Sort the targets by level, with gaps and rare levels last. Bytes sort in linear time.
         places = np.full(len(levels) + 1, _LEVELS, np.uint8)
         places[top] = range(len(top))
         ordered = target.values[np.argsort(places[codes[target.order]], kind="stable")]
@@ -179,8 +190,8 @@ def _describe_text(values: Any, target: _Target | None) -> _Described:
     return _Described({"distinct": len(levels)}, bins)
 
 
-def _quantiles(ordered: Floats, starts: Any, counts: Any, shares: list[float]) -> Floats:
-    """Linearly interpolated quantiles of each sorted run, shares by runs."""
+def _quantiles(ordered: Floats, starts: Integers, counts: Integers, shares: list[float]) -> Floats:
+    """Linearly interpolated quantiles of each sorted run, with a row per share."""
     at = starts + np.multiply.outer(shares, counts - 1)
     below, above = ordered[np.floor(at).astype(np.intp)], ordered[np.ceil(at).astype(np.intp)]
     return below + (above - below) * (at % 1)
@@ -208,7 +219,7 @@ def _correlations(firsts: list[Floats], seconds: list[Floats]) -> Floats:
 
 
 def _summaries(described: list[_Described]) -> dict[str, Table]:
-    bins: dict[str, list[Any]] = {name: [] for name in _BIN_FIELDS}
+    bins: dict[str, list[_Cell]] = {name: [] for name in _BIN_FIELDS}
     for facts, own in described:
         for name, values in bins.items():
             values += own.get(name) or [facts.get(name)] * len(own["count"])
@@ -216,7 +227,7 @@ def _summaries(described: list[_Described]) -> dict[str, Table]:
     return {"columns": _typed(columns, _COLUMN_FIELDS), "distributions": _typed(bins, _BIN_FIELDS)}
 
 
-def _typed(table: dict[str, list[Any]], kinds: dict[str, str]) -> Table:
+def _typed(table: dict[str, list[_Cell]], kinds: dict[str, str]) -> Table:
     return {name: pa.array(table[name], kind, from_pandas=True) for name, kind in kinds.items()}
 
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
 
 from runner.config.building import build, dump
 from runner.config.limits import Limits
@@ -20,10 +20,11 @@ from runner.data.cleaning.issues import ColumnIssue, find_issue, inline_yaml
 from runner.data.columns import folded
 from runner.data.dataset import Dataset
 from runner.data.identifiers import are_entities, is_identifier, is_named_like_id, numbers_rows
-from runner.data.load import clean_file, parse_file
+from runner.data.load import load_data, parse_file
 from runner.data.loading.parsed_file import ParsedFile
 from runner.data.sources.urls import is_url, redacted
 from runner.data.values.kinds import column_kind
+from runner.data.values.text import quoted
 
 _USER = re.compile(r"(user|customer|reviewer|rater|member|reader|viewer|u(?=id))[ _-]?(id|name)?")
 _ITEM = re.compile(
@@ -41,81 +42,69 @@ _SPLIT_REASONS = {
 }
 
 
-class _Draft:
-    """The decisions, each with its reason, before they are written down."""
-
-    def __init__(self, dataset: Dataset, data_dir: Path, limits: Limits) -> None:
-        file = parse_file(dataset, Cleaning(), data_dir, limits)
-        dataset = _with_ratings(dataset, file)
-        if dataset.target is None:
-            raise InputError(
-                f"Say which column to predict with --target. The file has: {listed(file.raw, 20)}."
-            )
-        numbers = (column for _, column in file.raw.items() if column_kind(column) == "number")
-        if any(np.isinf(column).any() for column in numbers):
-            dataset = replace(dataset, missing=(*dataset.missing, "inf", "-inf"))
-        self.rules = _rules(file, dataset)
-        cleaning = build(Cleaning, {"rules": [rule for rule, _ in self.rules]})
-        file = parse_file(dataset, cleaning, data_dir, limits)
-        self.data = clean_file(file, dataset, cleaning, data_dir, limits)
-        self.dataset = self.data.dataset
-        is_ratings = dataset.user is not None
-        self.splits = {} if is_ratings else _splits(self.data)
-        self.drops = {} if is_ratings else _drops(self.data)
-        taken = {*self.drops, *self.splits.values()}
-        self.codes = [] if is_ratings else [n for n in _codes(self.data) if n not in taken]
-
-
 def draft_experiment(dataset: Dataset, data_dir: Path, limits: Limits, folder: Path) -> str:
-    """The YAML, for a file that will be saved in `folder`."""
-    draft = _Draft(dataset, data_dir, limits)
-    dataset = draft.dataset
-    chosen = next(iter(draft.splits), "kfold")
-    ratings = dataset.user is not None
+    """The YAML of an experiment for this dataset, to be saved in `folder`."""
+    file = parse_file(dataset, Cleaning(), data_dir, limits)
+    dataset = _with_ratings(dataset, file)
+    if dataset.target is None:
+        raise InputError(
+            f"Say which column to predict with --target. The file has: {listed(file.raw, 20)}."
+        )
+    if np.isinf(file.raw.select_dtypes("number")).any(axis=None):
+        dataset = replace(dataset, missing=(*dataset.missing, "inf", "-inf"))
+    rules = _rules(file, dataset)
+    cleaning = build(Cleaning, {"rules": [rule for rule, _ in rules]})
+    data = load_data(dataset, cleaning, data_dir, limits)
+    dataset, ratings = data.dataset, dataset.user is not None
+    splits = {} if ratings else _splits(data)
     question = f"How well can {dataset.target} be predicted?"
     lines = [
-        _comment(f"Read from {draft.data.output.summary['Read']}."),
+        _comment(f"Read from {data.output.summary['Read']}."),
         f"question: {inline_yaml(question)}",
         "defaults:",
         f"  - model: {'item_knn' if ratings else 'ols'}  # `foldwise list` shows the others",
-        f"  - split: {chosen}",
+        f"  - split: {next(iter(splits), 'kfold')}",
         "dataset:",
         *(f"  {key}: {inline_yaml(value)}" for key, value in _stated(dataset, folder).items()),
     ]
-    if draft.rules:
+    if rules:
         lines += ["cleaning:", "  rules:  # in order; each is a line of the ledger"]
-        for rule, reason in draft.rules:
+        for rule, reason in rules:
             lines += [f"    {_comment(reason)}", f"    - {inline_yaml(rule)[1:-1]}"]
-    drops = {name: why for name, why in draft.drops.items() if name != draft.splits.get(chosen)}
-    lines += ["features:"] * bool(drops or draft.codes)
-    if draft.codes:
+    if not ratings:
+        lines += [*_features_section(data, splits), *_split_section(data, splits)]
+    return "\n".join(lines) + "\n"
+
+
+def _features_section(data: Cleaned, splits: dict[str, str]) -> list[str]:
+    drops, lines = _drops(data), []
+    if codes := [name for name in _codes(data) if name not in {*drops, *splits.values()}]:
         lines += ["  # CHECK: these numbers are named like codes, so each value is a level."]
-        lines += [f"  categorical: {inline_yaml(draft.codes)}"]
+        lines += [f"  categorical: {inline_yaml(codes)}"]
+    # The chosen split leaves its own column out of the features.
+    drops.pop(next(iter(splits.values()), ""), None)
     if drops:
         lines += ["  drop:"]
         lines += [f"    - {inline_yaml(name)}  {_comment(why)}" for name, why in drops.items()]
-    for split, column in draft.splits.items():
-        if split == chosen:
-            reason = _SPLIT_REASONS[split].format(column)
-            lines += ["split:", f"  {_comment(reason)}", f"  column: {inline_yaml(column)}"]
-        else:
-            lines.append(_comment(f"Also worth a run: split={split} 'split.column={column}'"))
-    if not draft.splits and not ratings:
-        dates = [name for name, column in draft.data.frame.items() if column_kind(column) == "date"]
-        lines += [
-            _comment(
-                f"To test on later rows than are learnt from: split=time 'split.column={name}'"
-            )
-            for name in dates[:1]
-        ]
-    return "\n".join(lines) + "\n"
+    return ["features:", *lines] if lines else []
+
+
+def _split_section(data: Cleaned, splits: dict[str, str]) -> list[str]:
+    if not splits:
+        dates = data.frame.select_dtypes("datetime").columns
+        advice = "To test on later rows than are learnt from"
+        return [_comment(f"{advice}: split=time 'split.column={name}'") for name in dates[:1]]
+    (split, column), *others = splits.items()
+    reason = _SPLIT_REASONS[split].format(column)
+    lines = ["split:", f"  {_comment(reason)}", f"  column: {inline_yaml(column)}"]
+    return lines + [_comment(f"Also worth a run: split={s} 'split.column={c}'") for s, c in others]
 
 
 def _comment(text: str) -> str:
     return "# " + "".join(letter if letter.isprintable() else " " for letter in text)
 
 
-def _stated(dataset: Dataset, folder: Path) -> dict[str, Any]:
+def _stated(dataset: Dataset, folder: Path) -> dict[str, object]:
     """The settings that differ from their defaults."""
     defaults = {setting.name: setting.default for setting in fields(Dataset)}
     stated = {k: v for k, v in dump(dataset).items() if getattr(dataset, k) != defaults[k]}
@@ -160,27 +149,30 @@ def _with_ratings(dataset: Dataset, file: ParsedFile) -> Dataset:
     return dataset
 
 
-def _rules(file: ParsedFile, dataset: Dataset) -> list[tuple[dict[str, Any], str]]:
+def _rules(file: ParsedFile, dataset: Dataset) -> list[tuple[Mapping[str, object], str]]:
     """Each rule as a config holds it, with the reason for it."""
-    context = file.ledger.context
-    spoken_for = set(map(folded, [*dataset.labels, *dataset.text]))
+
+    declared = set(map(folded, [*dataset.labels, *dataset.text]))
     target, rules = str(dataset.target), []
     for name, column in file.raw.items():
-        if folded(name) in spoken_for:
+        if folded(name) in declared:
             continue
-        issue = find_issue(column, context.conventions, context.place)
+        issue = find_issue(column, file.ledger.context)
         if name in file.decorated:
-            problem = f"holds numbers written as text, such as {file.decorated[name]!r}"
-            issue = ColumnIssue(name, problem, {"parse_number": {"columns": [name]}})
+            problem, example = (
+                "holds numbers written as text, such as {example}",
+                {"example": quoted(file.decorated[name])},
+            )
+            issue = ColumnIssue(name, problem, example, {"parse_number": {"columns": [name]}})
         if issue and not ("parse_date" in issue.rule and folded(name) == folded(target)):
             check = f" CHECK: {issue.guess}." if issue.guess else ""
-            rules.append((issue.rule, f"{name} {issue.problem}.{check}"))
+            rules.append((issue.rule, f"{name} {issue.problem.format(**issue.fields)}.{check}"))
     return rules
 
 
 def _features(data: Cleaned) -> dict[str, pd.Series]:
-    spoken_for = data.dataset.roles.values()
-    return {name: column for name, column in data.frame.items() if name not in spoken_for}
+    declared = data.dataset.roles.values()
+    return {name: column for name, column in data.frame.items() if name not in declared}
 
 
 def _drops(data: Cleaned) -> dict[str, str]:

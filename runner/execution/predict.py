@@ -12,6 +12,7 @@ from runner.config.limits import Limits
 from runner.config.overrides import parse_pairs
 from runner.core.errors import InputError
 from runner.core.lazy import pd
+from runner.core.messages import note_column
 from runner.core.parallel import single_threaded_blas
 from runner.data.cleaning.base import Cleaning
 from runner.data.dataset import Dataset
@@ -46,7 +47,11 @@ def predict(
     with single_threaded_blas():
         result = model.predict(new.frame, level)
     result.iloc[new.unread] = None
-    notes = new.notes + "; " + result["note"].fillna("")
+    notes = (
+        note_column(new.notes, len(result)).set_axis(result.index)
+        + "; "
+        + result["note"].fillna("")
+    )
     result["note"] = notes.str.removeprefix("; ").str.removesuffix("; ")
     original = new.original.rename(columns=_moved_aside(new.original, result))
     table = pd.concat([original, result.set_axis(original.index)], axis=1)

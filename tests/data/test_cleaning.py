@@ -8,6 +8,7 @@ import yaml
 
 from runner.config.library import EXPERIMENTS
 from runner.core.errors import InputError
+from runner.core.messages import note_column
 from runner.data.cleaning.base import Rule
 
 NAN = math.nan
@@ -57,7 +58,7 @@ def test_each_rule_does_its_job_and_accounts_for_every_row(load, load_for, name)
     assert len(data.raw) == 4
 
     new = load_for(CSV, f"- {rule}", **options)(CSV)
-    kept = (new.notes == "").to_numpy()
+    kept = (note_column(new.notes, len(new.frame)) == "").to_numpy()
     pd.testing.assert_frame_equal(new.frame[kept], data.frame)
 
 

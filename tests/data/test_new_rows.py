@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from runner.core.errors import InputError
+from runner.core.messages import note_column, rows_per_kind
 
 TRAIN = """code,price,size,day,y
 A1,"1,200.5",2k,13/01/2020,1
@@ -18,6 +19,10 @@ RULES = """
 - keep: cost < 5000
 - limit: {columns: [size], max_percentile: 50, action: clip}
 """
+
+
+def notes(new):
+    return note_column(new.notes, len(new.frame)).tolist()
 
 
 @pytest.fixture
@@ -35,7 +40,7 @@ def test_one_row_is_typed_like_the_training_data(read):
         "day": pd.Timestamp("2020-04-03"),
         "ratio": 1,
     }
-    assert list(new.notes) == ["cleaning would drop this row (keep: cost < 5000)"]
+    assert notes(new) == ["cleaning would drop this row (keep: cost < 5000)"]
 
 
 def test_a_frame_may_hold_values_that_are_parsed_already(read):
@@ -43,7 +48,7 @@ def test_a_frame_may_hold_values_that_are_parsed_already(read):
         {"code": [7], "price": [6], "size": [1.5], "day": [pd.Timestamp(0)], "y": [None]}, ["a"]
     )
     new = read(frame)
-    assert (new.frame["code"][1], new.frame["ratio"][1], new.notes[1]) == ("7", 4, "")
+    assert (new.frame["code"][1], new.frame["ratio"][1], notes(new)[0]) == ("7", 4, "")
     assert new.original is frame
 
 
@@ -57,10 +62,15 @@ def test_bad_cells_and_rows_are_noted_and_none_is_dropped(read):
     bad = "a,ask,1k,2020-01-01,\na,1,0,2020-01-01,\na,1\n"
     new = read("code,price,size,day,y\n" + good * 2 + bad)
     assert len(new.original) == len(new.frame) == 5
-    assert list(new.notes[:2]) == ["", ""]
-    assert "price is not a number" in new.notes[3] and math.isnan(new.frame["cost"][3])
-    assert "no finite value" in new.notes[4]
-    assert "wrong number of fields" in new.notes[5]
+    assert notes(new)[:2] == ["", ""]
+    assert "price is not a number" in notes(new)[2] and math.isnan(new.frame["cost"][3])
+    assert "no finite value" in notes(new)[3]
+    assert notes(new)[4] == "wrong number of fields, so it is not predicted"
+    assert rows_per_kind(new.notes) == {
+        "unreadable_value": 2,
+        "ragged_row": 1,
+        "cleaning_would_drop": 1,
+    }
     assert new.original.iloc[4, :2].tolist() == ["a", "1"]
 
 
@@ -110,7 +120,7 @@ def test_repeated_headings_are_matched_by_position(load_for):
 @pytest.mark.parametrize("rules", ["", "- parse_number: x"])
 def test_another_currency_is_noted(load_for, rules):
     read = load_for("x,y\n$1,1\n$2,3\n", rules, target="y")
-    assert read("x,z\n€5,a\n6,a\n").notes.tolist() == ["x was in $ in training", ""]
+    assert notes(read("x,z\n€5,a\n6,a\n")) == ["x was in $ in training", ""]
 
 
 def test_the_training_header_is_renamed_even_if_it_has_the_same_names(load_for):

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import MISSING, dataclass, field, fields
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeAlias, TypeVar, cast
 
 from runner.config.limits import Limits
 from runner.config.settings import Settings, Step
 from runner.core.arrays import Flags
 from runner.core.errors import InputError
-from runner.core.lazy import pd
+from runner.core.lazy import np, pd
 from runner.core.messages import Finding
 from runner.core.results import State
 from runner.core.wording import counted
@@ -22,10 +22,13 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
+ColumnValues: TypeAlias = "np.ndarray | pd.Series | pd.api.extensions.ExtensionArray"
+
+
 class RuleEffect(NamedTuple):
     """What a rule does to a table."""
 
-    columns: Mapping[str, Any] = {}
+    columns: Mapping[str, ColumnValues] = {}
     """The new values of each column that it changes or adds."""
     keep: Flags | None = None
     renamed: Mapping[str, str] = {}
@@ -38,13 +41,14 @@ class BadCells(NamedTuple):
 
     columns: tuple[str, ...]
     rows: pd.Index
-    note: str
+    problem: str
+    """What is wrong, as it follows the columns' names: `is not a number`."""
     error: InputError
 
 
 @dataclass
 class RuleContext:
-    """What a rule may ask of the cleaning around it."""
+    """What a rule knows of the file, and where it reports findings and bad cells."""
 
     key: str
     conventions: FileConventions
@@ -65,7 +69,7 @@ class RuleContext:
         """A JSON value that the training file decides, and that later files reuse."""
         if name not in self.learnt:
             self.learnt[name] = make()
-        return self.learnt[name]
+        return cast(T, self.learnt[name])
 
     def refuse(self, columns: Iterable[str], rows: pd.Index, what: str, why: str, fix: str) -> None:
         """Stop at these rows, or when predicting note them. `what` describes the first."""
@@ -73,12 +77,11 @@ class RuleContext:
         error = InputError(f"{self.key}: {what} on {self.place(rows[0])} {why}{more}. {fix}")
         if not self.predicting:
             raise error
-        names = tuple(columns)
-        self.bad_cells.append(BadCells(names, rows, f"{', '.join(names)} {why}", error))
+        self.bad_cells.append(BadCells(tuple(columns), rows, why, error))
 
 
 class Rule(Step):
-    """One line of the ledger."""
+    """One step of the cleaning, which gets a line in the ledger."""
 
     packages = ("runner.data.cleaning.rules",)
     computes: ClassVar[bool] = False
@@ -106,7 +109,7 @@ class Rule(Step):
         return f"{self.name}: {'; '.join(parts)}" if parts else self.name
 
 
-def _written(value: Any) -> str:
+def _written(value: object) -> str:
     if isinstance(value, Mapping):
         return ", ".join(f"{key}={_written(item)}" for key, item in value.items())
     if isinstance(value, tuple):

@@ -1,16 +1,14 @@
-"""Making a column into numbers or dates when it has to be, and objecting to what will not go."""
+"""Converting a column that must hold numbers or dates, and reporting the cells that do not."""
 
 from __future__ import annotations
 
-from typing import Any
-
-from runner.core.lazy import pd
+from runner.core.lazy import np, pd
 from runner.data.cleaning.base import RuleContext
 from runner.data.values.conventions import CandidateParses
 from runner.data.values.kinds import column_kind, interpret, mask_missing
 from runner.data.values.text import TextColumn, quoted
 
-SETTLE = {
+AMBIGUITY_FIX = {
     "number": "Set dataset.decimal=. if the comma separates thousands, or dataset.decimal=, if "
     "the point does.",
     "date": "Set dataset.day_first to true or false, or if the year comes first, add a parse_date "
@@ -25,11 +23,11 @@ def convert(
     parses: CandidateParses,
     context: RuleContext,
     fix: str | None,
-) -> Any:
+) -> np.ndarray:
     """Each row's value. `fix` is the advice for an unreadable one, which is a gap without it."""
     values, unread, ambiguous = interpret(cells, parses, context.conventions)
     kind = column_kind(values)
-    settle = (_REWRITE if context.predicting else SETTLE)[kind]
+    settle = (_REWRITE if context.predicting else AMBIGUITY_FIX)[kind]
     for bad, why, advice in (
         (unread, f"is not a {kind}", fix),
         (ambiguous, "can be read in two ways", settle),

@@ -5,15 +5,16 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from runner.core.arrays import Flags
 from runner.core.lazy import np, pd
-from runner.data.cleaning.conversion import SETTLE
+from runner.core.messages import Finding
+from runner.data.cleaning.base import RuleContext
+from runner.data.cleaning.conversion import AMBIGUITY_FIX
 from runner.data.columns import folded
-from runner.data.values.conventions import MARKS, ORDERS, CandidateParses, FileConventions
+from runner.data.values.conventions import MARKS, ORDERS, CandidateParses
 from runner.data.values.dates import DATE_START, date_parses, parse_date
 from runner.data.values.kinds import ColumnKind, column_kind, parses_as, recognise
 from runner.data.values.numbers import NUMBER_START, PLAIN, NumberTexts, matches, standard
@@ -38,9 +39,14 @@ _SCALES = {
 
 @dataclass(frozen=True)
 class ColumnIssue:
+    """A column that was probably meant otherwise than it reads."""
+
     column: str
     problem: str
-    rule: dict[str, Any]
+    """A template for what is wrong, as it follows the column's name."""
+    fields: Mapping[str, object]
+    """The fields of that template."""
+    rule: Mapping[str, object]
     """A rule that reads the column, as a config holds it."""
     guess: str = ""
     """What that rule assumes, if it may be wrong."""
@@ -51,12 +57,14 @@ class ColumnIssue:
     kind: str = "numbers_as_text"
     """The kind of finding that it makes."""
 
-    def __str__(self) -> str:
+    def finding(self, ending: str = "", **fields: object) -> Finding:
+        """The problem and its fix, followed by the template `ending`."""
         fix = self.setting or f"Add the cleaning rule `- {inline_yaml(self.rule)[1:-1]}`."
-        return f"Column '{self.column}' {self.problem}. {fix}"
+        template = "Column '{column}' " + self.problem + ". {fix}" + ending
+        return Finding(self.kind, template, column=self.column, fix=fix, **self.fields, **fields)
 
 
-def inline_yaml(value: Any) -> str:
+def inline_yaml(value: object) -> str:
     """A value as YAML on one line, in quotes only where YAML could take it for something else."""
     if isinstance(value, dict):
         return (
@@ -73,13 +81,12 @@ def inline_yaml(value: Any) -> str:
     return json.dumps(value.replace("${", "\\${"), ensure_ascii=not value.isprintable())
 
 
-def find_issue(
-    column: pd.Series, conventions: FileConventions, place: Callable[[int], str]
-) -> ColumnIssue | None:
+def find_issue(column: pd.Series, context: RuleContext) -> ColumnIssue | None:
+    """The first thing that seems wrong with how a column was read."""
     if column_kind(column) != "text":
         return _coded_dates(column)
-    cells = TextColumn.of(column)
-    return _values_as_text(column, cells, conventions, place) or _spellings(str(column.name), cells)
+    text = _TextCheck(column, context)
+    return text.unread_values() or _spellings(text.name, text.cells)
 
 
 def _coded_dates(column: pd.Series) -> ColumnIssue | None:
@@ -89,9 +96,9 @@ def _coded_dates(column: pd.Series) -> ColumnIssue | None:
     low, high = column.min(), column.max()
     for form, (least, most, what) in _DATE_CODES.items():
         if least <= low and high <= most and (form == "excel" or _are_calendar_days(column)):
-            rule = _rule("date", {"columns": [name], "format": form})
+            rule = {"parse_date": {"columns": [name], "format": form}}
             problem = f"is read as numbers, but they look like {what}"
-            return ColumnIssue(name, problem, rule, harmless=True, kind="dates_as_numbers")
+            return ColumnIssue(name, problem, {}, rule, harmless=True, kind="dates_as_numbers")
     return None
 
 
@@ -111,124 +118,118 @@ def _spellings(name: str, cells: TextColumn) -> ColumnIssue | None:
     for spellings in alike.values():
         if len(spellings) > 1:
             usual, *others = (level for level, _ in spellings.most_common())
-            problem = f"has both {quoted(usual)} and {quoted(others[0])}, which count as two levels"
+            problem = "has both {usual} and {other}, which count as two levels"
+            fields = {"usual": quoted(usual), "other": quoted(others[0])}
             rule = {"replace": {"columns": [name], "old": others, "new": usual}}
             guess = "this takes them to be the same"
-            return ColumnIssue(name, problem, rule, guess, harmless=True, kind="similar_levels")
+            return ColumnIssue(
+                name, problem, fields, rule, guess, harmless=True, kind="similar_levels"
+            )
     return None
 
 
-def _values_as_text(
-    column: pd.Series, cells: TextColumn, conventions: FileConventions, place: Callable[[int], str]
-) -> ColumnIssue | None:
-    name = str(column.name)
+class _TextCheck:
+    """Looks for numbers or dates in a column that was read as text."""
 
-    def example(values: Flags) -> str:
-        row = values[cells.codes].argmax()
-        return f"{quoted(column.iloc[row])} on {place(column.index[row])}"
+    def __init__(self, column: pd.Series, context: RuleContext) -> None:
+        self.name, self.cells = str(column.name), TextColumn.of(column)
+        self._column, self._place, self._conventions = column, context.place, context.conventions
 
-    if parses := recognise(cells, conventions):
-        kind = column_kind(next(iter(parses.options.values())))
-        settings: dict[str, Any] = {"columns": [name]}
-        if conventions.settle(parses) is not None:
-            return ColumnIssue(name, f"still holds its {kind}s as text", _rule(kind, settings))
-        guess = _guess(kind, settings, conventions, parses)
-        problem = f"can be read in two ways: see {example(parses.differ)}"
-        return ColumnIssue(name, problem, _rule(kind, settings), guess, SETTLE[kind])
-    if cells.mostly(NUMBER_START):
-        numbers = NumberTexts(cells.filled)
+    def unread_values(self) -> ColumnIssue | None:
+        cells, conventions = self.cells, self._conventions
+        if parses := recognise(cells, conventions):
+            return self._all_readable(column_kind(parses.first), parses)
+        issue = self._numbers() if cells.mostly(NUMBER_START) else None
+        if issue is None and cells.mostly(DATE_START):
+            unread = {order: date_parses(cells.filled, [order]).unread for order in ORDERS}
+            issue = self._two_styles("date", unread, conventions.orders())
+            return issue or self._mostly_readable("date", parses_as("date", cells, conventions), {})
+        return issue
+
+    def _numbers(self) -> ColumnIssue | None:
+        numbers, marks = NumberTexts(self.cells.filled), self._conventions.marks()
         if not numbers.needs_rule:
             unread = {mark: numbers.parses([mark], {}).unread for mark in MARKS}
-            if issue := _conflict("number", name, unread, conventions.marks(), example):
+            if issue := self._two_styles("number", unread, marks):
                 return issue
         scaled = len(numbers.units) > 1 or numbers.bare or numbers.units == {"%"}
         units = {unit: _SCALES.get(unit, 1) if scaled else 1 for unit in sorted(numbers.units)}
         if len(numbers.currencies) > 1:
             units |= dict.fromkeys(sorted(numbers.currencies), 1)
-        parses = numbers.parses(conventions.marks(), units)
-        if len(units) <= _MOST_UNITS and (
-            issue := _nearly("number", name, cells, parses, units, conventions, example)
-        ):
-            return issue
-    if cells.mostly(DATE_START):
-        unread = {order: date_parses(cells.filled, [order]).unread for order in ORDERS}
-        return _conflict("date", name, unread, conventions.orders(), example) or _nearly(
-            "date", name, cells, parses_as("date", cells, conventions), {}, conventions, example
-        )
-    return None
+        if len(units) > _MOST_UNITS:
+            return None
+        return self._mostly_readable("number", numbers.parses(marks, units), units)
 
+    def _all_readable(self, kind: ColumnKind, parses: CandidateParses) -> ColumnIssue:
+        if self._conventions.settle(parses) is not None:
+            return ColumnIssue(self.name, f"still holds its {kind}s as text", {}, self._rule(kind))
+        style, guess = self._likelier_style(kind, parses)
+        problem, fields = "can be read in two ways: see {example}", self._example(parses.differ)
+        rule = self._rule(kind, **style)
+        return ColumnIssue(self.name, problem, fields, rule, guess, AMBIGUITY_FIX[kind])
 
-def _conflict(
-    kind: ColumnKind,
-    name: str,
-    unread: dict[str, Flags],
-    allowed: tuple[str, ...],
-    example: Callable[[Flags], str],
-) -> ColumnIssue | None:
-    """A doubt, if each value can be read by some convention but no allowed one reads them all."""
-    first, second = unread.values()
-    if (first & second).any() or not all(unread[convention].any() for convention in allowed):
-        return None
-    key = "dataset.decimal" if kind == "number" else "dataset.day_first"
-    rule = _rule(kind, {"columns": [name], "unreadable": "gap"})
-    guess = f"{kind}s in the other style become gaps"
-    if len(allowed) == 1:
-        problem = f"has {example(unread[allowed[0]])}, which does not fit {key}"
-        return ColumnIssue(name, problem, rule, guess, f"Change or remove {key}.")
-    problem = f"mixes two styles of {kind}: {example(first)} and {example(second)}"
-    return ColumnIssue(name, problem, rule, guess, "Write them all in one style.")
+    def _two_styles(
+        self, kind: ColumnKind, unread: dict[str, Flags], allowed: tuple[str, ...]
+    ) -> ColumnIssue | None:
+        """An issue if some convention reads each value, but no allowed one reads them all."""
+        first, second = unread.values()
+        if (first & second).any() or not all(unread[convention].any() for convention in allowed):
+            return None
+        if len(allowed) == 1:
+            key = "dataset.decimal" if kind == "number" else "dataset.day_first"
+            problem, fix = "has {example}, which does not fit " + key, f"Change or remove {key}."
+            fields = self._example(unread[allowed[0]])
+        else:
+            problem = f"mixes two styles of {kind}: {{example}} and {{other}}"
+            fix = "Write them all in one style."
+            fields = self._example(first) | self._example(second, "other")
+        rule, guess = self._rule(kind, unreadable="gap"), f"{kind}s in the other style become gaps"
+        return ColumnIssue(self.name, problem, fields, rule, guess, fix)
 
-
-def _nearly(
-    kind: ColumnKind,
-    name: str,
-    cells: TextColumn,
-    parses: CandidateParses,
-    units: dict[str, float],
-    conventions: FileConventions,
-    example: Callable[[Flags], str],
-) -> ColumnIssue | None:
-    """A doubt, if all but a few of the distinct values can be read."""
-    filled = to_flags(cells.filled.is_valid())
-    strays = cells.filled.filter(parses.unread).to_pylist()
-    readable = int(filled.sum()) - len(strays)
-    few = max(len(strays), 1) < readable and len(strays) <= max(3, readable // 4)
-    if not few or (len(units) > 1 and readable < 3 * len(units)):
-        return None
-    settings: dict[str, Any] = {"columns": [name]} | ({"units": units} if units else {})
-    guesses = []
-    if len(units) > 1 or set(units.values()) - {1}:
-        guesses.append("the units are a guess")
-    if conventions.settle(parses) is None:
-        guesses.append(_guess(kind, settings, conventions, parses))
-    if strays:
-        settings |= {"missing": strays} if len(strays) <= _MOST_LISTED else {"unreadable": "gap"}
-        problem = f"holds {kind}s, but also {example(parses.unread)}"
-    else:
-        odd = filled & ~to_flags(matches(cells.filled, PLAIN))
+    def _mostly_readable(
+        self, kind: ColumnKind, parses: CandidateParses, units: dict[str, float]
+    ) -> ColumnIssue | None:
+        """An issue if all but a few of the distinct values can be read."""
+        cells = self.cells
+        strays, levels = cells.filled.filter(parses.unread).to_pylist(), int(cells.is_filled.sum())
+        readable = levels - len(strays)
+        few = max(len(strays), 1) < readable and len(strays) <= max(3, readable // 4)
+        if not few or (len(units) > 1 and readable < 3 * len(units)):
+            return None
+        settings: dict[str, object] = {"units": units} if units else {}
+        guesses = ["the units are a guess"] if len(units) > 1 or set(units.values()) - {1} else []
+        if self._conventions.settle(parses) is None:
+            style, guess = self._likelier_style(kind, parses)
+            settings, guesses = settings | style, [*guesses, guess]
+        if strays:
+            settings |= (
+                {"missing": strays} if len(strays) <= _MOST_LISTED else {"unreadable": "gap"}
+            )
+            problem, odd = f"holds {kind}s, but also {{example}}", parses.unread
+        else:
+            problem = "holds numbers written as text, such as {example}"
+            odd = cells.is_filled & ~to_flags(matches(cells.filled, PLAIN))
         if not odd.any():
             return None
-        problem = f"holds numbers written as text, such as {example(odd)}"
-    levels = int(filled.sum())
-    harmless = levels <= _FEW_LEVELS and len(cells.codes) >= 5 * levels
-    return ColumnIssue(name, problem, _rule(kind, settings), "; ".join(guesses), harmless=harmless)
+        harmless = levels <= _FEW_LEVELS and len(cells.codes) >= 5 * levels
+        rule, guess = self._rule(kind, **settings), "; ".join(guesses)
+        return ColumnIssue(self.name, problem, self._example(odd), rule, guess, harmless=harmless)
 
+    def _likelier_style(
+        self, kind: ColumnKind, parses: CandidateParses
+    ) -> tuple[dict[str, object], str]:
+        """The setting of a parse rule that picks the likelier convention, and a warning of it."""
+        mark = "," if self._conventions.semicolons else "."
+        key, value = ("day_first", True) if kind == "date" else ("decimal", mark)
+        if forms := [name for name in parses.options if "%" in name]:
+            key, value = "format", forms[0]
+        return {key: value}, f"{key} is a guess, since the file can be read either way"
 
-def _guess(
-    kind: ColumnKind,
-    settings: dict[str, Any],
-    conventions: FileConventions,
-    parses: CandidateParses,
-) -> str:
-    """Add the likelier convention to a rule's settings, and say that it is a guess."""
-    key, value = (
-        ("day_first", True) if kind == "date" else ("decimal", ".,"[conventions.semicolons])
-    )
-    if forms := [name for name in parses.options if "%" in name]:
-        key, value = "format", forms[0]
-    settings[key] = value
-    return f"{key} is a guess, since the file can be read either way"
+    def _example(self, among: Flags, field: str = "example") -> dict[str, str]:
+        row = among[self.cells.codes].argmax()
+        return {
+            field: f"{quoted(self._column.iloc[row])} on {self._place(self._column.index[row])}"
+        }
 
-
-def _rule(kind: ColumnKind, settings: dict[str, Any]) -> dict[str, Any]:
-    return {f"parse_{kind}": settings}
+    def _rule(self, kind: ColumnKind, **settings: object) -> dict[str, object]:
+        return {f"parse_{kind}": {"columns": [self.name], **settings}}

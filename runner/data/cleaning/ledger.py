@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from runner.core.arrays import Flags, Integers
 from runner.core.lazy import np, pd
 from runner.core.messages import Finding
 from runner.core.results import State
-from runner.data.cleaning.base import BadCells, Cleaning, Rule, RuleContext, RuleEffect
+from runner.data.cleaning.base import Cleaning, Rule, RuleContext, RuleEffect
 from runner.data.values.kinds import column_kind
 
 
@@ -25,7 +24,7 @@ class LedgerEntry:
     dropped: Integers
     """Positions among the file's rows. For new rows, those that would have been dropped."""
     cells_changed: int = 0
-    judged: frozenset[str] = frozenset()
+    decided_by: frozenset[str] = frozenset()
     """The file's columns whose values, as opposed to gaps, decided a drop or were overwritten."""
 
 
@@ -38,11 +37,11 @@ class Ledger:
     context: RuleContext
     entries: list[LedgerEntry] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    bad_cells: list[BadCells] = field(default_factory=list)
-    """When predicting: the cells that became gaps, by the file's columns that they came from."""
 
     def __post_init__(self) -> None:
         self._rules = 0
+        self.bad_cells = [(frozenset(bad.columns), bad) for bad in self.context.bad_cells]
+        """When predicting: cells that became gaps, after the file's columns that they came from."""
         self.origins = {name: frozenset([name]) for name in self.frame.columns}
         """The file's columns that each present column was made from."""
 
@@ -53,17 +52,15 @@ class Ledger:
                 self.context, key=key, learnt=state, bad_cells=[], findings=self.findings
             )
             effect = rule.apply(self.frame, context)
-            self.bad_cells += [
-                bad._replace(columns=tuple(self.made_from(bad.columns)))
-                for bad in context.bad_cells
-            ]
+            self.bad_cells += [(self.made_from(bad.columns), bad) for bad in context.bad_cells]
             self._record(rule, effect)
 
     def made_from(self, names: Iterable[str]) -> frozenset[str]:
+        """The file's columns that these present ones were made from."""
         return frozenset().union(*(self.origins[name] for name in names))
 
     def drop(self, rule: str, unwanted: Flags) -> None:
-        """A step that no rule asked for. It has a line only if it drops something."""
+        """Drop rows that no rule asked to. The step has a line only if it drops something."""
         if unwanted.any():
             self.entries.append(
                 LedgerEntry(2 * self._rules, rule, len(self.frame), self._keep(~unwanted))
@@ -81,24 +78,26 @@ class Ledger:
         if effect.renamed:
             self.frame = self.frame.rename(columns=effect.renamed)
             self.origins = {effect.renamed.get(n, n): made for n, made in self.origins.items()}
-        judged = frozenset() if rule.computes else inputs
+        decided_by = frozenset() if rule.computes else inputs
         dropped: Integers = np.empty(0, np.intp)
         if effect.keep is not None:
-            judged = self.made_from(n for n in effect.inputs if self.frame[n][~effect.keep].count())
+            decided_by = self.made_from(
+                n for n in effect.inputs if self.frame[n][~effect.keep].count()
+            )
             dropped = self._keep(effect.keep)
         self.entries.append(
-            LedgerEntry(2 * self._rules + 1, str(rule), before, dropped, changed, judged)
+            LedgerEntry(2 * self._rules + 1, str(rule), before, dropped, changed, decided_by)
         )
         self._rules += 1
 
     def _keep(self, wanted: Flags) -> Integers:
-        dropped = self.frame.index[~wanted].to_numpy()
+        dropped = np.asarray(self.frame.index[~wanted])
         if len(dropped) and not self.context.predicting:
             self.frame = self.frame[wanted]
         return dropped
 
 
-def _differences(before: Any, after: pd.Series) -> int:
+def _differences(before: pd.Series | None, after: pd.Series) -> int:
     if before is None:
         return int(after.count())
     same = before.isna().to_numpy() & after.isna().to_numpy()

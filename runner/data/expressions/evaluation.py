@@ -1,20 +1,15 @@
-"""Working out an expression over whole columns.
-
-A value is a NumPy array of floats, flags or datetimes, or `Cells` of text. A literal has length
-one, and NumPy stretches it.
-"""
+"""Evaluating an expression over whole columns."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Mapping
-from typing import Any
 
-from runner.core.arrays import Flags
+from runner.core.arrays import Flags, Floats
 from runner.core.errors import InputError
 from runner.core.lazy import np, pa, pc, pd
 from runner.data.cleaning.base import RuleContext
-from runner.data.expressions.functions import FUNCTIONS, gaps
+from runner.data.expressions.functions import FUNCTIONS, Value, gaps
 from runner.data.expressions.syntax import Expression
 from runner.data.values.dates import DATETIME
 from runner.data.values.kinds import column_kind, interpret, parses_as
@@ -38,18 +33,18 @@ _COMPARISONS: dict[type, str] = {
 }
 
 
-class _Quoted(TextColumn):
+class _TextLiteral(TextColumn):
     """Text that the expression itself holds."""
 
 
-def _kind(value: Any) -> str:
+def _kind(value: Value) -> str:
     if isinstance(value, TextColumn):
         return "text"
     return "condition" if value.dtype == bool else column_kind(value)
 
 
 class BoundExpression:
-    """An expression bound to a table."""
+    """An expression whose names stand for the columns of one table."""
 
     def __init__(self, expression: Expression, frame: pd.DataFrame, context: RuleContext) -> None:
         self._expression, self._frame, self._scope = expression, frame, context
@@ -59,10 +54,13 @@ class BoundExpression:
         self._names: Mapping[str, str] = dict(zip(expression.columns, self.columns, strict=False))
 
     def condition(self) -> Flags:
+        """Whether the expression is true in each row."""
         everywhere = np.ones(len(self._frame), bool)
-        return everywhere & self._typed("condition", self._expression.tree, everywhere)
+        return np.resize(
+            self._array("condition", self._expression.tree, everywhere), len(everywhere)
+        )
 
-    def column(self) -> Any:
+    def column(self) -> np.ndarray | pd.arrays.ArrowStringArray:
         """A value for each row. A condition gives 1 and 0."""
         rows = len(self._frame)
         value = self._value(self._expression.tree, np.ones(rows, bool))
@@ -70,29 +68,31 @@ class BoundExpression:
             return TextColumn(value.values, np.resize(value.codes, rows)).text()
         return np.resize(value.astype(float) if value.dtype == bool else value, rows)
 
-    def _value(self, node: ast.expr, active: Flags) -> Any:
+    def _value(self, node: ast.expr, active: Flags) -> Value:
         """`active` marks the rows that use this value: only there is a log of zero an error."""
         match node:
             case ast.Constant(str() as text):
-                return _Quoted.of(pa.array([text.encode(errors="replace")], pa.large_string()))
-            case ast.Constant(value):
-                return np.array([value], bool if isinstance(value, bool) else float)
+                return _TextLiteral.of(pa.array([text.encode(errors="replace")], pa.large_string()))
+            case ast.Constant(literal):
+                return np.array([literal], bool if isinstance(literal, bool) else float)
             case ast.Name(name):
                 column = self._frame[self._names[name]]
-                return TextColumn.of(column) if column_kind(column) == "text" else column.to_numpy()
+                return (
+                    TextColumn.of(column) if column_kind(column) == "text" else np.asarray(column)
+                )
             case ast.UnaryOp(ast.Not(), operand):
-                return ~self._typed("condition", operand, active)
+                return ~self._array("condition", operand, active)
             case ast.UnaryOp(sign, operand):
-                number = self._typed("number", operand, active)
+                number = self._array("number", operand, active)
                 return -number if isinstance(sign, ast.USub) else number
             case ast.BoolOp(operator, operands):
-                # `and` goes on while a row is true, and `or` while it is false.
-                going_on = isinstance(operator, ast.And)
+                # A row reaches the next operand of `and` while true, and of `or` while false.
+                is_and = isinstance(operator, ast.And)
                 undecided = np.ones(1, bool)
                 for operand in operands:
-                    truth = self._typed("condition", operand, active & undecided)
-                    undecided = undecided & (truth == going_on)
-                return undecided == going_on
+                    truth = self._array("condition", operand, active & undecided)
+                    undecided = undecided & (truth == is_and)
+                return undecided if is_and else ~undecided
             case ast.BinOp(left, operator, right):
                 pair = self._value(left, active), self._value(right, active)
                 return self._arithmetic(type(operator), *pair, active)
@@ -100,7 +100,7 @@ class BoundExpression:
                 value, found = self._value(left, active), np.zeros(1, bool)
                 for item in items.elts:  # type: ignore[attr-defined]
                     found = found | self._compare(ast.Eq, value, self._value(item, active))
-                return found == isinstance(test, ast.In)
+                return found if isinstance(test, ast.In) else ~found
             case ast.Compare(left, tests, rights):
                 values = [self._value(operand, active) for operand in (left, *rights)]
                 truth = np.ones(1, bool)
@@ -108,29 +108,36 @@ class BoundExpression:
                     truth = truth & self._compare(type(comparison), first, second)
                 return truth
             case ast.Call(ast.Name("where"), [test_node, then, otherwise]):
-                truth = self._typed("condition", test_node, active)
+                truth = self._array("condition", test_node, active)
                 pair = self._value(then, active & truth), self._value(otherwise, active & ~truth)
                 return FUNCTIONS["where"].call(truth, *self._alike(*pair))
             case ast.Call(ast.Name(name), arguments):
                 takes, call = FUNCTIONS[name]
-                values = [self._typed(k, a, active) for k, a in zip(takes, arguments, strict=True)]
-                return self._finite(call, values, active) if takes[0] == "number" else call(*values)
+                pairs = list(zip(takes, arguments, strict=True))
+                if takes[0] == "number":
+                    return self._finite(
+                        call, [self._array(*pair, active) for pair in pairs], active
+                    )
+                return call(*(self._argument(*pair, active) for pair in pairs))
         raise AssertionError(f"parse() let {node} through")
 
-    def _typed(self, kind: str, node: ast.expr, active: Flags) -> Any:
+    def _array(self, kind: str, node: ast.expr, active: Flags) -> np.ndarray:
+        return np.asarray(self._as(kind, self._value(node, active)))
+
+    def _argument(self, kind: str, node: ast.expr, active: Flags) -> Value | bytes:
         if kind != "quoted text":
             return self._as(kind, self._value(node, active))
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
             return node.value.encode(errors="replace")
         raise self._error("needs quoted text as the thing to look for.")
 
-    def _as(self, kind: str, value: Any) -> Any:
+    def _as(self, kind: str, value: Value) -> Value:
         found = _kind(value)
         if kind in (found, "any"):
             return value
         if (found, kind) == ("condition", "number"):
-            return value.astype(float)
-        if found == "text" and kind in ("number", "date"):
+            return np.asarray(value, float)
+        if isinstance(value, TextColumn) and kind in ("number", "date"):
             # Ids are text, and so is a quoted date, yet `user == 7` and `day < "2020-06-01"` work.
             conventions = self._scope.conventions
             values, *faults = interpret(value, parses_as(kind, value, conventions), conventions)  # type: ignore[arg-type]
@@ -142,7 +149,7 @@ class BoundExpression:
                     f"column, put a parse_{kind} rule before this one."
                 )
             return values
-        if (found, kind) == ("text", "condition"):
+        if isinstance(value, TextColumn) and kind == "condition":
             # A column of True and False is text.
             words = pc.utf8_lower(value.values)
             if set(words.to_pylist()) <= {"true", "false", None}:
@@ -152,22 +159,22 @@ class BoundExpression:
         example = " such as x > 0" if kind == "condition" else ""
         raise self._error(f"needs a {kind}{example} where it has a {found}.")
 
-    def _alike(self, left: Any, right: Any) -> tuple[Any, Any]:
+    def _alike(self, left: Value, right: Value) -> tuple[Value, Value]:
         kind = min(_kind(left), _kind(right), key=("date", "number", "condition", "text").index)
         return self._as(kind, left), self._as(kind, right)
 
-    def _compare(self, test: type, left: Any, right: Any) -> Flags:
+    def _compare(self, test: type, left: Value, right: Value) -> Flags:
         if test is ast.NotEq:
             return ~self._compare(ast.Eq, left, right)
-        literal = isinstance(left, _Quoted), isinstance(right, _Quoted)
+        literal = isinstance(left, _TextLiteral), isinstance(right, _TextLiteral)
         left, right = self._alike(left, right)
         # `x == "?"` asks for the cells that said so, and those were read as gaps.
         sides = zip(literal, (left, right), strict=True)
         if test is ast.Eq and any(is_quoted and gaps(side).all() for is_quoted, side in sides):
             return gaps(left) & gaps(right)
         name = _COMPARISONS[test]
-        if not isinstance(left, TextColumn):
-            return getattr(np, name)(left, right)
+        if not (isinstance(left, TextColumn) and isinstance(right, TextColumn)):
+            return np.asarray(getattr(np, name)(left, right))
         if len(right.codes) == 1:
             return to_flags(getattr(pc, name)(left.values, right.values[right.codes[0]]))[
                 left.codes
@@ -177,16 +184,20 @@ class BoundExpression:
         )
         return to_flags(getattr(pc, name)(*texts))
 
-    def _arithmetic(self, operator: type, left: Any, right: Any, active: Flags) -> Any:
+    def _arithmetic(self, operator: type, left: Value, right: Value, active: Flags) -> Floats:
         if operator is ast.Sub and "date" in (_kind(left), _kind(right)):
-            later, earlier = (self._as("date", side).astype(DATETIME) for side in (left, right))
-            return (later - earlier) / np.timedelta64(1, "D")
-        numbers = [self._as("number", side) for side in (left, right)]
+            later, earlier = (
+                np.asarray(self._as("date", side), DATETIME) for side in (left, right)
+            )
+            return np.asarray((later - earlier) / np.timedelta64(1, "D"))
+        numbers = [np.asarray(self._as("number", side)) for side in (left, right)]
         return self._finite(getattr(np, _ARITHMETIC[operator]), numbers, active)
 
-    def _finite(self, call: Callable[..., Any], numbers: list[Any], active: Flags) -> Any:
+    def _finite(
+        self, call: Callable[..., Value], numbers: list[np.ndarray], active: Flags
+    ) -> Floats:
         with np.errstate(all="ignore"):
-            result = call(*numbers)
+            result = np.asarray(call(*numbers))
         known = ~gaps(numbers[0]) & ~gaps(numbers[-1])
         undefined = active & known & ~np.isfinite(result)
         if undefined.any():

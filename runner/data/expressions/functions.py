@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
+from runner.core.arrays import Flags, Floats
 from runner.core.lazy import np, pa, pc, pd
 from runner.data.values.text import TextColumn, to_flags
+
+Value: TypeAlias = "np.ndarray | TextColumn"
+"""Floats, flags, datetimes or text. A literal has length one, and NumPy broadcasts it."""
 
 
 class Function(NamedTuple):
     takes: tuple[str, ...]
     """Each argument's kind: `number`, `date`, `text`, `condition`, `quoted text` or `any`."""
-    call: Callable[..., Any]
+    call: Callable[..., Value]
 
 
-def gaps(value: Any) -> Any:
+def gaps(value: Value) -> Flags:
+    """Which rows have no value."""
     if isinstance(value, TextColumn):
         return to_flags(value.values.is_null())[value.codes]
-    return np.isnan(value)
+    return np.asarray(np.isnan(value))
 
 
 def _numeric(name: str, arguments: int = 1) -> Function:
@@ -26,28 +31,28 @@ def _numeric(name: str, arguments: int = 1) -> Function:
 
 
 def _date_part(name: str, first: int = 0) -> Function:
-    def part(dates: Any) -> Any:
-        return np.array(getattr(pd.DatetimeIndex(dates), name), float) + first
+    def part(dates: np.ndarray) -> Floats:
+        return np.array(getattr(pd.DatetimeIndex(dates), name) + first, float)
 
     return Function(("date",), part)
 
 
 def _search(name: str) -> Function:
-    def search(cells: TextColumn, part: str) -> Any:
+    def search(cells: TextColumn, part: str) -> Flags:
         return to_flags(getattr(pc, name)(cells.values, part))[cells.codes]
 
     return Function(("text", "quoted text"), search)
 
 
-def _length(cells: TextColumn) -> Any:
-    return pc.utf8_length(cells.values).cast("float64").to_numpy(zero_copy_only=False)[cells.codes]
+def _length(cells: TextColumn) -> Floats:
+    return np.asarray(pc.utf8_length(cells.values), float)[cells.codes]
 
 
-def _where(condition: Any, then: Any, otherwise: Any) -> Any:
-    if not isinstance(then, TextColumn):
-        return np.where(condition, then, otherwise)
-    codes = np.where(condition, then.codes, otherwise.codes + len(then.values))
-    return TextColumn(pa.concat_arrays([then.values, otherwise.values]), codes)
+def _where(condition: Flags, then: Value, otherwise: Value) -> Value:
+    if isinstance(then, TextColumn) and isinstance(otherwise, TextColumn):
+        codes = np.where(condition, then.codes, otherwise.codes + len(then.values))
+        return TextColumn(pa.concat_arrays([then.values, otherwise.values]), codes)
+    return np.where(condition, np.asarray(then), np.asarray(otherwise))
 
 
 FUNCTIONS = {

@@ -1,12 +1,13 @@
 """The syntax of the expressions in `keep`, `drop` and `derive`.
 
 Python's parser makes the tree, and every node is checked against a short list. Nothing is ever
-compiled or executed: `formulas.py` walks the tree.
+compiled or executed: `evaluation.py` walks the tree.
 """
 
 from __future__ import annotations
 
 import ast
+import math
 import re
 import sys
 import warnings
@@ -42,6 +43,7 @@ class Expression:
     """The column, as typed, that each name in the tree stands for."""
 
     def admit(self, limits: Limits, key: str) -> None:
+        """Raise InputError if the expression is over a limit."""
         if len(self.text) > limits.expression_length:
             raise InputError(
                 f"{key} has {len(self.text):,} characters, over limits.expression_length="
@@ -65,11 +67,12 @@ def _size(node: ast.expr) -> float:
         case ast.UnaryOp(operand=operand):
             return _size(operand)
         case ast.BinOp(left, ast.Pow(), right):
-            return min(_size(left), 1e9) ** min(_size(right), 30)
+            return math.pow(min(_size(left), 1e9), min(_size(right), 30))
     return 1
 
 
 def parse(text: str, key: str) -> Expression:
+    """Check the syntax of the expression that the setting `key` holds."""
     names: dict[str, str] = {}
 
     def plain(token: re.Match[str]) -> str:

@@ -5,71 +5,49 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from runner.core.arrays import Floats, Integers
+from runner.core.arrays import Integers
 from runner.core.lazy import np, pa, pc
 from runner.data.formats.dialect import Dialect, line_breaks
-from runner.data.values.numbers import matches
-from runner.data.values.text import NUMBER_GAPS, blank, trimmed, with_gaps
-
-ID = r"0|[1-9][0-9]{0,14}"
-"""An id that a float holds exactly, and that reads the same when it is written out again."""
+from runner.data.values.text import NUMBER_GAPS, RawColumn, blank
 
 
 class ParsedBlock(NamedTuple):
-    columns: Sequence[Any]
-    """Floats for the parser's `numeric` and `ids`, else Arrow text."""
+    columns: Sequence[RawColumn]
+    """Floats for the parser's `numeric` columns, else Arrow text."""
     lines: Integers
     """Of each row, counted from 0 within the block."""
     span: int
     """How many lines the block has."""
     ragged: dict[int, list[str]]
+    """The fields of each row that has too many or too few, by the row's position."""
     runaway: int | None = None
     """The line of a quote that is not closed."""
 
 
 @dataclass(frozen=True)
 class BlockParser:
-    """Raises ArrowInvalid if a column of `numeric` or `ids` holds anything else."""
+    """Parses blocks with Arrow. Raises ArrowInvalid if a `numeric` column holds anything else."""
 
     dialect: Dialect
     names: Sequence[str]
     numeric: Collection[str] = ()
     decimal: str = "."
-    ids: Collection[str] = ()
-    compiled: bool = False
-    """Whether to try the kernel first."""
 
     def __call__(self, block: bytes) -> ParsedBlock:
         block = self.dialect.simplified(block)
-        return (self.compiled and self._with_kernel(block)) or self._with_arrow(block)
-
-    def _with_kernel(self, block: bytes) -> ParsedBlock | None:
-        from runner.data.formats.float_kernel import parse_rows
-
-        data = np.frombuffer(block if block.endswith(b"\n") else block + b"\n", np.uint8)
-        rows = int(np.count_nonzero(data == ord("\n")))
-        if rows * len(self.names) > len(data):
-            return None
-        out = np.empty((len(self.names), rows))
-        ids = np.array([name in self.ids for name in self.names])
-        if not parse_rows(data, ord(self.dialect.delimiter), ord(self.decimal), ids, out):
-            return None
-        return ParsedBlock(list(out), np.arange(rows), rows, {})
-
-    def _with_arrow(self, block: bytes) -> ParsedBlock:
-        table, misfits = self._parse(block, self.numeric)
-        # Every record, sound or not, by its position in the block.
-        count = len(table) + len(misfits)
-        sound = np.delete(np.arange(count), list(misfits))
+        table, ragged_text = self._parse(block, self.numeric)
+        # Positions below count every record of the block, with the right number of fields or not.
+        count = len(table) + len(ragged_text)
+        regular = np.delete(np.arange(count), list(ragged_text))
         spans = np.ones(count, np.int64)
         runaway = None
         if b'"' in block and line_breaks(block) + (block[-1] not in b"\r\n") > count:
             runaway = self.dialect.runaway_quote(block)
             for column in table.drop_columns(list(self.numeric)).columns:
-                spans[sound] += pc.count_substring_regex(column, "\r\n?|\n").to_numpy()
-            for position, text in misfits.items():
+                spans[regular] += pc.count_substring_regex(column, "\r\n?|\n").to_numpy()
+            for position, text in ragged_text.items():
                 spans[position] += line_breaks(text.encode())
         lines = np.cumsum(spans) - spans
 
@@ -79,32 +57,25 @@ class BlockParser:
             empty = _blank_rows(self._parse(block, ())[0])
         fields = {
             position: record.cells
-            for position, text in misfits.items()
+            for position, text in ragged_text.items()
             for record in islice(self.dialect.records(text), 1)
         }
-        if len(empty) or misfits:
+        if len(empty) or ragged_text:
             source = np.full(count, -1)
-            source[sound] = np.arange(len(table))
-            kept = np.union1d(np.delete(sound, empty), list(fields)).astype(np.intp)
+            source[regular] = np.arange(len(table))
+            kept = np.union1d(np.delete(regular, empty), list(fields)).astype(np.intp)
             table, lines = table.take(pa.array(source[kept], mask=source[kept] < 0)), lines[kept]
             fields = {int(np.searchsorted(kept, at)): cells for at, cells in fields.items()}
-        columns = [
-            _ids(column)
-            if name in self.ids
-            else column.to_numpy()
-            if name in self.numeric
-            else column
-            for name, column in zip(self.names, table.columns, strict=True)
-        ]
+        columns = [c.to_numpy() if c.type == pa.float64() else c for c in table.columns]
         return ParsedBlock(columns, lines, int(spans.sum()), fields, runaway)
 
     def _parse(self, block: bytes, numeric: Collection[str]) -> tuple[pa.Table, dict[int, str]]:
         from pyarrow import csv
 
-        misfits: dict[int, str] = {}
+        ragged_text: dict[int, str] = {}
 
-        def set_aside(row: Any) -> str:
-            misfits[row.number - 1] = row.text
+        def set_aside(row: csv.InvalidRow) -> str:
+            ragged_text[row.number - 1] = row.text
             return "skip"
 
         floats, text = pa.float64(), pa.large_string()
@@ -126,19 +97,12 @@ class BlockParser:
                 check_utf8=False,
             ),
         )
-        return table, misfits
-
-
-def _ids(texts: pa.ChunkedArray) -> Floats:
-    texts = with_gaps(trimmed(texts), NUMBER_GAPS)
-    if not pc.all(matches(texts, ID), min_count=0).as_py():
-        raise pa.ArrowInvalid("an id is not a plain whole number")
-    return texts.cast(pa.float64()).to_numpy()
+        return table, ragged_text
 
 
 def _blank_rows(table: pa.Table) -> Integers:
     rows = np.arange(len(table))
-    # Floats first: one with no gap settles it at no cost.
+    # Floats come first, since one column of them with no gap shows that no row is blank.
     for column in sorted(table.columns, key=lambda c: (c.type != pa.float64(), c.null_count)):
         if column.type == pa.float64():
             rows = rows[np.isnan(column.to_numpy()[rows])] if column.null_count else rows[:0]

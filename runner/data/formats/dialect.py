@@ -8,7 +8,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
 
 from runner.data.dataset import SEPARATORS
 from runner.data.formats.header import SAMPLE_ROWS, Record, hints_in, is_value
@@ -19,10 +18,13 @@ _QUOTED = rb'"[^"]*(?:""[^"]*)*'
 
 
 def line_breaks(data: bytes) -> int:
+    """How many line ends there are, of any of the three kinds."""
     return data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
 
 
 class Dialect:
+    """How fields are separated and quoted."""
+
     def __init__(self, separator: str) -> None:
         self.name = next((n for n, mark in SEPARATORS.items() if mark == separator), separator)
         self._written = separator.encode()
@@ -53,9 +55,11 @@ class Dialect:
 
     def records(self, text: str, first_line: int = 1) -> Iterator[Record]:
         """The rows of simplified text that are not blank."""
-        quoting: Any = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
+
         reader = csv.reader(
-            io.StringIO(text, newline=""), delimiter=self.delimiter, quoting=quoting
+            io.StringIO(text, newline=""),
+            delimiter=self.delimiter,
+            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
         )
         line = first_line
         try:
@@ -97,7 +101,7 @@ def _fit(records: list[Record], request: ReadRequest) -> float:
     widths = Counter(len(record.cells) for record in records if len(record.cells) > 1)
     if not records:
         return 0
-    # Any text can be read as a single column, so that earns half marks.
+    # Every text can be read as a single column, so that reading scores only a half.
     width, count = widths.most_common(1)[0] if widths else (1, len(records) / 2)
     cells = [cell for record in records[-3:] for cell in record.cells[:20] if cell]
     named = any(len(r.cells) == width and hints_in(r, request) for r in records[:20])

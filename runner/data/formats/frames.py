@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import hashlib
-from typing import IO, Any
+from typing import IO
 
 from runner.core.errors import InputError
 from runner.core.lazy import np, pa, pd
 from runner.data.formats.header import column_names
 from runner.data.formats.raw_table import RawTable, ReadRequest
 from runner.data.values.dates import DATETIME
-from runner.data.values.text import TextColumn, as_text
+from runner.data.values.text import RawColumn, TextColumn, as_text
 
 FRAME = "the DataFrame"
 """What messages call a table that was passed from Python."""
 
 
 def read_parquet(stream: IO[bytes], name: str, request: ReadRequest) -> RawTable:
+    """Read a Parquet file, once its declared size has passed the limit."""
     from pyarrow import parquet
 
     try:
@@ -37,6 +38,7 @@ def read_parquet(stream: IO[bytes], name: str, request: ReadRequest) -> RawTable
 def read_frame(
     frame: pd.DataFrame, name: str, request: ReadRequest, form: str = "frame"
 ) -> RawTable:
+    """Read a DataFrame. `form` is the format that the manifest records."""
     if frame.empty:
         raise InputError(f"{name} has no rows of data.")
     written = [str(column) for column in frame.columns]
@@ -48,7 +50,7 @@ def read_frame(
     return RawTable(name, columns, lines, {"format": form}, text=categories, headings=written)
 
 
-def _column(values: pd.Series) -> Any:
+def _column(values: pd.Series) -> RawColumn:
     kind = pd.api.types.infer_dtype(values) if values.dtype == object else None
     if kind in ("floating", "decimal", "mixed-integer-float"):
         values = pd.to_numeric(values)

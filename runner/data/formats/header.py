@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from runner.core.errors import InputError
 from runner.core.wording import counted
@@ -13,7 +13,7 @@ from runner.data.columns import folded, tidy
 from runner.data.formats.raw_table import ReadRequest
 from runner.data.values.dates import parse_date
 from runner.data.values.numbers import is_number
-from runner.data.values.text import NUMBER_GAPS, blank, quoted
+from runner.data.values.text import NUMBER_GAPS, RawColumn, blank, quoted
 
 SAMPLE_ROWS = 100
 _SAMPLE_COLUMNS = 40
@@ -46,19 +46,22 @@ def hints_in(record: Record, request: ReadRequest) -> int:
 
 
 def find_head(records: Sequence[Record], request: ReadRequest, name: str) -> TableHead:
-    """`records` are the first rows of the file that are not blank."""
+    """Find the header and the first rows of data among a file's first rows that are not blank."""
     dataset = request.dataset
     if not records:
         after = f" after dataset.skip={dataset.skip}" if dataset.skip else ""
         raise InputError(f"{name} is empty{after}.")
     late = [record.cells[:_SAMPLE_COLUMNS] for record in records[1:][-7:]]
-    votes = Counter(column for cells in late for column, cell in enumerate(cells) if is_value(cell))
-    # A third, since in a very short file the titles and the header vote too.
-    valued = [column for column, count in votes.items() if 3 * count >= len(late)]
+    counts = Counter(
+        column for cells in late for column, cell in enumerate(cells) if is_value(cell)
+    )
+    # The columns of numbers or dates. A third of the rows is enough, since in a very short file
+    # titles and the header are among the rows looked at.
+    value_columns = [column for column, count in counts.items() if 3 * count >= len(late)]
     if isinstance(dataset.header, bool):
         position = 0 if dataset.header else None
     elif dataset.header is None:
-        position = _detect(records, valued, request, name)
+        position = _detect(records, value_columns, request, name)
     elif (
         position := next((i for i, r in enumerate(records) if r.line == dataset.header), None)
     ) is None:
@@ -68,11 +71,15 @@ def find_head(records: Sequence[Record], request: ReadRequest, name: str) -> Tab
     rows = list(records[position + 1 + (dataset.subheader or 0) :])
     if not rows:
         raise InputError(f"{name} has a header but no rows of data.")
-    words = _words(rows[0], valued)
+    words = _words(rows[0], value_columns)
     # One word beside a text cell is more likely a stray in a row of data.
     several = len(words) > 1 or len(words) == rows[0].filled < len(rows[0].cells)
     only_words = several and not any(map(is_value, rows[0].cells))
-    if dataset.subheader is None and only_words and not any(_words(r, valued) for r in rows[1:2]):
+    if (
+        dataset.subheader is None
+        and only_words
+        and not any(_words(r, value_columns) for r in rows[1:2])
+    ):
         raise InputError(
             f"Line {rows[0].line} of {name} has words such as {quoted(words[0])} above columns of "
             "numbers. If it holds units or more headings, set dataset.subheader=1; if it is data, "
@@ -91,20 +98,26 @@ def _has_word(record: Record) -> bool:
 
 
 def _detect(
-    records: Sequence[Record], valued: Sequence[int], request: ReadRequest, name: str
+    records: Sequence[Record], value_columns: Sequence[int], request: ReadRequest, name: str
 ) -> int | None:
     typical = sorted(record.filled for record in records)[len(records) // 2]
     wide = [i for i, record in enumerate(records) if 2 * record.filled > typical]
 
     def is_data(record: Record) -> bool:
-        return bool(valued) and not _words(record, valued) and len(record.cells) > max(valued)
+        return (
+            bool(value_columns)
+            and not _words(record, value_columns)
+            and len(record.cells) > max(value_columns)
+        )
 
     full_data = (i for i in wide if records[i].filled >= typical and is_data(records[i]))
     data = [*islice(full_data, 10), len(records)]
     above = [i for i in wide if i < data[0] and not is_data(records[i])]
     if (given := request.dataset.columns) is not None:
-        # Here a header is the exception, so one stray word must not cost a row.
-        above = [i for i in above if 2 * len(_words(records[i], valued)) > len(valued)]
+        # With dataset.columns there is seldom a header, so it takes more than one stray word.
+        above = [
+            i for i in above if 2 * len(_words(records[i], value_columns)) > len(value_columns)
+        ]
         if not above:
             return 0 if list(map(folded, records[0].cells)) == list(map(folded, given)) else None
     else:
@@ -132,7 +145,7 @@ def column_names(written: Sequence[str], request: ReadRequest, name: str) -> lis
         if len(given) > len(written) or any(written[len(given) :]):
             raise _miscounted(len(given), len(written), name)
         written = [*given, *written[len(given) :]]
-    names = [tidy(text) or unnamed(position) for position, text in enumerate(written)]
+    names = [tidy(text) or _unnamed(position) for position, text in enumerate(written)]
     repeated, count = Counter(names).most_common(1)[0]
     if count > 1:
         raise InputError(
@@ -142,22 +155,24 @@ def column_names(written: Sequence[str], request: ReadRequest, name: str) -> lis
     return names
 
 
-def unnamed(position: int) -> str:
+def _unnamed(position: int) -> str:
     return f"column_{position + 1}"
 
 
-def headings(layout: TableHead, width: int) -> list[str]:
+def headings(head: TableHead, width: int) -> list[str]:
     """What is written above each of `width` columns."""
-    cells = layout.header.cells if layout.header else []
+    cells = head.header.cells if head.header else []
     return [*cells, *[""] * width][:width]
 
 
-def without_padding(columns: dict[str, Any], request: ReadRequest, name: str) -> dict[str, Any]:
+def without_padding(
+    columns: dict[str, RawColumn], request: ReadRequest, name: str
+) -> dict[str, RawColumn]:
     """Leave out the columns that have neither a heading nor a value."""
     kept = {
         column: values
         for position, (column, values) in enumerate(columns.items())
-        if column != unnamed(position) or not blank(values).all()
+        if column != _unnamed(position) or not blank(values).all()
     }
     given = request.dataset.columns
     if given is not None and len(kept) > len(given):

@@ -3,27 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from typing import IO, TypeAlias
 
 from runner.config.limits import Limits
 from runner.core.arrays import Integers
 from runner.core.errors import InputError
 from runner.core.lazy import np
+from runner.core.results import State
+from runner.data.columns import present
 from runner.data.dataset import Dataset
-from runner.data.values.text import as_text
+from runner.data.values.text import RawColumn, as_text
+
+Opener: TypeAlias = Callable[[], AbstractContextManager[IO[bytes]]]
+"""Opens a file at its start, as often as it is called."""
 
 
 @dataclass(frozen=True)
 class ReadRequest:
-    """What a reader is told."""
+    """What the reader of any format needs to know."""
 
     dataset: Dataset
     limits: Limits
     hints: Collection[str] = ()
-    """Names that some columns should have. They tell the header from a title."""
-    verbatim: Callable[[Sequence[str]], Collection[str]] = lambda names: ()
-    """Given the columns' names, those that must arrive as they were written."""
+    """Column names that the config mentions. They tell the header from a title."""
+    verbatim: Collection[str] | None = None
+    """The columns that must arrive as they were written. None stands for all."""
+
+    def verbatim_among(self, names: Sequence[str]) -> set[str]:
+        """Which of a file's columns must not be parsed by the reader."""
+        return set(names) if self.verbatim is None else present(self.verbatim, names)
 
     def admit(self, size: int, name: str) -> None:
         """Refuse a file that unpacks to `size` bytes, if that is over the limit."""
@@ -40,12 +50,11 @@ class RawTable:
 
     name: str
     """The file, as messages call it."""
-    columns: Mapping[str, Any]
-    """Arrow text, or a NumPy array of floats or datetimes where the reader has no doubt."""
+    columns: Mapping[str, RawColumn]
     lines: Integers
     """The line on which each row starts."""
-    how: Mapping[str, Any]
-    """How it was read, for the manifest."""
+    how: State
+    """Where it came from and how it was read, for the manifest."""
     ragged: Mapping[int, list[str]] = field(default_factory=dict)
     """The fields of each row that has too many or too few, by the row's position."""
     text: Collection[str] = ()
@@ -58,6 +67,10 @@ class RawTable:
     @property
     def semicolons(self) -> bool:
         return self.how.get("separator") == "semicolon"
+
+    def recording(self, **facts: str) -> RawTable:
+        """This table, with more facts for the manifest."""
+        return replace(self, how=self.how | facts)
 
     def cells(self, position: int) -> list[str]:
         """One row as text."""

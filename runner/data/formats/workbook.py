@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from datetime import date
 from itertools import islice
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING
 
 from runner.core.errors import InputError
 from runner.core.lazy import np, pa
@@ -24,13 +24,16 @@ from runner.data.formats.header import (
 from runner.data.formats.raw_table import RawTable, ReadRequest
 from runner.data.values.dates import DATETIME
 from runner.data.values.numbers import GROUPABLE
-from runner.data.values.text import as_text
+from runner.data.values.text import RawColumn, as_text
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineWorkbook
 
 
 class _Sheet:
     """The rows that are not blank, with their numbers as the spreadsheet shows them."""
 
-    def __init__(self, book: Any, name: str, request: ReadRequest) -> None:
+    def __init__(self, book: CalamineWorkbook, name: str, request: ReadRequest) -> None:
         rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(
             skip_empty_area=False
         )
@@ -45,26 +48,27 @@ class _Sheet:
 
 
 def read_workbook(stream: IO[bytes], name: str, request: ReadRequest) -> RawTable:
+    """Read the sheet that `dataset.sheet` names, or else the one that looks most like the data."""
     import python_calamine
 
     try:
         sheet = _choose(python_calamine.load_workbook(stream), name, request)
     except python_calamine.CalamineError as error:
         raise InputError(f"Cannot open the workbook {name}: {error}. Save it again.") from None
-    layout = find_head(sheet.records, request, name)
-    rows = {number: row for number, row in sheet.rows.items() if number >= layout.rows[0].line}
+    head = find_head(sheet.records, request, name)
+    rows = {number: row for number, row in sheet.rows.items() if number >= head.rows[0].line}
     cells = list(zip(*rows.values(), strict=True))
-    written = headings(layout, len(cells))
+    written = headings(head, len(cells))
     margin = next(i for i, c in enumerate(cells) if written[i] or any(cell != "" for cell in c))
     names = column_names(written[margin:], request, name)
     columns = dict(zip(names, map(_column, cells[margin:]), strict=True))
-    header = layout.header.line if layout.header else False
+    header = head.header.line if head.header else False
     how = {"format": "workbook", "sheet": sheet.name, "header": header}
     columns = without_padding(columns, request, name)
     return RawTable(name, columns, np.array(list(rows)), how, headings=written[margin:])
 
 
-def _choose(book: Any, name: str, request: ReadRequest) -> _Sheet:
+def _choose(book: CalamineWorkbook, name: str, request: ReadRequest) -> _Sheet:
     titles, wanted = book.sheet_names, request.dataset.sheet
     if wanted is not None:
         numbered = {str(number): title for number, title in enumerate(titles, 1)}
@@ -88,7 +92,7 @@ def _choose(book: Any, name: str, request: ReadRequest) -> _Sheet:
     return best[0]
 
 
-def _column(cells: Sequence[Any]) -> Any:
+def _column(cells: Sequence[object]) -> RawColumn:
     values = [None if cell == "" else cell for cell in cells]
     kinds = set(map(type, values)) - {type(None)}
     if kinds <= {int, float}:
@@ -98,7 +102,7 @@ def _column(cells: Sequence[Any]) -> Any:
     return pa.array(map(_unmistakable, cells), pa.large_string())
 
 
-def _unmistakable(cell: Any) -> str:
+def _unmistakable(cell: object) -> str:
     """Among cells of text, a true number such as 1.234 must not pass for 1234."""
     text = as_text(cell)
     return text + "0" if isinstance(cell, float) and re.fullmatch(GROUPABLE, text) else text

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
-from typing import Any
 
 from runner.core.errors import InputError
 from runner.core.lazy import np, pd
 from runner.core.messages import Finding
+from runner.core.results import State
 from runner.core.wording import counted, listed
-from runner.data.cleaning.issues import ColumnIssue, find_issue
+from runner.data.cleaning.issues import find_issue
 from runner.data.cleaning.ledger import Ledger
 from runner.data.columns import resolve
 from runner.data.dataset import Dataset
@@ -21,8 +21,9 @@ _MOST_ISSUES = 5
 
 
 def with_real_names(dataset: Dataset, columns: Iterable[str]) -> Dataset:
+    """The dataset, with the column of each role spelt as it is among `columns`."""
     columns = list(columns)
-    roles: dict[str, Any] = {
+    roles: State = {
         role: resolve([name], columns, f"dataset.{role}")[0] for role, name in dataset.roles.items()
     }
     parts: dict[str, str] = {}
@@ -65,9 +66,9 @@ def _check_numeric(ledger: Ledger, role: str, name: str) -> None:
     column, context = ledger.frame[name], ledger.context
     if column_kind(column) == "number" or not column.count():
         return
-    issue = find_issue(column, context.conventions, context.place)
+    issue = find_issue(column, context)
     if issue and "parse_number" in issue.rule:
-        raise InputError(f"dataset.{role}: {issue}")
+        raise InputError(f"dataset.{role}: {issue.finding().message}")
     found, holds = column.dropna(), "dates" if column_kind(column) == "date" else "text"
     raise InputError(
         f"dataset.{role}: column '{name}' holds {holds} "
@@ -77,6 +78,7 @@ def _check_numeric(ledger: Ledger, role: str, name: str) -> None:
 
 
 def check_rows(ledger: Ledger, name: str) -> None:
+    """Stop if the cleaning has left no rows, and name the step that dropped the last."""
     if not len(ledger.frame):
         last = next(entry for entry in reversed(ledger.entries) if entry.rows_before)
         raise InputError(
@@ -85,7 +87,8 @@ def check_rows(ledger: Ledger, name: str) -> None:
         )
 
 
-def check_parts(frame: pd.DataFrame, dataset: Dataset) -> None:
+def check_target_varies(frame: pd.DataFrame, dataset: Dataset) -> None:
+    """Stop if the target is constant."""
     if dataset.target is not None and frame[dataset.target].min() == frame[dataset.target].max():
         raise InputError(
             f"dataset.target: '{dataset.target}' is constant, {frame[dataset.target].iloc[0]:g} in "
@@ -112,16 +115,11 @@ def check_values(ledger: Ledger, dataset: Dataset, used: Collection[str]) -> Non
         )
 
 
-def issues_in(ledger: Ledger, names: Iterable[str]) -> list[ColumnIssue]:
-    context = ledger.context
-    issues = (find_issue(ledger.frame[name], context.conventions, context.place) for name in names)
-    return [issue for issue in issues if issue]
-
-
-def judge_issues(issues: list[ColumnIssue], fatal: bool) -> list[Finding]:
-    serious = [issue for issue in issues if fatal and not issue.harmless]
-    if serious:
-        lines = [str(issue) for issue in serious[:_MOST_ISSUES]]
+def issue_findings(ledger: Ledger, names: Iterable[str], fatal: bool) -> list[Finding]:
+    """A finding per kind of issue in these columns. With `fatal`, a harmful one stops the run."""
+    issues = [issue for name in names if (issue := find_issue(ledger.frame[name], ledger.context))]
+    if serious := [issue for issue in issues if fatal and not issue.harmless]:
+        lines = [issue.finding().message for issue in serious[:_MOST_ISSUES]]
         if rest := serious[_MOST_ISSUES:]:
             lines.append(f"There are doubts too about {listed(issue.column for issue in rest)}.")
         lines.append(
@@ -132,48 +130,45 @@ def judge_issues(issues: list[ColumnIssue], fatal: bool) -> list[Finding]:
     findings = []
     for kind in dict.fromkeys(issue.kind for issue in issues):
         first, *others = (issue for issue in issues if issue.kind == kind)
-        more = f" The same goes for {listed(other.column for other in others)}." if others else ""
-        advice = " If its values are meant as they are, list it in features.categorical."
-        message = f"{first}{more}{'' if kind == 'dates_as_numbers' else advice}"
-        findings.append(Finding(kind, "{text}", text=message))
+        ending = " The same goes for {others}." if others else ""
+        if kind != "dates_as_numbers":
+            ending += " If its values are meant as they are, list it in features.categorical."
+        findings.append(first.finding(ending, others=[other.column for other in others]))
     return findings
 
 
 def target_findings(ledger: Ledger, target: str, used: Collection[str]) -> list[Finding]:
-    """Where the rules looked at the answer."""
+    """Where the rules used the target, which new rows will not have."""
     source, findings = ledger.origins[target], []
     for entry in ledger.entries:
-        if source <= entry.judged and (len(entry.dropped) or entry.cells_changed):
+        if source <= entry.decided_by and (count := len(entry.dropped) or entry.cells_changed):
             did = (
-                f"dropped {counted(len(entry.dropped), 'row')} by"
-                if len(entry.dropped)
-                else f"overwrote {counted(entry.cells_changed, 'value')}, judging by"
+                "dropped {count:row}" if len(entry.dropped) else "overwrote {count:value}, judging"
             )
-            message = (
-                f"The rule `{entry.rule}` {did} the target, '{target}'. That cannot be done to "
+            template = (
+                "The rule `{rule}` " + did + " by the target, '{target}'. That cannot be done to "
                 "new rows, whose target is unknown, so the score may be too good. Remove the rule "
                 "unless those values are errors."
             )
-            findings.append(Finding("target_filter", "{text}", text=message))
-    made = [name for name in used if name != target and source <= ledger.origins[name]]
-    if made:
-        message = (
-            f"{listed(made)} and the target, '{target}', are made from the same column of the "
-            "file, which gives the answer away. Add to features.drop what new rows will not have."
+            findings.append(
+                Finding("target_filter", template, rule=entry.rule, count=count, target=target)
+            )
+    if made := [name for name in used if name != target and source <= ledger.origins[name]]:
+        template = (
+            "{columns} and the target, '{target}', are made from the same column of the file, "
+            "which gives the answer away. Add to features.drop what new rows will not have."
         )
-        findings.append(Finding("leak", "{text}", text=message))
+        findings.append(Finding("leak", template, columns=made, target=target))
     return findings
 
 
 def filtered_test_rows(ledger: Ledger, name: str) -> list[Finding]:
-    """A test file is chosen to be scored whole, so a rule that picks among its rows is news."""
-    entries = [entry for entry in ledger.entries if entry.judged and len(entry.dropped)]
-    if not entries:
-        return []
-    count = counted(sum(len(entry.dropped) for entry in entries), "row")
-    rules = listed(f"`{entry.rule}`" for entry in entries)
-    message = (
-        f"The score leaves out {count} of {name}, dropped by {rules}. To score every row, run "
+    """A finding if rules dropped rows of the test file, which is meant to be scored whole."""
+    entries = [entry for entry in ledger.entries if entry.decided_by and len(entry.dropped)]
+    count, rules = sum(len(e.dropped) for e in entries), [f"`{e.rule}`" for e in entries]
+    template = (
+        "The score leaves out {count:row} of {file}, dropped by {rules}. To score every row, run "
         "`foldwise predict` on that file."
     )
-    return [Finding("test_rows_dropped", "{text}", text=message)]
+    finding = Finding("test_rows_dropped", template, count=count, file=name, rules=rules)
+    return [finding] if entries else []

@@ -39,7 +39,7 @@ def dropped_table(files: Sequence[ParsedFile]) -> Table:
     for file in files:
         for entry in file.ledger.entries:
             count = len(entry.dropped)
-            lines = file.quote(entry.dropped[:_QUOTED_ROWS]) if count else []
+            lines = file.row_texts(entry.dropped[:_QUOTED_ROWS]) if count else []
             texts = [pa.array(lines, "string"), pa.nulls(count - len(lines), "string")]
             part = {
                 "row": entry.dropped.astype(np.int64) + 1,
@@ -54,7 +54,8 @@ def dropped_table(files: Sequence[ParsedFile]) -> Table:
 
 
 def reading_summary(file: ParsedFile) -> str:
-    record = file.described()
+    """How a file was read, in one line."""
+    record = file.manifest_entry()
     facts = [f"{counted(record['rows'], 'row')} of {counted(file.raw.shape[1], 'column')}"]
     if "separator" in record:
         facts += [record["encoding"], f"separator {record['separator']}"]

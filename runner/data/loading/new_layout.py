@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from runner.config.limits import Limits
 from runner.core.errors import InputError
@@ -18,13 +17,14 @@ from runner.data.sources.obtain import locate
 
 
 def lacking_from(table: RawTable, needed: Collection[str]) -> list[str]:
+    """The needed columns that the table does not have exactly once."""
     return [
         name for name, found in matching(sorted(needed), table.columns).items() if len(found) != 1
     ]
 
 
-def read_alike(
-    path: Path, state: State, needed: Collection[str], limits: Limits, stated: Mapping[str, Any]
+def read_new_file(
+    path: Path, state: State, needed: Collection[str], limits: Limits, stated: State
 ) -> RawTable:
     """Read a file that names its own columns, or else one laid out as the training file was."""
     known = tuple(state["kinds"])
@@ -37,13 +37,14 @@ def read_alike(
     outcomes: list[RawTable | InputError] = []
     for dataset in dict.fromkeys([*own, *(replace(one, **stated) for one in alike)]):
         try:
-            request = ReadRequest(dataset, limits, features, lambda names: names)
+            request = ReadRequest(dataset, limits, features)
             table = read_file(locate(path, "FILE", dataset), request)
         except InputError as error:
             outcomes.append(error)
             continue
         if dataset.columns:
-            # Position never overrules a header, unless it is the one that training overruled.
+            # Columns are taken by position only if the file has no header, or has the very one
+            # that dataset.columns replaced in training.
             trained = [state["headings"].get(name, "") for name in dataset.columns]
             if "columns" in stated or _spelling(table.headings) in ([], _spelling(trained)):
                 return table

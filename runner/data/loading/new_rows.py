@@ -2,29 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from runner.config.building import FrozenMap
 from runner.config.limits import Limits
 from runner.core.errors import InputError
 from runner.core.lazy import np, pa, pc, pd
+from runner.core.messages import Note
 from runner.core.results import State
-from runner.core.wording import listed, suggestion
-from runner.data.cleaning.base import Cleaning, RuleContext
+from runner.core.wording import listed, nearest
+from runner.data.cleaning.base import Cleaning, ColumnValues, RuleContext
 from runner.data.cleaning.conversion import convert
 from runner.data.cleaning.ledger import Ledger
 from runner.data.columns import matching, present
 from runner.data.dataset import Dataset
 from runner.data.formats.frames import FRAME, read_frame
 from runner.data.formats.raw_table import RawTable, ReadRequest
-from runner.data.loading.new_layout import lacking_from, read_alike, renamed
+from runner.data.loading.new_layout import lacking_from, read_new_file, renamed
 from runner.data.loading.parsed_file import RAGGED, ParsedFile
 from runner.data.loading.totals import closing_total
 from runner.data.values.conventions import MARKS, FileConventions
-from runner.data.values.kinds import column_kind, frame_of, mask_missing, parses_as
+from runner.data.values.kinds import column_kind, mask_missing, parses_as
 from runner.data.values.numbers import currency_of
 from runner.data.values.text import TextColumn
 
@@ -32,13 +32,12 @@ _LAYOUT = ("member", "sheet", "separator", "skip", "header", "columns", "subhead
 
 
 class NewRows(NamedTuple):
-    """The tables and the notes have a row for each of the input's, in order."""
+    """Both tables have a row for each of the input's, in order."""
 
     original: pd.DataFrame
     """The input's columns as they were written."""
     frame: pd.DataFrame
-    notes: pd.Series
-    """Empty, or what the user should know about the row."""
+    notes: list[Note]
     unread: list[int]
     """The positions of rows whose fields could not be matched to the columns."""
 
@@ -85,9 +84,13 @@ def load_new(
     state: State,
     needed: Sequence[str],
     limits: Limits,
-    stated: Mapping[str, Any] = FrozenMap({}),
+    stated: State | None = None,
 ) -> NewRows:
-    """`needed` names the cleaned columns that the model reads. `stated` holds `dataset` keys."""
+    """Read and clean rows to predict.
+
+    `needed` names the cleaned columns that the model reads. `stated` holds `dataset` keys.
+    """
+    stated = stated or {}
     cleaning.admit(limits)
     raw_needed = {raw for name in needed for raw in state["origins"][name]}
     dataset = Dataset(**stated)
@@ -96,45 +99,46 @@ def load_new(
         table = renamed(read_frame(source, FRAME, ReadRequest(dataset, limits)), state, raw_needed)
         original = source
     else:
-        table = read_alike(Path(source), state, raw_needed, limits, stated)
+        table = read_new_file(Path(source), state, raw_needed, limits, stated)
         original = _as_written(table)
     if lacking := lacking_from(table, raw_needed):
-        others = set(table.columns) - present(state["kinds"], table.columns)
-        near = suggestion(lacking[0], others)
+        near = nearest(lacking[0], set(table.columns) - present(state["kinds"], table.columns))
+        fix = f"Did you mean '{near}'?" if near else "Add it, with empty cells if unknown."
         raise InputError(
-            f"{table.name} has no column {listed(repr(name) for name in lacking)}, which the model "
-            f"needs. {near if near.startswith('Did') else 'Add it, with empty cells if unknown.'}"
+            f"{table.name} has no column {listed(map(repr, lacking))}, which the model needs. {fix}"
         )
     frame, context = typed_like(table, state, dataset)
     total = closing_total(table, frame)
     # An empty column, such as a target that is yet to be filled in, gives no rule any grounds.
     empty = [name for name in frame if name not in raw_needed and not frame[name].count()]
-    ledger = Ledger(frame.drop(columns=empty), context, bad_cells=list(context.bad_cells))
+    ledger = Ledger(frame.drop(columns=empty), context)
     ledger.clean(cleaning, state["learnt"])
 
     frame = ledger.frame
-    notes = np.full(len(frame), "", object)
-    for rows, note in _notes(ledger, raw_needed, needed):
-        notes[rows] += "; " + note
-    for rows, note in _other_currencies(table, state, raw_needed):
-        notes[rows] += "; " + note
+    notes = [
+        *_cleaning_notes(ledger, raw_needed, needed),
+        *_other_currencies(table, state, raw_needed),
+    ]
     if total is not None:
-        notes[total] += "; this row looks like a total"
-    notes[list(table.ragged)] = f"; {RAGGED}, so it is not predicted"
+        notes.append(Note("total_row", np.array([total]), "this row looks like a total"))
+    # The gaps of a ragged row are no news, so it has this one note alone.
+    ragged = np.array(list(table.ragged), int)
+    for note in notes:
+        note.rows = np.setdiff1d(note.rows, ragged, assume_unique=True)
+    notes.append(Note("ragged_row", ragged, f"{RAGGED}, so it is not predicted"))
     for name, column in frame.items():
         if name in state["labels"]:
             frame[name] = TextColumn.of(column).labels().astype("str")
         elif column_kind(column) == "number":
             frame[name] = column.mask(np.isinf(column))
     index = pd.RangeIndex(1, len(frame) + 1, name="row")
-    texts = pd.Series(notes, index, dtype="str").str.removeprefix("; ")
-    return NewRows(original, frame.set_axis(index), texts, list(table.ragged))
+    return NewRows(original, frame.set_axis(index), notes, list(table.ragged))
 
 
 def typed_like(table: RawTable, state: State, dataset: Dataset) -> tuple[pd.DataFrame, RuleContext]:
     """The training file's columns, with the names and kinds that they had there.
 
-    A cell that is not of its column's kind becomes a gap, and a refusal in the scope.
+    A cell that is not of its column's kind becomes a gap, and one of the context's bad cells.
     """
     inherited = set(state["conventions"])
     separators = {state["separator"], table.how.get("separator")} - {None}
@@ -144,7 +148,7 @@ def typed_like(table: RawTable, state: State, dataset: Dataset) -> tuple[pd.Data
     conventions = FileConventions(dataset, table.semicolons, set(table.proven), inherited)
     context = RuleContext(table.name, conventions, table.place, predicting=True)
     found = matching(state["kinds"], table.columns)
-    columns: dict[str, Any] = {}
+    columns: dict[str, ColumnValues] = {}
     pending = {}
     for name, kind in state["kinds"].items():
         if len(found[name]) != 1:
@@ -159,45 +163,50 @@ def typed_like(table: RawTable, state: State, dataset: Dataset) -> tuple[pd.Data
         columns[name] = cells.labels() if name in state["labels"] else cells.text()
         if kind != "text":
             pending[name] = cells, parses_as(kind, cells, conventions)
-            conventions.note(pending[name][1])
-    frame = frame_of(columns, pd.RangeIndex(len(next(iter(table.columns.values())))))
+            conventions.learn_from(pending[name][1])
+    frame = pd.DataFrame(
+        columns, pd.RangeIndex(len(next(iter(table.columns.values())))), copy=False
+    )
     for name, (cells, parses) in pending.items():
         frame[name] = convert(frame[name], cells, parses, context, "Correct it, or leave it empty.")
     return frame, context
 
 
-def _notes(
-    ledger: Ledger, raw_needed: set[str], needed: Sequence[str]
-) -> Iterator[tuple[Any, str]]:
+def _cleaning_notes(ledger: Ledger, raw_needed: set[str], needed: Sequence[str]) -> Iterator[Note]:
     frame = ledger.frame
-    for bad in ledger.bad_cells:
-        if raw_needed.intersection(bad.columns):
+    for origins, bad in ledger.bad_cells:
+        if origins & raw_needed:
             # With most of a column unread, predictions from its gaps would be worthless.
             if 2 * len(bad.rows) > len(frame):
                 raise bad.error
-            yield bad.rows, f"{bad.note}, so it is taken as a gap"
+            template = "{columns} {problem}, so it is taken as a gap"
+            yield Note(
+                "unreadable_value", bad.rows, template, columns=bad.columns, problem=bad.problem
+            )
     for name in needed:
         if column_kind(frame[name]) == "number":
-            yield np.isinf(frame[name].to_numpy()), f"{name} is infinite, so it is taken as a gap"
+            template = "{column} is infinite, so it is taken as a gap"
+            yield Note("infinite_value", np.isinf(frame[name].to_numpy()), template, column=name)
     for entry in ledger.entries:
-        yield entry.dropped, f"cleaning would drop this row ({entry.rule})"
+        template = "cleaning would drop this row ({rule})"
+        yield Note("cleaning_would_drop", entry.dropped, template, rule=entry.rule)
 
 
-def _other_currencies(table: RawTable, state: State, needed: set[str]) -> Iterator[tuple[Any, str]]:
+def _other_currencies(table: RawTable, state: State, needed: set[str]) -> Iterator[Note]:
     priced = sorted(needed & state["currencies"].keys())
     for name, [column] in matching(priced, table.columns).items():
         cells, known = TextColumn.of(table.columns[column]), state["currencies"][name]
         other = [currency_of(text) not in ("", *known) for text in cells.values.to_pylist()]
-        yield np.array(other)[cells.codes], f"{name} was in {listed(known)} in training"
+        rows, template = np.array(other)[cells.codes], "{column} was in {currencies} in training"
+        yield Note("other_currency", rows, template, column=name, currencies=known)
 
 
 def _as_written(table: RawTable) -> pd.DataFrame:
-    frame = frame_of(
-        {
-            name: column if isinstance(column, np.ndarray) else pd.array(column, dtype="str")
-            for name, column in table.columns.items()
-        }
-    )
+    columns = {
+        name: column if isinstance(column, np.ndarray) else pd.array(column, dtype="str")
+        for name, column in table.columns.items()
+    }
+    frame = pd.DataFrame(columns, copy=False)
     if table.ragged:
         width = frame.shape[1]
         rows = [[*fields, *[None] * width][:width] for fields in table.ragged.values()]

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 from runner.core.arrays import Integers
 from runner.core.errors import InputError
 from runner.core.lazy import np, pd
 from runner.core.messages import Finding
+from runner.core.results import State
 from runner.core.wording import counted
 from runner.data.cleaning.base import RuleContext
 from runner.data.cleaning.ledger import Ledger, LedgerEntry
 from runner.data.dataset import SEPARATORS, Dataset
 from runner.data.formats.raw_table import RawTable
 from runner.data.loading.totals import closing_total
+from runner.data.loading.typed_table import TypedTable
 from runner.data.values.conventions import MARKS, ORDERS
-from runner.data.values.kinds import TypedTable
 from runner.data.values.text import as_text, quoted
 
 RAGGED = "wrong number of fields"
@@ -26,31 +26,29 @@ _MOST_RAGGED = 0.01
 
 @dataclass(frozen=True)
 class ParsedFile:
+    """A file whose values have been read, with the ledger that will clean them."""
+
     table: RawTable
     """Without its columns, which `raw` replaces."""
     raw: pd.DataFrame
     ledger: Ledger
-    record: dict[str, Any]
-    """For the manifest: where it came from."""
+
     decorated: dict[str, str]
-    asides: dict[int, list[str]]
+    set_aside: dict[int, list[str]]
     """The cells of the rows that `raw` lacks."""
 
     @classmethod
     def of(
-        cls,
-        table: RawTable,
-        record: dict[str, Any],
-        dataset: Dataset,
-        read: Callable[[RawTable], TypedTable],
+        cls, table: RawTable, dataset: Dataset, read: Callable[[RawTable], TypedTable]
     ) -> ParsedFile:
+        """Set aside the footer and ragged rows, and give the rest to `read`."""
         rows = len(table.lines)
         body = rows - (dataset.footer or 0)
         if body < 1:
             raise InputError(f"dataset.footer={dataset.footer} leaves no rows of {table.name}.")
         ragged = np.array([position for position in table.ragged if position < body], np.intp)
         _check_ragged(table, ragged, body)
-        asides = {position: table.cells(position) for position in range(body, rows)}
+        set_aside = {position: table.cells(position) for position in range(body, rows)}
         columns = {name: column[:body] for name, column in table.columns.items()}
         frame, conventions, decorated = read(replace(table, columns=columns))
         if dataset.footer is None and (total := closing_total(table, frame)) is not None:
@@ -62,26 +60,28 @@ class ParsedFile:
         findings, table = _swallowed_rows(table), replace(table, columns={})
         ledger = Ledger(frame, RuleContext("dataset", conventions, table.place), findings=findings)
         ledger.entries.append(LedgerEntry(0, "read", rows, ragged[:0]))
-        if asides:
+        if set_aside:
             ledger.entries.append(LedgerEntry(0, "footer", rows, np.arange(body, rows)))
         if len(ragged):
             ledger.drop(RAGGED, frame.index.isin(ragged))
-        return cls(table, ledger.frame, ledger, record, decorated, asides | dict(table.ragged))
+        return cls(table, ledger.frame, ledger, decorated, set_aside | dict(table.ragged))
 
-    def described(self) -> dict[str, Any]:
+    def manifest_entry(self) -> State:
         """The file's entry in the manifest."""
         adopted = self.ledger.context.conventions.adopted
-        entry = {**self.record, "rows": len(self.table.lines), **self.table.how}
+        entry = {"rows": len(self.table.lines), **self.table.how}
         if len(marks := adopted.intersection(MARKS)) == 1:
             entry["decimal"] = marks.pop()
         if len(orders := adopted.intersection(ORDERS)) == 1:
             entry["day_first"] = orders == {"day"}
         return entry
 
-    def quote(self, positions: Integers) -> list[str]:
+    def row_texts(self, positions: Integers) -> list[str]:
         """These rows in a line each, for a person to recognise."""
-        known = self.raw.loc[[position for position in positions if position not in self.asides]]
-        rows = {row[0]: row[1:] for row in known.iloc[:, :30].itertuples(name=None)} | self.asides
+        known = self.raw.loc[[position for position in positions if position not in self.set_aside]]
+        rows = {
+            row[0]: row[1:] for row in known.iloc[:, :30].itertuples(name=None)
+        } | self.set_aside
         lines = (", ".join(map(as_text, rows[position])) for position in positions)
         return [" ".join(line.split())[:200] for line in lines]
 
@@ -111,10 +111,10 @@ def _swallowed_rows(table: RawTable) -> list[Finding]:
     for position in np.flatnonzero(np.diff(table.lines) > 3)[:100] if mark and width > 1 else ():
         for lines in (cell.splitlines()[1:-1] for cell in table.cells(position)):
             if len(lines) > 1 and all(line.count(str(mark)) == width - 1 for line in lines):
-                message = (
-                    f"A quoted field on {table.place(position)} holds {len(lines):,} lines that "
-                    "look like rows. If its quote is part of the text, put the field in quotes and "
-                    "double that one."
+                template = (
+                    "A quoted field on {place} holds {count:line} that look like rows. If its "
+                    "quote is part of the text, put the field in quotes and double that one."
                 )
-                return [Finding("swallowed_rows", "{text}", text=message)]
+                place = table.place(position)
+                return [Finding("swallowed_rows", template, place=place, count=len(lines))]
     return []

@@ -59,7 +59,7 @@ def download(
 
 
 def _fetch(url: str, file: BinaryIO, limits: Limits) -> str | None:
-    """What went wrong, in words of our own: those of `requests` would show the credentials."""
+    """Write the body to `file`, or say why not. The messages of `requests` would show passwords."""
     import requests
     from tqdm import tqdm
 

@@ -8,22 +8,20 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, TypeAlias, cast
+from typing import IO, cast
 
 from runner.core.errors import InputError
 from runner.core.wording import listed, suggestion
 from runner.data.formats.delimited import read_delimited
 from runner.data.formats.frames import read_parquet
-from runner.data.formats.raw_table import RawTable, ReadRequest
+from runner.data.formats.raw_table import Opener, RawTable, ReadRequest
 from runner.data.formats.workbook import read_workbook
-
-Opener: TypeAlias = Callable[[], AbstractContextManager[IO[bytes]]]
 
 _COMPRESSED = {rb"\x1f\x8b": "gzip", rb"BZh\d1AY&SY": "bz2", rb"\xfd7zXZ": "lzma"}
 _ZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15"
@@ -63,7 +61,7 @@ class File:
 
     def sha256(self) -> str:
         with self.open() as stream:
-            return hashlib.file_digest(cast(Any, stream), "sha256").hexdigest()
+            return hashlib.file_digest(cast(io.BufferedIOBase, stream), "sha256").hexdigest()
 
     def sibling(self, name: str) -> File | None:
         """The file of that name in the same folder, on disk or in the zip."""
@@ -131,7 +129,8 @@ def _pick(names: Sequence[str], path: Path, member: str | None) -> str:
 
 def read_file(file: File, request: ReadRequest) -> RawTable:
     """Read a table in whichever format its first bytes show."""
-    name, opened = file.name, cast(Opener, file.open)
+    name = file.name
+    opened: Opener = file.open
     with failing_clearly(name):
         size = file.size()
         if file.member is not None:
@@ -152,7 +151,7 @@ def read_file(file: File, request: ReadRequest) -> RawTable:
             table = reader(content, name, request)
         else:
             table = read_delimited(opened, size, name, request)
-    return replace(table, how={"member": file.member, **table.how}) if file.member else table
+    return table.recording(member=file.member) if file.member else table
 
 
 def _start(opened: Opener) -> bytes:

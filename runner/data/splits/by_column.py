@@ -30,7 +30,8 @@ def column_ranks(data: Cleaned, name: str, as_time: bool = False) -> tuple[Integ
             f"split.column '{column}' holds text such as '{values.iloc[0]}', which has no order "
             "in time. Make it a date or a number with a cleaning rule."
         )
-    return pd.factorize(values, sort=True)
+    ranks, distinct = pd.factorize(values, sort=True)
+    return ranks, distinct
 
 
 class ByColumn(Split):

@@ -23,7 +23,7 @@ class PerUser(Split):
             raise InputError(
                 f"split={self.name} is for ratings: set dataset.user and dataset.item."
             )
-        return pd.factorize(data.frame[data.dataset.user])[0]
+        return np.asarray(pd.factorize(data.frame[data.dataset.user])[0])
 
     def _last(self, users: Integers, order: Integers, rows: Rows, count: int = 1) -> list[Fold]:
         """Hold out the rows that come last in `order` for each user. One fold, whatever `count`."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from runner.core.arrays import Flags
 from runner.core.lazy import np
@@ -19,7 +18,7 @@ ORDERS = ("day", "month")
 class CandidateParses:
     """A column's distinct values under each convention that reads the most of them."""
 
-    options: Mapping[str, Any]
+    options: Mapping[str, np.ndarray]
     unread: Flags
     """Values that are not gaps, and that the first option cannot read."""
     proves: str | None
@@ -28,7 +27,10 @@ class CandidateParses:
     """What to assume when nothing else tells."""
 
     @classmethod
-    def best(cls, options: Mapping[str, Any], filled: Flags, usual: str | None) -> CandidateParses:
+    def best(
+        cls, options: Mapping[str, np.ndarray], filled: Flags, usual: str | None
+    ) -> CandidateParses:
+        """Keep the options that read the most of the `filled` values."""
         unread = {name: filled & np.isnan(values) for name, values in options.items()}
         fewest = min(mask.sum() for mask in unread.values())
         kept = {name: values for name, values in options.items() if unread[name].sum() == fewest}
@@ -36,10 +38,15 @@ class CandidateParses:
         return cls(kept, unread[first], first if len(kept) < len(options) else None, usual)
 
     @property
+    def first(self) -> np.ndarray:
+        """The values under the first convention."""
+        return next(iter(self.options.values()))
+
+    @property
     def differ(self) -> Flags:
         """Values whose meaning depends on the convention."""
-        values = list(self.options.values())
-        return (values[0] != values[-1]) & ~(np.isnan(values[0]) & np.isnan(values[-1]))
+        first, last = self.first, list(self.options.values())[-1]
+        return np.asarray((first != last) & ~(np.isnan(first) & np.isnan(last)))
 
 
 @dataclass
@@ -56,27 +63,31 @@ class FileConventions:
     assumed: set[str] = field(default_factory=set)
 
     def marks(self, stated: str | None = None) -> tuple[str, ...]:
+        """The decimal marks to try, given what a rule or the dataset states."""
         stated = stated or self.dataset.decimal
         return (stated,) if stated else MARKS
 
     def orders(self, day_first: bool | None = None) -> tuple[str, ...]:
+        """The orders of day and month to try, given what a rule or the dataset states."""
         day_first = self.dataset.day_first if day_first is None else day_first
         return ORDERS if day_first is None else (ORDERS[not day_first],)
 
     @property
     def adopted(self) -> set[str]:
+        """Every convention that was stated, proven or assumed."""
         stated = (names[0] for names in (self.marks(), self.orders()) if len(names) == 1)
         return self.proven | self.assumed | set(stated)
 
-    def note(self, parses: CandidateParses) -> None:
+    def learn_from(self, parses: CandidateParses) -> None:
+        """Record the convention that a fully readable column proves."""
         if parses.proves and not parses.unread.any():
             self.proven.add(parses.proves)
 
-    def settle(self, parses: CandidateParses) -> Any:
+    def settle(self, parses: CandidateParses) -> np.ndarray | None:
         """The values under the convention that the evidence points to, or None if it does not."""
         options = parses.options
         if not parses.differ.any():
-            return next(iter(options.values()))
+            return parses.first
         usual = None if self.semicolons and parses.usual == "." else parses.usual
         for evidence in (self.proven, self.inherited, {usual}):
             fitting = [name for name in options if name in evidence]

@@ -6,7 +6,6 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
-from typing import Any
 
 from runner.core.lazy import np, pa, pc, pd
 from runner.data.values.conventions import CandidateParses
@@ -75,6 +74,7 @@ def parse_date(text: str, order: str) -> datetime | None:
 
 
 def date_parses(texts: pa.Array, orders: Sequence[str]) -> CandidateParses:
+    """Read distinct texts as dates, in each of these orders of day and month."""
     filled = to_flags(texts.is_valid())
     with suppress(pa.ArrowInvalid):
         iso = texts.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
@@ -83,9 +83,9 @@ def date_parses(texts: pa.Array, orders: Sequence[str]) -> CandidateParses:
     parts = pc.extract_regex(texts, r"(?s)^(?P<day>.*?)(?P<time>(?:,?\s+|[Tt])\d\d?:\d\d.*)?$")
     days, times = (pc.dictionary_encode(part.fill_null("")) for part in parts.flatten())
 
-    def parsed(part: pa.DictionaryArray, order: str, start: str = "") -> Any:
+    def parsed(part: pa.DictionaryArray, order: str, start: str = "") -> np.ndarray:
         moments = [parse_date(start + text, order) for text in part.dictionary.to_pylist()]
-        return np.array(moments, DATETIME)[part.indices.to_numpy()]
+        return np.array(moments, DATETIME).take(np.asarray(part.indices))
 
     clock = parsed(times, "day", "1970-01-01") - np.datetime64(0, "us")
     dotted = all(re.match(r"\d+\.|$", text) for text in days.dictionary.to_pylist())
@@ -100,7 +100,7 @@ def date_parses(texts: pa.Array, orders: Sequence[str]) -> CandidateParses:
     return best
 
 
-def _year_may_lead(usual: Any, rival: Any) -> bool:
+def _year_may_lead(usual: np.ndarray, rival: np.ndarray) -> bool:
     """Whether reading 21-03-04 as in 2021 brings dates that were in no order much closer."""
     steps = np.diff(pd.unique(usual.astype("datetime64[D]"))).astype(np.int64)
     is_ordered = (steps > 0).all() or (steps < 0).all()

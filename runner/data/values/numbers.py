@@ -62,6 +62,7 @@ class WrittenNumber(NamedTuple):
 
     @classmethod
     def of(cls, text: str) -> WrittenNumber | None:
+        """None if the text is no number."""
         if len(text) > 100:
             return None
         text = _GUARDED.sub(r"\1", standard(text))
@@ -91,14 +92,17 @@ class WrittenNumber(NamedTuple):
 
 
 def matches(texts: Texts, pattern: str) -> pa.Array:
+    """Which texts the whole of `pattern` matches."""
     return pc.match_substring_regex(texts, f"^(?:{pattern})$")
 
 
 def currency_of(text: str | None) -> str:
+    """The currency in a text, or an empty string."""
     return found[0] if (found := re.search(_CURRENCY, text or "")) else ""
 
 
 def is_number(text: str) -> bool:
+    """Whether a text is a number with no unit but a percent sign."""
     written = WrittenNumber.of(text)
     return written is not None and written.unit in ("", "%")
 

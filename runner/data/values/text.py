@@ -7,12 +7,15 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from runner.core.arrays import Flags, Integers
 from runner.core.lazy import np, pa, pc, pd
 
 Texts: TypeAlias = "pa.Array | pa.ChunkedArray"
+
+RawColumn: TypeAlias = "Texts | np.ndarray"
+"""Arrow text, or floats or datetimes where the format leaves no doubt about the values."""
 
 GAPS = ("", "NaN", "nan", "#N/A")
 """Gaps in every column."""
@@ -27,6 +30,7 @@ NUMBER_GAPS = frozenset(
 
 
 def trimmed(texts: Texts) -> Texts:
+    """These texts without the padding at either end."""
     return pc.utf8_trim(texts, " \t\r\n\0\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}")
 
 
@@ -36,19 +40,19 @@ def with_gaps(texts: Texts, gaps: Iterable[str]) -> Texts:
     return pc.if_else(is_gap, pa.scalar(None, texts.type), texts)
 
 
-def to_flags(mask: Any) -> Flags:
+def to_flags(mask: pa.BooleanArray) -> Flags:
     """An Arrow mask for NumPy, false where it is null."""
-    return mask.fill_null(False).to_numpy(zero_copy_only=False)
+    return np.asarray(mask.fill_null(False))
 
 
-def blank(column: Any) -> Flags:
-    """Which cells of a grid's column hold nothing."""
+def blank(column: RawColumn) -> Flags:
+    """Which cells of a raw column hold nothing."""
     if isinstance(column, np.ndarray):
-        return np.isnan(column)
+        return np.asarray(np.isnan(column))
     return ~to_flags(pc.not_equal(trimmed(column), ""))
 
 
-def as_text(value: Any) -> str:
+def as_text(value: object) -> str:
     """A value as a CSV file would hold it, so that 7 and 7.0 are both `7`."""
     if isinstance(value, str):
         return value
@@ -57,7 +61,7 @@ def as_text(value: Any) -> str:
     return "" if pd.isna(value) is True else str(value).removesuffix(" 00:00:00")
 
 
-def quoted(value: Any, most: int = 40) -> str:
+def quoted(value: object, most: int = 40) -> str:
     """A value, quoted and cut short for a message."""
     text = as_text(value)
     return repr(text if len(text) <= most else text[:most] + "...")
@@ -65,13 +69,15 @@ def quoted(value: Any, most: int = 40) -> str:
 
 @dataclass(frozen=True)
 class TextColumn:
+    """A column of text, dictionary-encoded."""
+
     values: pa.Array
     """Trimmed text, or null for a gap. Trimming can make two of them equal."""
     codes: Integers
     """Each row's position in `values`."""
 
     @classmethod
-    def of(cls, column: Any, missing: Iterable[str] = ()) -> TextColumn:
+    def of(cls, column: RawColumn | pd.Series, missing: Iterable[str] = ()) -> TextColumn:
         """From Arrow text, or from a Series or NumPy array of any type."""
         if isinstance(column, pa.Array | pa.ChunkedArray):
             encoded = pc.dictionary_encode(column, null_encoding="encode")
@@ -95,7 +101,13 @@ class TextColumn:
         """`values` as a column of numbers or dates sees them."""
         return with_gaps(self.values, NUMBER_GAPS)
 
-    def text(self) -> Any:
+    @cached_property
+    def is_filled(self) -> Flags:
+        """Which of `values` are not gaps to a column of numbers or dates."""
+        return to_flags(self.filled.is_valid())
+
+    def text(self) -> pd.arrays.ArrowStringArray:
+        """Each row's text."""
         return pd.array(self.values.take(self.codes), dtype="str")
 
     def labels(self) -> pd.Categorical:

@@ -28,6 +28,7 @@ class ExpressionRule(Rule):
         return self.effect(bound, frame)._replace(inputs=bound.columns)
 
     def effect(self, bound: BoundExpression, frame: pd.DataFrame) -> RuleEffect:
+        """What the rule does with the expression's value."""
         raise NotImplementedError
 
 

@@ -59,25 +59,21 @@ class Limit(Rule):
             clipped[name] = np.clip(values, low, high)
             keep &= (clipped[name] == values) | np.isnan(values)
         if (self.min_percentile, self.max_percentile) != (None, None):
-            message = (
-                f"The rule `{self}` takes its bounds from all rows, before the split, so test "
-                "rows had a say. Give fixed bounds with `min` and `max` to avoid that."
+            template = (
+                "The rule `{rule}` takes its bounds from all rows, before the split, so test rows "
+                "had a say. Give fixed bounds with `min` and `max` to avoid that."
             )
-            context.findings.append(Finding("reads_other_rows", "{text}", text=message))
-        return (
-            RuleEffect(keep=keep, inputs=names)
-            if self.action == "drop"
-            else RuleEffect(clipped, inputs=names)
-        )
+            context.findings.append(Finding("reads_other_rows", template, rule=str(self)))
+        if self.action == "drop":
+            return RuleEffect(keep=keep, inputs=names)
+        return RuleEffect(clipped, inputs=names)
 
     def _bounds(self, values: Floats) -> list[float | None]:
         finite = values[np.isfinite(values)]
+        ends = (self.min, self.min_percentile), (self.max, self.max_percentile)
         return [
-            float(np.percentile(finite, percentile))
-            if percentile is not None and len(finite)
-            else value
-            for value, percentile in (
-                (self.min, self.min_percentile),
-                (self.max, self.max_percentile),
-            )
+            value
+            if percentile is None or not len(finite)
+            else float(np.percentile(finite, percentile))
+            for value, percentile in ends
         ]

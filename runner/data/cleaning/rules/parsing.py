@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from runner.config.settings import Columns
 from runner.core.errors import InputError
@@ -15,7 +15,7 @@ from runner.data.values.conventions import CandidateParses, FileConventions
 from runner.data.values.dates import DATETIME, date_parses
 from runner.data.values.kinds import ColumnKind, column_kind, mask_missing, parses_as
 from runner.data.values.numbers import NumberTexts
-from runner.data.values.text import TextColumn, to_flags
+from runner.data.values.text import TextColumn
 
 _EPOCHS = {"excel": ("1899-12-30", 86_400), "unix": ("1970-01-01", 1)}
 
@@ -100,11 +100,13 @@ class ParseDate(Parse):
             except (ValueError, re.error) as error:
                 raise InputError(f"parse_date cannot use format={self.format}: {error}") from None
             dates = parsed.tz_localize(None).to_numpy(DATETIME)
-        return CandidateParses.best({self.format: dates}, to_flags(cells.filled.is_valid()), None)
+        return CandidateParses.best({self.format: dates}, cells.is_filled, None)
 
 
-def _counted_from(epoch: str, seconds: int, cells: TextColumn, conventions: FileConventions) -> Any:
-    counts = next(iter(parses_as("number", cells, conventions).options.values())) * seconds
+def _counted_from(
+    epoch: str, seconds: int, cells: TextColumn, conventions: FileConventions
+) -> np.ndarray:
+    counts = parses_as("number", cells, conventions).first * seconds
     # Past some thousands of years it is no date in this unit.
     counts[np.abs(counts) > 2e11] = np.nan
-    return np.datetime64(epoch, "us") + np.round(counts * 1e3).astype("timedelta64[ms]")
+    return np.asarray(np.datetime64(epoch, "us") + np.round(counts * 1e3).astype("timedelta64[ms]"))

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Literal
+from typing import Literal
 
 from runner.config.settings import Columns
 from runner.core.errors import InputError
 from runner.core.lazy import np, pa, pc, pd
 from runner.core.messages import Finding
-from runner.core.wording import counted
-from runner.data.cleaning.base import Rule, RuleContext, RuleEffect
+from runner.data.cleaning.base import ColumnValues, Rule, RuleContext, RuleEffect
 from runner.data.cleaning.conversion import convert
 from runner.data.columns import present
 from runner.data.dataset import Dataset
 from runner.data.values.conventions import FileConventions
-from runner.data.values.kinds import column_kind, mask_missing, parses_as, recognise
+from runner.data.values.kinds import ColumnKind, column_kind, mask_missing, parses_as, recognise
 from runner.data.values.text import GAPS, TextColumn, quoted, trimmed, with_gaps
 
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?|[+-]?inf")
@@ -41,7 +40,7 @@ class Replace(Rule):
         names = context.find(self.columns, frame)
         return RuleEffect({name: self._replaced(frame[name], context) for name in names})
 
-    def _replaced(self, column: pd.Series, context: RuleContext) -> Any:
+    def _replaced(self, column: pd.Series, context: RuleContext) -> ColumnValues:
         name, conventions = str(column.name), context.conventions
         numeric = column_kind(column) == "number" and context.learnt.get(name, "number") == "number"
         if numeric and _NUMBER.fullmatch(self.new or "0"):
@@ -55,14 +54,14 @@ class Replace(Rule):
             with_gaps(trimmed(pc.if_else(found, new, cells.values)), GAPS), cells.codes
         )
 
-        def kind() -> str:
+        def kind() -> ColumnKind:
             declared = present([name], [*conventions.dataset.text, *conventions.dataset.labels])
             parses = None if declared else recognise(cells, conventions)
-            return column_kind(next(iter(parses.options.values()))) if parses else "text"
+            return column_kind(parses.first) if parses else "text"
 
         if (becomes := context.learn(name, kind)) == "text":
             return cells.text()
-        parses = parses_as(becomes, cells, conventions)  # type: ignore[arg-type]
+        parses = parses_as(becomes, cells, conventions)
         return convert(
             pd.Series(cells.text(), column.index, name=name), cells, parses, context, "Correct it."
         )
@@ -91,12 +90,14 @@ class Fill(Rule):
             )
         filled = {name: frame[name].ffill() for name in names}
         if copied := sum(filled[name].count() - frame[name].count() for name in names):
-            message = (
-                f"The rule `{self}` copied {counted(int(copied), 'value')} from other rows, before "
-                "the split. Unless neighbouring rows belong together, remove it: features.impute "
-                "fills gaps inside each fold."
+            template = (
+                "The rule `{rule}` copied {count:value} from other rows, before the split. Unless "
+                "neighbouring rows belong together, remove it: features.impute fills gaps inside "
+                "each fold."
             )
-            context.findings.append(Finding("reads_other_rows", "{text}", text=message))
+            context.findings.append(
+                Finding("reads_other_rows", template, rule=str(self), count=copied)
+            )
         return RuleEffect(filled, inputs=names)
 
     def __str__(self) -> str:
@@ -108,7 +109,7 @@ class Fill(Rule):
             return pd.Series(TextColumn.of(column).text(), column.index).fillna(text)
         cells = TextColumn.of(pa.array([text], pa.large_string()))
         parses = parses_as(kind, cells, FileConventions(Dataset(decimal=".")))
-        value = next(iter(parses.options.values()))[0]
+        value = parses.first[0]
         if np.isnan(value) or parses.differ.any():
             raise InputError(
                 f"{context.key}: column '{column.name}' holds {kind}s, and {quoted(text)} is not "

@@ -1,0 +1,78 @@
+"""Reading each column of a raw table as the numbers, dates or text that it holds."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from runner.core.arrays import Floats
+from runner.core.lazy import np, pa, pc, pd
+from runner.data.columns import present
+from runner.data.dataset import Dataset
+from runner.data.formats.raw_table import RawTable
+from runner.data.values.conventions import FileConventions
+from runner.data.values.kinds import column_kind, has_long_ids, mask_missing, recognise
+from runner.data.values.numbers import PLAIN, matches
+from runner.data.values.text import NUMBER_GAPS, TextColumn, Texts, trimmed, with_gaps
+
+
+class TypedTable(NamedTuple):
+    frame: pd.DataFrame
+    """Indexed by each row's position in the raw table."""
+    conventions: FileConventions
+    decorated: dict[str, str]
+    """The columns of numbers that had a currency, `%` or the like, with an example of each."""
+
+
+def read_values(
+    table: RawTable, dataset: Dataset, text: Iterable[str], codes: Iterable[str] = ()
+) -> TypedTable:
+    """Read each column as numbers or dates if all of it can be, and in one way only.
+
+    The columns that `text` names stay text, and the dataset's columns of ids become labels. A
+    column of `codes` stays text if numbers would merge two of them, such as 1.1 and 1.10.
+    """
+    conventions = FileConventions(dataset, table.semicolons, set(table.proven))
+    labels, codes = present(dataset.labels, table.columns), present(codes, table.columns)
+    text = present(text, table.columns) | set(table.text)
+    columns, pending, decorated = dict(table.columns), [], {}
+    for name, column in table.columns.items():
+        if name in labels:
+            columns[name] = TextColumn.of(column, dataset.missing).labels()
+        elif isinstance(column, np.ndarray):
+            columns[name] = mask_missing(column, dataset.missing)
+        elif (
+            name not in text
+            and name not in codes
+            and (whole := _whole_numbers(column, dataset.missing)) is not None
+        ):
+            columns[name] = whole
+        else:
+            cells = TextColumn.of(column, dataset.missing)
+            pending.append((name, cells, None if name in text else recognise(cells, conventions)))
+    # A second pass, since a later column may prove the convention that settles an earlier one.
+    for name, cells, parses in pending:
+        values = conventions.settle(parses) if parses else None
+        if values is None or (name in codes and _merges_codes(cells, values)):
+            columns[name] = cells.text()
+            continue
+        columns[name] = mask_missing(values, dataset.missing)[cells.codes]
+        odd = cells.filled.filter(pc.invert(matches(cells.filled, PLAIN)))
+        if column_kind(values) == "number" and len(odd):
+            decorated[name] = odd[0].as_py()
+    return TypedTable(pd.DataFrame(columns, copy=False), conventions, decorated)
+
+
+def _merges_codes(cells: TextColumn, values: np.ndarray) -> bool:
+    written = pc.count_distinct(pc.replace_substring_regex(cells.filled, r"[.,]0+$", ""))
+    return column_kind(values) == "number" and written.as_py() > pd.Series(values).nunique()
+
+
+def _whole_numbers(texts: Texts, missing: Collection[str]) -> Floats | None:
+    """A long column of counts or timestamps, read without the cost of a dictionary encoding."""
+    if not all(text and text.isdigit() for text in texts[:20].to_pylist()):
+        return None
+    texts = with_gaps(trimmed(texts), [*NUMBER_GAPS, *missing])
+    if not pc.all(pc.ascii_is_decimal(texts)).as_py() or has_long_ids(texts):
+        return None
+    return mask_missing(texts.cast(pa.float64()).to_numpy(zero_copy_only=False), missing)
