@@ -84,16 +84,22 @@ def elastic_net_path(scratch):
     X, y = ames_matrix()
     terms = tuple(Term(str(at), str(at)) for at in range(X.shape[1]))
 
-    def designs(*parts):
-        return [Design(np.asfortranarray(X[rows]), y[rows], terms, rows) for rows in parts]
+    class Arrays:
+        """The origin of designs that need no encoding."""
 
-    [design] = designs(np.arange(len(y)))
+        def split(self, *parts):
+            return [Design(np.asfortranarray(X[p]), y[p], terms, p, None, (), self) for p in parts]
+
+        def moments(self, rows):
+            return None
+
+    [design] = Arrays().split(np.arange(len(y)))
     alphas = ALPHAS["elastic_net"]
     model = ElasticNet(alphas=tuple(alphas))
     rival = ElasticNetCV(alphas=alphas, cv=KFold(5, shuffle=True, random_state=0))
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         ElasticNet(alpha=1.0).fit(design, Context())
-        ours, fit = seconds_of(lambda: model.fit(replace(design, encode=designs), Context()))
+        ours, fit = seconds_of(lambda: model.fit(replace(design), Context()))
         theirs, _ = seconds_of(lambda: rival.fit(X, y))
     # ElasticNetCV does not standardise again inside each fold.
     agree(fit.mse.min(), rival.mse_path_.mean(axis=1).min(), 0.02)

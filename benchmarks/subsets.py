@@ -38,7 +38,9 @@ def search(path, *settings, times=3):
     def once():
         task, context = Workspace(experiment).task, Context(jobs=experiment.cores)
         with single_threaded_blas():
-            return seconds_of(lambda: task.fit(experiment, np.arange(len(task.target)), context))
+            return seconds_of(
+                lambda: task.fit(experiment.recipe, np.arange(len(task.actual)), context)
+            )
 
     seconds, fitted = min((once() for _ in range(times)), key=lambda pair: pair[0])
     return seconds, fitted.selected.output

@@ -38,7 +38,7 @@ class Run(Folder):
         from runner.execution.predict import predict
 
         source = data if isinstance(data, pd.DataFrame) else Path(data)
-        return predict(self, source, level, trust, _arguments(overrides))
+        return predict(self, source, level, trust, _arguments(overrides)).table
 
     def recommend(self, user: object, n: int = 10, min_ratings: int | None = None) -> pd.DataFrame:
         """The user's best unrated items, among those with at least `min_ratings` ratings."""
@@ -145,7 +145,7 @@ def reproduce(
 def compare(
     runs: Sequence[Run | str | os.PathLike[str]],
     output: str | os.PathLike[str] | None = None,
-    rank_by: str = "rmse",
+    rank_by: str | None = None,
 ) -> Run:
     """Rank finished runs, and draw their report."""
     from runner.execution.compare import compare

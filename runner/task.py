@@ -1,19 +1,24 @@
-"""The protocol that a kind of problem implements to get splits, searches, sweeps and storage."""
+"""What a kind of problem implements to get splits, searches, sweeps and storage."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol, TypeVar
+from typing import ClassVar, NamedTuple, Protocol, Self, TypeVar
 
 from runner.config.limits import Limits
-from runner.config.settings import Option
-from runner.core.arrays import Arrays, Floats, Rows
+from runner.config.settings import Columns, Option, Settings
+from runner.core.arrays import Arrays, Flags, Floats, Integers, Rows, taken
 from runner.core.context import Context
+from runner.core.errors import FitError
 from runner.core.folds import Fold
-from runner.core.lazy import pd
+from runner.core.lazy import np, pd
+from runner.core.messages import Note
 from runner.core.results import Output, State
 from runner.data.cleaned import Cleaned
+from runner.data.dataset import Dataset
+from runner.metrics.base import Metric, Predictions
+from runner.targets.base import Target
 
 
 class Model(Option):
@@ -21,7 +26,9 @@ class Model(Option):
 
     packages = ("runner.tabular.models", "runner.ratings.models")
     task: ClassVar[str]
-    """The `Task.name` that this model serves."""
+    """The `Recipe.task` that this model serves."""
+    target_kinds: ClassVar[tuple[str, ...]] = ("number",)
+    """The `Target.name` of each kind of target that it takes."""
     memorises: ClassVar[bool] = False
     """Whether it fits its training rows closely by design, so that a gap to the test is no news."""
 
@@ -30,27 +37,54 @@ class Model(Option):
         return None
 
 
-class Fitted(Protocol):
-    """All that was learnt from one training set."""
+class ColumnUse(NamedTuple):
+    """What a recipe needs of a file's columns, which decides how strictly each one is read."""
 
-    def predict(self, rows: Rows) -> Arrays:
-        """`predicted`, in the target's units, and any further columns of predictions.csv."""
+    only: Columns | None = None
+    """The columns that it uses, if not all."""
+    unused: Columns = ()
+    codes: Columns = ()
+    """The columns whose values are labels, even if they look like numbers."""
 
-    def review(self, test: Rows) -> Arrays:
-        """Small facts about this outer fold, which reach `Task.describe` wherever it ran."""
 
+class Recipe(Settings):
+    """The config sections that one task reads: the procedure that each training set is given."""
 
-class SavedModel(Protocol):
+    task: ClassVar[str]
+    """The task's name, in messages and in the manifest."""
+    default_model: ClassVar[str]
+    tunable: ClassVar[tuple[str, ...]] = ("model",)
+    """The sections whose settings a search may tune."""
+
+    model: Model
+
+    @classmethod
+    def suits(cls, dataset: Dataset) -> bool:
+        """Whether such a dataset poses this task."""
+        raise NotImplementedError
+
+    @classmethod
+    def task_type(cls) -> type[Task[Self]]:
+        """The task's class. It is imported here, so that checking a config does not wait for it."""
+        raise NotImplementedError
+
     @property
-    def columns(self) -> list[str]:
-        """The cleaned columns that a prediction needs."""
+    def column_use(self) -> ColumnUse:
+        return ColumnUse()
 
-    def predict(self, frame: pd.DataFrame, level: float) -> pd.DataFrame:
-        """`predicted`, `lower`, `upper` and `note` for each cleaned row, with the same index."""
+    @property
+    def is_search(self) -> bool:
+        """Whether one fit is itself a search, and so is worth checkpoints and a forecast."""
+        return False
 
+    def fitted_scale(self, dataset: Dataset) -> list[str | None]:
+        """What must agree for the likelihoods of two fits to be compared."""
+        return []
 
-F = TypeVar("F", bound=Fitted)
-R = TypeVar("R", contravariant=True)
+    @property
+    def sharing_key(self) -> str:
+        """Equal for recipes that can share most of their work, so a sweep runs them together."""
+        return ""
 
 
 @dataclass(frozen=True)
@@ -61,55 +95,98 @@ class Evaluation:
     rows: Rows
     """The test rows of each fold in turn."""
     predictions: Arrays
-    """What `Fitted.predict` gave for `rows`."""
-    baseline: Floats
-    """The baseline's predictions for `rows`."""
-    reviews: list[Arrays]
-    """What `Fitted.review` gave in each fold. Empty after a closed-form leave-one-out."""
+    """What `FittedPipeline.predict` gave for `rows`."""
+    baseline: Arrays
+    """The baseline's prediction for `rows`."""
+    fold_diagnostics: list[Arrays]
+    """What `FittedPipeline.fold_diagnostics` gave. Empty after a closed-form leave-one-out."""
     train: Rows
     """The rows of the saved model."""
     tuned: bool = False
     """Whether a search chose the saved model's settings."""
 
+    @property
+    def repeats(self) -> int:
+        """How many times the split was drawn."""
+        return self.folds[-1].repeat + 1 if self.folds else 1
 
-class Task(Protocol[R, F]):
+    def score(self, metric: Metric, actual: Floats, kept: Flags | Integers) -> float:
+        """The score of some of the test predictions. `actual` has a value for each table row."""
+        return metric.score(Predictions(actual[self.rows[kept]], taken(self.predictions, kept)))
+
+
+class FittedPipeline(Protocol):
+    """All that was learnt from one training set."""
+
+    def predict(self, rows: Rows) -> Arrays:
+        """The target's columns, in its units, and any further columns of predictions.csv."""
+
+    def fold_diagnostics(self, test: Rows) -> Arrays:
+        """Small facts about this outer fold, which reach `describe` wherever the fold ran."""
+
+    def describe(self, evaluation: Evaluation, context: Context) -> Output:
+        """The task's own tables, findings and summary. Only the saved model is asked."""
+
+    def state(self, evaluation: Evaluation) -> State:
+        """What `Task.restore` needs."""
+
+
+class SavedModel(Protocol):
+    """A stored pipeline, which predicts for new rows."""
+
+    @property
+    def columns(self) -> list[str]:
+        """The cleaned columns that a prediction needs."""
+
+    def predict(self, frame: pd.DataFrame, level: float) -> tuple[Arrays, list[Note]]:
+        """The prediction for each cleaned row, with any `lower` and `upper`, and notes on them."""
+
+
+R = TypeVar("R", bound=Recipe, contravariant=True)
+
+
+class Task(Protocol[R]):
     """One kind of problem over one cleaned table.
 
-    A recipe (`R`) is any object with the config sections that the task reads. One task serves many
-    recipes, on several threads at once, and shares work between them through a `Memo`. Sharing
-    never changes a result. A task can be pickled, so that it can travel to a worker.
+    One task serves many recipes, on several threads at once, and shares work between them through
+    a `Memo`. Sharing never changes a result. A task can be pickled, to travel to a worker.
     """
 
-    name: ClassVar[str]
     scores_train: ClassVar[bool]
     """Whether a model's score on its own training rows means anything."""
-    target: Floats
+    target: Target
+    actual: Floats
+    """The target's value in each row."""
 
-    def __init__(self, data: Cleaned, limits: Limits, reserved: tuple[str, ...]) -> None:
+    def __init__(self, data: Cleaned, limits: Limits, reserved: Columns) -> None:
         """`reserved` names the columns that define the folds."""
 
     def plan(self, recipe: R, rows: Rows, fits: int, context: Context) -> Mapping[str, str]:
         """Labelled facts on the cost of `fits` fits. Refuses what cannot be run; fits nothing."""
 
-    def spreads(self, recipe: R) -> bool:
+    def parallel_inside(self, recipe: R) -> bool:
         """Whether one fit keeps every core or worker busy, so that folds should take turns."""
 
-    def fit(self, recipe: R, rows: Rows, context: Context) -> F: ...
+    def fit(self, recipe: R, rows: Rows, context: Context) -> FittedPipeline:
+        """Learn from these rows, and from no others."""
 
-    def baseline(self, train: Rows, rows: Rows) -> Floats:
-        """The predictions for `rows` of the baseline that is fitted to `train`."""
+    def baseline(self, train: Rows, rows: Rows) -> Arrays:
+        """The prediction for `rows` of the baseline that is fitted to `train`."""
 
-    def leave_one_out(self, recipe: R, context: Context) -> Arrays | None:
-        """Each row's `predicted` and `baseline` from all the others, if a closed form is exact."""
-
-    def describe(self, recipe: R, fitted: F, evaluation: Evaluation, context: Context) -> Output:
-        """The task's own tables, findings and summary. `fitted` is the saved model."""
-
-    def save(self, recipe: R, fitted: F, evaluation: Evaluation) -> State: ...
+    def leave_one_out(self, recipe: R, context: Context) -> tuple[Arrays, Arrays] | None:
+        """Each row's prediction and baseline from all the others, if a closed form is exact."""
 
     @staticmethod
-    def restore(state: State, trust: bool) -> SavedModel:
-        """Rebuild what `save` stored. Without `trust`, no code that it names may run."""
+    def restore(state: State, target: Target, trust: bool) -> SavedModel:
+        """Rebuild a stored pipeline. Without `trust`, no code that it names may run."""
 
 
-AnyTask = Task[Any, Any]
+def finite_prediction(fitted: FittedPipeline, rows: Rows) -> Arrays:
+    """Predict, and fail rather than let a blown-up prediction become a score."""
+    prediction = fitted.predict(rows)
+    if not all(np.abs(c).max() < 1e150 for c in prediction.values() if c.dtype.kind == "f"):
+        raise FitError(
+            "The model's predictions are not finite. Use a stronger penalty or a lower "
+            "features.degree, or limit extreme values with a cleaning rule."
+        )
+    return prediction

@@ -34,9 +34,11 @@ def layer(module):
     return name if name in BELOW else "core"
 
 
-def imports(module):
-    names = set()
-    for node in ast.walk(ast.parse(MODULES[module].read_bytes())):
+def imports(module, for_types=True):
+    names, tree = set(), ast.parse(MODULES[module].read_bytes())
+    if not for_types:
+        tree.body = [s for s in tree.body if not ast.unparse(s).startswith("if TYPE_CHECKING")]
+    for node in ast.walk(tree):
         if isinstance(node, ast.ImportFrom):
             names |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
         elif isinstance(node, ast.Import):
@@ -51,4 +53,5 @@ def test_a_layer_imports_only_those_below_it(name):
 
 
 def test_there_is_no_cycle_among_modules():
-    assert set(TopologicalSorter({m: imports(m) for m in MODULES}).static_order()) == MODULES.keys()
+    graph = {module: imports(module, for_types=False) for module in MODULES}
+    assert set(TopologicalSorter(graph).static_order()) == MODULES.keys()

@@ -11,15 +11,12 @@ from runner import api
 from runner.cli import console
 from runner.core.errors import InputError
 from runner.core.lazy import pd
+from runner.core.messages import Note, rows_per_kind
 from runner.core.wording import counted, shown
+from runner.metrics.base import metric_named
 
 if TYPE_CHECKING:
     from runner.cli.main import Commands
-
-_KINDS_OF_NOTE = (
-    "outside the training range", "not seen in training", "cleaning would drop", "unknown user",
-    "unknown item", "no neighbours", "trained on", "is missing",
-)  # fmt: skip
 
 
 def register(commands: Commands) -> None:
@@ -41,33 +38,36 @@ def register(commands: Commands) -> None:
 
 
 def _predict(args: argparse.Namespace) -> int:
+    from runner.execution.predict import predict
     from runner.store.tables import to_csv, write_table
 
     run, source = api.load(args.folder), Path(args.file).expanduser()
     output = Path(args.output).expanduser() if args.output else None
     if output:
         check_output(output, run, source)
-    table = run.predict(source, args.level, args.trust, args.words)
+    table, notes = predict(run, source, args.level, args.trust, args.words)
     if output is None:
         sys.stdout.write(to_csv(table).content.decode())
         return 0
     output.parent.mkdir(parents=True, exist_ok=True)
     write_table(output, table)
     print(console.printable(f"Wrote {counted(len(table), 'row')} to {output}."))
-    console.facts(_remarks(table))
+    console.facts(_remarks(table, notes, run.metric_names))
     return 0
 
 
-def _remarks(table: pd.DataFrame) -> dict[str, str]:
+def _remarks(table: pd.DataFrame, notes: list[Note], metric_names: list[str]) -> dict[str, str]:
     remarks = {}
-    if len(notes := table["note"][table["note"] != ""]):
-        counts = {kind: notes.str.contains(kind, regex=False).sum() for kind in _KINDS_OF_NOTE}
-        kinds = ", ".join(f"{count:,} '{kind}'" for kind, count in counts.items() if count)
-        remarks["Notes"] = f"on {counted(len(notes), 'row')}" + f": {kinds}" * bool(kinds)
+    if counts := rows_per_kind(notes):
+        kinds = ", ".join(f"{count:,} {kind.replace('_', ' ')}" for kind, count in counts.items())
+        remarks["Notes"] = f"on {counted((table['note'] != '').sum(), 'row')}: {kinds}"
     if scores := table.attrs:
-        text = f"RMSE {shown(scores['rmse'])} and MAE {shown(scores['mae'])}"
+        metrics = [metric for metric in map(metric_named, metric_names) if metric.is_headline]
+        text = " and ".join(
+            f"{metric.label} {shown(scores[metric.name])}" for metric in metrics[:2]
+        )
         text += f" on the {counted(scores['rows'], 'row')} with a target"
-        if scores["coverage"] >= 0:
+        if scores.get("coverage", -1) >= 0:
             text += f"; the intervals hold {scores['coverage']:.1%} of them"
         remarks["Score"] = text
     return remarks

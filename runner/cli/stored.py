@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from runner import api
 from runner.cli import console
 from runner.cli.summary import print_folder
-from runner.execution.metrics import METRICS
 
 if TYPE_CHECKING:
     from runner.cli.main import Commands
@@ -36,7 +35,7 @@ def register(commands: Commands) -> None:
     command = commands.add_parser("compare", help=purpose, description=purpose)
     command.add_argument("words", nargs="+", metavar="DIR", help="folders of runs or sweeps")
     command.add_argument("-o", "--output", metavar="DIR", help="default: under outputs/compare/")
-    command.add_argument("--rank-by", choices=METRICS, default="rmse", help="default: rmse")
+    command.add_argument("--rank-by", metavar="METRIC", help="default: the main metric")
     command.set_defaults(handler=_compare)
 
 

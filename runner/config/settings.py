@@ -49,14 +49,18 @@ class Settings:
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
     parts: ClassVar[Sequence[type[Settings]]] = ()
-    """Other settings whose keys stand in this section too, after its own."""
+    """Other settings whose keys belong to this section too, at the place where it declares this."""
 
     def __init_subclass__(cls) -> None:
-        for part in cls.parts:
-            types = get_type_hints(part, include_extras=True)
-            for key in fields(part):
-                cls.__annotations__[key.name] = types[key.name]
-                setattr(cls, key.name, key.default)
+        if "parts" in (own := cls.__annotations__):
+            borrowed = {}
+            for part in cls.parts:
+                types = get_type_hints(part, include_extras=True)
+                for key in (key for key in fields(part) if key.name not in own):
+                    borrowed[key.name] = types[key.name]
+                    setattr(cls, key.name, key.default)
+            keys, place = list(own.items()), list(own).index("parts")
+            cls.__annotations__ = dict(keys[:place]) | borrowed | dict(keys[place:])
         dataclass(frozen=True, kw_only=True)(cls)
 
     def check(self, key: str) -> None:

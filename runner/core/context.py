@@ -15,7 +15,7 @@ S = TypeVar("S")
 T = TypeVar("T")
 
 
-class Journal(Protocol):
+class Checkpoints(Protocol):
     """Finished pieces of work, kept so that a resumed run need not redo them."""
 
     def __contains__(self, name: str) -> bool: ...
@@ -37,19 +37,22 @@ class Context:
     jobs: int = 1
     """Threads that this piece of work may use. Results must not depend on it."""
     splitter: Callable[[Rows, int], list[Fold]] | None = None
-    place: str = ""
+    path: str = ""
     """Where in the run this work sits, such as `fold 2/`."""
-    journal: Journal | None = None
+    checkpoints: Checkpoints | None = None
     cluster: Cluster | None = None
     replay: Mapping[str, int] = field(default_factory=dict)
     """How much was done under each time limit by the run that this one reproduces."""
     work: dict[str, int] = field(default_factory=dict)
     """How much this run has done under each time limit."""
+    refits: bool = False
+    """Whether other fits will be given the same rows, as the trials of a search are."""
 
     def within(self, name: str) -> Context:
-        return replace(self, place=f"{self.place}{name}/")
+        """For a named part of this work."""
+        return replace(self, path=f"{self.path}{name}/")
 
-    def alone(self, jobs: int = 1) -> Context:
+    def local(self, jobs: int = 1) -> Context:
         """For work that runs beside others, and so keeps to its own threads."""
         return replace(self, jobs=jobs, cluster=None)
 
@@ -61,19 +64,19 @@ class Context:
 
     def replayed(self, name: str) -> int | None:
         """The amount of work to do instead of watching the clock, if this run is a replay."""
-        return self.replay.get(self.place + name)
+        return self.replay.get(self.path + name)
 
     def record(self, name: str, amount: int) -> None:
         """Store the amount of work that a time limit allowed."""
-        self.work[self.place + name] = amount
+        self.work[self.path + name] = amount
 
-    def once(self, function: Callable[..., Arrays], *arguments: object) -> Arrays:
+    def checkpointed(self, function: Callable[..., Arrays], *arguments: object) -> Arrays:
         """`function(*arguments)`, unless the work at this place was finished before a break."""
-        if self.journal is not None and self.place in self.journal:
-            return self.journal[self.place]
+        if self.checkpoints is not None and self.path in self.checkpoints:
+            return self.checkpoints[self.path]
         result = function(*arguments)
-        if self.journal is not None:
-            self.journal[self.place] = result
+        if self.checkpoints is not None:
+            self.checkpoints[self.path] = result
         return result
 
     def map(
@@ -84,19 +87,19 @@ class Context:
         The items run on the cluster if there is one, else on threads. `function` must be
         importable, and an item should take between a few milliseconds and a second or so.
         """
-        journal = self.journal
-        keys = [f"{self.place}{name} {number}" for number in range(len(items))]
-        done = {key for key in keys if journal is not None and key in journal}
+        checkpoints = self.checkpoints
+        keys = [f"{self.path}{name} {number}" for number in range(len(items))]
+        done = {key for key in keys if checkpoints is not None and key in checkpoints}
         todo = [item for key, item in zip(keys, items, strict=True) if key not in done]
         if self.cluster is None:
             fresh = in_threads(partial(function, shared), todo, min(self.jobs, len(todo) or 1))
         else:
             fresh = self.cluster.map(function, shared, todo)
-        for key in with_progress(keys, self.place + name, len(keys)):
-            if journal is not None and key in done:
-                yield journal[key]
+        for key in with_progress(keys, self.path + name, len(keys)):
+            if checkpoints is not None and key in done:
+                yield checkpoints[key]
                 continue
             result = next(fresh)
-            if journal is not None:
-                journal[key] = result
+            if checkpoints is not None:
+                checkpoints[key] = result
             yield result

@@ -48,6 +48,14 @@ class Note:
         self.kind, self._template, self.fields = kind, template, fields
         self.rows: Integers = np.flatnonzero(rows) if rows.dtype == bool else np.asarray(rows, int)
 
+    def leave_out(self, rows: list[int]) -> None:
+        """Stop applying to these rows."""
+        kept = np.isin(self.rows, rows, invert=True)
+        self.rows = self.rows[kept]
+        self.fields = {
+            k: v[kept] if isinstance(v, np.ndarray) else v for k, v in self.fields.items()
+        }
+
     def sentences(self) -> str | np.ndarray:
         """The sentence of each row, or the one that they share."""
         for name, values in self.fields.items():

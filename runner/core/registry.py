@@ -4,6 +4,8 @@ import pkgutil
 from importlib import import_module
 from typing import ClassVar, Self
 
+from runner.core.results import State
+
 
 class Registered:
     """A base class lists the `packages` whose modules hold its subclasses, each with a `name`."""
@@ -42,3 +44,19 @@ class Registered:
                 if found.setdefault(name, option) is not option:
                     raise TypeError(f"{found[name]} and {option} are both named '{name}'.")
         return found
+
+
+class Storable(Registered):
+    """A dataclass that is stored under its `name`, never under a Python path."""
+
+    def state(self) -> State:
+        return {"kind": self.name, **vars(self)}
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        """The object whose `state` this is, of whichever subclass."""
+        return cls.named(state["kind"])(**fields_of(state))
+
+
+def fields_of(state: State) -> State:
+    return {key: value for key, value in state.items() if key != "kind"}

@@ -5,26 +5,30 @@ from __future__ import annotations
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from runner.config.documents import flattened
 from runner.core.errors import InputError
 from runner.core.messages import Finding
 from runner.core.results import Output
-from runner.execution.leaderboard import Entry, leaderboard
+from runner.execution.leaderboard import Contender, leaderboard
 from runner.execution.provenance import provenance
-from runner.execution.runs import Finished, end
+from runner.execution.runs import RunResult, end_run
+from runner.metrics.base import metric_named
 from runner.store.files import claim_folder
 from runner.store.folder import Contents, Folder
 
 _NOT_SETTINGS = ("question", "jobs", "fail_fast", "data_dir", "launcher", "output", "limits")
 
 
-def compare(paths: Sequence[str | Path], output: Path | None, metric: str, command: str) -> Path:
+def compare(
+    paths: Sequence[str | Path], output: Path | None, metric: str | None, command: str
+) -> Path:
     """The new folder is laid out like a sweep, with copies of the tables, so it stands alone."""
     runs = [run for path in paths for run in _runs(Folder(path))]
     if len(runs) < 2:
         raise InputError("A comparison needs two or more finished runs. Name another folder.")
+    if metric is not None:
+        metric_named(metric, "--rank-by")
     folder = claim_folder(output, Path("outputs") / "compare", "-o")
     entries = []
     for number, (run, settings) in enumerate(zip(runs, _differences(runs), strict=True)):
@@ -32,8 +36,8 @@ def compare(paths: Sequence[str | Path], output: Path | None, metric: str, comma
         copy.mkdir()
         for name in "manifest.json", "config.yaml", *(f"{table}.csv" for table in run.table_names):
             shutil.copyfile(run.path / name, copy / name)
-        entries.append(Entry(copy, settings))
-    ranked, _ = leaderboard(entries, metric, with_fits=True)
+        entries.append(Contender(copy, settings))
+    ranked, facts = leaderboard(entries, metric, with_fits=True)
     ranked |= Output(findings=_other_scales(runs))
     board = dict(ranked.tables["leaderboard"])
     board["folder"] = [str(runs[number].path) for number in board["run"]]
@@ -42,7 +46,7 @@ def compare(paths: Sequence[str | Path], output: Path | None, metric: str, comma
     question = f"Which of these {len(runs):,} runs predicts best?"
     config = {"question": question, "output": {"rank_by": metric, "report_rows": rows}}
     manifest = {"kind": "comparison", **provenance("comparison", command), "config": config}
-    end(folder, manifest, Finished(contents), report=True)
+    end_run(folder, manifest, RunResult(contents, facts), report=True)
     return folder
 
 
@@ -55,14 +59,14 @@ def _runs(folder: Folder) -> list[Folder]:
 
 
 def _other_scales(runs: list[Folder]) -> list[Finding]:
-    fits = [run.config for run in runs if "fit" in run.table_names]
-    if len({(c["features"]["target_transform"], c["dataset"]["weight"]) for c in fits}) < 2:
+    scales = {str(run.manifest["fitted_scale"]) for run in runs if "fit" in run.table_names}
+    if len(scales) < 2:
         return []
     message = (
         "These OLS fits differ in the target's scale or in their weights, so their AIC, BIC, F and "
         "adjusted R² cannot be compared. Go by the test scores."
     )
-    return [Finding("not_comparable", "{text}", text=message)]
+    return [Finding("not_comparable", message)]
 
 
 def _differences(runs: list[Folder]) -> list[dict[str, str | None]]:
@@ -81,7 +85,7 @@ def _differences(runs: list[Folder]) -> list[dict[str, str | None]]:
     return [{key: config.get(key) for key in differing} for config in configs]
 
 
-def _spelt(value: Any) -> str:
+def _spelt(value: object) -> str:
     """A setting as it might be typed, without its empty parts."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{k}: {_spelt(v)}" for k, v in value.items() if v is not None) + "}"

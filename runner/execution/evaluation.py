@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from itertools import islice
-from typing import Any
+from functools import partial
 
-from runner.core.arrays import Arrays, Floats, Rows
+from runner.core.arrays import Arrays, Floats, Rows, concatenated
 from runner.core.context import Context
 from runner.core.folds import Fold
 from runner.core.lazy import np
-from runner.core.parallel import both
 from runner.execution.experiment import Experiment
-from runner.execution.metrics import scores
-from runner.execution.search.base import Tuned, predictions_of
-from runner.task import AnyTask, Evaluation
+from runner.execution.scheduling import run_folds_and_saved_model
+from runner.execution.search.base import Tuned
+from runner.metrics.base import Predictions, score_table
+from runner.task import Evaluation, FittedPipeline, Recipe, Task, finite_prediction
 
 
 @dataclass(frozen=True)
-class Outcome:
-    tuned: Tuned[Experiment]
-    fitted: Any
-    """The saved model."""
+class CrossValidation:
+    """The saved model, and all that the folds showed of the procedure that made it."""
+
+    tuned: Tuned
+    fitted: FittedPipeline
     evaluation: Evaluation
     train_scores: Floats | None
     """The saved model and its baseline on their own rows: predictors by metrics."""
@@ -31,97 +31,95 @@ class Outcome:
     """What the search chose in each fold."""
 
 
-def evaluate(task: AnyTask, experiment: Experiment, folds: list[Fold], context: Context) -> Outcome:
-    train = folds[0].train if len(folds) == 1 else np.arange(len(task.target))
-    shortcut = None
+def evaluate(
+    task: Task[Recipe], experiment: Experiment, folds: list[Fold], context: Context
+) -> CrossValidation:
+    """Test the experiment's procedure on each fold, and fit the model that is to be saved."""
+    # With a single holdout, the model that was tested is the one that is saved.
+    is_holdout = len(folds) == 1
+    train = folds[0].train if is_holdout else np.arange(len(task.actual))
+    closed_form = None
     if experiment.split.name == "loo" and len(folds) > 1 and experiment.search.name == "none":
-        shortcut = task.leave_one_out(experiment, context)
-    to_fit = [] if shortcut or len(folds) == 1 else folds
-    # Either the folds run side by side, or they take turns and each spreads its own work.
-    spread = task.spreads(experiment) or not to_fit
-    inner = context if spread else context.alone(max(1, context.jobs // (len(to_fit) + 1)))
+        closed_form = task.leave_one_out(experiment.recipe, context)
+    results, (tuned, fitted) = run_folds_and_saved_model(
+        _fit_and_test,
+        task,
+        experiment,
+        [] if closed_form or is_holdout else folds,
+        partial(_fit, task, experiment, train),
+        task.parallel_inside(experiment.recipe),
+        context,
+    )
+    train_scores = _train_scores(task, fitted, train)
+    if is_holdout:
+        results = [_test(task, tuned, fitted, folds[0]) | train_scores]
 
-    outer = context.alone() if spread else context
-    each = replace(inner, journal=None) if outer.cluster else inner
-    items = [(experiment, f, each.within(f"fold {i}")) for i, f in enumerate(to_fit, start=1)]
-    coming = outer.map("fold", _fit_and_test, task, items)
-    # The saved model takes the first core that the folds leave free.
-    results = list(islice(coming, 0 if outer.cluster else max(len(items) + 1 - outer.jobs, 0)))
-    last, saved = both(
-        lambda: list(coming), lambda: _fit(task, experiment, train, inner), outer.jobs
+    def by_fold(name: str) -> list[Arrays]:
+        return [_part(result, name) for result in results]
+
+    for work in by_fold("work"):
+        context.work.update({name: int(amount) for name, amount in work.items()})
+    no_rows = {name: np.empty(0) for name in task.target.columns}
+    predictions, baseline = closed_form or (
+        concatenated(by_fold(name) or [no_rows]) for name in ("prediction", "baseline")
     )
-    results += last
-    tuned, fitted = saved
-    if len(folds) == 1:
-        results = [_test(task, tuned, fitted, folds[0])]
-    for result in results:
-        context.work.update({k: int(v) for k, v in _section(result, "work").items()})
-    own = results[0] if len(folds) == 1 else _train_scores(task, fitted, train)
-    predictions = dict(shortcut or _joined([_section(result, "test") for result in results]))
+    rows = np.concatenate([np.empty(0, np.intp), *(fold.test for fold in folds)])
     evaluation = Evaluation(
-        folds=folds,
-        rows=np.concatenate([np.empty(0, np.intp), *(fold.test for fold in folds)]),
-        baseline=predictions.pop("baseline"),
-        predictions=predictions,
-        reviews=[_section(result, "review") for result in results],
-        train=train,
-        tuned=bool(tuned.values),
+        folds, rows, predictions, baseline, by_fold("diagnostics"), train, bool(tuned.values)
     )
-    by_fold = [result["train"] for result in results if "train" in result]
-    return Outcome(
+    fold_scores = [result["train_scores"] for result in results if "train_scores" in result]
+    return CrossValidation(
         tuned,
         fitted,
         evaluation,
-        own.get("train"),
-        np.array(by_fold) if len(by_fold) == len(folds) > 0 else None,
-        [_section(result, "setting") for result in results],
+        train_scores.get("train_scores"),
+        np.array(fold_scores) if fold_scores else None,
+        by_fold("setting"),
     )
 
 
 def _fit(
-    task: AnyTask, experiment: Experiment, rows: Rows, context: Context
-) -> tuple[Tuned[Experiment], Any]:
+    task: Task[Recipe], experiment: Experiment, rows: Rows, context: Context
+) -> tuple[Tuned, FittedPipeline]:
+    context = replace(context, refits=experiment.search.name != "none")
     tuned = experiment.search.tune(task, experiment, rows, context)
     return tuned, task.fit(tuned.recipe, rows, context)
 
 
-def _fit_and_test(task: AnyTask, item: tuple[Experiment, Fold, Context]) -> Arrays:
+def _fit_and_test(task: Task[Recipe], item: tuple[Experiment, Fold, Context]) -> Arrays:
     experiment, fold, context = item
-    context = replace(context, work={})
-    tuned, fitted = _fit(task, experiment, fold.train, context)
+    context, train = replace(context, work={}), fold.train
+    tuned, fitted = _fit(task, experiment, train, context)
+    result = _test(task, tuned, fitted, fold)
+    result |= _labelled("work", {name: np.array(amount) for name, amount in context.work.items()})
     # A training score per left-out row would cost n² and say nothing new.
-    result = _test(task, tuned, fitted, fold, score_train=experiment.split.name != "loo")
-    return result | {f"work/{name}": np.array(amount) for name, amount in context.work.items()}
+    return result if experiment.split.name == "loo" else result | _train_scores(task, fitted, train)
 
 
-def _test(
-    task: AnyTask, tuned: Tuned[Experiment], fitted: Any, fold: Fold, score_train: bool = True
-) -> Arrays:
+def _test(task: Task[Recipe], tuned: Tuned, fitted: FittedPipeline, fold: Fold) -> Arrays:
     """All that one fold gives, as flat arrays that can be checkpointed or sent back by a worker."""
-    train = fold.train
-    sections = {
-        "test": predictions_of(fitted, fold.test) | {"baseline": task.baseline(train, fold.test)},
-        "review": fitted.review(fold.test),
-        "setting": {key: np.array(str(value)) for key, value in tuned.values.items()},
-    }
-    result = {f"{name}/{key}": v for name, arrays in sections.items() for key, v in arrays.items()}
-    return result | (_train_scores(task, fitted, train) if score_train else {})
+    return (
+        _labelled("prediction", finite_prediction(fitted, fold.test))
+        | _labelled("baseline", task.baseline(fold.train, fold.test))
+        | _labelled("diagnostics", fitted.fold_diagnostics(fold.test))
+        | _labelled("setting", {key: np.array(str(value)) for key, value in tuned.values.items()})
+    )
 
 
-def _train_scores(task: AnyTask, fitted: Any, train: Rows) -> Arrays:
+def _train_scores(task: Task[Recipe], fitted: FittedPipeline, train: Rows) -> Arrays:
     if not task.scores_train:
         return {}
-    actual = task.target[train]
-    pair = predictions_of(fitted, train)["predicted"], task.baseline(train, train)
-    return {"train": np.concatenate([scores(actual, predicted) for predicted in pair])}
+    actual, metrics = task.actual[train], task.target.metrics
+    predictors = finite_prediction(fitted, train), task.baseline(train, train)
+    scores = [score_table(metrics, Predictions(actual, columns)) for columns in predictors]
+    return {"train_scores": np.concatenate(scores)}
 
 
-def _section(result: Arrays, name: str) -> Arrays:
-    prefix = f"{name}/"
-    return {key[len(prefix) :]: value for key, value in result.items() if key.startswith(prefix)}
+def _labelled(label: str, arrays: Arrays) -> Arrays:
+    return {f"{label}/{name}": values for name, values in arrays.items()}
 
 
-def _joined(parts: list[Arrays]) -> Arrays:
-    if not parts:
-        return {"predicted": np.empty(0), "baseline": np.empty(0)}
-    return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+def _part(result: Arrays, label: str) -> Arrays:
+    """The inverse of `_labelled`."""
+    prefix = f"{label}/"
+    return {name.removeprefix(prefix): v for name, v in result.items() if name.startswith(prefix)}

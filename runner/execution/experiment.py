@@ -3,28 +3,35 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
+from dataclasses import fields
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar
 
 from runner.config.building import dump
 from runner.config.documents import Document
 from runner.config.limits import Limits
 from runner.config.settings import Between, Count, Settings
 from runner.core.errors import InputError
+from runner.core.wording import listed
 from runner.data.cleaning.base import Cleaning
 from runner.data.dataset import Dataset
 from runner.data.sources.urls import redacted
 from runner.data.splits.base import Split
 from runner.execution.launchers.base import Launcher
 from runner.execution.search.base import Search
-from runner.ratings.ranking import Ranking, TopN
-from runner.tabular.features import Features
-from runner.tabular.selection.base import NoSelection, Selection
-from runner.task import AnyTask, Model
+from runner.metrics.base import metric_named
+from runner.ratings.recipe import RatingsRecipe
+from runner.tabular.recipe import TabularRecipe
+from runner.task import Model, Recipe
 
-Metric = Literal["rmse", "mse", "mae", "r2", "explained_variance", "mape", "mpe"]
+RECIPES: dict[str, type[Recipe]] = {kind.task: kind for kind in (TabularRecipe, RatingsRecipe)}
 
-_SECTIONS = {"regression": ("features", "selection"), "ratings": ("ranking",)}
+
+def recipe_type(dataset: Dataset) -> type[Recipe]:
+    """The recipe of the task that a dataset poses."""
+    return next(kind for kind in RECIPES.values() if kind.suits(dataset))
 
 
 class OutputSettings(Settings):
@@ -36,8 +43,12 @@ class OutputSettings(Settings):
     """Whether to draw report.html."""
     report_rows: bool = True
     """Whether the report may show individual rows."""
-    rank_by: Metric = "rmse"
-    """The test metric that orders a leaderboard."""
+    rank_by: str | None = None
+    """The test metric that orders a leaderboard. By default, the target's main metric."""
+
+    def check(self, key: str) -> None:
+        if self.rank_by is not None:
+            metric_named(self.rank_by, f"{key}.rank_by")
 
 
 class Experiment(Settings):
@@ -55,19 +66,19 @@ class Experiment(Settings):
     """Where named datasets lie and downloads go: `$FOLDWISE_DATA`, else your cache folder."""
     dataset: Dataset = Dataset()
     cleaning: Cleaning = Cleaning()
-    features: Features = Features()
     split: Split
     model: Model
-    selection: Selection = NoSelection()
+    parts: ClassVar[Sequence[type[Settings]]] = tuple(RECIPES.values())
     search: Search
-    ranking: Ranking = TopN()
     launcher: Launcher
     output: OutputSettings = OutputSettings()
     limits: Limits = Limits()
 
-    @property
-    def task_name(self) -> str:
-        return "regression" if self.dataset.user is None else "ratings"
+    @cached_property
+    def recipe(self) -> Recipe:
+        """The sections that this experiment's task reads."""
+        kind = recipe_type(self.dataset)
+        return kind(**{key.name: getattr(self, key.name) for key in fields(kind)})
 
     @property
     def cores(self) -> int:
@@ -83,25 +94,23 @@ class Experiment(Settings):
     def check(self, key: str) -> None:
         if self.dataset.target is None:
             raise InputError("dataset.target is missing. Set it to the column to predict.")
-        if self.model.task != self.task_name:
-            suited = [name for name, m in Model.options().items() if m.task == self.task_name]
+        if self.model.task != (task := self.recipe.task):
+            suited = sorted(name for name, model in Model.options().items() if model.task == task)
             raise InputError(
-                f"model={self.model.name} is for {self.model.task}, but this is a "
-                f"{self.task_name} task (dataset.user and dataset.item make a ratings task). "
-                f"Choose from: {', '.join(sorted(suited))}."
+                f"model={self.model.name} is for {self.model.task} tasks, but this is a {task} "
+                "task (dataset.user and dataset.item make a ratings task). Choose from: "
+                f"{listed(suited, most=30)}."
             )
-        for section in self._foreign_sections():
+        for section in self._other_tasks_sections():
             value = getattr(self, section)
             if value != getattr(Experiment, section) and getattr(value, "name", "") != "none":
-                raise InputError(
-                    f"'{section}' does not apply to a {self.task_name} task. Remove it."
-                )
+                raise InputError(f"'{section}' does not apply to a {task} task. Remove it.")
         self.search.check_space(self)
 
     def document(self) -> Document:
         """The config as it is stored: resolved, runnable as it stands, and free of credentials."""
         document = dump(self)
-        for section in self._foreign_sections():
+        for section in self._other_tasks_sections():
             del document[section]
         document["output"]["dir"] = None
         document["data_dir"] = str(self.data_folder.absolute())
@@ -111,15 +120,6 @@ class Experiment(Settings):
                 holder[key] = redacted(holder[key])
         return document
 
-    def _foreign_sections(self) -> list[str]:
-        return [s for task, owned in _SECTIONS.items() if task != self.task_name for s in owned]
-
-
-def task_type(name: str) -> type[AnyTask]:
-    if name == "ratings":
-        from runner.ratings.task import RatingsTask
-
-        return RatingsTask
-    from runner.tabular.task import RegressionTask
-
-    return RegressionTask
+    def _other_tasks_sections(self) -> list[str]:
+        sections = {key.name: None for kind in RECIPES.values() for key in fields(kind)}
+        return [section for section in sections if not hasattr(self.recipe, section)]

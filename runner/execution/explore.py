@@ -12,7 +12,7 @@ from runner.core.errors import InputError
 from runner.data.load import load_data
 from runner.data.profile import profile
 from runner.execution.provenance import provenance
-from runner.execution.runs import Finished, end
+from runner.execution.runs import RunResult, end_run
 from runner.execution.study import compose_study
 from runner.store.files import claim_folder, write_file
 from runner.store.folder import Contents
@@ -47,6 +47,6 @@ def explore(file: str, arguments: Sequence[str], command: str) -> Path:
     )
     write_file(folder / "config.yaml", to_yaml(config))
     manifest = {"kind": "exploration", **provenance(study.name, command), "config": config}
-    finished = Finished(contents | Contents.of_messages(data.output), {"data": data.files})
-    end(folder, manifest, finished, e.output.report)
+    finished = RunResult(contents | Contents.of_messages(data.output), {"data": data.files})
+    end_run(folder, manifest, finished, e.output.report)
     return folder

@@ -15,7 +15,7 @@ from runner.core.errors import FoldwiseError
 from runner.core.lazy import pd
 from runner.execution.experiment import Experiment
 from runner.execution.provenance import provenance
-from runner.execution.runs import begin, compute, end
+from runner.execution.runs import begin_run, compute, end_run
 from runner.execution.study import Study
 from runner.execution.sweeps import Sweep
 from runner.execution.workspace import Workspace
@@ -33,7 +33,8 @@ def launch(study: Study, command: str, frame: pd.DataFrame | None = None) -> Pat
         log.warning(note)
     manifest = provenance(study.name, command) | {"notes": list(study.notes)}
     sweep = Sweep(study.jobs, frame)
-    if "Subsets" in (plan := sweep.first_plan()) and not study.is_sweep:
+    plan = sweep.first_plan()
+    if first.recipe.is_search and not study.is_sweep:
         log.warning("; ".join(f"{label}: {text}" for label, text in plan.items()))
     wanted = Path(first.output.dir) if first.output.dir else None
     folder = claim_folder(wanted, Path("outputs") / study.name)
@@ -42,8 +43,8 @@ def launch(study: Study, command: str, frame: pd.DataFrame | None = None) -> Pat
             sweep.run(folder, sweep.begin(folder, manifest))
         else:
             workspace = sweep.workspace(0)
-            manifest = begin(folder, first, manifest | {"data": workspace.data.files})
-            finish_run(folder, manifest, workspace, first, Context(journal=checkpoint))
+            manifest = begin_run(folder, first, manifest | {"data": workspace.data.files})
+            finish_run(folder, manifest, workspace, first, Context(checkpoints=checkpoint))
     return folder
 
 
@@ -58,7 +59,7 @@ def finish_run(
     with experiment.launcher.start(experiment.cores) as workers:
         context = replace(context, jobs=experiment.cores, cluster=workers.cluster)
         finished = compute(workspace, experiment, context)
-    end(folder, manifest, finished, experiment.output.report)
+    end_run(folder, manifest, finished, experiment.output.report)
     if finished.error:
         raise finished.error
 

@@ -9,20 +9,24 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from runner.core.arrays import Arrays, Floats
 from runner.core.errors import InputError
 from runner.core.lazy import np, pa
 from runner.core.memo import Memo
 from runner.core.messages import Finding
-from runner.core.results import Output
-from runner.core.wording import counted
-from runner.execution.metrics import METRICS, influence
-from runner.execution.ties import Scored, paired_tests
+from runner.core.results import Output, State, Table
+from runner.metrics.base import Metric, metric_named
+from runner.metrics.ties import RowScores, paired_tests
 from runner.store.folder import Folder
+from runner.targets.base import Target
+from runner.targets.number import Number
 
 _FIT_STATISTICS = ("aic", "bic", "f_statistic", "adj_r2")
+_Row = dict[str, Any]
+"""One line of the leaderboard, by column."""
 
 
-class Entry(NamedTuple):
+class Contender(NamedTuple):
     path: Path
     settings: Mapping[str, str | None]
     """What sets this run apart from the others."""
@@ -33,12 +37,18 @@ class _Candidate:
     """The runs that differ in their seed alone."""
 
     paths: list[Path] = field(default_factory=list)
-    rows: list[dict[str, Any]] = field(default_factory=list)
+    rows: list[_Row] = field(default_factory=list)
 
 
-def leaderboard(entries: list[Entry], metric: str, with_fits: bool = False) -> tuple[Output, int]:
-    """leaderboard.csv with its findings, and how many runs did not complete."""
+def leaderboard(
+    entries: list[Contender], rank_by: str | None, with_fits: bool = False
+) -> tuple[Output, State]:
+    """leaderboard.csv with its findings, and the manifest's `metrics` and `failed_jobs`."""
     rows = [_row(number, entry, with_fits) for number, entry in enumerate(entries)]
+    names = list(dict.fromkeys(name for row in rows for name in row.get("metrics", ())))
+    names = names or [metric.name for metric in Number().metrics]
+    ranking = metric_named(rank_by or names[0])
+    metric = ranking.name
     candidates: dict[str, _Candidate] = {}
     for entry, row in zip(entries, rows, strict=True):
         if row.get(metric) is not None:
@@ -50,14 +60,14 @@ def leaderboard(entries: list[Entry], metric: str, with_fits: bool = False) -> t
     replicated = any(len(candidate.rows) > 1 for candidate in candidates.values())
     memo = Memo(budget=64 << 20, most=2000)
 
-    def scored(candidate: _Candidate) -> Scored:
-        return memo.get(id(candidate), lambda: _scored(candidate, metric))
+    def scored(candidate: _Candidate) -> RowScores:
+        return memo.get(id(candidate), lambda: _row_scores(candidate, ranking))
 
     groups: dict[bytes, list[_Candidate]] = {}
     for candidate in candidates.values():
-        groups.setdefault(scored(candidate).scope, []).append(candidate)
+        groups.setdefault(scored(candidate).test_set, []).append(candidate)
     for number, group in enumerate(sorted(groups.values(), key=len, reverse=True), start=1):
-        group.sort(key=lambda candidate: _loss(metric, _mean(candidate, metric)))
+        group.sort(key=lambda candidate: ranking.loss(_mean(candidate, metric)))
         p_values, least = paired_tests(scored(group[0]), map(scored, group[1:]))
         for rank, (candidate, p_value) in enumerate(zip(group, [1.0, *p_values], strict=True), 1):
             values = [row[metric] for row in candidate.rows]
@@ -77,16 +87,19 @@ def leaderboard(entries: list[Entry], metric: str, with_fits: bool = False) -> t
     )
     failed = sum(row["status"] != "complete" for row in rows)
     findings = _findings(rows, list(groups.values()), metric, failed)
-    return Output({"leaderboard": _table(rows, entries, metric)}, findings), failed
+    facts = {"metrics": list(dict.fromkeys([metric, *names])), "failed_jobs": failed}
+    columns = list(dict.fromkeys([*names, metric]))
+    return Output({"leaderboard": _table(rows, entries, columns, metric)}, findings), facts
 
 
-def _row(number: int, entry: Entry, with_fits: bool) -> dict[str, Any]:
-    row: dict[str, Any] = {"run": number, "status": "skipped", **entry.settings}
+def _row(number: int, entry: Contender, with_fits: bool) -> _Row:
+    row: _Row = {"run": number, "status": "skipped", **entry.settings}
     with suppress(InputError):
         run = Folder(entry.path)
         row |= {"status": run.status, "error": run.manifest.get("error")}
     if row["status"] == "complete":
         row["hashes"] = [file["sha256"] for file in run.manifest["data"]]
+        row["metrics"] = run.metric_names
         metrics = run.arrow("metrics").to_pylist()
         tests = (m for m in metrics if (m["predictor"], m["part"]) == ("model", "test"))
         row |= {m["metric"]: m["value"] for m in tests}
@@ -98,42 +111,42 @@ def _row(number: int, entry: Entry, with_fits: bool) -> dict[str, Any]:
     return row
 
 
-def _scored(candidate: _Candidate, metric: str) -> Scored:
-    """Each row's part is averaged over the repeats and seeds that tested it."""
+def _row_scores(candidate: _Candidate, metric: Metric) -> RowScores:
+    """Each row's influence is averaged over the repeats and seeds that tested it."""
     rows = np.empty(0, np.int64)
-    sums: Any = np.empty(0)
-    counts: Any = np.empty(0)
-    labels: dict[str, Any] = {}
+    sums: Floats = np.empty(0)
+    counts: Floats = np.empty(0)
+    labels: Arrays = {}
     # A run at a time, so that memory does not grow with the seeds.
     for run in map(Folder, candidate.paths):
-        table = run.arrow("predictions", ["row", "actual", "predicted", "cluster"])
-        new = {name: table[name].to_numpy() for name in table.column_names}
-        parts = influence(metric, new["actual"], new.pop("predicted"))
+        target = Target.restore(run.manifest["target"])
+        stored = run.arrow("predictions", ["row", "actual", "cluster", *target.columns])
+        table = {name: stored[name].to_numpy() for name in stored.column_names}
+        predictions = target.read(table)
+        with np.errstate(all="ignore"):
+            influence = metric.influence(predictions)
         rows, first, units = np.unique(
-            np.append(rows, new.pop("row")), return_index=True, return_inverse=True
+            np.append(rows, table["row"]), return_index=True, return_inverse=True
         )
-        sums = np.bincount(units, np.append(sums, parts))
-        counts = np.bincount(units, np.append(counts, np.ones(len(parts))))
+        sums = np.bincount(units, np.append(sums, influence)).astype(np.float64)
+        counts = np.bincount(units, np.append(counts, np.ones(len(influence)))).astype(np.float64)
+        new = {"actual": predictions.actual} | {n: table[n] for n in table.keys() & {"cluster"}}
         labels = {name: np.append(labels.get(name, v[:0]), v)[first] for name, v in new.items()}
-    scope = sha256(rows.tobytes() + labels["actual"].tobytes()).digest()
-    score, train_rows = _mean(candidate, metric), run.manifest["train_rows"]
-    return Scored(score, rows, sums / counts, labels.get("cluster"), train_rows, scope)
+    test_set = sha256(rows.tobytes() + labels["actual"].tobytes()).digest()
+    score, train_rows = _mean(candidate, metric.name), run.manifest["train_rows"]
+    return RowScores(score, rows, sums / counts, labels.get("cluster"), train_rows, test_set)
 
 
 def _mean(candidate: _Candidate, metric: str) -> float:
-    return sum(row[metric] for row in candidate.rows) / len(candidate.rows)
+    return float(sum(row[metric] for row in candidate.rows) / len(candidate.rows))
 
 
-def _loss(metric: str, value: float) -> float:
-    return -value if metric in ("r2", "explained_variance") else abs(value)
-
-
-def _table(rows: list[dict[str, Any]], entries: list[Entry], metric: str) -> dict[str, Any]:
+def _table(rows: list[_Row], entries: list[Contender], metrics: list[str], metric: str) -> Table:
     keys = list(dict.fromkeys(key for entry in entries for key in entry.settings))
     present = {key for row in rows for key in row}
     extras = ("group", "seeds", f"mean_{metric}", f"sd_{metric}", *_FIT_STATISTICS)
-    names = ["rank", "run", "status", *keys, *METRICS, *(n for n in extras if n in present)]
-    table: dict[str, Any] = {name: [row.get(name) for row in rows] for name in names}
+    names = ["rank", "run", "status", *keys, *metrics, *(n for n in extras if n in present)]
+    table = {name: [row.get(name) for row in rows] for name in names}
     table |= {key: _typed(table[key]) for key in keys}
     kinds = {"p_value": "float64", "tied_with_best": "bool", "error": "string"}
     return table | {name: pa.array([row.get(name) for row in rows], kinds[name]) for name in kinds}
@@ -149,29 +162,29 @@ def _typed(values: list[str | None]) -> pa.Array:
 
 
 def _findings(
-    rows: list[dict[str, Any]], groups: list[list[_Candidate]], metric: str, failed: int
+    rows: list[_Row], groups: list[list[_Candidate]], metric: str, failed: int
 ) -> list[Finding]:
     findings = []
     if failed:
-        message = f"{failed:,} of {len(rows):,} jobs did not complete. The error column says why."
-        findings.append(Finding("failed_jobs", "{text}", text=message))
+        template = "{failed} of {jobs} jobs did not complete. The error column says why."
+        findings.append(Finding("failed_jobs", template, failed=failed, jobs=len(rows)))
     if unranked := sum(row["status"] == "complete" and "rank" not in row for row in rows):
-        message = (
-            f"{counted(unranked, 'run')} without a test {metric} cannot be ranked. Use a split "
-            "other than none, or set output.rank_by to another metric."
+        template = (
+            "{runs:run} without a test {metric} cannot be ranked. Use a split other than none, or "
+            "set output.rank_by to another metric."
         )
-        findings.append(Finding("unranked", "{text}", text=message))
+        findings.append(Finding("unranked", template, runs=unranked, metric=metric))
     if len(groups) > 1:
-        message = (
-            f"These runs were scored on {len(groups)} different sets of rows or target values, so "
-            "each group is ranked by itself, the largest first. To compare them all, give them "
-            "the same data, cleaning and test rows."
+        template = (
+            "These runs were scored on {groups} different sets of rows or target values, so each "
+            "group is ranked by itself, the largest first. To compare them all, give them the same "
+            "data, cleaning and test rows."
         )
-        findings.append(Finding("not_comparable", "{text}", text=message))
+        findings.append(Finding("not_comparable", template, groups=len(groups)))
     if (most := max(map(len, groups), default=0)) > 2:
-        message = (
-            f"The top score is the best of {most:,} on the same test rows, so it is optimistic. "
-            "For an honest score of tuned settings, use search=grid or search=tpe."
+        template = (
+            "The top score is the best of {runs} on the same test rows, so it is optimistic. For "
+            "an honest score of tuned settings, use search=grid or search=tpe."
         )
-        findings.append(Finding("optimistic_best", "{text}", text=message))
+        findings.append(Finding("optimistic_best", template, runs=most))
     return findings

@@ -4,22 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from runner.config.building import build
 from runner.config.layers import override_layer
 from runner.config.limits import Limits
 from runner.config.overrides import parse_pairs
+from runner.core.arrays import Floats
 from runner.core.errors import InputError
 from runner.core.lazy import pd
-from runner.core.messages import note_column
+from runner.core.messages import Note, note_column
 from runner.core.parallel import single_threaded_blas
 from runner.data.cleaning.base import Cleaning
 from runner.data.dataset import Dataset
 from runner.data.load import load_new
-from runner.execution.experiment import task_type
-from runner.execution.metrics import METRICS, scores
+from runner.execution.experiment import RECIPES
+from runner.metrics.base import Predictions, score_table
 from runner.store.folder import Folder
+from runner.targets.base import Target
 from runner.task import SavedModel
 
 _READING = tuple(
@@ -31,10 +33,16 @@ _READING = tuple(
 )  # fmt: skip
 
 
+class Predicted(NamedTuple):
+    table: pd.DataFrame
+    """The input's columns, the prediction's, then `note`. `attrs` holds any scores."""
+    notes: list[Note]
+
+
 def predict(
     folder: Folder, source: Path | pd.DataFrame, level: float, trust: bool, arguments: Sequence[str]
-) -> pd.DataFrame:
-    """The input's columns, then `predicted`, `lower`, `upper` and `note`, row for row."""
+) -> Predicted:
+    """A stored run's prediction for each row of a file or a DataFrame."""
     if not 0 < level < 1:
         raise InputError(f"The level, {level:g}, must be above 0 and below 1, such as 0.9.")
     folder.require("run")
@@ -45,21 +53,22 @@ def predict(
     state = folder.state("cleaning")
     new = load_new(source, cleaning, state, model.columns, limits, _stated(arguments))
     with single_threaded_blas():
-        result = model.predict(new.frame, level)
+        columns, model_notes = model.predict(new.frame, level)
+    result = pd.DataFrame(columns)
     result.iloc[new.unread] = None
-    notes = (
-        note_column(new.notes, len(result)).set_axis(result.index)
-        + "; "
-        + result["note"].fillna("")
-    )
-    result["note"] = notes.str.removeprefix("; ").str.removesuffix("; ")
+    for note in model_notes:
+        note.leave_out(new.unread)
+    notes = [*new.notes, *model_notes]
+    result["note"] = note_column(notes, len(result))
     original = new.original.rename(columns=_moved_aside(new.original, result))
     table = pd.concat([original, result.set_axis(original.index)], axis=1)
-    table.attrs = _scores(new.frame.get(state["target"]), result)
-    return table
+    if state["target"] in new.frame:
+        target = Target.restore(folder.manifest["target"])
+        table.attrs = _scores(target, target.encode(new.frame[state["target"]]), result)
+    return Predicted(table, notes)
 
 
-def _stated(arguments: Sequence[str]) -> dict[str, Any]:
+def _stated(arguments: Sequence[str]) -> dict[str, object]:
     """How the user says that the new file is to be read."""
     pairs = parse_pairs(arguments)
     for key, _ in pairs:
@@ -72,23 +81,30 @@ def _stated(arguments: Sequence[str]) -> dict[str, Any]:
     return {key: getattr(dataset, key) for key in typed}
 
 
-def _scores(actual: pd.Series | None, result: pd.DataFrame) -> dict[str, float]:
-    """The metrics and the intervals' `coverage`, over the `rows` that came with a target."""
-    if actual is None or actual.dtype.kind != "f":
-        return {}
+def _scores(target: Target, actual: Floats, result: pd.DataFrame) -> dict[str, float]:
+    """The metrics and any intervals' `coverage`, over the `rows` that came with a target."""
     known = result.assign(actual=actual).dropna(subset=["actual", "predicted"])
     if known.empty:
         return {}
-    [values] = scores(known["actual"].to_numpy(), known["predicted"].to_numpy()).tolist()
-    bounded = known.dropna(subset="lower")
-    coverage = float(bounded["actual"].between(bounded["lower"], bounded["upper"]).mean())
-    return {"rows": len(known), **dict(zip(METRICS, values, strict=True)), "coverage": coverage}
+    columns = {name: known[name].to_numpy() for name in target.columns}
+    [values] = score_table(
+        target.metrics, Predictions(known["actual"].to_numpy(), columns)
+    ).tolist()
+    scores = {"rows": len(known)} | {m.name: v for m, v in zip(target.metrics, values, strict=True)}
+    if target.has_intervals:
+        bounded = known.dropna(subset="lower")
+        scores["coverage"] = float(
+            bounded["actual"].between(bounded["lower"], bounded["upper"]).mean()
+        )
+    return scores
 
 
 def saved_model(folder: Folder, trust: bool) -> SavedModel:
+    """The pipeline that a run stored."""
     state = folder.state("model")
     try:
-        return task_type(folder.manifest["task"]).restore(state, trust)
+        task = RECIPES[folder.manifest["task"]].task_type()
+        return task.restore(state, Target.restore(folder.manifest["target"]), trust)
     except (LookupError, TypeError, ValueError) as error:
         raise InputError(
             f"The saved model in {folder.path} is damaged ({error!r}). Run the experiment again."

@@ -14,7 +14,7 @@ from runner.core.lazy import np, pd
 from runner.core.wording import counted
 from runner.execution.launch import finish_run
 from runner.execution.provenance import provenance, versions
-from runner.execution.runs import begin
+from runner.execution.runs import begin_run
 from runner.execution.stored import changed_data, stored_jobs
 from runner.execution.sweeps import Sweep
 from runner.store.folder import Folder
@@ -56,7 +56,11 @@ def reproduce(
         else:
             experiment, context = jobs[0].experiment, Context(replay=original.manifest["work"])
             finish_run(
-                folder, begin(folder, experiment, manifest), sweep.workspace(0), experiment, context
+                folder,
+                begin_run(folder, experiment, manifest),
+                sweep.workspace(0),
+                experiment,
+                context,
             )
         again = Folder(folder)
         differences += _differences(original, again, "")

@@ -41,7 +41,7 @@ def resume(
         if folder.kind == "sweep":
             sweep.run(folder.path, manifest)
         else:
-            context = Context(journal=checkpoint)
+            context = Context(checkpoints=checkpoint)
             finish_run(folder.path, manifest, sweep.workspace(0), jobs[0].experiment, context)
     return folder.path
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 import traceback
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -16,7 +17,7 @@ from runner.core.errors import FitError, FoldwiseError
 from runner.core.lazy import np
 from runner.core.parallel import both, single_threaded_blas
 from runner.core.results import Output
-from runner.execution.evaluation import Outcome, evaluate
+from runner.execution.evaluation import CrossValidation, evaluate
 from runner.execution.experiment import Experiment
 from runner.execution.scoring import score
 from runner.execution.workspace import Workspace
@@ -27,7 +28,7 @@ from runner.store.states import state_files
 
 
 @dataclass(frozen=True)
-class Finished:
+class RunResult:
     """All that a run adds to its folder. It can be made on a machine that has no such folder."""
 
     contents: Contents = field(default_factory=Contents)
@@ -36,33 +37,34 @@ class Finished:
     error: FoldwiseError | None = None
 
 
-def begin(folder: Path, experiment: Experiment, manifest: Mapping[str, Any]) -> dict[str, Any]:
+def begin_run(folder: Path, experiment: Experiment, manifest: Mapping[str, Any]) -> dict[str, Any]:
     """Write the config, and give the manifest so far."""
     config = experiment.document()
-    started = {"kind": "run", "status": "running", "task": experiment.task_name, **manifest}
+    started = {"kind": "run", "status": "running", "task": experiment.recipe.task, **manifest}
     started["config"] = config
     write_file(folder / "config.yaml", to_yaml(config))
     return started
 
 
-def compute(workspace: Workspace, experiment: Experiment, context: Context) -> Finished:
+def compute(workspace: Workspace, experiment: Experiment, context: Context) -> RunResult:
     """Do the run. A failure is part of the result, unless it is the disk that failed."""
     try:
-        with single_threaded_blas():
+        # A fit may silence a library's warnings. That must not outlast the run.
+        with single_threaded_blas(), warnings.catch_warnings():
             return _computed(workspace, experiment, context)
     except STORAGE_ERRORS:
         raise
     except FoldwiseError as error:
-        return Finished(error=error)
+        return RunResult(error=error)
     except MemoryError:
-        return Finished(error=FitError("Out of memory. Use fewer terms or rows, or set jobs=1."))
+        return RunResult(error=FitError("Out of memory. Use fewer terms or rows, or set jobs=1."))
     except Exception as error:
         reason = f"The fit failed with {type(error).__name__}: {error} (run.log has the details)."
-        return Finished(log=traceback.format_exc(), error=FitError(reason))
+        return RunResult(log=traceback.format_exc(), error=FitError(reason))
 
 
-def end(
-    folder: Path, manifest: Mapping[str, Any], finished: Finished, report: bool = False
+def end_run(
+    folder: Path, manifest: Mapping[str, Any], finished: RunResult, report: bool = False
 ) -> None:
     """Write the results. The manifest says that the run is complete only once all is there."""
     finished.contents.write(folder)
@@ -93,22 +95,22 @@ class Stopwatch:
         self.seconds[name] = round(time.perf_counter() - started, 4)
 
 
-def _computed(workspace: Workspace, experiment: Experiment, context: Context) -> Finished:
+def _computed(workspace: Workspace, experiment: Experiment, context: Context) -> RunResult:
     task, data, clock = workspace.task, workspace.data, Stopwatch()
     plan, folding = workspace.plan(experiment), workspace.folding(experiment)
     context = replace(context, seed=experiment.seed, splitter=folding.inner, work={})
     with clock.stage("fit"):
-        outcome = evaluate(task, experiment, folding.folds, context)
-    recipe, evaluation = outcome.tuned.recipe, outcome.evaluation
+        result = evaluate(task, experiment, folding.folds, context)
+    evaluation = result.evaluation
 
     def scores() -> tuple[Output, Contents]:
-        output = score(outcome, data, task.target, folding.clusters)
+        output = score(result, task, data, folding.clusters)
         return output, Contents.of_tables(output.tables)
 
     def model() -> tuple[Output, Contents]:
-        output = outcome.tuned.output | _fold_settings(outcome)
-        output |= task.describe(recipe, outcome.fitted, evaluation, context)
-        files = state_files("model/model", task.save(recipe, outcome.fitted, evaluation))
+        output = result.tuned.output | _fold_settings(result)
+        output |= result.fitted.describe(evaluation, context)
+        files = state_files("model/model", result.fitted.state(evaluation))
         files |= state_files("model/cleaning", data.state)
         return output, Contents.of_tables(output.tables) | Contents(files)
 
@@ -118,18 +120,21 @@ def _computed(workspace: Workspace, experiment: Experiment, context: Context) ->
         messages = Contents.of_messages(data.output | output)
         contents = workspace.contents | score_files | model_files | messages
     manifest = {
-        "train_rows": float(np.mean([f.train_size for f in folding.folds] or [len(task.target)])),
+        "target": task.target.state(),
+        "metrics": [metric.name for metric in task.target.metrics],
+        "fitted_scale": experiment.recipe.fitted_scale(data.dataset),
+        "train_rows": float(np.mean([f.train_size for f in folding.folds] or [len(task.actual)])),
         "work": dict(sorted(context.work.items())),
         "seconds": {"read": workspace.seconds, **clock.seconds},
     }
     lines = [f"{label}: {text}" for label, text in plan.items()]
     lines += [f"finding: {finding.message}" for finding in output.findings]
-    return Finished(contents, manifest, "\n".join(lines))
+    return RunResult(contents, manifest, "\n".join(lines))
 
 
-def _fold_settings(outcome: Outcome) -> Output:
+def _fold_settings(result: CrossValidation) -> Output:
     """What the search chose in each outer fold, which shows how stable its choice is."""
-    chosen = outcome.fold_settings
+    chosen = result.fold_settings
     if not chosen or not chosen[0]:
         return Output()
     columns = {key: [str(settings[key]) for settings in chosen] for key in chosen[0]}

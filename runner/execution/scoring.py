@@ -1,83 +1,115 @@
-"""From an evaluation to the tables of scores, and what they should make a reader doubt."""
+"""From an evaluation to the tables of scores, and the findings that follow from them."""
 
 from __future__ import annotations
 
 from itertools import product
-from typing import Any
 
-from runner.core.arrays import Floats, Integers
+from runner.core.arrays import Floats, Integers, taken
 from runner.core.lazy import np, pa
 from runner.core.messages import Finding
 from runner.core.results import Output, Table
-from runner.core.wording import counted, shown
 from runner.data.cleaned import Cleaned
-from runner.execution.evaluation import Outcome
-from runner.execution.metrics import METRICS, Sampling, influence, scores
+from runner.execution.evaluation import CrossValidation
+from runner.metrics.base import Metric, Predictions, score_table
+from runner.metrics.sampling import Sampling
+from runner.task import Evaluation, Recipe, Task
 
 _PREDICTORS = ("model", "baseline")
-_RMSE, _R2, _MAPE = (METRICS.index(name) for name in ("rmse", "r2", "mape"))
 
 
-def score(outcome: Outcome, data: Cleaned, target: Floats, clusters: Integers | None) -> Output:
-    """metrics.csv, folds.csv and predictions.csv, with the findings that follow from them."""
-    evaluation = outcome.evaluation
+def score(
+    result: CrossValidation, task: Task[Recipe], data: Cleaned, clusters: Integers | None
+) -> Output:
+    """metrics.csv, folds.csv and predictions.csv, with their findings."""
+    evaluation, metrics = result.evaluation, task.target.metrics
     rows, folds = evaluation.rows, evaluation.folds
     sizes = np.array([len(fold.test) for fold in folds], dtype=np.intp)
-    starts = np.cumsum(sizes) - sizes
-    values, errors, by_fold = {}, {}, {}
-    findings: list[Finding] = []
-    if outcome.train_scores is not None:
-        values["train"] = outcome.train_scores
-    if outcome.fold_train_scores is not None:
-        by_fold["train"] = outcome.fold_train_scores
+    # Each holds, for the parts `train` and `test`, predictors by metrics.
+    overall, std_errors, by_fold = {}, {}, {}
+    verdicts: list[Finding] = []
+    if result.train_scores is not None:
+        overall["train"] = result.train_scores
+        std_errors["train"] = np.full_like(result.train_scores, np.nan)
+    if result.fold_train_scores is not None:
+        by_fold["train"] = result.fold_train_scores
     if folds:
-        actual, both = target[rows], (evaluation.predictions["predicted"], evaluation.baseline)
-        repeats = starts[np.unique([fold.repeat for fold in folds], return_index=True)[1]]
+
+        def tested(starts: Integers | None = None) -> list[Predictions]:
+            return [
+                Predictions(actual, p, starts)
+                for p in (evaluation.predictions, evaluation.baseline)
+            ]
+
+        actual, fold_starts = task.actual[rows], np.cumsum(sizes) - sizes
+        repeat_starts = fold_starts[np.unique([f.repeat for f in folds], return_index=True)[1]]
+        overall["test"] = np.array([score_table(metrics, p).mean(0) for p in tested(repeat_starts)])
+        by_fold["test"] = np.stack([score_table(metrics, p) for p in tested(fold_starts)], axis=1)
         train_size = float(np.mean([fold.train_size for fold in folds]))
         sampling = Sampling.of(rows, None if clusters is None else clusters[rows], train_size)
-        values["test"] = np.array([scores(actual, p, repeats).mean(axis=0) for p in both])
-        by_fold["test"] = np.stack([scores(actual, p, starts) for p in both], axis=1)
-        spread = [[sampling.std_error(influence(m, actual, p)) for m in METRICS] for p in both]
-        errors["test"] = np.where(np.isnan(values["test"]), np.nan, spread)
-        gain = influence("rmse", actual, both[1]) - influence("rmse", actual, both[0])
-        findings = _doubts(values, errors["test"][0, _RMSE], sampling.std_error(gain))
-    numbers = np.arange(1, len(folds) + 1)
-    tables = {
-        "metrics": _tidy({p: v[None] for p, v in values.items()}, None)
-        | {"std_error": _stacked({p: errors.get(p, v * np.nan)[None] for p, v in values.items()})},
-        "folds": _tidy(by_fold, numbers),
-        "predictions": _predictions(outcome, data, target, np.repeat(numbers, sizes), clusters),
+        model, baseline = tested()
+        with np.errstate(all="ignore"):
+            errors = [
+                [sampling.std_error(m.influence(p)) for m in metrics] for p in (model, baseline)
+            ]
+            gain_error = sampling.std_error(
+                metrics[0].influence(baseline) - metrics[0].influence(model)
+            )
+        std_errors["test"] = np.where(np.isnan(overall["test"]), np.nan, errors)
+        verdicts = _no_gain(metrics[0], overall["test"][:, 0], gain_error)
+        if "train" in overall and not result.tuned.recipe.model.memorises:
+            verdicts += _overfit(
+                metrics[0], overall["train"][0, 0], overall["test"][:, 0], errors[0][0]
+            )
+    fold_numbers = np.arange(1, len(folds) + 1)
+    scores_per_fold = len(_PREDICTORS) * len(by_fold) * len(metrics)
+    tables: dict[str, Table] = {
+        "metrics": {**_tidy(overall, metrics), "std_error": _flattened(std_errors)},
+        "folds": {
+            "fold": np.repeat(fold_numbers, scores_per_fold),
+            **_tidy(by_fold, metrics, len(folds)),
+        },
+        "predictions": _predictions(
+            evaluation, task, data, np.repeat(fold_numbers, sizes), clusters
+        ),
     }
-    if outcome.tuned.recipe.model.memorises:
-        findings = [finding for finding in findings if finding.kind != "overfit"]
-    return Output(tables, _undefined(values, target) + findings)
+    undefined = [
+        metric.why_undefined(task.actual)
+        for position, metric in enumerate(metrics)
+        if any(np.isnan(part[0, position]) for part in overall.values())
+    ]
+    return Output(tables, [*filter(None, undefined), *verdicts])
 
 
-def _stacked(parts: dict[str, Floats]) -> Floats:
-    """Arrays of folds by predictors by metrics, in the order fold, predictor, part, metric."""
-    return np.stack(list(parts.values()), axis=2).ravel() if parts else np.empty(0)
+def _flattened(parts: dict[str, Floats]) -> Floats:
+    """Scores in the order of the tables: by any fold, then predictor, part and metric."""
+    return np.stack(list(parts.values()), axis=-2).ravel() if parts else np.empty(0)
 
 
-def _tidy(parts: dict[str, Floats], folds: Integers | None) -> dict[str, Any]:
-    labels = list(product(_PREDICTORS, parts, METRICS))
-    times = 1 if folds is None else len(folds)
-    table: dict[str, Any] = {} if folds is None else {"fold": np.repeat(folds, len(labels))}
-    for position, name in enumerate(("predictor", "part", "metric")):
-        table[name] = pa.array([label[position] for label in labels] * times, "string")
-    return table | {"value": _stacked(parts)}
+def _tidy(parts: dict[str, Floats], metrics: list[Metric], fold_count: int = 1) -> Table:
+    labels = list(product(_PREDICTORS, parts, [metric.name for metric in metrics]))
+    columns = {
+        name: pa.array([label[position] for label in labels] * fold_count, "string")
+        for position, name in enumerate(("predictor", "part", "metric"))
+    }
+    return columns | {"value": _flattened(parts)}
 
 
 def _predictions(
-    outcome: Outcome, data: Cleaned, target: Floats, folds: Integers, clusters: Integers | None
+    evaluation: Evaluation,
+    task: Task[Recipe],
+    data: Cleaned,
+    fold_numbers: Integers,
+    clusters: Integers | None,
 ) -> Table:
     """In file order, repeat by repeat."""
-    evaluation, dataset = outcome.evaluation, data.dataset
-    repeat = np.array([0, *(fold.repeat for fold in evaluation.folds)])[folds]
-    order = np.argsort(repeat * len(target) + evaluation.rows, kind="stable")
+    dataset = data.dataset
+    repeat = np.array([0, *(fold.repeat for fold in evaluation.folds)])[fold_numbers]
+    order = np.argsort(repeat * len(task.actual) + evaluation.rows, kind="stable")
     rows = evaluation.rows[order]
-    table = {"row": data.frame.index.to_numpy()[rows], "fold": folds[order], "actual": target[rows]}
-    table |= {name: values[order] for name, values in evaluation.predictions.items()}
-    table["baseline"] = evaluation.baseline[order]
+    table = {"row": data.frame.index.to_numpy()[rows], "fold": fold_numbers[order]}
+    table |= task.target.table(
+        task.actual[rows], taken(evaluation.predictions, order), taken(evaluation.baseline, order)
+    )
     if clusters is not None:
         table["cluster"] = clusters[rows]
     labels = {"user": dataset.user, "item": dataset.item}
@@ -85,41 +117,31 @@ def _predictions(
     return table | {name: data.frame[c].array.take(rows) for name, c in labels.items() if c}
 
 
-def _undefined(values: dict[str, Floats], target: Floats) -> list[Finding]:
-    findings = []
-    if any(np.isnan(part[0, _MAPE]) for part in values.values()):
-        message = (
-            f"mape and mpe are left empty: they divide by the target, which is 0 in "
-            f"{counted(int((target == 0).sum()), 'row')}. Judge by mae or rmse."
-        )
-        findings.append(Finding("undefined_metric", "{text}", text=message))
-    if any(np.isnan(part[0, _R2]) for part in values.values()):
-        message = (
-            "r2 and explained_variance are left empty: the target does not vary over the scored "
-            "rows. Test on more rows."
-        )
-        findings.append(Finding("undefined_metric", "{text}", text=message))
-    return findings
-
-
-def _doubts(values: dict[str, Floats], std_error: float, gain_error: float) -> list[Finding]:
-    findings = []
-    model, baseline = values["test"][:, _RMSE]
+def _no_gain(metric: Metric, test_scores: Floats, gain_error: float) -> list[Finding]:
+    model, baseline = test_scores
+    gain = metric.loss(baseline) - metric.loss(model)
     # Equal scores with no spread in their difference mean that the model is the baseline.
-    if not baseline - model > 2 * gain_error and gain_error > 1e-12 * baseline:
-        verdict = "no better than" if model >= baseline else "within two standard errors of"
-        message = (
-            f"The model's test RMSE, {shown(model)}, is {verdict} the baseline's, "
-            f"{shown(baseline)}. Do not rely on it; try another model (see `foldwise list`) "
-            "or more data."
+    if gain > 2 * gain_error or not gain_error > 1e-12 * abs(baseline):
+        return []
+    verdict = "no better than" if gain <= 0 else "within two standard errors of"
+    template = (
+        "The model's test {metric}, {model}, is " + verdict + " the baseline's, {baseline}. Do "
+        "not rely on it; try another model (see `foldwise list`) or more data."
+    )
+    return [
+        Finding(
+            "no_better_than_baseline", template, metric=metric.label, model=model, baseline=baseline
         )
-        findings.append(Finding("no_better_than_baseline", "{text}", text=message))
-    train = values["train"][0, _RMSE] if "train" in values else model
-    if model > 1.5 * train and model - train > max(2 * std_error, 0.1 * baseline):
-        message = (
-            f"RMSE is {shown(train)} on the training rows but {shown(model)} on the test "
-            "rows, so the model has learnt noise. Quote the test score; a simpler model or a "
-            "stronger penalty may improve it."
-        )
-        findings.append(Finding("overfit", "{text}", text=message))
-    return findings
+    ]
+
+
+def _overfit(metric: Metric, train: float, test_scores: Floats, std_error: float) -> list[Finding]:
+    test, baseline = test_scores
+    gap = metric.loss(test) - metric.loss(train)
+    if not (gap > 0.5 * abs(train) and gap > max(2 * std_error, 0.1 * abs(baseline))):
+        return []
+    template = (
+        "{metric} is {train} on the training rows but {test} on the test rows, so the model has "
+        "learnt noise. Quote the test score; a simpler model or a stronger penalty may improve it."
+    )
+    return [Finding("overfit", template, metric=metric.label, train=train, test=test)]

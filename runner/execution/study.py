@@ -21,11 +21,11 @@ from runner.config.overrides import Override, parse_override, parse_sweep
 from runner.config.paths import PATH_KEYS, anchored
 from runner.config.settings import Option
 from runner.core.errors import InputError
+from runner.data.dataset import Dataset
 from runner.data.sources.urls import without_credentials
-from runner.execution.experiment import Experiment
+from runner.execution.experiment import Experiment, recipe_type
 
 _DEFAULT_EXPERIMENT = "diabetes"
-_RATINGS_MODEL = "item_knn"
 _SPACE = "search.space."
 _NOT_TEXT = re.compile("[\ud800-\udfff]")
 
@@ -164,7 +164,7 @@ class _Composer:
         if "model" not in choices:
             sources = (self.groups.compose(choices), self.file.settings, layer.settings)
             if any(flattened(source).get("dataset.user") for source in sources):
-                choices["model"] = _RATINGS_MODEL
+                choices["model"] = recipe_type(Dataset(user="", item="")).default_model
         return self.groups.defaults | choices
 
     def _composed(self, choices: dict[str, str | None]) -> Document:

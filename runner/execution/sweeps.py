@@ -15,8 +15,8 @@ from runner.core.lazy import pd
 from runner.core.parallel import single_threaded_blas, with_progress
 from runner.execution.experiment import Experiment
 from runner.execution.launchers.base import WorkerDiedError, Workers
-from runner.execution.leaderboard import Entry, leaderboard
-from runner.execution.runs import Finished, begin, compute, end
+from runner.execution.leaderboard import Contender, leaderboard
+from runner.execution.runs import RunResult, begin_run, compute, end_run
 from runner.execution.study import Job
 from runner.execution.workspace import Workspace, data_key
 from runner.store.checkpoint import STORAGE_ERRORS, Checkpoint, discard_checkpoint
@@ -25,7 +25,7 @@ from runner.store.folder import Contents, Folder, write_manifest
 
 
 @dataclass(frozen=True)
-class _Order:
+class _Assignment:
     """One job, as a worker gets it."""
 
     experiment: Experiment
@@ -109,14 +109,16 @@ class Sweep:
                     place.mkdir(exist_ok=True)
                     own = {key: manifest[key] for key in _INHERITED} | {"data": files}
                     died = isinstance(finished.error, WorkerDiedError)
-                    end(place, begin(place, job.experiment, own | {"retry": died}), finished)
+                    end_run(
+                        place, begin_run(place, job.experiment, own | {"retry": died}), finished
+                    )
                     discard_checkpoint(place)
                     if finished.error and settings.fail_fast:
                         break
-        entries = [Entry(folder / str(n), job.swept) for n, job in enumerate(self._jobs)]
-        output, failed = leaderboard(entries, settings.output.rank_by)
+        entries = [Contender(folder / str(n), job.swept) for n, job in enumerate(self._jobs)]
+        output, facts = leaderboard(entries, settings.output.rank_by)
         contents = Contents.of_tables(output.tables) | Contents.of_messages(output)
-        end(folder, manifest, Finished(contents, {"failed_jobs": failed}), settings.output.report)
+        end_run(folder, manifest, RunResult(contents, facts), settings.output.report)
 
     def _results(
         self,
@@ -124,52 +126,54 @@ class Sweep:
         todo: set[int],
         workers: Workers,
         replay: Folder | None,
-    ) -> Generator[tuple[int, list[dict[str, Any]], Finished]]:
+    ) -> Generator[tuple[int, list[dict[str, Any]], RunResult]]:
         for numbers in self._by_data.values():
             # Neighbours in this order can share their encoded folds.
-            numbers = sorted(todo.intersection(numbers), key=self._sharing)
+            numbers = sorted(todo.intersection(numbers), key=self._sharing_order)
             if not numbers:
                 continue
             try:
                 workspace = self.workspace(numbers[0])
             except InputError as error:
-                yield from ((number, [], Finished(error=error)) for number in numbers)
+                yield from ((number, [], RunResult(error=error)) for number in numbers)
                 continue
             files = workspace.data.files
             threads = 1 if workers.cluster else max(1, self._settings.cores // len(numbers))
-            orders = [
-                _Order(
+            assignments = [
+                _Assignment(
                     self._jobs[number].experiment,
                     Context(jobs=threads, replay=_work_done(replay, number)),
                     None if workers.cluster else folder / str(number),
                 )
                 for number in numbers
             ]
-            with closing(workers.run_jobs(_do, workspace, orders)) as results:
+            with closing(workers.run_jobs(_run_job, workspace, assignments)) as results:
                 for position, result in results:
                     if isinstance(result, WorkerDiedError):
-                        result = Finished(error=result)
+                        result = RunResult(error=result)
                     elif isinstance(result, Exception):
                         raise result
                     yield numbers[position], files, result
 
-    def _sharing(self, number: int) -> tuple[int, str, int]:
+    def _sharing_order(self, number: int) -> tuple[int, str, int]:
         experiment = self._jobs[number].experiment
-        return experiment.seed, repr((experiment.split, experiment.features)), number
+        return experiment.seed, repr(experiment.split) + experiment.recipe.sharing_key, number
 
 
 _INHERITED = ("name", "command", "started", "git_commit", "versions")
 
 
-def _do(workspace: Workspace, order: _Order) -> Finished | Exception:
-    experiment, context = order.experiment, order.context
-    # Without a search or a selection a job is quick to redo, and checkpoints would slow it.
-    if order.folder is None or experiment.search.name == experiment.selection.name == "none":
+def _run_job(workspace: Workspace, assignment: _Assignment) -> RunResult | Exception:
+    experiment, context = assignment.experiment, assignment.context
+    # A job with no search of any kind is quick to redo, and checkpoints would slow it.
+    if assignment.folder is None or (
+        experiment.search.name == "none" and not experiment.recipe.is_search
+    ):
         return compute(workspace, experiment, context)
     try:
-        order.folder.mkdir(exist_ok=True)
-        with closing(Checkpoint(order.folder)) as journal:
-            return compute(workspace, experiment, replace(context, journal=journal))
+        assignment.folder.mkdir(exist_ok=True)
+        with closing(Checkpoint(assignment.folder)) as checkpoints:
+            return compute(workspace, experiment, replace(context, checkpoints=checkpoints))
     except STORAGE_ERRORS as error:
         return error
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import ClassVar
@@ -20,14 +21,14 @@ class Predictions:
     """Predicted rows beside their actual values, in consecutive groups such as folds."""
 
     actual: Floats
-    outputs: Arrays
-    """What the model gave for each row: `predicted`, and any other output of its target's kind."""
+    columns: Arrays
+    """What the model gave for each row: `predicted`, and any other column of its target's kind."""
     starts: Integers | None = None
     """Where each group begins. By default all the rows are one group."""
 
     @cached_property
     def errors(self) -> Floats:
-        return self.actual - self.outputs["predicted"]
+        return self.actual - self.columns["predicted"]
 
     @cached_property
     def mean_squared_error(self) -> Floats:
@@ -95,6 +96,12 @@ class Metric(Registered):
     def why_undefined(self, actual: Floats) -> Finding | None:
         """What to tell the user when the score is NaN."""
         return None
+
+
+def score_table(metrics: Sequence[Metric], predictions: Predictions) -> Floats:
+    """Groups by metrics."""
+    with np.errstate(all="ignore"):
+        return np.column_stack([metric.scores(predictions) for metric in metrics])
 
 
 def metric_named(name: str, key: str = "output.rank_by") -> Metric:

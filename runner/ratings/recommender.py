@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from runner.config.building import build, dump, key_types
-from runner.core.arrays import Floats, Integers
+from runner.core.arrays import Arrays, Floats, Integers
 from runner.core.conformal import ConformalInterval
 from runner.core.errors import InputError
 from runner.core.lazy import np, pd, sparse
+from runner.core.messages import Note, note_column
 from runner.core.results import State
 from runner.core.wording import counted
 from runner.ratings.lists import by_popularity, top_items
@@ -37,18 +38,16 @@ class Recommender:
     min_ratings: int
     interval: ConformalInterval
 
-    def predict(self, frame: pd.DataFrame, level: float) -> pd.DataFrame:
+    def predict(self, frame: pd.DataFrame, level: float) -> tuple[Arrays, list[Note]]:
         users = self.users.indices(frame[self.columns[0]])
         items = self.items.indices(frame[self.columns[1]])
         values, sources = self.scorer.estimate(users, items, 1)
         predicted = self.matrix.clipped(values)
         margins = self.interval.margins(predicted, level)
-        notes = pd.Series(self._doubts(users, items, sources), frame.index, dtype="str")
-        if np.isnan(margins).any():
-            notes = (notes + "; " + self.interval.why_empty(level)).str.removeprefix("; ")
+        notes = self._notes(users, items, sources)
+        notes.append(self.interval.why_empty(np.flatnonzero(np.isnan(margins)), level))
         lower, upper = (self.matrix.clipped(predicted + sign * margins) for sign in (-1, 1))
-        table = {"predicted": predicted, "lower": lower, "upper": upper, "note": notes}
-        return pd.DataFrame(table, frame.index)
+        return {"predicted": predicted, "lower": lower, "upper": upper}, notes
 
     def recommend(self, user: object, n: int, min_ratings: int | None, jobs: int) -> pd.DataFrame:
         least = self.min_ratings if min_ratings is None else min_ratings
@@ -111,8 +110,8 @@ class Recommender:
         predicted, parts = self.matrix.clipped(values)[0], self.scorer.parts(user_index, item_index)
         if not np.isclose(predicted, values[0], rtol=1e-12, atol=0):
             parts.append(Part("clipping to the scale", predicted - values[0]))
-        if doubt := self._doubts(*pair, sources)[0]:
-            log.warning("Note: %s.", doubt)
+        if note := note_column(self._notes(*pair, sources), 1)[0]:
+            log.warning("Note: %s.", note)
         table = pd.DataFrame(
             {
                 "part": [part.name for part in parts],
@@ -164,21 +163,24 @@ class Recommender:
     def _named(self, items: Any) -> dict[str, Any]:
         return {"item": _texts(self.items.ids, items), "title": _texts(self.items.titles, items)}
 
-    def _doubts(self, users: Integers, items: Integers, sources: Integers) -> Any:
-        """Why each pair fell back or is no true prediction, or nothing."""
+    def _notes(self, users: Integers, items: Integers, sources: Integers) -> list[Note]:
+        """Why a pair fell back or is no true prediction. Each gets only the first reason."""
         no_user, no_item = self.matrix.user_counts[users] == 0, self.matrix.item_counts[items] == 0
-        cases = {
-            "the model was trained on this very rating": self.matrix.pattern()[users, items] > 0,
-            "unknown user and item, so this is the global mean": sources == MEAN,
-            "unknown user, so this is the bias model's prediction": no_user,
-            "unknown item, so this is the bias model's prediction": no_item,
-            "no neighbours, so this is the bias model's prediction": (
-                (sources == BIAS) & (self.model.name != "bias")
+        no_neighbours = (sources == BIAS) & (self.model.name != "bias")
+        trained_on = self.matrix.pattern()[users, items] > 0
+        cases = [
+            ("trained_on", trained_on, "the model was trained on this very rating"),
+            ("unknown_pair", sources == MEAN, "unknown user and item, so this is the global mean"),
+            ("unknown_user", no_user, "unknown user, so this is the bias model's prediction"),
+            ("unknown_item", no_item, "unknown item, so this is the bias model's prediction"),
+            (
+                "no_neighbours",
+                no_neighbours,
+                "no neighbours, so this is the bias model's prediction",
             ),
-        }
-        return np.array(["", *cases], object)[
-            np.select(list(cases.values()), range(1, len(cases) + 1))
         ]
+        first = np.select([rows for _, rows, _ in cases], range(len(cases)), -1)
+        return [Note(kind, first == number, text) for number, (kind, _, text) in enumerate(cases)]
 
     def _reason(self, user: int, item: int) -> str:
         if not self.matrix.user_counts[user]:

@@ -59,7 +59,9 @@ def describe_errors(ratings: Ratings, evaluation: Evaluation, falls_back: bool) 
     ]
     tables = {
         "sources": pd.DataFrame(lines),
-        "support_errors": _support_errors(evaluation, errors, evaluation.baseline - actual),
+        "support_errors": _support_errors(
+            evaluation, errors, evaluation.baseline["predicted"] - actual
+        ),
     }
     shares = (f"{one['source']} {one['share']:.1%} (RMSE {one['rmse']:.4g})" for one in lines)
     findings = []
@@ -142,7 +144,7 @@ def _support_errors(evaluation: Evaluation, errors: Floats, baseline_errors: Flo
     """Test errors by how many training ratings the user or the item had."""
     parts = []
     for side in "user", "item":
-        bands = np.concatenate([review[f"{side}_band"] for review in evaluation.reviews])
+        bands = np.concatenate([review[f"{side}_band"] for review in evaluation.fold_diagnostics])
         counts = np.bincount(bands)
         filled = np.flatnonzero(counts)
         table = {

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar
 from weakref import WeakValueDictionary
 
 from runner.config.limits import Limits
-from runner.config.settings import Option
 from runner.core.arrays import Arrays, Floats, Rows
 from runner.core.conformal import ConformalInterval
 from runner.core.context import Context
@@ -20,13 +19,18 @@ from runner.data.cleaned import Cleaned
 from runner.ratings import tables
 from runner.ratings.catalogue import Catalogue, read_catalogue
 from runner.ratings.lists import describe_lists, review_lists, usual_min_ratings
-from runner.ratings.models.base import SOURCES, RatingsModel, Scorer
+from runner.ratings.models.base import SOURCES, Scorer
 from runner.ratings.models.bias import Bias
 from runner.ratings.names import Names
-from runner.ratings.ranking import Ranking, TopN
+from runner.ratings.ranking import TopN
 from runner.ratings.recommender import Recommender
 from runner.ratings.training import Ratings, Training, indexed
+from runner.targets.base import Target
+from runner.targets.number import Number
 from runner.task import Evaluation
+
+if TYPE_CHECKING:
+    from runner.ratings.recipe import RatingsRecipe
 
 _LARGE = 5_000_000
 """From so many ratings, folds take turns, so that only one training set is in memory."""
@@ -34,17 +38,12 @@ _BUDGET = 1 << 30
 _SAMPLE_USERS, _SAMPLE_ITEMS = 3, 5
 
 
-class Recipe(Protocol):
-    model: RatingsModel
-    ranking: Ranking
-    search: Option
-
-
 @dataclass(frozen=True)
 class FittedRatings:
+    task: RatingsTask
+    recipe: RatingsRecipe
     scorer: Scorer
     training: Training
-    ranking: Ranking
     context: Context
 
     def predict(self, rows: Rows) -> Arrays:
@@ -55,15 +54,23 @@ class FittedRatings:
         names = np.array(SOURCES, dtype=bytes)
         return {"predicted": self.training.matrix.clipped(values), "source": names[sources]}
 
-    def review(self, test: Rows) -> Arrays:
+    def fold_diagnostics(self, test: Rows) -> Arrays:
         ratings, matrix = self.training.ratings, self.training.matrix
         facts = {
             "user_band": tables.band(matrix.user_counts)[ratings.users[test]],
             "item_band": tables.band(matrix.item_counts)[ratings.items[test]],
         }
-        if not isinstance(self.ranking, TopN):
+        if not isinstance(self.recipe.ranking, TopN):
             return facts
-        return facts | review_lists(self.ranking, self.scorer, self.training, test, self.context)
+        return facts | review_lists(
+            self.recipe.ranking, self.scorer, self.training, test, self.context
+        )
+
+    def describe(self, evaluation: Evaluation, context: Context) -> Output:
+        return self.task.describe(self.recipe, self, evaluation, context)
+
+    def state(self, evaluation: Evaluation) -> State:
+        return self.task.recommender(self.recipe, self, evaluation).state()
 
 
 class _InUse(WeakValueDictionary[bytes, Training]):
@@ -75,21 +82,21 @@ class _InUse(WeakValueDictionary[bytes, Training]):
 
 
 class RatingsTask:
-    name: ClassVar[str] = "ratings"
     scores_train: ClassVar[bool] = False
+    target: Target = Number()
 
     def __init__(self, data: Cleaned, limits: Limits, reserved: tuple[str, ...]) -> None:
         dataset = data.dataset
         if dataset.weight is not None:
             raise InputError("dataset.weight does not apply to a ratings task. Remove it.")
-        self.target: Floats = data.frame[dataset.target].to_numpy()
+        self.actual: Floats = data.frame[dataset.target].to_numpy()
         self._columns = [str(dataset.user), str(dataset.item)]
         (users, user_ids), (items, item_ids) = (indexed(data.frame[c]) for c in self._columns)
         catalogue = read_catalogue(data.files[0], item_ids, limits) if data.files else Catalogue()
         # Genres can move a score, so resuming and reproducing must check these files too.
         data.files.extend(catalogue.files)
         shape = len(user_ids) + 1, len(item_ids) + 1
-        self._ratings = Ratings(users, items, self.target, shape, catalogue.genre_flags(shape[1]))
+        self._ratings = Ratings(users, items, self.actual, shape, catalogue.genre_flags(shape[1]))
         self._users, self._items = Names(user_ids), Names(item_ids, catalogue.titles)
         self._described = tables.describe_ratings(self._ratings, catalogue)
         self._has_test_file = data.held_out is not None
@@ -97,56 +104,55 @@ class RatingsTask:
         # Arrow would hold on to the buffers of reading, which the fits cannot use.
         pa.default_memory_pool().release_unused()
 
-    def plan(self, recipe: Recipe, rows: Rows, fits: int, context: Context) -> Mapping[str, str]:
+    def plan(
+        self, recipe: RatingsRecipe, rows: Rows, fits: int, context: Context
+    ) -> Mapping[str, str]:
         return {"Users": f"{len(self._users.ids):,}", "Items": f"{len(self._items.ids):,}"}
 
-    def spreads(self, recipe: Recipe) -> bool:
-        return len(self.target) >= _LARGE
+    def parallel_inside(self, recipe: RatingsRecipe) -> bool:
+        return len(self.actual) >= _LARGE
 
-    def fit(self, recipe: Recipe, rows: Rows, context: Context) -> FittedRatings:
+    def fit(self, recipe: RatingsRecipe, rows: Rows, context: Context) -> FittedRatings:
         key, mark = fingerprint(rows), object()
-        reused = recipe.search.name != "none" or self._memo.get(key, lambda: mark) is not mark
+        reused = context.refits or self._memo.get(key, lambda: mark) is not mark
         # A single run has no use for a fold's work once that fold is done.
         memo = self._memo if reused else Memo(_BUDGET)
         self._in_use[key] = training = Training(self._ratings, rows, key, memo, reused)
-        return FittedRatings(recipe.model.fit(training, context), training, recipe.ranking, context)
+        return FittedRatings(self, recipe, recipe.model.fit(training, context), training, context)
 
-    def baseline(self, train: Rows, rows: Rows) -> Floats:
+    def baseline(self, train: Rows, rows: Rows) -> Arrays:
         key = fingerprint(train)
         training = self._in_use.get(key) or Training(self._ratings, train, key, self._memo)
         offsets = Bias().offsets(training)
         values = offsets.estimate(self._ratings.users[rows], self._ratings.items[rows]).values
-        return offsets.matrix.clipped(values)
+        return {"predicted": offsets.matrix.clipped(values)}
 
-    def leave_one_out(self, recipe: Recipe, context: Context) -> Arrays | None:
+    def leave_one_out(self, recipe: RatingsRecipe, context: Context) -> None:
         return None
 
     def describe(
-        self, recipe: Recipe, fitted: FittedRatings, evaluation: Evaluation, context: Context
+        self, recipe: RatingsRecipe, fitted: FittedRatings, evaluation: Evaluation, context: Context
     ) -> Output:
         output = self._described | fitted.scorer.describe()
         output |= tables.describe_errors(self._ratings, evaluation, recipe.model.name != Bias.name)
         if self._has_test_file:
             output |= tables.describe_twins(self._ratings, evaluation)
         if isinstance(recipe.ranking, TopN):
-            output |= describe_lists(recipe.ranking, evaluation.reviews)
-            output |= _samples(self._recommender(recipe, fitted, evaluation), context)
+            output |= describe_lists(recipe.ranking, evaluation.fold_diagnostics)
+            output |= _samples(self.recommender(recipe, fitted, evaluation), context)
         return output
 
-    def save(self, recipe: Recipe, fitted: FittedRatings, evaluation: Evaluation) -> State:
-        return self._recommender(recipe, fitted, evaluation).state()
-
     @staticmethod
-    def restore(state: State, trust: bool) -> Recommender:
+    def restore(state: State, target: Target, trust: bool) -> Recommender:
         return Recommender.restore(state)
 
-    def _recommender(
-        self, recipe: Recipe, fitted: FittedRatings, evaluation: Evaluation
+    def recommender(
+        self, recipe: RatingsRecipe, fitted: FittedRatings, evaluation: Evaluation
     ) -> Recommender:
-        ratings, matrix, folds = self._ratings, fitted.training.matrix, evaluation.folds
-        held_out = np.ones(len(self.target), bool)
+        ratings, matrix = self._ratings, fitted.training.matrix
+        held_out = np.ones(len(self.actual), bool)
         held_out[evaluation.train] = False
-        errors = evaluation.predictions["predicted"] - self.target[evaluation.rows]
+        errors = evaluation.predictions["predicted"] - self.actual[evaluation.rows]
         chosen = recipe.ranking.min_ratings if isinstance(recipe.ranking, TopN) else None
         return Recommender(
             recipe.model,
@@ -157,7 +163,7 @@ class RatingsTask:
             self._columns,
             (ratings.users[held_out], ratings.items[held_out]),
             chosen or usual_min_ratings(matrix),
-            ConformalInterval.of(errors, repeats=folds[-1].repeat + 1 if folds else 1),
+            ConformalInterval.of(errors, evaluation.repeats),
         )
 
 

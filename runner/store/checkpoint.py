@@ -18,7 +18,7 @@ STORAGE_ERRORS = (OSError, sqlite3.Error)
 
 
 class Checkpoint:
-    """A `Journal` in SQLite, which survives a kill at any moment and locks on every platform."""
+    """`Checkpoints` in SQLite, which survives a kill at any moment and locks on any platform."""
 
     def __init__(self, folder: Path) -> None:
         self._lock = threading.Lock()

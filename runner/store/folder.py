@@ -14,11 +14,11 @@ from runner.core.lazy import pa, pd
 from runner.core.results import Output, State, Table
 from runner.core.wording import suggestion
 from runner.store.files import write_file
+from runner.store.migrations import migrated
 from runner.store.states import read_state
 from runner.store.tables import read_table, to_csv
 
-FORMAT = 1
-_FORMAT_1_METRICS = ("rmse", "mse", "mae", "r2", "explained_variance", "mape", "mpe")
+FORMAT = 2
 
 
 class Folder:
@@ -29,9 +29,9 @@ class Folder:
         self.path = Path(path).expanduser()
         try:
             stored = manifest or json.loads((self.path / "manifest.json").read_bytes())
-            self.manifest: dict[str, Any] = dict(stored)
             version = FORMAT if manifest else int(stored["format"])
-        except (OSError, ValueError, KeyError, TypeError):
+            self.manifest = migrated({**stored, "format": version})
+        except (OSError, ValueError, KeyError, TypeError, AttributeError):
             raise InputError(
                 f"{path} is not a foldwise folder: it has no readable manifest.json."
             ) from None
@@ -58,9 +58,7 @@ class Folder:
     @property
     def metric_names(self) -> list[str]:
         """The metrics in its tables, led by the one that a run is judged or a board ranked by."""
-        ranked_by = self.config.get("output", {}).get("rank_by") if self.kind != "run" else None
-        names = self.manifest.get("metrics", _FORMAT_1_METRICS)
-        return sorted(names, key=lambda name: name != ranked_by)
+        return list(self.manifest.get("metrics", ()))
 
     @property
     def table_names(self) -> list[str]:

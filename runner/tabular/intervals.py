@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from runner.core.arrays import Floats
+from runner.core.arrays import Floats, Integers
 from runner.core.conformal import ConformalInterval
 from runner.core.lazy import np, special
+from runner.core.messages import Note
+from runner.core.registry import fields_of
 from runner.core.results import State
-from runner.tabular.design import Matrix
 from runner.tabular.linear.leverage import squared_lengths
+from runner.tabular.matrices import Matrix
 
 
 @dataclass(frozen=True)
@@ -34,14 +36,15 @@ class ExactInterval:
             margins[np.abs(part @ slopes + relation[0]) > 1e-6 * size] = np.nan
         return margins
 
-    def why_empty(self, level: float) -> str:
-        return (
+    def why_empty(self, rows: Integers, level: float) -> Note:
+        return Note(
+            "no_interval",
+            rows,
             "no interval: terms that always moved together in training differ here, so the data "
-            "does not determine this prediction"
+            "does not determine this prediction",
         )
 
 
 def restore_interval(state: State) -> ExactInterval | ConformalInterval:
-    kinds: dict[str, type[ExactInterval | ConformalInterval]]
-    kinds = {"exact": ExactInterval, "conformal": ConformalInterval}
-    return kinds[state["kind"]](**{key: value for key, value in state.items() if key != "kind"})
+    kind = ExactInterval if state["kind"] == "exact" else ConformalInterval
+    return kind(**fields_of(state))

@@ -1,164 +1,119 @@
-"""A stored regression model, which predicts for new rows."""
+"""A stored tabular pipeline, which predicts for new rows."""
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
-from runner.core.arrays import Flags, Floats, Integers
+from runner.core.arrays import Arrays, Integers
 from runner.core.conformal import ConformalInterval
-from runner.core.errors import InputError
 from runner.core.lazy import np, pd
+from runner.core.messages import Note
+from runner.core.registry import fields_of
 from runner.core.results import State
-from runner.tabular.designer import Designer, Encoded, in_target_units
-from runner.tabular.encoding import Encoder, LevelCoder, NumberCoder, fill_value
-from runner.tabular.estimators.foreign import load_estimator
-from runner.tabular.estimators.trees import Trees
-from runner.tabular.features import FeatureColumns, Inputs, Levels
+from runner.tabular.features.columns import Inputs, Levels
+from runner.tabular.features.designs import DesignBuilder, Encoding
+from runner.tabular.features.encoder import Encoder
+from runner.tabular.features.format1 import migrated_encoding
+from runner.tabular.features.inputs import FeatureColumns
+from runner.tabular.features.steps.levels import OneHot
+from runner.tabular.features.target_scale import in_target_units
+from runner.tabular.features.transform import Transform
 from runner.tabular.intervals import ExactInterval, restore_interval
-from runner.tabular.models.base import Fit, LinearFit
-from runner.tabular.models.mean import ConstantFit
-
-_FILL_SAMPLE = 200_000
+from runner.tabular.models.base import FittedModel
+from runner.targets.base import Target
 
 
-def encoding_state(designer: Designer, encoded: Encoded) -> State:
+def encoding_state(builder: DesignBuilder, encoding: Encoding) -> State:
     """All that turns cleaned columns into terms, with the range of each numeric input."""
-    encoder, rows, features = encoded.encoder, encoded.design.rows, designer.features
-    inputs = []
-    for name, coder in encoder.coders.items():
-        entry = {"name": name, **vars(coder)}
-        if isinstance(coder, NumberCoder):
-            column: Any = designer.inputs[name]
-            values = column if len(rows) == len(column) else column[rows]
-            entry["range"] = [np.fmin.reduce(values), np.fmax.reduce(values)]
-            # A column with no gap has not needed a fill yet, but new rows may.
-            if math.isnan(coder.fill) and features.impute != "none":
-                entry["fill"] = fill_value(features, values[:: -(-len(rows) // _FILL_SAMPLE)])
-        inputs.append(entry)
+    training, ranges = encoding.training, {}
+    for name, column in builder.inputs.items():
+        if not isinstance(column, Levels):
+            values = column if len(training.rows) == len(column) else column[training.rows]
+            ranges[name] = [np.fmin.reduce(values), np.fmax.reduce(values)]
+    first = [transform for step in builder.steps for transform in step.for_new_rows(training)]
     return {
-        "columns": list(designer.columns.kinds.items()),
-        "date_parts": designer.columns.date_parts,
-        "inputs": inputs,
-        "degree": encoder.degree,
-        "interactions": encoder.interactions,
-        "target_transform": features.target_transform,
+        "columns": list(builder.columns.kinds.items()),
+        "date_parts": builder.columns.date_parts,
+        "inputs": list(builder.inputs),
+        "ranges": ranges,
+        "transforms": [transform.state() for transform in (*first, *training.transforms)],
+        "target_transform": builder.features.target_transform,
     }
 
 
 @dataclass(frozen=True)
-class SavedRegression:
+class SavedTabular:
     sources: FeatureColumns
-    """Only the columns that the model's terms are made from."""
     encoder: Encoder
+    """These two hold only the columns and features that the model uses."""
     positions: Integers
     """Which of the encoder's terms the model has."""
     ranges: dict[str, list[float]]
-    transform: str
-    fit: Fit
-    interval: ExactInterval | ConformalInterval
+    target: Target
+    target_transform: str
+    model: FittedModel
+    interval: ExactInterval | ConformalInterval | None
 
     @classmethod
-    def restore(cls, state: State, trust: bool) -> SavedRegression:
-        encoding, positions = state["encoding"], np.asarray(state["positions"], np.intp)
-        entries, parts = encoding["inputs"], encoding["date_parts"]
-        coders = {entry["name"]: _coder(entry) for entry in entries}
-        encoder = Encoder(coders, encoding["degree"], encoding["interactions"])
-        every = FeatureColumns(dict(encoding["columns"]), [], parts, [])
-        used = encoder.inputs_of(positions)
-        kinds = {c: kind for c, kind in every.kinds.items() if used & set(every.input_names(c))}
+    def restore(cls, state: State, target: Target, trust: bool) -> SavedTabular:
+        encoding = state["encoding"]
+        if "transforms" not in encoding:
+            encoding = migrated_encoding(encoding)
+        whole = Encoder.of(encoding["inputs"], map(Transform.restore, encoding["transforms"]))
+        terms = {whole.terms[position] for position in state["positions"]}
+        encoder = whole.only({term.feature for term in terms})
+        columns = FeatureColumns(dict(encoding["columns"]), encoding["date_parts"], [])
+        used = encoder.features_by_input.keys()
+        kinds = {c: kind for c, kind in columns.kinds.items() if used & columns.input_names(c)}
         return cls(
-            replace(every, kinds=kinds),
+            replace(columns, kinds=kinds),
             encoder,
-            positions,
-            {entry["name"]: entry["range"] for entry in entries if "range" in entry},
+            np.flatnonzero([term in terms for term in encoder.terms]),
+            {name: bounds for name, bounds in encoding["ranges"].items() if name in used},
+            target,
             encoding["target_transform"],
-            _restored_fit(state["fit"], trust),
-            restore_interval(state["interval"]),
+            FittedModel.named(state["fit"]["kind"]).from_fields(fields_of(state["fit"]), trust),
+            restore_interval(state["interval"]) if target.has_intervals else None,
         )
 
     @property
     def columns(self) -> list[str]:
         return list(self.sources.kinds)
 
-    def predict(self, frame: pd.DataFrame, level: float) -> pd.DataFrame:
-        used = self.encoder.inputs_of(self.positions)
-        given = {n: self._respelt(n, c) for n, c in self.sources.read(frame).items() if n in used}
-        notes, usable = np.full(len(frame), "", object), np.ones(len(frame), bool)
-        for rows, note, is_fatal in self._doubts(given, len(frame)):
-            notes[rows] += "; " + note
-            usable &= ~(rows & is_fatal)
-        centres, margins = np.full((2, len(frame)), np.nan)
-        if (kept := np.flatnonzero(usable)).size:
-            X = self.encoder.matrix(self._blanks(len(frame)) | given, kept)
-            X = X if len(self.positions) == X.shape[1] else X[:, self.positions]
-            centres[kept], margins[kept] = self.fit.predict(X), self.interval.margins(X, level)
-        notes[usable & np.isnan(margins)] += "; " + self.interval.why_empty(level)
-        bounds = {"predicted": centres, "lower": centres - margins, "upper": centres + margins}
-        table = {name: in_target_units(values, self.transform) for name, values in bounds.items()}
-        note = pd.Series(notes, frame.index, dtype="str").str.removeprefix("; ")
-        return pd.DataFrame(table | {"note": note}, frame.index)
+    def predict(self, frame: pd.DataFrame, level: float) -> tuple[Arrays, list[Note]]:
+        inputs, rows = self._in_trained_case(self.sources.read(frame)), np.arange(len(frame))
+        notes = [*self.encoder.notes(inputs, rows), *self._out_of_range(inputs)]
+        X = self.encoder.matrix(inputs, rows)
+        # A transform gives NaN for a row that it cannot encode, and a note says why.
+        usable = np.flatnonzero(~np.isnan(X @ np.ones(X.shape[1])))
+        X = X if len(usable) == len(rows) else X[usable]
+        X = X if len(self.positions) == X.shape[1] else X[:, self.positions]
+        estimates = self.model.predict(X) if usable.size else np.empty(0)
+        columns = self.target.prediction(in_target_units(estimates, self.target_transform))
+        if self.interval is not None:
+            margins = self.interval.margins(X, level)
+            notes.append(self.interval.why_empty(usable[np.isnan(margins)], level))
+            for name, bounds in ("lower", estimates - margins), ("upper", estimates + margins):
+                columns[name] = in_target_units(bounds, self.target_transform)
+        table = pd.DataFrame(columns, usable).reindex(rows)
+        return {name: column.to_numpy() for name, column in table.items()}, notes
 
-    def _respelt(self, name: str, column: Floats | Levels) -> Floats | Levels:
+    def _in_trained_case(self, inputs: Inputs) -> Inputs:
         """Take a new level as the one known level that it matches but for letter case."""
-        coder = self.encoder.coders[name]
-        if not (isinstance(column, Levels) and isinstance(coder, LevelCoder)):
-            return column
-        spellings = Counter(level.casefold() for level in coder.levels)
-        known = {
-            level.casefold(): level for level in coder.levels if spellings[level.casefold()] == 1
-        }
-        return column._replace(labels=[known.get(text.casefold(), text) for text in column.labels])
+        for transform, _ in self.encoder.derivations:
+            column = inputs.get(transform.column)
+            if isinstance(transform, OneHot) and isinstance(column, Levels):
+                spellings = Counter(level.casefold() for level in transform.levels)
+                known = {v.casefold(): v for v in transform.levels if spellings[v.casefold()] == 1}
+                labels = [known.get(label.casefold(), label) for label in column.labels]
+                inputs[transform.column] = Levels(column.codes, labels)
+        return inputs
 
-    def _doubts(self, inputs: Inputs, count: int) -> Iterator[tuple[Flags, Any, bool]]:
-        """Rows, their note or notes, and whether they cannot be predicted."""
-        for name, column in inputs.items():
-            coder: Any = self.encoder.coders[name]
-            if isinstance(column, Levels):
-                rows = coder.positions(column, np.arange(count)) < 0
-                ending = f" was not seen in training, so it is taken as {coder.levels[0]}"
-                labels = np.array(column.labels, object)[column.codes[rows]]
-                yield rows, f"{name}=" + labels + ending, False
-                continue
-            if math.isnan(coder.fill):
-                yield np.isnan(column), f"{name} is missing, and features.impute=none", True
-            else:
-                yield (
-                    np.isnan(column),
-                    f"{name} is missing, so {coder.fill:g} is used",
-                    False,
-                )
-            if coder.log1p:
-                yield column <= -1, f"{name} is -1 or less, so it has no log1p", True
-            low, high = self.ranges[name]
-            note = f"{name} is outside the training range of {low:g} to {high:g}"
-            yield (column < low) | (column > high), note, False
-
-    def _blanks(self, count: int) -> Inputs:
-        """Stand-ins for the inputs whose terms a selection left out."""
-        zeros, codes = np.zeros(count), np.zeros(count, np.int32)
-        return {
-            name: Levels(codes, coder.levels) if isinstance(coder, LevelCoder) else zeros
-            for name, coder in self.encoder.coders.items()
-        }
-
-
-def _coder(entry: State) -> NumberCoder | LevelCoder:
-    if "levels" in entry:
-        return LevelCoder(entry["levels"])
-    return NumberCoder(entry["fill"], entry["log1p"], entry["centre"], entry["spread"])
-
-
-def _restored_fit(state: State, trust: bool) -> Fit:
-    kind, fields = state["kind"], {key: value for key, value in state.items() if key != "kind"}
-    if kind == "skops":
-        return load_estimator(**fields, trust=trust)
-    if kind == "unsaved":
-        raise InputError(
-            f"This run's estimator could not be stored without a pickle ({fields['reason']}). To "
-            "score new rows with it, run the experiment with dataset.test_path."
-        )
-    return {"linear": LinearFit, "constant": ConstantFit, "trees": Trees}[kind](**fields)
+    def _out_of_range(self, inputs: Inputs) -> Iterator[Note]:
+        template = "{column} is outside the training range of {low:g} to {high:g}"
+        for name, (low, high) in self.ranges.items():
+            values = np.asarray(inputs[name])
+            outside = (values < low) | (values > high)
+            yield Note("out_of_range", outside, template, column=name, low=low, high=high)

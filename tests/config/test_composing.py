@@ -78,7 +78,7 @@ def test_ratings_start_with_their_own_model():
         ("features.impute=medain", "Did you mean 'median'?"),
         ("seed=null", "seed needs a value"),
         ("split=group", "split.column needs a value"),
-        ("model=item_knn", "is for ratings, but this is a regression task"),
+        ("model=item_knn", "is for ratings tasks, but this is a tabular task"),
         ("cleaning.rules=[{kep: a > 1}]", "Did you mean 'keep'?"),
         ("dataset.target=null", "dataset.target is missing"),
         ("just words", "is not a setting"),

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import runner
-from runner.tabular.models.mean import ConstantFit, Mean
+from runner.tabular.models.mean import FittedConstant, Mean
 
 
 def everything_in(folder):
@@ -54,7 +54,9 @@ def test_other_numbers_and_versions_are_printed(houses, foldwise, monkeypatch):
     run = runner.run(overrides=[*houses, "model=mean"])
     run.manifest["versions"]["numpy"] = "0.1"
     (run.path / "manifest.json").write_text(json.dumps(run.manifest))
-    monkeypatch.setattr(Mean, "fit", lambda self, design, context: ConstantFit(design.y.mean() + 1))
+    monkeypatch.setattr(
+        Mean, "fit", lambda self, design, context: FittedConstant(design.y.mean() + 1)
+    )
     result = foldwise("reproduce", run.path)
     assert result.status == 1
     assert "predictions.csv: 'predicted' differs in 120 rows" in result.out

@@ -98,9 +98,9 @@ def test_a_resumed_folder_equals_an_unbroken_one(
 @pytest.fixture
 def interrupted(houses, foldwise, monkeypatch):
     """A search of 12 trials that was stopped in its ninth, and the list of those tried since."""
-    from runner.execution.search.tuning import Tuning
+    from runner.execution.search.tuning import _Objective
 
-    attempts, attempt = [], Tuning._attempt
+    attempts, attempt = [], _Objective.attempt
 
     def counted(*arguments):
         attempts.append(arguments)
@@ -108,7 +108,7 @@ def interrupted(houses, foldwise, monkeypatch):
             raise KeyboardInterrupt
         return attempt(*arguments)
 
-    monkeypatch.setattr(Tuning, "_attempt", counted)
+    monkeypatch.setattr(_Objective, "attempt", counted)
     result = foldwise("run", *houses, *SEARCH[:3], "split=none", "output.dir=out")
     assert (result.status, "foldwise resume out" in result.err.replace(f"{Path.cwd()}/", "")) == (
         130,

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import runner
-from runner.execution.leaderboard import Entry, leaderboard
+from runner.execution.leaderboard import Contender, leaderboard
 from runner.tabular.models.mean import Mean
 
 
@@ -102,7 +102,7 @@ def test_compare_shows_what_differs_and_stands_alone(houses, foldwise):
     fit = swept.run(0).fit.set_index("statistic")["value"]
     shutil.rmtree("outputs")
     board = runner.load("both").leaderboard.set_index("run")
-    assert list(board)[:4] == ["rank", "status", "features.degree", "model"]
+    assert list(board)[:4] == ["rank", "status", "model", "features.degree"]
     assert board["rank"][0] == 3
     statistics = ["aic", "bic", "f_statistic", "adj_r2"]
     assert board.loc[1, statistics].tolist() == fit[statistics].tolist()
@@ -146,6 +146,6 @@ def test_a_key_cannot_be_both_swept_and_tuned(houses):
 def test_runs_with_like_labels_on_other_data_are_not_replicates(houses):
     whole = runner.run(None, houses)
     pd.read_csv("houses.csv")[:60].to_csv("houses.csv", index=False)
-    entries = [Entry(run.path, {}) for run in (whole, runner.run(None, houses))]
+    entries = [Contender(run.path, {}) for run in (whole, runner.run(None, houses))]
     board = leaderboard(entries, "rmse")[0].tables["leaderboard"]
     assert board["group"] == [1, 2] and "seeds" not in board

@@ -1,7 +1,6 @@
 """What holds for every ratings model, including one that is added later."""
 
 import json
-import pickle
 import shutil
 
 import numpy as np
@@ -12,8 +11,6 @@ from numpy.testing import assert_allclose
 import runner
 from runner.config.library import CONF
 from runner.core.context import Context
-from runner.execution.study import compose_study
-from runner.execution.workspace import Workspace
 from runner.ratings.models.base import RatingsModel
 from tests.ratings.twins import every_pair, training_of
 
@@ -130,11 +127,3 @@ def test_a_training_set_of_one_value_predicts_it(name, value):
     dense = np.full((5, 4), float(value))
     fit = RatingsModel.options()[name]().fit(training_of(dense), Context())
     assert_allclose(fit.estimate(*every_pair(dense), 1).values, value)
-
-
-def test_the_task_can_travel_to_a_worker():
-    experiment = compose_study("generated-ratings", [], False).jobs[0].experiment
-    task, rows = Workspace(experiment).task, np.arange(2000)
-    fitted = task.fit(experiment, rows, Context())
-    copy = pickle.loads(pickle.dumps(task)).fit(experiment, rows, fitted.context)
-    assert np.array_equal(copy.predict(rows)["predicted"], fitted.predict(rows)["predicted"])

@@ -18,11 +18,11 @@ def search():
         arguments = ["dataset.target=y", *weight, *overrides]
         experiment = compose_study(None, arguments, has_data=True).jobs[0].experiment
         task = Workspace(experiment, frame).task
-        fitted = task.fit(experiment, np.arange(len(frame)), context or Context())
+        fitted = task.fit(experiment.recipe, np.arange(len(frame)), context or Context())
         output = fitted.selected.output
         return SimpleNamespace(
             chosen=fitted.design.features,
-            design=fitted.encoded.design,
+            design=fitted.encoding.design,
             summary=output.summary,
             findings={finding.kind: finding.message for finding in output.findings},
             tables={name: pd.DataFrame(table) for name, table in output.tables.items()},

@@ -9,6 +9,7 @@ from runner import InputError
 from runner.core.context import Context
 from runner.tabular.selection import best_subset
 from runner.tabular.selection.kernels import branching
+from runner.tabular.subdesigns import term_positions
 from tests.selection.twins import awkward, by_subset, fit_scorer, plain, subsets_of
 
 CRITERIA = ["bic", "aic", "cp", "adj_r2"]
@@ -40,7 +41,7 @@ def test_the_least_rss_of_each_size_and_number_of_terms(search, frame):
         least = min(value for subset, value in every.items() if len(subset) == size)
         assert table["rss"][table["size"] == size].min() == pytest.approx(least)
     if "copy" not in frame:
-        terms = {subset: len(found.design.positions(subset)) for subset in every}
+        terms = {subset: len(term_positions(found.design, subset)) for subset in every}
         for most in set(terms.values()):
             least = min(value for subset, value in every.items() if terms[subset] <= most)
             assert table["rss"][table["terms"] <= most].min() == pytest.approx(least)

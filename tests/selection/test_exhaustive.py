@@ -7,7 +7,7 @@ from pandas.testing import assert_frame_equal
 from sklearn.linear_model import Lasso
 
 from runner.core.context import Context
-from runner.tabular import encoding
+from runner.tabular.features import encoder
 from runner.tabular.selection import exhaustive, shards
 from tests.selection import twins
 from tests.selection.twins import awkward, by_subset, cv_scorer, fit_scorer, plain, subsets_of
@@ -107,7 +107,7 @@ def test_a_log_target_is_scored_on_the_log_scale(search):
 
 
 def test_sparse_terms(search, monkeypatch):
-    monkeypatch.setattr(encoding, "_LARGE_CELLS", 0)
+    monkeypatch.setattr(encoder, "_LARGE_CELLS", 0)
     frame = plain(200, 2).assign(town=[f"t{row % 17}" for row in range(200)])
     found = search(frame, "selection=exhaustive")
     assert not isinstance(found.design.X, np.ndarray)
@@ -170,10 +170,10 @@ def test_the_running_tally_agrees_with_the_stored_scores(search, monkeypatch, se
 def test_tables_do_not_depend_on_jobs_or_on_a_break(search, monkeypatch):
     monkeypatch.setattr(shards, "_SHARD_SECONDS", 1e-4)
     frame, journal = plain(features=17), {}
-    first = search(frame, "selection=exhaustive", context=Context(journal=journal))
+    first = search(frame, "selection=exhaustive", context=Context(checkpoints=journal))
     assert len(journal) > 4
     half = dict(list(journal.items())[::2])
-    again = search(frame, "selection=exhaustive", context=Context(jobs=3, journal=half))
+    again = search(frame, "selection=exhaustive", context=Context(jobs=3, checkpoints=half))
     assert len(first.tables["subsets"]) > 100
     for name, table in first.tables.items():
         assert_frame_equal(again.tables[name], table, check_exact=True)

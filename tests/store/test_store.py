@@ -98,6 +98,6 @@ def test_a_checkpoint_locks_and_remembers():
 
 
 def test_a_newer_format_is_refused_by_name():
-    Path("manifest.json").write_text(json.dumps({"format": 2}))
-    with pytest.raises(InputError, match="has format 2"):
+    Path("manifest.json").write_text(json.dumps({"format": 3}))
+    with pytest.raises(InputError, match="has format 3"):
         Folder(".")

@@ -51,12 +51,28 @@ def design(X, y, weights=None, is_sparse=False):
         for at, level in enumerate(levels)
     )
 
-    def part(rows):
-        matrix = sparse.csc_array(X[rows]) if is_sparse else np.asfortranarray(X[rows])
-        own = None if weights is None else weights[rows]
-        return Design(matrix, y[rows], terms, rows, own, encode=lambda a, b: (part(a), part(b)))
+    matrix = sparse.csc_array if is_sparse else np.asfortranarray
+    return ArrayOrigin(X, y, terms, weights, matrix).design(np.arange(len(y)))
 
-    return part(np.arange(len(y)))
+
+class ArrayOrigin:
+    """Stands in for a table and its encoding."""
+
+    def __init__(self, X, y, terms, weights=None, matrix=np.asfortranarray):
+        self.X, self.y, self.terms, self.weights, self.matrix = X, y, terms, weights, matrix
+        self.frame = pd.DataFrame(index=np.arange(len(y)) + 1)
+
+    def design(self, rows):
+        weights = None if self.weights is None else self.weights[rows]
+        features = tuple(dict.fromkeys(term.feature for term in self.terms))
+        X = self.matrix(self.X[rows])
+        return Design(X, self.y[rows], self.terms, rows, weights, features, self)
+
+    def split(self, train, test):
+        return self.design(train), self.design(test)
+
+    def moments(self, rows):
+        return None
 
 
 def correlated(rows, columns, seed):

@@ -11,8 +11,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, StandardScaler
 
 from runner import InputError
-from runner.tabular.encoding import Encoder
-from runner.tabular.features import FeatureColumns, Features
+from runner.core.context import Context
+from runner.execution.study import compose_study
+from runner.execution.workspace import Workspace
 from tests.tabular.samples import run, table
 
 
@@ -85,14 +86,19 @@ def test_codes_are_numbers_unless_that_would_merge_them(codes, terms):
 
 
 def test_swapping_one_input_equals_encoding_it_afresh():
-    frame, settings = table(), Features(degree=3, log1p=("b",), scale="standard")
-    inputs = FeatureColumns({"a": "number", "kind": "level", "b": "number"}, [], [], []).read(frame)
+    settings = (
+        "dataset.target=y",
+        "features.degree=3",
+        "features.log1p=b",
+        "features.scale=standard",
+    )
+    experiment = compose_study(None, settings, has_data=True).jobs[0].experiment
     rows, donors = np.arange(120), np.arange(120)[::-1]
-    encoder = Encoder.fit(settings, ["b"], {"a": 0, "b": 0}, inputs, rows)
-    own, other = encoder.matrix(inputs, rows), encoder.matrix(inputs, donors)
+    pipeline = Workspace(experiment, table()).task.fit(experiment.recipe, rows, Context())
+    encoder, inputs = pipeline.encoding.encoder, pipeline.builder.inputs
     for name, column in inputs.items():
         swapped = column._replace(codes=column.codes[donors]) if name == "kind" else column[donors]
-        X = own.copy()
-        for term, values in encoder.with_input(name, own, other).items():
-            X[:, term] = values
+        X = encoder.matrix(inputs, rows)
+        for terms, values in encoder.with_donors(name, inputs, rows, donors):
+            X[:, terms] = values
         assert_allclose(X, encoder.matrix(inputs | {name: swapped}, rows))

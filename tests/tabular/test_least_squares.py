@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import runner
-from runner.tabular import design as designs
-from runner.tabular import encoding
+from runner.tabular import matrices
+from runner.tabular.features import encoder
 from runner.tabular.linear.least_squares import least_squares
-from runner.tabular.task import RegressionTask
+from runner.tabular.linear.moments import Moments
+from runner.tabular.task import TabularTask
 from tests.tabular.samples import correlated, design, run, statistics, table
 
 NIST = {"Norris": 1, "Pontius": 2, "NoInt1": 1, "NoInt2": 1, "Filip": 10, "Longley": 1}
@@ -87,8 +88,8 @@ def test_long_designs_give_what_short_ones_do(levels, monkeypatch):
     frame["kind"] = [f"k{row % levels}" for row in range(3000)]
     frame["w"] = np.linspace(1, 2, 3000)
     usual = run(frame, "dataset.weight=w", "model.errors=hc3")
-    monkeypatch.setattr(encoding, "_LARGE_CELLS", 100)
-    monkeypatch.setattr(designs, "_PART_CELLS", 100)
+    monkeypatch.setattr(encoder, "_LARGE_CELLS", 100)
+    monkeypatch.setattr(matrices, "_STREAMED_CELLS", 100)
     long = run(frame, "dataset.weight=w", "model.errors=hc3")
     for name in "coefficients", "fit", "influence", "joint_tests", "predictions":
         tables = (one.table(name).select_dtypes("number") for one in (long, usual))
@@ -101,10 +102,10 @@ def test_a_long_fold_subtracts_its_test_rows_unless_that_loses_digits(
 ):
     frame = table(3000).assign(still=0.1, far=lambda rows: rows["a"] ** 2 + 1e6)
     frame.loc[7, "b"] = outlier
-    usual, results, original = run(frame), [], designs.Moments.without
-    monkeypatch.setattr(encoding, "_LARGE_CELLS", 100)
+    usual, results, original = run(frame), [], Moments.without
+    monkeypatch.setattr(encoder, "_LARGE_CELLS", 100)
     monkeypatch.setattr(
-        designs.Moments, "without", lambda *pair: results.append(original(*pair)) or results[-1]
+        Moments, "without", lambda *pair: results.append(original(*pair)) or results[-1]
     )
     long = run(frame, "jobs=1")
     assert_allclose(long.predictions["predicted"], usual.predictions["predicted"], rtol=1e-7)
@@ -129,14 +130,14 @@ def test_leave_one_out_takes_the_closed_form_only_where_it_is_exact(overrides, c
     frame = table(40).assign(w=np.linspace(1, 3, 40), gaps=[np.nan, *np.sin(np.arange(39))])
     frame.loc[[3, 7], "kind"] = ["alone and first", "z"]
     settings = "split=loo", "features.drop=gaps", *overrides
-    shortcut, used = RegressionTask.leave_one_out, []
+    shortcut, used = TabularTask.leave_one_out, []
 
     def watched(*arguments):
         used.append(shortcut(*arguments))
         return used[-1]
 
-    monkeypatch.setattr(RegressionTask, "leave_one_out", watched)
+    monkeypatch.setattr(TabularTask, "leave_one_out", watched)
     quick = run(frame, *settings).predictions
     assert (used[0] is not None) == closed
-    monkeypatch.setattr(RegressionTask, "leave_one_out", lambda *_: None)
+    monkeypatch.setattr(TabularTask, "leave_one_out", lambda *_: None)
     assert_allclose(quick, run(frame, *settings).predictions, rtol=1e-9)

@@ -9,11 +9,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from runner.core.context import Context
-from runner.tabular.models.base import RegressionModel
+from runner.tabular.models.base import TabularModel
 from runner.task import Model
 from tests.tabular.samples import correlated, design, run, score, table
 
-MODELS = {name: kind for name, kind in Model.options().items() if issubclass(kind, RegressionModel)}
+MODELS = {name: kind for name, kind in Model.options().items() if issubclass(kind, TabularModel)}
 QUICK = {
     "random_forest": {"n_estimators": 8},
     "gradient_boosting": {"max_iter": 25, "min_samples_leaf": 5},

@@ -38,7 +38,7 @@ def test_every_raw_row_comes_back_with_its_notes(stored, foldwise):
         "extra,kind,b,a\n007,q,$150.00,5\n2,new,$150.00,5\n3,q,$900.00,5\n4,q,$150,9.5\n5,q,$150,\n"
     )
     result = foldwise("predict", "run", "new.csv", "-o", "out/predicted.csv")
-    assert result.status == 0 and "on 4 rows: 2 'outside the training range'" in result.out
+    assert result.status == 0 and "on 4 rows" in result.out and "2 out of range" in result.out
     written = pd.read_csv("out/predicted.csv", dtype={"extra": str}).fillna({"note": ""})
     assert list(written) == ["extra", "kind", "b", "a", *BOUNDS, "note"]
     assert list(written.loc[0, ["extra", "b", "note"]]) == ["007", "$150.00", ""]

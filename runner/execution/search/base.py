@@ -2,26 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Protocol
 
-from runner.config.settings import Option, Settings
-from runner.core.arrays import Arrays, Rows
+from runner.config.limits import Limits
+from runner.config.settings import Option
+from runner.core.arrays import Rows
 from runner.core.context import Context
-from runner.core.errors import FitError
-from runner.core.lazy import np
 from runner.core.results import Output
-from runner.task import AnyTask, Fitted
+from runner.targets.base import Target
+from runner.task import Recipe, Task
 
-R = TypeVar("R", bound=Settings)
+
+class Tunable(Protocol):
+    """What a search needs of an experiment."""
+
+    @property
+    def recipe(self) -> Recipe: ...
+
+    @property
+    def limits(self) -> Limits: ...
 
 
 @dataclass(frozen=True)
-class Tuned(Generic[R]):
-    recipe: R
+class Tuned:
+    recipe: Recipe
     """The recipe with the best values in place."""
-    values: dict[str, Any] = field(default_factory=dict)
+    values: Mapping[str, object] = field(default_factory=dict)
     output: Output = field(default_factory=Output)
 
 
@@ -30,36 +38,26 @@ class Search(Option):
 
     packages = ("runner.execution.search",)
 
-    def check_space(self, recipe: Settings) -> None:
-        """Refuse a space that does not fit the recipe."""
+    def check_space(self, experiment: Tunable) -> None:
+        """Refuse a space that does not fit the experiment."""
 
-    def keys(self, recipe: Settings) -> Collection[str]:
+    def check_target(self, target: Target) -> None:
+        """Refuse to optimise a metric that this target does not have."""
+
+    def keys(self, experiment: Tunable) -> Collection[str]:
         """The settings that it tunes."""
         return ()
 
-    def fits(self, recipe: Settings) -> int:
+    def fits(self, experiment: Tunable) -> int:
         """The most fits that tuning on one training set is planned to take."""
         return 0
 
-    def tune(self, task: AnyTask, recipe: R, rows: Rows, context: Context) -> Tuned[R]:
-        raise NotImplementedError
+    def tune(self, task: Task[Recipe], experiment: Tunable, rows: Rows, context: Context) -> Tuned:
+        """The settings that do best on inner folds of these rows."""
+        return Tuned(experiment.recipe)
 
 
 class NoSearch(Search):
     """Use the settings as they are given."""
 
     name = "none"
-
-    def tune(self, task: AnyTask, recipe: R, rows: Rows, context: Context) -> Tuned[R]:
-        return Tuned(recipe)
-
-
-def predictions_of(fitted: Fitted, rows: Rows) -> Arrays:
-    """Predict, and fail rather than let a blown-up prediction become a score."""
-    predictions = fitted.predict(rows)
-    if not np.abs(predictions["predicted"]).max() < 1e150:
-        raise FitError(
-            "The model's predictions are not finite. Use a stronger penalty or a lower "
-            "features.degree, or limit extreme values with a cleaning rule."
-        )
-    return predictions

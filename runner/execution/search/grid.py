@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from itertools import product
-from typing import Annotated, Any
+from typing import Annotated
 
 from runner.config.settings import Between
 from runner.core.errors import InputError
+from runner.execution.search.base import Tunable
 from runner.execution.search.space import Space
 from runner.execution.search.tuning import Proposals, Tuning
 
@@ -23,10 +24,11 @@ class Grid(Tuning):
         size = math.prod(len(dimension.grid(self.points)) for dimension in space.values())
         return min(size, self.trials or size)
 
-    def check_space(self, recipe: Any) -> None:
-        if (size := self.fits(recipe) // self.folds) > recipe.limits.sweep_jobs:
+    def check_space(self, experiment: Tunable) -> None:
+        size, limit = self.fits(experiment) // self.folds, experiment.limits.sweep_jobs
+        if size > limit:
             raise InputError(
-                f"The grid has {size:,} points, over the limit of {recipe.limits.sweep_jobs:,}. "
+                f"The grid has {size:,} points, over the limit of {limit:,}. "
                 "Use search=tpe, or raise limits.sweep_jobs."
             )
 

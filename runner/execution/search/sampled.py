@@ -20,7 +20,7 @@ class Sampled(Tuning):
             asked = study.ask()
             trial = yield {key: dimension.suggest(asked, key) for key, dimension in space.items()}
             if trial.status == "complete":
-                study.tell(asked, trial.rmse)
+                study.tell(asked, trial.loss)
             else:
                 # A sampler ignores a failed trial, but steers away from a pruned one.
                 study.tell(asked, state=optuna.trial.TrialState.PRUNED)

@@ -6,38 +6,41 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from runner.config.building import build, dump, key_types
-from runner.config.documents import flattened, merged, nested
+from runner.config.documents import Document, flattened, merged, nested
+from runner.config.limits import Limits
 from runner.config.overrides import hydra_value, sweep_values
-from runner.config.settings import Settings
 from runner.core.errors import InputError
+from runner.task import Recipe
 
-R = TypeVar("R", bound=Settings)
+if TYPE_CHECKING:
+    from optuna import Trial
 
-_SECTIONS = ("model", "features", "selection")
+Value = Any
+"""One value of a setting, of whatever type its key takes."""
 _EDGE = 0.02
 
 
 @dataclass(frozen=True)
 class Choice:
-    values: tuple[Any, ...]
+    values: tuple[Value, ...]
 
     @property
     def is_numeric(self) -> bool:
         return all(type(value) in (int, float) for value in self.values)
 
-    def grid(self, points: int) -> tuple[Any, ...]:
+    def grid(self, points: int) -> tuple[Value, ...]:
         return self.values
 
-    def suggest(self, trial: Any, key: str) -> Any:
+    def suggest(self, trial: Trial, key: str) -> Value:
         # By position, so that the sampler knows the order of numbers and a value can be a list.
         if self.is_numeric:
             return sorted(self.values)[trial.suggest_int(key, 0, len(self.values) - 1)]
         return self.values[trial.suggest_categorical(key, range(len(self.values)))]
 
-    def beyond(self, value: Any) -> float | None:
+    def beyond(self, value: Value) -> float | None:
         """A value just outside the range, if `value` is at its edge."""
         if not self.is_numeric or len(self.values) < 3:
             return None
@@ -51,12 +54,12 @@ class Interval:
     log: bool
     whole: bool
 
-    def grid(self, points: int) -> tuple[Any, ...]:
+    def grid(self, points: int) -> tuple[Value, ...]:
         inner = (self._at(step / (points - 1)) for step in range(1, points - 1))
         values = (self.low, *(float(f"{value:.12g}") for value in inner), self.high)
         return tuple(dict.fromkeys(map(round, values))) if self.whole else values
 
-    def suggest(self, trial: Any, key: str) -> Any:
+    def suggest(self, trial: Trial, key: str) -> Value:
         if self.whole:
             return trial.suggest_int(key, round(self.low), round(self.high), log=self.log)
         return trial.suggest_float(key, self.low, self.high, log=self.log)
@@ -75,7 +78,7 @@ class Interval:
 Space = dict[str, Choice | Interval]
 
 
-def read_space(given: Mapping[str, Any], recipe: Any) -> Space:
+def read_space(given: Mapping[str, object], recipe: Recipe, limits: Limits) -> Space:
     """The space that was given, or else the model's own, with every value checked."""
     entries = flattened(dump(given) or {"model": dict(recipe.model.default_space)})
     if not entries:
@@ -86,19 +89,21 @@ def read_space(given: Mapping[str, Any], recipe: Any) -> Space:
     space = {}
     for key, entry in entries.items():
         section, _, setting = key.partition(".")
-        if section not in _SECTIONS or setting in ("", "name"):
+        if section not in recipe.tunable or setting in ("", "name"):
             raise InputError(
-                f"search.space.{key} cannot be tuned: name a setting of model, features or "
-                "selection. To compare the options of a group, sweep over it with -m."
+                f"search.space.{key} cannot be tuned: name a setting of "
+                f"{' or '.join(recipe.tunable)}. To compare the options of a group, sweep over it "
+                "with -m."
             )
-        space[key] = dimension = _dimension(key, entry, recipe)
+        space[key] = dimension = _dimension(key, entry, recipe, limits.sweep_jobs)
         for value in dimension.grid(2):
             with_values(recipe, {key: value}, "search.space.")
     return space
 
 
-def with_values(recipe: R, values: Mapping[str, Any], prefix: str = "") -> R:
-    document: dict[str, Any] = {}
+def with_values(recipe: Recipe, values: Mapping[str, object], prefix: str = "") -> Recipe:
+    """The recipe with these dotted keys set. `prefix` leads a key that an error names."""
+    document: Document = {}
     for key, value in values.items():
         section = key.partition(".")[0]
         document.setdefault(section, dump(getattr(recipe, section)))
@@ -107,7 +112,8 @@ def with_values(recipe: R, values: Mapping[str, Any], prefix: str = "") -> R:
     return replace(recipe, **{s: build(types[s], v, prefix + s) for s, v in document.items()})
 
 
-def accepts(recipe: Settings, key: str, value: Any) -> bool:
+def accepts(recipe: Recipe, key: str, value: object) -> bool:
+    """Whether a key can take this value."""
     try:
         with_values(recipe, {key: value})
     except InputError:
@@ -115,10 +121,10 @@ def accepts(recipe: Settings, key: str, value: Any) -> bool:
     return True
 
 
-def _dimension(key: str, entry: Any, recipe: Any) -> Choice | Interval:
+def _dimension(key: str, entry: object, recipe: Recipe, most: int) -> Choice | Interval:
     from hydra.core.override_parser.types import IntervalSweep
 
-    name, most = f"search.space.{key}", recipe.limits.sweep_jobs
+    name = f"search.space.{key}"
     if isinstance(entry, str) and ("(" in entry or "," in entry):
         entry = hydra_value(name, entry)
     if isinstance(entry, IntervalSweep):

@@ -7,11 +7,10 @@ from collections.abc import Collection, Generator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import count
-from typing import Any
 
 from runner.config.building import FrozenMap
-from runner.config.settings import Count, FoldCount, Positive, Settings
-from runner.core.arrays import Arrays, Floats, Rows
+from runner.config.settings import Count, FoldCount, Positive
+from runner.core.arrays import Arrays, Rows, concatenated
 from runner.core.context import Context
 from runner.core.errors import FitError, FoldwiseError, InputError
 from runner.core.folds import Fold
@@ -20,33 +19,37 @@ from runner.core.messages import Finding
 from runner.core.parallel import in_threads, with_progress
 from runner.core.results import Output
 from runner.core.wording import counted, shown
-from runner.execution.search.base import R, Search, Tuned, predictions_of
-from runner.execution.search.space import Space, accepts, read_space, with_values
-from runner.task import AnyTask
+from runner.execution.search.base import Search, Tunable, Tuned
+from runner.execution.search.space import Space, Value, accepts, read_space, with_values
+from runner.metrics.base import Metric, Predictions, metric_named, score_table
+from runner.targets.base import Target
+from runner.task import Recipe, Task, finite_prediction
 
 _FIRST_FOLDS = 2
-_HOPELESS = 1.15
+_PRUNING_MARGIN = 0.15
 
 
 @dataclass(frozen=True)
 class Trial:
-    values: dict[str, Any]
+    values: dict[str, Value]
     status: str
     """`complete`, `pruned` or `failed`."""
-    errors: Floats
-    """The sum of squared errors in each inner fold that it reached."""
-    rmse: float
-    """Over those folds."""
+    score: float
+    """Over the inner folds together. NaN unless the trial is complete."""
+    loss: float
+    """The score, turned so that lower is better."""
+    first_loss: float
+    """The loss on the first folds, by which later trials are pruned."""
     reason: str
-    is_bad_input: bool = False
+    is_bad_input: bool
 
 
-Proposals = Generator[dict[str, Any], Trial, None]
+Proposals = Generator[dict[str, Value], Trial, None]
 """Yields the values to try, and is sent how they did."""
 
 
 class Tuning(Search):
-    space: Mapping[str, Any] = FrozenMap({})
+    space: Mapping[str, Value] = FrozenMap({})
     """What to tune, laid out like the config: a list, `range(1,9)`, `interval(0,1)` or
     `tag(log, interval(1e-4,10))` per setting. By default, the model's own space."""
     trials: Count | None = None
@@ -57,7 +60,13 @@ class Tuning(Search):
     folds: FoldCount = 5
     """How many inner folds score a trial."""
     prune: bool = True
-    """Whether to drop a trial whose RMSE on the first two folds is 15% above the best trial's."""
+    """Whether to drop a trial that scores 15% worse than the best on the first two folds."""
+    metric: str | None = None
+    """What to optimise. By default, the target's main metric."""
+
+    def check(self, key: str) -> None:
+        if self.metric is not None:
+            metric_named(self.metric, f"{key}.metric")
 
     def proposals(self, space: Space, seed: int) -> Proposals:
         raise NotImplementedError
@@ -66,17 +75,22 @@ class Tuning(Search):
         """How many trials there are to be, unless only the clock limits them."""
         return self.trials or (None if self.time_limit else 30)
 
-    def check_space(self, recipe: Settings) -> None:
-        _space(self, recipe)
+    def check_space(self, experiment: Tunable) -> None:
+        self._space(experiment)
 
-    def keys(self, recipe: Settings) -> Collection[str]:
-        return _space(self, recipe).keys()
+    def check_target(self, target: Target) -> None:
+        target.metric(self.metric, "search.metric")
 
-    def fits(self, recipe: Settings) -> int:
-        return (self.planned(_space(self, recipe)) or 1) * self.folds
+    def keys(self, experiment: Tunable) -> Collection[str]:
+        return self._space(experiment).keys()
 
-    def tune(self, task: AnyTask, recipe: R, rows: Rows, context: Context) -> Tuned[R]:
-        space, folds = _space(self, recipe), context.inner_folds(rows, self.folds)
+    def fits(self, experiment: Tunable) -> int:
+        return (self.planned(self._space(experiment)) or 1) * self.folds
+
+    def tune(self, task: Task[Recipe], experiment: Tunable, rows: Rows, context: Context) -> Tuned:
+        recipe, space = experiment.recipe, self._space(experiment)
+        metric = task.target.metric(self.metric, "search.metric")
+        objective = _Objective(task, recipe, metric, context.inner_folds(rows, self.folds))
         replayed = context.replayed("trials")
         planned = replayed or self.planned(space)
         limit = None if replayed else self.time_limit
@@ -85,17 +99,20 @@ class Tuning(Search):
         best: Trial | None = None
         seconds = 0.0
         numbers = range(planned) if planned else count()
-        for number in with_progress(numbers, f"{context.place}trial", planned):
+        for number in with_progress(numbers, f"{context.path}trial", planned):
             started = time.monotonic()
             values = proposals.send(trials[-1]) if trials else next(proposals)
             trial = next((known for known in trials[-200:] if known.values == values), None)
             if trial is None:
                 inner = context.within(f"trial {number}")
-                result = inner.once(self._attempt, task, recipe, values, folds, best, inner)
-                trial = _trial(values, result, folds)
+                bar = np.inf
+                if best and self.prune:
+                    bar = best.first_loss + _PRUNING_MARGIN * abs(best.first_loss)
+                result = inner.checkpointed(objective.attempt, values, bar, inner)
+                trial = _trial(values, result, metric)
                 started = min(started, time.monotonic() - float(result["seconds"]))
             trials.append(trial)
-            if trial.status == "complete" and (best is None or trial.rmse < best.rmse):
+            if trial.status == "complete" and (best is None or trial.loss < best.loss):
                 best = trial
             seconds += time.monotonic() - started
             if limit and seconds >= limit:
@@ -105,62 +122,76 @@ class Tuning(Search):
         if best is None:
             kind = InputError if all(trial.is_bad_input for trial in trials) else FitError
             raise kind(f"Every trial of the search failed. The first: {trials[0].reason}")
-        output = _described(trials, best, space, recipe)
+        output = _described(trials, best, space, recipe, metric)
         return Tuned(with_values(recipe, best.values), best.values, output)
 
-    def _attempt(
-        self,
-        task: AnyTask,
-        recipe: Settings,
-        values: dict[str, Any],
-        folds: list[Fold],
-        best: Trial | None,
-        context: Context,
-    ) -> Arrays:
-        def squared_error(number: int) -> float:
-            fold = folds[number]
-            inner = context.within(f"fold {number + 1}").alone()
-            fitted = task.fit(with_values(recipe, values), fold.train, inner)
-            error = task.target[fold.test] - predictions_of(fitted, fold.test)["predicted"]
-            return float(error @ error)
+    def _space(self, experiment: Tunable) -> Space:
+        return _cached_space(self.space, experiment.recipe, experiment.limits)
 
-        started, numbers = time.monotonic(), range(len(folds))
+
+_cached_space = cache(read_space)
+
+
+@dataclass(frozen=True)
+class _Objective:
+    """Scores settings on the inner folds of one training set."""
+
+    task: Task[Recipe]
+    recipe: Recipe
+    metric: Metric
+    folds: list[Fold]
+
+    def attempt(self, values: dict[str, Value], bar: float, context: Context) -> Arrays:
+        """One trial, as arrays for a checkpoint. It stops if its first loss is above `bar`."""
+
+        def predict(number: int) -> Arrays:
+            fold, inner = self.folds[number], context.within(f"fold {number + 1}").local()
+            fitted = self.task.fit(with_values(self.recipe, values), fold.train, inner)
+            return finite_prediction(fitted, fold.test)
+
+        started, numbers = time.monotonic(), range(len(self.folds))
         failure: FoldwiseError | None = None
-        errors: list[float] = []
+        scores = []
         try:
-            errors += in_threads(squared_error, numbers[:_FIRST_FOLDS], context.jobs)
-            bar = best.errors[:_FIRST_FOLDS].sum() * _HOPELESS**2 if best and self.prune else np.inf
-            if sum(errors) <= bar:
-                errors += in_threads(squared_error, numbers[_FIRST_FOLDS:], context.jobs)
+            predictions = list(in_threads(predict, numbers[:_FIRST_FOLDS], context.jobs))
+            scores.append(self._pooled_score(predictions))
+            if len(numbers) <= _FIRST_FOLDS or self.metric.loss(scores[0]) <= bar:
+                predictions += in_threads(predict, numbers[_FIRST_FOLDS:], context.jobs)
+                scores.append(self._pooled_score(predictions))
         except FoldwiseError as error:
             failure = error
-        seconds = time.monotonic() - started
         return {
-            "errors": np.array(errors),
+            "scores": np.array(scores),
             "reason": np.array(str(failure or "")),
             "is_bad_input": np.array(isinstance(failure, InputError)),
-            "seconds": np.array(seconds),
+            "seconds": np.array(time.monotonic() - started),
         }
 
-
-@cache
-def _space(search: Tuning, recipe: Settings) -> Space:
-    return read_space(search.space, recipe)
-
-
-def _trial(values: dict[str, Any], result: Arrays, folds: list[Fold]) -> Trial:
-    errors, reason = result["errors"], str(result["reason"])
-    if reason:
-        return Trial(values, "failed", errors, np.nan, reason, bool(result["is_bad_input"]))
-    rmse = np.sqrt(errors.sum() / sum(len(fold.test) for fold in folds[: len(errors)]))
-    return Trial(values, "complete" if len(errors) == len(folds) else "pruned", errors, rmse, "")
+    def _pooled_score(self, predictions: list[Arrays]) -> float:
+        rows = np.concatenate([fold.test for fold in self.folds[: len(predictions)]])
+        pooled = Predictions(self.task.actual[rows], concatenated(predictions))
+        if np.isnan(score := score_table([self.metric], pooled).item()):
+            raise InputError(
+                f"search.metric={self.metric.name} is undefined on these rows. Name another metric."
+            )
+        return float(score)
 
 
-def _described(trials: list[Trial], best: Trial, space: Space, recipe: Settings) -> Output:
-    table: dict[str, Any] = {
+def _trial(values: dict[str, Value], result: Arrays, metric: Metric) -> Trial:
+    scores, reason = result["scores"].tolist(), str(result["reason"])
+    status = "failed" if reason else "complete" if len(scores) == 2 else "pruned"
+    first, whole = [*scores, np.nan, np.nan][:2]
+    losses = metric.loss(whole), metric.loss(first)
+    return Trial(values, status, whole, *losses, reason, bool(result["is_bad_input"]))
+
+
+def _described(
+    trials: list[Trial], best: Trial, space: Space, recipe: Recipe, metric: Metric
+) -> Output:
+    table: dict[str, object] = {
         "trial": range(len(trials)),
         "status": [trial.status for trial in trials],
-        "rmse": np.array([t.rmse if t.status == "complete" else np.nan for t in trials]),
+        metric.name: np.array([trial.score for trial in trials]),
     }
     for key in space:
         values = [trial.values[key] for trial in trials]
@@ -173,18 +204,21 @@ def _described(trials: list[Trial], best: Trial, space: Space, recipe: Settings)
     findings = [
         Finding(
             "search_edge",
-            f"The best {key}, {_shown(value)}, is at the edge of its range, so a better value may "
-            f"lie beyond. Widen search.space.{key}.",
+            "The best {key}, {value}, is at the edge of its range, so a better value may lie "
+            "beyond. Widen search.space.{key}.",
+            key=key,
+            value=value,
         )
         for key, value in best.values.items()
         if (past := space[key].beyond(value)) is not None and accepts(recipe, key, past)
     ]
-    chosen = ", ".join(f"{key}={_shown(value)}" for key, value in best.values.items())
+    chosen = ", ".join(f"{key}={_as_typed(value)}" for key, value in best.values.items())
     failed = sum(trial.status == "failed" for trial in trials)
     tried = counted(len(trials), "trial") + (f" ({failed} failed)" if failed else "")
-    summary = f"{chosen}, the best of {tried}; its inner RMSE of {shown(best.rmse)} is optimistic"
+    score = f"its inner {metric.label} of {shown(best.score)} is optimistic"
+    summary = f"{chosen}, the best of {tried}; {score}"
     return Output({"trials": table}, findings, {"Search": summary})
 
 
-def _shown(value: Any) -> str:
+def _as_typed(value: Value) -> str:
     return shown(value) if isinstance(value, float) else str(value)

@@ -5,9 +5,8 @@ from __future__ import annotations
 from runner.core.arrays import Floats, Integers
 from runner.core.lazy import np
 from runner.core.messages import Finding
-from runner.core.wording import listed
 from runner.data.identifiers import numbers_rows
-from runner.tabular.features import Inputs, Levels
+from runner.tabular.features.columns import Inputs, Levels
 
 
 def useless_columns(
@@ -17,19 +16,19 @@ def useless_columns(
     own = {name: inputs[name] for name in columns if name in inputs}
     findings = []
     if constant := [name for name, column in own.items() if _is_constant(column)]:
-        message = (
-            f"{listed(constant)}: the same in every row, so it cannot help. Check the cleaning "
+        template = (
+            "{columns}: the same in every row, so it cannot help. Check the cleaning "
             "rules, or add it to features.drop."
         )
-        findings.append(Finding("constant", "{text}", text=message))
+        findings.append(Finding("constant", template, columns=constant))
     shares = {name: gaps.get(name, 0) / len(row_numbers) for name in own}
     if empty := [f"{n} ({s:.0%})" for n, s in shares.items() if s > 0.5 and n not in constant]:
-        message = (
-            f"Mostly gaps: {listed(empty, 5)}. Most values of such a column are one filled-in "
+        template = (
+            "Mostly gaps: {columns:5}. Most values of such a column are one filled-in "
             "number, so its effect rests on few rows. Add it to features.drop, or fill it by a "
             "rule if a gap has a meaning."
         )
-        findings.append(Finding("mostly_gaps", "{text}", text=message))
+        findings.append(Finding("mostly_gaps", template, columns=empty))
     numbering = [
         name
         for name, column in own.items()
@@ -37,11 +36,11 @@ def useless_columns(
     ]
     # A lone counter is a trend that the user is fitting on purpose.
     if numbering and len(own) > 1:
-        message = (
-            f"{listed(numbering)}: a row number or id that is being used as a feature. It can only "
+        template = (
+            "{columns}: a row number or id that is being used as a feature. It can only "
             "reflect how the file was sorted. Add it to features.drop."
         )
-        findings.append(Finding("row_number", "{text}", text=message))
+        findings.append(Finding("row_number", template, columns=numbering))
     return findings
 
 

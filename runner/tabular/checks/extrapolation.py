@@ -5,8 +5,8 @@ from __future__ import annotations
 from runner.core.arrays import Floats, Integers, Rows
 from runner.core.lazy import np
 from runner.core.messages import Finding
-from runner.core.wording import listed, shown
-from runner.tabular.features import Inputs, Levels
+from runner.metrics.base import Metric
+from runner.tabular.features.columns import Inputs, Levels
 from runner.task import Evaluation
 
 _FEW = 5
@@ -14,7 +14,7 @@ _LARGE_SHARE = 1 / 3
 
 
 def extrapolation(
-    inputs: Inputs, evaluation: Evaluation, target: Floats, row_numbers: Integers
+    inputs: Inputs, evaluation: Evaluation, target: Floats, metric: Metric, row_numbers: Integers
 ) -> list[Finding]:
     """Looks at the first repeat, in which no row is tested twice."""
     folds = [fold for fold in evaluation.folds if fold.repeat == 0]
@@ -39,13 +39,17 @@ def extrapolation(
     share = squares[list(causes)].sum() / squares.sum()
     if share < _LARGE_SHARE:
         return []
-    message = (
-        f"{share:.0%} of the squared error comes from predicting beyond the training data "
-        f"({listed(causes.values())}). Without that, RMSE is "
-        f"{shown(np.delete(squares, list(causes)).mean() ** 0.5)}. Check these rows, or tame the "
-        "column with features.log1p, a limit rule or a lower degree."
+    finding = Finding(
+        "extrapolation",
+        "{share:.0%} of the squared error comes from predicting beyond the training data ({rows}). "
+        "Without that, {metric} is {rest}. Check these rows, or tame the column with "
+        "features.log1p, a limit rule or a lower degree.",
+        share=share,
+        rows=list(causes.values()),
+        metric=metric.label,
+        rest=evaluation.score(metric, target, np.delete(np.arange(len(rows)), list(causes))),
     )
-    return [Finding("extrapolation", "{text}", text=message)]
+    return [finding]
 
 
 def _furthest_out(inputs: Inputs, row: int, train: Rows) -> str | None:

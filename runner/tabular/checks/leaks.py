@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from runner.core.arrays import Floats, Integers, Rows
 from runner.core.lazy import np
 from runner.core.messages import Finding
-from runner.core.wording import listed
-from runner.tabular.features import Inputs, Levels
+from runner.tabular.features.columns import Inputs, Levels
 
 _SAMPLE = 2000
 _MOST_COLUMNS = 300
@@ -21,11 +20,11 @@ def leaks(inputs: Inputs, target: Floats, name: str) -> list[Finding]:
     if len(rows) < 2 * _SPARE_ROWS or np.ptp(target[rows]) == 0:
         return []
     for culprits, how in _determining(inputs, target, rows):
-        message = (
-            f"'{name}' {how} {listed(culprits)}, so the score says nothing about real prediction. "
-            "If these values are not known in advance, add them to features.drop."
+        template = (
+            "'{target}' {relation} {columns}, so the score says nothing about real prediction. If "
+            "these values are not known in advance, add them to features.drop."
         )
-        return [Finding("leak", "{text}", text=message)]
+        return [Finding("leak", template, target=name, relation=how, columns=culprits)]
     return []
 
 

@@ -9,9 +9,9 @@ from functools import reduce
 from runner.core.arrays import Flags, Floats, Integers
 from runner.core.lazy import np, pd
 from runner.core.messages import Finding
-from runner.core.wording import shown
 from runner.data.cleaned import Cleaned
 from runner.data.identifiers import are_entities, is_identifier, is_named_like_id
+from runner.metrics.base import Metric
 from runner.task import Evaluation
 
 _LEAST_SHARE = 0.01
@@ -50,28 +50,37 @@ def likenesses(
 
 
 def twins(
-    alike: list[Likeness], evaluation: Evaluation, target: Floats, has_test_file: bool
+    alike: list[Likeness],
+    evaluation: Evaluation,
+    actual: Floats,
+    metric: Metric,
+    has_test_file: bool,
 ) -> list[Finding]:
+    """A finding if many test rows have a twin in their training set."""
     if not alike or not evaluation.folds:
         return []
     flags = [_seen_in_training(likeness.groups, evaluation) for likeness in alike]
     likeness, twinned = max(zip(alike, flags, strict=True), key=lambda pair: pair[1].sum())
     if twinned.mean() < _LEAST_SHARE:
         return []
-    squares = (target[evaluation.rows] - evaluation.predictions["predicted"]) ** 2
     count, total = (len(np.unique(rows)) for rows in (evaluation.rows[twinned], evaluation.rows))
     if likeness.column is None:
         what, fix = "are copies of training rows", "Add the cleaning rule drop_duplicates"
     else:
-        what = f"share their '{likeness.column}' with a training row"
-        fix = f"To score new ones, set split=group split.column={likeness.column}"
+        what = "share their '{column}' with a training row"
+        fix = "To score new ones, set split=group split.column={column}"
     if has_test_file:
         fix = "Remove them from one of the two files"
-    without = ""
+    scores, without = {}, ""
     if not twinned.all():
-        rest, whole = np.sqrt([squares[~twinned].mean(), squares.mean()])
-        without = f" Without them RMSE is {shown(rest)}, not {shown(whole)}."
-    return [Finding("twins", f"{count:,} of {total:,} test rows {what}.{without} {fix}.")]
+        without = " Without them {metric} is {rest}, not {whole}."
+        scores = {
+            name: evaluation.score(metric, actual, kept)
+            for name, kept in (("rest", ~twinned), ("whole", np.ones_like(twinned)))
+        }
+    template = "{count} of {total} test rows " + f"{what}.{without} {fix}."
+    fields = {"count": count, "total": total, "column": likeness.column, "metric": metric.label}
+    return [Finding("twins", template, **fields, **scores)]
 
 
 def _copies(frame: pd.DataFrame, columns: list[str]) -> Integers | None:

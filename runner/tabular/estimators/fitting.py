@@ -11,12 +11,13 @@ from typing import Any
 from runner.core.arrays import Floats
 from runner.core.errors import FitError, InputError
 from runner.core.lazy import np
-from runner.tabular.design import Design, Matrix, dense
-from runner.tabular.models.base import Fit
+from runner.tabular.design import Design
+from runner.tabular.matrices import Matrix, dense
+from runner.tabular.models.base import FittedModel
 
 
 @dataclass(frozen=True)
-class EstimatorFit(Fit):
+class FittedEstimator(FittedModel):
     estimator: Any
 
     def predict(self, X: Matrix) -> Floats:
@@ -30,7 +31,7 @@ def fitted(estimator: Any, X: Matrix, y: Floats, design: Design) -> Any:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.utils._param_validation import InvalidParameterError
 
-    # Folds run on threads, where a filter cannot be lifted again. Findings say this instead.
+    # Findings say this instead. Threads share their filters, so the run lifts this one at its end.
     warnings.filterwarnings("ignore", category=ConvergenceWarning)
     weights = {} if design.weights is None else {"sample_weight": design.weights}
     try:

@@ -10,9 +10,9 @@ from runner.core.arrays import Floats, Integers
 from runner.core.errors import InputError
 from runner.core.lazy import np
 from runner.core.results import State
-from runner.tabular.design import Matrix, dense, row_blocks
-from runner.tabular.estimators.fitting import EstimatorFit
-from runner.tabular.models.base import Fit
+from runner.tabular.estimators.fitting import FittedEstimator
+from runner.tabular.matrices import Matrix, dense, row_blocks
+from runner.tabular.models.base import FittedModel
 
 Tree = tuple[Integers, Integers, Integers, Floats]
 """By node: the term that it splits on or -1 at a leaf, its children, and its threshold or value."""
@@ -22,8 +22,10 @@ _KERNEL_ROWS = 5000
 
 
 @dataclass(frozen=True)
-class Trees(Fit):
+class Trees(FittedModel):
     """Predicts `base` plus the leaves that a row reaches, over `divisor`."""
+
+    name = "trees"
 
     base: float
     divisor: int
@@ -64,12 +66,9 @@ class Trees(Fit):
             add_leaves(values, self.roots, self.terms, self.children, self.numbers, sums[rows])
         return sums / self.divisor
 
-    def state(self) -> State:
-        return {"kind": "trees", **vars(self)}
-
 
 @dataclass(frozen=True)
-class SmallEnsemble(EstimatorFit):
+class SmallEnsemble(FittedEstimator):
     """Predicts with scikit-learn, which gives the same digits as the trees do."""
 
     copy: Callable[[Any], Trees]
@@ -78,6 +77,6 @@ class SmallEnsemble(EstimatorFit):
         return self.copy(self.estimator).state()
 
 
-def ensemble_fit(estimator: Any, copy: Callable[[Any], Trees], rows: int) -> Fit:
+def ensemble_fit(estimator: Any, copy: Callable[[Any], Trees], rows: int) -> FittedModel:
     """`copy` gives the trees of the estimator, which was fitted to so many rows."""
     return copy(estimator) if rows >= _KERNEL_ROWS else SmallEnsemble(estimator, copy)

@@ -7,6 +7,7 @@ from runner.core.lazy import np
 from runner.core.messages import Finding
 from runner.core.wording import counted, listed
 from runner.tabular.design import Design
+from runner.tabular.linear.coefficients import coefficient_names
 from runner.tabular.linear.inference import Inference
 
 _HIGH_INFLATION = 100
@@ -15,7 +16,7 @@ _HIGH_INFLATION = 100
 def aliasing(inference: Inference) -> tuple[list[str | None], list[Finding]]:
     """A note per coefficient, and a finding if some terms cannot be estimated."""
     design, solution = inference.design, inference.solution
-    names = design.coefficient_names
+    names = coefficient_names(design)
     dependent = np.flatnonzero(~solution.factor.kept) + 1
     involved = solution.dependencies != 0
     involved[dependent] = False

@@ -7,7 +7,8 @@ from functools import cached_property
 
 from runner.core.arrays import Flags, Floats
 from runner.core.lazy import linalg, np
-from runner.tabular.design import Design, dense, row_blocks
+from runner.tabular.design import Design
+from runner.tabular.matrices import dense, row_blocks
 
 _DEPENDENT = 1e-11
 """A term is dependent if the earlier terms leave less than this share of its length."""
@@ -62,7 +63,7 @@ class Factor:
 
 def factorise(design: Design, intercept: bool) -> Factor:
     """From the Gram matrix where that is shown to be accurate, and else by QR of the rows."""
-    return design.shared(("factor", intercept), lambda: _factorise(design, intercept))
+    return design.cached(("factor", intercept), lambda: _factorise(design, intercept))
 
 
 def _factorise(design: Design, intercept: bool) -> Factor:

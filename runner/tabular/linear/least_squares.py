@@ -63,7 +63,7 @@ class LeastSquares:
 
 
 def least_squares(design: Design, intercept: bool = True) -> LeastSquares:
-    return design.shared(("least squares", intercept), lambda: _solved(design, intercept))
+    return design.cached(("least squares", intercept), lambda: _solved(design, intercept))
 
 
 def _solved(design: Design, intercept: bool) -> LeastSquares:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from runner.core.arrays import Floats
-from runner.core.lazy import np
-from runner.tabular.design import Matrix, row_blocks
+from runner.core.lazy import np, sparse
+from runner.tabular.matrices import Matrix, row_blocks
 
 FULL_LEVERAGE = 1 - 1e-7
 """Above this a row decides its own fitted value, as the only row of a level does."""
@@ -14,7 +14,7 @@ _MOSTLY_ZERO = 20
 def squared_lengths(X: Matrix, centre: Floats, root: Floats) -> Floats:
     """`‖(x - centre)·root‖²` for each row `x`."""
     is_dense = isinstance(X, np.ndarray)
-    if not is_dense and root.shape[1] * X.shape[0] > _MOSTLY_ZERO * X.nnz:
+    if not isinstance(X, np.ndarray) and root.shape[1] * X.shape[0] > _MOSTLY_ZERO * X.nnz:
         V = root @ root.T
         toward = V @ centre
         return _quadratic_forms(X.tocsr(), V) - 2 * (X @ toward) + centre @ toward
@@ -25,7 +25,7 @@ def squared_lengths(X: Matrix, centre: Floats, root: Floats) -> Floats:
     return lengths
 
 
-def _quadratic_forms(X: Matrix, V: Floats) -> Floats:
+def _quadratic_forms(X: sparse.csr_array, V: Floats) -> Floats:
     """`x·V·xᵀ` from the pairs of stored values in each row, whatever the number of terms."""
     counts = np.diff(X.indptr)
     slots = np.arange(counts.max(initial=0))[:, None]

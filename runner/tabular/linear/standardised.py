@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 from runner.core.arrays import Floats
 from runner.core.lazy import np
-from runner.tabular.design import Design, Moments, dense, row_blocks
+from runner.tabular.design import Design
+from runner.tabular.linear.moments import Moments
+from runner.tabular.matrices import dense, row_blocks
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ def standardised(design: Design) -> Standardised:
             moments, scales, C, gram[-1, :-1] / (scales * total), gram[-1, -1] / total
         )
 
-    return design.shared("standardised", make)
+    return design.cached("standardised", make)
 
 
 def longest_row(design: Design) -> float:

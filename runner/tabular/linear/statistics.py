@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import replace
 from typing import Any
 
 from runner.core.arrays import Floats
 from runner.core.lazy import np, special
+from runner.tabular.linear.coefficients import coefficient_names, per_standard_deviation
 from runner.tabular.linear.factor import factorise
 from runner.tabular.linear.inference import Inference
 from runner.tabular.linear.leverage import FULL_LEVERAGE
 from runner.tabular.linear.spectrum import spectral_norm
+from runner.tabular.subdesigns import term_positions, unweighted
 
 _INFLUENTIAL_ROWS = 1000
 _SAMPLED_ROWS = 4000
@@ -24,14 +25,14 @@ def coefficient_columns(inference: Inference) -> dict[str, Any]:
     slopes = solution.root[1:]
     inflation = np.einsum("ij,ij->i", slopes, slopes) * solution.factor.lengths**2
     return {
-        "term": inference.design.coefficient_names,
+        "term": coefficient_names(inference.design),
         "estimate": estimates,
         "std_error": inference.std_errors,
         "t": inference.t,
         "p_value": inference.p_values,
         "lower": estimates - margins,
         "upper": estimates + margins,
-        "standardised": inference.design.per_deviation(estimates),
+        "standardised": per_standard_deviation(inference.design, estimates),
         "vif": np.append(np.nan, np.where(solution.factor.kept, inflation, np.nan)),
     }
 
@@ -42,7 +43,8 @@ def joint_tests(inference: Inference) -> dict[str, Any] | None:
     if not counts:
         return None
     df, statistics, p_values = zip(
-        *(inference.joint_test(design.positions([feature])) for feature in counts), strict=True
+        *(inference.joint_test(term_positions(design, [feature])) for feature in counts),
+        strict=True,
     )
     return {
         "feature": list(counts),
@@ -107,10 +109,10 @@ def _residual_tests(inference: Inference) -> dict[str, Any]:
 def _breusch_pagan(inference: Inference) -> tuple[float, int]:
     """Koenker's form: the rows times R² of the squared residuals on the terms and a constant."""
     design = inference.design
-    factor = factorise(design if design.weights is None else replace(design, weights=None), True)
+    factor = factorise(unweighted(design), True)
     squares = inference.residuals**2
     squares -= squares.mean()
-    products = np.sum([X.T @ squares[rows] for rows, X in design.parts()], axis=0)
+    products = np.sum([X.T @ squares[rows] for rows, X in design.blocks()], axis=0)
     products -= factor.centre[:-1] * squares.sum()
     effects = factor.solve(products[factor.kept], transposed=True)
     return len(squares) * np.dot(effects, effects) / np.dot(squares, squares), len(effects)
@@ -135,7 +137,7 @@ def influence(inference: Inference) -> dict[str, Any]:
     internal, rows = internal[shown], design.rows[shown]
     external = internal * np.sqrt((df - 1 or np.nan) / (df - internal**2))
     return {
-        "row": rows + 1 if design.frame is None else design.frame.index[rows].to_numpy(),
+        "row": design.origin.frame.index[rows].to_numpy(),
         "fitted": inference.fitted[shown],
         "residual": design.y[shown] - inference.fitted[shown],
         "studentised": np.where(np.isfinite(external), external, np.nan),

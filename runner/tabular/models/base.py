@@ -1,50 +1,63 @@
-"""What every regression model provides."""
+"""What every tabular model provides."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from runner.core.arrays import Floats
 from runner.core.context import Context
 from runner.core.lazy import np
+from runner.core.registry import Storable
 from runner.core.results import Output, State
 from runner.data.cleaned import Cleaned
-from runner.tabular.design import Design, Matrix
+from runner.tabular.design import Design
+from runner.tabular.linear.coefficients import coefficient_names, per_standard_deviation
+from runner.tabular.matrices import Matrix
 from runner.task import Model
 
 
-class Fit:
-    """A model fitted to one design."""
+class FittedModel(Storable):
+    """A model fitted to one design. A dataclass with a `name` is stored as its fields."""
+
+    packages = ("runner.tabular.models", "runner.tabular.estimators")
+
+    @classmethod
+    def from_fields(cls, fields: State, trust: bool) -> FittedModel:
+        """Rebuild a stored one. Without `trust`, no code that it names may run."""
+        return cls(**fields)
 
     def predict(self, X: Matrix) -> Floats:
+        """An estimate for each row, or a row of them, as the target's `prediction` takes it."""
         raise NotImplementedError
 
     def describe(self, design: Design, context: Context) -> Output:
         """Tables and findings. Only the saved model is asked, so this may take time."""
         return Output()
 
-    def state(self) -> State:
-        """What a prediction needs, under a `kind` that `runner.tabular.saved` can restore."""
-        raise NotImplementedError
+    def after_selection(self, described: Output) -> Output:
+        """What `describe` gave, marked for a model whose terms or settings the same rows chose."""
+        return described
 
     def exact_interval(self, design: Design) -> State | None:
         """The fields of an `ExactInterval`, if theory gives one."""
         return None
 
 
-class RegressionModel(Model):
-    task = "regression"
+class TabularModel(Model):
+    """A model of one column of a table, given the others as terms."""
+
+    task = "tabular"
     needs_importances: ClassVar[bool] = False
     """Whether to measure on the test rows how much the model relies on each feature."""
 
     def check_data(self, data: Cleaned) -> None:
         """Raise InputError, before any fit, if these settings cannot be run on this table."""
 
-    def fit(self, design: Design, context: Context) -> Fit:
+    def fit(self, design: Design, context: Context) -> FittedModel:
         raise NotImplementedError
 
-    def chosen(self, fit: Any, design: Design) -> tuple[str, ...] | None:
+    def chosen(self, fitted: FittedModel, design: Design) -> tuple[str, ...] | None:
         """The features that one of its fits uses, if this model chooses among them."""
         return None
 
@@ -57,7 +70,9 @@ class RegressionModel(Model):
 
 
 @dataclass(frozen=True)
-class LinearFit(Fit):
+class FittedLinear(FittedModel):
+    name = "linear"
+
     coefficients: Floats
     """The intercept, then a slope per term in the original units."""
 
@@ -66,10 +81,14 @@ class LinearFit(Fit):
 
     def describe(self, design: Design, context: Context) -> Output:
         blank = np.full(len(self.coefficients), np.nan)
-        table: dict[str, Any] = {"term": design.coefficient_names, "estimate": self.coefficients}
+        table: dict[str, object] = {
+            "term": coefficient_names(design),
+            "estimate": self.coefficients,
+        }
         table |= dict.fromkeys(("std_error", "t", "p_value", "lower", "upper"), blank)
-        table["standardised"] = design.per_deviation(self.coefficients)
+        table["standardised"] = per_standard_deviation(design, self.coefficients)
         return Output({"coefficients": table})
 
     def state(self) -> State:
-        return {"kind": "linear", "coefficients": self.coefficients}
+        """A subclass adds only what `describe` needs."""
+        return {"kind": self.name, "coefficients": self.coefficients}

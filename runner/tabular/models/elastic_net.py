@@ -11,7 +11,7 @@ from runner.core.lazy import np
 from runner.tabular.design import Design
 from runner.tabular.linear.elastic_path import descend
 from runner.tabular.linear.standardised import Standardised
-from runner.tabular.models.base import LinearFit
+from runner.tabular.models.base import FittedLinear, FittedModel
 from runner.tabular.models.penalised import Penalised
 
 _TOLERANCE = 1e-10
@@ -24,8 +24,9 @@ class Sparsifying(Penalised):
     def l1_share(self) -> float:
         return 1.0
 
-    def chosen(self, fit: LinearFit, design: Design) -> tuple[str, ...] | None:
-        used = (design.terms[at].feature for at in np.flatnonzero(fit.coefficients[1:]))
+    def chosen(self, fitted: FittedModel, design: Design) -> tuple[str, ...] | None:
+        assert isinstance(fitted, FittedLinear)
+        used = (design.terms[at].feature for at in np.flatnonzero(fitted.coefficients[1:]))
         return tuple(dict.fromkeys(used))
 
     def span(self, problem: Standardised) -> tuple[float, float]:

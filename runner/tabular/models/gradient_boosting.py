@@ -8,14 +8,15 @@ from runner.config.building import FrozenMap
 from runner.config.settings import Between, Count, NonNegative, Positive
 from runner.core.context import Context
 from runner.core.lazy import np
-from runner.tabular.design import Design, dense
+from runner.tabular.design import Design
 from runner.tabular.estimators.fitting import fitted
 from runner.tabular.estimators.trees import Trees, ensemble_fit
-from runner.tabular.models.base import Fit, RegressionModel
+from runner.tabular.matrices import dense
+from runner.tabular.models.base import FittedModel, TabularModel
 from runner.tabular.models.mean import Mean
 
 
-class GradientBoosting(RegressionModel):
+class GradientBoosting(TabularModel):
     """A sum of small trees, each fitted to what the earlier ones got wrong."""
 
     name = "gradient_boosting"
@@ -40,7 +41,7 @@ class GradientBoosting(RegressionModel):
     l2_regularization: NonNegative = 0.0
     """The penalty on the squares of the leaves' values."""
 
-    def fit(self, design: Design, context: Context) -> Fit:
+    def fit(self, design: Design, context: Context) -> FittedModel:
         from sklearn.ensemble import HistGradientBoostingRegressor
 
         if not design.terms:

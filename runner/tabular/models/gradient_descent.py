@@ -19,13 +19,13 @@ from runner.tabular.design import Design
 from runner.tabular.linear.least_squares import least_squares
 from runner.tabular.linear.spectrum import spectral_norm
 from runner.tabular.linear.standardised import longest_row, standardised
-from runner.tabular.models.base import Fit, LinearFit, RegressionModel
+from runner.tabular.models.base import FittedLinear, FittedModel, TabularModel
 
 _BLOWN_UP = 1e6
 _WINDOW = 3
 
 
-class GradientDescent(RegressionModel):
+class GradientDescent(TabularModel):
     """Least squares on standardised terms, by following the gradient from zero."""
 
     name = "gradient_descent"
@@ -45,7 +45,7 @@ class GradientDescent(RegressionModel):
     """Stop when the training R² is this close to that of the exact solution: by default 1e-10
     for batch descent, and else 1e-5."""
 
-    def fit(self, design: Design, context: Context) -> Fit:
+    def fit(self, design: Design, context: Context) -> FittedModel:
         problem = standardised(design)
         size = len(design.y) if self.batch_size == "all" else min(self.batch_size, len(design.y))
         is_batch = size == len(design.y)
@@ -78,7 +78,7 @@ class GradientDescent(RegressionModel):
             raise _diverged(len(losses) - 1, first, safe)
         history = np.array([losses, distances, steps])
         shortfall = (losses[-1] - least) / start if losses[-1] > goal else 0
-        return DescentFit(problem.coefficients(b), history, shortfall)
+        return FittedDescent(problem.coefficients(b), history, shortfall)
 
     def _steps(self, first: float, losses: list[float]) -> Iterator[float]:
         """The step of each epoch in turn. `losses` grows as they are taken."""
@@ -102,7 +102,7 @@ def _halving(step: float, losses: list[float]) -> Iterator[float]:
 def _safe_step(design: Design, size: int) -> float:
     """One over the expected curvature of a batch, which lies between all rows' and one row's."""
     count = len(design.y)
-    curvature = design.shared("curvature", lambda: spectral_norm(standardised(design).C))
+    curvature = design.cached("curvature", lambda: spectral_norm(standardised(design).C))
     if size < count:
         share = (count - size) / (size * (count - 1))
         curvature += share * (longest_row(design) - curvature)
@@ -140,7 +140,7 @@ def _diverged(epoch: int, step: float, safe: float) -> FitError:
 
 
 @dataclass(frozen=True)
-class DescentFit(LinearFit):
+class FittedDescent(FittedLinear):
     history: Floats
     """The loss, the distance from the exact solution and the step, by epoch from 0."""
     shortfall: float

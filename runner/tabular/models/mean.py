@@ -7,18 +7,18 @@ from dataclasses import dataclass
 from runner.core.arrays import Floats
 from runner.core.context import Context
 from runner.core.lazy import np
-from runner.core.results import State
-from runner.tabular.design import Design, Matrix
-from runner.tabular.models.base import Fit, RegressionModel
+from runner.tabular.design import Design
+from runner.tabular.matrices import Matrix
+from runner.tabular.models.base import FittedModel, TabularModel
 
 
-class Mean(RegressionModel):
+class Mean(TabularModel):
     """Predict the training mean for every row."""
 
     name = "mean"
 
-    def fit(self, design: Design, context: Context) -> Fit:
-        return ConstantFit(float(np.average(design.y, weights=design.weights)))
+    def fit(self, design: Design, context: Context) -> FittedModel:
+        return FittedConstant(float(np.average(design.y, weights=design.weights)))
 
     def leave_one_out(self, design: Design, rescaled: bool) -> Floats:
         weights = design.row_weights
@@ -26,11 +26,10 @@ class Mean(RegressionModel):
 
 
 @dataclass(frozen=True)
-class ConstantFit(Fit):
+class FittedConstant(FittedModel):
+    name = "constant"
+
     value: float
 
     def predict(self, X: Matrix) -> Floats:
         return np.full(X.shape[0], self.value)
-
-    def state(self) -> State:
-        return {"kind": "constant", "value": self.value}

@@ -19,13 +19,13 @@ from runner.tabular.linear import statistics
 from runner.tabular.linear.collinearity import aliasing, near_collinearity
 from runner.tabular.linear.inference import Errors, Inference
 from runner.tabular.linear.least_squares import least_squares
-from runner.tabular.models.base import Fit, LinearFit, RegressionModel
+from runner.tabular.models.base import FittedLinear, FittedModel, TabularModel
 
 _SAFE_LEVERAGE = 1 - 1e-4
 _ENOUGH_CLUSTERS = 20
 
 
-class Ols(RegressionModel):
+class Ols(TabularModel):
     """Least squares, with standard errors, tests and diagnostics."""
 
     name = "ols"
@@ -47,15 +47,15 @@ class Ols(RegressionModel):
     def check_data(self, data: Cleaned) -> None:
         self._clusters(data.frame, slice(None))
 
-    def fit(self, design: Design, context: Context) -> Fit:
+    def fit(self, design: Design, context: Context) -> FittedModel:
         solution = least_squares(design, self.intercept)
         exact = solution.coefficients
-        return OlsFit(solution.shortest(exact) if self.aliased == "min_norm" else exact, self)
+        return FittedOls(solution.shortest(exact) if self.aliased == "min_norm" else exact, self)
 
     def inference(self, design: Design) -> Inference:
-        solution, clusters = least_squares(design, self.intercept), None
-        if design.frame is not None:
-            clusters = self._clusters(design.frame, design.rows)
+        """The fit's standard errors and tests."""
+        solution = least_squares(design, self.intercept)
+        clusters = self._clusters(design.origin.frame, design.rows)
         return Inference(design, solution, self.aliased == "min_norm", self.errors, clusters)
 
     def leave_one_out(self, design: Design, rescaled: bool) -> Floats | None:
@@ -79,7 +79,7 @@ class Ols(RegressionModel):
 
 
 @dataclass(frozen=True)
-class OlsFit(LinearFit):
+class FittedOls(FittedLinear):
     model: Ols
 
     def describe(self, design: Design, context: Context) -> Output:
@@ -106,6 +106,21 @@ class OlsFit(LinearFit):
             **({"joint_tests": joint} if joint else {}),
         }
         return Output(tables, findings, {"Fit": self._summary(fit)})
+
+    def after_selection(self, described: Output) -> Output:
+        table = dict(described.tables["coefficients"])
+        marks = np.where(np.isnan(table["p_value"]), "", "optimistic")
+        pairs = zip(table["note"].to_pylist(), marks.tolist(), strict=True)
+        table["note"] = pa.array(
+            ["; ".join(filter(None, pair)) or None for pair in pairs], "string"
+        )
+        finding = Finding(
+            "optimistic_p_values",
+            "The terms were chosen on the rows that then tested them, so the p-values, F and the "
+            "coefficients' intervals are optimistic. Judge the model by its test score, and test a "
+            "term on new data.",
+        )
+        return described | Output({"coefficients": table}, [finding])
 
     def exact_interval(self, design: Design) -> State | None:
         # Weights and robust errors both say that the variance of a new row is not known.

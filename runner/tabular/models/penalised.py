@@ -13,16 +13,17 @@ from runner.core.lazy import np
 from runner.core.messages import Finding
 from runner.core.parallel import in_threads
 from runner.core.results import Output, Table
-from runner.tabular.design import Design, row_blocks
+from runner.tabular.design import Design
 from runner.tabular.linear.least_squares import least_squares
 from runner.tabular.linear.standardised import Standardised, standardised
-from runner.tabular.models.base import Fit, LinearFit, RegressionModel
+from runner.tabular.matrices import row_blocks
+from runner.tabular.models.base import FittedLinear, FittedModel, TabularModel
 
 _PATH_LENGTH = 100
 _DRAWN_TERMS = 30
 
 
-class Penalised(RegressionModel):
+class Penalised(TabularModel):
     alpha: NonNegative | Literal["auto"] = "auto"
     """The penalty on the standardised terms, as in scikit-learn; `auto` cross-validates it."""
     alphas: tuple[Positive, ...] = ()
@@ -44,18 +45,18 @@ class Penalised(RegressionModel):
         """The same for each of some falling alphas, a row each."""
         raise NotImplementedError
 
-    def fit(self, design: Design, context: Context) -> Fit:
+    def fit(self, design: Design, context: Context) -> FittedModel:
         if self.alpha == 0:
-            return LinearFit(least_squares(design).coefficients)
+            return FittedLinear(least_squares(design).coefficients)
         problem = standardised(design)
         if self.alpha != "auto":
-            return LinearFit(problem.coefficients(self.slopes(problem, self.alpha)))
+            return FittedLinear(problem.coefficients(self.slopes(problem, self.alpha)))
         alphas = np.unique(self.alphas or np.geomspace(*self.span(problem), _PATH_LENGTH))[::-1]
         mse, std_error = self._cross_validated(design, alphas, context)
         best = int(mse.argmin())
         chosen = int(np.argmax(mse <= mse[best] + std_error[best] * self.one_standard_error))
         coefficients = problem.coefficients(self.slopes(problem, alphas[chosen]))
-        return PathFit(coefficients, self, alphas, mse, std_error, chosen)
+        return FittedPath(coefficients, self, alphas, mse, std_error, chosen)
 
     def _cross_validated(
         self, design: Design, alphas: Floats, context: Context
@@ -63,8 +64,7 @@ class Penalised(RegressionModel):
         """Each alpha's pooled mean squared error, and its standard error across the folds."""
 
         def scored(fold: Fold) -> tuple[Floats, float]:
-            assert design.encode is not None
-            train, test = design.encode(fold.train, fold.test)
+            train, test = design.origin.split(fold.train, fold.test)
             problem = standardised(train)
             path = problem.coefficients(self.path(problem, alphas))
             size = float(test.row_weights.sum())
@@ -87,7 +87,7 @@ def _squared_errors(test: Design, path: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class PathFit(LinearFit):
+class FittedPath(FittedLinear):
     model: Penalised
     alphas: Floats
     mse: Floats

@@ -11,11 +11,11 @@ from runner.core.lazy import np
 from runner.tabular.design import Design
 from runner.tabular.estimators.fitting import fitted
 from runner.tabular.estimators.trees import Trees, ensemble_fit
-from runner.tabular.models.base import Fit, RegressionModel
+from runner.tabular.models.base import FittedModel, TabularModel
 from runner.tabular.models.mean import Mean
 
 
-class RandomForest(RegressionModel):
+class RandomForest(TabularModel):
     """The average of many deep trees, each grown on a resample of the rows."""
 
     name = "random_forest"
@@ -33,7 +33,7 @@ class RandomForest(RegressionModel):
     max_features: Annotated[float, Between(0, 1)] = 1.0
     """The share of the terms that each split may choose from; always at least one."""
 
-    def fit(self, design: Design, context: Context) -> Fit:
+    def fit(self, design: Design, context: Context) -> FittedModel:
         from sklearn.ensemble import RandomForestRegressor
 
         if not design.terms:

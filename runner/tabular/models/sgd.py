@@ -13,16 +13,17 @@ from runner.core.lazy import np
 from runner.core.messages import Finding
 from runner.core.results import Output
 from runner.core.wording import counted
-from runner.tabular.design import Design, dense
+from runner.tabular.design import Design
 from runner.tabular.estimators.fitting import fitted
 from runner.tabular.linear.standardised import longest_row, standardised
-from runner.tabular.models.base import Fit, LinearFit, RegressionModel
+from runner.tabular.matrices import dense
+from runner.tabular.models.base import FittedLinear, FittedModel, TabularModel
 from runner.tabular.models.mean import Mean
 
 _USUAL_STEP = 0.01
 
 
-class Sgd(RegressionModel):
+class Sgd(TabularModel):
     """SGDRegressor on the standardised terms and the centred target."""
 
     name = "sgd"
@@ -43,7 +44,7 @@ class Sgd(RegressionModel):
     tol: Positive = 1e-5
     """Stop when five epochs lower the loss by less than this share of the target's variance."""
 
-    def fit(self, design: Design, context: Context) -> Fit:
+    def fit(self, design: Design, context: Context) -> FittedModel:
         from sklearn.linear_model import SGDRegressor
 
         problem = standardised(design)
@@ -68,11 +69,11 @@ class Sgd(RegressionModel):
             raise diverged
         coefficients = problem.coefficients(b)
         coefficients[0] += estimator.intercept_[0]
-        return SgdFit(coefficients, estimator.n_iter_, estimator.n_iter_ == self.max_iter)
+        return FittedSgd(coefficients, estimator.n_iter_, estimator.n_iter_ == self.max_iter)
 
 
 @dataclass(frozen=True)
-class SgdFit(LinearFit):
+class FittedSgd(FittedLinear):
     epochs: int
     ran_out: bool
 

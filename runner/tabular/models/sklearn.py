@@ -11,14 +11,15 @@ from runner.core.context import Context
 from runner.core.errors import InputError
 from runner.core.wording import suggestion
 from runner.data.cleaned import Cleaned
-from runner.tabular.design import Design, dense
+from runner.tabular.design import Design
 from runner.tabular.estimators.fitting import fitted
-from runner.tabular.estimators.foreign import ForeignFit, estimator_class, is_scikit_learn
-from runner.tabular.models.base import Fit, RegressionModel
+from runner.tabular.estimators.imported import ImportedEstimator, estimator_class, is_scikit_learn
+from runner.tabular.matrices import dense
+from runner.tabular.models.base import FittedModel, TabularModel
 from runner.tabular.models.mean import Mean
 
 
-class Sklearn(RegressionModel):
+class Sklearn(TabularModel):
     """A regressor from scikit-learn, or from any installed package with the same interface."""
 
     name = "sklearn"
@@ -49,10 +50,12 @@ class Sklearn(RegressionModel):
                 "estimator."
             )
 
-    def fit(self, design: Design, context: Context) -> Fit:
+    def fit(self, design: Design, context: Context) -> FittedModel:
         if not design.terms:
             return Mean().fit(design, context)
-        return ForeignFit(fitted(self._made(context.seed), dense(design.X), design.y, design))
+        return ImportedEstimator(
+            fitted(self._made(context.seed), dense(design.X), design.y, design)
+        )
 
     def _made(self, seed: int) -> Any:
         kind = estimator_class(self.estimator)

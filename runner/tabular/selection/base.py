@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from runner.config.settings import Option
 from runner.core.arrays import Integers
 from runner.core.context import Context
 from runner.core.results import Output
 from runner.tabular.design import Design
-from runner.tabular.models.base import RegressionModel
+from runner.tabular.models.base import TabularModel
 
 
 @dataclass(frozen=True)
@@ -25,18 +26,20 @@ class Selection(Option):
     """How the model's terms are chosen, inside each training set."""
 
     packages = ("runner.tabular.selection",)
+    is_search: ClassVar[bool] = False
+    """Whether it searches over subsets, which may take long."""
 
     def plan(
-        self, design: Design, model: RegressionModel, fits: int, context: Context
+        self, design: Design, model: TabularModel, fits: int, context: Context
     ) -> Mapping[str, str]:
         """Labelled facts on the cost of `fits` searches. Refuses one that is out of reach."""
         return {}
 
-    def spreads(self) -> bool:
+    def parallel_inside(self) -> bool:
         """Whether one search keeps every core or worker busy."""
         return False
 
-    def select(self, design: Design, model: RegressionModel, context: Context) -> Selected | None:
+    def select(self, design: Design, model: TabularModel, context: Context) -> Selected | None:
         """The terms to fit, or None to take them all without choosing."""
         raise NotImplementedError
 
@@ -46,5 +49,5 @@ class NoSelection(Selection):
 
     name = "none"
 
-    def select(self, design: Design, model: RegressionModel, context: Context) -> None:
+    def select(self, design: Design, model: TabularModel, context: Context) -> None:
         return None

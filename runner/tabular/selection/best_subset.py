@@ -13,7 +13,7 @@ from runner.core.messages import Finding
 from runner.core.results import Output
 from runner.core.wording import counted
 from runner.tabular.design import Design
-from runner.tabular.models.base import RegressionModel
+from runner.tabular.models.base import TabularModel
 from runner.tabular.selection.base import Selected
 from runner.tabular.selection.criteria import InSample
 from runner.tabular.selection.grams import Grams, Subset, toggled
@@ -50,11 +50,11 @@ class BestSubset(SubsetSearch):
     time_limit: Positive = 3600
     """The seconds after which each search returns its best so far, marked as not proven."""
 
-    def spreads(self) -> bool:
+    def parallel_inside(self) -> bool:
         return True
 
     def plan(
-        self, design: Design, model: RegressionModel, fits: int, context: Context
+        self, design: Design, model: TabularModel, fits: int, context: Context
     ) -> Mapping[str, str]:
         scope = scope_of(design, self.criterion, self.always, self.max_size)
         each = f" in each of {fits:,} searches" if fits > 1 else ""
@@ -73,7 +73,7 @@ class BestSubset(SubsetSearch):
             "Estimated time": f"{duration(total)} on {counted(context.jobs, 'core')}{caveat}",
         }
 
-    def select(self, design: Design, model: RegressionModel, context: Context) -> Selected:
+    def select(self, design: Design, model: TabularModel, context: Context) -> Selected:
         scope = scope_of(design, self.criterion, self.always, self.max_size)
         problem = pose(design, model, context, scope, self.criterion, 1, float("inf"))
         grams = problem.scorer

@@ -9,7 +9,7 @@ from runner.core.context import Context
 from runner.core.lazy import np
 from runner.core.results import Output, Table
 from runner.tabular.design import Design
-from runner.tabular.models.base import RegressionModel
+from runner.tabular.models.base import TabularModel
 from runner.tabular.selection.base import Selected
 from runner.tabular.selection.criteria import LABELS, shown
 from runner.tabular.selection.grams import Grams
@@ -29,7 +29,7 @@ class Exhaustive(CostedSearch):
 
     name = "exhaustive"
 
-    def spreads(self) -> bool:
+    def parallel_inside(self) -> bool:
         return True
 
     def subsets(self, scope: Scope) -> int:
@@ -38,7 +38,7 @@ class Exhaustive(CostedSearch):
     def fast_seconds(self, scope: Scope, folds: int) -> float:
         return Layout.of(scope, folds).total_seconds()
 
-    def select(self, design: Design, model: RegressionModel, context: Context) -> Selected:
+    def select(self, design: Design, model: TabularModel, context: Context) -> Selected:
         problem = self.problem(design, model, context)
         scope, scorer = problem.scope, problem.scorer
         layout = Layout.of(scope, self.gram_count, scorer)

@@ -10,7 +10,7 @@ from runner.core.errors import InputError
 from runner.core.results import Output
 from runner.core.wording import counted
 from runner.tabular.design import Design
-from runner.tabular.models.base import RegressionModel
+from runner.tabular.models.base import TabularModel
 from runner.tabular.models.ols import Ols
 from runner.tabular.selection.base import Selected
 from runner.tabular.selection.scope import Scope
@@ -32,7 +32,7 @@ class Greedy(CostedSearch):
         fitted = terms * steps / max(len(scope.widths), 1)
         return steps * folds * (3e-4 + 1e-10 * terms * fitted**2)
 
-    def select(self, design: Design, model: RegressionModel, context: Context) -> Selected:
+    def select(self, design: Design, model: TabularModel, context: Context) -> Selected:
         problem = self.problem(design, model, context)
         patience = len(design.features) if self.patience == "all" else self.patience
         trail = climb(problem, self.direction, patience, context)
@@ -54,7 +54,7 @@ class Backward(Greedy):
 
     name = direction = "backward"
 
-    def scope(self, design: Design, model: RegressionModel) -> Scope:
+    def scope(self, design: Design, model: TabularModel) -> Scope:
         rows, terms = len(design.y), len(design.terms)
         if terms > rows - 2 and (self.criterion != "cv" or isinstance(model, Ols)):
             raise InputError(

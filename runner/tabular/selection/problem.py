@@ -13,15 +13,16 @@ from runner.core.results import Output
 from runner.core.wording import listed
 from runner.tabular.design import Design
 from runner.tabular.linear.factor import factorise
-from runner.tabular.models.base import RegressionModel
+from runner.tabular.models.base import TabularModel
 from runner.tabular.models.ols import Ols
-from runner.tabular.models.penalised import PathFit
+from runner.tabular.models.penalised import FittedPath
 from runner.tabular.models.ridge import Ridge
 from runner.tabular.selection.base import Selected
 from runner.tabular.selection.criteria import LABELS, Criterion, Formula, formula_of, shown
 from runner.tabular.selection.grams import Grams, Subset, toggled
 from runner.tabular.selection.refits import Refits, fit_seconds
 from runner.tabular.selection.scope import Scope
+from runner.tabular.subdesigns import inner_designs, term_positions
 
 LEADERS = 100
 
@@ -96,16 +97,16 @@ class Problem:
             "It is optimistic, since the same rows chose the subset.",
         }
         own = Output({"subsets": table}, list(self.scope.findings), summary)
-        return Selected(self.design.positions(chosen), own | self.output | output)
+        return Selected(term_positions(self.design, chosen), own | self.output | output)
 
 
-def has_fast_path(criterion: Criterion, model: RegressionModel) -> bool:
+def has_fast_path(criterion: Criterion, model: TabularModel) -> bool:
     return criterion != "cv" or isinstance(model, Ols | Ridge)
 
 
 def pose(
     design: Design,
-    model: RegressionModel,
+    model: TabularModel,
     context: Context,
     scope: Scope,
     criterion: Criterion,
@@ -119,10 +120,10 @@ def pose(
     exact = refits = Refits(ols, design.features, [(design, design)], 1, quiet)
     formula = formula_of(criterion, design, whole, ols.intercept)
     if criterion == "cv":
-        if isinstance(model, Ridge) and isinstance(fit := model.fit(design, quiet), PathFit):
+        if isinstance(model, Ridge) and isinstance(fit := model.fit(design, quiet), FittedPath):
             model = replace(model, alpha=float(fit.alphas[fit.chosen]))
             output = Output(summary={"Search alpha": f"{model.alpha:.4g}, tuned on all features"})
-        pairs = design.inner(folds, context)
+        pairs = inner_designs(design, folds, context)
         weight = sum(test.moments.total for _, test in pairs)
         refits = Refits(model, design.features, pairs, weight, quiet)
         if not has_fast_path(criterion, model):

@@ -8,9 +8,10 @@ from runner.core.errors import FitError
 from runner.core.lazy import np, pa
 from runner.core.results import Output
 from runner.tabular.design import Design
-from runner.tabular.models.base import RegressionModel
+from runner.tabular.models.base import TabularModel
 from runner.tabular.models.ols import Ols
 from runner.tabular.selection.base import Selected, Selection
+from runner.tabular.subdesigns import with_terms
 
 
 class PValue(Selection):
@@ -22,12 +23,12 @@ class PValue(Selection):
     repeat: bool = False
     """Whether to test the kept terms again, until all of them pass."""
 
-    def select(self, design: Design, model: RegressionModel, context: Context) -> Selected:
+    def select(self, design: Design, model: TabularModel, context: Context) -> Selected:
         tester = model if isinstance(model, Ols) else Ols()
         count = len(design.terms)
         kept, p_values, dropped_in = np.arange(count), np.empty(count), np.zeros(count, np.int64)
         for number in range(1, count + 1):
-            inference = tester.inference(design if number == 1 else design.take(kept))
+            inference = tester.inference(design if number == 1 else with_terms(design, kept))
             if not inference.df_residual:
                 raise FitError(
                     f"selection=pvalue cannot test {count:,} terms on {len(design.y):,} rows. Use "

@@ -12,10 +12,11 @@ from runner.core.lazy import np
 from runner.core.wording import listed
 from runner.tabular.design import Design
 from runner.tabular.linear.least_squares import least_squares
-from runner.tabular.models.base import RegressionModel
+from runner.tabular.models.base import TabularModel
 from runner.tabular.models.mean import Mean
 from runner.tabular.models.ols import Ols
 from runner.tabular.selection.grams import Subset
+from runner.tabular.subdesigns import term_positions, with_terms
 
 _SECONDS = {"ols": 5e-4, "ridge": 5e-4, "random_forest": 0.2, "gradient_boosting": 0.1}
 """A guess at one fit of a thousand rows by ten terms. A plan cannot measure it: it fits nothing."""
@@ -23,7 +24,7 @@ _SECONDS = {"ols": 5e-4, "ridge": 5e-4, "random_forest": 0.2, "gradient_boosting
 
 @dataclass(frozen=True)
 class Refits:
-    model: RegressionModel
+    model: TabularModel
     features: tuple[str, ...]
     pairs: list[tuple[Design, Design]]
     divisor: float
@@ -35,8 +36,8 @@ class Refits:
         for at, subset in enumerate(subsets):
             names = [self.features[feature] for feature in subset]
             for train, test in self.pairs:
-                positions = train.positions(names)
-                part, model = train.take(positions), self.model
+                positions = term_positions(train, names)
+                part, model = with_terms(train, positions), self.model
                 if isinstance(model, Ols):
                     ranks[at] = least_squares(part, model.intercept).rank - model.intercept
                 elif not len(positions):
@@ -51,6 +52,6 @@ class Refits:
         return errors, ranks
 
 
-def fit_seconds(model: RegressionModel, rows: int, terms: int) -> float:
+def fit_seconds(model: TabularModel, rows: int, terms: int) -> float:
     tuned = 10 if getattr(model, "alpha", None) == "auto" else 1
     return tuned * _SECONDS.get(model.name, 3e-3) * max(1, rows * terms / 20_000)

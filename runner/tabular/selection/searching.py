@@ -10,7 +10,7 @@ from runner.core.context import Context
 from runner.core.errors import InputError
 from runner.core.wording import counted
 from runner.tabular.design import Design
-from runner.tabular.models.base import RegressionModel
+from runner.tabular.models.base import TabularModel
 from runner.tabular.selection.base import Selection
 from runner.tabular.selection.criteria import Criterion
 from runner.tabular.selection.problem import Problem, has_fast_path, pose
@@ -21,6 +21,8 @@ _GRAM_BYTES = 4e9
 
 
 class SubsetSearch(Selection):
+    is_search = True
+
     max_size: Annotated[int, Between(0)] | None = None
     """The most features in a subset, counting those in `always`."""
     always: Columns = ()
@@ -52,7 +54,7 @@ class CostedSearch(SubsetSearch):
         """One search from Gram matrices, on one core."""
         raise NotImplementedError
 
-    def scope(self, design: Design, model: RegressionModel) -> Scope:
+    def scope(self, design: Design, model: TabularModel) -> Scope:
         rows, terms = len(design.y), len(design.terms)
         if self.criterion == "cv" and self.folds > rows:
             raise InputError(
@@ -71,20 +73,20 @@ class CostedSearch(SubsetSearch):
         return self.folds if self.criterion == "cv" else 1
 
     def plan(
-        self, design: Design, model: RegressionModel, fits: int, context: Context
+        self, design: Design, model: TabularModel, fits: int, context: Context
     ) -> Mapping[str, str]:
         scope, fast = self.scope(design, model), has_fast_path(self.criterion, model)
         seconds = fits * self._seconds(design, model, scope, fast)
         self.afford(scope, seconds, fast)
-        cores = context.jobs if self.spreads() or not fast else min(context.jobs, fits)
-        bound = "" if self.spreads() else "up to "
+        cores = context.jobs if self.parallel_inside() or not fast else min(context.jobs, fits)
+        bound = "" if self.parallel_inside() else "up to "
         each = f" in each of {fits:,} searches" if fits > 1 else ""
         return {
             "Subsets": f"{bound}{amount(self.subsets(scope))}{each}{'' if fast else ', refitted'}",
             "Estimated time": f"{duration(seconds / cores)} on {counted(cores, 'core')}",
         }
 
-    def problem(self, design: Design, model: RegressionModel, context: Context) -> Problem:
+    def problem(self, design: Design, model: TabularModel, context: Context) -> Problem:
         scope = self.scope(design, model)
         problem = pose(design, model, context, scope, self.criterion, self.folds, self.work(scope))
         if isinstance(problem.scorer, Refits):
@@ -100,7 +102,7 @@ class CostedSearch(SubsetSearch):
         if seconds <= self.time_limit:
             return
         ways = ["set selection.max_size", "use fewer features"]
-        if self.spreads():
+        if self.parallel_inside():
             ways[:0] = ["use selection=best_subset (exact, by BIC) or selection=forward"]
         if not fast:
             ways.append("search with model=ols or model=ridge")
@@ -111,7 +113,7 @@ class CostedSearch(SubsetSearch):
             f"the limit, or {', or '.join(ways)}."
         )
 
-    def _seconds(self, design: Design, model: RegressionModel, scope: Scope, fast: bool) -> float:
+    def _seconds(self, design: Design, model: TabularModel, scope: Scope, fast: bool) -> float:
         rows, terms = len(design.y), len(design.terms)
         if not fast:
             typical = terms * scope.cap // max(2 * len(scope.widths), 1)

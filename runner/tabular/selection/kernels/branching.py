@@ -89,7 +89,7 @@ def branch_and_bound(
     per_second = _pace(tree.tableau(states[0])[0])
 
     nodes, quota, deadline = 0, context.replayed("nodes"), time.monotonic() + seconds
-    for number in with_progress(count(), f"{context.place}rounds", None):
+    for number in with_progress(count(), f"{context.path}rounds", None):
         # A search of all sizes sets its own records as it goes, from the largest size down.
         if number == 1 and (not every_size or scope.cap < features):
             _seed(problem, grams, goal, records, context)

@@ -14,7 +14,8 @@ from runner.core.messages import Finding
 from runner.core.results import Output, State
 from runner.core.wording import listed, suggestion
 from runner.tabular.design import Design
-from runner.tabular.estimators.fitting import EstimatorFit
+from runner.tabular.estimators.fitting import FittedEstimator
+from runner.tabular.models.base import FittedModel
 
 
 def is_scikit_learn(path: str) -> bool:
@@ -44,7 +45,13 @@ def _is_estimator(value: Any) -> bool:
 
 
 @dataclass(frozen=True)
-class ForeignFit(EstimatorFit):
+class ImportedEstimator(FittedEstimator):
+    name = "skops"
+
+    @classmethod
+    def from_fields(cls, fields: State, trust: bool) -> FittedEstimator:
+        return load_estimator(**fields, trust=trust)
+
     def describe(self, design: Design, context: Context) -> Output:
         most, done = (
             getattr(self.estimator, "max_iter", None),
@@ -71,7 +78,20 @@ class ForeignFit(EstimatorFit):
         return {"kind": "skops", "made_by": sklearn.__version__, "file": file}
 
 
-def load_estimator(file: bytes, made_by: str, trust: bool) -> EstimatorFit:
+class Unsaved(FittedModel):
+    """Stands for an estimator that skops could not store."""
+
+    name = "unsaved"
+
+    @classmethod
+    def from_fields(cls, fields: State, trust: bool) -> FittedModel:
+        raise InputError(
+            f"This run's estimator could not be stored without a pickle ({fields['reason']}). To "
+            "score new rows with it, run the experiment with dataset.test_path."
+        )
+
+
+def load_estimator(file: bytes, made_by: str, trust: bool) -> FittedEstimator:
     from skops import io
 
     unknown = io.get_untrusted_types(data=file)
@@ -81,7 +101,7 @@ def load_estimator(file: bytes, made_by: str, trust: bool) -> EstimatorFit:
             "trust whoever made this run, add --trust."
         )
     try:
-        return EstimatorFit(io.loads(file, trusted=unknown))
+        return FittedEstimator(io.loads(file, trusted=unknown))
     except Exception as error:
         raise InputError(
             f"Cannot load the saved estimator ({error}). It was made with scikit-learn {made_by}; "

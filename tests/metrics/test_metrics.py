@@ -5,7 +5,18 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn import metrics as peer
 
-from runner.execution.metrics import METRICS, Sampling, influence, scores
+from runner.metrics.base import Predictions, all_metrics, metric_named, score_table
+from runner.metrics.sampling import Sampling
+
+METRICS = [metric.name for metric in all_metrics("number")]
+
+
+def scores(actual, predicted, starts=None):
+    return score_table(all_metrics("number"), Predictions(actual, {"predicted": predicted}, starts))
+
+
+def influence(name, actual, predicted):
+    return metric_named(name).influence(Predictions(actual, {"predicted": predicted}))
 
 
 def sample(seed, size):
@@ -57,3 +68,11 @@ def test_repeats_and_copies_within_a_group_add_no_certainty():
     )
     grouped = Sampling.of(np.arange(300), np.tile(rows, 3), 240)
     assert grouped.std_error(np.tile(parts, 3)) == pytest.approx(once)
+
+
+@pytest.mark.parametrize("name", METRICS)
+def test_better_predictions_have_the_lower_loss(name):
+    actual, predicted = sample(2, 200)
+    metric, column = metric_named(name), METRICS.index(name)
+    near, far = (scores(actual, actual + size * (predicted - actual))[0, column] for size in (1, 2))
+    assert metric.loss(near) < metric.loss(far)

@@ -7,9 +7,10 @@ from collections.abc import Callable
 from runner.core.arrays import Arrays, Floats, Rows
 from runner.core.lazy import np
 from runner.core.results import Output
-from runner.tabular.design import Matrix, dense
-from runner.tabular.encoding import Encoder
-from runner.tabular.features import Inputs
+from runner.tabular.features.columns import Inputs
+from runner.tabular.features.encoder import Encoder
+from runner.tabular.matrices import Matrix, dense
+from runner.task import Evaluation
 
 _MOST_ROWS = 1000
 _MOST_SHUFFLES = 5
@@ -35,20 +36,21 @@ def shuffled_errors(
     donors = np.concatenate([random.permutation(pool)[: len(rows)] for _ in range(shuffles)])
     repeated = np.tile(rows, shuffles)
     own = dense(encoder.matrix(inputs, repeated))
-    donated = dense(encoder.matrix(inputs, np.resize(donors, len(repeated))))
+    donors = np.resize(donors, len(repeated))
     # Several columns are tried at once, since a call to predict can cost more than its rows do.
-    turns = [{}, *(encoder.with_input(name, own, donated) for name in inputs)]
+    turns = [[], *(list(encoder.with_donors(name, inputs, repeated, donors)) for name in inputs)]
     step = min(max(_CELLS_AT_ONCE // (own.size + 1), 1), len(turns))
     stack, errors = np.asfortranarray(np.tile(own, (step, 1))), []
     for start in range(0, len(turns), step):
         some = list(zip(np.split(stack, step), turns[start : start + step], strict=False))
         for X, changes in some:
-            for term, values in changes.items():
-                X[:, term] = values
+            for terms, values in changes:
+                X[:, terms] = values
         predicted = predict(stack).reshape(step, shuffles, -1)[: len(some)]
         errors.append(((predicted - target[rows]) ** 2).mean(axis=1))
         for X, changes in some:
-            X[:, list(changes)] = own[:, list(changes)]
+            for terms, _ in changes:
+                X[:, terms] = own[:, terms]
     before, *after = np.vstack(errors)
     rises = np.reshape(after, (len(inputs), len(rows))) - before
     return {
@@ -59,16 +61,18 @@ def shuffled_errors(
     }
 
 
-def importances(names: list[str], reviews: list[Arrays], repeats: int) -> Output:
+def importances(names: list[str], evaluation: Evaluation) -> Output:
     """The rise in test RMSE per column, pooled over the folds."""
-    if not reviews:
+    if not (folds := evaluation.fold_diagnostics):
         return Output(summary={"Importances": "none, since they need test rows. Choose a split."})
     count, before, rises, squares = (
-        np.sum([review[key] for review in reviews], axis=0)
+        np.sum([fold[key] for fold in folds], axis=0)
         for key in ("shuffled_rows", "unshuffled_error", "rises", "squared_rises")
     )
     rise = rises / count
-    error = np.sqrt(np.maximum(squares / count - rise**2, 0) / max(count / repeats - 1, 1))
+    error = np.sqrt(
+        np.maximum(squares / count - rise**2, 0) / max(count / evaluation.repeats - 1, 1)
+    )
     after = np.sqrt(np.maximum(before / count + rise, 0))
     order = np.argsort(-rise, kind="stable")
     table = {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from runner.core.arrays import Floats
 from runner.core.messages import Finding
 from runner.data.cleaned import Cleaned
 from runner.tabular.checks.columns import useless_columns
@@ -9,20 +10,28 @@ from runner.tabular.checks.extrapolation import extrapolation
 from runner.tabular.checks.leaks import leaks
 from runner.tabular.checks.twins import likenesses, twins
 from runner.tabular.design import Design
-from runner.tabular.features import Inputs
+from runner.tabular.features.columns import Inputs
+from runner.targets.base import Target
 from runner.task import Evaluation
 
 
 class Checks:
     def __init__(
-        self, data: Cleaned, inputs: Inputs, gaps: dict[str, int], reserved: tuple[str, ...]
+        self,
+        data: Cleaned,
+        target: Target,
+        actual: Floats,
+        inputs: Inputs,
+        gaps: dict[str, int],
+        reserved: tuple[str, ...],
     ) -> None:
         name = str(data.dataset.target)
         self._inputs, self._has_test_file = inputs, data.held_out is not None
-        self._target, self._row_numbers = data.frame[name].to_numpy(), data.frame.index.to_numpy()
+        self._actual, self._row_numbers = actual, data.frame.index.to_numpy()
+        self._metric = target.metrics[0]
         self._alike = likenesses(data, inputs, reserved)
         self._on_data = [
-            *leaks(inputs, self._target, name),
+            *leaks(inputs, self._actual, name),
             *useless_columns(inputs, gaps, list(data.frame.columns), self._row_numbers),
         ]
 
@@ -31,17 +40,18 @@ class Checks:
         return [
             *self._on_data,
             *_too_wide(design),
-            *twins(self._alike, evaluation, self._target, self._has_test_file),
-            *extrapolation(self._inputs, evaluation, self._target, self._row_numbers),
+            *twins(self._alike, evaluation, self._actual, self._metric, self._has_test_file),
+            *extrapolation(self._inputs, evaluation, self._actual, self._metric, self._row_numbers),
         ]
 
 
 def _too_wide(design: Design) -> list[Finding]:
     if len(design.terms) < len(design.y):
         return []
-    message = (
-        f"There are {len(design.terms):,} terms for {len(design.y):,} training rows, so many "
-        "models fit them perfectly. Trust only the test score, and prefer a penalised model, a "
-        "selection or fewer features."
+    template = (
+        "There are {term_count} terms for {rows} training rows, so many models fit them perfectly. "
+        "Trust only the test score, and prefer a penalised model, a selection or fewer features."
     )
-    return [Finding("more_terms_than_rows", "{text}", text=message)]
+    return [
+        Finding("more_terms_than_rows", template, term_count=len(design.terms), rows=len(design.y))
+    ]

@@ -3,11 +3,11 @@ import pytest
 from scipy import stats
 
 from runner.core.folds import k_folds
-from runner.execution.ties import Scored, paired_tests
+from runner.metrics.ties import RowScores, paired_tests
 
 
 def scored(losses, train_rows=np.inf):
-    return Scored(losses.mean(), np.arange(len(losses)), losses, None, train_rows, b"")
+    return RowScores(losses.mean(), np.arange(len(losses)), losses, None, train_rows, b"")
 
 
 def rate_of_untying_the_first(weights, size, holdout=False, trials=300):

@@ -8,29 +8,29 @@ from typing import NamedTuple
 
 from runner.core.arrays import Floats, Integers
 from runner.core.lazy import np, special
-from runner.execution.metrics import Sampling
+from runner.metrics.sampling import Sampling
 
 _LEVEL = 0.05
 _DRAWS, _BUCKETS = 4000, 256
 
 
-class Scored(NamedTuple):
-    """A candidate's test rows, each with its part in the ranking metric."""
+class RowScores(NamedTuple):
+    """A candidate's test rows, each with its influence on the ranking metric."""
 
     score: float
     rows: Integers
-    parts: Floats
+    influence: Floats
     clusters: Integers | None
     train_rows: float
-    scope: bytes
+    test_set: bytes
     """Equal for candidates that were scored on the same rows and target values."""
 
     @property
     def nbytes(self) -> int:
-        return 3 * self.parts.nbytes
+        return 3 * self.influence.nbytes
 
 
-def paired_tests(best: Scored, others: Iterable[Scored]) -> tuple[list[float], float]:
+def paired_tests(best: RowScores, others: Iterable[RowScores]) -> tuple[list[float], float]:
     """Each other's two-sided p-value against the best, and the least that counts as a tie.
 
     With many others, one is likely to look different by chance. Bonferroni's bound would overrate
@@ -41,15 +41,15 @@ def paired_tests(best: Scored, others: Iterable[Scored]) -> tuple[list[float], f
     for other in others:
         clusters = best.clusters if other.clusters is None else other.clusters
         sampling = Sampling.of(other.rows, clusters, min(other.train_rows, best.train_rows))
-        gap, parts = abs(other.score - best.score), other.parts - best.parts
-        std_error = sampling.std_error(parts)
+        gap, differences = abs(other.score - best.score), other.influence - best.influence
+        std_error = sampling.std_error(differences)
         # Two routes to one model differ by rounding alone, which no test should count.
-        if not gap > 1e-9 * np.abs(best.parts).mean() or np.isnan(std_error):
+        if not gap > 1e-9 * np.abs(best.influence).mean() or np.isnan(std_error):
             p_values.append(1.0)
             continue
         statistic = gap / (std_error or 1e-300)
         p_values.append(float(2 * special.stdtr(len(sampling.sizes) - 1, -statistic)))
-        totals = np.bincount(sampling.units % _BUCKETS, parts - parts.mean(), _BUCKETS)
+        totals = np.bincount(sampling.units % _BUCKETS, differences - differences.mean(), _BUCKETS)
         largest = np.maximum(
             largest, np.abs(_multipliers() @ totals) / (np.linalg.norm(totals) or 1)
         )

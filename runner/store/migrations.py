@@ -1,0 +1,18 @@
+"""Bringing the manifest of an older format up to date, in memory. Stored files never change."""
+
+from runner.core.results import State
+
+
+def migrated(manifest: State) -> State:
+    """The manifest as this release would have written it, but for its `format`."""
+    if manifest["format"] > 1:
+        return manifest
+    metrics = ["rmse", "mse", "mae", "r2", "explained_variance", "mape", "mpe"]
+    config = manifest.get("config", {})
+    if manifest.get("kind") != "run":
+        metrics.sort(key=lambda name: name != config.get("output", {}).get("rank_by"))
+    added: State = {"metrics": metrics, "target": {"kind": "number"}}
+    if manifest.get("task") == "regression":
+        scale = [config["features"]["target_transform"], config["dataset"]["weight"]]
+        added |= {"task": "tabular", "fitted_scale": scale}
+    return manifest | added

@@ -1,0 +1,1 @@
+"""From cleaned columns to the terms that a model sees."""

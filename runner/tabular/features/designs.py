@@ -1,0 +1,153 @@
+"""The designs of one table under one `features` section, each made once."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+from runner.config.limits import Limits
+from runner.config.settings import Columns
+from runner.core.arrays import Floats, Rows
+from runner.core.folds import rows_without
+from runner.core.lazy import np, pd
+from runner.core.memo import Memo, fingerprint
+from runner.data.cleaned import Cleaned
+from runner.tabular.design import Design, moments_of
+from runner.tabular.features.columns import Levels
+from runner.tabular.features.encoder import Encoder
+from runner.tabular.features.inputs import FeatureColumns
+from runner.tabular.features.settings import Features
+from runner.tabular.features.steps.base import Exactness, TrainingSet
+from runner.tabular.features.target_scale import check_domain, on_fitted_scale
+from runner.tabular.linear.moments import Moments
+from runner.tabular.matrices import StreamedMatrix
+
+
+class Encoding(NamedTuple):
+    """A training set, with the chain of steps fitted to it."""
+
+    training: TrainingSet
+    encoder: Encoder
+    design: Design
+    key: Hashable
+
+    @property
+    def nbytes(self) -> int:
+        return self.design.nbytes
+
+
+class DesignBuilder:
+    def __init__(
+        self,
+        features: Features,
+        data: Cleaned,
+        actual: Floats,
+        reserved: Columns,
+        limits: Limits,
+        memo: Memo,
+    ) -> None:
+        self.features, self.steps, self.frame = features, features.steps, data.frame
+        self.columns = FeatureColumns.choose(features, data, reserved)
+        for step in self.steps:
+            step.check_columns(data.frame, self.columns.kinds)
+        check_domain(data.frame[data.dataset.target], features.target_transform)
+        self.inputs = self.columns.read(data.frame)
+        self.gaps = {
+            name: int(np.count_nonzero(np.isnan(column)))
+            for name, column in self.inputs.items()
+            if not isinstance(column, Levels)
+        }
+        self._y = on_fitted_scale(actual, features.target_transform)
+        weight = data.dataset.weight
+        self._weights = None if weight is None else data.frame[weight].to_numpy(np.float64)
+        self._limits, self._memo = limits, memo
+
+    def train(self, rows: Rows) -> Encoding:
+        """The encoding that these rows teach, and their design."""
+
+        def make() -> Encoding:
+            training = self._fit_steps(rows)
+            encoder = training.encoder
+            return Encoding(training, encoder, self._design(encoder, rows), key)
+
+        key = self.features, fingerprint(rows)
+        return self._memo.get(key, make)
+
+    def test(self, encoding: Encoding, rows: Rows) -> Design:
+        """The design of other rows under a training set's encoding."""
+        if np.array_equal(rows, encoding.design.rows):
+            return encoding.design
+        key = encoding.key, fingerprint(rows)
+        return self._memo.get(key, lambda: self._design(encoding.encoder, rows))
+
+    def whole_encoder(self) -> Encoder:
+        """What all the rows of the table teach."""
+        return self._memo.get(
+            (self.features, "encoder"), lambda: self._fit_steps(self._all_rows).encoder
+        )
+
+    def leave_one_out(self) -> Exactness | None:
+        """How the encoding changes without any one row, if every step in use declares that."""
+        training = TrainingSet(self.inputs, self.gaps, self._y, self._all_rows, self._limits)
+        rescales, refit = False, np.zeros(len(self._y), bool)
+        for step in self.steps:
+            if transforms := list(step.fit(training)):
+                if (exactness := step.leave_one_out(training)) is None:
+                    return None
+                rescales, refit = rescales or exactness.rescales, refit | exactness.refit
+                training.add(transforms)
+        return Exactness(rescales, refit)
+
+    def moments_by_subtraction(self, encoder: Encoder, rows: Rows) -> Moments | None:
+        """Those of the table, less those of the other rows: two passes for any number of folds.
+
+        This holds only where the table teaches the same encoding as these rows do.
+        """
+        every = self._all_rows
+        if 3 * len(rows) < 2 * len(every) or encoder != self.whole_encoder():
+            return None
+        rest = rows_without(every, rows)
+        part = moments_of(self._design(encoder, rest)) if rest.size else None
+        whole = self._memo.get(
+            (self.features, "moments"), lambda: moments_of(self._design(encoder, every))
+        )
+        return whole.without(part) if part else whole
+
+    @property
+    def _all_rows(self) -> Rows:
+        return np.arange(len(self._y))
+
+    def _fit_steps(self, rows: Rows) -> TrainingSet:
+        training = TrainingSet(self.inputs, self.gaps, self._y, rows, self._limits)
+        for step in self.steps:
+            training.add(list(step.fit(training)))
+        return training
+
+    def _design(self, encoder: Encoder, rows: Rows) -> Design:
+        weights = None if self._weights is None else self._weights[rows]
+        encode, terms = partial(encoder.matrix, self.inputs), encoder.terms
+        X = StreamedMatrix(encode, rows, len(terms)) if encoder.is_long(rows) else encode(rows)
+        origin = _EncodedTable(self, encoder)
+        return Design(X, self._y[rows], terms, rows, weights, tuple(encoder.features), origin)
+
+
+@dataclass(frozen=True)
+class _EncodedTable:
+    """The `Origin` of a builder's designs."""
+
+    builder: DesignBuilder
+    encoder: Encoder
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        return self.builder.frame
+
+    def split(self, train: Rows, test: Rows) -> tuple[Design, Design]:
+        encoding = self.builder.train(train)
+        return encoding.design, self.builder.test(encoding, test)
+
+    def moments(self, rows: Rows) -> Moments | None:
+        is_long = self.encoder.is_long(rows)
+        return self.builder.moments_by_subtraction(self.encoder, rows) if is_long else None

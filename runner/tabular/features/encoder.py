@@ -1,0 +1,172 @@
+"""A fitted chain of feature steps, which turns any rows into a matrix of terms."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, TypeAlias, cast
+
+from runner.core.arrays import Floats, Rows
+from runner.core.lazy import np, sparse
+from runner.core.messages import Note
+from runner.tabular.design import Term
+from runner.tabular.features.columns import (
+    Block,
+    Column,
+    Inputs,
+    as_sparse,
+    input_rows,
+    write_dense,
+)
+from runner.tabular.features.transform import Transform
+from runner.tabular.matrices import Matrix
+
+_LARGE_CELLS = 4_000_000
+
+
+class Derivation(NamedTuple):
+    """How a column is made: a transform of other columns, as they stood at its turn."""
+
+    transform: Transform
+    sources: tuple[Expression, ...]
+
+
+Expression: TypeAlias = "str | Derivation"
+"""The name of an input, or a column that is derived from inputs."""
+
+
+def chain(columns: dict[str, Expression], transforms: Iterable[Transform]) -> None:
+    """Update how each column is made, for some further transforms."""
+    for transform in transforms:
+        sources = tuple(columns[name] for name in transform.sources)
+        columns[transform.column] = Derivation(transform, sources)
+
+
+class Evaluator:
+    """Works out columns for one set of rows, given a way to read an input for them."""
+
+    def __init__(self, read: Callable[[str], Column]) -> None:
+        self._read = read
+        self._factors: dict[int, Column] = {}
+
+    @classmethod
+    def of_rows(cls, inputs: Inputs, rows: Rows) -> Evaluator:
+        return cls(lambda name: input_rows(inputs[name], rows))
+
+    def column(self, expression: Expression) -> Column:
+        if isinstance(expression, str):
+            return self._read(expression)
+        return expression.transform.apply(*self.sources(expression))
+
+    def block(self, expression: Expression) -> Block:
+        """A column at the end of the chain, by which point all levels are encoded."""
+        return cast("Block", self.column(expression))
+
+    def sources(self, derivation: Derivation) -> list[Column]:
+        if len(derivation.sources) == 1:
+            return [self.column(derivation.sources[0])]
+        # Many products share each factor, so these are worked out once.
+        for source in derivation.sources:
+            if id(source) not in self._factors:
+                self._factors[id(source)] = self.column(source)
+        return [self._factors[id(source)] for source in derivation.sources]
+
+
+def _parts(expression: Expression) -> Iterator[Expression]:
+    """The inputs and derivations that an expression is made of, ending with itself."""
+    for source in () if isinstance(expression, str) else expression.sources:
+        yield from _parts(source)
+    yield expression
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """What one training set taught about the features. It learns nothing once made."""
+
+    features: dict[str, Expression]
+
+    @classmethod
+    def of(cls, inputs: Iterable[str], transforms: Iterable[Transform]) -> Encoder:
+        features: dict[str, Expression] = {name: name for name in inputs}
+        chain(features, transforms)
+        return cls(features)
+
+    def only(self, features: Collection[str]) -> Encoder:
+        """The encoder of some features, which needs only their inputs."""
+        return Encoder({name: made for name, made in self.features.items() if name in features})
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        return tuple(term for terms in self._terms.values() for term in terms)
+
+    @cached_property
+    def features_by_input(self) -> dict[str, list[str]]:
+        """The features that each input goes into."""
+        found: dict[str, list[str]] = {}
+        for feature, expression in self.features.items():
+            for name in {part: None for part in _parts(expression) if isinstance(part, str)}:
+                found.setdefault(name, []).append(feature)
+        return found
+
+    @cached_property
+    def derivations(self) -> list[Derivation]:
+        """Each of them once, after those that it depends on."""
+        parts = (part for expression in self.features.values() for part in _parts(expression))
+        return list({id(part): part for part in parts if not isinstance(part, str)}.values())
+
+    def notes(self, inputs: Inputs, rows: Rows, kind: type[Transform] = Transform) -> list[Note]:
+        """What the transforms, or those of one kind, have to say about some new rows."""
+        evaluator = Evaluator.of_rows(inputs, rows)
+        chosen = (made for made in self.derivations if isinstance(made.transform, kind))
+        return [note for made in chosen for note in made.transform.notes(*evaluator.sources(made))]
+
+    def is_long(self, rows: Rows) -> bool:
+        """Whether the matrix of these rows is dense, and too large to hold without need."""
+        return self._is_large(rows) and not self._is_mostly_zero
+
+    def matrix(self, inputs: Inputs, rows: Rows) -> Matrix:
+        evaluator = Evaluator.of_rows(inputs, rows)
+        if self._is_large(rows) and self._is_mostly_zero:
+            blocks = [as_sparse(evaluator.block(made)) for made in self.features.values()]
+            return sparse.hstack(blocks, format="csc")
+        X = np.empty((len(rows), len(self.terms)), order="F")
+        for feature, made in self.features.items():
+            out = X[:, self._spans[feature]]
+            if isinstance(made, str):
+                # With `clip`, NumPy gathers straight into the matrix instead of through a buffer.
+                np.asarray(inputs[made]).take(rows, out=out[:, 0], mode="clip")
+            else:
+                write_dense(evaluator.block(made), out)
+        return X
+
+    def with_donors(
+        self, name: str, inputs: Inputs, rows: Rows, donors: Rows
+    ) -> Iterator[tuple[slice, Floats]]:
+        """The columns of the matrix of `rows` that change if one input is read from `donors`."""
+        evaluator = Evaluator(
+            lambda read: input_rows(inputs[read], donors if read == name else rows)
+        )
+        for feature in self.features_by_input[name]:
+            values = np.empty((len(rows), len(self._terms[feature])), order="F")
+            write_dense(evaluator.block(self.features[feature]), values)
+            yield self._spans[feature], values
+
+    @cached_property
+    def _terms(self) -> dict[str, list[Term]]:
+        return {
+            feature: [Term(made, made)] if isinstance(made, str) else made.transform.terms
+            for feature, made in self.features.items()
+        }
+
+    @cached_property
+    def _spans(self) -> dict[str, slice]:
+        ends = np.cumsum([len(terms) for terms in self._terms.values()]).tolist()
+        return dict(zip(self.features, map(slice, [0, *ends], ends), strict=True))
+
+    @property
+    def _is_mostly_zero(self) -> bool:
+        return len(self.terms) > 4 * len(self.features)
+
+    def _is_large(self, rows: Rows) -> bool:
+        return len(rows) * len(self.terms) > _LARGE_CELLS

@@ -1,0 +1,94 @@
+"""The columns that `features` picks from a table, read as arrays."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from runner.config.settings import Columns
+from runner.core.errors import InputError
+from runner.core.lazy import np, pd
+from runner.data.cleaned import Cleaned
+from runner.data.columns import resolve
+from runner.data.identifiers import is_identifier
+from runner.data.values.kinds import column_kind
+from runner.tabular.features.columns import Input, Inputs, Levels
+from runner.tabular.features.settings import Features
+
+GAP_LEVEL = "(missing)"
+_NUMERIC_PARTS = ("year", "day", "elapsed")
+
+
+@dataclass(frozen=True)
+class FeatureColumns:
+    """Which cleaned columns are features, and of what kind."""
+
+    kinds: dict[str, str]
+    """`number`, `text` or `date`, in the order of the terms."""
+    date_parts: list[str]
+    identifiers: list[str]
+    """Text columns that were left out because they name rows rather than describe them."""
+
+    @classmethod
+    def choose(cls, features: Features, data: Cleaned, reserved: Columns) -> FeatureColumns:
+        frame, dataset = data.frame, data.dataset
+        names = list(frame.columns)
+        include, drop, categorical = (
+            resolve(getattr(features, key) or (), names, f"features.{key}")
+            for key in ("include", "drop", "categorical")
+        )
+        asked = {*include, *categorical}
+        for step in features.steps:
+            for key, columns in step.named_columns.items():
+                asked.update(resolve(columns, names, f"features.{key}"))
+        if dataset.target in asked:
+            raise InputError(
+                f"The target '{dataset.target}' cannot be a feature. Remove it from features; to "
+                "fit its logarithm, set features.target_transform."
+            )
+        spoken_for = {dataset.target, dataset.id, dataset.weight}
+        spoken_for |= set(resolve(reserved, names, "split.column"))
+        kinds: dict[str, str] = {}
+        identifiers = []
+        for name in names if features.include is None else include:
+            if name in drop or name in spoken_for - asked:
+                continue
+            kind = "text" if name in categorical else column_kind(frame[name])
+            if kind == "text" and name not in asked and is_identifier(frame[name]):
+                identifiers.append(name)
+                continue
+            kinds[name] = kind
+        return cls(kinds, list(features.date_parts), identifiers)
+
+    def input_names(self, column: str) -> list[str]:
+        """A date gives an input per part."""
+        is_date = self.kinds[column] == "date"
+        return [f"{column}.{part}" for part in self.date_parts] if is_date else [column]
+
+    def read(self, frame: pd.DataFrame) -> Inputs:
+        inputs: Inputs = {}
+        for name, kind in self.kinds.items():
+            if kind != "date":
+                inputs[name] = _read(frame[name], kind == "number")
+                continue
+            for part, label in zip(self.date_parts, self.input_names(name), strict=True):
+                inputs[label] = _read(_part(frame[name], part), part in _NUMERIC_PARTS)
+        return inputs
+
+
+def _part(dates: pd.Series, part: str) -> pd.Series:
+    if part == "elapsed":
+        return (dates - pd.Timestamp(0, tz=dates.dt.tz)) / pd.Timedelta(days=1)
+    return dates.dt.day_of_week + 1 if part == "weekday" else getattr(dates.dt, part)
+
+
+def _read(column: pd.Series, as_number: bool) -> Input:
+    if as_number:
+        return np.ascontiguousarray(column, dtype=np.float64)
+    codes, values = pd.factorize(column, sort=True)
+    labels = [_label(value) for value in values.tolist()]
+    return Levels(np.where(codes < 0, len(labels), codes).astype(np.int32), [*labels, GAP_LEVEL])
+
+
+def _label(value: object) -> str:
+    """A code reads `7` whether or not gaps have made its column floating point."""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)

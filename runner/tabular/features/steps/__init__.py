@@ -1,0 +1,1 @@
+"""The feature steps, one to a file."""

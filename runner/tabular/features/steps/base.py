@@ -1,0 +1,116 @@
+"""What every feature step provides, and the training set that it learns from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import ClassVar, NamedTuple, cast
+
+from runner.config.limits import Limits
+from runner.config.settings import Columns, Settings
+from runner.core.arrays import Flags, Floats, Rows
+from runner.core.errors import InputError
+from runner.core.lazy import np, pd
+from runner.core.registry import Registered
+from runner.tabular.features.columns import Inputs, Levels
+from runner.tabular.features.encoder import Encoder, Evaluator, Expression, chain
+from runner.tabular.features.transform import Transform
+
+
+class TrainingSet:
+    """The training rows, as the steps so far have left them. Columns are made on demand."""
+
+    def __init__(
+        self, inputs: Inputs, gaps: Mapping[str, int], y: Floats, rows: Rows, limits: Limits
+    ) -> None:
+        self.inputs, self.rows = inputs, rows
+        self.gaps = gaps
+        """How many gaps each numeric input has, in the whole table."""
+        self.transforms: list[Transform] = []
+        self._y, self._limits = y, limits
+        self._expressions: dict[str, Expression] = {name: name for name in inputs}
+        self._no_rows = Evaluator.of_rows(inputs, rows[:0])
+        self._empty = {name: self._no_rows.column(name) for name in inputs}
+
+    @property
+    def y(self) -> Floats:
+        """The target of the training rows, on the scale that it is fitted on."""
+        return self._y[self.rows]
+
+    @property
+    def number_columns(self) -> list[str]:
+        return [n for n, c in self._empty.items() if isinstance(c, np.ndarray) and c.ndim == 1]
+
+    @property
+    def level_columns(self) -> list[str]:
+        return [name for name, column in self._empty.items() if isinstance(column, Levels)]
+
+    @property
+    def encoder(self) -> Encoder:
+        return Encoder(dict(self._expressions))
+
+    def numbers(self, name: str) -> Floats:
+        return cast(
+            "Floats", Evaluator.of_rows(self.inputs, self.rows).column(self._expressions[name])
+        )
+
+    def levels(self, name: str) -> Levels:
+        return cast(
+            Levels, Evaluator.of_rows(self.inputs, self.rows).column(self._expressions[name])
+        )
+
+    def add(self, transforms: list[Transform]) -> None:
+        self.transforms += transforms
+        chain(self._expressions, transforms)
+        for transform in transforms:
+            self._empty[transform.column] = transform.apply(
+                *map(self._empty.get, transform.sources)
+            )
+
+    def check_term_count(self, count: int, fix: str) -> None:
+        """Refuse to expand to so many terms, if that is over the limit."""
+        if count > self._limits.terms:
+            raise InputError(
+                f"The features expand to {count:,} terms, over the limit of "
+                f"{self._limits.terms:,}. {fix}, use fewer columns, or raise limits.terms."
+            )
+
+
+class Exactness(NamedTuple):
+    """What leaving out any one row changes in a step's transforms. Nothing else may change."""
+
+    rescales: bool = False
+    """Whether numeric columns are shifted and scaled a little otherwise."""
+    refit: Flags | bool = False
+    """The rows without which more than that changes. Each is given a fit of its own."""
+
+
+class FeatureStep(Settings, Registered):
+    """One link in the chain from columns to terms. Its fields are keys of `features`."""
+
+    packages = ("runner.tabular.features.steps",)
+    position: ClassVar[float]
+    """Its place in the chain."""
+
+    @property
+    def named_columns(self) -> Mapping[str, Columns]:
+        """The columns that each of its keys names. Such a column is never left out as an id."""
+        return {}
+
+    def check_columns(self, frame: pd.DataFrame, kinds: Mapping[str, str]) -> None:
+        """Raise InputError, before any fit, if it cannot be run on the features, of these kinds."""
+
+    def fit(self, training: TrainingSet) -> Iterable[Transform]:
+        """What it learns from the training rows. A step that is turned off gives nothing."""
+        raise NotImplementedError
+
+    def for_new_rows(self, training: TrainingSet) -> Iterable[Transform]:
+        """Transforms of the inputs that only new rows may need. A saved model starts with them."""
+        return ()
+
+    def leave_one_out(self, training: TrainingSet) -> Exactness | None:
+        """Declare that a closed form may stand in for fitting this step without each row."""
+        return None
+
+    def summary(self, training: TrainingSet) -> Mapping[str, str]:
+        """Labelled facts for the console and the report."""
+        return {}

@@ -1,0 +1,76 @@
+"""Powers and products of numeric columns."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+from typing import Annotated
+
+from runner.config.settings import Between
+from runner.core.arrays import Floats
+from runner.core.errors import InputError
+from runner.core.lazy import np
+from runner.tabular.design import Term
+from runner.tabular.features.steps.base import Exactness, FeatureStep, TrainingSet
+from runner.tabular.features.transform import Transform
+
+
+class Polynomial(FeatureStep):
+    name, position = "products", 50
+
+    degree: Annotated[int, Between(1, 100)] = 1
+    """Add all products of numeric columns up to this degree."""
+    interactions: bool = True
+    """Whether products mix columns, or else are powers only."""
+
+    def fit(self, training: TrainingSet) -> Iterator[Product]:
+        numbers, encoder = training.number_columns, training.encoder
+        # They are counted before they are listed, since there may be billions.
+        size = len(numbers)
+        count = math.comb(size + self.degree, size) - 1 if self.interactions else size * self.degree
+        fix = "Lower features.degree, set features.interactions=false"
+        training.check_term_count(len(encoder.terms) - size + count, fix)
+        return self.products(numbers, set(encoder.features))
+
+    def products(self, numbers: list[str], taken: set[str]) -> Iterator[Product]:
+        """By rising degree, under names that are not `taken`."""
+        for degree in range(2, self.degree + 1):
+            mixed = combinations_with_replacement(numbers, degree)
+            for factors in mixed if self.interactions else ((n,) * degree for n in numbers):
+                powers = Counter(factors)
+                name = ":".join(n if power == 1 else f"{n}^{power}" for n, power in powers.items())
+                while name in taken:
+                    name += "'"
+                taken.add(name)
+                yield Product(name, dict(powers))
+
+    def leave_one_out(self, training: TrainingSet) -> Exactness:
+        return Exactness()
+
+
+@dataclass(frozen=True)
+class Product(Transform):
+    name = "product"
+
+    powers: dict[str, int]
+
+    @property
+    def sources(self) -> list[str]:
+        return list(self.powers)
+
+    @property
+    def terms(self) -> list[Term]:
+        return [Term(self.column, self.column, product=True)]
+
+    def apply(self, *factors: Floats) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = np.asarray(math.prod(map(pow, factors, self.powers.values())))
+        if (np.abs(values) > 1e150).any():
+            raise InputError(
+                f"The term {self.column} is too large to compute with. Lower features.degree, or "
+                "set features.scale=standard."
+            )
+        return values

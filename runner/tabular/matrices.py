@@ -1,0 +1,49 @@
+"""A matrix of rows by terms: dense, sparse, or encoded a block at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+from runner.core.arrays import Floats, Rows
+from runner.core.lazy import np, sparse
+
+Matrix: TypeAlias = "Floats | sparse.csc_array"
+"""Column-major, and sparse when text columns make it large and mostly zero. Both kinds support
+`X @ b`, `X.T @ v` and `X[:, terms]`."""
+
+_CACHE_CELLS = 1 << 17
+_STREAMED_CELLS = 1 << 19
+
+
+def dense(X: Matrix) -> Floats:
+    return X if isinstance(X, np.ndarray) else np.asarray(X.toarray(order="F"))
+
+
+def row_blocks(X: Matrix, least: int = 1024) -> Iterator[tuple[slice, Matrix]]:
+    """Runs of rows that fit in the processor's cache, so that work on them copies little."""
+    step = max(_CACHE_CELLS // (X.shape[1] + 1), least)
+    by_row = X if isinstance(X, np.ndarray) else X.tocsr()
+    for start in range(0, X.shape[0], step):
+        rows = slice(start, start + step)
+        yield rows, by_row[rows]
+
+
+@dataclass(frozen=True)
+class StreamedMatrix:
+    """A long dense matrix that is held whole only if a model asks for it."""
+
+    encode: Callable[[Rows], Matrix]
+    rows: Rows
+    width: int
+
+    @cached_property
+    def whole(self) -> Matrix:
+        return self.encode(self.rows)
+
+    def blocks(self) -> Iterator[tuple[slice, Matrix]]:
+        step = max(_STREAMED_CELLS // self.width, 1024)
+        for start in range(0, len(self.rows), step):
+            yield slice(start, start + step), self.encode(self.rows[start : start + step])

@@ -1,0 +1,126 @@
+"""The feature steps, the selection and the model, as fitted to one training set."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from runner.core.arrays import Arrays, Floats, Rows
+from runner.core.conformal import ConformalInterval
+from runner.core.context import Context
+from runner.core.lazy import np
+from runner.core.results import Output, State
+from runner.core.wording import listed
+from runner.tabular.checks.suite import Checks
+from runner.tabular.design import Design
+from runner.tabular.explain.importances import importances, shuffled_errors
+from runner.tabular.explain.stability import stability
+from runner.tabular.features.designs import DesignBuilder, Encoding
+from runner.tabular.features.steps.levels import OneHot
+from runner.tabular.features.target_scale import in_target_units, on_fitted_scale
+from runner.tabular.matrices import Matrix
+from runner.tabular.models.base import FittedModel, TabularModel
+from runner.tabular.saved import encoding_state
+from runner.tabular.selection.base import Selected
+from runner.targets.base import Target
+from runner.task import Evaluation
+
+
+@dataclass(frozen=True)
+class TabularPipeline:
+    model: TabularModel
+    target: Target
+    actual: Floats
+    builder: DesignBuilder
+    encoding: Encoding
+    selected: Selected | None
+    design: Design
+    """The training rows, with the selected terms only."""
+    fitted: FittedModel
+    checks: Callable[[], Checks]
+    seed: int
+
+    def predict(self, rows: Rows) -> Arrays:
+        return self.target.prediction(
+            self.builder.test(self.encoding, rows).per_row(self._estimates)
+        )
+
+    def fold_diagnostics(self, test: Rows) -> Arrays:
+        encoder, inputs = self.encoding.encoder, self.builder.inputs
+        unseen = encoder.notes(inputs, test, OneHot)
+        diagnostics: Arrays = {
+            "unseen": np.array([len(note.rows) for note in unseen], dtype=np.int64),
+            "text_columns": np.array([note.fields["column"] for note in unseen], dtype=str),
+            "chosen": np.array(self._chosen or (), dtype=str),
+        }
+        if self.model.needs_importances:
+            data = inputs, self.actual, test, self.design.rows
+            diagnostics |= shuffled_errors(self._estimates, encoder, *data, self.seed)
+        return diagnostics
+
+    def describe(self, evaluation: Evaluation, context: Context) -> Output:
+        findings = self.checks().findings(self.design, evaluation)
+        output = Output(findings=findings, summary=self._encoding_summary(evaluation))
+        if self.selected is not None:
+            output |= self.selected.output
+        if (chosen := self._chosen) is not None:
+            output |= stability(self.encoding.design.features, chosen, evaluation.fold_diagnostics)
+        if self.model.needs_importances and self.builder.inputs:
+            output |= importances(list(self.builder.inputs), evaluation)
+        described = self.fitted.describe(self.design, context)
+        if self._was_chosen(evaluation):
+            described = self.fitted.after_selection(described)
+        return output | described
+
+    def state(self, evaluation: Evaluation) -> State:
+        whole, selected = self.encoding.design, self.selected
+        return {
+            "encoding": whole.cached("state", lambda: encoding_state(self.builder, self.encoding)),
+            "positions": selected.positions if selected else np.arange(len(whole.terms)),
+            "fit": self.fitted.state(),
+            "interval": self._interval(evaluation) if self.target.has_intervals else None,
+        }
+
+    def _estimates(self, X: Matrix) -> Floats:
+        estimates = self.fitted.predict(X[:, self.selected.positions] if self.selected else X)
+        return in_target_units(estimates, self.builder.features.target_transform)
+
+    @property
+    def _chosen(self) -> tuple[str, ...] | None:
+        """The features in use, if a selection or a penalty chose among them."""
+        by_model = self.model.chosen(self.fitted, self.design)
+        return self.design.features if by_model is None and self.selected else by_model
+
+    def _was_chosen(self, evaluation: Evaluation) -> bool:
+        """Whether the training rows had a say in the model's form, which its theory leaves out."""
+        return self.selected is not None or evaluation.tuned
+
+    def _interval(self, evaluation: Evaluation) -> State:
+        if not self._was_chosen(evaluation) and (exact := self.fitted.exact_interval(self.design)):
+            return {"kind": "exact", **exact}
+        actual, predicted = (
+            on_fitted_scale(values, self.builder.features.target_transform)
+            for values in (self.actual[evaluation.rows], evaluation.predictions["predicted"])
+        )
+        conformal = ConformalInterval.of(actual - predicted, evaluation.repeats)
+        return {"kind": "conformal", **vars(conformal)}
+
+    def _encoding_summary(self, evaluation: Evaluation) -> dict[str, str]:
+        columns, terms = self.builder.columns, self.encoding.encoder.terms
+        summary = {"Features": f"{len(columns.kinds):,} columns as {len(terms):,} terms"}
+        for step in self.builder.steps:
+            for label, text in step.summary(self.encoding.training).items():
+                summary[label] = f"{summary[label]}; {text}" if label in summary else text
+        if columns.identifiers:
+            summary["Left out"] = (
+                f"{listed(columns.identifiers)}: text that identifies rows. To keep such a column, "
+                "name it in features.categorical."
+            )
+        unseen: Counter[str] = Counter()
+        for fold in evaluation.fold_diagnostics:
+            unseen += Counter(dict(zip(fold["text_columns"], fold["unseen"].tolist(), strict=True)))
+        if unseen:
+            counts = listed(f"{count:,} in {name}" for name, count in unseen.most_common())
+            summary["Unseen levels"] = f"test rows with a level that training lacked: {counts}"
+        return summary

@@ -1,0 +1,78 @@
+"""What every task promises the evaluation loop."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import runner
+from runner.core.context import Context
+from runner.execution.experiment import RECIPES
+from runner.execution.study import compose_study
+from runner.execution.workspace import Workspace
+
+TRAIN, TEST = np.arange(0, 600, 2), np.arange(1, 600, 2)
+SETTINGS = {
+    "tabular": ["dataset.target=rating", "features.drop=[user,item]", "features.scale=standard"],
+    "ratings": ["dataset.target=rating", "dataset.user=user", "dataset.item=item"],
+}
+every_task = pytest.mark.parametrize("name", RECIPES)
+
+
+def rows():
+    random = np.random.default_rng(0)
+    users, items = np.divmod(random.permutation(40 * 25)[:600], 25)
+    hint = random.normal(size=600)
+    rating = np.clip(np.round(3 + users % 3 - items % 2 + hint / 2), 1, 5)
+    return pd.DataFrame({"user": users, "item": items, "hint": hint, "rating": rating})
+
+
+def posed(name, frame=None):
+    experiment = compose_study(None, SETTINGS[name], has_data=True).jobs[0].experiment
+    assert experiment.recipe.task == name
+    return Workspace(experiment, rows() if frame is None else frame).task, experiment.recipe
+
+
+def predicted(task, recipe, context=None, test=TEST):
+    return task.fit(recipe, TRAIN, context or Context()).predict(test)["predicted"]
+
+
+@every_task
+def test_a_prediction_and_the_baseline_have_the_targets_columns(name):
+    task, recipe = posed(name)
+    for prediction in task.fit(recipe, TRAIN, Context()).predict(TEST), task.baseline(TRAIN, TEST):
+        assert set(task.target.columns) <= prediction.keys()
+        assert {len(column) for column in prediction.values()} == {len(TEST)}
+
+
+@every_task
+def test_nothing_is_learnt_from_the_test_rows(name):
+    changed = rows()
+    changed.loc[TEST, "rating"] = 6 - changed.loc[TEST, "rating"]
+    (task, recipe), (other, _) = posed(name), posed(name, changed)
+    assert_array_equal(predicted(task, recipe), predicted(other, recipe))
+    assert_array_equal(*(one.baseline(TRAIN, TEST)["predicted"] for one in (task, other)))
+
+
+@every_task
+def test_sharing_threads_and_travel_change_no_digit(name):
+    task, recipe = posed(name)
+    first = predicted(task, recipe)
+    assert_array_equal(predicted(task, recipe, Context(jobs=2)), first)
+    assert_array_equal(predicted(pickle.loads(pickle.dumps(task)), recipe), first)
+
+
+@every_task
+def test_a_prediction_does_not_depend_on_the_other_rows(name):
+    task, recipe = posed(name)
+    assert_allclose(predicted(task, recipe, test=TEST[:3]), predicted(task, recipe)[:3], rtol=1e-12)
+
+
+@every_task
+def test_the_stored_pipeline_predicts_what_was_tested(name):
+    frame = rows()
+    run = runner.run(None, [*SETTINGS[name], "split=holdout", "output.report=false"], data=frame)
+    again = run.predict(frame.iloc[run.predictions["row"] - 1])
+    assert_allclose(again["predicted"], run.predictions["predicted"], rtol=1e-12)
