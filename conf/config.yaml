@@ -1,8 +1,8 @@
-# The option that each group starts with. A ratings task starts with model: item_knn.
+# The option that each group starts with. Where no model is named, the task picks its own.
 defaults:
   - dataset: null
   - split: kfold
-  - model: ols
+  - model: null
   - selection: none
   - search: none
   - ranking: top_n

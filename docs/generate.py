@@ -1,12 +1,24 @@
-"""Write the config reference and the JSON Schema from the types: python docs/generate.py"""
+"""Write all that follows from the settings classes: python docs/generate.py
+
+That is the config reference, the JSON Schema, and each option's file in conf/.
+"""
 
 import json
+import textwrap
 from pathlib import Path
-from types import NoneType
 
-from runner.config.building import described, key_types, members
+import yaml
+
+from runner.config.building import (
+    described,
+    is_section,
+    key_types,
+    literals,
+    members,
+    option_groups,
+)
 from runner.config.schema import experiment_schema, key_defaults, key_docs, summary
-from runner.config.settings import Option, Settings
+from runner.config.settings import Option
 from runner.data.cleaning.base import Rule
 from runner.execution.experiment import Experiment
 
@@ -16,23 +28,25 @@ INTRO = """# Config reference
 Every key, with its type and default. `python docs/generate.py` writes this page from the code.
 [Experiments](experiments.md) explains how files, groups and the command line combine.
 """
+GENERATED = "# docs/generate.py writes this file from"
 
 
-def section_of(kind):
+def section_of(hint):
     """The settings class behind a key, if the key is a section."""
-    return next((m for m in members(kind) if isinstance(m, type) and issubclass(m, Settings)), None)
+    return next(filter(is_section, members(hint)), None)
 
 
 def rows(section, prefix):
     docs, defaults = key_docs(section), key_defaults(section)
-    for name, kind in key_types(section).items():
-        if inner := section_of(kind):
-            if section is not Experiment:
-                yield from rows(inner, f"{prefix}{name}.")
+    for name, hint in key_types(section).items():
+        inner = section_of(hint)
+        if inner and section is Experiment:
+            continue  # It has a heading of its own.
+        if inner and not issubclass(inner, Option):
+            yield from rows(inner, f"{prefix}{name}.")
             continue
         default = f"`{json.dumps(defaults[name])}`" if name in defaults else "required"
-        kinds = " or ".join(described(member) for member in members(kind) if member is not NoneType)
-        cells = f"`{prefix}{name}`", kinds, default.replace('"', ""), docs.get(name, "")
+        cells = f"`{prefix}{name}`", described(hint), default.replace('"', ""), docs.get(name, "")
         yield "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
@@ -48,8 +62,8 @@ def block(heading, section, prefix):
 
 def reference():
     lines = [INTRO, *block("## Top level", Experiment, "")]
-    for key, kind in key_types(Experiment).items():
-        section = section_of(kind)
+    for key, hint in key_types(Experiment).items():
+        section = section_of(hint)
         if section and issubclass(section, Option):
             lines += [f"## {key}", "", summary(section), ""]
             for name, option in sorted(section.options().items()):
@@ -61,14 +75,42 @@ def reference():
     return "\n".join(lines)
 
 
+def option_file(option):
+    """An option's purpose on the first line, then each setting with its meaning and default."""
+    docs, defaults = key_docs(option), key_defaults(option)
+    source = option.__module__.replace(".", "/") + ".py"
+    purpose = summary(option)
+    if source.startswith("runner/ratings/") and "rating" not in purpose.lower():
+        purpose += " For ratings."
+    lines = [f"# {purpose}", f"{GENERATED} {source}.", f"name: {option.name}"]
+    for key, hint in key_types(option).items():
+        remarks = [docs.get(key, "")]
+        if key not in defaults:
+            remarks.append("Required.")
+        if len(words := literals(hint)) > 1:
+            remarks.append(f"One of: {', '.join(words)}.")
+        comment = textwrap.wrap(" ".join(remarks).strip(), 98)
+        value = yaml.safe_dump([defaults.get(key)], default_flow_style=True, width=1000)
+        lines += ["", *(f"# {line}" for line in comment), f"{key}: {value.strip()[1:-1]}"]
+    return "\n".join(lines) + "\n"
+
+
 def generated():
+    """The text of each file, by its path."""
     schema = json.dumps(experiment_schema(Experiment), indent=1)
-    return {
-        ROOT / "docs/config.md": reference(),
-        ROOT / "conf/experiment.schema.json": schema + "\n",
-    }
+    files = {"docs/config.md": reference(), "conf/experiment.schema.json": schema + "\n"}
+    for group, base in option_groups(Experiment).items():
+        for name, option in base.options().items():
+            if option.__module__.startswith("runner."):
+                files[f"conf/{group}/{name}.yaml"] = option_file(option)
+    return {ROOT / path: text for path, text in files.items()}
 
 
 if __name__ == "__main__":
-    for path, text in generated().items():
+    files = generated()
+    for path in ROOT.glob("conf/*/*.yaml"):
+        if path not in files and GENERATED in path.read_text(encoding="utf-8"):
+            path.unlink()
+    for path, text in files.items():
+        path.parent.mkdir(exist_ok=True)
         path.write_text(text, encoding="utf-8")

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import runner
-from runner.config.library import EXPERIMENTS, yaml_files
+from runner.config.search_path import EXPERIMENTS, yaml_files
 from runner.execution.study import compose_study
 
 ROOT = Path(__file__).parents[1]

@@ -1,3 +1,9 @@
-# Use a Dask cluster: a local one, or your own.
-# Settings: address. Needs the extra 'dask'.
+# Send jobs, outer folds and subset shards to Dask workers, which need no shared disk.
+# docs/generate.py writes this file from runner/execution/launchers/dask.py.
 name: dask
+
+# The scheduler's address. Without one, a cluster is started on 127.0.0.1.
+address: null
+
+# Seconds to wait for the scheduler to answer.
+timeout: 30.0

@@ -1,2 +1,25 @@
-# Ratings: biased matrix factorisation by alternating least squares.
+# Offsets plus the product of a user's and an item's hidden vectors. For ratings.
+# docs/generate.py writes this file from runner/ratings/models/als.py.
 name: als
+
+# Shrinks a user's offset as if they had so many more ratings, all as expected.
+user_penalty: 15
+
+# The same for an item's offset.
+item_penalty: 4
+
+# How many times the item offsets and then the user offsets are refitted.
+offset_sweeps: 10
+
+# The length of each user's and item's hidden vector.
+factors: 30
+
+# The ridge penalty on those vectors, with ratings measured in standard deviations of the bias
+# model's errors. `auto` follows the number of ratings per user and per item.
+penalty: auto
+
+# How many times the users and then the items are refitted.
+sweeps: 8
+
+# Whether to also learn from who rated what, how much, and the items' genres.
+traits: false

@@ -1,2 +1,12 @@
-# Ratings: the global mean with user and item offsets, which every other model has to beat.
+# The global mean, plus how far the user and the item usually lie from it. For ratings.
+# docs/generate.py writes this file from runner/ratings/models/bias.py.
 name: bias
+
+# Shrinks a user's offset as if they had so many more ratings, all as expected.
+user_penalty: 15
+
+# The same for an item's offset.
+item_penalty: 4
+
+# How many times the item offsets and then the user offsets are refitted.
+offset_sweeps: 10

@@ -1,2 +1,18 @@
-# A mix of the lasso and ridge; alpha is cross-validated by default.
+# Least squares with a mix of the lasso's penalty and ridge's.
+# docs/generate.py writes this file from runner/tabular/models/elastic_net.py.
 name: elastic_net
+
+# The penalty on the standardised terms, as in scikit-learn; `auto` cross-validates it.
+alpha: auto
+
+# The values that `auto` tries. By default, 100 that span the whole path.
+alphas: []
+
+# How many inner folds score each alpha.
+folds: 5
+
+# Whether `auto` takes the largest alpha within one standard error of the best.
+one_standard_error: false
+
+# The lasso's share of the penalty.
+l1_ratio: 0.5

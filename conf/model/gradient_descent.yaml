@@ -1,2 +1,24 @@
-# Least squares by batch, stochastic or mini-batch descent, with the loss of each epoch.
+# Least squares on standardised terms, by following the gradient from zero.
+# docs/generate.py writes this file from runner/tabular/models/gradient_descent.py.
 name: gradient_descent
+
+# Rows per step: `all` is batch descent, 1 stochastic, and a number between mini-batch.
+batch_size: all
+
+# The first step size. `auto` takes one that cannot diverge on the training rows.
+step: auto
+
+# How the step shrinks. `auto` is `constant` for batch descent, and else `adaptive`, which halves
+# the step whenever the loss stops falling from one run of epochs to the next. One of: auto,
+# constant, inverse, inverse_sqrt, adaptive.
+schedule: auto
+
+# The two inverse schedules divide the step by `1 + decay * epoch`, or by its root.
+decay: 0.01
+
+# The most passes over the rows.
+epochs: 10000
+
+# Stop when the training R² is this close to that of the exact solution: by default 1e-10 for batch
+# descent, and else 1e-5.
+tolerance: null

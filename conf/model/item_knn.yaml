@@ -1,2 +1,29 @@
-# Ratings: the weighted mean of the user's ratings of the most similar items.
+# The weighted mean of the user's ratings of the most similar items.
+# docs/generate.py writes this file from runner/ratings/models/item_knn.py.
 name: item_knn
+
+# Shrinks a user's offset as if they had so many more ratings, all as expected.
+user_penalty: 15
+
+# The same for an item's offset.
+item_penalty: 4
+
+# How many times the item offsets and then the user offsets are refitted.
+offset_sweeps: 10
+
+# The most neighbours behind one prediction.
+k: 40
+
+# How alike two items or users are, judged over the ratings that they have in common. One of:
+# pearson, cosine, adjusted_cosine, pearson_baseline.
+similarity: pearson_baseline
+
+# What is taken from the neighbours' ratings before averaging, and added back after. One of: none,
+# mean, bias.
+baseline: bias
+
+# A similarity over n co-raters is multiplied by (n - 1) / (n - 1 + shrinkage).
+shrinkage: 100
+
+# With fewer co-raters than this, a similarity is 0.
+min_support: 2

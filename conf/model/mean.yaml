@@ -1,2 +1,3 @@
-# The training mean, which every other model has to beat.
+# Predict the training mean for every row.
+# docs/generate.py writes this file from runner/tabular/models/mean.py.
 name: mean

@@ -1,2 +1,15 @@
-# Least squares with a penalty on squared slopes; alpha is cross-validated by default.
+# Least squares plus `alpha` times the sum of the squared standardised slopes.
+# docs/generate.py writes this file from runner/tabular/models/ridge.py.
 name: ridge
+
+# The penalty on the standardised terms, as in scikit-learn; `auto` cross-validates it.
+alpha: auto
+
+# The values that `auto` tries. By default, 100 that span the whole path.
+alphas: []
+
+# How many inner folds score each alpha.
+folds: 5
+
+# Whether `auto` takes the largest alpha within one standard error of the best.
+one_standard_error: false

@@ -1,2 +1,24 @@
-# scikit-learn's SGDRegressor on standardised terms.
+# SGDRegressor on the standardised terms and the centred target.
+# docs/generate.py writes this file from runner/tabular/models/sgd.py.
 name: sgd
+
+# The kind of penalty. One of: l2, l1, elasticnet.
+penalty: l2
+
+# Its strength.
+alpha: 0.0001
+
+# The lasso's share of the penalty `elasticnet`.
+l1_ratio: 0.15
+
+# How the step shrinks. One of: invscaling, constant, adaptive.
+learning_rate: invscaling
+
+# The first step. `auto` is 0.01, or less if one row could make that diverge.
+eta0: auto
+
+# The most epochs.
+max_iter: 1000
+
+# Stop when five epochs lower the loss by less than this share of the target's variance.
+tol: 1.0e-05

@@ -1,2 +1,3 @@
-# Ratings: score the predicted ratings only.
+# Score the predicted ratings only.
+# docs/generate.py writes this file from runner/ratings/ranking.py.
 name: none

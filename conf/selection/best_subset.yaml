@@ -1,3 +1,18 @@
-# The proven best subset by BIC or the like, and of each size, by branch and bound.
-# Settings: criterion, max_size, always, every_size, time_limit.
+# Branch and bound for the least-squares fit that is best by a criterion.
+# docs/generate.py writes this file from runner/tabular/selection/best_subset.py.
 name: best_subset
+
+# The most features in a subset, counting those in `always`.
+max_size: null
+
+# Features that are in every subset.
+always: []
+
+# What chooses between sizes. One of: bic, aic, cp, adj_r2.
+criterion: bic
+
+# Whether to prove the best of each size too. Past 40 features, `auto` tries only briefly.
+every_size: auto
+
+# The seconds after which each search returns its best so far, marked as not proven.
+time_limit: 3600

@@ -1,3 +1,19 @@
-# Score every subset of the features, and keep the best.
-# Settings: criterion, folds, max_size, always, time_limit.
+# Score every subset, and keep the best.
+# docs/generate.py writes this file from runner/tabular/selection/exhaustive.py.
 name: exhaustive
+
+# The most features in a subset, counting those in `always`.
+max_size: null
+
+# Features that are in every subset.
+always: []
+
+# What scores a subset: the model's cross-validated MSE, or a criterion of the OLS fit. One of: cv,
+# bic, aic, cp, adj_r2.
+criterion: cv
+
+# How many inner folds `cv` uses.
+folds: 5
+
+# Refuse a run whose searches are estimated to take more seconds than this on one core.
+time_limit: 3600

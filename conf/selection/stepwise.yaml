@@ -1,3 +1,22 @@
-# Add or remove whichever feature helps most, until no move does.
-# Settings: criterion, folds, max_size, always, patience, time_limit.
+# Start with no features, and at each step add or remove whichever helps most.
+# docs/generate.py writes this file from runner/tabular/selection/greedy.py.
 name: stepwise
+
+# The most features in a subset, counting those in `always`.
+max_size: null
+
+# Features that are in every subset.
+always: []
+
+# What scores a subset: the model's cross-validated MSE, or a criterion of the OLS fit. One of: cv,
+# bic, aic, cp, adj_r2.
+criterion: cv
+
+# How many inner folds `cv` uses.
+folds: 5
+
+# Refuse a run whose searches are estimated to take more seconds than this on one core.
+time_limit: 3600
+
+# How many steps in a row may fail to beat the best score; `all` walks the whole path.
+patience: 0

@@ -1,3 +1,9 @@
 # K-fold that keeps each group's rows on one side.
-# Settings: column (required), folds.
+# docs/generate.py writes this file from runner/data/splits/by_column.py.
 name: group
+
+# The column that decides each row's fold. It is not a feature unless `features` names it. Required.
+column: null
+
+# How many folds.
+folds: 5

@@ -1,3 +1,9 @@
 # One training set and one test set.
-# Settings: train_size, shuffle.
+# docs/generate.py writes this file from runner/data/splits/by_position.py.
 name: holdout
+
+# The share of the rows to train on, or their number.
+train_size: 0.8
+
+# Whether the test rows are drawn at random, or else are the last ones.
+shuffle: true

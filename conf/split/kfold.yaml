@@ -1,3 +1,12 @@
 # Every row is tested once, in one of several folds.
-# Settings: folds, shuffle, repeats.
+# docs/generate.py writes this file from runner/data/splits/by_position.py.
 name: kfold
+
+# How many folds.
+folds: 5
+
+# Whether rows are dealt at random, or else in runs of file order.
+shuffle: true
+
+# How many times to deal the rows. The scores are averaged.
+repeats: 1

@@ -1,2 +1,3 @@
-# Leave one out: every row is tested against a fit to all the others.
+# Every row is tested against a fit to all the others.
+# docs/generate.py writes this file from runner/data/splits/by_position.py.
 name: loo

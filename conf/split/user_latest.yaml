@@ -1,3 +1,9 @@
-# Ratings: test on each user's latest ratings.
-# Settings: test_size, column.
+# Test on each user's latest ratings.
+# docs/generate.py writes this file from runner/data/splits/per_user.py.
 name: user_latest
+
+# The share of each user's ratings to test on, or their number. One always stays behind.
+test_size: 0.2
+
+# The time of each rating. Equal times keep their file order.
+column: timestamp

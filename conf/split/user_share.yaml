@@ -1,3 +1,6 @@
-# Ratings: test on a random share of each user's ratings.
-# Settings: test_size.
+# Test on a random share of each user's ratings.
+# docs/generate.py writes this file from runner/data/splits/per_user.py.
 name: user_share
+
+# The share of each user's ratings to test on, or their number. One always stays behind.
+test_size: 0.2

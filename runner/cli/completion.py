@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, Literal, get_args, get_origin
 
 from argcomplete.completers import FilesCompleter
 
-from runner.config.building import key_types, members
-from runner.config.library import EXPERIMENTS, group_options, search_path, yaml_files
+from runner.config.building import TypeHint, is_section, key_types, literals, members
 from runner.config.paths import PATH_KEYS
+from runner.config.search_path import EXPERIMENTS, group_options, search_path, yaml_files
 from runner.config.settings import Option, Settings
 from runner.execution.experiment import Experiment
 
@@ -17,34 +16,26 @@ from runner.execution.experiment import Experiment
 def completions(prefix: str, has_experiment: bool) -> list[str]:
     """Experiments and keys, or after `key=` that key's values."""
     key, equals, typed = prefix.partition("=")
-    keys = dict(_keys(Experiment, ""))
+    keys = dict(dotted_keys(Experiment))
     if not equals:
-        experiments = (
-            []
-            if has_experiment
-            else [*yaml_files(EXPERIMENTS), *FilesCompleter(("yaml", "yml"))(prefix)]
-        )
-        return [*experiments, *(f"{name}=" for name in keys)]
+        experiments = [*yaml_files(EXPERIMENTS), *FilesCompleter(("yaml", "yml"))(prefix)]
+        return [*([] if has_experiment else experiments), *(f"{name}=" for name in keys)]
     if key in PATH_KEYS:
         return [f"{key}={path}" for path in FilesCompleter()(typed)]
-    values = list(group_options(key, search_path(None)))
-    for kind in members(keys.get(key)):
-        values += (
-            ["true", "false"]
-            if kind is bool
-            else get_args(kind)
-            if get_origin(kind) is Literal
-            else []
-        )
+    flags = ["true", "false"] if bool in members(keys.get(key)) else []
+    values = [*group_options(key, search_path(None)), *literals(keys.get(key)), *flags]
     swept = "".join(typed.rpartition(",")[:2])
     return [f"{key}={swept}{value}" for value in values]
 
 
-def _keys(section: type[Settings], prefix: str) -> Iterator[tuple[str, Any]]:
-    for name, kind in key_types(section).items():
-        is_section = isinstance(kind, type) and issubclass(kind, Settings)
-        is_group = is_section and issubclass(kind, Option)
-        if is_group or not is_section or name == "dataset":
-            yield prefix + name, kind
-        for inner in kind.options().values() if is_group else [kind] if is_section else []:
-            yield from _keys(inner, f"{prefix}{name}.")
+def dotted_keys(
+    section: type[Settings], prefix: str = "", *outer: type[Settings]
+) -> Iterator[tuple[str, TypeHint]]:
+    """Every key with its type. A group is not entered again from inside one of its options."""
+    for name, hint in key_types(section).items():
+        is_group = is_section(hint) and issubclass(hint, Option)
+        if is_group or not is_section(hint) or name == "dataset":
+            yield prefix + name, hint
+        if is_section(hint) and not issubclass(hint, outer):
+            for inner in hint.options().values() if issubclass(hint, Option) else [hint]:
+                yield from dotted_keys(inner, f"{prefix}{name}.", hint, *outer)

@@ -8,7 +8,6 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 from runner.core.wording import shown
 
@@ -45,7 +44,7 @@ def facts(lines: Mapping[str, str]) -> None:
         paragraph(text, f"  {printable(label):{width}}  ")
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Columns of numbers are aligned right, and those of text left."""
     rows = list(rows)
     is_text = [any(isinstance(row[at], str | bool) for row in rows) for at in range(len(header))]

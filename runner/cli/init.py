@@ -35,7 +35,7 @@ def _init(args: argparse.Namespace) -> int:
     from dataclasses import replace
 
     from runner.data.starter import draft_experiment
-    from runner.execution.study import compose_study
+    from runner.execution.study import compose_data
     from runner.store.files import write_file
 
     for word in args.words:
@@ -43,18 +43,14 @@ def _init(args: argparse.Namespace) -> int:
             raise InputError(f"To predict that column, write --target {shlex.quote(word)}.")
         if not word.startswith(("dataset.", "limits.", "data_dir=")):
             raise InputError(f"init takes only dataset settings. Put {word} in the file it writes.")
-    # The config insists on a target, which for ratings is yet to be found.
-    arguments = [f"dataset.path={args.file}", "dataset.target=any", *args.words]
-    study = compose_study(None, arguments)
-    experiment = study.jobs[0].experiment
-    typed = any(word.startswith("dataset.target=") for word in args.words)
-    dataset = experiment.dataset if typed else replace(experiment.dataset, target=args.target)
-    output = args.output or Path(f"{study.name}.yaml")
+    name, config = compose_data(None, [f"dataset.path={args.file}", *args.words])
+    dataset = replace(config.dataset, target=config.dataset.target or args.target)
+    output = args.output or Path(f"{name}.yaml")
     if output.suffix.lower() not in (".yaml", ".yml"):
         raise InputError(f"-o {output} must end in .yaml.")
     if os.path.lexists(output):
         raise InputError(f"{output} exists already. Remove it, or name another file with -o.")
-    text = draft_experiment(dataset, experiment.data_folder, experiment.limits, output.parent)
+    text = draft_experiment(dataset, config.data_folder, config.limits, output.parent)
     output.parent.mkdir(parents=True, exist_ok=True)
     write_file(output, text)
     print(console.printable(text))

@@ -25,36 +25,32 @@ def register(commands: Commands) -> None:
 
 
 def _schema(args: argparse.Namespace) -> int:
-    from runner.config.library import SCHEMA
+    from runner.config.search_path import SCHEMA
 
     print(SCHEMA.read_text(encoding="utf-8"), end="")
     return 0
 
 
 def _list(args: argparse.Namespace) -> int:
-    from runner.config.groups import Groups
-    from runner.config.library import EXPERIMENTS, group_options, search_path, yaml_files
+    from runner.config.groups import ConfigGroups
     from runner.config.limits import Limits
+    from runner.config.search_path import EXPERIMENTS, group_options, search_path, yaml_files
     from runner.data.sources.obtain import availability
-    from runner.execution.experiment import Experiment
-    from runner.execution.study import compose_study
+    from runner.execution.study import compose_data
 
-    def needs(experiment: Experiment) -> str:
-        missing = availability(experiment.dataset, experiment.data_folder)
-        return f" [{missing}]" if missing else ""
+    def described(experiment: str | None, *arguments: str) -> str:
+        """The question, and what has to be fetched before the data can be read."""
+        _, config = compose_data(experiment, [*arguments, *args.words])
+        missing = availability(config.dataset, config.data_folder)
+        return f"{config.question} [{missing}]" if missing else config.question
 
-    lines = {}
-    for name in yaml_files(EXPERIMENTS):
-        experiment = compose_study(name, args.words).jobs[0].experiment
-        lines[name] = experiment.question + needs(experiment)
     console.heading("Experiments")
-    console.facts(lines)
+    console.facts({name: described(name) for name in yaml_files(EXPERIMENTS)})
     folders = search_path(None)
-    for group in Groups(folders, Limits()).defaults:
+    for group in ConfigGroups(folders, Limits()).defaults:
         lines = {name: _purpose(path) for name, path in group_options(group, folders).items()}
         for name in lines if group == "dataset" else ():
-            arguments = [f"dataset={name}", "dataset.target=any", *args.words]
-            lines[name] += needs(compose_study(None, arguments).jobs[0].experiment)
+            lines[name] += described(None, f"dataset={name}")
         print()
         console.heading(f"{group}=")
         console.facts(lines)

@@ -21,6 +21,7 @@ from runner.version import __version__
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 _COMMAND_MODULES = ("run", "init", "listing", "stored", "predict", "ratings", "report")
+_HOW_TO_SET = "Settings are written key=value, as in model=ridge or dataset.target=Price"
 
 
 def parser() -> argparse.ArgumentParser:
@@ -48,15 +49,15 @@ def main(arguments: Sequence[str]) -> int:
         args, rest = top.parse_known_args(arguments or ["--help"])
         # Settings may follow a flag, where argparse has stopped collecting them.
         if rest and ("words" not in args or any(word.startswith("-") for word in rest)):
-            hint = ". Settings are written key=value, as in model=ridge or dataset.target=Price"
-            top.error(f"unrecognised arguments: {' '.join(rest)}{hint * ('words' in args)}")
+            message = f"unrecognised arguments: {' '.join(rest)}"
+            top.error(f"{message}. {_HOW_TO_SET}" if "words" in args else message)
     except SystemExit as stop:
         return int(stop.code or 0)
     args.words, args.arguments = [*getattr(args, "words", ()), *rest], arguments
     log, handler = logging.getLogger("runner"), logging.StreamHandler(sys.stderr)
     log.addHandler(handler)
     try:
-        return args.handler(args)
+        return int(args.handler(args))
     except FoldwiseError as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         return error.exit_status

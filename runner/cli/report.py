@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from runner import api
 from runner.cli import console
@@ -40,13 +40,13 @@ def register(commands: Commands) -> None:
     command.add_argument(
         "file", metavar="FILE", help="a data file, folder or URL, or an experiment"
     )
-    words: Any = command.add_argument(
+    words = command.add_argument(
         "words",
         nargs="*",
         metavar="key=value",
         help="settings of dataset, cleaning, output and limits, such as dataset.target=Price",
     )
-    words.completer = complete_settings
+    words.completer = complete_settings  # type: ignore[attr-defined]
     command.set_defaults(handler=_explore)
 
 

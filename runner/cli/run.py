@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from runner.cli import console
 
@@ -34,20 +34,20 @@ def register(commands: Commands) -> None:
             epilog=_EXAMPLES.format(name),
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
-        words: Any = command.add_argument(
+        words = command.add_argument(
             "words",
             nargs="*",
             metavar="EXPERIMENT, key=value",
             help="a bundled experiment or a YAML file, then any settings to change",
         )
-        words.completer = complete_settings
+        words.completer = complete_settings  # type: ignore[attr-defined]
         command.add_argument(
             "-m", "--multirun", action="store_true", help="sweep over a,b or range(1,9) or glob(*)"
         )
         command.set_defaults(handler=handler)
 
 
-def complete_settings(prefix: str, parsed_args: argparse.Namespace, **_: Any) -> list[str]:
+def complete_settings(prefix: str, parsed_args: argparse.Namespace, **_: object) -> list[str]:
     from runner.cli.completion import completions
 
     return completions(prefix, bool(parsed_args.words) or "file" in parsed_args)
@@ -87,7 +87,7 @@ def _show(args: argparse.Namespace) -> int:
     print(console.printable(to_yaml(study.jobs[0].experiment.document())), flush=True)
     plan = Sweep(study.jobs).first_plan() | {"Jobs": f"{len(study.jobs):,}"}
     # As comments, so that the whole output is an experiment file.
-    console.heading("# Plan" + " of the first job" * study.is_sweep)
+    console.heading("# Plan of the first job" if study.is_sweep else "# Plan")
     for label, text in plan.items():
         print(console.printable(f"#   {label}: {text}"))
     return 0

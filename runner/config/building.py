@@ -3,32 +3,28 @@
 from __future__ import annotations
 
 import math
+import typing
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import MISSING, fields
 from functools import cache
 from types import NoneType, UnionType
-from typing import (
-    Annotated,
-    Any,
-    Literal,
-    TypeVar,
-    Union,
-    cast,
-    get_args,
-    get_origin,
-    get_type_hints,
-)
+from typing import Annotated, Any, Literal, TypeAlias, TypeGuard, TypeVar, Union
 
 from runner.config.inline import unpacked
-from runner.config.settings import Option, Settings, Step
+from runner.config.settings import Between, Option, Settings, Step
 from runner.core.errors import InputError
-from runner.core.wording import listed, suggestion
+from runner.core.wording import listed, nearest, suggestion
 
 S = TypeVar("S", bound=Settings)
-G = TypeVar("G", bound=Option)
+TypeHint: TypeAlias = Any
+"""An annotation such as `int | None`. Python has no type for these."""
 
-_FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_UNLIMITED = Between()
+_WORDS: dict[type, Mapping[str, bool | None]] = {
+    bool: {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False},
+    NoneType: {"none": None},
+}
 _NOUNS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
@@ -58,48 +54,55 @@ class _MismatchError(Exception):
     """A value is not of one type. Another member of its union may still take it."""
 
 
-def _key_types(section: type[Settings]) -> dict[str, Any]:
-    hints = get_type_hints(section, include_extras=True)
+def _key_types(section: type[Settings]) -> dict[str, TypeHint]:
+    hints = typing.get_type_hints(section, include_extras=True)
     return {field.name: hints[field.name] for field in fields(section)}
 
 
-key_types: Callable[[Any], dict[str, Any]] = cache(_key_types)
+key_types: Callable[[TypeHint], dict[str, TypeHint]] = cache(_key_types)
+"""The keys of a settings class, each with its type."""
 
 
-def members(kind: Any) -> tuple[Any, ...]:
+def taken_apart(hint: TypeHint) -> tuple[TypeHint, tuple[TypeHint, ...]]:
+    """`tuple[int, ...]` as `tuple` and `(int, ...)`."""
+    return typing.get_origin(hint), typing.get_args(hint)
+
+
+def members(hint: TypeHint) -> tuple[TypeHint, ...]:
     """The alternatives of a union, or the one type."""
-    return get_args(kind) if get_origin(kind) in (Union, UnionType) else (kind,)
+    origin, arguments = taken_apart(hint)
+    return arguments if origin in (Union, UnionType) else (hint,)
 
 
-def find_option(group: type[G], name: Any, key: str) -> type[G]:
-    options = group.options(str(name))
-    if str(name) not in options:
-        raise InputError(f"{key} has no option '{name}'. {suggestion(str(name), options)}")
-    return options[str(name)]
+def literals(hint: TypeHint) -> list[str]:
+    """The fixed words that a type allows."""
+    parts = map(taken_apart, members(hint))
+    return [str(word) for origin, words in parts if origin is Literal for word in words]
 
 
-def build(kind: type[S], value: Any, key: str = "") -> S:
-    """Check `value` against a type, and give it as that type. `key` is its place in the config."""
-    if value is None and NoneType in members(kind):
-        return cast(S, None)
-    for member in members(kind):
-        with suppress(_MismatchError):
-            return _converted(member, value, key)
-    wanted = " or ".join(described(member) for member in members(kind) if member is not NoneType)
-    if value is None:
-        wanted = "a column's name" if key.endswith(".column") else wanted
-        raise InputError(f"{key} needs a value: {wanted}.")
-    hint = ""
-    if isinstance(value, str):
-        words = [word for m in members(kind) if get_origin(m) is Literal for word in get_args(m)]
-        if "," in value or value.startswith("range("):
-            hint = " To sweep over several values, add -m. A decimal takes a point."
-        elif (near := suggestion(value, map(str, words))).startswith("Did"):
-            hint = f" {near}"
-    raise InputError(f"{key}={str(value)[:80]} is not valid: it must be {wanted}.{hint}")
+def is_section(hint: TypeHint) -> TypeGuard[type[Settings]]:
+    return isinstance(hint, type) and issubclass(hint, Settings)
 
 
-def dump(value: Any) -> Any:
+def option_groups(root: type[Settings]) -> dict[str, type[Option]]:
+    """The keys of `root` that take one of several options, each with their base class."""
+    hints = key_types(root).items()
+    return {key: hint for key, hint in hints if is_section(hint) and issubclass(hint, Option)}
+
+
+def find_option(group: type[Option], name: str, key: str) -> type[Option]:
+    """The class of an option. `key` is its place in the config, for the error message."""
+    if name not in (options := group.options(name)):
+        raise InputError(f"{key} has no option '{name}'. {suggestion(name, options)}")
+    return options[name]
+
+
+def build(section: type[S], value: object, key: str = "") -> S:
+    """Check a document and give it as settings. `key` is its place in the config."""
+    return typing.cast(S, _checked(section, value, key))
+
+
+def dump(value: object) -> Any:
     """Settings as the plain document that `build` turns back into them."""
     if isinstance(value, Settings):
         settings = {name: dump(getattr(value, name)) for name in key_types(type(value))}
@@ -112,75 +115,77 @@ def dump(value: Any) -> Any:
     return [dump(item) for item in value] if isinstance(value, tuple) else value
 
 
-def described(kind: Any) -> str:
+def described(hint: TypeHint) -> str:
     """A type in words."""
-    origin, arguments = get_origin(kind), get_args(kind)
+    origin, arguments = taken_apart(hint)
+    if origin in (Union, UnionType):
+        return " or ".join(described(member) for member in arguments if member is not NoneType)
+    if origin is Literal:
+        return " or ".join(literals(hint))
     if origin is Annotated:
         return f"{described(arguments[0])} that is {arguments[1]}"
-    if origin is Literal:
-        return " or ".join(str(word) for word in arguments)
-    if origin is tuple:
-        return "a list"
-    return _NOUNS.get(kind, "a mapping of 'key: value' settings")
+    return "a list" if origin is tuple else _NOUNS.get(hint, "a mapping of 'key: value' settings")
 
 
-def _converted(kind: Any, value: Any, key: str) -> Any:
-    origin, arguments = get_origin(kind), get_args(kind)
-    if kind is Any:
-        return _guessed(value)
-    if origin is Annotated:
-        number = _converted(arguments[0], value, key)
-        return _if(arguments[1].holds(number), number)
-    if origin is Literal:
-        words = {str(word).casefold(): word for word in arguments}
-        text = str(value).casefold()
-        return _if(text in words, words.get(text))
-    if kind is NoneType:
-        return _if(str(value).casefold() == "none", None)
-    if kind in _NOUNS:
-        return _scalar(kind, _if(isinstance(value, str | int | float), value))
+def _checked(hint: TypeHint, value: object, key: str) -> object:
+    """`value` as the first member of the union that takes it."""
+    alternatives = members(hint)
+    if value is None and NoneType in alternatives:
+        return None
+    for member in alternatives:
+        with suppress(_MismatchError):
+            return _converted(member, value, key)
+    if value is None:
+        wanted = "a column's name" if key.endswith(".column") else described(hint)
+        raise InputError(f"{key} needs a value: {wanted}.")
+    message = f"{key}={str(value)[:80]} is not valid: it must be {described(hint)}."
+    if isinstance(value, str) and ("," in value or value.startswith("range(")):
+        message += " To sweep over several values, add -m. A decimal takes a point."
+    elif close := nearest(str(value), literals(hint)):
+        message += f" Did you mean '{close}'?"
+    raise InputError(message)
+
+
+def _converted(hint: TypeHint, value: object, key: str) -> object:
+    origin, arguments = taken_apart(hint)
+    if hint is str and isinstance(value, str | int | float):
+        return str(value)
+    if hint in (int, float) or origin is Annotated:
+        return _number(value, *arguments or [hint])
+    if hint in _WORDS or origin is Literal:
+        words = _WORDS.get(hint) or {str(word).casefold(): word for word in arguments}
+        if (text := str(value).casefold()) in words:
+            return words[text]
     value = unpacked(value)
+    if hint in (Any, object):
+        return _guessed(value)
     if origin is tuple:
         items = value if isinstance(value, list | tuple) else [] if value is None else [value]
-        return tuple(build(arguments[0], item, f"{key}[{i}]") for i, item in enumerate(items))
-    if origin is Mapping:
-        entries = _if(isinstance(value, Mapping | None), value or {}).items()
-        return FrozenMap({k: build(arguments[1], item, f"{key}.{k}") for k, item in entries})
-    if issubclass(kind, Step):
-        return _step(kind, value, key)
-    settings = dict(_if(isinstance(value, Mapping | None), value or {}))
-    if issubclass(kind, Option):
-        kind = find_option(kind, settings.pop("name", None), key)
-    return _section(kind, settings, key)
+        return tuple(_checked(arguments[0], item, f"{key}[{i}]") for i, item in enumerate(items))
+    if origin is Mapping and isinstance(value, Mapping | None):
+        entries = (value or {}).items()
+        return FrozenMap({k: _checked(arguments[1], item, f"{key}.{k}") for k, item in entries})
+    if is_section(hint):
+        return _step(hint, value, key) if issubclass(hint, Step) else _section(hint, value, key)
+    raise _MismatchError
 
 
-def _if(holds: bool, value: Any) -> Any:
-    if not holds:
-        raise _MismatchError
-    return value
-
-
-def _scalar(kind: type, value: str | float) -> Any:
+def _number(value: object, kind: type[float], limits: Between = _UNLIMITED) -> float:
     text = str(value)
-    if kind is str:
-        return text
-    if kind is bool:
-        return _if(text.casefold() in _FLAGS, _FLAGS.get(text.casefold()))
-    try:
+    with suppress(ValueError):
         number = float(text)
-    except ValueError:
-        raise _MismatchError from None
-    _if(math.isfinite(number) and (kind is float or number.is_integer()), None)
-    return int(text) if kind is int and text.isdecimal() else kind(number)
+        if math.isfinite(number) and limits.holds(number) and kind(number) == number:
+            # A float would round a whole number above 2**53.
+            return int(text) if kind is int and text.isdecimal() else kind(number)
+    raise _MismatchError
 
 
-def _guessed(value: Any) -> Any:
+def _guessed(value: object) -> object:
     """An untyped value as YAML would read it."""
-    value = unpacked(value)
     if isinstance(value, Mapping):
-        return FrozenMap({key: _guessed(item) for key, item in value.items()})
+        return FrozenMap({key: _guessed(unpacked(item)) for key, item in value.items()})
     if isinstance(value, list | tuple):
-        return tuple(_guessed(item) for item in value)
+        return tuple(_guessed(unpacked(item)) for item in value)
     if not isinstance(value, str):
         return value
     for read in (int, float):
@@ -189,48 +194,56 @@ def _guessed(value: Any) -> Any:
     return {"true": True, "false": False, "null": None}.get(value.casefold(), value)
 
 
-def _step(group: type[Step], value: Any, key: str) -> Step:
-    if isinstance(value, str):
-        value = {value: None}
+def _step(group: type[Step], value: object, key: str) -> Settings:
+    """`name`, `name: {settings}` or `name: value`."""
+    value = {value: None} if isinstance(value, str) else value
     if not isinstance(value, Mapping) or len(value) != 1:
         raise InputError(
             f"{key} must be one name with its settings, as in '- name: {{setting: value}}'. "
             "Start each on a line with '- ', and indent its settings below the name."
         )
     [(name, settings)] = value.items()
-    kind = find_option(group, name, key)
-    if not isinstance(unpacked(settings), Mapping | None):
-        if kind.shorthand is None:
-            raise InputError(f"{key}.{name} takes these settings: {', '.join(key_types(kind))}.")
-        settings = {kind.shorthand: settings}
-    return _section(kind, unpacked(settings) or {}, f"{key}.{name}")
+    step = typing.cast(type[Step], find_option(group, name, key))
+    if not isinstance(settings := unpacked(settings), Mapping | None):
+        if step.shorthand is None:
+            raise InputError(f"{key}.{name} takes these settings: {', '.join(key_types(step))}.")
+        settings = {step.shorthand: settings}
+    return _filled(step, settings or {}, f"{key}.{name}")
 
 
-def _section(kind: type[S], settings: Mapping[str, Any], key: str) -> S:
-    types, prefix = key_types(kind), f"{key}." if key else ""
+def _section(section: type[Settings], value: object, key: str) -> Settings:
+    """A mapping of settings. An option's mapping has its `name`, which may also stand alone."""
+    if issubclass(section, Option) and isinstance(value, str):
+        value = {"name": value}
+    if not isinstance(value, Mapping | None):
+        raise _MismatchError
+    settings = dict(value or {})
+    if issubclass(section, Option):
+        section = find_option(section, str(settings.pop("name", None)), key)
+    return _filled(section, settings, key)
+
+
+def _filled(section: type[Settings], settings: Mapping[str, object], key: str) -> Settings:
+    hints, prefix = key_types(section), f"{key}." if key else ""
     for name in settings:
-        if name not in types:
-            is_group = issubclass(kind, Option) and not issubclass(kind, Step)
-            owner = f" for {key}={getattr(kind, 'name', '')}" if is_group else ""
-            nearest = _elsewhere(kind, name, prefix) or suggestion(str(name), types, prefix)
-            raise InputError(f"Unknown key '{prefix}{name}'{owner}. {nearest}")
-    required = [f.name for f in fields(kind) if f.default is MISSING is f.default_factory]
-    given = dict.fromkeys(required) | dict(settings)
-    values = {name: build(types[name], item, prefix + name) for name, item in given.items()}
-    section = kind(**values)
-    section.check(key)
-    return section
+        if name not in hints:
+            is_group = issubclass(section, Option) and not issubclass(section, Step)
+            owner = f" for {key}={getattr(section, 'name', '')}" if is_group else ""
+            advice = _elsewhere(section, name, prefix) or suggestion(str(name), hints, prefix)
+            raise InputError(f"Unknown key '{prefix}{name}'{owner}. {advice}")
+    required = {field.name: None for field in fields(section) if field.default is MISSING}
+    given = (required | dict(settings)).items()
+    result = section(**{name: _checked(hints[name], item, prefix + name) for name, item in given})
+    result.check(key)
+    return result
 
 
-def _elsewhere(kind: type[Settings], name: str, prefix: str) -> str:
+def _elsewhere(section: type[Settings], name: str, prefix: str) -> str:
     """Point to where a key does exist: in a section below, or in other options of the group."""
-    for section, inner in key_types(kind).items():
-        if isinstance(inner, type) and issubclass(inner, Settings) and name in key_types(inner):
-            return f"Did you mean '{prefix}{section}.{name}'?"
-    if not issubclass(kind, Option):
-        return ""
-    group: Any = next(
-        base for base in kind.__mro__ if Option in base.__bases__ or Step in base.__bases__
-    )
-    owners = [title for title, option in group.options().items() if name in key_types(option)]
-    return f"It is a setting of {listed(sorted(owners))}." if owners else ""
+    for key, inner in key_types(section).items():
+        if is_section(inner) and name in key_types(inner):
+            return f"Did you mean '{prefix}{key}.{name}'?"
+    groups = [b for b in section.__mro__ if issubclass(b, Option) and vars(b).get("packages")]
+    options = groups[-1].options() if groups else {}
+    owners = sorted(title for title, option in options.items() if name in key_types(option))
+    return f"It is a setting of {listed(owners)}." if owners else ""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import yaml
 
@@ -18,7 +18,15 @@ _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
+class _RefusedError(yaml.MarkedYAMLError):
+    """Valid YAML that is refused. The message holds the fix."""
+
+    def __init__(self, place: yaml.Node | yaml.Event, message: str) -> None:
+        super().__init__(problem=message, problem_mark=cast(yaml.Mark, place.start_mark))
+
+
 def read_document(path: Path, limits: Limits) -> Document:
+    """The settings in a YAML file. Every scalar is text, or None for an empty value or `null`."""
     try:
         text = decoded(path.read_bytes())
         _check_depth(text, limits)
@@ -41,16 +49,17 @@ def to_yaml(document: Document) -> str:
     )
 
 
-def merged(base: Document, changes: Document) -> Document:
-    """`base` with `changes` laid over it, section by section. Neither is altered."""
-    result = dict(base)
-    for key, value in changes.items():
-        both = isinstance(value, dict) and isinstance(result.get(key), dict)
-        result[key] = merged(result[key], value) if both else value
+def merged(*documents: Document) -> Document:
+    """Each document laid over those before it, section by section. None is altered."""
+    result: Document = {}
+    for document in documents:
+        for key, value in document.items():
+            both = isinstance(value, dict) and isinstance(result.get(key), dict)
+            result[key] = merged(result[key], value) if both else value
     return result
 
 
-def nested(key: str, value: Any) -> Document:
+def nested(key: str, value: object) -> Document:
     """`a.b` and 1 as {"a": {"b": 1}}."""
     first, _, rest = key.partition(".")
     return {first: nested(rest, value) if rest else value}
@@ -84,11 +93,11 @@ def _check_depth(text: str, limits: Limits) -> None:
             raise _too_deep(event, limits)
 
 
-def _plain(node: yaml.Node, depth: int, seen: count[int], limits: Limits) -> Any:
+def _plain(node: yaml.Node, depth: int, seen: count[int], limits: Limits) -> object:
     if depth > limits.yaml_depth:
         raise _too_deep(node, limits)
     if next(seen) > limits.yaml_values:
-        raise _problem(
+        raise _RefusedError(
             node,
             f"the file expands to over {limits.yaml_values:,} values. Use fewer aliases, or raise "
             "limits.yaml_values on the command line",
@@ -101,9 +110,9 @@ def _plain(node: yaml.Node, depth: int, seen: count[int], limits: Limits) -> Any
     own: Document = {}
     for key, value in node.value:
         if not isinstance(key, yaml.ScalarNode):
-            raise _problem(key, "a key must be plain text. Put it in quotes")
+            raise _RefusedError(key, "a key must be plain text. Put it in quotes")
         if key.value in own:
-            raise _problem(key, f"'{key.value}' is given twice. Keep one")
+            raise _RefusedError(key, f"'{key.value}' is given twice. Keep one")
         item = None if value.tag.endswith(":null") else _plain(value, depth + 1, seen, limits)
         if key.tag.endswith(":merge") and isinstance(item, dict):
             inherited |= item
@@ -112,22 +121,18 @@ def _plain(node: yaml.Node, depth: int, seen: count[int], limits: Limits) -> Any
     return inherited | own
 
 
-def _too_deep(place: Any, limits: Limits) -> yaml.MarkedYAMLError:
-    return _problem(
+def _too_deep(place: yaml.Node | yaml.Event, limits: Limits) -> _RefusedError:
+    return _RefusedError(
         place,
         f"the nesting is deeper than {limits.yaml_depth}. Flatten it, or raise limits.yaml_depth "
         "on the command line",
     )
 
 
-def _problem(place: Any, message: str) -> yaml.MarkedYAMLError:
-    return yaml.MarkedYAMLError(problem=message, problem_mark=place.start_mark, note="explained")
-
-
 def _explained(error: yaml.MarkedYAMLError, text: str) -> str:
     number = error.problem_mark.line if error.problem_mark else 0
     line = "".join(text.splitlines()[number : number + 1])
-    if error.note:
+    if isinstance(error, _RefusedError):
         fix = ""
     elif "\t" in line:
         fix = " Indent with spaces, not tabs."

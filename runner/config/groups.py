@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cache, reduce
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +17,15 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from runner.config.documents import Document, merged, nested, read_document
-from runner.config.library import CONF, group_options, yaml_files
 from runner.config.limits import Limits
 from runner.config.paths import anchored
+from runner.config.search_path import CONF, group_options, yaml_files
 from runner.core.decoding import decoded
 from runner.core.errors import InputError
 from runner.core.wording import suggestion
 
 
-class _Source(FileConfigSource):
+class _YamlSource(FileConfigSource):
     """A folder of groups that takes `.yml` files too, and leaves scalars as they were typed."""
 
     def __init__(self, folder: Path, limits: Limits) -> None:
@@ -51,7 +51,7 @@ class _Source(FileConfigSource):
         return ConfigResult(self.provider, str(path), OmegaConf.create(document), header)
 
 
-class Groups:
+class ConfigGroups:
     """The groups on one search path.
 
     This drives Hydra's defaults list directly. `hydra.compose` would also scan for plug-ins, load
@@ -61,7 +61,7 @@ class Groups:
     def __init__(self, folders: list[Path], limits: Limits) -> None:
         self._folders = folders
         repository = ConfigRepository(ConfigSearchPathImpl())
-        repository.sources = [_Source(folder, limits) for folder in folders]
+        repository.sources = [_YamlSource(folder, limits) for folder in folders]
         self._repository = CachingConfigRepository(repository)
         self._option = cache(self._compose_option)
         entries = read_document(CONF / "config.yaml", limits)["defaults"]
@@ -71,11 +71,8 @@ class Groups:
         return list(group_options(group, self._folders))
 
     def compose(self, choices: Mapping[str, str | None]) -> Document:
-        """The settings of the chosen options, and of the default in each other group."""
-        chosen = (self.defaults | dict(choices)).items()
-        return reduce(
-            merged, (self._option(group, option) for group, option in chosen if option), {}
-        )
+        """The settings of the chosen options."""
+        return merged(*(self._option(group, option) for group, option in choices.items() if option))
 
     def _compose_option(self, group: str, option: str) -> Document:
         if option not in (known := self.options(group)):
@@ -105,4 +102,4 @@ def interpolated(document: Document) -> Document:
             f"Cannot resolve {error.full_key}: {str(error).splitlines()[0]}. "
             "Write \\${ to keep ${ as text."
         ) from None
-    return resolved
+    return dict(resolved)

@@ -7,7 +7,6 @@ parts stay text until the type of their key says what they are.
 from __future__ import annotations
 
 import re
-from typing import Any
 
 _TOKEN = re.compile(
     r"""(?:^|(?<=[,:\[{(]))\s*(?:'(?:\\.|[^'])*'|"(?:\\.|[^"])*")(?=\s*(?:[,:\]})]|$))|\\,|.""",
@@ -36,7 +35,7 @@ def scalar(text: str) -> str | None:
     return None if text in ("", "null") else text
 
 
-def unpacked(value: Any) -> Any:
+def unpacked(value: object) -> object:
     """The outer list or mapping that `value` spells, or else `value` as it is."""
     if not isinstance(value, str) or value[:1] + value[-1:] not in ("[]", "{}"):
         return value

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
-from runner.config.inline import scalar, split
+from runner.config.documents import Document, merged, nested
+from runner.config.inline import scalar, split, unpacked
 from runner.core.errors import InputError
 
 _ARGUMENT = re.compile(
@@ -40,6 +40,22 @@ def parse_pairs(arguments: Iterable[str]) -> list[tuple[str, str | None]]:
     return [(o.key, next(iter(o.values), None)) for o in map(parse_override, arguments)]
 
 
+def as_document(pairs: Iterable[tuple[str, object]], groups: Collection[str] = ()) -> Document:
+    """Dotted keys with their values as one nested document."""
+    return merged(*(with_option_names(nested(key, value), groups) for key, value in pairs))
+
+
+def with_option_names(document: Document, groups: Collection[str]) -> Document:
+    """Spell `model: ridge` out as `model: {name: ridge}`, and drop a group that has no value."""
+    result = {}
+    for key, value in document.items():
+        if key not in groups:
+            result[key] = value
+        elif (value := unpacked(value)) is not None:
+            result[key] = {"name": value} if isinstance(value, str) else value
+    return result
+
+
 def parse_sweep(argument: str, options: Callable[[str], list[str]], most: int) -> Override:
     """Read an argument in Hydra's sweep grammar. `options` lists a group for `glob()`."""
     key, text = _parts(argument)
@@ -55,7 +71,7 @@ def parse_sweep(argument: str, options: Callable[[str], list[str]], most: int) -
     return Override(key, tuple(map(scalar, parts if all(parts) else [text])))
 
 
-def hydra_value(key: str, text: str) -> Any:
+def hydra_value(key: str, text: str) -> object:
     """What Hydra's grammar makes of a call such as `range(1,9)` or `tag(log, interval(1, 10))`."""
     from hydra.core.override_parser.overrides_parser import OverridesParser
     from hydra.errors import HydraException
@@ -66,14 +82,14 @@ def hydra_value(key: str, text: str) -> Any:
         raise InputError(f"Cannot read {key}={text}: {str(error).splitlines()[0]}") from None
 
 
-def sweep_values(key: str, sweep: Any) -> Iterable[Any]:
+def sweep_values(key: str, sweep: object) -> Iterable[object]:
     """The values of one of Hydra's ranges or choices, lazily."""
     from hydra.core.override_parser.types import ChoiceSweep, QuotedString, RangeSweep
 
     if isinstance(sweep, RangeSweep):
         if sweep.step == 0:
             raise InputError(f"The range for {key} has a step of 0. Give another step.")
-        return sweep.range()
+        return iter(sweep.range())
     values = sweep.list if isinstance(sweep, ChoiceSweep) else [sweep]
     return (value.text if isinstance(value, QuotedString) else value for value in values)
 

@@ -22,6 +22,11 @@ class Between:
             return False
         return (self.low is None or value >= self.low) and (self.high is None or value <= self.high)
 
+    def json_schema(self) -> dict[str, float]:
+        keys = ("exclusiveMinimum", "exclusiveMaximum") if self.strictly else ("minimum", "maximum")
+        limits = zip(keys, (self.low, self.high), strict=True)
+        return {key: limit for key, limit in limits if limit is not None}
+
     def __str__(self) -> str:
         words = ("above", "below") if self.strictly else ("at least", "at most")
         limits = zip(words, (self.low, self.high), strict=True)
@@ -43,7 +48,8 @@ class Settings:
 
     Every scalar in a config arrives as text, and the field's type says how to read it. So a column
     named `no` or `010` keeps its name. A field may be a bool, int, float, str, Literal, tuple of
-    one type, `Mapping[str, ...]`, other Settings, Any (YAML's own reading), or a union of those.
+    one type, `Mapping[str, ...]`, other Settings, `object` (YAML's own reading), or a union of
+    those. Its default is a plain value, since all of these are immutable.
     """
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
@@ -71,10 +77,10 @@ class Option(Settings, Registered):
     """One choice in a group of `conf/`: the settings of a component, and the component itself.
 
     A group's base class lists the `packages` whose modules hold its options. An option sets `name`
-    to the stem of its YAML file, and is found without being registered anywhere.
+    and is found without being registered anywhere. docs/generate.py writes its file in `conf/`.
     """
 
-    default_space: ClassVar[Mapping[str, Any]] = {}
+    default_space: ClassVar[Mapping[str, object]] = {}
     """What `search` tunes by default: per setting, a list or a range in Hydra's grammar."""
 
 

@@ -51,21 +51,50 @@ class OutputSettings(Settings):
             metric_named(self.rank_by, f"{key}.rank_by")
 
 
-class Experiment(Settings):
-    """One run."""
+class DataSections(Settings):
+    """The part of a config that finds, reads and cleans the data."""
 
     question: str = ""
     """What the experiment is to answer. It heads the report."""
+    data_dir: str | None = None
+    """Where named datasets lie and downloads go: `$FOLDWISE_DATA`, else your cache folder."""
+    dataset: Dataset = Dataset()
+    cleaning: Cleaning = Cleaning()
+
+    @property
+    def data_folder(self) -> Path:
+        from platformdirs import user_cache_path
+
+        return Path(self.data_dir or os.environ.get("FOLDWISE_DATA") or user_cache_path("foldwise"))
+
+    def document(self) -> Document:
+        """The config as it is stored: resolved, runnable as it stands, and free of credentials."""
+        document: Document = dump(self)
+        document["output"]["dir"] = None
+        document["data_dir"] = str(self.data_folder.absolute())
+        dataset = document["dataset"]
+        for holder, key in (dataset, "path"), (dataset, "test_path"), (dataset["source"], "url"):
+            if holder and holder[key]:
+                holder[key] = redacted(holder[key])
+        return document
+
+
+class DataConfig(DataSections):
+    """The config of a command that reads data and fits nothing. It needs no target."""
+
+    output: OutputSettings = OutputSettings()
+    limits: Limits = Limits()
+
+
+class Experiment(DataSections):
+    """One run."""
+
     seed: Annotated[int, Between(0, 2**32 - 1)] = 0
     """The seed of every random choice."""
     jobs: Count | None = None
     """How many cores to use; all of them by default. Results do not depend on it."""
     fail_fast: bool = False
     """Whether a sweep stops at its first failed job."""
-    data_dir: str | None = None
-    """Where named datasets lie and downloads go: `$FOLDWISE_DATA`, else your cache folder."""
-    dataset: Dataset = Dataset()
-    cleaning: Cleaning = Cleaning()
     split: Split
     model: Model
     parts: ClassVar[Sequence[type[Settings]]] = tuple(RECIPES.values())
@@ -85,12 +114,6 @@ class Experiment(Settings):
         available = getattr(os, "sched_getaffinity", lambda _: range(os.cpu_count() or 1))
         return self.jobs or len(available(0))
 
-    @property
-    def data_folder(self) -> Path:
-        from platformdirs import user_cache_path
-
-        return Path(self.data_dir or os.environ.get("FOLDWISE_DATA") or user_cache_path("foldwise"))
-
     def check(self, key: str) -> None:
         if self.dataset.target is None:
             raise InputError("dataset.target is missing. Set it to the column to predict.")
@@ -108,17 +131,8 @@ class Experiment(Settings):
         self.search.check_space(self)
 
     def document(self) -> Document:
-        """The config as it is stored: resolved, runnable as it stands, and free of credentials."""
-        document = dump(self)
-        for section in self._other_tasks_sections():
-            del document[section]
-        document["output"]["dir"] = None
-        document["data_dir"] = str(self.data_folder.absolute())
-        dataset = document["dataset"]
-        for holder, key in (dataset, "path"), (dataset, "test_path"), (dataset["source"], "url"):
-            if holder and holder[key]:
-                holder[key] = redacted(holder[key])
-        return document
+        unread = self._other_tasks_sections()
+        return {key: value for key, value in super().document().items() if key not in unread}
 
     def _other_tasks_sections(self) -> list[str]:
         sections = {key.name: None for kind in RECIPES.values() for key in fields(kind)}

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from runner.config.building import build
-from runner.config.layers import override_layer
 from runner.config.limits import Limits
-from runner.config.overrides import parse_pairs
+from runner.config.overrides import as_document, parse_pairs
 from runner.core.arrays import Floats
 from runner.core.errors import InputError
 from runner.core.lazy import pd
@@ -76,7 +75,7 @@ def _stated(arguments: Sequence[str]) -> dict[str, object]:
             raise InputError(
                 f"{key} does not say how to read a file. Set only: {', '.join(_READING)}."
             )
-    typed = override_layer(pairs, ()).settings.get("dataset", {})
+    typed = as_document(pairs).get("dataset", {})
     dataset = build(Dataset, typed, "dataset")
     return {key: getattr(dataset, key) for key in typed}
 

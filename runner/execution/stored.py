@@ -10,9 +10,8 @@ from typing import Any
 
 from runner.config.building import build
 from runner.config.documents import Document, merged, read_document
-from runner.config.layers import override_layer
 from runner.config.limits import Limits
-from runner.config.overrides import parse_pairs
+from runner.config.overrides import as_document, parse_pairs
 from runner.config.paths import anchored
 from runner.core.errors import InputError
 from runner.core.wording import listed
@@ -78,6 +77,4 @@ def _changes(arguments: Sequence[str]) -> Document:
     for key, _ in pairs:
         if key not in _CHANGEABLE and not key.startswith("launcher."):
             raise InputError(f"{key} would change the results. Set only: {', '.join(_CHANGEABLE)}.")
-    layer = override_layer(pairs, ["launcher"])
-    named = {group: {"name": option} for group, option in layer.choices.items()}
-    return merged(anchored(layer.settings, [Path.cwd()]), named)
+    return anchored(as_document(pairs, ["launcher"]), [Path.cwd()])

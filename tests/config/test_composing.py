@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from runner.api import _spelt
 from runner.config.building import build, dump
 from runner.config.documents import read_document, to_yaml
-from runner.config.library import CONF, EXPERIMENTS, group_options, yaml_files
 from runner.config.limits import Limits
+from runner.config.search_path import CONF, EXPERIMENTS, yaml_files
 from runner.core.errors import InputError
 from runner.execution.experiment import Experiment
-from runner.execution.study import _option_groups, compose_study
+from runner.execution.study import compose_data, compose_study
 
 DATA = ["dataset.path=a.csv", "dataset.target=y"]
 
@@ -42,10 +42,19 @@ def test_bundled_experiments_survive_being_stored(name):
         assert build(Experiment, read_document(Path(stored), Limits())) == job.experiment
 
 
-@pytest.mark.parametrize(("group", "kind"), _option_groups().items())
-def test_each_option_has_one_file_and_one_class(group, kind):
-    classes = {n for n, option in kind.options().items() if option.__module__.startswith("runner.")}
-    assert set(group_options(group, [CONF])) == classes
+def test_the_data_sections_compose_without_a_target_or_a_valid_model():
+    name, config = compose_data(None, ["dataset.path=sales.csv"])
+    assert (name, config.dataset.target) == ("sales", None)
+    text = "dataset: {path: a.csv}\nsplit: group\nsweep: ['dataset.target=x,y']"
+    assert compose_data(write("s.yaml", text), [])[1].dataset.target == "x"
+    with pytest.raises(InputError, match="Did you mean 'cleaning'"):
+        compose_data(write("s.yaml", "clening: {}"), [])
+
+
+def test_an_edit_to_an_options_file_takes_effect():
+    text = (CONF / "model/ridge.yaml").read_text()
+    write("conf/model/ridge.yaml", text.replace("alpha: auto", "alpha: 7"))
+    assert composed(*DATA, "model=ridge").model.alpha == 7
 
 
 def test_a_path_alone_takes_nothing_from_another_dataset():

@@ -1,3 +1,5 @@
+from __future__ import annotations
+
 import json
 import runpy
 from pathlib import Path
@@ -6,8 +8,48 @@ import jsonschema
 import pytest
 import yaml
 
-from runner.config.library import EXPERIMENTS, yaml_files
+from runner.cli.completion import dotted_keys
+from runner.config.building import build, dump, option_groups
+from runner.config.documents import read_document
+from runner.config.limits import Limits
+from runner.config.schema import experiment_schema, key_defaults
+from runner.config.search_path import CONF, EXPERIMENTS, group_options, yaml_files
+from runner.config.settings import Count, Option, Settings
+from runner.execution.experiment import Experiment
 from runner.execution.study import compose_study
+
+GENERATE = runpy.run_path(Path(__file__).parents[2] / "docs" / "generate.py")
+
+
+class Shrinking(Settings):
+    rate: float = 0.5
+    """How fast it shrinks."""
+
+
+class Learner(Option):
+    """A group whose options hold one another."""
+
+
+class Tree(Learner):
+    """One tree."""
+
+    name = "tree"
+    parts = (Shrinking,)
+    depth: Count = 3
+
+
+class Stack(Learner):
+    """Several learners."""
+
+    name = "stack"
+    members: tuple[Learner, ...] = ()
+    final: Learner = Tree()
+    """What joins them."""
+
+
+class Root(Settings):
+    dataset: str = ""
+    learner: Learner
 
 
 @pytest.fixture(scope="module")
@@ -18,9 +60,38 @@ def validator(foldwise):
 
 
 def test_the_generated_files_are_current():
-    generate = runpy.run_path(Path(__file__).parents[2] / "docs" / "generate.py")
-    for path, text in generate["generated"]().items():
+    for path, text in GENERATE["generated"]().items():
         assert path.read_text(encoding="utf-8") == text, "Run: python docs/generate.py"
+
+
+@pytest.mark.parametrize(("group", "base"), option_groups(Experiment).items())
+def test_each_options_file_holds_the_defaults_of_its_class(group, base):
+    classes = {n for n, option in base.options().items() if option.__module__.startswith("runner.")}
+    assert set(group_options(group, [CONF])) == classes
+    for name, path in group_options(group, [CONF]).items():
+        document, defaults = read_document(path, Limits()), key_defaults(base.named(name))
+        required = {key: "x" for key in document if key != "name" and key not in defaults}
+        assert dump(build(base, document | required)) == {"name": name, **defaults, **required}
+
+
+def test_an_option_may_hold_others_of_its_group():
+    inner = {"name": "stack", "members": ["tree"], "final": {"name": "tree", "depth": 2}}
+    document = {"learner": {"name": "stack", "members": [inner]}}
+    assert build(Root, document).learner.members[0] == Stack(members=(Tree(),), final=Tree(depth=2))
+    validator = jsonschema.Draft7Validator(experiment_schema(Root))
+    assert validator.is_valid(document)
+    inner["final"]["depth"] = 0
+    assert not validator.is_valid(document)
+    assert {"learner.final", "learner.depth"} <= dict(dotted_keys(Root)).keys()
+    assert "What joins them." in list(GENERATE["rows"](Stack, "learner."))[1]
+    assert build(Learner, yaml.safe_load(GENERATE["option_file"](Stack))) == Stack()
+
+
+def test_the_keys_of_a_part_are_documented_with_the_sections_own():
+    assert "| `rate` | a number | `0.5` | How fast it shrinks. |" in GENERATE["rows"](Tree, "")
+    assert "# How fast it shrinks.\nrate: 0.5" in GENERATE["option_file"](Tree)
+    _, tree = experiment_schema(Root)["definitions"]["Learner"]["anyOf"][1:]
+    assert tree["properties"]["rate"]["description"] == "How fast it shrinks."
 
 
 @pytest.mark.parametrize(("name", "path"), yaml_files(EXPERIMENTS).items())

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from runner.config.library import EXPERIMENTS
+from runner.config.search_path import EXPERIMENTS
 from runner.core.errors import InputError
 from runner.core.messages import note_column
 from runner.data.cleaning.base import Rule

@@ -12,8 +12,8 @@ import yaml
 from pandas.testing import assert_frame_equal
 from sklearn.datasets import load_diabetes
 
-from runner.config.library import CONF
 from runner.config.limits import Limits
+from runner.config.search_path import CONF
 from runner.core.errors import InputError
 from runner.data.dataset import Dataset, DataSource
 from runner.data.sources.obtain import availability, read_sibling

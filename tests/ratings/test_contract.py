@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import runner
-from runner.config.library import CONF
+from runner.config.search_path import CONF
 from runner.core.context import Context
 from runner.ratings.models.base import RatingsModel
 from tests.ratings.twins import every_pair, training_of

@@ -6,7 +6,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import runner
-from runner.config.library import CONF
+from runner.config.search_path import CONF
 from runner.core.context import Context
 from runner.tabular.selection.base import Selection
 from runner.tabular.selection.searching import SubsetSearch
