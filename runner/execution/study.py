@@ -165,7 +165,8 @@ class _Composer:
         given = flattened(merged(self.file, changes))
         choices = {g: given.get(f"{g}.name", option) for g, option in self.groups.defaults.items()}
         values = flattened(self.groups.compose({"dataset": choices["dataset"]})) | given
-        roles = Dataset(**{key: values.get(f"dataset.{key}") for key in ("target", "user", "item")})
+        target, user, item = (values.get(f"dataset.{key}") for key in ("target", "user", "item"))
+        roles = Dataset(target=target, user=user, item=item)
         return choices | {"model": choices["model"] or recipe_type(roles).default_model}
 
     def _settings(self, document: Document) -> Document:

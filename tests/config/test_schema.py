@@ -3,6 +3,7 @@ from __future__ import annotations
 import json
 import runpy
 from pathlib import Path
+from typing import ClassVar
 
 import jsonschema
 import pytest
@@ -34,7 +35,7 @@ class Tree(Learner):
     """One tree."""
 
     name = "tree"
-    parts = (Shrinking,)
+    parts: ClassVar[tuple] = (Shrinking,)
     depth: Count = 3
 
 
