@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 from runner.core.errors import InputError
 from runner.core.lazy import pd
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from runner.execution.reproduce import Reproduction
     from runner.ratings.recommender import Recommender
 
-Overrides = Sequence[str] | Mapping[str, Any] | None
+Overrides = Sequence[str] | Mapping[str, object] | None
 """`["model=ridge"]` as on the command line, or `{"model": "ridge"}`."""
 
 
@@ -107,7 +107,9 @@ def run(
 
     name, arguments = os.fspath(experiment) if experiment else None, _arguments(overrides, sweep)
     study = compose_study(name, arguments, sweep, has_data=data is not None)
-    command = command_line(["run", *["-m"] * sweep, *([name] if name else []), *arguments])
+    command = command_line(
+        ["run", *(["-m"] if sweep else []), *([name] if name else []), *arguments]
+    )
     return Run(launch(study, command, data))
 
 
@@ -162,13 +164,13 @@ def _arguments(overrides: Overrides, sweep: bool = False) -> list[str]:
     return [overrides] if isinstance(overrides, str) else list(overrides or ())
 
 
-def _spelt(value: Any, sweep: bool = False) -> str:
+def _spelt(value: object, sweep: bool = False) -> str:
     """A Python value as it would be typed. In a sweep, an outer list is the values to sweep."""
     if isinstance(value, Mapping):
         return "{" + ",".join(f"{_spelt(k)}:{_spelt(v)}" for k, v in value.items()) + "}"
     if isinstance(value, str | os.PathLike):
         return "'" + str(os.fspath(value)).replace("'", "\\'") + "'"
-    if hasattr(value, "__iter__"):
+    if isinstance(value, Iterable):
         items = ",".join(map(_spelt, value))
         return items if sweep else f"[{items}]"
     return "null" if value is None else str(value)

@@ -5,21 +5,20 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar, overload
+from typing import TypeVar, overload
 
 import numba
 from numba.core import event
 
-F = TypeVar("F", bound=Callable[..., Any])
-
+F = TypeVar("F", bound=Callable[..., object])
 log = logging.getLogger(__name__)
 
 
 @overload
 def kernel(function: F, /) -> F: ...
 @overload
-def kernel(**options: Any) -> Callable[[F], F]: ...
-def kernel(function: Any = None, /, **options: Any) -> Any:
+def kernel(**options: object) -> Callable[[F], F]: ...
+def kernel(function: F | None = None, /, **options: object) -> object:
     """numba's `njit`, cached on disk and free of the GIL."""
     compiled = numba.njit(cache=True, nogil=True, **options)
     return compiled if function is None else compiled(function)
@@ -31,11 +30,11 @@ def _announce() -> None:
 
 
 class _FirstCompile(event.Listener):  # type: ignore[misc]
-    def on_start(self, compiling: Any) -> None:
+    def on_start(self, compiling: event.Event) -> None:
         if compiling.data["dispatcher"].py_func.__module__.startswith("runner."):
             _announce()
 
-    def on_end(self, compiling: Any) -> None:
+    def on_end(self, compiling: event.Event) -> None:
         pass
 
 

@@ -5,7 +5,7 @@ config be checked, and `--help` be printed, without waiting for either.
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 __all__ = ["linalg", "np", "pa", "pc", "pd", "sparse", "special"]
 
@@ -14,7 +14,7 @@ class _Module:
     def __init__(self, name: str) -> None:
         self.__name = name
 
-    def __getattr__(self, attribute: str) -> Any:
+    def __getattr__(self, attribute: str) -> object:
         value = getattr(import_module(self.__name), attribute)
         setattr(self, attribute, value)
         return value

@@ -6,7 +6,7 @@ import hashlib
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import TypeVar, cast
 from weakref import WeakValueDictionary
 
 from runner.core.arrays import Rows
@@ -25,7 +25,7 @@ class Memo:
     def __init__(self, budget: int = 512 << 20, most: int = 256) -> None:
         self._budget, self._most = budget, most
         self._used = 0
-        self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+        self._entries: OrderedDict[Hashable, tuple[object, int]] = OrderedDict()
         self._lock = threading.Lock()
         self._turns: WeakValueDictionary[Hashable, threading.Lock] = WeakValueDictionary()
 
@@ -44,7 +44,7 @@ class Memo:
         with self._lock:
             if key in self._entries:
                 self._entries.move_to_end(key)
-                return self._entries[key][0]
+                return cast(T, self._entries[key][0])
         value = make()
         size = getattr(value, "nbytes", 0)
         with self._lock:

@@ -62,7 +62,7 @@ class Note:
             if isinstance(values, np.ndarray):
                 codes, distinct = pd.factorize(values, use_na_sentinel=False)
                 texts = [self._sentence({name: value}) for value in distinct.tolist()]
-                return np.array(texts, object)[codes]
+                return np.asarray(np.array(texts, object)[codes])
         return self._sentence({})
 
     def _sentence(self, own_fields: dict[str, object]) -> str:

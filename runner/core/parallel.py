@@ -5,12 +5,14 @@ from __future__ import annotations
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
+
+    from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -38,9 +40,8 @@ def in_threads(function: Callable[[T], R], items: Iterable[T], jobs: int) -> Ite
 
 def both(first: Callable[[], T], second: Callable[[], R], jobs: int) -> tuple[T, R]:
     """The results of two calls, made side by side if there is a core for each."""
-    calls: list[Callable[[], Any]] = [first, second]
-    one, other = in_threads(lambda call: call(), calls, min(jobs, 2))
-    return one, other
+    calls: list[Callable[[], object]] = [first, second]
+    return cast(tuple[T, R], tuple(in_threads(lambda call: call(), calls, min(jobs, 2))))
 
 
 def with_progress(items: Iterable[T], label: str, total: int | None) -> Iterable[T]:
@@ -49,16 +50,19 @@ def with_progress(items: Iterable[T], label: str, total: int | None) -> Iterable
         return items
     from tqdm import tqdm
 
-    return tqdm(items, desc=label, total=total, delay=1, leave=False, unit="")
+    bar: Iterable[T] = tqdm(items, desc=label, total=total, delay=1, leave=False, unit="")
+    return bar
 
 
-def single_threaded_blas() -> AbstractContextManager[Any]:
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
     """The last digits of a BLAS sum depend on its thread count, so the cores go to folds."""
-    return _thread_pools().limit(limits=1, user_api="blas")
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        yield
 
 
 @cache
-def _thread_pools() -> Any:
+def _thread_pools() -> ThreadpoolController:
     import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, found only once it is loaded.)
     from threadpoolctl import ThreadpoolController
 

@@ -13,7 +13,7 @@ Table: TypeAlias = "pd.DataFrame | Mapping[str, Any]"
 """A tidy table. A plain mapping of columns spares a small job the cost of a DataFrame."""
 
 State: TypeAlias = dict[str, Any]
-"""Something fitted, as nested dicts and lists of JSON values, arrays and bytes."""
+"""What is stored as JSON, such as a manifest or something fitted, which may hold arrays too."""
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import logging
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from runner.core.context import Context
 from runner.core.errors import FoldwiseError
 from runner.core.lazy import pd
+from runner.core.results import State
 from runner.execution.experiment import Experiment
 from runner.execution.provenance import provenance
 from runner.execution.runs import begin_run, compute, end_run
@@ -50,7 +50,7 @@ def launch(study: Study, command: str, frame: pd.DataFrame | None = None) -> Pat
 
 def finish_run(
     folder: Path,
-    manifest: Mapping[str, Any],
+    manifest: State,
     workspace: Workspace,
     experiment: Experiment,
     context: Context,

@@ -10,15 +10,15 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
 from importlib import metadata
-from typing import Any
 
+from runner.core.results import State
 from runner.data.sources.urls import without_credentials
 from runner.version import __version__
 
 _LIBRARIES = "hydra-core", "numba", "numpy", "optuna", "pandas", "pyarrow", "scikit-learn", "scipy"
 
 
-def provenance(name: str, command: str) -> dict[str, Any]:
+def provenance(name: str, command: str) -> State:
     return {
         "name": name,
         "command": command,

@@ -5,18 +5,17 @@ from __future__ import annotations
 import time
 import traceback
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from runner.config.documents import to_yaml
 from runner.core.context import Context
 from runner.core.errors import FitError, FoldwiseError
 from runner.core.lazy import np
 from runner.core.parallel import both, single_threaded_blas
-from runner.core.results import Output
+from runner.core.results import Output, State
 from runner.execution.evaluation import CrossValidation, evaluate
 from runner.execution.experiment import Experiment
 from runner.execution.scoring import score
@@ -32,12 +31,12 @@ class RunResult:
     """All that a run adds to its folder. It can be made on a machine that has no such folder."""
 
     contents: Contents = field(default_factory=Contents)
-    manifest: Mapping[str, Any] = field(default_factory=dict)
+    manifest: State = field(default_factory=dict)
     log: str = ""
     error: FoldwiseError | None = None
 
 
-def begin_run(folder: Path, experiment: Experiment, manifest: Mapping[str, Any]) -> dict[str, Any]:
+def begin_run(folder: Path, experiment: Experiment, manifest: State) -> State:
     """Write the config, and give the manifest so far."""
     config = experiment.document()
     started = {"kind": "run", "status": "running", "task": experiment.recipe.task, **manifest}
@@ -63,9 +62,7 @@ def compute(workspace: Workspace, experiment: Experiment, context: Context) -> R
         return RunResult(log=traceback.format_exc(), error=FitError(reason))
 
 
-def end_run(
-    folder: Path, manifest: Mapping[str, Any], finished: RunResult, report: bool = False
-) -> None:
+def end_run(folder: Path, manifest: State, finished: RunResult, report: bool = False) -> None:
     """Write the results. The manifest says that the run is complete only once all is there."""
     finished.contents.write(folder)
     status = (

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from itertools import product
+from typing import NamedTuple
 
-from runner.core.arrays import Floats, Integers, taken
+from runner.core.arrays import Arrays, Floats, Integers, taken
 from runner.core.lazy import np, pa
 from runner.core.messages import Finding
-from runner.core.results import Output, Table
+from runner.core.results import Output
 from runner.data.cleaned import Cleaned
 from runner.execution.evaluation import CrossValidation
 from runner.metrics.base import Metric, Predictions, score_table
@@ -17,67 +18,68 @@ from runner.task import Evaluation, Recipe, Task
 _PREDICTORS = ("model", "baseline")
 
 
+class _Scores(NamedTuple):
+    """Of the training rows or of the test rows. Each array ends with predictors by metrics."""
+
+    overall: Floats
+    std_errors: Floats
+    by_fold: Floats | None
+
+
 def score(
     result: CrossValidation, task: Task[Recipe], data: Cleaned, clusters: Integers | None
 ) -> Output:
     """metrics.csv, folds.csv and predictions.csv, with their findings."""
     evaluation, metrics = result.evaluation, task.target.metrics
-    rows, folds = evaluation.rows, evaluation.folds
-    sizes = np.array([len(fold.test) for fold in folds], dtype=np.intp)
-    # Each holds, for the parts `train` and `test`, predictors by metrics.
-    overall, std_errors, by_fold = {}, {}, {}
-    verdicts: list[Finding] = []
-    if result.train_scores is not None:
-        overall["train"] = result.train_scores
-        std_errors["train"] = np.full_like(result.train_scores, np.nan)
-    if result.fold_train_scores is not None:
-        by_fold["train"] = result.fold_train_scores
-    if folds:
-
-        def tested(starts: Integers | None = None) -> list[Predictions]:
-            return [
-                Predictions(actual, p, starts)
-                for p in (evaluation.predictions, evaluation.baseline)
-            ]
-
-        actual, fold_starts = task.actual[rows], np.cumsum(sizes) - sizes
-        repeat_starts = fold_starts[np.unique([f.repeat for f in folds], return_index=True)[1]]
-        overall["test"] = np.array([score_table(metrics, p).mean(0) for p in tested(repeat_starts)])
-        by_fold["test"] = np.stack([score_table(metrics, p) for p in tested(fold_starts)], axis=1)
-        train_size = float(np.mean([fold.train_size for fold in folds]))
-        sampling = Sampling.of(rows, None if clusters is None else clusters[rows], train_size)
-        model, baseline = tested()
-        with np.errstate(all="ignore"):
-            errors = [
-                [sampling.std_error(m.influence(p)) for m in metrics] for p in (model, baseline)
-            ]
-            gain_error = sampling.std_error(
-                metrics[0].influence(baseline) - metrics[0].influence(model)
-            )
-        std_errors["test"] = np.where(np.isnan(overall["test"]), np.nan, errors)
-        verdicts = _no_gain(metrics[0], overall["test"][:, 0], gain_error)
-        if "train" in overall and not result.tuned.recipe.model.memorises:
-            verdicts += _overfit(
-                metrics[0], overall["train"][0, 0], overall["test"][:, 0], errors[0][0]
-            )
-    fold_numbers = np.arange(1, len(folds) + 1)
-    scores_per_fold = len(_PREDICTORS) * len(by_fold) * len(metrics)
-    tables: dict[str, Table] = {
-        "metrics": {**_tidy(overall, metrics), "std_error": _flattened(std_errors)},
-        "folds": {
-            "fold": np.repeat(fold_numbers, scores_per_fold),
-            **_tidy(by_fold, metrics, len(folds)),
-        },
-        "predictions": _predictions(
-            evaluation, task, data, np.repeat(fold_numbers, sizes), clusters
-        ),
+    parts, verdicts = {}, []
+    if (train := result.train_scores) is not None:
+        parts["train"] = _Scores(train, np.full_like(train, np.nan), result.fold_train_scores)
+    if evaluation.folds:
+        parts["test"], gain_error = _test_scores(evaluation, task, clusters)
+        verdicts += _no_gain(metrics[0], parts["test"], gain_error)
+        if train is not None and not result.tuned.recipe.model.memorises:
+            verdicts += _overfit(metrics[0], train[0, 0], parts["test"])
+    by_fold = {name: part.by_fold for name, part in parts.items() if part.by_fold is not None}
+    overall = _tidy({name: part.overall for name, part in parts.items()}, metrics)
+    overall["std_error"] = _flattened({name: part.std_errors for name, part in parts.items()})
+    count = len(evaluation.folds)
+    fold_column = np.repeat(np.arange(1, count + 1), len(_PREDICTORS) * len(by_fold) * len(metrics))
+    tables = {
+        "metrics": overall,
+        "folds": {"fold": fold_column} | _tidy(by_fold, metrics, count),
+        "predictions": _predictions(evaluation, task, data, clusters),
     }
     undefined = [
         metric.why_undefined(task.actual)
         for position, metric in enumerate(metrics)
-        if any(np.isnan(part[0, position]) for part in overall.values())
+        if any(np.isnan(part.overall[0, position]) for part in parts.values())
     ]
     return Output(tables, [*filter(None, undefined), *verdicts])
+
+
+def _test_scores(
+    evaluation: Evaluation, task: Task[Recipe], clusters: Integers | None
+) -> tuple[_Scores, float]:
+    """Also the standard error of the model's gain over the baseline, in the main metric."""
+    rows, folds, metrics = evaluation.rows, evaluation.folds, task.target.metrics
+    actual, predictors = task.actual[rows], (evaluation.predictions, evaluation.baseline)
+
+    def grouped(starts: Integers) -> Floats:
+        return np.stack(
+            [score_table(metrics, Predictions(actual, p, starts)) for p in predictors], 1
+        )
+
+    fold_starts = np.cumsum([0, *(len(fold.test) for fold in folds[:-1])])
+    repeat_starts = fold_starts[np.unique([fold.repeat for fold in folds], return_index=True)[1]]
+    overall = grouped(repeat_starts).mean(axis=0)
+    train_size = float(np.mean([fold.train_size for fold in folds]))
+    sampling = Sampling.of(rows, None if clusters is None else clusters[rows], train_size)
+    model, baseline = (Predictions(actual, columns) for columns in predictors)
+    with np.errstate(all="ignore"):
+        errors = [[sampling.std_error(m.influence(p)) for m in metrics] for p in (model, baseline)]
+        gain = metrics[0].influence(baseline) - metrics[0].influence(model)
+    scores = _Scores(overall, np.where(np.isnan(overall), np.nan, errors), grouped(fold_starts))
+    return scores, sampling.std_error(gain)
 
 
 def _flattened(parts: dict[str, Floats]) -> Floats:
@@ -85,7 +87,7 @@ def _flattened(parts: dict[str, Floats]) -> Floats:
     return np.stack(list(parts.values()), axis=-2).ravel() if parts else np.empty(0)
 
 
-def _tidy(parts: dict[str, Floats], metrics: list[Metric], fold_count: int = 1) -> Table:
+def _tidy(parts: dict[str, Floats], metrics: list[Metric], fold_count: int = 1) -> Arrays:
     labels = list(product(_PREDICTORS, parts, [metric.name for metric in metrics]))
     columns = {
         name: pa.array([label[position] for label in labels] * fold_count, "string")
@@ -95,14 +97,11 @@ def _tidy(parts: dict[str, Floats], metrics: list[Metric], fold_count: int = 1) 
 
 
 def _predictions(
-    evaluation: Evaluation,
-    task: Task[Recipe],
-    data: Cleaned,
-    fold_numbers: Integers,
-    clusters: Integers | None,
-) -> Table:
+    evaluation: Evaluation, task: Task[Recipe], data: Cleaned, clusters: Integers | None
+) -> Arrays:
     """In file order, repeat by repeat."""
-    dataset = data.dataset
+    dataset, sizes = data.dataset, np.array([len(fold.test) for fold in evaluation.folds], np.intp)
+    fold_numbers = np.repeat(np.arange(1, len(sizes) + 1), sizes)
     repeat = np.array([0, *(fold.repeat for fold in evaluation.folds)])[fold_numbers]
     order = np.argsort(repeat * len(task.actual) + evaluation.rows, kind="stable")
     rows = evaluation.rows[order]
@@ -117,8 +116,8 @@ def _predictions(
     return table | {name: data.frame[c].array.take(rows) for name, c in labels.items() if c}
 
 
-def _no_gain(metric: Metric, test_scores: Floats, gain_error: float) -> list[Finding]:
-    model, baseline = test_scores
+def _no_gain(metric: Metric, test: _Scores, gain_error: float) -> list[Finding]:
+    model, baseline = test.overall[:, 0]
     gain = metric.loss(baseline) - metric.loss(model)
     # Equal scores with no spread in their difference mean that the model is the baseline.
     if gain > 2 * gain_error or not gain_error > 1e-12 * abs(baseline):
@@ -135,8 +134,8 @@ def _no_gain(metric: Metric, test_scores: Floats, gain_error: float) -> list[Fin
     ]
 
 
-def _overfit(metric: Metric, train: float, test_scores: Floats, std_error: float) -> list[Finding]:
-    test, baseline = test_scores
+def _overfit(metric: Metric, train: float, scores: _Scores) -> list[Finding]:
+    (test, baseline), std_error = scores.overall[:, 0], scores.std_errors[0, 0]
     gap = metric.loss(test) - metric.loss(train)
     if not (gap > 0.5 * abs(train) and gap > max(2 * std_error, 0.1 * abs(baseline))):
         return []

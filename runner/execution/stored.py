@@ -6,7 +6,6 @@ import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from runner.config.building import build
 from runner.config.documents import Document, merged, read_document
@@ -14,6 +13,7 @@ from runner.config.limits import Limits
 from runner.config.overrides import as_document, parse_pairs
 from runner.config.paths import anchored
 from runner.core.errors import InputError
+from runner.core.results import State
 from runner.core.wording import listed
 from runner.data.sources.urls import is_url
 from runner.execution.experiment import Experiment
@@ -27,7 +27,7 @@ def stored_jobs(folder: Folder, arguments: Sequence[str] = (), trust: bool = Fal
     """Nothing is composed or interpolated, since the folder may come from someone else."""
     changes = _changes(arguments)
     if folder.kind == "run":
-        entries: list[Any] = [
+        entries: list[State] = [
             {"swept": {}, "config": read_document(folder.path / "config.yaml", Limits())}
         ]
     else:
@@ -50,7 +50,7 @@ def stored_jobs(folder: Folder, arguments: Sequence[str] = (), trust: bool = Fal
     return jobs
 
 
-def changed_data(stored: list[dict[str, Any]], now: list[dict[str, Any]]) -> list[str]:
+def changed_data(stored: list[State], now: list[State]) -> list[str]:
     """A line for each stored file whose content is not read now, in the part that it had."""
     paths = {file["sha256"]: file["path"] for file in stored}
     found = list(dict.fromkeys(file["sha256"] for file in now))
@@ -61,7 +61,7 @@ def changed_data(stored: list[dict[str, Any]], now: list[dict[str, Any]]) -> lis
     return [] if in_order else [f"{listed(paths.values())} have changed places"]
 
 
-def _moved(key: str, paths: set[Any], given: str | None) -> dict[Any, Any]:
+def _moved(key: str, paths: set[str], given: str | None) -> dict[str, str | None]:
     """Where each stored path is now. For several, `given` is the folder that they have moved to."""
     if len(paths) < 2:
         return dict.fromkeys(paths, given)

@@ -7,12 +7,12 @@ from collections.abc import Generator, Hashable, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from runner.core.context import Context
 from runner.core.errors import InputError
 from runner.core.lazy import pd
 from runner.core.parallel import single_threaded_blas, with_progress
+from runner.core.results import State
 from runner.execution.experiment import Experiment
 from runner.execution.launchers.base import WorkerDiedError, Workers
 from runner.execution.leaderboard import Contender, leaderboard
@@ -67,9 +67,9 @@ class Sweep:
             raise loaded
         return loaded
 
-    def files(self) -> list[dict[str, Any]]:
+    def files(self) -> list[State]:
         """The data files of the jobs, as they are now. Refuses a sweep that can read none."""
-        files: list[dict[str, Any]] = []
+        files: list[State] = []
         errors, done = [], set()
         for first, *_ in self._by_data.values():
             if (dataset := self._jobs[first].experiment.dataset) not in done:
@@ -82,7 +82,7 @@ class Sweep:
             raise errors[0]
         return files
 
-    def begin(self, folder: Path, manifest: Mapping[str, Any]) -> dict[str, Any]:
+    def begin(self, folder: Path, manifest: State) -> State:
         """Store the sections that all jobs share in the manifest, and the others in jobs.json."""
         documents = [job.experiment.document() for job in self._jobs]
         shared = {k: v for k, v in documents[0].items() if all(d.get(k) == v for d in documents)}
@@ -95,7 +95,7 @@ class Sweep:
         started["data"] = self.files()
         return started
 
-    def run(self, folder: Path, manifest: dict[str, Any], replay: Folder | None = None) -> None:
+    def run(self, folder: Path, manifest: State, replay: Folder | None = None) -> None:
         """Do the jobs that are not done yet, then rank them all."""
         todo = {n for n in range(len(self._jobs)) if not _is_settled(folder / str(n))}
         settings = self._settings
@@ -126,7 +126,7 @@ class Sweep:
         todo: set[int],
         workers: Workers,
         replay: Folder | None,
-    ) -> Generator[tuple[int, list[dict[str, Any]], RunResult]]:
+    ) -> Generator[tuple[int, list[State], RunResult]]:
         for numbers in self._by_data.values():
             # Neighbours in this order can share their encoded folds.
             numbers = sorted(todo.intersection(numbers), key=self._sharing_order)

@@ -45,4 +45,4 @@ def _share_explained(unexplained: Floats, predictions: Predictions) -> Floats:
 def _share_influence(errors: Floats, actual: Floats) -> Floats:
     """The delta method for one minus a ratio of two means."""
     loss, spread = errors**2, (actual - actual.mean()) ** 2
-    return (loss.mean() / spread.mean() * spread - loss) / spread.mean()
+    return np.asarray((loss.mean() / spread.mean() * spread - loss) / spread.mean())

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from runner.core.errors import InputError
 from runner.core.lazy import pa, pd
@@ -24,7 +24,7 @@ FORMAT = 2
 class Folder:
     """Reads a folder through its manifest, which lists the tables and their columns' kinds."""
 
-    def __init__(self, path: str | Path, manifest: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, path: str | Path, manifest: State | None = None) -> None:
         """`manifest` stands in for the file while the folder is still being written."""
         self.path = Path(path).expanduser()
         try:
@@ -44,16 +44,16 @@ class Folder:
     @property
     def kind(self) -> str:
         """`run`, `sweep`, `comparison` or `exploration`."""
-        return self.manifest["kind"]
+        return str(self.manifest["kind"])
 
     @property
     def status(self) -> str:
-        return self.manifest["status"]
+        return str(self.manifest["status"])
 
     @property
-    def config(self) -> dict[str, Any]:
+    def config(self) -> State:
         """The resolved config with its values typed; for a sweep, what its jobs share."""
-        return self.manifest.get("config", {})
+        return dict(self.manifest.get("config", {}))
 
     @property
     def metric_names(self) -> list[str]:
@@ -98,7 +98,7 @@ class Folder:
         if self.kind != "sweep" or "leaderboard" not in self.table_names:
             return ""
         top = self.arrow("leaderboard").to_pylist()[0]
-        best = " the best," * (top["rank"] is not None)
+        best = "" if top["rank"] is None else " the best,"
         return f" Name one of its runs, such as{best} {self.path / str(top['run'])}."
 
     def state(self, name: str) -> State:
@@ -114,7 +114,7 @@ class Contents:
     """Files that are ready to be written, wherever they were made."""
 
     files: dict[str, bytes] = field(default_factory=dict)
-    tables: dict[str, dict[str, Any]] = field(default_factory=dict)
+    tables: dict[str, State] = field(default_factory=dict)
     """The manifest's entry for each table."""
 
     @classmethod
@@ -129,17 +129,19 @@ class Contents:
     @classmethod
     def of_messages(cls, output: Output) -> Contents:
         """The findings and the summary, which every folder has."""
-        kinds, messages = [f.kind for f in output.findings], [f.message for f in output.findings]
-        fields = [json.dumps(finding.fields, ensure_ascii=False) for finding in output.findings]
-        labels, texts = list(output.summary), list(output.summary.values())
+        tables = {
+            "findings": {
+                "kind": [finding.kind for finding in output.findings],
+                "message": [finding.message for finding in output.findings],
+                "fields": [json.dumps(f.fields, ensure_ascii=False) for f in output.findings],
+            },
+            "summary": {"label": list(output.summary), "text": list(output.summary.values())},
+        }
+        # The type is stated, since a column may be empty.
         return cls.of_tables(
             {
-                "findings": {
-                    "kind": pa.array(kinds, "string"),
-                    "message": pa.array(messages, "string"),
-                    "fields": pa.array(fields, "string"),
-                },
-                "summary": {"label": pa.array(labels, "string"), "text": pa.array(texts, "string")},
+                name: {c: pa.array(t, "string") for c, t in own.items()}
+                for name, own in tables.items()
             }
         )
 
@@ -153,7 +155,7 @@ class Contents:
             write_file(folder / name, content)
 
 
-def write_manifest(folder: Path, manifest: Mapping[str, Any]) -> None:
+def write_manifest(folder: Path, manifest: State) -> None:
     # A line per key: `indent` would use the slow encoder, which a sweep of tiny jobs feels.
     entries = {"format": FORMAT, **manifest}.items()
     lines = (f' "{key}": {json.dumps(value, ensure_ascii=False)}' for key, value in entries)

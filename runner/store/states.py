@@ -5,8 +5,8 @@ from __future__ import annotations
 import io
 import json
 from pathlib import Path
-from typing import Any
 
+from runner.core.arrays import Arrays
 from runner.core.lazy import np
 from runner.core.results import State
 
@@ -15,9 +15,9 @@ _ARRAY, _BYTES = "__array__", "__bytes__"
 
 def state_files(stem: str, state: State) -> dict[str, bytes]:
     """The state as `stem.json`, with its arrays and bytes in `stem.npz`."""
-    arrays: dict[str, Any] = {}
+    arrays: Arrays = {}
 
-    def set_aside(value: Any) -> Any:
+    def set_aside(value: object) -> object:
         if isinstance(value, np.generic):
             return value.item()
         if not isinstance(value, np.ndarray | bytes):
@@ -36,14 +36,14 @@ def state_files(stem: str, state: State) -> dict[str, bytes]:
 
 def read_state(path: Path) -> State:
     companion = path.with_suffix(".npz")
-    arrays: dict[str, Any] = {}
+    arrays: Arrays = {}
     if companion.exists():
         with np.load(companion, allow_pickle=False) as stored:
             arrays = dict(stored)
 
-    def put_back(value: dict[str, Any]) -> Any:
+    def put_back(value: State) -> object:
         if value.keys() == {_ARRAY}:
             return arrays[value[_ARRAY]]
         return arrays[value[_BYTES]].tobytes() if value.keys() == {_BYTES} else value
 
-    return json.loads(path.read_bytes(), object_hook=put_back)
+    return dict(json.loads(path.read_bytes(), object_hook=put_back))

@@ -28,7 +28,9 @@ class ExactInterval:
 
     def margins(self, X: Matrix, level: float) -> Floats:
         spread = 1 + self.at_centre + squared_lengths(X, self.centre, self.root)
-        margins = special.stdtrit(self.df, (1 + level) / 2) * np.sqrt(self.variance * spread)
+        margins: Floats = special.stdtrit(self.df, (1 + level) / 2) * np.sqrt(
+            self.variance * spread
+        )
         for relation in self.dependencies.T:
             terms = np.flatnonzero(relation[1:])
             part, slopes = X[:, terms], relation[1:][terms]

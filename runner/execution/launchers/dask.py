@@ -9,7 +9,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from runner.config.settings import Positive
 from runner.core.arrays import Arrays
@@ -17,6 +17,9 @@ from runner.core.context import Cluster
 from runner.core.errors import FoldwiseError, InputError
 from runner.core.parallel import single_threaded_blas
 from runner.execution.launchers.base import Launcher, R, S, T, WorkerDiedError, Workers
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
 
 
 class Dask(Launcher):
@@ -57,9 +60,9 @@ class Dask(Launcher):
 
 
 class _DaskWorkers:
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: Client) -> None:
         self._client = client
-        self._sent: tuple[object, Any] = None, None
+        self._sent: tuple[object, Future | None] = None, None
         self.cluster: Cluster | None = self
 
     def map(
@@ -94,7 +97,7 @@ class _DaskWorkers:
 
     def _submitted(
         self, function: Callable[[S, T], R], shared: S, items: Sequence[T]
-    ) -> Iterator[Any]:
+    ) -> Iterator[Future]:
         # As a task's result and not by `scatter`, the data outlives the workers that hold it.
         if items and self._sent[0] is not shared:
             with warnings.catch_warnings():
@@ -104,7 +107,7 @@ class _DaskWorkers:
             yield self._client.submit(_call, function, self._sent[1], _Sealed(item), pure=False)
 
     @staticmethod
-    def _result(future: Any) -> Any:
+    def _result(future: Future) -> Any:
         from distributed import KilledWorker
 
         try:
@@ -118,7 +121,7 @@ class _DaskWorkers:
 class _Sealed:
     """Hides a value from Dask, which would search tuples and dataclasses for tasks."""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: object) -> None:
         self._value = value
 
     def __call__(self) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import multiprocessing
 import os
 import signal
 import sys
@@ -9,7 +10,8 @@ import threading
 from collections.abc import Callable, Generator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
-from typing import Any
+from multiprocessing.connection import Connection, wait
+from typing import cast
 
 from runner.core.context import Cluster
 from runner.execution.launchers.base import Launcher, R, S, T, WorkerDiedError, Workers
@@ -34,16 +36,14 @@ class _Processes:
     def run_jobs(
         self, function: Callable[[S, T], R], shared: S, items: Sequence[T]
     ) -> Generator[tuple[int, R | WorkerDiedError]]:
-        import multiprocessing
-        from multiprocessing.connection import wait
-
         # A fork inherits the data and the imports, but only Linux makes it safe.
-        system: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+        get_context = multiprocessing.get_context
+        system = get_context("fork") if sys.platform == "linux" else get_context("spawn")
         waiting = iter(range(len(items)))
-        processes: dict[Any, Any] = {}
-        busy: dict[Any, int] = {}
+        processes: dict[Connection, multiprocessing.process.BaseProcess] = {}
+        busy: dict[Connection, int] = {}
 
-        def assign(pipe: Any = None) -> None:
+        def assign(pipe: Connection | None = None) -> None:
             if (position := next(waiting, None)) is None:
                 return
             if pipe is None:
@@ -60,14 +60,15 @@ class _Processes:
             for _ in range(self.count):
                 assign()
             while busy:
-                pipe: Any = wait(list(busy))[0]
+                pipe = cast(Connection, wait(list(busy))[0])
                 position = busy.pop(pipe)
                 try:
                     result = pipe.recv()
+                    assign(pipe)
                 except (EOFError, OSError):
                     processes[pipe].join()
-                    result, pipe = _death(processes.pop(pipe).exitcode), None
-                assign(pipe)
+                    result = _death(processes.pop(pipe).exitcode or 0)
+                    assign()
                 yield position, result
         finally:
             for process in processes.values():
@@ -82,7 +83,7 @@ def _death(code: int) -> WorkerDiedError:
     )
 
 
-def _serve(pipe: Any, function: Callable[[S, T], R], shared: S, items: Sequence[T]) -> None:
+def _serve(pipe: Connection, function: Callable[[S, T], R], shared: S, items: Sequence[T]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_die_with_parent, daemon=True).start()
     with suppress(EOFError, BrokenPipeError):
@@ -91,8 +92,6 @@ def _serve(pipe: Any, function: Callable[[S, T], R], shared: S, items: Sequence[
 
 
 def _die_with_parent() -> None:
-    import multiprocessing
-
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)

@@ -71,7 +71,7 @@ class Interval:
 
     def _at(self, share: float) -> float:
         if self.log:
-            return self.low * (self.high / self.low) ** share
+            return self.low * math.pow(self.high / self.low, share)
         return self.low + (self.high - self.low) * share
 
 
