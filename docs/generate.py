@@ -8,6 +8,7 @@ import textwrap
 from pathlib import Path
 
 import yaml
+from settings_schema import experiment_schema, key_defaults, key_docs, summary
 
 from runner.config.building import (
     described,
@@ -17,7 +18,6 @@ from runner.config.building import (
     members,
     option_groups,
 )
-from runner.config.schema import experiment_schema, key_defaults, key_docs, summary
 from runner.config.settings import Option
 from runner.data.cleaning.base import Rule
 from runner.execution.experiment import Experiment

@@ -8,12 +8,12 @@ from typing import ClassVar
 import jsonschema
 import pytest
 import yaml
+from settings_schema import experiment_schema, key_defaults
 
 from runner.cli.completion import dotted_keys
 from runner.config.building import build, dump, option_groups
 from runner.config.documents import read_document
 from runner.config.limits import Limits
-from runner.config.schema import experiment_schema, key_defaults
 from runner.config.search_path import CONF, EXPERIMENTS, group_options, yaml_files
 from runner.config.settings import Count, Option, Settings
 from runner.execution.experiment import Experiment
