@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Protocol, Self, TypeVar
 
@@ -157,6 +157,8 @@ class Task(Protocol[R]):
     target: Target
     actual: Floats
     """The target's value in each row."""
+    extra_files: Sequence[State]
+    """Manifest entries for the files that it read itself, which a replay must check too."""
 
     def __init__(self, data: Cleaned, limits: Limits, reserved: Columns) -> None:
         """`reserved` names the columns that define the folds."""

@@ -31,8 +31,9 @@ class Workspace:
         data = load_data(e.dataset, e.cleaning, e.data_folder, e.limits, frame, unused, only, codes)
         self.contents = Contents.of_tables({**data.output.tables, **profile(data)})
         """The tables that describe the data."""
-        self.data = replace(data, raw=None, output=replace(data.output, tables={}))
-        self.task = e.recipe.task_type()(self.data, e.limits, e.split.reserved)
+        data = replace(data, raw=None, output=replace(data.output, tables={}))
+        self.task = e.recipe.task_type()(data, e.limits, e.split.reserved)
+        self.data = replace(data, files=[*data.files, *self.task.extra_files])
         self._foldings = Memo(most=2)
         self.seconds = round(time.perf_counter() - started, 4)
 

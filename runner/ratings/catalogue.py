@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from runner.config.limits import Limits
 from runner.core.arrays import Floats, Integers
 from runner.core.errors import InputError
 from runner.core.lazy import np, pd
 from runner.core.messages import Finding
+from runner.core.results import State
 from runner.data.dataset import Dataset
 from runner.data.sources.files import File
 from runner.data.sources.obtain import read_sibling
@@ -49,7 +49,7 @@ _TAG_FILES = {
 
 
 @dataclass(frozen=True)
-class Labels:
+class ItemLabels:
     """Which item bears which label, each pair once."""
 
     items: Integers
@@ -57,7 +57,7 @@ class Labels:
     names: list[str]
 
     @classmethod
-    def of(cls, labels: pd.Series) -> Labels:
+    def of(cls, labels: pd.Series) -> ItemLabels:
         """From labels that are indexed by item."""
         pairs = labels.dropna().rename("label").rename_axis("item").reset_index().drop_duplicates()
         codes, names = pd.factorize(pairs["label"], sort=True)
@@ -68,11 +68,11 @@ class Labels:
 class Catalogue:
     titles: list[str] = field(default_factory=list)
     """By item index, with an empty one where it is not known. No titles at all without a file."""
-    labels: dict[str, Labels] = field(default_factory=dict)
+    labels: dict[str, ItemLabels] = field(default_factory=dict)
     """Under `genre` and `tag`."""
     names: list[str] = field(default_factory=list)
     """The files that were read."""
-    files: list[dict[str, Any]] = field(default_factory=list)
+    files: list[State] = field(default_factory=list)
     """For the manifest: those files, unless the checksum of the ratings covers them."""
     findings: list[Finding] = field(default_factory=list)
 
@@ -87,8 +87,8 @@ class Catalogue:
         return flags
 
 
-def read_catalogue(record: Mapping[str, Any], item_ids: list[str], limits: Limits) -> Catalogue:
-    """What lies beside the ratings file that `record` describes."""
+def read_catalogue(record: State, item_ids: list[str], limits: Limits) -> Catalogue:
+    """Read the titles, genres and tags beside the ratings file that `record` describes."""
     catalogue, index = Catalogue(), pd.Index(item_ids, dtype="str")
 
     def first_of(layouts: Mapping[str, Dataset], needed: str) -> pd.DataFrame | None:
@@ -97,8 +97,9 @@ def read_catalogue(record: Mapping[str, Any], item_ids: list[str], limits: Limit
             try:
                 frame = read_sibling(record, name, limits, settings)
             except InputError as error:
-                message = f"{name} is not used: {error} Repair or remove that file."
-                catalogue.findings.append(Finding("unread_catalogue", "{text}", text=message))
+                template = "{file} is not used: {reason} Repair or remove that file."
+                finding = Finding("unread_catalogue", template, file=name, reason=str(error))
+                catalogue.findings.append(finding)
                 continue
             if frame is not None and {"movieId", needed} <= set(frame.columns):
                 catalogue.names.append(name)
@@ -110,9 +111,9 @@ def read_catalogue(record: Mapping[str, Any], item_ids: list[str], limits: Limit
     if (movies := first_of(_MOVIE_FILES, "title")) is not None:
         movies = movies[~movies.index.duplicated(keep="last")]
         catalogue.titles = movies["title"].reindex(range(len(index))).fillna("").tolist()
-        catalogue.labels["genre"] = Labels.of(_genres(movies))
+        catalogue.labels["genre"] = ItemLabels.of(_genres(movies))
     if (tags := first_of(_TAG_FILES, "tag")) is not None:
-        catalogue.labels["tag"] = Labels.of(tags["tag"].str.lower())
+        catalogue.labels["tag"] = ItemLabels.of(tags["tag"].str.lower())
     return catalogue
 
 
@@ -126,8 +127,8 @@ def _genres(movies: pd.DataFrame) -> pd.Series:
     return genres[~genres.isin(_NO_GENRE)]
 
 
-def _manifest_entries(record: Mapping[str, Any], name: str, rows: int) -> list[dict[str, Any]]:
+def _manifest_entries(record: State, name: str, rows: int) -> list[State]:
     if record["format"] == "frame" or record.get("member"):
         return []
-    path = Path(record.get("file", record["path"])).with_name(name)
+    path = Path(record.get("file") or record["path"]).with_name(name)
     return [{"path": str(path), "sha256": File(path).sha256(), "rows": rows, "role": "catalogue"}]

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from runner.core.arrays import Arrays, Floats, Integers, Rows
 from runner.core.context import Context
-from runner.core.lazy import np, sparse
+from runner.core.lazy import np, pd, sparse
 from runner.core.results import Output
-from runner.ratings.matrix import Matrix
-from runner.ratings.models.base import Scorer
+from runner.ratings.matrix import RatingMatrix
+from runner.ratings.models.base import RatingPredictor
 from runner.ratings.ranking import TopN
-from runner.ratings.training import Training
+from runner.ratings.training import TrainingSet
 
 _USUAL_MIN_RATINGS = 20
 _PAIRS_AT_ONCE = 2_000_000
@@ -20,14 +19,14 @@ _METRICS = ("precision", "recall", "ndcg", "coverage")
 _PREDICTORS = ("model", "popular")
 
 
-def usual_min_ratings(matrix: Matrix) -> int:
+def usual_min_ratings(matrix: RatingMatrix) -> int:
     """20, unless the items that have so many hold under half of the ratings."""
     counts = np.sort(matrix.item_counts)
     middle = counts[np.searchsorted(np.cumsum(counts), counts.sum() / 2)]
     return min(_USUAL_MIN_RATINGS, int(middle))
 
 
-def by_popularity(matrix: Matrix, min_ratings: int) -> Integers:
+def by_popularity(matrix: RatingMatrix, min_ratings: int) -> Integers:
     """The items that have enough ratings to be listed, the most rated first."""
     order = np.argsort(-matrix.item_counts, kind="stable")
     return order[matrix.item_counts[order] >= min_ratings]
@@ -36,7 +35,7 @@ def by_popularity(matrix: Matrix, min_ratings: int) -> Integers:
 def top_items(
     score: Callable[[Integers, Integers], Floats] | None,
     users: Integers,
-    rated: Any,
+    rated: sparse.csr_array,
     candidates: Integers,
     n: int,
 ) -> Integers:
@@ -59,7 +58,7 @@ def top_items(
     return np.where(best > -np.inf, items, -1)
 
 
-def list_scores(lists: Integers, liked: Any, n: int, catalogue: int) -> Floats:
+def list_scores(lists: Integers, liked: sparse.csr_array, n: int, catalogue: int) -> Floats:
     """Mean precision, recall and NDCG, and coverage. `liked` marks each list's possible hits."""
     rows, places = np.nonzero(lists >= 0)
     owners, items = liked.nonzero()
@@ -73,8 +72,8 @@ def list_scores(lists: Integers, liked: Any, n: int, catalogue: int) -> Floats:
     return np.array([found.mean() / n, (found / wanted).mean(), (gained / ideal).mean(), coverage])
 
 
-def review_lists(
-    settings: TopN, scorer: Scorer, training: Training, test: Rows, context: Context
+def score_lists(
+    settings: TopN, predictor: RatingPredictor, training: TrainingSet, test: Rows, context: Context
 ) -> Arrays:
     """One fold's ranking metrics, as predictors by metrics, and how many users they are over."""
     ratings, matrix = training.ratings, training.matrix
@@ -84,12 +83,11 @@ def review_lists(
     if not len(users):
         return {"listed_users": np.array(0)}
     users = np.sort(np.random.RandomState(context.seed).permutation(users)[: settings.users])
-    pairs = ratings.users[good], ratings.items[good]
-    liked = sparse.csr_array((np.ones(len(good)), pairs), matrix.shape)[users]
-    rated = matrix.pattern()[users]
+    liked = sparse.csr_array((np.ones(len(good)), ratings.pairs(good)), matrix.shape)[users]
+    rated = matrix.indicator()[users]
 
     def score(users: Integers, items: Integers) -> Floats:
-        return scorer.estimate(users, items, context.jobs).values
+        return predictor.estimate(users, items, context.jobs).values
 
     candidates = by_popularity(matrix, settings.min_ratings or usual_min_ratings(matrix))
     popular = by_popularity(matrix, 1)
@@ -103,20 +101,16 @@ def review_lists(
     return {"listed_users": np.array(len(users)), "ranking": np.array(scores)}
 
 
-def describe_lists(settings: TopN, reviews: list[Arrays]) -> Output:
+def describe_lists(settings: TopN, folds: list[Arrays]) -> Output:
     """The folds' metrics, each weighted by its number of users."""
-    scored = [review for review in reviews if review["listed_users"]]
+    scored = [fold for fold in folds if fold["listed_users"]]
     if not scored:
         reason = "not scored, since no test rating reaches ranking.threshold"
-        return Output(summary={"Ranking": reason} if reviews else {})
-    weights = [review["listed_users"] for review in scored]
-    means = np.average([review["ranking"] for review in scored], axis=0, weights=weights)
-    table = {
-        "predictor": [predictor for predictor in _PREDICTORS for _ in _METRICS],
-        "metric": list(_METRICS) * len(_PREDICTORS),
-        "value": means.ravel(),
-        "n": [settings.n] * means.size,
-    }
+        return Output(summary={"Ranking": reason} if folds else {})
+    weights = [fold["listed_users"] for fold in scored]
+    means = np.average([fold["ranking"] for fold in scored], axis=0, weights=weights)
+    index = pd.MultiIndex.from_product([_PREDICTORS, _METRICS], names=["predictor", "metric"])
+    table = index.to_frame().assign(value=means.ravel(), n=settings.n)
     summary = {
         f"Top {settings.n}, {predictor}": ", ".join(
             f"{metric} {value:.4f}" for metric, value in zip(_METRICS, values, strict=True)

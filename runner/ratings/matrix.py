@@ -1,18 +1,18 @@
-"""The ratings of one training set, as a sparse matrix that can be walked from either side."""
+"""The ratings of one training set, as a sparse matrix that can be read by user or by item."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from runner.core.arrays import Floats, Integers
+from runner.core.arrays import Flags, Floats, Integers
 from runner.core.lazy import np, sparse
 from runner.core.results import State
 
 
-class Lines(NamedTuple):
-    """Compressed rows: line n holds `indices[starts[n]:starts[n + 1]]`, ascending, with values.
+class SparseRows(NamedTuple):
+    """Compressed rows: row n holds `indices[starts[n]:starts[n + 1]]`, ascending, with values.
 
     A rating of 0 is an entry like any other.
     """
@@ -22,7 +22,7 @@ class Lines(NamedTuple):
     values: Floats
 
     @classmethod
-    def of(cls, compressed: Any) -> Lines:
+    def of(cls, compressed: sparse.csr_array | sparse.csc_array) -> SparseRows:
         # One type for every size of data, so that each kernel is compiled once.
         indices = compressed.indices.astype(np.int32, copy=False)
         return cls(compressed.indptr.astype(np.int64), indices, compressed.data)
@@ -31,7 +31,8 @@ class Lines(NamedTuple):
     def counts(self) -> Integers:
         return np.diff(self.starts)
 
-    def line(self, number: int) -> tuple[Integers, Floats]:
+    def row(self, number: int) -> tuple[Integers, Floats]:
+        """One row's column indices and values."""
         span = slice(self.starts[number], self.starts[number + 1])
         return self.indices[span], self.values[span]
 
@@ -43,26 +44,25 @@ class Lines(NamedTuple):
     def means(self) -> Floats:
         return self.sums() / np.maximum(self.counts, 1)
 
-    def shifted(self, per_line: Floats, per_index: Floats) -> Lines:
-        """With `per_line[n] + per_index[j]` taken from entry j of line n."""
-        if not (per_line.any() or per_index.any()):
+    def shifted(self, per_row: Floats, per_column: Floats) -> SparseRows:
+        """With `per_row[n] + per_column[j]` taken from entry j of row n."""
+        if not (per_row.any() or per_column.any()):
             return self
-        shift = np.repeat(per_line, self.counts)
-        shift += per_index[self.indices]
+        shift = np.repeat(per_row, self.counts)
+        shift += per_column[self.indices]
         return self._replace(values=np.subtract(self.values, shift, out=shift))
 
 
 @dataclass(frozen=True)
-class Matrix:
-    """Users and items are indices. One with no ratings here is unknown, as the last always is."""
+class RatingMatrix:
+    """Users by items. One with no ratings is unknown; the last row and column are always empty."""
 
-    by_user: Lines
-    by_item: Lines
+    by_user: SparseRows
+    by_item: SparseRows
 
     @classmethod
-    def of(cls, users: Integers, items: Integers, values: Floats, shape: tuple[int, int]) -> Matrix:
-        rows = sparse.coo_array((values, (users, items)), shape).tocsr()
-        return cls(Lines.of(rows), Lines.of(rows.tocsc()))
+    def of(cls, rows: sparse.csr_array) -> RatingMatrix:
+        return cls(SparseRows.of(rows), SparseRows.of(rows.tocsc()))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -89,14 +89,15 @@ class Matrix:
         """The lowest and the highest rating."""
         return float(self.by_user.values.min()), float(self.by_user.values.max())
 
-    def knows(self, users: Any, items: Any) -> Any:
+    def knows(self, users: Integers, items: Integers) -> Flags:
         """Whether both sides of each pair have ratings."""
         return (self.user_counts[users] > 0) & (self.item_counts[items] > 0)
 
     def clipped(self, values: Floats) -> Floats:
+        """Estimates brought within the scale."""
         return np.clip(values, *self.scale)
 
-    def pattern(self) -> Any:
+    def indicator(self) -> sparse.csr_array:
         """A SciPy matrix of users by items, with 1 for each rating."""
         starts, items, values = self.by_user
         starts = starts.astype(np.promote_types(np.int32, np.min_scalar_type(-len(items))))
@@ -109,10 +110,10 @@ class Matrix:
         return {"shape": self.shape, "starts": starts, "items": items, "ratings": ratings}
 
     @classmethod
-    def restore(cls, state: State) -> Matrix:
+    def restore(cls, state: State) -> RatingMatrix:
         arrays = state["ratings"].astype(np.float64), state["items"], state["starts"]
         rows = sparse.csr_array(arrays, tuple(state["shape"]))
         # The kernels do not check their indices, and the file may be damaged.
         rows.check_format(full_check=True)
         rows.sum_duplicates()
-        return cls(Lines.of(rows), Lines.of(rows.tocsc()))
+        return cls.of(rows)

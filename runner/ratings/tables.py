@@ -2,29 +2,31 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import replace
 
-from runner.core.arrays import Flags, Floats, Integers
+from runner.core.arrays import Integers
 from runner.core.lazy import np, pd
 from runner.core.messages import Finding
 from runner.core.results import Output, Table
 from runner.core.wording import counted
+from runner.metrics.errors import MeanAbsoluteError, RootMeanSquaredError
 from runner.ratings.catalogue import Catalogue
 from runner.ratings.models.base import BIAS, SOURCES
-from runner.ratings.training import Ratings
+from runner.ratings.training import IndexedRatings
 from runner.task import Evaluation
 
+_MAIN = RootMeanSquaredError()
+_METRICS = _MAIN, MeanAbsoluteError()
 _BINS = 40
 _TAIL_POINTS = 200
 _MOST_LABELS = 50
 _MANY_FALLBACKS = 0.25
 
 
-def describe_ratings(ratings: Ratings, catalogue: Catalogue) -> Output:
-    counts: dict[str, Integers] = {
-        "user": np.bincount(ratings.users),
-        "item": np.bincount(ratings.items, minlength=ratings.shape[1]),
-    }
+def describe_ratings(ratings: IndexedRatings, catalogue: Catalogue) -> Output:
+    """How the ratings are distributed over values, users, items and labels."""
+    counts = {"user": np.bincount(ratings.users), "item": np.bincount(ratings.items)}
     values = pd.Series(ratings.values, copy=False).value_counts().sort_index()
     tables = {"rating_counts": _rating_counts(values), "long_tail": _long_tail(counts)}
     users, items = (int(np.count_nonzero(side)) for side in counts.values())
@@ -36,63 +38,67 @@ def describe_ratings(ratings: Ratings, catalogue: Catalogue) -> Output:
     if catalogue.names:
         summary["Catalogue"] = ", ".join(catalogue.names)
     if any(labels.names for labels in catalogue.labels.values()):
-        sums: Any = np.bincount(ratings.items, ratings.values, ratings.shape[1])
-        tables["labels"] = _labels(catalogue, counts["item"], sums)
+        tables["labels"] = _labels(catalogue, ratings)
     return Output(tables, [*catalogue.findings, *_off_scale(values)], summary)
 
 
-def band(counts: Integers) -> Integers:
+def count_bin(counts: Integers) -> Integers:
     """0 for no ratings, 1 for one, 2 for two or three, 3 for four to seven, and so on."""
-    return np.frexp(counts)[1].astype(np.int8)
+    return np.asarray(np.frexp(counts)[1], np.int8)
 
 
-def describe_errors(ratings: Ratings, evaluation: Evaluation, falls_back: bool) -> Output:
-    if not evaluation.folds:
-        return Output()
-    actual = ratings.values[evaluation.rows]
-    errors = evaluation.predictions["predicted"] - actual
+def describe_sources(ratings: IndexedRatings, evaluation: Evaluation, falls_back: bool) -> Output:
+    """The test scores by what each prediction rests on, with a finding if many fell back."""
     lines = [
-        {"source": source, "count": int(own.sum()), "share": own.mean()}
-        | {"rmse": _rmse(errors[own]), "mae": np.abs(errors[own]).mean()}
+        {"source": source, "count": int(rows.sum()), "share": rows.mean()}
+        | {metric.name: evaluation.score(metric, ratings.values, rows) for metric in _METRICS}
         for source in SOURCES
-        if (own := evaluation.predictions["source"] == source.encode()).any()
+        if (rows := evaluation.predictions["source"] == source.encode()).any()
     ]
-    tables = {
-        "sources": pd.DataFrame(lines),
-        "support_errors": _support_errors(
-            evaluation, errors, evaluation.baseline["predicted"] - actual
-        ),
-    }
-    shares = (f"{one['source']} {one['share']:.1%} (RMSE {one['rmse']:.4g})" for one in lines)
-    findings = []
-    fallen = sum(line["share"] for line in lines if line["source"] in SOURCES[BIAS:])
-    if falls_back and fallen > _MANY_FALLBACKS:
-        message = (
-            f"{fallen:.0%} of the test predictions fell back to the bias model or the global mean, "
-            "so the score says little about the model. Use more ratings per user and item, or "
-            "split=user_share, which keeps every user in training."
-        )
-        findings.append(Finding("many_fallbacks", "{text}", text=message))
-    return Output(tables, findings, {"Sources": ", ".join(shares)})
+    shares = ", ".join(
+        f"{line['source']} {line['share']:.1%} ({_MAIN.label} {line[_MAIN.name]:.4g})"
+        for line in lines
+    )
+    share = sum(line["share"] for line in lines if line["source"] in SOURCES[BIAS:])
+    template = (
+        "{share:.0%} of the test predictions fell back to the bias model or the global mean, so "
+        "the score says little about the model. Use more ratings per user and item, or "
+        "split=user_share, which keeps every user in training."
+    )
+    many = falls_back and share > _MANY_FALLBACKS
+    findings = [Finding("many_fallbacks", template, share=share)] if many else []
+    return Output({"sources": pd.DataFrame(lines)}, findings, {"Sources": shares})
 
 
-def describe_twins(ratings: Ratings, evaluation: Evaluation) -> Output:
-    """Only a separate test file can repeat a pair that is in training."""
+def describe_support(ratings: IndexedRatings, evaluation: Evaluation) -> Output:
+    """The test scores by how many training ratings the user or the item had."""
+    baseline, lines = replace(evaluation, predictions=evaluation.baseline), []
+    for side in "user", "item":
+        bins = np.concatenate([fold[f"{side}_bin"] for fold in evaluation.fold_diagnostics])
+        for number in np.flatnonzero(np.bincount(bins)):
+            rows = np.flatnonzero(bins == number)
+            lines.append(
+                {"side": side, "low": 2**number // 2, "high": 2**number - 1, "count": len(rows)}
+                | {_MAIN.name: evaluation.score(_MAIN, ratings.values, rows)}
+                | {f"baseline_{_MAIN.name}": baseline.score(_MAIN, ratings.values, rows)}
+            )
+    return Output({"support_errors": pd.DataFrame(lines)})
+
+
+def describe_twins(ratings: IndexedRatings, evaluation: Evaluation) -> Output:
+    """A finding if test rows repeat pairs in training, which only a separate test file can."""
     pairs = ratings.users.astype(np.int64) * ratings.shape[1] + ratings.items
-    twins: Flags = np.isin(pairs[evaluation.rows], pairs[evaluation.train])
+    twins = np.isin(pairs[evaluation.rows], pairs[evaluation.train])
     if not twins.any():
         return Output()
-    errors = (evaluation.predictions["predicted"] - ratings.values[evaluation.rows])[~twins]
-    without = f" Without them the test RMSE is {_rmse(errors):.4g}." if len(errors) else ""
-    message = (
-        f"The user and item of {counted(int(twins.sum()), 'test row')} are also a pair in "
-        f"training, which flatters the score.{without} Remove them from one of the files."
+    score = None if twins.all() else evaluation.score(_MAIN, ratings.values, ~twins)
+    template = (
+        "The user and item of {rows:test row} are also a pair in training, which flatters the "
+        + ("score. " if score is None else "score. Without them the test {metric} is {score:.4g}. ")
+        + "Remove them from one of the files."
     )
-    return Output(findings=[Finding("twins", "{text}", text=message)])
-
-
-def _rmse(errors: Floats) -> float:
-    return float(np.sqrt(np.mean(errors**2)))
+    finding = Finding("twins", template, rows=twins.sum(), metric=_MAIN.label, score=score)
+    return Output(findings=[finding])
 
 
 def _rating_counts(values: pd.Series) -> Table:
@@ -108,19 +114,18 @@ def _off_scale(values: pd.Series) -> list[Finding]:
     levels = values.index.to_numpy()
     if len(levels) < 5:
         return []
+    template = (
+        "The rating {value:g}, in {rows:row}, is far outside the others ({low:g} to {high:g}). If "
+        "it stands for no rating, drop those rows with a cleaning rule."
+    )
     return [
-        Finding(
-            "off_scale",
-            f"The rating {value:g}, in {counted(int(values[value]), 'row')}, is far outside the "
-            f"others ({rest[0]:g} to {rest[-1]:g}). If it stands for no rating, drop those rows "
-            "with a cleaning rule.",
-        )
+        Finding("off_scale", template, value=value, rows=values[value], low=rest[0], high=rest[-1])
         for value, rest in ((levels[0], levels[1:]), (levels[-1], levels[:-1]))
         if np.abs(rest - value).min() > 2 * (rest[-1] - rest[0])
     ]
 
 
-def _long_tail(counts: dict[str, Integers]) -> Table:
+def _long_tail(counts: Mapping[str, Integers]) -> Table:
     parts = []
     for side, own in counts.items():
         falling = np.sort(own[own > 0])[::-1]
@@ -129,31 +134,13 @@ def _long_tail(counts: dict[str, Integers]) -> Table:
     return pd.concat(parts)
 
 
-def _labels(catalogue: Catalogue, counts: Integers, sums: Floats) -> Table:
+def _labels(catalogue: Catalogue, ratings: IndexedRatings) -> Table:
     """`count` is of the ratings of the items that bear a label. Those on most items are kept."""
+    counts, sums = (np.bincount(ratings.items, w, ratings.shape[1]) for w in (None, ratings.values))
     parts = []
     for kind, labels in catalogue.labels.items():
         count, total = (np.bincount(labels.codes, per[labels.items]) for per in (counts, sums))
-        table: dict[str, Any] = {"kind": kind, "label": labels.names, "count": count.astype(int)}
+        table: dict[str, object] = {"kind": kind, "label": labels.names, "count": count.astype(int)}
         table |= {"mean_rating": total / count, "items": np.bincount(labels.codes)}
         parts += [pd.DataFrame(table).nlargest(_MOST_LABELS, "items")] if labels.names else []
-    return pd.concat(parts)
-
-
-def _support_errors(evaluation: Evaluation, errors: Floats, baseline_errors: Floats) -> Table:
-    """Test errors by how many training ratings the user or the item had."""
-    parts = []
-    for side in "user", "item":
-        bands = np.concatenate([review[f"{side}_band"] for review in evaluation.fold_diagnostics])
-        counts = np.bincount(bands)
-        filled = np.flatnonzero(counts)
-        table = {
-            "side": side,
-            "low": 2**filled // 2,
-            "high": 2**filled - 1,
-            "count": counts[filled],
-        }
-        for name, own in ("rmse", errors), ("baseline_rmse", baseline_errors):
-            table[name] = np.sqrt(np.bincount(bands, own**2)[filled] / counts[filled])
-        parts.append(pd.DataFrame(table))
     return pd.concat(parts)

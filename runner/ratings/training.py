@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import TypeVar
 
 from runner.core.arrays import Floats, Integers, Rows
-from runner.core.lazy import np, pd
+from runner.core.lazy import np, pd, sparse
 from runner.core.memo import Memo, fingerprint
-from runner.ratings.matrix import Matrix
+from runner.ratings.matrix import RatingMatrix
 
 T = TypeVar("T")
 
@@ -28,7 +28,7 @@ def indexed(column: pd.Series) -> tuple[Integers, list[str]]:
 
 
 @dataclass(frozen=True)
-class Ratings:
+class IndexedRatings:
     """Every cleaned row."""
 
     users: Integers
@@ -39,12 +39,20 @@ class Ratings:
     genres: Floats
     """Items by genres, as 0 and 1. It has no columns if genres are not known."""
 
+    def pairs(self, rows: Rows) -> tuple[Integers, Integers]:
+        """The user and the item of each of these rows."""
+        return self.users[rows], self.items[rows]
+
+    def table(self, rows: Rows) -> sparse.csr_array:
+        """These rows' ratings, as users by items."""
+        return sparse.csr_array((self.values[rows], self.pairs(rows)), self.shape)
+
 
 @dataclass(frozen=True)
-class Training:
+class TrainingSet:
     """One training set, and the work on it that models can share."""
 
-    ratings: Ratings
+    ratings: IndexedRatings
     rows: Rows
     key: bytes
     """The fingerprint of `rows`."""
@@ -53,15 +61,13 @@ class Training:
     """Whether other settings are being tried on these rows."""
 
     @cached_property
-    def matrix(self) -> Matrix:
-        all_, rows = self.ratings, self.rows
-        return self.shared(
-            "matrix",
-            lambda: Matrix.of(all_.users[rows], all_.items[rows], all_.values[rows], all_.shape),
-        )
+    def matrix(self) -> RatingMatrix:
+        return self.shared("matrix", lambda: RatingMatrix.of(self.ratings.table(self.rows)))
 
-    def subset(self, rows: Rows) -> Training:
+    def subset(self, rows: Rows) -> TrainingSet:
+        """Some of these rows, as the training set of an inner fold."""
         return replace(self, rows=rows, key=fingerprint(rows))
 
     def shared(self, name: Hashable, make: Callable[[], T]) -> T:
+        """`make()`, computed once for all the models that are fitted to these rows."""
         return self.memo.get((self.key, name), make)

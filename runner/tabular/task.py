@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 class TabularTask:
     scores_train: ClassVar[bool] = True
+    extra_files: Sequence[State] = ()
 
     def __init__(self, data: Cleaned, limits: Limits, reserved: Columns) -> None:
         column = data.frame[data.dataset.target]

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from runner.core.context import Context
-from runner.ratings.kernels.factors import improve, products
+from runner.ratings.kernels.factors import products, refit_vectors
 from runner.ratings.models.als import Als
 from runner.ratings.models.bias import Bias
 from runner.ratings.models.blend import learn_weights
@@ -16,10 +16,10 @@ def test_enough_steps_solve_each_ridge_regression():
     lines, free = training_of(dense).matrix.by_user, np.array([True, False, True, True, False])
     inputs, (priors, start) = random.normal(size=(12, 5)), random.normal(size=(2, 14, 5))
     vectors = start.copy()
-    improve(lines, inputs, free.astype(float), 0.7, 5, priors, vectors)
+    refit_vectors(lines, inputs, free.astype(float), 0.7, 5, priors, vectors)
     assert np.array_equal(vectors[:, ~free], start[:, ~free])
     for user, vector in enumerate(vectors):
-        items, values = lines.line(user)
+        items, values = lines.row(user)
         X, y = inputs[items][:, free], values - inputs[items][:, ~free] @ vector[~free]
         exact = np.linalg.solve(X.T @ X + 0.7 * np.eye(3), X.T @ y + 0.7 * priors[user, free])
         assert_allclose(vector[free], exact, atol=1e-10)
@@ -36,7 +36,7 @@ def test_offsets_follow_the_formula():
     dense[0] = np.nan
     for model in Bias(), Bias(user_penalty=0, item_penalty=0, offset_sweeps=2):
         found = model.fit(training_of(dense), Context()).estimate(*every_pair(dense)).values
-        assert_allclose(found, bias(dense, *model.offset_settings).ravel(), atol=1e-12)
+        assert_allclose(found, bias(dense, model).ravel(), atol=1e-12)
 
 
 def test_offsets_converge_to_the_ridge_solution():

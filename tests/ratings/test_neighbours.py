@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from runner.core.context import Context
 from runner.ratings.kernels.neighbours import _largest
 from runner.ratings.models.base import NEIGHBOURS
-from runner.ratings.models.item_knn import ItemKnn, Neighbours
+from runner.ratings.models.item_knn import FittedKnn, ItemKnn
 from runner.ratings.models.user_knn import UserKnn
 from tests.ratings.twins import every_pair, neighbour_estimates, random_ratings, training_of
 
@@ -77,8 +77,8 @@ def test_values_of_k_share_one_list_without_changing_a_digit(monkeypatch):
     dense = random_ratings(3, 30, 25)
     models, pairs = [ItemKnn(k=k) for k in (1, 2, 7, 24, 10**30)], every_pair(dense)
     alone = [model.fit(training_of(dense), Context()).estimate(*pairs, 1) for model in models]
-    calls, original = [], Neighbours._running_means
-    monkeypatch.setattr(Neighbours, "_running_means", lambda *a: calls.append(a) or original(*a))
+    calls, original = [], FittedKnn._running_means
+    monkeypatch.setattr(FittedKnn, "_running_means", lambda *a: calls.append(a) or original(*a))
     training = training_of(dense, reused=True)
     for model, expected in zip(models, alone, strict=True):
         assert_array_equal(model.fit(training, Context()).estimate(*pairs, 2), expected)

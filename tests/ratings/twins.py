@@ -3,15 +3,15 @@
 import numpy as np
 
 from runner.core.memo import Memo, fingerprint
-from runner.ratings.training import Ratings, Training
+from runner.ratings.training import IndexedRatings, TrainingSet
 
 
 def training_of(dense, rows=None, reused=False):
     users, items = np.nonzero(~np.isnan(dense))
     shape = dense.shape[0] + 1, dense.shape[1] + 1
-    ratings = Ratings(users, items, dense[users, items], shape, np.zeros((shape[1], 0)))
+    ratings = IndexedRatings(users, items, dense[users, items], shape, np.zeros((shape[1], 0)))
     rows = np.arange(len(users)) if rows is None else rows
-    return Training(ratings, rows, fingerprint(rows), Memo(), reused)
+    return TrainingSet(ratings, rows, fingerprint(rows), Memo(), reused)
 
 
 def random_ratings(seed, users=14, items=11, density=0.6, whole=False):
@@ -30,15 +30,15 @@ def mean_of(values):
     return np.nanmean(values) if np.isfinite(values).any() else 0.0
 
 
-def bias(dense, user_penalty, item_penalty, sweeps):
+def bias(dense, model):
     mean, users, items = np.nanmean(dense), np.zeros(len(dense)), np.zeros(len(dense.T))
 
     def shrunk(errors, penalty):
         return np.nansum(errors) / max(np.isfinite(errors).sum() + penalty, 1)
 
-    for _ in range(sweeps):
-        items = np.array([shrunk(column - mean - users, item_penalty) for column in dense.T])
-        users = np.array([shrunk(row - mean - items, user_penalty) for row in dense])
+    for _ in range(model.offset_sweeps):
+        items = np.array([shrunk(column - mean - users, model.item_penalty) for column in dense.T])
+        users = np.array([shrunk(row - mean - items, model.user_penalty) for row in dense])
     return mean + users[:, None] + items
 
 
@@ -58,7 +58,7 @@ def similarity(x, y, model):
 
 def neighbour_estimates(dense, model):
     """Each pair's estimate, and whether it had neighbours."""
-    expected = bias(dense, *model.offset_settings)
+    expected = bias(dense, model)
     if model.between == "users":
         dense, expected = dense.T, expected.T
     centre = {

@@ -6,7 +6,7 @@ import numpy as np
 
 from runner.core.arrays import Floats, Integers
 from runner.core.compiling import kernel
-from runner.ratings.matrix import Lines
+from runner.ratings.matrix import SparseRows
 
 
 @kernel(fastmath=True)
@@ -27,8 +27,8 @@ def products(of_users: Floats, of_items: Floats, users: Integers, items: Integer
 
 
 @kernel(fastmath=True)
-def improve(
-    lines: Lines,
+def refit_vectors(
+    rows: SparseRows,
     inputs: Floats,
     free: Floats,
     penalty: float,
@@ -36,7 +36,7 @@ def improve(
     priors: Floats,
     vectors: Floats,
 ) -> None:
-    """Move each line's vector v towards the minimum of its ridge regression,
+    """Move each row's vector v towards the minimum of its ridge regression,
 
         Σ_j (value_j - inputs[j] · v)² + penalty · |v - prior|²,
 
@@ -45,34 +45,34 @@ def improve(
     as there are free columns give the exact minimum.
     """
     width = len(free)
-    residual, direction, bent = np.zeros(width), np.zeros(width), np.zeros(width)
-    for line in range(len(vectors)):
-        vector, entries = vectors[line], range(lines.starts[line], lines.starts[line + 1])
+    residual, direction, curvature = np.zeros(width), np.zeros(width), np.zeros(width)
+    for row in range(len(vectors)):
+        vector, entries = vectors[row], range(rows.starts[row], rows.starts[row + 1])
         for d in range(width):
-            residual[d] = penalty * (priors[line, d] - vector[d])
+            residual[d] = penalty * (priors[row, d] - vector[d])
         for at in entries:
-            other = inputs[lines.indices[at]]
-            error = lines.values[at] - _dot(other, vector)
+            other = inputs[rows.indices[at]]
+            error = rows.values[at] - _dot(other, vector)
             for d in range(width):
                 residual[d] += error * other[d]
         for d in range(width):
             residual[d] *= free[d]
-        size, carried = _dot(residual, residual), 0.0
+        size, momentum = _dot(residual, residual), 0.0
         enough = max(1e-24 * size, 1e-60)
         for _ in range(steps):
             if size <= enough:
                 break
             for d in range(width):
-                direction[d] = residual[d] + carried * direction[d]
-                bent[d] = penalty * direction[d]
+                direction[d] = residual[d] + momentum * direction[d]
+                curvature[d] = penalty * direction[d]
             for at in entries:
-                other = inputs[lines.indices[at]]
+                other = inputs[rows.indices[at]]
                 along = _dot(other, direction)
                 for d in range(width):
-                    bent[d] += along * other[d]
-            length = size / _dot(direction, bent)
+                    curvature[d] += along * other[d]
+            length = size / _dot(direction, curvature)
             for d in range(width):
                 vector[d] += length * direction[d]
-                residual[d] -= length * bent[d] * free[d]
+                residual[d] -= length * curvature[d] * free[d]
             before, size = size, _dot(residual, residual)
-            carried = size / before
+            momentum = size / before

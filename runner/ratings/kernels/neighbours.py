@@ -15,17 +15,17 @@ from numba.extending import intrinsic
 
 from runner.core.arrays import Floats, Integers
 from runner.core.compiling import kernel
-from runner.ratings.matrix import Lines
+from runner.ratings.matrix import SparseRows
 
 _COUNT, _XY, _XX, _YY = range(4)
 _ROUNDING = 1e-12
 
 
-class Measure(NamedTuple):
+class SimilarityInputs(NamedTuple):
     """A similarity, and the ratings that it is taken over."""
 
-    by_user: Lines
-    by_item: Lines
+    by_user: SparseRows
+    by_item: SparseRows
     recentre: bool
     """Whether to centre each pair of items on the means of their co-raters."""
     min_support: float
@@ -59,9 +59,9 @@ def _terms(x: float, y: float) -> tuple[float, float, float, float]:
 
 
 @kernel
-def _accumulate(measure: Measure, item: Any, products: Floats, totals: Floats) -> None:
+def _accumulate(inputs: SimilarityInputs, item: int, products: Floats, totals: Floats) -> None:
     """Sum over the co-raters of `item` (x) and each other item (y)."""
-    by_user, by_item = measure.by_user, measure.by_item
+    by_user, by_item = inputs.by_user, inputs.by_item
     for rater in range(by_item.starts[item], by_item.starts[item + 1]):
         user, x = by_item.indices[rater], by_item.values[rater]
         first, last = by_user.starts[user], by_user.starts[user + 1]
@@ -78,7 +78,7 @@ def _accumulate(measure: Measure, item: Any, products: Floats, totals: Floats) -
             _add_to_row(products, d, _terms(x, ys[at + 3]))
         for at in range(4 * fours, len(ys)):
             _add_to_row(products, others[at], _terms(x, ys[at]))
-        if measure.recentre:
+        if inputs.recentre:
             for at in range(len(ys)):
                 _add_to_row(totals, others[at], (x, ys[at]))
 
@@ -91,63 +91,63 @@ def _wipe(values: Floats) -> None:
 
 
 @kernel
-def _clear(measure: Measure, item: Any, products: Floats, totals: Floats) -> None:
+def _clear(inputs: SimilarityInputs, item: int, products: Floats, totals: Floats) -> None:
     """Undo `_accumulate`, by retracing it if that is less work than wiping everything."""
-    by_user, by_item = measure.by_user, measure.by_item
+    by_user, by_item = inputs.by_user, inputs.by_item
     raters = by_item.indices[by_item.starts[item] : by_item.starts[item + 1]]
     steps = 0
     for user in raters:
         steps += by_user.starts[user + 1] - by_user.starts[user]
     if 4 * steps > len(products):
         _wipe(products.ravel())
-        if measure.recentre:
+        if inputs.recentre:
             _wipe(totals.ravel())
         return
     for user in raters:
         for other in by_user.indices[by_user.starts[user] : by_user.starts[user + 1]]:
             for column in range(4):
                 products[np.uint32(other), column] = 0.0
-            if measure.recentre:
+            if inputs.recentre:
                 totals[other, 0] = totals[other, 1] = 0.0
 
 
 @kernel(error_model="numpy")
 def _similarities(
-    measure: Measure, products: Floats, totals: Floats, others: Any, found: Floats
+    inputs: SimilarityInputs, products: Floats, totals: Floats, others: Integers, found: Floats
 ) -> None:
     """Turn the sums of the items `others` into similarities, each at its item's place."""
-    least = _ROUNDING * measure.magnitude * measure.magnitude
+    least = _ROUNDING * inputs.magnitude * inputs.magnitude
     for position in range(len(others)):
         other = np.uint32(others[position])
         n, xy = products[other, _COUNT], products[other, _XY]
         xx, yy, noise = products[other, _XX], products[other, _YY], n * least
-        if measure.recentre:
+        if inputs.recentre:
             # In this form whole and half stars are summed exactly, so equal values stay equal.
             x, y = totals[other, 0], totals[other, 1]
             xy, xx, yy, noise = n * xy - x * y, n * xx - x * x, n * yy - y * y, n * noise
         value = xy / np.sqrt(xx * yy)
-        defined = (n >= measure.min_support) & (min(xx, yy) > noise) & (abs(value) > _ROUNDING)
-        if measure.shrinkage > 0:
-            value *= (n - 1) / (n - 1 + measure.shrinkage)
+        defined = (n >= inputs.min_support) & (min(xx, yy) > noise) & (abs(value) > _ROUNDING)
+        if inputs.shrinkage > 0:
+            value *= (n - 1) / (n - 1 + inputs.shrinkage)
         found[other] = value if defined else 0.0
 
 
 @kernel
-def similarities(measure: Measure, item: int, every: Integers) -> tuple[Floats, Floats]:
-    """The similarity of `item` to `every` item, and how many users rated both."""
-    products, totals = np.zeros((len(every), 4)), np.zeros((len(every), 2))
-    found = np.zeros(len(every))
-    _accumulate(measure, item, products, totals)
-    _similarities(measure, products, totals, every, found)
+def similarities(inputs: SimilarityInputs, item: int) -> tuple[Floats, Floats]:
+    """The similarity of `item` to each item, and how many users rated both."""
+    size = len(inputs.by_item.starts) - 1
+    products, totals, found = np.zeros((size, 4)), np.zeros((size, 2)), np.zeros(size)
+    _accumulate(inputs, item, products, totals)
+    _similarities(inputs, products, totals, np.arange(size).astype(np.int32), found)
     return found, products[:, _COUNT]
 
 
 @kernel(error_model="numpy")
-def _largest(weights: Floats, depth: int, ends: Any, order: Any) -> int:
+def _largest(weights: Floats, depth: int, ends: Integers, order: Integers) -> int:
     """Put the places of the `depth` largest weights in `order`, the earlier first among equals.
 
-    Dealing the weights into buckets leaves them nearly sorted, with no branch to mispredict, and
-    an insertion sort finishes the few buckets that are needed.
+    A bucket sort leaves the weights nearly in order, with no branch to mispredict, and an insertion
+    sort finishes the first few buckets. `ends` is scratch space.
     """
     count, top = len(weights), 0.0
     for weight in weights:
@@ -175,39 +175,38 @@ def _largest(weights: Floats, depth: int, ends: Any, order: Any) -> int:
 
 @kernel(error_model="numpy")
 def running_means(
-    measure: Measure,
+    inputs: SimilarityInputs,
     deviations: Floats,
     users: Integers,
     items: Integers,
-    every: Integers,
     depth: int,
     starts: Integers,
     means: Floats,
 ) -> None:
     """For each pair, the weighted mean of `deviations` over its 1, 2, ... `depth` neighbours.
 
-    `deviations` lies like `measure.by_user.values`. Pairs of one item must be adjacent. Pair p
+    `deviations` lies like `inputs.by_user.values`. Pairs of one item must be adjacent. Pair p
     fills `means[starts[p]:starts[p + 1]]`; if that is too short its last place gets the deepest
     mean, if too long that mean is repeated, and with no neighbours it is NaN.
     """
-    by_user, size = measure.by_user, len(every)
+    by_user, size = inputs.by_user, len(inputs.by_item.starts) - 1
     products, totals, found = np.zeros((size, 4)), np.zeros((size, 2)), np.zeros(size)
     weights, values = np.zeros(size + 1), np.zeros(size + 1)
     ends, order = np.zeros(size + 2, np.uint32), np.zeros(size + 1, np.uint32)
-    last = 0
+    all_items, last = np.arange(size).astype(np.int32), 0
     while last < len(items):
-        first, item, lookups = last, np.int64(items[last]), 0
+        first, item, lookups = last, int(items[last]), 0
         while last < len(items) and items[last] == item:
             lookups += by_user.starts[users[last] + 1] - by_user.starts[users[last]]
             last += 1
-        _accumulate(measure, item, products, totals)
+        _accumulate(inputs, item, products, totals)
         if lookups > size:
-            _similarities(measure, products, totals, every, found)
+            _similarities(inputs, products, totals, all_items, found)
         for pair in range(first, last):
             begin, end = by_user.starts[users[pair]], by_user.starts[users[pair] + 1]
             rated, own = by_user.indices[begin:end], deviations[begin:end]
             if lookups <= size:
-                _similarities(measure, products, totals, rated, found)
+                _similarities(inputs, products, totals, rated, found)
             found[item] = 0.0
             count = np.uint64(0)
             for at in range(len(rated)):
@@ -223,4 +222,4 @@ def running_means(
                 if rank < len(slots) - 1:
                     slots[rank] = total / mass
             slots[min(used, len(slots) - 1) :] = total / mass
-        _clear(measure, item, products, totals)
+        _clear(inputs, item, products, totals)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from runner.core.arrays import Floats, Integers
 from runner.core.context import Context
+from runner.core.lazy import np
 from runner.core.results import Output, State
-from runner.ratings.matrix import Matrix
-from runner.ratings.training import Training
+from runner.ratings.matrix import RatingMatrix
+from runner.ratings.training import TrainingSet
 from runner.task import Model
+
+if TYPE_CHECKING:
+    from runner.ratings.models.bias import Offsets
 
 SOURCES = ("neighbours", "factors", "blend", "bias", "mean")
 """What a prediction can rest on, the fallbacks last."""
@@ -23,11 +27,11 @@ class Estimates(NamedTuple):
     """Positions in `SOURCES`."""
 
 
-class Part(NamedTuple):
-    """One summand of an estimate. The fields after `contribution` are for a neighbour."""
+class Summand(NamedTuple):
+    """One summand of an estimate. The fields after `amount` are for a neighbour."""
 
     name: str
-    contribution: float
+    amount: float
     user_index: int | None = None
     item_index: int | None = None
     similarity: float | None = None
@@ -35,17 +39,31 @@ class Part(NamedTuple):
     rating: float | None = None
 
 
-class Scorer:
+class RatingPredictor:
     """A model fitted to one training set. A pair's estimate does not depend on the other pairs."""
 
-    def estimate(self, users: Integers, items: Integers, jobs: int) -> Estimates:
+    source: ClassVar[int]
+    """Its position in `SOURCES`."""
+    offsets: Offsets
+    """The fallback for a pair that the model cannot estimate."""
+
+    def own_estimates(self, users: Integers, items: Integers, jobs: int) -> Floats:
+        """The model's estimate of each pair, or NaN where it has none."""
         raise NotImplementedError
 
-    def parts(self, user: int, item: int) -> list[Part]:
+    def estimate(self, users: Integers, items: Integers, jobs: int = 1) -> Estimates:
+        """The model's estimate of each pair, or else the fallback's."""
+        own, fallback = self.own_estimates(users, items, jobs), self.offsets.estimate(users, items)
+        found = ~np.isnan(own) & self.offsets.matrix.knows(users, items)
+        sources = np.where(found, np.int8(self.source), fallback.sources)
+        return Estimates(np.where(found, own, fallback.values), sources)
+
+    def summands(self, user: int, item: int) -> list[Summand]:
         """What the estimate of one pair is the sum of."""
         raise NotImplementedError
 
     def describe(self) -> Output:
+        """The model's own tables and summary lines."""
         return Output()
 
     def state(self) -> State:
@@ -54,10 +72,14 @@ class Scorer:
 
 
 class RatingsModel(Model):
+    """The settings of a model that predicts ratings."""
+
     task = "ratings"
 
-    def fit(self, training: Training, context: Context) -> Scorer:
+    def fit(self, training: TrainingSet, context: Context) -> RatingPredictor:
+        """Learn from one training set."""
         raise NotImplementedError
 
-    def restore(self, matrix: Matrix, state: State) -> Scorer:
+    def restore(self, matrix: RatingMatrix, state: State) -> RatingPredictor:
+        """The inverse of `RatingPredictor.state`."""
         raise NotImplementedError

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from runner.config.settings import FoldCount
 from runner.core.arrays import Floats, Integers
 from runner.core.context import Context
 from runner.core.lazy import np
 from runner.core.results import Output, State
-from runner.ratings.matrix import Matrix
-from runner.ratings.models.als import Factorising, Factors
-from runner.ratings.models.base import BLEND, Estimates, Part, Scorer
-from runner.ratings.models.item_knn import Knn, Neighbours
-from runner.ratings.training import Training
+from runner.ratings.matrix import RatingMatrix
+from runner.ratings.models.als import Factorising, FittedAls, fit_als
+from runner.ratings.models.base import BLEND, RatingPredictor, Summand
+from runner.ratings.models.bias import Offsets
+from runner.ratings.models.item_knn import FittedKnn, Knn
+from runner.ratings.training import TrainingSet
 
 MEMBERS = ("bias", "item_knn", "als")
-_EVEN_RATINGS = 20
-"""The weights start as if so many ratings had spoken for equal shares."""
+_PRIOR_RATINGS = 20
+"""How strongly the weights are shrunk towards equal ones, as a number of ratings."""
 
 
 class Blend(Knn, Factorising):
@@ -26,28 +27,29 @@ class Blend(Knn, Factorising):
 
     name = "blend"
     between = "items"
-    default_space: ClassVar[dict[str, Any]] = {"penalty": "tag(log, interval(2.0, 300.0))"}
+    default_space: ClassVar[dict[str, object]] = {"penalty": "tag(log, interval(2.0, 300.0))"}
 
     traits: bool = True
     """Whether to also learn from who rated what, how much, and the items' genres."""
     folds: FoldCount = 5
     """The weights are learnt on the last of so many inner folds of the training set."""
 
-    def fit(self, training: Training, context: Context) -> Blended:
+    def fit(self, training: TrainingSet, context: Context) -> FittedBlend:
         fold, ratings = context.inner_folds(training.rows, self.folds)[-1], training.ratings
-        trial = self._evenly(training.subset(fold.train), context)
-        users, items = ratings.users[fold.test], ratings.items[fold.test]
-        weights = learn_weights(trial.table(users, items, context.jobs), ratings.values[fold.test])
-        return replace(self._evenly(training, context), weights=weights)
+        trial = self._fit_members(training.subset(fold.train), context)
+        estimates = trial.member_estimates(*ratings.pairs(fold.test), context.jobs)
+        weights = learn_weights(estimates, ratings.values[fold.test])
+        return replace(self._fit_members(training, context), weights=weights)
 
-    def restore(self, matrix: Matrix, state: State) -> Blended:
-        factors = Factors.restore(matrix, state["als"])
+    def restore(self, matrix: RatingMatrix, state: State) -> FittedBlend:
+        factors = FittedAls.restore(matrix, state["als"])
         weights = np.array([state["weights"][name] for name in MEMBERS])
-        return Blended(Neighbours(self, factors.offsets), factors, weights)
+        return FittedBlend(factors.offsets, FittedKnn(self, factors.offsets), factors, weights)
 
-    def _evenly(self, training: Training, context: Context) -> Blended:
-        factors = self.factorised(training, context)
-        return Blended(Neighbours(self, factors.offsets, training), factors, np.full(3, 1 / 3))
+    def _fit_members(self, training: TrainingSet, context: Context) -> FittedBlend:
+        factors = fit_als(self, training, context)
+        neighbours = FittedKnn(self, factors.offsets, training)
+        return FittedBlend(factors.offsets, neighbours, factors, np.full(3, 1 / 3))
 
 
 def learn_weights(estimates: Floats, actual: Floats) -> Floats:
@@ -55,50 +57,44 @@ def learn_weights(estimates: Floats, actual: Floats) -> Floats:
     count = estimates.shape[1]
     even = estimates.mean(axis=1)
     departures = estimates - even[:, None]
-    ridge = _EVEN_RATINGS * np.mean((actual - even) ** 2) or 1.0
+    ridge = _PRIOR_RATINGS * np.mean((actual - even) ** 2) or 1.0
     gram = departures.T @ departures + ridge * np.eye(count)
     changes = np.linalg.lstsq(gram, departures.T @ (actual - even))[0]
-    return 1 / count + changes - changes.mean()
+    return np.asarray(1 / count + changes - changes.mean())
 
 
 @dataclass(frozen=True)
-class Blended(Scorer):
-    neighbours: Neighbours
-    factors: Factors
+class FittedBlend(RatingPredictor):
+    source = BLEND
+    offsets: Offsets
+    neighbours: FittedKnn
+    factors: FittedAls
     weights: Floats
     """In the order of `MEMBERS`."""
 
     @property
-    def members(self) -> tuple[Scorer, ...]:
-        return self.factors.offsets, self.neighbours, self.factors
+    def members(self) -> tuple[RatingPredictor, ...]:
+        return self.offsets, self.neighbours, self.factors
 
-    def table(self, users: Integers, items: Integers, jobs: int) -> Floats:
+    def member_estimates(self, users: Integers, items: Integers, jobs: int) -> Floats:
         """Pairs by members."""
         return np.column_stack([one.estimate(users, items, jobs).values for one in self.members])
 
-    def estimate(self, users: Integers, items: Integers, jobs: int) -> Estimates:
-        offsets = self.factors.offsets
-        fallback, known = offsets.estimate(users, items), offsets.matrix.knows(users, items)
+    def own_estimates(self, users: Integers, items: Integers, jobs: int) -> Floats:
         # Not a matrix product, whose last digit may depend on the number of pairs.
-        blended = (self.table(users, items, jobs) * self.weights).sum(axis=1)
-        return Estimates(
-            np.where(known, blended, fallback.values),
-            np.where(known, np.int8(BLEND), fallback.sources),
-        )
+        return np.asarray((self.member_estimates(users, items, jobs) * self.weights).sum(axis=1))
 
-    def parts(self, user: int, item: int) -> list[Part]:
-        totals: dict[Part, float] = {}
+    def summands(self, user: int, item: int) -> list[Summand]:
+        totals: dict[Summand, float] = {}
         for member, weight in zip(self.members, self.weights, strict=True):
-            for part in member.parts(user, item):
-                key = part._replace(contribution=0.0)
-                totals[key] = totals.get(key, 0.0) + weight * part.contribution
-        parts = [key._replace(contribution=total) for key, total in totals.items()]
+            for part in member.summands(user, item):
+                key = part._replace(amount=0.0)
+                totals[key] = totals.get(key, 0.0) + weight * part.amount
+        parts = [key._replace(amount=total) for key, total in totals.items()]
         return sorted(parts, key=lambda part: part.name == "neighbour")
 
     def describe(self) -> Output:
-        shares = (
-            f"{name} {weight:.2f}" for name, weight in zip(MEMBERS, self.weights, strict=True)
-        )
+        shares = map("{} {:.2f}".format, MEMBERS, self.weights)
         table = {"member": list(MEMBERS), "weight": self.weights}
         return Output({"blend": table}, summary={"Weights": ", ".join(shares)})
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal, TypeVar
 
 from runner.config.settings import Count, NonNegative
 from runner.core.arrays import Floats, Integers
@@ -14,13 +14,15 @@ from runner.core.lazy import np
 from runner.core.memo import fingerprint
 from runner.core.parallel import in_threads
 from runner.core.results import State
-from runner.ratings.matrix import Lines, Matrix
-from runner.ratings.models.base import NEIGHBOURS, Estimates, Part, Scorer
+from runner.ratings.matrix import RatingMatrix, SparseRows
+from runner.ratings.models.base import NEIGHBOURS, RatingPredictor, Summand
 from runner.ratings.models.bias import Offsets, WithOffsets
-from runner.ratings.training import Training
+from runner.ratings.training import TrainingSet
 
 if TYPE_CHECKING:
-    from runner.ratings.kernels.neighbours import Measure
+    from runner.ratings.kernels.neighbours import SimilarityInputs
+
+T = TypeVar("T")
 
 _KEPT_DEPTH = 256
 _MOST_KEPT = 8_000_000
@@ -30,7 +32,7 @@ _PAIRS_PER_PIECE = 100_000
 
 class Knn(WithOffsets):
     between: ClassVar[Literal["items", "users"]]
-    default_space: ClassVar[dict[str, Any]] = {
+    default_space: ClassVar[dict[str, object]] = {
         "k": [5, 10, 20, 30, 40, 60, 80, 120, 200],
         "shrinkage": [0, 25, 100, 400, 1600],
     }
@@ -48,11 +50,11 @@ class Knn(WithOffsets):
     min_support: Count = 2
     """With fewer co-raters than this, a similarity is 0."""
 
-    def fit(self, training: Training, context: Context) -> Scorer:
-        return Neighbours(self, self.offsets(training), training)
+    def fit(self, training: TrainingSet, context: Context) -> RatingPredictor:
+        return FittedKnn(self, self.offsets(training), training)
 
-    def restore(self, matrix: Matrix, state: State) -> Scorer:
-        return Neighbours(self, Offsets.restore(matrix, state))
+    def restore(self, matrix: RatingMatrix, state: State) -> RatingPredictor:
+        return FittedKnn(self, Offsets.restore(matrix, state))
 
 
 class ItemKnn(Knn):
@@ -79,72 +81,70 @@ class RunningMeans:
 
 
 @dataclass(frozen=True)
-class Neighbours(Scorer):
-    """Written for items. Between users the sides are swapped, so a "rater" is then an item."""
+class FittedKnn(RatingPredictor):
+    """Both neighbour models, in the words of `item_knn`: a user is a rater, an item a target.
 
+    For `user_knn` the two sides are swapped.
+    """
+
+    source = NEIGHBOURS
     model: Knn
     offsets: Offsets
-    training: Training | None = None
+    training: TrainingSet | None = None
 
-    def estimate(self, users: Integers, items: Integers, jobs: int) -> Estimates:
+    def own_estimates(self, users: Integers, items: Integers, jobs: int) -> Floats:
         raters, targets = self._sides(users, items)
-        deviations = self._deviations(raters, targets, jobs)
         per_rater, per_target = self._baseline
-        fallback, found = self.offsets.estimate(users, items), ~np.isnan(deviations)
-        return Estimates(
-            np.where(found, per_rater[raters] + per_target[targets] + deviations, fallback.values),
-            np.where(found, np.int8(NEIGHBOURS), fallback.sources),
-        )
+        baselines: Floats = per_rater[raters] + per_target[targets]
+        return baselines + self._deviations(raters, targets, jobs)
 
     def similarities(self, target: int) -> tuple[Floats, Integers]:
         """The similarity of one item to each item, 0 to itself, and their counts of co-raters."""
         from runner.ratings.kernels.neighbours import similarities
 
-        found, co_raters = similarities(self._kept_measure, int(target), self._every)
+        found, co_raters = similarities(self._cached_inputs, int(target))
         found[target] = 0
         return found, co_raters.astype(np.int64)
 
-    def parts(self, user: int, item: int) -> list[Part]:
+    def summands(self, user: int, item: int) -> list[Summand]:
         rater, target = self._sides(user, item)
         found, co_raters = self.similarities(target)
-        rated, ratings = self._lines[0].line(rater)
+        rated, ratings = self._rows[0].row(rater)
         nearest = np.argsort(-found[rated], kind="stable")[: self.model.k]
         nearest = nearest[found[rated[nearest]] > 0]
         if not nearest.size:
-            return self.offsets.parts(user, item)
+            return self.offsets.summands(user, item)
         others, ratings = rated[nearest], ratings[nearest]
         per_rater, per_target = self._baseline
         deviations = ratings - (per_rater[rater] + per_target[others])
         shares = found[others] / found[others].sum() * deviations
         baseline = {
             "none": [],
-            "mean": [Part(f"{self.model.between[:-1]} mean", per_target[target])],
-            "bias": self.offsets.parts(user, item),
+            "mean": [Summand(f"{self.model.between[:-1]} mean", per_target[target])],
+            "bias": self.offsets.summands(user, item),
         }[self.model.baseline]
         return baseline + [
-            Part("neighbour", share, *self._sides(None, other), found[other], co_raters[other], r)
+            Summand(
+                "neighbour", share, *self._sides(None, other), found[other], co_raters[other], r
+            )
             for other, share, r in zip(others.tolist(), shares, ratings, strict=True)
         ]
 
     def state(self) -> State:
         return self.offsets.state()
 
-    def _sides(self, of_user: Any, of_item: Any) -> tuple[Any, Any]:
+    def _sides(self, of_user: T, of_item: T) -> tuple[T, T]:
         return (of_user, of_item) if self.model.between == "items" else (of_item, of_user)
 
     @property
-    def _lines(self) -> tuple[Lines, Lines]:
+    def _rows(self) -> tuple[SparseRows, SparseRows]:
         return self._sides(self.offsets.matrix.by_user, self.offsets.matrix.by_item)
-
-    @property
-    def _every(self) -> Integers:
-        return np.arange(len(self._lines[1].counts), dtype=np.int32)
 
     def _shifts(self, kind: str) -> tuple[Floats, Floats]:
         """What a similarity or a baseline takes from each rating, per rater and per item."""
         if kind in ("bias", "pearson_baseline"):
             return self._sides(self.offsets.mean + self.offsets.users, self.offsets.items)
-        by_rater, by_target = self._lines
+        by_rater, by_target = self._rows
         return (
             by_rater.means() if kind == "adjusted_cosine" else np.zeros(len(by_rater.counts)),
             by_target.means() if kind == "mean" else np.zeros(len(by_target.counts)),
@@ -155,16 +155,16 @@ class Neighbours(Scorer):
         return self._shifts(self.model.baseline)
 
     @cached_property
-    def _kept_measure(self) -> Measure:
+    def _cached_inputs(self) -> SimilarityInputs:
         """For questions about single items. A batch makes its own, and frees that memory after."""
-        return self._measure()
+        return self._similarity_inputs()
 
-    def _measure(self) -> Measure:
-        from runner.ratings.kernels.neighbours import Measure
+    def _similarity_inputs(self) -> SimilarityInputs:
+        from runner.ratings.kernels.neighbours import SimilarityInputs
 
-        model, (by_rater, by_target) = self.model, self._lines
+        model, (by_rater, by_target) = self.model, self._rows
         per_rater, per_target = self._shifts(model.similarity)
-        return Measure(
+        return SimilarityInputs(
             by_rater.shifted(per_rater, per_target),
             by_target.shifted(per_target, per_rater),
             recentre=model.similarity == "pearson",
@@ -174,12 +174,12 @@ class Neighbours(Scorer):
         )
 
     def _deviations(self, raters: Integers, targets: Integers, jobs: int) -> Floats:
-        """Where rows are fitted again and again, one deep list of neighbours serves every k."""
-        k, training = min(self.model.k, len(self._lines[1].starts)), self.training
+        """Each pair's mean deviation. In a search, one long list of neighbours serves every k."""
+        k, training = min(self.model.k, len(self._rows[1].starts)), self.training
         depth = _KEPT_DEPTH
         while depth < k:
             depth *= 4
-        widths = np.clip(self._lines[0].counts, 1, depth)[raters]
+        widths = np.clip(self._rows[0].counts, 1, depth)[raters]
         if training is None or not training.reused or widths.sum() > _MOST_KEPT:
             return self._running_means(raters, targets, k, np.ones_like(widths), jobs).at(k)
         key = replace(self.model, k=depth), fingerprint(raters), fingerprint(targets)
@@ -191,9 +191,9 @@ class Neighbours(Scorer):
     ) -> RunningMeans:
         from runner.ratings.kernels.neighbours import running_means
 
-        measure, every = self._measure(), self._every
+        inputs = self._similarity_inputs()
         alike = (self.model.similarity, self.model.baseline) == ("pearson_baseline", "bias")
-        deviations = (measure.by_user if alike else self._lines[0].shifted(*self._baseline)).values
+        deviations = (inputs.by_user if alike else self._rows[0].shifted(*self._baseline)).values
         order = np.argsort(targets, kind="stable")
         raters, targets = raters[order].astype(np.int32), targets[order].astype(np.int32)
         starts = np.concatenate([[0], np.cumsum(widths[order])])
@@ -201,7 +201,7 @@ class Neighbours(Scorer):
 
         def fill(span: tuple[int, int]) -> None:
             pairs = raters[slice(*span)], targets[slice(*span)]
-            running_means(measure, deviations, *pairs, every, depth, starts[span[0] :], means)
+            running_means(inputs, deviations, *pairs, depth, starts[span[0] :], means)
 
         # Pieces end where an item does, so that no item's similarities are computed twice.
         step = min(_PAIRS_PER_PIECE, len(order) // (4 * jobs) + 1)

@@ -1,12 +1,12 @@
-"""What is known of users and items apart from the values of their ratings."""
+"""Side features (`model.traits`): what is known of users and items apart from rating values."""
 
 from __future__ import annotations
 
 from runner.core.arrays import Floats, Integers
 from runner.core.lazy import np
-from runner.ratings.matrix import Matrix
+from runner.ratings.matrix import RatingMatrix
 
-Traits = dict[str, Floats]
+SideFeatures = dict[str, Floats]
 """Blocks of columns, each named for the part of a prediction that it leads to. A block's scale
 sets how lightly its coefficients are penalised."""
 
@@ -14,8 +14,8 @@ _PROFILE_WIDTH = 20
 _COUNT_SCALE = 0.4
 
 
-def traits_of(matrix: Matrix, genres: Floats, seed: int) -> tuple[Traits, Traits]:
-    """The traits of the users, and those of the items."""
+def side_features(matrix: RatingMatrix, genres: Floats, seed: int) -> tuple[SideFeatures, ...]:
+    """The side features of the users, and those of the items."""
     users, items = matrix.user_counts, matrix.item_counts
     user_profiles, item_profiles = _profiles(matrix, seed)
     return {
@@ -28,15 +28,15 @@ def traits_of(matrix: Matrix, genres: Floats, seed: int) -> tuple[Traits, Traits
     }
 
 
-def _profiles(matrix: Matrix, seed: int) -> tuple[Floats, Floats]:
-    """The leading directions of who rated what, by subspace iteration."""
+def _profiles(matrix: RatingMatrix, seed: int) -> tuple[Floats, Floats]:
+    """The leading singular vectors of who rated what, by subspace iteration."""
     per_user = np.maximum(matrix.user_counts, 1)[:, None] ** -0.5
     per_item = np.maximum(matrix.item_counts, 1)[:, None] ** -0.25
-    pattern = matrix.pattern()
+    indicator = matrix.indicator()
     items = np.random.RandomState(seed).standard_normal((matrix.shape[1], _PROFILE_WIDTH))
     for _ in range(5):
-        users = per_user * (pattern @ (per_item * np.linalg.qr(items)[0]))
-        items = per_item * (pattern.T @ (per_user * np.linalg.qr(users)[0]))
+        users = per_user * (indicator @ (per_item * np.linalg.qr(items)[0]))
+        items = per_item * (indicator.T @ (per_user * np.linalg.qr(users)[0]))
     return users, items * per_item
 
 

@@ -9,12 +9,12 @@ from functools import cached_property
 from runner.core.arrays import Integers
 from runner.core.errors import InputError
 from runner.core.lazy import np, pd
-from runner.core.wording import listed, suggestion
+from runner.core.wording import listed, nearest
 from runner.data.values.text import as_text
 
 
 @dataclass(frozen=True)
-class Names:
+class IdIndex:
     """The users or the items. An id that is not among them gets the spare index, `len(ids)`."""
 
     ids: list[str]
@@ -25,6 +25,7 @@ class Names:
         return pd.Index(self.ids, dtype="str")
 
     def indices(self, ids: pd.Series) -> Integers:
+        """The index of each id."""
         found = self._index.get_indexer(ids)
         # A spreadsheet may have turned 7 into 7.0.
         whole = ids[found < 0].str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
@@ -32,14 +33,12 @@ class Names:
         return np.where(found < 0, len(self.ids), found)
 
     def index(self, typed: object) -> int:
+        """The index of one id, given as text or as a number."""
         return int(self.indices(pd.Series([as_text(typed).strip()], dtype="str"))[0])
-
-    def title(self, index: int) -> str:
-        return self.titles[index] if self.titles else ""
 
     def shown(self, index: int) -> str:
         """An item, for a sentence."""
-        return self.title(index) or f"item {self.ids[index]}"
+        return (self.titles and self.titles[index]) or f"item {self.ids[index]}"
 
     def find_item(self, typed: object) -> int:
         """By id, by title with or without its year, or by words that only one title has."""
@@ -59,8 +58,8 @@ class Names:
         if matches:
             choices = listed(f"{self.titles[at]} [{self.ids[at]}]" for at in matches)
             raise InputError(f"'{text}' could be any of these items: {choices}. Give its id.")
-        near = suggestion(text, filter(None, self.titles))
-        hint = near if near.startswith("Did") else f"Give an id, such as {self.ids[0]}."
+        near = nearest(text, filter(None, self.titles))
+        hint = f"Did you mean '{near}'?" if near else f"Give an id, such as {self.ids[0]}."
         raise InputError(f"There is no rated item '{text}'. {hint}")
 
 
