@@ -1,4 +1,4 @@
-# Send jobs, outer folds and subset shards to Dask workers, which need no shared disk.
+# Send jobs, outer folds and subset searches to Dask workers, which need no shared disk.
 # docs/generate.py writes this file from runner/execution/launchers/dask.py.
 name: dask
 

@@ -8,7 +8,7 @@ from pandas.testing import assert_frame_equal
 from runner import InputError
 from runner.core.context import Context
 from runner.tabular.selection import best_subset
-from runner.tabular.selection.kernels import branching
+from runner.tabular.selection.gram import branching
 from runner.tabular.subdesigns import term_positions
 from tests.selection.twins import awkward, by_subset, fit_scorer, plain, subsets_of
 
@@ -18,8 +18,8 @@ CRITERIA = ["bic", "aic", "cp", "adj_r2"]
 @pytest.fixture
 def short_rounds(monkeypatch):
     """Hands of three nodes, so that small problems are stopped and taken up again many times."""
-    monkeypatch.setattr(branching, "_pace", lambda root: 2.5 / branching._FIRST_SECONDS)
-    monkeypatch.setattr(branching, "_HAND_SECONDS", branching._FIRST_SECONDS)
+    monkeypatch.setattr(branching, "_nodes_per_second", lambda root: 2.5 / branching._FIRST_SECONDS)
+    monkeypatch.setattr(branching, "_BATCH_SECONDS", branching._FIRST_SECONDS)
 
 
 def with_text(frame, seed, columns=3):

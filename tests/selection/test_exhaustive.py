@@ -8,7 +8,7 @@ from sklearn.linear_model import Lasso
 
 from runner.core.context import Context
 from runner.tabular.features import encoder
-from runner.tabular.selection import exhaustive, shards
+from runner.tabular.selection import enumeration, exhaustive
 from tests.selection import twins
 from tests.selection.twins import awkward, by_subset, cv_scorer, fit_scorer, plain, subsets_of
 
@@ -116,7 +116,7 @@ def test_sparse_terms(search, monkeypatch):
 
 @pytest.mark.parametrize("kernel_terms", [600, 0])
 def test_more_columns_than_rows(search, monkeypatch, kernel_terms):
-    monkeypatch.setattr(shards, "_KERNEL_TERMS", kernel_terms)
+    monkeypatch.setattr(enumeration, "_KERNEL_TERMS", kernel_terms)
     frame = plain(15, 30)
     found = search(frame, "selection=exhaustive", "selection.max_size=2")
     assert_scores(found, cv_scorer(frame), subsets_of(features(frame), max_size=2))
@@ -132,11 +132,11 @@ def test_near_copies_are_told_apart(search):
 
 
 @pytest.mark.parametrize("settings", [[], ["criterion=adj_r2"], ["max_size=5", "always=x4"]])
-def test_the_running_tally_agrees_with_the_stored_scores(search, monkeypatch, settings):
+def test_the_running_distribution_agrees_with_the_stored_scores(search, monkeypatch, settings):
     frame, settings = plain(features=12), [f"selection.{setting}" for setting in settings]
     stored = search(frame, "selection=exhaustive", *settings)
     monkeypatch.setattr(exhaustive, "_STORED", 0)
-    monkeypatch.setattr(shards, "_SHARD_SECONDS", 1e-5)
+    monkeypatch.setattr(enumeration, "_SUBTREE_SECONDS", 1e-5)
     running = search(frame, "selection=exhaustive", *settings)
     assert "all_subsets" not in running.tables
     assert running.summary == stored.summary
@@ -168,7 +168,7 @@ def test_the_running_tally_agrees_with_the_stored_scores(search, monkeypatch, se
 
 
 def test_tables_do_not_depend_on_jobs_or_on_a_break(search, monkeypatch):
-    monkeypatch.setattr(shards, "_SHARD_SECONDS", 1e-4)
+    monkeypatch.setattr(enumeration, "_SUBTREE_SECONDS", 1e-4)
     frame, journal = plain(features=17), {}
     first = search(frame, "selection=exhaustive", context=Context(checkpoints=journal))
     assert len(journal) > 4

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from runner.core.context import Context
-from runner.tabular.kernels.coordinate_descent import sweep
+from runner.tabular.kernels.coordinate_descent import coordinate_descent
 from runner.tabular.linear import ridge_path
 from runner.tabular.linear.standardised import standardised
 from runner.tabular.models.elastic_net import ElasticNet
@@ -130,7 +130,7 @@ def test_the_kernel_is_soft_thresholding_of_each_term_in_turn():
         alone = c[j] - np.delete(C[j], j) @ np.delete(expected, j)
         expected[j] = np.sign(alone) * max(abs(alone) - 0.1, 0) / (C[j, j] + 0.05)
     b, pull = np.zeros(8), c.copy()
-    assert not sweep(C, b, pull, 0.1, 0.05, 0.0, 3)
+    assert not coordinate_descent(C, b, pull, 0.1, 0.05, 0.0, 3)
     assert_allclose([b, pull], [expected, c - C @ expected], atol=1e-12)
 
 

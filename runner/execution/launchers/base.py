@@ -21,7 +21,7 @@ class WorkerDiedError(FoldwiseError):
 
 class Workers(Protocol):
     cluster: Cluster | None
-    """Where one run may send its folds and shards, other than to its own threads."""
+    """Where one run may send its folds and subsets, other than to its own threads."""
 
     def run_jobs(
         self, function: Callable[[S, T], R], shared: S, items: Sequence[T]

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Dask(Launcher):
-    """Send jobs, outer folds and subset shards to Dask workers, which need no shared disk."""
+    """Send jobs, outer folds and subset searches to Dask workers, which need no shared disk."""
 
     name = "dask"
     address: str | None = None

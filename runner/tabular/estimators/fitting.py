@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -11,7 +12,6 @@ from typing import Any
 from runner.core.arrays import Floats
 from runner.core.errors import FitError, InputError
 from runner.core.lazy import np
-from runner.tabular.design import Design
 from runner.tabular.matrices import Matrix, dense
 from runner.tabular.models.base import FittedModel
 
@@ -22,21 +22,21 @@ class FittedEstimator(FittedModel):
 
     def predict(self, X: Matrix) -> Floats:
         with one_thread(self.estimator):
-            predicted = self.estimator.predict(_guarded(dense(X)))
+            predicted = self.estimator.predict(_read_only(dense(X)))
         return np.asarray(predicted, np.float64).reshape(X.shape[0])
 
 
-def fitted(estimator: Any, X: Matrix, y: Floats, design: Design) -> Any:
-    """Fit with the design's weights, and turn a refusal into a message."""
+def fit_estimator(estimator: Any, X: Matrix, y: Floats, weights: Floats | None) -> Any:
+    """Fit an estimator in place, and turn a refusal into a message."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.utils._param_validation import InvalidParameterError
 
     # Findings say this instead. Threads share their filters, so the run lifts this one at its end.
     warnings.filterwarnings("ignore", category=ConvergenceWarning)
-    weights = {} if design.weights is None else {"sample_weight": design.weights}
+    options = {} if weights is None else {"sample_weight": weights}
     try:
         with one_thread(estimator):
-            estimator.fit(_guarded(X), y.copy(), **weights)
+            estimator.fit(_read_only(X), y.copy(), **options)
     except InvalidParameterError as error:
         raise InputError(f"model.params: {error}") from None
     except ValueError as error:
@@ -45,9 +45,11 @@ def fitted(estimator: Any, X: Matrix, y: Floats, design: Design) -> Any:
     return estimator
 
 
-def one_thread(estimator: Any) -> AbstractContextManager[Any]:
+@contextmanager
+def one_thread(estimator: Any) -> Iterator[None]:
     """The cores go to folds, and sums in OpenMP depend on the number of threads."""
-    return _thread_pools(type(estimator).__module__).limit(limits=1)
+    with _thread_pools(type(estimator).__module__).limit(limits=1):
+        yield
 
 
 @cache
@@ -58,7 +60,7 @@ def _thread_pools(module: str) -> Any:
     return ThreadpoolController().select(user_api="openmp")
 
 
-def _guarded(X: Matrix) -> Matrix:
+def _read_only(X: Matrix) -> Matrix:
     """Other jobs share this matrix, and some estimators can be told to work in place."""
     if isinstance(X, np.ndarray):
         X = X.view()

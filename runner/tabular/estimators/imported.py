@@ -19,10 +19,12 @@ from runner.tabular.models.base import FittedModel
 
 
 def is_scikit_learn(path: str) -> bool:
+    """Whether an import path lies inside scikit-learn."""
     return path.startswith("sklearn.")
 
 
 def estimator_class(path: str) -> Any:
+    """Import the class that `model.estimator` names."""
     module_name, _, name = path.rpartition(".")
     try:
         module = import_module(module_name)
@@ -50,22 +52,35 @@ class ImportedEstimator(FittedEstimator):
 
     @classmethod
     def from_fields(cls, fields: State, trust: bool) -> FittedEstimator:
-        return load_estimator(**fields, trust=trust)
+        from skops import io
+
+        file, made_by = fields["file"], fields["made_by"]
+        unknown = io.get_untrusted_types(data=file)
+        if not trust and (outside := [name for name in unknown if not _is_own_class(name)]):
+            raise InputError(
+                f"The saved model would load {listed(outside)}, from outside scikit-learn. If "
+                "you trust whoever made this run, add --trust."
+            )
+        try:
+            return FittedEstimator(io.loads(file, trusted=unknown))
+        except Exception as error:
+            raise InputError(
+                f"Cannot load the saved estimator ({error}). It was made with scikit-learn "
+                f"{made_by}; install that version and the estimator's package, or run the "
+                "experiment again."
+            ) from None
 
     def describe(self, design: Design, context: Context) -> Output:
-        most, done = (
-            getattr(self.estimator, "max_iter", None),
-            getattr(self.estimator, "n_iter_", 0),
-        )
-        if not most or done is None or not 0 < most <= np.max(done):
+        name, limit = type(self.estimator).__name__, getattr(self.estimator, "max_iter", None)
+        done = getattr(self.estimator, "n_iter_", None)
+        # In boosting the iterations are trees, and using them all is no failure.
+        if "Boosting" in name or not limit or done is None or not 0 < limit <= np.max(done):
             return Output()
-        if "Boosting" in type(self.estimator).__name__:  # There, iterations are trees.
-            return Output()
-        message = (
-            f"{type(self.estimator).__name__} stopped at its limit of {most:,} iterations. Raise "
-            "model.params.max_iter, or set features.scale=standard."
+        template = (
+            "{name} stopped at its limit of {limit:iteration}. Raise model.params.max_iter, or "
+            "set features.scale=standard."
         )
-        return Output(findings=[Finding("not_converged", "{text}", text=message)])
+        return Output(findings=[Finding("not_converged", template, name=name, limit=limit)])
 
     def state(self) -> State:
         import sklearn
@@ -89,24 +104,6 @@ class Unsaved(FittedModel):
             f"This run's estimator could not be stored without a pickle ({fields['reason']}). To "
             "score new rows with it, run the experiment with dataset.test_path."
         )
-
-
-def load_estimator(file: bytes, made_by: str, trust: bool) -> FittedEstimator:
-    from skops import io
-
-    unknown = io.get_untrusted_types(data=file)
-    if not trust and (outside := [name for name in unknown if not _is_own_class(name)]):
-        raise InputError(
-            f"The saved model would load {listed(outside)}, from outside scikit-learn. If you "
-            "trust whoever made this run, add --trust."
-        )
-    try:
-        return FittedEstimator(io.loads(file, trusted=unknown))
-    except Exception as error:
-        raise InputError(
-            f"Cannot load the saved estimator ({error}). It was made with scikit-learn {made_by}; "
-            "install that version and the estimator's package, or run the experiment again."
-        ) from None
 
 
 def _is_own_class(path: str) -> bool:

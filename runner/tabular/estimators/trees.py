@@ -64,7 +64,7 @@ class Trees(FittedModel):
             values = dense(block.astype(np.float32) if self.single_precision else block)
             values = np.array(values, np.float64, order="C")
             add_leaves(values, self.roots, self.terms, self.children, self.numbers, sums[rows])
-        return sums / self.divisor
+        return np.asarray(sums / self.divisor)
 
 
 @dataclass(frozen=True)

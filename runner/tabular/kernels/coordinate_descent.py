@@ -5,10 +5,10 @@ from runner.core.compiling import kernel
 
 
 @kernel(fastmath=True)
-def sweep(
-    C: Floats, b: Floats, pull: Floats, l1: float, l2: float, tolerance: float, most: int
+def coordinate_descent(
+    C: Floats, b: Floats, downhill: Floats, l1: float, l2: float, tolerance: float, most: int
 ) -> bool:
-    """Pass over the slopes `b` at most `most` times, keeping `pull = c - C·b`, both in place.
+    """Pass over the slopes `b` at most `most` times, keeping `downhill = c - C·b`, both in place.
 
     Gives whether a pass moved no slope by more than `tolerance`.
     """
@@ -16,7 +16,7 @@ def sweep(
         largest = 0.0
         for j in range(len(b)):
             row = C[j]
-            alone = pull[j] + row[j] * b[j]
+            alone = downhill[j] + row[j] * b[j]
             new = 0.0
             if abs(alone) > l1:
                 new = (alone - l1 if alone > 0 else alone + l1) / (row[j] + l2)
@@ -24,7 +24,7 @@ def sweep(
             if change != 0:
                 b[j] = new
                 for k in range(len(b)):
-                    pull[k] -= change * row[k]
+                    downhill[k] -= change * row[k]
                 largest = max(largest, abs(change) * (row[j] + l2))
         if largest <= tolerance:
             return True

@@ -31,12 +31,12 @@ def epoch(
             offset += centre[j] * b[j]
         for row in order[first : first + batch_size]:
             error = -offset - y[row]
-            for at in range(starts[row], starts[row + 1]):
-                error += values[at] * b[terms[at]]
+            for entry in range(starts[row], starts[row + 1]):
+                error += values[entry] * b[terms[entry]]
             error *= weights[row]
             total += error
-            for at in range(starts[row], starts[row + 1]):
-                gradient[terms[at]] += error * values[at]
+            for entry in range(starts[row], starts[row + 1]):
+                gradient[terms[entry]] += error * values[entry]
         for j in range(len(b)):
             b[j] -= step / batch_size * (gradient[j] - total * centre[j])
             gradient[j] = 0

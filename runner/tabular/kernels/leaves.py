@@ -22,13 +22,13 @@ def add_leaves(
     for root in roots:
         for start in range(0, len(X), _BATCH):
             batch = range(start, min(start + _BATCH, len(X)))
-            for at, row in enumerate(batch):
-                rows[at], nodes[at], reached[row] = row, root, root
+            for i, row in enumerate(batch):
+                rows[i], nodes[i], reached[row] = row, root, root
             moving = len(batch) if terms[root] >= 0 else 0
             while moving:
                 kept = np.uint64(0)
-                for at in range(moving):
-                    row, node = rows[at], nodes[at]
+                for i in range(moving):
+                    row, node = rows[i], nodes[i]
                     is_right = X[row, np.uint32(terms[node])] > numbers[node]
                     node = np.uint32(children[node, np.uint8(is_right)])
                     rows[kept], nodes[kept], reached[row] = row, node, node

@@ -1,15 +1,36 @@
-"""The columns that every table of coefficients has, with the intercept first."""
+"""The table of coefficients that every linear model writes, with the intercept first."""
 
-from runner.core.arrays import Floats
-from runner.core.lazy import np
+from __future__ import annotations
+
+from runner.core.arrays import Arrays, Floats
+from runner.core.lazy import np, special
 from runner.tabular.design import Design
 
 
 def coefficient_names(design: Design) -> list[str]:
+    """The intercept, then the terms."""
     return ["intercept", *(term.name for term in design.terms)]
 
 
-def per_standard_deviation(design: Design, coefficients: Floats) -> Floats:
-    """Each slope per standard deviation of its term, after a NaN for the intercept."""
+def coefficient_table(design: Design, estimates: Floats) -> Arrays:
+    """The estimates, also per standard deviation of their terms, with no inference."""
     variances = design.moments.gram.diagonal()[:-1] / design.moments.total
-    return np.append(np.nan, coefficients[1:] * np.sqrt(variances))
+    blank = np.full(len(estimates), np.nan)
+    return {
+        "term": np.array(coefficient_names(design), object),
+        "estimate": estimates,
+        **dict.fromkeys(("std_error", "t", "p_value", "lower", "upper"), blank),
+        "standardised": np.append(np.nan, estimates[1:] * np.sqrt(variances)),
+    }
+
+
+def t_tests(estimates: Floats, std_errors: Floats, df: float) -> Arrays:
+    """The table's columns of inference: two-sided tests of zero, and 95% intervals."""
+    t, margins = estimates / std_errors, special.stdtrit(df, 0.975) * std_errors
+    return {
+        "std_error": std_errors,
+        "t": t,
+        "p_value": 2 * special.stdtr(df, -np.abs(t)),
+        "lower": estimates - margins,
+        "upper": estimates + margins,
+    }

@@ -1,16 +1,21 @@
-"""Words for terms that repeat one another."""
+"""Notes and findings on terms that depend on one another."""
 
 from __future__ import annotations
 
 from runner.core.arrays import Floats
 from runner.core.lazy import np
 from runner.core.messages import Finding
-from runner.core.wording import counted, listed
+from runner.core.wording import listed
 from runner.tabular.design import Design
 from runner.tabular.linear.coefficients import coefficient_names
 from runner.tabular.linear.inference import Inference
 
 _HIGH_INFLATION = 100
+_DROPPED = "They are dropped, and the terms they depend on carry their effect."
+_SHARED = (
+    "model.aliased=min_norm shares the effects out arbitrarily, so the estimates and p-values of "
+    "{affected:coefficient} mean nothing alone."
+)
 
 
 def aliasing(inference: Inference) -> tuple[list[str | None], list[Finding]]:
@@ -21,38 +26,40 @@ def aliasing(inference: Inference) -> tuple[list[str | None], list[Finding]]:
     involved = solution.dependencies != 0
     involved[dependent] = False
     notes: list[str | None] = [None] * len(names)
-    for at in np.flatnonzero(involved.any(axis=1)):
-        others = listed((names[other] for other in dependent[involved[at]]), most=3)
-        notes[at] = f"cannot be told apart from {others}"
-    examples = []
-    for at, column in zip(dependent, involved.T, strict=True):
+    for term in np.flatnonzero(involved.any(axis=1)):
+        others = listed((names[other] for other in dependent[involved[term]]), most=3)
+        notes[term] = f"cannot be told apart from {others}"
+    examples, named = [], []
+    for term, column in zip(dependent, involved.T, strict=True):
         sources = [names[source] for source in np.flatnonzero(column)]
         if column[1:].any():
-            notes[at] = f"cannot be estimated: it depends on {listed(sources)}"
-            examples.append(f"{names[at]} depends on {listed(sources, most=3)}")
+            notes[term] = f"cannot be estimated: it depends on {listed(sources)}"
+            examples.append(f"{names[term]} depends on {listed(sources, most=3)}")
+            named += [names[term], *sources[:3]] if len(examples) <= 2 else []
         else:
-            notes[at] = "cannot be estimated: it is constant"
+            notes[term] = "cannot be estimated: it is constant"
     # Constant columns and a design wider than it is long have findings of their own.
     if not examples or (len(design.terms) >= len(design.y) and not inference.min_norm):
         return notes, []
-    outcome = "They are dropped, and the terms they depend on carry their effect."
-    if inference.min_norm:
-        outcome = (
-            "model.aliased=min_norm shares the effects out arbitrarily, so the estimates and "
-            f"p-values of {counted(sum(map(bool, notes)), 'coefficient')} mean nothing alone."
-        )
+    outcome = _SHARED if inference.min_norm else _DROPPED
     tied = np.flatnonzero(solution.dependencies[1:].any(axis=1))
-    features = dict.fromkeys(design.terms[at].feature for at in tied)
-    message = (
-        f"{counted(len(examples), 'term')} cannot be estimated, being collinear with others "
-        f"({'; '.join(examples[:2])}). {outcome} coefficients.csv names them all. To remove the "
-        f"overlap, drop some of: {listed(features)}."
+    features = list(dict.fromkeys(design.terms[term].feature for term in tied))
+    finding = Finding(
+        "aliased",
+        "{count:term} cannot be estimated, being collinear with others ({examples}). "
+        + outcome
+        + " coefficients.csv names them all. To remove the overlap, drop some of: {features}.",
+        count=len(examples),
+        examples="; ".join(examples[:2]),
+        affected=sum(map(bool, notes)),
+        features=features,
+        terms=list(dict.fromkeys(named + features)),
     )
-    return notes, [Finding("aliased", "{text}", text=message)]
+    return notes, [finding]
 
 
 def near_collinearity(design: Design, inflation: Floats) -> list[Finding]:
-    """Only plain numeric terms count: powers and levels are correlated by construction."""
+    """A finding on high VIFs. Powers and levels are correlated by design, so do not count."""
     if any(term.product for term in design.terms):
         return []
     high = {
@@ -63,9 +70,11 @@ def near_collinearity(design: Design, inflation: Floats) -> list[Finding]:
     if not high:
         return []
     worst = sorted(high, key=lambda name: -high[name])
-    message = (
-        f"Nearly collinear with other terms: {listed(f'{n} (VIF {high[n]:,.0f})' for n in worst)}. "
-        "Such coefficients are unstable, though predictions are not harmed. To interpret them, "
-        "drop some or use model=ridge."
+    finding = Finding(
+        "collinear",
+        "Nearly collinear with other terms: {inflations}. Such coefficients are unstable, though "
+        "predictions are not harmed. To interpret them, drop some or use model=ridge.",
+        inflations=[f"{name} (VIF {high[name]:,.0f})" for name in worst],
+        terms=worst,
     )
-    return [Finding("collinear", "{text}", text=message)]
+    return [finding]

@@ -9,27 +9,29 @@ from __future__ import annotations
 from runner.core.arrays import Floats
 from runner.core.errors import FitError
 from runner.core.lazy import linalg, np
-from runner.tabular.linear.standardised import Standardised
+from runner.tabular.linear.standardised import StandardisedMoments
 
 _ROUNDS = 500
 _DAMPING = 1e-10
 
 
-def descend(problem: Standardised, b: Floats, l1: float, l2: float, tolerance: float) -> Floats:
+def solve_elastic_net(
+    scaled: StandardisedMoments, b: Floats, l1: float, l2: float, tolerance: float
+) -> Floats:
     """The minimum, found from `b`. `tolerance` is in standard deviations of the target."""
-    from runner.tabular.kernels.coordinate_descent import sweep
+    from runner.tabular.kernels.coordinate_descent import coordinate_descent
 
-    C, c, b = problem.C, problem.c, b.copy()
-    pull, tolerance = c - C @ b, tolerance * problem.variance**0.5
+    C, c, b = scaled.C, scaled.c, b.copy()
+    downhill, tolerance = c - C @ b, tolerance * scaled.variance**0.5
     for _ in range(_ROUNDS):
         # About as much work as one linear solve.
-        if sweep(C, b, pull, l1, l2, tolerance, 20 + len(b) // 16):
+        if coordinate_descent(C, b, downhill, l1, l2, tolerance, 20 + len(b) // 16):
             return b
         active = np.flatnonzero(b)
         slopes = b[active]
-        downhill = pull[active] - l1 * np.sign(slopes) - l2 * slopes
-        b[active] = _keeping_signs(C[active][:, active], slopes, downhill, l2)
-        pull = c - C @ b
+        penalised = downhill[active] - l1 * np.sign(slopes) - l2 * slopes
+        b[active] = _keeping_signs(C[active][:, active], slopes, penalised, l2)
+        downhill = c - C @ b
     raise FitError("The penalised fit did not converge. Raise model.alpha, or use model=ridge.")
 
 
@@ -47,13 +49,13 @@ def _keeping_signs(C: Floats, b: Floats, downhill: Floats, l2: float) -> Floats:
         first, share = crossing[shares.argmin()], shares.min()
         b = b + share * step
         b[first] = 0
-        # How the other slopes answer a push on this one, while those held before stay at zero.
-        answer = linalg.lapack.dpotrs(factor, np.arange(len(b)) == first, 1)[0]
+        # The inverse's column for this slope, given that those held earlier stay at zero.
+        column = linalg.lapack.dpotrs(factor, np.arange(len(b)) == first, 1)[0]
         if held:
             earlier = np.array(held)
-            answer -= earlier[:, first] @ earlier
-        if not answer[first] > 0:
+            column -= earlier[:, first] @ earlier
+        if not column[first] > 0:
             return b
-        held.append(answer / answer[first] ** 0.5)
-        step = (1 - share) * (step - step[first] / answer[first] * answer) * (b != 0)
-    return b + step
+        held.append(column / column[first] ** 0.5)
+        step = (1 - share) * (step - step[first] / column[first] * column) * (b != 0)
+    return np.asarray(b + step)

@@ -34,8 +34,8 @@ class Factor:
 
     @cached_property
     def lengths(self) -> Floats:
-        """Of each centred term."""
-        return np.sqrt(np.einsum("ij,ij->j", self.R, self.R))[:-1]
+        """The length of each centred term."""
+        return np.asarray(np.sqrt(np.einsum("ij,ij->j", self.R, self.R))[:-1])
 
     @cached_property
     def condition(self) -> float:
@@ -57,8 +57,10 @@ class Factor:
         return vectors
 
     def solve(self, right: Floats, transposed: bool = False) -> Floats:
+        """Divide by the triangle of the kept terms, or by its transpose."""
         trans = "T" if transposed else "N"
-        return linalg.solve_triangular(self.triangle, right, trans=trans, check_finite=False)
+        solved = linalg.solve_triangular(self.triangle, right, trans=trans, check_finite=False)
+        return np.asarray(solved)
 
 
 def factorise(design: Design, intercept: bool) -> Factor:
@@ -88,8 +90,8 @@ def ordered_cholesky(gram: Floats) -> tuple[Floats, Flags]:
     for start in range(0, count, _PANEL):
         stop = min(start + _PANEL, count)
         panel = gram[start:stop, start:] - R[:start, start:stop].T @ R[:start, start:]
-        for at, term in enumerate(range(start, stop)):
-            row = panel[at, at:] - R[start:term, term] @ R[start:term, term:]
+        for i, term in enumerate(range(start, stop)):
+            row = panel[i, i:] - R[start:term, term] @ R[start:term, term:]
             if row[0] > floors[term]:
                 R[term, term:], kept[term] = row / row[0] ** 0.5, True
     return R[kept], kept

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from runner.core.arrays import Flags, Floats, Integers
+from runner.core.arrays import Arrays, Flags, Floats, Integers
 from runner.core.lazy import linalg, np, sparse, special
 from runner.tabular.design import Design
+from runner.tabular.linear.coefficients import t_tests
 from runner.tabular.linear.least_squares import LeastSquares
 from runner.tabular.linear.leverage import FULL_LEVERAGE, squared_lengths
 
@@ -31,19 +32,20 @@ class Inference:
     """Each row's cluster, numbered from 0 without gaps."""
 
     @cached_property
-    def fitted(self) -> Floats:
+    def fitted_values(self) -> Floats:
         coefficients = self.solution.coefficients
         return self.design.per_row(lambda X: X @ coefficients[1:] + coefficients[0])
 
     @cached_property
     def residuals(self) -> Floats:
         """Each times the root of its row's weight."""
-        residuals, weights = self.design.y - self.fitted, self.design.weights
+        residuals, weights = self.design.y - self.fitted_values, self.design.weights
         return residuals if weights is None else residuals * np.sqrt(weights)
 
     @cached_property
     def sse(self) -> np.float64:
-        return np.dot(self.residuals, self.residuals)
+        """A NumPy float, so that dividing by a perfect fit's gives infinity and no error."""
+        return np.float64(self.residuals @ self.residuals)
 
     @property
     def df_residual(self) -> int:
@@ -84,12 +86,9 @@ class Inference:
         return np.sqrt(np.where(self.reported & (variances > 0), variances, np.nan))
 
     @property
-    def t(self) -> Floats:
-        return self.estimates / self.std_errors
-
-    @property
-    def p_values(self) -> Floats:
-        return 2 * special.stdtr(self.df, -np.abs(self.t))
+    def tests(self) -> Arrays:
+        """The standard error, t test and interval of each coefficient."""
+        return t_tests(self.estimates, self.std_errors, self.df)
 
     def overall_test(self) -> tuple[float, float]:
         """F and its p-value, for the hypothesis that every slope is 0."""
@@ -142,14 +141,14 @@ class Inference:
             whitened = summed @ (X - solution.factor.centre[:-1]) @ solution.root[1:]
             if solution.intercept:
                 whitened[:, 0] = summed.sum(axis=1) / solution.total**0.5
-            return whitened.T @ whitened
+            return np.asarray(whitened.T @ whitened)
         sums = summed @ sparse.hstack([np.ones((count, 1)), X], format="csr")
-        return solution.root.T @ ((sums.T @ sums) @ solution.root)
+        return np.asarray(solution.root.T @ ((sums.T @ sums) @ solution.root))
 
     def _adjusted_residuals(self) -> Floats:
         if self.errors == "cluster":
             small_sample = (self.df + 1) / self.df * (len(self.residuals) - 1)
-            return self.residuals * np.sqrt(small_sample / (self.df_residual or np.nan))
+            return np.asarray(self.residuals * np.sqrt(small_sample / (self.df_residual or np.nan)))
         # A row that decides its own fit shows nothing of its variance, so it takes the average.
         free = self.leverages < FULL_LEVERAGE
         return np.where(

@@ -63,6 +63,7 @@ class LeastSquares:
 
 
 def least_squares(design: Design, intercept: bool = True) -> LeastSquares:
+    """The solution, which is kept with the design for every fit that shares it."""
     return design.cached(("least squares", intercept), lambda: _solved(design, intercept))
 
 

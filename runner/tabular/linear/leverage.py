@@ -13,14 +13,13 @@ _MOSTLY_ZERO = 20
 
 def squared_lengths(X: Matrix, centre: Floats, root: Floats) -> Floats:
     """`‖(x - centre)·root‖²` for each row `x`."""
-    is_dense = isinstance(X, np.ndarray)
     if not isinstance(X, np.ndarray) and root.shape[1] * X.shape[0] > _MOSTLY_ZERO * X.nnz:
         V = root @ root.T
         toward = V @ centre
-        return _quadratic_forms(X.tocsr(), V) - 2 * (X @ toward) + centre @ toward
+        return np.asarray(_quadratic_forms(X.tocsr(), V) - 2 * (X @ toward) + centre @ toward)
     lengths, root = np.empty(X.shape[0]), np.ascontiguousarray(root)
     for rows, block in row_blocks(X):
-        Q = (block - centre) @ root if is_dense else block @ root - centre @ root
+        Q = (block - centre) @ root if isinstance(X, np.ndarray) else block @ root - centre @ root
         lengths[rows] = np.einsum("ij,ij->i", Q, Q)
     return lengths
 
@@ -29,8 +28,8 @@ def _quadratic_forms(X: sparse.csr_array, V: Floats) -> Floats:
     """`x·V·xᵀ` from the pairs of stored values in each row, whatever the number of terms."""
     counts = np.diff(X.indptr)
     slots = np.arange(counts.max(initial=0))[:, None]
-    at = np.minimum(X.indptr[:-1] + slots, X.nnz - 1)
-    terms, values = X.indices[at], X.data[at] * (slots < counts)
+    entry = np.minimum(X.indptr[:-1] + slots, X.nnz - 1)
+    terms, values = X.indices[entry], X.data[entry] * (slots < counts)
     forms = np.zeros(X.shape[0])
     for slot, (term, value) in enumerate(zip(terms, values, strict=True)):
         earlier = (V[term, terms[:slot]] * values[:slot]).sum(axis=0)

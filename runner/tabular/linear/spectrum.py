@@ -9,6 +9,7 @@ _SMALL = 200
 
 
 def spectral_norm(matrix: Floats) -> float:
+    """Exact for a small matrix, and else to about five digits."""
     if not matrix.any():
         return 0.0
     if min(matrix.shape) <= _SMALL:

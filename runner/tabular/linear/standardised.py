@@ -12,7 +12,7 @@ from runner.tabular.matrices import dense, row_blocks
 
 
 @dataclass(frozen=True)
-class Standardised:
+class StandardisedMoments:
     """For standardised slopes `b`, the mean squared error is `variance - 2·c·b + bᵀCb`."""
 
     moments: Moments
@@ -30,14 +30,16 @@ class Standardised:
         return np.concatenate([(means[-1] - slopes @ means[:-1])[..., None], slopes], axis=-1)
 
 
-def standardised(design: Design) -> Standardised:
-    def make() -> Standardised:
+def standardised(design: Design) -> StandardisedMoments:
+    """The design's standardised moments, which are kept with it."""
+
+    def make() -> StandardisedMoments:
         moments = design.moments
         gram, total = moments.gram, moments.total
         scales = np.sqrt(gram.diagonal()[:-1] / total)
         scales[scales == 0] = 1
         C = gram[:-1, :-1] / np.outer(scales * total, scales)
-        return Standardised(
+        return StandardisedMoments(
             moments, scales, C, gram[-1, :-1] / (scales * total), gram[-1, -1] / total
         )
 
@@ -46,9 +48,9 @@ def standardised(design: Design) -> Standardised:
 
 def longest_row(design: Design) -> float:
     """The largest squared length of a standardised row, times its weight over the mean weight."""
-    problem = standardised(design)
-    means, inverse = problem.moments.means[:-1], problem.scales**-2.0
+    scaled = standardised(design)
+    means, inverse = scaled.moments.means[:-1], scaled.scales**-2.0
     lengths = np.empty(len(design.y))
     for rows, block in row_blocks(design.X):
         lengths[rows] = (dense(block) - means) ** 2 @ inverse
-    return float(design.weighted(lengths).max()) * len(lengths) / problem.moments.total
+    return float(design.weighted(lengths).max()) * len(lengths) / scaled.moments.total

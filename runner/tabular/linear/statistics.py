@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any
 
-from runner.core.arrays import Floats
+from runner.core.arrays import Arrays, Floats, Integers
 from runner.core.lazy import np, special
-from runner.tabular.linear.coefficients import coefficient_names, per_standard_deviation
+from runner.core.results import Table
+from runner.tabular.linear.coefficients import coefficient_table
 from runner.tabular.linear.factor import factorise
 from runner.tabular.linear.inference import Inference
 from runner.tabular.linear.leverage import FULL_LEVERAGE
@@ -18,26 +18,17 @@ _INFLUENTIAL_ROWS = 1000
 _SAMPLED_ROWS = 4000
 
 
-def coefficient_columns(inference: Inference) -> dict[str, Any]:
+def coefficient_columns(inference: Inference) -> Arrays:
     """With the intercept's row first, whether or not the model has one."""
-    estimates, solution = inference.estimates, inference.solution
-    margins = special.stdtrit(inference.df, 0.975) * inference.std_errors
-    slopes = solution.root[1:]
-    inflation = np.einsum("ij,ij->i", slopes, slopes) * solution.factor.lengths**2
-    return {
-        "term": coefficient_names(inference.design),
-        "estimate": estimates,
-        "std_error": inference.std_errors,
-        "t": inference.t,
-        "p_value": inference.p_values,
-        "lower": estimates - margins,
-        "upper": estimates + margins,
-        "standardised": per_standard_deviation(inference.design, estimates),
-        "vif": np.append(np.nan, np.where(solution.factor.kept, inflation, np.nan)),
-    }
+    slopes, factor = inference.solution.root[1:], inference.solution.factor
+    inflation = np.einsum("ij,ij->i", slopes, slopes) * factor.lengths**2
+    vif = np.append(np.nan, np.where(factor.kept, inflation, np.nan))
+    table = coefficient_table(inference.design, inference.estimates)
+    return table | inference.tests | {"vif": vif}
 
 
-def joint_tests(inference: Inference) -> dict[str, Any] | None:
+def joint_test_table(inference: Inference) -> Table | None:
+    """An F test of all the levels of each text column, if there is one."""
     design = inference.design
     counts = Counter(term.feature for term in design.terms if term.indicator)
     if not counts:
@@ -56,9 +47,10 @@ def joint_tests(inference: Inference) -> dict[str, Any] | None:
 
 
 def fit_statistics(inference: Inference) -> dict[str, float]:
+    """The rows of fit.csv. One that is undefined is NaN."""
     design, solution, sse = inference.design, inference.solution, inference.sse
     count, mean, sst = len(design.y), design.moments.means[-1], design.moments.gram[-1, -1]
-    explained = inference.fitted - mean
+    explained = inference.fitted_values - mean
     likelihood = -count / 2 * (np.log(2 * np.pi * sse / count) + 1)
     if design.weights is not None:
         likelihood += np.log(design.weights).sum() / 2
@@ -86,7 +78,7 @@ def fit_statistics(inference: Inference) -> dict[str, float]:
     return {name: float(v) if np.isfinite(v) else np.nan for name, v in statistics.items()}
 
 
-def _residual_tests(inference: Inference) -> dict[str, Any]:
+def _residual_tests(inference: Inference) -> dict[str, float]:
     residuals = inference.residuals
     count, steps, centred = len(residuals), np.diff(residuals), residuals - residuals.mean()
     squares = centred * centred
@@ -128,25 +120,26 @@ def _condition_number(inference: Inference) -> float:
     return spectral_norm(R) * spectral_norm(solution.root)
 
 
-def influence(inference: Inference) -> dict[str, Any]:
+def row_diagnostics(inference: Inference) -> Arrays:
+    """Residuals, leverages and Cook's distances: of the most influential rows and a sample."""
     design, leverages, df = inference.design, inference.leverages, inference.df_residual
     room = np.where(leverages < FULL_LEVERAGE, 1 - leverages, np.nan)
     internal = inference.residuals / np.sqrt(inference.variance * room)
     cooks = internal**2 * leverages / (room * inference.solution.rank)
-    shown = _shown_rows(cooks)
-    internal, rows = internal[shown], design.rows[shown]
+    listed = _listed_rows(cooks)
+    internal, rows = internal[listed], design.rows[listed]
     external = internal * np.sqrt((df - 1 or np.nan) / (df - internal**2))
     return {
         "row": design.origin.frame.index[rows].to_numpy(),
-        "fitted": inference.fitted[shown],
-        "residual": design.y[shown] - inference.fitted[shown],
+        "fitted": inference.fitted_values[listed],
+        "residual": design.y[listed] - inference.fitted_values[listed],
         "studentised": np.where(np.isfinite(external), external, np.nan),
-        "leverage": leverages[shown],
-        "cooks_distance": cooks[shown],
+        "leverage": leverages[listed],
+        "cooks_distance": cooks[listed],
     }
 
 
-def _shown_rows(cooks: Floats) -> Any:
+def _listed_rows(cooks: Floats) -> Integers | slice:
     if len(cooks) <= _INFLUENTIAL_ROWS + _SAMPLED_ROWS:
         return slice(None)
     largest = np.argpartition(-cooks, _INFLUENTIAL_ROWS)[:_INFLUENTIAL_ROWS]

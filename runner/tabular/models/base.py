@@ -12,7 +12,7 @@ from runner.core.registry import Storable
 from runner.core.results import Output, State
 from runner.data.cleaned import Cleaned
 from runner.tabular.design import Design
-from runner.tabular.linear.coefficients import coefficient_names, per_standard_deviation
+from runner.tabular.linear.coefficients import coefficient_table
 from runner.tabular.matrices import Matrix
 from runner.task import Model
 
@@ -77,17 +77,10 @@ class FittedLinear(FittedModel):
     """The intercept, then a slope per term in the original units."""
 
     def predict(self, X: Matrix) -> Floats:
-        return X @ self.coefficients[1:] + self.coefficients[0]
+        return np.asarray(X @ self.coefficients[1:] + self.coefficients[0])
 
     def describe(self, design: Design, context: Context) -> Output:
-        blank = np.full(len(self.coefficients), np.nan)
-        table: dict[str, object] = {
-            "term": coefficient_names(design),
-            "estimate": self.coefficients,
-        }
-        table |= dict.fromkeys(("std_error", "t", "p_value", "lower", "upper"), blank)
-        table["standardised"] = per_standard_deviation(design, self.coefficients)
-        return Output({"coefficients": table})
+        return Output({"coefficients": coefficient_table(design, self.coefficients)})
 
     def state(self) -> State:
         """A subclass adds only what `describe` needs."""

@@ -9,8 +9,8 @@ from runner.config.settings import Between
 from runner.core.arrays import Floats
 from runner.core.lazy import np
 from runner.tabular.design import Design
-from runner.tabular.linear.elastic_path import descend
-from runner.tabular.linear.standardised import Standardised
+from runner.tabular.linear.elastic_path import solve_elastic_net
+from runner.tabular.linear.standardised import StandardisedMoments
 from runner.tabular.models.base import FittedLinear, FittedModel
 from runner.tabular.models.penalised import Penalised
 
@@ -19,37 +19,39 @@ _PATH_TOLERANCE = 1e-7
 _SLIGHT = 1e-4
 
 
-class Sparsifying(Penalised):
+class L1Penalised(Penalised):
     @property
     def l1_share(self) -> float:
         return 1.0
 
     def chosen(self, fitted: FittedModel, design: Design) -> tuple[str, ...] | None:
         assert isinstance(fitted, FittedLinear)
-        used = (design.terms[at].feature for at in np.flatnonzero(fitted.coefficients[1:]))
+        used = (design.terms[i].feature for i in np.flatnonzero(fitted.coefficients[1:]))
         return tuple(dict.fromkeys(used))
 
-    def span(self, problem: Standardised) -> tuple[float, float]:
+    def alpha_range(self, scaled: StandardisedMoments) -> tuple[float, float]:
         share = self.l1_share
-        top = (np.abs(problem.c).max(initial=0) or 1) / share if share else 1e3
+        top = (np.abs(scaled.c).max(initial=0) or 1) / share if share else 1e3
         # The squared penalty does not scale with the target, so it needs a floor of its own.
         return top, _SLIGHT * min(top, 1 / (1 - share) if share < 1 else top)
 
-    def slopes(self, problem: Standardised, alpha: float) -> Floats:
-        return self._descend(problem, np.zeros(len(problem.c)), alpha, _TOLERANCE)
+    def slopes(self, scaled: StandardisedMoments, alpha: float) -> Floats:
+        return self._solve(scaled, np.zeros(len(scaled.c)), alpha, _TOLERANCE)
 
-    def path(self, problem: Standardised, alphas: Floats) -> Floats:
-        path = [np.zeros(len(problem.c))]
+    def path(self, scaled: StandardisedMoments, alphas: Floats) -> Floats:
+        path = [np.zeros(len(scaled.c))]
         for alpha in alphas:
-            path.append(self._descend(problem, path[-1], alpha, _PATH_TOLERANCE))
+            path.append(self._solve(scaled, path[-1], alpha, _PATH_TOLERANCE))
         return np.array(path[1:])
 
-    def _descend(self, problem: Standardised, b: Floats, alpha: float, tolerance: float) -> Floats:
+    def _solve(
+        self, scaled: StandardisedMoments, b: Floats, alpha: float, tolerance: float
+    ) -> Floats:
         l1 = float(alpha * self.l1_share)
-        return descend(problem, b, l1, float(alpha) - l1, tolerance)
+        return solve_elastic_net(scaled, b, l1, float(alpha) - l1, tolerance)
 
 
-class ElasticNet(Sparsifying):
+class ElasticNet(L1Penalised):
     """Least squares with a mix of the lasso's penalty and ridge's."""
 
     name = "elastic_net"

@@ -9,7 +9,7 @@ from runner.config.settings import Between, Count, NonNegative, Positive
 from runner.core.context import Context
 from runner.core.lazy import np
 from runner.tabular.design import Design
-from runner.tabular.estimators.fitting import fitted
+from runner.tabular.estimators.fitting import fit_estimator
 from runner.tabular.estimators.trees import Trees, ensemble_fit
 from runner.tabular.matrices import dense
 from runner.tabular.models.base import FittedModel, TabularModel
@@ -47,11 +47,11 @@ class GradientBoosting(TabularModel):
         if not design.terms:
             return Mean().fit(design, context)
         booster = HistGradientBoostingRegressor(**vars(self), random_state=context.seed)
-        fitted(booster, dense(design.X), design.y, design)
-        return ensemble_fit(booster, _copied, len(design.y))
+        fit_estimator(booster, dense(design.X), design.y, design.weights)
+        return ensemble_fit(booster, _as_trees, len(design.y))
 
 
-def _copied(booster: Any) -> Trees:
+def _as_trees(booster: Any) -> Trees:
     # scikit-learn has no public view of these trees. A test holds the copy to the original.
     trees = [
         (

@@ -46,15 +46,15 @@ class GradientDescent(TabularModel):
     for batch descent, and else 1e-5."""
 
     def fit(self, design: Design, context: Context) -> FittedModel:
-        problem = standardised(design)
+        scaled = standardised(design)
         size = len(design.y) if self.batch_size == "all" else min(self.batch_size, len(design.y))
         is_batch = size == len(design.y)
         safe = _safe_step(design, size)
         first = safe if self.step == "auto" else self.step
         advance = None if is_batch else _small_batches(design, size, context.seed)
         exact = _shortest_solution(design)
-        start, least = problem.variance / 2, max(problem.variance - float(problem.c @ exact), 0) / 2
-        b, gradient = np.zeros(len(exact)), -problem.c
+        start, least = scaled.variance / 2, max(scaled.variance - float(scaled.c @ exact), 0) / 2
+        b, gradient = np.zeros(len(exact)), -scaled.c
         losses, distances, steps = [start], [np.linalg.norm(exact)], [np.nan]
         goal = least + (self.tolerance or (1e-10 if is_batch else 1e-5)) * start
         schedule = self._steps(first, losses)
@@ -66,7 +66,7 @@ class GradientDescent(TabularModel):
                 else:
                     b -= step * gradient
                 # The gradient over all the rows follows from their moments, at no cost per row.
-                gradient = problem.C @ b - problem.c
+                gradient = scaled.C @ b - scaled.c
                 loss = least + max(float((b - exact) @ gradient), 0) / 2
             # With all the rows at once, only a step that is too long can raise the loss.
             if not loss <= (losses[-1] + 1e-12 * start if is_batch else _BLOWN_UP * start):
@@ -78,7 +78,7 @@ class GradientDescent(TabularModel):
             raise _diverged(len(losses) - 1, first, safe)
         history = np.array([losses, distances, steps])
         shortfall = (losses[-1] - least) / start if losses[-1] > goal else 0
-        return FittedDescent(problem.coefficients(b), history, shortfall)
+        return FittedDescent(scaled.coefficients(b), history, shortfall)
 
     def _steps(self, first: float, losses: list[float]) -> Iterator[float]:
         """The step of each epoch in turn. `losses` grows as they are taken."""
@@ -114,16 +114,16 @@ def _shortest_solution(design: Design) -> Floats:
     solution, scales = least_squares(design), standardised(design).scales
     b = solution.coefficients[1:] * scales
     free = np.linalg.qr(solution.dependencies[1:] * scales[:, None])[0]
-    return b - free @ (free.T @ b)
+    return np.asarray(b - free @ (free.T @ b))
 
 
 def _small_batches(design: Design, size: int, seed: int) -> Callable[[Floats, float], None]:
     from runner.tabular.kernels.gradient_steps import epoch
 
-    problem, count, random = standardised(design), len(design.y), np.random.default_rng(seed)
-    means = problem.moments.means
+    scaled, count, random = standardised(design), len(design.y), np.random.default_rng(seed)
+    means = scaled.moments.means
     X = sparse.csr_array(design.X)
-    rows = X.indptr, X.indices, X.data / problem.scales[X.indices], means[:-1] / problem.scales
+    rows = X.indptr, X.indices, X.data / scaled.scales[X.indices], means[:-1] / scaled.scales
     y, weights = design.y - means[-1], design.row_weights / design.row_weights.mean()
 
     def advance(b: Floats, step: float) -> None:
@@ -151,11 +151,14 @@ class FittedDescent(FittedLinear):
         table = {"epoch": np.arange(len(losses)), "loss": losses, "distance": distances}
         epochs = counted(len(losses) - 1, "epoch")
         summary = f"{epochs}, ending {distances[-1]:.3g} from the exact standardised slopes"
-        message = (
-            f"Gradient descent ran out after {epochs}, with a training R² {self.shortfall:.2g} "
+        finding = Finding(
+            "not_converged",
+            "Gradient descent ran out after {epochs:epoch}, with a training R² {shortfall:.2g} "
             "below the exact solution's. Raise model.epochs, or set model.step and model.schedule "
-            "to auto."
+            "to auto.",
+            epochs=len(losses) - 1,
+            shortfall=self.shortfall,
         )
-        findings = [Finding("not_converged", "{text}", text=message)] if self.shortfall else []
+        findings = [finding] if self.shortfall else []
         own = Output({"losses": table | {"step": steps}}, findings, {"Descent": summary})
         return super().describe(design, context) | own

@@ -1,10 +1,10 @@
 """The lasso."""
 
 from runner.config.building import FrozenMap
-from runner.tabular.models.elastic_net import Sparsifying
+from runner.tabular.models.elastic_net import L1Penalised
 
 
-class Lasso(Sparsifying):
+class Lasso(L1Penalised):
     """Least squares with a penalty on the sizes of the slopes, which sets some of them to zero."""
 
     name = "lasso"

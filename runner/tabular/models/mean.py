@@ -22,7 +22,7 @@ class Mean(TabularModel):
 
     def leave_one_out(self, design: Design, rescaled: bool) -> Floats:
         weights = design.row_weights
-        return (weights @ design.y - weights * design.y) / (weights.sum() - weights)
+        return np.asarray((weights @ design.y - weights * design.y) / (weights.sum() - weights))
 
 
 @dataclass(frozen=True)

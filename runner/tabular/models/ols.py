@@ -11,7 +11,6 @@ from runner.core.errors import InputError
 from runner.core.lazy import np, pa, pd
 from runner.core.messages import Finding
 from runner.core.results import Output, State
-from runner.core.wording import counted
 from runner.data.cleaned import Cleaned
 from runner.data.columns import resolve
 from runner.tabular.design import Design
@@ -63,7 +62,7 @@ class Ols(TabularModel):
             return None
         inference = self.inference(design)
         room = np.where(inference.leverages < _SAFE_LEVERAGE, 1 - inference.leverages, np.nan)
-        return design.y - (design.y - inference.fitted) / room
+        return design.y - (design.y - inference.fitted_values) / room
 
     def _clusters(self, frame: pd.DataFrame, rows: Rows | slice) -> Integers | None:
         if self.cluster is None:
@@ -75,7 +74,7 @@ class Ols(TabularModel):
                 f"model.cluster '{name}' needs a value in every row, and at least two different "
                 "ones. Fill its gaps with a cleaning rule, or name another column."
             )
-        return codes
+        return np.asarray(codes)
 
 
 @dataclass(frozen=True)
@@ -88,8 +87,8 @@ class FittedOls(FittedLinear):
         with np.errstate(divide="ignore", invalid="ignore"):
             columns = statistics.coefficient_columns(inference)
             fit = statistics.fit_statistics(inference)
-            joint = statistics.joint_tests(inference)
-            influence = statistics.influence(inference)
+            joint = statistics.joint_test_table(inference)
+            influence = statistics.row_diagnostics(inference)
         notes, findings = aliasing(inference)
         columns["note"] = pa.array(notes, "string")
         if self.model.intercept:
@@ -149,17 +148,20 @@ class FittedOls(FittedLinear):
 
 
 def _uncentred(fit: dict[str, float]) -> Finding:
-    message = (
-        f"Without an intercept, the uncentred R² of {fit['r2_uncentred']:.3f} and the F statistic "
-        "compare the model with predicting 0, and ssr and sse do not add up to sst. Against the "
-        f"mean, R² is {fit['r2']:.3f}. Set model.intercept=true unless the fit must pass through 0."
+    return Finding(
+        "uncentred_r2",
+        "Without an intercept, the uncentred R² of {uncentred:.3f} and the F statistic compare "
+        "the model with predicting 0, and ssr and sse do not add up to sst. Against the mean, R² "
+        "is {r2:.3f}. Set model.intercept=true unless the fit must pass through 0.",
+        uncentred=fit["r2_uncentred"],
+        r2=fit["r2"],
     )
-    return Finding("uncentred_r2", "{text}", text=message)
 
 
 def _few_clusters(count: int) -> Finding:
-    message = (
-        f"With only {counted(count, 'cluster')}, clustered standard errors tend to be too small. "
-        "Treat p-values near the threshold with doubt, or gather more clusters."
+    return Finding(
+        "few_clusters",
+        "With only {count:cluster}, clustered standard errors tend to be too small. Treat "
+        "p-values near the threshold with doubt, or gather more clusters.",
+        count=count,
     )
-    return Finding("few_clusters", "{text}", text=message)

@@ -15,7 +15,7 @@ from runner.core.parallel import in_threads
 from runner.core.results import Output, Table
 from runner.tabular.design import Design
 from runner.tabular.linear.least_squares import least_squares
-from runner.tabular.linear.standardised import Standardised, standardised
+from runner.tabular.linear.standardised import StandardisedMoments, standardised
 from runner.tabular.matrices import row_blocks
 from runner.tabular.models.base import FittedLinear, FittedModel, TabularModel
 
@@ -33,29 +33,32 @@ class Penalised(TabularModel):
     one_standard_error: bool = False
     """Whether `auto` takes the largest alpha within one standard error of the best."""
 
-    def span(self, problem: Standardised) -> tuple[float, float]:
+    def alpha_range(self, scaled: StandardisedMoments) -> tuple[float, float]:
         """An alpha that leaves next to nothing of the slopes, and one that hardly shrinks them."""
         raise NotImplementedError
 
-    def slopes(self, problem: Standardised, alpha: float) -> Floats:
+    def slopes(self, scaled: StandardisedMoments, alpha: float) -> Floats:
         """The standardised slopes at one alpha."""
         raise NotImplementedError
 
-    def path(self, problem: Standardised, alphas: Floats) -> Floats:
+    def path(self, scaled: StandardisedMoments, alphas: Floats) -> Floats:
         """The same for each of some falling alphas, a row each."""
         raise NotImplementedError
 
     def fit(self, design: Design, context: Context) -> FittedModel:
         if self.alpha == 0:
             return FittedLinear(least_squares(design).coefficients)
-        problem = standardised(design)
+        scaled = standardised(design)
         if self.alpha != "auto":
-            return FittedLinear(problem.coefficients(self.slopes(problem, self.alpha)))
-        alphas = np.unique(self.alphas or np.geomspace(*self.span(problem), _PATH_LENGTH))[::-1]
+            return FittedLinear(scaled.coefficients(self.slopes(scaled, self.alpha)))
+        alphas = np.unique(self.alphas or np.geomspace(*self.alpha_range(scaled), _PATH_LENGTH))[
+            ::-1
+        ]
         mse, std_error = self._cross_validated(design, alphas, context)
         best = int(mse.argmin())
-        chosen = int(np.argmax(mse <= mse[best] + std_error[best] * self.one_standard_error))
-        coefficients = problem.coefficients(self.slopes(problem, alphas[chosen]))
+        slack = std_error[best] if self.one_standard_error else 0
+        chosen = int(np.argmax(mse <= mse[best] + slack))
+        coefficients = scaled.coefficients(self.slopes(scaled, alphas[chosen]))
         return FittedPath(coefficients, self, alphas, mse, std_error, chosen)
 
     def _cross_validated(
@@ -65,8 +68,8 @@ class Penalised(TabularModel):
 
         def scored(fold: Fold) -> tuple[Floats, float]:
             train, test = design.origin.split(fold.train, fold.test)
-            problem = standardised(train)
-            path = problem.coefficients(self.path(problem, alphas))
+            scaled = standardised(train)
+            path = scaled.coefficients(self.path(scaled, alphas))
             size = float(test.row_weights.sum())
             return _squared_errors(test, path) / size, size
 
@@ -95,8 +98,8 @@ class FittedPath(FittedLinear):
     chosen: int
 
     def describe(self, design: Design, context: Context) -> Output:
-        problem, rmse = standardised(design), np.sqrt(self.mse)
-        path = self.model.path(problem, self.alphas)
+        scaled, rmse = standardised(design), np.sqrt(self.mse)
+        path = self.model.path(scaled, self.alphas)
         scores = {
             "alpha": self.alphas,
             "rmse": rmse,
@@ -134,13 +137,19 @@ class FittedPath(FittedLinear):
         inward = max(len(rmse) // 10, 1)
         neighbour = rmse[inward if self.chosen == 0 else -1 - inward]
         if self.chosen == 0 and not self.model.alphas:
-            advice = "so the model is all but the mean. Try other features or more rows."
-        elif rmse[self.chosen] < 0.995 * neighbour:
-            fix = "Give larger model.alphas" if self.chosen == 0 else "Give smaller model.alphas"
-            advice = f"and the error is still falling there. {fix}"
-            advice += "." if self.chosen == 0 else ", or use model=ols."
-        else:
+            ending = (
+                "largest tried, so the model is all but the mean. Try other features or more rows."
+            )
+        elif not rmse[self.chosen] < 0.995 * neighbour:
             return []
-        edge = "largest" if self.chosen == 0 else "smallest"
-        message = f"The chosen alpha, {self.alphas[self.chosen]:.4g}, is the {edge} tried, {advice}"
-        return [Finding("alpha_edge", "{text}", text=message)]
+        elif self.chosen == 0:
+            ending = (
+                "largest tried, and the error is still falling there. Give larger model.alphas."
+            )
+        else:
+            ending = (
+                "smallest tried, and the error is still falling there. Give smaller model.alphas, "
+                "or use model=ols."
+            )
+        template = "The chosen alpha, {alpha:.4g}, is the " + ending
+        return [Finding("alpha_edge", template, alpha=self.alphas[self.chosen])]

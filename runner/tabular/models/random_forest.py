@@ -9,7 +9,7 @@ from runner.config.settings import Between, Count
 from runner.core.context import Context
 from runner.core.lazy import np
 from runner.tabular.design import Design
-from runner.tabular.estimators.fitting import fitted
+from runner.tabular.estimators.fitting import fit_estimator
 from runner.tabular.estimators.trees import Trees, ensemble_fit
 from runner.tabular.models.base import FittedModel, TabularModel
 from runner.tabular.models.mean import Mean
@@ -41,11 +41,11 @@ class RandomForest(TabularModel):
         settings = vars(self) | {"max_features": max(int(self.max_features * len(design.terms)), 1)}
         forest = RandomForestRegressor(**settings, random_state=context.seed, n_jobs=context.jobs)
         # Threads would add up the trees' predictions in any order.
-        fitted(forest, design.X, design.y, design).set_params(n_jobs=1)
-        return ensemble_fit(forest, _copied, len(design.y))
+        fit_estimator(forest, design.X, design.y, design.weights).set_params(n_jobs=1)
+        return ensemble_fit(forest, _as_trees, len(design.y))
 
 
-def _copied(forest: Any) -> Trees:
+def _as_trees(forest: Any) -> Trees:
     trees = [
         (
             np.maximum(tree.feature, -1),

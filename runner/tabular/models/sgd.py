@@ -14,7 +14,7 @@ from runner.core.messages import Finding
 from runner.core.results import Output
 from runner.core.wording import counted
 from runner.tabular.design import Design
-from runner.tabular.estimators.fitting import fitted
+from runner.tabular.estimators.fitting import fit_estimator
 from runner.tabular.linear.standardised import longest_row, standardised
 from runner.tabular.matrices import dense
 from runner.tabular.models.base import FittedLinear, FittedModel, TabularModel
@@ -47,29 +47,29 @@ class Sgd(TabularModel):
     def fit(self, design: Design, context: Context) -> FittedModel:
         from sklearn.linear_model import SGDRegressor
 
-        problem = standardised(design)
-        if not problem.c.any():
+        scaled = standardised(design)
+        if not scaled.c.any():
             return Mean().fit(design, context)
-        means, mean_weight = problem.moments.means, problem.moments.total / len(design.y)
+        means, mean_weight = scaled.moments.means, scaled.moments.total / len(design.y)
         safe = min(_USUAL_STEP, 1 / longest_row(design)) / mean_weight
         step = safe if self.eta0 == "auto" else self.eta0
-        settings = vars(self) | {"eta0": step, "tol": self.tol * problem.variance}
+        settings = vars(self) | {"eta0": step, "tol": self.tol * scaled.variance}
         estimator = SGDRegressor(**settings, random_state=context.seed)
         X = np.subtract(dense(design.X), means[:-1], order="C")
-        X /= problem.scales
+        X /= scaled.scales
         diverged = FitError(
             f"SGD diverged with model.eta0={step:g}. Set model.eta0=auto, which is {safe:.3g} "
             "here, or a step below that."
         )
         try:
-            b = fitted(estimator, X, design.y - means[-1], design).coef_
+            b = fit_estimator(estimator, X, design.y - means[-1], design.weights).coef_
         except FitError:
             raise diverged from None
-        if not b @ problem.C @ b - 2 * problem.c @ b < problem.variance:
+        if not b @ scaled.C @ b - 2 * scaled.c @ b < scaled.variance:
             raise diverged
-        coefficients = problem.coefficients(b)
+        coefficients = scaled.coefficients(b)
         coefficients[0] += estimator.intercept_[0]
-        return FittedSgd(coefficients, estimator.n_iter_, estimator.n_iter_ == self.max_iter)
+        return FittedSgd(coefficients, int(estimator.n_iter_), estimator.n_iter_ == self.max_iter)
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class FittedSgd(FittedLinear):
     ran_out: bool
 
     def describe(self, design: Design, context: Context) -> Output:
-        epochs = counted(self.epochs, "epoch")
-        message = f"SGD ran out after {epochs}, with the loss still falling. Raise model.max_iter."
-        findings = [Finding("not_converged", "{text}", text=message)] if self.ran_out else []
-        return super().describe(design, context) | Output({}, findings, {"Descent": epochs})
+        template = "SGD ran out after {n:epoch}, with the loss still falling. Raise model.max_iter."
+        findings = [Finding("not_converged", template, n=self.epochs)] if self.ran_out else []
+        own = Output({}, findings, {"Descent": counted(self.epochs, "epoch")})
+        return super().describe(design, context) | own

@@ -12,7 +12,7 @@ from runner.core.errors import InputError
 from runner.core.wording import suggestion
 from runner.data.cleaned import Cleaned
 from runner.tabular.design import Design
-from runner.tabular.estimators.fitting import fitted
+from runner.tabular.estimators.fitting import fit_estimator
 from runner.tabular.estimators.imported import ImportedEstimator, estimator_class, is_scikit_learn
 from runner.tabular.matrices import dense
 from runner.tabular.models.base import FittedModel, TabularModel
@@ -40,7 +40,7 @@ class Sklearn(TabularModel):
         return None if is_scikit_learn(self.estimator) else self.estimator
 
     def check_data(self, data: Cleaned) -> None:
-        estimator = self._made(0)
+        estimator = self._new_estimator(0)
         if hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function"):
             raise InputError(f"model.estimator={self.estimator} is a classifier. Name a regressor.")
         accepted = inspect.signature(estimator.fit).parameters
@@ -54,10 +54,12 @@ class Sklearn(TabularModel):
         if not design.terms:
             return Mean().fit(design, context)
         return ImportedEstimator(
-            fitted(self._made(context.seed), dense(design.X), design.y, design)
+            fit_estimator(
+                self._new_estimator(context.seed), dense(design.X), design.y, design.weights
+            )
         )
 
-    def _made(self, seed: int) -> Any:
+    def _new_estimator(self, seed: int) -> Any:
         kind = estimator_class(self.estimator)
         accepted = inspect.signature(kind).parameters
         params = {name: _plain(value) for name, value in self.params.items()}

@@ -9,24 +9,26 @@ from typing import Literal, NamedTuple
 
 from runner.config.settings import Positive
 from runner.core.context import Context
+from runner.core.lazy import np
 from runner.core.messages import Finding
 from runner.core.results import Output
 from runner.core.wording import counted
 from runner.tabular.design import Design
 from runner.tabular.models.base import TabularModel
 from runner.tabular.selection.base import Selected
+from runner.tabular.selection.costs import as_float, count_text, duration
 from runner.tabular.selection.criteria import InSample
-from runner.tabular.selection.grams import Grams, Subset, toggled
-from runner.tabular.selection.problem import Problem, pose
-from runner.tabular.selection.scope import Scope, amount, duration, scope_of
+from runner.tabular.selection.distribution import ScoreBins, best_scores
+from runner.tabular.selection.enumeration import SubsetEnumerator, SubsetTree
+from runner.tabular.selection.gram.setup import build_problem
+from runner.tabular.selection.greedy_search import greedy_search
+from runner.tabular.selection.problem import SubsetProblem
 from runner.tabular.selection.searching import SubsetSearch
-from runner.tabular.selection.shards import Census, Layout
-from runner.tabular.selection.steps import climb
-from runner.tabular.selection.tally import Scale, contenders
+from runner.tabular.selection.space import SearchSpace, Subset, search_space, toggled
 
 _BOUND_TERMS = 400
-"""Past this many terms the tableaus would take gigabytes."""
-_LISTING_SECONDS = 3
+"""Past this many terms the swept matrices would take gigabytes."""
+_ENUMERATION_SECONDS = 3
 """What scoring every small subset may take where bounds are of no use and `max_size` is not set."""
 _EASY_FEATURES, _SIZE_NODES = 40, 1_000_000
 
@@ -34,7 +36,7 @@ _EASY_FEATURES, _SIZE_NODES = 40, 1_000_000
 class _Found(NamedTuple):
     subsets: set[Subset]
     effort: str
-    doubt: str = ""
+    doubt: Finding | None = None
     """Why the overall best is not proven."""
     sizes_proven: bool = False
 
@@ -56,90 +58,90 @@ class BestSubset(SubsetSearch):
     def plan(
         self, design: Design, model: TabularModel, fits: int, context: Context
     ) -> Mapping[str, str]:
-        scope = scope_of(design, self.criterion, self.always, self.max_size)
-        each = f" in each of {fits:,} searches" if fits > 1 else ""
+        space = search_space(design, self.criterion, self.always, self.max_size)
         if _can_bound(design):
             growth = 1.45 if self.every_size is True else 1.2
-            seconds = 0.2 * growth ** min(len(scope.free) - _EASY_FEATURES, 100)
-            seconds = min(seconds, 2e-6 * min(scope.count, 10**100))
+            seconds = 0.2 * growth ** min(len(space.free) - _EASY_FEATURES, 100)
+            seconds = min(seconds, 2e-6 * as_float(space.count))
             how, caveat = "most ruled out by bounds", ", but it depends greatly on the data"
         else:
-            listed = self._listed(scope)
-            seconds = Layout.of(listed, 1).total_seconds()
-            how, caveat = f"all scored up to size {listed.cap:,}", ""
+            listed = self._enumerable(space)
+            seconds = SubsetTree.of(listed, 1).total_seconds()
+            how, caveat = f"all scored up to size {listed.max_size:,}", ""
         total = fits * min(seconds / context.jobs, self.time_limit)
         return {
-            "Subsets": f"{amount(scope.count)}{each}, {how}",
+            "Subsets": f"{count_text(space.count, fits)}, {how}",
             "Estimated time": f"{duration(total)} on {counted(context.jobs, 'core')}{caveat}",
         }
 
     def select(self, design: Design, model: TabularModel, context: Context) -> Selected:
-        scope = scope_of(design, self.criterion, self.always, self.max_size)
-        problem = pose(design, model, context, scope, self.criterion, 1, float("inf"))
-        grams = problem.scorer
-        assert isinstance(grams, Grams)
+        space = search_space(design, self.criterion, self.always, self.max_size)
+        problem = build_problem(design, model, context, space, self.criterion)
         search = self._bounded if _can_bound(design) else self._enumerated
-        subsets, effort, doubt, sizes_proven = search(problem, grams, context)
+        subsets, effort, doubt, sizes_proven = search(problem, context)
         if not sizes_proven:
-            path = climb(problem, "forward", scope.cap, context).steps
+            path = greedy_search(problem, "forward", space.max_size, context).steps
             subsets |= {toggled(step.subset, step.taken) for step in path if step.taken is not None}
         ordered = sorted(subsets)
         scores = dict(zip(ordered, problem.scores(ordered).tolist(), strict=True))
-        # This sheds an aliased feature that ties, and improves on a search that was cut short.
-        polished = climb(problem, "both", 0, context, problem.ranked(scores)[0])
+        # Stepwise moves drop a feature that adds nothing, and improve a search that was cut short.
+        polished = greedy_search(problem, "both", 0, context, problem.ranked(scores)[0])
         scores[polished.best] = polished.best_score
+        steps = {"steps": greedy_search(problem, "forward", 0, context).table()}
         if doubt:
-            finding = Finding("not_proven", f"The subset is not proven best: {doubt}")
             how = f"the best found ({effort}), not proven"
-            return problem.conclude(scores, how, Output(findings=[finding]))
+            return problem.conclude(scores, how, Output(steps, [doubt]))
         sizes = "the best found, not proven; selection.every_size=true proves them, slowly"
-        output = Output(summary={"Best of each size": "proven" if sizes_proven else sizes})
-        how = f"proven the best of {amount(scope.count)} subsets ({effort})"
+        output = Output(steps, [], {"Best of each size": "proven" if sizes_proven else sizes})
+        how = f"proven the best of {count_text(space.count)} subsets ({effort})"
         return problem.conclude(scores, how, output)
 
-    def _bounded(self, problem: Problem, grams: Grams, context: Context) -> _Found:
-        from runner.tabular.selection.kernels.branching import branch_and_bound
+    def _bounded(self, problem: SubsetProblem, context: Context) -> _Found:
+        from runner.tabular.selection.gram.branching import branch_and_bound
 
         auto, limit = self.every_size == "auto", self.time_limit
-        sizes = len(problem.scope.free) <= _EASY_FEATURES if auto else bool(self.every_size)
-        subsets, nodes, done = branch_and_bound(problem, grams, sizes, limit, sys.maxsize, context)
+        sizes = len(problem.space.free) <= _EASY_FEATURES if auto else bool(self.every_size)
+        subsets, nodes, done = branch_and_bound(problem, sizes, limit, sys.maxsize, context)
         if not done:
-            doubt = (
-                f"the search stopped at selection.time_limit={limit:g} seconds. Raise the limit, "
-                f"set selection.{'every_size=false' if sizes else 'max_size'}, or use fewer "
-                "features."
+            doubt = Finding(
+                "not_proven",
+                "The subset is not proven best: the search stopped at selection.time_limit="
+                "{seconds:g} seconds. Raise the limit, set {setting}, or use fewer features.",
+                seconds=limit,
+                setting="selection.every_size=false" if sizes else "selection.max_size",
             )
             return _Found(subsets, counted(nodes, "node"), doubt)
         if auto and not sizes:
             # The sizes far from the best can take thousands of times longer than the best itself.
-            more = branch_and_bound(
-                problem, grams, True, limit, _SIZE_NODES, context.within("sizes")
-            )
+            more = branch_and_bound(problem, True, limit, _SIZE_NODES, context.within("sizes"))
             subsets, nodes, sizes = subsets | more.subsets, nodes + more.nodes, more.finished
-        return _Found(subsets, counted(nodes, "node"), "", sizes)
+        return _Found(subsets, counted(nodes, "node"), None, sizes)
 
-    def _enumerated(self, problem: Problem, grams: Grams, context: Context) -> _Found:
-        scope = self._listed(problem.scope)
-        census = Census(Layout.of(scope, 1, grams), grams, problem.formula, Scale(0.0, 0.0, 0.0), 1)
-        subsets, effort = set(contenders(census.run(context), 1)), f"{scope.count:,} scored"
-        if scope.cap == problem.scope.cap:
-            return _Found(subsets, effort, "", True)
-        doubt = (
-            f"bounds are of no use with {len(problem.design.terms):,} terms and "
-            f"{len(problem.design.y):,} rows, so sizes above {scope.cap:,} were searched "
-            f"greedily. Set selection.max_size={scope.cap}, or use fewer features."
+    def _enumerated(self, problem: SubsetProblem, context: Context) -> _Found:
+        space = self._enumerable(problem.space)
+        tree, bins = SubsetTree.of(space, 1, problem.scorer), ScoreBins(0.0, 0.0, 0.0)
+        enumerator = SubsetEnumerator(tree, problem.scorer, problem.formula, bins, 1)
+        subsets, effort = set(best_scores(enumerator.run(context), 1)), f"{space.count:,} scored"
+        if space.max_size == problem.space.max_size:
+            return _Found(subsets, effort, None, True)
+        doubt = Finding(
+            "not_proven",
+            "The subset is not proven best: bounds are of no use with {term_count} terms and "
+            "{rows} rows, so sizes above {size} were searched greedily. Set "
+            "selection.max_size={size:d}, or use fewer features.",
+            term_count=len(problem.design.terms),
+            rows=len(problem.design.y),
+            size=space.max_size,
         )
         return _Found(subsets, effort, doubt)
 
-    def _listed(self, scope: Scope) -> Scope:
+    def _enumerable(self, space: SearchSpace) -> SearchSpace:
         """The sizes at which there is time to score every subset."""
-        seconds = min(
-            self.time_limit, _LISTING_SECONDS if self.max_size is None else self.time_limit
-        )
-        for cap in range(len(scope.always), scope.cap):
-            if Layout.of(replace(scope, cap=cap + 1), 1).total_seconds() > seconds:
-                return replace(scope, cap=cap)
-        return scope
+        seconds = min(self.time_limit, _ENUMERATION_SECONDS if self.max_size is None else np.inf)
+        for size in range(len(space.always), space.max_size):
+            if SubsetTree.of(replace(space, max_size=size + 1), 1).total_seconds() > seconds:
+                return replace(space, max_size=size)
+        return space
 
 
 def _can_bound(design: Design) -> bool:

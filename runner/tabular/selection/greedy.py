@@ -13,9 +13,9 @@ from runner.tabular.design import Design
 from runner.tabular.models.base import TabularModel
 from runner.tabular.models.ols import Ols
 from runner.tabular.selection.base import Selected
-from runner.tabular.selection.scope import Scope
+from runner.tabular.selection.greedy_search import Direction, greedy_search
 from runner.tabular.selection.searching import CostedSearch
-from runner.tabular.selection.steps import Direction, climb
+from runner.tabular.selection.space import SearchSpace
 
 
 class Greedy(CostedSearch):
@@ -23,24 +23,24 @@ class Greedy(CostedSearch):
     patience: Annotated[int, Between(0)] | Literal["all"] = 0
     """How many steps in a row may fail to beat the best score; `all` walks the whole path."""
 
-    def subsets(self, scope: Scope) -> int:
-        free, steps = len(scope.free), self._steps(scope)
+    def subsets(self, space: SearchSpace) -> int:
+        free, steps = len(space.free), self._steps(space)
         return 1 + steps * free - steps * (steps - 1) // 2
 
-    def fast_seconds(self, scope: Scope, folds: int) -> float:
-        terms, steps = sum(scope.widths), self._steps(scope)
-        fitted = terms * steps / max(len(scope.widths), 1)
+    def fast_seconds(self, space: SearchSpace, folds: int) -> float:
+        terms, steps = sum(space.widths), self._steps(space)
+        fitted = terms * steps / max(len(space.widths), 1)
         return steps * folds * (3e-4 + 1e-10 * terms * fitted**2)
 
     def select(self, design: Design, model: TabularModel, context: Context) -> Selected:
         problem = self.problem(design, model, context)
         patience = len(design.features) if self.patience == "all" else self.patience
-        trail = climb(problem, self.direction, patience, context)
-        how = f"the best of the {counted(trail.count, 'subset')} that {self.name} search tried"
-        return problem.conclude(trail.finalists(), how, Output({"steps": trail.table()}))
+        path = greedy_search(problem, self.direction, patience, context)
+        how = f"the best of the {counted(path.count, 'subset')} that {self.name} search tried"
+        return problem.conclude(path.finalists(), how, Output({"steps": path.table()}))
 
-    def _steps(self, scope: Scope) -> int:
-        return scope.room
+    def _steps(self, space: SearchSpace) -> int:
+        return space.max_free
 
 
 class Forward(Greedy):
@@ -54,17 +54,17 @@ class Backward(Greedy):
 
     name = direction = "backward"
 
-    def scope(self, design: Design, model: TabularModel) -> Scope:
+    def space(self, design: Design, model: TabularModel) -> SearchSpace:
         rows, terms = len(design.y), len(design.terms)
         if terms > rows - 2 and (self.criterion != "cv" or isinstance(model, Ols)):
             raise InputError(
                 f"selection=backward starts from all {terms:,} terms, which least squares cannot "
                 f"judge on {rows:,} training rows. Use selection=forward or selection=stepwise."
             )
-        return super().scope(design, model)
+        return super().space(design, model)
 
-    def _steps(self, scope: Scope) -> int:
-        return len(scope.free)
+    def _steps(self, space: SearchSpace) -> int:
+        return len(space.free)
 
 
 class Stepwise(Greedy):
@@ -73,9 +73,9 @@ class Stepwise(Greedy):
     name = "stepwise"
     direction = "both"
 
-    def subsets(self, scope: Scope) -> int:
+    def subsets(self, space: SearchSpace) -> int:
         """There is no useful bound, so this allows for twice the steps of forward search."""
-        return 1 + self._steps(scope) * len(scope.free)
+        return 1 + self._steps(space) * len(space.free)
 
-    def _steps(self, scope: Scope) -> int:
-        return 2 * scope.room
+    def _steps(self, space: SearchSpace) -> int:
+        return 2 * space.max_free

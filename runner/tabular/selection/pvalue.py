@@ -34,7 +34,7 @@ class PValue(Selection):
                     f"selection=pvalue cannot test {count:,} terms on {len(design.y):,} rows. Use "
                     "selection=forward or model=lasso."
                 )
-            p_values[kept] = inference.p_values[1:]
+            p_values[kept] = inference.tests["p_value"][1:]
             passed = p_values[kept] <= self.threshold
             dropped_in[kept[~passed]] = number
             kept = kept[passed]

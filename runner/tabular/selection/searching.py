@@ -12,10 +12,12 @@ from runner.core.wording import counted
 from runner.tabular.design import Design
 from runner.tabular.models.base import TabularModel
 from runner.tabular.selection.base import Selection
+from runner.tabular.selection.costs import as_float, count_text, duration, fit_seconds
 from runner.tabular.selection.criteria import Criterion
-from runner.tabular.selection.problem import Problem, has_fast_path, pose
-from runner.tabular.selection.refits import Refits, fit_seconds
-from runner.tabular.selection.scope import Scope, amount, duration, scope_of
+from runner.tabular.selection.gram.setup import build_problem, has_fast_path
+from runner.tabular.selection.problem import SubsetProblem
+from runner.tabular.selection.refits import RefitScorer
+from runner.tabular.selection.space import SearchSpace, search_space
 
 _GRAM_BYTES = 4e9
 
@@ -46,15 +48,16 @@ class CostedSearch(SubsetSearch):
     time_limit: Positive = 3600
     """Refuse a run whose searches are estimated to take more seconds than this on one core."""
 
-    def subsets(self, scope: Scope) -> int:
+    def subsets(self, space: SearchSpace) -> int:
         """The most subsets that one search scores."""
         raise NotImplementedError
 
-    def fast_seconds(self, scope: Scope, folds: int) -> float:
+    def fast_seconds(self, space: SearchSpace, folds: int) -> float:
         """One search from Gram matrices, on one core."""
         raise NotImplementedError
 
-    def scope(self, design: Design, model: TabularModel) -> Scope:
+    def space(self, design: Design, model: TabularModel) -> SearchSpace:
+        """The subsets to search. Refuses settings that these rows cannot support."""
         rows, terms = len(design.y), len(design.terms)
         if self.criterion == "cv" and self.folds > rows:
             raise InputError(
@@ -66,7 +69,7 @@ class CostedSearch(SubsetSearch):
                 f"selection={self.name} would need {needed / 1e9:,.0f} GB for {terms:,} terms. "
                 "Use fewer columns, lower selection.folds, or use model=lasso with no selection."
             )
-        return scope_of(design, self.criterion, self.always, self.max_size)
+        return search_space(design, self.criterion, self.always, self.max_size)
 
     @property
     def gram_count(self) -> int:
@@ -75,30 +78,29 @@ class CostedSearch(SubsetSearch):
     def plan(
         self, design: Design, model: TabularModel, fits: int, context: Context
     ) -> Mapping[str, str]:
-        scope, fast = self.scope(design, model), has_fast_path(self.criterion, model)
-        seconds = fits * self._seconds(design, model, scope, fast)
-        self.afford(scope, seconds, fast)
+        space, fast = self.space(design, model), has_fast_path(self.criterion, model)
+        seconds = fits * self._seconds(design, model, space, fast)
+        self.check_time_limit(space, seconds, fast)
         cores = context.jobs if self.parallel_inside() or not fast else min(context.jobs, fits)
         bound = "" if self.parallel_inside() else "up to "
-        each = f" in each of {fits:,} searches" if fits > 1 else ""
+        subsets = count_text(self.subsets(space), fits)
         return {
-            "Subsets": f"{bound}{amount(self.subsets(scope))}{each}{'' if fast else ', refitted'}",
+            "Subsets": f"{bound}{subsets}{'' if fast else ', refitted'}",
             "Estimated time": f"{duration(seconds / cores)} on {counted(cores, 'core')}",
         }
 
-    def problem(self, design: Design, model: TabularModel, context: Context) -> Problem:
-        scope = self.scope(design, model)
-        problem = pose(design, model, context, scope, self.criterion, self.folds, self.work(scope))
-        if isinstance(problem.scorer, Refits):
+    def problem(self, design: Design, model: TabularModel, context: Context) -> SubsetProblem:
+        """The search of one training set, ready to run."""
+        space = self.space(design, model)
+        count = as_float(self.subsets(space))
+        problem = build_problem(design, model, context, space, self.criterion, self.folds, count)
+        if isinstance(problem.scorer, RefitScorer):
             # The plan could not know that these rows would rule out the fast path.
-            self.afford(scope, self._seconds(design, model, scope, False), False)
+            self.check_time_limit(space, self._seconds(design, model, space, False), False)
         return problem
 
-    def work(self, scope: Scope) -> float:
-        return float(min(self.subsets(scope), 10**100))
-
-    def afford(self, scope: Scope, seconds: float, fast: bool) -> None:
-        """The limit is on one core's time, so that the verdict is the same on every machine."""
+    def check_time_limit(self, space: SearchSpace, seconds: float, fast: bool) -> None:
+        """Refuse a search that is too long. It counts one core, so all machines agree."""
         if seconds <= self.time_limit:
             return
         ways = ["set selection.max_size", "use fewer features"]
@@ -107,16 +109,19 @@ class CostedSearch(SubsetSearch):
         if not fast:
             ways.append("search with model=ols or model=ridge")
         raise InputError(
-            f"selection={self.name} would score {amount(self.subsets(scope))} subsets of "
-            f"{len(scope.widths):,} features per search, which takes {duration(seconds)} on one "
+            f"selection={self.name} would score {count_text(self.subsets(space))} subsets of "
+            f"{len(space.widths):,} features per search, which takes {duration(seconds)} on one "
             f"core in all. That is over selection.time_limit={self.time_limit:g} seconds. Raise "
             f"the limit, or {', or '.join(ways)}."
         )
 
-    def _seconds(self, design: Design, model: TabularModel, scope: Scope, fast: bool) -> float:
+    def _seconds(
+        self, design: Design, model: TabularModel, space: SearchSpace, fast: bool
+    ) -> float:
         rows, terms = len(design.y), len(design.terms)
         if not fast:
-            typical = terms * scope.cap // max(2 * len(scope.widths), 1)
-            return self.work(scope) * self.gram_count * fit_seconds(model, rows, typical)
+            typical = terms * space.max_size // max(2 * len(space.widths), 1)
+            fits = as_float(self.subsets(space)) * self.gram_count
+            return fits * fit_seconds(model, rows, typical)
         grams = self.gram_count * terms * (rows * (1e-8 + 5e-11 * terms) + 5e-8 * terms)
-        return grams + self.fast_seconds(scope, self.gram_count)
+        return grams + self.fast_seconds(space, self.gram_count)

@@ -17,8 +17,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from runner.tabular.selection.grams import ALIASED
-from runner.tabular.selection.kernels import LANES, TAIL
+from runner.tabular.selection.gram.elimination import ALIASED
+from runner.tabular.selection.gram.kernels import LANES, TAIL
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _FUSED = ("contract",)
@@ -101,7 +101,9 @@ def _reduced(entry: Pair, factors: Pair, pivot_row: Pair) -> Pair:
     return entry[0] - c * a, entry[1] - c * b - d * a
 
 
-def _corner(corner: Pair, pivot_row: Pair, pivot: Pair, inverse: _Vector, one: _Vector) -> Pair:
+def _rank_and_error(
+    corner: Pair, pivot_row: Pair, pivot: Pair, inverse: _Vector, one: _Vector
+) -> Pair:
     """The rank and the error once the pivot's term is in."""
     c = pivot_row[0] * inverse
     return corner[0] + one, corner[1] - c * (pivot_row[1] - c * pivot[1] + pivot_row[1])
@@ -113,11 +115,11 @@ def add_term(typing: Any, work: Any, source: Any, target: Any, pivot: Any, first
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         array, source, target, p, first = arguments
-        old, new = (_Memory(context, builder, work, array, at) for at in (source, target))
+        old, new = (_Memory(context, builder, work, array, i) for i in (source, target))
         pivot, step = old[p, p], _integer(1)
         inverse, one = pivot[0].as_pivot()
         against_target = old[p, 0]
-        new[0, 0] = _corner(old[0, 0], against_target, pivot, inverse, one)
+        new[0, 0] = _rank_and_error(old[0, 0], against_target, pivot, inverse, one)
         with cgutils.for_range_slice(builder, first, p, step) as (k, _):
             factors = _factors(old[p, k], inverse, pivot[1])
             new[k, 0] = _reduced(old[k, 0], factors, against_target)
@@ -127,18 +129,18 @@ def add_term(typing: Any, work: Any, source: Any, target: Any, pivot: Any, first
     return types.none(work, *[types.intp] * 4), generate
 
 
-def _tail_corners(rows: list[list[Pair]]) -> list[Pair]:
-    """The corner for every subset of the rows after the first. Bit i stands for row i + 1."""
+def _tail_results(rows: list[list[Pair]]) -> list[Pair]:
+    """The rank and error of each subset of the rows after the first. Bit i is row i + 1."""
     *rest, last = rows
     if not rest:
         return last
     pivot = last[-1]
     inverse, one = pivot[0].as_pivot()
-    added = [[_corner(rest[0][0], last[0], pivot, inverse, one)]]
+    added = [[_rank_and_error(rest[0][0], last[0], pivot, inverse, one)]]
     for k, row in enumerate(rest[1:], start=1):
         factors = _factors(last[k], inverse, pivot[1])
         added.append([_reduced(entry, factors, last[j]) for j, entry in enumerate(row)])
-    return _tail_corners(rest) + _tail_corners(added)
+    return _tail_results(rest) + _tail_results(added)
 
 
 def _accumulator(terms: int, part: int) -> Any:
@@ -150,7 +152,7 @@ def _accumulator(terms: int, part: int) -> Any:
             problem = _Memory(context, builder, work, arguments[0], arguments[1])
             sums = _Memory(context, builder, out, arguments[2], _integer(0))
             rows = [[problem[k, j] for j in range(k + 1)] for k in range(terms + 1)]
-            for subset, corner in enumerate(_tail_corners(rows)):
+            for subset, corner in enumerate(_tail_results(rows)):
                 sums.store(sums.load(subset) + corner[part], subset)
 
         return types.none(work, types.intp, out), generate

@@ -1,4 +1,4 @@
-"""The walk of a greedy search, and its record."""
+"""Adding or removing one feature at a time, and the record of the steps."""
 
 from __future__ import annotations
 
@@ -9,28 +9,31 @@ from runner.core.arrays import Floats, Integers
 from runner.core.context import Context
 from runner.core.lazy import np
 from runner.core.results import Table
-from runner.tabular.selection.criteria import shown
-from runner.tabular.selection.grams import Subset, toggled
-from runner.tabular.selection.problem import LEADERS, Problem
+from runner.tabular.selection.criteria import criterion_values
+from runner.tabular.selection.problem import TOP_COUNT, SubsetProblem
+from runner.tabular.selection.space import Subset, toggled
 
 Direction = Literal["forward", "backward", "both"]
 
 
-class Step(NamedTuple):
+class GreedyStep(NamedTuple):
     subset: Subset
     """Where the step starts."""
     features: list[int]
     scores: Floats
     """The score with each of the features added or removed."""
     taken: int | None
+    """The feature that was moved, or None where the search stopped."""
 
 
 @dataclass(frozen=True)
-class Trail:
-    problem: Problem
+class GreedyPath:
+    """Every step that a greedy search tried, and the best subset that it met."""
+
+    problem: SubsetProblem
     start: Subset
     start_score: float
-    steps: list[Step]
+    steps: list[GreedyStep]
     best: Subset
     best_score: float
 
@@ -44,18 +47,19 @@ class Trail:
 
     def finalists(self) -> dict[Subset, float]:
         """The best subsets that were tried, and the best of each size."""
-        cap, scores = self.problem.scope.cap, self.scores
-        allowed = scores[self._sizes() <= cap]
-        cutoff = np.sort(allowed)[: 2 * LEADERS][-1]
+        max_size, scores = self.problem.space.max_size, self.scores
+        allowed = scores[self._sizes() <= max_size]
+        cutoff = np.sort(allowed)[: 2 * TOP_COUNT][-1]
         found = {self.start: self.start_score, self.best: self.best_score}
         for subset, features, scores, _ in self.steps:
             adding = np.isin(features, subset, invert=True)
             wanted = scores <= cutoff
             for side in adding, ~adding:
                 wanted |= side & (scores == scores[side].min(initial=np.inf))
-            found |= {toggled(subset, features[at]): scores[at] for at in np.flatnonzero(wanted)}
-        found = {subset: score for subset, score in found.items() if len(subset) <= cap}
-        return {subset: found[subset] for subset in self.problem.leaders(found)}
+            found |= {toggled(subset, features[i]): scores[i] for i in np.flatnonzero(wanted)}
+        ranked = self.problem.ranked({s: score for s, score in found.items() if len(s) <= max_size})
+        by_size = {len(subset): subset for subset in reversed(ranked)}
+        return {s: found[s] for i, s in enumerate(ranked) if i < TOP_COUNT or by_size[len(s)] == s}
 
     def table(self) -> Table:
         """Every candidate of every step. Step 0 is the start."""
@@ -66,7 +70,7 @@ class Trail:
             "action": ["start", *("remove" if f in step.subset else "add" for step, f in moves)],
             "feature": ["", *(names[feature] for _, feature in moves)],
             "size": self._sizes(),
-            "score": shown(self.problem.criterion, self.scores),
+            "score": criterion_values(self.problem.criterion, self.scores),
             "taken": [True, *(feature == step.taken for step, feature in moves)],
         }
 
@@ -75,50 +79,51 @@ class Trail:
         return np.concatenate([[len(self.start)], *sizes])
 
 
-def climb(
-    problem: Problem,
+def greedy_search(
+    problem: SubsetProblem,
     direction: Direction,
     patience: int,
     context: Context,
     start: Subset | None = None,
-) -> Trail:
+) -> GreedyPath:
     """Take the best move until more than `patience` in a row have not beaten the best subset."""
-    scope, free = problem.scope, problem.scope.free
+    space, free = problem.space, problem.space.free
     if start is None:
-        start = tuple(range(len(scope.widths))) if direction == "backward" else scope.always
+        start = tuple(range(len(space.widths))) if direction == "backward" else space.always
     start_score = float(problem.scores([start])[0])
     subset, best, best_score, misses = start, start, start_score, 0
-    steps: list[Step] = []
+    steps: list[GreedyStep] = []
     while True:
-        inside, full = set(subset), len(subset) >= scope.cap
+        inside, full = set(subset), len(subset) >= space.max_size
         additions = [] if direction == "backward" or full else [f for f in free if f not in inside]
         removals = [] if direction == "forward" else [f for f in free if f in inside]
         if not (features := additions + removals):
             break
-        scores = problem.moves(subset, features, context.within(f"step {len(steps) + 1}"))
+        within = context.within(f"step {len(steps) + 1}")
+        scores = problem.formula.scores(*problem.scorer.moves(subset, features, within))
         feature, moved, score = _best_move(problem, subset, features, scores)
         # Above the size limit there is nothing to beat yet.
         contest = {best: best_score, moved: score}
-        if len(best) > scope.cap or problem.ranked(contest)[0] != best:
+        if len(best) > space.max_size or problem.ranked(contest)[0] != best:
             best, best_score, misses = moved, score, 0
         else:
             misses += 1
-            # Looking past a bump only ever goes one way, so that the walk cannot circle.
+            # A step that does not improve may only go onward, so the search cannot cycle.
             onward = removals if direction == "backward" else additions
             if misses > patience or not onward:
-                steps.append(Step(subset, features, scores, None))
+                steps.append(GreedyStep(subset, features, scores, None))
                 break
             feature, moved, _ = _best_move(problem, subset, onward, scores[: len(onward)])
-        steps.append(Step(subset, features, scores, feature))
+        steps.append(GreedyStep(subset, features, scores, feature))
         subset = moved
-    return Trail(problem, start, start_score, steps, best, best_score)
+    return GreedyPath(problem, start, start_score, steps, best, best_score)
 
 
 def _best_move(
-    problem: Problem, subset: Subset, features: list[int], scores: Floats
+    problem: SubsetProblem, subset: Subset, features: list[int], scores: Floats
 ) -> tuple[int, Subset, float]:
     least = float(scores.min())
     tied = np.flatnonzero(scores <= least + problem.formula.margin(least))
-    places = {toggled(subset, features[at]): at for at in tied}
-    moved = problem.ranked(dict.fromkeys(places, least))[0]
-    return features[places[moved]], moved, float(scores[places[moved]])
+    candidates = {toggled(subset, features[i]): i for i in tied}
+    moved = problem.ranked(dict.fromkeys(candidates, least))[0]
+    return features[candidates[moved]], moved, float(scores[candidates[moved]])
