@@ -2,16 +2,23 @@
 # docs/generate.py writes this file from runner/tabular/models/ols.py.
 name: ols
 
+# The standard errors. `hc1` and `hc3` allow unequal variances, `cluster` also correlation within
+# groups of rows, and `newey_west` correlation between nearby times. One of: classic, hc1, hc3,
+# cluster, newey_west.
+errors: classic
+
+# The one or two columns whose values group the rows, for `errors: cluster`.
+cluster: null
+
+# The column of dates or numbers that orders the rows, for `errors: newey_west`.
+time: null
+
+# How many periods apart `newey_west` allows correlation. `auto` is 4 (T / 100)^(2/9).
+lags: auto
+
 # Whether to fit a constant.
 intercept: true
 
 # What to do with a term that depends on earlier ones: drop it, or use the pseudo-inverse. One of:
 # drop, min_norm.
 aliased: drop
-
-# The standard errors: `hc3` allows unequal variances, `cluster` also correlated rows. One of:
-# classic, hc3, cluster.
-errors: classic
-
-# The column whose values group the rows, for `errors: cluster`.
-cluster: null

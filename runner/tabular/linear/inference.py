@@ -13,8 +13,9 @@ from runner.tabular.design import Design
 from runner.tabular.linear.coefficients import t_tests
 from runner.tabular.linear.least_squares import LeastSquares
 from runner.tabular.linear.leverage import FULL_LEVERAGE, squared_lengths
+from runner.tabular.linear.sandwich import Dependence
 
-Errors = Literal["classic", "hc3", "cluster"]
+Errors = Literal["classic", "hc1", "hc3", "cluster", "newey_west"]
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,9 @@ class Inference:
 
     design: Design
     solution: LeastSquares
-    min_norm: bool = False
-    errors: Errors = "classic"
-    clusters: Integers | None = None
-    """Each row's cluster, numbered from 0 without gaps."""
+    min_norm: bool
+    errors: Errors
+    dependence: Dependence
 
     @cached_property
     def fitted_values(self) -> Floats:
@@ -54,7 +54,7 @@ class Inference:
     @property
     def df(self) -> float:
         """Of the t and F distributions."""
-        return (self.df_residual if self.clusters is None else int(self.clusters.max())) or np.nan
+        return (self.df_residual if self.dependence.df is None else self.dependence.df) or np.nan
 
     @property
     def variance(self) -> np.float64:
@@ -115,7 +115,7 @@ class Inference:
 
     def _wald_test(self, values: Floats, covariance: Floats) -> tuple[float, float]:
         # A robust covariance has no more dimensions than there are clusters.
-        if not len(values) or (self.clusters is not None and len(values) > self.df):
+        if not len(values) or (self.dependence.clusters and len(values) > self.df):
             return np.nan, np.nan
         try:
             return self._f_test(
@@ -133,22 +133,20 @@ class Inference:
 
     @cached_property
     def _meat(self) -> Floats:
-        X, solution, count = self.design.X, self.solution, len(self.design.y)
-        units = np.arange(count) if self.clusters is None else self.clusters
-        scores = np.sqrt(self.design.row_weights) * self._adjusted_residuals()
-        summed = sparse.csr_array((scores, (units, np.arange(count))))
-        if isinstance(X, np.ndarray):
-            whitened = summed @ (X - solution.factor.centre[:-1]) @ solution.root[1:]
-            if solution.intercept:
-                whitened[:, 0] = summed.sum(axis=1) / solution.total**0.5
-            return np.asarray(whitened.T @ whitened)
-        sums = summed @ sparse.hstack([np.ones((count, 1)), X], format="csr")
-        return np.asarray(solution.root.T @ ((sums.T @ sums) @ solution.root))
+        X, solution = self.design.X, self.solution
+        ones, root = np.ones((len(self.design.y), 1)), solution.root.copy()
+        residuals = (np.sqrt(self.design.row_weights) * self._adjusted_residuals())[:, None]
+        if not isinstance(X, np.ndarray):
+            return self.dependence.meat(sparse.hstack([ones, X], format="csr") * residuals, root)
+        scores = np.hstack([ones, X - solution.factor.centre[:-1]])
+        root[0, int(solution.intercept) :] = 0  # The terms have been centred.
+        return self.dependence.meat(np.multiply(scores, residuals, out=scores), root)
 
     def _adjusted_residuals(self) -> Floats:
-        if self.errors == "cluster":
-            small_sample = (self.df + 1) / self.df * (len(self.residuals) - 1)
-            return np.asarray(self.residuals * np.sqrt(small_sample / (self.df_residual or np.nan)))
+        """Scaled up for what the fit took out of them."""
+        if self.errors != "hc3":
+            count = len(self.residuals) - (self.errors != "hc1")
+            return np.asarray(self.residuals * np.sqrt(count / (self.df_residual or np.nan)))
         # A row that decides its own fit shows nothing of its variance, so it takes the average.
         free = self.leverages < FULL_LEVERAGE
         return np.where(

@@ -5,26 +5,23 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from runner.core.arrays import Floats, Integers, Rows
+from runner.core.arrays import Floats
 from runner.core.context import Context
-from runner.core.errors import InputError
-from runner.core.lazy import np, pa, pd
+from runner.core.lazy import np, pa
 from runner.core.messages import Finding
 from runner.core.results import Output, State
-from runner.data.cleaned import Cleaned
-from runner.data.columns import resolve
 from runner.tabular.design import Design
 from runner.tabular.linear import statistics
 from runner.tabular.linear.collinearity import aliasing, near_collinearity
-from runner.tabular.linear.inference import Errors, Inference
+from runner.tabular.linear.inference import Inference
 from runner.tabular.linear.least_squares import least_squares
-from runner.tabular.models.base import FittedLinear, FittedModel, TabularModel
+from runner.tabular.models.base import FittedLinear, FittedModel
+from runner.tabular.models.robust_errors import RobustErrors
 
 _SAFE_LEVERAGE = 1 - 1e-4
-_ENOUGH_CLUSTERS = 20
 
 
-class Ols(TabularModel):
+class Ols(RobustErrors):
     """Least squares, with standard errors, tests and diagnostics."""
 
     name = "ols"
@@ -32,19 +29,6 @@ class Ols(TabularModel):
     """Whether to fit a constant."""
     aliased: Literal["drop", "min_norm"] = "drop"
     """What to do with a term that depends on earlier ones: drop it, or use the pseudo-inverse."""
-    errors: Errors = "classic"
-    """The standard errors: `hc3` allows unequal variances, `cluster` also correlated rows."""
-    cluster: str | None = None
-    """The column whose values group the rows, for `errors: cluster`."""
-
-    def check(self, key: str) -> None:
-        if (self.errors == "cluster") != (self.cluster is not None):
-            raise InputError(
-                f"Clustered errors need both {key}.errors=cluster and {key}.cluster=COLUMN."
-            )
-
-    def check_data(self, data: Cleaned) -> None:
-        self._clusters(data.frame, slice(None))
 
     def fit(self, design: Design, context: Context) -> FittedModel:
         solution = least_squares(design, self.intercept)
@@ -54,8 +38,8 @@ class Ols(TabularModel):
     def inference(self, design: Design) -> Inference:
         """The fit's standard errors and tests."""
         solution = least_squares(design, self.intercept)
-        clusters = self._clusters(design.origin.frame, design.rows)
-        return Inference(design, solution, self.aliased == "min_norm", self.errors, clusters)
+        min_norm = self.aliased == "min_norm"
+        return Inference(design, solution, min_norm, self.errors, self.dependence(design))
 
     def leave_one_out(self, design: Design, rescaled: bool) -> Floats | None:
         if rescaled and not self.intercept:
@@ -63,18 +47,6 @@ class Ols(TabularModel):
         inference = self.inference(design)
         room = np.where(inference.leverages < _SAFE_LEVERAGE, 1 - inference.leverages, np.nan)
         return design.y - (design.y - inference.fitted_values) / room
-
-    def _clusters(self, frame: pd.DataFrame, rows: Rows | slice) -> Integers | None:
-        if self.cluster is None:
-            return None
-        [name] = resolve([self.cluster], frame.columns, "model.cluster")
-        codes, labels = pd.factorize(frame[name].iloc[rows])
-        if codes.min() < 0 or len(labels) < 2:
-            raise InputError(
-                f"model.cluster '{name}' needs a value in every row, and at least two different "
-                "ones. Fill its gaps with a cleaning rule, or name another column."
-            )
-        return np.asarray(codes)
 
 
 @dataclass(frozen=True)
@@ -96,15 +68,15 @@ class FittedOls(FittedLinear):
         else:
             columns = {name: values[1:] for name, values in columns.items()}
             findings.append(_uncentred(fit))
-        if inference.clusters is not None and inference.df + 1 < _ENOUGH_CLUSTERS:
-            findings.append(_few_clusters(int(inference.clusters.max()) + 1))
+        findings += inference.dependence.findings
         tables = {
             "coefficients": columns,
             "fit": {"statistic": list(fit), "value": np.array(list(fit.values()))},
             "influence": influence,
             **({"joint_tests": joint} if joint else {}),
         }
-        return Output(tables, findings, {"Fit": self._summary(fit)})
+        summary = {"Fit": _summary(fit), "Standard errors": inference.dependence.label}
+        return Output(tables, findings, summary)
 
     def after_selection(self, described: Output) -> Output:
         table = dict(described.tables["coefficients"])
@@ -138,13 +110,11 @@ class FittedOls(FittedLinear):
             "dependencies": solution.dependencies,
         }
 
-    def _summary(self, fit: dict[str, float]) -> str:
-        labels = {"r2": "R²", "adj_r2": "adjusted", "f_statistic": "F", "aic": "AIC", "bic": "BIC"}
-        parts = [f"{text} {fit[key]:.6g}" for key, text in labels.items() if np.isfinite(fit[key])]
-        kinds = {"hc3": "HC3 errors", "cluster": f"errors clustered by {self.model.cluster}"}
-        if self.model.errors in kinds:
-            parts.append(kinds[self.model.errors])
-        return ", ".join(parts) + " on the training rows"
+
+def _summary(fit: dict[str, float]) -> str:
+    labels = {"r2": "R²", "adj_r2": "adjusted", "f_statistic": "F", "aic": "AIC", "bic": "BIC"}
+    parts = [f"{text} {fit[key]:.6g}" for key, text in labels.items() if np.isfinite(fit[key])]
+    return ", ".join(parts) + " on the training rows"
 
 
 def _uncentred(fit: dict[str, float]) -> Finding:
@@ -155,13 +125,4 @@ def _uncentred(fit: dict[str, float]) -> Finding:
         "is {r2:.3f}. Set model.intercept=true unless the fit must pass through 0.",
         uncentred=fit["r2_uncentred"],
         r2=fit["r2"],
-    )
-
-
-def _few_clusters(count: int) -> Finding:
-    return Finding(
-        "few_clusters",
-        "With only {count:cluster}, clustered standard errors tend to be too small. Treat "
-        "p-values near the threshold with doubt, or gather more clusters.",
-        count=count,
     )

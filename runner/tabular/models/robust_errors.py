@@ -1,0 +1,80 @@
+"""The settings of standard errors, which least squares and the generalised linear models share."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+from runner.config.settings import Between, Columns
+from runner.core.arrays import Flags, Integers
+from runner.core.errors import InputError
+from runner.core.lazy import np, pd
+from runner.core.wording import counted
+from runner.data.cleaned import Cleaned
+from runner.data.columns import resolve
+from runner.data.values.kinds import column_kind
+from runner.tabular.design import Design
+from runner.tabular.linear.inference import Errors
+from runner.tabular.linear.sandwich import Dependence
+from runner.tabular.models.base import TabularModel
+
+_LABELS = {"classic": "classic", "hc1": "HC1", "hc3": "HC3"}
+
+
+class RobustErrors(TabularModel):
+    errors: Errors = "classic"
+    """The standard errors. `hc1` and `hc3` allow unequal variances, `cluster` also correlation
+    within groups of rows, and `newey_west` correlation between nearby times."""
+    cluster: Columns | None = None
+    """The one or two columns whose values group the rows, for `errors: cluster`."""
+    time: str | None = None
+    """The column of dates or numbers that orders the rows, for `errors: newey_west`."""
+    lags: Annotated[int, Between(0)] | Literal["auto"] = "auto"
+    """How many periods apart `newey_west` allows correlation. `auto` is 4 (T / 100)^(2/9)."""
+
+    def check(self, key: str) -> None:
+        if (self.errors == "cluster") != bool(self.cluster):
+            raise InputError(
+                f"Clustered errors need both {key}.errors=cluster and {key}.cluster=COLUMN."
+            )
+        if len(self.cluster or ()) > 2:
+            raise InputError(f"{key}.cluster takes one or two columns. Name fewer.")
+        if (self.errors == "newey_west") != bool(self.time):
+            raise InputError(
+                f"Newey-West errors need both {key}.errors=newey_west and {key}.time=COLUMN."
+            )
+
+    def check_data(self, data: Cleaned) -> None:
+        for name in self._columns(data.frame):
+            column = data.frame[name]
+            if column.isna().any() or (column == column.iloc[0]).all():
+                raise InputError(
+                    f"{self._key} '{name}' needs a value in every row, and at least two different "
+                    "ones. Fill its gaps with a cleaning rule, or name another column."
+                )
+            if self.time and column_kind(column) == "text":
+                raise InputError(
+                    f"model.time '{name}' holds text, which has no order in time. Make it dates "
+                    "or numbers with a cleaning rule, or name another column."
+                )
+
+    def dependence(self, design: Design, informative: Flags | slice = slice(None)) -> Dependence:
+        """Which of the design's rows may be correlated. Only `informative` rows count a cluster."""
+        frame = design.origin.frame
+        if not (names := self._columns(frame)):
+            return Dependence(_LABELS[self.errors])
+        columns = (frame[name].iloc[design.rows] for name in names)
+        codes: list[Integers] = [pd.factorize(own, sort=bool(self.time))[0] for own in columns]
+        count = min(int(np.count_nonzero(np.bincount(own[informative]))) for own in codes)
+        if self.cluster:
+            return Dependence(f"clustered by {' and '.join(names)}", tuple(codes), count)
+        lags = int(4 * (count / 100) ** (2 / 9)) if self.lags == "auto" else self.lags
+        # With several rows to a period, the same formula on their sums is Driscoll and Kraay's.
+        name = "Newey-West" if codes[0].max() + 1 == len(design.rows) else "Driscoll-Kraay"
+        return Dependence(f"{name}, {counted(lags, 'lag')}", tuple(codes), count, lags)
+
+    @property
+    def _key(self) -> str:
+        return "model.time" if self.time else "model.cluster"
+
+    def _columns(self, frame: pd.DataFrame) -> Columns:
+        return resolve([self.time] if self.time else self.cluster or (), frame.columns, self._key)
