@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple, Protocol, Self, TypeVar
 
 from runner.config.limits import Limits
 from runner.config.settings import Columns, Option, Settings
-from runner.core.arrays import Arrays, Flags, Floats, Integers, Rows, taken
+from runner.core.arrays import Arrays, Flags, Floats, Integers, Rows, taken, weights_of
 from runner.core.context import Context
 from runner.core.errors import FitError
 from runner.core.folds import Fold
@@ -31,6 +31,8 @@ class Model(Option):
     """The `Target.name` of each kind of target that it takes."""
     memorises: ClassVar[bool] = False
     """Whether it fits its training rows closely by design, so that a gap to the test is no news."""
+    is_baseline: ClassVar[bool] = False
+    """Whether it is the task's baseline, so that scoring no better than that is no news."""
 
     def outside_code(self) -> str | None:
         """What these settings would import from beyond foldwise and scikit-learn, if anything."""
@@ -104,6 +106,12 @@ class Evaluation:
     """The rows of the saved model."""
     tuned: bool = False
     """Whether a search chose the saved model's settings."""
+    weights: Floats | None = None
+    """The weight of each of `rows`."""
+    clusters: Integers | None = None
+    """For each of `rows`, a label shared by rows whose errors are not independent."""
+    is_ordered: bool = False
+    """Whether the `clusters` are periods of time, numbered in order."""
 
     @property
     def repeats(self) -> int:
@@ -112,7 +120,8 @@ class Evaluation:
 
     def score(self, metric: Metric, actual: Floats, kept: Flags | Integers) -> float:
         """The score of some of the test predictions. `actual` has a value for each table row."""
-        return metric.score(Predictions(actual[self.rows[kept]], taken(self.predictions, kept)))
+        columns, weights = taken(self.predictions, kept), weights_of(self.weights, kept)
+        return metric.score(Predictions(actual[self.rows[kept]], columns, weights=weights))
 
 
 class FittedPipeline(Protocol):
@@ -157,6 +166,8 @@ class Task(Protocol[R]):
     target: Target
     actual: Floats
     """The target's value in each row."""
+    weights: Floats | None
+    """How much each row counts, in a fit and in a score."""
     extra_files: Sequence[State]
     """Manifest entries for the files that it read itself, which a replay must check too."""
 

@@ -27,3 +27,15 @@ def taken(columns: Arrays, rows: "Integers | Flags") -> Arrays:
 def concatenated(parts: Sequence[Arrays]) -> Arrays:
     """The rows of each part in turn. The parts have the same columns."""
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def weights_of(weights: "Floats | None", rows: "Integers | Flags") -> "Floats | None":
+    """The weights of some rows, if there are weights."""
+    return None if weights is None else weights[rows]
+
+
+def mean_of_others(values: Floats, weights: "Floats | None") -> Floats:
+    """For each row, the weighted mean of all the other rows' values."""
+    weights = np.ones(len(values)) if weights is None else weights
+    weighted = weights * values
+    return np.asarray((weighted.sum() - weighted) / (weights.sum() - weights))

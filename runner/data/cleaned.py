@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from runner.core.arrays import Flags
+from runner.core.arrays import Flags, Floats
 from runner.core.lazy import pd
 from runner.core.results import Output, State
 from runner.data.dataset import Dataset
@@ -31,3 +31,11 @@ class Cleaned:
     """What it takes to read and clean new rows in the same way."""
     raw: pd.DataFrame | None = None
     """The main file's rows before any rule, indexed by `row`. It shares memory with `frame`."""
+
+    @property
+    def weights(self) -> Floats | None:
+        """The column of `dataset.weight` over its mean, so that its scale changes nothing."""
+        if self.dataset.weight is None:
+            return None
+        weights: Floats = self.frame[self.dataset.weight].to_numpy(float)
+        return weights / float(weights.mean())

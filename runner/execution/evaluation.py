@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from functools import partial
 
-from runner.core.arrays import Arrays, Floats, Rows, concatenated
+from runner.core.arrays import Arrays, Floats, Rows, concatenated, weights_of
 from runner.core.context import Context
 from runner.core.folds import Fold
 from runner.core.lazy import np
+from runner.data.splits.base import Folding
 from runner.execution.experiment import Experiment
 from runner.execution.scheduling import run_folds_and_saved_model
 from runner.execution.search.base import Tuned
@@ -32,9 +33,10 @@ class CrossValidation:
 
 
 def evaluate(
-    task: Task[Recipe], experiment: Experiment, folds: list[Fold], context: Context
+    task: Task[Recipe], experiment: Experiment, folding: Folding, context: Context
 ) -> CrossValidation:
     """Test the experiment's procedure on each fold, and fit the model that is to be saved."""
+    folds = folding.folds
     # With a single holdout, the model that was tested is the one that is saved.
     is_holdout = len(folds) == 1
     train = folds[0].train if is_holdout else np.arange(len(task.actual))
@@ -65,7 +67,16 @@ def evaluate(
     )
     rows = np.concatenate([np.empty(0, np.intp), *(fold.test for fold in folds)])
     evaluation = Evaluation(
-        folds, rows, predictions, baseline, by_fold("diagnostics"), train, bool(tuned.values)
+        folds,
+        rows,
+        predictions,
+        baseline,
+        by_fold("diagnostics"),
+        train,
+        bool(tuned.values),
+        weights_of(task.weights, rows),
+        None if folding.clusters is None else folding.clusters[rows],
+        experiment.split.is_ordered,
     )
     fold_scores = [result["train_scores"] for result in results if "train_scores" in result]
     return CrossValidation(
@@ -111,7 +122,8 @@ def _train_scores(task: Task[Recipe], fitted: FittedPipeline, train: Rows) -> Ar
         return {}
     actual, metrics = task.actual[train], task.target.metrics
     predictors = finite_prediction(fitted, train), task.baseline(train, train)
-    scores = [score_table(metrics, Predictions(actual, columns)) for columns in predictors]
+    weights = weights_of(task.weights, train)
+    scores = [score_table(metrics, Predictions(actual, p, weights=weights)) for p in predictors]
     return {"train_scores": np.concatenate(scores)}
 
 

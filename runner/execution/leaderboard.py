@@ -120,7 +120,7 @@ def _row_scores(candidate: _Candidate, metric: Metric) -> RowScores:
     # A run at a time, so that memory does not grow with the seeds.
     for run in map(Folder, candidate.paths):
         target = Target.restore(run.manifest["target"])
-        stored = run.arrow("predictions", ["row", "actual", "cluster", *target.columns])
+        stored = run.arrow("predictions", ["row", "actual", "weight", "cluster", *target.columns])
         table = {name: stored[name].to_numpy() for name in stored.column_names}
         predictions = target.read(table)
         with np.errstate(all="ignore"):
@@ -130,11 +130,17 @@ def _row_scores(candidate: _Candidate, metric: Metric) -> RowScores:
         )
         sums = np.bincount(units, np.append(sums, influence)).astype(np.float64)
         counts = np.bincount(units, np.append(counts, np.ones(len(influence)))).astype(np.float64)
-        new = {"actual": predictions.actual} | {n: table[n] for n in table.keys() & {"cluster"}}
+        new = {n: table[n] for n in table.keys() & {"weight", "cluster"}}
+        new["actual"] = predictions.actual
         labels = {name: np.append(labels.get(name, v[:0]), v)[first] for name, v in new.items()}
-    test_set = sha256(rows.tobytes() + labels["actual"].tobytes()).digest()
+    test_set, weights = sha256(rows.tobytes() + labels["actual"].tobytes()), labels.get("weight")
+    if weights is not None:
+        # Weights that were given on another scale differ in their last digits.
+        test_set.update((weights / weights.mean()).astype(np.float32).tobytes())
     score, train_rows = _mean(candidate, metric.name), run.manifest["train_rows"]
-    return RowScores(score, rows, sums / counts, labels.get("cluster"), train_rows, test_set)
+    return RowScores(
+        score, rows, sums / counts, labels.get("cluster"), train_rows, test_set.digest(), weights
+    )
 
 
 def _mean(candidate: _Candidate, metric: str) -> float:
@@ -176,9 +182,9 @@ def _findings(
         findings.append(Finding("unranked", template, runs=unranked, metric=metric))
     if len(groups) > 1:
         template = (
-            "These runs were scored on {groups} different sets of rows or target values, so each "
-            "group is ranked by itself, the largest first. To compare them all, give them the same "
-            "data, cleaning and test rows."
+            "These runs were scored on {groups} different sets of rows, target values or weights, "
+            "so each group is ranked by itself, the largest first. To compare them all, give them "
+            "the same data, cleaning, weights and test rows."
         )
         findings.append(Finding("not_comparable", template, groups=len(groups)))
     if (most := max(map(len, groups), default=0)) > 2:

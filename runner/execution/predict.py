@@ -9,12 +9,12 @@ from typing import NamedTuple
 from runner.config.building import build
 from runner.config.limits import Limits
 from runner.config.overrides import as_document, parse_pairs
-from runner.core.arrays import Floats
 from runner.core.errors import InputError
 from runner.core.lazy import pd
 from runner.core.messages import Note, note_column
 from runner.core.parallel import single_threaded_blas
 from runner.data.cleaning.base import Cleaning
+from runner.data.columns import present
 from runner.data.dataset import Dataset
 from runner.data.load import load_new
 from runner.execution.experiment import RECIPES
@@ -63,7 +63,10 @@ def predict(
     table = pd.concat([original, result.set_axis(original.index)], axis=1)
     if state["target"] in new.frame:
         target = Target.restore(folder.manifest["target"])
-        table.attrs = _scores(target, target.encode(new.frame[state["target"]]), result)
+        result["actual"] = target.encode(new.frame[state["target"]])
+        for name in present(filter(None, [folder.config["dataset"]["weight"]]), new.frame.columns):
+            result["weight"] = new.frame[name].where(new.frame[name] > 0).to_numpy()
+        table.attrs = _scores(target, result)
     return Predicted(table, notes)
 
 
@@ -80,15 +83,15 @@ def _stated(arguments: Sequence[str]) -> dict[str, object]:
     return {key: getattr(dataset, key) for key in typed}
 
 
-def _scores(target: Target, actual: Floats, result: pd.DataFrame) -> dict[str, float]:
+def _scores(target: Target, result: pd.DataFrame) -> dict[str, float]:
     """The metrics and any intervals' `coverage`, over the `rows` that came with a target."""
-    known = result.assign(actual=actual).dropna(subset=["actual", "predicted"])
+    known = result.dropna(subset=result.columns.intersection(["actual", "predicted", "weight"]))
     if known.empty:
         return {}
     columns = {name: known[name].to_numpy() for name in target.columns}
-    [values] = score_table(
-        target.metrics, Predictions(known["actual"].to_numpy(), columns)
-    ).tolist()
+    weights = known["weight"].to_numpy() if "weight" in known else None
+    predictions = Predictions(known["actual"].to_numpy(), columns, weights=weights)
+    [values] = score_table(target.metrics, predictions).tolist()
     scores = {"rows": len(known)} | {m.name: v for m, v in zip(target.metrics, values, strict=True)}
     if target.has_intervals:
         bounded = known.dropna(subset="lower")

@@ -97,11 +97,11 @@ def _computed(workspace: Workspace, experiment: Experiment, context: Context) ->
     plan, folding = workspace.plan(experiment), workspace.folding(experiment)
     context = replace(context, seed=experiment.seed, splitter=folding.inner, work={})
     with clock.stage("fit"):
-        result = evaluate(task, experiment, folding.folds, context)
+        result = evaluate(task, experiment, folding, context)
     evaluation = result.evaluation
 
     def scores() -> tuple[Output, Contents]:
-        output = score(result, task, data, folding.clusters)
+        output = score(result, task, data, experiment.split)
         return output, Contents.of_tables(output.tables)
 
     def model() -> tuple[Output, Contents]:

@@ -10,6 +10,8 @@ from runner.core.lazy import np, pa
 from runner.core.messages import Finding
 from runner.core.results import Output
 from runner.data.cleaned import Cleaned
+from runner.data.columns import resolve
+from runner.data.splits.base import Split
 from runner.execution.evaluation import CrossValidation
 from runner.metrics.base import Metric, Predictions, score_table
 from runner.metrics.sampling import Sampling
@@ -26,16 +28,14 @@ class _Scores(NamedTuple):
     by_fold: Floats | None
 
 
-def score(
-    result: CrossValidation, task: Task[Recipe], data: Cleaned, clusters: Integers | None
-) -> Output:
+def score(result: CrossValidation, task: Task[Recipe], data: Cleaned, split: Split) -> Output:
     """metrics.csv, folds.csv and predictions.csv, with their findings."""
     evaluation, metrics = result.evaluation, task.target.metrics
     parts, verdicts = {}, []
     if (train := result.train_scores) is not None:
         parts["train"] = _Scores(train, np.full_like(train, np.nan), result.fold_train_scores)
     if evaluation.folds:
-        parts["test"], gain_error = _test_scores(evaluation, task, clusters)
+        parts["test"], gain_error = _test_scores(evaluation, task)
         verdicts += _no_gain(metrics[0], parts["test"], gain_error)
         if train is not None and not result.tuned.recipe.model.memorises:
             verdicts += _overfit(metrics[0], train[0, 0], parts["test"])
@@ -47,7 +47,7 @@ def score(
     tables = {
         "metrics": overall,
         "folds": {"fold": fold_column} | _tidy(by_fold, metrics, count),
-        "predictions": _predictions(evaluation, task, data, clusters),
+        "predictions": _predictions(evaluation, task, data, split),
     }
     undefined = [
         metric.why_undefined(task.actual)
@@ -57,24 +57,23 @@ def score(
     return Output(tables, [*filter(None, undefined), *verdicts])
 
 
-def _test_scores(
-    evaluation: Evaluation, task: Task[Recipe], clusters: Integers | None
-) -> tuple[_Scores, float]:
+def _test_scores(evaluation: Evaluation, task: Task[Recipe]) -> tuple[_Scores, float]:
     """Also the standard error of the model's gain over the baseline, in the main metric."""
     rows, folds, metrics = evaluation.rows, evaluation.folds, task.target.metrics
     actual, predictors = task.actual[rows], (evaluation.predictions, evaluation.baseline)
+    weights = evaluation.weights
 
     def grouped(starts: Integers) -> Floats:
         return np.stack(
-            [score_table(metrics, Predictions(actual, p, starts)) for p in predictors], 1
+            [score_table(metrics, Predictions(actual, p, starts, weights)) for p in predictors], 1
         )
 
     fold_starts = np.cumsum([0, *(len(fold.test) for fold in folds[:-1])])
     repeat_starts = fold_starts[np.unique([fold.repeat for fold in folds], return_index=True)[1]]
     overall = grouped(repeat_starts).mean(axis=0)
     train_size = float(np.mean([fold.train_size for fold in folds]))
-    sampling = Sampling.of(rows, None if clusters is None else clusters[rows], train_size)
-    model, baseline = (Predictions(actual, columns) for columns in predictors)
+    sampling = Sampling.of(rows, evaluation.clusters, train_size, weights)
+    model, baseline = (Predictions(actual, columns, weights=weights) for columns in predictors)
     with np.errstate(all="ignore"):
         errors = [[sampling.std_error(m.influence(p)) for m in metrics] for p in (model, baseline)]
         gain = metrics[0].influence(baseline) - metrics[0].influence(model)
@@ -96,9 +95,7 @@ def _tidy(parts: dict[str, Floats], metrics: list[Metric], fold_count: int = 1) 
     return columns | {"value": _flattened(parts)}
 
 
-def _predictions(
-    evaluation: Evaluation, task: Task[Recipe], data: Cleaned, clusters: Integers | None
-) -> Arrays:
+def _predictions(evaluation: Evaluation, task: Task[Recipe], data: Cleaned, split: Split) -> Arrays:
     """In file order, repeat by repeat."""
     dataset, sizes = data.dataset, np.array([len(fold.test) for fold in evaluation.folds], np.intp)
     fold_numbers = np.repeat(np.arange(1, len(sizes) + 1), sizes)
@@ -109,10 +106,12 @@ def _predictions(
     table |= task.target.table(
         task.actual[rows], taken(evaluation.predictions, order), taken(evaluation.baseline, order)
     )
-    if clusters is not None:
-        table["cluster"] = clusters[rows]
+    optional = {"weight": evaluation.weights, "cluster": evaluation.clusters}
+    table |= {name: values[order] for name, values in optional.items() if values is not None}
     labels = {"user": dataset.user, "item": dataset.item}
-    labels["id" if dataset.id in {*table, *labels, "cluster"} else str(dataset.id)] = dataset.id
+    if split.is_ordered and dataset.user is None:
+        [labels["time"]] = resolve(split.reserved, data.frame.columns, "split.column")
+    labels["id" if dataset.id in {*table, *labels, *optional} else str(dataset.id)] = dataset.id
     return table | {name: data.frame[c].array.take(rows) for name, c in labels.items() if c}
 
 

@@ -25,6 +25,12 @@ class Predictions:
     """What the model gave for each row: `predicted`, and any other column of its target's kind."""
     starts: Integers | None = None
     """Where each group begins. By default all the rows are one group."""
+    weights: Floats | None = None
+    """How much each row counts. Their scale changes nothing."""
+
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self.actual)) if self.weights is None else self.weights
 
     @cached_property
     def errors(self) -> Floats:
@@ -41,11 +47,12 @@ class Predictions:
         return np.where(highest > lowest, self.variance(self.actual), np.nan)
 
     def mean(self, values: Floats) -> Floats:
-        """The mean in each group of a value per row."""
-        return np.add.reduceat(values, self._starts) / self._sizes
+        """The weighted mean in each group of a value per row."""
+        weighted = values if self.weights is None else values * self.weights
+        return np.add.reduceat(weighted, self._starts) / self._total_weights
 
     def variance(self, values: Floats) -> Floats:
-        """The variance in each group of a value per row."""
+        """The weighted variance in each group of a value per row."""
         means = self.mean(values)
         centred = values - (means if len(means) == 1 else np.repeat(means, self._sizes))
         return self.mean(np.square(centred, out=centred))
@@ -58,6 +65,10 @@ class Predictions:
     def _sizes(self) -> Integers:
         return np.diff(self._starts, append=len(self.actual))
 
+    @cached_property
+    def _total_weights(self) -> Floats | Integers:
+        return self._sizes if self.weights is None else np.add.reduceat(self.weights, self._starts)
+
 
 class Metric(Registered):
     """A score of predictions. One that is the mean of a value per row needs only `influence`."""
@@ -69,13 +80,17 @@ class Metric(Registered):
     """What it measures, in a few plain words."""
     target_kinds: ClassVar[tuple[str, ...]] = ("number",)
     higher_is_better: ClassVar[bool] = False
+    bounds: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
+    """The least and the greatest possible score, which its interval respects."""
+    compared_as: ClassVar[str | None] = None
+    """A metric that orders runs as this one does and is a plain mean, for exact paired tests."""
     is_headline: ClassVar[bool] = False
     """Whether it is shown where there is room for only a few metrics."""
     position: ClassVar[float] = math.inf
     """Its place in tables. By default it comes after the others."""
 
     def influence(self, predictions: Predictions) -> Floats:
-        """Each row's part in the score, which to first order is their mean plus a constant.
+        """Each row's part in the score, which is to first order their weighted mean + a constant.
 
         Standard errors and tests of ties need nothing else. `predictions` is one group.
         """

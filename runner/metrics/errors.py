@@ -1,5 +1,7 @@
 """The size of the errors, in the target's units or their square."""
 
+import math
+
 from runner.core.arrays import Floats
 from runner.core.lazy import np
 from runner.metrics.base import Metric, Predictions
@@ -8,6 +10,8 @@ from runner.metrics.base import Metric, Predictions
 class RootMeanSquaredError(Metric):
     name, label, position, is_headline = "rmse", "RMSE", 1, True
     meaning = "the typical size of an error, with large ones counting more"
+    compared_as = "mse"
+    bounds = 0, math.inf
 
     def scores(self, predictions: Predictions) -> Floats:
         return np.sqrt(predictions.mean_squared_error)
@@ -19,6 +23,7 @@ class RootMeanSquaredError(Metric):
 class MeanSquaredError(Metric):
     name, label, position = "mse", "MSE", 2
     meaning = "the average squared error"
+    bounds = 0, math.inf
 
     def influence(self, predictions: Predictions) -> Floats:
         return predictions.errors**2
@@ -27,6 +32,7 @@ class MeanSquaredError(Metric):
 class MeanAbsoluteError(Metric):
     name, label, position, is_headline = "mae", "MAE", 3, True
     meaning = "the average size of an error"
+    bounds = 0, math.inf
 
     def influence(self, predictions: Predictions) -> Floats:
         return np.abs(predictions.errors)

@@ -1,5 +1,7 @@
 """Errors as a percentage of the actual value."""
 
+import math
+
 from runner.core.arrays import Floats
 from runner.core.lazy import np
 from runner.core.messages import Finding
@@ -9,6 +11,7 @@ from runner.metrics.base import Metric, Predictions
 class MeanAbsolutePercentageError(Metric):
     name, label, position = "mape", "MAPE (%)", 6
     meaning = "the average size of an error, as a share of the actual value"
+    bounds = 0, math.inf
 
     def influence(self, predictions: Predictions) -> Floats:
         return np.abs(_percentage_errors(predictions))

@@ -17,13 +17,31 @@ class Sampling(NamedTuple):
     """How many predictions each unit has."""
     overlap: float
     """Distinct test rows over the rows of one training set."""
+    weights: Floats | None
+    """Per prediction, with a mean of 1."""
 
     @classmethod
-    def of(cls, rows: Integers, clusters: Integers | None, train_size: float) -> Sampling:
+    def of(
+        cls,
+        rows: Integers,
+        clusters: Integers | None,
+        train_size: float,
+        weights: Floats | None = None,
+    ) -> Sampling:
         labels = rows if clusters is None else clusters
         sizes = np.bincount(labels)
         units = (np.cumsum(sizes > 0) - 1)[labels]
-        return cls(units, sizes[sizes > 0], np.count_nonzero(np.bincount(rows)) / train_size)
+        overlap = np.count_nonzero(np.bincount(rows)) / train_size
+        return cls(
+            units, sizes[sizes > 0], overlap, None if weights is None else weights / weights.mean()
+        )
+
+    def totals(self, influence: Floats) -> Floats:
+        """How far each unit moves the weighted mean of `influence`. They add up to 0."""
+        centred = influence - np.average(influence, weights=self.weights)
+        if self.weights is not None:
+            centred *= self.weights
+        return np.bincount(self.units, centred) / len(influence)
 
     def std_error(self, influence: Floats) -> float:
         """The cluster-robust standard error of a mean, widened for the training sets.
@@ -36,8 +54,6 @@ class Sampling(NamedTuple):
         if count < 2:
             return np.nan
         with np.errstate(all="ignore"):
-            totals = influence - influence.mean()
-            if count < len(totals):
-                totals = np.bincount(self.units, totals)
-            variance = totals @ totals * count / (count - 1) / len(influence) ** 2
+            totals = self.totals(influence)
+            variance = totals @ totals * count / (count - 1)
         return float(np.sqrt(variance * (1 + self.overlap)))

@@ -23,7 +23,8 @@ class RowScores(NamedTuple):
     clusters: Integers | None
     train_rows: float
     test_set: bytes
-    """Equal for candidates that were scored on the same rows and target values."""
+    """Equal for candidates that were scored on the same rows, target values and weights."""
+    weights: Floats | None = None
 
     @property
     def nbytes(self) -> int:
@@ -40,7 +41,9 @@ def paired_tests(best: RowScores, others: Iterable[RowScores]) -> tuple[list[flo
     p_values, largest = [], np.zeros(_DRAWS)
     for other in others:
         clusters = best.clusters if other.clusters is None else other.clusters
-        sampling = Sampling.of(other.rows, clusters, min(other.train_rows, best.train_rows))
+        sampling = Sampling.of(
+            other.rows, clusters, min(other.train_rows, best.train_rows), best.weights
+        )
         gap, differences = abs(other.score - best.score), other.influence - best.influence
         std_error = sampling.std_error(differences)
         # Two routes to one model differ by rounding alone, which no test should count.
@@ -49,7 +52,9 @@ def paired_tests(best: RowScores, others: Iterable[RowScores]) -> tuple[list[flo
             continue
         statistic = gap / (std_error or 1e-300)
         p_values.append(float(2 * special.stdtr(len(sampling.sizes) - 1, -statistic)))
-        totals = np.bincount(sampling.units % _BUCKETS, differences - differences.mean(), _BUCKETS)
+        totals = np.bincount(
+            np.arange(len(sampling.sizes)) % _BUCKETS, sampling.totals(differences), _BUCKETS
+        )
         largest = np.maximum(
             largest, np.abs(_multipliers() @ totals) / (np.linalg.norm(totals) or 1)
         )

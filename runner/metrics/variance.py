@@ -1,5 +1,7 @@
 """The share of the target's variance that a model accounts for."""
 
+import math
+
 from runner.core.arrays import Floats
 from runner.core.lazy import np
 from runner.core.messages import Finding
@@ -9,13 +11,15 @@ from runner.metrics.base import Metric, Predictions
 class RSquared(Metric):
     name, label, position, is_headline = "r2", "R²", 4, True
     meaning = "the share of the target's variation that is predicted"
+    compared_as = "mse"
     higher_is_better = True
+    bounds = -math.inf, 1
 
     def scores(self, predictions: Predictions) -> Floats:
         return _share_explained(predictions.mean_squared_error, predictions)
 
     def influence(self, predictions: Predictions) -> Floats:
-        return _share_influence(predictions.errors, predictions.actual)
+        return _share_influence(predictions.errors, predictions)
 
     def why_undefined(self, actual: Floats) -> Finding:
         return Finding(
@@ -29,12 +33,14 @@ class ExplainedVariance(Metric):
     name, label, position = "explained_variance", "Explained variance", 5
     meaning = "R² with any constant offset forgiven"
     higher_is_better = True
+    bounds = -math.inf, 1
 
     def scores(self, predictions: Predictions) -> Floats:
         return _share_explained(predictions.variance(predictions.errors), predictions)
 
     def influence(self, predictions: Predictions) -> Floats:
-        return _share_influence(predictions.errors - predictions.errors.mean(), predictions.actual)
+        errors = predictions.errors
+        return _share_influence(errors - predictions.mean(errors), predictions)
 
 
 def _share_explained(unexplained: Floats, predictions: Predictions) -> Floats:
@@ -42,7 +48,8 @@ def _share_explained(unexplained: Floats, predictions: Predictions) -> Floats:
     return np.where(np.abs(share) < 1e-13, 0, share)  # The mean explains 0, not -2e-16.
 
 
-def _share_influence(errors: Floats, actual: Floats) -> Floats:
+def _share_influence(errors: Floats, predictions: Predictions) -> Floats:
     """The delta method for one minus a ratio of two means."""
-    loss, spread = errors**2, (actual - actual.mean()) ** 2
-    return np.asarray((loss.mean() / spread.mean() * spread - loss) / spread.mean())
+    actual, mean = predictions.actual, predictions.mean
+    loss, spread = errors**2, (actual - mean(actual)) ** 2
+    return np.asarray((mean(loss) / mean(spread) * spread - loss) / mean(spread))

@@ -49,6 +49,7 @@ class RatingsTask:
         if dataset.weight is not None:
             raise InputError("dataset.weight does not apply to a ratings task. Remove it.")
         self.actual: Floats = data.frame[dataset.target].to_numpy()
+        self.weights: Floats | None = None
         columns = [str(dataset.user), str(dataset.item)]
         (users, user_ids), (items, item_ids) = (indexed(data.frame[c]) for c in columns)
         catalogue = read_catalogue(data.files[0], item_ids, limits) if data.files else Catalogue()

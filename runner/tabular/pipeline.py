@@ -32,6 +32,7 @@ class TabularPipeline:
     model: TabularModel
     target: Target
     actual: Floats
+    weights: Floats | None
     builder: DesignBuilder
     encoding: Encoding
     selected: Selected | None
@@ -55,7 +56,7 @@ class TabularPipeline:
             "chosen": np.array(self._chosen or (), dtype=str),
         }
         if self.model.needs_importances:
-            data = inputs, self.actual, test, self.design.rows
+            data = inputs, self.actual, self.weights, test, self.design.rows
             diagnostics |= shuffled_errors(self._estimates, encoder, *data, self.seed)
         return diagnostics
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from runner.config.limits import Limits
 from runner.config.settings import Columns
-from runner.core.arrays import Arrays, Rows
+from runner.core.arrays import Arrays, Rows, weights_of
 from runner.core.context import Context
 from runner.core.lazy import np
 from runner.core.memo import Memo
@@ -34,7 +34,7 @@ class TabularTask:
     def __init__(self, data: Cleaned, limits: Limits, reserved: Columns) -> None:
         column = data.frame[data.dataset.target]
         self.target = Target.of(column)
-        self.actual = self.target.encode(column)
+        self.actual, self.weights = self.target.encode(column), data.weights
         self._data, self._limits, self._reserved = data, limits, reserved
         self._memo = Memo()
 
@@ -62,6 +62,7 @@ class TabularTask:
             recipe.model,
             self.target,
             self.actual,
+            self.weights,
             builder,
             encoding,
             selected,
@@ -72,13 +73,13 @@ class TabularTask:
         )
 
     def baseline(self, train: Rows, rows: Rows) -> Arrays:
-        return self.target.baseline(self.actual[train], len(rows))
+        return self.target.baseline(self.actual[train], weights_of(self.weights, train), len(rows))
 
     def leave_one_out(
         self, recipe: TabularRecipe, context: Context
     ) -> tuple[Arrays, Arrays] | None:
         builder, rows = self._builder(recipe), np.arange(len(self.actual))
-        baseline = self.target.leave_one_out_baseline(self.actual)
+        baseline = self.target.leave_one_out_baseline(self.actual, self.weights)
         # A selection would be learnt from the left-out row too.
         exactness = builder.leave_one_out() if recipe.selection.name == "none" else None
         if baseline is None or exactness is None:

@@ -66,11 +66,13 @@ class Target(Storable):
         """A model's estimates, one per row or a row of several, as a prediction's columns."""
         raise NotImplementedError
 
-    def baseline(self, train_actual: Floats, row_count: int) -> Arrays:
+    def baseline(
+        self, train_actual: Floats, train_weights: Floats | None, row_count: int
+    ) -> Arrays:
         """The prediction for some rows that uses no feature."""
         raise NotImplementedError
 
-    def leave_one_out_baseline(self, actual: Floats) -> Arrays | None:
+    def leave_one_out_baseline(self, actual: Floats, weights: Floats | None) -> Arrays | None:
         """Each row's baseline from all the others, if it has a closed form."""
         return None
 
@@ -79,5 +81,6 @@ class Target(Storable):
         return {"actual": actual, **prediction, "baseline": baseline["predicted"]}
 
     def read(self, table: Mapping[str, Floats]) -> Predictions:
-        """The inverse of `table`."""
-        return Predictions(table["actual"], {name: table[name] for name in self.columns})
+        """The inverse of `table`, with the rows' weights if they were stored beside it."""
+        columns = {name: table[name] for name in self.columns}
+        return Predictions(table["actual"], columns, weights=table.get("weight"))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from runner.core.arrays import Arrays, Floats
+from runner.core.arrays import Arrays, Floats, mean_of_others
 from runner.core.lazy import np, pd
 from runner.targets.base import Target
 
@@ -22,8 +22,10 @@ class Number(Target):
     def prediction(self, estimates: Floats) -> Arrays:
         return {"predicted": estimates}
 
-    def baseline(self, train_actual: Floats, row_count: int) -> Arrays:
-        return {"predicted": np.full(row_count, train_actual.mean())}
+    def baseline(
+        self, train_actual: Floats, train_weights: Floats | None, row_count: int
+    ) -> Arrays:
+        return {"predicted": np.full(row_count, np.average(train_actual, weights=train_weights))}
 
-    def leave_one_out_baseline(self, actual: Floats) -> Arrays:
-        return {"predicted": (actual.sum() - actual) / (len(actual) - 1)}
+    def leave_one_out_baseline(self, actual: Floats, weights: Floats | None) -> Arrays:
+        return {"predicted": mean_of_others(actual, weights)}

@@ -57,7 +57,7 @@ def ridge(alpha):
 
 
 def weights_of(frame):
-    return frame["w"].to_numpy() if "w" in frame else np.ones(len(frame))
+    return frame["w"].to_numpy() / frame["w"].mean() if "w" in frame else np.ones(len(frame))
 
 
 def cv_scorer(frame, predict=ols, intercept=True, folds=5):

@@ -35,7 +35,7 @@ def assert_same_coefficients(done, peer):
 def test_coefficients_and_tests(errors, weighted, intercept):
     frame = table()
     X = sm.add_constant(terms_of(frame)) if intercept else terms_of(frame)
-    peer = sm.WLS(frame["y"], X, WEIGHTS if weighted else 1).fit(**ERRORS[errors])
+    peer = sm.WLS(frame["y"], X, WEIGHTS / WEIGHTS.mean() if weighted else 1).fit(**ERRORS[errors])
     done = run(
         frame.assign(w=WEIGHTS, firm=FIRMS),
         *("split=none", "features.include=[a,b,kind]", f"model.intercept={intercept}"),

@@ -10,7 +10,7 @@ from itertools import count
 
 from runner.config.building import FrozenMap
 from runner.config.settings import Count, FoldCount, Positive
-from runner.core.arrays import Arrays, Rows, concatenated
+from runner.core.arrays import Arrays, Rows, concatenated, weights_of
 from runner.core.context import Context
 from runner.core.errors import FitError, FoldwiseError, InputError
 from runner.core.folds import Fold
@@ -169,7 +169,8 @@ class _Objective:
 
     def _pooled_score(self, predictions: list[Arrays]) -> float:
         rows = np.concatenate([fold.test for fold in self.folds[: len(predictions)]])
-        pooled = Predictions(self.task.actual[rows], concatenated(predictions))
+        actual, weights = self.task.actual[rows], weights_of(self.task.weights, rows)
+        pooled = Predictions(actual, concatenated(predictions), weights=weights)
         if np.isnan(score := score_table([self.metric], pooled).item()):
             raise InputError(
                 f"search.metric={self.metric.name} is undefined on these rows. Name another metric."

@@ -22,6 +22,8 @@ def extrapolation(
     rows = evaluation.rows[: ends.max(initial=0)]
     predicted = evaluation.predictions["predicted"][: len(rows)]
     squares = (target[rows] - predicted) ** 2
+    if evaluation.weights is not None:
+        squares *= evaluation.weights[: len(rows)]
     few = min(_FEW, len(rows) // 20)
     if not few or squares.sum() <= 1e-12 * len(rows) * target.var():
         return []

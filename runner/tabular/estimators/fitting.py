@@ -33,7 +33,8 @@ def fit_estimator(estimator: Any, X: Matrix, y: Floats, weights: Floats | None) 
 
     # Findings say this instead. Threads share their filters, so the run lifts this one at its end.
     warnings.filterwarnings("ignore", category=ConvergenceWarning)
-    options = {} if weights is None else {"sample_weight": weights}
+    # The weights' last digits depend on the scale that they came in, and would break a tree's ties.
+    options = {} if weights is None else {"sample_weight": weights.astype("f4").astype("f8")}
     try:
         with one_thread(estimator):
             estimator.fit(_read_only(X), y.copy(), **options)

@@ -23,11 +23,12 @@ def shuffled_errors(
     encoder: Encoder,
     inputs: Inputs,
     target: Floats,
+    weights: Floats | None,
     test: Rows,
     train: Rows,
     seed: int,
 ) -> Arrays:
-    """One fold's sums over its test rows: of the squared error, and per column of its rise."""
+    """One fold's weighted sums over its test rows: of the squared error, and of its rises."""
     random = np.random.default_rng([seed, test[0]])
     rows = random.permutation(test)[:_MOST_ROWS]
     shuffles = min(_MOST_ROWS // len(rows), _MOST_SHUFFLES)
@@ -53,11 +54,13 @@ def shuffled_errors(
                 X[:, terms] = own[:, terms]
     before, *after = np.vstack(errors)
     rises = np.reshape(after, (len(inputs), len(rows))) - before
+    weight = np.ones(len(rows)) if weights is None else weights[rows]
     return {
         "shuffled_rows": np.array(len(rows)),
-        "unshuffled_error": np.array(before.sum()),
-        "rises": rises.sum(axis=1),
-        "squared_rises": (rises**2).sum(axis=1),
+        "shuffled_weight": np.array(weight.sum()),
+        "unshuffled_error": np.array(before @ weight),
+        "rises": rises @ weight,
+        "rise_moments": np.array([rises**power @ weight**2 for power in range(3)]),
     }
 
 
@@ -65,19 +68,18 @@ def importances(names: list[str], evaluation: Evaluation) -> Output:
     """The rise in test RMSE per column, pooled over the folds."""
     if not (folds := evaluation.fold_diagnostics):
         return Output(summary={"Importances": "none, since they need test rows. Choose a split."})
-    count, before, rises, squares = (
+    count, weight, before, rises, moments = (
         np.sum([fold[key] for fold in folds], axis=0)
-        for key in ("shuffled_rows", "unshuffled_error", "rises", "squared_rises")
+        for key in ("shuffled_rows", "shuffled_weight", "unshuffled_error", "rises", "rise_moments")
     )
-    rise = rises / count
-    error = np.sqrt(
-        np.maximum(squares / count - rise**2, 0) / max(count / evaluation.repeats - 1, 1)
-    )
-    after = np.sqrt(np.maximum(before / count + rise, 0))
+    before, rise = before / weight, rises / weight
+    squares = np.maximum(moments[2] - 2 * rise * moments[1] + rise**2 * moments[0], 0)
+    error = np.sqrt(squares * count / max(count / evaluation.repeats - 1, 1)) / weight
+    after = np.sqrt(np.maximum(before + rise, 0))
     order = np.argsort(-rise, kind="stable")
     table = {
         "feature": [names[at] for at in order],
-        "importance": (after - np.sqrt(before / count))[order],
+        "importance": (after - np.sqrt(before))[order],
         "std_error": (error / np.where(after > 0, 2 * after, 1))[order],
     }
     return Output({"importances": table})

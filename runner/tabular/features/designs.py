@@ -60,8 +60,7 @@ class DesignBuilder:
             if not isinstance(column, Levels)
         }
         self._y = on_fitted_scale(actual, features.target_transform)
-        weight = data.dataset.weight
-        self._weights = None if weight is None else data.frame[weight].to_numpy(np.float64)
+        self._weights = data.weights
         self._limits, self._memo = limits, memo
 
     def train(self, rows: Rows) -> Encoding:

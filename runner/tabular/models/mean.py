@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from runner.core.arrays import Floats
+from runner.core.arrays import Floats, mean_of_others
 from runner.core.context import Context
 from runner.core.lazy import np
 from runner.tabular.design import Design
@@ -16,13 +16,13 @@ class Mean(TabularModel):
     """Predict the training mean for every row."""
 
     name = "mean"
+    is_baseline = True
 
     def fit(self, design: Design, context: Context) -> FittedModel:
         return FittedConstant(float(np.average(design.y, weights=design.weights)))
 
     def leave_one_out(self, design: Design, rescaled: bool) -> Floats:
-        weights = design.row_weights
-        return np.asarray((weights @ design.y - weights * design.y) / (weights.sum() - weights))
+        return mean_of_others(design.y, design.weights)
 
 
 @dataclass(frozen=True)
