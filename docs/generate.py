@@ -8,11 +8,12 @@ import textwrap
 from pathlib import Path
 
 import yaml
-from settings_schema import experiment_schema, key_defaults, key_docs, summary
+from settings_schema import experiment_schema, key_docs, summary
 
 from runner.config.building import (
     described,
     is_section,
+    key_defaults,
     key_types,
     literals,
     members,

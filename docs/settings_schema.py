@@ -5,12 +5,18 @@ from __future__ import annotations
 import ast
 import inspect
 from collections.abc import Mapping
-from dataclasses import MISSING, fields
 from itertools import pairwise
 from types import NoneType
 from typing import Annotated, Literal
 
-from runner.config.building import TypeHint, dump, is_section, key_types, members, taken_apart
+from runner.config.building import (
+    TypeHint,
+    is_section,
+    key_defaults,
+    key_types,
+    members,
+    taken_apart,
+)
 from runner.config.documents import Document
 from runner.config.settings import Option, Settings, Step
 
@@ -63,11 +69,6 @@ def key_docs(section: type[Settings]) -> dict[str, str]:
             case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
                 docs[name] = " ".join(text.split())
     return docs
-
-
-def key_defaults(section: type[Settings]) -> Document:
-    """The default of each key that has one."""
-    return {key.name: dump(key.default) for key in fields(section) if key.default is not MISSING}
 
 
 class _SchemaBuilder:

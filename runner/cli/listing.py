@@ -32,7 +32,7 @@ def _schema(args: argparse.Namespace) -> int:
 
 
 def _list(args: argparse.Namespace) -> int:
-    from runner.config.groups import ConfigGroups
+    from runner.config.composition import Composition
     from runner.config.limits import Limits
     from runner.config.search_path import EXPERIMENTS, group_options, search_path, yaml_files
     from runner.data.sources.obtain import availability
@@ -47,7 +47,7 @@ def _list(args: argparse.Namespace) -> int:
     console.heading("Experiments")
     console.facts({name: described(name) for name in yaml_files(EXPERIMENTS)})
     folders = search_path(None)
-    for group in ConfigGroups(folders, Limits()).defaults:
+    for group in Composition(None, None, Limits()).defaults:
         lines = {name: _purpose(path) for name, path in group_options(group, folders).items()}
         for name in lines if group == "dataset" else ():
             lines[name] += described(None, f"dataset={name}")

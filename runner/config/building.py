@@ -11,6 +11,7 @@ from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeAlias, TypeGuard, TypeVar, Union
 
+from runner.config.documents import Document
 from runner.config.inline import unpacked
 from runner.config.settings import Between, Option, Settings, Step
 from runner.core.errors import InputError
@@ -61,6 +62,11 @@ def _key_types(section: type[Settings]) -> dict[str, TypeHint]:
 
 key_types: Callable[[TypeHint], dict[str, TypeHint]] = cache(_key_types)
 """The keys of a settings class, each with its type."""
+
+
+def key_defaults(section: type[Settings]) -> Document:
+    """The default of each key that has one."""
+    return {key.name: dump(key.default) for key in fields(section) if key.default is not MISSING}
 
 
 def taken_apart(hint: TypeHint) -> tuple[TypeHint, tuple[TypeHint, ...]]:

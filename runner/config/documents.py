@@ -65,6 +65,11 @@ def nested(key: str, value: object) -> Document:
     return {first: nested(rest, value) if rest else value}
 
 
+def as_list(value: object) -> list[object]:
+    """A list as it is, one value as a list of it, and None as an empty list."""
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
 def flattened(document: Document, prefix: str = "") -> Document:
     """{"a": {"b": 1}} as {"a.b": 1}."""
     flat: Document = {}

@@ -5,17 +5,27 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from runner.config.documents import Document, flattened, merged, nested
+from runner.config.documents import Document, merged, nested
 
 PATH_KEYS = ("dataset.path", "dataset.test_path", "data_dir", "output.dir")
+OUTPUT_KEYS = ("output.dir", "hydra.run.dir", "hydra.sweep.dir")
 
 
 def anchored(document: Document, folders: list[Path], section: str = "") -> Document:
     """Resolve each path against the first of `folders` that has it, or else the first of all."""
-    for key, value in flattened(document).items():
-        if section + key in PATH_KEYS and isinstance(value, str):
+    for key in (key.removeprefix(section) for key in PATH_KEYS if key.startswith(section)):
+        first, _, second = key.partition(".")
+        value = document.get(first)
+        if second:
+            value = value.get(second) if isinstance(value, dict) else None
+        if isinstance(value, str):
             document = merged(document, nested(key, _absolute(value, folders)))
     return document
+
+
+def is_located(text: str, folders: list[Path]) -> bool:
+    """Whether a path exists, or is a URL or an interpolation, which cannot be tried here."""
+    return "://" in text or "${" in text or os.path.lexists(_absolute(text, folders))
 
 
 def _absolute(text: str, folders: list[Path]) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 
 from runner.core.errors import InputError
@@ -26,37 +27,48 @@ def yaml_files(folder: Path) -> dict[str, Path]:
     return {path.stem: path for path in paths if path.suffix.lower() in _SUFFIXES}
 
 
-def find_experiment(name: str, beside: Path | None = None) -> Path:
-    """A YAML file by path, or a bundled experiment by name."""
-    path = (beside or Path()) / Path(name).expanduser()
+def find_experiment(name: str, folders: Sequence[Path] = ()) -> Path:
+    """A file by its path from the first of `folders`, or by name in them or among the bundled."""
+    path = (folders[0] if folders else Path()) / Path(name).expanduser()
     if path.suffix.lower() in _SUFFIXES:
         if not path.is_file():
             raise InputError(f"The experiment file {path} does not exist.")
-        return path.absolute()
-    known = yaml_files(EXPERIMENTS) | (yaml_files(beside) if beside else {})
+        return path.resolve() if ".." in path.parts else path.absolute()
+    known = group_options("", [*folders, EXPERIMENTS])
     if name in known:
-        if own := (not beside and yaml_files(Path()).get(name)):
+        if own := (not folders and yaml_files(Path()).get(name)):
             log.warning("Using the bundled %s. For your own file, write %s.", name, own)
-        return known[name]
+        return known[name].absolute()
     if path.is_file():
         raise InputError(
             f"{name} is not an experiment file (.yaml or .yml). To use it as data, write "
             f"dataset.path={name} dataset.target=COLUMN."
         )
     raise InputError(
-        f"There is no bundled experiment '{name}'. {suggestion(name, known)} "
+        f"There is no {'' if folders else 'bundled '}experiment '{name}'. {suggestion(name, known)} "
         "A file of your own is named with its .yaml ending."
     )
 
 
-def search_path(experiment: Path | None) -> list[Path]:
+def find_config(name: str | None, config_dir: Path) -> Path | None:
+    """Hydra's primary config: the one of this name, or else `config.yaml` if there is one."""
+    if not config_dir.is_dir():
+        raise InputError(f"--config-dir {config_dir} is not a folder.")
+    if name is None:
+        return yaml_files(config_dir).get("config")
+    is_path = Path(name).suffix.lower() in _SUFFIXES and not (config_dir / name).exists()
+    return find_experiment(name, [] if is_path else [config_dir])
+
+
+def search_path(experiment: Path | None, config_dir: Path | None = None) -> list[Path]:
     """The folders that hold groups, with the user's ahead of the bundled one."""
     beside = [experiment.parent, experiment.parent / "conf"] if experiment else []
-    folders = [*beside, Path.cwd() / "conf", CONF]
+    folders = [*([config_dir] if config_dir else []), *beside, Path.cwd() / "conf", CONF]
     return list(dict.fromkeys(folder for folder in folders if folder.is_dir()))
 
 
-def group_options(group: str, folders: list[Path]) -> dict[str, Path]:
+def group_options(group: str, folders: Sequence[Path]) -> dict[str, Path]:
+    """The files of a group by name. An earlier folder's hides a later one's."""
     found: dict[str, Path] = {}
     for folder in reversed(folders):
         found |= yaml_files(folder / group)

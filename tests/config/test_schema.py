@@ -8,10 +8,10 @@ from typing import ClassVar
 import jsonschema
 import pytest
 import yaml
-from settings_schema import experiment_schema, key_defaults
+from settings_schema import experiment_schema
 
 from runner.cli.completion import dotted_keys
-from runner.config.building import build, dump, option_groups
+from runner.config.building import build, dump, key_defaults, option_groups
 from runner.config.documents import read_document
 from runner.config.limits import Limits
 from runner.config.search_path import CONF, EXPERIMENTS, group_options, yaml_files

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from runner.config.building import build, dump, key_types
 from runner.config.documents import Document, flattened, merged, nested
 from runner.config.limits import Limits
-from runner.config.overrides import hydra_value, sweep_values
+from runner.config.sweep_grammar import hydra_value, sweep_values
 from runner.core.errors import InputError
 from runner.task import Recipe
 

@@ -1,0 +1,122 @@
+"""`hydra.compose` over documents that foldwise has read.
+
+Hydra's own reader would turn a column named `010` into a number, so the documents reach it through
+a config source of ours, with every scalar as text.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from threading import Lock
+from typing import ClassVar, NamedTuple, cast
+
+import hydra
+from hydra.core.config_search_path import ConfigSearchPath
+from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.object_type import ObjectType
+from hydra.core.plugins import Plugins
+from hydra.plugins.config_source import ConfigResult, ConfigSource
+from hydra.plugins.search_path_plugin import SearchPathPlugin
+from hydra.version import VersionBase
+from omegaconf import OmegaConf, StringNode
+
+from runner.config.documents import Document
+
+
+class ConfigFile(NamedTuple):
+    document: Document
+    header: str = ""
+    """The text that the file starts with, which may hold `# @package`."""
+
+
+Finder = Callable[[str], ConfigFile | None]
+"""Gives the config of a name such as `model/ridge`, if there is one."""
+
+# Hydra's settings for logging, launching and help take longer to compose than all of ours, and
+# are never used. This stands in for them, with only the keys that `compose` fills in.
+_HYDRA_CONFIG = {
+    "overrides": {"task": []},
+    "runtime": {
+        "choices": {},
+        "version": "",
+        "version_base": StringNode(""),
+        "cwd": "",
+        "config_sources": [],
+    },
+    "job": {
+        "name": "foldwise",
+        "env_copy": [],
+        "config_name": "",
+        "override_dirname": "",
+        "config": {"override_dirname": {"kv_sep": "=", "item_sep": ",", "exclude_keys": []}},
+    },
+}
+_LOCK = Lock()
+
+
+def compose(name: str, find: Finder) -> tuple[Document, dict[str, str | None]]:
+    """The config `name` with its defaults list merged in, and the option taken from each group."""
+    with _hydra_reading(find):
+        config = hydra.compose(name, return_hydra_config=True)
+    document = cast(Document, OmegaConf.to_container(config))
+    return document, document.pop("hydra")["runtime"]["choices"]
+
+
+@contextmanager
+def _hydra_reading(find: Finder) -> Iterator[None]:
+    """Hydra's state is global, so whatever the calling program has set up is put back after."""
+    with _LOCK:
+        Plugins.instance().register(_DocumentSource)
+        Plugins.instance().register(_DocumentsFirst)
+        state, store, version = (
+            GlobalHydra.instance(),
+            ConfigStore.instance(),
+            VersionBase.instance(),
+        )
+        saved = state.hydra, store.repo, version.version_base
+        try:
+            state.hydra, store.repo, _DocumentSource.find = None, {}, find
+            hydra.initialize(version_base="1.3", job_name="foldwise")
+            yield
+        finally:
+            state.hydra, store.repo, version.version_base = saved
+            _DocumentSource.find = None
+
+
+class _DocumentSource(ConfigSource):
+    find: ClassVar[Finder | None] = None
+    """Set during a composition. Hydra makes the instances itself, from a path alone."""
+
+    @staticmethod
+    def scheme() -> str:
+        return "foldwise"
+
+    def load_config(self, config_path: str) -> ConfigResult:
+        document, header = cast(ConfigFile, self._file(config_path))
+        config = OmegaConf.create(document)
+        return ConfigResult(self.provider, config_path, config, self._get_header_dict(header))
+
+    def is_config(self, config_path: str) -> bool:
+        return self._file(config_path) is not None
+
+    def available(self) -> bool:
+        return True
+
+    # Hydra asks about groups only for overrides and listings, and it is given neither.
+    def is_group(self, config_path: str) -> bool:
+        return False
+
+    def list(self, config_path: str, results_filter: ObjectType | None) -> list[str]:
+        return []
+
+    @classmethod
+    def _file(cls, name: str) -> ConfigFile | None:
+        return ConfigFile(_HYDRA_CONFIG) if name == "hydra/config" else cls.find and cls.find(name)
+
+
+class _DocumentsFirst(SearchPathPlugin):
+    def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
+        if _DocumentSource.find:
+            search_path.prepend("foldwise", "foldwise://")
