@@ -23,6 +23,7 @@ from hydra.version import VersionBase
 from omegaconf import OmegaConf, StringNode
 
 from runner.config.documents import Document
+from runner.config.search_path import CONF
 
 
 class ConfigFile(NamedTuple):
@@ -78,7 +79,7 @@ def _hydra_reading(find: Finder) -> Iterator[None]:
         saved = state.hydra, store.repo, version.version_base
         try:
             state.hydra, store.repo, _DocumentSource.find = None, {}, find
-            hydra.initialize(version_base="1.3", job_name="foldwise")
+            hydra.initialize_config_dir(str(CONF), "foldwise", version_base="1.3")
             yield
         finally:
             state.hydra, store.repo, version.version_base = saved

@@ -45,13 +45,15 @@ def find_experiment(name: str, folders: Sequence[Path] = ()) -> Path:
             f"dataset.path={name} dataset.target=COLUMN."
         )
     raise InputError(
-        f"There is no {'' if folders else 'bundled '}experiment '{name}'. {suggestion(name, known)} "
+        f"There is no experiment '{name}'. {suggestion(name, known)} "
         "A file of your own is named with its .yaml ending."
     )
 
 
-def find_config(name: str | None, config_dir: Path) -> Path | None:
-    """Hydra's primary config: the one of this name, or else `config.yaml` if there is one."""
+def find_config(name: str | None, config_dir: Path | None) -> Path | None:
+    """The experiment to run. As in Hydra, `config_dir` holds it, by default as `config.yaml`."""
+    if config_dir is None:
+        return find_experiment(name) if name else None
     if not config_dir.is_dir():
         raise InputError(f"--config-dir {config_dir} is not a folder.")
     if name is None:

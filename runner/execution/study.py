@@ -79,10 +79,7 @@ def _job_configs(
     config_dir: Path | None = None,
 ) -> JobConfigs:
     keys = {parse_override(argument).key for argument in arguments}
-    if config_dir:
-        path = find_config(name, config_dir)
-    else:
-        path = find_experiment(name) if name else None
+    path = find_config(name, config_dir)
     if not (path or has_data or keys & {"dataset", "dataset.path", "experiment"}):
         path = find_experiment(_DEFAULT_EXPERIMENT)
     return JobConfigs(Experiment, _default_model, path, arguments, sweep, config_dir)
