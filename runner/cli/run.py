@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from runner.cli import console
@@ -44,7 +45,27 @@ def register(commands: Commands) -> None:
         command.add_argument(
             "-m", "--multirun", action="store_true", help="sweep over a,b or range(1,9) or glob(*)"
         )
+        command.add_argument(
+            "--trust", action="store_true", help="let a stored run's config import its estimator"
+        )
+        _add_hydra_flags(command)
         command.set_defaults(handler=handler)
+
+
+def _add_hydra_flags(command: argparse.ArgumentParser) -> None:
+    flags = command.add_argument_group("as in Hydra")
+    flags.add_argument("--cfg", "-c", choices=["job"], help="print the config, and read no data")
+    flags.add_argument("--resolve", action="store_true", help="changes nothing: --cfg resolves")
+    flags.add_argument("--config-name", "-cn", metavar="NAME", help="the experiment, by its stem")
+    flags.add_argument(
+        "--config-dir",
+        "--config-path",
+        "-cd",
+        "-cp",
+        type=Path,
+        metavar="DIR",
+        help="a folder of experiments and groups, whose config.yaml runs by default",
+    )
 
 
 def complete_settings(prefix: str, parsed_args: argparse.Namespace, **_: object) -> list[str]:
@@ -59,13 +80,24 @@ def _study(args: argparse.Namespace) -> Study:
 
     words = list(args.words)
     name = next((word for word in words if not is_override(word)), None)
-    if name is None or not (name == words[0] or name.lower().endswith((".yaml", ".yml"))):
-        return compose_study(None, words, args.multirun)
-    words.remove(name)
-    return compose_study(name, words, args.multirun)
+    if (
+        name
+        and not args.config_name
+        and (name == words[0] or name.lower().endswith((".yaml", ".yml")))
+    ):
+        words.remove(name)
+    else:
+        name = args.config_name
+    config_dir = args.config_dir
+    if args.config_name and not config_dir:
+        config_dir = Path("conf") if any(Path("conf").glob(f"{Path(name).stem}.y*ml")) else Path()
+    config_dir = config_dir and config_dir.expanduser().resolve()
+    return compose_study(name, words, args.multirun, config_dir=config_dir, trust=args.trust)
 
 
 def _run(args: argparse.Namespace) -> int:
+    if args.cfg:
+        return _show(args)
     study = _study(args)
 
     from runner.cli.summary import print_folder
@@ -80,11 +112,19 @@ def _show(args: argparse.Namespace) -> int:
     study = _study(args)
 
     from runner.config.documents import to_yaml
-    from runner.execution.sweeps import Sweep
 
     for note in study.notes:
         print(console.printable(note), file=sys.stderr)
-    print(console.printable(to_yaml(study.jobs[0].experiment.document())), flush=True)
+    first = study.jobs[0].experiment
+    document = first.document()
+    if args.cfg:
+        document["output"]["dir"] = first.output.dir
+    print(console.printable(to_yaml(document)), flush=True)
+    if args.cfg:
+        return 0
+
+    from runner.execution.sweeps import Sweep
+
     plan = Sweep(study.jobs).first_plan() | {"Jobs": f"{len(study.jobs):,}"}
     # As comments, so that the whole output is an experiment file.
     console.heading("# Plan of the first job" if study.is_sweep else "# Plan")

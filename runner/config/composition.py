@@ -7,7 +7,6 @@ a second time needs no `override`.
 
 from __future__ import annotations
 
-import json
 from collections.abc import Collection, Mapping
 from functools import cache
 from pathlib import Path
@@ -19,6 +18,7 @@ from runner.config import hydra_api
 from runner.config.documents import Document, as_list, merged, read_document
 from runner.config.hydra_api import ConfigFile
 from runner.config.hydra_keys import HYDRA_SECTION, refuse_hydra_group
+from runner.config.interpolation import masked
 from runner.config.limits import Limits
 from runner.config.overrides import take_choices
 from runner.config.paths import anchored
@@ -35,8 +35,6 @@ EXPERIMENT = "experiment"
 UNCHOSEN = "_unchosen_"
 """The key under which a composed document lists the groups that were left at their default."""
 _ROOT = "_root_"
-_INERT = "$\\u0000{"
-"""What stands for `${` in JSON while a stored config is with Hydra."""
 
 
 class Composition:
@@ -44,8 +42,7 @@ class Composition:
 
     def __init__(self, path: Path | None, config_dir: Path | None, limits: Limits) -> None:
         self.path, self.folders = path, search_path(path, config_dir)
-        # A run folder may come from someone else, so its config must not read the environment.
-        self.is_stored = bool(path and path.stem == "config" and (path.parent / "run.log").exists())
+        self.has_stored_file = False
         self.notes: dict[str, None] = {}
         self._config_dir, self._limits = config_dir, limits
         self.read, self.options = cache(self._read), cache(self._options)
@@ -91,8 +88,6 @@ class Composition:
         for group in filter(known.__contains__, choices):
             entries.append({f"override {group}": choices[group] or defaults.get(group)})
         document, chosen = self._by_hydra(tree, entries)
-        if self.is_stored:
-            document = json.loads(json.dumps(document).replace(_INERT, "${"))
         # An option's file need not repeat the `name` that is its stem.
         names = {group: {"name": chosen[group]} for group in defaults if group != "dataset"}
         named = tree.chosen | dict(choices)
@@ -133,13 +128,17 @@ class Composition:
         return group_options(group, self.folders)
 
     def _read(self, path: Path) -> ConfigFile:
+        # A file inside a folder of configs may also name a path from that folder, or from above it.
+        tops = [f for f in self.folders if f in path.parents[1:] or f == self._config_dir]
+        stored = next(filter(_is_run_folder, [path.parent, *tops]), None)
+        if stored and not path.resolve().is_relative_to(stored.resolve()):
+            raise InputError(f"{path} is a link that leads out of a stored run, so it is not read.")
         document = read_document(path, self._limits)
         if "hydra" in document:
             document[HYDRA_SECTION] = document.pop("hydra")
-        if self.is_stored:
-            document = json.loads(json.dumps(document).replace("${", _INERT))
-        # A file inside a folder of configs may also name a path from that folder, or from above it.
-        tops = [f for f in self.folders if f in path.parents[1:] or f == self._config_dir]
+        if stored:
+            # It may come from someone else, so it must not read the environment.
+            self.has_stored_file, document = True, masked(document)
         folders = [path.parent, *(folder for top in tops for folder in (top, top.parent))]
         for section in "", f"{path.parent.name}.":
             document = anchored(document, folders, section)
@@ -218,6 +217,11 @@ class _ExperimentTree:
                 self._composition.notes[
                     f"The file's dataset is set aside for dataset={option}."
                 ] = None
+
+
+def _is_run_folder(folder: Path) -> bool:
+    """Whether foldwise wrote this folder. Any one of these names is common elsewhere."""
+    return sum((folder / name).exists() for name in ("config.yaml", "manifest.json", "run.log")) > 1
 
 
 def _group_of(entry: Mapping[str, object]) -> str:

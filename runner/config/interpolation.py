@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable
 from typing import cast
@@ -14,6 +15,17 @@ from runner.config.hydra_keys import unused
 from runner.core.errors import InputError
 
 _HYDRA_VALUE = re.compile(r"(?<!\\)\$\{hydra[.:]([\w.]+)")
+_MASK = "\\ufdd0"
+"""In JSON, a code point that Unicode keeps out of all text. It stands for a literal dollar sign."""
+
+
+def masked(document: Document) -> Document:
+    """A document in which nothing is taken for an interpolation, until it is `unmasked`."""
+    return cast(Document, json.loads(json.dumps(document).replace("$", _MASK)))
+
+
+def unmasked(document: Document) -> Document:
+    return cast(Document, json.loads(json.dumps(document).replace(_MASK, "$")))
 
 
 class Interpolator:

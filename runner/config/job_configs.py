@@ -14,7 +14,7 @@ from runner.config.building import build, find_option, key_defaults, key_types, 
 from runner.config.composition import UNCHOSEN, Choices, Composition
 from runner.config.documents import Document, as_list, flattened, merged, without
 from runner.config.hydra_keys import refuse_hydra_group, translated
-from runner.config.interpolation import Interpolator
+from runner.config.interpolation import Interpolator, unmasked
 from runner.config.limits import Limits
 from runner.config.overrides import (
     Override,
@@ -94,6 +94,11 @@ class JobConfigs:
                 "or raise limits.sweep_jobs."
             )
 
+    @property
+    def has_stored_file(self) -> bool:
+        """Whether any file that was read lies in a run's folder, which may be someone else's."""
+        return self._composition.has_stored_file
+
     def __iter__(self) -> Iterator[JobConfig]:
         """A key applies only to the options that have it, so some combinations are one job."""
         axes = {
@@ -158,9 +163,10 @@ class JobConfigs:
         _, typed = self._split({key: values[key] for key in values if key in self._typed})
         changes = translated(merged(changes, anchored(typed, [Path.cwd()])), self.is_sweep)
         document = merged(document, changes)
-        if not self._composition.is_stored:
-            document = self._interpolator.resolve(document, partial(self._defaults, document))
-        document = anchored(document, [self._folder])
+        document = self._interpolator.resolve(document, partial(self._defaults, document))
+        document = anchored(
+            unmasked(document) if self.has_stored_file else document, [self._folder]
+        )
         for key, value in flattened(document).items():
             if isinstance(value, str) and _NOT_TEXT.search(value):
                 raise InputError(

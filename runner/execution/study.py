@@ -44,15 +44,21 @@ def compose_study(
     sweep: bool = False,
     has_data: bool = False,
     config_dir: Path | None = None,
+    trust: bool = False,
 ) -> Study:
     """Compose and check every job.
 
     `has_data` says that a DataFrame stands in for the file. With `config_dir`, `experiment` is a
-    name in that folder, as Hydra's `--config-name` is.
+    name in that folder, as Hydra's `--config-name` is. `trust` lets a stored run's config name
+    code to import.
     """
     configs = _job_configs(experiment, arguments, sweep, has_data, config_dir)
     jobs, notes = _checked_jobs(configs)
     for job in jobs:
+        if configs.has_stored_file and not trust and (code := job.experiment.model.outside_code()):
+            raise InputError(
+                f"This stored config would import {code}. If you trust it, add --trust."
+            )
         for key in job.swept.keys() & job.experiment.search.keys(job.experiment):
             raise InputError(
                 f"{key} is swept, but search={job.experiment.search.name} tunes it too. Put its "
