@@ -129,7 +129,8 @@ class Composition:
 
     def _read(self, path: Path) -> ConfigFile:
         # A file inside a folder of configs may also name a path from that folder, or from above it.
-        tops = [f for f in self.folders if f in path.parents[1:] or f == self._config_dir]
+        above = path.parents if path.parent == self._config_dir else path.parents[1:]
+        tops = [folder for folder in self.folders if folder in above]
         stored = next(filter(_is_run_folder, [path.parent, *tops]), None)
         if stored and not path.resolve().is_relative_to(stored.resolve()):
             raise InputError(f"{path} is a link that leads out of a stored run, so it is not read.")
