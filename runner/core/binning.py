@@ -18,8 +18,14 @@ def spread_sample(count: int, most: int) -> Rows:
     return starts[:-1] + offsets.astype(np.intp)
 
 
-def round_edges(low: float, high: float, most: int) -> Floats:
-    """Edges of about `most` bins or fewer that cover `low` to `high`, 1, 2 or 5 units wide."""
+def round_edges(low: float, high: float, most: int, whole: bool = False) -> Floats:
+    """Edges of about `most` bins or fewer that cover `low` to `high`, 1, 2 or 5 units wide.
+
+    For `whole` numbers every bin spans equally many, and a bin of one is centred on it.
+    """
+    if whole and max(-low, high) < 1e12:
+        edges = round_edges(low, high + 1, min(most, round(high - low) + 1))
+        return edges - 0.5 if edges[1] - edges[0] == 1 else edges
     # Dividing first avoids overflow, and the floor keeps neighbouring edges distinct as floats.
     least = max(high / most - low / most, 1e-12 * max(abs(low), abs(high)))
     least = max(least if high > low else abs(high) / most or 1.0, 1e-300)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, TypeVar
 
 from runner.report.vega import Spec
 from runner.report.view import FolderView, Record
@@ -39,9 +39,9 @@ class Figure:
         panels = [Panel(self.content)] if isinstance(self.content, dict) else self.content
         width = {"width": _PAPER_WIDTHS[self.layout]}
         return [
-            panel._replace(spec=panel.spec | width) if "layer" in panel.spec else panel
-            for panel in panels
-            if panel.spec
+            Panel(spec | width | {"description": f"{self.title} {title}".strip()}, title, note)
+            for spec, title, note in panels
+            if spec
         ]
 
 
@@ -85,7 +85,15 @@ class Code:
 
 Block: TypeAlias = Figure | DataTable | Code
 Blocks: TypeAlias = Iterator[Block]
-Drawer: TypeAlias = Callable[[FolderView], Blocks]
+F = TypeVar("F", bound=Callable[[FolderView], Blocks])
+
+
+class Drawer(NamedTuple):
+    """A function that yields blocks, and when it is called."""
+
+    draw: Callable[[FolderView], Blocks]
+    tables: tuple[str, ...]
+    is_aggregate: bool
 
 
 @dataclass(frozen=True)
@@ -97,23 +105,31 @@ class Section:
     position: float
     """Its place on the page."""
     applies: Callable[[FolderView], bool] = lambda view: True
-    of_best_run: bool = False
-    """Whether a sweep or comparison shows it for its best run."""
-    parts: list[tuple[tuple[str, ...], Drawer]] = field(default_factory=list)
+    drawers: list[Drawer] = field(default_factory=list)
 
-    def part(self, *tables: str) -> Callable[[Drawer], Drawer]:
-        """Add a function, to be called only if each of `tables` is stored and has rows."""
+    def part(self, *tables: str, is_aggregate: bool = False) -> Callable[[F], F]:
+        """Add a function, to be called if each of `tables` has rows and rows may be shown."""
 
-        def add(function: Drawer) -> Drawer:
-            self.parts.append((tables, function))
+        def add(function: F) -> F:
+            self.drawers.append(Drawer(function, tables, is_aggregate))
             return function
 
         return add
 
-    def blocks(self, view: FolderView) -> Blocks:
-        """What the section has to show of a folder."""
-        for tables, draw in self.parts:
-            if view.has(*tables) and self.applies(view):
+    def aggregate(self, *tables: str) -> Callable[[F], F]:
+        """Add a function that is also called when rows are withheld, and then shows only groups."""
+        return self.part(*tables, is_aggregate=True)
+
+    def blocks(self, view: FolderView, skip_drawn_on: FolderView | None = None) -> Blocks:
+        """What the section shows of a folder, less the parts that another folder has tables for."""
+        for draw, tables, is_aggregate in self.drawers:
+            is_wanted = skip_drawn_on is None or not skip_drawn_on.has(*tables)
+            if (
+                is_wanted
+                and (view.shows_rows or is_aggregate)
+                and view.has(*tables)
+                and self.applies(view)
+            ):
                 yield from filter(_has_content, draw(view))
 
 

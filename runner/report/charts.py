@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from runner.core.arrays import Floats
 from runner.core.binning import log_edges, round_edges
 from runner.core.lazy import np
-from runner.report.theme import BLUE, INK, ORANGE, PALETTE
+from runner.report.theme import BLUE, GREY, INK, ORANGE, PALETTE
 from runner.report.vega import (
     Column,
     Spec,
@@ -21,7 +21,7 @@ from runner.report.vega import (
     y_axis,
 )
 from runner.report.view import SMALLEST_GROUP
-from runner.report.wording import shortened
+from runner.report.wording import LABEL_LETTERS, shortened
 
 MOST_POINTS = 2_000
 MOST_LABELS = 30
@@ -32,7 +32,7 @@ Lines = Mapping[str, tuple[Column, Column]]
 
 
 def scatter(
-    x: Floats, y: Floats, axes: tuple[Spec, Spec], shows_rows: bool, **extra: Floats
+    x: Floats, y: Floats, axes: tuple[Spec, Spec], shows_rows: bool, **extra: np.ndarray
 ) -> tuple[Spec, str]:
     """A point per row, with `extra` fields; or counts on a grid, if rows are many or withheld.
 
@@ -59,14 +59,15 @@ def count_grid(cells: Mapping[str, Column], x: Spec, y: Spec, shades: list[str])
     """Cells from `x` to `x2` and `y` to `y2`, shaded by their `count`."""
     colour = quantitative("count") | {"scale": {"type": "log", "range": shades}, "legend": None}
     ends = {"x2": {"field": "x2"}, "y2": {"field": "y2"}}
-    return layer({"type": "rect"}, cells, x=x, y=y, color=colour, **ends)
+    return layer({"type": "rect"}, cells, x=x, y=y, fill=colour, **ends)
 
 
 def edges_along(values: Floats, axis: Spec, most: int) -> Floats:
     """Bins that look about even on an axis."""
     low, high = float(values.min()), float(values.max())
-    is_log = axis["scale"].get("type") == "symlog"
-    return log_edges(high) if is_log else round_edges(low, high, most)
+    if axis["scale"].get("type") == "symlog":
+        return log_edges(high)
+    return round_edges(low, high, most, whole=not (values % 1).any())
 
 
 def dots(count: int) -> Spec:
@@ -78,6 +79,15 @@ def dots(count: int) -> Spec:
 def rule(channel: str, value: float) -> Spec:
     """A guide across the chart at one value of `x` or `y`."""
     return layer({"type": "rule"} | GUIDE, {channel: [value]}, **{channel: quantitative(channel)})
+
+
+def band(channel: str, centre: float, error: float | None) -> Spec:
+    """A grey band of one standard error either way, which also keeps an axis at least that wide."""
+    ends = {"low": [centre - error], "high": [centre + error]} if error else {}
+    encoding = {channel: quantitative("low"), f"{channel}2": {"field": "high"}}
+    return layer(
+        {"type": "rect", "color": GREY, "opacity": 0.16, "tooltip": None}, ends, **encoding
+    )
 
 
 def diagonal(drawn: Spec) -> Spec:
@@ -118,12 +128,13 @@ def line_chart(
 
 
 def label_chart(
-    labels: Sequence[str], *layers: Spec, tips: Mapping[str, str], letters: int = 42
+    labels: Sequence[str], *layers: Spec, tips: Mapping[str, str], letters: int = LABEL_LETTERS
 ) -> Spec:
     """A chart with a line for each label. Its layers come from `label_layer`."""
     short = [shortened(label, letters) for label in labels]
     step = 28 if len(labels) <= 6 else 18
-    return chart(*layers, tips={"label": "", **tips}, height=step * len(labels), labels=short)
+    spec = chart(*layers, tips={"label": "", **tips}, height=step * len(labels), labels=short)
+    return spec and spec | {"usermeta": spec["usermeta"] | {"labels": short}}
 
 
 def label_layer(
@@ -144,7 +155,7 @@ def bar_chart(
     """Horizontal bars from zero. The `marked` ones are orange."""
     x = x_axis(title, whole, zero=True)
     colours = [ORANGE if flag else BLUE for flag in marked] or [BLUE] * len(labels)
-    mark = {"type": "bar", "height": {"band": 0.8}, "color": {"expr": "datum.colour"}}
+    mark = {"type": "bar", "height": 14, "color": {"expr": "datum.colour"}}
     bars = label_layer(mark, labels, {"x": values, "colour": colours}, x=x)
     return label_chart(labels, bars, tips={"x": title})
 
@@ -156,7 +167,7 @@ def interval_chart(
     title: str,
     *behind: Spec,
     colours: Sequence[str] = (),
-    letters: int = 42,
+    letters: int = LABEL_LETTERS,
 ) -> Spec:
     """A dot per label, on a line over its span if it has one."""
     columns: dict[str, Column] = {"x": values}

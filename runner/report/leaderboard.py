@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sized
 from pathlib import PurePath
 
 from runner.core.wording import shown
 from runner.report.view import FolderView, Record
-from runner.report.wording import shortened
+from runner.report.wording import LABEL_LETTERS, shortened
 
 _MOST_KEYS = 4
 
@@ -55,11 +56,29 @@ class Leaderboard:
         return (_folder(row) or f"run {row['run']}") + (f" ({settings})" if settings else "")
 
     def label(self, row: Record) -> str:
-        """Short enough for a legend, and unique."""
-        keys = self._own_keys(row)
-        if name := _folder(row):  # Compared runs may differ in dozens of settings.
-            return shortened(f"#{row['run']} {name} {settings_text(row, keys[:1])}", 42)
-        return shortened(f"#{row['run']} {settings_text(row, keys)}", 42)
+        """Short enough for a phone, with the settings that tell the run from the others."""
+        name, alike = f"#{row['run']} {_folder(row, 20)}".strip(), self.ranked or self.rows
+        keys: list[str] = []
+        for key in self._own_keys(row):
+            same = [other for other in alike if other[key] == row[key]]
+            if len(same) < len(alike):
+                keys, alike = [*keys, key], same
+        # The values tell runs apart, so the settings' names are cut first.
+        texts = [f"{name} {settings_text(row, keys, letters)}".strip() for letters in (40, 10, 6)]
+        return shortened(
+            next((text for text in texts if len(text) <= LABEL_LETTERS), texts[-1]), LABEL_LETTERS
+        )
+
+    def left_out(self, drawn: Sized) -> str:
+        """A sentence, if a chart of these runs leaves others out."""
+        if len(drawn) == len(self.rows):
+            return ""
+        return f"Shown: {len(drawn):,} of {len(self.rows):,} runs. The leaderboard has them all."
+
+    def std_error(self, row: Record) -> float | None:
+        """The standard error of the run's score."""
+        error: float | None = self.run(row).scores()[self.metric.name]["std_error"]
+        return error
 
     def _own_keys(self, row: Record) -> list[str]:
         """The choices of component first, since `ridge` says more than any of its settings."""
@@ -67,18 +86,21 @@ class Leaderboard:
         return sorted(keys, key=lambda key: (key != "model", "." in key))
 
 
-def settings_text(row: Record, keys: list[str]) -> str:
-    """`ridge, alpha=0.1`."""
-    return ", ".join(
-        _value(row[key]) if key == "model" else f"{key.rpartition('.')[2]}={_value(row[key])}"
-        for key in keys
-        if row[key] is not None
-    )
+def best_run(view: FolderView) -> FolderView | None:
+    """The first complete run of a sweep or comparison, and None for any other folder."""
+    rows = view.records("leaderboard", status="complete")
+    return view.run(rows[0]["run"]) if rows else None
 
 
-def _folder(row: Record) -> str:
+def settings_text(row: Record, keys: list[str], letters: int = 40) -> str:
+    """`ridge, alpha=0.1`, with each setting's name cut to some `letters`."""
+    names = {key: f"{shortened(key.rpartition('.')[2], letters)}=" for key in keys} | {"model": ""}
+    return ", ".join(names[key] + _value(row[key]) for key in keys if row[key] is not None)
+
+
+def _folder(row: Record, letters: int = 30) -> str:
     """The end of the path that a compared run came from."""
-    return shortened("/".join(PurePath(row.get("folder") or "").parts[-2:]), 30)
+    return shortened("/".join(PurePath(row.get("folder") or "").parts[-2:]), letters)
 
 
 def _value(value: object) -> str:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import pkgutil
+from dataclasses import replace
 from importlib import import_module
 from typing import NamedTuple
 
 from runner.report import sections as section_package
 from runner.report.blocks import Block, Section
-from runner.report.leaderboard import Leaderboard
+from runner.report.leaderboard import best_run
 from runner.report.overview import Answer, answer
-from runner.report.view import FolderView
+from runner.report.view import SMALLEST_GROUP, FolderView
 
 
 class Outline(NamedTuple):
@@ -27,16 +28,31 @@ class Outline(NamedTuple):
 
 
 def outline(view: FolderView) -> Outline:
-    """Draw every section that has something to show of a folder."""
-    best = Leaderboard(view).complete[:1] if view.has("leaderboard") else []
+    """Draw every section that has something to show of a folder, or of its best run."""
+    best = best_run(view)
+    if not view.shows_rows and 0 < _test_rows(best or view) < SMALLEST_GROUP:
+        return Outline(
+            view, Answer("So few rows were tested that any score would describe them."), {}
+        )
     sections: dict[str, list[Block]] = {}
+    titles: set[str] = set()
     for section in _all_sections():
-        title, subject = section.title, view
-        if best and section.of_best_run:
-            title, subject = f"{title} of run {best[0]['run']}", view.run(best[0]["run"])
-        for block in section.blocks(subject):
-            sections.setdefault(title, []).append(block)
+        for block in section.blocks(view):
+            sections.setdefault(section.title, []).append(block)
+            titles.add(block.title)
+        if best is None:
+            continue
+        for block in section.blocks(best, view):
+            run = f"run {best.folder.path.name}"
+            own = replace(block, title=f"{block.title}, {run}") if block.title in titles else block
+            sections.setdefault(f"{section.title} of {run}", []).append(own)
     return Outline(view, answer(view), sections)
+
+
+def _test_rows(run: FolderView) -> int:
+    """How many rows were tested, counted only as far as it matters."""
+    rows = run.table("predictions")["row"][:1_000] if run.has("predictions") else None
+    return 0 if rows is None else len(rows.unique())
 
 
 def _all_sections() -> list[Section]:

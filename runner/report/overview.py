@@ -2,45 +2,59 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from runner.core.wording import counted, shown
+from runner.core.wording import counted, listed, shown
 from runner.report.blocks import Figure
 from runner.report.charts import interval_chart, two_errors
-from runner.report.leaderboard import Leaderboard
-from runner.report.privacy import shown_findings
+from runner.report.drivers import drivers
+from runner.report.glossary import baseline_words, metric_words, model_words
+from runner.report.leaderboard import Leaderboard, best_run
+from runner.report.sections.subsets import chosen_features
 from runner.report.theme import BLUE, GREY, ORANGE
 from runner.report.view import FolderView, Record, UnknownMetric, pluck
-from runner.report.wording import percent, with_error
+from runner.report.wording import percent, shortened, with_error
+
+_LEADERS = 8
 
 
 class Answer(NamedTuple):
+    """The first screen."""
+
     sentence: str
-    tiles: dict[str, str]
+    points: Mapping[str, str] = {}
+    """What a reader asks next, with the answers."""
+    tiles: Mapping[str, str] = {}
     """The few figures to remember, by label."""
     figure: Figure | None = None
 
 
 def answer(view: FolderView) -> Answer:
     """What the first screen says of a folder."""
+    if (best := best_run(view) or view).has_finding("leak") and best.folder.kind == "run":
+        sentence = (
+            f"Do not rely on these scores yet: a feature seems to give “{best.target}” away, so "
+            "the model would do worse in real use. The findings say which, and how to leave it out."
+        )
+        return Answer(sentence, {"Model": f"{model_words(best)}."})
     if view.has("leaderboard"):
         return _of_board(Leaderboard(view))
     return _of_run(view) if view.folder.kind == "run" else _of_data(view)
 
 
 def findings(view: FolderView) -> list[Record]:
-    """A leaderboard's own, then those of its first run, since a leak there taints them all."""
-    found = [one | {"run": None} for one in shown_findings(view)]
-    if view.has("leaderboard"):
-        for row in Leaderboard(view).complete[:1]:
-            found += [one | {"run": row["run"]} for one in shown_findings(view.run(row["run"]))]
-    return found
+    """A leaderboard's own, and those of its best run. A leak comes first, since it taints all."""
+    found = [one | {"run": None} for one in view.records("findings")]
+    if best := best_run(view):
+        found += [one | {"run": best.folder.path.name} for one in best.records("findings")]
+    return sorted(found, key=lambda finding: finding["kind"] != "leak")
 
 
 def _of_run(run: FolderView) -> Answer:
-    metric, subject = run.metric, f"The {_procedure(run)}"
-    part = "test" if metric.name in run.scores() else "train"
-    scores, heading = run.scores(part=part), "Test" if part == "test" else "Training"
+    metric, sentence = run.metric, f"{_chosen(run)} {_performance(run)}".strip()
+    part, heading = ("test", "Test") if metric.name in run.scores() else ("train", "Training")
+    scores, points = run.scores(part=part), _points(run)
     tiles = {
         f"{heading} {one.label}": shown(scores[one.name]["value"])
         for one in run.headline_metrics
@@ -48,84 +62,106 @@ def _of_run(run: FolderView) -> Answer:
     }
     tiles["Rows"] = shown(run.records("cleaning")[-1]["rows_after"])
     if part == "train":
-        sentence = f"{subject} was fitted to “{run.target}” on all rows, so it has no test score."
-        return Answer(sentence, tiles)
+        meaning = f"{metric_words(metric)} is on the training rows, so it flatters the model."
+        return Answer(sentence, points | {"Score": meaning}, tiles)
     both = [scores[metric.name], run.scores("baseline")[metric.name]]
-    ours, theirs = values = pluck(both, "value")
-    title, score = f"Test {metric.label}", with_error(ours, both[0]["std_error"])
-    sentence = (
-        f"{subject} predicts “{run.target}” on unseen rows with a test {metric.label} of {score}, "
-        f"{_verdict(run, ours, theirs)} the baseline's {shown(theirs)} ({_baseline(run)})."
-    )
-    spans = list(map(two_errors, values, pluck(both, "std_error")))
+    values, errors, title = pluck(both, "value"), pluck(both, "std_error"), f"Test {metric.label}"
+    spans = list(map(two_errors, values, errors))
     spec = interval_chart(["Model", "Baseline"], values, spans, title, colours=[BLUE, GREY])
     caption = (
         "A ± is one standard error, and the lines span two. Both scores share their rows, so the "
         "lines can overlap despite a real gain."
     )
-    tiles = {title: "", f"Baseline {metric.label}": shown(theirs)} | tiles | {title: score}
-    return Answer(sentence, tiles, Figure("Test score", caption, spec, "full"))
+    tiles.pop(title)
+    first = {title: with_error(values[0], errors[0]), f"Baseline {metric.label}": shown(values[1])}
+    return Answer(sentence, points, first | tiles, Figure("Test score", caption, spec, "full"))
 
 
-def _procedure(run: FolderView) -> str:
-    chosen = {group: run.setting(f"{group}.name") for group in ("selection", "search")}
-    steps = [f"{name} {group}" for group, name in chosen.items() if name not in (None, "none")]
-    model = f"{run.setting('model.name')} model"
-    return f"{model}, with {' and '.join(steps)}," if steps else model
+def _chosen(run: FolderView) -> str:
+    if (names := chosen_features(run)) is None:
+        return ""
+    if not names:
+        return "The selection chose no feature."
+    features = listed(map(shortened, names), 12)
+    return f"The selection chose {counted(len(names), 'feature')}: {features}."
 
 
-def _baseline(run: FolderView) -> str:
-    if run.setting("dataset.user"):
-        return "user and item offsets alone"
-    return "the training mean" if run.predicts_numbers() else "a guess without any features"
+def _performance(run: FolderView) -> str:
+    """What was predicted and how well, by the metric that needs no explaining."""
+    scores = {name: line["value"] for name, line in run.scores().items()}
+    if run.metric.name not in scores:
+        return f"The model was fitted to “{run.target}” on all rows, so it has no test score."
+    sentence = f"The model predicts “{run.target}” on rows that it has not seen"
+    if "mae" in scores:
+        return f"{sentence}, and typically misses by {shown(scores['mae'], 3)}."
+    if "accuracy" in scores:
+        return f"{sentence}, and is right for {percent(scores['accuracy'])} of them."
+    return f"{sentence}."
 
 
-def _verdict(run: FolderView, ours: float, theirs: float) -> str:
-    if isinstance(run.metric, UnknownMetric):
-        return "against"
-    if abs(ours - theirs) <= 1e-9 * abs(theirs):
-        return "the same as"
-    if run.metric.loss(ours) > run.metric.loss(theirs):
-        return "worse than"
-    if run.records("findings", kind="no_better_than_baseline"):
-        return "not reliably better than"
-    return "better than" if ours > theirs else f"{percent(1 - ours / theirs)} below"
+def _points(run: FolderView) -> dict[str, str]:
+    points = {
+        "Is the gain real?": _gain(run) if run.metric.name in run.scores() else "",
+        "What drives it?": drivers(run),
+        "Model": f"{model_words(run)}.",
+    }
+    return {label: text for label, text in points.items() if text}
+
+
+def _gain(run: FolderView) -> str:
+    metric = run.metric
+    model, baseline = (run.scores(predictor)[metric.name] for predictor in ("model", "baseline"))
+    ours, theirs = model["value"], baseline["value"]
+    if isinstance(metric, UnknownMetric):
+        verdict, relation = "This installation cannot tell.", "against"
+    elif abs(ours - theirs) <= 1e-9 * abs(theirs):
+        verdict, relation = "There is none.", "the same as"
+    elif metric.loss(ours) > metric.loss(theirs):
+        verdict, relation = "There is none.", "worse than"
+    elif run.has_finding("no_better_than_baseline"):
+        verdict, relation = "It could be chance.", "not reliably better than"
+    else:
+        verdict = "Yes, it is too large to be chance."
+        relation = "above" if ours > theirs else f"{percent(1 - ours / theirs)} below"
+    return (
+        f"{verdict} The test {metric_words(metric)} is {with_error(ours, model['std_error'])}, "
+        f"{relation} the baseline's {shown(theirs)} from {baseline_words(run)}."
+    )
 
 
 def _of_board(board: Leaderboard) -> Answer:
-    runs, failed = len(board.rows), sum(row["status"] != "complete" for row in board.rows)
+    runs, failed, metric = len(board.rows), len(board.rows) - len(board.complete), board.metric
     tiles = {"Runs": shown(runs)} | ({"Not completed": shown(failed)} if failed else {})
     if not board.ranked:
-        return Answer(
-            f"None of these {runs:,} runs has a test {board.metric.label} to rank.", tiles
-        )
+        sentence = f"None of these {runs:,} runs has a test {metric_words(metric)} to rank."
+        return Answer(sentence, tiles=tiles)
     best, *others = board.ranked
     tied = sum(bool(row["tied_with_best"]) for row in others)
-    leaders = board.ranked[:8]
-    errors = [board.run(row).scores()[board.metric.name]["std_error"] for row in leaders]
-    values = list(map(board.score, leaders))
-    score = with_error(values[0], errors[0])
     among = "Among the largest group of comparable runs, the" if "group" in best else "The"
-    baseline = board.run(best).scores("baseline")[board.metric.name]["value"]
-    sentence = (
-        f"{among} best is {board.description(best)}, with a test {board.metric.label} of {score} "
-        f"against the baseline's {shown(baseline)}."
-    )
+    sentence = f"{among} best is {board.description(best)}."
     if tied:
         sentence += f" The test cannot tell it from {counted(tied, 'other')}."
     elif others:
         sentence += " It is reliably ahead of the rest."
+    run, leaders, title = board.run(best), board.ranked[:_LEADERS], f"Test {metric.label}"
+    values, errors = list(map(board.score, leaders)), list(map(board.std_error, leaders))
     colours = [ORANGE if row["tied_with_best"] else BLUE for row in leaders]
-    spans = list(map(two_errors, values, errors))
-    labels, title = list(map(board.label, leaders)), f"Test {board.metric.label}"
+    labels, spans = list(map(board.label, leaders)), list(map(two_errors, values, errors))
+    spec = interval_chart(labels, values, spans, title, colours=colours)
     caption = (
         "Lines span two standard errors either way. Orange marks the best and its ties, by a "
-        "paired test that can separate runs whose lines overlap."
+        f"paired test that can separate runs whose lines overlap. {board.left_out(leaders)}"
     )
-    spec = interval_chart(labels, values, spans, title, colours=colours)
-    tiles = {f"Best test {board.metric.label}": score, "Baseline": shown(baseline)} | tiles
-    figure = Figure("The leaders", caption, spec, "full")
-    return Answer(sentence, tiles | {"Tied with the best": shown(tied)}, figure)
+    first = {
+        f"Best test {metric.label}": with_error(values[0], errors[0]),
+        "Baseline": shown(run.scores("baseline")[metric.name]["value"]),
+    }
+    points = {"Its model": (own := _points(run)).pop("Model")}
+    points |= {"How good is it?": f"{_chosen(run)} {_performance(run)}".strip()} | own
+    if metric.name != run.metric.name:
+        points["Ranked by"] = f"{metric_words(metric)}."
+    tiles = first | tiles | {"Tied with the best": shown(tied)}
+    return Answer(sentence, points, tiles, Figure("The leaders", caption, spec, "full"))
 
 
 def _of_data(view: FolderView) -> Answer:
@@ -140,4 +176,4 @@ def _of_data(view: FolderView) -> Answer:
     names = {"number": "Numeric columns", "text": "Text columns", "date": "Date columns"}
     tiles = {label: shown(kinds.count(kind)) for kind, label in names.items() if kind in kinds}
     empty = percent(sum(pluck(columns, "gaps")) / (rows * len(columns)))
-    return Answer(sentence, {"Rows": shown(rows), **tiles, "Empty cells": empty})
+    return Answer(sentence, tiles={"Rows": shown(rows), **tiles, "Empty cells": empty})

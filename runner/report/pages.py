@@ -10,11 +10,12 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
 from runner.core.wording import shown
 from runner.report.bundle import script_bundle
+from runner.report.glossary import checks_words
+from runner.report.leaderboard import best_run
 from runner.report.outline import Outline, outline
 from runner.report.overview import findings
-from runner.report.privacy import shown_summary
+from runner.report.privacy import report_view
 from runner.report.theme import THEME
-from runner.report.view import FolderView
 from runner.report.wording import shortened, slug
 from runner.store.files import write_file
 from runner.store.folder import Folder
@@ -24,13 +25,14 @@ _PAGE = Path(__file__).with_name("page")
 
 def write_report(folder: Folder, rows: bool = True) -> Outline:
     """Without `rows`, individual rows are withheld whatever the folder's config allows."""
-    view = FolderView(folder, rows)
-    report = outline(view)
+    view = report_view(folder, rows)
+    report, best = outline(view), best_run(view) or view
     page = _template().render(
         report=report,
         folder=folder,
         findings=findings(view),
-        summary=shown_summary(view),
+        checks=checks_words(best),
+        summary={line["label"]: line["text"] or "" for line in best.records("summary")},
         theme=THEME,
         style=(_PAGE / "report.css").read_text(encoding="utf-8"),
         script=(_PAGE / "report.js").read_text(encoding="utf-8"),

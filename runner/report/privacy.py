@@ -1,113 +1,222 @@
-"""What a report may show of the stored tables when individual rows are withheld."""
+"""The allowed list: all that a report may show when individual rows are withheld.
+
+A table, finding or summary line that is not listed here is withheld.
+"""
 
 from __future__ import annotations
 
 import json
 import math
 import re
+from collections.abc import Callable
 from fnmatch import fnmatchcase
+from functools import cached_property
 
-from runner.report.view import SMALLEST_GROUP, FolderView, Record, pluck
+from runner.core.lazy import pa
+from runner.report.view import SMALLEST_GROUP, FolderView, Record, grouped, pluck
+from runner.store.folder import Folder
 
 WITHHELD = "Withheld, since it may quote individual rows."
-IDENTIFYING_ROLES = ("id", "user", "item")
 
-# Listing the safe kinds means that a new kind of finding is withheld until it has been checked.
-_AGGREGATE_FINDINGS = (
-    "alpha_edge", "constant", "failed_jobs", "few_clusters", "leak",
-    "many_fallbacks", "more_terms_than_rows", "mostly_gaps", "no_better_than_baseline",
-    "not_comparable", "not_converged", "not_proven", "optimistic_best", "optimistic_p_values",
-    "overfit", "reads_other_rows", "row_number", "search_edge", "search_precision", "size_capped",
+_WHOLE_TABLES = (
+    "all_subsets", "cleaning", "correlations", "fit", "fold_settings", "folds", "importances",
+    "joint_tests", "losses", "metrics", "penalty_path", "ranking", "search_space", "stability",
+    "steps", "subset_features", "subset_histogram", "subset_sizes", "subsets",
+)  # fmt: skip
+_ROW_COLUMNS = {
+    "predictions": ("row", "fold", "actual", "predicted", "baseline"),
+    "influence": ("row", "leverage", "studentised", "cooks_distance"),
+    "sample": ("*",),
+}
+"""Columns that a chart may count or average, but that never come as records."""
+_FINDINGS = (
+    "alpha_edge", "constant", "failed_jobs", "few_clusters", "leak", "many_fallbacks",
+    "more_terms_than_rows", "mostly_gaps", "no_better_than_baseline", "not_comparable",
+    "not_converged", "not_proven", "optimistic_best", "optimistic_p_values", "overfit",
+    "reads_other_rows", "row_number", "search_edge", "search_precision", "size_capped",
     "target_filter", "test_rows_dropped", "twins", "uncentred_r2", "undefined_metric", "unranked",
 )  # fmt: skip
-# These are shown only if their `terms` field says which terms they name.
 _FINDINGS_ON_TERMS = ("aliased", "collinear")
-_AGGREGATE_SUMMARY = (
+"""Shown only if their `terms` field says which terms they name."""
+_SUMMARY_LABELS = (
     "Alpha", "Best of each size", "Catalogue", "Descent", "Features", "Fit", "Forward search",
-    "Gaps", "Importances", "Left out", "Ranking", "Read", "Search", "Search alpha", "Search score",
-    "Selected", "Selection", "Stability", "Tested on", "Top *", "Unseen levels", "Weights",
+    "Gaps", "Importances", "Left out", "Ranking", "Search", "Search alpha", "Search score",
+    "Selected", "Selection", "Stability", "Top *", "Unseen levels", "Weights",
 )  # fmt: skip
-_COLUMN_FIGURES = ("mean", "q05", "q25", "median", "q75", "q95")
-_LEVEL_FIGURES = ("target_q25", "target_median", "target_q75")
+_COLUMN_FACTS = (
+    "stage", "column", "role", "kind", "scale", "table_columns", "rows", "gaps", "sampled_rows",
+    "distinct", "target_correlation",
+)  # fmt: skip
+_TERM_FIGURES = (
+    "term", "alpha", "estimate", "std_error", "t", "p_value", "lower", "upper", "standardised",
+)  # fmt: skip
+_GROUP_SETTINGS = ("dataset.id", "dataset.user", "dataset.item", "model.cluster", "model.absorb")
+_TAIL_SHARES = {"mean": 1, "q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.25, "q95": 0.05}
+"""The share of the rows that lie beyond each figure, which must make a group."""
+_MOST_LEVELS = 50
+"""A text column with more levels than this is taken to name people or things."""
 _DATE_PART = re.compile(r"\.(quarter|month|weekday|hour)=\d+$")
 
 
-def shown_columns(view: FolderView) -> list[Record]:
-    """The lines of columns.csv. An extreme is one row's value, and so may an exact quantile be."""
-    columns = view.records("columns")
-    if view.shows_rows:
-        return columns
-    return [
-        facts | {"min": None, "max": None} | _blurred(facts, _COLUMN_FIGURES, facts)
-        for facts in columns
-    ]
+def report_view(folder: Folder, rows: bool) -> FolderView:
+    """A folder as its report may see it. Without `rows`, whatever its config allows."""
+    view = FolderView(folder)
+    # A sweep stores `output` only if all its jobs agree on it.
+    return view if rows and view.setting("output.report_rows") else AggregateView(folder)
 
 
-def shown_bins(view: FolderView) -> list[Record]:
-    """The lines of distributions.csv that single no one out."""
-    bins = view.common("distributions")
-    if view.shows_rows:
-        return bins
-    ids = {c["column"] for c in view.records("columns") if c["role"] in IDENTIFYING_ROLES}
-    bins = [one for one in bins if one["column"] not in ids]
-    target = next((c for c in view.cleaned_columns().values() if c["role"] == "target"), None)
-    return [one | _blurred(one, _LEVEL_FIGURES, target) for one in bins] if target else bins
+class AggregateView(FolderView):
+    """A folder whose tables hold only what is allowed. Any other table is empty."""
+
+    shows_rows, smallest_group = False, SMALLEST_GROUP
+
+    def read(self, name: str) -> pa.Table:
+        if name in _WHOLE_TABLES:
+            return self._stored.table(name)
+        if name in _ROW_COLUMNS:
+            table = self._stored.table(name)
+            allowed = (n for n in table.column_names if _matches(n, _ROW_COLUMNS[name]))
+            return table.select([n for n in allowed if name != "sample" or n not in self._ids])
+        if name not in _FILTERS:
+            return pa.table({})
+        records = _FILTERS[name](self, self._stored.records(name))
+        return pa.Table.from_pylist(records, self._stored.table(name).schema)
+
+    def records(self, name: str, **equal: object) -> list[Record]:
+        return [] if name in _ROW_COLUMNS else super().records(name, **equal)
+
+    @cached_property
+    def _stored(self) -> FolderView:
+        return FolderView(self.folder)
+
+    @cached_property
+    def _ids(self) -> set[str]:
+        """The columns whose values may stand for people."""
+        values = [self.setting(key) for key in _GROUP_SETTINGS]
+        names = {n for value in values for n in (value if isinstance(value, list) else [value])}
+        return {
+            name
+            for name, facts in self._stored.cleaned_columns().items()
+            if name in names
+            or (name == self.setting("split.column") and facts["kind"] != "date")
+            or (facts["kind"] == "text" and facts["distinct"] > _MOST_LEVELS)
+        }
+
+    def _columns(self, records: list[Record]) -> list[Record]:
+        """After cleaning only, since the difference from before describes the dropped rows."""
+        return [
+            {name: facts[name] for name in _COLUMN_FACTS} | self._figures(facts)
+            for facts in records
+            if facts["stage"] != "before"
+        ]
+
+    def _figures(self, facts: Record) -> Record:
+        filled = facts["rows"] - facts["gaps"]
+        return {
+            name: _rounded(facts[name], facts)
+            for name, share in _TAIL_SHARES.items()
+            if facts["column"] not in self._ids and filled * share >= SMALLEST_GROUP
+        }
+
+    def _bins(self, records: list[Record]) -> list[Record]:
+        """Without a level's quartiles, which are single rows' values."""
+        target = self._stored.cleaned_columns().get(self.target)
+        return [
+            {name: one[name] for name in ("stage", "column", "level", "low", "high", "count")}
+            | {"target_mean": target and _rounded(one["target_mean"], target)}
+            for one in self._groups(records)
+            if one["stage"] != "before" and one["column"] not in self._ids
+        ]
+
+    def _groups(self, records: list[Record]) -> list[Record]:
+        return [
+            one
+            for one in records
+            if min(one["count"], one.get("items", math.inf)) >= SMALLEST_GROUP
+        ]
+
+    def _rating_counts(self, records: list[Record]) -> list[Record]:
+        """Many distinct ratings are stored as bins, whose centres would give the extremes."""
+        digits = 2 if len(records) > 20 else 4
+        return [r | {"rating": float(f"{r['rating']:.{digits}g}")} for r in self._groups(records)]
+
+    def _long_tail(self, records: list[Record]) -> list[Record]:
+        return [line for line in records if line["rank"] >= SMALLEST_GROUP]
+
+    def _terms(self, records: list[Record]) -> list[Record]:
+        terms = set(pluck(records, "term"))
+        hidden = self._rare(terms)
+        for column, facts in self.cleaned_columns().items():
+            own = {term for term in terms if term.startswith(f"{column}=")}
+            # If the reference level is rare, every figure that is measured from it gives it away.
+            if 0 < len(own) < facts["distinct"] and self._common.get(column, set()) <= own:
+                hidden |= {*own, "intercept"}
+        kept = (record for record in records if record["term"] not in hidden)
+        return [{name: record.get(name) for name in _TERM_FIGURES} for record in kept]
+
+    @cached_property
+    def _common(self) -> dict[str, set[str]]:
+        """For each column, `column=level` of the levels that may be shown."""
+        bins = grouped(self.records("distributions"), "column")
+        return {name: {f"{name}={one['level']}" for one in own} for name, own in bins.items()}
+
+    def _rare(self, terms: set[str]) -> set[str]:
+        """The terms that name a level, or flag rows, not known to be common."""
+        columns = self.cleaned_columns()
+        unknown = terms.difference(columns, *self._common.values())
+        flags = {n for n in terms & columns.keys() if columns[n]["distinct"] == 2}
+        sizes = grouped(self._stored.records("distributions"), "column")
+        rare_flags = {
+            n for n in flags if min(pluck(sizes.get(n, ()), "count"), default=0) < SMALLEST_GROUP
+        }
+        return rare_flags | {
+            term for term in unknown if "=" in term and not _DATE_PART.search(term)
+        }
+
+    def _findings(self, records: list[Record]) -> list[Record]:
+        def is_allowed(finding: Record) -> bool:
+            terms = json.loads(finding.get("fields") or "{}").get("terms")
+            if not isinstance(terms, list):
+                return finding["kind"] in _FINDINGS
+            return finding["kind"] in _FINDINGS + _FINDINGS_ON_TERMS and not self._rare(set(terms))
+
+        return [r if is_allowed(r) else {"kind": r["kind"], "message": WITHHELD} for r in records]
+
+    def _summary(self, records: list[Record]) -> list[Record]:
+        return [line for line in records if _matches(line["label"], _SUMMARY_LABELS)]
+
+    def _without_errors(self, records: list[Record]) -> list[Record]:
+        """The reason why a job or a trial failed may quote a cell."""
+        return [record | {"error": record["error"] and WITHHELD} for record in records]
 
 
-def _blurred(record: Record, names: tuple[str, ...], column: Record) -> Record:
-    """Figures on a column's scale, rounded to the third digit of its spread."""
-    if column["median"] is None or column["rows"] - column["gaps"] < SMALLEST_GROUP:
-        return dict.fromkeys(names)
-
-    def rounded(value: float) -> float:
-        spread = 0 if column["scale"] == "log" else column["q95"] - column["q05"]
-        return round(value, 2 - math.floor(math.log10(spread or abs(value))))
-
-    return {name: record[name] and rounded(record[name]) for name in names}
-
-
-def shown_terms(view: FolderView, table: str) -> list[Record]:
-    """A table of terms, less those that name a level which is not known to be common."""
-    records = view.records(table)
-    if view.shows_rows:
-        return records
-    rare = _rare(view, pluck(records, "term"))
-    return [record | {"note": None} for record in records if record["term"] not in rare]
+_FILTERS: dict[str, Callable[[AggregateView, list[Record]], list[Record]]] = {
+    "coefficients": AggregateView._terms,
+    "columns": AggregateView._columns,
+    "distributions": AggregateView._bins,
+    "findings": AggregateView._findings,
+    "labels": AggregateView._groups,
+    "leaderboard": AggregateView._without_errors,
+    "long_tail": AggregateView._long_tail,
+    "path_coefficients": AggregateView._terms,
+    "rating_counts": AggregateView._rating_counts,
+    "sources": AggregateView._groups,
+    "summary": AggregateView._summary,
+    "support_errors": AggregateView._groups,
+    "trials": AggregateView._without_errors,
+}
+"""The tables that are allowed in part, each with the method that picks the part."""
 
 
-def shown_findings(view: FolderView) -> list[Record]:
-    """The findings, without the sentences that may quote a row or name a rare level."""
-    findings = view.records("findings")
-    return [one if _may_show(view, one) else one | {"message": WITHHELD} for one in findings]
+def _matches(name: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def _may_show(view: FolderView, finding: Record) -> bool:
-    if view.shows_rows:
-        return True
-    terms = json.loads(finding.get("fields") or "{}").get("terms")
-    if not isinstance(terms, list):
-        return finding["kind"] in _AGGREGATE_FINDINGS
-    return finding["kind"] in _AGGREGATE_FINDINGS + _FINDINGS_ON_TERMS and not _rare(view, terms)
-
-
-def shown_summary(view: FolderView) -> dict[str, str]:
-    """The lines of summary.csv by label."""
-    return {
-        line["label"]: line["text"] or ""
-        for line in view.records("summary")
-        if view.shows_rows or any(fnmatchcase(line["label"], one) for one in _AGGREGATE_SUMMARY)
-    }
-
-
-def shown_errors(view: FolderView, records: list[Record]) -> list[Record]:
-    """Jobs or trials, without reasons for failure, which may quote a cell."""
-    if view.shows_rows:
-        return records
-    return [record | {"error": record["error"] and WITHHELD} for record in records]
-
-
-def _rare(view: FolderView, terms: list[str]) -> set[str]:
-    """Those of the terms that name a level which is not known to be common."""
-    common = (f"{b['column']}={b['level']}" for b in shown_bins(view) if b["stage"] != "before")
-    unknown = set(terms).difference(common, view.cleaned_columns())
-    return {term for term in unknown if "=" in term and not _DATE_PART.search(term)}
+def _rounded(value: float | None, column: Record) -> float | None:
+    """A figure on a column's scale, to the second digit of the column's spread."""
+    if not value:
+        return value
+    spread = abs(value) if column["scale"] == "log" else column["q95"] - column["q05"]
+    if not spread:  # All but a few rows are alike, so any other figure describes those few.
+        return value if value == column["median"] else None
+    return round(value, 1 - math.floor(math.log10(spread)))

@@ -22,9 +22,13 @@ THEME = {
     | {"titleFontWeight": 400, "titlePadding": 7, "gridColor": "#edf0f3"}
     | {"domainColor": PALE, "tickColor": PALE, "tickSize": 4},
     "axisQuantitative": {"labelExpr": TICK_LABEL, "labelSeparation": 8},
+    # A label near an end is aligned inward, where centred it would stick out of the chart.
+    "axisX": {"labelFlush": 18},
+    "axisXDiscrete": {"labelFlush": False},
     "axisXQuantitative": {"tickCount": {"expr": "ceil(width / 90) + 1"}},
-    "axisYDiscrete": {"labelLimit": 260},
-    "legend": _TEXT | {"labelFontSize": 12, "orient": "top", "offset": 8, "columnPadding": 14},
+    "axisTemporal": {"labelSeparation": 8, "labelPadding": 5},
+    "axisYDiscrete": {"labelLimit": 0, "labelPadding": 6},
+    "legend": _TEXT | {"orient": "top", "offset": 8, "columnPadding": 14},
     "title": {"anchor": "start", "fontSize": 12, "subtitleColor": "#4b5866"},
     "mark": {"color": BLUE},
     "line": {"strokeWidth": 1.8, "strokeJoin": "round"},

@@ -19,6 +19,9 @@ Spec: TypeAlias = dict[str, Any]
 Column: TypeAlias = Iterable[Any]
 """Numbers or text, in a list or an array."""
 
+# A finger scrolls the page, so only a mouse pans a chart.
+_MOUSE_DRAG = "[pointerdown[event.pointerType === 'mouse'], window:pointerup] > window:pointermove!"
+
 
 def chart(
     *layers: Spec,
@@ -37,7 +40,7 @@ def chart(
         return {}
     if zoom:
         # A plain wheel keeps scrolling the page. A pinch on a trackpad also sets ctrlKey.
-        select = {"type": "interval", "zoom": "wheel![event.ctrlKey]"}
+        select = {"type": "interval", "zoom": "wheel![event.ctrlKey]", "translate": _MOUSE_DRAG}
         plotted = next(one for one in drawn if {"x", "y"} <= one["encoding"].keys())
         plotted["params"] = [{"name": "zoom", "select": select, "bind": "scales"}]
     if keyed := [one for one in drawn if one["encoding"].get("color", {}).get("field") == "series"]:
@@ -102,7 +105,7 @@ def literal(title: str) -> str:
 
 def ordinal(field: str, count: int, **axis: object) -> Spec:
     """An axis of the chart's `labels`. The field holds positions, so equal labels stay apart."""
-    plain = {"title": None, "ticks": False, "domain": False, "labelPadding": 6}
+    plain = {"title": None, "ticks": False, "domain": False}
     return {
         "field": field,
         "type": "ordinal",
@@ -119,9 +122,9 @@ def line_mark(**style: object) -> Spec:
 def series_colour(names: Sequence[str], colours: Sequence[str] = PALETTE) -> Spec:
     """Colour by the field `series`, with a legend whose entries can be clicked."""
     scale = {"domain": list(names), "range": list(colours[: len(names)])}
-    # As many entries to a line as fit on a phone.
-    across = max(1, 46 // (max(map(len, names)) + 4))
-    legend = {"title": None, "symbolOpacity": 1, "labelLimit": 270, "columns": across}
+    # For exports. The page works out how many entries fit to a line.
+    across = max(1, 60 // (max(map(len, names)) + 4))
+    legend = {"title": None, "symbolOpacity": 1, "labelLimit": 0, "columns": across}
     encoding = {"field": "series", "type": "nominal", "scale": scale}
     return encoding | {"legend": legend if len(names) > 1 else None}
 

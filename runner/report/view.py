@@ -27,13 +27,12 @@ class UnknownMetric(Metric):
 
 
 class FolderView:
-    """Reads each table once, and knows whether individual rows may be shown."""
+    """Reads each table once. `privacy.AggregateView` is the kind that withholds rows."""
 
-    def __init__(self, folder: Folder, rows: bool = True) -> None:
+    shows_rows, smallest_group = True, 1
+
+    def __init__(self, folder: Folder) -> None:
         self.folder, self.manifest, self.config = folder, folder.manifest, folder.config
-        # A sweep stores `output` only if all its jobs agree on it.
-        self.shows_rows = rows and bool(self.setting("output.report_rows"))
-        self.smallest_group = 1 if self.shows_rows else SMALLEST_GROUP
         self._tables: dict[str, pa.Table] = {}
         self._runs: dict[int, FolderView] = {}
 
@@ -75,8 +74,11 @@ class FolderView:
 
     def table(self, name: str) -> pa.Table:
         if name not in self._tables:
-            self._tables[name] = self.folder.arrow(name)
+            self._tables[name] = self.read(name)
         return self._tables[name]
+
+    def read(self, name: str) -> pa.Table:
+        return self.folder.arrow(name)
 
     def records(self, name: str, **equal: object) -> list[Record]:
         """A small table's rows, or those that have the given values. Empty if it is not stored."""
@@ -87,10 +89,6 @@ class FolderView:
         """Columns of a table that may be long."""
         return [self.table(name)[column].to_numpy() for column in columns]
 
-    def common(self, name: str) -> list[Record]:
-        """The rows of a table of groups whose `count` is large enough to show."""
-        return [row for row in self.records(name) if row["count"] >= self.smallest_group]
-
     def cleaned_columns(self) -> dict[str, Record]:
         """The facts on each column after cleaning, by name."""
         return {c["column"]: c for c in self.records("columns") if c["stage"] != "before"}
@@ -100,10 +98,13 @@ class FolderView:
         lines = self.records("metrics", predictor=predictor, part=part)
         return {line["metric"]: line for line in lines if line["value"] is not None}
 
+    def has_finding(self, kind: str) -> bool:
+        return bool(self.records("findings", kind=kind))
+
     def run(self, number: int) -> FolderView:
         """One run of a sweep or comparison."""
         if number not in self._runs:
-            self._runs[number] = FolderView(self.folder.run(number), self.shows_rows)
+            self._runs[number] = type(self)(self.folder.run(number))
         return self._runs[number]
 
 

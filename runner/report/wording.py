@@ -8,6 +8,9 @@ import unicodedata
 
 from runner.core.wording import shown
 
+LABEL_LETTERS = 48
+"""The longest label that fits across a phone."""
+
 
 def with_error(value: float, error: float | None) -> str:
     """`54.7 ± 2.4`: the error to two digits, and the value to the same place."""

@@ -187,7 +187,7 @@ def test_a_ragged_row_is_set_aside_with_its_line(load, monkeypatch, block_bytes)
     content = "y,note\n" + "\n".join(rows)
     data = load(content, target="y")
     lines = content.splitlines()
-    assert data.output.tables["dropped"].to_dict("list") == {
+    assert data.output.tables["dropped"].drop(columns="cause").to_dict("list") == {
         "row": [201, 251],
         "rule": ["wrong number of fields", "no target (y)"],
         "line": [lines.index("200,too,many") + 1, lines.index(",no target") + 1],

@@ -91,6 +91,8 @@ def made(tmp_path_factory, homes):
     """A finished folder of each kind, made when it is first asked for."""
     root = tmp_path_factory.mktemp("reports")
     homes.to_csv(root / "homes.csv", index=False)
+    days = pd.Timestamp("2021-03-01") + pd.to_timedelta(np.arange(len(homes)) // 2, "D")
+    homes.assign(sold=days[::-1]).to_csv(root / "dated.csv", index=False)
     data = [f"dataset.path={root / 'homes.csv'}", "dataset.target=price", "dataset.id=owner"]
     runs = {
         "run": ["question=What is a home worth?", "cleaning.rules=[{keep: age < 75}]"],
@@ -100,6 +102,8 @@ def made(tmp_path_factory, homes):
         "forest": ["model=random_forest", "split=holdout"],
         "exhaustive": ["selection=exhaustive"],
         "forward": ["selection=forward"],
+        "best_subset": ["selection=best_subset"],
+        "dated": ["split=time", "split.column=sold"],
     }
 
     @cache
@@ -107,6 +111,10 @@ def made(tmp_path_factory, homes):
         common = [f"output.dir={root / name}", "jobs=1"]
         if name == "comparison":
             return runner.compare([make("exhaustive"), make("forward")], root / name)
+        if name == "dated":
+            return runner.run(
+                None, [f"dataset.path={root / 'dated.csv'}", *data[1:], *runs[name], *common]
+            )
         if name == "sweep":
             swept = ["model=mean,ridge,gradient_descent", "model.alpha=0.1,10,1000"]
             return runner.run(None, [*data, *swept, *common], sweep=True)
@@ -126,6 +134,7 @@ def made(tmp_path_factory, homes):
 
 @pytest.fixture(scope="module")
 def browser():
+    """Chromium, through Playwright."""
     api = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs chromium on PATH")

@@ -25,7 +25,10 @@ CARDS = {
     ],
     "path": ["error-along-the-penalty-path", "coefficients-along-the-penalty-path"],
     "forest": ["permutation-importances"],
-    "tuned": ["trial-history", "score-against-each-setting", "settings-chosen-in-each-fold"],
+    "tuned": [
+        "settings-searched", "trial-history", "inner-score-against-each-setting",
+        "settings-chosen-in-each-fold",
+    ],
     "exhaustive": [
         "subset-scores-by-size", "subsets-with-and-without-a-feature", "what-each-feature-adds",
         "stability-across-folds", "features-of-the-best-subsets", "the-best-subsets",
@@ -52,30 +55,6 @@ def test_a_moved_folder_draws_the_same_bytes_with_all_its_parts(name, made, page
     assert foldwise("report", moved).status == 0
     assert report.read_bytes() == first
     assert set(CARDS[name]) <= set(page(made(name)).cards)
-
-
-def test_the_first_screen_answers_the_question(made, page):
-    run = made("run")
-    errors = run.predictions[["predicted", "baseline"]].sub(run.predictions["actual"], axis=0)
-    model, baseline = np.sqrt((errors**2).mean())
-    error = run.metrics.dropna().set_index(["predictor", "metric"])["std_error"]["model", "rmse"]
-    assert (
-        "What is a home worth? The ols model predicts “price” on unseen rows with a test RMSE of "
-        f"{model:.1f} ± {error:.1f}, {1 - model / baseline:.0%} below the baseline's {baseline:.1f}"
-    ) in " ".join(page(run).text.split())
-
-
-@pytest.mark.parametrize(
-    ("overrides", "words"),
-    [
-        (["model=mean"], "the same as the baseline's"),
-        (["dataset.target=noise", "features.degree=3"], "worse than the baseline's"),
-        (["split=none"], "so it has no test score"),
-    ],
-)
-def test_the_answer_claims_no_more_than_was_shown(homes, page, overrides, words):
-    frame = homes.assign(noise=np.random.default_rng(1).normal(size=len(homes)))
-    assert words in page(runner.run(None, ["dataset.target=price", *overrides], data=frame)).text
 
 
 def test_the_charts_hold_the_stored_numbers(made, page):
@@ -149,7 +128,10 @@ def test_tiny_and_degenerate_data_still_gets_a_report(page, split, rows):
     frame = frame.assign(y=2 * frame["x"], day=pd.date_range("2020-01-01", periods=6))
     overrides = {"dataset.target": "y", "split": split, "output.report_rows": rows}
     run = runner.run(None, overrides | {"features.include": ["x"]}, data=frame)
-    assert page(run).table("numeric-columns")["column"].tolist() == ["x", "same", "rare", "y"]
+    if split == "holdout" and not rows:
+        assert not page(run).cards
+    else:
+        assert page(run).table("numeric-columns")["column"].tolist() == ["x", "same", "rare", "y"]
 
 
 def test_names_never_become_markup(made, page, awkward):
@@ -203,3 +185,84 @@ def test_a_metric_that_this_installation_lacks_is_shown_without_a_verdict(made, 
     assert report.table("metrics")["metric"].tolist() == ["merit", "MAE"]
     assert "against the baseline's" in report.text
     assert "trial-history" in report.cards
+
+
+def test_dropped_rows_show_the_cell_that_dropped_them(homes, page):
+    wide = homes.assign(**{f"x{n}": homes["area"] % (n + 2) for n in range(40)}, last=1.0)
+    wide.loc[7, "last"], wide.loc[9, "price"] = 4321.5, np.nan
+    settings = {
+        "dataset.target": "price",
+        "cleaning.rules": [{"keep": "last < 9"}],
+        "model": "mean",
+    }
+    table = page(runner.run(None, settings, data=wide)).table("dropped-rows")
+    assert table["cause"].tolist() == ["last = 4321.5", "price = (gap)"]
+
+
+@pytest.mark.parametrize("count", [40, 300])
+def test_evenly_spread_whole_numbers_have_no_peak(page, count):
+    x = np.tile(np.arange(count), 3)
+    frame = pd.DataFrame({"x": x, "y": x + np.random.default_rng(0).normal(0, count, len(x))})
+    report = page(runner.run(None, ["dataset.target=y"], data=frame))
+    for bins in (
+        report.layers("distributions", 1)[0],
+        report.layers("features-against-the-target")[1],
+    ):
+        assert bins["count"][:-1].nunique() == 1
+        assert bins["count"].iloc[-1] <= bins["count"][0]
+
+
+def test_features_outside_the_model_come_last(homes, page):
+    frame = homes.assign(tax=homes["price"] / 5)
+    run = runner.run(None, {"dataset.target": "price", "features.drop": ["tax"]}, data=frame)
+    specs = page(run).cards["features-against-the-target"]["specs"]
+    assert [spec["usermeta"]["tips"]["x"] for spec in specs] == ["area", "age", "tax"]
+
+
+def test_the_worst_rows_are_points_with_their_ids_even_among_bins(page):
+    x = np.random.default_rng(0).normal(size=3_000)
+    frame = pd.DataFrame({"x": x, "y": x + np.sin(99 * x), "key": [f"k{n}" for n in range(3_000)]})
+    frame.loc[1234, "y"] = 50
+    report = page(runner.run(None, ["dataset.target=y", "dataset.id=key"], data=frame))
+    assert report.layers("residuals")[-1].loc[0, ["row", "id0"]].tolist() == [1235, "k1234"]
+
+
+def test_a_sweep_has_its_winners_model_and_says_what_it_leaves_out(made, page):
+    sweep = made("sweep")
+    report, winner = page(sweep), sweep.run(sweep.leaderboard["run"][0])
+    shown = report.table("coefficients")["estimate"].astype(float)
+    assert_allclose(shown, winner.coefficients["estimate"], rtol=1e-3)
+    assert {"residuals", "metrics", f"metrics-run-{winner.path.name}"} <= set(report.cards)
+    assert "foldwise report ./" in report.cards["the-report-of-any-other-run"]["text"]
+    assert "Shown: 1 of 5 runs" in report.cards["loss-by-epoch"]["text"]
+
+
+def test_tied_scores_do_not_fill_an_axis(homes, page):
+    overrides = ["dataset.target=price", "model=ridge", "model.alpha=1e-4,2e-4,3e-4", "jobs=1"]
+    sweep = runner.run(None, overrides, data=homes, sweep=True)
+    report, scores = page(sweep), sweep.leaderboard["rmse"]
+    band = report.layers("score-against-each-setting")[0]
+    assert band["high"][0] - band["low"][0] > 100 * (scores.max() - scores.min())
+    is_all_tied = "All these runs are tied" in report.cards["score-against-each-setting"]["text"]
+    assert is_all_tied == sweep.leaderboard["tied_with_best"].all()
+
+
+def test_a_subsets_rank_is_among_all_subsets(page):
+    random = np.random.default_rng(2)
+    frame = pd.DataFrame(random.normal(size=(80, 10)), columns=list("abcdefghij"))
+    frame["y"] = frame["a"] - frame["b"] + 0.5 * frame["c"] + random.normal(size=80)
+    run = runner.run(None, ["dataset.target=y", "selection=exhaustive", "split=none"], data=frame)
+    table = page(run).table("the-best-subsets")
+    every = run.all_subsets.fillna({"features": "(none)"}).replace("", "(none)")
+    ranks = every["score"].rank().set_axis(every["features"].str.replace("|", ", "))
+    assert (
+        table["rank"].str.replace(",", "").astype(int).tolist() == ranks[table["features"]].tolist()
+    )
+    assert ranks[table["features"]].max() > len(table)
+    assert table["note"].str.contains("best of its size").sum() == 11
+    [pick] = table["features"][table["note"].str.contains("forward")]
+    assert set(pick.split(", ")) == set(run.steps.query("taken and step > 0")["feature"])
+
+
+def test_a_greedy_search_claims_no_rank(made, page):
+    assert "rank" not in page(made("forward")).table("the-best-subsets")

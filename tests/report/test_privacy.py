@@ -1,11 +1,16 @@
 """With output.report_rows=false, nothing in the file singles out a row."""
 
+import re
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import runner
+from runner.report.blocks import Code, Section
+from runner.report.privacy import WITHHELD, AggregateView
+from runner.store.folder import Contents, Folder
 
 SECRETS = ["owner-", "Zennor", "987,654", "987654", "9.8765", "Wrong Fields"]
 
@@ -67,8 +72,7 @@ def test_a_private_sweep_and_a_comparison_with_one_private_run(overrides, page):
 def test_no_cell_of_the_data_is_in_a_private_chart(made, page, homes):
     def numbers(report):
         specs = [spec for card in report.cards.values() for spec in card["specs"]]
-        units = [u for s in specs for line in s.get("vconcat", ()) for u in line["hconcat"]]
-        units += [layer for spec in specs for layer in spec.get("layer", ())]
+        units = [layer for spec in specs for layer in spec["layer"]]
         return {v for unit in units for own in unit["data"]["values"][0].values() for v in own}
 
     cells = {float(f"{value:.5g}") for value in homes["price"]}
@@ -83,3 +87,101 @@ def test_private_ratings_name_no_user(made, page, tmp_path):
     report = page(run)
     assert_only_groups(report)
     assert set(report.table("text-columns")["commonest levels"]) == {""}
+
+
+def numbers_in(run):
+    html = (run.path / "report.html").read_text(encoding="utf-8")
+    body = html[html.index("<body>") : html.index('<script id="theme"')]
+    texts = re.findall(r"\d+\.\d+|\d{1,3}(?:,\d{3})+\b|\d+", body)
+    return np.array([float(text.replace(",", "")) for text in texts]), body
+
+
+@pytest.fixture(scope="module")
+def planted():
+    """Rows whose values, all far from any aggregate, and names must not be found in a report."""
+    random = np.random.default_rng(3)
+    frame = pd.DataFrame({"x": random.normal(size=200), "roof": np.resize(["flat", "hip"], 200)})
+    frame["y"] = 500 + 20 * frame["x"] + random.normal(0, 9, 200)
+    frame["patient"] = [f"SECRET{n // 8}" for n in range(200)]
+    frame["fee"] = [f"${n % 7 + 1}.50" for n in range(200)]
+    frame.loc[0, "fee"] = "$61234.50"
+    frame.loc[:4, "roof"], frame.loc[:4, "y"] = "shed", [11_317, 23_459, 37_861, 51_673, 94_219]
+    frame.loc[5, "roof"], frame.loc[6, "x"] = "A-SECRET", 777_123.0
+    return frame, [11_317, 23_459, 37_861, 51_673, 94_219, 777_123, 61_234.5]
+
+
+PLANTED_RUNS = {
+    "ols": [],
+    "clustered": ["split=kfold", "model.errors=cluster", "model.cluster=patient"],
+    "lasso": ["model=lasso"],
+    "forest": ["model=random_forest", "model.n_estimators=5"],
+    "subsets": ["selection=exhaustive"],
+    "tuned": ["model=ridge", "search=grid", "search.space.model.alpha=[1,10]"],
+    "sweep": ["model=ols,ridge"],
+}
+
+
+@pytest.mark.parametrize("kind", PLANTED_RUNS)
+def test_planted_values_are_in_an_open_report_and_not_in_a_private_one(planted, kind):
+    frame, values = planted
+    frame.to_csv("planted.csv", index=False)
+    overrides = ["dataset.path=planted.csv", "dataset.target=y", "cleaning.rules=[{keep: x < 99}]"]
+    own = PLANTED_RUNS[kind]
+    split = [] if "split=kfold" in own else ["split=group", "split.column=patient"]
+    run = runner.run(None, [*overrides, *split, *own, "jobs=1"], sweep=kind == "sweep")
+
+    def found():
+        numbers, body = numbers_in(run)
+        return [v for v in values if np.abs(numbers - v).min() < 1], "SECRET" in body
+
+    assert found() == (values, True)
+    run.report(rows=False)
+    assert found() == ([], False)
+
+
+def test_the_mean_before_cleaning_is_withheld_since_it_would_give_a_dropped_row(
+    made, page, tmp_path
+):
+    run = runner.load(shutil.copytree(made("run").path, tmp_path / "copy"))
+    assert "before" in set(page(run).table("numeric-columns")["cleaning"])
+    run.report(rows=False)
+    assert set(page(run).table("numeric-columns")["cleaning"]) == {"after"}
+
+
+def test_coefficients_are_not_measured_from_a_single_row(page):
+    frame = pd.DataFrame({"roof": ["a", *["flat", "hip"] * 20], "y": [7_777.0, *range(40)]})
+    run = runner.run(None, ["dataset.target=y", "output.report_rows=false"], data=frame)
+    assert run.coefficients["estimate"].abs().max() > 7_000
+    assert "coefficients" not in page(run).cards
+
+
+def test_the_highest_rating_is_withheld():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"u": np.arange(600) // 15, "i": np.arange(600) % 23})
+    frame["y"] = [987.65, *random.integers(1, 6, 599)]
+    run = runner.run(None, ["dataset.user=u", "dataset.item=i", "dataset.target=y"], data=frame)
+    assert "987.65" in numbers_in(run)[1]
+    run.report(rows=False)
+    assert np.abs(numbers_in(run)[0] - 987.65).min() > 0.5
+
+
+def test_what_is_new_is_withheld_until_it_is_allowed(made, tmp_path):
+    tables = {
+        "novel": {"name": ["SECRET"]},
+        "summary": {"label": ["Novel", "Fit"], "text": ["SECRET", "fine"]},
+        "findings": {"kind": ["novel", "collinear"], "message": ["SECRET", "SECRET"]},
+    }
+    contents = Contents.of_tables(tables)
+    contents.write(path := shutil.copytree(made("private").path, tmp_path / "copy"))
+    manifest = made("private").manifest
+    view = AggregateView(Folder(path, manifest | {"tables": manifest["tables"] | contents.tables}))
+    assert not view.has("novel")
+    assert view.records("novel") == view.records("predictions") == view.records("dropped") == []
+    assert "owner" not in view.table("predictions").column_names
+    assert view.records("summary") == [{"label": "Fit", "text": "fine"}]
+    assert [finding["message"] for finding in view.records("findings")] == [WITHHELD, WITHHELD]
+
+    section = Section("Novel", 1)
+    section.part("metrics")(lambda view: [Code("Not allowed", "", "")])
+    section.aggregate("metrics")(lambda view: [Code("Allowed", "", "")])
+    assert [block.title for block in section.blocks(view)] == ["Allowed"]

@@ -26,6 +26,8 @@ class LedgerEntry:
     cells_changed: int = 0
     decided_by: frozenset[str] = frozenset()
     """The file's columns whose values, as opposed to gaps, decided a drop or were overwritten."""
+    inputs: frozenset[str] = frozenset()
+    """The file's columns that the step read."""
 
 
 @dataclass
@@ -59,12 +61,11 @@ class Ledger:
         """The file's columns that these present ones were made from."""
         return frozenset().union(*(self.origins[name] for name in names))
 
-    def drop(self, rule: str, unwanted: Flags) -> None:
+    def drop(self, rule: str, unwanted: Flags, *columns: str) -> None:
         """Drop rows that no rule asked to. The step has a line only if it drops something."""
         if unwanted.any():
-            self.entries.append(
-                LedgerEntry(2 * self._rules, rule, len(self.frame), self._keep(~unwanted))
-            )
+            entry = LedgerEntry(2 * self._rules, rule, len(self.frame), self._keep(~unwanted))
+            self.entries.append(replace(entry, inputs=self.made_from(columns)))
 
     def _record(self, rule: Rule, effect: RuleEffect) -> None:
         before, inputs, changed = len(self.frame), self.made_from(effect.inputs), 0
@@ -86,7 +87,9 @@ class Ledger:
             )
             dropped = self._keep(effect.keep)
         self.entries.append(
-            LedgerEntry(2 * self._rules + 1, str(rule), before, dropped, changed, decided_by)
+            LedgerEntry(
+                2 * self._rules + 1, str(rule), before, dropped, changed, decided_by, inputs
+            )
         )
         self._rules += 1
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from runner.core.arrays import Integers
 from runner.core.lazy import np, pa
 from runner.core.results import Table
 from runner.core.wording import counted, listed
 from runner.data.loading.parsed_file import ParsedFile
 from runner.data.values.kinds import column_kind
+from runner.data.values.text import as_text
 
 _QUOTED_ROWS = 100
 
@@ -38,19 +40,33 @@ def dropped_table(files: Sequence[ParsedFile]) -> Table:
     parts = []
     for file in files:
         for entry in file.ledger.entries:
-            count = len(entry.dropped)
-            lines = file.row_texts(entry.dropped[:_QUOTED_ROWS]) if count else []
-            texts = [pa.array(lines, "string"), pa.nulls(count - len(lines), "string")]
+            count, quoted = len(entry.dropped), entry.dropped[:_QUOTED_ROWS]
             part = {
                 "row": entry.dropped.astype(np.int64) + 1,
                 "rule": pa.repeat(entry.rule, count),
                 "line": file.table.lines[entry.dropped].astype(np.int64),
-                "text": pa.concat_arrays(texts),
+                "text": _padded(file.row_texts(quoted) if count else [], count),
+                "cause": _padded(_causes(file, entry.inputs, quoted) if count else [], count),
             }
             if len(files) > 1:
                 part["file"] = pa.repeat(file.table.name, count)
             parts.append(pa.table(part))
     return pa.concat_tables(parts).to_pandas()
+
+
+def _padded(texts: list[str], count: int) -> pa.Array:
+    return pa.concat_arrays([pa.array(texts, "string"), pa.nulls(count - len(texts), "string")])
+
+
+def _causes(file: ParsedFile, columns: frozenset[str], positions: Integers) -> list[str]:
+    """For each dropped row, the cells that its rule read, with gaps first."""
+    if not (names := [name for name in file.raw.columns if name in columns]):
+        return []
+    causes = []
+    for cells in file.raw.loc[positions, names].itertuples(index=False, name=None):
+        pairs = sorted(zip(names, map(as_text, cells), strict=True), key=lambda pair: bool(pair[1]))
+        causes.append(listed((f"{name} = {text[:60] or '(gap)'}" for name, text in pairs), 4))
+    return causes
 
 
 def reading_summary(file: ParsedFile) -> str:

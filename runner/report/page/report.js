@@ -1,4 +1,4 @@
-// Draws each chart from the spec that follows it, and makes the tables sortable.
+// Draws each chart from the spec that follows it, shows its values, and looks after the tables.
 
 const theme = document.getElementById("theme").textContent;
 const tip = document.getElementById("tip");
@@ -11,16 +11,41 @@ const widthFor = (chart) => (printing ? null : chart.clientWidth);
 const isFolded = (chart) => chart.closest("details:not([open])") !== null;
 const isStale = (chart) => !isFolded(chart) && drawings.get(chart)?.width !== widthFor(chart);
 
+const ruler = document.createElement("canvas").getContext("2d");
+
+function widest(labels, { axis, font }) {
+  ruler.font = `${axis.labelFontSize}px ${font}`;
+  return Math.max(...labels.map((label) => ruler.measureText(label).width));
+}
+
+// As many entries to a line as fit.
+function fitLegend(spec, config) {
+  for (const { encoding: { color } } of spec.layer) {
+    if (color?.field !== "series" || !color.legend) continue;
+    const entry = widest(color.scale.domain, config) + 34;
+    color.legend.columns = Math.max(1, Math.floor((spec.width - 70) / entry));
+  }
+}
+
+// Labels that would take half of a narrow chart go above their marks, where they have all of it.
+function fitLabels(spec, config) {
+  const { labels } = spec.usermeta;
+  if (!labels || widest(labels, config) < 0.45 * spec.width) return;
+  const above = { labelAlign: "left", labelBaseline: "bottom", labelOffset: -8, labelPadding: 0 };
+  Object.assign(config.axisYDiscrete, above, { labelLimit: spec.width - 8 });
+  spec.height = 34 * labels.length;
+}
+
 async function draw(chart) {
   if (!isStale(chart)) return;
   const spec = JSON.parse(chart.nextElementSibling.textContent);
   const width = widthFor(chart);
-  if (spec.width && width) spec.width = width;
+  spec.width = width || spec.width;
   const config = JSON.parse(theme);
-  if (width && width < 580) config.axisYDiscrete.labelLimit = 0.45 * width;
-  chart.classList.toggle("fixed", !spec.width);
+  fitLabels(spec, config);
+  fitLegend(spec, config);
   drawings.get(chart)?.finalize?.();
-  const drawing = { width };
+  const drawing = { width, ...spec.usermeta };
   drawings.set(chart, drawing);
   const { finalize } = await vegaEmbed(chart, spec, {
     mode: "vega-lite",
@@ -28,7 +53,7 @@ async function draw(chart) {
     renderer: "svg",
     actions: false,
     defaultStyle: false,
-    tooltip: (handler, event, item, datum) => showTip(event, datum, spec.usermeta),
+    tooltip: false,
   });
   drawing.finalize = finalize;
   chart.classList.add("drawn");
@@ -48,23 +73,45 @@ async function drawAll() {
   working = false;
 }
 
-function showTip(event, datum, { tips, dates = [] }) {
-  const fields = Object.keys(tips).filter((field) => datum?.[field] != null);
-  tip.hidden = !fields.length;
-  if (tip.hidden) return;
+// Vega keeps each mark's values on its element. Lines and guides have none.
+const valuesOf = (mark) => mark.__data__?.tooltip;
+
+// A finger covers far more than a point, so a tap takes the nearest mark, and of those the topmost.
+function nearestMark(chart, { clientX: x, clientY: y }) {
+  let [nearest, least] = [null, 24];
+  for (const mark of [...chart.querySelectorAll(".role-mark > *")].filter(valuesOf)) {
+    const { left, right, top, bottom } = mark.getBoundingClientRect();
+    const distance = Math.hypot(Math.max(left - x, 0, x - right), Math.max(top - y, 0, y - bottom));
+    if (distance <= least) [nearest, least] = [mark, distance];
+  }
+  return nearest;
+}
+
+function showTip(event, mark) {
+  tip.hidden = !mark;
+  if (!mark) return;
+  const values = valuesOf(mark);
+  const { tips, dates = [] } = drawings.get(mark.closest(".chart"));
+  const text = (field, value) =>
+    dates.includes(field)
+      ? new Date(value).toISOString().slice(0, 16).replace("T", " ").replace(" 00:00", "")
+      : value.toLocaleString("en", { maximumSignificantDigits: 12, useGrouping: "min2" });
+  const fields = Object.keys(tips).filter((field) => values[field] != null);
   tip.replaceChildren(
     ...fields.map((field) => {
       const line = document.createElement("div");
       const value = document.createElement("b");
-      value.textContent = dates.includes(field)
-        ? new Date(datum[field]).toISOString().slice(0, 16).replace("T", " ")
-        : datum[field].toLocaleString("en", { maximumSignificantDigits: 12, useGrouping: "min2" });
+      // A cell that runs from x to x2 stands for that range.
+      const ends = [values[field], values[`${field}2`]].filter((end) => end != null);
+      value.textContent = ends.map((end) => text(field, end)).join(" to ");
       line.append(tips[field] && `${tips[field]}: `, value);
       return line;
     }),
   );
   const left = Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 20);
-  const top = Math.min(event.clientY + 14, innerHeight - tip.offsetHeight - 8);
+  const below = event.clientY + 14;
+  const aboveFinger = Math.max(event.clientY - tip.offsetHeight - 24, 0);
+  const top = Math.min(event.pointerType === "touch" ? aboveFinger : below, innerHeight - tip.offsetHeight - 8);
   tip.style.translate = `${Math.max(left, 0)}px ${top}px`;
 }
 
@@ -85,8 +132,42 @@ function sortBy(heading) {
   table.tBodies[0].append(...keyed.map(({ row }) => row));
 }
 
+// Half a number reads as another number, so a column of them that the edge would cut is hidden.
+function clipToWholeColumns(scroller) {
+  const table = scroller.firstElementChild;
+  const whole = table.getBoundingClientRect();
+  const start = scroller.getBoundingClientRect().left;
+  const end = start + scroller.clientWidth;
+  let [left, right] = [whole.left, whole.right];
+  for (const heading of table.querySelectorAll("th.n")) {
+    const column = heading.getBoundingClientRect();
+    if (column.left < start - 1 && column.right > start) left = column.right;
+    if (column.left < end && column.right > end + 1) right = column.left;
+  }
+  table.style.clipPath = `inset(0 ${whole.right - right}px 0 ${left - whole.left}px)`;
+  scroller.nextElementSibling.hidden = whole.width <= scroller.clientWidth + 1;
+}
+
+const resizes = new ResizeObserver((seen) => seen.forEach((one) => clipToWholeColumns(one.target)));
+for (const scroller of document.querySelectorAll(".scroll")) {
+  resizes.observe(scroller);
+  scroller.addEventListener("scroll", () => clipToWholeColumns(scroller), { passive: true });
+}
+
 document.addEventListener("click", ({ target }) => {
-  if (target.closest("th")) sortBy(target.closest("th"));
+  if (!target.closest("th")) return;
+  sortBy(target.closest("th"));
+  clipToWholeColumns(target.closest(".scroll"));
+});
+document.addEventListener("pointermove", (event) => {
+  if (event.pointerType === "touch") return;
+  showTip(event, document.elementsFromPoint(event.clientX, event.clientY).find(valuesOf));
+});
+// A touch that scrolls the page ends in pointercancel instead.
+document.addEventListener("pointerup", (event) => {
+  if (event.pointerType !== "touch") return;
+  const chart = event.target.closest(".chart");
+  showTip(event, chart && nearestMark(chart, event));
 });
 document.addEventListener("toggle", drawAll, true);
 addEventListener("scroll", () => (tip.hidden = true), { passive: true });

@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 
 from runner.report.blocks import Blocks, DataTable, Section
 from runner.report.charts import cut_note
-from runner.report.privacy import shown_bins, shown_columns
+from runner.report.drivers import used_features
 from runner.report.view import FolderView, Record, grouped
 from runner.report.wording import percent, shortened
 
-section = Section("Data", 21, of_best_run=True)
+section = Section("Data", 81)
 
 _QUARTILES = {"q25": "25%", "q75": "75%"}
 _TITLES = {"number": "Numeric columns", "date": "Date columns", "text": "Text columns"}
@@ -20,11 +20,17 @@ _LEVELS = 4
 
 def profiled_columns(view: FolderView) -> list[Record]:
     """The facts on each column at each stage, with its `bins`."""
-    bins = grouped(shown_bins(view), "column")
+    bins = grouped(view.records("distributions"), "column")
     return [
         facts | {"bins": [b for b in bins.get(facts["column"], ()) if b["stage"] == facts["stage"]]}
-        for facts in shown_columns(view)
+        for facts in view.records("columns")
     ]
+
+
+def unused_columns(view: FolderView) -> set[str]:
+    """The columns that are known to play no part in the model."""
+    used = used_features(view)
+    return set() if used is None else view.cleaned_columns().keys() - used - {view.target}
 
 
 def profile_note(view: FolderView) -> str:
@@ -36,11 +42,13 @@ def profile_note(view: FolderView) -> str:
     return text
 
 
-@section.part("columns")
+@section.aggregate("columns")
 def tables(view: FolderView) -> Blocks:
     columns = profiled_columns(view)
     is_cleaned = any(facts["stage"] != "both" for facts in columns)
-    caption = "Each column before and after cleaning." if is_cleaned else "Each column as read."
+    caption = "Each column as read."
+    if is_cleaned:
+        caption = f"Each column {'before and after' if view.shows_rows else 'after'} cleaning."
     for kind, title in _TITLES.items():
         records = [
             {

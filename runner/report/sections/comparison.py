@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sized
+from dataclasses import replace
+
 from runner.core.arrays import Floats
 from runner.core.lazy import np, pa
-from runner.report.blocks import Blocks, DataTable, Figure, Section
+from runner.report.blocks import Block, Blocks, Code, DataTable, Figure, Section
 from runner.report.charts import (
-    cut_note,
+    band,
     diagonal,
     dots,
     label_chart,
@@ -16,9 +19,10 @@ from runner.report.charts import (
     rule,
 )
 from runner.report.leaderboard import Leaderboard
-from runner.report.privacy import shown_errors
 from runner.report.sections.fit import (
     has_scorable_folds,
+    is_dated,
+    over_time,
     predicted_and_actual,
     row_order,
     rows_in_order,
@@ -26,7 +30,7 @@ from runner.report.sections.fit import (
 from runner.report.sections.model import loss_curves
 from runner.report.sections.ratings import ranking_table
 from runner.report.sections.search import against_settings, trial_history
-from runner.report.sections.subsets import scores_by_size
+from runner.report.sections.subsets import is_greedy, scores_by_size
 from runner.report.theme import ORANGE
 from runner.report.vega import chart, layer, ordinal, series_colour, x_axis
 from runner.report.view import SMALLEST_GROUP, FolderView, pluck
@@ -44,14 +48,14 @@ _HEADINGS = {
 _SAME_PROBLEM = ("seed", "dataset", "cleaning", "features", "split", "model")
 
 
-@leaderboard.part("leaderboard")
+@leaderboard.aggregate("leaderboard")
 def table(view: FolderView) -> Blocks:
     board = Leaderboard(view)
     shown = dict.fromkeys([*board.main_columns, *board.keys])
     headings = {name: metric.label for name, metric in view.metrics.items()} | _HEADINGS
     rows = [
         row | {key: shortened(row[key], 28) for key in board.keys if isinstance(row[key], str)}
-        for row in shown_errors(view, board.rows)
+        for row in board.rows
     ]
     records = [{headings.get(name, name): row[name] for name in shown} for row in rows]
     caption = (
@@ -60,8 +64,28 @@ def table(view: FolderView) -> Blocks:
         "erratic run can be tied while a closer, steadier one is not."
     )
     yield DataTable("All runs", caption, records, mark="tied")
-    keys = [key for key in board.keys if key != "seed"]
-    yield against_settings(board.comparable, keys, board.metric.name, f"Test {board.metric.label}")
+    if board.comparable:
+        yield _against_settings(board)
+    other = board.complete[-1]["run"] if board.complete else 0
+    caption = "Run this in the folder that holds this report, with a number from the run column."
+    yield Code("The report of any other run", caption, f"foldwise report ./{other}")
+
+
+def _against_settings(board: Leaderboard) -> Figure:
+    keys, rows = [key for key in board.keys if key != "seed"], board.comparable
+    verdict = "The paired test can part runs within the band."
+    if all(pluck(rows, "tied_with_best")):
+        verdict = "All these runs are tied, so no setting was shown to matter."
+    caption = (
+        "Orange marks the best and its ties, and the grey band its standard error either way. "
+        f"{verdict} {board.left_out(rows)}"
+    )
+    title, error = f"Test {board.metric.label}", board.std_error(rows[0])
+    return against_settings(rows, keys, board.metric.name, title, error, caption)
+
+
+def _noting_cuts(view: FolderView, drawn: Sized, block: Block) -> Block:
+    return replace(block, caption=f"{block.caption} {Leaderboard(view).left_out(drawn)}")
 
 
 def _leaders(view: FolderView) -> dict[str, FolderView]:
@@ -76,7 +100,7 @@ def _having(view: FolderView, table: str) -> dict[str, FolderView]:
     return {board.label(row): board.run(row) for row in rows[:_LEADERS]}
 
 
-@side_by_side.part("leaderboard")
+@side_by_side.aggregate("leaderboard")
 def metrics(view: FolderView) -> Blocks:
     board = Leaderboard(view)
     runs = _leaders(view) or _having(view, "metrics")
@@ -89,16 +113,17 @@ def metrics(view: FolderView) -> Blocks:
         | {m.label: own.get(name, {}).get("value") for name, m in view.metrics.items()}
         for label, own in scores.items()
     ]
-    note = cut_note(len(board.ranked or board.complete), "runs", _LEADERS)
+    note = board.left_out(runs)
     yield DataTable("Metrics", f"Every {part} metric. {note}", records)
 
 
-@side_by_side.part("leaderboard")
+@side_by_side.aggregate("leaderboard")
 def ranking(view: FolderView) -> Blocks:
-    yield ranking_table(_having(view, "ranking"))
+    runs = _having(view, "ranking")
+    yield _noting_cuts(view, runs, ranking_table(runs))
 
 
-@side_by_side.part("leaderboard")
+@side_by_side.aggregate("leaderboard")
 def paired_differences(view: FolderView) -> Blocks:
     board, leaders = Leaderboard(view), _leaders(view)
     if len(leaders) < 2 or not has_scorable_folds(best := next(iter(leaders.values()))):
@@ -121,12 +146,17 @@ def paired_differences(view: FolderView) -> Blocks:
     tick = {"type": "tick", "thickness": 2.5, "size": 18, "color": ORANGE, "opacity": 1}
     means = label_layer(tick, labels, {"x": [own.mean() for own in gaps.values()]}, x=x)
     tips = {"series": "", "y": "Fold", "x": "Difference"}
-    spec = label_chart(labels, rule("x", 0), points, means, tips=tips)
-    caption = "A dot is a fold, and the bar their mean. Dots on both sides of zero leave doubt."
-    yield Figure("Paired differences by fold", caption, spec, "full")
+    noise = band("x", 0, board.std_error(board.ranked[0]))
+    spec = label_chart(labels, rule("x", 0), points, means, noise, tips=tips)
+    caption = (
+        "A dot is a fold, and the bar their mean. The grey band is the best run's standard error. "
+        "The verdict on ties is the leaderboard's: a tied run's dots can all lie on one side."
+    )
+    figure = Figure("Paired differences by fold", caption, spec, "full")
+    yield _noting_cuts(view, [best, *gaps], figure)
 
 
-@side_by_side.part("leaderboard")
+@side_by_side.aggregate("leaderboard")
 def searches(view: FolderView) -> Blocks:
     def problem(run: FolderView) -> list[object]:
         settings = [run.config.get(key) for key in _SAME_PROBLEM]
@@ -137,24 +167,25 @@ def searches(view: FolderView) -> Blocks:
         paths = {
             k: run
             for k, run in _having(view, "steps").items()
-            if problem(run) == problem(exhaustive) and not run.has("subset_sizes")
+            if problem(run) == problem(exhaustive) and is_greedy(run)
         }
         if paths:
-            yield scores_by_size(exhaustive, paths)
-    yield from loss_curves(_having(view, "losses"))
-    if tuned := _having(view, "trials"):
-        yield trial_history(tuned)
+            yield _noting_cuts(view, [exhaustive, *paths], scores_by_size(exhaustive, paths))
+    descents, tuned = _having(view, "losses"), _having(view, "trials")
+    yield from (_noting_cuts(view, descents, figure) for figure in loss_curves(descents))
+    if len(tuned) > 1:
+        yield _noting_cuts(view, tuned, trial_history(tuned))
 
 
-@side_by_side.part("leaderboard")
+@side_by_side.aggregate("leaderboard")
 def predictions(view: FolderView) -> Blocks:
     if not (leaders := _leaders(view)) or not view.predicts_numbers():
         return
     best = next(iter(leaders.values()))
-    if all(run.shows_rows for run in leaders.values()):
-        yield from _single_rows(leaders, best)
+    if view.shows_rows:
+        yield from (_noting_cuts(view, leaders, block) for block in _single_rows(leaders, best))
     elif len(best.table("predictions")) >= 2 * SMALLEST_GROUP:
-        yield _calibration(leaders, best)
+        yield _noting_cuts(view, leaders, _calibration(leaders, best))
 
 
 def _single_rows(leaders: dict[str, FolderView], best: FolderView) -> Blocks:
@@ -176,8 +207,11 @@ def _single_rows(leaders: dict[str, FolderView], best: FolderView) -> Blocks:
     spec = chart(points, diagonal(points), tips=tips, height=320, zoom=True)
     caption = f"Closer to the dashed line is better. Click the legend to see one run alone. {note}"
     yield Figure("Actual against predicted", caption, spec, "full")
-    by_name = {"Actual": actual} | predicted
-    yield from row_order(best, {name: (rows, values) for name, values in by_name.items()}, note)
+    if all(map(is_dated, leaders.values())):
+        yield over_time(leaders)
+    else:
+        by_name = {"Actual": actual} | predicted
+        yield from row_order(best, {name: (rows, v) for name, v in by_name.items()}, note)
     records = pa.table({"row": rows, "actual": actual} | predicted).to_pylist()
     yield DataTable("Predictions", f"Each run's prediction for the same rows. {note}", records)
 

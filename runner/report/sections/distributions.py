@@ -7,13 +7,13 @@ import math
 from runner.core.wording import counted
 from runner.report.blocks import Blocks, Figure, Panel, Section
 from runner.report.charts import label_chart, label_layer
-from runner.report.sections.columns import profile_note, profiled_columns
+from runner.report.sections.columns import profile_note, profiled_columns, unused_columns
 from runner.report.theme import BLUE, GREY
 from runner.report.vega import Spec, chart, layer, quantitative, x_axis
 from runner.report.view import FolderView, Record, chart_columns, grouped, pluck
 from runner.report.wording import shortened
 
-section = Section("Data", 22, of_best_run=True)
+section = Section("Data", 82)
 
 _BOX = {"q05": "5%", "q25": "25%", "median": "Median", "q75": "75%", "q95": "95%"}
 _COLOURS = {"before": GREY, "after": BLUE, "both": BLUE}
@@ -21,11 +21,12 @@ _PAINT = {"color": {"expr": "datum.colour"}}
 _LEVELS = 8
 
 
-@section.part("columns", "distributions")
+@section.aggregate("columns", "distributions")
 def distributions(view: FolderView) -> Blocks:
     shaped = [facts for facts in profiled_columns(view) if _has_shape(facts)]
     groups = [group for stages in grouped(shaped, "column").values() for group in _by_chart(stages)]
-    groups.sort(key=lambda group: _sort_key(group[-1]))
+    unused = unused_columns(view)
+    groups.sort(key=lambda group: (group[-1]["column"] in unused, _sort_key(group[-1])))
     caption = "Over a histogram, the box spans the middle half, and its whiskers the middle 90%."
     if "before" in pluck(shaped, "stage"):
         caption += " Grey is before cleaning, and blue after."
@@ -97,7 +98,8 @@ def _histogram(stages: list[Record]) -> Spec:
         """Part of the box plots, which are placed in pixels above the histogram."""
         y, y2 = ({"value": {"expr": f"datum.up + {offset}"}} for offset in (-half, half))
         ends = {"x": x | {"field": start}, "x2": {"field": end}}
-        return layer({"type": "rect"} | _PAINT | mark, boxes, **ends, y=y, y2=y2)
+        drawn = layer({"type": "rect"} | _PAINT | mark, boxes, **ends, y=y, y2=y2)
+        return {} if None in (*boxes[start], *boxes[end]) else drawn
 
     spec = chart(
         bars,
@@ -116,6 +118,6 @@ def _level_bars(stages: list[Record]) -> Spec:
     x, layers = x_axis("Rows", whole=True, zero=True), []
     for facts in stages:
         counts = {one["level"]: one["count"] for one in facts["bins"]}
-        mark = {"type": "bar", "height": {"band": 0.8}, "color": _COLOURS[facts["stage"]]}
+        mark = {"type": "bar", "height": 14, "color": _COLOURS[facts["stage"]]}
         layers.append(label_layer(mark, labels, {"x": list(map(counts.get, labels))}, x=x))
     return label_chart(labels, *layers, tips={"x": "Rows"}, letters=18)

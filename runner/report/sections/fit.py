@@ -4,19 +4,21 @@ from __future__ import annotations
 
 from statistics import NormalDist
 
+from runner.core.arrays import Floats
 from runner.core.binning import spread_sample
-from runner.core.lazy import np
+from runner.core.lazy import np, pa
 from runner.report.blocks import Blocks, DataTable, Figure, Section
 from runner.report.charts import Lines, cut_note, diagonal, dots, line_chart, rule, scatter
 from runner.report.theme import BLUE, GREY, INK, ORANGE, PALETTE
 from runner.report.vega import Spec, chart, layer, x_axis, y_axis
-from runner.report.view import SMALLEST_GROUP, FolderView, grouped, pluck
+from runner.report.view import SMALLEST_GROUP, FolderView, Record, chart_columns, grouped, pluck
 
-section = Section("Fit", 30)
-numbers = Section("Fit", 31, FolderView.predicts_numbers)
+section = Section("Fit", 40)
+numbers = Section("Fit", 41, FolderView.predicts_numbers)
 
 _ROWS_IN_ORDER = 200
 _MOST_FOLDS = 200
+_DATES = 400
 _WORST = 10
 _FOLD_LINES = {
     "Test": ("model", "test", BLUE),
@@ -25,7 +27,7 @@ _FOLD_LINES = {
 }
 
 
-@section.part("metrics")
+@section.aggregate("metrics")
 def metrics(run: FolderView) -> Blocks:
     columns = {
         "test": (run.scores(), "value"),
@@ -54,7 +56,7 @@ def has_scorable_folds(run: FolderView) -> bool:
     return 1 < len(sizes) <= _MOST_FOLDS and int(sizes.min()) >= SMALLEST_GROUP
 
 
-@section.part()
+@section.aggregate("folds")
 def per_fold(run: FolderView) -> Blocks:
     if not has_scorable_folds(run):
         return
@@ -82,24 +84,52 @@ def predicted_and_actual(run: FolderView) -> tuple[Spec, Spec]:
     return x_axis(f"Predicted {run.target}"), y_axis(f"Actual {run.target}")
 
 
-@numbers.part("predictions")
+@numbers.aggregate("predictions")
 def actual_against_predicted(run: FolderView) -> Blocks:
     rows, actual, predicted = run.arrays("predictions", "row", "actual", "predicted")
-    axes = predicted_and_actual(run)
-    points, note = scatter(predicted, actual, axes, run.shows_rows, row=rows)
-    tips = {"row": "Row", "x": "Predicted", "y": "Actual", "count": "Rows"}
-    caption = f"Test rows. A perfect model would put them all on the dashed line. {note}"
-    spec = chart(points, diagonal(points), tips=tips, zoom=True)
+    (x, y), worst = predicted_and_actual(run), _worst(run) if run.shows_rows else []
+    names = {f"id{n}": name for n, name in enumerate(_id_columns(run))}
+    tips = {"row": "Row", **names, "x": "Predicted", "y": "Actual", "count": "Rows"}
+    marked = " The largest misses are orange." if worst else ""
+
+    def layers(values: Floats, axis: Spec, field: str) -> tuple[Spec, Spec, str]:
+        points, note = scatter(predicted, values, (x, axis), run.shows_rows, row=rows)
+        columns = chart_columns(worst, "row", **names, x="predicted", y=field)
+        mark = {"type": "circle", "size": 44, "opacity": 1, "color": ORANGE}
+        return points, layer(mark, columns, x=x, y=axis), f"{marked} {note}"
+
+    points, misses, note = layers(actual, y, "actual")
+    caption = f"Test rows. A perfect model would put them all on the dashed line.{note}"
+    spec = chart(points, diagonal(points), misses, tips=tips, zoom=True)
     yield Figure("Actual against predicted", caption, spec)
 
-    axes = axes[0], y_axis("Actual minus predicted")
-    points, note = scatter(predicted, actual - predicted, axes, run.shows_rows, row=rows)
-    spec = chart(points, rule("y", 0), tips=tips | {"y": "Residual"}, zoom=True)
-    caption = f"An even band is good. A curve means a missing term, and a fan uneven errors. {note}"
+    points, misses, note = layers(actual - predicted, y_axis("Actual minus predicted"), "residual")
+    spec = chart(points, rule("y", 0), misses, tips=tips | {"y": "Residual"}, zoom=True)
+    caption = f"An even band is good. A curve means a missing term, and a fan uneven errors.{note}"
     yield Figure("Residuals", caption, spec)
 
 
-@numbers.part("predictions")
+def _id_columns(run: FolderView) -> list[str]:
+    """The columns of predictions.csv that say whose row it is."""
+    names = run.setting("dataset.id"), "id", "user", "item"
+    stored = set(run.table("predictions").column_names) - {"row", "actual", "predicted"}
+    return [name for name in dict.fromkeys(names) if name in stored]
+
+
+def _worst(run: FolderView) -> list[Record]:
+    """The predictions with the largest misses, the largest first."""
+    actual, predicted = run.arrays("predictions", "actual", "predicted")
+    misses, cut = np.abs(actual - predicted), max(len(actual) - _WORST, 0)
+    large = np.flatnonzero(misses >= np.partition(misses, cut)[cut])
+    worst = large[np.argsort(-misses[large], kind="stable")[:_WORST]]
+    return [
+        {name: value for name, value in record.items() if name not in ("baseline", "cluster")}
+        | {"residual": record["actual"] - record["predicted"]}
+        for record in run.table("predictions").take(worst).to_pylist()
+    ]
+
+
+@numbers.aggregate("predictions")
 def normality(run: FolderView) -> Blocks:
     actual, predicted = run.arrays("predictions", "actual", "predicted")
     errors = np.sort(actual - predicted)
@@ -130,7 +160,7 @@ def normality(run: FolderView) -> Blocks:
     yield Figure("Q-Q plot of the residuals", caption, spec)
 
 
-@numbers.part("influence")
+@numbers.aggregate("influence")
 def influence(run: FolderView) -> Blocks:
     rows, x, y, cook = run.arrays("influence", "row", "leverage", "studentised", "cooks_distance")
     axes = (x_axis("Leverage", padding=16), y_axis("Studentised residual", padding=20))
@@ -161,6 +191,41 @@ def rows_in_order(run: FolderView) -> tuple[list[int], str]:
     return spread_sample(count, _ROWS_IN_ORDER).tolist(), note
 
 
+def over_time(runs: dict[str, FolderView]) -> Figure:
+    """The actual values and some runs' predictions by date, averaged over each stretch of dates."""
+    first = next(iter(runs.values()))
+    lines = {"Actual": _by_date(first, "actual")}
+    lines |= {label: _by_date(run, "predicted") for label, run in runs.items()}
+    is_date = first.table("predictions")["time"].type == pa.string()
+    x = x_axis(first.setting("split.column"))
+    x |= {"type": "temporal", "scale": {"type": "utc"}} if is_date else {}
+    spec = line_chart(lines, x, y_axis(first.target), colours=[GREY, *PALETTE])
+    spec["usermeta"]["dates"] = ["x"] if is_date else []
+    caption = "A stretch where the lines part shows a drift or a season that is missed."
+    if len(lines["Actual"][0]) < len(first.table("predictions")):
+        caption += " Each point is the mean of the test rows from its date until the next."
+    return Figure("Actual and predicted over time", caption, spec, "full")
+
+
+def is_dated(run: FolderView) -> bool:
+    """Whether the predictions have times, as those of a time split do."""
+    names = run.table("predictions").column_names
+    return (
+        run.setting("split.name") == "time" and "time" in names and "time" not in _id_columns(run)
+    )
+
+
+def _by_date(run: FolderView, column: str) -> tuple[Floats, Floats]:
+    times = run.table("predictions")["time"].combine_chunks().dictionary_encode()
+    distinct, [values] = times.dictionary.to_pylist(), run.arrays("predictions", column)
+    if isinstance(distinct[0], str):  # The clock time, without any offset, in milliseconds.
+        distinct = np.array([text[:19] for text in distinct], "datetime64[ms]").astype(np.int64)
+    dates, places = np.unique(distinct, return_inverse=True)
+    at = places[times.indices.to_numpy()]
+    step = -(-len(dates) // _DATES)
+    return dates[::step], np.bincount(at // step, values) / np.bincount(at // step)
+
+
 def row_order(run: FolderView, lines: Lines, note: str) -> Blocks:
     """Actual values, which lead `lines`, and predictions along the file. Ratings have no order."""
     if not run.setting("dataset.user"):
@@ -172,20 +237,12 @@ def row_order(run: FolderView, lines: Lines, note: str) -> Blocks:
 
 @numbers.part("predictions")
 def single_rows(run: FolderView) -> Blocks:
-    if not run.shows_rows:
-        return
-    rows, actual, predicted = run.arrays("predictions", "row", "actual", "predicted")
-    at, note = rows_in_order(run)
-    lines = {"Actual": (rows[at], actual[at]), "Predicted": (rows[at], predicted[at])}
-    yield from row_order(run, lines, note)
-    misses = np.abs(actual - predicted)
-    cut = max(len(rows) - _WORST, 0)
-    large = np.flatnonzero(misses >= np.partition(misses, cut)[cut])
-    worst = large[np.argsort(-misses[large], kind="stable")[:_WORST]]
-    records = [
-        {name: value for name, value in record.items() if name not in ("baseline", "cluster")}
-        | {"residual": record["actual"] - record["predicted"]}
-        for record in run.table("predictions").take(worst).to_pylist()
-    ]
+    if is_dated(run):
+        yield over_time({"Predicted": run})
+    else:
+        rows, actual, predicted = run.arrays("predictions", "row", "actual", "predicted")
+        at, note = rows_in_order(run)
+        lines = {"Actual": (rows[at], actual[at]), "Predicted": (rows[at], predicted[at])}
+        yield from row_order(run, lines, note)
     caption = "Check these rows in the data: a large miss is often a wrong value."
-    yield DataTable("The worst predictions", caption, records)
+    yield DataTable("The worst predictions", caption, _worst(run))

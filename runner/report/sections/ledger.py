@@ -8,15 +8,17 @@ from runner.report.theme import BLUE, INK, ORANGE
 from runner.report.vega import x_axis
 from runner.report.view import FolderView, grouped
 
-section = Section("Data", 20, of_best_run=True)
+section = Section("Data", 80)
 
 _QUOTED_PER_RULE = 3
 
 
-@section.part("cleaning", "dropped")
+@section.aggregate("cleaning")
 def waterfall(view: FolderView) -> Blocks:
     steps = view.records("cleaning")
     read, used = steps[0]["rows_before"], steps[-1]["rows_after"]
+    if read == used:
+        return
     bars = [("Rows read", 0, read, BLUE, f"{read:,}")]
     for step in steps:
         if (before := step["rows_before"]) > (after := step["rows_after"]):
@@ -26,7 +28,7 @@ def waterfall(view: FolderView) -> Blocks:
     columns = dict(zip(("low", "x", "colour", "text"), values, strict=True))
     x, paint = (x_axis("Rows", whole=True, zero=True, nice=False), {"expr": "datum.colour"})
     # The outline keeps a step of one row visible.
-    bar = {"type": "bar", "height": {"band": 0.75}, "fill": paint, "stroke": paint}
+    bar = {"type": "bar", "height": 14, "fill": paint, "stroke": paint}
     text = {"type": "text", "align": "left", "dx": 5, "color": INK}
     spec = label_chart(
         labels,
@@ -38,7 +40,7 @@ def waterfall(view: FolderView) -> Blocks:
     yield Figure("From rows read to rows used", caption, spec, "full")
 
 
-@section.part("cleaning")
+@section.aggregate("cleaning")
 def ledger(view: FolderView) -> Blocks:
     records = [
         {
@@ -55,13 +57,14 @@ def ledger(view: FolderView) -> Blocks:
 
 @section.part("dropped")
 def dropped(view: FolderView) -> Blocks:
-    if view.shows_rows:
-        table = view.table("dropped")
-        quoted = grouped(table.filter(table["text"].is_valid()).to_pylist(), "rule")
-        records = [
-            {"row": row["row"], "rule": rule, "file": row.get("file"), "as read": row["text"]}
-            for rule, rows in quoted.items()
-            for row in rows[:_QUOTED_PER_RULE]
-        ]
-        caption = f"The first few of each rule. dropped.csv lists all {len(table):,}."
-        yield DataTable("Dropped rows", caption, records)
+    table = view.table("dropped")
+    records = [
+        {"row": row["row"], "rule": rule, "file": row.get("file")}
+        | {"cause": row.get("cause"), "as read": row["text"]}
+        for rule, rows in grouped(
+            table.filter(table["text"].is_valid()).to_pylist(), "rule"
+        ).items()
+        for row in rows[:_QUOTED_PER_RULE]
+    ]
+    caption = f"The first few of each rule. dropped.csv lists all {len(table):,}."
+    yield DataTable("Dropped rows", caption, records)

@@ -6,7 +6,6 @@ from runner.core.lazy import np
 from runner.core.wording import counted, listed
 from runner.report.blocks import Blocks, DataTable, Figure, Section
 from runner.report.charts import MOST_LABELS, cut_note, interval_chart, line_chart, rule, two_errors
-from runner.report.privacy import shown_terms
 from runner.report.theme import BLUE, GREY, PALE
 from runner.report.vega import (
     Spec,
@@ -21,7 +20,7 @@ from runner.report.vega import (
 from runner.report.view import FolderView, Record, chart_columns, grouped, pluck
 from runner.report.wording import shortened
 
-section = Section("Model", 40)
+section = Section("Model", 20)
 
 _STATISTICS = {
     "df_model": "Model degrees of freedom",
@@ -46,9 +45,9 @@ _NAMED_PATHS = 6
 _EPOCHS = 200
 
 
-@section.part("coefficients")
+@section.aggregate("coefficients")
 def effects(run: FolderView) -> Blocks:
-    terms = [term for term in shown_terms(run, "coefficients") if term["standardised"]]
+    terms = [term for term in run.records("coefficients") if term["standardised"]]
     top = sorted(terms, key=lambda term: -abs(term["standardised"]))[:MOST_LABELS]
     spans = [_standardised_interval(term) for term in top]
     colours = [GREY if (term["p_value"] or 0) >= 0.05 else BLUE for term in top]
@@ -70,12 +69,12 @@ def _standardised_interval(term: Record) -> tuple[float | None, float | None]:
     return term["lower"] * deviation, term["upper"] * deviation
 
 
-@section.part("coefficients")
+@section.aggregate("coefficients")
 def coefficients(run: FolderView) -> Blocks:
-    records = shown_terms(run, "coefficients")
+    records = run.records("coefficients")
     caption = f"The saved model, {_units(run)}."
-    if hidden := len(run.table("coefficients")) - len(records):
-        caption += f" Withheld: {counted(hidden, 'term')} whose level may be rare."
+    if not run.shows_rows:
+        caption += " Terms that may describe a rare level are withheld."
     kept = [term for term in records if term["estimate"] != 0 or term["std_error"] is not None]
     if zeros := len(records) - len(kept):
         caption += f" Left out: {counted(zeros, 'term')} at zero."
@@ -93,7 +92,7 @@ def _units(run: FolderView) -> str:
     return f"with {' and '.join(changes)}" if changes else "in the columns' own units"
 
 
-@section.part("fit")
+@section.aggregate("fit")
 def summary(run: FolderView) -> Blocks:
     rows = [
         line | {"statistic": _STATISTICS.get(name, name.replace("_", " ").capitalize())}
@@ -107,13 +106,13 @@ def summary(run: FolderView) -> Blocks:
     yield DataTable("Fit statistics", caption, rows, layout="half")
 
 
-@section.part("joint_tests")
+@section.aggregate("joint_tests")
 def joint_tests(run: FolderView) -> Blocks:
     caption = "Whether a text column matters, taking all of its levels together."
     yield DataTable("Joint F tests", caption, run.records("joint_tests"), layout="half")
 
 
-@section.part("importances")
+@section.aggregate("importances")
 def importances(run: FolderView) -> Blocks:
     records = sorted(run.records("importances"), key=lambda line: -(line["importance"] or 0))
     top = records[:MOST_LABELS]
@@ -135,7 +134,7 @@ def _alpha_axis(run: FolderView) -> tuple[Spec, Spec]:
     return x_axis("alpha", type="log"), rule("x", chosen["alpha"]) if chosen["alpha"] else {}
 
 
-@section.part("penalty_path")
+@section.aggregate("penalty_path")
 def penalty_error(run: FolderView) -> Blocks:
     metric = run.metric_of("penalty_path")
     name, title = metric.name, f"Inner {metric.label}"
@@ -159,9 +158,9 @@ def penalty_error(run: FolderView) -> Blocks:
     yield Figure("Error along the penalty path", caption, spec)
 
 
-@section.part("penalty_path", "path_coefficients")
+@section.aggregate("penalty_path", "path_coefficients")
 def penalty_coefficients(run: FolderView) -> Blocks:
-    steps = (step for step in shown_terms(run, "path_coefficients") if step["alpha"] > 0)
+    steps = (step for step in run.records("path_coefficients") if step["alpha"] > 0)
     paths = list(grouped(steps, "term").values())
     if not paths:
         return
@@ -180,7 +179,7 @@ def penalty_coefficients(run: FolderView) -> Blocks:
     yield Figure("Coefficients along the penalty path", caption, spec)
 
 
-@section.part("losses")
+@section.aggregate("losses")
 def losses(run: FolderView) -> Blocks:
     yield from loss_curves({"Model": run})
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from contextlib import suppress
 
 from runner.report.blocks import Blocks, Code, DataTable, Section
-from runner.report.leaderboard import Leaderboard
+from runner.report.leaderboard import Leaderboard, best_run
 from runner.report.view import FolderView
 
 section = Section("Provenance", 100)
 
 
-@section.part()
+@section.aggregate()
 def command(view: FolderView) -> Blocks:
     caption = "The command that made this folder."
     if view.folder.kind in ("run", "sweep"):
@@ -19,7 +19,7 @@ def command(view: FolderView) -> Blocks:
     yield Code("Command", caption, view.manifest["command"])
 
 
-@section.part()
+@section.aggregate()
 def files(view: FolderView) -> Blocks:
     runs = [view]
     if view.folder.kind == "comparison":
@@ -31,7 +31,7 @@ def files(view: FolderView) -> Blocks:
     yield DataTable("Data files", "A file with the same SHA-256 holds the same data.", records)
 
 
-@section.part()
+@section.aggregate()
 def software(view: FolderView) -> Blocks:
     versions = ", ".join(f"{name} {number}" for name, number in view.manifest["versions"].items())
     commit = view.manifest["git_commit"]
@@ -39,12 +39,14 @@ def software(view: FolderView) -> Blocks:
     yield Code("Software", f"Started at {view.manifest['started']}{on_commit}.", versions)
 
 
-@section.part()
+@section.aggregate()
 def config(view: FolderView) -> Blocks:
     caption = "With every default filled in."
-    if view.has("leaderboard") and (rows := Leaderboard(view).complete):
-        view = view.run(rows[0]["run"])
-        caption = f"Of run {rows[0]['run']}. The leaderboard shows how the others differ."
+    if best := best_run(view):
+        view, caption = (
+            best,
+            f"Of run {best.folder.path.name}. The leaderboard shows how others differ.",
+        )
     with suppress(FileNotFoundError):
         text = (view.folder.path / "config.yaml").read_text(encoding="utf-8", errors="replace")
         yield Code("Config", caption, text)

@@ -11,7 +11,7 @@ from runner.report.vega import chart, layer, x_axis, y_axis
 from runner.report.view import FolderView, grouped, pluck
 from runner.report.wording import percent, shortened
 
-section = Section("Ratings", 60)
+section = Section("Ratings", 50)
 
 _RANKING_CAPTION = (
     "Each user's top list, beside a list of the most popular items. Higher is better. Expect the "
@@ -21,9 +21,9 @@ _RANKING_CAPTION = (
 _LABELS = 20
 
 
-@section.part("rating_counts")
+@section.aggregate("rating_counts")
 def distribution(run: FolderView) -> Blocks:
-    counts = run.common("rating_counts")
+    counts = run.records("rating_counts")
     ratings = pluck(counts, "rating")
     half = 0.45 * min((b - a for a, b in pairwise(ratings)), default=1)
     columns = {"rating": ratings, "y": pluck(counts, "count")}
@@ -40,11 +40,9 @@ def distribution(run: FolderView) -> Blocks:
     yield Figure("Distribution of ratings", "How often each rating was given.", spec)
 
 
-@section.part("long_tail")
+@section.aggregate("long_tail")
 def long_tails(run: FolderView) -> Blocks:
-    # The first few ranks are each one person or item.
-    ranks = [line for line in run.records("long_tail") if line["rank"] >= run.smallest_group]
-    if sides := grouped(ranks, "side"):
+    if sides := grouped(run.records("long_tail"), "side"):
         lines = {
             f"{side.capitalize()}s": (pluck(own, "rank"), pluck(own, "ratings"))
             for side, own in sides.items()
@@ -55,10 +53,9 @@ def long_tails(run: FolderView) -> Blocks:
         yield Figure("The long tails", caption, spec)
 
 
-@section.part("labels")
+@section.aggregate("labels")
 def labels(run: FolderView) -> Blocks:
-    common = [line for line in run.common("labels") if line["items"] >= run.smallest_group]
-    for kind, own in grouped(common, "kind").items():
+    for kind, own in grouped(run.records("labels"), "kind").items():
         top = sorted(own, key=lambda line: -line["items"])[:_LABELS]
         names = [
             f"{shortened(line['label'] or '', 20)} ({line['mean_rating']:.1f})" for line in top
@@ -67,10 +64,10 @@ def labels(run: FolderView) -> Blocks:
         yield Figure(f"Items by {kind}", caption, bar_chart(names, pluck(top, "items"), "Items"))
 
 
-@section.part("support_errors")
+@section.aggregate("support_errors")
 def support(run: FolderView) -> Blocks:
     name, y = run.metric.name, y_axis(f"Test {run.metric.label}")
-    for side, bands in grouped(run.common("support_errors"), "side").items():
+    for side, bands in grouped(run.records("support_errors"), "side").items():
         at, columns = pluck(bands, "low"), {"Model": name, "Baseline": f"baseline_{name}"}
         lines = {label: (at, pluck(bands, column)) for label, column in columns.items()}
         x = x_axis(f"Training ratings of the {side}, at least", type="symlog")
@@ -80,9 +77,9 @@ def support(run: FolderView) -> Blocks:
         yield Figure(f"Error by what is known of the {side}", caption, spec)
 
 
-@section.part("sources")
+@section.aggregate("sources")
 def sources(run: FolderView) -> Blocks:
-    lines = run.common("sources")
+    lines = run.records("sources")
     names = [f"{line['source']} ({percent(line['share'])})" for line in lines]
     caption = "Where each test prediction came from. A model falls back when it lacks neighbours."
     spec = bar_chart(names, pluck(lines, run.metric.name), f"Test {run.metric.label}")
@@ -90,7 +87,7 @@ def sources(run: FolderView) -> Blocks:
     yield DataTable("Sources", "The same, with counts.", lines, layout="half")
 
 
-@section.part("ranking")
+@section.aggregate("ranking")
 def ranking(run: FolderView) -> Blocks:
     yield ranking_table({"model": run})
 
@@ -109,6 +106,5 @@ def ranking_table(runs: dict[str, FolderView]) -> DataTable:
 
 @section.part("recommendations")
 def recommendations(run: FolderView) -> Blocks:
-    if run.shows_rows:
-        caption = "What the saved model suggests to a few users, and why."
-        yield DataTable("Sample recommendations", caption, run.records("recommendations"))
+    caption = "What the saved model suggests to a few users, and why."
+    yield DataTable("Sample recommendations", caption, run.records("recommendations"))

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
+from itertools import combinations
+
 from runner.core.arrays import Floats
 from runner.core.binning import spread_sample
 from runner.core.lazy import np
 from runner.report.blocks import Blocks, Figure, Panel, Section
 from runner.report.charts import cut_note, edges_along, interval_chart, scatter
-from runner.report.privacy import IDENTIFYING_ROLES
-from runner.report.sections.columns import profiled_columns
+from runner.report.sections.columns import profiled_columns, unused_columns
 from runner.report.theme import INK, PALE
 from runner.report.vega import Column, Spec, chart, layer, ordinal, quantitative
 from runner.report.view import FolderView, Record, pluck
 from runner.report.wording import shortened
 
-section = Section("Data", 23, of_best_run=True)
+section = Section("Data", 83)
 
 _PAIRED_COLUMNS, _PAIRED_ROWS = 4, 300
 _LEVELS = 15
 _MARGIN_PIXELS = 24
+_UNUSED = "not in the model"
 
 
 def _axis(field: str, facts: Record, letters: int = 28) -> Spec:
@@ -28,20 +30,25 @@ def _axis(field: str, facts: Record, letters: int = 28) -> Spec:
     return quantitative(field, name)
 
 
+def _numeric_columns(view: FolderView) -> list[str]:
+    """The sampled columns: the target, the model's features by correlation with it, the rest."""
+    return sorted(view.table("sample").column_names, key=unused_columns(view).__contains__)
+
+
 def _is_one_feature(view: FolderView) -> bool:
     """Whether the chart against the target already shows the only pair of numeric columns."""
     names = view.table("sample").column_names
-    return len(names) == 2 and view.cleaned_columns()[names[0]]["role"] == "target"
+    return len(names) == 2 and names[0] == view.target
 
 
 def _sample_note(facts: Record, count: int) -> str:
     return cut_note(facts["rows"], "rows, sampled evenly", count)
 
 
-@section.part("columns", "sample")
+@section.aggregate("columns", "sample")
 def against_target(view: FolderView) -> Blocks:
-    target, *names = view.table("sample").column_names
-    facts = view.cleaned_columns()
+    target, *names = _numeric_columns(view)
+    facts, unused = view.cleaned_columns(), unused_columns(view)
     if facts[target]["role"] != "target":
         return
     [y], panels, note = view.arrays("sample", target), [], ""
@@ -51,11 +58,12 @@ def against_target(view: FolderView) -> Blocks:
         margins = _margin(view, x, axes[0]), _margin(view, y, axes[1])
         tips = {"x": name, "y": target, "low": "From", "high": "To", "count": "Rows"}
         r = facts[name]["target_correlation"]
-        spec = points and chart(points, *margins, tips=tips, height=160)
-        panels.append(Panel(spec, name, "" if r is None else f"r = {r:.2f}"))
+        spec = points and chart(points, *margins, tips=tips, height=160, zoom=True)
+        notes = "" if r is None else f"r = {r:.2f}", _UNUSED if name in unused else ""
+        panels.append(Panel(spec, name, ", ".join(filter(None, notes))))
     caption = (
-        "The strongest correlation comes first. A curve or a fan suggests a transform; the margins "
-        f"show each column alone. {_sample_note(facts[target], len(y))} {note}"
+        "The model's features come first, by correlation. A curve or a fan suggests a transform; "
+        f"the margins show each column alone. {_sample_note(facts[target], len(y))} {note}"
     )
     yield Figure("Features against the target", caption, panels, "gallery")
 
@@ -74,40 +82,46 @@ def _margin(view: FolderView, values: Floats, axis: Spec) -> Spec:
         pixels = {"x": "width + 3", "x2": "width + datum.rise"}
     encoding = {channel: {"value": {"expr": text}} for channel, text in pixels.items()}
     ends = {along: quantitative("low"), f"{along}2": {"field": "high"}}
-    return layer({"type": "rect", "color": PALE}, columns, **encoding, **ends)
+    # A zoomed chart clips its marks, but these lie outside it, so they are hidden instead.
+    unless_zoomed = {"expr": "isValid(zoom.x) || isValid(zoom.y) ? 0 : 1"}
+    mark = {"type": "rect", "color": PALE, "clip": False, "opacity": unless_zoomed}
+    return layer(mark, columns, **encoding, **ends)
 
 
-@section.part("columns", "distributions")
+@section.aggregate("columns", "distributions")
 def by_level(view: FolderView) -> Blocks:
-    ranked = []
+    ranked, unused = [], unused_columns(view)
+    centre = "target_median" if view.shows_rows else "target_mean"
     for facts in profiled_columns(view):
-        levels = [one for one in facts["bins"][:_LEVELS] if one["target_median"] is not None]
+        levels = [one for one in facts["bins"][:_LEVELS] if one[centre] is not None]
         names_rows = facts["distinct"] > max((facts["sampled_rows"] or facts["rows"]) / 2, _LEVELS)
-        if len(levels) < 2 or names_rows or facts["role"] in IDENTIFYING_ROLES:
+        if len(levels) < 2 or names_rows or facts["role"] in ("id", "user", "item"):
             continue
-        levels.sort(key=lambda level: -level["target_median"])
-        labels, medians = [one["level"] or "" for one in levels], pluck(levels, "target_median")
+        levels.sort(key=lambda level: -level[centre])
+        labels, centres = [one["level"] or "" for one in levels], pluck(levels, centre)
         spans = [(level["target_q25"], level["target_q75"]) for level in levels]
-        spec = interval_chart(labels, medians, spans, shortened(view.target, 22), letters=18)
+        spec = interval_chart(labels, centres, spans, shortened(view.target, 22), letters=18)
         note = f"{len(levels)} commonest of " if facts["distinct"] > len(levels) else ""
+        is_unused = facts["column"] in unused
+        note += f"{facts['distinct']:,} levels" + (f", {_UNUSED}" if is_unused else "")
         means, counts = np.array(pluck(levels, "target_mean")), np.array(pluck(levels, "count"))
         spread = (counts * (means - np.average(means, weights=counts)) ** 2).sum()
-        panel = Panel(spec, facts["column"], f"{note}{facts['distinct']:,} levels")
-        ranked.append((-spread, panel))
-    caption = (
-        "A dot is the level's median, and its line spans the middle half of its rows. The columns "
-        "whose levels differ most come first."
-    )
+        ranked.append(((is_unused, -spread), Panel(spec, facts["column"], note)))
+    caption = "A dot is the level's mean, rounded."
+    if view.shows_rows:
+        caption = "A dot is the level's median, and its line spans the middle half of its rows."
     panels = [panel for _, panel in sorted(ranked, key=lambda pair: pair[0])]
+    caption += " The columns whose levels differ most come first."
     yield Figure("The target by level", caption, panels, "gallery")
 
 
-@section.part("columns", "correlations", "sample")
+@section.aggregate("columns", "correlations", "sample")
 def correlations(view: FolderView) -> Blocks:
     if _is_one_feature(view):
         return
     pairs = view.records("correlations")
     names = list(dict.fromkeys([*pluck(pairs, "first"), *pluck(pairs, "second")]))
+    names.sort(key=unused_columns(view).__contains__)
     pairs += [pair | {"first": pair["second"], "second": pair["first"]} for pair in pairs]
     columns: dict[str, Column] = {
         "across": [names.index(pair["first"]) for pair in pairs],
@@ -115,7 +129,9 @@ def correlations(view: FolderView) -> Blocks:
         "label": [f"{shortened(pair['first'])} and {shortened(pair['second'])}" for pair in pairs],
         "r": pluck(pairs, "correlation"),
     }
-    axes = {"x": ordinal("across", len(names), labelAngle=-45), "y": ordinal("down", len(names))}
+    size = {"expr": f"min(11, 0.95 * width / {len(names)})"}
+    across = ordinal("across", len(names), labelAngle=-90, labelFontSize=size)
+    axes = {"x": across, "y": ordinal("down", len(names))}
     scale = {"domain": [-1, 0, 1], "range": ["#b34700", "#f7f7f7", "#00609c"], "interpolate": "rgb"}
     legend = {"title": None, "gradientLength": 160, "gradientThickness": 8, "values": [-1, 0, 1]}
     colour = quantitative("r") | {"scale": scale, "legend": legend}
@@ -134,26 +150,19 @@ def correlations(view: FolderView) -> Blocks:
     yield Figure("Correlations", caption, spec, "full")
 
 
-@section.part("columns", "sample")
+@section.aggregate("columns", "sample")
 def pair_plot(view: FolderView) -> Blocks:
     if _is_one_feature(view):
         return
-    sample, facts = view.table("sample"), view.cleaned_columns()
-    names = sample.column_names[:_PAIRED_COLUMNS]
-    rows = spread_sample(len(sample), _PAIRED_ROWS if view.shows_rows else len(sample))
-    values = [column[rows] for column in view.arrays("sample", *names)]
-    size, lines, note = {"width": 660 // max(len(names) - 1, 2), "height": 140}, [], ""
-    for down in range(1, len(names)):
-        cells = []
-        for across in range(down):
-            x, y = _axis("x", facts[names[across]]), _axis("y", facts[names[down]], 18)
-            y["axis"] |= {"minExtent": 36, "maxExtent": 36}  # So that the cells line up.
-            points, note = scatter(values[across], values[down], (x, y), view.shows_rows)
-            x["axis"]["tickCount"] = y["axis"]["tickCount"] = 4
-            cells += [points | size] if points else []
-        lines += [{"hconcat": cells, "spacing": 12}] if cells else []
-    tips = {"x": "Across", "y": "Up", "count": "Rows"}
-    spec = {"vconcat": lines, "spacing": 12, "usermeta": {"tips": tips}} if lines else {}
+    names, facts = _numeric_columns(view)[:_PAIRED_COLUMNS], view.cleaned_columns()
+    count, panels, note = len(view.table("sample")), [], ""
+    rows = spread_sample(count, _PAIRED_ROWS if view.shows_rows else count)
+    for up, across in combinations(names, 2):
+        x, y = (values[rows] for values in view.arrays("sample", across, up))
+        axes = _axis("x", facts[across]), _axis("y", facts[up], 22)
+        points, note = scatter(x, y, axes, view.shows_rows)
+        spec = chart(points, tips={"x": across, "y": up, "count": "Rows"}, height=160, zoom=True)
+        panels.append(Panel(spec, f"{shortened(up, 17)} and {shortened(across, 17)}"))
     caption = "The leading numeric columns in pairs. Look for curves, clusters and stray points."
     caption += f" {_sample_note(facts[names[0]], len(rows))} {note}"
-    yield Figure("Pair plot", caption, spec, "full")
+    yield Figure("Pair plot", caption, panels, "gallery")

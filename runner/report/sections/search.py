@@ -2,40 +2,78 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate
 
 from runner.core.binning import spread_sample
-from runner.core.wording import shown
+from runner.core.wording import counted, listed, shown
 from runner.report.blocks import Blocks, DataTable, Figure, Panel, Section
-from runner.report.charts import MOST_LABELS, cut_note, dots, label_chart, line_chart
+from runner.report.charts import MOST_LABELS, band, cut_note, dots, label_chart, line_chart
 from runner.report.leaderboard import settings_text
-from runner.report.privacy import shown_errors
-from runner.report.theme import GREY, ORANGE
+from runner.report.setting_effects import setting_verdicts
+from runner.report.theme import BLUE, GREY, ORANGE
 from runner.report.vega import Spec, chart, layer, line_mark, ordinal, scale_for, x_axis, y_axis
 from runner.report.view import FolderView, Record, chart_columns, pluck
 from runner.report.wording import shortened
 
-section = Section("Search", 70)
+section = Section("Search", 35)
 
+TPE_STARTUP_TRIALS = 10
 _POINTS = 1_000
 _MOST_LINES = 12
 
 
-@section.part("trials")
+@section.aggregate("trials")
 def trials(run: FolderView) -> Blocks:
     records, metric = run.records("trials"), run.metric_of("trials")
     name = metric.name
     keys = [key for key in records[0] if key not in ("trial", "status", name, "chosen", "error")]
     scored = sorted((r for r in records if r[name] is not None), key=lambda r: metric.loss(r[name]))
+    # An inner score is about as uncertain as the test score.
+    error = run.scores().get(name, {}).get("std_error")
+    yield _settings_table(run, keys, scored, error)
     yield trial_history({"Best so far": run})
-    yield against_settings(scored, keys, name, f"Inner {metric.label}")
+    caption = "Orange marks the best, and the grey band one standard error either way."
+    figure = against_settings(scored, keys, name, f"Inner {metric.label}", error, caption)
+    yield replace(figure, title="Inner score against each setting")
     ordered = scored + [record for record in records if record[name] is None]
     caption = "Scored inside the saved model's training rows, unless pruned or failed."
-    yield DataTable("Trials", caption, shown_errors(run, ordered), mark="chosen")
+    yield DataTable("Trials", caption, ordered, mark="chosen")
 
 
-@section.part("fold_settings")
+def _settings_table(
+    run: FolderView, keys: list[str], scored: list[Record], error: float | None
+) -> DataTable:
+    ranges = {line["setting"]: line["range"] for line in run.records("search_space")}
+    trials = [trial for trial in run.records("trials") if trial["status"] != "failed"]
+    is_grid = run.setting("search.name") == "grid"
+    verdicts = setting_verdicts(trials, keys, run.metric_of("trials"), error, is_grid)
+    records = [
+        {"setting": key, "matters?": verdicts[key], "best": shown(scored[0][key])}
+        | {"searched": ranges.get(key), "tried": _tried(pluck(trials, key))}
+        for key in keys
+    ]
+    caption = (
+        "A setting matters if its values part the trials' scores by more than a standard error, "
+        "and by more than the other settings would by chance."
+    )
+    if run.setting("search.name") == "tpe":
+        drawn = "All" if len(trials) <= TPE_STARTUP_TRIALS else f"The first {TPE_STARTUP_TRIALS} of"
+        caption += f" {drawn} {counted(len(trials), 'trial')} were random start-up draws."
+        if len(trials) <= TPE_STARTUP_TRIALS:
+            caption += " TPE learns only after those, so raise search.trials."
+    return DataTable("Settings searched", caption, records)
+
+
+def _tried(values: list[float | str]) -> str:
+    distinct = sorted(set(values))
+    if len(distinct) <= 4 or isinstance(distinct[0], str):
+        return listed(map(shown, distinct), 6)
+    return f"{len(distinct):,} values from {shown(distinct[0])} to {shown(distinct[-1])}"
+
+
+@section.aggregate("fold_settings")
 def fold_settings(run: FolderView) -> Blocks:
     caption = "The search is rerun in each outer fold. Choices that jump about matter little."
     records = [
@@ -64,38 +102,50 @@ def trial_history(runs: dict[str, FolderView]) -> Figure:
     x, y = x_axis("Trial", whole=True), y_axis(f"Inner {metric.label}")
     columns = chart_columns(kept, x="trial", y=metric.name)
     behind = layer(dots(len(kept)) | {"color": GREY}, columns, x=x, y=y)
-    spec = line_chart(lines, x, y, behind, interpolate="step-after")
-    caption = "Grey points are trials. If the best is still improving at the end, allow more."
+    first = next(iter(runs.values())).scores().get(metric.name, {})
+    noise = band("y", min(pluck(points, metric.name), key=metric.loss), first.get("std_error"))
+    spec = line_chart(lines, x, y, behind, noise, interpolate="step-after")
+    caption = "Grey points are trials. Gains within the band, one standard error, mean little."
     note = cut_note(len(points), "trials", _POINTS)
     return Figure("Trial history", f"{caption} {note}", spec, "full")
 
 
-def against_settings(records: list[Record], keys: list[str], score: str, title: str) -> Figure:
-    """A panel for each setting. `records` are in order, best first."""
+def against_settings(
+    records: list[Record],
+    keys: list[str],
+    score: str,
+    title: str,
+    error: float | None,
+    caption: str,
+) -> Figure:
+    """A panel for each setting. The best record is first, and `error` is its standard error."""
     panels = [
-        Panel(_against_setting(own, key, [k for k in keys if k != key], score, title), key)
+        Panel(_against_setting(own, key, [k for k in keys if k != key], score, title, error), key)
         for key in keys
         if len(set(pluck(own := [r for r in records if r[key] is not None], key))) > 1
     ]
-    note = cut_note(len(records), "points", _POINTS)
-    caption = f"Orange marks the best. A setting matters if the score moves with it. {note}"
+    caption += f" {cut_note(len(records), 'points', _POINTS)}"
     return Figure(
         "Score against each setting", caption, panels, "gallery" if panels[2:] else "full"
     )
 
 
 def _against_setting(
-    records: list[Record], key: str, others: list[str], score: str, title: str
+    records: list[Record], key: str, others: list[str], score: str, title: str, error: float | None
 ) -> Spec:
     values, scale = list(dict.fromkeys(pluck(records, key))), scale_for(pluck(records, score))
+    if error and error >= abs(records[0][score]):
+        scale = {}  # The band reaches zero.
     kept = [records[0], *(records[at + 1] for at in spread_sample(len(records) - 1, _POINTS - 1))]
     kept = [r | {"label": shortened(settings_text(r, [key, *others]), 200)} for r in kept]
+    kept = [r | {"colour": ORANGE if r.get("tied_with_best") else BLUE} for r in kept]
     if len(values) == 2 or not all(type(value) in (int, float) for value in values):
         values = values[:MOST_LABELS]
         kept = [r | {"at": values.index(r[key])} for r in kept if r[key] in values]
         x, y = x_axis(title, **scale), ordinal("at", len(values))
-        points = _points(chart_columns(kept, "at", "label", x=score), x, y)
-        return label_chart(list(map(shown, values)), *points, tips={"x": title}, letters=20)
+        points = _points(chart_columns(kept, "at", "label", "colour", x=score), x, y)
+        noise = band("x", records[0][score], error)
+        return label_chart(list(map(shown, values)), noise, *points, tips={"x": title})
     x = x_axis(key, all(type(value) is int for value in values), **scale_for(values))
     y = y_axis(title, **scale)
     # Runs that share every other setting are joined, unless that would make a tangle.
@@ -105,12 +155,14 @@ def _against_setting(
     lines = layer(
         mark, chart_columns(joined, "line", **columns), x=x, y=y, detail={"field": "line"}
     )
-    points = _points(chart_columns(kept, "label", **columns), x, y)
-    return chart(lines, *points, tips={"label": "", "y": title}, height=200, zoom=True)
+    points = _points(chart_columns(kept, "label", "colour", **columns), x, y)
+    noise = band("y", records[0][score], error)
+    return chart(noise, lines, *points, tips={"label": "", "y": title}, height=200, zoom=True)
 
 
 def _points(columns: dict[str, list[object]], x: Spec, y: Spec) -> list[Spec]:
     """A point per record, with the first one marked as the best."""
     best = {name: values[:1] for name, values in columns.items()}
     mark = {"type": "circle", "size": 90, "opacity": 1, "color": ORANGE}
-    return [layer(dots(len(columns["x"])), columns, x=x, y=y), layer(mark, best, x=x, y=y)]
+    others = dots(len(columns["x"])) | {"color": {"expr": "datum.colour"}}
+    return [layer(others, columns, x=x, y=y), layer(mark, best, x=x, y=y)]

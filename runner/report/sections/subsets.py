@@ -24,10 +24,12 @@ from runner.report.vega import (
 from runner.report.view import FolderView, Record, chart_columns, pluck
 from runner.report.wording import shortened
 
-section = Section("Subsets", 50)
+section = Section("Subsets", 30)
 
 _CRITERIA = {"cv": "Cross-validated MSE", "adj_r2": "Adjusted R²", "cp": "Cp"}
 _SUBSETS = 2_048
+_LEADERS = 100
+"""How many of the best subsets an exhaustive search stores."""
 _BEST = 25
 _GOLDEN_RATIO = 0.618034
 """Its multiples, modulo 1, are spread evenly."""
@@ -54,6 +56,20 @@ def _members(run: FolderView, subsets: list[Record]) -> list[list[str]]:
     names = [*map(re.escape, sorted(barred, key=len, reverse=True)), "[^|]+"]
     pattern = re.compile(rf"({'|'.join(names)})(?:\||$)")
     return [pattern.findall(subset["features"] or "") for subset in subsets]
+
+
+def chosen_features(run: FolderView) -> list[str] | None:
+    """What the run's selection chose, or None if it had none."""
+    if run.has("subsets"):
+        return _members(run, run.records("subsets", chosen=True))[0]
+    if run.setting("selection.name") not in (None, "none") and run.has("stability"):
+        return pluck(run.records("stability", chosen=True), "feature")
+    return None
+
+
+def is_greedy(run: FolderView) -> bool:
+    """Whether steps.csv is the run's own search. An exact one stores forward search's beside it."""
+    return run.has("steps") and run.setting("selection.name") not in ("exhaustive", "best_subset")
 
 
 def _sampled_subsets(run: FolderView) -> tuple[list[Record], dict[str, Column], str]:
@@ -99,30 +115,30 @@ def _points(records: list[Record]) -> dict[str, Column]:
 def _traced(
     run: FolderView, lines: dict[str, list[Record]], behind: Spec, *chosen: FolderView
 ) -> Spec:
-    """Lines through subsets in their order, with a ring on each run's choice."""
-    records = [record for line in lines.values() for record in line]
-    columns = _points(records) | {"order": list(range(len(records)))}
-    columns["series"] = [name for name, line in lines.items() for _ in line]
-    axes, colour = _axes(run), series_colour(list(lines))
+    """Lines through subsets in their order, with a ring on each run's choice.
+
+    The first line is drawn thin and on top, and the others wide and pale, so that where they meet
+    both can be seen and pointed at.
+    """
+    axes, colour, layers = _axes(run), series_colour(list(lines)), []
+    for place, (name, records) in reversed(list(enumerate(lines.items()))):
+        columns = _points(records) | {"order": range(len(records)), "series": [name] * len(records)}
+        width, size, opacity = (6, 150, 0.4) if place else (1.8, 36, 1)
+        line = line_mark(strokeWidth=width, opacity=opacity)
+        layers.append(layer(line, columns, **axes, color=colour, order=quantitative("order")))
+        dot = {"type": "circle", "size": size, "opacity": opacity}
+        layers.append(layer(dot, columns, **axes, color=colour))
     picks = [s | {"label": ""} for one in chosen for s in one.records("subsets", chosen=True)]
-    ring = {"type": "point", "size": 190, "color": INK, "opacity": 1, "tooltip": None}
-    return chart(
-        behind,
-        layer(line_mark(), columns, **axes, color=colour, order=quantitative("order")),
-        layer({"type": "circle", "size": 40}, columns, **axes, color=colour),
-        layer(ring, _points(picks), **axes),
-        tips=_tips(run),
-        height=320,
-        zoom=True,
-    )
+    ring = {"type": "point", "size": 260, "color": INK, "opacity": 1, "tooltip": None}
+    rings = layer(ring, _points(picks), **axes)
+    return chart(behind, *layers, rings, tips=_tips(run), height=320, zoom=True)
 
 
-@section.part("subsets")
+@section.aggregate("subsets")
 def by_size(run: FolderView) -> Blocks:
-    if run.has("steps") and not run.has("subset_sizes"):
+    if is_greedy(run):
         yield _greedy(run)
     else:
-        # An exhaustive search also stores the path that forward search takes.
         yield scores_by_size(run, {"Forward search": run} if run.has("steps") else {})
 
 
@@ -149,7 +165,7 @@ def scores_by_size(exact: FolderView, greedy: dict[str, FolderView]) -> Figure:
     return Figure("Subset scores by size", f"{caption} {note}", spec, "full")
 
 
-@section.part("all_subsets", "subset_features")
+@section.aggregate("all_subsets", "subset_features")
 def highlighted(run: FolderView) -> Blocks:
     names = pluck(_by_gain(run), "feature")
     subsets, columns, note = _sampled_subsets(run)
@@ -177,13 +193,13 @@ def highlighted(run: FolderView) -> Blocks:
 
 def _by_gain(run: FolderView) -> list[Record]:
     """The features whose presence improves the mean score most come first."""
-    sign = -1 if run.setting("selection.criterion") == "adj_r2" else 1
+    sign = _sign(run)
     lines = [r for r in run.records("subset_features") if None not in (r["mean_in"], r["mean_out"])]
     gains = [line | {"gain": sign * (line["mean_out"] - line["mean_in"])} for line in lines]
     return sorted(gains, key=lambda line: -line["gain"])
 
 
-@section.part("subset_features")
+@section.aggregate("subset_features")
 def gains(run: FolderView) -> Blocks:
     top = (lines := _by_gain(run))[:MOST_LABELS]
     spec = bar_chart(pluck(top, "feature"), pluck(top, "gain"), f"Gain ({_score_name(run)})")
@@ -191,9 +207,11 @@ def gains(run: FolderView) -> Blocks:
     yield Figure("What each feature adds", f"{caption} {cut_note(len(lines), 'features')}", spec)
 
 
-@section.part("stability")
+@section.aggregate("stability")
 def stability(run: FolderView) -> Blocks:
     lines = [line for line in run.records("stability") if line["folds"] or line["chosen"]]
+    if not any(line["folds"] > line["share"] for line in lines):  # There was only one fold.
+        return
     lines.sort(key=lambda line: -line["share"])
     labels, folds, chosen = (pluck(lines[:MOST_LABELS], n) for n in ("feature", "folds", "chosen"))
     spec = bar_chart(labels, folds, "Outer folds", chosen, whole=True)
@@ -202,7 +220,7 @@ def stability(run: FolderView) -> Blocks:
     yield DataTable("Times chosen", "The same, with shares.", lines, mark="chosen")
 
 
-@section.part("subsets")
+@section.aggregate("subsets")
 def membership(run: FolderView) -> Blocks:
     held = _members(run, run.records("subsets")[:_BEST])
     times = Counter(name for names in held for name in names)
@@ -223,10 +241,54 @@ def membership(run: FolderView) -> Blocks:
     yield Figure("Features of the best subsets", caption, spec, "full")
 
 
-@section.part("subsets")
+@section.aggregate("subsets")
 def best(run: FolderView) -> Blocks:
-    records = run.records("subsets")
-    for subset, names in zip(records, _members(run, records), strict=True):
-        subset["features"] = ", ".join(names) or "(none)"
+    subsets = run.records("subsets")
+    for subset, names in zip(subsets, _members(run, subsets), strict=True):
+        subset["features"] = names
+    by_size = {subset["size"]: subset for subset in reversed(subsets)}
+    best_of_size = "best of its size" if _has_proven_sizes(run) else "best found of its size"
+    notes = [(subsets[0], "chosen"), *((subset, best_of_size) for subset in by_size.values())]
+    if run.has("steps") and not is_greedy(run):
+        notes.append((_forward_pick(run, subsets), "forward search's pick"))
+    records = [
+        {"rank": _true_rank(run, subset), "size": subset["size"], "score": subset["score"]}
+        | {"note": ", ".join(text for one, text in notes if one is subset) or None}
+        | {"features": ", ".join(subset["features"]) or "(none)"}
+        | {key: subset.get(key) for key in ("terms", "rss")}
+        for subset in subsets
+    ]
     caption = f"The best overall and of each size. Score: {_score_name(run)}, which is optimistic."
-    yield DataTable("The best subsets", caption, records, mark="chosen")
+    if run.has("subset_sizes"):
+        caption += " A rank is among all subsets, and is left out where it is not known."
+    yield DataTable("The best subsets", caption, records, mark="note")
+
+
+def _has_proven_sizes(run: FolderView) -> bool:
+    proven = run.records("summary", label="Best of each size", text="proven")
+    return run.has("subset_sizes") or bool(proven)
+
+
+def _forward_pick(run: FolderView, subsets: list[Record]) -> Record:
+    """The line of the subset at which forward search stopped. It is added if `subsets` lack it."""
+    path = run.records("steps", taken=True)
+    names = [*(run.setting("selection.always") or ()), *pluck(path[1:], "feature")]
+    if found := [subset for subset in subsets if set(subset["features"]) == set(names)]:
+        return found[0]
+    subsets.append({"size": path[-1]["size"], "score": path[-1]["score"], "features": names})
+    return subsets[-1]
+
+
+def _true_rank(run: FolderView, subset: Record) -> int | None:
+    """Among all subsets. In subsets.csv `rank` is only a place, which past the leaders is less."""
+    if run.has("subset_sizes") and subset.get("rank", _LEADERS + 1) <= _LEADERS:
+        return int(subset["rank"])
+    if not run.has("all_subsets"):
+        return None
+    gaps = _sign(run) * (subset["score"] - run.arrays("all_subsets", "score")[0])
+    return int((gaps > 1e-9 * abs(subset["score"])).sum()) + 1
+
+
+def _sign(run: FolderView) -> int:
+    """What turns a score into one for which lower is better."""
+    return -1 if run.setting("selection.criterion") == "adj_r2" else 1

@@ -1,0 +1,57 @@
+"""Plain words for the names that a report's first screen uses."""
+
+from runner.metrics.base import Metric
+from runner.report.view import FolderView
+
+_MODELS = {
+    "als": "tastes learnt from who rated what",
+    "bias": "the average rating, moved up or down for each user and item",
+    "blend": "a mix of several rating models",
+    "elastic_net": "a weighted sum of the features, with weak ones shrunk or dropped",
+    "gradient_boosting": "many small decision trees, each correcting the ones before",
+    "gradient_descent": "a weighted sum of the features, fitted step by step",
+    "item_knn": "how the same user rated similar items",
+    "lasso": "a weighted sum of the features, with weak ones dropped",
+    "mean": "the same average for every row",
+    "ols": "ordinary least squares, a weighted sum of the features",
+    "random_forest": "the average of many decision trees",
+    "ridge": "a weighted sum of the features, with the weights held small",
+    "sgd": "a weighted sum of the features, fitted step by step",
+    "sklearn": "an estimator from outside foldwise",
+    "user_knn": "how similar users rated the same item",
+}
+
+
+def model_words(run: FolderView) -> str:
+    """The model's name and what it is, with any selection and search."""
+    name = run.setting("model.name")
+    model = f"{name} ({_MODELS[name]})" if name in _MODELS else name
+    chosen = {group: run.setting(f"{group}.name") for group in ("selection", "search")}
+    steps = [f"{name} {group}" for group, name in chosen.items() if name not in (None, "none")]
+    return f"{model}, with {' and '.join(steps)}" if steps else model
+
+
+def metric_words(metric: Metric) -> str:
+    """The metric's name and what it measures."""
+    return f"{metric.label} ({metric.meaning})" if metric.meaning else metric.label
+
+
+def baseline_words(run: FolderView) -> str:
+    """What the baseline predicts."""
+    if run.setting("dataset.user"):
+        return "guessing from each user's and item's average"
+    return "always guessing the average" if run.predicts_numbers() else "guessing without features"
+
+
+def checks_words(view: FolderView) -> str:
+    """What a folder without findings was checked for."""
+    checks = ["cells and lines that could be misread"]
+    if view.setting("dataset.user") and view.folder.kind == "run":
+        checks += ["ratings far off the scale", "predictions that fell back to an average"]
+    elif view.folder.kind == "run":
+        checks += ["features that give the target away", "constant or mostly empty columns"]
+        if view.has("predictions"):
+            checks += ["test rows repeated in training", "overfitting"]
+    if view.has("predictions"):
+        checks.append("a model no better than the baseline")
+    return f"No findings. Checked for: {'; '.join(checks)}."

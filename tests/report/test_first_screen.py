@@ -1,0 +1,64 @@
+"""The first screen answers in plain words, and claims no more than was shown."""
+
+import numpy as np
+import pytest
+
+import runner
+
+
+@pytest.fixture
+def screen(page):
+    return lambda run: " ".join(page(run).text.split()).partition(" Summary ")[0]
+
+
+def test_it_gives_the_miss_the_gain_the_drivers_and_the_checks(made, screen):
+    run = made("run")
+    errors = run.predictions[["predicted", "baseline"]].sub(run.predictions["actual"], axis=0)
+    model, baseline = np.sqrt((errors**2).mean())
+    text = screen(run)
+    assert "predicts “price” on rows that it has not seen" in text
+    assert f"typically misses by {errors['predicted'].abs().mean():.1f}." in text
+    assert "Yes, it is too large to be chance" in text
+    assert f"{1 - model / baseline:.0%} below the baseline's {baseline:.1f}" in text
+    assert (
+        "a higher “area” raises it; a higher “age” lowers it; “town” being Bath raises it" in text
+    )
+    assert text.partition("RMSE")[2].startswith(" (the typical size of an error")
+    assert text.partition("ols")[2].startswith(" (ordinary least squares")
+    assert "Checked for:" in text
+
+
+@pytest.mark.parametrize(
+    ("overrides", "words"),
+    [
+        (["model=mean"], "the same as the baseline's"),
+        (["dataset.target=noise", "features.degree=3"], "worse than the baseline's"),
+        (["dataset.target=noise", "features.include=[area]"], "No single feature has an effect"),
+        (["split=none"], "so it has no test score"),
+    ],
+)
+def test_it_claims_no_more_than_was_shown(homes, screen, overrides, words):
+    frame = homes.assign(noise=np.random.default_rng(1).normal(size=len(homes)))
+    text = screen(runner.run(None, ["dataset.target=price", *overrides], data=frame))
+    assert words in text
+    assert "too large to be chance" not in text
+
+
+def test_a_subset_study_leads_with_its_features(made, screen):
+    assert "homes The selection chose 3 features: area, age, town." in screen(made("exhaustive"))
+
+
+@pytest.mark.parametrize("models", ["ols", "ols,ridge"])
+def test_a_leak_takes_the_place_of_the_score(homes, screen, models):
+    frame, overrides = homes.assign(cents=homes["price"] * 100), ["dataset.target=price", "jobs=1"]
+    text = screen(
+        runner.run(None, [*overrides, f"model={models}"], data=frame, sweep="," in models)
+    )
+    assert "Do not rely on these scores" in text
+    assert "baseline's" not in text
+    assert "Test RMSE" not in text
+
+
+def test_the_model_comes_before_the_data(made, page):
+    cards = list(page(made("run")).cards)
+    assert cards.index("coefficients") < cards.index("residuals") < cards.index("numeric-columns")

@@ -1,0 +1,46 @@
+"""What a report says of a search's settings."""
+
+import inspect
+
+import numpy as np
+import pytest
+
+import runner
+from runner.metrics.base import metric_named
+from runner.report.sections.search import TPE_STARTUP_TRIALS
+from runner.report.setting_effects import setting_verdicts
+
+
+def verdicts(count, seed, std_error=0.01):
+    """Of random trials whose score depends on `real` and `also`, but not on `idle`."""
+    values = np.random.default_rng(seed).uniform(size=(count, 3))
+    trials = [{"real": a, "also": b, "idle": c, "mae": 2 * a + b} for a, b, c in values]
+    return setting_verdicts(trials, ["real", "also", "idle"], metric_named("mae"), std_error, False)
+
+
+def test_a_real_setting_is_found_and_an_idle_one_seldom():
+    found = [verdicts(30, seed) for seed in range(40)]
+    assert all(one["real"] == "yes" for one in found)
+    assert sum(one["idle"] == "yes" for one in found) <= 5
+
+
+def test_few_trials_or_differences_within_the_noise_prove_nothing():
+    assert set(verdicts(9, 0).values()) == {"too few trials to say"}
+    assert set(verdicts(30, 0, std_error=5).values()) == {"hardly"}
+
+
+@pytest.mark.parametrize(
+    ("trials", "words"), [(4, "All 4 trials"), (12, "The first 10 of 12 trials")]
+)
+def test_start_up_draws_are_called_so(homes, page, trials, words):
+    overrides = ["dataset.target=price", "model=ridge", "search=tpe", "split=holdout"]
+    run = runner.run(None, [*overrides, f"search.trials={trials}"], data=homes)
+    assert f"{words} were random start-up draws" in page(run).cards["settings-searched"]["text"]
+
+
+def test_the_number_of_start_up_draws_is_optunas():
+    from optuna.samplers import TPESampler
+
+    assert (
+        inspect.signature(TPESampler).parameters["n_startup_trials"].default == TPE_STARTUP_TRIALS
+    )
