@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
+from runner.core.cores import available_cores
 from runner.core.errors import InputError
 from runner.core.lazy import pd
 from runner.store.folder import Folder
@@ -42,7 +43,7 @@ class Run(Folder):
 
     def recommend(self, user: object, n: int = 10, min_ratings: int | None = None) -> pd.DataFrame:
         """The user's best unrated items, among those with at least `min_ratings` ratings."""
-        return self._recommender.recommend(user, n, min_ratings, os.cpu_count() or 1)
+        return self._recommender.recommend(user, n, min_ratings, available_cores())
 
     def similar(self, item: object, n: int = 10) -> pd.DataFrame:
         """The nearest neighbours of an item, which is named by its id or its title."""

@@ -15,6 +15,7 @@ from importlib import import_module
 from typing import TypeAlias
 
 from runner.cli.console import printable
+from runner.core.cores import available_cores
 from runner.core.errors import FoldwiseError, InputError
 from runner.version import __version__
 
@@ -87,6 +88,8 @@ def _keep_freed_memory() -> None:
 def entry() -> None:
     # Spares BLAS the start of threads that would never be used.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Arrow sizes its thread pool by this, and knows nothing of a container's quota.
+    os.environ.setdefault("OMP_NUM_THREADS", str(available_cores()))
     # Imports make many objects and little garbage. Looking for it costs a tenth of a short run,
     # and as much again at exit.
     gc.set_threshold(200_000)

@@ -54,6 +54,12 @@ def _reproduce(args: argparse.Namespace) -> int:
             console.paragraph(line, "  - ")
     if result.differences:
         print("Not reproduced.")
+        if result.other_release:
+            console.paragraph(
+                f"foldwise {result.other_release} made this run, so the differences may come from "
+                "a changed release. The changelog lists each changed result.",
+                lead="",
+            )
         return 1
     print(f"Reproduced: the same data, and every table equal to a relative {RELATIVE_TOLERANCE:g}.")
     return 0

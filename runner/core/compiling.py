@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable
-from functools import cache
+import re
+import sys
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from hashlib import sha256
+from pathlib import Path
 from typing import TypeVar, overload
 
 import numba
 from numba.core import event
 
 F = TypeVar("F", bound=Callable[..., object])
+_IMPORT = re.compile(r"^from (runner[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 log = logging.getLogger(__name__)
 
 
@@ -19,9 +24,35 @@ def kernel(function: F, /) -> F: ...
 @overload
 def kernel(**options: object) -> Callable[[F], F]: ...
 def kernel(function: F | None = None, /, **options: object) -> object:
-    """numba's `njit`, cached on disk and free of the GIL."""
-    compiled = numba.njit(cache=True, nogil=True, **options)
-    return compiled if function is None else compiled(function)
+    """numba's `njit`, free of the GIL, and cached on disk wherever there is a place to write."""
+    if function is None:
+        return partial(kernel, **options)
+    # numba checks its cache against the kernel's own file alone, and names it after the function.
+    function.__qualname__ += "_" + _source_digest(function.__module__)
+    try:
+        return numba.njit(function, cache=True, nogil=True, **options)
+    except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
+        return numba.njit(function, nogil=True, **options)
+
+
+@cache
+def _source_digest(module: str) -> str:
+    """Of all that a module's kernels can have compiled in: what it imports, and what kernels do."""
+    sources: dict[str, bytes] = {}
+    pending = [module]
+    while pending:
+        name = pending.pop()
+        if name not in sources and (file := getattr(sys.modules.get(name), "__file__", None)):
+            sources[name] = Path(file).read_bytes()
+            if name == module or "kernel" in name:
+                pending += _imported_modules(sources[name])
+    return sha256(b"".join(sources[name] for name in sorted(sources))).hexdigest()[:12]
+
+
+def _imported_modules(source: bytes) -> Iterator[str]:
+    """Those of this package. A name that is no module does no harm."""
+    for package, names in _IMPORT.findall(source.decode()):
+        yield from (package, *(f"{package}.{name}" for name in re.findall(r"\w+", names)))
 
 
 @cache

@@ -39,6 +39,8 @@ class Context:
     splitter: Callable[[Rows, int], list[Fold]] | None = None
     path: str = ""
     """Where in the run this work sits, such as `fold 2/`."""
+    inputs: str = ""
+    """What the work at this path depends on, beyond the config and the data."""
     checkpoints: Checkpoints | None = None
     cluster: Cluster | None = None
     replay: Mapping[str, int] = field(default_factory=dict)
@@ -48,9 +50,9 @@ class Context:
     refits: bool = False
     """Whether other fits will be given the same rows, as the trials of a search are."""
 
-    def within(self, name: str) -> Context:
-        """For a named part of this work."""
-        return replace(self, path=f"{self.path}{name}/")
+    def within(self, name: str, inputs: str = "") -> Context:
+        """For a named part of this work. Its checkpoints hold only for the same `inputs`."""
+        return replace(self, path=f"{self.path}{name}/", inputs=self.inputs + inputs)
 
     def local(self, jobs: int = 1) -> Context:
         """For work that runs beside others, and so keeps to its own threads."""
@@ -72,11 +74,12 @@ class Context:
 
     def checkpointed(self, function: Callable[..., Arrays], *arguments: object) -> Arrays:
         """`function(*arguments)`, unless the work at this place was finished before a break."""
-        if self.checkpoints is not None and self.path in self.checkpoints:
-            return self.checkpoints[self.path]
+        key = self.path + self.inputs
+        if self.checkpoints is not None and key in self.checkpoints:
+            return self.checkpoints[key]
         result = function(*arguments)
         if self.checkpoints is not None:
-            self.checkpoints[self.path] = result
+            self.checkpoints[key] = result
         return result
 
     def map(
@@ -88,7 +91,7 @@ class Context:
         importable, and an item should take between a few milliseconds and a second or so.
         """
         checkpoints = self.checkpoints
-        keys = [f"{self.path}{name} {number}" for number in range(len(items))]
+        keys = [f"{self.path}{self.inputs}{name} {number}" for number in range(len(items))]
         done = {key for key in keys if checkpoints is not None and key in checkpoints}
         todo = [item for key, item in zip(keys, items, strict=True) if key not in done]
         if self.cluster is None:

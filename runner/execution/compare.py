@@ -27,6 +27,8 @@ def compare(
     runs = [run for path in paths for run in _runs(Folder(path))]
     if len(runs) < 2:
         raise InputError("A comparison needs two or more finished runs. Name another folder.")
+    for run in runs:
+        run.verify()
     if metric is not None:
         metric_named(metric, "--rank-by")
     folder = claim_folder(output, Path("outputs") / "compare", "-o")

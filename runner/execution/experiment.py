@@ -13,6 +13,7 @@ from runner.config.building import dump
 from runner.config.documents import Document
 from runner.config.limits import Limits
 from runner.config.settings import Between, Count, Settings
+from runner.core.cores import available_cores
 from runner.core.errors import InputError
 from runner.core.wording import listed
 from runner.data.cleaning.base import Cleaning
@@ -111,8 +112,7 @@ class Experiment(DataSections):
 
     @property
     def cores(self) -> int:
-        available = getattr(os, "sched_getaffinity", lambda _: range(os.cpu_count() or 1))
-        return self.jobs or len(available(0))
+        return self.jobs or available_cores()
 
     def check(self, key: str) -> None:
         if self.dataset.target is None:

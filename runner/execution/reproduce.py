@@ -5,7 +5,6 @@ from __future__ import annotations
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from hashlib import sha256
 from pathlib import Path
 
 from runner.core.context import Context
@@ -22,7 +21,8 @@ from runner.store.folder import Folder
 RELATIVE_TOLERANCE = 1e-7
 _ABSOLUTE_TOLERANCE = 1e-10
 # Sentences name files, which may have moved, and repeat figures that the other tables hold.
-_PROSE = {"summary": ["text"], "findings": ["message", "fields"], "leaderboard": ["error"]}
+# The summary has nothing else.
+_PROSE = {"findings": ["message", "fields"], "leaderboard": ["error"]}
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ class Reproduction:
     """What did not match. The run reproduced if there is nothing here."""
     versions: list[str]
     """Libraries whose version has changed, which is no failure in itself."""
+    other_release: str | None = None
+    """The foldwise that made the run, if not this one. Its differences may come from that."""
 
 
 def reproduce(
@@ -40,6 +42,7 @@ def reproduce(
     original.require("run", "sweep")
     then, now = original.manifest["versions"], versions()
     changed = [f"{n}: {then.get(n)} then, {v} now" for n, v in now.items() if then.get(n) != v]
+    release = then.get("foldwise") if then.get("foldwise") != now["foldwise"] else None
     jobs = [
         replace(job, experiment=replace(e, output=replace(e.output, report=False)))
         for job in stored_jobs(original, arguments, trust)
@@ -57,7 +60,7 @@ def reproduce(
             experiment, context = jobs[0].experiment, Context(replay=original.manifest["work"])
             finish_run(
                 folder,
-                begin_run(folder, experiment, manifest),
+                begin_run(folder, experiment, manifest | {"data": stored}),
                 sweep.workspace(0),
                 experiment,
                 context,
@@ -67,24 +70,27 @@ def reproduce(
         for number in range(len(jobs) if original.kind == "sweep" else 0):
             if (again.path / str(number)).exists():
                 differences += _differences(original.run(number), again.run(number), f"{number}/")
-    return Reproduction(differences, changed)
+    return Reproduction(differences, changed, release)
 
 
 def _differences(original: Folder, again: Folder, prefix: str) -> Iterator[str]:
-    for name in original.table_names:
-        label, checksum = f"{prefix}{name}.csv", original.manifest["tables"][name]["sha256"]
+    damaged = [name for name in original.checksums if not _is_intact(original, name)]
+    yield from (f"{prefix}{name} has been edited or lost since the run" for name in damaged)
+    for name in (name for name in original.table_names if name != "summary"):
+        file = f"{name}.csv"
         if name not in again.table_names:
-            yield f"{label} was not written again"
-            continue
-        try:
-            if sha256((original.path / f"{name}.csv").read_bytes()).hexdigest() != checksum:
-                yield f"{label} has been edited since the run"
-            elif again.manifest["tables"][name]["sha256"] == checksum:
-                continue
+            yield f"{prefix}{file} was not written again"
+        elif file not in damaged and again.checksums[file] != original.checksums[file]:
             then = original.table(name).drop(columns=_PROSE.get(name, []), errors="ignore")
-            yield from (f"{label}: {line}" for line in _cells(then, again.table(name)))
-        except (OSError, InputError):
-            yield f"{label} is missing or unreadable"
+            yield from (f"{prefix}{file}: {line}" for line in _cells(then, again.table(name)))
+
+
+def _is_intact(folder: Folder, name: str) -> bool:
+    try:
+        folder.read(name)
+    except InputError:
+        return False
+    return True
 
 
 def _cells(then: pd.DataFrame, now: pd.DataFrame) -> Iterator[str]:

@@ -6,16 +6,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from runner.config.building import build
-from runner.config.documents import read_document
+from runner.config.documents import Document, read_document
 from runner.config.limits import Limits
 from runner.core.context import Context
 from runner.core.errors import InputError
 from runner.core.lazy import pd
 from runner.execution.experiment import Experiment
 from runner.execution.launch import finish_run, working_on
-from runner.execution.stored import changed_data, stored_jobs
+from runner.execution.stored import CHANGEABLE, changed_data, stored_jobs
 from runner.execution.sweeps import Sweep
 from runner.store.folder import Folder
+from runner.version import __version__
 
 
 def resume(
@@ -24,9 +25,16 @@ def resume(
     folder = Folder(path)
     if _is_finished(folder):
         return folder.path
+    if (began := folder.manifest["versions"].get("foldwise")) != __version__:
+        raise InputError(
+            f"foldwise {began} began {path}, and this is {__version__}, whose results may differ. "
+            f"Finish it with {began}, or start a new run."
+        )
+    sweep = Sweep(jobs := stored_jobs(folder, arguments, trust), frame)
     if folder.kind == "run":
         _check_unedited(folder)
-    sweep = Sweep(jobs := stored_jobs(folder, arguments, trust), frame)
+    else:
+        _check_jobs_unedited(folder, len(jobs))
     with working_on(folder.path) as checkpoint:
         # Another process may have finished it between the first look and the lock.
         if _is_finished(folder := Folder(path)):
@@ -54,6 +62,25 @@ def _check_unedited(run: Folder) -> None:
             f"{run.path / 'config.yaml'} has been edited since the run started. Undo that, or run "
             "it as a new experiment. For data that has moved, give dataset.path=."
         )
+
+
+def _check_jobs_unedited(sweep: Folder, count: int) -> None:
+    """The settings that the jobs share, and each job's copy. `jobs.json` has a checksum."""
+    started = (n for n in range(count) if (sweep.path / str(n) / "manifest.json").exists())
+    for run in map(sweep.run, started):
+        _check_unedited(run)
+        if key := next(
+            (k for k in _unchangeable(sweep.config) if sweep.config[k] != run.config[k]), None
+        ):
+            raise InputError(
+                f"'{key}' in {sweep.path / 'manifest.json'} has been edited since the sweep "
+                "started. Undo that, or start a new sweep."
+            )
+
+
+def _unchangeable(config: Document) -> set[str]:
+    """The sections in which `resume` can have changed nothing."""
+    return config.keys() - {key.partition(".")[0] for key in CHANGEABLE}
 
 
 def _is_finished(folder: Folder) -> bool:

@@ -70,7 +70,9 @@ def end_run(folder: Path, manifest: State, finished: RunResult, report: bool = F
         if finished.error
         else {"status": "complete"}
     )
-    manifest = {**manifest, **finished.manifest, "tables": finished.contents.tables, **status}
+    written = finished.contents.manifest
+    written["files"] |= manifest.get("files", {})
+    manifest = {**manifest, **finished.manifest, **written, **status}
     lines = [*manifest.get("notes", ()), *finished.log.splitlines(), *status.values()]
     with (folder / "run.log").open("a", encoding="utf-8") as file:
         file.write("\n".join([manifest["started"], manifest["command"], *lines, ""]))

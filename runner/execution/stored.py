@@ -20,7 +20,7 @@ from runner.execution.experiment import Experiment
 from runner.execution.study import Job
 from runner.store.folder import Folder
 
-_CHANGEABLE = ("dataset.path", "dataset.test_path", "data_dir", "jobs", "fail_fast", "launcher")
+CHANGEABLE = ("dataset.path", "dataset.test_path", "data_dir", "jobs", "fail_fast", "launcher")
 
 
 def stored_jobs(folder: Folder, arguments: Sequence[str] = (), trust: bool = False) -> list[Job]:
@@ -31,7 +31,12 @@ def stored_jobs(folder: Folder, arguments: Sequence[str] = (), trust: bool = Fal
             {"swept": {}, "config": read_document(folder.path / "config.yaml", Limits())}
         ]
     else:
-        entries = json.loads((folder.path / "jobs.json").read_bytes())
+        try:
+            entries = json.loads(folder.read("jobs.json"))
+        except ValueError:
+            raise InputError(
+                f"{folder.path / 'jobs.json'} is damaged. Restore it from a copy."
+            ) from None
     shared = folder.config if folder.kind == "sweep" else {}
     documents = [shared | entry["config"] for entry in entries]
     moves = {
@@ -44,7 +49,7 @@ def stored_jobs(folder: Folder, arguments: Sequence[str] = (), trust: bool = Fal
         document["launcher"] = {"name": "local"}
         paths = {key: now[document["dataset"][key]] for key, now in moves.items()}
         experiment = build(Experiment, merged(document, changes | {"dataset": paths}))
-        if not trust and (code := experiment.model.outside_code()):
+        if not trust and (code := experiment.search.outside_code(experiment)):
             raise InputError(f"This run would import {code}. If you trust it, add --trust.")
         jobs.append(Job(experiment, entry["swept"]))
     return jobs
@@ -75,6 +80,6 @@ def _moved(key: str, paths: set[str], given: str | None) -> dict[str, str | None
 def _changes(arguments: Sequence[str]) -> Document:
     pairs = parse_pairs(arguments)
     for key, _ in pairs:
-        if key not in _CHANGEABLE and not key.startswith("launcher."):
-            raise InputError(f"{key} would change the results. Set only: {', '.join(_CHANGEABLE)}.")
+        if key not in CHANGEABLE and not key.startswith("launcher."):
+            raise InputError(f"{key} would change the results. Set only: {', '.join(CHANGEABLE)}.")
     return anchored(as_document(pairs, ["launcher"]), [Path.cwd()])

@@ -9,10 +9,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from runner.core.context import Context
-from runner.core.errors import InputError
+from runner.core.errors import FoldwiseError, InputError
 from runner.core.lazy import pd
 from runner.core.parallel import single_threaded_blas, with_progress
 from runner.core.results import State
+from runner.core.wording import listed
+from runner.data.dataset import Dataset
 from runner.execution.experiment import Experiment
 from runner.execution.launchers.base import WorkerDiedError, Workers
 from runner.execution.leaderboard import Contender, leaderboard
@@ -34,11 +36,18 @@ class _Assignment:
     """Where it may keep checkpoints, if the worker has this disk."""
 
 
+class DataChangedError(FoldwiseError):
+    """Unlike bad input to one job, this stops the whole sweep."""
+
+    exit_status = InputError.exit_status
+
+
 class Sweep:
     def __init__(self, jobs: list[Job], frame: pd.DataFrame | None = None) -> None:
         self._jobs, self._frame = jobs, frame
         self._settings = jobs[0].experiment
         self._loaded: dict[Hashable, Workspace | InputError] = {}
+        self._checksums: dict[Dataset, list[str]] = {}
         self._by_data: dict[Hashable, list[int]] = {}
         for number, job in enumerate(jobs):
             self._by_data.setdefault(data_key(job.experiment), []).append(number)
@@ -60,12 +69,24 @@ class Sweep:
         if (key := data_key(experiment)) not in self._loaded:
             self._loaded.clear()
             try:
-                self._loaded[key] = Workspace(experiment, self._frame)
+                self._loaded[key] = self._read(experiment)
             except InputError as error:
                 self._loaded[key] = error
         if isinstance(loaded := self._loaded[key], InputError):
             raise loaded
         return loaded
+
+    def _read(self, experiment: Experiment) -> Workspace:
+        """Each way of cleaning a file reads it again, and must find the same bytes."""
+        workspace = Workspace(experiment, self._frame)
+        now = {file["sha256"]: file["path"] for file in workspace.data.files}
+        before = self._checksums.setdefault(experiment.dataset, list(now))
+        if changed := [path for checksum, path in now.items() if checksum not in before]:
+            raise DataChangedError(
+                f"{listed(changed)} changed during the sweep, so its jobs cannot be compared. "
+                "Restore the data and use `foldwise resume`, or start the sweep again."
+            )
+        return workspace
 
     def files(self) -> list[State]:
         """The data files of the jobs, as they are now. Refuses a sweep that can read none."""
@@ -90,10 +111,10 @@ class Sweep:
             {"swept": job.swept, "config": {k: v for k, v in document.items() if k not in shared}}
             for job, document in zip(self._jobs, documents, strict=True)
         ]
-        write_file(folder / "jobs.json", json.dumps(jobs, ensure_ascii=False))
+        contents = Contents({"jobs.json": json.dumps(jobs, ensure_ascii=False).encode()})
+        write_file(folder / "jobs.json", contents.files["jobs.json"])
         started = {"kind": "sweep", "status": "running", **manifest, "config": shared}
-        started["data"] = self.files()
-        return started
+        return started | contents.manifest | {"data": self.files()}
 
     def run(self, folder: Path, manifest: State, replay: Folder | None = None) -> None:
         """Do the jobs that are not done yet, then rank them all."""

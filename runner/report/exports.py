@@ -42,6 +42,7 @@ def redraw(
         if value is not None and value not in known:
             raise InputError(f"{name}={value} is not a format. Choose from: {', '.join(known)}.")
     folder.require("run", "sweep", "comparison", "exploration")
+    folder.verify()
     report = write_report(folder, rows)
     specs = dict(_named_specs(report)) if figures else {}
     named = {slug(b.title): b for b in report.blocks if tables and isinstance(b, DataTable)}

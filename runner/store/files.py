@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from contextlib import suppress
 from datetime import datetime
 from itertools import count
@@ -14,12 +15,34 @@ def write_file(path: Path, content: bytes | str) -> None:
     """Write a file that takes the name `path` only once it is complete."""
     partial = path.with_name(f".{path.name}.partial")
     try:
-        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+        # Whatever has this name already may be a link to another file.
+        partial.unlink(missing_ok=True)
+        with partial.open("xb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
         partial.replace(path)
     except BaseException:
         with suppress(OSError):
             partial.unlink()
         raise
+
+
+def refuse_outside_links(folder: Path) -> None:
+    """Make sure that reading or writing in a folder, which may be a stranger's, stays inside it."""
+    pending = [os.fspath(folder)]
+    while pending:
+        with os.scandir(pending.pop()) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(entry.path)
+                elif not entry.is_file(follow_symlinks=False) and not _links_inside(entry, folder):
+                    raise InputError(
+                        f"{entry.path} is a link out of its folder, or no ordinary file. Remove "
+                        "it, or replace it with a copy of what it stands for."
+                    )
+
+
+def _links_inside(entry: os.DirEntry[str], folder: Path) -> bool:
+    return entry.is_symlink() and Path(os.path.realpath(entry)).is_relative_to(folder.resolve())
 
 
 def claim_folder(wanted: Path | None, parent: Path, key: str = "output.dir") -> Path:

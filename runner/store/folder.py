@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import Self
+from zipfile import BadZipFile
 
 from runner.core.errors import InputError
 from runner.core.lazy import pa, pd
 from runner.core.results import Output, State, Table
 from runner.core.wording import suggestion
-from runner.store.files import write_file
+from runner.store.files import refuse_outside_links, write_file
 from runner.store.migrations import migrated
-from runner.store.states import read_state
+from runner.store.states import read_arrays, read_state
 from runner.store.tables import read_table, to_csv
 
 FORMAT = 2
+_FILE_NAME = re.compile(r"(model/)?\w+\.\w+")
+_RESTORE = "Restore it from a copy, or run the experiment again."
 
 
 class Folder:
@@ -27,7 +32,10 @@ class Folder:
     def __init__(self, path: str | Path, manifest: State | None = None) -> None:
         """`manifest` stands in for the file while the folder is still being written."""
         self.path = Path(path).expanduser()
+        self._is_being_written = manifest is not None
         try:
+            if not manifest and (self.path / "manifest.json").exists():
+                refuse_outside_links(self.path)
             stored = manifest or json.loads((self.path / "manifest.json").read_bytes())
             version = FORMAT if manifest else int(stored["format"])
             self.manifest = migrated({**stored, "format": version})
@@ -39,6 +47,10 @@ class Folder:
             raise InputError(
                 f"{path} has format {version}, and this foldwise reads up to format {FORMAT}. "
                 "Upgrade foldwise."
+            )
+        if not manifest and (lacking := _first_lacking(self.manifest)):
+            raise InputError(
+                f"{self.path / 'manifest.json'} is damaged: it has no '{lacking}'. {_RESTORE}"
             )
 
     @property
@@ -76,9 +88,38 @@ class Folder:
             )
         try:
             schema = self.manifest["tables"][name]["columns"]
-            return read_table(self.path / f"{name}.csv", schema, columns)
-        except (OSError, ValueError) as error:
+            return read_table(self.read(f"{name}.csv"), schema, columns)
+        except (ValueError, LookupError) as error:
             raise InputError(f"Cannot read {self.path / name}.csv: {error}") from None
+
+    @cached_property
+    def checksums(self) -> dict[str, str]:
+        """The SHA-256 of each file that has one, by its path within the folder."""
+        tables = {f"{n}.csv": self.manifest["tables"][n].get("sha256") for n in self.table_names}
+        # As with a table, a name from the manifest must not lead out of the folder.
+        files = (self.manifest.get("files") or {}).items()
+        return tables | {name: checksum for name, checksum in files if _FILE_NAME.fullmatch(name)}
+
+    def read(self, name: str) -> bytes:
+        """The content of one of its files. Refuses one that has changed since it was written."""
+        try:
+            content = (self.path / name).read_bytes()
+        except OSError as error:
+            raise InputError(
+                f"Cannot read {self.path / name}: {error.strerror}. {_RESTORE}"
+            ) from None
+        is_checked = name in self.checksums and not self._is_being_written
+        if is_checked and sha256(content).hexdigest() != self.checksums[name]:
+            raise InputError(
+                f"{self.path / name} is damaged or has been edited: it no longer has the checksum "
+                f"in manifest.json. {_RESTORE}"
+            )
+        return content
+
+    def verify(self) -> None:
+        """Refuse the folder if any of its files has changed since it was written."""
+        for name in self.checksums:
+            self.read(name)
 
     def run(self, number: int) -> Self:
         """One run of a sweep or comparison, as numbered in the leaderboard's `run` column."""
@@ -103,10 +144,37 @@ class Folder:
 
     def state(self, name: str) -> State:
         """A part of the saved model: `cleaning` or `model`."""
+        stem = f"model/{name}"
+        has_arrays = f"{stem}.npz" in self.checksums or (self.path / f"{stem}.npz").exists()
         try:
-            return read_state(self.path / "model" / f"{name}.json")
-        except (OSError, ValueError, KeyError) as error:
-            raise InputError(f"{self.path} holds no readable saved model: {error}") from None
+            arrays = read_arrays(self.read(f"{stem}.npz")) if has_arrays else {}
+        except (ValueError, EOFError, OSError, BadZipFile):
+            raise InputError(f"{self.path / stem}.npz is damaged. {_RESTORE}") from None
+        try:
+            return read_state(self.read(f"{stem}.json"), arrays)
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{self.path / stem}.json is damaged. {_RESTORE}") from None
+
+
+def _first_lacking(manifest: State) -> str | None:
+    """A key that such a manifest always has, if this one lacks it or holds something else there."""
+    keys: dict[str, type] = {"kind": str, "status": str, "name": str, "started": str}
+    keys |= {"command": str, "versions": dict, "config": dict}
+    if manifest.get("kind") in ("run", "sweep"):
+        keys["data"] = list
+    if manifest.get("status") == "complete":
+        keys["tables"] = dict
+        if manifest.get("kind") == "run":
+            keys |= {
+                "task": str,
+                "target": dict,
+                "metrics": list,
+                "work": dict,
+                "train_rows": float,
+            }
+    return next(
+        (key for key, kind in keys.items() if not isinstance(manifest.get(key), kind)), None
+    )
 
 
 @dataclass(frozen=True)
@@ -144,6 +212,15 @@ class Contents:
                 for name, own in tables.items()
             }
         )
+
+    @property
+    def manifest(self) -> State:
+        """What the manifest says of these files: the tables, and the checksums of the others."""
+        others = {
+            name: content for name, content in self.files.items() if not name.endswith(".csv")
+        }
+        checksums = {name: sha256(content).hexdigest() for name, content in others.items()}
+        return {"tables": self.tables, "files": checksums}
 
     def __or__(self, other: Contents) -> Contents:
         return Contents(self.files | other.files, self.tables | other.tables)

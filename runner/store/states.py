@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import json
-from pathlib import Path
 
 from runner.core.arrays import Arrays
 from runner.core.lazy import np
@@ -34,16 +33,18 @@ def state_files(stem: str, state: State) -> dict[str, bytes]:
     return files
 
 
-def read_state(path: Path) -> State:
-    companion = path.with_suffix(".npz")
-    arrays: Arrays = {}
-    if companion.exists():
-        with np.load(companion, allow_pickle=False) as stored:
-            arrays = dict(stored)
+def read_arrays(content: bytes) -> Arrays:
+    """From a state's `.npz` file."""
+    with np.load(io.BytesIO(content), allow_pickle=False) as stored:
+        return dict(stored)
+
+
+def read_state(content: bytes, arrays: Arrays) -> State:
+    """From a state's `.json` file, and its arrays."""
 
     def put_back(value: State) -> object:
         if value.keys() == {_ARRAY}:
             return arrays[value[_ARRAY]]
         return arrays[value[_BYTES]].tobytes() if value.keys() == {_BYTES} else value
 
-    return dict(json.loads(path.read_bytes(), object_hook=put_back))
+    return dict(json.loads(content, object_hook=put_back))

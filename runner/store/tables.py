@@ -8,6 +8,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
+from runner.core.cores import available_cores
 from runner.core.lazy import pa, pc
 from runner.core.parallel import in_threads
 from runner.core.results import Table
@@ -64,16 +65,16 @@ def to_csv(table: Table) -> Csv:
     starts = range(0, len(body), _BLOCK_ROWS)
     file = io.BytesIO()
     file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
-    file.writelines(in_threads(lines, starts, min(len(starts), pa.cpu_count()) or 1))
+    file.writelines(in_threads(lines, starts, min(len(starts), available_cores()) or 1))
     return Csv(file.getvalue(), dict(zip(names, kinds, strict=True)))
 
 
-def read_table(path: Path, schema: Schema, only: Collection[str] | None = None) -> pa.Table:
+def read_table(content: bytes, schema: Schema, only: Collection[str] | None = None) -> pa.Table:
     from pyarrow import csv as arrow_csv
 
     kinds = {name: kind for name, kind in schema.items() if only is None or name in only}
     table = arrow_csv.read_csv(
-        path,
+        pa.BufferReader(content),
         arrow_csv.ReadOptions(column_names=list(schema), skip_rows_after_names=1),
         arrow_csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
         arrow_csv.ConvertOptions(

@@ -1,6 +1,8 @@
 """Against a real scheduler and worker processes on the loopback address."""
 
 import os
+import subprocess
+import sys
 import threading
 import time
 from pathlib import Path
@@ -70,3 +72,43 @@ def test_a_sweep_outlives_a_killed_worker_and_the_data_file(houses, tables_in, c
 def test_without_an_address_a_local_cluster_is_started(houses, tables_in):
     remote = runner.run(overrides=[*houses, "launcher=dask", "jobs=1"])
     assert tables_in(remote.path) == tables_in(runner.run(overrides=houses).path)
+
+
+def test_a_script_needs_no_main_guard(houses):
+    settings = [*houses, "launcher=dask", "jobs=1"]
+    Path("script.py").write_text(f"import runner\nprint(runner.run(None, {settings}).status)\n")
+    result = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True)
+    assert (result.stdout, "Traceback" in result.stderr) == ("complete\n", False)
+    assert len(list(Path("outputs/houses").iterdir())) == 1
+
+
+def test_a_cluster_with_no_worker_is_refused_in_time(houses, foldwise):
+    empty = distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0")
+    with empty:
+        address = f"launcher.address={empty.scheduler_address}"
+        result = foldwise("run", *houses, "launcher=dask", address, "launcher.timeout=1")
+    assert (result.status, "has had no worker for 1 seconds" in result.err) == (2, True)
+
+
+@pytest.mark.parametrize(("version", "has"), [(None, "no foldwise"), ("0.1.0", "foldwise 0.1.0")])
+def test_a_worker_with_another_foldwise_or_none_is_refused(houses, foldwise, client, version, has):
+    def install(version):
+        import sys
+        import types
+
+        sys.kept = sys.modules.get("runner")
+        sys.modules["runner"] = version and types.SimpleNamespace(__version__=version)
+
+    def restore():
+        import sys
+
+        sys.modules["runner"] = sys.kept
+        if sys.kept is None:
+            del sys.modules["runner"]
+
+    client.wait_for_workers(2)
+    worker = min(client.nthreads())
+    client.run(install, version, workers=[worker])
+    result = foldwise("run", *houses, *on(client))
+    client.run(restore, workers=[worker])
+    assert (result.status, f"worker at {worker} has {has}." in result.err) == (2, True)

@@ -14,7 +14,7 @@ from runner.store import tables
 from runner.store.checkpoint import Checkpoint
 from runner.store.files import claim_folder, write_file
 from runner.store.folder import Folder
-from runner.store.states import read_state, state_files
+from runner.store.states import read_arrays, read_state, state_files
 from runner.store.tables import read_table, to_csv
 
 TEXT = st.text(st.sampled_from("=+-@'\t\r\n,\" a1.é"), min_size=1, max_size=6)
@@ -24,8 +24,7 @@ TEXT = st.text(st.sampled_from("=+-@'\t\r\n,\" a1.é"), min_size=1, max_size=6)
 def test_tables_come_back_unchanged_and_hold_no_formula(name, rows):
     texts, numbers = map(list, zip(*rows, strict=True))
     content, schema = to_csv({name: texts, "number": numbers})
-    Path("t.csv").write_bytes(content)
-    assert read_table(Path("t.csv"), schema).to_pydict() == {name: texts, "number": numbers}
+    assert read_table(content, schema).to_pydict() == {name: texts, "number": numbers}
     for text, _ in csv.reader(io.StringIO(content.decode(), newline="")):
         if text[0] in "=+-@\t\r":
             assert np.isfinite(float(text.replace(",", ".")))
@@ -33,8 +32,7 @@ def test_tables_come_back_unchanged_and_hold_no_formula(name, rows):
 
 def test_text_that_looks_like_numbers_stays_text():
     content, schema = to_csv({"id": ["007", "NA", "1e3"]})
-    Path("t.csv").write_bytes(content)
-    assert read_table(Path("t.csv"), schema)["id"].to_pylist() == ["007", "NA", "1e3"]
+    assert read_table(content, schema)["id"].to_pylist() == ["007", "NA", "1e3"]
 
 
 def test_a_long_column_of_few_floats_is_written_as_any_other(monkeypatch):
@@ -46,9 +44,8 @@ def test_a_long_column_of_few_floats_is_written_as_any_other(monkeypatch):
 
 def test_states_come_back_and_refuse_objects():
     state = {"a": [np.arange(3.0), {"b": b"\x00\xff"}], "c": np.float64(0.1)}
-    for name, content in state_files("s", state).items():
-        Path(name).write_bytes(content)
-    back = read_state(Path("s.json"))
+    files = state_files("s", state)
+    back = read_state(files["s.json"], read_arrays(files["s.npz"]))
     assert (back["a"][0].tolist(), back["a"][1], back["c"]) == ([0, 1, 2], {"b": b"\x00\xff"}, 0.1)
     with pytest.raises(ValueError, match="allow_pickle"):
         state_files("s", {"a": np.array([object()])})
@@ -71,12 +68,11 @@ def test_a_folder_that_holds_anything_is_left_alone():
 
 
 def test_a_failed_write_leaves_the_old_file(monkeypatch):
-    def half_written(path, content):
-        path.write_text("ha")
+    def disk_full(path, target):
         raise OSError(28, "No space left on device")
 
     write_file(Path("a"), "old")
-    monkeypatch.setattr(Path, "write_bytes", half_written)
+    monkeypatch.setattr(Path, "replace", disk_full)
     with pytest.raises(OSError, match="No space"):
         write_file(Path("a"), "new")
     assert {path.name: path.read_text() for path in Path().iterdir()} == {"a": "old"}

@@ -180,7 +180,8 @@ def _embedded(name: str) -> pd.DataFrame:
         assert spec is not None and spec.origin is not None
         folder = Path(spec.origin).parent / "datasets" / "data"
         parts = [np.loadtxt(folder / f"diabetes_{part}.csv.gz") for part in ("data_raw", "target")]
-        return pd.DataFrame(np.column_stack(parts), columns=_DIABETES)
+        # The data has four decimals, and some versions spell 4.804 as 4.803999999999999.
+        return pd.DataFrame(np.column_stack(parts).round(4), columns=_DIABETES)
     known = [module.name for module in pkgutil.iter_modules(generated.__path__)]
     if name not in known:
         raise InputError(

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import logging
+import sys
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -17,9 +18,12 @@ from runner.core.context import Cluster
 from runner.core.errors import FoldwiseError, InputError
 from runner.core.parallel import single_threaded_blas
 from runner.execution.launchers.base import Launcher, R, S, T, WorkerDiedError, Workers
+from runner.version import __version__
 
 if TYPE_CHECKING:
     from distributed import Client, Future
+
+_SCHEDULER_GONE = "The Dask scheduler went away. Restart it and resume."
 
 
 class Dask(Launcher):
@@ -29,7 +33,7 @@ class Dask(Launcher):
     address: str | None = None
     """The scheduler's address. Without one, a cluster is started on 127.0.0.1."""
     timeout: Positive = 30.0
-    """Seconds to wait for the scheduler to answer."""
+    """Seconds to wait for the scheduler to answer, and for it to have a worker."""
 
     @contextmanager
     def start(self, cores: int) -> Iterator[Workers]:
@@ -38,6 +42,8 @@ class Dask(Launcher):
         except ImportError:
             raise InputError("launcher=dask needs the extra: pip install '.[dask]'.") from None
         with ExitStack() as stack:
+            if self.address is None:
+                stack.enter_context(_main_script_hidden())
             target = self.address or stack.enter_context(
                 LocalCluster(
                     n_workers=cores,
@@ -56,12 +62,25 @@ class Dask(Launcher):
                     f"No Dask scheduler answers at launcher.address={self.address}. Start one, or "
                     "leave the address out for a local cluster."
                 ) from None
-            yield _DaskWorkers(stack.enter_context(client))
+            yield _DaskWorkers(stack.enter_context(client), self.timeout)
+
+
+@contextmanager
+def _main_script_hidden() -> Iterator[None]:
+    """Each new worker would first run the user's script, and start a cluster of its own."""
+    main = vars(sys.modules["__main__"])
+    hidden: dict[str, object] = {key: main[key] for key in ("__file__", "__spec__") if key in main}
+    main.update(dict.fromkeys(hidden))
+    try:
+        yield
+    finally:
+        main.update(hidden)
 
 
 class _DaskWorkers:
-    def __init__(self, client: Client) -> None:
-        self._client = client
+    def __init__(self, client: Client, timeout: float) -> None:
+        self._client, self._timeout = client, timeout
+        self._check_cluster()
         self._sent: tuple[object, Future | None] = None, None
         self.cluster: Cluster | None = self
 
@@ -71,7 +90,8 @@ class _DaskWorkers:
         futures = self._submitted(function, shared, items)
         started = deque(islice(futures, self._window()))
         while started:
-            result = self._result(started.popleft())
+            [future] = self._wait_for_any([started.popleft()])
+            result = self._result(future)
             if isinstance(result, WorkerDiedError):
                 raise result
             started.extend(islice(futures, 1))
@@ -80,16 +100,52 @@ class _DaskWorkers:
     def run_jobs(
         self, function: Callable[[S, T], R], shared: S, items: Sequence[T]
     ) -> Generator[tuple[int, R | WorkerDiedError]]:
-        from distributed import as_completed
-
         futures = enumerate(self._submitted(function, shared, items))
         positions = {future: position for position, future in islice(futures, self._window())}
-        ending = as_completed(positions, loop=self._client.loop)
-        for future in ending:
-            yield positions.pop(future), self._result(future)
-            for position, following in islice(futures, 1):
-                positions[following] = position
-                ending.add(following)
+        while positions:
+            for future in self._wait_for_any(list(positions)):
+                yield positions.pop(future), self._result(future)
+                positions |= {following: position for position, following in islice(futures, 1)}
+
+    def _check_cluster(self) -> None:
+        """Refuse a cluster that would wait for ever, or would compute something else."""
+
+        # Being local, this travels as code, and so runs where foldwise is not installed.
+        def installed_version() -> str | None:
+            try:
+                import runner
+            except ImportError:
+                return None
+            return getattr(runner, "__version__", None)
+
+        try:
+            self._client.wait_for_workers(1, self._timeout)
+            versions = {"scheduler": self._client.run_on_scheduler(installed_version)}
+            workers = self._client.run(installed_version, on_error="ignore")
+        except TimeoutError:
+            raise InputError(
+                f"The Dask scheduler has had no worker for {self._timeout:g} seconds. Start one, "
+                "or raise launcher.timeout."
+            ) from None
+        except (OSError, CancelledError):
+            raise FoldwiseError(_SCHEDULER_GONE) from None
+        versions |= {f"worker at {address}": version for address, version in workers.items()}
+        for member, version in versions.items():
+            if version != __version__:
+                has = f"foldwise {version}" if version else "no foldwise"
+                raise InputError(f"The Dask {member} has {has}. Install {__version__} there.")
+
+    def _wait_for_any(self, futures: list[Future]) -> list[Future]:
+        """Those that have ended. Workers come and go, so the cluster is checked while it waits."""
+        from distributed import wait
+
+        while not (ended := [future for future in futures if future.done()]):
+            try:
+                with self._client.as_current(), suppress(CancelledError):
+                    wait(futures, self._timeout, return_when="FIRST_COMPLETED")
+            except TimeoutError:
+                self._check_cluster()
+        return ended
 
     def _window(self) -> int:
         """Enough tasks in flight to keep the workers busy, and few enough to keep memory flat."""
@@ -104,7 +160,9 @@ class _DaskWorkers:
                 warnings.filterwarnings("ignore", "Sending large graph")
                 self._sent = shared, self._client.submit(_Sealed(shared), pure=False)
         for item in items:
-            yield self._client.submit(_call, function, self._sent[1], _Sealed(item), pure=False)
+            yield self._client.submit(
+                _call, __version__, function, self._sent[1], _Sealed(item), pure=False
+            )
 
     @staticmethod
     def _result(future: Future) -> Any:
@@ -115,7 +173,7 @@ class _DaskWorkers:
         except KilledWorker:
             return WorkerDiedError("Every worker that took this job died. Give them more memory.")
         except CancelledError:
-            raise FoldwiseError("The Dask scheduler went away. Restart it and resume.") from None
+            raise FoldwiseError(_SCHEDULER_GONE) from None
 
 
 class _Sealed:
@@ -128,6 +186,8 @@ class _Sealed:
         return self._value
 
 
-def _call(function: Callable[[S, Any], R], shared: S, item: _Sealed) -> R:
+def _call(version: str, function: Callable[[S, Any], R], shared: S, item: _Sealed) -> R:
+    if version != __version__:  # This worker joined after the cluster was checked.
+        raise InputError(f"A Dask worker has foldwise {__version__}. Install {version} there.")
     with single_threaded_blas():
         return function(shared, item())

@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Generator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
@@ -15,6 +16,9 @@ from typing import cast
 
 from runner.core.context import Cluster
 from runner.execution.launchers.base import Launcher, R, S, T, WorkerDiedError, Workers
+
+_STACK_BYTES = 16 << 20
+"""A new thread has far less than the main one on some systems."""
 
 
 class Local(Launcher):
@@ -84,14 +88,24 @@ def _death(code: int) -> WorkerDiedError:
 
 
 def _serve(pipe: Connection, function: Callable[[S, T], R], shared: S, items: Sequence[T]) -> None:
+    """Do the jobs that come down the pipe, and die with the parent."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_die_with_parent, daemon=True).start()
-    with suppress(EOFError, BrokenPipeError):
-        while True:
-            pipe.send(function(shared, items[pipe.recv()]))
 
+    def work() -> None:
+        try:
+            while True:
+                pipe.send(function(shared, items[pipe.recv()]))
+        except (EOFError, BrokenPipeError):
+            pass
+        except Exception:
+            traceback.print_exc()
+        finally:
+            os._exit(1)
 
-def _die_with_parent() -> None:
+    # GNU OpenMP keeps a pool of threads for each calling thread. The forked thread would wait for
+    # ever on its parent's pool, which did not come along, so the work goes to a new one.
+    threading.stack_size(_STACK_BYTES)
+    threading.Thread(target=work).start()
     if parent := multiprocessing.parent_process():
         parent.join()
-        os._exit(1)
+    os._exit(1)

@@ -48,6 +48,10 @@ class Search(Option):
         """The settings that it tunes."""
         return ()
 
+    def outside_code(self, experiment: Tunable) -> str | None:
+        """What the model, under any setting that may be tried, would import from outside."""
+        return experiment.recipe.model.outside_code()
+
     def fits(self, experiment: Tunable) -> int:
         """The most fits that tuning on one training set is planned to take."""
         return 0

@@ -84,6 +84,13 @@ class Tuning(Search):
     def keys(self, experiment: Tunable) -> Collection[str]:
         return self._space(experiment).keys()
 
+    def outside_code(self, experiment: Tunable) -> str | None:
+        dimensions = self._space(experiment).items()
+        changes = ({key: value} for key, dimension in dimensions for value in dimension.grid(2))
+        models = (with_values(experiment.recipe, change).model for change in changes)
+        tried = next(filter(None, (model.outside_code() for model in models)), None)
+        return super().outside_code(experiment) or tried
+
     def fits(self, experiment: Tunable) -> int:
         return (self.planned(self._space(experiment)) or 1) * self.folds
 
@@ -104,10 +111,11 @@ class Tuning(Search):
             values = proposals.send(trials[-1]) if trials else next(proposals)
             trial = next((known for known in trials[-200:] if known.values == values), None)
             if trial is None:
-                inner = context.within(f"trial {number}")
                 bar = np.inf
                 if best and self.prune:
                     bar = best.first_loss + _PRUNING_MARGIN * abs(best.first_loss)
+                # Another version of Optuna may propose other values for the same trial.
+                inner = context.within(f"trial {number}", repr((values, bar)))
                 result = inner.checkpointed(objective.attempt, values, bar, inner)
                 trial = _trial(values, result, metric)
                 started = min(started, time.monotonic() - float(result["seconds"]))

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -14,6 +15,8 @@ from runner.core.errors import FitError, InputError
 from runner.core.lazy import np
 from runner.tabular.matrices import Matrix, dense
 from runner.tabular.models.base import FittedModel
+
+_SHARED_GENERATOR = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ def fit_estimator(estimator: Any, X: Matrix, y: Floats, weights: Floats | None) 
     # The weights' last digits depend on the scale that they came in, and would break a tree's ties.
     options = {} if weights is None else {"sample_weight": weights.astype("f4").astype("f8")}
     try:
-        with one_thread(estimator):
+        with one_thread(estimator), _turn_to_fit(estimator):
             estimator.fit(_read_only(X), y.copy(), **options)
     except InvalidParameterError as error:
         raise InputError(f"model.params: {error}") from None
@@ -44,6 +47,23 @@ def fit_estimator(estimator: Any, X: Matrix, y: Floats, weights: Floats | None) 
         name = type(estimator).__name__
         raise FitError(f"{name} could not be fitted: {str(error).splitlines()[0]}") from None
     return estimator
+
+
+def estimator_parts(estimator: object) -> list[object]:
+    """An estimator, and any that it holds, such as the steps of a pipeline."""
+    settings = estimator.get_params().values() if hasattr(estimator, "get_params") else ()
+    return [estimator, *(value for value in settings if hasattr(value, "fit"))]
+
+
+def _turn_to_fit(estimator: object) -> AbstractContextManager[object]:
+    """liblinear and libsvm have one random generator for the process, so their fits take turns."""
+    draws_from_it = any(
+        type(part).__name__ in ("LinearSVR", "LinearSVC")
+        or getattr(part, "solver", None) == "liblinear"
+        or getattr(part, "probability", None) is True
+        for part in estimator_parts(estimator)
+    )
+    return _SHARED_GENERATOR if draws_from_it else nullcontext()
 
 
 @contextmanager

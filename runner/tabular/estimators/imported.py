@@ -14,7 +14,9 @@ from runner.core.messages import Finding
 from runner.core.results import Output, State
 from runner.core.wording import listed, suggestion
 from runner.tabular.design import Design
-from runner.tabular.estimators.fitting import FittedEstimator
+from runner.tabular.estimators.fitting import FittedEstimator, estimator_parts
+from runner.tabular.estimators.own_code import check_sources, source_checksums
+from runner.tabular.estimators.tampering import check_indices
 from runner.tabular.models.base import FittedModel
 
 
@@ -55,20 +57,27 @@ class ImportedEstimator(FittedEstimator):
         from skops import io
 
         file, made_by = fields["file"], fields["made_by"]
-        unknown = io.get_untrusted_types(data=file)
+        try:
+            unknown = io.get_untrusted_types(data=file)
+        except Exception as error:
+            raise ValueError(f"skops cannot read it: {error}") from None
         if not trust and (outside := [name for name in unknown if not _is_own_class(name)]):
             raise InputError(
                 f"The saved model would load {listed(outside)}, from outside scikit-learn. If "
                 "you trust whoever made this run, add --trust."
             )
+        if trust:
+            check_sources(fields.get("sources", {}))
         try:
-            return FittedEstimator(io.loads(file, trusted=unknown))
+            estimator = io.loads(file, trusted=unknown)
         except Exception as error:
             raise InputError(
                 f"Cannot load the saved estimator ({error}). It was made with scikit-learn "
                 f"{made_by}; install that version and the estimator's package, or run the "
                 "experiment again."
             ) from None
+        check_indices(estimator)
+        return FittedEstimator(estimator)
 
     def describe(self, design: Design, context: Context) -> Output:
         name, limit = type(self.estimator).__name__, getattr(self.estimator, "max_iter", None)
@@ -90,7 +99,9 @@ class ImportedEstimator(FittedEstimator):
             file = io.dumps(self.estimator)
         except Exception as error:  # The scores still stand, and `predict` says what happened.
             return {"kind": "unsaved", "reason": f"{type(error).__name__}: {error}"}
-        return {"kind": "skops", "made_by": sklearn.__version__, "file": file}
+        parts = estimator_parts(self.estimator)
+        sources = source_checksums(type(part).__module__ for part in parts)
+        return {"kind": "skops", "made_by": sklearn.__version__, "file": file, "sources": sources}
 
 
 class Unsaved(FittedModel):
@@ -108,7 +119,11 @@ class Unsaved(FittedModel):
 
 def _is_own_class(path: str) -> bool:
     """Defined by scikit-learn, and not just reachable through one of its modules."""
+    # In some versions its compiled losses give their module without its package.
+    path = f"sklearn._loss.{path}" if path.startswith("_loss.") else path
     module, _, name = path.rpartition(".")
     # skops has imported every module that holds an estimator or a part of one.
     found = getattr(sys.modules.get(module), name, None)
-    return is_scikit_learn(path) and isinstance(found, type) and found.__module__ == module
+    return (
+        is_scikit_learn(path) and isinstance(found, type) and found.__module__ in (module, "_loss")
+    )

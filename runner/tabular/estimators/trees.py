@@ -11,6 +11,7 @@ from runner.core.errors import InputError
 from runner.core.lazy import np
 from runner.core.results import State
 from runner.tabular.estimators.fitting import FittedEstimator
+from runner.tabular.estimators.tampering import check_links
 from runner.tabular.matrices import Matrix, dense, row_blocks
 from runner.tabular.models.base import FittedModel
 
@@ -42,9 +43,9 @@ class Trees(FittedModel):
         count, splits = len(self.terms), np.flatnonzero(self.terms >= 0)
         if (self.children.shape, self.numbers.shape) != ((count, 2), (count,)):
             raise ValueError("the trees' arrays differ in length")
-        links = np.append(self.roots, self.children[splits])
-        if links.min() < 0 or links.max() >= count or (splits >= self.children[splits].T).any():
-            raise ValueError("a tree has a loop or a loose branch")
+        check_links(splits, self.children[splits], count)
+        if self.roots.min() < 0 or self.roots.max() >= count:
+            raise ValueError("a tree has no root")
 
     @classmethod
     def of(cls, trees: Sequence[Tree], base: float, divisor: int, single_precision: bool) -> Trees:

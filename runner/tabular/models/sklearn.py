@@ -73,6 +73,13 @@ class Sklearn(TabularModel):
             raise InputError(f"{kind.__name__} cannot be made from model.params: {error}") from None
         if hasattr(estimator, "random_state") and "random_state" not in params:
             estimator.random_state = seed
+        # The cores go to folds, and LightGBM and its like would each take them all.
+        if (
+            getattr(estimator, "n_jobs", 1) is None
+            and "n_jobs" not in params
+            and not is_scikit_learn(self.estimator)
+        ):
+            estimator.n_jobs = 1
         return estimator
 
 
