@@ -22,6 +22,7 @@ cleaning:
 features:
   drop: [App, Last Updated, Current Ver, Android Ver]
   log1p: [Reviews, Installs]
+  unseen: reference
 split:
   train_size: 0.7
 model:

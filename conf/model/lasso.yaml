@@ -13,3 +13,7 @@ folds: 5
 
 # Whether `auto` takes the largest alpha within one standard error of the best.
 one_standard_error: false
+
+# Whether alpha is for the target scaled to variance 1, and so means the same in any units. `auto`
+# does that only for the elastic net's own path, whose mix would else depend on them.
+scale_target: auto

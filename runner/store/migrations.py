@@ -16,3 +16,13 @@ def migrated(manifest: State) -> State:
         scale = [config["features"]["target_transform"], config["dataset"]["weight"]]
         added |= {"task": "tabular", "fitted_scale": scale}
     return manifest | added
+
+
+def migrated_config(config: State) -> State:
+    """A stored config, with the settings that keep its meaning where a default has changed."""
+    if "features" not in config or "unseen" in config["features"]:
+        return config
+    model = config["model"]
+    if model["name"] == "elastic_net":
+        model = model | {"scale_target": False}
+    return config | {"features": config["features"] | {"unseen": "reference"}, "model": model}

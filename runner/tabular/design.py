@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, TypeVar, cast
 
-from runner.core.arrays import Floats, Rows
+from runner.core.arrays import Flags, Floats, Integers, Rows
 from runner.core.lazy import np, pd
 from runner.tabular.linear.moments import Moments, dense_moments, sparse_moments
 from runner.tabular.matrices import Matrix, StreamedMatrix
@@ -22,6 +22,36 @@ class Term(NamedTuple):
     """What a selection moves it with: a text column for one of its levels, else the term itself."""
     indicator: bool = False
     product: bool = False
+    place: int = 0
+    """Its place among its feature's terms in a table of coefficients."""
+    is_reference: bool = False
+    """Whether such a table leaves it out, and measures the other levels against it."""
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """The same in every fold, even one that has another reference level."""
+        return self.name, self.feature
+
+
+def term_count(terms: Iterable[Term]) -> int:
+    """How many slopes a table of coefficients has for these terms."""
+    return sum(not term.is_reference for term in terms)
+
+
+def level_blocks(terms: Sequence[Term]) -> dict[str, Integers]:
+    """The positions of each text column that has a term for every level, so that they sum to 1."""
+    blocks: dict[str, list[int]] = {t.feature: [] for t in terms if t.is_reference and t.indicator}
+    for position, term in enumerate(terms if blocks else ()):
+        if term.feature in blocks:
+            blocks[term.feature].append(position)
+    return {feature: np.array(positions) for feature, positions in blocks.items()}
+
+
+def redundant_terms(terms: Sequence[Term]) -> Flags:
+    """The last level of each text column, which an unpenalised fit with an intercept leaves out."""
+    redundant = np.zeros(len(terms), bool)
+    redundant[[positions[-1] for positions in level_blocks(terms).values()]] = True
+    return redundant
 
 
 class Origin(Protocol):
@@ -34,7 +64,7 @@ class Origin(Protocol):
     def split(self, train: Rows, test: Rows) -> tuple[Design, Design]:
         """The designs of an inner fold, with the encoding learnt afresh on its training rows.
 
-        They may lack some levels, so match their terms by name.
+        They may lack some levels, so match their terms by `key`.
         """
 
     def moments(self, rows: Rows) -> Moments | None:

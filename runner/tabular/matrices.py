@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeAlias
 
-from runner.core.arrays import Floats, Rows
+from runner.core.arrays import Floats, Integers, Rows
 from runner.core.lazy import np, sparse
 
 Matrix: TypeAlias = "Floats | sparse.csc_array"
@@ -44,6 +44,19 @@ class StreamedMatrix:
         return self.encode(self.rows)
 
     def blocks(self) -> Iterator[tuple[slice, Matrix]]:
-        step = max(_STREAMED_CELLS // self.width, 1024)
+        step = max(_STREAMED_CELLS // max(self.width, 1), 1024)
         for start in range(0, len(self.rows), step):
             yield slice(start, start + step), self.encode(self.rows[start : start + step])
+
+
+def columns_of(X: Matrix | StreamedMatrix, positions: Integers) -> Matrix | StreamedMatrix:
+    """Some terms of a matrix, which stays streamed if it was."""
+    if isinstance(X, StreamedMatrix):
+        return StreamedMatrix(
+            partial(_encoded_columns, X.encode, positions), X.rows, len(positions)
+        )
+    return X[:, positions]
+
+
+def _encoded_columns(encode: Callable[[Rows], Matrix], positions: Integers, rows: Rows) -> Matrix:
+    return encode(rows)[:, positions]

@@ -13,7 +13,7 @@ from runner.core.lazy import np
 from runner.core.results import Output, State
 from runner.core.wording import listed
 from runner.tabular.checks.suite import Checks
-from runner.tabular.design import Design
+from runner.tabular.design import Design, term_count
 from runner.tabular.explain.importances import importances, shuffled_errors
 from runner.tabular.explain.stability import stability
 from runner.tabular.features.designs import DesignBuilder, Encoding
@@ -23,6 +23,7 @@ from runner.tabular.matrices import Matrix
 from runner.tabular.models.base import FittedModel, TabularModel
 from runner.tabular.saved import encoding_state
 from runner.tabular.selection.base import Selected
+from runner.tabular.unseen import estimates
 from runner.targets.base import Target
 from runner.task import Evaluation
 
@@ -84,8 +85,9 @@ class TabularPipeline:
         }
 
     def _estimates(self, X: Matrix) -> Floats:
-        estimates = self.fitted.predict(X[:, self.selected.positions] if self.selected else X)
-        return in_target_units(estimates, self.builder.features.target_transform)
+        X = X[:, self.selected.positions] if self.selected else X
+        fitted_scale = estimates(self.fitted, X, self.design.terms)
+        return in_target_units(fitted_scale, self.builder.features.target_transform)
 
     @property
     def _chosen(self) -> tuple[str, ...] | None:
@@ -109,7 +111,7 @@ class TabularPipeline:
 
     def _encoding_summary(self, evaluation: Evaluation) -> dict[str, str]:
         columns, terms = self.builder.columns, self.encoding.encoder.terms
-        summary = {"Features": f"{len(columns.kinds):,} columns as {len(terms):,} terms"}
+        summary = {"Features": f"{len(columns.kinds):,} columns as {term_count(terms):,} terms"}
         for step in self.builder.steps:
             for label, text in step.summary(self.encoding.training).items():
                 summary[label] = f"{summary[label]}; {text}" if label in summary else text

@@ -12,6 +12,7 @@ from runner.core.lazy import np, pd
 from runner.core.messages import Note
 from runner.core.registry import fields_of
 from runner.core.results import State
+from runner.tabular import unseen
 from runner.tabular.features.columns import Inputs, Levels
 from runner.tabular.features.designs import DesignBuilder, Encoding
 from runner.tabular.features.encoder import Encoder
@@ -90,7 +91,8 @@ class SavedTabular:
         usable = np.flatnonzero(~np.isnan(X @ np.ones(X.shape[1])))
         X = X if len(usable) == len(rows) else X[usable]
         X = X if len(self.positions) == X.shape[1] else X[:, self.positions]
-        estimates = self.model.predict(X) if usable.size else np.empty(0)
+        terms = [self.encoder.terms[position] for position in self.positions]
+        estimates = unseen.estimates(self.model, X, terms) if usable.size else np.empty(0)
         columns = self.target.prediction(in_target_units(estimates, self.target_transform))
         if self.interval is not None:
             margins = self.interval.margins(X, level)
@@ -108,7 +110,7 @@ class SavedTabular:
                 spellings = Counter(level.casefold() for level in transform.levels)
                 known = {v.casefold(): v for v in transform.levels if spellings[v.casefold()] == 1}
                 labels = [known.get(label.casefold(), label) for label in column.labels]
-                inputs[transform.column] = Levels(column.codes, labels)
+                inputs[transform.column] = column._replace(labels=labels)
         return inputs
 
     def _out_of_range(self, inputs: Inputs) -> Iterator[Note]:

@@ -10,6 +10,7 @@ from runner.core.context import Context
 from runner.core.lazy import np, pd
 from runner.tabular.design import Design
 from runner.tabular.linear.moments import Moments
+from runner.tabular.matrices import columns_of
 
 
 def inner_designs(design: Design, count: int, context: Context) -> list[tuple[Design, Design]]:
@@ -30,7 +31,7 @@ def with_terms(design: Design, positions: Integers) -> Design:
     kept = {term.feature for term in terms}
     return replace(
         design,
-        matrix=design.X[:, positions],
+        matrix=columns_of(design.matrix, positions),
         terms=terms,
         features=tuple(feature for feature in design.features if feature in kept),
         origin=_SomeTerms(design, positions),
@@ -58,8 +59,8 @@ class _SomeTerms(_Derived):
 
     def split(self, train: Rows, test: Rows) -> tuple[Design, Design]:
         training, testing = self.parent.origin.split(train, test)
-        kept = {self.parent.terms[position] for position in self.positions}
-        positions = np.flatnonzero([term in kept for term in training.terms])
+        kept = {self.parent.terms[position].key for position in self.positions}
+        positions = np.flatnonzero([term.key in kept for term in training.terms])
         return with_terms(training, positions), with_terms(testing, positions)
 
     def moments(self, rows: Rows) -> Moments:

@@ -16,6 +16,7 @@ from runner.core.parallel import in_threads
 from runner.core.results import State
 from runner.data.cleaned import Cleaned
 from runner.tabular.checks.suite import Checks
+from runner.tabular.design import term_count
 from runner.tabular.features.designs import DesignBuilder
 from runner.tabular.features.target_scale import in_target_units
 from runner.tabular.pipeline import TabularPipeline
@@ -43,7 +44,7 @@ class TabularTask:
     ) -> Mapping[str, str]:
         builder = self._builder(recipe)
         recipe.model.check_data(self._data)
-        facts = {"Terms": f"{len(builder.whole_encoder().terms):,}"}
+        facts = {"Terms": f"{term_count(builder.whole_encoder().terms):,}"}
         if recipe.is_search:
             facts |= recipe.selection.plan(builder.train(rows).design, recipe.model, fits, context)
         return facts

@@ -71,7 +71,7 @@ def test_hopeless_trials_are_pruned_and_an_edge_is_a_finding(houses):
 
 def test_a_failed_trial_is_listed_and_never_ranked(houses, monkeypatch):
     def fit(self, design, context, fit=Mean.fit):
-        if len(design.terms) > 5:
+        if any(term.product for term in design.terms):
             raise FitError("It diverged.")
         return fit(self, design, context)
 

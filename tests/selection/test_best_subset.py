@@ -7,6 +7,7 @@ from pandas.testing import assert_frame_equal
 
 from runner import InputError
 from runner.core.context import Context
+from runner.tabular.reference import with_reference
 from runner.tabular.selection import best_subset
 from runner.tabular.selection.gram import branching
 from runner.tabular.subdesigns import term_positions
@@ -41,7 +42,9 @@ def test_the_least_rss_of_each_size_and_number_of_terms(search, frame):
         least = min(value for subset, value in every.items() if len(subset) == size)
         assert table["rss"][table["size"] == size].min() == pytest.approx(least)
     if "copy" not in frame:
-        terms = {subset: len(term_positions(found.design, subset)) for subset in every}
+        terms = {
+            subset: len(term_positions(with_reference(found.design), subset)) for subset in every
+        }
         for most in set(terms.values()):
             least = min(value for subset, value in every.items() if terms[subset] <= most)
             assert table["rss"][table["terms"] <= most].min() == pytest.approx(least)

@@ -14,13 +14,17 @@ def subsets_of(features, always=(), max_size=None):
     return [s for size in sizes for s in combinations(features, size) if set(always) <= set(s)]
 
 
-def encoded(train, test, features):
-    """The columns of each feature in both sets of rows."""
+def encoded(frame, train, test, features, intercept=True):
+    """The columns of each feature in both sets of rows. A new level gets the levels' shares."""
 
     def columns(name, rows):
         if train[name].dtype.kind in "fi":
             return rows[name].fillna(train[name].median()).to_numpy(float)[:, None]
-        return (rows[name].to_numpy()[:, None] == np.array(sorted(set(train[name]))[1:])) * 1.0
+        levels = [level for level in frame[name].unique()[::-1] if level in set(train[name])]
+        levels = np.array(levels if intercept else sorted(levels))
+        known, own = ((part[name].to_numpy()[:, None] == levels) * 1.0 for part in (train, rows))
+        own[~own.any(axis=1)] = np.average(known, axis=0, weights=weights_of(train))
+        return own if intercept else own[:, 1:]
 
     return [{name: columns(name, rows) for name in features} for rows in (train, test)]
 
@@ -63,7 +67,10 @@ def weights_of(frame):
 def cv_scorer(frame, predict=ols, intercept=True, folds=5):
     features = [name for name in frame if name not in ("y", "w")]
     splits = list(KFold(folds, shuffle=True, random_state=0).split(frame))
-    columns = [encoded(frame.iloc[train], frame.iloc[test], features) for train, test in splits]
+    columns = [
+        encoded(frame, frame.iloc[train], frame.iloc[test], features, intercept)
+        for train, test in splits
+    ]
     y, weights = frame["y"].to_numpy(), weights_of(frame)
 
     def score(subset):
@@ -80,7 +87,7 @@ def cv_scorer(frame, predict=ols, intercept=True, folds=5):
 def fit_scorer(frame, statistic, intercept=True):
     """An attribute of statsmodels' fit, or Mallows' Cp."""
     features = [name for name in frame if name not in ("y", "w")]
-    columns = encoded(frame, frame, features)[0]
+    columns = encoded(frame, frame, frame, features, intercept)[0]
     y, weights = frame["y"].to_numpy(), weights_of(frame)
 
     def fit(subset):

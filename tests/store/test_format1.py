@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
@@ -11,6 +12,7 @@ import runner
 
 FIXTURES = Path(__file__).parents[1] / "format1"
 EXPECTED = dict(list(pd.read_csv(FIXTURES / "expected.csv").groupby("run")))
+USE_KIND = {name for name in EXPECTED if not name.startswith("ratings")}
 
 
 @pytest.mark.parametrize("name", EXPECTED)
@@ -18,6 +20,10 @@ def test_a_saved_model_predicts_as_it_did(name):
     new = FIXTURES / ("new_pairs.csv" if name.startswith("ratings") else "new_homes.csv")
     expected = EXPECTED[name].drop(columns="run")
     found = runner.load(FIXTURES / name).predict(new, level=0.8)
+    if name in USE_KIND:
+        # The fourth home is of a new kind, which these took for the first kind.
+        expected.iloc[3] = np.nan
+        assert "Run the experiment again" in found["note"].iloc[3]
     assert_allclose(found[list(expected)], expected, rtol=1e-9)
 
 

@@ -22,6 +22,12 @@ def terms_of(frame):
     return terms.astype(float)
 
 
+def every_level(frame):
+    """As models get them: the levels of `kind` by their first rows in `table()`, last first."""
+    terms = pd.get_dummies(frame.drop(columns="y"), prefix_sep="=").astype(float)
+    return terms[["a", "b", *(f"kind={level}" for level in table()["kind"].unique()[::-1])]]
+
+
 def run(frame, *overrides):
     return runner.run(None, ["dataset.target=y", "output.report=false", *overrides], data=frame)
 

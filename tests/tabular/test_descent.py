@@ -12,7 +12,7 @@ from runner.core.context import Context
 from runner.tabular.kernels.gradient_steps import epoch
 from runner.tabular.models.gradient_descent import GradientDescent
 from runner.tabular.models.sgd import Sgd
-from tests.tabular.samples import correlated, design, kinds, run, table, terms_of
+from tests.tabular.samples import correlated, design, every_level, kinds, run, table
 
 
 @pytest.mark.parametrize("size", [1, 4, 10])
@@ -44,7 +44,7 @@ def test_the_default_step_converges_despite_outliers_and_rare_levels(seed, size)
 
 def test_the_losses_are_those_of_the_rows():
     frame = table()
-    Z, y = scale(terms_of(frame)), (frame["y"] - frame["y"].mean()).to_numpy()
+    Z, y = scale(every_level(frame)), (frame["y"] - frame["y"].mean()).to_numpy()
     exact, b, expected = np.linalg.lstsq(Z, y)[0], np.zeros(Z.shape[1]), []
     for number in range(6):
         expected.append([number, np.mean((Z @ b - y) ** 2) / 2, np.linalg.norm(b - exact)])

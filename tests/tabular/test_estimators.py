@@ -9,7 +9,7 @@ from sklearn import ensemble, neighbors
 from runner import InputError
 from runner.tabular.estimators import trees
 from runner.tabular.estimators.trees import Trees
-from tests.tabular.samples import kinds, run, table, terms_of
+from tests.tabular.samples import every_level, kinds, run, table
 
 OUTSIDE = """
 from sklearn.base import BaseEstimator
@@ -28,10 +28,6 @@ class Level(BaseEstimator):
     ("overrides", "peer"),
     [
         (
-            ["model=random_forest", "model.n_estimators=10", "model.max_features=0.5"],
-            ensemble.RandomForestRegressor(10, max_features=0.5, random_state=0),
-        ),
-        (
             ["model=gradient_boosting", "model.max_iter=20"],
             ensemble.HistGradientBoostingRegressor(max_iter=20, random_state=0),
         ),
@@ -47,8 +43,19 @@ class Level(BaseEstimator):
 )
 def test_a_saved_estimator_predicts_as_scikit_learn_does(overrides, peer):
     frame, new = table(), table(300, seed=1)
-    expected = peer.fit(terms_of(frame), frame["y"]).predict(terms_of(new))
+    expected = peer.fit(every_level(frame), frame["y"]).predict(every_level(new))
     assert_allclose(run(frame, *overrides, "split=none").predict(new)["predicted"], expected, 1e-12)
+
+
+def test_the_forest_is_scikit_learns_on_the_ranks_of_the_terms():
+    # Whole numbers make the sums exact on both sides, so that ties between splits go the same way.
+    frame = table().assign(y=lambda frame: np.clip(frame["y"].round() // 4, 7, 11))
+    ranks = every_level(frame).rank(method="dense")
+    peer = ensemble.RandomForestRegressor(10, max_features=0.5, random_state=0)
+    expected = peer.fit(ranks, frame["y"] - frame["y"].median()).predict(ranks)
+    settings = "model=random_forest", "model.n_estimators=10", "model.max_features=0.5"
+    found = run(frame, *settings, "split=none").predict(frame)["predicted"]
+    assert_allclose(found, expected + frame["y"].median(), 1e-12)
 
 
 def test_an_outside_estimator_loads_only_with_trust(tmp_path, monkeypatch, foldwise):

@@ -32,7 +32,7 @@ every_penalty = pytest.mark.parametrize("name", PEERS)
 
 def pipeline(model):
     encode = make_column_transformer(
-        (OneHotEncoder(drop="first", sparse_output=False), ["kind"]),
+        (OneHotEncoder(sparse_output=False), ["kind"]),
         remainder=SimpleImputer(strategy="median"),
     )
     return make_pipeline(encode, StandardScaler(), model)
@@ -90,6 +90,10 @@ def test_the_default_path_spans_the_mean_to_least_squares_in_any_unit(name, unit
     frame = table().eval(f"y = y * {unit}")
     done, exact = run(frame, f"model={name}", "split=none"), run(frame, "split=none")
     slopes = done.path_coefficients.pivot(index="alpha", columns="term", values="estimate")
+    slopes[slopes.filter(like="kind").columns] = slopes.filter(like="kind").sub(
+        slopes["kind=p"], axis=0
+    )
+    slopes = slopes.drop(columns="kind=p")
     expected = exact.coefficients.set_index("term")["estimate"][slopes.columns]
     assert_allclose(slopes.iloc[0], expected, rtol=0.01)
     assert (slopes.iloc[-1].abs() < 0.01 * expected.abs()).all()

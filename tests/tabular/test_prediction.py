@@ -46,8 +46,9 @@ def test_every_raw_row_comes_back_with_its_notes(stored, foldwise):
     assert all(word in note for word, note in zip(words, written["note"][1:], strict=True))
     slopes = stored.coefficients["estimate"].to_numpy()
     median = table().query("a < 9")["a"].median()
-    rows = [[5, 150, 1], [5, 150, 0], [5, 900, 1], [9.5, 150, 1], [median, 150, 1]]
-    assert_allclose(written["predicted"], slopes[0] + rows @ slopes[1:4])
+    rows = np.column_stack([[5, 5, 5, 9.5, median], [150, 150, 900, 150, 150], [[1, 0, 0]] * 5])
+    rows[1, 2:] = table().query("a < 9")["kind"].value_counts(normalize=True)[["q", "r", "s"]]
+    assert_allclose(written["predicted"], slopes[0] + rows @ slopes[1:])
     printed = pd.read_csv(io.StringIO(foldwise("predict", "run", "new.csv").out))
     assert_allclose(printed[BOUNDS], written[BOUNDS])
 

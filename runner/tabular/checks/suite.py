@@ -9,7 +9,7 @@ from runner.tabular.checks.columns import useless_columns
 from runner.tabular.checks.extrapolation import extrapolation
 from runner.tabular.checks.leaks import leaks
 from runner.tabular.checks.twins import likenesses, twins
-from runner.tabular.design import Design
+from runner.tabular.design import Design, term_count
 from runner.tabular.features.columns import Inputs
 from runner.targets.base import Target
 from runner.task import Evaluation
@@ -46,12 +46,17 @@ class Checks:
 
 
 def _too_wide(design: Design) -> list[Finding]:
-    if len(design.terms) < len(design.y):
+    if term_count(design.terms) < len(design.y):
         return []
     template = (
         "There are {term_count} terms for {rows} training rows, so many models fit them perfectly. "
         "Trust only the test score, and prefer a penalised model, a selection or fewer features."
     )
     return [
-        Finding("more_terms_than_rows", template, term_count=len(design.terms), rows=len(design.y))
+        Finding(
+            "more_terms_than_rows",
+            template,
+            term_count=term_count(design.terms),
+            rows=len(design.y),
+        )
     ]

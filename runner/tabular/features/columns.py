@@ -2,25 +2,37 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 from runner.core.arrays import Floats, Integers, Rows
 from runner.core.lazy import np, sparse
 
+UNSEEN = -2
+"""The position of a level that training lacked."""
+
 
 class Levels(NamedTuple):
-    """A text column: each row's position in `labels`, which are sorted, with any gap last."""
+    """A text column: each row's position in `labels`.
+
+    The labels are in the order of their first rows in the table, with any gap last, so that nothing
+    made from the codes depends on what the levels are called.
+    """
 
     codes: Integers
     labels: list[str]
+    places: Sequence[int] = ()
+    """Each label's place in sorted order, in which tables list them."""
 
 
 class Indicators(NamedTuple):
-    """Terms of which at most one is 1 in each row."""
+    """Terms of which at most one is 1 in each row of a known level."""
 
     positions: Integers
-    """Which term that is, or a negative number for none."""
+    """Which term that is, -1 for none, or `UNSEEN`."""
     width: int
+    unseen: Floats | None = None
+    """The terms' values in a row that is `UNSEEN`."""
 
 
 Input: TypeAlias = "Floats | Levels"
@@ -33,7 +45,7 @@ Column: TypeAlias = "Input | Block"
 
 def input_rows(column: Input, rows: Rows) -> Input:
     if isinstance(column, Levels):
-        return Levels(column.codes[rows], column.labels)
+        return column._replace(codes=column.codes[rows])
     return column.take(rows)
 
 
@@ -43,6 +55,8 @@ def write_dense(block: Block, out: Floats) -> None:
         rows = np.flatnonzero(block.positions >= 0)
         out.fill(0)
         out[rows, block.positions[rows]] = 1
+        if block.unseen is not None and len(rows) < len(out):
+            out[block.positions == UNSEEN] = block.unseen
     else:
         out[:] = block.reshape(out.shape) if isinstance(block, np.ndarray) else block.toarray()
 
@@ -52,7 +66,11 @@ def as_sparse(block: Block) -> sparse.csc_array:
         is_set = block.positions >= 0
         starts = np.append(0, np.cumsum(is_set))
         entries = np.ones(starts[-1]), block.positions[is_set], starts
-        return sparse.csr_array(entries, (len(is_set), block.width)).tocsc()
+        known = sparse.csr_array(entries, (len(is_set), block.width)).tocsc()
+        if block.unseen is None or is_set.all():
+            return known
+        is_unseen = sparse.csc_array(block.positions[:, None] == UNSEEN)
+        return known + is_unseen @ sparse.csc_array(block.unseen[None])
     if isinstance(block, np.ndarray) and block.ndim == 1:
         count = len(block)
         return sparse.csc_array((block, np.arange(count), [0, count]), (count, 1))

@@ -89,7 +89,7 @@ class DesignBuilder:
 
     def leave_one_out(self) -> Exactness | None:
         """How the encoding changes without any one row, if every step in use declares that."""
-        training = TrainingSet(self.inputs, self.gaps, self._y, self._all_rows, self._limits)
+        training = self._training_set(self._all_rows)
         rescales, refit = False, np.zeros(len(self._y), bool)
         for step in self.steps:
             if transforms := list(step.fit(training)):
@@ -118,8 +118,11 @@ class DesignBuilder:
     def _all_rows(self) -> Rows:
         return np.arange(len(self._y))
 
+    def _training_set(self, rows: Rows) -> TrainingSet:
+        return TrainingSet(self.inputs, self.gaps, self._y, self._weights, rows, self._limits)
+
     def _fit_steps(self, rows: Rows) -> TrainingSet:
-        training = TrainingSet(self.inputs, self.gaps, self._y, rows, self._limits)
+        training = self._training_set(rows)
         for step in self.steps:
             training.add(list(step.fit(training)))
         return training

@@ -2,7 +2,7 @@
 
 from runner.core.results import State
 from runner.tabular.features.steps.impute import Fill
-from runner.tabular.features.steps.levels import OneHot
+from runner.tabular.features.steps.levels import KnownLevelsOnly
 from runner.tabular.features.steps.log1p import Logarithm
 from runner.tabular.features.steps.products import Polynomial
 from runner.tabular.features.steps.scale import Rescale
@@ -16,7 +16,7 @@ def migrated_encoding(encoding: State) -> State:
     for entry in encoding["inputs"]:
         name = entry["name"]
         if "levels" in entry:
-            transforms.append(OneHot(name, entry["levels"]))
+            transforms.append(KnownLevelsOnly(name, entry["levels"]))
             continue
         ranges[name] = entry["range"]
         transforms.append(Fill(name, entry["fill"]))

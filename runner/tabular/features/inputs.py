@@ -84,9 +84,11 @@ def _part(dates: pd.Series, part: str) -> pd.Series:
 def _read(column: pd.Series, as_number: bool) -> Input:
     if as_number:
         return np.ascontiguousarray(column, dtype=np.float64)
-    codes, values = pd.factorize(column, sort=True)
+    codes, values = pd.factorize(column)
     labels = [_label(value) for value in values.tolist()]
-    return Levels(np.where(codes < 0, len(labels), codes).astype(np.int32), [*labels, GAP_LEVEL])
+    places = [*pd.factorize(values, sort=True)[0].tolist(), len(labels)]
+    codes = np.where(codes < 0, len(labels), codes).astype(np.int32)
+    return Levels(codes, [*labels, GAP_LEVEL], places)
 
 
 def _label(value: object) -> str:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from runner.core.arrays import Flags, Floats
 from runner.core.lazy import linalg, np
-from runner.tabular.design import Design
+from runner.tabular.design import Design, redundant_terms
 from runner.tabular.matrices import dense, row_blocks
 
 _DEPENDENT = 1e-11
@@ -72,21 +72,23 @@ def _factorise(design: Design, intercept: bool) -> Factor:
     moments, most = design.moments, len(design.y) - intercept
     centre = moments.means * intercept
     floors = _DEPENDENT * np.sqrt(moments.gram.diagonal() + moments.total * moments.means**2)[:-1]
-    if len(design.terms) <= most:
+    # The last level of a text column is known to depend on the others, with no need of a test.
+    floors[redundant := redundant_terms(design.terms) & intercept] = np.inf
+    if np.count_nonzero(~redundant) <= most:
         gram = moments.gram
         if not intercept:
             gram = gram + moments.total * np.outer(moments.means, moments.means)
-        factor = Factor(*ordered_cholesky(gram), centre)
+        factor = Factor(*ordered_cholesky(gram, redundant), centre)
         if factor.condition <= _WORST_GRAM and _truly_dependent(design, factor, floors):
             return factor
     return Factor(*_echelon(_tall_qr(design, centre), floors, most), centre)
 
 
-def ordered_cholesky(gram: Floats) -> tuple[Floats, Flags]:
+def ordered_cholesky(gram: Floats, skipped: Flags | bool = False) -> tuple[Floats, Flags]:
     """Cholesky's method in the terms' own order, passing over each pivot that is nearly zero."""
     count = len(gram) - 1
     R, kept = np.zeros((count, count + 1)), np.zeros(count, dtype=bool)
-    floors = gram.diagonal() / _WORST_GRAM
+    floors = np.where(skipped, np.inf, gram.diagonal()[:-1] / _WORST_GRAM)
     for start in range(0, count, _PANEL):
         stop = min(start + _PANEL, count)
         panel = gram[start:stop, start:] - R[:start, start:stop].T @ R[:start, start:]
@@ -99,7 +101,10 @@ def ordered_cholesky(gram: Floats) -> tuple[Floats, Flags]:
 
 def _truly_dependent(design: Design, factor: Factor, floors: Floats) -> bool:
     """A Gram matrix cannot tell a dependent term from a nearly dependent one. The rows can."""
-    vectors, floors = factor.null_vectors, floors[~factor.kept]
+    floors = floors[~factor.kept]
+    if not (in_doubt := np.isfinite(floors)).any():
+        return True
+    vectors, floors = factor.null_vectors[:, in_doubt], floors[in_doubt]
     step = max(_CHECKED_CELLS // len(design.y), 1)
     for start in range(0, len(floors), step):
         some = vectors[:, start : start + step]

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from runner.core.arrays import Floats
 from runner.core.lazy import np, sparse
-from runner.tabular.matrices import Matrix, row_blocks
+from runner.tabular.matrices import Matrix, dense, row_blocks
 
 FULL_LEVERAGE = 1 - 1e-7
 """Above this a row decides its own fitted value, as the only row of a level does."""
 _MOSTLY_ZERO = 20
+_MOST_PAIRED = 100
 
 
 def squared_lengths(X: Matrix, centre: Floats, root: Floats) -> Floats:
@@ -26,11 +27,16 @@ def squared_lengths(X: Matrix, centre: Floats, root: Floats) -> Floats:
 
 def _quadratic_forms(X: sparse.csr_array, V: Floats) -> Floats:
     """`x·V·xᵀ` from the pairs of stored values in each row, whatever the number of terms."""
-    counts = np.diff(X.indptr)
+    counts, forms = np.diff(X.indptr), np.zeros(X.shape[0])
+    # A row of a new level has a value for every level, and so too many pairs.
+    full = np.flatnonzero(counts > _MOST_PAIRED)
+    for rows, block in row_blocks(X[full]):
+        values = dense(block)
+        forms[full[rows]] = np.einsum("ij,ij->i", values @ V, values)
+    counts[full] = 0
     slots = np.arange(counts.max(initial=0))[:, None]
     entry = np.minimum(X.indptr[:-1] + slots, X.nnz - 1)
     terms, values = X.indices[entry], X.data[entry] * (slots < counts)
-    forms = np.zeros(X.shape[0])
     for slot, (term, value) in enumerate(zip(terms, values, strict=True)):
         earlier = (V[term, terms[:slot]] * values[:slot]).sum(axis=0)
         forms += value * (value * V[term, term] + 2 * earlier)

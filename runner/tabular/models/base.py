@@ -14,6 +14,7 @@ from runner.data.cleaned import Cleaned
 from runner.tabular.design import Design
 from runner.tabular.linear.coefficients import coefficient_table
 from runner.tabular.matrices import Matrix
+from runner.tabular.reference import against_reference, with_reference
 from runner.task import Model
 
 
@@ -21,6 +22,8 @@ class FittedModel(Storable):
     """A model fitted to one design. A dataclass with a `name` is stored as its fields."""
 
     packages = ("runner.tabular.models", "runner.tabular.estimators")
+    is_linear: ClassVar[bool] = False
+    """Whether it has a linear predictor, so that averaging the terms averages their effects."""
 
     @classmethod
     def from_fields(cls, fields: State, trust: bool) -> FittedModel:
@@ -72,6 +75,7 @@ class TabularModel(Model):
 @dataclass(frozen=True)
 class FittedLinear(FittedModel):
     name = "linear"
+    is_linear = True
 
     coefficients: Floats
     """The intercept, then a slope per term in the original units."""
@@ -80,7 +84,8 @@ class FittedLinear(FittedModel):
         return np.asarray(X @ self.coefficients[1:] + self.coefficients[0])
 
     def describe(self, design: Design, context: Context) -> Output:
-        return Output({"coefficients": coefficient_table(design, self.coefficients)})
+        estimates = against_reference(design, self.coefficients)
+        return Output({"coefficients": coefficient_table(with_reference(design), estimates)})
 
     def state(self) -> State:
         """A subclass adds only what `describe` needs."""

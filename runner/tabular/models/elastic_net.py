@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+import math
+from typing import Annotated, Literal
 
 from runner.config.building import FrozenMap
 from runner.config.settings import Between
@@ -20,6 +21,10 @@ _SLIGHT = 1e-4
 
 
 class L1Penalised(Penalised):
+    scale_target: bool | Literal["auto"] = "auto"
+    """Whether alpha is for the target scaled to variance 1, and so means the same in any units.
+    `auto` does that only for the elastic net's own path, whose mix would else depend on them."""
+
     @property
     def l1_share(self) -> float:
         return 1.0
@@ -31,8 +36,9 @@ class L1Penalised(Penalised):
 
     def alpha_range(self, scaled: StandardisedMoments) -> tuple[float, float]:
         share = self.l1_share
-        top = (np.abs(scaled.c).max(initial=0) or 1) / share if share else 1e3
-        # The squared penalty does not scale with the target, so it needs a floor of its own.
+        largest = np.abs(scaled.c).max(initial=0) / self._unit(scaled)
+        top = (largest or 1) / share if share else 1e3
+        # The squared penalty needs a floor of its own.
         return top, _SLIGHT * min(top, 1 / (1 - share) if share < 1 else top)
 
     def slopes(self, scaled: StandardisedMoments, alpha: float) -> Floats:
@@ -47,8 +53,14 @@ class L1Penalised(Penalised):
     def _solve(
         self, scaled: StandardisedMoments, b: Floats, alpha: float, tolerance: float
     ) -> Floats:
-        l1 = float(alpha * self.l1_share)
-        return solve_elastic_net(scaled, b, l1, float(alpha) - l1, tolerance)
+        l1, l2 = alpha * self.l1_share * self._unit(scaled), alpha * (1 - self.l1_share)
+        return solve_elastic_net(scaled, b, float(l1), float(l2), tolerance)
+
+    def _unit(self, scaled: StandardisedMoments) -> float:
+        """The size of the target that counts as 1."""
+        is_own_path = self.alpha == "auto" and not self.alphas and self.l1_share < 1
+        is_scaled = is_own_path if self.scale_target == "auto" else self.scale_target
+        return (math.sqrt(scaled.variance) or 1.0) if is_scaled else 1.0
 
 
 class ElasticNet(L1Penalised):
@@ -56,7 +68,11 @@ class ElasticNet(L1Penalised):
 
     name = "elastic_net"
     default_space = FrozenMap(
-        {"alpha": "tag(log, interval(1e-5, 1e3))", "l1_ratio": "interval(0.0, 1.0)"}
+        {
+            "alpha": "tag(log, interval(1e-5, 10.0))",
+            "l1_ratio": "interval(0.0, 1.0)",
+            "scale_target": "choice(true)",
+        }
     )
     l1_ratio: Annotated[float, Between(0, 1)] = 0.5
     """The lasso's share of the penalty."""

@@ -8,4 +8,6 @@ class Lasso(L1Penalised):
     """Least squares with a penalty on the sizes of the slopes, which sets some of them to zero."""
 
     name = "lasso"
-    default_space = FrozenMap({"alpha": "tag(log, interval(1e-5, 1e4))"})
+    default_space = FrozenMap(
+        {"alpha": "tag(log, interval(1e-5, 1.0))", "scale_target": "choice(true)"}
+    )

@@ -28,6 +28,7 @@ class Mean(TabularModel):
 @dataclass(frozen=True)
 class FittedConstant(FittedModel):
     name = "constant"
+    is_linear = True
 
     value: float
 

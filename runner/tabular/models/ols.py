@@ -14,9 +14,10 @@ from runner.tabular.design import Design
 from runner.tabular.linear import statistics
 from runner.tabular.linear.collinearity import aliasing, near_collinearity
 from runner.tabular.linear.inference import Inference
-from runner.tabular.linear.least_squares import least_squares
+from runner.tabular.linear.least_squares import LeastSquares, least_squares
 from runner.tabular.models.base import FittedLinear, FittedModel
 from runner.tabular.models.robust_errors import RobustErrors
+from runner.tabular.reference import for_every_level, with_reference
 
 _SAFE_LEVERAGE = 1 - 1e-4
 
@@ -31,12 +32,20 @@ class Ols(RobustErrors):
     """What to do with a term that depends on earlier ones: drop it, or use the pseudo-inverse."""
 
     def fit(self, design: Design, context: Context) -> FittedModel:
-        solution = least_squares(design, self.intercept)
+        solution = self.solution(design)
         exact = solution.coefficients
-        return FittedOls(solution.shortest(exact) if self.aliased == "min_norm" else exact, self)
+        coefficients = solution.shortest(exact) if self.aliased == "min_norm" else exact
+        if not self.intercept:
+            coefficients = for_every_level(design, coefficients)
+        return FittedOls(coefficients, self)
+
+    def solution(self, design: Design) -> LeastSquares:
+        """The one that predicts. Only without an intercept does it have reference levels."""
+        return least_squares(design if self.intercept else with_reference(design), self.intercept)
 
     def inference(self, design: Design) -> Inference:
-        """The fit's standard errors and tests."""
+        """The standard errors and tests, for the terms of the table of coefficients."""
+        design = with_reference(design)
         solution = least_squares(design, self.intercept)
         min_norm = self.aliased == "min_norm"
         return Inference(design, solution, min_norm, self.errors, self.dependence(design))
@@ -64,7 +73,7 @@ class FittedOls(FittedLinear):
         notes, findings = aliasing(inference)
         columns["note"] = pa.array(notes, "string")
         if self.model.intercept:
-            findings += near_collinearity(design, columns["vif"][1:])
+            findings += near_collinearity(inference.design, columns["vif"][1:])
         else:
             columns = {name: values[1:] for name, values in columns.items()}
             findings.append(_uncentred(fit))
@@ -105,9 +114,9 @@ class FittedOls(FittedLinear):
             "variance": inference.variance,
             "df": inference.df_residual,
             "at_centre": solution.intercept / solution.total,
-            "centre": solution.factor.centre[:-1],
-            "root": solution.root[1:],
-            "dependencies": solution.dependencies,
+            "centre": for_every_level(design, np.append(0, solution.factor.centre[:-1]))[1:],
+            "root": for_every_level(design, solution.root)[1:],
+            "dependencies": for_every_level(design, solution.dependencies),
         }
 
 

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from runner.config.building import FrozenMap
 from runner.config.settings import Between, Count
+from runner.core.arrays import Floats
 from runner.core.context import Context
 from runner.core.lazy import np
 from runner.tabular.design import Design
 from runner.tabular.estimators.fitting import fit_estimator
 from runner.tabular.estimators.trees import Trees, ensemble_fit
+from runner.tabular.estimators.units import Ranks, TargetUnits
+from runner.tabular.matrices import Matrix
 from runner.tabular.models.base import FittedModel, TabularModel
 from runner.tabular.models.mean import Mean
 
@@ -40,19 +44,33 @@ class RandomForest(TabularModel):
             return Mean().fit(design, context)
         settings = vars(self) | {"max_features": max(int(self.max_features * len(design.terms)), 1)}
         forest = RandomForestRegressor(**settings, random_state=context.seed, n_jobs=context.jobs)
+        ranks, units = Ranks.of(design), TargetUnits.of(design.y)
+        fit_estimator(forest, ranks.apply(design.X), units.remove(design.y), design.weights)
         # Threads would add up the trees' predictions in any order.
-        fit_estimator(forest, design.X, design.y, design.weights).set_params(n_jobs=1)
-        return ensemble_fit(forest, _as_trees, len(design.y))
+        forest.set_params(n_jobs=1)
+        for member in forest.estimators_:
+            member.tree_.value[:] = units.restore(member.tree_.value)
+        return ensemble_fit(_ForestOnRanks(forest, ranks), _ForestOnRanks.trees, len(design.y))
 
 
-def _as_trees(forest: Any) -> Trees:
-    trees = [
-        (
-            np.maximum(tree.feature, -1),
-            tree.children_left,
-            tree.children_right,
-            np.where(tree.feature < 0, tree.value.ravel(), tree.threshold),
-        )
-        for tree in (member.tree_ for member in forest.estimators_)
-    ]
-    return Trees.of(trees, 0.0, len(trees), single_precision=True)
+@dataclass(frozen=True)
+class _ForestOnRanks:
+    forest: Any
+    ranks: Ranks
+
+    def predict(self, X: Matrix) -> Floats:
+        return np.asarray(self.forest.predict(self.ranks.apply(X)))
+
+    def trees(self) -> Trees:
+        """The same forest, on the terms themselves."""
+        trees = [
+            (
+                np.maximum(tree.feature, -1),
+                tree.children_left,
+                tree.children_right,
+                np.where(tree.feature < 0, tree.value.ravel(), tree.threshold),
+            )
+            for tree in (member.tree_ for member in self.forest.estimators_)
+        ]
+        on_ranks = Trees.of(trees, 0.0, len(trees), single_precision=False)
+        return replace(on_ranks, numbers=self.ranks.thresholds(on_ranks.terms, on_ranks.numbers))

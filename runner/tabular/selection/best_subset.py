@@ -13,7 +13,7 @@ from runner.core.lazy import np
 from runner.core.messages import Finding
 from runner.core.results import Output
 from runner.core.wording import counted
-from runner.tabular.design import Design
+from runner.tabular.design import Design, term_count
 from runner.tabular.models.base import TabularModel
 from runner.tabular.selection.base import Selected
 from runner.tabular.selection.costs import as_float, count_text, duration
@@ -129,7 +129,7 @@ class BestSubset(SubsetSearch):
             "The subset is not proven best: bounds are of no use with {term_count} terms and "
             "{rows} rows, so sizes above {size} were searched greedily. Set "
             "selection.max_size={size:d}, or use fewer features.",
-            term_count=len(problem.design.terms),
+            term_count=term_count(problem.design.terms),
             rows=len(problem.design.y),
             size=space.max_size,
         )
@@ -146,4 +146,4 @@ class BestSubset(SubsetSearch):
 
 def _can_bound(design: Design) -> bool:
     """A bound is the RSS of a larger subset, and that is zero while terms outnumber rows."""
-    return len(design.terms) <= min(len(design.y) - 2, _BOUND_TERMS)
+    return term_count(design.terms) <= min(len(design.y) - 2, _BOUND_TERMS)

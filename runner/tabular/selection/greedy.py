@@ -9,7 +9,7 @@ from runner.core.context import Context
 from runner.core.errors import InputError
 from runner.core.results import Output
 from runner.core.wording import counted
-from runner.tabular.design import Design
+from runner.tabular.design import Design, term_count
 from runner.tabular.models.base import TabularModel
 from runner.tabular.models.ols import Ols
 from runner.tabular.selection.base import Selected
@@ -55,7 +55,7 @@ class Backward(Greedy):
     name = direction = "backward"
 
     def space(self, design: Design, model: TabularModel) -> SearchSpace:
-        rows, terms = len(design.y), len(design.terms)
+        rows, terms = len(design.y), term_count(design.terms)
         if terms > rows - 2 and (self.criterion != "cv" or isinstance(model, Ols)):
             raise InputError(
                 f"selection=backward starts from all {terms:,} terms, which least squares cannot "

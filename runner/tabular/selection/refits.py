@@ -11,12 +11,12 @@ from runner.core.errors import FitError
 from runner.core.lazy import np
 from runner.core.wording import listed
 from runner.tabular.design import Design
-from runner.tabular.linear.least_squares import least_squares
 from runner.tabular.models.base import TabularModel
 from runner.tabular.models.mean import Mean
 from runner.tabular.models.ols import Ols
 from runner.tabular.selection.space import Subset, toggled
 from runner.tabular.subdesigns import term_positions, with_terms
+from runner.tabular.unseen import estimates
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,11 @@ class RefitScorer:
                 positions = term_positions(train, names)
                 part, model = with_terms(train, positions), self.model
                 if isinstance(model, Ols):
-                    ranks[i] = least_squares(part, model.intercept).rank - model.intercept
+                    ranks[i] = model.solution(part).rank - model.intercept
                 elif not len(positions):
                     model = Mean()
-                residuals = test.y - model.fit(part, self.context).predict(test.X[:, positions])
+                fitted = model.fit(part, self.context)
+                residuals = test.y - estimates(fitted, test.X[:, positions], part.terms)
                 errors[i] += test.weighted(residuals**2).sum() / self.divisor
             if not np.isfinite(errors[i]):
                 raise FitError(

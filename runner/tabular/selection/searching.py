@@ -9,7 +9,7 @@ from runner.config.settings import Between, Columns, FoldCount, Positive
 from runner.core.context import Context
 from runner.core.errors import InputError
 from runner.core.wording import counted
-from runner.tabular.design import Design
+from runner.tabular.design import Design, term_count
 from runner.tabular.models.base import TabularModel
 from runner.tabular.selection.base import Selection
 from runner.tabular.selection.costs import as_float, count_text, duration, fit_seconds
@@ -58,7 +58,7 @@ class CostedSearch(SubsetSearch):
 
     def space(self, design: Design, model: TabularModel) -> SearchSpace:
         """The subsets to search. Refuses settings that these rows cannot support."""
-        rows, terms = len(design.y), len(design.terms)
+        rows, terms = len(design.y), term_count(design.terms)
         if self.criterion == "cv" and self.folds > rows:
             raise InputError(
                 f"selection.folds={self.folds}, but a training set has only "
@@ -118,7 +118,7 @@ class CostedSearch(SubsetSearch):
     def _seconds(
         self, design: Design, model: TabularModel, space: SearchSpace, fast: bool
     ) -> float:
-        rows, terms = len(design.y), len(design.terms)
+        rows, terms = len(design.y), term_count(design.terms)
         if not fast:
             typical = terms * space.max_size // max(2 * len(space.widths), 1)
             fits = as_float(self.subsets(space)) * self.gram_count

@@ -56,7 +56,7 @@ def search_space(
                 f"selection.always names '{name}', which is not a feature. "
                 + suggestion(name, features)
             )
-    terms = Counter(term.feature for term in design.terms)
+    terms = Counter(term.feature for term in design.terms if not term.is_reference)
     widths = tuple(terms[feature] for feature in features)
     forced = tuple(sorted({features.index(name) for name in always}))
     space = SearchSpace(

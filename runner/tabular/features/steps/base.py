@@ -20,13 +20,19 @@ class TrainingSet:
     """The training rows, as the steps so far have left them. Columns are made on demand."""
 
     def __init__(
-        self, inputs: Inputs, gaps: Mapping[str, int], y: Floats, rows: Rows, limits: Limits
+        self,
+        inputs: Inputs,
+        gaps: Mapping[str, int],
+        y: Floats,
+        weights: Floats | None,
+        rows: Rows,
+        limits: Limits,
     ) -> None:
         self.inputs, self.rows = inputs, rows
         self.gaps = gaps
         """How many gaps each numeric input has, in the whole table."""
         self.transforms: list[Transform] = []
-        self._y, self._limits = y, limits
+        self._y, self._weights, self._limits = y, weights, limits
         self._expressions: dict[str, Expression] = {name: name for name in inputs}
         self._no_rows = Evaluator.of_rows(inputs, rows[:0])
         self._empty = {name: self._no_rows.column(name) for name in inputs}
@@ -35,6 +41,10 @@ class TrainingSet:
     def y(self) -> Floats:
         """The target of the training rows, on the scale that it is fitted on."""
         return self._y[self.rows]
+
+    @property
+    def weights(self) -> Floats | None:
+        return None if self._weights is None else self._weights[self.rows]
 
     @property
     def number_columns(self) -> list[str]:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal
 
 from runner.core.arrays import Integers
 from runner.core.lazy import np
 from runner.core.messages import Note
 from runner.tabular.design import Term
-from runner.tabular.features.columns import Indicators, Levels
+from runner.tabular.features.columns import UNSEEN, Indicators, Levels
 from runner.tabular.features.steps.base import Exactness, FeatureStep, TrainingSet
 from runner.tabular.features.transform import Transform
 
@@ -17,11 +18,13 @@ from runner.tabular.features.transform import Transform
 class EncodeLevels(FeatureStep):
     name, position = "levels", 40
 
+    unseen: Literal["average", "reference"] = "average"
+    """What a level that training lacked is taken as: the average over the column's levels, or the
+    reference level. `reference` is for following a published recipe: every model then gets the
+    terms of the table of coefficients, so results depend on the names of the levels."""
+
     def fit(self, training: TrainingSet) -> list[OneHot]:
-        encodings = []
-        for name in training.level_columns:
-            codes, labels = training.levels(name)
-            encodings.append(OneHot(name, [labels[c] for c in np.flatnonzero(np.bincount(codes))]))
+        encodings = [self._encoding(name, training) for name in training.level_columns]
         if widest := max(encodings, key=lambda encoding: len(encoding.levels), default=None):
             count = len(training.number_columns) + sum(len(e.levels) - 1 for e in encodings)
             fix = f"Drop '{widest.column}', which has {len(widest.levels):,} levels"
@@ -35,33 +38,95 @@ class EncodeLevels(FeatureStep):
             refit=np.any([np.bincount(codes)[codes] == 1 for codes in columns], axis=0)
         )
 
+    def _encoding(self, name: str, training: TrainingSet) -> OneHot:
+        column = training.levels(name)
+        totals, places = np.bincount(column.codes, training.weights), self._listing(name, column)
+        seen = np.flatnonzero(totals)
+        if self.unseen == "reference":
+            return OneHot(name, [column.labels[code] for code in seen[places[seen].argsort()]])
+        # An unpenalised fit measures the levels against the last one. That is more accurate if it
+        # is a common level, as the first to appear tends to be.
+        seen = seen[::-1]
+        levels, shares = [column.labels[code] for code in seen], totals[seen] / totals.sum()
+        return AllLevels(name, levels, places[seen].tolist(), shares.tolist())
+
+    def _listing(self, name: str, column: Levels) -> Integers:
+        """Each level's place in a table of coefficients. The lowest seen is the reference."""
+        return np.asarray(column.places)
+
 
 @dataclass(frozen=True)
 class OneHot(Transform):
+    """A term for each level but the first, which also stands in for a level that is new."""
+
     name = "one_hot"
+    outcome: ClassVar[str] = "it is taken as {first}"
 
     levels: list[str]
-    """The levels seen in training. The first is the reference, and has no term."""
+    """The levels seen in training."""
 
     @property
     def terms(self) -> list[Term]:
         return [Term(f"{self.column}={level}", self.column, True) for level in self.levels[1:]]
 
     def apply(self, column: Levels) -> Indicators:
-        return Indicators(self._positions(column) - 1, len(self.levels) - 1)
+        return Indicators(np.maximum(self.positions(column), 0) - 1, len(self.levels) - 1)
 
     def notes(self, column: Levels) -> Iterator[Note]:
-        unseen = self._positions(column) < 0
+        unseen = self.positions(column) == UNSEEN
         yield Note(
             "unseen_level",
             unseen,
-            "{column}={level} was not seen in training, so it is taken as {reference}",
+            "{column}={level} was not seen in training, so " + self.outcome,
             column=self.column,
             level=np.array(column.labels, object)[column.codes[unseen]],
-            reference=self.levels[0],
+            first=self.levels[0],
         )
 
-    def _positions(self, column: Levels) -> Integers:
-        """Each row's position in `levels`, or -1 for a level that training did not have."""
+    def positions(self, column: Levels) -> Integers:
+        """Each row's position in `levels`, or `UNSEEN`."""
         known = {level: position for position, level in enumerate(self.levels)}
-        return np.array([known.get(label, -1) for label in column.labels]).take(column.codes)
+        return np.array([known.get(label, UNSEEN) for label in column.labels]).take(column.codes)
+
+
+@dataclass(frozen=True)
+class AllLevels(OneHot):
+    """A term for every level, in an order that owes nothing to their names.
+
+    A row of a new level holds the levels' shares, so a linear model gives it their average.
+    """
+
+    name = "all_levels"
+    outcome = "it gets the average over the levels"
+
+    places: list[int]
+    """Each level's `Term.place`."""
+    shares: list[float] = field(compare=False)
+    """Of the training rows, by weight. Equal encodings agree on every row of a known level."""
+
+    @property
+    def terms(self) -> list[Term]:
+        first, column = min(self.places), self.column
+        return [
+            Term(f"{column}={level}", column, True, False, place, place == first)
+            for level, place in zip(self.levels, self.places, strict=True)
+            if len(self.levels) > 1
+        ]
+
+    def apply(self, column: Levels) -> Indicators:
+        if len(self.levels) == 1:
+            return Indicators(np.full(len(column.codes), -1), 0)
+        return Indicators(self.positions(column), len(self.levels), np.array(self.shares))
+
+
+@dataclass(frozen=True)
+class KnownLevelsOnly(OneHot):
+    """As a format-1 model encodes levels. It did not store their shares, so has no average."""
+
+    name = "known_levels_only"
+    outcome = "this model, saved by release 0.1, has no prediction for it. Run the experiment again"
+
+    def apply(self, column: Levels) -> Indicators:
+        positions, width = self.positions(column), len(self.levels) - 1
+        terms = np.where(positions == UNSEEN, UNSEEN, positions - 1)
+        return Indicators(terms, width, np.full(width, np.nan))

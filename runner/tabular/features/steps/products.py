@@ -13,7 +13,7 @@ from runner.config.settings import Between
 from runner.core.arrays import Floats
 from runner.core.errors import InputError
 from runner.core.lazy import np
-from runner.tabular.design import Term
+from runner.tabular.design import Term, term_count
 from runner.tabular.features.steps.base import Exactness, FeatureStep, TrainingSet
 from runner.tabular.features.transform import Transform
 
@@ -32,7 +32,7 @@ class Polynomial(FeatureStep):
         size = len(numbers)
         count = math.comb(size + self.degree, size) - 1 if self.interactions else size * self.degree
         fix = "Lower features.degree, set features.interactions=false"
-        training.check_term_count(len(encoder.terms) - size + count, fix)
+        training.check_term_count(term_count(encoder.terms) - size + count, fix)
         return self.products(numbers, set(encoder.features))
 
     def products(self, numbers: list[str], taken: set[str]) -> Iterator[Product]:

@@ -9,6 +9,7 @@ from runner.core.arrays import Flags, Floats, Integers
 from runner.core.context import Context
 from runner.core.lazy import np
 from runner.tabular.design import Design
+from runner.tabular.reference import unpenalised_positions
 from runner.tabular.selection.gram.elimination import (
     ALIASED,
     TARGET,
@@ -43,23 +44,30 @@ class GramScorer:
 
         `alpha` is the ridge penalty, and the squared errors are divided by `divisor`.
         """
-        count, row_of = len(design.terms), {term: row for row, term in enumerate(design.terms)}
+
+        def in_use(design: Design) -> Integers:
+            every = np.arange(len(design.terms))
+            return every if alpha else unpenalised_positions(design, intercept)
+
+        listed = [design.terms[position] for position in in_use(design)]
+        count, row_of = len(listed), {term.key: row for row, term in enumerate(listed)}
         A, B = np.zeros((2, len(pairs), count + 2, count + 2))
         for a, b, (train, test) in zip(A, B, pairs, strict=True):
-            centre = train.moments.means * intercept
+            positions = in_use(train)
+            both = [part.moments.of_terms(positions) for part in (train, test)]
+            centre = both[0].means * intercept
             own, other = (
-                m.gram + np.outer(m.total * (m.means - centre), m.means - centre)
-                for m in (train.moments, test.moments)
+                m.gram + np.outer(m.total * (m.means - centre), m.means - centre) for m in both
             )
             lengths = np.append(np.sqrt(own.diagonal()[:-1]), 1)
             lengths[lengths == 0] = 1
             scales = np.outer(lengths, lengths)
-            rows = [*(row_of[term] for term in train.terms), TARGET]
+            rows = [*(row_of[train.terms[position].key] for position in positions), TARGET]
             cells = np.ix_(rows, rows)
             a[cells], b[cells] = own / scales, other / (scales * divisor)
             a[rows[:-1], rows[:-1]] *= 1 + alpha / train.moments.total
         terms: dict[str, list[int]] = {feature: [] for feature in design.features}
-        for row, term in enumerate(design.terms):
+        for row, term in enumerate(listed):
             terms[term.feature].append(row)
         return cls(A, B, tuple(rows or [count] for rows in terms.values()))
 

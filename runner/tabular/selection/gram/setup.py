@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 
@@ -10,8 +11,7 @@ from runner.core.errors import InputError
 from runner.core.lazy import np
 from runner.core.messages import Finding
 from runner.core.results import Output
-from runner.tabular.design import Design
-from runner.tabular.linear.factor import factorise
+from runner.tabular.design import Design, term_count
 from runner.tabular.models.base import TabularModel
 from runner.tabular.models.ols import Ols
 from runner.tabular.models.penalised import FittedPath
@@ -54,13 +54,8 @@ def build_problem(
     quiet = Context(context.seed, splitter=context.splitter)
     whole = grams = GramScorer.of(design, [(design, design)], ols.intercept)
     exact = refits = RefitScorer(ols, design.features, [(design, design)], 1, quiet)
-    problem = partial(
-        SubsetProblem,
-        design,
-        space,
-        criterion,
-        _score_formula(criterion, design, whole, ols.intercept),
-    )
+    formula = _score_formula(criterion, design, whole, ols.intercept)
+    problem = partial(SubsetProblem, design, space, criterion, formula)
     if criterion == "cv":
         if isinstance(model, Ridge) and isinstance(fit := model.fit(design, quiet), FittedPath):
             model = replace(model, alpha=float(fit.alphas[fit.chosen]))
@@ -72,9 +67,13 @@ def build_problem(
             return problem(refits, whole, output)
         alpha = float(model.alpha) if isinstance(model, Ridge) else 0
         grams = GramScorer.of(design, pairs, ols.intercept, alpha, weight)
+        if alpha:  # Ridge has a slope for every level.
+            terms = Counter(term.feature for term in design.terms)
+            space = replace(space, widths=tuple(terms[feature] for feature in design.features))
+            problem = partial(SubsetProblem, design, space, criterion, formula)
         if ols.aliased == "min_norm" and _extrapolates(grams):
             return problem(refits, whole, output)
-    condition = _condition(design, ols.intercept, whole, getattr(refits.model, "alpha", 0))
+    condition = _condition(design, ols, whole, getattr(refits.model, "alpha", 0))
     if condition < _ILL_CONDITIONED:
         return problem(grams, whole, output)
     if condition > _SINGULAR:
@@ -108,7 +107,7 @@ def _score_formula(
         if rank + intercept >= n:
             raise InputError(
                 f"selection.criterion=cp needs the error variance of the full model, but its "
-                f"{len(design.terms):,} terms fit the {n:,} rows exactly. Use bic or aic."
+                f"{term_count(design.terms):,} terms fit the {n:,} rows exactly. Use bic or aic."
             )
         slopes = np.full(len(k), (n - rank - intercept) / max(rss, floor))
         return ScoreFormula(2 * k - n, slopes, False, floor, TIED * n)
@@ -125,11 +124,11 @@ def _extrapolates(grams: GramScorer) -> bool:
     return bool(((train == 0) & (test > 0)).any() or grams.order_dependent().any())
 
 
-def _condition(design: Design, intercept: bool, whole: GramScorer, alpha: float) -> float:
+def _condition(design: Design, ols: Ols, whole: GramScorer, alpha: float) -> float:
     """How far rounding is magnified: by nearly collinear terms, or by a nearly perfect fit."""
-    if len(design.terms) + 2 > len(design.y):
+    if term_count(design.terms) + 2 > len(design.y):
         return 1  # The full set says nothing of the small subsets that can be chosen.
-    factor, total = factorise(design, intercept), whole.train[0, -1, -1]
+    factor, total = ols.solution(design).factor, whole.train[0, -1, -1]
     perfect = total - (factor.R[:, -1] ** 2).sum() <= total / _ILL_CONDITIONED
     penalised = len(design.terms) * design.moments.total / alpha if alpha else np.inf
     return max(min(factor.condition, penalised), _ILL_CONDITIONED if perfect else 0)
