@@ -1,6 +1,6 @@
 """Config-driven experiments with honest scores."""
 
-from runner.api import Run, compare, load, reproduce, resume, run
+from runner.api import Run, compare, load, reproduce, resume, run, runs
 from runner.core.errors import FitError, FoldwiseError, InputError
 from runner.version import __version__
 
@@ -15,4 +15,5 @@ __all__ = [
     "reproduce",
     "resume",
     "run",
+    "runs",
 ]

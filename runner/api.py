@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
@@ -16,6 +17,7 @@ from runner.store.folder import Folder
 if TYPE_CHECKING:
     from runner.execution.reproduce import Reproduction
     from runner.ratings.recommender import Recommender
+    from runner.report.notebook import InlineReport
 
 Overrides = Sequence[str] | Mapping[str, object] | None
 """`["model=ridge"]` as on the command line, or `{"model": "ridge"}`."""
@@ -76,6 +78,18 @@ class Run(Folder):
     def __repr__(self) -> str:
         return f"<{self.status} {self.kind} at {self.path}: {', '.join(self.table_names)}>"
 
+    def _repr_html_(self) -> str:
+        from runner.report.notebook import summary_html
+        from runner.report.view import FolderView
+
+        return summary_html(FolderView(self))
+
+    def show(self, height: int = 800, rows: bool = True) -> InlineReport:
+        """Draw the report, for a notebook to show in a frame that is `height` pixels high."""
+        from runner.report.notebook import InlineReport
+
+        return InlineReport(self.report(rows=rows), height)
+
     def report(
         self,
         figures: str | None = None,
@@ -100,6 +114,8 @@ def run(
     *,
     data: pd.DataFrame | None = None,
     sweep: bool = False,
+    config_dir: str | os.PathLike[str] | None = None,
+    trust: bool = False,
 ) -> Run:
     """Run an experiment, as `foldwise run` does. `sweep` is `-m`, and `data` replaces the file."""
     from runner.execution.launch import launch
@@ -107,10 +123,10 @@ def run(
     from runner.execution.study import compose_study
 
     name, arguments = os.fspath(experiment) if experiment else None, _arguments(overrides, sweep)
-    study = compose_study(name, arguments, sweep, has_data=data is not None)
-    command = command_line(
-        ["run", *(["-m"] if sweep else []), *([name] if name else []), *arguments]
-    )
+    folder = Path(config_dir).expanduser().resolve() if config_dir else None
+    study = compose_study(name, arguments, sweep, data is not None, folder, trust)
+    flags = [*(["-m"] if sweep else []), *(["--config-dir", str(folder)] if folder else [])]
+    command = command_line(["run", *flags, *([name] if name else []), *arguments])
     return Run(launch(study, command, data))
 
 
@@ -146,17 +162,35 @@ def reproduce(
 
 
 def compare(
-    runs: Sequence[Run | str | os.PathLike[str]],
+    runs: Iterable[Run | str | os.PathLike[str]] | str | os.PathLike[str],
     output: str | os.PathLike[str] | None = None,
     rank_by: str | None = None,
 ) -> Run:
-    """Rank finished runs, and draw their report."""
+    """Rank finished runs, and draw their report. A folder stands for all the runs under it."""
     from runner.execution.compare import compare
     from runner.execution.provenance import command_line
 
+    runs = [runs] if isinstance(runs, str | os.PathLike) else runs
     paths = [str(one.path if isinstance(one, Run) else os.fspath(one)) for one in runs]
     folder = Path(output) if output else None
     return Run(compare(paths, folder, rank_by, command_line(["compare", *paths])))
+
+
+def runs(
+    folder: str | os.PathLike[str] = "outputs",
+    settings: Overrides = None,
+    *,
+    tags: Sequence[str] = (),
+    since: date | str | None = None,
+    until: date | str | None = None,
+) -> pd.DataFrame:
+    """The stored runs that have these settings and tags and began on these days, oldest first."""
+    from runner.execution.run_list import ListedRun, list_runs
+
+    first, last = (None if day is None else pd.Timestamp(day).date() for day in (since, until))
+    tags = [tags] if isinstance(tags, str) else tags
+    found = list_runs(Path(folder).expanduser(), tags, first, last, _arguments(settings))
+    return pd.DataFrame(found, columns=ListedRun._fields)
 
 
 def _arguments(overrides: Overrides, sweep: bool = False) -> list[str]:

@@ -33,6 +33,7 @@ def register(commands: Commands) -> None:
     command.add_argument(
         "--no-rows", action="store_true", help="withhold individual rows, for a report to share"
     )
+    command.add_argument("--open", action="store_true", help="then open it in the browser")
     command.set_defaults(handler=_report)
 
     purpose = "Describe a data file in a report. Needs no target or model."
@@ -57,6 +58,10 @@ def _report(args: argparse.Namespace) -> int:
     for name in "figures", "tables":
         if getattr(args, name):
             print(console.printable(f"{name.capitalize()}: {run.path / name}"))
+    if args.open:
+        import webbrowser
+
+        webbrowser.open(path.absolute().as_uri())
     return 0
 
 

@@ -33,7 +33,9 @@ def register(commands: Commands) -> None:
 
     purpose = "Rank finished runs, and draw one report of them."
     command = commands.add_parser("compare", help=purpose, description=purpose)
-    command.add_argument("words", nargs="+", metavar="DIR", help="folders of runs or sweeps")
+    command.add_argument(
+        "words", nargs="+", metavar="DIR", help="runs, sweeps, or folders that hold them"
+    )
     command.add_argument("-o", "--output", metavar="DIR", help="default: under outputs/compare/")
     command.add_argument("--rank-by", metavar="METRIC", help="default: the main metric")
     command.set_defaults(handler=_compare)

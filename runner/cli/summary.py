@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
+import shlex
 import textwrap
 
 from runner.cli import console
-from runner.core.wording import listed
-from runner.report.leaderboard import Leaderboard
+from runner.report import digest
 from runner.report.view import FolderView
-from runner.report.wording import shortened
 from runner.store.folder import Folder
-
-_LEADERS = 20
 
 
 def print_folder(folder: Folder) -> int:
@@ -19,14 +16,16 @@ def print_folder(folder: Folder) -> int:
     if question := folder.config.get("question"):
         console.heading(question)
         print()
-    if folder.kind == "run":
+    view = FolderView(folder)
+    if view.has("cleaning"):
         _ledger(folder)
-        _scores(folder)
-    elif folder.kind == "exploration":
-        _ledger(folder)
-    else:
-        _leaderboard(folder)
-    if findings := folder.arrow("findings")["message"].to_pylist():
+    if results := digest.results(view):
+        console.heading(results.title)
+        console.table(results.header, results.rows)
+        for remark in results.remarks:
+            console.paragraph(remark)
+        print()
+    if findings := digest.findings(view):
         console.heading("Findings")
         for message in findings:
             console.paragraph(message, "  - ")
@@ -34,6 +33,10 @@ def print_folder(folder: Folder) -> int:
     if (folder.path / "report.html").exists():
         print(console.printable(f"Report: {folder.path / 'report.html'}"))
     print(console.printable(f"Folder: {folder.path}"))
+    print()
+    console.heading("Next")
+    for purpose, command in _next_steps(view).items():
+        print(console.printable(f"  {purpose + ':':21} foldwise {shlex.join(command)}"))
     return 1 if folder.manifest.get("failed_jobs") else 0
 
 
@@ -56,35 +59,23 @@ def _ledger(folder: Folder) -> None:
     print()
 
 
-def _scores(folder: Folder) -> None:
-    columns: dict[str, dict[str, float | None]] = {}
-    for row in folder.arrow("metrics").to_pylist():
-        label = f"{row['predictor']} {row['part']}"
-        columns.setdefault(label, {})[row["metric"]] = row["value"]
-        if label == "model test":
-            columns.setdefault("std error", {})[row["metric"]] = row["std_error"]
-    if not columns:
-        return
-    order = ("model test", "std error", "baseline test", "model train", "baseline train")
-    labels = [label for label in order if label in columns]
-    config = folder.config
-    tested = "test file" if config["dataset"]["test_path"] else f"split={config['split']['name']}"
-    console.heading(f"Scores (model={config['model']['name']}, {tested})")
-    rows = ([name, *(columns[label][name] for label in labels)] for name in columns[labels[0]])
-    console.table(["metric", *labels], rows)
-    print()
-
-
-def _leaderboard(folder: Folder) -> None:
-    board = Leaderboard(FolderView(folder))
-    rows, names = board.rows, [n for n in board.main_columns if n not in ("p_value", "error")]
-    console.heading(f"Leaderboard by test {board.metric.name}")
-    cells = ([row[name] for name in names] for row in rows[:_LEADERS])
-    console.table(names, ([shortened(v, 30) if type(v) is str else v for v in r] for r in cells))
-    if len(rows) > _LEADERS:
-        console.paragraph(f"... and {len(rows) - _LEADERS:,} more in leaderboard.csv")
-    if hidden := [key for key in board.keys if key not in names]:
-        console.paragraph(f"They also differ in {listed(hidden)}; see leaderboard.csv.")
-    for row in [row for row in rows if row["error"]][:5]:
-        console.paragraph(row["error"], f"  run {row['run']}: ")
-    print()
+def _next_steps(view: FolderView) -> dict[str, list[str]]:
+    """Commands by their purpose."""
+    path = str(view.folder.path)
+    steps = {"Open the report": ["report", path, "--open"]}
+    if view.folder.kind == "exploration":
+        if data := view.setting("dataset.path"):
+            target = view.setting("dataset.target") or "COLUMN"
+            steps["Write an experiment"] = ["init", data, "--target", target]
+        return steps
+    if view.has("leaderboard"):
+        best = view.records("leaderboard")[0]
+        if best["rank"] is None:
+            return steps
+        view = view.run(best["run"])
+        # A comparison holds copies of the tables, but not of the models.
+        path = best.get("folder") or str(view.folder.path)
+        steps["Open the best run"] = ["report", path, "--open"]
+    if view.setting("dataset.user"):
+        return steps | {"Recommend items": ["recommend", path, "--user", "ID"]}
+    return steps | {"Predict new rows": ["predict", path, "NEW.csv", "-o", "predicted.csv"]}

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import logging
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from runner.config.documents import flattened
@@ -12,19 +13,33 @@ from runner.core.messages import Finding
 from runner.core.results import Output
 from runner.execution.leaderboard import Contender, leaderboard
 from runner.execution.provenance import provenance
+from runner.execution.run_list import stored_folders
 from runner.execution.runs import RunResult, end_run
 from runner.metrics.base import metric_named
 from runner.store.files import claim_folder
 from runner.store.folder import Contents, Folder
 
-_NOT_SETTINGS = ("question", "jobs", "fail_fast", "data_dir", "launcher", "output", "limits")
+log = logging.getLogger(__name__)
+
+_NOT_SETTINGS = (
+    "question",
+    "tags",
+    "note",
+    "jobs",
+    "fail_fast",
+    "data_dir",
+    "launcher",
+    "output",
+    "limits",
+)
 
 
 def compare(
     paths: Sequence[str | Path], output: Path | None, metric: str | None, command: str
 ) -> Path:
     """The new folder is laid out like a sweep, with copies of the tables, so it stands alone."""
-    runs = [run for path in paths for run in _runs(Folder(path))]
+    found = (run for path in paths for held in _folders(Path(path)) for run in _runs(held))
+    runs = list({run.path.resolve(): run for run in found}.values())
     if len(runs) < 2:
         raise InputError("A comparison needs two or more finished runs. Name another folder.")
     for run in runs:
@@ -50,6 +65,18 @@ def compare(
     manifest = {"kind": "comparison", **provenance("comparison", command), "config": config}
     end_run(folder, manifest, RunResult(contents, facts), report=True)
     return folder
+
+
+def _folders(path: Path) -> Iterator[Folder]:
+    """The folder itself if foldwise wrote it, or else the finished runs and sweeps under it."""
+    if (path.expanduser() / "manifest.json").exists():
+        yield Folder(path)
+        return
+    for folder in stored_folders(path.expanduser()):
+        if folder.kind in ("run", "sweep") and folder.status == "complete":
+            yield folder
+        elif folder.kind in ("run", "sweep"):
+            log.warning("%s is left out, since its status is '%s'.", folder.path, folder.status)
 
 
 def _runs(folder: Folder) -> list[Folder]:

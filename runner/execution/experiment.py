@@ -57,6 +57,10 @@ class DataSections(Settings):
 
     question: str = ""
     """What the experiment is to answer. It heads the report."""
+    tags: tuple[str, ...] = ()
+    """Words to find the run by, with `foldwise runs --tag`."""
+    note: str = ""
+    """Anything to remember about this run. `foldwise runs` shows it."""
     data_dir: str | None = None
     """Where named datasets lie and downloads go: `$FOLDWISE_DATA`, else your cache folder."""
     dataset: Dataset = Dataset()
@@ -67,6 +71,11 @@ class DataSections(Settings):
         from platformdirs import user_cache_path
 
         return Path(self.data_dir or os.environ.get("FOLDWISE_DATA") or user_cache_path("foldwise"))
+
+    def check(self, key: str) -> None:
+        for tag in self.tags:
+            if "," in tag:
+                raise InputError(f"A tag cannot hold a comma. For several, write tags=[{tag}].")
 
     def document(self) -> Document:
         """The config as it is stored: resolved, runnable as it stands, and free of credentials."""
@@ -115,6 +124,7 @@ class Experiment(DataSections):
         return self.jobs or available_cores()
 
     def check(self, key: str) -> None:
+        super().check(key)
         if self.dataset.target is None:
             raise InputError("dataset.target is missing. Set it to the column to predict.")
         if self.model.task != (task := self.recipe.task):

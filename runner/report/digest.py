@@ -1,0 +1,71 @@
+"""The few results that are shown at once, on the console or in a notebook."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from runner.core.wording import listed
+from runner.report.leaderboard import Leaderboard
+from runner.report.view import FolderView
+from runner.report.wording import shortened
+
+_LEADERS = 20
+_ERRORS = 5
+
+
+class Results(NamedTuple):
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    remarks: Sequence[str] = ()
+
+
+def results(view: FolderView) -> Results | None:
+    """A run's headline scores, or the top of a leaderboard. None if the folder has neither."""
+    if view.has("leaderboard"):
+        return _leaders(Leaderboard(view))
+    return _scores(view) if view.has("metrics") else None
+
+
+def findings(view: FolderView) -> list[str]:
+    return [finding["message"] for finding in view.records("findings")]
+
+
+def _scores(view: FolderView) -> Results:
+    sources = {
+        "model test": (view.scores("model", "test"), "value"),
+        "std error": (view.scores("model", "test"), "std_error"),
+        "baseline test": (view.scores("baseline", "test"), "value"),
+        "model train": (view.scores("model", "train"), "value"),
+        "baseline train": (view.scores("baseline", "train"), "value"),
+    }
+    columns = {label: source for label, source in sources.items() if source[0]}
+    rows = [
+        [metric.name, *(lines.get(metric.name, {}).get(key) for lines, key in columns.values())]
+        for metric in view.headline_metrics
+    ]
+    tested = (
+        "test file" if view.setting("dataset.test_path") else f"split={view.setting('split.name')}"
+    )
+    return Results(
+        f"Scores (model={view.setting('model.name')}, {tested})", ["metric", *columns], rows
+    )
+
+
+def _leaders(board: Leaderboard) -> Results:
+    names = [name for name in board.main_columns if name not in ("p_value", "error")]
+    rows = [[_brief(name, row[name]) for name in names] for row in board.rows[:_LEADERS]]
+    remarks = []
+    if len(board.rows) > _LEADERS:
+        remarks.append(f"... and {len(board.rows) - _LEADERS:,} more in leaderboard.csv")
+    if hidden := [key for key in board.keys if key not in names]:
+        remarks.append(f"They also differ in {listed(hidden)}; see leaderboard.csv.")
+    remarks += [f"run {row['run']}: {row['error']}" for row in board.rows if row["error"]][:_ERRORS]
+    return Results(f"Leaderboard by test {board.metric.name}", names, rows, remarks)
+
+
+def _brief(column: str, value: object) -> object:
+    """A long setting is cut short. A path is not, since it is there to be copied."""
+    is_path = column == "folder" or column.endswith(("path", "dir"))
+    return shortened(value, 30) if isinstance(value, str) and not is_path else value
