@@ -96,10 +96,12 @@ def _is_one_path(key: str, text: str, parts: list[str], folder: Path) -> bool:
 
     if key in OUTPUT_KEYS or (key in PATH_KEYS and "://" not in text and exists(text)):
         return True
-    if key in PATH_KEYS and key != "data_dir" and not all(exists(scalar(part)) for part in parts):
+    found = [exists(scalar(part)) for part in parts] if key in PATH_KEYS else [True]
+    # One missing file among others is a failed job. The tail of a URL is no file at all.
+    if not (all(found) if "://" in text else any(found)):
         shown = text if "://" not in text else "https://..."
         raise InputError(
-            f"Under -m a comma separates values, and not all of those in {key} exist. If it is "
+            f"Under -m a comma separates values, and the parts of {key} do not exist. If it is "
             f"one path, quote it: \"{key}='{shown}'\"."
         )
     return False
