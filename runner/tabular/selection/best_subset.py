@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from runner.config.settings import Positive
 from runner.core.context import Context
+from runner.core.cost import duration
 from runner.core.lazy import np
 from runner.core.messages import Finding
 from runner.core.results import Output
@@ -16,7 +17,7 @@ from runner.core.wording import counted
 from runner.tabular.design import Design, term_count
 from runner.tabular.models.base import TabularModel
 from runner.tabular.selection.base import Selected
-from runner.tabular.selection.costs import as_float, count_text, duration
+from runner.tabular.selection.costs import as_float, count_text
 from runner.tabular.selection.criteria import InSample
 from runner.tabular.selection.distribution import ScoreBins, best_scores
 from runner.tabular.selection.enumeration import SubsetEnumerator, SubsetTree

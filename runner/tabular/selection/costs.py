@@ -4,7 +4,6 @@ from decimal import Decimal
 
 from runner.tabular.models.base import TabularModel
 
-_UNITS = {"s": 1, "min": 60, "h": 3600, "days": 86_400, "years": 31_557_600}
 _SECONDS = {"ols": 5e-4, "ridge": 5e-4, "random_forest": 0.2, "gradient_boosting": 0.1}
 """A guess at one fit of a thousand rows by ten terms. A plan cannot measure it: it fits nothing."""
 
@@ -24,13 +23,3 @@ def count_text(count: int, searches: int = 1) -> str:
     """A number of subsets in words: `1,024`, or `1.2e+30 in each of 6 searches`."""
     text = f"{count:,}" if count < 10**16 else f"{Decimal(count):.1e}"
     return f"{text} in each of {searches:,} searches" if searches > 1 else text
-
-
-def duration(seconds: float) -> str:
-    """A rough length of time in words."""
-    if seconds < 1:
-        return "under a second"
-    if seconds > 1e6 * _UNITS["years"]:
-        return "over a million years"
-    unit = [name for name, length in _UNITS.items() if seconds >= 2 * length or length == 1][-1]
-    return f"about {float(f'{seconds / _UNITS[unit]:.2g}'):,g} {unit}"

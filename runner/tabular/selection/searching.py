@@ -7,12 +7,13 @@ from typing import Annotated
 
 from runner.config.settings import Between, Columns, FoldCount, Positive
 from runner.core.context import Context
+from runner.core.cost import duration
 from runner.core.errors import InputError
 from runner.core.wording import counted
 from runner.tabular.design import Design, term_count
 from runner.tabular.models.base import TabularModel
 from runner.tabular.selection.base import Selection
-from runner.tabular.selection.costs import as_float, count_text, duration, fit_seconds
+from runner.tabular.selection.costs import as_float, count_text, fit_seconds
 from runner.tabular.selection.criteria import Criterion
 from runner.tabular.selection.gram.setup import build_problem, has_fast_path
 from runner.tabular.selection.problem import SubsetProblem
