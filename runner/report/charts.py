@@ -20,7 +20,7 @@ from runner.report.vega import (
     x_axis,
     y_axis,
 )
-from runner.report.view import SMALLEST_GROUP
+from runner.report.view import SMALLEST_GROUP, Record
 from runner.report.wording import LABEL_LETTERS, shortened
 
 MOST_POINTS = 2_000
@@ -185,6 +185,13 @@ def interval_chart(
 def two_errors(value: float, error: float | None) -> tuple[float | None, float | None]:
     """The span of two standard errors either way."""
     return (None, None) if error is None else (value - 2 * error, value + 2 * error)
+
+
+def score_span(score: Record) -> tuple[float | None, float | None]:
+    """The 95% interval of a line of metrics.csv, for which format 1 has only a standard error."""
+    if score.get("lower") is None:
+        return two_errors(score["value"], score["std_error"])
+    return score["lower"], score["upper"]
 
 
 def cut_note(total: int, what: str, most: int = MOST_LABELS) -> str:

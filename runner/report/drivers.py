@@ -64,11 +64,13 @@ def _direction(run: FolderView, name: str, terms: list[Record]) -> str:
     if not terms:
         correlation = run.cleaned_columns().get(name, {}).get("target_correlation") or 0
         way = "higher" if correlation > 0 else "lower"
-        return f"rows with a higher {label} tend to be {way}" if abs(correlation) > 0.2 else label
+        if abs(correlation) < 0.2:
+            return f"{label} matters, with no clear direction"
+        return f"it tends to be {way} with a higher {label}"
     strongest = max(terms, key=lambda term: abs(_clear_effect(term)))
     verb = "raises" if (strongest["standardised"] or 0) > 0 else "lowers"
     if strongest["term"].startswith(f"{name}="):
         return f"{label} being {shortened(strongest['term'][len(name) + 1 :])} {verb} it"
     if len(terms) == 1 and strongest["term"] == name:
         return f"a higher {label} {verb} it"
-    return f"{label}, through terms with no one direction"
+    return f"{label} matters, with no clear direction"

@@ -43,6 +43,12 @@ def baseline_words(run: FolderView) -> str:
     return "always guessing the average" if run.predicts_numbers() else "guessing without features"
 
 
+def scale_words(run: FolderView) -> str:
+    """A sentence for figures of the fit itself, if that was to the target's logarithm."""
+    is_log = run.setting("features.target_transform") not in (None, "none")
+    return "These figures are on the log scale of the target." if is_log else ""
+
+
 def checks_words(view: FolderView) -> str:
     """What a folder without findings was checked for."""
     checks = ["cells and lines that could be misread"]

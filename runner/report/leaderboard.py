@@ -75,9 +75,13 @@ class Leaderboard:
             return ""
         return f"Shown: {len(drawn):,} of {len(self.rows):,} runs. The leaderboard has them all."
 
+    def test_score(self, row: Record) -> Record:
+        """The run's own line of metrics.csv."""
+        return self.run(row).scores()[self.metric.name]
+
     def std_error(self, row: Record) -> float | None:
         """The standard error of the run's score."""
-        error: float | None = self.run(row).scores()[self.metric.name]["std_error"]
+        error: float | None = self.test_score(row)["std_error"]
         return error
 
     def _own_keys(self, row: Record) -> list[str]:

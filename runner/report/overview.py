@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from runner.core.wording import counted, listed, shown
 from runner.report.blocks import Figure
-from runner.report.charts import interval_chart, two_errors
+from runner.report.charts import interval_chart, score_span
 from runner.report.drivers import drivers
 from runner.report.glossary import baseline_words, metric_words, model_words
 from runner.report.leaderboard import Leaderboard, best_run
@@ -66,11 +66,11 @@ def _of_run(run: FolderView) -> Answer:
         return Answer(sentence, points | {"Score": meaning}, tiles)
     both = [scores[metric.name], run.scores("baseline")[metric.name]]
     values, errors, title = pluck(both, "value"), pluck(both, "std_error"), f"Test {metric.label}"
-    spans = list(map(two_errors, values, errors))
+    spans = list(map(score_span, both))
     spec = interval_chart(["Model", "Baseline"], values, spans, title, colours=[BLUE, GREY])
     caption = (
-        "A ± is one standard error, and the lines span two. Both scores share their rows, so the "
-        "lines can overlap despite a real gain."
+        "A ± is one standard error, and a line a 95% interval. Both scores share their rows, so "
+        "the lines can overlap despite a real gain."
     )
     tiles.pop(title)
     first = {title: with_error(values[0], errors[0]), f"Baseline {metric.label}": shown(values[1])}
@@ -144,16 +144,17 @@ def _of_board(board: Leaderboard) -> Answer:
     elif others:
         sentence += " It is reliably ahead of the rest."
     run, leaders, title = board.run(best), board.ranked[:_LEADERS], f"Test {metric.label}"
-    values, errors = list(map(board.score, leaders)), list(map(board.std_error, leaders))
+    values = list(map(board.score, leaders))
     colours = [ORANGE if row["tied_with_best"] else BLUE for row in leaders]
-    labels, spans = list(map(board.label, leaders)), list(map(two_errors, values, errors))
+    labels = list(map(board.label, leaders))
+    spans = [score_span(board.test_score(row)) for row in leaders]
     spec = interval_chart(labels, values, spans, title, colours=colours)
     caption = (
-        "Lines span two standard errors either way. Orange marks the best and its ties, by a "
+        "Lines are 95% intervals. Orange marks the best and its ties, by a "
         f"paired test that can separate runs whose lines overlap. {board.left_out(leaders)}"
     )
     first = {
-        f"Best test {metric.label}": with_error(values[0], errors[0]),
+        f"Best test {metric.label}": with_error(values[0], board.std_error(best)),
         "Baseline": shown(run.scores("baseline")[metric.name]["value"]),
     }
     points = {"Its model": (own := _points(run)).pop("Model")}

@@ -10,6 +10,10 @@ TICK_LABEL = (
     " ? replace(format(datum.value, '.12~s'), 'G', 'B')"
     " : format(datum.value, datum.value && abs(datum.value) < 1e-4 ? '.6~e' : '.12~g')"
 )
+_DATE_LABEL = (
+    "utcFormat(datum.value, utchours(datum.value) || utcminutes(datum.value) ? '%H:%M'"
+    " : utcdate(datum.value) > 1 ? '%-d %b %Y' : utcmonth(datum.value) ? '%b %Y' : '%Y')"
+)
 _TEXT = {"labelColor": "#4b5866", "labelFontSize": 11, "titleColor": INK, "titleFontSize": 12}
 THEME = {
     "font": "Helvetica Neue, Arial, sans-serif",
@@ -26,7 +30,7 @@ THEME = {
     "axisX": {"labelFlush": 18},
     "axisXDiscrete": {"labelFlush": False},
     "axisXQuantitative": {"tickCount": {"expr": "ceil(width / 90) + 1"}},
-    "axisTemporal": {"labelSeparation": 8, "labelPadding": 5},
+    "axisTemporal": {"labelExpr": _DATE_LABEL, "labelSeparation": 8, "labelPadding": 5},
     "axisYDiscrete": {"labelLimit": 0, "labelPadding": 6},
     "legend": _TEXT | {"orient": "top", "offset": 8, "columnPadding": 14},
     "title": {"anchor": "start", "fontSize": 12, "subtitleColor": "#4b5866"},

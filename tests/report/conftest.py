@@ -115,6 +115,13 @@ def made(tmp_path_factory, homes):
             return runner.run(
                 None, [f"dataset.path={root / 'dated.csv'}", *data[1:], *runs[name], *common]
             )
+        if name == "wide":
+            noise = np.random.default_rng(0).normal(size=(len(homes), 20))
+            scaled = noise * np.geomspace(1e-4, 1e6, 20)
+            frame = (
+                pd.DataFrame(scaled).add_prefix("A_LONG_COLUMN_NAME_").assign(y=noise.sum(axis=1))
+            )
+            return runner.run(None, ["dataset.target=y", *common], data=frame)
         if name == "sweep":
             swept = ["model=mean,ridge,gradient_descent", "model.alpha=0.1,10,1000"]
             return runner.run(None, [*data, *swept, *common], sweep=True)

@@ -12,24 +12,38 @@ const frames = async (count) => {
 
 async function drawn() {
   all("details").forEach((fold) => (fold.open = true));
-  const fits = (chart) => Math.abs(chart.querySelector("svg")?.width.baseVal.value - chart.clientWidth) < 1;
-  const isDone = () => all(".chart").every((chart) => fits(chart) && chart.querySelector(".role-mark"));
-  for (const end = Date.now() + 60_000; !isDone(); await frames(2)) {
-    if (Date.now() > end) throw Error(`not drawn: ${all(".chart").filter((c) => !fits(c)).map((c) => c.ariaLabel)}`);
+  const isDrawn = (chart) =>
+    chart.querySelector(".role-mark") &&
+    Math.abs(chart.querySelector("svg").width.baseVal.value - chart.clientWidth) < 1;
+  for (const end = Date.now() + 60_000; !all(".chart").every(isDrawn); await frames(2)) {
+    if (Date.now() > end) throw Error("A chart was not drawn at its width.");
   }
   await frames(2);
+}
+
+// A text's box has room above and below its letters, which may be shared.
+function letters(text) {
+  const { left, right, top, bottom } = box(text);
+  const [x, y] = /rotate\((-90|270)/.test(text.getAttribute("transform")) ? [1.5, 0] : [0, 1.5];
+  return { left: left + x, right: right - x, top: top + y, bottom: bottom - y };
 }
 
 function labelFaults(chart) {
   const frame = box(chart.querySelector("svg"));
   const isSeen = (text) => text.textContent.trim() && text.getAttribute("opacity") !== "0";
-  const labels = all("text:not(.role-mark[clip-path] *)", chart).filter(isSeen).map((text) => [text.textContent, box(text)]);
-  const outside = (b) => Math.max(frame.left - b.left, b.right - frame.right, frame.top - b.top - 2, b.bottom - frame.bottom - 2);
-  const shared = (a, b) => Math.min(a.right - b.left, b.right - a.left, a.bottom - b.top - 2, b.bottom - a.top - 2);
-  return labels.flatMap(([text, own], at) => [
-    ...(outside(own) > 1 || text.endsWith("…") ? [`cut: ${text}`] : []),
-    ...labels.slice(0, at).filter(([, other]) => shared(own, other) > 1).map(([other]) => `overlap: ${text} and ${other}`),
-  ]).map((fault) => `${fault} in ${chart.ariaLabel}`);
+  const labels = all("text:not(.role-mark[clip-path] *)", chart)
+    .filter(isSeen)
+    .map((text) => ({ text: text.textContent, ...letters(text) }));
+  const isCut = ({ text, left, right, top, bottom }) =>
+    text.endsWith("…") ||
+    Math.max(frame.left - left, right - frame.right, frame.top - top, bottom - frame.bottom) > 1;
+  const meet = (a, b) =>
+    Math.min(a.right - b.left, b.right - a.left, a.bottom - b.top, b.bottom - a.top) > 1;
+  const overlaps = labels.flatMap((a, at) =>
+    labels.slice(0, at).flatMap((b) => (meet(a, b) ? `overlap: ${a.text} and ${b.text}` : [])),
+  );
+  const cuts = labels.filter(isCut).map(({ text }) => `cut: ${text}`);
+  return [...cuts, ...overlaps].map((fault) => `${fault} in ${chart.ariaLabel}`);
 }
 
 // What is clipped away is not found at its point.
@@ -42,10 +56,13 @@ function tableFaults(scroller) {
     .map(() => `half a number: in ${scroller.closest(".card").id}`);
 }
 
+const isMisnamed = (chart) =>
+  !chart.ariaLabel.startsWith(chart.closest(".card").querySelector("h3").textContent);
+
 const faults = () => [
   ...all(".chart").flatMap(labelFaults),
   ...all(".scroll").flatMap(tableFaults),
-  ...all(".chart").filter((chart) => !chart.ariaLabel.startsWith(chart.closest(".card").querySelector("h3").textContent)).map((chart) => `misnamed: ${chart.ariaLabel}`),
+  ...all(".chart").filter(isMisnamed).map((chart) => `misnamed: ${chart.ariaLabel}`),
   ...(document.documentElement.scrollWidth > innerWidth ? ["the page is too wide"] : []),
 ];
 
@@ -63,5 +80,13 @@ async function aim(card, shape = "symbol") {
   return centre(mark);
 }
 
-const ticks = (card) => frames(3).then(() => all(`${card} .role-axis-label text`).map((text) => text.outerHTML));
-const tip = () => frames(2).then(() => Object.fromEntries(all("#tip:not([hidden]) div").map((line) => line.textContent.split(": "))));
+async function ticks(card) {
+  await frames(3);
+  return all(`${card} .role-axis-label text`).map((text) => text.outerHTML);
+}
+
+async function tip() {
+  await frames(2);
+  const lines = all("#tip:not([hidden]) div");
+  return Object.fromEntries(lines.map((line) => line.textContent.split(": ")));
+}

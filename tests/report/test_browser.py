@@ -8,6 +8,8 @@ import runner
 
 DRAWN = """() => [...document.querySelectorAll('.chart')].every(
     chart => chart.closest('details:not([open])') || chart.classList.contains('drawn'))"""
+TICKS_DIFFER = """([chart, before]) => before.join() !==
+    [...chart.querySelectorAll('.role-axis-label text')].map(tick => tick.textContent).join()"""
 # Marks that carry data and take up room, as against axes and legends.
 EMPTY = """() => [...document.querySelectorAll('.chart')].filter(
     chart => ![...chart.querySelectorAll('.role-mark > *')].some(mark => {
@@ -99,11 +101,18 @@ def test_hovering_and_zooming(browser, made):
         before = ticks.all_text_contents()
         tab.keyboard.down("Control")
         tab.mouse.wheel(0, -1500)
-        tab.wait_for_function(
-            "([card, before]) => [...card.querySelectorAll('.role-axis-label text')]"
-            ".map(tick => tick.textContent).join() !== before.join()",
-            arg=[card.element_handle(), before],
-        )
+        tab.wait_for_function(TICKS_DIFFER, arg=[card.element_handle(), before])
+
+
+def test_the_datas_scatter_plots_zoom(browser, made):
+    with opened(browser, made("run")) as tab:
+        for card in "#features-against-the-target", "#pair-plot":
+            chart = tab.locator(f"{card} .chart").first
+            before = chart.locator(".role-axis-label text").all_text_contents()
+            chart.hover()
+            tab.keyboard.down("Control")
+            tab.mouse.wheel(0, -1500)
+            tab.wait_for_function(TICKS_DIFFER, arg=[chart.element_handle(), before])
 
 
 def test_printing_draws_the_folded_charts(browser, foldwise, homes, tmp_path):

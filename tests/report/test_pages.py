@@ -266,3 +266,17 @@ def test_a_subsets_rank_is_among_all_subsets(page):
 
 def test_a_greedy_search_claims_no_rank(made, page):
     assert "rank" not in page(made("forward")).table("the-best-subsets")
+
+
+def test_best_subset_marks_forward_searchs_pick_and_claims_no_rank(made, page):
+    table = page(made("best_subset")).table("the-best-subsets")
+    assert table["note"][0] == "chosen, best of its size, forward search's pick"
+    assert "rank" not in table
+
+
+def test_a_time_split_is_drawn_by_date(made, page):
+    run = made("dated")
+    line = page(run).layers("actual-and-predicted-over-time")[0].query("series == 'Actual'")
+    means = run.predictions.groupby(pd.to_datetime(run.predictions["time"]))["actual"].mean()
+    assert pd.to_datetime(line["x"], unit="ms").tolist() == means.index.tolist()
+    assert_allclose(line["y"], means, rtol=1e-4)

@@ -132,15 +132,17 @@ function sortBy(heading) {
   table.tBodies[0].append(...keyed.map(({ row }) => row));
 }
 
-// Half a number reads as another number, so a column of them that the edge would cut is hidden.
+// Half a number reads as another number, so a column that the edge would cut is hidden, unless it is
+// too wide to be scrolled into view with ease.
 function clipToWholeColumns(scroller) {
   const table = scroller.firstElementChild;
   const whole = table.getBoundingClientRect();
   const start = scroller.getBoundingClientRect().left;
   const end = start + scroller.clientWidth;
   let [left, right] = [whole.left, whole.right];
-  for (const heading of table.querySelectorAll("th.n")) {
+  for (const heading of table.querySelectorAll("th")) {
     const column = heading.getBoundingClientRect();
+    if (column.width > 0.7 * scroller.clientWidth) continue;
     if (column.left < start - 1 && column.right > start) left = column.right;
     if (column.left < end && column.right > end + 1) right = column.left;
   }

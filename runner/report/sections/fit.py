@@ -32,6 +32,8 @@ def metrics(run: FolderView) -> Blocks:
     columns = {
         "test": (run.scores(), "value"),
         "standard error": (run.scores(), "std_error"),
+        "95% from": (run.scores(), "lower"),
+        "95% to": (run.scores(), "upper"),
         "baseline test": (run.scores("baseline"), "value"),
         "train": (run.scores(part="train"), "value"),
         "baseline train": (run.scores("baseline", "train"), "value"),
@@ -160,6 +162,17 @@ def normality(run: FolderView) -> Blocks:
     yield Figure("Q-Q plot of the residuals", caption, spec)
 
 
+@section.aggregate("coverage")
+def coverage(run: FolderView) -> Blocks:
+    records = [
+        {"mean prediction": band["predicted"], "rows": band["rows"]}
+        | {"covered (%)": 100 * band["coverage"], "mean width": band["width"]}
+        for band in run.records("coverage")
+    ]
+    caption = "How many test rows lie within their 95% interval, from low predictions to high."
+    yield DataTable("Coverage of the intervals", caption, records, layout="half")
+
+
 @numbers.aggregate("influence")
 def influence(run: FolderView) -> Blocks:
     rows, x, y, cook = run.arrays("influence", "row", "leverage", "studentised", "cooks_distance")
@@ -245,4 +258,8 @@ def single_rows(run: FolderView) -> Blocks:
         lines = {"Actual": (rows[at], actual[at]), "Predicted": (rows[at], predicted[at])}
         yield from row_order(run, lines, note)
     caption = "Check these rows in the data: a large miss is often a wrong value."
-    yield DataTable("The worst predictions", caption, _worst(run))
+    records = _worst(run)
+    for record in records:
+        if isinstance(record.get("time"), str):
+            record["time"] = record["time"][:19].removesuffix(" 00:00:00")
+    yield DataTable("The worst predictions", caption, records)

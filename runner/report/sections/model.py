@@ -6,6 +6,7 @@ from runner.core.lazy import np
 from runner.core.wording import counted, listed
 from runner.report.blocks import Blocks, DataTable, Figure, Section
 from runner.report.charts import MOST_LABELS, cut_note, interval_chart, line_chart, rule, two_errors
+from runner.report.glossary import scale_words
 from runner.report.theme import BLUE, GREY, PALE
 from runner.report.vega import (
     Spec,
@@ -51,7 +52,7 @@ def effects(run: FolderView) -> Blocks:
     top = sorted(terms, key=lambda term: -abs(term["standardised"]))[:MOST_LABELS]
     spans = [_standardised_interval(term) for term in top]
     colours = [GREY if (term["p_value"] or 0) >= 0.05 else BLUE for term in top]
-    is_log = run.setting("features.target_transform") != "none"
+    is_log = run.setting("features.target_transform") not in (None, "none")
     title = f"Change in {'log ' if is_log else ''}{shortened(run.target, 24)}"
     labels, values = pluck(top, "term"), pluck(top, "standardised")
     spec = interval_chart(labels, values, spans, title, rule("x", 0), colours=colours)
@@ -101,7 +102,7 @@ def summary(run: FolderView) -> Blocks:
     ]
     caption = (
         "The saved model on its own training rows. A small Breusch-Pagan p-value means uneven "
-        "errors, for which model.errors=hc3 gives sounder standard errors."
+        f"errors, for which model.errors=hc3 gives sounder standard errors. {scale_words(run)}"
     )
     yield DataTable("Fit statistics", caption, rows, layout="half")
 
@@ -155,7 +156,7 @@ def penalty_error(run: FolderView) -> Blocks:
         zoom=True,
     )
     caption = "Error on the inner folds, ± one standard error. The dashed line is the chosen alpha."
-    yield Figure("Error along the penalty path", caption, spec)
+    yield Figure("Error along the penalty path", f"{caption} {scale_words(run)}", spec)
 
 
 @section.aggregate("penalty_path", "path_coefficients")
@@ -176,7 +177,7 @@ def penalty_coefficients(run: FolderView) -> Blocks:
     faint = layer(line_mark(color=PALE, strokeWidth=1), columns, x=x, y=y, detail={"field": "line"})
     spec = line_chart(lines, x, y, faint, chosen)
     caption = "A stronger penalty shrinks the terms. The largest at the chosen alpha are named."
-    yield Figure("Coefficients along the penalty path", caption, spec)
+    yield Figure("Coefficients along the penalty path", f"{caption} {scale_words(run)}", spec)
 
 
 @section.aggregate("losses")

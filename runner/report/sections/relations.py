@@ -129,7 +129,7 @@ def correlations(view: FolderView) -> Blocks:
         "label": [f"{shortened(pair['first'])} and {shortened(pair['second'])}" for pair in pairs],
         "r": pluck(pairs, "correlation"),
     }
-    size = {"expr": f"min(11, 0.95 * width / {len(names)})"}
+    size = {"expr": f"min(11, 0.8 * width / {len(names)})"}
     across = ordinal("across", len(names), labelAngle=-90, labelFontSize=size)
     axes = {"x": across, "y": ordinal("down", len(names))}
     scale = {"domain": [-1, 0, 1], "range": ["#b34700", "#f7f7f7", "#00609c"], "interpolate": "rgb"}

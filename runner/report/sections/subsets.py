@@ -8,6 +8,7 @@ from collections import Counter
 from runner.core.binning import spread_sample
 from runner.report.blocks import Blocks, DataTable, Figure, Section
 from runner.report.charts import MOST_LABELS, bar_chart, count_grid, cut_note, dots, label_chart
+from runner.report.glossary import scale_words
 from runner.report.theme import GREY, INK, ORANGE
 from runner.report.vega import (
     Column,
@@ -37,7 +38,8 @@ _GOLDEN_RATIO = 0.618034
 
 def _score_name(run: FolderView) -> str:
     criterion = run.setting("selection.criterion") or "score"
-    return _CRITERIA.get(criterion, criterion.upper())
+    name = _CRITERIA.get(criterion, criterion.upper())
+    return f"{name}, log scale" if scale_words(run) else name
 
 
 def _axes(run: FolderView) -> dict[str, Spec]:
