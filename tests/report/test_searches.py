@@ -44,3 +44,13 @@ def test_the_number_of_start_up_draws_is_optunas():
     assert (
         inspect.signature(TPESampler).parameters["n_startup_trials"].default == TPE_STARTUP_TRIALS
     )
+
+
+def test_the_ranges_are_shown_and_a_grid_needs_few_trials(homes, made, page):
+    [line] = page(made("tuned")).table("settings-searched").to_dict("records")
+    assert (line["searched"], line["matters?"]) == ("0.1, 1, 10", "yes")
+    overrides = ["dataset.target=price", "model=ridge", "search=random", "search.trials=3"]
+    space = "search.space.model.alpha=tag(log,interval(0.5,20))"
+    table = page(runner.run(None, [*overrides, space], data=homes)).table("settings-searched")
+    assert table["searched"][0] == "0.5 to 20, log scale"
+    assert table["matters?"][0] == "too few trials to say"

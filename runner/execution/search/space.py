@@ -13,6 +13,7 @@ from runner.config.documents import Document, flattened, merged, nested
 from runner.config.limits import Limits
 from runner.config.sweep_grammar import hydra_value, sweep_values
 from runner.core.errors import InputError
+from runner.core.wording import listed, shown
 from runner.task import Recipe
 
 if TYPE_CHECKING:
@@ -30,6 +31,12 @@ class Choice:
     @property
     def is_numeric(self) -> bool:
         return all(type(value) in (int, float) for value in self.values)
+
+    def __str__(self) -> str:
+        if self.is_numeric and len(self.values) > 6:
+            ends = f"{shown(min(self.values))} to {shown(max(self.values))}"
+            return f"{len(self.values):,} values from {ends}"
+        return listed(map(shown, self.values))
 
     def grid(self, points: int) -> tuple[Value, ...]:
         return self.values
@@ -53,6 +60,9 @@ class Interval:
     high: float
     log: bool
     whole: bool
+
+    def __str__(self) -> str:
+        return f"{shown(self.low)} to {shown(self.high)}{', log scale' if self.log else ''}"
 
     def grid(self, points: int) -> tuple[Value, ...]:
         inner = (self._at(step / (points - 1)) for step in range(1, points - 1))

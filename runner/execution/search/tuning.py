@@ -226,7 +226,8 @@ def _described(
     tried = counted(len(trials), "trial") + (f" ({failed} failed)" if failed else "")
     score = f"its inner {metric.label} of {shown(best.score)} is optimistic"
     summary = f"{chosen}, the best of {tried}; {score}"
-    return Output({"trials": table}, findings, {"Search": summary})
+    ranges = {"setting": list(space), "range": list(map(str, space.values()))}
+    return Output({"trials": table, "search_space": ranges}, findings, {"Search": summary})
 
 
 def _as_typed(value: Value) -> str:

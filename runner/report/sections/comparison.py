@@ -34,7 +34,6 @@ from runner.report.sections.subsets import is_greedy, scores_by_size
 from runner.report.theme import ORANGE
 from runner.report.vega import chart, layer, ordinal, series_colour, x_axis
 from runner.report.view import SMALLEST_GROUP, FolderView, pluck
-from runner.report.wording import shortened
 
 leaderboard = Section("Leaderboard", 10)
 side_by_side = Section("Side by side", 11)
@@ -53,11 +52,7 @@ def table(view: FolderView) -> Blocks:
     board = Leaderboard(view)
     shown = dict.fromkeys([*board.main_columns, *board.keys])
     headings = {name: metric.label for name, metric in view.metrics.items()} | _HEADINGS
-    rows = [
-        row | {key: shortened(row[key], 28) for key in board.keys if isinstance(row[key], str)}
-        for row in board.rows
-    ]
-    records = [{headings.get(name, name): row[name] for name in shown} for row in rows]
+    records = [{headings.get(name, name): row[name] for name in shown} for row in board.rows]
     caption = (
         f"Ranked by test {board.metric.label}, with the settings that differ. Shaded runs are "
         "tied: allowing for the number of runs, a paired test cannot tell them from the best. An "
