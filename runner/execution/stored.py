@@ -19,6 +19,7 @@ from runner.data.sources.urls import is_url
 from runner.execution.experiment import Experiment
 from runner.execution.study import Job
 from runner.store.folder import Folder
+from runner.store.migrations import migrated_config
 
 CHANGEABLE = ("dataset.path", "dataset.test_path", "data_dir", "jobs", "fail_fast", "launcher")
 
@@ -38,7 +39,7 @@ def stored_jobs(folder: Folder, arguments: Sequence[str] = (), trust: bool = Fal
                 f"{folder.path / 'jobs.json'} is damaged. Restore it from a copy."
             ) from None
     shared = folder.config if folder.kind == "sweep" else {}
-    documents = [shared | entry["config"] for entry in entries]
+    documents = [migrated_config(shared | entry["config"]) for entry in entries]
     moves = {
         key: _moved(key, {document["dataset"][key] for document in documents}, given)
         for key, given in changes.pop("dataset", {}).items()

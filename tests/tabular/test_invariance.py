@@ -83,16 +83,25 @@ CHANGES = {
 }
 
 
-def assert_units_do_not_matter(seed, *overrides):
+def assert_units_do_not_matter(seed, *overrides, tolerance=1e-4):
     frame = towns(seed)[["x", "town", "grade", "y"]]
     expected = score(run(frame, *overrides), "r2")
     found = {name: score(run(change(frame), *overrides), "r2") for name, change in CHANGES.items()}
-    assert found == pytest.approx(dict.fromkeys(CHANGES, expected), abs=1e-4)
+    assert found == pytest.approx(dict.fromkeys(CHANGES, expected), abs=tolerance)
 
 
 @pytest.mark.parametrize("name", sorted(set(MODELS) - {"sklearn"}))
 def test_units_change_no_score(name):
     assert_units_do_not_matter(5, *settings(name), FOLDS)
+
+
+def test_units_change_only_the_ties_in_scikit_learns_trees():
+    """In ordinary units they get the terms untouched, so rounding breaks their ties otherwise."""
+    trees = "model=sklearn", "model.params.n_estimators=30"
+    assert_units_do_not_matter(5, *trees, FOLDS, tolerance=0.02)
+    far = CHANGES["far target"](CHANGES["small column"](towns(5)))
+    done = run(far, *trees, "split=none")
+    assert_allclose(done.predict(far)["predicted"], far["y"], rtol=1e-12)
 
 
 @pytest.mark.parametrize("name", sorted(n for n, kind in MODELS.items() if kind.default_space))

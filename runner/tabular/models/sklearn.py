@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from runner.config.building import FrozenMap
@@ -14,6 +15,7 @@ from runner.data.cleaned import Cleaned
 from runner.tabular.design import Design
 from runner.tabular.estimators.fitting import fit_estimator
 from runner.tabular.estimators.imported import ImportedEstimator, estimator_class, is_scikit_learn
+from runner.tabular.estimators.rescaled import fit_in_safe_units
 from runner.tabular.matrices import dense
 from runner.tabular.models.base import FittedModel, TabularModel
 from runner.tabular.models.mean import Mean
@@ -53,10 +55,15 @@ class Sklearn(TabularModel):
     def fit(self, design: Design, context: Context) -> FittedModel:
         if not design.terms:
             return Mean().fit(design, context)
+        fit = partial(self._fit, context.seed)
+        # Trees are grown in single precision. For other estimators the units are part of the model.
+        has_trees = self.estimator.startswith(("sklearn.tree.", "sklearn.ensemble."))
+        return fit_in_safe_units(fit, design) if has_trees else fit(design)
+
+    def _fit(self, seed: int, design: Design) -> FittedModel:
+        estimator = self._new_estimator(seed)
         return ImportedEstimator(
-            fit_estimator(
-                self._new_estimator(context.seed), dense(design.X), design.y, design.weights
-            )
+            fit_estimator(estimator, dense(design.X), design.y, design.weights)
         )
 
     def _new_estimator(self, seed: int) -> Any:
