@@ -31,6 +31,10 @@ class Cleaned:
     """What it takes to read and clean new rows in the same way."""
     raw: pd.DataFrame | None = None
     """The main file's rows before any rule, indexed by `row`. It shares memory with `frame`."""
+    row_names: tuple[str, ...] = ()
+    """Columns that a program added to label the rows, such as a saved pandas index."""
+    instants: dict[str, pd.Series] = field(default_factory=dict)
+    """In UTC, the columns of times that state their zone. `frame` has their local time."""
 
     @property
     def weights(self) -> Floats | None:

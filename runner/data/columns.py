@@ -41,3 +41,11 @@ def resolve(names: Iterable[str], available: Iterable[str], key: str) -> tuple[s
         if len(columns) > 1:
             raise InputError(f"{key}: '{name}' could be any of {listed(columns)}. Type it exactly.")
     return tuple(found[name][0] for name in names)
+
+
+def in_known_case(labels: Iterable[str], known: Iterable[str]) -> list[str]:
+    """Each label as the one known level that it matches but for letter case, if there is one."""
+    spellings: dict[str, str | None] = {}
+    for level in known:
+        spellings[level.casefold()] = None if level.casefold() in spellings else level
+    return [spellings.get(label.casefold()) or label for label in labels]

@@ -57,9 +57,13 @@ class Dataset(Settings):
     source: DataSource | None = None
     """How to obtain the data when there is no `path`."""
     member: str | None = None
-    """The file to read in a zip or folder that holds several."""
+    """The file to read in a zip or folder that holds several, or the key in a JSON file."""
     sheet: str | None = None
     """The name of a workbook's sheet, or its number from 1."""
+    table: str | None = None
+    """The table or view to read in a SQLite database that holds several."""
+    query: str | None = None
+    """A SELECT statement that gives the rows of a SQLite database."""
     encoding: str | None = None
     """The text encoding, if it is not UTF-8, UTF-16 or Windows-1252."""
     separator: str | None = None
@@ -78,8 +82,12 @@ class Dataset(Settings):
     """The decimal mark. The other one may then separate thousands."""
     day_first: bool | None = None
     """Whether 03/04/2020 is the third of April."""
+    last_year: Annotated[int, Between(100, 9999)] | None = None
+    """The latest year that two digits can stand for. With 2025, 26 is 1926."""
     missing: tuple[str, ...] = ()
     """Further values that mean a gap, in every column."""
+    not_missing: tuple[str, ...] = ()
+    """Values that are real although they look like codes for a gap, such as 999."""
     text: Columns = ()
     """Columns to keep as text even if they look like numbers or dates."""
 
@@ -102,6 +110,8 @@ class Dataset(Settings):
     def check(self, key: str) -> None:
         if (self.user is None) != (self.item is None):
             raise InputError(f"A ratings task needs both {key}.user and {key}.item.")
+        if self.table is not None and self.query is not None:
+            raise InputError(f"Set either {key}.table or {key}.query, and not both.")
         mark = self.delimiter
         if mark not in (None, "::") and (len(mark.encode()) != 1 or mark in '"\r\n\0'):
             raise InputError(

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 from runner.core.arrays import Floats, Integers
 from runner.core.lazy import np, pd
+from runner.data.values.kinds import column_kind
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key|pid)$|^(patient|subject|unnamed: 0)$)|[a-z]I[dD]$"
 )
+_SAVED_INDEX = re.compile(r"unnamed: 0(\.\d+)*|row\.?_?names|__index_level_\d+__", re.IGNORECASE)
+_FIRST_COLUMN_INDEX = ("index", "level_0", "...1", "_c0")
 _LEAST_ENTITIES = 20
 
 
@@ -22,6 +26,31 @@ def is_identifier(column: pd.Series) -> bool:
 def is_named_like_id(name: str) -> bool:
     """Whether a name is one such as `id`, `user_id` or `placeID`."""
     return _ID_NAME.search(name) is not None
+
+
+def is_numeric_id(column: pd.Series) -> bool:
+    """Whether whole numbers are named like ids, so that their size means nothing."""
+    is_candidate = is_named_like_id(str(column.name)) and column_kind(column) == "number"
+    return is_candidate and not (column % 1).any() and column.nunique() > 2
+
+
+def row_name_columns(frame: pd.DataFrame, headings: Sequence[str]) -> list[str]:
+    """The columns that hold a saved pandas index or R's row names.
+
+    An index of dates or of measurements is data, and so is one of repeated words.
+    """
+    names = [name for name in frame if _SAVED_INDEX.fullmatch(name)]
+    first = frame.columns[0]
+    is_unnamed = first == "column_1" and any(headings) and not headings[0]
+    if is_unnamed or (first in _FIRST_COLUMN_INDEX and frame[first].is_unique):
+        names.append(first)
+    return [name for name in names if _labels_rows(frame[name])]
+
+
+def _labels_rows(column: pd.Series) -> bool:
+    if column_kind(column) == "number":
+        return not (column % 1).any()
+    return column_kind(column) == "text" and column.is_unique
 
 
 def numbers_rows(name: str, values: Floats, row_numbers: Integers) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from runner.config.limits import Limits
@@ -12,18 +13,27 @@ from runner.core.results import Output, State
 from runner.core.wording import listed
 from runner.data.cleaned import Cleaned
 from runner.data.cleaning.base import Cleaning
-from runner.data.columns import present, resolve
+from runner.data.columns import in_known_case, present, resolve
 from runner.data.dataset import Dataset
 from runner.data.formats.frames import FRAME
 from runner.data.formats.raw_table import RawTable, ReadRequest
+from runner.data.identifiers import row_name_columns
 from runner.data.loading import checks
+from runner.data.loading.after_rules import (
+    fill_ticks,
+    refuse_missing_codes,
+    tick_boxes,
+    training_ranges,
+)
 from runner.data.loading.ledger_tables import dropped_table, ledger_table, reading_summary
-from runner.data.loading.new_layout import lacking_from
-from runner.data.loading.new_rows import NewRows, load_new, reading_state, typed_like
+from runner.data.loading.new_layout import lacking_from, read_new_file
+from runner.data.loading.new_rows import NewRows, load_new, reading_state
+from runner.data.loading.new_values import typed_like
 from runner.data.loading.parsed_file import ParsedFile
 from runner.data.loading.totals import refuse_inner_total
 from runner.data.loading.typed_table import TypedTable, read_values
 from runner.data.sources.obtain import from_frame, from_path, obtain
+from runner.data.values.kinds import column_kind
 
 __all__ = ["NewRows", "load_data", "load_new"]
 
@@ -50,24 +60,30 @@ def load_data(
     resolve(dataset.text, dict.fromkeys([*main.raw.columns, *ledger.frame.columns]), "dataset.text")
     named = checks.with_real_names(dataset, ledger.frame.columns)
     used = _used(named, list(ledger.frame.columns), unused, only)
-    _finish(main, named, used)
+    ticks = tick_boxes(main.raw, ledger, [name for name in used if name != named.weight])
+    _finish(main, named, used, ticks)
     checks.check_target_varies(ledger.frame, named)
     if named.target is not None and named.user is None and dataset.footer != 0:
         refuse_inner_total(main.table, main.raw, ledger.frame[named.target])
 
-    declared = present([*dataset.text, *named.labels, *main.table.text], ledger.frame.columns)
-    declared.add(named.target or "")
-    examined = [n for n in (used if named.target else ledger.frame) if n not in declared]
-    findings = ledger.findings + checks.issue_findings(ledger, examined, named.target is not None)
+    row_names = row_name_columns(main.raw, main.table.headings)
+    declared = present([*dataset.text, *named.labels, *main.table.text, *row_names], ledger.frame)
+    examined = [name for name in (used if named.target else ledger.frame) if name not in declared]
+    issues = checks.column_issues(ledger, named, examined)
+    findings = ledger.findings + checks.issue_findings(issues, fatal=named.target is not None)
     if named.target is not None:
         findings += checks.target_findings(ledger, named.target, used)
     state = reading_state(main, named, cleaning, learnt)
+    state |= {"ticks": ticks, "ranges": training_ranges(ledger.frame, used)}
 
     files = [main]
     if dataset.test_path is not None:
-        request = ReadRequest(dataset, limits, list(main.raw.columns))
-        files.append(_test_file(main, request, data_dir, cleaning, state, used))
-        _finish(files[1], named, used)
+        wanted = [name for name in used if name not in row_names]
+        files.append(
+            _test_file(main, ReadRequest(dataset, limits), data_dir, cleaning, state, wanted)
+        )
+        _finish(files[1], named, used, ticks)
+        findings += [f for f in files[1].ledger.findings if f.kind != "reads_other_rows"]
         findings += checks.filtered_test_rows(files[1].ledger, files[1].table.name)
     tables = {"cleaning": ledger_table(files), "dropped": dropped_table(files)}
     rows = [len(file.ledger.frame) for file in files]
@@ -80,6 +96,8 @@ def load_data(
         output=Output(tables, findings, summary),
         state=state,
         raw=_numbered(main.raw),
+        row_names=tuple(name for name in row_names if name in ledger.frame),
+        instants={name: _instants(files, name) for name in ledger.context.utc_offsets},
     )
 
 
@@ -95,7 +113,13 @@ def parse_file(
     cleaning.admit(limits)
     text = cleaning.text_columns([*dataset.text, *dataset.labels]) | set(dataset.text)
     coded = cleaning.text_columns(codes)
-    request = ReadRequest(dataset, limits, [*dataset.roles.values(), *text], text | coded)
+    request = ReadRequest(
+        dataset,
+        limits,
+        [*dataset.roles.values(), *text],
+        text | coded,
+        list(dataset.roles.values()),
+    )
     table = obtain(request, data_dir) if frame is None else from_frame(frame, FRAME, request)
     return ParsedFile.of(table, dataset, lambda body: read_values(body, dataset, text, coded))
 
@@ -111,7 +135,8 @@ def _used(
     return [name for name in columns if name in wanted]
 
 
-def _finish(file: ParsedFile, dataset: Dataset, used: Sequence[str]) -> None:
+def _finish(file: ParsedFile, dataset: Dataset, used: Sequence[str], ticks: Sequence[str]) -> None:
+    fill_ticks(file.ledger, ticks)
     checks.drop_unusable(file.ledger, dataset)
     checks.check_rows(file.ledger, file.table.name)
     checks.check_values(file.ledger, dataset, used)
@@ -127,8 +152,9 @@ def _test_file(
 ) -> ParsedFile:
     """The test file, read as the main one was and cleaned with the limits learnt there."""
     dataset, ledger = request.dataset, main.ledger
-    table = from_path(str(dataset.test_path), "dataset.test_path", request, data_dir)
     needed = ledger.made_from([*used, *present(dataset.labels, ledger.frame.columns)])
+    read = partial(from_path, str(dataset.test_path), "dataset.test_path", data_dir=data_dir)
+    table = read_new_file(read, state, needed, request.limits, {}, first=[dataset])
     if lacking := lacking_from(table, needed):
         raise InputError(
             f"dataset.test_path: {table.name} has no column {listed(lacking)}. It needs the target "
@@ -138,7 +164,9 @@ def _test_file(
     def values(body: RawTable) -> TypedTable:
         frame, context = typed_like(body, state, dataset)
         for bad in context.bad_cells:
-            if needed.intersection(bad.columns):
+            if any(
+                name in needed or "codes" in state["styles"].get(name, ()) for name in bad.columns
+            ):
                 raise bad.error
         absent = main.raw.drop(columns=frame.columns).iloc[:0].reindex(frame.index)
         return TypedTable(
@@ -146,7 +174,16 @@ def _test_file(
         )
 
     test = ParsedFile.of(table, dataset, values)
+    test.ledger.context.key = "dataset.test_path"
     test.ledger.clean(cleaning, state["learnt"])
+    refuse_missing_codes(test.ledger, state, used)
+    for name, column in test.ledger.frame.items():
+        if column_kind(column) == column_kind(ledger.frame[name]) == "text" and not present(
+            [name], dataset.labels
+        ):
+            codes, labels = pd.factorize(column)
+            respelt = pd.array(in_known_case(labels, ledger.frame[name].dropna().unique()), "str")
+            test.ledger.frame[name] = respelt.take(codes, allow_fill=True)
     return test
 
 
@@ -164,6 +201,10 @@ def _combined(files: Sequence[ParsedFile], dataset: Dataset) -> pd.DataFrame:
         labels[name] = ids if name in (dataset.user, dataset.item) else ids.astype("str")
     whole = pd.concat(frames) if frames[1:] else frames[0]
     return _numbered(whole.assign(**labels))
+
+
+def _instants(files: Sequence[ParsedFile], name: str) -> pd.Series:
+    return _numbered(pd.concat(f.ledger.context.in_utc(f.ledger.frame[name]) for f in files))
 
 
 def _numbered(frame: pd.DataFrame) -> pd.DataFrame:

@@ -121,7 +121,9 @@ def _profiled_rows(frame: pd.DataFrame, names: list[str]) -> _Sample:
 def _numbers(column: pd.Series) -> Floats:
     """Dates count milliseconds since 1970, as charts do."""
     if column_kind(column) == "date":
-        column = (column - pd.Timestamp(0, tz=column.dt.tz)) / pd.Timedelta(milliseconds=1)
+        column = (column.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(
+            1, "ms"
+        )
     return np.asarray(column, dtype=np.float64)
 
 

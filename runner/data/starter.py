@@ -4,27 +4,32 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import fields, replace
 from pathlib import Path
 
-from runner.config.building import build, dump
+from runner.config.building import dump
 from runner.config.limits import Limits
 from runner.core.errors import InputError
-from runner.core.lazy import np, pd
+from runner.core.lazy import pd
 from runner.core.wording import listed
 from runner.data.cleaned import Cleaned
 from runner.data.cleaning.base import Cleaning
-from runner.data.cleaning.issues import ColumnIssue, find_issue, inline_yaml
+from runner.data.cleaning.issues import inline_yaml
 from runner.data.columns import folded
 from runner.data.dataset import Dataset
-from runner.data.identifiers import are_entities, is_identifier, is_named_like_id, numbers_rows
+from runner.data.identifiers import (
+    are_entities,
+    is_identifier,
+    is_named_like_id,
+    is_numeric_id,
+    numbers_rows,
+)
 from runner.data.load import load_data, parse_file
+from runner.data.loading.mending import Mended, mend
 from runner.data.loading.parsed_file import ParsedFile
 from runner.data.sources.urls import is_url, redacted
 from runner.data.values.kinds import column_kind
-from runner.data.values.text import quoted
 
 _USER = re.compile(r"(user|customer|reviewer|rater|member|reader|viewer|u(?=id))[ _-]?(id|name)?")
 _ITEM = re.compile(
@@ -50,11 +55,10 @@ def draft_experiment(dataset: Dataset, data_dir: Path, limits: Limits, folder: P
         raise InputError(
             f"Say which column to predict with --target. The file has: {listed(file.raw, 20)}."
         )
-    if np.isinf(file.raw.select_dtypes("number")).any(axis=None):
-        dataset = replace(dataset, missing=(*dataset.missing, "inf", "-inf"))
-    rules = _rules(file, dataset)
-    cleaning = build(Cleaning, {"rules": [rule for rule, _ in rules]})
-    data = load_data(dataset, cleaning, data_dir, limits)
+    mended = mend(file, dataset, data_dir, limits)
+    data = load_data(
+        mended.dataset, mended.cleaning, data_dir, limits, unused=(*mended.left_out, *mended.levels)
+    )
     dataset, ratings = data.dataset, dataset.user is not None
     splits = {} if ratings else _splits(data)
     question = f"How well can {dataset.target} be predicted?"
@@ -67,20 +71,31 @@ def draft_experiment(dataset: Dataset, data_dir: Path, limits: Limits, folder: P
         "dataset:",
         *(f"  {key}: {inline_yaml(value)}" for key, value in _stated(dataset, folder).items()),
     ]
-    if rules:
+    lines += [f"  {_comment(reason)}" for reason in mended.missing_reasons]
+    lines += [
+        f"  {_comment('CHECK: ' + f.message)}"
+        for f in data.output.findings
+        if f.kind == "assumed_encoding"
+    ]
+    if mended.rules:
         lines += ["cleaning:", "  rules:  # in order; each is a line of the ledger"]
-        for rule, reason in rules:
-            lines += [f"    {_comment(reason)}", f"    - {inline_yaml(rule)[1:-1]}"]
+        for rules, reason in mended.rules:
+            lines += [
+                f"    {_comment(reason)}",
+                *(f"    - {inline_yaml(rule)[1:-1]}" for rule in rules),
+            ]
     if not ratings:
-        lines += [*_features_section(data, splits), *_split_section(data, splits)]
+        lines += [*_features_section(data, splits, mended), *_split_section(data, splits)]
     return "\n".join(lines) + "\n"
 
 
-def _features_section(data: Cleaned, splits: dict[str, str]) -> list[str]:
-    drops, lines = _drops(data), []
+def _features_section(data: Cleaned, splits: dict[str, str], mended: Mended) -> list[str]:
+    drops, lines = _drops(data) | mended.left_out, []
     if codes := [name for name in _codes(data) if name not in {*drops, *splits.values()}]:
         lines += ["  # CHECK: these numbers are named like codes, so each value is a level."]
-        lines += [f"  categorical: {inline_yaml(codes)}"]
+    lines += [f"  {_comment(reason)}" for reason in mended.levels.values()]
+    if levels := [*codes, *mended.levels]:
+        lines += [f"  categorical: {inline_yaml(levels)}"]
     # The chosen split leaves its own column out of the features.
     drops.pop(next(iter(splits.values()), ""), None)
     if drops:
@@ -132,9 +147,17 @@ def _with_ratings(dataset: Dataset, file: ParsedFile) -> Dataset:
         return next((name for name in names if pattern.fullmatch(folded(name))), None)
 
     user, item, target = named(_USER), named(_ITEM), dataset.target or named(_RATING)
+    # What is rated goes by many names, such as placeID, but it is the one other id.
+    ids = [
+        name
+        for name in names
+        if is_named_like_id(name) and name != user and not frame[name].is_unique
+    ]
+    if item is None and len(ids) == 1 and _RATING.fullmatch(folded(target or "")):
+        item = ids[0]
     if names[:3] == ["column_1", "column_2", "column_3"] and len(names) <= 4:
-        ids = frame.iloc[:, :2].select_dtypes("number")
-        if target in (None, "column_3") and not (ids % 1 > 0).any(axis=None):
+        pairs = frame.iloc[:, :2].select_dtypes("number")
+        if target in (None, "column_3") and not (pairs % 1 > 0).any(axis=None):
             user, item, target = names[:3]
     if (
         dataset.user
@@ -149,27 +172,6 @@ def _with_ratings(dataset: Dataset, file: ParsedFile) -> Dataset:
     return dataset
 
 
-def _rules(file: ParsedFile, dataset: Dataset) -> list[tuple[Mapping[str, object], str]]:
-    """Each rule as a config holds it, with the reason for it."""
-
-    declared = set(map(folded, [*dataset.labels, *dataset.text]))
-    target, rules = str(dataset.target), []
-    for name, column in file.raw.items():
-        if folded(name) in declared:
-            continue
-        issue = find_issue(column, file.ledger.context)
-        if name in file.decorated:
-            problem, example = (
-                "holds numbers written as text, such as {example}",
-                {"example": quoted(file.decorated[name])},
-            )
-            issue = ColumnIssue(name, problem, example, {"parse_number": {"columns": [name]}})
-        if issue and not ("parse_date" in issue.rule and folded(name) == folded(target)):
-            check = f" CHECK: {issue.guess}." if issue.guess else ""
-            rules.append((issue.rule, f"{name} {issue.problem.format(**issue.fields)}.{check}"))
-    return rules
-
-
 def _features(data: Cleaned) -> dict[str, pd.Series]:
     declared = data.dataset.roles.values()
     return {name: column for name, column in data.frame.items() if name not in declared}
@@ -182,13 +184,15 @@ def _drops(data: Cleaned) -> dict[str, str]:
         kind, distinct = column_kind(column), column.nunique()
         if column.nunique(dropna=False) == 1:
             drops[name] = "the same in every row"
-        elif kind == "number" and numbers_rows(name, column.to_numpy(), column.index.to_numpy()):
+        elif name in data.row_names or (
+            kind == "number" and numbers_rows(name, column.to_numpy(), column.index.to_numpy())
+        ):
             drops[name] = "a row number or id"
         elif kind == "number" and (share := column.isna().mean()) > 0.5:
             drops[name] = f"{share:.0%} gaps"
         elif folded(name) == "fold":
             drops[name] = f"a split; to test by it, set split=column 'split.column={name}'"
-        elif kind == "text" and is_identifier(column):
+        elif (kind == "text" or is_numeric_id(column)) and is_identifier(column):
             drops[name] = "an identifier"
         elif kind == "text" and distinct > _MANY_LEVELS:
             drops[name] = f"text with {distinct:,} different values"
@@ -212,7 +216,7 @@ def _splits(data: Cleaned) -> dict[str, str]:
     """The splits that the rows call for, best first, each with its column."""
     times, groups, target = [], [], data.frame[data.dataset.target].to_numpy()
     for name, column in data.frame.items():
-        if name in (data.dataset.target, data.dataset.weight):
+        if name in (data.dataset.target, data.dataset.weight, *data.row_names):
             continue
         kind, distinct = column_kind(column), column.nunique()
         if distinct < _LEAST_GROUPS or column.hasnans or data.held_out is not None:

@@ -27,7 +27,7 @@ _READING = tuple(
     f"dataset.{key}"
     for key in (
         "member", "sheet", "encoding", "separator", "skip", "header", "columns", "subheader",
-        "decimal", "day_first", "missing",
+        "decimal", "day_first", "missing", "not_missing", "table", "query",
     )
 )  # fmt: skip
 

@@ -77,7 +77,9 @@ FORMS = {
 def test_every_form_reads_as_the_clean_file(load, form, target):
     data = load(FORMS[form], target=target)
     assert_frame_equal(data.frame, EXPECTED)
-    assert data.output.findings == []
+    assert [f.kind for f in data.output.findings] == (
+        ["assumed_encoding"] if form == "cp1252" else []
+    )
 
 
 def test_what_was_detected_is_told_and_stored(load):
@@ -93,7 +95,7 @@ UNCLEAR = [
     ('x,y\n"1,234",1\n"2,500",2\n', "two ways.*'1,234' on line 2", {"decimal": "."}, 1234),
     ("x;y\n1.234;1\n2.500;2\n", "dataset.decimal", {"decimal": ","}, 1234),
     ("x,y\n03/04/2020,1\n05/04/2020,2\n", "day_first", {"day_first": True}, "2020-04-03"),
-    ("x,x,y\n1,2,3\n4,5,6\n", "2 columns named 'x'.*dataset.columns", {"columns": list("xzy")}, 1),
+    ("x,y,y\n1,2,3\n4,5,6\n", "2 columns named 'y'.*dataset.columns", {"columns": list("xzy")}, 1),
     ("1,2\n3,4\n", "no header.*dataset.columns", {"columns": ["x", "y"]}, 1),
     ("x,y\n1,2\n3,4\nTotal,6\n", "total.*line 4.*dataset.footer=1", {"footer": 1}, 1),
     ("x,y\n1,2\n3,4\nTotal,6\nSource: us,\n", "total.*line 4.*footer=2", {"footer": 2}, 1),

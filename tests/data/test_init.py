@@ -55,9 +55,10 @@ def test_rows_in_date_order_are_split_by_time(init):
     assert {"split": "time"} in settings["defaults"]
 
 
-def test_a_guess_is_marked(init):
-    init(BASE.assign(day=[f"0{n % 9 + 1}/04/2020" for n in range(60)]), "--target", "y")
-    assert "CHECK: day_first is a guess" in Path("studies/first.yaml").read_text()
+def test_an_ambiguity_is_never_guessed(init, foldwise):
+    BASE.assign(day=[f"0{n % 9 + 1}/04/2020" for n in range(60)]).to_csv("d.csv", index=False)
+    assert "dataset.day_first" in foldwise("init", "d.csv", "--target", "y").err
+    assert init("d.csv", "--target", "y", "dataset.day_first=true")["dataset"]["day_first"]
 
 
 def test_ratings_are_recognised(foldwise):

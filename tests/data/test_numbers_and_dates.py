@@ -99,10 +99,6 @@ def test_dates_agree_with_strptime(moment, date_form, time_form):
     assert (read, gap) == (parse_date(text, order), None) == (datetime.strptime(text, form), None)
 
 
-def test_an_offset_is_converted_to_utc():
-    assert parse_date("2020-01-01T00:30:00-03:30", "day") == datetime(2020, 1, 1, 4)
-
-
 @pytest.mark.parametrize("text", ["1.2.10", "31/02/2020", "10-20", "3 cats 2020", "1/1/2020 25:00"])
 def test_what_is_not_a_date(text):
     assert parse_date(text, "day") is None

@@ -58,6 +58,13 @@ class RuleContext:
     """New rows may lack columns, and a bad cell among them is a gap with a note."""
     bad_cells: list[BadCells] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    utc_offsets: dict[str, np.ndarray] = field(default_factory=dict)
+    """For each column of times that state their zone, every row's offset."""
+
+    def in_utc(self, times: pd.Series) -> pd.Series:
+        """Times as instants, for ordering and subtracting them. Features see the local clock."""
+        offsets = self.utc_offsets.get(times.name)
+        return times if offsets is None or times.dtype.kind != "M" else times - offsets[times.index]
 
     def find(self, names: Iterable[str], frame: pd.DataFrame) -> tuple[str, ...]:
         """The real names of these columns. When predicting, only of those that are there."""

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from runner.core.errors import InputError
 from runner.core.lazy import np, pd
 from runner.data.cleaning.base import RuleContext
 from runner.data.values.conventions import CandidateParses
-from runner.data.values.kinds import column_kind, interpret, mask_missing
+from runner.data.values.kinds import column_kind
+from runner.data.values.missing_codes import mask_missing
+from runner.data.values.parsing import interpret
 from runner.data.values.text import TextColumn, quoted
 
 AMBIGUITY_FIX = {
@@ -25,6 +28,9 @@ def convert(
     fix: str | None,
 ) -> np.ndarray:
     """Each row's value. `fix` is the advice for an unreadable one, which is a gap without it."""
+    if parses.question:
+        problem, remedy = parses.question
+        raise InputError(f"{context.key}: column '{column.name}' {problem}. {remedy}")
     values, unread, ambiguous = interpret(cells, parses, context.conventions)
     kind = column_kind(values)
     settle = (_REWRITE if context.predicting else AMBIGUITY_FIX)[kind]

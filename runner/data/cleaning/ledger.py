@@ -54,8 +54,12 @@ class Ledger:
                 self.context, key=key, learnt=state, bad_cells=[], findings=self.findings
             )
             effect = rule.apply(self.frame, context)
-            self.bad_cells += [(self.made_from(bad.columns), bad) for bad in context.bad_cells]
+            self.keep_bad_cells(context)
             self._record(rule, effect)
+
+    def keep_bad_cells(self, context: RuleContext) -> None:
+        """Record the cells that a step has turned into gaps."""
+        self.bad_cells += [(self.made_from(bad.columns), bad) for bad in context.bad_cells]
 
     def made_from(self, names: Iterable[str]) -> frozenset[str]:
         """The file's columns that these present ones were made from."""
@@ -76,9 +80,12 @@ class Ledger:
             self.frame[name] = column
             if rule.computes:
                 self.origins[name] = inputs
+                self.context.utc_offsets.pop(name, None)
         if effect.renamed:
             self.frame = self.frame.rename(columns=effect.renamed)
             self.origins = {effect.renamed.get(n, n): made for n, made in self.origins.items()}
+            offsets = self.context.utc_offsets
+            self.context.utc_offsets = {effect.renamed.get(n, n): own for n, own in offsets.items()}
         decided_by = frozenset() if rule.computes else inputs
         dropped: Integers = np.empty(0, np.intp)
         if effect.keep is not None:

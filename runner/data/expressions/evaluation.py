@@ -12,7 +12,8 @@ from runner.data.cleaning.base import RuleContext
 from runner.data.expressions.functions import FUNCTIONS, Value, gaps
 from runner.data.expressions.syntax import Expression
 from runner.data.values.dates import DATETIME
-from runner.data.values.kinds import column_kind, interpret, parses_as
+from runner.data.values.kinds import column_kind
+from runner.data.values.parsing import interpret, parses_as
 from runner.data.values.text import TextColumn, quoted, to_flags
 
 _ARITHMETIC: dict[type, str] = {
@@ -47,7 +48,7 @@ class BoundExpression:
     """An expression whose names stand for the columns of one table."""
 
     def __init__(self, expression: Expression, frame: pd.DataFrame, context: RuleContext) -> None:
-        self._expression, self._frame, self._scope = expression, frame, context
+        self._expression, self._frame, self._context = expression, frame, context
         self.columns = context.find(expression.columns.values(), frame)
         self.complete = len(self.columns) == len(expression.columns)
         """False when new rows lack one of its columns."""
@@ -94,15 +95,15 @@ class BoundExpression:
                     undecided = undecided & (truth == is_and)
                 return undecided if is_and else ~undecided
             case ast.BinOp(left, operator, right):
-                pair = self._value(left, active), self._value(right, active)
-                return self._arithmetic(type(operator), *pair, active)
+                first, second = self._operands([left, right], active)
+                return self._arithmetic(type(operator), first, second, active)
             case ast.Compare(left, [ast.In() | ast.NotIn() as test], [items]):
                 value, found = self._value(left, active), np.zeros(1, bool)
                 for item in items.elts:  # type: ignore[attr-defined]
                     found = found | self._compare(ast.Eq, value, self._value(item, active))
                 return found if isinstance(test, ast.In) else ~found
             case ast.Compare(left, tests, rights):
-                values = [self._value(operand, active) for operand in (left, *rights)]
+                values = self._operands([left, *rights], active)
                 truth = np.ones(1, bool)
                 for comparison, first, second in zip(tests, values, values[1:], strict=False):
                     truth = truth & self._compare(type(comparison), first, second)
@@ -120,6 +121,15 @@ class BoundExpression:
                     )
                 return call(*(self._argument(*pair, active) for pair in pairs))
         raise AssertionError(f"parse() let {node} through")
+
+    def _operands(self, nodes: list[ast.expr], active: Flags) -> list[Value]:
+        """Columns of times that all have a zone are compared and subtracted as instants."""
+        names = [self._names[node.id] if isinstance(node, ast.Name) else "" for node in nodes]
+        if all(
+            n in self._context.utc_offsets and column_kind(self._frame[n]) == "date" for n in names
+        ):
+            return [np.asarray(self._context.in_utc(self._frame[name])) for name in names]
+        return [self._value(node, active) for node in nodes]
 
     def _array(self, kind: str, node: ast.expr, active: Flags) -> np.ndarray:
         return np.asarray(self._as(kind, self._value(node, active)))
@@ -139,7 +149,7 @@ class BoundExpression:
             return np.asarray(value, float)
         if isinstance(value, TextColumn) and kind in ("number", "date"):
             # Ids are text, and so is a quoted date, yet `user == 7` and `day < "2020-06-01"` work.
-            conventions = self._scope.conventions
+            conventions = self._context.conventions
             values, *faults = interpret(value, parses_as(kind, value, conventions), conventions)  # type: ignore[arg-type]
             bad = np.flatnonzero(np.logical_or(*faults))
             if len(bad):
@@ -201,7 +211,7 @@ class BoundExpression:
         known = ~gaps(numbers[0]) & ~gaps(numbers[-1])
         undefined = active & known & ~np.isfinite(result)
         if undefined.any():
-            self._scope.refuse(
+            self._context.refuse(
                 self.columns,
                 self._frame.index[undefined],
                 quoted(self._expression.text, 80),
@@ -212,4 +222,4 @@ class BoundExpression:
         return np.where(known & np.isfinite(result), result, np.nan)
 
     def _error(self, problem: str) -> InputError:
-        return InputError(f"{self._scope.key}: {quoted(self._expression.text, 80)} {problem}")
+        return InputError(f"{self._context.key}: {quoted(self._expression.text, 80)} {problem}")

@@ -18,7 +18,7 @@ class Utf8Blocks:
 
     def __init__(self, stream: IO[bytes], encoding: str | None, name: str) -> None:
         self._stream, self._stated, self._name = stream, encoding, name
-        self.encoding = encoding or "utf-8"
+        self.encoding, self.assumed = encoding or "utf-8", False
 
     def __iter__(self) -> Iterator[bytes]:
         chunks = self._chunks()
@@ -55,6 +55,7 @@ class Utf8Blocks:
                     f"{self._name} is not in dataset.encoding={self._stated}: {error}."
                 ) from None
         text, self.encoding = text_and_encoding(data)
+        self.assumed = not self.encoding.startswith("utf") or "\ufffd" in text
         return text.encode()
 
 

@@ -26,11 +26,14 @@ from runner.data.formats.header import (
 )
 from runner.data.formats.raw_table import Opener, RawTable, ReadRequest
 from runner.data.values.conventions import MARKS
-from runner.data.values.numbers import GROUPABLE, LONG_ID, PLAIN
+from runner.data.values.numbers import CHOICES, GROUPABLE, LONG_ID, PLAIN
+from runner.data.values.periods import DOTTED
 from runner.data.values.text import NUMBER_GAPS, RawColumn
 
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|\Z)")
 _ALL_PLAIN = re.compile(f"(?:(?!{LONG_ID}\\0)(?>{PLAIN})\\0)+")
+_ALL_CHOICES = re.compile(f"(?:{CHOICES}\\0)+")
+_ALL_PERIODS = re.compile(f"(?:(?:{DOTTED.pattern})\\0)+")
 _ANY_GROUPABLE = re.compile(f"\\0{GROUPABLE}(?=\\0)")
 _MOST_THREADS = 8
 
@@ -60,12 +63,13 @@ def _read(stream: IO[bytes], size: int, name: str, request: ReadRequest) -> RawT
     _refuse_other_content(head, name)
     dialect, records = sniff(head, dataset.skip + 1, request)
     table_head = find_head(records, request, name)
+    start = table_head.rows[0].line
+    block = block[_after_lines(block, start - dataset.skip - 1) :]
+    table_head = _with_row_names(table_head, dialect.delimiter != "," or block.startswith(b'"'))
     written = headings(table_head, _width(table_head))
     names = column_names(written, request, name)
     parser, proven = _parser(table_head, names, dialect, request)
 
-    start = table_head.rows[0].line
-    block = block[_after_lines(block, start - dataset.skip - 1) :]
     rest = list(islice(blocks, 1))
     threads = min(pa.cpu_count(), _MOST_THREADS) if rest else 1
     parts = in_threads(parser, chain([block], rest, blocks), threads)
@@ -80,7 +84,16 @@ def _read(stream: IO[bytes], size: int, name: str, request: ReadRequest) -> RawT
         "header": table_head.header.line if table_head.header else False,
     }
     columns = without_padding(columns, request, name)
-    return RawTable(name, columns, lines, how, ragged, proven=proven, headings=written)
+    return RawTable(
+        name,
+        columns,
+        lines,
+        how,
+        ragged,
+        proven=proven,
+        headings=written,
+        encoding_assumed=text.assumed,
+    )
 
 
 def _first_block(blocks: Iterator[bytes], skip: int) -> bytes:
@@ -104,6 +117,23 @@ def _refuse_other_content(head: bytes, name: str) -> None:
         )
     if re.match(rb'\s*(<[?!]?[a-zA-Z]+[ >]|\[\s*\{|\{\s*"|%PDF)', start):
         raise InputError(f"{name} holds markup or JSON, not a table. Use CSV, Parquet or Excel.")
+
+
+def _with_row_names(head: TableHead, plausible: bool) -> TableHead:
+    """R's write.table puts a name before each row, and no heading above those names.
+
+    It is not `plausible` where an unquoted decimal comma would explain the extra field as well.
+    """
+    rows = [row.cells for row in head.rows]
+    if (
+        head.header is None
+        or not plausible
+        or {len(cells) for cells in rows} != {len(head.header.cells) + 1}
+    ):
+        return head
+    if len({cells[0] for cells in rows}) < len(rows) or not any(cells[-1] for cells in rows):
+        return head
+    return head._replace(header=head.header._replace(cells=["", *head.header.cells]))
 
 
 def _width(table_head: TableHead) -> int:
@@ -134,7 +164,7 @@ def _parser(
         for name, cells in zip(names, zip(*rows, strict=True), strict=False)
         if name not in verbatim
     }
-    plain = {name: text for name, text in samples.items() if _ALL_PLAIN.fullmatch(text)}
+    plain = {name: text for name, text in samples.items() if _is_plain(text, dialect)}
     everything = "\0" + "".join(plain.values())
     proven = {mark for mark in MARKS if mark in _ANY_GROUPABLE.sub("", everything)}
     marks = set(request.dataset.decimal or proven)
@@ -145,6 +175,14 @@ def _parser(
     other = "," if "." in marks else "."
     numeric = {name for name, text in plain.items() if other not in text}
     return BlockParser(dialect, names, numeric, min(marks)), proven & marks
+
+
+def _is_plain(sample: str, dialect: Dialect) -> bool:
+    """Whether a column starts with plain numbers that could not be periods or ticked boxes."""
+    may_be_choices = "," in sample and dialect.delimiter != ";" and _ALL_CHOICES.fullmatch(sample)
+    return bool(_ALL_PLAIN.fullmatch(sample)) and not (
+        may_be_choices or _ALL_PERIODS.fullmatch(sample)
+    )
 
 
 class _GrowingArray:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from runner.core.errors import InputError
 from runner.core.wording import counted
-from runner.data.columns import folded, tidy
+from runner.data.columns import folded, present, tidy
 from runner.data.formats.raw_table import ReadRequest
 from runner.data.values.dates import parse_date
 from runner.data.values.numbers import is_number
@@ -17,6 +17,7 @@ from runner.data.values.text import NUMBER_GAPS, RawColumn, blank, quoted
 
 SAMPLE_ROWS = 100
 _SAMPLE_COLUMNS = 40
+_MOST_SUBHEADERS = 4
 
 
 class Record(NamedTuple):
@@ -71,21 +72,26 @@ def find_head(records: Sequence[Record], request: ReadRequest, name: str) -> Tab
     rows = list(records[position + 1 + (dataset.subheader or 0) :])
     if not rows:
         raise InputError(f"{name} has a header but no rows of data.")
-    words = _words(rows[0], value_columns)
-    # One word beside a text cell is more likely a stray in a row of data.
-    several = len(words) > 1 or len(words) == rows[0].filled < len(rows[0].cells)
-    only_words = several and not any(map(is_value, rows[0].cells))
-    if (
-        dataset.subheader is None
-        and only_words
-        and not any(_words(r, value_columns) for r in rows[1:2])
-    ):
+    if dataset.subheader is None and (count := _subheader_rows(rows, value_columns)):
+        word = quoted(_words(rows[0], value_columns)[0])
         raise InputError(
-            f"Line {rows[0].line} of {name} has words such as {quoted(words[0])} above columns of "
-            "numbers. If it holds units or more headings, set dataset.subheader=1; if it is data, "
-            "set dataset.subheader=0."
+            f"Line {rows[0].line} of {name} has words such as {word} above columns of numbers. To "
+            f"leave out {counted(count, 'row')} of units or more headings, set "
+            f"dataset.subheader={count}; if that line is data, set dataset.subheader=0."
         )
     return TableHead(records[position], rows)
+
+
+def _subheader_rows(rows: Sequence[Record], value_columns: Sequence[int]) -> int:
+    """How many of the first rows hold only words, above columns of numbers or dates."""
+    for count, row in enumerate(rows[: _MOST_SUBHEADERS + 1]):
+        if not (words := _words(row, value_columns)):
+            return count
+        # One word beside a text cell is more likely a stray in a row of data.
+        several = len(words) > 1 or len(words) == row.filled < len(row.cells)
+        if not several or any(map(is_value, row.cells)):
+            break
+    return 0
 
 
 def _words(record: Record, columns: Sequence[int]) -> list[str]:
@@ -138,7 +144,10 @@ def _detect(
 
 
 def column_names(written: Sequence[str], request: ReadRequest, name: str) -> list[str]:
-    """A distinct name for each column. `written` is empty where a column has no heading."""
+    """A distinct name for each column: the second `Q4` is `Q4_2`.
+
+    `written` is empty where a column has no heading.
+    """
     given = request.dataset.columns
     if given is not None:
         # Separators at the end of each line make columns that need no name.
@@ -146,12 +155,20 @@ def column_names(written: Sequence[str], request: ReadRequest, name: str) -> lis
             raise _miscounted(len(given), len(written), name)
         written = [*given, *written[len(given) :]]
     names = [tidy(text) or _unnamed(position) for position, text in enumerate(written)]
-    repeated, count = Counter(names).most_common(1)[0]
-    if count > 1:
-        raise InputError(
-            f"{name} has {count} columns named '{repeated}'. Rename them in the file, or give "
-            "every column a name of its own with dataset.columns=[a,b,...]."
-        )
+    counts = Counter(names)
+    for repeated in present(request.unique, counts):
+        if counts[repeated] > 1:
+            raise InputError(
+                f"{name} has {counts[repeated]} columns named '{repeated}'. Rename them in the "
+                "file, or give every column a name of its own with dataset.columns=[a,b,...]."
+            )
+    suffixes: dict[str, int] = {}
+    for position, text in enumerate(names):
+        suffixes[text] = suffixes.get(text, 0) + 1
+        if suffixes[text] > 1:
+            while f"{text}_{suffixes[text]}" in counts:
+                suffixes[text] += 1
+            names[position] = f"{text}_{suffixes[text]}"
     return names
 
 

@@ -31,6 +31,9 @@ class ReadRequest:
     verbatim: Collection[str] | None = None
     """The columns that must arrive as they were written. None stands for all."""
 
+    unique: Collection[str] = ()
+    """Names that no two columns may share. Other repeated names get a suffix."""
+
     def verbatim_among(self, names: Sequence[str]) -> set[str]:
         """Which of a file's columns must not be parsed by the reader."""
         return set(names) if self.verbatim is None else present(self.verbatim, names)
@@ -63,6 +66,9 @@ class RawTable:
     """The decimal mark that the columns of floats were seen to have."""
     headings: Sequence[str] = ()
     """What the header says, even if `dataset.columns` has replaced it."""
+
+    encoding_assumed: bool = False
+    """Whether it is text that is not Unicode, and nobody said what it is."""
 
     @property
     def semicolons(self) -> bool:

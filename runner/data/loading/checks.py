@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
@@ -10,7 +11,8 @@ from runner.core.lazy import np, pd
 from runner.core.messages import Finding
 from runner.core.results import State
 from runner.core.wording import counted, listed
-from runner.data.cleaning.issues import find_issue
+from runner.data.cleaning.find_issues import find_issue, missing_code_issue
+from runner.data.cleaning.issues import ColumnIssue
 from runner.data.cleaning.ledger import Ledger
 from runner.data.columns import resolve
 from runner.data.dataset import Dataset
@@ -18,6 +20,9 @@ from runner.data.values.kinds import column_kind
 from runner.data.values.text import TextColumn, quoted
 
 _MOST_ISSUES = 5
+_TIMESTAMP = re.compile(
+    r".*timestamp.*|unix.*|(rating|review)?[ _]?(time|date|datetime)|ts|.*[ _]at", re.I
+)
 
 
 def with_real_names(dataset: Dataset, columns: Iterable[str]) -> Dataset:
@@ -44,10 +49,12 @@ def drop_unusable(ledger: Ledger, dataset: Dataset) -> None:
         if role != "id":
             ledger.drop(f"no {role} ({name})", ledger.frame[name].isna().to_numpy(), name)
     if dataset.user is not None:
-        ledger.drop("earlier rating of the same user and item", _superseded(ledger.frame, dataset))
+        ledger.drop("earlier rating of the same user and item", _superseded(ledger, dataset))
 
 
-def _superseded(frame: pd.DataFrame, dataset: Dataset) -> np.ndarray:
+def _superseded(ledger: Ledger, dataset: Dataset) -> np.ndarray:
+    """Of ratings of one pair, all but the newest. Without times, that is the last in the file."""
+    frame = ledger.frame
     users, items = frame[dataset.user].array, frame[dataset.item].array
     pairs = users.codes.astype(np.int64)
     pairs *= len(items.categories)
@@ -58,8 +65,19 @@ def _superseded(frame: pd.DataFrame, dataset: Dataset) -> np.ndarray:
     earlier = np.zeros(len(pairs), bool)
     if len(repeated):
         suspects = np.flatnonzero(pd.Index(pairs, copy=False).isin(repeated))
+        # A stable sort per column, so that the last one decides and ties keep their order.
+        for name in _time_columns(frame):
+            times = ledger.context.in_utc(frame[name].iloc[suspects]).reset_index(drop=True)
+            suspects = suspects[times.sort_values(kind="stable", na_position="first").index]
         earlier[suspects] = pd.Index(pairs[suspects]).duplicated(keep="last")
     return earlier
+
+
+def _time_columns(frame: pd.DataFrame) -> list[str]:
+    """Columns of dates, followed by those of numbers or dates that are named like a timestamp."""
+    kinds = {name: column_kind(column) for name, column in frame.items()}
+    named = [name for name, kind in kinds.items() if kind != "text" and _TIMESTAMP.fullmatch(name)]
+    return [name for name, kind in kinds.items() if kind == "date"] + named
 
 
 def _check_numeric(ledger: Ledger, role: str, name: str) -> None:
@@ -67,7 +85,7 @@ def _check_numeric(ledger: Ledger, role: str, name: str) -> None:
     if column_kind(column) == "number" or not column.count():
         return
     issue = find_issue(column, context)
-    if issue and "parse_number" in issue.rule:
+    if issue and issue.holds == "number":
         raise InputError(f"dataset.{role}: {issue.finding().message}")
     found, holds = column.dropna(), "dates" if column_kind(column) == "date" else "text"
     raise InputError(
@@ -115,9 +133,20 @@ def check_values(ledger: Ledger, dataset: Dataset, used: Collection[str]) -> Non
         )
 
 
-def issue_findings(ledger: Ledger, names: Iterable[str], fatal: bool) -> list[Finding]:
-    """A finding per kind of issue in these columns. With `fatal`, a harmful one stops the run."""
-    issues = [issue for name in names if (issue := find_issue(ledger.frame[name], ledger.context))]
+def column_issues(ledger: Ledger, dataset: Dataset, names: Iterable[str]) -> list[ColumnIssue]:
+    """What seems wrong with these columns. The target is only checked for missing codes."""
+    found = (
+        (missing_code_issue if name == dataset.target else find_issue)(
+            ledger.frame[name], ledger.context
+        )
+        for name in names
+        if name != dataset.target or column_kind(ledger.frame[name]) == "number"
+    )
+    return [issue for issue in found if issue]
+
+
+def issue_findings(issues: list[ColumnIssue], fatal: bool) -> list[Finding]:
+    """A finding per kind of issue. With `fatal`, a harmful one stops the run."""
     if serious := [issue for issue in issues if fatal and not issue.harmless]:
         lines = [issue.finding().message for issue in serious[:_MOST_ISSUES]]
         if rest := serious[_MOST_ISSUES:]:
@@ -131,7 +160,7 @@ def issue_findings(ledger: Ledger, names: Iterable[str], fatal: bool) -> list[Fi
     for kind in dict.fromkeys(issue.kind for issue in issues):
         first, *others = (issue for issue in issues if issue.kind == kind)
         ending = " The same goes for {others}." if others else ""
-        if kind != "dates_as_numbers":
+        if kind in ("numbers_as_text", "similar_levels"):
             ending += " If its values are meant as they are, list it in features.categorical."
         findings.append(first.finding(ending, others=[other.column for other in others]))
     return findings

@@ -6,13 +6,20 @@ from collections.abc import Sequence
 
 from runner.core.arrays import Integers
 from runner.core.lazy import np, pa
-from runner.core.results import Table
+from runner.core.results import State, Table
 from runner.core.wording import counted, listed
 from runner.data.loading.parsed_file import ParsedFile
 from runner.data.values.kinds import column_kind
 from runner.data.values.text import as_text
+from runner.data.values.units import scale_of
 
 _QUOTED_ROWS = 100
+_NOTATIONS = {
+    "h:mm": "in seconds",
+    "m:ss": "in seconds",
+    "h:mm or m:ss": "in minutes (or seconds if m:ss)",
+    "brackets": "without its brackets",
+}
 
 
 def ledger_table(files: Sequence[ParsedFile]) -> Table:
@@ -85,7 +92,22 @@ def reading_summary(file: ParsedFile) -> str:
         facts.append(f"{'day' if record['day_first'] else 'month'} first in dates")
     if dates := [name for name, column in file.raw.items() if column_kind(column) == "date"]:
         facts.append(f"dates in {listed(dates, 3)}")
+    if "table" in record:
+        facts.insert(1, f"table '{record['table']}'")
+    frame, styles = file.ledger.frame, file.ledger.context.conventions.styles
+    read = [name for name in styles if name in frame and column_kind(frame[name]) != "text"]
+    facts += [f"{name} {reading}" for name in read if (reading := _reading(styles[name]))][:5]
     if file.decorated:
         examples = (f"{name} ({text})" for name, text in file.decorated.items())
         facts.append(f"numbers in {listed(examples, 3)}")
     return f"{file.table.name}: {', '.join(facts)}"
+
+
+def _reading(style: State) -> str | None:
+    """What a column's values have become, where that is not plain to see."""
+    if style.get("units"):
+        base = style["units"][0]
+        return None if any(map(scale_of, style["units"])) else f"in {base}"
+    if style.get("last_year"):
+        return f"up to the year {style['last_year']}"
+    return _NOTATIONS.get(style.get("notation", ""))

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from runner.config.limits import Limits
 from runner.core.errors import InputError
@@ -12,8 +11,6 @@ from runner.core.results import State
 from runner.data.columns import folded, matching, present
 from runner.data.dataset import Dataset
 from runner.data.formats.raw_table import RawTable, ReadRequest
-from runner.data.sources.files import read_file
-from runner.data.sources.obtain import locate
 
 
 def lacking_from(table: RawTable, needed: Collection[str]) -> list[str]:
@@ -24,21 +21,34 @@ def lacking_from(table: RawTable, needed: Collection[str]) -> list[str]:
 
 
 def read_new_file(
-    path: Path, state: State, needed: Collection[str], limits: Limits, stated: State
+    read: Callable[[ReadRequest], RawTable],
+    state: State,
+    needed: Collection[str],
+    limits: Limits,
+    stated: State,
+    first: Sequence[Dataset] = (),
 ) -> RawTable:
-    """Read a file that names its own columns, or else one laid out as the training file was."""
+    """Read a file that names its own columns, or else one laid out as the training file was.
+
+    `stated` holds the `dataset` keys that the user gave for it, and `first` settings to try first.
+    """
     known = tuple(state["kinds"])
     features = tuple(name for name in known if name != state["target"])
-    own = [replace(one, **stated) for one in (Dataset(encoding=state["encoding"]), Dataset())]
-    alike = [layout := Dataset(**state["layout"], encoding=state["encoding"])]
+    layout = Dataset(**state["layout"], encoding=state["encoding"])
+    # A query may have computed its columns, so it comes before a table that has the same names.
+    query = None if "table" in stated else layout.query
+    own = [
+        replace(one, **stated)
+        for one in (Dataset(encoding=layout.encoding, query=query), Dataset())
+    ]
+    alike = [layout]
     if layout.columns or layout.header is False:
         header = layout.header or None
         alike = [replace(layout, header=header, columns=names) for names in (known, features)]
     outcomes: list[RawTable | InputError] = []
-    for dataset in dict.fromkeys([*own, *(replace(one, **stated) for one in alike)]):
+    for dataset in dict.fromkeys([*first, *own, *(replace(one, **stated) for one in alike)]):
         try:
-            request = ReadRequest(dataset, limits, features)
-            table = read_file(locate(path, "FILE", dataset), request)
+            table = read(ReadRequest(dataset, limits, features, unique=unique_names(needed, known)))
         except InputError as error:
             outcomes.append(error)
             continue
@@ -55,6 +65,11 @@ def read_new_file(
     if isinstance(outcomes[0], InputError):
         raise outcomes[0]
     return outcomes[0]
+
+
+def unique_names(needed: Collection[str], known: Collection[str]) -> list[str]:
+    """The needed columns that a new file may not repeat, since the training file did not."""
+    return [name for name in needed if f"{name}_2" not in known]
 
 
 def _spelling(headings: Iterable[str]) -> list[str]:

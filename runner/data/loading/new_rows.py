@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,22 +14,35 @@ from runner.core.lazy import np, pa, pc, pd
 from runner.core.messages import Note
 from runner.core.results import State
 from runner.core.wording import listed, nearest
-from runner.data.cleaning.base import Cleaning, ColumnValues, RuleContext
-from runner.data.cleaning.conversion import convert
+from runner.data.cleaning.base import Cleaning
 from runner.data.cleaning.ledger import Ledger
 from runner.data.columns import matching, present
 from runner.data.dataset import Dataset
 from runner.data.formats.frames import FRAME, read_frame
 from runner.data.formats.raw_table import RawTable, ReadRequest
-from runner.data.loading.new_layout import lacking_from, read_new_file, renamed
+from runner.data.loading.after_rules import fill_ticks, refuse_missing_codes
+from runner.data.loading.encodings import encoding_notes
+from runner.data.loading.new_layout import lacking_from, read_new_file, renamed, unique_names
+from runner.data.loading.new_values import typed_like
 from runner.data.loading.parsed_file import RAGGED, ParsedFile
 from runner.data.loading.totals import closing_total
-from runner.data.values.conventions import MARKS, FileConventions
-from runner.data.values.kinds import column_kind, mask_missing, parses_as
+from runner.data.sources.files import read_file
+from runner.data.sources.obtain import locate
+from runner.data.values.kinds import column_kind
 from runner.data.values.numbers import currency_of
 from runner.data.values.text import TextColumn
 
-_LAYOUT = ("member", "sheet", "separator", "skip", "header", "columns", "subheader")
+_LAYOUT = (
+    "member",
+    "sheet",
+    "separator",
+    "skip",
+    "header",
+    "columns",
+    "subheader",
+    "table",
+    "query",
+)
 
 
 class NewRows(NamedTuple):
@@ -53,6 +67,8 @@ def reading_state(
         "headings": dict(zip(file.raw, replaced, strict=False)),
         "encoding": dataset.encoding,
         "missing": list(dataset.missing),
+        "not_missing": list(dataset.not_missing),
+        "styles": ledger.context.conventions.styles,
         "separator": file.table.how.get("separator"),
         "conventions": sorted(ledger.context.conventions.adopted),
         "target": dataset.target,
@@ -94,12 +110,17 @@ def load_new(
     cleaning.admit(limits)
     raw_needed = {raw for name in needed for raw in state["origins"][name]}
     dataset = Dataset(**stated)
-    dataset = replace(dataset, missing=(*state["missing"], *dataset.missing))
+    dataset = replace(
+        dataset,
+        missing=(*state["missing"], *dataset.missing),
+        not_missing=(*state.get("not_missing", ()), *dataset.not_missing),
+    )
     if isinstance(source, pd.DataFrame):
-        table = renamed(read_frame(source, FRAME, ReadRequest(dataset, limits)), state, raw_needed)
+        request = ReadRequest(dataset, limits, unique=unique_names(raw_needed, state["kinds"]))
+        table = renamed(read_frame(source, FRAME, request), state, raw_needed)
         original = source
     else:
-        table = read_new_file(Path(source), state, raw_needed, limits, stated)
+        table = read_new_file(partial(_read_path, Path(source)), state, raw_needed, limits, stated)
         original = _as_written(table)
     if lacking := lacking_from(table, raw_needed):
         near = nearest(lacking[0], set(table.columns) - present(state["kinds"], table.columns))
@@ -113,12 +134,15 @@ def load_new(
     empty = [name for name in frame if name not in raw_needed and not frame[name].count()]
     ledger = Ledger(frame.drop(columns=empty), context)
     ledger.clean(cleaning, state["learnt"])
+    fill_ticks(ledger, state.get("ticks", ()))
+    refuse_missing_codes(ledger, state, needed)
 
     frame = ledger.frame
     notes = [
         *_cleaning_notes(ledger, raw_needed, needed),
         *_other_currencies(table, state, raw_needed),
     ]
+    notes += encoding_notes(table)
     if total is not None:
         notes.append(Note("total_row", np.array([total]), "this row looks like a total"))
     # The gaps of a ragged row are no news, so it has this one note alone.
@@ -135,41 +159,8 @@ def load_new(
     return NewRows(original, frame.set_axis(index), notes, list(table.ragged))
 
 
-def typed_like(table: RawTable, state: State, dataset: Dataset) -> tuple[pd.DataFrame, RuleContext]:
-    """The training file's columns, with the names and kinds that they had there.
-
-    A cell that is not of its column's kind becomes a gap, and one of the context's bad cells.
-    """
-    inherited = set(state["conventions"])
-    separators = {state["separator"], table.how.get("separator")} - {None}
-    if "semicolon" in separators and len(separators) > 1:
-        # The two files come from places that write numbers differently.
-        inherited -= set(MARKS)
-    conventions = FileConventions(dataset, table.semicolons, set(table.proven), inherited)
-    context = RuleContext(table.name, conventions, table.place, predicting=True)
-    found = matching(state["kinds"], table.columns)
-    columns: dict[str, ColumnValues] = {}
-    pending = {}
-    for name, kind in state["kinds"].items():
-        if len(found[name]) != 1:
-            continue
-        column = table.columns[found[name][0]]
-        if isinstance(column, np.ndarray) and (
-            column_kind(column) == kind or name in state["parsed"]
-        ):
-            columns[name] = mask_missing(column, dataset.missing)
-            continue
-        cells = TextColumn.of(column, dataset.missing)
-        columns[name] = cells.labels() if name in state["labels"] else cells.text()
-        if kind != "text":
-            pending[name] = cells, parses_as(kind, cells, conventions)
-            conventions.learn_from(pending[name][1])
-    frame = pd.DataFrame(
-        columns, pd.RangeIndex(len(next(iter(table.columns.values())))), copy=False
-    )
-    for name, (cells, parses) in pending.items():
-        frame[name] = convert(frame[name], cells, parses, context, "Correct it, or leave it empty.")
-    return frame, context
+def _read_path(path: Path, request: ReadRequest) -> RawTable:
+    return read_file(locate(path, "FILE", request.dataset), request)
 
 
 def _cleaning_notes(ledger: Ledger, raw_needed: set[str], needed: Sequence[str]) -> Iterator[Note]:

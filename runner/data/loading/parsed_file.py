@@ -15,8 +15,9 @@ from runner.data.cleaning.base import RuleContext
 from runner.data.cleaning.ledger import Ledger, LedgerEntry
 from runner.data.dataset import SEPARATORS, Dataset
 from runner.data.formats.raw_table import RawTable
+from runner.data.loading.encodings import encoding_findings
 from runner.data.loading.totals import closing_total
-from runner.data.loading.typed_table import TypedTable
+from runner.data.loading.typed_table import TypedTable, file_offsets
 from runner.data.values.conventions import MARKS, ORDERS
 from runner.data.values.text import as_text, quoted
 
@@ -57,8 +58,16 @@ class ParsedFile:
                 f"{table.place(total)}. Set dataset.footer={rows - total} to leave out the rows "
                 "from there on, or dataset.footer=0 to keep them."
             )
-        findings, table = _swallowed_rows(table), replace(table, columns={})
-        ledger = Ledger(frame, RuleContext("dataset", conventions, table.place), findings=findings)
+        findings, offsets = (
+            [*_swallowed_rows(table), *encoding_findings(table)],
+            file_offsets(table),
+        )
+        table = replace(table, columns={})
+        ledger = Ledger(
+            frame,
+            RuleContext("dataset", conventions, table.place, utc_offsets=offsets),
+            findings=findings,
+        )
         ledger.entries.append(LedgerEntry(0, "read", rows, ragged[:0]))
         if set_aside:
             ledger.entries.append(LedgerEntry(0, "footer", rows, np.arange(body, rows)))

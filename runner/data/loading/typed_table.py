@@ -11,9 +11,20 @@ from runner.data.columns import present
 from runner.data.dataset import Dataset
 from runner.data.formats.raw_table import RawTable
 from runner.data.values.conventions import FileConventions
-from runner.data.values.kinds import column_kind, has_long_ids, mask_missing, recognise
+from runner.data.values.dates import has_offsets, utc_offsets
+from runner.data.values.kinds import column_kind
+from runner.data.values.missing_codes import mask_missing
 from runner.data.values.numbers import PLAIN, matches
-from runner.data.values.text import NUMBER_GAPS, TextColumn, Texts, trimmed, with_gaps
+from runner.data.values.parsing import has_long_ids, recognise
+from runner.data.values.periods import DOTTED, period_notation
+from runner.data.values.text import (
+    NUMBER_GAPS,
+    RawColumn,
+    TextColumn,
+    as_text,
+    trimmed,
+    with_gaps,
+)
 
 
 class TypedTable(NamedTuple):
@@ -37,40 +48,69 @@ def read_values(
     text = present(text, table.columns) | set(table.text)
     columns, pending, decorated = dict(table.columns), [], {}
     for name, column in table.columns.items():
+        is_free = name not in text and name not in codes
         if name in labels:
             columns[name] = TextColumn.of(column, dataset.missing).labels()
-        elif isinstance(column, np.ndarray):
+        elif isinstance(column, np.ndarray) and not (is_free and _holds_periods(column)):
             columns[name] = mask_missing(column, dataset.missing)
-        elif (
-            name not in text
-            and name not in codes
-            and (whole := _whole_numbers(column, dataset.missing)) is not None
-        ):
+        elif is_free and (whole := _whole_numbers(column, dataset.missing)) is not None:
             columns[name] = whole
         else:
-            cells = TextColumn.of(column, dataset.missing)
+            cells = TextColumn.of(column, dataset.missing, name)
             pending.append((name, cells, None if name in text else recognise(cells, conventions)))
     # A second pass, since a later column may prove the convention that settles an earlier one.
     for name, cells, parses in pending:
-        values = conventions.settle(parses) if parses else None
-        if values is None or (name in codes and _merges_codes(cells, values)):
+        values = conventions.settle_all(cells, parses)
+        has_style = any(conventions.styles.get(name, {}).get(key) for key in ("notation", "units"))
+        if values is None or (name in codes and (has_style or _merges_codes(cells, values))):
             columns[name] = cells.text()
             continue
         columns[name] = mask_missing(values, dataset.missing)[cells.codes]
+        if name in codes and column_kind(values) == "number" and (values % 1 > 0).any():
+            conventions.styles.setdefault(name, {})["codes"] = (
+                as_codes(cells).drop_null().to_pylist()
+            )
         odd = cells.filled.filter(pc.invert(matches(cells.filled, PLAIN)))
         if column_kind(values) == "number" and len(odd):
             decorated[name] = odd[0].as_py()
     return TypedTable(pd.DataFrame(columns, copy=False), conventions, decorated)
 
 
+def file_offsets(table: RawTable) -> dict[str, np.ndarray]:
+    """Every row's offset from UTC, for each column of times that states one."""
+    return {
+        name: utc_offsets(column)
+        for name, column in table.columns.items()
+        if not isinstance(column, np.ndarray) and has_offsets(column)
+    }
+
+
+def _holds_periods(column: np.ndarray) -> bool:
+    """Whether numbers such as 1.2019 are months that a spreadsheet took for numbers."""
+    first = (as_text(value) for value in column[:20] if value == value)
+    return (
+        column_kind(column) == "number"
+        and bool(DOTTED.fullmatch(next(first, "")))
+        and all(map(DOTTED.fullmatch, first))
+        and period_notation(TextColumn.of(column)) is not None
+    )
+
+
+def as_codes(cells: TextColumn) -> pa.Array:
+    """The distinct values as codes: 7.0 is 7, and 1,1 is 1.1, but 1.10 is another."""
+    return pc.replace_substring_regex(pc.replace_substring(cells.filled, ",", "."), r"\.0+$", "")
+
+
 def _merges_codes(cells: TextColumn, values: np.ndarray) -> bool:
-    written = pc.count_distinct(pc.replace_substring_regex(cells.filled, r"[.,]0+$", ""))
-    return column_kind(values) == "number" and written.as_py() > pd.Series(values).nunique()
+    written = pc.count_distinct(as_codes(cells)).as_py()
+    return column_kind(values) == "number" and written > pd.Series(values).nunique()
 
 
-def _whole_numbers(texts: Texts, missing: Collection[str]) -> Floats | None:
+def _whole_numbers(texts: RawColumn, missing: Collection[str]) -> Floats | None:
     """A long column of counts or timestamps, read without the cost of a dictionary encoding."""
-    if not all(text and text.isdigit() for text in texts[:20].to_pylist()):
+    if isinstance(texts, np.ndarray) or not all(
+        text and text.isdigit() for text in texts[:20].to_pylist()
+    ):
         return None
     texts = with_gaps(trimmed(texts), [*NUMBER_GAPS, *missing])
     if not pc.all(pc.ascii_is_decimal(texts)).as_py() or has_long_ids(texts):

@@ -19,7 +19,7 @@ from runner.data.splits.base import Folding, Split, all_rows, at_random, check_c
 def column_ranks(data: Cleaned, name: str, as_time: bool = False) -> tuple[Integers, pd.Index]:
     """Each row's position among the sorted values of `split.column`, and those values."""
     [column] = resolve([name], list(data.frame.columns), "split.column")
-    values = data.frame[column]
+    values = data.instants.get(column, data.frame[column])
     if (gaps := values.index[values.isna()]).size:
         raise InputError(
             f"split.column '{column}' has {counted(gaps.size, 'gap')}, first in row {gaps[0]}. "

@@ -2,16 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import TypeVar, cast
 
 from runner.core.arrays import Flags
 from runner.core.lazy import np
+from runner.core.results import State
 from runner.data.dataset import Dataset
+from runner.data.values.text import TextColumn
 
 MARKS = (".", ",")
 ORDERS = ("day", "month")
 """The conventions: a decimal mark, and what comes first in a date."""
+
+
+_CLEAR_MAJORITY = 10
+"""How many values must speak for a convention, for each one that speaks against it."""
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -21,21 +30,29 @@ class CandidateParses:
     options: Mapping[str, np.ndarray]
     unread: Flags
     """Values that are not gaps, and that the first option cannot read."""
-    proves: str | None
+    proves: str | None = None
     """The convention, if one reads more than its rival."""
-    usual: str | None
+    usual: str | None = None
     """What to assume when nothing else tells."""
+    question: tuple[str, str] | None = None
+    """What no convention settles: the problem, as it follows the column's name, and the fix."""
 
     @classmethod
     def best(
         cls, options: Mapping[str, np.ndarray], filled: Flags, usual: str | None
     ) -> CandidateParses:
-        """Keep the options that read the most of the `filled` values."""
+        """Keep the option that reads the most of the `filled` values, or both if that is close."""
         unread = {name: filled & np.isnan(values) for name, values in options.items()}
-        fewest = min(mask.sum() for mask in unread.values())
-        kept = {name: values for name, values in options.items() if unread[name].sum() == fewest}
-        first = next(iter(kept))
-        return cls(kept, unread[first], first if len(kept) < len(options) else None, usual)
+        best, *rivals = sorted(options, key=lambda name: unread[name].sum())
+        for rival in rivals:
+            gained, lost = (
+                (unread[rival] & ~unread[best]).sum(),
+                (unread[best] & ~unread[rival]).sum(),
+            )
+            if gained > _CLEAR_MAJORITY * lost:
+                return cls({best: options[best]}, unread[best], best, usual)
+            usual = None if lost else usual
+        return cls({name: options[name] for name in (best, *rivals)}, unread[best], None, usual)
 
     @property
     def first(self) -> np.ndarray:
@@ -61,6 +78,20 @@ class FileConventions:
     inherited: set[str] = field(default_factory=set)
     """The conventions of the training file, when this file holds new rows."""
     assumed: set[str] = field(default_factory=set)
+    styles: dict[str, State] = field(default_factory=dict)
+    """By column, whatever all of its values decided together, such as the worth of its units."""
+    new_rows: bool = False
+    """New rows may be too few to decide anything, so they take `styles` as they stand."""
+    format1: bool = False
+    """Whether the model was trained on times in UTC, as those of format 1 were."""
+
+    def style(self, cells: TextColumn, key: str, decide: Callable[[], T], default: T) -> T:
+        """One JSON value of a column's style: decided by the training file, and then reused."""
+        if cells.name and not self.new_rows:
+            style = self.styles.get(cells.name, {}) | {key: decide()}
+            if style[key] != default or key in self.styles.get(cells.name, {}):
+                self.styles[cells.name] = style
+        return cast(T, self.styles.get(cells.name, {}).get(key, default))
 
     def marks(self, stated: str | None = None) -> tuple[str, ...]:
         """The decimal marks to try, given what a rule or the dataset states."""
@@ -86,6 +117,8 @@ class FileConventions:
     def settle(self, parses: CandidateParses) -> np.ndarray | None:
         """The values under the convention that the evidence points to, or None if it does not."""
         options = parses.options
+        if parses.question:
+            return None
         if not parses.differ.any():
             return parses.first
         usual = None if self.semicolons and parses.usual == "." else parses.usual
@@ -97,3 +130,8 @@ class FileConventions:
                 self.assumed.add(fitting[0])
                 return options[fitting[0]]
         return None
+
+    def settle_all(self, cells: TextColumn, parses: CandidateParses | None) -> np.ndarray | None:
+        """The values, if one convention is settled and reads every one of them."""
+        values = self.settle(parses) if parses else None
+        return None if values is None or (cells.is_filled & np.isnan(values)).any() else values

@@ -9,12 +9,12 @@ from datetime import datetime, timedelta
 
 from runner.core.lazy import np, pa, pc, pd
 from runner.data.values.conventions import CandidateParses
-from runner.data.values.text import to_flags
+from runner.data.values.text import TextColumn, Texts, to_flags
 
 DATETIME = "datetime64[us]"
 
 _NAMES = "january february march april may june july august september october november december"
-_MONTHS = {"sept": 9} | {
+MONTHS = {"sept": 9} | {
     spelling: number
     for number, name in enumerate(_NAMES.split(), 1)
     for spelling in (name, name[:3])
@@ -42,12 +42,16 @@ _FORMS = [
         r"(?P<year>\d{4})-(?P<month>\d\d)",
     )
 ]
+_OFFSET = (
+    r"(?P<end>:\d\d(?:\.\d+)?(?: ?[APap][Mm])?) ?"
+    r"(?P<zone>Z|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?|UTC|GMT)\s*$"
+)
 _SHORT = re.compile(r"\d\d([-/])\d\d\1\d\d")
 DATE_START = re.compile(rf"{_WEEKDAY}(?:\d+[-/.]\d+[-/.]\d|\d{{4}}-\d|\S* ?[a-z]{{3}}.*\d\d)", re.I)
 
 
-def parse_date(text: str, order: str) -> datetime | None:
-    """The moment in UTC. `order` says whether the `day` or the `month` leads in 03/04/2020."""
+def parse_date(text: str, order: str, utc: bool = False) -> datetime | None:
+    """The time as its clock showed it, or in UTC. `order` says what leads in 03/04/2020."""
     text = " ".join(text.lower().split())
     match = next(filter(None, (form.fullmatch(text) for form in _FORMS)), None)
     if match is None:
@@ -66,25 +70,33 @@ def parse_date(text: str, order: str) -> datetime | None:
     east = part.get("east", "+0")
     offset = timedelta(hours=int(east), minutes=int(east[0] + part.get("east_minutes", "0")))
     try:
-        month = _MONTHS.get(part["month"]) or int(part["month"])
+        month = MONTHS.get(part["month"]) or int(part["month"])
         moment = datetime(year, month, int(part.get("day", 1)), hour, int(part.get("minute", 0)))
-        return moment + timedelta(seconds=float(part.get("second", 0))) - offset
+        return (
+            moment
+            + timedelta(seconds=float(part.get("second", 0)))
+            - (offset if utc else timedelta())
+        )
     except (ValueError, OverflowError):
         return None
 
 
-def date_parses(texts: pa.Array, orders: Sequence[str]) -> CandidateParses:
+def date_parses(texts: pa.Array, orders: Sequence[str], utc: bool = False) -> CandidateParses:
     """Read distinct texts as dates, in each of these orders of day and month."""
     filled = to_flags(texts.is_valid())
     with suppress(pa.ArrowInvalid):
-        iso = texts.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
+        iso = (
+            (texts if utc else without_offsets(texts))
+            .cast(pa.timestamp("us"))
+            .to_numpy(zero_copy_only=False)
+        )
         return CandidateParses.best(dict.fromkeys(orders, iso), filled, None)
     # A million moments share a few days and times of day, so those are parsed apart.
     parts = pc.extract_regex(texts, r"(?s)^(?P<day>.*?)(?P<time>(?:,?\s+|[Tt])\d\d?:\d\d.*)?$")
     days, times = (pc.dictionary_encode(part.fill_null("")) for part in parts.flatten())
 
     def parsed(part: pa.DictionaryArray, order: str, start: str = "") -> np.ndarray:
-        moments = [parse_date(start + text, order) for text in part.dictionary.to_pylist()]
+        moments = [parse_date(start + text, order, utc) for text in part.dictionary.to_pylist()]
         return np.array(moments, DATETIME).take(np.asarray(part.indices))
 
     clock = parsed(times, "day", "1970-01-01") - np.datetime64(0, "us")
@@ -96,8 +108,31 @@ def date_parses(texts: pa.Array, orders: Sequence[str]) -> CandidateParses:
         known = filled & ~best.unread
         if known.any() and _year_may_lead(usual[known], rival[known]):
             form = short[1].join(("%y", "%m", "%d"))
-            return CandidateParses({order: usual, form: rival}, best.unread, None, None)
+            return CandidateParses({order: usual, form: rival}, best.unread)
     return best
+
+
+def without_offsets(texts: pa.Array) -> pa.Array:
+    """These times, less any offset from UTC."""
+    return pc.replace_substring_regex(texts, _OFFSET, r"\1") if has_offsets(texts) else texts
+
+
+def has_offsets(texts: Texts) -> bool:
+    """Whether the first times in a column say which time zone they are in."""
+    first = texts[:1000]
+    # The plain search spares most columns the compiling of a pattern.
+    return bool(
+        pc.any(pc.match_substring(first, ":")).as_py()
+        and pc.any(pc.match_substring_regex(first, _OFFSET)).as_py()
+    )
+
+
+def utc_offsets(texts: Texts) -> np.ndarray:
+    """How far each time is ahead of UTC. One with no offset is taken to be in UTC."""
+    zones = TextColumn.of(pc.struct_field(pc.extract_regex(texts, _OFFSET), "zone"))
+    noons = (f"2000-01-01 12:00{zone or ''}" for zone in zones.values.to_pylist())
+    in_utc = np.array([parse_date(noon, "day", utc=True) for noon in noons], DATETIME)
+    return np.asarray((np.datetime64("2000-01-01T12") - in_utc)[zones.codes])
 
 
 def _year_may_lead(usual: np.ndarray, rival: np.ndarray) -> bool:

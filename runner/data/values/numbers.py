@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from decimal import Context, Decimal
 from typing import NamedTuple
 
@@ -15,13 +16,15 @@ from runner.data.values.text import Texts, to_flags
 
 PLAIN = r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?"
 """A number with no grouping or decoration, and either decimal mark."""
-GROUPABLE = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
+GROUPABLE = r"[+-]?(?:[1-9][0-9]{0,2}[.,][0-9]{3}|0,000)"
 """A plain number whose mark could separate thousands instead."""
+CHOICES = r"[1-9][0-9]?(?:,[1-9][0-9]?)*"
+"""The numbers of the boxes that someone ticked, such as `2,3`."""
 LONG_ID = r"[0-9]{16,}"
 """A whole number that may have more digits than a float holds."""
-NUMBER_START = re.compile(r"[^\w]{0,4}(?:[A-Z]{1,3}\W{0,2})?\d")
+NUMBER_START = re.compile(r"[^\w]{0,4}(?:(?:[A-Z]{1,3}|Rs)\W{0,2})?\d")
 
-_CURRENCY = r"(?:US|[ACR])?\$|[£¥\u20a0-\u20c0]|USD|EUR|GBP|JPY|CHF|CAD|AUD|INR|CNY"
+_CURRENCY = r"(?:US|[ACR])?\$|[£¥\u20a0-\u20c0]|Rs\.?|USD|EUR|GBP|JPY|CHF|CAD|AUD|INR|CNY"
 _WRITTEN = re.compile(
     rf"(?P<sign>[+-])? ?(?P<before>{_CURRENCY})? ?(?P<inner>[+-])?"
     r"(?P<digits>[.,]?[0-9]+(?:[.,' ][0-9]+)*[.,]?)(?P<exponent>[eE][+-]?[0-9]{1,4})?"
@@ -33,12 +36,14 @@ _GUARDED = re.compile(r"""^(?:'|="(?=.*"$))(.*?)"?$""")
 _BRACKETED = re.compile(rf"({_CURRENCY})? ?\((.*)\)")
 _DIGITS = {
     mark: re.compile(
-        # Groups of two before the last are how India writes lakhs and crores.
         rf"(?P<whole>\d*|[1-9]\d{{0,2}}(?P<group>[{other}' ])(?:\d{{3}}(?P=group))*\d{{3}}"
-        rf"|[1-9]\d?(?:,\d\d)+,\d{{3}})(?:[{mark}](?P<fraction>\d*))?"
+        rf"{commas_only})(?:[{mark}](?P<fraction>\d*))?"
     )
-    for mark, other in (".,", ",.")
+    # India groups by two before the last three digits, and always with commas. Sites that
+    # round to thousands write nought as 0,000.
+    for mark, other, commas_only in ((".", ",", r"|[1-9]\d?(?:,\d\d)+,\d{3}|0,000"), (",", ".", ""))
 }
+_SAME_CURRENCY = {"US$": "$", "USD": "$", "EUR": "€", "GBP": "£", "INR": "₹", "Rs": "₹", "Rs.": "₹"}
 _LOOKALIKES = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{RIGHT SINGLE QUOTATION MARK}", "--'")
 _INFINITY = re.compile(r"[+-]?(?:inf|infinity|∞)", re.IGNORECASE)
 _EXACT = Context(prec=400, traps=[])
@@ -118,21 +123,25 @@ class NumberTexts:
         parts = zip(others, map(WrittenNumber.of, texts.take(others).to_pylist()), strict=True)
         self._written = {position: written for position, written in parts if written}
         self.currencies = {written.currency for written in self._written.values()} - {""}
-        self.units = {written.unit for written in self._written.values()} - {""}
-        self.bare = len(self._plain) + sum(not w.unit for w in self._written.values())
-        """How many numbers have no unit."""
+        self.one_currency = len({_SAME_CURRENCY.get(name, name) for name in self.currencies}) <= 1
+        counts = Counter(written.unit for written in self._written.values())
+        self.units = [unit for unit, _ in counts.most_common() if unit]
+        """The commonest first."""
+        self.is_bare = self._is_plain.copy()
+        """Which values are numbers with no unit."""
+        self.is_bare[[at for at, written in self._written.items() if not written.unit]] = True
         self.open_ended = any(written.open_ended for written in self._written.values())
 
-    @property
-    def needs_rule(self) -> bool:
-        """Whether reading these takes a decision, such as what `M` or `3+` is worth."""
-        percentages = self.units == {"%"} and not self.bare
-        return self.open_ended or len(self.currencies) > 1 or (bool(self.units) and not percentages)
+    def needs_rule(self, units: Collection[str] = ()) -> bool:
+        """Whether reading these takes a decision beyond `units`, such as what `3+` is worth."""
+        percentages = self.units == ["%"] and not self.is_bare.any()
+        has_other_units = not percentages and any(unit not in units for unit in self.units)
+        return self.open_ended or not self.one_currency or has_other_units
 
     def parses(self, marks: Sequence[str], units: Mapping[str, float]) -> CandidateParses:
         """`units` gives the worth of each suffix, and of each currency if there are several."""
         factors = {"": 1, "%": 0.01} | dict.fromkeys(self.currencies, 1)
-        if len(self.currencies) > 1:
+        if not self.one_currency:
             factors |= dict.fromkeys(self.currencies, float("nan"))
         factors |= {standard(unit): factor for unit, factor in units.items()}
         commas = pc.any(pc.match_substring(self._plain, ",")).as_py() or any(

@@ -29,6 +29,10 @@ NUMBER_GAPS = frozenset(
 """Gaps among numbers and dates. In a column of text they are levels."""
 
 
+UNCALCULATED = "(formula with no stored value)"
+"""What stands in a workbook's cell whose formula was never worked out."""
+
+
 def trimmed(texts: Texts) -> Texts:
     """These texts without the padding at either end."""
     return pc.utf8_trim(texts, " \t\r\n\0\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}")
@@ -75,17 +79,22 @@ class TextColumn:
     """Trimmed text, or null for a gap. Trimming can make two of them equal."""
     codes: Integers
     """Each row's position in `values`."""
+    name: str = ""
+    """The column, if what is learnt of its style should be kept for new rows."""
 
     @classmethod
-    def of(cls, column: RawColumn | pd.Series, missing: Iterable[str] = ()) -> TextColumn:
+    def of(
+        cls, column: RawColumn | pd.Series, missing: Iterable[str] = (), name: str = ""
+    ) -> TextColumn:
         """From Arrow text, or from a Series or NumPy array of any type."""
+        name = name or getattr(column, "name", None) or ""
         if isinstance(column, pa.Array | pa.ChunkedArray):
             encoded = pc.dictionary_encode(column, null_encoding="encode")
             if isinstance(encoded, pa.ChunkedArray):
                 encoded = encoded.combine_chunks()
             values, codes = encoded.dictionary, encoded.indices.to_numpy()
         elif isinstance(column.dtype, pd.StringDtype):
-            return cls.of(pa.array(column, pa.large_string()), missing)
+            return cls.of(pa.array(column, pa.large_string()), missing, name)
         else:
             codes, distinct = pd.factorize(column, use_na_sentinel=False)
             values = pa.array(map(as_text, distinct.tolist()), pa.large_string())
@@ -94,7 +103,7 @@ class TextColumn:
             spaced = pc.replace_substring(values, "\N{NO-BREAK SPACE}", " ").to_pylist()
             composed = [text and unicodedata.normalize("NFC", text) for text in spaced]
             values = pa.array(composed, values.type)
-        return cls(with_gaps(values, [*GAPS, *missing]), codes)
+        return cls(with_gaps(values, [*GAPS, *missing]), codes, name)
 
     @cached_property
     def filled(self) -> pa.Array:
@@ -117,7 +126,27 @@ class TextColumn:
         codes, labels = pd.factorize(pd.array(values, dtype="str"), sort=True)
         return pd.Categorical.from_codes(codes.astype(np.int32)[self.codes], labels, validate=False)
 
-    def mostly(self, pattern: re.Pattern[str]) -> bool:
-        """Whether a fair share of the first values start like this: a cheap test before parsing."""
-        first = self.filled.drop_null()[:100].to_pylist()
-        return 3 * sum(bool(pattern.match(text)) for text in first) >= max(len(first), 1)
+    def mostly(self, pattern: re.Pattern[str], whole: bool = False) -> bool:
+        """Whether a fair share of a sample starts like this: a cheap test before parsing."""
+        test = pattern.fullmatch if whole else pattern.match
+        return any(
+            3 * sum(map(bool, map(test, sample))) >= len(sample) > 0 for sample in self._samples
+        )
+
+    @cached_property
+    def _samples(self) -> list[list[str]]:
+        """Of the distinct values and of the rows, since stray words may be most of either."""
+        rows = self.filled.take(self.codes[:: len(self.codes) // 30 + 1])
+        return [texts.drop_null()[:100].to_pylist() for texts in (self.filled, rows)]
+
+    def share_of_rows(self, values: Flags) -> float:
+        """The share of the filled rows that hold one of these values."""
+        counts = np.bincount(self.codes, minlength=len(self.values))
+        return float(counts[values & self.is_filled].sum() / max(counts[self.is_filled].sum(), 1))
+
+    def nearly_all(self, values: Flags) -> bool:
+        """Whether the column holds these values, but for a few distinct strays or stray rows."""
+        good, strays = int((self.is_filled & values).sum()), int((self.is_filled & ~values).sum())
+        if strays < good and strays <= max(3, good // 4):
+            return True
+        return good > 3 and self.share_of_rows(values) >= 0.8

@@ -9,7 +9,7 @@ from runner.core.errors import InputError
 from runner.core.lazy import np, pd
 from runner.data.cleaned import Cleaned
 from runner.data.columns import resolve
-from runner.data.identifiers import is_identifier
+from runner.data.identifiers import is_identifier, is_numeric_id
 from runner.data.values.kinds import column_kind
 from runner.tabular.features.columns import Input, Inputs, Levels
 from runner.tabular.features.settings import Features
@@ -26,7 +26,7 @@ class FeatureColumns:
     """`number`, `text` or `date`, in the order of the terms."""
     date_parts: list[str]
     identifiers: list[str]
-    """Text columns that were left out because they name rows rather than describe them."""
+    """Columns that were left out because they name rows rather than describe them."""
 
     @classmethod
     def choose(cls, features: Features, data: Cleaned, reserved: Columns) -> FeatureColumns:
@@ -52,8 +52,11 @@ class FeatureColumns:
         for name in names if features.include is None else include:
             if name in drop or name in spoken_for - asked:
                 continue
-            kind = "text" if name in categorical else column_kind(frame[name])
-            if kind == "text" and name not in asked and is_identifier(frame[name]):
+            is_id = name not in asked and is_numeric_id(frame[name])
+            kind = "text" if name in categorical or is_id else column_kind(frame[name])
+            if name not in asked and (
+                name in data.row_names or (kind == "text" and is_identifier(frame[name]))
+            ):
                 identifiers.append(name)
                 continue
             kinds[name] = kind
@@ -77,7 +80,7 @@ class FeatureColumns:
 
 def _part(dates: pd.Series, part: str) -> pd.Series:
     if part == "elapsed":
-        return (dates - pd.Timestamp(0, tz=dates.dt.tz)) / pd.Timedelta(days=1)
+        return (dates - np.datetime64(0, "us")) / np.timedelta64(1, "D")
     return dates.dt.day_of_week + 1 if part == "weekday" else getattr(dates.dt, part)
 
 

@@ -12,9 +12,10 @@ from runner.core.lazy import np, pd
 from runner.data.cleaning.base import Rule, RuleContext, RuleEffect
 from runner.data.cleaning.conversion import convert
 from runner.data.values.conventions import CandidateParses, FileConventions
-from runner.data.values.dates import DATETIME, date_parses
-from runner.data.values.kinds import ColumnKind, column_kind, mask_missing, parses_as
-from runner.data.values.numbers import NumberTexts
+from runner.data.values.dates import DATETIME, utc_offsets
+from runner.data.values.kinds import ColumnKind, column_kind
+from runner.data.values.missing_codes import mask_missing
+from runner.data.values.parsing import date_column_parses, number_parses, parses_as, with_centuries
 from runner.data.values.text import TextColumn
 
 _EPOCHS = {"excel": ("1899-12-30", 86_400), "unix": ("1970-01-01", 1)}
@@ -57,7 +58,7 @@ class Parse(Rule):
 
 
 class ParseNumber(Parse):
-    """Read numbers that have a currency, thousands separators, `+`, `%` or a unit."""
+    """Read durations, and numbers that have a currency, separators, `+`, `%` or a unit."""
 
     name = "parse_number"
     kind = "number"
@@ -66,9 +67,11 @@ class ParseNumber(Parse):
     """What each suffix multiplies by, such as `{k: 1000}`. `%` is 0.01 unless it is given."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark of these columns."""
+    clock: Literal["h:mm", "m:ss"] | None = None
+    """What a time of two parts, such as 2:50, stands for. Times then become seconds."""
 
     def parses(self, cells: TextColumn, conventions: FileConventions) -> CandidateParses:
-        return NumberTexts(cells.filled).parses(conventions.marks(self.decimal), self.units or {})
+        return number_parses(cells, conventions, self.decimal, self.units, self.clock)
 
 
 class ParseDate(Parse):
@@ -90,17 +93,29 @@ class ParseDate(Parse):
 
     def parses(self, cells: TextColumn, conventions: FileConventions) -> CandidateParses:
         if self.format is None:
-            return date_parses(cells.filled, conventions.orders(self.day_first))
+            return date_column_parses(cells, conventions, self.day_first)
         if self.format in _EPOCHS:
             dates = _counted_from(*_EPOCHS[self.format], cells, conventions)
         else:
-            texts = pd.array(cells.filled, dtype="str")
-            try:
-                parsed = pd.to_datetime(texts, format=self.format, errors="coerce", utc=True)
-            except (ValueError, re.error) as error:
-                raise InputError(f"parse_date cannot use format={self.format}: {error}") from None
-            dates = parsed.tz_localize(None).to_numpy(DATETIME)
-        return CandidateParses.best({self.format: dates}, cells.is_filled, None)
+            dates = _by_pattern(self.format, cells, conventions.format1)
+        parses = CandidateParses.best({self.format: dates}, cells.is_filled, None)
+        return (
+            with_centuries(parses, cells.is_filled, cells, conventions)
+            if "%y" in self.format
+            else parses
+        )
+
+
+def _by_pattern(pattern: str, cells: TextColumn, utc: bool) -> np.ndarray:
+    texts = cells.filled
+    try:
+        dates = pd.to_datetime(
+            pd.array(texts, dtype="str"), format=pattern, errors="coerce", utc=True
+        )
+    except (ValueError, re.error) as error:
+        raise InputError(f"parse_date cannot use format={pattern}: {error}") from None
+    dates = dates.tz_localize(None).to_numpy(DATETIME)
+    return np.asarray(dates + utc_offsets(texts) if "%z" in pattern and not utc else dates)
 
 
 def _counted_from(

@@ -14,7 +14,9 @@ from runner.data.cleaning.conversion import convert
 from runner.data.columns import present
 from runner.data.dataset import Dataset
 from runner.data.values.conventions import FileConventions
-from runner.data.values.kinds import ColumnKind, column_kind, mask_missing, parses_as, recognise
+from runner.data.values.kinds import ColumnKind, column_kind
+from runner.data.values.missing_codes import mask_missing
+from runner.data.values.parsing import parses_as, recognise
 from runner.data.values.text import GAPS, TextColumn, quoted, trimmed, with_gaps
 
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?|[+-]?inf")
@@ -51,7 +53,7 @@ class Replace(Rule):
         found = pc.is_in(cells.values, TextColumn.of(pa.array(self.old, pa.large_string())).values)
         new = pa.scalar(self.new, pa.large_string())
         cells = TextColumn(
-            with_gaps(trimmed(pc.if_else(found, new, cells.values)), GAPS), cells.codes
+            with_gaps(trimmed(pc.if_else(found, new, cells.values)), GAPS), cells.codes, name
         )
 
         def kind() -> ColumnKind:

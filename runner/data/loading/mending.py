@@ -1,0 +1,103 @@
+"""Working out the rules and settings that read a file's columns as they were meant."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from runner.config.building import build
+from runner.config.limits import Limits
+from runner.core.errors import InputError
+from runner.core.lazy import np
+from runner.core.messages import Finding
+from runner.data.cleaning.base import Cleaning
+from runner.data.cleaning.find_issues import find_issue
+from runner.data.cleaning.issues import ColumnIssue
+from runner.data.columns import present
+from runner.data.dataset import Dataset
+from runner.data.identifiers import row_name_columns
+from runner.data.load import parse_file
+from runner.data.loading.parsed_file import ParsedFile
+from runner.data.values.text import quoted
+
+_MOST_PASSES = 4
+"""One issue can hide another: a column may show its -999 only once it is read as numbers."""
+
+
+@dataclass
+class Mended:
+    """What to do about each column issue, with the reasons."""
+
+    dataset: Dataset
+    rules: list[tuple[Sequence[Mapping[str, object]], str]] = field(default_factory=list)
+    missing_reasons: list[str] = field(default_factory=list)
+    levels: dict[str, str] = field(default_factory=dict)
+    """Columns that cannot be read as numbers without a guess, but are fair as levels."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """Columns that cannot be used without a guess."""
+
+    @property
+    def cleaning(self) -> Cleaning:
+        return build(Cleaning, {"rules": [rule for rules, _ in self.rules for rule in rules]})
+
+
+def mend(file: ParsedFile, dataset: Dataset, data_dir: Path, limits: Limits) -> Mended:
+    """Mend the issues of a file that was read with no rules. A guess is never written."""
+    if np.isinf(file.raw.select_dtypes("number")).any(axis=None):
+        dataset = replace(dataset, missing=(*dataset.missing, "inf", "-inf"))
+    mended = Mended(dataset)
+    for passes_left in reversed(range(_MOST_PASSES)):
+        issues = _issues(file, mended)
+        for issue in issues:
+            _settle(issue if passes_left else replace(issue, rules=(), missing=()), mended)
+        if not any(issue.rules or issue.missing for issue in issues):
+            break
+        file = parse_file(mended.dataset, mended.cleaning, data_dir, limits)
+        file.ledger.clean(mended.cleaning, [{} for _ in mended.cleaning.rules])
+    return mended
+
+
+def _issues(file: ParsedFile, mended: Mended) -> list[ColumnIssue]:
+    dataset, frame, issues = mended.dataset, file.ledger.frame, []
+    declared = [*dataset.labels, *dataset.text, *file.table.text, *mended.levels, *mended.left_out]
+    skipped = present([*declared, *row_name_columns(file.raw, file.table.headings)], frame)
+    target = present([str(dataset.target)], frame)
+    for name in (name for name in frame if name not in skipped):
+        issue = find_issue(frame[name], file.ledger.context)
+        if name in file.decorated:
+            # It is read already. The rule puts that on record, in the ledger.
+            problem = "holds numbers written as text, such as {example}"
+            rule = {"parse_number": {"columns": [name]}}
+            issue = ColumnIssue(name, problem, {"example": quoted(file.decorated[name])}, [rule])
+        # Ratings have no features, so a column that would need a guess does no harm.
+        is_idle = (
+            dataset.user is not None
+            and name not in target
+            and not (issue and issue.rules and issue.holds != "text")
+        )
+        if issue and not is_idle and not (name in target and issue.holds == "date"):
+            issues.append(issue)
+    return issues
+
+
+def _settle(issue: ColumnIssue, mended: Mended) -> None:
+    dataset = mended.dataset
+    problem = Finding(
+        issue.kind, "{column} " + issue.problem + ".", column=issue.column, **issue.fields
+    ).message
+    reason = f"{problem} CHECK: {issue.caveat}." if issue.caveat else problem
+    if issue.missing:
+        if added := [code for code in issue.missing if code not in dataset.missing]:
+            mended.dataset = replace(dataset, missing=(*dataset.missing, *added))
+            mended.missing_reasons.append(reason)
+    elif issue.rules:
+        mended.rules.append((issue.rules, reason))
+    elif present([issue.column], dataset.roles.values()) or (
+        issue.needs_key and not issue.harmless
+    ):
+        raise InputError(issue.finding().message)
+    elif issue.harmless:
+        mended.levels[issue.column] = f"CHECK: {problem} So each value is a level."
+    else:
+        mended.left_out[issue.column] = f"CHECK: {issue.finding().message}"

@@ -1,0 +1,85 @@
+"""Reading the values of new rows as those of the training file were read."""
+
+from __future__ import annotations
+
+from runner.core.lazy import np, pa, pc, pd
+from runner.core.results import State
+from runner.data.cleaning.base import ColumnValues, RuleContext
+from runner.data.cleaning.conversion import convert
+from runner.data.columns import matching
+from runner.data.dataset import Dataset
+from runner.data.formats.raw_table import RawTable
+from runner.data.loading.typed_table import as_codes, file_offsets
+from runner.data.values.conventions import MARKS, FileConventions
+from runner.data.values.kinds import column_kind
+from runner.data.values.missing_codes import mask_missing
+from runner.data.values.parsing import parses_as
+from runner.data.values.text import TextColumn, quoted, to_flags
+
+
+def typed_like(table: RawTable, state: State, dataset: Dataset) -> tuple[pd.DataFrame, RuleContext]:
+    """The training file's columns, with the names and kinds that they had there.
+
+    A cell that is not of its column's kind becomes a gap, and one of the context's bad cells.
+    """
+    inherited = set(state["conventions"])
+    separators = {state["separator"], table.how.get("separator")} - {None}
+    if "semicolon" in separators and len(separators) > 1:
+        # The two files come from places that write numbers differently.
+        inherited -= set(MARKS)
+    format1 = "styles" not in state
+    conventions = FileConventions(
+        dataset,
+        table.semicolons,
+        set(table.proven),
+        inherited,
+        styles=state.get("styles", {}),
+        new_rows=True,
+        format1=format1,
+    )
+    context = RuleContext(table.name, conventions, table.place, predicting=True)
+    offsets = {} if format1 else file_offsets(table)
+    found = matching(state["kinds"], table.columns)
+    columns: dict[str, ColumnValues] = {}
+    pending = {}
+    for name, kind in state["kinds"].items():
+        if len(found[name]) != 1:
+            continue
+        column = table.columns[found[name][0]]
+        if found[name][0] in offsets:
+            context.utc_offsets[name] = offsets[found[name][0]]
+        if isinstance(column, np.ndarray) and (
+            column_kind(column) == kind or name in state["parsed"]
+        ):
+            columns[name] = mask_missing(column, dataset.missing)
+            continue
+        cells = TextColumn.of(column, dataset.missing, name)
+        columns[name] = cells.labels() if name in state["labels"] else cells.text()
+        if kind != "text":
+            pending[name] = cells, parses_as(kind, cells, conventions)
+            conventions.learn_from(pending[name][1])
+    frame = pd.DataFrame(
+        columns, pd.RangeIndex(len(next(iter(table.columns.values())))), copy=False
+    )
+    for name, (cells, parses) in pending.items():
+        frame[name] = convert(frame[name], cells, parses, context, "Correct it, or leave it empty.")
+        if trained := conventions.styles.get(name, {}).get("codes"):
+            frame[name] = _without_other_codes(frame[name], cells, trained, context)
+    return frame, context
+
+
+def _without_other_codes(
+    column: pd.Series, cells: TextColumn, trained: list[str], context: RuleContext
+) -> pd.Series:
+    """As a number, the new code 1.10 would pass for the trained code 1.1."""
+    is_new = ~to_flags(pc.is_in(as_codes(cells), pa.array(trained, cells.values.type)))
+    clash = (
+        is_new[cells.codes] & column.isin(pd.to_numeric(trained, errors="coerce")) & column.notna()
+    )
+    if clash.any():
+        what = f"{quoted(cells.text()[clash.argmax()])} in column '{cells.name}'"
+        fix = "If it is a code of its own, list the column in dataset.text and run again."
+        context.refuse(
+            [cells.name], column.index[clash], what, "is not written as any trained code is", fix
+        )
+    return column.mask(clash)

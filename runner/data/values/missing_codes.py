@@ -1,0 +1,112 @@
+"""Numbers and dates that stand for a gap, such as -999 and 9999-12-31."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+
+from runner.core.lazy import np
+from runner.data.values.numbers import PLAIN
+from runner.data.values.text import as_text
+
+_NINES = re.compile(r"9\.?9[9.]*[5-9]?(?:\.25)?")
+_OTHER_CODES = re.compile(
+    r"([678])\1{2,}|77|88|9[78]|3276[78]|65535|214748364[78]|4294967295|.*e\+[2-9]\d+"
+)
+_MOST_CODES = 4
+"""At one end of a column, as in a survey's 97, 98 and 99."""
+
+
+def mask_missing(column: np.ndarray, missing: Collection[str]) -> np.ndarray:
+    """With a gap for each of these numbers or days, however the file wrote or stored it."""
+    if column.dtype.kind == "M":
+        days = [code for code in missing if re.fullmatch(r"\d{4}-\d\d-\d\d", code)]
+        if not days:
+            return column
+        return np.where(
+            np.isin(np.datetime_as_string(column, "D"), days), np.datetime64("NaT"), column
+        )
+    pattern = rf"{PLAIN}|[+-]?inf"
+    codes = [float(code) for code in missing if "," not in code and re.fullmatch(pattern, code)]
+    if not codes or column.dtype.kind != "f":
+        return column
+    with np.errstate(over="ignore"):
+        single = np.array(codes, np.float32)
+    # A whole number that float32 rounds is another whole number, which may be a real value.
+    single = single[np.isfinite(single)]
+    single = single[(single % 1 != 0) | (np.abs(single) > 2**53)]
+    return np.where(np.isin(column, [*codes, *single.tolist()]), np.nan, column)
+
+
+def find_missing_codes(values: np.ndarray, real: Collection[str] = ()) -> list[str]:
+    """The extremes of a column that are no measurements, apart from those listed as `real`."""
+    if not len(values):
+        return []
+    ends = np.fmin.reduce(values), np.fmax.reduce(values)
+    if values.dtype.kind == "M":
+        days = [str(end.astype("datetime64[D]")) for end in ends]
+        return [day for day in days if day.startswith(("0001-01-01", "9999-")) and day not in real]
+    # For nearly every column, this is settled by its least and greatest value.
+    if not any(map(_could_be_code, ends)):
+        return []
+    values = mask_missing(values, real)
+    distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+    for low, high in _ends_to_try(distinct):
+        codes = [*range(low), *range(len(distinct) - high, len(distinct))]
+        others = distinct[low : len(distinct) - high]
+        sides = [side for side in (codes[:low], codes[low:]) if side]
+        if all(_stand_apart(distinct[side], int(counts[side].sum()), others) for side in sides):
+            return [_written(code) for code in distinct[codes]]
+    return []
+
+
+def _ends_to_try(distinct: np.ndarray) -> list[tuple[int, int]]:
+    """How many of the least and of the greatest values could be codes, the most first."""
+    low, high = (
+        int(np.cumprod([_could_be_code(value) for value in end[:_MOST_CODES]]).sum())
+        for end in (distinct, distinct[::-1])
+    )
+    pairs = [
+        (a, b) for a in range(low + 1) for b in range(high + 1) if 0 < a + b <= len(distinct) - 2
+    ]
+    return sorted(pairs, key=sum, reverse=True)
+
+
+def _could_be_code(value: float) -> bool:
+    digits = _written(abs(value))
+    return (value < 0 and digits.isdigit()) or bool(
+        _NINES.fullmatch(digits) or _OTHER_CODES.fullmatch(digits)
+    )
+
+
+def _stand_apart(codes: np.ndarray, count: int, others: np.ndarray) -> bool:
+    """Whether these values, which `count` rows hold, are too far from the others to be real."""
+    outermost = codes[np.abs(codes).argmax()]
+    size, digits = abs(outermost), _written(abs(outermost))
+    is_nines = _NINES.fullmatch(digits) is not None and size >= 99
+    span = others[-1] - others[0]
+    distance = max(others[0] - codes[-1], codes[0] - others[-1])
+    if count < 2:
+        return bool(
+            size >= 999
+            and (is_nines or size > 1e19)
+            and (distance > 10 * span or outermost < 0 <= others[0])
+        )
+    if outermost < 0 <= others[0] and len(codes) == 1 and size >= 99:
+        # Among amounts that are never negative, even a wide range does not make -200 one of them.
+        return is_nines or (
+            size % 100 == 0 and len(others) >= 10 and distance > 10 * np.diff(others[:10]).max()
+        )
+    if is_nines:
+        return bool(distance > (span if size >= 999 or len(others) >= 10 else 5 * span))
+    return bool(distance > 5 * span and len(others) >= 5 and (size > 1 or others[0] >= 0))
+
+
+def _written(value: float) -> str:
+    """In the fewest digits, even if it was stored as float32."""
+    is_single = (
+        abs(value) < 3.41e38
+        and np.float32(value) == np.float64(value)
+        and (value % 1 or abs(value) > 2**53)
+    )
+    return as_text(float(str(np.float32(value))) if is_single else float(value))

@@ -1,0 +1,85 @@
+"""What the units in one column are worth against each other: `GB` and `TB`, `Lakh` and `Cr`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING, cast
+
+if TYPE_CHECKING:
+    from pint import UnitRegistry
+
+_SCALES = {
+    **dict.fromkeys(["k", "thousand"], 10**3),
+    **dict.fromkeys(["l", "lac", "lacs", "lakh", "lakhs"], 10**5),
+    **dict.fromkeys(["m", "mn", "mio", "million"], 10**6),
+    **dict.fromkeys(["cr", "crore", "crores"], 10**7),
+    **dict.fromkeys(["b", "bn", "billion"], 10**9),
+    **dict.fromkeys(["t", "tn", "trillion"], 10**12),
+    "%": 0.01,
+}
+_ALSO_MEASURES = {"l", "L", "m", "b", "t", "T"}
+"""Scales that may be litres, metres and so on, unless another scale stands beside them."""
+_BYTES = re.compile(r"([kmgtp])(i?)b", re.IGNORECASE)
+_MEASURES = {"gram", "meter", "meter ** 2", "meter ** 3", "bit", "second"}
+"""Pint knows hundreds of symbols. Among other quantities, a match is more likely a coincidence."""
+_REGIONAL = re.compile(r"ton$|gallon|pint|quart|cup|fluid")
+
+
+def scale_of(unit: str) -> float | None:
+    """What a suffix such as `k` or `Lakh` multiplies by, if it can be nothing else."""
+    return None if unit in _ALSO_MEASURES else _SCALES.get(_folded(unit))
+
+
+def multipliers(units: Sequence[str]) -> dict[str, float] | None:
+    """Each unit's worth, or None if that is not certain.
+
+    Scales such as `k` give plain numbers. Measures such as `kg` are converted to the first.
+    """
+    if all(_folded(unit) in _SCALES for unit in units) and any(map(scale_of, units)):
+        return {unit: _SCALES[_folded(unit)] for unit in units}
+    if len(set(map(_folded, units))) == 1:
+        return dict.fromkeys(units, 1)
+    measures = {unit: measure for unit in units if (measure := _measure(unit))}
+    if len(measures) < len(units) or len({root for _, root in measures.values()}) > 1:
+        return None
+    base = measures[units[0]][0]
+    return {unit: float(f"{size / base:.12g}") for unit, (size, _) in measures.items()}
+
+
+def _folded(unit: str) -> str:
+    return unit.lower().rstrip(".")
+
+
+def _measure(unit: str) -> tuple[float, str] | None:
+    """A unit's size in its root unit, and the name of that."""
+    if found := _BYTES.fullmatch(unit):
+        prefix = found[1].upper() + found[2].lower()
+        return _in_root_units(("k" if prefix == "K" else prefix) + "B")
+    if unit == "B":
+        return _in_root_units(unit)
+    # People write KG for kg, but ML may be either a megalitre or a millilitre.
+    exact, lower = _in_root_units(unit.rstrip(".")), _in_root_units(_folded(unit))
+    return lower if exact in (None, lower) else None
+
+
+def _in_root_units(unit: str) -> tuple[float, str] | None:
+    from pint import PintError
+
+    if not (found := re.fullmatch(r"(?:(sq)\.? ?)?([^\W\d]{1,12})([23]?)", unit)):
+        return None
+    try:
+        name = _registry().get_name(found[2])
+    except PintError:
+        return None
+    size, root = _registry().get_root_units(f"{name or 1} ** {2 if found[1] else found[3] or 1}")
+    is_known = str(root) in _MEASURES and not _REGIONAL.search(name)
+    return (cast(float, size), str(root)) if is_known else None
+
+
+@cache
+def _registry() -> UnitRegistry[float]:
+    from pint import UnitRegistry
+
+    return UnitRegistry()
