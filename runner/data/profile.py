@@ -157,8 +157,8 @@ def _describe_numbers(everything: Floats, rows: _Sample) -> _Described:
     facts |= dict(zip(_QUANTILES, quantiles.tolist(), strict=True))
     facts |= {"distinct": len(firsts), "min": filled.min(), "max": filled.max()}
     facts["mean"] = (values / len(values)).sum()
-    if values[-1] <= values[0] + _BINS < 1e15 and not (values[firsts] % 1).any():
-        # Whole numbers get a bar each, where round edges would put two in the last bin.
+    is_whole = not (values[firsts] % 1).any()
+    if is_whole and values[-1] <= values[0] + _BINS < 1e15:
         levels = values[firsts]
         bins = {"low": (levels - 0.5).tolist(), "high": (levels + 0.5).tolist()}
         bins["level"] = [str(int(level)) for level in levels]
@@ -166,7 +166,7 @@ def _describe_numbers(everything: Floats, rows: _Sample) -> _Described:
     low, high = float(values[0]), float(values[-1])
     # Even bins would put nearly all of a long tail's values in the first.
     facts["scale"] = "log" if low >= 0 and 100 * max(quantiles[2], 1) < high < 1e15 else None
-    edges = log_edges(high) if facts["scale"] else round_edges(low, high, _BINS)
+    edges = log_edges(high) if facts["scale"] else round_edges(low, high, _BINS, is_whole)
     counts = np.diff(np.searchsorted(values, edges[:-1]), append=len(values))
     parts = {"low": edges[:-1], "high": edges[1:], "count": counts}
     return _Described(facts, {name: part[counts > 0].tolist() for name, part in parts.items()})

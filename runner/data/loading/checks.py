@@ -48,7 +48,7 @@ def drop_unusable(ledger: Ledger, dataset: Dataset) -> None:
             _check_numeric(ledger, role, name)
         if role != "id":
             ledger.drop(f"no {role} ({name})", ledger.frame[name].isna().to_numpy(), name)
-    if dataset.user is not None:
+    if dataset.user is not None and dataset.target is not None:
         ledger.drop("earlier rating of the same user and item", _superseded(ledger, dataset))
 
 
