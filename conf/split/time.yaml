@@ -7,3 +7,6 @@ column: null
 
 # How many test periods follow the first training period.
 folds: 5
+
+# How many distinct times are left out between the training rows and the test rows.
+gap: 0

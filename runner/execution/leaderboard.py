@@ -16,7 +16,7 @@ from runner.core.memo import Memo
 from runner.core.messages import Finding
 from runner.core.results import Output, State, Table
 from runner.metrics.base import Metric, metric_named
-from runner.metrics.ties import RowScores, paired_tests
+from runner.metrics.ties import RowScores, paired_tests, row_losses
 from runner.store.folder import Folder
 from runner.targets.base import Target
 from runner.targets.number import Number
@@ -112,7 +112,7 @@ def _row(number: int, entry: Contender, with_fits: bool) -> _Row:
 
 
 def _row_scores(candidate: _Candidate, metric: Metric) -> RowScores:
-    """Each row's influence is averaged over the repeats and seeds that tested it."""
+    """Each row's loss is averaged over the repeats and seeds that tested it."""
     rows = np.empty(0, np.int64)
     sums: Floats = np.empty(0)
     counts: Floats = np.empty(0)
@@ -123,13 +123,12 @@ def _row_scores(candidate: _Candidate, metric: Metric) -> RowScores:
         stored = run.arrow("predictions", ["row", "actual", "weight", "cluster", *target.columns])
         table = {name: stored[name].to_numpy() for name in stored.column_names}
         predictions = target.read(table)
-        with np.errstate(all="ignore"):
-            influence = metric.influence(predictions)
+        losses = row_losses(metric, predictions)
         rows, first, units = np.unique(
             np.append(rows, table["row"]), return_index=True, return_inverse=True
         )
-        sums = np.bincount(units, np.append(sums, influence)).astype(np.float64)
-        counts = np.bincount(units, np.append(counts, np.ones(len(influence)))).astype(np.float64)
+        sums = np.bincount(units, np.append(sums, losses)).astype(np.float64)
+        counts = np.bincount(units, np.append(counts, np.ones(len(losses)))).astype(np.float64)
         new = {n: table[n] for n in table.keys() & {"weight", "cluster"}}
         new["actual"] = predictions.actual
         labels = {name: np.append(labels.get(name, v[:0]), v)[first] for name, v in new.items()}
@@ -137,10 +136,8 @@ def _row_scores(candidate: _Candidate, metric: Metric) -> RowScores:
     if weights is not None:
         # Weights that were given on another scale differ in their last digits.
         test_set.update((weights / weights.mean()).astype(np.float32).tobytes())
-    score, train_rows = _mean(candidate, metric.name), run.manifest["train_rows"]
-    return RowScores(
-        score, rows, sums / counts, labels.get("cluster"), train_rows, test_set.digest(), weights
-    )
+    clusters, train_rows = labels.get("cluster"), run.manifest["train_rows"]
+    return RowScores(rows, sums / counts, clusters, train_rows, test_set.digest(), weights)
 
 
 def _mean(candidate: _Candidate, metric: str) -> float:

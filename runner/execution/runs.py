@@ -19,6 +19,7 @@ from runner.core.results import Output, State
 from runner.execution.evaluation import CrossValidation, evaluate
 from runner.execution.experiment import Experiment
 from runner.execution.scoring import score
+from runner.execution.time_order import TimeChecks
 from runner.execution.workspace import Workspace
 from runner.store.checkpoint import STORAGE_ERRORS
 from runner.store.files import write_file
@@ -115,7 +116,11 @@ def _computed(workspace: Workspace, experiment: Experiment, context: Context) ->
 
     with clock.stage("describe"):
         (scored, score_files), (described, model_files) = both(scores, model, context.jobs)
-        output = scored | described
+    with clock.stage("check"):
+        verdicts = TimeChecks(task, data, result, context).revised(
+            scored.findings, experiment.split
+        )
+        output = replace(scored, findings=verdicts) | described
         messages = Contents.of_messages(data.output | output)
         contents = workspace.contents | score_files | model_files | messages
     manifest = {

@@ -2,46 +2,74 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
 from runner.core.arrays import Arrays, Floats, Integers, taken
+from runner.core.folds import Fold
 from runner.core.lazy import np, pa
-from runner.core.messages import Finding
 from runner.core.results import Output
+from runner.core.wording import shown
 from runner.data.cleaned import Cleaned
 from runner.data.columns import resolve
 from runner.data.splits.base import Split
 from runner.execution.evaluation import CrossValidation
+from runner.execution.verdicts import (
+    collapsed,
+    follows_baseline,
+    no_gain,
+    overfit,
+    scores_as_baseline,
+)
 from runner.metrics.base import Metric, Predictions, score_table
 from runner.metrics.sampling import Sampling
 from runner.task import Evaluation, Recipe, Task
 
 _PREDICTORS = ("model", "baseline")
+_UNCERTAINTY = ("std_error", "lower", "upper")
 
 
 class _Scores(NamedTuple):
     """Of the training rows or of the test rows. Each array ends with predictors by metrics."""
 
     overall: Floats
-    std_errors: Floats
+    uncertainty: Floats
+    """Begins with `_UNCERTAINTY`."""
     by_fold: Floats | None
 
 
 def score(result: CrossValidation, task: Task[Recipe], data: Cleaned, split: Split) -> Output:
     """metrics.csv, folds.csv and predictions.csv, with their findings."""
     evaluation, metrics = result.evaluation, task.target.metrics
-    parts, verdicts = {}, []
+    parts, verdicts, model = {}, [], result.tuned.recipe.model
     if (train := result.train_scores) is not None:
-        parts["train"] = _Scores(train, np.full_like(train, np.nan), result.fold_train_scores)
+        unknown = np.full((len(_UNCERTAINTY), *train.shape), np.nan)
+        parts["train"] = _Scores(train, unknown, result.fold_train_scores)
     if evaluation.folds:
-        parts["test"], gain_error = _test_scores(evaluation, task)
-        verdicts += _no_gain(metrics[0], parts["test"], gain_error)
-        if train is not None and not result.tuned.recipe.model.memorises:
-            verdicts += _overfit(metrics[0], train[0, 0], parts["test"])
+        actual, weights = task.actual[evaluation.rows], evaluation.weights
+        ours, theirs = (
+            Predictions(actual, columns, weights=weights)
+            for columns in (evaluation.predictions, evaluation.baseline)
+        )
+        train_size = float(np.mean([fold.train_size for fold in evaluation.folds]))
+        sampling = Sampling.of(evaluation.rows, evaluation.clusters, train_size, weights)
+        test = parts["test"] = _test_scores(metrics, (ours, theirs), evaluation.folds, sampling)
+        has_collapsed = follows_baseline(ours, theirs, task.target.columns)
+        if not (model.is_baseline and has_collapsed):
+            verdicts += no_gain(metrics[0], ours, theirs, sampling)
+        if train is not None and not model.memorises:
+            (tested, baseline), std_error = test.overall[:, 0], test.uncertainty[0, 0, 0]
+            verdicts += overfit(metrics[0], train[0, 0], tested, std_error, baseline)
+    else:
+        has_collapsed = train is not None and scores_as_baseline(*train[:, 0])
+    if has_collapsed and not model.is_baseline:
+        verdicts.insert(0, collapsed())
     by_fold = {name: part.by_fold for name, part in parts.items() if part.by_fold is not None}
     overall = _tidy({name: part.overall for name, part in parts.items()}, metrics)
-    overall["std_error"] = _flattened({name: part.std_errors for name, part in parts.items()})
+    for at, column in enumerate(_UNCERTAINTY):
+        overall[column] = _flattened({name: part.uncertainty[at] for name, part in parts.items()})
     count = len(evaluation.folds)
     fold_column = np.repeat(np.arange(1, count + 1), len(_PREDICTORS) * len(by_fold) * len(metrics))
     tables = {
@@ -54,31 +82,33 @@ def score(result: CrossValidation, task: Task[Recipe], data: Cleaned, split: Spl
         for position, metric in enumerate(metrics)
         if any(np.isnan(part.overall[0, position]) for part in parts.values())
     ]
-    return Output(tables, [*filter(None, undefined), *verdicts])
+    return Output(
+        tables, [*filter(None, undefined), *verdicts], _summary(metrics[0], parts.get("test"))
+    )
 
 
-def _test_scores(evaluation: Evaluation, task: Task[Recipe]) -> tuple[_Scores, float]:
-    """Also the standard error of the model's gain over the baseline, in the main metric."""
-    rows, folds, metrics = evaluation.rows, evaluation.folds, task.target.metrics
-    actual, predictors = task.actual[rows], (evaluation.predictions, evaluation.baseline)
-    weights = evaluation.weights
+def _summary(metric: Metric, test: _Scores | None) -> dict[str, str]:
+    if test is None or np.isnan(test.uncertainty[0, 0, 0]):
+        return {}
+    value, lower, upper = map(shown, [test.overall[0, 0], *test.uncertainty[1:, 0, 0]])
+    return {"Test score": f"{metric.label} {value}, with a 95% interval of {lower} to {upper}"}
 
+
+def _test_scores(
+    metrics: list[Metric], predictors: Sequence[Predictions], folds: list[Fold], sampling: Sampling
+) -> _Scores:
     def grouped(starts: Integers) -> Floats:
-        return np.stack(
-            [score_table(metrics, Predictions(actual, p, starts, weights)) for p in predictors], 1
-        )
+        return np.stack([score_table(metrics, replace(p, starts=starts)) for p in predictors], 1)
 
     fold_starts = np.cumsum([0, *(len(fold.test) for fold in folds[:-1])])
     repeat_starts = fold_starts[np.unique([fold.repeat for fold in folds], return_index=True)[1]]
     overall = grouped(repeat_starts).mean(axis=0)
-    train_size = float(np.mean([fold.train_size for fold in folds]))
-    sampling = Sampling.of(rows, evaluation.clusters, train_size, weights)
-    model, baseline = (Predictions(actual, columns, weights=weights) for columns in predictors)
     with np.errstate(all="ignore"):
-        errors = [[sampling.std_error(m.influence(p)) for m in metrics] for p in (model, baseline)]
-        gain = metrics[0].influence(baseline) - metrics[0].influence(model)
-    scores = _Scores(overall, np.where(np.isnan(overall), np.nan, errors), grouped(fold_starts))
-    return scores, sampling.std_error(gain)
+        found = [[sampling.uncertainty(m.influence(p)) for m in metrics] for p in predictors]
+    uncertainty = np.where(np.isnan(overall), np.nan, np.moveaxis(np.array(found), -1, 0))
+    least, greatest = np.transpose([metric.bounds for metric in metrics])
+    uncertainty[1:] = np.clip(overall + uncertainty[1:], least, greatest)
+    return _Scores(overall, uncertainty, grouped(fold_starts))
 
 
 def _flattened(parts: dict[str, Floats]) -> Floats:
@@ -113,33 +143,3 @@ def _predictions(evaluation: Evaluation, task: Task[Recipe], data: Cleaned, spli
         [labels["time"]] = resolve(split.reserved, data.frame.columns, "split.column")
     labels["id" if dataset.id in {*table, *labels, *optional} else str(dataset.id)] = dataset.id
     return table | {name: data.frame[c].array.take(rows) for name, c in labels.items() if c}
-
-
-def _no_gain(metric: Metric, test: _Scores, gain_error: float) -> list[Finding]:
-    model, baseline = test.overall[:, 0]
-    gain = metric.loss(baseline) - metric.loss(model)
-    # Equal scores with no spread in their difference mean that the model is the baseline.
-    if gain > 2 * gain_error or not gain_error > 1e-12 * abs(baseline):
-        return []
-    verdict = "no better than" if gain <= 0 else "within two standard errors of"
-    template = (
-        "The model's test {metric}, {model}, is " + verdict + " the baseline's, {baseline}. Do "
-        "not rely on it; try another model (see `foldwise list`) or more data."
-    )
-    return [
-        Finding(
-            "no_better_than_baseline", template, metric=metric.label, model=model, baseline=baseline
-        )
-    ]
-
-
-def _overfit(metric: Metric, train: float, scores: _Scores) -> list[Finding]:
-    (test, baseline), std_error = scores.overall[:, 0], scores.std_errors[0, 0]
-    gap = metric.loss(test) - metric.loss(train)
-    if not (gap > 0.5 * abs(train) and gap > max(2 * std_error, 0.1 * abs(baseline))):
-        return []
-    template = (
-        "{metric} is {train} on the training rows but {test} on the test rows, so the model has "
-        "learnt noise. Quote the test score; a simpler model or a stronger penalty may improve it."
-    )
-    return [Finding("overfit", template, metric=metric.label, train=train, test=test)]

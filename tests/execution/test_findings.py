@@ -40,6 +40,16 @@ def test_coarse_columns_repeat_by_chance():
             "leak",
             "level of grade",
         ),
+        (lambda f: f.assign(tax=(0.2 * f.y).round(2)), "leak", "linear function of tax,"),
+        (lambda f: f.assign(k=(f.y / 1000).round(4)), "leak", "linear function of k,"),
+        (lambda f: f.assign(k=(f.y * 70 / 25).round() * 25), "leak", "linear function of k,"),
+        (lambda f: f.assign(log=np.log(f.y).round(2)), "leak", "function of log,"),
+        (lambda f: f.assign(cp=f.y.mask(f.index % 10 < 7)), "leak", "equal to cp,"),
+        (lambda f: f.assign(cp=3 * f.y.mask(f.index % 10 == 0, 0)), "leak", "function of cp,"),
+        (lambda f: f.assign(r=(f.y - f.b).mask(f.index % 5 == 0)), "leak", "function of b, r,"),
+        (lambda f: f.assign(r=(f.y - f.b).mask(f.index == 9, 1e6)), "leak", "function of b, r,"),
+        (lambda f: f.assign(y=(f.a + f.b).mask(f.index == 9, 1e4)), "leak", "function of a, b,"),
+        (lambda f: f.assign(r=(f.y / f.b).round(2)), "leak", "ratio of b, r,"),
         (lambda f: pd.concat([f, f[:40]]), "twins", "are copies of training rows. Without them"),
         (lambda f: f.assign(n=range(len(f))), "row_number", "n: a row number"),
         (lambda f: f.assign(k=1), "constant", "k: the same in every row"),
@@ -99,3 +109,52 @@ def test_rules_that_pick_among_the_rows_of_a_test_file():
     test.to_csv("test.csv", index=False)
     found = findings(clean(), "dataset.test_path=test.csv", "cleaning.rules=[{keep: b < 8}]")
     assert f"{(test['b'] >= 8).sum()} rows of test.csv" in found["test_rows_dropped"]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_close_fit_is_no_leak(seed):
+    frame, noise = clean(150, seed).round(2), np.random.default_rng(seed).normal(size=150)
+    assert "leak" not in findings(frame.assign(y=3 * frame["a"] + 0.1 * noise))
+    counts = frame.assign(a=frame["a"].round())
+    assert "leak" not in findings(counts.assign(y=30 * counts["a"] + frame["b"] + noise))
+    claims = (frame["a"] > 8.8) * frame["b"]
+    assert "leak" not in findings(frame.assign(y=claims, filed=claims.gt(0) * frame["c"]))
+
+
+@pytest.mark.parametrize("split", ["kfold", "none"])
+def test_a_model_that_has_collapsed_to_the_mean(split):
+    for model in ["model=lasso", "model.alpha=1000"], ["model=ridge", "model.alpha=1e9"]:
+        assert "collapsed" in findings(clean(), *model, f"split={split}")
+    assert findings(clean(), "model=mean", f"split={split}") == {}
+
+
+def test_one_huge_value_that_is_well_predicted_is_still_a_gain():
+    frame = clean()
+    frame.loc[0, ["a", "y"]] = 500, 509
+    assert "no_better_than_baseline" not in findings(frame)
+
+
+def over_time(drift, seed=0):
+    """Daily rows, with a level that wanders by `drift` a day and a column that follows time."""
+    frame, random = clean(400, seed), np.random.default_rng(seed)
+    frame["y"] += np.cumsum(random.normal(0.2 * drift, drift, 400))
+    return frame.assign(day=pd.date_range("2020-01-01", periods=400), b=np.arange(400) ** 0.5)
+
+
+BOOSTING = "model=gradient_boosting", "model.max_iter=30"
+FORWARD = "split=time", "split.column=day"
+
+
+def test_change_over_time_is_not_called_noise():
+    found = findings(over_time(1), *BOOSTING, *FORWARD)
+    assert "changes over time" in found["drift"] and "overfit" not in found
+    noise = pd.DataFrame(np.random.default_rng(2).normal(size=(400, 55))).add_prefix("n")
+    found = findings(pd.concat([over_time(0), noise], axis=1), *FORWARD)
+    assert "overfit" in found and "drift" not in found
+
+
+def test_shuffled_folds_on_rows_in_time_order():
+    assert "split=time split.column=day" in findings(over_time(1), *BOOSTING)["time_order"]
+    numbered = over_time(1)[::-1].assign(day=np.arange(400)[::-1] // 2)
+    assert "time_order" in findings(numbered, *BOOSTING)
+    assert not any("time_order" in findings(over_time(0, seed)) for seed in range(5))

@@ -71,7 +71,15 @@ def test_the_folder_holds_what_is_promised(houses):
         120,
     )
     assert manifest["versions"]["pandas"] == pd.__version__
-    assert list(run.metrics) == ["predictor", "part", "metric", "value", "std_error"]
+    assert list(run.metrics) == [
+        "predictor",
+        "part",
+        "metric",
+        "value",
+        "std_error",
+        "lower",
+        "upper",
+    ]
     assert list(run.folds) == ["fold", "predictor", "part", "metric", "value"]
     assert run.metrics.query("part == 'test'")["std_error"].gt(0).all()
     assert run.findings.empty

@@ -74,6 +74,16 @@ def test_group_and_time_are_scikit_learns(size, seed):
     )
 
 
+@pytest.mark.parametrize("gap", [1, 7])
+def test_a_gap_in_time_is_scikit_learns_inside_and_out(gap):
+    rows = np.arange(100)
+    made = folding(100, key=rows, name="time", column="key", gap=gap)
+    assert_same(made.folds, peer.TimeSeriesSplit(5, gap=gap).split(rows))
+    assert_same(made.inner(rows[:60], 3), peer.TimeSeriesSplit(3, gap=gap).split(rows[:60]))
+    with pytest.raises(InputError, match=r"split\.gap=20 leaves nothing"):
+        folding(100, key=rows, name="time", column="key", gap=20)
+
+
 def test_inner_folds_follow_groups_and_time():
     key = np.random.default_rng(0).integers(0, 30, 200)
     for name, apart in (

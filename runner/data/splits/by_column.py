@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from functools import partial
+from typing import Annotated
 
-from runner.config.settings import Count, FoldCount
+from runner.config.settings import Between, Count, FoldCount
 from runner.core.arrays import Integers, Rows
 from runner.core.errors import InputError
 from runner.core.folds import Fold, k_folds
@@ -73,6 +74,8 @@ class Timed(ByColumn):
     is_ordered = True
     folds: Count = 5
     """How many test periods follow the first training period."""
+    gap: Annotated[int, Between(0)] = 0
+    """How many distinct times are left out between the training rows and the test rows."""
 
     def folds_of(self, data: Cleaned, seed: int) -> Folding:
         times, distinct = column_ranks(data, self.column, as_time=True)
@@ -86,10 +89,18 @@ class Timed(ByColumn):
         have = f"{counted(len(present), 'distinct time')} in '{self.column}'"
         check_count(count, len(present) - 1, have, inner)
         span = len(present) // (count + 1)
-        return [
-            Fold(rows[(rank >= start) & (rank < start + span)], rows[rank < start + span])
-            for start in range(len(present) - count * span, len(present), span)
-        ]
+        first = len(present) - count * span
+        if first <= self.gap:
+            where = "an inner fold" if inner else "the first fold"
+            raise InputError(
+                f"split.gap={self.gap} leaves nothing to train on: {where} has only "
+                f"{counted(first, 'earlier time')} in '{self.column}'. Lower it or the folds."
+            )
+        folds = []
+        for start in range(first, len(present), span):
+            is_test = (rank >= start) & (rank < start + span)
+            folds.append(Fold(rows[is_test], rows[is_test | (rank < start - self.gap)]))
+        return folds
 
 
 class Labelled(ByColumn):
