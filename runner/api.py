@@ -195,12 +195,28 @@ def runs(
 
 def _arguments(overrides: Overrides, sweep: bool = False) -> list[str]:
     if isinstance(overrides, Mapping):
-        return [f"{key}={_spelt(value, sweep)}" for key, value in overrides.items()]
+        values = {**overrides, **_for_instances(overrides.get("model"))}
+        return [f"{key}={_spelt(value, sweep)}" for key, value in values.items()]
     return [overrides] if isinstance(overrides, str) else list(overrides or ())
+
+
+def _for_instances(model: object) -> dict[str, object]:
+    """The settings that stand for estimators given as the model, alone or in a list to sweep."""
+    models = model if isinstance(model, list | tuple) else [model]
+    if not (estimators := [one for one in models if hasattr(one, "fit")]):
+        return {}
+    if models is not model:
+        return {"model": "sklearn", "model.estimator": model}
+    names = dict.fromkeys("sklearn" if hasattr(one, "fit") else one for one in models)
+    return {"model": list(names), "model.estimator": estimators}
 
 
 def _spelt(value: object, sweep: bool = False) -> str:
     """A Python value as it would be typed. In a sweep, an outer list is the values to sweep."""
+    if hasattr(value, "fit"):
+        from runner.tabular.estimators.calls import as_call
+
+        value = as_call(value)
     if isinstance(value, Mapping):
         return "{" + ",".join(f"{_spelt(k)}:{_spelt(v)}" for k, v in value.items()) + "}"
     if isinstance(value, str | os.PathLike):

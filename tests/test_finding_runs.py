@@ -85,3 +85,8 @@ def test_the_console_ends_with_commands_that_work(houses, foldwise, monkeypatch)
         assert foldwise(*shlex.split(line.partition(" foldwise ")[2])).status == 0
     reports = [Path(f"my runs/{place}report.html").absolute().as_uri() for place in ("", "1/")]
     assert opened == reports and Path("predicted.csv").exists()
+
+
+def test_the_console_shows_only_the_headline_metrics(houses, foldwise):
+    words = foldwise("run", *houses).out.split()
+    assert {"rmse", "mae", "r2"} <= set(words) and not {"mse", "mape"} & set(words)

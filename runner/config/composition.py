@@ -43,6 +43,8 @@ class Composition:
     def __init__(self, path: Path | None, config_dir: Path | None, limits: Limits) -> None:
         self.path, self.folders = path, search_path(path, config_dir)
         self.has_stored_file = False
+        self.read_folders: dict[Path, None] = {}
+        """The folders of the files that have been read, in that order."""
         self.notes: dict[str, None] = {}
         self._config_dir, self._limits = config_dir, limits
         self.read, self.options = cache(self._read), cache(self._options)
@@ -135,6 +137,7 @@ class Composition:
         if stored and not path.resolve().is_relative_to(stored.resolve()):
             raise InputError(f"{path} is a link that leads out of a stored run, so it is not read.")
         document = read_document(path, self._limits)
+        self.read_folders[path.parent] = None
         if "hydra" in document:
             document[HYDRA_SECTION] = document.pop("hydra")
         if stored:

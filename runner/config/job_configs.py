@@ -64,12 +64,12 @@ class JobConfigs:
         self._folder = path.parent if path else Path.cwd()
         plain = [parse_override(argument) for argument in arguments]
         given = {override.key: value for override in plain for value in override.values}
-        self._composition = Composition(path, config_dir, _limits(given, "limits.yaml"))
-        self.notes = self._composition.notes
+        self.composition = Composition(path, config_dir, _limits(given, "limits.yaml"))
+        self.notes = self.composition.notes
         self._interpolator = Interpolator()
         self._option = cache(lambda key, name: find_option(option_groups(root)[key], name, key))
-        self._groups = {*self._composition.defaults}
-        self._groups |= {o.key for o in plain if self._composition.is_group(o.key)}
+        self._groups = {*self.composition.defaults}
+        self._groups |= {o.key for o in plain if self.composition.is_group(o.key)}
 
         def typed(most: int, keys: set[str]) -> dict[str, Override]:
             pairs = [pair for pair in zip(plain, arguments, strict=True) if pair[0].key in keys]
@@ -83,7 +83,7 @@ class JobConfigs:
         self._typed = typed(most, {override.key for override in plain})
         self._file_sweep = file.get("sweep")
         filed = [self._swept(entry, most, self._folder) for entry in _entries(self._file_sweep)]
-        self._groups |= {o.key for o in filed if self._composition.is_group(o.key)}
+        self._groups |= {o.key for o in filed if self.composition.is_group(o.key)}
         self._overrides = {override.key: override for override in filed} | self._typed
         self.globbed = {key for key, override in self._overrides.items() if override.is_glob}
         n_jobs = math.prod(len(override.values) or 1 for override in self._overrides.values())
@@ -93,11 +93,6 @@ class JobConfigs:
                 f"This sweep has more than {most:,} jobs. Sweep over fewer values, use search=tpe, "
                 "or raise limits.sweep_jobs."
             )
-
-    @property
-    def has_stored_file(self) -> bool:
-        """Whether any file that was read lies in a run's folder, which may be someone else's."""
-        return self._composition.has_stored_file
 
     def __iter__(self) -> Iterator[JobConfig]:
         """A key applies only to the options that have it, so some combinations are one job."""
@@ -127,7 +122,7 @@ class JobConfigs:
             yield JobConfig(document, values, swept, names_model)
 
     def _swept(self, argument: str, most: int, folder: Path) -> Override:
-        return parse_sweep(argument, self._composition.options, most, folder)
+        return parse_sweep(argument, self.composition.options, most, folder)
 
     def _split(self, values: Values) -> tuple[Choices, Document]:
         """The options that the values choose, and the settings that they change."""
@@ -141,9 +136,9 @@ class JobConfigs:
         """The default model depends on the dataset, which is known only once all is composed."""
 
         def with_default_for(document: Document) -> Document:
-            defaults = dict(self._composition.defaults)
+            defaults = dict(self.composition.defaults)
             defaults["model"] = defaults["model"] or self._default_model(document)
-            return self._composition.compose(choices, defaults)
+            return self.composition.compose(choices, defaults)
 
         document = with_default_for(changes)
         is_named = "model" not in document[UNCHOSEN]
@@ -165,7 +160,7 @@ class JobConfigs:
         document = merged(document, changes)
         document = self._interpolator.resolve(document, partial(self._defaults, document))
         document = anchored(
-            unmasked(document) if self.has_stored_file else document, [self._folder]
+            unmasked(document) if self.composition.has_stored_file else document, [self._folder]
         )
         for key, value in flattened(document).items():
             if isinstance(value, str) and _NOT_TEXT.search(value):
@@ -188,7 +183,7 @@ class JobConfigs:
 
     def _suits_the_file(self, choices: Choices, key: str) -> bool:
         """Whether an option was swapped, and the options that the file chose have this key."""
-        own = {g: option for g, option in choices.items() if g not in self._composition.defaults}
+        own = {g: option for g, option in choices.items() if g not in self.composition.defaults}
         return own != choices and not _lacking(self._options(self._composed(own, {})), key)
 
     def _options(self, document: Document) -> dict[str, type[Option]]:

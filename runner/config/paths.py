@@ -7,7 +7,7 @@ from pathlib import Path
 
 from runner.config.documents import Document, merged, nested
 
-PATH_KEYS = ("dataset.path", "dataset.test_path", "data_dir", "output.dir")
+PATH_KEYS = ("dataset.path", "dataset.test_path", "data_dir", "model.module_dir", "output.dir")
 OUTPUT_KEYS = ("output.dir", "hydra.run.dir", "hydra.sweep.dir")
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from importlib.machinery import PathFinder
 from pathlib import Path
 
-from runner.config.building import build, key_types
+from runner.config.building import build, dump, key_types
 from runner.config.documents import Document
 from runner.config.job_configs import JobConfig, JobConfigs
 from runner.config.overrides import parse_override
@@ -16,6 +17,7 @@ from runner.core.wording import counted, listed
 from runner.data.dataset import Dataset
 from runner.data.sources.urls import without_credentials
 from runner.execution.experiment import DataConfig, DataSections, Experiment, recipe_type
+from runner.task import Model
 
 _DEFAULT_EXPERIMENT = "diabetes"
 
@@ -54,11 +56,8 @@ def compose_study(
     """
     configs = _job_configs(experiment, arguments, sweep, has_data, config_dir)
     jobs, notes = _checked_jobs(configs)
+    jobs = [replace(job, experiment=_importable(job.experiment, configs, trust)) for job in jobs]
     for job in jobs:
-        if configs.has_stored_file and not trust and (code := job.experiment.model.outside_code()):
-            raise InputError(
-                f"This stored config would import {code}. If you trust it, add --trust."
-            )
         for key in job.swept.keys() & job.experiment.search.keys(job.experiment):
             raise InputError(
                 f"{key} is swept, but search={job.experiment.search.name} tunes it too. Put its "
@@ -119,6 +118,19 @@ def _checked_jobs(configs: JobConfigs) -> tuple[list[Job], list[str]]:
         left_out |= {f"{key}={value}": None for key, value in unused}
     note = f"Left out {counted(len(refused), 'job')} whose options do not suit this experiment"
     return jobs, [f"{note}: {listed(left_out, 20) or 'some combinations'}."] if refused else []
+
+
+def _importable(experiment: Experiment, configs: JobConfigs, trust: bool) -> Experiment:
+    """Refuse a stored config's own code unless it is trusted. Find a module beside the files."""
+    if not (code := experiment.search.outside_code(experiment)):
+        return experiment
+    if configs.composition.has_stored_file and not trust:
+        raise InputError(f"This stored config would import {code}. If you trust it, add --trust.")
+    model = dump(experiment.model)
+    for folder in configs.composition.read_folders if model.get("module_dir", "") is None else ():
+        if PathFinder.find_spec(code.partition(".")[0], [str(folder)]):
+            return replace(experiment, model=build(Model, model | {"module_dir": str(folder)}))
+    return experiment
 
 
 def _name(configs: JobConfigs, first: DataSections) -> str:

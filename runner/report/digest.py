@@ -43,7 +43,7 @@ def _scores(view: FolderView) -> Results:
     columns = {label: source for label, source in sources.items() if source[0]}
     rows = [
         [metric.name, *(lines.get(metric.name, {}).get(key) for lines, key in columns.values())]
-        for metric in view.metrics.values()
+        for metric in view.headline_metrics
     ]
     tested = (
         "test file" if view.setting("dataset.test_path") else f"split={view.setting('split.name')}"

@@ -6,13 +6,13 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
 from runner.core.arrays import Floats
 from runner.core.errors import FitError, InputError
-from runner.core.lazy import np
+from runner.core.lazy import np, pd
 from runner.tabular.matrices import Matrix, dense
 from runner.tabular.models.base import FittedModel
 
@@ -22,10 +22,12 @@ _SHARED_GENERATOR = threading.Lock()
 @dataclass(frozen=True)
 class FittedEstimator(FittedModel):
     estimator: Any
+    names: list[str] | None = field(default=None, kw_only=True)
+    """The names of the terms, if it was fitted on a DataFrame."""
 
     def predict(self, X: Matrix) -> Floats:
         with one_thread(self.estimator):
-            predicted = self.estimator.predict(_read_only(dense(X)))
+            predicted = self.estimator.predict(_read_only(with_names(dense(X), self.names)))
         return np.asarray(predicted, np.float64).reshape(X.shape[0])
 
 
@@ -49,10 +51,19 @@ def fit_estimator(estimator: Any, X: Matrix, y: Floats, weights: Floats | None) 
     return estimator
 
 
-def estimator_parts(estimator: object) -> list[object]:
+def with_names(X: Floats, names: list[str] | None) -> Floats | pd.DataFrame:
+    """The matrix as it is, or with names as a DataFrame, which is a copy."""
+    return X if names is None else pd.DataFrame(X, columns=names)
+
+
+def estimator_parts(estimator: object) -> list[Any]:
     """An estimator, and any that it holds, such as the steps of a pipeline."""
     settings = estimator.get_params().values() if hasattr(estimator, "get_params") else ()
-    return [estimator, *(value for value in settings if hasattr(value, "fit"))]
+    return [estimator, *(value for value in settings if _is_part(value))]
+
+
+def _is_part(value: object) -> bool:
+    return not isinstance(value, type) and (hasattr(value, "fit") or hasattr(value, "random_state"))
 
 
 def _turn_to_fit(estimator: object) -> AbstractContextManager[object]:

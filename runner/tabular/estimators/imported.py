@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from dataclasses import dataclass
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 from runner.core.context import Context
@@ -25,16 +26,32 @@ def is_scikit_learn(path: str) -> bool:
     return path.startswith("sklearn.")
 
 
+def search_also(folder: str | None) -> None:
+    """Let imports find the modules in a folder, after all that are installed."""
+    if folder and folder not in sys.path:
+        sys.path.append(folder)
+
+
+def imported(path: str) -> Any:
+    """Import what a dotted path names."""
+    module, _, name = path.rpartition(".")
+    return getattr(_module(module, path), name)
+
+
+def _module(name: str, path: str) -> ModuleType:
+    try:
+        return import_module(name)
+    except ImportError as error:
+        raise InputError(
+            f"model.estimator={path} cannot be imported: {error}. Check the path, install its "
+            "package, or set model.module_dir to its folder."
+        ) from None
+
+
 def estimator_class(path: str) -> Any:
     """Import the class that `model.estimator` names."""
     module_name, _, name = path.rpartition(".")
-    try:
-        module = import_module(module_name)
-    except ImportError as error:
-        raise InputError(
-            f"model.estimator={path} cannot be imported: {error}. Check the path, or install its "
-            "package."
-        ) from None
+    module = _module(module_name, path)
     found = getattr(module, name, None)
     if not _is_estimator(found):
         near = suggestion(
@@ -51,6 +68,7 @@ def _is_estimator(value: Any) -> bool:
 @dataclass(frozen=True)
 class ImportedEstimator(FittedEstimator):
     name = "skops"
+    module_dir: str | None = None
 
     @classmethod
     def from_fields(cls, fields: State, trust: bool) -> FittedEstimator:
@@ -67,6 +85,7 @@ class ImportedEstimator(FittedEstimator):
                 "you trust whoever made this run, add --trust."
             )
         if trust:
+            search_also(fields.get("module_dir"))
             check_sources(fields.get("sources", {}))
         try:
             estimator = io.loads(file, trusted=unknown)
@@ -77,7 +96,7 @@ class ImportedEstimator(FittedEstimator):
                 "experiment again."
             ) from None
         check_indices(estimator)
-        return FittedEstimator(estimator)
+        return FittedEstimator(estimator, names=fields.get("names"))
 
     def describe(self, design: Design, context: Context) -> Output:
         name, limit = type(self.estimator).__name__, getattr(self.estimator, "max_iter", None)
@@ -101,7 +120,8 @@ class ImportedEstimator(FittedEstimator):
             return {"kind": "unsaved", "reason": f"{type(error).__name__}: {error}"}
         parts = estimator_parts(self.estimator)
         sources = source_checksums(type(part).__module__ for part in parts)
-        return {"kind": "skops", "made_by": sklearn.__version__, "file": file, "sources": sources}
+        stored = {"kind": "skops", "made_by": sklearn.__version__, "file": file, "sources": sources}
+        return stored | {"names": self.names, "module_dir": self.module_dir}
 
 
 class Unsaved(FittedModel):

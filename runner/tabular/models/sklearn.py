@@ -2,19 +2,27 @@
 
 from __future__ import annotations
 
+import ast
 import inspect
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from runner.config.building import FrozenMap
 from runner.core.context import Context
 from runner.core.errors import InputError
-from runner.core.wording import suggestion
+from runner.core.wording import listed, suggestion
 from runner.data.cleaned import Cleaned
 from runner.tabular.design import Design
-from runner.tabular.estimators.fitting import fit_estimator
-from runner.tabular.estimators.imported import ImportedEstimator, estimator_class, is_scikit_learn
+from runner.tabular.estimators.calls import evaluated, import_paths, parsed
+from runner.tabular.estimators.fitting import estimator_parts, fit_estimator, with_names
+from runner.tabular.estimators.imported import (
+    ImportedEstimator,
+    estimator_class,
+    imported,
+    is_scikit_learn,
+    search_also,
+)
 from runner.tabular.estimators.rescaled import fit_in_safe_units
 from runner.tabular.matrices import dense
 from runner.tabular.models.base import FittedModel, TabularModel
@@ -27,19 +35,22 @@ class Sklearn(TabularModel):
     name = "sklearn"
     needs_importances = True
     estimator: str = "sklearn.ensemble.ExtraTreesRegressor"
-    """The import path of its class."""
+    """The import path of its class, or a call such as `sklearn.svm.SVR(C=10)`."""
     params: Mapping[str, Any] = FrozenMap({})
     """The arguments of the class. `random_state` is the run's seed unless it is given."""
+    column_names: bool | Literal["auto"] = "auto"
+    """Whether it gets a DataFrame of named terms, or an array. `auto` names them for a call."""
+    module_dir: str | None = None
+    """Where to look for a module that is not installed. By default, beside the experiment file."""
 
     def check(self, key: str) -> None:
-        parts = self.estimator.split(".")
-        if len(parts) < 2 or not all(p.isidentifier() and not p.startswith("__") for p in parts):
-            raise InputError(
-                f"{key}.estimator={self.estimator} is not an import path, such as sklearn.svm.SVR."
-            )
+        parsed(self.estimator)
 
     def outside_code(self) -> str | None:
-        return None if is_scikit_learn(self.estimator) else self.estimator
+        paths = import_paths(parsed(self.estimator))
+        outside = [path for path in paths if not is_scikit_learn(path)]
+        # Only the outermost is known to be an estimator. One inside it may be any function.
+        return listed(outside or paths[1:]) or None
 
     def check_data(self, data: Cleaned) -> None:
         estimator = self._new_estimator(0)
@@ -58,36 +69,49 @@ class Sklearn(TabularModel):
         fit = partial(self._fit, context.seed)
         # Trees are grown in single precision. For other estimators the units are part of the model.
         has_trees = self.estimator.startswith(("sklearn.tree.", "sklearn.ensemble."))
-        return fit_in_safe_units(fit, design) if has_trees else fit(design)
+        holds_others = self.outside_code() is not None
+        return fit_in_safe_units(fit, design) if has_trees and not holds_others else fit(design)
 
     def _fit(self, seed: int, design: Design) -> FittedModel:
-        estimator = self._new_estimator(seed)
-        return ImportedEstimator(
-            fit_estimator(estimator, dense(design.X), design.y, design.weights)
-        )
+        is_named = "(" in self.estimator if self.column_names == "auto" else self.column_names
+        names = [term.name for term in design.terms] if is_named else None
+        estimator, X = self._new_estimator(seed), with_names(dense(design.X), names)
+        fitted = fit_estimator(estimator, X, design.y, design.weights)
+        return ImportedEstimator(fitted, self.module_dir, names=names)
 
     def _new_estimator(self, seed: int) -> Any:
-        kind = estimator_class(self.estimator)
-        accepted = inspect.signature(kind).parameters
+        if self.outside_code():
+            search_also(self.module_dir)
+        tree = parsed(self.estimator)
+        kind = estimator_class(import_paths(tree)[0])
         params = {name: _plain(value) for name, value in self.params.items()}
-        for name in params:
-            if name not in accepted and not _takes_any(accepted):
-                near = suggestion(name, accepted, "model.params.")
-                raise InputError(f"{kind.__name__} takes no model.params.{name}. {near}")
         try:
-            estimator = kind(**params)
-        except TypeError as error:
+            if isinstance(tree, ast.Call):
+                estimator = evaluated(tree, imported)
+                estimator = estimator.set_params(**params) if params else estimator
+            else:
+                estimator = kind(**_accepted(kind, params))
+                if hasattr(estimator, "random_state") and "random_state" not in params:
+                    estimator.random_state = seed
+        except (TypeError, ValueError, AttributeError) as error:
             raise InputError(f"{kind.__name__} cannot be made from model.params: {error}") from None
-        if hasattr(estimator, "random_state") and "random_state" not in params:
-            estimator.random_state = seed
-        # The cores go to folds, and LightGBM and its like would each take them all.
-        if (
-            getattr(estimator, "n_jobs", 1) is None
-            and "n_jobs" not in params
-            and not is_scikit_learn(self.estimator)
-        ):
-            estimator.n_jobs = 1
+        for part in estimator_parts(estimator):
+            if getattr(part, "random_state", seed) is None and "random_state" not in params:
+                part.random_state = seed
+            # The cores go to folds, and LightGBM and its like would each take them all.
+            is_outside = not is_scikit_learn(type(part).__module__)
+            if is_outside and getattr(part, "n_jobs", 1) is None and "n_jobs" not in params:
+                part.n_jobs = 1
         return estimator
+
+
+def _accepted(kind: type, params: dict[str, Any]) -> dict[str, Any]:
+    accepted = inspect.signature(kind).parameters
+    for name in params:
+        if name not in accepted and not _takes_any(accepted):
+            near = suggestion(name, accepted, "model.params.")
+            raise InputError(f"{kind.__name__} takes no model.params.{name}. {near}")
+    return params
 
 
 def _takes_any(parameters: Mapping[str, inspect.Parameter]) -> bool:
