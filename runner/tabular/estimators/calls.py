@@ -97,8 +97,8 @@ def _changed(instance: object) -> dict[str, object]:
         if hasattr(instance, "get_params"):
             settings = instance.get_params(deep=False)
         else:
-            settings = {name: getattr(instance, name) for name in parameters}
-    except (AttributeError, ValueError):
+            settings = {name: vars(instance)[name] for name in parameters}
+    except (KeyError, TypeError, ValueError):
         raise InputError(
             f"The estimator's {type(instance).__name__} cannot be stored, since its arguments "
             "cannot be read back. Keep each in an attribute of its name. For a seed, use a number."
