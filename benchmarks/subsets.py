@@ -36,7 +36,7 @@ def search(path, *settings, times=3):
     experiment = compose_study(None, [f"dataset.path={path}", *PLAIN, *settings]).jobs[0].experiment
 
     def once():
-        task, context = Workspace(experiment).task, Context(jobs=experiment.cores)
+        task, context = Workspace(experiment).task(experiment), Context(jobs=experiment.cores)
         with single_threaded_blas():
             return seconds_of(
                 lambda: task.fit(experiment.recipe, np.arange(len(task.actual)), context)

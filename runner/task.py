@@ -19,6 +19,7 @@ from runner.data.cleaned import Cleaned
 from runner.data.dataset import Dataset
 from runner.metrics.base import Metric, Predictions
 from runner.targets.base import Target
+from runner.targets.number import Number
 
 
 class Model(Option):
@@ -69,6 +70,14 @@ class Recipe(Settings):
     def task_type(cls) -> type[Task[Self]]:
         """The task's class. It is imported here, so that checking a config does not wait for it."""
         raise NotImplementedError
+
+    def target_of(self, data: Cleaned) -> Target:
+        """What this recipe predicts in these rows. Raises InputError if they do not allow it."""
+        return Number()
+
+    def default_model_for(self, data: Cleaned) -> Model:
+        """What takes the place of `default_model`, where none was named, once the data is known."""
+        return self.model
 
     @property
     def column_use(self) -> ColumnUse:
@@ -171,7 +180,7 @@ class Task(Protocol[R]):
     extra_files: Sequence[State]
     """Manifest entries for the files that it read itself, which a replay must check too."""
 
-    def __init__(self, data: Cleaned, limits: Limits, reserved: Columns) -> None:
+    def __init__(self, data: Cleaned, target: Target, limits: Limits, reserved: Columns) -> None:
         """`reserved` names the columns that define the folds."""
 
     def plan(self, recipe: R, rows: Rows, fits: int, context: Context) -> Mapping[str, str]:

@@ -32,7 +32,9 @@ def rows():
 def posed(name, frame=None):
     experiment = compose_study(None, SETTINGS[name], has_data=True).jobs[0].experiment
     assert experiment.recipe.task == name
-    return Workspace(experiment, rows() if frame is None else frame).task, experiment.recipe
+    return Workspace(experiment, rows() if frame is None else frame).task(
+        experiment
+    ), experiment.recipe
 
 
 def predicted(task, recipe, context=None, test=TEST):

@@ -2,6 +2,9 @@
 # docs/generate.py writes this file from runner/data/splits/by_column.py.
 name: group
 
+# Whether the folds keep the shares of the classes, if the target has classes.
+stratify: true
+
 # The column that decides each row's fold. It is not a feature unless `features` names it. Required.
 column: null
 

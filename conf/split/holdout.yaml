@@ -2,6 +2,9 @@
 # docs/generate.py writes this file from runner/data/splits/by_position.py.
 name: holdout
 
+# Whether the folds keep the shares of the classes, if the target has classes.
+stratify: true
+
 # The share of the rows to train on, or their number.
 train_size: 0.8
 

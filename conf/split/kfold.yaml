@@ -2,6 +2,9 @@
 # docs/generate.py writes this file from runner/data/splits/by_position.py.
 name: kfold
 
+# Whether the folds keep the shares of the classes, if the target has classes.
+stratify: true
+
 # How many folds.
 folds: 5
 

@@ -115,17 +115,19 @@ def _show(args: argparse.Namespace) -> int:
 
     for note in study.notes:
         print(console.printable(note), file=sys.stderr)
-    first = study.jobs[0].experiment
+    sweep = None
+    if not args.cfg:
+        from runner.execution.sweeps import Sweep
+
+        sweep = Sweep(study.jobs)
+    first = (sweep.choose_default_models() if sweep else study.jobs)[0].experiment
     document = first.document()
     if args.cfg:
         document["output"]["dir"] = first.output.dir
     print(console.printable(to_yaml(document)), flush=True)
-    if args.cfg:
+    if sweep is None:
         return 0
-
-    from runner.execution.sweeps import Sweep
-
-    plan = Sweep(study.jobs).first_plan() | {"Jobs": f"{len(study.jobs):,}"}
+    plan = sweep.first_plan() | {"Jobs": f"{len(study.jobs):,}"}
     # As comments, so that the whole output is an experiment file.
     console.heading("# Plan of the first job" if study.is_sweep else "# Plan")
     for label, text in plan.items():

@@ -29,7 +29,7 @@ def concatenated(parts: Sequence[Arrays]) -> Arrays:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def weights_of(weights: "Floats | None", rows: "Integers | Flags") -> "Floats | None":
+def weights_of(weights: "Floats | None", rows: "Integers | Flags | slice") -> "Floats | None":
     """The weights of some rows, if there are weights."""
     return None if weights is None else weights[rows]
 

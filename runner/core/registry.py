@@ -37,8 +37,13 @@ class Registered:
         return cls.options(name)[name]
 
     @classmethod
+    def registry_key(cls) -> str:
+        """What no two subclasses may share."""
+        return cls.name
+
+    @classmethod
     def _imported(cls) -> dict[str, type[Self]]:
-        found = {cls.name: cls} if "name" in vars(cls) else {}
+        found = {cls.registry_key(): cls} if "name" in vars(cls) else {}
         for subclass in cls.__subclasses__():
             for name, option in subclass._imported().items():
                 if found.setdefault(name, option) is not option:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from runner.core.arrays import Flags, Floats
+from runner.core.arrays import Flags, Floats, Integers
 from runner.core.lazy import pd
 from runner.core.results import Output, State
 from runner.data.dataset import Dataset
@@ -35,6 +35,8 @@ class Cleaned:
     """Columns that a program added to label the rows, such as a saved pandas index."""
     instants: dict[str, pd.Series] = field(default_factory=dict)
     """In UTC, the columns of times that state their zone. `frame` has their local time."""
+    strata: Integers | None = None
+    """Each row's class, for splits that keep the shares of the classes."""
 
     @property
     def weights(self) -> Floats | None:

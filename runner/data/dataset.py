@@ -42,6 +42,12 @@ class Dataset(Settings):
     """A file, folder or URL. A path is relative to the file that names it."""
     target: str | None = None
     """The column to predict."""
+    target_kind: Literal["auto", "number", "classes"] = "auto"
+    """Under `auto`, text is classes, as are two distinct numbers if the model takes classes."""
+    positive: str | None = None
+    """Of two classes, the one to detect. By default `yes`, `true` or `1`, and else the rarer."""
+    exposure: str | None = None
+    """A column that multiplies the expected count or amount, such as years insured."""
     user: str | None = None
     """The column of user ids. With `item`, it makes this a ratings task."""
     item: str | None = None
@@ -98,8 +104,8 @@ class Dataset(Settings):
 
     @property
     def roles(self) -> dict[str, str]:
-        """The column that each of `target`, `user`, `item`, `weight` and `id` names, if set."""
-        keys = ("target", "user", "item", "weight", "id")
+        """The column that each key such as `target`, `user` or `weight` names, if it is set."""
+        keys = ("target", "user", "item", "weight", "exposure", "id")
         return {key: name for key in keys if (name := getattr(self, key)) is not None}
 
     @property
@@ -112,6 +118,11 @@ class Dataset(Settings):
             raise InputError(f"A ratings task needs both {key}.user and {key}.item.")
         if self.table is not None and self.query is not None:
             raise InputError(f"Set either {key}.table or {key}.query, and not both.")
+        if self.user is not None and (self.exposure or self.positive or self.target_kind != "auto"):
+            raise InputError(
+                f"{key}.target_kind, {key}.positive and {key}.exposure do not apply to a ratings "
+                "task. Remove them."
+            )
         mark = self.delimiter
         if mark not in (None, "::") and (len(mark.encode()) != 1 or mark in '"\r\n\0'):
             raise InputError(

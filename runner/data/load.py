@@ -63,7 +63,8 @@ def load_data(
     ticks = tick_boxes(main.raw, ledger, [name for name in used if name != named.weight])
     _finish(main, named, used, ticks)
     checks.check_target_varies(ledger.frame, named)
-    if named.target is not None and named.user is None and dataset.footer != 0:
+    is_amount = named.target is not None and column_kind(ledger.frame[named.target]) == "number"
+    if is_amount and named.user is None and dataset.footer != 0:
         refuse_inner_total(main.table, main.raw, ledger.frame[named.target])
 
     row_names = row_name_columns(main.raw, main.table.headings)
@@ -131,8 +132,9 @@ def _used(
     if dataset.target is None or dataset.user is not None:
         only = ()
     features = set(columns) if only is None else present(only, columns)
-    wanted = (features - present(unused, columns) - {dataset.id}) | {dataset.target, dataset.weight}
-    return [name for name in columns if name in wanted]
+    wanted = features - present(unused, columns) - {dataset.id}
+    roles = dataset.target, dataset.weight, dataset.exposure
+    return [name for name in columns if name in wanted or name in roles]
 
 
 def _finish(file: ParsedFile, dataset: Dataset, used: Sequence[str], ticks: Sequence[str]) -> None:

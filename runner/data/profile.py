@@ -10,6 +10,7 @@ from runner.core.binning import log_edges, round_edges, spread_sample
 from runner.core.lazy import np, pa, pd
 from runner.core.parallel import in_threads
 from runner.core.results import Table
+from runner.data.classes import class_counts
 from runner.data.cleaned import Cleaned
 from runner.data.values.kinds import column_kind
 
@@ -65,7 +66,7 @@ def profile(data: Cleaned) -> dict[str, Table]:
     names = _leading(frame, roles)
     same = {name for name in names if raw is frame or _unchanged(raw, frame, name)}
     rows = _profiled_rows(frame, names)
-    outcome = None if target is None else frame[target].to_numpy()[rows]
+    outcome = _outcome(data, rows)
     sorted_target = (
         None if outcome is None else _SortedTarget(np.sort(outcome), np.argsort(outcome))
     )
@@ -102,6 +103,17 @@ def profile(data: Cleaned) -> dict[str, Table]:
                     _Described(facts | labels | {"table_columns": table.shape[1]}, bins)
                 )
     return _summaries(described) | _relations(numeric)
+
+
+def _outcome(data: Cleaned, rows: _Sample) -> Floats | None:
+    """The target as a number, if it can be one. Of two classes, the positive one is 1."""
+    if data.dataset.target is None:
+        return None
+    column = data.frame[data.dataset.target]
+    if column_kind(column) == "number":
+        return _numbers(column)[rows]
+    classes = list(class_counts(column, data.dataset))
+    return _numbers(column.iloc[rows] == classes[1]) if len(classes) == 2 else None
 
 
 def _leading(frame: pd.DataFrame, roles: Iterable[str]) -> list[str]:

@@ -28,11 +28,11 @@ log = logging.getLogger(__name__)
 
 def launch(study: Study, command: str, frame: pd.DataFrame | None = None) -> Path:
     """Run a study in a new folder. Bad input is refused before the folder is made."""
-    first = study.jobs[0].experiment
     for note in study.notes:
         log.warning(note)
     manifest = provenance(study.name, command) | {"notes": list(study.notes)}
     sweep = Sweep(study.jobs, frame)
+    first = sweep.choose_default_models()[0].experiment
     plan = sweep.first_plan()
     if first.recipe.is_search and not study.is_sweep:
         log.warning("; ".join(f"{label}: {text}" for label, text in plan.items()))

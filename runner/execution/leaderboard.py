@@ -47,7 +47,8 @@ def leaderboard(
     rows = [_row(number, entry, with_fits) for number, entry in enumerate(entries)]
     names = list(dict.fromkeys(name for row in rows for name in row.get("metrics", ())))
     names = names or [metric.name for metric in Number().metrics]
-    ranking = metric_named(rank_by or names[0])
+    shared = (name for name in names if all(name in row.get("metrics", names) for row in rows))
+    ranking = metric_named(rank_by or next(shared, names[0]))
     metric = ranking.name
     candidates: dict[str, _Candidate] = {}
     for entry, row in zip(entries, rows, strict=True):
@@ -123,7 +124,7 @@ def _row_scores(candidate: _Candidate, metric: Metric) -> RowScores:
         stored = run.arrow("predictions", ["row", "actual", "weight", "cluster", *target.columns])
         table = {name: stored[name].to_numpy() for name in stored.column_names}
         predictions = target.read(table)
-        losses = row_losses(metric, predictions)
+        losses = row_losses(target.metric(metric.name, "output.rank_by"), predictions)
         rows, first, units = np.unique(
             np.append(rows, table["row"]), return_index=True, return_inverse=True
         )
@@ -133,6 +134,8 @@ def _row_scores(candidate: _Candidate, metric: Metric) -> RowScores:
         new["actual"] = predictions.actual
         labels = {name: np.append(labels.get(name, v[:0]), v)[first] for name, v in new.items()}
     test_set, weights = sha256(rows.tobytes() + labels["actual"].tobytes()), labels.get("weight")
+    # A deviance of one power cannot be set against that of another.
+    test_set.update(repr(vars(target.metric(metric.name, "output.rank_by"))).encode())
     if weights is not None:
         # Weights that were given on another scale differ in their last digits.
         test_set.update((weights / weights.mean()).astype(np.float32).tobytes())

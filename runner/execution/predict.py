@@ -60,9 +60,10 @@ def predict(
     notes = [*new.notes, *model_notes]
     result["note"] = note_column(notes, len(result))
     original = new.original.rename(columns=_moved_aside(new.original, result))
-    table = pd.concat([original, result.set_axis(original.index)], axis=1)
+    target = Target.restore(folder.manifest["target"])
+    decoded = result.assign(predicted=target.decode(result["predicted"].to_numpy()))
+    table = pd.concat([original, decoded.set_axis(original.index)], axis=1)
     if state["target"] in new.frame:
-        target = Target.restore(folder.manifest["target"])
         result["actual"] = target.encode(new.frame[state["target"]])
         for name in present(filter(None, [folder.config["dataset"]["weight"]]), new.frame.columns):
             result["weight"] = new.frame[name].where(new.frame[name] > 0).to_numpy()

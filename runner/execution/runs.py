@@ -96,7 +96,7 @@ class Stopwatch:
 
 
 def _computed(workspace: Workspace, experiment: Experiment, context: Context) -> RunResult:
-    task, data, clock = workspace.task, workspace.data, Stopwatch()
+    task, data, clock = workspace.task(experiment), workspace.data, Stopwatch()
     plan, folding = workspace.plan(experiment), workspace.folding(experiment)
     context = replace(context, seed=experiment.seed, splitter=folding.inner, work={})
     with clock.stage("fit"):

@@ -52,6 +52,17 @@ class Sweep:
         for number, job in enumerate(jobs):
             self._by_data.setdefault(data_key(job.experiment), []).append(number)
 
+    def choose_default_models(self) -> list[Job]:
+        """The jobs, each with the model that suits its data if it names none."""
+        self._jobs = list(self._jobs)
+        for number in (number for numbers in self._by_data.values() for number in numbers):
+            job = self._jobs[number]
+            if not job.names_model:
+                with suppress(InputError):  # The job's plan will report it.
+                    model = job.experiment.recipe.default_model_for(self.workspace(number).data)
+                    self._jobs[number] = Job(replace(job.experiment, model=model), job.swept)
+        return self._jobs
+
     def first_plan(self) -> dict[str, str]:
         """The plan of the first job that can start. If none can, the sweep is bad input."""
         errors = []

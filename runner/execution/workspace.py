@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import time
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import replace
 
 from runner.core.context import Context
 from runner.core.errors import InputError
 from runner.core.lazy import pd
 from runner.core.memo import Memo
+from runner.core.wording import listed
 from runner.data.load import load_data
 from runner.data.profile import profile
 from runner.data.splits.base import Folding, all_rows
 from runner.execution.experiment import Experiment
 from runner.store.folder import Contents
-from runner.task import ColumnUse
+from runner.targets.base import Target
+from runner.task import ColumnUse, Model, Recipe, Task
 
 
 def data_key(experiment: Experiment) -> Hashable:
@@ -31,23 +34,41 @@ class Workspace:
         data = load_data(e.dataset, e.cleaning, e.data_folder, e.limits, frame, unused, only, codes)
         self.contents = Contents.of_tables({**data.output.tables, **profile(data)})
         """The tables that describe the data."""
-        data = replace(data, raw=None, output=replace(data.output, tables={}))
-        self.task = e.recipe.task_type()(data, e.limits, e.split.reserved)
-        self.data = replace(data, files=[*data.files, *self.task.extra_files])
+        self.data = replace(data, raw=None, output=replace(data.output, tables={}))
+        self._tasks: dict[Target, Task[Recipe]] = {}
         self._foldings = Memo(most=2)
+        # Settings that do not suit the target fail their own job alone, when it is planned.
+        with suppress(InputError):
+            self.data = replace(self.data, files=[*data.files, *self.task(e).extra_files])
         self.seconds = round(time.perf_counter() - started, 4)
 
+    def task(self, experiment: Experiment) -> Task[Recipe]:
+        """Jobs share one if they take the target alike, which may depend on their models."""
+        e, target = experiment, experiment.recipe.target_of(self.data)
+        if target not in self._tasks:
+            self._tasks[target] = e.recipe.task_type()(
+                self.data, target, e.limits, e.split.reserved
+            )
+        return self._tasks[target]
+
     def folding(self, experiment: Experiment) -> Folding:
-        split, seed = experiment.split, experiment.seed
-        return self._foldings.get((split, seed), lambda: split.apply(self.data, seed))
+        split, seed, task = experiment.split, experiment.seed, self.task(experiment)
+
+        def make() -> Folding:
+            return split.apply(replace(self.data, strata=task.target.strata(task.actual)), seed)
+
+        return self._foldings.get((split, seed, task.target.name), make)
 
     def plan(self, experiment: Experiment) -> dict[str, str]:
         """What the run will cost. Raises InputError if it cannot be run on this data."""
-        target, model = self.task.target, experiment.model
+        task, model = self.task(experiment), experiment.model
+        target = task.target
         if target.name not in model.target_kinds:
+            options = Model.options().items()
+            suited = sorted(name for name, other in options if target.name in other.target_kinds)
             raise InputError(
-                f"model={model.name} cannot predict '{self.data.dataset.target}', which is of the "
-                f"kind {target.name}. Choose another model from `foldwise list`."
+                f"model={model.name} cannot predict '{self.data.dataset.target}', which is "
+                f"{target.description}. Choose from: {listed(suited, most=30)}."
             )
         target.metric(experiment.output.rank_by, "output.rank_by")
         experiment.search.check_target(target)
@@ -55,7 +76,7 @@ class Workspace:
         outer = len(folding.folds) + (len(folding.folds) != 1)
         fits = outer * (1 + experiment.search.fits(experiment))
         context = Context(experiment.seed, experiment.cores, folding.inner)
-        facts = self.task.plan(experiment.recipe, rows, fits, context)
+        facts = task.plan(experiment.recipe, rows, fits, context)
         return {
             "Rows": f"{len(rows):,}",
             "Folds": f"{len(folding.folds):,}",

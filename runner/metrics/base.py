@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import cache, cached_property
-from typing import ClassVar
+from typing import ClassVar, TypeVar, cast
 
 from runner.core.arrays import Arrays, Floats, Integers
 from runner.core.errors import InputError
@@ -14,6 +14,8 @@ from runner.core.lazy import np
 from runner.core.messages import Finding
 from runner.core.registry import Registered
 from runner.core.wording import suggestion
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,18 @@ class Predictions:
     """Where each group begins. By default all the rows are one group."""
     weights: Floats | None = None
     """How much each row counts. Their scale changes nothing."""
+    _shared: dict[str, object] = field(default_factory=dict, init=False, repr=False)
+
+    def shared(self, key: str, make: Callable[[], T]) -> T:
+        """Work that several metrics need, done once."""
+        if key not in self._shared:
+            self._shared[key] = make()
+        return cast(T, self._shared[key])
+
+    @property
+    def groups(self) -> list[slice]:
+        """The rows of each group."""
+        return list(map(slice, self._starts.tolist(), (self._starts + self._sizes).tolist()))
 
     @property
     def row_weights(self) -> Floats:
@@ -89,6 +103,11 @@ class Metric(Registered):
     position: ClassVar[float] = math.inf
     """Its place in tables. By default it comes after the others."""
 
+    @classmethod
+    def registry_key(cls) -> str:
+        """Two kinds of target may each have a metric of one name, as they do with `recall`."""
+        return f"{cls.name} of {cls.target_kinds}"
+
     def influence(self, predictions: Predictions) -> Floats:
         """Each row's part in the score, which is to first order their weighted mean + a constant.
 
@@ -119,12 +138,13 @@ def score_table(metrics: Sequence[Metric], predictions: Predictions) -> Floats:
         return np.column_stack([metric.scores(predictions) for metric in metrics])
 
 
-def metric_named(name: str, key: str = "output.rank_by") -> Metric:
-    """The metric that the setting `key` names."""
-    options = Metric.options(name.casefold())
-    if name.casefold() not in options:
-        raise InputError(f"{key}={name} is not a metric. {suggestion(name, options)}")
-    return options[name.casefold()]()
+def metric_named(name: str, key: str = "output.rank_by", target_kind: str | None = None) -> Metric:
+    """The metric that the setting `key` names. Of namesakes, the one for this kind of target."""
+    namesakes = [metric for metric in all_metrics() if metric.name == name.casefold()]
+    if not namesakes:
+        names = dict.fromkeys(metric.name for metric in all_metrics())
+        raise InputError(f"{key}={name} is not a metric. {suggestion(name, names)}")
+    return max(namesakes, key=lambda metric: target_kind in metric.target_kinds)
 
 
 @cache

@@ -22,7 +22,6 @@ from runner.ratings.recommender import Recommender
 from runner.ratings.tables import describe_ratings
 from runner.ratings.training import IndexedRatings, TrainingSet, indexed
 from runner.targets.base import Target
-from runner.targets.number import Number
 
 if TYPE_CHECKING:
     from runner.ratings.recipe import RatingsRecipe
@@ -42,10 +41,11 @@ class _InUse(WeakValueDictionary[bytes, TrainingSet]):
 
 class RatingsTask:
     scores_train: ClassVar[bool] = False
-    target: Target = Number()
 
-    def __init__(self, data: Cleaned, limits: Limits, reserved: tuple[str, ...]) -> None:
-        dataset = data.dataset
+    def __init__(
+        self, data: Cleaned, target: Target, limits: Limits, reserved: tuple[str, ...]
+    ) -> None:
+        self.target, dataset = target, data.dataset
         if dataset.weight is not None:
             raise InputError("dataset.weight does not apply to a ratings task. Remove it.")
         self.actual: Floats = data.frame[dataset.target].to_numpy()

@@ -48,7 +48,8 @@ class FolderView:
     @cached_property
     def metrics(self) -> dict[str, Metric]:
         """The folder's metrics by name, the main one first."""
-        known = {metric.name: metric for metric in all_metrics()}
+        kind = self.manifest.get("target", {}).get("kind")
+        known = {metric.name: metric for metric in (*all_metrics(), *all_metrics(kind))}
         return {name: known.get(name) or UnknownMetric(name) for name in self.folder.metric_names}
 
     @property

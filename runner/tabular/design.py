@@ -10,6 +10,8 @@ from runner.core.arrays import Flags, Floats, Integers, Rows
 from runner.core.lazy import np, pd
 from runner.tabular.linear.moments import Moments, dense_moments, sparse_moments
 from runner.tabular.matrices import Matrix, StreamedMatrix
+from runner.targets.base import Target
+from runner.targets.number import Number
 
 T = TypeVar("T")
 
@@ -84,6 +86,10 @@ class Design:
     features: tuple[str, ...]
     """Every feature in order, even one that has no term on these rows."""
     origin: Origin = field(repr=False)
+    target: Target = field(default_factory=Number)
+    """What `y` encodes."""
+    exposure: Floats | None = None
+    """What each row's estimate is multiplied by. A model estimates the mean per unit of it."""
     _cache: dict[Hashable, object] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -111,6 +117,10 @@ class Design:
     def weighted(self, values: Floats) -> Floats:
         """A value per row, times the row's weight."""
         return values if self.weights is None else values * self.weights
+
+    def exposed(self, estimates: Floats) -> Floats:
+        """A model's estimates for these rows, each times its row's exposure."""
+        return estimates if self.exposure is None else estimates * self.exposure
 
     @property
     def moments(self) -> Moments:

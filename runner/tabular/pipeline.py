@@ -23,6 +23,7 @@ from runner.tabular.matrices import Matrix
 from runner.tabular.models.base import FittedModel, TabularModel
 from runner.tabular.saved import encoding_state
 from runner.tabular.selection.base import Selected
+from runner.tabular.targets import described_target
 from runner.tabular.unseen import estimates
 from runner.targets.base import Target
 from runner.task import Evaluation
@@ -44,9 +45,8 @@ class TabularPipeline:
     seed: int
 
     def predict(self, rows: Rows) -> Arrays:
-        return self.target.prediction(
-            self.builder.test(self.encoding, rows).per_row(self._estimates)
-        )
+        design = self.builder.test(self.encoding, rows)
+        return self.target.prediction(design.exposed(design.per_row(self._estimates)))
 
     def fold_diagnostics(self, test: Rows) -> Arrays:
         encoder, inputs = self.encoding.encoder, self.builder.inputs
@@ -64,6 +64,7 @@ class TabularPipeline:
     def describe(self, evaluation: Evaluation, context: Context) -> Output:
         findings = self.checks().findings(self.design, evaluation)
         output = Output(findings=findings, summary=self._encoding_summary(evaluation))
+        output = described_target(self.target, self.actual) | output
         if self.selected is not None:
             output |= self.selected.output
         if (chosen := self._chosen) is not None:

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import fields
+
+from runner.core.errors import InputError
+from runner.data.cleaned import Cleaned
 from runner.data.dataset import Dataset
 from runner.tabular.features.settings import Features
 from runner.tabular.models.base import TabularModel
 from runner.tabular.selection.base import NoSelection, Selection
-from runner.task import ColumnUse, Recipe, Task
+from runner.tabular.targets import default_model_name, target_of
+from runner.targets.base import Target
+from runner.task import ColumnUse, Model, Recipe, Task
 
 
 class TabularRecipe(Recipe):
@@ -29,6 +35,23 @@ class TabularRecipe(Recipe):
         from runner.tabular.task import TabularTask
 
         return TabularTask
+
+    def target_of(self, data: Cleaned) -> Target:
+        target = target_of(data, self.model)
+        if target.name != "number" and self.features.target_transform != "none":
+            raise InputError(
+                "features.target_transform is for plain numbers, not for classes, a family or an "
+                "exposure. Remove it; a family's log link already does its work."
+            )
+        return target
+
+    def default_model_for(self, data: Cleaned) -> Model:
+        """The unpenalised model that suits the target, if it has every setting that was given."""
+        suited = Model.named(default_model_name(data))
+        given = {
+            k.name: v for k in fields(self.model) if (v := getattr(self.model, k.name)) != k.default
+        }
+        return suited(**given) if given.keys() <= {k.name for k in fields(suited)} else self.model
 
     @property
     def column_use(self) -> ColumnUse:

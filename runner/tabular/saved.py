@@ -81,18 +81,27 @@ class SavedTabular:
 
     @property
     def columns(self) -> list[str]:
-        return list(self.sources.kinds)
+        return list(dict.fromkeys([*self.sources.kinds, *self.target.further_columns]))
 
     def predict(self, frame: pd.DataFrame, level: float) -> tuple[Arrays, list[Note]]:
         inputs, rows = self._in_trained_case(self.sources.read(frame)), np.arange(len(frame))
         notes = [*self.encoder.notes(inputs, rows), *self._out_of_range(inputs)]
         X = self.encoder.matrix(inputs, rows)
         # A transform gives NaN for a row that it cannot encode, and a note says why.
-        usable = np.flatnonzero(~np.isnan(X @ np.ones(X.shape[1])))
+        is_usable = ~np.isnan(X @ np.ones(X.shape[1]))
+        if (exposure := self.target.exposures(frame)) is not None:
+            notes.append(
+                Note("no_exposure", ~(exposure >= 0), "the exposure is missing or negative")
+            )
+            is_usable &= exposure >= 0
+        usable = np.flatnonzero(is_usable)
         X = X if len(usable) == len(rows) else X[usable]
         X = X if len(self.positions) == X.shape[1] else X[:, self.positions]
         terms = [self.encoder.terms[position] for position in self.positions]
-        estimates = unseen.estimates(self.model, X, terms) if usable.size else np.empty(0)
+        estimates = self.target.estimates(dict.fromkeys(self.target.columns, np.empty(0)))
+        if usable.size:
+            estimates = unseen.estimates(self.model, X, terms)
+        estimates = estimates if exposure is None else estimates * exposure[usable]
         columns = self.target.prediction(in_target_units(estimates, self.target_transform))
         if self.interval is not None:
             margins = self.interval.margins(X, level)

@@ -22,6 +22,7 @@ from runner.tabular.features.target_scale import in_target_units
 from runner.tabular.pipeline import TabularPipeline
 from runner.tabular.saved import SavedTabular
 from runner.tabular.subdesigns import with_terms
+from runner.tabular.targets import check_training_set
 from runner.targets.base import Target
 
 if TYPE_CHECKING:
@@ -32,10 +33,10 @@ class TabularTask:
     scores_train: ClassVar[bool] = True
     extra_files: Sequence[State] = ()
 
-    def __init__(self, data: Cleaned, limits: Limits, reserved: Columns) -> None:
-        column = data.frame[data.dataset.target]
-        self.target = Target.of(column)
-        self.actual, self.weights = self.target.encode(column), data.weights
+    def __init__(self, data: Cleaned, target: Target, limits: Limits, reserved: Columns) -> None:
+        self.target, self.weights = target, data.weights
+        self.actual = target.encode(data.frame[data.dataset.target])
+        self._exposure = target.exposures(data.frame)
         self._data, self._limits, self._reserved = data, limits, reserved
         self._memo = Memo()
 
@@ -44,6 +45,7 @@ class TabularTask:
     ) -> Mapping[str, str]:
         builder = self._builder(recipe)
         recipe.model.check_data(self._data)
+        recipe.model.check_target(self.target)
         facts = {"Terms": f"{term_count(builder.whole_encoder().terms):,}"}
         if recipe.is_search:
             facts |= recipe.selection.plan(builder.train(rows).design, recipe.model, fits, context)
@@ -53,6 +55,7 @@ class TabularTask:
         return recipe.selection.parallel_inside()
 
     def fit(self, recipe: TabularRecipe, rows: Rows, context: Context) -> TabularPipeline:
+        check_training_set(self.target, self.actual[rows])
         builder = self._builder(recipe)
         encoding = builder.train(rows)
         selected = recipe.selection.select(encoding.design, recipe.model, context)
@@ -74,7 +77,13 @@ class TabularTask:
         )
 
     def baseline(self, train: Rows, rows: Rows) -> Arrays:
-        return self.target.baseline(self.actual[train], weights_of(self.weights, train), len(rows))
+        actual, weights = self.actual[train], weights_of(self.weights, train)
+        if self._exposure is None:
+            return self.target.baseline(actual, weights, len(rows))
+        rate = np.average(actual, weights=weights) / np.average(
+            self._exposure[train], weights=weights
+        )
+        return self.target.prediction(rate * self._exposure[rows])
 
     def leave_one_out(
         self, recipe: TabularRecipe, context: Context
@@ -106,7 +115,7 @@ class TabularTask:
         return SavedTabular.restore(state, target, trust)
 
     def _builder(self, recipe: TabularRecipe) -> DesignBuilder:
-        table = self._data, self.actual, self._reserved, self._limits, self._memo
+        table = self._data, self.target, self.actual, self._reserved, self._limits, self._memo
         return self._memo.get(recipe.features, lambda: DesignBuilder(recipe.features, *table))
 
     def _checks(self, builder: DesignBuilder) -> Checks:

@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
-from runner.core.arrays import Arrays, Floats
+from runner.core.arrays import Arrays, Floats, Integers
 from runner.core.errors import InputError
 from runner.core.lazy import pd
 from runner.core.registry import Storable
+from runner.core.results import State
 from runner.core.wording import listed
 from runner.metrics.base import Metric, Predictions, all_metrics, metric_named
 
@@ -22,49 +23,69 @@ class Target(Storable):
     """
 
     packages = ("runner.targets",)
+    description: ClassVar[str] = "a number"
+    """What such a column is, in a message."""
     main_metric: ClassVar[str]
     """What a run is judged by, and what a search optimises by default."""
     has_intervals: ClassVar[bool] = False
     """Whether a prediction for a new row comes with `lower` and `upper`."""
-
-    @classmethod
-    def of(cls, column: pd.Series) -> Target:
-        """The target that a cleaned column is: a number, unless another kind recognises it."""
-        kinds = sorted(cls.options().values(), key=lambda kind: kind.name == "number")
-        return next(filter(None, (kind.recognise(column) for kind in kinds)))
-
-    @classmethod
-    def recognise(cls, column: pd.Series) -> Target | None:
-        """This kind of target for a cleaned column, if the column is of this kind."""
-        raise NotImplementedError
+    borrows_metrics_of: ClassVar[tuple[str, ...]] = ()
+    """Other kinds of target whose metrics score this one too."""
 
     @property
     def metrics(self) -> list[Metric]:
         """Every metric of this kind of target, the main one first."""
-        return sorted(all_metrics(self.name), key=lambda metric: metric.name != self.main_metric)
+        found = [m for kind in (self.name, *self.borrows_metrics_of) for m in all_metrics(kind)]
+        found.sort(key=lambda metric: metric.name != self.main_metric)
+        return list(map(self.configured, found))
+
+    def configured(self, metric: Metric) -> Metric:
+        """The metric, told whatever it needs to know of this target."""
+        return metric
 
     @property
     def columns(self) -> tuple[str, ...]:
         """The columns of a prediction."""
         return ("predicted",)
 
+    @property
+    def further_columns(self) -> tuple[str, ...]:
+        """The cleaned columns that a prediction needs beside the features."""
+        return ()
+
     def metric(self, name: str | None, key: str) -> Metric:
         """The metric that the setting `key` names, or without a name the main one."""
-        metric = metric_named(name or self.main_metric, key)
-        if self.name not in metric.target_kinds:
+        own = {metric.name: metric for metric in self.metrics}
+        if (wanted := metric_named(name or self.main_metric, key).name) not in own:
             raise InputError(
                 f"{key}={name} does not score this kind of target ({self.name}). Choose from: "
-                f"{listed((own.name for own in self.metrics), most=20)}."
+                f"{listed(own, most=20)}."
             )
-        return metric
+        return own[wanted]
 
     def encode(self, column: pd.Series) -> Floats:
         """A cleaned column as the numbers that models and metrics take, with NaN for unknown."""
         raise NotImplementedError
 
+    def decode(self, encoded: Floats) -> Floats | pd.Series:
+        """The inverse of `encode`."""
+        return encoded
+
+    def strata(self, actual: Floats) -> Integers | None:
+        """Each row's group, if folds should keep the shares of some groups."""
+        return None
+
+    def exposures(self, frame: pd.DataFrame) -> Floats | None:
+        """What each cleaned row's estimate is to be multiplied by, if anything."""
+        return None
+
     def prediction(self, estimates: Floats) -> Arrays:
         """A model's estimates, one per row or a row of several, as a prediction's columns."""
         raise NotImplementedError
+
+    def estimates(self, prediction: Arrays) -> Floats:
+        """The inverse of `prediction`."""
+        return prediction["predicted"]
 
     def baseline(
         self, train_actual: Floats, train_weights: Floats | None, row_count: int
@@ -76,9 +97,12 @@ class Target(Storable):
         """Each row's baseline from all the others, if it has a closed form."""
         return None
 
-    def table(self, actual: Floats, prediction: Arrays, baseline: Arrays) -> Arrays:
+    def table(self, actual: Floats, prediction: Arrays, baseline: Arrays) -> State:
         """The columns of predictions.csv."""
-        return {"actual": actual, **prediction, "baseline": baseline["predicted"]}
+        table: State = {"actual": actual, **prediction, "baseline": baseline["predicted"]}
+        return table | {
+            name: self.decode(table[name]) for name in ("actual", "predicted", "baseline")
+        }
 
     def read(self, table: Mapping[str, Floats]) -> Predictions:
         """The inverse of `table`, with the rows' weights if they were stored beside it."""

@@ -12,10 +12,6 @@ class Number(Target):
     main_metric = "rmse"
     has_intervals = True
 
-    @classmethod
-    def recognise(cls, column: pd.Series) -> Target:
-        return cls()
-
     def encode(self, column: pd.Series) -> Floats:
         return np.asarray(column) if column.dtype.kind == "f" else np.full(len(column), np.nan)
 
@@ -27,5 +23,5 @@ class Number(Target):
     ) -> Arrays:
         return {"predicted": np.full(row_count, np.average(train_actual, weights=train_weights))}
 
-    def leave_one_out_baseline(self, actual: Floats, weights: Floats | None) -> Arrays:
+    def leave_one_out_baseline(self, actual: Floats, weights: Floats | None) -> Arrays | None:
         return {"predicted": mean_of_others(actual, weights)}

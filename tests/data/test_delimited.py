@@ -169,7 +169,7 @@ def test_a_few_levels_with_a_stray_word_are_only_a_finding(load):
         ('[{"x": 1, "y": 2}]', "JSON"),
         ("x,z\n1,2\n", "dataset.target: there is no column 'y'"),
         ("x,y\n1,2\n3,2\n", "constant"),
-        ("x,y\n1,low\n3,high\n", "holds text such as 'low' on line 2"),
+        ("x,y\n1,2020-01-02\n3,2020-03-04\n", "holds dates such as"),
         ("x,y\n1,\n3,\n", "No rows .* left"),
         ("x,y\n1,2\n3\n4,5\n", "over 1%: line 3"),
         ('y,x\n1,a\n2,"b\n3,c\n4,d\n', "quote that opens on line 3"),

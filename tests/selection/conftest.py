@@ -17,7 +17,7 @@ def search():
         weight = ["dataset.weight=w"] * ("w" in frame)
         arguments = ["dataset.target=y", *weight, *overrides]
         experiment = compose_study(None, arguments, has_data=True).jobs[0].experiment
-        task = Workspace(experiment, frame).task
+        task = Workspace(experiment, frame).task(experiment)
         fitted = task.fit(experiment.recipe, np.arange(len(frame)), context or Context())
         output = fitted.selected.output
         return SimpleNamespace(

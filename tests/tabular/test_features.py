@@ -94,7 +94,9 @@ def test_swapping_one_input_equals_encoding_it_afresh():
     )
     experiment = compose_study(None, settings, has_data=True).jobs[0].experiment
     rows, donors = np.arange(120), np.arange(120)[::-1]
-    pipeline = Workspace(experiment, table()).task.fit(experiment.recipe, rows, Context())
+    pipeline = (
+        Workspace(experiment, table()).task(experiment).fit(experiment.recipe, rows, Context())
+    )
     encoder, inputs = pipeline.encoding.encoder, pipeline.builder.inputs
     for name, column in inputs.items():
         swapped = column._replace(codes=column.codes[donors]) if name == "kind" else column[donors]

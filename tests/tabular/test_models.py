@@ -13,7 +13,11 @@ from runner.tabular.models.base import TabularModel
 from runner.task import Model
 from tests.tabular.samples import correlated, design, run, score, table
 
-MODELS = {name: kind for name, kind in Model.options().items() if issubclass(kind, TabularModel)}
+MODELS = {
+    name: kind
+    for name, kind in Model.options().items()
+    if issubclass(kind, TabularModel) and "number" in kind.target_kinds
+}
 QUICK = {
     "random_forest": {"n_estimators": 8},
     "gradient_boosting": {"max_iter": 25, "min_samples_leaf": 5},

@@ -10,7 +10,7 @@ from runner.core.errors import InputError
 from runner.core.lazy import np, pd
 from runner.core.messages import Finding
 from runner.core.results import State
-from runner.core.wording import counted, listed
+from runner.core.wording import counted, listed, shown
 from runner.data.cleaning.find_issues import find_issue, missing_code_issue
 from runner.data.cleaning.issues import ColumnIssue
 from runner.data.cleaning.ledger import Ledger
@@ -44,7 +44,9 @@ def drop_unusable(ledger: Ledger, dataset: Dataset) -> None:
         if not isinstance(ledger.frame[name].dtype, pd.CategoricalDtype):
             ledger.frame = ledger.frame.assign(**{name: TextColumn.of(ledger.frame[name]).labels()})
     for role, name in dataset.roles.items():
-        if role in ("target", "weight"):
+        if role == "target" and _may_be_classes(ledger.frame[name], dataset):
+            _check_classes(ledger, dataset)
+        elif role in ("target", "weight", "exposure"):
             _check_numeric(ledger, role, name)
         if role != "id":
             ledger.drop(f"no {role} ({name})", ledger.frame[name].isna().to_numpy(), name)
@@ -80,6 +82,19 @@ def _time_columns(frame: pd.DataFrame) -> list[str]:
     return [name for name, kind in kinds.items() if kind == "date"] + named
 
 
+def _may_be_classes(column: pd.Series, dataset: Dataset) -> bool:
+    is_allowed = dataset.user is None and dataset.target_kind != "number"
+    return is_allowed and column_kind(column) == "text"
+
+
+def _check_classes(ledger: Ledger, dataset: Dataset) -> None:
+    """Text that looks like amounts, or spells one label in two ways, would make false classes."""
+    issue = find_issue(ledger.frame[dataset.target], ledger.context)
+    if issue and dataset.target_kind == "auto":
+        ending = " If each value is a class as it stands, set dataset.target_kind=classes."
+        raise InputError(f"dataset.target: {issue.finding(ending).message}")
+
+
 def _check_numeric(ledger: Ledger, role: str, name: str) -> None:
     column, context = ledger.frame[name], ledger.context
     if column_kind(column) == "number" or not column.count():
@@ -109,9 +124,9 @@ def check_target_varies(frame: pd.DataFrame, dataset: Dataset) -> None:
     """Stop if the target is constant."""
     if dataset.target is not None and frame[dataset.target].min() == frame[dataset.target].max():
         raise InputError(
-            f"dataset.target: '{dataset.target}' is constant, {frame[dataset.target].iloc[0]:g} in "
-            f"{counted(len(frame), 'row')}, so there is nothing to predict. Choose another "
-            "column, or supply more rows."
+            f"dataset.target: '{dataset.target}' is constant, "
+            f"{shown(frame[dataset.target].iloc[0])} in {counted(len(frame), 'row')}, so there is "
+            "nothing to predict. Choose another column, or supply more rows."
         )
 
 
@@ -126,11 +141,12 @@ def check_values(ledger: Ledger, dataset: Dataset, used: Collection[str]) -> Non
                     "it, or set dataset.missing=[inf,-inf] to treat infinities as gaps."
                 )
             ledger.frame = ledger.frame.assign(**{name: column.mask(infinite)})
-    if dataset.weight is not None and (wrong := ledger.frame[dataset.weight] <= 0).any():
-        raise InputError(
-            f"dataset.weight: '{dataset.weight}' is not above 0 on {place(wrong.idxmax())}. "
-            "Correct it, or leave such rows out with a `keep` rule."
-        )
+    for role, name in dataset.roles.items():
+        if role in ("weight", "exposure") and (wrong := ledger.frame[name] <= 0).any():
+            raise InputError(
+                f"dataset.{role}: '{name}' is not above 0 on {place(wrong.idxmax())}. "
+                "Correct it, or leave such rows out with a `keep` rule."
+            )
 
 
 def column_issues(ledger: Ledger, dataset: Dataset, names: Iterable[str]) -> list[ColumnIssue]:

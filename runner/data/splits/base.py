@@ -14,6 +14,7 @@ from runner.core.folds import Fold, k_folds
 from runner.core.lazy import np
 from runner.core.wording import counted
 from runner.data.cleaned import Cleaned
+from runner.data.splits.strata import stratified_folds
 
 
 @dataclass(frozen=True)
@@ -54,9 +55,28 @@ def all_rows(data: Cleaned) -> Rows:
     return np.arange(len(data.frame))
 
 
-def at_random(folds: list[Fold], seed: int | None) -> Folding:
-    """These outer folds, with plain K-fold inside them."""
-    return Folding(folds, partial(_inner_k_folds, seed))
+class Stratifiable(Split):
+    """A split that deals the rows, and so can keep the shares of the classes."""
+
+    stratify: bool = True
+    """Whether the folds keep the shares of the classes, if the target has classes."""
+
+    def strata(self, data: Cleaned) -> Integers | None:
+        return data.strata if self.stratify else None
+
+
+def dealt(
+    rows: Rows, strata: Integers | None, count: int, seed: int | None, repeats: int = 1
+) -> list[Fold]:
+    """K-fold, stratified if there are strata."""
+    if strata is None:
+        return k_folds(rows, count, seed, repeats)
+    return stratified_folds(rows, strata, count, seed, repeats)
+
+
+def at_random(folds: list[Fold], seed: int | None, strata: Integers | None = None) -> Folding:
+    """These outer folds, with K-fold inside them."""
+    return Folding(folds, partial(_inner_k_folds, seed, strata))
 
 
 def check_count(count: int, most: int, have: str, inner: bool) -> None:
@@ -72,6 +92,6 @@ def check_count(count: int, most: int, have: str, inner: bool) -> None:
     raise InputError(f"split.folds={count}, but there are only {have}. {fix}")
 
 
-def _inner_k_folds(seed: int | None, rows: Rows, count: int) -> list[Fold]:
+def _inner_k_folds(seed: int | None, strata: Integers | None, rows: Rows, count: int) -> list[Fold]:
     check_count(count, len(rows), counted(len(rows), "row"), inner=True)
-    return k_folds(rows, count, seed)
+    return dealt(rows, strata, count, seed)

@@ -14,7 +14,10 @@ from runner.core.lazy import np, pd
 from runner.core.wording import counted
 from runner.data.cleaned import Cleaned
 from runner.data.columns import resolve
-from runner.data.splits.base import Folding, Split, all_rows, at_random, check_count
+from runner.data.splits.base import Folding, Split, Stratifiable, all_rows, at_random, check_count
+from runner.data.splits.strata import stratified_group_folds
+
+_MOST_STRATIFIED_GROUPS = 2000
 
 
 def column_ranks(data: Cleaned, name: str, as_time: bool = False) -> tuple[Integers, pd.Index]:
@@ -44,7 +47,7 @@ class ByColumn(Split):
         return (self.column,)
 
 
-class Grouped(ByColumn):
+class Grouped(ByColumn, Stratifiable):
     """K-fold that keeps each group's rows on one side."""
 
     name = "group"
@@ -53,16 +56,30 @@ class Grouped(ByColumn):
 
     def folds_of(self, data: Cleaned, seed: int) -> Folding:
         groups, _ = column_ranks(data, self.column)
-        divide = partial(self._divide, groups, seed)
+        divide = partial(self._divide, groups, self.strata(data), seed)
         return Folding(divide(all_rows(data), self.folds, False), divide, groups)
 
     def _divide(
-        self, groups: Integers, seed: int, rows: Rows, count: int, inner: bool = True
+        self,
+        groups: Integers,
+        strata: Integers | None,
+        seed: int,
+        rows: Rows,
+        count: int,
+        inner: bool = True,
     ) -> list[Fold]:
         present = np.unique(groups[rows])
         check_count(
             count, len(present), f"{counted(len(present), 'group')} in '{self.column}'", inner
         )
+        # Chance alone balances very many groups, and scikit-learn's search over them is slow.
+        are_few = len(present) <= _MOST_STRATIFIED_GROUPS
+        if (
+            strata is not None
+            and are_few
+            and (folds := stratified_group_folds(rows, strata, groups, count, seed))
+        ):
+            return folds
         dealt = k_folds(present, count, seed)
         return [Fold(rows[np.isin(groups[rows], fold.test)], rows) for fold in dealt]
 
@@ -113,11 +130,11 @@ class Labelled(ByColumn):
         codes, labels = column_ranks(data, self.column)
         words = np.array([str(label).strip().casefold() for label in labels])
         if set(words) == {"train", "test"}:
-            return at_random([Fold(rows[(words == "test")[codes]], rows)], seed)
+            return at_random([Fold(rows[(words == "test")[codes]], rows)], seed, data.strata)
         if len(labels) < 2 or "train" in words:
             raise InputError(
                 f"split.column '{self.column}' holds {', '.join(words[:5])}. It needs two or more "
                 "fold labels, or exactly the labels train and test."
             )
         tests = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-        return at_random([Fold(test, rows) for test in tests], seed)
+        return at_random([Fold(test, rows) for test in tests], seed, data.strata)

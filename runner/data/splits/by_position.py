@@ -7,14 +7,23 @@ from typing import Annotated
 
 from runner.config.settings import Between, Count, FoldCount, Share
 from runner.core.errors import InputError
-from runner.core.folds import Fold, k_folds
+from runner.core.folds import Fold
 from runner.core.lazy import np
 from runner.core.wording import counted
 from runner.data.cleaned import Cleaned
-from runner.data.splits.base import Folding, Split, all_rows, at_random, check_count
+from runner.data.splits.base import (
+    Folding,
+    Split,
+    Stratifiable,
+    all_rows,
+    at_random,
+    check_count,
+    dealt,
+)
+from runner.data.splits.strata import stratified_test_rows
 
 
-class KFold(Split):
+class KFold(Stratifiable):
     """Every row is tested once, in one of several folds."""
 
     name = "kfold"
@@ -32,10 +41,11 @@ class KFold(Split):
     def folds_of(self, data: Cleaned, seed: int) -> Folding:
         rows, order = all_rows(data), seed if self.shuffle else None
         check_count(self.folds, len(rows), counted(len(rows), "row"), inner=False)
-        return at_random(k_folds(rows, self.folds, order, self.repeats), order)
+        strata = self.strata(data)
+        return at_random(dealt(rows, strata, self.folds, order, self.repeats), order, strata)
 
 
-class Holdout(Split):
+class Holdout(Stratifiable):
     """One training set and one test set."""
 
     name = "holdout"
@@ -53,10 +63,14 @@ class Holdout(Split):
                 f"split.train_size={size} of {counted(len(rows), 'row')} leaves too few to train "
                 "or none to test on. Give a share such as 0.8."
             )
+        strata = self.strata(data)
         if not self.shuffle:
-            return at_random([Fold(rows[-tested:], rows)], None)
-        test = np.sort(np.random.RandomState(seed).permutation(rows)[:tested])
-        return at_random([Fold(test, rows)], seed)
+            return at_random([Fold(rows[-tested:], rows)], None, strata)
+        if strata is None:
+            test = np.sort(np.random.RandomState(seed).permutation(rows)[:tested])
+        else:
+            test = stratified_test_rows(strata, tested, seed)
+        return at_random([Fold(test, rows)], seed, strata)
 
 
 class LeaveOneOut(Split):
@@ -66,7 +80,7 @@ class LeaveOneOut(Split):
 
     def folds_of(self, data: Cleaned, seed: int) -> Folding:
         rows = all_rows(data)
-        return at_random([Fold(test, rows) for test in rows[:, None]], seed)
+        return at_random([Fold(test, rows) for test in rows[:, None]], seed, data.strata)
 
 
 class NoSplit(Split):
@@ -75,4 +89,4 @@ class NoSplit(Split):
     name = "none"
 
     def folds_of(self, data: Cleaned, seed: int) -> Folding:
-        return at_random([], seed)
+        return at_random([], seed, data.strata)

@@ -17,6 +17,8 @@ def extrapolation(
     inputs: Inputs, evaluation: Evaluation, target: Floats, metric: Metric, row_numbers: Integers
 ) -> list[Finding]:
     """Looks at the first repeat, in which no row is tested twice."""
+    if "classes" in metric.target_kinds:
+        return []
     folds = [fold for fold in evaluation.folds if fold.repeat == 0]
     ends = np.cumsum([len(fold.test) for fold in folds], dtype=np.intp)
     rows = evaluation.rows[: ends.max(initial=0)]

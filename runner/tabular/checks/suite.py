@@ -29,7 +29,7 @@ class Checks:
         self._inputs, self._has_test_file = inputs, data.held_out is not None
         self._actual, self._row_numbers = actual, data.frame.index.to_numpy()
         self._metric = target.metrics[0]
-        self._alike = likenesses(data, inputs, reserved)
+        self._alike = likenesses(data, actual, inputs, reserved)
         self._on_data = [
             *leaks(inputs, self._actual, name),
             *useless_columns(inputs, gaps, list(data.frame.columns), self._row_numbers),

@@ -28,10 +28,9 @@ class Likeness:
 
 
 def likenesses(
-    data: Cleaned, features: Collection[str], reserved: Collection[str]
+    data: Cleaned, actual: Floats, features: Collection[str], reserved: Collection[str]
 ) -> list[Likeness]:
     frame, dataset = data.frame, data.dataset
-    target = frame[dataset.target].to_numpy()
     found, compared = [], [str(dataset.target)]
     for name in frame.columns:
         if name in (dataset.target, dataset.weight, *reserved):
@@ -40,7 +39,7 @@ def likenesses(
         if not names_rows and name not in features and frame[name].dtype.kind == "O":
             names_rows = is_identifier(frame[name])
         groups = pd.factorize(frame[name])[0] if names_rows else None
-        if groups is not None and are_entities(groups, target):
+        if groups is not None and are_entities(groups, actual):
             found.append(Likeness(name, groups))
         # A fresh id on each copy of a row does not make the copies differ.
         if groups is None or groups.max() + 1 < len(groups):
@@ -87,7 +86,10 @@ def _copies(frame: pd.DataFrame, columns: list[str]) -> Integers | None:
     """Group equal rows, unless there are none or the columns are coarse enough for chance."""
     # A sort is far quicker than grouping, and a few numbers rule copies out of most data.
     numbers = [np.nan_to_num(frame[name]) for name in columns[:3] if frame[name].dtype.kind == "f"]
-    if np.diff(np.sort(reduce(lambda blend, more: blend * np.pi + more, numbers))).all():
+    if (
+        numbers
+        and np.diff(np.sort(reduce(lambda blend, more: blend * np.pi + more, numbers))).all()
+    ):
         return None
     rows, groups = np.arange(len(frame)), np.zeros(len(frame), np.int64)
     for name in columns:

@@ -23,6 +23,7 @@ from runner.tabular.features.steps.base import Exactness, TrainingSet
 from runner.tabular.features.target_scale import check_domain, on_fitted_scale
 from runner.tabular.linear.moments import Moments
 from runner.tabular.matrices import StreamedMatrix
+from runner.targets.base import Target
 
 
 class Encoding(NamedTuple):
@@ -43,6 +44,7 @@ class DesignBuilder:
         self,
         features: Features,
         data: Cleaned,
+        target: Target,
         actual: Floats,
         reserved: Columns,
         limits: Limits,
@@ -61,6 +63,7 @@ class DesignBuilder:
         }
         self._y = on_fitted_scale(actual, features.target_transform)
         self._weights = data.weights
+        self._target, self._exposure = target, target.exposures(data.frame)
         self._limits, self._memo = limits, memo
 
     def train(self, rows: Rows) -> Encoding:
@@ -132,7 +135,9 @@ class DesignBuilder:
         encode, terms = partial(encoder.matrix, self.inputs), encoder.terms
         X = StreamedMatrix(encode, rows, len(terms)) if encoder.is_long(rows) else encode(rows)
         origin = _EncodedTable(self, encoder)
-        return Design(X, self._y[rows], terms, rows, weights, tuple(encoder.features), origin)
+        y, features = self._y[rows], tuple(encoder.features)
+        exposure = None if self._exposure is None else self._exposure[rows]
+        return Design(X, y, terms, rows, weights, features, origin, self._target, exposure)
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ class FeatureColumns:
                 f"The target '{dataset.target}' cannot be a feature. Remove it from features; to "
                 "fit its logarithm, set features.target_transform."
             )
-        spoken_for = {dataset.target, dataset.id, dataset.weight}
+        spoken_for = {dataset.target, dataset.id, dataset.weight, dataset.exposure}
         spoken_for |= set(resolve(reserved, names, "split.column"))
         kinds: dict[str, str] = {}
         identifiers = []

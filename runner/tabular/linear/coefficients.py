@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from runner.core.arrays import Arrays, Floats
-from runner.core.lazy import np, special
+from runner.core.lazy import np, pa, special
+from runner.core.messages import Finding
+from runner.core.results import Output
 from runner.tabular.design import Design
 
 
@@ -34,3 +36,18 @@ def t_tests(estimates: Floats, std_errors: Floats, df: float) -> Arrays:
         "lower": estimates - margins,
         "upper": estimates + margins,
     }
+
+
+def marked_optimistic(described: Output) -> Output:
+    """A fit's tables and findings, for a model whose terms were chosen on its own rows."""
+    table = dict(described.tables["coefficients"])
+    marks = np.where(np.isnan(table["p_value"]), "", "optimistic")
+    pairs = zip(table["note"].to_pylist(), marks.tolist(), strict=True)
+    table["note"] = pa.array(["; ".join(filter(None, pair)) or None for pair in pairs], "string")
+    finding = Finding(
+        "optimistic_p_values",
+        "The terms were chosen on the rows that then tested them, so the p-values, F and the "
+        "coefficients' intervals are optimistic. Judge the model by its test score, and test a "
+        "term on new data.",
+    )
+    return described | Output({"coefficients": table}, [finding])

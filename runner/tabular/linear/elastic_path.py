@@ -9,20 +9,18 @@ from __future__ import annotations
 from runner.core.arrays import Floats
 from runner.core.errors import FitError
 from runner.core.lazy import linalg, np
-from runner.tabular.linear.standardised import StandardisedMoments
 
 _ROUNDS = 500
 _DAMPING = 1e-10
 
 
 def solve_elastic_net(
-    scaled: StandardisedMoments, b: Floats, l1: float, l2: float, tolerance: float
+    C: Floats, c: Floats, b: Floats, l1: float, l2: float, tolerance: float
 ) -> Floats:
-    """The minimum, found from `b`. `tolerance` is in standard deviations of the target."""
+    """The minimum, found from `b`. It is taken as found once no slope moves by `tolerance`."""
     from runner.tabular.kernels.coordinate_descent import coordinate_descent
 
-    C, c, b = scaled.C, scaled.c, b.copy()
-    downhill, tolerance = c - C @ b, tolerance * scaled.variance**0.5
+    b, downhill = b.copy(), c - C @ b
     for _ in range(_ROUNDS):
         # About as much work as one linear solve.
         if coordinate_descent(C, b, downhill, l1, l2, tolerance, 20 + len(b) // 16):

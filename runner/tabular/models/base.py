@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar, Literal
 
+from runner.config.settings import Between
 from runner.core.arrays import Floats
 from runner.core.context import Context
 from runner.core.lazy import np
@@ -15,13 +16,15 @@ from runner.tabular.design import Design
 from runner.tabular.linear.coefficients import coefficient_table
 from runner.tabular.matrices import Matrix
 from runner.tabular.reference import against_reference, with_reference
+from runner.targets.base import Target
+from runner.targets.number import Number
 from runner.task import Model
 
 
 class FittedModel(Storable):
     """A model fitted to one design. A dataclass with a `name` is stored as its fields."""
 
-    packages = ("runner.tabular.models", "runner.tabular.estimators")
+    packages = ("runner.tabular.models", "runner.tabular.estimators", "runner.tabular.glm")
     is_linear: ClassVar[bool] = False
     """Whether it has a linear predictor, so that averaging the terms averages their effects."""
 
@@ -57,6 +60,13 @@ class TabularModel(Model):
     def check_data(self, data: Cleaned) -> None:
         """Raise InputError, before any fit, if these settings cannot be run on this table."""
 
+    def check_target(self, target: Target) -> None:
+        """The same for a target of a kind that the model takes."""
+
+    def number_target(self) -> Target:
+        """The target that a column of plain numbers is to this model."""
+        return Number()
+
     def fit(self, design: Design, context: Context) -> FittedModel:
         raise NotImplementedError
 
@@ -70,6 +80,19 @@ class TabularModel(Model):
         `rescaled` says that each training set would shift and scale the columns a little otherwise.
         """
         return None
+
+
+class FamilyModel(TabularModel):
+    """A model of numbers, of classes, or of counts and amounts under a family."""
+
+    target_kinds: ClassVar[tuple[str, ...]] = ("number", "classes", "amount")
+    family: Literal[
+        "auto", "gaussian", "binomial", "poisson", "negative_binomial", "gamma", "tweedie"
+    ] = "auto"
+    """How the target is spread around its mean. `auto` takes classes as classes. Under `glm` or an
+    exposure it takes `poisson` for counts, `gamma` for amounts, and `tweedie` if some are 0."""
+    power: Annotated[float, Between(1, 2, strictly=True)] = 1.5
+    """Under `tweedie`, the power of the mean that the variance grows with."""
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,8 @@ class L1Penalised(Penalised):
         self, scaled: StandardisedMoments, b: Floats, alpha: float, tolerance: float
     ) -> Floats:
         l1, l2 = alpha * self.l1_share * self._unit(scaled), alpha * (1 - self.l1_share)
-        return solve_elastic_net(scaled, b, float(l1), float(l2), tolerance)
+        tolerance *= math.sqrt(scaled.variance)
+        return solve_elastic_net(scaled.C, scaled.c, b, float(l1), float(l2), tolerance)
 
     def _unit(self, scaled: StandardisedMoments) -> float:
         """The size of the target that counts as 1."""

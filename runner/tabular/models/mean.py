@@ -9,17 +9,21 @@ from runner.core.context import Context
 from runner.core.lazy import np
 from runner.tabular.design import Design
 from runner.tabular.matrices import Matrix
-from runner.tabular.models.base import FittedModel, TabularModel
+from runner.tabular.models.base import FamilyModel, FittedModel
 
 
-class Mean(TabularModel):
-    """Predict the training mean for every row."""
+class Mean(FamilyModel):
+    """Predict the training mean, rate or shares of the classes for every row."""
 
     name = "mean"
     is_baseline = True
 
     def fit(self, design: Design, context: Context) -> FittedModel:
-        return FittedConstant(float(np.average(design.y, weights=design.weights)))
+        target, weights = design.target, design.weights
+        [value] = target.estimates(target.baseline(design.y, weights, 1))
+        if design.exposure is not None:
+            value = value / np.average(design.exposure, weights=weights)
+        return FittedConstant(value if value.ndim else float(value))
 
     def leave_one_out(self, design: Design, rescaled: bool) -> Floats:
         return mean_of_others(design.y, design.weights)
@@ -30,7 +34,7 @@ class FittedConstant(FittedModel):
     name = "constant"
     is_linear = True
 
-    value: float
+    value: float | Floats
 
     def predict(self, X: Matrix) -> Floats:
-        return np.full(X.shape[0], self.value)
+        return np.full((X.shape[0], *np.shape(self.value)), self.value)

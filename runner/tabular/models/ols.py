@@ -12,6 +12,7 @@ from runner.core.messages import Finding
 from runner.core.results import Output, State
 from runner.tabular.design import Design
 from runner.tabular.linear import statistics
+from runner.tabular.linear.coefficients import marked_optimistic
 from runner.tabular.linear.collinearity import aliasing, near_collinearity
 from runner.tabular.linear.inference import Inference
 from runner.tabular.linear.least_squares import LeastSquares, least_squares
@@ -88,19 +89,7 @@ class FittedOls(FittedLinear):
         return Output(tables, findings, summary)
 
     def after_selection(self, described: Output) -> Output:
-        table = dict(described.tables["coefficients"])
-        marks = np.where(np.isnan(table["p_value"]), "", "optimistic")
-        pairs = zip(table["note"].to_pylist(), marks.tolist(), strict=True)
-        table["note"] = pa.array(
-            ["; ".join(filter(None, pair)) or None for pair in pairs], "string"
-        )
-        finding = Finding(
-            "optimistic_p_values",
-            "The terms were chosen on the rows that then tested them, so the p-values, F and the "
-            "coefficients' intervals are optimistic. Judge the model by its test score, and test a "
-            "term on new data.",
-        )
-        return described | Output({"coefficients": table}, [finding])
+        return marked_optimistic(described)
 
     def exact_interval(self, design: Design) -> State | None:
         # Weights and robust errors both say that the variance of a new row is not known.

@@ -1,0 +1,29 @@
+# A generalised linear model of counts or amounts, with standard errors and tests.
+# docs/generate.py writes this file from runner/tabular/models/glm.py.
+name: glm
+
+# How the target is spread around its mean. `auto` takes classes as classes. Under `glm` or an
+# exposure it takes `poisson` for counts, `gamma` for amounts, and `tweedie` if some are 0. One of:
+# auto, gaussian, binomial, poisson, negative_binomial, gamma, tweedie.
+family: auto
+
+# Under `tweedie`, the power of the mean that the variance grows with.
+power: 1.5
+
+# The standard errors. `auto` is `classic`, but robust under weights or overdispersion. `hc1` and
+# `hc3` both give the plain sandwich, as in statsmodels; the others are as in `ols`. One of: auto,
+# classic, hc1, hc3, cluster, newey_west.
+errors: auto
+
+# The one or two columns whose values group the rows, for `errors: cluster`.
+cluster: null
+
+# The column of dates or numbers that orders the rows, for `errors: newey_west`.
+time: null
+
+# How many periods apart `newey_west` allows correlation. `auto` is 4 (T / 100)^(2/9).
+lags: auto
+
+# From the mean to the linear predictor. `auto` is `logit` for classes, `identity` for `gaussian`
+# without an exposure, and else `log`. One of: auto, log, identity, inverse, logit, probit, cloglog.
+link: auto

@@ -1,0 +1,34 @@
+"""The loss of an expected count or amount."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from runner.core.arrays import Floats
+from runner.core.lazy import np, special
+from runner.metrics.base import Metric, Predictions
+
+
+@dataclass(frozen=True)
+class Deviance(Metric):
+    name, label, position, is_headline = "deviance", "deviance", 0, True
+    meaning = "how far the actual values are from the expected ones, given their natural spread"
+    target_kinds, bounds = ("amount",), (0, math.inf)
+
+    power: float = 1
+
+    def influence(self, predictions: Predictions) -> Floats:
+        return unit_deviances(predictions.actual, predictions.columns["predicted"], self.power)
+
+
+def unit_deviances(y: Floats, mean: Floats, power: float) -> Floats:
+    """Where the variance grows as `mean ** power`: 0 is Gaussian, 1 Poisson and 2 gamma."""
+    if power == 0:
+        return (y - mean) ** 2
+    if power == 1:
+        return np.asarray(2 * np.asarray(special.xlogy(y, y / mean) - y + mean))
+    if power == 2:
+        return 2 * (np.log(mean / y) + y / mean - 1)
+    low, high = 1 - power, 2 - power
+    return 2 * (y**high / (low * high) + mean**low * (mean / high - y / low))

@@ -1,0 +1,1 @@
+"""Generalised linear models: the families, one IRLS for all of them, and their inference."""

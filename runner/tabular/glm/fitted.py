@@ -1,0 +1,45 @@
+"""A linear predictor with its link, as every model of a family is saved."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from runner.core.arrays import Floats
+from runner.core.context import Context
+from runner.core.lazy import np
+from runner.core.results import Output, State
+from runner.tabular.design import Design
+from runner.tabular.glm.families import Family
+from runner.tabular.glm.matrix import StandardMatrix
+from runner.tabular.glm.tables import by_class, coefficient_rows
+from runner.tabular.matrices import Matrix
+from runner.tabular.models.base import FittedModel
+from runner.tabular.reference import against_reference, with_reference
+
+
+@dataclass(frozen=True)
+class FittedGeneralised(FittedModel):
+    name = "generalised_linear"
+
+    family: Family
+    coefficients: Floats
+    """For each output, the intercept and then a slope per term in the original units."""
+
+    @classmethod
+    def from_fields(cls, fields: State, trust: bool) -> FittedModel:
+        return cls(Family.restore(fields["family"]), fields["coefficients"])
+
+    def predict(self, X: Matrix) -> Floats:
+        eta = np.ascontiguousarray((X @ self.coefficients[:, 1:].T).T) + self.coefficients[:, :1]
+        with np.errstate(over="ignore", divide="ignore"):
+            return self.family.estimates(eta)
+
+    def describe(self, design: Design, context: Context) -> Output:
+        estimates, design = against_reference(design, self.coefficients.T).T, with_reference(design)
+        blank, spreads = np.full_like(estimates, np.nan), StandardMatrix.of(design).scales
+        tables = coefficient_rows(design, self.family, estimates, blank, spreads)
+        return Output({"coefficients": by_class(design, tables)})
+
+    def state(self) -> State:
+        """A subclass adds only what `describe` needs."""
+        return {"kind": self.name, "family": self.family.state(), "coefficients": self.coefficients}

@@ -1,0 +1,183 @@
+"""The sampling variation of a generalised linear model, and tests of its features."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from runner.core.arrays import Floats, Integers
+from runner.core.lazy import linalg, np, sparse, special
+from runner.core.results import Table
+from runner.tabular.design import Design
+from runner.tabular.glm.batches import Expansion, fit_each
+from runner.tabular.glm.irls import cholesky
+from runner.tabular.glm.likelihood import Likelihood, independent
+from runner.tabular.glm.matrix import Block
+from runner.tabular.glm.unpenalised import Solution, separated_rows
+from runner.tabular.linear.sandwich import Dependence
+from runner.tabular.subdesigns import term_positions
+
+_MOST_WORK = 2e11
+"""Past this many operations the features' likelihood-ratio tests are left out."""
+
+
+@dataclass(frozen=True)
+class GlmInference:
+    """Coefficients and their covariance are standardised, unless a name says otherwise."""
+
+    design: Design
+    observed: Likelihood
+    """Of the rows as they are, without any prior."""
+    solution: Solution
+    dependence: Dependence | None
+    """What a sandwich allows for, or None for the classic errors."""
+
+    @cached_property
+    def eta(self) -> Floats:
+        return self.observed.eta(self.solution.coefficients)
+
+    @cached_property
+    def means(self) -> Floats:
+        return self.observed.family.means(self.eta)
+
+    @property
+    def df_residual(self) -> int:
+        free_outputs = len(self.observed.intercepts)
+        return len(self.design.y) * free_outputs - len(self.solution.free)
+
+    @cached_property
+    def pearson(self) -> float:
+        """Pearson's chi-square."""
+        variances = np.maximum(self.observed.family.variance(self.means), 1e-300)
+        squares = (self.observed.y - self.means) ** 2 / variances
+        return float(squares.sum(axis=0) @ self.observed.row_weights)
+
+    @property
+    def dispersion(self) -> float:
+        """How many times the family's variance the residuals have."""
+        return self.pearson / self.df_residual if self.df_residual > 0 else np.nan
+
+    @property
+    def scale(self) -> float:
+        return self.dispersion if self.observed.family.has_scale else 1.0
+
+    @cached_property
+    def covariance(self) -> Floats:
+        """Among the free coefficients."""
+        likelihood, eta = self.solution.likelihood, self.eta
+        if self.dependence is None:
+            return (
+                self._inverse(lambda rows: likelihood.family.information(eta[:, rows])) * self.scale
+            )
+        observed = likelihood.family.observed_information
+        bread = self._inverse(lambda rows: observed(likelihood.y[:, rows], eta[:, rows]))
+        return bread @ (self._meat(self.dependence) + self._separated_meat()) @ bread
+
+    def std_errors(self, gradients: Floats) -> Floats:
+        """By the delta method, from each quantity's row of derivatives in the coefficients."""
+        own = gradients[:, self.solution.free]
+        variances = np.einsum("ij,ij->i", own @ self.covariance, own)
+        return np.sqrt(np.where(variances > 0, variances, np.nan))
+
+    @cached_property
+    def original_std_errors(self) -> Floats:
+        """Outputs by intercept and slopes, in the terms' own units."""
+        matrix, errors = self.observed.matrix, np.full(self.observed.size, np.nan)
+        variances = self.covariance.diagonal()
+        errors[self.solution.free] = np.sqrt(np.where(variances > 0, variances, np.nan))
+        errors = self.observed.by_output(errors) / np.append(1, matrix.scales)
+        to_intercept = np.append(1, -matrix.shifts / matrix.scales)
+        errors[:, 0] = self.std_errors(np.kron(np.eye(len(errors)), to_intercept))
+        return np.asarray(errors)
+
+    def feature_tests(self, scale: float) -> Table:
+        """Whether each feature adds anything to all the others. `scale` divides the deviances."""
+        likelihood, design, free = self.solution.likelihood, self.design, self.solution.free
+        features = list(dict.fromkeys(term.feature for term in design.terms))
+        columns = [term_positions(design, [feature]) + 1 for feature in features]
+        reduced = [self._without(own) for own in columns]
+        df = np.array([len(free) - len(own) for own in reduced], float)
+        df[df <= 0] = np.nan
+        ratios = np.full(len(features), np.nan)
+        if len(features) * len(free) ** 3 <= _MOST_WORK:
+            deviances = fit_each(likelihood, self._expansion, [free, *reduced]).deviances
+            ratios = np.where(df > 0, np.maximum(deviances[1:] - deviances[0], 0) / scale, np.nan)
+        walds = np.array([self._wald(own, count) for own, count in zip(columns, df, strict=True)])
+        return {
+            "feature": features,
+            "df": df,
+            "likelihood_ratio": ratios,
+            "p_value": special.chdtrc(df, ratios),
+            "wald": walds,
+            "wald_p_value": special.chdtrc(df, walds),
+        }
+
+    def _without(self, columns: Integers) -> Integers:
+        """What is free once some columns are left out, which others may then stand in for."""
+        likelihood, free = self.solution.likelihood, self.solution.free
+        width, intercepts = likelihood.matrix.width, likelihood.intercepts
+        rest = np.delete(np.arange(width), columns)
+        if len(free) < len(intercepts) * width:
+            rest = rest[independent(self.observed.gram[np.ix_(rest, rest)])]
+        return (intercepts[:, None] + rest).ravel()
+
+    def _wald(self, columns: Integers, df: float) -> float:
+        free, dependence = self.solution.free, self.dependence
+        own = np.flatnonzero(np.isin(free % self.observed.matrix.width, columns))
+        # A robust covariance has no more dimensions than there are clusters.
+        if len(own) != df or (dependence and dependence.df is not None and df > dependence.df):
+            return np.nan
+        values = self.solution.coefficients[free[own]]
+        try:
+            factor = linalg.cho_factor(self.covariance[np.ix_(own, own)])
+        except ValueError:  # No residuals are left, or none bear on these terms.
+            return np.nan
+        return float(values @ linalg.cho_solve(factor, values))
+
+    @cached_property
+    def _expansion(self) -> Expansion:
+        return Expansion.at(self.solution.likelihood, self.solution.coefficients)
+
+    def _inverse(self, information: Callable[[slice], Floats]) -> Floats:
+        likelihood, free = self.solution.likelihood, self.solution.free
+        if likelihood.family.link == "logit":  # Every kind of information is then the Hessian.
+            matrix = self._expansion.hessian[np.ix_(free, free)]
+        else:
+            matrix = likelihood.outer_sum(lambda block: information(block.rows), free)
+        return np.asarray(linalg.cho_solve((cholesky(matrix), True), np.eye(len(free))))
+
+    def _meat(self, dependence: Dependence) -> Floats:
+        likelihood, free = self.solution.likelihood, self.solution.free
+        slopes, weights = (
+            likelihood.family.losses(likelihood.y, self.eta)[1],
+            likelihood.row_weights,
+        )
+
+        def squares(block: Block) -> Floats:
+            own = slopes[:, block.rows]
+            return own[:, None] * own * weights[block.rows]
+
+        if not dependence.clusters:
+            return likelihood.outer_sum(squares, free)
+        parts = [
+            [sparse.diags_array(own[block.rows]) @ block.X for own in slopes * weights]
+            for block in likelihood.matrix.blocks
+        ]
+        is_dense = isinstance(parts[0][0], np.ndarray)
+        scores = np.block(parts) if is_dense else sparse.block_array(parts, format="csc")
+        rows = len(weights)
+        correction = (rows - 1) / max(rows - len(free), 1) if dependence.lags is None else 1
+        return dependence.meat(scores[:, free]) * correction
+
+    def _separated_meat(self) -> Floats | float:
+        """Separated rows have no residuals to speak of, so they take the family's own variance."""
+        likelihood, runaway = self.solution.likelihood, self.solution.runaway
+        if runaway is None:
+            return 0.0
+        is_separated = separated_rows(likelihood, runaway)
+
+        def information(block: Block) -> Floats:
+            return likelihood.family.information(self.eta[:, block.rows]) * is_separated[block.rows]
+
+        return likelihood.outer_sum(information, self.solution.free) * self.scale

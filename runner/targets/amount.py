@@ -1,0 +1,41 @@
+"""A count or an amount for each row, whose spread grows with its expected size."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from runner.core.arrays import Arrays, Floats
+from runner.core.lazy import pd
+from runner.metrics.base import Metric
+from runner.metrics.deviance import Deviance
+from runner.targets.number import Number
+
+
+@dataclass(frozen=True)
+class Amount(Number):
+    """A number under a family. A model estimates its mean per unit of any exposure."""
+
+    name = "amount"
+    description = "a count or an amount under a family or an exposure"
+    main_metric = "deviance"
+    borrows_metrics_of: ClassVar[tuple[str, ...]] = ("number",)
+
+    family: str
+    power: float
+    """The power of the mean that the scored deviance takes the variance to grow with."""
+    exposure: str | None = None
+    """The column that multiplies the mean."""
+
+    @property
+    def further_columns(self) -> tuple[str, ...]:
+        return () if self.exposure is None else (self.exposure,)
+
+    def exposures(self, frame: pd.DataFrame) -> Floats | None:
+        return None if self.exposure is None else frame[self.exposure].to_numpy(float)
+
+    def leave_one_out_baseline(self, actual: Floats, weights: Floats | None) -> Arrays | None:
+        return None  # No model of a family has a closed form.
+
+    def configured(self, metric: Metric) -> Metric:
+        return replace(metric, power=self.power) if isinstance(metric, Deviance) else metric
