@@ -3,24 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from functools import cached_property
 
 from runner.core.arrays import Flags, Floats, Integers
 from runner.core.lazy import np, sparse
 from runner.tabular.matrices import Matrix, dense, row_blocks
 
+MOST_DENSE_TERMS = 2000
+"""With more terms than this, a model does without the whole Gram matrix if it can."""
 _LEAST_LEFT = 0.1
 
 
-@dataclass(frozen=True)
 class Moments:
     """Of the terms and, last, the target."""
 
-    total: float
-    """The sum of the weights, or the number of rows."""
-    means: Floats
-    gram: Floats
-    """The centred cross-products. A constant column has exact zeros here."""
+    def __init__(self, total: float, means: Floats, gram: Floats) -> None:
+        self.total = total
+        """The sum of the weights, or the number of rows."""
+        self.means = means
+        self.gram = gram
+        """The centred cross-products. A constant column has exact zeros here."""
+
+    @property
+    def squares(self) -> Floats:
+        """The diagonal of `gram`, which can be had without the rest of it."""
+        return self.gram.diagonal()
+
+    @property
+    def with_target(self) -> Floats:
+        """Likewise, each term's product with the target."""
+        return self.gram[-1, :-1]
 
     def of_terms(self, positions: Integers) -> Moments:
         """Those of some terms and the target."""
@@ -59,23 +71,64 @@ def dense_moments(blocks: Iterable[Matrix], y: Floats, weights: Floats | None) -
     return _with_exact_constants(float(sum(totals)), overall, within + between.T @ between)
 
 
-def sparse_moments(
-    X: sparse.csc_array, is_indicator: Flags, y: Floats, weights: Floats | None
-) -> Moments:
-    """Indicators stay sparse, since their products are counts and lose nothing uncentred."""
-    levels, numbers = np.flatnonzero(is_indicator), np.flatnonzero(np.append(~is_indicator, True))
-    S, D = X[:, levels], dense(X[:, numbers[:-1]])
-    plain = dense_moments([D], y, weights)
-    weighted = S.T if weights is None else S.T.multiply(weights).tocsr()
-    means, gram = np.empty(X.shape[1] + 1), np.empty((X.shape[1] + 1,) * 2)
-    counts = weighted.sum(axis=1)
-    means[numbers], means[levels] = plain.means, counts / plain.total
-    gram[np.ix_(numbers, numbers)] = plain.gram
-    for position, column, mean in zip(numbers, [*D.T, y], plain.means, strict=True):
-        gram[levels, position] = weighted @ (column - mean)
-    gram[np.ix_(numbers, levels)] = gram[np.ix_(levels, numbers)].T
-    gram[np.ix_(levels, levels)] = (weighted @ S).toarray() - np.outer(counts, means[levels])
-    return _with_exact_constants(plain.total, means, gram)
+class SparseMoments(Moments):
+    """With many levels `gram` would be huge, so it is made only for a model that asks for it.
+
+    Indicators stay sparse, since their products are counts and lose nothing uncentred.
+    """
+
+    def __init__(
+        self, X: sparse.csc_array, is_indicator: Flags, y: Floats, weights: Floats | None
+    ) -> None:
+        self._source = X, is_indicator, y, weights
+        self._levels = np.flatnonzero(is_indicator)
+        self._numbers = np.flatnonzero(np.append(~is_indicator, True))
+        self._S, D = X[:, self._levels], dense(X[:, self._numbers[:-1]])
+        self._plain = dense_moments([D], y, weights)
+        self._w = np.ones(len(y)) if weights is None else weights
+        self.total, self.means = self._plain.total, np.empty(X.shape[1] + 1)
+        self.means[self._numbers] = self._plain.means
+        self.means[self._levels] = self._S.T @ self._w / self.total
+        centred = np.column_stack([D, y]) - self._plain.means
+        self._mixed = self._S.T @ (centred * self._w[:, None]) * (self._plain.squares > 0)
+        """Levels by numbers, with the target last."""
+
+    @cached_property
+    def gram(self) -> Floats:  # type: ignore[override]
+        levels, numbers, shares = self._levels, self._numbers, self.means[self._levels]
+        gram = np.empty((len(self.means),) * 2)
+        gram[np.ix_(numbers, numbers)] = self._plain.gram
+        gram[np.ix_(levels, numbers)], gram[np.ix_(numbers, levels)] = self._mixed, self._mixed.T
+        counts = (self._S.T.multiply(self._w).tocsr() @ self._S).toarray()
+        counts -= np.outer(shares * self.total, shares)
+        gram[np.ix_(levels, levels)] = counts
+        constant = self.squares == 0
+        gram[constant, :] = gram[:, constant] = 0
+        return gram
+
+    @cached_property
+    def squares(self) -> Floats:
+        squares, shares = np.empty(len(self.means)), self.means[self._levels]
+        squares[self._numbers] = self._plain.squares
+        uncentred = self._S.power(2).T @ self._w
+        centred = uncentred - shares * self.total * shares
+        squares[self._levels] = np.where(centred > 1e-13 * uncentred, centred, 0)
+        return squares
+
+    @property
+    def with_target(self) -> Floats:
+        products = np.empty(len(self.means))
+        products[self._numbers], products[self._levels] = self._plain.gram[-1], self._mixed[:, -1]
+        return np.asarray((products * (self.squares > 0))[:-1])
+
+    def of_terms(self, positions: Integers) -> Moments:
+        if len(self.means) <= MOST_DENSE_TERMS:
+            return super().of_terms(positions)
+        X, is_indicator, y, weights = self._source
+        return SparseMoments(X[:, positions], is_indicator[positions], y, weights)
+
+
+sparse_moments = SparseMoments
 
 
 def _with_exact_constants(total: float, means: Floats, gram: Floats) -> Moments:

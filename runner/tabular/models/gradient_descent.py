@@ -11,14 +11,20 @@ from runner.config.settings import Count, Positive
 from runner.core.arrays import Floats
 from runner.core.context import Context
 from runner.core.errors import FitError
-from runner.core.lazy import np, sparse
+from runner.core.lazy import np
 from runner.core.messages import Finding
 from runner.core.results import Output
 from runner.core.wording import counted
 from runner.tabular.design import Design
 from runner.tabular.linear.least_squares import least_squares
+from runner.tabular.linear.ridge_path import largest_eigenvalue, ridge_path
 from runner.tabular.linear.spectrum import spectral_norm
-from runner.tabular.linear.standardised import longest_row, standardised
+from runner.tabular.linear.standardised import (
+    StandardisedMoments,
+    longest_row,
+    standardised,
+    standardised_rows,
+)
 from runner.tabular.models.base import FittedLinear, FittedModel, TabularModel
 
 _BLOWN_UP = 1e6
@@ -66,7 +72,7 @@ class GradientDescent(TabularModel):
                 else:
                     b -= step * gradient
                 # The gradient over all the rows follows from their moments, at no cost per row.
-                gradient = scaled.C @ b - scaled.c
+                gradient = scaled.correlations @ b - scaled.c
                 loss = least + max(float((b - exact) @ gradient), 0) / 2
             # With all the rows at once, only a step that is too long can raise the loss.
             if not loss <= (losses[-1] + 1e-12 * start if is_batch else _BLOWN_UP * start):
@@ -102,16 +108,24 @@ def _halving(step: float, losses: list[float]) -> Iterator[float]:
 def _safe_step(design: Design, size: int) -> float:
     """One over the expected curvature of a batch, which lies between all rows' and one row's."""
     count = len(design.y)
-    curvature = design.cached("curvature", lambda: spectral_norm(standardised(design).C))
+    curvature = design.cached("curvature", lambda: _curvature(standardised(design)))
     if size < count:
         share = (count - size) / (size * (count - 1))
         curvature += share * (longest_row(design) - curvature)
     return 1 / (curvature or 1)
 
 
+def _curvature(scaled: StandardisedMoments) -> float:
+    if scaled.by_rows:
+        return largest_eigenvalue(scaled.by_rows, len(scaled.c))
+    return spectral_norm(scaled.C)
+
+
 def _shortest_solution(design: Design) -> Floats:
     """The standardised least-squares slopes of least length, to which descent from zero tends."""
-    solution, scales = least_squares(design), standardised(design).scales
+    if (scaled := standardised(design)).by_rows:
+        return np.asarray(ridge_path(scaled.correlations, scaled.c, np.zeros(1))[0])
+    solution, scales = least_squares(design), scaled.scales
     b = solution.coefficients[1:] * scales
     free = np.linalg.qr(solution.dependencies[1:] * scales[:, None])[0]
     return np.asarray(b - free @ (free.T @ b))
@@ -120,11 +134,10 @@ def _shortest_solution(design: Design) -> Floats:
 def _small_batches(design: Design, size: int, seed: int) -> Callable[[Floats, float], None]:
     from runner.tabular.kernels.gradient_steps import epoch
 
-    scaled, count, random = standardised(design), len(design.y), np.random.default_rng(seed)
-    means = scaled.moments.means
-    X = sparse.csr_array(design.X)
-    rows = X.indptr, X.indices, X.data / scaled.scales[X.indices], means[:-1] / scaled.scales
-    y, weights = design.y - means[-1], design.row_weights / design.row_weights.mean()
+    count, random = len(design.y), np.random.default_rng(seed)
+    X, centre = standardised_rows(design)
+    rows = X.indptr, X.indices, X.data, centre
+    y, weights = design.y - design.moments.means[-1], design.row_weights / design.row_weights.mean()
 
     def advance(b: Floats, step: float) -> None:
         epoch(*rows, y, weights, random.permutation(count), size, step, b)

@@ -23,7 +23,7 @@ class Ridge(Penalised):
 
     def slopes(self, scaled: StandardisedMoments, alpha: float) -> Floats:
         shift = alpha / scaled.moments.total
-        if shift < _SAFE_SHIFT or not scaled.c.any():
+        if shift < _SAFE_SHIFT or scaled.by_rows or not scaled.c.any():
             return self.path(scaled, np.array([alpha])).ravel()
         # For one alpha, Cholesky's method costs a twentieth of the spectrum.
         shifted = scaled.C.copy()
@@ -32,4 +32,4 @@ class Ridge(Penalised):
         return np.asarray(linalg.cho_solve(factor, scaled.c, check_finite=False))
 
     def path(self, scaled: StandardisedMoments, alphas: Floats) -> Floats:
-        return ridge_path(scaled.C, scaled.c, alphas / scaled.moments.total)
+        return ridge_path(scaled.correlations, scaled.c, alphas / scaled.moments.total)

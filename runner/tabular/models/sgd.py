@@ -55,8 +55,11 @@ class Sgd(TabularModel):
         step = safe if self.eta0 == "auto" else self.eta0
         settings = vars(self) | {"eta0": step, "tol": self.tol * scaled.variance}
         estimator = SGDRegressor(**settings, random_state=context.seed)
-        X = np.subtract(dense(design.X), means[:-1], order="C")
-        X /= scaled.scales
+        if scaled.by_rows:  # Centring the levels would fill the matrix, and their means are small.
+            X = scaled.by_rows.rows.values
+        else:
+            X = np.subtract(dense(design.X), means[:-1], order="C")
+            X /= scaled.scales
         diverged = FitError(
             f"SGD diverged with model.eta0={step:g}. Set model.eta0=auto, which is {safe:.3g} "
             "here, or a step below that."
@@ -65,10 +68,11 @@ class Sgd(TabularModel):
             b = fit_estimator(estimator, X, design.y - means[-1], design.weights).coef_
         except FitError:
             raise diverged from None
-        if not b @ scaled.C @ b - 2 * scaled.c @ b < scaled.variance:
+        if not b @ (scaled.correlations @ b) - 2 * scaled.c @ b < scaled.variance:
             raise diverged
         coefficients = scaled.coefficients(b)
-        coefficients[0] += estimator.intercept_[0]
+        if not scaled.by_rows:
+            coefficients[0] += estimator.intercept_[0]
         return FittedSgd(coefficients, int(estimator.n_iter_), estimator.n_iter_ == self.max_iter)
 
 
