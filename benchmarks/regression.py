@@ -7,7 +7,13 @@ import numpy as np
 from harness import DATA, Result, agree, benchmark, foldwise, peer, score_of, seconds_of
 
 AMES = DATA / "ames" / "AmesHousing.txt"
-ON_AMES = ("dataset=ames", "features.drop=Order", "features.target_transform=log", "split=none")
+ON_AMES = (
+    "dataset=ames",
+    "features.drop=Order",
+    "features.unseen=reference",
+    "features.target_transform=log",
+    "split=none",
+)
 ALPHAS = {"ridge": np.geomspace(1e4, 1e-2, 100), "elastic_net": np.geomspace(1, 1e-4, 100)}
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from harness import DATA, Result, agree, benchmark, foldwise, peer
 
 AMES = DATA / "ames" / "AmesHousing.txt"
-ON_AMES = "dataset=ames", "features.drop=Order"
+ON_AMES = "dataset=ames", "features.drop=Order", "features.unseen=reference"
 
 
 def multirun_scores(timing):

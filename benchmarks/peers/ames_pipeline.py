@@ -1,4 +1,4 @@
-"""Ames as foldwise encodes it, in pandas and scikit-learn."""
+"""Ames as foldwise encodes it under `features.unseen=reference`, in pandas and scikit-learn."""
 
 import pandas as pd
 from sklearn.compose import make_column_selector, make_column_transformer

@@ -35,7 +35,9 @@ def pipeline(name):
     module, estimator, settings = MODELS[name]
     model = getattr(import_module(f"sklearn.{module}"), estimator)(**settings)
     levels = OneHotEncoder(
-        drop="first", handle_unknown="ignore", sparse_output=name != "gradient_boosting"
+        drop="first" if name == "ols" else None,
+        handle_unknown="ignore",
+        sparse_output=name != "gradient_boosting",
     )
     encode = make_column_transformer(
         (SimpleImputer(strategy="median"), make_column_selector(dtype_include="number")),
