@@ -22,3 +22,6 @@ intercept: true
 # What to do with a term that depends on earlier ones: drop it, or use the pseudo-inverse. One of:
 # drop, min_norm.
 aliased: drop
+
+# Columns whose levels each get a fixed effect, which the table of coefficients leaves out.
+absorb: []

@@ -138,6 +138,7 @@ class Experiment(DataSections):
             value = getattr(self, section)
             if value != getattr(Experiment, section) and getattr(value, "name", "") != "none":
                 raise InputError(f"'{section}' does not apply to a {task} task. Remove it.")
+        self.recipe.check(key)
         self.search.check_space(self)
 
     def document(self) -> Document:

@@ -28,6 +28,10 @@ class Term(NamedTuple):
     """Its place among its feature's terms in a table of coefficients."""
     is_reference: bool = False
     """Whether such a table leaves it out, and measures the other levels against it."""
+    factors: tuple[Term, ...] = ()
+    """The terms that it is the product of, each as often as its power."""
+    is_group: bool = False
+    """Whether it holds the number of each row's group, for a model with effects by group."""
 
     @property
     def key(self) -> tuple[str, str]:
@@ -90,6 +94,8 @@ class Design:
     """What `y` encodes."""
     exposure: Floats | None = None
     """What each row's estimate is multiplied by. A model estimates the mean per unit of it."""
+    precision: float = field(default=1e-11, kw_only=True)
+    """A term is dependent if the earlier terms leave less than this share of its length."""
     _cache: dict[Hashable, object] = field(default_factory=dict, init=False, repr=False)
 
     @property

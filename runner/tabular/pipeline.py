@@ -21,6 +21,7 @@ from runner.tabular.features.steps.levels import OneHot
 from runner.tabular.features.target_scale import in_target_units, on_fitted_scale
 from runner.tabular.matrices import Matrix
 from runner.tabular.models.base import FittedModel, TabularModel
+from runner.tabular.reference import naming_references
 from runner.tabular.saved import encoding_state
 from runner.tabular.selection.base import Selected
 from runner.tabular.targets import described_target
@@ -74,6 +75,9 @@ class TabularPipeline:
         described = self.fitted.describe(self.design, context)
         if self._was_chosen(evaluation):
             described = self.fitted.after_selection(described)
+        if (table := described.tables.get("coefficients")) is not None:
+            named = naming_references(table, self.design.terms, self._reference_levels)
+            described |= Output({"coefficients": named})
         return output | described
 
     def state(self, evaluation: Evaluation) -> State:
@@ -89,6 +93,11 @@ class TabularPipeline:
         X = X[:, self.selected.positions] if self.selected else X
         fitted_scale = estimates(self.fitted, X, self.design.terms)
         return in_target_units(fitted_scale, self.builder.features.target_transform)
+
+    @property
+    def _reference_levels(self) -> dict[str, str]:
+        transforms = self.encoding.training.transforms
+        return {made.column: made.reference for made in transforms if isinstance(made, OneHot)}
 
     @property
     def _chosen(self) -> tuple[str, ...] | None:

@@ -53,9 +53,22 @@ class TabularRecipe(Recipe):
         }
         return suited(**given) if given.keys() <= {k.name for k in fields(suited)} else self.model
 
+    def check(self, key: str) -> None:
+        if self.model.groups and self.selection.name != "none":
+            raise InputError(
+                f"model.{next(iter(self.model.groups))} cannot go with a selection. Set "
+                "selection=none, and compare specifications by a sweep over features.terms."
+            )
+
+    @property
+    def encoding(self) -> Features:
+        """The features, with the columns that the model takes as groups."""
+        return self.features.with_groups(sum(self.model.groups.values(), ()))
+
     @property
     def column_use(self) -> ColumnUse:
-        return ColumnUse(self.features.include, self.features.drop, self.features.categorical)
+        features = self.encoding
+        return ColumnUse(features.included, features.dropped, features.categorical)
 
     @property
     def is_search(self) -> bool:
@@ -66,4 +79,4 @@ class TabularRecipe(Recipe):
 
     @property
     def sharing_key(self) -> str:
-        return repr(self.features)
+        return repr(self.encoding)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from runner.core.arrays import Floats, Integers
-from runner.core.lazy import np
-from runner.tabular.design import Design, level_blocks, redundant_terms
+from runner.core.lazy import np, pa
+from runner.core.results import Table
+from runner.tabular.design import Design, Term, redundant_terms
 from runner.tabular.subdesigns import with_terms
 
 
@@ -43,13 +45,51 @@ def with_basis(design: Design, positions: Integers) -> Design:
 
 def against_reference(design: Design, coefficients: Floats) -> Floats:
     """The same linear predictor, as the intercept and slopes of `with_reference(design)`."""
+    if not any(term.is_reference for term in design.terms):
+        return coefficients
     coefficients = coefficients.copy()
-    for positions in level_blocks(design.terms).values():
-        [reference] = (p for p in positions.tolist() if design.terms[p].is_reference)
-        effect = coefficients[reference + 1].copy()
-        coefficients[0] += effect
-        coefficients[positions + 1] -= effect
+    factors = [(), *(term.factors or (term,) for term in design.terms)]
+    position_of = {_names(own): position for position, own in enumerate(factors)}
+    # The terms that differ only in the level of one text column sum to the term without it.
+    siblings: dict[tuple[tuple[str, ...], str], list[int]] = {}
+    references = []
+    for position, own in enumerate(factors):
+        for factor in own:
+            family = _names(other for other in own if other != factor), factor.feature
+            siblings.setdefault(family, []).append(position)
+            references += [(position, family)] if factor.is_reference else []
+    # From the highest order down, and a column at a time, so that what is zeroed stays zero.
+    for position, family in sorted(references, key=lambda found: (-len(found[1][0]), found[1][1])):
+        effect = coefficients[position].copy()
+        coefficients[position_of[family[0]]] += effect
+        coefficients[siblings[family]] -= effect
     return coefficients.take(np.append(0, table_positions(design) + 1), axis=0)
+
+
+def _names(factors: Iterable[Term]) -> tuple[str, ...]:
+    return tuple(sorted(factor.name for factor in factors))
+
+
+def naming_references(table: Table, terms: Sequence[Term], levels: Mapping[str, str]) -> Table:
+    """A table of coefficients with what each is measured against, given each column's reference."""
+    uses = [
+        (term, factor)
+        for term in terms
+        for factor in term.factors or (term,)
+        if factor.feature in levels and not (term.is_reference or term.is_group)
+    ]
+    # An interaction may list every level of a column, and then it has no reference.
+    complete = {
+        (t.feature, f.feature) for t, f in uses if f.name == f"{f.feature}={levels[f.feature]}"
+    }
+    against: dict[str, list[str]] = {}
+    for term, factor in uses:
+        if (term.feature, factor.feature) not in complete:
+            against.setdefault(term.name, []).append(levels[factor.feature])
+    if not against:
+        return table
+    column = [", ".join(against.get(name, ())) or None for name in table["term"]]
+    return {**table, "reference": pa.array(column, "string")}
 
 
 def for_every_level(design: Design, values: Floats) -> Floats:

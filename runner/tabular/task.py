@@ -15,6 +15,7 @@ from runner.core.memo import Memo
 from runner.core.parallel import in_threads
 from runner.core.results import State
 from runner.data.cleaned import Cleaned
+from runner.data.columns import resolve
 from runner.tabular.checks.suite import Checks
 from runner.tabular.design import term_count
 from runner.tabular.features.designs import DesignBuilder
@@ -43,6 +44,8 @@ class TabularTask:
     def plan(
         self, recipe: TabularRecipe, rows: Rows, fits: int, context: Context
     ) -> Mapping[str, str]:
+        for key, columns in recipe.model.groups.items():
+            resolve(columns, self._data.frame.columns, f"model.{key}")
         builder = self._builder(recipe)
         recipe.model.check_data(self._data)
         recipe.model.check_target(self.target)
@@ -116,7 +119,8 @@ class TabularTask:
 
     def _builder(self, recipe: TabularRecipe) -> DesignBuilder:
         table = self._data, self.target, self.actual, self._reserved, self._limits, self._memo
-        return self._memo.get(recipe.features, lambda: DesignBuilder(recipe.features, *table))
+        features = recipe.encoding
+        return self._memo.get(features, lambda: DesignBuilder(features, *table))
 
     def _checks(self, builder: DesignBuilder) -> Checks:
         table = self._data, self.target, self.actual, builder.inputs, builder.gaps, self._reserved

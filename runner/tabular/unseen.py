@@ -50,7 +50,7 @@ def level_variance(fitted: FittedModel, X: Matrix, terms: Sequence[Term]) -> Flo
 
     A new level is taken as one more draw from the population that gave the known ones.
     """
-    variances = np.zeros(X.shape[0])
+    variances = fitted.new_group_variance(X)
     for stand_ins in _stand_ins(X, terms):
         # In a linear model the levels differ by the same amounts in every row.
         rows = stand_ins.rows[:1] if fitted.is_linear else stand_ins.rows
@@ -58,7 +58,7 @@ def level_variance(fitted: FittedModel, X: Matrix, terms: Sequence[Term]) -> Flo
         spread = (tried - (tried @ weights)[:, None]) ** 2 @ weights
         # With k equal levels this factor is (k + 1) / (k - 1): their mean is an estimate too.
         factor = (1 + stand_ins.concentration) / (1 - stand_ins.concentration)
-        variances[stand_ins.rows] = spread * factor
+        variances[stand_ins.rows] += spread * factor
     return variances
 
 

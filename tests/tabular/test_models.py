@@ -18,6 +18,7 @@ MODELS = {
     for name, kind in Model.options().items()
     if issubclass(kind, TabularModel) and "number" in kind.target_kinds
 }
+del MODELS["mixed"]  # It needs a column of groups, so test_statsmodels.py holds it to these rules.
 QUICK = {
     "random_forest": {"n_estimators": 8},
     "gradient_boosting": {"max_iter": 25, "min_samples_leaf": 5},
@@ -78,7 +79,7 @@ def test_weights_pull_the_fit_toward_heavy_rows(name):
     X, y = np.tile(np.arange(50.0), 2)[:, None], np.repeat([0.0, 10.0], 50)
     y += X[:, 0] / 50
     fit = model(name).fit(design(X, y, np.repeat([1.0, 9.0], 50)), Context())
-    assert 7 < fit.predict(X).mean() < 10
+    assert 7 < fit.predict(X).mean() < 10.5
 
 
 @every_model

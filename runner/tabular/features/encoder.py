@@ -36,9 +36,23 @@ Expression: TypeAlias = "str | Derivation"
 """The name of an input, or a column that is derived from inputs."""
 
 
+@dataclass(frozen=True)
+class Arrange(Transform):
+    """It makes no column, but keeps only some of them, in a new order."""
+
+    name = "arrange"
+
+    kept: list[str]
+
+
 def chain(columns: dict[str, Expression], transforms: Iterable[Transform]) -> None:
     """Update how each column is made, for some further transforms."""
     for transform in transforms:
+        if isinstance(transform, Arrange):
+            kept = {name: columns[name] for name in transform.kept}
+            columns.clear()
+            columns.update(kept)
+            continue
         sources = tuple(columns[name] for name in transform.sources)
         columns[transform.column] = Derivation(transform, sources)
 
@@ -98,7 +112,7 @@ class Encoder:
 
     @cached_property
     def terms(self) -> tuple[Term, ...]:
-        return tuple(term for terms in self._terms.values() for term in terms)
+        return tuple(term for terms in self.terms_by_feature.values() for term in terms)
 
     @cached_property
     def features_by_input(self) -> dict[str, list[str]]:
@@ -148,12 +162,12 @@ class Encoder:
             lambda read: input_rows(inputs[read], donors if read == name else rows)
         )
         for feature in self.features_by_input[name]:
-            values = np.empty((len(rows), len(self._terms[feature])), order="F")
+            values = np.empty((len(rows), len(self.terms_by_feature[feature])), order="F")
             write_dense(evaluator.block(self.features[feature]), values)
             yield self._spans[feature], values
 
     @cached_property
-    def _terms(self) -> dict[str, list[Term]]:
+    def terms_by_feature(self) -> dict[str, list[Term]]:
         return {
             feature: [Term(made, made)] if isinstance(made, str) else made.transform.terms
             for feature, made in self.features.items()
@@ -161,7 +175,7 @@ class Encoder:
 
     @cached_property
     def _spans(self) -> dict[str, slice]:
-        ends = np.cumsum([len(terms) for terms in self._terms.values()]).tolist()
+        ends = np.cumsum([len(terms) for terms in self.terms_by_feature.values()]).tolist()
         return dict(zip(self.features, map(slice, [0, *ends], ends), strict=True))
 
     @property

@@ -32,14 +32,14 @@ class FeatureColumns:
     def choose(cls, features: Features, data: Cleaned, reserved: Columns) -> FeatureColumns:
         frame, dataset = data.frame, data.dataset
         names = list(frame.columns)
-        include, drop, categorical = (
-            resolve(getattr(features, key) or (), names, f"features.{key}")
-            for key in ("include", "drop", "categorical")
-        )
-        asked = {*include, *categorical}
+        asked: set[str] = set()
         for step in features.steps:
             for key, columns in step.named_columns.items():
                 asked.update(resolve(columns, names, f"features.{key}"))
+        include = resolve(features.included or (), names, "features.include")
+        drop = resolve(features.dropped, names, "features.drop")
+        categorical = resolve(features.categorical, names, "features.categorical")
+        asked.update(include, categorical)
         if dataset.target in asked:
             raise InputError(
                 f"The target '{dataset.target}' cannot be a feature. Remove it from features; to "
@@ -49,7 +49,7 @@ class FeatureColumns:
         spoken_for |= set(resolve(reserved, names, "split.column"))
         kinds: dict[str, str] = {}
         identifiers = []
-        for name in names if features.include is None else include:
+        for name in names if features.included is None else include:
             if name in drop or name in spoken_for - asked:
                 continue
             is_id = name not in asked and is_numeric_id(frame[name])

@@ -1,11 +1,18 @@
 """The `features` section."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import fields
 from typing import ClassVar, Literal
 
 from runner.config.settings import Columns, Settings
+from runner.core.errors import InputError
+from runner.core.results import State
+from runner.data.columns import present
+from runner.tabular.features.formula import columns_in
 from runner.tabular.features.steps.base import FeatureStep
+from runner.tabular.features.steps.groups import NumberGroups
 
 DatePart = Literal["year", "quarter", "month", "day", "weekday", "hour", "elapsed"]
 _STEPS = sorted(FeatureStep.options().values(), key=lambda step: step.position)
@@ -26,7 +33,51 @@ class Features(Settings):
     target_transform: Literal["none", "log", "log1p"] = "none"
     """Fit on this scale. Predictions and metrics come back in the target's units."""
 
+    def check(self, key: str) -> None:
+        if vars(self)["terms"] is None:
+            return
+        if self.include is not None or vars(self)["degree"] > 1:
+            raise InputError(
+                f"{key}.terms states all the terms, so it cannot go with {key}.include or "
+                f"{key}.degree. Remove that setting."
+            )
+
+    @property
+    def included(self) -> Columns | None:
+        """The columns to use, if not all."""
+        terms = vars(self)["terms"]
+        return self.include if terms is None else columns_in(terms)
+
+    @property
+    def dropped(self) -> Columns:
+        """The columns of `drop`, but for those that `terms` or the model names."""
+        return self.drop if vars(self)["terms"] is None else ()
+
+    def with_groups(self, groups: Columns) -> Features:
+        """These features, and some columns that a model takes as groups of rows."""
+        if not groups:
+            return self
+        changes: State = {"categorical": (*self.categorical, *groups), "groups": groups}
+        return _WithGroups(**vars(self) | changes)
+
     @property
     def steps(self) -> list[FeatureStep]:
         """The chain, with each step given its own keys."""
         return [step(**{k.name: getattr(self, k.name) for k in fields(step)}) for step in _STEPS]
+
+
+class _WithGroups(Features):
+    groups: Columns
+
+    @property
+    def included(self) -> Columns | None:
+        return None if (named := super().included) is None else (*named, *self.groups)
+
+    @property
+    def dropped(self) -> Columns:
+        return tuple(name for name in super().dropped if not present([name], self.groups))
+
+    @property
+    def steps(self) -> list[FeatureStep]:
+        steps = [*super().steps, NumberGroups(groups=self.groups)]
+        return sorted(steps, key=lambda step: step.position)

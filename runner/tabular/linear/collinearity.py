@@ -36,6 +36,10 @@ def aliasing(inference: Inference) -> tuple[list[str | None], list[Finding]]:
             notes[term] = f"cannot be estimated: it depends on {listed(sources)}"
             examples.append(f"{names[term]} depends on {listed(sources, most=3)}")
             named += [names[term], *sources[:3]] if len(examples) <= 2 else []
+        elif inference.absorbed:
+            notes[term] = "cannot be estimated: the absorbed effects leave nothing of it"
+            examples.append(f"{names[term]} depends on the absorbed effects")
+            named.append(names[term])
         else:
             notes[term] = "cannot be estimated: it is constant"
     # Constant columns and a design wider than it is long have findings of their own.

@@ -10,8 +10,6 @@ from runner.core.lazy import linalg, np
 from runner.tabular.design import Design, redundant_terms
 from runner.tabular.matrices import dense, row_blocks
 
-_DEPENDENT = 1e-11
-"""A term is dependent if the earlier terms leave less than this share of its length."""
 _WORST_GRAM = 1e10
 """The largest condition number of a scaled Gram matrix that is used. It leaves the standard errors
 six digits at worst, and lets each step of refinement add as many to the coefficients."""
@@ -71,7 +69,8 @@ def factorise(design: Design, intercept: bool) -> Factor:
 def _factorise(design: Design, intercept: bool) -> Factor:
     moments, most = design.moments, len(design.y) - intercept
     centre = moments.means * intercept
-    floors = _DEPENDENT * np.sqrt(moments.gram.diagonal() + moments.total * moments.means**2)[:-1]
+    lengths = np.sqrt(moments.gram.diagonal() + moments.total * moments.means**2)[:-1]
+    floors = design.precision * lengths
     # The last level of a text column is known to depend on the others, with no need of a test.
     floors[redundant := redundant_terms(design.terms) & intercept] = np.inf
     if np.count_nonzero(~redundant) <= most:

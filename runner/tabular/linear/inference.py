@@ -11,6 +11,7 @@ from runner.core.arrays import Arrays, Flags, Floats, Integers
 from runner.core.lazy import linalg, np, sparse, special
 from runner.tabular.design import Design
 from runner.tabular.linear.coefficients import t_tests
+from runner.tabular.linear.fixed_effects import FixedEffects
 from runner.tabular.linear.least_squares import LeastSquares
 from runner.tabular.linear.leverage import FULL_LEVERAGE, squared_lengths
 from runner.tabular.linear.sandwich import Dependence
@@ -30,6 +31,8 @@ class Inference:
     min_norm: bool
     errors: Errors
     dependence: Dependence
+    absorbed: FixedEffects | None = None
+    """The effects that have been taken out of the design."""
 
     @cached_property
     def fitted_values(self) -> Floats:
@@ -47,9 +50,18 @@ class Inference:
         """A NumPy float, so that dividing by a perfect fit's gives infinity and no error."""
         return np.float64(self.residuals @ self.residuals)
 
-    @property
+    @cached_property
+    def row_count(self) -> int:
+        """Without the singletons, which their own effects fit exactly."""
+        return int(self.absorbed.informative.sum()) if self.absorbed else len(self.design.y)
+
+    @cached_property
     def df_residual(self) -> int:
-        return len(self.design.y) - self.solution.rank
+        return self._df_left(())
+
+    def _df_left(self, clusters: tuple[Integers, ...]) -> int:
+        effects = self.absorbed.rank(clusters) if self.absorbed else 0
+        return max(self.row_count - self.solution.rank - effects, 0)
 
     @property
     def df(self) -> float:
@@ -65,6 +77,7 @@ class Inference:
         solution = self.solution
         centre, root = solution.factor.centre[:-1], solution.root[1:]
         lengths = self.design.per_row(lambda X: squared_lengths(X, centre, root))
+        lengths += self.absorbed.leverages if self.absorbed else 0
         return np.minimum(self.design.weighted(lengths + solution.intercept / solution.total), 1)
 
     @cached_property
@@ -145,8 +158,9 @@ class Inference:
     def _adjusted_residuals(self) -> Floats:
         """Scaled up for what the fit took out of them."""
         if self.errors != "hc3":
-            count = len(self.residuals) - (self.errors != "hc1")
-            return np.asarray(self.residuals * np.sqrt(count / (self.df_residual or np.nan)))
+            count = self.row_count if self.errors == "hc1" else self.row_count - 1
+            df = self._df_left(self.dependence.clusters if self.errors == "cluster" else ())
+            return np.asarray(self.residuals * np.sqrt(count / (df or np.nan)))
         # A row that decides its own fit shows nothing of its variance, so it takes the average.
         free = self.leverages < FULL_LEVERAGE
         return np.where(

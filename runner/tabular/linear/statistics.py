@@ -7,6 +7,7 @@ from collections import Counter
 from runner.core.arrays import Arrays, Floats, Integers
 from runner.core.lazy import np, special
 from runner.core.results import Table
+from runner.tabular.design import Design
 from runner.tabular.linear.coefficients import coefficient_table
 from runner.tabular.linear.factor import factorise
 from runner.tabular.linear.inference import Inference
@@ -18,19 +19,19 @@ _INFLUENTIAL_ROWS = 1000
 _SAMPLED_ROWS = 4000
 
 
-def coefficient_columns(inference: Inference) -> Arrays:
-    """With the intercept's row first, whether or not the model has one."""
+def coefficient_columns(inference: Inference, design: Design) -> Arrays:
+    """With a row for the intercept, had or not. `design` has the terms before any absorbing."""
     slopes, factor = inference.solution.root[1:], inference.solution.factor
     inflation = np.einsum("ij,ij->i", slopes, slopes) * factor.lengths**2
     vif = np.append(np.nan, np.where(factor.kept, inflation, np.nan))
-    table = coefficient_table(inference.design, inference.estimates)
+    table = coefficient_table(design, inference.estimates)
     return table | inference.tests | {"vif": vif}
 
 
 def joint_test_table(inference: Inference) -> Table | None:
-    """An F test of all the levels of each text column, if there is one."""
+    """An F test of all the terms of each text column, spline or interaction with one."""
     design = inference.design
-    counts = Counter(term.feature for term in design.terms if term.indicator)
+    counts = Counter(term.feature for term in design.terms if term.name != term.feature)
     if not counts:
         return None
     df, statistics, p_values = zip(
@@ -46,35 +47,45 @@ def joint_test_table(inference: Inference) -> Table | None:
     }
 
 
-def fit_statistics(inference: Inference) -> dict[str, float]:
-    """The rows of fit.csv. One that is undefined is NaN."""
-    design, solution, sse = inference.design, inference.solution, inference.sse
-    count, mean, sst = len(design.y), design.moments.means[-1], design.moments.gram[-1, -1]
-    explained = inference.fitted_values - mean
+def fit_statistics(inference: Inference, design: Design) -> dict[str, float]:
+    """The rows of fit.csv, with NaN for the undefined. `design` is the one before any absorbing."""
+    solution, sse, count = inference.solution, inference.sse, len(design.y)
+    mean, sst, rank = (
+        design.moments.means[-1],
+        design.moments.gram[-1, -1],
+        count - inference.df_residual,
+    )
+    explained = design.y - (inference.design.y - inference.fitted_values) - mean
     likelihood = -count / 2 * (np.log(2 * np.pi * sse / count) + 1)
     if design.weights is not None:
         likelihood += np.log(design.weights).sum() / 2
     f_statistic, f_p_value = inference.overall_test()
-    uncentred = {"r2_uncentred": 1 - sse / (sst + solution.total * mean**2)}
     statistics = {
         "rows": count,
         "df_model": solution.rank - solution.intercept,
         "df_residual": inference.df_residual,
         "r2": 1 - sse / sst,
         "adj_r2": 1 - inference.variance / sst * (count - 1),
-        **({} if solution.intercept else uncentred),
+    }
+    if not solution.intercept:
+        statistics["r2_uncentred"] = 1 - sse / (sst + solution.total * mean**2)
+    if inference.absorbed:
+        statistics["within_r2"] = 1 - sse / inference.design.moments.gram[-1, -1]
+        statistics["singletons"] = count - inference.row_count
+    statistics |= {
         "f_statistic": f_statistic,
         "f_p_value": f_p_value,
         "log_likelihood": likelihood,
-        "aic": 2 * solution.rank - 2 * likelihood,
-        "bic": np.log(count) * solution.rank - 2 * likelihood,
+        "aic": 2 * rank - 2 * likelihood,
+        "bic": np.log(count) * rank - 2 * likelihood,
         "sst": sst,
         "ssr": design.weighted(explained) @ explained,
         "sse": sse,
         "residual_std_error": np.sqrt(inference.variance),
-        **_residual_tests(inference),
-        "condition_number": _condition_number(inference),
     }
+    if not inference.absorbed:  # These would need a term for every level.
+        statistics |= _residual_tests(inference)
+        statistics["condition_number"] = _condition_number(inference)
     return {name: float(v) if np.isfinite(v) else np.nan for name, v in statistics.items()}
 
 

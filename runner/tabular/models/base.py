@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal
 
-from runner.config.settings import Between
+from runner.config.settings import Between, Columns
 from runner.core.arrays import Floats
 from runner.core.context import Context
 from runner.core.lazy import np
@@ -37,6 +38,10 @@ class FittedModel(Storable):
         """An estimate for each row, or a row of them, as the target's `prediction` takes it."""
         raise NotImplementedError
 
+    def new_group_variance(self, X: Matrix) -> Floats:
+        """How much each row's error variance rises because its group is new."""
+        return np.zeros(X.shape[0])
+
     def describe(self, design: Design, context: Context) -> Output:
         """Tables and findings. Only the saved model is asked, so this may take time."""
         return Output()
@@ -56,6 +61,11 @@ class TabularModel(Model):
     task = "tabular"
     needs_importances: ClassVar[bool] = False
     """Whether to measure on the test rows how much the model relies on each feature."""
+
+    @property
+    def groups(self) -> Mapping[str, Columns]:
+        """By the key that names them, columns that it takes as group numbers and not as levels."""
+        return {}
 
     def check_data(self, data: Cleaned) -> None:
         """Raise InputError, before any fit, if these settings cannot be run on this table."""

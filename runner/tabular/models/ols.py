@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from runner.config.settings import Columns
 from runner.core.arrays import Floats
 from runner.core.context import Context
+from runner.core.errors import InputError
 from runner.core.lazy import np, pa
 from runner.core.messages import Finding
 from runner.core.results import Output, State
@@ -16,7 +19,9 @@ from runner.tabular.linear.coefficients import marked_optimistic
 from runner.tabular.linear.collinearity import aliasing, near_collinearity
 from runner.tabular.linear.inference import Inference
 from runner.tabular.linear.least_squares import LeastSquares, least_squares
+from runner.tabular.models.absorbing import absorption
 from runner.tabular.models.base import FittedLinear, FittedModel
+from runner.tabular.models.grouped import FittedGroups, with_group_zeros, without_groups
 from runner.tabular.models.robust_errors import RobustErrors
 from runner.tabular.reference import for_every_level, with_reference
 
@@ -31,11 +36,33 @@ class Ols(RobustErrors):
     """Whether to fit a constant."""
     aliased: Literal["drop", "min_norm"] = "drop"
     """What to do with a term that depends on earlier ones: drop it, or use the pseudo-inverse."""
+    absorb: Columns = ()
+    """Columns whose levels each get a fixed effect, which the table of coefficients leaves out."""
+
+    @property
+    def groups(self) -> Mapping[str, Columns]:
+        return {"absorb": self.absorb} if self.absorb else {}
+
+    def check(self, key: str) -> None:
+        super().check(key)
+        if self.absorb and not self.intercept:
+            raise InputError(
+                f"The effects of {key}.absorb hold an intercept. Set {key}.intercept=true."
+            )
+        if len(self.absorb) > 1 and self.errors == "hc3":
+            raise InputError(
+                f"{key}.errors=hc3 needs leverages, which are not known with several absorbed "
+                f"columns. Set {key}.errors=hc1 or {key}.errors=cluster."
+            )
 
     def fit(self, design: Design, context: Context) -> FittedModel:
-        solution = self.solution(design)
+        solution = self.solution(absorption(design).within if self.absorb else design)
         exact = solution.coefficients
         coefficients = solution.shortest(exact) if self.aliased == "min_norm" else exact
+        if self.absorb:
+            coefficients = with_group_zeros(design, coefficients)
+            coefficients[0], effects = absorption(design).effects(coefficients[1:])
+            return FittedAbsorbed(coefficients, effects, self)
         if not self.intercept:
             coefficients = for_every_level(design, coefficients)
         return FittedOls(coefficients, self)
@@ -46,17 +73,59 @@ class Ols(RobustErrors):
 
     def inference(self, design: Design) -> Inference:
         """The standard errors and tests, for the terms of the table of coefficients."""
-        design = with_reference(design)
-        solution = least_squares(design, self.intercept)
-        min_norm = self.aliased == "min_norm"
-        return Inference(design, solution, min_norm, self.errors, self.dependence(design))
+        absorbed = absorption(design).fixed_effects if self.absorb else None
+        design = with_reference(absorption(design).within if absorbed else design)
+        solution, min_norm = least_squares(design, self.intercept), self.aliased == "min_norm"
+        dependence = self.dependence(design, absorbed.informative if absorbed else slice(None))
+        return Inference(design, solution, min_norm, self.errors, dependence, absorbed)
 
     def leave_one_out(self, design: Design, rescaled: bool) -> Floats | None:
-        if rescaled and not self.intercept:
+        if (rescaled and not self.intercept) or len(self.absorb) > 1:
             return None
         inference = self.inference(design)
         room = np.where(inference.leverages < _SAFE_LEVERAGE, 1 - inference.leverages, np.nan)
-        return design.y - (design.y - inference.fitted_values) / room
+        return design.y - (inference.design.y - inference.fitted_values) / room
+
+    def describe(self, design: Design) -> Output:
+        """The tables, findings and summary of the fit to a design."""
+        inference = self.inference(design)
+        plain = with_reference(without_groups(design)) if self.absorb else inference.design
+        # A perfect fit leaves many statistics undefined, and those are stored as empty.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            columns = statistics.coefficient_columns(inference, plain)
+            fit = statistics.fit_statistics(inference, plain)
+            joint = statistics.joint_test_table(inference)
+            influence = None if self.absorb else statistics.row_diagnostics(inference)
+        notes, findings = aliasing(inference)
+        columns["note"] = pa.array(notes, "string")
+        if self.intercept:
+            findings += near_collinearity(inference.design, columns["vif"][1:])
+        else:
+            findings.append(_uncentred(fit))
+        if self.absorb or not self.intercept:
+            columns = {name: values[1:] for name, values in columns.items()}
+        tables = {
+            "coefficients": columns,
+            "fit": {"statistic": list(fit), "value": np.array(list(fit.values()))},
+            "influence": influence,
+            "joint_tests": joint,
+        }
+        summary = {"Fit": _summary(fit), "Standard errors": inference.dependence.label}
+        if self.absorb:
+            summary["Absorbed"] = absorption(design).summary
+        written = {name: table for name, table in tables.items() if table}
+        return Output(written, findings + inference.dependence.findings, summary)
+
+
+@dataclass(frozen=True)
+class FittedAbsorbed(FittedGroups):
+    model: Ols
+
+    def describe(self, design: Design, context: Context) -> Output:
+        return self.model.describe(design)
+
+    def after_selection(self, described: Output) -> Output:
+        return marked_optimistic(described)
 
 
 @dataclass(frozen=True)
@@ -64,29 +133,7 @@ class FittedOls(FittedLinear):
     model: Ols
 
     def describe(self, design: Design, context: Context) -> Output:
-        inference = self.model.inference(design)
-        # A perfect fit leaves many statistics undefined, and those are stored as empty.
-        with np.errstate(divide="ignore", invalid="ignore"):
-            columns = statistics.coefficient_columns(inference)
-            fit = statistics.fit_statistics(inference)
-            joint = statistics.joint_test_table(inference)
-            influence = statistics.row_diagnostics(inference)
-        notes, findings = aliasing(inference)
-        columns["note"] = pa.array(notes, "string")
-        if self.model.intercept:
-            findings += near_collinearity(inference.design, columns["vif"][1:])
-        else:
-            columns = {name: values[1:] for name, values in columns.items()}
-            findings.append(_uncentred(fit))
-        findings += inference.dependence.findings
-        tables = {
-            "coefficients": columns,
-            "fit": {"statistic": list(fit), "value": np.array(list(fit.values()))},
-            "influence": influence,
-            **({"joint_tests": joint} if joint else {}),
-        }
-        summary = {"Fit": _summary(fit), "Standard errors": inference.dependence.label}
-        return Output(tables, findings, summary)
+        return self.model.describe(design)
 
     def after_selection(self, described: Output) -> Output:
         return marked_optimistic(described)
@@ -110,8 +157,12 @@ class FittedOls(FittedLinear):
 
 
 def _summary(fit: dict[str, float]) -> str:
-    labels = {"r2": "R²", "adj_r2": "adjusted", "f_statistic": "F", "aic": "AIC", "bic": "BIC"}
-    parts = [f"{text} {fit[key]:.6g}" for key, text in labels.items() if np.isfinite(fit[key])]
+    labels = {
+        "r2": "R²", "adj_r2": "adjusted", "within_r2": "within", "f_statistic": "F", "aic": "AIC",
+        "bic": "BIC",
+    }  # fmt: skip
+    known = (key for key in labels if np.isfinite(fit.get(key, np.nan)))
+    parts = [f"{labels[key]} {fit[key]:.6g}" for key in known]
     return ", ".join(parts) + " on the training rows"
 
 

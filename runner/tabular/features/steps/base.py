@@ -12,7 +12,7 @@ from runner.core.errors import InputError
 from runner.core.lazy import np, pd
 from runner.core.registry import Registered
 from runner.tabular.features.columns import Inputs, Levels
-from runner.tabular.features.encoder import Encoder, Evaluator, Expression, chain
+from runner.tabular.features.encoder import Arrange, Encoder, Evaluator, Expression, chain
 from runner.tabular.features.transform import Transform
 
 
@@ -71,10 +71,11 @@ class TrainingSet:
     def add(self, transforms: list[Transform]) -> None:
         self.transforms += transforms
         chain(self._expressions, transforms)
-        for transform in transforms:
+        for transform in (made for made in transforms if not isinstance(made, Arrange)):
             self._empty[transform.column] = transform.apply(
                 *map(self._empty.get, transform.sources)
             )
+        self._empty = {name: self._empty[name] for name in self._expressions}
 
     def check_term_count(self, count: int, fix: str) -> None:
         """Refuse to expand to so many terms, if that is over the limit."""

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
+from runner.config.settings import Columns
 from runner.core.arrays import Integers
-from runner.core.lazy import np
+from runner.core.errors import InputError
+from runner.core.lazy import np, pd
 from runner.core.messages import Note
+from runner.core.wording import suggestion
+from runner.data.columns import folded, matching, present, resolve
 from runner.tabular.design import Term
-from runner.tabular.features.columns import UNSEEN, Indicators, Levels
+from runner.tabular.features.columns import UNSEEN, Block, Indicators, Levels
 from runner.tabular.features.steps.base import Exactness, FeatureStep, TrainingSet
 from runner.tabular.features.transform import Transform
 
@@ -18,10 +22,23 @@ from runner.tabular.features.transform import Transform
 class EncodeLevels(FeatureStep):
     name, position = "levels", 40
 
+    reference: Columns = ()
+    """The levels that a table of coefficients measures the others against, such as `[sex=male]`.
+    By default, the first in sorted order."""
     unseen: Literal["average", "reference"] = "average"
     """What a level that training lacked is taken as: the average over the column's levels, or the
     reference level. `reference` is for following a published recipe: every model then gets the
     terms of the table of coefficients, so results depend on the names of the levels."""
+
+    def check_columns(self, frame: pd.DataFrame, kinds: Mapping[str, str]) -> None:
+        named = [name for name, _ in self._references]
+        for name in resolve(named, frame.columns, "features.reference"):
+            # A sweep over specifications may leave the column out of some.
+            if kinds.get(name, "text") != "text":
+                raise InputError(
+                    f"features.reference names '{name}', which does not hold levels. Add it to "
+                    "features.categorical."
+                )
 
     def fit(self, training: TrainingSet) -> list[OneHot]:
         encodings = [self._encoding(name, training) for name in training.level_columns]
@@ -52,7 +69,27 @@ class EncodeLevels(FeatureStep):
 
     def _listing(self, name: str, column: Levels) -> Integers:
         """Each level's place in a table of coefficients. The lowest seen is the reference."""
-        return np.asarray(column.places)
+        places = np.array(column.places)
+        for level in (level for typed, level in self._references if present([typed], [name])):
+            if not (found := matching([level], column.labels)[level]):
+                raise InputError(
+                    f"features.reference: '{name}' has no level '{level}'. "
+                    + suggestion(level, column.labels[:-1])
+                )
+            places[column.labels.index(found[0])] = -1
+        return places
+
+    @property
+    def _references(self) -> list[tuple[str, str]]:
+        pairs = [
+            (name.strip(), level.strip())
+            for name, _, level in (t.partition("=") for t in self.reference)
+        ]
+        if not all(level for _, level in pairs) or len({folded(n) for n, _ in pairs}) < len(pairs):
+            raise InputError(
+                "features.reference takes one COLUMN=LEVEL for each column, such as [sex=male]."
+            )
+        return pairs
 
 
 @dataclass(frozen=True)
@@ -66,10 +103,15 @@ class OneHot(Transform):
     """The levels seen in training."""
 
     @property
+    def reference(self) -> str:
+        """The level that a table of coefficients leaves out."""
+        return self.levels[0]
+
+    @property
     def terms(self) -> list[Term]:
         return [Term(f"{self.column}={level}", self.column, True) for level in self.levels[1:]]
 
-    def apply(self, column: Levels) -> Indicators:
+    def apply(self, column: Levels) -> Block:
         return Indicators(np.maximum(self.positions(column), 0) - 1, len(self.levels) - 1)
 
     def notes(self, column: Levels) -> Iterator[Note]:
@@ -103,6 +145,10 @@ class AllLevels(OneHot):
     """Each level's `Term.place`."""
     shares: list[float] = field(compare=False)
     """Of the training rows, by weight. Equal encodings agree on every row of a known level."""
+
+    @property
+    def reference(self) -> str:
+        return self.levels[int(np.argmin(self.places))]
 
     @property
     def terms(self) -> list[Term]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
 from typing import Annotated
@@ -14,6 +14,7 @@ from runner.core.arrays import Floats
 from runner.core.errors import InputError
 from runner.core.lazy import np
 from runner.tabular.design import Term, term_count
+from runner.tabular.features.columns import Block
 from runner.tabular.features.steps.base import Exactness, FeatureStep, TrainingSet
 from runner.tabular.features.transform import Transform
 
@@ -41,7 +42,7 @@ class Polynomial(FeatureStep):
             mixed = combinations_with_replacement(numbers, degree)
             for factors in mixed if self.interactions else ((n,) * degree for n in numbers):
                 powers = Counter(factors)
-                name = ":".join(n if power == 1 else f"{n}^{power}" for n, power in powers.items())
+                name = product_name(powers)
                 while name in taken:
                     name += "'"
                 taken.add(name)
@@ -49,6 +50,11 @@ class Polynomial(FeatureStep):
 
     def leave_one_out(self, training: TrainingSet) -> Exactness:
         return Exactness()
+
+
+def product_name(powers: Mapping[str, int]) -> str:
+    """`a^2:b`."""
+    return ":".join(name if power == 1 else f"{name}^{power}" for name, power in powers.items())
 
 
 @dataclass(frozen=True)
@@ -63,9 +69,20 @@ class Product(Transform):
 
     @property
     def terms(self) -> list[Term]:
-        return [Term(self.column, self.column, product=True)]
+        return [self.term_of([Term(name, name) for name in self.powers])._replace(name=self.column)]
 
-    def apply(self, *factors: Floats) -> Floats:
+    def term_of(self, factors: Sequence[Term]) -> Term:
+        """The term that multiplies one term from each source."""
+        powers = dict(zip(factors, self.powers.values(), strict=True))
+        return Term(
+            product_name({factor.name: power for factor, power in powers.items()}),
+            self.column,
+            product=True,
+            is_reference=any(factor.is_reference for factor in factors),
+            factors=tuple(Counter(powers).elements()),
+        )
+
+    def apply(self, *factors: Floats) -> Block:
         with np.errstate(over="ignore", invalid="ignore"):
             values = np.asarray(math.prod(map(pow, factors, self.powers.values())))
         if (np.abs(values) > 1e150).any():

@@ -1,0 +1,41 @@
+"""Quantile regression."""
+
+from __future__ import annotations
+
+from runner.config.settings import Share
+from runner.core.context import Context
+from runner.tabular.design import Design
+from runner.tabular.models.base import FittedModel
+from runner.tabular.models.statsmodels_base import (
+    Estimate,
+    FittedEstimate,
+    StatsmodelsModel,
+    Whitened,
+    unless_converged,
+)
+
+_ITERATIONS = 5000
+
+
+class Quantile(StatsmodelsModel):
+    """A linear model of one quantile of the target, scored by pinball loss."""
+
+    name = "quantile"
+    quantile: Share = 0.5
+    """The share of the actual values that should lie below their predictions."""
+
+    def fit(self, design: Design, context: Context) -> FittedModel:
+        from statsmodels.regression.quantile_regression import QuantReg
+
+        data = Whitened.of(design)
+        with self.fitting():
+            result = QuantReg(*data.scaled(design.row_weights)).fit(
+                self.quantile, max_iter=_ITERATIONS, p_tol=1e-8
+            )
+            statistics = {"quantile": self.quantile}
+            if design.weights is None:  # statsmodels would compare with an unweighted quantile.
+                statistics["pseudo_r2"] = result.prsquared
+        tested = result.params, result.cov_params(), result.df_resid, "kernel sandwich"
+        findings = unless_converged(result.iterations < _ITERATIONS, self.name)
+        estimate = Estimate(data, *tested, statistics, findings)
+        return FittedEstimate(estimate.coefficients, estimate)

@@ -1,0 +1,132 @@
+"""The models that statsmodels fits, against its own fits of the raw columns."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+
+import runner
+from runner.core.errors import InputError
+from runner.tabular.models import robust
+
+from .samples import kinds, run, score, statistics, table
+from .test_invariance import assert_names_do_not_matter, assert_units_do_not_matter
+
+FORMULA, ORDER = "y ~ a + b + kind", ["Intercept", "a", "b", "kind[T.q]", "kind[T.r]", "kind[T.s]"]
+
+
+def assert_same_table(ours, peer, rtol, order=ORDER):
+    columns = {"estimate": peer.params, "std_error": peer.bse, "lower": peer.conf_int()[0]}
+    for name, expected in columns.items():
+        assert_allclose(ours.coefficients[name], expected[order], rtol=rtol)
+
+
+def grouped(spread=1):
+    frame, random = table(360), np.random.default_rng(3)
+    group = np.arange(360) % 30
+    effects = spread * random.normal(size=(30, 2))[group] * [3, 0.7]
+    return frame.assign(group=group, y=frame["y"] + effects[:, 0] + effects[:, 1] * frame["a"])
+
+
+@pytest.mark.parametrize("quantile", [0.5, 0.85])
+def test_quantile(quantile):
+    frame = table(301)
+    ours = run(frame, "model=quantile", f"model.quantile={quantile}", "split=none")
+    peer = smf.quantreg(FORMULA, frame).fit(quantile, max_iter=5000, p_tol=1e-9)
+    assert_same_table(ours, peer, 2e-3)
+    assert statistics(ours)["pseudo_r2"] == pytest.approx(peer.prsquared, rel=1e-5)
+    assert_allclose(ours.predict(frame)["predicted"], peer.fittedvalues, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("loss", "norm"), [("huber", "HuberT"), ("biweight", "TukeyBiweight")])
+def test_robust(loss, norm):
+    frame = table()
+    frame.loc[::15, "y"] += 60
+    ours = run(frame, "model=robust", f"model.loss={loss}", "split=none")
+    peer = smf.rlm(FORMULA, frame, M=getattr(sm.robust.norms, norm)()).fit(conv="coefs")
+    assert_same_table(ours, peer, 1e-5)
+    assert_allclose(ours.predict(frame)["predicted"], peer.fittedvalues, rtol=1e-6)
+
+
+def test_a_weight_counts_as_repeats_of_a_row_in_a_quantile():
+    frame, model = table(101).assign(w=np.arange(101) % 3 + 1), ("model=quantile", "split=none")
+    repeated = run(frame.loc[frame.index.repeat(frame["w"])].drop(columns="w"), *model)
+    weighted = run(frame, *model, "dataset.weight=w")
+    # The minimum need not be unique, but its loss is.
+    losses = [
+        frame["w"] @ abs(r.predict(frame)["predicted"].to_numpy() - frame["y"])
+        for r in (weighted, repeated)
+    ]
+    assert losses[0] == pytest.approx(losses[1], rel=1e-6)
+
+
+@pytest.mark.parametrize("model", ["model=mixed model.group=town", "model.absorb=[town,grade]"])
+def test_effects_by_group_depend_on_no_names_or_units(model):
+    assert_names_do_not_matter(0, *model.split(), "split.folds=2")
+    assert_units_do_not_matter(0, *model.split(), "split.folds=2")
+
+
+def test_a_fit_that_stops_short_says_so(monkeypatch):
+    monkeypatch.setattr(robust, "_ITERATIONS", 2)
+    assert "not_converged" in kinds(run(table(), "model=robust"))
+
+
+@pytest.mark.parametrize("slopes", ["", "a"])
+def test_mixed(slopes):
+    frame = grouped()
+    ours = run(frame, "model=mixed", "model.group=group", f"model.slopes=[{slopes}]", "split=none")
+    peer = smf.mixedlm(FORMULA, frame, slopes or "1", groups="group").fit(method="bfgs")
+    assert_same_table(ours, peer, 2e-3)
+    spreads = statistics(ours).filter(like="group_sd")
+    assert_allclose(spreads, np.sqrt(np.diag(peer.cov_re)), rtol=2e-3)
+    assert_allclose(ours.predict(frame)["predicted"], peer.fittedvalues, rtol=1e-3)
+    new = ours.predict(frame.assign(group=99))
+    assert_allclose(new["predicted"], peer.predict(frame), rtol=1e-3)
+    assert not kinds(ours) & {"not_converged", "singular_fit"}
+
+
+def test_a_test_group_lends_nothing_to_its_own_prediction():
+    model = "model=mixed", "model.group=group", "model.slopes=a"
+    new_groups = score(run(grouped(), *model, "split=group", "split.column=group"))
+    assert new_groups > 2 * score(run(grouped(), *model, "split=kfold"))
+
+
+def test_groups_that_do_not_differ_are_a_finding():
+    frame = grouped(spread=0)
+    frame["y"] -= smf.ols(f"{FORMULA} + C(group)", frame).fit().fittedvalues
+    ours = run(frame, "model=mixed", "model.group=group", "split=none")
+    assert "singular_fit" in kinds(ours) and np.isfinite(ours.predict(frame)["predicted"]).all()
+
+
+def test_a_dependent_term_is_left_out():
+    ours = run(table().eval("c = a + b"), "model=robust", "split=none")
+    expected = run(table(), "model=robust", "split=none").coefficients["estimate"]
+    assert_allclose(ours.coefficients["estimate"], [*expected, np.nan], rtol=1e-6)
+    assert "aliased" in kinds(ours)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        (["model=mixed"], r"model\.group=COLUMN"),
+        (["model=mixed", "model.group=group", "model.slopes=kind"], "model.slopes"),
+        (["model=mixed", "model.group=group", "dataset.weight=b"], "no row weights"),
+    ],
+)
+def test_settings_that_cannot_work_are_refused(overrides, message):
+    with pytest.raises(InputError, match=message):
+        run(grouped(), *overrides)
+
+
+def test_neither_other_models_nor_predictions_import_statsmodels(houses):
+    folder = runner.run(None, [*houses, "model=mixed", "model.group=district"]).path
+    code = (
+        f"import runner, sys; runner.run(None, {houses}); "
+        f"runner.load({str(folder)!r}).predict('houses.csv'); "
+        "sys.exit('statsmodels' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
