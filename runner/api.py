@@ -78,6 +78,14 @@ class Run(Folder):
     def __repr__(self) -> str:
         return f"<{self.status} {self.kind} at {self.path}: {', '.join(self.table_names)}>"
 
+    def log_to_mlflow(
+        self, tracking_uri: str | None = None, experiment: str | None = None, trust: bool = False
+    ) -> str:
+        """Log the settings, scores, report and model to MLflow, and give its run's id."""
+        from runner.execution.mlflow_export import log_folder
+
+        return log_folder(self, tracking_uri, experiment, trust)
+
     def _repr_html_(self) -> str:
         from runner.report.notebook import summary_html
         from runner.report.view import FolderView

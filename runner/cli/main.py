@@ -21,7 +21,17 @@ from runner.version import __version__
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
-_COMMAND_MODULES = ("run", "init", "listing", "runs", "stored", "predict", "ratings", "report")
+_COMMAND_MODULES = (
+    "run",
+    "init",
+    "listing",
+    "runs",
+    "stored",
+    "predict",
+    "ratings",
+    "report",
+    "tracking",
+)
 _HOW_TO_SET = "Settings are written key=value, as in model=ridge or dataset.target=Price"
 
 

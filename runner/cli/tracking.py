@@ -1,0 +1,34 @@
+"""`mlflow`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from typing import TYPE_CHECKING
+
+from runner import api
+
+if TYPE_CHECKING:
+    from runner.cli.main import Commands
+
+
+def register(commands: Commands) -> None:
+    purpose = "Log a run or sweep to MLflow, with its settings, scores, report and model."
+    command = commands.add_parser("mlflow", help=purpose, description=purpose)
+    command.add_argument("folder", metavar="DIR", help="the folder of a finished run or sweep")
+    command.add_argument(
+        "--tracking-uri", metavar="URI", help="default: $MLFLOW_TRACKING_URI, else MLflow's own"
+    )
+    command.add_argument("--experiment", metavar="NAME", help="default: the run's experiment")
+    command.add_argument(
+        "--trust", action="store_true", help="allow an estimator from outside scikit-learn"
+    )
+    command.set_defaults(handler=_mlflow)
+
+
+def _mlflow(args: argparse.Namespace) -> int:
+    # The command is to contact the tracking server and nothing else.
+    os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+    run_id = api.load(args.folder).log_to_mlflow(args.tracking_uri, args.experiment, args.trust)
+    print(f"MLflow run: {run_id}\nModel: runs:/{run_id}/model")
+    return 0

@@ -1,0 +1,98 @@
+"""Logging to a local store and a loopback server. These skip without the extra."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from importlib.util import find_spec
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import requests
+
+import foldwise as fw
+
+
+@pytest.fixture
+def mlflow(monkeypatch):
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    module = pytest.importorskip("mlflow")
+    yield module
+    module.set_tracking_uri(None)
+
+
+@contextmanager
+def serving(*arguments, **environment):
+    """Run an MLflow command that listens on a free loopback port, and give its address."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = str(free.getsockname()[1])
+    command = [sys.executable, "-m", "mlflow", *arguments, "--host", "127.0.0.1", "--port", port]
+    environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    process = subprocess.Popen(
+        [*command, "--workers", "1"], env=os.environ | environment, start_new_session=True
+    )
+    try:
+        address, deadline = f"http://127.0.0.1:{port}", time.monotonic() + 120
+        while True:
+            assert process.poll() is None and time.monotonic() < deadline
+            with suppress(requests.ConnectionError):
+                requests.get(f"{address}/health", timeout=60)
+                break
+            time.sleep(0.3)
+        yield address
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def test_a_sweep_is_logged_to_a_local_store(mlflow, houses):
+    sweep = fw.run(None, [*houses, "model=mean,ridge", "tags=q3 €", "note=Hello"], sweep=True)
+    uri, before = f"sqlite:///{Path('store.db').absolute()}", mlflow.get_tracking_uri()
+    run_id = sweep.log_to_mlflow(uri)
+    assert mlflow.get_tracking_uri() == before and mlflow.active_run() is None
+
+    mlflow.set_tracking_uri(uri)
+    runs = mlflow.search_runs(experiment_names=["houses"]).set_index("run_id")
+    jobs = runs[runs["tags.mlflow.parentRunId"] == run_id].set_index("params.model")
+    scores = sweep.leaderboard.set_index("model")["rmse"].to_dict()
+    assert jobs["metrics.rmse"].to_dict() == scores
+    parent = runs.loc[run_id]
+    assert (parent["params.model"], parent["metrics.rmse"]) == ("ridge", scores["ridge"])
+    assert (parent["tags.foldwise.tags"], parent["tags.mlflow.note.content"]) == ("q3 €", "Hello")
+    sent = {path.name for path in Path("mlruns").rglob("*")}
+    assert "report.html" in sent and not sent & {"predictions.csv", "sample.csv"}
+
+    rows = pd.read_csv("houses.csv").head()
+    expected = sweep.run(1).predict(rows)[["predicted", "lower", "upper", "note"]]
+    pd.testing.assert_frame_equal(
+        mlflow.pyfunc.load_model(f"runs:/{run_id}/model").predict(rows), expected
+    )
+
+
+def test_a_run_is_logged_to_a_server_and_served_from_it(mlflow, houses, foldwise):
+    run = fw.run(None, houses)
+    rows = [{"area": 80, "age": None, "noise": 0.5, "district": "north"}]
+    store = "--backend-store-uri", "sqlite:///server.db"
+    with serving("server", *store, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false") as server:
+        result = foldwise("mlflow", run.path, "--tracking-uri", server, "--experiment", "Homes")
+        model = result.out.rpartition("Model: ")[2].strip()
+        client, run_id = mlflow.MlflowClient(server), model.split("/")[1]
+        assert client.get_run(run_id).data.params["split.folds"] == "5"
+        assert {"config.yaml", "report.html"} <= {f.path for f in client.list_artifacts(run_id)}
+        serve = "models", "serve", "-m", model, "--env-manager", "local"
+        with serving(*serve, MLFLOW_TRACKING_URI=server) as address:
+            reply = requests.post(f"{address}/invocations", json={"dataframe_records": rows})
+    [served] = reply.json()["predictions"]
+    assert served["predicted"] == pytest.approx(run.predict(pd.DataFrame(rows))["predicted"][0])
+
+
+@pytest.mark.skipif(find_spec("mlflow") is not None, reason="MLflow is installed")
+def test_without_the_extra_the_command_says_what_to_install(houses, foldwise):
+    result = foldwise("mlflow", fw.run(None, houses).path)
+    assert (result.status, "foldwise[mlflow]" in result.err) == (2, True)
