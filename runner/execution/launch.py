@@ -16,7 +16,7 @@ from runner.core.results import State
 from runner.execution.experiment import Experiment
 from runner.execution.provenance import provenance
 from runner.execution.runs import begin_run, compute, end_run
-from runner.execution.study import Study
+from runner.execution.study import Study, suited_to_data
 from runner.execution.sweeps import Sweep
 from runner.execution.workspace import Workspace
 from runner.store.checkpoint import STORAGE_ERRORS, Checkpoint, discard_checkpoint
@@ -28,6 +28,10 @@ log = logging.getLogger(__name__)
 
 def launch(study: Study, command: str, frame: pd.DataFrame | None = None) -> Path:
     """Run a study in a new folder. Bad input is refused before the folder is made."""
+    if study.globbed:
+        every = Sweep(study.jobs, frame)
+        jobs = every.choose_default_models()
+        study = suited_to_data(study, lambda n: every.workspace(n).plan(jobs[n].experiment))
     for note in study.notes:
         log.warning(note)
     manifest = provenance(study.name, command) | {"notes": list(study.notes)}

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from importlib.machinery import PathFinder
 from pathlib import Path
 
@@ -38,6 +40,8 @@ class Study:
     is_sweep: bool = False
     notes: tuple[str, ...] = ()
     """What was set aside or left out."""
+    globbed: frozenset[str] = frozenset()
+    """The groups that are swept with `glob`, whose options may not all suit the data."""
 
 
 def compose_study(
@@ -64,7 +68,30 @@ def compose_study(
                 f"values in search.space.{key}, or set search=none."
             )
     name = _name(configs, jobs[0].experiment)
-    return Study(name, jobs, configs.is_sweep, (*configs.notes, *notes))
+    return Study(name, jobs, configs.is_sweep, (*configs.notes, *notes), frozenset(configs.globbed))
+
+
+def suited_to_data(study: Study, plan: Callable[[int], object]) -> Study:
+    """Leave out each option of a `glob` if `plan` refuses all of its jobs, given by number."""
+
+    @cache
+    def can_run(number: int) -> bool:
+        with suppress(InputError):
+            plan(number)
+            return True
+        return False
+
+    jobs_of: dict[str, list[int]] = {}
+    for number, job in enumerate(study.jobs if study.globbed else ()):
+        for group in sorted(study.globbed & job.swept.keys()):
+            jobs_of.setdefault(f"{group}={job.swept[group]}", []).append(number)
+    unsuited = [option for option, numbers in jobs_of.items() if not any(map(can_run, numbers))]
+    left_out = {number for option in unsuited for number in jobs_of[option]}
+    if not 0 < len(left_out) < len(study.jobs):
+        return study
+    jobs = [job for number, job in enumerate(study.jobs) if number not in left_out]
+    note = f"Left out, since they cannot be run on this data: {listed(unsuited, 20)}."
+    return replace(study, jobs=jobs, notes=(*study.notes, note))
 
 
 def compose_data(experiment: str | None, arguments: Sequence[str]) -> tuple[str, DataConfig]:

@@ -209,6 +209,13 @@ def test_glob_sweeps_the_options_that_suit():
             swept(*DATA, "model=glob(*)", mistake)
 
 
+def test_glob_leaves_out_what_cannot_predict_this_target(foldwise, houses):
+    glob = "model=glob([ols,logistic,glm,als])"
+    result = foldwise("run", "-m", *houses, "dataset.target=district", glob, "output.dir=out")
+    assert result.status == 0 and "model=als" in result.err and "model=ols" in result.err
+    assert "logistic" in result.out and "ols" not in result.out
+
+
 def test_ranges_are_exact_and_sorting_only_orders_them():
     generator = random.Random(0)
     cases = [(1, 4, 1), (13, 0, -5)]
