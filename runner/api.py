@@ -7,17 +7,20 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 from runner.core.cores import available_cores
 from runner.core.errors import InputError
-from runner.core.lazy import pd
+from runner.core.lazy import pa, pd
 from runner.store.folder import Folder
 
 if TYPE_CHECKING:
     from runner.execution.reproduce import Reproduction
     from runner.ratings.recommender import Recommender
     from runner.report.notebook import InlineReport
+
+Data: TypeAlias = "pd.DataFrame | pa.Table | Mapping[str, object]"
+"""A table in memory. A Polars frame, or anything else that gives an Arrow stream, also works."""
 
 Overrides = Sequence[str] | Mapping[str, object] | None
 """`["model=ridge"]` as on the command line, or `{"model": "ridge"}`."""
@@ -28,7 +31,7 @@ class Run(Folder):
 
     def predict(
         self,
-        data: pd.DataFrame | str | os.PathLike[str],
+        data: Data | str | os.PathLike[str],
         level: float = 0.95,
         trust: bool = False,
         overrides: Overrides = None,
@@ -40,7 +43,7 @@ class Run(Folder):
         """
         from runner.execution.predict import predict
 
-        source = data if isinstance(data, pd.DataFrame) else Path(data)
+        source = Path(data) if isinstance(data, str | os.PathLike) else data
         return predict(self, source, level, trust, _arguments(overrides)).table
 
     def recommend(self, user: object, n: int = 10, min_ratings: int | None = None) -> pd.DataFrame:
@@ -120,7 +123,7 @@ def run(
     experiment: str | os.PathLike[str] | None = None,
     overrides: Overrides = None,
     *,
-    data: pd.DataFrame | None = None,
+    data: Data | None = None,
     sweep: bool = False,
     config_dir: str | os.PathLike[str] | None = None,
     trust: bool = False,
@@ -147,7 +150,7 @@ def resume(
     path: str | os.PathLike[str],
     overrides: Overrides = None,
     *,
-    data: pd.DataFrame | None = None,
+    data: Data | None = None,
     trust: bool = False,
 ) -> Run:
     """Finish an interrupted run or sweep."""
@@ -160,7 +163,7 @@ def reproduce(
     path: str | os.PathLike[str],
     overrides: Overrides = None,
     *,
-    data: pd.DataFrame | None = None,
+    data: Data | None = None,
     trust: bool = False,
 ) -> Reproduction:
     """Run a stored run or sweep again, and list what differs."""

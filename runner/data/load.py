@@ -15,7 +15,7 @@ from runner.data.cleaned import Cleaned
 from runner.data.cleaning.base import Cleaning
 from runner.data.columns import in_known_case, present, resolve
 from runner.data.dataset import Dataset
-from runner.data.formats.frames import FRAME
+from runner.data.formats.frames import FRAME, as_frame
 from runner.data.formats.raw_table import RawTable, ReadRequest
 from runner.data.identifiers import row_name_columns
 from runner.data.loading import checks
@@ -121,7 +121,9 @@ def parse_file(
         text | coded,
         list(dataset.roles.values()),
     )
-    table = obtain(request, data_dir) if frame is None else from_frame(frame, FRAME, request)
+    table = (
+        obtain(request, data_dir) if frame is None else from_frame(as_frame(frame), FRAME, request)
+    )
     return ParsedFile.of(table, dataset, lambda body: read_values(body, dataset, text, coded))
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -12,6 +11,7 @@ from runner.core.lazy import np, pd
 from runner.core.messages import Note
 from runner.core.registry import fields_of
 from runner.core.results import State
+from runner.data.columns import in_known_case
 from runner.tabular import unseen
 from runner.tabular.features.columns import Inputs, Levels
 from runner.tabular.features.designs import DesignBuilder, Encoding
@@ -116,9 +116,7 @@ class SavedTabular:
         for transform, _ in self.encoder.derivations:
             column = inputs.get(transform.column)
             if isinstance(transform, OneHot) and isinstance(column, Levels):
-                spellings = Counter(level.casefold() for level in transform.levels)
-                known = {v.casefold(): v for v in transform.levels if spellings[v.casefold()] == 1}
-                labels = [known.get(label.casefold(), label) for label in column.labels]
+                labels = in_known_case(column.labels, transform.levels)
                 inputs[transform.column] = column._replace(labels=labels)
         return inputs
 

@@ -166,7 +166,7 @@ def test_a_few_levels_with_a_stray_word_are_only_a_finding(load):
         ("\n \n", "is empty"),
         ("x,y\n", "header but no rows"),
         (bytes(range(256)) * 4, "binary file"),
-        ('[{"x": 1, "y": 2}]', "JSON"),
+        ("<!-- login --><html>", "web page"),
         ("x,z\n1,2\n", "dataset.target: there is no column 'y'"),
         ("x,y\n1,2\n3,2\n", "constant"),
         ("x,y\n1,2020-01-02\n3,2020-03-04\n", "holds dates such as"),

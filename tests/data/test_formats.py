@@ -145,7 +145,7 @@ def test_the_types_of_a_frame(load):
         "count": 1,
         "code": "10",
         "flag": "True",
-        "when": pd.Timestamp("2020-01-01"),
+        "when": pd.Timestamp("2020-01-01 01:00"),
         "0": 1.5,
     }
 

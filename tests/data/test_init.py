@@ -113,3 +113,25 @@ def test_codes_gaps_folds_and_namesakes(init):
 def test_an_evenly_spaced_predictor_is_no_row_number(init):
     frame = pd.DataFrame({"dose": range(0, 60, 2), "x": np.sin(range(30)), "y": np.cos(range(30))})
     assert "features" not in init(frame, "--target", "y")
+
+
+def test_all_that_is_reported_is_mended_or_left_out(init):
+    frame = BASE.assign(
+        make=["Alto", "ALTO", "Bora", "bora", "Bora", "Alto"] * 10,
+        weight=[f"{50 + n} kg" if n % 9 else "-999 kg" for n in range(60)],
+        mood=[1, 2, 3, 4, 5, 99] * 10,
+        plot=[f"{n} {'marla' if n % 2 else 'kanal'}" for n in range(60)],
+    )
+    config = init(frame, "--target", "y")
+    assert config["dataset"]["missing"] == ["-999"]
+    assert config["features"] == {"drop": ["plot"]}
+    assert [next(iter(rule)) for rule in config["cleaning"]["rules"]].count("replace") == 3
+    [findings] = Path("outputs").rglob("findings.csv")
+    assert not {"similar_levels", "numbers_as_text"} & set(pd.read_csv(findings)["kind"])
+
+
+def test_the_one_other_id_is_what_was_rated(foldwise):
+    rows = (f"U{user},{item},{user * item % 5}" for user in range(20) for item in range(10))
+    Path("r.csv").write_text("userID,placeID,rating\n" + "\n".join(rows))
+    assert foldwise("init", "r.csv").status == 0
+    assert yaml.safe_load(Path("r.yaml").read_bytes())["dataset"]["item"] == "placeID"

@@ -112,11 +112,11 @@ def _refuse_other_content(head: bytes, name: str) -> None:
     start = head[:4096]
     if 50 * len(re.findall(rb"[\0-\x08\x0e-\x1a]", start)) > max(len(start), 100):
         raise InputError(
-            f"{name} is a binary file, not a table. Use CSV, Parquet or Excel; if it is text in "
+            f"{name} is a binary file, not a table. Use a format such as CSV; if it is text in "
             "an unusual encoding, set dataset.encoding."
         )
-    if re.match(rb'\s*(<[?!]?[a-zA-Z]+[ >]|\[\s*\{|\{\s*"|%PDF)', start):
-        raise InputError(f"{name} holds markup or JSON, not a table. Use CSV, Parquet or Excel.")
+    if re.match(rb"\s*(<[?!]?[a-zA-Z]+[ >]|<!--|%PDF)", start):
+        raise InputError(f"{name} is a web page or a document, not a table of data.")
 
 
 def _with_row_names(head: TableHead, plausible: bool) -> TableHead:

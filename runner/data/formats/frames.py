@@ -1,12 +1,12 @@
-"""Tables whose columns have types already: DataFrames and Parquet files."""
+"""Tables whose columns have types already, such as DataFrames."""
 
 from __future__ import annotations
 
 import hashlib
-from typing import IO
+from collections.abc import Mapping
 
 from runner.core.errors import InputError
-from runner.core.lazy import np, pa, pd
+from runner.core.lazy import np, pa, pc, pd
 from runner.data.formats.header import column_names
 from runner.data.formats.raw_table import RawTable, ReadRequest
 from runner.data.values.dates import DATETIME
@@ -16,23 +16,27 @@ FRAME = "the DataFrame"
 """What messages call a table that was passed from Python."""
 
 
-def read_parquet(stream: IO[bytes], name: str, request: ReadRequest) -> RawTable:
-    """Read a Parquet file, once its declared size has passed the limit."""
-    from pyarrow import parquet
-
+def as_frame(data: object) -> pd.DataFrame:
+    """A DataFrame of what was passed from Python: that, an Arrow or Polars table, or a dict."""
+    if isinstance(data, pd.DataFrame):
+        return data
     try:
-        file = parquet.ParquetFile(stream)
-        size = file.metadata.num_rows * file.metadata.num_columns * 8
-        groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
-        request.admit(max(size, sum(group.total_byte_size for group in groups)), name)
-        table = file.read().replace_schema_metadata()
-        table.validate(full=True)
-    except (pa.ArrowException, OSError, UnicodeError) as error:
-        raise InputError(f"Cannot read the Parquet file {name}: {error}") from None
-    # pandas stores an index with no name as a column of its own.
-    table = table.drop_columns([n for n in table.column_names if n.startswith("__index_level_")])
-    frame = table.to_pandas(split_blocks=True, integer_object_nulls=True)
-    return read_frame(frame, name, request, "parquet")
+        if isinstance(data, Mapping):
+            is_one_row = all(map(pd.api.types.is_scalar, data.values()))
+            return pd.DataFrame([dict(data)] if is_one_row else dict(data))
+        if hasattr(data, "__arrow_c_stream__"):
+            return arrow_frame(pa.table(data))
+    except (ValueError, TypeError, pa.ArrowException) as error:
+        raise InputError(f"The data cannot be read as a table: {error}.") from None
+    raise InputError(
+        f"The data is a {type(data).__name__}. Pass a pandas or Polars DataFrame, an Arrow table "
+        "or a dict of columns, or name a file with dataset.path."
+    )
+
+
+def arrow_frame(table: pa.Table) -> pd.DataFrame:
+    """An Arrow table's columns, with no whole number rounded for the sake of a gap."""
+    return table.replace_schema_metadata().to_pandas(split_blocks=True, integer_object_nulls=True)
 
 
 def read_frame(
@@ -54,8 +58,16 @@ def _column(values: pd.Series) -> RawColumn:
     kind = pd.api.types.infer_dtype(values) if values.dtype == object else None
     if kind in ("floating", "decimal", "mixed-integer-float"):
         values = pd.to_numeric(values)
+    elif kind == "integer" and not values.hasnans:
+        values = values.infer_objects()
     if values.dtype.kind == "M":
-        return pd.to_datetime(values, utc=True).dt.tz_localize(None).to_numpy(DATETIME)
+        if str(values.dt.tz) not in ("None", "UTC"):
+            # As text, the column keeps both its local time and its offset.
+            return pc.strftime(
+                pa.array(values).cast(pa.timestamp("us", values.dt.tz), safe=False),
+                "%Y-%m-%d %H:%M:%S%z",
+            )
+        return values.dt.tz_localize(None).to_numpy(DATETIME)
     if values.dtype.kind == "m":
         values = values.dt.total_seconds()
     if values.dtype.kind in "iuf":

@@ -18,7 +18,7 @@ from runner.data.cleaning.base import Cleaning
 from runner.data.cleaning.ledger import Ledger
 from runner.data.columns import matching, present
 from runner.data.dataset import Dataset
-from runner.data.formats.frames import FRAME, read_frame
+from runner.data.formats.frames import FRAME, as_frame, read_frame
 from runner.data.formats.raw_table import RawTable, ReadRequest
 from runner.data.loading.after_rules import fill_ticks, refuse_missing_codes
 from runner.data.loading.encodings import encoding_notes
@@ -115,12 +115,13 @@ def load_new(
         missing=(*state["missing"], *dataset.missing),
         not_missing=(*state.get("not_missing", ()), *dataset.not_missing),
     )
-    if isinstance(source, pd.DataFrame):
+    if not isinstance(source, Path):
+        source = as_frame(source)
         request = ReadRequest(dataset, limits, unique=unique_names(raw_needed, state["kinds"]))
         table = renamed(read_frame(source, FRAME, request), state, raw_needed)
         original = source
     else:
-        table = read_new_file(partial(_read_path, Path(source)), state, raw_needed, limits, stated)
+        table = read_new_file(partial(_read_path, source), state, raw_needed, limits, stated)
         original = _as_written(table)
     if lacking := lacking_from(table, raw_needed):
         near = nearest(lacking[0], set(table.columns) - present(state["kinds"], table.columns))

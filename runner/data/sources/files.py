@@ -19,13 +19,32 @@ from typing import IO, cast
 from runner.core.errors import InputError
 from runner.core.wording import listed, suggestion
 from runner.data.formats.delimited import read_delimited
-from runner.data.formats.frames import read_parquet
+from runner.data.formats.json_records import read_json
+from runner.data.formats.parquet import parquet_parts, read_parquet, read_parquet_parts
 from runner.data.formats.raw_table import Opener, RawTable, ReadRequest
+from runner.data.formats.statistical import read_arff, read_labelled
 from runner.data.formats.workbook import read_workbook
+from runner.data.formats.workbook_xml import column_number
 
 _COMPRESSED = {rb"\x1f\x8b": "gzip", rb"BZh\d1AY&SY": "bz2", rb"\xfd7zXZ": "lzma"}
-_ZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15"
-_TABLES = {".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".parquet", ".xlsx", ".xls", ".ods"}
+_ZIP = b"PK\x03\x04"
+_FORMATS = {
+    "workbook": re.escape(_ZIP) + rb"|\xd0\xcf\x11\xe0",
+    "parquet": rb"PAR1\x15",
+    "sqlite": rb"SQLite format 3\0",
+    "dta": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01",
+    "sav": rb"\$FL[23]@",
+    "sas7bdat": rb"\0{12}\xc2\xea\x81\x60",
+    "xport": rb"HEADER RECORD\*{7}LIB",
+    "arff": rb"(?i:(?:\xef\xbb\xbf)?(?:\s|%[^\r\n]*+)*+@relation\s)",
+    "json": rb"""(?:\xef\xbb\xbf)?\s*(?:\[\s*[{\[]|\{\s*"|\["[^"\n]*",)""",
+}
+"""How each format starts. Any other file is delimited text."""
+_TABLES = {
+    *(".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".parquet", ".xlsx", ".xls", ".ods"),
+    *(".dta", ".sav", ".zsav", ".sas7bdat", ".xpt", ".arff", ".sqlite", ".db", ".jsonl", ".ndjson"),
+}
+_START_BYTES = 1 << 16
 _RATINGS = ("ratings.csv", "ratings.csv.gz", "ratings.dat", "u.data", "ratings.txt")
 _DAMAGE = OSError, EOFError, NotImplementedError, zipfile.BadZipFile, zlib.error, lzma.LZMAError
 _BYTES_PER_CELL = 32
@@ -34,7 +53,7 @@ _BEST_GZIP_RATIO = 1032
 
 @dataclass(frozen=True)
 class File:
-    """A file on disk, or one member of a zip."""
+    """A file on disk, one member of a zip, or a folder of Parquet parts."""
 
     path: Path
     member: str | None = None
@@ -60,6 +79,10 @@ class File:
             return archive.getinfo(self.member).file_size
 
     def sha256(self) -> str:
+        if self.path.is_dir():
+            parts = parquet_parts(self.path)
+            lines = (f"{File(p).sha256()} {p.relative_to(self.path).as_posix()}\n" for p in parts)
+            return hashlib.sha256("".join(lines).encode(errors="replace")).hexdigest()
         with self.open() as stream:
             return hashlib.file_digest(cast(io.BufferedIOBase, stream), "sha256").hexdigest()
 
@@ -88,6 +111,10 @@ def find_table(path: Path, member: str | None) -> File:
     with failing_clearly(path):
         if path.is_dir():
             names = [child.name for child in path.iterdir() if child.is_file()]
+            others = [name for name in names if _is_table(name) and not name.endswith(".parquet")]
+            parts = parquet_parts(path) if member is None and not others else []
+            if len(parts) > 1 or any(part.parent != path for part in parts):
+                return File(path)
             return File(path / _pick(names, path, member))
         if _start(File(path).open).startswith(_ZIP):
             with zipfile.ZipFile(path) as archive:
@@ -95,6 +122,12 @@ def find_table(path: Path, member: str | None) -> File:
                     _check_openable(archive, path.name)
                     return File(path, _pick(archive.namelist(), path, member))
     return File(path)
+
+
+def _is_table(name: str) -> bool:
+    name = name.lower()
+    is_about_data = name.startswith(("readme", "license", "licence"))
+    return PurePosixPath(name.removesuffix(".gz")).suffix in _TABLES and not is_about_data
 
 
 def _pick(names: Sequence[str], path: Path, member: str | None) -> str:
@@ -110,14 +143,11 @@ def _pick(names: Sequence[str], path: Path, member: str | None) -> str:
                 f"dataset.member: {path.name} holds no '{member}'. {suggestion(member, files)}"
             )
     else:
-        tables = [
-            name
-            for name, short in files.items()
-            if PurePosixPath(short.lower().removesuffix(".gz")).suffix in _TABLES
-            and not short.lower().startswith(("readme", "license", "licence"))
-        ]
+        tables = [name for name, short in files.items() if _is_table(short)]
         obvious = [name for name in tables if files[name].lower() in _RATINGS]
-        found = obvious or tables or list(files)
+        found = (
+            obvious or tables or [n for n in files if n.lower().endswith(".json")] or list(files)
+        )
     if not found:
         raise InputError(f"{path} holds no files. Set dataset.path to a table.")
     if len(found) > 1:
@@ -132,6 +162,8 @@ def read_file(file: File, request: ReadRequest) -> RawTable:
     name = file.name
     opened: Opener = file.open
     with failing_clearly(name):
+        if file.path.is_dir():
+            return read_parquet_parts(file.path, request)
         size = file.size()
         if file.member is not None:
             request.admit(size, name)
@@ -142,21 +174,48 @@ def read_file(file: File, request: ReadRequest) -> RawTable:
                 if module != "gzip" or size * _BEST_GZIP_RATIO > request.limits.unpacked_bytes:
                     _admit_stream(opened, name, request)
         start = _start(opened)
-        if start.startswith((_ZIP, _OLD_EXCEL, _PARQUET)):
-            with opened() as stream:
-                content = io.BytesIO(stream.read())
-            if start.startswith(_ZIP):
-                _admit_workbook(content, name, request)
-            reader = read_parquet if start.startswith(_PARQUET) else read_workbook
-            table = reader(content, name, request)
-        else:
-            table = read_delimited(opened, size, name, request)
+        form = next((form for form, magic in _FORMATS.items() if re.match(magic, start)), None)
+        table = (
+            _read_whole(form, file, opened, request)
+            if form
+            else read_delimited(opened, size, name, request)
+        )
     return table.recording(member=file.member) if file.member else table
+
+
+def _read_whole(form: str, file: File, opened: Opener, request: ReadRequest) -> RawTable:
+    """Read a format whose library needs all of the file at hand."""
+    name = file.name
+    if form == "sqlite":
+        from runner.data.formats.sqlite import read_sqlite
+
+        if opened == file.open and file.member is None:
+            return read_sqlite(file.path, name, request)
+        return read_sqlite(_content(opened).getvalue(), name, request)
+    content = _content(opened)
+    if form == "workbook" and _start(opened).startswith(_ZIP):
+        _admit_workbook(content, name, request)
+    readers = {
+        "workbook": read_workbook,
+        "parquet": read_parquet,
+        "json": read_json,
+        "arff": read_arff,
+    }
+    if form in readers:
+        return readers[form](content, name, request)
+    names = (PurePosixPath(name).stem, "formats") if form == "sas7bdat" else ()
+    catalog = next(filter(None, (file.sibling(f"{stem}.sas7bcat") for stem in names)), None)
+    return read_labelled(form, content, name, request, _content(catalog.open) if catalog else None)
+
+
+def _content(opened: Opener) -> io.BytesIO:
+    with opened() as stream:
+        return io.BytesIO(stream.read())
 
 
 def _start(opened: Opener) -> bytes:
     with opened() as stream:
-        return stream.read(10)
+        return stream.read(_START_BYTES)
 
 
 @contextmanager
@@ -194,6 +253,6 @@ def _admit_workbook(content: IO[bytes], name: str, request: ReadRequest) -> None
             with archive.open(member) as part:
                 corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', part.read(4096))
             if corner:
-                width = sum((code - 64) * 26**place for place, code in enumerate(corner[1][::-1]))
+                width = column_number(corner[1])
                 request.admit(width * int(corner[2]) * _BYTES_PER_CELL, name)
     content.seek(0)

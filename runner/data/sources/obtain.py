@@ -15,7 +15,7 @@ from runner.core.errors import InputError
 from runner.core.lazy import np, pd
 from runner.core.wording import nearest, suggestion
 from runner.data import generated
-from runner.data.columns import resolve
+from runner.data.columns import present, resolve
 from runner.data.dataset import Dataset, DataSource
 from runner.data.formats.frames import content_hash, read_frame
 from runner.data.formats.raw_table import RawTable, ReadRequest
@@ -23,6 +23,7 @@ from runner.data.loading.typed_table import read_values
 from runner.data.sources.download import cache_path, download
 from runner.data.sources.files import File, failing_clearly, find_table, read_file
 from runner.data.sources.urls import is_url, redacted
+from runner.data.values.text import quoted
 
 _DIABETES = ("age", "sex", "bmi", "bp", "s1", "s2", "s3", "s4", "s5", "s6", "target")
 
@@ -143,14 +144,24 @@ def _from_url(
     data_dir: Path,
     advice: str = "",
 ) -> RawTable:
-    def check(path: Path) -> None:
+    def verify(path: Path) -> bool:
         if sha256:
             _verify(find_table(path, member), sha256, redacted(url))
+        return bool(sha256)
 
-    path = download(url, data_dir, request.limits, check, advice)
-    return _from_file(find_table(path, member), request).recording(
-        path=redacted(url), file=str(path)
-    )
+    def read(path: Path) -> RawTable:
+        table = _from_file(find_table(path, member), request)
+        # A line of text or a JSON object that reports an error can be read as a table too.
+        is_slight = len(table.columns) < 2 or len(table.lines) < 2
+        if is_slight and not present(request.hints, table.columns):
+            raise InputError(
+                f"{redacted(url)} answered with {quoted(', '.join(table.columns))}, not a table of "
+                "data. If it needs a login, save the file and set dataset.path to that."
+            )
+        return table
+
+    table = download(url, data_dir, request.limits, verify, read, advice)
+    return table.recording(path=redacted(url), file=str(cache_path(url, data_dir)))
 
 
 def _verify(file: File, sha256: str, name: str) -> None:
@@ -170,7 +181,10 @@ def _from_file(file: File, request: ReadRequest) -> RawTable:
 
     with ThreadPoolExecutor(1) as pool, failing_clearly(file.name):
         sha256 = pool.submit(File(file.path).sha256)
-        return read_file(file, request).recording(path=str(file.path), sha256=sha256.result())
+        table = read_file(file, request)
+        return table.recording(
+            path=str(file.path), sha256=table.how.get("sha256") or sha256.result()
+        )
 
 
 def _embedded(name: str) -> pd.DataFrame:

@@ -13,6 +13,7 @@ _NINES = re.compile(r"9\.?9[9.]*[5-9]?(?:\.25)?")
 _OTHER_CODES = re.compile(
     r"([678])\1{2,}|77|88|9[78]|3276[78]|65535|214748364[78]|4294967295|.*e\+[2-9]\d+"
 )
+_MANY_VALUES = 10
 _MOST_CODES = 4
 """At one end of a column, as in a survey's 97, 98 and 99."""
 
@@ -81,25 +82,20 @@ def _could_be_code(value: float) -> bool:
 
 def _stand_apart(codes: np.ndarray, count: int, others: np.ndarray) -> bool:
     """Whether these values, which `count` rows hold, are too far from the others to be real."""
-    outermost = codes[np.abs(codes).argmax()]
-    size, digits = abs(outermost), _written(abs(outermost))
-    is_nines = _NINES.fullmatch(digits) is not None and size >= 99
-    span = others[-1] - others[0]
-    distance = max(others[0] - codes[-1], codes[0] - others[-1])
-    if count < 2:
-        return bool(
-            size >= 999
-            and (is_nines or size > 1e19)
-            and (distance > 10 * span or outermost < 0 <= others[0])
-        )
-    if outermost < 0 <= others[0] and len(codes) == 1 and size >= 99:
-        # Among amounts that are never negative, even a wide range does not make -200 one of them.
-        return is_nines or (
-            size % 100 == 0 and len(others) >= 10 and distance > 10 * np.diff(others[:10]).max()
-        )
+    code = float(codes[np.abs(codes).argmax()])
+    low, high = float(others[0]), float(others[-1])
+    distance, span = max(low - float(codes[-1]), float(codes[0]) - high), high - low
+    is_nines = abs(code) >= 99 and _NINES.fullmatch(_written(abs(code))) is not None
+    is_only_negative = code < 0 <= low and len(codes) == 1
+    if count == 1:
+        is_blatant = abs(code) >= 999 and (is_nines or abs(code) > 1e19)
+        return is_blatant and (is_only_negative or distance > 10 * span)
+    # Among amounts that are never negative, even a wide range does not make -200 one of them.
+    if is_only_negative and (is_nines or (code % 100 == 0 and len(others) >= _MANY_VALUES)):
+        return True
     if is_nines:
-        return bool(distance > (span if size >= 999 or len(others) >= 10 else 5 * span))
-    return bool(distance > 5 * span and len(others) >= 5 and (size > 1 or others[0] >= 0))
+        return distance > (span if len(others) >= _MANY_VALUES else 5 * span)
+    return distance > 5 * span and len(others) >= 5
 
 
 def _written(value: float) -> str:

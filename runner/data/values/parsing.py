@@ -125,9 +125,19 @@ def number_parses(
     units = units or _known_units(cells, numbers, conventions)
     if unaided and numbers.needs_rule(units):
         return CandidateParses({}, cells.is_filled)
-    parses = numbers.parses(conventions.marks(decimal), units)
+    parses = _as_trained(cells, numbers.parses(conventions.marks(decimal), units), conventions)
     if parses.proves == "," and not (conventions.semicolons or conventions.format1):
         return _allowing_for_choices(cells, parses)
+    return parses
+
+
+def _as_trained(
+    cells: TextColumn, parses: CandidateParses, conventions: FileConventions
+) -> CandidateParses:
+    """Where the training file's columns differed in convention, each keeps its own in new rows."""
+    own = conventions.style(cells, "convention", lambda: parses.proves or "", "")
+    if own in parses.options and len(conventions.inherited & parses.options.keys()) > 1:
+        return replace(parses, options={own: parses.options[own]})
     return parses
 
 
@@ -169,6 +179,7 @@ def date_column_parses(
     notation = notation_of(cells, conventions)
     texts = as_first_days(cells, notation) if notation in PERIOD_NOTATIONS else cells.filled
     parses = date_parses(texts, conventions.orders(day_first), conventions.format1)
+    parses = _as_trained(cells, parses, conventions)
     if notation == "merged months":
         return replace(parses, question=MERGED_MONTHS)
     is_short = ~to_flags(pc.match_substring_regex(texts, r"^[^:]*\d{4}"))
