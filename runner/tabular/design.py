@@ -8,8 +8,8 @@ from typing import NamedTuple, Protocol, TypeVar, cast
 
 from runner.core.arrays import Flags, Floats, Integers, Rows
 from runner.core.lazy import np, pd
-from runner.tabular.linear.moments import Moments, dense_moments, sparse_moments
-from runner.tabular.matrices import Matrix, StreamedMatrix
+from runner.tabular.linear.moments import Moments, SparseMoments, dense_moments
+from runner.tabular.matrices import FactoredMatrix, LazyMatrix, Matrix, StreamedMatrix, row_blocks
 from runner.targets.base import Target
 from runner.targets.number import Number
 
@@ -81,7 +81,7 @@ class Origin(Protocol):
 class Design:
     """Some rows as terms, in their original units, with no intercept column."""
 
-    matrix: Matrix | StreamedMatrix
+    matrix: Matrix | LazyMatrix
     y: Floats
     """The target on the scale that it is fitted on."""
     terms: tuple[Term, ...]
@@ -100,7 +100,7 @@ class Design:
 
     @property
     def X(self) -> Matrix:
-        return self.matrix.whole if isinstance(self.matrix, StreamedMatrix) else self.matrix
+        return self.matrix.whole if isinstance(self.matrix, LazyMatrix) else self.matrix
 
     @property
     def is_sparse(self) -> bool:
@@ -108,13 +108,19 @@ class Design:
 
     def blocks(self) -> Iterable[tuple[slice, Matrix]]:
         """`X` in runs of rows, for one pass over it. A long one is never held whole."""
-        if isinstance(self.matrix, StreamedMatrix):
+        if isinstance(self.matrix, LazyMatrix):
             return self.matrix.blocks()
         return [(slice(None), self.matrix)]
 
     def per_row(self, function: Callable[[Matrix], Floats]) -> Floats:
         """`function(X)`, which gives a result for each row, in one such pass."""
         return np.concatenate([function(X) for _, X in self.blocks()])
+
+    def products(self, slopes: Floats) -> Iterable[tuple[slice, Floats]]:
+        """`X @ slopes` in runs of rows, for many columns of slopes."""
+        if isinstance(self.matrix, FactoredMatrix):
+            return self.matrix.products(slopes)
+        return ((rows, X @ slopes) for rows, X in row_blocks(self.X))
 
     @property
     def row_weights(self) -> Floats:
@@ -141,7 +147,9 @@ class Design:
     @property
     def nbytes(self) -> int:
         """The matrix, and room for the few terms-by-terms matrices that get cached."""
-        cells = 2 * self.X.size if self.is_sparse else len(self.y) * len(self.terms)
+        matrix = self.matrix
+        cells = len(self.y) * len(self.terms) if isinstance(matrix, StreamedMatrix) else matrix.size
+        cells *= 2 if self.is_sparse else 1
         return 8 * cells + 32 * len(self.terms) ** 2
 
 
@@ -149,5 +157,5 @@ def moments_of(design: Design) -> Moments:
     """By a pass over the rows."""
     if design.is_sparse:
         indicators = np.array([term.indicator for term in design.terms], bool)
-        return sparse_moments(design.X, indicators, design.y, design.weights)
+        return SparseMoments(design.X, indicators, design.y, design.weights)
     return dense_moments((X for _, X in design.blocks()), design.y, design.weights)

@@ -49,8 +49,49 @@ class StreamedMatrix:
             yield slice(start, start + step), self.encode(self.rows[start : start + step])
 
 
-def columns_of(X: Matrix | StreamedMatrix, positions: Integers) -> Matrix | StreamedMatrix:
-    """Some terms of a matrix, which stays streamed if it was."""
+@dataclass(frozen=True)
+class FactoredMatrix:
+    """The sparse matrix `known + is_unseen @ shares`, of rows some of which have new levels.
+
+    Written out, each such row would hold a share for every level of its column.
+    """
+
+    known: sparse.csc_array
+    is_unseen: sparse.csr_array
+    """Rows by text columns."""
+    shares: sparse.csr_array
+    """Text columns by terms."""
+
+    @cached_property
+    def whole(self) -> Matrix:
+        return self.known + (self.is_unseen @ self.shares).tocsc()
+
+    @property
+    def size(self) -> int:
+        """How many values `whole` holds."""
+        return int(self.known.nnz + self.is_unseen.sum(axis=0) @ np.diff(self.shares.indptr))
+
+    def blocks(self) -> Iterator[tuple[slice, Matrix]]:
+        known = self.known.tocsr()
+        step = max(_STREAMED_CELLS * known.shape[0] // (self.size + 1), 1)
+        for start in range(0, known.shape[0], step):
+            rows = slice(start, start + step)
+            yield rows, (known[rows] + self.is_unseen[rows] @ self.shares).tocsc()
+
+    def products(self, slopes: Floats) -> Iterator[tuple[slice, Floats]]:
+        """The matrix times `slopes`, in runs of rows."""
+        averages = self.shares @ slopes
+        for rows, block in row_blocks(self.known):
+            yield rows, block @ slopes + self.is_unseen[rows] @ averages
+
+
+LazyMatrix = StreamedMatrix | FactoredMatrix
+
+
+def columns_of(X: Matrix | LazyMatrix, positions: Integers) -> Matrix | LazyMatrix:
+    """Some terms of a matrix, in the same form."""
+    if isinstance(X, FactoredMatrix):
+        return FactoredMatrix(X.known[:, positions], X.is_unseen, X.shares[:, positions])
     if isinstance(X, StreamedMatrix):
         return StreamedMatrix(
             partial(_encoded_columns, X.encode, positions), X.rows, len(positions)

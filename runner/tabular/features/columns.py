@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from runner.core.arrays import Floats, Integers, Rows
 from runner.core.lazy import np, sparse
+from runner.tabular.matrices import FactoredMatrix
 
 UNSEEN = -2
 """The position of a level that training lacked."""
@@ -75,3 +76,21 @@ def as_sparse(block: Block) -> sparse.csc_array:
         count = len(block)
         return sparse.csc_array((block, np.arange(count), [0, count]), (count, 1))
     return sparse.csc_array(block)
+
+
+def side_by_side(blocks: Sequence[Block]) -> sparse.csc_array | FactoredMatrix:
+    """The sparse matrix of some blocks."""
+    known, is_unseen, shares = [], [], []
+    for block in blocks:
+        if isinstance(block, Indicators) and block.unseen is not None:
+            known.append(as_sparse(block._replace(unseen=None)))
+            is_unseen.append(block.positions == UNSEEN)
+            shares.append(sparse.csr_array(block.unseen[None]))
+        else:
+            known.append(as_sparse(block))
+            shares.append(sparse.csr_array((0, known[-1].shape[1])))
+    X = sparse.hstack(known, format="csc")
+    if not any(flags.any() for flags in is_unseen):
+        return X
+    flags = sparse.csr_array(np.column_stack(is_unseen))
+    return FactoredMatrix(X, flags, sparse.block_diag(shares, format="csr"))

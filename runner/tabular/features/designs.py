@@ -22,7 +22,7 @@ from runner.tabular.features.settings import Features
 from runner.tabular.features.steps.base import Exactness, TrainingSet
 from runner.tabular.features.target_scale import check_domain, on_fitted_scale
 from runner.tabular.linear.moments import Moments
-from runner.tabular.matrices import StreamedMatrix
+from runner.tabular.matrices import LazyMatrix, Matrix, StreamedMatrix
 from runner.targets.base import Target
 
 
@@ -133,7 +133,11 @@ class DesignBuilder:
     def _design(self, encoder: Encoder, rows: Rows) -> Design:
         weights = None if self._weights is None else self._weights[rows]
         encode, terms = partial(encoder.matrix, self.inputs), encoder.terms
-        X = StreamedMatrix(encode, rows, len(terms)) if encoder.is_long(rows) else encode(rows)
+        X: Matrix | LazyMatrix
+        if encoder.is_long(rows):
+            X = StreamedMatrix(encode, rows, len(terms))
+        else:
+            X = encoder.compact_matrix(self.inputs, rows)
         origin = _EncodedTable(self, encoder)
         y, features = self._y[rows], tuple(encoder.features)
         exposure = None if self._exposure is None else self._exposure[rows]

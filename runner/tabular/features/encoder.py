@@ -8,19 +8,19 @@ from functools import cached_property
 from typing import NamedTuple, TypeAlias, cast
 
 from runner.core.arrays import Floats, Rows
-from runner.core.lazy import np, sparse
+from runner.core.lazy import np
 from runner.core.messages import Note
 from runner.tabular.design import Term
 from runner.tabular.features.columns import (
     Block,
     Column,
     Inputs,
-    as_sparse,
     input_rows,
+    side_by_side,
     write_dense,
 )
 from runner.tabular.features.transform import Transform
-from runner.tabular.matrices import Matrix
+from runner.tabular.matrices import FactoredMatrix, Matrix
 
 _LARGE_CELLS = 4_000_000
 
@@ -140,10 +140,14 @@ class Encoder:
         return self._is_large(rows) and not self._is_mostly_zero
 
     def matrix(self, inputs: Inputs, rows: Rows) -> Matrix:
+        X = self.compact_matrix(inputs, rows)
+        return X.whole if isinstance(X, FactoredMatrix) else X
+
+    def compact_matrix(self, inputs: Inputs, rows: Rows) -> Matrix | FactoredMatrix:
+        """The same, but if it is sparse, without writing out the rows of new levels."""
         evaluator = Evaluator.of_rows(inputs, rows)
         if self._is_large(rows) and self._is_mostly_zero:
-            blocks = [as_sparse(evaluator.block(made)) for made in self.features.values()]
-            return sparse.hstack(blocks, format="csc")
+            return side_by_side([evaluator.block(made) for made in self.features.values()])
         X = np.empty((len(rows), len(self.terms)), order="F")
         for feature, made in self.features.items():
             out = X[:, self._spans[feature]]

@@ -16,7 +16,7 @@ def coefficient_names(design: Design) -> list[str]:
 
 def coefficient_table(design: Design, estimates: Floats) -> Arrays:
     """The estimates, also per standard deviation of their terms, with no inference."""
-    variances = design.moments.gram.diagonal()[:-1] / design.moments.total
+    variances = design.moments.squares[:-1] / design.moments.total
     blank = np.full(len(estimates), np.nan)
     return {
         "term": np.array(coefficient_names(design), object),

@@ -128,9 +128,6 @@ class SparseMoments(Moments):
         return SparseMoments(X[:, positions], is_indicator[positions], y, weights)
 
 
-sparse_moments = SparseMoments
-
-
 def _with_exact_constants(total: float, means: Floats, gram: Floats) -> Moments:
     # Rounding in a constant column's mean leaves it a spread of a few units in the last place.
     constant = gram.diagonal() <= total * (1e-13 * means) ** 2

@@ -52,7 +52,7 @@ def fit_statistics(inference: Inference, design: Design) -> dict[str, float]:
     solution, sse, count = inference.solution, inference.sse, len(design.y)
     mean, sst, rank = (
         design.moments.means[-1],
-        design.moments.gram[-1, -1],
+        design.moments.squares[-1],
         count - inference.df_residual,
     )
     explained = design.y - (inference.design.y - inference.fitted_values) - mean
@@ -70,7 +70,7 @@ def fit_statistics(inference: Inference, design: Design) -> dict[str, float]:
     if not solution.intercept:
         statistics["r2_uncentred"] = 1 - sse / (sst + solution.total * mean**2)
     if inference.absorbed:
-        statistics["within_r2"] = 1 - sse / inference.design.moments.gram[-1, -1]
+        statistics["within_r2"] = 1 - sse / inference.design.moments.squares[-1]
         statistics["singletons"] = count - inference.row_count
     statistics |= {
         "f_statistic": f_statistic,

@@ -9,10 +9,12 @@ from typing import Annotated, ClassVar, Literal
 from runner.config.settings import Between, Columns
 from runner.core.arrays import Floats
 from runner.core.context import Context
+from runner.core.cost import Cost
 from runner.core.lazy import np
 from runner.core.registry import Storable
 from runner.core.results import Output, State
 from runner.data.cleaned import Cleaned
+from runner.tabular.costs import Shape, together
 from runner.tabular.design import Design
 from runner.tabular.linear.coefficients import coefficient_table
 from runner.tabular.matrices import Matrix
@@ -79,6 +81,10 @@ class TabularModel(Model):
 
     def fit(self, design: Design, context: Context) -> FittedModel:
         raise NotImplementedError
+
+    def cost(self, shape: Shape) -> Cost:
+        """About what one fit takes. By default, some rounds of weighted least squares."""
+        return together(shape.passes(5), shape.gram(1), times=8)
 
     def chosen(self, fitted: FittedModel, design: Design) -> tuple[str, ...] | None:
         """The features that one of its fits uses, if this model chooses among them."""

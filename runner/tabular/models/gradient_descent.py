@@ -10,11 +10,13 @@ from runner.config.building import FrozenMap
 from runner.config.settings import Count, Positive
 from runner.core.arrays import Floats
 from runner.core.context import Context
+from runner.core.cost import Cost
 from runner.core.errors import FitError
 from runner.core.lazy import np
 from runner.core.messages import Finding
 from runner.core.results import Output
 from runner.core.wording import counted
+from runner.tabular.costs import Shape, together
 from runner.tabular.design import Design
 from runner.tabular.linear.least_squares import least_squares
 from runner.tabular.linear.ridge_path import largest_eigenvalue, ridge_path
@@ -50,6 +52,10 @@ class GradientDescent(TabularModel):
     tolerance: Positive | None = None
     """Stop when the training R² is this close to that of the exact solution: by default 1e-10
     for batch descent, and else 1e-5."""
+
+    def cost(self, shape: Shape) -> Cost:
+        passes = shape.passes(100 if self.batch_size == "all" else 500)
+        return passes if shape.stored < shape.terms else together(passes, shape.gram(2))
 
     def fit(self, design: Design, context: Context) -> FittedModel:
         scaled = standardised(design)

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from runner.config.settings import Columns
 from runner.core.arrays import Floats
 from runner.core.context import Context
+from runner.core.cost import Cost
 from runner.core.errors import InputError
 from runner.core.lazy import np, pa
 from runner.core.messages import Finding
 from runner.core.results import Output, State
+from runner.tabular.costs import Shape, together
 from runner.tabular.design import Design
 from runner.tabular.linear import statistics
 from runner.tabular.linear.coefficients import marked_optimistic
@@ -23,6 +25,7 @@ from runner.tabular.models.absorbing import absorption
 from runner.tabular.models.base import FittedLinear, FittedModel
 from runner.tabular.models.grouped import FittedGroups, with_group_zeros, without_groups
 from runner.tabular.models.robust_errors import RobustErrors
+from runner.tabular.models.wide_column import WideColumn, is_worth_absorbing
 from runner.tabular.reference import for_every_level, with_reference
 
 _SAFE_LEVERAGE = 1 - 1e-4
@@ -56,6 +59,9 @@ class Ols(RobustErrors):
             )
 
     def fit(self, design: Design, context: Context) -> FittedModel:
+        if wide := self.wide_column(design):
+            slopes = least_squares(absorption(wide.grouped).within).coefficients[1:]
+            return FittedOls(wide.coefficients(slopes), self)
         solution = self.solution(absorption(design).within if self.absorb else design)
         exact = solution.coefficients
         coefficients = solution.shortest(exact) if self.aliased == "min_norm" else exact
@@ -82,12 +88,17 @@ class Ols(RobustErrors):
     def leave_one_out(self, design: Design, rescaled: bool) -> Floats | None:
         if (rescaled and not self.intercept) or len(self.absorb) > 1:
             return None
+        if wide := self.wide_column(design):
+            return replace(self, absorb=(wide.feature,)).leave_one_out(wide.grouped, rescaled)
         inference = self.inference(design)
         room = np.where(inference.leverages < _SAFE_LEVERAGE, 1 - inference.leverages, np.nan)
         return design.y - (inference.design.y - inference.fitted_values) / room
 
     def describe(self, design: Design) -> Output:
         """The tables, findings and summary of the fit to a design."""
+        if wide := self.wide_column(design):
+            model = replace(self, absorb=(wide.feature,))
+            return wide.with_levels(model.describe(wide.grouped), model.inference(wide.grouped))
         inference = self.inference(design)
         plain = with_reference(without_groups(design)) if self.absorb else inference.design
         # A perfect fit leaves many statistics undefined, and those are stored as empty.
@@ -116,6 +127,20 @@ class Ols(RobustErrors):
         written = {name: table for name, table in tables.items() if table}
         return Output(written, findings + inference.dependence.findings, summary)
 
+    def cost(self, shape: Shape) -> Cost:
+        if self._may_absorb and is_worth_absorbing(shape):
+            others = shape._replace(terms=shape.terms - shape.widest, features=shape.terms)
+            return together(shape.passes(10), others.dense(5e-8), others.dense(0), others.gram(1))
+        return together(shape.passes(5), shape.gram(2))
+
+    @property
+    def _may_absorb(self) -> bool:
+        """Whether a wide text column can be absorbed without being asked for."""
+        return self.intercept and self.aliased == "drop" and not self.absorb
+
+    def wide_column(self, design: Design) -> WideColumn | None:
+        return WideColumn.of(design) if self._may_absorb else None
+
 
 @dataclass(frozen=True)
 class FittedAbsorbed(FittedGroups):
@@ -141,6 +166,8 @@ class FittedOls(FittedLinear):
     def exact_interval(self, design: Design) -> State | None:
         # Weights and robust errors both say that the variance of a new row is not known.
         if design.weights is not None or self.model.errors != "classic":
+            return None
+        if self.model.wide_column(design):  # It would store a matrix of levels by levels.
             return None
         inference = self.model.inference(design)
         solution = inference.solution

@@ -16,7 +16,6 @@ from runner.core.results import Output, Table
 from runner.tabular.design import Design
 from runner.tabular.linear.least_squares import least_squares
 from runner.tabular.linear.standardised import StandardisedMoments, standardised
-from runner.tabular.matrices import row_blocks
 from runner.tabular.models.base import FittedLinear, FittedModel, TabularModel
 
 _PATH_LENGTH = 100
@@ -32,6 +31,11 @@ class Penalised(TabularModel):
     """How many inner folds score each alpha."""
     one_standard_error: bool = False
     """Whether `auto` takes the largest alpha within one standard error of the best."""
+
+    @property
+    def fit_count(self) -> int:
+        """How many designs one fit solves."""
+        return self.folds + 1 if self.alpha == "auto" else 1
 
     def alpha_range(self, scaled: StandardisedMoments) -> tuple[float, float]:
         """An alpha that leaves next to nothing of the slopes, and one that hardly shrinks them."""
@@ -84,8 +88,8 @@ def _squared_errors(test: Design, path: Floats) -> Floats:
     """The weighted sum over the test rows, for each row of coefficients."""
     sums, slopes = np.zeros(len(path)), np.ascontiguousarray(path[:, 1:].T)
     weights = test.row_weights
-    for rows, X in row_blocks(test.X):
-        sums += weights[rows] @ (X @ slopes + path[:, 0] - test.y[rows, None]) ** 2
+    for rows, products in test.products(slopes):
+        sums += weights[rows] @ (products + path[:, 0] - test.y[rows, None]) ** 2
     return sums
 
 

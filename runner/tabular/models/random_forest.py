@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
@@ -9,7 +10,9 @@ from runner.config.building import FrozenMap
 from runner.config.settings import Between, Count
 from runner.core.arrays import Floats
 from runner.core.context import Context
+from runner.core.cost import Cost
 from runner.core.lazy import np
+from runner.tabular.costs import Shape, together
 from runner.tabular.design import Design
 from runner.tabular.estimators.fitting import fit_estimator
 from runner.tabular.estimators.trees import Trees, ensemble_fit
@@ -36,6 +39,14 @@ class RandomForest(TabularModel):
     """The fewest rows in a leaf."""
     max_features: Annotated[float, Between(0, 1)] = 1.0
     """The share of the terms that each split may choose from; always at least one."""
+
+    def cost(self, shape: Shape) -> Cost:
+        # Levels are sparse and split off few rows at a time, so their trees are deep but cheap.
+        tried = shape.stored + 0.03 * (shape.terms - shape.stored)
+        leaves = min(shape.rows / self.min_samples_leaf, 2 ** min(self.max_depth or 60, 60))
+        seconds = 1e-3 + 1.2e-8 * shape.rows * math.log2(leaves + 1) * tried * self.max_features
+        trees = Cost(self.n_estimators * seconds, self.n_estimators * 160 * leaves)
+        return together(shape.passes(0), trees)
 
     def fit(self, design: Design, context: Context) -> FittedModel:
         from sklearn.ensemble import RandomForestRegressor

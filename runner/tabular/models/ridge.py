@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from runner.config.building import FrozenMap
 from runner.core.arrays import Floats
+from runner.core.cost import Cost
 from runner.core.lazy import linalg, np
+from runner.tabular.costs import Shape, together
 from runner.tabular.linear.ridge_path import ridge_path
 from runner.tabular.linear.standardised import StandardisedMoments
 from runner.tabular.models.penalised import Penalised
@@ -17,6 +19,11 @@ class Ridge(Penalised):
 
     name = "ridge"
     default_space = FrozenMap({"alpha": "tag(log, interval(1e-3, 1e5))"})
+
+    def cost(self, shape: Shape) -> Cost:
+        if shape.stored < shape.terms:  # Lanczos's method needs no Gram matrix.
+            return together(shape.passes(100), Cost(0, 6e3 * shape.terms), times=self.fit_count)
+        return together(shape.passes(5), shape.gram(5), times=self.fit_count)
 
     def alpha_range(self, scaled: StandardisedMoments) -> tuple[float, float]:
         return 1e3 * scaled.moments.total, 1e-6 * scaled.moments.total

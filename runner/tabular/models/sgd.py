@@ -8,11 +8,13 @@ from typing import Annotated, Literal
 from runner.config.building import FrozenMap
 from runner.config.settings import Between, Count, NonNegative, Positive
 from runner.core.context import Context
+from runner.core.cost import Cost
 from runner.core.errors import FitError
 from runner.core.lazy import np
 from runner.core.messages import Finding
 from runner.core.results import Output
 from runner.core.wording import counted
+from runner.tabular.costs import Shape, together
 from runner.tabular.design import Design
 from runner.tabular.estimators.fitting import fit_estimator
 from runner.tabular.linear.standardised import longest_row, standardised
@@ -43,6 +45,9 @@ class Sgd(TabularModel):
     """The most epochs."""
     tol: Positive = 1e-5
     """Stop when five epochs lower the loss by less than this share of the target's variance."""
+
+    def cost(self, shape: Shape) -> Cost:
+        return together(shape.passes(100), shape.passes(0))
 
     def fit(self, design: Design, context: Context) -> FittedModel:
         from sklearn.linear_model import SGDRegressor
