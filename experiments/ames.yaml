@@ -11,4 +11,4 @@ features:
   drop: [Order]
   categorical: [MS SubClass, Mo Sold]   # codes, not amounts
   log1p: [Lot Area, Gr Liv Area]
-  target_transform: log                 # errors grow with the price; this predicts the median
+  target_transform: log                 # errors grow with the price

@@ -35,16 +35,18 @@ class Run(Folder):
         level: float = 0.95,
         trust: bool = False,
         overrides: Overrides = None,
+        interval: str = "auto",
     ) -> pd.DataFrame:
         """The raw rows of a DataFrame or file, with `predicted`, `lower`, `upper` and `note`.
 
         `overrides` says how to read a file, such as `dataset.sheet=March`. If the rows have the
-        target, `attrs` holds the metrics and the intervals' coverage.
+        target, `attrs` holds the metrics and the intervals' coverage. `interval` may force
+        `exact` or `conformal`. A sweep predicts by its best run, whose folder is `attrs["run"]`.
         """
         from runner.execution.predict import predict
 
         source = Path(data) if isinstance(data, str | os.PathLike) else data
-        return predict(self, source, level, trust, _arguments(overrides)).table
+        return predict(self, source, level, trust, _arguments(overrides), interval).table
 
     def recommend(self, user: object, n: int = 10, min_ratings: int | None = None) -> pd.DataFrame:
         """The user's best unrated items, among those with at least `min_ratings` ratings."""

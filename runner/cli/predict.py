@@ -17,12 +17,15 @@ from runner.metrics.base import metric_named
 
 if TYPE_CHECKING:
     from runner.cli.main import Commands
+    from runner.store.folder import Folder
 
 
 def register(commands: Commands) -> None:
     purpose = "Predict for each row of a new file, with an interval and a note."
     command = commands.add_parser("predict", help=purpose, description=purpose)
-    command.add_argument("folder", metavar="DIR", help="the folder of a finished run")
+    command.add_argument(
+        "folder", metavar="DIR", help="a finished run, or a sweep to use its best run"
+    )
     command.add_argument("file", metavar="FILE", help="raw rows, like those that the run read")
     command.add_argument(
         "words", nargs="*", metavar="dataset.KEY=VALUE", help="how to read FILE, if it is unclear"
@@ -32,20 +35,33 @@ def register(commands: Commands) -> None:
         "--level", type=float, default=0.95, help="the intervals' coverage; default: 0.95"
     )
     command.add_argument(
+        "--interval",
+        choices=("auto", "exact", "conformal"),
+        default="auto",
+        help="the textbook OLS formula, or from the test errors; default: the run chooses",
+    )
+    command.add_argument(
         "--trust", action="store_true", help="allow an estimator from outside scikit-learn"
     )
     command.set_defaults(handler=_predict)
 
 
 def _predict(args: argparse.Namespace) -> int:
-    from runner.execution.predict import predict
+    from runner.execution.predict import predict, predicting_run
     from runner.store.tables import to_csv, write_table
 
-    run, source = api.load(args.folder), Path(args.file).expanduser()
+    given, source = api.load(args.folder), Path(args.file).expanduser()
+    run = predicting_run(given)
     output = Path(args.output).expanduser() if args.output else None
     if output:
-        check_output(output, run, source)
-    table, notes = predict(run, source, args.level, args.trust, args.words)
+        check_output(output, given, source)
+        check_output(output, run)
+    if run is not given:
+        print(
+            console.printable(f"Using the sweep's best run, {run.path}."),
+            file=sys.stdout if output else sys.stderr,
+        )
+    table, notes = predict(run, source, args.level, args.trust, args.words, args.interval)
     if output is None:
         sys.stdout.write(to_csv(table).content.decode())
         return 0
@@ -73,7 +89,7 @@ def _remarks(table: pd.DataFrame, notes: list[Note], metric_names: list[str]) ->
     return remarks
 
 
-def check_output(output: Path, run: api.Run, *inputs: Path) -> None:
+def check_output(output: Path, run: Folder, *inputs: Path) -> None:
     if output.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet", ".gz", ".zip", ".json"):
         raise InputError(f"-o writes CSV, so name it {output.with_suffix('.csv')}.")
     if not output.exists():

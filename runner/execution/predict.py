@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from runner.core.errors import InputError
 from runner.core.lazy import pd
 from runner.core.messages import Note, note_column
 from runner.core.parallel import single_threaded_blas
+from runner.core.wording import suggestion
 from runner.data.cleaning.base import Cleaning
 from runner.data.columns import present
 from runner.data.dataset import Dataset
@@ -23,6 +25,7 @@ from runner.store.folder import Folder
 from runner.targets.base import Target
 from runner.task import SavedModel
 
+INTERVALS = ("auto", "exact", "conformal")
 _READING = tuple(
     f"dataset.{key}"
     for key in (
@@ -39,13 +42,18 @@ class Predicted(NamedTuple):
 
 
 def predict(
-    folder: Folder, source: Path | pd.DataFrame, level: float, trust: bool, arguments: Sequence[str]
+    folder: Folder,
+    source: Path | pd.DataFrame,
+    level: float,
+    trust: bool,
+    arguments: Sequence[str],
+    interval: str = "auto",
 ) -> Predicted:
     """A stored run's prediction for each row of a file or a DataFrame."""
     if not 0 < level < 1:
         raise InputError(f"The level, {level:g}, must be above 0 and below 1, such as 0.9.")
-    folder.require("run")
-    model = saved_model(folder, trust)
+    is_sweep, folder = folder.kind == "sweep", predicting_run(folder)
+    model = _with_interval(saved_model(folder, trust), interval)
     # The stored config is built as it stands: nothing in it is composed or interpolated.
     cleaning = build(Cleaning, folder.config.get("cleaning"), "cleaning")
     limits = build(Limits, folder.config.get("limits"), "limits")
@@ -68,7 +76,37 @@ def predict(
         for name in present(filter(None, [folder.config["dataset"]["weight"]]), new.frame.columns):
             result["weight"] = new.frame[name].where(new.frame[name] > 0).to_numpy()
         table.attrs = _scores(target, result)
+    if is_sweep:
+        table.attrs["run"] = str(folder.path)
     return Predicted(table, notes)
+
+
+def predicting_run(folder: Folder) -> Folder:
+    """A run itself, or the best run of a sweep."""
+    if folder.kind == "sweep":
+        folder.require("sweep")
+        best = folder.arrow("leaderboard").to_pylist()[0]
+        if best["rank"] is None:
+            raise InputError(
+                f"No run of {folder.path} has a test score, so none is the best. Name one run's "
+                f"folder, such as {folder.path / str(best['run'])}."
+            )
+        folder = folder.run(best["run"])
+    folder.require("run")
+    return folder
+
+
+def _with_interval(model: SavedModel, kind: str) -> SavedModel:
+    from runner.tabular.intervals.stored import NO_EXACT_INTERVAL
+    from runner.tabular.saved import SavedTabular
+
+    if kind not in INTERVALS:
+        raise InputError(f"There is no interval '{kind}'. {suggestion(kind, INTERVALS)}")
+    if kind != "auto" and isinstance(model, SavedTabular) and model.intervals:
+        return replace(model, intervals=model.intervals.using(kind))
+    if kind == "exact":
+        raise InputError(NO_EXACT_INTERVAL)
+    return model
 
 
 def _stated(arguments: Sequence[str]) -> dict[str, object]:

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from runner.core.arrays import Arrays, Floats, Rows
-from runner.core.conformal import ConformalInterval
 from runner.core.context import Context
 from runner.core.lazy import np
 from runner.core.results import Output, State
-from runner.core.wording import listed
+from runner.core.wording import listed, shown
 from runner.tabular.checks.suite import Checks
 from runner.tabular.design import Design, term_count
 from runner.tabular.explain.importances import importances, shuffled_errors
 from runner.tabular.explain.stability import stability
 from runner.tabular.features.designs import DesignBuilder, Encoding
 from runner.tabular.features.steps.levels import OneHot
-from runner.tabular.features.target_scale import in_target_units, on_fitted_scale
+from runner.tabular.features.target_scale import in_target_units
+from runner.tabular.intervals.learning import IntervalLearner
+from runner.tabular.intervals.stored import Intervals
 from runner.tabular.matrices import Matrix
 from runner.tabular.models.base import FittedModel, TabularModel
 from runner.tabular.reference import naming_references
@@ -44,6 +45,9 @@ class TabularPipeline:
     fitted: FittedModel
     checks: Callable[[], Checks]
     seed: int
+    log_shift: float
+    """What is added to an estimate on the log scale to make it a mean."""
+    _learnt: list[tuple[Intervals, Output]] = field(default_factory=list, init=False)
 
     def predict(self, rows: Rows) -> Arrays:
         design = self.builder.test(self.encoding, rows)
@@ -78,7 +82,9 @@ class TabularPipeline:
         if (table := described.tables.get("coefficients")) is not None:
             named = naming_references(table, self.design.terms, self._reference_levels)
             described |= Output({"coefficients": named})
-        return output | described
+        if self.target.has_intervals:
+            described |= self._intervals(evaluation)[1]
+        return self._with_scale(output | described)
 
     def state(self, evaluation: Evaluation) -> State:
         whole, selected = self.encoding.design, self.selected
@@ -86,13 +92,18 @@ class TabularPipeline:
             "encoding": whole.cached("state", lambda: encoding_state(self.builder, self.encoding)),
             "positions": selected.positions if selected else np.arange(len(whole.terms)),
             "fit": self.fitted.state(),
-            "interval": self._interval(evaluation) if self.target.has_intervals else None,
+            "log_shift": self.log_shift,
+            "interval": self._intervals(evaluation)[0].state()
+            if self.target.has_intervals
+            else None,
         }
 
     def _estimates(self, X: Matrix) -> Floats:
         X = X[:, self.selected.positions] if self.selected else X
         fitted_scale = estimates(self.fitted, X, self.design.terms)
-        return in_target_units(fitted_scale, self.builder.features.target_transform)
+        return in_target_units(
+            fitted_scale + self.log_shift, self.builder.features.target_transform
+        )
 
     @property
     def _reference_levels(self) -> dict[str, str]:
@@ -109,15 +120,29 @@ class TabularPipeline:
         """Whether the training rows had a say in the model's form, which its theory leaves out."""
         return self.selected is not None or evaluation.tuned
 
-    def _interval(self, evaluation: Evaluation) -> State:
-        if not self._was_chosen(evaluation) and (exact := self.fitted.exact_interval(self.design)):
-            return {"kind": "exact", **exact}
-        actual, predicted = (
-            on_fitted_scale(values, self.builder.features.target_transform)
-            for values in (self.actual[evaluation.rows], evaluation.predictions["predicted"])
+    def _intervals(self, evaluation: Evaluation) -> tuple[Intervals, Output]:
+        """Learnt once, for both `describe` and `state`."""
+        if not self._learnt:
+            parts = self.builder, self.encoding, self.design, self.fitted, self.actual
+            learner = IntervalLearner(*parts, self.log_shift)
+            self._learnt.append(learner.learn(evaluation, self._was_chosen(evaluation)))
+        return self._learnt[0]
+
+    def _with_scale(self, output: Output) -> Output:
+        """Says what is on the log scale, if anything is."""
+        features, summary = self.builder.features, dict(output.summary)
+        if features.target_transform == "none":
+            return output
+        if "Fit" in summary:
+            summary["Fit"] += " (log scale)"
+        estimate = "medians, so their sum falls short of the total"
+        if features.needs_log_shift:
+            estimate = f"means: the fit's exponential times {shown(float(np.exp(self.log_shift)))}"
+        summary["Target scale"] = (
+            f"coefficients, penalties and a selection's scores are for {features.target_transform} "
+            f"of the target. Metrics are in its own units, and predictions are {estimate}"
         )
-        conformal = ConformalInterval.of(actual - predicted, evaluation.repeats)
-        return {"kind": "conformal", **vars(conformal)}
+        return replace(output, summary=summary)
 
     def _encoding_summary(self, evaluation: Evaluation) -> dict[str, str]:
         columns, terms = self.builder.columns, self.encoding.encoder.terms

@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from runner.core.arrays import Arrays, Integers
-from runner.core.conformal import ConformalInterval
 from runner.core.lazy import np, pd
 from runner.core.messages import Note
 from runner.core.registry import fields_of
 from runner.core.results import State
 from runner.data.columns import in_known_case
 from runner.tabular import unseen
-from runner.tabular.features.columns import Inputs, Levels
+from runner.tabular.features.columns import Inputs, Levels, input_rows
 from runner.tabular.features.designs import DesignBuilder, Encoding
 from runner.tabular.features.encoder import Encoder
 from runner.tabular.features.format1 import migrated_encoding
@@ -21,7 +20,7 @@ from runner.tabular.features.inputs import FeatureColumns
 from runner.tabular.features.steps.levels import OneHot
 from runner.tabular.features.target_scale import in_target_units
 from runner.tabular.features.transform import Transform
-from runner.tabular.intervals import ExactInterval, restore_interval
+from runner.tabular.intervals.stored import Intervals
 from runner.tabular.models.base import FittedModel
 from runner.targets.base import Target
 
@@ -55,7 +54,8 @@ class SavedTabular:
     target: Target
     target_transform: str
     model: FittedModel
-    interval: ExactInterval | ConformalInterval | None
+    log_shift: float
+    intervals: Intervals | None
 
     @classmethod
     def restore(cls, state: State, target: Target, trust: bool) -> SavedTabular:
@@ -76,7 +76,8 @@ class SavedTabular:
             target,
             encoding["target_transform"],
             FittedModel.named(state["fit"]["kind"]).from_fields(fields_of(state["fit"]), trust),
-            restore_interval(state["interval"]) if target.has_intervals else None,
+            state.get("log_shift", 0),
+            Intervals.restore(state["interval"]) if target.has_intervals else None,
         )
 
     @property
@@ -102,12 +103,17 @@ class SavedTabular:
         if usable.size:
             estimates = unseen.estimates(self.model, X, terms)
         estimates = estimates if exposure is None else estimates * exposure[usable]
-        columns = self.target.prediction(in_target_units(estimates, self.target_transform))
-        if self.interval is not None:
-            margins = self.interval.margins(X, level)
-            notes.append(self.interval.why_empty(usable[np.isnan(margins)], level))
+        columns = self.target.prediction(
+            in_target_units(estimates + self.log_shift, self.target_transform)
+        )
+        if intervals := self.intervals:
+            own = {name: input_rows(column, usable) for name, column in inputs.items()}
+            extra = unseen.level_variance(self.model, X, terms)
+            extra = extra if exposure is None else extra * exposure[usable] ** 2
+            margins = intervals.margins(X, estimates, own, extra, level)
+            notes.append(intervals.why_empty(usable[np.isnan(margins)], level))
             for name, bounds in ("lower", estimates - margins), ("upper", estimates + margins):
-                columns[name] = in_target_units(bounds, self.target_transform)
+                columns[name] = intervals.floored(in_target_units(bounds, self.target_transform))
         table = pd.DataFrame(columns, usable).reindex(rows)
         return {name: column.to_numpy() for name, column in table.items()}, notes
 

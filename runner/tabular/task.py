@@ -20,6 +20,7 @@ from runner.tabular.checks.suite import Checks
 from runner.tabular.design import term_count
 from runner.tabular.features.designs import DesignBuilder
 from runner.tabular.features.target_scale import in_target_units
+from runner.tabular.log_mean import log_shift
 from runner.tabular.pipeline import TabularPipeline
 from runner.tabular.saved import SavedTabular
 from runner.tabular.subdesigns import with_terms
@@ -64,6 +65,11 @@ class TabularTask:
         selected = recipe.selection.select(encoding.design, recipe.model, context)
         design = with_terms(encoding.design, selected.positions) if selected else encoding.design
         fitted = recipe.model.fit(design, context)
+        shift = (
+            log_shift(recipe.model, fitted, design, context)
+            if recipe.features.needs_log_shift
+            else 0
+        )
         checks = partial(self._checks, builder)
         return TabularPipeline(
             recipe.model,
@@ -77,6 +83,7 @@ class TabularTask:
             fitted,
             checks,
             context.seed,
+            shift,
         )
 
     def baseline(self, train: Rows, rows: Rows) -> Arrays:
@@ -93,8 +100,9 @@ class TabularTask:
     ) -> tuple[Arrays, Arrays] | None:
         builder, rows = self._builder(recipe), np.arange(len(self.actual))
         baseline = self.target.leave_one_out_baseline(self.actual, self.weights)
-        # A selection would be learnt from the left-out row too.
-        exactness = builder.leave_one_out() if recipe.selection.name == "none" else None
+        # A selection or a shift to the mean would be learnt from the left-out row too.
+        is_plain = recipe.selection.name == "none" and not recipe.features.needs_log_shift
+        exactness = builder.leave_one_out() if is_plain else None
         if baseline is None or exactness is None:
             return None
         estimates = recipe.model.leave_one_out(builder.train(rows).design, exactness.rescales)

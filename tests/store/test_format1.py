@@ -35,7 +35,21 @@ def test_every_table_opens_and_the_report_is_drawn(name):
     assert "RMSE" in folder.report().read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("name", ["ols", "tuned"])
-def test_a_stored_config_still_gives_its_numbers(name):
+def test_a_stored_config_runs_again_and_only_changed_defaults_differ():
+    """This run has a log target, whose predictions were medians and are now means."""
+    stored = runner.load(FIXTURES / "ols")
     moved = f"dataset.path={FIXTURES / 'homes.csv'}"
-    assert runner.reproduce(FIXTURES / name, [moved]).differences == []
+    differences = runner.reproduce(stored.path, [moved]).differences
+    assert any(line.startswith("predictions.csv: 'predicted'") for line in differences)
+    assert not any(line.startswith(("coefficients.csv", "fit.csv")) for line in differences)
+    as_before = [moved, "features.target_estimate=median", "output.report=false", "output.dir=new"]
+    again = runner.run(stored.path / "config.yaml", as_before)
+    assert_allclose(again.metrics["value"], stored.metrics["value"], rtol=1e-9)
+
+
+def test_a_stored_search_runs_again_to_nearly_the_same_scores():
+    """Its ridge penalty now treats all levels alike."""
+    stored = runner.load(FIXTURES / "tuned")
+    moved = [f"dataset.path={FIXTURES / 'homes.csv'}", "output.report=false", "output.dir=new"]
+    again = runner.run(stored.path / "config.yaml", moved)
+    assert_allclose(again.metrics["value"], stored.metrics["value"], rtol=1e-2, atol=1e-3)

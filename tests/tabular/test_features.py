@@ -48,7 +48,13 @@ def test_each_fold_learns_its_own_encoding(impute):
     peer = make_pipeline(*steps, PolynomialFeatures(2, include_bias=False), LinearRegression())
     folds = KFold(5, shuffle=True, random_state=0)
     expected = np.exp(cross_val_predict(peer, frame[["a", "b"]], np.log(frame["y"]), cv=folds))
-    settings = "log1p=[a,b]", "scale=standard", "degree=2", "target_transform=log"
+    settings = (
+        "log1p=[a,b]",
+        "scale=standard",
+        "degree=2",
+        "target_transform=log",
+        "target_estimate=median",
+    )
     done = run(frame, f"features.impute={impute}", *(f"features.{text}" for text in settings))
     assert_allclose(done.predictions["predicted"], expected, rtol=1e-9)
 

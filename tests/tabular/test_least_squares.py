@@ -118,7 +118,15 @@ def test_a_long_fold_subtracts_its_test_rows_unless_that_loses_digits(
         ([], True),
         (["model=mean"], True),
         (["model.intercept=false"], True),
-        (["dataset.weight=w", "features.target_transform=log"], True),
+        (["features.target_transform=log"], False),
+        (
+            [
+                "dataset.weight=w",
+                "features.target_transform=log",
+                "features.target_estimate=median",
+            ],
+            True,
+        ),
         (["features.degree=2", "features.scale=standard", "model.aliased=min_norm"], True),
         (["features.scale=standard", "model.intercept=false"], False),
         (["features.drop=[]"], False),

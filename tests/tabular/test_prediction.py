@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import runner
 from runner import InputError
-from runner.tabular.intervals import ConformalInterval
+from runner.core.conformal import ConformalInterval
 from tests.tabular.samples import run, table, terms_of
 
 BOUNDS = ["predicted", "lower", "upper"]
@@ -123,14 +123,21 @@ def test_exact_intervals_are_statsmodels(intercept, transform):
     X, X_new = (sm.add_constant(terms_of(f)) if intercept else terms_of(f) for f in (frame, new))
     peer = sm.OLS(np.log(frame["y"]) if transform == "log" else frame["y"], X).fit()
     expected = peer.get_prediction(X_new).summary_frame(0.1).iloc[:, [0, 4, 5]]
-    done = run(frame, f"model.intercept={intercept}", f"features.target_transform={transform}")
-    found = done.predict(new, level=0.9)[BOUNDS]
+    done = run(
+        frame,
+        f"model.intercept={intercept}",
+        f"features.target_transform={transform}",
+        "features.target_estimate=median",
+    )
+    found = done.predict(new, level=0.9, interval="exact")[BOUNDS]
     assert_allclose(found, np.exp(expected) if transform == "log" else expected)
 
 
 def test_a_row_that_breaks_a_dependency_gets_no_exact_interval():
     frame = table().eval("twice = 2 * a")
-    predicted = run(frame).predict(frame[:2].assign(twice=[frame["twice"][0], 10.0]))
+    predicted = run(frame).predict(
+        frame[:2].assign(twice=[frame["twice"][0], 10.0]), interval="exact"
+    )
     assert list(predicted["lower"].isna()) == [False, True]
     assert "moved together" in predicted["note"][1]
 
@@ -150,12 +157,6 @@ def test_intervals_cover_new_rows(overrides):
     for level, slack in (0.95, 0.025), (0.8, 0.045):
         found = done.predict(new, level=level)
         assert abs(found["y"].between(found["lower"], found["upper"]).mean() - level) < slack
-
-
-def test_a_selection_makes_the_interval_conformal():
-    done = run(table(), "selection=pvalue")
-    errors = np.sort(np.abs(done.predictions.eval("actual - predicted")))
-    assert_allclose(done.predict(table(5)).eval("upper - predicted"), errors[114])
 
 
 @pytest.mark.parametrize(("rows", "split"), [(120, "none"), (15, "kfold")])

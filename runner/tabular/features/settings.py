@@ -32,6 +32,13 @@ class Features(Settings):
     """What a date becomes. Year, day and elapsed (days since 1970) are numbers, the rest levels."""
     target_transform: Literal["none", "log", "log1p"] = "none"
     """Fit on this scale. Predictions and metrics come back in the target's units."""
+    target_estimate: Literal["mean", "median"] = "mean"
+    """What to predict under a `target_transform`. Means add up to totals; medians fall short."""
+
+    @property
+    def needs_log_shift(self) -> bool:
+        """Whether a mean is wanted from a fit on the log scale."""
+        return self.target_transform != "none" and self.target_estimate == "mean"
 
     def check(self, key: str) -> None:
         if vars(self)["terms"] is None:

@@ -33,6 +33,7 @@ class Mean(FamilyModel):
 class FittedConstant(FittedModel):
     name = "constant"
     is_linear = True
+    is_linear = True
 
     value: float | Floats
 

@@ -1,15 +1,12 @@
-"""How far from its prediction a new value may fall, on the scale that the model was fitted on."""
+"""The textbook interval of least squares."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
 from runner.core.arrays import Floats, Integers
-from runner.core.conformal import ConformalInterval
 from runner.core.lazy import np, special
 from runner.core.messages import Note
-from runner.core.registry import fields_of
-from runner.core.results import State
 from runner.tabular.linear.leverage import squared_lengths
 from runner.tabular.matrices import Matrix
 
@@ -26,11 +23,18 @@ class ExactInterval:
     root: Floats
     dependencies: Floats
 
+    def leverages(self, X: Matrix) -> Floats:
+        """The variance of each row's fitted value, in units of `variance`."""
+        return self.at_centre + squared_lengths(X, self.centre, self.root)
+
+    def typical_margin(self, level: float, rows: int, fold_rows: float) -> float:
+        """The margin at the mean leverage, had this fit to `rows` rows been to `fold_rows`."""
+        rank = rows - self.df
+        return float(self._margins(np.array(rank / max(fold_rows - rank - 1, 1)), level))
+
     def margins(self, X: Matrix, level: float) -> Floats:
-        spread = 1 + self.at_centre + squared_lengths(X, self.centre, self.root)
-        margins: Floats = special.stdtrit(self.df, (1 + level) / 2) * np.sqrt(
-            self.variance * spread
-        )
+        """NaN for a row that breaks a dependency among the training terms."""
+        margins = self._margins(self.leverages(X), level)
         for relation in self.dependencies.T:
             terms = np.flatnonzero(relation[1:])
             part, slopes = X[:, terms], relation[1:][terms]
@@ -46,7 +50,6 @@ class ExactInterval:
             "does not determine this prediction",
         )
 
-
-def restore_interval(state: State) -> ExactInterval | ConformalInterval:
-    kind = ExactInterval if state["kind"] == "exact" else ConformalInterval
-    return kind(**fields_of(state))
+    def _margins(self, leverages: Floats, level: float) -> Floats:
+        t = special.stdtrit(self.df, (1 + level) / 2)
+        return np.asarray(t * np.sqrt(self.variance * (1 + leverages)))

@@ -1,0 +1,1 @@
+"""How far from its prediction a new value may fall."""

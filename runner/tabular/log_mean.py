@@ -1,0 +1,37 @@
+"""What turns a fit on the log scale, whose exponential is a median, into a mean."""
+
+from __future__ import annotations
+
+from runner.core.arrays import Floats
+from runner.core.context import Context
+from runner.core.lazy import np
+from runner.tabular.design import Design
+from runner.tabular.models.base import FittedModel, TabularModel
+from runner.tabular.unseen import estimates
+
+_FOLDS = 2
+
+
+def log_shift(model: TabularModel, fitted: FittedModel, design: Design, context: Context) -> float:
+    """The constant to add on the log scale so that predictions add up to the training total.
+
+    Unlike the mean of the residuals' exponentials, this stays right where the spread varies with
+    the prediction. A flexible model is too close to its own rows to show how far off it is, so its
+    predictions come from inner folds.
+    """
+    fits = [(fitted, design)]
+    if not fitted.is_linear:
+        folds = context.inner_folds(design.rows, _FOLDS)
+        pairs = (design.origin.split(fold.train, fold.test) for fold in folds)
+        fits = [
+            (model.fit(train, context.within(f"mean {number}")), test)
+            for number, (train, test) in enumerate(pairs, 1)
+        ]
+    actual, predicted = np.sum([_totals(*pair, design.y.max()) for pair in fits], axis=0)
+    return float(np.log(actual / predicted))
+
+
+def _totals(fitted: FittedModel, design: Design, top: float) -> Floats:
+    """In units of the largest target. That also caps a prediction, so a wild one cannot decide."""
+    predicted = design.per_row(lambda X: estimates(fitted, X, design.terms))
+    return np.exp(np.minimum([design.y, predicted], top) - top) @ design.row_weights
