@@ -253,6 +253,11 @@ def test_times_of_two_parts_count_the_smaller_unit(read_back):
     read_back(["3:45", "12:05"], [225, 725])
 
 
+def test_suffixes_that_only_look_like_units(load, read_back):
+    read_back(["10am", "2pm", "12am"], [36_000, 50_400, 0])
+    assert load(csv_of(["3rd", "4th", "5th"]), target="y").frame["x"][1] == "3rd"
+
+
 def test_a_new_unit_is_converted_too(load_for):
     read = load_for(csv_of(["1 GB", "2 GB", "1 TB"]), target="y")
     assert read(csv_of(["500MB"])).frame["x"][1] == 0.5

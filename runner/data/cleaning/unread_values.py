@@ -34,7 +34,7 @@ _CHOICES_FIX = (
     "If those are lists of choices, list it in dataset.text. If they are decimals, set "
     'dataset.decimal=, or give it a parse_number rule with `decimal: ","`.'
 )
-_CHOICE_LIST = re.compile(r"\d\d?(,\d\d?){2,}")
+_CHOICE_LIST = re.compile(r"\d\d?(, ?\d\d?){2,}")
 
 
 class UnreadValues:
@@ -104,7 +104,14 @@ class UnreadValues:
         readable = ~numbers.parses(MARKS, dict.fromkeys([*numbers.units, *names], 1)).unread
         # With few values to a suffix they are more likely codes, such as 1st, 2nd and 3rd.
         enough = (readable & self._cells.is_filled).sum() >= 3 * len(names)
-        if len(names) > MOST_UNITS or not enough or not self._cells.nearly_all(readable):
+        # So are letters, as in 41-C, unless one of them is a usual sign for thousands or millions.
+        are_letters = all(len(name) == 1 and name.isalpha() and name not in "kKM" for name in names)
+        if (
+            len(names) > MOST_UNITS
+            or are_letters
+            or not enough
+            or not self._cells.nearly_all(readable)
+        ):
             return None
         worths = ", ".join(
             [

@@ -24,6 +24,7 @@ _DURATION = re.compile(
     r"(?P<fraction>[.,]\d+)? ?(?:(?P<half>[ap])\.?m\.?)?)?",
     re.IGNORECASE | re.ASCII,
 )
+_WHOLE_HOUR = re.compile(r"^(\d\d?)(?= ?[ap]\.?m\.?$)", re.IGNORECASE)
 _COMPOUND = re.compile(r".*\d(?::| ?[a-z][ a-z.,+]*)\d", re.IGNORECASE)
 """Two parts or more. A column with only the likes of `90 min` holds numbers with a unit."""
 
@@ -36,12 +37,16 @@ _QUESTION = (
 )
 
 
+def _match(text: str | None) -> re.Match[str] | None:
+    return _DURATION.fullmatch(_WHOLE_HOUR.sub(r"\1:00", text or ""))
+
+
 def duration_notation(cells: TextColumn) -> str | None:
     """How a column of durations means `2:50`, or None if it holds something else."""
-    if not cells.mostly(_DURATION, whole=True):
+    if not (cells.mostly(_DURATION, whole=True) or cells.mostly(_WHOLE_HOUR)):
         return None
     texts = cells.filled.to_pylist()
-    found = [_DURATION.fullmatch(text or "") for text in texts]
+    found = [_match(text) for text in texts]
     times = [time for time in found if time]
     readable = np.array(
         [bool(time) or text == "0" for time, text in zip(found, texts, strict=True)]
@@ -69,7 +74,7 @@ def duration_parses(cells: TextColumn, notation: str) -> CandidateParses:
 
 
 def _amount(text: str, notation: str) -> float:
-    if not (time := _DURATION.fullmatch(text)):
+    if not (time := _match(text)):
         return 0 if text == "0" else np.nan
     seconds = 0.0
     if time["first"]:

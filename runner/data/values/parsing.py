@@ -150,7 +150,8 @@ def _known_units(
         # Single letters are as likely to be part of a code, such as seat 2B.
         has_word = any(len(unit) > 1 for unit in numbers.units)
         is_mixed = 1 < len(numbers.units) <= MOST_UNITS and not numbers.is_bare.any()
-        return numbers.units if is_mixed and has_word and multipliers(numbers.units) else []
+        worths = multipliers(numbers.units) if is_mixed and has_word else None
+        return numbers.units if worths and len(set(worths.values())) > 1 else []
 
     if not (trained := conventions.style(cells, "units", decide, list[str]())):
         return {}

@@ -22,9 +22,12 @@ _SCALES = {
 _ALSO_MEASURES = {"l", "L", "m", "b", "t", "T"}
 """Scales that may be litres, metres and so on, unless another scale stands beside them."""
 _BYTES = re.compile(r"([kmgtp])(i?)b", re.IGNORECASE)
-_MEASURES = {"gram", "meter", "meter ** 2", "meter ** 3", "bit", "second"}
-"""Pint knows hundreds of symbols. Among other quantities, a match is more likely a coincidence."""
-_REGIONAL = re.compile(r"ton$|gallon|pint|quart|cup|fluid")
+_MEASURES = re.compile(
+    r"(nano|micro|milli|centi|deci|kilo)?(gram|meter|liter|second)|.*byte|metric_ton|stone|pound"
+    r"|ounce|inch|foot|yard|mile|acre|hectare|minute|hour|day|week|month|year"
+)
+"""The names in Pint that are trusted. To Pint, 2pm is in picometres and 3rd in rods."""
+_ORDINALS = {"st", "nd", "rd", "th"}
 
 
 def scale_of(unit: str) -> float | None:
@@ -39,7 +42,7 @@ def multipliers(units: Sequence[str]) -> dict[str, float] | None:
     """
     if all(_folded(unit) in _SCALES for unit in units) and any(map(scale_of, units)):
         return {unit: _SCALES[_folded(unit)] for unit in units}
-    if len(set(map(_folded, units))) == 1:
+    if len(spellings := set(map(_folded, units))) == 1 or spellings <= _ORDINALS:
         return dict.fromkeys(units, 1)
     measures = {unit: measure for unit in units if (measure := _measure(unit))}
     if len(measures) < len(units) or len({root for _, root in measures.values()}) > 1:
@@ -60,8 +63,7 @@ def _measure(unit: str) -> tuple[float, str] | None:
     if unit == "B":
         return _in_root_units(unit)
     # People write KG for kg, but ML may be either a megalitre or a millilitre.
-    exact, lower = _in_root_units(unit.rstrip(".")), _in_root_units(_folded(unit))
-    return lower if exact in (None, lower) else None
+    return None if unit in ("ML", "Ml", "Mg") else _in_root_units(_folded(unit))
 
 
 def _in_root_units(unit: str) -> tuple[float, str] | None:
@@ -73,9 +75,10 @@ def _in_root_units(unit: str) -> tuple[float, str] | None:
         name = _registry().get_name(found[2])
     except PintError:
         return None
-    size, root = _registry().get_root_units(f"{name or 1} ** {2 if found[1] else found[3] or 1}")
-    is_known = str(root) in _MEASURES and not _REGIONAL.search(name)
-    return (cast(float, size), str(root)) if is_known else None
+    if not _MEASURES.fullmatch(name):
+        return None
+    size, root = _registry().get_root_units(f"{name} ** {2 if found[1] else found[3] or 1}")
+    return cast(float, size), str(root)
 
 
 @cache
