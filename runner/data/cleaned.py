@@ -33,6 +33,8 @@ class Cleaned:
     """The main file's rows before any rule, indexed by `row`. It shares memory with `frame`."""
     row_names: tuple[str, ...] = ()
     """Columns that a program added to label the rows, such as a saved pandas index."""
+    grades: dict[str, list[str]] = field(default_factory=dict)
+    """The levels of each column that came as an ordered categorical, the lowest first."""
     instants: dict[str, pd.Series] = field(default_factory=dict)
     """In UTC, the columns of times that state their zone. `frame` has their local time."""
     strata: Integers | None = None

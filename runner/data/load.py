@@ -98,6 +98,7 @@ def load_data(
         state=state,
         raw=_numbered(main.raw),
         row_names=tuple(name for name in row_names if name in ledger.frame),
+        grades=_grades(main),
         instants={name: _instants(files, name) for name in ledger.context.utc_offsets},
     )
 
@@ -205,6 +206,17 @@ def _combined(files: Sequence[ParsedFile], dataset: Dataset) -> pd.DataFrame:
         labels[name] = ids if name in (dataset.user, dataset.item) else ids.astype("str")
     whole = pd.concat(frames) if frames[1:] else frames[0]
     return _numbered(whole.assign(**labels))
+
+
+def _grades(file: ParsedFile) -> dict[str, list[str]]:
+    """The file's orders, for the cleaned columns that still hold just those levels."""
+    frame, origins = file.ledger.frame, file.ledger.origins
+    return {
+        name: levels
+        for source, levels in file.table.grades.items()
+        for name in frame
+        if origins[name] == {source} and frame[name].dropna().isin(levels).all()
+    }
 
 
 def _instants(files: Sequence[ParsedFile], name: str) -> pd.Series:

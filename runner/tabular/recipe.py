@@ -68,7 +68,7 @@ class TabularRecipe(Recipe):
     @property
     def column_use(self) -> ColumnUse:
         features = self.encoding
-        return ColumnUse(features.included, features.dropped, features.categorical)
+        return ColumnUse(features.included, features.dropped, features.level_columns)
 
     @property
     def is_search(self) -> bool:

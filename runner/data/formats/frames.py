@@ -50,8 +50,15 @@ def read_frame(
     series = dict(zip(names, (values for _, values in frame.items()), strict=True))
     categories = [n for n in names if isinstance(series[n].dtype, pd.CategoricalDtype)]
     columns = {column: _column(values) for column, values in series.items()}
+    grades = {
+        column: TextColumn.of(series[column].cat.categories.to_series()).text().dropna().tolist()
+        for column in categories
+        if series[column].cat.ordered
+    }
     lines = np.arange(1, len(frame) + 1)
-    return RawTable(name, columns, lines, {"format": form}, text=categories, headings=written)
+    return RawTable(
+        name, columns, lines, {"format": form}, text=categories, headings=written, grades=grades
+    )
 
 
 def _column(values: pd.Series) -> RawColumn:

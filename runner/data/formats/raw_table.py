@@ -67,6 +67,8 @@ class RawTable:
     headings: Sequence[str] = ()
     """What the header says, even if `dataset.columns` has replaced it."""
 
+    grades: Mapping[str, list[str]] = field(default_factory=dict)
+    """The levels of each ordered categorical, from the lowest to the highest."""
     encoding_assumed: bool = False
     """Whether it is text that is not Unicode, and nobody said what it is."""
 

@@ -24,6 +24,8 @@ class Levels(NamedTuple):
     labels: list[str]
     places: Sequence[int] = ()
     """Each label's place in sorted order, in which tables list them."""
+    grades: Sequence[str] = ()
+    """All levels from the lowest to the highest, if the data itself declares an order."""
 
 
 class Indicators(NamedTuple):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from runner.config.settings import Columns
 from runner.core.errors import InputError
@@ -27,6 +28,8 @@ class FeatureColumns:
     date_parts: list[str]
     identifiers: list[str]
     """Columns that were left out because they name rows rather than describe them."""
+    grades: dict[str, list[str]] = field(default_factory=dict)
+    """The levels of each ordered categorical, unless `features` says how to treat it."""
 
     @classmethod
     def choose(cls, features: Features, data: Cleaned, reserved: Columns) -> FeatureColumns:
@@ -38,7 +41,8 @@ class FeatureColumns:
                 asked.update(resolve(columns, names, f"features.{key}"))
         include = resolve(features.included or (), names, "features.include")
         drop = resolve(features.dropped, names, "features.drop")
-        categorical = resolve(features.categorical, names, "features.categorical")
+        categorical = resolve(features.level_columns, names, "features.categorical")
+        grades = {name: levels for name, levels in data.grades.items() if name not in categorical}
         asked.update(include, categorical)
         if dataset.target in asked:
             raise InputError(
@@ -55,12 +59,13 @@ class FeatureColumns:
             is_id = name not in asked and is_numeric_id(frame[name])
             kind = "text" if name in categorical or is_id else column_kind(frame[name])
             if name not in asked and (
-                name in data.row_names or (kind == "text" and is_identifier(frame[name]))
+                name in data.row_names
+                or (kind == "text" and name not in grades and is_identifier(frame[name]))
             ):
                 identifiers.append(name)
                 continue
             kinds[name] = kind
-        return cls(kinds, list(features.date_parts), identifiers)
+        return cls(kinds, list(features.date_parts), identifiers, grades)
 
     def input_names(self, column: str) -> list[str]:
         """A date gives an input per part."""
@@ -71,7 +76,7 @@ class FeatureColumns:
         inputs: Inputs = {}
         for name, kind in self.kinds.items():
             if kind != "date":
-                inputs[name] = _read(frame[name], kind == "number")
+                inputs[name] = _read(frame[name], kind == "number", self.grades.get(name, ()))
                 continue
             for part, label in zip(self.date_parts, self.input_names(name), strict=True):
                 inputs[label] = _read(_part(frame[name], part), part in _NUMERIC_PARTS)
@@ -84,14 +89,14 @@ def _part(dates: pd.Series, part: str) -> pd.Series:
     return dates.dt.day_of_week + 1 if part == "weekday" else getattr(dates.dt, part)
 
 
-def _read(column: pd.Series, as_number: bool) -> Input:
+def _read(column: pd.Series, as_number: bool, grades: Sequence[str] = ()) -> Input:
     if as_number:
         return np.ascontiguousarray(column, dtype=np.float64)
     codes, values = pd.factorize(column)
     labels = [_label(value) for value in values.tolist()]
     places = [*pd.factorize(values, sort=True)[0].tolist(), len(labels)]
     codes = np.where(codes < 0, len(labels), codes).astype(np.int32)
-    return Levels(codes, [*labels, GAP_LEVEL], places)
+    return Levels(codes, [*labels, GAP_LEVEL], places, grades)
 
 
 def _label(value: object) -> str:

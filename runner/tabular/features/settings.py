@@ -60,6 +60,11 @@ class Features(Settings):
         """The columns of `drop`, but for those that `terms` or the model names."""
         return self.drop if vars(self)["terms"] is None else ()
 
+    @property
+    def level_columns(self) -> Columns:
+        """The columns to read as levels, whatever they hold."""
+        return (*self.categorical, *(name for step in self.steps for name in step.level_columns))
+
     def with_groups(self, groups: Columns) -> Features:
         """These features, and some columns that a model takes as groups of rows."""
         if not groups:

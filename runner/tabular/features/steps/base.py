@@ -107,6 +107,11 @@ class FeatureStep(Settings, Registered):
         """The columns that each of its keys names. Such a column is never left out as an id."""
         return {}
 
+    @property
+    def level_columns(self) -> Columns:
+        """The columns that it needs as levels, even if they hold numbers."""
+        return ()
+
     def check_columns(self, frame: pd.DataFrame, kinds: Mapping[str, str]) -> None:
         """Raise InputError, before any fit, if it cannot be run on the features, of these kinds."""
 
