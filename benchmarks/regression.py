@@ -108,7 +108,7 @@ def elastic_net_path(scratch):
         ours, fit = seconds_of(lambda: model.fit(replace(design), Context()))
         theirs, _ = seconds_of(lambda: rival.fit(X, y))
     # ElasticNetCV does not standardise again inside each fold.
-    agree(fit.mse.min(), rival.mse_path_.mean(axis=1).min(), 0.02)
+    agree(fit.scores.losses.min(), rival.mse_path_.mean(axis=1).min(), 0.02)
     yield Result("The elastic-net path alone, Ames", "ElasticNetCV", ours, theirs, target=1)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from runner.core.messages import Finding
 import math
 from dataclasses import dataclass
 
@@ -20,6 +21,13 @@ class Deviance(Metric):
 
     def influence(self, predictions: Predictions) -> Floats:
         return unit_deviances(predictions.actual, predictions.columns["predicted"], self.power)
+
+    def why_undefined(self, actual: Floats) -> Finding:
+        return Finding(
+            "undefined_metric",
+            "deviance is left empty: the model predicts 0 or less for some rows, which the family "
+            "does not allow. Use a model with a log link, such as glm, or judge by rmse.",
+        )
 
 
 def unit_deviances(y: Floats, mean: Floats, power: float) -> Floats:

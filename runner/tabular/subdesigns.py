@@ -38,6 +38,14 @@ def with_terms(design: Design, positions: Integers) -> Design:
     )
 
 
+def as_rates(design: Design) -> Design:
+    """For a model with no offset: the target per unit of exposure, weighted by the exposure."""
+    if design.exposure is None:
+        return design
+    weights = design.weighted(design.exposure)
+    return replace(design, y=design.y / design.exposure, weights=weights / weights.mean(), exposure=None)
+
+
 def unweighted(design: Design) -> Design:
     if design.weights is None:
         return design

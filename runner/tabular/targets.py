@@ -111,7 +111,7 @@ def _holds_classes(data: Cleaned, model: TabularModel, family: str) -> bool:
     if column_kind(column) == "text" or model.target_kinds == ("classes",):
         return True
     is_amount = dataset.exposure is not None or family not in ("auto", "binomial")
-    return not is_amount and "classes" in model.target_kinds and has_two_values(column)
+    return not is_amount and has_two_values(column) and model.takes_classes()
 
 
 def _classes(data: Cleaned) -> Classes:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from runner.core.arrays import Integers
+from runner.tabular.estimators.probabilities import for_all_classes
 import threading
 import warnings
 from collections.abc import Iterator
@@ -24,14 +26,21 @@ class FittedEstimator(FittedModel):
     estimator: Any
     names: list[str] | None = field(default=None, kw_only=True)
     """The names of the terms, if it was fitted on a DataFrame."""
+    classes: int = field(default=0, kw_only=True)
+    """How many classes the target has, if it is a classifier."""
+    floor: float = field(default=0.0, kw_only=True)
+    """What a probability of zero is raised to."""
 
     def predict(self, X: Matrix) -> Floats:
+        method = self.estimator.predict_proba if self.classes else self.estimator.predict
         with one_thread(self.estimator):
-            predicted = self.estimator.predict(_read_only(with_names(dense(X), self.names)))
-        return np.asarray(predicted, np.float64).reshape(X.shape[0])
+            predicted = np.asarray(method(_read_only(with_names(dense(X), self.names))), np.float64)
+        if self.classes:
+            return for_all_classes(predicted, self.estimator.classes_, self.classes, self.floor)
+        return predicted.reshape(X.shape[0])
 
 
-def fit_estimator(estimator: Any, X: Matrix, y: Floats, weights: Floats | None) -> Any:
+def fit_estimator(estimator: Any, X: Matrix, y: Floats | Integers, weights: Floats | None) -> Any:
     """Fit an estimator in place, and turn a refusal into a message."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.utils._param_validation import InvalidParameterError

@@ -96,7 +96,8 @@ class ImportedEstimator(FittedEstimator):
                 "experiment again."
             ) from None
         check_indices(estimator)
-        return FittedEstimator(estimator, names=fields.get("names"))
+        given = {key: fields[key] for key in ("names", "classes", "floor") if key in fields}
+        return FittedEstimator(estimator, **given)
 
     def describe(self, design: Design, context: Context) -> Output:
         name, limit = type(self.estimator).__name__, getattr(self.estimator, "max_iter", None)
@@ -121,7 +122,7 @@ class ImportedEstimator(FittedEstimator):
         parts = estimator_parts(self.estimator)
         sources = source_checksums(type(part).__module__ for part in parts)
         stored = {"kind": "skops", "made_by": sklearn.__version__, "file": file, "sources": sources}
-        return stored | {"names": self.names, "module_dir": self.module_dir}
+        return stored | {key: value for key, value in vars(self).items() if key != "estimator"}
 
 
 class Unsaved(FittedModel):

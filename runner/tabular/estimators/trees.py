@@ -6,6 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from dataclasses import replace
+from functools import cached_property
+from runner.core.registry import fields_of
+from runner.tabular.estimators.probabilities import for_all_classes
 from runner.core.arrays import Floats, Integers
 from runner.core.errors import InputError
 from runner.core.lazy import np
@@ -69,15 +73,44 @@ class Trees(FittedModel):
 
 
 @dataclass(frozen=True)
+class ClassTrees(FittedModel):
+    """Trees whose leaves hold the shares of the classes."""
+
+    name = "class_trees"
+
+    trees: Trees
+    shares: Floats
+    """Classes by the trees' leaves, in order."""
+
+    @classmethod
+    def from_fields(cls, fields: State, trust: bool) -> FittedModel:
+        return cls(Trees(**fields_of(fields["trees"])), fields["shares"])
+
+    def predict(self, X: Matrix) -> Floats:
+        shares = np.column_stack([trees.predict(X) for trees in self._by_class])
+        count = len(self.shares)
+        return for_all_classes(shares, np.arange(count), count, 0.5 / self.trees.divisor)
+
+    def state(self) -> State:
+        return {"kind": self.name, "trees": self.trees.state(), "shares": self.shares}
+
+    @cached_property
+    def _by_class(self) -> list[Trees]:
+        numbers = np.tile(self.trees.numbers, (len(self.shares), 1))
+        numbers[:, self.trees.terms < 0] = self.shares
+        return [replace(self.trees, numbers=own) for own in numbers]
+
+
+@dataclass(frozen=True)
 class SmallEnsemble(FittedEstimator):
     """Predicts with scikit-learn, which gives the same digits as the trees do."""
 
-    copy: Callable[[Any], Trees]
+    copy: Callable[[Any], FittedModel]
 
     def state(self) -> State:
         return self.copy(self.estimator).state()
 
 
-def ensemble_fit(estimator: Any, copy: Callable[[Any], Trees], rows: int) -> FittedModel:
+def ensemble_fit(estimator: Any, copy: Callable[[Any], FittedModel], rows: int, classes: int = 0, floor: float = 0) -> FittedModel:
     """`copy` gives the trees of the estimator, which was fitted to so many rows."""
-    return copy(estimator) if rows >= _KERNEL_ROWS else SmallEnsemble(estimator, copy)
+    return copy(estimator) if rows >= _KERNEL_ROWS else SmallEnsemble(estimator, copy, classes=classes, floor=floor)

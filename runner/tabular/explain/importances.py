@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from runner.metrics.base import Metric
 from runner.core.arrays import Arrays, Floats, Rows
 from runner.core.lazy import np
 from runner.core.results import Output
@@ -19,16 +20,18 @@ _CELLS_AT_ONCE = 100_000
 
 
 def shuffled_errors(
-    predict: Callable[[Matrix], Floats],
+    losses: Callable[[Matrix, Rows], Floats],
     encoder: Encoder,
     inputs: Inputs,
-    target: Floats,
     weights: Floats | None,
     test: Rows,
     train: Rows,
     seed: int,
 ) -> Arrays:
-    """One fold's weighted sums over its test rows: of the squared error, and of its rises."""
+    """One fold's weighted sums over its test rows: of the loss, and of its rises.
+
+    `losses` gives each row's loss, from its terms and its position in the table.
+    """
     random = np.random.default_rng([seed, test[0]])
     rows = random.permutation(test)[:_MOST_ROWS]
     shuffles = min(_MOST_ROWS // len(rows), _MOST_SHUFFLES)
@@ -47,8 +50,8 @@ def shuffled_errors(
         for X, changes in some:
             for terms, values in changes:
                 X[:, terms] = values
-        predicted = predict(stack).reshape(step, shuffles, -1)[: len(some)]
-        errors.append(((predicted - target[rows]) ** 2).mean(axis=1))
+        found = losses(stack, np.tile(repeated, step)).reshape(step, shuffles, -1)
+        errors.append(found[: len(some)].mean(axis=1))
         for X, changes in some:
             for terms, _ in changes:
                 X[:, terms] = own[:, terms]
@@ -64,8 +67,8 @@ def shuffled_errors(
     }
 
 
-def importances(names: list[str], evaluation: Evaluation) -> Output:
-    """The rise in test RMSE per column, pooled over the folds."""
+def importances(names: list[str], evaluation: Evaluation, metric: Metric) -> Output:
+    """The rise in the main test metric per column, pooled over the folds."""
     if not (folds := evaluation.fold_diagnostics):
         return Output(summary={"Importances": "none, since they need test rows. Choose a split."})
     count, weight, before, rises, moments = (
@@ -75,11 +78,10 @@ def importances(names: list[str], evaluation: Evaluation) -> Output:
     before, rise = before / weight, rises / weight
     squares = np.maximum(moments[2] - 2 * rise * moments[1] + rise**2 * moments[0], 0)
     error = np.sqrt(squares * count / max(count / evaluation.repeats - 1, 1)) / weight
-    after = np.sqrt(np.maximum(before + rise, 0))
     order = np.argsort(-rise, kind="stable")
-    table = {
-        "feature": [names[at] for at in order],
-        "importance": (after - np.sqrt(before))[order],
-        "std_error": (error / np.where(after > 0, 2 * after, 1))[order],
-    }
+    if metric.compared_as:  # The losses are squares, and the metric is the root of their mean.
+        after = np.sqrt(np.maximum(before + rise, 0))
+        rise, error = after - np.sqrt(before), error / np.where(after > 0, 2 * after, 1)
+    features = [names[at] for at in order]
+    table = {"feature": features, "importance": rise[order], "std_error": error[order]}
     return Output({"importances": table})

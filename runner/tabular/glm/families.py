@@ -43,6 +43,10 @@ class Family(Storable):
         """An encoded target as `y`."""
         return actual[None]
 
+    def padded(self, y: Floats) -> Floats:
+        """With half a row's worth of any outcome that is lacking, so that a fit stays finite."""
+        return y if y.any() else y + 0.5 / y.shape[1]
+
     def means(self, eta: Floats) -> Floats:
         return LINKS[self.link].mean(eta)
 
@@ -206,6 +210,9 @@ class Binomial(Family):
 
     name = "binomial"
 
+    def padded(self, y: Floats) -> Floats:
+        return y - 0.5 / y.shape[1] if y.all() else super().padded(y)
+
     def estimates(self, eta: Floats) -> Floats:
         positive = self.means(eta)[0]
         return np.stack([1 - positive, positive]).T
@@ -249,6 +256,10 @@ class Multinomial(Family):
     def response(self, actual: Floats) -> Floats:
         return np.asarray(actual == np.arange(self.classes)[:, None], float)
 
+    def padded(self, y: Floats) -> Floats:
+        extra = np.where(y.any(axis=1, keepdims=True), 0, 0.5 / y.shape[1])
+        return np.asarray((y + extra) / (1 + extra.sum())) if extra.any() else y
+
     def means(self, eta: Floats) -> Floats:
         odds = np.exp(eta - eta.max(axis=-2, keepdims=True))
         return np.asarray(odds / odds.sum(axis=-2, keepdims=True))
@@ -286,7 +297,14 @@ def family_of(target: Target, link: str | None = None) -> Family:
         count = len(target.values)
         return Binomial(link or "logit") if count == 2 else Multinomial("logit", count)
     assert isinstance(target, Amount)
-    link = link or ("identity" if target.power == 0 and not target.exposure else "log")
+    link = link or ("identity" if is_least_squares(target) else "log")
     if target.family == "negative_binomial":
         return NegativeBinomial(link)
     return Tweedie(link, target.power)
+
+
+def is_least_squares(target: Target) -> bool:
+    """Whether a linear model of this target minimises the plain squared error."""
+    if isinstance(target, Amount):
+        return target.power == 0 and target.exposure is None
+    return not isinstance(target, Classes)

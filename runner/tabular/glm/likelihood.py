@@ -31,7 +31,7 @@ class Likelihood:
     @classmethod
     def of(cls, design: Design, family: Family) -> Likelihood:
         offset = None if design.exposure is None else np.log(design.exposure)
-        matrix, y = StandardMatrix.of(design), family.response(design.y)
+        matrix, y = StandardMatrix.of(design), family.padded(family.response(design.y))
         return cls(matrix, family, y, design.weights, offset)
 
     def under(self, family: Family) -> Likelihood:
@@ -63,11 +63,10 @@ class Likelihood:
 
     @cached_property
     def overall_means(self) -> Floats:
-        """Each output's mean per unit of exposure, kept inside what the family allows."""
+        """Each output's mean per unit of exposure."""
         weights = self.row_weights
         total = weights.sum() if self.offset is None else weights @ np.exp(self.offset)
-        means = self.y @ weights / total
-        return np.where(self.y.any(axis=1), means, weights.mean() / total / 2)[:, None]
+        return np.asarray(self.y @ weights / total)[:, None]
 
     @cached_property
     def start(self) -> Floats:

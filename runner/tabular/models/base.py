@@ -75,6 +75,10 @@ class TabularModel(Model):
     def check_target(self, target: Target) -> None:
         """The same for a target of a kind that the model takes."""
 
+    def takes_classes(self) -> bool:
+        """Whether a column of just two numbers is classes to this model."""
+        return "classes" in self.target_kinds
+
     def number_target(self) -> Target:
         """The target that a column of plain numbers is to this model."""
         return Number()

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from runner.tabular.glm.fitted import FittedGeneralised
+from runner.tabular.glm.irls import Penalty
+from runner.tabular.glm.path import PenalisedLikelihood
 import math
 from typing import Annotated, Literal
 
@@ -36,8 +39,9 @@ class L1Penalised(Penalised):
         return together(shape.passes(5), shape.gram(solves), times=self.fit_count)
 
     def chosen(self, fitted: FittedModel, design: Design) -> tuple[str, ...] | None:
-        assert isinstance(fitted, FittedLinear)
-        used = (design.terms[i].feature for i in np.flatnonzero(fitted.coefficients[1:]))
+        assert isinstance(fitted, FittedLinear | FittedGeneralised)
+        is_used = np.atleast_2d(fitted.coefficients)[:, 1:].any(axis=0)
+        used = (design.terms[position].feature for position in np.flatnonzero(is_used))
         return tuple(dict.fromkeys(used))
 
     def alpha_range(self, scaled: StandardisedMoments) -> tuple[float, float]:
@@ -46,6 +50,17 @@ class L1Penalised(Penalised):
         top = (largest or 1) / share if share else 1e3
         # The squared penalty needs a floor of its own.
         return top, _SLIGHT * min(top, 1 / (1 - share) if share < 1 else top)
+
+    def family_range(self, problem: PenalisedLikelihood) -> tuple[float, float]:
+        unit = self.penalty(problem, 1.0)
+        top = (problem.largest_pull or unit.l1) / unit.l1 if unit.l1 else 1e3 * problem.curvature / unit.l2
+        # With more terms than rows, a slight penalty only fits the classes ever more perfectly.
+        bottom = top * (100 * _SLIGHT if problem.is_wide else _SLIGHT)
+        return top, min(bottom, 100 * _SLIGHT * problem.curvature / unit.l2) if unit.l2 else bottom
+
+    def penalty(self, problem: PenalisedLikelihood, alpha: float) -> Penalty:
+        size = problem.likelihood.start_deviance if self.scale_target is True else problem.total
+        return Penalty(alpha * size * self.l1_share, alpha * size * (1 - self.l1_share))
 
     def slopes(self, scaled: StandardisedMoments, alpha: float) -> Floats:
         return self._solve(scaled, np.zeros(len(scaled.c)), alpha, _TOLERANCE)
@@ -71,7 +86,7 @@ class L1Penalised(Penalised):
 
 
 class ElasticNet(L1Penalised):
-    """Least squares with a mix of the lasso's penalty and ridge's."""
+    """A linear model with a mix of the lasso's penalty and ridge's."""
 
     name = "elastic_net"
     default_space = FrozenMap(

@@ -5,7 +5,7 @@ from runner.tabular.models.elastic_net import L1Penalised
 
 
 class Lasso(L1Penalised):
-    """Least squares with a penalty on the sizes of the slopes, which sets some of them to zero."""
+    """A linear model with a penalty on the sizes of the slopes, which sets some of them to zero."""
 
     name = "lasso"
     default_space = FrozenMap(

@@ -5,6 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+from collections.abc import Callable
+from dataclasses import replace
+from runner.tabular.models.base import FamilyModel
+from runner.tabular.glm.families import family_of, is_least_squares
+from runner.tabular.glm.fitted import FittedGeneralised
+from runner.tabular.glm.irls import Penalty
+from runner.tabular.glm.likelihood import Likelihood
+from runner.tabular.glm.path import PenalisedLikelihood, total_deviances
+from runner.tabular.glm.unpenalised import maximum_likelihood
+from runner.tabular.linear.path_tables import PathScores, PathSlopes, described_path
+from runner.targets.classes import Classes
 from runner.config.settings import FoldCount, NonNegative, Positive
 from runner.core.arrays import Floats
 from runner.core.context import Context
@@ -19,10 +30,9 @@ from runner.tabular.linear.standardised import StandardisedMoments, standardised
 from runner.tabular.models.base import FittedLinear, FittedModel, TabularModel
 
 _PATH_LENGTH = 100
-_DRAWN_TERMS = 30
 
 
-class Penalised(TabularModel):
+class Penalised(FamilyModel):
     alpha: NonNegative | Literal["auto"] = "auto"
     """The penalty on the standardised terms, as in scikit-learn; `auto` cross-validates it."""
     alphas: tuple[Positive, ...] = ()
@@ -49,39 +59,75 @@ class Penalised(TabularModel):
         """The same for each of some falling alphas, a row each."""
         raise NotImplementedError
 
+    def family_range(self, problem: PenalisedLikelihood) -> tuple[float, float]:
+        """As `alpha_range`, for classes or under a family."""
+        raise NotImplementedError
+
+    def penalty(self, problem: PenalisedLikelihood, alpha: float) -> Penalty:
+        """What an alpha stands for there, with the deviance in place of the squared error."""
+        raise NotImplementedError
+
     def fit(self, design: Design, context: Context) -> FittedModel:
+        if not is_least_squares(design.target):
+            return self._fit_family(design, context)
         if self.alpha == 0:
             return FittedLinear(least_squares(design).coefficients)
         scaled = standardised(design)
         if self.alpha != "auto":
             return FittedLinear(scaled.coefficients(self.slopes(scaled, self.alpha)))
-        alphas = np.unique(self.alphas or np.geomspace(*self.alpha_range(scaled), _PATH_LENGTH))[
-            ::-1
-        ]
-        mse, std_error = self._cross_validated(design, alphas, context)
-        best = int(mse.argmin())
-        slack = std_error[best] if self.one_standard_error else 0
-        chosen = int(np.argmax(mse <= mse[best] + slack))
-        coefficients = scaled.coefficients(self.slopes(scaled, alphas[chosen]))
-        return FittedPath(coefficients, self, alphas, mse, std_error, chosen)
+
+        def errors(train: Design, test: Design, alphas: Floats) -> Floats:
+            own = standardised(train)
+            return _squared_errors(test, own.coefficients(self.path(own, alphas)))
+
+        scores = self._cross_validated(design, self.alpha_range(scaled), errors, context)
+        return FittedPath(scaled.coefficients(self.slopes(scaled, scores.alpha)), self, scores)
+
+    def family_path(self, problem: PenalisedLikelihood, alphas: Floats) -> Floats:
+        """The standardised coefficients of all outputs, a row for each of some falling alphas."""
+        return problem.path(self.penalty(problem, alpha) for alpha in alphas.tolist())
+
+    def _fit_family(self, design: Design, context: Context) -> FittedModel:
+        if self.alpha == 0:
+            solution = maximum_likelihood(Likelihood.of(design, family_of(design.target)))
+            coefficients = solution.likelihood.original(solution.coefficients)
+            return FittedGeneralised(solution.likelihood.family, coefficients)
+        problem = PenalisedLikelihood.of(design)
+        family = problem.likelihood.family
+        if self.alpha != "auto":
+            return FittedGeneralised(family, problem.solve(self.penalty(problem, self.alpha)))
+
+        def errors(train: Design, test: Design, alphas: Floats) -> Floats:
+            own = PenalisedLikelihood.of(train)
+            return total_deviances(test, family, own.likelihood.original(self.family_path(own, alphas)))
+
+        scores = self._cross_validated(design, self.family_range(problem), errors, context)
+        coefficients = problem.solve(self.penalty(problem, scores.alpha))
+        return FittedFamilyPath(family, coefficients, self, scores)
 
     def _cross_validated(
-        self, design: Design, alphas: Floats, context: Context
-    ) -> tuple[Floats, Floats]:
-        """Each alpha's pooled mean squared error, and its standard error across the folds."""
+        self,
+        design: Design,
+        ends: tuple[float, float],
+        errors: Callable[[Design, Design, Floats], Floats],
+        context: Context,
+    ) -> PathScores:
+        """`errors` gives the weighted sum over a fold's test rows, for each alpha."""
+        alphas = np.unique(self.alphas or np.geomspace(*ends, _PATH_LENGTH))[::-1]
 
         def scored(fold: Fold) -> tuple[Floats, float]:
             train, test = design.origin.split(fold.train, fold.test)
-            scaled = standardised(train)
-            path = scaled.coefficients(self.path(scaled, alphas))
             size = float(test.row_weights.sum())
-            return _squared_errors(test, path) / size, size
+            return errors(train, test, alphas) / size, size
 
         folds = context.inner_folds(design.rows, self.folds)
-        errors, sizes = zip(*in_threads(scored, folds, context.jobs), strict=True)
-        mse = np.average(errors, axis=0, weights=sizes)
-        spread = np.average((np.array(errors) - mse) ** 2, axis=0, weights=sizes)
-        return mse, np.sqrt(spread / (len(folds) - 1))
+        by_fold, sizes = zip(*in_threads(scored, folds, context.jobs), strict=True)
+        losses = np.average(by_fold, axis=0, weights=sizes)
+        spread = np.average((np.array(by_fold) - losses) ** 2, axis=0, weights=sizes)
+        std_errors, best = np.sqrt(spread / (len(folds) - 1)), int(losses.argmin())
+        slack = std_errors[best] if self.one_standard_error else 0
+        chosen = int(np.argmax(losses <= losses[best] + slack))
+        return PathScores(alphas, losses, std_errors, chosen)
 
 
 def _squared_errors(test: Design, path: Floats) -> Floats:
@@ -96,64 +142,31 @@ def _squared_errors(test: Design, path: Floats) -> Floats:
 @dataclass(frozen=True)
 class FittedPath(FittedLinear):
     model: Penalised
-    alphas: Floats
-    mse: Floats
-    std_error: Floats
-    chosen: int
+    scores: PathScores
 
     def describe(self, design: Design, context: Context) -> Output:
-        scaled, rmse = standardised(design), np.sqrt(self.mse)
-        path = self.model.path(scaled, self.alphas)
-        scores = {
-            "alpha": self.alphas,
-            "rmse": rmse,
-            "std_error": self.std_error / np.where(rmse > 0, 2 * rmse, 1),
-            "nonzero": np.count_nonzero(path, axis=1),
-            "chosen": np.arange(len(rmse)) == self.chosen,
-        }
-        rule = "the best"
-        if self.model.one_standard_error:
-            rule = "the largest within one standard error of the best"
-        summary = (
-            f"{self.alphas[self.chosen]:.4g}, {rule} of {len(rmse):,} by {self.model.folds} inner "
-            f"folds; {np.count_nonzero(self.coefficients[1:]):,} of {len(design.terms):,} slopes "
-            "are not zero"
-        )
-        tables = {"penalty_path": scores, "path_coefficients": self._largest(design, path)}
-        own = Output(tables, self._at_edge(rmse), {"Alpha": summary})
+        scaled, scores = standardised(design), self.scores
+        rmse = np.sqrt(scores.losses)
+        shown = replace(scores, losses=rmse, std_errors=scores.std_errors / np.where(rmse > 0, 2 * rmse, 1))
+        names, path = [term.name for term in design.terms], self.model.path(scaled, scores.alphas)
+        slopes = PathSlopes(names, path, scaled.scales, self.coefficients[1:])
+        return super().describe(design, context) | described_path(self.model, "rmse", shown, slopes)
+
+
+@dataclass(frozen=True)
+class FittedFamilyPath(FittedGeneralised):
+    model: Penalised
+    scores: PathScores
+
+    def describe(self, design: Design, context: Context) -> Output:
+        problem, target, scores = PenalisedLikelihood.of(design), design.target, self.scores
+        likelihood, names = problem.likelihood, [term.name for term in design.terms]
+        path = likelihood.by_output(self.model.family_path(problem, scores.alphas))[..., 1:]
+        if isinstance(target, Classes):  # The log loss is half the deviance.
+            scores = replace(scores, losses=scores.losses / 2, std_errors=scores.std_errors / 2)
+            if len(target.labels) > 2:
+                names = [f"{name} ({label})" for label in target.labels for name in names]
+        scales = np.tile(likelihood.matrix.scales, self.family.outputs)
+        slopes = PathSlopes(names, path.reshape(len(path), -1), scales, self.coefficients[:, 1:])
+        own = described_path(self.model, target.main_metric, scores, slopes)
         return super().describe(design, context) | own
-
-    def _largest(self, design: Design, path: Floats) -> Table:
-        """The paths of the terms that matter most at the chosen alpha, or else anywhere."""
-        order = np.lexsort([-np.abs(path).max(axis=0), -np.abs(path[self.chosen])])
-        drawn = np.sort(order[:_DRAWN_TERMS])
-        return {
-            "alpha": np.repeat(self.alphas, len(drawn)),
-            "term": [design.terms[position].name for position in drawn] * len(path),
-            "estimate": (path / standardised(design).scales)[:, drawn].ravel(),
-            "standardised": path[:, drawn].ravel(),
-        }
-
-    def _at_edge(self, rmse: Floats) -> list[Finding]:
-        """An edge matters only if the error is still falling there."""
-        if len(rmse) < 3 or self.chosen not in (0, len(rmse) - 1):
-            return []
-        inward = max(len(rmse) // 10, 1)
-        neighbour = rmse[inward if self.chosen == 0 else -1 - inward]
-        if self.chosen == 0 and not self.model.alphas:
-            ending = (
-                "largest tried, so the model is all but the mean. Try other features or more rows."
-            )
-        elif not rmse[self.chosen] < 0.995 * neighbour:
-            return []
-        elif self.chosen == 0:
-            ending = (
-                "largest tried, and the error is still falling there. Give larger model.alphas."
-            )
-        else:
-            ending = (
-                "smallest tried, and the error is still falling there. Give smaller model.alphas, "
-                "or use model=ols."
-            )
-        template = "The chosen alpha, {alpha:.4g}, is the " + ending
-        return [Finding("alpha_edge", template, alpha=self.alphas[self.chosen])]

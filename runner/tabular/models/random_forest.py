@@ -6,6 +6,14 @@ import math
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
+import math
+from typing import Literal
+from runner.core.arrays import Integers
+from runner.tabular.models.base import FamilyModel
+from runner.tabular.estimators.trees import ClassTrees
+from runner.tabular.subdesigns import as_rates
+from runner.targets.amount import Amount
+from runner.targets.classes import Classes
 from runner.config.building import FrozenMap
 from runner.config.settings import Between, Count
 from runner.core.arrays import Floats
@@ -22,7 +30,7 @@ from runner.tabular.models.base import FittedModel, TabularModel
 from runner.tabular.models.mean import Mean
 
 
-class RandomForest(TabularModel):
+class RandomForest(FamilyModel):
     """The average of many deep trees, each grown on a resample of the rows."""
 
     name = "random_forest"
@@ -37,8 +45,9 @@ class RandomForest(TabularModel):
     """The most splits from root to leaf. By default, no limit."""
     min_samples_leaf: Count = 1
     """The fewest rows in a leaf."""
-    max_features: Annotated[float, Between(0, 1)] = 1.0
-    """The share of the terms that each split may choose from; always at least one."""
+    max_features: Annotated[float, Between(0, 1)] | Literal["auto"] = "auto"
+    """The share of the terms that each split may choose from; always at least one. `auto` is all
+    of them, or for classes the square root of their number."""
 
     def cost(self, shape: Shape) -> Cost:
         # Levels are sparse and split off few rows at a time, so their trees are deep but cheap.
@@ -49,25 +58,64 @@ class RandomForest(TabularModel):
         return together(shape.passes(0), trees)
 
     def fit(self, design: Design, context: Context) -> FittedModel:
-        from sklearn.ensemble import RandomForestRegressor
+        from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
-        if not design.terms:
+        target, count = design.target, len(design.terms)
+        if not count or design.y.min() == design.y.max():
             return Mean().fit(design, context)
-        settings = vars(self) | {"max_features": max(int(self.max_features * len(design.terms)), 1)}
-        forest = RandomForestRegressor(**settings, random_state=context.seed, n_jobs=context.jobs)
-        ranks, units = Ranks.of(design), TargetUnits.of(design.y)
-        fit_estimator(forest, ranks.apply(design.X), units.remove(design.y), design.weights)
+        classes = len(target.values) if isinstance(target, Classes) else 0
+        usual = math.isqrt(count) if classes else count
+        forest = (RandomForestClassifier if classes else RandomForestRegressor)(
+            self.n_estimators,
+            max_depth=self.max_depth,
+            min_samples_leaf=self.min_samples_leaf,
+            max_features=usual if self.max_features == "auto" else max(int(self.max_features * count), 1),
+            random_state=context.seed,
+            n_jobs=context.jobs,
+        )
+        ranks = Ranks.of(design)
+        if classes:
+            fit_estimator(forest, ranks.apply(design.X), design.y.astype(int), design.weights)
+        else:
+            _fit_regressor(forest, ranks.apply(design.X), as_rates(design))
         # Threads would add up the trees' predictions in any order.
         forest.set_params(n_jobs=1)
-        for member in forest.estimators_:
-            member.tree_.value[:] = units.restore(member.tree_.value)
-        return ensemble_fit(_ForestOnRanks(forest, ranks), _ForestOnRanks.trees, len(design.y))
+        on_ranks, floor = _ForestOnRanks(forest, ranks, classes), 0.5 / self.n_estimators
+        return ensemble_fit(on_ranks, _ForestOnRanks.copied, len(design.y), classes, floor)
+
+
+def _fit_regressor(forest: Any, X: Matrix, design: Design) -> None:
+    units = TargetUnits.of(design.y)
+    if isinstance(design.target, Amount) and design.target.power:
+        # Poisson's criterion never makes a leaf of zeros, whose deviance could be infinite.
+        forest.set_params(criterion="poisson")
+        units = TargetUnits(0, float(np.median(design.y[design.y > 0])))
+    fit_estimator(forest, X, units.remove(design.y), design.weights)
+    for member in forest.estimators_:
+        member.tree_.value[:] = units.restore(member.tree_.value)
 
 
 @dataclass(frozen=True)
 class _ForestOnRanks:
     forest: Any
     ranks: Ranks
+    classes: int
+
+    @property
+    def classes_(self) -> Integers:
+        return np.asarray(self.forest.classes_)
+
+    def predict_proba(self, X: Matrix) -> Floats:
+        return np.asarray(self.forest.predict_proba(self.ranks.apply(X)))
+
+    def copied(self) -> FittedModel:
+        trees = self.trees()
+        if not self.classes:
+            return trees
+        values = np.concatenate([member.tree_.value[:, 0] for member in self.forest.estimators_])
+        shares = np.zeros((self.classes, np.count_nonzero(trees.terms < 0)))
+        shares[self.classes_] = values[trees.terms < 0].T
+        return ClassTrees(trees, shares)
 
     def predict(self, X: Matrix) -> Floats:
         return np.asarray(self.forest.predict(self.ranks.apply(X)))
@@ -79,7 +127,7 @@ class _ForestOnRanks:
                 np.maximum(tree.feature, -1),
                 tree.children_left,
                 tree.children_right,
-                np.where(tree.feature < 0, tree.value.ravel(), tree.threshold),
+                np.where(tree.feature < 0, tree.value[:, 0, 0], tree.threshold),
             )
             for tree in (member.tree_ for member in self.forest.estimators_)
         ]

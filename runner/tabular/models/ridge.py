@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from runner.tabular.glm.irls import Penalty
+from runner.tabular.glm.path import PenalisedLikelihood
 from runner.config.building import FrozenMap
 from runner.core.arrays import Floats
 from runner.core.cost import Cost
@@ -15,7 +17,7 @@ _SAFE_SHIFT = 1e-9
 
 
 class Ridge(Penalised):
-    """Least squares plus `alpha` times the sum of the squared standardised slopes."""
+    """Squared error or deviance, plus `alpha` times the sum of the squared standardised slopes."""
 
     name = "ridge"
     default_space = FrozenMap({"alpha": "tag(log, interval(1e-3, 1e5))"})
@@ -27,6 +29,12 @@ class Ridge(Penalised):
 
     def alpha_range(self, scaled: StandardisedMoments) -> tuple[float, float]:
         return 1e3 * scaled.moments.total, 1e-6 * scaled.moments.total
+
+    def family_range(self, problem: PenalisedLikelihood) -> tuple[float, float]:
+        return 1e3 * problem.curvature, (1e-3 if problem.is_wide else 1e-6) * problem.curvature
+
+    def penalty(self, problem: PenalisedLikelihood, alpha: float) -> Penalty:
+        return Penalty(0, alpha)
 
     def slopes(self, scaled: StandardisedMoments, alpha: float) -> Floats:
         shift = alpha / scaled.moments.total

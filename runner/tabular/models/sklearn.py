@@ -1,7 +1,12 @@
-"""Any regressor that follows scikit-learn's interface."""
+"""Any regressor or classifier that follows scikit-learn's interface."""
 
 from __future__ import annotations
 
+from dataclasses import replace
+from runner.tabular.models.base import FamilyModel
+from runner.tabular.subdesigns import as_rates
+from runner.targets.base import Target
+from runner.targets.classes import Classes
 import ast
 import inspect
 from collections.abc import Mapping
@@ -28,14 +33,18 @@ from runner.tabular.matrices import dense
 from runner.tabular.models.base import FittedModel, TabularModel
 from runner.tabular.models.mean import Mean
 
+_DEFAULT = "sklearn.ensemble.ExtraTreesRegressor"
+_OF_CLASSIFIERS = ("predict_proba", "decision_function")
 
-class Sklearn(TabularModel):
-    """A regressor from scikit-learn, or from any installed package with the same interface."""
+
+class Sklearn(FamilyModel):
+    """An estimator from scikit-learn, or from any installed package with the same interface."""
 
     name = "sklearn"
     needs_importances = True
-    estimator: str = "sklearn.ensemble.ExtraTreesRegressor"
-    """The import path of its class, or a call such as `sklearn.svm.SVR(C=10)`."""
+    estimator: str = _DEFAULT
+    """The import path of its class, or a call such as `sklearn.svm.SVR(C=10)`. For classes the
+    default stands for `ExtraTreesClassifier`."""
     params: Mapping[str, Any] = FrozenMap({})
     """The arguments of the class. `random_state` is the run's seed unless it is given."""
     column_names: bool | Literal["auto"] = "auto"
@@ -52,20 +61,43 @@ class Sklearn(TabularModel):
         # Only the outermost is known to be an estimator. One inside it may be any function.
         return listed(outside or paths[1:]) or None
 
+    def takes_classes(self) -> bool:
+        estimator = self._new_estimator(0)
+        return self.estimator == _DEFAULT or any(hasattr(estimator, name) for name in _OF_CLASSIFIERS)
+
+    def check_target(self, target: Target) -> None:
+        is_classes = isinstance(target, Classes)
+        if self.estimator == _DEFAULT:
+            return
+        if is_classes != self.takes_classes():
+            has, needs = ("regressor", "classifier") if is_classes else ("classifier", "regressor")
+            raise InputError(
+                f"model.estimator={self.estimator} is a {has}, but the target is "
+                f"{target.description}. Name a {needs}, or set dataset.target_kind."
+            )
+        if is_classes and not hasattr(self._new_estimator(0), "predict_proba"):
+            raise InputError(
+                f"model.estimator={self.estimator} gives no probabilities. Name it inside a call "
+                "of sklearn.calibration.CalibratedClassifierCV, or name another classifier."
+            )
+
     def check_data(self, data: Cleaned) -> None:
         estimator = self._new_estimator(0)
-        if hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function"):
-            raise InputError(f"model.estimator={self.estimator} is a classifier. Name a regressor.")
         accepted = inspect.signature(estimator.fit).parameters
-        if data.dataset.weight and "sample_weight" not in accepted and not _takes_any(accepted):
+        keys = [key for key in ("weight", "exposure") if key in data.dataset.roles]
+        if keys and "sample_weight" not in accepted and not _takes_any(accepted):
             raise InputError(
-                f"{self.estimator} takes no row weights. Remove dataset.weight, or name another "
+                f"{self.estimator} takes no row weights. Remove dataset.{keys[0]}, or name another "
                 "estimator."
             )
 
     def fit(self, design: Design, context: Context) -> FittedModel:
         if not design.terms:
             return Mean().fit(design, context)
+        if isinstance(design.target, Classes) and self.estimator == _DEFAULT:
+            classifier = replace(self, estimator="sklearn.ensemble.ExtraTreesClassifier")
+            return classifier.fit(design, context)
+        design = as_rates(design)
         fit = partial(self._fit, context.seed)
         # Trees are grown in single precision. For other estimators the units are part of the model.
         has_trees = self.estimator.startswith(("sklearn.tree.", "sklearn.ensemble."))
@@ -76,8 +108,10 @@ class Sklearn(TabularModel):
         is_named = "(" in self.estimator if self.column_names == "auto" else self.column_names
         names = [term.name for term in design.terms] if is_named else None
         estimator, X = self._new_estimator(seed), with_names(dense(design.X), names)
-        fitted = fit_estimator(estimator, X, design.y, design.weights)
-        return ImportedEstimator(fitted, self.module_dir, names=names)
+        classes = len(design.target.values) if isinstance(design.target, Classes) else 0
+        y, floor = design.y.astype(int) if classes else design.y, 0.5 / len(design.y)
+        fitted = fit_estimator(estimator, X, y, design.weights)
+        return ImportedEstimator(fitted, self.module_dir, names=names, classes=classes, floor=floor)
 
     def _new_estimator(self, seed: int) -> Any:
         if self.outside_code():

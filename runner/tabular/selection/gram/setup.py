@@ -58,7 +58,7 @@ def build_problem(
     problem = partial(SubsetProblem, design, space, criterion, formula)
     if criterion == "cv":
         if isinstance(model, Ridge) and isinstance(fit := model.fit(design, quiet), FittedPath):
-            model = replace(model, alpha=float(fit.alphas[fit.chosen]))
+            model = replace(model, alpha=fit.scores.alpha)
             output = Output(summary={"Search alpha": f"{model.alpha:.4g}, tuned on all features"})
         pairs = inner_designs(design, folds, context)
         weight = sum(test.moments.total for _, test in pairs)

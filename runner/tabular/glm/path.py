@@ -1,0 +1,94 @@
+"""Penalised fits of any family, at one alpha or along a path of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from runner.core.arrays import Floats, Integers
+from runner.core.lazy import np
+from runner.tabular.design import Design
+from runner.tabular.glm.families import Family, NegativeBinomial, Tweedie, family_of
+from runner.tabular.glm.irls import TOLERANCE, Irls, Penalty
+from runner.tabular.glm.likelihood import Likelihood
+from runner.tabular.glm.matrix import Block
+from runner.tabular.matrices import row_blocks
+
+_PATH_TOLERANCE = 1e-6
+_CELLS = 1 << 16
+
+
+@dataclass(frozen=True)
+class PenalisedLikelihood:
+    likelihood: Likelihood
+
+    @classmethod
+    def of(cls, design: Design) -> PenalisedLikelihood:
+        """A family's own parameter is taken once, from a fit with a light ridge penalty."""
+        plain = cls(Likelihood.of(design, family_of(design.target)))
+        likelihood, family = plain.likelihood, plain.likelihood.family
+        if not family.extra_parameters:
+            return plain
+        [light] = plain.path([Penalty(0, plain.curvature * len(design.terms) / len(design.y))])
+        means = family.means(likelihood.eta(light))
+        return cls(likelihood.under(family.refitted(likelihood.y, means, likelihood.row_weights)))
+
+    @property
+    def total(self) -> float:
+        """The sum of the weights."""
+        return float(self.likelihood.row_weights.sum())
+
+    @property
+    def is_wide(self) -> bool:
+        return self.likelihood.matrix.width > self.likelihood.y.shape[1]
+
+    @cached_property
+    def curvature(self) -> float:
+        """Of the loss in an intercept, with no slopes. A standardised slope's is about the same."""
+        likelihood = self.likelihood
+        return float(likelihood.hessian(likelihood.start, likelihood.intercepts).max())
+
+    @cached_property
+    def largest_pull(self) -> float:
+        """The least `l1` at which every slope is zero."""
+        search = Irls(self.likelihood, self.likelihood.intercepts)
+        gradient = self.likelihood.evaluate(search.solve())[1]
+        return float(np.abs(self.likelihood.by_output(gradient)[:, 1:]).max(initial=0))
+
+    def solve(self, penalty: Penalty) -> Floats:
+        """Outputs by intercept and slopes, in the terms' own units."""
+        return self.likelihood.original(Irls(self.likelihood, self._free).solve(penalty, TOLERANCE))
+
+    def path(self, penalties: Iterable[Penalty]) -> Floats:
+        """The standardised coefficients under each of some falling penalties, a row each."""
+        search = Irls(self.likelihood, self._free)
+        return np.array([search.solve(penalty, _PATH_TOLERANCE) for penalty in penalties])
+
+    @property
+    def _free(self) -> Integers:
+        """Every output has slopes, so that the penalty treats all the classes alike."""
+        likelihood, width = self.likelihood, self.likelihood.matrix.width
+        varying = np.flatnonzero(likelihood.matrix.scales < np.inf) + 1
+        slopes = np.arange(0, likelihood.size, width)[:, None] + varying
+        return np.union1d(likelihood.intercepts, slopes)
+
+
+def total_deviances(test: Design, family: Family, coefficients: Floats) -> Floats:
+    """The weighted deviance that scores these rows, for each set of original coefficients."""
+    family = Tweedie(family.link, 1) if isinstance(family, NegativeBinomial) else family
+    y, weights, sums = family.response(test.y), test.row_weights, np.zeros(len(coefficients))
+    offset = np.zeros(len(weights)) if test.exposure is None else np.log(test.exposure)
+    slopes = np.ascontiguousarray(coefficients[..., 1:])
+    for outer, X in row_blocks(test.X):
+        step = max(_CELLS // (len(coefficients) * family.outputs), 64)
+        for start in range(0, X.shape[0], step):
+            block = Block(slice(None), X[start : start + step])
+            rows = slice(outer.start + start, outer.start + start + block.X.shape[0])
+            eta = block.times(slopes) + coefficients[..., :1] + offset[rows]
+            with np.errstate(all="ignore"):
+                # Losses are quicker than deviances, and differ from them by the same in each fit.
+                losses = family.losses(y[:, rows], eta)[0][:, 0] @ weights[rows]
+                first = family.deviances(y[:, rows], family.means(eta[0])).sum(axis=0)
+                sums += 2 * (losses - losses[0]) + first @ weights[rows]
+    return np.nan_to_num(sums, nan=1e300, posinf=1e300)

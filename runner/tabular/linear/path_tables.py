@@ -1,0 +1,106 @@
+"""The tables of a penalty path, and what to say of the alpha that was chosen on it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from runner.core.arrays import Floats
+from runner.core.lazy import np
+from runner.core.messages import Finding
+from runner.core.results import Output, Table
+
+_DRAWN_TERMS = 30
+
+
+class PathSettings(Protocol):
+    @property
+    def alphas(self) -> tuple[float, ...]: ...
+    @property
+    def folds(self) -> int: ...
+    @property
+    def one_standard_error(self) -> bool: ...
+
+
+@dataclass(frozen=True)
+class PathScores:
+    """Each of some falling alphas' pooled loss on the inner folds, and its standard error."""
+
+    alphas: Floats
+    losses: Floats
+    std_errors: Floats
+    chosen: int
+
+    @property
+    def alpha(self) -> float:
+        return float(self.alphas[self.chosen])
+
+
+class PathSlopes(NamedTuple):
+    names: list[str]
+    standardised: Floats
+    """Alphas by slopes."""
+    scales: Floats
+    fitted: Floats
+    """The saved model's slopes."""
+
+
+def described_path(
+    settings: PathSettings, metric: str, scores: PathScores, slopes: PathSlopes
+) -> Output:
+    """`scores` are in the units of `metric`."""
+    table = {
+        "alpha": scores.alphas,
+        metric: scores.losses,
+        "std_error": scores.std_errors,
+        "nonzero": np.count_nonzero(slopes.standardised, axis=1),
+        "chosen": np.arange(len(scores.alphas)) == scores.chosen,
+    }
+    rule = "the best"
+    if settings.one_standard_error:
+        rule = "the largest within one standard error of the best"
+    summary = (
+        f"{scores.alpha:.4g}, {rule} of {len(scores.alphas):,} by {settings.folds} inner folds; "
+        f"{np.count_nonzero(slopes.fitted):,} of {slopes.fitted.size:,} slopes are not zero"
+    )
+    tables = {"penalty_path": table, "path_coefficients": _largest(scores, slopes)}
+    return Output(tables, _at_edge(scores, bool(settings.alphas)), {"Alpha": summary})
+
+
+def _largest(scores: PathScores, slopes: PathSlopes) -> Table:
+    """The paths of the terms that matter most at the chosen alpha, or else anywhere."""
+    path = slopes.standardised
+    order = np.lexsort([-np.abs(path).max(axis=0), -np.abs(path[scores.chosen])])
+    drawn = np.sort(order[:_DRAWN_TERMS])
+    return {
+        "alpha": np.repeat(scores.alphas, len(drawn)),
+        "term": [slopes.names[position] for position in drawn] * len(path),
+        "estimate": (path / slopes.scales)[:, drawn].ravel(),
+        "standardised": path[:, drawn].ravel(),
+    }
+
+
+def _at_edge(scores: PathScores, are_given: bool) -> list[Finding]:
+    """An edge matters only if the error is still falling there."""
+    losses, chosen = scores.losses, scores.chosen
+    if len(losses) < 3 or chosen not in (0, len(losses) - 1):
+        return []
+    inward = max(len(losses) // 10, 1)
+    neighbour = losses[inward if chosen == 0 else -1 - inward]
+    if chosen == 0 and not are_given:
+        ending = (
+            "largest tried, so the model is all but the mean. Try other features or more rows."
+        )
+    elif not losses[chosen] < 0.995 * neighbour:
+        return []
+    elif chosen == 0:
+        ending = (
+            "largest tried, and the error is still falling there. Give larger model.alphas."
+        )
+    else:
+        ending = (
+            "smallest tried, and the error is still falling there. Give smaller model.alphas, "
+            "or use a model without a penalty."
+        )
+    template = "The chosen alpha, {alpha:.4g}, is the " + ending
+    return [Finding("alpha_edge", template, alpha=scores.alpha)]
