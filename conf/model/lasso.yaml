@@ -1,6 +1,14 @@
-# Least squares with a penalty on the sizes of the slopes, which sets some of them to zero.
+# A linear model with a penalty on the sizes of the slopes, which sets some of them to zero.
 # docs/generate.py writes this file from runner/tabular/models/lasso.py.
 name: lasso
+
+# How the target is spread around its mean. `auto` takes classes as classes. Under `glm` or an
+# exposure it takes `poisson` for counts, `gamma` for amounts, and `tweedie` if some are 0. One of:
+# auto, gaussian, binomial, poisson, negative_binomial, gamma, tweedie.
+family: auto
+
+# Under `tweedie`, the power of the mean that the variance grows with.
+power: 1.5
 
 # The penalty on the standardised terms, as in scikit-learn; `auto` cross-validates it.
 alpha: auto

@@ -2,6 +2,14 @@
 # docs/generate.py writes this file from runner/tabular/models/random_forest.py.
 name: random_forest
 
+# How the target is spread around its mean. `auto` takes classes as classes. Under `glm` or an
+# exposure it takes `poisson` for counts, `gamma` for amounts, and `tweedie` if some are 0. One of:
+# auto, gaussian, binomial, poisson, negative_binomial, gamma, tweedie.
+family: auto
+
+# Under `tweedie`, the power of the mean that the variance grows with.
+power: 1.5
+
 # How many trees.
 n_estimators: 100
 
@@ -11,5 +19,6 @@ max_depth: null
 # The fewest rows in a leaf.
 min_samples_leaf: 1
 
-# The share of the terms that each split may choose from; always at least one.
-max_features: 1.0
+# The share of the terms that each split may choose from; always at least one. `auto` is all of
+# them, or for classes the square root of their number.
+max_features: auto

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from runner.core.messages import Finding
 import math
 from dataclasses import dataclass
 
 from runner.core.arrays import Floats
 from runner.core.lazy import np, special
+from runner.core.messages import Finding
 from runner.metrics.base import Metric, Predictions
 
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from runner.config.settings import FoldCount, Positive, Settings, Share
-from runner.core.arrays import Arrays, Floats
+from runner.core.arrays import Arrays, Floats, Rows
+from runner.core.context import Context
 from runner.core.errors import InputError
 from runner.core.lazy import np
-from runner.core.results import Output
+from runner.core.results import Output, State
 from runner.core.wording import shown
 from runner.metrics.base import Predictions
 from runner.metrics.confusion import ClassCounts, ConfusionMetric
@@ -17,6 +18,7 @@ from runner.metrics.curves import Cuts
 from runner.tabular.calibration import calibrated, calibration_knots
 from runner.targets.base import Target
 from runner.targets.classes import Classes
+from runner.task import Evaluation, FittedPipeline
 
 _USUAL_METRIC = "balanced_accuracy"
 
@@ -47,7 +49,9 @@ class Costs(Settings):
 
     def mean(self, actual: Floats, predicted: Floats | int, weights: Floats | None) -> float:
         """Per row."""
-        costs = self.false_positive * (predicted > actual) + self.false_negative * (predicted < actual)
+        costs = self.false_positive * (predicted > actual) + self.false_negative * (
+            predicted < actual
+        )
         return float(np.average(costs, weights=weights))
 
 
@@ -128,7 +132,9 @@ class Decision(Settings):
 
     @property
     def _tunes(self) -> bool:
-        return self.threshold == "auto" or (self.threshold is None and bool(self.metric or self.costs))
+        return self.threshold == "auto" or (
+            self.threshold is None and bool(self.metric or self.costs)
+        )
 
     def _best(self, target: Target, cuts: Cuts) -> float:
         """Halfway between two of the probabilities. Of equals, the one nearest to 0.5."""
@@ -142,7 +148,36 @@ class Decision(Settings):
             assert isinstance(metric, ConfusionMetric)
             right = np.column_stack([total - positives - (called - hits), hits])
             actual = np.broadcast_to([total - positives, positives], right.shape)
-            losses = -metric.of_counts(ClassCounts(right, actual, np.column_stack([total - called, called])))
+            losses = -metric.of_counts(
+                ClassCounts(right, actual, np.column_stack([total - called, called]))
+            )
         edges = np.r_[1, cuts.thresholds, 0]
         thresholds = ((edges[:-1] + edges[1:]) / 2)[losses == losses.min()]
         return float(thresholds[np.abs(thresholds - 0.5).argmin()])
+
+
+@dataclass(frozen=True)
+class DecidedPipeline:
+    """A pipeline whose probabilities pass through a rule."""
+
+    pipeline: FittedPipeline
+    decision: Decision
+    rule: DecisionRule
+    target: Target
+    actual: Floats
+
+    def predict(self, rows: Rows) -> Arrays:
+        return self.rule.apply(self.target, self.pipeline.predict(rows))
+
+    def fold_diagnostics(self, test: Rows) -> Arrays:
+        return self.pipeline.fold_diagnostics(test)
+
+    def describe(self, evaluation: Evaluation, context: Context) -> Output:
+        actual, weights = self.actual[evaluation.rows], evaluation.weights
+        tested = Predictions(actual, evaluation.predictions, weights=weights)
+        return self.pipeline.describe(evaluation, context) | self.decision.describe(
+            self.rule, tested
+        )
+
+    def state(self, evaluation: Evaluation) -> State:
+        return self.pipeline.state(evaluation) | {"decision": vars(self.rule)}

@@ -62,8 +62,8 @@ class TabularPipeline:
             "chosen": np.array(self._chosen or (), dtype=str),
         }
         if self.model.needs_importances:
-            data = inputs, self.actual, self.weights, test, self.design.rows
-            diagnostics |= shuffled_errors(self._estimates, encoder, *data, self.seed)
+            data = inputs, self.weights, test, self.design.rows
+            diagnostics |= shuffled_errors(self._losses, encoder, *data, self.seed)
         return diagnostics
 
     def describe(self, evaluation: Evaluation, context: Context) -> Output:
@@ -75,7 +75,7 @@ class TabularPipeline:
         if (chosen := self._chosen) is not None:
             output |= stability(self.encoding.design.features, chosen, evaluation.fold_diagnostics)
         if self.model.needs_importances and self.builder.inputs:
-            output |= importances(list(self.builder.inputs), evaluation)
+            output |= importances(list(self.builder.inputs), evaluation, self.target.metrics[0])
         described = self.fitted.describe(self.design, context)
         if self._was_chosen(evaluation):
             described = self.fitted.after_selection(described)
@@ -104,6 +104,11 @@ class TabularPipeline:
         return in_target_units(
             fitted_scale + self.log_shift, self.builder.features.target_transform
         )
+
+    def _losses(self, X: Matrix, rows: Rows) -> Floats:
+        exposure, found = self.target.exposures(self.builder.frame), self._estimates(X)
+        found = found if exposure is None else found * exposure[rows]
+        return self.target.row_losses(self.actual[rows], found)
 
     @property
     def _reference_levels(self) -> dict[str, str]:

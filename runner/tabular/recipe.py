@@ -7,6 +7,7 @@ from dataclasses import fields
 from runner.core.errors import InputError
 from runner.data.cleaned import Cleaned
 from runner.data.dataset import Dataset
+from runner.tabular.decision import Decision
 from runner.tabular.features.settings import Features
 from runner.tabular.models.base import TabularModel
 from runner.tabular.selection.base import NoSelection, Selection
@@ -16,7 +17,7 @@ from runner.task import ColumnUse, Model, Recipe, Task
 
 
 class TabularRecipe(Recipe):
-    """Encode the features, select among them, then fit the model."""
+    """Encode the features, select among them, fit the model, and decide on any class."""
 
     task = "tabular"
     default_model = "ols"
@@ -25,6 +26,7 @@ class TabularRecipe(Recipe):
     model: TabularModel
     features: Features = Features()
     selection: Selection = NoSelection()
+    decision: Decision = Decision()
 
     @classmethod
     def suits(cls, dataset: Dataset) -> bool:

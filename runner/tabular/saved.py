@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from runner.tabular.decision import DecisionRule
 from runner.core.arrays import Arrays, Integers
 from runner.core.lazy import np, pd
 from runner.core.messages import Note
@@ -52,6 +53,7 @@ class SavedTabular:
     """Which of the encoder's terms the model has."""
     ranges: dict[str, list[float]]
     target: Target
+    rule: DecisionRule
     target_transform: str
     model: FittedModel
     log_shift: float
@@ -74,6 +76,7 @@ class SavedTabular:
             np.flatnonzero([term in terms for term in encoder.terms]),
             {name: bounds for name, bounds in encoding["ranges"].items() if name in used},
             target,
+            DecisionRule(**state.get("decision", {})),
             encoding["target_transform"],
             FittedModel.named(state["fit"]["kind"]).from_fields(fields_of(state["fit"]), trust),
             state.get("log_shift", 0),
@@ -114,7 +117,7 @@ class SavedTabular:
             notes.append(intervals.why_empty(usable[np.isnan(margins)], level))
             for name, bounds in ("lower", estimates - margins), ("upper", estimates + margins):
                 columns[name] = intervals.floored(in_target_units(bounds, self.target_transform))
-        table = pd.DataFrame(columns, usable).reindex(rows)
+        table = pd.DataFrame(self.rule.apply(self.target, columns), usable).reindex(rows)
         return {name: column.to_numpy() for name, column in table.items()}, notes
 
     def _in_trained_case(self, inputs: Inputs) -> Inputs:

@@ -43,7 +43,9 @@ def as_rates(design: Design) -> Design:
     if design.exposure is None:
         return design
     weights = design.weighted(design.exposure)
-    return replace(design, y=design.y / design.exposure, weights=weights / weights.mean(), exposure=None)
+    return replace(
+        design, y=design.y / design.exposure, weights=weights / weights.mean(), exposure=None
+    )
 
 
 def unweighted(design: Design) -> Design:

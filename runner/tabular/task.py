@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from runner.config.limits import Limits
 from runner.config.settings import Columns
-from runner.core.arrays import Arrays, Rows, weights_of
+from runner.core.arrays import Arrays, Rows, concatenated, weights_of
 from runner.core.context import Context
 from runner.core.lazy import np
 from runner.core.memo import Memo
@@ -16,7 +16,9 @@ from runner.core.parallel import in_threads
 from runner.core.results import State
 from runner.data.cleaned import Cleaned
 from runner.data.columns import resolve
+from runner.metrics.base import Predictions
 from runner.tabular.checks.suite import Checks
+from runner.tabular.decision import DecidedPipeline, Decision
 from runner.tabular.design import term_count
 from runner.tabular.features.designs import DesignBuilder
 from runner.tabular.features.target_scale import in_target_units
@@ -26,6 +28,7 @@ from runner.tabular.saved import SavedTabular
 from runner.tabular.subdesigns import with_terms
 from runner.tabular.targets import check_training_set
 from runner.targets.base import Target
+from runner.task import FittedPipeline, finite_prediction
 
 if TYPE_CHECKING:
     from runner.tabular.recipe import TabularRecipe
@@ -50,6 +53,8 @@ class TabularTask:
         builder = self._builder(recipe)
         recipe.model.check_data(self._data)
         recipe.model.check_target(self.target)
+        recipe.decision.check_target(self.target)
+        fits *= 1 + recipe.decision.inner_fits
         facts = {"Terms": f"{term_count(builder.whole_encoder().terms):,}"}
         if recipe.is_search:
             facts |= recipe.selection.plan(builder.train(rows).design, recipe.model, fits, context)
@@ -58,7 +63,28 @@ class TabularTask:
     def parallel_inside(self, recipe: TabularRecipe) -> bool:
         return recipe.selection.parallel_inside()
 
-    def fit(self, recipe: TabularRecipe, rows: Rows, context: Context) -> TabularPipeline:
+    def fit(self, recipe: TabularRecipe, rows: Rows, context: Context) -> FittedPipeline:
+        pipeline, decision = self._fit(recipe, rows, context), recipe.decision
+        if decision == Decision():
+            return pipeline
+        rule = decision.fixed_rule
+        if decision.inner_fits:
+            rule = decision.learn(self.target, self._held_out(recipe, rows, context))
+        return DecidedPipeline(pipeline, decision, rule, self.target, self.actual)
+
+    def _held_out(self, recipe: TabularRecipe, rows: Rows, context: Context) -> Predictions:
+        """The undecided predictions of a training set's inner folds."""
+        folds = context.inner_folds(rows, recipe.decision.folds)
+
+        def predicted(number: int) -> Arrays:
+            fold, inner = folds[number], context.within(f"decision fold {number + 1}").local()
+            return finite_prediction(self._fit(recipe, fold.train, inner), fold.test)
+
+        columns = concatenated(list(in_threads(predicted, range(len(folds)), context.jobs)))
+        tested = np.concatenate([fold.test for fold in folds])
+        return Predictions(self.actual[tested], columns, weights=weights_of(self.weights, tested))
+
+    def _fit(self, recipe: TabularRecipe, rows: Rows, context: Context) -> TabularPipeline:
         check_training_set(self.target, self.actual[rows])
         builder = self._builder(recipe)
         encoding = builder.train(rows)

@@ -8,7 +8,7 @@ import runner
 FORMULA = "y ~ a + b + kind"
 
 
-def table(outcome="two", rows=400, seed=0):
+def table(outcome="two", rows=400, seed=0, strength=0.4):
     """Two numbers and a text column, with a target of the given sort."""
     random = np.random.default_rng(seed)
     a, b, kind = (
@@ -16,7 +16,7 @@ def table(outcome="two", rows=400, seed=0):
         random.uniform(100, 200, rows),
         random.integers(4, size=rows),
     )
-    eta = 0.4 * (a - 5) - 0.01 * (b - 150) + 0.3 * kind - 0.8
+    eta = strength * (a - 5) - 0.01 * (b - 150) + 0.3 * kind - 0.8
     frame = pd.DataFrame({"a": a, "b": b, "kind": np.array(list("pqrs"))[kind]})
     mean = np.exp(eta / 2 + 1)
     if outcome == "rate":

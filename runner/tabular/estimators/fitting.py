@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from runner.core.arrays import Integers
-from runner.tabular.estimators.probabilities import for_all_classes
 import threading
 import warnings
 from collections.abc import Iterator
@@ -12,9 +10,10 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from runner.core.arrays import Floats
+from runner.core.arrays import Floats, Integers
 from runner.core.errors import FitError, InputError
 from runner.core.lazy import np, pd
+from runner.tabular.estimators.probabilities import for_all_classes
 from runner.tabular.matrices import Matrix, dense
 from runner.tabular.models.base import FittedModel
 

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from functools import cached_property
-
 from runner.core.arrays import Floats, Integers
 from runner.core.lazy import np
 

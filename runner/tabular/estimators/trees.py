@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
-from dataclasses import replace
-from functools import cached_property
-from runner.core.registry import fields_of
-from runner.tabular.estimators.probabilities import for_all_classes
 from runner.core.arrays import Floats, Integers
 from runner.core.errors import InputError
 from runner.core.lazy import np
+from runner.core.registry import fields_of
 from runner.core.results import State
 from runner.tabular.estimators.fitting import FittedEstimator
+from runner.tabular.estimators.probabilities import for_all_classes
 from runner.tabular.estimators.tampering import check_links
 from runner.tabular.matrices import Matrix, dense, row_blocks
 from runner.tabular.models.base import FittedModel
@@ -111,6 +110,16 @@ class SmallEnsemble(FittedEstimator):
         return self.copy(self.estimator).state()
 
 
-def ensemble_fit(estimator: Any, copy: Callable[[Any], FittedModel], rows: int, classes: int = 0, floor: float = 0) -> FittedModel:
+def ensemble_fit(
+    estimator: Any,
+    copy: Callable[[Any], FittedModel],
+    rows: int,
+    classes: int = 0,
+    floor: float = 0,
+) -> FittedModel:
     """`copy` gives the trees of the estimator, which was fitted to so many rows."""
-    return copy(estimator) if rows >= _KERNEL_ROWS else SmallEnsemble(estimator, copy, classes=classes, floor=floor)
+    return (
+        copy(estimator)
+        if rows >= _KERNEL_ROWS
+        else SmallEnsemble(estimator, copy, classes=classes, floor=floor)
+    )

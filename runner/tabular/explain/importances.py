@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from runner.metrics.base import Metric
 from runner.core.arrays import Arrays, Floats, Rows
 from runner.core.lazy import np
 from runner.core.results import Output
+from runner.metrics.base import Metric
 from runner.tabular.features.columns import Inputs
 from runner.tabular.features.encoder import Encoder
 from runner.tabular.matrices import Matrix, dense

@@ -41,7 +41,7 @@ class PenalisedLikelihood:
 
     @property
     def is_wide(self) -> bool:
-        return self.likelihood.matrix.width > self.likelihood.y.shape[1]
+        return bool(self.likelihood.matrix.width > self.likelihood.y.shape[1])
 
     @cached_property
     def curvature(self) -> float:

@@ -88,15 +88,11 @@ def _at_edge(scores: PathScores, are_given: bool) -> list[Finding]:
     inward = max(len(losses) // 10, 1)
     neighbour = losses[inward if chosen == 0 else -1 - inward]
     if chosen == 0 and not are_given:
-        ending = (
-            "largest tried, so the model is all but the mean. Try other features or more rows."
-        )
+        ending = "largest tried, so the model is all but the mean. Try other features or more rows."
     elif not losses[chosen] < 0.995 * neighbour:
         return []
     elif chosen == 0:
-        ending = (
-            "largest tried, and the error is still falling there. Give larger model.alphas."
-        )
+        ending = "largest tried, and the error is still falling there. Give larger model.alphas."
     else:
         ending = (
             "smallest tried, and the error is still falling there. Give smaller model.alphas, "

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from runner.tabular.glm.fitted import FittedGeneralised
-from runner.tabular.glm.irls import Penalty
-from runner.tabular.glm.path import PenalisedLikelihood
 import math
 from typing import Annotated, Literal
 
@@ -15,6 +12,9 @@ from runner.core.cost import Cost
 from runner.core.lazy import np
 from runner.tabular.costs import Shape, together
 from runner.tabular.design import Design
+from runner.tabular.glm.fitted import FittedGeneralised
+from runner.tabular.glm.irls import Penalty
+from runner.tabular.glm.path import PenalisedLikelihood
 from runner.tabular.linear.elastic_path import solve_elastic_net
 from runner.tabular.linear.standardised import StandardisedMoments
 from runner.tabular.models.base import FittedLinear, FittedModel
@@ -53,7 +53,11 @@ class L1Penalised(Penalised):
 
     def family_range(self, problem: PenalisedLikelihood) -> tuple[float, float]:
         unit = self.penalty(problem, 1.0)
-        top = (problem.largest_pull or unit.l1) / unit.l1 if unit.l1 else 1e3 * problem.curvature / unit.l2
+        top = (
+            (problem.largest_pull or unit.l1) / unit.l1
+            if unit.l1
+            else 1e3 * problem.curvature / unit.l2
+        )
         # With more terms than rows, a slight penalty only fits the classes ever more perfectly.
         bottom = top * (100 * _SLIGHT if problem.is_wide else _SLIGHT)
         return top, min(bottom, 100 * _SLIGHT * problem.curvature / unit.l2) if unit.l2 else bottom

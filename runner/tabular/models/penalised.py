@@ -2,32 +2,30 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from collections.abc import Callable
-from dataclasses import replace
-from runner.tabular.models.base import FamilyModel
+from runner.config.settings import FoldCount, NonNegative, Positive
+from runner.core.arrays import Floats
+from runner.core.context import Context
+from runner.core.folds import Fold
+from runner.core.lazy import np
+from runner.core.parallel import in_threads
+from runner.core.results import Output
+from runner.tabular.design import Design
 from runner.tabular.glm.families import family_of, is_least_squares
 from runner.tabular.glm.fitted import FittedGeneralised
 from runner.tabular.glm.irls import Penalty
 from runner.tabular.glm.likelihood import Likelihood
 from runner.tabular.glm.path import PenalisedLikelihood, total_deviances
 from runner.tabular.glm.unpenalised import maximum_likelihood
-from runner.tabular.linear.path_tables import PathScores, PathSlopes, described_path
-from runner.targets.classes import Classes
-from runner.config.settings import FoldCount, NonNegative, Positive
-from runner.core.arrays import Floats
-from runner.core.context import Context
-from runner.core.folds import Fold
-from runner.core.lazy import np
-from runner.core.messages import Finding
-from runner.core.parallel import in_threads
-from runner.core.results import Output, Table
-from runner.tabular.design import Design
 from runner.tabular.linear.least_squares import least_squares
+from runner.tabular.linear.path_tables import PathScores, PathSlopes, described_path
 from runner.tabular.linear.standardised import StandardisedMoments, standardised
-from runner.tabular.models.base import FittedLinear, FittedModel, TabularModel
+from runner.tabular.matrices import row_blocks
+from runner.tabular.models.base import FamilyModel, FittedLinear, FittedModel
+from runner.targets.classes import Classes
 
 _PATH_LENGTH = 100
 
@@ -99,7 +97,9 @@ class Penalised(FamilyModel):
 
         def errors(train: Design, test: Design, alphas: Floats) -> Floats:
             own = PenalisedLikelihood.of(train)
-            return total_deviances(test, family, own.likelihood.original(self.family_path(own, alphas)))
+            return total_deviances(
+                test, family, own.likelihood.original(self.family_path(own, alphas))
+            )
 
         scores = self._cross_validated(design, self.family_range(problem), errors, context)
         coefficients = problem.solve(self.penalty(problem, scores.alpha))
@@ -147,7 +147,9 @@ class FittedPath(FittedLinear):
     def describe(self, design: Design, context: Context) -> Output:
         scaled, scores = standardised(design), self.scores
         rmse = np.sqrt(scores.losses)
-        shown = replace(scores, losses=rmse, std_errors=scores.std_errors / np.where(rmse > 0, 2 * rmse, 1))
+        shown = replace(
+            scores, losses=rmse, std_errors=scores.std_errors / np.where(rmse > 0, 2 * rmse, 1)
+        )
         names, path = [term.name for term in design.terms], self.model.path(scaled, scores.alphas)
         slopes = PathSlopes(names, path, scaled.scales, self.coefficients[1:])
         return super().describe(design, context) | described_path(self.model, "rmse", shown, slopes)

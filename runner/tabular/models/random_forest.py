@@ -4,30 +4,25 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-import math
-from typing import Literal
-from runner.core.arrays import Integers
-from runner.tabular.models.base import FamilyModel
-from runner.tabular.estimators.trees import ClassTrees
-from runner.tabular.subdesigns import as_rates
-from runner.targets.amount import Amount
-from runner.targets.classes import Classes
 from runner.config.building import FrozenMap
 from runner.config.settings import Between, Count
-from runner.core.arrays import Floats
+from runner.core.arrays import Floats, Integers
 from runner.core.context import Context
 from runner.core.cost import Cost
 from runner.core.lazy import np
 from runner.tabular.costs import Shape, together
 from runner.tabular.design import Design
 from runner.tabular.estimators.fitting import fit_estimator
-from runner.tabular.estimators.trees import Trees, ensemble_fit
+from runner.tabular.estimators.trees import ClassTrees, Trees, ensemble_fit
 from runner.tabular.estimators.units import Ranks, TargetUnits
 from runner.tabular.matrices import Matrix
-from runner.tabular.models.base import FittedModel, TabularModel
+from runner.tabular.models.base import FamilyModel, FittedModel
 from runner.tabular.models.mean import Mean
+from runner.tabular.subdesigns import as_rates
+from runner.targets.amount import Amount
+from runner.targets.classes import Classes
 
 
 class RandomForest(FamilyModel):
@@ -69,7 +64,9 @@ class RandomForest(FamilyModel):
             self.n_estimators,
             max_depth=self.max_depth,
             min_samples_leaf=self.min_samples_leaf,
-            max_features=usual if self.max_features == "auto" else max(int(self.max_features * count), 1),
+            max_features=usual
+            if self.max_features == "auto"
+            else max(int(self.max_features * count), 1),
             random_state=context.seed,
             n_jobs=context.jobs,
         )

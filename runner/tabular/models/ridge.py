@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from runner.tabular.glm.irls import Penalty
-from runner.tabular.glm.path import PenalisedLikelihood
 from runner.config.building import FrozenMap
 from runner.core.arrays import Floats
 from runner.core.cost import Cost
 from runner.core.lazy import linalg, np
 from runner.tabular.costs import Shape, together
+from runner.tabular.glm.irls import Penalty
+from runner.tabular.glm.path import PenalisedLikelihood
 from runner.tabular.linear.ridge_path import ridge_path
 from runner.tabular.linear.standardised import StandardisedMoments
 from runner.tabular.models.penalised import Penalised

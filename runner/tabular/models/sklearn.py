@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from runner.tabular.models.base import FamilyModel
-from runner.tabular.subdesigns import as_rates
-from runner.targets.base import Target
-from runner.targets.classes import Classes
 import ast
 import inspect
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
@@ -30,8 +26,11 @@ from runner.tabular.estimators.imported import (
 )
 from runner.tabular.estimators.rescaled import fit_in_safe_units
 from runner.tabular.matrices import dense
-from runner.tabular.models.base import FittedModel, TabularModel
+from runner.tabular.models.base import FamilyModel, FittedModel
 from runner.tabular.models.mean import Mean
+from runner.tabular.subdesigns import as_rates
+from runner.targets.base import Target
+from runner.targets.classes import Classes
 
 _DEFAULT = "sklearn.ensemble.ExtraTreesRegressor"
 _OF_CLASSIFIERS = ("predict_proba", "decision_function")
@@ -63,7 +62,9 @@ class Sklearn(FamilyModel):
 
     def takes_classes(self) -> bool:
         estimator = self._new_estimator(0)
-        return self.estimator == _DEFAULT or any(hasattr(estimator, name) for name in _OF_CLASSIFIERS)
+        return self.estimator == _DEFAULT or any(
+            hasattr(estimator, name) for name in _OF_CLASSIFIERS
+        )
 
     def check_target(self, target: Target) -> None:
         is_classes = isinstance(target, Classes)

@@ -1,0 +1,105 @@
+"""What every model of classes or amounts promises."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.naive_bayes import GaussianNB
+
+from runner.core.errors import InputError
+from runner.task import Model
+from tests.classes.examples import kinds, run, score, table
+
+QUICK = {
+    "auto": ["model.effort=quick"],
+    "random_forest": ["model.n_estimators=15", "model.min_samples_leaf=8"],
+    "sklearn": ["model.params.n_estimators=15", "model.params.min_samples_leaf=8"],
+}
+
+
+def taking(kind):
+    names = [name for name, model in Model.options().items() if kind in model.target_kinds]
+    return pytest.mark.parametrize("name", sorted(names))
+
+
+def run_model(name, frame, *settings):
+    return run(frame, f"model={name}", *QUICK.get(name, ()), *settings)
+
+
+@taking("classes")
+@pytest.mark.parametrize("outcome", ["two", "three"])
+def test_probabilities_beat_the_shares_and_are_saved_whatever_the_levels_are_named(name, outcome):
+    frame = table(outcome, rows=600, strength=1.5)
+    result = run_model(name, frame, "split=holdout")
+    tested = result.predictions.filter(like="p_")
+    assert_allclose(tested.sum(axis=1), 1)
+    assert (tested > 0).all(axis=None)
+    assert name == "mean" or score(result, "log_loss") < score(result, "log_loss", "baseline")
+    saved = result.predict(frame.iloc[result.predictions["row"] - 1])
+    assert_allclose(saved[tested.columns], tested)
+    assert saved["predicted"].tolist() == result.predictions["predicted"].tolist()
+    other = frame.assign(kind=frame["kind"].replace("p", "z"), b=frame["b"] * 2.0**-30)
+    again = run_model(name, other, "split=holdout").predictions
+    assert_allclose(again[tested.columns], tested, atol=1e-6)
+    if "importances" in result.table_names:
+        assert result.importances["feature"][0] == "a"
+
+
+@taking("classes")
+@pytest.mark.parametrize("rare", ["air", "tram"])
+def test_a_class_that_a_training_set_lacks_is_unlikely_but_possible(name, rare):
+    frame = table("three", rows=150).assign(site=np.arange(150) // 10)
+    frame.loc[:2, "y"] = rare
+    result = run_model(name, frame, "split=group", "split.column=site", "split.folds=2")
+    given = result.predictions[f"p_{rare}"][:3]
+    assert given.between(1e-5, 0.05).all()
+    assert "rare_class" in kinds(result)
+
+
+@taking("amount")
+def test_counts_follow_their_exposure(name):
+    frame = table("rate", rows=800)
+    result = run_model(name, frame, "dataset.exposure=years", "split=holdout")
+    tested = result.predictions
+    assert name == "mean" or score(result, "deviance") < score(result, "deviance", "baseline")
+    assert tested["predicted"].sum() == pytest.approx(tested["actual"].sum(), rel=0.08)
+    rows = frame.iloc[tested["row"] - 1]
+    saved = result.predict(rows.assign(years=rows["years"] * 2))
+    assert_allclose(saved["predicted"], 2 * tested["predicted"])
+
+
+@pytest.mark.parametrize("family", ["negative_binomial", "gamma", "tweedie", "gaussian"])
+@pytest.mark.parametrize("name", ["lasso", "ridge", "random_forest"])
+def test_every_family_is_scored_by_its_deviance(name, family):
+    result = run_model(
+        name, table(family, rows=800, strength=0.7), f"model.family={family}", "split.folds=2"
+    )
+    assert result.metric_names[0] == "deviance"
+    assert score(result, "deviance") < score(result, "deviance", "baseline")
+
+
+def test_a_forest_and_a_classifier_are_scikit_learns():
+    frame = table("three").drop(columns="kind")
+    peers = {
+        ("model=sklearn", "model.estimator=sklearn.naive_bayes.GaussianNB"): GaussianNB(),
+        ("model=random_forest", "model.max_depth=3"): RandomForestClassifier(
+            max_depth=3, random_state=0
+        ),
+    }
+    for settings, peer in peers.items():
+        ours = run(frame, *settings, "split=none").predict(frame).filter(like="p_")
+        expected = peer.fit(frame[["a", "b"]], frame["y"]).predict_proba(frame[["a", "b"]])
+        assert np.abs(ours - expected).mean(axis=None) < 1e-3
+
+
+@pytest.mark.parametrize(
+    ("outcome", "estimator", "message"),
+    [
+        ("two", "svm.SVR", "is a regressor"),
+        ("gamma", "naive_bayes.GaussianNB", "is a classifier"),
+        ("two", "svm.LinearSVC", "gives no probabilities"),
+    ],
+)
+def test_an_estimator_must_suit_the_target(outcome, estimator, message):
+    with pytest.raises(InputError, match=message):
+        run(table(outcome), "model=sklearn", f"model.estimator=sklearn.{estimator}")
