@@ -7,7 +7,7 @@ from runner.core.lazy import np, special
 from runner.metrics.curves import Cuts
 from runner.tabular.glm.families import Binomial
 from runner.tabular.glm.likelihood import Likelihood
-from runner.tabular.glm.matrix import Block, StandardMatrix
+from runner.tabular.glm.matrix import StandardMatrix
 from runner.tabular.glm.unpenalised import maximum_likelihood
 
 _MOST_LOG_ODDS = 30.0
@@ -41,8 +41,7 @@ def calibrated(probabilities: Floats, knots: list[Floats]) -> Floats:
 
 
 def _sigmoid(log_odds: Floats, targets: Floats, weights: Floats | None) -> Floats:
-    block = Block(slice(None), np.column_stack([np.ones(len(log_odds)), log_odds]))
-    matrix = StandardMatrix([block], np.zeros(1), np.zeros(1), np.ones(1))
+    matrix = StandardMatrix.of_columns(log_odds[:, None])
     likelihood = Likelihood(matrix, Binomial("logit"), targets[None], weights, None)
     intercept, slope = maximum_likelihood(likelihood).coefficients
     ends = np.array([-_MOST_LOG_ODDS, _MOST_LOG_ODDS])

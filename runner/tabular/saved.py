@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from runner.tabular.decision import DecisionRule
 from runner.core.arrays import Arrays, Integers
 from runner.core.lazy import np, pd
 from runner.core.messages import Note
@@ -13,6 +12,7 @@ from runner.core.registry import fields_of
 from runner.core.results import State
 from runner.data.columns import in_known_case
 from runner.tabular import unseen
+from runner.tabular.decision import DecisionRule
 from runner.tabular.features.columns import Inputs, Levels, input_rows
 from runner.tabular.features.designs import DesignBuilder, Encoding
 from runner.tabular.features.encoder import Encoder

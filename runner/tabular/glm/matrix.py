@@ -67,6 +67,12 @@ class StandardMatrix:
         shares = design.row_weights / design.row_weights.sum()
         return _of_sparse(design.X, shares) if design.is_sparse else _of_dense(design, shares)
 
+    @classmethod
+    def of_columns(cls, X: Floats) -> StandardMatrix:
+        """Of terms that are to be taken as they stand."""
+        block, zeros = Block(slice(0, len(X)), np.c_[np.ones(len(X)), X]), np.zeros(X.shape[1])
+        return cls([block], X.mean(axis=0), zeros, zeros + 1)
+
     @property
     def width(self) -> int:
         return 1 + len(self.scales)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from runner.core.arrays import Floats, Integers
@@ -12,8 +12,8 @@ from runner.tabular.design import Design
 from runner.tabular.glm.families import Family, NegativeBinomial, Tweedie, family_of
 from runner.tabular.glm.irls import TOLERANCE, Irls, Penalty
 from runner.tabular.glm.likelihood import Likelihood
-from runner.tabular.glm.matrix import Block
-from runner.tabular.matrices import row_blocks
+from runner.tabular.glm.matrix import StandardMatrix
+from runner.tabular.matrices import dense
 
 _PATH_TOLERANCE = 1e-6
 _CELLS = 1 << 16
@@ -58,12 +58,29 @@ class PenalisedLikelihood:
 
     def solve(self, penalty: Penalty) -> Floats:
         """Outputs by intercept and slopes, in the terms' own units."""
-        return self.likelihood.original(Irls(self.likelihood, self._free).solve(penalty, TOLERANCE))
+        return self.likelihood.original(self.path([penalty], TOLERANCE)[0])
 
-    def path(self, penalties: Iterable[Penalty]) -> Floats:
+    def path(self, penalties: Sequence[Penalty], tolerance: float = _PATH_TOLERANCE) -> Floats:
         """The standardised coefficients under each of some falling penalties, a row each."""
+        if self.is_wide and not any(penalty.l1 for penalty in penalties):
+            return self._in_row_space(penalties, tolerance)
         search = Irls(self.likelihood, self._free)
-        return np.array([search.solve(penalty, _PATH_TOLERANCE) for penalty in penalties])
+        return np.array([search.solve(penalty, tolerance) for penalty in penalties])
+
+    def _in_row_space(self, penalties: Sequence[Penalty], tolerance: float) -> Floats:
+        """Ridge slopes are combinations of the rows, so there is only an unknown per row."""
+        likelihood = self.likelihood
+        X = np.vstack([dense(block.X) for block in likelihood.matrix.blocks])[:, 1:]
+        means = X.mean(axis=0)
+        X -= means
+        values, vectors = np.linalg.eigh(X @ X.T)
+        is_kept = values > 1e-12 * values[-1]
+        vectors, lengths = vectors[:, is_kept], np.sqrt(values[is_kept])
+        narrow = replace(likelihood, matrix=StandardMatrix.of_columns(vectors * lengths))
+        path = narrow.by_output(PenalisedLikelihood(narrow).path(penalties, tolerance))
+        slopes = path[..., 1:] / lengths @ vectors.T @ X
+        whole = np.concatenate([path[..., :1] - slopes @ means[:, None], slopes], axis=-1)
+        return whole.reshape(len(penalties), -1)
 
     @property
     def _free(self) -> Integers:
@@ -79,13 +96,13 @@ def total_deviances(test: Design, family: Family, coefficients: Floats) -> Float
     family = Tweedie(family.link, 1) if isinstance(family, NegativeBinomial) else family
     y, weights, sums = family.response(test.y), test.row_weights, np.zeros(len(coefficients))
     offset = np.zeros(len(weights)) if test.exposure is None else np.log(test.exposure)
-    slopes = np.ascontiguousarray(coefficients[..., 1:])
-    for outer, X in row_blocks(test.X):
-        step = max(_CELLS // (len(coefficients) * family.outputs), 64)
-        for start in range(0, X.shape[0], step):
-            block = Block(slice(None), X[start : start + step])
-            rows = slice(outer.start + start, outer.start + start + block.X.shape[0])
-            eta = block.times(slopes) + coefficients[..., :1] + offset[rows]
+    flat = coefficients.reshape(-1, coefficients.shape[-1])
+    step = max(_CELLS // len(flat), 64)
+    for outer, products in test.products(np.ascontiguousarray(flat[:, 1:].T)):
+        for start in range(0, len(products), step):
+            eta = np.add(products[start : start + step].T, flat[:, :1], order="C")
+            rows = slice(outer.start + start, outer.start + start + eta.shape[1])
+            eta = eta.reshape(len(sums), family.outputs, -1) + offset[rows]
             with np.errstate(all="ignore"):
                 # Losses are quicker than deviances, and differ from them by the same in each fit.
                 losses = family.losses(y[:, rows], eta)[0][:, 0] @ weights[rows]

@@ -23,7 +23,6 @@ from runner.tabular.glm.unpenalised import maximum_likelihood
 from runner.tabular.linear.least_squares import least_squares
 from runner.tabular.linear.path_tables import PathScores, PathSlopes, described_path
 from runner.tabular.linear.standardised import StandardisedMoments, standardised
-from runner.tabular.matrices import row_blocks
 from runner.tabular.models.base import FamilyModel, FittedLinear, FittedModel
 from runner.targets.classes import Classes
 
@@ -83,7 +82,7 @@ class Penalised(FamilyModel):
 
     def family_path(self, problem: PenalisedLikelihood, alphas: Floats) -> Floats:
         """The standardised coefficients of all outputs, a row for each of some falling alphas."""
-        return problem.path(self.penalty(problem, alpha) for alpha in alphas.tolist())
+        return problem.path([self.penalty(problem, alpha) for alpha in alphas.tolist()])
 
     def _fit_family(self, design: Design, context: Context) -> FittedModel:
         if self.alpha == 0:
