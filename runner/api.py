@@ -48,9 +48,25 @@ class Run(Folder):
         source = Path(data) if isinstance(data, str | os.PathLike) else data
         return predict(self, source, level, trust, _arguments(overrides), interval).table
 
-    def recommend(self, user: object, n: int = 10, min_ratings: int | None = None) -> pd.DataFrame:
-        """The user's best unrated items, among those with at least `min_ratings` ratings."""
-        return self._recommender.recommend(user, n, min_ratings, available_cores())
+    def recommend(
+        self,
+        user: object = None,
+        n: int = 10,
+        min_ratings: int | None = None,
+        *,
+        liked: Sequence[object] | None = None,
+    ) -> pd.DataFrame:
+        """The best unseen items for a user, or for someone new who likes the items `liked`."""
+        if (user is None) == (liked is None):
+            raise InputError("Give either a user or the items that someone has liked.")
+        if liked is None:
+            return self._recommender.recommend(user, n, min_ratings, available_cores())
+        items = [liked] if isinstance(liked, str) else liked
+        return self._recommender.recommend_liked(items, n, min_ratings, available_cores())
+
+    def recommend_all(self, n: int = 10, min_ratings: int | None = None) -> pd.DataFrame:
+        """Every user's list, among the items with at least `min_ratings` ratings."""
+        return self._recommender.recommend_all(n, min_ratings, available_cores())
 
     def similar(self, item: object, n: int = 10) -> pd.DataFrame:
         """The nearest neighbours of an item, which is named by its id or its title."""
@@ -58,14 +74,18 @@ class Run(Folder):
 
     def explain(self, user: object, item: object) -> pd.DataFrame:
         """The parts of one predicted rating. Their `contribution`s add up to it."""
-        return self._recommender.explain(user, item)
+        return self._recommender.explain(user, item, available_cores())
+
+    def explain_score(self, user: object, item: object) -> pd.DataFrame:
+        """The parts of the score that places an item in a user's list."""
+        return self._recommender.explain_score(user, item, available_cores())
 
     @cached_property
     def _recommender(self) -> Recommender:
         from runner.execution.predict import saved_model
 
         self.require("run")
-        if (task := self.manifest["task"]) != "ratings":
+        if (task := self.manifest["task"]) not in ("ratings", "clicks"):
             raise InputError(
                 f"{self.path} holds a {task} run, and this needs a ratings run: one with "
                 "dataset.user and dataset.item."

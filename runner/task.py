@@ -25,7 +25,7 @@ from runner.targets.number import Number
 class Model(Option):
     """What makes the predictions."""
 
-    packages = ("runner.tabular.models", "runner.ratings.models")
+    packages = ("runner.tabular.models", "runner.ratings.models", "runner.ratings.rankers")
     task: ClassVar[str]
     """The `Recipe.task` that this model serves."""
     target_kinds: ClassVar[tuple[str, ...]] = ("number",)
@@ -74,6 +74,10 @@ class Recipe(Settings):
     def target_of(self, data: Cleaned) -> Target:
         """What this recipe predicts in these rows. Raises InputError if they do not allow it."""
         return Number()
+
+    def clusters_of(self, data: Cleaned) -> Integers | None:
+        """Per row, a label shared by rows that are scored together, in place of the split's."""
+        return None
 
     def default_model_for(self, data: Cleaned) -> Model:
         """What takes the place of `default_model`, where none was named, once the data is known."""

@@ -17,8 +17,11 @@ TRAIN, TEST = np.arange(0, 600, 2), np.arange(1, 600, 2)
 SETTINGS = {
     "tabular": ["dataset.target=rating", "features.drop=[user,item]", "features.scale=standard"],
     "ratings": ["dataset.target=rating", "dataset.user=user", "dataset.item=item"],
+    "clicks": ["dataset.user=user", "dataset.item=item", "dataset.weight=rating"],
 }
 every_task = pytest.mark.parametrize("name", RECIPES)
+# A list is scored on all of a user's test rows together, and is stored as the scores behind it.
+row_by_row = pytest.mark.parametrize("name", [name for name in RECIPES if name != "clicks"])
 
 
 def rows():
@@ -38,7 +41,7 @@ def posed(name, frame=None):
 
 
 def predicted(task, recipe, context=None, test=TEST):
-    return task.fit(recipe, TRAIN, context or Context()).predict(test)["predicted"]
+    return task.fit(recipe, TRAIN, context or Context()).predict(test)[task.target.columns[0]]
 
 
 @every_task
@@ -55,7 +58,9 @@ def test_nothing_is_learnt_from_the_test_rows(name):
     changed.loc[TEST, "rating"] = 6 - changed.loc[TEST, "rating"]
     (task, recipe), (other, _) = posed(name), posed(name, changed)
     assert_array_equal(predicted(task, recipe), predicted(other, recipe))
-    assert_array_equal(*(one.baseline(TRAIN, TEST)["predicted"] for one in (task, other)))
+    assert_array_equal(
+        *(one.baseline(TRAIN, TEST)[task.target.columns[0]] for one in (task, other))
+    )
 
 
 @every_task
@@ -66,13 +71,13 @@ def test_sharing_threads_and_travel_change_no_digit(name):
     assert_array_equal(predicted(pickle.loads(pickle.dumps(task)), recipe), first)
 
 
-@every_task
+@row_by_row
 def test_a_prediction_does_not_depend_on_the_other_rows(name):
     task, recipe = posed(name)
     assert_allclose(predicted(task, recipe, test=TEST[:3]), predicted(task, recipe)[:3], rtol=1e-12)
 
 
-@every_task
+@row_by_row
 def test_the_stored_pipeline_predicts_what_was_tested(name):
     frame = rows()
     run = runner.run(None, [*SETTINGS[name], "split=holdout", "output.report=false"], data=frame)

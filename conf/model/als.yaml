@@ -15,10 +15,10 @@ offset_sweeps: 10
 factors: 30
 
 # The ridge penalty on those vectors, with ratings measured in standard deviations of the bias
-# model's errors. `auto` follows the number of ratings per user and per item.
+# model's errors. `auto` chooses it on an inner fold.
 penalty: auto
 
-# How many times the users and then the items are refitted.
+# How many times the users and then the items are refitted; half as many after a search.
 sweeps: 8
 
 # Whether to also learn from who rated what, how much, and the items' genres.

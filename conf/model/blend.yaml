@@ -15,10 +15,10 @@ offset_sweeps: 10
 factors: 30
 
 # The ridge penalty on those vectors, with ratings measured in standard deviations of the bias
-# model's errors. `auto` follows the number of ratings per user and per item.
+# model's errors. `auto` chooses it on an inner fold.
 penalty: auto
 
-# How many times the users and then the items are refitted.
+# How many times the users and then the items are refitted; half as many after a search.
 sweeps: 8
 
 # Whether to also learn from who rated what, how much, and the items' genres.
@@ -28,7 +28,7 @@ traits: true
 k: 40
 
 # How alike two items or users are, judged over the ratings that they have in common. One of:
-# pearson, cosine, adjusted_cosine, pearson_baseline.
+# pearson, pearson_overall, cosine, adjusted_cosine, pearson_baseline.
 similarity: pearson_baseline
 
 # What is taken from the neighbours' ratings before averaging, and added back after. One of: none,
@@ -41,5 +41,5 @@ shrinkage: 100
 # With fewer co-raters than this, a similarity is 0.
 min_support: 2
 
-# The weights are learnt on the last of so many inner folds of the training set.
+# The weights and the penalty are learnt on the last of so many inner folds.
 folds: 5

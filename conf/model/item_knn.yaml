@@ -15,7 +15,7 @@ offset_sweeps: 10
 k: 40
 
 # How alike two items or users are, judged over the ratings that they have in common. One of:
-# pearson, cosine, adjusted_cosine, pearson_baseline.
+# pearson, pearson_overall, cosine, adjusted_cosine, pearson_baseline.
 similarity: pearson_baseline
 
 # What is taken from the neighbours' ratings before averaging, and added back after. One of: none,

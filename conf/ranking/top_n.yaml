@@ -1,15 +1,20 @@
-# Precision, recall, NDCG and coverage of each user's top items. For ratings.
+# nDCG, precision, recall and coverage of each user's top items. For ratings.
 # docs/generate.py writes this file from runner/ratings/ranking.py.
 name: top_n
+
+# What orders a ratings run's lists: a ranker, which `auto` chooses by the data's shape, or the
+# predicted rating. One of: auto, rating, ease, implicit_als.
+by: auto
 
 # The length of each user's list.
 n: 10
 
-# The lowest test rating that counts as a hit. By default, the mean training rating.
+# The lowest rating that counts as liking an item. By default, the mean training rating.
 threshold: null
 
-# The training ratings that an item needs to be listed: 20, or fewer in small data.
+# The training ratings that an item needs to be listed: 1, or in order of rating 20.
 min_ratings: null
 
-# The most users to make lists for in a fold. If there are more, they are drawn at random.
-users: 1000
+# The most users to make lists for in a fold, drawn at random: 1,000 beside a rating model, and
+# 20,000 where the model is a ranker.
+users: null

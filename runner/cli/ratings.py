@@ -3,58 +3,93 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from runner import api
 from runner.cli import console
 from runner.cli.predict import check_output
+from runner.core.errors import InputError
 from runner.core.lazy import pd
-from runner.core.wording import counted
+from runner.core.wording import counted, listed
 
 if TYPE_CHECKING:
     from runner.cli.main import Commands
 
+_SHOWN_PARTS = 10
+
 
 def register(commands: Commands) -> None:
-    for name, handler, purpose in (
-        ("recommend", _recommend, "List the items that a user would rate highest."),
-        ("similar", _similar, "List the nearest neighbours of an item."),
-        ("explain", _explain, "Show what one predicted rating is the sum of."),
-    ):
-        command = commands.add_parser(name, help=purpose, description=purpose)
-        command.add_argument("folder", metavar="DIR", help="the folder of a finished ratings run")
-        if name != "similar":
-            command.add_argument("--user", required=True, help="a user's id")
-        if name != "recommend":
-            command.add_argument("--item", required=True, help="an item's id or title")
-        if name != "explain":
-            command.add_argument("-n", type=int, default=10, help="how many items; default: 10")
-        if name == "recommend":
-            command.add_argument(
-                "--min-ratings",
-                type=int,
-                metavar="N",
-                help="list only items with so many ratings; default: 20, or fewer in small data",
-            )
-        command.add_argument("-o", "--output", metavar="CSV", help="also write the table here")
-        command.set_defaults(handler=handler)
+    recommend = _command(commands, "recommend", _recommend, "List the best items for a user.")
+    whom = recommend.add_mutually_exclusive_group(required=True)
+    whom.add_argument("--user", help="a user's id")
+    whom.add_argument(
+        "--liked",
+        nargs="+",
+        action="extend",
+        metavar="ITEM",
+        help="the ids or titles of what someone who is not in the data likes",
+    )
+    whom.add_argument("--all", action="store_true", help="every user; needs -o")
+    recommend.add_argument(
+        "--min-ratings", type=int, metavar="N", help="list only items with so many ratings"
+    )
+    similar = _command(commands, "similar", _similar, "List the nearest neighbours of an item.")
+    purpose = "Show what a predicted rating, and an item's place in a list, are the sum of."
+    explain = _command(commands, "explain", _explain, purpose)
+    explain.add_argument("--user", required=True, help="a user's id")
+    explain.add_argument(
+        "--score", action="store_true", help="only the score that orders the list, also for -o"
+    )
+    for command in similar, explain:
+        command.add_argument("--item", required=True, help="an item's id or title")
+    for command in recommend, similar:
+        command.add_argument("-n", type=int, default=10, help="how many items; default: 10")
+
+
+def _command(
+    commands: Commands, name: str, handler: Callable[[argparse.Namespace], int], purpose: str
+) -> argparse.ArgumentParser:
+    command = commands.add_parser(name, help=purpose, description=purpose)
+    command.add_argument("folder", metavar="DIR", help="the folder of a run on users and items")
+    command.add_argument("-o", "--output", metavar="CSV", help="also write the table here")
+    command.set_defaults(handler=handler)
+    return command
 
 
 def _recommend(args: argparse.Namespace) -> int:
-    table = _opened(args).recommend(args.user, args.n, args.min_ratings)
-    return _show(f"Recommended for user {args.user}", table, args.output)
+    if args.all and not args.output:
+        raise InputError("--all makes a list for every user. Name a file for them with -o.")
+    run = _opened(args)
+    if args.all:
+        return _write(run.recommend_all(args.n, args.min_ratings), args.output)
+    table = run.recommend(args.user, args.n, args.min_ratings, liked=args.liked)
+    whom = (
+        f"someone who likes {listed(table.attrs['liked'])}" if args.liked else f"user {args.user}"
+    )
+    _show(f"Recommended for {whom}", table)
+    return _write(table, args.output)
 
 
 def _similar(args: argparse.Namespace) -> int:
     table = _opened(args).similar(args.item, args.n)
-    return _show(f"Similar to {table.attrs['item']}", table, args.output)
+    _show(f"Similar to {table.attrs['item']}", table)
+    return _write(table, args.output)
 
 
 def _explain(args: argparse.Namespace) -> int:
-    table = _opened(args).explain(args.user, args.item)
-    item, predicted = table.attrs["item"], table.attrs["predicted"]
-    return _show(f"Predicted for user {args.user} and {item}: {predicted:.4f}", table, args.output)
+    run = _opened(args)
+    table = (run.explain_score if args.score else run.explain)(args.user, args.item)
+    pair = f"user {args.user} and {table.attrs['item']}"
+    if "predicted" in table.attrs:
+        _show(f"Predicted for {pair}: {table.attrs['predicted']:.4f}", table)
+    if "score" in table.attrs or table.attrs["has_ranker"]:
+        parts = table if "score" in table.attrs else run.explain_score(args.user, args.item)
+        _show(f"List score for {pair}: {parts.attrs['score']:.4f}", parts[:_SHOWN_PARTS])
+        if len(rest := parts["contribution"][_SHOWN_PARTS:]):
+            print(f"  {counted(len(rest), 'further part')}: {rest.sum():+.4f} in all")
+    return _write(table, args.output)
 
 
 def _opened(args: argparse.Namespace) -> api.Run:
@@ -64,13 +99,16 @@ def _opened(args: argparse.Namespace) -> api.Run:
     return run
 
 
-def _show(heading: str, table: pd.DataFrame, output: str | None) -> int:
-    from runner.store.tables import write_table
-
+def _show(heading: str, table: pd.DataFrame) -> None:
     console.heading(heading)
     if len(table):
         filled = table.dropna(axis="columns", how="all")
         console.table(list(filled), (list(row.values()) for row in filled.to_dict("records")))
+
+
+def _write(table: pd.DataFrame, output: str | None) -> int:
+    from runner.store.tables import write_table
+
     if output:
         path = Path(output).expanduser()
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -37,6 +37,9 @@ _ITEM = re.compile(
     r"[ _-]?(id)?|isbn|asin"
 )
 _RATING = re.compile(r".*(rating|stars)|score|overall")
+_COUNT = re.compile(
+    r"(.*[ _-]|play|click|view)?count|(play|click|view|visit|purchase|listen)s|quantity|qty|weight"
+)
 _ENTITY = re.compile(r"subject|patient|participant|person|customer|user|student|household|player")
 _CODE = re.compile(r"(.*[\W_])?(state|county|region|district|zip|type|category)|.*(code|subclass)")
 _LEAST_GROUPS = 10
@@ -50,8 +53,8 @@ _SPLIT_REASONS = {
 def draft_experiment(dataset: Dataset, data_dir: Path, limits: Limits, folder: Path) -> str:
     """The YAML of an experiment for this dataset, to be saved in `folder`."""
     file = parse_file(dataset, Cleaning(), data_dir, limits)
-    dataset = _with_ratings(dataset, file)
-    if dataset.target is None:
+    dataset = _with_clicks(_with_ratings(dataset, file), file.raw)
+    if dataset.target is None and dataset.user is None:
         raise InputError(
             f"Say which column to predict with --target. The file has: {listed(file.raw, 20)}."
         )
@@ -62,11 +65,14 @@ def draft_experiment(dataset: Dataset, data_dir: Path, limits: Limits, folder: P
     dataset, ratings = data.dataset, dataset.user is not None
     splits = {} if ratings else _splits(data)
     question = f"How well can {dataset.target} be predicted?"
+    model = "blend" if ratings else "ols"
+    if dataset.target is None:
+        question, model = "Which items will each user choose next?", "auto_ranker"
     lines = [
         _comment(f"Read from {data.output.summary['Read']}."),
         f"question: {inline_yaml(question)}",
         "defaults:",
-        f"  - model: {'item_knn' if ratings else 'ols'}  # `foldwise list` shows the others",
+        f"  - model: {model}  # `foldwise list` shows the others",
         f"  - split: {next(iter(splits), 'kfold')}",
         "dataset:",
         *(f"  {key}: {inline_yaml(value)}" for key, value in _stated(dataset, folder).items()),
@@ -143,10 +149,8 @@ def _with_ratings(dataset: Dataset, file: ParsedFile) -> Dataset:
     frame = file.raw
     names = list(frame.columns)
 
-    def named(pattern: re.Pattern[str]) -> str | None:
-        return next((name for name in names if pattern.fullmatch(folded(name))), None)
-
-    user, item, target = named(_USER), named(_ITEM), dataset.target or named(_RATING)
+    user, item = _named(_USER, frame), _named(_ITEM, frame)
+    target = dataset.target or _named(_RATING, frame)
     # What is rated goes by many names, such as placeID, but it is the one other id.
     ids = [
         name
@@ -170,6 +174,24 @@ def _with_ratings(dataset: Dataset, file: ParsedFile) -> Dataset:
     if few_columns and repeat and frame.duplicated([user, item]).mean() < 0.1:
         return replace(dataset, user=user, item=item, target=target)
     return dataset
+
+
+def _with_clicks(dataset: Dataset, frame: pd.DataFrame) -> Dataset:
+    """Name the user, the item and any count if the table has no target and is one of choices."""
+    user, item = dataset.user or _named(_USER, frame), dataset.item or _named(_ITEM, frame)
+    if list(frame.columns) == ["column_1", "column_2"] and not dataset.user:
+        user, item = frame.columns
+    if dataset.target or not (user and item) or (_named(_RATING, frame) and not dataset.user):
+        return dataset
+    if not dataset.user and (frame[user].is_unique or frame[item].is_unique):
+        return dataset
+    numbers = frame.select_dtypes("number")
+    weight = dataset.weight or _named(_COUNT, numbers.loc[:, (numbers > 0).all()])
+    return replace(dataset, user=user, item=item, weight=weight)
+
+
+def _named(pattern: re.Pattern[str], frame: pd.DataFrame) -> str | None:
+    return next((name for name in frame.columns if pattern.fullmatch(folded(name))), None)
 
 
 def _features(data: Cleaned) -> dict[str, pd.Series]:

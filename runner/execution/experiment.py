@@ -23,11 +23,14 @@ from runner.data.splits.base import Split
 from runner.execution.launchers.base import Launcher
 from runner.execution.search.base import Search
 from runner.metrics.base import metric_named
-from runner.ratings.recipe import RatingsRecipe
+from runner.ratings.recipe import ClicksRecipe, RatingsRecipe
 from runner.tabular.recipe import TabularRecipe
 from runner.task import Model, Recipe
 
-RECIPES: dict[str, type[Recipe]] = {kind.task: kind for kind in (TabularRecipe, RatingsRecipe)}
+RECIPES: dict[str, type[Recipe]] = {
+    kind.task: kind for kind in (TabularRecipe, RatingsRecipe, ClicksRecipe)
+}
+"""By task. Of those that suit a dataset, the model's own is taken, or else the first."""
 
 
 def recipe_type(dataset: Dataset) -> type[Recipe]:
@@ -116,7 +119,9 @@ class Experiment(DataSections):
     @cached_property
     def recipe(self) -> Recipe:
         """The sections that this experiment's task reads."""
-        kind = recipe_type(self.dataset)
+        kind = RECIPES[self.model.task]
+        if not kind.suits(self.dataset):
+            kind = recipe_type(self.dataset)
         return kind(**{key.name: getattr(self, key.name) for key in fields(kind)})
 
     @property
@@ -125,13 +130,14 @@ class Experiment(DataSections):
 
     def check(self, key: str) -> None:
         super().check(key)
-        if self.dataset.target is None:
+        if self.dataset.target is None and self.dataset.user is None:
             raise InputError("dataset.target is missing. Set it to the column to predict.")
         if self.model.task != (task := self.recipe.task):
             suited = sorted(name for name, model in Model.options().items() if model.task == task)
             raise InputError(
                 f"model={self.model.name} is for {self.model.task} tasks, but this is a {task} "
-                "task (dataset.user and dataset.item make a ratings task). Choose from: "
+                "task (dataset.user and dataset.item make a ratings task, or without a target a "
+                "clicks task). Choose from: "
                 f"{listed(suited, most=30)}."
             )
         for section in self._other_tasks_sections():

@@ -71,7 +71,7 @@ def predict(
     target = Target.restore(folder.manifest["target"])
     decoded = result.assign(predicted=target.decode(result["predicted"].to_numpy()))
     table = pd.concat([original, decoded.set_axis(original.index)], axis=1)
-    if state["target"] in new.frame:
+    if state["target"] in new.frame and set(target.columns) <= set(result):
         result["actual"] = target.encode(new.frame[state["target"]])
         for name in present(filter(None, [folder.config["dataset"]["weight"]]), new.frame.columns):
             result["weight"] = new.frame[name].where(new.frame[name] > 0).to_numpy()

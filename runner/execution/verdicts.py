@@ -31,6 +31,8 @@ def no_gain(
 
 def follows_baseline(model: Predictions, baseline: Predictions, columns: tuple[str, ...]) -> bool:
     """Whether the predictions differ from the baseline's by next to nothing but a constant."""
+    if "predicted" not in columns:
+        return False
     least = _NEGLIGIBLE**2 * np.var(model.actual - baseline.columns["predicted"])
     return all(np.var(model.columns[name] - baseline.columns[name]) <= least for name in columns)
 

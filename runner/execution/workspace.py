@@ -55,7 +55,9 @@ class Workspace:
         split, seed, task = experiment.split, experiment.seed, self.task(experiment)
 
         def make() -> Folding:
-            return split.apply(replace(self.data, strata=task.target.strata(task.actual)), seed)
+            found = split.apply(replace(self.data, strata=task.target.strata(task.actual)), seed)
+            clusters = experiment.recipe.clusters_of(self.data)
+            return found if clusters is None else replace(found, clusters=clusters)
 
         return self._foldings.get((split, seed, task.target.name), make)
 

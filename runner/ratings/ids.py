@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -36,6 +37,14 @@ class IdIndex:
         """The index of one id, given as text or as a number."""
         return int(self.indices(pd.Series([as_text(typed).strip()], dtype="str"))[0])
 
+    def ids_at(self, indices: Integers) -> pd.api.extensions.ExtensionArray:
+        """For a table. The spare index and -1 give a gap."""
+        return _texts_at(self.ids, indices)
+
+    def titles_at(self, indices: Integers) -> pd.api.extensions.ExtensionArray:
+        """For a table, with gaps where there is no title."""
+        return _texts_at([title or None for title in self.titles], indices)
+
     def shown(self, index: int) -> str:
         """An item, for a sentence."""
         return (self.titles and self.titles[index]) or f"item {self.ids[index]}"
@@ -61,6 +70,11 @@ class IdIndex:
         near = nearest(text, filter(None, self.titles))
         hint = f"Did you mean '{near}'?" if near else f"Give an id, such as {self.ids[0]}."
         raise InputError(f"There is no rated item '{text}'. {hint}")
+
+
+def _texts_at(texts: Sequence[str | None], indices: Integers) -> pd.api.extensions.ExtensionArray:
+    known = np.where(indices < len(texts), indices, -1)
+    return pd.array(texts, dtype="str").take(known, allow_fill=True)
 
 
 def _words(title: str) -> set[str]:

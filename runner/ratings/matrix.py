@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from runner.core.arrays import Flags, Floats, Integers
 from runner.core.lazy import np, sparse
+from runner.core.parallel import in_threads
 from runner.core.results import State
+
+_ENTRIES_PER_PIECE = 200_000
 
 
 class SparseRows(NamedTuple):
@@ -36,6 +41,15 @@ class SparseRows(NamedTuple):
         span = slice(self.starts[number], self.starts[number + 1])
         return self.indices[span], self.values[span]
 
+    def in_pieces(self, work: Callable[[SparseRows, slice], None], jobs: int) -> None:
+        """Call `work(rows, span)` on threads, for runs of rows with about equally many entries."""
+
+        def piece(span: tuple[int, int]) -> None:
+            work(self._replace(starts=self.starts[span[0] : span[1] + 1]), slice(*span))
+
+        cuts = np.searchsorted(self.starts, np.arange(0, self.starts[-1], _ENTRIES_PER_PIECE))
+        list(in_threads(piece, pairwise([*cuts.tolist(), len(self.starts) - 1]), jobs))
+
     def sums(self) -> Floats:
         sums, filled = np.zeros(len(self.starts) - 1), self.counts > 0
         sums[filled] = np.add.reduceat(self.values, self.starts[:-1][filled])
@@ -54,31 +68,54 @@ class SparseRows(NamedTuple):
 
 
 @dataclass(frozen=True)
-class RatingMatrix:
-    """Users by items. One with no ratings is unknown; the last row and column are always empty."""
+class RatingCounts:
+    """How many ratings each user and each item has: the shape of the data."""
 
-    by_user: SparseRows
-    by_item: SparseRows
-
-    @classmethod
-    def of(cls, rows: sparse.csr_array) -> RatingMatrix:
-        return cls(SparseRows.of(rows), SparseRows.of(rows.tocsc()))
+    user_counts: Integers
+    item_counts: Integers
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.by_user.starts) - 1, len(self.by_item.starts) - 1
+        return len(self.user_counts), len(self.item_counts)
+
+    @cached_property
+    def size(self) -> int:
+        """The number of ratings."""
+        return int(self.user_counts.sum())
+
+    @cached_property
+    def by_popularity(self) -> Integers:
+        """All the items, the most rated first."""
+        return np.argsort(-self.item_counts, kind="stable")
+
+    def candidates(self, min_ratings: int) -> Integers:
+        """The items that have so many ratings, the most rated first."""
+        return self.by_popularity[: np.count_nonzero(self.item_counts >= min_ratings)]
+
+    def usual_min_ratings(self, wanted: int) -> int:
+        """`wanted`, unless the items that have so many ratings hold under half of all of them."""
+        counts = self.item_counts[self.by_popularity[::-1]]
+        return max(1, min(wanted, int(counts[np.searchsorted(np.cumsum(counts), self.size / 2)])))
+
+
+@dataclass(frozen=True)
+class RatingMatrix(RatingCounts):
+    """Users by items. One with no ratings is unknown; the last row and column are always empty."""
+
+    by_user: SparseRows
+
+    @classmethod
+    def of(cls, table: sparse.csr_array) -> RatingMatrix:
+        rows = SparseRows.of(table)
+        return cls(rows.counts, np.bincount(rows.indices, minlength=table.shape[1]), rows)
+
+    @cached_property
+    def by_item(self) -> SparseRows:
+        return SparseRows.of(self.with_values(self.by_user.values).tocsc())
 
     @property
     def nbytes(self) -> int:
-        return sum(array.nbytes for array in (*self.by_user, *self.by_item))
-
-    @cached_property
-    def user_counts(self) -> Integers:
-        return self.by_user.counts
-
-    @cached_property
-    def item_counts(self) -> Integers:
-        return self.by_item.counts
+        return 2 * sum(array.nbytes for array in self.by_user)
 
     @cached_property
     def mean(self) -> float:
@@ -93,15 +130,27 @@ class RatingMatrix:
         """Whether both sides of each pair have ratings."""
         return (self.user_counts[users] > 0) & (self.item_counts[items] > 0)
 
+    def has(self, users: Integers, items: Integers) -> Flags:
+        """Whether each pair has a rating."""
+        return values_at(self.with_values(np.ones(self.size, bool)), users, items) > 0
+
+    def seen_by(self, users: Integers) -> sparse.csr_array:
+        """These users by all the items, with True for each rating."""
+        return self.with_values(np.ones(self.size, bool))[users]
+
     def clipped(self, values: Floats) -> Floats:
         """Estimates brought within the scale."""
         return np.clip(values, *self.scale)
 
     def indicator(self) -> sparse.csr_array:
         """A SciPy matrix of users by items, with 1 for each rating."""
-        starts, items, values = self.by_user
+        return self.with_values(np.ones(self.size))
+
+    def with_values(self, values: Floats | Flags) -> sparse.csr_array:
+        """A SciPy matrix of users by items, with these values in place of the ratings."""
+        starts, items, _ = self.by_user
         starts = starts.astype(np.promote_types(np.int32, np.min_scalar_type(-len(items))))
-        return sparse.csr_array((np.ones(len(values)), items, starts), self.shape)
+        return sparse.csr_array((values, items, starts), self.shape)
 
     def state(self) -> State:
         starts, items, values = self.by_user
@@ -117,3 +166,8 @@ class RatingMatrix:
         rows.check_format(full_check=True)
         rows.sum_duplicates()
         return cls.of(rows)
+
+
+def values_at(table: sparse.csr_array, rows: Integers, columns: Integers) -> Integers:
+    """The entries at some pairs of indices. For no pairs SciPy would give a sparse array."""
+    return np.asarray(table[rows, columns]) if len(rows) else rows

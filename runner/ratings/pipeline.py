@@ -1,23 +1,28 @@
-"""A ratings model that is fitted to one training set, and describes and stores itself."""
+"""Models that are fitted to one training set, and describe and store themselves."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from runner.core.arrays import Arrays, Rows
+from runner.core.arrays import Arrays, Rows, concatenated
 from runner.core.conformal import ConformalInterval
 from runner.core.context import Context
 from runner.core.lazy import np
 from runner.core.results import Output, State
 from runner.ratings import tables
+from runner.ratings.feedback import Feedback
 from runner.ratings.ids import IdIndex
-from runner.ratings.lists import describe_lists, score_lists, usual_min_ratings
+from runner.ratings.list_test import ListTest
 from runner.ratings.models.base import SOURCES, RatingPredictor
 from runner.ratings.models.bias import Bias
-from runner.ratings.ranking import TopN
-from runner.ratings.recommender import Recommender
+from runner.ratings.rankers.base import FittedRanker
+from runner.ratings.rating_order import RatingOrder
+from runner.ratings.ratings_recommender import RatingsRecommender
+from runner.ratings.recommender import Recommender, SavedData
 from runner.ratings.training import TrainingSet
+from runner.targets.lists import Lists
 from runner.task import Evaluation
 
 if TYPE_CHECKING:
@@ -37,6 +42,14 @@ class DatasetFacts:
     description: Output
     has_test_file: bool
 
+    def saved(self, training: TrainingSet, min_ratings: int | None) -> SavedData:
+        """What a model that was fitted to `training` keeps."""
+        ratings = training.ratings
+        held_out = ratings.pairs(np.delete(np.arange(len(ratings.values)), training.rows))
+        return SavedData(
+            training.matrix, self.users, self.items, self.columns, held_out, min_ratings
+        )
+
 
 @dataclass(frozen=True)
 class RatingsPipeline:
@@ -45,6 +58,8 @@ class RatingsPipeline:
     predictor: RatingPredictor
     training: TrainingSet
     context: Context
+    # Before Python 3.12, `cached_property` would make the folds wait for one another.
+    _kept: list[FittedRanker] = field(default_factory=list)
 
     def predict(self, rows: Rows) -> Arrays:
         pairs = self.training.ratings.pairs(rows)
@@ -59,8 +74,14 @@ class RatingsPipeline:
             "user_bin": tables.count_bin(matrix.user_counts)[users],
             "item_bin": tables.count_bin(matrix.item_counts)[items],
         }
-        if isinstance(ranking := self.recipe.ranking, TopN):
-            found |= score_lists(ranking, self.predictor, self.training, test, self.context)
+        if target := self.recipe.lists:
+            lists = ListTest.of(target, self.training, test, self.context.seed)
+            order = self._ranker or RatingOrder(self.predictor, matrix)
+            for name, own in (
+                ("model", lists.run(order, self.recipe.min_ratings, self.context.jobs)),
+                ("popular", lists.run(FittedRanker(Feedback.of(self.training, target)))),
+            ):
+                found |= {f"{name} {key}": column[lists.is_relevant] for key, column in own.items()}
         return found
 
     def describe(self, evaluation: Evaluation, context: Context) -> Output:
@@ -71,32 +92,77 @@ class RatingsPipeline:
             output |= tables.describe_support(ratings, evaluation)
         if self.facts.has_test_file:
             output |= tables.describe_twins(ratings, evaluation)
-        if isinstance(self.recipe.ranking, TopN):
-            output |= describe_lists(self.recipe.ranking, evaluation.fold_diagnostics)
-            output |= _sample_lists(self._recommender(evaluation), context)
-        return output
+        if not (target := self.recipe.lists):
+            return output
+        if self._ranker:
+            output |= self._ranker.describe()
+        if evaluation.folds:
+            found = concatenated(evaluation.fold_diagnostics)
+            model, popular = (
+                {key: found[f"{name} {key}"] for key in target.columns}
+                for name in ("model", "popular")
+            )
+            output |= tables.describe_lists(target, model, popular, not self._ranker)
+        return output | _sample_lists(self._recommender(evaluation), context)
 
     def state(self, evaluation: Evaluation) -> State:
         return self._recommender(evaluation).state()
 
-    def _recommender(self, evaluation: Evaluation) -> Recommender:
-        ratings, matrix, ranking = self.training.ratings, self.training.matrix, self.recipe.ranking
-        errors = evaluation.predictions["predicted"] - ratings.values[evaluation.rows]
-        return Recommender(
+    @property
+    def _ranker(self) -> FittedRanker | None:
+        """Fitted on first use, since the trials of a search make no lists."""
+        model, target, context = self.recipe.ranker, self.recipe.lists, self.context
+        if model and target and not self._kept:
+            key = model, target, context.seed, context.splitter
+            fit = partial(model.fit, self.training, target, context)
+            self._kept.append(self.training.shared(key, fit))
+        return self._kept[0] if self._kept else None
+
+    def _recommender(self, evaluation: Evaluation) -> RatingsRecommender:
+        errors = evaluation.predictions["predicted"] - self.training.ratings.values[evaluation.rows]
+        return RatingsRecommender(
+            self.facts.saved(self.training, self.recipe.min_ratings),
+            self._ranker,
             self.recipe.model,
             self.predictor,
-            matrix,
-            self.facts.users,
-            self.facts.items,
-            self.facts.columns,
-            ratings.pairs(np.delete(np.arange(len(ratings.values)), evaluation.train)),
-            (isinstance(ranking, TopN) and ranking.min_ratings) or usual_min_ratings(matrix),
             ConformalInterval.of(errors, evaluation.repeats),
+            by_rating=bool(self.recipe.lists and not self._ranker),
         )
 
 
+@dataclass(frozen=True)
+class ClicksPipeline:
+    facts: DatasetFacts
+    target: Lists
+    min_ratings: int | None
+    ranker: FittedRanker
+    training: TrainingSet
+    context: Context
+
+    def predict(self, rows: Rows) -> Arrays:
+        test = ListTest.of(self.target, self.training, rows)
+        return test.run(self.ranker, self.min_ratings, self.context.jobs)
+
+    def fold_diagnostics(self, test: Rows) -> Arrays:
+        return {}
+
+    def describe(self, evaluation: Evaluation, context: Context) -> Output:
+        return (
+            self.facts.description
+            | self.ranker.describe()
+            | _sample_lists(self._recommender, context)
+        )
+
+    def state(self, evaluation: Evaluation) -> State:
+        return self._recommender.state()
+
+    @cached_property
+    def _recommender(self) -> Recommender:
+        return Recommender(self.facts.saved(self.training, self.min_ratings), self.ranker)
+
+
 def _sample_lists(recommender: Recommender, context: Context) -> Output:
-    known = np.flatnonzero(recommender.matrix.user_counts)
+    known = np.flatnonzero(recommender.data.matrix.user_counts)
     users = np.sort(np.random.RandomState(context.seed).permutation(known)[:_SAMPLE_USERS])
-    table = recommender.recommendations(users, _SAMPLE_ITEMS, recommender.min_ratings, context.jobs)
+    table = recommender.lists(users, _SAMPLE_ITEMS, None, context.jobs, with_reasons=True)
     return Output({"recommendations": table} if len(table) else {})

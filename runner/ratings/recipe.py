@@ -1,20 +1,68 @@
-"""The config sections of a ratings task."""
+"""The config sections of the two tasks on users and items."""
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
+from runner.core.arrays import Integers
+from runner.core.errors import InputError
+from runner.core.lazy import np
 from runner.data.dataset import Dataset
 from runner.ratings.models.base import RatingsModel
+from runner.ratings.rankers.auto_ranker import AutoRanker
+from runner.ratings.rankers.base import Ranker
 from runner.ratings.ranking import Ranking, TopN
+from runner.targets.lists import Lists
 from runner.task import Recipe, Task
+
+if TYPE_CHECKING:
+    from runner.data.cleaned import Cleaned
 
 
 class RatingsRecipe(Recipe):
     """Predict ratings, and rank items for each user."""
 
     task = "ratings"
-    default_model = "item_knn"
+    default_model = "blend"
 
     model: RatingsModel
+    ranking: Ranking = TopN()
+
+    @classmethod
+    def suits(cls, dataset: Dataset) -> bool:
+        return dataset.user is not None and dataset.target is not None
+
+    @classmethod
+    def task_type(cls) -> type[Task[RatingsRecipe]]:
+        from runner.ratings.task import RatingsTask
+
+        return RatingsTask
+
+    @property
+    def lists(self) -> Lists | None:
+        """The lists that are to be scored, if any."""
+        top = self.ranking
+        return Lists(top.n, top.threshold, top.users or 1000) if isinstance(top, TopN) else None
+
+    @property
+    def ranker(self) -> Ranker | None:
+        """What orders those lists, unless the predicted rating does."""
+        if not isinstance(self.ranking, TopN) or self.ranking.by == "rating":
+            return None
+        return AutoRanker() if self.ranking.by == "auto" else Ranker.named(self.ranking.by)()
+
+    @property
+    def min_ratings(self) -> int | None:
+        return self.ranking.min_ratings if isinstance(self.ranking, TopN) else None
+
+
+class ClicksRecipe(Recipe):
+    """Rank items for each user. Any ratings only say which items a user liked."""
+
+    task = "clicks"
+    default_model = AutoRanker.name
+
+    model: Ranker
     ranking: Ranking = TopN()
 
     @classmethod
@@ -22,7 +70,28 @@ class RatingsRecipe(Recipe):
         return dataset.user is not None
 
     @classmethod
-    def task_type(cls) -> type[Task[RatingsRecipe]]:
-        from runner.ratings.task import RatingsTask
+    def task_type(cls) -> type[Task[ClicksRecipe]]:
+        from runner.ratings.task import ClicksTask
 
-        return RatingsTask
+        return ClicksTask
+
+    @property
+    def top(self) -> TopN:
+        """The `ranking` section, of which this task can use only one kind."""
+        if not isinstance(self.ranking, TopN):
+            raise InputError(
+                f"ranking=none leaves model={self.model.name} nothing to score. Remove it, or set "
+                "split=none."
+            )
+        if self.ranking.by not in ("auto", self.model.name):
+            raise InputError(
+                f"ranking.by={self.ranking.by} does not apply, since model={self.model.name} "
+                "orders the lists itself. Remove it, and name the ranker with model=."
+            )
+        return self.ranking
+
+    def clusters_of(self, data: Cleaned) -> Integers:
+        return np.asarray(data.frame[data.dataset.user].array.codes)
+
+    def target_of(self, data: Cleaned) -> Lists:
+        return Lists(self.top.n, self.top.threshold, self.top.users or 20_000)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from runner.core.arrays import Floats, Integers
 from runner.core.lazy import np
 from runner.ratings.matrix import RatingMatrix
+from runner.ratings.training import TrainingSet
 
 SideFeatures = dict[str, Floats]
 """Blocks of columns, each named for the part of a prediction that it leads to. A block's scale
@@ -14,10 +15,13 @@ _PROFILE_WIDTH = 20
 _COUNT_SCALE = 0.4
 
 
-def side_features(matrix: RatingMatrix, genres: Floats, seed: int) -> tuple[SideFeatures, ...]:
+def side_features(training: TrainingSet, seed: int) -> tuple[SideFeatures, SideFeatures]:
     """The side features of the users, and those of the items."""
+    matrix, genres = training.matrix, training.ratings.genres
     users, items = matrix.user_counts, matrix.item_counts
-    user_profiles, item_profiles = _profiles(matrix, seed)
+    user_profiles, item_profiles = training.shared(
+        ("profiles", seed), lambda: _profiles(matrix, seed)
+    )
     return {
         "what the user chose to rate": _standardised(user_profiles, users),
         "user activity": _COUNT_SCALE * _standardised(np.log1p(users)[:, None], users),

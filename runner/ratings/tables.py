@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
-from runner.core.arrays import Integers
+from runner.core.arrays import Arrays, Integers
 from runner.core.lazy import np, pd
 from runner.core.messages import Finding
 from runner.core.results import Output, Table
 from runner.core.wording import counted
+from runner.metrics.base import Predictions
 from runner.metrics.errors import MeanAbsoluteError, RootMeanSquaredError
 from runner.ratings.catalogue import Catalogue
 from runner.ratings.models.base import BIAS, SOURCES
 from runner.ratings.training import IndexedRatings
+from runner.targets.lists import Lists
 from runner.task import Evaluation
 
 _MAIN = RootMeanSquaredError()
@@ -26,20 +28,25 @@ _MANY_FALLBACKS = 0.25
 
 def describe_ratings(ratings: IndexedRatings, catalogue: Catalogue) -> Output:
     """How the ratings are distributed over values, users, items and labels."""
-    counts = {"user": np.bincount(ratings.users), "item": np.bincount(ratings.items)}
-    values = pd.Series(ratings.values, copy=False).value_counts().sort_index()
-    tables = {"rating_counts": _rating_counts(values), "long_tail": _long_tail(counts)}
+    counts = {"user": ratings.counts.user_counts, "item": ratings.counts.item_counts}
+    tables, findings = {"long_tail": _long_tail(counts)}, [*catalogue.findings]
     users, items = (int(np.count_nonzero(side)) for side in counts.values())
-    summary = {
-        "Ratings": f"{len(ratings.values):,} from {values.index[0]:g} to {values.index[-1]:g}, by "
-        f"{counted(users, 'user')} of {counted(items, 'item')}; "
-        f"{len(ratings.values) / (users * items):.2%} of all pairs"
-    }
+    by_whom = f"by {counted(users, 'user')} of {counted(items, 'item')}"
+    if ratings.are_clicks:
+        summary = {"Clicks": f"{counted(len(ratings.values), 'row')}, {by_whom}"}
+    else:
+        values = pd.Series(ratings.values, copy=False).value_counts().sort_index()
+        tables["rating_counts"] = _rating_counts(values)
+        findings += _off_scale(values)
+        summary = {
+            "Ratings": f"{len(ratings.values):,} from {values.index[0]:g} to {values.index[-1]:g}, "
+            f"{by_whom}; {len(ratings.values) / (users * items):.2%} of all pairs"
+        }
     if catalogue.names:
         summary["Catalogue"] = ", ".join(catalogue.names)
-    if any(labels.names for labels in catalogue.labels.values()):
+    if not ratings.are_clicks and any(labels.names for labels in catalogue.labels.values()):
         tables["labels"] = _labels(catalogue, ratings)
-    return Output(tables, [*catalogue.findings, *_off_scale(values)], summary)
+    return Output(tables, findings, summary)
 
 
 def count_bin(counts: Integers) -> Integers:
@@ -99,6 +106,37 @@ def describe_twins(ratings: IndexedRatings, evaluation: Evaluation) -> Output:
     )
     finding = Finding("twins", template, rows=twins.sum(), metric=_MAIN.label, score=score)
     return Output(findings=[finding])
+
+
+def describe_lists(target: Lists, model: Arrays, popular: Arrays, by_rating: bool) -> Output:
+    """The scores of a ratings run's lists, from the predictions for the relevant test rows."""
+    if not (count := len(model["rank"])):
+        return Output(
+            summary={"Ranking": "not scored, since no test rating reaches ranking.threshold"}
+        )
+    metrics, lines, summary, main = target.metrics, [], {}, []
+    for predictor, columns in ("model", model), ("popular", popular):
+        scores = {m.name: m.score(Predictions(np.ones(count), columns)) for m in metrics}
+        lines += [
+            {"predictor": predictor, "metric": name, "value": value, "n": target.n}
+            for name, value in scores.items()
+        ]
+        texts = (f"{name} {value:.4f}" for name, value in scores.items())
+        summary[f"Top {target.n}, {predictor}"] = ", ".join(texts)
+        main.append(scores[target.main_metric])
+    template = (
+        "The lists score an {metric} of {model}, below the {popular} of simply listing the most "
+        "popular items. "
+    ) + (
+        "Remove ranking.by=rating, so that a ranker orders them."
+        if by_rating
+        else "Do not rely on them; more ratings per user and item may help."
+    )
+    finding = Finding(
+        "loses_to_popular", template, metric=metrics[0].label, model=main[0], popular=main[1]
+    )
+    loses = metrics[0].loss(main[0]) > metrics[0].loss(main[1])
+    return Output({"ranking": pd.DataFrame(lines)}, [finding] if loses else [], summary)
 
 
 def _rating_counts(values: pd.Series) -> Table:

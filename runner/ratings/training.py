@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from runner.core.arrays import Floats, Integers, Rows
+from runner.core.context import Context
+from runner.core.errors import InputError
 from runner.core.lazy import np, pd, sparse
 from runner.core.memo import Memo, fingerprint
-from runner.ratings.matrix import RatingMatrix
+from runner.ratings.matrix import RatingCounts, RatingMatrix
 
 T = TypeVar("T")
 
@@ -38,6 +40,16 @@ class IndexedRatings:
     """With one spare user and one spare item, which stand for ids that the data lacks."""
     genres: Floats
     """Items by genres, as 0 and 1. It has no columns if genres are not known."""
+    are_clicks: bool = False
+    """Whether a value is a count of clicks, and not a rating. Those of one pair add up."""
+
+    @cached_property
+    def counts(self) -> RatingCounts:
+        """The rows of each user and each item."""
+        users, items = self.shape
+        return RatingCounts(
+            np.bincount(self.users, None, users), np.bincount(self.items, None, items)
+        )
 
     def pairs(self, rows: Rows) -> tuple[Integers, Integers]:
         """The user and the item of each of these rows."""
@@ -45,7 +57,10 @@ class IndexedRatings:
 
     def table(self, rows: Rows) -> sparse.csr_array:
         """These rows' ratings, as users by items."""
-        return sparse.csr_array((self.values[rows], self.pairs(rows)), self.shape)
+        table = sparse.csr_array((self.values[rows], self.pairs(rows)), self.shape)
+        if self.are_clicks:
+            table.eliminate_zeros()
+        return table
 
 
 @dataclass(frozen=True)
@@ -60,14 +75,50 @@ class TrainingSet:
     reused: bool = False
     """Whether other settings are being tried on these rows."""
 
+    @classmethod
+    def of(cls, matrix: RatingMatrix) -> TrainingSet:
+        """The ratings that a saved model holds."""
+        users = np.repeat(np.arange(matrix.shape[0]), matrix.user_counts)
+        _, items, values = matrix.by_user
+        ratings = IndexedRatings(users, items, values, matrix.shape, np.zeros((matrix.shape[1], 0)))
+        return cls(ratings, np.arange(matrix.size), b"", Memo())
+
+    def threshold(self, given: float | None) -> float | None:
+        """The lowest rating that counts as liking an item. Clicks have none."""
+        if self.ratings.are_clicks:
+            return None
+        return self.matrix.mean if given is None else given
+
     @cached_property
     def matrix(self) -> RatingMatrix:
         return self.shared("matrix", lambda: RatingMatrix.of(self.ratings.table(self.rows)))
 
-    def subset(self, rows: Rows) -> TrainingSet:
-        """Some of these rows, as the training set of an inner fold."""
+    def sample(self, size: int, seed: int) -> TrainingSet:
+        """All the rows of random users, so that there are about `size` rows at most."""
+        if len(self.rows) <= size:
+            return self
+        kept = np.random.RandomState(seed).random(self.ratings.shape[0]) < size / len(self.rows)
+        kept[self.ratings.users[self.rows[0]]] = True
+        return self._with_rows(self.rows[kept[self.ratings.users[self.rows]]])
+
+    def holdout(self, context: Context, folds: int = 5) -> Holdout | None:
+        """The last of so many inner folds, or None if there are too few rows to make them."""
+        try:
+            fold = context.inner_folds(self.rows, folds)[-1]
+        except InputError:
+            return None
+        return Holdout(self._with_rows(fold.train), fold.test)
+
+    def _with_rows(self, rows: Rows) -> TrainingSet:
         return replace(self, rows=rows, key=fingerprint(rows))
 
     def shared(self, name: Hashable, make: Callable[[], T]) -> T:
         """`make()`, computed once for all the models that are fitted to these rows."""
         return self.memo.get((self.key, name), make)
+
+
+class Holdout(NamedTuple):
+    """An inner fold, on which a model chooses its own settings."""
+
+    training: TrainingSet
+    test: Rows

@@ -5,12 +5,15 @@ from runner.report.view import FolderView
 
 _MODELS = {
     "als": "tastes learnt from who rated what",
+    "auto_ranker": "the items that go with what the user chose",
     "bias": "the average rating, moved up or down for each user and item",
     "blend": "a mix of several rating models",
+    "ease": "the items that go with what the user chose",
     "elastic_net": "a weighted sum of the features, with weak ones shrunk or dropped",
     "glm": "a generalised linear model, in which each feature scales the expected value",
     "gradient_boosting": "many small decision trees, each correcting the ones before",
     "gradient_descent": "a weighted sum of the features, fitted step by step",
+    "implicit_als": "tastes learnt from who chose what",
     "item_knn": "how the same user rated similar items",
     "lasso": "a weighted sum of the features, with weak ones dropped",
     "logistic": "logistic regression, in which each feature scales the odds of a class",
@@ -40,6 +43,8 @@ def metric_words(metric: Metric) -> str:
 
 def baseline_words(run: FolderView) -> str:
     """What the baseline predicts."""
+    if run.folder.manifest["task"] == "clicks":
+        return "listing the most popular items"
     if run.setting("dataset.user"):
         return "guessing from each user's and item's average"
     return "always guessing the average" if run.predicts_numbers() else "guessing without features"
@@ -54,9 +59,9 @@ def scale_words(run: FolderView) -> str:
 def checks_words(view: FolderView) -> str:
     """What a folder without findings was checked for."""
     checks = ["cells and lines that could be misread"]
-    if view.setting("dataset.user") and view.folder.kind == "run":
+    if (task := view.folder.manifest.get("task")) == "ratings" and view.folder.kind == "run":
         checks += ["ratings far off the scale", "predictions that fell back to an average"]
-    elif view.folder.kind == "run":
+    elif task == "tabular" and view.folder.kind == "run":
         checks += ["features that give the target away", "constant or mostly empty columns"]
         if view.has("predictions"):
             checks += ["test rows repeated in training", "overfitting"]

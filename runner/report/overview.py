@@ -11,6 +11,7 @@ from runner.report.charts import interval_chart, score_span
 from runner.report.drivers import drivers
 from runner.report.glossary import baseline_words, metric_words, model_words
 from runner.report.leaderboard import Leaderboard, best_run
+from runner.report.sections.ratings import lists_sentence
 from runner.report.sections.subsets import chosen_features
 from runner.report.theme import BLUE, GREY, ORANGE
 from runner.report.view import FolderView, Record, UnknownMetric, pluck
@@ -89,6 +90,8 @@ def _chosen(run: FolderView) -> str:
 def _performance(run: FolderView) -> str:
     """What was predicted and how well, by the metric that needs no explaining."""
     scores = {name: line["value"] for name, line in run.scores().items()}
+    if run.folder.manifest["task"] == "clicks":
+        return lists_sentence(run)
     if run.metric.name not in scores:
         return f"The model was fitted to “{run.target}” on all rows, so it has no test score."
     sentence = f"The model predicts “{run.target}” on rows that it has not seen"

@@ -30,7 +30,8 @@ _ROW_COLUMNS = {
 }
 """Columns that a chart may count or average, but that never come as records."""
 _FINDINGS = (
-    "alpha_edge", "constant", "failed_jobs", "few_clusters", "leak", "many_fallbacks",
+    "alpha_edge", "constant", "failed_jobs", "few_clusters", "leak", "loses_to_popular",
+    "many_fallbacks",
     "more_terms_than_rows", "mostly_gaps", "no_better_than_baseline", "not_comparable",
     "not_converged", "not_proven", "optimistic_best", "optimistic_p_values", "overfit",
     "reads_other_rows", "row_number", "search_edge", "search_precision", "size_capped",
@@ -41,7 +42,7 @@ _FINDINGS_ON_TERMS = ("aliased", "collinear")
 _SUMMARY_LABELS = (
     "Alpha", "Best of each size", "Catalogue", "Descent", "Features", "Fit", "Forward search",
     "Gaps", "Importances", "Left out", "Ranking", "Search", "Search alpha", "Search score",
-    "Selected", "Selection", "Stability", "Top *", "Unseen levels", "Weights",
+    "Selected", "Selection", "Stability", "Top *", "Unseen levels", "Weights", "Penalty", "Ranker",
 )  # fmt: skip
 _COLUMN_FACTS = (
     "stage", "column", "role", "kind", "scale", "table_columns", "rows", "gaps", "sampled_rows",

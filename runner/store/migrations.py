@@ -20,6 +20,8 @@ def migrated(manifest: State) -> State:
 
 def migrated_config(config: State) -> State:
     """A stored config, with the settings that keep its meaning where a default has changed."""
+    if config.get("ranking", {}).get("name") == "top_n":
+        return config | {"ranking": {"by": "rating"} | config["ranking"]}
     if "features" not in config or "unseen" in config["features"]:
         return config
     model = config["model"]

@@ -19,7 +19,8 @@ from runner.metrics.base import Metric, Predictions, all_metrics, metric_named
 class Target(Storable):
     """How one kind of target is encoded, predicted and scored. Its fields are JSON values.
 
-    A prediction is `Arrays`: named columns with a value per row, of which `predicted` is one.
+    A prediction is `Arrays`: named columns with a value per row, of which `predicted` is one
+    unless the target is `Lists`.
     """
 
     packages = ("runner.targets",)

@@ -20,7 +20,7 @@ COLUMNS = ["user", "item", "rating"]
 
 @pytest.fixture(scope="module", params=MODELS)
 def settings(request):
-    return f"model={request.param}", "split=holdout"
+    return f"model={request.param}", "split=holdout", "ranking.by=rating"
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +49,7 @@ def test_threads_change_nothing_and_the_input_is_untouched(done, settings, ratin
 def test_test_ratings_touch_no_prediction(done, settings, ratings, run_on):
     changed = ratings.copy()
     changed.loc[done.predictions["row"] - 1, "rating"] -= 4
-    again = run_on(changed, *settings, "ranking=none").predictions
+    again = run_on(changed, *settings[:2], "ranking=none").predictions
     assert again[["predicted", "baseline"]].equals(done.predictions[["predicted", "baseline"]])
 
 
@@ -104,7 +104,7 @@ def test_similar_items_are_ranked_and_exclude_the_item(done):
 
 def test_the_default_space_can_be_searched(settings, ratings, run_on):
     search = "search=random", "search.trials=2", "search.folds=2", "ranking=none"
-    trials = run_on(ratings, *settings, *search).trials
+    trials = run_on(ratings, *settings[:2], *search).trials
     assert trials["rmse"].nunique() == 2 and trials["error"].isna().all()
 
 

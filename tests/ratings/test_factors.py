@@ -1,12 +1,13 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 from runner.core.context import Context
+from runner.ratings.inner_search import learn_weights
 from runner.ratings.kernels.factors import products, refit_vectors
 from runner.ratings.models.als import Als
 from runner.ratings.models.bias import Bias
-from runner.ratings.models.blend import learn_weights
 from tests.ratings.twins import bias, every_pair, random_ratings, training_of
 
 
@@ -80,4 +81,29 @@ def test_blend_weights_are_those_that_made_the_ratings():
     assert_allclose(
         learn_weights(estimates, estimates @ [-0.2, 0.5, 0.7]), [-0.2, 0.5, 0.7], atol=0.02
     )
-    assert learn_weights(np.ones((4, 3)), np.ones(4)) == pytest.approx([1 / 3] * 3)
+    assert learn_weights(np.ones((4, 3)), np.ones(4)) == pytest.approx([1, 0, 0])
+
+
+def test_members_that_add_only_noise_get_almost_no_weight():
+    draws = np.random.default_rng(0).normal(size=(200, 100, 4))
+    weights = np.array([learn_weights(d[:, 1:] * [0, 1, 1], d[:, 0]) for d in draws])
+    assert np.mean(weights[:, 0] == 1) > 0.5
+
+
+@pytest.mark.parametrize("model", ["als", "blend"])
+def test_the_defaults_find_clear_factors_in_small_data(model, run_on):
+    random = np.random.default_rng(0)
+    whole = random.normal(size=(120, 3)) @ random.normal(size=(3, 70)) * 0.6
+    users, items = np.nonzero(random.random(whole.shape) < 0.35)
+    values = whole[users, items] + random.normal(0, 0.4, len(users))
+    frame = pd.DataFrame({"user": users, "item": items, "rating": values})
+    scores = run_on(frame, f"model={model}", "ranking=none").metrics.query("metric == 'rmse'")
+    assert scores["value"].iloc[0] < 0.65 * scores["value"].iloc[1]
+
+
+@pytest.mark.parametrize("model", ["als", "blend"])
+def test_the_defaults_keep_to_the_baseline_where_offsets_are_all_there_is(model, ratings, run_on):
+    noise = np.random.default_rng(0).normal(size=len(ratings))
+    frame = ratings.assign(rating=ratings["item"] % 3 / 2 + noise)
+    scores = run_on(frame, f"model={model}", "ranking=none").metrics.query("metric == 'rmse'")
+    assert scores["value"].iloc[0] < 1.01 * scores["value"].iloc[1]

@@ -3,11 +3,9 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose
 from scipy import sparse
-from sklearn.metrics import ndcg_score
 
-from runner.ratings import lists
+from runner.ratings import rating_order
 
 
 @given(st.integers(0, 999), st.integers(1, 12), st.integers(1, 60))
@@ -16,8 +14,8 @@ def test_top_items_are_those_of_a_full_sort(seed, n, at_once):
     scores, rated = random.integers(0, 4, (5, 12)).astype(float), random.random((5, 12)) < 0.4
     candidates = random.permutation(12)[:9]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(lists, "_PAIRS_AT_ONCE", at_once)
-        found = lists.top_items(
+        patch.setattr(rating_order, "_PAIRS_AT_ONCE", at_once)
+        found = rating_order.top_items(
             lambda u, i: scores[u, i], np.arange(5), sparse.csr_array(rated), candidates, n
         )
     for user, items in enumerate(found):
@@ -25,22 +23,8 @@ def test_top_items_are_those_of_a_full_sort(seed, n, at_once):
         assert items[items >= 0].tolist() == sorted(unrated, key=lambda i: -scores[user, i])[:n]
 
 
-def test_ndcg_is_scikit_learns():
-    random = np.random.default_rng(0)
-    scores, liked = random.random((20, 15)), random.random((20, 15)) < 0.3
-    liked[:, 0] = True
-    found = lists.list_scores(np.argsort(-scores)[:, :4], sparse.csr_array(liked), 4, 15)
-    assert found[2] == pytest.approx(ndcg_score(liked, scores, k=4))
-
-
-def test_a_short_list_loses_precision():
-    liked = sparse.csr_array(np.array([[1, 0, 1, 1]]))
-    found = lists.list_scores(np.array([[2, -1]]), liked, 2, 4)
-    assert_allclose(found, [1 / 2, 1 / 3, 1 / (1 + 1 / np.log2(3)), 1 / 4])
-
-
 def test_a_runs_ranking_follows_the_documented_protocol(ratings, run_on):
-    settings = "ranking.n=3", "ranking.min_ratings=10", "ranking.threshold=4"
+    settings = "ranking.n=3", "ranking.min_ratings=10", "ranking.threshold=4", "ranking.by=rating"
     done = run_on(ratings, "split=holdout", *settings)
     test = ratings.loc[done.predictions["row"] - 1]
     train = ratings.drop(test.index)
@@ -63,3 +47,30 @@ def test_ranking_can_be_switched_off_and_says_when_nothing_is_a_hit(ratings, run
     assert "ranking" not in run_on(ratings, "ranking=none").table_names
     summary = run_on(ratings, "ranking.threshold=9").summary.set_index("label")["text"]
     assert "ranking.threshold" in summary["Ranking"]
+
+
+def test_a_ranker_orders_the_lists_and_losing_to_popularity_is_a_finding(ratings, run_on):
+    ranked, by_rating = (run_on(ratings, f"ranking.by={by}") for by in ("auto", "rating"))
+    ndcg = [run.ranking.query("metric == 'ndcg'")["value"].tolist() for run in (ranked, by_rating)]
+    assert ndcg[0][0] > ndcg[0][1] == ndcg[1][1] > ndcg[1][0]
+    assert "loses_to_popular" in set(by_rating.findings["kind"]) - set(ranked.findings["kind"])
+    assert ranked.predictions.equals(by_rating.predictions)
+    listed = ranked.recommend(5).assign(user=5)
+    assert listed["predicted"].equals(ranked.predict(listed[["user", "item"]])["predicted"])
+
+
+def test_a_run_without_lists_fits_its_ranker_when_it_is_asked(ratings, run_on):
+    later, stored = (run_on(ratings, f"ranking={kind}", "split=none") for kind in ("none", "top_n"))
+    assert later.recommend(5).equals(stored.recommend(5))
+
+
+@pytest.mark.parametrize("model", ["item_knn", "blend"])
+def test_neighbours_are_a_reason_only_if_together_they_raised_the_item(model, ratings, run_on):
+    done, named = run_on(ratings, f"model={model}", "ranking.by=rating", "split=none"), []
+    for row in done.recommend(5, 99, min_ratings=1).itertuples():
+        parts = done.explain(5, row.item).query("part == 'neighbour'")
+        named.append(row.reason.startswith("like"))
+        if named[-1]:
+            assert parts["contribution"].sum() > 0
+            assert f"item {parts['item'][parts['contribution'].idxmax()]}," in row.reason
+    assert not all(named) and (any(named) or model == "blend")

@@ -42,7 +42,9 @@ def test_pearson_is_zero_without_two_co_raters_or_variance(y):
 
 @pytest.mark.parametrize("kind", [ItemKnn, UserKnn])
 @pytest.mark.parametrize("baseline", ["none", "mean", "bias"])
-@pytest.mark.parametrize("similarity", ["pearson", "cosine", "adjusted_cosine", "pearson_baseline"])
+@pytest.mark.parametrize(
+    "similarity", ["pearson", "pearson_overall", "cosine", "adjusted_cosine", "pearson_baseline"]
+)
 def test_estimates_follow_the_formula(kind, similarity, baseline):
     dense = random_ratings(1)
     dense[3], dense[:, 4], dense[5, 6] = np.nan, np.nan, 0
@@ -61,6 +63,22 @@ def test_a_wide_sparse_catalogue_follows_the_formula():
     dense = np.full((6, 90), np.nan)
     dense[:, ::18] = random_ratings(2, 6, 5, 0.7)
     check_against_the_formula(TEXTBOOK, dense)
+
+
+@pytest.mark.parametrize("similarity", ["pearson", "pearson_baseline"])
+def test_stepping_around_a_user_who_rated_nearly_everything_changes_no_estimate(similarity):
+    dense = random_ratings(4, 60, 900, 0.008)
+    dense[:5, [2, 40, 41]], dense[7, 40] = np.arange(15).reshape(5, 3), 1
+    dense[0, :30] = np.nan
+    dense[0, 30:] = np.random.default_rng(0).normal(size=870)
+    fitted = ItemKnn(similarity=similarity, min_support=1, shrinkage=0).fit(
+        training_of(dense), Context()
+    )
+    for user in 0, 7:
+        values, sources = fitted.estimate(np.full(900, user), np.arange(900))
+        sums = [sum(one.amount for one in fitted.summands(user, item)) for item in range(900)]
+        assert_allclose(values, sums, atol=1e-12)
+        assert (sources[:30] == NEIGHBOURS).any()
 
 
 @given(
@@ -86,8 +104,8 @@ def test_values_of_k_share_one_list_without_changing_a_digit(monkeypatch):
 
 
 def test_a_sweep_over_k_equals_single_runs(ratings, run_on):
-    sweep = run_on(ratings, "model.k=2,4,8", "ranking=none", "jobs=1", sweep=True)
-    alone = run_on(ratings, "model.k=8", "ranking=none")
+    sweep = run_on(ratings, "model=item_knn", "model.k=2,4,8", "ranking=none", "jobs=1", sweep=True)
+    alone = run_on(ratings, "model=item_knn", "model.k=8", "ranking=none")
     assert sweep.run(2).predictions.equals(alone.predictions)
 
 
@@ -96,4 +114,6 @@ def test_the_lower_id_wins_a_tie_whatever_the_order_of_rows(run_on):
     frame = pd.DataFrame([*rows, (3, 10, 2), (3, 9, 1)], columns=["user", "item", "rating"])
     settings = "model.similarity=pearson", "model.shrinkage=0", "model.k=1", "split=none"
     for data in frame, frame[::-1]:
-        assert run_on(data, *settings).explain(3, 77)["item"].dropna().tolist() == ["9"]
+        assert run_on(data, "model=item_knn", *settings).explain(3, 77)[
+            "item"
+        ].dropna().tolist() == ["9"]

@@ -13,7 +13,9 @@ from tests.ratings.conftest import COLUMNS
 @pytest.fixture(scope="module")
 def done(ratings, run_on):
     lone = pd.DataFrame({"user": [1, 2, 99], "item": [101, 102, 103], "rating": [5.0, 5, 1]})
-    return run_on(pd.concat([ratings, lone]), "split.folds=3")
+    return run_on(
+        pd.concat([ratings, lone]), "split.folds=3", "model=item_knn", "ranking.by=rating"
+    )
 
 
 def messages(run):
@@ -23,7 +25,7 @@ def messages(run):
 def test_the_bundled_experiment_needs_no_data_and_has_no_findings(foldwise):
     result = foldwise("run", "generated-ratings", "output.dir=run")
     assert result.status == 0
-    assert "neighbours" in result.out and "Top 10, popular" in result.out
+    assert "Ranker" in result.out and "Top 10, popular" in result.out
     assert runner.load("run").findings.empty
 
 
@@ -123,8 +125,8 @@ def test_ids_match_across_files_and_pairs_in_both_are_a_finding(ratings):
 
 
 def test_a_code_for_no_rating_is_a_finding(ratings, run_on):
-    coded = ratings.assign(rating=ratings["rating"].mask(ratings.index % 9 == 0, 99))
-    assert "99, in 100 rows" in messages(run_on(coded, "model=bias"))["off_scale"]
+    coded = ratings.assign(rating=ratings["rating"].mask(ratings.index % 9 == 0, 40))
+    assert "40, in 100 rows" in messages(run_on(coded, "model=bias"))["off_scale"]
 
 
 def test_testing_on_unseen_users_is_a_finding(ratings, run_on):
@@ -135,7 +137,7 @@ def test_testing_on_unseen_users_is_a_finding(ratings, run_on):
 def test_the_bias_model_does_not_load_numba():
     code = (
         "import runner, sys;"
-        "runner.run('generated-ratings', ['model=bias', 'output.report=false']);"
+        "runner.run('generated-ratings', ['model=bias', 'ranking=none', 'output.report=false']);"
         "sys.exit('numba' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
@@ -143,3 +145,13 @@ def test_the_bias_model_does_not_load_numba():
 
 def test_a_pair_that_was_trained_on_is_noted(done, ratings):
     assert done.predict(ratings[:3])["note"].str.contains("trained on this very rating").all()
+
+
+def test_a_heavy_user_is_named_in_the_plan_and_in_a_refusal(ratings, foldwise):
+    heavy = pd.DataFrame({"user": "crawler", "item": np.arange(6000), "rating": 3.0})
+    many = pd.DataFrame({"user": np.arange(100, 400), "item": 1, "rating": 2.0})
+    pd.concat([ratings, heavy, many]).to_csv("r.csv", index=False)
+    shown = foldwise("show", *COLUMNS, "dataset.path=r.csv").out
+    assert "Estimated time" in shown and "Estimated memory" in shown and "user crawler" in shown
+    refused = foldwise("run", *COLUMNS, "dataset.path=r.csv", "limits.seconds=0.001")
+    assert refused.status == 2 and "user crawler, with 6,000 ratings" in refused.err

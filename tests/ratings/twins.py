@@ -63,6 +63,7 @@ def neighbour_estimates(dense, model):
         dense, expected = dense.T, expected.T
     centre = {
         "adjusted_cosine": np.array([[mean_of(row)] for row in dense]),
+        "pearson_overall": np.array([mean_of(column) for column in dense.T]),
         "pearson_baseline": expected,
     }
     columns = (dense - centre.get(model.similarity, 0)).T

@@ -13,7 +13,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from runner.core.arrays import Floats, Integers
+from runner.core.arrays import Flags, Floats, Integers
 from runner.core.compiling import kernel
 from runner.ratings.matrix import SparseRows
 
@@ -84,6 +84,72 @@ def _accumulate(inputs: SimilarityInputs, item: int, products: Floats, totals: F
 
 
 @kernel
+def _walk_length(inputs: SimilarityInputs, item: int) -> int:
+    """The steps that `_accumulate` takes."""
+    by_user, by_item, steps = inputs.by_user, inputs.by_item, 0
+    for user in by_item.indices[by_item.starts[item] : by_item.starts[item + 1]]:
+        steps += by_user.starts[user + 1] - by_user.starts[user]
+    return steps
+
+
+@kernel
+def _is_shorter_by_pairs(inputs: SimilarityInputs, users: Integers, limit: int) -> bool:
+    """Whether `_accumulate_by_pairs` takes fewer steps than `limit`."""
+    by_user, by_item, steps = inputs.by_user, inputs.by_item, 0
+    for user in users:
+        for other in by_user.indices[by_user.starts[user] : by_user.starts[user + 1]]:
+            steps += by_item.starts[other + 1] - by_item.starts[other]
+            if steps >= limit:
+                return False
+    return True
+
+
+@kernel
+def _accumulate_by_pairs(
+    inputs: SimilarityInputs,
+    item: int,
+    others: Integers,
+    xs: Floats,
+    products: Floats,
+    totals: Floats,
+) -> None:
+    """The sums of `_accumulate` for `others` alone, which spares the row of a very active rater.
+
+    `xs` is scratch space with a NaN for each user.
+    """
+    by_item = inputs.by_item
+    own = range(by_item.starts[item], by_item.starts[item + 1])
+    for at in own:
+        xs[by_item.indices[at]] = by_item.values[at]
+    for other in others:
+        for at in range(by_item.starts[other], by_item.starts[other + 1]):
+            x, y = xs[by_item.indices[at]], by_item.values[at]
+            if not np.isnan(x):
+                _add_to_row(products, other, _terms(x, y))
+                if inputs.recentre:
+                    _add_to_row(totals, other, (x, y))
+    for at in own:
+        xs[by_item.indices[at]] = np.nan
+
+
+@kernel
+def _items_of(by_user: SparseRows, users: Integers, marks: Flags) -> Integers:
+    """The distinct items that these users rated. `marks` is scratch space, all False."""
+    count = 0
+    for user in users:
+        count += by_user.starts[user + 1] - by_user.starts[user]
+    items, count = np.empty(count, np.int32), 0
+    for user in users:
+        for item in by_user.indices[by_user.starts[user] : by_user.starts[user + 1]]:
+            items[count] = item
+            count += not marks[item]
+            marks[item] = True
+    for item in items[:count]:
+        marks[item] = False
+    return items[:count]
+
+
+@kernel
 def _wipe(values: Floats) -> None:
     """This loop becomes a memset, which `fill` on two dimensions does not."""
     for at in range(len(values)):
@@ -91,24 +157,23 @@ def _wipe(values: Floats) -> None:
 
 
 @kernel
-def _clear(inputs: SimilarityInputs, item: int, products: Floats, totals: Floats) -> None:
-    """Undo `_accumulate`, by retracing it if that is less work than wiping everything."""
-    by_user, by_item = inputs.by_user, inputs.by_item
-    raters = by_item.indices[by_item.starts[item] : by_item.starts[item + 1]]
-    steps = 0
-    for user in raters:
-        steps += by_user.starts[user + 1] - by_user.starts[user]
-    if 4 * steps > len(products):
-        _wipe(products.ravel())
-        if inputs.recentre:
-            _wipe(totals.ravel())
-        return
-    for user in raters:
-        for other in by_user.indices[by_user.starts[user] : by_user.starts[user + 1]]:
-            for column in range(4):
-                products[np.uint32(other), column] = 0.0
-            if inputs.recentre:
-                totals[other, 0] = totals[other, 1] = 0.0
+def _clear(items: Integers, products: Floats, totals: Floats) -> None:
+    for item in items:
+        for column in range(4):
+            products[item, column] = 0.0
+        totals[item, 0] = totals[item, 1] = 0.0
+
+
+@kernel
+def _entries_among(rated: Integers, values: Floats, wanted: Integers) -> tuple[Integers, Floats]:
+    """The part of a long row whose items are among a few, in the row's order."""
+    items, kept, count = np.empty_like(wanted), np.empty(len(wanted)), 0
+    for item in np.sort(wanted):
+        at = np.searchsorted(rated, item)
+        if at < len(rated) and rated[at] == item:
+            items[count], kept[count] = item, values[at]
+            count += 1
+    return items[:count], kept[:count]
 
 
 @kernel(error_model="numpy")
@@ -189,23 +254,38 @@ def running_means(
     fills `means[starts[p]:starts[p + 1]]`; if that is too short its last place gets the deepest
     mean, if too long that mean is repeated, and with no neighbours it is NaN.
     """
-    by_user, size = inputs.by_user, len(inputs.by_item.starts) - 1
+    by_user, by_item = inputs.by_user, inputs.by_item
+    size = len(inputs.by_item.starts) - 1
     products, totals, found = np.zeros((size, 4)), np.zeros((size, 2)), np.zeros(size)
     weights, values = np.zeros(size + 1), np.zeros(size + 1)
     ends, order = np.zeros(size + 2, np.uint32), np.zeros(size + 1, np.uint32)
-    all_items, last = np.arange(size).astype(np.int32), 0
+    xs, marks = np.full(len(by_user.starts), np.nan), np.zeros(size, np.bool_)
+    all_items: Integers = np.arange(size).astype(np.int32)
+    last = 0
     while last < len(items):
         first, item, lookups = last, int(items[last]), 0
         while last < len(items) and items[last] == item:
             lookups += by_user.starts[users[last] + 1] - by_user.starts[users[last]]
             last += 1
-        _accumulate(inputs, item, products, totals)
-        if lookups > size:
+        # `touched` holds every item whose sums are not 0.
+        steps, touched = _walk_length(inputs, item), all_items
+        if _is_shorter_by_pairs(inputs, users[first:last], steps // 4):
+            touched = _items_of(by_user, users[first:last], marks)
+            _accumulate_by_pairs(inputs, item, touched, xs, products, totals)
+        else:
+            _accumulate(inputs, item, products, totals)
+            if 8 * steps < size:
+                raters = by_item.indices[by_item.starts[item] : by_item.starts[item + 1]]
+                touched = _items_of(by_user, raters, marks)
+        at_once = lookups > size and len(touched) == size
+        if at_once:
             _similarities(inputs, products, totals, all_items, found)
         for pair in range(first, last):
             begin, end = by_user.starts[users[pair]], by_user.starts[users[pair] + 1]
             rated, own = by_user.indices[begin:end], deviations[begin:end]
-            if lookups <= size:
+            if len(rated) > 16 * len(touched):
+                rated, own = _entries_among(rated, own, touched)
+            if not at_once:
                 _similarities(inputs, products, totals, rated, found)
             found[item] = 0.0
             count = np.uint64(0)
@@ -222,4 +302,9 @@ def running_means(
                 if rank < len(slots) - 1:
                     slots[rank] = total / mass
             slots[min(used, len(slots) - 1) :] = total / mass
-        _clear(inputs, item, products, totals)
+        if len(touched) < size:
+            _clear(touched, products, totals)
+        else:
+            _wipe(products.ravel())
+            if inputs.recentre:
+                _wipe(totals.ravel())

@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar, Literal
 
 from runner.config.settings import Between, Count, Positive
 from runner.core.arrays import Flags, Floats, Integers
 from runner.core.context import Context
+from runner.core.cost import Cost
 from runner.core.lazy import np
-from runner.core.parallel import in_threads
-from runner.core.results import State
-from runner.ratings.matrix import RatingMatrix, SparseRows
+from runner.core.results import Output, State
+from runner.core.wording import shown
+from runner.ratings.inner_search import Attempt, learn_weights, line_search
+from runner.ratings.matrix import RatingCounts, RatingMatrix, SparseRows
 from runner.ratings.models.base import FACTORS, RatingPredictor, Summand
 from runner.ratings.models.bias import Offsets, WithOffsets
 from runner.ratings.side_features import SideFeatures, side_features
-from runner.ratings.training import TrainingSet
+from runner.ratings.training import Holdout, TrainingSet
 
 _STEPS = 3
 _OFFSET_PENALTY = 5.0
 _PRIOR_PENALTY = 50.0
-_RATINGS_PER_PIECE = 200_000
+_FIRST_SWEEPS, _FURTHER_SWEEPS = 3, 2
+"""For the first penalty that `auto` tries, and for each further one."""
 
 
 class Factorising(WithOffsets):
@@ -29,11 +31,18 @@ class Factorising(WithOffsets):
     """The length of each user's and item's hidden vector."""
     penalty: Positive | Literal["auto"] = "auto"
     """The ridge penalty on those vectors, with ratings measured in standard deviations of the bias
-    model's errors. `auto` follows the number of ratings per user and per item."""
+    model's errors. `auto` chooses it on an inner fold."""
     sweeps: Count = 8
-    """How many times the users and then the items are refitted."""
+    """How many times the users and then the items are refitted; half as many after a search."""
     traits: bool = False
     """Whether to also learn from who rated what, how much, and the items' genres."""
+
+    def cost(self, counts: RatingCounts, pairs: int) -> Cost:
+        width = self.factors + (60 if self.traits else 2)
+        vectors, sweeps = sum(counts.shape) * width, self.sweeps + 4 * (self.penalty == "auto")
+        seconds = sweeps * (counts.size * (width + 10) / 5e8 + vectors / 5e7) + pairs * width / 2e9
+        rest = super().cost(counts, pairs)
+        return Cost(rest.seconds + seconds, rest.bytes + 48 * vectors + 50 * counts.size)
 
 
 class Als(Factorising):
@@ -46,7 +55,13 @@ class Als(Factorising):
     }
 
     def fit(self, training: TrainingSet, context: Context) -> FittedAls:
-        return fit_als(self, training, context)
+        if self.penalty != "auto" or not (holdout := training.holdout(context)):
+            return fit_als(self, training, context)
+        trial, ratings = tune_als(self, holdout, context), training.ratings
+        pairs = ratings.pairs(holdout.test)
+        estimates = np.column_stack([one.estimate(*pairs).values for one in (trial.offsets, trial)])
+        trust = np.clip(learn_weights(estimates, ratings.values[holdout.test])[1], 0, 1)
+        return fit_als(self, training, context, trial).towards_offsets(trust)
 
     def restore(self, matrix: RatingMatrix, state: State) -> FittedAls:
         return FittedAls.restore(matrix, state)
@@ -62,6 +77,8 @@ class FittedAls(RatingPredictor):
     items: Floats
     names: list[str]
     """The part of a prediction that each column belongs to."""
+    penalty: float | None = None
+    """Unknown once the model has been stored."""
 
     def own_estimates(self, users: Integers, items: Integers, jobs: int) -> Floats:
         from runner.ratings.kernels.factors import products
@@ -75,6 +92,19 @@ class FittedAls(RatingPredictor):
         terms, names = self.users[user] * self.items[item], np.array(self.names)
         parts = [Summand(name, terms[names == name].sum()) for name in dict.fromkeys(self.names)]
         return [Summand("global mean", self.offsets.mean), *parts]
+
+    def towards_offsets(self, trust: float) -> FittedAls:
+        """The model that predicts `trust` times this one plus 1 - `trust` times the bias model."""
+        offsets, rest = self.offsets, 1 - trust
+        users = [trust * self.users, rest * offsets.users, np.ones(len(self.users))]
+        items = [self.items, np.ones(len(self.items)), rest * offsets.items]
+        names = [*self.names, "user offset", "item offset"]
+        return replace(
+            self, users=np.column_stack(users), items=np.column_stack(items), names=names
+        )
+
+    def describe(self) -> Output:
+        return Output(summary={"Penalty": shown(self.penalty)})
 
     def state(self) -> State:
         vectors = {"users": self.users, "items": self.items, "names": self.names}
@@ -102,15 +132,13 @@ class _Side:
     def refit(self, other: _Side, penalty: float, jobs: int) -> None:
         from runner.ratings.kernels.factors import refit_vectors
 
-        starts, free = self.rows.starts, np.where(self.fixed, 0.0, 1.0)
+        free = np.where(self.fixed, 0.0, 1.0)
 
-        def refit_piece(span: tuple[int, int]) -> None:
-            piece, rows = slice(*span), self.rows._replace(starts=starts[span[0] :])
-            own = self.priors[piece], self.vectors[piece]
+        def refit_piece(rows: SparseRows, span: slice) -> None:
+            own = self.priors[span], self.vectors[span]
             refit_vectors(rows, other.vectors, free, penalty, _STEPS, *own)
 
-        cuts = np.searchsorted(starts, np.arange(0, starts[-1], _RATINGS_PER_PIECE)).tolist()
-        list(in_threads(refit_piece, pairwise([*cuts, len(self.vectors)]), jobs))
+        self.rows.in_pieces(refit_piece, jobs)
 
     def learn_priors(self) -> None:
         """Shrink each vector towards what its side features predict, instead of towards 0."""
@@ -120,18 +148,55 @@ class _Side:
         np.matmul(features, np.linalg.solve(gram, seen.T @ self.vectors), out=self.priors)
 
 
-def fit_als(model: Factorising, training: TrainingSet, context: Context) -> FittedAls:
+def tune_als(model: Factorising, holdout: Holdout, context: Context) -> FittedAls:
+    """The fit to an inner training set whose penalty does best on the inner fold."""
+    training, ratings = holdout.training, holdout.training.ratings
+    if model.penalty != "auto":
+        return fit_als(model, training, context)
+    pairs, actual = ratings.pairs(holdout.test), ratings.values[holdout.test]
+
+    def attempt(penalty: float, start: FittedAls | None) -> tuple[float, FittedAls]:
+        sweeps = _FURTHER_SWEEPS if start else _FIRST_SWEEPS
+        fitted = _factorise(model, training, penalty, sweeps, start, context)
+        return float(np.mean((fitted.estimate(*pairs).values - actual) ** 2)), fitted
+
+    # Too high a penalty shrinks the factors to nothing, from where they are slow to grow again.
+    low = _usual_penalty(training.matrix) / 2
+    best = line_search(attempt, Attempt(low, *attempt(low, None)), factor=2)
+    return replace(best.fitted, penalty=best.value)
+
+
+def fit_als(
+    model: Factorising, training: TrainingSet, context: Context, trial: FittedAls | None = None
+) -> FittedAls:
+    """Fit the model. With `penalty=auto` it continues from `trial`, which `tune_als` gave."""
+    if model.penalty != "auto":
+        penalty, sweeps, start = float(model.penalty), model.sweeps, None
+    elif trial and trial.penalty:
+        penalty, sweeps, start = trial.penalty, (model.sweeps + 1) // 2, trial
+    else:
+        penalty, sweeps, start = _usual_penalty(training.matrix), model.sweeps, None
+    return _factorise(model, training, penalty, sweeps, start, context)
+
+
+def _factorise(
+    model: Factorising,
+    training: TrainingSet,
+    penalty: float,
+    sweeps: int,
+    start: FittedAls | None,
+    context: Context,
+) -> FittedAls:
     """Refit the users' vectors and the items' vectors in turn."""
     offsets = model.offsets(training)
     matrix, mean = offsets.matrix, offsets.mean
     unit = float(matrix.by_user.shifted(mean + offsets.users, offsets.items).values.std()) or 1.0
-    penalty = _usual_penalty(matrix) if model.penalty == "auto" else float(model.penalty)
     # An offset is the coefficient of a constant, whose size gives it a penalty of its own.
     constant = np.sqrt(penalty / _OFFSET_PENALTY)
     of_users: SideFeatures = {"item offset": np.full((matrix.shape[0], 1), constant)}
     of_items: SideFeatures = {"user offset": np.full((matrix.shape[1], 1), constant)}
     if model.traits:
-        more = side_features(matrix, training.ratings.genres, context.seed)
+        more = side_features(training, context.seed)
         of_users, of_items = of_users | more[0], of_items | more[1]
     names = [name for name, block in (of_items | of_users).items() for _ in block.T]
     names += ["factors"] * model.factors
@@ -143,17 +208,23 @@ def fit_als(model: Factorising, training: TrainingSet, context: Context) -> Fitt
         return _Side(scaled, vectors, fixed, np.zeros(vectors.shape))
 
     users, items = side(matrix.by_user, of_users), side(matrix.by_item, of_items)
-    random = np.random.RandomState(context.seed)
-    items.vectors[:, -model.factors :] = random.normal(0, 0.1, (matrix.shape[1], model.factors))
-    for _ in range(model.sweeps):
+    if start is None:
+        random = np.random.RandomState(context.seed)
+        items.vectors[:, -model.factors :] = random.normal(0, 0.1, (matrix.shape[1], model.factors))
+    else:
+        for own, vectors in (users, start.users / unit), (items, start.items):
+            np.copyto(own.vectors, vectors, where=~own.fixed)
+            if model.traits:
+                own.learn_priors()
+    for _ in range(sweeps):
         for own, other in (users, items), (items, users):
             own.refit(other, penalty, context.jobs)
             if model.traits:
                 own.learn_priors()
-    return FittedAls(offsets, unit * users.vectors, items.vectors, names)
+    return FittedAls(offsets, unit * users.vectors, items.vectors, names, penalty)
 
 
 def _usual_penalty(matrix: RatingMatrix) -> float:
-    """A rule of thumb, fitted to the best penalties on MovieLens, FilmTrust and Jester."""
+    """A rule of thumb, which the search starts from."""
     per_user, per_item = (c[c > 0].mean() for c in (matrix.user_counts, matrix.item_counts))
     return float(4.3 * (per_user * per_item) ** 0.2)

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from runner.core.arrays import Floats, Integers
 from runner.core.context import Context
+from runner.core.cost import Cost
 from runner.core.lazy import np
 from runner.core.results import Output, State
-from runner.ratings.matrix import RatingMatrix
+from runner.ratings.matrix import RatingCounts, RatingMatrix
 from runner.ratings.training import TrainingSet
 from runner.task import Model
 
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 SOURCES = ("neighbours", "factors", "blend", "bias", "mean")
 """What a prediction can rest on, the fallbacks last."""
 NEIGHBOURS, FACTORS, BLEND, BIAS, MEAN = range(len(SOURCES))
+NEIGHBOUR = "neighbour"
+"""The name of a neighbour's summand."""
 
 
 class Estimates(NamedTuple):
@@ -78,6 +81,10 @@ class RatingsModel(Model):
 
     def fit(self, training: TrainingSet, context: Context) -> RatingPredictor:
         """Learn from one training set."""
+        raise NotImplementedError
+
+    def cost(self, counts: RatingCounts, pairs: int) -> Cost:
+        """Of one fit to data of this shape, with estimates for so many pairs."""
         raise NotImplementedError
 
     def restore(self, matrix: RatingMatrix, state: State) -> RatingPredictor:

@@ -8,9 +8,10 @@ from typing import ClassVar
 from runner.config.settings import Count, NonNegative
 from runner.core.arrays import Floats, Integers
 from runner.core.context import Context
+from runner.core.cost import Cost
 from runner.core.lazy import np
 from runner.core.results import State
-from runner.ratings.matrix import RatingMatrix
+from runner.ratings.matrix import RatingCounts, RatingMatrix
 from runner.ratings.models.base import BIAS, MEAN, Estimates, RatingPredictor, RatingsModel, Summand
 from runner.ratings.training import TrainingSet
 
@@ -22,6 +23,11 @@ class WithOffsets(RatingsModel):
     """The same for an item's offset."""
     offset_sweeps: Count = 10
     """How many times the item offsets and then the user offsets are refitted."""
+
+    def cost(self, counts: RatingCounts, pairs: int) -> Cost:
+        return Cost(
+            counts.size * (50 + 3 * self.offset_sweeps) / 1e9 + pairs / 2e7, 45 * counts.size
+        )
 
     def offsets(self, training: TrainingSet) -> Offsets:
         """The bias model that these settings give, shared by all models with the same ones."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
 from runner.config.settings import FoldCount
@@ -10,16 +10,15 @@ from runner.core.arrays import Floats, Integers
 from runner.core.context import Context
 from runner.core.lazy import np
 from runner.core.results import Output, State
+from runner.ratings.inner_search import learn_weights
 from runner.ratings.matrix import RatingMatrix
-from runner.ratings.models.als import Factorising, FittedAls, fit_als
-from runner.ratings.models.base import BLEND, RatingPredictor, Summand
+from runner.ratings.models.als import Factorising, FittedAls, fit_als, tune_als
+from runner.ratings.models.base import BLEND, NEIGHBOUR, RatingPredictor, Summand
 from runner.ratings.models.bias import Offsets
 from runner.ratings.models.item_knn import FittedKnn, Knn
 from runner.ratings.training import TrainingSet
 
 MEMBERS = ("bias", "item_knn", "als")
-_PRIOR_RATINGS = 20
-"""How strongly the weights are shrunk towards equal ones, as a number of ratings."""
 
 
 class Blend(Knn, Factorising):
@@ -32,35 +31,29 @@ class Blend(Knn, Factorising):
     traits: bool = True
     """Whether to also learn from who rated what, how much, and the items' genres."""
     folds: FoldCount = 5
-    """The weights are learnt on the last of so many inner folds of the training set."""
+    """The weights and the penalty are learnt on the last of so many inner folds."""
 
     def fit(self, training: TrainingSet, context: Context) -> FittedBlend:
-        fold, ratings = context.inner_folds(training.rows, self.folds)[-1], training.ratings
-        trial = self._fit_members(training.subset(fold.train), context)
-        estimates = trial.member_estimates(*ratings.pairs(fold.test), context.jobs)
-        weights = learn_weights(estimates, ratings.values[fold.test])
-        return replace(self._fit_members(training, context), weights=weights)
+        trial, weights = None, np.array([1.0, 0.0, 0.0])
+        if holdout := training.holdout(context, self.folds):
+            trial = tune_als(self, holdout, context)
+            members = self._blended(trial, holdout.training, weights)
+            estimates = members.member_estimates(
+                *training.ratings.pairs(holdout.test), context.jobs
+            )
+            weights = learn_weights(estimates, training.ratings.values[holdout.test])
+        return self._blended(fit_als(self, training, context, trial), training, weights)
 
     def restore(self, matrix: RatingMatrix, state: State) -> FittedBlend:
         factors = FittedAls.restore(matrix, state["als"])
         weights = np.array([state["weights"][name] for name in MEMBERS])
-        return FittedBlend(factors.offsets, FittedKnn(self, factors.offsets), factors, weights)
+        return self._blended(factors, None, weights)
 
-    def _fit_members(self, training: TrainingSet, context: Context) -> FittedBlend:
-        factors = fit_als(self, training, context)
+    def _blended(
+        self, factors: FittedAls, training: TrainingSet | None, weights: Floats
+    ) -> FittedBlend:
         neighbours = FittedKnn(self, factors.offsets, training)
-        return FittedBlend(factors.offsets, neighbours, factors, np.full(3, 1 / 3))
-
-
-def learn_weights(estimates: Floats, actual: Floats) -> Floats:
-    """Least squares with weights that sum to 1, drawn a little towards equal ones."""
-    count = estimates.shape[1]
-    even = estimates.mean(axis=1)
-    departures = estimates - even[:, None]
-    ridge = _PRIOR_RATINGS * np.mean((actual - even) ** 2) or 1.0
-    gram = departures.T @ departures + ridge * np.eye(count)
-    changes = np.linalg.lstsq(gram, departures.T @ (actual - even))[0]
-    return np.asarray(1 / count + changes - changes.mean())
+        return FittedBlend(factors.offsets, neighbours, factors, weights)
 
 
 @dataclass(frozen=True)
@@ -91,12 +84,15 @@ class FittedBlend(RatingPredictor):
                 key = part._replace(amount=0.0)
                 totals[key] = totals.get(key, 0.0) + weight * part.amount
         parts = [key._replace(amount=total) for key, total in totals.items()]
-        return sorted(parts, key=lambda part: part.name == "neighbour")
+        return sorted(parts, key=lambda part: part.name == NEIGHBOUR)
 
     def describe(self) -> Output:
         shares = map("{} {:.2f}".format, MEMBERS, self.weights)
         table = {"member": list(MEMBERS), "weight": self.weights}
-        return Output({"blend": table}, summary={"Weights": ", ".join(shares)})
+        return (
+            Output({"blend": table}, summary={"Weights": ", ".join(shares)})
+            | self.factors.describe()
+        )
 
     def state(self) -> State:
         weights = dict(zip(MEMBERS, self.weights, strict=True))

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, ClassVar, Literal, TypeVar
 from runner.config.settings import Count, NonNegative
 from runner.core.arrays import Floats, Integers
 from runner.core.context import Context
+from runner.core.cost import Cost
 from runner.core.lazy import np
 from runner.core.memo import fingerprint
 from runner.core.parallel import in_threads
 from runner.core.results import State
-from runner.ratings.matrix import RatingMatrix, SparseRows
-from runner.ratings.models.base import NEIGHBOURS, RatingPredictor, Summand
+from runner.ratings.matrix import RatingCounts, RatingMatrix, SparseRows
+from runner.ratings.models.base import NEIGHBOUR, NEIGHBOURS, RatingPredictor, Summand
 from runner.ratings.models.bias import Offsets, WithOffsets
 from runner.ratings.training import TrainingSet
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from runner.ratings.kernels.neighbours import SimilarityInputs
 
 T = TypeVar("T")
+Similarity = Literal["pearson", "pearson_overall", "cosine", "adjusted_cosine", "pearson_baseline"]
 
 _KEPT_DEPTH = 256
 _MOST_KEPT = 8_000_000
@@ -39,9 +41,7 @@ class Knn(WithOffsets):
 
     k: Count = 40
     """The most neighbours behind one prediction."""
-    similarity: Literal["pearson", "cosine", "adjusted_cosine", "pearson_baseline"] = (
-        "pearson_baseline"
-    )
+    similarity: Similarity = "pearson_baseline"
     """How alike two items or users are, judged over the ratings that they have in common."""
     baseline: Literal["none", "mean", "bias"] = "bias"
     """What is taken from the neighbours' ratings before averaging, and added back after."""
@@ -52,6 +52,15 @@ class Knn(WithOffsets):
 
     def fit(self, training: TrainingSet, context: Context) -> RatingPredictor:
         return FittedKnn(self, self.offsets(training), training)
+
+    def cost(self, counts: RatingCounts, pairs: int) -> Cost:
+        # The kernel steps around the most active rater, if no other is nearly as active.
+        sizes = np.sort(counts.user_counts if self.between == "items" else counts.item_counts)
+        sizes[-1] = sizes[-2]
+        walks = float(np.square(sizes, dtype=float).sum())
+        seconds = walks / 1e9 + pairs * walks / counts.size / 3e8
+        rest = super().cost(counts, pairs)
+        return Cost(rest.seconds + seconds, rest.bytes + 30 * counts.size)
 
     def restore(self, matrix: RatingMatrix, state: State) -> RatingPredictor:
         return FittedKnn(self, Offsets.restore(matrix, state))
@@ -124,9 +133,7 @@ class FittedKnn(RatingPredictor):
             "bias": self.offsets.summands(user, item),
         }[self.model.baseline]
         return baseline + [
-            Summand(
-                "neighbour", share, *self._sides(None, other), found[other], co_raters[other], r
-            )
+            Summand(NEIGHBOUR, share, *self._sides(None, other), found[other], co_raters[other], r)
             for other, share, r in zip(others.tolist(), shares, ratings, strict=True)
         ]
 
@@ -147,7 +154,9 @@ class FittedKnn(RatingPredictor):
         by_rater, by_target = self._rows
         return (
             by_rater.means() if kind == "adjusted_cosine" else np.zeros(len(by_rater.counts)),
-            by_target.means() if kind == "mean" else np.zeros(len(by_target.counts)),
+            by_target.means()
+            if kind in ("mean", "pearson_overall")
+            else np.zeros(len(by_target.counts)),
         )
 
     @cached_property

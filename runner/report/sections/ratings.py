@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from itertools import pairwise
 
+from runner.core.wording import counted
 from runner.report.blocks import Blocks, DataTable, Figure, Section
 from runner.report.charts import bar_chart, line_chart
 from runner.report.theme import BLUE, GREY
@@ -14,11 +15,18 @@ from runner.report.wording import percent, shortened
 section = Section("Ratings", 50)
 
 _RANKING_CAPTION = (
-    "Each user's top list, beside a list of the most popular items. Higher is better. Expect the "
-    "popular list to have more hits: a hit needs the user to have rated the item at all, and these "
-    "models predict how an item would be rated, not whether."
+    "Each user's top list, beside a list of the most popular items. Higher is better. A hit is an "
+    "item that the user liked in the test rows."
 )
 _LABELS = 20
+
+
+def lists_sentence(run: FolderView) -> str:
+    """The first sentence of a clicks run's report."""
+    sentence = f"The model lists {counted(run.setting('ranking.n'), 'item')} for each user"
+    if (precision := run.scores().get("precision", {}).get("value")) is None:
+        return f"{sentence}. It has no test score."
+    return f"{sentence}, and {percent(precision)} of those are among the user's held-out choices."
 
 
 @section.aggregate("rating_counts")

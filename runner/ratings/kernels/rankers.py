@@ -1,0 +1,105 @@
+"""The loops of the rankers. `refit_implicit` works in single precision."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from runner.core.arrays import Floats
+from runner.core.compiling import kernel
+from runner.ratings.matrix import SparseRows
+
+_ENOUGH = 1e-10
+"""The squared residual, as a share of the first one, at which a solve stops."""
+
+
+@kernel(fastmath=True)
+def refit_implicit(
+    rows: SparseRows, inputs: Floats, confidence: float, steps: int, vectors: Floats
+) -> None:
+    """Move each row's vector v, by conjugate gradients, towards the solution of
+
+        v + Σ_j c_j (inputs[j] · v) inputs[j] = Σ_j (1 + c_j) min(s_j, 1) inputs[j],
+
+    where s_j are the row's values and c_j = confidence · s_j. This is the equation of Hu, Koren
+    and Volinsky (2008) once `inputs` are whitened, which makes a few steps enough.
+    """
+    width, longest = inputs.shape[1], np.diff(rows.starts).max()
+    gathered = np.empty((longest, width), np.float32)
+    weights, along = np.empty(longest, np.float32), np.empty(longest, np.float32)
+    residual, direction = np.zeros(width, np.float32), np.zeros(width, np.float32)
+    curvature = np.zeros(width, np.float32)
+    for row in range(len(vectors)):
+        first, count = rows.starts[row], rows.starts[row + 1] - rows.starts[row]
+        vector, others, sums = vectors[row], gathered[:count], along[:count]
+        if count == 0:
+            vector[:] = 0
+            continue
+        for at in range(count):
+            other = inputs[np.uint32(rows.indices[first + at])]
+            for d in range(width):
+                others[at, d] = other[d]
+        np.dot(others, vector, sums)
+        strengths = rows.values[first : first + count]
+        for at in range(count):
+            weights[at] = confidence * strengths[at]
+            sums[at] = (1 + weights[at]) * min(strengths[at], 1) - weights[at] * sums[at]
+        np.dot(sums, others, residual)
+        for d in range(width):
+            residual[d] -= vector[d]
+            direction[d] = residual[d]
+        size = np.dot(residual, residual)
+        enough = max(_ENOUGH * size, 1e-30)
+        for _ in range(steps):
+            if size <= enough:
+                break
+            np.dot(others, direction, sums)
+            for at in range(count):
+                sums[at] *= weights[at]
+            np.dot(sums, others, curvature)
+            for d in range(width):
+                curvature[d] += direction[d]
+            length = size / np.dot(direction, curvature)
+            for d in range(width):
+                vector[d] += length * direction[d]
+                residual[d] -= length * curvature[d]
+            before, size = size, np.dot(residual, residual)
+            for d in range(width):
+                direction[d] = residual[d] + size / before * direction[d]
+
+
+@kernel(fastmath=True)
+def quadratic_forms(rows: SparseRows, symmetric: Floats) -> Floats:
+    """x · symmetric · x for each sparse row x."""
+    result = np.zeros(len(rows.starts) - 1)
+    for row in range(len(result)):
+        span = slice(rows.starts[row], rows.starts[row + 1])
+        indices, values = rows.indices[span].view(np.uint32), rows.values[span]
+        for a in range(len(indices)):
+            entries, total = symmetric[indices[a]], 0.0
+            for b in range(a):
+                total += entries[indices[b]] * values[b]
+            result[row] += values[a] * (2 * total + entries[indices[a]] * values[a])
+    return result
+
+
+@kernel
+def upper_gram(rows: SparseRows, size: int) -> Floats:
+    """The upper triangle of Σ xᵀx over the sparse rows x."""
+    gram = np.zeros((size, size))
+    for row in range(len(rows.starts) - 1):
+        span = slice(rows.starts[row], rows.starts[row + 1])
+        indices, values = rows.indices[span].view(np.uint32), rows.values[span]
+        for a in range(len(indices)):
+            entries, value, later, theirs = gram[indices[a]], values[a], indices[a:], values[a:]
+            for b in range(len(later)):
+                entries[later[b]] += value * theirs[b]
+    return gram
+
+
+@kernel
+def mirror(square: Floats) -> None:
+    """Copy the upper triangle to the lower, in strips that stay in the cache."""
+    for first in range(0, len(square), 32):
+        for row in range(first + 1, len(square)):
+            for column in range(first, min(first + 32, row)):
+                square[row, column] = square[column, row]

@@ -1,0 +1,62 @@
+"""Each user's best items, from a block of scores."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from runner.core.arrays import Floats, Integers
+from runner.core.compiling import kernel
+from runner.ratings.matrix import SparseRows
+
+_RUN = 64
+
+
+@kernel
+def _has(ascending: Integers, value: int) -> bool:
+    at = np.searchsorted(ascending, value)
+    return bool(at < len(ascending) and ascending[at] == value)
+
+
+@kernel
+def _any_above(scores: Floats, priors: Floats, factor: float, bar: float) -> bool:
+    """Counting, unlike stopping at the first, compiles to vector instructions."""
+    count = np.int32(0)
+    for at in range(len(scores)):
+        count = np.int32(count + (scores[at] + factor * priors[at] > bar))
+    return bool(count > 0)
+
+
+@kernel
+def best_items(
+    scores: Floats, priors: Floats, factors: Floats, items: Integers, seen: SparseRows, n: int
+) -> tuple[Integers, Floats]:
+    """Each user's `n` best items that they have not `seen`, padded with -1, and their values.
+
+    Column c stands for `items[c]`, and its value is `scores[user, c] + factors[user] * priors[c]`.
+    `scores` may lack the last columns, which then count as 0. `priors` must not rise. Of equal
+    values the earlier column comes first.
+    """
+    users, width = scores.shape
+    lists, values = np.full((users, n), -1, np.int32), np.full((users, n), -np.inf, scores.dtype)
+    for user in range(users):
+        own, factor, listed, best = scores[user], factors[user], lists[user], values[user]
+        excluded = seen.indices[seen.starts[user] : seen.starts[user + 1]]
+        for first in range(0, len(priors), _RUN):
+            last = min(first + _RUN, len(priors))
+            if first >= width and factor * priors[first] <= best[-1]:
+                break
+            if last <= width and not _any_above(
+                own[first:last], priors[first:last], factor, best[-1]
+            ):
+                continue
+            for column in range(first, last):
+                value = factor * priors[column]
+                if column < width:
+                    value += own[column]
+                if value > best[-1] and not _has(excluded, items[column]):
+                    place = n - 1
+                    while place > 0 and best[place - 1] < value:
+                        best[place], listed[place] = best[place - 1], listed[place - 1]
+                        place -= 1
+                    best[place], listed[place] = value, items[column]
+    return lists, values
