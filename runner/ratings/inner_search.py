@@ -24,9 +24,12 @@ class Attempt(NamedTuple, Generic[F]):
 
 
 def line_search(
-    attempt: Callable[[float, F | None], tuple[float, F]], first: Attempt[F], factor: float
+    attempt: Callable[[float, F | None], tuple[float, F]],
+    first: Attempt[F],
+    factor: float,
+    least_gain: float = 0,
 ) -> Attempt[F]:
-    """Multiply a value by `factor` while the loss falls, or failing that divide it.
+    """Multiply a value by `factor` while that gains over `least_gain`, or failing that divide it.
 
     `attempt(value, start)` gives a loss and a fit, and may continue from the best fit so far. The
     value that is returned is the minimum of a parabola through the best attempt and its two
@@ -39,10 +42,10 @@ def line_search(
             value = best.value * factor**direction
             tried = Attempt(value, *attempt(value, best.fitted))
             losses[step + direction] = tried.loss
-            if not tried.loss < best.loss:
+            if not tried.loss < best.loss - least_gain:
                 break
             best, step = tried, step + direction
-    below, above = (losses.get(step + side, best.loss) - best.loss for side in (-1, 1))
+    below, above = (max(losses.get(step + side, best.loss) - best.loss, 0) for side in (-1, 1))
     shift = (below - above) / (2 * (below + above)) if below + above > 0 else 0
     return best._replace(value=float(f"{best.value * factor**shift:.3g}"))
 

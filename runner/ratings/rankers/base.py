@@ -31,10 +31,12 @@ HISTORY, POPULARITY = "history", "popularity"
 """The names of the summands of a score."""
 
 _POPULARITY_WEIGHTS = (0.0, 0.25, 1.0, 4.0, 1000.0)
+_LEAST_GAIN = 0.005
+"""A smaller share of the score is taken for chance, and ends a search."""
 _SCORES_AT_ONCE = 2_500_000
 _INNER_RATINGS = 2_000_000
 _INNER_USERS = 200, 3000
-_INNER_SCORES_PER_RATING = 50
+_INNER_SCORES_PER_RATING = 100
 """Limits the users of an inner fold, so that a long, sparse catalogue is quick to tune on."""
 
 Bars = Callable[[Floats], Floats]
@@ -141,7 +143,7 @@ class Ranker(Model):
         loss, best = attempt(guessed, None)
         for key in keys:
             value, loss, best = line_search(
-                partial(vary, key), Attempt(guesses[key], loss, best), 3
+                partial(vary, key), Attempt(guesses[key], loss, best), 3, _LEAST_GAIN * abs(loss)
             )
             best = _with(best[0], key, value), best[1]
         return best

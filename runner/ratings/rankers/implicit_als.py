@@ -21,7 +21,7 @@ _LEADING = 1024
 """The columns that are scored first, to find which of the others could enter a list."""
 _STEPS = 2
 """Of conjugate gradients, per vector and sweep."""
-_FIRST_SWEEPS, _FURTHER_SWEEPS = 3, 1
+_FIRST_SWEEPS, _FURTHER_SWEEPS = 7, 2
 """For the first settings that `auto` tries, and for each further one."""
 
 
