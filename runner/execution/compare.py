@@ -9,8 +9,6 @@ from pathlib import Path
 
 from runner.config.documents import flattened
 from runner.core.errors import InputError
-from runner.core.messages import Finding
-from runner.core.results import Output
 from runner.execution.leaderboard import Contender, leaderboard
 from runner.execution.provenance import provenance
 from runner.execution.run_list import stored_folders
@@ -55,10 +53,10 @@ def compare(
             shutil.copyfile(run.path / name, copy / name)
         entries.append(Contender(copy, settings))
     ranked, facts = leaderboard(entries, metric, with_fits=True)
-    ranked |= Output(findings=_other_scales(runs))
     board = dict(ranked.tables["leaderboard"])
     board["folder"] = [str(runs[number].path) for number in board["run"]]
-    contents = Contents.of_tables({"leaderboard": board}) | Contents.of_messages(ranked)
+    contents = Contents.of_tables({**ranked.tables, "leaderboard": board})
+    contents |= Contents.of_messages(ranked)
     rows = all(run.config["output"]["report_rows"] for run in runs)
     question = f"Which of these {len(runs):,} runs predicts best?"
     config = {"question": question, "output": {"rank_by": metric, "report_rows": rows}}
@@ -85,17 +83,6 @@ def _runs(folder: Folder) -> list[Folder]:
         return [folder]
     board = folder.table("leaderboard")
     return [folder.run(number) for number in sorted(board["run"][board["status"] == "complete"])]
-
-
-def _other_scales(runs: list[Folder]) -> list[Finding]:
-    scales = {str(run.manifest["fitted_scale"]) for run in runs if "fit" in run.table_names}
-    if len(scales) < 2:
-        return []
-    message = (
-        "These OLS fits differ in the target's scale or in their weights, so their AIC, BIC, F and "
-        "adjusted R² cannot be compared. Go by the test scores."
-    )
-    return [Finding("not_comparable", message)]
 
 
 def _differences(runs: list[Folder]) -> list[dict[str, str | None]]:

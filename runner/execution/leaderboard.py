@@ -15,13 +15,14 @@ from runner.core.lazy import np, pa
 from runner.core.memo import Memo
 from runner.core.messages import Finding
 from runner.core.results import Output, State, Table
+from runner.execution.specifications import specifications
 from runner.metrics.base import Metric, metric_named
 from runner.metrics.ties import RowScores, paired_tests, row_losses
 from runner.store.folder import Folder
 from runner.targets.base import Target
 from runner.targets.number import Number
 
-_FIT_STATISTICS = ("aic", "bic", "f_statistic", "adj_r2")
+_FIT_STATISTICS = ("aic", "bic", "f_statistic", "adj_r2", "within_r2", "pseudo_r2")
 _Row = dict[str, Any]
 """One line of the leaderboard, by column."""
 
@@ -43,7 +44,7 @@ class _Candidate:
 def leaderboard(
     entries: list[Contender], rank_by: str | None, with_fits: bool = False
 ) -> tuple[Output, State]:
-    """leaderboard.csv with its findings, and the manifest's `metrics` and `failed_jobs`."""
+    """The tables and findings on some runs, and the manifest's `metrics` and `failed_jobs`."""
     rows = [_row(number, entry, with_fits) for number, entry in enumerate(entries)]
     names = list(dict.fromkeys(name for row in rows for name in row.get("metrics", ())))
     names = names or [metric.name for metric in Number().metrics]
@@ -90,7 +91,9 @@ def leaderboard(
     findings = _findings(rows, list(groups.values()), metric, failed)
     facts = {"metrics": list(dict.fromkeys([metric, *names])), "failed_jobs": failed}
     columns = list(dict.fromkeys([*names, metric]))
-    return Output({"leaderboard": _table(rows, entries, columns, metric)}, findings), facts
+    complete = {row["run"]: entries[row["run"]].path for row in rows if row["status"] == "complete"}
+    tables = {"leaderboard": _table(rows, entries, columns, metric)}
+    return Output(tables | specifications(complete, metric), findings), facts
 
 
 def _row(number: int, entry: Contender, with_fits: bool) -> _Row:
@@ -104,7 +107,14 @@ def _row(number: int, entry: Contender, with_fits: bool) -> _Row:
         metrics = run.arrow("metrics").to_pylist()
         tests = (m for m in metrics if (m["predictor"], m["part"]) == ("model", "test"))
         row |= {m["metric"]: m["value"] for m in tests}
+        if not any(name in row for name in run.metric_names):
+            with_fits = True  # There is no test score, so the training rows are all there is.
+            trained = (m for m in metrics if (m["predictor"], m["part"]) == ("model", "train"))
+            row |= {f"train_{m['metric']}": m["value"] for m in trained}
         if with_fits and "fit" in run.table_names:
+            row["fitted_scale"] = repr(
+                (run.manifest["fitted_scale"], run.config["dataset"]["target"])
+            )
             statistics = run.arrow("fit").to_pylist()
             row |= {
                 s["statistic"]: s["value"] for s in statistics if s["statistic"] in _FIT_STATISTICS
@@ -150,7 +160,8 @@ def _mean(candidate: _Candidate, metric: str) -> float:
 def _table(rows: list[_Row], entries: list[Contender], metrics: list[str], metric: str) -> Table:
     keys = list(dict.fromkeys(key for entry in entries for key in entry.settings))
     present = {key for row in rows for key in row}
-    extras = ("group", "seeds", f"mean_{metric}", f"sd_{metric}", *_FIT_STATISTICS)
+    extras = ["group", "seeds", f"mean_{metric}", f"sd_{metric}"]
+    extras += [f"train_{metric}", "train_r2", *_FIT_STATISTICS]
     names = ["rank", "run", "status", *keys, *metrics, *(n for n in extras if n in present)]
     table = {name: [row.get(name) for row in rows] for name in names}
     table |= {key: _typed(table[key]) for key in keys}
@@ -187,6 +198,12 @@ def _findings(
             "the same data, cleaning, weights and test rows."
         )
         findings.append(Finding("not_comparable", template, groups=len(groups)))
+    if len({row["fitted_scale"] for row in rows if "fitted_scale" in row}) > 1:
+        template = (
+            "These fits differ in the target, its scale or their weights, so their AIC, BIC, F and "
+            "adjusted R² cannot be compared. Go by test scores."
+        )
+        findings.append(Finding("not_comparable", template))
     if (most := max(map(len, groups), default=0)) > 2:
         template = (
             "The top score is the best of {runs} on the same test rows, so it is optimistic. For "

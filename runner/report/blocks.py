@@ -56,6 +56,10 @@ class DataTable:
     mark: str = ""
     """The flag that highlights a record."""
     layout: Literal["full", "half"] = "full"
+    footer_start: int | None = None
+    """Makes it a paper's table: labels, then figures as text, and a rule above this row."""
+    note: str = ""
+    """What a reader needs even where the table is pasted without its caption."""
 
     @cached_property
     def columns(self) -> dict[str, list[object]]:

@@ -62,7 +62,8 @@ def _leaders(board: Leaderboard) -> Results:
     if hidden := [key for key in board.keys if key not in names]:
         remarks.append(f"They also differ in {listed(hidden)}; see leaderboard.csv.")
     remarks += [f"run {row['run']}: {row['error']}" for row in board.rows if row["error"]][:_ERRORS]
-    return Results(f"Leaderboard by test {board.metric.name}", names, rows, remarks)
+    title = f"Leaderboard by test {board.metric.name}" if board.ranked else "Untested runs"
+    return Results(title, names, rows, remarks)
 
 
 def _brief(column: str, value: object) -> object:

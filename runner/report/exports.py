@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -77,21 +78,49 @@ def _image(spec: Spec, suffix: str) -> str | bytes:
 def to_markdown(table: DataTable) -> str:
     """A pipe table."""
     header, *rows = _texts(table, _MARKDOWN)
-    rule = ["---:" if is_numeric else ":---" for is_numeric in table.is_numeric]
-    return "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])
+    rule = [{"l": ":---", "c": ":---:", "r": "---:"}[side] for side in _alignment(table)]
+    text = "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])
+    return f"{text}\n{_escaped(table.note, _MARKDOWN)}\n" if table.note else text
 
 
 def to_latex(table: DataTable) -> str:
     """A tabular with the rules of the booktabs package."""
-    header, *rows = (" & ".join(row) + r" \\" for row in _texts(table, _LATEX))
-    alignment = "".join("r" if is_numeric else "l" for is_numeric in table.is_numeric)
-    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *rows]
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+    cells = _texts(table, _LATEX)
+    if table.footer_start is not None:
+        cells = [[label, *map(_typeset, figures)] for label, *figures in cells]
+    header, *rows = (" & ".join(row) + r" \\" for row in cells)
+    if table.footer_start is not None:
+        rows.insert(table.footer_start, r"\midrule")
+    lines = [rf"\begin{{tabular}}{{{_alignment(table)}}}", r"\toprule", header, r"\midrule", *rows]
+    lines.append(r"\bottomrule")
+    for note in _escaped(table.note, _LATEX).split(". ") if table.note else ():
+        lines.append(rf"\multicolumn{{{len(table.columns)}}}{{l}}{{\footnotesize {note}}} \\")
+    return "\n".join([*lines, r"\end{tabular}", ""])
+
+
+def _typeset(cell: str) -> str:
+    """A figure with a true minus sign, a power of ten and raised stars. Words stay as they are."""
+    if not (match := re.fullmatch(r"(\(?)(-?[\d.,]+)(?:e([-+]\d+))?(\)?)((?:\{\*\})*)", cell)):
+        return cell
+    opening, digits, exponent, closing, stars = match.groups()
+    power = rf" \times 10^{{{int(exponent)}}}" if exponent else ""
+    raised = f"{{}}^{{{'*' * stars.count('*')}}}" if stars else ""
+    return f"${opening}{digits.replace(',', '{,}')}{power}{closing}{raised}$"
+
+
+def _alignment(table: DataTable) -> str:
+    if table.footer_start is not None:
+        return "l".ljust(len(table.columns), "c")
+    return "".join("r" if is_numeric else "l" for is_numeric in table.is_numeric)
 
 
 def _texts(table: DataTable, escapes: dict[str, str]) -> list[list[str]]:
-    rows, codes = [tuple(table.columns), *table.rows], str.maketrans(escapes)
-    return [[" ".join(shown(cell).split()).translate(codes) for cell in row] for row in rows]
+    rows = [tuple(table.columns), *table.rows]
+    return [[_escaped(shown(cell), escapes) for cell in row] for row in rows]
+
+
+def _escaped(text: str, escapes: dict[str, str]) -> str:
+    return "".join(escapes.get(character, character) for character in " ".join(text.split()))
 
 
 def _named_specs(report: Outline) -> Iterator[tuple[str, Spec]]:

@@ -38,7 +38,8 @@ class Leaderboard:
         is_crowded = is_comparison and len(self.keys) > _MOST_KEYS
         names += [key for key in self.keys if not (is_crowded and "." in key)]
         minor = self.view.metrics.keys() - {metric.name for metric in self.view.headline_metrics}
-        return names + [name for name in self._scores if name not in {*minor, "folder"}]
+        names += [name for name in self._scores if name not in {*minor, "folder"}]
+        return [name for name in names if any(row[name] is not None for row in self.rows)]
 
     def run(self, row: Record) -> FolderView:
         return self.view.run(row["run"])

@@ -36,6 +36,7 @@ _FINDINGS = (
     "not_converged", "not_proven", "optimistic_best", "optimistic_p_values", "overfit",
     "reads_other_rows", "row_number", "search_edge", "search_precision", "size_capped",
     "target_filter", "test_rows_dropped", "twins", "uncentred_r2", "undefined_metric", "unranked",
+    "singular_fit",
 )  # fmt: skip
 _FINDINGS_ON_TERMS = ("aliased", "collinear")
 """Shown only if their `terms` field says which terms they name."""
@@ -43,6 +44,7 @@ _SUMMARY_LABELS = (
     "Alpha", "Best of each size", "Catalogue", "Descent", "Features", "Fit", "Forward search",
     "Gaps", "Importances", "Left out", "Ranking", "Search", "Search alpha", "Search score",
     "Selected", "Selection", "Stability", "Top *", "Unseen levels", "Weights", "Penalty", "Ranker",
+    "Absorbed", "Standard errors",
 )  # fmt: skip
 _COLUMN_FACTS = (
     "stage", "column", "role", "kind", "scale", "table_columns", "rows", "gaps", "sampled_rows",
@@ -51,7 +53,9 @@ _COLUMN_FACTS = (
 _TERM_FIGURES = (
     "term", "alpha", "estimate", "std_error", "t", "p_value", "lower", "upper", "standardised",
 )  # fmt: skip
-_GROUP_SETTINGS = ("dataset.id", "dataset.user", "dataset.item", "model.cluster", "model.absorb")
+_GROUP_SETTINGS = (
+    "dataset.id", "dataset.user", "dataset.item", "model.cluster", "model.absorb", "model.group",
+)  # fmt: skip
 _TAIL_SHARES = {"mean": 1, "q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.25, "q95": 0.05}
 """The share of the rows that lie beyond each figure, which must make a group."""
 _MOST_LEVELS = 50
@@ -153,7 +157,14 @@ class AggregateView(FolderView):
             if 0 < len(own) < facts["distinct"] and self._common.get(column, set()) <= own:
                 hidden |= {*own, "intercept"}
         kept = (record for record in records if record["term"] not in hidden)
-        return [{name: record.get(name) for name in _TERM_FIGURES} for record in kept]
+        return [
+            {name: record.get(name) for name in _TERM_FIGURES} | self._reference(record)
+            for record in kept
+        ]
+
+    def _reference(self, record: Record) -> Record:
+        column, level = record["term"].partition("=")[0], record.get("reference")
+        return {"reference": level if f"{column}={level}" in self._common.get(column, ()) else None}
 
     @cached_property
     def _common(self) -> dict[str, set[str]]:
@@ -186,6 +197,20 @@ class AggregateView(FolderView):
     def _summary(self, records: list[Record]) -> list[Record]:
         return [line for line in records if _matches(line["label"], _SUMMARY_LABELS)]
 
+    def _specifications(self, records: list[Record]) -> list[Record]:
+        """Without any term, or reference, that one of its runs withholds from its own table."""
+        hidden: set[str] = set()
+        for name in (name for name in records[0] if name.startswith("run ")):
+            number = int(name.removeprefix("run "))
+            stored, shown = (
+                {(r["term"], r.get("reference")) for r in view.run(number).records("coefficients")}
+                for view in (self._stored, self)
+            )
+            hidden |= {term for term, _ in stored - shown}
+        # Under several classes, a term's name has its class in front.
+        endings = tuple(f": {term}" for term in hidden)
+        return [r for r in records if not f": {r['term']}".endswith(endings)]
+
     def _without_errors(self, records: list[Record]) -> list[Record]:
         """The reason why a job or a trial failed may quote a cell."""
         return [record | {"error": record["error"] and WITHHELD} for record in records]
@@ -202,6 +227,7 @@ _FILTERS: dict[str, Callable[[AggregateView, list[Record]], list[Record]]] = {
     "path_coefficients": AggregateView._terms,
     "rating_counts": AggregateView._rating_counts,
     "sources": AggregateView._groups,
+    "specifications": AggregateView._specifications,
     "summary": AggregateView._summary,
     "support_errors": AggregateView._groups,
     "trials": AggregateView._without_errors,

@@ -67,7 +67,7 @@ class FolderView:
 
     def predicts_numbers(self) -> bool:
         """Whether predictions.csv has an actual and a predicted number for each row."""
-        return "number" in self.metric.target_kinds
+        return not {"number", "quantile"}.isdisjoint(self.metric.target_kinds)
 
     def has(self, *names: str) -> bool:
         """Whether each of these tables is stored and has rows."""

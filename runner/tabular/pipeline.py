@@ -141,6 +141,8 @@ class TabularPipeline:
         if "Fit" in summary:
             summary["Fit"] += " (log scale)"
         estimate = "medians, so their sum falls short of the total"
+        if self.target.name == "quantile":
+            estimate = "quantiles, which the logarithm leaves in place"
         if features.needs_log_shift:
             estimate = f"means: the fit's exponential times {shown(float(np.exp(self.log_shift)))}"
         summary["Target scale"] = (

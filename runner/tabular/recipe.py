@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import fields
+from dataclasses import fields, replace
 
 from runner.core.errors import InputError
 from runner.data.cleaned import Cleaned
@@ -40,7 +40,7 @@ class TabularRecipe(Recipe):
 
     def target_of(self, data: Cleaned) -> Target:
         target = target_of(data, self.model)
-        if target.name != "number" and self.features.target_transform != "none":
+        if target.name not in ("number", "quantile") and self.features.target_transform != "none":
             raise InputError(
                 "features.target_transform is for plain numbers, not for classes, a family or an "
                 "exposure. Remove it; a family's log link already does its work."
@@ -64,8 +64,11 @@ class TabularRecipe(Recipe):
 
     @property
     def encoding(self) -> Features:
-        """The features, with the columns that the model takes as groups."""
-        return self.features.with_groups(sum(self.model.groups.values(), ()))
+        """The features as the model needs them: with its groups, and no shift for a quantile."""
+        features = self.features
+        if self.model.number_target().name == "quantile":
+            features = replace(features, target_estimate="median")
+        return features.with_groups(sum(self.model.groups.values(), ()))
 
     @property
     def column_use(self) -> ColumnUse:

@@ -93,7 +93,7 @@ class TabularTask:
         fitted = recipe.model.fit(design, context)
         shift = (
             log_shift(recipe.model, fitted, design, context)
-            if recipe.features.needs_log_shift
+            if builder.features.needs_log_shift
             else 0
         )
         checks = partial(self._checks, builder)
@@ -127,7 +127,7 @@ class TabularTask:
         builder, rows = self._builder(recipe), np.arange(len(self.actual))
         baseline = self.target.leave_one_out_baseline(self.actual, self.weights)
         # A selection or a shift to the mean would be learnt from the left-out row too.
-        is_plain = recipe.selection.name == "none" and not recipe.features.needs_log_shift
+        is_plain = recipe.selection.name == "none" and not builder.features.needs_log_shift
         exactness = builder.leave_one_out() if is_plain else None
         if baseline is None or exactness is None:
             return None

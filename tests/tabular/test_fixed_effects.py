@@ -104,6 +104,14 @@ def test_a_new_level_gets_the_average_effect():
     assert new["note"].str.contains("worker=999 was not seen").all()
 
 
+def test_the_interval_is_wider_for_a_new_level():
+    frame = panel(2000)
+    ours = absorbing(frame, "worker,firm", "split=kfold")
+    known, new = ours.predict(frame), ours.predict(frame.assign(firm=99))
+    assert (new["upper"] - new["lower"]).mean() > 1.1 * (known["upper"] - known["lower"]).mean()
+    assert frame["y"].between(new["lower"].to_numpy(), new["upper"].to_numpy()).mean() > 0.93
+
+
 def test_terms_that_the_effects_explain_are_not_estimated():
     frame = panel().eval("born = 1950 + worker\nage = year - born\nc = a + b + sin(firm)")
     ours = absorbing(frame, "worker,firm,year", terms="a,b,born,age,c")

@@ -4,16 +4,20 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
+from sklearn.metrics import mean_pinball_loss
+from statsmodels.miscmodels.ordinal_model import OrderedModel
+from statsmodels.tools.numdiff import approx_fprime
 
 import runner
 from runner.core.errors import InputError
 from runner.tabular.models import robust
 
-from .samples import kinds, run, score, statistics, table
+from .samples import kinds, run, score, statistics, table, terms_of
 from .test_invariance import assert_names_do_not_matter, assert_units_do_not_matter
 
 FORMULA, ORDER = "y ~ a + b + kind", ["Intercept", "a", "b", "kind[T.q]", "kind[T.r]", "kind[T.s]"]
@@ -100,6 +104,75 @@ def test_groups_that_do_not_differ_are_a_finding():
     frame["y"] -= smf.ols(f"{FORMULA} + C(group)", frame).fit().fittedvalues
     ours = run(frame, "model=mixed", "model.group=group", "split=none")
     assert "singular_fit" in kinds(ours) and np.isfinite(ours.predict(frame)["predicted"]).all()
+
+
+def test_a_quantile_is_scored_by_pinball_loss_against_the_training_quantile():
+    frame = table(200)
+    ours = run(frame, "model=quantile", "model.quantile=0.9", "split=holdout")
+    tested = ours.predictions
+    expected = mean_pinball_loss(tested["actual"], tested["predicted"], alpha=0.9)
+    assert ours.metrics["metric"][0] == "pinball" and score(ours, "pinball") == pytest.approx(
+        expected
+    )
+    trained = frame["y"].drop(tested["row"] - 1)
+    assert (trained <= tested["baseline"][0]).mean() == pytest.approx(0.9, abs=0.01)
+
+
+def test_a_quantile_of_a_log_target_is_not_shifted_to_the_mean():
+    frame, model = table(400), ("model=quantile", "model.quantile=0.9", "split=none")
+    predicted = run(frame, *model, "features.target_transform=log").predict(frame)["predicted"]
+    assert (frame["y"] < predicted.to_numpy()).mean() == pytest.approx(0.9, abs=0.02)
+
+
+GRADES = ["poor", "fair", "good", "superb"]
+ORDINAL = "model=ordinal", f"model.levels=[{','.join(GRADES)}]"
+
+
+def graded():
+    frame = table(300)
+    noisy = frame["y"] + np.random.default_rng(5).logistic(0, 4, len(frame))
+    return frame.assign(y=pd.qcut(noisy, [0, 0.2, 0.5, 0.85, 1], GRADES))
+
+
+def test_ordinal():
+    frame = graded()
+    peer = OrderedModel(frame["y"], terms_of(frame), distr="logit").fit(method="newton", disp=False)
+    ours = run(frame.astype({"y": str}), *ORDINAL, "split=none")
+    found = ours.coefficients
+    assert list(found["term"][5:]) == ["poor|fair", "fair|good", "good|superb"]
+    thresholds = peer.model.transform_threshold_params(peer.params)[1:-1]
+    assert_allclose(found["estimate"], [*peer.params[:5], *thresholds], atol=1e-3)
+    jacobian = approx_fprime(
+        peer.params.to_numpy(), lambda p: peer.model.transform_threshold_params(p)[1:-1]
+    )
+    errors = np.sqrt(np.diag(jacobian @ peer.cov_params().to_numpy() @ jacobian.T))
+    assert_allclose(found["std_error"], [*peer.bse[:5], *errors], rtol=1e-3)
+    assert (found["lower"] < found["upper"]).all() and found["ratio"][0] == np.exp(
+        found["estimate"][0]
+    )
+    assert_allclose(statistics(ours)[["aic", "pseudo_r2"]], [peer.aic, peer.prsquared], rtol=1e-6)
+    probabilities = ours.predict(frame.drop(columns="y"))[[f"p_{grade}" for grade in GRADES]]
+    assert_allclose(probabilities, peer.predict(), atol=1e-4)
+    assert not kinds(ours) & {"not_converged", "separation"}
+
+
+def test_ordered_classes_that_are_numbers_need_no_levels():
+    frame = graded()
+    numbered = run(
+        frame.assign(y=frame["y"].cat.codes * 4), "model=ordinal", "split.stratify=false"
+    )
+    named = run(frame.astype({"y": str}), *ORDINAL, "split.stratify=false")
+    assert score(numbered, "log_loss") == pytest.approx(score(named, "log_loss"))
+    with pytest.raises(InputError, match=r"model\.levels"):
+        run(frame.astype({"y": str}), "model=ordinal", "model.levels=[poor,good]")
+
+
+def test_ordinal_with_no_terms_or_a_leak():
+    frame = graded()
+    frame = frame.assign(leak=frame["y"].cat.codes, y=frame["y"].astype(str))
+    shares = run(frame, *ORDINAL, "features.terms=[]", "split=none").predict(frame[:1])
+    assert_allclose(shares[[f"p_{grade}" for grade in GRADES]], [[0.2, 0.3, 0.35, 0.15]], atol=1e-4)
+    assert "separation" in kinds(run(frame, *ORDINAL, "split=holdout"))
 
 
 def test_a_dependent_term_is_left_out():

@@ -157,7 +157,7 @@ for (const scroller of document.querySelectorAll(".scroll")) {
 }
 
 document.addEventListener("click", ({ target }) => {
-  if (!target.closest("th")) return;
+  if (!target.closest("th:has(button)")) return;
   sortBy(target.closest("th"));
   clipToWholeColumns(target.closest(".scroll"));
 });

@@ -42,7 +42,7 @@ _LEADERS = 6
 _SEARCHED_RUNS = 40
 _HEADINGS = {
     "tied_with_best": "tied", "p_value": "p-value", "aic": "AIC", "bic": "BIC", "f_statistic": "F",
-    "adj_r2": "adjusted R²",
+    "adj_r2": "adjusted R²", "within_r2": "within R²", "pseudo_r2": "pseudo R²",
 }  # fmt: skip
 _SAME_PROBLEM = ("seed", "dataset", "cleaning", "features", "split", "model")
 
@@ -52,12 +52,15 @@ def table(view: FolderView) -> Blocks:
     board = Leaderboard(view)
     shown = dict.fromkeys([*board.main_columns, *board.keys])
     headings = {name: metric.label for name, metric in view.metrics.items()} | _HEADINGS
+    headings |= {f"train_{name}": f"training {m.label}" for name, m in view.metrics.items()}
     records = [{headings.get(name, name): row[name] for name in shown} for row in board.rows]
     caption = (
         f"Ranked by test {board.metric.label}, with the settings that differ. Shaded runs are "
         "tied: allowing for the number of runs, a paired test cannot tell them from the best. An "
         "erratic run can be tied while a closer, steadier one is not."
     )
+    if not board.ranked:
+        caption = "No run has a test score, so these figures describe the training rows."
     yield DataTable("All runs", caption, records, mark="tied")
     if board.comparable:
         yield _against_settings(board)

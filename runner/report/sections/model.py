@@ -28,6 +28,7 @@ _STATISTICS = {
     "df_residual": "Residual degrees of freedom",
     "r2": "R²",
     "adj_r2": "Adjusted R²",
+    "within_r2": "Within R²",
     "r2_uncentred": "Uncentred R²",
     "f_statistic": "F",
     "f_p_value": "F p-value",
@@ -96,7 +97,7 @@ def _units(run: FolderView) -> str:
 @section.aggregate("fit")
 def summary(run: FolderView) -> Blocks:
     rows = [
-        line | {"statistic": _STATISTICS.get(name, name.replace("_", " ").capitalize())}
+        line | {"statistic": _STATISTICS.get(name, _in_words(name))}
         for line in run.records("fit")
         if (name := line["statistic"]) and line["value"] is not None
     ]
@@ -105,6 +106,12 @@ def summary(run: FolderView) -> Blocks:
         f"errors, for which model.errors=hc3 gives sounder standard errors. {scale_words(run)}"
     )
     yield DataTable("Fit statistics", caption, rows, layout="half")
+
+
+def _in_words(statistic: str) -> str:
+    """`group_sd(Days)` reads `Group sd (Days)`, with the column's name left as it is."""
+    name, bracket, columns = statistic.partition("(")
+    return f"{name.replace('_', ' ').capitalize()} {bracket}{columns}".strip()
 
 
 @section.aggregate("joint_tests")

@@ -41,6 +41,7 @@ class Mixed(StatsmodelsModel):
     """A linear model whose intercept, and perhaps slopes, vary at random between groups."""
 
     name = "mixed"
+    takes_weights = False
     group: str | None = None
     """The column whose values group the rows, such as a subject or a school."""
     slopes: Columns = ()
@@ -51,11 +52,7 @@ class Mixed(StatsmodelsModel):
         return {"group": (self.group,)} if self.group else {}
 
     def check_data(self, data: Cleaned) -> None:
-        if data.dataset.weight:
-            raise InputError(
-                "model=mixed takes no row weights. Remove dataset.weight, or use model=ols with "
-                "model.absorb."
-            )
+        super().check_data(data)
         if self.group is None:
             raise InputError("model=mixed needs a column of groups. Set model.group=COLUMN.")
 

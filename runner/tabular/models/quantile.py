@@ -13,6 +13,8 @@ from runner.tabular.models.statsmodels_base import (
     Whitened,
     unless_converged,
 )
+from runner.targets.base import Target
+from runner.targets.quantile import QuantileOfNumber
 
 _ITERATIONS = 5000
 
@@ -21,8 +23,12 @@ class Quantile(StatsmodelsModel):
     """A linear model of one quantile of the target, scored by pinball loss."""
 
     name = "quantile"
+    target_kinds = ("number", "quantile")
     quantile: Share = 0.5
     """The share of the actual values that should lie below their predictions."""
+
+    def number_target(self) -> Target:
+        return QuantileOfNumber(self.quantile)
 
     def fit(self, design: Design, context: Context) -> FittedModel:
         from statsmodels.regression.quantile_regression import QuantReg

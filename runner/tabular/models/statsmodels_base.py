@@ -9,14 +9,16 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
 from runner.core.arrays import Floats
 from runner.core.context import Context
-from runner.core.errors import FitError
+from runner.core.errors import FitError, InputError
 from runner.core.lazy import np, pa
 from runner.core.messages import Finding
 from runner.core.results import Output
+from runner.data.cleaned import Cleaned
 from runner.tabular.design import Design
 from runner.tabular.linear.coefficients import coefficient_table, marked_optimistic, t_tests
 from runner.tabular.linear.collinearity import aliasing
@@ -28,6 +30,12 @@ from runner.tabular.subdesigns import unweighted
 
 
 class StatsmodelsModel(TabularModel):
+    takes_weights: ClassVar[bool] = True
+
+    def check_data(self, data: Cleaned) -> None:
+        if data.dataset.weight and not self.takes_weights:
+            raise InputError(f"model={self.name} takes no row weights. Remove dataset.weight.")
+
     @contextmanager
     def fitting(self) -> Iterator[None]:
         """Turn statsmodels' errors into messages. Its warnings give way to findings."""
@@ -99,7 +107,7 @@ class Estimate:
     errors: str
     """The kind of standard errors, as a table's footer gives it."""
     statistics: Mapping[str, float]
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[Finding]
 
     @property
     def coefficients(self) -> Floats:

@@ -1,0 +1,88 @@
+"""The table that sets the runs of a sweep side by side, and its exports."""
+
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+
+import runner
+from tests.tabular.samples import table
+
+ODD = "50% of R&D_spend {in $} [of a firm with a name that is far too long for any legend] #1"
+TERMS = f"features.terms=[a],[a,kind,{ODD}],[a,a^2,{ODD}]"
+
+
+def sweep(*overrides):
+    frame = table().rename(columns={"b": ODD}).assign(firm=np.arange(120) % 24)
+    frame[ODD] *= 1e6
+    frame.loc[:1, "kind"] = "seldom"
+    frame.to_csv("firms.csv", index=False)
+    common = "dataset.path=firms.csv", "dataset.target=y", "output.report=false"
+    return runner.run(None, [*common, *overrides], sweep=True)
+
+
+def exported(foldwise, done, language, suffix):
+    assert foldwise("report", done.path, "--tables", language, "--only", "specif").status == 0
+    return (done.path / "tables" / f"specifications.{suffix}").read_text()
+
+
+def test_each_run_is_a_column_of_its_own_figures():
+    done = sweep(TERMS, "model.absorb=[],[firm]", "features.reference=kind=q")
+    found = done.specifications.fillna("").set_index(["term", "statistic"])
+    assert list(found.columns) == ["reference", *(f"run {number}" for number in range(6))]
+    for number in range(6):
+        own, column = done.run(number), found[f"run {number}"]
+        for line in own.coefficients.itertuples():
+            assert float(column[line.term, "estimate"]) == line.estimate
+            assert float(column[line.term, "std_error"]) == line.std_error
+        assert (column.xs("estimate", level=1) != "").sum() == len(own.coefficients)
+        assert float(column["", "r2"]) == own.fit.set_index("statistic")["value"]["r2"]
+        assert float(column["rmse", "test"]) == done.leaderboard.set_index("run")["rmse"][number]
+        assert (column["firm", "absorbed"] == "yes") == bool(own.config["model"]["absorb"])
+        assert (column["", "rows"], column["", "errors"]) == ("120", "classic")
+    assert found["reference"]["kind=p", "estimate"] == "q"
+
+
+def test_a_comparison_has_the_table_too():
+    done = sweep("model=ols,ridge,mean", "features.terms=[a]")
+    assert runner.compare([done.path]).specifications.equals(done.specifications)
+    assert list(done.specifications.columns[3:]) == ["run 0", "run 1"]
+
+
+def test_markdown_has_errors_under_estimates_and_whole_labels(foldwise):
+    done = sweep(TERMS, "model.errors=cluster", "model.cluster=firm")
+    lines = exported(foldwise, done, "markdown", "md").replace("\\", "").splitlines()
+    slope = done.run(0).coefficients.iloc[1]
+    assert lines[0] == "|  | (1) | (2) | (3) |"
+    assert lines[2].startswith(f"| a | {slope['estimate']:#.4g}*** |")
+    assert lines[3].startswith(f"|  | ({slope['std_error']:#.4g}) |")
+    labels = [line.split(" | ")[0][2:] for line in lines[4:-2]]
+    assert {ODD, "kind=q (vs p)"} < set(labels)
+    assert labels[-4:] == ["n", "R²", "Standard errors", "Test RMSE"]
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs TeX")
+def test_the_latex_compiles(foldwise, tmp_path):
+    text = exported(foldwise, sweep(TERMS, "model.absorb=firm"), "latex", "tex")
+    assert r"\times 10^{-7}{}^{***}$" in text or r"\times 10^{-8}{}^{***}$" in text
+    paper = r"\documentclass{article}\usepackage{booktabs}\begin{document}%s\end{document}"
+    (tmp_path / "paper.tex").write_text(paper % text)
+    done = subprocess.run(
+        ["pdflatex", "-halt-on-error", "paper.tex"], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout
+
+
+def test_a_rare_level_is_withheld_with_the_rows(foldwise):
+    text = exported(foldwise, sweep(TERMS, "output.report_rows=false"), "markdown", "md")
+    assert "kind=q" in text and "seldom" not in text
+
+
+def test_without_a_split_the_leaderboard_has_the_fit_statistics():
+    done = sweep(TERMS, "split=none")
+    fits = [done.run(number).fit.set_index("statistic")["value"] for number in range(3)]
+    for column, statistic in {"train_r2": "r2", "adj_r2": "adj_r2", "bic": "bic"}.items():
+        assert list(done.leaderboard[column]) == pytest.approx([fit[statistic] for fit in fits])
+    scales = sweep("features.target_transform=none,log", "split=none")
+    assert "not_comparable" in set(scales.findings["kind"])
