@@ -15,11 +15,13 @@ from runner.core.lazy import pa, pd
 from runner.store.folder import Folder
 
 if TYPE_CHECKING:
+    from runner.execution.estimator import RunEstimator
+    from runner.execution.predict import Predictor
     from runner.execution.reproduce import Reproduction
     from runner.ratings.recommender import Recommender
     from runner.report.notebook import InlineReport
 
-Data: TypeAlias = "pd.DataFrame | pa.Table | Mapping[str, object]"
+Data: TypeAlias = "pd.DataFrame | pa.Table | Mapping[str, object] | Sequence[Mapping[str, object]]"
 """A table in memory. A Polars frame, or anything else that gives an Arrow stream, also works."""
 
 Overrides = Sequence[str] | Mapping[str, object] | None
@@ -37,16 +39,33 @@ class Run(Folder):
         overrides: Overrides = None,
         interval: str = "auto",
     ) -> pd.DataFrame:
-        """The raw rows of a DataFrame or file, with `predicted`, `lower`, `upper` and `note`.
+        """The raw rows of a DataFrame, file, dict or list of dicts, with their predictions.
 
         `overrides` says how to read a file, such as `dataset.sheet=March`. If the rows have the
         target, `attrs` holds the metrics and the intervals' coverage. `interval` may force
         `exact` or `conformal`. A sweep predicts by its best run, whose folder is `attrs["run"]`.
         """
-        from runner.execution.predict import predict
+        from runner.data.formats.frames import as_frame
 
-        source = Path(data) if isinstance(data, str | os.PathLike) else data
-        return predict(self, source, level, trust, _arguments(overrides), interval).table
+        source = Path(data) if isinstance(data, str | os.PathLike) else as_frame(data)
+        return self._predictor(trust, interval).predict(source, level, _arguments(overrides)).table
+
+    def estimator(self, trust: bool = False) -> RunEstimator:
+        """The saved model as a fitted scikit-learn regressor or classifier over raw rows."""
+        from runner.execution.estimator import as_estimator
+
+        return as_estimator(self._predictor(trust, "auto"))
+
+    def _predictor(self, trust: bool, interval: str) -> Predictor:
+        from runner.execution.predict import Predictor
+
+        if (trust, interval) not in self._predictors:
+            self._predictors[trust, interval] = Predictor(self, trust, interval)
+        return self._predictors[trust, interval]
+
+    @cached_property
+    def _predictors(self) -> dict[tuple[bool, str], Predictor]:
+        return {}
 
     def recommend(
         self,

@@ -47,7 +47,7 @@ def register(commands: Commands) -> None:
 
 
 def _predict(args: argparse.Namespace) -> int:
-    from runner.execution.predict import predict, predicting_run
+    from runner.execution.predict import Predictor, predicting_run
     from runner.store.tables import to_csv, write_table
 
     given, source = api.load(args.folder), Path(args.file).expanduser()
@@ -61,7 +61,7 @@ def _predict(args: argparse.Namespace) -> int:
             console.printable(f"Using the sweep's best run, {run.path}."),
             file=sys.stdout if output else sys.stderr,
         )
-    table, notes = predict(run, source, args.level, args.trust, args.words, args.interval)
+    table, notes = Predictor(run, args.trust, args.interval).predict(source, args.level, args.words)
     if output is None:
         sys.stdout.write(to_csv(table).content.decode())
         return 0

@@ -73,8 +73,9 @@ def note_column(notes: Iterable[Note], row_count: int) -> pd.Series:
     """Each row's notes, joined by semicolons."""
     texts = np.full(row_count, "", object)
     for note in notes:
-        texts[note.rows] += "; " + note.sentences()
-    return pd.Series(texts, dtype="str").str.removeprefix("; ")
+        earlier = texts[note.rows]
+        texts[note.rows] = np.where(earlier == "", "", earlier + "; ") + note.sentences()
+    return pd.Series(texts, dtype="str")
 
 
 def rows_per_kind(notes: Iterable[Note]) -> Counter[str]:

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 from runner.core.errors import InputError
 from runner.core.wording import listed, suggestion
@@ -12,6 +13,7 @@ def tidy(name: str) -> str:
     return unicodedata.normalize("NFC", " ".join(name.replace("\ufeff", "").split()))
 
 
+@lru_cache(maxsize=4096)
 def folded(name: str) -> str:
     """What two spellings of one name have in common."""
     return tidy(name).casefold()

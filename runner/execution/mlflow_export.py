@@ -13,8 +13,9 @@ from runner.config.documents import flattened
 from runner.core.errors import FoldwiseError, InputError
 from runner.core.lazy import pd
 from runner.core.parallel import with_progress
+from runner.data.formats.frames import as_frame
 from runner.data.sources.urls import without_credentials
-from runner.execution.predict import predict, saved_model
+from runner.execution.predict import Predictor
 from runner.report.leaderboard import Leaderboard
 from runner.report.pages import write_report
 from runner.report.view import FolderView
@@ -45,7 +46,7 @@ def log_folder(
     if board and not board.ranked:
         raise InputError(f"{folder.path} has no run with a test score, so it has no best model.")
     best = board.run(board.ranked[0]) if board else view
-    saved_model(best.folder, trust)  # One that cannot be loaded is refused before anything is sent.
+    Predictor(best.folder, trust)  # One that cannot be loaded is refused before anything is sent.
     if not (folder.path / "report.html").exists():
         write_report(folder)
     with _tracking(tracking_uri):
@@ -122,13 +123,12 @@ def _log_model(run: Folder, trust: bool) -> None:
 
 class _ServedModel:
     def __init__(self, path: Path) -> None:
-        self._folder, self._trust = Folder(path), (path / _TRUSTED).exists()
+        self._predictor = Predictor(Folder(path), (path / _TRUSTED).exists())
 
     def predict(self, rows: object) -> pd.DataFrame:
         """The columns that `foldwise predict` adds to raw rows."""
-        frame = pd.DataFrame(rows)
-        table = predict(self._folder, frame, 0.95, self._trust, ()).table
-        return table.iloc[:, frame.shape[1] :]
+        frame = as_frame(rows)
+        return self._predictor.predict(frame).table.iloc[:, frame.shape[1] :]
 
 
 def _load_pyfunc(path: str) -> _ServedModel:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -10,8 +11,9 @@ from typing import NamedTuple
 from runner.config.building import build
 from runner.config.limits import Limits
 from runner.config.overrides import as_document, parse_pairs
+from runner.core.arrays import Arrays
 from runner.core.errors import InputError
-from runner.core.lazy import pd
+from runner.core.lazy import np, pd
 from runner.core.messages import Note, note_column
 from runner.core.parallel import single_threaded_blas
 from runner.core.wording import suggestion
@@ -19,6 +21,7 @@ from runner.data.cleaning.base import Cleaning
 from runner.data.columns import present
 from runner.data.dataset import Dataset
 from runner.data.load import load_new
+from runner.data.loading.one_row import OneRowLoader
 from runner.execution.experiment import RECIPES
 from runner.metrics.base import Predictions, score_table
 from runner.store.folder import Folder
@@ -41,44 +44,80 @@ class Predicted(NamedTuple):
     notes: list[Note]
 
 
-def predict(
-    folder: Folder,
-    source: Path | pd.DataFrame,
-    level: float,
-    trust: bool,
-    arguments: Sequence[str],
-    interval: str = "auto",
-) -> Predicted:
-    """A stored run's prediction for each row of a file or a DataFrame."""
-    if not 0 < level < 1:
-        raise InputError(f"The level, {level:g}, must be above 0 and below 1, such as 0.9.")
-    is_sweep, folder = folder.kind == "sweep", predicting_run(folder)
-    model = _with_interval(saved_model(folder, trust), interval)
-    # The stored config is built as it stands: nothing in it is composed or interpolated.
-    cleaning = build(Cleaning, folder.config.get("cleaning"), "cleaning")
-    limits = build(Limits, folder.config.get("limits"), "limits")
-    state = folder.state("cleaning")
-    new = load_new(source, cleaning, state, model.columns, limits, _stated(arguments))
-    with single_threaded_blas():
-        columns, model_notes = model.predict(new.frame, level)
-    result = pd.DataFrame(columns)
-    result.iloc[new.unread] = None
-    for note in model_notes:
-        note.leave_out(new.unread)
-    notes = [*new.notes, *model_notes]
-    result["note"] = note_column(notes, len(result))
-    original = new.original.rename(columns=_moved_aside(new.original, result))
-    target = Target.restore(folder.manifest["target"])
-    decoded = result.assign(predicted=target.decode(result["predicted"].to_numpy()))
-    table = pd.concat([original, decoded.set_axis(original.index)], axis=1)
-    if state["target"] in new.frame and set(target.columns) <= set(result):
-        result["actual"] = target.encode(new.frame[state["target"]])
-        for name in present(filter(None, [folder.config["dataset"]["weight"]]), new.frame.columns):
-            result["weight"] = new.frame[name].where(new.frame[name] > 0).to_numpy()
-        table.attrs = _scores(target, result)
-    if is_sweep:
-        table.attrs["run"] = str(folder.path)
-    return Predicted(table, notes)
+class Predictor:
+    """A run's saved pipeline, or that of a sweep's best run, loaded once for many predictions."""
+
+    def __init__(self, folder: Folder, trust: bool = False, interval: str = "auto") -> None:
+        run = predicting_run(folder)
+        self._source = {"run": str(run.path)} if run is not folder else {}
+        self._model = _with_interval(saved_model(run, trust), interval)
+        # The stored config is built as it stands: nothing in it is composed or interpolated.
+        self._cleaning = build(Cleaning, run.config.get("cleaning"), "cleaning")
+        self._limits = build(Limits, run.config.get("limits"), "limits")
+        self._state, self._weight = run.state("cleaning"), run.config["dataset"]["weight"]
+        self._one_row = OneRowLoader(self._cleaning, self._state, self._model.columns, self._limits)
+        self.target = Target.restore(run.manifest["target"])
+
+    @property
+    def file_columns(self) -> list[str]:
+        """The training file's columns, less the target."""
+        return [name for name in self._state["kinds"] if name != self._state["target"]]
+
+    @property
+    def raw_columns(self) -> list[str]:
+        """Those of the training file's columns that a prediction needs."""
+        needed = {raw for name in self._model.columns for raw in self._state["origins"][name]}
+        return [name for name in self._state["kinds"] if name in needed]
+
+    def predict(
+        self, source: Path | pd.DataFrame, level: float = 0.95, arguments: Sequence[str] = ()
+    ) -> Predicted:
+        """The prediction for each row. `arguments` say how to read a file."""
+        if not 0 < level < 1:
+            raise InputError(f"The level, {level:g}, must be above 0 and below 1, such as 0.9.")
+        if isinstance(source, pd.DataFrame) and len(source) == 1 and not arguments:
+            new = self._one_row.load(source)
+        else:
+            needed, stated = self._model.columns, _stated(arguments)
+            new = load_new(source, self._cleaning, self._state, needed, self._limits, stated)
+        with single_threaded_blas():
+            columns, model_notes = self._model.predict(new.frame, level)
+        if new.unread:
+            is_read = ~np.isin(np.arange(len(new.frame)), new.unread)
+            columns = {name: pd.Series(v).where(is_read).to_numpy() for name, v in columns.items()}
+            for note in model_notes:
+                note.leave_out(new.unread)
+        notes = [note for note in (*new.notes, *model_notes) if len(note.rows)]
+        added = {**columns, "note": note_column(notes, len(new.frame))}
+        if "predicted" in columns:
+            added["predicted"] = self.target.decode(columns["predicted"])
+        result = pd.DataFrame(added, copy=False)
+        result.index = new.original.index
+        table = pd.concat([_moved_aside(new.original, added), result], axis=1)
+        table.attrs = self._scores(new.frame, columns) | self._source
+        return Predicted(table, notes)
+
+    def _scores(self, frame: pd.DataFrame, columns: Arrays) -> dict[str, object]:
+        """The metrics and any intervals' `coverage`, over the `rows` that came with a target."""
+        target, name = self.target, self._state["target"]
+        if name not in frame or not set(target.columns) <= columns.keys():
+            return {}
+        actual, weights = target.encode(frame[name]), None
+        is_known = ~np.isnan(actual + columns["predicted"])
+        for weight in present([self._weight], frame.columns) if self._weight else ():
+            is_known &= (frame[weight] > 0).to_numpy()
+            weights = frame[weight].to_numpy()[is_known]
+        if not is_known.any():
+            return {}
+        actual, known = actual[is_known], {name: v[is_known] for name, v in columns.items()}
+        predictions = Predictions(actual, {n: known[n] for n in target.columns}, weights=weights)
+        [values] = score_table(target.metrics, predictions).tolist()
+        scores = {metric.name: value for metric, value in zip(target.metrics, values, strict=True)}
+        if target.has_intervals:
+            held = np.sum((known["lower"] <= actual) & (actual <= known["upper"]))
+            bounded = np.count_nonzero(~np.isnan(known["lower"]))
+            scores["coverage"] = float(held / bounded) if bounded else math.nan
+        return {"rows": len(actual), **scores}
 
 
 def predicting_run(folder: Folder) -> Folder:
@@ -122,24 +161,6 @@ def _stated(arguments: Sequence[str]) -> dict[str, object]:
     return {key: getattr(dataset, key) for key in typed}
 
 
-def _scores(target: Target, result: pd.DataFrame) -> dict[str, float]:
-    """The metrics and any intervals' `coverage`, over the `rows` that came with a target."""
-    known = result.dropna(subset=result.columns.intersection(["actual", "predicted", "weight"]))
-    if known.empty:
-        return {}
-    columns = {name: known[name].to_numpy() for name in target.columns}
-    weights = known["weight"].to_numpy() if "weight" in known else None
-    predictions = Predictions(known["actual"].to_numpy(), columns, weights=weights)
-    [values] = score_table(target.metrics, predictions).tolist()
-    scores = {"rows": len(known)} | {m.name: v for m, v in zip(target.metrics, values, strict=True)}
-    if target.has_intervals:
-        bounded = known.dropna(subset="lower")
-        scores["coverage"] = float(
-            bounded["actual"].between(bounded["lower"], bounded["upper"]).mean()
-        )
-    return scores
-
-
 def saved_model(folder: Folder, trust: bool) -> SavedModel:
     """The pipeline that a run stored."""
     state = folder.state("model")
@@ -152,11 +173,10 @@ def saved_model(folder: Folder, trust: bool) -> SavedModel:
         ) from None
 
 
-def _moved_aside(original: pd.DataFrame, result: pd.DataFrame) -> dict[str, str]:
-    """New names for the input's columns that are named like a result."""
-    names = {}
-    for name in result.columns.intersection(original.columns):
-        names[name] = name
+def _moved_aside(original: pd.DataFrame, added: Collection[str]) -> pd.DataFrame:
+    """The input, with new names for any columns that are named like a result."""
+    names = {name: name for name in added if name in original.columns}
+    for name in names:
         while names[name] in original.columns:
             names[name] += "_input"
-    return names
+    return original.rename(columns=names) if names else original

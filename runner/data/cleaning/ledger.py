@@ -76,7 +76,8 @@ class Ledger:
         self.frame = self.frame.copy(deep=False)
         for name, values in effect.columns.items():
             column = pd.Series(values, self.frame.index, copy=False)
-            changed += _differences(self.frame.get(name), column)
+            if not self.context.predicting:
+                changed += _differences(self.frame.get(name), column)
             self.frame[name] = column
             if rule.computes:
                 self.origins[name] = inputs
@@ -89,9 +90,8 @@ class Ledger:
         decided_by = frozenset() if rule.computes else inputs
         dropped: Integers = np.empty(0, np.intp)
         if effect.keep is not None:
-            decided_by = self.made_from(
-                n for n in effect.inputs if self.frame[n][~effect.keep].count()
-            )
+            looked_at = () if effect.keep.all() else effect.inputs
+            decided_by = self.made_from(n for n in looked_at if self.frame[n][~effect.keep].count())
             dropped = self._keep(effect.keep)
         self.entries.append(
             LedgerEntry(

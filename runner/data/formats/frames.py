@@ -17,20 +17,25 @@ FRAME = "the DataFrame"
 
 
 def as_frame(data: object) -> pd.DataFrame:
-    """A DataFrame of what was passed from Python: that, an Arrow or Polars table, or a dict."""
+    """A DataFrame of what was passed from Python: that, an Arrow or Polars table, or dicts."""
     if isinstance(data, pd.DataFrame):
         return data
     try:
+        if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
+            return as_frame(data[0]) if len(data) == 1 else pd.DataFrame(map(dict, data))
+        if isinstance(data, Mapping) and all(map(pd.api.types.is_scalar, data.values())):
+            # One row stays as objects: pandas takes longer to type it than a model to predict it.
+            cells = np.array([list(data.values())], object)
+            return pd.DataFrame(cells, pd.RangeIndex(1), pd.Index(list(data), object), object)
         if isinstance(data, Mapping):
-            is_one_row = all(map(pd.api.types.is_scalar, data.values()))
-            return pd.DataFrame([dict(data)] if is_one_row else dict(data))
+            return pd.DataFrame(dict(data))
         if hasattr(data, "__arrow_c_stream__"):
             return arrow_frame(pa.table(data))
     except (ValueError, TypeError, pa.ArrowException) as error:
         raise InputError(f"The data cannot be read as a table: {error}.") from None
     raise InputError(
-        f"The data is a {type(data).__name__}. Pass a pandas or Polars DataFrame, an Arrow table "
-        "or a dict of columns, or name a file with dataset.path."
+        f"The data is a {type(data).__name__}. Pass a pandas or Polars DataFrame, an Arrow table, "
+        "a dict of columns or a list of dicts, or name a file with dataset.path."
     )
 
 

@@ -133,7 +133,7 @@ def load_new(
     total = closing_total(table, frame)
     # An empty column, such as a target that is yet to be filled in, gives no rule any grounds.
     empty = [name for name in frame if name not in raw_needed and not frame[name].count()]
-    ledger = Ledger(frame.drop(columns=empty), context)
+    ledger = Ledger(frame.drop(columns=empty) if empty else frame, context)
     ledger.clean(cleaning, state["learnt"])
     fill_ticks(ledger, state.get("ticks", ()))
     refuse_missing_codes(ledger, state, needed)
@@ -148,13 +148,13 @@ def load_new(
         notes.append(Note("total_row", np.array([total]), "this row looks like a total"))
     # The gaps of a ragged row are no news, so it has this one note alone.
     ragged = np.array(list(table.ragged), int)
-    for note in notes:
+    for note in notes if table.ragged else ():
         note.rows = np.setdiff1d(note.rows, ragged, assume_unique=True)
     notes.append(Note("ragged_row", ragged, f"{RAGGED}, so it is not predicted"))
     for name, column in frame.items():
         if name in state["labels"]:
             frame[name] = TextColumn.of(column).labels().astype("str")
-        elif column_kind(column) == "number":
+        elif column_kind(column) == "number" and np.isinf(column.to_numpy()).any():
             frame[name] = column.mask(np.isinf(column))
     index = pd.RangeIndex(1, len(frame) + 1, name="row")
     return NewRows(original, frame.set_axis(index), notes, list(table.ragged))

@@ -74,9 +74,13 @@ class FeatureColumns:
 
     def read(self, frame: pd.DataFrame) -> Inputs:
         inputs: Inputs = {}
+        # Taking a column from pandas costs more than all else that one cell needs.
+        row = frame.to_numpy(object)[0] if len(frame) == 1 else ()
+        cells = dict(zip(frame.columns.tolist(), row, strict=False))
         for name, kind in self.kinds.items():
             if kind != "date":
-                inputs[name] = _read(frame[name], kind == "number", self.grades.get(name, ()))
+                read, values = (_read_cell, cells) if cells else (_read, frame)
+                inputs[name] = read(values[name], kind == "number", self.grades.get(name, ()))
                 continue
             for part, label in zip(self.date_parts, self.input_names(name), strict=True):
                 inputs[label] = _read(_part(frame[name], part), part in _NUMERIC_PARTS)
@@ -97,6 +101,14 @@ def _read(column: pd.Series, as_number: bool, grades: Sequence[str] = ()) -> Inp
     places = [*pd.factorize(values, sort=True)[0].tolist(), len(labels)]
     codes = np.where(codes < 0, len(labels), codes).astype(np.int32)
     return Levels(codes, [*labels, GAP_LEVEL], places, grades)
+
+
+def _read_cell(value: object, as_number: bool, grades: Sequence[str] = ()) -> Input:
+    """What `_read` gives for a column of one cell."""
+    if as_number:
+        return np.array([value], np.float64)
+    labels = [GAP_LEVEL] if pd.isna(value) else [_label(value), GAP_LEVEL]
+    return Levels(np.zeros(1, np.int32), labels, list(range(len(labels))), grades)
 
 
 def _label(value: object) -> str:
