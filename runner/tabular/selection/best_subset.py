@@ -71,7 +71,7 @@ class BestSubset(SubsetSearch):
             how, caveat = f"all scored up to size {listed.max_size:,}", ""
         total = fits * min(seconds / context.jobs, self.time_limit)
         return {
-            "Subsets": f"{count_text(space.count, fits)}, {how}",
+            "Subsets": f"{_count(space, fits)}, {how}",
             "Estimated time": f"{duration(total)} on {counted(context.jobs, 'core')}{caveat}",
         }
 
@@ -83,7 +83,7 @@ class BestSubset(SubsetSearch):
         if not sizes_proven:
             path = greedy_search(problem, "forward", space.max_size, context).steps
             subsets |= {toggled(step.subset, step.taken) for step in path if step.taken is not None}
-        ordered = sorted(subsets)
+        ordered = sorted(filter(space.allows, subsets))
         scores = dict(zip(ordered, problem.scores(ordered).tolist(), strict=True))
         # Stepwise moves drop a feature that adds nothing, and improve a search that was cut short.
         polished = greedy_search(problem, "both", 0, context, problem.ranked(scores)[0])
@@ -94,7 +94,7 @@ class BestSubset(SubsetSearch):
             return problem.conclude(scores, how, Output(steps, [doubt]))
         sizes = "the best found, not proven; selection.every_size=true proves them, slowly"
         output = Output(steps, [], {"Best of each size": "proven" if sizes_proven else sizes})
-        how = f"proven the best of {count_text(space.count)} subsets ({effort})"
+        how = f"proven the best of {_count(space)} subsets ({effort})"
         return problem.conclude(scores, how, output)
 
     def _bounded(self, problem: SubsetProblem, context: Context) -> _Found:
@@ -143,6 +143,11 @@ class BestSubset(SubsetSearch):
             if SubsetTree.of(replace(space, max_size=size + 1), 1).total_seconds() > seconds:
                 return replace(space, max_size=size)
         return space
+
+
+def _count(space: SearchSpace, searches: int = 1) -> str:
+    text = count_text(space.count, searches)
+    return f"fewer than {text}" if space.branches is None else text
 
 
 def _can_bound(design: Design) -> bool:

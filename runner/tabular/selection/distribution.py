@@ -17,7 +17,7 @@ from runner.core.arrays import Arrays, Flags, Floats
 from runner.core.lazy import np
 from runner.core.results import Table
 from runner.tabular.selection.criteria import Criterion, criterion_values
-from runner.tabular.selection.space import SearchSpace, Subset, subset_count, subset_of
+from runner.tabular.selection.space import SearchSpace, Subset, subset_of
 
 BINS = 128
 
@@ -117,9 +117,7 @@ def score_tables(
 
 
 def _means(summary: Arrays, space: SearchSpace, criterion: Criterion) -> dict[str, Floats]:
-    holding = np.full(len(space.widths), float(space.count))
-    if space.free:
-        holding[list(space.free)] = subset_count(len(space.free) - 1, space.max_free - 1)
+    holding = space.holding()
     sides = {
         "mean_in": (summary["inside"], holding),
         "mean_out": (summary["total"].sum() - summary["inside"], space.count - holding),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import combinations
 from typing import NamedTuple
@@ -42,40 +42,51 @@ class SubsetTree:
     order: Subset
     folds: int
     settled: int = 0
-    """How many features each prefix must decide: wide ones, and those whose order matters."""
+    """How many features each prefix must decide: parts of others, wide ones, and those whose order
+    matters."""
     subset_seconds: float | None = None
     """The seconds per subset, if they are scored one by one and not by the kernel."""
 
     @classmethod
     def of(cls, space: SearchSpace, folds: int, scorer: Scorer | None = None) -> SubsetTree:
         """The tree that suits a scorer. Without one it serves only to forecast the time."""
+        parts = space.free_parts
+        others = [feature for feature in space.free if feature not in parts]
         if isinstance(scorer, RefitScorer):
             train = scorer.pairs[0][0]
             each = folds * fit_seconds(scorer.model, len(train.y), len(train.terms) // 2)
-            return cls(space, space.free, folds, subset_seconds=each)
+            return cls(space, (*parts, *others), folds, len(parts), each)
+        ordered: set[int] = set()
+        if isinstance(scorer, GramScorer):
+            ordered = set(subset_of(scorer.order_dependent()))
+            space = replace(space, widths=tuple(map(len, scorer.terms)))
         if sum(width for width in space.widths if width <= _KERNEL_WIDTH) > _KERNEL_TERMS:
-            return cls(space, space.free, folds, subset_seconds=4e-5 * folds)
-        ordered = set(subset_of(scorer.order_dependent()) if isinstance(scorer, GramScorer) else ())
+            return cls(space, (*parts, *others), folds, len(parts), 4e-5 * folds)
         # Half of all subsets end in the last feature, so the narrow ones go last.
-        loose = sorted(set(space.free) - ordered, key=lambda f: (-space.widths[f], f))
-        first = sorted(ordered - set(space.always))
-        last = max(ordered & set(space.always), default=0)
-        order = (*first, *loose)
+        loose = sorted(set(others) - ordered, key=lambda f: (-space.widths[f], f))
+        first, last = sorted(ordered & set(others)), max(ordered - set(others), default=0)
+        order = (*parts, *first, *loose)
         wide = [k for k, f in enumerate(order, start=1) if space.widths[f] > _KERNEL_WIDTH]
-        return cls(space, order, folds, max([sum(feature < last for feature in first), *wide]))
+        settled = len(parts) + sum(feature < last for feature in first)
+        return cls(space, order, folds, max([settled, *wide]))
 
-    def unrolled(self, position: int, max_added: int) -> bool:
+    def undecided(self, subtree: Subtree) -> Subset:
+        """The features that may join a subtree's prefix, once that has decided all the parts."""
+        inside = {*self.space.always, *subtree.prefix}
+        return tuple(f for f in self.order[subtree.position :] if self.space.parts[f] <= inside)
+
+    def unrolled(self, rest: Subset, max_added: int) -> bool:
         """Whether the kernel's vector lanes can each take a subset, and not just a fold."""
-        narrow = all(self.space.widths[feature] <= 1 for feature in self.order[-TAIL:])
-        return narrow and max_added >= len(self.order) - position >= LANE_FEATURES + TAIL
+        narrow = all(self.space.widths[feature] <= 1 for feature in rest[-TAIL:])
+        return narrow and max_added >= len(rest) >= LANE_FEATURES + TAIL
 
-    def seconds(self, position: int, max_added: int) -> float:
+    def seconds(self, rest: Subset, max_added: int) -> float:
         """A subtree's time on one core, at rates measured on a 2.4 GHz processor with AVX2."""
-        left = len(self.order) - position
+        left = len(rest)
         count = as_float(subset_count(left, max_added))
         if self.subset_seconds is not None:
             return count * self.subset_seconds
-        if self.unrolled(position, max_added):
+        if self.unrolled(rest, max_added):
             # A criterion has one fold, and a logarithm to take.
             return count * 1e-9 * (20 if self.folds == 1 else 3 + 4 * self.folds)
         last = self.order[self.settled :][-max(left // (max_added + 1), 3) :]
@@ -85,23 +96,31 @@ class SubsetTree:
 
     def total_seconds(self) -> float:
         """The time of all the subtrees on one core, with the cost of starting each."""
-        prefixes = as_float(subset_count(self.settled, self.space.max_free))
-        terms = sum(self.space.widths)
+        space, terms = self.space, sum(self.space.widths)
+        if space.branches is None:
+            return np.inf
+        prefixes = subset_count(self.settled - len(space.free_parts), space.max_free)
         each = 2e-3 + 1e-7 * len(self.order) ** 2 + 5e-11 * self.folds * terms**3
-        return self.seconds(0, self.space.max_free) + prefixes * each
+        allowed = as_float(space.count) / as_float(subset_count(len(self.order), space.max_free))
+        scoring = allowed * self.seconds(self.order, space.max_free)
+        return scoring + as_float(prefixes * len(space.branches)) * each
 
     def subtrees(self) -> Iterator[Subtree]:
         """Cut the tree into short pieces of work, in the same way on every machine."""
         pending = [Subtree((), 0)]
         while pending:
-            prefix, position = pending.pop()
+            prefix, position = subtree = pending.pop()
             max_added = self.space.max_free - len(prefix)
             if not max_added or position == len(self.order):
                 yield Subtree(prefix, len(self.order))
-            elif position >= self.settled and self.seconds(position, max_added) <= _SUBTREE_SECONDS:
-                yield Subtree(prefix, position)
+            elif (
+                position >= self.settled
+                and self.seconds(self.undecided(subtree), max_added) <= _SUBTREE_SECONDS
+            ):
+                yield subtree
             else:
-                pending.append(Subtree((*prefix, self.order[position]), position + 1))
+                if self.space.allows((*self.space.always, *prefix, self.order[position])):
+                    pending.append(Subtree((*prefix, self.order[position]), position + 1))
                 pending.append(Subtree(prefix, position + 1))
 
 
@@ -124,12 +143,12 @@ class SubsetEnumerator:
     def score(self, subtree: Subtree) -> Arrays:
         """The distribution of the scores in one subtree."""
         space = self.tree.space
-        base, rest = sorted(space.always + subtree.prefix), self.tree.order[subtree.position :]
+        base, rest = sorted(space.always + subtree.prefix), self.tree.undecided(subtree)
         max_added = min(space.max_size - len(base), len(rest))
         if isinstance(self.scorer, GramScorer) and self.tree.subset_seconds is None:
             from runner.tabular.selection.gram.subtrees import subtree_distribution
 
-            unrolled = self.tree.unrolled(subtree.position, max_added)
+            unrolled = self.tree.unrolled(rest, max_added)
             problem = self.scorer, self.formula, self.bins, space.max_size, self.keep
             return keep_best(subtree_distribution(*problem, base, rest, unrolled), self.keep)
         extras = (extra for size in range(max_added + 1) for extra in combinations(rest, size))

@@ -6,6 +6,7 @@ from itertools import compress
 
 from runner.core.arrays import Arrays, Flags
 from runner.core.context import Context
+from runner.core.errors import InputError
 from runner.core.lazy import np
 from runner.core.results import Output, Table
 from runner.tabular.design import Design
@@ -31,6 +32,16 @@ class Exhaustive(CostedSearch):
 
     def parallel_inside(self) -> bool:
         return True
+
+    def space(self, design: Design, model: TabularModel) -> SearchSpace:
+        space = super().space(design, model)
+        if space.branches is None:
+            raise InputError(
+                f"selection=exhaustive cannot list the subsets of {len(space.widths):,} features "
+                "with so many powers and interactions. Lower selection.max_size, or use "
+                "selection=stepwise."
+            )
+        return space
 
     def subsets(self, space: SearchSpace) -> int:
         return space.count

@@ -97,6 +97,9 @@ def greedy_search(
         inside, full = set(subset), len(subset) >= space.max_size
         additions = [] if direction == "backward" or full else [f for f in free if f not in inside]
         removals = [] if direction == "forward" else [f for f in free if f in inside]
+        additions = [f for f in additions if space.parts[f] <= inside]
+        needed = set().union(*(space.parts[f] for f in subset))
+        removals = [f for f in removals if f not in needed]
         if not (features := additions + removals):
             break
         within = context.within(f"step {len(steps) + 1}")

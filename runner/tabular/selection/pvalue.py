@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from runner.config.settings import Share
-from runner.core.arrays import Flags, Floats
+from runner.core.arrays import Flags, Floats, Integers
 from runner.core.context import Context
 from runner.core.errors import FitError
 from runner.core.lazy import np, pa
@@ -13,6 +13,7 @@ from runner.tabular.models.base import TabularModel
 from runner.tabular.models.ols import Ols
 from runner.tabular.reference import table_positions, with_basis
 from runner.tabular.selection.base import Selected, Selection
+from runner.tabular.selection.hierarchy import parts_of
 from runner.tabular.subdesigns import term_positions, with_terms
 
 
@@ -27,24 +28,32 @@ class PValue(Selection):
 
     def select(self, design: Design, model: TabularModel, context: Context) -> Selected:
         tester = model if isinstance(model, Ols) else Ols()
-        whole = level_blocks(design.terms)
+        whole = _tested_jointly(design)
         # A test of one level would depend on which other is the reference.
         units = [term.feature if term.feature in whole else term.name for term in design.terms]
         names = list(dict.fromkeys(units))
         number_of = {name: number for number, name in enumerate(names)}
         unit_of = np.array([number_of[unit] for unit in units], np.intp)
         p_values, dropped_in = np.empty(len(names)), np.zeros(len(names), np.int64)
-        kept = np.arange(len(design.terms))
+        kept, parts = np.arange(len(design.terms)), parts_of(design)
+        position_of = {feature: position for position, feature in enumerate(design.features)}
+        feature_of = np.array([position_of[term.feature] for term in design.terms], np.intp)
+        is_judged = np.zeros(len(names), bool)
         for number in range(1, len(names) + 1):
-            part = design if number == 1 else with_terms(design, kept)
-            tested = np.unique(unit_of[kept])
-            p_values[unit_of[kept]], untestable = _p_values(tester, part)
-            passed = (p_values[tested] <= self.threshold) | np.isin(
-                tested, unit_of[kept][untestable]
+            # The parts of a power or an interaction are judged only once it has gone.
+            needed = list(set().union(*(parts[feature] for feature in feature_of[kept])))
+            due = np.unique(unit_of[kept[np.isin(feature_of[kept], needed, invert=True)]])
+            if not (due := due if self.repeat else due[~is_judged[due]]).size:
+                break
+            found, untestable = _p_values(
+                tester, design if number == 1 else with_terms(design, kept)
             )
-            dropped_in[tested[~passed]] = number
+            fresh = self.repeat | ~is_judged[unit_of[kept]]
+            p_values[unit_of[kept[fresh]]], is_judged[due] = found[fresh], True
+            passed = (p_values[due] <= self.threshold) | np.isin(due, unit_of[kept][untestable])
+            dropped_in[due[~passed]] = number
             kept = kept[dropped_in[unit_of[kept]] == 0]
-            if passed.all() or not self.repeat:
+            if passed.all():
                 break
         table = {
             "term": pa.array(names, "string"),
@@ -54,7 +63,14 @@ class PValue(Selection):
         }
         count, noun = np.count_nonzero(dropped_in == 0), "features" if whole else "terms"
         summary = f"{count:,} of {len(names):,} {noun} have p ≤ {self.threshold:g}"
+        summary += ", or are parts of one that has" if any(parts) else ""
         return Selected(kept, Output({"term_tests": table}, summary={"Selection": summary}))
+
+
+def _tested_jointly(design: Design) -> dict[str, Integers]:
+    """The positions of each text column's terms, and of each spline's or interaction's."""
+    several = {t.feature for t in design.terms if t.name != t.feature and not t.indicator}
+    return level_blocks(design.terms) | {name: term_positions(design, [name]) for name in several}
 
 
 def _p_values(tester: Ols, design: Design) -> tuple[Floats, Flags]:
@@ -63,7 +79,7 @@ def _p_values(tester: Ols, design: Design) -> tuple[Floats, Flags]:
     The levels of a text column share that of their joint test, which clustered errors cannot give
     for more levels than clusters.
     """
-    whole, positions = level_blocks(design.terms), table_positions(design)
+    whole, positions = _tested_jointly(design), table_positions(design)
     if whole and tester.intercept:
         positions = np.flatnonzero(tester.solution(design).factor.kept)
     inference = tester.inference(with_basis(design, positions) if whole else design)

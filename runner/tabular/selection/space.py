@@ -4,31 +4,39 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import accumulate
 from typing import TypeAlias
 
 from runner.config.settings import Columns
-from runner.core.arrays import Flags
+from runner.core.arrays import Flags, Floats
 from runner.core.errors import InputError
 from runner.core.lazy import np
 from runner.core.messages import Finding
 from runner.core.wording import counted, suggestion
 from runner.tabular.design import Design
 from runner.tabular.selection.criteria import LABELS, Criterion
+from runner.tabular.selection.hierarchy import parts_of
 
 Subset: TypeAlias = tuple[int, ...]
 """Positions in `Design.features`, ascending."""
+_COUNTED_CELLS = 50_000_000
 
 
 @dataclass(frozen=True)
 class SearchSpace:
-    """The subsets that hold the features in `always` and have at most `max_size` in all."""
+    """The subsets that hold the features in `always` and have at most `max_size` in all.
+
+    A subset that holds a power or an interaction must also hold its parts.
+    """
 
     widths: tuple[int, ...]
     """Each feature's number of terms."""
     always: Subset
     max_size: int
+    parts: tuple[frozenset[int], ...]
     findings: tuple[Finding, ...] = ()
 
     @property
@@ -40,9 +48,58 @@ class SearchSpace:
         """The most free features in a subset."""
         return self.max_size - len(self.always)
 
-    @property
+    @cached_property
+    def free_parts(self) -> Subset:
+        """The free features that others need, each after its own parts."""
+        needed = set().union(*self.parts) - set(self.always)
+        return tuple(sorted(needed, key=lambda feature: (len(self.parts[feature]), feature)))
+
+    def allows(self, subset: Iterable[int]) -> bool:
+        """Whether each feature of a subset has its parts."""
+        inside = set(subset)
+        return all(self.parts[feature] <= inside for feature in inside)
+
+    @cached_property
+    def branches(self) -> Flags | None:
+        """Each allowed choice among `free_parts`, as flags by feature, unless there are too many.
+
+        Within one, every other feature is either ruled out or free of any rule.
+        """
+        chosen = np.isin(np.arange(len(self.widths)), self.always)[None]
+        for feature in self.free_parts:
+            has_parts = chosen[:, sorted(self.parts[feature])].all(axis=1)
+            added = chosen[has_parts & (chosen.sum(axis=1) < self.max_size)]
+            added[:, feature] = True
+            chosen = np.vstack([chosen, added])
+            if chosen.size > _COUNTED_CELLS:
+                return None
+        return chosen
+
+    @cached_property
     def count(self) -> int:
-        return subset_count(len(self.free), self.max_free)
+        """How many subsets there are, or a bound on that if `branches` is None."""
+        if self.branches is None:
+            return subset_count(len(self.free), self.max_free)
+        kinds = Counter(self._choices(self.branches)[1])
+        return sum(times * subset_count(*kind) for kind, times in kinds.items())
+
+    def holding(self) -> Floats:
+        """How many of the subsets hold each feature."""
+        assert self.branches is not None
+        is_open, choices = self._choices(self.branches)
+        counts = {
+            c: (subset_count(*c), subset_count(max(c[0] - 1, 0), c[1] - 1)) for c in set(choices)
+        }
+        every, with_one = np.array([counts[choice] for choice in choices], float).T
+        return np.asarray(every @ self.branches + with_one @ is_open)
+
+    def _choices(self, branches: Flags) -> tuple[Flags, list[tuple[int, int]]]:
+        """The features that may join each branch, with their number and the room for them."""
+        is_open = np.zeros_like(branches)
+        for feature in set(self.free) - set(self.free_parts):
+            is_open[:, feature] = branches[:, sorted(self.parts[feature])].all(axis=1)
+        room = self.max_size - branches.sum(axis=1)
+        return is_open, list(zip(is_open.sum(axis=1).tolist(), room.tolist(), strict=True))
 
 
 def search_space(
@@ -58,10 +115,15 @@ def search_space(
             )
     terms = Counter(term.feature for term in design.terms if not term.is_reference)
     widths = tuple(terms[feature] for feature in features)
-    forced = tuple(sorted({features.index(name) for name in always}))
-    space = SearchSpace(
-        widths, forced, len(features) if max_size is None else min(max_size, len(widths))
-    )
+    parts, named = parts_of(design), {features.index(name) for name in always}
+    forced = tuple(sorted(named.union(*(parts[feature] for feature in named))))
+    if max_size is not None and len(forced) > max_size:
+        raise InputError(
+            f"selection.always comes to {len(forced)} features with their parts. Raise "
+            "selection.max_size, which counts them."
+        )
+    size = len(features) if max_size is None else min(max_size, len(features))
+    space = SearchSpace(widths, forced, size, parts)
     if criterion == "cv" or terms.total() <= rows - 2:
         return space
     # Near as many terms as rows, these criteria all favour a fit that interpolates.
@@ -85,7 +147,7 @@ def search_space(
         rows=rows,
         size=size,
     )
-    return SearchSpace(widths, forced, size, (finding,))
+    return replace(space, max_size=size, findings=(finding,))
 
 
 def subset_of(members: Flags) -> Subset:

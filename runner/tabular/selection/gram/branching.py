@@ -71,7 +71,8 @@ def branch_and_bound(
     thresholds[: objective.sizes] = np.inf if every_size else -np.inf
     incumbents = Incumbents(thresholds, np.zeros((len(thresholds), features), bool))
     # A constant feature changes nothing, and would keep every node off the quick path.
-    constant = [f for f in space.free if not grams.train[0].diagonal()[grams.terms[f]].any()]
+    loose = (f for f in space.free if f not in space.free_parts)
+    constant = [f for f in loose if not grams.train[0].diagonal()[grams.terms[f]].any()]
     states = np.full((1, features), FREE, np.int8)
     states[0, list(space.always)], states[0, constant] = FIXED, OUT
     sound = subset_of(states[0] != OUT)
@@ -80,7 +81,7 @@ def branch_and_bound(
     nodes, quota, deadline = 0, context.replayed("nodes"), time.monotonic() + seconds
     for number in with_progress(count(), f"{context.path}rounds", None):
         # A search of all sizes finds good incumbents itself, from the largest size down.
-        if number == 1 and (not every_size or space.max_size < features):
+        if number == 1 and (not every_size or space.max_size < features or space.free_parts):
             _seed(problem, objective, incumbents, context)
         allowed = per_second * min(_FIRST_SECONDS * (1 + number / 4), _BATCH_SECONDS)
         budget = 1 + int(min(allowed, (most - nodes) / min(len(states), _BATCHES)))
@@ -110,7 +111,9 @@ def _objective(problem: SubsetProblem, grams: GramScorer, every_size: bool) -> O
     elif logarithmic:
         offsets, slopes = 0 * offsets, np.exp((offsets - offsets[0]) / slopes)
     widths = np.array([len(rows) for rows in grams.terms], np.intp)
-    return Objective(widths, problem.space.max_size + 1, floor, offsets, slopes)
+    pairs = [(whole, part) for whole, own in enumerate(problem.space.parts) for part in sorted(own)]
+    needs = np.array(pairs, np.intp).reshape(-1, 2)
+    return Objective(widths, problem.space.max_size + 1, floor, offsets, slopes, needs)
 
 
 def _nodes_per_second(root: Floats) -> float:

@@ -40,6 +40,8 @@ class Objective(NamedTuple):
 
     With empty arrays, a fit is only known to beat those with no less RSS and no less rank.
     """
+    needs: Integers
+    """Pairs of a power or interaction and one of its parts, without which it is not allowed."""
 
 
 class Incumbents(NamedTuple):
@@ -66,6 +68,8 @@ class _Path(NamedTuple):
     """The RSS of each child, which no subset below it can beat."""
     open: Flags
     """Whether each child is worth searching."""
+    child_of: Integers
+    """Scratch space: for each feature, the child that drops it, or -1."""
 
 
 _ROWS, _SIZE, _RANK, _ALIASED, _CHILDREN, _CURRENT = range(6)
@@ -93,6 +97,7 @@ def search_subtree(
         np.empty((levels, free), np.intp),
         np.empty((levels, free)),
         np.empty((levels, free), np.bool_),
+        np.empty(len(state), np.intp),
     )
     members, rank = state != OUT, (root.diagonal()[1:] < 0).sum()
     path.matrices[0], path.owners[0] = root, owners
@@ -130,6 +135,8 @@ def _search(
     for visited in range(1, budget + 1):
         _bound_children(path, depth, members, picks, objective, incumbents)
         _mark_open(path, depth, objective, incumbents)
+        if len(objective.needs):
+            _close_disallowed(path, depth, members, objective.needs)
         if visited == budget:
             break
         while True:
@@ -204,6 +211,24 @@ def _mark_open(path: _Path, depth: int, objective: Objective, incumbents: Incumb
                 incumbents.thresholds[objective.sizes + max(rank, 0)],
             )
         path.open[depth, child] = path.bounds[depth, child] < threshold
+
+
+@_inner
+def _close_disallowed(path: _Path, depth: int, members: Flags, needs: Integers) -> None:
+    """Close the children in which a feature is fixed and one of its parts is gone."""
+    children, child_of = path.counts[depth, _CHILDREN], path.child_of
+    for feature in range(len(child_of)):
+        child_of[feature] = -1
+    for child in range(children):
+        child_of[path.owners[depth, path.firsts[depth, child]]] = child
+    for pair in range(len(needs)):
+        whole, part = needs[pair, 0], needs[pair, 1]
+        # A child fixes the features of all the children before it.
+        if members[whole] and not members[part]:
+            for child in range(child_of[whole] + 1, children):
+                path.open[depth, child] = False
+        elif members[whole] and child_of[part] > child_of[whole]:
+            path.open[depth, child_of[part]] = False
 
 
 @_inner
@@ -289,6 +314,9 @@ def update_incumbents(
     """Put a subset in each slot whose incumbent it beats."""
     if size >= objective.sizes:
         return
+    for pair in range(len(objective.needs)):
+        if members[objective.needs[pair, 0]] and not members[objective.needs[pair, 1]]:
+            return
     for slot in range(len(incumbents.thresholds)):
         other = slot - objective.sizes
         if other < 0:
