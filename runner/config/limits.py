@@ -1,6 +1,6 @@
 """Ceilings that stop a slip from exhausting the machine."""
 
-from runner.config.settings import Count, Positive, Settings
+from runner.config.settings import Count, Settings
 
 
 class Limits(Settings):
@@ -8,7 +8,7 @@ class Limits(Settings):
 
     terms: Count = 20_000
     """Most terms after text columns and polynomials are expanded."""
-    seconds: Positive = 3600
+    seconds: Count = 3600
     """Longest estimated time of one run's fits, on the cores that it is given."""
     memory_bytes: Count | None = None
     """Most estimated memory of one run. By default, what the machine or container has."""

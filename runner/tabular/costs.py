@@ -20,6 +20,8 @@ class Shape(NamedTuple):
     widest: int
     """The number of terms of the feature that has most."""
     widest_name: str
+    is_least_squares: bool = True
+    """Whether the target is judged by squared error, so that a linear model needs one solve."""
 
     @classmethod
     def of(cls, terms: Sequence[Term], rows: int) -> Shape:
@@ -35,7 +37,7 @@ class Shape(NamedTuple):
     def passes(self, count: float) -> Cost:
         """Encoding the rows, and multiplying by them so many times."""
         cells = self.rows * (self.stored + 2)
-        return Cost(3e-4 + 4e-6 * self.terms + cells * (2e-8 + 2e-9 * count), 16 * cells)
+        return Cost(3e-4 + 4e-6 * self.terms + cells * (8e-9 + 1e-9 * count), 16 * cells)
 
     def dense(self, seconds_per_cell: float) -> Cost:
         """Work on a full copy of the matrix."""

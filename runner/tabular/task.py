@@ -18,11 +18,16 @@ from runner.data.cleaned import Cleaned
 from runner.data.columns import resolve
 from runner.metrics.base import Predictions
 from runner.tabular.checks.suite import Checks
+from runner.tabular.costs import Shape
 from runner.tabular.decision import DecidedPipeline, Decision
 from runner.tabular.design import term_count
 from runner.tabular.features.designs import DesignBuilder
+from runner.tabular.features.steps.base import Exactness
 from runner.tabular.features.target_scale import in_target_units
+from runner.tabular.forecast import forecast
+from runner.tabular.glm.families import is_least_squares
 from runner.tabular.log_mean import log_shift
+from runner.tabular.models.base import TabularModel
 from runner.tabular.pipeline import TabularPipeline
 from runner.tabular.saved import SavedTabular
 from runner.tabular.subdesigns import with_terms
@@ -55,7 +60,13 @@ class TabularTask:
         recipe.model.check_target(self.target)
         recipe.decision.check_target(self.target)
         fits *= 1 + recipe.decision.inner_fits
-        facts = {"Terms": f"{term_count(builder.whole_encoder().terms):,}"}
+        terms = builder.whole_encoder().terms
+        shape = Shape.of(terms, len(rows))._replace(is_least_squares=is_least_squares(self.target))
+        # Leave-one-out by a formula fits only the saved model, and the rows that it does not cover.
+        if fits == len(rows) + 1 and (exactness := self._exactness(recipe)):
+            fits = 1 + int(np.count_nonzero(exactness.refit))
+        facts = {"Terms": f"{term_count(terms):,}"}
+        facts |= forecast(recipe, shape, fits, context.jobs, self._limits)
         if recipe.is_search:
             facts |= recipe.selection.plan(builder.train(rows).design, recipe.model, fits, context)
         return facts
@@ -126,9 +137,7 @@ class TabularTask:
     ) -> tuple[Arrays, Arrays] | None:
         builder, rows = self._builder(recipe), np.arange(len(self.actual))
         baseline = self.target.leave_one_out_baseline(self.actual, self.weights)
-        # A selection or a shift to the mean would be learnt from the left-out row too.
-        is_plain = recipe.selection.name == "none" and not builder.features.needs_log_shift
-        exactness = builder.leave_one_out() if is_plain else None
+        exactness = self._exactness(recipe)
         if baseline is None or exactness is None:
             return None
         estimates = recipe.model.leave_one_out(builder.train(rows).design, exactness.rescales)
@@ -150,6 +159,14 @@ class TabularTask:
     @staticmethod
     def restore(state: State, target: Target, trust: bool) -> SavedTabular:
         return SavedTabular.restore(state, target, trust)
+
+    def _exactness(self, recipe: TabularRecipe) -> Exactness | None:
+        """How leaving out a row changes the encoding, if a formula may stand in for the fits."""
+        has_formula = type(recipe.model).leave_one_out is not TabularModel.leave_one_out
+        # A selection or a shift to the mean would be learnt from the left-out row too.
+        builder = self._builder(recipe)
+        is_plain = recipe.selection.name == "none" and not builder.features.needs_log_shift
+        return builder.leave_one_out() if has_formula and is_plain else None
 
     def _builder(self, recipe: TabularRecipe) -> DesignBuilder:
         table = self._data, self.target, self.actual, self._reserved, self._limits, self._memo

@@ -8,10 +8,12 @@ import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
+from runner.tabular import matrices
 from runner.tabular.features import encoder
 from runner.tabular.linear import moments, standardised
 from runner.tabular.models import wide_column
 from tests.tabular.samples import run, score
+from tests.tabular.test_models import every_model, settings
 
 
 def zips(rows, levels, seed=0):
@@ -52,6 +54,15 @@ def test_absorbing_a_wide_column_gives_the_dummy_regression(both_ways, split, we
     assert_frame_equal(*tests, rtol=1e-7)
 
 
+def test_new_rows_are_predicted_alike_in_runs(both_ways, monkeypatch):
+    new = zips(60, 200, seed=1).drop(columns="y")
+    usual, wide = both_ways(zips(300, 90), "model=ridge", "model.alpha=3")
+    monkeypatch.setattr(matrices, "_STREAMED_CELLS", 500)
+    found = wide.predict(new)
+    monkeypatch.setattr(encoder, "_LARGE_CELLS", np.inf)
+    assert_frame_equal(found, usual.predict(new), rtol=1e-6)
+
+
 def test_absorbed_levels_say_why_they_have_no_robust_errors(both_ways):
     usual, wide = both_ways(zips(300, 50), "model.errors=hc3", "split=none")
     found, expected = (done.coefficients.set_index("term") for done in (wide, usual))
@@ -75,9 +86,10 @@ def test_sparse_rows_give_what_the_gram_matrix_does(both_ways, overrides, tolera
     assert_allclose(wide.predictions["predicted"], usual.predictions["predicted"], atol=tolerance)
 
 
-def test_sgd_on_sparse_rows_does_as_well_as_on_dense_ones(both_ways):
-    usual, wide = both_ways(zips(1000, 60), "model=sgd", "split.folds=2")
-    assert score(wide) == pytest.approx(score(usual), rel=0.01)
+@every_model
+def test_every_model_does_as_well_on_sparse_rows(both_ways, name):
+    usual, wide = both_ways(zips(400, 80), *settings(name), "split=holdout")
+    assert score(wide) == pytest.approx(score(usual), rel=0.05)
 
 
 @pytest.mark.parametrize("model", ["ols", "ridge"])

@@ -48,7 +48,10 @@ class Ranks:
             return ranked
         order = np.arange(X.shape[1])
         order[numbers] = X.shape[1] + np.arange(len(numbers))
-        return sparse.hstack([X, sparse.csc_array(ranks)], format="csc")[:, order]
+        joined = sparse.hstack([X, sparse.csc_array(ranks)], format="csc")[:, order]
+        # scikit-learn takes only 32-bit indices.
+        joined.indices, joined.indptr = sparse.safely_cast_index_arrays(joined)
+        return joined
 
     def thresholds(self, terms: Integers, on_ranks: Floats) -> Floats:
         """Splits in the terms' own units, which send every value the way that its rank went."""

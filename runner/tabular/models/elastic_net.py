@@ -8,9 +8,7 @@ from typing import Annotated, Literal
 from runner.config.building import FrozenMap
 from runner.config.settings import Between
 from runner.core.arrays import Floats
-from runner.core.cost import Cost
 from runner.core.lazy import np
-from runner.tabular.costs import Shape, together
 from runner.tabular.design import Design
 from runner.tabular.glm.fitted import FittedGeneralised
 from runner.tabular.glm.irls import Penalty
@@ -33,10 +31,6 @@ class L1Penalised(Penalised):
     @property
     def l1_share(self) -> float:
         return 1.0
-
-    def cost(self, shape: Shape) -> Cost:
-        solves = 50 if self.alpha == "auto" else 3
-        return together(shape.passes(5), shape.gram(solves), times=self.fit_count)
 
     def chosen(self, fitted: FittedModel, design: Design) -> tuple[str, ...] | None:
         assert isinstance(fitted, FittedLinear | FittedGeneralised)

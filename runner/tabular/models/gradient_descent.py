@@ -54,8 +54,9 @@ class GradientDescent(TabularModel):
     for batch descent, and else 1e-5."""
 
     def cost(self, shape: Shape) -> Cost:
-        passes = shape.passes(100 if self.batch_size == "all" else 500)
-        return passes if shape.stored < shape.terms else together(passes, shape.gram(2))
+        if shape.stored < shape.terms:
+            return shape.passes(300)
+        return together(shape.passes(5 if self.batch_size == "all" else 500), shape.gram(2))
 
     def fit(self, design: Design, context: Context) -> FittedModel:
         scaled = standardised(design)

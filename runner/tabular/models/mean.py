@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 from runner.core.arrays import Floats, mean_of_others
 from runner.core.context import Context
+from runner.core.cost import Cost
 from runner.core.lazy import np
+from runner.tabular.costs import Shape
 from runner.tabular.design import Design
 from runner.tabular.matrices import Matrix
 from runner.tabular.models.base import FamilyModel, FittedModel
@@ -25,6 +27,9 @@ class Mean(FamilyModel):
             value = value / np.average(design.exposure, weights=weights)
         return FittedConstant(value if value.ndim else float(value))
 
+    def cost(self, shape: Shape) -> Cost:
+        return shape.passes(0)
+
     def leave_one_out(self, design: Design, rescaled: bool) -> Floats:
         return mean_of_others(design.y, design.weights)
 
@@ -32,7 +37,6 @@ class Mean(FamilyModel):
 @dataclass(frozen=True)
 class FittedConstant(FittedModel):
     name = "constant"
-    is_linear = True
     is_linear = True
 
     value: float | Floats

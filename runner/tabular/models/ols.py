@@ -129,6 +129,7 @@ class Ols(RobustErrors):
 
     def cost(self, shape: Shape) -> Cost:
         if self._may_absorb and is_worth_absorbing(shape):
+            # With the column's effects taken out, the other terms are dense.
             others = shape._replace(terms=shape.terms - shape.widest, features=shape.terms)
             return together(shape.passes(10), others.dense(5e-8), others.dense(0), others.gram(1))
         return together(shape.passes(5), shape.gram(2))

@@ -9,10 +9,12 @@ from typing import Literal
 from runner.config.settings import FoldCount, NonNegative, Positive
 from runner.core.arrays import Floats
 from runner.core.context import Context
+from runner.core.cost import Cost
 from runner.core.folds import Fold
 from runner.core.lazy import np
 from runner.core.parallel import in_threads
 from runner.core.results import Output
+from runner.tabular.costs import Shape, together
 from runner.tabular.design import Design
 from runner.tabular.glm.families import family_of, is_least_squares
 from runner.tabular.glm.fitted import FittedGeneralised
@@ -39,10 +41,17 @@ class Penalised(FamilyModel):
     one_standard_error: bool = False
     """Whether `auto` takes the largest alpha within one standard error of the best."""
 
-    @property
-    def fit_count(self) -> int:
-        """How many designs one fit solves."""
-        return self.folds + 1 if self.alpha == "auto" else 1
+    def cost(self, shape: Shape) -> Cost:
+        is_path = self.alpha == "auto"
+        if shape.is_least_squares:
+            one = self.solving_cost(shape)
+        else:
+            one = together(super().cost(shape), times=10 if is_path else 1)
+        return together(one, times=self.folds + 1 if is_path else 1)
+
+    def solving_cost(self, shape: Shape) -> Cost:
+        """Of the path or the slopes for one design, under squared error."""
+        return together(shape.passes(5), shape.gram(15 if self.alpha == "auto" else 2))
 
     def alpha_range(self, scaled: StandardisedMoments) -> tuple[float, float]:
         """An alpha that leaves next to nothing of the slopes, and one that hardly shrinks them."""

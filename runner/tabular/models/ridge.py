@@ -22,10 +22,10 @@ class Ridge(Penalised):
     name = "ridge"
     default_space = FrozenMap({"alpha": "tag(log, interval(1e-3, 1e5))"})
 
-    def cost(self, shape: Shape) -> Cost:
+    def solving_cost(self, shape: Shape) -> Cost:
         if shape.stored < shape.terms:  # Lanczos's method needs no Gram matrix.
-            return together(shape.passes(100), Cost(0, 6e3 * shape.terms), times=self.fit_count)
-        return together(shape.passes(5), shape.gram(5), times=self.fit_count)
+            return together(shape.passes(100), Cost(0, 6e3 * shape.terms))
+        return super().solving_cost(shape)
 
     def alpha_range(self, scaled: StandardisedMoments) -> tuple[float, float]:
         return 1e3 * scaled.moments.total, 1e-6 * scaled.moments.total

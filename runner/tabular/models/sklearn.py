@@ -11,9 +11,11 @@ from typing import Any, Literal
 
 from runner.config.building import FrozenMap
 from runner.core.context import Context
+from runner.core.cost import Cost
 from runner.core.errors import InputError
 from runner.core.wording import listed, suggestion
 from runner.data.cleaned import Cleaned
+from runner.tabular.costs import Shape
 from runner.tabular.design import Design
 from runner.tabular.estimators.calls import evaluated, import_paths, parsed
 from runner.tabular.estimators.fitting import estimator_parts, fit_estimator, with_names
@@ -91,6 +93,10 @@ class Sklearn(FamilyModel):
                 f"{self.estimator} takes no row weights. Remove dataset.{keys[0]}, or name another "
                 "estimator."
             )
+
+    def cost(self, shape: Shape) -> Cost:
+        """A guess, since the estimator may be anything."""
+        return shape.dense(1e-6)
 
     def fit(self, design: Design, context: Context) -> FittedModel:
         if not design.terms:

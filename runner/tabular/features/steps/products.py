@@ -28,6 +28,8 @@ class Polynomial(FeatureStep):
     """Whether products mix columns, or else are powers only."""
 
     def fit(self, training: TrainingSet) -> Iterator[Product]:
+        if self.degree == 1:
+            return iter(())
         numbers, encoder = training.number_columns, training.encoder
         # They are counted before they are listed, since there may be billions.
         size = len(numbers)

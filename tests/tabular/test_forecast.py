@@ -1,0 +1,46 @@
+"""Every run says what it will cost, and one that cannot be done is refused with its cause."""
+
+import re
+
+import pytest
+
+from runner import InputError
+from runner.core import cost
+from runner.execution.study import compose_study
+from runner.execution.workspace import Workspace
+from tests.tabular.samples import run, table
+from tests.tabular.test_many_levels import zips
+from tests.tabular.test_models import every_model, settings
+
+
+def plan(frame, *overrides):
+    study = compose_study(None, ["dataset.target=y", "jobs=1", *overrides], has_data=True)
+    experiment = study.jobs[0].experiment
+    return Workspace(experiment, frame).plan(experiment)
+
+
+@every_model
+def test_every_model_has_an_estimate(name):
+    facts = plan(table(), *settings(name))
+    assert re.fullmatch(r"(under a second|about \d+(\.\d)? s) on 1 core", facts["Estimated time"])
+    assert re.fullmatch(r"about \d+ MB", facts["Estimated memory"])
+
+
+@pytest.mark.parametrize("override", ["model=lasso", "selection=pvalue", "model.intercept=false"])
+def test_what_needs_a_huge_gram_matrix_is_refused_with_its_column(override, monkeypatch):
+    monkeypatch.setattr(cost, "available_memory", lambda: 1e9)
+    frame = zips(20_000, 6000)
+    assert plan(frame)["Estimated memory"].endswith("MB")
+    with pytest.raises(InputError, match=r"about [\d.]+ GB of memory.*'zip' has 5,\d+ levels"):
+        run(frame, override)
+
+
+def test_a_run_of_hours_is_refused_unless_the_limit_is_raised():
+    frame, forest = table(3000), ("model=random_forest", "model.n_estimators=1000", "split=loo")
+    with pytest.raises(InputError, match=r"would take about [\d.]+ h.*3,001 times.*limits.seconds"):
+        plan(frame, *forest)
+    assert " h on 1 core" in plan(frame, *forest, "limits.seconds=1000000")["Estimated time"]
+
+
+def test_leave_one_out_by_formula_is_not_costed_as_a_fit_per_row():
+    assert plan(table(20_000), "split=loo")["Estimated time"].startswith("under a second")
