@@ -1,4 +1,4 @@
-# Branch and bound for the least-squares fit that is best by a criterion.
+# Branch and bound for the linear or generalised linear fit that is best by a criterion.
 # docs/generate.py writes this file from runner/tabular/selection/best_subset.py.
 name: best_subset
 
@@ -11,7 +11,8 @@ always: []
 # What chooses between sizes. One of: bic, aic, cp, adj_r2.
 criterion: bic
 
-# Whether to prove the best of each size too. Past 40 features, `auto` tries only briefly.
+# Whether to prove the best of each size too. Past 40 features, `auto` tries only briefly. For
+# classes and families it does so up to 14 features.
 every_size: auto
 
 # The seconds after which each search returns its best so far, marked as not proven.

@@ -8,8 +8,8 @@ max_size: null
 # Features that are in every subset.
 always: []
 
-# What scores a subset: the model's cross-validated MSE, or a criterion of the OLS fit. One of: cv,
-# bic, aic, cp, adj_r2.
+# What scores a subset: the model's cross-validated loss, or a criterion of a linear fit. One of:
+# cv, bic, aic, cp, adj_r2.
 criterion: cv
 
 # How many inner folds `cv` uses.

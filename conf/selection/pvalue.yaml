@@ -1,4 +1,4 @@
-# Keep the terms that are significant in a least-squares fit, and refit.
+# Keep the terms that are significant in an unpenalised fit, and refit.
 # docs/generate.py writes this file from runner/tabular/selection/pvalue.py.
 name: pvalue
 

@@ -88,11 +88,15 @@ class Target(Storable):
         """The inverse of `prediction`."""
         return prediction["predicted"]
 
-    def row_losses(self, actual: Floats, estimates: Floats) -> Floats:
-        """Each row's loss. Their mean orders models as the main metric does."""
+    @property
+    def loss_metric(self) -> Metric:
+        """The mean of a loss per row that orders models as the main metric does."""
         main = self.metrics[0]
-        metric = self.metric(main.compared_as, "") if main.compared_as else main
-        return metric.influence(Predictions(actual, self.prediction(estimates)))
+        return self.metric(main.compared_as, "") if main.compared_as else main
+
+    def row_losses(self, actual: Floats, estimates: Floats) -> Floats:
+        """That loss, for each row."""
+        return self.loss_metric.influence(Predictions(actual, self.prediction(estimates)))
 
     def baseline(
         self, train_actual: Floats, train_weights: Floats | None, row_count: int

@@ -126,7 +126,7 @@ def test_marginal_effects_are_those_of_statsmodels(outcome):
     frame = table(outcome).assign(kind=lambda rows: np.where(rows["kind"] < "r", "p", "q"))
     ours = run(frame, "model=glm", "split=none", "model.errors=classic").marginal_effects
     model = {"two": smf.logit, "poisson": smf.poisson, "three": smf.mnlogit}[outcome]
-    fit = model("y ~ kind + a + b", as_numbers(frame)).fit(disp=False, tol=1e-12)
+    fit = model("y ~ kind + a + b", as_numbers(frame)).fit(disp=False)
     theirs = fit.get_margeff(dummy=outcome != "three")
     terms = ["kind=q", "a", "b"][outcome == "three" :]
     for name, values in ("effect", theirs.margeff), ("std_error", theirs.margeff_se):

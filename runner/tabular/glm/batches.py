@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from runner.core.arrays import Flags, Floats, Integers
+from runner.core.arrays import Floats, Integers
 from runner.core.lazy import np
 from runner.tabular.glm.irls import Irls
 from runner.tabular.glm.likelihood import Likelihood
@@ -19,6 +19,7 @@ _MOST_STEPS = 16
 _CELLS = 1 << 17
 """Fits times rows in a pass, which keeps its arrays within the processor's cache."""
 _LEAST_FITS = 8
+_MOST_INVERSE_CELLS = 1 << 22
 
 
 class Expansion(NamedTuple):
@@ -38,29 +39,32 @@ class Expansion(NamedTuple):
 class Fits(NamedTuple):
     coefficients: Floats
     deviances: Floats
-    was_hard: Flags
-    """Which ones needed the full IRLS, as separated fits do."""
 
 
 def fit_each(likelihood: Likelihood, near: Expansion, frees: Sequence[Integers]) -> Fits:
     """The converged fit for each set of free coefficients. The terms of a set are independent."""
-    rows = likelihood.matrix.blocks[0].X.shape[0] * likelihood.family.outputs
-    step = max(min(max(_CELLS // rows, _LEAST_FITS), 32 * _CELLS // max(map(len, frees)) ** 2), 1)
-    parts = [
-        _together(likelihood, near, frees[at : at + step]) for at in range(0, len(frees), step)
-    ]
-    coefficients, losses = (np.concatenate(own) for own in zip(*parts, strict=True))
-    was_hard = np.isnan(losses)
-    for at in np.flatnonzero(was_hard).tolist():
+    coefficients, losses = fit_together(likelihood, near, frees)
+    for at in np.flatnonzero(np.isnan(losses)).tolist():
         search = Irls(likelihood, frees[at])
         coefficients[at], losses[at] = search.solve(tolerance=_TOLERANCE), search.loss
-    return Fits(coefficients, likelihood.deviance(losses), was_hard)
+    return Fits(coefficients, likelihood.deviance(losses))
 
 
-def _together(
+def fit_together(
     likelihood: Likelihood, near: Expansion, frees: Sequence[Integers]
 ) -> tuple[Floats, Floats]:
-    """The coefficients and the loss of each fit, with NaN for one that did not converge."""
+    """The coefficients and the loss of each fit, with NaN for one that needs the full IRLS."""
+    rows = likelihood.matrix.blocks[0].X.shape[0] * likelihood.family.outputs
+    room = _MOST_INVERSE_CELLS // max(map(len, frees)) ** 2
+    step = max(min(max(_CELLS // rows, _LEAST_FITS), room), 1)
+    parts = [_batch(likelihood, near, frees[at : at + step]) for at in range(0, len(frees), step)]
+    coefficients, losses = (np.concatenate(own) for own in zip(*parts, strict=True))
+    return coefficients, losses
+
+
+def _batch(
+    likelihood: Likelihood, near: Expansion, frees: Sequence[Integers]
+) -> tuple[Floats, Floats]:
     count, size, width = len(frees), likelihood.size, max(map(len, frees))
     # Short sets are padded with a spare coefficient, whose gradient is always 0.
     places = np.full((count, width), size)
@@ -80,16 +84,19 @@ def _together(
     inverses = _inverses(near.hessian, places)
     points = _times(inverses, np.append(near.hessian @ near.point - near.gradient, 0)[places])
     fits, enough = np.arange(count), _TOLERANCE * likelihood.start_deviance
+    steepest = 10 * near.hessian.trace()
     best, least = np.zeros((count, width)), np.full(count, np.nan)
     losses, gradients = evaluated(points, fits)
     with np.errstate(all="ignore"):
         for _ in range(_MOST_STEPS):
             steps = -_times(inverses, gradients)
             gains = -(steps * gradients).sum(axis=1)
-            is_done = np.abs(gains) <= enough
+            # The gradient itself must be small too, in case an inverse has gone astray.
+            is_flat = (gradients**2).sum(axis=1) <= enough * steepest
+            is_done = (np.abs(gains) <= enough) & is_flat
             best[fits[is_done]] = (points + steps)[is_done]
             least[fits[is_done]] = (losses - gains / 2)[is_done]
-            going = np.flatnonzero(gains > enough)
+            going = np.flatnonzero(~is_done & (gains > 0))
             if not going.size:
                 break
             fits, steps, inverses = fits[going], steps[going], inverses[going]

@@ -95,15 +95,15 @@ class GlmInference:
         """Whether each feature adds anything to all the others. `scale` divides the deviances."""
         likelihood, design, free = self.solution.likelihood, self.design, self.solution.free
         features = list(dict.fromkeys(term.feature for term in design.terms))
-        columns = [term_positions(design, [feature]) + 1 for feature in features]
-        reduced = [self._without(own) for own in columns]
+        reduced = [self._without(term_positions(design, [feature]) + 1) for feature in features]
         df = np.array([len(free) - len(own) for own in reduced], float)
         df[df <= 0] = np.nan
         ratios = np.full(len(features), np.nan)
         if len(features) * len(free) ** 3 <= _MOST_WORK:
             deviances = fit_each(likelihood, self._expansion, [free, *reduced]).deviances
             ratios = np.where(df > 0, np.maximum(deviances[1:] - deviances[0], 0) / scale, np.nan)
-        walds = np.array([self._wald(own, count) for own, count in zip(columns, df, strict=True)])
+        tests = zip(map(self.wald_test, features), df, strict=True)
+        walds = np.array([wald if count == own else np.nan for (count, wald), own in tests])
         return {
             "feature": features,
             "df": df,
@@ -122,18 +122,20 @@ class GlmInference:
             rest = rest[independent(self.observed.gram[np.ix_(rest, rest)])]
         return (intercepts[:, None] + rest).ravel()
 
-    def _wald(self, columns: Integers, df: float) -> float:
+    def wald_test(self, feature: str) -> tuple[int, float]:
+        """The degrees of freedom and chi-square, for the hypothesis that its coefficients are 0."""
         free, dependence = self.solution.free, self.dependence
+        columns = term_positions(self.design, [feature]) + 1
         own = np.flatnonzero(np.isin(free % self.observed.matrix.width, columns))
         # A robust covariance has no more dimensions than there are clusters.
-        if len(own) != df or (dependence and dependence.df is not None and df > dependence.df):
-            return np.nan
+        if not len(own) or (dependence and dependence.df is not None and len(own) > dependence.df):
+            return len(own), np.nan
         values = self.solution.coefficients[free[own]]
         try:
             factor = linalg.cho_factor(self.covariance[np.ix_(own, own)])
         except ValueError:  # No residuals are left, or none bear on these terms.
-            return np.nan
-        return float(values @ linalg.cho_solve(factor, values))
+            return len(own), np.nan
+        return len(own), float(values @ linalg.cho_solve(factor, values))
 
     @cached_property
     def _expansion(self) -> Expansion:

@@ -13,7 +13,7 @@ from itertools import combinations_with_replacement
 from runner.core.arrays import Flags, Floats, Integers
 from runner.core.lazy import np
 from runner.tabular.design import Design
-from runner.tabular.glm.families import Family
+from runner.tabular.glm.families import Binomial, Family
 from runner.tabular.glm.matrix import Block, StandardMatrix, mirrored
 from runner.tabular.linear.factor import ordered_cholesky
 
@@ -67,6 +67,14 @@ class Likelihood:
         weights = self.row_weights
         total = weights.sum() if self.offset is None else weights @ np.exp(self.offset)
         return np.asarray(self.y @ weights / total)[:, None]
+
+    @cached_property
+    def level_shares(self) -> Floats:
+        """Outcomes by terms: for a level, its share of each class or of the target's total."""
+        matrix, y = self.matrix, self.y
+        outcomes = np.vstack([1 - y, y]) if isinstance(self.family, Binomial) else y
+        sums = np.sum([block.sums(outcomes[:, block.rows]) for block in matrix.blocks], axis=0)
+        return np.asarray(sums[:, 1:] / sums[:, :1] * np.nan_to_num(matrix.scales) + matrix.shifts)
 
     @cached_property
     def start(self) -> Floats:

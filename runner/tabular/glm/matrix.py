@@ -61,17 +61,22 @@ class StandardMatrix:
     """Each term's mean, or 0 where centring would fill a sparse column."""
     scales: Floats
     """Each term's standard deviation, and infinity for a constant term."""
+    level_columns: Integers
+    """For each term that is a level, a number that it shares with its column's others; else -1."""
 
     @classmethod
     def of(cls, design: Design) -> StandardMatrix:
         shares = design.row_weights / design.row_weights.sum()
-        return _of_sparse(design.X, shares) if design.is_sparse else _of_dense(design, shares)
+        parts = _of_sparse(design.X, shares) if design.is_sparse else _of_dense(design, shares)
+        numbers = {feature: number for number, feature in enumerate(design.features)}
+        levels = [numbers[term.feature] if term.indicator else -1 for term in design.terms]
+        return cls(*parts, np.array(levels, np.intp))
 
     @classmethod
     def of_columns(cls, X: Floats) -> StandardMatrix:
         """Of terms that are to be taken as they stand."""
         block, zeros = Block(slice(0, len(X)), np.c_[np.ones(len(X)), X]), np.zeros(X.shape[1])
-        return cls([block], X.mean(axis=0), zeros, zeros + 1)
+        return cls([block], X.mean(axis=0), zeros, zeros + 1, np.full(len(zeros), -1))
 
     @property
     def width(self) -> int:
@@ -107,7 +112,7 @@ def _scales(variances: Floats, means: Floats) -> Floats:
     return np.where(variances > (1e-13 * means) ** 2, np.sqrt(np.abs(variances)), np.inf)
 
 
-def _of_dense(design: Design, shares: Floats) -> StandardMatrix:
+def _of_dense(design: Design, shares: Floats) -> tuple[list[Block], Floats, Floats, Floats]:
     width, parts = 1 + len(design.terms), []
     for outer, X in design.blocks():
         first = outer.start or 0
@@ -123,10 +128,10 @@ def _of_dense(design: Design, shares: Floats) -> StandardMatrix:
     scales = _scales(variances, means)
     for _, part in parts:
         part[:, 1:] *= 1 / scales
-    return StandardMatrix([Block(rows, part) for rows, part in parts], means, means, scales)
+    return [Block(rows, part) for rows, part in parts], means, means, scales
 
 
-def _of_sparse(X: sparse.csc_array, shares: Floats) -> StandardMatrix:
+def _of_sparse(X: sparse.csc_array, shares: Floats) -> tuple[list[Block], Floats, Floats, Floats]:
     count = len(shares)
     whole = sparse.hstack([sparse.csc_array(np.ones((count, 1))), X], format="csc")
     means = shares @ X
@@ -140,4 +145,4 @@ def _of_sparse(X: sparse.csc_array, shares: Floats) -> StandardMatrix:
         values /= scales[term]
     by_row = whole.tocsr()
     blocks = [Block(rows, by_row[rows]) for rows in _runs(count, 1)]
-    return StandardMatrix(blocks, means, shifts, scales)
+    return blocks, means, shifts, scales

@@ -27,14 +27,21 @@ class Solution:
     """Under separation, the direction in which the likelihood alone would rise for ever."""
 
 
-def maximum_likelihood(likelihood: Likelihood, free: Integers | None = None) -> Solution:
-    """Over the `free` coefficients: by default, all that can be estimated."""
+def maximum_likelihood(
+    likelihood: Likelihood, free: Integers | None = None, keeps_family: bool = False
+) -> Solution:
+    """Over the `free` coefficients, by default all that can be estimated.
+
+    Any parameter of the family is fitted too, unless `keeps_family`.
+    """
     free = likelihood.estimable if free is None else free
-    solution = _with_own_parameters(likelihood, free)
-    runaway = _runaway(solution)
+    fit = _with_own_parameters if likelihood.family.extra_parameters and not keeps_family else _fit
+    runaway = _along_pure_levels(likelihood, free)
     if runaway is None:
-        return solution
-    return replace(_with_own_parameters(_with_prior(likelihood, free), free), runaway=runaway)
+        solution = fit(likelihood, free)
+        if (runaway := _runaway(solution)) is None:
+            return solution
+    return replace(fit(_with_prior(likelihood, free), free), runaway=runaway)
 
 
 def separated_rows(likelihood: Likelihood, runaway: Floats) -> Flags:
@@ -58,11 +65,13 @@ def separated_terms(design: Design, solution: Solution) -> list[str]:
     return [design.terms[term].name for term in fastest] or ["intercept"]
 
 
+def _fit(likelihood: Likelihood, free: Integers) -> Solution:
+    return Solution(likelihood, Irls(likelihood, free).solve(), free)
+
+
 def _with_own_parameters(likelihood: Likelihood, free: Integers) -> Solution:
     """Fit the coefficients and any parameter of the family by turns."""
     coefficients = Irls(likelihood, free).solve()
-    if not likelihood.family.extra_parameters:
-        return Solution(likelihood, coefficients, free)
     for _ in range(_MOST_ROUNDS):
         means = likelihood.family.means(likelihood.eta(coefficients))
         family = likelihood.family.refitted(likelihood.y, means, likelihood.row_weights)
@@ -71,6 +80,25 @@ def _with_own_parameters(likelihood: Likelihood, free: Integers) -> Solution:
         if np.abs(family.means(likelihood.eta(coefficients)) - means).max() < 1e-7 * means.max():
             return Solution(likelihood, coefficients, free)
     raise NotConvergedError
+
+
+def _along_pure_levels(likelihood: Likelihood, free: Integers) -> Floats | None:
+    """The commonest separation needs no fit to find: a level that lacks some outcome."""
+    matrix, family = likelihood.matrix, likelihood.family
+    # A level counts even if it is the one of its column that is held at 0.
+    is_level = np.isin(
+        matrix.level_columns, matrix.level_columns[free[free % matrix.width > 0] % matrix.width - 1]
+    )
+    is_level &= (matrix.level_columns >= 0) & (matrix.scales < np.inf)
+    if not is_level.any() or family.link in ("identity", "inverse"):
+        return None
+    lacks = is_level & (likelihood.level_shares < 1e-10)
+    signs = lacks[:1] * 1.0 - lacks[1:] if isinstance(family, Binomial) else -1.0 * lacks
+    if not signs.any():
+        return None
+    return np.asarray(
+        np.c_[signs @ matrix.shifts, signs * np.where(is_level, matrix.scales, 0)].ravel()
+    )
 
 
 def _runaway(solution: Solution) -> Floats | None:

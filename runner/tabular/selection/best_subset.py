@@ -23,6 +23,9 @@ from runner.tabular.selection.distribution import ScoreBins, best_scores
 from runner.tabular.selection.enumeration import SubsetEnumerator, SubsetTree
 from runner.tabular.selection.gram.setup import build_problem
 from runner.tabular.selection.greedy_search import greedy_search
+from runner.tabular.selection.likelihood.branching import bound_deviance
+from runner.tabular.selection.likelihood.scorer import DevianceScorer, batch_seconds
+from runner.tabular.selection.likelihood.setup import likelihood_problem, needs_likelihood
 from runner.tabular.selection.problem import SubsetProblem
 from runner.tabular.selection.searching import SubsetSearch
 from runner.tabular.selection.space import SearchSpace, Subset, search_space, toggled
@@ -32,6 +35,7 @@ _BOUND_TERMS = 400
 _ENUMERATION_SECONDS = 3
 """What scoring every small subset may take where bounds are of no use and `max_size` is not set."""
 _EASY_FEATURES, _SIZE_NODES = 40, 1_000_000
+_EASY_LIKELIHOOD_FEATURES = 14
 
 
 class _Found(NamedTuple):
@@ -43,13 +47,14 @@ class _Found(NamedTuple):
 
 
 class BestSubset(SubsetSearch):
-    """Branch and bound for the least-squares fit that is best by a criterion."""
+    """Branch and bound for the linear or generalised linear fit that is best by a criterion."""
 
     name = "best_subset"
     criterion: InSample = "bic"
     """What chooses between sizes."""
     every_size: bool | Literal["auto"] = "auto"
-    """Whether to prove the best of each size too. Past 40 features, `auto` tries only briefly."""
+    """Whether to prove the best of each size too. Past 40 features, `auto` tries only briefly.
+    For classes and families it does so up to 14 features."""
     time_limit: Positive = 3600
     """The seconds after which each search returns its best so far, marked as not proven."""
 
@@ -60,14 +65,19 @@ class BestSubset(SubsetSearch):
         self, design: Design, model: TabularModel, fits: int, context: Context
     ) -> Mapping[str, str]:
         space = search_space(design, self.criterion, self.always, self.max_size)
+        each = batch_seconds(design) if needs_likelihood(design, model) else None
         if _can_bound(design):
             growth = 1.45 if self.every_size is True else 1.2
             seconds = 0.2 * growth ** min(len(space.free) - _EASY_FEATURES, 100)
             seconds = min(seconds, 2e-6 * as_float(space.count))
+            if each is not None:
+                seconds = each * min(
+                    10 * growth ** min(len(space.free), 150), as_float(space.count)
+                )
             how, caveat = "most ruled out by bounds", ", but it depends greatly on the data"
         else:
-            listed = self._enumerable(space)
-            seconds = SubsetTree.of(listed, 1).total_seconds()
+            listed = self._enumerable(space, each)
+            seconds = _listing_seconds(listed, each)
             how, caveat = f"all scored up to size {listed.max_size:,}", ""
         total = fits * min(seconds / context.jobs, self.time_limit)
         return {
@@ -77,7 +87,8 @@ class BestSubset(SubsetSearch):
 
     def select(self, design: Design, model: TabularModel, context: Context) -> Selected:
         space = search_space(design, self.criterion, self.always, self.max_size)
-        problem = build_problem(design, model, context, space, self.criterion)
+        build = likelihood_problem if needs_likelihood(design, model) else build_problem
+        problem = build(design, model, context, space, self.criterion)
         search = self._bounded if _can_bound(design) else self._enumerated
         subsets, effort, doubt, sizes_proven = search(problem, context)
         if not sizes_proven:
@@ -98,11 +109,16 @@ class BestSubset(SubsetSearch):
         return problem.conclude(scores, how, output)
 
     def _bounded(self, problem: SubsetProblem, context: Context) -> _Found:
-        from runner.tabular.selection.gram.branching import branch_and_bound
-
         auto, limit = self.every_size == "auto", self.time_limit
-        sizes = len(problem.space.free) <= _EASY_FEATURES if auto else bool(self.every_size)
-        subsets, nodes, done = branch_and_bound(problem, sizes, limit, sys.maxsize, context)
+        by_deviance = isinstance(problem.scorer, DevianceScorer)
+        easy = _EASY_LIKELIHOOD_FEATURES if by_deviance else _EASY_FEATURES
+        sizes = len(problem.space.free) <= easy if auto else bool(self.every_size)
+        if by_deviance:
+            subsets, nodes, done = bound_deviance(problem, sizes, limit, context)
+        else:
+            from runner.tabular.selection.gram.branching import branch_and_bound
+
+            subsets, nodes, done = branch_and_bound(problem, sizes, limit, sys.maxsize, context)
         if not done:
             doubt = Finding(
                 "not_proven",
@@ -112,14 +128,15 @@ class BestSubset(SubsetSearch):
                 setting="selection.every_size=false" if sizes else "selection.max_size",
             )
             return _Found(subsets, counted(nodes, "node"), doubt)
-        if auto and not sizes:
+        if auto and not sizes and not by_deviance:
             # The sizes far from the best can take thousands of times longer than the best itself.
             more = branch_and_bound(problem, True, limit, _SIZE_NODES, context.within("sizes"))
             subsets, nodes, sizes = subsets | more.subsets, nodes + more.nodes, more.finished
         return _Found(subsets, counted(nodes, "node"), None, sizes)
 
     def _enumerated(self, problem: SubsetProblem, context: Context) -> _Found:
-        space = self._enumerable(problem.space)
+        each = problem.scorer.subset_seconds if isinstance(problem.scorer, DevianceScorer) else None
+        space = self._enumerable(problem.space, each)
         tree, bins = SubsetTree.of(space, 1, problem.scorer), ScoreBins(0.0, 0.0, 0.0)
         enumerator = SubsetEnumerator(tree, problem.scorer, problem.formula, bins, 1)
         subsets, effort = set(best_scores(enumerator.run(context), 1)), f"{space.count:,} scored"
@@ -136,11 +153,11 @@ class BestSubset(SubsetSearch):
         )
         return _Found(subsets, effort, doubt)
 
-    def _enumerable(self, space: SearchSpace) -> SearchSpace:
+    def _enumerable(self, space: SearchSpace, each: float | None) -> SearchSpace:
         """The sizes at which there is time to score every subset."""
         seconds = min(self.time_limit, _ENUMERATION_SECONDS if self.max_size is None else np.inf)
         for size in range(len(space.always), space.max_size):
-            if SubsetTree.of(replace(space, max_size=size + 1), 1).total_seconds() > seconds:
+            if _listing_seconds(replace(space, max_size=size + 1), each) > seconds:
                 return replace(space, max_size=size)
         return space
 
@@ -150,6 +167,11 @@ def _count(space: SearchSpace, searches: int = 1) -> str:
     return f"fewer than {text}" if space.branches is None else text
 
 
+def _listing_seconds(space: SearchSpace, each: float | None) -> float:
+    """The time to score every subset: by Gram matrices, or at so many seconds each."""
+    return SubsetTree.of(space, 1).total_seconds() if each is None else each * as_float(space.count)
+
+
 def _can_bound(design: Design) -> bool:
-    """A bound is the RSS of a larger subset, and that is zero while terms outnumber rows."""
+    """A bound is the error of a larger subset, and that is zero while terms outnumber rows."""
     return term_count(design.terms) <= min(len(design.y) - 2, _BOUND_TERMS)

@@ -10,7 +10,7 @@ from runner.core.lazy import np
 InSample = Literal["bic", "aic", "cp", "adj_r2"]
 Criterion = Literal["cv", InSample]
 
-LABELS = {"cv": "CV MSE", "bic": "BIC", "aic": "AIC", "cp": "Cp", "adj_r2": "adjusted R²"}
+LABELS = {"bic": "BIC", "aic": "AIC", "cp": "Cp", "adj_r2": "adjusted R²"}
 
 TIED = 1e-10
 """Scores that differ by less than this share are equal."""

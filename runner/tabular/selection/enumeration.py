@@ -16,6 +16,7 @@ from runner.tabular.selection.criteria import ScoreFormula
 from runner.tabular.selection.distribution import ScoreBins, combine, keep_best, summarise
 from runner.tabular.selection.gram.kernels import LANE_FEATURES, LANES, TAIL
 from runner.tabular.selection.gram.scorer import GramScorer
+from runner.tabular.selection.likelihood.scorer import DevianceScorer, HeldOutScorer
 from runner.tabular.selection.problem import Scorer
 from runner.tabular.selection.refits import RefitScorer
 from runner.tabular.selection.space import SearchSpace, Subset, subset_count, subset_of
@@ -56,6 +57,8 @@ class SubsetTree:
             train = scorer.pairs[0][0]
             each = folds * fit_seconds(scorer.model, len(train.y), len(train.terms) // 2)
             return cls(space, (*parts, *others), folds, len(parts), each)
+        if isinstance(scorer, DevianceScorer | HeldOutScorer):
+            return cls(space, (*parts, *others), folds, len(parts), scorer.subset_seconds)
         ordered: set[int] = set()
         if isinstance(scorer, GramScorer):
             ordered = set(subset_of(scorer.order_dependent()))

@@ -12,12 +12,12 @@ from runner.core.results import Output, Table
 from runner.tabular.design import Design
 from runner.tabular.models.base import TabularModel
 from runner.tabular.selection.base import Selected
-from runner.tabular.selection.criteria import LABELS, criterion_values
+from runner.tabular.selection.criteria import criterion_values
 from runner.tabular.selection.distribution import ScoreBins, best_scores, score_tables, summarise
 from runner.tabular.selection.enumeration import SubsetEnumerator, SubsetTree
-from runner.tabular.selection.gram.scorer import GramScorer
 from runner.tabular.selection.greedy_search import GreedyPath, greedy_search
 from runner.tabular.selection.problem import TOP_COUNT, SubsetProblem
+from runner.tabular.selection.refits import RefitScorer
 from runner.tabular.selection.searching import CostedSearch
 from runner.tabular.selection.space import SearchSpace
 
@@ -53,7 +53,7 @@ class Exhaustive(CostedSearch):
         problem = self.problem(design, model, context)
         space, scorer = problem.space, problem.scorer
         tree = SubsetTree.of(space, self.gram_count, scorer)
-        self.check_time_limit(space, tree.total_seconds(), isinstance(scorer, GramScorer))
+        self.check_time_limit(space, tree.total_seconds(), not isinstance(scorer, RefitScorer))
         forward = greedy_search(problem, "forward", 0, context)
         to_beat = forward.best_score - problem.formula.margin(forward.best_score)
         store_all = space.count <= _STORED
@@ -96,7 +96,7 @@ def _forward_rank(problem: SubsetProblem, forward: GreedyPath, summary: Arrays) 
     count = problem.space.count
     [value] = criterion_values(problem.criterion, np.array([forward.best_score]))
     return (
-        f"its pick ({len(forward.best):,} features, {LABELS[problem.criterion]} {value:.6g}) ranks "
+        f"its pick ({len(forward.best):,} features, {problem.label} {value:.6g}) ranks "
         f"{int(summary['ahead']) + 1:,} of {count:,}; it scored {forward.count:,} subsets and so "
         f"saved {count - forward.count:,}"
     )

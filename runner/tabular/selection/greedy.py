@@ -11,6 +11,7 @@ from runner.core.results import Output
 from runner.core.wording import counted
 from runner.tabular.design import Design, term_count
 from runner.tabular.models.base import TabularModel
+from runner.tabular.models.glm import MaximumLikelihood
 from runner.tabular.models.ols import Ols
 from runner.tabular.selection.base import Selected
 from runner.tabular.selection.greedy_search import Direction, greedy_search
@@ -56,10 +57,13 @@ class Backward(Greedy):
 
     def space(self, design: Design, model: TabularModel) -> SearchSpace:
         rows, terms = len(design.y), term_count(design.terms)
-        if terms > rows - 2 and (self.criterion != "cv" or isinstance(model, Ols)):
+        if terms > rows - 2 and (
+            self.criterion != "cv" or isinstance(model, Ols | MaximumLikelihood)
+        ):
             raise InputError(
-                f"selection=backward starts from all {terms:,} terms, which least squares cannot "
-                f"judge on {rows:,} training rows. Use selection=forward or selection=stepwise."
+                f"selection=backward starts from all {terms:,} terms, which cannot be judged "
+                f"unpenalised on {rows:,} training rows. Use selection=forward or "
+                "selection=stepwise."
             )
         return super().space(design, model)
 

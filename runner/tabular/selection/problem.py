@@ -40,10 +40,18 @@ class SubsetProblem:
     formula: ScoreFormula
     scorer: Scorer
     in_sample: Scorer
-    """Gives the RSS on all of the design's rows."""
+    """Gives the RSS or deviance on all of the design's rows."""
     output: Output
     rescorer: Scorer | None = None
     """Scores the finalists again, if `scorer` may have lost digits."""
+    error_name: str = "rss"
+    """What `in_sample` gives."""
+
+    @property
+    def label(self) -> str:
+        """The criterion's name in a sentence."""
+        metric = self.design.target.loss_metric
+        return f"CV {metric.label}" if self.criterion == "cv" else LABELS[self.criterion]
 
     def scores(self, subsets: Sequence[Subset], scorer: Scorer | None = None) -> Floats:
         """The criterion of each subset, where lower is better."""
@@ -74,14 +82,14 @@ class SubsetProblem:
             "size": [len(subset) for subset in ranked],
             "terms": [sum(self.space.widths[f] for f in subset) for subset in ranked],
             "score": values,
-            "rss": np.maximum(self.in_sample.errors(ranked)[0], 0),
+            self.error_name: np.maximum(self.in_sample.errors(ranked)[0], 0),
             "features": ["|".join(self.names(subset)) for subset in ranked],
             "chosen": np.arange(len(ranked)) == 0,
         }
         chosen, count = self.names(ranked[0]), len(self.design.features)
         summary = {
             "Selected": f"{len(chosen):,} of {count:,} features: {listed(chosen, 20) or 'none'}",
-            "Search score": f"{LABELS[self.criterion]} {values[0]:.6g} on the fitted scale, {how}. "
+            "Search score": f"{self.label} {values[0]:.6g} on the fitted scale, {how}. "
             "It is optimistic, since the same rows chose the subset.",
         }
         own = Output({"subsets": table}, list(self.space.findings), summary)

@@ -6,19 +6,21 @@ from runner.config.settings import Share
 from runner.core.arrays import Flags, Floats, Integers
 from runner.core.context import Context
 from runner.core.errors import FitError
-from runner.core.lazy import np, pa
+from runner.core.lazy import np, pa, special
 from runner.core.results import Output
 from runner.tabular.design import Design, level_blocks, term_count
 from runner.tabular.models.base import TabularModel
+from runner.tabular.models.glm import Glm, MaximumLikelihood
 from runner.tabular.models.ols import Ols
 from runner.tabular.reference import table_positions, with_basis
 from runner.tabular.selection.base import Selected, Selection
 from runner.tabular.selection.hierarchy import parts_of
+from runner.tabular.selection.likelihood.setup import needs_likelihood
 from runner.tabular.subdesigns import term_positions, with_terms
 
 
 class PValue(Selection):
-    """Keep the terms that are significant in a least-squares fit, and refit."""
+    """Keep the terms that are significant in an unpenalised fit, and refit."""
 
     name = "pvalue"
     threshold: Share = 0.05
@@ -27,7 +29,7 @@ class PValue(Selection):
     """Whether to test the kept terms again, until all of them pass."""
 
     def select(self, design: Design, model: TabularModel, context: Context) -> Selected:
-        tester = model if isinstance(model, Ols) else Ols()
+        test = _wald_p_values if needs_likelihood(design, model) else _p_values
         whole = _tested_jointly(design)
         # A test of one level would depend on which other is the reference.
         units = [term.feature if term.feature in whole else term.name for term in design.terms]
@@ -45,9 +47,7 @@ class PValue(Selection):
             due = np.unique(unit_of[kept[np.isin(feature_of[kept], needed, invert=True)]])
             if not (due := due if self.repeat else due[~is_judged[due]]).size:
                 break
-            found, untestable = _p_values(
-                tester, design if number == 1 else with_terms(design, kept)
-            )
+            found, untestable = test(model, design if number == 1 else with_terms(design, kept))
             fresh = self.repeat | ~is_judged[unit_of[kept]]
             p_values[unit_of[kept[fresh]]], is_judged[due] = found[fresh], True
             passed = (p_values[due] <= self.threshold) | np.isin(due, unit_of[kept][untestable])
@@ -73,24 +73,42 @@ def _tested_jointly(design: Design) -> dict[str, Integers]:
     return level_blocks(design.terms) | {name: term_positions(design, [name]) for name in several}
 
 
-def _p_values(tester: Ols, design: Design) -> tuple[Floats, Flags]:
+def _p_values(model: TabularModel, design: Design) -> tuple[Floats, Flags]:
     """Each term's p-value, and whether it has a slope that cannot be tested.
 
     The levels of a text column share that of their joint test, which clustered errors cannot give
     for more levels than clusters.
     """
+    tester = model if isinstance(model, Ols) else Ols()
     whole, positions = _tested_jointly(design), table_positions(design)
     if whole and tester.intercept:
         positions = np.flatnonzero(tester.solution(design).factor.kept)
     inference = tester.inference(with_basis(design, positions) if whole else design)
-    if not inference.df_residual:
-        raise FitError(
-            f"selection=pvalue cannot test {term_count(design.terms):,} terms on "
-            f"{len(design.y):,} rows. Use selection=forward or model=lasso."
-        )
+    _check_testable(design, inference.df_residual)
     p_values, untestable = np.full(len(design.terms), np.nan), np.zeros(len(design.terms), bool)
     p_values[positions] = inference.tests["p_value"][1:]
     for feature, levels in whole.items():
         df, _, p_value = inference.joint_test(term_positions(inference.design, [feature]))
         p_values[levels], untestable[levels] = p_value, df > 0 and np.isnan(p_value)
     return p_values, untestable
+
+
+def _wald_p_values(model: TabularModel, design: Design) -> tuple[Floats, Flags]:
+    """The same for classes and families, where all of a feature's terms share a Wald test."""
+    tester = model if isinstance(model, MaximumLikelihood) else Glm()
+    basis = with_basis(design, np.flatnonzero(Ols().solution(design).factor.kept))
+    _check_testable(design, len(design.y) - 1 - len(basis.terms))
+    inference = tester.inference(basis)
+    p_values, untestable = np.full(len(design.terms), np.nan), np.zeros(len(design.terms), bool)
+    for feature in basis.features:
+        (df, statistic), own = inference.wald_test(feature), term_positions(design, [feature])
+        p_values[own], untestable[own] = special.chdtrc(df, statistic), df and np.isnan(statistic)
+    return p_values, untestable
+
+
+def _check_testable(design: Design, df_residual: int) -> None:
+    if not df_residual:
+        raise FitError(
+            f"selection=pvalue cannot test {term_count(design.terms):,} terms on "
+            f"{len(design.y):,} rows. Use selection=forward or model=lasso."
+        )

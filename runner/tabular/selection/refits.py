@@ -28,7 +28,7 @@ class RefitScorer:
     context: Context
 
     def errors(self, subsets: Sequence[Subset]) -> tuple[Floats, Integers]:
-        """Each subset's squared error over `divisor`, and for least squares its rank."""
+        """Each subset's loss over `divisor`, and for least squares its rank."""
         errors, ranks = np.zeros(len(subsets)), np.zeros(len(subsets), np.intp)
         for i, subset in enumerate(subsets):
             names = [self.features[feature] for feature in subset]
@@ -40,8 +40,10 @@ class RefitScorer:
                 elif not len(positions):
                     model = Mean()
                 fitted = model.fit(part, self.context)
-                residuals = test.y - estimates(fitted, test.X[:, positions], part.terms)
-                errors[i] += test.weighted(residuals**2).sum() / self.divisor
+                found = test.exposed(estimates(fitted, test.X[:, positions], part.terms))
+                errors[i] += (
+                    test.weighted(test.target.row_losses(test.y, found)).sum() / self.divisor
+                )
             if not np.isfinite(errors[i]):
                 raise FitError(
                     f"model={self.model.name} gave predictions that are not finite with the "

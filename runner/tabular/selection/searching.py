@@ -16,6 +16,12 @@ from runner.tabular.selection.base import Selection
 from runner.tabular.selection.costs import as_float, count_text, fit_seconds
 from runner.tabular.selection.criteria import Criterion
 from runner.tabular.selection.gram.setup import build_problem, has_fast_path
+from runner.tabular.selection.likelihood.scorer import batch_seconds
+from runner.tabular.selection.likelihood.setup import (
+    has_batches,
+    likelihood_problem,
+    needs_likelihood,
+)
 from runner.tabular.selection.problem import SubsetProblem
 from runner.tabular.selection.refits import RefitScorer
 from runner.tabular.selection.space import SearchSpace, search_space
@@ -43,7 +49,7 @@ class CostedSearch(SubsetSearch):
     """A search whose work can be counted in advance, and that any model can drive."""
 
     criterion: Criterion = "cv"
-    """What scores a subset: the model's cross-validated MSE, or a criterion of the OLS fit."""
+    """What scores a subset: the model's cross-validated loss, or a criterion of a linear fit."""
     folds: FoldCount = 5
     """How many inner folds `cv` uses."""
     time_limit: Positive = 3600
@@ -79,7 +85,8 @@ class CostedSearch(SubsetSearch):
     def plan(
         self, design: Design, model: TabularModel, fits: int, context: Context
     ) -> Mapping[str, str]:
-        space, fast = self.space(design, model), has_fast_path(self.criterion, model)
+        is_fast = has_batches if needs_likelihood(design, model) else has_fast_path
+        space, fast = self.space(design, model), is_fast(self.criterion, model)
         seconds = fits * self._seconds(design, model, space, fast)
         self.check_time_limit(space, seconds, fast)
         cores = context.jobs if self.parallel_inside() or not fast else min(context.jobs, fits)
@@ -93,6 +100,8 @@ class CostedSearch(SubsetSearch):
     def problem(self, design: Design, model: TabularModel, context: Context) -> SubsetProblem:
         """The search of one training set, ready to run."""
         space = self.space(design, model)
+        if needs_likelihood(design, model):
+            return likelihood_problem(design, model, context, space, self.criterion, self.folds)
         count = as_float(self.subsets(space))
         problem = build_problem(design, model, context, space, self.criterion, self.folds, count)
         if isinstance(problem.scorer, RefitScorer):
@@ -108,7 +117,7 @@ class CostedSearch(SubsetSearch):
         if self.parallel_inside():
             ways[:0] = ["use selection=best_subset (exact, by BIC) or selection=forward"]
         if not fast:
-            ways.append("search with model=ols or model=ridge")
+            ways.append("search with model=ols, ridge, logistic or glm")
         raise InputError(
             f"selection={self.name} would score {count_text(self.subsets(space))} subsets of "
             f"{len(space.widths):,} features per search, which takes {duration(seconds)} on one "
@@ -124,5 +133,7 @@ class CostedSearch(SubsetSearch):
             typical = terms * space.max_size // max(2 * len(space.widths), 1)
             fits = as_float(self.subsets(space)) * self.gram_count
             return fits * fit_seconds(model, rows, typical)
+        if needs_likelihood(design, model):
+            return as_float(self.subsets(space)) * self.gram_count * batch_seconds(design)
         grams = self.gram_count * terms * (rows * (1e-8 + 5e-11 * terms) + 5e-8 * terms)
         return grams + self.fast_seconds(space, self.gram_count)

@@ -1,0 +1,1 @@
+"""Subset searches for classes and families, where each subset needs a fit of its own."""

@@ -1,0 +1,150 @@
+"""The deviance of a generalised linear model on any subset, from fits made in batches."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
+
+from runner.core.arrays import Floats, Integers
+from runner.core.context import Context
+from runner.core.lazy import np
+from runner.core.parallel import in_threads
+from runner.tabular.design import Design, redundant_terms
+from runner.tabular.glm.batches import Expansion, Fits, fit_each, fit_together
+from runner.tabular.glm.families import Family
+from runner.tabular.glm.irls import Irls
+from runner.tabular.glm.likelihood import Likelihood, independent
+from runner.tabular.glm.path import total_deviances
+from runner.tabular.glm.unpenalised import maximum_likelihood
+from runner.tabular.selection.space import Subset, toggled
+from runner.tabular.subdesigns import term_positions
+from runner.targets.classes import Classes
+
+_ROWS_PER_COEFFICIENT = 4
+"""With fewer, a fit is too extreme for smaller ones to start from."""
+
+
+def batch_seconds(design: Design) -> float:
+    """About how long one subset's fit takes, as one of a batch."""
+    outputs = len(design.target.columns) - 1 if len(design.target.columns) > 3 else 1
+    return 1e-4 + outputs * len(design.y) * (4e-8 + 4e-10 * len(design.terms))
+
+
+@dataclass(frozen=True)
+class DevianceScorer:
+    """Scores a subset by the least deviance that it can reach on its own training rows."""
+
+    design: Design
+    features: tuple[str, ...]
+    likelihood: Likelihood
+
+    @classmethod
+    def of(cls, design: Design, features: tuple[str, ...], family: Family) -> DevianceScorer:
+        return cls(design, features, Likelihood.of(design, family))
+
+    @property
+    def subset_seconds(self) -> float:
+        return batch_seconds(self.design)
+
+    def errors(self, subsets: Sequence[Subset]) -> tuple[Floats, Integers]:
+        """Each subset's deviance, and its number of coefficients."""
+        return self._scored(self.enclosing(subsets), subsets)
+
+    def moves(
+        self, subset: Subset, features: Sequence[int], context: Context
+    ) -> tuple[Floats, Integers]:
+        return self._scored(subset, [toggled(subset, feature) for feature in features])
+
+    @cached_property
+    def columns(self) -> list[list[int]]:
+        """Each feature's columns of the likelihood's matrix, less one level of a text column."""
+        is_used = ~redundant_terms(self.design.terms) & (self.likelihood.matrix.scales < np.inf)
+        positions = (term_positions(self.design, [feature]) for feature in self.features)
+        return [(own[is_used[own]] + 1).tolist() for own in positions]
+
+    @cached_property
+    def is_entangled(self) -> bool:
+        """Whether some features depend on others, so that a subset may have fewer coefficients."""
+        columns = [0, *(column for own in self.columns for column in own)]
+        if len(columns) > len(self.design.y):
+            return True
+        return not independent(self.likelihood.gram[np.ix_(columns, columns)]).all()
+
+    def free(self, subset: Subset) -> Integers:
+        """The coefficients that a subset can estimate."""
+        columns = np.array([0, *(column for feature in subset for column in self.columns[feature])])
+        if self.is_entangled:
+            columns = columns[independent(self.likelihood.gram[np.ix_(columns, columns)])]
+        return np.asarray((self.likelihood.intercepts[:, None] + columns).ravel())
+
+    def enclosing(self, subsets: Sequence[Subset]) -> Subset:
+        """A subset whose fit is a good start for all of these."""
+        union = tuple(sorted({feature for subset in subsets for feature in subset}))
+        size = sum(len(self.columns[feature]) for feature in union)
+        return union if _ROWS_PER_COEFFICIENT * size < len(self.design.y) else ()
+
+    def near(self, subset: Subset) -> Expansion:
+        return Expansion.at(self.likelihood, Irls(self.likelihood, self.free(subset)).solve())
+
+    def fits(self, near: Expansion, subsets: Sequence[Subset]) -> tuple[Fits, Integers]:
+        frees = list(map(self.free, subsets))
+        return fit_each(self.likelihood, near, frees), np.array(list(map(len, frees)))
+
+    def _scored(self, start: Subset, subsets: Sequence[Subset]) -> tuple[Floats, Integers]:
+        fits, ranks = self.fits(self.near(start), subsets)
+        return fits.deviances, ranks
+
+
+@dataclass(frozen=True)
+class HeldOutScorer:
+    """Scores a subset by the target's main metric, pooled over inner folds."""
+
+    folds: list[tuple[DevianceScorer, Design]]
+    """The training rows and the test rows of each."""
+
+    @property
+    def subset_seconds(self) -> float:
+        return sum(train.subset_seconds for train, _ in self.folds)
+
+    def errors(self, subsets: Sequence[Subset]) -> tuple[Floats, Integers]:
+        return self._scored(self.folds[0][0].enclosing(subsets), subsets, 1)
+
+    def moves(
+        self, subset: Subset, features: Sequence[int], context: Context
+    ) -> tuple[Floats, Integers]:
+        return self._scored(subset, [toggled(subset, f) for f in features], context.jobs)
+
+    def _scored(
+        self, start: Subset, subsets: Sequence[Subset], jobs: int
+    ) -> tuple[Floats, Integers]:
+        def deviances(fold: tuple[DevianceScorer, Design]) -> Floats:
+            train, test = fold
+            coefficients = train.likelihood.original(_finite_fits(train, start, subsets))
+            return total_deviances(test, train.likelihood.family, coefficients)
+
+        total = np.sum(list(in_threads(deviances, self.folds, jobs)), axis=0)
+        weight = sum(test.row_weights.sum() for _, test in self.folds)
+        # The log loss is half the deviance.
+        divisor = 2 * weight if isinstance(self.folds[0][1].target, Classes) else weight
+        return total / divisor, np.zeros(len(subsets), np.intp)
+
+
+def _finite_fits(train: DevianceScorer, start: Subset, subsets: Sequence[Subset]) -> Floats:
+    """Each subset's coefficients as the model would fit them, which is penalised if separated.
+
+    A subset that holds a separated `start` is separated too, and is given the prior of `start`.
+    """
+    solution = maximum_likelihood(train.likelihood, train.free(start), keeps_family=True)
+    is_separated, frees = solution.runaway is not None, list(map(train.free, subsets))
+    holds = np.array([is_separated and set(start) <= set(subset) for subset in subsets])
+    coefficients = np.empty((len(subsets), train.likelihood.size))
+    for likelihood, is_own in (solution.likelihood, holds), (train.likelihood, ~holds):
+        if own := np.flatnonzero(is_own).tolist():
+            near = Expansion.at(likelihood, solution.coefficients)
+            coefficients[own], losses = fit_together(likelihood, near, [frees[at] for at in own])
+            for at in compress(own, np.isnan(losses)):
+                alone = maximum_likelihood(train.likelihood, frees[at], keeps_family=True)
+                coefficients[at] = alone.coefficients
+    return coefficients
