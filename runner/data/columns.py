@@ -21,6 +21,8 @@ def folded(name: str) -> str:
 
 def matching(names: Iterable[str], available: Iterable[str]) -> dict[str, list[str]]:
     """The columns that each name could mean: itself, or else those alike but for case."""
+    if not (names := list(names)):
+        return {}
     alike: dict[str, list[str]] = {}
     for column in available:
         alike.setdefault(folded(column), []).append(column)

@@ -3,36 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 from runner.config.limits import Limits
-from runner.core.errors import InputError
 from runner.core.lazy import np, pd
 from runner.core.results import Output, State
-from runner.core.wording import listed
 from runner.data.cleaned import Cleaned
 from runner.data.cleaning.base import Cleaning
-from runner.data.columns import in_known_case, present, resolve
+from runner.data.columns import present, resolve
 from runner.data.dataset import Dataset
 from runner.data.formats.frames import FRAME, as_frame
-from runner.data.formats.raw_table import RawTable, ReadRequest
+from runner.data.formats.raw_table import ReadRequest
 from runner.data.identifiers import row_name_columns
 from runner.data.loading import checks
 from runner.data.loading.after_rules import (
     fill_ticks,
-    refuse_missing_codes,
+    number_ranges,
     tick_boxes,
-    training_ranges,
 )
+from runner.data.loading.held_out import read_test_file
 from runner.data.loading.ledger_tables import dropped_table, ledger_table, reading_summary
-from runner.data.loading.new_layout import lacking_from, read_new_file
 from runner.data.loading.new_rows import NewRows, load_new, reading_state
-from runner.data.loading.new_values import typed_like
 from runner.data.loading.parsed_file import ParsedFile
 from runner.data.loading.totals import refuse_inner_total
-from runner.data.loading.typed_table import TypedTable, read_values
-from runner.data.sources.obtain import from_frame, from_path, obtain
+from runner.data.loading.typed_table import read_values
+from runner.data.sources.obtain import from_frame, obtain
 from runner.data.values.kinds import column_kind
 
 __all__ = ["NewRows", "load_data", "load_new"]
@@ -60,8 +55,15 @@ def load_data(
     resolve(dataset.text, dict.fromkeys([*main.raw.columns, *ledger.frame.columns]), "dataset.text")
     named = checks.with_real_names(dataset, ledger.frame.columns)
     used = _used(named, list(ledger.frame.columns), unused, only)
-    ticks = tick_boxes(main.raw, ledger, [name for name in used if name != named.weight])
+    ranges = number_ranges(ledger.frame, used)
+    ticks = [
+        name
+        for name in tick_boxes(main.raw, ledger, ranges)
+        if name not in (named.weight, named.exposure)
+    ]
     _finish(main, named, used, ticks)
+    if len(ledger.frame) < len(main.raw):
+        ranges = number_ranges(ledger.frame, used)
     checks.check_target_varies(ledger.frame, named)
     is_amount = named.target is not None and column_kind(ledger.frame[named.target]) == "number"
     if is_amount and named.user is None and dataset.footer != 0:
@@ -75,14 +77,12 @@ def load_data(
     if named.target is not None:
         findings += checks.target_findings(ledger, named.target, used)
     state = reading_state(main, named, cleaning, learnt)
-    state |= {"ticks": ticks, "ranges": training_ranges(ledger.frame, used)}
+    state |= {"ticks": ticks, "ranges": ranges}
 
     files = [main]
     if dataset.test_path is not None:
         wanted = [name for name in used if name not in row_names]
-        files.append(
-            _test_file(main, ReadRequest(dataset, limits), data_dir, cleaning, state, wanted)
-        )
+        files.append(read_test_file(main, cleaning, state, wanted, data_dir, limits))
         _finish(files[1], named, used, ticks)
         findings += [f for f in files[1].ledger.findings if f.kind != "reads_other_rows"]
         findings += checks.filtered_test_rows(files[1].ledger, files[1].table.name)
@@ -145,51 +145,6 @@ def _finish(file: ParsedFile, dataset: Dataset, used: Sequence[str], ticks: Sequ
     checks.drop_unusable(file.ledger, dataset)
     checks.check_rows(file.ledger, file.table.name)
     checks.check_values(file.ledger, dataset, used)
-
-
-def _test_file(
-    main: ParsedFile,
-    request: ReadRequest,
-    data_dir: Path,
-    cleaning: Cleaning,
-    state: State,
-    used: list[str],
-) -> ParsedFile:
-    """The test file, read as the main one was and cleaned with the limits learnt there."""
-    dataset, ledger = request.dataset, main.ledger
-    needed = ledger.made_from([*used, *present(dataset.labels, ledger.frame.columns)])
-    read = partial(from_path, str(dataset.test_path), "dataset.test_path", data_dir=data_dir)
-    table = read_new_file(read, state, needed, request.limits, {}, first=[dataset])
-    if lacking := lacking_from(table, needed):
-        raise InputError(
-            f"dataset.test_path: {table.name} has no column {listed(lacking)}. It needs the target "
-            "and the features; to score rows that have no target, use `foldwise predict`."
-        )
-
-    def values(body: RawTable) -> TypedTable:
-        frame, context = typed_like(body, state, dataset)
-        for bad in context.bad_cells:
-            if any(
-                name in needed or "codes" in state["styles"].get(name, ()) for name in bad.columns
-            ):
-                raise bad.error
-        absent = main.raw.drop(columns=frame.columns).iloc[:0].reindex(frame.index)
-        return TypedTable(
-            pd.concat([frame, absent], axis=1)[main.raw.columns], context.conventions, {}
-        )
-
-    test = ParsedFile.of(table, dataset, values)
-    test.ledger.context.key = "dataset.test_path"
-    test.ledger.clean(cleaning, state["learnt"])
-    refuse_missing_codes(test.ledger, state, used)
-    for name, column in test.ledger.frame.items():
-        if column_kind(column) == column_kind(ledger.frame[name]) == "text" and not present(
-            [name], dataset.labels
-        ):
-            codes, labels = pd.factorize(column)
-            respelt = pd.array(in_known_case(labels, ledger.frame[name].dropna().unique()), "str")
-            test.ledger.frame[name] = respelt.take(codes, allow_fill=True)
-    return test
 
 
 def _combined(files: Sequence[ParsedFile], dataset: Dataset) -> pd.DataFrame:

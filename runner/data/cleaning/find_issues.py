@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 
-from runner.core.lazy import np, pc, pd
+from runner.core.lazy import np, pd
 from runner.core.wording import listed
 from runner.data.cleaning.base import RuleContext
 from runner.data.cleaning.issues import ColumnIssue, inline_yaml
@@ -15,7 +15,7 @@ from runner.data.values.dates import parse_date
 from runner.data.values.kinds import column_kind
 from runner.data.values.missing_codes import find_missing_codes, mask_missing
 from runner.data.values.numbers import standard
-from runner.data.values.text import UNCALCULATED, TextColumn, quoted, to_flags
+from runner.data.values.text import UNCALCULATED, TextColumn, quoted
 
 _MOST_LEVELS = 200
 _DATE_NAME = re.compile(r"(?i:(?<![a-z])(date|day|datum|fecha)(?![a-z]))|[a-z]Date")
@@ -66,9 +66,9 @@ def missing_code_issue(column: pd.Series, context: RuleContext) -> ColumnIssue |
 
 
 def _uncalculated(column: pd.Series, cells: TextColumn, context: RuleContext) -> ColumnIssue | None:
-    rows = column.index[to_flags(pc.equal(cells.values, UNCALCULATED))[cells.codes]]
-    if not len(rows):
+    if (code := cells.values.index(UNCALCULATED).as_py()) < 0:
         return None
+    rows = column.index[cells.codes == code]
     problem = "has {count:formula} with no stored value, first on {place}"
     fields = {"count": len(rows), "place": context.place(rows[0])}
     advice = "Open the workbook in a spreadsheet program and save it, which stores their values."

@@ -88,7 +88,8 @@ def _subheader_rows(rows: Sequence[Record], value_columns: Sequence[int]) -> int
         if not (words := _words(row, value_columns)):
             return count
         # One word beside a text cell is more likely a stray in a row of data.
-        several = len(words) > 1 or len(words) == row.filled < len(row.cells)
+        filled = sum(cell not in NUMBER_GAPS for cell in row.cells)
+        several = len(words) > 1 or len(words) == filled < len(row.cells)
         if not several or any(map(is_value, row.cells)):
             break
     return 0

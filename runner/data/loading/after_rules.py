@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -12,36 +13,30 @@ from runner.data.values.kinds import column_kind
 from runner.data.values.missing_codes import find_missing_codes, mask_missing
 
 
-def tick_boxes(raw: pd.DataFrame, ledger: Ledger, names: Collection[str]) -> list[str]:
-    """Those of the cleaned columns that hold only 1 or a gap, as they did in the file."""
+def tick_boxes(raw: pd.DataFrame, ledger: Ledger, ranges: dict[str, list[float]]) -> list[str]:
+    """Those of the columns in `ranges` that hold only 1 or a gap, as they did in the file."""
 
     def is_tick_box(column: pd.Series) -> bool:
-        values = column.to_numpy() if column_kind(column) == "number" else np.zeros(1)
-        # The first rows rule out nearly every column.
-        return (
-            not (np.abs(values[:20] - 1) > 0).any() and _range(values) == [1, 1] and column.hasnans
-        )
+        return bool(column.hasnans and (column.dropna() == 1).all())
 
     return [
         name
-        for name in names
-        if is_tick_box(ledger.frame[name])
+        for name, ends in ranges.items()
+        if ends == [1, 1]
+        and is_tick_box(ledger.frame[name])
         and all(is_tick_box(raw[source]) for source in ledger.origins[name])
     ]
 
 
-def training_ranges(frame: pd.DataFrame, names: Collection[str]) -> dict[str, list[float]]:
+def number_ranges(frame: pd.DataFrame, names: Collection[str]) -> dict[str, list[float]]:
     """The least and greatest value of each of these columns that has numbers."""
-    numbers = {
-        name: frame[name].to_numpy() for name in names if column_kind(frame[name]) == "number"
-    }
-    return {
-        name: ends for name, values in numbers.items() if not np.isnan(ends := _range(values))[0]
-    }
-
-
-def _range(values: np.ndarray) -> list[float]:
-    return [float(reduce(values, initial=np.nan)) for reduce in (np.fmin.reduce, np.fmax.reduce)]
+    ranges, wanted = {}, set(names)
+    for name, column in frame.items():
+        if name in wanted and column_kind(column) == "number" and len(values := column.to_numpy()):
+            ends = [float(np.fmin.reduce(values)), float(np.fmax.reduce(values))]
+            if math.isfinite(sum(ends)):
+                ranges[name] = ends
+    return ranges
 
 
 def fill_ticks(ledger: Ledger, ticks: Collection[str]) -> None:

@@ -63,22 +63,27 @@ def _issues(file: ParsedFile, mended: Mended) -> list[ColumnIssue]:
     declared = [*dataset.labels, *dataset.text, *file.table.text, *mended.levels, *mended.left_out]
     skipped = present([*declared, *row_name_columns(file.raw, file.table.headings)], frame)
     target = present([str(dataset.target)], frame)
+    has_target = frame[list(target)].notna().all(axis=1)
     for name in (name for name in frame if name not in skipped):
-        issue = find_issue(frame[name], file.ledger.context)
+        # The rules see every row, but the run examines only those that have a target.
+        columns = [frame[name]] if has_target.all() else [frame[name], frame[name][has_target]]
+        issue = next(filter(None, (find_issue(one, file.ledger.context) for one in columns)), None)
         if name in file.decorated:
             # It is read already. The rule puts that on record, in the ledger.
             problem = "holds numbers written as text, such as {example}"
             rule = {"parse_number": {"columns": [name]}}
             issue = ColumnIssue(name, problem, {"example": quoted(file.decorated[name])}, [rule])
-        # Ratings have no features, so a column that would need a guess does no harm.
-        is_idle = (
-            dataset.user is not None
-            and name not in target
-            and not (issue and issue.rules and issue.holds != "text")
-        )
-        if issue and not is_idle and not (name in target and issue.holds == "date"):
+        if issue and _matters(issue, dataset, name in target):
             issues.append(issue)
     return issues
+
+
+def _matters(issue: ColumnIssue, dataset: Dataset, is_target: bool) -> bool:
+    if is_target:
+        is_classes = dataset.target_kind == "classes" and issue.kind != "similar_levels"
+        return issue.holds != "date" and not is_classes
+    # Ratings have no features. Of their other columns, only a time may be needed, for a split.
+    return dataset.user is None or (issue.holds == "date" and bool(issue.rules))
 
 
 def _settle(issue: ColumnIssue, mended: Mended) -> None:

@@ -18,6 +18,7 @@ from runner.data.values.numbers import (
     LONG_ID,
     NUMBER_START,
     NumberTexts,
+    WrittenNumber,
     is_number,
     matches,
 )
@@ -121,6 +122,8 @@ def number_parses(
         return duration_parses(cells, notation)
     if notation == "brackets":
         texts = pc.replace_substring_regex(texts, f"^{_BRACKETED}$", r"\1")
+    if unaided and not all(map(WrittenNumber.of, cells.sample)):
+        return CandidateParses({}, cells.is_filled)
     numbers = NumberTexts(texts)
     units = units or _known_units(cells, numbers, conventions)
     if unaided and numbers.needs_rule(units):

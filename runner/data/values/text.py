@@ -33,6 +33,9 @@ UNCALCULATED = "(formula with no stored value)"
 """What stands in a workbook's cell whose formula was never worked out."""
 
 
+_SAMPLE = 100
+
+
 def trimmed(texts: Texts) -> Texts:
     """These texts without the padding at either end."""
     return pc.utf8_trim(texts, " \t\r\n\0\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}")
@@ -129,15 +132,17 @@ class TextColumn:
     def mostly(self, pattern: re.Pattern[str], whole: bool = False) -> bool:
         """Whether a fair share of a sample starts like this: a cheap test before parsing."""
         test = pattern.fullmatch if whole else pattern.match
-        return any(
-            3 * sum(map(bool, map(test, sample))) >= len(sample) > 0 for sample in self._samples
-        )
+        share = sum(map(bool, map(test, self.sample))) / max(len(self.sample), 1)
+        if share >= 1 / 3 or (share == 0 and len(self.values) <= _SAMPLE):
+            return share > 0
+        # Stray words may be most of the distinct values, and yet few of the rows.
+        rows = self.filled.take(self.codes[:: len(self.codes) // 30 + 1]).drop_null().to_pylist()
+        return 3 * sum(map(bool, map(test, rows))) >= len(rows) > 0
 
     @cached_property
-    def _samples(self) -> list[list[str]]:
-        """Of the distinct values and of the rows, since stray words may be most of either."""
-        rows = self.filled.take(self.codes[:: len(self.codes) // 30 + 1])
-        return [texts.drop_null()[:100].to_pylist() for texts in (self.filled, rows)]
+    def sample(self) -> list[str]:
+        """The first distinct values that are not gaps."""
+        return list(self.filled.drop_null()[:_SAMPLE].to_pylist())
 
     def share_of_rows(self, values: Flags) -> float:
         """The share of the filled rows that hold one of these values."""
