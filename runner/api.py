@@ -45,10 +45,14 @@ class Run(Folder):
         target, `attrs` holds the metrics and the intervals' coverage. `interval` may force
         `exact` or `conformal`. A sweep predicts by its best run, whose folder is `attrs["run"]`.
         """
-        from runner.data.formats.frames import as_frame
+        predictor = self._predictor(trust, interval)
+        return predictor.predict(_source(data), level, _arguments(overrides)).table
 
-        source = Path(data) if isinstance(data, str | os.PathLike) else as_frame(data)
-        return self._predictor(trust, interval).predict(source, level, _arguments(overrides)).table
+    def contributions(
+        self, data: Data | str | os.PathLike[str], trust: bool = False, overrides: Overrides = None
+    ) -> pd.DataFrame:
+        """What each feature adds to the prediction of each raw row, as `foldwise explain` gives."""
+        return self._predictor(trust, "auto").contributions(_source(data), _arguments(overrides))
 
     def estimator(self, trust: bool = False) -> RunEstimator:
         """The saved model as a fitted scikit-learn regressor or classifier over raw rows."""
@@ -243,6 +247,12 @@ def runs(
     tags = [tags] if isinstance(tags, str) else tags
     found = list_runs(Path(folder).expanduser(), tags, first, last, _arguments(settings))
     return pd.DataFrame(found, columns=ListedRun._fields)
+
+
+def _source(data: Data | str | os.PathLike[str]) -> Path | pd.DataFrame:
+    from runner.data.formats.frames import as_frame
+
+    return Path(data) if isinstance(data, str | os.PathLike) else as_frame(data)
 
 
 def _arguments(overrides: Overrides, sweep: bool = False) -> list[str]:

@@ -9,6 +9,7 @@ from typing import ClassVar, NamedTuple, Protocol, Self, TypeVar
 from runner.config.limits import Limits
 from runner.config.settings import Columns, Option, Settings
 from runner.core.arrays import Arrays, Flags, Floats, Integers, Rows, taken, weights_of
+from runner.core.binning import spread_sample
 from runner.core.context import Context
 from runner.core.errors import FitError
 from runner.core.folds import Fold
@@ -130,6 +131,12 @@ class Evaluation:
     def repeats(self) -> int:
         """How many times the split was drawn."""
         return self.folds[-1].repeat + 1 if self.folds else 1
+
+    def sample(self, most: int) -> Integers:
+        """Where an even sample of the first repeat's test rows lies, in the order of the table."""
+        count = sum(len(fold.test) for fold in self.folds if fold.repeat == 0)
+        at = spread_sample(count, most)
+        return at[np.argsort(self.rows[at])]
 
     def score(self, metric: Metric, actual: Floats, kept: Flags | Integers) -> float:
         """The score of some of the test predictions. `actual` has a value for each table row."""

@@ -28,6 +28,7 @@ _COMMAND_MODULES = (
     "runs",
     "stored",
     "predict",
+    "explain",
     "ratings",
     "report",
     "tracking",

@@ -47,29 +47,41 @@ def register(commands: Commands) -> None:
 
 
 def _predict(args: argparse.Namespace) -> int:
-    from runner.execution.predict import Predictor, predicting_run
-    from runner.store.tables import to_csv, write_table
+    from runner.execution.predict import Predictor
+
+    run, source, output = opened(args)
+    table, notes = Predictor(run, args.trust, args.interval).predict(source, args.level, args.words)
+    deliver(table, output)
+    if output:
+        console.facts(_remarks(table, notes, run.metric_names))
+    return 0
+
+
+def opened(args: argparse.Namespace) -> tuple[Folder, Path, Path | None]:
+    """The run that is to predict, the file of new rows, and any file to write."""
+    from runner.execution.predict import predicting_run
 
     given, source = api.load(args.folder), Path(args.file).expanduser()
-    run = predicting_run(given)
-    output = Path(args.output).expanduser() if args.output else None
+    run, output = predicting_run(given), Path(args.output).expanduser() if args.output else None
     if output:
         check_output(output, given, source)
         check_output(output, run)
     if run is not given:
-        print(
-            console.printable(f"Using the sweep's best run, {run.path}."),
-            file=sys.stdout if output else sys.stderr,
-        )
-    table, notes = Predictor(run, args.trust, args.interval).predict(source, args.level, args.words)
+        notice = console.printable(f"Using the sweep's best run, {run.path}.")
+        print(notice, file=sys.stdout if output else sys.stderr)
+    return run, source, output
+
+
+def deliver(table: pd.DataFrame, output: Path | None) -> None:
+    """Write a table as CSV to a file, or else print it."""
+    from runner.store.tables import to_csv, write_table
+
     if output is None:
         sys.stdout.write(to_csv(table).content.decode())
-        return 0
+        return
     output.parent.mkdir(parents=True, exist_ok=True)
     write_table(output, table)
     print(console.printable(f"Wrote {counted(len(table), 'row')} to {output}."))
-    console.facts(_remarks(table, notes, run.metric_names))
-    return 0
 
 
 def _remarks(table: pd.DataFrame, notes: list[Note], metric_names: list[str]) -> dict[str, str]:

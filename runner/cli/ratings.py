@@ -1,4 +1,4 @@
-"""`recommend`, `similar` and `explain`."""
+"""`recommend`, `similar`, and the part of `explain` for users and items."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from runner import api
 from runner.cli import console
-from runner.cli.predict import check_output
+from runner.cli.predict import check_output, deliver
 from runner.core.errors import InputError
 from runner.core.lazy import pd
 from runner.core.wording import counted, listed
@@ -36,14 +36,7 @@ def register(commands: Commands) -> None:
         "--min-ratings", type=int, metavar="N", help="list only items with so many ratings"
     )
     similar = _command(commands, "similar", _similar, "List the nearest neighbours of an item.")
-    purpose = "Show what a predicted rating, and an item's place in a list, are the sum of."
-    explain = _command(commands, "explain", _explain, purpose)
-    explain.add_argument("--user", required=True, help="a user's id")
-    explain.add_argument(
-        "--score", action="store_true", help="only the score that orders the list, also for -o"
-    )
-    for command in similar, explain:
-        command.add_argument("--item", required=True, help="an item's id or title")
+    similar.add_argument("--item", required=True, help="an item's id or title")
     for command in recommend, similar:
         command.add_argument("-n", type=int, default=10, help="how many items; default: 10")
 
@@ -78,7 +71,8 @@ def _similar(args: argparse.Namespace) -> int:
     return _write(table, args.output)
 
 
-def _explain(args: argparse.Namespace) -> int:
+def explain_pair(args: argparse.Namespace) -> int:
+    """`explain` for a user and an item."""
     run = _opened(args)
     table = (run.explain_score if args.score else run.explain)(args.user, args.item)
     pair = f"user {args.user} and {table.attrs['item']}"
@@ -107,11 +101,6 @@ def _show(heading: str, table: pd.DataFrame) -> None:
 
 
 def _write(table: pd.DataFrame, output: str | None) -> int:
-    from runner.store.tables import write_table
-
     if output:
-        path = Path(output).expanduser()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_table(path, table)
-        print(console.printable(f"Wrote {counted(len(table), 'row')} to {path}."))
+        deliver(table, Path(output).expanduser())
     return 0

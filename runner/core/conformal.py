@@ -28,12 +28,6 @@ class ConformalInterval:
     design_effect: float = 1.0
 
     @classmethod
-    def of(cls, errors: Floats, repeats: int) -> ConformalInterval:
-        """One width for all rows. It keeps the largest of each run of errors."""
-        run = max(repeats, math.ceil(len(errors) / STORED_ERRORS))
-        return cls(np.sort(np.abs(errors))[::-run][::-1].copy())
-
-    @classmethod
     def restore(cls, state: State) -> ConformalInterval:
         stored = cls(**state)
         return replace(stored, factors=[Factor(**one) for one in state.get("factors", ())])

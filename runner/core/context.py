@@ -49,6 +49,8 @@ class Context:
     """How much this run has done under each time limit."""
     refits: bool = False
     """Whether other fits will be given the same rows, as the trials of a search are."""
+    is_swept: bool = False
+    """Whether the run is one of a sweep's, which leave out what would slow a quick fit."""
 
     def within(self, name: str, inputs: str = "") -> Context:
         """For a named part of this work. Its checkpoints hold only for the same `inputs`."""

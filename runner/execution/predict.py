@@ -21,6 +21,7 @@ from runner.data.cleaning.base import Cleaning
 from runner.data.columns import present
 from runner.data.dataset import Dataset
 from runner.data.load import load_new
+from runner.data.loading.new_rows import NewRows
 from runner.data.loading.one_row import OneRowLoader
 from runner.execution.experiment import RECIPES
 from runner.metrics.base import Predictions, score_table
@@ -75,11 +76,7 @@ class Predictor:
         """The prediction for each row. `arguments` say how to read a file."""
         if not 0 < level < 1:
             raise InputError(f"The level, {level:g}, must be above 0 and below 1, such as 0.9.")
-        if isinstance(source, pd.DataFrame) and len(source) == 1 and not arguments:
-            new = self._one_row.load(source)
-        else:
-            needed, stated = self._model.columns, _stated(arguments)
-            new = load_new(source, self._cleaning, self._state, needed, self._limits, stated)
+        new = self._read(source, arguments)
         with single_threaded_blas():
             columns, model_notes = self._model.predict(new.frame, level)
         if new.unread:
@@ -96,6 +93,28 @@ class Predictor:
         table = pd.concat([_moved_aside(new.original, added), result], axis=1)
         table.attrs = self._scores(new.frame, columns) | self._source
         return Predicted(table, notes)
+
+    def contributions(
+        self, source: Path | pd.DataFrame, arguments: Sequence[str] = ()
+    ) -> pd.DataFrame:
+        """What each feature adds to each row's prediction."""
+        from runner.tabular.explain.rows import explained_rows
+        from runner.tabular.saved import SavedTabular
+
+        if not isinstance(self._model, SavedTabular):
+            raise InputError(
+                "A run on users and items explains one pair at a time. Give --user and --item in "
+                "place of a file."
+            )
+        new = self._read(source, arguments)
+        with single_threaded_blas():
+            return explained_rows(self._model, new.frame, new.unread)
+
+    def _read(self, source: Path | pd.DataFrame, arguments: Sequence[str]) -> NewRows:
+        if isinstance(source, pd.DataFrame) and len(source) == 1 and not arguments:
+            return self._one_row.load(source)
+        needed, stated = self._model.columns, _stated(arguments)
+        return load_new(source, self._cleaning, self._state, needed, self._limits, stated)
 
     def _scores(self, frame: pd.DataFrame, columns: Arrays) -> dict[str, object]:
         """The metrics and any intervals' `coverage`, over the `rows` that came with a target."""

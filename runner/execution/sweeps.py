@@ -196,7 +196,7 @@ _INHERITED = ("name", "command", "started", "git_commit", "versions")
 
 
 def _run_job(workspace: Workspace, assignment: _Assignment) -> RunResult | Exception:
-    experiment, context = assignment.experiment, assignment.context
+    experiment, context = assignment.experiment, replace(assignment.context, is_swept=True)
     # A job with no search of any kind is quick to redo, and checkpoints would slow it.
     if assignment.folder is None or (
         experiment.search.name == "none" and not experiment.recipe.is_search

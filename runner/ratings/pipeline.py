@@ -7,8 +7,9 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from runner.core.arrays import Arrays, Rows, concatenated
-from runner.core.conformal import ConformalInterval
+from runner.core.conformal import STORED_ERRORS, HeldOutErrors
 from runner.core.context import Context
+from runner.core.error_scale import Bands
 from runner.core.lazy import np
 from runner.core.results import Output, State
 from runner.ratings import tables
@@ -119,13 +120,16 @@ class RatingsPipeline:
         return self._kept[0] if self._kept else None
 
     def _recommender(self, evaluation: Evaluation) -> RatingsRecommender:
-        errors = evaluation.predictions["predicted"] - self.training.ratings.values[evaluation.rows]
+        at = evaluation.sample(STORED_ERRORS)
+        predicted = evaluation.predictions["predicted"][at]
+        errors = self.training.ratings.values[evaluation.rows[at]] - predicted
+        tested = HeldOutErrors(predicted, errors, {None: Bands.of(predicted)})
         return RatingsRecommender(
             self.facts.saved(self.training, self.recipe.min_ratings),
             self._ranker,
             self.recipe.model,
             self.predictor,
-            ConformalInterval.of(errors, evaluation.repeats),
+            tested.interval(),
             by_rating=bool(self.recipe.lists and not self._ranker),
         )
 

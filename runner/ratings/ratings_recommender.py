@@ -77,7 +77,9 @@ class RatingsRecommender(Recommender):
     def state(self) -> State:
         fitted = {"model": dump(self.model), "fit": self.predictor.state()}
         return (
-            super().state() | fitted | {"errors": self.interval.errors, "by_rating": self.by_rating}
+            super().state()
+            | fitted
+            | {"interval": self.interval.state(), "by_rating": self.by_rating}
         )
 
     @classmethod
@@ -85,7 +87,7 @@ class RatingsRecommender(Recommender):
         data, model = SavedData.restore(state), build(RatingsModel, state["model"], "model")
         predictor, interval = (
             model.restore(data.matrix, state["fit"]),
-            ConformalInterval(state["errors"]),
+            ConformalInterval.restore(state.get("interval") or {"errors": state["errors"]}),
         )
         # Format 1 has no ranker, and its lists are by rating.
         ranker = FittedRanker.restore(data.matrix, state["ranker"]) if state.get("ranker") else None

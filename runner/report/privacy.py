@@ -20,7 +20,8 @@ WITHHELD = "Withheld, since it may quote individual rows."
 
 _WHOLE_TABLES = (
     "all_subsets", "cleaning", "correlations", "coverage", "fit", "fold_settings", "folds",
-    "importances", "joint_tests", "losses", "metrics", "penalty_path", "ranking", "search_space",
+    "importances", "interactions",
+    "joint_tests", "losses", "metrics", "penalty_path", "ranking", "search_space",
     "stability", "steps", "subset_features", "subset_histogram", "subset_sizes", "subsets",
 )  # fmt: skip
 _ROW_COLUMNS = {

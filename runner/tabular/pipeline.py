@@ -13,7 +13,9 @@ from runner.core.results import Output, State
 from runner.core.wording import listed, shown
 from runner.tabular.checks.suite import Checks
 from runner.tabular.design import Design, term_count
-from runner.tabular.explain.importances import importances, shuffled_errors
+from runner.tabular.explain.contributions import background
+from runner.tabular.explain.explainer import Explainer
+from runner.tabular.explain.scale import additive_estimates, linear_coefficients
 from runner.tabular.explain.stability import stability
 from runner.tabular.features.designs import DesignBuilder, Encoding
 from runner.tabular.features.steps.levels import OneHot
@@ -47,6 +49,7 @@ class TabularPipeline:
     seed: int
     log_shift: float
     """What is added to an estimate on the log scale to make it a mean."""
+    is_explained: bool
     _learnt: list[tuple[Intervals, Output]] = field(default_factory=list, init=False)
 
     def predict(self, rows: Rows) -> Arrays:
@@ -61,9 +64,9 @@ class TabularPipeline:
             "text_columns": np.array([note.fields["column"] for note in unseen], dtype=str),
             "chosen": np.array(self._chosen or (), dtype=str),
         }
-        if self.model.needs_importances:
-            data = inputs, self.weights, test, self.design.rows
-            diagnostics |= shuffled_errors(self._losses, encoder, *data, self.seed)
+        # A refit of a quick model for each row would be slowed several times over.
+        if self.is_explained and (len(test) > 1 or self.model.needs_importances):
+            diagnostics |= self._explainer.fold_diagnostics(test, self.seed)
         return diagnostics
 
     def describe(self, evaluation: Evaluation, context: Context) -> Output:
@@ -74,8 +77,8 @@ class TabularPipeline:
             output |= self.selected.output
         if (chosen := self._chosen) is not None:
             output |= stability(self.encoding.design.features, chosen, evaluation.fold_diagnostics)
-        if self.model.needs_importances and self.builder.inputs:
-            output |= importances(list(self.builder.inputs), evaluation, self.target.metrics[0])
+        if self.is_explained:
+            output |= self._explainer.describe(evaluation)
         described = self.fitted.describe(self.design, context)
         if self._was_chosen(evaluation):
             described = self.fitted.after_selection(described)
@@ -88,9 +91,13 @@ class TabularPipeline:
 
     def state(self, evaluation: Evaluation) -> State:
         whole, selected = self.encoding.design, self.selected
+        positions = selected.positions if selected else np.arange(len(whole.terms))
         return {
             "encoding": whole.cached("state", lambda: encoding_state(self.builder, self.encoding)),
-            "positions": selected.positions if selected else np.arange(len(whole.terms)),
+            "positions": positions,
+            "background": background(
+                self.fitted, self.encoding, self.builder.inputs, self.design, positions
+            ),
             "fit": self.fitted.state(),
             "log_shift": self.log_shift,
             "interval": self._intervals(evaluation)[0].state()
@@ -99,14 +106,27 @@ class TabularPipeline:
         }
 
     def _estimates(self, X: Matrix) -> Floats:
-        X = X[:, self.selected.positions] if self.selected else X
-        fitted_scale = estimates(self.fitted, X, self.design.terms)
+        fitted_scale = estimates(self.fitted, self._own_terms(X), self.design.terms)
         return in_target_units(
             fitted_scale + self.log_shift, self.builder.features.target_transform
         )
 
-    def _losses(self, X: Matrix, rows: Rows) -> Floats:
-        exposure, found = self.target.exposures(self.builder.frame), self._estimates(X)
+    def _own_terms(self, X: Matrix) -> Matrix:
+        return X[:, self.selected.positions] if self.selected else X
+
+    @property
+    def _explainer(self) -> Explainer:
+        def additive(X: Matrix) -> Floats:
+            return additive_estimates(self.fitted, self._own_terms(X), self.design.terms)
+
+        encoder = self.encoding.encoder
+        uses = sum(map(len, encoder.features_by_input.values()))
+        can_interact = linear_coefficients(self.fitted) is None or uses > len(encoder.features)
+        table = self.builder, encoder, self.design, self.target, self.actual, self.weights
+        return Explainer(*table, self._estimates, additive if can_interact else None, self._losses)
+
+    def _losses(self, found: Floats, rows: Rows) -> Floats:
+        exposure = self.target.exposures(self.builder.frame)
         found = found if exposure is None else found * exposure[rows]
         return self.target.row_losses(self.actual[rows], found)
 

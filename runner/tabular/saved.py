@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from runner.core.arrays import Arrays, Integers
+from runner.core.arrays import Arrays, Floats, Integers
 from runner.core.lazy import np, pd
 from runner.core.messages import Note
 from runner.core.registry import fields_of
@@ -13,6 +14,7 @@ from runner.core.results import State
 from runner.data.columns import in_known_case
 from runner.tabular import unseen
 from runner.tabular.decision import DecisionRule
+from runner.tabular.design import Term
 from runner.tabular.features.columns import Inputs, Levels, input_rows
 from runner.tabular.features.designs import DesignBuilder, Encoding
 from runner.tabular.features.encoder import Encoder
@@ -22,6 +24,7 @@ from runner.tabular.features.steps.levels import OneHot
 from runner.tabular.features.target_scale import in_target_units
 from runner.tabular.features.transform import Transform
 from runner.tabular.intervals.stored import Intervals
+from runner.tabular.matrices import Matrix
 from runner.tabular.models.base import FittedModel
 from runner.targets.base import Target
 
@@ -44,6 +47,15 @@ def encoding_state(builder: DesignBuilder, encoding: Encoding) -> State:
     }
 
 
+class EncodedRows(NamedTuple):
+    inputs: Inputs
+    usable: Integers
+    """The rows that can be predicted, which are those of `X`."""
+    X: Matrix
+    exposure: Floats | None
+    notes: list[Note]
+
+
 @dataclass(frozen=True)
 class SavedTabular:
     sources: FeatureColumns
@@ -58,6 +70,8 @@ class SavedTabular:
     model: FittedModel
     log_shift: float
     intervals: Intervals | None
+    background: Floats | None
+    """Rows of the model's terms that stand for the training set. Format 1 has none."""
 
     @classmethod
     def restore(cls, state: State, target: Target, trust: bool) -> SavedTabular:
@@ -81,13 +95,18 @@ class SavedTabular:
             FittedModel.named(state["fit"]["kind"]).from_fields(fields_of(state["fit"]), trust),
             state.get("log_shift", 0),
             Intervals.restore(state["interval"]) if target.has_intervals else None,
+            state.get("background"),
         )
 
     @property
     def columns(self) -> list[str]:
         return list(dict.fromkeys([*self.sources.kinds, *self.target.further_columns]))
 
-    def predict(self, frame: pd.DataFrame, level: float) -> tuple[Arrays, list[Note]]:
+    @property
+    def terms(self) -> list[Term]:
+        return [self.encoder.terms[position] for position in self.positions]
+
+    def encode(self, frame: pd.DataFrame) -> EncodedRows:
         inputs, rows = self._in_trained_case(self.sources.read(frame)), np.arange(len(frame))
         notes = [*self.encoder.notes(inputs, rows), *self._out_of_range(inputs)]
         X = self.encoder.matrix(inputs, rows)
@@ -101,7 +120,10 @@ class SavedTabular:
         usable = np.flatnonzero(is_usable)
         X = X if len(usable) == len(rows) else X[usable]
         X = X if len(self.positions) == X.shape[1] else X[:, self.positions]
-        terms = [self.encoder.terms[position] for position in self.positions]
+        return EncodedRows(inputs, usable, X, exposure, notes)
+
+    def predict(self, frame: pd.DataFrame, level: float) -> tuple[Arrays, list[Note]]:
+        (inputs, usable, X, exposure, notes), terms = self.encode(frame), self.terms
         estimates = self.target.estimates(dict.fromkeys(self.target.columns, np.empty(0)))
         if usable.size:
             estimates = unseen.estimates(self.model, X, terms)
@@ -117,7 +139,9 @@ class SavedTabular:
             notes.append(intervals.why_empty(usable[np.isnan(margins)], level))
             for name, bounds in ("lower", estimates - margins), ("upper", estimates + margins):
                 columns[name] = intervals.floored(in_target_units(bounds, self.target_transform))
-        table = pd.DataFrame(self.rule.apply(self.target, columns), usable).reindex(rows)
+        table = pd.DataFrame(self.rule.apply(self.target, columns), usable).reindex(
+            range(len(frame))
+        )
         return {name: column.to_numpy() for name, column in table.items()}, notes
 
     def _in_trained_case(self, inputs: Inputs) -> Inputs:

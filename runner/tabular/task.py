@@ -121,6 +121,7 @@ class TabularTask:
             checks,
             context.seed,
             shift,
+            recipe.model.needs_importances or not context.is_swept,
         )
 
     def baseline(self, train: Rows, rows: Rows) -> Arrays:

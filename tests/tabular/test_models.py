@@ -93,7 +93,7 @@ def test_the_saved_model_predicts_what_the_run_did(name):
     assert name == "quantile" or (predicted["lower"] < predicted["upper"]).all()
     assert {path.suffix for path in (done.path / "model").iterdir()} <= {".json", ".npz"}
     assert name == "mean" or score(done, "r2") > 0.3
-    assert ("importances" in done.table_names) == MODELS[name].needs_importances
+    assert "importances" in done.table_names
 
 
 @pytest.mark.parametrize("name", sorted(n for n, kind in MODELS.items() if kind.default_space))

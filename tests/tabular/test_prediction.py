@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose
 
 import runner
 from runner import InputError
-from runner.core.conformal import ConformalInterval
 from tests.tabular.samples import run, table, terms_of
 
 BOUNDS = ["predicted", "lower", "upper"]
@@ -164,14 +163,6 @@ def test_without_enough_test_errors_the_interval_is_empty(rows, split):
     found = run(table(rows), "model=ridge", f"split={split}").predict(table(rows))
     assert found[["lower", "upper"]].isna().all(axis=None) and found["predicted"].notna().all()
     assert found["note"].str.startswith("no interval").all()
-
-
-def test_thinned_errors_never_narrow_an_interval():
-    errors, row = np.random.default_rng(0).normal(size=123_457), np.zeros((1, 1))
-    thinned, whole = ConformalInterval.of(errors, 1), ConformalInterval(np.sort(np.abs(errors)))
-    assert len(thinned.errors) <= 10_000
-    for level in 0.5, 0.9, 0.99:
-        assert 1 <= thinned.margins(row, level) / whole.margins(row, level) < 1.005
 
 
 def test_letter_case_is_forgiven_and_a_broken_row_is_left_empty(stored, foldwise):

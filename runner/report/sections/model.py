@@ -5,7 +5,7 @@ from __future__ import annotations
 from runner.core.lazy import np
 from runner.core.wording import counted, listed
 from runner.report.blocks import Blocks, DataTable, Figure, Section
-from runner.report.charts import MOST_LABELS, cut_note, interval_chart, line_chart, rule, two_errors
+from runner.report.charts import MOST_LABELS, cut_note, interval_chart, line_chart, rule
 from runner.report.glossary import scale_words
 from runner.report.theme import BLUE, GREY, PALE
 from runner.report.vega import (
@@ -118,22 +118,6 @@ def _in_words(statistic: str) -> str:
 def joint_tests(run: FolderView) -> Blocks:
     caption = "Whether a text column matters, taking all of its levels together."
     yield DataTable("Joint F tests", caption, run.records("joint_tests"), layout="half")
-
-
-@section.aggregate("importances")
-def importances(run: FolderView) -> Blocks:
-    records = sorted(run.records("importances"), key=lambda line: -(line["importance"] or 0))
-    top = records[:MOST_LABELS]
-    spans = [two_errors(line["importance"], line["std_error"]) for line in top]
-    title = f"{'Fall' if run.metric.higher_is_better else 'Rise'} in {run.metric.label}"
-    spec = interval_chart(
-        pluck(top, "feature"), pluck(top, "importance"), spans, title, rule("x", 0)
-    )
-    caption = (
-        "How much the test error grows when a feature is shuffled, with two standard errors either "
-        f"way. Correlated features share their credit. {cut_note(len(records), 'features')}"
-    )
-    yield Figure("Permutation importances", caption, spec, "full")
 
 
 def _alpha_axis(run: FolderView) -> tuple[Spec, Spec]:

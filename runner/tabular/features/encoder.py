@@ -123,6 +123,11 @@ class Encoder:
                 found.setdefault(name, []).append(feature)
         return found
 
+    def inputs_of(self, terms: Iterable[Term]) -> set[str]:
+        """The inputs that some of its terms are made of."""
+        features = {term.feature for term in terms}
+        return {name for name, own in self.features_by_input.items() if features.intersection(own)}
+
     @cached_property
     def derivations(self) -> list[Derivation]:
         """Each of them once, after those that it depends on."""
@@ -158,14 +163,14 @@ class Encoder:
                 write_dense(evaluator.block(made), out)
         return X
 
-    def with_donors(
-        self, name: str, inputs: Inputs, rows: Rows, donors: Rows
+    def with_changes(
+        self, inputs: Inputs, rows: Rows, changes: Inputs
     ) -> Iterator[tuple[slice, Floats]]:
-        """The columns of the matrix of `rows` that change if one input is read from `donors`."""
+        """The columns of the matrix of `rows` that change if some inputs have other values."""
         evaluator = Evaluator(
-            lambda read: input_rows(inputs[read], donors if read == name else rows)
+            lambda name: changes[name] if name in changes else input_rows(inputs[name], rows)
         )
-        for feature in self.features_by_input[name]:
+        for feature in {one: None for name in changes for one in self.features_by_input[name]}:
             values = np.empty((len(rows), len(self.terms_by_feature[feature])), order="F")
             write_dense(evaluator.block(self.features[feature]), values)
             yield self._spans[feature], values

@@ -29,6 +29,10 @@ class FittedGeneralised(FittedModel):
     def from_fields(cls, fields: State, trust: bool) -> FittedModel:
         return cls(Family.restore(fields["family"]), fields["coefficients"])
 
+    @property
+    def link(self) -> str:
+        return self.family.link
+
     def predict(self, X: Matrix) -> Floats:
         eta = np.ascontiguousarray((X @ self.coefficients[:, 1:].T).T) + self.coefficients[:, :1]
         with np.errstate(over="ignore", divide="ignore"):

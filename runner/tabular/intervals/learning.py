@@ -82,9 +82,7 @@ class IntervalLearner:
 
     def _tested(self, evaluation: Evaluation) -> HeldOutErrors:
         """A sample of the first repeat, in the order of the rows, on the fitted scale."""
-        folds = [fold for fold in evaluation.folds if fold.repeat == 0]
-        count = sum(len(fold.test) for fold in folds)
-        at = np.argsort(evaluation.rows[:count])[spread_sample(count, STORED_ERRORS)]
+        at = evaluation.sample(STORED_ERRORS)
         rows, transform = evaluation.rows[at], self.builder.features.target_transform
         estimates = on_fitted_scale(evaluation.predictions["predicted"][at], transform)
         # A prediction that has rounded to 0 has no logarithm.
@@ -94,7 +92,7 @@ class IntervalLearner:
             on_fitted_scale(self.actual[rows], transform) - estimates,
             self._candidates(rows, estimates),
             None if evaluation.clusters is None else evaluation.clusters[at],
-            len(folds) if evaluation.is_ordered else 0,
+            len(evaluation.folds) if evaluation.is_ordered else 0,
         )
 
     def _left_out(self, exact: ExactInterval) -> HeldOutErrors:
@@ -112,9 +110,8 @@ class IntervalLearner:
         """The prediction and the columns that the model uses, since new rows will have those."""
         if not len(rows):
             return {}
-        features, inputs = {term.feature for term in self.design.terms}, self.builder.inputs
-        by_input = self.encoding.encoder.features_by_input
-        used = [name for name in inputs if features.intersection(by_input.get(name, ()))]
+        inputs, wanted = self.builder.inputs, self.encoding.encoder.inputs_of(self.design.terms)
+        used = [name for name in inputs if name in wanted]
         key, whole = fingerprint(rows), self.encoding.design
 
         def banded(name: str) -> Bands:

@@ -36,6 +36,11 @@ class FittedModel(Storable):
         """Rebuild a stored one. Without `trust`, no code that it names may run."""
         return cls(**fields)
 
+    @property
+    def link(self) -> str:
+        """The name of the function of an estimate that is a sum of parts, as `logit` may be."""
+        return "identity"
+
     def predict(self, X: Matrix) -> Floats:
         """An estimate for each row, or a row of them, as the target's `prediction` takes it."""
         raise NotImplementedError
@@ -62,7 +67,7 @@ class TabularModel(Model):
 
     task = "tabular"
     needs_importances: ClassVar[bool] = False
-    """Whether to measure on the test rows how much the model relies on each feature."""
+    """Whether it has no table of its own to read, so that it is explained in a sweep too."""
 
     @property
     def groups(self) -> Mapping[str, Columns]:

@@ -1,0 +1,54 @@
+"""`explain`: for the rows of a file, or for a user and an item."""
+
+from __future__ import annotations
+
+import argparse
+from typing import TYPE_CHECKING
+
+from runner.cli import console
+from runner.cli.predict import deliver, opened
+from runner.cli.ratings import explain_pair
+from runner.core.errors import InputError
+
+if TYPE_CHECKING:
+    from runner.cli.main import Commands
+
+
+def register(commands: Commands) -> None:
+    purpose = "Show what each row's prediction, or one predicted rating, is the sum of."
+    command = commands.add_parser("explain", help=purpose, description=purpose)
+    command.add_argument("folder", metavar="DIR", help="the folder of a finished run")
+    command.add_argument("file", nargs="?", metavar="FILE", help="raw rows, as for predict")
+    command.add_argument(
+        "words", nargs="*", metavar="dataset.KEY=VALUE", help="how to read FILE, if it is unclear"
+    )
+    command.add_argument("-o", "--output", metavar="CSV", help="write the table here")
+    command.add_argument(
+        "--trust", action="store_true", help="allow an estimator from outside scikit-learn"
+    )
+    pair = command.add_argument_group("for a run on users and items, in place of FILE")
+    pair.add_argument("--user", help="a user's id")
+    pair.add_argument("--item", help="an item's id or title")
+    pair.add_argument(
+        "--score", action="store_true", help="only the score that orders the list, also for -o"
+    )
+    command.set_defaults(handler=_explain)
+
+
+def _explain(args: argparse.Namespace) -> int:
+    from runner.execution.predict import Predictor
+
+    given = tuple(value is not None for value in (args.file, args.user, args.item))
+    if given == (False, True, True):
+        return explain_pair(args)
+    if given != (True, False, False):
+        raise InputError(
+            "Name a FILE of rows to explain, or for a run on users and items both --user and "
+            "--item."
+        )
+    run, source, output = opened(args)
+    table = Predictor(run, args.trust).contributions(source, args.words)
+    deliver(table, output)
+    if output:
+        console.paragraph(f"A row's contributions add up to {table.attrs['scale']}.")
+    return 0

@@ -1,0 +1,175 @@
+"""What a run says about its model: importances, effect curves and pairs that interact."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from runner.core.arrays import Arrays, Floats, Rows
+from runner.core.binning import spread_sample
+from runner.core.lazy import np
+from runner.core.results import Output, Table
+from runner.tabular.design import Design
+from runner.tabular.explain.effects import effect_curves, interaction_strengths
+from runner.tabular.explain.grids import Grid
+from runner.tabular.explain.importances import importances, shuffled_losses
+from runner.tabular.explain.probe import Copies, Probe, affordable_rows, find_copies
+from runner.tabular.features.columns import input_rows
+from runner.tabular.features.designs import DesignBuilder
+from runner.tabular.features.encoder import Encoder
+from runner.tabular.matrices import Matrix
+from runner.targets.base import Target
+from runner.targets.classes import Classes
+from runner.task import Evaluation
+
+_ROWS, _SCREENING_ROWS = 400, 50
+_LEADING, _LEADING_IN_A_FOLD, _POINTS = 8, 10, 16
+_PAIRED, _PAIRED_POINTS = 5, 6
+_MOST_BAND_FOLDS = 20
+
+
+@dataclass(frozen=True)
+class Explainer:
+    """It needs nothing of a model but its estimates."""
+
+    builder: DesignBuilder
+    encoder: Encoder
+    design: Design
+    target: Target
+    actual: Floats
+    weights: Floats | None
+    estimate: Callable[[Matrix], Floats]
+    """From all the encoder's terms to the target's units, or to probabilities."""
+    additive: Callable[[Matrix], Floats] | None
+    """The same to the scale on which effects add up, or None if they cannot interact."""
+    losses: Callable[[Floats, Rows], Floats]
+
+    def fold_diagnostics(self, test: Rows, seed: int) -> Arrays:
+        """What shuffling does to one fold's losses, and its model's curves."""
+        if not self.builder.inputs:
+            return {}
+        found = shuffled_losses(
+            self._probe(test), list(self._used), self.losses, self.design.rows, seed
+        )
+        if len(test) * _MOST_BAND_FOLDS < len(self.design.rows):
+            return found
+        rises = dict(zip(self.builder.inputs, found["rises"].sum(axis=1), strict=True))
+        leading = self._by_rank(rises)[:_LEADING_IN_A_FOLD]
+        curves = effect_curves(self._probe(self._sample), self._grids(leading), self._weights)
+        return found | {self._key(name): curve for name, curve in curves.items()}
+
+    def describe(self, evaluation: Evaluation) -> Output:
+        """importances.csv, effects.csv and interactions.csv, where they have rows."""
+        tables: dict[str, Table] = {}
+        folds = evaluation.fold_diagnostics
+        if not self.builder.inputs:
+            return Output()
+        if folds and all("rises" in fold for fold in folds):
+            ranked = importances(list(self.builder.inputs), evaluation, self.target.metrics[0])
+            tables["importances"] = ranked
+            leading = self._by_rank(dict(zip(ranked["feature"], ranked["importance"], strict=True)))
+        else:
+            leading = self._screened()
+        if grids := self._grids(leading[:_LEADING]):
+            tables["effects"] = self._effects(grids, evaluation)
+        if self.additive and (pairs := self._interactions(leading[:_PAIRED], self.additive)):
+            tables["interactions"] = pairs
+        return Output(tables)
+
+    def _effects(self, grids: dict[str, Grid], evaluation: Evaluation) -> Table:
+        curves = effect_curves(self._probe(self._sample), grids, self._weights)
+        labels = self.target.labels if isinstance(self.target, Classes) else [""]
+        # Of two classes, the other's curve is the mirror image.
+        outputs = range(len(labels)) if len(labels) > 2 else [len(labels) - 1]
+        parts = []
+        for name, grid in grids.items():
+            margins, count = self._margins(name, curves[name], evaluation), len(grid.values)
+            for output in outputs:
+                effect, margin = curves[name][:, output], margins[:, output]
+                parts.append({
+                    "feature": [name] * count,
+                    "value": grid.values,
+                    "effect": effect,
+                    "lower": effect - margin,
+                    "upper": effect + margin,
+                    "share": grid.shares,
+                    "is_level": [grid.has_levels] * count,
+                    **({"class": [labels[output]] * count} if len(labels) > 1 else {}),
+                })  # fmt: skip
+        table = {key: [cell for part in parts for cell in part[key]] for key in parts[0]}
+        if any(table["is_level"]):
+            table["value"] = [str(value) for value in table["value"]]
+        return table
+
+    def _margins(self, name: str, curve: Floats, evaluation: Evaluation) -> Floats:
+        """Two standard errors, from the spread of the folds' curves as in a jackknife."""
+        key = self._key(name)
+        curves = [fold[key] for fold in evaluation.fold_diagnostics if key in fold]
+        if len(curves) < 2:
+            return np.full_like(curve, np.nan)
+        trained_per_tested = np.mean([f.train_size / len(f.test) for f in evaluation.folds])
+        return np.asarray(2 * np.sqrt(trained_per_tested * np.var(curves, axis=0)))
+
+    def _interactions(self, names: list[str], additive: Callable[[Matrix], Floats]) -> Table:
+        probe = replace(self._probe(self._sample), estimate=additive)
+        strengths = interaction_strengths(probe, self._grids(names, _PAIRED_POINTS), self._weights)
+        spread = float(np.sqrt(np.var(probe.estimates([{}])[0], axis=0).mean()))
+        # Anything smaller is rounding.
+        pairs = [pair for pair in strengths if strengths[pair] > 1e-6 * spread > 0]
+        pairs.sort(key=lambda pair: -strengths[pair])
+        if not pairs:
+            return {}
+        found = np.array([strengths[pair] for pair in pairs])
+        one, other = zip(*pairs, strict=True)
+        return {"feature": one, "other": other, "strength": found, "relative": found / spread}
+
+    def _screened(self) -> list[str]:
+        """Without test rows, the features rank by how far shuffling them moves the estimates."""
+        rows = self._sample[spread_sample(len(self._sample), _SCREENING_ROWS)]
+        donors = np.random.RandomState(0).permutation(rows)
+        changes = [
+            {},
+            *({name: input_rows(self.builder.inputs[name], donors)} for name in self._used),
+        ]
+        own, *changed = self._probe(rows).estimates(changes)
+        moves = dict(zip(self._used, (np.abs(one - own).sum() for one in changed), strict=True))
+        return self._by_rank(moves)
+
+    def _by_rank(self, sizes: Mapping[str, float]) -> list[str]:
+        """The used inputs, the largest first. Of copies, the first in the table stands for all."""
+        kept: dict[str, None] = {}
+        for name in self._used:
+            if not kept.keys() & self._copies.get(name, ()):
+                kept[name] = None
+        return sorted(kept, key=lambda name: -sizes[name])
+
+    def _grids(self, names: Iterable[str], points: int = _POINTS) -> dict[str, Grid]:
+        sample = self._sample, self.actual[self._sample], self._weights
+        grids = {name: Grid.of(self.builder.inputs[name], *sample, points) for name in names}
+        return {name: grid for name, grid in grids.items() if grid}
+
+    def _probe(self, rows: Rows) -> Probe:
+        return Probe(self.encoder, self.builder.inputs, self.estimate, rows, self._copies)
+
+    def _key(self, name: str) -> str:
+        return f"curve {list(self.builder.inputs).index(name)}"
+
+    @cached_property
+    def _used(self) -> dict[str, None]:
+        """The inputs that the model's terms are made of, in order."""
+        used = self.encoder.inputs_of(self.design.terms)
+        return dict.fromkeys(name for name in self.builder.inputs if name in used)
+
+    @cached_property
+    def _copies(self) -> Copies:
+        return find_copies({name: self.builder.inputs[name] for name in self._used}, self._sample)
+
+    @cached_property
+    def _sample(self) -> Rows:
+        """The same rows for every fold, so that their curves differ by their models alone."""
+        return spread_sample(len(self.actual), affordable_rows(self.builder.whole_encoder(), _ROWS))
+
+    @property
+    def _weights(self) -> Floats:
+        return np.ones(len(self._sample)) if self.weights is None else self.weights[self._sample]

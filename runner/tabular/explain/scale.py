@@ -1,0 +1,32 @@
+"""The scale on which a model's effects add up: its link's, or else the one it was fitted on."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from runner.core.arrays import Floats
+from runner.core.lazy import np
+from runner.tabular.design import Term
+from runner.tabular.glm.fitted import FittedGeneralised
+from runner.tabular.glm.links import LINKS
+from runner.tabular.matrices import Matrix
+from runner.tabular.models.base import FittedLinear, FittedModel
+from runner.tabular.unseen import estimates
+
+
+def linear_coefficients(fitted: FittedModel) -> Floats | None:
+    """Outputs by the intercept and the slopes, for a model that is linear on that scale."""
+    if isinstance(fitted, FittedLinear | FittedGeneralised):
+        return np.atleast_2d(fitted.coefficients)
+    return None
+
+
+def additive_estimates(fitted: FittedModel, X: Matrix, terms: Sequence[Term]) -> Floats:
+    """Rows by outputs. Two classes have one output, for the positive class."""
+    found = estimates(fitted, X, terms).reshape(X.shape[0], -1)
+    if found.shape[1] > 2 and fitted.link != "identity":
+        logs = np.log(np.maximum(found, 1e-300))
+        return np.asarray(logs - logs.mean(axis=1, keepdims=True))
+    if found.shape[1] == 2:
+        found = np.clip(found[:, 1:], 1e-15, 1 - 1e-15)
+    return LINKS[fitted.link].linear(found)

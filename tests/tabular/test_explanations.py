@@ -1,0 +1,106 @@
+"""Importances, effect curves and interactions find what was planted."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import runner
+from tests.tabular.samples import run
+
+FOREST = "model=random_forest", "model.n_estimators=20", "model.min_samples_leaf=3"
+
+
+def planted(rows=600, seed=0):
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(random.uniform(-2, 2, (rows, 3)), columns=["a", "b", "idle"])
+    frame["kind"] = random.choice(["p", "q", "r"], rows, p=[0.5, 0.3, 0.2])
+    signal = 3 * frame["a"] + frame["b"] ** 2 + frame["kind"].map({"p": 0, "q": 2, "r": -3})
+    return frame.assign(y=signal + 0.5 * random.normal(size=rows))
+
+
+def curve(done, feature):
+    points = done.effects.query("feature == @feature")
+    return points if points["is_level"].all() else points.astype({"value": float})
+
+
+@pytest.mark.parametrize("model", [("features.degree=2",), FOREST])
+def test_importances_say_which_cannot_be_told_from_zero(model):
+    found = run(planted(), *model).importances.set_index("feature")
+    assert list(found.index) == ["a", "kind", "b", "idle"]
+    assert list(found["above_zero"]) == [True, True, True, False]
+    # Shuffling a adds twice its part of the variance, 2 x 12, to the squared error.
+    assert found["importance"]["a"] == pytest.approx(np.sqrt(24.25) - 0.5, rel=0.15)
+
+
+def test_a_linear_models_curves_and_bands_are_its_coefficients_and_their_errors():
+    frame = planted(400)
+    done = run(frame, "split.folds=10")
+    fit, a = done.coefficients.set_index("term"), curve(done, "a")
+    assert_allclose(a["effect"], fit["estimate"]["a"] * (a["value"] - frame["a"].mean()), atol=0.03)
+    margin = 2 * fit["std_error"]["a"] * abs(a["value"].iloc[0] - frame["a"].mean())
+    assert (a["upper"] - a["effect"]).iloc[0] == pytest.approx(margin, rel=0.5)
+    kinds = curve(done, "kind").set_index("value")["effect"]
+    assert kinds["r"] - kinds["p"] == pytest.approx(fit["estimate"]["kind=r"])
+    assert frame["kind"].map(kinds).mean() == pytest.approx(0, abs=1e-9)
+    assert "interactions" not in done.table_names
+
+
+@pytest.mark.parametrize("split", ["kfold", "none"])
+def test_a_flexible_models_curve_bends_as_the_truth_does(split):
+    b = curve(run(planted(2000), "model=gradient_boosting", f"split={split}"), "b")
+    assert_allclose(b["effect"], b["value"] ** 2 - 4 / 3, atol=0.4)
+    assert b["lower"].isna().all() == (split == "none")
+
+
+def test_correlated_features_do_not_mislead():
+    """Far from the diagonal, where there are no rows, this model is wildly wrong."""
+    random = np.random.default_rng(0)
+    a = random.uniform(-2, 2, 500)
+    frame = pd.DataFrame({"a": a, "b": a + random.normal(0, 0.1, 500)})
+    frame["y"] = a + 3 * (frame["a"] - frame["b"]) ** 2 + random.normal(0, 0.01, 500)
+    done = run(frame, "features.degree=2")
+    # Partial dependence would give each a parabola that rises by 12.
+    assert_allclose(curve(done, "a")["effect"], curve(done, "a")["value"] - a.mean(), atol=0.5)
+    assert_allclose(curve(done, "b")["effect"], 0, atol=0.5)
+
+
+def test_copies_in_other_units_move_together():
+    frame = planted().eval("feet = 3.28 * a").round(2)
+    done = run(frame)
+    assert "feet" not in set(done.effects["feature"])
+    assert np.polyfit(*curve(done, "a")[["value", "effect"]].T.to_numpy(), 1)[0] == pytest.approx(
+        3, abs=0.1
+    )
+
+
+@pytest.mark.parametrize("model", [("features.degree=2",), ("model=gradient_boosting",)])
+def test_the_pair_that_interacts_leads(model):
+    frame = planted(2000).eval("y = y + 1.5 * a * idle")
+    first, second = run(frame, *model, "split=holdout").interactions[:2].to_dict("records")
+    assert {first["feature"], first["other"]} == {"a", "idle"}
+    assert first["strength"] == pytest.approx(1.5 * 4 / 3, rel=0.3)
+    assert second["strength"] < first["strength"] / 4
+
+
+def test_effects_on_classes_are_probabilities():
+    frame = planted()
+    noisy = frame["y"] + np.random.default_rng(1).logistic(0, 2, len(frame))
+    two = run(frame.assign(y=np.where(noisy > 1, "yes", "no")))
+    a = curve(two, "a")
+    assert set(a["class"]) == {"yes"} and a["effect"].is_monotonic_increasing
+    assert 0.6 < np.ptp(a["effect"]) < 1 and two.importances["feature"][0] == "a"
+    three = run(frame.assign(y=pd.cut(noisy, [-99, -1, 3, 99], labels=list("lmh")).astype(str)))
+    assert_allclose(three.effects.groupby(["feature", "value"])["effect"].sum(), 0, atol=1e-9)
+
+
+def test_a_log_targets_effects_are_in_its_own_units():
+    frame = planted().eval("y = exp(0.2 * a + 5)").drop(columns=["b", "kind"])
+    a = curve(run(frame, "features.target_transform=log"), "a")
+    assert_allclose(np.diff(a["effect"]), np.diff(np.exp(0.2 * a["value"] + 5)))
+
+
+def test_a_sweep_explains_only_the_models_without_coefficients():
+    arguments = ["dataset.target=y", "output.report=false", "model=ols,random_forest"]
+    sweep = runner.run(None, arguments, data=planted(60), sweep=True)
+    assert ["effects" in sweep.run(number).table_names for number in (0, 1)] == [False, True]
