@@ -32,6 +32,8 @@ class Term(NamedTuple):
     """The terms that it is the product of, each as often as its power."""
     is_group: bool = False
     """Whether it holds the number of each row's group, for a model with effects by group."""
+    gaps_of: str = ""
+    """The term whose gaps it marks, if it does."""
 
     @property
     def key(self) -> tuple[str, str]:

@@ -26,6 +26,8 @@ class Levels(NamedTuple):
     """Each label's place in sorted order, in which tables list them."""
     grades: Sequence[str] = ()
     """All levels from the lowest to the highest, if the data itself declares an order."""
+    rows: Rows | None = None
+    """Which rows of the table these are, once some have been picked."""
 
 
 class Indicators(NamedTuple):
@@ -48,7 +50,7 @@ Column: TypeAlias = "Input | Block"
 
 def input_rows(column: Input, rows: Rows) -> Input:
     if isinstance(column, Levels):
-        return column._replace(codes=column.codes[rows])
+        return column._replace(codes=column.codes[rows], rows=rows)
     return column.take(rows)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -50,8 +50,16 @@ class DesignBuilder:
         limits: Limits,
         memo: Memo,
     ) -> None:
-        self.features, self.steps, self.frame = features, features.steps, data.frame
         self.columns = FeatureColumns.choose(features, data, reserved)
+        self.adopted = list(self.columns.identifiers)
+        """The text columns that repeat too seldom for levels, but that some step can use."""
+        for step in features.steps if self.adopted else ():
+            features = replace(
+                features, **vars(step.adopting(data.frame, self.columns.identifiers))
+            )
+            self.columns = FeatureColumns.choose(features, data, reserved)
+        self.adopted = [name for name in self.adopted if name in self.columns.kinds]
+        self.features, self.steps, self.frame = features, features.steps, data.frame
         for step in self.steps:
             step.check_columns(data.frame, self.columns.kinds)
         check_domain(data.frame[data.dataset.target], features.target_transform)
@@ -122,7 +130,16 @@ class DesignBuilder:
         return np.arange(len(self._y))
 
     def _training_set(self, rows: Rows) -> TrainingSet:
-        return TrainingSet(self.inputs, self.gaps, self._y, self._weights, rows, self._limits)
+        return TrainingSet(
+            self.inputs,
+            self.gaps,
+            self._y,
+            self._weights,
+            rows,
+            self._limits,
+            self._target,
+            self._exposure,
+        )
 
     def _fit_steps(self, rows: Rows) -> TrainingSet:
         training = self._training_set(rows)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import ClassVar, NamedTuple, cast
+from typing import ClassVar, NamedTuple, Self, cast
 
 from runner.config.limits import Limits
 from runner.config.settings import Columns, Settings
@@ -14,6 +14,7 @@ from runner.core.registry import Registered
 from runner.tabular.features.columns import Inputs, Levels
 from runner.tabular.features.encoder import Arrange, Encoder, Evaluator, Expression, chain
 from runner.tabular.features.transform import Transform
+from runner.targets.base import Target
 
 
 class TrainingSet:
@@ -27,8 +28,10 @@ class TrainingSet:
         weights: Floats | None,
         rows: Rows,
         limits: Limits,
+        target: Target,
+        exposure: Floats | None,
     ) -> None:
-        self.inputs, self.rows = inputs, rows
+        self.inputs, self.rows, self.target, self._exposure = inputs, rows, target, exposure
         self.gaps = gaps
         """How many gaps each numeric input has, in the whole table."""
         self.transforms: list[Transform] = []
@@ -45,6 +48,10 @@ class TrainingSet:
     @property
     def weights(self) -> Floats | None:
         return None if self._weights is None else self._weights[self.rows]
+
+    @property
+    def exposure(self) -> Floats | None:
+        return None if self._exposure is None else self._exposure[self.rows]
 
     @property
     def number_columns(self) -> list[str]:
@@ -111,6 +118,10 @@ class FeatureStep(Settings, Registered):
     def level_columns(self) -> Columns:
         """The columns that it needs as levels, even if they hold numbers."""
         return ()
+
+    def adopting(self, frame: pd.DataFrame, names: list[str]) -> Self:
+        """This step, set to take any of these text columns that would otherwise be left out."""
+        return self
 
     def check_columns(self, frame: pd.DataFrame, kinds: Mapping[str, str]) -> None:
         """Raise InputError, before any fit, if it cannot be run on the features, of these kinds."""
