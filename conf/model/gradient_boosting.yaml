@@ -2,8 +2,16 @@
 # docs/generate.py writes this file from runner/tabular/models/gradient_boosting.py.
 name: gradient_boosting
 
-# The most trees. With over 10,000 rows, a tenth is held back to decide when to stop.
-max_iter: 100
+# How the target is spread around its mean. `auto` takes classes as classes. Under `glm` or an
+# exposure it takes `poisson` for counts, `gamma` for amounts, and `tweedie` if some are 0. One of:
+# auto, gaussian, binomial, poisson, negative_binomial, gamma, tweedie.
+family: auto
+
+# Under `tweedie`, the power of the mean that the variance grows with.
+power: 1.5
+
+# The most trees. Inner folds, which follow the split, decide how many are kept.
+max_iter: 2000
 
 # What each tree is multiplied by.
 learning_rate: 0.1
@@ -14,8 +22,11 @@ max_leaf_nodes: 31
 # The most splits from root to leaf. By default, no limit.
 max_depth: null
 
-# The fewest rows in a leaf.
+# The fewest rows in a leaf, counted by their weight in the loss.
 min_samples_leaf: 20
 
 # The penalty on the squares of the leaves' values.
 l2_regularization: 0.0
+
+# The share of the columns that each split may choose from; always at least one.
+max_features: 0.5

@@ -10,6 +10,8 @@ _MODELS = {
     "blend": "a mix of several rating models",
     "ease": "the items that go with what the user chose",
     "elastic_net": "a weighted sum of the features, with weak ones shrunk or dropped",
+    "gam": "a smooth curve for each feature, added up",
+    "auto": "several unlike models, averaged by how well each predicts",
     "glm": "a generalised linear model, in which each feature scales the expected value",
     "gradient_boosting": "many small decision trees, each correcting the ones before",
     "gradient_descent": "a weighted sum of the features, fitted step by step",

@@ -10,6 +10,7 @@ from runner.data.dataset import Dataset
 from runner.tabular.decision import Decision
 from runner.tabular.features.settings import Features
 from runner.tabular.models.base import TabularModel
+from runner.tabular.models.flexible import FlexibleModel
 from runner.tabular.selection.base import NoSelection, Selection
 from runner.tabular.targets import default_model_name, target_of
 from runner.targets.base import Target
@@ -68,7 +69,8 @@ class TabularRecipe(Recipe):
         features = self.features
         if self.model.number_target().name == "quantile":
             features = replace(features, target_estimate="median")
-        return features.with_groups(sum(self.model.groups.values(), ()))
+        features = features.with_groups(sum(self.model.groups.values(), ()))
+        return self.model.suited(features) if isinstance(self.model, FlexibleModel) else features
 
     @property
     def column_use(self) -> ColumnUse:

@@ -28,10 +28,6 @@ class Level(BaseEstimator):
     ("overrides", "peer"),
     [
         (
-            ["model=gradient_boosting", "model.max_iter=20"],
-            ensemble.HistGradientBoostingRegressor(max_iter=20, random_state=0),
-        ),
-        (
             [
                 "model=sklearn",
                 "model.estimator=sklearn.neighbors.KNeighborsRegressor",
@@ -98,9 +94,8 @@ def test_an_estimator_that_runs_out_of_iterations_is_a_finding():
     assert "not_converged" in kinds(done)
 
 
-@pytest.mark.parametrize("model", ["random_forest", "gradient_boosting"])
-def test_the_kernel_gives_the_digits_of_scikit_learn(model, monkeypatch, tables_in):
-    settings = table(600), f"model={model}", "model.max_depth=7", "split=holdout"
+def test_the_kernel_gives_the_digits_of_scikit_learn(monkeypatch, tables_in):
+    settings = table(600), "model=random_forest", "model.max_depth=7", "split=holdout"
     usual = run(*settings)
     monkeypatch.setattr(trees, "_KERNEL_ROWS", 0)
     assert tables_in(run(*settings).path) == tables_in(usual.path)

@@ -12,6 +12,7 @@ from runner.core.messages import Finding
 from runner.data.cleaned import Cleaned
 from runner.data.identifiers import are_entities, is_identifier, is_named_like_id
 from runner.metrics.base import Metric
+from runner.tabular.features.columns import Inputs, Levels
 from runner.task import Evaluation
 
 _LEAST_SHARE = 0.01
@@ -28,7 +29,7 @@ class Likeness:
 
 
 def likenesses(
-    data: Cleaned, actual: Floats, features: Collection[str], reserved: Collection[str]
+    data: Cleaned, actual: Floats, inputs: Inputs, reserved: Collection[str]
 ) -> list[Likeness]:
     frame, dataset = data.frame, data.dataset
     found, compared = [], [str(dataset.target)]
@@ -36,7 +37,9 @@ def likenesses(
         if name in (dataset.target, dataset.weight, *reserved):
             continue
         names_rows = name == dataset.id or is_named_like_id(name)
-        if not names_rows and name not in features and frame[name].dtype.kind == "O":
+        column = inputs.get(name)
+        has_few_levels = isinstance(column, Levels) and 2 * len(column.labels) <= len(frame)
+        if not names_rows and not has_few_levels and frame[name].dtype.kind == "O":
             names_rows = is_identifier(frame[name])
         groups = pd.factorize(frame[name])[0] if names_rows else None
         if groups is not None and are_entities(groups, actual):

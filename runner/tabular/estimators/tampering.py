@@ -1,9 +1,10 @@
-"""Checking the indices in a loaded scikit-learn estimator, which its compiled code trusts."""
+"""Checking the indices in a stored estimator, which its library's compiled code trusts."""
 
 from __future__ import annotations
 
 from runner.core.arrays import Integers
 from runner.core.lazy import np
+from runner.core.results import State
 
 _ENSEMBLES_OF_TREES = tuple(
     f"sklearn.ensemble._{name}" for name in ("forest", "gb", "hist_gradient_boosting", "iforest")
@@ -64,3 +65,25 @@ def _contents(part: object) -> list[object]:
         return list(part.values())
     is_own = type(part).__module__.startswith("sklearn.") and not isinstance(part, type)
     return list(getattr(part, "__dict__", {}).values()) if is_own else []
+
+
+def check_booster(booster: State, width: int, outputs: int) -> None:
+    """The same for one of XGBoost's models, as its JSON, before XGBoost reads it."""
+    learner = booster["learner"]
+    shape, trees = learner["learner_model_param"], learner["gradient_booster"]["model"]
+    stated = int(shape["num_feature"]), max(int(shape["num_class"]), int(shape["num_target"]))
+    if learner["gradient_booster"]["name"] != "gbtree" or stated != (width, outputs):
+        raise ValueError("a booster does not fit its columns")
+    _check_range(np.array(trees["tree_info"]), outputs)
+    _check_range(np.array(trees["iteration_indptr"]), len(trees["trees"]) + 1)
+    for number, tree in enumerate(trees["trees"]):
+        children = np.column_stack([tree["left_children"], tree["right_children"]])
+        splits = np.flatnonzero(children[:, 0] != -1)
+        if (tree["id"], int(tree["tree_param"]["num_nodes"])) != (number, len(children)):
+            raise ValueError("a tree is out of place")
+        check_links(splits, children[splits], len(children))
+        _check_range(np.array(tree["parents"][1:]), len(children))
+        _check_range(np.array(tree["split_indices"]), width)
+        _check_range(np.array(tree["categories_nodes"]), len(children))
+        ends = np.add(tree["categories_segments"], tree["categories_sizes"])
+        _check_range(np.append(tree["categories_segments"], ends), len(tree["categories"]) + 1)

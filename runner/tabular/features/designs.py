@@ -51,14 +51,12 @@ class DesignBuilder:
         memo: Memo,
     ) -> None:
         self.columns = FeatureColumns.choose(features, data, reserved)
-        self.adopted = list(self.columns.identifiers)
-        """The text columns that repeat too seldom for levels, but that some step can use."""
-        for step in features.steps if self.adopted else ():
+        # A step may have a use for text that repeats too seldom for a term per level.
+        for step in features.steps if self.columns.identifiers else ():
             features = replace(
                 features, **vars(step.adopting(data.frame, self.columns.identifiers))
             )
             self.columns = FeatureColumns.choose(features, data, reserved)
-        self.adopted = [name for name in self.adopted if name in self.columns.kinds]
         self.features, self.steps, self.frame = features, features.steps, data.frame
         for step in self.steps:
             step.check_columns(data.frame, self.columns.kinds)

@@ -1,35 +1,31 @@
-"""scikit-learn's histogram-based gradient boosting."""
+"""Gradient-boosted trees."""
 
-from __future__ import annotations
-
-from typing import Annotated, Any
+from typing import Annotated
 
 from runner.config.building import FrozenMap
 from runner.config.settings import Between, Count, NonNegative, Positive
 from runner.core.context import Context
-from runner.core.lazy import np
+from runner.core.cost import Cost
+from runner.tabular.costs import Shape, together
 from runner.tabular.design import Design
-from runner.tabular.estimators.fitting import fit_estimator
-from runner.tabular.estimators.trees import Trees, ensemble_fit
-from runner.tabular.matrices import dense
-from runner.tabular.models.base import FittedModel, TabularModel
-from runner.tabular.models.mean import Mean
+from runner.tabular.models.base import FittedModel
+from runner.tabular.models.flexible import FlexibleModel
 
 
-class GradientBoosting(TabularModel):
+class GradientBoosting(FlexibleModel):
     """A sum of small trees, each fitted to what the earlier ones got wrong."""
 
     name = "gradient_boosting"
-    needs_importances = True
     default_space = FrozenMap(
         {
-            "learning_rate": "tag(log, interval(0.01, 0.5))",
+            "learning_rate": "tag(log, interval(0.03, 0.5))",
             "max_leaf_nodes": "tag(log, interval(2, 128))",
             "min_samples_leaf": "tag(log, interval(1, 100))",
         }
     )
-    max_iter: Count = 100
-    """The most trees. With over 10,000 rows, a tenth is held back to decide when to stop."""
+
+    max_iter: Count = 2000
+    """The most trees. Inner folds, which follow the split, decide how many are kept."""
     learning_rate: Positive = 0.1
     """What each tree is multiplied by."""
     max_leaf_nodes: Annotated[int, Between(2)] = 31
@@ -37,29 +33,33 @@ class GradientBoosting(TabularModel):
     max_depth: Count | None = None
     """The most splits from root to leaf. By default, no limit."""
     min_samples_leaf: Count = 20
-    """The fewest rows in a leaf."""
+    """The fewest rows in a leaf, counted by their weight in the loss."""
     l2_regularization: NonNegative = 0.0
     """The penalty on the squares of the leaves' values."""
+    max_features: Annotated[float, Between(0, 1)] = 0.5
+    """The share of the columns that each split may choose from; always at least one."""
 
-    def fit(self, design: Design, context: Context) -> FittedModel:
-        from sklearn.ensemble import HistGradientBoostingRegressor
+    def cost(self, shape: Shape) -> Cost:
+        """Three boosters of some hundreds of trees."""
+        trees = min(self.max_iter, 30 / self.learning_rate) * (3 if shape.rows < 24_000 else 1)
+        growing = trees * (2e-4 + shape.rows * (6e-8 + 6e-9 * shape.features))
+        return together(shape.passes(3), Cost(growing, 40 * shape.rows * shape.features))
 
-        if not design.terms:
-            return Mean().fit(design, context)
-        booster = HistGradientBoostingRegressor(**vars(self), random_state=context.seed)
-        fit_estimator(booster, dense(design.X), design.y, design.weights)
-        return ensemble_fit(booster, _as_trees, len(design.y))
+    def learn(self, design: Design, context: Context) -> FittedModel:
+        from runner.tabular.estimators.ensemble import Ensemble, Member
+        from runner.tabular.learners.base import Problem
+        from runner.tabular.learners.boosting import Boosting
 
-
-def _as_trees(booster: Any) -> Trees:
-    # scikit-learn has no public view of these trees. A test holds the copy to the original.
-    trees = [
-        (
-            np.where(nodes["is_leaf"], -1, nodes["feature_idx"].astype(np.int64)),
-            nodes["left"],
-            nodes["right"],
-            np.where(nodes["is_leaf"], nodes["value"], nodes["num_threshold"]),
+        problem = Problem.with_folds(design, context, most=3)
+        trees = Boosting(
+            self.max_iter,
+            self.learning_rate,
+            self.max_leaf_nodes,
+            self.max_depth,
+            self.min_samples_leaf,
+            self.l2_regularization,
+            column_share=max(self.max_features, 1e-6),
         )
-        for nodes in (predictor.nodes for [predictor] in booster._predictors)
-    ]
-    return Trees.of(trees, booster._baseline_prediction.item(), 1, single_precision=False)
+        learner, held_out = trees.learn(problem, context.jobs)
+        member = Member(1, problem.scale.balanced(problem, held_out), learner)
+        return Ensemble([member], description=learner.describe(problem))

@@ -1,0 +1,55 @@
+"""Fit one peer to train.parquet, and print its loss on test.parquet: RMSE, or log loss.
+
+python automl.py FOLDER TARGET default|bagged|lightgbm|catboost
+"""
+
+import json
+import sys
+
+import numpy as np
+import pandas as pd
+
+folder, target, peer = sys.argv[1:]
+train, test = (pd.read_parquet(f"{folder}/{part}.parquet") for part in ("train", "test"))
+y, actual = train[target], test.pop(target)
+is_classes = y.dtype.kind != "f"
+if peer in ("default", "bagged"):
+    from autogluon.tabular import TabularPredictor
+    from autogluon.tabular.configs.hyperparameter_configs import get_hyperparameter_config
+
+    kind = ("binary" if y.nunique() == 2 else "multiclass") if is_classes else "regression"
+    metric = "log_loss" if is_classes else "root_mean_squared_error"
+    model = TabularPredictor(target, kind, metric, verbosity=0)
+    models = get_hyperparameter_config("default")
+    models = {name: own for name, own in models.items() if name not in ("NN_TORCH", "FASTAI")}
+    bagging = {
+        "num_bag_folds": 8,
+        "ag_args_ensemble": {"fold_fitting_strategy": "sequential_local"},
+    }
+    model.fit(train, hyperparameters=models, **(bagging if peer == "bagged" else {}))
+    classes = model.class_labels
+else:
+    X = train.drop(columns=target)
+    text = [name for name in X if X[name].dtype.kind == "O"]
+    for name in text:
+        levels = pd.CategoricalDtype(pd.concat([X[name], test[name]]).fillna("gap").unique())
+        X[name], test[name] = (part[name].fillna("gap").astype(levels) for part in (X, test))
+    X.columns = test.columns = [f"c{number}" for number in range(X.shape[1])]
+    if peer == "lightgbm":
+        from lightgbm import LGBMClassifier, LGBMRegressor
+
+        model = (LGBMClassifier if is_classes else LGBMRegressor)(verbose=-1)
+    else:
+        from catboost import CatBoostClassifier, CatBoostRegressor
+
+        levels = list(X.select_dtypes("category"))
+        model = (CatBoostClassifier if is_classes else CatBoostRegressor)(
+            cat_features=levels, verbose=0
+        )
+    classes = getattr(model.fit(X, y), "classes_", None)
+if is_classes:
+    given = np.asarray(model.predict_proba(test))[actual.to_numpy()[:, None] == np.array(classes)]
+    loss = -np.log(np.maximum(given, 2.0**-52)).mean()
+else:
+    loss = np.sqrt(np.mean((np.asarray(model.predict(test)) - actual) ** 2))
+print(json.dumps(float(loss)))

@@ -1,0 +1,63 @@
+"""Learners as a fitted model: the weighted average of their estimates."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from runner.core.arrays import Floats
+from runner.core.context import Context
+from runner.core.lazy import np
+from runner.core.results import Output, State
+from runner.tabular.design import Design
+from runner.tabular.learners.base import Learner, Scale
+from runner.tabular.matrices import Matrix
+from runner.tabular.models.base import FittedModel
+
+
+class Member(NamedTuple):
+    weight: float
+    scale: Scale
+    learner: Learner
+
+
+@dataclass(frozen=True)
+class Ensemble(FittedModel):
+    name = "ensemble"
+
+    members: list[Member]
+    sharpness: float = 1
+    """The power that calibrates averaged probabilities."""
+    description: Output = field(default_factory=Output)
+
+    @classmethod
+    def from_fields(cls, fields: State, trust: bool) -> FittedModel:
+        members = [
+            Member(own["weight"], Scale.restore(own["scale"]), Learner.restore(own["learner"]))
+            for own in fields["members"]
+        ]
+        for member in members:
+            member.learner.check()
+        return cls(members, fields["sharpness"])
+
+    def predict(self, X: Matrix) -> Floats:
+        estimates = [m.weight * m.scale.estimates(m.learner.margins(X)) for m in self.members]
+        return sharpened(np.sum(estimates, axis=0), self.sharpness)
+
+    def describe(self, design: Design, context: Context) -> Output:
+        return self.description
+
+    def state(self) -> State:
+        members = [
+            {"weight": weight, "scale": scale.state(), "learner": learner.state()}
+            for weight, scale, learner in self.members
+        ]
+        return {"kind": self.name, "members": members, "sharpness": self.sharpness}
+
+
+def sharpened(probabilities: Floats, power: float) -> Floats:
+    """Rows of probabilities, made more or less confident."""
+    if power == 1:
+        return probabilities
+    raised = probabilities**power
+    return np.asarray(raised / raised.sum(axis=1, keepdims=True))
