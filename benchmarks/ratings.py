@@ -12,6 +12,7 @@ from runner.store.tables import write_table
 MOVIELENS = DATA / "movielens-small-2016" / "ratings.csv"
 JESTER = DATA / "jester" / "ratings.csv.gz"
 RATINGS_ONLY = ("ranking=none", "output.report=false")
+KNN_ONLY = ("model=item_knn", *RATINGS_ONLY)
 ITEM_BASELINE = {"sim_options": {"name": "pearson_baseline", "user_based": False}}
 
 
@@ -22,7 +23,7 @@ def surprise(path, split, algorithm, options, *output):
 
 @benchmark
 def item_knn(scratch):
-    settings = ["dataset=movielens", *RATINGS_ONLY]
+    settings = ["dataset=movielens", *KNN_ONLY]
     ours, run = foldwise(scratch, *settings, times=3)
     loaded = min(
         seconds_of(lambda to=scratch / f"loaded-{attempt}": _run(settings, to))[0]
@@ -61,7 +62,7 @@ def other_models(scratch):
 
 @benchmark
 def queries(scratch):
-    _, run = foldwise(scratch, "dataset=movielens", *RATINGS_ONLY)
+    _, run = foldwise(scratch, "dataset=movielens", "output.report=false")
     user, item = ("--user", 1), ("--item", 260)
     for name, words in ("recommend", user), ("similar", item), ("explain", (*user, *item)):
         yield Result(
@@ -102,7 +103,7 @@ def blend(scratch):
 @benchmark
 def search_over_k(scratch):
     many, one = (
-        foldwise(scratch, "dataset=movielens", "search=grid", space, *RATINGS_ONLY, times=2)[0]
+        foldwise(scratch, "dataset=movielens", *KNN_ONLY, "search=grid", space, times=2)[0]
         for space in ("search.space.model.k='range(5,105,5)'", "search.space.model.k=[40]")
     )
     work = "Nested search over 20 values of k, MovieLens"
@@ -111,7 +112,7 @@ def search_over_k(scratch):
 
 @benchmark
 def jester(scratch):
-    ours, run = foldwise(scratch, "dataset=jester", "split=holdout", *RATINGS_ONLY, times=3)
+    ours, run = foldwise(scratch, "dataset=jester", "split=holdout", *KNN_ONLY, times=3)
     theirs = surprise(JESTER, "holdout", "KNNBaseline", ITEM_BASELINE)
     agree(score_of(run), theirs.answer["rmse"], 1e-3)
     work = "item_knn, Jester, holdout"
@@ -123,7 +124,7 @@ def large(scratch):
     path = scratch / "generated.csv"
     write_table(path, generate(users=160_000, items=60_000, ratings=25_000_000))
     columns = "dataset.target=rating", "dataset.user=user", "dataset.item=item"
-    ours, run = foldwise(scratch, f"dataset.path={path}", *columns, "split=holdout", *RATINGS_ONLY)
+    ours, run = foldwise(scratch, f"dataset.path={path}", *columns, "split=holdout", *KNN_ONLY)
     work = "item_knn, 25 million generated ratings, holdout"
     yield Result(f"{work}: memory", "bound", ours.megabytes, 4000, "MB", 1)
     # By default LensKit keeps every positive similarity. A cap spares it time and memory.
