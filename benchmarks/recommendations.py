@@ -17,9 +17,11 @@ def implicit(*arguments, times=1):
     return peer("implicit_lists.py", *arguments, environment="implicit", times=times)
 
 
-def shortfall(work, name, ours, theirs):
-    """Lower is better in a `Result`."""
-    return Result(f"{work}: 1 - nDCG", name, 1 - ours, 1 - theirs, "", 1)
+def compared_ndcg(work, name, ours, theirs):
+    """Lower is better in a `Result`, so the scores themselves go in its name."""
+    return Result(
+        f"{work}: nDCG {ours:.4f} against {theirs:.4f}", name, 1 / ours, 1 / theirs, "/ nDCG", 1
+    )
 
 
 def ndcgs(run):
@@ -35,8 +37,10 @@ def default_lists(scratch):
     for name, path in ("movielens", MOVIELENS), ("filmtrust", filmtrust), ("jester", JESTER):
         _, run = foldwise(scratch, f"dataset={name}", "model=bias", "output.report=false")
         (ours, popular), work = ndcgs(run), f"Default lists, {name}, 5 folds"
-        yield shortfall(work, "the popular list", ours, popular)
-        yield shortfall(work, "implicit ALS, tuned", ours, implicit("tuned", path).answer["ndcg"])
+        yield compared_ndcg(work, "the popular list", ours, popular)
+        yield compared_ndcg(
+            work, "implicit ALS, tuned", ours, implicit("tuned", path).answer["ndcg"]
+        )
 
 
 @benchmark
@@ -64,7 +68,7 @@ def many_clicks(scratch):
     theirs = implicit("fit", path, json.dumps(options), saved)
     work = "implicit_als, 10 million clicks, holdout"
     yield Result(work, "implicit ALS", ours.seconds, theirs.seconds)
-    yield shortfall(work, "implicit ALS", score_of(run, "ndcg"), theirs.answer["ndcg"])
+    yield compared_ndcg(work, "implicit ALS", score_of(run, "ndcg"), theirs.answer["ndcg"])
 
     ours = command("recommend", run.path, "--all", "-o", scratch / "ours.csv", times=3)
     theirs = implicit("all", saved, scratch / "theirs.csv", times=2)

@@ -50,11 +50,8 @@ class Feedback:
     @cached_property
     def compact_sides(self) -> tuple[SparseRows, SparseRows]:
         """`strengths` in single precision, by user and by column."""
-        table = self.strengths
-        single = sparse.csr_array(
-            (table.data.astype(np.float32), table.indices, table.indptr), table.shape
-        )
-        return SparseRows.of(single), SparseRows.of(single.tocsc())
+        by_user, by_column = SparseRows.of(self.strengths), SparseRows.of(self.strengths.tocsc())
+        return by_user.in_single_precision(), by_column.in_single_precision()
 
     @cached_property
     def popularity(self) -> Floats:

@@ -41,6 +41,9 @@ class SparseRows(NamedTuple):
         span = slice(self.starts[number], self.starts[number + 1])
         return self.indices[span], self.values[span]
 
+    def in_single_precision(self) -> SparseRows:
+        return self._replace(values=self.values.astype(np.float32))
+
     def in_pieces(self, work: Callable[[SparseRows, slice], None], jobs: int) -> None:
         """Call `work(rows, span)` on threads, for runs of rows with about equally many entries."""
 

@@ -44,10 +44,8 @@ class SavedData:
 
     def seen_by(self, users: Integers) -> sparse.csr_array:
         """All that each of these users has in the data."""
-        held_out = sparse.csr_array(
-            (np.ones(len(self.held_out[0])), self.held_out), self.matrix.shape
-        )
-        return self.matrix.seen_by(users) + held_out[users]
+        held_out = np.ones(len(self.held_out[0]), bool), self.held_out
+        return self.matrix.seen_by(users) + sparse.csr_array(held_out, self.matrix.shape)[users]
 
     def state(self) -> State:
         return {

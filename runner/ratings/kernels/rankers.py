@@ -8,7 +8,7 @@ from runner.core.arrays import Floats
 from runner.core.compiling import kernel
 from runner.ratings.matrix import SparseRows
 
-_ENOUGH = 1e-10
+_ENOUGH = 1e-9
 """The squared residual, as a share of the first one, at which a solve stops."""
 
 

@@ -9,12 +9,7 @@ from runner.core.compiling import kernel
 from runner.ratings.matrix import SparseRows
 
 _RUN = 64
-
-
-@kernel
-def _has(ascending: Integers, value: int) -> bool:
-    at = np.searchsorted(ascending, value)
-    return bool(at < len(ascending) and ascending[at] == value)
+"""So many columns are passed over at once if none of them can enter the list."""
 
 
 @kernel
@@ -33,14 +28,16 @@ def best_items(
     """Each user's `n` best items that they have not `seen`, padded with -1, and their values.
 
     Column c stands for `items[c]`, and its value is `scores[user, c] + factors[user] * priors[c]`.
-    `scores` may lack the last columns, which then count as 0. `priors` must not rise. Of equal
-    values the earlier column comes first.
+    `scores` may lack the last columns, which then count as 0. `priors` must not rise, and
+    ends with the last candidate. Of equal values the earlier column comes first.
     """
     users, width = scores.shape
     lists, values = np.full((users, n), -1, np.int32), np.full((users, n), -np.inf, scores.dtype)
+    seen_by = np.full(len(items), -1, np.int32)
     for user in range(users):
         own, factor, listed, best = scores[user], factors[user], lists[user], values[user]
-        excluded = seen.indices[seen.starts[user] : seen.starts[user + 1]]
+        for item in seen.indices[seen.starts[user] : seen.starts[user + 1]]:
+            seen_by[item] = user
         for first in range(0, len(priors), _RUN):
             last = min(first + _RUN, len(priors))
             if first >= width and factor * priors[first] <= best[-1]:
@@ -53,7 +50,7 @@ def best_items(
                 value = factor * priors[column]
                 if column < width:
                     value += own[column]
-                if value > best[-1] and not _has(excluded, items[column]):
+                if value > best[-1] and seen_by[items[column]] != user:
                     place = n - 1
                     while place > 0 and best[place - 1] < value:
                         best[place], listed[place] = best[place - 1], listed[place - 1]

@@ -33,7 +33,7 @@ HISTORY, POPULARITY = "history", "popularity"
 _POPULARITY_WEIGHTS = (0.0, 0.25, 1.0, 4.0, 1000.0)
 _LEAST_GAIN = 0.005
 """A smaller share of the score is taken for chance, and ends a search."""
-_SCORES_AT_ONCE = 2_500_000
+_SCORES_AT_ONCE = 5_000_000
 _INNER_RATINGS = 2_000_000
 _INNER_USERS = 200, 3000
 _INNER_SCORES_PER_RATING = 100
@@ -190,8 +190,9 @@ class FittedRanker:
         """The lists of these histories under each weight of popularity."""
         from runner.ratings.kernels.top_items import best_items
 
-        items = self.feedback.matrix.candidates(min_ratings)
-        count, n = min(len(items), self.scorer.width), max(min(n, len(items)), 1)
+        items = self.feedback.matrix.by_popularity
+        candidates = len(self.feedback.matrix.candidates(min_ratings))
+        count, n = min(candidates, self.scorer.width), max(min(n, candidates), 1)
         step, totals = max(_SCORES_AT_ONCE // max(count, 1), 16), histories.sum(axis=1)
 
         def block(first: int) -> Integers:
@@ -211,7 +212,7 @@ class FittedRanker:
                 return np.asarray((last - factors * self.feedback.popularity[columns]).min(axis=0))
 
             scores = self.scorer.scores(histories[span], count, bars)
-            return np.array([lists for lists, _ in best(scores, len(items))])
+            return np.array([lists for lists, _ in best(scores, candidates)])
 
         with single_threaded_blas():
             return np.hstack(list(in_threads(block, range(0, max(len(totals), 1), step), jobs)))

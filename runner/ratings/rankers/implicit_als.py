@@ -118,7 +118,7 @@ class _Factors(ItemScorer):
 
         factors = self.items.shape[1]
         users = np.zeros((histories.shape[0], factors), self.items.dtype)
-        rows = SparseRows.of(histories.astype(np.float32))
+        rows = SparseRows.of(histories).in_single_precision()
         refit_implicit(rows, self.items, self.confidence, factors + 5, users)
         if bars and count >= 4 * _LEADING:
             # A score is at most the product of two lengths, and rarely chosen items are short.
