@@ -46,7 +46,8 @@ class StreamedMatrix:
     def blocks(self) -> Iterator[tuple[slice, Matrix]]:
         step = max(_STREAMED_CELLS // max(self.width, 1), 1024)
         for start in range(0, len(self.rows), step):
-            yield slice(start, start + step), self.encode(self.rows[start : start + step])
+            rows = slice(start, start + step)
+            yield rows, self.whole[rows] if "whole" in vars(self) else self.encode(self.rows[rows])
 
 
 @dataclass(frozen=True)

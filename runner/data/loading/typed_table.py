@@ -21,6 +21,7 @@ from runner.data.values.text import (
     NUMBER_GAPS,
     RawColumn,
     TextColumn,
+    Texts,
     as_text,
     trimmed,
     with_gaps,
@@ -53,7 +54,10 @@ def read_values(
             columns[name] = TextColumn.of(column, dataset.missing).labels()
         elif isinstance(column, np.ndarray) and not (is_free and _holds_periods(column)):
             columns[name] = mask_missing(column, dataset.missing)
-        elif is_free and (whole := _whole_numbers(column, dataset.missing)) is not None:
+        elif (
+            name not in text
+            and (whole := _whole_numbers(column, dataset.missing, name in codes)) is not None
+        ):
             columns[name] = whole
         else:
             cells = TextColumn.of(column, dataset.missing, name)
@@ -106,13 +110,22 @@ def _merges_codes(cells: TextColumn, values: np.ndarray) -> bool:
     return column_kind(values) == "number" and written > pd.Series(values).nunique()
 
 
-def _whole_numbers(texts: RawColumn, missing: Collection[str]) -> Floats | None:
+def _all_digits(texts: Texts) -> bool:
+    return bool(pc.all(pc.ascii_is_decimal(texts)).as_py())
+
+
+def _whole_numbers(texts: RawColumn, missing: Collection[str], is_code: bool) -> Floats | None:
     """A long column of counts or timestamps, read without the cost of a dictionary encoding."""
     if isinstance(texts, np.ndarray) or not all(
         text and text.isdigit() for text in texts[:20].to_pylist()
     ):
         return None
-    texts = with_gaps(trimmed(texts), [*NUMBER_GAPS, *missing])
-    if not pc.all(pc.ascii_is_decimal(texts)).as_py() or has_long_ids(texts):
+    if not _all_digits(texts):
+        texts = with_gaps(trimmed(texts), [*NUMBER_GAPS, *missing])
+        if not _all_digits(texts):
+            return None
+    if has_long_ids(texts):
         return None
+    if is_code and pc.any(pc.not_equal(texts.filter(pc.starts_with(texts, "0")), "0")).as_py():
+        return None  # 07 and 7 may be two codes.
     return mask_missing(texts.cast(pa.float64()).to_numpy(zero_copy_only=False), missing)

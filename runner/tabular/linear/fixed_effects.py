@@ -39,13 +39,6 @@ class FixedEffects:
         # Any constant could move between the columns. With mean zero, 0 is the average level.
         return [e - np.average(e, weights=t) for e, t in zip(effects, self._totals, strict=True)]
 
-    def residuals(self, values: Floats) -> Floats:
-        """Some centred values, less what the effects explain."""
-        left = values.copy()
-        for effects, codes in zip(self.fit(values), self.codes, strict=True):
-            left -= effects[codes]
-        return left
-
     @cached_property
     def informative(self) -> Flags:
         """The rows that are not singletons: alone in a level, or so once other singletons go."""
@@ -88,7 +81,7 @@ class FixedEffects:
     def _links(self) -> sparse.csr_array:
         """The weight that each level of the widest column shares with each level of the others."""
         tables = [self._crossed(self._widest, other) for other in self._others]
-        return sparse.hstack(tables, format="csr")
+        return tables[0] if len(tables) == 1 else sparse.hstack(tables, format="csr")
 
     @cached_property
     def _other_gram(self) -> sparse.csr_array:

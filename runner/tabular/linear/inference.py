@@ -146,14 +146,17 @@ class Inference:
 
     @cached_property
     def _meat(self) -> Floats:
-        X, solution = self.design.X, self.solution
-        ones, root = np.ones((len(self.design.y), 1)), solution.root.copy()
-        residuals = (np.sqrt(self.design.row_weights) * self._adjusted_residuals())[:, None]
+        X, solution, root = self.design.X, self.solution, self.solution.root.copy()
+        residuals = self._adjusted_residuals()[:, None]
+        if self.design.weights is not None:
+            residuals *= np.sqrt(self.design.weights)[:, None]
         if not isinstance(X, np.ndarray):
-            return self.dependence.meat(sparse.hstack([ones, X], format="csr") * residuals, root)
-        scores = np.hstack([ones, X - solution.factor.centre[:-1]])
+            return self.dependence.meat(sparse.hstack([residuals, X * residuals], "csr"), root)
+        scores = np.ones((len(X), X.shape[1] + 1), order="F")
+        np.subtract(X, solution.factor.centre[:-1], out=scores[:, 1:])
+        scores *= residuals
         root[0, int(solution.intercept) :] = 0  # The terms have been centred.
-        return self.dependence.meat(np.multiply(scores, residuals, out=scores), root)
+        return self.dependence.meat(scores, root)
 
     def _adjusted_residuals(self) -> Floats:
         """Scaled up for what the fit took out of them."""

@@ -62,6 +62,8 @@ class Dependence:
 
 
 def _cluster_sums(scores: Matrix, codes: Integers) -> Matrix:
+    if isinstance(scores, np.ndarray):
+        return np.column_stack([np.bincount(codes, column) for column in scores.T])
     count = len(codes)
     return sparse.csc_array((np.ones(count), codes, np.arange(count + 1))) @ scores
 

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from runner.core.arrays import Floats, Rows
 from runner.core.lazy import np, pd
+from runner.core.parallel import in_threads
 from runner.core.wording import counted
 from runner.tabular.design import Design
 from runner.tabular.linear.fixed_effects import FixedEffects
@@ -22,33 +23,31 @@ class Absorption:
     """It is also the `Origin` of the within design."""
 
     design: Design
+    jobs: int = 1
 
     @cached_property
     def fixed_effects(self) -> FixedEffects:
         return FixedEffects(tuple(group_codes(self.design).values()), self.design.weights)
 
-    @cached_property
+    @property
     def within(self) -> Design:
         """The other terms and the target, less all that the effects explain of each."""
-        plain = without_groups(self.design)
-        X = np.array(dense(plain.X), order="F")
-        for column in X.T:
-            column[:] = self._remainder(column)
-        y = self._remainder(plain.y)
-        return replace(plain, matrix=X, y=y, origin=self, precision=_PRECISION)
+        return self.design.cached("absorbed", self._absorb)[0]
 
     def effects(self, slopes: Floats) -> tuple[float, list[GroupEffects]]:
         """The intercept and each column's effects, given a slope for each term of the design."""
-        design = self.design
-        left = design.y - design.X @ slopes
-        intercept = float(np.average(left, weights=design.weights))
-        found = self.fixed_effects.fit(left - intercept)
-        positions = (position for position, term in enumerate(design.terms) if term.is_group)
-        return intercept, [
+        is_group = np.array([term.is_group for term in self.design.terms])
+        # Effects are linear in what they explain, so those on y - X·b follow from those found.
+        factors, found = (
+            np.append(-slopes[~is_group], 1),
+            self.design.cached("absorbed", self._absorb)[1],
+        )
+        means, *by_column = (np.array(parts).T @ factors for parts in zip(*found, strict=True))
+        return float(means[0]), [
             GroupEffects(
                 position=p, slopes=[], effects=own[:, None], covariance=np.array([[own.var()]])
             )
-            for p, own in zip(positions, found, strict=True)
+            for p, own in zip(np.flatnonzero(is_group).tolist(), by_column, strict=True)
         ]
 
     @property
@@ -68,12 +67,31 @@ class Absorption:
     def moments(self, rows: Rows) -> None:
         return None
 
-    def _remainder(self, values: Floats) -> Floats:
-        centred = values - np.average(values, weights=self.design.weights)
-        left = self.fixed_effects.residuals(centred)
-        return left if left @ left > _PRECISION**2 * (centred @ centred) else np.zeros(len(left))
+    def _absorb(self) -> tuple[Design, list[list[Floats]]]:
+        """The within design, and for each of its terms and its target the mean and the effects."""
+        design, effects = self.design, self.fixed_effects
+        positions = [p for p, term in enumerate(design.terms) if not term.is_group]
+        left = np.empty((len(positions) + 1, len(design.y)))
+
+        def take_out(number: int) -> list[Floats]:
+            chosen, own = positions[number : number + 1], left[number]
+            values = dense(design.X[:, chosen[0] : chosen[0] + 1]).ravel() if chosen else design.y
+            mean = np.average(values, weights=design.weights, keepdims=True)
+            np.subtract(values, mean, out=own)
+            floor, found = _PRECISION**2 * (own @ own), effects.fit(own)
+            for by_level, codes in zip(found, effects.codes, strict=True):
+                own -= by_level[codes]
+            if own @ own <= floor:
+                own.fill(0)
+            return [mean, *found]
+
+        found = list(in_threads(take_out, range(len(left)), self.jobs))
+        plain = without_groups(design)
+        return replace(
+            plain, matrix=left[:-1].T, y=left[-1], origin=self, precision=_PRECISION
+        ), found
 
 
-def absorption(design: Design) -> Absorption:
+def absorption(design: Design, jobs: int = 1) -> Absorption:
     """It is kept with the design, since absorbing is most of the work of a fit."""
-    return design.cached("absorption", lambda: Absorption(design))
+    return design.cached("absorption", lambda: Absorption(design, jobs))

@@ -66,7 +66,7 @@ class FittedGroups(FittedModel):
 def group_codes(design: Design) -> dict[int, Integers]:
     """Each training row's group, by the position of the term that holds it."""
     positions = (position for position, term in enumerate(design.terms) if term.is_group)
-    return {p: dense(design.X[:, [p]]).ravel().astype(np.intp) for p in positions}
+    return {p: dense(design.X[:, p : p + 1]).ravel().astype(np.intp) for p in positions}
 
 
 def without_groups(design: Design) -> Design:

@@ -62,7 +62,7 @@ class Ols(RobustErrors):
         if wide := self.wide_column(design):
             slopes = least_squares(absorption(wide.grouped).within).coefficients[1:]
             return FittedOls(wide.coefficients(slopes), self)
-        solution = self.solution(absorption(design).within if self.absorb else design)
+        solution = self.solution(absorption(design, context.jobs).within if self.absorb else design)
         exact = solution.coefficients
         coefficients = solution.shortest(exact) if self.aliased == "min_norm" else exact
         if self.absorb:

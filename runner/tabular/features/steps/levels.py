@@ -127,6 +127,8 @@ class OneHot(Transform):
 
     def positions(self, column: Levels) -> Integers:
         """Each row's position in `levels`, or `UNSEEN`."""
+        if column.labels[: len(self.levels)] == self.levels:  # As for all the rows of a table.
+            return np.where(column.codes < len(self.levels), column.codes, UNSEEN)
         known = {level: position for position, level in enumerate(self.levels)}
         return np.array([known.get(label, UNSEEN) for label in column.labels]).take(column.codes)
 
