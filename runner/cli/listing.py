@@ -33,8 +33,9 @@ def _schema(args: argparse.Namespace) -> int:
 
 def _list(args: argparse.Namespace) -> int:
     from runner.config.composition import Composition
+    from runner.config.files import ConfigFiles
     from runner.config.limits import Limits
-    from runner.config.search_path import EXPERIMENTS, group_options, search_path, yaml_files
+    from runner.config.search_path import EXPERIMENTS, yaml_files
     from runner.data.sources.obtain import availability
     from runner.execution.study import compose_data
 
@@ -46,9 +47,9 @@ def _list(args: argparse.Namespace) -> int:
 
     console.heading("Experiments")
     console.facts({name: described(name) for name in yaml_files(EXPERIMENTS)})
-    folders = search_path(None)
-    for group in Composition(None, None, Limits()).defaults:
-        lines = {name: _purpose(path) for name, path in group_options(group, folders).items()}
+    files = ConfigFiles(None, None, Limits())
+    for group in Composition(None, files).defaults:
+        lines = {name: _purpose(path) for name, path in files.options(group).items()}
         for name in lines if group == "dataset" else ():
             lines[name] += described(None, f"dataset={name}")
         print()

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Lock
-from typing import ClassVar, NamedTuple, cast
+from typing import ClassVar, cast
 
 import hydra
 from hydra.core.config_search_path import ConfigSearchPath
@@ -23,14 +23,8 @@ from hydra.version import VersionBase
 from omegaconf import OmegaConf, StringNode
 
 from runner.config.documents import Document
+from runner.config.files import ConfigFile
 from runner.config.search_path import CONF
-
-
-class ConfigFile(NamedTuple):
-    document: Document
-    header: str = ""
-    """The text that the file starts with, which may hold `# @package`."""
-
 
 Finder = Callable[[str], ConfigFile | None]
 """Gives the config of a name such as `model/ridge`, if there is one."""
@@ -95,9 +89,9 @@ class _DocumentSource(ConfigSource):
         return "foldwise"
 
     def load_config(self, config_path: str) -> ConfigResult:
-        document, header = cast(ConfigFile, self._file(config_path))
+        document, package = cast(ConfigFile, self._file(config_path))
         config = OmegaConf.create(document)
-        return ConfigResult(self.provider, config_path, config, self._get_header_dict(header))
+        return ConfigResult(self.provider, config_path, config, {"package": package})
 
     def is_config(self, config_path: str) -> bool:
         return self._file(config_path) is not None

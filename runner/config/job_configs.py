@@ -4,24 +4,28 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cache, partial
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
-from runner.config.building import build, find_option, key_defaults, key_types, option_groups
-from runner.config.composition import UNCHOSEN, Choices, Composition
+from runner.config.building import (
+    build,
+    find_option,
+    is_section,
+    key_defaults,
+    key_types,
+    option_groups,
+)
+from runner.config.composition import Composed, Composition
 from runner.config.documents import Document, as_list, flattened, merged, without
+from runner.config.experiment_tree import EXPERIMENT, Choices
+from runner.config.files import ConfigFiles
 from runner.config.hydra_keys import refuse_hydra_group, translated
 from runner.config.interpolation import Interpolator, unmasked
 from runner.config.limits import Limits
-from runner.config.overrides import (
-    Override,
-    as_document,
-    parse_override,
-    take_choices,
-)
+from runner.config.overrides import Override, as_document, parse_override, take_choices
 from runner.config.paths import anchored
 from runner.config.settings import Option, Settings
 from runner.config.sweep_grammar import parse_sweep
@@ -64,29 +68,34 @@ class JobConfigs:
         self._folder = path.parent if path else Path.cwd()
         plain = [parse_override(argument) for argument in arguments]
         given = {override.key: value for override in plain for value in override.values}
-        self.composition = Composition(path, config_dir, _limits(given, "limits.yaml"))
-        self.notes = self.composition.notes
+        self.files = ConfigFiles(path, config_dir, _limits(given, "limits.yaml"))
+        self._composition = Composition(path, self.files)
+        self.notes = self._composition.notes
+        """What was set aside, once per job that it concerns."""
         self._interpolator = Interpolator()
         self._option = cache(lambda key, name: find_option(option_groups(root)[key], name, key))
-        self._groups = {*self.composition.defaults}
-        self._groups |= {o.key for o in plain if self.composition.is_group(o.key)}
+        self._groups = {*self._composition.defaults, EXPERIMENT, *self._own_groups(plain)}
 
-        def typed(most: int, keys: set[str]) -> dict[str, Override]:
+        def typed(most: int, keys: Collection[str]) -> dict[str, Override]:
             pairs = [pair for pair in zip(plain, arguments, strict=True) if pair[0].key in keys]
             return {o.key: self._swept(a, most, Path()) if sweep else o for o, a in pairs}
 
         # The file may raise the limit on jobs, so it is composed before any range is unrolled.
         chosen = typed(Limits.sweep_jobs, self._groups | {"dataset.user"})
         self.first_choices, changes = self._split({k: _first(o) for k, o in chosen.items()})
-        file = self._composed(self.first_choices, changes)
+        file = self._composed(self.first_choices, changes).document
         most = _limits(flattened(file) | given, "limits.sweep_jobs").sweep_jobs
-        self._typed = typed(most, {override.key for override in plain})
+        self._typed = typed(most, [override.key for override in plain])
         self._file_sweep = file.get("sweep")
         filed = [self._swept(entry, most, self._folder) for entry in _entries(self._file_sweep)]
-        self._groups |= {o.key for o in filed if self.composition.is_group(o.key)}
-        self._overrides = {override.key: override for override in filed} | self._typed
-        self.globbed = {key for key, override in self._overrides.items() if override.is_glob}
-        n_jobs = math.prod(len(override.values) or 1 for override in self._overrides.values())
+        self._groups |= self._own_groups(filed)
+        overrides = {override.key: override for override in filed} | self._typed
+        self._removed = {key for key in overrides if not overrides[key].values} - self._groups
+        self._axes = {
+            k: o.values or (None,) for k, o in overrides.items() if k not in self._removed
+        }
+        self.globbed = frozenset(key for key in overrides if overrides[key].is_glob)
+        n_jobs = math.prod(map(len, self._axes.values()))
         self.is_sweep = sweep or n_jobs > 1
         if n_jobs > most:
             raise InputError(
@@ -96,33 +105,32 @@ class JobConfigs:
 
     def __iter__(self) -> Iterator[JobConfig]:
         """A key applies only to the options that have it, so some combinations are one job."""
-        axes = {
-            k: o.values or (None,)
-            for k, o in self._overrides.items()
-            if o.values or k in self._groups
-        }
+        axes = self._axes
         jobs: dict[object, Values] = {}
         for combination in product(*axes.values()):
             values: Values = dict(zip(axes, combination, strict=True))
-            options = self._options(self._composed(*self._split(values)))
+            options = self._options(self._composed(*self._split(values)).document)
             applying = {key: value for key, value in values.items() if not _lacking(options, key)}
             jobs[tuple(applying.items())] = applying
         strays = {}
         for key in sorted(axes.keys() - {key for values in jobs.values() for key in values}):
             if key not in self._typed and self._suits_the_file(self.first_choices, key):
-                self.notes[f"The file's sweep over {key} is set aside: no option here has it."] = (
-                    None
-                )
+                self.notes.append(f"The file's sweep over {key} is set aside: no option has it.")
             else:
                 strays[key] = axes[key][0]  # Kept, so that it is refused by name.
         for values in jobs.values():
-            document = self._document({**values, **strays})
-            names_model = "model" not in document.pop(UNCHOSEN)
+            document, unchosen = self._job({**values, **strays})
             swept = {key: value for key, value in values.items() if len(axes[key]) > 1}
-            yield JobConfig(document, values, swept, names_model)
+            yield JobConfig(document, values, swept, "model" not in unchosen)
+
+    def _own_groups(self, overrides: Sequence[Override]) -> set[str]:
+        """The keys that name a folder of YAML files. `jobs=2` stays a setting beside `jobs/`."""
+        values = {key for key, hint in key_types(self._root).items() if not is_section(hint)}
+        keys = {override.key for override in overrides} - values
+        return {key for key in keys if self.files.options(key.partition("@")[0])}
 
     def _swept(self, argument: str, most: int, folder: Path) -> Override:
-        return parse_sweep(argument, self.composition.options, most, folder)
+        return parse_sweep(argument, self.files.options, most, folder)
 
     def _split(self, values: Values) -> tuple[Choices, Document]:
         """The options that the values choose, and the settings that they change."""
@@ -132,36 +140,37 @@ class JobConfigs:
         choices, changes = take_choices(as_document(values.items(), self._groups), self._groups)
         return removed | choices, changes
 
-    def _composed(self, choices: Choices, changes: Document) -> Document:
+    def _composed(self, choices: Choices, changes: Document) -> Composed:
         """The default model depends on the dataset, which is known only once all is composed."""
 
-        def with_default_for(document: Document) -> Document:
-            defaults = dict(self.composition.defaults)
+        def with_default_for(document: Document) -> Composed:
+            defaults = dict(self._composition.defaults)
             defaults["model"] = defaults["model"] or self._default_model(document)
-            return self.composition.compose(choices, defaults)
+            return self._composition.compose(choices, defaults)
 
-        document = with_default_for(changes)
-        is_named = "model" not in document[UNCHOSEN]
-        return document if is_named else with_default_for(merged(document, changes))
+        guess = with_default_for(changes)
+        is_named = "model" not in guess.unchosen
+        return guess if is_named else with_default_for(merged(guess.document, changes))
 
-    def _document(self, values: Values) -> Document:
+    def _job(self, values: Values) -> Composed:
         choices, changes = self._split(values)
-        document = translated(
-            self._set_aside(self._composed(choices, changes), choices), self.is_sweep
-        )
+        document, unchosen = self._composed(choices, changes)
+        document = translated(self._set_aside(document, choices), self.is_sweep)
         if document.pop("sweep", None) != self._file_sweep:
-            self.notes["Of several experiments, only the first one's own sweep applies."] = None
-        for key, override in self._overrides.items():
-            document = (
-                document if override.values or key in self._groups else without(document, key)
-            )
+            self.notes.append("Of several experiments, only the first one's own sweep applies.")
+        for key in self._removed:
+            document = without(document, key)
         _, typed = self._split({key: values[key] for key in values if key in self._typed})
-        changes = translated(merged(changes, anchored(typed, [Path.cwd()])), self.is_sweep)
-        document = merged(document, changes)
-        document = self._interpolator.resolve(document, partial(self._defaults, document))
-        document = anchored(
-            unmasked(document) if self.composition.has_stored_file else document, [self._folder]
+        changes = merged(changes, anchored(typed, [Path.cwd()]))
+        return Composed(
+            self._resolved(merged(document, translated(changes, self.is_sweep))), unchosen
         )
+
+    def _resolved(self, document: Document) -> Document:
+        """With its interpolations worked out, and every path absolute."""
+        document = self._interpolator.resolve(document, partial(self._defaults, document))
+        document = unmasked(document) if self.files.has_stored_file else document
+        document = anchored(document, [self._folder])
         for key, value in flattened(document).items():
             if isinstance(value, str) and _NOT_TEXT.search(value):
                 raise InputError(
@@ -177,14 +186,14 @@ class JobConfigs:
             if (lacking := _lacking(options, key)) and self._suits_the_file(choices, key):
                 document = without(document, lacking)
                 group = lacking.removeprefix(_SPACE).partition(".")[0]
-                note = f"The file's {lacking} is set aside for {group}={options[group].name}."
-                self.notes[note] = None
+                name = options[group].name
+                self.notes.append(f"The file's {lacking} is set aside for {group}={name}.")
         return document
 
     def _suits_the_file(self, choices: Choices, key: str) -> bool:
         """Whether an option was swapped, and the options that the file chose have this key."""
-        own = {g: option for g, option in choices.items() if g not in self.composition.defaults}
-        return own != choices and not _lacking(self._options(self._composed(own, {})), key)
+        own = {g: option for g, option in choices.items() if g not in self._composition.defaults}
+        return own != choices and not _lacking(self._options(self._composed(own, {}).document), key)
 
     def _options(self, document: Document) -> dict[str, type[Option]]:
         return {g: self._option(g, str(document[g]["name"])) for g in option_groups(self._root)}

@@ -68,7 +68,9 @@ def compose_study(
                 f"values in search.space.{key}, or set search=none."
             )
     name = _name(configs, jobs[0].experiment)
-    return Study(name, jobs, configs.is_sweep, (*configs.notes, *notes), frozenset(configs.globbed))
+    return Study(
+        name, jobs, configs.is_sweep, (*dict.fromkeys(configs.notes), *notes), configs.globbed
+    )
 
 
 def suited_to_data(study: Study, plan: Callable[[int], object]) -> Study:
@@ -151,10 +153,11 @@ def _importable(experiment: Experiment, configs: JobConfigs, trust: bool) -> Exp
     """Refuse a stored config's own code unless it is trusted. Find a module beside the files."""
     if not (code := experiment.search.outside_code(experiment)):
         return experiment
-    if configs.composition.has_stored_file and not trust:
+    if configs.files.has_stored_file and not trust:
         raise InputError(f"This stored config would import {code}. If you trust it, add --trust.")
     model = dump(experiment.model)
-    for folder in configs.composition.read_folders if model.get("module_dir", "") is None else ():
+    folders = dict.fromkeys(path.parent for path in configs.files.paths_read)
+    for folder in folders if model.get("module_dir", "") is None else ():
         if PathFinder.find_spec(code.partition(".")[0], [str(folder)]):
             return replace(experiment, model=build(Model, model | {"module_dir": str(folder)}))
     return experiment

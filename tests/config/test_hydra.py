@@ -31,6 +31,10 @@ TREE = {
     "over_self_first": "defaults: [self_first, _self_]\nsplit: {repeats: 2}",
     "packaged": "defaults: [base, shared/square@features, features: logs, shared/seeded, _self_]",
     "slotted": "defaults: [base, experiment: null, _self_]\nseed: 8",
+    "template": "defaults: [_self_, data: own, split: kfold, model: ols, "
+    f"{REST}, experiment: null]",
+    "data/own": "# @package dataset\npath: https://example.invalid/a.csv\ntarget: y",
+    "experiment/more/folds": GLOBAL + "defaults: [/experiment/sparse]\nsplit: {folds: 3}",
     "special": "defaults: [base, optional pair: '${model}_${split}', _self_]",
     "pair/lasso_holdout": GLOBAL + "seed: 77",
     "shared/square": "degree: 2\nscale: minmax",
@@ -91,6 +95,9 @@ def by_hydra(tree, name, overrides):
         "base +experiment=sparse",
         "base +experiment=sparse model=elastic_net",
         "slotted experiment=sparse",
+        "template",
+        "template experiment=sparse",
+        "template experiment=more/folds model=ridge",
         "special model=lasso split=holdout",
     ],
 )
@@ -155,6 +162,20 @@ def test_experiments_are_a_group():
     assert composed("+experiment=playstore") == composed(experiment="playstore")
     jobs = compose_study(None, ["+experiment=mine,diabetes"], sweep=True).jobs
     assert [job.experiment.model.name for job in jobs] == ["lasso", "ols"]
+
+
+def test_a_files_own_choice_beats_that_of_a_file_it_builds_on_wherever_it_stands():
+    for entries in "diabetes, model: lasso", "model: lasso, diabetes":
+        assert composed(experiment=write("s.yaml", f"defaults: [{entries}]")).model.name == "lasso"
+
+
+def test_a_project_may_keep_its_data_beside_its_configs():
+    write("configs/data/own.yaml", "# @package dataset\npath: data/d.csv\ntarget: y")
+    write("configs/config.yaml", "defaults: [data: own]")
+    write("configs/jobs/nightly.yaml", "")
+    path = Path(write("data/d.csv", "")).absolute()
+    [job] = compose_study(None, ["jobs=2"], config_dir=Path("configs").absolute()).jobs
+    assert (job.experiment.dataset.path, job.experiment.jobs) == (str(path), 2)
 
 
 def test_removing_a_group_puts_it_back_to_its_default():
