@@ -64,7 +64,7 @@ def test_a_path_alone_takes_nothing_from_another_dataset():
 
 
 def test_ratings_start_with_their_own_model():
-    assert composed(*DATA, "dataset.user=u", "dataset.item=i").model.name == "item_knn"
+    assert composed(*DATA, "dataset.user=u", "dataset.item=i").model.name == "blend"
 
 
 @pytest.mark.parametrize(
