@@ -24,9 +24,13 @@ def test_jobs_give_the_tables_that_they_give_alone(houses, tables_in):
     assert len(swept.leaderboard) == 6
     for number in range(6):
         job = swept.run(number).path
-        alone, swept = tables_in(runner.run(job / "config.yaml").path), tables_in(job)
-        assert swept.items() <= alone.items()
-        assert alone.keys() - swept.keys() <= {"importances.csv", "effects.csv", "interactions.csv"}
+        alone, in_sweep = tables_in(runner.run(job / "config.yaml").path), tables_in(job)
+        assert in_sweep.items() <= alone.items()
+        assert alone.keys() - in_sweep.keys() <= {
+            "importances.csv",
+            "effects.csv",
+            "interactions.csv",
+        }
 
 
 def test_the_leaderboard_ranks_and_marks_ties(houses):

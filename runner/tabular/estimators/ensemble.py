@@ -40,6 +40,11 @@ class Ensemble(FittedModel):
             member.learner.check()
         return cls(members, fields["sharpness"])
 
+    @property
+    def link(self) -> str:
+        """Several members are averaged as estimates, so only a lone one is a sum on its link."""
+        return self.members[0].scale.family.link if len(self.members) == 1 else "identity"
+
     def predict(self, X: Matrix) -> Floats:
         estimates = [m.weight * m.scale.estimates(m.learner.margins(X)) for m in self.members]
         return sharpened(np.sum(estimates, axis=0), self.sharpness)
