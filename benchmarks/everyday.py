@@ -79,6 +79,34 @@ def gradient_descent(scratch):
 
 
 @benchmark
+def descent_on_levels(scratch):
+    """Beside SGDRegressor on a sparse matrix."""
+    path, data = table(scratch, *SHAPES["levels"])
+    theirs = peer("plain_way.py", path, "sgd", times=2)
+    for name in "gradient_descent", "sgd":
+        ours, run = foldwise(scratch, *data, f"model={name}", times=2)
+        agree(score_of(run), theirs.answer[0], 0.05)
+        yield Result(f"{name}, levels", PEER, ours.seconds, theirs.seconds, target=2)
+
+
+@benchmark
+def many_levels(scratch):
+    """100,000 rows with a column of 15,000 levels. The peer takes a new level as none of them."""
+    random = np.random.default_rng(2)
+    codes, x = random.integers(15_000, size=100_000), random.normal(size=100_000).round(3)
+    y = x + random.normal(size=15_000)[codes] + random.normal(size=100_000)
+    path = scratch / "table.csv"
+    pd.DataFrame({"x": x, "zip": [f"z{c}" for c in codes], "y": y}).to_csv(path, index=False)
+    data = f"dataset.path={path}", "dataset.target=y", "output.report=false"
+    for name in "ols", "ridge":
+        ours, run = foldwise(scratch, *data, f"model={name}", *LINEAR[name], times=2)
+        theirs = peer("plain_way.py", path, name, times=2)
+        agree(score_of(run), theirs.answer[0], 0.02)
+        yield Result(f"{name}, 15,000 levels", PEER, ours.seconds, theirs.seconds, target=2)
+        yield Result(f"{name}, 15,000 levels, memory", "the bound", ours.megabytes, 1000, "MB", 1)
+
+
+@benchmark
 def wrapped_models(scratch):
     """scikit-learn does the fitting on both sides, and its SGD stops by another rule."""
     yield from by_shape(scratch, WRAPPED, ["small"], 0.05, target=1)

@@ -34,10 +34,10 @@ def forecast(
 
 def _cause(recipe: TabularRecipe, shape: Shape, fits: int) -> str:
     if shape.widest > max(shape.terms / 4, 100):
+        other = ", or use model=ridge with no selection" if shape.is_least_squares else ""
         return (
             f"'{shape.widest_name}' has {shape.widest:,} levels, and each is a term for "
-            f"model={recipe.model.name}. Add it to features.drop, or use model=ridge with no "
-            "selection"
+            f"model={recipe.model.name}. Add it to features.drop{other}"
         )
     return (
         f"It fits model={recipe.model.name} {fits:,} times to {shape.rows:,} rows of "

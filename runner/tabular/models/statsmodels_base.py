@@ -14,11 +14,13 @@ from typing import ClassVar
 
 from runner.core.arrays import Floats
 from runner.core.context import Context
+from runner.core.cost import Cost
 from runner.core.errors import FitError, InputError
 from runner.core.lazy import np, pa
 from runner.core.messages import Finding
 from runner.core.results import Output
 from runner.data.cleaned import Cleaned
+from runner.tabular.costs import Shape, together
 from runner.tabular.design import Design
 from runner.tabular.linear.coefficients import coefficient_table, marked_optimistic, t_tests
 from runner.tabular.linear.collinearity import aliasing
@@ -31,6 +33,11 @@ from runner.tabular.subdesigns import unweighted
 
 class StatsmodelsModel(TabularModel):
     takes_weights: ClassVar[bool] = True
+
+    def cost(self, shape: Shape) -> Cost:
+        """Some tens of rounds of least squares, on several dense copies of the rows."""
+        rounds = shape.dense(1e-7 + 2e-9 * shape.terms)
+        return together(rounds, rounds, shape.gram(0))
 
     def check_data(self, data: Cleaned) -> None:
         if data.dataset.weight and not self.takes_weights:
