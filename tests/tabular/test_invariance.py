@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+from runner.tabular.models.base import TabularModel
 from runner.tabular.selection.base import Selection
 from tests.tabular.samples import run, score
 from tests.tabular.test_models import MODELS, every_model, settings
@@ -113,3 +114,21 @@ def test_units_change_no_search_of_the_default_space(name):
 @pytest.mark.parametrize("selection", sorted(Selection.options()))
 def test_units_change_no_selection(selection):
     assert_units_do_not_matter(7, f"selection={selection}", FOLDS)
+
+
+CLASSIFIERS = sorted(
+    name
+    for name, kind in TabularModel.options().items()
+    if "classes" in kind.target_kinds and name != "sklearn"
+)
+
+
+@pytest.mark.parametrize("name", CLASSIFIERS)
+def test_names_and_units_change_no_probability(name):
+    frame = towns(8)
+    noisy = frame["y"] + np.random.default_rng(8).normal(0, 6, len(frame))
+    frame["y"] = np.where(noisy > noisy.median(), "yes", "no")
+    tables = frame, CHANGES["small column"](renamed(frame, 8)), CHANGES["far column"](frame)
+    order = ["model.levels=[no,yes]"] if name == "ordinal" else []
+    expected, *found = (run(t, *settings(name), *order, FOLDS).predictions["p_yes"] for t in tables)
+    assert_allclose(found, [expected] * 2, atol=1e-4)

@@ -2,16 +2,13 @@
 
 from decimal import Decimal
 
+from runner.tabular.costs import Shape
 from runner.tabular.models.base import TabularModel
-
-_SECONDS = {"ols": 5e-4, "ridge": 5e-4, "random_forest": 0.2, "gradient_boosting": 0.1}
-"""A guess at one fit of a thousand rows by ten terms. A plan cannot measure it: it fits nothing."""
 
 
 def fit_seconds(model: TabularModel, rows: int, terms: int) -> float:
     """About how long one fit of the model takes."""
-    tuned = 10 if getattr(model, "alpha", None) == "auto" else 1
-    return tuned * _SECONDS.get(model.name, 3e-3) * max(1, rows * terms / 20_000)
+    return model.cost(Shape(rows, terms, features=terms, widest=1, widest_name="")).seconds
 
 
 def as_float(count: int) -> float:

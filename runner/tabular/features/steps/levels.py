@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
@@ -129,8 +130,11 @@ class OneHot(Transform):
         """Each row's position in `levels`, or `UNSEEN`."""
         if column.labels[: len(self.levels)] == self.levels:  # As for all the rows of a table.
             return np.where(column.codes < len(self.levels), column.codes, UNSEEN)
-        known = {level: position for position, level in enumerate(self.levels)}
-        return np.array([known.get(label, UNSEEN) for label in column.labels]).take(column.codes)
+        if not len(column.codes):
+            return column.codes
+        known = dict(zip(self.levels, itertools.count(), strict=False))
+        positions = map(known.get, column.labels, itertools.repeat(UNSEEN))
+        return np.fromiter(positions, np.intp, len(column.labels)).take(column.codes)
 
 
 @dataclass(frozen=True)
