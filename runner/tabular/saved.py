@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from runner.core.arrays import Arrays, Floats, Integers
+from runner.core.arrays import Arrays, Floats, Integers, concatenated
 from runner.core.lazy import np, pd
 from runner.core.messages import Note
 from runner.core.registry import fields_of
@@ -24,9 +24,12 @@ from runner.tabular.features.steps.levels import OneHot
 from runner.tabular.features.target_scale import in_target_units
 from runner.tabular.features.transform import Transform
 from runner.tabular.intervals.stored import Intervals
-from runner.tabular.matrices import Matrix
+from runner.tabular.matrices import FactoredMatrix, Matrix
 from runner.tabular.models.base import FittedModel
 from runner.targets.base import Target
+
+_FEW_TERMS = 100
+_VALUES_AT_ONCE = 1 << 22
 
 
 def encoding_state(builder: DesignBuilder, encoding: Encoding) -> State:
@@ -123,6 +126,24 @@ class SavedTabular:
         return EncodedRows(inputs, usable, X, exposure, notes)
 
     def predict(self, frame: pd.DataFrame, level: float) -> tuple[Arrays, list[Note]]:
+        parts, notes = [], []
+        for rows in np.array_split(np.arange(len(frame)), self._run_count(frame)):
+            columns, own = self._predict_at_once(frame.iloc[rows], level)
+            for note in own:
+                note.rows = rows[note.rows]
+            parts.append(columns)
+            notes += own
+        return concatenated(parts), notes
+
+    def _run_count(self, frame: pd.DataFrame) -> int:
+        """A row of a new level holds a share for every known one, so many such rows take turns."""
+        if len(self.encoder.terms) <= _FEW_TERMS:
+            return 1
+        inputs = self._in_trained_case(self.sources.read(frame))
+        X = self.encoder.compact_matrix(inputs, np.arange(len(frame)))
+        return 1 + X.size // _VALUES_AT_ONCE if isinstance(X, FactoredMatrix) else 1
+
+    def _predict_at_once(self, frame: pd.DataFrame, level: float) -> tuple[Arrays, list[Note]]:
         (inputs, usable, X, exposure, notes), terms = self.encode(frame), self.terms
         estimates = self.target.estimates(dict.fromkeys(self.target.columns, np.empty(0)))
         if usable.size:

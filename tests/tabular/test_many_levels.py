@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
-from runner.tabular import matrices
+from runner.tabular import saved
 from runner.tabular.features import encoder
 from runner.tabular.linear import moments, standardised
 from runner.tabular.models import wide_column
@@ -57,7 +57,8 @@ def test_absorbing_a_wide_column_gives_the_dummy_regression(both_ways, split, we
 def test_new_rows_are_predicted_alike_in_runs(both_ways, monkeypatch):
     new = zips(60, 200, seed=1).drop(columns="y")
     usual, wide = both_ways(zips(300, 90), "model=ridge", "model.alpha=3")
-    monkeypatch.setattr(matrices, "_STREAMED_CELLS", 500)
+    monkeypatch.setattr(saved, "_VALUES_AT_ONCE", 500)
+    monkeypatch.setattr(saved, "_FEW_TERMS", 0)
     found = wide.predict(new)
     monkeypatch.setattr(encoder, "_LARGE_CELLS", np.inf)
     assert_frame_equal(found, usual.predict(new), rtol=1e-6)
