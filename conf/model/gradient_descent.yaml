@@ -1,6 +1,14 @@
-# Least squares on standardised terms, by following the gradient from zero.
+# A linear model on standardised terms, by following the gradient from zero.
 # docs/generate.py writes this file from runner/tabular/models/gradient_descent.py.
 name: gradient_descent
+
+# How the target is spread around its mean. `auto` takes classes as classes. Under `glm` or an
+# exposure it takes `poisson` for counts, `gamma` for amounts, and `tweedie` if some are 0. One of:
+# auto, gaussian, binomial, poisson, negative_binomial, gamma, tweedie.
+family: auto
+
+# Under `tweedie`, the power of the mean that the variance grows with.
+power: 1.5
 
 # Rows per step: `all` is batch descent, 1 stochastic, and a number between mini-batch.
 batch_size: all
@@ -20,5 +28,5 @@ decay: 0.01
 epochs: 10000
 
 # Stop when the training R² is this close to that of the exact solution: by default 1e-10 for batch
-# descent, and else 1e-5.
+# descent, and else 1e-5. For classes and families, R² is of the deviance.
 tolerance: null

@@ -1,4 +1,4 @@
-# SGDRegressor on the standardised terms and the centred target.
+# SGDRegressor, or SGDClassifier with the log loss, on the standardised terms.
 # docs/generate.py writes this file from runner/tabular/models/sgd.py.
 name: sgd
 

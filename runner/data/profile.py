@@ -10,8 +10,8 @@ from runner.core.binning import log_edges, round_edges, spread_sample
 from runner.core.lazy import np, pa, pd
 from runner.core.parallel import in_threads
 from runner.core.results import Table
-from runner.data.classes import class_counts
 from runner.data.cleaned import Cleaned
+from runner.data.outcomes import class_counts
 from runner.data.values.kinds import column_kind
 
 _MOST_COLUMNS = 200

@@ -28,6 +28,7 @@ from runner.data.identifiers import (
 from runner.data.load import load_data, parse_file
 from runner.data.loading.mending import Mended, mend
 from runner.data.loading.parsed_file import ParsedFile
+from runner.data.outcomes import class_counts, default_model_name, suited_family
 from runner.data.sources.urls import is_url, redacted
 from runner.data.values.kinds import column_kind
 
@@ -42,6 +43,7 @@ _COUNT = re.compile(
 )
 _ENTITY = re.compile(r"subject|patient|participant|person|customer|user|student|household|player")
 _CODE = re.compile(r"(.*[\W_])?(state|county|region|district|zip|type|category)|.*(code|subclass)")
+_EXPOSURE = re.compile(r".*(exposure|holders|population|at[ _-]?risk|person[ _-]?years).*|expo")
 _LEAST_GROUPS = 10
 _MANY_LEVELS = 200
 _SPLIT_REASONS = {
@@ -65,7 +67,7 @@ def draft_experiment(dataset: Dataset, data_dir: Path, limits: Limits, folder: P
     dataset, ratings = data.dataset, dataset.user is not None
     splits = {} if ratings else _splits(data)
     question = f"How well can {dataset.target} be predicted?"
-    model = "blend" if ratings else "ols"
+    model = "blend" if ratings else default_model_name(data)
     if dataset.target is None:
         question, model = "Which items will each user choose next?", "auto_ranker"
     lines = [
@@ -77,6 +79,7 @@ def draft_experiment(dataset: Dataset, data_dir: Path, limits: Limits, folder: P
         "dataset:",
         *(f"  {key}: {inline_yaml(value)}" for key, value in _stated(dataset, folder).items()),
     ]
+    lines += [] if ratings else [f"  {line}" for line in _target_lines(data, model)]
     lines += [f"  {_comment(reason)}" for reason in mended.missing_reasons]
     lines += [
         f"  {_comment('CHECK: ' + f.message)}"
@@ -93,6 +96,27 @@ def draft_experiment(dataset: Dataset, data_dir: Path, limits: Limits, folder: P
     if not ratings:
         lines += [*_features_section(data, splits, mended), *_split_section(data, splits)]
     return "\n".join(lines) + "\n"
+
+
+def _target_lines(data: Cleaned, model: str) -> list[str]:
+    """The positive class of two, or advice if the target looks like counts."""
+    dataset, column = data.dataset, data.frame[data.dataset.target]
+    if model == "logistic":
+        classes = list(class_counts(column, dataset))
+        if len(classes) > 2 or dataset.positive is not None:
+            return [_comment(f"The target has {len(classes):,} classes: {listed(classes)}.")]
+        return [f"positive: {inline_yaml(str(classes[1]))}  # the class to detect, of two"]
+    # Whole amounts, such as prices, have no values near 0.
+    if model != "ols" or suited_family(column) != "poisson" or column.min() > 1:
+        return []
+    mean, variance = column.mean(), column.var()
+    if column.median() > mean and column.min() > 0:  # As ratings and grades are.
+        return []
+    exposure = _named(_EXPOSURE, data.frame.drop(columns=dataset.target).select_dtypes("number"))
+    # Unequal exposures spread the counts too, so their spread says nothing of the family.
+    family = "negative_binomial" if variance > 2 * mean and not exposure else "poisson"
+    advice = f"The target looks like counts. Try: model=glm model.family={family}"
+    return [_comment(advice + (f" 'dataset.exposure={exposure}'" if exposure else ""))]
 
 
 def _features_section(data: Cleaned, splits: dict[str, str], mended: Mended) -> list[str]:
@@ -236,9 +260,15 @@ def _codes(data: Cleaned) -> list[str]:
 
 def _splits(data: Cleaned) -> dict[str, str]:
     """The splits that the rows call for, best first, each with its column."""
-    times, groups, target = [], [], data.frame[data.dataset.target].to_numpy()
+    times, groups, target = [], [], data.frame[data.dataset.target]
+    target = pd.factorize(target)[0] if column_kind(target) == "text" else target.to_numpy()
     for name, column in data.frame.items():
-        if name in (data.dataset.target, data.dataset.weight, *data.row_names):
+        if name in (
+            data.dataset.target,
+            data.dataset.weight,
+            data.dataset.exposure,
+            *data.row_names,
+        ):
             continue
         kind, distinct = column_kind(column), column.nunique()
         if distinct < _LEAST_GROUPS or column.hasnans or data.held_out is not None:

@@ -49,10 +49,8 @@ def score(result: CrossValidation, task: Task[Recipe], data: Cleaned, split: Spl
         parts["train"] = _Scores(train, unknown, result.fold_train_scores)
     if evaluation.folds:
         actual, weights = task.actual[evaluation.rows], evaluation.weights
-        ours, theirs = (
-            Predictions(actual, columns, weights=weights)
-            for columns in (evaluation.predictions, evaluation.baseline)
-        )
+        ours = Predictions(actual, evaluation.predictions, weights=weights)
+        theirs = Predictions(actual, evaluation.baseline, weights=weights, is_baseline=True)
         train_size = float(np.mean([fold.train_size for fold in evaluation.folds]))
         sampling = Sampling.of(evaluation.rows, evaluation.clusters, train_size, weights)
         test = parts["test"] = _test_scores(metrics, (ours, theirs), evaluation.folds, sampling)

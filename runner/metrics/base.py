@@ -29,6 +29,8 @@ class Predictions:
     """Where each group begins. By default all the rows are one group."""
     weights: Floats | None = None
     """How much each row counts. Their scale changes nothing."""
+    is_baseline: bool = False
+    """Whether each fold gave all its rows one prediction, so that they are in no real order."""
     _shared: dict[str, object] = field(default_factory=dict, init=False, repr=False)
 
     def shared(self, key: str, make: Callable[[], T]) -> T:

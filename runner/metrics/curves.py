@@ -86,10 +86,18 @@ class CurveMetric(ClassMetric):
     def _cuts(self, predictions: Predictions) -> list[list[Cuts]]:
         """Per group, those of each judged class that some of its rows have and others lack."""
 
+        # A baseline's shares are lowest where a fold holds many of a class, which is no order.
+        alike = np.broadcast_to(0.0, len(predictions.actual))
+
         def of_group(rows: slice) -> list[Cuts]:
             actual, weights = predictions.actual[rows], weights_of(predictions.weights, rows)
+            columns = (
+                dict.fromkeys(self.columns, alike)
+                if predictions.is_baseline
+                else predictions.columns
+            )
             return [
-                Cuts(predictions.columns[self.columns[code]][rows], is_positive, weights)
+                Cuts(columns[self.columns[code]][rows], is_positive, weights)
                 for code in self.judged_classes
                 if (is_positive := actual == code).any() and not is_positive.all()
             ]

@@ -7,12 +7,13 @@ from dataclasses import fields, replace
 from runner.core.errors import InputError
 from runner.data.cleaned import Cleaned
 from runner.data.dataset import Dataset
+from runner.data.outcomes import default_model_name
 from runner.tabular.decision import Decision
 from runner.tabular.features.settings import Features
 from runner.tabular.models.base import TabularModel
 from runner.tabular.models.flexible import FlexibleModel
 from runner.tabular.selection.base import NoSelection, Selection
-from runner.tabular.targets import default_model_name, target_of
+from runner.tabular.targets import target_of
 from runner.targets.base import Target
 from runner.task import ColumnUse, Model, Recipe, Task
 

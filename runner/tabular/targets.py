@@ -8,8 +8,8 @@ from runner.core.lazy import np, pd
 from runner.core.messages import Finding
 from runner.core.results import Output
 from runner.core.wording import counted, listed
-from runner.data.classes import class_counts, has_two_values
 from runner.data.cleaned import Cleaned
+from runner.data.outcomes import class_counts, has_two_values, suited_family
 from runner.data.values.kinds import column_kind
 from runner.tabular.models.base import FamilyModel, TabularModel
 from runner.targets.amount import Amount
@@ -46,26 +46,6 @@ def target_of(data: Cleaned, model: TabularModel) -> Target:
     _check_support(column, family)
     power = model.power if isinstance(model, FamilyModel) else FamilyModel.power
     return Amount(family, float(_POWERS.get(family, power)), dataset.exposure)
-
-
-def default_model_name(data: Cleaned) -> str:
-    """The unpenalised model for the kind of target that the dataset has."""
-    dataset, column = data.dataset, data.frame[data.dataset.target]
-    if dataset.exposure is not None:
-        return "glm"
-    looks_so = column_kind(column) == "text" or has_two_values(column)
-    is_classes = looks_so if dataset.target_kind == "auto" else dataset.target_kind == "classes"
-    return "logistic" if is_classes else "ols"
-
-
-def suited_family(column: pd.Series) -> str:
-    """The usual family for values such as these."""
-    values = column.to_numpy()
-    if values.min() < 0:
-        return "gaussian"
-    if (values == np.floor(values)).all():
-        return "poisson"
-    return "gamma" if values.min() > 0 else "tweedie"
 
 
 def described_target(target: Target, actual: Floats) -> Output:

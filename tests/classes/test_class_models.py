@@ -18,8 +18,9 @@ QUICK = {
 
 
 def taking(kind):
+    """Every model of this kind of target, except the one that needs its classes in order."""
     names = [name for name, model in Model.options().items() if kind in model.target_kinds]
-    return pytest.mark.parametrize("name", sorted(names))
+    return pytest.mark.parametrize("name", sorted(set(names) - {"ordinal"}))
 
 
 def run_model(name, frame, *settings):
@@ -103,3 +104,19 @@ def test_a_forest_and_a_classifier_are_scikit_learns():
 def test_an_estimator_must_suit_the_target(outcome, estimator, message):
     with pytest.raises(InputError, match=message):
         run(table(outcome), "model=sklearn", f"model.estimator=sklearn.{estimator}")
+
+
+@pytest.mark.parametrize(("batch_size", "closeness"), [("all", 1e-4), (1, 2e-2), (32, 2e-2)])
+@pytest.mark.parametrize("outcome", ["two", "three", "rate", "negative_binomial", "gamma"])
+def test_gradient_descent_reaches_the_maximum_likelihood_fit(outcome, batch_size, closeness):
+    given = {"two": [], "three": [], "rate": ["dataset.exposure=years"]}
+    frame, settings = (
+        table(outcome),
+        ["split=none", *given.get(outcome, [f"model.family={outcome}"])],
+    )
+    result = run(frame, "model=gradient_descent", f"model.batch_size={batch_size}", *settings)
+    column = {"two": "p_yes", "three": "p_car"}.get(outcome, "predicted")
+    exact = run(frame, "model=glm", *settings).predict(frame)[column]
+    assert_allclose(result.predict(frame)[column], exact, rtol=2 * closeness)
+    assert "not_converged" not in kinds(result)
+    assert result.losses["distance"].iloc[-1] < closeness

@@ -44,12 +44,16 @@ def leaks(inputs: Inputs, target: Floats, name: str) -> list[Finding]:
     if len(rows) < 2 * _SPARE_ROWS or np.ptp(target[rows]) == 0:
         return []
     for culprits, how in _determining(inputs, target, rows):
-        template = (
-            "'{target}' {relation} {columns}, so the score says nothing about real prediction. If "
-            "these values are not known in advance, add them to features.drop."
-        )
-        return [Finding("leak", template, target=name, relation=how, columns=culprits)]
+        return [leak_finding(name, how, culprits)]
     return []
+
+
+def leak_finding(target: str, relation: str, columns: list[str]) -> Finding:
+    template = (
+        "'{target}' {relation} {columns}, so the score says nothing about real prediction. If "
+        "these values are not known in advance, add them to features.drop."
+    )
+    return Finding("leak", template, target=target, relation=relation, columns=columns)
 
 
 def _determining(inputs: Inputs, target: Floats, rows: Rows) -> Iterator[tuple[list[str], str]]:

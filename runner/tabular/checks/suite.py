@@ -5,6 +5,7 @@ from __future__ import annotations
 from runner.core.arrays import Floats
 from runner.core.messages import Finding
 from runner.data.cleaned import Cleaned
+from runner.tabular.checks.class_leaks import class_leaks
 from runner.tabular.checks.columns import useless_columns
 from runner.tabular.checks.extrapolation import extrapolation
 from runner.tabular.checks.leaks import leaks
@@ -12,6 +13,7 @@ from runner.tabular.checks.twins import likenesses, twins
 from runner.tabular.design import Design, term_count
 from runner.tabular.features.columns import Inputs
 from runner.targets.base import Target
+from runner.targets.classes import Classes
 from runner.task import Evaluation
 
 
@@ -31,7 +33,7 @@ class Checks:
         self._metric = target.metrics[0]
         self._alike = likenesses(data, actual, inputs, reserved)
         self._on_data = [
-            *leaks(inputs, self._actual, name),
+            *(class_leaks if isinstance(target, Classes) else leaks)(inputs, self._actual, name),
             *useless_columns(inputs, gaps, list(data.frame.columns), self._row_numbers),
         ]
 

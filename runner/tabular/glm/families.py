@@ -291,6 +291,16 @@ class Multinomial(Family):
         return self.information(eta)
 
 
+@dataclass(frozen=True)
+class OneAgainstRest(Multinomial):
+    """Only for predicting: a logistic curve per class, scaled so that they sum to 1."""
+
+    name = "one_against_rest"
+
+    def means(self, eta: Floats) -> Floats:
+        return super().means(-np.logaddexp(0, -eta))
+
+
 def family_of(target: Target, link: str | None = None) -> Family:
     """The family that a target calls for, with its usual link unless another is given."""
     if isinstance(target, Classes):

@@ -1,10 +1,10 @@
-"""Least squares by batch, stochastic or mini-batch gradient descent."""
+"""A linear model by batch, stochastic or mini-batch gradient descent."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
 from runner.config.building import FrozenMap
 from runner.config.settings import Count, Positive
@@ -18,23 +18,44 @@ from runner.core.results import Output
 from runner.core.wording import counted
 from runner.tabular.costs import Shape, together
 from runner.tabular.design import Design
-from runner.tabular.linear.least_squares import least_squares
-from runner.tabular.linear.ridge_path import largest_eigenvalue, ridge_path
-from runner.tabular.linear.spectrum import spectral_norm
-from runner.tabular.linear.standardised import (
-    StandardisedMoments,
-    longest_row,
-    standardised,
-    standardised_rows,
-)
-from runner.tabular.models.base import FittedLinear, FittedModel, TabularModel
+from runner.tabular.glm.descent import DevianceObjective
+from runner.tabular.glm.families import is_least_squares
+from runner.tabular.glm.fitted import FittedGeneralised
+from runner.tabular.linear.descent import SquaresObjective
+from runner.tabular.models.base import FamilyModel, FittedLinear, FittedModel
 
 _BLOWN_UP = 1e6
 _WINDOW = 3
 
 
-class GradientDescent(TabularModel):
-    """Least squares on standardised terms, by following the gradient from zero."""
+class Objective(Protocol):
+    """A loss in the standardised coefficients."""
+
+    @property
+    def start(self) -> Floats: ...
+
+    @property
+    def exact(self) -> Floats:
+        """The minimum to which descent from `start` tends."""
+
+    @property
+    def least(self) -> float:
+        """The loss there."""
+
+    def evaluate(self, b: Floats) -> tuple[float, Floats]:
+        """The loss and its gradient."""
+
+    def curvatures(self, with_rows: bool) -> tuple[float, float]:
+        """The most that the loss bends: over all the rows, and if asked for on any one row."""
+
+    def small_batches(self, size: int, seed: int) -> Callable[[Floats, float], None]:
+        """A function that moves the coefficients through an epoch, given its step."""
+
+    def fitted(self, b: Floats) -> FittedLinear | FittedGeneralised: ...
+
+
+class GradientDescent(FamilyModel):
+    """A linear model on standardised terms, by following the gradient from zero."""
 
     name = "gradient_descent"
     default_space = FrozenMap({"epochs": "tag(log, interval(1, 1000))"})
@@ -51,7 +72,7 @@ class GradientDescent(TabularModel):
     """The most passes over the rows."""
     tolerance: Positive | None = None
     """Stop when the training R² is this close to that of the exact solution: by default 1e-10
-    for batch descent, and else 1e-5."""
+    for batch descent, and else 1e-5. For classes and families, R² is of the deviance."""
 
     def cost(self, shape: Shape) -> Cost:
         if shape.stored < shape.terms:
@@ -59,16 +80,19 @@ class GradientDescent(TabularModel):
         return together(shape.passes(5 if self.batch_size == "all" else 500), shape.gram(2))
 
     def fit(self, design: Design, context: Context) -> FittedModel:
-        scaled = standardised(design)
+        objective: Objective = (
+            SquaresObjective(design)
+            if is_least_squares(design.target)
+            else DevianceObjective(design)
+        )
         size = len(design.y) if self.batch_size == "all" else min(self.batch_size, len(design.y))
         is_batch = size == len(design.y)
-        safe = _safe_step(design, size)
+        safe = _safe_step(objective, len(design.y), size)
         first = safe if self.step == "auto" else self.step
-        advance = None if is_batch else _small_batches(design, size, context.seed)
-        exact = _shortest_solution(design)
-        start, least = scaled.variance / 2, max(scaled.variance - float(scaled.c @ exact), 0) / 2
-        b, gradient = np.zeros(len(exact)), -scaled.c
-        losses, distances, steps = [start], [np.linalg.norm(exact)], [np.nan]
+        advance = None if is_batch else objective.small_batches(size, context.seed)
+        b, exact, least = objective.start.copy(), objective.exact, objective.least
+        start, gradient = objective.evaluate(b)
+        losses, distances, steps = [start], [np.linalg.norm(b - exact)], [np.nan]
         goal = least + (self.tolerance or (1e-10 if is_batch else 1e-5)) * start
         schedule = self._steps(first, losses)
         while len(losses) <= self.epochs and losses[-1] > goal:
@@ -78,9 +102,7 @@ class GradientDescent(TabularModel):
                     advance(b, step)
                 else:
                     b -= step * gradient
-                # The gradient over all the rows follows from their moments, at no cost per row.
-                gradient = scaled.correlations @ b - scaled.c
-                loss = least + max(float((b - exact) @ gradient), 0) / 2
+                loss, gradient = objective.evaluate(b)
             # With all the rows at once, only a step that is too long can raise the loss.
             if not loss <= (losses[-1] + 1e-12 * start if is_batch else _BLOWN_UP * start):
                 raise _diverged(len(losses), first, safe)
@@ -91,7 +113,10 @@ class GradientDescent(TabularModel):
             raise _diverged(len(losses) - 1, first, safe)
         history = np.array([losses, distances, steps])
         shortfall = (losses[-1] - least) / start if losses[-1] > goal else 0
-        return FittedDescent(scaled.coefficients(b), history, shortfall)
+        fitted, trace = objective.fitted(b), _Trace(history, shortfall)
+        if isinstance(fitted, FittedGeneralised):
+            return FittedFamilyDescent(fitted.family, fitted.coefficients, trace)
+        return FittedDescent(fitted.coefficients, trace)
 
     def _steps(self, first: float, losses: list[float]) -> Iterator[float]:
         """The step of each epoch in turn. `losses` grows as they are taken."""
@@ -112,44 +137,12 @@ def _halving(step: float, losses: list[float]) -> Iterator[float]:
         before = mean
 
 
-def _safe_step(design: Design, size: int) -> float:
+def _safe_step(objective: Objective, count: int, size: int) -> float:
     """One over the expected curvature of a batch, which lies between all rows' and one row's."""
-    count = len(design.y)
-    curvature = design.cached("curvature", lambda: _curvature(standardised(design)))
+    curvature, of_one_row = objective.curvatures(size < count)
     if size < count:
-        share = (count - size) / (size * (count - 1))
-        curvature += share * (longest_row(design) - curvature)
+        curvature += (count - size) / (size * (count - 1)) * (of_one_row - curvature)
     return 1 / (curvature or 1)
-
-
-def _curvature(scaled: StandardisedMoments) -> float:
-    if scaled.by_rows:
-        return largest_eigenvalue(scaled.by_rows, len(scaled.c))
-    return spectral_norm(scaled.C)
-
-
-def _shortest_solution(design: Design) -> Floats:
-    """The standardised least-squares slopes of least length, to which descent from zero tends."""
-    if (scaled := standardised(design)).by_rows:
-        return np.asarray(ridge_path(scaled.correlations, scaled.c, np.zeros(1))[0])
-    solution, scales = least_squares(design), scaled.scales
-    b = solution.coefficients[1:] * scales
-    free = np.linalg.qr(solution.dependencies[1:] * scales[:, None])[0]
-    return np.asarray(b - free @ (free.T @ b))
-
-
-def _small_batches(design: Design, size: int, seed: int) -> Callable[[Floats, float], None]:
-    from runner.tabular.kernels.gradient_steps import epoch
-
-    count, random = len(design.y), np.random.default_rng(seed)
-    X, centre = standardised_rows(design)
-    rows = X.indptr, X.indices, X.data, centre
-    y, weights = design.y - design.moments.means[-1], design.row_weights / design.row_weights.mean()
-
-    def advance(b: Floats, step: float) -> None:
-        epoch(*rows, y, weights, random.permutation(count), size, step, b)
-
-    return advance
 
 
 def _diverged(epoch: int, step: float, safe: float) -> FitError:
@@ -160,13 +153,13 @@ def _diverged(epoch: int, step: float, safe: float) -> FitError:
 
 
 @dataclass(frozen=True)
-class FittedDescent(FittedLinear):
+class _Trace:
     history: Floats
     """The loss, the distance from the exact solution and the step, by epoch from 0."""
     shortfall: float
     """How far the training R² is from the exact solution's, if the epochs ran out."""
 
-    def describe(self, design: Design, context: Context) -> Output:
+    def describe(self) -> Output:
         losses, distances, steps = self.history
         table = {"epoch": np.arange(len(losses)), "loss": losses, "distance": distances}
         epochs = counted(len(losses) - 1, "epoch")
@@ -180,5 +173,20 @@ class FittedDescent(FittedLinear):
             shortfall=self.shortfall,
         )
         findings = [finding] if self.shortfall else []
-        own = Output({"losses": table | {"step": steps}}, findings, {"Descent": summary})
-        return super().describe(design, context) | own
+        return Output({"losses": table | {"step": steps}}, findings, {"Descent": summary})
+
+
+@dataclass(frozen=True)
+class FittedDescent(FittedLinear):
+    trace: _Trace
+
+    def describe(self, design: Design, context: Context) -> Output:
+        return super().describe(design, context) | self.trace.describe()
+
+
+@dataclass(frozen=True)
+class FittedFamilyDescent(FittedGeneralised):
+    trace: _Trace
+
+    def describe(self, design: Design, context: Context) -> Output:
+        return super().describe(design, context) | self.trace.describe()

@@ -10,25 +10,30 @@ from runner.config.settings import Between, Count, NonNegative, Positive
 from runner.core.context import Context
 from runner.core.cost import Cost
 from runner.core.errors import FitError
-from runner.core.lazy import np
+from runner.core.lazy import np, sparse
 from runner.core.messages import Finding
 from runner.core.results import Output
 from runner.core.wording import counted
 from runner.tabular.costs import Shape, together
 from runner.tabular.design import Design
 from runner.tabular.estimators.fitting import fit_estimator
+from runner.tabular.glm.families import OneAgainstRest, family_of
+from runner.tabular.glm.fitted import FittedGeneralised
+from runner.tabular.glm.likelihood import Likelihood
 from runner.tabular.linear.standardised import longest_row, standardised
 from runner.tabular.matrices import dense
 from runner.tabular.models.base import FittedLinear, FittedModel, TabularModel
 from runner.tabular.models.mean import Mean
+from runner.targets.classes import Classes
 
 _USUAL_STEP = 0.01
 
 
 class Sgd(TabularModel):
-    """SGDRegressor on the standardised terms and the centred target."""
+    """SGDRegressor, or SGDClassifier with the log loss, on the standardised terms."""
 
     name = "sgd"
+    target_kinds = ("number", "classes")
     needs_importances = True
     default_space = FrozenMap({"alpha": "tag(log, interval(1e-6, 10.0))"})
     penalty: Literal["l2", "l1", "elasticnet"] = "l2"
@@ -52,6 +57,8 @@ class Sgd(TabularModel):
     def fit(self, design: Design, context: Context) -> FittedModel:
         from sklearn.linear_model import SGDRegressor
 
+        if isinstance(design.target, Classes):
+            return self._fit_classes(design, context)
         scaled = standardised(design)
         if not scaled.c.any():
             return Mean().fit(design, context)
@@ -65,10 +72,7 @@ class Sgd(TabularModel):
         else:
             X = np.subtract(dense(design.X), means[:-1], order="C")
             X /= scaled.scales
-        diverged = FitError(
-            f"SGD diverged with model.eta0={step:g}. Set model.eta0=auto, which is {safe:.3g} "
-            "here, or a step below that."
-        )
+        diverged = _diverged(step, safe)
         try:
             b = fit_estimator(estimator, X, design.y - means[-1], design.weights).coef_
         except FitError:
@@ -78,16 +82,60 @@ class Sgd(TabularModel):
         coefficients = scaled.coefficients(b)
         if not scaled.by_rows:
             coefficients[0] += estimator.intercept_[0]
-        return FittedSgd(coefficients, int(estimator.n_iter_), estimator.n_iter_ == self.max_iter)
+        return FittedSgd(coefficients, self._progress(int(estimator.n_iter_)))
+
+    def _fit_classes(self, design: Design, context: Context) -> FittedModel:
+        from sklearn.linear_model import SGDClassifier
+
+        if not design.terms or design.y.min() == design.y.max():
+            return Mean().fit(design, context)
+        likelihood = Likelihood.of(design, family_of(design.target))
+        matrix, family = likelihood.matrix, likelihood.family
+        stack = sparse.vstack if design.is_sparse else np.vstack
+        X = stack([block.X[:, 1:] for block in matrix.blocks])
+        # The log loss bends a quarter as much as the squared error.
+        safe = 4 * min(_USUAL_STEP, 1 / (longest_row(design) or 1)) / design.row_weights.mean()
+        step = safe if self.eta0 == "auto" else self.eta0
+        estimator = SGDClassifier("log_loss", **vars(self) | {"eta0": step}, power_t=0.25)
+        estimator.set_params(random_state=context.seed)
+        fit_estimator(estimator, X, design.y.astype(int), design.weights)
+        found = np.column_stack([estimator.intercept_, estimator.coef_])
+        if family.outputs > 1:
+            # A class that these rows lack keeps its padded share.
+            family, own = OneAgainstRest("logit", family.outputs), found
+            found = np.pad(np.log(likelihood.overall_means), ((0, 0), (0, matrix.width - 1)))
+            found[estimator.classes_] = own if len(own) > 1 else [-own[0], own[0]]
+        progress = self._progress(int(estimator.n_iter_))
+        fitted = FittedSgdClasses(family, matrix.original(found), progress)
+        losses = design.target.row_losses(design.y, fitted.predict(design.X))
+        if step > safe and design.weighted(losses).sum() > likelihood.start_deviance:
+            raise _diverged(step, safe)
+        return fitted
+
+    def _progress(self, epochs: int) -> Output:
+        template = "SGD ran out after {n:epoch}, with the loss still falling. Raise model.max_iter."
+        findings = [Finding("not_converged", template, n=epochs)] if epochs == self.max_iter else []
+        return Output({}, findings, {"Descent": counted(epochs, "epoch")})
+
+
+def _diverged(step: float, safe: float) -> FitError:
+    return FitError(
+        f"SGD diverged with model.eta0={step:g}. Set model.eta0=auto, which is {safe:.3g} here, or "
+        "a step below that."
+    )
 
 
 @dataclass(frozen=True)
 class FittedSgd(FittedLinear):
-    epochs: int
-    ran_out: bool
+    progress: Output
 
     def describe(self, design: Design, context: Context) -> Output:
-        template = "SGD ran out after {n:epoch}, with the loss still falling. Raise model.max_iter."
-        findings = [Finding("not_converged", template, n=self.epochs)] if self.ran_out else []
-        own = Output({}, findings, {"Descent": counted(self.epochs, "epoch")})
-        return super().describe(design, context) | own
+        return super().describe(design, context) | self.progress
+
+
+@dataclass(frozen=True)
+class FittedSgdClasses(FittedGeneralised):
+    progress: Output
+
+    def describe(self, design: Design, context: Context) -> Output:
+        return super().describe(design, context) | self.progress

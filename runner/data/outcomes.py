@@ -1,14 +1,35 @@
-"""The classes of a target column, and which of two is the positive one."""
+"""What a target column holds: its classes and the positive one, or the family that suits it."""
 
 from __future__ import annotations
 
 from runner.core.errors import InputError
-from runner.core.lazy import pd
+from runner.core.lazy import np, pd
 from runner.core.wording import listed
+from runner.data.cleaned import Cleaned
 from runner.data.dataset import Dataset
 from runner.data.values.kinds import column_kind
 
 _POSITIVE_WORDS = ("yes", "true", "1", "y")
+
+
+def default_model_name(data: Cleaned) -> str:
+    """The unpenalised model for the kind of target that the dataset has."""
+    dataset, column = data.dataset, data.frame[data.dataset.target]
+    if dataset.exposure is not None:
+        return "glm"
+    looks_so = column_kind(column) == "text" or has_two_values(column)
+    is_classes = looks_so if dataset.target_kind == "auto" else dataset.target_kind == "classes"
+    return "logistic" if is_classes else "ols"
+
+
+def suited_family(column: pd.Series) -> str:
+    """The usual family for values such as these."""
+    values = column.to_numpy()
+    if values.min() < 0:
+        return "gaussian"
+    if (values == np.floor(values)).all():
+        return "poisson"
+    return "gamma" if values.min() > 0 else "tweedie"
 
 
 def has_two_values(column: pd.Series) -> bool:
