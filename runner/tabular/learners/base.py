@@ -159,7 +159,8 @@ class Problem:
     def likelihood(self, rows: Integers, columns: Floats) -> Likelihood:
         """Of some rows, over `columns` just as they are. The first of those is a constant."""
         matrix = StandardMatrix.of_columns(columns[:, 1:])
-        return Likelihood(matrix, self.family, self.y[:, rows], self.weights[rows], None)
+        y = self.family.padded(self.y[:, rows])
+        return Likelihood(matrix, self.family, y, self.weights[rows], None)
 
     def on_log_scale(self) -> Problem | None:
         """The same for the logarithm of a skewed number, shifted as far as makes it symmetric."""
