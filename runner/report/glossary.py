@@ -5,14 +5,14 @@ from runner.report.view import FolderView
 
 _MODELS = {
     "als": "tastes learnt from who rated what",
+    "auto": "several unlike models, averaged by how well each predicts",
     "auto_ranker": "the items that go with what the user chose",
     "bias": "the average rating, moved up or down for each user and item",
     "blend": "a mix of several rating models",
     "ease": "the items that go with what the user chose",
     "elastic_net": "a weighted sum of the features, with weak ones shrunk or dropped",
     "gam": "a smooth curve for each feature, added up",
-    "auto": "several unlike models, averaged by how well each predicts",
-    "glm": "a generalised linear model, in which each feature scales the expected value",
+    "glm": "a generalised linear model: a weighted sum of the features, for counts or amounts",
     "gradient_boosting": "many small decision trees, each correcting the ones before",
     "gradient_descent": "a weighted sum of the features, fitted step by step",
     "implicit_als": "tastes learnt from who chose what",
@@ -20,9 +20,13 @@ _MODELS = {
     "lasso": "a weighted sum of the features, with weak ones dropped",
     "logistic": "logistic regression, in which each feature scales the odds of a class",
     "mean": "the same average for every row",
+    "mixed": "a weighted sum of the features, with a shift for each group",
     "ols": "ordinary least squares, a weighted sum of the features",
+    "ordinal": "one score for each row, cut into ordered classes",
+    "quantile": "a weighted sum of the features that aims at a quantile, not the mean",
     "random_forest": "the average of many decision trees",
     "ridge": "a weighted sum of the features, with the weights held small",
+    "robust": "a weighted sum of the features that gives wild rows less say",
     "sgd": "a weighted sum of the features, fitted step by step",
     "sklearn": "an estimator from outside foldwise",
     "user_knn": "how similar users rated the same item",
@@ -49,7 +53,15 @@ def baseline_words(run: FolderView) -> str:
         return "listing the most popular items"
     if run.setting("dataset.user"):
         return "guessing from each user's and item's average"
-    return "always guessing the average" if run.predicts_numbers() else "guessing without features"
+    if run.classes:
+        return "guessing by how common each class is"
+    if run.setting("dataset.exposure"):
+        return "always guessing the overall rate"
+    return (
+        "always guessing the same value"
+        if run.setting("model.quantile")
+        else "always guessing the average"
+    )
 
 
 def scale_words(run: FolderView) -> str:

@@ -51,8 +51,9 @@ def outline(view: FolderView) -> Outline:
 
 def _test_rows(run: FolderView) -> int:
     """How many rows were tested, counted only as far as it matters."""
-    rows = run.table("predictions")["row"][:1_000] if run.has("predictions") else None
-    return 0 if rows is None else len(rows.unique())
+    if "predictions" not in run.folder.table_names:
+        return 0
+    return len(run.folder.arrow("predictions", ["row"])["row"][:1_000].unique())
 
 
 def _all_sections() -> list[Section]:

@@ -95,10 +95,11 @@ def _performance(run: FolderView) -> str:
     if run.metric.name not in scores:
         return f"The model was fitted to “{run.target}” on all rows, so it has no test score."
     sentence = f"The model predicts “{run.target}” on rows that it has not seen"
-    if "mae" in scores:
+    if "mae" in scores and not run.classes:
         return f"{sentence}, and typically misses by {shown(scores['mae'], 3)}."
     if "accuracy" in scores:
-        return f"{sentence}, and is right for {percent(scores['accuracy'])} of them."
+        ours, theirs = scores["accuracy"], run.scores("baseline")["accuracy"]["value"]
+        return f"{sentence}, and is right for {ours:.1%} of them, against {theirs:.1%} by guessing."
     return f"{sentence}."
 
 

@@ -19,40 +19,41 @@ from runner.store.folder import Folder
 WITHHELD = "Withheld, since it may quote individual rows."
 
 _WHOLE_TABLES = (
-    "all_subsets", "cleaning", "correlations", "coverage", "fit", "fold_settings", "folds",
-    "importances", "interactions",
-    "joint_tests", "losses", "metrics", "penalty_path", "ranking", "search_space",
-    "stability", "steps", "subset_features", "subset_histogram", "subset_sizes", "subsets",
+    "all_subsets", "cleaning", "correlations", "coverage", "decision", "feature_tests", "fit",
+    "fold_settings", "folds", "importances", "interactions", "joint_tests", "losses", "members",
+    "metrics", "penalty_path", "ranking", "search_space", "smoothness", "stability", "steps",
+    "subset_features", "subset_histogram", "subset_sizes", "subsets",
 )  # fmt: skip
 _ROW_COLUMNS = {
-    "predictions": ("row", "fold", "actual", "predicted", "baseline"),
+    "predictions": ("row", "fold", "actual", "predicted", "baseline", "weight", "p_*"),
     "influence": ("row", "leverage", "studentised", "cooks_distance"),
     "sample": ("*",),
 }
 """Columns that a chart may count or average, but that never come as records."""
 _FINDINGS = (
-    "alpha_edge", "constant", "failed_jobs", "few_clusters", "leak", "loses_to_popular",
-    "many_fallbacks",
-    "more_terms_than_rows", "mostly_gaps", "no_better_than_baseline", "not_comparable",
-    "not_converged", "not_proven", "optimistic_best", "optimistic_p_values", "overfit",
-    "reads_other_rows", "row_number", "search_edge", "search_precision", "size_capped",
-    "target_filter", "test_rows_dropped", "twins", "uncentred_r2", "undefined_metric", "unranked",
-    "singular_fit",
+    "alpha_edge", "collapsed", "constant", "drift", "failed_jobs", "few_clusters", "leak",
+    "loses_to_popular", "many_fallbacks", "more_terms_than_rows", "mostly_gaps",
+    "no_better_than_baseline", "not_comparable", "not_converged", "not_proven", "optimistic_best",
+    "optimistic_p_values", "overdispersion", "overfit", "reads_other_rows", "row_number",
+    "search_edge", "search_precision", "singular_fit", "size_capped", "target_filter",
+    "test_rows_dropped", "time_order", "twins", "uncentred_r2", "undefined_metric", "unranked",
 )  # fmt: skip
-_FINDINGS_ON_TERMS = ("aliased", "collinear")
+_FINDINGS_ON_TERMS = ("aliased", "collinear", "separation")
 """Shown only if their `terms` field says which terms they name."""
 _SUMMARY_LABELS = (
-    "Alpha", "Best of each size", "Catalogue", "Descent", "Features", "Fit", "Forward search",
-    "Gaps", "Importances", "Left out", "Ranking", "Search", "Search alpha", "Search score",
-    "Selected", "Selection", "Stability", "Top *", "Unseen levels", "Weights", "Penalty", "Ranker",
-    "Absorbed", "Standard errors",
+    "Absorbed", "Alpha", "Best of each size", "Calibration", "Catalogue", "Classes", "Clicks",
+    "Cost", "Descent", "Family", "Features", "Fit", "Forward search", "Gaps", "Importances",
+    "Intervals", "Left out", "Members", "Penalty", "Ranker", "Ranking", "Search", "Search alpha",
+    "Search score", "Selected", "Selection", "Stability", "Standard errors", "Target scale",
+    "Test score", "Threshold", "Top *", "Trees", "Unseen levels", "Weights",
 )  # fmt: skip
 _COLUMN_FACTS = (
     "stage", "column", "role", "kind", "scale", "table_columns", "rows", "gaps", "sampled_rows",
     "distinct", "target_correlation",
 )  # fmt: skip
 _TERM_FIGURES = (
-    "term", "alpha", "estimate", "std_error", "t", "p_value", "lower", "upper", "standardised",
+    "alpha", "class", "effect", "estimate", "lower", "p_value", "ratio", "ratio_lower",
+    "ratio_upper", "standardised", "std_error", "t", "term", "upper", "vif",
 )  # fmt: skip
 _GROUP_SETTINGS = (
     "dataset.id", "dataset.user", "dataset.item", "model.cluster", "model.absorb", "model.group",
@@ -61,7 +62,12 @@ _TAIL_SHARES = {"mean": 1, "q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.25,
 """The share of the rows that lie beyond each figure, which must make a group."""
 _MOST_LEVELS = 50
 """A text column with more levels than this is taken to name people or things."""
-_DATE_PART = re.compile(r"\.(quarter|month|weekday|hour)=\d+$")
+_NAMING_CLASSES = (
+    "coefficients", "effects", "marginal_effects", "path_coefficients", "predictions", "summary",
+)  # fmt: skip
+"""Withheld if a class is rare."""
+_TERM_SYNTAX = r"\.(?:year|quarter|month|weekday|hour)(?:=\d+)?|log1p|log|spline|[ \d^*:()[\]]"
+"""What a term's name may hold beside columns' names. Anything else, such as a word, is data."""
 
 
 def report_view(folder: Folder, rows: bool) -> FolderView:
@@ -77,6 +83,8 @@ class AggregateView(FolderView):
     shows_rows, smallest_group = False, SMALLEST_GROUP
 
     def read(self, name: str) -> pa.Table:
+        if name in _NAMING_CLASSES and self._has_rare_class():
+            return pa.table({})
         if name in _WHOLE_TABLES:
             return self._stored.table(name)
         if name in _ROW_COLUMNS:
@@ -98,8 +106,7 @@ class AggregateView(FolderView):
     @cached_property
     def _ids(self) -> set[str]:
         """The columns whose values may stand for people."""
-        values = [self.setting(key) for key in _GROUP_SETTINGS]
-        names = {n for value in values for n in (value if isinstance(value, list) else [value])}
+        names = self.listed_columns(*_GROUP_SETTINGS)
         return {
             name
             for name, facts in self._stored.cleaned_columns().items()
@@ -107,6 +114,9 @@ class AggregateView(FolderView):
             or (name == self.setting("split.column") and facts["kind"] != "date")
             or (facts["kind"] == "text" and facts["distinct"] > _MOST_LEVELS)
         }
+
+    def _has_rare_class(self) -> bool:
+        return len(self.records("distributions", column=self.target)) < len(self.classes)
 
     def _columns(self, records: list[Record]) -> list[Record]:
         """After cleaning only, since the difference from before describes the dropped rows."""
@@ -149,6 +159,20 @@ class AggregateView(FolderView):
     def _long_tail(self, records: list[Record]) -> list[Record]:
         return [line for line in records if line["rank"] >= SMALLEST_GROUP]
 
+    def _effects(self, records: list[Record]) -> list[Record]:
+        """Common levels, and numbers away from the tails. Those are rows' values, so rounded."""
+        kept, columns = [], self.cleaned_columns()
+        for point in records:
+            name, value = point["feature"], point["value"]
+            if point["is_level"] and f"{name}={value}" in self._common.get(name, ()):
+                kept.append(point)
+            elif not point["is_level"] and (facts := columns.get(name, {})).get("q25") is not None:
+                low, high = ("q25", "q75") if facts["q05"] is None else ("q05", "q95")
+                rounded = _rounded(float(value), self._stored.cleaned_columns()[name])
+                if rounded is not None and facts[low] <= rounded <= facts[high]:
+                    kept.append(point | {"value": str(rounded)})
+        return kept
+
     def _terms(self, records: list[Record]) -> list[Record]:
         terms = set(pluck(records, "term"))
         hidden = self._rare(terms)
@@ -174,17 +198,17 @@ class AggregateView(FolderView):
         return {name: {f"{name}={one['level']}" for one in own} for name, own in bins.items()}
 
     def _rare(self, terms: set[str]) -> set[str]:
-        """The terms that name a level, or flag rows, not known to be common."""
+        """The terms that name a word, or a level or flag that is not known to be common."""
         columns = self.cleaned_columns()
-        unknown = terms.difference(columns, *self._common.values())
+        unknown = terms.difference(["intercept"], columns, *self._common.values())
         flags = {n for n in terms & columns.keys() if columns[n]["distinct"] == 2}
         sizes = grouped(self._stored.records("distributions"), "column")
         rare_flags = {
             n for n in flags if min(pluck(sizes.get(n, ()), "count"), default=0) < SMALLEST_GROUP
         }
-        return rare_flags | {
-            term for term in unknown if "=" in term and not _DATE_PART.search(term)
-        }
+        names = map(re.escape, sorted(columns, key=len, reverse=True))
+        known = re.compile("|".join([*names, _TERM_SYNTAX]))
+        return rare_flags | {term for term in unknown if known.sub("", term)}
 
     def _findings(self, records: list[Record]) -> list[Record]:
         def is_allowed(finding: Record) -> bool:
@@ -221,10 +245,12 @@ _FILTERS: dict[str, Callable[[AggregateView, list[Record]], list[Record]]] = {
     "coefficients": AggregateView._terms,
     "columns": AggregateView._columns,
     "distributions": AggregateView._bins,
+    "effects": AggregateView._effects,
     "findings": AggregateView._findings,
     "labels": AggregateView._groups,
     "leaderboard": AggregateView._without_errors,
     "long_tail": AggregateView._long_tail,
+    "marginal_effects": AggregateView._terms,
     "path_coefficients": AggregateView._terms,
     "rating_counts": AggregateView._rating_counts,
     "sources": AggregateView._groups,
@@ -244,6 +270,8 @@ def _rounded(value: float | None, column: Record) -> float | None:
     """A figure on a column's scale, to the second digit of the column's spread."""
     if not value:
         return value
+    if column["median"] is None:  # Of classes, a mean is a share.
+        return round(value, 2)
     spread = abs(value) if column["scale"] == "log" else column["q95"] - column["q05"]
     if not spread:  # All but a few rows are alike, so any other figure describes those few.
         return value if value == column["median"] else None

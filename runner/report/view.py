@@ -41,6 +41,11 @@ class FolderView:
         section, _, name = key.partition(".")
         return self.config.get(section, {}).get(name)
 
+    def listed_columns(self, *keys: str) -> set[str]:
+        """The columns that some settings name, each as one name or a list."""
+        values = filter(None, map(self.setting, keys))
+        return {name for value in values for name in ([value] if isinstance(value, str) else value)}
+
     @property
     def target(self) -> str:
         return self.setting("dataset.target") or "the target"
@@ -64,6 +69,11 @@ class FolderView:
     def metric_of(self, table: str) -> Metric:
         """The metric that names the score column of a table such as trials.csv."""
         return next(m for name, m in self.metrics.items() if name in self.table(table).column_names)
+
+    @property
+    def classes(self) -> list[str]:
+        """The labels of a target of classes. Of two, the second is the positive one."""
+        return list(map(str, self.manifest.get("target", {}).get("values", ())))
 
     def predicts_numbers(self) -> bool:
         """Whether predictions.csv has an actual and a predicted number for each row."""

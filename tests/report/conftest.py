@@ -91,6 +91,12 @@ def made(tmp_path_factory, homes):
     """A finished folder of each kind, made when it is first asked for."""
     root = tmp_path_factory.mktemp("reports")
     homes.to_csv(root / "homes.csv", index=False)
+    price = homes["price"] + np.random.default_rng(1).normal(0, 60, len(homes))
+    targets = {
+        "classes": np.where(price > 330, "dear", "cheap"),
+        "grades": pd.cut(price, [-999, 250, 420, 999], labels=["low", "middling", "top"]),
+        "counts": np.random.default_rng(2).poisson(price.clip(1) / 100),
+    }
     days = pd.Timestamp("2021-03-01") + pd.to_timedelta(np.arange(len(homes)) // 2, "D")
     homes.assign(sold=days[::-1]).to_csv(root / "dated.csv", index=False)
     data = [f"dataset.path={root / 'homes.csv'}", "dataset.target=price", "dataset.id=owner"]
@@ -103,6 +109,11 @@ def made(tmp_path_factory, homes):
         "exhaustive": ["selection=exhaustive"],
         "forward": ["selection=forward"],
         "best_subset": ["selection=best_subset"],
+        "classes": [],
+        "grades": ["split=holdout"],
+        "counts": ["model=glm", "model.family=poisson"],
+        "gam": ["model=gam", "split=holdout"],
+        "auto": ["model=auto", "model.effort=quick", "split=holdout"],
         "dated": ["split=time", "split.column=sold"],
     }
 
@@ -114,6 +125,16 @@ def made(tmp_path_factory, homes):
         if name == "dated":
             return runner.run(
                 None, [f"dataset.path={root / 'dated.csv'}", *data[1:], *runs[name], *common]
+            )
+        if name in targets:
+            frame = homes.assign(price=targets[name])
+            return runner.run(None, [*data[1:], *runs[name], *common], data=frame)
+        if name == "specifications":
+            swept = ["features.terms=[area],[area,age*town]"]
+            return runner.run(None, [*data, *swept, *common], sweep=True)
+        if name == "clicks":
+            return runner.run(
+                "generated-ratings", ["dataset.target=null", "model=ease", "split=holdout", *common]
             )
         if name == "wide":
             noise = np.random.default_rng(0).normal(size=(len(homes), 20))

@@ -1,6 +1,7 @@
 """The first screen answers in plain words, and claims no more than was shown."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import runner
@@ -62,3 +63,24 @@ def test_a_leak_takes_the_place_of_the_score(homes, screen, models):
 def test_the_model_comes_before_the_data(made, page):
     cards = list(page(made("run")).cards)
     assert cards.index("coefficients") < cards.index("residuals") < cards.index("numeric-columns")
+
+
+def test_classes_are_set_against_guessing_and_drivers_name_the_class(made, screen):
+    run = made("classes")
+    right = run.predictions[["predicted", "baseline"]].eq(run.predictions["actual"], axis=0).mean()
+    text = screen(run)
+    assert "right for {:.1%} of them, against {:.1%} by guessing".format(*right) in text
+    assert ("a higher “area” makes “dear” more likely" in text) != (
+        "a higher “area” makes “cheap” less likely" in text
+    )
+
+
+def test_a_direction_is_the_models_and_not_a_correlations(screen):
+    random = np.random.default_rng(0)
+    size, noise, hump = random.normal(size=(3, 800))
+    frame = pd.DataFrame({"size": size, "rooms": size + 0.6 * noise, "hump": hump})
+    frame["y"] = 3 * size - 1.5 * frame["rooms"] - hump**2 + random.normal(0, 0.2, 800)
+    assert frame["rooms"].corr(frame["y"]) > 0.2
+    text = screen(runner.run(None, ["dataset.target=y", "model=gam", "split=holdout"], data=frame))
+    assert "a higher “rooms” lowers it" in text
+    assert "“hump” matters, with no one direction" in text

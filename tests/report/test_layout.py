@@ -11,7 +11,7 @@ import pytest
 PROBES = Path(__file__).with_name("probes.js").read_text(encoding="utf-8")
 KINDS = [
     "run", "private", "path", "tuned", "forest", "exhaustive", "dated", "ratings", "sweep",
-    "comparison", "wide",
+    "comparison", "wide", "classes", "grades", "counts", "gam", "auto", "specifications", "clicks",
 ]  # fmt: skip
 
 

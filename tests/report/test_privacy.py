@@ -81,8 +81,9 @@ def test_no_cell_of_the_data_is_in_a_private_chart(made, page, homes):
     assert len(numbers(page(made("private"))) & cells) <= 3
 
 
-def test_private_ratings_name_no_user(made, page, tmp_path):
-    run = runner.load(shutil.copytree(made("ratings").path, tmp_path / "copy"))
+@pytest.mark.parametrize("kind", ["ratings", "clicks"])
+def test_private_ratings_name_no_user(made, page, tmp_path, kind):
+    run = runner.load(shutil.copytree(made(kind).path, tmp_path / "copy"))
     run.report(rows=False)
     report = page(run)
     assert_only_groups(report)
@@ -118,6 +119,14 @@ PLANTED_RUNS = {
     "subsets": ["selection=exhaustive"],
     "tuned": ["model=ridge", "search=grid", "search.space.model.alpha=[1,10]"],
     "sweep": ["model=ols,ridge"],
+    "gam": ["model=gam"],
+    "auto": ["model=auto", "model.effort=quick", "split.folds=2"],
+    "boosting": ["model=gradient_boosting", "split.folds=2"],
+    "amounts": ["model=glm", "model.family=gamma"],
+    "terms": ["features.terms=[spline(x),roof*x,fee]"],
+    "absorbed": ["split=kfold", "model.absorb=[patient]"],
+    "mixed": ["model=mixed", "model.group=patient", "split.folds=2"],
+    "quantile": ["model=quantile", "split.folds=2"],
 }
 
 
@@ -185,3 +194,24 @@ def test_what_is_new_is_withheld_until_it_is_allowed(made, tmp_path):
     section.part("metrics")(lambda view: [Code("Not allowed", "", "")])
     section.aggregate("metrics")(lambda view: [Code("Allowed", "", "")])
     assert [block.title for block in section.blocks(view)] == ["Allowed"]
+
+
+@pytest.mark.parametrize("labels", [["yes", "no"], ["a", "b", "c"], [*"ab" * 33, "SECRET"]])
+def test_planted_values_and_rare_classes_are_withheld_from_a_report_on_classes(planted, labels):
+    frame = planted[0].assign(z=planted[0]["y"], y=np.resize(labels, 200))
+    overrides = ["dataset.target=y", "split=group", "split.column=patient", "split.folds=2"]
+    run = runner.run(None, overrides, data=frame)
+    assert "SECRET" in numbers_in(run)[1]
+    run.report(rows=False)
+    numbers, body = numbers_in(run)
+    assert "SECRET" not in body
+    assert np.abs(numbers[:, None] - planted[1]).min() > 1
+
+
+def test_the_words_of_free_text_are_withheld(homes):
+    notes = [f"seen by {'zorro' if n % 20 else 'qwertyson'} on day {n}" for n in range(len(homes))]
+    settings = {"dataset.target": "price", "features.words": ["notes"], "model": "ridge"}
+    run = runner.run(None, settings, data=homes.assign(notes=notes))
+    assert "qwertyson" in numbers_in(run)[1]
+    run.report(rows=False)
+    assert "qwertyson" not in numbers_in(run)[1]

@@ -49,7 +49,7 @@ def _span(line: Record) -> tuple[float | None, float | None]:
     return two_errors(line["importance"], line["std_error"])
 
 
-@section.part("effects")
+@section.aggregate("effects")
 def effects(run: FolderView) -> Blocks:
     records = run.records("effects")
     classes = list(dict.fromkeys(line["class"] for line in records if "class" in line))

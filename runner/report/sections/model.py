@@ -5,7 +5,7 @@ from __future__ import annotations
 from runner.core.lazy import np
 from runner.core.wording import counted, listed
 from runner.report.blocks import Blocks, DataTable, Figure, Section
-from runner.report.charts import MOST_LABELS, cut_note, interval_chart, line_chart, rule
+from runner.report.charts import MOST_LABELS, bar_chart, cut_note, interval_chart, line_chart, rule
 from runner.report.glossary import scale_words
 from runner.report.theme import BLUE, GREY, PALE
 from runner.report.vega import (
@@ -53,15 +53,27 @@ def effects(run: FolderView) -> Blocks:
     top = sorted(terms, key=lambda term: -abs(term["standardised"]))[:MOST_LABELS]
     spans = [_standardised_interval(term) for term in top]
     colours = [GREY if (term["p_value"] or 0) >= 0.05 else BLUE for term in top]
-    is_log = run.setting("features.target_transform") not in (None, "none")
-    title = f"Change in {'log ' if is_log else ''}{shortened(run.target, 24)}"
-    labels, values = pluck(top, "term"), pluck(top, "standardised")
+    title, values = f"Change in {_fitted_scale(run)}", pluck(top, "standardised")
+    labels = list(map(_term_label, top))
     spec = interval_chart(labels, values, spans, title, rule("x", 0), colours=colours)
     caption = "The effect of one standard deviation of each term, so that terms can be compared."
     if any(low is not None for low, _ in spans):
         caption += " Lines are 95% intervals, grey if they include zero."
     caption += f" {cut_note(len(terms), 'non-zero terms')}"
     yield Figure("Standardised coefficients", caption, spec, "full")
+
+
+def _term_label(term: Record) -> str:
+    return str(term["term"]) if term.get("class") is None else f"{term['class']}: {term['term']}"
+
+
+def _fitted_scale(run: FolderView) -> str:
+    """What the coefficients add up to."""
+    if run.classes:
+        return "log odds"
+    is_amount = run.manifest.get("target", {}).get("kind") == "amount"
+    is_log = scale_words(run) or (is_amount and run.setting("model.link") in (None, "auto", "log"))
+    return f"{'log ' if is_log else ''}{shortened(run.target, 24)}"
 
 
 def _standardised_interval(term: Record) -> tuple[float | None, float | None]:
@@ -77,6 +89,10 @@ def coefficients(run: FolderView) -> Blocks:
     caption = f"The saved model, {_units(run)}."
     if not run.shows_rows:
         caption += " Terms that may describe a rare level are withheld."
+    if any(term.get("ratio") for term in records):
+        caption += (
+            f" A ratio is what one unit multiplies the {'odds' if run.classes else 'mean'} by."
+        )
     kept = [term for term in records if term["estimate"] != 0 or term["std_error"] is not None]
     if zeros := len(records) - len(kept):
         caption += f" Left out: {counted(zeros, 'term')} at zero."
@@ -101,10 +117,12 @@ def summary(run: FolderView) -> Blocks:
         for line in run.records("fit")
         if (name := line["statistic"]) and line["value"] is not None
     ]
-    caption = (
-        "The saved model on its own training rows. A small Breusch-Pagan p-value means uneven "
-        f"errors, for which model.errors=hc3 gives sounder standard errors. {scale_words(run)}"
-    )
+    caption = f"The saved model on its own training rows. {scale_words(run)}"
+    if run.records("fit", statistic="breusch_pagan"):
+        caption += (
+            " A small Breusch-Pagan p-value means uneven errors, for which model.errors=hc3 gives "
+            "sounder standard errors."
+        )
     yield DataTable("Fit statistics", caption, rows, layout="half")
 
 
@@ -118,6 +136,43 @@ def _in_words(statistic: str) -> str:
 def joint_tests(run: FolderView) -> Blocks:
     caption = "Whether a text column matters, taking all of its levels together."
     yield DataTable("Joint F tests", caption, run.records("joint_tests"), layout="half")
+
+
+@section.aggregate("feature_tests")
+def feature_tests(run: FolderView) -> Blocks:
+    caption = "Whether a column matters, taking all of its terms together."
+    yield DataTable("Tests of each column", caption, run.records("feature_tests"), layout="half")
+
+
+@section.aggregate("marginal_effects")
+def marginal_effects(run: FolderView) -> Blocks:
+    moved = "the probability" if run.classes else "the prediction"
+    caption = f"How far one unit of each term moves {moved}, averaged over the training rows."
+    yield DataTable("Average marginal effects", caption, run.records("marginal_effects"))
+
+
+@section.aggregate("members")
+def members(run: FolderView) -> Blocks:
+    metric = run.metric_of("members")
+    records = [
+        {
+            "member": one["member"],
+            f"inner {metric.label}": one[metric.name],
+            "weight": one["weight"],
+        }
+        for one in sorted(run.records("members"), key=lambda one: -one["weight"])
+    ]
+    caption = "The models that were averaged. A member's score is what it would reach alone."
+    yield DataTable("Members", caption, records, mark="weight", layout="half")
+
+
+@section.aggregate("smoothness")
+def smoothness(run: FolderView) -> Blocks:
+    lines = sorted(run.records("smoothness"), key=lambda line: -line["degrees_of_freedom"])
+    top = lines[:MOST_LABELS]
+    spec = bar_chart(pluck(top, "feature"), pluck(top, "degrees_of_freedom"), "Degrees of freedom")
+    caption = f"1 is a straight line, and more is a curvier one. {cut_note(len(lines), 'features')}"
+    yield Figure("Smoothness of each curve", caption, spec)
 
 
 def _alpha_axis(run: FolderView) -> tuple[Spec, Spec]:
@@ -152,7 +207,7 @@ def penalty_error(run: FolderView) -> Blocks:
 
 @section.aggregate("penalty_path", "path_coefficients")
 def penalty_coefficients(run: FolderView) -> Blocks:
-    steps = (step for step in run.records("path_coefficients") if step["alpha"] > 0)
+    steps = (s | {"term": _term_label(s)} for s in run.records("path_coefficients") if s["alpha"])
     paths = list(grouped(steps, "term").values())
     if not paths:
         return

@@ -91,24 +91,27 @@ def _margin(view: FolderView, values: Floats, axis: Spec) -> Spec:
 @section.aggregate("columns", "distributions")
 def by_level(view: FolderView) -> Blocks:
     ranked, unused = [], unused_columns(view)
-    centre = "target_median" if view.shows_rows else "target_mean"
+    has_quartiles = view.shows_rows and not view.classes
+    centre = "target_median" if has_quartiles else "target_mean"
+    title = shortened(f"Share of {view.classes[-1]}" if view.classes else view.target, 22)
     for facts in profiled_columns(view):
         levels = [one for one in facts["bins"][:_LEVELS] if one[centre] is not None]
         names_rows = facts["distinct"] > max((facts["sampled_rows"] or facts["rows"]) / 2, _LEVELS)
-        if len(levels) < 2 or names_rows or facts["role"] in ("id", "user", "item"):
+        if len(levels) < 2 or names_rows or facts["role"] in ("target", "id", "user", "item"):
             continue
         levels.sort(key=lambda level: -level[centre])
         labels, centres = [one["level"] or "" for one in levels], pluck(levels, centre)
         spans = [(level["target_q25"], level["target_q75"]) for level in levels]
-        spec = interval_chart(labels, centres, spans, shortened(view.target, 22), letters=18)
+        spans = spans if has_quartiles else [(None, None)] * len(levels)
+        spec = interval_chart(labels, centres, spans, title, letters=18)
         note = f"{len(levels)} commonest of " if facts["distinct"] > len(levels) else ""
         is_unused = facts["column"] in unused
         note += f"{facts['distinct']:,} levels" + (f", {_UNUSED}" if is_unused else "")
         means, counts = np.array(pluck(levels, "target_mean")), np.array(pluck(levels, "count"))
         spread = (counts * (means - np.average(means, weights=counts)) ** 2).sum()
         ranked.append(((is_unused, -spread), Panel(spec, facts["column"], note)))
-    caption = "A dot is the level's mean, rounded."
-    if view.shows_rows:
+    caption = f"A dot is the level's {'share' if view.classes else 'mean, rounded'}."
+    if has_quartiles:
         caption = "A dot is the level's median, and its line spans the middle half of its rows."
     panels = [panel for _, panel in sorted(ranked, key=lambda pair: pair[0])]
     caption += " The columns whose levels differ most come first."
