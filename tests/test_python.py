@@ -52,7 +52,7 @@ def test_a_notebook_shows_scores_and_findings_as_text(houses):
 def test_the_report_is_shown_inline(houses):
     run = fw.run(None, houses)
     frame = BeautifulSoup(run.show(height=500)._repr_html_(), "html.parser").iframe
-    assert frame["srcdoc"] == (run.path / "report.html").read_text(encoding="utf-8")
+    assert frame["srcdoc"].endswith((run.path / "report.html").read_text(encoding="utf-8"))
     assert "allow-same-origin" not in frame["sandbox"]
 
 

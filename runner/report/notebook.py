@@ -11,6 +11,9 @@ from runner.core.wording import shown
 from runner.report.digest import findings, results
 from runner.report.view import FolderView
 
+_OWN_LINKS = '<base href="about:srcdoc">'
+"""Without this, a link to a section of an embedded page would load the notebook in the frame."""
+
 
 def summary_html(view: FolderView) -> str:
     """The question, the scores or leaders, the findings, and where the rest is."""
@@ -38,7 +41,7 @@ class InlineReport:
     def _repr_html_(self) -> str:
         # The page is embedded, since a notebook's server may not serve the folder. The sandbox
         # keeps its scripts away from the notebook.
-        page = escape(self.path.read_text(encoding="utf-8"))
+        page = escape(_OWN_LINKS + self.path.read_text(encoding="utf-8"))
         style = f"width: 100%; height: {self.height:d}px; border: 0"
         sandbox = "allow-scripts allow-downloads"
         return f'<iframe sandbox="{sandbox}" style="{style}" srcdoc="{page}"></iframe>'

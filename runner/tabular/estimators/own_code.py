@@ -21,7 +21,7 @@ def source_checksums(modules: Iterable[str]) -> dict[str, str]:
         name = pending.pop()
         if name not in checksums and (checksum := _checksum(name)):
             checksums[name] = checksum
-            used = map(inspect.getmodule, vars(sys.modules[name]).values())
+            used = map(inspect.getmodule, list(vars(sys.modules[name]).values()))
             pending += [module.__name__ for module in used if module]
     return dict(sorted(checksums.items()))
 
@@ -44,7 +44,8 @@ def _checksum(module: str) -> str | None:
     installed = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
     if not file or module.partition(".")[0] in ("runner", "foldwise", "__main__"):
         return None
-    if any(Path(file).is_relative_to(folder) for folder in installed):
+    # One environment may lie on top of another, whose packages `site` does not list.
+    if "site-packages" in Path(file).parts or any(map(Path(file).is_relative_to, installed)):
         return None
     # Another system's line endings are no change.
     return sha256(b"\n".join(Path(file).read_bytes().splitlines())).hexdigest()
