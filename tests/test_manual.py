@@ -26,10 +26,12 @@ def test_the_tutorial(foldwise):
     Path("rents.yaml").write_text(blocks(page, "yaml")[0])
     for line in "".join(blocks(page, "sh")).splitlines():
         assert foldwise(*shlex.split(line)[1:]).status == 0, line
-    model, baseline = runner.load("first").metrics.query("part == 'test' and metric == 'rmse'")[
+    model, baseline = runner.load("first/0").metrics.query("part == 'test' and metric == 'rmse'")[
         "value"
     ]
-    assert f"from {baseline:.0f} to {model:.0f}" in page.read_text()
+    assert (
+        f"RMSE of {baseline:.0f}, and least squares\nbrings that to {model:.0f}" in page.read_text()
+    )
     assert pd.read_csv("rents.csv")["note"].count() == 2
 
 

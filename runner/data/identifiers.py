@@ -15,12 +15,27 @@ _ID_NAME = re.compile(
 _SAVED_INDEX = re.compile(r"unnamed: 0(\.\d+)*|row\.?_?names|__index_level_\d+__", re.IGNORECASE)
 _FIRST_COLUMN_INDEX = ("index", "level_0", "...1", "_c0")
 _LEAST_ENTITIES = 20
+_SENTENCE = 5
+"""The average number of words from which a column is taken for sentences, not for names."""
+_MOST_DISTINCT = 0.75
+"""A column with more distinct values than this share of its rows only identifies them."""
 
 
 def is_identifier(column: pd.Series) -> bool:
     """Whether most values are of one row only, so that a level per value would learn nothing."""
     distinct, filled = column.nunique(), column.count()
     return distinct > max(filled / 2, 20) or distinct == len(column) > 4
+
+
+def has_sentences(column: pd.Series) -> bool:
+    """Whether a column of text holds sentences, as opposed to names."""
+    return bool(column.dropna()[:1000].str.count(r"\s[^\W\d_]").mean() + 1 >= _SENTENCE)
+
+
+def has_repeating_levels(column: pd.Series) -> bool:
+    """Whether a column of many levels repeats them enough to learn from their mean targets."""
+    repeats = 20 < column.nunique() <= _MOST_DISTINCT * column.count()
+    return bool(repeats) and not is_named_like_id(str(column.name))
 
 
 def is_named_like_id(name: str) -> bool:

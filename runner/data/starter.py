@@ -20,6 +20,8 @@ from runner.data.columns import folded
 from runner.data.dataset import Dataset
 from runner.data.identifiers import (
     are_entities,
+    has_repeating_levels,
+    has_sentences,
     is_identifier,
     is_named_like_id,
     is_numeric_id,
@@ -95,6 +97,10 @@ def draft_experiment(dataset: Dataset, data_dir: Path, limits: Limits, folder: P
             ]
     if not ratings:
         lines += [*_features_section(data, splits, mended), *_split_section(data, splits)]
+        lines += [
+            f"sweep:  # to run just one, add model={model} or model=auto",
+            f"  - model={model},auto",
+        ]
     return "\n".join(lines) + "\n"
 
 
@@ -126,6 +132,10 @@ def _features_section(data: Cleaned, splits: dict[str, str], mended: Mended) -> 
     lines += [f"  {_comment(reason)}" for reason in mended.levels.values()]
     if levels := [*codes, *mended.levels]:
         lines += [f"  categorical: {inline_yaml(levels)}"]
+    if many := [
+        name for name in _many_levels(data) if name not in {*drops, *levels, *splits.values()}
+    ]:
+        lines += [f"  target_encode: {inline_yaml(many)}  # too many levels for a term each"]
     # The chosen split leaves its own column out of the features.
     drops.pop(next(iter(splits.values()), ""), None)
     if drops:
@@ -227,7 +237,7 @@ def _drops(data: Cleaned) -> dict[str, str]:
     """The columns to leave out, and why."""
     features, drops = _features(data), {}
     for name, column in features.items():
-        kind, distinct = column_kind(column), column.nunique()
+        kind = column_kind(column)
         if column.nunique(dropna=False) == 1:
             drops[name] = "the same in every row"
         elif name in data.row_names or (
@@ -238,12 +248,27 @@ def _drops(data: Cleaned) -> dict[str, str]:
             drops[name] = f"{share:.0%} gaps"
         elif folded(name) == "fold":
             drops[name] = f"a split; to test by it, set split=column 'split.column={name}'"
-        elif (kind == "text" or is_numeric_id(column)) and is_identifier(column):
+        elif _only_identifies(column):
             drops[name] = "an identifier"
-        elif kind == "text" and distinct > _MANY_LEVELS:
-            drops[name] = f"text with {distinct:,} different values"
     # With nothing else to fit, a lone counter is the trend that the user is after.
     return {} if len(drops) == len(features) else drops
+
+
+def _only_identifies(column: pd.Series) -> bool:
+    if column_kind(column) != "text":
+        return is_numeric_id(column) and is_identifier(column)
+    return is_identifier(column) and not (has_sentences(column) or has_repeating_levels(column))
+
+
+def _many_levels(data: Cleaned) -> list[str]:
+    """The columns of text that a run would otherwise give hundreds of terms."""
+    return [
+        name
+        for name, column in _features(data).items()
+        if column_kind(column) == "text"
+        and column.nunique() > _MANY_LEVELS
+        and not is_identifier(column)
+    ]
 
 
 def _codes(data: Cleaned) -> list[str]:
@@ -274,7 +299,8 @@ def _splits(data: Cleaned) -> dict[str, str]:
         if distinct < _LEAST_GROUPS or column.hasnans or data.held_out is not None:
             continue
         if kind == "date":
-            if column.is_monotonic_increasing or column.is_monotonic_decreasing:
+            instants = data.instants.get(name, column)
+            if instants.is_monotonic_increasing or instants.is_monotonic_decreasing:
                 times.append(name)
         elif distinct < 0.98 * len(column):
             named = is_named_like_id(name) or _ENTITY.fullmatch(folded(name))

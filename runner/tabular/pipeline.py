@@ -179,7 +179,7 @@ class TabularPipeline:
                 summary[label] = f"{summary[label]}; {text}" if label in summary else text
         if columns.identifiers:
             summary["Left out"] = (
-                f"{listed(columns.identifiers)}: text that identifies rows. To keep such a column, "
+                f"{listed(columns.identifiers)}: it only identifies rows. To keep such a column, "
                 "name it in features.categorical."
             )
         unseen: Counter[str] = Counter()

@@ -19,7 +19,7 @@ def init(foldwise):
             source = "my data.csv"
         result = foldwise("init", source, "-o", "studies/first.yaml", *arguments)
         assert result.status == 0, result.err
-        result = foldwise("run", "studies/first.yaml", "output.report=false", "jobs=1")
+        result = foldwise("run", "studies/first.yaml", "output.report=false", "jobs=1", "model=ols")
         assert result.status == 0, result.err
         return yaml.safe_load(Path("studies/first.yaml").read_bytes())
 
@@ -29,7 +29,7 @@ def init(foldwise):
 def test_clean_data_needs_nothing(init):
     settings = init(BASE, "--target", "Y")
     assert settings["dataset"] == {"path": "../my data.csv", "target": "y"}
-    assert settings.keys() == {"question", "defaults", "dataset"}
+    assert settings.keys() == {"question", "defaults", "dataset", "sweep"}
 
 
 def test_names_that_yaml_would_misread(init):
@@ -135,3 +135,27 @@ def test_the_one_other_id_is_what_was_rated(foldwise):
     Path("r.csv").write_text("userID,placeID,rating\n" + "\n".join(rows))
     assert foldwise("init", "r.csv").status == 0
     assert yaml.safe_load(Path("r.yaml").read_bytes())["dataset"]["item"] == "placeID"
+
+
+def test_the_plain_model_is_compared_with_auto(foldwise):
+    BASE.to_csv("d.csv", index=False)
+    assert foldwise("init", "d.csv", "--target", "y").status == 0
+    assert foldwise("run", "d.yaml", "output.dir=out", "output.report=false", "jobs=1").status == 0
+    assert set(pd.read_csv("out/leaderboard.csv")["model"]) == {"ols", "auto"}
+
+
+def test_sentences_and_many_levels_are_used(init):
+    rows = np.arange(900)
+    frame = pd.DataFrame(
+        {
+            "review": [f"it was {'good' if n % 2 else 'bad'} on day number {n}" for n in rows],
+            "street": [f"s{n % 300}" for n in rows],
+            "y": rows % 2 + RANDOM.normal(size=900),
+        }
+    )
+    assert init(frame, "--target", "y")["features"] == {"target_encode": ["street"]}
+
+
+def test_times_are_in_order_across_a_change_of_the_clocks(init):
+    times = pd.date_range("2021-10-31", periods=60, freq="15min", tz="Europe/Berlin")
+    assert init(BASE.assign(at=times), "--target", "y")["split"] == {"column": "at"}

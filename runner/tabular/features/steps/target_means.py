@@ -13,7 +13,7 @@ from runner.core.messages import Note
 from runner.core.results import State
 from runner.core.wording import listed
 from runner.data.columns import present
-from runner.data.identifiers import is_named_like_id
+from runner.data.identifiers import has_repeating_levels
 from runner.tabular.design import Term
 from runner.tabular.features.columns import Levels
 from runner.tabular.features.steps.base import FeatureStep, TrainingSet
@@ -21,8 +21,6 @@ from runner.tabular.features.transform import Transform
 from runner.targets.classes import Classes
 
 _FOLDS = 10
-_MOST_DISTINCT = 0.75
-"""A column with more distinct values than this share of its rows only identifies them."""
 
 
 class TargetEncode(FeatureStep):
@@ -40,12 +38,7 @@ class TargetEncode(FeatureStep):
         return {"target_encode": self.target_encode}
 
     def adopting(self, frame: pd.DataFrame, names: list[str]) -> TargetEncode:
-        repeating = [
-            name
-            for name in names
-            if 20 < frame[name].nunique() <= _MOST_DISTINCT * frame[name].count()
-            and not is_named_like_id(name)
-        ]
+        repeating = [name for name in names if has_repeating_levels(frame[name])]
         return replace(self, target_encode=(*self.target_encode, *repeating))
 
     def check_columns(self, frame: pd.DataFrame, kinds: Mapping[str, str]) -> None:

@@ -12,6 +12,7 @@ from runner.core.errors import InputError
 from runner.core.lazy import np, pd, sparse
 from runner.core.wording import listed
 from runner.data.columns import present
+from runner.data.identifiers import has_sentences
 from runner.tabular.design import Term
 from runner.tabular.features.columns import Levels
 from runner.tabular.features.steps.base import FeatureStep, TrainingSet
@@ -21,8 +22,6 @@ _WORD = re.compile(r"[^\W\d_]\w+")
 _LEAST_ROWS = 5
 _MOST_WORDS = 500
 _ROWS_PER_WORD = 10
-_SENTENCE = 5
-"""The average number of words from which a column is taken for sentences, not for names."""
 
 
 class Words(FeatureStep):
@@ -37,11 +36,8 @@ class Words(FeatureStep):
         return {"words": self.words}
 
     def adopting(self, frame: pd.DataFrame, names: list[str]) -> Words:
-        def has_sentences(name: str) -> bool:
-            texts = frame[name].dropna()[:1000]
-            return bool(texts.str.count(r"\s[^\W\d_]").mean() + 1 >= _SENTENCE)
-
-        return replace(self, words=(*self.words, *filter(has_sentences, names)))
+        sentences = (name for name in names if has_sentences(frame[name]))
+        return replace(self, words=(*self.words, *sentences))
 
     def check_columns(self, frame: pd.DataFrame, kinds: Mapping[str, str]) -> None:
         for name in sorted(present(self.words, kinds) if self.words else ()):
