@@ -218,6 +218,7 @@ def test_a_workbooks_times_and_durations_are_seconds(load):
         (b"city,y\n" + "Москва".encode("cp1251") + b",1\nb,2\n", "Ìîñêâà"),
         ("city,y\n北京,1\nb,2\n".encode("gbk"), "±±¾©"),
         ("city,y\nZoë,1\n".encode("cp1252") + "Léon,2\n".encode(), "LÃ©on"),
+        ('[{"city": "Zoë", "y": 1}, {"city": "b", "y": 2}]'.encode("cp1252"), "Zoë"),
     ],
 )
 def test_an_assumed_encoding_is_told_with_a_word(load, load_for, content, word):

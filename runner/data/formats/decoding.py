@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import io
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import IO
 
 from runner.core.decoding import text_and_encoding
 from runner.core.errors import InputError
+from runner.data.formats.raw_table import RawTable
 
 BLOCK_BYTES = 1 << 21
 _LONGEST_ROW = 1 << 26
@@ -18,7 +20,7 @@ class Utf8Blocks:
 
     def __init__(self, stream: IO[bytes], encoding: str | None, name: str) -> None:
         self._stream, self._stated, self._name = stream, encoding, name
-        self.encoding, self.assumed = encoding or "utf-8", False
+        self.encoding, self._assumed = encoding or "utf-8", False
 
     def __iter__(self) -> Iterator[bytes]:
         chunks = self._chunks()
@@ -38,6 +40,10 @@ class Utf8Blocks:
         if block:
             yield block
 
+    def recorded_in(self, table: RawTable) -> RawTable:
+        """A table that was read from these blocks, with what is now known of their encoding."""
+        return replace(table.recording(encoding=self.encoding), encoding_assumed=self._assumed)
+
     def _chunks(self) -> Iterator[bytes]:
         for chunk in _pieces(self._stream):
             # ASCII is UTF-8 already, so a large file of numbers is never held in memory.
@@ -55,7 +61,7 @@ class Utf8Blocks:
                     f"{self._name} is not in dataset.encoding={self._stated}: {error}."
                 ) from None
         text, self.encoding = text_and_encoding(data)
-        self.assumed = not self.encoding.startswith("utf") or "\ufffd" in text
+        self._assumed = not self.encoding.startswith("utf") or "\ufffd" in text
         return text.encode()
 
 

@@ -79,20 +79,12 @@ def _read(stream: IO[bytes], size: int, name: str, request: ReadRequest) -> RawT
     columns, lines, ragged = _joined(parts, parser, capacity, start, name)
     how = {
         "format": "text",
-        "encoding": text.encoding,
         "separator": dialect.name,
         "header": table_head.header.line if table_head.header else False,
     }
     columns = without_padding(columns, request, name)
-    return RawTable(
-        name,
-        columns,
-        lines,
-        how,
-        ragged,
-        proven=proven,
-        headings=written,
-        encoding_assumed=text.assumed,
+    return text.recorded_in(
+        RawTable(name, columns, lines, how, ragged, proven=proven, headings=written)
     )
 
 

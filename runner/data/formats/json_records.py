@@ -15,12 +15,13 @@ from runner.data.formats.raw_table import RawTable, ReadRequest
 
 def read_json(stream: IO[bytes], name: str, request: ReadRequest) -> RawTable:
     """Read a record per line, or one document. A nested key becomes the column `outer.inner`."""
-    text = b"".join(Utf8Blocks(stream, request.dataset.encoding, name)).decode()
+    blocks = Utf8Blocks(stream, request.dataset.encoding, name)
+    text = b"".join(blocks).decode()
     try:
         frame = _frame(_document(text, name), name, request.dataset.member)
     except (ValueError, TypeError, RecursionError) as error:
         raise InputError(f"Cannot read the JSON in {name} as a table: {error}.") from None
-    return read_frame(frame, name, request, "json")
+    return blocks.recorded_in(read_frame(frame, name, request, "json"))
 
 
 def _document(text: str, name: str) -> object:

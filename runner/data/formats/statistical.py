@@ -63,7 +63,8 @@ def read_arff(stream: IO[bytes], name: str, request: ReadRequest) -> RawTable:
     """Read Weka's format. A nominal attribute is text, even if its levels are numbers."""
     import arff
 
-    text = b"".join(Utf8Blocks(stream, request.dataset.encoding, name)).decode()
+    blocks = Utf8Blocks(stream, request.dataset.encoding, name)
+    text = b"".join(blocks).decode()
     try:
         # The library has no type for dates, so they are recognised from their text.
         document = arff.loads(_DATE_ATTRIBUTE.sub(r"\1string", text.replace("\r\n", "\n")))
@@ -72,4 +73,4 @@ def read_arff(stream: IO[bytes], name: str, request: ReadRequest) -> RawTable:
     types = dict(document["attributes"])
     frame = pd.DataFrame(document["data"], columns=list(types))
     nominal = {column: "category" for column, levels in types.items() if isinstance(levels, list)}
-    return read_frame(frame.astype(nominal), name, request, "arff")
+    return blocks.recorded_in(read_frame(frame.astype(nominal), name, request, "arff"))
