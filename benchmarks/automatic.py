@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 import pandas as pd
-from harness import Result, benchmark, command, foldwise, peer
+from harness import HERE, Result, benchmark, peer, timed
 
 TUNED_ON = {
     "modeldata/ames": "Sale_Price",
@@ -55,18 +55,8 @@ def cut(scratch, name, target):
 
 
 def ours(folder, target, effort):
-    """The seconds of one fit and of predicting from it, and the loss."""
-    data = f"dataset.path={folder / 'train.parquet'}", f"dataset.target={target}"
-    settings = "model=auto", f"model.effort={effort}", "split=none", "output.report=false"
-    fit, run = foldwise(folder, *data, *settings)
-    output = folder / "predicted.csv"
-    predicting = command("predict", run.path, folder / "test.parquet", "-o", output, times=1)
-    table = pd.read_csv(output)
-    if table[target].dtype.kind in "if":
-        loss = np.sqrt(np.mean((table["predicted"] - table[target]) ** 2))
-    else:
-        loss = -np.mean([np.log(row[f"p_{row[target]}"]) for row in table.to_dict("records")])
-    return fit.seconds + predicting.seconds, loss
+    """One process that fits and predicts, as each peer's does."""
+    return timed(sys.executable, HERE / "peers" / "automl.py", folder, target, effort, cwd=folder)
 
 
 def beside_peers(scratch, efforts):
@@ -74,8 +64,11 @@ def beside_peers(scratch, efforts):
     seconds, losses = {}, {}
     for name, target in TABLES.items():
         folder = cut(scratch, name, target)
+        if not seconds:
+            ours(folder, target, "standard")  # This compiles the kernels, once per machine.
         for effort in efforts:
-            seconds[effort, name], losses[effort, name] = ours(folder, target, effort)
+            done = ours(folder, target, effort)
+            seconds[effort, name], losses[effort, name] = done.seconds, done.answer
         for rival in wanted:
             done = peer("automl.py", folder, target, rival, environment="autogluon")
             seconds[rival, name], losses[rival, name] = done.seconds, done.answer

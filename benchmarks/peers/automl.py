@@ -1,10 +1,13 @@
 """Fit one peer to train.parquet, and print its loss on test.parquet: RMSE, or log loss.
 
-python automl.py FOLDER TARGET default|bagged|lightgbm|catboost
+python automl.py FOLDER TARGET default|bagged|lightgbm|catboost|quick|standard|thorough
+
+The last three are the efforts of foldwise's own model, so that it is measured in the same way.
 """
 
 import json
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -13,7 +16,16 @@ folder, target, peer = sys.argv[1:]
 train, test = (pd.read_parquet(f"{folder}/{part}.parquet") for part in ("train", "test"))
 y, actual = train[target], test.pop(target)
 is_classes = y.dtype.kind != "f"
-if peer in ("default", "bagged"):
+if peer in ("quick", "standard", "thorough"):
+    import foldwise
+
+    settings = {"dataset.target": target, "model": "auto", "model.effort": peer, "split": "none"}
+    table = foldwise.run(None, settings | {"output.report": False}, data=train).predict(test)
+    classes = [name.removeprefix("p_") for name in table if name.startswith("p_")]
+    model = SimpleNamespace(
+        predict=lambda _: table["predicted"], predict_proba=lambda _: table.filter(regex="^p_")
+    )
+elif peer in ("default", "bagged"):
     from autogluon.tabular import TabularPredictor
     from autogluon.tabular.configs.hyperparameter_configs import get_hyperparameter_config
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import json
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
+from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined, Template
 
 from runner.core.wording import shown
 from runner.report.bundle import script_bundle
@@ -52,6 +53,10 @@ def _template() -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    with suppress(
+        OSError, RuntimeError
+    ):  # Compiling the template takes a twentieth of a small run.
+        environment.bytecode_cache = FileSystemBytecodeCache()
     environment.filters |= {"shown": shown, "slug": slug, "shortened": shortened, "json": _json}
     environment.filters["kind"] = lambda block: type(block).__name__
     return environment.get_template("report.html.jinja")
