@@ -49,9 +49,13 @@ class Feedback:
 
     @cached_property
     def compact_sides(self) -> tuple[SparseRows, SparseRows]:
-        """`strengths` in single precision, by user and by column."""
-        by_user, by_column = SparseRows.of(self.strengths), SparseRows.of(self.strengths.tocsc())
-        return by_user.in_single_precision(), by_column.in_single_precision()
+        """`strengths` in single precision and without its empty rows, by user and by column."""
+        rows = SparseRows.of(self.strengths).in_single_precision()
+        starts = np.unique(self.strengths.indptr)
+        table = sparse.csr_array(
+            (rows.values, rows.indices, starts), (len(starts) - 1, len(self.columns))
+        )
+        return SparseRows.of(table), SparseRows.of(table.tocsc())
 
     @cached_property
     def popularity(self) -> Floats:

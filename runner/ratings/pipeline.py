@@ -46,7 +46,9 @@ class DatasetFacts:
     def saved(self, training: TrainingSet, min_ratings: int | None) -> SavedData:
         """What a model that was fitted to `training` keeps."""
         ratings = training.ratings
-        held_out = ratings.pairs(np.delete(np.arange(len(ratings.values)), training.rows))
+        is_held_out = np.ones(len(ratings.values), bool)
+        is_held_out[training.rows] = False
+        held_out = ratings.pairs(np.flatnonzero(is_held_out))
         return SavedData(
             training.matrix, self.users, self.items, self.columns, held_out, min_ratings
         )

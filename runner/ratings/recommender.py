@@ -10,6 +10,7 @@ from runner.core.arrays import Arrays, Floats, Integers
 from runner.core.errors import InputError
 from runner.core.lazy import np, pd, sparse
 from runner.core.messages import Note
+from runner.core.parallel import both
 from runner.core.results import State
 from runner.core.wording import counted
 from runner.ratings.ids import IdIndex
@@ -116,7 +117,7 @@ class Recommender:
         [[items]] = ranker.lists_by_weight(history, seen, n, least, [ranker.weight], jobs)
         items = items[items >= 0]
         newcomer = np.full(len(items), len(self.data.users.ids))
-        table = self._table(newcomer, np.arange(len(items)), items, jobs).drop(columns="user")
+        table = self._table(newcomer, np.arange(len(items)), items, jobs)
         self._warn_if_short(table, n, least)
         summands = (ranker.history_summands(history, item) for item in items)
         reasons = [
@@ -137,12 +138,14 @@ class Recommender:
         """The lists of several users. An unknown one's is in order of popularity."""
         _check_positive(n=n)
         order = self.order(jobs)
-        lists = order.lists(
-            users, self.data.seen_by(users), n, self._least(order, min_ratings), jobs
+        seen, ids = both(
+            lambda: self.data.seen_by(users), lambda: self.data.users.ids_at(users), jobs
         )
+        lists = order.lists(users, seen, n, self._least(order, min_ratings), jobs)
         rows, places = np.nonzero(lists >= 0)
         users, items = users[rows], lists[rows, places]
         table = self._table(users, places, items, jobs)
+        table.insert(0, "user", ids.take(rows))
         if with_reasons:
             reasons = [self._reason(order, *pair) for pair in zip(users, items, strict=True)]
             table["reason"] = pd.array(reasons, dtype="str")
@@ -184,17 +187,17 @@ class Recommender:
     def _similarities(self, item: int) -> tuple[Floats, Integers]:
         """The cosine of who chose this item and who chose each other, and how many chose both."""
         matrix = self.data.matrix
-        both = matrix.seen_by(matrix.by_item.row(item)[0]).sum(axis=0).astype(np.int64)
-        found = both / np.sqrt(np.maximum(matrix.item_counts * matrix.item_counts[item], 1))
+        shared = matrix.seen_by(matrix.by_item.row(item)[0]).sum(axis=0).astype(np.int64)
+        found = shared / np.sqrt(np.maximum(matrix.item_counts * matrix.item_counts[item], 1))
         found[item] = 0
-        return found, both
+        return found, shared
 
     def _ratings(self, users: Integers, items: Integers, jobs: int) -> Arrays:
         """The column of predicted ratings, if there are any."""
         return {}
 
     def _table(self, users: Integers, places: Integers, items: Integers, jobs: int) -> pd.DataFrame:
-        columns = {"user": self.data.users.ids_at(users), "rank": places + 1, **self._named(items)}
+        columns = {"rank": places + 1, **self._named(items)}
         counts = self.data.matrix.item_counts[items]
         return pd.DataFrame({**columns, **self._ratings(users, items, jobs), "ratings": counts})
 

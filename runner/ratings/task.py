@@ -181,7 +181,8 @@ def _clicks(data: Cleaned, pairs: Integers, reserved: Columns) -> Floats:
     """
     weight = data.dataset.weight
     clicks: Floats = np.ones(len(pairs)) if weight is None else data.frame[weight].to_numpy()
-    if reserved or data.held_out is not None or np.diff(np.sort(pairs)).all():
+    ordered = np.sort(pairs)
+    if reserved or data.held_out is not None or (ordered[1:] != ordered[:-1]).all():
         return clicks
     numbers = pd.factorize(pairs)[0]
     is_first = np.diff(np.maximum.accumulate(numbers), prepend=-1) > 0

@@ -153,5 +153,5 @@ def test_a_heavy_user_is_named_in_the_plan_and_in_a_refusal(ratings, foldwise):
     pd.concat([ratings, heavy, many]).to_csv("r.csv", index=False)
     shown = foldwise("show", *COLUMNS, "dataset.path=r.csv").out
     assert "Estimated time" in shown and "Estimated memory" in shown and "user crawler" in shown
-    refused = foldwise("run", *COLUMNS, "dataset.path=r.csv", "limits.seconds=0.001")
+    refused = foldwise("run", *COLUMNS, "dataset.path=r.csv", "limits.memory_bytes=1000")
     assert refused.status == 2 and "user crawler, with 6,000 ratings" in refused.err

@@ -174,7 +174,8 @@ class FittedRanker:
     def lists(
         self, users: Integers, seen: sparse.csr_array, n: int, min_ratings: int, jobs: int
     ) -> Integers:
-        histories = self.feedback.strengths[users]
+        # The popular list reads no strengths, and is spared the work of making them.
+        histories = self.feedback.strengths[users] if self.model else seen
         [lists] = self.lists_by_weight(histories, seen, n, min_ratings, [self.weight], jobs)
         return np.asarray(lists)
 

@@ -49,11 +49,12 @@ class ImplicitAls(Ranker):
         self, feedback: Feedback, start: ItemScorer | None, is_trial: bool, context: Context
     ) -> ItemScorer:
         order, by_user, by_item = feedback.matrix.by_popularity, *feedback.compact_sides
+        users: Floats = np.zeros((len(by_user.counts), self.factors), np.float32)
         if isinstance(start, _Factors) and start.vectors:
-            users, items = start.vectors[0].copy(), start.vectors[1][order]
+            # Only another trial has the same users.
+            users, items = start.vectors[0].copy() if is_trial else users, start.vectors[1][order]
             sweeps = _FURTHER_SWEEPS if is_trial else (self.sweeps + 1) // 2
         else:
-            users = np.zeros((feedback.matrix.shape[0], self.factors), np.float32)
             random = np.random.RandomState(context.seed)
             items = random.normal(0, 0.1, (len(order), self.factors)).astype(np.float32)
             sweeps = _FIRST_SWEEPS if is_trial else self.sweeps
