@@ -45,7 +45,8 @@ class JobConfig(NamedTuple):
     """The overrides that apply to this job's options."""
     swept: Values
     """Those of them that differ among the jobs."""
-    names_model: bool
+    with_model: Callable[[str], Document] | None
+    """If nothing chose the model: the document with another in place of the default."""
 
 
 class JobConfigs:
@@ -121,7 +122,11 @@ class JobConfigs:
         for values in jobs.values():
             document, unchosen = self._job({**values, **strays})
             swept = {key: value for key, value in values.items() if len(axes[key]) > 1}
-            yield JobConfig(document, values, swept, "model" not in unchosen)
+            with_model = partial(self._with_model, values) if "model" in unchosen else None
+            yield JobConfig(document, values, swept, with_model)
+
+    def _with_model(self, values: Values, name: str) -> Document:
+        return self._job({**values, "model": name}).document
 
     def _own_groups(self, overrides: Sequence[Override]) -> set[str]:
         """The keys that name a folder of YAML files. `jobs=2` stays a setting beside `jobs/`."""

@@ -29,8 +29,8 @@ class Job:
     experiment: Experiment
     swept: dict[str, str | None] = field(default_factory=dict)
     """The value of each swept key that applies to this job, as it was typed."""
-    names_model: bool = True
-    """False if no file or override chose the model, so that it is the task's default."""
+    with_model: Callable[[str], Document] | None = field(default=None, compare=False, repr=False)
+    """If nothing chose the model: the job's config with another in place of the default."""
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,7 @@ def _checked_jobs(configs: JobConfigs) -> tuple[list[Job], list[str]]:
     for config in configs:
         swept = {key: value and without_credentials(value) for key, value in config.swept.items()}
         try:
-            jobs.append(Job(build(Experiment, config.document), swept, config.names_model))
+            jobs.append(Job(build(Experiment, config.document), swept, config.with_model))
             used |= config.overrides.items()
         except InputError as error:
             if not configs.globbed:

@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from runner.config.building import build
 from runner.core.context import Context
 from runner.core.errors import FoldwiseError, InputError
 from runner.core.lazy import pd
@@ -57,10 +58,13 @@ class Sweep:
         self._jobs = list(self._jobs)
         for number in (number for numbers in self._by_data.values() for number in numbers):
             job = self._jobs[number]
-            if not job.names_model:
+            if job.with_model:
+                name = default = job.experiment.model.name
                 with suppress(InputError):  # The job's plan will report it.
-                    model = job.experiment.recipe.default_model_for(self.workspace(number).data)
-                    self._jobs[number] = Job(replace(job.experiment, model=model), job.swept)
+                    name = job.experiment.recipe.default_model_for(self.workspace(number).data).name
+                if name != default:
+                    # Composed again, since its file in conf/ may have been edited.
+                    self._jobs[number] = Job(build(Experiment, job.with_model(name)), job.swept)
         return self._jobs
 
     def first_plan(self) -> dict[str, str]:

@@ -181,8 +181,8 @@ def test_a_project_may_keep_its_data_beside_its_configs():
 def test_removing_a_group_puts_it_back_to_its_default():
     text = "defaults: [diabetes, selection: forward, model: ridge]\nselection: {max_size: 2}"
     [job] = compose_study(write("s.yaml", text), ["~selection", "~model"]).jobs
-    assert (job.experiment, job.names_model) == (composed(), False)
-    assert compose_study("s.yaml", []).jobs[0].names_model
+    assert job.experiment == composed() and job.with_model
+    assert compose_study("s.yaml", []).jobs[0].with_model is None
 
 
 def test_hydras_folders_are_the_output_folder():
@@ -235,6 +235,13 @@ def test_glob_leaves_out_what_cannot_predict_this_target(foldwise, houses):
     result = foldwise("run", "-m", *houses, "dataset.target=district", glob, "output.dir=out")
     assert result.status == 0 and "model=als" in result.err and "model=ols" in result.err
     assert "logistic" in result.out and "ols" not in result.out
+
+
+def test_an_edited_option_also_applies_when_the_data_chooses_it(foldwise, houses):
+    write("conf/model/logistic.yaml", "errors: hc1")
+    assert foldwise("run", *houses, "dataset.target=district", "output.dir=out").status == 0
+    model = yaml.safe_load(Path("out/config.yaml").read_text())["model"]
+    assert (model["name"], model["errors"]) == ("logistic", "hc1")
 
 
 def test_ranges_are_exact_and_sorting_only_orders_them():
