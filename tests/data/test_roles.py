@@ -44,7 +44,8 @@ def test_an_unquoted_decimal_comma_is_not_taken_for_row_names(load):
 
 
 def test_a_repeating_id_gets_no_slope_unless_it_is_asked_for():
-    frame = BASE.assign(storeID=100 + np.arange(60) % 4)
+    frame = BASE.assign(storeID=100 + np.arange(60) % 4, order_id=np.arange(60) * 7)
+    assert terms(run(data=frame)) == {"x", "storeID"}
     assert "storeID=101" in set(run(data=frame).coefficients["term"])
     assert "storeID" in set(run("features.include=[storeID]", data=frame).coefficients["term"])
 

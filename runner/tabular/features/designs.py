@@ -14,6 +14,7 @@ from runner.core.folds import rows_without
 from runner.core.lazy import np, pd
 from runner.core.memo import Memo, fingerprint
 from runner.data.cleaned import Cleaned
+from runner.data.values.kinds import column_kind
 from runner.tabular.design import Design, moments_of
 from runner.tabular.features.columns import Levels
 from runner.tabular.features.encoder import Encoder
@@ -52,10 +53,8 @@ class DesignBuilder:
     ) -> None:
         self.columns = FeatureColumns.choose(features, data, reserved)
         # A step may have a use for text that repeats too seldom for a term per level.
-        for step in features.steps if self.columns.identifiers else ():
-            features = replace(
-                features, **vars(step.adopting(data.frame, self.columns.identifiers))
-            )
+        for step in features.steps if self._unused_text(data) else ():
+            features = replace(features, **vars(step.adopting(data.frame, self._unused_text(data))))
             self.columns = FeatureColumns.choose(features, data, reserved)
         self.features, self.steps, self.frame = features, features.steps, data.frame
         for step in self.steps:
@@ -71,6 +70,11 @@ class DesignBuilder:
         self._weights = data.weights
         self._target, self._exposure = target, target.exposures(data.frame)
         self._limits, self._memo = limits, memo
+
+    def _unused_text(self, data: Cleaned) -> list[str]:
+        """The columns that were left out as identifiers, but for numbers and row names."""
+        names = (name for name in self.columns.identifiers if name not in data.row_names)
+        return [name for name in names if column_kind(data.frame[name]) == "text"]
 
     def train(self, rows: Rows) -> Encoding:
         """The encoding that these rows teach, and their design."""
