@@ -53,7 +53,7 @@ class DataTable:
     """Fixed and unique, since it also names the exported file."""
     caption: str
     records: Sequence[Record]
-    mark: str = ""
+    mark: str | None = None
     """The flag that highlights a record."""
     layout: Literal["full", "half"] = "full"
     footer_start: int | None = None

@@ -100,6 +100,8 @@ def _from_terms(run: FolderView, name: str, terms: list[Record]) -> str:
         way = "higher" if correlation > 0 else "lower"
         return f"it tends to be {way} with a higher {_quoted(name)}"
     strongest = max(terms, key=lambda term: abs(_clear_effect(term)))
+    if not _clear_effect(strongest):
+        return f"{_quoted(name)} matters"
     # A slope refers to its own class, or else to the positive or the highest one.
     label = strongest.get("class") or next(reversed(run.classes), None)
     moves = _moves(strongest["standardised"] or 0, label)

@@ -171,7 +171,7 @@ class AggregateView(FolderView):
                 rounded = _rounded(float(value), self._stored.cleaned_columns()[name])
                 if rounded is not None and facts[low] <= rounded <= facts[high]:
                     kept.append(point | {"value": str(rounded)})
-        return kept
+        return list({(p["feature"], p["value"], p.get("class")): p for p in kept}.values())
 
     def _terms(self, records: list[Record]) -> list[Record]:
         terms = set(pluck(records, "term"))

@@ -18,7 +18,7 @@ _TEXT = {"labelColor": "#4b5866", "labelFontSize": 11, "titleColor": INK, "title
 THEME = {
     "font": "Helvetica Neue, Arial, sans-serif",
     "background": "white",
-    "padding": 2,
+    "padding": {"left": 2, "top": 2, "bottom": 2, "right": 10},
     # Vega-Lite would build each mark's description as an expression around the axis titles.
     "aria": False,
     "view": {"stroke": None},
@@ -27,7 +27,7 @@ THEME = {
     | {"domainColor": PALE, "tickColor": PALE, "tickSize": 4},
     "axisQuantitative": {"labelExpr": TICK_LABEL, "labelSeparation": 8},
     # A label near an end is aligned inward, where centred it would stick out of the chart.
-    "axisX": {"labelFlush": 18},
+    "axisX": {"labelFlush": 7},
     "axisXDiscrete": {"labelFlush": False},
     "axisXQuantitative": {"tickCount": {"expr": "ceil(width / 90) + 1"}},
     "axisTemporal": {"labelExpr": _DATE_LABEL, "labelSeparation": 8, "labelPadding": 5},

@@ -199,7 +199,7 @@ def test_dropped_rows_show_the_cell_that_dropped_them(homes, page):
     assert table["cause"].tolist() == ["last = 4321.5", "price = (gap)"]
 
 
-@pytest.mark.parametrize("count", [40, 300])
+@pytest.mark.parametrize("count", [40, 61, 101, 300])
 def test_evenly_spread_whole_numbers_have_no_peak(page, count):
     x = np.tile(np.arange(count), 3)
     frame = pd.DataFrame({"x": x, "y": x + np.random.default_rng(0).normal(0, count, len(x))})

@@ -42,6 +42,8 @@ async function draw(chart) {
   const width = widthFor(chart);
   spec.width = width || spec.width;
   const config = JSON.parse(theme);
+  // Ticks that followed the final width would be added after room was made for their labels.
+  config.axisXQuantitative.tickCount = Math.ceil(spec.width / 110) + 1;
   fitLabels(spec, config);
   fitLegend(spec, config);
   drawings.get(chart)?.finalize?.();
