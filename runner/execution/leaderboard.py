@@ -193,9 +193,9 @@ def _findings(
         findings.append(Finding("unranked", template, runs=unranked, metric=metric))
     if len(groups) > 1:
         template = (
-            "These runs were scored on {groups} different sets of rows, target values or weights, "
-            "so each group is ranked by itself, the largest first. To compare them all, give them "
-            "the same data, cleaning, weights and test rows."
+            "These runs were scored on {groups} different sets of rows, target values, weights or "
+            "losses, so each group is ranked by itself, the largest first. To compare them all, "
+            "give them the same data, cleaning, weights and test rows."
         )
         findings.append(Finding("not_comparable", template, groups=len(groups)))
     if len({row["fitted_scale"] for row in rows if "fitted_scale" in row}) > 1:

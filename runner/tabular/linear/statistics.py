@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
 
 from runner.core.arrays import Arrays, Floats, Integers
 from runner.core.lazy import np, special
@@ -87,6 +88,18 @@ def fit_statistics(inference: Inference, design: Design) -> dict[str, float]:
         statistics |= _residual_tests(inference)
         statistics["condition_number"] = _condition_number(inference)
     return {name: float(v) if np.isfinite(v) else np.nan for name, v in statistics.items()}
+
+
+def fit_summary(fit: Mapping[str, float]) -> str:
+    """The main statistics that a fit has, in a line."""
+    labels = {
+        "r2": "R²", "adj_r2": "adjusted", "within_r2": "within", "f_statistic": "F", "aic": "AIC",
+        "bic": "BIC", "quantile": "quantile", "pseudo_r2": "pseudo-R²",
+        "residual_scale": "residual scale", "group_sd(intercept)": "SD of group intercepts",
+    }  # fmt: skip
+    known = (key for key in labels if np.isfinite(fit.get(key, np.nan)))
+    parts = [f"{labels[key]} {fit[key]:.6g}" for key in known]
+    return ", ".join(parts) + " on the training rows"
 
 
 def _residual_tests(inference: Inference) -> dict[str, float]:

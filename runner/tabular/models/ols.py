@@ -121,7 +121,10 @@ class Ols(RobustErrors):
             "influence": influence,
             "joint_tests": joint,
         }
-        summary = {"Fit": _summary(fit), "Standard errors": inference.dependence.label}
+        summary = {
+            "Fit": statistics.fit_summary(fit),
+            "Standard errors": inference.dependence.label,
+        }
         if self.absorb:
             summary["Absorbed"] = absorption(design).summary
         written = {name: table for name, table in tables.items() if table}
@@ -182,16 +185,6 @@ class FittedOls(FittedLinear):
             "root": for_every_level(design, solution.root)[1:],
             "dependencies": for_every_level(design, solution.dependencies),
         }
-
-
-def _summary(fit: dict[str, float]) -> str:
-    labels = {
-        "r2": "R²", "adj_r2": "adjusted", "within_r2": "within", "f_statistic": "F", "aic": "AIC",
-        "bic": "BIC",
-    }  # fmt: skip
-    known = (key for key in labels if np.isfinite(fit.get(key, np.nan)))
-    parts = [f"{labels[key]} {fit[key]:.6g}" for key in known]
-    return ", ".join(parts) + " on the training rows"
 
 
 def _uncentred(fit: dict[str, float]) -> Finding:

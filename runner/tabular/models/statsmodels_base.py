@@ -25,6 +25,7 @@ from runner.tabular.design import Design
 from runner.tabular.linear.coefficients import coefficient_table, marked_optimistic, t_tests
 from runner.tabular.linear.collinearity import aliasing
 from runner.tabular.linear.least_squares import least_squares
+from runner.tabular.linear.statistics import fit_summary
 from runner.tabular.matrices import dense
 from runner.tabular.models.base import FittedLinear, TabularModel
 from runner.tabular.models.ols import Ols
@@ -135,7 +136,8 @@ class Estimate:
             "coefficients": table | {"note": pa.array(notes, "string")},
             "fit": {"statistic": list(fit), "value": np.array(list(fit.values()), float)},
         }
-        return Output(tables, findings + self.findings, {"Standard errors": self.errors})
+        summary = {"Fit": fit_summary(fit), "Standard errors": self.errors}
+        return Output(tables, findings + self.findings, summary)
 
 
 @dataclass(frozen=True)
