@@ -89,7 +89,9 @@ def test_hc3_with_one_absorbed_column():
     assert_allclose(ours.coefficients["std_error"], peer.bse[["a", "b"]])
 
 
-@pytest.mark.parametrize(("columns", "split"), [("firm,year", "kfold"), ("firm", "loo")])
+@pytest.mark.parametrize(
+    ("columns", "split"), [("firm,year", "kfold"), ("firm,FIRM", "kfold"), ("firm", "loo")]
+)
 def test_folds_score_as_they_do_with_dummies(columns, split):
     terms = f"features.terms=[a,b,{columns}]", f"features.categorical=[{columns}]"
     dummies = run(panel(), *terms, f"split={split}")

@@ -185,6 +185,7 @@ def test_a_dependent_term_is_left_out():
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
+        (["model=mixed", "model.group=b"], "several rows"),
         (["model=mixed"], r"model\.group=COLUMN"),
         (["model=mixed", "model.group=group", "model.slopes=kind"], "model.slopes"),
         (["model=mixed", "model.group=group", "dataset.weight=b"], "no row weights"),

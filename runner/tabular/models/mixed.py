@@ -55,6 +55,12 @@ class Mixed(StatsmodelsModel):
         super().check_data(data)
         if self.group is None:
             raise InputError("model=mixed needs a column of groups. Set model.group=COLUMN.")
+        [name] = resolve([self.group], data.frame.columns, "model.group")
+        if data.frame[name].nunique(dropna=False) in (1, len(data.frame)):
+            raise InputError(
+                f"model.group '{name}' needs at least two groups, and a group with several rows. "
+                "Name another column."
+            )
 
     def fit(self, design: Design, context: Context) -> FittedModel:
         from statsmodels.regression.mixed_linear_model import MixedLM

@@ -23,7 +23,7 @@ class NumberGroups(FeatureStep):
     groups: Columns = ()
 
     def fit(self, training: TrainingSet) -> Iterator[GroupNumbers]:
-        for name in resolve(self.groups, training.inputs, "model"):
+        for name in dict.fromkeys(resolve(self.groups, training.inputs, "model")):
             column = training.levels(name)
             seen = np.flatnonzero(np.bincount(column.codes)).tolist()
             yield GroupNumbers(name, [column.labels[code] for code in seen])
