@@ -18,7 +18,9 @@ _CLOSE_CORRELATION = 0.3
 
 def used_features(run: FolderView) -> set[str] | None:
     """The columns that the saved model reads, or None if no table tells."""
-    stored = FolderView(run.folder)  # Only column names are taken from it.
+    stored = (
+        run if run.shows_rows else FolderView(run.folder)
+    )  # Only column names are taken from it.
     if stored.has("coefficients"):
         terms = [term for term in stored.records("coefficients") if term["estimate"]]
         factors = (part.partition("=")[0] for term in terms for part in term["term"].split(":"))
@@ -61,9 +63,12 @@ def _is_clear(importance: Record) -> bool:
 
 def _by_column(run: FolderView, records: list[Record], key: str) -> dict[str, list[Record]]:
     """Terms by the column that they were made from: the longest name that each holds."""
-    names = sorted(run.cleaned_columns().keys() - {run.target}, key=len, reverse=True)
+    known = dict.fromkeys(name for name in run.cleaned_columns() if name != run.target)
+    names = sorted(known, key=len, reverse=True)
 
     def column(term: str) -> str | None:
+        if (start := term.partition("=")[0]) in known:
+            return start
         leading = (name for name in names if term.startswith(name))
         return next(leading, None) or next((name for name in names if name in term), None)
 

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from runner.core.lazy import pa
+from runner.core.lazy import np, pa
 from runner.report.view import SMALLEST_GROUP, FolderView, Record, grouped, pluck
 from runner.store.folder import Folder
 
@@ -89,6 +89,8 @@ class AggregateView(FolderView):
             return self._stored.table(name)
         if name in _ROW_COLUMNS:
             table = self._stored.table(name)
+            if name == "predictions":  # Five repeats of one row do not make a group.
+                table = table.take(np.unique(table["row"], return_index=True)[1])
             allowed = (n for n in table.column_names if _matches(n, _ROW_COLUMNS[name]))
             return table.select([n for n in allowed if name != "sample" or n not in self._ids])
         if name not in _FILTERS:
@@ -170,7 +172,7 @@ class AggregateView(FolderView):
                 low, high = ("q25", "q75") if facts["q05"] is None else ("q05", "q95")
                 rounded = _rounded(float(value), self._stored.cleaned_columns()[name])
                 if rounded is not None and facts[low] <= rounded <= facts[high]:
-                    kept.append(point | {"value": str(rounded)})
+                    kept.append(point | {"value": type(value)(rounded)})
         return list({(p["feature"], p["value"], p.get("class")): p for p in kept}.values())
 
     def _terms(self, records: list[Record]) -> list[Record]:

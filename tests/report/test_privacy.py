@@ -215,3 +215,22 @@ def test_the_words_of_free_text_are_withheld(homes):
     assert "qwertyson" in numbers_in(run)[1]
     run.report(rows=False)
     assert "qwertyson" not in numbers_in(run)[1]
+
+
+def test_repeats_of_one_row_do_not_make_a_group(homes, page):
+    overrides = ["dataset.target=price", "split.repeats=6", "output.report_rows=false"]
+    report = page(runner.run(None, overrides, data=homes))
+    assert report.layers("residuals")[0]["count"].sum() <= len(homes)
+
+
+def test_effects_keep_away_from_the_tails(homes, page):
+    settings = {
+        "dataset.target": "price",
+        "features.include": ["area"],
+        "output.report_rows": False,
+    }
+    curve = page(runner.run(None, settings, data=homes)).layers("effects-of-the-leading-features")[
+        -1
+    ]
+    assert curve["x"].between(*homes["area"].quantile([0.02, 0.98])).all()
+    assert (curve["x"] % 10 == 0).all()
