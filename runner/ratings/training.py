@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, TypeVar
@@ -102,12 +103,19 @@ class TrainingSet:
         return self._with_rows(self.rows[kept[self.ratings.users[self.rows]]])
 
     def holdout(self, context: Context, folds: int = 5) -> Holdout | None:
-        """The last of so many inner folds, or None if there are too few rows to make them."""
-        try:
-            fold = context.inner_folds(self.rows, folds)[-1]
-        except InputError:
-            return None
-        return Holdout(self._with_rows(fold.train), fold.test)
+        """The last of so many inner folds, less the users whom its training set does not know.
+
+        If the split leaves no others, as one by user does, the folds are drawn at random. None if
+        there are too few rows for that too.
+        """
+        for splitter in context.splitter, None:
+            with suppress(InputError):
+                fold = replace(context, splitter=splitter).inner_folds(self.rows, folds)[-1]
+                training = self._with_rows(fold.train)
+                test = fold.test[training.matrix.user_counts[self.ratings.users[fold.test]] > 0]
+                if len(test):
+                    return Holdout(training, test)
+        return None
 
     def _with_rows(self, rows: Rows) -> TrainingSet:
         return replace(self, rows=rows, key=fingerprint(rows))

@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from runner.core.context import Context
+from runner.data.generated.ratings import generate
 from runner.ratings.inner_search import learn_weights
 from runner.ratings.kernels.factors import products, refit_vectors
 from runner.ratings.models.als import Als
@@ -107,3 +108,9 @@ def test_the_defaults_keep_to_the_baseline_where_offsets_are_all_there_is(model,
     frame = ratings.assign(rating=ratings["item"] % 3 / 2 + noise)
     scores = run_on(frame, f"model={model}", "ranking=none").metrics.query("metric == 'rmse'")
     assert scores["value"].iloc[0] < 1.01 * scores["value"].iloc[1]
+
+
+def test_a_split_by_user_still_teaches_the_saved_blend_about_known_users(run_on):
+    frame = generate(users=150, items=60, ratings=5000)
+    done = run_on(frame, "split=group", "split.column=user", "split.folds=2", "ranking=none")
+    assert done.blend.set_index("member")["weight"]["bias"] < 0.5
