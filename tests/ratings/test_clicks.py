@@ -100,7 +100,7 @@ def test_a_newcomer_gets_the_items_that_go_with_theirs(done):
 def test_a_reason_is_the_largest_part_of_the_explanation(done, clicks):
     for row in done.recommend(6, 3).itertuples():
         parts = done.explain(6, row.item)
-        assert row.reason == f"like item {parts['item'][0]}, which the user chose"
+        assert row.reason == f"like item {parts['item'].dropna().iloc[0]}, which the user chose"
         score = done.predict(pd.DataFrame({"user": [6], "item": [row.item]}))["predicted"][0]
         assert parts["contribution"].sum() == pytest.approx(score, abs=1e-4)
 
@@ -108,6 +108,14 @@ def test_a_reason_is_the_largest_part_of_the_explanation(done, clicks):
 def test_popularity_is_the_reason_where_it_is_the_cause(clicks, run_on):
     found = run_on(clicks, "model.popularity=1000", "split=none").recommend(6, 3)
     assert found["reason"].str.startswith("popular").all()
+
+
+def test_an_item_that_everyone_chooses_is_not_said_to_be_like_another(settings, clicks, run_on):
+    hit = pd.DataFrame({"user": range(1, 120), "item": 60})
+    done = run_on(pd.concat([clicks, hit]), settings[0], "model.popularity=0", "split=none")
+    reasons = done.recommend(0).set_index("item")["reason"]
+    assert reasons["60"] == "popular: chosen by 119 users"
+    assert reasons.drop("60").iloc[0].startswith("like item")
 
 
 def test_similar_items_share_their_users(done):

@@ -58,8 +58,11 @@ class ItemScorer:
         """
         return np.zeros((histories.shape[0], 0))
 
-    def summands(self, history: sparse.csr_array, column: int) -> Floats:
-        """What each entry of one history adds to the score of a column below `width`."""
+    def linear_form(self, history: sparse.csr_array, column: int) -> tuple[Floats, Floats]:
+        """One history's score for a column below `width`, as Σ_j amount_j · weight_j.
+
+        It gives the amount of each entry of the history, and the weight of each scored column.
+        """
         raise NotImplementedError
 
     def state(self) -> State:
@@ -240,15 +243,21 @@ class FittedRanker:
         return [summand._replace(rating=ratings.get(summand.item_index)) for summand in found]
 
     def history_summands(self, history: sparse.csr_array, item: int) -> list[Summand]:
-        """What the item's score for any one history is the sum of, the largest first."""
-        feedback, column = self.feedback, self.feedback.columns[item]
-        found = [Summand(POPULARITY, self.weight * history.sum() * feedback.popularity[column])]
-        if column < self.scorer.width:
+        """What the item's score for any one history is the sum of, the largest first.
+
+        What a typical item would have added in the place of each of the history's is popularity.
+        """
+        feedback, column, width = self.feedback, self.feedback.columns[item], self.scorer.width
+        by_popularity, found = self.weight * history.sum() * feedback.popularity[column], []
+        if column < width:
+            amounts, weights = self.scorer.linear_form(history, column)
+            weights = np.pad(weights, (0, history.shape[1] - width))
+            typical = weights @ feedback.popularity
+            by_popularity += typical * amounts.sum()
+            own = (amounts * (weights[history.indices] - typical)).tolist()
             items = feedback.matrix.by_popularity[history.indices].tolist()
-            amounts = self.scorer.summands(history, column).tolist()
-            found += [
-                Summand(HISTORY, a, item_index=i) for a, i in zip(amounts, items, strict=True)
-            ]
+            found = [Summand(HISTORY, a, item_index=i) for a, i in zip(own, items, strict=True)]
+        found.append(Summand(POPULARITY, by_popularity))
         return sorted(found, key=lambda summand: -summand.amount)
 
     def describe(self) -> Output:

@@ -124,8 +124,8 @@ class _ItemWeights(ItemScorer):
     def scores(self, histories: sparse.csr_array, count: int, bars: Bars | None = None) -> Floats:
         return np.ascontiguousarray((histories[:, : self.width] @ self.weights)[:, :count])
 
-    def summands(self, history: sparse.csr_array, column: int) -> Floats:
-        return _weighted_entries(history, self.weights[:, column])
+    def linear_form(self, history: sparse.csr_array, column: int) -> tuple[Floats, Floats]:
+        return history.data, self.weights[:, column]
 
     def state(self) -> State:
         return {"weights": self.weights}
@@ -155,16 +155,10 @@ class _UserWeights(ItemScorer):
         scores[rows, columns] -= values * (1 / self.divisors[columns] - 1)
         return np.asarray(scores)
 
-    def summands(self, history: sparse.csr_array, column: int) -> Floats:
+    def linear_form(self, history: sparse.csr_array, column: int) -> tuple[Floats, Floats]:
         weights = self.by_item @ (self.by_item[[column]] @ self.inverse)[0] / self.divisors[column]
         weights[column] = 0
-        return _weighted_entries(history, weights)
+        return history.data, weights
 
     def state(self) -> State:
         return {"inverse": self.inverse, "divisors": self.divisors}
-
-
-def _weighted_entries(history: sparse.csr_array, weights: Floats) -> Floats:
-    """Each entry times its column's weight, which is 0 beyond the columns that have one."""
-    padded = np.pad(weights, (0, history.shape[1] - len(weights)))
-    return np.asarray(history.data * padded[history.indices])

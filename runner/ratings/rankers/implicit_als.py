@@ -134,11 +134,11 @@ class _Factors(ItemScorer):
         """Per column, the greatest length of its vector and of all the later ones."""
         return np.maximum.accumulate(np.linalg.norm(self.items, axis=1)[::-1])[::-1]
 
-    def summands(self, history: sparse.csr_array, column: int) -> Floats:
+    def linear_form(self, history: sparse.csr_array, column: int) -> tuple[Floats, Floats]:
         chosen, weights = self.items[history.indices].astype(float), self.confidence * history.data
         system = np.eye(chosen.shape[1]) + chosen.T @ (weights[:, None] * chosen)
-        similarities = chosen @ np.linalg.solve(system, self.items[column])
-        return np.asarray(similarities * (1 + weights) * np.minimum(history.data, 1))
+        similarities = self.items @ np.linalg.solve(system, self.items[column])
+        return (1 + weights) * np.minimum(history.data, 1), similarities
 
     def state(self) -> State:
         return {"items": self.items}
