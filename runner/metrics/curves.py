@@ -32,6 +32,11 @@ class Cuts:
             return np.cumsum(ordered)[self._ends].astype(np.float64)
         return np.cumsum(ordered * self.weights[self._order])[self._ends]
 
+    @property
+    def rows(self) -> Integers:
+        """How many rows are at or above each threshold."""
+        return self._ends + 1
+
     @cached_property
     def called(self) -> Floats:
         """The weight of all the rows at or above each threshold."""

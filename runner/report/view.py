@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias
 
+from runner.core.arrays import Floats
 from runner.core.lazy import pa
 from runner.metrics.base import Metric, all_metrics
 from runner.store.folder import Folder
@@ -74,6 +75,14 @@ class FolderView:
     def classes(self) -> list[str]:
         """The labels of a target of classes. Of two, the second is the positive one."""
         return list(map(str, self.manifest.get("target", {}).get("values", ())))
+
+    @property
+    def weights(self) -> Floats | None:
+        """Those of the rows of predictions.csv over their mean, if the run has weights."""
+        if not self.setting("dataset.weight"):
+            return None
+        weights: Floats = self.arrays("predictions", "weight")[0]
+        return weights / float(weights.mean())
 
     def predicts_numbers(self) -> bool:
         """Whether predictions.csv has an actual and a predicted number for each row."""

@@ -77,7 +77,7 @@ def test_init_recognises_classes_and_suggests_a_family(foldwise, outcome, expect
     table(outcome).rename(columns={"years": "exposure"}).to_csv("t.csv", index=False)
     out = foldwise("init", "t.csv", "--target", "y").out
     assert all(text in out for text in expected)
-    assert foldwise("run", "t.yaml", "output.report=false").status == 0
+    assert foldwise("run", "t.yaml", "model=mean", "output.report=false").status == 0
 
 
 def test_init_mends_a_class_with_two_spellings(foldwise):
@@ -85,4 +85,4 @@ def test_init_mends_a_class_with_two_spellings(foldwise):
     frame.loc[:20, "y"] = frame["y"][:21].str.upper()
     frame.to_csv("t.csv", index=False)
     assert foldwise("init", "t.csv", "--target", "y").status == 0
-    assert "the positive class is yes" in foldwise("run", "t.yaml", "output.report=false").out
+    assert "the positive class is yes" in foldwise("run", "t.yaml", "model=logistic").out

@@ -97,7 +97,7 @@ def test_exposure_is_an_offset_and_weights_make_the_errors_robust():
 def test_the_negative_binomial_estimates_its_dispersion():
     frame = table("negative_binomial")
     ours = run(frame, "model=glm", "model.family=negative_binomial", "split=none")
-    joint = smf.negativebinomial(FORMULA, frame).fit(method="newton", disp=False, tol=1e-12)
+    joint = smf.negativebinomial(FORMULA, frame).fit(method="newton", disp=False)
     expected = [joint.params["alpha"], joint.llf, joint.aic, joint.bic]
     assert_allclose(statistics(ours)[["alpha", "log_likelihood", "aic", "bic"]], expected, 1e-6)
     family = sm.families.NegativeBinomial(alpha=joint.params["alpha"])

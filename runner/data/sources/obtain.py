@@ -25,6 +25,10 @@ from runner.data.sources.files import File, failing_clearly, find_table, read_fi
 from runner.data.sources.urls import is_url, redacted
 from runner.data.values.text import quoted
 
+_NUCLEI = (
+    "radius", "texture", "perimeter", "area", "smoothness", "compactness", "concavity",
+    "concave_points", "symmetry", "fractal_dimension",
+)  # fmt: skip
 _DIABETES = ("age", "sex", "bmi", "bp", "s1", "s2", "s3", "s4", "s5", "s6", "target")
 
 
@@ -189,20 +193,29 @@ def _from_file(file: File, request: ReadRequest) -> RawTable:
 
 def _embedded(name: str) -> pd.DataFrame:
     if name == "diabetes":
-        # Importing scikit-learn for two small files would take longer than the whole run.
-        spec = find_spec("sklearn")
-        assert spec is not None and spec.origin is not None
-        folder = Path(spec.origin).parent / "datasets" / "data"
+        folder = _scikit_learn_data()
         parts = [np.loadtxt(folder / f"diabetes_{part}.csv.gz") for part in ("data_raw", "target")]
         # The data has four decimals, and some versions spell 4.804 as 4.803999999999999.
         return pd.DataFrame(np.column_stack(parts).round(4), columns=_DIABETES)
+    if name == "breast_cancer":
+        rows = np.loadtxt(_scikit_learn_data() / "breast_cancer.csv", delimiter=",", skiprows=1)
+        names = [f"{shape}_{kind}" for kind in ("mean", "error", "worst") for shape in _NUCLEI]
+        diagnosis = np.where(rows[:, -1] == 0, "malignant", "benign")
+        return pd.DataFrame(rows[:, :-1], columns=names).assign(diagnosis=diagnosis)
     known = [module.name for module in pkgutil.iter_modules(generated.__path__)]
     if name not in known:
         raise InputError(
             f"dataset.source.embedded: there is no '{name}'. "
-            + suggestion(name, ["diabetes", *known])
+            + suggestion(name, ["diabetes", "breast_cancer", *known])
         )
     return import_module(f"{generated.__name__}.{name}").generate()
+
+
+def _scikit_learn_data() -> Path:
+    """Importing scikit-learn for a small file would take longer than the whole run."""
+    spec = find_spec("sklearn")
+    assert spec is not None and spec.origin is not None
+    return Path(spec.origin).parent / "datasets" / "data"
 
 
 def _rdataset(name: str, columns: Columns | None) -> pd.DataFrame:

@@ -39,6 +39,8 @@ _GOLDEN_RATIO = 0.618034
 def _score_name(run: FolderView) -> str:
     criterion = run.setting("selection.criterion") or "score"
     name = _CRITERIA.get(criterion, criterion.upper())
+    if criterion == "cv" and not run.metric.compared_as:
+        name = f"Cross-validated {run.metric.label}"
     return f"{name}, log scale" if scale_words(run) else name
 
 
@@ -257,7 +259,7 @@ def best(run: FolderView) -> Blocks:
         {"rank": _true_rank(run, subset), "size": subset["size"], "score": subset["score"]}
         | {"note": ", ".join(text for one, text in notes if one is subset) or None}
         | {"features": ", ".join(subset["features"]) or "(none)"}
-        | {key: subset.get(key) for key in ("terms", "rss")}
+        | {key: subset.get(key) for key in ("terms", "rss", "deviance")}
         for subset in subsets
     ]
     caption = f"The best overall and of each size. Score: {_score_name(run)}, which is optimistic."

@@ -13,7 +13,7 @@ from runner.core.arrays import Flags, Floats, Integers
 from runner.core.errors import FitError
 from runner.core.lazy import linalg, np
 from runner.tabular.glm.likelihood import Likelihood
-from runner.tabular.linear.elastic_path import solve_elastic_net
+from runner.tabular.linear.elastic_path import solve_from_nearby
 
 TOLERANCE = 1e-14
 """A fit has converged when a step would gain less than this share of the null deviance."""
@@ -129,7 +129,7 @@ class _Quadratic:
         c = C @ point[slopes] - (gradient[slopes] - gradient[intercepts] @ follows) / unit
         if penalty.l1:
             tolerance = max(1e-2 * (enough / unit) ** 0.5, 1e-11)
-            best = solve_elastic_net(
+            best = solve_from_nearby(
                 C, c, point[slopes], penalty.l1 / unit, penalty.l2 / unit, tolerance
             )
         else:

@@ -113,6 +113,11 @@ class Likelihood:
 
     def hessian(self, coefficients: Floats, free: Integers) -> Floats:
         """The loss's second derivatives among some coefficients."""
+        if coefficients is self.start and self.family.link == "logit" and "gram" in vars(self):
+            # Every row has the same curvature there.
+            [own] = self.family.information(self.by_output(self.start)[:, :1]).T
+            outputs, columns = np.divmod(free, self.matrix.width)
+            return np.asarray(own[np.ix_(outputs, outputs)] * self.gram[np.ix_(columns, columns)])
 
         def curvatures(block: Block) -> Floats:
             return self.family.curvatures(self.y[:, block.rows], self._eta(block, coefficients))

@@ -39,7 +39,7 @@ class Block:
     def add_gram(self, weights: Floats, gram: Floats) -> None:
         """Add `Xᵀ·diag(weights)·X` to the upper triangle of `gram`, and perhaps to the lower."""
         if not isinstance(self.X, np.ndarray):
-            from runner.tabular.kernels.sparse_gram import add_sparse_gram
+            from runner.tabular.kernels.sparse_rows import add_sparse_gram
 
             weights = np.ascontiguousarray(weights)
             add_sparse_gram(self.X.indptr, self.X.indices, self.X.data, weights, gram)
@@ -58,7 +58,7 @@ class StandardMatrix:
     blocks: list[Block]
     means: Floats
     shifts: Floats
-    """Each term's mean, or 0 where centring would fill a sparse column."""
+    """About each term's mean, or 0 where centring would fill a sparse column."""
     scales: Floats
     """Each term's standard deviation, and infinity for a constant term."""
     level_columns: Integers
@@ -91,6 +91,12 @@ class StandardMatrix:
             block.add_gram(weights[block.rows], gram)
         return mirrored(gram)
 
+    def standardised(self, coefficients: Floats) -> Floats:
+        """The inverse of `original`."""
+        slopes, scales = coefficients[..., 1:], np.where(self.scales < np.inf, self.scales, 0)
+        intercepts = coefficients[..., :1] + slopes @ self.shifts[:, None]
+        return np.concatenate([intercepts, slopes * scales], -1)
+
     def original(self, coefficients: Floats) -> Floats:
         """The intercept and slopes along the last axis, for the terms in their own units."""
         slopes = coefficients[..., 1:] / self.scales
@@ -114,35 +120,35 @@ def _scales(variances: Floats, means: Floats) -> Floats:
 
 def _of_dense(design: Design, shares: Floats) -> tuple[list[Block], Floats, Floats, Floats]:
     width, parts = 1 + len(design.terms), []
+    centre, sums, squares = None, np.zeros(width - 1), np.zeros(width - 1)
     for outer, X in design.blocks():
         first = outer.start or 0
         for run in _runs(X.shape[0], width):
+            rows = slice(first + run.start, first + run.stop)
+            # The first rows' means are near enough to the centre that no digits are lost.
+            centre = X[run].mean(axis=0) if centre is None else centre
             part = np.empty((run.stop - run.start, width), order="F")
-            part[:, 0], part[:, 1:] = 1, X[run]
-            parts.append((slice(first + run.start, first + run.stop), part))
-    means = np.sum([shares[rows] @ part for rows, part in parts], axis=0)[1:]
-    variances = np.zeros(width - 1)
-    for rows, part in parts:
-        part[:, 1:] -= means
-        variances += shares[rows] @ np.square(part[:, 1:])
-    scales = _scales(variances, means)
-    for _, part in parts:
-        part[:, 1:] *= 1 / scales
-    return [Block(rows, part) for rows, part in parts], means, means, scales
+            part[:, 0], terms = 1, np.subtract(X[run], centre, out=part[:, 1:])
+            sums += shares[rows] @ terms
+            squares += np.einsum("i,ij,ij->j", shares[rows], terms, terms)
+            parts.append(Block(rows, part))
+    assert centre is not None
+    scales = _scales(squares - sums**2, centre + sums)
+    for block in parts:
+        block.X[:, 1:] *= 1 / scales
+    return parts, centre + sums, centre, scales
 
 
 def _of_sparse(X: sparse.csc_array, shares: Floats) -> tuple[list[Block], Floats, Floats, Floats]:
-    count = len(shares)
-    whole = sparse.hstack([sparse.csc_array(np.ones((count, 1))), X], format="csc")
+    from runner.tabular.kernels.sparse_rows import column_variances, standard_rows
+
+    X = X if X.has_sorted_indices else X.sorted_indices()
     means = shares @ X
-    shifts, scales = np.where(np.diff(X.indptr) == count, means, 0), np.empty(len(means))
-    for term, (start, stop) in enumerate(zip(whole.indptr[1:-1], whole.indptr[2:], strict=True)):
-        values, own = whole.data[start:stop], shares[whole.indices[start:stop]]
-        zeros = 1 - own.sum() if stop - start < count else 0
-        variance = own @ (values - means[term]) ** 2 + zeros * means[term] ** 2
-        scales[term] = _scales(variance, means[term])
-        values -= shifts[term]
-        values /= scales[term]
-    by_row = whole.tocsr()
-    blocks = [Block(rows, by_row[rows]) for rows in _runs(count, 1)]
+    scales = _scales(column_variances(X.indptr, X.indices, X.data, shares, means), means)
+    shifts = np.where(np.diff(X.indptr) == len(shares), means, 0)
+    columns, blocks = (X.indptr[:-1].copy(), X.indptr[1:], X.indices, X.data, shifts, scales), []
+    for rows in _runs(len(shares), 1):
+        shape = rows.stop - rows.start, 1 + len(means)
+        part = standard_rows(*columns, rows.start, rows.stop)
+        blocks.append(Block(rows, sparse.csr_array(part, shape)))
     return blocks, means, shifts, scales

@@ -28,7 +28,10 @@ class Solution:
 
 
 def maximum_likelihood(
-    likelihood: Likelihood, free: Integers | None = None, keeps_family: bool = False
+    likelihood: Likelihood,
+    free: Integers | None = None,
+    keeps_family: bool = False,
+    start: Floats | None = None,
 ) -> Solution:
     """Over the `free` coefficients, by default all that can be estimated.
 
@@ -38,10 +41,10 @@ def maximum_likelihood(
     fit = _with_own_parameters if likelihood.family.extra_parameters and not keeps_family else _fit
     runaway = _along_pure_levels(likelihood, free)
     if runaway is None:
-        solution = fit(likelihood, free)
+        solution = fit(likelihood, free, start)
         if (runaway := _runaway(solution)) is None:
             return solution
-    return replace(fit(_with_prior(likelihood, free), free), runaway=runaway)
+    return replace(fit(_with_prior(likelihood, free), free, start), runaway=runaway)
 
 
 def separated_rows(likelihood: Likelihood, runaway: Floats) -> Flags:
@@ -65,13 +68,13 @@ def separated_terms(design: Design, solution: Solution) -> list[str]:
     return [design.terms[term].name for term in fastest] or ["intercept"]
 
 
-def _fit(likelihood: Likelihood, free: Integers) -> Solution:
-    return Solution(likelihood, Irls(likelihood, free).solve(), free)
+def _fit(likelihood: Likelihood, free: Integers, start: Floats | None) -> Solution:
+    return Solution(likelihood, Irls(likelihood, free, start).solve(), free)
 
 
-def _with_own_parameters(likelihood: Likelihood, free: Integers) -> Solution:
+def _with_own_parameters(likelihood: Likelihood, free: Integers, start: Floats | None) -> Solution:
     """Fit the coefficients and any parameter of the family by turns."""
-    coefficients = Irls(likelihood, free).solve()
+    coefficients = Irls(likelihood, free, start).solve()
     for _ in range(_MOST_ROUNDS):
         means = likelihood.family.means(likelihood.eta(coefficients))
         family = likelihood.family.refitted(likelihood.y, means, likelihood.row_weights)

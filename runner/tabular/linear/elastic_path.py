@@ -12,6 +12,8 @@ from runner.core.lazy import linalg, np
 
 _ROUNDS = 500
 _DAMPING = 1e-10
+_SMALL, _NEARBY_ROUNDS = 200, 40
+_HAIR = 1e-100
 
 
 def solve_elastic_net(
@@ -31,6 +33,25 @@ def solve_elastic_net(
         b[active] = _keeping_signs(C[active][:, active], slopes, penalised, l2)
         downhill = c - C @ b
     raise FitError("The penalised fit did not converge. Raise model.alpha, or use model=ridge.")
+
+
+def solve_from_nearby(
+    C: Floats, c: Floats, b: Floats, l1: float, l2: float, tolerance: float
+) -> Floats:
+    """The same, from a `b` whose signs are mostly right. A small problem then needs no kernel."""
+    own = b.copy()
+    for _ in range(_NEARBY_ROUNDS if len(b) <= _SMALL else 0):
+        downhill = c - C @ own
+        signs = np.where(own, np.sign(own), np.sign(downhill) * (np.abs(downhill) > l1 + tolerance))
+        active = np.flatnonzero(signs)
+        penalised = (downhill - l1 * signs - l2 * own)[active]
+        if np.abs(penalised).max(initial=0) <= tolerance:
+            return own
+        # A slope that enters starts a hair's breadth from zero, so that it is held to its sign.
+        start = np.where(own, own, _HAIR * signs)[active]
+        moved = _keeping_signs(C[active][:, active], start, penalised, l2)
+        own[active] = np.where(np.abs(moved) > 1e10 * _HAIR, moved, 0)
+    return solve_elastic_net(C, c, own, l1, l2, tolerance)
 
 
 def _keeping_signs(C: Floats, b: Floats, downhill: Floats, l2: float) -> Floats:

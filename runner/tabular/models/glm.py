@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from runner.core.arrays import Flags
+from runner.core.arrays import Flags, Floats
 from runner.core.context import Context
 from runner.core.errors import InputError
 from runner.core.lazy import np, pa, special
@@ -26,7 +26,7 @@ from runner.tabular.linear.sandwich import Dependence
 from runner.tabular.models.base import FamilyModel, FittedModel
 from runner.tabular.models.ols import Ols
 from runner.tabular.models.robust_errors import RobustErrors
-from runner.tabular.reference import with_reference
+from runner.tabular.reference import against_reference, with_reference
 from runner.targets.base import Target
 from runner.targets.classes import Classes
 
@@ -50,11 +50,19 @@ class MaximumLikelihood(RobustErrors):
         coefficients = likelihood.original(solution.coefficients)
         return FittedGlm(likelihood.family, coefficients, self, separated_terms(design, solution))
 
-    def inference(self, design: Design) -> GlmInference:
-        """The fit's standard errors and tests, for the terms that a table of coefficients lists."""
-        design = with_reference(design)
-        likelihood = Likelihood.of(design, self.family_for(design.target))
-        solution = maximum_likelihood(likelihood)
+    def inference(self, design: Design, known: Floats | None = None) -> GlmInference:
+        """The fit's standard errors and tests, for the terms that a table of coefficients lists.
+
+        The fit's coefficients, if they are `known`, spare most of the work of making it again.
+        """
+        listed, start = with_reference(design), None
+        likelihood = Likelihood.of(listed, self.family_for(design.target))
+        is_full_rank = (
+            len(likelihood.estimable) == len(likelihood.intercepts) * likelihood.matrix.width
+        )
+        if known is not None and is_full_rank:
+            start = likelihood.matrix.standardised(against_reference(design, known.T).T).ravel()
+        design, solution = listed, maximum_likelihood(likelihood, start=start)
         observed = likelihood.under(solution.likelihood.family)
         inference = GlmInference(design, observed, solution, None)
         if self.errors in ("cluster", "newey_west"):
@@ -105,7 +113,7 @@ class FittedGlm(FittedGeneralised):
     """The terms whose coefficients would have run away."""
 
     def describe(self, design: Design, context: Context) -> Output:
-        inference = self.model.inference(design)
+        inference = self.model.inference(design, self.coefficients)
         design, overdispersed = inference.design, is_overdispersed(inference)
         test_scale = inference.dispersion if overdispersed else inference.scale
         # A perfect fit leaves many statistics undefined, and those are stored as empty.
