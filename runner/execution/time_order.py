@@ -23,11 +23,8 @@ from runner.task import Recipe, Task, finite_prediction
 
 _MUCH_WORSE = 1.25
 _FEWEST_ROWS = 50
-_TIME_NAME = re.compile(
-    r"^t$|(?<![a-z])(date|datetime|time|timestamp|period|year|yr|quarter|month|week|day|hour)"
-    r"(?![a-z])",
-    re.IGNORECASE,
-)
+_TIME_WORDS = "date|datetime|time|timestamp|period|step|year|yr|quarter|month|week|day|hour"
+_TIME_NAME = re.compile(rf"^(?i:ts?)$|(?<![A-Za-z])(?i:{_TIME_WORDS})s?(?![a-z])")
 
 
 @dataclass(frozen=True)

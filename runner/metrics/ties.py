@@ -15,6 +15,8 @@ from runner.metrics.sampling import Sampling
 _LEVEL = 0.05
 _DRAWS, _BUCKETS = 4000, 256
 _MOST_CAPPED = 10
+_BEYOND_DOUBT = 100
+"""A statistic so large that a second pass over the rows is not worth its time."""
 
 
 class RowScores(NamedTuple):
@@ -54,11 +56,10 @@ def paired_statistic(sampling: Sampling, better: Floats, worse: Floats) -> float
     # Two routes to one model differ by rounding alone, which no test should count.
     if not gap > 1e-9 * np.abs(better).mean() or len(sampling.shares) < 2:
         return 0.0
+    if (statistic := _beyond_own_spread(gap, sampling, better)) > _BEYOND_DOUBT:
+        return statistic
     parts = sampling.totals(differences) / gap + sampling.shares
-    return max(
-        _capped_t(parts, sampling.shares, sampling.overlap),
-        _beyond_own_spread(gap, sampling, better),
-    )
+    return max(_capped_t(parts, sampling.shares, sampling.overlap), statistic)
 
 
 def paired_tests(best: RowScores, others: Iterable[RowScores]) -> tuple[list[float], float]:

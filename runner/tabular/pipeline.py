@@ -15,7 +15,7 @@ from runner.tabular.checks.suite import Checks
 from runner.tabular.design import Design, term_count
 from runner.tabular.explain.contributions import background
 from runner.tabular.explain.explainer import Explainer
-from runner.tabular.explain.scale import additive_estimates, linear_coefficients
+from runner.tabular.explain.scale import linear_coefficients, on_additive_scale
 from runner.tabular.explain.stability import stability
 from runner.tabular.features.designs import DesignBuilder, Encoding
 from runner.tabular.features.steps.levels import OneHot
@@ -106,24 +106,33 @@ class TabularPipeline:
         }
 
     def _estimates(self, X: Matrix) -> Floats:
-        fitted_scale = estimates(self.fitted, self._own_terms(X), self.design.terms)
-        return in_target_units(
-            fitted_scale + self.log_shift, self.builder.features.target_transform
-        )
+        return self._in_units(estimates(self.fitted, self._own_terms(X), self.design.terms))
+
+    def _in_units(self, fitted_scale: Floats) -> Floats:
+        transform = self.builder.features.target_transform
+        return in_target_units(fitted_scale + self.log_shift, transform)
 
     def _own_terms(self, X: Matrix) -> Matrix:
         return X[:, self.selected.positions] if self.selected else X
 
     @property
     def _explainer(self) -> Explainer:
+        """A row of a new level is probed as it is encoded, not as each level in turn."""
+
+        def estimate(X: Matrix) -> Floats:
+            return self._in_units(self.fitted.predict(self._own_terms(X)))
+
         def additive(X: Matrix) -> Floats:
-            return additive_estimates(self.fitted, self._own_terms(X), self.design.terms)
+            return on_additive_scale(self.fitted, self.fitted.predict(self._own_terms(X)))
 
         encoder = self.encoding.encoder
         uses = sum(map(len, encoder.features_by_input.values()))
-        can_interact = linear_coefficients(self.fitted) is None or uses > len(encoder.features)
+        is_linear = linear_coefficients(self.fitted) is not None
+        can_interact = not is_linear or uses > len(encoder.features)
         table = self.builder, encoder, self.design, self.target, self.actual, self.weights
-        return Explainer(*table, self._estimates, additive if can_interact else None, self._losses)
+        return Explainer(
+            *table, estimate, additive if can_interact else None, self._losses, is_linear
+        )
 
     def _losses(self, found: Floats, rows: Rows) -> Floats:
         exposure = self.target.exposures(self.builder.frame)

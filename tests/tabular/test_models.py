@@ -20,6 +20,7 @@ MODELS = {
 }
 del MODELS["mixed"]  # It needs a column of groups, so test_statsmodels.py holds it to these rules.
 QUICK = {
+    "auto": {"effort": "quick"},
     "random_forest": {"n_estimators": 8},
     "gradient_boosting": {"max_iter": 25, "min_samples_leaf": 5},
     "sklearn": {"estimator": "sklearn.tree.DecisionTreeRegressor"},

@@ -39,7 +39,6 @@ def importances(run: FolderView) -> Blocks:
         f"{cut_note(len(records), 'features')}"
     )
     yield Figure("Permutation importances", caption, spec, "full")
-    yield DataTable("Importances", f"{title} when each feature is shuffled.", records)
 
 
 def _span(line: Record) -> tuple[float | None, float | None]:
@@ -106,3 +105,9 @@ def interactions(run: FolderView) -> Blocks:
     )
     spec = bar_chart(labels, shares, "% of the predictions' spread") if pairs else {}
     yield Figure("Pairs that interact", caption, spec, "full")
+
+
+@section.aggregate("importances")
+def importance_table(run: FolderView) -> Blocks:
+    caption = f"The change in test {run.metric.label} when each feature is shuffled."
+    yield DataTable("Importances", caption, run.records("importances"))

@@ -23,7 +23,8 @@ from runner.targets.base import Target
 from runner.targets.classes import Classes
 from runner.task import Evaluation
 
-_ROWS, _SCREENING_ROWS = 400, 50
+_ROWS, _PAIRED_ROWS, _SCREENING_ROWS = 400, 250, 40
+_SHUFFLED_ROWS, _SLOW_ESTIMATES = 1000, 10_000
 _LEADING, _LEADING_IN_A_FOLD, _POINTS = 8, 10, 16
 _PAIRED, _PAIRED_POINTS = 5, 6
 _MOST_BAND_FOLDS = 20
@@ -44,19 +45,23 @@ class Explainer:
     additive: Callable[[Matrix], Floats] | None
     """The same to the scale on which effects add up, or None if they cannot interact."""
     losses: Callable[[Floats, Rows], Floats]
+    is_quick: bool
+    """Whether an estimate costs next to nothing."""
 
     def fold_diagnostics(self, test: Rows, seed: int) -> Arrays:
         """What shuffling does to one fold's losses, and its model's curves."""
         if not self.builder.inputs:
             return {}
-        found = shuffled_losses(
-            self._probe(test), list(self._used), self.losses, self.design.rows, seed
-        )
+        most = _SHUFFLED_ROWS
+        if not self.is_quick:
+            most = min(most, _SLOW_ESTIMATES // (len(self._used) + 1))
+        used, most = list(self._used), affordable_rows(self.encoder, most)
+        found = shuffled_losses(self._probe(test), used, self.losses, self.design.rows, most, seed)
         if len(test) * _MOST_BAND_FOLDS < len(self.design.rows):
             return found
         rises = dict(zip(self.builder.inputs, found["rises"].sum(axis=1), strict=True))
         leading = self._by_rank(rises)[:_LEADING_IN_A_FOLD]
-        curves = effect_curves(self._probe(self._sample), self._grids(leading), self._weights)
+        _, curves = self._curves(leading)
         return found | {self._key(name): curve for name, curve in curves.items()}
 
     def describe(self, evaluation: Evaluation) -> Output:
@@ -71,14 +76,16 @@ class Explainer:
             leading = self._by_rank(dict(zip(ranked["feature"], ranked["importance"], strict=True)))
         else:
             leading = self._screened()
-        if grids := self._grids(leading[:_LEADING]):
-            tables["effects"] = self._effects(grids, evaluation)
+        if effects := self._effects(leading[:_LEADING], evaluation):
+            tables["effects"] = effects
         if self.additive and (pairs := self._interactions(leading[:_PAIRED], self.additive)):
             tables["interactions"] = pairs
         return Output(tables)
 
-    def _effects(self, grids: dict[str, Grid], evaluation: Evaluation) -> Table:
-        curves = effect_curves(self._probe(self._sample), grids, self._weights)
+    def _effects(self, names: list[str], evaluation: Evaluation) -> Table:
+        grids, curves = self._curves(names)
+        if not grids:
+            return {}
         labels = self.target.labels if isinstance(self.target, Classes) else [""]
         # Of two classes, the other's curve is the mirror image.
         outputs = range(len(labels)) if len(labels) > 2 else [len(labels) - 1]
@@ -112,8 +119,12 @@ class Explainer:
         return np.asarray(2 * np.sqrt(trained_per_tested * np.var(curves, axis=0)))
 
     def _interactions(self, names: list[str], additive: Callable[[Matrix], Floats]) -> Table:
-        probe = replace(self._probe(self._sample), estimate=additive)
-        strengths = interaction_strengths(probe, self._grids(names, _PAIRED_POINTS), self._weights)
+        rows = self._sample[spread_sample(len(self._sample), _PAIRED_ROWS)]
+        probe, grids = (
+            replace(self._probe(rows), estimate=additive),
+            self._grids(names, rows, _PAIRED_POINTS),
+        )
+        strengths = interaction_strengths(probe, grids, self._weights(rows))
         spread = float(np.sqrt(np.var(probe.estimates([{}])[0], axis=0).mean()))
         # Anything smaller is rounding.
         pairs = [pair for pair in strengths if strengths[pair] > 1e-6 * spread > 0]
@@ -144,8 +155,12 @@ class Explainer:
                 kept[name] = None
         return sorted(kept, key=lambda name: -sizes[name])
 
-    def _grids(self, names: Iterable[str], points: int = _POINTS) -> dict[str, Grid]:
-        sample = self._sample, self.actual[self._sample], self._weights
+    def _curves(self, names: Iterable[str]) -> tuple[dict[str, Grid], dict[str, Floats]]:
+        grids = self._grids(names, self._sample, _POINTS)
+        return grids, effect_curves(self._probe(self._sample), grids, self._weights(self._sample))
+
+    def _grids(self, names: Iterable[str], rows: Rows, points: int) -> dict[str, Grid]:
+        sample = rows, self.actual[rows], self._weights(rows)
         grids = {name: Grid.of(self.builder.inputs[name], *sample, points) for name in names}
         return {name: grid for name, grid in grids.items() if grid}
 
@@ -170,6 +185,5 @@ class Explainer:
         """The same rows for every fold, so that their curves differ by their models alone."""
         return spread_sample(len(self.actual), affordable_rows(self.builder.whole_encoder(), _ROWS))
 
-    @property
-    def _weights(self) -> Floats:
-        return np.ones(len(self._sample)) if self.weights is None else self.weights[self._sample]
+    def _weights(self, rows: Rows) -> Floats:
+        return np.ones(len(rows)) if self.weights is None else self.weights[rows]

@@ -10,11 +10,10 @@ from runner.core.lazy import np
 from runner.core.results import Table
 from runner.metrics.base import Metric
 from runner.metrics.sampling import Sampling
-from runner.tabular.explain.probe import Probe, affordable_rows
+from runner.tabular.explain.probe import Probe
 from runner.tabular.features.columns import input_rows
 from runner.task import Evaluation
 
-_MOST_ROWS = 1000
 _MOST_SHUFFLES = 5
 _FEWEST_TO_SHUFFLE = 10
 
@@ -24,13 +23,14 @@ def shuffled_losses(
     used: Sequence[str],
     losses: Callable[[Floats, Rows], Floats],
     train: Rows,
+    most: int,
     seed: int,
 ) -> Arrays:
-    """For a sample of one fold's test rows, which are the probe's: the loss, and how it rises.
+    """For up to `most` of a fold's test rows, which are the probe's: the loss and its rises.
 
     `losses` gives each row's loss, from its estimate and its position in the table.
     """
-    test, most = probe.rows, affordable_rows(probe.encoder, _MOST_ROWS)
+    test = probe.rows
     random = np.random.default_rng([seed, test[0]])
     at = random.permutation(len(test))[:most]
     rows, shuffles = test[at], min(most // len(at), _MOST_SHUFFLES)

@@ -44,7 +44,7 @@ def find_copies(inputs: Inputs, rows: Rows) -> Copies:
 def affordable_rows(encoder: Encoder, most: int) -> int:
     """How many rows to probe, if each input is to be changed once. A wide design gets fewer."""
     terms, inputs = max(len(encoder.terms), 1), max(len(encoder.features_by_input), 1)
-    return min(most, max(min(_MOST_CELLS // terms, _MOST_WORK // terms // inputs), _FEWEST_ROWS))
+    return max(min(most, _MOST_CELLS // terms, _MOST_WORK // terms // inputs), _FEWEST_ROWS)
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,13 @@ def linear_coefficients(fitted: FittedModel) -> Floats | None:
 
 
 def additive_estimates(fitted: FittedModel, X: Matrix, terms: Sequence[Term]) -> Floats:
+    """The model's estimates for some rows, on that scale."""
+    return on_additive_scale(fitted, estimates(fitted, X, terms))
+
+
+def on_additive_scale(fitted: FittedModel, found: Floats) -> Floats:
     """Rows by outputs. Two classes have one output, for the positive class."""
-    found = estimates(fitted, X, terms).reshape(X.shape[0], -1)
+    found = found.reshape(len(found), -1)
     if found.shape[1] > 2 and fitted.link != "identity":
         logs = np.log(np.maximum(found, 1e-300))
         return np.asarray(logs - logs.mean(axis=1, keepdims=True))
