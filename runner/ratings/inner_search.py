@@ -24,7 +24,7 @@ class Attempt(NamedTuple, Generic[F]):
 
 
 def line_search(
-    attempt: Callable[[float, F | None], tuple[float, F]],
+    attempt: Callable[[float, F], tuple[float, F]],
     first: Attempt[F],
     factor: float,
     least_gain: float = 0,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import ClassVar, Literal, Self, TypeVar
+from typing import ClassVar, Literal, NamedTuple
 
 from runner.config.building import build, dump
 from runner.config.settings import NonNegative
@@ -24,8 +24,6 @@ from runner.ratings.models.base import Summand
 from runner.ratings.training import TrainingSet
 from runner.targets.lists import Lists
 from runner.task import Model
-
-R = TypeVar("R", bound="Ranker")
 
 HISTORY, POPULARITY = "history", "popularity"
 """The names of the summands of a score."""
@@ -104,57 +102,57 @@ class Ranker(Model):
     def fit(self, training: TrainingSet, target: Lists, context: Context) -> FittedRanker:
         """Choose the `auto` settings by nDCG on an inner fold, and then learn from all the rows."""
         # By the shape of all the data, so that the folds test the method that is saved.
-        chosen, start = self.for_shape(training.ratings.counts)._tuned(training, target, context)
+        chosen, start = _tuned(self.for_shape(training.ratings.counts), training, target, context)
         feedback = Feedback.of(training, target)
         scorer = chosen.fit_scorer(feedback, start, False, context)
         return FittedRanker(feedback, chosen, scorer, float(chosen.popularity))
 
-    def _tuned(
-        self, training: TrainingSet, target: Lists, context: Context
-    ) -> tuple[Self, ItemScorer | None]:
-        keys = [key for key in self.first_guesses if getattr(self, key) == "auto"]
-        weights = _POPULARITY_WEIGHTS if self.popularity == "auto" else (float(self.popularity),)
-        guesses: State = {key: self.first_guesses[key] for key in keys}
-        guessed = replace(self, popularity=weights[0], **guesses)
-        if guessed == self or not (
-            holdout := training.sample(_INNER_RATINGS, context.seed).holdout(context)
-        ):
-            return guessed, None
-        matrix = holdout.training.matrix
-        feedback = Feedback.of(holdout.training, target)
-        users = _INNER_SCORES_PER_RATING * matrix.size // matrix.shape[1]
-        inner_target = replace(target, users=int(np.clip(users, *_INNER_USERS)))
-        test = ListTest.of(inner_target, *holdout, context.seed)
-        if not len(test.items):
-            return guessed, None
-        metric, histories = target.metrics[0], feedback.strengths[test.users]
 
-        def attempt(model: Self, start: ItemScorer | None) -> tuple[float, tuple[Self, ItemScorer]]:
-            fitted = FittedRanker(feedback, model, model.fit_scorer(feedback, start, True, context))
-            by_weight = fitted.lists_by_weight(
-                histories, test.seen, target.n, 1, weights, context.jobs
-            )
-            losses = [metric.loss(metric.score(test.predictions(lists))) for lists in by_weight]
-            weight = weights[np.argmin(losses)]
-            return min(losses), (replace(model, popularity=weight), fitted.scorer)
+class _Trial(NamedTuple):
+    """Settings with none left `auto`, and their fit to the inner training set, if there was one."""
 
-        def vary(
-            key: str, value: float, best: tuple[Self, ItemScorer]
-        ) -> tuple[float, tuple[Self, ItemScorer]]:
-            return attempt(_with(best[0], key, value), best[1])
+    model: Ranker
+    scorer: ItemScorer | None = None
 
-        loss, best = attempt(guessed, None)
-        for key in keys:
-            value, loss, best = line_search(
-                partial(vary, key), Attempt(guesses[key], loss, best), 3, _LEAST_GAIN * abs(loss)
-            )
-            best = _with(best[0], key, value), best[1]
+    def with_setting(self, key: str, value: float) -> _Trial:
+        change: State = {key: value}
+        return self._replace(model=replace(self.model, **change))
+
+
+def _tuned(model: Ranker, training: TrainingSet, target: Lists, context: Context) -> _Trial:
+    """Search for each `auto` setting in turn. Every trial is scored at each popularity weight."""
+    weights = _POPULARITY_WEIGHTS if model.popularity == "auto" else (float(model.popularity),)
+    guesses: State = {k: v for k, v in model.first_guesses.items() if getattr(model, k) == "auto"}
+    best = _Trial(replace(model, popularity=weights[0], **guesses))
+    if best.model == model:
         return best
+    if not (holdout := training.sample(_INNER_RATINGS, context.seed).holdout(context)):
+        return best
+    feedback, metric = Feedback.of(holdout.training, target), target.metrics[0]
+    users = _INNER_SCORES_PER_RATING * feedback.matrix.size // feedback.matrix.shape[1]
+    inner_target = replace(target, users=int(np.clip(users, *_INNER_USERS)))
+    test = ListTest.of(inner_target, *holdout, context.seed)
+    if not len(test.items):
+        return best
+    histories = feedback.strengths[test.users]
 
+    def scored(trial: _Trial) -> tuple[float, _Trial]:
+        scorer = trial.model.fit_scorer(feedback, trial.scorer, True, context)
+        fitted = FittedRanker(feedback, trial.model, scorer)
+        by_weight = fitted.lists_by_weight(histories, test.seen, target.n, 1, weights, context.jobs)
+        losses = [metric.loss(metric.score(test.predictions(lists))) for lists in by_weight]
+        weight = weights[np.argmin(losses)]
+        return min(losses), _Trial(trial.model, scorer).with_setting("popularity", weight)
 
-def _with(model: R, key: str, value: float) -> R:
-    change: State = {key: value}
-    return replace(model, **change)
+    def varied(key: str, value: float, start: _Trial) -> tuple[float, _Trial]:
+        return scored(start.with_setting(key, value))
+
+    loss, best = scored(best)
+    for key, guess in guesses.items():
+        first, least_gain = Attempt(guess, loss, best), _LEAST_GAIN * abs(loss)
+        value, loss, best = line_search(partial(varied, key), first, 3, least_gain)
+        best = best.with_setting(key, value)
+    return best
 
 
 @dataclass(frozen=True)
