@@ -14,7 +14,7 @@ from runner.core.arrays import Floats, Integers
 from runner.core.binning import spread_sample
 from runner.core.lazy import linalg, np
 from runner.core.results import Output
-from runner.tabular.glm.irls import Irls, Penalty
+from runner.tabular.glm.irls import Irls, Penalty, cholesky
 from runner.tabular.glm.likelihood import Likelihood
 from runner.tabular.learners.base import GAUSSIAN, Learner, Learnt, Problem
 from runner.tabular.matrices import Matrix, dense, row_blocks
@@ -79,7 +79,7 @@ def _empirical_bayes(
         )
         for _ in range(2 * _UPDATES if family == GAUSSIAN else _UPDATES // 2):
             precisions = is_slope / variances[members] + 1e-9
-            inverse = linalg.inv(H + np.diag(precisions), assume_a="pos", check_finite=False)
+            inverse = linalg.cho_solve((cholesky(H + np.diag(precisions)), True), np.eye(len(H)))
             b = inverse @ (H @ point[free] - gradient)
             freedom, step = 1 - inverse.diagonal() * precisions, b - point[free]
             left = max(pearson + 2 * gradient @ step + step @ H @ step, 1e-6 * pearson, 1e-12)
