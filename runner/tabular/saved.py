@@ -21,6 +21,7 @@ from runner.tabular.features.encoder import Encoder
 from runner.tabular.features.format1 import migrated_encoding
 from runner.tabular.features.inputs import FeatureColumns
 from runner.tabular.features.steps.levels import OneHot
+from runner.tabular.features.steps.target_means import TargetMean
 from runner.tabular.features.target_scale import in_target_units
 from runner.tabular.features.transform import Transform
 from runner.tabular.intervals.stored import Intervals
@@ -169,7 +170,7 @@ class SavedTabular:
         """Take a new level as the one known level that it matches but for letter case."""
         for transform, _ in self.encoder.derivations:
             column = inputs.get(transform.column)
-            if isinstance(transform, OneHot) and isinstance(column, Levels):
+            if isinstance(transform, OneHot | TargetMean) and isinstance(column, Levels):
                 labels = in_known_case(column.labels, transform.levels)
                 inputs[transform.column] = column._replace(labels=labels)
         return inputs

@@ -133,3 +133,12 @@ def test_odd_names_and_rows_without_a_logarithm():
 def test_bad_terms_are_refused(overrides, message):
     with pytest.raises(InputError, match=message):
         fitted("a, sex", *overrides, frame=wages().eval("a = a - 5"))
+
+
+@pytest.mark.parametrize("terms", ["a:b", "a^2", "a*b"])
+def test_leave_one_out_of_scaled_products_is_that_of_a_fit_per_row(terms):
+    """Without its parts, a product depends on where each training set centres its columns."""
+    frame, settings = table(30), [f"features.terms=[{terms}]", "features.scale=standard"]
+    formula = run(frame, *settings, "split=loo").predictions
+    refits = run(frame, *settings, "split.folds=30").predictions
+    assert_allclose(formula["predicted"], refits["predicted"], rtol=1e-8)

@@ -103,3 +103,24 @@ def test_a_flag_gives_gaps_a_level_of_their_own():
 def test_a_column_of_numbers_is_refused(key):
     with pytest.raises(InputError, match=f"features.{key} names 'a', which holds numbers"):
         run(table(), f"features.{key}=a")
+
+
+def test_a_new_row_finds_its_levels_mean_in_any_letter_case():
+    done = run(places(2, count=5), "features.target_encode=place")
+    usual, capitals = done.predict({"place": ["p1", "P1"]})["predicted"]
+    assert usual == capitals
+
+
+@pytest.mark.parametrize("encoding", [[], ["features.target_encode=place"]])
+def test_a_level_named_as_gaps_are_is_a_gap(encoding):
+    frame = places(2, count=5)
+    gaps = frame.assign(place=frame["place"].mask(frame["place"] == "p0"))
+    spelt = gaps.copy()
+    spelt.loc[:300, "place"] = spelt.loc[:300, "place"].fillna("(missing)")
+    assert_allclose(*(run(own, *encoding).predictions["predicted"] for own in (spelt, gaps)))
+
+
+def test_a_models_groups_are_not_target_encoded():
+    frame = places(2, count=5).assign(x=np.arange(600) % 7)
+    absorbed = run(frame, "model.absorb=place")
+    assert score(run(frame, "model.absorb=place", "features.most_levels=2")) == score(absorbed)

@@ -98,6 +98,8 @@ def _read(column: pd.Series, as_number: bool, grades: Sequence[str] = ()) -> Inp
         return np.ascontiguousarray(column, dtype=np.float64)
     codes, values = pd.factorize(column)
     labels = [_label(value) for value in values.tolist()]
+    if GAP_LEVEL in labels:
+        return _read(column.mask(column == GAP_LEVEL), as_number, grades)
     places = [*pd.factorize(values, sort=True)[0].tolist(), len(labels)]
     codes = np.where(codes < 0, len(labels), codes).astype(np.int32)
     return Levels(codes, [*labels, GAP_LEVEL], places, grades)

@@ -18,7 +18,7 @@ from runner.tabular.features.steps.levels import OneHot
 class NumberGroups(FeatureStep):
     """It has no name and no key in `features`, since it is the model that names its columns."""
 
-    position = 35
+    position = 22
 
     groups: Columns = ()
 

@@ -24,7 +24,7 @@ _FOLDS = 10
 
 
 class TargetEncode(FeatureStep):
-    name, position = "target_means", 25
+    name, position = "target_means", 26
 
     target_encode: Columns = ()
     """Text columns to replace by the target's shrunken mean in each level, cross-fitted. A column

@@ -24,6 +24,7 @@ from runner.tabular.features.formula import (
 )
 from runner.tabular.features.steps.base import Exactness, FeatureStep, TrainingSet
 from runner.tabular.features.steps.products import Product, product_name
+from runner.tabular.features.steps.scale import Rescale
 from runner.tabular.features.transform import Transform
 
 
@@ -65,8 +66,11 @@ class Terms(FeatureStep):
         others = [name for name in features if name not in parts]
         yield Arrange("", [name for name in wanted if name in made] + others)
 
-    def leave_one_out(self, training: TrainingSet) -> Exactness:
-        return Exactness()
+    def leave_one_out(self, training: TrainingSet) -> Exactness | None:
+        """A product that lacks some of its parts depends on where its columns are centred."""
+        is_centred = any(isinstance(made, Rescale) for made in training.transforms)
+        has_products = any(len(monomial) > 1 for monomial in parse_terms(self.terms or ()))
+        return None if is_centred and has_products else Exactness()
 
 
 def _product(
