@@ -44,6 +44,10 @@ class FrozenMap(Mapping[str, Any]):
     def __len__(self) -> int:
         return len(self._items)
 
+    def __eq__(self, other: object) -> bool:
+        """Order counts, as it does in a grid. So does type: to scikit-learn 1 is not 1.0."""
+        return isinstance(other, Mapping) and repr(self) == repr(other)
+
     def __hash__(self) -> int:
         return hash(frozenset(self._items.items()))
 

@@ -15,7 +15,7 @@ from runner.execution.run_list import stored_folders
 from runner.execution.runs import RunResult, end_run
 from runner.metrics.base import metric_named
 from runner.store.files import claim_folder
-from runner.store.folder import Contents, Folder
+from runner.store.folder import Contents, Folder, write_manifest
 
 log = logging.getLogger(__name__)
 
@@ -49,8 +49,9 @@ def compare(
     for number, (run, settings) in enumerate(zip(runs, _differences(runs), strict=True)):
         copy = folder / str(number)
         copy.mkdir()
-        for name in "manifest.json", "config.yaml", *(f"{table}.csv" for table in run.table_names):
+        for name in "config.yaml", *(f"{table}.csv" for table in run.table_names):
             shutil.copyfile(run.path / name, copy / name)
+        write_manifest(copy, run.manifest | {"files": {}})  # The model is not copied.
         entries.append(Contender(copy, settings))
     ranked, facts = leaderboard(entries, metric, with_fits=True)
     board = dict(ranked.tables["leaderboard"])

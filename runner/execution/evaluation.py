@@ -94,6 +94,8 @@ def _fit(
 ) -> tuple[Tuned, FittedPipeline]:
     context = replace(context, refits=experiment.search.name != "none")
     tuned = experiment.search.tune(task, experiment, rows, context)
+    # A resumed search may choose other values, for which this fit's checkpoints do not hold.
+    context = replace(context, inputs=context.inputs + repr(tuned.values))
     return tuned, task.fit(tuned.recipe, rows, context)
 
 

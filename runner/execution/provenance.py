@@ -15,7 +15,10 @@ from runner.core.results import State
 from runner.data.sources.urls import without_credentials
 from runner.version import __version__
 
-_LIBRARIES = "hydra-core", "numba", "numpy", "optuna", "pandas", "pyarrow", "scikit-learn", "scipy"
+_LIBRARIES = (
+    "hydra-core", "numba", "numpy", "optuna", "pandas", "pyarrow", "scikit-learn", "scipy",
+    "statsmodels", "xgboost", "xgboost-cpu",
+)  # fmt: skip
 
 
 def provenance(name: str, command: str) -> State:
@@ -35,8 +38,11 @@ def command_line(arguments: Sequence[str]) -> str:
 
 @cache
 def versions() -> dict[str, str]:
-    libraries = {name: metadata.version(name) for name in _LIBRARIES}
-    return {"foldwise": __version__, "python": platform.python_version(), **libraries}
+    found = {"foldwise": __version__, "python": platform.python_version()}
+    for name in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):  # XGBoost has one of two names.
+            found[name] = metadata.version(name)
+    return found
 
 
 def _git_commit() -> str | None:

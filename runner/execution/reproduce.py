@@ -41,7 +41,7 @@ def reproduce(
     original = Folder(path)
     original.require("run", "sweep")
     then, now = original.manifest["versions"], versions()
-    changed = [f"{n}: {then.get(n)} then, {v} now" for n, v in now.items() if then.get(n) != v]
+    changed = [f"{n}: {then[n]} then, {v} now" for n, v in now.items() if then.get(n, v) != v]
     release = then.get("foldwise") if then.get("foldwise") != now["foldwise"] else None
     jobs = [
         replace(job, experiment=replace(e, output=replace(e.output, report=False)))

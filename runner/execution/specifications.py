@@ -47,6 +47,8 @@ def _coefficients(run: Folder) -> dict[_Line, object]:
     cells: dict[_Line, object] = {}
     for row in run.arrow("coefficients").to_pylist():
         term = row["term"] if row.get("class") is None else f"{row['class']}: {row['term']}"
+        while _Line(term, row.get("reference"), "estimate") in cells:
+            term += "'"  # A column may be named `intercept`.
         cells |= {_Line(term, row.get("reference"), name): row[name] for name in _BY_TERM}
     return cells
 

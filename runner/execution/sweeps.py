@@ -121,7 +121,12 @@ class Sweep:
     def begin(self, folder: Path, manifest: State) -> State:
         """Store the sections that all jobs share in the manifest, and the others in jobs.json."""
         documents = [job.experiment.document() for job in self._jobs]
-        shared = {k: v for k, v in documents[0].items() if all(d.get(k) == v for d in documents)}
+        shared = {
+            key: section
+            for key, section in documents[0].items()
+            # As they are spelt, since an estimator may tell 1 from 1.0.
+            if len({repr(document.get(key)) for document in documents}) == 1
+        }
         jobs = [
             {"swept": job.swept, "config": {k: v for k, v in document.items() if k not in shared}}
             for job, document in zip(self._jobs, documents, strict=True)

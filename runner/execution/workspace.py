@@ -74,6 +74,12 @@ class Workspace:
             )
         target.metric(experiment.output.rank_by, "output.rank_by")
         experiment.search.check_target(target)
+        for key, recipe in experiment.search.variants(experiment):
+            if recipe.target_of(self.data) != target:
+                raise InputError(
+                    f"search.space.{key} cannot be tuned, since it changes what is predicted and "
+                    "how that is scored. Set one value, or sweep over it with -m."
+                )
         folding, rows = self.folding(experiment), all_rows(self.data)
         outer = len(folding.folds) + (len(folding.folds) != 1)
         fits = outer * (1 + experiment.search.fits(experiment))

@@ -97,3 +97,8 @@ def test_a_sweep_over_files_follows_them_to_a_folder(houses, foldwise):
         shutil.move(name, "moved")
     assert "their folder" in foldwise("reproduce", "out", "dataset.path=moved/fewer.csv").err
     assert foldwise("reproduce", "out", "dataset.path=moved").status == 0
+
+
+def test_every_library_that_fits_a_model_has_its_version_stored(houses):
+    stored = " ".join(runner.run(overrides=houses).manifest["versions"])
+    assert all(name in stored for name in ("scikit-learn", "statsmodels", "xgboost"))

@@ -8,7 +8,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import runner
+from runner.core.context import Context
 from runner.core.errors import FitError, InputError
+from runner.execution.runs import compute
+from runner.execution.study import compose_study
+from runner.execution.workspace import Workspace
 from runner.tabular.models.mean import Mean
 
 QUICK = ["split=none", "model=ridge"]
@@ -121,3 +125,45 @@ def test_trials_that_all_lack_rows_are_bad_input(houses):
     settings = "model=ridge", "search=random", "search.trials=2", "selection=forward"
     with pytest.raises(InputError, match="Every trial"):
         runner.run(None, [*houses, *settings, "selection.folds=90"])
+
+
+@pytest.mark.parametrize(
+    ("model", "key", "values"),
+    [
+        (["model=glm", "model.family=tweedie"], "model.power", "[1.1,1.9]"),
+        (["model=ridge"], "model.family", "[auto,gamma]"),
+        (["model=quantile"], "model.quantile", "[0.1,0.9]"),
+    ],
+)
+def test_a_setting_that_changes_the_score_itself_cannot_be_tuned(houses, model, key, values):
+    with pytest.raises(InputError, match=f"search.space.{key} cannot be tuned.* -m"):
+        runner.run(overrides=[*houses, *model, "search=grid", f"search.space.{key}={values}"])
+
+
+def test_a_count_and_an_equal_share_are_different_trials(houses):
+    """To scikit-learn, max_features=1 is one column and 1.0 is all of them."""
+
+    def scores(values):
+        forest = ["model=sklearn", "model.params.n_estimators=3", "split=none", "search=grid"]
+        space = ["search.prune=false", f"search.space.model.params.max_features={values}"]
+        return runner.run(overrides=[*houses, *forest, *space]).trials["rmse"].tolist()
+
+    count, share = scores("[1,1.0]")
+    assert count != share
+    assert scores("[1.0,1]") == [share, count]
+
+
+def test_checkpoints_of_a_fit_hold_only_for_the_values_that_were_chosen(houses):
+    """A resumed search that is limited by the clock may choose otherwise than it did before."""
+
+    def subsets(columns, checkpoints):
+        search = ["search=grid", f"search.space.features.drop=[[{columns}]]"]
+        [job] = compose_study(None, [*houses, "split=none", "selection=exhaustive", *search]).jobs
+        result = compute(
+            Workspace(job.experiment), job.experiment, Context(checkpoints=checkpoints)
+        )
+        return result.contents.files["subsets.csv"]
+
+    earlier = {}
+    subsets("noise", earlier)
+    assert subsets("area", earlier) == subsets("area", {})

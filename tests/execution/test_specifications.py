@@ -86,3 +86,10 @@ def test_without_a_split_the_leaderboard_has_the_fit_statistics():
         assert list(done.leaderboard[column]) == pytest.approx([fit[statistic] for fit in fits])
     scales = sweep("features.target_transform=none,log", "split=none")
     assert "not_comparable" in set(scales.findings["kind"])
+
+
+def test_a_column_named_intercept_does_not_hide_the_real_one():
+    overrides = ["dataset.target=y", "output.report=false", "model=ols,robust"]
+    done = runner.run(None, overrides, data=table().assign(intercept=1.0), sweep=True)
+    line = done.specifications.query("term == 'intercept' and statistic == 'estimate'")
+    assert float(line["run 0"].item()) == done.run(0).coefficients["estimate"][0]

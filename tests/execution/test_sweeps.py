@@ -155,3 +155,17 @@ def test_runs_with_like_labels_on_other_data_are_not_replicates(houses):
     entries = [Contender(run.path, {}) for run in (whole, runner.run(None, houses))]
     board = leaderboard(entries, "rmse")[0].tables["leaderboard"]
     assert board["group"] == [1, 2] and "seeds" not in board
+
+
+def test_jobs_keep_a_count_apart_from_an_equal_share(houses):
+    forest = "model=sklearn", "model.params.n_estimators=3"
+    done = sweep(*houses, *forest, "model.params.max_features=1,1.0")
+    assert runner.reproduce(done.path).differences == []
+
+
+def test_a_comparison_can_be_compared_again(houses):
+    ols, mean, ridge = (
+        runner.run(overrides=[*houses, f"model={name}"]) for name in ("ols", "mean", "ridge")
+    )
+    again = runner.compare([runner.compare([ols, mean]), ridge])
+    assert sorted(again.leaderboard["model"]) == ["mean", "ols", "ridge"]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -48,9 +48,14 @@ class Search(Option):
         """The settings that it tunes."""
         return ()
 
+    def variants(self, experiment: Tunable) -> Iterator[tuple[str, Recipe]]:
+        """Each tuned key, with the recipe at each of its choices or at the ends of its interval."""
+        return iter(())
+
     def outside_code(self, experiment: Tunable) -> str | None:
         """What the model, under any setting that may be tried, would import from outside."""
-        return experiment.recipe.model.outside_code()
+        recipes = experiment.recipe, *(recipe for _, recipe in self.variants(experiment))
+        return next(filter(None, (recipe.model.outside_code() for recipe in recipes)), None)
 
     def fits(self, experiment: Tunable) -> int:
         """The most fits that tuning on one training set is planned to take."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Generator, Mapping
+from collections.abc import Collection, Generator, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import count
@@ -84,12 +84,10 @@ class Tuning(Search):
     def keys(self, experiment: Tunable) -> Collection[str]:
         return self._space(experiment).keys()
 
-    def outside_code(self, experiment: Tunable) -> str | None:
-        dimensions = self._space(experiment).items()
-        changes = ({key: value} for key, dimension in dimensions for value in dimension.grid(2))
-        models = (with_values(experiment.recipe, change).model for change in changes)
-        tried = next(filter(None, (model.outside_code() for model in models)), None)
-        return super().outside_code(experiment) or tried
+    def variants(self, experiment: Tunable) -> Iterator[tuple[str, Recipe]]:
+        for key, dimension in self._space(experiment).items():
+            for value in dimension.grid(2):
+                yield key, with_values(experiment.recipe, {key: value})
 
     def fits(self, experiment: Tunable) -> int:
         return (self.planned(self._space(experiment)) or 1) * self.folds
@@ -109,7 +107,8 @@ class Tuning(Search):
         for number in with_progress(numbers, f"{context.path}trial", planned):
             started = time.monotonic()
             values = proposals.send(trials[-1]) if trials else next(proposals)
-            trial = next((known for known in trials[-200:] if known.values == values), None)
+            spelt = repr(values)  # An estimator may tell 1 from 1.0, which are equal.
+            trial = next((known for known in trials[-200:] if repr(known.values) == spelt), None)
             if trial is None:
                 bar = np.inf
                 if best and self.prune:
