@@ -96,6 +96,12 @@ def _keep_freed_memory() -> None:
         mallopt(arena_max, 1)
 
 
+def _skip_first_collection(phase: str, info: object) -> None:
+    """It would search all that the imports have made, and none of that is garbage."""
+    gc.freeze()
+    gc.callbacks.remove(_skip_first_collection)
+
+
 def entry() -> None:
     # Spares BLAS the start of threads that would never be used.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -104,6 +110,7 @@ def entry() -> None:
     # Imports make many objects and little garbage. Looking for it costs a tenth of a short run,
     # and as much again at exit.
     gc.set_threshold(200_000)
+    gc.callbacks.append(_skip_first_collection)
     _keep_freed_memory()
     # An overflow that matters fails the fit with a message. NumPy's own would only name our code.
     warnings.simplefilter("ignore", RuntimeWarning)
