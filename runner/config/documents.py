@@ -9,6 +9,7 @@ from typing import Any, cast
 import yaml
 
 from runner.config.limits import Limits
+from runner.config.search_path import CONF, EXPERIMENTS
 from runner.core.decoding import decoded
 from runner.core.errors import InputError
 
@@ -25,10 +26,16 @@ class _RefusedError(yaml.MarkedYAMLError):
         super().__init__(problem=message, problem_mark=cast(yaml.Mark, place.start_mark))
 
 
+def config_text(path: Path) -> str:
+    """A YAML file's text. The bundled files are UTF-8, and a user's is as an editor saved it."""
+    is_bundled = path.is_relative_to(CONF) or path.is_relative_to(EXPERIMENTS)
+    return path.read_text(encoding="utf-8") if is_bundled else decoded(path.read_bytes())
+
+
 def read_document(path: Path, limits: Limits) -> Document:
     """The settings in a YAML file. Every scalar is text, or None for an empty value or `null`."""
     try:
-        text = decoded(path.read_bytes())
+        text = config_text(path)
         _check_depth(text, limits)
         node = yaml.compose(text, _Loader)
         document = {} if node is None else _plain(node, 0, count(1), limits)

@@ -7,13 +7,12 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from runner.config.documents import Document, read_document
+from runner.config.documents import Document, config_text, read_document
 from runner.config.hydra_keys import HYDRA_SECTION
 from runner.config.interpolation import masked
 from runner.config.limits import Limits
 from runner.config.paths import anchored
 from runner.config.search_path import group_options, search_path
-from runner.core.decoding import decoded
 from runner.core.errors import InputError
 
 _PACKAGE = re.compile(r"\s*#\s*@package\s+(\S+)")
@@ -57,7 +56,7 @@ class ConfigFiles:
         if stored:
             # It must not read the environment through an interpolation.
             self.has_stored_file, document = True, masked(document)
-        header = _PACKAGE.match(decoded(path.read_bytes()))
+        header = _PACKAGE.match(config_text(path))
         package = header[1] if header else None
         # A file inside a folder of configs may also name a path from that folder, or from above it.
         folders = [path.parent, *(folder for top in tops for folder in (top, top.parent))]
