@@ -27,6 +27,12 @@ _MEASURES = re.compile(
     r"|ounce|inch|foot|yard|mile|acre|hectare|minute|hour|day|week|month|year"
 )
 """The names in Pint that are trusted. To Pint, 2pm is in picometres and 3rd in rods."""
+_MAY_BE_MEASURE = re.compile(
+    r"^(sq\.? ?)?.{1,4}[23]?\.*$|nano|micro|milli|centi|deci|kilo|gram|met|lit|sec|byte|octet|ton"
+    r"|pound|ounce|inch|foot|feet|yard|mile|acre|hectare|min|hour|day|week|month|year",
+    re.IGNORECASE,
+)
+"""A symbol, or part of such a name. Pint is slow to load, so it is not asked about 1Story."""
 _ORDINALS = {"st", "nd", "rd", "th"}
 
 
@@ -44,6 +50,8 @@ def multipliers(units: Sequence[str]) -> dict[str, float] | None:
         return {unit: _SCALES[_folded(unit)] for unit in units}
     if len(spellings := set(map(_folded, units))) == 1 or spellings <= _ORDINALS:
         return dict.fromkeys(units, 1)
+    if not all(map(_MAY_BE_MEASURE.search, units)):
+        return None
     measures = {unit: measure for unit in units if (measure := _measure(unit))}
     if len(measures) < len(units) or len({root for _, root in measures.values()}) > 1:
         return None
