@@ -61,7 +61,7 @@ class Context:
         return replace(self, jobs=jobs, cluster=None)
 
     def inner_folds(self, rows: Rows, count: int) -> list[Fold]:
-        """Folds of a training set, grouped or ordered if the outer split is."""
+        """Up to `count` folds of a training set, grouped or ordered if the outer split is."""
         if self.splitter is None:
             return k_folds(rows, count, self.seed)
         return self.splitter(rows, count)

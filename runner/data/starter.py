@@ -60,7 +60,8 @@ def draft_experiment(dataset: Dataset, data_dir: Path, limits: Limits, folder: P
     dataset = _with_clicks(_with_ratings(dataset, file), file.raw)
     if dataset.target is None and dataset.user is None:
         raise InputError(
-            f"Say which column to predict with --target. The file has: {listed(file.raw, 20)}."
+            "Say which column to predict with --target, or for a table of clicks add "
+            f"dataset.user=COLUMN dataset.item=COLUMN. The file has: {listed(file.raw, 20)}."
         )
     mended = mend(file, dataset, data_dir, limits)
     data = load_data(

@@ -111,7 +111,7 @@ class Decision(Settings):
 
     def describe(self, rule: DecisionRule, tested: Predictions) -> Output:
         """`tested` holds the outer folds' predictions, each made under its own fold's rule."""
-        summary, inner = {}, f"on {self.folds} inner folds"
+        summary, inner = {}, "on inner folds"
         if rule.knots:
             summary["Calibration"] = f"{self.calibration}, learnt {inner}"
         if rule.threshold is not None:

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import model_selection as peer
 
+import foldwise
 from runner.config.building import build, key_types
 from runner.core.errors import InputError
 from runner.data.cleaned import Cleaned
@@ -117,3 +118,25 @@ def test_train_and_test_labels_make_a_holdout():
 def test_impossible_splits(settings, expected):
     with pytest.raises(InputError, match=expected):
         folding(21, **settings)
+
+
+@pytest.mark.parametrize(
+    ("settings", "count"),
+    [({"name": "group"}, 7), ({"name": "time"}, 6), ({"name": "time", "gap": 2}, 4)],
+)
+def test_inner_folds_are_as_many_as_the_groups_or_times_allow(settings, count):
+    made, rows = folding(70, column="key", folds=2, **settings), np.arange(70)
+    assert len(made.inner(rows, 10)) == count
+    with pytest.raises(InputError, match="too few for inner folds"):
+        made.inner(rows[::7], 10)
+
+
+@pytest.mark.parametrize("split", ["group", "time"])
+@pytest.mark.parametrize("tuned", ["model=ridge", "selection=exhaustive"])
+def test_tuning_runs_on_a_handful_of_years(split, tuned):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"year": np.arange(120) % 6, "x": random.normal(size=120)})
+    frame["y"] = frame.x + random.normal(0, 0.1, 120)
+    settings = [f"split={split}", "split.column=year", "split.folds=3", "output.report=false"]
+    run = foldwise.run(overrides=["dataset.target=y", tuned, *settings], data=frame)
+    assert np.std(run.predictions.actual - run.predictions.predicted) < 0.15

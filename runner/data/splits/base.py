@@ -79,19 +79,24 @@ def at_random(folds: list[Fold], seed: int | None, strata: Integers | None = Non
     return Folding(folds, partial(_inner_k_folds, seed, strata))
 
 
-def check_count(count: int, most: int, have: str, inner: bool) -> None:
-    """Refuse more folds than the data can fill. `have` says what limits them."""
-    if count <= most:
-        return
+def fold_count(wanted: int, most: int, have: str, inner: bool) -> int:
+    """How many folds to make where the data can fill `most`. `have` says what limits them.
+
+    Outer folds are as many as were asked for, or refused. Inner folds make do with fewer.
+    """
+    if wanted <= most:
+        return wanted
+    if inner and most >= 2:
+        return most
     if inner:
         raise InputError(
-            f"A training set has only {have}, too few for {count} inner folds. Lower the folds "
-            "of the search, the selection or the model, or use more data."
+            f"A training set has only {have}, too few for inner folds. Use more data or another "
+            "split, or a model that tunes nothing, such as ols or logistic."
         )
     fix = f"Set split.folds to {most} or fewer." if most >= 2 else "Use more data or split=none."
-    raise InputError(f"split.folds={count}, but there are only {have}. {fix}")
+    raise InputError(f"split.folds={wanted}, but there are only {have}. {fix}")
 
 
 def _inner_k_folds(seed: int | None, strata: Integers | None, rows: Rows, count: int) -> list[Fold]:
-    check_count(count, len(rows), counted(len(rows), "row"), inner=True)
+    count = fold_count(count, len(rows), counted(len(rows), "row"), inner=True)
     return dealt(rows, strata, count, seed)

@@ -14,7 +14,7 @@ from runner.core.lazy import np, pd
 from runner.core.wording import counted
 from runner.data.cleaned import Cleaned
 from runner.data.columns import resolve
-from runner.data.splits.base import Folding, Split, Stratifiable, all_rows, at_random, check_count
+from runner.data.splits.base import Folding, Split, Stratifiable, all_rows, at_random, fold_count
 from runner.data.splits.strata import stratified_group_folds
 
 _MOST_STRATIFIED_GROUPS = 2000
@@ -69,7 +69,7 @@ class Grouped(ByColumn, Stratifiable):
         inner: bool = True,
     ) -> list[Fold]:
         present = np.unique(groups[rows])
-        check_count(
+        count = fold_count(
             count, len(present), f"{counted(len(present), 'group')} in '{self.column}'", inner
         )
         # Chance alone balances very many groups, and scikit-learn's search over them is slow.
@@ -104,9 +104,10 @@ class Timed(ByColumn):
     def _divide(self, times: Integers, rows: Rows, count: int, inner: bool = True) -> list[Fold]:
         present, rank = np.unique(times[rows], return_inverse=True)
         have = f"{counted(len(present), 'distinct time')} in '{self.column}'"
-        check_count(count, len(present) - 1, have, inner)
-        span = len(present) // (count + 1)
-        first = len(present) - count * span
+        count = fold_count(count, len(present) - 1, have, inner)
+        while inner and count > 2 and _first_period(len(present), count) <= self.gap:
+            count -= 1
+        span, first = len(present) // (count + 1), _first_period(len(present), count)
         if first <= self.gap:
             where = "an inner fold" if inner else "the first fold"
             raise InputError(
@@ -118,6 +119,11 @@ class Timed(ByColumn):
             is_test = (rank >= start) & (rank < start + span)
             folds.append(Fold(rows[is_test], rows[is_test | (rank < start - self.gap)]))
         return folds
+
+
+def _first_period(times: int, folds: int) -> int:
+    """How many of the distinct times come before the first test period."""
+    return times - folds * (times // (folds + 1))
 
 
 class Labelled(ByColumn):

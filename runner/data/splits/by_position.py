@@ -17,8 +17,8 @@ from runner.data.splits.base import (
     Stratifiable,
     all_rows,
     at_random,
-    check_count,
     dealt,
+    fold_count,
 )
 from runner.data.splits.strata import stratified_test_rows
 
@@ -40,7 +40,7 @@ class KFold(Stratifiable):
 
     def folds_of(self, data: Cleaned, seed: int) -> Folding:
         rows, order = all_rows(data), seed if self.shuffle else None
-        check_count(self.folds, len(rows), counted(len(rows), "row"), inner=False)
+        fold_count(self.folds, len(rows), counted(len(rows), "row"), inner=False)
         strata = self.strata(data)
         return at_random(dealt(rows, strata, self.folds, order, self.repeats), order, strata)
 

@@ -5,15 +5,12 @@ A learner fits margins: rows by outputs, on the scale of the family's link.
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 from runner.core.arrays import Floats, Integers
 from runner.core.context import Context
-from runner.core.errors import InputError
-from runner.core.folds import Fold
 from runner.core.lazy import np
 from runner.core.registry import Storable
 from runner.core.results import Output, State
@@ -121,7 +118,7 @@ class Problem:
     def with_folds(cls, design: Design, context: Context, most: int) -> Problem:
         """With up to `most` inner folds. Long data needs only one, of a tenth of the rows."""
         is_long = len(design.rows) > _ROWS_PER_FOLD * most
-        folds = _inner_folds(design, context, 10 if is_long else max(most, 5))
+        folds = context.inner_folds(design.rows, 10 if is_long else max(most, 5))
         is_ordered = any(len(fold.pool) < len(design.rows) for fold in folds)
         # The last folds of a time order have the most rows, and the latest.
         folds = folds[-1 if is_long else -min(most, 2) if is_ordered else -most :]
@@ -178,14 +175,6 @@ class Learnt(NamedTuple):
     learner: Learner
     held_out: Floats
     """The margins of `Problem.tested`, each from a fit that did not see its row."""
-
-
-def _inner_folds(design: Design, context: Context, wanted: int) -> list[Fold]:
-    """As many as are wanted, or as the groups, times or rows allow."""
-    for count in range(wanted, 2, -1):
-        with suppress(InputError):
-            return context.inner_folds(design.rows, min(count, len(design.rows)))
-    return context.inner_folds(design.rows, 2)
 
 
 def _response(design: Design) -> tuple[Scale, Floats, Floats]:
