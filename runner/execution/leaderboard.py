@@ -187,8 +187,8 @@ def _findings(
         findings.append(Finding("failed_jobs", template, failed=failed, jobs=len(rows)))
     if unranked := sum(row["status"] == "complete" and "rank" not in row for row in rows):
         template = (
-            "{runs:run} without a test {metric} cannot be ranked. Use a split other than none, or "
-            "set output.rank_by to another metric."
+            "{runs:run} without a test {metric} cannot be ranked. Set output.rank_by to a metric "
+            "that all the runs have; one with split=none has no test score at all."
         )
         findings.append(Finding("unranked", template, runs=unranked, metric=metric))
     if len(groups) > 1:

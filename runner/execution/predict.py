@@ -123,6 +123,8 @@ class Predictor:
             return {}
         actual, weights = target.encode(frame[name]), None
         is_known = ~np.isnan(actual + columns["predicted"])
+        if (exposure := target.exposures(frame)) is not None:
+            is_known &= exposure > 0
         for weight in present([self._weight], frame.columns) if self._weight else ():
             is_known &= (frame[weight] > 0).to_numpy()
             weights = frame[weight].to_numpy()[is_known]

@@ -159,6 +159,8 @@ class SavedTabular:
             extra = extra if exposure is None else extra * exposure[usable] ** 2
             margins = intervals.margins(X, estimates, own, extra, level)
             notes.append(intervals.why_empty(usable[np.isnan(margins)], level))
+            if exposure is not None:
+                margins = np.where(exposure[usable] == 0, 0, margins)
             for name, bounds in ("lower", estimates - margins), ("upper", estimates + margins):
                 columns[name] = intervals.floored(in_target_units(bounds, self.target_transform))
         table = pd.DataFrame(self.rule.apply(self.target, columns), usable).reindex(

@@ -109,6 +109,14 @@ def test_the_baseline_is_the_overall_rate_and_exposure_scales_a_prediction():
     )
 
 
+def test_a_new_row_without_exposure_is_exactly_zero_and_is_not_scored():
+    frame = table("rate")
+    result = run(frame, "dataset.exposure=years")
+    new = result.predict(pd.concat([frame[:1].assign(years=0, y=0), frame[1:30]]))
+    assert new[["predicted", "lower", "upper"]].iloc[0].tolist() == [0, 0, 0]
+    assert new.attrs["deviance"] == pytest.approx(result.predict(frame[1:30]).attrs["deviance"])
+
+
 @pytest.mark.parametrize(
     ("outcome", "change", "settings", "message"),
     [
