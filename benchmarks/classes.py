@@ -47,9 +47,10 @@ def lasso_path(scratch, work, *shape, glum=True):
     ours, run = foldwise(
         scratch, f"dataset.path={path}", *PLAIN, "model=lasso", "split=none", times=2
     )
-    script = HERE / "peers" / "lasso_glmnet.R"
+    script = "Rscript", HERE / "peers" / "lasso_glmnet.R", path, scratch / "folds.txt"
     rivals = {
-        "cv.glmnet": best_of(2, lambda: timed("Rscript", script, path, scratch / "folds.txt"))
+        "cv.glmnet": timed(*script),
+        "cv.glmnet with fread and doMC": best_of(2, lambda: timed(*script, "tuned")),
     }
     if glum:
         rivals["glum"] = peer("lasso_glum.py", path, environment="glum")

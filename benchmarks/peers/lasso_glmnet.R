@@ -1,8 +1,11 @@
-# A lasso-logistic path chosen by the folds in a file, on two cores: FILE FOLDS.
-suppressMessages({library(glmnet); library(data.table); library(doMC)})
-registerDoMC(2)
+# A lasso-logistic path chosen by the folds in a file: FILE FOLDS [tuned].
+suppressMessages(library(glmnet))
 arguments <- commandArgs(TRUE)
-frame <- fread(arguments[1], stringsAsFactors = TRUE, data.table = FALSE)
+is_tuned <- length(arguments) > 2
+if (is_tuned) {
+  doMC::registerDoMC(2)
+  frame <- data.table::fread(arguments[1], stringsAsFactors = TRUE, data.table = FALSE)
+} else frame <- read.csv(arguments[1], stringsAsFactors = TRUE)
 features <- frame[names(frame) != "y"]
 factors <- Filter(is.factor, features)
 x <- if (length(factors)) {
@@ -10,5 +13,5 @@ x <- if (length(factors)) {
   Matrix::sparse.model.matrix(~., features, contrasts.arg = every_level)[, -1]
 } else as.matrix(features)
 folds <- scan(arguments[2], quiet = TRUE)
-fit <- cv.glmnet(x, frame$y, family = "binomial", foldid = folds, parallel = TRUE)
+fit <- cv.glmnet(x, frame$y, family = "binomial", foldid = folds, parallel = is_tuned)
 cat(sprintf('{"log_loss": %.17g}\n', min(fit$cvm) / 2))

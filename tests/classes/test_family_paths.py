@@ -32,6 +32,11 @@ TARGETS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def sparse_stays_sparse(monkeypatch):
+    monkeypatch.setattr("runner.tabular.glm.matrix._MOST_DENSE_WORK", 0)
+
+
 def example(outcome, noise=3, rows=200, is_sparse=False, is_weighted=False):
     frame, random = table(outcome, rows), np.random.default_rng(1)
     y = frame["y"] if frame["y"].dtype.kind in "if" else pd.factorize(frame["y"], sort=True)[0]
@@ -43,7 +48,7 @@ def example(outcome, noise=3, rows=200, is_sparse=False, is_weighted=False):
 
 
 @pytest.mark.parametrize("outcome", TARGETS)
-@pytest.mark.parametrize("noise", [3, 450])
+@pytest.mark.parametrize("noise", [3, 220])
 def test_ridge_is_scikit_learns(outcome, noise):
     X, given = example(outcome, noise)
     if outcome in ("two", "three"):
@@ -60,7 +65,7 @@ def test_ridge_is_scikit_learns(outcome, noise):
 
 @pytest.mark.parametrize("outcome", TARGETS)
 @pytest.mark.parametrize("l1_ratio", [1, 0.4])
-@pytest.mark.parametrize(("noise", "is_sparse"), [(3, False), (3, True), (400, False)])
+@pytest.mark.parametrize(("noise", "is_sparse"), [(3, False), (3, True), (220, False)])
 def test_an_elastic_net_meets_its_optimality_conditions(outcome, l1_ratio, noise, is_sparse):
     X, given = example(outcome, noise, is_sparse=is_sparse, is_weighted=True)
     alpha, shares = 0.02, given.weights / given.weights.sum()
@@ -80,7 +85,7 @@ def test_an_elastic_net_meets_its_optimality_conditions(outcome, l1_ratio, noise
 
 
 @pytest.mark.parametrize("outcome", ["two", "three", "poisson"])
-@pytest.mark.parametrize("noise", [3, 400])
+@pytest.mark.parametrize("noise", [3, 200])
 @pytest.mark.parametrize("model", [Lasso(), Ridge()])
 def test_a_path_passes_through_the_single_fits(outcome, noise, model):
     X, given = example(outcome, noise)

@@ -198,3 +198,19 @@ def test_a_fit_that_does_not_converge_gives_no_score():
     frame = pd.DataFrame({"x": np.arange(40.0), "y": np.r_[np.zeros(25), np.arange(15) ** 2]})
     with pytest.raises(FitError, match="did not converge"):
         run(frame, "model=glm", "model.link=identity")
+
+
+@pytest.mark.parametrize("outcome", ["three", "rate"])
+def test_a_long_sparse_table_gives_the_same_tables(outcome, monkeypatch):
+    frame = table(outcome).assign(town=np.arange(400) % 23, site=np.arange(400) % 37)
+    settings = ["model=glm", "features.categorical=town", "features.drop=site", "split=none"]
+    settings += ["model.errors=cluster", "model.cluster=site"]
+    settings += ["dataset.exposure=years"] if outcome == "rate" else []
+    plain = run(frame, *settings)
+    monkeypatch.setattr("runner.tabular.features.encoder._LARGE_CELLS", 0)
+    monkeypatch.setattr("runner.tabular.glm.matrix._MOST_DENSE_WORK", 0)
+    monkeypatch.setattr("runner.tabular.glm.matrix._BLOCK_ROWS", 150)
+    in_blocks = run(frame, *settings)
+    for name in "coefficients", "feature_tests", "marginal_effects", "fit":
+        tables = getattr(plain, name), getattr(in_blocks, name)
+        pd.testing.assert_frame_equal(*tables, rtol=1e-4, atol=1e-7)

@@ -8,7 +8,7 @@ import runner
 from runner.report.privacy import report_view
 from runner.report.sections import amounts, classes
 from tests.classes.examples import run, score, table
-from tests.report.test_browser import EMPTY, opened
+from tests.report.test_browser import EMPTY, open_folds, opened
 
 
 def blocks(section, result, rows=True):
@@ -62,6 +62,7 @@ def test_the_reader_can_move_the_threshold(browser, tmp_path):
     result = runner.run("breast-cancer", ["model.alpha=0.01", f"output.dir={tmp_path / 'run'}"])
     predictions = result.predictions
     with opened(browser, result, width=375) as tab:
+        open_folds(tab)
         assert tab.evaluate(EMPTY) == []
         card = tab.locator("#confusion-matrix")
         for threshold in 0.3, 0.9:

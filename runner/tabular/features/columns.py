@@ -69,16 +69,18 @@ def write_dense(block: Block, out: Floats) -> None:
 def as_sparse(block: Block) -> sparse.csc_array:
     if isinstance(block, Indicators):
         is_set = block.positions >= 0
-        starts = np.append(0, np.cumsum(is_set))
-        entries = np.ones(starts[-1]), block.positions[is_set], starts
-        known = sparse.csr_array(entries, (len(is_set), block.width)).tocsc()
+        entries = np.ones(np.count_nonzero(is_set)), block.positions[is_set].astype(np.int32)
+        starts = np.zeros(len(is_set) + 1, np.int32)
+        np.cumsum(is_set, out=starts[1:])
+        known = sparse.csr_array((*entries, starts), (len(is_set), block.width)).tocsc()
         if block.unseen is None or is_set.all():
             return known
         is_unseen = sparse.csc_array(block.positions[:, None] == UNSEEN)
         return known + is_unseen @ sparse.csc_array(block.unseen[None])
     if isinstance(block, np.ndarray) and block.ndim == 1:
         count = len(block)
-        return sparse.csc_array((block, np.arange(count), [0, count]), (count, 1))
+        rows, ends = np.arange(count, dtype=np.int32), np.array([0, count], np.int32)
+        return sparse.csc_array((block, rows, ends), (count, 1))
     return sparse.csc_array(block)
 
 

@@ -10,7 +10,6 @@ from runner.core.lazy import np
 from runner.core.results import Output, State
 from runner.tabular.design import Design
 from runner.tabular.glm.families import Family
-from runner.tabular.glm.matrix import StandardMatrix
 from runner.tabular.glm.tables import by_class, coefficient_rows
 from runner.tabular.matrices import Matrix
 from runner.tabular.models.base import FittedModel
@@ -40,7 +39,10 @@ class FittedGeneralised(FittedModel):
 
     def describe(self, design: Design, context: Context) -> Output:
         estimates, design = against_reference(design, self.coefficients.T).T, with_reference(design)
-        blank, spreads = np.full_like(estimates, np.nan), StandardMatrix.of(design).scales
+        blank, spreads = (
+            np.full_like(estimates, np.nan),
+            np.sqrt(design.moments.squares[:-1] / design.moments.total),
+        )
         tables = coefficient_rows(design, self.family, estimates, blank, spreads)
         return Output({"coefficients": by_class(design, tables)})
 

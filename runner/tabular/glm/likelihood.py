@@ -113,8 +113,8 @@ class Likelihood:
 
     def hessian(self, coefficients: Floats, free: Integers) -> Floats:
         """The loss's second derivatives among some coefficients."""
-        if coefficients is self.start and self.family.link == "logit" and "gram" in vars(self):
-            # Every row has the same curvature there.
+        if coefficients is self.start and self.offset is None and "gram" in vars(self):
+            # Every row has the same expected curvature there, which does for a first step.
             [own] = self.family.information(self.by_output(self.start)[:, :1]).T
             outputs, columns = np.divmod(free, self.matrix.width)
             return np.asarray(own[np.ix_(outputs, outputs)] * self.gram[np.ix_(columns, columns)])

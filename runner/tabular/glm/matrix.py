@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from runner.core.arrays import Floats, Integers
 from runner.core.lazy import np, sparse
 from runner.tabular.design import Design
+from runner.tabular.matrices import dense
 
 _BLOCK_CELLS = 1 << 20
 _BLOCK_ROWS = 1 << 15
 _LEAST_ROWS = 1024
+_MOST_DENSE_WORK = 1e9
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,10 @@ class StandardMatrix:
     @classmethod
     def of(cls, design: Design) -> StandardMatrix:
         shares = design.row_weights / design.row_weights.sum()
-        parts = _of_sparse(design.X, shares) if design.is_sparse else _of_dense(design, shares)
+        rows, terms = len(shares), len(design.terms)
+        # Loading the sparse kernels would take longer than they save on a small matrix.
+        is_sparse = design.is_sparse and rows * terms * max(terms, 100) > _MOST_DENSE_WORK
+        parts = _of_sparse(design.X, shares) if is_sparse else _of_dense(design, shares)
         numbers = {feature: number for number, feature in enumerate(design.features)}
         levels = [numbers[term.feature] if term.indicator else -1 for term in design.terms]
         return cls(*parts, np.array(levels, np.intp))
@@ -121,8 +126,8 @@ def _scales(variances: Floats, means: Floats) -> Floats:
 def _of_dense(design: Design, shares: Floats) -> tuple[list[Block], Floats, Floats, Floats]:
     width, parts = 1 + len(design.terms), []
     centre, sums, squares = None, np.zeros(width - 1), np.zeros(width - 1)
-    for outer, X in design.blocks():
-        first = outer.start or 0
+    for outer, given in design.blocks():
+        first, X = outer.start or 0, dense(given)
         for run in _runs(X.shape[0], width):
             rows = slice(first + run.start, first + run.stop)
             # The first rows' means are near enough to the centre that no digits are lost.

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Literal
+from functools import partial
+from typing import Any, Literal
 
 from runner.config.settings import FoldCount, NonNegative, Positive
 from runner.core.arrays import Floats
@@ -93,6 +94,18 @@ class Penalised(FamilyModel):
         """The standardised coefficients of all outputs, a row for each of some falling alphas."""
         return problem.path([self.penalty(problem, alpha) for alpha in alphas.tolist()])
 
+    def drawn_path(
+        self, design: Design, problem: PenalisedLikelihood | None, alphas: Floats
+    ) -> tuple[Floats, Floats]:
+        """The standardised slopes of a design's own path, as alphas by slopes, and their scales."""
+
+        def make() -> tuple[Floats, Floats]:
+            own = problem or PenalisedLikelihood.of(design)
+            path = own.likelihood.by_output(self.family_path(own, alphas))[..., 1:]
+            return path.reshape(len(path), -1), np.tile(own.likelihood.matrix.scales, path.shape[1])
+
+        return design.cached(("path", self), make)
+
     def _fit_family(self, design: Design, context: Context) -> FittedModel:
         if self.alpha == 0:
             solution = maximum_likelihood(Likelihood.of(design, family_of(design.target)))
@@ -109,7 +122,8 @@ class Penalised(FamilyModel):
                 test, family, own.likelihood.original(self.family_path(own, alphas))
             )
 
-        scores = self._cross_validated(design, self.family_range(problem), errors, context)
+        ends, ahead = self.family_range(problem), partial(self.drawn_path, design, problem)
+        scores = self._cross_validated(design, ends, errors, context, ahead)
         coefficients = problem.solve(self.penalty(problem, scores.alpha))
         return FittedFamilyPath(family, coefficients, self, scores)
 
@@ -119,8 +133,12 @@ class Penalised(FamilyModel):
         ends: tuple[float, float],
         errors: Callable[[Design, Design, Floats], Floats],
         context: Context,
+        spare_work: Callable[[Floats], object] | None = None,
     ) -> PathScores:
-        """`errors` gives the weighted sum over a fold's test rows, for each alpha."""
+        """`errors` gives the weighted sum over a fold's test rows, for each alpha.
+
+        `spare_work` is given the alphas if a core would else be idle beside the last fold.
+        """
         alphas = np.unique(self.alphas or np.geomspace(*ends, _PATH_LENGTH))[::-1]
 
         def scored(fold: Fold) -> tuple[Floats, float]:
@@ -129,7 +147,11 @@ class Penalised(FamilyModel):
             return errors(train, test, alphas) / size, size
 
         folds = context.inner_folds(design.rows, self.folds)
-        by_fold, sizes = zip(*in_threads(scored, folds, context.jobs), strict=True)
+        tasks: list[Callable[[], Any]] = [partial(scored, fold) for fold in folds]
+        if spare_work and len(folds) % context.jobs:
+            tasks.append(partial(spare_work, alphas))
+        results = list(in_threads(lambda task: task(), tasks, context.jobs))
+        by_fold, sizes = zip(*results[: len(folds)], strict=True)
         losses = np.average(by_fold, axis=0, weights=sizes)
         spread = np.average((np.array(by_fold) - losses) ** 2, axis=0, weights=sizes)
         std_errors, best = np.sqrt(spread / (len(folds) - 1)), int(losses.argmin())
@@ -169,14 +191,12 @@ class FittedFamilyPath(FittedGeneralised):
     scores: PathScores
 
     def describe(self, design: Design, context: Context) -> Output:
-        problem, target, scores = PenalisedLikelihood.of(design), design.target, self.scores
-        likelihood, names = problem.likelihood, [term.name for term in design.terms]
-        path = likelihood.by_output(self.model.family_path(problem, scores.alphas))[..., 1:]
+        target, scores, names = design.target, self.scores, [term.name for term in design.terms]
         if isinstance(target, Classes):  # The log loss is half the deviance.
             scores = replace(scores, losses=scores.losses / 2, std_errors=scores.std_errors / 2)
             if len(target.labels) > 2:
                 names = [f"{name} ({label})" for label in target.labels for name in names]
-        scales = np.tile(likelihood.matrix.scales, self.family.outputs)
-        slopes = PathSlopes(names, path.reshape(len(path), -1), scales, self.coefficients[:, 1:])
+        path, scales = self.model.drawn_path(design, None, scores.alphas)
+        slopes = PathSlopes(names, path, scales, self.coefficients[:, 1:])
         own = described_path(self.model, target.main_metric, scores, slopes)
         return super().describe(design, context) | own
