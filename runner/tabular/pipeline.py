@@ -22,6 +22,7 @@ from runner.tabular.features.steps.levels import OneHot
 from runner.tabular.features.target_scale import in_target_units
 from runner.tabular.intervals.learning import IntervalLearner
 from runner.tabular.intervals.stored import Intervals
+from runner.tabular.linear.coefficients import marked_optimistic
 from runner.tabular.matrices import Matrix
 from runner.tabular.models.base import FittedModel, TabularModel
 from runner.tabular.reference import naming_references
@@ -81,7 +82,7 @@ class TabularPipeline:
             output |= self._explainer.describe(evaluation)
         described = self.fitted.describe(self.design, context)
         if self._was_chosen(evaluation):
-            described = self.fitted.after_selection(described)
+            described = marked_optimistic(described)
         if (table := described.tables.get("coefficients")) is not None:
             named = naming_references(table, self.design.terms, self._reference_levels)
             described |= Output({"coefficients": named})

@@ -204,3 +204,10 @@ def test_neither_other_models_nor_predictions_import_statsmodels(houses):
         "sys.exit('statsmodels' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_tuned_mixed_models_p_values_are_marked_as_optimistic():
+    frame = table(120).assign(group=np.arange(120) % 12)
+    search = "search=grid", "search.folds=2", "search.space.features.degree=[1,2]"
+    done = run(frame, "model=mixed", "model.group=group", "split=none", *search)
+    assert "optimistic_p_values" in kinds(done)

@@ -15,6 +15,7 @@ from runner.tabular.glm.irls import cholesky
 from runner.tabular.glm.likelihood import Likelihood, independent
 from runner.tabular.glm.matrix import Block
 from runner.tabular.glm.unpenalised import Solution, separated_rows
+from runner.tabular.linear.coefficients import std_errors_of
 from runner.tabular.linear.sandwich import Dependence
 from runner.tabular.subdesigns import term_positions
 
@@ -78,14 +79,14 @@ class GlmInference:
         """By the delta method, from each quantity's row of derivatives in the coefficients."""
         own = gradients[:, self.solution.free]
         variances = np.einsum("ij,ij->i", own @ self.covariance, own)
-        return np.sqrt(np.where(variances > 0, variances, np.nan))
+        return std_errors_of(variances)
 
     @cached_property
     def original_std_errors(self) -> Floats:
         """Outputs by intercept and slopes, in the terms' own units."""
         matrix, errors = self.observed.matrix, np.full(self.observed.size, np.nan)
         variances = self.covariance.diagonal()
-        errors[self.solution.free] = np.sqrt(np.where(variances > 0, variances, np.nan))
+        errors[self.solution.free] = std_errors_of(variances)
         errors = self.observed.by_output(errors) / np.append(1, matrix.scales)
         to_intercept = np.append(1, -matrix.shifts / matrix.scales)
         errors[:, 0] = self.std_errors(np.kron(np.eye(len(errors)), to_intercept))

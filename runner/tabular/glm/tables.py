@@ -9,7 +9,7 @@ from runner.tabular.glm.families import Family, NegativeBinomial
 from runner.tabular.glm.inference import GlmInference
 from runner.tabular.glm.irls import Irls
 from runner.tabular.glm.margins import marginal_effects
-from runner.tabular.linear.coefficients import coefficient_names, t_tests
+from runner.tabular.linear.coefficients import coefficient_names, ratios, t_tests
 from runner.targets.classes import Classes
 
 
@@ -23,9 +23,7 @@ def coefficient_rows(
         table |= t_tests(own, errors, np.inf)
         table["standardised"] = np.append(np.nan, own[1:] * np.where(spreads < np.inf, spreads, 0))
         if family.link in ("log", "logit"):
-            ends = {"ratio": own, "ratio_lower": table["lower"], "ratio_upper": table["upper"]}
-            # Past this, a ratio is infinite as a float.
-            table |= {n: np.exp(np.where(v < 700, v, np.nan)) for n, v in ends.items()}
+            table |= ratios(table)
         tables.append(table)
     return tables
 

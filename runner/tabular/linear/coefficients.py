@@ -5,7 +5,7 @@ from __future__ import annotations
 from runner.core.arrays import Arrays, Floats
 from runner.core.lazy import np, pa, special
 from runner.core.messages import Finding
-from runner.core.results import Output
+from runner.core.results import Output, Table
 from runner.tabular.design import Design
 
 
@@ -26,6 +26,11 @@ def coefficient_table(design: Design, estimates: Floats) -> Arrays:
     }
 
 
+def std_errors_of(variances: Floats) -> Floats:
+    """NaN where nothing is left to estimate a variance from."""
+    return np.sqrt(np.where(variances > 0, variances, np.nan))
+
+
 def t_tests(estimates: Floats, std_errors: Floats, df: float) -> Arrays:
     """The table's columns of inference: two-sided tests of zero, and 95% intervals."""
     t, margins = estimates / std_errors, special.stdtrit(df, 0.975) * std_errors
@@ -38,9 +43,18 @@ def t_tests(estimates: Floats, std_errors: Floats, df: float) -> Arrays:
     }
 
 
+def ratios(table: Table) -> Arrays:
+    """Under a log or logit link: the estimates and their intervals as ratios of means or odds."""
+    logs = {"ratio": "estimate", "ratio_lower": "lower", "ratio_upper": "upper"}
+    # Past 700, a ratio is infinite as a float.
+    return {name: np.exp(np.where(table[c] < 700, table[c], np.nan)) for name, c in logs.items()}
+
+
 def marked_optimistic(described: Output) -> Output:
     """A fit's tables and findings, for a model whose terms were chosen on its own rows."""
-    table = dict(described.tables["coefficients"])
+    table = dict(described.tables.get("coefficients", {}))
+    if np.isnan(table.get("p_value", ())).all():
+        return described
     marks = np.where(np.isnan(table["p_value"]), "", "optimistic")
     pairs = zip(table["note"].to_pylist(), marks.tolist(), strict=True)
     table["note"] = pa.array(["; ".join(filter(None, pair)) or None for pair in pairs], "string")

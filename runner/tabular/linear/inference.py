@@ -10,7 +10,7 @@ from typing import Literal
 from runner.core.arrays import Arrays, Flags, Floats, Integers
 from runner.core.lazy import linalg, np, sparse, special
 from runner.tabular.design import Design
-from runner.tabular.linear.coefficients import t_tests
+from runner.tabular.linear.coefficients import std_errors_of, t_tests
 from runner.tabular.linear.fixed_effects import FixedEffects
 from runner.tabular.linear.least_squares import LeastSquares
 from runner.tabular.linear.leverage import FULL_LEVERAGE, squared_lengths
@@ -96,7 +96,7 @@ class Inference:
             variances = np.einsum("ij,ij->i", root, root) * self.variance
         else:
             variances = np.einsum("ij,ij->i", root @ self._meat, root)
-        return np.sqrt(np.where(self.reported & (variances > 0), variances, np.nan))
+        return std_errors_of(variances * self.reported)
 
     @property
     def tests(self) -> Arrays:

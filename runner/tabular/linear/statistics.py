@@ -90,12 +90,18 @@ def fit_statistics(inference: Inference, design: Design) -> dict[str, float]:
     return {name: float(v) if np.isfinite(v) else np.nan for name, v in statistics.items()}
 
 
+def fit_table(fit: Mapping[str, float]) -> Table:
+    """fit.csv."""
+    return {"statistic": list(fit), "value": np.array(list(fit.values()), float)}
+
+
 def fit_summary(fit: Mapping[str, float]) -> str:
     """The main statistics that a fit has, in a line."""
     labels = {
-        "r2": "R²", "adj_r2": "adjusted", "within_r2": "within", "f_statistic": "F", "aic": "AIC",
-        "bic": "BIC", "quantile": "quantile", "pseudo_r2": "pseudo-R²",
-        "residual_scale": "residual scale", "group_sd(intercept)": "SD of group intercepts",
+        "r2": "R²", "adj_r2": "adjusted", "within_r2": "within", "f_statistic": "F",
+        "deviance": "deviance", "quantile": "quantile", "pseudo_r2": "pseudo-R²", "aic": "AIC",
+        "bic": "BIC", "residual_scale": "residual scale",
+        "group_sd(intercept)": "SD of group intercepts",
     }  # fmt: skip
     known = (key for key in labels if np.isfinite(fit.get(key, np.nan)))
     parts = [f"{labels[key]} {fit[key]:.6g}" for key in known]

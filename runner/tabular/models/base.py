@@ -53,10 +53,6 @@ class FittedModel(Storable):
         """Tables and findings. Only the saved model is asked, so this may take time."""
         return Output()
 
-    def after_selection(self, described: Output) -> Output:
-        """What `describe` gave, marked for a model whose terms or settings the same rows chose."""
-        return described
-
     def exact_interval(self, design: Design) -> State | None:
         """The fields of an `ExactInterval`, if theory gives one."""
         return None

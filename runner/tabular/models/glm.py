@@ -19,10 +19,11 @@ from runner.tabular.glm.inference import GlmInference
 from runner.tabular.glm.likelihood import Likelihood
 from runner.tabular.glm.links import LinkName
 from runner.tabular.glm.unpenalised import maximum_likelihood, separated_terms
-from runner.tabular.linear.coefficients import coefficient_names, marked_optimistic
+from runner.tabular.linear.coefficients import coefficient_names
 from runner.tabular.linear.collinearity import aliasing
 from runner.tabular.linear.inference import Errors
 from runner.tabular.linear.sandwich import Dependence
+from runner.tabular.linear.statistics import fit_summary, fit_table
 from runner.tabular.models.base import FamilyModel, FittedModel
 from runner.tabular.models.ols import Ols
 from runner.tabular.models.robust_errors import RobustErrors
@@ -122,7 +123,7 @@ class FittedGlm(FittedGeneralised):
             coefficients, findings = self._coefficients(inference)
             found: dict[str, Table] = {
                 "coefficients": coefficients,
-                "fit": {"statistic": list(fit), "value": np.array(list(fit.values()))},
+                "fit": fit_table(fit),
             }
             if design.terms:
                 found["feature_tests"] = inference.feature_tests(test_scale)
@@ -133,9 +134,6 @@ class FittedGlm(FittedGeneralised):
         findings += [_overdispersion(inference)] if overdispersed else []
         findings += inference.dependence.findings if inference.dependence else []
         return Output(found, findings, _summary(inference, fit))
-
-    def after_selection(self, described: Output) -> Output:
-        return marked_optimistic(described)
 
     def _coefficients(self, inference: GlmInference) -> tuple[Table, list[Finding]]:
         design, likelihood, solution = inference.design, inference.observed, inference.solution
@@ -168,13 +166,11 @@ class FittedGlm(FittedGeneralised):
 
 
 def _summary(inference: GlmInference, fit: dict[str, float]) -> dict[str, str]:
-    labels = {"deviance": "deviance", "pseudo_r2": "pseudo-R²", "aic": "AIC", "bic": "BIC"}
-    parts = [f"{text} {fit[key]:.6g}" for key, text in labels.items() if np.isfinite(fit[key])]
     link, target = f"{inference.observed.family.link} link", inference.design.target
     if isinstance(target, Classes) and len(target.values) > 2:
         link += f", each class against {target.labels[0]}"
     return {
-        "Fit": f"{link}; {', '.join(parts)} on the training rows",
+        "Fit": f"{link}; {fit_summary(fit)}",
         "Standard errors": inference.dependence.label if inference.dependence else "classic",
     }
 

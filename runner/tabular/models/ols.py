@@ -17,7 +17,6 @@ from runner.core.results import Output, State
 from runner.tabular.costs import Shape, together
 from runner.tabular.design import Design
 from runner.tabular.linear import statistics
-from runner.tabular.linear.coefficients import marked_optimistic
 from runner.tabular.linear.collinearity import aliasing, near_collinearity
 from runner.tabular.linear.inference import Inference
 from runner.tabular.linear.least_squares import LeastSquares, least_squares
@@ -117,7 +116,7 @@ class Ols(RobustErrors):
             columns = {name: values[1:] for name, values in columns.items()}
         tables = {
             "coefficients": columns,
-            "fit": {"statistic": list(fit), "value": np.array(list(fit.values()))},
+            "fit": statistics.fit_table(fit),
             "influence": influence,
             "joint_tests": joint,
         }
@@ -153,9 +152,6 @@ class FittedAbsorbed(FittedGroups):
     def describe(self, design: Design, context: Context) -> Output:
         return self.model.describe(design)
 
-    def after_selection(self, described: Output) -> Output:
-        return marked_optimistic(described)
-
 
 @dataclass(frozen=True)
 class FittedOls(FittedLinear):
@@ -163,9 +159,6 @@ class FittedOls(FittedLinear):
 
     def describe(self, design: Design, context: Context) -> Output:
         return self.model.describe(design)
-
-    def after_selection(self, described: Output) -> Output:
-        return marked_optimistic(described)
 
     def exact_interval(self, design: Design) -> State | None:
         # Weights and robust errors both say that the variance of a new row is not known.

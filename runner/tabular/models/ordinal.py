@@ -19,7 +19,7 @@ from runner.core.results import Output, State
 from runner.core.wording import listed
 from runner.data.columns import matching
 from runner.tabular.design import Design
-from runner.tabular.linear.coefficients import marked_optimistic
+from runner.tabular.linear.coefficients import ratios
 from runner.tabular.matrices import Matrix
 from runner.tabular.models.base import FittedModel
 from runner.tabular.models.statsmodels_base import (
@@ -34,7 +34,6 @@ from runner.targets.classes import Classes
 _ITERATIONS = 1000
 _FLAT = 1e-6
 """The gradient of the mean log-likelihood at which the search stops."""
-_RATIOS = {"ratio": "estimate", "ratio_lower": "lower", "ratio_upper": "upper"}
 _CERTAIN = 1 - 1e-5
 
 
@@ -155,20 +154,15 @@ class _DescribedOrdinal(FittedOrdinal):
         logits = [estimate.describe(design) for estimate in self.estimates()]
         tables = [pa.table(logit.tables["coefficients"]).to_pandas() for logit in logits]
         slopes, cuts = tables[0][1:], pd.concat([table[:1] for table in tables])
-        with np.errstate(over="ignore"):
-            ratios = {ratio: np.exp(slopes[name]) for ratio, name in _RATIOS.items()}
         # A threshold is minus its logit's intercept.
         cuts[["estimate", "t", "lower", "upper"]] = -cuts[
             ["estimate", "t", "upper", "lower"]
         ].to_numpy()
         labels = (design.target.labels[position] for position in self.classes)
         cuts = cuts.assign(term=["|".join(pair) for pair in pairwise(labels)], note="threshold")
-        table = dict(pd.concat([slopes.assign(**ratios), cuts], ignore_index=True))
+        table = dict(pd.concat([slopes.assign(**ratios(slopes)), cuts], ignore_index=True))
         table["note"] = pa.array(table["note"], "string")
         return logits[0] | Output({"coefficients": table})
-
-    def after_selection(self, described: Output) -> Output:
-        return marked_optimistic(described)
 
     def state(self) -> State:
         return {key: value for key, value in super().state().items() if key != "estimates"}

@@ -22,10 +22,14 @@ from runner.core.results import Output
 from runner.data.cleaned import Cleaned
 from runner.tabular.costs import Shape, together
 from runner.tabular.design import Design
-from runner.tabular.linear.coefficients import coefficient_table, marked_optimistic, t_tests
+from runner.tabular.linear.coefficients import (
+    coefficient_table,
+    std_errors_of,
+    t_tests,
+)
 from runner.tabular.linear.collinearity import aliasing
 from runner.tabular.linear.least_squares import least_squares
-from runner.tabular.linear.statistics import fit_summary
+from runner.tabular.linear.statistics import fit_summary, fit_table
 from runner.tabular.matrices import dense
 from runner.tabular.models.base import FittedLinear, TabularModel
 from runner.tabular.models.ols import Ols
@@ -128,13 +132,13 @@ class Estimate:
         whitened = self.whitened.seen_from(Whitened.of(design))
         estimates = np.where(reported, whitened.coefficients(self.parameters), np.nan)
         variances = np.einsum("ij,ij->i", whitened.root @ self.covariance, whitened.root)
-        errors = np.sqrt(np.where(reported & (variances > 0), variances, np.nan)) * whitened.spread
+        errors = std_errors_of(variances * reported) * whitened.spread
         notes, findings = aliasing(least_squares_fit)
         table = coefficient_table(design, estimates) | t_tests(estimates, errors, self.df)
         fit = {"rows": len(design.y), **self.statistics}
         tables = {
             "coefficients": table | {"note": pa.array(notes, "string")},
-            "fit": {"statistic": list(fit), "value": np.array(list(fit.values()), float)},
+            "fit": fit_table(fit),
         }
         summary = {"Fit": fit_summary(fit), "Standard errors": self.errors}
         return Output(tables, findings + self.findings, summary)
@@ -146,9 +150,6 @@ class FittedEstimate(FittedLinear):
 
     def describe(self, design: Design, context: Context) -> Output:
         return self.estimate.describe(design)
-
-    def after_selection(self, described: Output) -> Output:
-        return marked_optimistic(described)
 
 
 def unless_converged(converged: bool, model: str) -> list[Finding]:
