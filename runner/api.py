@@ -9,9 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, cast
 
-from runner.core.cores import available_cores
 from runner.core.errors import InputError
 from runner.core.lazy import pa, pd
+from runner.core.machine import available_cores
 from runner.store.folder import Folder
 
 if TYPE_CHECKING:

@@ -19,6 +19,7 @@ from runner.core.results import Output, State
 from runner.data.cleaned import Cleaned
 from runner.data.dataset import Dataset
 from runner.metrics.base import Metric, Predictions
+from runner.metrics.sampling import Sampling
 from runner.targets.base import Target
 from runner.targets.number import Number
 
@@ -131,6 +132,16 @@ class Evaluation:
     def repeats(self) -> int:
         """How many times the split was drawn."""
         return self.folds[-1].repeat + 1 if self.folds else 1
+
+    @property
+    def train_size(self) -> float:
+        """The rows of an average training set, or without folds those of the saved model."""
+        return float(np.mean([fold.train_size for fold in self.folds] or [len(self.train)]))
+
+    def sampling(self, at: Integers | slice = slice(None)) -> Sampling:
+        """How the test predictions, or some of them, depend on one another."""
+        clusters = None if self.clusters is None else self.clusters[at]
+        return Sampling.of(self.rows[at], clusters, self.train_size, weights_of(self.weights, at))
 
     def sample(self, most: int) -> Integers:
         """Where an even sample of the first repeat's test rows lies, in the order of the table."""

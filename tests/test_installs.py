@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import runner
-from runner.core import cores
+from runner.core import machine
 
 ROOT = str(Path(__file__).parents[1])
 
@@ -69,9 +69,9 @@ def test_a_containers_quota_limits_the_cores(monkeypatch, files, expected):
     Path("cpu").mkdir()
     for name, text in files.items():
         Path(name).write_text(text)
-    monkeypatch.setattr(cores, "_CGROUP", Path())
+    monkeypatch.setattr(machine, "_CGROUP", Path())
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
-    assert cores.available_cores.__wrapped__() == expected
+    assert machine.available_cores.__wrapped__() == expected
 
 
 def test_the_embedded_data_has_one_checksum_under_every_scikit_learn():

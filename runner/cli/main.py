@@ -15,8 +15,8 @@ from importlib import import_module
 from typing import TypeAlias
 
 from runner.cli.console import printable
-from runner.core.cores import available_cores
 from runner.core.errors import FoldwiseError, InputError
+from runner.core.machine import available_cores
 from runner.version import __version__
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"

@@ -2,19 +2,13 @@
 
 from __future__ import annotations
 
-import math
-import os
-import sys
-from contextlib import suppress
-from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 from runner.core.errors import InputError
+from runner.core.machine import available_memory
 from runner.core.wording import counted
 
 _UNITS = {"s": 1, "min": 60, "h": 3600, "days": 86_400, "years": 31_557_600}
-_QUOTA_FILES = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 
 
 class Cost(NamedTuple):
@@ -28,7 +22,7 @@ class Cost(NamedTuple):
     def facts(self, cores: int) -> dict[str, str]:
         """The lines of a plan, for work that is spread over so many cores."""
         return {
-            "Estimated time": self._time(cores),
+            "Estimated time": time_on(cores, self.seconds / cores),
             "Estimated memory": f"about {size(self.bytes)}",
         }
 
@@ -40,29 +34,16 @@ class Cost(NamedTuple):
                 f"This run would need about {size(self.bytes)} of memory, and {size(room)} is "
                 f"allowed. {cause}, or set limits.memory_bytes higher."
             )
-        if self.seconds / cores > most_seconds:
+        if (seconds := self.seconds / cores) > most_seconds:
             raise InputError(
-                f"This run would take {self._time(cores)}, over the limit of {most_seconds:,.0f} "
-                f"seconds. {cause}, or raise limits.seconds."
+                f"This run would take {time_on(cores, seconds)}, over the limit of "
+                f"{most_seconds:,.0f} seconds. {cause}, or raise limits.seconds."
             )
 
-    def _time(self, cores: int) -> str:
-        return f"{duration(self.seconds / cores)} on {counted(cores, 'core')}"
 
-
-@cache
-def available_memory() -> float:
-    """The machine's bytes, or fewer under a container's quota or a limit on this process."""
-    ceilings = [math.inf]
-    if sys.platform != "win32":
-        import resource
-
-        ceilings.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
-        ceilings.append(resource.getrlimit(resource.RLIMIT_AS)[0])
-    for quota in _QUOTA_FILES:
-        with suppress(OSError, ValueError):  # No quota is written `max`.
-            ceilings.append(int(Path(quota).read_text()))
-    return min(ceiling for ceiling in ceilings if ceiling > 0)
+def time_on(cores: int, seconds: float) -> str:
+    """Such as `about 3 min on 2 cores`."""
+    return f"{duration(seconds)} on {counted(cores, 'core')}"
 
 
 def duration(seconds: float) -> str:

@@ -13,8 +13,8 @@ from runner.config.building import dump
 from runner.config.documents import Document
 from runner.config.limits import Limits
 from runner.config.settings import Between, Count, Settings
-from runner.core.cores import available_cores
 from runner.core.errors import InputError
+from runner.core.machine import available_cores
 from runner.core.wording import listed
 from runner.data.cleaning.base import Cleaning
 from runner.data.dataset import Dataset

@@ -13,7 +13,6 @@ from pathlib import Path
 from runner.config.documents import to_yaml
 from runner.core.context import Context
 from runner.core.errors import FitError, FoldwiseError
-from runner.core.lazy import np
 from runner.core.parallel import both, single_threaded_blas
 from runner.core.results import Output, State
 from runner.execution.evaluation import CrossValidation, evaluate
@@ -127,7 +126,7 @@ def _computed(workspace: Workspace, experiment: Experiment, context: Context) ->
         "target": task.target.state(),
         "metrics": [metric.name for metric in task.target.metrics],
         "fitted_scale": experiment.recipe.fitted_scale(data.dataset),
-        "train_rows": float(np.mean([f.train_size for f in folding.folds] or [len(task.actual)])),
+        "train_rows": evaluation.train_size,
         "work": dict(sorted(context.work.items())),
         "seconds": {"read": workspace.seconds, **clock.seconds},
     }

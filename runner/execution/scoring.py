@@ -51,8 +51,7 @@ def score(result: CrossValidation, task: Task[Recipe], data: Cleaned, split: Spl
         actual, weights = task.actual[evaluation.rows], evaluation.weights
         ours = Predictions(actual, evaluation.predictions, weights=weights)
         theirs = Predictions(actual, evaluation.baseline, weights=weights, is_baseline=True)
-        train_size = float(np.mean([fold.train_size for fold in evaluation.folds]))
-        sampling = Sampling.of(evaluation.rows, evaluation.clusters, train_size, weights)
+        sampling = evaluation.sampling()
         test = parts["test"] = _test_scores(metrics, (ours, theirs), evaluation.folds, sampling)
         has_collapsed = follows_baseline(ours, theirs, task.target.columns)
         if not (model.is_baseline and has_collapsed):

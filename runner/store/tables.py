@@ -8,8 +8,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from runner.core.cores import available_cores
 from runner.core.lazy import pa, pc
+from runner.core.machine import available_cores
 from runner.core.parallel import in_threads
 from runner.core.results import Table
 from runner.store.files import write_file

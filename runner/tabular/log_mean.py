@@ -7,6 +7,7 @@ from runner.core.context import Context
 from runner.core.lazy import np
 from runner.tabular.design import Design
 from runner.tabular.models.base import FittedModel, TabularModel
+from runner.tabular.subdesigns import inner_designs
 from runner.tabular.unseen import estimates
 
 _FOLDS = 2
@@ -21,11 +22,9 @@ def log_shift(model: TabularModel, fitted: FittedModel, design: Design, context:
     """
     fits = [(fitted, design)]
     if not fitted.is_linear:
-        folds = context.inner_folds(design.rows, _FOLDS)
-        pairs = (design.origin.split(fold.train, fold.test) for fold in folds)
         fits = [
             (model.fit(train, context.within(f"mean {number}")), test)
-            for number, (train, test) in enumerate(pairs, 1)
+            for number, (train, test) in enumerate(inner_designs(design, _FOLDS, context), 1)
         ]
     actual, predicted = np.sum([_totals(*pair, design.y.max()) for pair in fits], axis=0)
     return float(np.log(actual / predicted))

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from runner.core.arrays import Arrays, Floats, Rows, weights_of
+from runner.core.arrays import Arrays, Floats, Rows
 from runner.core.lazy import np
 from runner.core.results import Table
 from runner.metrics.base import Metric
-from runner.metrics.sampling import Sampling
 from runner.tabular.explain.probe import Probe
 from runner.tabular.features.columns import input_rows
 from runner.task import Evaluation
@@ -56,12 +55,7 @@ def importances(names: list[str], evaluation: Evaluation, metric: Metric) -> Tab
     folds, sizes = evaluation.fold_diagnostics, [len(fold.test) for fold in evaluation.folds]
     starts = np.cumsum([0, *sizes[:-1]])
     at = np.concatenate([start + f["shuffled"] for start, f in zip(starts, folds, strict=True)])
-    sampling = Sampling.of(
-        evaluation.rows[at],
-        None if evaluation.clusters is None else evaluation.clusters[at],
-        float(np.mean([fold.train_size for fold in evaluation.folds])),
-        weights_of(evaluation.weights, at),
-    )
+    sampling = evaluation.sampling(at)
     rises = np.hstack([fold["rises"] for fold in folds])
     rise = rises @ sampling.weights
     std_error = np.array([sampling.std_error(own) for own in rises])

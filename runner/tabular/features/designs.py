@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from runner.config.limits import Limits
 from runner.config.settings import Columns
-from runner.core.arrays import Floats, Rows
+from runner.core.arrays import Floats, Rows, weights_of
 from runner.core.folds import rows_without
 from runner.core.lazy import np, pd
 from runner.core.memo import Memo, fingerprint
@@ -150,7 +150,7 @@ class DesignBuilder:
         return training
 
     def _design(self, encoder: Encoder, rows: Rows) -> Design:
-        weights = None if self._weights is None else self._weights[rows]
+        weights = weights_of(self._weights, rows)
         encode, terms = partial(encoder.matrix, self.inputs), encoder.terms
         X: Matrix | LazyMatrix
         if encoder.is_long(rows):

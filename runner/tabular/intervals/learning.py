@@ -73,7 +73,7 @@ class IntervalLearner:
     ) -> float | None:
         """The textbook 95% margin of a tested row, if the errors have the size and shape for it."""
         rows = len(self.design.y)
-        fold_rows = float(np.mean([fold.train_size for fold in evaluation.folds] or [rows - 1]))
+        fold_rows = evaluation.train_size if evaluation.folds else rows - 1
         margins = {
             level: exact.typical_margin(level, rows, fold_rows) for level in (0.5, 0.8, _LEVEL)
         }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from runner.core.arrays import Arrays, Floats
+from runner.core.arrays import Arrays, Floats, weights_of
 from runner.core.context import Context
 from runner.core.lazy import np
 from runner.core.results import Output
@@ -42,7 +42,7 @@ def stacked(design: Design, effort: str, context: Context) -> Ensemble:
 
     rows, target = plain.tested, design.target
     metric, exposure = target.metrics[0], 1 if design.exposure is None else design.exposure[rows]
-    actual, weights = design.y[rows], None if design.weights is None else design.weights[rows]
+    actual, weights = design.y[rows], weights_of(design.weights, rows)
 
     def score(estimates: Floats) -> float:
         return metric.score(

@@ -29,7 +29,7 @@ class FittedModel(Storable):
 
     packages = ("runner.tabular.models", "runner.tabular.estimators", "runner.tabular.glm")
     is_linear: ClassVar[bool] = False
-    """Whether it has a linear predictor, so that averaging the terms averages their effects."""
+    """Whether its estimate is linear in the terms, with no link, so that averages carry over."""
 
     @classmethod
     def from_fields(cls, fields: State, trust: bool) -> FittedModel:

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from runner.config.settings import Positive
 from runner.core.context import Context
-from runner.core.cost import duration
+from runner.core.cost import time_on
 from runner.core.lazy import np
 from runner.core.messages import Finding
 from runner.core.results import Output
@@ -82,7 +82,7 @@ class BestSubset(SubsetSearch):
         total = fits * min(seconds / context.jobs, self.time_limit)
         return {
             "Subsets": f"{_count(space, fits)}, {how}",
-            "Estimated time": f"{duration(total)} on {counted(context.jobs, 'core')}{caveat}",
+            "Estimated time": time_on(context.jobs, total) + caveat,
         }
 
     def select(self, design: Design, model: TabularModel, context: Context) -> Selected:

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from runner.core.arrays import Arrays, Floats, Integers, concatenated
 from runner.core.context import Context
 from runner.core.errors import FitError
 from runner.core.lazy import np
+from runner.core.results import Output
 from runner.core.wording import listed
 from runner.tabular.design import Design
 from runner.tabular.models.base import TabularModel
 from runner.tabular.models.mean import Mean
 from runner.tabular.models.ols import Ols
+from runner.tabular.models.penalised import FittedFamilyPath, FittedPath
+from runner.tabular.models.ridge import Ridge
 from runner.tabular.selection.space import Subset, toggled
 from runner.tabular.subdesigns import term_positions, with_terms
 from runner.tabular.unseen import estimates
@@ -26,6 +29,24 @@ class RefitScorer:
     pairs: list[tuple[Design, Design]]
     divisor: float
     context: Context
+
+    @classmethod
+    def of(
+        cls,
+        model: TabularModel,
+        design: Design,
+        pairs: list[tuple[Design, Design]],
+        context: Context,
+    ) -> tuple[RefitScorer, Output]:
+        """By the mean loss on inner folds. Ridge's alpha is tuned once, which the output says."""
+        # These fits keep no checkpoints, and use one core.
+        quiet, output = Context(context.seed, splitter=context.splitter), Output()
+        fit = model.fit(design, quiet) if isinstance(model, Ridge) else None
+        if isinstance(fit, FittedPath | FittedFamilyPath):
+            model = replace(fit.model, alpha=fit.scores.alpha)
+            output = Output(summary={"Search alpha": f"{model.alpha:.4g}, tuned on all features"})
+        weight = float(sum(test.row_weights.sum() for _, test in pairs))
+        return cls(model, design.features, pairs, weight, quiet), output
 
     def errors(self, subsets: Sequence[Subset]) -> tuple[Floats, Integers]:
         """Each subset's loss over `divisor`, and for least squares its rank."""

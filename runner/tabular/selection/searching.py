@@ -7,7 +7,7 @@ from typing import Annotated
 
 from runner.config.settings import Between, Columns, FoldCount, Positive
 from runner.core.context import Context
-from runner.core.cost import duration
+from runner.core.cost import duration, size, time_on
 from runner.core.errors import InputError
 from runner.core.wording import counted
 from runner.tabular.design import Design, term_count
@@ -73,7 +73,7 @@ class CostedSearch(SubsetSearch):
             )
         if (needed := 16 * (self.gram_count + 1) * terms**2) > _GRAM_BYTES:
             raise InputError(
-                f"selection={self.name} would need {needed / 1e9:,.0f} GB for {terms:,} terms. "
+                f"selection={self.name} would need {size(needed)} for {terms:,} terms. "
                 "Use fewer columns, lower selection.folds, or use model=lasso with no selection."
             )
         return search_space(design, self.criterion, self.always, self.max_size)
@@ -94,7 +94,7 @@ class CostedSearch(SubsetSearch):
         subsets = count_text(self.subsets(space), fits)
         return {
             "Subsets": f"{bound}{subsets}{'' if fast else ', refitted'}",
-            "Estimated time": f"{duration(seconds / cores)} on {counted(cores, 'core')}",
+            "Estimated time": time_on(cores, seconds / cores),
         }
 
     def problem(self, design: Design, model: TabularModel, context: Context) -> SubsetProblem:

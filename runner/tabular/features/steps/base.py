@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple, Self, cast
 
 from runner.config.limits import Limits
 from runner.config.settings import Columns, Settings
-from runner.core.arrays import Flags, Floats, Rows
+from runner.core.arrays import Flags, Floats, Rows, weights_of
 from runner.core.errors import InputError
 from runner.core.lazy import np, pd
 from runner.core.registry import Registered
@@ -47,7 +47,7 @@ class TrainingSet:
 
     @property
     def weights(self) -> Floats | None:
-        return None if self._weights is None else self._weights[self.rows]
+        return weights_of(self._weights, self.rows)
 
     @property
     def exposure(self) -> Floats | None:

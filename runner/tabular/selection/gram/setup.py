@@ -14,7 +14,6 @@ from runner.core.results import Output
 from runner.tabular.design import Design, term_count
 from runner.tabular.models.base import TabularModel
 from runner.tabular.models.ols import Ols
-from runner.tabular.models.penalised import FittedPath
 from runner.tabular.models.ridge import Ridge
 from runner.tabular.selection.costs import fit_seconds
 from runner.tabular.selection.criteria import TIED, Criterion, ScoreFormula
@@ -51,22 +50,17 @@ def build_problem(
     `subsets` is about how many will be scored, which tells whether refitting is affordable.
     """
     ols, output = model if isinstance(model, Ols) else Ols(), Output()
-    quiet = Context(context.seed, splitter=context.splitter)
     whole = grams = GramScorer.of(design, [(design, design)], ols.intercept)
-    exact = refits = RefitScorer(ols, design.features, [(design, design)], 1, quiet)
+    exact = refits = RefitScorer(ols, design.features, [(design, design)], 1, Context())
     formula = _score_formula(criterion, design, whole, ols.intercept)
     problem = partial(SubsetProblem, design, space, criterion, formula)
     if criterion == "cv":
-        if isinstance(model, Ridge) and isinstance(fit := model.fit(design, quiet), FittedPath):
-            model = replace(model, alpha=fit.scores.alpha)
-            output = Output(summary={"Search alpha": f"{model.alpha:.4g}, tuned on all features"})
         pairs = inner_designs(design, folds, context)
-        weight = sum(test.moments.total for _, test in pairs)
-        refits = RefitScorer(model, design.features, pairs, weight, quiet)
+        refits, output = RefitScorer.of(model, design, pairs, context)
         if not has_fast_path(criterion, model):
             return problem(refits, whole, output)
-        alpha = float(model.alpha) if isinstance(model, Ridge) else 0
-        grams = GramScorer.of(design, pairs, ols.intercept, alpha, weight)
+        alpha = float(refits.model.alpha) if isinstance(refits.model, Ridge) else 0
+        grams = GramScorer.of(design, pairs, ols.intercept, alpha, refits.divisor)
         if alpha:  # Ridge has a slope for every level.
             terms = Counter(term.feature for term in design.terms)
             space = replace(space, widths=tuple(terms[feature] for feature in design.features))

@@ -16,8 +16,6 @@ from runner.tabular.glm.path import PenalisedLikelihood
 from runner.tabular.glm.unpenalised import maximum_likelihood
 from runner.tabular.models.base import TabularModel
 from runner.tabular.models.glm import MaximumLikelihood
-from runner.tabular.models.penalised import FittedFamilyPath
-from runner.tabular.models.ridge import Ridge
 from runner.tabular.selection.criteria import Criterion, ScoreFormula
 from runner.tabular.selection.likelihood.scorer import DevianceScorer, HeldOutScorer
 from runner.tabular.selection.problem import SubsetProblem
@@ -61,12 +59,8 @@ def likelihood_problem(
     if is_glm:
         own = [(DevianceScorer.of(train, design.features, family), test) for train, test in pairs]
         return problem(HeldOutScorer(own), whole, output)
-    quiet = Context(context.seed, splitter=context.splitter)
-    if isinstance(model, Ridge) and isinstance(fit := model.fit(design, quiet), FittedFamilyPath):
-        model = replace(model, alpha=fit.scores.alpha)
-        output = Output(summary={"Search alpha": f"{model.alpha:.4g}, tuned on all features"})
-    weight = float(sum(test.row_weights.sum() for _, test in pairs))
-    return problem(RefitScorer(model, design.features, pairs, weight, quiet), whole, output)
+    refits, output = RefitScorer.of(model, design, pairs, context)
+    return problem(refits, whole, output)
 
 
 def _score_formula(criterion: Criterion, whole: DevianceScorer) -> ScoreFormula:

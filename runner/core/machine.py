@@ -1,0 +1,42 @@
+"""How many cores and how much memory this process may use."""
+
+import math
+import os
+import sys
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+_CGROUP = Path("/sys/fs/cgroup")
+
+
+@cache
+def available_cores() -> int:
+    """Those that it may run on, or fewer under a container's CPU quota."""
+    # joblib's cpu_count does the same, but importing it takes a twentieth of a small run.
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    match _quota("cpu.max") or _quota("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"):
+        case [time, period] if time > 0:
+            return min(cores, math.ceil(time / period))
+    return cores
+
+
+@cache
+def available_memory() -> float:
+    """The machine's bytes, or fewer under a container's quota or a limit on this process."""
+    ceilings = [math.inf, *_quota("memory.max"), *_quota("memory/memory.limit_in_bytes")]
+    if sys.platform != "win32":
+        import resource
+
+        ceilings.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+        ceilings.append(resource.getrlimit(resource.RLIMIT_AS)[0])
+    return min(ceiling for ceiling in ceilings if ceiling > 0)
+
+
+def _quota(*files: str) -> list[int]:
+    """The numbers in some files of Linux's control groups, whose two versions name them apart."""
+    with suppress(OSError, ValueError):  # The lack of a quota is written `max`, or -1.
+        return [int(word) for name in files for word in (_CGROUP / name).read_text().split()]
+    return []
