@@ -94,7 +94,7 @@ def made(tmp_path_factory, homes):
     price = homes["price"] + np.random.default_rng(1).normal(0, 60, len(homes))
     targets = {
         "classes": np.where(price > 330, "dear", "cheap"),
-        "grades": pd.cut(price, [-999, 250, 420, 999], labels=["low", "middling", "top"]),
+        "grades": pd.qcut(price, 6, labels=[f"grade {letter}, or nearly" for letter in "ABCDEF"]),
         "counts": np.random.default_rng(2).poisson(price.clip(1) / 100),
     }
     days = pd.Timestamp("2021-03-01") + pd.to_timedelta(np.arange(len(homes)) // 2, "D")

@@ -141,7 +141,7 @@ def test_a_finger_scrolls_the_page_and_a_tap_shows_a_value(tab, made):
     tab.touch({"x": point["x"] + 4, "y": point["y"] + 4})
     tip = tab.ask("tip()")
     stored = run.predictions.set_index("row").loc[int(tip["Row"])]
-    assert float(tip["Predicted"]) == pytest.approx(stored["predicted"], rel=1e-4)
+    assert float(tip["Predicted price"]) == pytest.approx(stored["predicted"], rel=1e-4)
 
     top = tab.ask("scrollY")
     tab.touch(
@@ -155,7 +155,7 @@ def test_a_finger_scrolls_the_page_and_a_tap_shows_a_value(tab, made):
 def test_a_binned_cell_gives_its_ranges(tab, made):
     show(tab, made("private"), 390)
     tab.touch(tab.ask("aim('#actual-against-predicted', 'rect')"))
-    low, high = map(float, tab.ask("tip()")["Predicted"].split(" to "))
+    low, high = map(float, tab.ask("tip()")["Predicted price"].split(" to "))
     assert low < high
 
 

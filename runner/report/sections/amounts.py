@@ -5,16 +5,17 @@ from __future__ import annotations
 from runner.core.arrays import Floats
 from runner.core.lazy import np
 from runner.metrics.deviance import unit_deviances
-from runner.report.blocks import Blocks, DataTable, Figure, Section
-from runner.report.charts import line_chart, rule, scatter
+from runner.report.blocks import Blocks, Figure, Section
+from runner.report.charts import line_chart, rule
+from runner.report.misses import scatter_with_misses, worst_predictions
+from runner.report.sections.fit import is_dated, over_time
 from runner.report.theme import BLUE, ORANGE
-from runner.report.vega import chart, x_axis, y_axis
+from runner.report.vega import x_axis, y_axis
 from runner.report.view import SMALLEST_GROUP, FolderView
 
 section = Section("Fit", 42, lambda run: run.manifest.get("target", {}).get("kind") == "amount")
 
 _BANDS = 10
-_WORST = 10
 
 
 @section.aggregate("predictions")
@@ -53,30 +54,21 @@ def _residuals(run: FolderView) -> Floats:
 
 @section.aggregate("predictions")
 def deviance_residuals(run: FolderView) -> Blocks:
-    rows, predicted = run.arrays("predictions", "row", "predicted")
+    [predicted], residuals = run.arrays("predictions", "predicted"), _residuals(run)
     title = f"Expected {run.target}"
     if 0 < 10 * predicted.min() < predicted.max():
         predicted, title = np.log10(predicted), f"Log10 of the expected {run.target}"
     axes = x_axis(title), y_axis("Deviance residual")
-    points, note = scatter(predicted, _residuals(run), axes, run.shows_rows, row=rows)
-    tips = {"row": "Row", "x": title, "y": "Residual", "count": "Rows"}
+    spec, note = scatter_with_misses(run, predicted, residuals, axes, residuals, rule("y", 0))
     caption = (
         "Each miss, allowing for the spread that the family gives its size. An even band is good, "
         f"and small counts make stripes. A fan calls for another family. {note}"
     )
-    yield Figure("Deviance residuals", caption, chart(points, rule("y", 0), tips=tips, zoom=True))
+    yield Figure("Deviance residuals", caption, spec)
 
 
 @section.part("predictions")
-def worst(run: FolderView) -> Blocks:
-    residuals = np.nan_to_num(_residuals(run))
-    rows = np.argsort(-np.abs(residuals), kind="stable")[:_WORST]
-    records = [
-        {name: value for name, value in record.items() if name not in ("baseline", "cluster")}
-        | {"deviance residual": residual}
-        for record, residual in zip(
-            run.table("predictions").take(rows).to_pylist(), residuals[rows].tolist(), strict=True
-        )
-    ]
-    caption = "Check these rows in the data: a large miss is often a wrong value."
-    yield DataTable("The worst predictions", caption, records)
+def single_rows(run: FolderView) -> Blocks:
+    if is_dated(run):
+        yield over_time({"Expected": run})
+    yield worst_predictions(run, "deviance residual", _residuals(run))

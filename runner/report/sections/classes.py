@@ -9,6 +9,7 @@ from runner.core.lazy import np
 from runner.metrics.curves import Cuts
 from runner.report.blocks import Blocks, DataTable, Figure, Section
 from runner.report.charts import GUIDE, cut_note, line_chart, rule
+from runner.report.misses import prediction_records
 from runner.report.theme import INK, PALETTE
 from runner.report.vega import Spec, chart, layer, literal, ordinal, x_axis, y_axis
 from runner.report.view import FolderView
@@ -179,7 +180,7 @@ def _matrices(labels: list[str], counts: Floats) -> Spec:
     texts = [f"{n:,.0f} ({share:.0%})" if size == 2 else f"{n:,.0f}" for n, share in pairs]
     cells = {"matrix": matrix, "x": predicted, "y": actual, "share": shares.ravel().round(3)}
     axes = {
-        "x": ordinal("x", size, title=literal("Predicted"), labelAngle=0 if size < 5 else -45),
+        "x": ordinal("x", size, title=literal("Predicted"), labelAngle=0 if size < 5 else -90),
         "y": ordinal("y", size, title=literal("Actual")),
     }
     shade = {"field": "share", "type": "quantitative", "legend": None}
@@ -201,13 +202,6 @@ def confident_mistakes(run: FolderView) -> Blocks:
     given = np.column_stack(columns)[np.arange(len(actual)), actual]
     wrong = np.flatnonzero(actual != _codes(run, "predicted"))
     worst = wrong[np.argsort(given[wrong], kind="stable")[:_MISTAKES]]
-    left_out = {"baseline", "cluster", *(f"p_{label}" for label in run.classes)}
-    records = [
-        {name: value for name, value in record.items() if name not in left_out}
-        | {"probability of the actual class": probability}
-        for record, probability in zip(
-            run.table("predictions").take(worst).to_pylist(), given[worst].tolist(), strict=True
-        )
-    ]
+    records = prediction_records(run, worst, "probability of the actual class", given)
     caption = "Check these rows in the data: a confident mistake is often a wrong label."
     yield DataTable("The most confident mistakes", caption, records)

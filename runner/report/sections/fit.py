@@ -9,9 +9,10 @@ from runner.core.binning import spread_sample
 from runner.core.lazy import np, pa
 from runner.report.blocks import Blocks, DataTable, Figure, Section
 from runner.report.charts import Lines, cut_note, diagonal, dots, line_chart, rule, scatter
+from runner.report.misses import id_columns, scatter_with_misses, worst_predictions
 from runner.report.theme import BLUE, GREY, INK, ORANGE, PALETTE
 from runner.report.vega import Spec, chart, layer, x_axis, y_axis
-from runner.report.view import SMALLEST_GROUP, FolderView, Record, chart_columns, grouped, pluck
+from runner.report.view import SMALLEST_GROUP, FolderView, grouped, pluck
 
 section = Section("Fit", 40)
 numbers = Section("Fit", 41, FolderView.predicts_numbers)
@@ -19,7 +20,6 @@ numbers = Section("Fit", 41, FolderView.predicts_numbers)
 _ROWS_IN_ORDER = 200
 _MOST_FOLDS = 200
 _DATES = 400
-_WORST = 10
 _FOLD_LINES = {
     "Test": ("model", "test", BLUE),
     "Train": ("model", "train", PALETTE[4]),
@@ -88,47 +88,16 @@ def predicted_and_actual(run: FolderView) -> tuple[Spec, Spec]:
 
 @numbers.aggregate("predictions")
 def actual_against_predicted(run: FolderView) -> Blocks:
-    rows, actual, predicted = run.arrays("predictions", "row", "actual", "predicted")
-    (x, y), worst = predicted_and_actual(run), _worst(run) if run.shows_rows else []
-    names = {f"id{n}": name for n, name in enumerate(_id_columns(run))}
-    tips = {"row": "Row", **names, "x": "Predicted", "y": "Actual", "count": "Rows"}
-    marked = " The largest misses are orange." if worst else ""
-
-    def layers(values: Floats, axis: Spec, field: str) -> tuple[Spec, Spec, str]:
-        points, note = scatter(predicted, values, (x, axis), run.shows_rows, row=rows)
-        columns = chart_columns(worst, "row", **names, x="predicted", y=field)
-        mark = {"type": "circle", "size": 44, "opacity": 1, "color": ORANGE}
-        return points, layer(mark, columns, x=x, y=axis), f"{marked} {note}"
-
-    points, misses, note = layers(actual, y, "actual")
-    caption = f"Test rows. A perfect model would put them all on the dashed line.{note}"
-    spec = chart(points, diagonal(points), misses, tips=tips, zoom=True)
+    actual, predicted = run.arrays("predictions", "actual", "predicted")
+    axes, errors = predicted_and_actual(run), actual - predicted
+    spec, note = scatter_with_misses(run, predicted, actual, axes, errors)
+    caption = f"Test rows. A perfect model would put them all on the dashed line. {note}"
     yield Figure("Actual against predicted", caption, spec)
 
-    points, misses, note = layers(actual - predicted, y_axis("Actual minus predicted"), "residual")
-    spec = chart(points, rule("y", 0), misses, tips=tips | {"y": "Residual"}, zoom=True)
-    caption = f"An even band is good. A curve means a missing term, and a fan uneven errors.{note}"
+    axes = axes[0], y_axis("Actual minus predicted")
+    spec, note = scatter_with_misses(run, predicted, errors, axes, errors, rule("y", 0))
+    caption = f"An even band is good. A curve means a missing term, and a fan uneven errors. {note}"
     yield Figure("Residuals", caption, spec)
-
-
-def _id_columns(run: FolderView) -> list[str]:
-    """The columns of predictions.csv that say whose row it is."""
-    names = run.setting("dataset.id"), "id", "user", "item"
-    stored = set(run.table("predictions").column_names) - {"row", "actual", "predicted"}
-    return [name for name in dict.fromkeys(names) if name in stored]
-
-
-def _worst(run: FolderView) -> list[Record]:
-    """The predictions with the largest misses, the largest first."""
-    actual, predicted = run.arrays("predictions", "actual", "predicted")
-    misses, cut = np.abs(actual - predicted), max(len(actual) - _WORST, 0)
-    large = np.flatnonzero(misses >= np.partition(misses, cut)[cut])
-    worst = large[np.argsort(-misses[large], kind="stable")[:_WORST]]
-    return [
-        {name: value for name, value in record.items() if name not in ("baseline", "cluster")}
-        | {"residual": record["actual"] - record["predicted"]}
-        for record in run.table("predictions").take(worst).to_pylist()
-    ]
 
 
 @numbers.aggregate("predictions")
@@ -223,9 +192,7 @@ def over_time(runs: dict[str, FolderView]) -> Figure:
 def is_dated(run: FolderView) -> bool:
     """Whether the predictions have times, as those of a time split do."""
     names = run.table("predictions").column_names
-    return (
-        run.setting("split.name") == "time" and "time" in names and "time" not in _id_columns(run)
-    )
+    return run.setting("split.name") == "time" and "time" in names and "time" not in id_columns(run)
 
 
 def _by_date(run: FolderView, column: str) -> tuple[Floats, Floats]:
@@ -250,16 +217,11 @@ def row_order(run: FolderView, lines: Lines, note: str) -> Blocks:
 
 @numbers.part("predictions")
 def single_rows(run: FolderView) -> Blocks:
+    rows, actual, predicted = run.arrays("predictions", "row", "actual", "predicted")
     if is_dated(run):
         yield over_time({"Predicted": run})
     else:
-        rows, actual, predicted = run.arrays("predictions", "row", "actual", "predicted")
         at, note = rows_in_order(run)
         lines = {"Actual": (rows[at], actual[at]), "Predicted": (rows[at], predicted[at])}
         yield from row_order(run, lines, note)
-    caption = "Check these rows in the data: a large miss is often a wrong value."
-    records = _worst(run)
-    for record in records:
-        if isinstance(record.get("time"), str):
-            record["time"] = record["time"][:19].removesuffix(" 00:00:00")
-    yield DataTable("The worst predictions", caption, records)
+    yield worst_predictions(run, "residual", actual - predicted)
