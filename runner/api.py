@@ -15,9 +15,9 @@ from runner.core.machine import available_cores
 from runner.store.folder import Folder
 
 if TYPE_CHECKING:
-    from runner.execution.estimator import RunEstimator
-    from runner.execution.predict import Predictor
-    from runner.execution.reproduce import Reproduction
+    from runner.execution.replay.reproduce import Reproduction
+    from runner.execution.serving.estimator import RunEstimator
+    from runner.execution.serving.predict import Predictor
     from runner.ratings.recommender import Recommender
     from runner.report.notebook import InlineReport
 
@@ -56,12 +56,12 @@ class Run(Folder):
 
     def estimator(self, trust: bool = False) -> RunEstimator:
         """The saved model as a fitted scikit-learn regressor or classifier over raw rows."""
-        from runner.execution.estimator import as_estimator
+        from runner.execution.serving.estimator import as_estimator
 
         return as_estimator(self._predictor(trust, "auto"))
 
     def _predictor(self, trust: bool, interval: str) -> Predictor:
-        from runner.execution.predict import Predictor
+        from runner.execution.serving.predict import Predictor
 
         if (trust, interval) not in self._predictors:
             self._predictors[trust, interval] = Predictor(self, trust, interval)
@@ -105,7 +105,7 @@ class Run(Folder):
 
     @cached_property
     def _recommender(self) -> Recommender:
-        from runner.execution.predict import saved_model
+        from runner.execution.serving.predict import saved_model
 
         self.require("run")
         if (task := self.manifest["task"]) not in ("ratings", "clicks"):
@@ -130,7 +130,7 @@ class Run(Folder):
         self, tracking_uri: str | None = None, experiment: str | None = None, trust: bool = False
     ) -> str:
         """Log the settings, scores, report and model to MLflow, and give its run's id."""
-        from runner.execution.mlflow_export import log_folder
+        from runner.execution.serving.mlflow_export import log_folder
 
         return log_folder(self, tracking_uri, experiment, trust)
 
@@ -199,7 +199,7 @@ def resume(
     trust: bool = False,
 ) -> Run:
     """Finish an interrupted run or sweep."""
-    from runner.execution.resume import resume
+    from runner.execution.replay.resume import resume
 
     return Run(resume(Path(path), _arguments(overrides), trust, data))
 
@@ -212,7 +212,7 @@ def reproduce(
     trust: bool = False,
 ) -> Reproduction:
     """Run a stored run or sweep again, and list what differs."""
-    from runner.execution.reproduce import reproduce
+    from runner.execution.replay.reproduce import reproduce
 
     return reproduce(Path(path), _arguments(overrides), trust, data)
 
@@ -223,7 +223,7 @@ def compare(
     rank_by: str | None = None,
 ) -> Run:
     """Rank finished runs, and draw their report. A folder stands for all the runs under it."""
-    from runner.execution.compare import compare
+    from runner.execution.comparison.compare import compare
     from runner.execution.provenance import command_line
 
     runs = [runs] if isinstance(runs, str | os.PathLike) else runs
@@ -241,7 +241,7 @@ def runs(
     until: date | str | None = None,
 ) -> pd.DataFrame:
     """The stored runs that have these settings and tags and began on these days, oldest first."""
-    from runner.execution.run_list import ListedRun, list_runs
+    from runner.execution.comparison.run_list import ListedRun, list_runs
 
     first, last = (None if day is None else pd.Timestamp(day).date() for day in (since, until))
     tags = [tags] if isinstance(tags, str) else tags

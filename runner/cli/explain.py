@@ -6,6 +6,7 @@ import argparse
 from typing import TYPE_CHECKING
 
 from runner.cli import console
+from runner.cli.arguments import add_reading_settings, add_trust
 from runner.cli.predict import deliver, opened
 from runner.cli.ratings import explain_pair
 from runner.core.errors import InputError
@@ -19,13 +20,9 @@ def register(commands: Commands) -> None:
     command = commands.add_parser("explain", help=purpose, description=purpose)
     command.add_argument("folder", metavar="DIR", help="the folder of a finished run")
     command.add_argument("file", nargs="?", metavar="FILE", help="raw rows, as for predict")
-    command.add_argument(
-        "words", nargs="*", metavar="dataset.KEY=VALUE", help="how to read FILE, if it is unclear"
-    )
+    add_reading_settings(command)
     command.add_argument("-o", "--output", metavar="CSV", help="write the table here")
-    command.add_argument(
-        "--trust", action="store_true", help="allow an estimator from outside scikit-learn"
-    )
+    add_trust(command)
     pair = command.add_argument_group("for a run on users and items, in place of FILE")
     pair.add_argument("--user", help="a user's id")
     pair.add_argument("--item", help="an item's id or title")
@@ -36,7 +33,7 @@ def register(commands: Commands) -> None:
 
 
 def _explain(args: argparse.Namespace) -> int:
-    from runner.execution.predict import Predictor
+    from runner.execution.serving.predict import Predictor
 
     given = tuple(value is not None for value in (args.file, args.user, args.item))
     if given == (False, True, True):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from runner.cli import console
+from runner.cli.arguments import add_reading_settings
 from runner.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,9 +26,7 @@ def register(commands: Commands) -> None:
     command.add_argument(
         "-o", "--output", metavar="YAML", type=Path, help="by default, FILE's name with .yaml"
     )
-    command.add_argument(
-        "words", nargs="*", metavar="dataset.KEY=VALUE", help="how to read FILE, if it is unclear"
-    )
+    add_reading_settings(command)
     command.set_defaults(handler=_init)
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from runner import api
 from runner.cli import console
+from runner.cli.arguments import add_reading_settings, add_trust
 from runner.core.errors import InputError
 from runner.core.lazy import pd
 from runner.core.messages import Note, rows_per_kind
@@ -27,9 +28,7 @@ def register(commands: Commands) -> None:
         "folder", metavar="DIR", help="a finished run, or a sweep to use its best run"
     )
     command.add_argument("file", metavar="FILE", help="raw rows, like those that the run read")
-    command.add_argument(
-        "words", nargs="*", metavar="dataset.KEY=VALUE", help="how to read FILE, if it is unclear"
-    )
+    add_reading_settings(command)
     command.add_argument("-o", "--output", metavar="CSV", help="default: standard output")
     command.add_argument(
         "--level", type=float, default=0.95, help="the intervals' coverage; default: 0.95"
@@ -40,14 +39,12 @@ def register(commands: Commands) -> None:
         default="auto",
         help="the textbook OLS formula, or from the test errors; default: the run chooses",
     )
-    command.add_argument(
-        "--trust", action="store_true", help="allow an estimator from outside scikit-learn"
-    )
+    add_trust(command)
     command.set_defaults(handler=_predict)
 
 
 def _predict(args: argparse.Namespace) -> int:
-    from runner.execution.predict import Predictor
+    from runner.execution.serving.predict import Predictor
 
     run, source, output = opened(args)
     table, notes = Predictor(run, args.trust, args.interval).predict(source, args.level, args.words)
@@ -59,7 +56,7 @@ def _predict(args: argparse.Namespace) -> int:
 
 def opened(args: argparse.Namespace) -> tuple[Folder, Path, Path | None]:
     """The run that is to predict, the file of new rows, and any file to write."""
-    from runner.execution.predict import predicting_run
+    from runner.execution.serving.predict import predicting_run
 
     given, source = api.load(args.folder), Path(args.file).expanduser()
     run, output = predicting_run(given), Path(args.output).expanduser() if args.output else None

@@ -36,7 +36,7 @@ def day(text: str) -> date:
 
 def _runs(args: argparse.Namespace) -> int:
     from runner.config.overrides import is_override
-    from runner.execution.run_list import ListedRun, list_runs
+    from runner.execution.comparison.run_list import ListedRun, list_runs
 
     settings = [word for word in args.words if is_override(word) and not Path(word).is_dir()]
     top, *others = [word for word in args.words if word not in settings] or ["outputs"]

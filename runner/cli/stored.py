@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from runner import api
 from runner.cli import console
+from runner.cli.arguments import add_trust
 from runner.cli.summary import print_folder
 
 if TYPE_CHECKING:
@@ -26,9 +27,7 @@ def register(commands: Commands) -> None:
             metavar="key=value",
             help="dataset.path or data_dir for data that has moved; jobs; launcher",
         )
-        command.add_argument(
-            "--trust", action="store_true", help="allow an estimator from outside scikit-learn"
-        )
+        add_trust(command)
         command.set_defaults(handler=handler)
 
     purpose = "Rank finished runs, and draw one report of them."
@@ -46,7 +45,7 @@ def _resume(args: argparse.Namespace) -> int:
 
 
 def _reproduce(args: argparse.Namespace) -> int:
-    from runner.execution.reproduce import RELATIVE_TOLERANCE
+    from runner.execution.replay.reproduce import RELATIVE_TOLERANCE
 
     result = api.reproduce(args.folder, args.words, trust=args.trust)
     for title, lines in ("Other versions", result.versions), ("Differences", result.differences):

@@ -7,6 +7,7 @@ import os
 from typing import TYPE_CHECKING
 
 from runner import api
+from runner.cli.arguments import add_trust
 
 if TYPE_CHECKING:
     from runner.cli.main import Commands
@@ -20,9 +21,7 @@ def register(commands: Commands) -> None:
         "--tracking-uri", metavar="URI", help="default: $MLFLOW_TRACKING_URI, else MLflow's own"
     )
     command.add_argument("--experiment", metavar="NAME", help="default: the run's experiment")
-    command.add_argument(
-        "--trust", action="store_true", help="allow an estimator from outside scikit-learn"
-    )
+    add_trust(command)
     command.set_defaults(handler=_mlflow)
 
 

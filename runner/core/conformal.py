@@ -7,7 +7,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from runner.core.arrays import Flags, Floats, Integers
-from runner.core.error_scale import Bands, Factor, Variable, design_effect, learn_factors, scale_of
+from runner.core.error_scale import (
+    Bands,
+    ErrorFactor,
+    Variable,
+    design_effect,
+    learn_factors,
+    scale_of,
+)
 from runner.core.lazy import np
 from runner.core.messages import Note
 from runner.core.results import State
@@ -22,7 +29,7 @@ class ConformalInterval:
 
     errors: Floats
     """Absolute, and over their rows' scales: in equal runs, one for each of `centres`."""
-    factors: Sequence[Factor] = ()
+    factors: Sequence[ErrorFactor] = ()
     centres: Sequence[float] = (0.0,)
     """The middle prediction of each band of predictions that has a quantile of its own."""
     design_effect: float = 1.0
@@ -30,7 +37,7 @@ class ConformalInterval:
     @classmethod
     def restore(cls, state: State) -> ConformalInterval:
         stored = cls(**state)
-        return replace(stored, factors=[Factor(**one) for one in state.get("factors", ())])
+        return replace(stored, factors=[ErrorFactor(**one) for one in state.get("factors", ())])
 
     def state(self) -> State:
         return vars(self) | {"factors": [vars(factor) for factor in self.factors]}

@@ -16,7 +16,7 @@ _FALSE_ALARMS = 0.01
 _LEAST_FACTOR = 0.05
 
 
-class Labelled(Protocol):
+class TextColumn(Protocol):
     """A text column, as each row's position in `labels`."""
 
     @property
@@ -25,7 +25,7 @@ class Labelled(Protocol):
     def labels(self) -> list[str]: ...
 
 
-Variable: TypeAlias = "Floats | Labelled"
+Variable: TypeAlias = "Floats | TextColumn"
 
 
 class Bands(NamedTuple):
@@ -54,7 +54,7 @@ class Bands(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Factor:
+class ErrorFactor:
     """How one variable multiplies the size of an error. Its fields are JSON values."""
 
     column: str | None
@@ -81,12 +81,12 @@ class Factor:
 
 def learn_factors(
     sizes: Floats, candidates: Mapping[str | None, Bands], clusters: Integers | None, kept: Flags
-) -> tuple[list[Factor], Floats]:
+) -> tuple[list[ErrorFactor], Floats]:
     """The factors that the absolute errors of the `kept` rows clearly show, and each row's scale.
 
     They are added one at a time, the clearest first, each fitted to what the earlier ones leave.
     """
-    factors: list[Factor] = []
+    factors: list[ErrorFactor] = []
     scale, units = np.ones(len(sizes)), None if clusters is None else clusters[kept]
     codes = {name: bands.codes[kept] for name, bands in candidates.items()}
     # The prediction has the best claim, so it does not pay for the search among the columns.
@@ -103,13 +103,13 @@ def learn_factors(
             name = max(codes, key=tests.__getitem__)
             bands = candidates[name]
             multipliers = _multipliers(roots, codes[name], len(bands.centres), tests[name][1])
-            factors.append(Factor(name, bands.centres, multipliers))
+            factors.append(ErrorFactor(name, bands.centres, multipliers))
             scale *= factors[-1].of(bands.variable)
     return factors, scale
 
 
 def scale_of(
-    factors: Sequence[Factor], predicted: Floats, columns: Mapping[str, Variable]
+    factors: Sequence[ErrorFactor], predicted: Floats, columns: Mapping[str, Variable]
 ) -> Floats:
     """The relative size of the error to expect in each row."""
     scale = np.ones(len(predicted))

@@ -17,8 +17,8 @@ from runner.core.parallel import both, single_threaded_blas
 from runner.core.results import Output, State
 from runner.execution.evaluation import CrossValidation, evaluate
 from runner.execution.experiment import Experiment
-from runner.execution.scoring import score
-from runner.execution.time_order import TimeChecks
+from runner.execution.scores.scoring import score
+from runner.execution.scores.time_order import TimeChecks
 from runner.execution.workspace import Workspace
 from runner.store.checkpoint import STORAGE_ERRORS
 from runner.store.files import write_file

@@ -16,9 +16,9 @@ from runner.core.parallel import single_threaded_blas, with_progress
 from runner.core.results import State
 from runner.core.wording import listed
 from runner.data.dataset import Dataset
+from runner.execution.comparison.leaderboard import Contender, leaderboard
 from runner.execution.experiment import Experiment
 from runner.execution.launchers.base import WorkerDiedError, Workers
-from runner.execution.leaderboard import Contender, leaderboard
 from runner.execution.runs import RunResult, begin_run, compute, end_run
 from runner.execution.study import Job
 from runner.execution.workspace import Workspace, data_key

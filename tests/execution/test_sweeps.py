@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import runner
-from runner.execution.leaderboard import Contender, leaderboard
+from runner.execution.comparison.leaderboard import Contender, leaderboard
 from runner.tabular.models.mean import Mean
 
 

@@ -11,11 +11,13 @@ from itertools import combinations, product
 
 from runner.core.arrays import Floats, Integers
 from runner.core.lazy import np
-from runner.tabular.explain.grids import Grid
+from runner.tabular.explain.grids import EffectGrid
 from runner.tabular.explain.probe import Probe
 
 
-def effect_curves(probe: Probe, grids: Mapping[str, Grid], weights: Floats) -> dict[str, Floats]:
+def effect_curves(
+    probe: Probe, grids: Mapping[str, EffectGrid], weights: Floats
+) -> dict[str, Floats]:
     """For each feature, points by outputs: how far the estimate there lies from its average."""
     if not grids:
         return {}
@@ -30,7 +32,7 @@ def effect_curves(probe: Probe, grids: Mapping[str, Grid], weights: Floats) -> d
 
 
 def interaction_strengths(
-    probe: Probe, grids: Mapping[str, Grid], weights: Floats
+    probe: Probe, grids: Mapping[str, EffectGrid], weights: Floats
 ) -> dict[tuple[str, str], float]:
     """For each pair, the standard deviation of what it does beyond the sum of its two effects."""
     if not (pairs := list(combinations(grids, 2))):
@@ -48,7 +50,7 @@ def interaction_strengths(
     }
 
 
-def _strength(twists: Floats, grids: Sequence[Grid], weights: Floats) -> float:
+def _strength(twists: Floats, grids: Sequence[EffectGrid], weights: Floats) -> float:
     """`twists` are each row's second differences across its cell of the two grids."""
     one, other = grids
     down, across = len(one.values), len(other.values)

@@ -12,7 +12,7 @@ from runner.core.lazy import np
 from runner.core.results import Output, Table
 from runner.tabular.design import Design
 from runner.tabular.explain.effects import effect_curves, interaction_strengths
-from runner.tabular.explain.grids import Grid
+from runner.tabular.explain.grids import EffectGrid
 from runner.tabular.explain.importances import importances, shuffled_losses
 from runner.tabular.explain.probe import Copies, Probe, affordable_rows, find_copies
 from runner.tabular.features.columns import input_rows
@@ -155,13 +155,13 @@ class Explainer:
                 kept[name] = None
         return sorted(kept, key=lambda name: -sizes[name])
 
-    def _curves(self, names: Iterable[str]) -> tuple[dict[str, Grid], dict[str, Floats]]:
+    def _curves(self, names: Iterable[str]) -> tuple[dict[str, EffectGrid], dict[str, Floats]]:
         grids = self._grids(names, self._sample, _POINTS)
         return grids, effect_curves(self._probe(self._sample), grids, self._weights(self._sample))
 
-    def _grids(self, names: Iterable[str], rows: Rows, points: int) -> dict[str, Grid]:
+    def _grids(self, names: Iterable[str], rows: Rows, points: int) -> dict[str, EffectGrid]:
         sample = rows, self.actual[rows], self._weights(rows)
-        grids = {name: Grid.of(self.builder.inputs[name], *sample, points) for name in names}
+        grids = {name: EffectGrid.of(self.builder.inputs[name], *sample, points) for name in names}
         return {name: grid for name, grid in grids.items() if grid}
 
     def _probe(self, rows: Rows) -> Probe:

@@ -12,7 +12,7 @@ _TAIL = 0.01
 _FEWEST_OF_A_LEVEL = 3
 
 
-class Grid(NamedTuple):
+class EffectGrid(NamedTuple):
     """Each row is moved only across its own step, so no unlikely row is ever made up."""
 
     values: list[float] | list[str]
@@ -30,7 +30,7 @@ class Grid(NamedTuple):
     @classmethod
     def of(
         cls, column: Input, rows: Rows, actual: Floats, weights: Floats, most: int
-    ) -> Grid | None:
+    ) -> EffectGrid | None:
         """At most `most` points, or None for a column with no two to compare.
 
         `actual` and `weights` are those of `rows`.
@@ -40,7 +40,7 @@ class Grid(NamedTuple):
         return _of_numbers(column[rows], weights, most)
 
 
-def _of_numbers(x: Floats, weights: Floats, most: int) -> Grid | None:
+def _of_numbers(x: Floats, weights: Floats, most: int) -> EffectGrid | None:
     """Every value if there are few, and else quantiles, without the far tails."""
     known = np.sort(x[~np.isnan(x)])
     points = np.unique(known)
@@ -58,12 +58,12 @@ def _of_numbers(x: Floats, weights: Floats, most: int) -> Grid | None:
     parts = weights * is_inside * np.array([1 - along, along])
     shares = np.bincount(np.append(starts, starts + 1), parts.ravel(), len(points))
     steps = np.where(is_inside, starts, -1)
-    return Grid(points.tolist(), steps, (low, high), shares / shares.sum())
+    return EffectGrid(points.tolist(), steps, (low, high), shares / shares.sum())
 
 
 def _of_levels(
     column: Levels, rows: Rows, actual: Floats, weights: Floats, most: int
-) -> Grid | None:
+) -> EffectGrid | None:
     """The commonest levels. They are in the order of their mean target, to put like beside like."""
     codes = column.codes[rows]
     counts, totals = np.bincount(codes), np.bincount(codes, weights)
@@ -83,4 +83,4 @@ def _of_levels(
         [column.labels[code] for code in points],
         np.where(places[codes] < 0, -1, starts),
     )
-    return Grid(labels, steps, (low, high), totals[points] / totals[points].sum())
+    return EffectGrid(labels, steps, (low, high), totals[points] / totals[points].sum())

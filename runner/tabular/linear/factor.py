@@ -18,7 +18,7 @@ _CHECKED_CELLS = 1 << 21
 
 
 @dataclass(frozen=True)
-class Factor:
+class TriangularFactor:
     """`R` of `√w·([X, y] - centre) = QR`, with a row for each kept term."""
 
     R: Floats
@@ -61,12 +61,12 @@ class Factor:
         return np.asarray(solved)
 
 
-def factorise(design: Design, intercept: bool) -> Factor:
+def factorise(design: Design, intercept: bool) -> TriangularFactor:
     """From the Gram matrix where that is shown to be accurate, and else by QR of the rows."""
     return design.cached(("factor", intercept), lambda: _factorise(design, intercept))
 
 
-def _factorise(design: Design, intercept: bool) -> Factor:
+def _factorise(design: Design, intercept: bool) -> TriangularFactor:
     moments, most = design.moments, len(design.y) - intercept
     centre = moments.means * intercept
     lengths = np.sqrt(moments.gram.diagonal() + moments.total * moments.means**2)[:-1]
@@ -77,10 +77,10 @@ def _factorise(design: Design, intercept: bool) -> Factor:
         gram = moments.gram
         if not intercept:
             gram = gram + moments.total * np.outer(moments.means, moments.means)
-        factor = Factor(*ordered_cholesky(gram, redundant), centre)
+        factor = TriangularFactor(*ordered_cholesky(gram, redundant), centre)
         if factor.condition <= _WORST_GRAM and _truly_dependent(design, factor, floors):
             return factor
-    return Factor(*_echelon(_tall_qr(design, centre), floors, most), centre)
+    return TriangularFactor(*_echelon(_tall_qr(design, centre), floors, most), centre)
 
 
 def ordered_cholesky(gram: Floats, skipped: Flags | bool = False) -> tuple[Floats, Flags]:
@@ -98,7 +98,7 @@ def ordered_cholesky(gram: Floats, skipped: Flags | bool = False) -> tuple[Float
     return R[kept], kept
 
 
-def _truly_dependent(design: Design, factor: Factor, floors: Floats) -> bool:
+def _truly_dependent(design: Design, factor: TriangularFactor, floors: Floats) -> bool:
     """A Gram matrix cannot tell a dependent term from a nearly dependent one. The rows can."""
     floors = floors[~factor.kept]
     if not (in_doubt := np.isfinite(floors)).any():

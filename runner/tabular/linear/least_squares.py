@@ -8,7 +8,7 @@ from functools import cached_property
 from runner.core.arrays import Floats
 from runner.core.lazy import linalg, np
 from runner.tabular.design import Design
-from runner.tabular.linear.factor import Factor, factorise
+from runner.tabular.linear.factor import TriangularFactor, factorise
 
 _NEEDS_REFINING = 1e3
 _EXTENDED_CELLS = 100_000
@@ -19,7 +19,7 @@ _NEGLIGIBLE = 1e-7
 class LeastSquares:
     """Vectors here have the intercept first, as 0 if the model has none, and then the terms."""
 
-    factor: Factor
+    factor: TriangularFactor
     intercept: bool
     total: float
     """The sum of the weights."""
@@ -77,7 +77,9 @@ def _solved(design: Design, intercept: bool) -> LeastSquares:
     return LeastSquares(factor, intercept, design.moments.total, coefficients)
 
 
-def _correction(design: Design, factor: Factor, intercept: bool, coefficients: Floats) -> Floats:
+def _correction(
+    design: Design, factor: TriangularFactor, intercept: bool, coefficients: Floats
+) -> Floats:
     """One step of refinement: the fit to the residuals, in extended precision if that is cheap."""
     X, means = design.X, factor.centre[:-1]
     if isinstance(X, np.ndarray) and X.size <= _EXTENDED_CELLS:

@@ -28,7 +28,7 @@ _BLOWN_UP = 1e6
 _WINDOW = 3
 
 
-class Objective(Protocol):
+class DescentObjective(Protocol):
     """A loss in the standardised coefficients."""
 
     @property
@@ -80,7 +80,7 @@ class GradientDescent(FamilyModel):
         return together(shape.passes(5 if self.batch_size == "all" else 500), shape.gram(2))
 
     def fit(self, design: Design, context: Context) -> FittedModel:
-        objective: Objective = (
+        objective: DescentObjective = (
             SquaresObjective(design)
             if is_least_squares(design.target)
             else DevianceObjective(design)
@@ -137,7 +137,7 @@ def _halving(step: float, losses: list[float]) -> Iterator[float]:
         before = mean
 
 
-def _safe_step(objective: Objective, count: int, size: int) -> float:
+def _safe_step(objective: DescentObjective, count: int, size: int) -> float:
     """One over the expected curvature of a batch, which lies between all rows' and one row's."""
     curvature, of_one_row = objective.curvatures(size < count)
     if size < count:

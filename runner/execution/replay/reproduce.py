@@ -13,8 +13,8 @@ from runner.core.lazy import np, pd
 from runner.core.wording import counted
 from runner.execution.launch import finish_run
 from runner.execution.provenance import provenance, versions
+from runner.execution.replay.stored import changed_data, stored_jobs
 from runner.execution.runs import begin_run
-from runner.execution.stored import changed_data, stored_jobs
 from runner.execution.sweeps import Sweep
 from runner.store.folder import Folder
 

@@ -15,7 +15,7 @@ from runner.core.lazy import np, pa
 from runner.core.memo import Memo
 from runner.core.messages import Finding
 from runner.core.results import Output, State, Table
-from runner.execution.specifications import specifications
+from runner.execution.comparison.specifications import specifications
 from runner.metrics.base import Metric, metric_named
 from runner.metrics.ties import RowScores, paired_tests, row_losses
 from runner.store.folder import Folder

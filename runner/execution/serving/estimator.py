@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from runner.core.arrays import Floats
 from runner.core.errors import InputError
 from runner.core.wording import listed
-from runner.execution.predict import Predictor
+from runner.execution.serving.predict import Predictor
 from runner.targets.classes import Classes
 
 

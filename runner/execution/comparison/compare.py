@@ -9,9 +9,9 @@ from pathlib import Path
 
 from runner.config.documents import flattened
 from runner.core.errors import InputError
-from runner.execution.leaderboard import Contender, leaderboard
+from runner.execution.comparison.leaderboard import Contender, leaderboard
+from runner.execution.comparison.run_list import stored_folders
 from runner.execution.provenance import provenance
-from runner.execution.run_list import stored_folders
 from runner.execution.runs import RunResult, end_run
 from runner.metrics.base import metric_named
 from runner.store.files import claim_folder

@@ -13,7 +13,7 @@ from runner.core.errors import InputError
 from runner.core.lazy import pd
 from runner.execution.experiment import Experiment
 from runner.execution.launch import finish_run, working_on
-from runner.execution.stored import CHANGEABLE, changed_data, stored_jobs
+from runner.execution.replay.stored import CHANGEABLE, changed_data, stored_jobs
 from runner.execution.sweeps import Sweep
 from runner.store.folder import Folder
 from runner.version import __version__

@@ -16,7 +16,7 @@ from runner.data.cleaned import Cleaned
 from runner.data.columns import resolve
 from runner.data.splits.base import Split
 from runner.execution.evaluation import CrossValidation
-from runner.execution.verdicts import (
+from runner.execution.scores.verdicts import (
     collapsed,
     follows_baseline,
     no_gain,

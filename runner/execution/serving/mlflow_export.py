@@ -15,7 +15,7 @@ from runner.core.lazy import pd
 from runner.core.parallel import with_progress
 from runner.data.formats.frames import as_frame
 from runner.data.sources.urls import without_credentials
-from runner.execution.predict import Predictor
+from runner.execution.serving.predict import Predictor
 from runner.report.leaderboard import Leaderboard
 from runner.report.pages import write_report
 from runner.report.view import FolderView

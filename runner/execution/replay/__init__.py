@@ -1,0 +1,1 @@
+"""Running a stored run again: to finish it, or to check it."""
