@@ -1,1 +1,1 @@
-"""Readers that turn each kind of file into a `Grid`."""
+"""Readers that turn each kind of file into a `RawTable`."""

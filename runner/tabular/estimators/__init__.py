@@ -1,1 +1,1 @@
-"""Fitting and storing models that follow scikit-learn's interface."""
+"""Fitting models that follow scikit-learn's interface, and storing those, trees and ensembles."""

@@ -1,1 +1,1 @@
-"""Compiled loops of the regression models: arrays in, arrays out."""
+"""Compiled loops of the tabular models: arrays in, arrays out."""

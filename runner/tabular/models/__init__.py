@@ -1,1 +1,1 @@
-"""The regression options of the `model` group."""
+"""The tabular options of the `model` group."""
