@@ -20,7 +20,7 @@ class MeanAbsolutePercentageError(Metric):
         return Finding(
             "undefined_metric",
             "mape and mpe are left empty: they divide by the target, which is 0 in {zeros:row}. "
-            "Judge by mae or rmse.",
+            "Judge by the other metrics.",
             zeros=(actual == 0).sum(),
         )
 

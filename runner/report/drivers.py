@@ -85,6 +85,8 @@ def _from_curve(name: str, points: list[Record]) -> str:
     """What the model's effect curve does. Of several classes, that of the one that moves most."""
     label = max(points, key=lambda point: abs(point["effect"]) * point["share"]).get("class")
     points = [point for point in points if point.get("class") == label]
+    if all(map(_could_be_zero, points)):
+        return f"{_quoted(name)} matters, but its direction is uncertain"
     if points[0]["is_level"]:
         # A rare level may lie furthest out, but it moves few predictions.
         level = max(points, key=lambda point: point["effect"] ** 2 * point["share"])
@@ -94,6 +96,10 @@ def _from_curve(name: str, points: list[Record]) -> str:
     if abs(rise) > _STEADY * travel:
         return f"a higher {_quoted(name)} {_moves(rise, label)}"
     return f"{_quoted(name)} matters, with no one direction"
+
+
+def _could_be_zero(point: Record) -> bool:
+    return point["lower"] is not None and point["lower"] <= 0 <= point["upper"]
 
 
 def _from_terms(run: FolderView, name: str, terms: list[Record]) -> str:

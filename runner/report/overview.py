@@ -97,6 +97,12 @@ def _performance(run: FolderView) -> str:
     sentence = f"The model predicts “{run.target}” on rows that it has not seen"
     if "mae" in scores and not run.classes:
         return f"{sentence}, and typically misses by {shown(scores['mae'], 3)}."
+    if "recall" in scores and run.has("decision"):
+        # A moved threshold gives up accuracy on purpose.
+        return (
+            f"{sentence}. At its threshold it catches {scores['recall']:.1%} of "
+            f"“{run.classes[-1]}”, and {scores['precision']:.1%} of the rows that it flags are so."
+        )
     if "accuracy" in scores:
         ours, theirs = scores["accuracy"], run.scores("baseline")["accuracy"]["value"]
         return f"{sentence}, and is right for {ours:.1%} of them, against {theirs:.1%} by guessing."

@@ -65,6 +65,28 @@ def test_the_model_comes_before_the_data(made, page):
     assert cards.index("coefficients") < cards.index("residuals") < cards.index("numeric-columns")
 
 
+def test_a_moved_threshold_is_judged_by_what_it_catches(screen):
+    random = np.random.default_rng(0)
+    x = random.normal(size=200)
+    frame = pd.DataFrame({"x": x, "y": np.where(x + random.logistic(size=200) > 1, "yes", "no")})
+    run = runner.run(overrides=["dataset.target=y", "decision.threshold=0.1"], data=frame)
+    caught = run.predictions.query("actual == 'yes'")["predicted"].eq("yes").mean()
+    text = screen(run)
+    assert f"catches {caught:.1%} of “yes”" in text
+    assert "by guessing." not in text
+
+
+def test_no_direction_is_claimed_where_the_band_always_holds_zero(screen):
+    random = np.random.default_rng(0)
+    a, noise, error = random.normal(size=(3, 200))
+    frame = pd.DataFrame({"a": a, "twin": a + 0.03 * noise, "y": a + error})
+    run = runner.run(overrides=["dataset.target=y"], data=frame)
+    assert (run.effects["lower"] * run.effects["upper"] <= 0).all()
+    text = screen(run)
+    assert "its direction is uncertain" in text
+    assert "a higher" not in text
+
+
 def test_classes_are_set_against_guessing_and_drivers_name_the_class(made, screen):
     run = made("classes")
     right = run.predictions[["predicted", "baseline"]].eq(run.predictions["actual"], axis=0).mean()
