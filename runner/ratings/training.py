@@ -102,7 +102,7 @@ class TrainingSet:
         kept[self.ratings.users[self.rows[0]]] = True
         return self._with_rows(self.rows[kept[self.ratings.users[self.rows]]])
 
-    def holdout(self, context: Context, folds: int = 5) -> Holdout | None:
+    def inner_fold(self, context: Context, folds: int = 5) -> InnerFold | None:
         """The last of so many inner folds, less the users whom its training set does not know.
 
         If the split leaves no others, as one by user does, the folds are drawn at random. None if
@@ -114,7 +114,7 @@ class TrainingSet:
                 training = self._with_rows(fold.train)
                 test = fold.test[training.matrix.user_counts[self.ratings.users[fold.test]] > 0]
                 if len(test):
-                    return Holdout(training, test)
+                    return InnerFold(training, test)
         return None
 
     def _with_rows(self, rows: Rows) -> TrainingSet:
@@ -125,7 +125,7 @@ class TrainingSet:
         return self.memo.get((self.key, name), make)
 
 
-class Holdout(NamedTuple):
+class InnerFold(NamedTuple):
     """An inner fold, on which a model chooses its own settings."""
 
     training: TrainingSet

@@ -17,7 +17,7 @@ from runner.ratings.matrix import RatingCounts, RatingMatrix, SparseRows
 from runner.ratings.models.base import FACTORS, RatingPredictor, Summand
 from runner.ratings.models.bias import Offsets, WithOffsets
 from runner.ratings.side_features import SideFeatures, side_features
-from runner.ratings.training import Holdout, TrainingSet
+from runner.ratings.training import InnerFold, TrainingSet
 
 _STEPS = 3
 _OFFSET_PENALTY = 5.0
@@ -55,12 +55,12 @@ class Als(Factorising):
     }
 
     def fit(self, training: TrainingSet, context: Context) -> FittedAls:
-        if self.penalty != "auto" or not (holdout := training.holdout(context)):
+        if self.penalty != "auto" or not (inner := training.inner_fold(context)):
             return fit_als(self, training, context)
-        trial, ratings = tune_als(self, holdout, context), training.ratings
-        pairs = ratings.pairs(holdout.test)
+        trial, ratings = tune_als(self, inner, context), training.ratings
+        pairs = ratings.pairs(inner.test)
         estimates = np.column_stack([one.estimate(*pairs).values for one in (trial.offsets, trial)])
-        trust = np.clip(learn_weights(estimates, ratings.values[holdout.test])[1], 0, 1)
+        trust = np.clip(learn_weights(estimates, ratings.values[inner.test])[1], 0, 1)
         return fit_als(self, training, context, trial).towards_offsets(trust)
 
     def restore(self, matrix: RatingMatrix, state: State) -> FittedAls:
@@ -148,12 +148,12 @@ class _Side:
         np.matmul(features, np.linalg.solve(gram, seen.T @ self.vectors), out=self.priors)
 
 
-def tune_als(model: Factorising, holdout: Holdout, context: Context) -> FittedAls:
+def tune_als(model: Factorising, inner: InnerFold, context: Context) -> FittedAls:
     """The fit to an inner training set whose penalty does best on the inner fold."""
-    training, ratings = holdout.training, holdout.training.ratings
+    training, ratings = inner.training, inner.training.ratings
     if model.penalty != "auto":
         return fit_als(model, training, context)
-    pairs, actual = ratings.pairs(holdout.test), ratings.values[holdout.test]
+    pairs, actual = ratings.pairs(inner.test), ratings.values[inner.test]
 
     def attempt(penalty: float, start: FittedAls | None) -> tuple[float, FittedAls]:
         sweeps = _FURTHER_SWEEPS if start else _FIRST_SWEEPS

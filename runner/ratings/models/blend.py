@@ -35,13 +35,11 @@ class Blend(Knn, Factorising):
 
     def fit(self, training: TrainingSet, context: Context) -> FittedBlend:
         trial, weights = None, np.array([1.0, 0.0, 0.0])
-        if holdout := training.holdout(context, self.folds):
-            trial = tune_als(self, holdout, context)
-            members = self._blended(trial, holdout.training, weights)
-            estimates = members.member_estimates(
-                *training.ratings.pairs(holdout.test), context.jobs
-            )
-            weights = learn_weights(estimates, training.ratings.values[holdout.test])
+        if inner := training.inner_fold(context, self.folds):
+            trial = tune_als(self, inner, context)
+            members = self._blended(trial, inner.training, weights)
+            estimates = members.member_estimates(*training.ratings.pairs(inner.test), context.jobs)
+            weights = learn_weights(estimates, training.ratings.values[inner.test])
         return self._blended(fit_als(self, training, context, trial), training, weights)
 
     def restore(self, matrix: RatingMatrix, state: State) -> FittedBlend:

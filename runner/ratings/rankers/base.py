@@ -126,12 +126,12 @@ def _tuned(model: Ranker, training: TrainingSet, target: Lists, context: Context
     best = _Trial(replace(model, popularity=weights[0], **guesses))
     if best.model == model:
         return best
-    if not (holdout := training.sample(_INNER_RATINGS, context.seed).holdout(context)):
+    if not (inner := training.sample(_INNER_RATINGS, context.seed).inner_fold(context)):
         return best
-    feedback, metric = Feedback.of(holdout.training, target), target.metrics[0]
+    feedback, metric = Feedback.of(inner.training, target), target.metrics[0]
     users = _INNER_SCORES_PER_RATING * feedback.matrix.size // feedback.matrix.shape[1]
     inner_target = replace(target, users=int(np.clip(users, *_INNER_USERS)))
-    test = ListTest.of(inner_target, *holdout, context.seed)
+    test = ListTest.of(inner_target, *inner, context.seed)
     if not len(test.items):
         return best
     histories = feedback.strengths[test.users]
