@@ -10,7 +10,7 @@ family: auto
 # Under `tweedie`, the power of the mean that the variance grows with.
 power: 1.5
 
-# The most trees. Inner folds, which follow the split, decide how many are kept.
+# The most trees. An inner fold, which follows the split, decides how many are kept.
 max_iter: 2000
 
 # What each tree is multiplied by.

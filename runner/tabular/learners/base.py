@@ -102,8 +102,8 @@ class Problem:
     weights: Floats
     """With a mean of 1."""
     folds: list[InnerFold]
-    is_ordered: bool
-    """Whether the folds train on the past alone, so that their fits lack the latest rows."""
+    needs_refit: bool
+    """Whether the folds' fits together lack too many rows, or under a time order the latest."""
     seed: int
 
     @classmethod
@@ -123,7 +123,11 @@ class Problem:
         # The last folds of a time order have the most rows, and the latest.
         folds = folds[-1 if is_long else -min(most, 2) if is_ordered else -most :]
         positions = [InnerFold(*map(design.rows.searchsorted, (f.train, f.test))) for f in folds]
-        return replace(cls.of(design, context), folds=positions, is_ordered=is_ordered)
+        return replace(
+            cls.of(design, context),
+            folds=positions,
+            needs_refit=is_ordered or (most == 1 and not is_long),
+        )
 
     @property
     def family(self) -> Family:

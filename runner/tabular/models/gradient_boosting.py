@@ -25,7 +25,7 @@ class GradientBoosting(FlexibleModel):
     )
 
     max_iter: Count = 2000
-    """The most trees. Inner folds, which follow the split, decide how many are kept."""
+    """The most trees. An inner fold, which follows the split, decides how many are kept."""
     learning_rate: Positive = 0.1
     """What each tree is multiplied by."""
     max_leaf_nodes: Annotated[int, Between(2)] = 31
@@ -40,8 +40,8 @@ class GradientBoosting(FlexibleModel):
     """The share of the columns that each split may choose from; always at least one."""
 
     def cost(self, shape: Shape) -> Cost:
-        """Three boosters of some hundreds of trees."""
-        trees = min(self.max_iter, 30 / self.learning_rate) * (3 if shape.rows < 24_000 else 1)
+        """Some hundreds of trees, grown again on all the rows unless those are many."""
+        trees = min(self.max_iter, 30 / self.learning_rate) * (2 if shape.rows < 8000 else 1)
         growing = trees * (2e-4 + shape.rows * (6e-8 + 6e-9 * shape.features))
         return together(shape.passes(3), Cost(growing, 40 * shape.rows * shape.features))
 
@@ -50,7 +50,7 @@ class GradientBoosting(FlexibleModel):
         from runner.tabular.learners.base import Problem
         from runner.tabular.learners.boosting import Boosting
 
-        problem = Problem.with_folds(design, context, most=3)
+        problem = Problem.with_folds(design, context, most=1)
         trees = Boosting(
             self.max_iter,
             self.learning_rate,
