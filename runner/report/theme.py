@@ -27,10 +27,10 @@ THEME = {
     | {"domainColor": PALE, "tickColor": PALE, "tickSize": 4},
     "axisQuantitative": {"labelExpr": TICK_LABEL, "labelSeparation": 8},
     # A label near an end is aligned inward, where centred it would stick out of the chart.
-    "axisX": {"labelFlush": 7},
+    "axisX": {"labelFlush": 7, "labelPadding": 5},
     "axisXDiscrete": {"labelFlush": False},
     "axisXQuantitative": {"tickCount": {"expr": "ceil(width / 90) + 1"}},
-    "axisTemporal": {"labelExpr": _DATE_LABEL, "labelSeparation": 8, "labelPadding": 5},
+    "axisTemporal": {"labelExpr": _DATE_LABEL, "labelSeparation": 8},
     "axisYDiscrete": {"labelLimit": 0, "labelPadding": 6},
     "legend": _TEXT | {"orient": "top", "offset": 8, "columnPadding": 14},
     "title": {"anchor": "start", "fontSize": 12, "subtitleColor": "#4b5866"},
