@@ -15,5 +15,4 @@ least = 1e-2 if X.shape[1] > len(X) else 1e-4
 model = GeneralizedLinearRegressorCV(
     family="binomial", l1_ratio=1, scale_predictors=True, min_alpha_ratio=least, cv=folds, n_jobs=2
 ).fit(X, y)
-# Each entry is the total deviance of a fold's test rows.
-print(json.dumps({"log_loss": float(model.deviance_path_.sum(axis=0).min() / len(y) / 2)}))
+print(json.dumps({"log_loss": float(model.deviance_path_.mean(axis=0).min() / 2)}))
