@@ -41,14 +41,15 @@ class KernelRidge(NamedTuple):
             len(machine.landmarks)
         )
         gram, products = K.T @ K, K.T @ Y
-        held_out: dict[float, list[Floats]] = {penalty: [] for penalty in _PENALTIES}
+        held_out = []
         for fold in problem.folds:
             others = np.isin(rows, fold.train, invert=True)
-            part, test = K[others], machine.similarities(problem.X[fold.test])
+            part = K[others]
             own_gram, own_products = gram - part.T @ part, products - part.T @ Y[others]
-            for penalty, parts in held_out.items():
-                parts.append(test @ _solve(own_gram + penalty * among, own_products))
-        fits = {p: _linked(problem, np.concatenate(parts)) for p, parts in held_out.items()}
+            paths = np.hstack([_solve(own_gram + p * among, own_products) for p in _PENALTIES])
+            held_out.append(replace(machine, coefficients=paths).margins(problem.X[fold.test]))
+        by_penalty = np.hsplit(np.concatenate(held_out), len(_PENALTIES))
+        fits = {p: _linked(problem, own) for p, own in zip(_PENALTIES, by_penalty, strict=True)}
         penalty = min(fits, key=lambda penalty: problem.loss(problem.tested, fits[penalty][1]))
         link, margins = fits[penalty]
         coefficients = _solve(gram + penalty * among, products) @ link[:, 1:].T
@@ -60,7 +61,7 @@ class KernelRidge(NamedTuple):
         quantiles = np.quantile(X, np.linspace(0, 1, _QUANTILES), axis=0).T
         is_level = np.array([problem.terms[term].indicator for term in terms])
         empty = np.empty(0)
-        machine = KernelMachine(terms, quantiles, np.ones(len(terms)), empty, empty, empty)
+        machine = KernelMachine(terms, quantiles, np.ones(len(terms)), empty, empty, np.zeros(1))
         Z = machine.coordinates(X)
         # Two levels are as far apart as two typical numbers are.
         units = np.where(is_level, np.ptp(Z, axis=0), Z.std(axis=0))
