@@ -107,6 +107,6 @@ def test_swapping_one_input_equals_encoding_it_afresh():
     for name, column in inputs.items():
         swapped = column._replace(codes=column.codes[donors]) if name == "kind" else column[donors]
         X = encoder.matrix(inputs, rows)
-        for terms, values in encoder.with_donors(name, inputs, rows, donors):
+        for terms, values in encoder.with_changes(inputs, rows, {name: swapped}):
             X[:, terms] = values
         assert_allclose(X, encoder.matrix(inputs | {name: swapped}, rows))

@@ -93,8 +93,8 @@ def read_space(given: Mapping[str, object], recipe: Recipe, limits: Limits) -> S
     entries = flattened(dump(given) or {"model": dict(recipe.model.default_space)})
     if not entries:
         raise InputError(
-            f"model={recipe.model.name} has no settings to tune by default. Give a space, such as "
-            "search.space.features.degree=[1,2]."
+            f"model={recipe.model.name} has no settings to tune by default. Give a space, as "
+            "search.space.SECTION.KEY=[VALUE,VALUE], or set search=none."
         )
     space = {}
     for key, entry in entries.items():
