@@ -9,6 +9,7 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
+import runner
 from tests.classes.examples import FORMULA, as_numbers, fact, kinds, run, table
 
 links = sm.families.links
@@ -214,3 +215,24 @@ def test_a_long_sparse_table_gives_the_same_tables(outcome, monkeypatch):
     for name in "coefficients", "feature_tests", "marginal_effects", "fit":
         tables = getattr(plain, name), getattr(in_blocks, name)
         pd.testing.assert_frame_equal(*tables, rtol=1e-4, atol=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore:The Identity link")
+@pytest.mark.parametrize(
+    ("settings", "family"),
+    [
+        (["model.link=cloglog"], sm.families.Binomial(links.CLogLog())),
+        (["model.family=gamma", "model.link=identity"], sm.families.Gamma(links.Identity())),
+    ],
+)
+def test_an_unusual_link_converges_where_fisher_scoring_would_swing(settings, family):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.standard_t(3, (60, 4)), columns=list("abcd"))
+    if isinstance(family, sm.families.Binomial):
+        y = (2 * X["a"] + random.standard_t(2, 60) > 0).astype(float)
+    else:
+        y = np.exp(1 + 0.3 * np.tanh(X["a"]) + random.normal(0, 0.7, 60))
+    overrides = ["dataset.target=y", "model=glm", "split=none", "output.report=false", *settings]
+    estimates = runner.run(None, overrides, data=X.assign(y=y)).coefficients["estimate"]
+    gradient = sm.GLM(y, sm.add_constant(X), family).score(estimates.to_numpy(), scale=1)
+    assert_allclose(gradient, 0, atol=1e-5)

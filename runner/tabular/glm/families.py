@@ -39,6 +39,11 @@ class Family(Storable):
         """Whether the variance has a factor that must be estimated from the residuals."""
         return False
 
+    @property
+    def is_canonical(self) -> bool:
+        """Whether the link is the one under which the observed information is the expected."""
+        return self.link == "logit"
+
     def response(self, actual: Floats) -> Floats:
         """An encoded target as `y`."""
         return actual[None]
@@ -78,8 +83,11 @@ class Family(Storable):
         return (LINKS[self.link].slope(eta) ** 2 / self.variance(self.means(eta)))[None]
 
     def curvatures(self, y: Floats, eta: Floats) -> Floats:
-        """The observed ones, where they are known to be positive, and else the expected."""
-        return self.information(eta)
+        """The larger of the observed and the expected. By the latter alone, steps can swing."""
+        expected = self.information(eta)
+        if self.is_canonical:
+            return expected
+        return np.fmax(self.observed_information(y, eta), expected)
 
     def observed_information(self, y: Floats, eta: Floats) -> Floats:
         """The observed ones, whatever their sign, by central differences."""
@@ -110,6 +118,10 @@ class Tweedie(Family):
     @property
     def has_scale(self) -> bool:
         return self.power != 1
+
+    @property
+    def is_canonical(self) -> bool:
+        return (self.power, self.link) in ((0, "identity"), (1, "log"), (2, "inverse"))
 
     def variance(self, means: Floats) -> Floats:
         return means**self.power

@@ -42,6 +42,7 @@ def maximum_likelihood(
     runaway = _along_pure_levels(likelihood, free)
     if runaway is None:
         solution = fit(likelihood, free, start)
+        _check_inside(solution)
         if (runaway := _runaway(solution)) is None:
             return solution
     return replace(fit(_with_prior(likelihood, free), free, start), runaway=runaway)
@@ -102,6 +103,15 @@ def _along_pure_levels(likelihood: Likelihood, free: Integers) -> Floats | None:
     return np.asarray(
         np.c_[signs @ matrix.shifts, signs * np.where(is_level, matrix.scales, 0)].ravel()
     )
+
+
+def _check_inside(solution: Solution) -> None:
+    """Under the identity link zeros can pull a mean down to 0, which is an edge and no maximum."""
+    likelihood, family = solution.likelihood, solution.likelihood.family
+    if family.link == "identity" and not family.is_canonical:
+        means = likelihood.eta(solution.coefficients)[likelihood.y == 0]
+        if (means < _EXTREME * likelihood.overall_means).any():
+            raise NotConvergedError
 
 
 def _runaway(solution: Solution) -> Floats | None:
