@@ -1,0 +1,36 @@
+"""Folders of the second format still open, draw and predict."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import foldwise
+
+FIXTURES = Path(__file__).parents[1] / "format2"
+RUNS = ["absorbed", "auto", "classes", "clicks", "counts", "ratings"]
+SWEPT = ["models/0", "models/1", "models/2"]
+
+
+def answer(name):
+    run = foldwise.load(FIXTURES / name)
+    if name == "clicks":
+        return run.recommend(3)[["rank", "item"]].astype(int)
+    new = FIXTURES / ("new_pairs.csv" if name == "ratings" else "new_homes.csv")
+    return run.predict(new).filter(regex="^(predicted|lower|upper|p_.*)$")
+
+
+@pytest.mark.parametrize("name", RUNS + SWEPT)
+def test_a_saved_model_answers_as_it_did(name):
+    expected = pd.read_csv(FIXTURES / "expected" / f"{name.replace('/', '-')}.csv")
+    assert_frame_equal(answer(name), expected, check_dtype=False, rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", [*RUNS, "models"])
+def test_every_table_opens_and_the_report_is_drawn(name):
+    folder = foldwise.load(shutil.copytree(FIXTURES / name, "copy"))
+    for table in folder.table_names:
+        assert folder.table(table).shape == pd.read_csv(folder.path / f"{table}.csv").shape
+    assert "<figure" in folder.report().read_text(encoding="utf-8")
