@@ -35,8 +35,7 @@ def by_fifth(found, column):
     ],
 )
 def test_each_fifth_is_covered_within_three_points(size_of_error, column, model):
-    quick = ["model.max_iter=40"] if model == "gradient_boosting" else []
-    done = run(spread_by(size_of_error, 3000, 0), f"model={model}", *quick)
+    done = run(spread_by(size_of_error, 3000, 0), f"model={model}")
     assert_allclose(
         by_fifth(done.predict(spread_by(size_of_error, 10_000, 1)), column), 0.95, atol=0.03
     )
