@@ -2,7 +2,7 @@
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#8a94a0")
-BLUE, ORANGE, GREEN, *_, GREY = PALETTE
+BLUE, ORANGE, *_, GREY = PALETTE
 INK, PALE = "#1c2530", "#c3ccd5"
 
 TICK_LABEL = (
