@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Protocol, Self, TypeVar
 
 from runner.config.limits import Limits
@@ -13,6 +12,7 @@ from runner.core.binning import spread_sample
 from runner.core.context import Context
 from runner.core.errors import FitError
 from runner.core.folds import Fold
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pd
 from runner.core.messages import Note
 from runner.core.results import Output, State
@@ -104,7 +104,7 @@ class Recipe(Settings):
         return ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Evaluation:
     """The outer test of a recipe. With `split=none` it has no folds and empty arrays."""
 

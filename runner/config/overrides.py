@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 
 from runner.config.documents import Document, merged, nested, without
 from runner.config.inline import scalar, unpacked
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 
 _ARGUMENT = re.compile(
     r"(?P<sign>~|\+{0,2})(?P<key>[\w-][\w/@-]*(?:\.[\w-]+){0,15})(?:=(?P<text>.*))?", re.S
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Override:
     key: str
     values: tuple[str | None, ...]

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Annotated, Any, ClassVar, dataclass_transform, get_type_hints
 
+from runner.core.frozen import frozen
 from runner.core.registry import Registered
 
 
-@dataclass(frozen=True)
+@frozen
 class Between:
     """Limits on a number, for use in `Annotated`. With `strictly` the limits are left out."""
 
@@ -67,7 +68,7 @@ class Settings:
                     setattr(cls, key.name, key.default)
             keys, place = list(own.items()), list(own).index("parts")
             cls.__annotations__ = dict(keys[:place]) | borrowed | dict(keys[place:])
-        dataclass(frozen=True, kw_only=True)(cls)
+        frozen(cls)
 
     def check(self, key: str) -> None:
         """Raise InputError for values that cannot go together. `key` is this section's key."""

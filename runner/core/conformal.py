@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from runner.core.arrays import Flags, Floats, Integers
 from runner.core.error_scale import (
@@ -15,6 +15,7 @@ from runner.core.error_scale import (
     learn_factors,
     scale_of,
 )
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.messages import Note
 from runner.core.results import State
@@ -23,7 +24,7 @@ STORED_ERRORS = 10_000
 _ERRORS_PER_BAND, _MOST_BANDS = 600, 10
 
 
-@dataclass(frozen=True)
+@frozen
 class ConformalInterval:
     """The prediction, give or take a quantile of the scaled test errors, times the row's scale."""
 
@@ -73,7 +74,7 @@ class ConformalInterval:
         return float(np.partition(errors, rank)[rank])
 
 
-@dataclass(frozen=True)
+@frozen
 class HeldOutErrors:
     """Out-of-fold errors, with all that their size may depend on."""
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 from typing import Protocol, TypeVar
 
 from runner.core.arrays import Arrays, Rows
 from runner.core.folds import Fold, k_folds
+from runner.core.frozen import frozen
 from runner.core.parallel import in_threads, with_progress
 
 S = TypeVar("S")
@@ -31,7 +32,7 @@ class Cluster(Protocol):
     ) -> Iterator[Arrays]: ...
 
 
-@dataclass(frozen=True)
+@frozen
 class Context:
     seed: int = 0
     jobs: int = 1

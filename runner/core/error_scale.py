@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple, Protocol, TypeAlias
 
 from runner.core.arrays import Flags, Floats, Integers
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 
 _MOST_BANDS = 15
@@ -53,7 +53,7 @@ class Bands(NamedTuple):
         return cls(codes, centres.tolist(), variable)
 
 
-@dataclass(frozen=True)
+@frozen
 class ErrorFactor:
     """How one variable multiplies the size of an error. Its fields are JSON values."""
 

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from runner.core.arrays import Rows
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 
 
-@dataclass(frozen=True)
+@frozen
 class Fold:
     """Test rows within a pool whose other rows are for training."""
 

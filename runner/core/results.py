@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, TypeAlias
 
+from runner.core.frozen import frozen
 from runner.core.lazy import pd
 from runner.core.messages import Finding
 
@@ -16,7 +17,7 @@ State: TypeAlias = dict[str, Any]
 """What is stored as JSON, such as a manifest or something fitted, which may hold arrays too."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Output:
     """Tables by file stem, findings, and labelled one-line facts for the console and the report."""
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from runner.core.arrays import Flags, Floats, Integers
+from runner.core.frozen import frozen
 from runner.core.lazy import pd
 from runner.core.results import Output, State
 from runner.data.dataset import Dataset
 
 
-@dataclass(frozen=True)
+@frozen
 class Cleaned:
     """A dataset after reading and cleaning."""
 

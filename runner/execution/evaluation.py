@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from runner.core.arrays import Arrays, Floats, Rows, concatenated, weights_of
 from runner.core.context import Context
 from runner.core.folds import Fold
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.data.splits.base import Folding
 from runner.execution.experiment import Experiment
@@ -17,7 +18,7 @@ from runner.metrics.base import Predictions, score_table
 from runner.task import Evaluation, FittedPipeline, Recipe, Task, finite_prediction
 
 
-@dataclass(frozen=True)
+@frozen
 class CrossValidation:
     """The saved model, and all that the folds showed of the procedure that made it."""
 

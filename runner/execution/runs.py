@@ -7,12 +7,13 @@ import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 
 from runner.config.documents import to_yaml
 from runner.core.context import Context
 from runner.core.errors import FitError, FoldwiseError
+from runner.core.frozen import frozen
 from runner.core.parallel import both, single_threaded_blas
 from runner.core.results import Output, State
 from runner.execution.evaluation import CrossValidation, evaluate
@@ -26,7 +27,7 @@ from runner.store.folder import Contents, Folder, write_manifest
 from runner.store.states import state_files
 
 
-@dataclass(frozen=True)
+@frozen
 class RunResult:
     """All that a run adds to its folder. It can be made on a machine that has no such folder."""
 

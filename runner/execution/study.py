@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cache
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -15,6 +15,7 @@ from runner.config.job_configs import JobConfig, JobConfigs
 from runner.config.overrides import parse_override
 from runner.config.search_path import find_config, find_experiment
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.wording import counted, listed
 from runner.data.dataset import Dataset
 from runner.data.sources.urls import without_credentials
@@ -24,7 +25,7 @@ from runner.task import Model
 _DEFAULT_EXPERIMENT = "diabetes"
 
 
-@dataclass(frozen=True)
+@frozen
 class Job:
     experiment: Experiment
     swept: dict[str, str | None] = field(default_factory=dict)
@@ -33,7 +34,7 @@ class Job:
     """If nothing chose the model: the job's config with another in place of the default."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Study:
     name: str
     jobs: list[Job]

@@ -5,12 +5,13 @@ from __future__ import annotations
 import json
 from collections.abc import Generator, Hashable, Mapping
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from runner.config.building import build
 from runner.core.context import Context
 from runner.core.errors import FoldwiseError, InputError
+from runner.core.frozen import frozen
 from runner.core.lazy import pd
 from runner.core.parallel import single_threaded_blas, with_progress
 from runner.core.results import State
@@ -27,7 +28,7 @@ from runner.store.files import write_file
 from runner.store.folder import Contents, Folder, write_manifest
 
 
-@dataclass(frozen=True)
+@frozen
 class _Assignment:
     """One job, as a worker gets it."""
 

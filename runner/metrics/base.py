@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cache, cached_property
 from typing import ClassVar, TypeVar, cast
 
 from runner.core.arrays import Arrays, Floats, Integers
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.messages import Finding
 from runner.core.registry import Registered
@@ -18,7 +19,7 @@ from runner.core.wording import suggestion
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+@frozen
 class Predictions:
     """Predicted rows beside their actual values, in consecutive groups such as folds."""
 

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 
 from runner.core.arrays import Flags, Floats, Integers, weights_of
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.messages import Finding
 from runner.metrics.base import Predictions
 from runner.metrics.probabilities import ClassMetric
 
 
-@dataclass(frozen=True)
+@frozen
 class Cuts:
     """What each threshold would call positive. Each distinct probability is one, highest first."""
 

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 from runner.core.arrays import Floats
+from runner.core.frozen import frozen
 from runner.core.lazy import np, special
 from runner.core.messages import Finding
 from runner.metrics.base import Metric, Predictions
 
 
-@dataclass(frozen=True)
+@frozen
 class Deviance(Metric):
     name, label, position, is_headline = "deviance", "deviance", 0, True
     meaning = "how far the actual values are from the expected ones, given their natural spread"

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 from runner.core.arrays import Floats
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.metrics.base import Metric, Predictions
 
 
-@dataclass(frozen=True)
+@frozen
 class Pinball(Metric):
     name, label, position, is_headline = "pinball", "pinball loss", 0, True
     meaning = "the average size of an error, weighted by its side so that the true quantile wins"

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 from runner.core.arrays import Floats
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.metrics.base import Metric, Predictions
 
 _LEAST_PROBABILITY = 2.0**-52
 
 
-@dataclass(frozen=True)
+@frozen
 class ClassMetric(Metric):
     """`actual` and `predicted` are positions in `columns`. Of two, the second is positive."""
 

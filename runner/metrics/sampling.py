@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from functools import cached_property
 
 from runner.core.arrays import Floats, Integers
+from runner.core.frozen import frozen
 from runner.core.lazy import np, special
 
 
-@dataclass(frozen=True)
+@frozen
 class Sampling:
     """How a set of test predictions depend on one another."""
 

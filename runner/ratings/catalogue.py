@@ -9,6 +9,7 @@ from pathlib import Path
 from runner.config.limits import Limits
 from runner.core.arrays import Floats, Integers
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pd
 from runner.core.messages import Finding
 from runner.core.results import State
@@ -48,7 +49,7 @@ _TAG_FILES = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class ItemLabels:
     """Which item bears which label, each pair once."""
 

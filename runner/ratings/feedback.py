@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 
 from runner.core.arrays import Floats, Integers
+from runner.core.frozen import frozen
 from runner.core.lazy import np, sparse
 from runner.ratings.matrix import RatingMatrix, SparseRows
 from runner.ratings.training import TrainingSet
@@ -15,7 +15,7 @@ _NOT_LIKED = 1 / 3
 """The strength of a rating below the threshold. Choosing the item still shows some interest."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Feedback:
     """A training set as users by columns, where a column is an item in order of popularity.
 

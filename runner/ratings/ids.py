@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 
 from runner.core.arrays import Integers
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pd
 from runner.core.wording import listed, nearest
 from runner.data.values.text import as_text
 
 
-@dataclass(frozen=True)
+@frozen
 class IdIndex:
     """The users or the items. An id that is not among them gets the spare index, `len(ids)`."""
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Protocol
 
 from runner.core.arrays import Arrays, Flags, Integers, Rows, taken
+from runner.core.frozen import frozen
 from runner.core.lazy import np, sparse
 from runner.metrics.base import Predictions
 from runner.ratings.matrix import values_at
@@ -30,7 +30,7 @@ class ListOrder(Protocol):
         """What the item's score for this user is the sum of."""
 
 
-@dataclass(frozen=True)
+@frozen
 class ListTest:
     """The users who get a list, and the held-out rows that would be hits in it."""
 

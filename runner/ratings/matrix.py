@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 from runner.core.arrays import Flags, Floats, Integers
+from runner.core.frozen import frozen
 from runner.core.lazy import np, sparse
 from runner.core.parallel import in_threads
 from runner.core.results import State
@@ -70,7 +70,7 @@ class SparseRows(NamedTuple):
         return self._replace(values=np.subtract(self.values, shift, out=shift))
 
 
-@dataclass(frozen=True)
+@frozen
 class RatingCounts:
     """How many ratings each user and each item has: the shape of the data."""
 
@@ -101,7 +101,7 @@ class RatingCounts:
         return max(1, min(wanted, int(counts[np.searchsorted(np.cumsum(counts), self.size / 2)])))
 
 
-@dataclass(frozen=True)
+@frozen
 class RatingMatrix(RatingCounts):
     """Users by items. One with no ratings is unknown; the last row and column are always empty."""
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ from runner.core.arrays import Arrays, Rows, concatenated
 from runner.core.conformal import STORED_ERRORS, HeldOutErrors
 from runner.core.context import Context
 from runner.core.error_scale import Bands
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.results import Output, State
 from runner.ratings import tables
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
 _SAMPLE_USERS, _SAMPLE_ITEMS = 3, 5
 
 
-@dataclass(frozen=True)
+@frozen
 class DatasetFacts:
     """What only the saved model needs of the dataset."""
 
@@ -54,7 +55,7 @@ class DatasetFacts:
         )
 
 
-@dataclass(frozen=True)
+@frozen
 class RatingsPipeline:
     facts: DatasetFacts
     recipe: RatingsRecipe
@@ -136,7 +137,7 @@ class RatingsPipeline:
         )
 
 
-@dataclass(frozen=True)
+@frozen
 class ClicksPipeline:
     facts: DatasetFacts
     target: Lists

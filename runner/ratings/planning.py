@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from runner.config.limits import Limits
 from runner.core.cost import Cost
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.wording import counted
 from runner.ratings.ids import IdIndex
@@ -18,7 +18,7 @@ _HEAVY_RATINGS, _HEAVY_FACTOR = 5000, 50
 """A user or an item is named if it has so many ratings, and so many times the mean."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Planner:
     counts: RatingCounts
     users: IdIndex

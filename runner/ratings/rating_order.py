@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from runner.core.arrays import Floats, Integers
+from runner.core.frozen import frozen
 from runner.core.lazy import np, sparse
 from runner.ratings.matrix import RatingMatrix
 from runner.ratings.models.base import RatingPredictor, Summand
@@ -16,7 +16,7 @@ _PAIRS_AT_ONCE = 2_000_000
 _SAME_FOR_EVERY_ITEM = ("global mean", "user mean", "user offset")
 
 
-@dataclass(frozen=True)
+@frozen
 class RatingOrder:
     """A `ListOrder`. An unknown user's list is in order of popularity."""
 

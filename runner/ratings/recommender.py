@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from runner.core.arrays import Arrays, Floats, Integers
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pd, sparse
 from runner.core.messages import Note
 from runner.core.parallel import both
@@ -23,7 +24,7 @@ from runner.ratings.reasons import reason
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
+@frozen
 class SavedData:
     """What a saved model keeps of the dataset."""
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from runner.core.arrays import Floats, Integers, Rows
 from runner.core.context import Context
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pd, sparse
 from runner.core.memo import Memo, fingerprint
 from runner.ratings.matrix import RatingCounts, RatingMatrix
@@ -30,7 +31,7 @@ def indexed(column: pd.Series) -> tuple[Integers, list[str]]:
     return np.argsort(order).astype(np.int32)[labels.codes], [ids[at] for at in order]
 
 
-@dataclass(frozen=True)
+@frozen
 class IndexedRatings:
     """Every cleaned row."""
 
@@ -64,7 +65,7 @@ class IndexedRatings:
         return table
 
 
-@dataclass(frozen=True)
+@frozen
 class TrainingSet:
     """One training set, and the work on it that models can share."""
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias, TypeVar
 
+from runner.core.frozen import frozen
 from runner.report.vega import Spec
 from runner.report.view import FolderView, Record
 
@@ -22,7 +23,7 @@ class Panel(NamedTuple):
     note: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Figure:
     """A chart, or several small ones, with a caption."""
 
@@ -45,7 +46,7 @@ class Figure:
         ]
 
 
-@dataclass(frozen=True)
+@frozen
 class DataTable:
     """A table of text, numbers and flags."""
 
@@ -77,7 +78,7 @@ class DataTable:
         return [set(map(type, own)) <= {int, float, type(None)} for own in self.columns.values()]
 
 
-@dataclass(frozen=True)
+@frozen
 class Code:
     """Text that is shown as it is."""
 
@@ -100,7 +101,7 @@ class Drawer(NamedTuple):
     is_aggregate: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class Section:
     """Functions that draw blocks, in the order in which they are defined."""
 

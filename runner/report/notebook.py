@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 
+from runner.core.frozen import frozen
 from runner.core.wording import shown
 from runner.report.digest import findings, results
 from runner.report.view import FolderView
@@ -31,7 +31,7 @@ def summary_html(view: FolderView) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
-@dataclass(frozen=True)
+@frozen
 class InlineReport:
     """A report that a notebook shows in the output of a cell."""
 

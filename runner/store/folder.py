@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import Self
 from zipfile import BadZipFile
 
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.lazy import pa, pd
 from runner.core.results import Output, State, Table
 from runner.core.wording import suggestion
@@ -177,7 +178,7 @@ def _first_lacking(manifest: State) -> str | None:
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class Contents:
     """Files that are ready to be written, wherever they were made."""
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Literal
 
 from runner.config.settings import FoldCount, Positive, Settings, Share
 from runner.core.arrays import Arrays, Floats, Rows
 from runner.core.context import Context
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.results import Output, State
 from runner.core.wording import shown
@@ -23,7 +24,7 @@ from runner.task import Evaluation, FittedPipeline
 _USUAL_METRIC = "balanced_accuracy"
 
 
-@dataclass(frozen=True)
+@frozen
 class DecisionRule:
     """What was learnt. By default it changes nothing."""
 
@@ -156,7 +157,7 @@ class Decision(Settings):
         return float(thresholds[np.abs(thresholds - 0.5).argmin()])
 
 
-@dataclass(frozen=True)
+@frozen
 class DecidedPipeline:
     """A pipeline whose probabilities pass through a rule."""
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple, Protocol, TypeVar, cast
 
 from runner.core.arrays import Flags, Floats, Integers, Rows
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pd
 from runner.tabular.linear.moments import Moments, SparseMoments, dense_moments
 from runner.tabular.matrices import FactoredMatrix, LazyMatrix, Matrix, StreamedMatrix, row_blocks
@@ -79,7 +80,7 @@ class Origin(Protocol):
         """The design's moments, if they can be had without a pass over its rows."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Design:
     """Some rows as terms, in their original units, with no intercept column."""
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TypeAlias
 
 from runner.core.arrays import Floats, Integers, Rows
+from runner.core.frozen import frozen
 from runner.core.lazy import np, sparse
 
 Matrix: TypeAlias = "Floats | sparse.csc_array"
@@ -31,7 +31,7 @@ def row_blocks(X: Matrix, least: int = 1024) -> Iterator[tuple[slice, Matrix]]:
         yield rows, by_row[rows]
 
 
-@dataclass(frozen=True)
+@frozen
 class StreamedMatrix:
     """A long dense matrix that is held whole only if a model asks for it."""
 
@@ -50,7 +50,7 @@ class StreamedMatrix:
             yield rows, self.whole[rows] if "whole" in vars(self) else self.encode(self.rows[rows])
 
 
-@dataclass(frozen=True)
+@frozen
 class FactoredMatrix:
     """The sparse matrix `known + is_unseen @ shares`, of rows some of which have new levels.
 

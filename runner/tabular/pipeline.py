@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from runner.core.arrays import Arrays, Floats, Rows
 from runner.core.context import Context
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.results import Output, State
 from runner.core.wording import listed, shown
@@ -34,7 +35,7 @@ from runner.targets.base import Target
 from runner.task import Evaluation
 
 
-@dataclass(frozen=True)
+@frozen
 class TabularPipeline:
     model: TabularModel
     target: Target

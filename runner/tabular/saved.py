@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from runner.core.arrays import Arrays, Floats, Integers, concatenated
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pd
 from runner.core.messages import Note
 from runner.core.registry import fields_of
@@ -60,7 +61,7 @@ class EncodedRows(NamedTuple):
     notes: list[Note]
 
 
-@dataclass(frozen=True)
+@frozen
 class SavedTabular:
     sources: FeatureColumns
     encoder: Encoder

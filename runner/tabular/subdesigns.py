@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from runner.core.arrays import Integers, Rows
 from runner.core.context import Context
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pd
 from runner.tabular.design import Design
 from runner.tabular.linear.moments import Moments
@@ -54,7 +55,7 @@ def unweighted(design: Design) -> Design:
     return replace(design, weights=None, origin=_Unweighted(design))
 
 
-@dataclass(frozen=True)
+@frozen
 class _Derived:
     parent: Design
 
@@ -63,7 +64,7 @@ class _Derived:
         return self.parent.origin.frame
 
 
-@dataclass(frozen=True)
+@frozen
 class _SomeTerms(_Derived):
     positions: Integers
 

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import ClassVar
 
 from runner.core.arrays import Arrays, Floats
+from runner.core.frozen import frozen
 from runner.core.lazy import pd
 from runner.metrics.base import Metric
 from runner.metrics.deviance import Deviance
 from runner.targets.number import Number
 
 
-@dataclass(frozen=True)
+@frozen
 class Amount(Number):
     """A number under a family. A model estimates its mean per unit of any exposure."""
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import ClassVar
 
 from runner.core.arrays import Arrays, Floats, Integers
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.lazy import pd
 from runner.core.registry import Storable
 from runner.core.results import State
@@ -15,7 +15,7 @@ from runner.core.wording import listed
 from runner.metrics.base import Metric, Predictions, all_metrics, metric_named
 
 
-@dataclass(frozen=True)
+@frozen
 class Target(Storable):
     """How one kind of target is encoded, predicted and scored. Its fields are JSON values.
 

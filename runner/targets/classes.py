@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from runner.core.arrays import Arrays, Floats, Integers
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pd
 from runner.metrics.base import Metric, Predictions
 from runner.metrics.probabilities import ClassMetric
 from runner.targets.base import Target
 
 
-@dataclass(frozen=True)
+@frozen
 class Classes(Target):
     """A class is encoded as its position. A model estimates a row of probabilities."""
 

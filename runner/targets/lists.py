@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from runner.core.arrays import Arrays, Floats
+from runner.core.frozen import frozen
 from runner.core.results import State
 from runner.metrics.base import Metric
 from runner.metrics.lists import ListMetric
 from runner.targets.base import Target
 
 
-@dataclass(frozen=True)
+@frozen
 class Lists(Target):
     """A held-out row's prediction says how its user's list did on it.
 

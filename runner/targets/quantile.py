@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import ClassVar
 
 from runner.core.arrays import Arrays, Floats
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.metrics.base import Metric
 from runner.metrics.pinball import Pinball
 from runner.targets.number import Number
 
 
-@dataclass(frozen=True)
+@frozen
 class QuantileOfNumber(Number):
     name = "quantile"
     description = "a number whose quantile is predicted"

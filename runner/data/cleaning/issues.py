@@ -5,14 +5,14 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
+from runner.core.frozen import frozen
 from runner.core.messages import Finding
 from runner.core.wording import listed
 from runner.data.values.kinds import ColumnKind
 
 
-@dataclass(frozen=True)
+@frozen
 class ColumnIssue:
     """A column that was probably meant otherwise than it reads."""
 

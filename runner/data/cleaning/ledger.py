@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from runner.core.arrays import Flags, Integers
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pd
 from runner.core.messages import Finding
 from runner.core.results import State
@@ -13,7 +14,7 @@ from runner.data.cleaning.base import Cleaning, Rule, RuleContext, RuleEffect
 from runner.data.values.kinds import column_kind
 
 
-@dataclass(frozen=True)
+@frozen
 class LedgerEntry:
     """What one step did to one file."""
 

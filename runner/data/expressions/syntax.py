@@ -11,10 +11,10 @@ import math
 import re
 import sys
 import warnings
-from dataclasses import dataclass
 
 from runner.config.limits import Limits
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.wording import counted, suggestion
 from runner.data.expressions.functions import FUNCTIONS
 from runner.data.values.text import quoted
@@ -35,7 +35,7 @@ _OPERATORS = (
 _FORMS = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Name)
 
 
-@dataclass(frozen=True)
+@frozen
 class Expression:
     text: str
     tree: ast.expr

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
 from runner.core.arrays import Integers
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pa, pc
 from runner.data.formats.dialect import Dialect, line_breaks
 from runner.data.values.text import NUMBER_GAPS, RawColumn, blank
@@ -26,7 +26,7 @@ class ParsedBlock(NamedTuple):
     """The line of a quote that is not closed."""
 
 
-@dataclass(frozen=True)
+@frozen
 class BlockParser:
     """Parses blocks with Arrow. Raises ArrowInvalid if a `numeric` column holds anything else."""
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import IO, TypeAlias
 
 from runner.config.limits import Limits
 from runner.core.arrays import Integers
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.results import State
 from runner.data.columns import present
@@ -20,7 +21,7 @@ Opener: TypeAlias = Callable[[], AbstractContextManager[IO[bytes]]]
 """Opens a file at its start, as often as it is called."""
 
 
-@dataclass(frozen=True)
+@frozen
 class ReadRequest:
     """What the reader of any format needs to know."""
 
@@ -47,7 +48,7 @@ class ReadRequest:
             )
 
 
-@dataclass(frozen=True)
+@frozen
 class RawTable:
     """Every data row, in order. A row with the wrong number of fields is all gaps here."""
 

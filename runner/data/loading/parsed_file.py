@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from runner.core.arrays import Integers
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pd
 from runner.core.messages import Finding
 from runner.core.results import State
@@ -25,7 +26,7 @@ RAGGED = "wrong number of fields"
 _MOST_RAGGED = 0.01
 
 
-@dataclass(frozen=True)
+@frozen
 class ParsedFile:
     """A file whose values have been read, with the ledger that will clean them."""
 

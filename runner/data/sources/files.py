@@ -10,13 +10,13 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.wording import listed, suggestion
 from runner.data.formats.delimited import read_delimited
 from runner.data.formats.json_records import read_json
@@ -51,7 +51,7 @@ _BYTES_PER_CELL = 32
 _BEST_GZIP_RATIO = 1032
 
 
-@dataclass(frozen=True)
+@frozen
 class File:
     """A file on disk, one member of a zip, or a folder of Parquet parts."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
@@ -11,13 +11,14 @@ from runner.config.settings import Option
 from runner.core.arrays import Integers, Rows
 from runner.core.errors import InputError
 from runner.core.folds import Fold, k_folds
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.wording import counted
 from runner.data.cleaned import Cleaned
 from runner.data.splits.strata import stratified_folds
 
 
-@dataclass(frozen=True)
+@frozen
 class Folding:
     """A split, applied to one table."""
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar, cast
 
 from runner.core.arrays import Flags
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.results import State
 from runner.data.dataset import Dataset
@@ -23,7 +24,7 @@ _CLEAR_MAJORITY = 10
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+@frozen
 class CandidateParses:
     """A column's distinct values under each convention that reads the most of them."""
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
 from runner.core.arrays import Flags, Integers
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pa, pc, pd
 
 Texts: TypeAlias = "pa.Array | pa.ChunkedArray"
@@ -74,7 +74,7 @@ def quoted(value: object, most: int = 40) -> str:
     return repr(text if len(text) <= most else text[:most] + "...")
 
 
-@dataclass(frozen=True)
+@frozen
 class TextColumn:
     """A column of text, dictionary-encoded."""
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from runner.core.context import Context
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pd
 from runner.core.wording import counted
 from runner.execution.launch import finish_run
@@ -25,7 +26,7 @@ _ABSOLUTE_TOLERANCE = 1e-10
 _PROSE = {"findings": ["message", "fields"], "leaderboard": ["error"]}
 
 
-@dataclass(frozen=True)
+@frozen
 class Reproduction:
     differences: list[str]
     """What did not match. The run reproduced if there is nothing here."""

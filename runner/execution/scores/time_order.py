@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 import re
-from dataclasses import dataclass
 
 from runner.core.arrays import Arrays, Floats, Integers, concatenated, taken, weights_of
 from runner.core.context import Context
 from runner.core.errors import FoldwiseError
 from runner.core.folds import Fold
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pd
 from runner.core.messages import Finding
 from runner.data.cleaned import Cleaned
@@ -27,7 +27,7 @@ _TIME_WORDS = "date|datetime|time|timestamp|period|step|year|yr|quarter|month|we
 _TIME_NAME = re.compile(rf"^(?i:ts?)$|(?<![A-Za-z])(?i:{_TIME_WORDS})s?(?![a-z])")
 
 
-@dataclass(frozen=True)
+@frozen
 class TimeChecks:
     """Each check refits the saved model's settings, and only once there is cause to."""
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Protocol
 
 from runner.config.limits import Limits
 from runner.config.settings import Option
 from runner.core.arrays import Rows
 from runner.core.context import Context
+from runner.core.frozen import frozen
 from runner.core.results import Output
 from runner.targets.base import Target
 from runner.task import Recipe, Task
@@ -25,7 +26,7 @@ class Tunable(Protocol):
     def limits(self) -> Limits: ...
 
 
-@dataclass(frozen=True)
+@frozen
 class Tuned:
     recipe: Recipe
     """The recipe with the best values in place."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ from runner.config.documents import Document, flattened, merged, nested
 from runner.config.limits import Limits
 from runner.config.sweep_grammar import hydra_value, sweep_values
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.wording import listed, shown
 from runner.task import Recipe
 
@@ -24,7 +25,7 @@ Value = Any
 _EDGE = 0.02
 
 
-@dataclass(frozen=True)
+@frozen
 class Choice:
     values: tuple[Value, ...]
 
@@ -54,7 +55,7 @@ class Choice:
         return _past(min(self.values), max(self.values), value)
 
 
-@dataclass(frozen=True)
+@frozen
 class Interval:
     low: float
     high: float

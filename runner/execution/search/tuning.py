@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Collection, Generator, Iterator, Mapping
-from dataclasses import dataclass
 from functools import cache
 from itertools import count
 
@@ -14,6 +13,7 @@ from runner.core.arrays import Arrays, Rows, concatenated, weights_of
 from runner.core.context import Context
 from runner.core.errors import FitError, FoldwiseError, InputError
 from runner.core.folds import Fold
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pa
 from runner.core.messages import Finding
 from runner.core.parallel import in_threads, with_progress
@@ -29,7 +29,7 @@ _FIRST_FOLDS = 2
 _PRUNING_MARGIN = 0.15
 
 
-@dataclass(frozen=True)
+@frozen
 class Trial:
     values: dict[str, Value]
     status: str
@@ -139,7 +139,7 @@ class Tuning(Search):
 _cached_space = cache(read_space)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Objective:
     """Scores settings on the inner folds of one training set."""
 

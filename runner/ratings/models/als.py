@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Annotated, ClassVar, Literal
 
 from runner.config.settings import Between, Count, Positive
 from runner.core.arrays import Flags, Floats, Integers
 from runner.core.context import Context
 from runner.core.cost import Cost
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.results import Output, State
 from runner.core.wording import shown
@@ -67,7 +68,7 @@ class Als(Factorising):
         return FittedAls.restore(matrix, state)
 
 
-@dataclass(frozen=True)
+@frozen
 class FittedAls(RatingPredictor):
     """The global mean plus `users[user] @ items[item]`."""
 
@@ -119,7 +120,7 @@ class FittedAls(RatingPredictor):
         return cls(Offsets.restore(matrix, state["offsets"]), users, items, names)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Side:
     """The users or the items. The `fixed` columns hold its side features, and are not refitted."""
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import ClassVar
 
 from runner.config.settings import Count, NonNegative
 from runner.core.arrays import Floats, Integers
 from runner.core.context import Context
 from runner.core.cost import Cost
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.results import State
 from runner.ratings.matrix import RatingCounts, RatingMatrix
@@ -65,7 +65,7 @@ class Bias(WithOffsets):
         return Offsets.restore(matrix, state)
 
 
-@dataclass(frozen=True)
+@frozen
 class Offsets(RatingPredictor):
     matrix: RatingMatrix
     mean: float

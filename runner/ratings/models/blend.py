@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import ClassVar
 
 from runner.config.settings import FoldCount
 from runner.core.arrays import Floats, Integers
 from runner.core.context import Context
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.results import Output, State
 from runner.ratings.inner_search import learn_weights
@@ -54,7 +54,7 @@ class Blend(Knn, Factorising):
         return FittedBlend(factors.offsets, neighbours, factors, weights)
 
 
-@dataclass(frozen=True)
+@frozen
 class FittedBlend(RatingPredictor):
     source = BLEND
     offsets: Offsets

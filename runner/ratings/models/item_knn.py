@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, ClassVar, Literal, TypeVar
@@ -11,6 +11,7 @@ from runner.config.settings import Count, NonNegative
 from runner.core.arrays import Floats, Integers
 from runner.core.context import Context
 from runner.core.cost import Cost
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.memo import fingerprint
 from runner.core.parallel import in_threads
@@ -73,7 +74,7 @@ class ItemKnn(Knn):
     between = "items"
 
 
-@dataclass(frozen=True)
+@frozen
 class RunningMeans:
     """Each pair's mean deviation over its first 1, 2, ... neighbours, or NaN if it has none."""
 
@@ -89,7 +90,7 @@ class RunningMeans:
         return self.means[np.minimum(self.first + (k - 1), self.last)]
 
 
-@dataclass(frozen=True)
+@frozen
 class FittedKnn(RatingPredictor):
     """Both neighbour models, in the words of `item_knn`: a user is a rater, an item a target.
 

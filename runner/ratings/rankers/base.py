@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 from typing import ClassVar, Literal, NamedTuple
 
@@ -12,6 +12,7 @@ from runner.config.settings import NonNegative
 from runner.core.arrays import Floats, Integers
 from runner.core.context import Context
 from runner.core.cost import Cost
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pd, sparse
 from runner.core.parallel import in_threads, single_threaded_blas
 from runner.core.results import Output, State
@@ -155,7 +156,7 @@ def _tuned(model: Ranker, training: TrainingSet, target: Lists, context: Context
     return best
 
 
-@dataclass(frozen=True)
+@frozen
 class FittedRanker:
     """Orders items by their score plus their weighted popularity. Alone, by popularity."""
 

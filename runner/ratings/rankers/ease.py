@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple
 
 from runner.config.settings import Count, NonNegative, Positive
@@ -10,6 +9,7 @@ from runner.core.arrays import Floats
 from runner.core.context import Context
 from runner.core.cost import Cost
 from runner.core.errors import FitError
+from runner.core.frozen import frozen
 from runner.core.lazy import linalg, np, sparse
 from runner.core.results import State
 from runner.core.wording import counted
@@ -111,7 +111,7 @@ class Ease(Ranker):
         return inverse
 
 
-@dataclass(frozen=True)
+@frozen
 class _ItemWeights(ItemScorer):
     """The published form: with P the inverse, the weight from j to i is -P[j, i] / P[i, i]."""
 
@@ -131,7 +131,7 @@ class _ItemWeights(ItemScorer):
         return {"weights": self.weights}
 
 
-@dataclass(frozen=True)
+@frozen
 class _UserWeights(ItemScorer):
     """The same weights by Woodbury's identity, where there are fewer users than items.
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, ClassVar, Literal
 
@@ -10,6 +9,7 @@ from runner.config.settings import Between, Count, Positive
 from runner.core.arrays import Floats
 from runner.core.context import Context
 from runner.core.cost import Cost
+from runner.core.frozen import frozen
 from runner.core.lazy import np, sparse
 from runner.core.results import State
 from runner.core.wording import counted
@@ -100,7 +100,7 @@ class ImplicitAls(Ranker):
         rows.in_pieces(refit_piece, jobs)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Factors(ItemScorer):
     """A user's vector is solved from their history when it is needed, so a newcomer has one too."""
 

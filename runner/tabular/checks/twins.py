@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from functools import reduce
 
 from runner.core.arrays import Flags, Floats, Integers
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pd
 from runner.core.messages import Finding
 from runner.data.cleaned import Cleaned
@@ -18,7 +18,7 @@ from runner.task import Evaluation
 _LEAST_SHARE = 0.01
 
 
-@dataclass(frozen=True)
+@frozen
 class Likeness:
     """A way in which rows repeat."""
 

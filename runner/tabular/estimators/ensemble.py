@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
 from runner.core.arrays import Floats
 from runner.core.context import Context
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.results import Output, State
 from runner.tabular.design import Design
@@ -21,7 +22,7 @@ class Member(NamedTuple):
     learner: Learner
 
 
-@dataclass(frozen=True)
+@frozen
 class Ensemble(FittedModel):
     name = "ensemble"
 

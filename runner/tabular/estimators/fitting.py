@@ -6,12 +6,13 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cache
 from typing import Any
 
 from runner.core.arrays import Floats, Integers
 from runner.core.errors import FitError, InputError
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pd
 from runner.tabular.estimators.probabilities import for_all_classes
 from runner.tabular.matrices import Matrix, dense
@@ -20,7 +21,7 @@ from runner.tabular.models.base import FittedModel
 _SHARED_GENERATOR = threading.Lock()
 
 
-@dataclass(frozen=True)
+@frozen
 class FittedEstimator(FittedModel):
     estimator: Any
     names: list[str] | None = field(default=None, kw_only=True)

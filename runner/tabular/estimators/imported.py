@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
 from runner.core.context import Context
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.messages import Finding
 from runner.core.results import Output, State
@@ -65,7 +65,7 @@ def _is_estimator(value: Any) -> bool:
     return isinstance(value, type) and hasattr(value, "fit") and hasattr(value, "predict")
 
 
-@dataclass(frozen=True)
+@frozen
 class ImportedEstimator(FittedEstimator):
     name = "skops"
     module_dir: str | None = None

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from runner.core.arrays import Floats
 from runner.core.context import Context
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.registry import fields_of
 from runner.core.results import Output, State
@@ -35,7 +36,7 @@ def fit_in_safe_units(fit: Callable[[Design], FittedModel], design: Design) -> F
     return Rescaled(fit(replace(design, matrix=X, y=y)), centres, scales)
 
 
-@dataclass(frozen=True)
+@frozen
 class Rescaled(FittedModel):
     name = "rescaled"
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from runner.core.arrays import Floats, Integers
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.registry import fields_of
 from runner.core.results import State
@@ -25,7 +26,7 @@ _KERNEL_ROWS = 5000
 """From so many training rows, the kernel saves more time than loading numba takes."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Trees(FittedModel):
     """Predicts `base` plus the leaves that a row reaches, over `divisor`."""
 
@@ -71,7 +72,7 @@ class Trees(FittedModel):
         return np.asarray(sums / self.divisor)
 
 
-@dataclass(frozen=True)
+@frozen
 class ClassTrees(FittedModel):
     """Trees whose leaves hold the shares of the classes."""
 
@@ -100,7 +101,7 @@ class ClassTrees(FittedModel):
         return [replace(self.trees, numbers=own) for own in numbers]
 
 
-@dataclass(frozen=True)
+@frozen
 class SmallEnsemble(FittedEstimator):
     """Predicts with scikit-learn, which gives the same digits as the trees do."""
 

@@ -6,9 +6,8 @@ or one far from zero, would look constant to them.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from runner.core.arrays import Floats, Integers
+from runner.core.frozen import frozen
 from runner.core.lazy import np, sparse
 from runner.tabular.design import Design
 from runner.tabular.matrices import Matrix, dense
@@ -18,7 +17,7 @@ _PAST_HALFWAY = 0.501
 """Rounded data often has values exactly halfway between two others. They always go to the left."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Ranks:
     """Replaces each numeric term by its rank among the distinct training values."""
 
@@ -62,7 +61,7 @@ class Ranks:
         return thresholds
 
 
-@dataclass(frozen=True)
+@frozen
 class TargetUnits:
     """A centre and a scale that a few wild values do not move."""
 

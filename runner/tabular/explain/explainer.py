@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from runner.core.arrays import Arrays, Floats, Rows
 from runner.core.binning import spread_sample
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.results import Output, Table
 from runner.tabular.design import Design
@@ -30,7 +31,7 @@ _PAIRED, _PAIRED_POINTS = 5, 6
 _MOST_BAND_FOLDS = 20
 
 
-@dataclass(frozen=True)
+@frozen
 class Explainer:
     """It needs nothing of a model but its estimates."""
 

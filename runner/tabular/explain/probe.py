@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from typing import TypeAlias
 
 from runner.core.arrays import Floats, Rows
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.tabular.features.columns import Inputs
 from runner.tabular.features.encoder import Encoder
@@ -47,7 +47,7 @@ def affordable_rows(encoder: Encoder, most: int) -> int:
     return max(min(most, _MOST_CELLS // terms, _MOST_WORK // terms // inputs), _FEWEST_ROWS)
 
 
-@dataclass(frozen=True)
+@frozen
 class Probe:
     encoder: Encoder
     inputs: Inputs

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from runner.config.limits import Limits
 from runner.config.settings import Columns
 from runner.core.arrays import Floats, Rows, weights_of
 from runner.core.folds import rows_without
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pd
 from runner.core.memo import Memo, fingerprint
 from runner.data.cleaned import Cleaned
@@ -163,7 +164,7 @@ class DesignBuilder:
         return Design(X, y, terms, rows, weights, features, origin, self._target, exposure)
 
 
-@dataclass(frozen=True)
+@frozen
 class _EncodedTable:
     """The `Origin` of a builder's designs."""
 

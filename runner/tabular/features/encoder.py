@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeAlias, cast
 
 from runner.core.arrays import Floats, Rows
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.messages import Note
 from runner.tabular.design import Term
@@ -36,7 +36,7 @@ Expression: TypeAlias = "str | Derivation"
 """The name of an input, or a column that is derived from inputs."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Arrange(Transform):
     """It makes no column, but keeps only some of them, in a new order."""
 
@@ -94,7 +94,7 @@ def _parts(expression: Expression) -> Iterator[Expression]:
     yield expression
 
 
-@dataclass(frozen=True)
+@frozen
 class Encoder:
     """What one training set taught about the features. It learns nothing once made."""
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from runner.config.settings import Columns
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pd
 from runner.data.cleaned import Cleaned
 from runner.data.columns import resolve
@@ -19,7 +20,7 @@ GAP_LEVEL = "(missing)"
 _NUMERIC_PARTS = ("year", "day", "elapsed")
 
 
-@dataclass(frozen=True)
+@frozen
 class FeatureColumns:
     """Which cleaned columns are features, and of what kind."""
 

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
+from runner.core.frozen import frozen
 from runner.core.messages import Note
 from runner.core.registry import Storable
 from runner.tabular.design import Term
 from runner.tabular.features.columns import Column
 
 
-@dataclass(frozen=True)
+@frozen
 class Transform(Storable):
     """Its fields are JSON values, so that it can be stored and compared. It learns nothing."""
 

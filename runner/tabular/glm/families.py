@@ -6,10 +6,10 @@ hold several fits. Only the multinomial family has more than one output.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import ClassVar
 
 from runner.core.arrays import Floats
+from runner.core.frozen import frozen
 from runner.core.lazy import np, special
 from runner.core.registry import Storable
 from runner.metrics.deviance import unit_deviances
@@ -22,7 +22,7 @@ _LARGEST_EXPONENT = 700
 _NEARLY_POISSON = 1e-6
 
 
-@dataclass(frozen=True)
+@frozen
 class Family(Storable):
     packages = ("runner.tabular.glm",)
     extra_parameters: ClassVar[int] = 0
@@ -107,7 +107,7 @@ class Family(Storable):
         return self
 
 
-@dataclass(frozen=True)
+@frozen
 class Tweedie(Family):
     """The variance grows as `mean ** power`: 0 is Gaussian, 1 Poisson and 2 gamma."""
 
@@ -169,7 +169,7 @@ class Tweedie(Family):
         return y * np.exp((1 - self.power) * eta), np.exp((2 - self.power) * eta)
 
 
-@dataclass(frozen=True)
+@frozen
 class NegativeBinomial(Family):
     """Counts with the variance `mean + dispersion * mean ** 2`."""
 
@@ -216,7 +216,7 @@ class NegativeBinomial(Family):
         return NegativeBinomial(self.link, float(np.exp(brentq(score, low, high, xtol=1e-10))))
 
 
-@dataclass(frozen=True)
+@frozen
 class Binomial(Family):
     """Two classes. The mean is the probability of the second."""
 
@@ -253,7 +253,7 @@ class Binomial(Family):
         return self.mean_slopes(eta) if self.link == "logit" else super().information(eta)
 
 
-@dataclass(frozen=True)
+@frozen
 class Multinomial(Family):
     """More than two classes, with an output for each."""
 
@@ -303,7 +303,7 @@ class Multinomial(Family):
         return self.information(eta)
 
 
-@dataclass(frozen=True)
+@frozen
 class OneAgainstRest(Multinomial):
     """Only for predicting: a logistic curve per class, scaled so that they sum to 1."""
 

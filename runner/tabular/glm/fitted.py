@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from runner.core.arrays import Floats
 from runner.core.context import Context
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.results import Output, State
 from runner.tabular.design import Design
@@ -16,7 +15,7 @@ from runner.tabular.models.base import FittedModel
 from runner.tabular.reference import against_reference, with_reference
 
 
-@dataclass(frozen=True)
+@frozen
 class FittedGeneralised(FittedModel):
     name = "generalised_linear"
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 
 from runner.core.arrays import Floats, Integers
+from runner.core.frozen import frozen
 from runner.core.lazy import linalg, np, sparse, special
 from runner.core.results import Table
 from runner.tabular.design import Design
@@ -23,7 +23,7 @@ _MOST_WORK = 2e11
 """Past this many operations the features' likelihood-ratio tests are left out."""
 
 
-@dataclass(frozen=True)
+@frozen
 class GlmInference:
     """Coefficients and their covariance are standardised, unless a name says otherwise."""
 

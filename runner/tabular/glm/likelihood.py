@@ -6,11 +6,12 @@ A vector of coefficients holds, for each output in turn, an intercept and a slop
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import combinations_with_replacement
 
 from runner.core.arrays import Flags, Floats, Integers
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.tabular.design import Design
 from runner.tabular.glm.families import Binomial, Family
@@ -18,7 +19,7 @@ from runner.tabular.glm.matrix import Block, StandardMatrix, mirrored
 from runner.tabular.linear.factor import ordered_cholesky
 
 
-@dataclass(frozen=True)
+@frozen
 class Likelihood:
     matrix: StandardMatrix
     family: Family

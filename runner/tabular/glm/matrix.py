@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from runner.core.arrays import Floats, Integers
+from runner.core.frozen import frozen
 from runner.core.lazy import np, sparse
 from runner.tabular.design import Design
 from runner.tabular.matrices import dense
@@ -15,7 +14,7 @@ _LEAST_ROWS = 1024
 _MOST_DENSE_WORK = 1e9
 
 
-@dataclass(frozen=True)
+@frozen
 class Block:
     """Some consecutive rows."""
 
@@ -53,7 +52,7 @@ class Block:
             gram += (self.X.T * weights) @ self.X
 
 
-@dataclass(frozen=True)
+@frozen
 class StandardMatrix:
     """A column of ones, then each term less its shift and over its scale."""
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from runner.core.arrays import Floats, Integers
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.tabular.design import Design
 from runner.tabular.glm.families import Family, NegativeBinomial, Tweedie, family_of
@@ -19,7 +20,7 @@ _PATH_TOLERANCE = 1e-6
 _CELLS = 1 << 16
 
 
-@dataclass(frozen=True)
+@frozen
 class PenalisedLikelihood:
     likelihood: Likelihood
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from runner.core.arrays import Flags, Floats, Integers
+from runner.core.frozen import frozen
 from runner.core.lazy import linalg, np
 from runner.tabular.design import Design, level_blocks
 from runner.tabular.glm.families import Binomial, Multinomial
@@ -17,7 +18,7 @@ _EXTREME = 1e-6
 _RUNAWAY_STEP = 0.02
 
 
-@dataclass(frozen=True)
+@frozen
 class Solution:
     likelihood: Likelihood
     """What was maximised: with the family's own parameters fitted, and any prior as extra rows."""

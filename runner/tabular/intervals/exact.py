@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from runner.core.arrays import Floats, Integers
+from runner.core.frozen import frozen
 from runner.core.lazy import np, special
 from runner.core.messages import Note
 from runner.tabular.linear.leverage import squared_lengths
 from runner.tabular.matrices import Matrix
 
 
-@dataclass(frozen=True)
+@frozen
 class ExactInterval:
     """Student's interval, for a least-squares fit whose terms were fixed beforehand."""
 

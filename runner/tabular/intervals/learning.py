@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 from runner.core.arrays import Floats, Rows
 from runner.core.binning import spread_sample
 from runner.core.conformal import STORED_ERRORS, ConformalInterval, HeldOutErrors
 from runner.core.error_scale import Bands
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.memo import fingerprint
 from runner.core.results import Output, Table
@@ -27,7 +27,7 @@ _MOST_COLUMNS = 200
 _BANDS, _FEWEST_TO_CHECK = 5, 200
 
 
-@dataclass(frozen=True)
+@frozen
 class IntervalLearner:
     """It asks nothing of the model but its test predictions, and any exact interval."""
 

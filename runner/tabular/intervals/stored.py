@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from runner.core.arrays import Floats, Integers
 from runner.core.conformal import ConformalInterval
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.messages import Note
 from runner.core.registry import fields_of
@@ -21,7 +22,7 @@ NO_EXACT_INTERVAL = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Intervals:
     """Margins are on the scale that the model was fitted on."""
 

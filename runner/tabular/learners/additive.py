@@ -7,11 +7,12 @@ updates. That is the REML choice of a penalised spline.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from runner.core.arrays import Floats, Integers
 from runner.core.binning import spread_sample
+from runner.core.frozen import frozen
 from runner.core.lazy import linalg, np
 from runner.core.results import Output
 from runner.tabular.glm.irls import Irls, Penalty, cholesky
@@ -103,7 +104,7 @@ def _free(likelihood: Likelihood) -> Integers:
     return np.union1d(slopes, likelihood.intercepts)
 
 
-@dataclass(frozen=True)
+@frozen
 class Curves(Learner):
     """Its columns are a constant, each term, and then the bends of each curve."""
 

@@ -5,12 +5,13 @@ A learner fits margins: rows by outputs, on the scale of the family's link.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 from runner.core.arrays import Floats, Integers
 from runner.core.context import Context
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.registry import Storable
 from runner.core.results import Output, State
@@ -46,7 +47,7 @@ class Learner(Storable):
         return {"kind": self.name} | {k: v for k, v in vars(self).items() if not k.startswith("_")}
 
 
-@dataclass(frozen=True)
+@frozen
 class Scale:
     """From margins to the estimates that the target takes."""
 
@@ -91,7 +92,7 @@ class InnerFold(NamedTuple):
     test: Integers
 
 
-@dataclass(frozen=True)
+@frozen
 class Problem:
     """One training set, with its response in units of its own, and its inner folds."""
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from runner.core.arrays import Floats, Integers
 from runner.core.binning import spread_sample
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.tabular.design import Term, level_blocks
 from runner.tabular.matrices import Matrix, dense
@@ -14,7 +14,7 @@ from runner.tabular.matrices import Matrix, dense
 _SAMPLE = 100_000
 
 
-@dataclass(frozen=True)
+@frozen
 class Bins:
     """A number becomes its bin, in double precision, or NaN for a gap. Levels become their code."""
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import count
 from typing import TYPE_CHECKING, NamedTuple
 
 from runner.core.arrays import Floats, Integers
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.results import Output, State
 from runner.core.wording import counted
@@ -109,7 +109,7 @@ def _parameters(settings: Boosting, problem: Problem) -> State:
     }
 
 
-@dataclass(frozen=True)
+@frozen
 class BoostedTrees(Learner):
     """The average of some boosters, each with bins of its own."""
 

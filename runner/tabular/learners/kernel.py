@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
 from runner.core.arrays import Floats, Integers
 from runner.core.binning import spread_sample
+from runner.core.frozen import frozen
 from runner.core.lazy import linalg, np
 from runner.tabular.glm.irls import Irls, Penalty
 from runner.tabular.learners.base import GAUSSIAN, Learner, Learnt, Problem
@@ -101,7 +102,7 @@ def _matern(rows: Floats, landmarks: Floats) -> Floats:
     return np.asarray(np.exp(-distances) * (distances + 1))
 
 
-@dataclass(frozen=True)
+@frozen
 class KernelMachine(Learner):
     name = "kernel_machine"
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
 from runner.core.arrays import Floats, Integers
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.tabular.learners.base import GAUSSIAN, InnerFold, Learner, Learnt, Problem
 from runner.tabular.learners.bins import Bins
@@ -141,7 +141,7 @@ def _binned(codes: Floats, levels: Integers, level_bins: Integers) -> Integers:
     return np.vstack([plain, *means]).astype(np.uint8, order="C")
 
 
-@dataclass(frozen=True)
+@frozen
 class SymmetricTrees(Learner):
     """The average of some boosters. From `edges` on, each field has a part for every one."""
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 
 from runner.core.arrays import Flags, Floats
+from runner.core.frozen import frozen
 from runner.core.lazy import linalg, np
 from runner.tabular.design import Design, redundant_terms
 from runner.tabular.matrices import dense, row_blocks
@@ -17,7 +17,7 @@ _PANEL = 64
 _CHECKED_CELLS = 1 << 21
 
 
-@dataclass(frozen=True)
+@frozen
 class TriangularFactor:
     """`R` of `√w·([X, y] - centre) = QR`, with a row for each kept term."""
 

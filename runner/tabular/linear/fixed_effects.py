@@ -6,18 +6,18 @@ the slopes and the residuals of the regression with a dummy for every level.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 
 from runner.core.arrays import Flags, Floats, Integers
 from runner.core.errors import FitError
+from runner.core.frozen import frozen
 from runner.core.lazy import np, sparse
 
 _TOLERANCE = 1e-12
 """The share of a column's length that the effects may still explain when the iterations stop."""
 
 
-@dataclass(frozen=True)
+@frozen
 class FixedEffects:
     codes: tuple[Integers, ...]
     """For each absorbed column, each row's level, numbered from 0 without gaps."""

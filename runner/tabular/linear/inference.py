@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 from runner.core.arrays import Arrays, Flags, Floats, Integers
+from runner.core.frozen import frozen
 from runner.core.lazy import linalg, np, sparse, special
 from runner.tabular.design import Design
 from runner.tabular.linear.coefficients import std_errors_of, t_tests
@@ -19,7 +19,7 @@ from runner.tabular.linear.sandwich import Dependence
 Errors = Literal["classic", "hc1", "hc3", "cluster", "newey_west"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Inference:
     """The covariance of the coefficients is `L·M·Lᵀ`, with `L` the solution's `root`.
 

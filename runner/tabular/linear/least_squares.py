@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 
 from runner.core.arrays import Floats
+from runner.core.frozen import frozen
 from runner.core.lazy import linalg, np
 from runner.tabular.design import Design
 from runner.tabular.linear.factor import TriangularFactor, factorise
@@ -15,7 +15,7 @@ _EXTENDED_CELLS = 100_000
 _NEGLIGIBLE = 1e-7
 
 
-@dataclass(frozen=True)
+@frozen
 class LeastSquares:
     """Vectors here have the intercept first, as 0 if the model has none, and then the terms."""
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from runner.core.arrays import Floats
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.messages import Finding
 from runner.core.results import Output, Table
@@ -22,7 +22,7 @@ class PathSettings(Protocol):
     def one_standard_error(self) -> bool: ...
 
 
-@dataclass(frozen=True)
+@frozen
 class PathScores:
     """Each of some falling alphas' pooled loss on the inner folds, and its standard error."""
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from runner.core.arrays import Floats, Integers
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pd, sparse
 from runner.core.messages import Finding
 from runner.tabular.matrices import Matrix, dense
@@ -12,7 +11,7 @@ from runner.tabular.matrices import Matrix, dense
 _ENOUGH_CLUSTERS = 20
 
 
-@dataclass(frozen=True)
+@frozen
 class Dependence:
     """Which rows' errors may be correlated. By default, none."""
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from runner.core.arrays import Floats
+from runner.core.frozen import frozen
 from runner.core.lazy import np, sparse
 from runner.tabular.design import Design
 from runner.tabular.linear.moments import MOST_DENSE_TERMS, Moments
@@ -20,7 +20,7 @@ class StandardisedRows(NamedTuple):
     centre: Floats
 
 
-@dataclass(frozen=True)
+@frozen
 class SparseCorrelations:
     """Multiplies by the correlations of sparse terms in two passes over the rows."""
 
@@ -37,7 +37,7 @@ class SparseCorrelations:
 Correlations: TypeAlias = "Floats | SparseCorrelations"
 
 
-@dataclass(frozen=True)
+@frozen
 class StandardisedMoments:
     """For standardised slopes `b`, the mean squared error is `variance - 2·c·b + bᵀCb`."""
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from runner.core.arrays import Floats, Rows
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pd
 from runner.core.parallel import in_threads
 from runner.core.wording import counted
@@ -18,7 +19,7 @@ _PRECISION = 1e-7
 """If less than this share of a term is left, the rest is only the error of the iterations."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Absorption:
     """It is also the `Origin` of the within design."""
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal
 
 from runner.config.settings import Between, Columns
 from runner.core.arrays import Floats
 from runner.core.context import Context
 from runner.core.cost import Cost
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.registry import Storable
 from runner.core.results import Output, State
@@ -116,7 +116,7 @@ class FamilyModel(TabularModel):
     """Under `tweedie`, the power of the mean that the variance grows with."""
 
 
-@dataclass(frozen=True)
+@frozen
 class FittedLinear(FittedModel):
     name = "linear"
     is_linear = True

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 from runner.core.arrays import Flags, Floats
 from runner.core.context import Context
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pa, special
 from runner.core.messages import Finding
 from runner.core.results import Output, Table
@@ -107,7 +108,7 @@ def is_overdispersed(inference: GlmInference) -> bool:
     return bool(inference.dispersion > _NOTABLE_DISPERSION and p_value < 0.05)
 
 
-@dataclass(frozen=True)
+@frozen
 class FittedGlm(FittedGeneralised):
     model: MaximumLikelihood
     separated: list[str]

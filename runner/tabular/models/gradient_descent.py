@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from runner.config.building import FrozenMap
@@ -12,6 +11,7 @@ from runner.core.arrays import Floats
 from runner.core.context import Context
 from runner.core.cost import Cost
 from runner.core.errors import FitError
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.messages import Finding
 from runner.core.results import Output
@@ -152,7 +152,7 @@ def _diverged(epoch: int, step: float, safe: float) -> FitError:
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class _Trace:
     history: Floats
     """The loss, the distance from the exact solution and the step, by epoch from 0."""
@@ -176,7 +176,7 @@ class _Trace:
         return Output({"losses": table | {"step": steps}}, findings, {"Descent": summary})
 
 
-@dataclass(frozen=True)
+@frozen
 class FittedDescent(FittedLinear):
     trace: _Trace
 
@@ -184,7 +184,7 @@ class FittedDescent(FittedLinear):
         return super().describe(design, context) | self.trace.describe()
 
 
-@dataclass(frozen=True)
+@frozen
 class FittedFamilyDescent(FittedGeneralised):
     trace: _Trace
 

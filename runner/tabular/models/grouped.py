@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import TypedDict
 
 from runner.core.arrays import Floats, Integers
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.results import State
 from runner.tabular.design import Design
@@ -28,7 +28,7 @@ class GroupEffects(TypedDict):
     """Of the effects among groups."""
 
 
-@dataclass(frozen=True)
+@frozen
 class FittedGroups(FittedModel):
     """A new group has effects of zero, which is the average."""
 

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from runner.core.arrays import Floats, mean_of_others
 from runner.core.context import Context
 from runner.core.cost import Cost
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.tabular.costs import Shape
 from runner.tabular.design import Design
@@ -34,7 +33,7 @@ class Mean(FamilyModel):
         return mean_of_others(design.y, design.weights)
 
 
-@dataclass(frozen=True)
+@frozen
 class FittedConstant(FittedModel):
     name = "constant"
     is_linear = True

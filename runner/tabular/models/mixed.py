@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import combinations
 
 from runner.config.settings import Columns
 from runner.core.arrays import Floats, Integers
 from runner.core.context import Context
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.messages import Finding
 from runner.core.results import Output
@@ -132,7 +132,7 @@ def _singular(relative: Floats) -> list[Finding]:
     return [Finding("singular_fit", template)]
 
 
-@dataclass(frozen=True)
+@frozen
 class FittedMixed(FittedGroups):
     estimate: Estimate
 

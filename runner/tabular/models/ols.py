@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 from runner.config.settings import Columns
@@ -11,6 +11,7 @@ from runner.core.arrays import Floats
 from runner.core.context import Context
 from runner.core.cost import Cost
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pa
 from runner.core.messages import Finding
 from runner.core.results import Output, State
@@ -145,7 +146,7 @@ class Ols(RobustErrors):
         return WideColumn.of(design) if self._may_absorb else None
 
 
-@dataclass(frozen=True)
+@frozen
 class FittedAbsorbed(FittedGroups):
     model: Ols
 
@@ -153,7 +154,7 @@ class FittedAbsorbed(FittedGroups):
         return self.model.describe(design)
 
 
-@dataclass(frozen=True)
+@frozen
 class FittedOls(FittedLinear):
     model: Ols
 

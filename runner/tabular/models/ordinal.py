@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -13,6 +13,7 @@ from runner.config.settings import Columns
 from runner.core.arrays import Floats, Integers
 from runner.core.context import Context
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pa, pd, special
 from runner.core.messages import Finding
 from runner.core.results import Output, State
@@ -121,7 +122,7 @@ def _separation(own_probabilities: Floats) -> list[Finding]:
     return [Finding("separation", template, count=count, terms=[])] if count else []
 
 
-@dataclass(frozen=True)
+@frozen
 class FittedOrdinal(FittedModel):
     """The odds of being at or below a class are `exp(threshold - X @ slopes)`."""
 
@@ -144,7 +145,7 @@ class FittedOrdinal(FittedModel):
         return probabilities
 
 
-@dataclass(frozen=True)
+@frozen
 class _DescribedOrdinal(FittedOrdinal):
     estimates: Callable[[], Iterator[Estimate]]
     """They need the Hessian, which is slow, so only the saved model works them out."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
@@ -12,6 +12,7 @@ from runner.core.arrays import Floats
 from runner.core.context import Context
 from runner.core.cost import Cost
 from runner.core.folds import Fold
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.parallel import in_threads
 from runner.core.results import Output
@@ -169,7 +170,7 @@ def _squared_errors(test: Design, path: Floats) -> Floats:
     return sums
 
 
-@dataclass(frozen=True)
+@frozen
 class FittedPath(FittedLinear):
     model: Penalised
     scores: PathScores
@@ -185,7 +186,7 @@ class FittedPath(FittedLinear):
         return super().describe(design, context) | described_path(self.model, "rmse", shown, slopes)
 
 
-@dataclass(frozen=True)
+@frozen
 class FittedFamilyPath(FittedGeneralised):
     model: Penalised
     scores: PathScores

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from runner.config.building import FrozenMap
@@ -11,6 +11,7 @@ from runner.config.settings import Between, Count
 from runner.core.arrays import Floats, Integers
 from runner.core.context import Context
 from runner.core.cost import Cost
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.tabular.costs import Shape, together
 from runner.tabular.design import Design
@@ -93,7 +94,7 @@ def _fit_regressor(forest: Any, X: Matrix, design: Design) -> None:
         member.tree_.value[:] = units.restore(member.tree_.value)
 
 
-@dataclass(frozen=True)
+@frozen
 class _ForestOnRanks:
     forest: Any
     ranks: Ranks

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from runner.config.building import FrozenMap
@@ -10,6 +9,7 @@ from runner.config.settings import Between, Count, NonNegative, Positive
 from runner.core.context import Context
 from runner.core.cost import Cost
 from runner.core.errors import FitError
+from runner.core.frozen import frozen
 from runner.core.lazy import np, sparse
 from runner.core.messages import Finding
 from runner.core.results import Output
@@ -125,7 +125,7 @@ def _diverged(step: float, safe: float) -> FitError:
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class FittedSgd(FittedLinear):
     progress: Output
 
@@ -133,7 +133,7 @@ class FittedSgd(FittedLinear):
         return super().describe(design, context) | self.progress
 
 
-@dataclass(frozen=True)
+@frozen
 class FittedSgdClasses(FittedGeneralised):
     progress: Output
 

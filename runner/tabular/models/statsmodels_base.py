@@ -9,13 +9,14 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import ClassVar
 
 from runner.core.arrays import Floats
 from runner.core.context import Context
 from runner.core.cost import Cost
 from runner.core.errors import FitError, InputError
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pa
 from runner.core.messages import Finding
 from runner.core.results import Output
@@ -66,7 +67,7 @@ class StatsmodelsModel(TabularModel):
             ) from None
 
 
-@dataclass(frozen=True)
+@frozen
 class Whitened:
     """A design as a constant and uncorrelated terms, with its target standardised."""
 
@@ -107,7 +108,7 @@ class Whitened:
         return replace(self, root=other.root @ (other.X.T @ self.X) / len(self.X))
 
 
-@dataclass(frozen=True)
+@frozen
 class Estimate:
     """What statsmodels found on a whitened design."""
 
@@ -144,7 +145,7 @@ class Estimate:
         return Output(tables, findings + self.findings, summary)
 
 
-@dataclass(frozen=True)
+@frozen
 class FittedEstimate(FittedLinear):
     estimate: Estimate
 

@@ -6,10 +6,11 @@ then put back as terms.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from runner.core.arrays import Floats, Integers
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pa, sparse, special
 from runner.core.results import Output, Table
 from runner.tabular.costs import Shape
@@ -35,7 +36,7 @@ def is_worth_absorbing(shape: Shape) -> bool:
     return shape.widest > MOST_DENSE_TERMS and shape.rows * others < shape.terms**2
 
 
-@dataclass(frozen=True)
+@frozen
 class WideColumn:
     design: Design
     feature: str

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import ClassVar
 
 from runner.config.settings import Option
 from runner.core.arrays import Integers
 from runner.core.context import Context
+from runner.core.frozen import frozen
 from runner.core.results import Output
 from runner.tabular.design import Design
 from runner.tabular.models.base import TabularModel
 
 
-@dataclass(frozen=True)
+@frozen
 class Selected:
     positions: Integers
     """The terms that were kept."""

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial, reduce
 from itertools import combinations
 from typing import NamedTuple
 
 from runner.core.arrays import Arrays
 from runner.core.context import Context
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.tabular.selection.costs import as_float, fit_seconds
 from runner.tabular.selection.criteria import ScoreFormula
@@ -35,7 +36,7 @@ class Subtree(NamedTuple):
     position: int
 
 
-@dataclass(frozen=True)
+@frozen
 class SubsetTree:
     """The order in which the free features are decided, and what each part of the tree costs."""
 
@@ -127,7 +128,7 @@ class SubsetTree:
                 pending.append(Subtree(prefix, position + 1))
 
 
-@dataclass(frozen=True)
+@frozen
 class SubsetEnumerator:
     """All that a worker needs to score subtrees."""
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from runner.core.arrays import Floats, Integers
 from runner.core.context import Context
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.results import Table
 from runner.tabular.selection.criteria import criterion_values
@@ -26,7 +26,7 @@ class GreedyStep(NamedTuple):
     """The feature that was moved, or None where the search stopped."""
 
 
-@dataclass(frozen=True)
+@frozen
 class GreedyPath:
     """Every step that a greedy search tried, and the best subset that it met."""
 

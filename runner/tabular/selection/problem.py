@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Protocol
 
 from runner.core.arrays import Floats, Integers
 from runner.core.context import Context
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.results import Output
 from runner.core.wording import listed
@@ -32,7 +32,7 @@ class Scorer(Protocol):
         """The same for one subset with each of the features in turn added or removed."""
 
 
-@dataclass(frozen=True)
+@frozen
 class SubsetProblem:
     design: Design
     space: SearchSpace

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from runner.core.arrays import Arrays, Floats, Integers, concatenated
 from runner.core.context import Context
 from runner.core.errors import FitError
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.results import Output
 from runner.core.wording import listed
@@ -22,7 +23,7 @@ from runner.tabular.subdesigns import term_positions, with_terms
 from runner.tabular.unseen import estimates
 
 
-@dataclass(frozen=True)
+@frozen
 class RefitScorer:
     model: TabularModel
     features: tuple[str, ...]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
 from typing import TypeAlias
@@ -13,6 +13,7 @@ from typing import TypeAlias
 from runner.config.settings import Columns
 from runner.core.arrays import Flags, Floats
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.messages import Finding
 from runner.core.wording import counted, suggestion
@@ -25,7 +26,7 @@ Subset: TypeAlias = tuple[int, ...]
 _COUNTED_CELLS = 50_000_000
 
 
-@dataclass(frozen=True)
+@frozen
 class SearchSpace:
     """The subsets that hold the features in `always` and have at most `max_size` in all.
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
 
 from runner.config.settings import Columns
 from runner.core.arrays import Floats
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pd
 from runner.core.messages import Note
 from runner.core.wording import counted, shown
@@ -72,7 +72,7 @@ class Functions(FeatureStep):
         return factors | {n: Factor(n, "spline") for n in sorted(present(self.splines, columns))}
 
 
-@dataclass(frozen=True)
+@frozen
 class _Function(Transform):
     source: str
 
@@ -92,7 +92,7 @@ class Log(_Function):
         yield Note("no_logarithm", values <= 0, template, column=self.source)
 
 
-@dataclass(frozen=True)
+@frozen
 class NaturalSpline(_Function):
     """A cubic curve that goes on straight beyond its outer knots.
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from runner.core.arrays import Floats
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.tabular.design import Term
 from runner.tabular.features.steps.base import Exactness, FeatureStep, TrainingSet
@@ -28,7 +28,7 @@ class FlagGaps(FeatureStep):
         return Exactness()
 
 
-@dataclass(frozen=True)
+@frozen
 class GapFlag(Transform):
     name = "gap_flag"
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 from runner.config.settings import Columns, Settings
 from runner.core.arrays import Floats
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pd
 from runner.core.messages import Note
 from runner.core.wording import listed, nearest
@@ -101,7 +101,7 @@ def _median_grade(name: str, grades: list[str], training: TrainingSet) -> FillGr
     return FillGrade(name, grades, grades[int(np.median(known)) - 1 if len(known) else 0])
 
 
-@dataclass(frozen=True)
+@frozen
 class FillGrade(Transform):
     name = "fill_grade"
 
@@ -124,7 +124,7 @@ class FillGrade(Transform):
         )
 
 
-@dataclass(frozen=True)
+@frozen
 class Rank(Transform):
     name = "rank"
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from runner.config.settings import Columns
 from runner.core.arrays import Floats
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.data.columns import resolve
 from runner.tabular.design import Term
@@ -33,7 +33,7 @@ class NumberGroups(FeatureStep):
         return Exactness()
 
 
-@dataclass(frozen=True)
+@frozen
 class GroupNumbers(OneHot):
     """One term, however many levels there are: the level's number, or -1 for a new one."""
 

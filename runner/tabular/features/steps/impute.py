@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Literal
 
 from runner.core.arrays import Floats
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.messages import Note
 from runner.core.wording import counted, listed
@@ -57,7 +57,7 @@ class Impute(FeatureStep):
         return float(known.mean() if self.impute == "mean" else np.median(known))
 
 
-@dataclass(frozen=True)
+@frozen
 class Fill(Transform):
     name = "fill"
 

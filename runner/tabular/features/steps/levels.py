@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import ClassVar, Literal
 
 from runner.config.settings import Columns
 from runner.core.arrays import Integers
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pd
 from runner.core.messages import Note
 from runner.core.wording import suggestion
@@ -93,7 +94,7 @@ class EncodeLevels(FeatureStep):
         return pairs
 
 
-@dataclass(frozen=True)
+@frozen
 class OneHot(Transform):
     """A term for each level but the first, which also stands in for a level that is new."""
 
@@ -137,7 +138,7 @@ class OneHot(Transform):
         return np.fromiter(positions, np.intp, len(column.labels)).take(column.codes)
 
 
-@dataclass(frozen=True)
+@frozen
 class AllLevels(OneHot):
     """A term for every level, in an order that owes nothing to their names.
 
@@ -171,7 +172,7 @@ class AllLevels(OneHot):
         return Indicators(self.positions(column), len(self.levels), np.array(self.shares))
 
 
-@dataclass(frozen=True)
+@frozen
 class KnownLevelsOnly(OneHot):
     """As a format-1 model encodes levels. It did not store their shares, so has no average."""
 

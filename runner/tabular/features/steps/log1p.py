@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 from runner.config.settings import Columns
 from runner.core.arrays import Floats
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pd
 from runner.core.messages import Note
 from runner.core.wording import counted, listed
@@ -53,7 +53,7 @@ class Log1p(FeatureStep):
         return {"Features": f"log1p of {listed(self.log1p)}"} if self.log1p else {}
 
 
-@dataclass(frozen=True)
+@frozen
 class Logarithm(Transform):
     name = "log1p"
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import combinations_with_replacement
 from typing import Annotated
 
 from runner.config.settings import Between
 from runner.core.arrays import Floats
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.tabular.design import Term, term_count
 from runner.tabular.features.columns import Block
@@ -59,7 +59,7 @@ def product_name(powers: Mapping[str, int]) -> str:
     return ":".join(name if power == 1 else f"{name}^{power}" for name, power in powers.items())
 
 
-@dataclass(frozen=True)
+@frozen
 class Product(Transform):
     name = "product"
 

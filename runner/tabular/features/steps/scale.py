@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Literal
 
 from runner.core.arrays import Floats
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.tabular.features.steps.base import Exactness, FeatureStep, TrainingSet
 from runner.tabular.features.transform import Transform
@@ -30,7 +30,7 @@ class Scale(FeatureStep):
         return Exactness(rescales=True)
 
 
-@dataclass(frozen=True)
+@frozen
 class Rescale(Transform):
     name = "rescale"
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from runner.config.settings import Columns, Count
 from runner.core.arrays import Floats, Integers, Rows
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pd
 from runner.core.messages import Note
 from runner.core.results import State
@@ -107,7 +108,7 @@ def _shrunken_means(codes: Integers, y: Floats, weights: Floats, count: int) -> 
     return np.asarray(overall + np.vstack([effects, np.zeros(y.shape[1])]))
 
 
-@dataclass(frozen=True)
+@frozen
 class TargetMean(Transform):
     name = "target_mean"
 

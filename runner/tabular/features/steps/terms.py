@@ -5,12 +5,12 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
 from runner.config.settings import Columns
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pd, sparse
 from runner.tabular.design import Term, term_count
 from runner.tabular.features.columns import Block, as_sparse
@@ -112,7 +112,7 @@ def _lacks_reference(terms: list[Term]) -> bool:
     return any(term.indicator for term in terms) and term_count(terms) == len(terms)
 
 
-@dataclass(frozen=True)
+@frozen
 class Interaction(Product):
     """Every product of one term from each factor, where some factor is text or a spline."""
 

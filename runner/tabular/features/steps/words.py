@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from runner.config.settings import Columns
 from runner.core.errors import InputError
+from runner.core.frozen import frozen
 from runner.core.lazy import np, pd, sparse
 from runner.core.wording import listed
 from runner.data.columns import present
@@ -68,7 +69,7 @@ def _words(text: str) -> list[str]:
     return _WORD.findall(text.casefold())
 
 
-@dataclass(frozen=True)
+@frozen
 class WordFlags(Transform):
     name = "word_flags"
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from runner.core.arrays import Flags, Floats, Integers
 from runner.core.context import Context
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.tabular.design import Design
 from runner.tabular.reference import unpenalised_positions
@@ -21,7 +21,7 @@ from runner.tabular.selection.gram.elimination import (
 from runner.tabular.selection.space import Subset, toggled
 
 
-@dataclass(frozen=True)
+@frozen
 class GramScorer:
     """Each matrix has a row per term, scaled to length 1, then a blank row, then the target's."""
 

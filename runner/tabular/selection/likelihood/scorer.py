@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
 
 from runner.core.arrays import Floats, Integers
 from runner.core.context import Context
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.parallel import in_threads
 from runner.tabular.design import Design, redundant_terms
@@ -32,7 +32,7 @@ def batch_seconds(design: Design) -> float:
     return 1e-4 + outputs * len(design.y) * (4e-8 + 4e-10 * len(design.terms))
 
 
-@dataclass(frozen=True)
+@frozen
 class DevianceScorer:
     """Scores a subset by the least deviance that it can reach on its own training rows."""
 
@@ -97,7 +97,7 @@ class DevianceScorer:
         return fits.deviances, ranks
 
 
-@dataclass(frozen=True)
+@frozen
 class HeldOutScorer:
     """Scores a subset by the target's main metric, pooled over inner folds."""
 

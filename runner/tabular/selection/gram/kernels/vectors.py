@@ -9,7 +9,6 @@ place counts the terms that were not aliased.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from llvmlite import ir
@@ -17,6 +16,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from runner.core.frozen import frozen
 from runner.tabular.selection.gram.elimination import ALIASED
 from runner.tabular.selection.gram.kernels import LANES, TAIL
 
@@ -24,7 +24,7 @@ _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _FUSED = ("contract",)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Vector:
     """A value in the generated code. Arithmetic on it writes instructions."""
 
