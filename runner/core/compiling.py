@@ -9,10 +9,11 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 from hashlib import sha256
 from pathlib import Path
-from typing import TypeVar, overload
+from typing import TypeVar, cast, overload
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., object])
 _IMPORT = re.compile(r"^from (runner[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
@@ -24,15 +25,25 @@ def kernel(function: F, /) -> F: ...
 @overload
 def kernel(**options: object) -> Callable[[F], F]: ...
 def kernel(function: F | None = None, /, **options: object) -> object:
-    """numba's `njit`, free of the GIL, and cached on disk wherever there is a place to write."""
+    """numba's `njit`, free of the GIL, and cached on disk wherever there is a place to write.
+
+    With `allocates=False` it can neither make nor return an array. It then counts no references,
+    and compiles in about half the time.
+    """
     if function is None:
         return partial(kernel, **options)
+    options |= {"nogil": True, "no_cfunc_wrapper": True, "_nrt": options.pop("allocates", True)}
     # numba checks its cache against the kernel's own file alone, and names it after the function.
     function.__qualname__ += "_" + _source_digest(function.__module__)
     try:
-        return numba.njit(function, cache=True, nogil=True, **options)
+        return numba.njit(function, cache=True, **options)
     except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
-        return numba.njit(function, nogil=True, **options)
+        return numba.njit(function, **options)
+
+
+def subroutine(function: F) -> F:
+    """A loop that only kernels call. It takes their options, and needs no entry from Python."""
+    return cast(F, register_jitable(no_cfunc_wrapper=True, error_model="numpy")(function))
 
 
 @cache

@@ -18,7 +18,7 @@ def test_enough_steps_solve_each_ridge_regression():
     lines, free = training_of(dense).matrix.by_user, np.array([True, False, True, True, False])
     inputs, (priors, start) = random.normal(size=(12, 5)), random.normal(size=(2, 14, 5))
     vectors = start.copy()
-    refit_vectors(lines, inputs, free.astype(float), 0.7, 5, priors, vectors)
+    refit_vectors(lines, inputs, free.astype(float), 0.7, 5, priors, vectors, np.zeros((3, 5)))
     assert np.array_equal(vectors[:, ~free], start[:, ~free])
     for user, vector in enumerate(vectors):
         items, values = lines.row(user)
@@ -30,7 +30,8 @@ def test_enough_steps_solve_each_ridge_regression():
 def test_products_are_entries_of_the_matrix_product():
     left, right = np.random.default_rng(0).normal(size=(2, 6, 9))
     users, items = (index.astype(np.int32) for index in every_pair(np.empty((6, 6))))
-    assert_allclose(products(left, right, users, items), (left @ right.T).ravel())
+    products(left, right, users, items, found := np.empty(36))
+    assert_allclose(found, (left @ right.T).ravel())
 
 
 def test_offsets_follow_the_formula():

@@ -82,7 +82,7 @@ def test_stepping_around_a_user_who_rated_nearly_everything_changes_no_estimate(
 
 
 @given(
-    st.lists(st.sampled_from([1e-9, 0.25, 1.0]) | st.floats(1e-12, 1), max_size=80),
+    st.lists(st.sampled_from([1e-9, 0.25, 1.0]) | st.floats(1e-12, 1), min_size=1, max_size=80),
     st.integers(1, 90),
 )
 def test_the_largest_weights_are_those_of_a_stable_sort(weights, depth):

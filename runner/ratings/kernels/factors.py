@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from runner.core.arrays import Floats, Integers
-from runner.core.compiling import kernel
+from runner.core.compiling import kernel, subroutine
 from runner.ratings.matrix import SparseRows
 
 
-@kernel(fastmath=True)
+@subroutine
 def _dot(a: Floats, b: Floats) -> float:
     total = 0.0
     for at in range(len(a)):
@@ -17,16 +15,16 @@ def _dot(a: Floats, b: Floats) -> float:
     return total
 
 
-@kernel
-def products(of_users: Floats, of_items: Floats, users: Integers, items: Integers) -> Floats:
-    """The dot product of each pair's vectors."""
-    result = np.zeros(len(users))
+@kernel(fastmath=True, allocates=False)
+def products(
+    of_users: Floats, of_items: Floats, users: Integers, items: Integers, result: Floats
+) -> None:
+    """Fill `result` with the dot product of each pair's vectors."""
     for pair in range(len(users)):
         result[pair] = _dot(of_users[users[pair]], of_items[items[pair]])
-    return result
 
 
-@kernel(fastmath=True)
+@kernel(fastmath=True, allocates=False)
 def refit_vectors(
     rows: SparseRows,
     inputs: Floats,
@@ -35,6 +33,7 @@ def refit_vectors(
     steps: int,
     priors: Floats,
     vectors: Floats,
+    scratch: Floats,
 ) -> None:
     """Move each row's vector v towards the minimum of its ridge regression,
 
@@ -42,10 +41,10 @@ def refit_vectors(
 
     changing only the columns where `free` is 1. A step of conjugate gradients is linear in the
     width where an exact solve is cubic, and the sweep before has left a good start. As many steps
-    as there are free columns give the exact minimum.
+    as there are free columns give the exact minimum. `scratch` is three vectors of zeros.
     """
     width = len(free)
-    residual, direction, curvature = np.zeros(width), np.zeros(width), np.zeros(width)
+    residual, direction, curvature = scratch[0], scratch[1], scratch[2]
     for row in range(len(vectors)):
         vector, entries = vectors[row], range(rows.starts[row], rows.starts[row + 1])
         for d in range(width):

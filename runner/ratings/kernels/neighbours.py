@@ -14,7 +14,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from runner.core.arrays import Flags, Floats, Integers
-from runner.core.compiling import kernel
+from runner.core.compiling import kernel, subroutine
 from runner.ratings.matrix import SparseRows
 
 _COUNT, _XY, _XX, _YY = range(4)
@@ -32,6 +32,43 @@ class SimilarityInputs(NamedTuple):
     shrinkage: float
     magnitude: float
     """The size of the largest rating, which tells rounding from variance."""
+
+
+class _Scratch(NamedTuple):
+    """Working space, which is made here since making it in a kernel is slow to compile."""
+
+    products: Floats
+    totals: Floats
+    found: Floats
+    all_items: Integers
+    some_items: Integers
+    marks: Flags
+    xs: Floats
+    weights: Floats
+    values: Floats
+    ends: Integers
+    order: Integers
+    kept_items: Integers
+    kept_values: Floats
+
+    @classmethod
+    def of(cls, inputs: SimilarityInputs) -> _Scratch:
+        size = len(inputs.by_item.starts) - 1
+        return cls(
+            products=np.zeros((size, 4)),
+            totals=np.zeros((size, 2)),
+            found=np.zeros(size),
+            all_items=np.arange(size, dtype=np.int32),
+            some_items=np.zeros(size + 1, np.int32),
+            marks=np.zeros(size, bool),
+            xs=np.full(len(inputs.by_user.starts), np.nan),
+            weights=np.zeros(size + 1),
+            values=np.zeros(size + 1),
+            ends=np.zeros(size + 2, np.uint32),
+            order=np.zeros(size + 1, np.uint32),
+            kept_items=np.zeros(size, np.int32),
+            kept_values=np.zeros(size),
+        )
 
 
 @intrinsic
@@ -53,20 +90,19 @@ def _add_to_row(typing: Any, table: Any, row: Any, values: Any) -> Any:
     return types.void(table, row, values), generate
 
 
-@kernel(inline="always")
+@subroutine
 def _terms(x: float, y: float) -> tuple[float, float, float, float]:
     return 1.0, x * y, x * x, y * y
 
 
-@kernel
+@subroutine
 def _accumulate(inputs: SimilarityInputs, item: int, products: Floats, totals: Floats) -> None:
     """Sum over the co-raters of `item` (x) and each other item (y)."""
     by_user, by_item = inputs.by_user, inputs.by_item
     for rater in range(by_item.starts[item], by_item.starts[item + 1]):
         user, x = by_item.indices[rater], by_item.values[rater]
         first, last = by_user.starts[user], by_user.starts[user + 1]
-        # Unsigned indices need no check for negative ones.
-        others, ys = by_user.indices[first:last].view(np.uint32), by_user.values[first:last]
+        others, ys = by_user.indices[first:last], by_user.values[first:last]
         # Most of a run is spent here. Four at a time, their waits for memory overlap.
         fours = len(ys) // 4
         for four in range(fours):
@@ -83,7 +119,7 @@ def _accumulate(inputs: SimilarityInputs, item: int, products: Floats, totals: F
                 _add_to_row(totals, others[at], (x, ys[at]))
 
 
-@kernel
+@subroutine
 def _walk_length(inputs: SimilarityInputs, item: int) -> int:
     """The steps that `_accumulate` takes."""
     by_user, by_item, steps = inputs.by_user, inputs.by_item, 0
@@ -92,7 +128,7 @@ def _walk_length(inputs: SimilarityInputs, item: int) -> int:
     return steps
 
 
-@kernel
+@subroutine
 def _is_shorter_by_pairs(inputs: SimilarityInputs, users: Integers, limit: int) -> bool:
     """Whether `_accumulate_by_pairs` takes fewer steps than `limit`."""
     by_user, by_item, steps = inputs.by_user, inputs.by_item, 0
@@ -104,7 +140,7 @@ def _is_shorter_by_pairs(inputs: SimilarityInputs, users: Integers, limit: int) 
     return True
 
 
-@kernel
+@subroutine
 def _accumulate_by_pairs(
     inputs: SimilarityInputs,
     item: int,
@@ -132,31 +168,29 @@ def _accumulate_by_pairs(
         xs[by_item.indices[at]] = np.nan
 
 
-@kernel
-def _items_of(by_user: SparseRows, users: Integers, marks: Flags) -> Integers:
-    """The distinct items that these users rated. `marks` is scratch space, all False."""
+@subroutine
+def _items_of(by_user: SparseRows, users: Integers, marks: Flags, items: Integers) -> int:
+    """Put the distinct items that these users rated in `items`. `marks` is all False."""
     count = 0
     for user in users:
-        count += by_user.starts[user + 1] - by_user.starts[user]
-    items, count = np.empty(count, np.int32), 0
-    for user in users:
-        for item in by_user.indices[by_user.starts[user] : by_user.starts[user + 1]]:
-            items[count] = item
+        for at in range(by_user.starts[user], by_user.starts[user + 1]):
+            items[count] = item = by_user.indices[at]
             count += not marks[item]
             marks[item] = True
-    for item in items[:count]:
-        marks[item] = False
-    return items[:count]
+    for at in range(count):
+        marks[items[at]] = False
+    return count
 
 
-@kernel
+@subroutine
 def _wipe(values: Floats) -> None:
     """This loop becomes a memset, which `fill` on two dimensions does not."""
-    for at in range(len(values)):
-        values[at] = 0.0
+    flat = values.flat
+    for at in range(values.size):
+        flat[at] = 0.0
 
 
-@kernel
+@subroutine
 def _clear(items: Integers, products: Floats, totals: Floats) -> None:
     for item in items:
         for column in range(4):
@@ -164,19 +198,38 @@ def _clear(items: Integers, products: Floats, totals: Floats) -> None:
         totals[item, 0] = totals[item, 1] = 0.0
 
 
-@kernel
-def _entries_among(rated: Integers, values: Floats, wanted: Integers) -> tuple[Integers, Floats]:
-    """The part of a long row whose items are among a few, in the row's order."""
-    items, kept, count = np.empty_like(wanted), np.empty(len(wanted)), 0
-    for item in np.sort(wanted):
-        at = np.searchsorted(rated, item)
-        if at < len(rated) and rated[at] == item:
-            items[count], kept[count] = item, values[at]
+@subroutine
+def _entries_among(
+    rated: Integers, values: Floats, wanted: Integers, items: Integers, kept: Floats
+) -> int:
+    """Put in `items` and `kept` the part of a long row whose items are among a few, in order.
+
+    numba's own search and sort would take as long to compile as all the rest of this file.
+    """
+    count = 0
+    for item in wanted:
+        low, high = 0, len(rated) - 1
+        while low < high:
+            middle = (low + high) >> 1
+            low, high = (middle + 1, high) if rated[middle] < item else (low, middle)
+        if rated[low] == item:
+            items[count] = low
             count += 1
-    return items[:count], kept[:count]
+    gap = count
+    while gap > 1:  # Shell's sort, of the positions in the row.
+        gap = gap // 3 + 1
+        for start in range(gap, count):
+            position, slot = items[start], start
+            while slot >= gap and items[slot - gap] > position:
+                items[slot] = items[slot - gap]
+                slot -= gap
+            items[slot] = position
+    for at in range(count):
+        items[at], kept[at] = rated[items[at]], values[items[at]]
+    return count
 
 
-@kernel(error_model="numpy")
+@subroutine
 def _similarities(
     inputs: SimilarityInputs, products: Floats, totals: Floats, others: Integers, found: Floats
 ) -> None:
@@ -197,17 +250,19 @@ def _similarities(
         found[other] = value if defined else 0.0
 
 
-@kernel
 def similarities(inputs: SimilarityInputs, item: int) -> tuple[Floats, Floats]:
     """The similarity of `item` to each item, and how many users rated both."""
-    size = len(inputs.by_item.starts) - 1
-    products, totals, found = np.zeros((size, 4)), np.zeros((size, 2)), np.zeros(size)
-    _accumulate(inputs, item, products, totals)
-    _similarities(inputs, products, totals, np.arange(size).astype(np.int32), found)
-    return found, products[:, _COUNT]
+    _find_similarities(inputs, item, scratch := _Scratch.of(inputs))
+    return scratch.found, scratch.products[:, _COUNT]
 
 
-@kernel(error_model="numpy")
+@kernel(allocates=False)
+def _find_similarities(inputs: SimilarityInputs, item: int, scratch: _Scratch) -> None:
+    _accumulate(inputs, item, scratch.products, scratch.totals)
+    _similarities(inputs, scratch.products, scratch.totals, scratch.all_items, scratch.found)
+
+
+@subroutine
 def _largest(weights: Floats, depth: int, ends: Integers, order: Integers) -> int:
     """Put the places of the `depth` largest weights in `order`, the earlier first among equals.
 
@@ -218,7 +273,8 @@ def _largest(weights: Floats, depth: int, ends: Integers, order: Integers) -> in
     for weight in weights:
         top = max(top, weight)
     scale = count / top
-    ends[: count + 2] = 0
+    for at in range(count + 2):
+        ends[at] = 0
     for weight in weights:
         ends[np.uint32((top - weight) * scale) + np.uint32(1)] += 1
     needed = count
@@ -238,7 +294,6 @@ def _largest(weights: Floats, depth: int, ends: Integers, order: Integers) -> in
     return min(count, depth)
 
 
-@kernel(error_model="numpy")
 def running_means(
     inputs: SimilarityInputs,
     deviations: Floats,
@@ -254,13 +309,23 @@ def running_means(
     fills `means[starts[p]:starts[p + 1]]`; if that is too short its last place gets the deepest
     mean, if too long that mean is repeated, and with no neighbours it is NaN.
     """
-    by_user, by_item = inputs.by_user, inputs.by_item
-    size = len(inputs.by_item.starts) - 1
-    products, totals, found = np.zeros((size, 4)), np.zeros((size, 2)), np.zeros(size)
-    weights, values = np.zeros(size + 1), np.zeros(size + 1)
-    ends, order = np.zeros(size + 2, np.uint32), np.zeros(size + 1, np.uint32)
-    xs, marks = np.full(len(by_user.starts), np.nan), np.zeros(size, np.bool_)
-    all_items: Integers = np.arange(size).astype(np.int32)
+    _fill_means(inputs, deviations, users, items, depth, starts, means, _Scratch.of(inputs))
+
+
+@kernel(error_model="numpy", allocates=False)
+def _fill_means(
+    inputs: SimilarityInputs,
+    deviations: Floats,
+    users: Integers,
+    items: Integers,
+    depth: int,
+    starts: Integers,
+    means: Floats,
+    scratch: _Scratch,
+) -> None:
+    by_user, by_item, size = inputs.by_user, inputs.by_item, len(scratch.found)
+    products, totals, found, all_items, some_items, marks, xs, weights, values = scratch[:9]
+    ends, order, kept_items, kept_values = scratch[9:]
     last = 0
     while last < len(items):
         first, item, lookups = last, int(items[last]), 0
@@ -270,13 +335,13 @@ def running_means(
         # `touched` holds every item whose sums are not 0.
         steps, touched = _walk_length(inputs, item), all_items
         if _is_shorter_by_pairs(inputs, users[first:last], steps // 4):
-            touched = _items_of(by_user, users[first:last], marks)
+            touched = some_items[: _items_of(by_user, users[first:last], marks, some_items)]
             _accumulate_by_pairs(inputs, item, touched, xs, products, totals)
         else:
             _accumulate(inputs, item, products, totals)
             if 8 * steps < size:
                 raters = by_item.indices[by_item.starts[item] : by_item.starts[item + 1]]
-                touched = _items_of(by_user, raters, marks)
+                touched = some_items[: _items_of(by_user, raters, marks, some_items)]
         at_once = lookups > size and len(touched) == size
         if at_once:
             _similarities(inputs, products, totals, all_items, found)
@@ -284,7 +349,8 @@ def running_means(
             begin, end = by_user.starts[users[pair]], by_user.starts[users[pair] + 1]
             rated, own = by_user.indices[begin:end], deviations[begin:end]
             if len(rated) > 16 * len(touched):
-                rated, own = _entries_among(rated, own, touched)
+                kept = _entries_among(rated, own, touched, kept_items, kept_values)
+                rated, own = kept_items[:kept], kept_values[:kept]
             if not at_once:
                 _similarities(inputs, products, totals, rated, found)
             found[item] = 0.0
@@ -301,10 +367,11 @@ def running_means(
                 mass += weights[order[rank]]
                 if rank < len(slots) - 1:
                     slots[rank] = total / mass
-            slots[min(used, len(slots) - 1) :] = total / mass
+            for rank in range(min(used, len(slots) - 1), len(slots)):
+                slots[rank] = total / mass
         if len(touched) < size:
             _clear(touched, products, totals)
         else:
-            _wipe(products.ravel())
+            _wipe(products)
             if inputs.recentre:
-                _wipe(totals.ravel())
+                _wipe(totals)

@@ -67,36 +67,31 @@ def refit_implicit(
                 direction[d] = residual[d] + size / before * direction[d]
 
 
-@kernel(fastmath=True)
-def quadratic_forms(rows: SparseRows, symmetric: Floats) -> Floats:
-    """x · symmetric · x for each sparse row x."""
-    result = np.zeros(len(rows.starts) - 1)
+@kernel(fastmath=True, allocates=False)
+def quadratic_forms(rows: SparseRows, symmetric: Floats, result: Floats) -> None:
+    """Add x · symmetric · x to `result`, for each sparse row x."""
     for row in range(len(result)):
         span = slice(rows.starts[row], rows.starts[row + 1])
-        indices, values = rows.indices[span].view(np.uint32), rows.values[span]
+        indices, values = rows.indices[span], rows.values[span]
         for a in range(len(indices)):
             entries, total = symmetric[indices[a]], 0.0
             for b in range(a):
-                total += entries[indices[b]] * values[b]
+                total += entries[np.uint32(indices[b])] * values[b]
             result[row] += values[a] * (2 * total + entries[indices[a]] * values[a])
-    return result
 
 
-@kernel
-def upper_gram(rows: SparseRows, size: int) -> Floats:
-    """The upper triangle of Σ xᵀx over the sparse rows x."""
-    gram = np.zeros((size, size))
+@kernel(allocates=False)
+def upper_gram(rows: SparseRows, gram: Floats) -> None:
+    """Add to `gram` the upper triangle of Σ xᵀx over the sparse rows x."""
     for row in range(len(rows.starts) - 1):
-        span = slice(rows.starts[row], rows.starts[row + 1])
-        indices, values = rows.indices[span].view(np.uint32), rows.values[span]
-        for a in range(len(indices)):
-            entries, value, later, theirs = gram[indices[a]], values[a], indices[a:], values[a:]
-            for b in range(len(later)):
-                entries[later[b]] += value * theirs[b]
-    return gram
+        end = np.uint64(rows.starts[row + 1])
+        for a in range(np.uint64(rows.starts[row]), end):
+            entries, value = gram[rows.indices[a]], rows.values[a]
+            for b in range(a, end):
+                entries[np.uint32(rows.indices[b])] += value * rows.values[b]
 
 
-@kernel
+@kernel(allocates=False)
 def mirror(square: Floats) -> None:
     """Copy the upper triangle to the lower, in strips that stay in the cache."""
     for first in range(0, len(square), 32):

@@ -5,14 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from runner.core.arrays import Floats, Integers
-from runner.core.compiling import kernel
+from runner.core.compiling import kernel, subroutine
 from runner.ratings.matrix import SparseRows
 
 _RUN = 64
 """So many columns are passed over at once if none of them can enter the list."""
 
 
-@kernel
+@subroutine
 def _any_above(scores: Floats, priors: Floats, factor: float, bar: float) -> bool:
     """Counting, unlike stopping at the first, compiles to vector instructions."""
     count = np.int32(0)
@@ -21,7 +21,6 @@ def _any_above(scores: Floats, priors: Floats, factor: float, bar: float) -> boo
     return bool(count > 0)
 
 
-@kernel
 def best_items(
     scores: Floats, priors: Floats, factors: Floats, items: Integers, seen: SparseRows, n: int
 ) -> tuple[Integers, Floats]:
@@ -31,10 +30,27 @@ def best_items(
     `scores` may lack the last columns, which then count as 0. `priors` must not rise, and
     ends with the last candidate. Of equal values the earlier column comes first.
     """
-    users, width = scores.shape
-    lists, values = np.full((users, n), -1, np.int32), np.full((users, n), -np.inf, scores.dtype)
+    shape = len(scores), n
+    lists, values = np.full(shape, -1, np.int32), np.full(shape, -np.inf, scores.dtype)
     seen_by = np.full(len(items), -1, np.int32)
-    for user in range(users):
+    _fill_lists(scores, priors, factors, items, seen, seen_by, lists, values)
+    return lists, values
+
+
+@kernel(allocates=False)
+def _fill_lists(
+    scores: Floats,
+    priors: Floats,
+    factors: Floats,
+    items: Integers,
+    seen: SparseRows,
+    seen_by: Integers,
+    lists: Integers,
+    values: Floats,
+) -> None:
+    """`seen_by` is scratch space, for the last user who has seen each item."""
+    width, n = scores.shape[1], lists.shape[1]
+    for user in range(len(scores)):
         own, factor, listed, best = scores[user], factors[user], lists[user], values[user]
         for item in seen.indices[seen.starts[user] : seen.starts[user + 1]]:
             seen_by[item] = user
@@ -56,4 +72,3 @@ def best_items(
                         best[place], listed[place] = best[place - 1], listed[place - 1]
                         place -= 1
                     best[place], listed[place] = value, items[column]
-    return lists, values

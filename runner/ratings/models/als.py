@@ -84,8 +84,9 @@ class FittedAls(RatingPredictor):
     def own_estimates(self, users: Integers, items: Integers, jobs: int) -> Floats:
         from runner.ratings.kernels.factors import products
 
-        pairs = users.astype(np.int32), items.astype(np.int32)
-        return self.offsets.mean + products(self.users, self.items, *pairs)
+        found = np.empty(len(users))
+        products(self.users, self.items, users.astype(np.int32), items.astype(np.int32), found)
+        return self.offsets.mean + found
 
     def summands(self, user: int, item: int) -> list[Summand]:
         if not self.offsets.matrix.knows(np.array(user), np.array(item)):
@@ -136,7 +137,7 @@ class _Side:
         free = np.where(self.fixed, 0.0, 1.0)
 
         def refit_piece(rows: SparseRows, span: slice) -> None:
-            own = self.priors[span], self.vectors[span]
+            own = self.priors[span], self.vectors[span], np.zeros((3, len(free)))
             refit_vectors(rows, other.vectors, free, penalty, _STEPS, *own)
 
         self.rows.in_pieces(refit_piece, jobs)

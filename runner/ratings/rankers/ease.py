@@ -64,7 +64,8 @@ class Ease(Ranker):
             return _ItemWeights(inverse)
         by_item = table.T.tocsr()
         inverse = self._inverse_gram(by_item)
-        return _UserWeights(by_item, inverse, 1 - quadratic_forms(SparseRows.of(by_item), inverse))
+        quadratic_forms(SparseRows.of(by_item), inverse, leverages := np.zeros(system.items))
+        return _UserWeights(by_item, inverse, 1 - leverages)
 
     def restore_scorer(self, feedback: Feedback, state: State) -> ItemScorer:
         if "weights" in state:
@@ -100,7 +101,8 @@ class Ease(Ranker):
         """(tableᵀ table + penalty I)⁻¹."""
         from runner.ratings.kernels.rankers import mirror, upper_gram
 
-        gram = upper_gram(SparseRows.of(table.sorted_indices()), table.shape[1])
+        gram = np.zeros((table.shape[1], table.shape[1]))
+        upper_gram(SparseRows.of(table.sorted_indices()), gram)
         gram[np.diag_indices_from(gram)] += float(self.penalty)
         # The transpose is in LAPACK's order, so both steps work in place.
         factor, failed = linalg.lapack.dpotrf(gram.T, lower=True, overwrite_a=True, clean=False)
