@@ -71,17 +71,50 @@ def test_a_fit_and_its_tests_are_those_of_statsmodels(case):
 
 
 @pytest.mark.parametrize("case", CASES)
-@pytest.mark.parametrize("errors", ["hc3", "cluster"])
-def test_robust_and_clustered_errors_are_those_of_statsmodels(case, errors):
+def test_clustered_errors_are_those_of_statsmodels(case):
     outcome, settings, family = CASES[case]
     frame = table(outcome).assign(site=np.arange(400) % 37)
-    settings = [*settings, "features.drop=site", f"model.errors={errors}", "split=none"]
-    settings += ["model.cluster=site"] if errors == "cluster" else []
-    kind = {"cov_type": "HC3"}
-    if errors == "cluster":
-        kind = {"cov_type": "cluster", "cov_kwds": {"groups": frame["site"]}}
+    settings = [*settings, "features.drop=site", "model.errors=cluster", "model.cluster=site"]
+    kind = {"cov_type": "cluster", "cov_kwds": {"groups": frame["site"]}}
     theirs = smf.glm(FORMULA, as_numbers(frame), family=family).fit(tol=1e-13, **kind)
-    assert_same_coefficients(run(frame, *settings), theirs)
+    assert_same_coefficients(run(frame, *settings, "split=none"), theirs)
+
+
+@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("errors", ["hc1", "hc3"])
+def test_hc1_and_hc3_are_the_plain_formulas(case, errors):
+    outcome, settings, family = CASES[case]
+    frame = table(outcome).assign(w=np.linspace(0.5, 1.5, 400))
+    model = smf.glm(FORMULA, as_numbers(frame), family=family, var_weights=frame["w"])
+    fit = model.fit(tol=1e-13)
+    leverages = fit.get_hat_matrix_diag(observed=False)
+    growth = 1 / (1 - leverages) if errors == "hc3" else np.full(400, np.sqrt(400 / 394))
+    scores = model.score_obs(fit.params, scale=1) * growth[:, None]
+    moves = scores @ np.linalg.inv(model.hessian(fit.params, scale=1))
+    expected = renamed(pd.Series(np.linalg.norm(moves, axis=0), fit.params.index))
+    ours = run(frame, *settings, "dataset.weight=w", f"model.errors={errors}", "split=none")
+    assert_allclose(ours.coefficients["std_error"], expected[ours.coefficients["term"]], 1e-6)
+    assert fact(ours, "Standard errors") == errors.upper()
+
+
+def test_hc3_of_several_classes_is_the_jackknife_by_one_newton_step():
+    frame = table("three", rows=120).drop(columns="kind")
+    X, y = sm.add_constant(frame[["a", "b"]].to_numpy()), as_numbers(frame)["y"].to_numpy()
+    model = sm.MNLogit(y, X)
+    b = model.fit(disp=False).params.ravel("F")
+    moves = [
+        np.linalg.solve(sm.MNLogit(np.delete(y, row), np.delete(X, row, 0)).hessian(b), score)
+        for row, score in enumerate(model.score_obs(b))
+    ]
+    ours = run(frame, "model.errors=hc3", "split=none").coefficients
+    assert_allclose(ours["std_error"], np.linalg.norm(moves, axis=0), 1e-6)
+
+
+def test_under_hc3_the_only_row_of_a_level_takes_the_familys_variance():
+    frame = table("poisson")
+    frame.loc[0, ["kind", "y"]] = "z", 4
+    ours = run(frame, "model=glm", "model.errors=hc3", "split=none").coefficients
+    assert ours.set_index("term")["std_error"]["kind=z"] == pytest.approx(4**-0.5, rel=0.05)
 
 
 def test_exposure_is_an_offset_and_weights_make_the_errors_robust():
@@ -105,12 +138,12 @@ def test_the_negative_binomial_estimates_its_dispersion():
     assert_same_coefficients(ours, smf.glm(FORMULA, frame, family=family).fit(tol=1e-13), 1e-5)
 
 
-@pytest.mark.parametrize("errors", ["classic", "hc3", "cluster"])
+@pytest.mark.parametrize("errors", ["classic", "cluster"])
 def test_several_classes_are_measured_against_the_first(errors):
     frame = table("three").assign(site=np.arange(400) % 37)
     settings = ["model=logistic", "split=none", "features.drop=site", f"model.errors={errors}"]
     ours = run(frame, *settings, *(["model.cluster=site"] if errors == "cluster" else []))
-    kind = {"classic": "nonrobust", "hc3": "HC0", "cluster": "cluster"}[errors]
+    kind = {"classic": "nonrobust", "cluster": "cluster"}[errors]
     groups = {"groups": frame["site"]} if errors == "cluster" else None
     model = smf.mnlogit(FORMULA, as_numbers(frame))
     theirs = model.fit(disp=False, cov_type=kind, cov_kwds=groups)
@@ -202,10 +235,11 @@ def test_a_fit_that_does_not_converge_gives_no_score():
 
 
 @pytest.mark.parametrize("outcome", ["three", "rate"])
-def test_a_long_sparse_table_gives_the_same_tables(outcome, monkeypatch):
+@pytest.mark.parametrize("errors", ["hc3", "cluster"])
+def test_a_long_sparse_table_gives_the_same_tables(outcome, errors, monkeypatch):
     frame = table(outcome).assign(town=np.arange(400) % 23, site=np.arange(400) % 37)
     settings = ["model=glm", "features.categorical=town", "features.drop=site", "split=none"]
-    settings += ["model.errors=cluster", "model.cluster=site"]
+    settings += [f"model.errors={errors}", *(["model.cluster=site"] if errors == "cluster" else [])]
     settings += ["dataset.exposure=years"] if outcome == "rate" else []
     plain = run(frame, *settings)
     monkeypatch.setattr("runner.tabular.features.encoder._LARGE_CELLS", 0)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Literal
 
-from runner.core.arrays import Floats, Integers
+from runner.core.arrays import Flags, Floats, Integers
 from runner.core.frozen import frozen
 from runner.core.lazy import linalg, np, sparse, special
 from runner.core.results import Table
@@ -16,6 +17,8 @@ from runner.tabular.glm.likelihood import Likelihood, independent
 from runner.tabular.glm.matrix import Block
 from runner.tabular.glm.unpenalised import Solution, separated_rows
 from runner.tabular.linear.coefficients import std_errors_of
+from runner.tabular.linear.inference import Errors
+from runner.tabular.linear.leverage import FULL_LEVERAGE
 from runner.tabular.linear.sandwich import Dependence
 from runner.tabular.subdesigns import term_positions
 
@@ -33,6 +36,7 @@ class GlmInference:
     solution: Solution
     dependence: Dependence | None
     """What a sandwich allows for, or None for the classic errors."""
+    errors: Errors | Literal["hc0"] = "classic"
 
     @cached_property
     def eta(self) -> Floats:
@@ -68,12 +72,11 @@ class GlmInference:
         """Among the free coefficients."""
         likelihood, eta = self.solution.likelihood, self.eta
         if self.dependence is None:
-            return (
-                self._inverse(lambda rows: likelihood.family.information(eta[:, rows])) * self.scale
-            )
+            return self._inverse_information * self.scale
         observed = likelihood.family.observed_information
         bread = self._inverse(lambda rows: observed(likelihood.y[:, rows], eta[:, rows]))
-        return bread @ (self._meat(self.dependence) + self._separated_meat()) @ bread
+        slopes, is_decided = self._residual_slopes()
+        return bread @ (self._meat(self.dependence, slopes) + self._own_meat(is_decided)) @ bread
 
     def std_errors(self, gradients: Floats) -> Floats:
         """By the delta method, from each quantity's row of derivatives in the coefficients."""
@@ -142,6 +145,11 @@ class GlmInference:
     def _expansion(self) -> Expansion:
         return Expansion.at(self.solution.likelihood, self.solution.coefficients)
 
+    @cached_property
+    def _inverse_information(self) -> Floats:
+        information = self.solution.likelihood.family.information
+        return self._inverse(lambda rows: information(self.eta[:, rows]))
+
     def _inverse(self, information: Callable[[slice], Floats]) -> Floats:
         likelihood, free = self.solution.likelihood, self.solution.free
         if likelihood.family.link == "logit":  # Every kind of information is then the Hessian.
@@ -150,12 +158,43 @@ class GlmInference:
             matrix = likelihood.outer_sum(lambda block: information(block.rows), free)
         return np.asarray(linalg.cho_solve((cholesky(matrix), True), np.eye(len(free))))
 
-    def _meat(self, dependence: Dependence) -> Floats:
-        likelihood, free = self.solution.likelihood, self.solution.free
-        slopes, weights = (
-            likelihood.family.losses(likelihood.y, self.eta)[1],
-            likelihood.row_weights,
+    def _residual_slopes(self) -> tuple[Floats, Flags]:
+        """Each row's derivative of its loss, scaled up for what the fit took out of it.
+
+        Also which rows decide their own fit, and so show nothing of their variance.
+        """
+        likelihood, runaway = self.solution.likelihood, self.solution.runaway
+        slopes, rows = likelihood.family.losses(likelihood.y, self.eta)[1], len(self.design.y)
+        is_decided = (
+            np.zeros(rows, bool) if runaway is None else separated_rows(likelihood, runaway)
         )
+        if self.errors in ("hc1", "cluster"):
+            count = rows if self.errors == "hc1" else rows - 1
+            slopes *= np.sqrt(count / max(rows - len(self.solution.free), 1))
+        for block in likelihood.matrix.blocks if self.errors == "hc3" else ():
+            # Of one output, this divides by 1 less the leverage.
+            room = np.eye(len(slopes)) - self._hat_matrices(block)
+            is_full = np.linalg.det(room) < 1 - FULL_LEVERAGE
+            room[is_full] = np.eye(len(slopes))
+            slopes[:, block.rows] = np.linalg.solve(room, slopes.T[block.rows, :, None])[..., 0].T
+            is_decided[block.rows] |= is_full
+        return slopes, is_decided
+
+    def _hat_matrices(self, block: Block) -> Floats:
+        """Rows by outputs by outputs: a row's information, times the covariance of its `eta`."""
+        likelihood, free = self.solution.likelihood, self.solution.free
+        inverse = np.zeros((likelihood.size, likelihood.size))
+        inverse[np.ix_(free, free)] = self._inverse_information
+        by_output = inverse.reshape((likelihood.family.outputs, likelihood.matrix.width) * 2)
+        spreads = [[block.forms(part) for part in own.swapaxes(0, 1)] for own in by_output]
+        information = likelihood.family.information(self.eta[:, block.rows])
+        return np.asarray(
+            (information * likelihood.row_weights[block.rows]).T @ np.array(spreads).T
+        )
+
+    def _meat(self, dependence: Dependence, slopes: Floats) -> Floats:
+        likelihood, free = self.solution.likelihood, self.solution.free
+        weights = likelihood.row_weights
 
         def squares(block: Block) -> Floats:
             own = slopes[:, block.rows]
@@ -169,18 +208,15 @@ class GlmInference:
         ]
         is_dense = isinstance(parts[0][0], np.ndarray)
         scores = np.block(parts) if is_dense else sparse.block_array(parts, format="csc")
-        rows = len(weights)
-        correction = (rows - 1) / max(rows - len(free), 1) if dependence.lags is None else 1
-        return dependence.meat(scores[:, free]) * correction
+        return dependence.meat(scores[:, free])
 
-    def _separated_meat(self) -> Floats | float:
-        """Separated rows have no residuals to speak of, so they take the family's own variance."""
-        likelihood, runaway = self.solution.likelihood, self.solution.runaway
-        if runaway is None:
+    def _own_meat(self, is_decided: Flags) -> Floats | float:
+        """Rows that have no residuals to speak of take the family's own variance."""
+        if not is_decided.any():
             return 0.0
-        is_separated = separated_rows(likelihood, runaway)
+        likelihood = self.solution.likelihood
 
         def information(block: Block) -> Floats:
-            return likelihood.family.information(self.eta[:, block.rows]) * is_separated[block.rows]
+            return likelihood.family.information(self.eta[:, block.rows]) * is_decided[block.rows]
 
         return likelihood.outer_sum(information, self.solution.free) * self.scale

@@ -6,6 +6,7 @@ from runner.core.arrays import Floats, Integers
 from runner.core.frozen import frozen
 from runner.core.lazy import np, sparse
 from runner.tabular.design import Design
+from runner.tabular.linear.leverage import quadratic_forms
 from runner.tabular.matrices import dense
 
 _BLOCK_CELLS = 1 << 20
@@ -32,6 +33,12 @@ class Block:
         flat = values.reshape(-1, values.shape[-1])
         product = flat @ self.X if isinstance(self.X, np.ndarray) else (self.X.T @ flat.T).T
         return np.reshape(product, (*values.shape[:-1], -1))
+
+    def forms(self, M: Floats) -> Floats:
+        """`x·M·xᵀ` for each row `x`."""
+        if isinstance(self.X, np.ndarray):
+            return np.asarray(np.einsum("ij,ij->i", self.X @ M, self.X))
+        return quadratic_forms(self.X, (M + M.T) / 2)
 
     def only(self, columns: Integers) -> Block:
         """With some of the columns, which ascend."""

@@ -17,7 +17,7 @@ def squared_lengths(X: Matrix, centre: Floats, root: Floats) -> Floats:
     if not isinstance(X, np.ndarray) and root.shape[1] * X.shape[0] > _MOSTLY_ZERO * X.nnz:
         V = root @ root.T
         toward = V @ centre
-        return np.asarray(_quadratic_forms(X.tocsr(), V) - 2 * (X @ toward) + centre @ toward)
+        return np.asarray(quadratic_forms(X.tocsr(), V) - 2 * (X @ toward) + centre @ toward)
     lengths, root = np.empty(X.shape[0]), np.ascontiguousarray(root)
     for rows, block in row_blocks(X):
         Q = (block - centre) @ root if isinstance(X, np.ndarray) else block @ root - centre @ root
@@ -25,8 +25,8 @@ def squared_lengths(X: Matrix, centre: Floats, root: Floats) -> Floats:
     return lengths
 
 
-def _quadratic_forms(X: sparse.csr_array, V: Floats) -> Floats:
-    """`x·V·xᵀ` from the pairs of stored values in each row, whatever the number of terms."""
+def quadratic_forms(X: sparse.csr_array, V: Floats) -> Floats:
+    """`x·V·xᵀ` for a symmetric `V`, from the pairs of stored values in each row."""
     counts, forms = np.diff(X.indptr), np.zeros(X.shape[0])
     # A row of a new level has a value for every level, and so too many pairs.
     full = np.flatnonzero(counts > _MOST_PAIRED)

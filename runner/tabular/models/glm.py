@@ -40,8 +40,8 @@ class MaximumLikelihood(RobustErrors):
     """What `logistic` and `glm` share."""
 
     errors: Literal["auto", Errors] = "auto"  # type: ignore[assignment]
-    """The standard errors. `auto` is `classic`, but robust under weights or overdispersion. `hc1`
-    and `hc3` both give the plain sandwich, as in statsmodels; the others are as in `ols`."""
+    """The standard errors. `auto` is `classic`, but the plain sandwich (HC0) under weights or
+    overdispersion. The others are as in `ols`."""
 
     def family_for(self, target: Target) -> Family:
         return family_of(target)
@@ -67,12 +67,13 @@ class MaximumLikelihood(RobustErrors):
         design, solution = listed, maximum_likelihood(likelihood, start=start)
         observed = likelihood.under(solution.likelihood.family)
         inference = GlmInference(design, observed, solution, None)
-        if self.errors in ("cluster", "newey_west"):
-            return replace(inference, dependence=self.dependence(design))
-        is_robust = self.errors != "classic"
-        if self.errors == "auto":
-            is_robust = design.weights is not None or is_overdispersed(inference)
-        return replace(inference, dependence=_SANDWICH) if is_robust else inference
+        if self.errors == "classic":
+            return inference
+        if self.errors != "auto":
+            return replace(inference, dependence=self.dependence(design), errors=self.errors)
+        if design.weights is not None or is_overdispersed(inference):
+            return replace(inference, dependence=_SANDWICH, errors="hc0")
+        return inference
 
 
 class Glm(MaximumLikelihood, FamilyModel):
