@@ -3,20 +3,27 @@
 import math
 
 from runner.core.arrays import Floats
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.messages import Finding
 from runner.metrics.base import Metric, Predictions
 
 
+@frozen
 class MeanAbsolutePercentageError(Metric):
     name, label, position = "mape", "MAPE (%)", 6
     meaning = "the average size of an error, as a share of the actual value"
     bounds = 0, math.inf
 
+    expects_zeros: bool = False
+    """Whether the target is of a kind that has zeros, so that an empty score is no news."""
+
     def influence(self, predictions: Predictions) -> Floats:
         return np.abs(_percentage_errors(predictions))
 
-    def why_undefined(self, actual: Floats) -> Finding:
+    def why_undefined(self, actual: Floats) -> Finding | None:
+        if self.expects_zeros:
+            return None
         return Finding(
             "undefined_metric",
             "mape and mpe are left empty: they divide by the target, which is 0 in {zeros:row}. "

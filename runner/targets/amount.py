@@ -10,6 +10,7 @@ from runner.core.frozen import frozen
 from runner.core.lazy import pd
 from runner.metrics.base import Metric
 from runner.metrics.deviance import Deviance
+from runner.metrics.percentages import MeanAbsolutePercentageError
 from runner.targets.number import Number
 
 
@@ -39,4 +40,6 @@ class Amount(Number):
         return None  # No model of a family has a closed form.
 
     def configured(self, metric: Metric) -> Metric:
+        if isinstance(metric, MeanAbsolutePercentageError):
+            return replace(metric, expects_zeros=self.power > 0)
         return replace(metric, power=self.power) if isinstance(metric, Deviance) else metric

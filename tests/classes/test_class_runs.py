@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 import runner
 from runner.core.errors import InputError
-from tests.classes.examples import fact, run, score, table
+from tests.classes.examples import fact, kinds, run, score, table
 
 
 def test_a_path_and_a_target_are_all_that_it_takes(foldwise):
@@ -107,6 +107,23 @@ def test_the_baseline_is_the_overall_rate_and_exposure_scales_a_prediction():
         run(frame, "dataset.exposure=years", "model=mean").predictions["predicted"],
         predictions["baseline"],
     )
+
+
+def test_on_a_tiny_table_a_counts_interval_shrinks_with_its_exposure_and_still_covers():
+    new, shares = table("rate", rows=2000, seed=99), []
+    for seed in range(6):
+        result = run(table("rate", rows=40, seed=seed), "dataset.exposure=years")
+        assert result.predict(new[:20].assign(years=1e-6))["upper"].max() < 0.05
+        found = result.predict(new)
+        shares.append(found["y"].between(found["lower"], found["upper"]).mean())
+    assert 0.92 < np.mean(shares) < 0.99
+
+
+def test_zeros_in_counts_leave_mape_empty_with_no_finding():
+    counts = run(table("poisson"), "model=glm")
+    assert np.isnan(score(counts, "mape"))
+    assert "undefined_metric" not in kinds(counts)
+    assert "undefined_metric" in kinds(run(table("poisson"), "model=ols"))
 
 
 def test_a_new_row_without_exposure_is_exactly_zero_and_is_not_scored():

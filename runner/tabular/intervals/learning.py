@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 from runner.core.arrays import Floats, Rows
 from runner.core.binning import spread_sample
@@ -18,8 +19,9 @@ from runner.tabular.features.columns import input_rows
 from runner.tabular.features.designs import DesignBuilder, Encoding
 from runner.tabular.features.target_scale import in_target_units, on_fitted_scale
 from runner.tabular.intervals.exact import ExactInterval
-from runner.tabular.intervals.stored import Intervals
+from runner.tabular.intervals.stored import Intervals, family_spreads
 from runner.tabular.models.base import FittedModel
+from runner.targets.amount import Amount
 from runner.task import Evaluation
 
 _LEVEL = 0.95
@@ -46,14 +48,17 @@ class IntervalLearner:
             tested = self._tested(evaluation)
         else:
             tested = self._left_out(exact)
+        power = self._variance_power(tested.predicted)
+        tested = replace(tested, errors=tested.errors / family_spreads(tested.predicted, power))
         conformal = tested.interval()
         floor = 0.0 if self.actual[evaluation.train].min() >= 0 else None
         is_plain = not (was_chosen or tested.clusters is not None or conformal.factors)
         margin = self._confirmed_margin(exact, evaluation, tested) if exact and is_plain else None
-        intervals = Intervals("conformal" if margin is None else "exact", exact, conformal, floor)
+        kind = "conformal" if margin is None else "exact"
+        intervals = Intervals(kind, exact, conformal, floor, power)
         if not len(tested.errors):
             return intervals, Output()
-        text, tables = _description(intervals.kind, conformal), {}
+        text, tables = _description(kind, conformal, power), {}
         if len(tested.errors) >= _FEWEST_TO_CHECK:
             if margin is None:
                 margins = tested.checked_margins(conformal, _LEVEL)
@@ -67,6 +72,11 @@ class IntervalLearner:
                     "rows in each fifth of the predictions"
                 )
         return intervals, Output(tables, summary={"Intervals": text})
+
+    def _variance_power(self, predicted: Floats) -> float:
+        """The family says how errors grow with the mean, which a few rows could not show."""
+        target = self.design.target
+        return target.power if isinstance(target, Amount) and (predicted > 0).all() else 0
 
     def _confirmed_margin(
         self, exact: ExactInterval, evaluation: Evaluation, tested: HeldOutErrors
@@ -124,9 +134,10 @@ class IntervalLearner:
         judged = np.flatnonzero(~np.isnan(margins))
         order = judged[np.argsort(tested.predicted[judged], kind="stable")]
         estimates, margins = tested.predicted[order], margins[order]
+        widths = margins * family_spreads(estimates, intervals.power)
         predicted, lower, upper = (
             in_target_units(estimates + offset, self.builder.features.target_transform)
-            for offset in (self.log_shift, -margins, margins)
+            for offset in (self.log_shift, -widths, widths)
         )
         bands = np.arange(len(order)) * _BANDS // len(order)
         counts = np.bincount(bands)
@@ -147,9 +158,10 @@ def _covers(errors: Floats, margin: float, level: float) -> bool:
     return bool(abs(np.mean(np.abs(errors) <= margin) - level) <= tolerance)
 
 
-def _description(kind: str, interval: ConformalInterval) -> str:
+def _description(kind: str, interval: ConformalInterval, power: float) -> str:
     if kind == "exact":
         return "the textbook formula, which the errors on unseen rows bear out"
-    names = dict.fromkeys(factor.column or "the prediction" for factor in interval.factors)
+    columns = [*([None] if power else []), *(factor.column for factor in interval.factors)]
+    names = dict.fromkeys(column or "the prediction" for column in columns)
     follows = f", with a width that follows {listed(names)}" if names else ""
     return f"from the errors on unseen rows{follows}"

@@ -22,6 +22,11 @@ NO_EXACT_INTERVAL = (
 )
 
 
+def family_spreads(means: Floats, power: float) -> Floats:
+    """The relative standard deviation at each mean, if the variance grows as this power of it."""
+    return np.asarray(np.abs(means) ** (power / 2))
+
+
 @frozen
 class Intervals:
     """Margins are on the scale that the model was fitted on."""
@@ -32,6 +37,8 @@ class Intervals:
     conformal: ConformalInterval | None
     floor: float | None = None
     """The least that a bound may be, in the target's units."""
+    power: float = 0
+    """The family's variance grows as the mean to this power. `conformal` is of Pearson's errors."""
 
     @classmethod
     def restore(cls, state: State) -> Intervals:
@@ -42,6 +49,7 @@ class Intervals:
             ExactInterval(**state["exact"]) if state.get("exact") else None,
             ConformalInterval.restore(state["conformal"]) if state.get("conformal") else None,
             state.get("floor"),
+            state.get("power", 0),
         )
 
     def state(self) -> State:
@@ -72,6 +80,7 @@ class Intervals:
             margins = self.exact.margins(X, level)
         else:
             margins = self._conformal.margins(estimates, level, inputs)
+            margins *= family_spreads(estimates, self.power)
         extra = NormalDist().inv_cdf((1 + level) / 2) * np.sqrt(extra_variance)
         return np.hypot(margins, extra)
 
