@@ -10,9 +10,8 @@ family: auto
 # Under `tweedie`, the power of the mean that the variance grows with.
 power: 1.5
 
-# The standard errors. `auto` is `classic`, but robust under weights or overdispersion. `hc1` and
-# `hc3` both give the plain sandwich, as in statsmodels; the others are as in `ols`. One of: auto,
-# classic, hc1, hc3, cluster, newey_west.
+# The standard errors. `auto` is `classic`, but the plain sandwich (HC0) under weights or
+# overdispersion. The others are as in `ols`. One of: auto, classic, hc1, hc3, cluster, newey_west.
 errors: auto
 
 # The one or two columns whose values group the rows, for `errors: cluster`.

@@ -16,15 +16,16 @@ batch_size: all
 # The first step size. `auto` takes one that cannot diverge on the training rows.
 step: auto
 
-# How the step shrinks. `auto` is `constant` for batch descent, and else `adaptive`, which halves
-# the step whenever the loss stops falling from one run of epochs to the next. One of: auto,
-# constant, inverse, inverse_sqrt, adaptive.
+# How the step shrinks. `adaptive` halves it whenever the loss stops falling from one run of epochs
+# to the next. `auto` is that for small batches. For batch descent it is `constant` for numbers, and
+# for classes and families it takes Barzilai and Borwein's steps. One of: auto, constant, inverse,
+# inverse_sqrt, adaptive.
 schedule: auto
 
 # The two inverse schedules divide the step by `1 + decay * epoch`, or by its root.
 decay: 0.01
 
-# The most passes over the rows.
+# The most passes over the rows. For classes and families, running out of them is an error.
 epochs: 10000
 
 # Stop when the training R² is this close to that of the exact solution: by default 1e-10 for batch

@@ -2,9 +2,8 @@
 # docs/generate.py writes this file from runner/tabular/models/logistic.py.
 name: logistic
 
-# The standard errors. `auto` is `classic`, but robust under weights or overdispersion. `hc1` and
-# `hc3` both give the plain sandwich, as in statsmodels; the others are as in `ols`. One of: auto,
-# classic, hc1, hc3, cluster, newey_west.
+# The standard errors. `auto` is `classic`, but the plain sandwich (HC0) under weights or
+# overdispersion. The others are as in `ols`. One of: auto, classic, hc1, hc3, cluster, newey_west.
 errors: auto
 
 # The one or two columns whose values group the rows, for `errors: cluster`.

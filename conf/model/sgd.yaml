@@ -17,8 +17,9 @@ learning_rate: invscaling
 # The first step. `auto` is 0.01, or less if one row could make that diverge.
 eta0: auto
 
-# The most epochs.
-max_iter: 1000
+# The most epochs. `auto` is 1,000 for numbers. For classes it is 100,000, and running out of them
+# is an error.
+max_iter: auto
 
 # Stop when five epochs lower the loss by less than this share of the target's variance.
 tol: 1.0e-05

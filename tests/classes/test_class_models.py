@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.naive_bayes import GaussianNB
 
-from runner.core.errors import InputError
+from runner.core.errors import FitError, InputError
 from runner.task import Model
 from tests.classes.examples import kinds, run, score, table
 
@@ -120,3 +121,28 @@ def test_gradient_descent_reaches_the_maximum_likelihood_fit(outcome, batch_size
     assert_allclose(result.predict(frame)[column], exact, rtol=2 * closeness)
     assert "not_converged" not in kinds(result)
     assert result.losses["distance"].iloc[-1] < closeness
+
+
+@pytest.mark.parametrize(
+    ("outcome", "settings", "key"),
+    [
+        ("two", ["model=gradient_descent", "model.epochs=2"], "model.epochs"),
+        (
+            "gamma",
+            ["model=gradient_descent", "model.family=gamma", "model.epochs=2"],
+            "model.epochs",
+        ),
+        ("three", ["model=sgd", "model.max_iter=2"], "model.max_iter"),
+    ],
+)
+def test_running_out_of_epochs_gives_no_score(outcome, settings, key):
+    with pytest.raises(FitError, match=f"did not converge in 2 epochs.*Raise {key}"):
+        run(table(outcome), *settings)
+
+
+@pytest.mark.parametrize("name", ["gradient_descent", "sgd"])
+@pytest.mark.parametrize("load", [load_breast_cancer, load_iris])
+def test_default_descent_converges_on_correlated_and_separated_classes(name, load):
+    frame = load(as_frame=True).frame.rename(columns={"target": "y"})
+    result = run(frame, f"model={name}", "dataset.target_kind=classes", "split=holdout")
+    assert score(result, "accuracy") > 0.9

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Literal, Protocol
 
@@ -26,6 +27,7 @@ from runner.tabular.models.base import FamilyModel, FittedLinear, FittedModel
 
 _BLOWN_UP = 1e6
 _WINDOW = 3
+_REMEMBERED_EPOCHS = 10
 
 
 class DescentObjective(Protocol):
@@ -64,12 +66,13 @@ class GradientDescent(FamilyModel):
     step: Positive | Literal["auto"] = "auto"
     """The first step size. `auto` takes one that cannot diverge on the training rows."""
     schedule: Literal["auto", "constant", "inverse", "inverse_sqrt", "adaptive"] = "auto"
-    """How the step shrinks. `auto` is `constant` for batch descent, and else `adaptive`, which
-    halves the step whenever the loss stops falling from one run of epochs to the next."""
+    """How the step shrinks. `adaptive` halves it whenever the loss stops falling from one run of
+    epochs to the next. `auto` is that for small batches. For batch descent it is `constant` for
+    numbers, and for classes and families it takes Barzilai and Borwein's steps."""
     decay: Positive = 0.01
     """The two inverse schedules divide the step by `1 + decay * epoch`, or by its root."""
     epochs: Count = 10_000
-    """The most passes over the rows."""
+    """The most passes over the rows. For classes and families, running out of them is an error."""
     tolerance: Positive | None = None
     """Stop when the training R² is this close to that of the exact solution: by default 1e-10
     for batch descent, and else 1e-5. For classes and families, R² is of the deviance."""
@@ -80,31 +83,30 @@ class GradientDescent(FamilyModel):
         return together(shape.passes(5 if self.batch_size == "all" else 500), shape.gram(2))
 
     def fit(self, design: Design, context: Context) -> FittedModel:
+        is_family = not is_least_squares(design.target)
         objective: DescentObjective = (
-            SquaresObjective(design)
-            if is_least_squares(design.target)
-            else DevianceObjective(design)
+            DevianceObjective(design) if is_family else SquaresObjective(design)
         )
         size = len(design.y) if self.batch_size == "all" else min(self.batch_size, len(design.y))
         is_batch = size == len(design.y)
         safe = _safe_step(objective, len(design.y), size)
         first = safe if self.step == "auto" else self.step
-        advance = None if is_batch else objective.small_batches(size, context.seed)
         b, exact, least = objective.start.copy(), objective.exact, objective.least
-        start, gradient = objective.evaluate(b)
+        start = objective.evaluate(b)[0]
         losses, distances, steps = [start], [np.linalg.norm(b - exact)], [np.nan]
         goal = least + (self.tolerance or (1e-10 if is_batch else 1e-5)) * start
-        schedule = self._steps(first, losses)
+        is_spectral = is_batch and is_family and self.schedule == "auto"
+        if is_spectral:
+            epochs = _spectral_epochs(objective, b, first)
+        else:
+            advance = None if is_batch else objective.small_batches(size, context.seed)
+            epochs = _scheduled_epochs(objective, b, self._steps(first, losses), advance)
         while len(losses) <= self.epochs and losses[-1] > goal:
-            step = next(schedule)
             with np.errstate(over="ignore", invalid="ignore"):
-                if advance:
-                    advance(b, step)
-                else:
-                    b -= step * gradient
-                loss, gradient = objective.evaluate(b)
+                step, loss = next(epochs)
             # With all the rows at once, only a step that is too long can raise the loss.
-            if not loss <= (losses[-1] + 1e-12 * start if is_batch else _BLOWN_UP * start):
+            must_fall = is_batch and not is_spectral
+            if not loss <= (losses[-1] + 1e-12 * start if must_fall else _BLOWN_UP * start):
                 raise _diverged(len(losses), first, safe)
             losses.append(loss)
             distances.append(np.linalg.norm(b - exact))
@@ -113,6 +115,12 @@ class GradientDescent(FamilyModel):
             raise _diverged(len(losses) - 1, first, safe)
         history = np.array([losses, distances, steps])
         shortfall = (losses[-1] - least) / start if losses[-1] > goal else 0
+        if is_family and shortfall:
+            raise FitError(
+                f"model=gradient_descent did not converge in {counted(self.epochs, 'epoch')}, so "
+                f"it has no score: its training R² is {shortfall:.2g} below the exact solution's. "
+                "Raise model.epochs or model.tolerance, or use model=glm."
+            )
         fitted, trace = objective.fitted(b), _Trace(history, shortfall)
         if isinstance(fitted, FittedGeneralised):
             return FittedFamilyDescent(fitted.family, fitted.coefficients, trace)
@@ -124,6 +132,50 @@ class GradientDescent(FamilyModel):
             return _halving(first, losses)
         power = {"constant": 0, "inverse": 1, "inverse_sqrt": 0.5}[self.schedule]
         return (first / (1 + self.decay * epoch) ** power for epoch in range(self.epochs))
+
+
+def _scheduled_epochs(
+    objective: DescentObjective,
+    b: Floats,
+    steps: Iterator[float],
+    advance: Callable[[Floats, float], None] | None,
+) -> Iterator[tuple[float, float]]:
+    """Move `b` through each epoch, by all the rows or by `advance`, and give its step and loss."""
+    gradient = objective.evaluate(b)[1]
+    for step in steps:
+        if advance:
+            advance(b, step)
+        else:
+            b -= step * gradient
+        loss, gradient = objective.evaluate(b)
+        yield step, loss
+
+
+def _spectral_epochs(
+    objective: DescentObjective, b: Floats, step: float
+) -> Iterator[tuple[float, float]]:
+    """The same, with each step set by how the loss bent over the last (Barzilai and Borwein, 1988).
+
+    A deviance flattens toward its minimum, so that a constant step would crawl. The loss may rise
+    for a while, but never above its recent values.
+    """
+    loss, gradient = objective.evaluate(b)
+    recent, shorts = deque([loss], _REMEMBERED_EPOCHS), deque[float]([], _REMEMBERED_EPOCHS)
+    while True:
+        move = -step * gradient
+        loss, after = objective.evaluate(b + move)
+        if not loss <= max(recent):
+            step /= 2
+            continue
+        b += move
+        recent.append(loss)
+        yield step, loss
+        change, gradient = after - gradient, after
+        if (bend := float(move @ change)) > 0:
+            # Short steps clear the way for a long one (ABBmin, of Frassoldati et al., 2008).
+            long = float(move @ move) / bend
+            shorts.append(bend / float(change @ change))
+            step = long if shorts[-1] > 0.8 * long else min(shorts)
 
 
 def _halving(step: float, losses: list[float]) -> Iterator[float]:

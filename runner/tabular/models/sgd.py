@@ -27,6 +27,7 @@ from runner.tabular.models.mean import Mean
 from runner.targets.classes import Classes
 
 _USUAL_STEP = 0.01
+_MOST_EPOCHS, _MOST_EPOCHS_OF_CLASSES = 1000, 100_000
 
 
 class Sgd(TabularModel):
@@ -46,8 +47,9 @@ class Sgd(TabularModel):
     """How the step shrinks."""
     eta0: Positive | Literal["auto"] = "auto"
     """The first step. `auto` is 0.01, or less if one row could make that diverge."""
-    max_iter: Count = 1000
-    """The most epochs."""
+    max_iter: Count | Literal["auto"] = "auto"
+    """The most epochs. `auto` is 1,000 for numbers. For classes it is 100,000, and running out of
+    them is an error."""
     tol: Positive = 1e-5
     """Stop when five epochs lower the loss by less than this share of the target's variance."""
 
@@ -65,7 +67,8 @@ class Sgd(TabularModel):
         means, mean_weight = scaled.moments.means, scaled.moments.total / len(design.y)
         safe = min(_USUAL_STEP, 1 / longest_row(design)) / mean_weight
         step = safe if self.eta0 == "auto" else self.eta0
-        settings = vars(self) | {"eta0": step, "tol": self.tol * scaled.variance}
+        most = _MOST_EPOCHS if self.max_iter == "auto" else self.max_iter
+        settings = vars(self) | {"eta0": step, "tol": self.tol * scaled.variance, "max_iter": most}
         estimator = SGDRegressor(**settings, random_state=context.seed)
         if scaled.by_rows:  # Centring the levels would fill the matrix, and their means are small.
             X = scaled.by_rows.rows.values
@@ -82,7 +85,7 @@ class Sgd(TabularModel):
         coefficients = scaled.coefficients(b)
         if not scaled.by_rows:
             coefficients[0] += estimator.intercept_[0]
-        return FittedSgd(coefficients, self._progress(int(estimator.n_iter_)))
+        return FittedSgd(coefficients, _progress(int(estimator.n_iter_), most))
 
     def _fit_classes(self, design: Design, context: Context) -> FittedModel:
         from sklearn.linear_model import SGDClassifier
@@ -96,8 +99,9 @@ class Sgd(TabularModel):
         # The log loss bends a quarter as much as the squared error.
         safe = 4 * min(_USUAL_STEP, 1 / (longest_row(design) or 1)) / design.row_weights.mean()
         step = safe if self.eta0 == "auto" else self.eta0
-        estimator = SGDClassifier("log_loss", **vars(self) | {"eta0": step}, power_t=0.25)
-        estimator.set_params(random_state=context.seed)
+        most = _MOST_EPOCHS_OF_CLASSES if self.max_iter == "auto" else self.max_iter
+        settings = vars(self) | {"eta0": step, "max_iter": most}
+        estimator = SGDClassifier("log_loss", **settings, power_t=0.25, random_state=context.seed)
         fit_estimator(estimator, X, design.y.astype(int), design.weights)
         found = np.column_stack([estimator.intercept_, estimator.coef_])
         if family.outputs > 1:
@@ -105,17 +109,23 @@ class Sgd(TabularModel):
             family, own = OneAgainstRest("logit", family.outputs), found
             found = np.pad(np.log(likelihood.overall_means), ((0, 0), (0, matrix.width - 1)))
             found[estimator.classes_] = own if len(own) > 1 else [-own[0], own[0]]
-        progress = self._progress(int(estimator.n_iter_))
+        progress = _progress(int(estimator.n_iter_), most)
         fitted = FittedSgdClasses(family, matrix.original(found), progress)
         losses = design.target.row_losses(design.y, fitted.predict(design.X))
         if step > safe and design.weighted(losses).sum() > likelihood.start_deviance:
             raise _diverged(step, safe)
+        if estimator.n_iter_ == most:
+            raise FitError(
+                f"model=sgd did not converge in {counted(most, 'epoch')}, so it has no score. "
+                "Raise model.max_iter or model.tol, or use model=logistic."
+            )
         return fitted
 
-    def _progress(self, epochs: int) -> Output:
-        template = "SGD ran out after {n:epoch}, with the loss still falling. Raise model.max_iter."
-        findings = [Finding("not_converged", template, n=epochs)] if epochs == self.max_iter else []
-        return Output({}, findings, {"Descent": counted(epochs, "epoch")})
+
+def _progress(epochs: int, most: int) -> Output:
+    template = "SGD ran out after {n:epoch}, with the loss still falling. Raise model.max_iter."
+    findings = [Finding("not_converged", template, n=epochs)] if epochs == most else []
+    return Output({}, findings, {"Descent": counted(epochs, "epoch")})
 
 
 def _diverged(step: float, safe: float) -> FitError:
