@@ -8,7 +8,8 @@ updates. That is the REML choice of a penalised spline.
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import NamedTuple
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, NamedTuple
 
 from runner.core.arrays import Floats, Integers
 from runner.core.binning import spread_sample
@@ -19,6 +20,9 @@ from runner.tabular.glm.irls import Irls, Penalty, cholesky
 from runner.tabular.glm.likelihood import Likelihood
 from runner.tabular.learners.base import GAUSSIAN, Learner, Learnt, Problem
 from runner.tabular.matrices import Matrix, dense, row_blocks
+
+if TYPE_CHECKING:
+    from scipy.interpolate import CubicSpline
 
 _UPDATES = 6
 _ROUNDS = 3
@@ -158,10 +162,14 @@ class Curves(Learner):
     def columns(self, X: Floats) -> Floats:
         Z = ((X - self.centres) / self.units).clip(*self.limits)
         bends = [
-            _bends(Z[:, term], k[np.isfinite(k)])
-            for term, k in zip(self.curved, self.knots, strict=True)
+            spline(Z[:, term].clip(spline.x[0], spline.x[-1]))
+            for term, spline in zip(self.curved, self._splines, strict=True)
         ]
         return np.column_stack([np.ones(len(Z)), Z, *bends])
+
+    @cached_property
+    def _splines(self) -> list[CubicSpline]:
+        return [_bends(tuple(knots[np.isfinite(knots)])) for knots in self.knots]
 
     def margins(self, X: Matrix) -> Floats:
         blocks = [self.columns(dense(block)) @ self.coefficients.T for _, block in row_blocks(X)]
@@ -178,7 +186,8 @@ class Curves(Learner):
         return Output({"smoothness": {"feature": names, "degrees_of_freedom": freedom}})
 
 
-def _bends(values: Floats, knots: Floats) -> Floats:
+@lru_cache(1000)
+def _bends(knots: tuple[float, ...]) -> CubicSpline:
     """Natural cubic splines, scaled so that their coefficients' squares sum to their roughness.
 
     The roughness is that of the values at the knots, as if those were evenly spaced.
@@ -188,5 +197,4 @@ def _bends(values: Floats, knots: Floats) -> Floats:
     count = len(knots)
     at_knots = np.linalg.pinv(np.diff(np.eye(count), 2, axis=0))
     at_knots /= np.sqrt((at_knots**2).sum() / count)
-    spline = CubicSpline(knots, at_knots, bc_type="natural")
-    return np.asarray(spline(values.clip(knots[0], knots[-1])))
+    return CubicSpline(knots, at_knots, bc_type="natural")

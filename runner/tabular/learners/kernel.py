@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
@@ -117,13 +118,21 @@ class KernelMachine(Learner):
 
     def coordinates(self, X: Floats) -> Floats:
         """Each term midway between its value and its rank, so that a long tail counts for less."""
-        Z, ranks = np.empty(X.shape), np.linspace(0, 1, _QUANTILES)
-        for out, values, quantiles in zip(Z.T, X.T, self.quantiles, strict=True):
+        Z = np.empty(X.shape)
+        for out, values, positions in zip(Z.T, X.T, self._positions, strict=True):
+            out[:] = np.interp(values, *positions)
+        return Z * self.stretches
+
+    @cached_property
+    def _positions(self) -> list[tuple[Floats, Floats]]:
+        """For each term, its distinct quantiles and their coordinates."""
+        positions, ranks = [], np.linspace(0, 1, _QUANTILES)
+        for quantiles in self.quantiles:
             distinct, which = np.unique(quantiles, return_inverse=True)
             mean_ranks = np.bincount(which, ranks) / np.bincount(which)
             places = (distinct - distinct[0]) / (np.ptp(distinct) or 1)
-            out[:] = np.interp(values, distinct, mean_ranks + places)
-        return Z * self.stretches
+            positions.append((distinct, mean_ranks + places))
+        return positions
 
     def similarities(self, X: Matrix) -> Floats:
         Z = self.coordinates(dense(X[:, self.terms]))
