@@ -34,6 +34,7 @@ GOALS = {
 PEERS = {
     "default": "AutoGluon",
     "bagged": "AutoGluon, 8-fold bagging",
+    "boosters": "AutoGluon without its forests",
     "lightgbm": "LightGBM",
     "catboost": "CatBoost",
 }
@@ -47,10 +48,13 @@ def cut(scratch, name, target):
     frame = frame.dropna(subset=target).sample(frac=1, random_state=0, ignore_index=True)
     if frame[target].dtype.kind in "iu":
         frame[target] = frame[target].astype(float)
-    folder = scratch / name.partition("/")[2]
+    return written(scratch / name.partition("/")[2], frame, len(frame) // 4)
+
+
+def written(folder, frame, tested):
     folder.mkdir()
-    frame[len(frame) // 4 :].to_parquet(folder / "train.parquet", index=False)
-    frame[: len(frame) // 4].to_parquet(folder / "test.parquet", index=False)
+    frame[tested:].to_parquet(folder / "train.parquet", index=False)
+    frame[:tested].to_parquet(folder / "test.parquet", index=False)
     return folder
 
 
@@ -93,3 +97,24 @@ def quick_and_standard(scratch):
 @benchmark
 def thorough(scratch):
     yield from beside_peers(scratch, ["thorough"])
+
+
+@benchmark
+def million_rows(scratch):
+    """AutoGluon's forests are left out, which only makes it quicker."""
+    random, rows = np.random.default_rng(7), 1_100_000
+    X = random.uniform(size=(rows, 10))
+    region, kind = random.integers(40, size=rows), random.integers(6, size=rows)
+    # Friedman's first function, with a level's effect and a slope that depends on a level.
+    y = 10 * np.sin(np.pi * X[:, 0] * X[:, 1]) + 20 * (X[:, 2] - 0.5) ** 2 + 10 * X[:, 3]
+    y += random.normal(5, 3, 6)[kind] * X[:, 4] + random.normal(0, 2, 40)[region]
+    frame = pd.DataFrame(X).add_prefix("x").assign(y=y + random.normal(size=rows))
+    frame["region"], frame["kind"] = ([f"level {c}" for c in codes] for codes in (region, kind))
+    folder = written(scratch / "million", frame, rows - 1_000_000)
+    done = ours(folder, "y", "standard")
+    theirs = peer("automl.py", folder, "y", "boosters", environment="autogluon")
+    work, rival = "effort=standard, a million generated rows", PEERS["boosters"]
+    print(f"RMSE {done.answer:.4f} against {theirs.answer:.4f}; the noise is 1.", file=sys.stderr)
+    yield Result(work, rival, done.seconds, theirs.seconds)
+    yield Result(work, rival, done.answer / theirs.answer, 1, "of its loss", 1 / 0.99)
+    yield Result(work, "the limit", done.megabytes, 4000, "MB", 1)

@@ -1,6 +1,6 @@
 """Fit one peer to train.parquet, and print its loss on test.parquet: RMSE, or log loss.
 
-python automl.py FOLDER TARGET default|bagged|lightgbm|catboost|quick|standard|thorough
+python automl.py FOLDER TARGET default|bagged|boosters|lightgbm|catboost|quick|standard|thorough
 
 The last three are the efforts of foldwise's own model, so that it is measured in the same way.
 """
@@ -25,7 +25,7 @@ if peer in ("quick", "standard", "thorough"):
     model = SimpleNamespace(
         predict=lambda _: table["predicted"], predict_proba=lambda _: table.filter(regex="^p_")
     )
-elif peer in ("default", "bagged"):
+elif peer in ("default", "bagged", "boosters"):
     from autogluon.tabular import TabularPredictor
     from autogluon.tabular.configs.hyperparameter_configs import get_hyperparameter_config
 
@@ -33,7 +33,8 @@ elif peer in ("default", "bagged"):
     metric = "log_loss" if is_classes else "root_mean_squared_error"
     model = TabularPredictor(target, kind, metric, verbosity=0)
     models = get_hyperparameter_config("default")
-    models = {name: own for name, own in models.items() if name not in ("NN_TORCH", "FASTAI")}
+    left_out = {"NN_TORCH", "FASTAI"} | ({"RF", "XT"} if peer == "boosters" else set())
+    models = {name: own for name, own in models.items() if name not in left_out}
     bagging = {
         "num_bag_folds": 8,
         "ag_args_ensemble": {"fold_fitting_strategy": "sequential_local"},
