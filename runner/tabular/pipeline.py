@@ -80,7 +80,7 @@ class TabularPipeline:
         if (chosen := self._chosen) is not None:
             output |= stability(self.encoding.design.features, chosen, evaluation.fold_diagnostics)
         if self.is_explained:
-            output |= self._explainer.describe(evaluation)
+            output |= self._explainer.describe(evaluation, context.jobs)
         described = self.fitted.describe(self.design, context)
         if self._was_chosen(evaluation):
             described = marked_optimistic(described)

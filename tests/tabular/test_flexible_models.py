@@ -204,11 +204,11 @@ def test_auto_replays_on_other_cores_and_resumes_member_by_member(
     frame, done = automatic
     learn, calls = stacking._learn, []
 
-    def counted(problems, candidate):
+    def counted(shared, candidate):
         calls.append(candidate.name)
         if len(calls) == 4:
             raise KeyboardInterrupt
-        return learn(problems, candidate)
+        return learn(shared, candidate)
 
     monkeypatch.setattr(stacking, "_learn", counted)
     with pytest.raises(KeyboardInterrupt):
@@ -216,6 +216,13 @@ def test_auto_replays_on_other_cores_and_resumes_member_by_member(
     runner.resume("out", ["jobs=2"], data=frame)
     assert len(calls) == len(done.members) + 1
     assert tables_in("out") == tables_in(done.path)
+
+
+def test_boosters_that_share_spare_cores_grow_the_same_trees(tables_in):
+    frame, _ = curved(400)
+    one, many = (run(frame, *FLEXIBLE["auto"], "split=none", f"jobs={n}") for n in (1, 2))
+    assert tables_in(one.path) == tables_in(many.path)
+    assert_array_equal(one.predict(frame)["predicted"], many.predict(frame)["predicted"])
 
 
 def test_a_tampered_booster_is_refused():

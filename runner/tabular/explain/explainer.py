@@ -10,6 +10,7 @@ from runner.core.arrays import Arrays, Floats, Rows
 from runner.core.binning import spread_sample
 from runner.core.frozen import frozen
 from runner.core.lazy import np
+from runner.core.parallel import both
 from runner.core.results import Output, Table
 from runner.tabular.design import Design
 from runner.tabular.explain.effects import effect_curves, interaction_strengths
@@ -65,7 +66,7 @@ class Explainer:
         _, curves = self._curves(leading)
         return found | {self._key(name): curve for name, curve in curves.items()}
 
-    def describe(self, evaluation: Evaluation) -> Output:
+    def describe(self, evaluation: Evaluation, jobs: int) -> Output:
         """importances.csv, effects.csv and interactions.csv, where they have rows."""
         tables: dict[str, Table] = {}
         folds = evaluation.fold_diagnostics
@@ -77,11 +78,12 @@ class Explainer:
             leading = self._by_rank(dict(zip(ranked["feature"], ranked["importance"], strict=True)))
         else:
             leading = self._screened()
-        if effects := self._effects(leading[:_LEADING], evaluation):
-            tables["effects"] = effects
-        if self.additive and (pairs := self._interactions(leading[:_PAIRED], self.additive)):
-            tables["interactions"] = pairs
-        return Output(tables)
+        tables["effects"], tables["interactions"] = both(
+            lambda: self._effects(leading[:_LEADING], evaluation),
+            lambda: self._interactions(leading[:_PAIRED], self.additive) if self.additive else {},
+            1 if self.is_quick else jobs,
+        )
+        return Output({name: table for name, table in tables.items() if len(table)})
 
     def _effects(self, names: list[str], evaluation: Evaluation) -> Table:
         grids, curves = self._curves(names)

@@ -102,6 +102,8 @@ def _parameters(settings: Boosting, problem: Problem) -> State:
         "max_delta_step": 0 if family == GAUSSIAN else 2,
         "lambda": settings.l2 * row,
         "subsample": settings.row_share,
+        # Its random numbers belong to the thread, and each round may run on another.
+        "seed_per_iteration": True,
         "colsample_bynode": settings.column_share,
         "max_bin": 256,
         # A split that may put any levels together fits the noise of the rare ones.

@@ -11,7 +11,7 @@ from runner.tabular.learners.boosting import Boosting
 from runner.tabular.learners.kernel import KernelRidge
 from runner.tabular.learners.symmetric import SymmetricBoosting
 
-FOLDS = {"quick": 3, "standard": 5, "thorough": 8}
+FOLDS = {"quick": 2, "standard": 5, "thorough": 8}
 _LEARNING_RATES = {"quick": 0.16, "standard": 0.07, "thorough": 0.05}
 _LANDMARKS = {"quick": 300, "standard": 900, "thorough": 2000}
 _MOST_COEFFICIENTS = 1500

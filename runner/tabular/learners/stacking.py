@@ -13,8 +13,9 @@ from runner.metrics.base import Predictions
 from runner.tabular.design import Design
 from runner.tabular.estimators.ensemble import Ensemble, Member, sharpened
 from runner.tabular.learners.base import Learner, Problem, Scale
-from runner.tabular.learners.boosting import BoostedTrees
+from runner.tabular.learners.boosting import BoostedTrees, Boosting
 from runner.tabular.learners.portfolio import FOLDS, Candidate, first_members, later_members
+from runner.tabular.learners.symmetric import SymmetricBoosting
 
 _PICKS = 40
 _POWERS = (1, 0.9, 0.95, 1.05, 1.1, 1.15, 1.2, 1.3)
@@ -72,7 +73,10 @@ def _fit_all(
     label: str, candidates: list[Candidate], problems: _Problems, context: Context
 ) -> list[_Fitted]:
     fits = []
-    results = context.map(label, _learn, problems, candidates)
+    boosters = sum(isinstance(one.method, Boosting | SymmetricBoosting) for one in candidates)
+    # The boosters take longest, so they share any cores that there are to spare.
+    jobs = 1 if context.cluster else max(context.jobs // max(boosters, 1), 1)
+    results = context.map(label, _learn, (problems, jobs), candidates)
     for candidate, result in zip(candidates, results, strict=True):
         state = {name: value if value.ndim else value.item() for name, value in result.items()}
         problem, margins = _problem(problems, candidate), state.pop("held_out")
@@ -82,9 +86,10 @@ def _fit_all(
     return fits
 
 
-def _learn(problems: _Problems, candidate: Candidate) -> Arrays:
+def _learn(shared: tuple[_Problems, int], candidate: Candidate) -> Arrays:
     """As flat arrays, which can be checkpointed or sent back by a worker."""
-    learner, held_out = candidate.method.learn(_problem(problems, candidate))
+    problems, jobs = shared
+    learner, held_out = candidate.method.learn(_problem(problems, candidate), jobs)
     return {name: np.asarray(v) for name, v in learner.state().items()} | {"held_out": held_out}
 
 
