@@ -13,7 +13,7 @@ def tidy(name: str) -> str:
     return unicodedata.normalize("NFC", " ".join(name.replace("\ufeff", "").split()))
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1 << 16)
 def folded(name: str) -> str:
     """What two spellings of one name have in common."""
     return tidy(name).casefold()
@@ -37,7 +37,9 @@ def present(names: Iterable[str], available: Iterable[str]) -> set[str]:
 
 def resolve(names: Iterable[str], available: Iterable[str], key: str) -> tuple[str, ...]:
     """The real name of each column that the setting `key` names."""
-    names, available = list(names), list(available)
+    if not (names := list(names)):
+        return ()
+    available = list(available)
     found = matching(names, available)
     for name, columns in found.items():
         if not columns:

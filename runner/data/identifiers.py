@@ -23,8 +23,10 @@ _MOST_DISTINCT = 0.75
 
 def is_identifier(column: pd.Series) -> bool:
     """Whether most values are of one row only, so that a level per value would learn nothing."""
-    distinct, filled = column.nunique(), column.count()
-    return distinct > max(filled / 2, 20) or distinct == len(column) > 4
+    values = column.array
+    gaps = np.count_nonzero(values.isna())
+    distinct, filled = len(values.unique()) - bool(gaps), len(values) - gaps
+    return bool(distinct > max(filled / 2, 20) or distinct == len(column) > 4)
 
 
 def has_sentences(column: pd.Series) -> bool:
@@ -54,7 +56,7 @@ def row_name_columns(frame: pd.DataFrame, headings: Sequence[str]) -> list[str]:
 
     An index of dates or of measurements is data, and so is one of repeated words.
     """
-    names = [name for name in frame if _SAVED_INDEX.fullmatch(name)]
+    names = [name for name in frame.columns.tolist() if _SAVED_INDEX.fullmatch(name)]
     first = frame.columns[0]
     is_unnamed = first == "column_1" and any(headings) and not headings[0]
     if is_unnamed or (first in _FIRST_COLUMN_INDEX and frame[first].is_unique):
@@ -70,7 +72,7 @@ def _labels_rows(column: pd.Series) -> bool:
 
 def numbers_rows(name: str, values: Floats, row_numbers: Integers) -> bool:
     """Whether a column only counts or identifies the rows."""
-    if len(values) < 10 or (values[:100] % 1).any():
+    if len(values) < 10 or values[0] % 1 or (values[:100] % 1).any():
         return False
     if values[0] <= row_numbers[0] + 3 and values[0] >= 0:
         # Some rows may have been taken out of the file since they were numbered.

@@ -52,9 +52,10 @@ def load_data(
     ledger = main.ledger
     learnt: list[State] = [{} for _ in cleaning.rules]
     ledger.clean(cleaning, learnt)
-    resolve(dataset.text, dict.fromkeys([*main.raw.columns, *ledger.frame.columns]), "dataset.text")
-    named = checks.with_real_names(dataset, ledger.frame.columns)
-    used = _used(named, list(ledger.frame.columns), unused, only)
+    columns = ledger.frame.columns.tolist()
+    resolve(dataset.text, dict.fromkeys(main.raw.columns.tolist() + columns), "dataset.text")
+    named = checks.with_real_names(dataset, columns)
+    used = _used(named, columns, unused, only)
     ranges = number_ranges(ledger.frame, used)
     ticks = [
         name
@@ -70,9 +71,9 @@ def load_data(
         refuse_inner_total(main.table, main.raw, ledger.frame[named.target])
 
     row_names = row_name_columns(main.raw, main.table.headings)
-    declared = present([*dataset.text, *named.labels, *main.table.text, *row_names], ledger.frame)
-    examined = [name for name in (used if named.target else ledger.frame) if name not in declared]
-    issues = checks.column_issues(ledger, named, examined)
+    declared = present([*dataset.text, *named.labels, *main.table.text, *row_names], columns)
+    examined = [name for name in (used if named.target else columns) if name not in declared]
+    issues = checks.column_issues(ledger, named, examined, ranges)
     findings = ledger.findings + checks.issue_findings(issues, fatal=named.target is not None)
     if named.target is not None:
         findings += checks.target_findings(ledger, named.target, used)

@@ -13,7 +13,7 @@ from runner.data.cleaning.unread_values import UnreadValues
 from runner.data.columns import folded
 from runner.data.values.dates import parse_date
 from runner.data.values.kinds import column_kind
-from runner.data.values.missing_codes import find_missing_codes, mask_missing
+from runner.data.values.missing_codes import could_be_code, find_missing_codes, mask_missing
 from runner.data.values.numbers import standard
 from runner.data.values.text import UNCALCULATED, TextColumn, quoted
 
@@ -35,6 +35,11 @@ def find_issue(column: pd.Series, context: RuleContext) -> ColumnIssue | None:
         or UnreadValues(column, cells, context).issue()
         or _spellings(cells)
     )
+
+
+def is_suspect(name: str, ends: list[float]) -> bool:
+    """Whether numbers with this least and greatest value could have any issue. Few can."""
+    return any(map(could_be_code, ends)) or _DATE_NAME.search(name) is not None
 
 
 def missing_code_issue(column: pd.Series, context: RuleContext) -> ColumnIssue | None:

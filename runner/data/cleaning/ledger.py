@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from runner.core.arrays import Flags, Integers
+from runner.core.arrays import Flags, Floats, Integers
 from runner.core.frozen import frozen
 from runner.core.lazy import np, pd
 from runner.core.messages import Finding
@@ -117,8 +117,10 @@ def _differences(before: pd.Series | None, after: pd.Series) -> int:
         same |= before.to_numpy(object if "text" in kinds else None) == after.to_numpy()
     elif kinds == {"text", "number"}:
         # Text that was a plain number already has only changed its type.
-        left, right = (
-            pd.to_numeric(side, errors="coerce").to_numpy(float) for side in (before, after)
-        )
-        same |= left == right
+        same |= _plain_numbers(before) == _plain_numbers(after)
     return int((~same).sum())
+
+
+def _plain_numbers(column: pd.Series) -> Floats:
+    codes, values = pd.factorize(column, use_na_sentinel=False)
+    return np.asarray(pd.to_numeric(values, errors="coerce").take(codes), float)

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
-from runner.core.arrays import Integers
+from runner.core.arrays import Floats, Integers
 from runner.core.frozen import frozen
 from runner.core.lazy import np, pa, pc
 from runner.data.formats.dialect import Dialect, line_breaks
-from runner.data.values.text import NUMBER_GAPS, RawColumn, blank
+from runner.data.values.text import NUMBER_GAPS, blank
 
 
 class ParsedBlock(NamedTuple):
-    columns: Sequence[RawColumn]
-    """Floats for the parser's `numeric` columns, else Arrow text."""
+    numbers: Floats
+    """The parser's `numeric` columns, by rows."""
+    texts: Sequence[pa.ChunkedArray]
+    """The other columns."""
     lines: Integers
     """Of each row, counted from 0 within the block."""
     span: int
@@ -32,12 +36,19 @@ class BlockParser:
 
     dialect: Dialect
     names: Sequence[str]
-    numeric: Collection[str] = ()
+    numeric: Sequence[str] = ()
     decimal: str = "."
+
+    @cached_property
+    def textual(self) -> list[str]:
+        """The columns that stay text."""
+        numeric = set(self.numeric)
+        return [name for name in self.names if name not in numeric]
 
     def __call__(self, block: bytes) -> ParsedBlock:
         block = self.dialect.simplified(block)
-        table, ragged_text = self._parse(block, self.numeric)
+        table, ragged_text = self._parse(block)
+        numbers, texts = _as_array(table.select(self.numeric)), table.select(self.textual)
         # Positions below count every record of the block, with the right number of fields or not.
         count = len(table) + len(ragged_text)
         regular = np.delete(np.arange(count), list(ragged_text))
@@ -45,16 +56,18 @@ class BlockParser:
         runaway = None
         if b'"' in block and line_breaks(block) + (block[-1] not in b"\r\n") > count:
             runaway = self.dialect.runaway_quote(block)
-            for column in table.drop_columns(list(self.numeric)).columns:
+            for column in texts.columns:
                 spans[regular] += pc.count_substring_regex(column, "\r\n?|\n").to_numpy()
             for position, text in ragged_text.items():
                 spans[position] += line_breaks(text.encode())
         lines = np.cumsum(spans) - spans
 
-        empty = _blank_rows(table)
+        empty = _blank_rows(
+            texts, np.flatnonzero(np.isnan(np.fmax.reduce(numbers, initial=np.nan)))
+        )
         if len(empty) and self.numeric:
             # As floats, a row of NA cannot be told from a blank one, and it counts as a row.
-            empty = _blank_rows(self._parse(block, ())[0])
+            empty = _blank_rows(replace(self, numeric=())._parse(block)[0], empty)
         fields = {
             position: record.cells
             for position, text in ragged_text.items()
@@ -64,12 +77,13 @@ class BlockParser:
             source = np.full(count, -1)
             source[regular] = np.arange(len(table))
             kept = np.union1d(np.delete(regular, empty), list(fields)).astype(np.intp)
-            table, lines = table.take(pa.array(source[kept], mask=source[kept] < 0)), lines[kept]
+            source, lines = source[kept], lines[kept]
+            texts = texts.take(pa.array(source, mask=source < 0))
+            numbers = np.append(numbers, np.full((len(numbers), 1), np.nan), axis=1)[:, source]
             fields = {int(np.searchsorted(kept, at)): cells for at, cells in fields.items()}
-        columns = [c.to_numpy() if c.type == pa.float64() else c for c in table.columns]
-        return ParsedBlock(columns, lines, int(spans.sum()), fields, runaway)
+        return ParsedBlock(numbers, texts.columns, lines, int(spans.sum()), fields, runaway)
 
-    def _parse(self, block: bytes, numeric: Collection[str]) -> tuple[pa.Table, dict[int, str]]:
+    def _parse(self, block: bytes) -> tuple[pa.Table, dict[int, str]]:
         from pyarrow import csv
 
         ragged_text: dict[int, str] = {}
@@ -78,7 +92,7 @@ class BlockParser:
             ragged_text[row.number - 1] = row.text
             return "skip"
 
-        floats, text = pa.float64(), pa.large_string()
+        types = dict.fromkeys(self.textual, pa.large_string())
         table = csv.read_csv(
             pa.BufferReader(block or b"\n"),
             # Arrow numbers the rows that it sets aside only when it works on one thread.
@@ -91,7 +105,7 @@ class BlockParser:
                 invalid_row_handler=set_aside,
             ),
             csv.ConvertOptions(
-                column_types={name: floats if name in numeric else text for name in self.names},
+                column_types=types | dict.fromkeys(self.numeric, pa.float64()),
                 null_values=list(NUMBER_GAPS),
                 decimal_point=self.decimal,
                 check_utf8=False,
@@ -100,14 +114,18 @@ class BlockParser:
         return table, ragged_text
 
 
-def _blank_rows(table: pa.Table) -> Integers:
-    rows = np.arange(len(table))
-    # Floats come first, since one column of them with no gap shows that no row is blank.
-    for column in sorted(table.columns, key=lambda c: (c.type != pa.float64(), c.null_count)):
-        if column.type == pa.float64():
-            rows = rows[np.isnan(column.to_numpy()[rows])] if column.null_count else rows[:0]
-        else:
-            rows = rows[blank(column.take(rows))]
+def _as_array(table: pa.Table) -> Floats:
+    """Columns by rows, with NaN for a gap."""
+    if not all(table.shape):
+        return np.empty(table.shape[::-1])
+    [batch] = table.combine_chunks().to_batches()
+    return np.asarray(batch.to_tensor(null_to_nan=True, row_major=False)).T
+
+
+def _blank_rows(texts: pa.Table, rows: Integers) -> Integers:
+    """Those of these rows in which every cell is blank."""
+    for column in texts.itercolumns():
         if not len(rows):
             break
+        rows = rows[blank(column.take(rows))]
     return rows

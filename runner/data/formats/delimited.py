@@ -34,8 +34,9 @@ _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|\Z)")
 _ALL_PLAIN = re.compile(f"(?:(?!{LONG_ID}\\0)(?>{PLAIN})\\0)+")
 _ALL_CHOICES = re.compile(f"(?:{CHOICES}\\0)+")
 _ALL_PERIODS = re.compile(f"(?:(?:{DOTTED.pattern})\\0)+")
-_ANY_GROUPABLE = re.compile(f"\\0{GROUPABLE}(?=\\0)")
 _MOST_THREADS = 8
+_COLUMNS_PER_BLOCK = 1000
+"""Arrow has a cost for each column of each block, so a wider table takes several blocks at once."""
 
 
 def read_delimited(
@@ -70,11 +71,12 @@ def _read(stream: IO[bytes], size: int, name: str, request: ReadRequest) -> RawT
     names = column_names(written, request, name)
     parser, proven = _parser(table_head, names, dialect, request)
 
-    rest = list(islice(blocks, 1))
-    threads = min(pa.cpu_count(), _MOST_THREADS) if rest else 1
-    parts = in_threads(parser, chain([block], rest, blocks), threads)
+    blocks = _merged(chain([block], blocks), 1 + len(names) // _COLUMNS_PER_BLOCK)
+    first = list(islice(blocks, 2))
+    threads = min(pa.cpu_count(), _MOST_THREADS) if first[1:] else 1
+    parts = in_threads(parser, chain(first, blocks), threads)
     capacity = (
-        int(1.25 * size * min(head.count(b"\n") / len(head), 0.5 / len(names))) if rest else 0
+        int(1.25 * size * min(head.count(b"\n") / len(head), 0.5 / len(names))) if first[1:] else 0
     )
     columns, lines, ragged = _joined(parts, parser, capacity, start, name)
     how = {
@@ -94,6 +96,11 @@ def _first_block(blocks: Iterator[bytes], skip: int) -> bytes:
             return rest
         skip -= line_breaks(block)
     return b""
+
+
+def _merged(blocks: Iterator[bytes], count: int) -> Iterator[bytes]:
+    while some := list(islice(blocks, count)):
+        yield b"".join(some)
 
 
 def _after_lines(block: bytes, count: int) -> int:
@@ -152,21 +159,26 @@ def _parser(
     verbatim = request.verbatim_among(names)
     # Each column's sample as one string, so that a single match can judge it.
     samples = {
-        name: "".join(f"{cell}\0" for cell in set(cells) - NUMBER_GAPS)
+        name: "\0".join([*set(cells) - NUMBER_GAPS, ""])
         for name, cells in zip(names, zip(*rows, strict=True), strict=False)
         if name not in verbatim
     }
     plain = {name: text for name, text in samples.items() if _is_plain(text, dialect)}
     everything = "\0" + "".join(plain.values())
-    proven = {mark for mark in MARKS if mark in _ANY_GROUPABLE.sub("", everything)}
+    proven = {mark for mark in MARKS if _proves(mark, everything)}
     marks = set(request.dataset.decimal or proven)
     if not marks and dialect.delimiter != ";" and "," not in everything:
         marks = {"."}
     if len(marks) != 1 or dialect.delimiter in marks:
         return BlockParser(dialect, names), set()
     other = "," if "." in marks else "."
-    numeric = {name for name, text in plain.items() if other not in text}
+    numeric = [name for name, text in plain.items() if other not in text]
     return BlockParser(dialect, names, numeric, min(marks)), proven & marks
+
+
+def _proves(mark: str, sample: str) -> bool:
+    """Whether some number has this mark where it could not separate thousands."""
+    return mark in sample and bool(re.search(f"\\0(?!{GROUPABLE}\\0)[^\\0]*[{mark}]", sample))
 
 
 def _is_plain(sample: str, dialect: Dialect) -> bool:
@@ -177,31 +189,31 @@ def _is_plain(sample: str, dialect: Dialect) -> bool:
     )
 
 
-class _GrowingArray:
-    """An array that is filled in place, so that no column is ever in memory twice.
+class _GrowingColumns:
+    """Columns that are filled in place, so that none is ever in memory twice.
 
     Capacity that is never written to takes no memory, so it can be reserved generously.
     """
 
-    def __init__(self, capacity: int, dtype: type) -> None:
-        self._array: np.ndarray = np.empty(capacity, dtype)
-        self.values = self._array[:0]
+    def __init__(self, count: int, capacity: int, dtype: type) -> None:
+        self._array: np.ndarray = np.empty((count, capacity), dtype)
+        self.values = self._array[:, :0]
 
     def append(self, more: np.ndarray) -> None:
-        start, end = len(self.values), len(self.values) + len(more)
-        if end > len(self._array):
-            self._array = np.empty(2 * end, more.dtype)
-            self._array[:start] = self.values
-        self._array[start:end] = more
-        self.values = self._array[:end]
+        start, end = self.values.shape[1], self.values.shape[1] + more.shape[1]
+        if end > self._array.shape[1]:
+            self._array = np.empty((len(more), start + end), self._array.dtype)
+            self._array[:, :start] = self.values
+        self._array[:, start:end] = more
+        self.values = self._array[:, :end]
 
 
 def _joined(
     parts: Iterator[ParsedBlock], parser: BlockParser, capacity: int, line: int, name: str
 ) -> tuple[dict[str, RawColumn], Integers, dict[int, list[str]]]:
-    floats = {column: _GrowingArray(capacity, float) for column in parser.numeric}
-    texts: dict[str, list[pa.Array]] = {column: [] for column in parser.names}
-    lines = _GrowingArray(capacity, np.uint32)
+    numbers = _GrowingColumns(len(parser.numeric), capacity, float)
+    texts: dict[str, list[pa.Array]] = {column: [] for column in parser.textual}
+    lines = _GrowingColumns(1, capacity, np.uint32)
     ragged: dict[int, list[str]] = {}
     for part in parts:
         if part.runaway is not None:
@@ -209,14 +221,12 @@ def _joined(
                 f"A quote that opens on line {line + part.runaway:,} of {name} is not closed, so "
                 'it swallows the rows below. Close it, or write a quote inside a field as "".'
             )
-        for column, values in zip(parser.names, part.columns, strict=True):
-            if isinstance(values, np.ndarray):
-                floats[column].append(values)
-            else:
-                texts[column] += values.chunks
-        ragged |= {len(lines.values) + at: cells for at, cells in part.ragged.items()}
-        lines.append((part.lines + line).astype(np.uint32))
+        numbers.append(part.numbers)
+        for chunks, column in zip(texts.values(), part.texts, strict=True):
+            chunks += column.chunks
+        ragged |= {lines.values.size + at: cells for at, cells in part.ragged.items()}
+        lines.append(part.lines[None] + line)
         line += part.span
     columns = {column: pa.chunked_array(chunks, "large_string") for column, chunks in texts.items()}
-    columns |= {column: array.values for column, array in floats.items()}
-    return columns, lines.values, ragged
+    columns |= zip(parser.numeric, numbers.values, strict=True)
+    return {column: columns[column] for column in parser.names}, lines.values[0], ragged

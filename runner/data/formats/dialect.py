@@ -19,7 +19,8 @@ _QUOTED = rb'"[^"]*(?:""[^"]*)*'
 
 def line_breaks(data: bytes) -> int:
     """How many line ends there are, of any of the three kinds."""
-    return data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
+    lone_returns = data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0
+    return data.count(b"\n") + lone_returns
 
 
 class Dialect:
@@ -41,9 +42,14 @@ class Dialect:
             pieces = block.split(b'"')
             pieces[::2] = map(_squeezed, pieces[::2])
             return b'"'.join(pieces).strip(b" ")
-        if b'"' in block and re.search(rb"[\r\n" + re.escape(self._mark) + rb'] +"', b"\n" + block):
+        if b'"' in block and self._pads_a_quote(block):
             return re.sub(self._field_start + rb" *(" + _QUOTED + rb'"?)', rb"\1", block)
         return block
+
+    def _pads_a_quote(self, block: bytes) -> bool:
+        """Whether spaces stand between the start of a field and a quote."""
+        ends = (b"", b"\r", b"\n", self._mark)
+        return any(piece.rstrip(b" ")[-1:] in ends for piece in block.split(b' "')[:-1])
 
     def runaway_quote(self, block: bytes) -> int | None:
         """How many lines precede a quote that swallows line ends and is not closed properly."""
@@ -64,7 +70,7 @@ class Dialect:
         line = first_line
         try:
             for cells in reader:
-                record = Record(line, [cell.strip() for cell in cells])
+                record = Record(line, list(map(str.strip, cells)))
                 if any(record.cells):
                     yield record
                 line = first_line + reader.line_num

@@ -9,7 +9,7 @@ from dataclasses import replace
 from runner.core.lazy import np, pd
 from runner.core.results import State
 from runner.data.cleaning.ledger import Ledger
-from runner.data.values.kinds import column_kind
+from runner.data.values.kinds import column_kind, number_columns
 from runner.data.values.missing_codes import find_missing_codes, mask_missing
 
 
@@ -31,8 +31,8 @@ def tick_boxes(raw: pd.DataFrame, ledger: Ledger, ranges: dict[str, list[float]]
 def number_ranges(frame: pd.DataFrame, names: Collection[str]) -> dict[str, list[float]]:
     """The least and greatest value of each of these columns that has numbers."""
     ranges, wanted = {}, set(names)
-    for name, column in frame.items():
-        if name in wanted and column_kind(column) == "number" and len(values := column.to_numpy()):
+    for name, values in number_columns(frame).items():
+        if name in wanted and len(values):
             ends = [float(np.fmin.reduce(values)), float(np.fmax.reduce(values))]
             if math.isfinite(sum(ends)):
                 ranges[name] = ends

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 from runner.core.errors import InputError
@@ -11,12 +11,12 @@ from runner.core.lazy import np, pd
 from runner.core.messages import Finding
 from runner.core.results import State
 from runner.core.wording import counted, listed, shown
-from runner.data.cleaning.find_issues import find_issue, missing_code_issue
+from runner.data.cleaning.find_issues import find_issue, is_suspect, missing_code_issue
 from runner.data.cleaning.issues import ColumnIssue
 from runner.data.cleaning.ledger import Ledger
 from runner.data.columns import resolve
 from runner.data.dataset import Dataset
-from runner.data.values.kinds import column_kind
+from runner.data.values.kinds import column_kind, column_kinds, number_columns
 from runner.data.values.text import TextColumn, quoted
 
 _MOST_ISSUES = 5
@@ -77,7 +77,7 @@ def _superseded(ledger: Ledger, dataset: Dataset) -> np.ndarray:
 
 def _time_columns(frame: pd.DataFrame) -> list[str]:
     """Columns of dates, followed by those of numbers or dates that are named like a timestamp."""
-    kinds = {name: column_kind(column) for name, column in frame.items()}
+    kinds = column_kinds(frame)
     named = [name for name, kind in kinds.items() if kind != "text" and _TIMESTAMP.fullmatch(name)]
     return [name for name, kind in kinds.items() if kind == "date"] + named
 
@@ -122,10 +122,12 @@ def check_rows(ledger: Ledger, name: str) -> None:
 
 def check_target_varies(frame: pd.DataFrame, dataset: Dataset) -> None:
     """Stop if the target is constant."""
-    if dataset.target is not None and frame[dataset.target].min() == frame[dataset.target].max():
+    if dataset.target is None:
+        return
+    if ((values := frame[dataset.target].array) == values[0]).all():
         raise InputError(
             f"dataset.target: '{dataset.target}' is constant, "
-            f"{shown(frame[dataset.target].iloc[0])} in {counted(len(frame), 'row')}, so there is "
+            f"{shown(values[0])} in {counted(len(frame), 'row')}, so there is "
             "nothing to predict. Choose another column, or supply more rows."
         )
 
@@ -133,8 +135,9 @@ def check_target_varies(frame: pd.DataFrame, dataset: Dataset) -> None:
 def check_values(ledger: Ledger, dataset: Dataset, used: Collection[str]) -> None:
     """Refuse an infinity where it would be used, and make it a gap elsewhere."""
     place = ledger.context.place
-    for name, column in ledger.frame.items():
-        if column_kind(column) == "number" and (infinite := np.isinf(column.to_numpy())).any():
+    for name, values in number_columns(ledger.frame).items():
+        if (infinite := np.isinf(values)).any():
+            column = ledger.frame[name]
             if name in used:
                 raise InputError(
                     f"Column '{name}' is infinite on {place(column.index[infinite][0])}. Correct "
@@ -149,8 +152,11 @@ def check_values(ledger: Ledger, dataset: Dataset, used: Collection[str]) -> Non
             )
 
 
-def column_issues(ledger: Ledger, dataset: Dataset, names: Iterable[str]) -> list[ColumnIssue]:
+def column_issues(
+    ledger: Ledger, dataset: Dataset, names: Iterable[str], ranges: Mapping[str, list[float]]
+) -> list[ColumnIssue]:
     """What seems wrong with these columns. The target is only checked for missing codes."""
+    names = (name for name in names if name not in ranges or is_suspect(name, ranges[name]))
     found = (
         (missing_code_issue if name == dataset.target else find_issue)(
             ledger.frame[name], ledger.context

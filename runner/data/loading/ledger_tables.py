@@ -9,7 +9,7 @@ from runner.core.lazy import np, pa
 from runner.core.results import State, Table
 from runner.core.wording import counted, listed
 from runner.data.loading.parsed_file import ParsedFile
-from runner.data.values.kinds import column_kind
+from runner.data.values.kinds import column_kind, column_kinds
 from runner.data.values.text import as_text
 from runner.data.values.units import scale_of
 
@@ -90,7 +90,7 @@ def reading_summary(file: ParsedFile) -> str:
         facts.append("decimal comma")
     if "day_first" in record:
         facts.append(f"{'day' if record['day_first'] else 'month'} first in dates")
-    if dates := [name for name, column in file.raw.items() if column_kind(column) == "date"]:
+    if dates := [name for name, kind in column_kinds(file.raw).items() if kind == "date"]:
         facts.append(f"dates in {listed(dates, 3)}")
     if "table" in record:
         facts.insert(1, f"table '{record['table']}'")

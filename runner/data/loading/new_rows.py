@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from runner.config.limits import Limits
+from runner.core.arrays import Flags
 from runner.core.errors import InputError
 from runner.core.lazy import np, pa, pc, pd
 from runner.core.messages import Note
@@ -28,7 +29,7 @@ from runner.data.loading.parsed_file import RAGGED, ParsedFile
 from runner.data.loading.totals import closing_total
 from runner.data.sources.files import read_file
 from runner.data.sources.obtain import locate
-from runner.data.values.kinds import column_kind
+from runner.data.values.kinds import column_kind, column_kinds, number_columns
 from runner.data.values.numbers import currency_of
 from runner.data.values.text import TextColumn
 
@@ -73,7 +74,7 @@ def reading_state(
         "conventions": sorted(ledger.context.conventions.adopted),
         "target": dataset.target,
         "labels": dataset.labels,
-        "kinds": {name: column_kind(column) for name, column in file.raw.items()},
+        "kinds": column_kinds(file.raw),
         "parsed": parsed,
         "currencies": _currencies(file, parsed),
         "origins": {name: sorted(made) for name, made in ledger.origins.items()},
@@ -139,8 +140,13 @@ def load_new(
     refuse_missing_codes(ledger, state, needed)
 
     frame = ledger.frame
+    infinite = {
+        name: rows
+        for name, values in number_columns(frame).items()
+        if (rows := np.isinf(values)).any()
+    }
     notes = [
-        *_cleaning_notes(ledger, raw_needed, needed),
+        *_cleaning_notes(ledger, raw_needed, {n: infinite[n] for n in needed if n in infinite}),
         *_other_currencies(table, state, raw_needed),
     ]
     notes += encoding_notes(table)
@@ -151,11 +157,10 @@ def load_new(
     for note in notes if table.ragged else ():
         note.rows = np.setdiff1d(note.rows, ragged, assume_unique=True)
     notes.append(Note("ragged_row", ragged, f"{RAGGED}, so it is not predicted"))
-    for name, column in frame.items():
-        if name in state["labels"]:
-            frame[name] = TextColumn.of(column).labels().astype("str")
-        elif column_kind(column) == "number" and np.isinf(column.to_numpy()).any():
-            frame[name] = column.mask(np.isinf(column))
+    for name, rows in infinite.items():
+        frame[name] = frame[name].mask(rows)
+    for name in (name for name in state["labels"] if name in frame):
+        frame[name] = TextColumn.of(frame[name]).labels().astype("str")
     index = pd.RangeIndex(1, len(frame) + 1, name="row")
     return NewRows(original, frame.set_axis(index), notes, list(table.ragged))
 
@@ -164,21 +169,21 @@ def _read_path(path: Path, request: ReadRequest) -> RawTable:
     return read_file(locate(path, "FILE", request.dataset), request)
 
 
-def _cleaning_notes(ledger: Ledger, raw_needed: set[str], needed: Sequence[str]) -> Iterator[Note]:
-    frame = ledger.frame
+def _cleaning_notes(
+    ledger: Ledger, raw_needed: set[str], infinite: dict[str, Flags]
+) -> Iterator[Note]:
     for origins, bad in ledger.bad_cells:
         if origins & raw_needed:
             # With most of a column unread, predictions from its gaps would be worthless.
-            if 2 * len(bad.rows) > len(frame):
+            if 2 * len(bad.rows) > len(ledger.frame):
                 raise bad.error
             template = "{columns} {problem}, so it is taken as a gap"
             yield Note(
                 "unreadable_value", bad.rows, template, columns=bad.columns, problem=bad.problem
             )
-    for name in needed:
-        if column_kind(frame[name]) == "number":
-            template = "{column} is infinite, so it is taken as a gap"
-            yield Note("infinite_value", np.isinf(frame[name].to_numpy()), template, column=name)
+    for name, rows in infinite.items():
+        template = "{column} is infinite, so it is taken as a gap"
+        yield Note("infinite_value", rows, template, column=name)
     for entry in ledger.entries:
         template = "cleaning would drop this row ({rule})"
         yield Note("cleaning_would_drop", entry.dropped, template, rule=entry.rule)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import re
 
 from runner.core.arrays import Floats
 from runner.core.errors import InputError
 from runner.core.lazy import np, pc, pd
 from runner.data.formats.raw_table import RawTable
-from runner.data.values.kinds import column_kind
+from runner.data.values.kinds import number_columns
 from runner.data.values.text import quoted, to_flags
 
 _SUMS = r"totals?|totale|totaal|sum|summe|gesamt|合计|合計|итого"
@@ -63,17 +64,16 @@ def _is_labelled(table: RawTable, position: int) -> bool:
 
 
 def _sums_the_rest(frame: pd.DataFrame) -> bool:
-    numbers = [column.to_numpy() for _, column in frame.items() if column_kind(column) == "number"]
-    numbers = [column for column in numbers if np.isfinite(column[-1])]
-    sums = 0
-    for column in numbers:
-        rest = column[:-1]
-        with np.errstate(all="ignore"):
-            total = rest.sum()
-            total = np.nansum(rest) if np.isnan(total) else total
-        # A sum of one or two values is too easily a coincidence.
-        if abs(total - column[-1]) < 1e-6 * abs(total) and (np.abs(rest) > 0).sum() > 2:
-            sums += 1
+    numbers = [column for column in number_columns(frame).values() if math.isfinite(column[-1])]
+    with np.errstate(all="ignore"):
+        sums = sum(map(_ends_with_its_sum, numbers))
     if sums == 1:
         return len(frame.columns) > 1 and frame.iloc[-1].count() == 1
     return sums > 1 and 2 * sums >= len(numbers)
+
+
+def _ends_with_its_sum(column: Floats) -> bool:
+    rest = column[:-1]
+    total = np.nansum(rest) if math.isnan(total := rest.sum()) else total
+    # A sum of one or two values is too easily a coincidence.
+    return bool(abs(total - column[-1]) < 1e-6 * abs(total) and (np.abs(rest) > 0).sum() > 2)

@@ -12,7 +12,7 @@ from runner.data.dataset import Dataset
 from runner.data.formats.raw_table import RawTable
 from runner.data.values.conventions import FileConventions
 from runner.data.values.dates import has_offsets, utc_offsets
-from runner.data.values.kinds import column_kind
+from runner.data.values.kinds import SHORT_ROWS, column_kind
 from runner.data.values.missing_codes import mask_missing
 from runner.data.values.numbers import PLAIN, matches
 from runner.data.values.parsing import has_long_ids, recognise
@@ -77,7 +77,9 @@ def read_values(
         odd = cells.filled.filter(pc.invert(matches(cells.filled, PLAIN)))
         if column_kind(values) == "number" and len(odd):
             decorated[name] = odd[0].as_py()
-    return TypedTable(pd.DataFrame(columns, copy=False), conventions, decorated)
+    # In a copy, pandas holds all the numbers as one array.
+    frame = pd.DataFrame(columns, copy=len(table.lines) <= SHORT_ROWS)
+    return TypedTable(frame, conventions, decorated)
 
 
 def file_offsets(table: RawTable) -> dict[str, np.ndarray]:
@@ -91,7 +93,7 @@ def file_offsets(table: RawTable) -> dict[str, np.ndarray]:
 
 def _holds_periods(column: np.ndarray) -> bool:
     """Whether numbers such as 1.2019 are months that a spreadsheet took for numbers."""
-    first = (as_text(value) for value in column[:20] if value == value)
+    first = (as_text(value) for value in column[:20].tolist() if value == value)
     return (
         column_kind(column) == "number"
         and bool(DOTTED.fullmatch(next(first, "")))

@@ -47,7 +47,10 @@ _OFFSET = (
     r"(?P<zone>Z|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?|UTC|GMT)\s*$"
 )
 _SHORT = re.compile(r"\d\d([-/])\d\d\1\d\d")
-DATE_START = re.compile(rf"{_WEEKDAY}(?:\d+[-/.]\d+[-/.]\d|\d{{4}}-\d|\S* ?[a-z]{{3}}.*\d\d)", re.I)
+_NUMBERED = r"\d[-/.]\d+[-/.]\d"
+DATE_START = re.compile(
+    rf"{_WEEKDAY}(?:\d*{_NUMBERED}|\d{{4}}-\d|\S* ?(?:{'|'.join(MONTHS)}).*\d\d)", re.IGNORECASE
+)
 
 
 def parse_date(text: str, order: str, utc: bool = False) -> datetime | None:
@@ -100,10 +103,14 @@ def date_parses(texts: pa.Array, orders: Sequence[str], utc: bool = False) -> Ca
         return np.array(moments, DATETIME).take(np.asarray(part.indices))
 
     clock = parsed(times, "day", "1970-01-01") - np.datetime64(0, "us")
-    dotted = all(re.match(r"\d+\.|$", text) for text in days.dictionary.to_pylist())
-    options = {order: parsed(days, order) + clock for order in orders}
+    written = days.dictionary.to_pylist()
+    dotted = all(re.match(r"\d+\.|$", text) for text in written)
+    if re.search(_NUMBERED, " ".join(written)):
+        options = {order: parsed(days, order) + clock for order in orders}
+    else:  # A month that has a name is the same in either order.
+        options = dict.fromkeys(orders, parsed(days, "day") + clock)
     best = CandidateParses.best(options, filled, "day" if dotted else None)
-    if len(orders) > 1 and (short := _SHORT.fullmatch(max(days.dictionary.to_pylist(), key=len))):
+    if len(orders) > 1 and (short := _SHORT.fullmatch(max(written, key=len))):
         rival, (order, usual) = parsed(days, "day", "20") + clock, next(iter(best.options.items()))
         known = filled & ~best.unread
         if known.any() and _year_may_lead(usual[known], rival[known]):

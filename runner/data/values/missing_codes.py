@@ -21,6 +21,8 @@ _MOST_CODES = 4
 
 def mask_missing(column: np.ndarray, missing: Collection[str]) -> np.ndarray:
     """With a gap for each of these numbers or days, however the file wrote or stored it."""
+    if not missing:
+        return column
     if column.dtype.kind == "M":
         days = [code for code in missing if re.fullmatch(r"\d{4}-\d\d-\d\d", code)]
         if not days:
@@ -49,7 +51,7 @@ def find_missing_codes(values: np.ndarray, real: Collection[str] = ()) -> list[s
         days = [str(end.astype("datetime64[D]")) for end in ends]
         return [day for day in days if day.startswith(("0001-01-01", "9999-")) and day not in real]
     # For nearly every column, this is settled by its least and greatest value.
-    if not any(map(_could_be_code, ends)):
+    if not any(map(could_be_code, ends)):
         return []
     values = mask_missing(values, real)
     distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
@@ -65,7 +67,7 @@ def find_missing_codes(values: np.ndarray, real: Collection[str] = ()) -> list[s
 def _ends_to_try(distinct: np.ndarray) -> list[tuple[int, int]]:
     """How many of the least and of the greatest values could be codes, the most first."""
     low, high = (
-        int(np.cumprod([_could_be_code(value) for value in end[:_MOST_CODES]]).sum())
+        int(np.cumprod([could_be_code(value) for value in end[:_MOST_CODES]]).sum())
         for end in (distinct, distinct[::-1])
     )
     pairs = [
@@ -74,7 +76,10 @@ def _ends_to_try(distinct: np.ndarray) -> list[tuple[int, int]]:
     return sorted(pairs, key=sum, reverse=True)
 
 
-def _could_be_code(value: float) -> bool:
+def could_be_code(value: float) -> bool:
+    """Whether a number is written as codes for a gap are."""
+    if abs(value) < 9 and value % 1:
+        return False
     digits = _written(abs(value))
     return (value < 0 and digits.isdigit()) or bool(
         _NINES.fullmatch(digits) or _OTHER_CODES.fullmatch(digits)

@@ -49,7 +49,8 @@ def class_leaks(inputs: Inputs, actual: Floats, name: str) -> list[Finding]:
 
 def _keeps_order(differences: Floats) -> bool:
     """A quick look at some pairs of rows of two classes, which rules out nearly every column."""
-    return bool(min((differences >= 0).sum(), (differences <= 0).sum()) <= _PROBES / 5)
+    rises, falls = np.count_nonzero(differences >= 0), np.count_nonzero(differences <= 0)
+    return bool(min(rises, falls) <= _PROBES / 5)
 
 
 def _bands(values: Floats, codes: Integers) -> Integers:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from functools import reduce
+from itertools import islice
 
 from runner.core.arrays import Flags, Floats, Integers
 from runner.core.frozen import frozen
@@ -11,6 +12,7 @@ from runner.core.lazy import np, pd
 from runner.core.messages import Finding
 from runner.data.cleaned import Cleaned
 from runner.data.identifiers import are_entities, is_identifier, is_named_like_id
+from runner.data.values.kinds import column_kinds
 from runner.metrics.base import Metric
 from runner.tabular.features.columns import Inputs, Levels
 from runner.task import Evaluation
@@ -33,13 +35,13 @@ def likenesses(
 ) -> list[Likeness]:
     frame, dataset = data.frame, data.dataset
     found, compared = [], [str(dataset.target)]
-    for name in frame.columns:
+    for name, kind in column_kinds(frame).items():
         if name in (dataset.target, dataset.weight, *reserved):
             continue
         names_rows = name == dataset.id or is_named_like_id(name)
         column = inputs.get(name)
         has_few_levels = isinstance(column, Levels) and 2 * len(column.labels) <= len(frame)
-        if not names_rows and not has_few_levels and frame[name].dtype.kind == "O":
+        if not names_rows and not has_few_levels and kind == "text":
             names_rows = is_identifier(frame[name])
         groups = pd.factorize(frame[name])[0] if names_rows else None
         if groups is not None and are_entities(groups, actual):
@@ -88,7 +90,8 @@ def twins(
 def _copies(frame: pd.DataFrame, columns: list[str]) -> Integers | None:
     """Group equal rows, unless there are none or the columns are coarse enough for chance."""
     # A sort is far quicker than grouping, and a few numbers rule copies out of most data.
-    numbers = [np.nan_to_num(frame[name]) for name in columns[:3] if frame[name].dtype.kind == "f"]
+    floats = (frame[name].to_numpy() for name in columns if frame[name].dtype.kind == "f")
+    numbers = [np.where(np.isnan(values), 0, values) for values in islice(floats, 3)]
     if (
         numbers
         and np.diff(np.sort(reduce(lambda blend, more: blend * np.pi + more, numbers))).all()

@@ -67,36 +67,46 @@ def write_dense(block: Block, out: Floats) -> None:
 
 
 def as_sparse(block: Block) -> sparse.csc_array:
-    if isinstance(block, Indicators):
-        is_set = block.positions >= 0
-        entries = np.ones(np.count_nonzero(is_set)), block.positions[is_set].astype(np.int32)
-        starts = np.zeros(len(is_set) + 1, np.int32)
-        np.cumsum(is_set, out=starts[1:])
-        known = sparse.csr_array((*entries, starts), (len(is_set), block.width)).tocsc()
-        if block.unseen is None or is_set.all():
-            return known
-        is_unseen = sparse.csc_array(block.positions[:, None] == UNSEEN)
-        return known + is_unseen @ sparse.csc_array(block.unseen[None])
-    if isinstance(block, np.ndarray) and block.ndim == 1:
-        count = len(block)
-        rows, ends = np.arange(count, dtype=np.int32), np.array([0, count], np.int32)
-        return sparse.csc_array((block, rows, ends), (count, 1))
-    return sparse.csc_array(block)
+    """The terms of one feature as a sparse matrix."""
+    X = side_by_side([block])
+    return X.whole if isinstance(X, FactoredMatrix) else X
 
 
 def side_by_side(blocks: Sequence[Block]) -> sparse.csc_array | FactoredMatrix:
     """The sparse matrix of some blocks."""
-    known, is_unseen, shares = [], [], []
-    for block in blocks:
+    values, rows, counts = zip(*map(_stored_values, blocks), strict=True)
+    starts = np.cumsum(np.concatenate([[0], *counts]))
+    index_type = sparse.get_index_dtype(maxval=starts[-1])
+    entries = (
+        np.concatenate(values),
+        np.concatenate(rows, dtype=index_type),
+        starts.astype(index_type),
+    )
+    first = blocks[0].positions if isinstance(blocks[0], Indicators) else blocks[0]
+    X = sparse.csc_array(entries, (first.shape[0], len(starts) - 1))
+    is_unseen, shares, start = [], [], 0
+    for block, own in zip(blocks, counts, strict=True):
         if isinstance(block, Indicators) and block.unseen is not None:
-            known.append(as_sparse(block._replace(unseen=None)))
             is_unseen.append(block.positions == UNSEEN)
-            shares.append(sparse.csr_array(block.unseen[None]))
-        else:
-            known.append(as_sparse(block))
-            shares.append(sparse.csr_array((0, known[-1].shape[1])))
-    X = sparse.hstack(known, format="csc")
+            shares.append(np.zeros(X.shape[1]))
+            shares[-1][start : start + len(own)] = block.unseen
+        start += len(own)
     if not any(flags.any() for flags in is_unseen):
         return X
-    flags = sparse.csr_array(np.column_stack(is_unseen))
-    return FactoredMatrix(X, flags, sparse.block_diag(shares, format="csr"))
+    return FactoredMatrix(
+        X, sparse.csr_array(np.column_stack(is_unseen)), sparse.csr_array(np.array(shares))
+    )
+
+
+def _stored_values(block: Block) -> tuple[Floats, Integers, Integers]:
+    """A block's values term by term, with their rows and how many each term has."""
+    if isinstance(block, Indicators):
+        # The rows with no term sort first, and small integers sort in linear time.
+        keys = (block.positions - UNSEEN).astype(np.min_scalar_type(block.width - UNSEEN))
+        counts = np.bincount(keys, minlength=block.width - UNSEEN)[-UNSEEN:]
+        rows = np.argsort(keys, kind="stable")[len(keys) - counts.sum() :]
+        return np.broadcast_to(1.0, len(rows)), rows, counts
+    if isinstance(block, np.ndarray) and block.ndim == 1:
+        return block, np.arange(len(block), dtype=np.int32), np.array([len(block)])
+    terms = sparse.csc_array(block)
+    return terms.data, terms.indices, np.diff(terms.indptr)

@@ -55,17 +55,18 @@ class DesignBuilder:
         self.columns = FeatureColumns.choose(features, data, reserved)
         # A step may have a use for text that repeats too seldom for a term per level.
         for step in features.steps if self._unused_text(data) else ():
-            features = replace(features, **vars(step.adopting(data.frame, self._unused_text(data))))
-            self.columns = FeatureColumns.choose(features, data, reserved)
+            if (adopting := step.adopting(data.frame, self._unused_text(data))) != step:
+                features = replace(features, **vars(adopting))
+                self.columns = FeatureColumns.choose(features, data, reserved)
         self.features, self.steps, self.frame = features, features.steps, data.frame
         for step in self.steps:
             step.check_columns(data.frame, self.columns.kinds)
         check_domain(data.frame[data.dataset.target], features.target_transform)
         self.inputs = self.columns.read(data.frame)
         self.gaps = {
-            name: int(np.count_nonzero(np.isnan(column)))
+            name: int(count)
             for name, column in self.inputs.items()
-            if not isinstance(column, Levels)
+            if not isinstance(column, Levels) and (count := np.count_nonzero(np.isnan(column)))
         }
         self._y = on_fitted_scale(actual, features.target_transform)
         self._weights = data.weights

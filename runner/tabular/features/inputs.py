@@ -11,8 +11,8 @@ from runner.core.frozen import frozen
 from runner.core.lazy import np, pd
 from runner.data.cleaned import Cleaned
 from runner.data.columns import resolve
-from runner.data.identifiers import is_identifier, is_numeric_id
-from runner.data.values.kinds import column_kind
+from runner.data.identifiers import is_identifier, is_named_like_id, is_numeric_id
+from runner.data.values.kinds import column_kinds, number_columns
 from runner.tabular.features.columns import Input, Inputs, Levels
 from runner.tabular.features.settings import Features
 
@@ -35,7 +35,8 @@ class FeatureColumns:
     @classmethod
     def choose(cls, features: Features, data: Cleaned, reserved: Columns) -> FeatureColumns:
         frame, dataset = data.frame, data.dataset
-        names = list(frame.columns)
+        held = column_kinds(frame)
+        names = list(held)
         asked: set[str] = set()
         for step in features.steps:
             for key, columns in step.named_columns.items():
@@ -52,13 +53,14 @@ class FeatureColumns:
             )
         spoken_for = {dataset.target, dataset.id, dataset.weight, dataset.exposure}
         spoken_for |= set(resolve(reserved, names, "split.column"))
+        left_out = {*drop, *spoken_for - asked}
         kinds: dict[str, str] = {}
         identifiers = []
         for name in names if features.included is None else include:
-            if name in drop or name in spoken_for - asked:
+            if name in left_out:
                 continue
-            is_id = name not in asked and is_numeric_id(frame[name])
-            kind = "text" if name in categorical or is_id else column_kind(frame[name])
+            is_id = name not in asked and is_named_like_id(name) and is_numeric_id(frame[name])
+            kind = "text" if name in categorical or is_id else held[name]
             if name not in asked and (
                 name in data.row_names
                 or (kind == "text" and name not in grades and is_identifier(frame[name]))
@@ -78,13 +80,17 @@ class FeatureColumns:
         # Taking a column from pandas costs more than all else that one cell needs.
         row = frame.to_numpy(object)[0] if len(frame) == 1 else ()
         cells = dict(zip(frame.columns.tolist(), row, strict=False))
+        numbers = {} if cells else number_columns(frame)
         for name, kind in self.kinds.items():
-            if kind != "date":
-                read, values = (_read_cell, cells) if cells else (_read, frame)
-                inputs[name] = read(values[name], kind == "number", self.grades.get(name, ()))
-                continue
-            for part, label in zip(self.date_parts, self.input_names(name), strict=True):
-                inputs[label] = _read(_part(frame[name], part), part in _NUMERIC_PARTS)
+            if kind == "date":
+                for part, label in zip(self.date_parts, self.input_names(name), strict=True):
+                    inputs[label] = _read(_part(frame[name], part), part in _NUMERIC_PARTS)
+            elif cells:
+                inputs[name] = _read_cell(cells[name], kind == "number", self.grades.get(name, ()))
+            elif kind == "number" and name in numbers:
+                inputs[name] = np.ascontiguousarray(numbers[name])
+            else:
+                inputs[name] = _read(frame[name], kind == "number", self.grades.get(name, ()))
         return inputs
 
 
@@ -97,11 +103,11 @@ def _part(dates: pd.Series, part: str) -> pd.Series:
 def _read(column: pd.Series, as_number: bool, grades: Sequence[str] = ()) -> Input:
     if as_number:
         return np.ascontiguousarray(column, dtype=np.float64)
-    codes, values = pd.factorize(column)
-    labels = [_label(value) for value in values.tolist()]
+    codes, distinct = column.array.factorize()
+    labels = list(map(_label, values := pd.Index(distinct).tolist()))
     if GAP_LEVEL in labels:
         return _read(column.mask(column == GAP_LEVEL), as_number, grades)
-    places = [*pd.factorize(values, sort=True)[0].tolist(), len(labels)]
+    places = [*np.argsort(sorted(range(len(values)), key=values.__getitem__)).tolist(), len(labels)]
     codes = np.where(codes < 0, len(labels), codes).astype(np.int32)
     return Levels(codes, [*labels, GAP_LEVEL], places, grades)
 

@@ -11,7 +11,7 @@ from runner.core.arrays import Flags, Floats, Rows, weights_of
 from runner.core.errors import InputError
 from runner.core.lazy import np, pd
 from runner.core.registry import Registered
-from runner.tabular.features.columns import Inputs, Levels
+from runner.tabular.features.columns import Column, Inputs, Levels, input_rows
 from runner.tabular.features.encoder import Arrange, Encoder, Evaluator, Expression, chain
 from runner.tabular.features.transform import Transform
 from runner.targets.base import Target
@@ -33,12 +33,16 @@ class TrainingSet:
     ) -> None:
         self.inputs, self.rows, self.target, self._exposure = inputs, rows, target, exposure
         self.gaps = gaps
-        """How many gaps each numeric input has, in the whole table."""
+        """The numeric inputs that have gaps in the whole table, with how many."""
         self.transforms: list[Transform] = []
         self._y, self._weights, self._limits = y, weights, limits
         self._expressions: dict[str, Expression] = {name: name for name in inputs}
-        self._no_rows = Evaluator.of_rows(inputs, rows[:0])
-        self._empty = {name: self._no_rows.column(name) for name in inputs}
+        no_numbers = np.empty(0)
+        self._empty: dict[str, Column] = {
+            name: input_rows(column, rows[:0]) if isinstance(column, Levels) else no_numbers
+            for name, column in inputs.items()
+        }
+        """Each column for no rows, which shows its kind."""
 
     @property
     def y(self) -> Floats:
@@ -78,11 +82,11 @@ class TrainingSet:
     def add(self, transforms: list[Transform]) -> None:
         self.transforms += transforms
         chain(self._expressions, transforms)
-        for transform in (made for made in transforms if not isinstance(made, Arrange)):
-            self._empty[transform.column] = transform.apply(
-                *map(self._empty.get, transform.sources)
-            )
-        self._empty = {name: self._empty[name] for name in self._expressions}
+        for made in transforms:
+            if isinstance(made, Arrange):
+                self._empty = {name: self._empty[name] for name in made.kept}
+            else:
+                self._empty[made.column] = made.apply(*map(self._empty.get, made.sources))
 
     def check_term_count(self, count: int, fix: str) -> None:
         """Refuse to expand to so many terms, if that is over the limit."""

@@ -20,9 +20,8 @@ class FlagGaps(FeatureStep):
     `gam` and `auto`, and for `gradient_boosting`, whose splits then send gaps the better way."""
 
     def fit(self, training: TrainingSet) -> Iterator[GapFlag]:
-        for name, gaps in training.gaps.items() if self.gap_flags else ():
-            if gaps:
-                yield GapFlag(f"{name} (gap)", name)
+        for name in training.gaps if self.gap_flags else ():
+            yield GapFlag(f"{name} (gap)", name)
 
     def leave_one_out(self, training: TrainingSet) -> Exactness:
         return Exactness()

@@ -28,7 +28,7 @@ class Impute(FeatureStep):
 
     def fit(self, training: TrainingSet) -> Iterator[Fill]:
         # A median is slow on long data, so it is found only for a column that has a gap to fill.
-        for name, gaps in (+Counter(training.gaps)).items():
+        for name, gaps in training.gaps.items():
             if self.impute == "none":
                 raise InputError(
                     f"'{name}' has {counted(gaps, 'gap')} and features.impute=none. Drop those "
@@ -39,14 +39,14 @@ class Impute(FeatureStep):
     def for_new_rows(self, training: TrainingSet) -> Iterator[Fill]:
         sample = training.rows[:: math.ceil(len(training.rows) / _SAMPLE)]
         for name, column in training.inputs.items():
-            if not (isinstance(column, Levels) or training.gaps[name]):
+            if not (isinstance(column, Levels) or name in training.gaps):
                 yield Fill(name, math.nan if self.impute == "none" else self._value(column[sample]))
 
     def leave_one_out(self, training: TrainingSet) -> Exactness | None:
         return Exactness() if self.impute == "zero" else None
 
     def summary(self, training: TrainingSet) -> Mapping[str, str]:
-        gaps = (+Counter(training.gaps)).most_common()
+        gaps = Counter(training.gaps).most_common()
         counts = listed((f"{count:,} in {name}" for name, count in gaps), most=3)
         return {"Gaps": f"filled by features.impute={self.impute}: {counts}"} if gaps else {}
 
@@ -54,7 +54,14 @@ class Impute(FeatureStep):
         known = values[~np.isnan(values)]
         if self.impute == "zero" or not known.size:
             return 0.0
-        return float(known.mean() if self.impute == "mean" else np.median(known))
+        return float(known.mean() if self.impute == "mean" else _median(known))
+
+
+def _median(values: Floats) -> float:
+    """The same as `np.median`, in a quarter of the time."""
+    half = len(values) // 2
+    parted = np.partition(values, half)
+    return float(parted[half] if len(values) % 2 else (parted[:half].max() + parted[half]) / 2)
 
 
 @frozen

@@ -42,8 +42,8 @@ class Log1p(FeatureStep):
                 )
 
     def fit(self, training: TrainingSet) -> list[Logarithm]:
-        numbers = training.number_columns
-        wanted = present(self.log1p, numbers) if self.log1p else set()
+        numbers = training.number_columns if self.log1p else []
+        wanted = present(self.log1p, numbers)
         return [Logarithm(name) for name in numbers if name in wanted]
 
     def leave_one_out(self, training: TrainingSet) -> Exactness:
