@@ -91,7 +91,7 @@ def test_a_path_passes_through_the_single_fits(outcome, noise, model):
     X, given = example(outcome, noise)
     problem = PenalisedLikelihood.of(given)
     alphas = np.geomspace(*model.family_range(problem), 30)
-    path = problem.likelihood.original(model.family_path(problem, alphas))
+    path = np.concatenate(list(model.family_path(given, alphas, 7)))
     for alpha, coefficients in zip(alphas[::7], path[::7], strict=True):
         single = replace(model, alpha=alpha).fit(given, Context())
         along = replace(single, coefficients=coefficients)
@@ -123,3 +123,29 @@ def test_no_penalty_is_the_maximum_likelihood_fit_and_sparse_terms_change_nothin
     assert_allclose(
         Logistic().fit(example("three", is_sparse=True)[1], Context()).predict(X), expected, 1e-6
     )
+
+
+@pytest.mark.parametrize("model", ["lasso", "ridge"])
+def test_a_path_in_single_precision_is_the_same_path(model, monkeypatch):
+    frame = table().assign(side=lambda rows: np.where(rows["a"] > 5, "left", "right"))
+    double = run(frame, f"model={model}", "split=none")
+    monkeypatch.setattr("runner.tabular.glm.matrix._SMALL_CELLS", 0)
+    single = run(frame, f"model={model}", "split=none")
+    assert_allclose(single.penalty_path["log_loss"], double.penalty_path["log_loss"], 1e-5)
+    paths = (result.path_coefficients["standardised"] for result in (single, double))
+    assert_allclose(*paths, atol=0.01)
+    assert_allclose(single.coefficients["estimate"], double.coefficients["estimate"], atol=1e-12)
+
+
+def test_a_wide_path_stops_early_with_the_choice_of_the_whole_path_on_any_number_of_cores():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(120, 300))).add_prefix("x")
+    frame["y"] = np.where(random.logistic(frame["x0"] - frame["x1"]) > 0, "yes", "no")
+    short, on_two = (run(frame, "model=lasso", "split=none", f"jobs={jobs}") for jobs in (1, 2))
+    top = short.penalty_path["alpha"][0]
+    alphas = np.geomspace(top, top / 100, 100).tolist()
+    whole = run(frame, "model=lasso", "split=none", f"model.alphas={alphas}").penalty_path
+    assert whole["chosen"].argmax() + 10 <= len(short.penalty_path) < len(whole) == 100
+    pd.testing.assert_frame_equal(short.penalty_path, whole[: len(short.penalty_path)])
+    for name in "penalty_path", "path_coefficients", "coefficients":
+        assert getattr(short, name).equals(getattr(on_two, name))

@@ -126,6 +126,20 @@ def test_the_minimum_is_reached_on_wide_and_collinear_terms(seed, rows, power, s
     assert (np.abs(pull) <= alpha * share + 1e-7).all()
 
 
+@pytest.mark.parametrize("l1_ratio", [1, 0.3])
+@pytest.mark.parametrize("terms", [12, 90])
+def test_a_path_is_scikit_learns_with_or_without_the_kernel(terms, l1_ratio, monkeypatch):
+    X, y = correlated(200, terms, 0)
+    problem, alphas = standardised(design(X, y)), np.geomspace(3, 1e-3, 40)
+    scaled, centred = StandardScaler().fit_transform(X), y - y.mean()
+    expected = linear_model.enet_path(scaled, centred, l1_ratio=l1_ratio, alphas=alphas, **EXACT)[1]
+    model = ElasticNet(l1_ratio=l1_ratio, scale_target=False)
+    assert_allclose(model.path(problem, alphas), expected.T, atol=1e-4)
+    assert_allclose(model.slopes(problem, alphas[-1]), expected[:, -1], atol=1e-7)
+    monkeypatch.setattr("runner.tabular.linear.elastic_path._FEW_ACTIVE", 3)
+    assert_allclose(model.slopes(problem, alphas[-1]), expected[:, -1], atol=1e-7)
+
+
 def test_the_kernel_is_soft_thresholding_of_each_term_in_turn():
     X, y = correlated(30, 6, 0)
     problem = standardised(design(np.column_stack([X, np.ones(30), X[:, 0]]), y))

@@ -10,9 +10,10 @@ from runner.core.results import Output, State
 from runner.tabular.design import Design
 from runner.tabular.glm.families import Family
 from runner.tabular.glm.tables import by_class, coefficient_rows
+from runner.tabular.linear.standardised import term_spreads
 from runner.tabular.matrices import Matrix
 from runner.tabular.models.base import FittedModel
-from runner.tabular.reference import against_reference, with_reference
+from runner.tabular.reference import against_reference, table_positions, with_reference
 
 
 @frozen
@@ -37,11 +38,9 @@ class FittedGeneralised(FittedModel):
             return self.family.estimates(eta)
 
     def describe(self, design: Design, context: Context) -> Output:
-        estimates, design = against_reference(design, self.coefficients.T).T, with_reference(design)
-        blank, spreads = (
-            np.full_like(estimates, np.nan),
-            np.sqrt(design.moments.squares[:-1] / design.moments.total),
-        )
+        estimates = against_reference(design, self.coefficients.T).T
+        spreads, design = term_spreads(design)[table_positions(design)], with_reference(design)
+        blank = np.full_like(estimates, np.nan)
         tables = coefficient_rows(design, self.family, estimates, blank, spreads)
         return Output({"coefficients": by_class(design, tables)})
 

@@ -13,7 +13,7 @@ from runner.core.arrays import Flags, Floats, Integers
 from runner.core.errors import FitError
 from runner.core.lazy import linalg, np
 from runner.tabular.glm.likelihood import Likelihood
-from runner.tabular.linear.elastic_path import solve_from_nearby
+from runner.tabular.linear.elastic_path import solve_elastic_net
 
 TOLERANCE = 1e-14
 """A fit has converged when a step would gain less than this share of the null deviance."""
@@ -129,9 +129,8 @@ class _Quadratic:
         c = C @ point[slopes] - (gradient[slopes] - gradient[intercepts] @ follows) / unit
         if penalty.l1:
             tolerance = max(1e-2 * (enough / unit) ** 0.5, 1e-11)
-            best = solve_from_nearby(
-                C, c, point[slopes], penalty.l1 / unit, penalty.l2 / unit, tolerance
-            )
+            l1, l2 = penalty.l1 / unit, penalty.l2 / unit
+            best = solve_elastic_net(C, c, point[slopes], l1, l2, tolerance, 10 * tolerance)
         else:
             best = _ridge(C, c, point[slopes], penalty.l2 / unit)
         step = np.empty(len(point))

@@ -30,10 +30,10 @@ class Likelihood:
     """The logarithm of each row's exposure."""
 
     @classmethod
-    def of(cls, design: Design, family: Family) -> Likelihood:
+    def of(cls, design: Design, family: Family, is_rough: bool = False) -> Likelihood:
         offset = None if design.exposure is None else np.log(design.exposure)
-        matrix, y = StandardMatrix.of(design), family.padded(family.response(design.y))
-        return cls(matrix, family, y, design.weights, offset)
+        y = family.padded(family.response(design.y))
+        return cls(StandardMatrix.of(design, is_rough), family, y, design.weights, offset)
 
     def under(self, family: Family) -> Likelihood:
         """The same rows under another family."""
@@ -129,6 +129,8 @@ class Likelihood:
         """The weighted sum of `M ⊗ xxᵀ` over the rows, given each row's symmetric matrix `M`."""
         outputs, output_places = np.unique(free // self.matrix.width, return_inverse=True)
         columns, column_places = np.unique(free % self.matrix.width, return_inverse=True)
+        if 4 * len(columns) > 3 * self.matrix.width:  # Picking them out would cost more.
+            columns, column_places = np.arange(self.matrix.width), columns[column_places]
         pairs = list(combinations_with_replacement(range(len(outputs)), 2))
         grams = np.zeros((len(pairs), len(columns), len(columns)))
         for block in self.matrix.blocks:

@@ -7,11 +7,12 @@ from runner.core.frozen import frozen
 from runner.core.lazy import np, sparse
 from runner.tabular.design import Design
 from runner.tabular.linear.leverage import quadratic_forms
-from runner.tabular.matrices import dense
+from runner.tabular.matrices import dense, row_blocks
 
 _BLOCK_CELLS = 1 << 20
 _BLOCK_ROWS = 1 << 15
 _LEAST_ROWS = 1024
+_SMALL_CELLS = 1 << 17
 _MOST_DENSE_WORK = 1e9
 
 
@@ -24,15 +25,20 @@ class Block:
 
     def times(self, coefficients: Floats) -> Floats:
         """The linear predictor of each vector along the last axis."""
-        flat = coefficients.reshape(-1, coefficients.shape[-1])
-        product = flat @ self.X.T if isinstance(self.X, np.ndarray) else (self.X @ flat.T).T
-        return np.ascontiguousarray(product).reshape(*coefficients.shape[:-1], -1)
+        X, flat = self.X, coefficients.reshape(-1, coefficients.shape[-1]).astype(self.X.dtype)
+        if not isinstance(X, np.ndarray):
+            product = (X @ flat.T).T
+        elif X.size > _SMALL_CELLS and 4 * len(used := np.flatnonzero(flat.any(0))) < X.shape[1]:
+            product = flat[:, used] @ X.T[used]
+        else:
+            product = flat @ X.T
+        return np.ascontiguousarray(product, float).reshape(*coefficients.shape[:-1], -1)
 
     def sums(self, values: Floats) -> Floats:
         """Each column's product with each vector along the last axis."""
-        flat = values.reshape(-1, values.shape[-1])
+        flat = values.reshape(-1, values.shape[-1]).astype(self.X.dtype, copy=False)
         product = flat @ self.X if isinstance(self.X, np.ndarray) else (self.X.T @ flat.T).T
-        return np.reshape(product, (*values.shape[:-1], -1))
+        return np.asarray(product, float).reshape(*values.shape[:-1], -1)
 
     def forms(self, M: Floats) -> Floats:
         """`x·M·xᵀ` for each row `x`."""
@@ -53,8 +59,10 @@ class Block:
             add_sparse_gram(self.X.indptr, self.X.indices, self.X.data, weights, gram)
         elif weights.min() >= 0:
             # NumPy halves the work of a matrix times its own transpose.
-            scaled = self.X * np.sqrt(weights)[:, None]
-            gram += scaled.T @ scaled
+            for rows, X in row_blocks(self.X):
+                scaled = X.astype(float, order="F")
+                scaled *= np.sqrt(weights[rows])[:, None]
+                gram += scaled.T @ scaled
         else:
             gram += (self.X.T * weights) @ self.X
 
@@ -73,12 +81,14 @@ class StandardMatrix:
     """For each term that is a level, a number that it shares with its column's others; else -1."""
 
     @classmethod
-    def of(cls, design: Design) -> StandardMatrix:
+    def of(cls, design: Design, is_rough: bool = False) -> StandardMatrix:
+        """`is_rough` allows single precision, which halves the time of a pass over many values."""
         shares = design.row_weights / design.row_weights.sum()
         rows, terms = len(shares), len(design.terms)
         # Loading the sparse kernels would take longer than they save on a small matrix.
         is_sparse = design.is_sparse and rows * terms * max(terms, 100) > _MOST_DENSE_WORK
-        parts = _of_sparse(design.X, shares) if is_sparse else _of_dense(design, shares)
+        dtype = np.float32 if is_rough and rows * terms > _SMALL_CELLS else np.float64
+        parts = _of_sparse(design.X, shares) if is_sparse else _of_dense(design, shares, dtype)
         numbers = {feature: number for number, feature in enumerate(design.features)}
         levels = [numbers[term.feature] if term.indicator else -1 for term in design.terms]
         return cls(*parts, np.array(levels, np.intp))
@@ -129,7 +139,9 @@ def _scales(variances: Floats, means: Floats) -> Floats:
     return np.where(variances > (1e-13 * means) ** 2, np.sqrt(np.abs(variances)), np.inf)
 
 
-def _of_dense(design: Design, shares: Floats) -> tuple[list[Block], Floats, Floats, Floats]:
+def _of_dense(
+    design: Design, shares: Floats, dtype: type
+) -> tuple[list[Block], Floats, Floats, Floats]:
     width, parts = 1 + len(design.terms), []
     centre, sums, squares = None, np.zeros(width - 1), np.zeros(width - 1)
     for outer, given in design.blocks():
@@ -145,8 +157,10 @@ def _of_dense(design: Design, shares: Floats) -> tuple[list[Block], Floats, Floa
             parts.append(Block(rows, part))
     assert centre is not None
     scales = _scales(squares - sums**2, centre + sums)
-    for block in parts:
-        block.X[:, 1:] *= 1 / scales
+    for at, block in enumerate(parts):
+        scaled = block.X if block.X.dtype == dtype else np.empty_like(block.X, dtype)
+        np.multiply(block.X, np.append(1, 1 / scales), out=scaled)
+        parts[at] = Block(block.rows, scaled)
     return parts, centre + sums, centre, scales
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -25,9 +25,12 @@ class PenalisedLikelihood:
     likelihood: Likelihood
 
     @classmethod
-    def of(cls, design: Design) -> PenalisedLikelihood:
-        """A family's own parameter is taken once, from a fit with a light ridge penalty."""
-        plain = cls(Likelihood.of(design, family_of(design.target)))
+    def of(cls, design: Design, is_rough: bool = False) -> PenalisedLikelihood:
+        """A family's own parameter is taken once, from a fit with a light ridge penalty.
+
+        One that `is_rough` has the digits for a path, but not for `solve`.
+        """
+        plain = cls(Likelihood.of(design, family_of(design.target), is_rough))
         likelihood, family = plain.likelihood, plain.likelihood.family
         if not family.extra_parameters:
             return plain
@@ -59,26 +62,28 @@ class PenalisedLikelihood:
 
     def solve(self, penalty: Penalty) -> Floats:
         """Outputs by intercept and slopes, in the terms' own units."""
-        return self.likelihood.original(self.path([penalty], TOLERANCE)[0])
+        return self.likelihood.original(next(self.path([penalty], TOLERANCE)))
 
-    def path(self, penalties: Sequence[Penalty], tolerance: float = _PATH_TOLERANCE) -> Floats:
-        """The standardised coefficients under each of some falling penalties, a row each."""
+    def path(
+        self, penalties: Sequence[Penalty], tolerance: float = _PATH_TOLERANCE
+    ) -> Iterator[Floats]:
+        """The standardised coefficients under each of some falling penalties, in turn."""
         if self.is_wide and not any(penalty.l1 for penalty in penalties):
-            return self._in_row_space(penalties, tolerance)
+            return iter(self._in_row_space(penalties, tolerance))
         search = Irls(self.likelihood, self._free)
-        return np.array([search.solve(penalty, tolerance) for penalty in penalties])
+        return (search.solve(penalty, tolerance) for penalty in penalties)
 
     def _in_row_space(self, penalties: Sequence[Penalty], tolerance: float) -> Floats:
         """Ridge slopes are combinations of the rows, so there is only an unknown per row."""
         likelihood = self.likelihood
-        X = np.vstack([dense(block.X) for block in likelihood.matrix.blocks])[:, 1:]
+        X = np.vstack([dense(block.X) for block in likelihood.matrix.blocks], dtype=float)[:, 1:]
         means = X.mean(axis=0)
         X -= means
         values, vectors = np.linalg.eigh(X @ X.T)
         is_kept = values > 1e-12 * values[-1]
         vectors, lengths = vectors[:, is_kept], np.sqrt(values[is_kept])
         narrow = replace(likelihood, matrix=StandardMatrix.of_columns(vectors * lengths))
-        path = narrow.by_output(PenalisedLikelihood(narrow).path(penalties, tolerance))
+        path = narrow.by_output(np.array([*PenalisedLikelihood(narrow).path(penalties, tolerance)]))
         slopes = path[..., 1:] / lengths @ vectors.T @ X
         whole = np.concatenate([path[..., :1] - slopes @ means[:, None], slopes], axis=-1)
         return whole.reshape(len(penalties), -1)

@@ -11,6 +11,7 @@ from runner.core.messages import Finding
 from runner.core.results import Output, Table
 
 _DRAWN_TERMS = 30
+_RISING_ALPHAS = 10
 
 
 class PathSettings(Protocol):
@@ -31,6 +32,25 @@ class PathScores:
     std_errors: Floats
     chosen: int
 
+    @classmethod
+    def of(
+        cls, alphas: Floats, sums: Floats, sizes: Floats, one_standard_error: bool
+    ) -> PathScores:
+        """From each fold's summed loss at each alpha, and the weight of its test rows."""
+        by_fold = sums / sizes[:, None]
+        losses = np.average(by_fold, axis=0, weights=sizes)
+        spread = np.average((by_fold - losses) ** 2, axis=0, weights=sizes)
+        std_errors, best = np.sqrt(spread / (len(sizes) - 1)), int(losses.argmin())
+        slack = std_errors[best] if one_standard_error else 0
+        return cls(alphas, losses, std_errors, int(np.argmax(losses <= losses[best] + slack)))
+
+    @property
+    def is_clearly_rising(self) -> bool:
+        """Whether the loss rose at each of the last alphas, and in all by a standard error."""
+        rises = np.diff(self.losses[-_RISING_ALPHAS - 1 :])
+        is_steady = np.count_nonzero(rises > 0) == _RISING_ALPHAS
+        return bool(is_steady and rises.sum() > self.std_errors[-1])
+
     @property
     def alpha(self) -> float:
         return float(self.alphas[self.chosen])
@@ -38,9 +58,10 @@ class PathScores:
 
 class PathSlopes(NamedTuple):
     names: list[str]
-    standardised: Floats
+    path: Floats
     """Alphas by slopes."""
     scales: Floats
+    """The standard deviation of each slope's term."""
     fitted: Floats
     """The saved model's slopes."""
 
@@ -53,7 +74,7 @@ def described_path(
         "alpha": scores.alphas,
         metric: scores.losses,
         "std_error": scores.std_errors,
-        "nonzero": np.count_nonzero(slopes.standardised, axis=1),
+        "nonzero": np.count_nonzero(slopes.path, axis=1),
         "chosen": np.arange(len(scores.alphas)) == scores.chosen,
     }
     rule = "the best"
@@ -69,13 +90,13 @@ def described_path(
 
 def _largest(scores: PathScores, slopes: PathSlopes) -> Table:
     """The paths of the terms that matter most at the chosen alpha, or else anywhere."""
-    path = slopes.standardised
+    path = slopes.path * slopes.scales
     order = np.lexsort([-np.abs(path).max(axis=0), -np.abs(path[scores.chosen])])
     drawn = np.sort(order[:_DRAWN_TERMS])
     return {
         "alpha": np.repeat(scores.alphas, len(drawn)),
         "term": [slopes.names[position] for position in drawn] * len(path),
-        "estimate": (path / slopes.scales)[:, drawn].ravel(),
+        "estimate": slopes.path[:, drawn].ravel(),
         "standardised": path[:, drawn].ravel(),
     }
 

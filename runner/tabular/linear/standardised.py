@@ -112,6 +112,25 @@ def longest_row(design: Design) -> float:
     return float(design.weighted(lengths).max()) * len(lengths) / moments.total
 
 
+def term_spreads(design: Design) -> Floats:
+    """Each term's standard deviation, without the cross-products that `design.moments` may hold."""
+
+    def make() -> Floats:
+        if design.is_sparse:
+            return np.sqrt(design.moments.squares[:-1] / design.moments.total)
+        shares, first = design.row_weights / design.row_weights.sum(), None
+        sums, squares = np.zeros((2, len(design.terms)))
+        for rows, X in design.blocks():
+            # Any one row is near enough to the centre that few digits are lost.
+            first = X[0] if first is None else first
+            shifted = X - first
+            sums += shares[rows] @ shifted
+            squares += np.einsum("i,ij,ij->j", shares[rows], shifted, shifted)
+        return np.sqrt(np.maximum(squares - sums**2, 0))
+
+    return design.cached("spreads", make)
+
+
 def _scales(design: Design) -> Floats:
     deviations = np.sqrt(design.moments.squares[:-1] / design.moments.total)
     return np.where(deviations > 0, deviations, 1)

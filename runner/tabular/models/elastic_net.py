@@ -13,7 +13,7 @@ from runner.tabular.design import Design
 from runner.tabular.glm.fitted import FittedGeneralised
 from runner.tabular.glm.irls import Penalty
 from runner.tabular.glm.path import PenalisedLikelihood
-from runner.tabular.linear.elastic_path import solve_elastic_net
+from runner.tabular.linear.elastic_path import elastic_path, solve_elastic_net
 from runner.tabular.linear.standardised import StandardisedMoments
 from runner.tabular.models.base import FittedLinear, FittedModel
 from runner.tabular.models.penalised import Penalised
@@ -61,20 +61,17 @@ class L1Penalised(Penalised):
         return Penalty(alpha * size * self.l1_share, alpha * size * (1 - self.l1_share))
 
     def slopes(self, scaled: StandardisedMoments, alpha: float) -> Floats:
-        return self._solve(scaled, np.zeros(len(scaled.c)), alpha, _TOLERANCE)
+        (l1, l2), tolerance = self._parts(scaled), _TOLERANCE * math.sqrt(scaled.variance)
+        start = np.zeros(len(scaled.c))
+        return solve_elastic_net(scaled.C, scaled.c, start, alpha * l1, alpha * l2, tolerance)
 
     def path(self, scaled: StandardisedMoments, alphas: Floats) -> Floats:
-        path = [np.zeros(len(scaled.c))]
-        for alpha in alphas:
-            path.append(self._solve(scaled, path[-1], alpha, _PATH_TOLERANCE))
-        return np.array(path[1:])
+        (l1, l2), tolerance = self._parts(scaled), _PATH_TOLERANCE * math.sqrt(scaled.variance)
+        return elastic_path(scaled.C, scaled.c, alphas * l1, alphas * l2, tolerance)
 
-    def _solve(
-        self, scaled: StandardisedMoments, b: Floats, alpha: float, tolerance: float
-    ) -> Floats:
-        l1, l2 = alpha * self.l1_share * self._unit(scaled), alpha * (1 - self.l1_share)
-        tolerance *= math.sqrt(scaled.variance)
-        return solve_elastic_net(scaled.C, scaled.c, b, float(l1), float(l2), tolerance)
+    def _parts(self, scaled: StandardisedMoments) -> Penalty:
+        """What an alpha of 1 stands for, under squared error."""
+        return Penalty(self.l1_share * self._unit(scaled), 1.0 - self.l1_share)
 
     def _unit(self, scaled: StandardisedMoments) -> float:
         """The size of the target that counts as 1."""

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
-from typing import Any, Literal
+from itertools import islice
+from typing import Literal
 
 from runner.config.settings import FoldCount, NonNegative, Positive
 from runner.core.arrays import Floats
@@ -26,11 +26,11 @@ from runner.tabular.glm.path import PenalisedLikelihood, total_deviances
 from runner.tabular.glm.unpenalised import maximum_likelihood
 from runner.tabular.linear.least_squares import least_squares
 from runner.tabular.linear.path_tables import PathScores, PathSlopes, described_path
-from runner.tabular.linear.standardised import StandardisedMoments, standardised
+from runner.tabular.linear.standardised import StandardisedMoments, standardised, term_spreads
 from runner.tabular.models.base import FamilyModel, FittedLinear, FittedModel
 from runner.targets.classes import Classes
 
-_PATH_LENGTH = 100
+_PATH_LENGTH, _STAGE = 100, 5
 
 
 class Penalised(FamilyModel):
@@ -84,28 +84,28 @@ class Penalised(FamilyModel):
         if self.alpha != "auto":
             return FittedLinear(scaled.coefficients(self.slopes(scaled, self.alpha)))
 
-        def errors(train: Design, test: Design, alphas: Floats) -> Floats:
-            own = standardised(train)
-            return _squared_errors(test, own.coefficients(self.path(own, alphas)))
+        alphas = self._alphas(self.alpha_range(scaled))
 
-        scores = self._cross_validated(design, self.alpha_range(scaled), errors, context)
+        def errors(fold: Fold) -> tuple[Floats, float]:
+            train, test = design.origin.split(fold.train, fold.test)
+            own = standardised(train)
+            sums = _squared_errors(test, own.coefficients(self.path(own, alphas)))
+            return sums, float(test.row_weights.sum())
+
+        folds = context.inner_folds(design.rows, self.folds)
+        sums, sizes = zip(*in_threads(errors, folds, context.jobs), strict=True)
+        scores = PathScores.of(alphas, np.array(sums), np.array(sizes), self.one_standard_error)
         return FittedPath(scaled.coefficients(self.slopes(scaled, scores.alpha)), self, scores)
 
-    def family_path(self, problem: PenalisedLikelihood, alphas: Floats) -> Floats:
-        """The standardised coefficients of all outputs, a row for each of some falling alphas."""
-        return problem.path([self.penalty(problem, alpha) for alpha in alphas.tolist()])
+    def family_path(self, design: Design, alphas: Floats, stage: int) -> Iterator[Floats]:
+        """Alphas by outputs by intercept and slopes, for a stage of so many alphas at a time."""
+        problem = PenalisedLikelihood.of(design, is_rough=True)
+        path = problem.path([self.penalty(problem, alpha) for alpha in alphas.tolist()])
+        while found := list(islice(path, stage)):
+            yield problem.likelihood.original(np.array(found))
 
-    def drawn_path(
-        self, design: Design, problem: PenalisedLikelihood | None, alphas: Floats
-    ) -> tuple[Floats, Floats]:
-        """The standardised slopes of a design's own path, as alphas by slopes, and their scales."""
-
-        def make() -> tuple[Floats, Floats]:
-            own = problem or PenalisedLikelihood.of(design)
-            path = own.likelihood.by_output(self.family_path(own, alphas))[..., 1:]
-            return path.reshape(len(path), -1), np.tile(own.likelihood.matrix.scales, path.shape[1])
-
-        return design.cached(("path", self), make)
+    def _alphas(self, ends: tuple[float, float]) -> Floats:
+        return np.unique(self.alphas or np.geomspace(*ends, _PATH_LENGTH))[::-1]
 
     def _fit_family(self, design: Design, context: Context) -> FittedModel:
         if self.alpha == 0:
@@ -116,49 +116,46 @@ class Penalised(FamilyModel):
         family = problem.likelihood.family
         if self.alpha != "auto":
             return FittedGeneralised(family, problem.solve(self.penalty(problem, self.alpha)))
-
-        def errors(train: Design, test: Design, alphas: Floats) -> Floats:
-            own = PenalisedLikelihood.of(train)
-            return total_deviances(
-                test, family, own.likelihood.original(self.family_path(own, alphas))
-            )
-
-        ends, ahead = self.family_range(problem), partial(self.drawn_path, design, problem)
-        scores = self._cross_validated(design, ends, errors, context, ahead)
+        scores, path = self._family_scores(design, problem, context)
         coefficients = problem.solve(self.penalty(problem, scores.alpha))
-        return FittedFamilyPath(family, coefficients, self, scores)
+        return FittedFamilyPath(family, coefficients, self, scores, path)
 
-    def _cross_validated(
-        self,
-        design: Design,
-        ends: tuple[float, float],
-        errors: Callable[[Design, Design, Floats], Floats],
-        context: Context,
-        spare_work: Callable[[Floats], object] | None = None,
-    ) -> PathScores:
-        """`errors` gives the weighted sum over a fold's test rows, for each alpha.
+    def _family_scores(
+        self, design: Design, problem: PenalisedLikelihood, context: Context
+    ) -> tuple[PathScores, Floats | None]:
+        """Also the design's own path, if a core would else have been idle beside the last fold.
 
-        `spare_work` is given the alphas if a core would else be idle beside the last fold.
+        With more terms than rows, the far end of a lasso's path is the slowest part and only fits
+        noise. The folds then go a stage at a time, and stop once their loss is clearly rising.
         """
-        alphas = np.unique(self.alphas or np.geomspace(*ends, _PATH_LENGTH))[::-1]
-
-        def scored(fold: Fold) -> tuple[Floats, float]:
-            train, test = design.origin.split(fold.train, fold.test)
-            size = float(test.row_weights.sum())
-            return errors(train, test, alphas) / size, size
-
+        alphas, family = self._alphas(self.family_range(problem)), problem.likelihood.family
+        may_stop = problem.is_wide and self.penalty(problem, 1.0).l1 and not self.alphas
+        stage = _STAGE if may_stop else len(alphas)
         folds = context.inner_folds(design.rows, self.folds)
-        tasks: list[Callable[[], Any]] = [partial(scored, fold) for fold in folds]
-        if spare_work and len(folds) % context.jobs:
-            tasks.append(partial(spare_work, alphas))
-        results = list(in_threads(lambda task: task(), tasks, context.jobs))
-        by_fold, sizes = zip(*results[: len(folds)], strict=True)
-        losses = np.average(by_fold, axis=0, weights=sizes)
-        spread = np.average((np.array(by_fold) - losses) ** 2, axis=0, weights=sizes)
-        std_errors, best = np.sqrt(spread / (len(folds) - 1)), int(losses.argmin())
-        slack = std_errors[best] if self.one_standard_error else 0
-        chosen = int(np.argmax(losses <= losses[best] + slack))
-        return PathScores(alphas, losses, std_errors, chosen)
+        sizes = np.empty(len(folds))
+
+        def deviances(number: int) -> Iterator[Floats]:
+            train, test = design.origin.split(folds[number].train, folds[number].test)
+            sizes[number] = test.row_weights.sum()
+            for path in self.family_path(train, alphas, stage):
+                yield total_deviances(test, family, path)
+
+        walks = [deviances(number) for number in range(len(folds))]
+        if len(folds) % context.jobs:
+            walks.append(self.family_path(design, alphas, stage))
+
+        def walked(walk: Iterator[Floats]) -> Floats:
+            # A walk that is taken to its end lets go of its matrix.
+            return next(walk) if may_stop else np.concatenate(list(walk))
+
+        stages = []
+        while True:
+            stages.append(list(in_threads(walked, walks, context.jobs)))
+            so_far = [np.concatenate(parts) for parts in zip(*stages, strict=True)]
+            sums, own = np.array(so_far[: len(folds)]), so_far[len(folds) :]
+            scores = PathScores.of(alphas[: sums.shape[1]], sums, sizes, self.one_standard_error)
+            if len(scores.alphas) == len(alphas) or scores.is_clearly_rising:
+                return scores, own[0] if own else None
 
 
 def _squared_errors(test: Design, path: Floats) -> Floats:
@@ -182,7 +179,7 @@ class FittedPath(FittedLinear):
             scores, losses=rmse, std_errors=scores.std_errors / np.where(rmse > 0, 2 * rmse, 1)
         )
         names, path = [term.name for term in design.terms], self.model.path(scaled, scores.alphas)
-        slopes = PathSlopes(names, path, scaled.scales, self.coefficients[1:])
+        slopes = PathSlopes(names, path / scaled.scales, scaled.scales, self.coefficients[1:])
         return super().describe(design, context) | described_path(self.model, "rmse", shown, slopes)
 
 
@@ -190,6 +187,8 @@ class FittedPath(FittedLinear):
 class FittedFamilyPath(FittedGeneralised):
     model: Penalised
     scores: PathScores
+    path: Floats | None
+    """The design's own coefficients at each alpha, if they have been worked out."""
 
     def describe(self, design: Design, context: Context) -> Output:
         target, scores, names = design.target, self.scores, [term.name for term in design.terms]
@@ -197,7 +196,11 @@ class FittedFamilyPath(FittedGeneralised):
             scores = replace(scores, losses=scores.losses / 2, std_errors=scores.std_errors / 2)
             if len(target.labels) > 2:
                 names = [f"{name} ({label})" for label in target.labels for name in names]
-        path, scales = self.model.drawn_path(design, None, scores.alphas)
+        path = self.path
+        if path is None:
+            path = next(self.model.family_path(design, scores.alphas, len(scores.alphas)))
+        scales = np.tile(term_spreads(design), path.shape[1])
+        path = path[..., 1:].reshape(len(path), -1)
         slopes = PathSlopes(names, path, scales, self.coefficients[:, 1:])
         own = described_path(self.model, target.main_metric, scores, slopes)
         return super().describe(design, context) | own
