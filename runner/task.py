@@ -211,6 +211,9 @@ class Task(Protocol[R]):
     def parallel_inside(self, recipe: R) -> bool:
         """Whether one fit keeps every core or worker busy, so that folds should take turns."""
 
+    def is_tiny(self, recipe: R) -> bool:
+        """Whether a fit is so short that threads would only wait for the interpreter's lock."""
+
     def fit(self, recipe: R, rows: Rows, context: Context) -> FittedPipeline:
         """Learn from these rows, and from no others."""
 

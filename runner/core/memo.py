@@ -24,6 +24,8 @@ class Memo:
 
     def __init__(self, budget: int = 512 << 20, most: int = 256) -> None:
         self._budget, self._most = budget, most
+        self.keeps_arrays = True
+        """If not, it keeps only the values that have no `nbytes`."""
         self._used = 0
         self._entries: OrderedDict[Hashable, tuple[object, int]] = OrderedDict()
         self._lock = threading.Lock()
@@ -47,9 +49,10 @@ class Memo:
                 return cast(T, self._entries[key][0])
         value = make()
         size = getattr(value, "nbytes", 0)
+        # A value that would crowd out the rest is cheaper to make again than to hold.
+        largest = self._budget // 4 if self.keeps_arrays else 0
         with self._lock:
-            # A value that would crowd out the rest is cheaper to make again than to hold.
-            if size <= self._budget // 4 and key not in self._entries:
+            if size <= largest and key not in self._entries:
                 self._entries[key] = value, size
                 self._used += size
                 while self._used > self._budget or len(self._entries) > self._most:

@@ -89,6 +89,9 @@ class _UserItemTask:
     def parallel_inside(self, recipe: Recipe) -> bool:
         return self._planner.folds_take_turns
 
+    def is_tiny(self, recipe: Recipe) -> bool:
+        return False
+
     def leave_one_out(self, recipe: Recipe, context: Context) -> None:
         return None
 

@@ -38,6 +38,8 @@ from runner.task import FittedPipeline, finite_prediction
 if TYPE_CHECKING:
     from runner.tabular.recipe import TabularRecipe
 
+_TINY_SECONDS = 0.005
+
 
 class TabularTask:
     scores_train: ClassVar[bool] = True
@@ -60,8 +62,7 @@ class TabularTask:
         recipe.model.check_target(self.target)
         recipe.decision.check_target(self.target)
         fits *= 1 + recipe.decision.inner_fits
-        terms = builder.whole_encoder().terms
-        shape = Shape.of(terms, len(rows))._replace(is_least_squares=is_least_squares(self.target))
+        terms, shape = builder.whole_encoder().terms, self._shape(recipe, len(rows))
         # Leave-one-out by a formula fits only the saved model, and the rows that it does not cover.
         if fits == len(rows) + 1 and (exactness := self._exactness(recipe)):
             fits = 1 + int(np.count_nonzero(exactness.refit))
@@ -73,6 +74,11 @@ class TabularTask:
 
     def parallel_inside(self, recipe: TabularRecipe) -> bool:
         return recipe.selection.parallel_inside()
+
+    def is_tiny(self, recipe: TabularRecipe) -> bool:
+        if recipe.selection.name != "none" or recipe.model.needs_importances:
+            return False
+        return recipe.model.cost(self._shape(recipe, len(self.actual))).seconds < _TINY_SECONDS
 
     def fit(self, recipe: TabularRecipe, rows: Rows, context: Context) -> FittedPipeline:
         pipeline, decision = self._fit(recipe, rows, context), recipe.decision
@@ -98,6 +104,10 @@ class TabularTask:
     def _fit(self, recipe: TabularRecipe, rows: Rows, context: Context) -> TabularPipeline:
         check_training_set(self.target, self.actual[rows])
         builder = self._builder(recipe)
+        # A lone fit uses each design once, and is quicker for reusing the memory that it frees.
+        self._memo.keeps_arrays = (
+            context.refits or context.is_swept or recipe.selection.name != "none"
+        )
         encoding = builder.train(rows)
         selected = recipe.selection.select(encoding.design, recipe.model, context)
         design = with_terms(encoding.design, selected.positions) if selected else encoding.design
@@ -168,6 +178,10 @@ class TabularTask:
         builder = self._builder(recipe)
         is_plain = recipe.selection.name == "none" and not builder.features.needs_log_shift
         return builder.leave_one_out() if has_formula and is_plain else None
+
+    def _shape(self, recipe: TabularRecipe, row_count: int) -> Shape:
+        shape = Shape.of(self._builder(recipe).whole_encoder().terms, row_count)
+        return shape._replace(is_least_squares=is_least_squares(self.target))
 
     def _builder(self, recipe: TabularRecipe) -> DesignBuilder:
         table = self._data, self.target, self.actual, self._reserved, self._limits, self._memo
