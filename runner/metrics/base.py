@@ -54,8 +54,12 @@ class Predictions:
         return self.actual - self.columns["predicted"]
 
     @cached_property
+    def squared_errors(self) -> Floats:
+        return self.errors * self.errors
+
+    @cached_property
     def mean_squared_error(self) -> Floats:
-        return self.mean(self.errors * self.errors)
+        return self.mean(self.squared_errors)
 
     @cached_property
     def actual_variance(self) -> Floats:

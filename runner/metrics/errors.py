@@ -17,7 +17,7 @@ class RootMeanSquaredError(Metric):
         return np.sqrt(predictions.mean_squared_error)
 
     def influence(self, predictions: Predictions) -> Floats:
-        return predictions.errors**2 / (2 * self.score(predictions) or 1)
+        return predictions.squared_errors / (2 * self.score(predictions) or 1)
 
 
 class MeanSquaredError(Metric):
@@ -26,7 +26,7 @@ class MeanSquaredError(Metric):
     bounds = 0, math.inf
 
     def influence(self, predictions: Predictions) -> Floats:
-        return predictions.errors**2
+        return predictions.squared_errors
 
 
 class MeanAbsoluteError(Metric):

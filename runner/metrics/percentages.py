@@ -45,6 +45,9 @@ class MeanPercentageError(Metric):
 
 
 def _percentage_errors(predictions: Predictions) -> Floats:
-    percentages = 100 * (predictions.errors / predictions.actual)
-    percentages[np.isinf(percentages)] = np.nan
-    return percentages
+    def make() -> Floats:
+        percentages = 100 * (predictions.errors / predictions.actual)
+        percentages[np.isinf(percentages)] = np.nan
+        return percentages
+
+    return predictions.shared("percentage errors", make)

@@ -19,7 +19,7 @@ class RSquared(Metric):
         return _share_explained(predictions.mean_squared_error, predictions)
 
     def influence(self, predictions: Predictions) -> Floats:
-        return _share_influence(predictions.errors, predictions)
+        return _share_influence(predictions.squared_errors, predictions)
 
     def why_undefined(self, actual: Floats) -> Finding:
         return Finding(
@@ -40,7 +40,7 @@ class ExplainedVariance(Metric):
 
     def influence(self, predictions: Predictions) -> Floats:
         errors = predictions.errors
-        return _share_influence(errors - predictions.mean(errors), predictions)
+        return _share_influence((errors - predictions.mean(errors)) ** 2, predictions)
 
 
 def _share_explained(unexplained: Floats, predictions: Predictions) -> Floats:
@@ -48,8 +48,9 @@ def _share_explained(unexplained: Floats, predictions: Predictions) -> Floats:
     return np.where(np.abs(share) < 1e-13, 0, share)  # The mean explains 0, not -2e-16.
 
 
-def _share_influence(errors: Floats, predictions: Predictions) -> Floats:
+def _share_influence(losses: Floats, predictions: Predictions) -> Floats:
     """The delta method for one minus a ratio of two means."""
     actual, mean = predictions.actual, predictions.mean
-    loss, spread = errors**2, (actual - mean(actual)) ** 2
-    return np.asarray((mean(loss) / mean(spread) * spread - loss) / mean(spread))
+    spread = predictions.shared("spread", lambda: (actual - mean(actual)) ** 2)
+    variance = mean(spread)
+    return np.asarray((mean(losses) / variance * spread - losses) / variance)

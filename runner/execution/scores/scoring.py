@@ -95,7 +95,9 @@ def _test_scores(
     metrics: list[Metric], predictors: Sequence[Predictions], folds: list[Fold], sampling: Sampling
 ) -> _Scores:
     def grouped(starts: Integers) -> Floats:
-        return np.stack([score_table(metrics, replace(p, starts=starts)) for p in predictors], 1)
+        # One group is what they are already, and what they have worked out is needed again.
+        groups = (replace(p, starts=starts) if len(starts) > 1 else p for p in predictors)
+        return np.stack([score_table(metrics, own) for own in groups], 1)
 
     fold_starts = np.cumsum([0, *(len(fold.test) for fold in folds[:-1])])
     repeat_starts = fold_starts[np.unique([fold.repeat for fold in folds], return_index=True)[1]]
