@@ -29,6 +29,17 @@ def concatenated(parts: Sequence[Arrays]) -> Arrays:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
+def labelled(label: str, arrays: Arrays) -> Arrays:
+    """Named so that they can share one flat dictionary with others."""
+    return {f"{label}/{name}": values for name, values in arrays.items()}
+
+
+def with_label(label: str, arrays: Arrays) -> Arrays:
+    """Those that `labelled` gave this label, under their own names."""
+    prefix = f"{label}/"
+    return {name.removeprefix(prefix): v for name, v in arrays.items() if name.startswith(prefix)}
+
+
 def weights_of(weights: "Floats | None", rows: "Integers | Flags | slice") -> "Floats | None":
     """The weights of some rows, if there are weights."""
     return None if weights is None else weights[rows]

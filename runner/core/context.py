@@ -7,9 +7,10 @@ from dataclasses import field, replace
 from functools import partial
 from typing import Protocol, TypeVar
 
-from runner.core.arrays import Arrays, Rows
+from runner.core.arrays import Arrays, Rows, labelled, with_label
 from runner.core.folds import Fold, k_folds
 from runner.core.frozen import frozen
+from runner.core.lazy import np
 from runner.core.parallel import in_threads, with_progress
 
 S = TypeVar("S")
@@ -77,13 +78,23 @@ class Context:
 
     def checkpointed(self, function: Callable[..., Arrays], *arguments: object) -> Arrays:
         """`function(*arguments)`, unless the work at this place was finished before a break."""
-        key = self.path + self.inputs
-        if self.checkpoints is not None and key in self.checkpoints:
-            return self.checkpoints[key]
+        if self.checkpoints is None:
+            return function(*arguments)
+        if (key := self.path + self.inputs) in self.checkpoints:
+            stored = self.checkpoints[key]
+            self.restore_work(stored)
+            return with_label("result", stored)
         result = function(*arguments)
-        if self.checkpoints is not None:
-            self.checkpoints[key] = result
+        self.checkpoints[key] = labelled("result", result) | self.stored_work()
         return result
+
+    def stored_work(self) -> Arrays:
+        """What was recorded at this place, to go in a checkpoint or come back from a worker."""
+        recorded = self.work.copy().items()  # Other threads may be adding to it.
+        return labelled("work", {k: np.array(v) for k, v in recorded if k.startswith(self.path)})
+
+    def restore_work(self, stored: Arrays) -> None:
+        self.work.update({name: int(amount) for name, amount in with_label("work", stored).items()})
 
     def map(
         self, name: str, function: Callable[[S, T], Arrays], shared: S, items: Sequence[T]

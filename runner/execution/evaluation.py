@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 
-from runner.core.arrays import Arrays, Floats, Rows, concatenated, weights_of
+from runner.core.arrays import Arrays, Floats, Rows, concatenated, labelled, weights_of, with_label
 from runner.core.context import Context
 from runner.core.folds import Fold
 from runner.core.frozen import frozen
@@ -58,10 +58,10 @@ def evaluate(
         results = [_test(task, tuned, fitted, folds[0]) | train_scores]
 
     def by_fold(name: str) -> list[Arrays]:
-        return [_part(result, name) for result in results]
+        return [with_label(name, result) for result in results]
 
-    for work in by_fold("work"):
-        context.work.update({name: int(amount) for name, amount in work.items()})
+    for result in results:
+        context.restore_work(result)
     no_rows = {name: np.empty(0) for name in task.target.columns}
     predictions, baseline = closed_form or (
         concatenated(by_fold(name) or [no_rows]) for name in ("prediction", "baseline")
@@ -104,8 +104,7 @@ def _fit_and_test(task: Task[Recipe], item: tuple[Experiment, Fold, Context]) ->
     experiment, fold, context = item
     context, train = replace(context, work={}), fold.train
     tuned, fitted = _fit(task, experiment, train, context)
-    result = _test(task, tuned, fitted, fold)
-    result |= _labelled("work", {name: np.array(amount) for name, amount in context.work.items()})
+    result = _test(task, tuned, fitted, fold) | context.stored_work()
     # A training score per left-out row would cost n² and say nothing new.
     return result if experiment.split.name == "loo" else result | _train_scores(task, fitted, train)
 
@@ -113,10 +112,10 @@ def _fit_and_test(task: Task[Recipe], item: tuple[Experiment, Fold, Context]) ->
 def _test(task: Task[Recipe], tuned: Tuned, fitted: FittedPipeline, fold: Fold) -> Arrays:
     """All that one fold gives, as flat arrays that can be checkpointed or sent back by a worker."""
     return (
-        _labelled("prediction", finite_prediction(fitted, fold.test))
-        | _labelled("baseline", task.baseline(fold.train, fold.test))
-        | _labelled("diagnostics", fitted.fold_diagnostics(fold.test))
-        | _labelled("setting", {key: np.array(str(value)) for key, value in tuned.values.items()})
+        labelled("prediction", finite_prediction(fitted, fold.test))
+        | labelled("baseline", task.baseline(fold.train, fold.test))
+        | labelled("diagnostics", fitted.fold_diagnostics(fold.test))
+        | labelled("setting", {key: np.array(str(value)) for key, value in tuned.values.items()})
     )
 
 
@@ -128,13 +127,3 @@ def _train_scores(task: Task[Recipe], fitted: FittedPipeline, train: Rows) -> Ar
     weights = weights_of(task.weights, train)
     scores = [score_table(metrics, Predictions(actual, p, weights=weights)) for p in predictors]
     return {"train_scores": np.concatenate(scores)}
-
-
-def _labelled(label: str, arrays: Arrays) -> Arrays:
-    return {f"{label}/{name}": values for name, values in arrays.items()}
-
-
-def _part(result: Arrays, label: str) -> Arrays:
-    """The inverse of `_labelled`."""
-    prefix = f"{label}/"
-    return {name.removeprefix(prefix): v for name, v in result.items() if name.startswith(prefix)}

@@ -5,9 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import runner
+from runner.core.context import Context
 from runner.store.checkpoint import Checkpoint
 from runner.store.folder import Contents
 
@@ -165,3 +167,16 @@ def test_a_file_that_the_sweep_had_not_reached_must_not_change(houses, foldwise,
     stop_before_writing(foldwise, monkeypatch, "-m", *houses, "dataset.path=houses.csv,other.csv")
     Path("other.csv").write_text(Path("other.csv").read_text().replace("east", "west"))
     assert "other.csv had sha256" in foldwise("resume", "out").err
+
+
+def test_a_checkpoint_restores_the_work_that_a_time_limit_allowed():
+    def limited(context):
+        context.within("fold 1").record("nodes", 7)
+        return {"scores": np.ones(1)}
+
+    checkpoints = {}
+    for function in limited, None:
+        context = Context(checkpoints=checkpoints)
+        trial = context.within("trial 1")
+        assert list(trial.checkpointed(function, trial)) == ["scores"]
+        assert context.work == {"trial 1/fold 1/nodes": 7}
