@@ -33,6 +33,12 @@ class Amount(Number):
     def further_columns(self) -> tuple[str, ...]:
         return () if self.exposure is None else (self.exposure,)
 
+    @property
+    def likelihood_measure(self) -> str:
+        if self.family in ("poisson", "negative_binomial"):
+            return "probability"
+        return "density, with a probability of 0" if self.family == "tweedie" else "density"
+
     def exposures(self, frame: pd.DataFrame) -> Floats | None:
         return None if self.exposure is None else frame[self.exposure].to_numpy(float)
 

@@ -76,6 +76,11 @@ class Target(Storable):
         """Each row's group, if folds should keep the shares of some groups."""
         return None
 
+    @property
+    def likelihood_measure(self) -> str:
+        """What a row's likelihood is. A probability cannot be set against a density."""
+        return "density"
+
     def exposures(self, frame: pd.DataFrame) -> Floats | None:
         """What each cleaned row's estimate is to be multiplied by, if anything."""
         return None

@@ -35,6 +35,10 @@ class Classes(Target):
     def columns(self) -> tuple[str, ...]:
         return ("predicted", *(f"p_{label}" for label in self.labels))
 
+    @property
+    def likelihood_measure(self) -> str:
+        return "probability"
+
     def configured(self, metric: Metric) -> Metric:
         assert isinstance(metric, ClassMetric)
         return replace(metric, columns=self.columns[1:])

@@ -36,8 +36,13 @@ def compare(
     paths: Sequence[str | Path], output: Path | None, metric: str | None, command: str
 ) -> Path:
     """The new folder is laid out like a sweep, with copies of the tables, so it stands alone."""
-    found = (run for path in paths for held in _folders(Path(path)) for run in _runs(held))
-    runs = list({run.path.resolve(): run for run in found}.values())
+    origins = {
+        run.path.resolve(): (run, origin)
+        for path in paths
+        for held in _folders(Path(path))
+        for run, origin in _runs(held)
+    }
+    runs, folders = [run for run, _ in origins.values()], [origin for _, origin in origins.values()]
     if len(runs) < 2:
         raise InputError("A comparison needs two or more finished runs. Name another folder.")
     for run in runs:
@@ -55,7 +60,7 @@ def compare(
         entries.append(Contender(copy, settings))
     ranked, facts = leaderboard(entries, metric, with_fits=True)
     board = dict(ranked.tables["leaderboard"])
-    board["folder"] = [str(runs[number].path) for number in board["run"]]
+    board["folder"] = [folders[number] for number in board["run"]]
     contents = Contents.of_tables({**ranked.tables, "leaderboard": board})
     contents |= Contents.of_messages(ranked)
     rows = all(run.config["output"]["report_rows"] for run in runs)
@@ -78,12 +83,16 @@ def _folders(path: Path) -> Iterator[Folder]:
             log.warning("%s is left out, since its status is '%s'.", folder.path, folder.status)
 
 
-def _runs(folder: Folder) -> list[Folder]:
+def _runs(folder: Folder) -> Iterator[tuple[Folder, str]]:
+    """Each finished run, and where its model lies: a comparison holds only copies of the tables."""
     folder.require("run", "sweep", "comparison")
     if folder.kind == "run":
-        return [folder]
-    board = folder.table("leaderboard")
-    return [folder.run(number) for number in sorted(board["run"][board["status"] == "complete"])]
+        yield folder, str(folder.path)
+        return
+    for row in sorted(folder.arrow("leaderboard").to_pylist(), key=lambda row: row["run"]):
+        if row["status"] == "complete":
+            run = folder.run(row["run"])
+            yield run, row["folder"] if folder.kind == "comparison" else str(run.path)
 
 
 def _differences(runs: list[Folder]) -> list[dict[str, str | None]]:

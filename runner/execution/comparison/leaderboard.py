@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -51,12 +52,15 @@ def leaderboard(
     shared = (name for name in names if all(name in row.get("metrics", names) for row in rows))
     ranking = metric_named(rank_by or next(shared, names[0]))
     metric = ranking.name
-    candidates: dict[str, _Candidate] = {}
+    candidates: dict[tuple[str, int], _Candidate] = {}
+    copies: Counter[tuple[str, str | None]] = Counter()
     for entry, row in zip(entries, rows, strict=True):
         if row.get(metric) is not None:
             others = [item for item in entry.settings.items() if item[0] != "seed"]
             # Two addresses can look alike once their query values are hidden.
-            candidate = candidates.setdefault(repr((others, row.pop("hashes"))), _Candidate())
+            alike, seed = repr((others, row.pop("hashes"))), entry.settings.get("seed")
+            copies[alike, seed] += 1  # A seed that was run again is no further replicate.
+            candidate = candidates.setdefault((alike, copies[alike, seed]), _Candidate())
             candidate.paths.append(entry.path)
             candidate.rows.append(row)
     replicated = any(len(candidate.rows) > 1 for candidate in candidates.values())
@@ -112,13 +116,11 @@ def _row(number: int, entry: Contender, with_fits: bool) -> _Row:
             trained = (m for m in metrics if (m["predictor"], m["part"]) == ("model", "train"))
             row |= {f"train_{m['metric']}": m["value"] for m in trained}
         if with_fits and "fit" in run.table_names:
-            row["fitted_scale"] = repr(
-                (run.manifest["fitted_scale"], run.config["dataset"]["target"])
-            )
-            statistics = run.arrow("fit").to_pylist()
-            row |= {
-                s["statistic"]: s["value"] for s in statistics if s["statistic"] in _FIT_STATISTICS
-            }
+            fit = {line["statistic"]: line["value"] for line in run.arrow("fit").to_pylist()}
+            row |= {name: fit[name] for name in _FIT_STATISTICS if name in fit}
+            target, scale = run.config["dataset"]["target"], run.manifest["fitted_scale"]
+            measure = Target.restore(run.manifest["target"]).likelihood_measure
+            row["fitted_to"] = repr((target, scale, measure, fit.get("rows")))
     return row
 
 
@@ -198,10 +200,11 @@ def _findings(
             "give them the same data, cleaning, weights and test rows."
         )
         findings.append(Finding("not_comparable", template, groups=len(groups)))
-    if len({row["fitted_scale"] for row in rows if "fitted_scale" in row}) > 1:
+    if len({row["fitted_to"] for row in rows if "fitted_to" in row}) > 1:
         template = (
-            "These fits differ in the target, its scale or their weights, so their AIC, BIC, F and "
-            "adjusted R² cannot be compared. Go by test scores."
+            "These fits differ in their rows, their weights, the target or its scale, or in taking "
+            "it as counts or as continuous, so their AIC, BIC, F and adjusted R² cannot be "
+            "compared. Go by test scores."
         )
         findings.append(Finding("not_comparable", template))
     if (most := max(map(len, groups), default=0)) > 2:
