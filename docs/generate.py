@@ -81,7 +81,9 @@ def option_file(option):
     docs, defaults = key_docs(option), key_defaults(option)
     source = option.__module__.replace(".", "/") + ".py"
     purpose = summary(option)
-    if source.startswith("runner/ratings/") and "rating" not in purpose.lower():
+    if source.startswith("runner/ratings/rankers/"):
+        purpose += " For clicks or ratings."
+    elif source.startswith("runner/ratings/") and "rating" not in purpose.lower():
         purpose += " For ratings."
     lines = [f"# {purpose}", f"{GENERATED} {source}.", f"name: {option.name}"]
     for key, hint in key_types(option).items():

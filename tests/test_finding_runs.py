@@ -4,6 +4,7 @@ import shutil
 from datetime import date, timedelta
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import foldwise as fw
@@ -90,3 +91,22 @@ def test_the_console_ends_with_commands_that_work(houses, foldwise, monkeypatch)
 def test_the_console_shows_only_the_headline_metrics(houses, foldwise):
     words = foldwise("run", *houses).out.split()
     assert {"rmse", "mae", "r2"} <= set(words) and not {"mse", "mape"} & set(words)
+
+
+def test_under_costs_the_console_shows_precision_and_recall(houses, foldwise):
+    frame = pd.read_csv("houses.csv")
+    frame.assign(price=frame["price"] > 600).to_csv("houses.csv", index=False)
+
+    def shown(*settings):
+        scores = foldwise("run", *houses, *settings).out.partition("\nScores")[2].split("\n\n")[0]
+        return [line.split()[0] for line in scores.splitlines()[2:]]
+
+    assert shown() == ["log_loss", "auc", "accuracy"]
+    assert shown("decision.costs.false_negative=9") == ["log_loss", "auc", "precision", "recall"]
+    assert shown("decision.metric=f1") == ["log_loss", "auc", "precision", "recall", "f1"]
+
+
+def test_an_exploration_is_listed_without_a_score(houses, foldwise):
+    foldwise("explore", "houses.csv", "output.report=false")
+    [listed] = fw.runs().to_dict("records")
+    assert (listed["kind"], listed["data"], listed["score"]) == ("exploration", "houses.csv", None)

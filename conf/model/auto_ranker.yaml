@@ -1,4 +1,4 @@
-# `ease` where its linear system is small for the amount of data, and else `implicit_als`. For ratings.
+# `ease` where its linear system is small for the amount of data, and else `implicit_als`. For clicks or ratings.
 # docs/generate.py writes this file from runner/ratings/rankers/auto_ranker.py.
 name: auto_ranker
 

@@ -1,4 +1,4 @@
-# A weight from every item to every other, found by one linear solve. For ratings.
+# A weight from every item to every other, found by one linear solve. For clicks or ratings.
 # docs/generate.py writes this file from runner/ratings/rankers/ease.py.
 name: ease
 

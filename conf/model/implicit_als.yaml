@@ -1,4 +1,4 @@
-# Hidden vectors whose products are near 1 for what a user chose, and near 0 for the rest. For ratings.
+# Hidden vectors whose products are near 1 for what a user chose, and near 0 for the rest. For clicks or ratings.
 # docs/generate.py writes this file from runner/ratings/rankers/implicit_als.py.
 name: implicit_als
 

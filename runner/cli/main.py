@@ -39,8 +39,8 @@ _HOW_TO_SET = "Settings are written key=value, as in model=ridge or dataset.targ
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(
         prog="foldwise",
-        description="Run experiments from YAML files: regression, feature-subset search and rating "
-        "prediction, with honest scores. Try 'foldwise run', then 'foldwise list'.",
+        description="Predict numbers, classes and counts from a table, or recommend items, with "
+        "honest scores. Try 'foldwise run', then 'foldwise list'.",
         epilog="Exit status: 0 done; 1 a fit or job failed, or numbers did not reproduce; 2 bad "
         "config or input.",
     )

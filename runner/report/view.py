@@ -65,7 +65,11 @@ class FolderView:
 
     @property
     def headline_metrics(self) -> list[Metric]:
-        return [m for m in self.metrics.values() if m.is_headline or m is self.metric]
+        names = {name for name, metric in self.metrics.items() if metric.is_headline}
+        if any(self.setting(f"decision.{key}") for key in ("costs", "metric", "threshold")):
+            # A threshold trades one kind of mistake for the other, which accuracy would hide.
+            names = names - {"accuracy"} | {"precision", "recall", self.setting("decision.metric")}
+        return [m for m in self.metrics.values() if m.name in names or m is self.metric]
 
     def metric_of(self, table: str) -> Metric:
         """The metric that names the score column of a table such as trials.csv."""

@@ -11,7 +11,7 @@ from runner.core.context import Context
 from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.results import Output, State
-from runner.core.wording import listed, shown
+from runner.core.wording import counted, listed, shown
 from runner.tabular.checks.suite import Checks
 from runner.tabular.design import Design, term_count
 from runner.tabular.explain.contributions import background
@@ -184,7 +184,8 @@ class TabularPipeline:
 
     def _encoding_summary(self, evaluation: Evaluation) -> dict[str, str]:
         columns, terms = self.builder.columns, self.encoding.encoder.terms
-        summary = {"Features": f"{len(columns.kinds):,} columns as {term_count(terms):,} terms"}
+        sizes = counted(len(columns.kinds), "column"), counted(term_count(terms), "term")
+        summary = {"Features": " as ".join(sizes)}
         for step in self.builder.steps:
             for label, text in step.summary(self.encoding.training).items():
                 summary[label] = f"{summary[label]}; {text}" if label in summary else text

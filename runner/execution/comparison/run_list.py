@@ -105,7 +105,7 @@ def _equal(stored: object, typed: object, key: str) -> bool:
 def _listed(folder: Folder, best: FolderView, started: datetime) -> ListedRun:
     status, score = folder.status, None
     try:
-        score = best.scores().get(best.metric.name)
+        score = best.scores().get(best.metric.name) if best.metrics else None
     except InputError:
         status = "damaged"
     files = dict.fromkeys(Path(file["path"]).name for file in best.manifest.get("data", ()))
