@@ -124,3 +124,10 @@ def test_a_models_groups_are_not_target_encoded():
     frame = places(2, count=5).assign(x=np.arange(600) % 7)
     absorbed = run(frame, "model.absorb=place")
     assert score(run(frame, "model.absorb=place", "features.most_levels=2")) == score(absorbed)
+
+
+def test_a_gap_has_no_words():
+    frame = pd.DataFrame({"text": ["missing", "found", None] * 40, "y": [5.0, 2, 1] * 40})
+    done = run(frame, "features.words=text")
+    new = pd.DataFrame({"text": ["missing", "found", None, "unheard of"]})
+    assert_allclose(done.predict(new)["predicted"], [5, 2, 1, 1])

@@ -9,6 +9,7 @@ from runner.core.arrays import Floats, Integers, Rows
 from runner.core.lazy import np, sparse
 from runner.tabular.matrices import FactoredMatrix
 
+GAP_LEVEL = "(missing)"
 UNSEEN = -2
 """The position of a level that training lacked."""
 

@@ -13,10 +13,9 @@ from runner.data.cleaned import Cleaned
 from runner.data.columns import resolve
 from runner.data.identifiers import is_identifier, is_named_like_id, is_numeric_id
 from runner.data.values.kinds import column_kinds, number_columns
-from runner.tabular.features.columns import Input, Inputs, Levels
+from runner.tabular.features.columns import GAP_LEVEL, Input, Inputs, Levels
 from runner.tabular.features.settings import Features
 
-GAP_LEVEL = "(missing)"
 _NUMERIC_PARTS = ("year", "day", "elapsed")
 
 

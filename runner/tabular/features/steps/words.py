@@ -15,7 +15,7 @@ from runner.core.wording import listed
 from runner.data.columns import present
 from runner.data.identifiers import has_sentences
 from runner.tabular.design import Term
-from runner.tabular.features.columns import Levels
+from runner.tabular.features.columns import GAP_LEVEL, Levels
 from runner.tabular.features.steps.base import FeatureStep, TrainingSet
 from runner.tabular.features.transform import Transform
 
@@ -66,7 +66,7 @@ class Words(FeatureStep):
 
 
 def _words(text: str) -> list[str]:
-    return _WORD.findall(text.casefold())
+    return [] if text == GAP_LEVEL else _WORD.findall(text.casefold())
 
 
 @frozen
