@@ -1,6 +1,7 @@
 """A known column, written in each style, is read back: in training, and one new row at a time."""
 
 import datetime as dt
+import time
 from decimal import Decimal
 from pathlib import Path
 
@@ -235,6 +236,12 @@ def test_what_would_be_a_guess_stops_the_run(load, texts, message, rule, last):
     with pytest.raises(InputError, match=message):
         load(csv_of(texts), target="y")
     assert rule is None or load(csv_of(texts), rule, target="y").frame["x"].iloc[-1] == last
+
+
+def test_the_century_does_not_depend_on_the_clock(load, monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: 2.6e9)  # In 2052.
+    born = load("born,y\n31 Jan 45,1\n31 Jan 98,2\n", target="y").frame["born"]
+    assert born.dt.year.tolist() == [1945, 1998]
 
 
 def test_an_unclear_century_names_its_key(load):

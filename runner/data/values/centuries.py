@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from datetime import date
 
 from runner.core.arrays import Flags
 from runner.core.lazy import np
@@ -15,23 +14,25 @@ CENTURY_QUESTION = (
     "Set dataset.last_year to the latest year that they can stand for.",
 )
 _BIRTH = re.compile(r"birth|born|geb(urt|oren)|naiss|nacim|(?<![a-z])dob(?![a-z])", re.IGNORECASE)
+_PRESENT = 2027
+"""The year of this release. The clock is not asked, so that a run replays exactly in any year."""
 _YEARS_AHEAD = 15
 """How far ahead a column of due dates may reach without a question."""
 
 
 def last_year_of(name: str, dates: np.ndarray) -> int | None:
     """The latest year that a column's two-digit years can mean, or None if that is unclear."""
-    years, today = np.unique(_years(dates[~np.isnat(dates)])), date.today().year
-    if not (years > today).any():
+    years = np.unique(_years(dates[~np.isnat(dates)]))
+    if not (years > _PRESENT).any():
         return USUAL_LAST_YEAR
     if _BIRTH.search(name):
-        return today
+        return _PRESENT
     # The years lie together, so the widest gap between them is where one century meets the next.
     gaps = np.diff(years, append=years[0] + 100)
     latest = int(years[gaps == gaps.max()].max())
-    if latest <= today or gaps.max() == 1:
-        return today
-    is_due = latest == years[-1] and latest <= today + _YEARS_AHEAD and years[0] <= today + 1
+    if latest <= _PRESENT or gaps.max() == 1:
+        return _PRESENT
+    is_due = latest == years[-1] and latest <= _PRESENT + _YEARS_AHEAD and years[0] <= _PRESENT + 1
     return USUAL_LAST_YEAR if is_due else None
 
 
