@@ -118,9 +118,30 @@ def test_repeated_headings_are_matched_by_position(load_for):
 
 
 @pytest.mark.parametrize("rules", ["", "- parse_number: x"])
-def test_another_currency_is_noted(load_for, rules):
+def test_another_currency_is_not_taken_for_the_trained_one(load_for, rules):
     read = load_for("x,y\n$1,1\n$2,3\n", rules, target="y")
-    assert notes(read("x,z\n€5,a\n6,a\n")) == ["x was in $ in training", ""]
+    new = read("x,z\n€5,a\n6,a\n$7,a\nUSD 8,a\n")
+    assert new.frame["x"].fillna(-1).tolist() == [-1, 6, 7, 8]
+    assert notes(new) == ["x is in another currency than $, so it is taken as a gap", "", "", ""]
+    with pytest.raises(InputError, match=r"'¥60' in column 'x' on line 2 .* `units`"):
+        read("x\n¥60\n")
+
+
+def test_a_rule_may_give_the_worth_of_a_currency_that_training_lacked(load_for):
+    rules = "- parse_number: {columns: x, units: {$: 1, €: 1.5}}"
+    read = load_for("x,y\n$1,1\n$2,3\n", rules, target="y")
+    assert read("x\n€4\n$5\n").frame["x"].tolist() == [6, 5]
+
+
+def test_words_are_no_currencies(load_for):
+    read = load_for("x,y\nAUDI,1\nvw,3\n", "- replace: {columns: x, old: vw, new: VW}", target="y")
+    assert read("x\nCADILLAC\n").frame["x"].tolist() == ["CADILLAC"]
+
+
+def test_a_test_file_in_another_currency_is_refused(load, tmp_path):
+    (tmp_path / "test.csv").write_text("x,y\n$3,1\n$4,1\n¥200,2\n", encoding="utf-8")
+    with pytest.raises(InputError, match=r"'¥200' in column 'x' on line 4 of test\.csv"):
+        load("x,y\n$1,1\n$2,3\n", target="y", test_path=str(tmp_path / "test.csv"))
 
 
 def test_the_training_header_is_renamed_even_if_it_has_the_same_names(load_for):

@@ -17,7 +17,8 @@ from runner.core.results import State
 from runner.core.wording import listed, nearest
 from runner.data.cleaning.base import Cleaning
 from runner.data.cleaning.ledger import Ledger
-from runner.data.columns import matching, present
+from runner.data.cleaning.rules.parsing import ParseNumber
+from runner.data.columns import present
 from runner.data.dataset import Dataset
 from runner.data.formats.frames import FRAME, as_frame, read_frame
 from runner.data.formats.raw_table import RawTable, ReadRequest
@@ -76,14 +77,14 @@ def reading_state(
         "labels": dataset.labels,
         "kinds": column_kinds(file.raw),
         "parsed": parsed,
-        "currencies": _currencies(file, parsed),
+        "currencies": _currencies(file, parsed, cleaning),
         "origins": {name: sorted(made) for name, made in ledger.origins.items()},
         "learnt": list(learnt),
     }
 
 
-def _currencies(file: ParsedFile, parsed: list[str]) -> dict[str, list[str]]:
-    """Those in which each column of numbers was written."""
+def _currencies(file: ParsedFile, parsed: list[str], cleaning: Cleaning) -> dict[str, list[str]]:
+    """Those in which each column of numbers was written, or whose worth its rule gives."""
     texts = {name: [example] for name, example in file.decorated.items()}
     for name in (name for name in parsed if column_kind(file.raw[name]) == "text"):
         # Bare numbers and dates, which may be millions, need no look from Python.
@@ -91,6 +92,11 @@ def _currencies(file: ParsedFile, parsed: list[str]) -> dict[str, list[str]]:
         texts[name] = (
             cells.filter(pc.match_substring_regex(cells, r"[^\d .,:/+-]")).unique().to_pylist()
         )
+    for rule in cleaning.rules:
+        if isinstance(rule, ParseNumber) and rule.units:
+            for name in present(rule.columns, file.ledger.origins):
+                for source in file.ledger.origins[name] & texts.keys():
+                    texts[source] += [f"1 {unit}" for unit in rule.units]
     found = {name: set(map(currency_of, own)) - {""} for name, own in texts.items()}
     return {name: sorted(own) for name, own in found.items() if own}
 
@@ -147,9 +153,8 @@ def load_new(
     }
     notes = [
         *_cleaning_notes(ledger, raw_needed, {n: infinite[n] for n in needed if n in infinite}),
-        *_other_currencies(table, state, raw_needed),
+        *encoding_notes(table),
     ]
-    notes += encoding_notes(table)
     if total is not None:
         notes.append(Note("total_row", np.array([total]), "this row looks like a total"))
     # The gaps of a ragged row are no news, so it has this one note alone.
@@ -187,15 +192,6 @@ def _cleaning_notes(
     for entry in ledger.entries:
         template = "cleaning would drop this row ({rule})"
         yield Note("cleaning_would_drop", entry.dropped, template, rule=entry.rule)
-
-
-def _other_currencies(table: RawTable, state: State, needed: set[str]) -> Iterator[Note]:
-    priced = sorted(needed & state["currencies"].keys())
-    for name, [column] in matching(priced, table.columns).items():
-        cells, known = TextColumn.of(table.columns[column]), state["currencies"][name]
-        other = [currency_of(text) not in ("", *known) for text in cells.values.to_pylist()]
-        rows, template = np.array(other)[cells.codes], "{column} was in {currencies} in training"
-        yield Note("other_currency", rows, template, column=name, currencies=known)
 
 
 def _as_written(table: RawTable) -> pd.DataFrame:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from itertools import compress
+
 from runner.core.lazy import np, pa, pc, pd
 from runner.core.results import State
 from runner.data.cleaning.base import ColumnValues, RuleContext
@@ -13,8 +16,9 @@ from runner.data.loading.typed_table import as_codes, file_offsets
 from runner.data.values.conventions import MARKS, FileConventions
 from runner.data.values.kinds import column_kind
 from runner.data.values.missing_codes import mask_missing
+from runner.data.values.numbers import currency_of, usual_sign
 from runner.data.values.parsing import parses_as
-from runner.data.values.text import TextColumn, quoted, to_flags
+from runner.data.values.text import TextColumn, quoted, to_flags, with_gaps
 
 
 def typed_like(table: RawTable, state: State, dataset: Dataset) -> tuple[pd.DataFrame, RuleContext]:
@@ -54,6 +58,8 @@ def typed_like(table: RawTable, state: State, dataset: Dataset) -> tuple[pd.Data
             columns[name] = mask_missing(column, dataset.missing)
             continue
         cells = TextColumn.of(column, dataset.missing, name)
+        if currencies := state["currencies"].get(name):
+            cells = _without_other_currencies(cells, currencies, context)
         columns[name] = cells.labels() if name in state["labels"] else cells.text()
         if kind != "text":
             pending[name] = cells, parses_as(kind, cells, conventions)
@@ -66,6 +72,22 @@ def typed_like(table: RawTable, state: State, dataset: Dataset) -> tuple[pd.Data
         if trained := conventions.styles.get(name, {}).get("codes"):
             frame[name] = _without_other_codes(frame[name], cells, trained, context)
     return frame, context
+
+
+def _without_other_currencies(
+    cells: TextColumn, trained: list[str], context: RuleContext
+) -> TextColumn:
+    """With a gap for each sum of money that would pass for one in the trained currency."""
+    known, texts = {"", *map(usual_sign, trained)}, cells.values.to_pylist()
+    is_other = np.array([currency_of(text) not in known for text in texts])
+    if not is_other.any():
+        return cells
+    rows = np.flatnonzero(is_other[cells.codes])
+    what = f"{quoted(texts[cells.codes[rows[0]]])} in column '{cells.name}'"
+    why = f"is in another currency than {' or '.join(trained)}"
+    fix = "Convert it, or give its worth in the `units` of a parse_number rule and run again."
+    context.refuse([cells.name], pd.Index(rows), what, why, fix)
+    return replace(cells, values=with_gaps(cells.values, compress(texts, is_other)))
 
 
 def _without_other_codes(

@@ -102,8 +102,14 @@ def matches(texts: Texts, pattern: str) -> pa.Array:
 
 
 def currency_of(text: str | None) -> str:
-    """The currency in a text, or an empty string."""
-    return found[0] if (found := re.search(_CURRENCY, text or "")) else ""
+    """The usual sign for the currency of a sum of money. Any other text gives an empty string."""
+    written = WrittenNumber.of(text) if text and re.search(_CURRENCY, text) else None
+    return usual_sign(written.currency) if written else ""
+
+
+def usual_sign(currency: str) -> str:
+    """One spelling for each currency: `$` for `USD`."""
+    return _SAME_CURRENCY.get(currency, currency)
 
 
 def is_number(text: str) -> bool:
@@ -123,7 +129,7 @@ class NumberTexts:
         parts = zip(others, map(WrittenNumber.of, texts.take(others).to_pylist()), strict=True)
         self._written = {position: written for position, written in parts if written}
         self.currencies = {written.currency for written in self._written.values()} - {""}
-        self.one_currency = len({_SAME_CURRENCY.get(name, name) for name in self.currencies}) <= 1
+        self.one_currency = len(set(map(usual_sign, self.currencies))) <= 1
         counts = Counter(written.unit for written in self._written.values())
         self.units = [unit for unit, _ in counts.most_common() if unit]
         """The commonest first."""
