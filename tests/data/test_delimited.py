@@ -321,3 +321,21 @@ def test_numbers_that_an_export_has_guarded(load, form):
 def test_rows_between_two_stray_quotes_are_a_finding(load):
     data = load('x,y\na,1\n"12 inch,2\nb,3\nc,4\nd 5",5\ne,6\n', target="y")
     assert [finding.kind for finding in data.output.findings] == ["swallowed_rows"]
+
+
+def test_long_ids_far_down_a_column_stay_distinct(load):
+    ids = [*map(str, range(400)), "12345678901234567891", "12345678901234567892"]
+    assert load("x,y\n" + "".join(f"{one},1\n" for one in ids)).frame["x"].tolist() == ids
+
+
+def test_a_wide_table_in_several_blocks(load, monkeypatch):
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", 30_000)
+    values = np.random.default_rng(0).normal(size=(40, 2100)).round(2)
+    values[::7, ::5], values[30, 3] = np.nan, np.nan
+    table = pd.DataFrame(values).add_prefix("x")
+    table.insert(900, "kind", ["a", "b"] * 20)
+    lines = table.to_csv(index=False).splitlines()
+    lines[31] = lines[31].replace(",,", ",unknown,", 1)
+    lines.insert(20, "")
+    frame = load("\n".join(lines), missing=["unknown"]).frame
+    assert frame.reset_index(drop=True).equals(table)

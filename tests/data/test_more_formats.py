@@ -1,3 +1,4 @@
+import datetime
 import datetime as dt
 import gzip
 import io
@@ -227,3 +228,20 @@ def test_an_assumed_encoding_is_told_with_a_word(load, load_for, content, word):
     notes = load_for("city,y\na,1\nb,2\n", target="y")(content).notes
     assert any(word in note.sentences() for note in notes)
     assert load(content, target="y", encoding="latin-1").output.findings == []
+
+
+def test_columns_that_pandas_holds_in_arrow(load):
+    columns = {"day": [datetime.date(2020, 1, 31), None], "tags": [[1], [2, 3]], "y": [1, 2]}
+    frame = load(pa.table(columns).to_pandas(types_mapper=pd.ArrowDtype), target="y").frame
+    assert frame["day"].tolist() == [pd.Timestamp("2020-01-31"), pd.NaT]
+    assert frame.equals(load(pa.table(columns), target="y").frame)
+
+
+def test_json_as_powershell_saves_it(load):
+    content = '[{"x": "é", "y": 2},\r\n{"x": "b", "y": 5}]'.encode("utf-16")
+    assert load(content, target="y").frame.to_dict("list") == {"x": ["é", "b"], "y": [2, 5]}
+
+
+def test_a_json_value_beside_nested_ones_is_kept(load):
+    frame = load('[{"x": {"a": 3}, "y": 2}, {"x": 7, "y": 5}]', target="y").frame.fillna(-1)
+    assert frame.to_dict("list") == {"x": [-1, 7], "x.a": [3, -1], "y": [2, 5]}

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
@@ -12,7 +13,8 @@ from runner.core.arrays import Floats, Integers
 from runner.core.frozen import frozen
 from runner.core.lazy import np, pa, pc
 from runner.data.formats.dialect import Dialect, line_breaks
-from runner.data.values.text import NUMBER_GAPS, blank
+from runner.data.values.numbers import LONG_ID
+from runner.data.values.text import blank
 
 
 class ParsedBlock(NamedTuple):
@@ -38,6 +40,8 @@ class BlockParser:
     names: Sequence[str]
     numeric: Sequence[str] = ()
     decimal: str = "."
+    gaps: Collection[str] = ()
+    """What stands for a gap in a `numeric` column."""
 
     @cached_property
     def textual(self) -> list[str]:
@@ -62,9 +66,10 @@ class BlockParser:
                 spans[position] += line_breaks(text.encode())
         lines = np.cumsum(spans) - spans
 
-        empty = _blank_rows(
-            texts, np.flatnonzero(np.isnan(np.fmax.reduce(numbers, initial=np.nan)))
-        )
+        greatest = np.fmax.reduce(numbers, initial=np.nan)
+        if (greatest >= 2**53).any() and re.search(rf"(?<![.\d]){LONG_ID}".encode(), block):
+            raise pa.ArrowInvalid("A whole number has more digits than a float holds.")
+        empty = _blank_rows(texts, np.flatnonzero(np.isnan(greatest)))
         if len(empty) and self.numeric:
             # As floats, a row of NA cannot be told from a blank one, and it counts as a row.
             empty = _blank_rows(replace(self, numeric=())._parse(block)[0], empty)
@@ -106,7 +111,7 @@ class BlockParser:
             ),
             csv.ConvertOptions(
                 column_types=types | dict.fromkeys(self.numeric, pa.float64()),
-                null_values=list(NUMBER_GAPS),
+                null_values=list(self.gaps),
                 decimal_point=self.decimal,
                 check_utf8=False,
             ),

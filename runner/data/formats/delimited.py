@@ -34,6 +34,8 @@ _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|\Z)")
 _ALL_PLAIN = re.compile(f"(?:(?!{LONG_ID}\\0)(?>{PLAIN})\\0)+")
 _ALL_CHOICES = re.compile(f"(?:{CHOICES}\\0)+")
 _ALL_PERIODS = re.compile(f"(?:(?:{DOTTED.pattern})\\0)+")
+_HEAD_BYTES, _LEAST_HEAD_LINES = 1 << 19, 20
+"""The first rows are judged in Python, so fewer of them are if they are very long."""
 _MOST_THREADS = 8
 _COLUMNS_PER_BLOCK = 1000
 """Arrow has a cost for each column of each block, so a wider table takes several blocks at once."""
@@ -60,7 +62,8 @@ def _read(stream: IO[bytes], size: int, name: str, request: ReadRequest) -> RawT
     text = Utf8Blocks(stream, dataset.encoding, name)
     blocks = iter(text)
     block = _first_block(blocks, dataset.skip)
-    head = block[: _after_lines(block, 3 * SAMPLE_ROWS + (dataset.header or 0))]
+    sampled = min(max(line_breaks(block[:_HEAD_BYTES]), _LEAST_HEAD_LINES), 3 * SAMPLE_ROWS)
+    head = block[: _after_lines(block, sampled + (dataset.header or 0) + (dataset.subheader or 0))]
     _refuse_other_content(head, name)
     dialect, records = sniff(head, dataset.skip + 1, request)
     table_head = find_head(records, request, name)
@@ -156,10 +159,10 @@ def _parser(
     Whatever the first rows leave in doubt stays text, to be judged once all of it is known.
     """
     rows = [row.cells for row in table_head.rows if len(row.cells) == len(names)]
-    verbatim = request.verbatim_among(names)
+    verbatim, gaps = request.verbatim_among(names), NUMBER_GAPS.union(request.dataset.missing)
     # Each column's sample as one string, so that a single match can judge it.
     samples = {
-        name: "\0".join([*set(cells) - NUMBER_GAPS, ""])
+        name: "\0".join([*set(cells) - gaps, ""])
         for name, cells in zip(names, zip(*rows, strict=True), strict=False)
         if name not in verbatim
     }
@@ -173,7 +176,7 @@ def _parser(
         return BlockParser(dialect, names), set()
     other = "," if "." in marks else "."
     numeric = [name for name, text in plain.items() if other not in text]
-    return BlockParser(dialect, names, numeric, min(marks)), proven & marks
+    return BlockParser(dialect, names, numeric, min(marks), gaps), proven & marks
 
 
 def _proves(mark: str, sample: str) -> bool:

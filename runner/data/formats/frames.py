@@ -67,6 +67,8 @@ def read_frame(
 
 
 def _column(values: pd.Series) -> RawColumn:
+    if isinstance(values.dtype, pd.ArrowDtype):
+        values = arrow_frame(pa.table({"values": pa.array(values)}))["values"]
     kind = pd.api.types.infer_dtype(values) if values.dtype == object else None
     if kind in ("floating", "decimal", "mixed-integer-float"):
         values = pd.to_numeric(values)

@@ -6,7 +6,7 @@ import json
 from typing import IO
 
 from runner.core.errors import InputError
-from runner.core.lazy import pd
+from runner.core.lazy import np, pd
 from runner.core.wording import listed, suggestion
 from runner.data.formats.decoding import Utf8Blocks
 from runner.data.formats.frames import read_frame
@@ -90,9 +90,10 @@ def _are_names(row: object) -> bool:
 def _flattened(frame: pd.DataFrame) -> pd.DataFrame:
     parts = []
     for key, column in frame.items():
-        if dict in set(map(type, column.to_numpy())):
+        is_nested = np.array([isinstance(value, dict) for value in column.to_numpy()])
+        if not is_nested.any() or column[~is_nested].count():
+            parts.append(column.mask(is_nested))
+        if is_nested.any():
             inner = [value if isinstance(value, dict) else {} for value in column]
             parts.append(_flattened(pd.DataFrame(inner, dtype=object)).add_prefix(f"{key}."))
-        else:
-            parts.append(column)
     return pd.concat(parts, axis=1) if parts else frame

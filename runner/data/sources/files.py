@@ -8,6 +8,7 @@ import lzma
 import re
 import zipfile
 import zlib
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -174,6 +175,8 @@ def read_file(file: File, request: ReadRequest) -> RawTable:
                 if module != "gzip" or size * _BEST_GZIP_RATIO > request.limits.unpacked_bytes:
                     _admit_stream(opened, name, request)
         start = _start(opened)
+        if start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+            start = start.decode("utf-16", "replace").encode()
         form = next((form for form, magic in _FORMATS.items() if re.match(magic, start)), None)
         table = (
             _read_whole(form, file, opened, request)

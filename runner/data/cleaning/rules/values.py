@@ -81,7 +81,7 @@ class Fill(Rule):
     """`above` copies the nearest value further up the file."""
 
     def check(self, key: str) -> None:
-        if (self.value is None) == (self.method == "constant"):
+        if (not self.value) == (self.method == "constant"):
             raise InputError(f"{key} needs either a `value` or `method: above`, and not both.")
 
     def apply(self, frame: pd.DataFrame, context: RuleContext) -> RuleEffect:
