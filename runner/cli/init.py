@@ -33,7 +33,7 @@ def register(commands: Commands) -> None:
 def _init(args: argparse.Namespace) -> int:
     from dataclasses import replace
 
-    from runner.data.starter import draft_experiment
+    from runner.data.starter.draft import draft_experiment
     from runner.execution.study import compose_data
     from runner.store.files import write_file
 

@@ -69,8 +69,8 @@ def test_intervals_for_counts_hold_their_level_and_are_never_negative(outcome):
     [
         ("two", ["model: logistic", 'positive: "yes"']),
         ("three", ["model: logistic", "3 classes: bus, car, train"]),
-        ("negative_binomial", ["model=glm model.family=negative_binomial"]),
-        ("rate", ["model=glm model.family=poisson 'dataset.exposure=exposure'"]),
+        ("negative_binomial", ["model: glm", "family: negative_binomial"]),
+        ("rate", ["model: glm", "family: poisson", "\n  exposure: exposure"]),
     ],
 )
 def test_init_recognises_classes_and_suggests_a_family(foldwise, outcome, expected):

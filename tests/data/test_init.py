@@ -159,3 +159,58 @@ def test_sentences_and_many_levels_are_used(init):
 def test_times_are_in_order_across_a_change_of_the_clocks(init):
     times = pd.date_range("2021-10-31", periods=60, freq="15min", tz="Europe/Berlin")
     assert init(BASE.assign(at=times), "--target", "y")["split"] == {"column": "at"}
+
+
+def drafted(foldwise, frame, *arguments):
+    frame.to_csv("d.csv", index=False)
+    assert foldwise("init", "d.csv", *arguments).status == 0
+    return yaml.safe_load(Path("d.yaml").read_bytes())
+
+
+def claims(exposure):
+    random = np.random.default_rng(0)
+    years = random.lognormal(0, 1.5, 200).round(2) + 0.01
+    return pd.DataFrame(
+        {"x": random.uniform(1, 2, 200), exposure: years, "y": random.poisson(years)}
+    )
+
+
+def test_counts_get_a_family_and_their_exposure(foldwise):
+    config = drafted(foldwise, claims("policy_years"), "--target", "y")
+    assert config["sweep"] == ["model=glm,auto"]
+    assert (config["model"], config["dataset"]["exposure"]) == (
+        {"family": "poisson"},
+        "policy_years",
+    )
+    assert foldwise("run", "d.yaml", "model=glm", "output.report=false", "jobs=1").status == 0
+
+
+def test_an_exposure_of_another_name_is_only_offered(foldwise):
+    assert "exposure" not in drafted(foldwise, claims("service"), "--target", "y")["dataset"]
+    assert "  # exposure: service\n" in Path("d.yaml").read_text()
+
+
+@pytest.mark.parametrize(
+    "y", [[1, 1, 1, 2, 2, 5], [0, 20, 40, 60, 80, 100], [90, 95, 99, 120, 150, 900]]
+)
+def test_grades_scores_and_prices_are_no_counts(foldwise, y):
+    assert drafted(foldwise, BASE.assign(y=y * 10), "--target", "y")["sweep"] == ["model=ols,auto"]
+
+
+def test_the_id_of_a_panel_is_known_by_its_rows(init):
+    ids = np.arange(60) // 3
+    config = init(
+        BASE.assign(nr=ids * 7, area=900 - ids, year=[2001, 2002, 2003] * 20), "--target", "y"
+    )
+    assert config["split"] == {"column": "nr"}
+    assert "features" not in config
+
+
+def test_items_may_be_named_by_their_titles(foldwise):
+    rows = [
+        (user, f"The {chr(65 + item)} Film") for user in range(20) for item in range(user % 5, 9)
+    ]
+    assert (
+        drafted(foldwise, pd.DataFrame(rows, columns=["userId", "title"]))["dataset"]["item"]
+        == "title"
+    )

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from runner.core.lazy import np, pd
 from runner.core.wording import listed
 from runner.data.cleaning.base import RuleContext
-from runner.data.cleaning.issues import ColumnIssue, inline_yaml
+from runner.data.cleaning.issues import ColumnIssue, rule_line
 from runner.data.cleaning.unread_values import UnreadValues
 from runner.data.columns import folded
 from runner.data.values.dates import parse_date
@@ -53,11 +53,7 @@ def missing_code_issue(column: pd.Series, context: RuleContext) -> ColumnIssue |
     rule, typed = {"replace": {"columns": [name], "old": codes}}, ",".join(codes)
     # Another column may have a real 99 or -1, but hardly a real -999.
     everywhere = column_kind(column) == "date" or max(map(float, codes)) <= -999
-    here = (
-        ""
-        if everywhere
-        else f", or for this column alone add the rule `- {inline_yaml(rule)[1:-1]}`"
-    )
+    here = "" if everywhere else f", or for this column alone add the rule `{rule_line(rule)}`"
     return ColumnIssue(
         name,
         problem,

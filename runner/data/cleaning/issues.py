@@ -40,10 +40,15 @@ class ColumnIssue:
 
     def finding(self, ending: str = "", **fields: object) -> Finding:
         """The problem and its fix, followed by the template `ending`."""
-        rules = listed((f"`- {inline_yaml(rule)[1:-1]}`" for rule in self.rules), 3)
+        rules = listed((f"`{rule_line(rule)}`" for rule in self.rules), 3)
         fix = self.advice or f"Add the cleaning rule{'s' if len(self.rules) > 1 else ''} {rules}."
         template = "Column '{column}' " + self.problem + ". {fix}" + ending
         return Finding(self.kind, template, column=self.column, fix=fix, **self.fields, **fields)
+
+
+def rule_line(rule: Mapping[str, object]) -> str:
+    """A rule as its line under `cleaning.rules`."""
+    return f"- {inline_yaml(rule)[1:-1]}"
 
 
 def inline_yaml(value: object) -> str:

@@ -1,0 +1,1 @@
+"""What `init` makes of a table: its roles, rules, features and split, as an experiment file."""
