@@ -11,14 +11,14 @@ from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.results import Output, State
 from runner.tabular.design import Design
-from runner.tabular.learners.base import Learner, Scale
+from runner.tabular.learners.base import Learner, ResponseScale
 from runner.tabular.matrices import Matrix
 from runner.tabular.models.base import FittedModel
 
 
 class Member(NamedTuple):
     weight: float
-    scale: Scale
+    scale: ResponseScale
     learner: Learner
 
 
@@ -34,7 +34,9 @@ class Ensemble(FittedModel):
     @classmethod
     def from_fields(cls, fields: State, trust: bool) -> FittedModel:
         members = [
-            Member(own["weight"], Scale.restore(own["scale"]), Learner.restore(own["learner"]))
+            Member(
+                own["weight"], ResponseScale.restore(own["scale"]), Learner.restore(own["learner"])
+            )
             for own in fields["members"]
         ]
         for member in members:

@@ -48,7 +48,7 @@ class Learner(Storable):
 
 
 @frozen
-class Scale:
+class ResponseScale:
     """From margins to the estimates that the target takes."""
 
     family: Family
@@ -61,7 +61,7 @@ class Scale:
     def estimates(self, margins: Floats) -> Floats:
         return self.centre + self.unit * self._means(margins)
 
-    def balanced(self, problem: Problem, held_out: Floats) -> Scale:
+    def balanced(self, problem: Problem, held_out: Floats) -> ResponseScale:
         """On a log scale, rescaled so that the held-out estimates add up to the actual total."""
         if self.log_range is None and self.family.link != "log":
             return self
@@ -79,7 +79,7 @@ class Scale:
         return vars(self) | {"family": self.family.state()}
 
     @classmethod
-    def restore(cls, state: State) -> Scale:
+    def restore(cls, state: State) -> ResponseScale:
         return cls(
             Family.restore(state["family"]), state["centre"], state["unit"], state["log_range"]
         )
@@ -98,7 +98,7 @@ class Problem:
 
     X: Matrix
     terms: tuple[Term, ...]
-    scale: Scale
+    scale: ResponseScale
     response: Floats
     weights: Floats
     """With a mean of 1."""
@@ -182,19 +182,23 @@ class Learnt(NamedTuple):
     """The margins of `Problem.tested`, each from a fit that did not see its row."""
 
 
-def _response(design: Design) -> tuple[Scale, Floats, Floats]:
+def _response(design: Design) -> tuple[ResponseScale, Floats, Floats]:
     target, y, weights = design.target, design.y, design.row_weights
     if isinstance(target, Classes):
-        return Scale(family_of(target)), y, weights
+        return ResponseScale(family_of(target)), y, weights
     power = target.power if isinstance(target, Amount) else 0
     if design.exposure is not None:
         # The deviance of an amount is that of its rate under this weight.
         y, weights = y / design.exposure, weights * design.exposure ** (2 - power)
     mean = float(np.average(y, weights=weights))
     if power:
-        return Scale(Tweedie("log", power), 0, mean), y / mean, weights
+        return ResponseScale(Tweedie("log", power), 0, mean), y / mean, weights
     unit = float(np.sqrt(np.average((y - mean) ** 2, weights=weights))) or 1
-    return Scale(GAUSSIAN, mean, unit), np.round((y - mean) / (unit * _GRID)) * _GRID, weights
+    return (
+        ResponseScale(GAUSSIAN, mean, unit),
+        np.round((y - mean) / (unit * _GRID)) * _GRID,
+        weights,
+    )
 
 
 def _skewness(values: Floats) -> float:

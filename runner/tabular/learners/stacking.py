@@ -12,7 +12,7 @@ from runner.core.wording import listed, shown
 from runner.metrics.base import Predictions
 from runner.tabular.design import Design
 from runner.tabular.estimators.ensemble import Ensemble, Member, sharpened
-from runner.tabular.learners.base import Learner, Problem, Scale
+from runner.tabular.learners.base import Learner, Problem, ResponseScale
 from runner.tabular.learners.boosting import BoostedTrees, Boosting
 from runner.tabular.learners.portfolio import FOLDS, Candidate, first_members, later_members
 from runner.tabular.learners.symmetric import SymmetricBoosting
@@ -25,7 +25,7 @@ _Problems = tuple[Problem, Problem | None]
 
 class _Fitted(NamedTuple):
     name: str
-    scale: Scale
+    scale: ResponseScale
     learner: Learner
     held_out: Floats
     """Its estimates for the inner folds' test rows."""
