@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.datasets import load_breast_cancer, load_iris
-from sklearn.ensemble import RandomForestClassifier
 from sklearn.naive_bayes import GaussianNB
 
 from runner.core.errors import FitError, InputError
@@ -80,18 +79,32 @@ def test_every_family_is_scored_by_its_deviance(name, family):
     assert score(result, "deviance") < score(result, "deviance", "baseline")
 
 
-def test_a_forest_and_a_classifier_are_scikit_learns():
+LOGISTIC = "model=sklearn", "model.estimator=sklearn.linear_model.LogisticRegression"
+
+
+def test_a_classifier_that_has_not_converged_has_no_score():
+    with pytest.raises(FitError, match=r"limit of 2 iterations. Raise model.params.max_iter"):
+        run(table("two"), *LOGISTIC, "model.params.max_iter=2")
+
+
+def test_a_classifier_gets_the_iterations_that_unscaled_columns_need():
+    frame = load_breast_cancer(as_frame=True).frame.rename(columns={"target": "y"})
+    assert "not_converged" not in kinds(run(frame, *LOGISTIC, "split=none"))
+
+
+def test_a_classifiers_selection_goes_on_past_an_inner_fold_of_one_class():
+    frame = table("two").assign(day=lambda frame: range(len(frame)))
+    frame.loc[: len(frame) // 4, "y"] = "no"
+    split = "split=time", "split.column=day", "split.folds=2"
+    assert np.isfinite(score(run(frame, *LOGISTIC, *split, "selection=forward"), "log_loss"))
+
+
+def test_a_classifier_is_scikit_learns():
     frame = table("three").drop(columns="kind")
-    peers = {
-        ("model=sklearn", "model.estimator=sklearn.naive_bayes.GaussianNB"): GaussianNB(),
-        ("model=random_forest", "model.max_depth=3"): RandomForestClassifier(
-            max_depth=3, random_state=0
-        ),
-    }
-    for settings, peer in peers.items():
-        ours = run(frame, *settings, "split=none").predict(frame).filter(like="p_")
-        expected = peer.fit(frame[["a", "b"]], frame["y"]).predict_proba(frame[["a", "b"]])
-        assert np.abs(ours - expected).mean(axis=None) < 1e-3
+    settings = "model=sklearn", "model.estimator=sklearn.naive_bayes.GaussianNB", "split=none"
+    ours = run(frame, *settings).predict(frame).filter(like="p_")
+    expected = GaussianNB().fit(frame[["a", "b"]], frame["y"]).predict_proba(frame[["a", "b"]])
+    assert_allclose(ours, expected, atol=1e-9)
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,11 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from sklearn import ensemble, neighbors
+from sklearn import ensemble, neighbors, tree
 
+import runner
 from runner import InputError
-from runner.tabular.estimators import trees
+from runner.tabular.estimators.calls import as_call
 from runner.tabular.estimators.trees import Trees
 from tests.tabular.samples import every_level, kinds, run, table
 
@@ -25,33 +26,23 @@ class Level(BaseEstimator):
 
 
 @pytest.mark.parametrize(
-    ("overrides", "peer"),
+    "peer",
     [
-        (
-            [
-                "model=sklearn",
-                "model.estimator=sklearn.neighbors.KNeighborsRegressor",
-                "model.params.n_neighbors=3",
-            ],
-            neighbors.KNeighborsRegressor(3),
-        ),
+        neighbors.KNeighborsRegressor(3),
+        tree.DecisionTreeRegressor(random_state=0),
+        ensemble.ExtraTreesRegressor(9, random_state=0),
+        ensemble.RandomForestRegressor(9, random_state=0),
+        ensemble.GradientBoostingRegressor(n_estimators=9, loss="huber", random_state=0),
+        ensemble.GradientBoostingRegressor(n_estimators=9, init="zero", random_state=0),
     ],
+    ids=repr,
 )
-def test_a_saved_estimator_predicts_as_scikit_learn_does(overrides, peer):
+def test_a_saved_estimator_predicts_as_scikit_learn_does(peer):
     frame, new = table(), table(300, seed=1)
+    settings = {"model": "sklearn", "model.estimator": as_call(peer), "split": "none"}
+    done = runner.run(None, {"dataset.target": "y", "output.report": False} | settings, data=frame)
     expected = peer.fit(every_level(frame), frame["y"]).predict(every_level(new))
-    assert_allclose(run(frame, *overrides, "split=none").predict(new)["predicted"], expected, 1e-12)
-
-
-def test_the_forest_is_scikit_learns_on_the_ranks_of_the_terms():
-    # Whole numbers make the sums exact on both sides, so that ties between splits go the same way.
-    frame = table().assign(y=lambda frame: np.clip(frame["y"].round() // 4, 7, 11))
-    ranks = every_level(frame).rank(method="dense")
-    peer = ensemble.RandomForestRegressor(10, max_features=0.5, random_state=0)
-    expected = peer.fit(ranks, frame["y"] - frame["y"].median()).predict(ranks)
-    settings = "model=random_forest", "model.n_estimators=10", "model.max_features=0.5"
-    found = run(frame, *settings, "split=none").predict(frame)["predicted"]
-    assert_allclose(found, expected + frame["y"].median(), 1e-12)
+    assert_allclose(done.predict(new)["predicted"], expected, 1e-12)
 
 
 def test_an_outside_estimator_loads_only_with_trust(tmp_path, monkeypatch, foldwise):
@@ -94,13 +85,6 @@ def test_an_estimator_that_runs_out_of_iterations_is_a_finding():
     assert "not_converged" in kinds(done)
 
 
-def test_the_kernel_gives_the_digits_of_scikit_learn(monkeypatch, tables_in):
-    settings = table(600), "model=random_forest", "model.max_depth=7", "split=holdout"
-    usual = run(*settings)
-    monkeypatch.setattr(trees, "_KERNEL_ROWS", 0)
-    assert tables_in(run(*settings).path) == tables_in(usual.path)
-
-
 def test_a_tree_that_is_one_leaf_predicts_it():
     stump = np.array([-1]), np.array([0]), np.array([0]), np.array([3.0])
     assert Trees.of([stump, stump], 2.0, 4, False).predict(np.ones((2, 1))).tolist() == [2, 2]
@@ -108,6 +92,6 @@ def test_a_tree_that_is_one_leaf_predicts_it():
 
 @pytest.mark.parametrize("left", [0, 3, -1])
 def test_a_stored_tree_with_a_loop_or_a_loose_branch_is_refused(left):
-    tree = np.array([0, -1, -1]), np.array([left, 0, 0]), np.array([2, 0, 0]), np.zeros(3)
+    nodes = np.array([0, -1, -1]), np.array([left, 0, 0]), np.array([2, 0, 0]), np.zeros(3)
     with pytest.raises(ValueError, match="loop or a loose branch"):
-        Trees.of([tree], 0.0, 1, False)
+        Trees.of([nodes], 0.0, 1, False)

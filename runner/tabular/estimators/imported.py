@@ -10,11 +10,11 @@ from typing import Any
 from runner.core.context import Context
 from runner.core.errors import InputError
 from runner.core.frozen import frozen
-from runner.core.lazy import np
-from runner.core.messages import Finding
 from runner.core.results import Output, State
 from runner.core.wording import listed, suggestion
 from runner.tabular.design import Design
+from runner.tabular.estimators.convergence import unconverged
+from runner.tabular.estimators.copied_trees import copied_trees
 from runner.tabular.estimators.fitting import FittedEstimator, estimator_parts
 from runner.tabular.estimators.own_code import check_sources, source_checksums
 from runner.tabular.estimators.tampering import check_indices
@@ -100,18 +100,11 @@ class ImportedEstimator(FittedEstimator):
         return FittedEstimator(estimator, **given)
 
     def describe(self, design: Design, context: Context) -> Output:
-        name, limit = type(self.estimator).__name__, getattr(self.estimator, "max_iter", None)
-        done = getattr(self.estimator, "n_iter_", None)
-        # In boosting the iterations are trees, and using them all is no failure.
-        if "Boosting" in name or not limit or done is None or not 0 < limit <= np.max(done):
-            return Output()
-        template = (
-            "{name} stopped at its limit of {limit:iteration}. Raise model.params.max_iter, or "
-            "set features.scale=standard."
-        )
-        return Output(findings=[Finding("not_converged", template, name=name, limit=limit)])
+        return Output(findings=unconverged(self.estimator))
 
     def state(self) -> State:
+        if trees := copied_trees(self.estimator):
+            return trees.state()
         import sklearn
         from skops import io
 

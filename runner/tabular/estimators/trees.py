@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
 
 from runner.core.arrays import Floats, Integers
 from runner.core.errors import InputError
@@ -13,17 +11,13 @@ from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.registry import fields_of
 from runner.core.results import State
-from runner.tabular.estimators.fitting import FittedEstimator
 from runner.tabular.estimators.probabilities import for_all_classes
 from runner.tabular.estimators.tampering import check_links
-from runner.tabular.matrices import Matrix, dense, row_blocks
+from runner.tabular.matrices import Matrix, row_blocks
 from runner.tabular.models.base import FittedModel
 
 Tree = tuple[Integers, Integers, Integers, Floats]
 """By node: the term that it splits on or -1 at a leaf, its children, and its threshold or value."""
-
-_KERNEL_ROWS = 5000
-"""From so many training rows, the kernel saves more time than loading numba takes."""
 
 
 @frozen
@@ -60,15 +54,21 @@ class Trees(FittedModel):
         return cls(base, divisor, single_precision, roots, terms.astype("i4"), children, numbers)
 
     def predict(self, X: Matrix) -> Floats:
+        return self.of_leaves(X, self.numbers[:, None])[:, 0]
+
+    def of_leaves(self, X: Matrix, values: Floats) -> Floats:
+        """What it would predict if its nodes held these rows of values."""
         from runner.tabular.kernels.leaves import add_leaves
 
         if self.terms.max() >= X.shape[1]:
             raise InputError("The saved trees do not fit their terms. Run the experiment again.")
-        sums = np.full(X.shape[0], self.base)
+        sums = np.full((X.shape[0], values.shape[1]), self.base)
+        nodes = self.roots, self.terms, self.children, self.numbers, values
         for rows, block in row_blocks(X):
-            values = dense(block.astype(np.float32) if self.single_precision else block)
-            values = np.array(values, np.float64, order="C")
-            add_leaves(values, self.roots, self.terms, self.children, self.numbers, sums[rows])
+            block = block.astype(np.float32) if self.single_precision else block
+            cells = block if isinstance(block, np.ndarray) else block.toarray()
+            cells = np.ascontiguousarray(cells, np.float64)
+            add_leaves(cells, *nodes, sums[rows], np.empty((3, len(cells)), np.uint32))
         return np.asarray(sums / self.divisor)
 
 
@@ -87,7 +87,7 @@ class ClassTrees(FittedModel):
         return cls(Trees(**fields_of(fields["trees"])), fields["shares"])
 
     def predict(self, X: Matrix) -> Floats:
-        shares = np.column_stack([trees.predict(X) for trees in self._by_class])
+        shares = self.trees.of_leaves(X, self._by_node)
         count = len(self.shares)
         return for_all_classes(shares, np.arange(count), count, 0.5 / self.trees.divisor)
 
@@ -95,32 +95,7 @@ class ClassTrees(FittedModel):
         return {"kind": self.name, "trees": self.trees.state(), "shares": self.shares}
 
     @cached_property
-    def _by_class(self) -> list[Trees]:
-        numbers = np.tile(self.trees.numbers, (len(self.shares), 1))
-        numbers[:, self.trees.terms < 0] = self.shares
-        return [replace(self.trees, numbers=own) for own in numbers]
-
-
-@frozen
-class SmallEnsemble(FittedEstimator):
-    """Predicts with scikit-learn, which gives the same digits as the trees do."""
-
-    copy: Callable[[Any], FittedModel]
-
-    def state(self) -> State:
-        return self.copy(self.estimator).state()
-
-
-def ensemble_fit(
-    estimator: Any,
-    copy: Callable[[Any], FittedModel],
-    rows: int,
-    classes: int = 0,
-    floor: float = 0,
-) -> FittedModel:
-    """`copy` gives the trees of the estimator, which was fitted to so many rows."""
-    return (
-        copy(estimator)
-        if rows >= _KERNEL_ROWS
-        else SmallEnsemble(estimator, copy, classes=classes, floor=floor)
-    )
+    def _by_node(self) -> Floats:
+        values = np.zeros((len(self.trees.terms), len(self.shares)))
+        values[self.trees.terms < 0] = self.shares.T
+        return values

@@ -1,24 +1,16 @@
-"""scikit-learn's random forest."""
+"""Breiman's random forest."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from runner.config.building import FrozenMap
 from runner.config.settings import Between, Count
-from runner.core.arrays import Floats, Integers
 from runner.core.context import Context
 from runner.core.cost import Cost
-from runner.core.frozen import frozen
-from runner.core.lazy import np
 from runner.tabular.costs import Shape, together
 from runner.tabular.design import Design
-from runner.tabular.estimators.fitting import fit_estimator
-from runner.tabular.estimators.trees import ClassTrees, Trees, ensemble_fit
-from runner.tabular.estimators.units import Ranks, TargetUnits
-from runner.tabular.matrices import Matrix
 from runner.tabular.models.base import FamilyModel, FittedModel
 from runner.tabular.models.mean import Mean
 from runner.tabular.subdesigns import as_rates
@@ -55,80 +47,20 @@ class RandomForest(FamilyModel):
         return together(shape.passes(0), trees)
 
     def fit(self, design: Design, context: Context) -> FittedModel:
-        from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+        from runner.tabular.estimators.forest import grow_forest
+        from runner.tabular.kernels.deep_trees import Growth
 
-        target, count = design.target, len(design.terms)
+        target, count, rows = design.target, len(design.terms), len(design.y)
         if not count or design.y.min() == design.y.max():
             return Mean().fit(design, context)
-        classes = len(target.values) if isinstance(target, Classes) else 0
-        usual = math.isqrt(count) if classes else count
-        forest = (RandomForestClassifier if classes else RandomForestRegressor)(
-            self.n_estimators,
-            max_depth=self.max_depth,
-            min_samples_leaf=self.min_samples_leaf,
-            max_features=usual
-            if self.max_features == "auto"
-            else max(int(self.max_features * count), 1),
-            random_state=context.seed,
-            n_jobs=context.jobs,
-        )
-        ranks = Ranks.of(design)
-        if classes:
-            fit_estimator(forest, ranks.apply(design.X), design.y.astype(int), design.weights)
+        if self.max_features == "auto":
+            tried = math.isqrt(count) if isinstance(target, Classes) else count
         else:
-            _fit_regressor(forest, ranks.apply(design.X), as_rates(design))
-        # Threads would add up the trees' predictions in any order.
-        forest.set_params(n_jobs=1)
-        on_ranks, floor = _ForestOnRanks(forest, ranks, classes), 0.5 / self.n_estimators
-        return ensemble_fit(on_ranks, _ForestOnRanks.copied, len(design.y), classes, floor)
-
-
-def _fit_regressor(forest: Any, X: Matrix, design: Design) -> None:
-    units = TargetUnits.of(design.y)
-    if isinstance(design.target, Amount) and design.target.power:
-        # Poisson's criterion never makes a leaf of zeros, whose deviance could be infinite.
-        forest.set_params(criterion="poisson")
-        units = TargetUnits(0, float(np.median(design.y[design.y > 0])))
-    fit_estimator(forest, X, units.remove(design.y), design.weights)
-    for member in forest.estimators_:
-        member.tree_.value[:] = units.restore(member.tree_.value)
-
-
-@frozen
-class _ForestOnRanks:
-    forest: Any
-    ranks: Ranks
-    classes: int
-
-    @property
-    def classes_(self) -> Integers:
-        return np.asarray(self.forest.classes_)
-
-    def predict_proba(self, X: Matrix) -> Floats:
-        return np.asarray(self.forest.predict_proba(self.ranks.apply(X)))
-
-    def copied(self) -> FittedModel:
-        trees = self.trees()
-        if not self.classes:
-            return trees
-        values = np.concatenate([member.tree_.value[:, 0] for member in self.forest.estimators_])
-        shares = np.zeros((self.classes, np.count_nonzero(trees.terms < 0)))
-        shares[self.classes_] = values[trees.terms < 0].T
-        return ClassTrees(trees, shares)
-
-    def predict(self, X: Matrix) -> Floats:
-        return np.asarray(self.forest.predict(self.ranks.apply(X)))
-
-    def trees(self) -> Trees:
-        """The same forest, on the terms themselves."""
-        trees = [
-            (
-                np.maximum(tree.feature, -1),
-                tree.children_left,
-                tree.children_right,
-                np.where(tree.feature < 0, tree.value[:, 0, 0], tree.threshold),
-            )
-            for tree in (member.tree_ for member in self.forest.estimators_)
-        ]
-        on_ranks = Trees.of(trees, 0.0, len(trees), single_precision=False)
-        return replace(on_ranks, numbers=self.ranks.thresholds(on_ranks.terms, on_ranks.numbers))
+            tried = max(int(self.max_features * count), 1)
+        growth = Growth(
+            max_depth=min(self.max_depth or rows, rows),
+            min_leaf=min(self.min_samples_leaf, rows),
+            terms_tried=tried,
+            is_poisson=isinstance(target, Amount) and bool(target.power),
+        )
+        return grow_forest(as_rates(design), self.n_estimators, growth, context)

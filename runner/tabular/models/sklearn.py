@@ -18,6 +18,7 @@ from runner.data.cleaned import Cleaned
 from runner.tabular.costs import Shape
 from runner.tabular.design import Design
 from runner.tabular.estimators.calls import evaluated, import_paths, parsed
+from runner.tabular.estimators.convergence import allow_enough_iterations, require_convergence
 from runner.tabular.estimators.fitting import estimator_parts, fit_estimator, with_names
 from runner.tabular.estimators.imported import (
     ImportedEstimator,
@@ -99,7 +100,9 @@ class Sklearn(FamilyModel):
         return shape.dense(1e-6)
 
     def fit(self, design: Design, context: Context) -> FittedModel:
-        if not design.terms:
+        # An inner fold may hold one class alone, or only zeros, which most estimators refuse.
+        is_constant = design.target.name != "number" and design.y.min() == design.y.max()
+        if not design.terms or is_constant:
             return Mean().fit(design, context)
         if isinstance(design.target, Classes) and self.estimator == _DEFAULT:
             classifier = replace(self, estimator="sklearn.ensemble.ExtraTreesClassifier")
@@ -117,7 +120,12 @@ class Sklearn(FamilyModel):
         estimator, X = self._new_estimator(seed), with_names(dense(design.X), names)
         classes = len(design.target.values) if isinstance(design.target, Classes) else 0
         y, floor = design.y.astype(int) if classes else design.y, 0.5 / len(design.y)
+        must_converge = design.target.name != "number"
+        if must_converge and not any("max_iter" in text for text in (self.estimator, *self.params)):
+            allow_enough_iterations(estimator)
         fitted = fit_estimator(estimator, X, y, design.weights)
+        if must_converge:
+            require_convergence(fitted)
         return ImportedEstimator(fitted, self.module_dir, names=names, classes=classes, floor=floor)
 
     def _new_estimator(self, seed: int) -> Any:
