@@ -52,7 +52,7 @@ class Context:
     refits: bool = False
     """Whether other fits will be given the same rows, as the trials of a search are."""
     is_swept: bool = False
-    """Whether the run is one of a sweep's, which leave out what would slow a quick fit."""
+    """Whether the run is one of many in a sweep, which leave out what would slow a quick fit."""
 
     def within(self, name: str, inputs: str = "") -> Context:
         """For a named part of this work. Its checkpoints hold only for the same `inputs`."""

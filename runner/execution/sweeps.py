@@ -181,10 +181,11 @@ class Sweep:
                 continue
             files = workspace.data.files
             threads = 1 if workers.cluster else max(1, self._settings.cores // len(numbers))
+            is_long = len(self._jobs) > _FEW_JOBS
             assignments = [
                 _Assignment(
                     self._jobs[number].experiment,
-                    Context(jobs=threads, replay=_work_done(replay, number)),
+                    Context(jobs=threads, replay=_work_done(replay, number), is_swept=is_long),
                     None if workers.cluster else folder / str(number),
                 )
                 for number in numbers
@@ -202,11 +203,13 @@ class Sweep:
         return experiment.seed, repr(experiment.split) + experiment.recipe.sharing_key, number
 
 
+_FEW_JOBS = 3
+"""A sweep of no more, such as the one that `init` writes, explains every model."""
 _INHERITED = ("name", "command", "started", "git_commit", "versions")
 
 
 def _run_job(workspace: Workspace, assignment: _Assignment) -> RunResult | Exception:
-    experiment, context = assignment.experiment, replace(assignment.context, is_swept=True)
+    experiment, context = assignment.experiment, assignment.context
     # A job with no search of any kind is quick to redo, and checkpoints would slow it.
     if assignment.folder is None or (
         experiment.search.name == "none" and not experiment.recipe.is_search

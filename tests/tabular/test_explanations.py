@@ -62,7 +62,29 @@ def test_correlated_features_do_not_mislead():
     done = run(frame, "features.degree=2")
     # Partial dependence would give each a parabola that rises by 12.
     assert_allclose(curve(done, "a")["effect"], curve(done, "a")["value"] - a.mean(), atol=0.5)
-    assert_allclose(curve(done, "b")["effect"], 0, atol=0.5)
+    assert set(done.effects["feature"]) == {"a"}
+
+
+@pytest.mark.parametrize("model", [("features.degree=1",), FOREST])
+def test_a_column_that_others_fix_takes_none_of_their_credit(model):
+    frame = planted(300)
+    plain = run(frame).importances.set_index("feature")["importance"]
+    fee = frame["kind"].map({"p": 1, "q": 5, "r": 2})
+    done = run(frame.assign(total=(frame["a"] + frame["idle"] + fee).round(2)), *model)
+    found = done.importances.set_index("feature")["importance"]
+    assert abs(found["total"]) < 0.05 > abs(found["idle"]) / 4
+    assert_allclose(found[["a", "kind"]], plain[["a", "kind"]], rtol=0.3)
+    assert "total follows a, idle, kind" in " ".join(done.summary["text"])
+
+
+@pytest.mark.parametrize("order", [["a", "b"], ["b", "a"]])
+def test_of_two_close_columns_the_one_that_drives_the_target_keeps_its_credit(order):
+    random = np.random.default_rng(0)
+    a, noise, error = random.normal(size=(3, 800))
+    frame = pd.DataFrame({"a": a, "b": a + 0.1 * noise})[order].assign(y=a + 0.3 * error)
+    found = run(frame).importances.set_index("feature")["importance"]
+    assert found["a"] == pytest.approx(np.sqrt(2.09) - 0.3, rel=0.15)
+    assert abs(found["b"]) < 0.01
 
 
 def test_copies_in_other_units_move_together():
@@ -100,7 +122,8 @@ def test_a_log_targets_effects_are_in_its_own_units():
     assert_allclose(np.diff(a["effect"]), np.diff(np.exp(0.2 * a["value"] + 5)))
 
 
-def test_a_sweep_explains_only_the_models_without_coefficients():
-    arguments = ["dataset.target=y", "output.report=false", "model=ols,random_forest"]
+@pytest.mark.parametrize(("others", "is_explained"), [("", True), (",ridge,mean", False)])
+def test_a_long_sweep_explains_only_the_models_without_coefficients(others, is_explained):
+    arguments = ["dataset.target=y", "output.report=false", f"model=ols,random_forest{others}"]
     sweep = runner.run(None, arguments, data=planted(60), sweep=True)
-    assert ["effects" in sweep.run(number).table_names for number in (0, 1)] == [False, True]
+    assert ["effects" in sweep.run(number).table_names for number in (0, 1)] == [is_explained, True]

@@ -12,11 +12,13 @@ from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.parallel import both
 from runner.core.results import Output, Table
+from runner.core.wording import listed
 from runner.tabular.design import Design
 from runner.tabular.explain.effects import effect_curves, interaction_strengths
+from runner.tabular.explain.followers import Follower, find_followers
 from runner.tabular.explain.grids import EffectGrid
 from runner.tabular.explain.importances import importances, shuffled_losses
-from runner.tabular.explain.probe import Copies, Probe, affordable_rows, find_copies
+from runner.tabular.explain.probe import Probe, affordable_rows
 from runner.tabular.features.columns import input_rows
 from runner.tabular.features.designs import DesignBuilder
 from runner.tabular.features.encoder import Encoder
@@ -83,7 +85,14 @@ class Explainer:
             lambda: self._interactions(leading[:_PAIRED], self.additive) if self.additive else {},
             1 if self.is_quick else jobs,
         )
-        return Output({name: table for name, table in tables.items() if len(table)})
+        tables = {name: table for name, table in tables.items() if len(table)}
+        return Output(tables, summary=self._summary() if self._followers else {})
+
+    def _summary(self) -> dict[str, str]:
+        ties = [f"{name} follows {listed(own.slopes, 4)}" for name, own in self._followers.items()]
+        more = f"; and {len(ties) - 3:,} more" if ties[3:] else ""
+        rule = "A column that others all but fix moves with them, and gets credit only for the rest"
+        return {"Importances": f"{'; '.join(ties[:3])}{more}. {rule}"}
 
     def _effects(self, names: list[str], evaluation: Evaluation) -> Table:
         grids, curves = self._curves(names)
@@ -123,10 +132,8 @@ class Explainer:
 
     def _interactions(self, names: list[str], additive: Callable[[Matrix], Floats]) -> Table:
         rows = self._sample[spread_sample(len(self._sample), _PAIRED_ROWS)]
-        probe, grids = (
-            replace(self._probe(rows), estimate=additive),
-            self._grids(names, rows, _PAIRED_POINTS),
-        )
+        probe = replace(self._probe(rows), estimate=additive)
+        grids = self._grids(names, rows, _PAIRED_POINTS)
         strengths = interaction_strengths(probe, grids, self._weights(rows))
         spread = float(np.sqrt(np.var(probe.estimates([{}])[0], axis=0).mean()))
         # Anything smaller is rounding.
@@ -151,11 +158,8 @@ class Explainer:
         return self._by_rank(moves)
 
     def _by_rank(self, sizes: Mapping[str, float]) -> list[str]:
-        """The used inputs, the largest first. Of copies, the first in the table stands for all."""
-        kept: dict[str, None] = {}
-        for name in self._used:
-            if not kept.keys() & self._copies.get(name, ()):
-                kept[name] = None
+        """The used inputs, the largest first. A follower cannot move far, so it has no curve."""
+        kept = (name for name in self._used if name not in self._followers)
         return sorted(kept, key=lambda name: -sizes[name])
 
     def _curves(self, names: Iterable[str]) -> tuple[dict[str, EffectGrid], dict[str, Floats]]:
@@ -168,7 +172,7 @@ class Explainer:
         return {name: grid for name, grid in grids.items() if grid}
 
     def _probe(self, rows: Rows) -> Probe:
-        return Probe(self.encoder, self.builder.inputs, self.estimate, rows, self._copies)
+        return Probe(self.encoder, self.builder.inputs, self.estimate, rows, self._followers)
 
     def _key(self, name: str) -> str:
         return f"curve {list(self.builder.inputs).index(name)}"
@@ -180,8 +184,14 @@ class Explainer:
         return dict.fromkeys(name for name in self.builder.inputs if name in used)
 
     @cached_property
-    def _copies(self) -> Copies:
-        return find_copies({name: self.builder.inputs[name] for name in self._used}, self._sample)
+    def _followers(self) -> dict[str, Follower]:
+        def find() -> dict[str, Follower]:
+            targets = self.actual[:, None]
+            if isinstance(self.target, Classes):
+                targets = np.eye(len(self.target.values), dtype=bool)[self.actual.astype(int)]
+            return find_followers({name: self.builder.inputs[name] for name in self._used}, targets)
+
+        return self.builder.cached(("followers", *self._used), find)
 
     @cached_property
     def _sample(self) -> Rows:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import islice
-from typing import TypeAlias
 
 from runner.core.arrays import Floats, Rows
 from runner.core.frozen import frozen
 from runner.core.lazy import np
+from runner.tabular.explain.followers import Follower, with_followers
 from runner.tabular.features.columns import Inputs
 from runner.tabular.features.encoder import Encoder
 from runner.tabular.matrices import Matrix, dense
@@ -17,28 +17,6 @@ from runner.tabular.matrices import Matrix, dense
 _CELLS_AT_ONCE = 1_000_000
 _MOST_CELLS, _MOST_WORK = 2_000_000, 200_000_000
 _FEWEST_ROWS = 40
-_SAME, _MOST_COMPARED = 0.9999, 1000
-
-Copies: TypeAlias = "dict[str, dict[str, float]]"
-"""For an input, the others that are the same thing in other units, and their slopes on it."""
-
-
-def find_copies(inputs: Inputs, rows: Rows) -> Copies:
-    """A model may give copies huge opposite slopes, so they must be moved together."""
-    numbers = {n: x[rows] for n, x in inputs.items() if isinstance(x, np.ndarray)}
-    # Columns of a few values can agree on these rows by chance.
-    names = [n for n, x in numbers.items() if len(np.unique(x[:100])) > 10][:_MOST_COMPARED]
-    if len(names) < 2:
-        return {}
-    X = np.array([numbers[name] for name in names])
-    X = np.nan_to_num(X - np.nanmean(X, axis=1, keepdims=True))
-    products = X @ X.T
-    copies: Copies = {}
-    squares = np.diag(products)
-    for one, other in np.argwhere(products**2 > _SAME**2 * np.outer(squares, squares)):
-        if one != other:
-            copies.setdefault(names[one], {})[names[other]] = products[one, other] / squares[one]
-    return copies
 
 
 def affordable_rows(encoder: Encoder, most: int) -> int:
@@ -53,7 +31,7 @@ class Probe:
     inputs: Inputs
     estimate: Callable[[Matrix], Floats]
     rows: Rows
-    copies: Copies
+    followers: dict[str, Follower]
 
     def estimates(self, changes: Iterable[Inputs]) -> Floats:
         """Changes by rows, and by any classes. A change has new values for some of the inputs.
@@ -70,9 +48,8 @@ class Probe:
                     X[:] = own
             touched = []
             for X, change in zip(np.split(stack, len(stack) // count), some, strict=False):
-                for terms, values in self.encoder.with_changes(
-                    self.inputs, self.rows, self._with_copies(change)
-                ):
+                whole = with_followers(change, self.followers, self.inputs, self.rows)
+                for terms, values in self.encoder.with_changes(self.inputs, self.rows, whole):
                     X[:, terms] = values
                     touched.append((X, terms))
             # A model may give back a view of the stack, which is about to be changed.
@@ -81,14 +58,6 @@ class Probe:
             for X, terms in touched:
                 X[:, terms] = own[:, terms]
         return np.concatenate(found)
-
-    def _with_copies(self, change: Inputs) -> Inputs:
-        followers: Inputs = {}
-        for name, values in change.items():
-            for other, slope in self.copies.get(name, {}).items():
-                old, theirs = (np.asarray(self.inputs[one])[self.rows] for one in (name, other))
-                followers[other] = theirs + np.nan_to_num(slope * (np.asarray(values) - old))
-        return followers | change
 
     @cached_property
     def _terms(self) -> Floats:

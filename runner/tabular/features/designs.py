@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from runner.config.limits import Limits
 from runner.config.settings import Columns
@@ -26,6 +26,8 @@ from runner.tabular.features.target_scale import check_domain, on_fitted_scale
 from runner.tabular.linear.moments import Moments
 from runner.tabular.matrices import LazyMatrix, Matrix, StreamedMatrix
 from runner.targets.base import Target
+
+T = TypeVar("T")
 
 
 class Encoding(NamedTuple):
@@ -96,11 +98,13 @@ class DesignBuilder:
         key = encoding.key, fingerprint(rows)
         return self._memo.get(key, lambda: self._design(encoding.encoder, rows))
 
+    def cached(self, name: Hashable, make: Callable[[], T]) -> T:
+        """`make()`, computed once for all the folds and jobs that have these inputs."""
+        return self._memo.get((self.features, name), make)
+
     def whole_encoder(self) -> Encoder:
         """What all the rows of the table teach."""
-        return self._memo.get(
-            (self.features, "encoder"), lambda: self._fit_steps(self._all_rows).encoder
-        )
+        return self.cached("encoder", lambda: self._fit_steps(self._all_rows).encoder)
 
     def leave_one_out(self) -> Exactness | None:
         """How the encoding changes without any one row, if every step in use declares that."""
