@@ -137,9 +137,12 @@ def far_column(tree):
 @pytest.mark.parametrize(
     ("estimator", "tamper"),
     [
-        ("tree.DecisionTreeRegressor", lambda e: loop(e.tree_)),
+        ("ensemble.AdaBoostRegressor", lambda e: loop(e.estimators_[0].tree_)),
         ("ensemble.BaggingRegressor", lambda e: far_child(e.estimators_[3].tree_)),
-        ("ensemble.GradientBoostingRegressor", lambda e: far_column(e.estimators_[9, 0].tree_)),
+        (
+            "ensemble.GradientBoostingRegressor(init='zero')",
+            lambda e: far_column(e.estimators_[9, 0].tree_),
+        ),
         (
             "ensemble.HistGradientBoostingRegressor",
             lambda e: e._predictors[5][0].nodes["left"].fill(10**9),
@@ -148,7 +151,7 @@ def far_column(tree):
     ],
 )
 def test_a_tampered_tree_is_refused_and_a_sound_one_needs_no_trust(houses, estimator, tamper):
-    settings = "model=sklearn", f"model.estimator=sklearn.{estimator}", "split=none"
+    settings = "model=sklearn", f'model.estimator="sklearn.{estimator}"', "split=none"
     run = runner.run(overrides=[*houses, *settings])
     assert run.predict("houses.csv")["predicted"].notna().all()
     state = run.state("model")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from runner.core.arrays import Floats, Integers
 from runner.core.context import Context
@@ -11,10 +12,12 @@ from runner.core.parallel import in_threads
 from runner.tabular.design import Design
 from runner.tabular.estimators.trees import ClassTrees, Tree, Trees
 from runner.tabular.estimators.units import TargetUnits
-from runner.tabular.kernels.deep_trees import Growth, RankedRows, grow_tree
 from runner.tabular.matrices import dense
 from runner.tabular.models.base import FittedModel
 from runner.targets.classes import Classes
+
+if TYPE_CHECKING:
+    from runner.tabular.kernels.deep_trees import Growth, RankedRows
 
 _PAST_HALFWAY = 0.501
 """Rounded data often has values exactly halfway between two others. They always go to the left."""
@@ -22,6 +25,8 @@ _PAST_HALFWAY = 0.501
 
 def grow_forest(design: Design, count: int, growth: Growth, context: Context) -> FittedModel:
     """So many trees, each on its own resample of the rows."""
+    from runner.tabular.kernels.deep_trees import grow_tree
+
     size, y = len(design.y), design.y
     classes = len(design.target.values) if isinstance(design.target, Classes) else 0
     data, on_terms = _ranked(design, y if classes else np.zeros(size), classes or 1)
@@ -50,6 +55,8 @@ def _ranked(
     design: Design, outputs: Floats, output_count: int
 ) -> tuple[RankedRows, Callable[[Integers, Integers], tuple[Integers, Floats]]]:
     """The kernel's rows, and what turns its splits into the design's terms and thresholds."""
+    from runner.tabular.kernels.deep_trees import RankedRows
+
     is_flag = np.array([term.indicator for term in design.terms])
     numeric, flagged = np.flatnonzero(~is_flag), np.flatnonzero(is_flag)
     ranks, thresholds = np.empty((len(numeric), len(outputs)), np.int32), []

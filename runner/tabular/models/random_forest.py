@@ -11,6 +11,7 @@ from runner.core.context import Context
 from runner.core.cost import Cost
 from runner.tabular.costs import Shape, together
 from runner.tabular.design import Design
+from runner.tabular.estimators.forest import grow_forest
 from runner.tabular.models.base import FamilyModel, FittedModel
 from runner.tabular.models.mean import Mean
 from runner.tabular.subdesigns import as_rates
@@ -47,7 +48,6 @@ class RandomForest(FamilyModel):
         return together(shape.passes(0), trees)
 
     def fit(self, design: Design, context: Context) -> FittedModel:
-        from runner.tabular.estimators.forest import grow_forest
         from runner.tabular.kernels.deep_trees import Growth
 
         target, count, rows = design.target, len(design.terms), len(design.y)
