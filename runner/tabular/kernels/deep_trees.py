@@ -74,18 +74,22 @@ def grow_tree(
     """The tree of the rows that have a weight. Their `amounts` are already multiplied by it."""
     rows, width = np.flatnonzero(weights), data.output_count + 1
     most = min(2 * max(len(rows) // growth.min_leaf, 1), 2 << min(growth.max_depth, 40))
-    tree = GrownTree(np.full(most, -1), *np.zeros((2, most), np.int64), np.zeros((most, width)))
+    terms, lefts, cuts = np.full(most, -1), np.zeros(most, np.int64), np.zeros(most, np.int64)
+    sums = np.zeros((most, width))
     scratch = _Scratch(
-        np.zeros((most, 4), np.int64),
-        *np.zeros((2, len(rows))),
-        np.zeros(len(rows), np.uint32),
-        np.zeros((2, len(rows)), np.int64),
-        np.zeros(1 + 2**_MOST_DIGIT_BITS, np.int64),
-        *np.zeros((2, data.term_count), np.int64),
-        np.zeros((data.term_count, width)),
+        pending=np.zeros((most, 4), np.int64),
+        amounts=np.zeros(len(rows)),
+        weights=np.zeros(len(rows)),
+        outputs=np.zeros(len(rows), np.uint32),
+        keys=np.zeros((2, len(rows)), np.int64),
+        buckets=np.zeros(1 + 2**_MOST_DIGIT_BITS, np.int64),
+        candidates=np.zeros(data.term_count, np.int64),
+        flag_counts=np.zeros(data.term_count, np.int64),
+        left_sums=np.zeros((data.term_count, width)),
     )
+    tree = GrownTree(terms, lefts, cuts, sums)
     nodes = _grow(data, amounts, weights, growth, seed, rows, tree, scratch)
-    return GrownTree(*(array[:nodes] for array in tree))
+    return GrownTree(terms[:nodes], lefts[:nodes], cuts[:nodes], sums[:nodes])
 
 
 @subroutine
