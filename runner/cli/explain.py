@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import argparse
-from typing import TYPE_CHECKING
 
 from runner.cli import console
-from runner.cli.arguments import add_reading_settings, add_trust
+from runner.cli.arguments import (
+    Commands,
+    add_command,
+    add_reading_settings,
+    add_trust,
+)
 from runner.cli.predict import deliver, opened
 from runner.cli.ratings import explain_pair
 from runner.core.errors import InputError
 
-if TYPE_CHECKING:
-    from runner.cli.main import Commands
-
 
 def register(commands: Commands) -> None:
     purpose = "Show what each row's prediction, or one predicted rating, is the sum of."
-    command = commands.add_parser("explain", help=purpose, description=purpose)
+    command = add_command(commands, "explain", _explain, purpose)
     command.add_argument("folder", metavar="DIR", help="the folder of a finished run")
     command.add_argument("file", nargs="?", metavar="FILE", help="raw rows, as for predict")
     add_reading_settings(command)
@@ -29,7 +30,6 @@ def register(commands: Commands) -> None:
     pair.add_argument(
         "--score", action="store_true", help="only the score that orders the list, also for -o"
     )
-    command.set_defaults(handler=_explain)
 
 
 def _explain(args: argparse.Namespace) -> int:

@@ -6,19 +6,15 @@ import argparse
 import os
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from runner.cli import console
-from runner.cli.arguments import add_reading_settings
+from runner.cli.arguments import Commands, add_command, add_reading_settings
 from runner.core.errors import InputError
-
-if TYPE_CHECKING:
-    from runner.cli.main import Commands
 
 
 def register(commands: Commands) -> None:
     purpose = "Write an experiment file for a table, with the cleaning rules that it needs."
-    command = commands.add_parser("init", help=purpose, description=purpose)
+    command = add_command(commands, "init", _init, purpose)
     command.add_argument("file", metavar="FILE", help="a table, folder, zip or URL")
     command.add_argument(
         "--target", metavar="COLUMN", help="the column to predict; ratings data needs none"
@@ -27,7 +23,6 @@ def register(commands: Commands) -> None:
         "-o", "--output", metavar="YAML", type=Path, help="by default, FILE's name with .yaml"
     )
     add_reading_settings(command)
-    command.set_defaults(handler=_init)
 
 
 def _init(args: argparse.Namespace) -> int:

@@ -4,24 +4,20 @@ from __future__ import annotations
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from runner.cli import console
-
-if TYPE_CHECKING:
-    from runner.cli.main import Commands
+from runner.cli.arguments import Commands, add_command
 
 
 def register(commands: Commands) -> None:
     purpose = "List the bundled experiments and each group's options."
-    command = commands.add_parser("list", help=purpose, description=purpose)
+    command = add_command(commands, "list", _list, purpose)
     command.add_argument(
         "words", nargs="*", metavar="data_dir=FOLDER", help="where to look for named datasets"
     )
-    command.set_defaults(handler=_list)
 
     purpose = "Print the JSON Schema with which an editor checks experiment files."
-    commands.add_parser("schema", help=purpose, description=purpose).set_defaults(handler=_schema)
+    add_command(commands, "schema", _schema, purpose)
 
 
 def _schema(args: argparse.Namespace) -> int:

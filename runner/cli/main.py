@@ -12,14 +12,11 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
-from typing import TypeAlias
 
 from runner.cli.console import printable
 from runner.core.errors import FoldwiseError, InputError
 from runner.core.machine import available_cores
 from runner.version import __version__
-
-Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 _COMMAND_MODULES = (
     "run",

@@ -9,7 +9,12 @@ from typing import TYPE_CHECKING
 
 from runner import api
 from runner.cli import console
-from runner.cli.arguments import add_reading_settings, add_trust
+from runner.cli.arguments import (
+    Commands,
+    add_command,
+    add_reading_settings,
+    add_trust,
+)
 from runner.core.errors import InputError
 from runner.core.lazy import pd
 from runner.core.messages import Note, rows_per_kind
@@ -17,13 +22,12 @@ from runner.core.wording import counted, shown
 from runner.metrics.base import metric_named
 
 if TYPE_CHECKING:
-    from runner.cli.main import Commands
     from runner.store.folder import Folder
 
 
 def register(commands: Commands) -> None:
     purpose = "Predict for each row of a new file, with an interval and a note."
-    command = commands.add_parser("predict", help=purpose, description=purpose)
+    command = add_command(commands, "predict", _predict, purpose)
     command.add_argument(
         "folder", metavar="DIR", help="a finished run, or a sweep to use its best run"
     )
@@ -40,7 +44,6 @@ def register(commands: Commands) -> None:
         help="the textbook OLS formula, or from the test errors; default: the run chooses",
     )
     add_trust(command)
-    command.set_defaults(handler=_predict)
 
 
 def _predict(args: argparse.Namespace) -> int:

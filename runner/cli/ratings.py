@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from runner import api
 from runner.cli import console
+from runner.cli.arguments import Commands, Handler, add_command
 from runner.cli.predict import check_output, deliver
 from runner.core.errors import InputError
 from runner.core.lazy import pd
 from runner.core.wording import counted, listed
-
-if TYPE_CHECKING:
-    from runner.cli.main import Commands
 
 _SHOWN_PARTS = 10
 
@@ -42,12 +38,11 @@ def register(commands: Commands) -> None:
 
 
 def _command(
-    commands: Commands, name: str, handler: Callable[[argparse.Namespace], int], purpose: str
+    commands: Commands, name: str, handler: Handler, purpose: str
 ) -> argparse.ArgumentParser:
-    command = commands.add_parser(name, help=purpose, description=purpose)
+    command = add_command(commands, name, handler, purpose)
     command.add_argument("folder", metavar="DIR", help="the folder of a run on users and items")
     command.add_argument("-o", "--output", metavar="CSV", help="also write the table here")
-    command.set_defaults(handler=handler)
     return command
 
 

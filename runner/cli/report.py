@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 import argparse
-from typing import TYPE_CHECKING
 
 from runner import api
 from runner.cli import console
-from runner.cli.run import complete_settings
-
-if TYPE_CHECKING:
-    from runner.cli.main import Commands
+from runner.cli.arguments import Commands, add_command, add_settings
 
 
 def register(commands: Commands) -> None:
     purpose = "Draw report.html again from a folder's tables, and export its charts and tables."
-    command = commands.add_parser("report", help=purpose, description=purpose)
+    command = add_command(commands, "report", _report, purpose)
     command.add_argument("folder", metavar="DIR", help="a run, sweep, comparison or exploration")
     command.add_argument(
         "--figures", choices=("svg", "png", "pdf"), help="also write each chart to figures/"
@@ -34,21 +30,14 @@ def register(commands: Commands) -> None:
         "--no-rows", action="store_true", help="withhold individual rows, for a report to share"
     )
     command.add_argument("--open", action="store_true", help="then open it in the browser")
-    command.set_defaults(handler=_report)
 
     purpose = "Describe a data file in a report. Needs no target or model."
-    command = commands.add_parser("explore", help=purpose, description=purpose)
+    command = add_command(commands, "explore", _explore, purpose)
     command.add_argument(
         "file", metavar="FILE", help="a data file, folder or URL, or an experiment"
     )
-    words = command.add_argument(
-        "words",
-        nargs="*",
-        metavar="key=value",
-        help="settings of dataset, cleaning, output and limits, such as dataset.target=Price",
-    )
-    words.completer = complete_settings  # type: ignore[attr-defined]
-    command.set_defaults(handler=_explore)
+    meaning = "settings of dataset, cleaning, output and limits, such as dataset.target=Price"
+    add_settings(command, "key=value", meaning)
 
 
 def _report(args: argparse.Namespace) -> int:

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from runner.cli import console
+from runner.cli.arguments import Commands, add_command, add_settings
 
 if TYPE_CHECKING:
-    from runner.cli.main import Commands
     from runner.execution.study import Study
 
 _EXAMPLES = """examples:
@@ -27,21 +27,12 @@ def register(commands: Commands) -> None:
         ("run", _run, "Run an experiment or a sweep, and write its folder."),
         ("show", _show, "Print the composed config and the plan. Fit nothing, write nothing."),
     ):
-        command = commands.add_parser(
-            name,
-            help=purpose,
-            description=purpose,
-            usage="%(prog)s [-m] [EXPERIMENT] [key=value ...]",
-            epilog=_EXAMPLES.format(name),
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-        )
-        words = command.add_argument(
-            "words",
-            nargs="*",
-            metavar="EXPERIMENT, key=value",
-            help="a bundled experiment or a YAML file, then any settings to change",
-        )
-        words.completer = complete_settings  # type: ignore[attr-defined]
+        command = add_command(commands, name, handler, purpose)
+        command.usage = "%(prog)s [-m] [EXPERIMENT] [key=value ...]"
+        command.epilog = _EXAMPLES.format(name)
+        command.formatter_class = argparse.RawDescriptionHelpFormatter
+        meaning = "a bundled experiment or a YAML file, then any settings to change"
+        add_settings(command, "EXPERIMENT, key=value", meaning)
         command.add_argument(
             "-m", "--multirun", action="store_true", help="sweep over a,b or range(1,9) or glob(*)"
         )
@@ -49,7 +40,6 @@ def register(commands: Commands) -> None:
             "--trust", action="store_true", help="let a stored run's config import its estimator"
         )
         _add_hydra_flags(command)
-        command.set_defaults(handler=handler)
 
 
 def _add_hydra_flags(command: argparse.ArgumentParser) -> None:
@@ -66,12 +56,6 @@ def _add_hydra_flags(command: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="a folder of experiments and groups, whose config.yaml runs by default",
     )
-
-
-def complete_settings(prefix: str, parsed_args: argparse.Namespace, **_: object) -> list[str]:
-    from runner.cli.completion import completions
-
-    return completions(prefix, bool(parsed_args.words) or "file" in parsed_args)
 
 
 def _study(args: argparse.Namespace) -> Study:
@@ -111,23 +95,22 @@ def _run(args: argparse.Namespace) -> int:
 def _show(args: argparse.Namespace) -> int:
     study = _study(args)
 
-    from runner.config.documents import to_yaml
+    from runner.config.documents import merged, nested, to_yaml
 
     for note in study.notes:
         print(console.printable(note), file=sys.stderr)
-    sweep = None
-    if not args.cfg:
-        from runner.execution.sweeps import Sweep
-
-        sweep = Sweep(study.jobs)
-    first = (sweep.choose_default_models() if sweep else study.jobs)[0].experiment
-    document = first.document()
     if args.cfg:
-        document["output"]["dir"] = first.output.dir
-    print(console.printable(to_yaml(document)), flush=True)
-    if sweep is None:
+        first = study.jobs[0].experiment
+        document = merged(first.document(), nested("output.dir", first.output.dir))
+        print(console.printable(to_yaml(document)))
         return 0
-    plan = sweep.first_plan() | {"Jobs": f"{len(study.jobs):,}"}
+
+    from runner.execution.study_data import StudyData
+
+    data = StudyData(study.jobs)
+    first = data.choose_default_models()[0].experiment
+    print(console.printable(to_yaml(first.document())), flush=True)
+    plan = data.first_plan() | {"Jobs": f"{len(study.jobs):,}"}
     # As comments, so that the whole output is an experiment file.
     console.heading("# Plan of the first job" if study.is_sweep else "# Plan")
     for label, text in plan.items():

@@ -5,18 +5,15 @@ from __future__ import annotations
 import argparse
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from runner.cli import console
+from runner.cli.arguments import Commands, add_command
 from runner.core.errors import InputError
-
-if TYPE_CHECKING:
-    from runner.cli.main import Commands
 
 
 def register(commands: Commands) -> None:
     purpose = "List the stored runs with their date, data, model and score."
-    command = commands.add_parser("runs", help=purpose, description=purpose)
+    command = add_command(commands, "runs", _runs, purpose)
     command.add_argument(
         "words",
         nargs="*",
@@ -26,7 +23,6 @@ def register(commands: Commands) -> None:
     command.add_argument("--tag", action="append", default=[], help="only runs with this tag")
     for flag, which in ("--since", "first"), ("--until", "last"):
         command.add_argument(flag, type=day, metavar="YYYY-MM-DD", help=f"the {which} day to list")
-    command.set_defaults(handler=_runs)
 
 
 def day(text: str) -> date:

@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 import argparse
-from typing import TYPE_CHECKING
 
 from runner import api
 from runner.cli import console
-from runner.cli.arguments import add_trust
+from runner.cli.arguments import Commands, add_command, add_trust
 from runner.cli.summary import print_folder
-
-if TYPE_CHECKING:
-    from runner.cli.main import Commands
 
 
 def register(commands: Commands) -> None:
@@ -19,7 +15,7 @@ def register(commands: Commands) -> None:
         ("resume", _resume, "Finish an interrupted run or sweep, doing only what is left."),
         ("reproduce", _reproduce, "Run a run or sweep again, and check its data and numbers."),
     ):
-        command = commands.add_parser(name, help=purpose, description=purpose)
+        command = add_command(commands, name, handler, purpose)
         command.add_argument("folder", metavar="DIR", help="the folder of the run or sweep")
         command.add_argument(
             "words",
@@ -28,16 +24,14 @@ def register(commands: Commands) -> None:
             help="dataset.path or data_dir for data that has moved; jobs; launcher",
         )
         add_trust(command)
-        command.set_defaults(handler=handler)
 
     purpose = "Rank finished runs, and draw one report of them."
-    command = commands.add_parser("compare", help=purpose, description=purpose)
+    command = add_command(commands, "compare", _compare, purpose)
     command.add_argument(
         "words", nargs="+", metavar="DIR", help="runs, sweeps, or folders that hold them"
     )
     command.add_argument("-o", "--output", metavar="DIR", help="default: under outputs/compare/")
     command.add_argument("--rank-by", metavar="METRIC", help="default: the main metric")
-    command.set_defaults(handler=_compare)
 
 
 def _resume(args: argparse.Namespace) -> int:

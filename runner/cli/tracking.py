@@ -4,25 +4,20 @@ from __future__ import annotations
 
 import argparse
 import os
-from typing import TYPE_CHECKING
 
 from runner import api
-from runner.cli.arguments import add_trust
-
-if TYPE_CHECKING:
-    from runner.cli.main import Commands
+from runner.cli.arguments import Commands, add_command, add_trust
 
 
 def register(commands: Commands) -> None:
     purpose = "Log a run or sweep to MLflow, with its settings, scores, report and model."
-    command = commands.add_parser("mlflow", help=purpose, description=purpose)
+    command = add_command(commands, "mlflow", _mlflow, purpose)
     command.add_argument("folder", metavar="DIR", help="the folder of a finished run or sweep")
     command.add_argument(
         "--tracking-uri", metavar="URI", help="default: $MLFLOW_TRACKING_URI, else MLflow's own"
     )
     command.add_argument("--experiment", metavar="NAME", help="default: the run's experiment")
     add_trust(command)
-    command.set_defaults(handler=_mlflow)
 
 
 def _mlflow(args: argparse.Namespace) -> int:

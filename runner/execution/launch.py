@@ -17,6 +17,7 @@ from runner.execution.experiment import Experiment
 from runner.execution.provenance import provenance
 from runner.execution.runs import begin_run, compute, end_run
 from runner.execution.study import Study, suited_to_data
+from runner.execution.study_data import StudyData
 from runner.execution.sweeps import Sweep
 from runner.execution.workspace import Workspace
 from runner.store.checkpoint import STORAGE_ERRORS, Checkpoint, discard_checkpoint
@@ -29,24 +30,24 @@ log = logging.getLogger(__name__)
 def launch(study: Study, command: str, frame: pd.DataFrame | None = None) -> Path:
     """Run a study in a new folder. Bad input is refused before the folder is made."""
     if study.globbed:
-        every = Sweep(study.jobs, frame)
+        every = StudyData(study.jobs, frame)
         jobs = every.choose_default_models()
         study = suited_to_data(study, lambda n: every.workspace(n).plan(jobs[n].experiment))
     for note in study.notes:
         log.warning(note)
     manifest = provenance(study.name, command) | {"notes": list(study.notes)}
-    sweep = Sweep(study.jobs, frame)
-    first = sweep.choose_default_models()[0].experiment
-    plan = sweep.first_plan()
+    data = StudyData(study.jobs, frame)
+    first = data.choose_default_models()[0].experiment
+    plan = data.first_plan()
     if first.recipe.is_search and not study.is_sweep:
         log.warning("; ".join(f"{label}: {text}" for label, text in plan.items()))
     wanted = Path(first.output.dir) if first.output.dir else None
     folder = claim_folder(wanted, Path("outputs") / study.name)
     with working_on(folder) as checkpoint:
         if study.is_sweep:
-            sweep.run(folder, sweep.begin(folder, manifest))
+            Sweep(data).start(folder, manifest)
         else:
-            workspace = sweep.workspace(0)
+            workspace = data.workspace(0)
             manifest = begin_run(folder, first, manifest | {"data": workspace.data.files})
             finish_run(folder, manifest, workspace, first, Context(checkpoints=checkpoint))
     return folder

@@ -3,26 +3,22 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Generator, Hashable, Mapping
+from collections.abc import Generator, Mapping
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from runner.config.building import build
 from runner.core.context import Context
-from runner.core.errors import FoldwiseError, InputError
+from runner.core.errors import InputError
 from runner.core.frozen import frozen
-from runner.core.lazy import pd
 from runner.core.parallel import single_threaded_blas, with_progress
 from runner.core.results import State
-from runner.core.wording import listed
-from runner.data.dataset import Dataset
 from runner.execution.comparison.leaderboard import Contender, leaderboard
 from runner.execution.experiment import Experiment
 from runner.execution.launchers.base import WorkerDiedError, Workers
 from runner.execution.runs import RunResult, begin_run, compute, end_run
-from runner.execution.study import Job
-from runner.execution.workspace import Workspace, data_key
+from runner.execution.study_data import StudyData
+from runner.execution.workspace import Workspace
 from runner.store.checkpoint import STORAGE_ERRORS, Checkpoint, discard_checkpoint
 from runner.store.files import write_file
 from runner.store.folder import Contents, Folder, write_manifest
@@ -38,89 +34,13 @@ class _Assignment:
     """Where it may keep checkpoints, if the worker has this disk."""
 
 
-class DataChangedError(FoldwiseError):
-    """Unlike bad input to one job, this stops the whole sweep."""
-
-    exit_status = InputError.exit_status
-
-
 class Sweep:
-    def __init__(self, jobs: list[Job], frame: pd.DataFrame | None = None) -> None:
-        self._jobs, self._frame = jobs, frame
-        self._settings = jobs[0].experiment
-        self._loaded: dict[Hashable, Workspace | InputError] = {}
-        self._checksums: dict[Dataset, list[str]] = {}
-        self._by_data: dict[Hashable, list[int]] = {}
-        for number, job in enumerate(jobs):
-            self._by_data.setdefault(data_key(job.experiment), []).append(number)
+    def __init__(self, data: StudyData) -> None:
+        self._data, self._jobs = data, data.jobs
+        self._settings = data.jobs[0].experiment
 
-    def choose_default_models(self) -> list[Job]:
-        """The jobs, each with the model that suits its data if it names none."""
-        self._jobs = list(self._jobs)
-        for number in (number for numbers in self._by_data.values() for number in numbers):
-            job = self._jobs[number]
-            if job.with_model:
-                name = default = job.experiment.model.name
-                with suppress(InputError):  # The job's plan will report it.
-                    name = job.experiment.recipe.default_model_for(self.workspace(number).data).name
-                if name != default:
-                    # Composed again, since its file in conf/ may have been edited.
-                    self._jobs[number] = Job(build(Experiment, job.with_model(name)), job.swept)
-        return self._jobs
-
-    def first_plan(self) -> dict[str, str]:
-        """The plan of the first job that can start. If none can, the sweep is bad input."""
-        errors = []
-        for numbers in self._by_data.values():
-            for number in numbers:
-                try:
-                    return self.workspace(number).plan(self._jobs[number].experiment)
-                except InputError as error:
-                    errors.append(error)
-        raise errors[0]
-
-    def workspace(self, number: int) -> Workspace:
-        """A job's data. Only the latest is held, so that memory does not grow with the sweep."""
-        experiment = self._jobs[number].experiment
-        if (key := data_key(experiment)) not in self._loaded:
-            self._loaded.clear()
-            try:
-                self._loaded[key] = self._read(experiment)
-            except InputError as error:
-                self._loaded[key] = error
-        if isinstance(loaded := self._loaded[key], InputError):
-            raise loaded
-        return loaded
-
-    def _read(self, experiment: Experiment) -> Workspace:
-        """Each way of cleaning a file reads it again, and must find the same bytes."""
-        workspace = Workspace(experiment, self._frame)
-        now = {file["sha256"]: file["path"] for file in workspace.data.files}
-        before = self._checksums.setdefault(experiment.dataset, list(now))
-        if changed := [path for checksum, path in now.items() if checksum not in before]:
-            raise DataChangedError(
-                f"{listed(changed)} changed during the sweep, so its jobs cannot be compared. "
-                "Restore the data and use `foldwise resume`, or start the sweep again."
-            )
-        return workspace
-
-    def files(self) -> list[State]:
-        """The data files of the jobs, as they are now. Refuses a sweep that can read none."""
-        files: list[State] = []
-        errors, done = [], set()
-        for first, *_ in self._by_data.values():
-            if (dataset := self._jobs[first].experiment.dataset) not in done:
-                try:
-                    files += [f for f in self.workspace(first).data.files if f not in files]
-                    done.add(dataset)
-                except InputError as error:
-                    errors.append(error)
-        if not files:
-            raise errors[0]
-        return files
-
-    def begin(self, folder: Path, manifest: State) -> State:
-        """Store the sections that all jobs share in the manifest, and the others in jobs.json."""
+    def start(self, folder: Path, manifest: State, replay: Folder | None = None) -> None:
+        """Run in a new folder. The manifest has the shared sections, and jobs.json the rest."""
         documents = [job.experiment.document() for job in self._jobs]
         shared = {
             key: section
@@ -135,9 +55,9 @@ class Sweep:
         contents = Contents({"jobs.json": json.dumps(jobs, ensure_ascii=False).encode()})
         write_file(folder / "jobs.json", contents.files["jobs.json"])
         started = {"kind": "sweep", "status": "running", **manifest, "config": shared}
-        return started | contents.manifest | {"data": self.files()}
+        self.finish(folder, started | contents.manifest | {"data": self._data.files()}, replay)
 
-    def run(self, folder: Path, manifest: State, replay: Folder | None = None) -> None:
+    def finish(self, folder: Path, manifest: State, replay: Folder | None = None) -> None:
         """Do the jobs that are not done yet, then rank them all."""
         todo = {n for n in range(len(self._jobs)) if not _is_settled(folder / str(n))}
         settings = self._settings
@@ -169,13 +89,13 @@ class Sweep:
         workers: Workers,
         replay: Folder | None,
     ) -> Generator[tuple[int, list[State], RunResult]]:
-        for numbers in self._by_data.values():
+        for numbers in self._data.by_data.values():
             # Neighbours in this order can share their encoded folds.
             numbers = sorted(todo.intersection(numbers), key=self._sharing_order)
             if not numbers:
                 continue
             try:
-                workspace = self.workspace(numbers[0])
+                workspace = self._data.workspace(numbers[0])
             except InputError as error:
                 yield from ((number, [], RunResult(error=error)) for number in numbers)
                 continue

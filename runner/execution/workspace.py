@@ -36,7 +36,7 @@ class Workspace:
         """The tables that describe the data."""
         self.data = replace(data, raw=None, output=replace(data.output, tables={}))
         self._tasks: dict[Target, Task[Recipe]] = {}
-        self._foldings = Memo(most=2)
+        self._foldings, self._targets = Memo(most=2), Memo(most=2)
         # Settings that do not suit the target fail their own job alone, when it is planned.
         with suppress(InputError):
             self.data = replace(self.data, files=[*data.files, *self.task(e).extra_files])
@@ -44,7 +44,8 @@ class Workspace:
 
     def task(self, experiment: Experiment) -> Task[Recipe]:
         """Jobs share one if they take the target alike, which may depend on their models."""
-        e, target = experiment, experiment.recipe.target_of(self.data)
+        e = experiment
+        target = self._targets.get(e.recipe, lambda: e.recipe.target_of(self.data))
         if target not in self._tasks:
             self._tasks[target] = e.recipe.task_type()(
                 self.data, target, e.limits, e.split.reserved

@@ -16,6 +16,7 @@ from runner.execution.launch import finish_run
 from runner.execution.provenance import provenance, versions
 from runner.execution.replay.stored import changed_data, stored_jobs
 from runner.execution.runs import begin_run
+from runner.execution.study_data import StudyData
 from runner.execution.sweeps import Sweep
 from runner.store.folder import Folder
 
@@ -49,20 +50,20 @@ def reproduce(
         for job in stored_jobs(original, arguments, trust)
         for e in [job.experiment]
     ]
-    sweep, stored = Sweep(jobs, frame), original.manifest["data"]
-    if differences := changed_data(stored, sweep.files()):
+    data, stored = StudyData(jobs, frame), original.manifest["data"]
+    if differences := changed_data(stored, data.files()):
         return Reproduction(differences, changed)
     manifest = provenance(original.manifest["name"], original.manifest["command"])
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         if original.kind == "sweep":
-            sweep.run(folder, sweep.begin(folder, manifest), replay=original)
+            Sweep(data).start(folder, manifest, replay=original)
         else:
             experiment, context = jobs[0].experiment, Context(replay=original.manifest["work"])
             finish_run(
                 folder,
                 begin_run(folder, experiment, manifest | {"data": stored}),
-                sweep.workspace(0),
+                data.workspace(0),
                 experiment,
                 context,
             )

@@ -14,6 +14,7 @@ from runner.core.lazy import pd
 from runner.execution.experiment import Experiment
 from runner.execution.launch import finish_run, working_on
 from runner.execution.replay.stored import CHANGEABLE, changed_data, stored_jobs
+from runner.execution.study_data import StudyData
 from runner.execution.sweeps import Sweep
 from runner.store.folder import Folder
 from runner.version import __version__
@@ -30,7 +31,7 @@ def resume(
             f"foldwise {began} began {path}, and this is {__version__}, whose results may differ. "
             f"Finish it with {began}, or start a new run."
         )
-    sweep = Sweep(jobs := stored_jobs(folder, arguments, trust), frame)
+    data = StudyData(jobs := stored_jobs(folder, arguments, trust), frame)
     if folder.kind == "run":
         _check_unedited(folder)
     else:
@@ -41,16 +42,16 @@ def resume(
             return folder.path
         manifest = {key: value for key, value in folder.manifest.items() if key != "error"}
         manifest["status"] = "running"
-        if changes := changed_data(manifest["data"], sweep.files()):
+        if changes := changed_data(manifest["data"], data.files()):
             raise InputError(
                 f"The data has changed since {path} was started: {changes[0]}. Restore it, point "
                 "dataset.path at the original, or start a new run."
             )
         if folder.kind == "sweep":
-            sweep.run(folder.path, manifest)
+            Sweep(data).finish(folder.path, manifest)
         else:
             context = Context(checkpoints=checkpoint)
-            finish_run(folder.path, manifest, sweep.workspace(0), jobs[0].experiment, context)
+            finish_run(folder.path, manifest, data.workspace(0), jobs[0].experiment, context)
     return folder.path
 
 
