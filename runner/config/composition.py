@@ -1,11 +1,14 @@
-"""An experiment file and the options of its groups, composed into one document as Hydra does."""
+"""An experiment file and the options of its groups, composed into one document by Hydra."""
 
 from __future__ import annotations
 
 from pathlib import Path
 from typing import NamedTuple
 
-from runner.config import plain_defaults
+from hydra.errors import HydraException, MissingConfigException
+from omegaconf.errors import OmegaConfBaseException
+
+from runner.config import hydra_api
 from runner.config.documents import Document, merged
 from runner.config.experiment_tree import (
     EXPERIMENT,
@@ -16,7 +19,7 @@ from runner.config.experiment_tree import (
     defaults_list,
     with_defaults,
 )
-from runner.config.files import ConfigFile, ConfigFiles, Finder
+from runner.config.files import ConfigFile, ConfigFiles
 from runner.config.search_path import CONF
 from runner.core.errors import InputError
 from runner.core.wording import suggestion
@@ -39,13 +42,30 @@ class Composition:
         self.defaults: Choices = merged(*self._root.document["defaults"])
         """The built-in groups, each with the option that it starts with."""
         self.notes: list[str] = []
+        self._groups_interact = False
         self._known: dict[object, Composed] = {}
 
     def compose(self, choices: Choices, defaults: Choices) -> Composed:
-        """The settings under these choices. `defaults` holds the options of unchosen groups."""
-        if (key := (*choices.items(), *defaults.items())) not in self._known:
-            self._known[key] = self._composed(choices, defaults)
-        return self._known[key]
+        """The settings under these choices. `defaults` holds the options of unchosen groups.
+
+        Hydra takes as long as a small job. So unless a file lets one group reach into another, a
+        sweep puts together sections that it has seen, and asks Hydra only about a new option.
+        """
+        others = tuple(item for item in choices.items() if item[0] not in defaults)
+        section_keys = {g: (others, g, choices.get(g, ""), defaults[g]) for g in defaults}
+        key = (*choices.items(), *defaults.items())
+        if key in self._known:
+            return self._known[key]
+        if self._groups_interact or not self._known.keys() >= set(section_keys.values()):
+            composed = self._composed(choices, defaults)
+            self._known |= dict.fromkeys(section_keys.values(), composed)
+        else:
+            sources = {group: self._known[seen] for group, seen in section_keys.items()}
+            sections = {group: source.document.get(group) for group, source in sources.items()}
+            unchosen = frozenset(group for group in sources if group in sources[group].unchosen)
+            composed = Composed(sources["model"].document | sections, unchosen)
+        self._known[key] = composed
+        return composed
 
     def _composed(self, choices: Choices, defaults: Choices) -> Composed:
         tree = ExperimentTree(self._files, self._path, choices, defaults)
@@ -61,37 +81,22 @@ class Composition:
         entries += ["_self_", *tree.roots]
         # A group of the user's own is overridden if a file has it, and is added if none has.
         has_own_groups = bool(choices.keys() - {*defaults, EXPERIMENT})
-        present = self._merged(tree, entries)[1] if has_own_groups else defaults
+        present = self._by_hydra(tree, entries)[1] if has_own_groups else defaults
         for group in (group for group in choices if group != EXPERIMENT):
             entry = GroupEntry(group, choices[group] or defaults.get(group))
             entries.append(entry.as_override() if group in present else entry)
-        document, taken = self._merged(tree, entries)
+        document, taken = self._by_hydra(tree, entries)
         # An option's file need not repeat the `name` that is its stem.
         names = {group: {"name": taken[group]} for group in defaults if group != "dataset"}
         named = tree.chosen | dict(choices)
         unchosen = frozenset(g for g in defaults if not named.get(g) and taken[g] == defaults[g])
         return Composed(merged(names, document), unchosen)
 
-    def _merged(self, tree: ExperimentTree, entries: DefaultsList) -> tuple[Document, Choices]:
-        """The document that a defaults list gives, and the option taken from each group."""
+    def _by_hydra(self, tree: ExperimentTree, entries: DefaultsList) -> tuple[Document, Choices]:
         configs = {_ROOT: with_defaults(self._root, entries), **tree.configs}
-
-        def find(name: str) -> ConfigFile | None:
-            return configs.get(name) or self._option(name)
-
+        self._groups_interact |= any("${" in str(c.document["defaults"]) for c in configs.values())
         try:
-            return plain_defaults.compose(_ROOT, find)
-        except plain_defaults.NeedsHydraError:
-            return self._by_hydra(tree, find)
-
-    def _by_hydra(self, tree: ExperimentTree, find: Finder) -> tuple[Document, Choices]:
-        from hydra.errors import HydraException, MissingConfigException
-        from omegaconf.errors import OmegaConfBaseException
-
-        from runner.config import hydra_api
-
-        try:
-            return hydra_api.compose(_ROOT, find)
+            return hydra_api.compose(_ROOT, lambda name: configs.get(name) or self._option(name))
         except MissingConfigException as error:
             raise self._not_found(str(error.missing_cfg_file)) from None
         except (HydraException, OmegaConfBaseException, ValueError, RecursionError) as error:
@@ -105,7 +110,9 @@ class Composition:
             return None
         file = self._files.read(path)
         if "defaults" not in file.document:
+            self._groups_interact |= file.package is not None
             return file
+        self._groups_interact = True
         # The built-in groups always have their place already.
         entries = [
             e.as_override() if isinstance(e, GroupEntry) and e.group in self.defaults else e

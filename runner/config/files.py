@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -23,10 +22,6 @@ class ConfigFile(NamedTuple):
     document: Document
     package: str | None = None
     """Where a first line of `# @package NAME` puts the settings."""
-
-
-Finder = Callable[[str], ConfigFile | None]
-"""Gives the config of a name such as `model/ridge`, if there is one."""
 
 
 class ConfigFiles:

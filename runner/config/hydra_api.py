@@ -6,7 +6,7 @@ a config source of ours, with every scalar as text.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Lock
 from typing import ClassVar, cast
@@ -23,8 +23,11 @@ from hydra.version import VersionBase
 from omegaconf import OmegaConf, StringNode
 
 from runner.config.documents import Document
-from runner.config.files import ConfigFile, Finder
+from runner.config.files import ConfigFile
 from runner.config.search_path import CONF
+
+Finder = Callable[[str], ConfigFile | None]
+"""Gives the config of a name such as `model/ridge`, if there is one."""
 
 # Hydra's settings for logging, launching and help take longer to compose than all of ours, and
 # are never used. This stands in for them, with only the keys that `compose` fills in.

@@ -5,14 +5,14 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, cast
+from typing import cast
+
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
 from runner.config.documents import Document, flattened, merged
 from runner.config.hydra_keys import unused
 from runner.core.errors import InputError
-
-if TYPE_CHECKING:
-    from omegaconf import DictConfig
 
 _HYDRA_VALUE = re.compile(r"(?<!\\)\$\{hydra[.:]([\w.]+)")
 _MASK = "\\ufdd0"
@@ -32,19 +32,12 @@ class Interpolator:
     """Resolves the configs of one study, so that `${now:...}` is one time for all its jobs."""
 
     def __init__(self) -> None:
-        self._previous: DictConfig | None = None
+        self._previous = OmegaConf.create()
 
     def resolve(self, document: Document, defaults: Callable[[], Document]) -> Document:
         """`defaults` gives the values of the keys that the document leaves out."""
         if "${" not in repr(document):
             return document
-        from hydra.core.utils import setup_globals
-        from omegaconf import OmegaConf
-        from omegaconf.errors import OmegaConfBaseException
-
-        if self._previous is None:
-            setup_globals()  # Registers `now`.
-            self._previous = OmegaConf.create()
         texts = " ".join(text for text in map(str, flattened(document).values()) if "${" in text)
         if match := _HYDRA_VALUE.search(texts):
             raise unused(f"hydra.{match[1]}")

@@ -52,7 +52,7 @@ class JobConfig(NamedTuple):
 class JobConfigs:
     """Iterates over one config per combination of the swept values.
 
-    The files are composed first, and the overrides of single keys are laid over the result: Hydra's
+    Hydra composes the files. The overrides of single keys are laid over its result here: its
     grammar refuses many a column's name, and a composition takes as long as a small job.
     """
 

@@ -8,15 +8,16 @@ from collections.abc import Callable, Iterable
 from fractions import Fraction
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import cast
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import ChoiceSweep, Glob, QuotedString, RangeSweep
+from hydra.errors import HydraException
 
 from runner.config.inline import scalar, split
 from runner.config.overrides import Override, key_and_text
 from runner.config.paths import OUTPUT_KEYS, PATH_KEYS, is_located
 from runner.core.errors import InputError
-
-if TYPE_CHECKING:
-    from hydra.core.override_parser.types import RangeSweep
 
 _SWEEP_CALL = re.compile(r"(range|glob|choice|sort|shuffle|int|float)\(.*\)")
 _RANGE = re.compile(r"range\([^()]*\)")
@@ -34,8 +35,6 @@ def parse_sweep(
         return Override(key, ())
     # A range in a search space is for the search to explore, not for the sweep to unroll.
     if _SWEEP_CALL.fullmatch(text) and not key.startswith("search.space"):
-        from hydra.core.override_parser.types import Glob
-
         sweep = hydra_value(key, text)
         found = (
             sweep.filter(list(options(key)))
@@ -53,10 +52,6 @@ def parse_sweep(
 
 def hydra_value(key: str, text: str) -> object:
     """What Hydra's grammar makes of a call such as `range(1,9)` or `tag(log, interval(1, 10))`."""
-    from hydra.core.override_parser.overrides_parser import OverridesParser
-    from hydra.core.override_parser.types import RangeSweep
-    from hydra.errors import HydraException
-
     try:
         value = OverridesParser.create().parse_override(f"key={text}").value()
     except HydraException as error:
@@ -74,8 +69,6 @@ def hydra_value(key: str, text: str) -> object:
 
 def sweep_values(key: str, sweep: object) -> Iterable[object]:
     """The values of one of Hydra's ranges or choices, lazily."""
-    from hydra.core.override_parser.types import ChoiceSweep, QuotedString, RangeSweep
-
     if isinstance(sweep, RangeSweep):
         start, step, count = _steps(key, sweep)
         kind = int if isinstance(sweep.range(), range) else float

@@ -1,7 +1,6 @@
 """Hydra's habits, held to Hydra itself where it has an answer."""
 
 import random
-from contextlib import suppress
 from datetime import datetime
 from fractions import Fraction
 from pathlib import Path
@@ -12,11 +11,9 @@ import yaml
 from hydra.core.global_hydra import GlobalHydra
 from omegaconf import OmegaConf
 
-from runner.config import hydra_api, plain_defaults
+from runner.config import hydra_api
 from runner.config.building import build
-from runner.config.experiment_tree import GroupEntry, with_defaults
-from runner.config.files import ConfigFile
-from runner.config.search_path import CONF, EXPERIMENTS, yaml_files
+from runner.config.search_path import CONF
 from runner.core.errors import InputError
 from runner.execution.experiment import Experiment
 from runner.execution.study import compose_study
@@ -120,53 +117,19 @@ def test_each_job_of_a_sweep_equals_hydras(tree, name, models):
         assert job.experiment == by_hydra(tree, name, [f"{k}={v}" for k, v in job.swept.items()])
 
 
-def test_plain_choices_need_no_hydra(monkeypatch):
-    monkeypatch.delattr(hydra_api, "compose")
+def test_a_sweep_asks_hydra_once_per_option(monkeypatch):
+    calls, compose = [], hydra_api.compose
+    monkeypatch.setattr(hydra_api, "compose", lambda *a: calls.append(a) or compose(*a))
     assert len(swept(*DATA, "model=ols,ridge,lasso", "split=kfold,loo,holdout", "seed=1,2")) == 18
-    for name in yaml_files(EXPERIMENTS):
-        assert compose_study(name, []).jobs
-
-
-def random_configs(rng):
-    """Three configs that may include one another, and two groups of two options."""
-
-    def settings(depth=0):
-        values = [None, "x", "y", "x", "y", ["x"], {}, "${a}"] + ["???"] * (rng.random() < 0.1)
-        keys = rng.sample(["p", "q", "r", "s"] + ["a"] * (rng.random() < 0.3), rng.randint(0, 2))
-        nests = depth < 2 and rng.random() < 0.3
-        return {key: settings(depth + 1) if nests else rng.choice(values) for key in keys}
-
-    configs = {f"{group}/{option}": ConfigFile(settings()) for group in "ab" for option in "xy"}
-    names = ["top", "middle", "bottom"]
-    for place, name in enumerate(names):
-        entries = ["_self_", *(other for other in names[place + 1 :] if rng.random() < 0.6)]
-        for _ in range(rng.randint(0, 2)):
-            key = rng.choice(["", "/", "override ", "override /"]) + rng.choice("ab")
-            entries.append(GroupEntry(key, rng.choice(["x", "y", None])))
-        rng.shuffle(entries)
-        configs[name] = with_defaults(
-            ConfigFile(settings(), rng.choice([None, "_global_"])), entries
-        )
-    return configs
-
-
-def test_whatever_is_composed_without_hydra_equals_hydras():
-    rng, compared = random.Random(0), 0
-    while compared < 150:
-        configs = random_configs(rng)
-        with suppress(plain_defaults.NeedsHydraError):
-            document, taken = plain_defaults.compose("top", configs.get)
-            theirs = hydra_api.compose("top", configs.get)
-            assert (repr(document), taken) == (repr(theirs[0]), theirs[1]), configs
-            compared += 1
+    assert len(calls) == 5
 
 
 def test_a_calling_programs_hydra_is_left_as_it_was(tree):
     with hydra.initialize_config_dir(str(tree), version_base="1.2"):
-        assert composed(experiment="tree/packaged.yaml").dataset.source.embedded == "diabetes"
+        assert composed().dataset.source.embedded == "diabetes"
         assert hydra.compose("shared/seeded").seed == 11
         assert str(hydra.version.getbase()) == "1.2"
-    composed(experiment="tree/packaged.yaml")
+    composed()
     assert not GlobalHydra.instance().is_initialized()
 
 
