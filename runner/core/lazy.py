@@ -4,11 +4,10 @@ A component's settings sit in the same file as its maths. Taking `np` and `pd` f
 config be checked, and `--help` be printed, without waiting for either.
 """
 
-from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["linalg", "load_scipy", "np", "pa", "pc", "pd", "sparse", "special"]
+__all__ = ["linalg", "np", "pa", "pc", "pd", "sparse", "special"]
 
 
 class _Module:
@@ -16,28 +15,9 @@ class _Module:
         self.__name = name
 
     def __getattr__(self, attribute: str) -> object:
-        if self.__name.startswith("scipy."):
-            load_scipy()
         value = getattr(import_module(self.__name), attribute)
         setattr(self, attribute, value)
         return value
-
-
-@cache
-def load_scipy() -> None:
-    """Import `scipy.linalg`, in two thirds of the usual time.
-
-    SciPy copies every attribute of NumPy, which would load NumPy's Fortran compiler and its test
-    tools. It gets lazy modules in their place, and NumPy is left as it was.
-    """
-    attributes = vars(import_module("numpy"))
-    unused = {n: _Module(f"numpy.{n}") for n in ("f2py", "testing") if n not in attributes}
-    attributes.update(unused)
-    try:
-        import_module("scipy.linalg")
-    finally:
-        for name in unused:
-            attributes.pop(name, None)
 
 
 if TYPE_CHECKING:

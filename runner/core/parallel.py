@@ -9,8 +9,6 @@ from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar, cast
 
-from runner.core.lazy import load_scipy
-
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
@@ -65,7 +63,7 @@ def single_threaded_blas() -> Iterator[None]:
 
 @cache
 def _thread_pools() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, found only once it is loaded.)
     from threadpoolctl import ThreadpoolController
 
-    load_scipy()  # It has a BLAS of its own, which is found only once it is loaded.
     return ThreadpoolController()
