@@ -96,15 +96,24 @@ def long_poisson(scratch):
     yield from million_rows(scratch, "poisson", "deviance")
 
 
-@benchmark
-def forward_logistic(scratch):
-    path, _ = written(scratch / "rows.csv", 5000, 50, real=25)
+def forward_selection(scratch, rows):
+    path, _ = written(scratch / "rows.csv", rows, 50, real=25)
     settings = "selection=forward", "selection.max_size=25", "selection.patience=all", "split=none"
     ours, run = foldwise(scratch, f"dataset.path={path}", *PLAIN, *settings, times=2)
     theirs = peer("logistic_subsets.py", path, "forward", 25, 1, environment="glum")
     assert set(run.steps.query("taken and step > 0")["feature"]) == set(theirs.answer["features"])
-    work = "Forward logistic selection of 25 of 50 features by 5 folds, 5,000 rows"
+    work = f"Forward logistic selection of 25 of 50 features by 5 folds, {rows:,} rows"
     yield Result(work, "SequentialFeatureSelector", ours.seconds, theirs.seconds, target=30)
+
+
+@benchmark
+def forward_logistic(scratch):
+    yield from forward_selection(scratch, 5000)
+
+
+@benchmark
+def forward_logistic_long(scratch):
+    yield from forward_selection(scratch, 20_000)
 
 
 @benchmark

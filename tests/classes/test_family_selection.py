@@ -13,6 +13,7 @@ from sklearn.model_selection import StratifiedKFold
 
 import runner
 from runner.tabular.selection.base import Selection
+from runner.tabular.selection.likelihood import additions
 from tests.classes.examples import FORMULA, as_numbers, fact, kinds, run, score, table
 
 
@@ -129,6 +130,30 @@ def test_a_separated_subset_is_scored_as_the_model_would_fit_it():
     frame.loc[:11, ["kind", "y"]] = "z", "yes"
     steps = run(frame, "selection=forward", "selection.patience=all", "split=none").steps
     assert steps["score"].iloc[-1] == pytest.approx(score(run(frame), "log_loss"), rel=1e-3)
+
+
+@pytest.mark.parametrize("criterion", ["cv", "aic"])
+@pytest.mark.parametrize(
+    ("outcome", "settings"),
+    [("two", []), ("two", ["dataset.weight=w"]), ("poisson", ["dataset.exposure=w"])],
+)
+def test_terms_added_all_at_once_score_as_they_do_alone(monkeypatch, outcome, settings, criterion):
+    frame, random = correlated(outcome, 6, 2, rows=400), np.random.default_rng(0)
+    frame = frame.assign(
+        w=random.uniform(0.5, 2, 400),
+        copy=frame["x1"],
+        near=frame["x3"] + 1e-4 * random.normal(size=400),
+        pure=1.0 * ((frame["y"] == 0) & (frame.index < 30)),
+        tails=1e6 + random.lognormal(0, 2, 400),
+        text=random.choice(list("pqr"), 400),
+    )
+    given = "model=glm", "selection=forward", "selection.patience=all", "split=none", *settings
+    monkeypatch.setattr(additions, "_CELLS", 1)
+    together = run(frame, *given, f"selection.criterion={criterion}").steps
+    monkeypatch.setattr(additions.Additions, "suits", lambda likelihood: False)
+    alone = run(frame, *given, f"selection.criterion={criterion}").steps
+    assert together["taken"].equals(alone["taken"])
+    assert together["score"].tolist() == pytest.approx(alone["score"].tolist(), rel=1e-5)
 
 
 def test_p_values_are_wald_tests():

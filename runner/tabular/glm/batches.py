@@ -14,7 +14,7 @@ from runner.core.lazy import np
 from runner.tabular.glm.irls import Irls
 from runner.tabular.glm.likelihood import Likelihood
 
-_TOLERANCE = 1e-11
+TOLERANCE = 1e-11
 _MOST_STEPS = 16
 _CELLS = 1 << 17
 """Fits times rows in a pass, which keeps its arrays within the processor's cache."""
@@ -46,7 +46,7 @@ def fit_each(likelihood: Likelihood, near: Expansion, frees: Sequence[Integers])
     coefficients, losses = fit_together(likelihood, near, frees)
     for at in np.flatnonzero(np.isnan(losses)).tolist():
         search = Irls(likelihood, frees[at])
-        coefficients[at], losses[at] = search.solve(tolerance=_TOLERANCE), search.loss
+        coefficients[at], losses[at] = search.solve(tolerance=TOLERANCE), search.loss
     return Fits(coefficients, likelihood.deviance(losses))
 
 
@@ -83,7 +83,7 @@ def _batch(
 
     inverses = _inverses(near.hessian, places)
     points = _times(inverses, np.append(near.hessian @ near.point - near.gradient, 0)[places])
-    fits, enough = np.arange(count), _TOLERANCE * likelihood.start_deviance
+    fits, enough = np.arange(count), TOLERANCE * likelihood.start_deviance
     steepest = 10 * near.hessian.trace()
     best, least = np.zeros((count, width)), np.full(count, np.nan)
     losses, gradients = evaluated(points, fits)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import compress
 
-from runner.core.arrays import Floats, Integers
+from runner.core.arrays import Flags, Floats, Integers
 from runner.core.context import Context
 from runner.core.frozen import frozen
 from runner.core.lazy import np
@@ -18,12 +18,15 @@ from runner.tabular.glm.irls import Irls
 from runner.tabular.glm.likelihood import Likelihood, independent
 from runner.tabular.glm.path import total_deviances
 from runner.tabular.glm.unpenalised import maximum_likelihood
+from runner.tabular.selection.likelihood.additions import Additions
 from runner.tabular.selection.space import Subset, toggled
 from runner.tabular.subdesigns import term_positions
 from runner.targets.classes import Classes
 
 _ROWS_PER_COEFFICIENT = 4
 """With fewer, a fit is too extreme for smaller ones to start from."""
+_THREADED_CELLS = 250_000
+"""With fewer moves times rows, threads lose more in waiting for the interpreter than they gain."""
 
 
 def batch_seconds(design: Design) -> float:
@@ -55,7 +58,47 @@ class DevianceScorer:
     def moves(
         self, subset: Subset, features: Sequence[int], context: Context
     ) -> tuple[Floats, Integers]:
-        return self._scored(subset, [toggled(subset, feature) for feature in features])
+        coefficients, deviances = self.quick_fits(subset, features), np.empty(len(features))
+        ranks, is_left = (
+            np.full(len(features), len(self.free(subset)) + 1),
+            _is_unfitted(coefficients),
+        )
+        if not is_left.all():
+            losses = self.likelihood.evaluate(coefficients[~is_left])[0]
+            deviances[~is_left] = self.likelihood.deviance(losses)
+        if left := [toggled(subset, feature) for feature in compress(features, is_left)]:
+            deviances[is_left], ranks[is_left] = self._scored(subset, left)
+        return deviances, ranks
+
+    def quick_fits(self, subset: Subset, features: Sequence[int]) -> Floats:
+        """The coefficients after each move that `Additions` can fit, and NaN for the others."""
+        coefficients = np.full((len(features), self.likelihood.size), np.nan)
+        single = [
+            i for i, f in enumerate(features) if len(self.columns[f]) == 1 and f not in subset
+        ]
+        if not single or not Additions.suits(self.likelihood):
+            return coefficients
+        free, start = self.free(subset), self._last_fits.get(subset)
+        if start is None:
+            solution = maximum_likelihood(self.likelihood, free, keeps_family=True)
+            if solution.runaway is not None:
+                return coefficients
+            start = solution.coefficients
+        added = np.array([self.columns[features[i]][0] for i in single])
+        coefficients[single] = self._additions.fits(start, free, added)
+        self._last_fits.clear()
+        for i in np.flatnonzero(~_is_unfitted(coefficients)).tolist():
+            self._last_fits[toggled(subset, features[i])] = coefficients[i]
+        return coefficients
+
+    @cached_property
+    def _additions(self) -> Additions:
+        return Additions(self.likelihood)
+
+    @cached_property
+    def _last_fits(self) -> dict[Subset, Floats]:
+        """Those of the last step of a greedy search, one of which starts the next."""
+        return {}
 
     @cached_property
     def columns(self) -> list[list[int]]:
@@ -109,26 +152,39 @@ class HeldOutScorer:
         return sum(train.subset_seconds for train, _ in self.folds)
 
     def errors(self, subsets: Sequence[Subset]) -> tuple[Floats, Integers]:
-        return self._scored(self.folds[0][0].enclosing(subsets), subsets, 1)
+        start = self.folds[0][0].enclosing(subsets)
+        return self._scored(lambda train: _finite_fits(train, start, subsets), 1)
 
     def moves(
         self, subset: Subset, features: Sequence[int], context: Context
     ) -> tuple[Floats, Integers]:
-        return self._scored(subset, [toggled(subset, f) for f in features], context.jobs)
+        def fits(train: DevianceScorer) -> Floats:
+            coefficients = train.quick_fits(subset, features)
+            is_left = _is_unfitted(coefficients)
+            if left := [toggled(subset, feature) for feature in compress(features, is_left)]:
+                coefficients[is_left] = _finite_fits(train, subset, left)
+            return coefficients
+
+        cells = len(features) * len(self.folds[0][0].design.y)
+        return self._scored(fits, context.jobs if cells > _THREADED_CELLS else 1)
 
     def _scored(
-        self, start: Subset, subsets: Sequence[Subset], jobs: int
+        self, fits: Callable[[DevianceScorer], Floats], jobs: int
     ) -> tuple[Floats, Integers]:
         def deviances(fold: tuple[DevianceScorer, Design]) -> Floats:
             train, test = fold
-            coefficients = train.likelihood.original(_finite_fits(train, start, subsets))
+            coefficients = train.likelihood.original(fits(train))
             return total_deviances(test, train.likelihood.family, coefficients)
 
         total = np.sum(list(in_threads(deviances, self.folds, jobs)), axis=0)
         weight = sum(test.row_weights.sum() for _, test in self.folds)
         # The log loss is half the deviance.
         divisor = 2 * weight if isinstance(self.folds[0][1].target, Classes) else weight
-        return total / divisor, np.zeros(len(subsets), np.intp)
+        return total / divisor, np.zeros(len(total), np.intp)
+
+
+def _is_unfitted(coefficients: Floats) -> Flags:
+    return np.asarray(np.isnan(coefficients[:, 0]))
 
 
 def _finite_fits(train: DevianceScorer, start: Subset, subsets: Sequence[Subset]) -> Floats:
