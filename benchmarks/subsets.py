@@ -87,6 +87,32 @@ def best_by_bic(scratch):
     yield Result("Best subset by BIC, diabetes64, search time", "a minute", seconds, 60, target=1)
 
 
+def equicorrelated(path, features, seed):
+    """Write 1,000 rows of columns that all correlate by a third. 30% of them have an effect."""
+    random = np.random.RandomState(seed)
+    X = (2**0.5 * random.standard_normal((1000, features)) + random.randn(1000, 1)) / 3**0.5
+    real = random.choice(features, features * 3 // 10, replace=False)
+    y = X[:, real] @ random.uniform(0.1, 0.6, len(real)) + 1.5 * random.standard_normal(1000)
+    pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv(path, index=False)
+    return path
+
+
+@benchmark
+def best_of_many(scratch):
+    """No peer can prove these, so each is only checked to be as good as stepwise search's pick."""
+    seconds = []
+    for seed in range(101, 111):
+        given = f"dataset.path={equicorrelated(scratch / 'many.csv', 200, seed)}", *PLAIN
+        ours, run = foldwise(scratch, *given, "selection=best_subset", "selection.time_limit=120")
+        assert "not_proven" not in set(run.findings["kind"])
+        greedy = foldwise(scratch, *given, "selection=stepwise", "selection.criterion=bic")[1]
+        assert run.subsets["score"][0] <= greedy.subsets["score"][0] + 1e-6
+        seconds.append(ours.seconds)
+    work = "Best subset by BIC, 200 features, whole process"
+    yield Result(f"{work}, median of 10 tables", "a minute", np.median(seconds), 60, target=1)
+    yield Result(f"{work}, slowest of them", "a minute", max(seconds), 60, target=1)
+
+
 @benchmark
 def forward(scratch):
     path = correlated(scratch / "wide.csv", 200, 40)

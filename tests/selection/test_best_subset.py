@@ -9,7 +9,8 @@ from runner import InputError
 from runner.core.context import Context
 from runner.tabular.reference import with_reference
 from runner.tabular.selection import best_subset
-from runner.tabular.selection.gram import branching
+from runner.tabular.selection.gram import branching, splitting
+from runner.tabular.selection.greedy_search import GreedyPath
 from runner.tabular.subdesigns import term_positions
 from tests.selection.twins import awkward, by_subset, fit_scorer, plain, subsets_of
 
@@ -18,9 +19,17 @@ CRITERIA = ["bic", "aic", "cp", "adj_r2"]
 
 @pytest.fixture
 def short_rounds(monkeypatch):
-    """Hands of three nodes, so that small problems are stopped and taken up again many times."""
-    monkeypatch.setattr(branching, "_nodes_per_second", lambda root: 2.5 / branching._FIRST_SECONDS)
+    """Batches of three nodes, so that small problems are stopped and taken up again many times."""
+    monkeypatch.setattr(branching, "_node_seconds", lambda root: branching._FIRST_SECONDS / 2.5)
     monkeypatch.setattr(branching, "_BATCH_SECONDS", branching._FIRST_SECONDS)
+
+
+@pytest.fixture
+def perspective_only(monkeypatch):
+    """The perspective bound decides every feature, however few they are."""
+    monkeypatch.setattr(branching, "_FEW_FEATURES", 0)
+    monkeypatch.setattr(branching, "_FIRST_SECONDS", 0.003)
+    monkeypatch.setattr(splitting, "_MANY_FEATURES", 0)
 
 
 def with_text(frame, seed, columns=3):
@@ -76,6 +85,64 @@ def test_bounds_never_lose_the_best(
         assert (ours <= theirs * (1 + 1e-9)).all()
 
 
+@pytest.fixture
+def no_head_start(monkeypatch):
+    """No greedy search finds the best, before the bounds or after them."""
+
+    def standing(problem, direction, patience, context, start=None):
+        start = problem.space.always if start is None else start
+        score = problem.scores([start])[0]
+        return GreedyPath(problem, start, score, [], start, score)
+
+    for module in branching, best_subset:
+        monkeypatch.setattr(module, "greedy_search", standing)
+
+
+@settings(max_examples=20)
+@given(
+    seed=st.integers(0, 999),
+    criterion=st.sampled_from(CRITERIA),
+    kind=st.sampled_from(["numbers", "text", "aliased", "products"]),
+    limit=st.sampled_from(["max_size=null", "max_size=4", "always=x2"]),
+)
+def test_the_perspective_bound_never_loses_the_best(
+    search, perspective_only, no_head_start, seed, criterion, kind, limit
+):
+    frame = {
+        "numbers": plain(30, 14, seed),
+        "text": with_text(plain(60, 9, seed), seed),
+        "aliased": with_text(awkward(60, seed), seed),
+        "products": plain(60, 4, seed).eval("y = y + x0 * x1 / 2"),
+    }[kind]
+    shared = [f"selection.criterion={criterion}", f"selection.{limit}"]
+    shared += ["features.degree=2"] if kind == "products" else []
+    found = search(frame, "selection=best_subset", "selection.every_size=false", *shared)
+    every = search(frame, "selection=exhaustive", *shared).tables["subsets"]
+    assert found.tables["subsets"]["score"][0] == pytest.approx(every["score"][0], rel=1e-9)
+    assert "proven the best" in found.summary["Search score"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_two_bounds_agree_where_subsets_are_too_many_to_list(search, no_head_start, seed):
+    frame = with_text(plain(300, 32, seed), seed)
+    frame["y"] += 5 * np.random.RandomState(seed + 1).standard_normal(300)
+    best, sizes = (
+        search(frame, "selection=best_subset", f"selection.every_size={every_size}")
+        for every_size in (False, True)
+    )
+    assert best.chosen == sizes.chosen
+
+
+def test_many_features_are_proven_in_the_same_way_on_any_number_of_cores(search, monkeypatch):
+    monkeypatch.setattr(branching, "_FIRST_SECONDS", 0.002)
+    frame, contexts = plain(400, 80), [Context(), Context(jobs=3)]
+    frame["y"] += 3 * np.random.RandomState(1).standard_normal(400)
+    settings = "selection=best_subset", "selection.every_size=false", "selection.time_limit=60"
+    one, three = (search(frame, *settings, context=context) for context in contexts)
+    assert not one.findings and contexts[0].work == contexts[1].work
+    assert_frame_equal(one.tables["subsets"], three.tables["subsets"], check_exact=True)
+
+
 def test_a_time_limit_gives_the_best_so_far_and_replays_exactly(search, short_rounds):
     frame, context = plain(100, 16), Context()
     cut = search(frame, "selection=best_subset", "selection.time_limit=1e-9", context=context)
@@ -115,7 +182,7 @@ def test_with_many_features_the_best_is_proven_even_if_the_sizes_are_not(search,
     frame = plain(100, 16)
     whole = search(frame, "selection=best_subset")
     monkeypatch.setattr(best_subset, "_EASY_FEATURES", 10)
-    monkeypatch.setattr(best_subset, "_SIZE_NODES", 5)
+    monkeypatch.setattr(best_subset, "_SIZE_SECONDS", 2e-6)
     brief = search(frame, "selection=best_subset")
     assert brief.chosen == whole.chosen and not brief.findings
     assert whole.summary["Best of each size"] == "proven"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Literal, NamedTuple
@@ -34,8 +33,10 @@ _BOUND_TERMS = 400
 """Past this many terms the swept matrices would take gigabytes."""
 _ENUMERATION_SECONDS = 3
 """What scoring every small subset may take where bounds are of no use and `max_size` is not set."""
-_EASY_FEATURES, _SIZE_NODES = 40, 1_000_000
-_EASY_LIKELIHOOD_FEATURES = 14
+_EASY_FEATURES, _EASY_LIKELIHOOD_FEATURES = 40, 14
+"""Up to so many features, `every_size: auto` proves every size."""
+_SIZE_SECONDS = 1.0
+"""The work that it spends on the sizes of least squares past that."""
 
 
 class _Found(NamedTuple):
@@ -118,7 +119,7 @@ class BestSubset(SubsetSearch):
         else:
             from runner.tabular.selection.gram.branching import branch_and_bound
 
-            subsets, nodes, done = branch_and_bound(problem, sizes, limit, sys.maxsize, context)
+            subsets, nodes, done = branch_and_bound(problem, sizes, limit, np.inf, context)
         if not done:
             doubt = Finding(
                 "not_proven",
@@ -130,7 +131,7 @@ class BestSubset(SubsetSearch):
             return _Found(subsets, counted(nodes, "node"), doubt)
         if auto and not sizes and not by_deviance:
             # The sizes far from the best can take thousands of times longer than the best itself.
-            more = branch_and_bound(problem, True, limit, _SIZE_NODES, context.within("sizes"))
+            more = branch_and_bound(problem, True, limit, _SIZE_SECONDS, context.within("sizes"))
             subsets, nodes, sizes = subsets | more.subsets, nodes + more.nodes, more.finished
         return _Found(subsets, counted(nodes, "node"), None, sizes)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from runner.core.arrays import Floats, Integers
 from runner.core.context import Context
@@ -30,6 +30,15 @@ class Scorer(Protocol):
         self, subset: Subset, features: Sequence[int], context: Context
     ) -> tuple[Floats, Integers]:
         """The same for one subset with each of the features in turn added or removed."""
+
+
+class Outcome(NamedTuple):
+    """Of a branch and bound."""
+
+    subsets: set[Subset]
+    """The best that were found, overall and of some sizes."""
+    nodes: int
+    finished: bool
 
 
 @frozen

@@ -1,8 +1,9 @@
 """Branch and bound in rounds, so that it can be stopped, spread and replayed.
 
-A round splits the open nodes evenly among a fixed number of batches. Each batch is searched for a
-fixed number of nodes, against the incumbents (the best subsets so far) as they stood when the round
-began. So the work does not depend on the cores, and the clock only decides how many rounds run.
+A round splits the open nodes evenly among a fixed number of batches. Each batch does a fixed amount
+of work, against the incumbents (the best subsets so far) as they stood when the round began. So the
+work does not depend on the cores, and the clock only decides how many rounds run. Work is counted
+in the seconds that it is forecast to take, never in those that it took.
 """
 
 from __future__ import annotations
@@ -16,35 +17,100 @@ from runner.core.context import Context
 from runner.core.lazy import np
 from runner.core.parallel import with_progress
 from runner.tabular.selection.gram.elimination import SweptGram
-from runner.tabular.selection.gram.kernels import bound
-from runner.tabular.selection.gram.kernels.bound import FIXED, FREE, OUT, Incumbents, Objective
+from runner.tabular.selection.gram.kernels import FIXED, FREE, OUT
+from runner.tabular.selection.gram.kernels.bound import Incumbents, Objective, search_subtree
 from runner.tabular.selection.gram.scorer import GramScorer
+from runner.tabular.selection.gram.splitting import Node, Splitter, offer
 from runner.tabular.selection.greedy_search import greedy_search
-from runner.tabular.selection.problem import SubsetProblem
-from runner.tabular.selection.space import Subset, subset_of
+from runner.tabular.selection.problem import Outcome, SubsetProblem
+from runner.tabular.selection.space import subset_of
 
 _BATCHES, _BATCH_SIZE = 8, 64
 _FIRST_SECONDS, _BATCH_SECONDS = 0.05, 0.25
+_FEW_FEATURES = 20
+"""With no more free features than this, the kernel is quicker than the perspective bound."""
 
 
-class Outcome(NamedTuple):
-    subsets: set[Subset]
-    nodes: int
-    finished: bool
+class _Round(NamedTuple):
+    """What all the batches of a round are given."""
+
+    grams: GramScorer
+    objective: Objective
+    splitter: Splitter | None
+    thresholds: Floats
+    seconds: float
 
 
-def _search_batch(shared: tuple[GramScorer, Objective, Floats, int], batch: Integers) -> Arrays:
-    """Visit up to `budget` nodes under some open ones. Gives the incumbents and what stays open."""
-    grams, objective, thresholds, budget = shared
+def branch_and_bound(
+    problem: SubsetProblem, every_size: bool, time_limit: float, most_work: float, context: Context
+) -> Outcome:
+    """Search until the tree is done, the time is up, or about `most_work` seconds' work is done."""
+    space, grams = problem.space, problem.scorer
+    assert isinstance(grams, GramScorer)
+    objective, features = _objective(problem, grams, every_size), len(space.widths)
+    thresholds = np.full(objective.sizes + objective.widths.sum() + 1, np.inf)
+    thresholds[: objective.sizes] = np.inf if every_size else -np.inf
+    best = Incumbents(thresholds, np.zeros((len(thresholds), features), bool))
+    # A constant feature changes nothing, and would keep every node off the quick path.
+    loose = (f for f in space.free if f not in space.free_parts)
+    constant = [f for f in loose if not grams.train[0].diagonal()[grams.terms[f]].any()]
+    state = np.full(features, FREE, np.int8)
+    state[list(space.always)], state[constant] = FIXED, OUT
+    # A search of all sizes finds good incumbents itself, from the largest size down.
+    if not every_size or space.max_size < features or space.free_parts:
+        path = greedy_search(problem, "both", 2, context)
+        for subset in path.best, space.always, *(step.subset for step in path.steps):
+            offer(subset, grams, objective, best)
+    splitter = None if every_size else Splitter.of(grams, objective)
+    splitter = splitter if splitter and splitter.helps(state) else None
+    start = np.zeros((3, len(splitter.gram) if splitter else 0))
+    stack = [Node(state, np.array([0, objective.widths.sum()]), start)]
+
+    nodes, work = 0, 0.0
+    quota, deadline = context.replayed("nodes"), time.monotonic() + time_limit
+    for number in with_progress(count(), f"{context.path}rounds", None):
+        stack, taken = stack[: -_BATCHES * _BATCH_SIZE], stack[-_BATCHES * _BATCH_SIZE :]
+        batches = [taken[i::_BATCHES] for i in range(min(_BATCHES, len(taken)))]
+        seconds = min(_FIRST_SECONDS * (1 + number / 4), _BATCH_SECONDS)
+        seconds = min(seconds, (most_work - work) / len(batches))
+        shared = _Round(grams, objective, splitter, thresholds.copy(), seconds)
+        for result in context.map(f"round {number + 1}", _search_batch, shared, batches):
+            better = result["thresholds"] < thresholds
+            thresholds[better] = result["thresholds"][better]
+            best.members[better] = result["members"][better]
+            stack += map(Node, *(result[field] for field in Node._fields))
+            nodes, work = nodes + int(result["nodes"]), work + float(result["work"])
+        is_late = time.monotonic() > deadline if quota is None else nodes >= quota
+        if is_late or work >= most_work or not stack:
+            break
+    context.record("nodes", nodes)
+    subsets = {space.always, *map(subset_of, best.members[np.isfinite(thresholds)])}
+    if every_size:
+        sound = subset_of(state != OUT)
+        extras = range(1, min(len(constant), space.max_size - len(sound)) + 1)
+        subsets |= {tuple(sorted([*sound, *constant[:extra]])) for extra in extras}
+    return Outcome(subsets, nodes, not stack)
+
+
+def _search_batch(shared: _Round, batch: list[Node]) -> Arrays:
+    """Work on some open nodes, depth first. Gives the incumbents and the nodes that stay open."""
+    grams, objective, splitter, thresholds, seconds = shared
     best = Incumbents(thresholds.copy(), np.zeros((len(thresholds), len(grams.terms)), bool))
-    states, nodes = list(batch), 0
-    while states and nodes < budget:
-        state = states.pop()
-        root, owners = _swept(grams, state)
-        visited, left = bound.search_subtree(root, owners, state, objective, best, budget - nodes)
-        states, nodes = [*states, *left], nodes + visited
-    rest = np.array(states, np.int8).reshape(-1, batch.shape[1])
-    return {**best._asdict(), "states": rest, "nodes": np.array(nodes)}
+    stack, nodes, work = list(batch), 0, 0.0
+    while stack and work < seconds:
+        node = stack.pop()
+        if splitter and (node.state == FREE).sum() > _FEW_FEATURES:
+            children, taken = splitter.children(node, best)
+            stack, nodes, work = stack + children, nodes + 1, work + taken
+        else:
+            root, owners = _swept(grams, node.state)
+            each = _node_seconds(root)
+            budget = 1 + int((seconds - work) / each)
+            visited, left = search_subtree(root, owners, node.state, objective, best, budget)
+            stack += [node._replace(state=state) for state in left]
+            nodes, work = nodes + visited, work + visited * each
+    still_open = {name: np.array([getattr(n, name) for n in stack]) for name in Node._fields}
+    return {**best._asdict(), **still_open, "nodes": np.array(nodes), "work": np.array(work)}
 
 
 def _swept(grams: GramScorer, state: Integers) -> tuple[Floats, Integers]:
@@ -59,51 +125,6 @@ def _swept(grams: GramScorer, state: Integers) -> tuple[Floats, Integers]:
     return np.roll(swept, 1, axis=(0, 1)), np.array([-1, *owners])
 
 
-def branch_and_bound(
-    problem: SubsetProblem, every_size: bool, seconds: float, most: int, context: Context
-) -> Outcome:
-    """Search until the tree is done, the seconds are up, or about `most` nodes are visited."""
-    space, grams = problem.space, problem.scorer
-    assert isinstance(grams, GramScorer)
-    objective = _objective(problem, grams, every_size)
-    features = len(space.widths)
-    thresholds = np.full(objective.sizes + objective.widths.sum() + 1, np.inf)
-    thresholds[: objective.sizes] = np.inf if every_size else -np.inf
-    incumbents = Incumbents(thresholds, np.zeros((len(thresholds), features), bool))
-    # A constant feature changes nothing, and would keep every node off the quick path.
-    loose = (f for f in space.free if f not in space.free_parts)
-    constant = [f for f in loose if not grams.train[0].diagonal()[grams.terms[f]].any()]
-    states = np.full((1, features), FREE, np.int8)
-    states[0, list(space.always)], states[0, constant] = FIXED, OUT
-    sound = subset_of(states[0] != OUT)
-    per_second = _nodes_per_second(_swept(grams, states[0])[0])
-
-    nodes, quota, deadline = 0, context.replayed("nodes"), time.monotonic() + seconds
-    for number in with_progress(count(), f"{context.path}rounds", None):
-        # A search of all sizes finds good incumbents itself, from the largest size down.
-        if number == 1 and (not every_size or space.max_size < features or space.free_parts):
-            _seed(problem, objective, incumbents, context)
-        allowed = per_second * min(_FIRST_SECONDS * (1 + number / 4), _BATCH_SECONDS)
-        budget = 1 + int(min(allowed, (most - nodes) / min(len(states), _BATCHES)))
-        states, taken = states[: -_BATCHES * _BATCH_SIZE], states[-_BATCHES * _BATCH_SIZE :]
-        batches = [taken[i::_BATCHES] for i in range(min(_BATCHES, len(taken)))]
-        shared = grams, objective, thresholds.copy(), budget
-        for result in context.map(f"round {number + 1}", _search_batch, shared, batches):
-            better = result["thresholds"] < thresholds
-            thresholds[better] = result["thresholds"][better]
-            incumbents.members[better] = result["members"][better]
-            states, nodes = np.vstack([states, result["states"]]), nodes + int(result["nodes"])
-        late = time.monotonic() > deadline if quota is None else nodes >= quota
-        if late or nodes >= most or not len(states):
-            break
-    context.record("nodes", nodes)
-    subsets = {space.always, *map(subset_of, incumbents.members[np.isfinite(thresholds)])}
-    if every_size:
-        extras = range(1, min(len(constant), space.max_size - len(sound)) + 1)
-        subsets |= {tuple(sorted([*sound, *constant[:extra]])) for extra in extras}
-    return Outcome(subsets, nodes, not len(states))
-
-
 def _objective(problem: SubsetProblem, grams: GramScorer, every_size: bool) -> Objective:
     offsets, slopes, logarithmic, floor, _ = problem.formula
     if every_size:
@@ -116,18 +137,7 @@ def _objective(problem: SubsetProblem, grams: GramScorer, every_size: bool) -> O
     return Objective(widths, problem.space.max_size + 1, floor, offsets, slopes, needs)
 
 
-def _nodes_per_second(root: Floats) -> float:
-    """About how many nodes a second this tree allows."""
+def _node_seconds(root: Floats) -> float:
+    """About how long the kernel takes for each node under this one."""
     aliased = int((root.diagonal()[1:] == 0).sum())
-    return 1e9 / (400 + len(root) ** 2 / 3 + 2 * len(root) * (aliased + 3) ** 2 * (aliased > 0))
-
-
-def _seed(problem: SubsetProblem, objective: Objective, best: Incumbents, context: Context) -> None:
-    """Start from the subsets of a stepwise search, since good incumbents prune early."""
-    path = greedy_search(problem, "both", 2, context)
-    subsets = [path.best, *(step.subset for step in path.steps)]
-    for subset, rss, rank in zip(subsets, *problem.scorer.errors(subsets), strict=True):
-        members = np.isin(np.arange(len(objective.widths)), subset)
-        bound.update_incumbents(
-            objective, best, members, len(subset), rank, max(rss, objective.floor)
-        )
+    return 1e-9 * (400 + len(root) ** 2 / 3 + 2 * len(root) * (aliased + 3) ** 2 * (aliased > 0))

@@ -98,6 +98,14 @@ def independent_terms(A: Floats) -> tuple[Flags, Floats]:
     return kept, R[:, :-1][:, kept]
 
 
+def cholesky_inverse(factor: Floats) -> Floats:
+    """The inverse of the matrix that has this upper Cholesky factor."""
+    inverse = np.asarray(linalg.lapack.dpotri(factor)[0]) if len(factor) else factor.copy()
+    inverse += inverse.T
+    inverse.flat[:: len(inverse) + 1] /= 2
+    return inverse
+
+
 def cholesky_solve(factor: Floats, right: Floats) -> Floats:
     """Solve the normal equations, of which there may be none."""
     return np.asarray(linalg.lapack.dpotrs(factor, right)[0]) if len(factor) else right

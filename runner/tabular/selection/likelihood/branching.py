@@ -16,7 +16,7 @@ from runner.core.lazy import np
 from runner.core.parallel import in_threads
 from runner.tabular.selection.greedy_search import greedy_search
 from runner.tabular.selection.likelihood.scorer import DevianceScorer
-from runner.tabular.selection.problem import SubsetProblem
+from runner.tabular.selection.problem import Outcome, SubsetProblem
 from runner.tabular.selection.space import Subset
 
 _ROUND, _BATCH = 256, 64
@@ -44,8 +44,8 @@ class _Node(NamedTuple):
 
 def bound_deviance(
     problem: SubsetProblem, every_size: bool, time_limit: float, context: Context
-) -> tuple[set[Subset], int, bool]:
-    """The best subset found of each size, the number of nodes, and whether the search finished."""
+) -> Outcome:
+    """Search until the tree is done or the time is up."""
     search, replayed = _Search(problem, every_size), context.replayed("nodes")
     greedy = greedy_search(problem, "both", 0, context)
     for subset, score in greedy.finalists().items():
@@ -64,7 +64,7 @@ def bound_deviance(
         if branches and (count >= replayed if replayed else time.monotonic() > deadline):
             break
     context.record("nodes", count)
-    return set(search.subsets.values()), count, not branches
+    return Outcome(set(search.subsets.values()), count, not branches)
 
 
 class _Search:

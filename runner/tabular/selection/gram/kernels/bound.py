@@ -16,13 +16,9 @@ from typing import NamedTuple
 import numpy as np
 
 from runner.core.arrays import Flags, Floats, Integers
-from runner.core.compiling import kernel
+from runner.core.compiling import kernel, subroutine
 from runner.tabular.selection.gram.elimination import ALIASED
-
-OUT, FIXED, FREE = 0, 1, 2
-
-# Nothing here allocates, so numba's reference counts would be pure cost.
-_inner = kernel(_nrt=False, error_model="numpy", fastmath={"contract", "nsz"})
+from runner.tabular.selection.gram.kernels import FIXED, FREE, OUT
 
 
 class Objective(NamedTuple):
@@ -118,7 +114,7 @@ def search_subtree(
     return visited, np.array(left, state.dtype).reshape(-1, len(state))
 
 
-@_inner
+@kernel(allocates=False, error_model="numpy", fastmath={"contract", "nsz"})
 def _search(
     path: _Path,
     members: Flags,
@@ -128,8 +124,7 @@ def _search(
     budget: int,
 ) -> tuple[int, int]:
     """Depth first from the root. Gives the nodes visited, and the depth reached or -1 if done."""
-    # With a plain 0, numba would compile each callee once more for that literal.
-    counts, depth = path.counts, int(np.intp(0))
+    counts, depth = path.counts, 0
     rss = max(path.matrices[0, 0, 0], objective.floor)
     update_incumbents(objective, incumbents, members, counts[0, _SIZE], counts[0, _RANK], rss)
     for visited in range(1, budget + 1):
@@ -157,7 +152,7 @@ def _search(
     return budget, depth
 
 
-@_inner
+@subroutine
 def _bound_children(
     path: _Path,
     depth: int,
@@ -195,7 +190,7 @@ def _bound_children(
     counts[_CHILDREN] = counts[_CURRENT] = children
 
 
-@_inner
+@subroutine
 def _mark_open(path: _Path, depth: int, objective: Objective, incumbents: Incumbents) -> None:
     """Mark the children below which a subset may beat an incumbent."""
     counts = path.counts[depth]
@@ -213,7 +208,7 @@ def _mark_open(path: _Path, depth: int, objective: Objective, incumbents: Incumb
         path.open[depth, child] = path.bounds[depth, child] < threshold
 
 
-@_inner
+@subroutine
 def _close_disallowed(path: _Path, depth: int, members: Flags, needs: Integers) -> None:
     """Close the children in which a feature is fixed and one of its parts is gone."""
     children, child_of = path.counts[depth, _CHILDREN], path.child_of
@@ -231,7 +226,7 @@ def _close_disallowed(path: _Path, depth: int, members: Flags, needs: Integers) 
             path.open[depth, child_of[part]] = False
 
 
-@_inner
+@subroutine
 def _make_child(
     path: _Path, depth: int, first: int, start: int, stop: int, picks: Integers
 ) -> None:
@@ -293,7 +288,7 @@ def _make_child(
     )
 
 
-@_inner
+@subroutine
 def _pivot_in(swept: Floats, height: int, pivot: int) -> None:
     """Bring an aliased term into the fit."""
     inverse = 1 / swept[pivot, pivot]
@@ -307,7 +302,7 @@ def _pivot_in(swept: Floats, height: int, pivot: int) -> None:
     swept[pivot, pivot] = -inverse
 
 
-@_inner
+@subroutine
 def update_incumbents(
     objective: Objective, incumbents: Incumbents, members: Flags, size: int, rank: int, rss: float
 ) -> None:

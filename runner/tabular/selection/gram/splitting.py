@@ -1,0 +1,195 @@
+"""Ruling out or splitting a node of the branch and bound by its perspective bound.
+
+That costs as much as a thousand of the kernel's nodes. In return it charges for every term, where
+the kernel's bound takes all the free ones for nothing, and so it reaches hundreds of features.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from runner.core.arrays import Floats, Integers
+from runner.core.frozen import frozen
+from runner.core.lazy import linalg, np
+from runner.tabular.selection.gram.elimination import (
+    ALIASED,
+    TARGET,
+    cholesky_inverse,
+    independent_terms,
+)
+from runner.tabular.selection.gram.kernels import FIXED, FREE, OUT
+from runner.tabular.selection.gram.kernels.bound import Incumbents, Objective, update_incumbents
+from runner.tabular.selection.gram.perspective import Bound, Dual, Relaxation, even_share
+from runner.tabular.selection.gram.scorer import GramScorer
+from runner.tabular.selection.space import Subset, subset_of
+
+_MANY_FEATURES, _LEAST_SHARE = 70, 0.2
+"""The kernel alone is quicker with fewer features than this, if their `even_share` is less too."""
+_MOST_INFLATION = 1e10
+"""The variance inflation factor past which the bound would be lost in rounding."""
+_LEAST_STEPS, _MOST_STEPS = 4, 60
+_NODE_SECONDS = 3e-4
+_ROUNDING = 1e-12
+"""A bound must clear a threshold by this share of the target's sum of squares."""
+
+
+class Node(NamedTuple):
+    """Some subsets that are still to be searched. Each field may have a first axis of nodes."""
+
+    state: Integers
+    """OUT, FIXED or FREE for each feature."""
+    ranks: Integers
+    """The least and the greatest number of independent terms."""
+    start: Floats
+    """The parent's dual point: for each term its u, its D and the price. Zeros if there is none."""
+
+
+@frozen
+class Splitter:
+    grams: GramScorer
+    objective: Objective
+    gram: Floats
+    """With each feature's terms made orthonormal, which leaves more room for a diagonal."""
+    owners: Integers
+    """Each term's feature."""
+
+    @classmethod
+    def of(cls, grams: GramScorer, objective: Objective) -> Splitter:
+        gram, owners = grams.train[0].copy(), np.zeros(len(grams.train[0]) - 1, np.intp)
+        for feature, rows in enumerate(grams.terms):
+            owners[rows], own = feature, gram[np.ix_(rows, rows)]
+            if len(rows) > 1 and np.linalg.eigvalsh(own)[0] > ALIASED**0.5:
+                whitening = np.linalg.inv(np.linalg.cholesky(own))
+                gram[rows] = whitening @ gram[rows]
+                gram[:, rows] = gram[:, rows] @ whitening.T
+        return cls(grams, objective, gram, owners)
+
+    def helps(self, state: Integers) -> bool:
+        """Whether the search under a node is likely to be quicker with this bound than without."""
+        inverse = cholesky_inverse(independent_terms(self._given_fixed(state)[1])[1])
+        if inverse.diagonal().max(initial=0) > _MOST_INFLATION:
+            return False
+        return (state == FREE).sum() >= _MANY_FEATURES or even_share(inverse) >= _LEAST_SHARE
+
+    def children(self, node: Node, best: Incumbents) -> tuple[list[Node], float]:
+        """The parts of a node that may beat `best`, the likeliest last, and the work in seconds.
+
+        A good subset that turns up on the way is offered to `best`.
+        """
+        rows, gram, fixed_rank = self._given_fixed(node.state)
+        if not len(rows):
+            return [
+                node._replace(state=np.where(node.state == FREE, OUT, node.state))
+            ], _NODE_SECONDS
+        if not (independent := independent_terms(gram)[0]).all():
+            return self._branches(
+                node, self.owners[rows[independent.argmin()]], True
+            ), _NODE_SECONDS
+        is_first = np.diff(self.owners[rows], prepend=-1) != 0
+        features, owners = self.owners[rows[is_first]], is_first.cumsum() - 1
+        room = self.objective.sizes - 1 - (node.state == FIXED).sum()
+        most = min(node.ranks[1] - fixed_rank, np.sort(np.bincount(owners))[::-1][:room].sum())
+        ranks = np.arange(max(node.ranks[0] - fixed_rank, 0), most + 1)
+        if not len(ranks):
+            return [], _NODE_SECONDS
+        thresholds = best.thresholds[self.objective.sizes + fixed_rank :][: len(rows) + 1]
+        price = -np.gradient(thresholds)[ranks[len(ranks) // 2]]
+        thresholds = thresholds[ranks] + _ROUNDING * self.gram[TARGET, TARGET]
+        relaxation = Relaxation(gram, owners, ranks, thresholds, price)
+        u, diagonal, prices = node.start[:, rows]
+        first = relaxation.bound(Dual(u, diagonal, prices[0])) or relaxation.bound(
+            relaxation.start()
+        )
+        if first is None:  # The terms are all but dependent.
+            return self._branches(node, features[-1], True), _NODE_SECONDS
+        bound, steps = _tightest(first)
+        seconds = _NODE_SECONDS + (steps + 1) * (2e-4 + 3e-8 * len(rows) ** 2)
+        if bound is None:
+            return [], seconds
+        likeliest = np.argsort(-bound.shares, kind="stable")[
+            : min(room, (bound.shares > 0.5).sum())
+        ]
+        rounded = tuple(sorted([*subset_of(node.state == FIXED), *features[likeliest]]))
+        offer(rounded, self.grams, self.objective, best)
+        state, start = node.state.copy(), np.zeros_like(node.start)
+        inside, outside = bound.forced_margins()
+        state[features[inside >= 0]], state[features[outside >= 0]] = OUT, FIXED
+        start[0, rows], start[1, rows], start[2] = bound.dual
+        narrowed = Node(state, bound.relaxation.ranks[[0, -1]] + fixed_rank, start)
+        return self._split(narrowed, features, bound), seconds
+
+    def _given_fixed(self, state: Integers) -> tuple[Integers, Floats, int]:
+        """The free terms that add to the fixed, their Gram matrix given those, and the rank."""
+        fixed, free = (self.grams.rows(subset_of(state == kind)) for kind in (FIXED, FREE))
+        both = np.append(fixed, TARGET)
+        kept, factor = independent_terms(self.gram[both][:, both])
+        both = np.append(free, TARGET)
+        gram = self.gram[both][:, both]
+        if kept.any():
+            explained = linalg.lapack.dtrtrs(factor, self.gram[fixed[kept]][:, both], trans=1)[0]
+            gram -= explained.T @ explained
+        adds = np.append(gram.diagonal()[:-1] > ALIASED, True)
+        return free[adds[:-1]], gram[adds][:, adds], int(kept.sum())
+
+    def _split(self, node: Node, features: Integers, bound: Bound) -> list[Node]:
+        """Halve the ranks or decide a feature, whichever the bound needs more."""
+        thresholds, (least, most) = bound.relaxation.thresholds, node.ranks
+        # One price fits thresholds that lie on a line. These sag below it, the more the more ranks.
+        sag = (np.linspace(thresholds[0], thresholds[-1], len(thresholds)) - thresholds).max()
+        if sag > -0.3 * bound.margins.min() and least < most:
+            middle = (least + most) // 2
+            halves = np.array([[least, middle], [middle + 1, most]])
+            return [part for ranks in halves for part in self._allowed(node._replace(ranks=ranks))]
+        is_free, shares = node.state[features] == FREE, bound.shares
+        if is_free.mean() < 0.7:  # With so many decided, the bound will be much tighter as it is.
+            return self._allowed(node)
+        doubtful = np.where(is_free, shares**2 * (1 - shares), -1).argmax()
+        return self._branches(node, features[doubtful], shares[doubtful] > 0.5)
+
+    def _branches(self, node: Node, feature: int, is_likely: bool) -> list[Node]:
+        children = []
+        for kind in (OUT, FIXED) if is_likely else (FIXED, OUT):
+            state = node.state.copy()
+            state[feature] = kind
+            children += self._allowed(node._replace(state=state))
+        return children
+
+    def _allowed(self, node: Node) -> list[Node]:
+        """The node with what the rule of parts implies, or none if it breaks that or is too big."""
+        state, (wholes, parts) = node.state.copy(), self.objective.needs.T
+        needed, barred = parts[state[wholes] == FIXED], wholes[state[parts] == OUT]
+        if (state[needed] == OUT).any():
+            return []
+        state[needed], state[barred] = FIXED, OUT
+        return [node._replace(state=state)] if (state == FIXED).sum() < self.objective.sizes else []
+
+
+def offer(subset: Subset, grams: GramScorer, objective: Objective, best: Incumbents) -> None:
+    """Make a subset the incumbent wherever it is better."""
+    [rss], [rank] = grams.errors([subset])
+    if (
+        len(subset) < objective.sizes
+        and rss < best.thresholds[[len(subset), objective.sizes + rank]].max()
+    ):
+        members = np.isin(np.arange(len(grams.terms)), subset)
+        update_incumbents(objective, best, members, len(subset), rank, max(rss, objective.floor))
+
+
+def _tightest(bound: Bound) -> tuple[Bound | None, int]:
+    """The bound on the ranks that stay open, or None if none does, and the Newton steps taken."""
+    promise = np.inf
+    for steps in range(_MOST_STEPS + 1):
+        still_open = np.flatnonzero(bound.margins < 0)
+        if not len(still_open):
+            return None, steps
+        kept = slice(still_open[0], still_open[-1] + 1)
+        ranks, thresholds = bound.relaxation.ranks[kept], bound.relaxation.thresholds[kept]
+        if len(ranks) < len(bound.margins):
+            narrower = replace(bound.relaxation, ranks=ranks, thresholds=thresholds)
+            bound = replace(bound, relaxation=narrower)
+        is_hopeless = steps >= _LEAST_STEPS and promise < -0.3 * bound.margins.min()
+        if promise < 0.05 * bound.unit or is_hopeless or steps == _MOST_STEPS:
+            break
+        bound, promise = bound.tightened()
+    return bound, steps
