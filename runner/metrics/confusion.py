@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from runner.core.arrays import Floats
+from runner.core.arrays import Floats, Integers, weights_of
 from runner.core.lazy import np
 from runner.metrics.base import Predictions
 from runner.metrics.probabilities import ClassMetric
@@ -37,9 +37,7 @@ class ConfusionMetric(ClassMetric):
         nudged = self.of_counts(ClassCounts(*(counts / counts[1].sum() + 1j * _NUDGE * steps)))
         right, actual, predicted = (nudged.imag / _NUDGE).reshape(3, size)
         by_cell = np.diag(right) + actual[:, None] + predicted
-        return by_cell.take(
-            (predictions.actual * size + predictions.columns["predicted"]).astype(int)
-        )
+        return by_cell.take(self._cells(predictions))
 
     def averaged(self, top: Floats, bottom: Floats, counts: ClassCounts) -> Floats:
         """A ratio's mean over the judged classes that occur or are predicted, with 0 for 0/0."""
@@ -47,20 +45,23 @@ class ConfusionMetric(ClassMetric):
         occurs = (counts.actual + counts.predicted).real[..., judged] > 0
         return _ratio(_ratio(top, bottom)[..., judged].sum(axis=-1), occurs.sum(axis=-1))
 
+    def _cells(self, predictions: Predictions) -> Integers:
+        """Each row's place in the table of actual by predicted classes."""
+        actual, predicted = predictions.actual, predictions.columns["predicted"]
+        return predictions.shared(
+            "cells", lambda: (actual * len(self.columns) + predicted).astype(np.intp)
+        )
+
     def _counts(self, predictions: Predictions) -> ClassCounts:
+        size, weights = len(self.columns), predictions.weights
+
         def count() -> ClassCounts:
-            size, groups = len(self.columns), predictions.groups
-            first = np.repeat(np.arange(len(groups)) * size, [g.stop - g.start for g in groups])
-            actual = first + predictions.actual.astype(np.intp)
-            predicted = first + predictions.columns["predicted"].astype(np.intp)
-            weights = predictions.row_weights
-            sides = (
-                (actual, weights * (actual == predicted)),
-                (actual, weights),
-                (predicted, weights),
-            )
-            totals = [np.bincount(cells, own, len(groups) * size) for cells, own in sides]
-            return ClassCounts(*np.reshape(totals, (3, len(groups), size)))
+            cells, totals = self._cells(predictions), []
+            for rows in predictions.groups:
+                table = np.bincount(cells[rows], weights_of(weights, rows), size**2)
+                table = table.reshape(size, size)
+                totals.append([table.diagonal().copy(), table.sum(axis=1), table.sum(axis=0)])
+            return ClassCounts(*np.array(totals, float).swapaxes(0, 1))
 
         return predictions.shared("class counts", count)
 

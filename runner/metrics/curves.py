@@ -27,10 +27,12 @@ class Cuts:
     @cached_property
     def hits(self) -> Floats:
         """The weight of the positive rows at or above each threshold."""
-        ordered = self.is_positive[self._order]
-        if self.weights is None:
-            return np.cumsum(ordered)[self._ends].astype(np.float64)
-        return np.cumsum(ordered * self.weights[self._order])[self._ends]
+        if self.weights is not None:
+            return np.cumsum((self.is_positive * self.weights)[self._order])[self._ends]
+        # Sorting values is several times quicker than finding their order.
+        positives = np.sort(-self.probabilities.compress(self.is_positive))
+        firsts = np.searchsorted(-self.thresholds, positives)
+        return np.cumsum(np.bincount(firsts, minlength=len(self._ends))).astype(np.float64)
 
     @property
     def rows(self) -> Integers:
@@ -61,7 +63,7 @@ class Cuts:
 
     @cached_property
     def _sorted(self) -> Floats:
-        return self.probabilities[self._order]
+        return -np.sort(-self.probabilities)
 
     @cached_property
     def _ends(self) -> Integers:

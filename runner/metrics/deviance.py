@@ -6,7 +6,7 @@ import math
 
 from runner.core.arrays import Floats
 from runner.core.frozen import frozen
-from runner.core.lazy import np, special
+from runner.core.lazy import np
 from runner.core.messages import Finding
 from runner.metrics.base import Metric, Predictions
 
@@ -35,7 +35,7 @@ def unit_deviances(y: Floats, mean: Floats, power: float) -> Floats:
     if power == 0:
         return (y - mean) ** 2
     if power == 1:
-        return np.asarray(2 * np.asarray(special.xlogy(y, y / mean) - y + mean))
+        return np.asarray(2 * (y * np.log(y / mean + (y == 0)) - y + mean))
     if power == 2:
         return 2 * (np.log(mean / y) + y / mean - 1)
     low, high = 1 - power, 2 - power

@@ -233,6 +233,9 @@ class Binomial(Family):
         return means * (1 - means)
 
     def deviances(self, y: Floats, means: Floats) -> Floats:
+        if (y == (y > 0)).all():  # With no prior in `y`, one logarithm a row is enough.
+            with np.errstate(divide="ignore"):
+                return np.asarray(-2 * np.log(np.abs(1 - y - means)))
         return np.asarray(
             2 * np.asarray(special.rel_entr(y, means) + special.rel_entr(1 - y, 1 - means))
         )

@@ -30,10 +30,12 @@ class Likelihood:
     """The logarithm of each row's exposure."""
 
     @classmethod
-    def of(cls, design: Design, family: Family, is_rough: bool = False) -> Likelihood:
+    def of(
+        cls, design: Design, family: Family, jobs: int = 1, is_rough: bool = False
+    ) -> Likelihood:
         offset = None if design.exposure is None else np.log(design.exposure)
         y = family.padded(family.response(design.y))
-        return cls(StandardMatrix.of(design, is_rough), family, y, design.weights, offset)
+        return cls(StandardMatrix.of(design, jobs, is_rough), family, y, design.weights, offset)
 
     def under(self, family: Family) -> Likelihood:
         """The same rows under another family."""
@@ -72,9 +74,13 @@ class Likelihood:
     @cached_property
     def level_shares(self) -> Floats:
         """Outcomes by terms: for a level, its share of each class or of the target's total."""
-        matrix, y = self.matrix, self.y
-        outcomes = np.vstack([1 - y, y]) if isinstance(self.family, Binomial) else y
-        sums = np.sum([block.sums(outcomes[:, block.rows]) for block in matrix.blocks], axis=0)
+        matrix, is_binomial = self.matrix, isinstance(self.family, Binomial)
+
+        def of_block(block: Block) -> Floats:
+            y = self.y[:, block.rows]
+            return np.array([block.sums(own) for own in ([1 - y[0], y[0]] if is_binomial else y)])
+
+        sums = np.sum([*matrix.each(of_block)], axis=0)
         return np.asarray(sums[:, 1:] / sums[:, :1] * np.nan_to_num(matrix.scales) + matrix.shifts)
 
     @cached_property
@@ -94,22 +100,27 @@ class Likelihood:
         return 2 * (loss - self._start_loss) + self.start_deviance
 
     def eta(self, coefficients: Floats) -> Floats:
-        return np.concatenate([self._eta(b, coefficients) for b in self.matrix.blocks], axis=-1)
+        return np.concatenate([*self.matrix.each(lambda b: self._eta(b, coefficients))], axis=-1)
 
     def evaluate(self, coefficients: Floats) -> tuple[Floats, Floats]:
         """The loss and its gradient for each vector along the last axis.
 
         The loss is half the deviance plus a constant. It is NaN where a mean is impossible.
         """
-        loss, gradient = np.zeros(coefficients.shape[:-1]), np.zeros(coefficients.shape)
-        with np.errstate(all="ignore"):
-            for block in self.matrix.blocks:
+
+        def of_block(block: Block) -> tuple[Floats, Floats]:
+            with np.errstate(all="ignore"):
                 eta = self._eta(block, coefficients)
                 losses, slopes = self.family.losses(self.y[:, block.rows], eta)
                 if self.weights is not None:
                     slopes *= self.weights[block.rows]
-                loss += losses[..., 0, :] @ self.row_weights[block.rows]
-                gradient += block.sums(slopes).reshape(gradient.shape)
+                return losses[..., 0, :] @ self.row_weights[block.rows], block.sums(slopes)
+
+        loss, gradient = np.zeros(coefficients.shape[:-1]), np.zeros(coefficients.shape)
+        with np.errstate(all="ignore"):
+            for own, sums in self.matrix.each(of_block):
+                loss += own
+                gradient += sums.reshape(gradient.shape)
         return loss, gradient
 
     def hessian(self, coefficients: Floats, free: Integers) -> Floats:

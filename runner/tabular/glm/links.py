@@ -29,6 +29,11 @@ def _logistic(eta: Floats) -> Floats:
     return np.asarray(1 / (1 + np.exp(-np.maximum(eta, -700))))
 
 
+def _logistic_slope(eta: Floats) -> Floats:
+    odds = np.exp(-np.minimum(np.abs(eta), 700))
+    return np.asarray(odds / (1 + odds) ** 2)
+
+
 LINKS: dict[str, Link] = {
     "log": Link(lambda mean: np.log(mean), lambda eta: np.exp(eta), lambda eta: np.exp(eta)),
     "identity": Link(lambda mean: mean, lambda eta: eta, lambda eta: np.ones_like(eta)),
@@ -36,7 +41,7 @@ LINKS: dict[str, Link] = {
     "logit": Link(
         lambda mean: np.log(mean / (1 - mean)),
         _logistic,
-        lambda eta: _logistic(eta) * _logistic(-eta),
+        _logistic_slope,
     ),
     "probit": Link(
         lambda mean: special.ndtri(mean),

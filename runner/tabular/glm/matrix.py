@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
 from runner.core.arrays import Floats, Integers
 from runner.core.frozen import frozen
 from runner.core.lazy import np, sparse
+from runner.core.parallel import in_threads
 from runner.tabular.design import Design
 from runner.tabular.linear.leverage import quadratic_forms
 from runner.tabular.matrices import dense, row_blocks
+
+T = TypeVar("T")
 
 _BLOCK_CELLS = 1 << 20
 _BLOCK_ROWS = 1 << 15
@@ -79,9 +85,11 @@ class StandardMatrix:
     """Each term's standard deviation, and infinity for a constant term."""
     level_columns: Integers
     """For each term that is a level, a number that it shares with its column's others; else -1."""
+    jobs: int = 1
+    """How many threads a pass over the blocks may use."""
 
     @classmethod
-    def of(cls, design: Design, is_rough: bool = False) -> StandardMatrix:
+    def of(cls, design: Design, jobs: int = 1, is_rough: bool = False) -> StandardMatrix:
         """`is_rough` allows single precision, which halves the time of a pass over many values."""
         shares = design.row_weights / design.row_weights.sum()
         rows, terms = len(shares), len(design.terms)
@@ -91,7 +99,7 @@ class StandardMatrix:
         parts = _of_sparse(design.X, shares) if is_sparse else _of_dense(design, shares, dtype)
         numbers = {feature: number for number, feature in enumerate(design.features)}
         levels = [numbers[term.feature] if term.indicator else -1 for term in design.terms]
-        return cls(*parts, np.array(levels, np.intp))
+        return cls(*parts, np.array(levels, np.intp), jobs)
 
     @classmethod
     def of_columns(cls, X: Floats) -> StandardMatrix:
@@ -103,8 +111,12 @@ class StandardMatrix:
     def width(self) -> int:
         return 1 + len(self.scales)
 
+    def each(self, function: Callable[[Block], T]) -> Iterator[T]:
+        """A pass over the blocks. The results are in order, so no sum depends on `jobs`."""
+        return in_threads(function, self.blocks, self.jobs if len(self.blocks) > 2 else 1)
+
     def times(self, coefficients: Floats) -> Floats:
-        return np.concatenate([block.times(coefficients) for block in self.blocks], axis=-1)
+        return np.concatenate([*self.each(lambda block: block.times(coefficients))], axis=-1)
 
     def gram(self, weights: Floats) -> Floats:
         gram = np.zeros((self.width, self.width))

@@ -25,12 +25,12 @@ class PenalisedLikelihood:
     likelihood: Likelihood
 
     @classmethod
-    def of(cls, design: Design, is_rough: bool = False) -> PenalisedLikelihood:
+    def of(cls, design: Design, jobs: int = 1, is_rough: bool = False) -> PenalisedLikelihood:
         """A family's own parameter is taken once, from a fit with a light ridge penalty.
 
         One that `is_rough` has the digits for a path, but not for `solve`.
         """
-        plain = cls(Likelihood.of(design, family_of(design.target), is_rough))
+        plain = cls(Likelihood.of(design, family_of(design.target), jobs, is_rough))
         likelihood, family = plain.likelihood, plain.likelihood.family
         if not family.extra_parameters:
             return plain

@@ -47,18 +47,19 @@ class MaximumLikelihood(RobustErrors):
         return family_of(target)
 
     def fit(self, design: Design, context: Context) -> FittedModel:
-        solution = maximum_likelihood(Likelihood.of(design, self.family_for(design.target)))
+        family = self.family_for(design.target)
+        solution = maximum_likelihood(Likelihood.of(design, family, context.jobs))
         likelihood = solution.likelihood
         coefficients = likelihood.original(solution.coefficients)
         return FittedGlm(likelihood.family, coefficients, self, separated_terms(design, solution))
 
-    def inference(self, design: Design, known: Floats | None = None) -> GlmInference:
+    def inference(self, design: Design, known: Floats | None = None, jobs: int = 1) -> GlmInference:
         """The fit's standard errors and tests, for the terms that a table of coefficients lists.
 
         The fit's coefficients, if they are `known`, spare most of the work of making it again.
         """
         listed, start = with_reference(design), None
-        likelihood = Likelihood.of(listed, self.family_for(design.target))
+        likelihood = Likelihood.of(listed, self.family_for(design.target), jobs)
         is_full_rank = (
             len(likelihood.estimable) == len(likelihood.intercepts) * likelihood.matrix.width
         )
@@ -116,7 +117,7 @@ class FittedGlm(FittedGeneralised):
     """The terms whose coefficients would have run away."""
 
     def describe(self, design: Design, context: Context) -> Output:
-        inference = self.model.inference(design, self.coefficients)
+        inference = self.model.inference(design, self.coefficients, context.jobs)
         design, overdispersed = inference.design, is_overdispersed(inference)
         test_scale = inference.dispersion if overdispersed else inference.scale
         # A perfect fit leaves many statistics undefined, and those are stored as empty.

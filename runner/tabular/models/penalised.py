@@ -112,7 +112,7 @@ class Penalised(FamilyModel):
             solution = maximum_likelihood(Likelihood.of(design, family_of(design.target)))
             coefficients = solution.likelihood.original(solution.coefficients)
             return FittedGeneralised(solution.likelihood.family, coefficients)
-        problem = PenalisedLikelihood.of(design)
+        problem = PenalisedLikelihood.of(design, context.jobs)
         family = problem.likelihood.family
         if self.alpha != "auto":
             return FittedGeneralised(family, problem.solve(self.penalty(problem, self.alpha)))
