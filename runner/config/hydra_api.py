@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from threading import Lock
-from typing import ClassVar, cast
+from typing import ClassVar, NamedTuple, cast
 
 import hydra
 from hydra.core.config_search_path import ConfigSearchPath
@@ -49,14 +50,43 @@ _HYDRA_CONFIG = {
     },
 }
 _LOCK = Lock()
+_MOST_REMEMBERED = 100
+
+
+class _Composition(NamedTuple):
+    sources: dict[str, str]
+    """Each config that Hydra asked for, spelt out."""
+    document: Document
+    taken: dict[str, str | None]
+
+
+_remembered: dict[str, _Composition] = {}
 
 
 def compose(name: str, find: Finder) -> tuple[Document, dict[str, str | None]]:
-    """The config `name` with its defaults list merged in, and the option taken from each group."""
-    with _hydra_reading(find):
+    """The config `name` with its defaults list merged in, and the option taken from each group.
+
+    This takes a quarter of a small run from Python, so it is not repeated for the same contents.
+    """
+    known = _remembered.get(key := repr(find(name)))
+    if not known or any(repr(find(source)) != text for source, text in known.sources.items()):
+        if len(_remembered) >= _MOST_REMEMBERED:
+            _remembered.clear()
+        known = _remembered[key] = _composed(name, find)
+    return deepcopy(known.document), dict(known.taken)
+
+
+def _composed(name: str, find: Finder) -> _Composition:
+    sources: dict[str, str] = {}
+
+    def recorded(source: str) -> ConfigFile | None:
+        sources[source] = repr(file := find(source))
+        return file
+
+    with _hydra_reading(recorded):
         config = hydra.compose(name, return_hydra_config=True)
     document = cast(Document, OmegaConf.to_container(config))
-    return document, document.pop("hydra")["runtime"]["choices"]
+    return _Composition(sources, document, document.pop("hydra")["runtime"]["choices"])
 
 
 @contextmanager

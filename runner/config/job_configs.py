@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import cache, partial
+from functools import cache, partial, reduce
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -74,6 +74,7 @@ class JobConfigs:
         self.notes = self._composition.notes
         """What was set aside, once per job that it concerns."""
         self._interpolator = Interpolator()
+        self._removed: set[str] = set()
         self._option = cache(lambda key, name: find_option(option_groups(root)[key], name, key))
         self._groups = {*self._composition.defaults, EXPERIMENT, *self._own_groups(plain)}
 
@@ -154,8 +155,9 @@ class JobConfigs:
             return self._composition.compose(choices, defaults)
 
         guess = with_default_for(changes)
-        is_named = "model" not in guess.unchosen
-        return guess if is_named else with_default_for(merged(guess.document, changes))
+        if "model" not in guess.unchosen:
+            return guess
+        return with_default_for(merged(reduce(without, self._removed, guess.document), changes))
 
     def _job(self, values: Values) -> Composed:
         choices, changes = self._split(values)
@@ -163,8 +165,7 @@ class JobConfigs:
         document = translated(self._set_aside(document, choices), self.is_sweep)
         if document.pop("sweep", None) != self._file_sweep:
             self.notes.append("Of several experiments, only the first one's own sweep applies.")
-        for key in self._removed:
-            document = without(document, key)
+        document = reduce(without, self._removed, document)
         _, typed = self._split({key: values[key] for key in values if key in self._typed})
         changes = merged(changes, anchored(typed, [Path.cwd()]))
         return Composed(

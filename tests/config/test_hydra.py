@@ -124,11 +124,31 @@ def test_a_sweep_asks_hydra_once_per_option(monkeypatch):
     assert len(calls) == 5
 
 
+def test_the_same_files_are_composed_once_and_an_edit_is_seen(tree, monkeypatch):
+    def alpha():
+        return composed("model=strong", experiment="tree/template.yaml").model.alpha
+
+    assert alpha() == 50
+    with monkeypatch.context() as patch:
+        patch.delattr(hydra, "compose")
+        assert alpha() == 50
+    write("tree/model/strong.yaml", TREE["model/strong"].replace("50", "60"))
+    assert alpha() == 60
+    write("tree/model/ridge.yaml", "name: lasso")
+    assert composed("model=strong", experiment="tree/template.yaml").model.name == "lasso"
+
+
+def test_removing_the_target_of_ratings_gives_the_default_model_of_clicks():
+    assert composed("dataset=generated-ratings", "~dataset.target").model.name == "auto_ranker"
+
+
 def test_a_calling_programs_hydra_is_left_as_it_was(tree):
+    hydra_api._remembered.clear()
     with hydra.initialize_config_dir(str(tree), version_base="1.2"):
         assert composed().dataset.source.embedded == "diabetes"
         assert hydra.compose("shared/seeded").seed == 11
         assert str(hydra.version.getbase()) == "1.2"
+    hydra_api._remembered.clear()
     composed()
     assert not GlobalHydra.instance().is_initialized()
 
