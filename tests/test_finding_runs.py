@@ -110,3 +110,11 @@ def test_an_exploration_is_listed_without_a_score(houses, foldwise):
     foldwise("explore", "houses.csv", "output.report=false")
     [listed] = fw.runs().to_dict("records")
     assert (listed["kind"], listed["data"], listed["score"]) == ("exploration", "houses.csv", None)
+
+
+def test_a_sweeps_console_has_the_findings_of_its_best_run(houses, foldwise):
+    frame = pd.read_csv("houses.csv")
+    frame.assign(tax=frame["price"] / 10).to_csv("houses.csv", index=False)
+    printed = foldwise("run", "-m", *houses, "model=mean,ols", "output.dir=out").out
+    [leak] = fw.load("out/1").findings.query("kind == 'leak'")["message"]
+    assert f"Run 1: {leak}" in printed

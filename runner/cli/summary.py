@@ -25,7 +25,7 @@ def print_folder(folder: Folder) -> int:
         for remark in results.remarks:
             console.paragraph(remark)
         print()
-    if findings := digest.findings(view):
+    if findings := digest.finding_lines(view):
         console.heading("Findings")
         for message in findings:
             console.paragraph(message, "  - ")

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from runner.core.wording import listed
-from runner.report.leaderboard import Leaderboard
-from runner.report.view import FolderView
+from runner.report.leaderboard import Leaderboard, best_run
+from runner.report.view import FolderView, Record
 from runner.report.wording import shortened
 
 _LEADERS = 20
@@ -28,8 +28,20 @@ def results(view: FolderView) -> Results | None:
     return _scores(view) if view.has("metrics") else None
 
 
-def findings(view: FolderView) -> list[str]:
-    return [finding["message"] for finding in view.records("findings")]
+def findings(view: FolderView) -> list[Record]:
+    """A leaderboard's own, and those of its best run. A leak comes first, since it taints all."""
+    found = [one | {"run": None} for one in view.records("findings")]
+    if best := best_run(view):
+        found += [one | {"run": best.folder.path.name} for one in best.records("findings")]
+    return sorted(found, key=lambda finding: finding["kind"] != "leak")
+
+
+def finding_lines(view: FolderView) -> list[str]:
+    """Their sentences, each led by its run if it is not the folder's own."""
+    return [
+        one["message"] if one["run"] is None else f"Run {one['run']}: {one['message']}"
+        for one in findings(view)
+    ]
 
 
 def _scores(view: FolderView) -> Results:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from runner.core.frozen import frozen
 from runner.core.wording import shown
-from runner.report.digest import findings, results
+from runner.report.digest import finding_lines, results
 from runner.report.view import FolderView
 
 _OWN_LINKS = '<base href="about:srcdoc">'
@@ -22,7 +22,7 @@ def summary_html(view: FolderView) -> str:
         rows = [_each("th", table.header), *(_each("td", row) for row in table.rows)]
         cells = "".join(f"<tr>{row}</tr>" for row in rows)
         parts += [_each("b", [table.title]), f"<table>{cells}</table>", _each("p", table.remarks)]
-    if messages := findings(view):
+    if messages := finding_lines(view):
         parts.append(f"<b>Findings</b><ul>{_each('li', messages)}</ul>")
     folder = view.folder
     where = f"A {folder.status} {folder.kind} in {folder.path}. Call .show() for its report."

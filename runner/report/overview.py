@@ -14,7 +14,7 @@ from runner.report.leaderboard import Leaderboard, best_run
 from runner.report.sections.ratings import lists_sentence
 from runner.report.sections.subsets import chosen_features
 from runner.report.theme import BLUE, GREY, ORANGE
-from runner.report.view import FolderView, Record, UnknownMetric, pluck
+from runner.report.view import FolderView, UnknownMetric, pluck
 from runner.report.wording import percent, shortened, with_error
 
 _LEADERS = 8
@@ -42,14 +42,6 @@ def answer(view: FolderView) -> Answer:
     if view.has("leaderboard"):
         return _of_board(Leaderboard(view))
     return _of_run(view) if view.folder.kind == "run" else _of_data(view)
-
-
-def findings(view: FolderView) -> list[Record]:
-    """A leaderboard's own, and those of its best run. A leak comes first, since it taints all."""
-    found = [one | {"run": None} for one in view.records("findings")]
-    if best := best_run(view):
-        found += [one | {"run": best.folder.path.name} for one in best.records("findings")]
-    return sorted(found, key=lambda finding: finding["kind"] != "leak")
 
 
 def _of_run(run: FolderView) -> Answer:

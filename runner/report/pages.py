@@ -11,10 +11,10 @@ from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, Stric
 
 from runner.core.wording import shown
 from runner.report.bundle import script_bundle
+from runner.report.digest import findings
 from runner.report.glossary import checks_words
 from runner.report.leaderboard import best_run
 from runner.report.outline import Outline, outline
-from runner.report.overview import findings
 from runner.report.privacy import report_view
 from runner.report.theme import THEME
 from runner.report.wording import shortened, slug

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from runner.core.arrays import Arrays, Floats, Rows
 from runner.core.binning import spread_sample
 from runner.core.frozen import frozen
 from runner.core.lazy import np
+from runner.core.memo import fingerprint
 from runner.core.parallel import both
 from runner.core.results import Output, Table
 from runner.core.wording import listed
@@ -162,14 +163,17 @@ class Explainer:
         kept = (name for name in self._used if name not in self._followers)
         return sorted(kept, key=lambda name: -sizes[name])
 
-    def _curves(self, names: Iterable[str]) -> tuple[dict[str, EffectGrid], dict[str, Floats]]:
+    def _curves(self, names: list[str]) -> tuple[dict[str, EffectGrid], dict[str, Floats]]:
         grids = self._grids(names, self._sample, _POINTS)
         return grids, effect_curves(self._probe(self._sample), grids, self._weights(self._sample))
 
-    def _grids(self, names: Iterable[str], rows: Rows, points: int) -> dict[str, EffectGrid]:
+    def _grids(self, names: list[str], rows: Rows, points: int) -> dict[str, EffectGrid]:
         sample = rows, self.actual[rows], self._weights(rows)
-        grids = {name: EffectGrid.of(self.builder.inputs[name], *sample, points) for name in names}
-        return {name: grid for name, grid in grids.items() if grid}
+        grids: dict[str, EffectGrid | None] = self.builder.cached((points, fingerprint(rows)), dict)
+        for name in names:
+            if name not in grids:  # No model has a say in a grid, so the folds share it.
+                grids[name] = EffectGrid.of(self.builder.inputs[name], *sample, points)
+        return {name: grid for name in names if (grid := grids[name])}
 
     def _probe(self, rows: Rows) -> Probe:
         return Probe(self.encoder, self.builder.inputs, self.estimate, rows, self._followers)
@@ -196,7 +200,8 @@ class Explainer:
     @cached_property
     def _sample(self) -> Rows:
         """The same rows for every fold, so that their curves differ by their models alone."""
-        return spread_sample(len(self.actual), affordable_rows(self.builder.whole_encoder(), _ROWS))
+        most = affordable_rows(self.builder.whole_encoder(), _ROWS)
+        return self.builder.cached("sample", lambda: spread_sample(len(self.actual), most))
 
     def _weights(self, rows: Rows) -> Floats:
         return np.ones(len(rows)) if self.weights is None else self.weights[rows]
