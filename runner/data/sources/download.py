@@ -76,12 +76,12 @@ def _fetch_and_keep(
         # A folder of its own, so that runs which start together cannot mix their bytes.
         with TemporaryDirectory(dir=path.parent, prefix=".") as folder:
             sent = Path(folder, path.name)
-            answer = fetch(url, sent, limits)
-            forms = _forms(sent, limits) if answer.gzipped else [sent]
+            transfer = fetch(url, sent, limits)
+            forms = _forms(sent, limits) if transfer.gzipped else [sent]
             file = next((form for form in forms if _passes(verify, form)), forms[0])
             has_checksum = verify(file)
             table = read(file)
-            if not (has_checksum or answer.has_length or _ends_properly(file, table)):
+            if not (has_checksum or transfer.has_length or _ends_properly(file, table)):
                 raise FetchError(
                     "the server gave no length, and the last line seems cut off. If it is "
                     "whole, declare its checksum as dataset.sha256"

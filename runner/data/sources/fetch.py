@@ -20,14 +20,14 @@ class FetchError(Exception):
     """Why a download failed. The messages of `requests` are not used: they show credentials."""
 
 
-class Answer(NamedTuple):
+class Transfer(NamedTuple):
     gzipped: bool
     """Whether the server said `Content-Encoding: gzip`."""
     has_length: bool
     """Whether a cut would have shown. Otherwise the body simply ended with the connection."""
 
 
-def fetch(url: str, path: Path, limits: Limits) -> Answer:
+def fetch(url: str, path: Path, limits: Limits) -> Transfer:
     """Write the body of an answer with status 200 to `path`, byte for byte as it was sent."""
     import requests
     from urllib3 import Retry, exceptions
@@ -59,7 +59,7 @@ def check_size(size: int, limits: Limits) -> None:
         raise FetchError(f"it is over limits.unpacked_bytes={limits.unpacked_bytes:,}")
 
 
-def _save(response: Response, path: Path, limits: Limits) -> Answer:
+def _save(response: Response, path: Path, limits: Limits) -> Transfer:
     from tqdm import tqdm
 
     if response.status_code != 200:
@@ -83,7 +83,7 @@ def _save(response: Response, path: Path, limits: Limits) -> Answer:
         if not file.tell():
             raise FetchError("the server's answer was empty")
     gzipped = response.headers.get("Content-Encoding", "").lower() in ("gzip", "x-gzip")
-    return Answer(gzipped, gzipped or length is not None or response.raw.chunked)
+    return Transfer(gzipped, gzipped or length is not None or response.raw.chunked)
 
 
 def _cause(error: Exception) -> str:

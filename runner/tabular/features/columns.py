@@ -44,9 +44,9 @@ class Indicators(NamedTuple):
 Input: TypeAlias = "Floats | Levels"
 """A feature column as it is read, with nothing learnt yet."""
 Inputs: TypeAlias = "dict[str, Input]"
-Block: TypeAlias = "Floats | Indicators | sparse.csc_array"
+TermValues: TypeAlias = "Floats | Indicators | sparse.csc_array"
 """The terms of one feature: a number per row, or rows by terms."""
-Column: TypeAlias = "Input | Block"
+Column: TypeAlias = "Input | TermValues"
 
 
 def input_rows(column: Input, rows: Rows) -> Input:
@@ -55,7 +55,7 @@ def input_rows(column: Input, rows: Rows) -> Input:
     return column.take(rows)
 
 
-def write_dense(block: Block, out: Floats) -> None:
+def write_dense(block: TermValues, out: Floats) -> None:
     """Fill `out`, which is rows by the block's terms."""
     if isinstance(block, Indicators):
         rows = np.flatnonzero(block.positions >= 0)
@@ -67,13 +67,13 @@ def write_dense(block: Block, out: Floats) -> None:
         out[:] = block.reshape(out.shape) if isinstance(block, np.ndarray) else block.toarray()
 
 
-def as_sparse(block: Block) -> sparse.csc_array:
+def as_sparse(block: TermValues) -> sparse.csc_array:
     """The terms of one feature as a sparse matrix."""
     X = side_by_side([block])
     return X.whole if isinstance(X, FactoredMatrix) else X
 
 
-def side_by_side(blocks: Sequence[Block]) -> sparse.csc_array | FactoredMatrix:
+def side_by_side(blocks: Sequence[TermValues]) -> sparse.csc_array | FactoredMatrix:
     """The sparse matrix of some blocks."""
     values, rows, counts = zip(*map(_stored_values, blocks), strict=True)
     starts = np.cumsum(np.concatenate([[0], *counts]))
@@ -99,7 +99,7 @@ def side_by_side(blocks: Sequence[Block]) -> sparse.csc_array | FactoredMatrix:
     )
 
 
-def _stored_values(block: Block) -> tuple[Floats, Integers, Integers]:
+def _stored_values(block: TermValues) -> tuple[Floats, Integers, Integers]:
     """A block's values term by term, with their rows and how many each term has."""
     if isinstance(block, Indicators):
         # The rows with no term sort first, and small integers sort in linear time.

@@ -12,9 +12,9 @@ from runner.core.lazy import np
 from runner.core.messages import Note
 from runner.tabular.design import Term
 from runner.tabular.features.columns import (
-    Block,
     Column,
     Inputs,
+    TermValues,
     input_rows,
     side_by_side,
     write_dense,
@@ -29,10 +29,10 @@ class Derivation(NamedTuple):
     """How a column is made: a transform of other columns, as they stood at its turn."""
 
     transform: Transform
-    sources: tuple[Expression, ...]
+    sources: tuple[Lineage, ...]
 
 
-Expression: TypeAlias = "str | Derivation"
+Lineage: TypeAlias = "str | Derivation"
 """The name of an input, or a column that is derived from inputs."""
 
 
@@ -45,7 +45,7 @@ class Arrange(Transform):
     kept: list[str]
 
 
-def chain(columns: dict[str, Expression], transforms: Iterable[Transform]) -> None:
+def chain(columns: dict[str, Lineage], transforms: Iterable[Transform]) -> None:
     """Update how each column is made, for some further transforms."""
     for transform in transforms:
         if isinstance(transform, Arrange):
@@ -68,14 +68,14 @@ class Evaluator:
     def of_rows(cls, inputs: Inputs, rows: Rows) -> Evaluator:
         return cls(lambda name: input_rows(inputs[name], rows))
 
-    def column(self, expression: Expression) -> Column:
-        if isinstance(expression, str):
-            return self._read(expression)
-        return expression.transform.apply(*self.sources(expression))
+    def column(self, lineage: Lineage) -> Column:
+        if isinstance(lineage, str):
+            return self._read(lineage)
+        return lineage.transform.apply(*self.sources(lineage))
 
-    def block(self, expression: Expression) -> Block:
+    def block(self, lineage: Lineage) -> TermValues:
         """A column at the end of the chain, by which point all levels are encoded."""
-        return cast("Block", self.column(expression))
+        return cast("TermValues", self.column(lineage))
 
     def sources(self, derivation: Derivation) -> list[Column]:
         if len(derivation.sources) == 1:
@@ -87,22 +87,22 @@ class Evaluator:
         return [self._factors[id(source)] for source in derivation.sources]
 
 
-def _parts(expression: Expression) -> Iterator[Expression]:
-    """The inputs and derivations that an expression is made of, ending with itself."""
-    for source in () if isinstance(expression, str) else expression.sources:
+def _parts(lineage: Lineage) -> Iterator[Lineage]:
+    """The inputs and derivations that a lineage is made of, ending with itself."""
+    for source in () if isinstance(lineage, str) else lineage.sources:
         yield from _parts(source)
-    yield expression
+    yield lineage
 
 
 @frozen
 class Encoder:
     """What one training set taught about the features. It learns nothing once made."""
 
-    features: dict[str, Expression]
+    features: dict[str, Lineage]
 
     @classmethod
     def of(cls, inputs: Iterable[str], transforms: Iterable[Transform]) -> Encoder:
-        features: dict[str, Expression] = {name: name for name in inputs}
+        features: dict[str, Lineage] = {name: name for name in inputs}
         chain(features, transforms)
         return cls(features)
 
@@ -118,8 +118,8 @@ class Encoder:
     def features_by_input(self) -> dict[str, list[str]]:
         """The features that each input goes into."""
         found: dict[str, list[str]] = {}
-        for feature, expression in self.features.items():
-            for name in {part: None for part in _parts(expression) if isinstance(part, str)}:
+        for feature, lineage in self.features.items():
+            for name in {part: None for part in _parts(lineage) if isinstance(part, str)}:
                 found.setdefault(name, []).append(feature)
         return found
 
@@ -131,7 +131,7 @@ class Encoder:
     @cached_property
     def derivations(self) -> list[Derivation]:
         """Each of them once, after those that it depends on."""
-        parts = (part for expression in self.features.values() for part in _parts(expression))
+        parts = (part for lineage in self.features.values() for part in _parts(lineage))
         return list({id(part): part for part in parts if not isinstance(part, str)}.values())
 
     def notes(self, inputs: Inputs, rows: Rows, kind: type[Transform] = Transform) -> list[Note]:

@@ -1,7 +1,7 @@
 """The encoding of a format-1 model, restated as a chain of transforms."""
 
 from runner.core.results import State
-from runner.tabular.features.steps.impute import Fill
+from runner.tabular.features.steps.impute import FillGaps
 from runner.tabular.features.steps.levels import KnownLevelsOnly
 from runner.tabular.features.steps.log1p import Logarithm
 from runner.tabular.features.steps.products import Polynomial
@@ -19,7 +19,7 @@ def migrated_encoding(encoding: State) -> State:
             transforms.append(KnownLevelsOnly(name, entry["levels"]))
             continue
         ranges[name] = entry["range"]
-        transforms.append(Fill(name, entry["fill"]))
+        transforms.append(FillGaps(name, entry["fill"]))
         if entry["log1p"]:
             transforms.append(Logarithm(name))
         transforms.append(Rescale(name, entry["centre"], entry["spread"]))

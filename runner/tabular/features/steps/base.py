@@ -12,7 +12,7 @@ from runner.core.errors import InputError
 from runner.core.lazy import np, pd
 from runner.core.registry import Registered
 from runner.tabular.features.columns import Column, Inputs, Levels, input_rows
-from runner.tabular.features.encoder import Arrange, Encoder, Evaluator, Expression, chain
+from runner.tabular.features.encoder import Arrange, Encoder, Evaluator, Lineage, chain
 from runner.tabular.features.transform import Transform
 from runner.targets.base import Target
 
@@ -36,7 +36,7 @@ class TrainingSet:
         """The numeric inputs that have gaps in the whole table, with how many."""
         self.transforms: list[Transform] = []
         self._y, self._weights, self._limits = y, weights, limits
-        self._expressions: dict[str, Expression] = {name: name for name in inputs}
+        self._lineages: dict[str, Lineage] = {name: name for name in inputs}
         no_numbers = np.empty(0)
         self._empty: dict[str, Column] = {
             name: input_rows(column, rows[:0]) if isinstance(column, Levels) else no_numbers
@@ -67,21 +67,19 @@ class TrainingSet:
 
     @property
     def encoder(self) -> Encoder:
-        return Encoder(dict(self._expressions))
+        return Encoder(dict(self._lineages))
 
     def numbers(self, name: str) -> Floats:
         return cast(
-            "Floats", Evaluator.of_rows(self.inputs, self.rows).column(self._expressions[name])
+            "Floats", Evaluator.of_rows(self.inputs, self.rows).column(self._lineages[name])
         )
 
     def levels(self, name: str) -> Levels:
-        return cast(
-            Levels, Evaluator.of_rows(self.inputs, self.rows).column(self._expressions[name])
-        )
+        return cast(Levels, Evaluator.of_rows(self.inputs, self.rows).column(self._lineages[name]))
 
     def add(self, transforms: list[Transform]) -> None:
         self.transforms += transforms
-        chain(self._expressions, transforms)
+        chain(self._lineages, transforms)
         for made in transforms:
             if isinstance(made, Arrange):
                 self._empty = {name: self._empty[name] for name in made.kept}

@@ -26,7 +26,7 @@ class Impute(FeatureStep):
     impute: Literal["median", "mean", "zero", "none"] = "median"
     """What fills a gap in a numeric column; `none` refuses gaps. In text a gap is a level."""
 
-    def fit(self, training: TrainingSet) -> Iterator[Fill]:
+    def fit(self, training: TrainingSet) -> Iterator[FillGaps]:
         # A median is slow on long data, so it is found only for a column that has a gap to fill.
         for name, gaps in training.gaps.items():
             if self.impute == "none":
@@ -34,13 +34,15 @@ class Impute(FeatureStep):
                     f"'{name}' has {counted(gaps, 'gap')} and features.impute=none. Drop those "
                     "rows with a cleaning rule, or set features.impute=median."
                 )
-            yield Fill(name, self._value(training.numbers(name)))
+            yield FillGaps(name, self._value(training.numbers(name)))
 
-    def for_new_rows(self, training: TrainingSet) -> Iterator[Fill]:
+    def for_new_rows(self, training: TrainingSet) -> Iterator[FillGaps]:
         sample = training.rows[:: math.ceil(len(training.rows) / _SAMPLE)]
         for name, column in training.inputs.items():
             if not (isinstance(column, Levels) or name in training.gaps):
-                yield Fill(name, math.nan if self.impute == "none" else self._value(column[sample]))
+                yield FillGaps(
+                    name, math.nan if self.impute == "none" else self._value(column[sample])
+                )
 
     def leave_one_out(self, training: TrainingSet) -> Exactness | None:
         return Exactness() if self.impute == "zero" else None
@@ -65,7 +67,7 @@ def _median(values: Floats) -> float:
 
 
 @frozen
-class Fill(Transform):
+class FillGaps(Transform):
     name = "fill"
 
     value: float

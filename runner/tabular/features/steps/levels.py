@@ -16,7 +16,7 @@ from runner.core.messages import Note
 from runner.core.wording import suggestion
 from runner.data.columns import folded, matching, present, resolve
 from runner.tabular.design import Term
-from runner.tabular.features.columns import UNSEEN, Block, Indicators, Levels
+from runner.tabular.features.columns import UNSEEN, Indicators, Levels, TermValues
 from runner.tabular.features.steps.base import Exactness, FeatureStep, TrainingSet
 from runner.tabular.features.transform import Transform
 
@@ -113,7 +113,7 @@ class OneHot(Transform):
     def terms(self) -> list[Term]:
         return [Term(f"{self.column}={level}", self.column, True) for level in self.levels[1:]]
 
-    def apply(self, column: Levels) -> Block:
+    def apply(self, column: Levels) -> TermValues:
         return Indicators(np.maximum(self.positions(column), 0) - 1, len(self.levels) - 1)
 
     def notes(self, column: Levels) -> Iterator[Note]:

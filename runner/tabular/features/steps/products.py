@@ -14,7 +14,7 @@ from runner.core.errors import InputError
 from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.tabular.design import Term, term_count
-from runner.tabular.features.columns import Block
+from runner.tabular.features.columns import TermValues
 from runner.tabular.features.steps.base import Exactness, FeatureStep, TrainingSet
 from runner.tabular.features.transform import Transform
 
@@ -84,7 +84,7 @@ class Product(Transform):
             factors=tuple(Counter(powers).elements()),
         )
 
-    def apply(self, *factors: Floats) -> Block:
+    def apply(self, *factors: Floats) -> TermValues:
         with np.errstate(over="ignore", invalid="ignore"):
             values = np.asarray(math.prod(map(pow, factors, self.powers.values())))
         if (np.abs(values) > 1e150).any():

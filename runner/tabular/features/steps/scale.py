@@ -12,7 +12,7 @@ from runner.tabular.features.steps.base import Exactness, FeatureStep, TrainingS
 from runner.tabular.features.transform import Transform
 
 
-class Scale(FeatureStep):
+class ScaleNumbers(FeatureStep):
     name, position = "scale", 30
 
     scale: Literal["none", "standard", "minmax"] = "none"

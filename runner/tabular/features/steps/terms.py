@@ -13,7 +13,7 @@ from runner.core.errors import InputError
 from runner.core.frozen import frozen
 from runner.core.lazy import np, pd, sparse
 from runner.tabular.design import Term, term_count
-from runner.tabular.features.columns import Block, as_sparse
+from runner.tabular.features.columns import TermValues, as_sparse
 from runner.tabular.features.encoder import Arrange
 from runner.tabular.features.formula import (
     Monomial,
@@ -132,7 +132,7 @@ class Interaction(Product):
         places = {factors: place for place, factors in enumerate(listed)}
         return [self.term_of(factors)._replace(place=places[factors]) for factors in products]
 
-    def apply(self, *factors: Block) -> sparse.csc_array:
+    def apply(self, *factors: TermValues) -> sparse.csc_array:
         raised = zip(map(as_sparse, factors), self.powers.values(), strict=True)
         return reduce(_row_products, (block.power(power) for block, power in raised))
 
