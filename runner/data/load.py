@@ -16,21 +16,21 @@ from runner.data.formats.frames import FRAME, as_frame
 from runner.data.formats.raw_table import ReadRequest
 from runner.data.identifiers import row_name_columns
 from runner.data.loading import checks
-from runner.data.loading.after_rules import (
-    fill_ticks,
-    number_ranges,
-    tick_boxes,
+from runner.data.loading.after_rules import fill_ticks, number_ranges, tick_boxes
+from runner.data.loading.findings import (
+    column_issues,
+    filtered_test_rows,
+    issue_findings,
+    target_findings,
 )
 from runner.data.loading.held_out import read_test_file
 from runner.data.loading.ledger_tables import dropped_table, ledger_table, reading_summary
-from runner.data.loading.new_rows import NewRows, load_new, reading_state
+from runner.data.loading.new_rows import reading_state
 from runner.data.loading.parsed_file import ParsedFile
 from runner.data.loading.totals import refuse_inner_total
 from runner.data.loading.typed_table import read_values
 from runner.data.sources.obtain import from_frame, obtain
 from runner.data.values.kinds import column_kind
-
-__all__ = ["NewRows", "load_data", "load_new"]
 
 
 def load_data(
@@ -73,10 +73,10 @@ def load_data(
     row_names = row_name_columns(main.raw, main.table.headings)
     declared = present([*dataset.text, *named.labels, *main.table.text, *row_names], columns)
     examined = [name for name in (used if named.target else columns) if name not in declared]
-    issues = checks.column_issues(ledger, named, examined, ranges)
-    findings = ledger.findings + checks.issue_findings(issues, fatal=named.target is not None)
+    issues = column_issues(ledger, named, examined, ranges)
+    findings = ledger.findings + issue_findings(issues, fatal=named.target is not None)
     if named.target is not None:
-        findings += checks.target_findings(ledger, named.target, used)
+        findings += target_findings(ledger, named.target, used)
     state = reading_state(main, named, cleaning, learnt)
     state |= {"ticks": ticks, "ranges": ranges}
 
@@ -86,7 +86,7 @@ def load_data(
         files.append(read_test_file(main, cleaning, state, wanted, data_dir, limits))
         _finish(files[1], named, used, ticks)
         findings += [f for f in files[1].ledger.findings if f.kind != "reads_other_rows"]
-        findings += checks.filtered_test_rows(files[1].ledger, files[1].table.name)
+        findings += filtered_test_rows(files[1].ledger, files[1].table.name)
     tables = {"cleaning": ledger_table(files), "dropped": dropped_table(files)}
     rows = [len(file.ledger.frame) for file in files]
     summary = dict(zip(("Read", "Tested on"), map(reading_summary, files), strict=False))

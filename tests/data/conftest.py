@@ -9,7 +9,8 @@ from runner.config.building import build
 from runner.config.limits import Limits
 from runner.data.cleaning.base import Cleaning
 from runner.data.dataset import Dataset
-from runner.data.load import load_data, load_new
+from runner.data.load import load_data
+from runner.data.loading.new_rows import load_new
 
 
 def cleaning_of(rules):

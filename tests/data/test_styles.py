@@ -15,7 +15,7 @@ from runner.config.limits import Limits
 from runner.core.errors import InputError
 from runner.core.messages import rows_per_kind
 from runner.data.cleaning.base import Cleaning
-from runner.data.load import load_new
+from runner.data.loading.new_rows import load_new
 
 
 def csv_of(texts, name="x"):

@@ -13,7 +13,7 @@ from runner.data.cleaning.unread_values import UnreadValues
 from runner.data.columns import folded
 from runner.data.values.dates import parse_date
 from runner.data.values.kinds import column_kind
-from runner.data.values.missing_codes import could_be_code, find_missing_codes, mask_missing
+from runner.data.values.missing_codes import could_be_code, find_missing_codes, holds_one_of
 from runner.data.values.numbers import standard
 from runner.data.values.text import UNCALCULATED, TextColumn, quoted
 
@@ -47,7 +47,7 @@ def missing_code_issue(column: pd.Series, context: RuleContext) -> ColumnIssue |
     name, values = str(column.name), column.to_numpy()
     if not (codes := find_missing_codes(values, context.conventions.dataset.not_missing)):
         return None
-    rows = column.index[np.isnan(mask_missing(values, codes)) & ~np.isnan(values)]
+    rows = column.index[holds_one_of(values, codes)]
     problem = "has {example} in {count:row}, first on {place}, which looks like a code for a gap"
     fields = {"example": listed(codes), "count": len(rows), "place": context.place(rows[0])}
     rule, typed = {"replace": {"columns": [name], "old": codes}}, ",".join(codes)

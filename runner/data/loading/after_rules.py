@@ -10,7 +10,7 @@ from runner.core.lazy import np, pd
 from runner.core.results import State
 from runner.data.cleaning.ledger import Ledger
 from runner.data.values.kinds import column_kind, number_columns
-from runner.data.values.missing_codes import find_missing_codes, mask_missing
+from runner.data.values.missing_codes import find_missing_codes, holds_one_of
 
 
 def tick_boxes(raw: pd.DataFrame, ledger: Ledger, ranges: dict[str, list[float]]) -> list[str]:
@@ -51,17 +51,14 @@ def refuse_missing_codes(ledger: Ledger, state: State, names: Collection[str]) -
     for name in names if "ranges" in state else ():
         if column_kind(column := ledger.frame[name]) == "text":
             continue
-        values, trained = column.to_numpy(), state["ranges"].get(name, [])
-        # Whatever lies within the training range is taken as real.
-        outside = values[(values < trained[0]) | (values > trained[1])] if trained else values
-        evidence = np.append(outside, trained) if trained else outside
-        if len(outside) and (
-            codes := find_missing_codes(evidence, context.conventions.dataset.not_missing)
-        ):
-            masked = mask_missing(values, codes)
-            if len(rows := column.index[np.isnan(masked) & ~np.isnan(values)]):
-                fix = f"Set dataset.missing or dataset.not_missing to [{','.join(codes)}]."
-                what = f"{codes[0]} in column '{name}'"
-                context.refuse([name], rows, what, "looks like a code for a gap", fix)
-                ledger.frame = ledger.frame.assign(**{name: masked})
+        evidence = values = column.to_numpy()
+        if trained := state["ranges"].get(name):
+            # Whatever lies within the training range is taken as real.
+            evidence = np.append(values[(values < trained[0]) | (values > trained[1])], trained)
+        codes = find_missing_codes(evidence, context.conventions.dataset.not_missing)
+        if codes and (found := holds_one_of(values, codes)).any():
+            what = f"{codes[0]} in column '{name}'"
+            fix = f"Set dataset.missing or dataset.not_missing to [{','.join(codes)}]."
+            context.refuse([name], column.index[found], what, "looks like a code for a gap", fix)
+            ledger.frame = ledger.frame.assign(**{name: column.mask(found)})
     ledger.keep_bad_cells(context)

@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from runner.core.errors import InputError
 from runner.core.lazy import np, pd
-from runner.core.messages import Finding
 from runner.core.results import State
-from runner.core.wording import counted, listed, shown
-from runner.data.cleaning.find_issues import find_issue, is_suspect, missing_code_issue
-from runner.data.cleaning.issues import ColumnIssue
+from runner.core.wording import counted, shown
+from runner.data.cleaning.find_issues import find_issue
 from runner.data.cleaning.ledger import Ledger
 from runner.data.columns import resolve
 from runner.data.dataset import Dataset
 from runner.data.values.kinds import column_kind, column_kinds, number_columns
 from runner.data.values.text import TextColumn, quoted
 
-_MOST_ISSUES = 5
 _TIMESTAMP = re.compile(
     r".*timestamp.*|unix.*|(rating|review)?[ _]?(time|date|datetime)|ts|.*[ _]at", re.I
 )
@@ -150,76 +147,3 @@ def check_values(ledger: Ledger, dataset: Dataset, used: Collection[str]) -> Non
                 f"dataset.{role}: '{name}' is not above 0 on {place(wrong.idxmax())}. "
                 "Correct it, or leave such rows out with a `keep` rule."
             )
-
-
-def column_issues(
-    ledger: Ledger, dataset: Dataset, names: Iterable[str], ranges: Mapping[str, list[float]]
-) -> list[ColumnIssue]:
-    """What seems wrong with these columns. The target is only checked for missing codes."""
-    names = (name for name in names if name not in ranges or is_suspect(name, ranges[name]))
-    found = (
-        (missing_code_issue if name == dataset.target else find_issue)(
-            ledger.frame[name], ledger.context
-        )
-        for name in names
-        if name != dataset.target or column_kind(ledger.frame[name]) == "number"
-    )
-    return [issue for issue in found if issue]
-
-
-def issue_findings(issues: list[ColumnIssue], fatal: bool) -> list[Finding]:
-    """A finding per kind of issue. With `fatal`, a harmful one stops the run."""
-    if serious := [issue for issue in issues if fatal and not issue.harmless]:
-        lines = [issue.finding().message for issue in serious[:_MOST_ISSUES]]
-        if rest := serious[_MOST_ISSUES:]:
-            lines.append(f"There are doubts too about {listed(issue.column for issue in rest)}.")
-        lines.append(
-            "`foldwise init FILE --target COLUMN` writes the rules that a file needs. Or list such "
-            "a column in features.drop, or in features.categorical if its values are labels."
-        )
-        raise InputError("\n".join(lines))
-    findings = []
-    for kind in dict.fromkeys(issue.kind for issue in issues):
-        first, *others = (issue for issue in issues if issue.kind == kind)
-        ending = " The same goes for {others}." if others else ""
-        if kind in ("numbers_as_text", "similar_levels"):
-            ending += " If its values are meant as they are, list it in features.categorical."
-        findings.append(first.finding(ending, others=[other.column for other in others]))
-    return findings
-
-
-def target_findings(ledger: Ledger, target: str, used: Collection[str]) -> list[Finding]:
-    """Where the rules used the target, which new rows will not have."""
-    source, findings = ledger.origins[target], []
-    for entry in ledger.entries:
-        if source <= entry.decided_by and (count := len(entry.dropped) or entry.cells_changed):
-            did = (
-                "dropped {count:row}" if len(entry.dropped) else "overwrote {count:value}, judging"
-            )
-            template = (
-                "The rule `{rule}` " + did + " by the target, '{target}'. That cannot be done to "
-                "new rows, whose target is unknown, so the score may be too good. Remove the rule "
-                "unless those values are errors."
-            )
-            findings.append(
-                Finding("target_filter", template, rule=entry.rule, count=count, target=target)
-            )
-    if made := [name for name in used if name != target and source <= ledger.origins[name]]:
-        template = (
-            "{columns} and the target, '{target}', are made from the same column of the file, "
-            "which gives the answer away. Add to features.drop what new rows will not have."
-        )
-        findings.append(Finding("leak", template, columns=made, target=target))
-    return findings
-
-
-def filtered_test_rows(ledger: Ledger, name: str) -> list[Finding]:
-    """A finding if rules dropped rows of the test file, which is meant to be scored whole."""
-    entries = [entry for entry in ledger.entries if entry.decided_by and len(entry.dropped)]
-    count, rules = sum(len(e.dropped) for e in entries), [f"`{e.rule}`" for e in entries]
-    template = (
-        "The score leaves out {count:row} of {file}, dropped by {rules}. To score every row, run "
-        "`foldwise predict` on that file."
-    )
-    finding = Finding("test_rows_dropped", template, count=count, file=name, rules=rules)
-    return [finding] if entries else []

@@ -28,8 +28,8 @@ from runner.data.loading.new_layout import lacking_from, read_new_file, renamed,
 from runner.data.loading.new_values import typed_like
 from runner.data.loading.parsed_file import RAGGED, ParsedFile
 from runner.data.loading.totals import closing_total
-from runner.data.sources.files import read_file
 from runner.data.sources.obtain import locate
+from runner.data.sources.reading import read_file
 from runner.data.values.kinds import column_kind, column_kinds, number_columns
 from runner.data.values.numbers import currency_of
 from runner.data.values.text import TextColumn

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
+from runner.core.arrays import Flags
 from runner.core.lazy import np
-from runner.data.values.numbers import PLAIN
+from runner.data.values.numbers import FLOAT
 from runner.data.values.text import as_text
 
 _NINES = re.compile(r"9\.?9[9.]*[5-9]?(?:\.25)?")
@@ -20,26 +21,28 @@ _MOST_CODES = 4
 
 
 def mask_missing(column: np.ndarray, missing: Collection[str]) -> np.ndarray:
-    """With a gap for each of these numbers or days, however the file wrote or stored it."""
-    if not missing:
+    """With a gap for each of these numbers or days."""
+    if not missing or not (found := holds_one_of(column, missing)).any():
         return column
+    return np.where(found, np.array(None, column.dtype), column)
+
+
+def holds_one_of(column: np.ndarray, texts: Collection[str]) -> Flags:
+    """Which rows hold one of these numbers or days, however the file wrote or stored it."""
     if column.dtype.kind == "M":
-        days = [code for code in missing if re.fullmatch(r"\d{4}-\d\d-\d\d", code)]
-        if not days:
-            return column
-        return np.where(
-            np.isin(np.datetime_as_string(column, "D"), days), np.datetime64("NaT"), column
+        days = [text for text in texts if re.fullmatch(r"\d{4}-\d\d-\d\d", text)]
+        return (
+            np.isin(np.datetime_as_string(column, "D"), days)
+            if days
+            else np.zeros(column.shape, bool)
         )
-    pattern = rf"{PLAIN}|[+-]?inf"
-    codes = [float(code) for code in missing if "," not in code and re.fullmatch(pattern, code)]
-    if not codes or column.dtype.kind != "f":
-        return column
+    numbers = [float(text) for text in texts if FLOAT.fullmatch(text)]
     with np.errstate(over="ignore"):
-        single = np.array(codes, np.float32)
+        single = np.array(numbers, np.float32)
     # A whole number that float32 rounds is another whole number, which may be a real value.
     single = single[np.isfinite(single)]
     single = single[(single % 1 != 0) | (np.abs(single) > 2**53)]
-    return np.where(np.isin(column, [*codes, *single.tolist()]), np.nan, column)
+    return np.isin(column, [*numbers, *single.tolist()])
 
 
 def find_missing_codes(values: np.ndarray, real: Collection[str] = ()) -> list[str]:

@@ -22,6 +22,8 @@ CHOICES = r"[1-9][0-9]?(?:,[1-9][0-9]?)*"
 """The numbers of the boxes that someone ticked, such as `2,3`."""
 LONG_ID = r"[0-9]{16,}"
 """A whole number that may have more digits than a float holds."""
+FLOAT = re.compile(rf"(?!.*,){PLAIN}|[+-]?inf")
+"""A number as a config states it."""
 NUMBER_START = re.compile(r"[^\w]{0,4}(?:(?:[A-Z]{1,3}|Rs)\W{0,2})?\d")
 
 _CURRENCY = r"(?:US|[ACR])?\$|[£¥\u20a0-\u20c0]|Rs\.?|USD|EUR|GBP|JPY|CHF|CAD|AUD|INR|CNY"

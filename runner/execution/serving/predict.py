@@ -20,8 +20,7 @@ from runner.core.wording import suggestion
 from runner.data.cleaning.base import Cleaning
 from runner.data.columns import present
 from runner.data.dataset import Dataset
-from runner.data.load import load_new
-from runner.data.loading.new_rows import NewRows
+from runner.data.loading.new_rows import NewRows, load_new
 from runner.data.loading.one_row import OneRowLoader
 from runner.execution.experiment import RECIPES
 from runner.metrics.base import Predictions, score_table

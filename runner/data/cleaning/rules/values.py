@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import Literal
 
 from runner.config.settings import Columns
@@ -15,11 +14,10 @@ from runner.data.columns import present
 from runner.data.dataset import Dataset
 from runner.data.values.conventions import FileConventions
 from runner.data.values.kinds import ColumnKind, column_kind
-from runner.data.values.missing_codes import mask_missing
+from runner.data.values.missing_codes import holds_one_of
+from runner.data.values.numbers import FLOAT
 from runner.data.values.parsing import parses_as, recognise
 from runner.data.values.text import GAPS, TextColumn, quoted, trimmed, with_gaps
-
-_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?|[+-]?inf")
 
 
 class Replace(Rule):
@@ -35,7 +33,7 @@ class Replace(Rule):
 
     def text_before(self, text_after: set[str]) -> set[str]:
         # Among numbers, `-` or `NA` would be a gap before this rule could see it.
-        numeric = all(map(_NUMBER.fullmatch, self.old))
+        numeric = all(map(FLOAT.fullmatch, self.old))
         return text_after if numeric else text_after | set(self.columns)
 
     def apply(self, frame: pd.DataFrame, context: RuleContext) -> RuleEffect:
@@ -45,10 +43,9 @@ class Replace(Rule):
     def _replaced(self, column: pd.Series, context: RuleContext) -> ColumnValues:
         name, conventions = str(column.name), context.conventions
         numeric = column_kind(column) == "number" and context.learnt.get(name, "number") == "number"
-        if numeric and _NUMBER.fullmatch(self.new or "0"):
+        if numeric and FLOAT.fullmatch(self.new or "0"):
             values = column.to_numpy()
-            found = np.isnan(mask_missing(values, self.old)) & ~np.isnan(values)
-            return np.where(found, float(self.new or "nan"), values)
+            return np.where(holds_one_of(values, self.old), float(self.new or "nan"), values)
         cells = TextColumn.of(column)
         found = pc.is_in(cells.values, TextColumn.of(pa.array(self.old, pa.large_string())).values)
         new = pa.scalar(self.new, pa.large_string())
@@ -107,7 +104,7 @@ class Fill(Rule):
 
     def _constant(self, column: pd.Series, context: RuleContext) -> pd.Series:
         kind, text = column_kind(column), str(self.value)
-        if kind == "text" or not (column.count() or _NUMBER.fullmatch(text) or kind == "date"):
+        if kind == "text" or not (column.count() or FLOAT.fullmatch(text) or kind == "date"):
             return pd.Series(TextColumn.of(column).text(), column.index).fillna(text)
         cells = TextColumn.of(pa.array([text], pa.large_string()))
         parses = parses_as(kind, cells, FileConventions(Dataset(decimal=".")))

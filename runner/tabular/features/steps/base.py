@@ -11,6 +11,7 @@ from runner.core.arrays import Flags, Floats, Rows, weights_of
 from runner.core.errors import InputError
 from runner.core.lazy import np, pd
 from runner.core.registry import Registered
+from runner.data.columns import present
 from runner.tabular.features.columns import Column, Inputs, Levels, input_rows
 from runner.tabular.features.encoder import Arrange, Encoder, Evaluator, Lineage, chain
 from runner.tabular.features.transform import Transform
@@ -102,6 +103,13 @@ class Exactness(NamedTuple):
     """Whether numeric columns are shifted and scaled a little otherwise."""
     refit: Flags | bool = False
     """The rows without which more than that changes. Each is given a fit of its own."""
+
+
+def check_text(key: str, names: Columns, kinds: Mapping[str, str], fix: str) -> None:
+    """Refuse a feature that `key` names, unless it holds text."""
+    for name in sorted(present(names, kinds)):
+        if kinds[name] != "text":
+            raise InputError(f"features.{key} names '{name}', which holds {kinds[name]}s. {fix}")
 
 
 class FeatureStep(Settings, Registered):

@@ -7,7 +7,6 @@ from dataclasses import field, replace
 
 from runner.config.settings import Columns, Count
 from runner.core.arrays import Floats, Integers, Rows
-from runner.core.errors import InputError
 from runner.core.frozen import frozen
 from runner.core.lazy import np, pd
 from runner.core.messages import Note
@@ -17,7 +16,7 @@ from runner.data.columns import present
 from runner.data.identifiers import has_repeating_levels
 from runner.tabular.design import Term
 from runner.tabular.features.columns import Levels
-from runner.tabular.features.steps.base import FeatureStep, TrainingSet
+from runner.tabular.features.steps.base import FeatureStep, TrainingSet, check_text
 from runner.tabular.features.transform import Transform
 from runner.targets.classes import Classes
 
@@ -43,12 +42,8 @@ class TargetEncode(FeatureStep):
         return replace(self, target_encode=(*self.target_encode, *repeating))
 
     def check_columns(self, frame: pd.DataFrame, kinds: Mapping[str, str]) -> None:
-        for name in sorted(present(self.target_encode, kinds) if self.target_encode else ()):
-            if kinds[name] != "text":
-                raise InputError(
-                    f"features.target_encode names '{name}', which holds {kinds[name]}s. If they "
-                    "are codes, name it in features.categorical too."
-                )
+        fix = "If they are codes, name it in features.categorical too."
+        check_text("target_encode", self.target_encode, kinds, fix)
 
     def fit(self, training: TrainingSet) -> Iterator[TargetMean]:
         for name in self._columns(training, training.level_columns):
@@ -70,7 +65,7 @@ class TargetEncode(FeatureStep):
         return {"Features": f"target means of {listed(names)}"} if names else {}
 
     def _columns(self, training: TrainingSet, names: list[str]) -> list[str]:
-        named = present(self.target_encode, names) if self.target_encode else set()
+        named = present(self.target_encode, names)
         return [
             name
             for name in names

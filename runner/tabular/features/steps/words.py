@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from runner.config.settings import Columns
-from runner.core.errors import InputError
 from runner.core.frozen import frozen
 from runner.core.lazy import np, pd, sparse
 from runner.core.wording import listed
@@ -16,7 +15,7 @@ from runner.data.columns import present
 from runner.data.identifiers import has_sentences
 from runner.tabular.design import Term
 from runner.tabular.features.columns import GAP_LEVEL, Levels
-from runner.tabular.features.steps.base import FeatureStep, TrainingSet
+from runner.tabular.features.steps.base import FeatureStep, TrainingSet, check_text
 from runner.tabular.features.transform import Transform
 
 _WORD = re.compile(r"[^\W\d_]\w+")
@@ -41,12 +40,7 @@ class Words(FeatureStep):
         return replace(self, words=(*self.words, *sentences))
 
     def check_columns(self, frame: pd.DataFrame, kinds: Mapping[str, str]) -> None:
-        for name in sorted(present(self.words, kinds) if self.words else ()):
-            if kinds[name] != "text":
-                raise InputError(
-                    f"features.words names '{name}', which holds {kinds[name]}s. Take it off the "
-                    "list."
-                )
+        check_text("words", self.words, kinds, "Take it off the list.")
 
     def fit(self, training: TrainingSet) -> Iterator[WordFlags]:
         names = training.level_columns if self.words else []
