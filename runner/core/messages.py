@@ -46,7 +46,7 @@ class Note:
     ) -> None:
         """One of the fields may be an array, with a value for each of `rows`."""
         self.kind, self._template, self.fields = kind, template, fields
-        self.rows: Integers = np.flatnonzero(rows) if rows.dtype == bool else np.asarray(rows, int)
+        self.rows: Integers = rows.nonzero()[0] if rows.dtype == bool else np.asarray(rows, int)
 
     def leave_out(self, rows: list[int]) -> None:
         """Stop applying to these rows."""

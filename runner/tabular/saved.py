@@ -139,7 +139,8 @@ class SavedTabular:
 
     def _run_count(self, frame: pd.DataFrame) -> int:
         """A row of a new level holds a share for every known one, so many such rows take turns."""
-        if len(self.encoder.terms) <= _FEW_TERMS:
+        terms = len(self.encoder.terms)
+        if terms <= _FEW_TERMS or terms * len(frame) < _VALUES_AT_ONCE:
             return 1
         inputs = self._in_trained_case(self.sources.read(frame))
         X = self.encoder.compact_matrix(inputs, np.arange(len(frame)))

@@ -68,6 +68,8 @@ def _stand_ins(X: Matrix, terms: Sequence[Term]) -> Iterator[_StandIns]:
     probes = dense(X[:, [positions[0] for positions in blocks]])
     is_new = (probes > 0) & (probes < 1)
     rows = np.flatnonzero(is_new.any(axis=1))
+    if not len(rows):
+        return
     patterns, pattern_of = np.unique(is_new[rows], axis=0, return_inverse=True)
     for number, pattern in enumerate(patterns):
         alike = rows[pattern_of == number]
@@ -97,14 +99,23 @@ def _combinations(shares: list[Floats]) -> tuple[list[Integers], Floats]:
 
 def _predictions(fitted: FittedModel, X: Matrix, rows: Integers, stand_ins: _StandIns) -> Floats:
     """Rows by stand-ins, and by outputs if the model has several."""
-    count, columns = stand_ins.terms.shape
-    entries = np.ones(count * columns), stand_ins.terms.ravel(), np.arange(count + 1) * columns
-    levels = sparse.csr_array(entries, (count, X.shape[1]))
-    others = sparse.csr_array(X[rows]) @ sparse.diags_array(stand_ins.is_kept.astype(float))
+    count = len(stand_ins.terms)
     step, parts = max(_CELLS_AT_ONCE // (count * X.shape[1]), 1), []
     for start in range(0, len(rows), step):
-        some = np.arange(start, min(start + step, len(rows)))
-        tried = (others[some.repeat(count)] + levels[np.tile(np.arange(count), len(some))]).tocsc()
-        predicted = fitted.predict(dense(tried) if isinstance(X, np.ndarray) else tried)
+        some = rows[start : start + step]
+        predicted = fitted.predict(_with_each(X[some], stand_ins))
         parts.append(predicted.reshape(len(some), count, *predicted.shape[1:]))
     return np.concatenate(parts)
+
+
+def _with_each(X: Matrix, stand_ins: _StandIns) -> Matrix:
+    """Each row once for each stand-in."""
+    copies = np.arange(X.shape[0]).repeat(len(stand_ins.terms))
+    terms = np.tile(stand_ins.terms, (X.shape[0], 1))
+    ones = np.arange(len(terms)).repeat(terms.shape[1]), terms.ravel()
+    if isinstance(X, np.ndarray):
+        tried = np.where(stand_ins.is_kept, X, 0).T.take(copies, axis=1).T
+        tried[ones] = 1
+        return tried
+    others = (X.tocsr() @ sparse.diags_array(stand_ins.is_kept.astype(float)))[copies]
+    return (others + sparse.csr_array((np.ones(terms.size), ones), others.shape)).tocsc()

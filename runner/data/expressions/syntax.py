@@ -11,6 +11,7 @@ import math
 import re
 import sys
 import warnings
+from functools import lru_cache
 
 from runner.config.limits import Limits
 from runner.core.errors import InputError
@@ -71,6 +72,7 @@ def _size(node: ast.expr) -> float:
     return 1
 
 
+@lru_cache(maxsize=256)
 def parse(text: str, key: str) -> Expression:
     """Check the syntax of the expression that the setting `key` holds."""
     names: dict[str, str] = {}

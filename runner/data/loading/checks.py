@@ -15,7 +15,7 @@ from runner.data.cleaning.ledger import Ledger
 from runner.data.columns import resolve
 from runner.data.dataset import Dataset
 from runner.data.values.kinds import column_kind, column_kinds, number_columns
-from runner.data.values.text import TextColumn, quoted
+from runner.data.values.text import as_labels, quoted
 
 _TIMESTAMP = re.compile(
     r".*timestamp.*|unix.*|(rating|review)?[ _]?(time|date|datetime)|ts|.*[ _]at", re.I
@@ -38,8 +38,7 @@ def with_real_names(dataset: Dataset, columns: Iterable[str]) -> Dataset:
 def drop_unusable(ledger: Ledger, dataset: Dataset) -> None:
     """Make ids into labels, and drop the rows that lack a part or repeat a rating."""
     for name in dataset.labels:
-        if not isinstance(ledger.frame[name].dtype, pd.CategoricalDtype):
-            ledger.frame = ledger.frame.assign(**{name: TextColumn.of(ledger.frame[name]).labels()})
+        ledger.frame = ledger.frame.assign(**{name: as_labels(ledger.frame[name])})
     for role, name in dataset.roles.items():
         if role == "target" and _may_be_classes(ledger.frame[name], dataset):
             _check_classes(ledger, dataset)

@@ -32,7 +32,7 @@ from runner.data.sources.obtain import locate
 from runner.data.sources.reading import read_file
 from runner.data.values.kinds import column_kind, column_kinds, number_columns
 from runner.data.values.numbers import currency_of
-from runner.data.values.text import TextColumn
+from runner.data.values.text import as_labels
 
 _LAYOUT = (
     "member",
@@ -165,7 +165,7 @@ def load_new(
     for name, rows in infinite.items():
         frame[name] = frame[name].mask(rows)
     for name in (name for name in state["labels"] if name in frame):
-        frame[name] = TextColumn.of(frame[name]).labels().astype("str")
+        frame[name] = as_labels(frame[name]).astype("str")
     index = pd.RangeIndex(1, len(frame) + 1, name="row")
     return NewRows(original, frame.set_axis(index), notes, list(table.ragged))
 

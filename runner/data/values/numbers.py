@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from runner.core.arrays import Floats
 from runner.core.lazy import np, pa, pc
-from runner.data.values.conventions import CandidateParses
+from runner.data.values.conventions import MARKS, CandidateParses
 from runner.data.values.text import Texts, to_flags
 
 PLAIN = r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?"
@@ -116,6 +116,8 @@ def usual_sign(currency: str) -> str:
 
 def is_number(text: str) -> bool:
     """Whether a text is a number with no unit but a percent sign."""
+    if FLOAT.fullmatch(text):
+        return True
     written = WrittenNumber.of(text)
     return written is not None and written.unit in ("", "%")
 
@@ -127,6 +129,11 @@ class NumberTexts:
         self._filled = to_flags(texts.is_valid())
         self._is_plain = to_flags(matches(texts, PLAIN))
         self._plain = texts.filter(self._is_plain)
+        self._plain_marks = [
+            mark
+            for mark in MARKS
+            if len(self._plain) and pc.any(pc.match_substring(self._plain, mark)).as_py()
+        ]
         others = np.flatnonzero(self._filled & ~self._is_plain)
         parts = zip(others, map(WrittenNumber.of, texts.take(others).to_pylist()), strict=True)
         self._written = {position: written for position, written in parts if written}
@@ -152,7 +159,7 @@ class NumberTexts:
         if not self.one_currency:
             factors |= dict.fromkeys(self.currencies, float("nan"))
         factors |= {standard(unit): factor for unit, factor in units.items()}
-        commas = pc.any(pc.match_substring(self._plain, ",")).as_py() or any(
+        commas = "," in self._plain_marks or any(
             "," in written.digits for written in self._written.values()
         )
         usual: str | None = "."
@@ -166,16 +173,16 @@ class NumberTexts:
 
     def _read(self, mark: str, factors: Mapping[str, float]) -> Floats:
         plain, other = self._plain, "," if mark == "." else "."
-        foreign = pc.match_substring(plain, other)
-        if pc.any(foreign).as_py():
-            wrong = pc.and_not(foreign, matches(plain, GROUPABLE))
+        if other in self._plain_marks:
+            wrong = pc.and_not(pc.match_substring(plain, other), matches(plain, GROUPABLE))
             plain = pc.replace_substring(
                 pc.if_else(wrong, pa.scalar(None, plain.type), plain), other, ""
             )
-        if mark == ",":
+        if mark == "," and mark in self._plain_marks:
             plain = pc.replace_substring(plain, ",", ".")
         values = np.full(len(self._filled), np.nan)
-        values[self._is_plain] = plain.cast("float64").to_numpy(zero_copy_only=False)
+        if len(plain):
+            values[self._is_plain] = plain.cast(pa.float64()).to_numpy(zero_copy_only=False)
         for position, written in self._written.items():
             factor = factors.get(written.unit, np.nan) * factors[written.currency]
             values[position] = written.value(mark, factor)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TypeAlias
 
 from runner.core.arrays import Flags, Integers
@@ -34,6 +34,7 @@ UNCALCULATED = "(formula with no stored value)"
 
 
 _SAMPLE = 100
+_WHOLE = r"-?\d+(\.0+)?"
 
 
 def trimmed(texts: Texts) -> Texts:
@@ -43,13 +44,24 @@ def trimmed(texts: Texts) -> Texts:
 
 def with_gaps(texts: Texts, gaps: Iterable[str]) -> Texts:
     """These texts, with a null for each of `gaps`."""
-    is_gap = pc.is_in(texts, pa.array(list(gaps), texts.type))
-    return pc.if_else(is_gap, pa.scalar(None, texts.type), texts)
+    words, null = _in_arrow(frozenset(gaps), texts.type)
+    return pc.if_else(pc.is_in(texts, words), null, texts)
+
+
+@lru_cache(maxsize=16)
+def _in_arrow(gaps: frozenset[str], text_type: pa.DataType) -> tuple[pa.Array, pa.Scalar]:
+    """Making these takes longer than searching a short column for them."""
+    return pa.array(gaps, text_type), pa.scalar(None, text_type)
+
+
+def text_array(texts: Texts) -> pd.arrays.ArrowStringArray:
+    """Arrow text as pandas holds it, without the cost of looking up its type by name."""
+    return pd.arrays.ArrowStringArray(texts, dtype=pd.StringDtype("pyarrow", np.nan))
 
 
 def to_flags(mask: pa.BooleanArray) -> Flags:
     """An Arrow mask for NumPy, false where it is null."""
-    return np.asarray(mask.fill_null(False))
+    return np.asarray(mask.fill_null(False) if mask.null_count else mask)
 
 
 def blank(column: RawColumn) -> Flags:
@@ -120,14 +132,19 @@ class TextColumn:
 
     def text(self) -> pd.arrays.ArrowStringArray:
         """Each row's text."""
-        return pd.array(self.values.take(self.codes), dtype="str")
+        return text_array(self.values.take(self.codes))
 
     def labels(self) -> pd.Categorical:
         """Ids, sorted as text. Among numeric ids `7.0` is `7`, and `NA` is a gap."""
-        numeric = pc.all(pc.match_substring_regex(self.filled, r"^-?\d+(\.0+)?$")).as_py()
-        values = pc.replace_substring_regex(self.filled, r"\.0+$", "") if numeric else self.values
-        codes, labels = pd.factorize(pd.array(values, dtype="str"), sort=True)
+        codes, labels = pd.factorize(text_array(self._as_ids), sort=True)
         return pd.Categorical.from_codes(codes.astype(np.int32)[self.codes], labels, validate=False)
+
+    @property
+    def _as_ids(self) -> pa.Array:
+        if self.sample and not re.fullmatch(_WHOLE, self.sample[0]):
+            return self.values
+        numeric = pc.all(pc.match_substring_regex(self.filled, f"^{_WHOLE}$")).as_py()
+        return pc.replace_substring_regex(self.filled, r"\.0+$", "") if numeric else self.values
 
     def mostly(self, pattern: re.Pattern[str], whole: bool = False) -> bool:
         """Whether a fair share of a sample starts like this: a cheap test before parsing."""
@@ -155,3 +172,9 @@ class TextColumn:
         if strays < good and strays <= max(3, good // 4):
             return True
         return good > 3 and self.share_of_rows(values) >= 0.8
+
+
+def as_labels(column: pd.Series) -> pd.Categorical:
+    """A column of ids as labels, if it was not read as such."""
+    is_read = isinstance(column.dtype, pd.CategoricalDtype)
+    return column.array if is_read else TextColumn.of(column).labels()

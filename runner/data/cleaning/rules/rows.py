@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Literal
 
 from runner.config.settings import Columns
-from runner.core.lazy import pd
+from runner.core.lazy import np, pd
 from runner.data.cleaning.base import Rule, RuleContext, RuleEffect
 
 
@@ -19,7 +19,10 @@ class DropMissing(Rule):
 
     def apply(self, frame: pd.DataFrame, context: RuleContext) -> RuleEffect:
         names = context.find(self.columns, frame) if self.columns else frame.columns
-        return RuleEffect(keep=frame[list(names)].notna().all(axis=1).to_numpy(bool))
+        has_gap = np.zeros(len(frame), bool)
+        for name in names:
+            has_gap |= frame[name].array.isna()
+        return RuleEffect(keep=~has_gap)
 
 
 class DropDuplicates(Rule):
