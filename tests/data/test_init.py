@@ -214,3 +214,15 @@ def test_items_may_be_named_by_their_titles(foldwise):
         drafted(foldwise, pd.DataFrame(rows, columns=["userId", "title"]))["dataset"]["item"]
         == "title"
     )
+
+
+def test_what_users_choose_next_is_tested_on_later_clicks(foldwise):
+    rows = [
+        (user, f"/page/{item}", f"2020-01-{item + 1:02}")
+        for user in range(20)
+        for item in range(user % 5, 20)
+    ]
+    config = drafted(foldwise, pd.DataFrame(rows, columns=["visitor", "page", "time"]))
+    assert {"split": "cutoff"} in config["defaults"]
+    assert config["split"] == {"column": "time"}
+    assert foldwise("show", "d.yaml").status == 0

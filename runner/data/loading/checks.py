@@ -64,14 +64,14 @@ def _superseded(ledger: Ledger, dataset: Dataset) -> np.ndarray:
     if len(repeated):
         suspects = np.flatnonzero(pd.Index(pairs, copy=False).isin(repeated))
         # A stable sort per column, so that the last one decides and ties keep their order.
-        for name in _time_columns(frame):
+        for name in time_columns(frame):
             times = ledger.context.in_utc(frame[name].iloc[suspects]).reset_index(drop=True)
             suspects = suspects[times.sort_values(kind="stable", na_position="first").index]
         earlier[suspects] = pd.Index(pairs[suspects]).duplicated(keep="last")
     return earlier
 
 
-def _time_columns(frame: pd.DataFrame) -> list[str]:
+def time_columns(frame: pd.DataFrame) -> list[str]:
     """Columns of dates, followed by those of numbers or dates that are named like a timestamp."""
     kinds = column_kinds(frame)
     named = [name for name, kind in kinds.items() if kind != "text" and _TIMESTAMP.fullmatch(name)]

@@ -16,6 +16,7 @@ from runner.data.identifiers import (
     is_numeric_id,
     numbers_rows,
 )
+from runner.data.loading.checks import time_columns
 from runner.data.values.kinds import column_kind
 
 _ENTITY = re.compile(r"subject|patient|participant|person|customer|user|student|household|player")
@@ -103,6 +104,8 @@ def coded_columns(data: Cleaned) -> list[str]:
 
 def suited_splits(data: Cleaned) -> dict[str, str]:
     """The splits that the rows call for, best first, each with its column."""
+    if data.dataset.user is not None:
+        return _splits_of_choices(data)
     times, groups, target = [], [], data.frame[data.dataset.target]
     target = pd.factorize(target)[0] if column_kind(target) == "text" else target.to_numpy()
     dataset, panel_id = data.dataset, _panel_id(data)
@@ -123,3 +126,12 @@ def suited_splits(data: Cleaned) -> dict[str, str]:
             if named or repeats or name == panel_id:
                 groups.append(name)
     return {split: names[0] for split, names in (("time", times), ("group", groups)) if names}
+
+
+def _splits_of_choices(data: Cleaned) -> dict[str, str]:
+    """What users choose next is tested on later clicks. Ratings are dealt at random."""
+    if data.dataset.target is not None or data.held_out is not None:
+        return {}
+    times = (data.frame[name] for name in time_columns(data.frame))
+    usable = [str(t.name) for t in times if not t.hasnans and t.nunique() >= _LEAST_GROUPS]
+    return {"cutoff": usable[-1]} if usable else {}

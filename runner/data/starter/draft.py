@@ -27,6 +27,7 @@ from runner.data.starter.roles import with_roles
 _NEXT_CHOICE = "Which items will each user choose next?"
 _SPLIT_REASONS = {
     "time": "The rows are in order of {}, so each fold is tested on rows after its training.",
+    "cutoff": "The latest rows by {} are tested on, so that nothing is learnt from the future.",
     "group": "Values of {} repeat, so each one's rows are kept on one side of the split.",
 }
 
@@ -49,8 +50,7 @@ def draft_experiment(dataset: Dataset, data_dir: Path, limits: Limits, folder: P
 
 def _lines(data: Cleaned, mended: Mended, folder: Path) -> Iterator[str]:
     dataset, model = data.dataset, _model(data)
-    is_table = dataset.user is None
-    splits = suited_splits(data) if is_table else {}
+    splits = suited_splits(data)
     question = f"How well can {dataset.target} be predicted?"
     yield _comment(f"Read from {data.output.summary['Read']}.")
     yield f"question: {inline_yaml(question if dataset.target else _NEXT_CHOICE)}"
@@ -72,7 +72,9 @@ def _lines(data: Cleaned, mended: Mended, folder: Path) -> Iterator[str]:
     for rules, reason in mended.rules:
         yield f"    {_comment(reason)}"
         yield from (f"    {rule_line(rule)}" for rule in rules)
-    if is_table:
+    if dataset.user is not None:
+        yield from _split_section(data, splits) if splits else ()
+    else:
         yield from (*_features_section(data, splits, mended), *_split_section(data, splits))
         yield f"sweep:  # to run just one, add model={model} or model=auto"
         yield f"  - model={model},auto"

@@ -12,7 +12,9 @@ from runner.data.identifiers import (
     is_named_like_id,
 )
 
-_USER = re.compile(r"(user|customer|reviewer|rater|member|reader|viewer|u(?=id))[ _-]?(id|name)?")
+_USER = re.compile(
+    r"(user|customer|reviewer|rater|member|reader|viewer|visitor|u(?=id))[ _-]?(id|name)?"
+)
 _ITEM = re.compile(
     r"(item|movie|film|product|book|song|track|joke|game|anime|business|i(?=id))"
     r"[ _-]?(id)?|isbn|asin"
