@@ -85,6 +85,7 @@ def learn_factors(
     """The factors that the absolute errors of the `kept` rows clearly show, and each row's scale.
 
     They are added one at a time, the clearest first, each fitted to what the earlier ones leave.
+    A kept row's scale leaves out its own error, as that of a new row must.
     """
     factors: list[ErrorFactor] = []
     scale, units = np.ones(len(sizes)), None if clusters is None else clusters[kept]
@@ -102,9 +103,12 @@ def learn_factors(
         if codes:
             name = max(codes, key=tests.__getitem__)
             bands = candidates[name]
-            multipliers = _multipliers(roots, codes[name], len(bands.centres), tests[name][1])
+            multipliers, left_out = _multipliers(
+                roots, codes[name], len(bands.centres), tests[name][1]
+            )
             factors.append(ErrorFactor(name, bands.centres, multipliers))
             scale *= factors[-1].of(bands.variable)
+            scale[kept] *= left_out
     return factors, scale
 
 
@@ -154,13 +158,26 @@ def _views(roots: Floats, clusters: Integers | None) -> list[_View]:
     return views
 
 
-def _multipliers(roots: Floats, codes: Integers, count: int, ratio: float) -> list[float]:
-    """Each band's relative error, shrunk toward 1 by as much as chance explains of the spread."""
-    counts = np.bincount(codes, minlength=count)[:count]
-    means = np.bincount(codes, roots / roots.mean(), count)[:count] / np.maximum(counts, 1)
-    rows_of_doubt = len(roots) / int(np.count_nonzero(counts)) / (ratio - 1)
-    shrunk = np.maximum(means**2, _LEAST_FACTOR) ** (counts / (counts + rows_of_doubt))
-    return list(shrunk.tolist())
+def _multipliers(
+    roots: Floats, codes: Integers, count: int, ratio: float
+) -> tuple[list[float], Floats]:
+    """Each band's relative error, shrunk toward 1 by as much as chance explains of the spread.
+
+    Also, for each row, how many times as large its band's would be without it.
+    """
+    relative = roots / roots.mean()
+    counts, sums = np.bincount(codes, minlength=count), np.bincount(codes, relative, count)
+    rows_of_doubt = len(roots) / int(np.count_nonzero(counts[:count])) / (ratio - 1)
+
+    def shrunk(sums: Floats, counts: Integers) -> Floats:
+        means = sums / np.maximum(counts, 1)
+        return np.asarray(
+            np.maximum(means**2, _LEAST_FACTOR) ** (counts / (counts + rows_of_doubt))
+        )
+
+    by_band = shrunk(sums, counts)
+    left_out = shrunk(sums[codes] - relative, counts[codes] - 1) / by_band[codes]
+    return by_band[:count].tolist(), np.where(codes < count, left_out, 1)
 
 
 def _normal_point(tests: int) -> float:
