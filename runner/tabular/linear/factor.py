@@ -41,9 +41,9 @@ class TriangularFactor:
         if not self.kept.any():
             return 1.0
         scaled = self.triangle / self.lengths[self.kept]
-        size = np.abs(scaled)
-        norm = (size.sum(axis=1) @ size).max()
-        return 1 / max(linalg.lapack.dpocon(scaled, norm)[0], 1e-300)
+        inverse_norm = 1 / max(linalg.lapack.dpocon(scaled, 1.0)[0], 1e-290)
+        size = np.abs(scaled, out=scaled)
+        return float((size.sum(axis=1) @ size).max() * inverse_norm)
 
     @cached_property
     def null_vectors(self) -> Floats:

@@ -95,13 +95,12 @@ class SparseMoments(Moments):
 
     @cached_property
     def gram(self) -> Floats:  # type: ignore[override]
-        levels, numbers, shares = self._levels, self._numbers, self.means[self._levels]
-        gram = np.empty((len(self.means),) * 2)
+        levels, numbers = self._levels, self._numbers
+        gram = np.outer(-self.total * self.means, self.means)
+        counts = (self._S.T.multiply(self._w).tocsr() @ self._S).tocoo()
+        gram[levels[counts.row], levels[counts.col]] += counts.data
         gram[np.ix_(numbers, numbers)] = self._plain.gram
         gram[np.ix_(levels, numbers)], gram[np.ix_(numbers, levels)] = self._mixed, self._mixed.T
-        counts = (self._S.T.multiply(self._w).tocsr() @ self._S).toarray()
-        counts -= np.outer(shares * self.total, shares)
-        gram[np.ix_(levels, levels)] = counts
         constant = self.squares == 0
         gram[constant, :] = gram[:, constant] = 0
         return gram

@@ -53,7 +53,8 @@ class StandardisedMoments:
     @cached_property
     def C(self) -> Floats:
         """The correlations of the terms. A constant term has zeros."""
-        return self.moments.gram[:-1, :-1] / np.outer(self.scales * self.moments.total, self.scales)
+        C = np.outer(self.scales * self.moments.total, self.scales)
+        return np.divide(self.moments.gram[:-1, :-1], C, out=C)
 
     @property
     def correlations(self) -> Correlations:
