@@ -166,7 +166,8 @@ def _multipliers(
     Also, for each row, how many times as large its band's would be without it.
     """
     relative = roots / roots.mean()
-    counts, sums = np.bincount(codes, minlength=count), np.bincount(codes, relative, count)
+    counts = np.bincount(codes, minlength=count)
+    sums = np.bincount(codes, relative, count).astype(float)
     rows_of_doubt = len(roots) / int(np.count_nonzero(counts[:count])) / (ratio - 1)
 
     def shrunk(sums: Floats, counts: Integers) -> Floats:

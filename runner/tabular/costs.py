@@ -22,6 +22,8 @@ class Shape(NamedTuple):
     widest_name: str
     is_least_squares: bool = True
     """Whether the target is judged by squared error, so that a linear model needs one solve."""
+    outputs: int = 1
+    """How many linear predictors a model of it has: one for each of more than two classes."""
 
     @classmethod
     def of(cls, terms: Sequence[Term], rows: int) -> Shape:
@@ -48,6 +50,17 @@ class Shape(NamedTuple):
         """Forming the Gram matrix, and factorising it so many times."""
         forming = 3e-11 * self.rows * self.stored**2 + 4e-8 * self.terms**2
         return Cost(forming + factorisations * 1e-11 * self.terms**3, 48 * self.terms**2)
+
+    def irls(self, steps: float, hessians: float) -> Cost:
+        """A fit of classes or of a family, with a gradient for each step and so many Hessians."""
+        cells, size = self.rows * (self.stored + 1), self.terms * self.outputs
+        step = self.outputs * (1e-9 * cells + 5e-9 * self.rows) + 3e-9 * size**2 + 1e-4
+        # A row of a sparse matrix costs more for each pair of its values, but has few.
+        pair = 4e-10 if self.stored < self.terms else 3e-11
+        forming = self.outputs * (self.outputs + 1) / 2 * cells * (pair * self.stored + 1e-9)
+        hessian = forming + 2e-8 * size**2 + 1e-11 * size**3
+        held = 12 * cells + 40 * self.rows * self.outputs + 48 * size**2
+        return together(self.passes(0), Cost(steps * step + hessians * hessian, held))
 
 
 def together(*costs: Cost, times: float = 1) -> Cost:

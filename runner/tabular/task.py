@@ -25,7 +25,7 @@ from runner.tabular.features.designs import DesignBuilder
 from runner.tabular.features.steps.base import Exactness
 from runner.tabular.features.target_scale import in_target_units
 from runner.tabular.forecast import forecast
-from runner.tabular.glm.families import is_least_squares
+from runner.tabular.glm.families import family_of, is_least_squares
 from runner.tabular.log_mean import log_shift
 from runner.tabular.models.base import TabularModel
 from runner.tabular.pipeline import TabularPipeline
@@ -181,7 +181,9 @@ class TabularTask:
 
     def _shape(self, recipe: TabularRecipe, row_count: int) -> Shape:
         shape = Shape.of(self._builder(recipe).whole_encoder().terms, row_count)
-        return shape._replace(is_least_squares=is_least_squares(self.target))
+        if is_least_squares(self.target):
+            return shape
+        return shape._replace(is_least_squares=False, outputs=family_of(self.target).outputs)
 
     def _builder(self, recipe: TabularRecipe) -> DesignBuilder:
         table = self._data, self.target, self.actual, self._reserved, self._limits, self._memo

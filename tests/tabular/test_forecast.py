@@ -35,6 +35,16 @@ def test_what_needs_a_huge_gram_matrix_is_refused_with_its_column(override, monk
         run(frame, override)
 
 
+@pytest.mark.parametrize("model", ["logistic", "lasso", "gradient_descent"])
+def test_each_class_has_coefficients_of_its_own_to_pay_for(model, monkeypatch):
+    monkeypatch.setattr(cost, "available_memory", lambda: 4e9)
+    frame = zips(5000, 500)
+    two, many = (frame.assign(y=[f"class {n % k}" for n in range(5000)]) for k in (2, 60))
+    assert plan(two, f"model={model}")["Estimated memory"].endswith("MB")
+    with pytest.raises(InputError, match=r"about [\d.]+ GB of memory"):
+        plan(many, f"model={model}")
+
+
 def test_a_run_of_hours_is_refused_unless_the_limit_is_raised():
     frame, forest = table(3000), ("model=random_forest", "model.n_estimators=1000", "split=loo")
     with pytest.raises(InputError, match=r"would take about [\d.]+ h.*3,001 times.*limits.seconds"):

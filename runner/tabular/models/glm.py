@@ -7,11 +7,13 @@ from typing import Literal
 
 from runner.core.arrays import Flags, Floats
 from runner.core.context import Context
+from runner.core.cost import Cost
 from runner.core.errors import InputError
 from runner.core.frozen import frozen
 from runner.core.lazy import np, pa, special
 from runner.core.messages import Finding
 from runner.core.results import Output, Table
+from runner.tabular.costs import Shape
 from runner.tabular.design import Design
 from runner.tabular.glm import tables
 from runner.tabular.glm.families import Family, family_of
@@ -45,6 +47,9 @@ class MaximumLikelihood(RobustErrors):
 
     def family_for(self, target: Target) -> Family:
         return family_of(target)
+
+    def cost(self, shape: Shape) -> Cost:
+        return shape.irls(8, 4)
 
     def fit(self, design: Design, context: Context) -> FittedModel:
         family = self.family_for(design.target)

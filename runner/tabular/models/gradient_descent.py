@@ -78,6 +78,8 @@ class GradientDescent(FamilyModel):
     for batch descent, and else 1e-5. For classes and families, R² is of the deviance."""
 
     def cost(self, shape: Shape) -> Cost:
+        if not shape.is_least_squares:  # The exact solution, its spectrum, and the epochs.
+            return shape.irls(100 if self.batch_size == "all" else 1000, 8)
         if shape.stored < shape.terms:
             return shape.passes(300)
         return together(shape.passes(5 if self.batch_size == "all" else 500), shape.gram(2))

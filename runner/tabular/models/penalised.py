@@ -45,11 +45,19 @@ class Penalised(FamilyModel):
 
     def cost(self, shape: Shape) -> Cost:
         is_path = self.alpha == "auto"
-        if shape.is_least_squares:
-            one = self.solving_cost(shape)
-        else:
-            one = together(super().cost(shape), times=10 if is_path else 1)
+        one = self.solving_cost(shape) if shape.is_least_squares else self._family_cost(shape)
         return together(one, times=self.folds + 1 if is_path else 1)
+
+    def _family_cost(self, shape: Shape) -> Cost:
+        steps, hessians = (80, 8) if self.alpha == "auto" else (10, 5)
+        if shape.terms <= shape.rows:
+            return shape.irls(steps, hessians)
+        # No more terms are in play than there are rows, though every step looks at them all.
+        in_play = shape._replace(terms=shape.rows, features=min(shape.features, shape.rows))
+        copies = Cost(
+            0, 4 * shape.rows * shape.stored * (self.folds if self.alpha == "auto" else 1)
+        )
+        return together(shape.passes(steps / 4), copies, in_play.irls(steps / 4, hessians / 2))
 
     def solving_cost(self, shape: Shape) -> Cost:
         """Of the path or the slopes for one design, under squared error."""

@@ -54,7 +54,7 @@ class Sgd(TabularModel):
     """Stop when five epochs lower the loss by less than this share of the target's variance."""
 
     def cost(self, shape: Shape) -> Cost:
-        return together(shape.passes(100), shape.passes(0))
+        return together(shape.passes(100 * shape.outputs), shape.passes(0))
 
     def fit(self, design: Design, context: Context) -> FittedModel:
         from sklearn.linear_model import SGDRegressor
