@@ -6,6 +6,7 @@ import logging
 import re
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache, partial
 from hashlib import sha256
 from pathlib import Path
@@ -13,6 +14,8 @@ from typing import TypeVar, cast, overload
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -35,10 +38,22 @@ def kernel(function: F | None = None, /, **options: object) -> object:
     options |= {"nogil": True, "no_cfunc_wrapper": True, "_nrt": options.pop("allocates", True)}
     # numba checks its cache against the kernel's own file alone, and names it after the function.
     function.__qualname__ += "_" + _source_digest(function.__module__)
-    try:
-        return numba.njit(function, cache=True, **options)
-    except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
-        return numba.njit(function, **options)
+    dispatcher = numba.njit(function, **options)
+    with suppress(RuntimeError):  # Neither the package's folder nor the user's cache is writable.
+        dispatcher._cache = _QuickCache(function)
+    return dispatcher
+
+
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Loads a kernel without first importing all that numba can compile, which takes 0.2 s.
+
+    Only hashing needs those imports at run time, so a kernel may use no dict or set.
+    """
+
+    def load_overload(self, signature: object, context: object) -> object:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 def subroutine(function: F) -> F:
