@@ -1,1 +1,1 @@
-"""The rating prediction task."""
+"""The tasks on users and items: predicting ratings, and ranking items."""

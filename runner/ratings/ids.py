@@ -70,7 +70,7 @@ class IdIndex:
             raise InputError(f"'{text}' could be any of these items: {choices}. Give its id.")
         near = nearest(text, filter(None, self.titles))
         hint = f"Did you mean '{near}'?" if near else f"Give an id, such as {self.ids[0]}."
-        raise InputError(f"There is no rated item '{text}'. {hint}")
+        raise InputError(f"There is no item '{text}' in the data. {hint}")
 
 
 def _texts_at(texts: Sequence[str | None], indices: Integers) -> pd.api.extensions.ExtensionArray:

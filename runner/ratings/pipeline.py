@@ -13,7 +13,7 @@ from runner.core.error_scale import Bands
 from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.results import Output, State
-from runner.ratings import tables
+from runner.ratings import score_tables
 from runner.ratings.feedback import Feedback
 from runner.ratings.ids import IdIndex
 from runner.ratings.list_test import ListTest
@@ -75,8 +75,8 @@ class RatingsPipeline:
     def fold_diagnostics(self, test: Rows) -> Arrays:
         (users, items), matrix = self.training.ratings.pairs(test), self.training.matrix
         found = {
-            "user_bin": tables.count_bin(matrix.user_counts)[users],
-            "item_bin": tables.count_bin(matrix.item_counts)[items],
+            "user_bin": score_tables.count_bin(matrix.user_counts)[users],
+            "item_bin": score_tables.count_bin(matrix.item_counts)[items],
         }
         if target := self.recipe.lists:
             lists = ListTest.of(target, self.training, test, self.context.seed)
@@ -92,10 +92,10 @@ class RatingsPipeline:
         ratings, output = self.training.ratings, self.facts.description | self.predictor.describe()
         if evaluation.folds:
             falls_back = self.recipe.model.name != Bias.name
-            output |= tables.describe_sources(ratings, evaluation, falls_back)
-            output |= tables.describe_support(ratings, evaluation)
+            output |= score_tables.describe_sources(ratings, evaluation, falls_back)
+            output |= score_tables.describe_support(ratings, evaluation)
         if self.facts.has_test_file:
-            output |= tables.describe_twins(ratings, evaluation)
+            output |= score_tables.describe_twins(ratings, evaluation)
         if not (target := self.recipe.lists):
             return output
         if self._ranker:
@@ -106,7 +106,7 @@ class RatingsPipeline:
                 {key: found[f"{name} {key}"] for key in target.columns}
                 for name in ("model", "popular")
             )
-            output |= tables.describe_lists(target, model, popular, not self._ranker)
+            output |= score_tables.describe_lists(target, model, popular, not self._ranker)
         return output | _sample_lists(self._recommender(evaluation), context)
 
     def state(self, evaluation: Evaluation) -> State:

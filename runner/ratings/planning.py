@@ -54,5 +54,5 @@ class Planner:
         )
         for side, index, counts in sides:
             if (most := int(counts.max())) >= max(_HEAVY_RATINGS, _HEAVY_FACTOR * counts.mean()):
-                return f"{side} {index.ids[np.argmax(counts)]}, with {counted(most, 'rating')}"
+                return f"{side} {index.ids[np.argmax(counts)]}, with {counted(most, 'row')}"
         return None

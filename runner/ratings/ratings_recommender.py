@@ -34,6 +34,8 @@ class RatingsRecommender(Recommender):
     by_rating: bool
     """Whether the predicted rating orders the lists."""
 
+    counted_as, shared_as = "rating", "co_raters"
+
     def ranker(self, jobs: int) -> FittedRanker:
         """The stored one, or for a run that fitted none, one that is fitted now."""
         if self.fitted_ranker is None:
@@ -43,9 +45,9 @@ class RatingsRecommender(Recommender):
         return self.fitted_ranker
 
     def order(self, jobs: int) -> ListOrder:
-        return (
-            RatingOrder(self.predictor, self.data.matrix) if self.by_rating else self.ranker(jobs)
-        )
+        if self.by_rating:
+            return RatingOrder(self.predictor, self.data.matrix)
+        return self.ranker(jobs)
 
     def predict(self, frame: pd.DataFrame, level: float) -> tuple[Arrays, list[Note]]:
         """The rating of each row's user and item, with an interval and notes on fallbacks."""
@@ -75,20 +77,18 @@ class RatingsRecommender(Recommender):
         return table
 
     def state(self) -> State:
-        fitted = {"model": dump(self.model), "fit": self.predictor.state()}
-        return (
-            super().state()
-            | fitted
-            | {"interval": self.interval.state(), "by_rating": self.by_rating}
-        )
+        return super().state() | {
+            "model": dump(self.model),
+            "fit": self.predictor.state(),
+            "interval": self.interval.state(),
+            "by_rating": self.by_rating,
+        }
 
     @classmethod
     def restore(cls, state: State) -> RatingsRecommender:
         data, model = SavedData.restore(state), build(RatingsModel, state["model"], "model")
-        predictor, interval = (
-            model.restore(data.matrix, state["fit"]),
-            ConformalInterval.restore(state.get("interval") or {"errors": state["errors"]}),
-        )
+        predictor = model.restore(data.matrix, state["fit"])
+        interval = ConformalInterval.restore(state.get("interval") or {"errors": state["errors"]})
         # Format 1 has no ranker, and its lists are by rating.
         ranker = FittedRanker.restore(data.matrix, state["ranker"]) if state.get("ranker") else None
         return cls(data, ranker, model, predictor, interval, state.get("by_rating", True))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 from runner.core.arrays import Arrays, Floats, Integers
 from runner.core.errors import InputError
@@ -40,9 +41,8 @@ class SavedData:
 
     def pairs(self, frame: pd.DataFrame) -> tuple[Integers, Integers]:
         """The user and the item of each new row."""
-        return self.users.indices(frame[self.columns[0]]), self.items.indices(
-            frame[self.columns[1]]
-        )
+        user, item = self.columns
+        return self.users.indices(frame[user]), self.items.indices(frame[item])
 
     def seen_by(self, users: Integers) -> sparse.csr_array:
         """All that each of these users has in the data."""
@@ -75,6 +75,11 @@ class Recommender:
     data: SavedData
     fitted_ranker: FittedRanker | None
 
+    counted_as: ClassVar[str] = "user"
+    """What a table or a message counts an item's popularity in."""
+    shared_as: ClassVar[str] = "shared_users"
+    """The column that counts the users whom two items have in common."""
+
     @property
     def columns(self) -> list[str]:
         return self.data.columns
@@ -101,7 +106,7 @@ class Recommender:
         """One user's list, with reasons."""
         index = self.data.users.index(user)
         if not self.data.matrix.user_counts[index]:
-            log.warning("User %r has no training ratings, so these are the most rated items.", user)
+            log.warning("User %r has no training rows, so these are the most popular items.", user)
         table = self.lists(np.array([index]), n, min_ratings, jobs, with_reasons=True)
         self._warn_if_short(table, n, self._least(self.order(jobs), min_ratings))
         return table.drop(columns="user")
@@ -156,13 +161,13 @@ class Recommender:
         """The nearest neighbours of one item."""
         _check_positive(n=n)
         index, items = self.data.items.find_item(item), self.data.items
-        found, co_raters = self._similarities(index)
+        found, shared = self._similarities(index)
         nearest = np.argsort(-found, kind="stable")[: min(n, int((found > 0).sum()))]
         if not nearest.size:
-            ratings = counted(int(self.data.matrix.item_counts[index]), "rating")
-            log.warning("No item is similar to %s, which has %s.", items.shown(index), ratings)
+            count = counted(int(self.data.matrix.item_counts[index]), self.counted_as)
+            log.warning("No item is similar to %s, which has %s.", items.shown(index), count)
         table = pd.DataFrame({"rank": np.arange(1, len(nearest) + 1), **self._named(nearest)})
-        table = table.assign(similarity=found[nearest], co_raters=co_raters[nearest])
+        table = table.assign(similarity=found[nearest], **{self.shared_as: shared[nearest]})
         table.attrs["item"] = items.shown(index)
         return table
 
@@ -199,21 +204,20 @@ class Recommender:
 
     def _table(self, users: Integers, places: Integers, items: Integers, jobs: int) -> pd.DataFrame:
         columns = {"rank": places + 1, **self._named(items)}
-        counts = self.data.matrix.item_counts[items]
-        return pd.DataFrame({**columns, **self._ratings(users, items, jobs), "ratings": counts})
+        counts = {f"{self.counted_as}s": self.data.matrix.item_counts[items]}
+        return pd.DataFrame({**columns, **self._ratings(users, items, jobs), **counts})
 
     def _summand_table(self, summands: list[Summand]) -> pd.DataFrame:
-        users, items = (
-            [getattr(one, key) for one in summands] for key in ("user_index", "item_index")
-        )
+        def indices(key: str) -> Integers:
+            found = (getattr(one, key) for one in summands)
+            return np.array([-1 if index is None else index for index in found], int)
+
         table = {
             "part": [one.name for one in summands],
-            "user": self.data.users.ids_at(
-                np.array([-1 if at is None else at for at in users], int)
-            ),
-            **self._named(np.array([-1 if at is None else at for at in items], int)),
+            "user": self.data.users.ids_at(indices("user_index")),
+            **self._named(indices("item_index")),
             "similarity": np.array([one.similarity for one in summands], float),
-            "co_raters": pd.array([one.co_raters for one in summands], dtype="Int64"),
+            self.shared_as: pd.array([one.co_raters for one in summands], dtype="Int64"),
             "rating": np.array([one.rating for one in summands], float),
             "contribution": np.array([one.amount for one in summands], float),
         }
@@ -233,14 +237,11 @@ class Recommender:
             return "popular; nothing is known of the user"
         return reason(order.summands(user, item), item, self.data.matrix, self.data.items)
 
-    @staticmethod
-    def _warn_if_short(table: pd.DataFrame, n: int, least: int) -> None:
+    def _warn_if_short(self, table: pd.DataFrame, n: int, least: int) -> None:
         if len(table) < n:
             fix = " Lower --min-ratings for more." if least > 1 else ""
-            found, needed = counted(len(table), "item"), counted(least, "rating")
-            log.warning(
-                "Found %s with at least %s that the user has not rated.%s", found, needed, fix
-            )
+            found, needed = counted(len(table), "item"), counted(least, self.counted_as)
+            log.warning("Found %s with at least %s that the user lacks.%s", found, needed, fix)
 
 
 def _check_positive(**values: int) -> None:

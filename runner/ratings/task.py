@@ -17,6 +17,7 @@ from runner.core.memo import Memo, fingerprint
 from runner.core.results import State
 from runner.data.cleaned import Cleaned
 from runner.ratings.catalogue import Catalogue, read_catalogue
+from runner.ratings.data_tables import describe_ratings
 from runner.ratings.feedback import Feedback
 from runner.ratings.ids import IdIndex
 from runner.ratings.list_test import ListTest
@@ -27,7 +28,6 @@ from runner.ratings.rankers.base import FittedRanker
 from runner.ratings.rating_order import RATINGS_TO_BE_LISTED
 from runner.ratings.ratings_recommender import RatingsRecommender
 from runner.ratings.recommender import Recommender
-from runner.ratings.tables import describe_ratings
 from runner.ratings.training import IndexedRatings, TrainingSet, indexed
 from runner.targets.base import Target
 from runner.targets.lists import Lists
@@ -115,10 +115,8 @@ class RatingsTask(_UserItemTask):
         self, recipe: RatingsRecipe, rows: Rows, fits: int, context: Context
     ) -> Mapping[str, str]:
         counts, lists = self._ratings.counts, Cost(0, 0)
-        per_fit, remedy = (
-            recipe.model.cost(counts, counts.size // 5),
-            "use split=holdout or model=bias",
-        )
+        per_fit = recipe.model.cost(counts, counts.size // 5)
+        remedy = "use split=holdout or model=bias"
         users = min(recipe.lists.users, counts.shape[0]) if recipe.lists else 0
         if recipe.ranker:
             lists = recipe.ranker.for_shape(counts).cost(counts, users)

@@ -50,6 +50,15 @@ def test_one_run_equals_the_local_one(houses, tables_in, client, extra):
     assert tables_in(remote.path) == tables_in(runner.run(overrides=[*houses, *extra]).path)
 
 
+@pytest.mark.parametrize("target", [[], ["dataset.target=null", "model=implicit_als"]])
+def test_ratings_and_clicks_equal_the_local_run(tables_in, client, target):
+    arguments = [*target, "split.folds=2", "output.report=false"]
+    before = tasks_done(client)
+    remote = runner.run("generated-ratings", [*arguments, *on(client)])
+    assert tasks_done(client) > before
+    assert tables_in(remote.path) == tables_in(runner.run("generated-ratings", arguments).path)
+
+
 def test_a_sweep_outlives_a_killed_worker_and_the_data_file(houses, tables_in, client):
     arguments = [*houses, "model=ridge", "model.alpha=range(1,41)"]
     local = runner.run(overrides=arguments, sweep=True)

@@ -180,3 +180,12 @@ def test_a_checkpoint_restores_the_work_that_a_time_limit_allowed():
         trial = context.within("trial 1")
         assert list(trial.checkpointed(function, trial)) == ["scores"]
         assert context.work == {"trial 1/fold 1/nodes": 7}
+
+
+def test_a_clicks_run_resumes(foldwise, tables_in):
+    clicks = ["generated-ratings", "dataset.target=null", "model=ease", "output.report=false"]
+    statuses, [*folders, whole] = broken("SIGKILL", 9, [*clicks, "split.folds=3"])
+    assert statuses[0] == -signal.SIGKILL
+    for folder in folders:
+        assert foldwise("resume", folder).status == 0
+        assert tables_in(folder) == tables_in(whole)

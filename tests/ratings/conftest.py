@@ -18,8 +18,8 @@ def run_on(tmp_path_factory):
     """Run on a frame that has `user`, `item` and `rating`."""
     parent, numbers = tmp_path_factory.mktemp("ratings"), itertools.count()
 
-    def run(frame, *settings, sweep=False):
+    def run(frame, *settings, sweep=False, columns=COLUMNS):
         output = f"output.dir={parent / str(next(numbers))}", "output.report=false"
-        return runner.run(None, [*COLUMNS, *output, *settings], data=frame, sweep=sweep)
+        return runner.run(None, [*columns, *output, *settings], data=frame, sweep=sweep)
 
     return run

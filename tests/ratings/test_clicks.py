@@ -1,6 +1,9 @@
 """A table of users and items with no rating, from the file to the lists."""
 
+import re
 import shutil
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -25,12 +28,8 @@ def clicks():
 
 
 @pytest.fixture(scope="module")
-def run_on(tmp_path_factory):
-    def run(frame, *settings, sweep=False):
-        output = f"output.dir={tmp_path_factory.mktemp('clicks')}", "output.report=false"
-        return runner.run(None, [*NAMED, *output, *settings], data=frame, sweep=sweep)
-
-    return run
+def run_on(run_on):
+    return partial(run_on, columns=NAMED)
 
 
 @pytest.fixture(scope="module", params=sorted(Ranker.options()))
@@ -50,6 +49,25 @@ def scores(run, column="value"):
 def test_it_is_far_above_the_popular_list(done):
     assert scores(done)["model", "ndcg"] > 2.5 * scores(done)["baseline", "ndcg"]
     assert done.findings.empty and done.manifest["task"] == "clicks"
+
+
+@pytest.mark.parametrize("split", ["holdout", "none"])
+def test_nothing_that_is_shown_speaks_of_ratings(clicks, split, foldwise):
+    clicks.to_csv("log.csv", index=False)
+    shown = [foldwise("run", "dataset.path=log.csv", *NAMED, f"split={split}", "output.dir=out")]
+    shown += [foldwise("recommend", "out", "--user", user, "-n", 99) for user in (3, "stranger")]
+    shown += [foldwise("similar", "out", "--item", item) for item in (3, "nothing")]
+    page = Path("out/report.html").read_text(encoding="utf-8")
+    page = page[page.index("<body>") : page.index('id="section-provenance"')]
+    text = " ".join([page, *(one.out + one.err for one in shown)])
+    assert not re.findall(r"(?<![a-z])rat(?:ing|ed|er).{0,20}", text, re.IGNORECASE)
+    assert "training rows, so it flatters" not in page
+
+
+def test_a_fold_in_which_nothing_is_liked_has_no_lists_to_score(clicks, run_on):
+    rated = clicks.assign(stars=clicks["timestamp"] % 5)
+    done = run_on(rated, "dataset.target=stars", "ranking.threshold=9", "ranking.by=implicit_als")
+    assert "no test rating reaches" in " ".join(done.summary["text"])
 
 
 def test_threads_change_nothing(done, settings, clicks, run_on):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from runner.core.context import Context
-from runner.ratings.kernels.neighbours import _largest
+from runner.ratings.kernels.neighbours import _entries_among, _largest
 from runner.ratings.models.base import NEIGHBOURS
 from runner.ratings.models.item_knn import FittedKnn, ItemKnn
 from runner.ratings.models.user_knn import UserKnn
@@ -89,6 +89,14 @@ def test_the_largest_weights_are_those_of_a_stable_sort(weights, depth):
     weights, (ends, order) = np.array(weights, float), np.zeros((2, 82), np.uint32)
     used = _largest(weights, depth, ends, order)
     assert_array_equal(order[:used], np.argsort(-weights, kind="stable")[:depth])
+
+
+@given(st.sets(st.integers(0, 99), min_size=1), st.lists(st.integers(0, 99), unique=True))
+def test_the_entries_among_some_items_keep_the_rows_order(rated, wanted):
+    rated, items, kept = np.array(sorted(rated)), np.zeros(100, int), np.zeros(100)
+    count = _entries_among(rated, rated / 2, np.array(wanted, int), items, kept)
+    assert_array_equal(items[:count], np.intersect1d(rated, wanted))
+    assert_array_equal(kept[:count], items[:count] / 2)
 
 
 def test_values_of_k_share_one_list_without_changing_a_digit(monkeypatch):

@@ -77,7 +77,7 @@ def test_the_commands_print_and_write_their_tables(done, foldwise):
 
 def test_an_unknown_user_gets_the_popular_items_and_a_note(done, foldwise):
     result = foldwise("recommend", done.path, "--user", "ada", "-o", "top.csv")
-    assert result.status == 0 and "'ada' has no training ratings" in result.err
+    assert result.status == 0 and "'ada' has no training rows" in result.err
     counts = done.predictions["item"].value_counts()
     assert pd.read_csv("top.csv")["ratings"].tolist() == counts[:10].tolist()
 
@@ -85,7 +85,7 @@ def test_an_unknown_user_gets_the_popular_items_and_a_note(done, foldwise):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["similar", "--item", "nothing"], "no rated item 'nothing'"),
+        (["similar", "--item", "nothing"], "no item 'nothing'"),
         (["recommend", "--user", 1, "-n", 0], "at least 1"),
         (["explain", "--user", 1, "--item", 1, "-o", "."], "not a file"),
     ],
@@ -154,4 +154,4 @@ def test_a_heavy_user_is_named_in_the_plan_and_in_a_refusal(ratings, foldwise):
     shown = foldwise("show", *COLUMNS, "dataset.path=r.csv").out
     assert "Estimated time" in shown and "Estimated memory" in shown and "user crawler" in shown
     refused = foldwise("run", *COLUMNS, "dataset.path=r.csv", "limits.memory_bytes=1000")
-    assert refused.status == 2 and "user crawler, with 6,000 ratings" in refused.err
+    assert refused.status == 2 and "user crawler, with 6,000 rows" in refused.err

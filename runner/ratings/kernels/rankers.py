@@ -12,7 +12,6 @@ _ENOUGH = 1e-9
 """The squared residual, as a share of the first one, at which a solve stops."""
 
 
-@kernel(fastmath=True)
 def refit_implicit(
     rows: SparseRows, inputs: Floats, confidence: float, steps: int, vectors: Floats
 ) -> None:
@@ -23,11 +22,26 @@ def refit_implicit(
     where s_j are the row's values and c_j = confidence · s_j. This is the equation of Hu, Koren
     and Volinsky (2008) once `inputs` are whitened, which makes a few steps enough.
     """
-    width, longest = inputs.shape[1], np.diff(rows.starts).max()
-    gathered = np.empty((longest, width), np.float32)
-    weights, along = np.empty(longest, np.float32), np.empty(longest, np.float32)
-    residual, direction = np.zeros(width, np.float32), np.zeros(width, np.float32)
-    curvature = np.zeros(width, np.float32)
+    width, longest = inputs.shape[1], rows.counts.max(initial=0)
+    shapes = (longest, width), (2, longest), (3, width)
+    gathered, by_entry, by_factor = (np.zeros(shape, np.float32) for shape in shapes)
+    _refit_rows(rows, inputs, confidence, steps, vectors, gathered, by_entry, by_factor)
+
+
+@kernel(fastmath=True)
+def _refit_rows(
+    rows: SparseRows,
+    inputs: Floats,
+    confidence: float,
+    steps: int,
+    vectors: Floats,
+    gathered: Floats,
+    by_entry: Floats,
+    by_factor: Floats,
+) -> None:
+    """The last three arguments are scratch space."""
+    width, weights, along = inputs.shape[1], by_entry[0], by_entry[1]
+    residual, direction, curvature = by_factor[0], by_factor[1], by_factor[2]
     for row in range(len(vectors)):
         first, count = rows.starts[row], rows.starts[row + 1] - rows.starts[row]
         vector, others, sums = vectors[row], gathered[:count], along[:count]

@@ -61,8 +61,8 @@ class Als(Factorising):
         trial, ratings = tune_als(self, inner, context), training.ratings
         pairs = ratings.pairs(inner.test)
         estimates = np.column_stack([one.estimate(*pairs).values for one in (trial.offsets, trial)])
-        trust = np.clip(learn_weights(estimates, ratings.values[inner.test])[1], 0, 1)
-        return fit_als(self, training, context, trial).towards_offsets(trust)
+        share = np.clip(learn_weights(estimates, ratings.values[inner.test])[1], 0, 1)
+        return fit_als(self, training, context, trial).towards_offsets(share)
 
     def restore(self, matrix: RatingMatrix, state: State) -> FittedAls:
         return FittedAls.restore(matrix, state)
@@ -95,10 +95,10 @@ class FittedAls(RatingPredictor):
         parts = [Summand(name, terms[names == name].sum()) for name in dict.fromkeys(self.names)]
         return [Summand("global mean", self.offsets.mean), *parts]
 
-    def towards_offsets(self, trust: float) -> FittedAls:
-        """The model that predicts `trust` times this one plus 1 - `trust` times the bias model."""
-        offsets, rest = self.offsets, 1 - trust
-        users = [trust * self.users, rest * offsets.users, np.ones(len(self.users))]
+    def towards_offsets(self, share: float) -> FittedAls:
+        """The model that predicts `share` times this one plus 1 - `share` times the bias model."""
+        offsets, rest = self.offsets, 1 - share
+        users = [share * self.users, rest * offsets.users, np.ones(len(self.users))]
         items = [self.items, np.ones(len(self.items)), rest * offsets.items]
         names = [*self.names, "user offset", "item offset"]
         return replace(

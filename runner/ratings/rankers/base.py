@@ -222,11 +222,8 @@ class FittedRanker:
 
     def scores(self, users: Integers, items: Integers) -> Floats:
         """The value by which each pair's item is ordered in its user's list."""
-        strengths, columns, width = (
-            self.feedback.strengths,
-            self.feedback.columns[items],
-            self.scorer.width,
-        )
+        strengths, width = self.feedback.strengths, self.scorer.width
+        columns = self.feedback.columns[items]
         found = self.weight * strengths.sum(axis=1)[users] * self.feedback.popularity[columns]
         # A user at a time, so that a score does not depend on the other rows.
         scored = np.flatnonzero(columns < width)
@@ -273,9 +270,7 @@ class FittedRanker:
 
     @classmethod
     def restore(cls, matrix: RatingMatrix, state: State) -> FittedRanker:
-        feedback, model = (
-            Feedback(matrix, state["threshold"]),
-            build(Ranker, state["model"], "model"),
-        )
+        feedback = Feedback(matrix, state["threshold"])
+        model = build(Ranker, state["model"], "model")
         scorer = model.restore_scorer(feedback, state["scorer"])
         return cls(feedback, model, scorer, float(model.popularity))

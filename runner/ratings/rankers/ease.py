@@ -49,7 +49,7 @@ class Ease(Ranker):
     damping: NonNegative = 0.5
     """A user with n ratings has the weight 1 / n^damping in the fit."""
     max_size: Count = 8000
-    """With more users and more items than this, only so many of the most rated items are scored."""
+    """With more users and more items than this, only so many of the most popular are scored."""
 
     def fit_scorer(
         self, feedback: Feedback, start: ItemScorer | None, is_trial: bool, context: Context
@@ -74,7 +74,7 @@ class Ease(Ranker):
 
     def method(self, counts: RatingCounts) -> str:
         users, items = self._system(counts)
-        scored = f"the {counted(items, 'most rated item')}"
+        scored = f"the {counted(items, 'most popular item')}"
         return f"for {scored}" if items <= users else f"for {scored}, solved on the users' side"
 
     def cost(self, counts: RatingCounts, listed_users: int) -> Cost:

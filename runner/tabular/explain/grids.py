@@ -79,8 +79,6 @@ def _of_levels(
     turns = np.argsort(np.argsort(codes, kind="stable")) % 2
     starts = np.clip(places[codes] - turns, 0, len(points) - 2)
     low, high = (column._replace(codes=points[starts + end]) for end in (0, 1))
-    labels, steps = (
-        [column.labels[code] for code in points],
-        np.where(places[codes] < 0, -1, starts),
-    )
+    labels = [column.labels[code] for code in points]
+    steps = np.where(places[codes] < 0, -1, starts)
     return EffectGrid(labels, steps, (low, high), totals[points] / totals[points].sum())

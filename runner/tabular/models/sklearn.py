@@ -20,14 +20,14 @@ from runner.tabular.design import Design
 from runner.tabular.estimators.calls import evaluated, import_paths, parsed
 from runner.tabular.estimators.convergence import allow_enough_iterations, require_convergence
 from runner.tabular.estimators.fitting import estimator_parts, fit_estimator, with_names
-from runner.tabular.estimators.imported import (
-    ImportedEstimator,
+from runner.tabular.estimators.importing import (
     estimator_class,
     imported,
     is_scikit_learn,
     search_also,
 )
 from runner.tabular.estimators.rescaled import fit_in_safe_units
+from runner.tabular.estimators.stored import ImportedEstimator
 from runner.tabular.matrices import dense
 from runner.tabular.models.base import FamilyModel, FittedModel
 from runner.tabular.models.mean import Mean
