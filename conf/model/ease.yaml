@@ -11,5 +11,5 @@ penalty: auto
 # A user with n ratings has the weight 1 / n^damping in the fit.
 damping: 0.5
 
-# With more users and more items than this, only so many of the most rated items are scored.
+# With more users and more items than this, only so many of the most popular are scored.
 max_size: 8000

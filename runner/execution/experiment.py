@@ -12,7 +12,7 @@ from typing import Annotated, ClassVar
 from runner.config.building import dump
 from runner.config.documents import Document
 from runner.config.limits import Limits
-from runner.config.settings import Between, Count, Settings
+from runner.config.settings import Between, Columns, Count, Settings
 from runner.core.errors import InputError
 from runner.core.machine import available_cores
 from runner.core.wording import listed
@@ -47,6 +47,8 @@ class OutputSettings(Settings):
     """Whether to draw report.html."""
     report_rows: bool = True
     """Whether the report may show individual rows."""
+    report_levels: Columns = ()
+    """The text columns whose levels a report without rows may name, since they are not people."""
     rank_by: str | None = None
     """The test metric that orders a leaderboard. By default, the target's main metric."""
 

@@ -125,16 +125,12 @@ class Section:
         """Add a function that is also called when rows are withheld, and then shows only groups."""
         return self.part(*tables, is_aggregate=True)
 
-    def blocks(self, view: FolderView, skip_drawn_on: FolderView | None = None) -> Blocks:
+    def blocks(self, view: FolderView, already_drawn: FolderView | None = None) -> Blocks:
         """What the section shows of a folder, less the parts that another folder has tables for."""
         for draw, tables, is_aggregate in self.drawers:
-            is_wanted = skip_drawn_on is None or not skip_drawn_on.has(*tables)
-            if (
-                is_wanted
-                and (view.shows_rows or is_aggregate)
-                and view.has(*tables)
-                and self.applies(view)
-            ):
+            is_repeat = already_drawn is not None and already_drawn.has(*tables)
+            is_allowed = view.shows_rows or is_aggregate
+            if is_allowed and not is_repeat and view.has(*tables) and self.applies(view):
                 yield from filter(_has_content, draw(view))
 
 

@@ -90,13 +90,24 @@ def band(channel: str, centre: float, error: float | None) -> Spec:
     )
 
 
+def ribbon(x: Column, low: Column, high: Column, axis: Spec) -> Spec:
+    """A faint area between two curves."""
+    area = {"type": "area", "color": BLUE, "opacity": 0.16, "tooltip": None}
+    ends = {"y": quantitative("low"), "y2": {"field": "high"}}
+    return layer(area, {"x": x, "low": low, "high": high}, x=axis, **ends)
+
+
 def diagonal(drawn: Spec) -> Spec:
     """The line y = x, over the range of a layer's x."""
     if not drawn:
         return {}
     columns = drawn["data"]["values"][0]
-    ends = [min(columns["x"]), max(columns.get("x2", columns["x"]))]
-    return layer({"type": "line"} | GUIDE, {"x": ends, "y": ends}, x=x_axis(), y=y_axis())
+    return diagonal_between(min(columns["x"]), max(columns.get("x2", columns["x"])))
+
+
+def diagonal_between(low: float, high: float) -> Spec:
+    ends = {"x": [low, high], "y": [low, high]}
+    return layer({"type": "line"} | GUIDE, ends, x=x_axis(), y=y_axis())
 
 
 def long_form(lines: Lines) -> dict[str, list[float | str]]:
@@ -182,16 +193,12 @@ def interval_chart(
     return label_chart(labels, *behind, *drawn, tips=tips, letters=letters)
 
 
-def two_errors(value: float, error: float | None) -> tuple[float | None, float | None]:
-    """The span of two standard errors either way."""
+def span_of(line: Record, column: str = "value") -> tuple[float | None, float | None]:
+    """The 95% interval of a score or an importance. Format 1 has only a standard error."""
+    if line.get("lower") is not None:
+        return line["lower"], line["upper"]
+    value, error = line[column], line["std_error"]
     return (None, None) if error is None else (value - 2 * error, value + 2 * error)
-
-
-def score_span(score: Record) -> tuple[float | None, float | None]:
-    """The 95% interval of a line of metrics.csv, for which format 1 has only a standard error."""
-    if score.get("lower") is None:
-        return two_errors(score["value"], score["std_error"])
-    return score["lower"], score["upper"]
 
 
 def cut_note(total: int, what: str, most: int = MOST_LABELS) -> str:

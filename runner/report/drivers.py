@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from itertools import pairwise
 
+from runner.report.charts import span_of
 from runner.report.view import FolderView, Record, grouped, pluck
 from runner.report.wording import shortened
 
@@ -18,9 +19,8 @@ _CLOSE_CORRELATION = 0.3
 
 def used_features(run: FolderView) -> set[str] | None:
     """The columns that the saved model reads, or None if no table tells."""
-    stored = (
-        run if run.shows_rows else FolderView(run.folder)
-    )  # Only column names are taken from it.
+    # Only column names are taken from the stored tables.
+    stored = run if run.shows_rows else FolderView(run.folder)
     if stored.has("coefficients"):
         terms = [term for term in stored.records("coefficients") if term["estimate"]]
         factors = (part.partition("=")[0] for term in terms for part in term["term"].split(":"))
@@ -56,9 +56,7 @@ def drivers(run: FolderView) -> str:
 
 
 def _is_clear(importance: Record) -> bool:
-    if "above_zero" in importance:
-        return bool(importance["above_zero"])
-    return (importance["importance"] or 0) > 2 * (importance["std_error"] or 0)
+    return (span_of(importance, "importance")[0] or 0) > 0
 
 
 def _by_column(run: FolderView, records: list[Record], key: str) -> dict[str, list[Record]]:

@@ -1,4 +1,4 @@
-"""Plain words for the names that a report's first screen uses."""
+"""Plain words for the names that a report uses."""
 
 from runner.metrics.base import Metric
 from runner.report.view import FolderView
@@ -31,6 +31,28 @@ _MODELS = {
     "sklearn": "an estimator from outside foldwise",
     "user_knn": "how similar users rated the same item",
 }
+STATISTICS = {
+    "df_model": "Model degrees of freedom",
+    "df_residual": "Residual degrees of freedom",
+    "r2": "R²",
+    "adj_r2": "Adjusted R²",
+    "within_r2": "Within R²",
+    "pseudo_r2": "Pseudo R²",
+    "r2_uncentred": "Uncentred R²",
+    "f_statistic": "F",
+    "f_p_value": "F p-value",
+    "aic": "AIC",
+    "bic": "BIC",
+    "sst": "Total sum of squares",
+    "ssr": "Regression sum of squares",
+    "sse": "Residual sum of squares",
+    "durbin_watson": "Durbin-Watson",
+    "jarque_bera": "Jarque-Bera",
+    "jarque_bera_p_value": "Jarque-Bera p-value",
+    "breusch_pagan": "Breusch-Pagan",
+    "breusch_pagan_p_value": "Breusch-Pagan p-value",
+}
+"""The labels of fit.csv's statistics, where they are more than the name in words."""
 
 
 def model_words(run: FolderView) -> str:
@@ -57,11 +79,9 @@ def baseline_words(run: FolderView) -> str:
         return "guessing by how common each class is"
     if run.setting("dataset.exposure"):
         return "always guessing the overall rate"
-    return (
-        "always guessing the same value"
-        if run.setting("model.quantile")
-        else "always guessing the average"
-    )
+    if run.setting("model.quantile"):
+        return "always guessing the same value"
+    return "always guessing the average"
 
 
 def scale_words(run: FolderView) -> str:

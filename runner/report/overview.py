@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 from runner.core.wording import counted, listed, shown
 from runner.report.blocks import Figure
-from runner.report.charts import interval_chart, score_span
+from runner.report.charts import interval_chart, span_of
 from runner.report.drivers import drivers
 from runner.report.glossary import baseline_words, metric_words, model_words
 from runner.report.leaderboard import Leaderboard, best_run
-from runner.report.sections.ratings import lists_sentence
 from runner.report.sections.subsets import chosen_features
 from runner.report.theme import BLUE, GREY, ORANGE
 from runner.report.view import FolderView, UnknownMetric, pluck
@@ -54,12 +53,14 @@ def _of_run(run: FolderView) -> Answer:
         if one.name in scores
     }
     tiles["Rows"] = shown(run.records("cleaning")[-1]["rows_after"])
+    if part == "train" and not scores:
+        return Answer(sentence, points, tiles)
     if part == "train":
         meaning = f"{metric_words(metric)} is on the training rows, so it flatters the model."
         return Answer(sentence, points | {"Score": meaning}, tiles)
     both = [scores[metric.name], run.scores("baseline")[metric.name]]
     values, errors, title = pluck(both, "value"), pluck(both, "std_error"), f"Test {metric.label}"
-    spans = list(map(score_span, both))
+    spans = list(map(span_of, both))
     spec = interval_chart(["Model", "Baseline"], values, spans, title, colours=[BLUE, GREY])
     caption = (
         "A ± is one standard error, and a line a 95% interval. Both scores share their rows, so "
@@ -83,7 +84,7 @@ def _performance(run: FolderView) -> str:
     """What was predicted and how well, by the metric that needs no explaining."""
     scores = {name: line["value"] for name, line in run.scores().items()}
     if run.folder.manifest["task"] == "clicks":
-        return lists_sentence(run)
+        return _lists_sentence(run)
     if run.metric.name not in scores:
         return f"The model was fitted to “{run.target}” on all rows, so it has no test score."
     sentence = f"The model predicts “{run.target}” on rows that it has not seen"
@@ -99,6 +100,14 @@ def _performance(run: FolderView) -> str:
         ours, theirs = scores["accuracy"], run.scores("baseline")["accuracy"]["value"]
         return f"{sentence}, and is right for {ours:.1%} of them, against {theirs:.1%} by guessing."
     return f"{sentence}."
+
+
+def _lists_sentence(run: FolderView) -> str:
+    """The first sentence of a clicks run's report."""
+    sentence = f"The model lists {counted(run.setting('ranking.n'), 'item')} for each user"
+    if (precision := run.scores().get("precision", {}).get("value")) is None:
+        return f"{sentence}. It has no test score."
+    return f"{sentence}, and {percent(precision)} of those are among the user's held-out choices."
 
 
 def _points(run: FolderView) -> dict[str, str]:
@@ -149,7 +158,7 @@ def _of_board(board: Leaderboard) -> Answer:
     values = list(map(board.score, leaders))
     colours = [ORANGE if row["tied_with_best"] else BLUE for row in leaders]
     labels = list(map(board.label, leaders))
-    spans = [score_span(board.test_score(row)) for row in leaders]
+    spans = [span_of(board.test_score(row)) for row in leaders]
     spec = interval_chart(labels, values, spans, title, colours=colours)
     caption = (
         "Lines are 95% intervals. Orange marks the best and its ties, by a "

@@ -53,9 +53,8 @@ def _template() -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    with suppress(
-        OSError, RuntimeError
-    ):  # Compiling the template takes a twentieth of a small run.
+    # Compiling the template takes a twentieth of a small run.
+    with suppress(OSError, RuntimeError):
         environment.bytecode_cache = FileSystemBytecodeCache()
     environment.filters |= {"shown": shown, "slug": slug, "shortened": shortened, "json": _json}
     environment.filters["kind"] = lambda block: type(block).__name__

@@ -60,8 +60,6 @@ _GROUP_SETTINGS = (
 )  # fmt: skip
 _TAIL_SHARES = {"mean": 1, "q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.25, "q95": 0.05}
 """The share of the rows that lie beyond each figure, which must make a group."""
-_MOST_LEVELS = 50
-"""A text column with more levels than this is taken to name people or things."""
 _NAMING_CLASSES = (
     "coefficients", "effects", "marginal_effects", "path_coefficients", "predictions", "summary",
 )  # fmt: skip
@@ -107,15 +105,22 @@ class AggregateView(FolderView):
 
     @cached_property
     def _ids(self) -> set[str]:
-        """The columns whose values may stand for people."""
-        names = self.listed_columns(*_GROUP_SETTINGS)
+        """The columns whose values may stand for people, as any text may."""
+        groups = self.listed_columns(*_GROUP_SETTINGS)
+        harmless = self.listed_columns("output.report_levels", "dataset.target")
         return {
             name
             for name, facts in self._stored.cleaned_columns().items()
-            if name in names
+            if name in groups
             or (name == self.setting("split.column") and facts["kind"] != "date")
-            or (facts["kind"] == "text" and facts["distinct"] > _MOST_LEVELS)
+            or (name not in harmless and self._has_levels(facts))
         }
+
+    def _has_levels(self, facts: Record) -> bool:
+        """More than the two of a yes or no."""
+        is_text = facts["kind"] == "text"
+        is_coded = facts["column"] in self.listed_columns("features.categorical")
+        return bool(facts["distinct"] > 2 and (is_text or is_coded))
 
     def _has_rare_class(self) -> bool:
         return len(self.records("distributions", column=self.target)) < len(self.classes)

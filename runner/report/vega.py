@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
+from runner.core.lazy import np
 from runner.report.theme import PALETTE, TICK_LABEL
 from runner.report.wording import shortened
 
@@ -19,6 +20,7 @@ Spec: TypeAlias = dict[str, Any]
 Column: TypeAlias = Iterable[Any]
 """Numbers or text, in a list or an array."""
 
+_SHORT = 100
 # A finger scrolls the page, so only a mouse pans a chart.
 _MOUSE_DRAG = "[pointerdown[event.pointerType === 'mouse'], window:pointerup] > window:pointermove!"
 
@@ -137,9 +139,15 @@ def scale_for(values: Sequence[float]) -> Spec:
 
 def _compact(column: Column) -> list[object]:
     """JSON values, with five digits beyond those that all the numbers share."""
+    if isinstance(column, np.ndarray) and column.dtype == float and len(column) > _SHORT:
+        # Long columns repeat their values, and each is then rounded only once.
+        distinct, places = np.unique(column, return_inverse=True)
+        return list(np.array(_compact(distinct.tolist()), object)[places].tolist())
     values = column.tolist() if hasattr(column, "tolist") else list(column)
-    numbers = [v for v in values if isinstance(v, float) and math.isfinite(v)]
-    low, high = min(numbers, default=0.0), max(numbers, default=0.0)
+    if not (numbers := [v for v in values if isinstance(v, float)]):
+        return values
+    finite = list(filter(math.isfinite, numbers))
+    low, high = min(finite, default=0.0), max(finite, default=0.0)
     shared = math.log10(max(high, -low) / (high - low) + 1) if high > low else 9
     digits = f".{5 + int(shared)}g"
     return [

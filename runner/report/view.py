@@ -35,6 +35,7 @@ class FolderView:
     def __init__(self, folder: Folder) -> None:
         self.folder, self.manifest, self.config = folder, folder.manifest, folder.config
         self._tables: dict[str, pa.Table] = {}
+        self._records: dict[str, list[Record]] = {}
         self._runs: dict[int, FolderView] = {}
 
     def setting(self, key: str) -> Any:
@@ -51,11 +52,20 @@ class FolderView:
     def target(self) -> str:
         return self.setting("dataset.target") or "the target"
 
+    @property
+    def target_kind(self) -> str | None:
+        kind: str | None = self.manifest.get("target", {}).get("kind")
+        return kind
+
+    @property
+    def has_clicks(self) -> bool:
+        """Whether the rows are users' choices of items, with no rating."""
+        return bool(self.setting("dataset.user") and not self.setting("dataset.target"))
+
     @cached_property
     def metrics(self) -> dict[str, Metric]:
         """The folder's metrics by name, the main one first."""
-        kind = self.manifest.get("target", {}).get("kind")
-        known = {metric.name: metric for metric in (*all_metrics(), *all_metrics(kind))}
+        known = {metric.name: metric for metric in (*all_metrics(), *all_metrics(self.target_kind))}
         return {name: known.get(name) or UnknownMetric(name) for name in self.folder.metric_names}
 
     @property
@@ -106,8 +116,9 @@ class FolderView:
 
     def records(self, name: str, **equal: object) -> list[Record]:
         """A small table's rows, or those that have the given values. Empty if it is not stored."""
-        rows = self.table(name).to_pylist() if self.has(name) else []
-        return [row for row in rows if all(row[key] == value for key, value in equal.items())]
+        if name not in self._records:
+            self._records[name] = self.table(name).to_pylist() if self.has(name) else []
+        return [dict(row) for row in self._records[name] if equal.items() <= row.items()]
 
     def arrays(self, name: str, *columns: str) -> list[Any]:
         """Columns of a table that may be long."""

@@ -39,10 +39,7 @@ def test_without_rows_no_step_of_a_curve_or_of_the_threshold_is_under_five_rows(
     assert "The most confident mistakes" not in found
     assert np.diff(points(found["Gains"])["x"]).min() * 400 > 4.99
     texts = points(found["Confusion matrix"])["text"]
-    flagged = (
-        np.array([int(text.split()[0]) for text in texts]).reshape(-1, 2, 2)[:, :, 1].sum(axis=1)
-    )
-    assert np.diff(np.unique(flagged)).min() >= 5
+    assert {int(text.split()[0].removeprefix("<")) % 5 for text in texts} == {0}
 
 
 def test_the_matrix_of_several_classes_and_the_bands_of_counts():

@@ -76,10 +76,17 @@ def test_a_moved_threshold_is_judged_by_what_it_catches(screen):
     assert "by guessing." not in text
 
 
-def test_no_direction_is_claimed_where_the_band_always_holds_zero(screen):
-    random = np.random.default_rng(0)
-    a, noise, error = random.normal(size=(3, 200))
+def test_a_near_copy_is_not_named_beside_the_column_that_it_follows(screen):
+    a, noise, error = np.random.default_rng(0).normal(size=(3, 200))
     frame = pd.DataFrame({"a": a, "twin": a + 0.03 * noise, "y": a + error})
+    run = runner.run(overrides=["dataset.target=y"], data=frame)
+    assert "Strongest first: a higher “a” raises it. These" in screen(run)
+
+
+def test_no_direction_is_claimed_where_the_band_always_holds_zero(screen):
+    """Columns of a few values follow no other, so these two keep their uncertain slopes."""
+    a, error = np.arange(200) % 4, np.random.default_rng(1).normal(size=200)
+    frame = pd.DataFrame({"a": a, "twin": np.r_[a[:4] + 1, a[4:]], "y": a / 2 + error})
     run = runner.run(overrides=["dataset.target=y"], data=frame)
     assert (run.effects["lower"] * run.effects["upper"] <= 0).all()
     text = screen(run)

@@ -22,7 +22,8 @@ def overrides(homes, tmp_path):
     frame.loc[3, "town"], frame.loc[4, "area"], frame.loc[5, "price"] = "Zennor", 987_654, np.nan
     frame["county"] = frame["town"] + "shire"
     (tmp_path / "homes.csv").write_text(frame.to_csv(index=False) + "Wrong Fields,1\n")
-    return ["dataset.path=homes.csv", "dataset.target=price", "dataset.id=owner", "jobs=1"]
+    roles = ["dataset.target=price", "dataset.id=owner", "output.report_levels=[town,county]"]
+    return ["dataset.path=homes.csv", *roles, "jobs=1"]
 
 
 def leaked(run):
@@ -135,7 +136,7 @@ def test_planted_values_are_in_an_open_report_and_not_in_a_private_one(planted, 
     frame, values = planted
     frame.to_csv("planted.csv", index=False)
     overrides = ["dataset.path=planted.csv", "dataset.target=y", "cleaning.rules=[{keep: x < 99}]"]
-    own = PLANTED_RUNS[kind]
+    own = [*PLANTED_RUNS[kind], "output.report_levels=[roof,patient]"]
     split = [] if "split=kfold" in own else ["split=group", "split.column=patient"]
     run = runner.run(None, [*overrides, *split, *own, "jobs=1"], sweep=kind == "sweep")
 
@@ -159,7 +160,8 @@ def test_the_mean_before_cleaning_is_withheld_since_it_would_give_a_dropped_row(
 
 def test_coefficients_are_not_measured_from_a_single_row(page):
     frame = pd.DataFrame({"roof": ["a", *["flat", "hip"] * 20], "y": [7_777.0, *range(40)]})
-    run = runner.run(None, ["dataset.target=y", "output.report_rows=false"], data=frame)
+    private = "output.report_rows=false", "output.report_levels=[roof]"
+    run = runner.run(None, ["dataset.target=y", *private], data=frame)
     assert run.coefficients["estimate"].abs().max() > 7_000
     assert "coefficients" not in page(run).cards
 
@@ -206,6 +208,32 @@ def test_planted_values_and_rare_classes_are_withheld_from_a_report_on_classes(p
     numbers, body = numbers_in(run)
     assert "SECRET" not in body
     assert np.abs(numbers[:, None] - planted[1]).min() > 1
+
+
+@pytest.mark.parametrize("model", ["ols", "random_forest", "lasso"])
+def test_a_text_columns_levels_are_named_only_by_consent(planted, model):
+    frame = planted[0].assign(y=lambda frame: frame["x"].clip(upper=9) + frame.index // 8)
+    settings = ["dataset.target=y", "output.report_rows=false", f"model={model}", "split.folds=2"]
+    assert "SECRET" not in numbers_in(runner.run(None, settings, data=frame[7:]))[1]
+    allowed = runner.run(None, [*settings, "output.report_levels=[patient]"], data=frame[7:])
+    assert "SECRET" in numbers_in(allowed)[1]
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_confusion_matrix_has_no_count_under_five_and_none_to_subtract_it_from(page, classes):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"code": np.arange(123) % classes, "w": random.uniform(1, 9, 123)})
+    frame["y"] = frame["code"].map(dict(enumerate("abc")))
+    frame["x"] = frame.pop("code") + random.normal(0, 0.25, 123)
+    run = runner.run(None, ["dataset.target=y", "dataset.weight=w"], data=frame)
+
+    def counts():
+        return {text.split()[0] for text in page(run).layers("confusion-matrix")[1]["text"]}
+
+    assert counts() & set("1234")
+    run.report(rows=False)
+    assert "<5" in counts()
+    assert {int(text) % 5 for text in counts() - {"<5"}} == {0}
 
 
 def test_the_words_of_free_text_are_withheld(homes):

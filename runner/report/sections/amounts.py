@@ -8,12 +8,12 @@ from runner.metrics.deviance import unit_deviances
 from runner.report.blocks import Blocks, Figure, Section
 from runner.report.charts import line_chart, rule
 from runner.report.misses import scatter_with_misses, worst_predictions
-from runner.report.sections.fit import is_dated, over_time
+from runner.report.sequences import is_dated, over_time
 from runner.report.theme import BLUE, ORANGE
 from runner.report.vega import x_axis, y_axis
 from runner.report.view import SMALLEST_GROUP, FolderView
 
-section = Section("Fit", 42, lambda run: run.manifest.get("target", {}).get("kind") == "amount")
+section = Section("Fit", 42, lambda run: run.target_kind == "amount")
 
 _BANDS = 10
 

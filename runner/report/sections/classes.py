@@ -8,7 +8,7 @@ from runner.core.arrays import Floats, Integers
 from runner.core.lazy import np
 from runner.metrics.curves import Cuts
 from runner.report.blocks import Blocks, DataTable, Figure, Section
-from runner.report.charts import GUIDE, cut_note, line_chart, rule
+from runner.report.charts import cut_note, diagonal_between, line_chart, rule
 from runner.report.misses import prediction_records
 from runner.report.theme import INK, PALETTE
 from runner.report.vega import Spec, chart, layer, literal, ordinal, x_axis, y_axis
@@ -31,14 +31,14 @@ def _codes(run: FolderView, column: str) -> Integers:
     return np.asarray(positions[labels.indices.to_numpy()])
 
 
-def _cuts(run: FolderView) -> dict[str, Cuts]:
+def _cuts(run: FolderView, weights: Floats | None) -> dict[str, Cuts]:
     """By label: those of the positive class, or of the commonest few each against the rest."""
     actual, labels = _codes(run, "actual"), run.classes
     sizes = np.bincount(actual, minlength=len(labels))
     drawn = [1] if len(labels) == 2 else sorted(np.argsort(-sizes)[: len(PALETTE)].tolist())
     columns = run.arrays("predictions", *(f"p_{label}" for label in labels))
     return {
-        labels[code]: Cuts(columns[code], actual == code, run.weights)
+        labels[code]: Cuts(columns[code], actual == code, weights)
         for code in drawn
         if 0 < sizes[code] < len(actual)
     }
@@ -58,7 +58,7 @@ def _band_ends(cuts: Cuts, most: int, least: int) -> Integers:
 
 @section.aggregate("predictions")
 def curves(run: FolderView) -> Blocks:
-    if not (by_class := _cuts(run)):
+    if not (by_class := _cuts(run, run.weights)):
         return
     ends = {name: _band_ends(own, _POINTS, run.smallest_group) for name, own in by_class.items()}
     subject = f"'{shortened(run.classes[1], 30)}'" if len(run.classes) == 2 else "a class"
@@ -78,7 +78,7 @@ def curves(run: FolderView) -> Blocks:
         lambda cuts: (cuts.false_alarms / cuts.false_alarms[-1], cuts.hits / cuts.hits[-1]),
         "Share of the other rows wrongly flagged",
         found,
-        _diagonal(1),
+        diagonal_between(0, 1),
     )
     caption = "As the threshold falls. Nearer the top left is better; the dashed line is chance."
     yield Figure("ROC curve", f"{caption} {note}", spec)
@@ -98,7 +98,7 @@ def curves(run: FolderView) -> Blocks:
         lambda cuts: (cuts.called / cuts.called[-1], cuts.hits / cuts.hits[-1]),
         "Share of all rows taken, likeliest first",
         found,
-        _diagonal(1),
+        diagonal_between(0, 1),
     )
     caption = "How much is found by acting on only the likeliest rows."
     if not others and first.rows[-1] >= 10 * run.smallest_group:
@@ -107,11 +107,8 @@ def curves(run: FolderView) -> Blocks:
     yield Figure("Gains", f"{caption} {note}", spec)
     yield _calibration(by_class, note)
     if len(run.classes) == 2:
-        yield _movable_confusion(run, first)
-
-
-def _diagonal(top: float) -> Spec:
-    return layer({"type": "line"} | GUIDE, {"x": [0, top], "y": [0, top]}, x=x_axis(), y=y_axis())
+        [counted] = (by_class if run.shows_rows else _cuts(run, None)).values()
+        yield _movable_confusion(run, counted)
 
 
 def _calibration(by_class: dict[str, Cuts], note: str) -> Figure:
@@ -129,7 +126,7 @@ def _calibration(by_class: dict[str, Cuts], note: str) -> Figure:
         "Test rows in bands of like probability. On the dashed line a probability can be taken at "
         f"its word; if the points stray from it, try decision.calibration=sigmoid. {note}"
     )
-    return Figure("Calibration", caption, line_chart(lines, *axes, _diagonal(top)))
+    return Figure("Calibration", caption, line_chart(lines, *axes, diagonal_between(0, top)))
 
 
 def _movable_confusion(run: FolderView, cuts: Cuts) -> Figure:
@@ -143,7 +140,7 @@ def _movable_confusion(run: FolderView, cuts: Cuts) -> Figure:
         above = edges[np.searchsorted(edges, above, "right") - 1]
     hits, alarms = (np.append(0, totals)[above] for totals in (cuts.hits, cuts.false_alarms))
     counts = np.array([[cuts.false_alarms[-1] - alarms, alarms], [cuts.hits[-1] - hits, hits]])
-    spec = _matrices(run.classes, counts.transpose(2, 0, 1))
+    spec = _matrices(run.classes, counts.transpose(2, 0, 1), run.smallest_group)
     slider = {"input": "range", "min": 0, "max": 1, "step": step, "name": "Threshold "}
     start = round(round(used / step) * step, 3)
     spec["params"].append({"name": "threshold", "value": start, "bind": slider})
@@ -154,9 +151,7 @@ def _movable_confusion(run: FolderView, cuts: Cuts) -> Figure:
         "starts at the saved model's; move it to trade misses for false alarms. Each percentage is "
         "of its actual class."
     )
-    if not run.shows_rows:
-        caption += f" Rows move in groups of {run.smallest_group} or more."
-    return Figure("Confusion matrix", caption, spec)
+    return Figure("Confusion matrix", f"{caption} {_rounding_note(run)}", spec)
 
 
 @section.aggregate("predictions")
@@ -164,20 +159,32 @@ def confusion(run: FolderView) -> Blocks:
     if (size := len(run.classes)) == 2:
         return
     cells = _codes(run, "actual") * size + _codes(run, "predicted")
-    counts = np.bincount(cells, run.weights, size**2).reshape(size, size).astype(np.float64)
+    counts = np.bincount(cells, run.weights if run.shows_rows else None, size**2).reshape(size, -1)
     drawn = np.sort(np.argsort(-counts.sum(axis=1))[:_MOST_CLASSES])
-    spec = _matrices([run.classes[code] for code in drawn], counts[np.ix_(drawn, drawn)][None])
+    labels = [run.classes[code] for code in drawn]
+    spec = _matrices(labels, counts[np.ix_(drawn, drawn)][None].astype(float), run.smallest_group)
     caption = "Test rows by their actual and predicted class. The right ones are on the diagonal."
-    note = cut_note(size, "classes", _MOST_CLASSES)
+    note = f"{cut_note(size, 'classes', _MOST_CLASSES)} {_rounding_note(run)}"
     yield Figure("Confusion matrix", f"{caption} {note}", spec, "half" if size <= 6 else "full")
 
 
-def _matrices(labels: list[str], counts: Floats) -> Spec:
-    """One or more matrices of actual by predicted classes, drawn over one another."""
+def _rounding_note(run: FolderView) -> str:
+    return "" if run.shows_rows else f"Rows are counted to the nearest {run.smallest_group}."
+
+
+def _matrices(labels: list[str], counts: Floats, least: int) -> Spec:
+    """One or more matrices of actual by predicted classes, drawn over one another.
+
+    To hide the counts under `least`, all are rounded: else a class's size would give them away.
+    """
+    if least > 1:
+        counts = np.where(counts < least, 0, least * np.round(counts / least))
     size, shares = len(labels), counts / np.maximum(counts.sum(axis=2, keepdims=True), 1e-300)
     matrix, actual, predicted = np.indices(counts.shape).reshape(3, -1)
     pairs = zip(counts.ravel().tolist(), shares.ravel().tolist(), strict=True)
     texts = [f"{n:,.0f} ({share:.0%})" if size == 2 else f"{n:,.0f}" for n, share in pairs]
+    if least > 1:
+        texts = np.where(counts.ravel() > 0, texts, f"<{least}").tolist()
     cells = {"matrix": matrix, "x": predicted, "y": actual, "share": shares.ravel().round(3)}
     axes = {
         "x": ordinal("x", size, title=literal("Predicted"), labelAngle=0 if size < 5 else -90),

@@ -18,19 +18,14 @@ from runner.report.charts import (
     long_form,
     rule,
 )
+from runner.report.glossary import STATISTICS
 from runner.report.leaderboard import Leaderboard
-from runner.report.sections.fit import (
-    has_scorable_folds,
-    is_dated,
-    over_time,
-    predicted_and_actual,
-    row_order,
-    rows_in_order,
-)
+from runner.report.sections.fit import has_scorable_folds, predicted_and_actual
 from runner.report.sections.model import loss_curves
 from runner.report.sections.ratings import ranking_table
 from runner.report.sections.search import against_settings, trial_history
 from runner.report.sections.subsets import is_greedy, scores_by_size
+from runner.report.sequences import is_dated, over_time, row_order, rows_in_order
 from runner.report.theme import ORANGE
 from runner.report.vega import chart, layer, ordinal, series_colour, x_axis
 from runner.report.view import SMALLEST_GROUP, FolderView, pluck
@@ -40,10 +35,7 @@ side_by_side = Section("Side by side", 11)
 
 _LEADERS = 6
 _SEARCHED_RUNS = 40
-_HEADINGS = {
-    "tied_with_best": "tied", "p_value": "p-value", "aic": "AIC", "bic": "BIC", "f_statistic": "F",
-    "adj_r2": "adjusted R²", "within_r2": "within R²", "pseudo_r2": "pseudo R²",
-}  # fmt: skip
+_HEADINGS = STATISTICS | {"tied_with_best": "tied", "p_value": "p-value"}
 _SAME_PROBLEM = ("seed", "dataset", "cleaning", "features", "split", "model")
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from runner.report.blocks import Blocks, DataTable, Figure, Panel, Section
 from runner.report.charts import (
     MOST_LABELS,
@@ -9,11 +11,12 @@ from runner.report.charts import (
     cut_note,
     interval_chart,
     line_chart,
+    ribbon,
     rule,
-    two_errors,
+    span_of,
 )
 from runner.report.theme import BLUE, GREY
-from runner.report.vega import Spec, layer, quantitative, x_axis, y_axis
+from runner.report.vega import Spec, x_axis, y_axis
 from runner.report.view import FolderView, Record, grouped, pluck
 from runner.report.wording import shortened
 
@@ -28,7 +31,7 @@ _FAINT = 0.01
 def importances(run: FolderView) -> Blocks:
     records = sorted(run.records("importances"), key=lambda line: -(line["importance"] or 0))
     top = records[:MOST_LABELS]
-    spans = list(map(_span, top))
+    spans = [span_of(line, "importance") for line in top]
     colours = [BLUE if (low or 0) > 0 else GREY for low, _ in spans]
     title = f"{'Fall' if run.metric.higher_is_better else 'Rise'} in {run.metric.label}"
     labels, values = pluck(top, "feature"), pluck(top, "importance")
@@ -39,13 +42,6 @@ def importances(run: FolderView) -> Blocks:
         f"{cut_note(len(records), 'features')}"
     )
     yield Figure("Permutation importances", caption, spec, "full")
-
-
-def _span(line: Record) -> tuple[float | None, float | None]:
-    """Format 1 has only a standard error."""
-    if "lower" in line:
-        return line["lower"], line["upper"]
-    return two_errors(line["importance"], line["std_error"])
 
 
 @section.aggregate("effects")
@@ -78,6 +74,8 @@ def _effect_chart(points: list[Record], name: str, title: str, by_class: bool) -
             points = [point for point in points if point["class"] == label]
             title = f"{title} of {shortened(label, 14)}"
         points = sorted(points, key=lambda point: -point["effect"])
+        with suppress(ValueError):  # Levels that are numbers keep the order of those.
+            points = sorted(points, key=lambda point: float(point["value"]))
         spans = [(point["lower"], point["upper"]) for point in points]
         labels, values = pluck(points, "value"), pluck(points, "effect")
         return interval_chart(labels, values, spans, title, rule("x", 0), letters=14)
@@ -85,10 +83,7 @@ def _effect_chart(points: list[Record], name: str, title: str, by_class: bool) -
     x = list(map(float, pluck(next(iter(curves.values())), "value")))
     behind = [rule("y", 0)]
     if not by_class and points[0]["lower"] is not None:
-        columns = {"x": x, "low": pluck(points, "lower"), "high": pluck(points, "upper")}
-        area = {"type": "area", "color": BLUE, "opacity": 0.18, "tooltip": None}
-        ends = {"y": quantitative("low"), "y2": {"field": "high"}}
-        behind.append(layer(area, columns, x=x_axis(), **ends))
+        behind.append(ribbon(x, pluck(points, "lower"), pluck(points, "upper"), x_axis()))
     lines = {shortened(label): (x, pluck(own, "effect")) for label, own in curves.items()}
     return line_chart(lines, x_axis(name), y_axis(title), *behind)
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from statistics import NormalDist
 
-from runner.core.arrays import Floats
 from runner.core.binning import spread_sample
-from runner.core.lazy import np, pa
+from runner.core.lazy import np
 from runner.report.blocks import Blocks, DataTable, Figure, Section
-from runner.report.charts import Lines, cut_note, diagonal, dots, line_chart, rule, scatter
-from runner.report.misses import id_columns, scatter_with_misses, worst_predictions
+from runner.report.charts import cut_note, diagonal, dots, line_chart, rule, scatter
+from runner.report.misses import scatter_with_misses, worst_predictions
+from runner.report.sequences import is_dated, over_time, row_order, rows_in_order
 from runner.report.theme import BLUE, GREY, INK, ORANGE, PALETTE
 from runner.report.vega import Spec, chart, layer, x_axis, y_axis
 from runner.report.view import SMALLEST_GROUP, FolderView, grouped, pluck
@@ -17,9 +17,7 @@ from runner.report.view import SMALLEST_GROUP, FolderView, grouped, pluck
 section = Section("Fit", 40)
 numbers = Section("Fit", 41, FolderView.predicts_numbers)
 
-_ROWS_IN_ORDER = 200
 _MOST_FOLDS = 200
-_DATES = 400
 _FOLD_LINES = {
     "Test": ("model", "test", BLUE),
     "Train": ("model", "train", PALETTE[4]),
@@ -71,7 +69,8 @@ def per_fold(run: FolderView) -> Blocks:
     caption = "The model should beat the baseline in every fold."
     if "Train" in lines:
         caption += " Test far worse than train means overfitting."
-    yield Figure("Error in each fold", caption, line_chart(lines, *axes, colours=colours))
+    title = "Score in each fold" if run.metric.higher_is_better else "Error in each fold"
+    yield Figure(title, caption, line_chart(lines, *axes, colours=colours))
     labels = {metric.name: metric.label for metric in run.headline_metrics}
     tests = grouped(run.records("folds", predictor="model", part="test"), "fold")
     records = [
@@ -121,10 +120,7 @@ def normality(run: FolderView) -> Blocks:
         note = f"Each point is the mean of {count // groups:,} or more."
     else:
         return
-    axes = {
-        "x": x_axis("Normal quantile"),
-        "y": y_axis("Standardised residual"),
-    }
+    axes = {"x": x_axis("Normal quantile"), "y": y_axis("Standardised residual")}
     points = layer(dots(len(x)), {"x": x, "y": y}, **axes)
     spec = chart(points, diagonal(points), tips={"x": "Expected", "y": "Observed"}, zoom=True)
     caption = f"Normal errors follow the line. Ends that bend away mean heavy tails. {note}"
@@ -162,57 +158,6 @@ def influence(run: FolderView) -> Blocks:
     tips["cook"] = "Cook's distance"
     caption = f"Training rows far to the right and far from zero pull the fit the most. {note}"
     yield Figure("Influence", caption, chart(points, rule("y", 0), *named, tips=tips, zoom=True))
-
-
-def rows_in_order(run: FolderView) -> tuple[list[int], str]:
-    """Where in predictions.csv a sample of the test rows lies, and a sentence on the sample."""
-    [rows] = run.arrays("predictions", "row")
-    # With repeats, the rows start over.
-    count = int(np.argmax(np.append(np.diff(rows) <= 0, True))) + 1
-    note = cut_note(count, "test rows, sampled evenly", _ROWS_IN_ORDER)
-    return spread_sample(count, _ROWS_IN_ORDER).tolist(), note
-
-
-def over_time(runs: dict[str, FolderView]) -> Figure:
-    """The actual values and some runs' predictions by date, averaged over each stretch of dates."""
-    first = next(iter(runs.values()))
-    lines = {"Actual": _by_date(first, "actual")}
-    lines |= {label: _by_date(run, "predicted") for label, run in runs.items()}
-    is_date = first.table("predictions")["time"].type == pa.string()
-    x = x_axis(first.setting("split.column"))
-    x |= {"type": "temporal", "scale": {"type": "utc"}} if is_date else {}
-    spec = line_chart(lines, x, y_axis(first.target), colours=[GREY, *PALETTE])
-    spec["usermeta"]["dates"] = ["x"] if is_date else []
-    caption = "A stretch where the lines part shows a drift or a season that is missed."
-    if len(lines["Actual"][0]) < len(first.table("predictions")):
-        caption += " Each point is the mean of the test rows from its date until the next."
-    return Figure("Actual and predicted over time", caption, spec, "full")
-
-
-def is_dated(run: FolderView) -> bool:
-    """Whether the predictions have times, as those of a time split do."""
-    names = run.table("predictions").column_names
-    return run.setting("split.name") == "time" and "time" in names and "time" not in id_columns(run)
-
-
-def _by_date(run: FolderView, column: str) -> tuple[Floats, Floats]:
-    times = run.table("predictions")["time"].combine_chunks().dictionary_encode()
-    distinct, [values] = times.dictionary.to_pylist(), run.arrays("predictions", column)
-    if isinstance(distinct[0], str):  # The clock time, without any offset, in milliseconds.
-        distinct = np.array([text[:19] for text in distinct], "datetime64[ms]").astype(np.int64)
-    dates, places = np.unique(distinct, return_inverse=True)
-    at = places[times.indices.to_numpy()]
-    step = -(-len(dates) // _DATES)
-    return dates[::step], np.bincount(at // step, values) / np.bincount(at // step)
-
-
-def row_order(run: FolderView, lines: Lines, note: str) -> Blocks:
-    """Actual values, which lead `lines`, and predictions along the file. Ratings have no order."""
-    if not run.setting("dataset.user"):
-        axes = x_axis("Row", whole=True), y_axis(run.target)
-        spec = line_chart(lines, *axes, colours=[GREY, *PALETTE])
-        caption = f"A stretch where the lines part shows a drift or a group that is missed. {note}"
-        yield Figure("Actual and predicted in row order", caption, spec, "full")
 
 
 @numbers.part("predictions")

@@ -58,12 +58,11 @@ def ledger(view: FolderView) -> Blocks:
 @section.part("dropped")
 def dropped(view: FolderView) -> Blocks:
     table = view.table("dropped")
+    quoted = table.filter(table["text"].is_valid()).to_pylist()
     records = [
         {"row": row["row"], "rule": rule, "file": row.get("file")}
         | {"cause": row.get("cause"), "as read": row["text"]}
-        for rule, rows in grouped(
-            table.filter(table["text"].is_valid()).to_pylist(), "rule"
-        ).items()
+        for rule, rows in grouped(quoted, "rule").items()
         for row in rows[:_QUOTED_PER_RULE]
     ]
     caption = f"The first few of each rule. dropped.csv lists all {len(table):,}."

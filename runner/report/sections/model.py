@@ -5,15 +5,22 @@ from __future__ import annotations
 from runner.core.lazy import np
 from runner.core.wording import counted, listed
 from runner.report.blocks import Blocks, DataTable, Figure, Section
-from runner.report.charts import MOST_LABELS, bar_chart, cut_note, interval_chart, line_chart, rule
-from runner.report.glossary import scale_words
+from runner.report.charts import (
+    MOST_LABELS,
+    bar_chart,
+    cut_note,
+    interval_chart,
+    line_chart,
+    ribbon,
+    rule,
+)
+from runner.report.glossary import STATISTICS, scale_words
 from runner.report.theme import BLUE, GREY, PALE
 from runner.report.vega import (
     Spec,
     chart,
     layer,
     line_mark,
-    quantitative,
     scale_for,
     x_axis,
     y_axis,
@@ -23,26 +30,6 @@ from runner.report.wording import shortened
 
 section = Section("Model", 20)
 
-_STATISTICS = {
-    "df_model": "Model degrees of freedom",
-    "df_residual": "Residual degrees of freedom",
-    "r2": "R²",
-    "adj_r2": "Adjusted R²",
-    "within_r2": "Within R²",
-    "r2_uncentred": "Uncentred R²",
-    "f_statistic": "F",
-    "f_p_value": "F p-value",
-    "aic": "AIC",
-    "bic": "BIC",
-    "sst": "Total sum of squares",
-    "ssr": "Regression sum of squares",
-    "sse": "Residual sum of squares",
-    "durbin_watson": "Durbin-Watson",
-    "jarque_bera": "Jarque-Bera",
-    "jarque_bera_p_value": "Jarque-Bera p-value",
-    "breusch_pagan": "Breusch-Pagan",
-    "breusch_pagan_p_value": "Breusch-Pagan p-value",
-}
 _NAMED_PATHS = 6
 _EPOCHS = 200
 
@@ -69,11 +56,14 @@ def _term_label(term: Record) -> str:
 
 def _fitted_scale(run: FolderView) -> str:
     """What the coefficients add up to."""
+    link, target = run.setting("model.link"), shortened(run.target, 24)
+    if link in (None, "auto"):
+        link = "logit" if run.classes else "log" if run.target_kind == "amount" else "identity"
     if run.classes:
-        return "log odds"
-    is_amount = run.manifest.get("target", {}).get("kind") == "amount"
-    is_log = scale_words(run) or (is_amount and run.setting("model.link") in (None, "auto", "log"))
-    return f"{'log ' if is_log else ''}{shortened(run.target, 24)}"
+        return "log odds" if link == "logit" else f"the {link} of the probability"
+    if link == "identity":
+        return f"log {target}" if scale_words(run) else target
+    return f"{link} {target}"
 
 
 def _standardised_interval(term: Record) -> tuple[float | None, float | None]:
@@ -88,7 +78,7 @@ def coefficients(run: FolderView) -> Blocks:
     records = run.records("coefficients")
     caption = f"The saved model, {_units(run)}."
     if not run.shows_rows:
-        caption += " Terms that may describe a rare level are withheld."
+        caption += " Terms that may describe a person or a rare level are withheld."
     if any(term.get("ratio") for term in records):
         caption += (
             f" A ratio is what one unit multiplies the {'odds' if run.classes else 'mean'} by."
@@ -113,7 +103,7 @@ def _units(run: FolderView) -> str:
 @section.aggregate("fit")
 def summary(run: FolderView) -> Blocks:
     rows = [
-        line | {"statistic": _STATISTICS.get(name, _in_words(name))}
+        line | {"statistic": STATISTICS.get(name, _in_words(name))}
         for line in run.records("fit")
         if (name := line["statistic"]) and line["value"] is not None
     ]
@@ -189,14 +179,12 @@ def penalty_error(run: FolderView) -> Blocks:
         step for step in run.records("penalty_path") if step[name] is not None and step["alpha"]
     ]
     columns = chart_columns(path, x="alpha", y=name, terms="nonzero")
-    columns["low"] = [step[name] - (step["std_error"] or 0) for step in path]
-    columns["high"] = [step[name] + (step["std_error"] or 0) for step in path]
+    low, high = ([s[name] + sign * (s["std_error"] or 0) for s in path] for sign in (-1, 1))
     (x, chosen), y = _alpha_axis(run), y_axis(title)
-    band = {"type": "area", "opacity": 0.12, "tooltip": None}
     spec = chart(
         layer({"type": "circle", "size": 14}, columns, x=x, y=y),
         layer(line_mark(), columns, x=x, y=y),
-        layer(band, columns, x=x, y=quantitative("low"), y2={"field": "high"}),
+        ribbon(columns["x"], low, high, x),
         chosen,
         tips={"x": "alpha", "y": title, "terms": "Non-zero terms"},
         zoom=True,

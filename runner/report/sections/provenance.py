@@ -43,10 +43,8 @@ def software(view: FolderView) -> Blocks:
 def config(view: FolderView) -> Blocks:
     caption = "With every default filled in."
     if best := best_run(view):
-        view, caption = (
-            best,
-            f"Of run {best.folder.path.name}. The leaderboard shows how others differ.",
-        )
+        view = best
+        caption = f"Of run {best.folder.path.name}. The leaderboard shows how others differ."
     with suppress(FileNotFoundError):
         text = (view.folder.path / "config.yaml").read_text(encoding="utf-8", errors="replace")
         yield Code("Config", caption, text)

@@ -1,10 +1,9 @@
-"""Who rated what, and where a rating model does well."""
+"""Who rated or chose what, and where a rating model does well."""
 
 from __future__ import annotations
 
 from itertools import pairwise
 
-from runner.core.wording import counted
 from runner.report.blocks import Blocks, DataTable, Figure, Section
 from runner.report.charts import bar_chart, line_chart
 from runner.report.theme import BLUE, GREY
@@ -12,21 +11,14 @@ from runner.report.vega import chart, layer, x_axis, y_axis
 from runner.report.view import FolderView, grouped, pluck
 from runner.report.wording import percent, shortened
 
-section = Section("Ratings", 50)
+section = Section("Ratings", 50, lambda run: not run.has_clicks)
+clicks = Section("Clicks", 50, lambda run: run.has_clicks)
 
 _RANKING_CAPTION = (
     "Each user's top list, beside a list of the most popular items. Higher is better. A hit is an "
     "item that the user liked in the test rows."
 )
 _LABELS = 20
-
-
-def lists_sentence(run: FolderView) -> str:
-    """The first sentence of a clicks run's report."""
-    sentence = f"The model lists {counted(run.setting('ranking.n'), 'item')} for each user"
-    if (precision := run.scores().get("precision", {}).get("value")) is None:
-        return f"{sentence}. It has no test score."
-    return f"{sentence}, and {percent(precision)} of those are among the user's held-out choices."
 
 
 @section.aggregate("rating_counts")
@@ -48,6 +40,7 @@ def distribution(run: FolderView) -> Blocks:
     yield Figure("Distribution of ratings", "How often each rating was given.", spec)
 
 
+@clicks.aggregate("long_tail")
 @section.aggregate("long_tail")
 def long_tails(run: FolderView) -> Blocks:
     if sides := grouped(run.records("long_tail"), "side"):
@@ -55,8 +48,9 @@ def long_tails(run: FolderView) -> Blocks:
             f"{side.capitalize()}s": (pluck(own, "rank"), pluck(own, "ratings"))
             for side, own in sides.items()
         }
-        x = x_axis("Rank, most ratings first", type="log")
-        spec = line_chart(lines, x, y_axis("Ratings", type="log"))
+        rows = "clicks" if run.has_clicks else "ratings"
+        x = x_axis(f"Rank, most {rows} first", type="log")
+        spec = line_chart(lines, x, y_axis(rows.capitalize(), type="log"))
         caption = "Both axes are logarithmic. Little is known of the users and items on the right."
         yield Figure("The long tails", caption, spec)
 
@@ -112,6 +106,7 @@ def ranking_table(runs: dict[str, FolderView]) -> DataTable:
     return DataTable("Ranking metrics", _RANKING_CAPTION, records)
 
 
+@clicks.part("recommendations")
 @section.part("recommendations")
 def recommendations(run: FolderView) -> Blocks:
     caption = "What the saved model suggests to a few users, and why."

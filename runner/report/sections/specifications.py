@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from runner.core.wording import shown
 from runner.metrics.base import all_metrics
 from runner.report.blocks import Blocks, DataTable, Section
+from runner.report.glossary import STATISTICS
 from runner.report.view import FolderView, Record
 
 section = Section("Specifications", 10.5)
@@ -15,8 +16,8 @@ _MOST_TERMS = 400
 _STARS = (0.05, 0.01, 0.001)
 _LABELS = {
     "model": "Model", "target": "Target", "quantile": "Quantile", "rows": "n", "groups": "Groups",
-    "r2": "R²", "within_r2": "Within R²", "pseudo_r2": "Pseudo R²", "errors": "Standard errors",
-}  # fmt: skip
+    "errors": "Standard errors",
+} | STATISTICS  # fmt: skip
 
 
 @section.aggregate("specifications")
