@@ -37,6 +37,7 @@ _FINDINGS = (
     "optimistic_p_values", "overdispersion", "overfit", "reads_other_rows", "row_number",
     "search_edge", "search_precision", "singular_fit", "size_capped", "target_filter",
     "test_rows_dropped", "time_order", "twins", "uncentred_r2", "undefined_metric", "unranked",
+    "untestable_levels",
 )  # fmt: skip
 _FINDINGS_ON_TERMS = ("aliased", "collinear", "separation")
 """Shown only if their `terms` field says which terms they name."""

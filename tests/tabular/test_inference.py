@@ -197,3 +197,21 @@ def test_leverage_of_sparse_rows(density):
 def test_spectral_norm_of_a_large_matrix():
     matrix = np.random.default_rng(0).normal(size=(260, 240))
     assert_allclose(spectral_norm(matrix), np.linalg.norm(matrix, 2), rtol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("model", "tests", "p_value"),
+    [("ols", "joint_tests", "p_value"), ("glm", "feature_tests", "wald_p_value")],
+)
+def test_the_levels_of_the_cluster_column_have_no_errors(model, tests, p_value):
+    frame = table().assign(firm=[f"f{firm}" for firm in FIRMS])
+    settings = f"model={model}", "split=none", "features.terms=[a,kind,firm]"
+    done = run(frame, *settings, "model.errors=cluster", "model.cluster=firm")
+    found = done.coefficients.set_index("term")
+    is_own = found.index.str.match("firm=|intercept")
+    inference = found[["std_error", "t", "p_value", "lower", "upper"]]
+    assert inference[is_own].isna().all(axis=None) and inference[~is_own].notna().all(axis=None)
+    assert_allclose(found["estimate"], run(frame, *settings).coefficients["estimate"])
+    untested = done.table(tests).set_index("feature")[p_value].isna()
+    assert untested["firm"] and not untested["kind"]
+    assert "untestable_levels" in kinds(done)

@@ -141,7 +141,8 @@ class FittedGlm(FittedGeneralised):
         findings += [_separation(self.separated)] if self.separated else []
         findings += [_overdispersion(inference)] if overdispersed else []
         findings += inference.dependence.findings if inference.dependence else []
-        return Output(found, findings, _summary(inference, fit))
+        described = Output(found, findings, _summary(inference, fit))
+        return self.model.without_unidentified_tests(described, design)
 
     def _coefficients(self, inference: GlmInference) -> tuple[Table, list[Finding]]:
         design, likelihood, solution = inference.design, inference.observed, inference.solution

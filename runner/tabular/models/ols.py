@@ -128,7 +128,8 @@ class Ols(RobustErrors):
         if self.absorb:
             summary["Absorbed"] = absorption(design).summary
         written = {name: table for name, table in tables.items() if table}
-        return Output(written, findings + inference.dependence.findings, summary)
+        described = Output(written, findings + inference.dependence.findings, summary)
+        return self.without_unidentified_tests(described, inference.design)
 
     def cost(self, shape: Shape) -> Cost:
         if self._may_absorb and is_worth_absorbing(shape):

@@ -8,6 +8,8 @@ from runner.config.settings import Between, Columns
 from runner.core.arrays import Flags, Integers
 from runner.core.errors import InputError
 from runner.core.lazy import np, pd
+from runner.core.messages import Finding
+from runner.core.results import Output
 from runner.core.wording import counted
 from runner.data.cleaned import Cleaned
 from runner.data.columns import resolve
@@ -18,6 +20,14 @@ from runner.tabular.linear.sandwich import Dependence
 from runner.tabular.models.base import TabularModel
 
 _LABELS = {"classic": "classic", "hc1": "HC1", "hc3": "HC3"}
+_OF_A_TERM = "std_error", "t", "p_value", "lower", "upper", "ratio_lower", "ratio_upper"
+_TESTS = {
+    "coefficients": ("term", _OF_A_TERM),
+    "marginal_effects": ("term", _OF_A_TERM),
+    "joint_tests": ("feature", ("f_statistic", "p_value")),
+    "feature_tests": ("feature", ("wald", "wald_p_value")),
+}
+"""For each table, the column that names its rows and those that rest on the standard errors."""
 
 
 class RobustErrors(TabularModel):
@@ -71,6 +81,40 @@ class RobustErrors(TabularModel):
         # With several rows to a period, the same formula on their sums is Driscoll and Kraay's.
         name = "Newey-West" if codes[0].max() + 1 == len(design.rows) else "Driscoll-Kraay"
         return Dependence(f"{name}, {counted(lags, 'lag')}", tuple(codes), count, lags)
+
+    def without_unidentified_tests(self, described: Output, design: Design) -> Output:
+        """A fit's description, less the errors and tests of the terms that one cluster decides.
+
+        The residuals of a cluster with an effect of its own add up to zero, so the sandwich sees
+        none of that effect's variance. The intercept is then the reference cluster's effect.
+        """
+        columns = self._columns(design.origin.frame)
+        own = [
+            term
+            for term in design.terms
+            if any(part.indicator and part.feature in columns for part in term.factors or [term])
+        ]
+        if not own:
+            return described
+        features = list(dict.fromkeys(term.feature for term in own))
+        terms = [term.name for term in own]
+        if any(feature in columns for feature in features):
+            terms.append("intercept")
+        tables = dict(described.tables)
+        for name, (key, tests) in _TESTS.items():
+            if table := dict(tables.get(name, {})):
+                is_own = np.isin(table[key], terms if key == "term" else features)
+                blanked = {c: np.where(is_own, np.nan, table[c]) for c in tests if c in table}
+                tables[name] = table | blanked
+        finding = Finding(
+            "untestable_levels",
+            "The levels of {features} have estimates but no standard errors, since {key} names the "
+            "same column and each level rests on one cluster. To leave the column out, add it to "
+            "features.drop.",
+            features=features,
+            key=self._key,
+        )
+        return described | Output(tables, [finding])
 
     @property
     def _key(self) -> str:
