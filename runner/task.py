@@ -50,6 +50,8 @@ class ColumnUse(NamedTuple):
     unused: Columns = ()
     codes: Columns = ()
     """The columns whose values are labels, even if they look like numbers."""
+    complete: Columns = ()
+    """The columns in which a missing number or date drops its row."""
 
 
 class Recipe(Settings):

@@ -42,11 +42,13 @@ def load_data(
     unused: tuple[str, ...] = (),
     only: tuple[str, ...] | None = None,
     codes: tuple[str, ...] = (),
+    complete: tuple[str, ...] = (),
 ) -> Cleaned:
     """Read and clean the data, or `frame` in its place.
 
     A column that seems misread stops the run only if a model could use it: not if it is in
-    `unused`, nor if `only` leaves it out. `codes` names the columns of levels or groups.
+    `unused`, nor if `only` leaves it out. `codes` names the columns of levels or groups. A row
+    is dropped if it lacks a number or date in a column of `complete`.
     """
     main = parse_file(dataset, cleaning, data_dir, limits, frame, codes)
     ledger = main.ledger
@@ -62,7 +64,7 @@ def load_data(
         for name in tick_boxes(main.raw, ledger, ranges)
         if name not in (named.weight, named.exposure)
     ]
-    _finish(main, named, used, ticks)
+    _finish(main, named, used, ticks, complete)
     if len(ledger.frame) < len(main.raw):
         ranges = number_ranges(ledger.frame, used)
     checks.check_target_varies(ledger.frame, named)
@@ -84,7 +86,7 @@ def load_data(
     if dataset.test_path is not None:
         wanted = [name for name in used if name not in row_names]
         files.append(read_test_file(main, cleaning, state, wanted, data_dir, limits))
-        _finish(files[1], named, used, ticks)
+        _finish(files[1], named, used, ticks, complete)
         findings += [f for f in files[1].ledger.findings if f.kind != "reads_other_rows"]
         findings += filtered_test_rows(files[1].ledger, files[1].table.name)
     tables = {"cleaning": ledger_table(files), "dropped": dropped_table(files)}
@@ -141,9 +143,16 @@ def _used(
     return [name for name in columns if name in wanted or name in roles]
 
 
-def _finish(file: ParsedFile, dataset: Dataset, used: Sequence[str], ticks: Sequence[str]) -> None:
+def _finish(
+    file: ParsedFile,
+    dataset: Dataset,
+    used: Sequence[str],
+    ticks: Sequence[str],
+    complete: Sequence[str],
+) -> None:
     fill_ticks(file.ledger, ticks)
     checks.drop_unusable(file.ledger, dataset)
+    checks.drop_incomplete(file.ledger, complete)
     checks.check_rows(file.ledger, file.table.name)
     checks.check_values(file.ledger, dataset, used)
 

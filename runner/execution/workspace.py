@@ -30,8 +30,8 @@ def data_key(experiment: Experiment) -> Hashable:
 class Workspace:
     def __init__(self, experiment: Experiment, frame: pd.DataFrame | None = None) -> None:
         e, started = experiment, time.perf_counter()
-        only, unused, codes = _column_use(e)
-        data = load_data(e.dataset, e.cleaning, e.data_folder, e.limits, frame, unused, only, codes)
+        use = _column_use(e)._asdict()
+        data = load_data(e.dataset, e.cleaning, e.data_folder, e.limits, frame, **use)
         self.contents = Contents.of_tables({**data.output.tables, **profile(data)})
         """The tables that describe the data."""
         self.data = replace(data, raw=None, output=replace(data.output, tables={}))
@@ -99,6 +99,5 @@ def _column_use(experiment: Experiment) -> ColumnUse:
     use, split = experiment.recipe.column_use, experiment.split
     times, labels = (split.reserved, ()) if split.is_ordered else ((), split.reserved)
     codes = (*use.codes, *labels)
-    return ColumnUse(
-        None if use.only is None else (*use.only, *times), (*use.unused, *codes), codes
-    )
+    only = None if use.only is None else (*use.only, *times)
+    return use._replace(only=only, unused=(*use.unused, *codes), codes=codes)

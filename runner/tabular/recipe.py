@@ -76,7 +76,9 @@ class TabularRecipe(Recipe):
     @property
     def column_use(self) -> ColumnUse:
         features = self.encoding
-        return ColumnUse(features.included, features.dropped, features.level_columns)
+        return ColumnUse(
+            features.included, features.dropped, features.level_columns, features.complete_columns
+        )
 
     @property
     def is_search(self) -> bool:

@@ -142,3 +142,37 @@ def test_leave_one_out_of_scaled_products_is_that_of_a_fit_per_row(terms):
     formula = run(frame, *settings, "split=loo").predictions
     refits = run(frame, *settings, "split.folds=30").predictions
     assert_allclose(formula["predicted"], refits["predicted"], rtol=1e-8)
+
+
+def with_gaps():
+    frame = wages()
+    frame.loc[::3, "a"] = np.nan
+    frame.loc[::7, "b"] = np.nan
+    return frame
+
+
+def test_a_specification_is_fitted_to_its_complete_cases():
+    frame = with_gaps()
+    done, peer = fitted("a,sex", frame=frame), smf.ols("y ~ a + sex", frame).fit()
+    assert_allclose(done.coefficients["estimate"], peer.params.iloc[[0, 2, 1]])
+    assert_allclose(done.coefficients["std_error"], peer.bse.iloc[[0, 2, 1]])
+    assert done.dropped["rule"].value_counts().to_dict() == {"no value (a)": 100}
+    new = done.predict({"a": None, "sex": "male"}).iloc[0]
+    typical = frame.head(1).assign(a=frame["a"].median(), sex="male")
+    assert new["predicted"] == pytest.approx(peer.predict(typical).item())
+    assert "missing" in new["note"]
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        ["features.terms=[a]", "features.impute=median"],
+        ["features.terms=[a]", "features.categorical=a"],
+        ["features.terms=[kind]"],
+        ["features.include=[a]"],
+    ],
+)
+def test_other_gaps_drop_no_rows(overrides):
+    frame = with_gaps().round({"a": 0})
+    frame.loc[::5, "kind"] = None
+    assert run(frame, "split=none", *overrides).dropped.empty

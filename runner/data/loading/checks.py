@@ -12,7 +12,7 @@ from runner.core.results import State
 from runner.core.wording import counted, shown
 from runner.data.cleaning.find_issues import find_issue
 from runner.data.cleaning.ledger import Ledger
-from runner.data.columns import resolve
+from runner.data.columns import present, resolve
 from runner.data.dataset import Dataset
 from runner.data.values.kinds import column_kind, column_kinds, number_columns
 from runner.data.values.text import as_labels, quoted
@@ -48,6 +48,14 @@ def drop_unusable(ledger: Ledger, dataset: Dataset) -> None:
             ledger.drop(f"no {role} ({name})", ledger.frame[name].isna().to_numpy(), name)
     if dataset.user is not None and dataset.target is not None:
         ledger.drop("earlier rating of the same user and item", _superseded(ledger, dataset))
+
+
+def drop_incomplete(ledger: Ledger, names: Collection[str]) -> None:
+    """Drop the rows that lack a number or a date in these columns. In text a gap is a level."""
+    wanted = present(names, ledger.frame.columns)
+    for name in ledger.frame.columns:
+        if name in wanted and column_kind(column := ledger.frame[name]) != "text":
+            ledger.drop(f"no value ({name})", column.isna().to_numpy(), name)
 
 
 def _superseded(ledger: Ledger, dataset: Dataset) -> np.ndarray:

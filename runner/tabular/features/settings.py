@@ -65,6 +65,14 @@ class Features(Settings):
         """The columns to read as levels, whatever they hold."""
         return (*self.categorical, *(name for step in self.steps for name in step.level_columns))
 
+    @property
+    def complete_columns(self) -> Columns:
+        """The columns whose gaps drop a row: filling them would bias a stated specification."""
+        terms = vars(self)["terms"]
+        if terms is None or vars(self)["impute"] != "auto":
+            return ()
+        return tuple(name for name in columns_in(terms) if not present([name], self.level_columns))
+
     def with_groups(self, groups: Columns) -> Features:
         """These features, and some columns that a model takes as groups of rows."""
         if not groups:

@@ -23,8 +23,9 @@ _SAMPLE = 200_000
 class Impute(FeatureStep):
     name, position = "impute", 10
 
-    impute: Literal["median", "mean", "zero", "none"] = "median"
-    """What fills a gap in a numeric column; `none` refuses gaps. In text a gap is a level."""
+    impute: Literal["auto", "median", "mean", "zero", "none"] = "auto"
+    """What fills a gap in a numeric column; `none` refuses gaps. `auto` is the median, but under
+    `terms` the rows with gaps are dropped. In text a gap is a level."""
 
     def fit(self, training: TrainingSet) -> Iterator[FillGaps]:
         # A median is slow on long data, so it is found only for a column that has a gap to fill.
@@ -50,7 +51,8 @@ class Impute(FeatureStep):
     def summary(self, training: TrainingSet) -> Mapping[str, str]:
         gaps = Counter(training.gaps).most_common()
         counts = listed((f"{count:,} in {name}" for name, count in gaps), most=3)
-        return {"Gaps": f"filled by features.impute={self.impute}: {counts}"} if gaps else {}
+        method = "median" if self.impute == "auto" else self.impute
+        return {"Gaps": f"filled by features.impute={method}: {counts}"} if gaps else {}
 
     def _value(self, values: Floats) -> float:
         known = values[~np.isnan(values)]
