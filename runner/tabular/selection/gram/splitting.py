@@ -16,6 +16,7 @@ from runner.tabular.selection.gram.elimination import (
     ALIASED,
     TARGET,
     cholesky_inverse,
+    cholesky_solve,
     independent_terms,
 )
 from runner.tabular.selection.gram.kernels import FIXED, FREE, OUT
@@ -26,8 +27,9 @@ from runner.tabular.selection.space import Subset, subset_of
 
 _MANY_FEATURES, _LEAST_SHARE = 70, 0.2
 """The kernel alone is quicker with fewer features than this, if their `even_share` is less too."""
-_MOST_INFLATION = 1e10
-"""The variance inflation factor past which the bound would be lost in rounding."""
+_MOST_INFLATION, _LEAST_RSS = 1e10, 1e-7
+"""With a greater variance inflation factor, or a smaller share of the target left unexplained, the
+bound would be lost in rounding."""
 _LEAST_STEPS, _MOST_STEPS = 4, 60
 _NODE_SECONDS = 3e-4
 _ROUNDING = 1e-12
@@ -67,8 +69,12 @@ class Splitter:
 
     def helps(self, state: Integers) -> bool:
         """Whether the search under a node is likely to be quicker with this bound than without."""
-        inverse = cholesky_inverse(independent_terms(self._given_fixed(state)[1])[1])
-        if inverse.diagonal().max(initial=0) > _MOST_INFLATION:
+        gram = self._given_fixed(state)[1]
+        kept, factor = independent_terms(gram)
+        inverse, products = cholesky_inverse(factor), gram[TARGET, :-1][kept]
+        least_rss = gram[TARGET, TARGET] - products @ cholesky_solve(factor, products)
+        is_perfect = least_rss <= _LEAST_RSS * self.gram[TARGET, TARGET]
+        if is_perfect or inverse.diagonal().max(initial=0) > _MOST_INFLATION:
             return False
         return (state == FREE).sum() >= _MANY_FEATURES or even_share(inverse) >= _LEAST_SHARE
 
