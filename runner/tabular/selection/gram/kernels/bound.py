@@ -7,6 +7,8 @@ largest subtrees start from the worst RSS. Dropping never lowers the RSS, so tha
 A node's swept matrix has a row for the target, first, and for each term that is free or aliased.
 Only the lower triangle is kept. The diagonal is negative for a term in the fit, and zero for an
 aliased one, which enters the fit when a term that it depended on is dropped.
+
+The loops take few and plain arguments, and avoid `min` and `max`, which halves the time to compile.
 """
 
 from __future__ import annotations
@@ -98,6 +100,9 @@ def search_subtree(
     members, rank = state != OUT, (root.diagonal()[1:] < 0).sum()
     path.matrices[0], path.owners[0] = root, owners
     path.counts[0, :_CHILDREN] = height, members.sum(), rank, height - 1 - rank
+    update_incumbents(
+        objective, incumbents, members, members.sum(), rank, max(root[0, 0], objective.floor)
+    )
     visited, deepest = _search(
         path, members, np.empty(height, np.intp), objective, incumbents, budget
     )
@@ -124,120 +129,128 @@ def _search(
     budget: int,
 ) -> tuple[int, int]:
     """Depth first from the root. Gives the nodes visited, and the depth reached or -1 if done."""
-    counts, depth = path.counts, 0
-    rss = max(path.matrices[0, 0, 0], objective.floor)
-    update_incumbents(objective, incumbents, members, counts[0, _SIZE], counts[0, _RANK], rss)
-    for visited in range(1, budget + 1):
-        _bound_children(path, depth, members, picks, objective, incumbents)
-        _mark_open(path, depth, objective, incumbents)
-        if len(objective.needs):
-            _close_disallowed(path, depth, members, objective.needs)
+    matrices, owners, counts, firsts, bounds, is_open, child_of = path
+    widths, sizes, floor, _, _, needs = objective
+    thresholds, depth, visited = incumbents.thresholds, 0, 0
+    while True:
+        # Find the RSS without each free feature, record any that is best, and sort the features.
+        swept, own, count = matrices[depth], owners[depth], counts[depth]
+        first, bound, below = firsts[depth], bounds[depth], counts[depth + 1]
+        children, size = 0, count[_SIZE] - 1
+        for row in range(1, count[_ROWS]):
+            feature = own[row]
+            if feature < 0 or feature == own[row - 1]:
+                continue
+            if widths[feature] == 1 and not count[_ALIASED]:
+                rss, rank = swept[0, 0] - swept[row, 0] ** 2 / swept[row, row], count[_RANK] - 1
+            else:
+                _make_child(matrices, owners, counts, first, depth, row, children, children, picks)
+                rss, rank = matrices[depth + 1, 0, 0], below[_RANK]
+            rss = rss if rss > floor else floor
+            if size < sizes and (rss < thresholds[size] or rss < thresholds[sizes + rank]):
+                members[feature] = False
+                update_incumbents(objective, incumbents, members, size, rank, rss)
+                members[feature] = True
+            place = children
+            while place and bound[place - 1] < rss:
+                bound[place], first[place] = bound[place - 1], first[place - 1]
+                place -= 1
+            bound[place], first[place] = rss, row
+            children += 1
+        count[_CHILDREN] = count[_CURRENT] = children
+        _mark_open(is_open[depth], own, count, first, bound, widths, sizes, thresholds)
+        if len(needs):
+            _close_disallowed(is_open[depth], own, first, children, members, needs, child_of)
+        visited += 1
         if visited == budget:
-            break
-        while True:
-            counts[depth, _CURRENT] -= 1
-            child = counts[depth, _CURRENT]
-            if child >= 0 and path.open[depth, child]:
-                break
+            return visited, depth
+
+        # Go to the next open child, of this node or else of an ancestor.
+        child = children - 1
+        while child < 0 or not is_open[depth, child]:
             if child < 0:
                 depth -= 1
                 if depth < 0:
                     return visited, depth
-                members[path.owners[depth, path.firsts[depth, counts[depth, _CURRENT]]]] = True
-        members[path.owners[depth, path.firsts[depth, child]]] = False
-        _make_child(
-            path, depth, path.firsts[depth, child], child + 1, counts[depth, _CHILDREN], picks
-        )
+                child = counts[depth, _CURRENT]
+                members[owners[depth, firsts[depth, child]]] = True
+            child -= 1
+        counts[depth, _CURRENT], row = child, firsts[depth, child]
+        members[owners[depth, row]] = False
+        children = counts[depth, _CHILDREN]
+        _make_child(matrices, owners, counts, firsts[depth], depth, row, child + 1, children, picks)
         depth += 1
-    return budget, depth
 
 
 @subroutine
-def _bound_children(
-    path: _Path,
-    depth: int,
-    members: Flags,
-    picks: Integers,
-    objective: Objective,
-    incumbents: Incumbents,
+def _mark_open(
+    is_open: Flags,
+    owners: Integers,
+    count: Integers,
+    firsts: Integers,
+    bounds: Floats,
+    widths: Integers,
+    sizes: int,
+    thresholds: Floats,
 ) -> None:
-    """Find the RSS without each free feature, record any that is best, and sort the features."""
-    swept, owners, counts = path.matrices[depth], path.owners[depth], path.counts[depth]
-    bounds, firsts = path.bounds[depth], path.firsts[depth]
-    children, size = 0, counts[_SIZE] - 1
-    for row in range(1, counts[_ROWS]):
-        feature = owners[row]
-        if feature < 0 or feature == owners[row - 1]:
-            continue
-        if objective.widths[feature] == 1 and not counts[_ALIASED]:
-            rss, rank = swept[0, 0] - swept[row, 0] ** 2 / swept[row, row], counts[_RANK] - 1
-        else:
-            _make_child(path, depth, row, children, children, picks)
-            rss, rank = path.matrices[depth + 1, 0, 0], path.counts[depth + 1, _RANK]
-        rss = max(rss, objective.floor)
-        if size < objective.sizes and rss < max(
-            incumbents.thresholds[size], incumbents.thresholds[objective.sizes + rank]
-        ):
-            members[feature] = False
-            update_incumbents(objective, incumbents, members, size, rank, rss)
-            members[feature] = True
-        i = children
-        while i and bounds[i - 1] < rss:
-            bounds[i], firsts[i] = bounds[i - 1], firsts[i - 1]
-            i -= 1
-        bounds[i], firsts[i] = rss, row
-        children += 1
-    counts[_CHILDREN] = counts[_CURRENT] = children
-
-
-@subroutine
-def _mark_open(path: _Path, depth: int, objective: Objective, incumbents: Incumbents) -> None:
     """Mark the children below which a subset may beat an incumbent."""
-    counts = path.counts[depth]
-    size, rank, threshold = counts[_SIZE], counts[_RANK], -np.inf
-    for child in range(counts[_CHILDREN] - 1, -1, -1):
+    size, rank, last, threshold = count[_SIZE], count[_RANK], count[_CHILDREN] - 1, -np.inf
+    for child in range(last, -1, -1):
         # The least size and rank under this child.
         size -= 1
-        rank -= objective.widths[path.owners[depth, path.firsts[depth, child]]]
-        if size < objective.sizes and child < counts[_CHILDREN] - 1:
-            threshold = max(
-                threshold,
-                incumbents.thresholds[size],
-                incumbents.thresholds[objective.sizes + max(rank, 0)],
-            )
-        path.open[depth, child] = path.bounds[depth, child] < threshold
+        rank -= widths[owners[firsts[child]]]
+        if size < sizes and child < last:
+            of_size, of_rank = thresholds[size], thresholds[sizes + (rank if rank > 0 else 0)]
+            threshold = of_size if of_size > threshold else threshold
+            threshold = of_rank if of_rank > threshold else threshold
+        is_open[child] = bounds[child] < threshold
 
 
 @subroutine
-def _close_disallowed(path: _Path, depth: int, members: Flags, needs: Integers) -> None:
+def _close_disallowed(
+    is_open: Flags,
+    owners: Integers,
+    firsts: Integers,
+    children: int,
+    members: Flags,
+    needs: Integers,
+    child_of: Integers,
+) -> None:
     """Close the children in which a feature is fixed and one of its parts is gone."""
-    children, child_of = path.counts[depth, _CHILDREN], path.child_of
     for feature in range(len(child_of)):
         child_of[feature] = -1
     for child in range(children):
-        child_of[path.owners[depth, path.firsts[depth, child]]] = child
+        child_of[owners[firsts[child]]] = child
     for pair in range(len(needs)):
         whole, part = needs[pair, 0], needs[pair, 1]
         # A child fixes the features of all the children before it.
         if members[whole] and not members[part]:
             for child in range(child_of[whole] + 1, children):
-                path.open[depth, child] = False
+                is_open[child] = False
         elif members[whole] and child_of[part] > child_of[whole]:
-            path.open[depth, child_of[part]] = False
+            is_open[child_of[part]] = False
 
 
 @subroutine
 def _make_child(
-    path: _Path, depth: int, first: int, start: int, stop: int, picks: Integers
+    matrices: Floats,
+    all_owners: Integers,
+    all_counts: Integers,
+    firsts: Integers,
+    depth: int,
+    first: int,
+    start: int,
+    stop: int,
+    picks: Integers,
 ) -> None:
     """Make the node without the feature at row `first`, in which some children stay free."""
-    old, new = path.matrices[depth], path.matrices[depth + 1]
-    owners, counts = path.owners[depth], path.counts[depth]
-    next_owners, height, rank = path.owners[depth + 1], counts[_ROWS], counts[_RANK]
+    old, new = matrices[depth], matrices[depth + 1]
+    owners, counts = all_owners[depth], all_counts[depth]
+    next_owners, height, rank = all_owners[depth + 1], counts[_ROWS], counts[_RANK]
     # `picks` lists the rows to copy: the target, the free, the aliased, and last those to drop.
     picks[0], next_owners[0], kept = 0, -1, 1
     for child in range(start, stop):
-        row = path.firsts[depth, child]
+        row = firsts[child]
         feature = owners[row]
         while row < height and owners[row] == feature:
             picks[kept], next_owners[kept] = row, feature
@@ -260,7 +273,9 @@ def _make_child(
     for k in range(rows):
         row = picks[k]
         for j in range(k + 1):
-            new[k, j] = old[np.uintp(max(row, picks[j])), np.uintp(min(row, picks[j]))]
+            other = picks[j]
+            high, low = row if row > other else other, other if row > other else row
+            new[k, j] = old[np.uintp(high), np.uintp(low)]
     # Pivoting on a fitted term takes it out of the fit.
     for pivot in range(rows - 1, kept - 1, -1):
         inverse = 1 / new[pivot, pivot]
@@ -279,26 +294,24 @@ def _make_child(
             if new[k, k] > -ALIASED:
                 new[k, k] = 0.0
                 aliased += 1
-    after = path.counts[depth + 1]
-    after[_ROWS], after[_SIZE], after[_RANK], after[_ALIASED] = (
-        kept,
-        counts[_SIZE] - 1,
-        rank,
-        aliased,
-    )
+    after = all_counts[depth + 1]
+    after[_ROWS], after[_SIZE] = kept, counts[_SIZE] - 1
+    after[_RANK], after[_ALIASED] = rank, aliased
 
 
 @subroutine
 def _pivot_in(swept: Floats, height: int, pivot: int) -> None:
     """Bring an aliased term into the fit."""
     inverse = 1 / swept[pivot, pivot]
+    # The pivot's row is completed from its column, in the triangle that is not otherwise used.
+    for k in range(pivot + 1, height):
+        swept[pivot, k] = swept[k, pivot]
     for k in range(height):
-        factor = swept[max(k, pivot), min(k, pivot)] * inverse
         for j in range(k + 1):
             if k != pivot and j != pivot:
-                swept[k, j] -= factor * swept[max(j, pivot), min(j, pivot)]
+                swept[k, j] -= swept[pivot, k] * inverse * swept[pivot, j]
     for k in range(height):
-        swept[max(k, pivot), min(k, pivot)] *= inverse
+        swept[pivot, k] = swept[k, pivot] = swept[pivot, k] * inverse
     swept[pivot, pivot] = -inverse
 
 

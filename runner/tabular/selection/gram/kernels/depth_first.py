@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from runner.core.arrays import Floats, Integers
-from runner.core.compiling import kernel
+from runner.core.compiling import kernel, subroutine
 from runner.tabular.selection.criteria import ScoreFormula
 from runner.tabular.selection.distribution import BINS, ScoreBins
 from runner.tabular.selection.gram.kernels import LANES, vectors
@@ -27,7 +27,25 @@ class BestSubsets(NamedTuple):
     cells: Integers
 
 
-@kernel(error_model="numpy", fastmath={"reassoc", "nsz", "contract"})
+class _Walk(NamedTuple):
+    """The kernel's working arrays. Making them there would double its time to compile."""
+
+    matrices: Floats
+    """The eliminated matrices of each depth and group of lanes, one after another."""
+    starts: Integers
+    strides: Integers
+    """Where each depth's matrices start, and how long each is."""
+    path: Integers
+    below: Floats
+    """By depth: the feature that was added, and the sum of the scores under it so far."""
+    thresholds: Floats
+    """By depth and cell: the score to beat for a place among the best."""
+    scores: Floats
+    ranks: Floats
+    counters: Integers
+    """Those of the cells of one node. A counter is a place in the histogram."""
+
+
 def score_all_subsets(
     roots: Floats,
     tops: Integers,
@@ -45,25 +63,54 @@ def score_all_subsets(
     Returns the sum and the greatest of the scores by depth and cell, the sum of the scores that
     hold each walked feature, and the number of scores below `bins.to_beat`.
     """
-    groups, features, cells = len(roots), len(tops) - 1, len(cell_sizes)
-    strides, starts = np.empty(depths, np.intp), np.zeros(depths + 1, np.intp)
-    for depth in range(depths):
-        rows = tops[max(depth - 1, 0)]
-        strides[depth] = rows * (rows + 1) * LANES
-        starts[depth + 1] = starts[depth] + groups * strides[depth]
-    # `work` holds the eliminated matrices of each depth and group, one after another.
-    work = np.empty(starts[depths])
-    for offset, value in enumerate(roots.ravel()):
-        work[offset] = value
+    cells, rows = len(cell_sizes), np.append(tops[0], tops[: depths - 1])
+    strides = rows * (rows + 1) * LANES
+    starts = np.append(0, len(roots) * strides.cumsum())
+    sums, worst, thresholds = _aligned_zeros(3 * depths * cells).reshape(3, depths, cells)
+    worst[:], thresholds[:] = -np.inf, np.inf
+    walk = _Walk(
+        _aligned_zeros(starts[-1]),
+        starts,
+        strides,
+        np.full(depths, -1),
+        np.zeros(depths),
+        thresholds,
+        _aligned_zeros(max(cells, LANES)),
+        _aligned_zeros(max(cells, LANES)),
+        np.empty(cells, np.uint32),
+    )
+    walk.matrices[: roots.size] = roots.ravel()
+    inside, cell_sizes = np.zeros(len(tops) - 1), cell_sizes.astype(np.int32)
+    summary = histogram, sums, worst, inside
+    ahead = _walk(walk, len(roots), tops, cell_sizes, formula, bins, best, *summary)
+    return sums, worst, inside, ahead
 
-    scores, ranks = np.zeros(max(cells, LANES)), np.zeros(max(cells, LANES))
-    counters, first_counters = np.empty(cells, np.uint32), np.empty(cells, np.int32)
-    for cell in range(cells):
-        first_counters[cell] = cell_sizes[cell] * BINS
-    sums, inside, below = np.zeros((depths, cells)), np.zeros(features), np.zeros(depths)
-    worst, thresholds = np.full((depths, cells), -np.inf), np.full((depths, cells), np.inf)
-    sizes = len(histogram) // BINS
-    path, depth, ahead, filled, last = np.full(depths, -1), 0, 0, sizes, sizes
+
+def _aligned_zeros(count: int) -> Floats:
+    """An array in which no vector of lanes straddles two cache lines."""
+    spare = np.zeros(count + LANES)
+    return spare[-spare.ctypes.data // spare.itemsize % LANES :][:count]
+
+
+@kernel(allocates=False, error_model="numpy", fastmath={"reassoc", "nsz", "contract"})
+def _walk(
+    walk: _Walk,
+    groups: int,
+    tops: Integers,
+    cell_sizes: Integers,
+    formula: ScoreFormula,
+    bins: ScoreBins,
+    best: BestSubsets,
+    histogram: Integers,
+    sums: Floats,
+    worst: Floats,
+    inside: Floats,
+) -> int:
+    work, starts, strides, path, below, thresholds, scores, ranks, counters = walk
+    offsets, slopes, logarithmic, floor, _ = formula
+    best_scores, best_paths, best_cells = best
+    depths, features, cells, sizes = len(path), len(inside), len(cell_sizes), len(histogram) // BINS
+    depth, ahead, filled, last = 0, 0, sizes, sizes
 
     while True:
         # Score the node's cells.
@@ -77,15 +124,15 @@ def score_all_subsets(
             for lane in range(1, LANES):
                 scores[0] += scores[lane]
                 scores[lane] = 0.0
-        if len(formula.offsets):
+        if len(offsets):
             if cells > 1:
                 vectors.add_tail_ranks(work, starts[depth], ranks)
             else:
                 vectors.add_rank(work, starts[depth], ranks)
             for cell in range(cells):
-                rank, error = int(ranks[cell]), max(scores[cell], formula.floor)
-                loss = np.log(error) if formula.logarithmic else error
-                scores[cell] = formula.offsets[rank] + formula.slopes[rank] * loss
+                rank, error = int(ranks[cell]), scores[cell] if scores[cell] > floor else floor
+                loss = np.log(error) if logarithmic else error
+                scores[cell] = offsets[rank] + slopes[rank] * loss
                 ranks[cell] = 0.0
 
         # Add them to the summary, in separate loops so that each can be vectorised.
@@ -102,19 +149,22 @@ def score_all_subsets(
             position = (scores[cell] - bins.low) * bins.per_unit
             position = position if position > 0.0 else 0.0
             position = position if position < BINS - 1.0 else BINS - 1.0
-            counters[cell] = first_counters[cell] + np.int32(position) + depth * BINS
+            counters[cell] = (cell_sizes[cell] + depth) * BINS + np.int32(position)
         for cell in range(cells):
             histogram[counters[cell]] += 1
         if contenders:
             for cell in range(cells):
                 size, score = depth + cell_sizes[cell], scores[cell]
-                if score < best.scores[size]:
-                    _store(best, size, score, path, depth, cell)
-                if score < best.scores[last]:
-                    _store(best, last, score, path, depth, cell)
+                if score < best_scores[size]:
+                    best_scores[size], best_cells[size] = score, cell
+                    _store(best_paths, size, path, depth)
+                if score < best_scores[last]:
+                    best_scores[last], best_cells[last] = score, cell
+                    _store(best_paths, last, path, depth)
                     filled += 1
-                    last = filled if filled < len(best.scores) else _worst_slot(best.scores, sizes)
-                thresholds[depth, cell] = max(best.scores[size], best.scores[last])
+                    last = filled if filled < len(best_scores) else _worst_slot(best_scores, sizes)
+                of_size, overall = best_scores[size], best_scores[last]
+                thresholds[depth, cell] = of_size if of_size > overall else overall
         for cell in range(cells):
             scores[cell] = 0.0
 
@@ -122,7 +172,7 @@ def score_all_subsets(
         following = path[depth] + 1 if depth + 1 < depths else features
         while following == features:
             if depth == 0:
-                return sums, worst, inside, ahead
+                return ahead
             inside[path[depth]] += below[depth]
             below[depth - 1] += below[depth]
             following = path[depth] + 1
@@ -140,16 +190,13 @@ def score_all_subsets(
                 source = target
 
 
-@kernel
-def _store(
-    best: BestSubsets, slot: int, score: float, path: Integers, depth: int, cell: int
-) -> None:
-    best.scores[slot], best.cells[slot] = score, cell
+@subroutine
+def _store(paths: Integers, slot: int, path: Integers, depth: int) -> None:
     for step in range(1, len(path)):
-        best.paths[slot, step - 1] = path[step] if step <= depth else -1
+        paths[slot, step - 1] = path[step] if step <= depth else -1
 
 
-@kernel
+@subroutine
 def _worst_slot(scores: Floats, start: int) -> int:
     last = start
     for position in range(start, len(scores)):
