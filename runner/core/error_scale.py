@@ -89,16 +89,20 @@ def learn_factors(
     """
     factors: list[ErrorFactor] = []
     scale, units = np.ones(len(sizes)), None if clusters is None else clusters[kept]
-    codes = {name: bands.codes[kept] for name, bands in candidates.items()}
+    rows = slice(None) if kept.all() else np.flatnonzero(kept)
+    codes = {name: bands.codes[rows] for name, bands in candidates.items()}
+    counts = {name: np.bincount(own) for name, own in codes.items()}
     # The prediction has the best claim, so it does not pay for the search among the columns.
     needed = {name: _normal_point(1 if name is None else len(codes)) for name in codes}
     while codes and len(factors) < _MOST_FACTORS:
         # Roots of absolute errors are close to normal, so a wild one cannot make a factor.
-        roots = np.sqrt(sizes[kept] / scale[kept])
+        roots = np.sqrt(sizes[rows] / scale[rows])
         if not roots.var() > 0:
             break
         views = _views(roots / roots.mean(), units)
-        tests = {name: max(view.test(own) for view in views) for name, own in codes.items()}
+        tests = {
+            name: max(view.test(codes[name], counts[name]) for view in views) for name in codes
+        }
         codes = {name: own for name, own in codes.items() if tests[name][0] > needed[name]}
         if codes:
             name = max(codes, key=tests.__getitem__)
@@ -137,9 +141,9 @@ class _View(NamedTuple):
     values: Floats
     variance: float
 
-    def test(self, codes: Integers) -> tuple[float, float]:
+    def test(self, codes: Integers, counts: Integers) -> tuple[float, float]:
         """Whether the bands' means differ: as a normal deviate, and as a ratio of variances."""
-        counts, sums = np.bincount(codes), np.bincount(codes, self.values)
+        sums = np.bincount(codes, self.values)
         if (df := np.count_nonzero(counts) - 1) < 1 or not self.variance > 0:
             return 0.0, 1.0
         ratio = float(sums @ (sums / np.maximum(counts, 1))) / self.variance / df

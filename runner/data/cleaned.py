@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import field
+from functools import cached_property
 
 from runner.core.arrays import Flags, Floats, Integers
 from runner.core.frozen import frozen
 from runner.core.lazy import pd
 from runner.core.results import Output, State
 from runner.data.dataset import Dataset
+from runner.data.time_column import sorting_times
 
 
 @frozen
@@ -40,6 +42,11 @@ class Cleaned:
     """In UTC, the columns of times that state their zone. `frame` has their local time."""
     strata: Integers | None = None
     """Each row's class, for splits that keep the shares of the classes."""
+
+    @cached_property
+    def time_column(self) -> str | None:
+        """The column of times that the rows are sorted by, if there is one."""
+        return sorting_times(self.frame, self.dataset.target)
 
     @property
     def weights(self) -> Floats | None:

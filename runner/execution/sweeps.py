@@ -62,7 +62,9 @@ class Sweep:
         todo = {n for n in range(len(self._jobs)) if not _is_settled(folder / str(n))}
         settings = self._settings
         write_manifest(folder, manifest)
-        # This also loads SciPy, once for all the workers that are forked from here.
+        # Loaded once, for the leaderboard and for all the workers that are forked from here.
+        import scipy.special  # noqa: F401
+
         with single_threaded_blas(), settings.launcher.start(settings.cores) as workers:
             results = self._results(folder, todo, workers, replay)
             with closing(results):

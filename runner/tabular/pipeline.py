@@ -10,6 +10,7 @@ from runner.core.arrays import Arrays, Floats, Rows
 from runner.core.context import Context
 from runner.core.frozen import frozen
 from runner.core.lazy import np
+from runner.core.memo import fingerprint
 from runner.core.results import Output, State
 from runner.core.wording import counted, listed, shown
 from runner.tabular.checks.suite import Checks
@@ -60,7 +61,8 @@ class TabularPipeline:
 
     def fold_diagnostics(self, test: Rows) -> Arrays:
         encoder, inputs = self.encoding.encoder, self.builder.inputs
-        unseen = encoder.notes(inputs, test, OneHot)
+        key = "unseen", fingerprint(test)
+        unseen = self.encoding.design.cached(key, lambda: encoder.notes(inputs, test, OneHot))
         diagnostics: Arrays = {
             "unseen": np.array([len(note.rows) for note in unseen], dtype=np.int64),
             "text_columns": np.array([note.fields["column"] for note in unseen], dtype=str),

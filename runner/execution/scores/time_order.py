@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 
 from runner.core.arrays import Arrays, Floats, Integers, concatenated, taken, weights_of
 from runner.core.context import Context
@@ -23,8 +22,6 @@ from runner.task import Recipe, Task, finite_prediction
 
 _MUCH_WORSE = 1.25
 _FEWEST_ROWS = 50
-_TIME_WORDS = "date|datetime|time|timestamp|period|step|year|yr|quarter|month|week|day|hour"
-_TIME_NAME = re.compile(rf"^(?i:ts?)$|(?<![A-Za-z])(?i:{_TIME_WORDS})s?(?![a-z])")
 
 
 @frozen
@@ -71,7 +68,7 @@ class TimeChecks:
         """Predicts the latest fifth of the rows from the rest, if neighbours in time are alike."""
         evaluation, metric = self.result.evaluation, self.task.target.metrics[0]
         actual, rows = self.task.actual, evaluation.rows
-        if len(actual) < _FEWEST_ROWS or (column := _time_column(self.data)) is None:
+        if len(actual) < _FEWEST_ROWS or (column := self.data.time_column) is None:
             return None
         times = pd.factorize(self.data.frame[column], sort=True)[0]
         errors = actual[rows] - evaluation.predictions["predicted"]
@@ -123,24 +120,6 @@ class TimeChecks:
 def _by_row(predictions: Predictions) -> Sampling:
     """For comparing two sets of fits as they stand, so with no allowance for other training."""
     return Sampling.of(np.arange(len(predictions.actual)), None, math.inf, predictions.weights)
-
-
-def _time_column(data: Cleaned) -> str | None:
-    """A column of dates, or else of numbers named like times, that the rows are sorted by.
-
-    Dates may start over now and then, as they do where one shop's rows follow another's.
-    """
-    kinds = {str(name): dtype.kind for name, dtype in data.frame.dtypes.items()}
-    dates = [name for name, kind in kinds.items() if kind == "M"]
-    numbers = [name for name, kind in kinds.items() if kind == "f" and _TIME_NAME.search(name)]
-    for name in (*dates, *numbers):
-        if name != data.dataset.target:
-            times = data.frame[name].dropna().array
-            rises, falls = (times[1:] > times[:-1]).sum(), (times[1:] < times[:-1]).sum()
-            onward, back = max(rises, falls), min(rises, falls)
-            if onward >= 5 and back <= (onward / 4 if name in dates else 0):
-                return name
-    return None
 
 
 def _follows(values: Floats, times: Integers) -> bool:
