@@ -103,12 +103,3 @@ def upper_gram(rows: SparseRows, gram: Floats) -> None:
             entries, value = gram[rows.indices[a]], rows.values[a]
             for b in range(a, end):
                 entries[np.uint32(rows.indices[b])] += value * rows.values[b]
-
-
-@kernel(allocates=False)
-def mirror(square: Floats) -> None:
-    """Copy the upper triangle to the lower, in strips that stay in the cache."""
-    for first in range(0, len(square), 32):
-        for row in range(first + 1, len(square)):
-            for column in range(first, min(first + 32, row)):
-                square[row, column] = square[column, row]

@@ -10,7 +10,7 @@ from runner.core.context import Context
 from runner.core.cost import Cost
 from runner.core.errors import FitError
 from runner.core.frozen import frozen
-from runner.core.lazy import linalg, np, sparse
+from runner.core.lazy import np, sparse
 from runner.core.results import State
 from runner.core.wording import counted
 from runner.ratings.feedback import Feedback
@@ -99,18 +99,15 @@ class Ease(Ranker):
 
     def _inverse_gram(self, table: sparse.csr_array) -> Floats:
         """(tableᵀ table + penalty I)⁻¹."""
-        from runner.ratings.kernels.rankers import mirror, upper_gram
+        from runner.ratings.kernels.inverse import invert
+        from runner.ratings.kernels.rankers import upper_gram
 
         gram = np.zeros((table.shape[1], table.shape[1]))
         upper_gram(SparseRows.of(table.sorted_indices()), gram)
         gram[np.diag_indices_from(gram)] += float(self.penalty)
-        # The transpose is in LAPACK's order, so both steps work in place.
-        factor, failed = linalg.lapack.dpotrf(gram.T, lower=True, overwrite_a=True, clean=False)
-        if failed:
+        if not invert(gram):
             raise FitError(f"model.penalty={self.penalty} is too small to solve. Raise it.")
-        inverse: Floats = linalg.lapack.dpotri(factor, lower=True, overwrite_c=True)[0].T
-        mirror(inverse)
-        return inverse
+        return gram
 
 
 @frozen

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import sys
+from functools import cache
+from importlib import import_module
+from types import ModuleType
 
 from runner.core.context import Context
 from runner.core.errors import InputError
@@ -26,8 +29,7 @@ class ImportedEstimator(FittedEstimator):
 
     @classmethod
     def from_fields(cls, fields: State, trust: bool) -> FittedEstimator:
-        from skops import io
-
+        io = _skops()
         file, made_by = fields["file"], fields["made_by"]
         try:
             unknown = io.get_untrusted_types(data=file)
@@ -60,10 +62,9 @@ class ImportedEstimator(FittedEstimator):
         if trees := copied_trees(self.estimator):
             return trees.state()
         import sklearn
-        from skops import io
 
         try:
-            file = io.dumps(self.estimator)
+            file = _skops().dumps(self.estimator)
         except Exception as error:  # The scores still stand, and `predict` says what happened.
             return {"kind": "unsaved", "reason": f"{type(error).__name__}: {error}"}
         parts = estimator_parts(self.estimator)
@@ -83,6 +84,19 @@ class Unsaved(FittedModel):
             f"This run's estimator could not be stored without a pickle ({fields['reason']}). To "
             "score new rows with it, run the experiment with dataset.test_path."
         )
+
+
+@cache
+def _skops() -> ModuleType:
+    """It imports all of scikit-learn, and is spared three adapters that load large libraries."""
+    adapters = {f"sklearn.externals.array_api_compat.{name}" for name in ("cupy", "dask", "torch")}
+    skipped = adapters - sys.modules.keys()
+    sys.modules.update(dict.fromkeys(skipped))  # type: ignore[arg-type]
+    try:
+        return import_module("skops.io")
+    finally:
+        for name in skipped:
+            sys.modules.pop(name, None)
 
 
 def _is_own_class(path: str) -> bool:
