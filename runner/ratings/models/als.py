@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Annotated, ClassVar, Literal
 
 from runner.config.settings import Between, Count, Positive
@@ -144,10 +145,16 @@ class _Side:
 
     def learn_priors(self) -> None:
         """Shrink each vector towards what its side features predict, instead of towards 0."""
+        features, projection = self._regression
+        np.matmul(features, projection @ self.vectors, out=self.priors)
+
+    @cached_property
+    def _regression(self) -> tuple[Floats, Floats]:
+        """The side features, and what gives the ridge coefficients of anything on them."""
         features = self.vectors[:, self.fixed]
         seen = features * (self.rows.counts > 0)[:, None]
         gram = seen.T @ seen + _PRIOR_PENALTY * np.eye(seen.shape[1])
-        np.matmul(features, np.linalg.solve(gram, seen.T @ self.vectors), out=self.priors)
+        return features, np.linalg.inv(gram) @ seen.T
 
 
 def tune_als(model: Factorising, inner: InnerFold, context: Context) -> FittedAls:

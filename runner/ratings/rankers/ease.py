@@ -150,8 +150,8 @@ class _UserWeights(ItemScorer):
         neighbours = self.inverse @ (own @ self.by_item).toarray().T
         scores = np.divide((self.by_item[:count] @ neighbours).T, self.divisors[:count], order="C")
         # An item has no weight to itself, where the formula would give it 1 / divisor - 1.
-        rows, columns, values = sparse.find(own[:, :count])
-        scores[rows, columns] -= values * (1 / self.divisors[columns] - 1)
+        known = own[:, :count].tocoo()
+        scores[known.row, known.col] -= known.data * (1 / self.divisors[known.col] - 1)
         return np.asarray(scores)
 
     def linear_form(self, history: sparse.csr_array, column: int) -> tuple[Floats, Floats]:
