@@ -53,14 +53,14 @@ _LOCK = Lock()
 _MOST_REMEMBERED = 100
 
 
-class _Composition(NamedTuple):
+class _Remembered(NamedTuple):
     sources: dict[str, str]
     """Each config that Hydra asked for, spelt out."""
     document: Document
     taken: dict[str, str | None]
 
 
-_remembered: dict[str, _Composition] = {}
+_remembered: dict[str, _Remembered] = {}
 
 
 def compose(name: str, find: Finder) -> tuple[Document, dict[str, str | None]]:
@@ -76,7 +76,7 @@ def compose(name: str, find: Finder) -> tuple[Document, dict[str, str | None]]:
     return deepcopy(known.document), dict(known.taken)
 
 
-def _composed(name: str, find: Finder) -> _Composition:
+def _composed(name: str, find: Finder) -> _Remembered:
     sources: dict[str, str] = {}
 
     def recorded(source: str) -> ConfigFile | None:
@@ -86,7 +86,7 @@ def _composed(name: str, find: Finder) -> _Composition:
     with _hydra_reading(recorded):
         config = hydra.compose(name, return_hydra_config=True)
     document = cast(Document, OmegaConf.to_container(config))
-    return _Composition(sources, document, document.pop("hydra")["runtime"]["choices"])
+    return _Remembered(sources, document, document.pop("hydra")["runtime"]["choices"])
 
 
 @contextmanager

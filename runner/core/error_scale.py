@@ -16,7 +16,7 @@ _FALSE_ALARMS = 0.01
 _LEAST_FACTOR = 0.05
 
 
-class TextColumn(Protocol):
+class CodedText(Protocol):
     """A text column, as each row's position in `labels`."""
 
     @property
@@ -25,7 +25,7 @@ class TextColumn(Protocol):
     def labels(self) -> list[str]: ...
 
 
-Variable: TypeAlias = "Floats | TextColumn"
+Variable: TypeAlias = "Floats | CodedText"
 
 
 class Bands(NamedTuple):

@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import runner
+from runner.execution.evaluation import evaluate
 
 
 def value(run, metric, predictor="model", part="test"):
@@ -136,3 +137,20 @@ def test_a_failed_fit_is_stored_as_failed(houses, foldwise, monkeypatch):
     assert (result.status, "Traceback" in result.err) == (1, False)
     assert runner.load("out").status == "failed"
     assert "ZeroDivisionError" in Path("out/run.log").read_text()
+
+
+@pytest.mark.parametrize(
+    ("settings", "threads"),
+    [([], 1), (["jobs=3"], 3), (["model=random_forest", "model.n_estimators=2"], 4)],
+)
+def test_tiny_fits_keep_to_one_thread_unless_jobs_is_set(houses, monkeypatch, settings, threads):
+    given = []
+
+    def watched(task, experiment, folding, context):
+        given.append(context.jobs)
+        return evaluate(task, experiment, folding, context)
+
+    monkeypatch.setattr("runner.execution.runs.evaluate", watched)
+    monkeypatch.setattr("runner.execution.experiment.available_cores", lambda: 4)
+    runner.run(None, [*houses, *settings])
+    assert given == [threads]

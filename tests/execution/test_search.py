@@ -167,3 +167,10 @@ def test_checkpoints_of_a_fit_hold_only_for_the_values_that_were_chosen(houses):
     earlier = {}
     subsets("noise", earlier)
     assert subsets("area", earlier) == subsets("area", {})
+
+
+def test_the_advice_on_a_search_of_clicks_names_no_section_that_they_lack():
+    clicks = ["dataset=generated-ratings", "~dataset.target", "search=random"]
+    with pytest.raises(runner.InputError, match="no settings to tune") as refusal:
+        runner.run(None, clicks)
+    assert "features" not in str(refusal.value)
