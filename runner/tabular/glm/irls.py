@@ -97,7 +97,11 @@ class Irls:
             in_use = (self.point[free] != 0) | ~self._is_slope[free]
             pulls = np.where(in_use, np.inf, np.abs(self.gradient[free]))
             strongest = np.argsort(-pulls, kind="stable")[: 2 * in_use.sum() + _ALL_AT_ONCE]
-            free = np.sort(free[strongest[pulls[strongest] > _LIKELY * penalty.l1]])
+            likely = np.sort(free[strongest[pulls[strongest] > _LIKELY * penalty.l1]])
+            # A Hessian of them all lasts much longer, and by now costs only a few times as much.
+            width, rows = self.likelihood.matrix.width, self.likelihood.y.shape[1]
+            if 3 * len(np.unique(likely % width)) < width or len(free) > rows / 2:
+                free = likely
         hessian = self.likelihood.hessian(self.point, free)
         if not np.isfinite(hessian).all():
             raise NotConvergedError

@@ -35,7 +35,13 @@ class Likelihood:
     ) -> Likelihood:
         offset = None if design.exposure is None else np.log(design.exposure)
         y = family.padded(family.response(design.y))
-        return cls(StandardMatrix.of(design, jobs, is_rough), family, y, design.weights, offset)
+        return cls(
+            StandardMatrix.of(design, family.outputs, jobs, is_rough),
+            family,
+            y,
+            design.weights,
+            offset,
+        )
 
     def under(self, family: Family) -> Likelihood:
         """The same rows under another family."""

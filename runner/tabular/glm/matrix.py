@@ -63,12 +63,12 @@ class Block:
 
             weights = np.ascontiguousarray(weights)
             add_sparse_gram(self.X.indptr, self.X.indices, self.X.data, weights, gram)
-        elif weights.min() >= 0:
+        elif weights.min() >= 0 or weights.max() <= 0:
             # NumPy halves the work of a matrix times its own transpose.
+            roots, add = np.sqrt(np.abs(weights)), np.add if weights.min() >= 0 else np.subtract
             for rows, X in row_blocks(self.X):
-                scaled = X.astype(float, order="F")
-                scaled *= np.sqrt(weights[rows])[:, None]
-                gram += scaled.T @ scaled
+                scaled = X * roots[rows, None]
+                add(gram, scaled.T @ scaled, out=gram)
         else:
             gram += (self.X.T * weights) @ self.X
 
@@ -89,12 +89,16 @@ class StandardMatrix:
     """How many threads a pass over the blocks may use."""
 
     @classmethod
-    def of(cls, design: Design, jobs: int = 1, is_rough: bool = False) -> StandardMatrix:
+    def of(
+        cls, design: Design, outputs: int = 1, jobs: int = 1, is_rough: bool = False
+    ) -> StandardMatrix:
         """`is_rough` allows single precision, which halves the time of a pass over many values."""
         shares = design.row_weights / design.row_weights.sum()
         rows, terms = len(shares), len(design.terms)
         # Loading the sparse kernels would take longer than they save on a small matrix.
-        is_sparse = design.is_sparse and rows * terms * max(terms, 100) > _MOST_DENSE_WORK
+        is_sparse = (
+            design.is_sparse and rows * terms * max(terms, 100) * outputs**2 > _MOST_DENSE_WORK
+        )
         dtype = np.float32 if is_rough and rows * terms > _SMALL_CELLS else np.float64
         parts = _of_sparse(design.X, shares) if is_sparse else _of_dense(design, shares, dtype)
         numbers = {feature: number for number, feature in enumerate(design.features)}

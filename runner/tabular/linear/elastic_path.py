@@ -27,17 +27,18 @@ def solve_elastic_net(
     """
     b = b.copy()
     for _ in range(_NEWTON_ROUNDS):
-        downhill = c - C @ b
+        downhill = _downhill(C, c, b)
         signs = np.sign(np.where(b, b, downhill * _entering(b, downhill, l1 + tolerance)))
         [active] = signs.nonzero()
         penalised = (downhill - l1 * signs - l2 * b)[active]
         if np.abs(penalised).max(initial=0) <= tolerance:
             return b
-        if len(active) > _FEW_ACTIVE:
+        if len(active) > _FEW_ACTIVE and not _is_sparse(signs):
             break
         # A slope that enters starts a hair's breadth from zero, so that it is held to its sign.
         start = np.where(b, b, _HAIR * signs)[active]
-        moved = _keeping_signs(C.take(active, 0).take(active, 1), start, penalised, l2 + damping)
+        among = C[np.ix_(active, active)] if _is_sparse(b) else C.take(active, 0).take(active, 1)
+        moved = _keeping_signs(among, start, penalised, l2 + damping)
         b[active] = np.where(np.abs(moved) > 1e10 * _HAIR, moved, 0)
     return _by_coordinates(C, c, b, l1, l2, tolerance)
 
@@ -48,13 +49,22 @@ def elastic_path(C: Floats, c: Floats, l1: Floats, l2: Floats, tolerance: float)
     while (done := len(path) - 1) < len(l1):
         problem = C, c, path[-1], float(l1[done]), float(l2[done]), tolerance
         if len(c) > _FEW_TERMS:
-            path.append(_by_coordinates(*problem))
+            path.append((solve_elastic_net if _is_sparse(path[-1]) else _by_coordinates)(*problem))
         else:
             path.append(solve_elastic_net(*problem))
             path.extend(
                 _while_signs_hold(C, c, path[-1], l1[done + 1 :], l2[done + 1 :], tolerance)
             )
     return np.array(path[1:])
+
+
+def _is_sparse(b: Floats) -> bool:
+    """Whether the slopes are many and mostly zero, so that work on the others alone pays."""
+    return len(b) > max(_FEW_ACTIVE, 4 * int(np.count_nonzero(b)))
+
+
+def _downhill(C: Floats, c: Floats, b: Floats) -> Floats:
+    return np.asarray(c - (b[b != 0] @ C[b != 0] if _is_sparse(b) else C @ b))
 
 
 def _entering(b: Floats, downhill: Floats, least: float) -> Flags:
