@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 from runner.core.arrays import Floats, Integers, weights_of
+from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.metrics.base import Predictions
 from runner.metrics.probabilities import ClassMetric
@@ -119,6 +121,24 @@ class Matthews(ConfusionMetric):
         right, actual, predicted = counts
         spreads = covariance(actual, actual, actual) * covariance(predicted, predicted, predicted)
         return _ratio(covariance(right, actual, predicted), np.sqrt(spreads * (spreads.real > 0)))
+
+
+@frozen
+class Cost(ClassMetric):
+    """Only a run that sets `decision.costs` has it."""
+
+    name, label, position, is_headline = "cost", "cost", 2.5, True
+    meaning = "what the mistakes cost per row, at the given price of each kind"
+    bounds = (0, math.inf)
+
+    false_positive: float = 1
+    false_negative: float = 1
+
+    def influence(self, predictions: Predictions) -> Floats:
+        errors = predictions.errors
+        return np.asarray(
+            self.false_positive * (errors < 0) + self.false_negative * (errors > 0), float
+        )
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:

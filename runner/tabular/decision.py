@@ -48,13 +48,6 @@ class Costs(Settings):
     false_negative: Positive = 1
     """The cost of missing a row of the positive class."""
 
-    def mean(self, actual: Floats, predicted: Floats | int, weights: Floats | None) -> float:
-        """Per row."""
-        costs = self.false_positive * (predicted > actual) + self.false_negative * (
-            predicted < actual
-        )
-        return float(np.average(costs, weights=weights))
-
 
 class Decision(Settings):
     """How probabilities become a class. All that is learnt here is learnt on inner folds."""
@@ -79,11 +72,19 @@ class Decision(Settings):
     def check_target(self, target: Target) -> None:
         if self != Decision() and not isinstance(target, Classes):
             raise InputError(f"'decision' is for classes, but the target is {target.description}.")
-        if (self.threshold not in (None, 0.5) or self._tunes) and len(target.columns) > 3:
+        if (self.threshold not in (None, 0.5) or self._tunes or self.costs) and len(
+            target.columns
+        ) > 3:
             raise InputError(
                 "A threshold needs two classes; of more, the likeliest is predicted. Remove "
                 "decision.threshold, decision.metric and decision.costs."
             )
+
+    def with_costs(self, target: Target) -> Target:
+        """The target, scored by any costs too."""
+        if self.costs and isinstance(target, Classes):
+            return replace(target, costs=(self.costs.false_positive, self.costs.false_negative))
+        return target
 
     @property
     def inner_fits(self) -> int:
@@ -110,7 +111,7 @@ class Decision(Settings):
         positive = rule.apply(target, held_out.columns)[target.columns[-1]]
         return replace(rule, threshold=self._best(target, Cuts(positive, actual == 1, weights)))
 
-    def describe(self, rule: DecisionRule, tested: Predictions) -> Output:
+    def describe(self, target: Target, rule: DecisionRule, tested: Predictions) -> Output:
         """`tested` holds the outer folds' predictions, each made under its own fold's rule."""
         summary, inner = {}, "on inner folds"
         if rule.knots:
@@ -120,9 +121,10 @@ class Decision(Settings):
             summary["Threshold"] = shown(rule.threshold)
             summary["Threshold"] += f", chosen for the {goal} {inner}" if self._tunes else ""
         if self.costs and len(tested.actual):
+            cost, zeros = target.metric("cost", ""), np.zeros(len(tested.actual))
             own, never, always = (
-                shown(self.costs.mean(tested.actual, predicted, tested.weights))
-                for predicted in (tested.columns["predicted"], 0, 1)
+                shown(cost.score(replace(tested, columns={"predicted": predicted})))
+                for predicted in (tested.columns["predicted"], zeros, zeros + 1)
             )
             summary["Cost"] = (
                 f"{own} per test row, against {never} for never predicting the positive class and "
@@ -177,7 +179,7 @@ class DecidedPipeline:
         actual, weights = self.actual[evaluation.rows], evaluation.weights
         tested = Predictions(actual, evaluation.predictions, weights=weights)
         return self.pipeline.describe(evaluation, context) | self.decision.describe(
-            self.rule, tested
+            self.target, self.rule, tested
         )
 
     def state(self, evaluation: Evaluation) -> State:

@@ -47,7 +47,7 @@ class TabularRecipe(Recipe):
                 "features.target_transform is for plain numbers, not for classes, a family or an "
                 "exposure. Remove it; a family's log link already does its work."
             )
-        return target
+        return self.decision.with_costs(target)
 
     def default_model_for(self, data: Cleaned) -> Model:
         """The unpenalised model that suits the target, if it has every setting that was given."""

@@ -9,6 +9,7 @@ from runner.core.arrays import Arrays, Floats, Integers
 from runner.core.frozen import frozen
 from runner.core.lazy import np, pd
 from runner.metrics.base import Metric, Predictions
+from runner.metrics.confusion import Cost
 from runner.metrics.probabilities import ClassMetric
 from runner.targets.base import Target
 
@@ -23,9 +24,16 @@ class Classes(Target):
 
     values: tuple[str | float, ...]
     """The classes as the cleaned column holds them. Of two, the second is the positive one."""
+    costs: tuple[float, ...] = ()
+    """Of a false positive and of a false negative, if they were given."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "values", tuple(self.values))  # JSON gives a list.
+        for name in "values", "costs":  # JSON gives lists.
+            object.__setattr__(self, name, tuple(getattr(self, name)))
+
+    @property
+    def metrics(self) -> list[Metric]:
+        return [metric for metric in super().metrics if self.costs or not isinstance(metric, Cost)]
 
     @property
     def labels(self) -> list[str]:
@@ -41,6 +49,8 @@ class Classes(Target):
 
     def configured(self, metric: Metric) -> Metric:
         assert isinstance(metric, ClassMetric)
+        if isinstance(metric, Cost):
+            return Cost(self.columns[1:], *self.costs)
         return replace(metric, columns=self.columns[1:])
 
     def encode(self, column: pd.Series) -> Floats:

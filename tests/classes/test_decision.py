@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics
 from sklearn.isotonic import IsotonicRegression
 
+import runner
 from runner.core.errors import InputError
 from runner.tabular.calibration import calibrated, calibration_knots
 from tests.classes.examples import fact, run, score, table
@@ -47,6 +48,16 @@ def test_the_test_rows_have_no_say_in_their_threshold_or_calibration():
     actual, called = (first.predictions[name] == "yes" for name in ("actual", "predicted"))
     cost = (6 * (actual > called) + (actual < called)).mean()
     assert float(fact(first, "Cost").split()[0]) == pytest.approx(cost, rel=1e-3)
+    assert score(first, "cost") == pytest.approx(cost)
+
+
+def test_runs_with_costs_are_ranked_by_them_and_others_have_no_cost():
+    settings = ["dataset.target=y", COSTS, "output.rank_by=cost", "model=mean,logistic"]
+    board = runner.run(None, settings, data=table(strength=1.5), sweep=True).leaderboard
+    assert board["model"].tolist() == ["logistic", "mean"]
+    assert board["tied_with_best"].tolist() == [True, False]
+    assert board["cost"].is_monotonic_increasing
+    assert "cost" not in run(table()).metric_names
 
 
 @pytest.mark.parametrize("method", ["sigmoid", "isotonic"])
