@@ -11,6 +11,7 @@ from runner.core.context import Context
 from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.memo import fingerprint
+from runner.core.parallel import both
 from runner.core.results import Output, State
 from runner.core.wording import counted, listed, shown
 from runner.tabular.checks.suite import Checks
@@ -74,7 +75,11 @@ class TabularPipeline:
         return diagnostics
 
     def describe(self, evaluation: Evaluation, context: Context) -> Output:
-        findings = self.checks().findings(self.design, evaluation)
+        findings, described = both(
+            lambda: self.checks().findings(self.design, evaluation),
+            lambda: self.fitted.describe(self.design, context),
+            context.jobs,
+        )
         output = Output(findings=findings, summary=self._encoding_summary(evaluation))
         output = described_target(self.target, self.actual) | output
         if self.selected is not None:
@@ -83,7 +88,6 @@ class TabularPipeline:
             output |= stability(self.encoding.design.features, chosen, evaluation.fold_diagnostics)
         if self.is_explained:
             output |= self._explainer.describe(evaluation, context.jobs)
-        described = self.fitted.describe(self.design, context)
         if self._was_chosen(evaluation):
             described = marked_optimistic(described)
         if (table := described.tables.get("coefficients")) is not None:

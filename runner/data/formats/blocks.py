@@ -42,6 +42,8 @@ class BlockParser:
     decimal: str = "."
     gaps: Collection[str] = ()
     """What stands for a gap in a `numeric` column."""
+    usual_gaps: Collection[str] = ()
+    """Those that are tried first, since Arrow is slower for each one that it is told of."""
 
     @cached_property
     def textual(self) -> list[str]:
@@ -51,7 +53,10 @@ class BlockParser:
 
     def __call__(self, block: bytes) -> ParsedBlock:
         block = self.dialect.simplified(block)
-        table, ragged_text = self._parse(block)
+        try:
+            table, ragged_text = self._parse(block, self.usual_gaps)
+        except pa.ArrowInvalid:
+            table, ragged_text = self._parse(block, self.gaps)
         numbers, texts = _as_array(table.select(self.numeric)), table.select(self.textual)
         # Positions below count every record of the block, with the right number of fields or not.
         count = len(table) + len(ragged_text)
@@ -72,7 +77,7 @@ class BlockParser:
         empty = _blank_rows(texts, np.flatnonzero(np.isnan(greatest)))
         if len(empty) and self.numeric:
             # As floats, a row of NA cannot be told from a blank one, and it counts as a row.
-            empty = _blank_rows(replace(self, numeric=())._parse(block)[0], empty)
+            empty = _blank_rows(replace(self, numeric=())._parse(block, ())[0], empty)
         fields = {
             position: record.cells
             for position, text in ragged_text.items()
@@ -88,7 +93,7 @@ class BlockParser:
             fields = {int(np.searchsorted(kept, at)): cells for at, cells in fields.items()}
         return ParsedBlock(numbers, texts.columns, lines, int(spans.sum()), fields, runaway)
 
-    def _parse(self, block: bytes) -> tuple[pa.Table, dict[int, str]]:
+    def _parse(self, block: bytes, gaps: Collection[str]) -> tuple[pa.Table, dict[int, str]]:
         from pyarrow import csv
 
         ragged_text: dict[int, str] = {}
@@ -111,7 +116,7 @@ class BlockParser:
             ),
             csv.ConvertOptions(
                 column_types=types | dict.fromkeys(self.numeric, pa.float64()),
-                null_values=list(self.gaps),
+                null_values=list(gaps),
                 decimal_point=self.decimal,
                 check_utf8=False,
             ),

@@ -34,7 +34,7 @@ _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|\Z)")
 _ALL_PLAIN = re.compile(f"(?:(?!{LONG_ID}\\0)(?>{PLAIN})\\0)+")
 _ALL_CHOICES = re.compile(f"(?:{CHOICES}\\0)+")
 _ALL_PERIODS = re.compile(f"(?:(?:{DOTTED.pattern})\\0)+")
-_HEAD_BYTES, _LEAST_HEAD_LINES = 1 << 19, 20
+_HEAD_BYTES, _LEAST_HEAD_LINES = 1 << 18, 20
 """The first rows are judged in Python, so fewer of them are if they are very long."""
 _MOST_THREADS = 8
 _COLUMNS_PER_BLOCK = 1000
@@ -176,7 +176,8 @@ def _parser(
         return BlockParser(dialect, names), set()
     other = "," if "." in marks else "."
     numeric = [name for name, text in plain.items() if other not in text]
-    return BlockParser(dialect, names, numeric, min(marks), gaps), proven & marks
+    seen = gaps.intersection(chain([""], *rows))
+    return BlockParser(dialect, names, numeric, min(marks), gaps, seen), proven & marks
 
 
 def _proves(mark: str, sample: str) -> bool:

@@ -145,12 +145,16 @@ class _Fit(NamedTuple):
     def of(cls, X: Floats, y: Floats) -> _Fit | None:
         if np.ptp(y) == 0:
             return None
-        X = (X - X.mean(axis=0)) / np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf)
+        # Less its first row, a constant column is exactly 0.
+        X = X - X[0]
+        X -= X.mean(axis=0)
+        spreads = np.sqrt(np.einsum("ij,ij->j", X, X) / len(X))
+        spreads[spreads == 0] = np.inf
         y, count, slopes = (y - y.mean()) / y.std(), len(y), np.zeros(X.shape[1])
         # With as many columns as rows any target fits exactly, so only the likeliest are tried.
         room = min(_MOST_COLUMNS, count // 2, count - _SPARE_ROWS)
-        tried = np.sort(np.argsort(-np.abs(X.T @ y), kind="stable")[:room])
-        X = X[:, tried]
+        tried = np.sort(np.argsort(-np.abs(X.T @ y) / spreads, kind="stable")[:room])
+        X = X[:, tried] / spreads[tried]
         # The small ridge shares a slope between equal columns.
         gram = X.T @ X + 1e-10 * count * np.eye(len(tried))
         solved, pulls = np.linalg.solve(gram, X.T @ y), X @ np.linalg.inv(gram)
