@@ -147,3 +147,12 @@ def test_a_test_file_in_another_currency_is_refused(load, tmp_path):
 def test_the_training_header_is_renamed_even_if_it_has_the_same_names(load_for):
     read = load_for("a,b,y\n1,2,3\n4,5,7\n", columns=["b", "a", "y"], target="y")
     assert read("a,b\n1,2\n").frame[["b", "a"]].to_numpy().tolist() == [[1, 2]]
+
+
+@pytest.mark.parametrize(
+    ("new", "expected"),
+    [("1.234,NA\n-999,+2e1", [[1.234, -1], [-1, 20]]), ('1.234,"0,5"\n2,3', [[1234, 0.5], [2, 3]])],
+)
+def test_a_point_is_decimal_unless_another_column_shows_a_comma(load_for, new, expected):
+    read = load_for("a,b,y\n1.5,2.5,1\n2.5,1.5,3\n", target="y", missing=["-999"])
+    assert read(f"a,b\n{new}\n").frame.fillna(-1).to_numpy().tolist() == expected

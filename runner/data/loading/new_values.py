@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from itertools import compress
 
+from runner.core.arrays import Floats
 from runner.core.lazy import np, pa, pc, pd
 from runner.core.results import State
 from runner.data.cleaning.base import ColumnValues, RuleContext
@@ -18,7 +19,7 @@ from runner.data.values.kinds import column_kind
 from runner.data.values.missing_codes import mask_missing
 from runner.data.values.numbers import currency_of, usual_sign
 from runner.data.values.parsing import parses_as
-from runner.data.values.text import TextColumn, quoted, to_flags, with_gaps
+from runner.data.values.text import NUMBER_GAPS, TextColumn, quoted, to_flags, with_gaps
 
 
 def typed_like(table: RawTable, state: State, dataset: Dataset) -> tuple[pd.DataFrame, RuleContext]:
@@ -45,11 +46,11 @@ def typed_like(table: RawTable, state: State, dataset: Dataset) -> tuple[pd.Data
     offsets = {} if format1 else file_offsets(table)
     found = matching(state["kinds"], table.columns)
     columns: dict[str, ColumnValues] = {}
-    pending = {}
+    pending, plain = {}, _plain_numbers(table, found, state, conventions)
     for name, kind in state["kinds"].items():
         if len(found[name]) != 1:
             continue
-        column = table.columns[found[name][0]]
+        column = plain.get(name, table.columns[found[name][0]])
         if found[name][0] in offsets:
             context.utc_offsets[name] = offsets[found[name][0]]
         if isinstance(column, np.ndarray) and (
@@ -72,6 +73,26 @@ def typed_like(table: RawTable, state: State, dataset: Dataset) -> tuple[pd.Data
         if trained := conventions.styles.get(name, {}).get("codes"):
             frame[name] = _without_other_codes(frame[name], cells, trained, context)
     return frame, context
+
+
+def _plain_numbers(
+    table: RawTable, found: dict[str, list[str]], state: State, conventions: FileConventions
+) -> dict[str, Floats]:
+    """The columns of numbers by one cast each, if none of them holds anything to be judged."""
+    if conventions.inherited & {*MARKS} != {"."} or table.semicolons or "," in conventions.adopted:
+        return {}
+    numbers = {}
+    for name, kind in state["kinds"].items():
+        if kind != "number" or len(found[name]) != 1:
+            continue
+        if conventions.styles.get(name, {}).keys() - {"convention"}:
+            return {}
+        if not isinstance(column := table.columns[found[name][0]], np.ndarray):
+            try:
+                numbers[name] = np.asarray(with_gaps(column, NUMBER_GAPS).cast(pa.float64()))
+            except pa.ArrowInvalid:
+                return {}
+    return numbers
 
 
 def _without_other_currencies(
