@@ -62,7 +62,8 @@ class Decision(Settings):
     calibration: Literal["none", "sigmoid", "isotonic"] = "none"
     """How to correct the probabilities: by a logistic curve, or by any rising one."""
     folds: FoldCount = 5
-    """How many inner folds give the predictions that these are learnt from."""
+    """How many inner folds give the predictions that these are learnt from. `model=auto` uses its
+    own."""
 
     def check(self, key: str) -> None:
         if self.metric and (self.costs or not self._tunes):

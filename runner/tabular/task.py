@@ -61,7 +61,8 @@ class TabularTask:
         recipe.model.check_data(self._data)
         recipe.model.check_target(self.target)
         recipe.decision.check_target(self.target)
-        fits *= 1 + recipe.decision.inner_fits
+        if not recipe.model.gives_held_out:
+            fits *= 1 + recipe.decision.inner_fits
         terms, shape = builder.whole_encoder().terms, self._shape(recipe, len(rows))
         # Leave-one-out by a formula fits only the saved model, and the rows that it does not cover.
         if fits == len(rows) + 1 and (exactness := self._exactness(recipe)):
@@ -86,11 +87,19 @@ class TabularTask:
             return pipeline
         rule = decision.fixed_rule
         if decision.inner_fits:
-            rule = decision.learn(self.target, self._held_out(recipe, rows, context))
+            tested, columns = self._held_out(recipe, pipeline, rows, context)
+            weights = weights_of(self.weights, tested)
+            rule = decision.learn(
+                self.target, Predictions(self.actual[tested], columns, weights=weights)
+            )
         return DecidedPipeline(pipeline, decision, rule, self.target, self.actual)
 
-    def _held_out(self, recipe: TabularRecipe, rows: Rows, context: Context) -> Predictions:
-        """The undecided predictions of a training set's inner folds."""
+    def _held_out(
+        self, recipe: TabularRecipe, pipeline: TabularPipeline, rows: Rows, context: Context
+    ) -> tuple[Rows, Arrays]:
+        """The test rows of a training set's inner folds, and their undecided predictions."""
+        if own := pipeline.fitted.held_out():
+            return own[0], self.target.prediction(own[1])
         folds = context.inner_folds(rows, recipe.decision.folds)
 
         def predicted(number: int) -> Arrays:
@@ -98,8 +107,7 @@ class TabularTask:
             return finite_prediction(self._fit(recipe, fold.train, inner), fold.test)
 
         columns = concatenated(list(in_threads(predicted, range(len(folds)), context.jobs)))
-        tested = np.concatenate([fold.test for fold in folds])
-        return Predictions(self.actual[tested], columns, weights=weights_of(self.weights, tested))
+        return np.concatenate([fold.test for fold in folds]), columns
 
     def _fit(self, recipe: TabularRecipe, rows: Rows, context: Context) -> TabularPipeline:
         check_training_set(self.target, self.actual[rows])

@@ -225,6 +225,18 @@ def test_boosters_that_share_spare_cores_grow_the_same_trees(tables_in):
     assert_array_equal(one.predict(frame)["predicted"], many.predict(frame)["predicted"])
 
 
+def test_auto_learns_a_threshold_from_its_own_inner_folds(monkeypatch):
+    random = np.random.default_rng(3)
+    x = random.normal(size=4000)
+    frame = pd.DataFrame({"x": x, "y": np.where(random.logistic(2 * x) > 0, "yes", "no")})
+    stacked, fits = stacking.stacked, []
+    monkeypatch.setattr(stacking, "stacked", lambda *given: fits.append(1) or stacked(*given))
+    done = run(frame, *FLEXIBLE["auto"], "split=holdout", "decision.costs.false_negative=4")
+    assert len(fits) == 1
+    # Under true probabilities the least cost is at 1 / (1 + 4).
+    assert done.decision["threshold"][0] == pytest.approx(0.2, abs=0.07)
+
+
 def test_a_tampered_booster_is_refused():
     frame, _ = curved(200)
     state = run(frame, "model=gradient_boosting", "split=none").state("model")["fit"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import field
 from typing import NamedTuple
 
-from runner.core.arrays import Floats
+from runner.core.arrays import Floats, Rows
 from runner.core.context import Context
 from runner.core.frozen import frozen
 from runner.core.lazy import np
@@ -30,6 +30,7 @@ class Ensemble(FittedModel):
     sharpness: float = 1
     """The power that calibrates averaged probabilities."""
     description: Output = field(default_factory=Output)
+    inner_estimates: tuple[Rows, Floats] | None = None
 
     @classmethod
     def from_fields(cls, fields: State, trust: bool) -> FittedModel:
@@ -47,6 +48,9 @@ class Ensemble(FittedModel):
     def link(self) -> str:
         """Several members are averaged as estimates, so only a lone one is a sum on its link."""
         return self.members[0].scale.family.link if len(self.members) == 1 else "identity"
+
+    def held_out(self) -> tuple[Rows, Floats] | None:
+        return self.inner_estimates
 
     def predict(self, X: Matrix) -> Floats:
         estimates = [m.weight * m.scale.estimates(m.learner.margins(X)) for m in self.members]

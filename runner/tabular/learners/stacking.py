@@ -66,7 +66,8 @@ def stacked(design: Design, effort: str, context: Context) -> Ensemble:
     parts = (f"{fits[i].name} {shown(scores[i])} ({shares[i]:.0%})" for i in order)
     summary = f"inner {metric.label} and weight: {listed(parts, most=len(fits))}"
     members = [Member(float(s), f.scale, f.learner) for s, f in zip(shares, fits, strict=True) if s]
-    return Ensemble(members, power, Output({"members": table}, summary={"Members": summary}))
+    description = Output({"members": table}, summary={"Members": summary})
+    return Ensemble(members, power, description, (design.rows[rows], sharpened(blend, power)))
 
 
 def _fit_all(

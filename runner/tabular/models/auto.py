@@ -14,7 +14,7 @@ class Auto(FlexibleModel):
     """Unlike models, fitted on inner folds and weighted by how well they predict together."""
 
     name = "auto"
-    memorises = True
+    memorises = gives_held_out = True
 
     effort: Literal["quick", "standard", "thorough"] = "standard"
     """How many members it fits, and how long. The clock has no say, so a run replays exactly."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Annotated, ClassVar, Literal
 
 from runner.config.settings import Between, Columns
-from runner.core.arrays import Floats
+from runner.core.arrays import Floats, Rows
 from runner.core.context import Context
 from runner.core.cost import Cost
 from runner.core.frozen import frozen
@@ -41,6 +41,10 @@ class FittedModel(Storable):
         """The name of the function of an estimate that is a sum of parts, as `logit` may be."""
         return "identity"
 
+    def held_out(self) -> tuple[Rows, Floats] | None:
+        """Rows of its own inner folds, with their estimates from fits that did not see them."""
+        return None
+
     def predict(self, X: Matrix) -> Floats:
         """An estimate for each row, or a row of them, as the target's `prediction` takes it."""
         raise NotImplementedError
@@ -64,6 +68,8 @@ class TabularModel(Model):
     task = "tabular"
     needs_importances: ClassVar[bool] = False
     """Whether it has no table of its own to read, so that it is explained in a sweep too."""
+    gives_held_out: ClassVar[bool] = False
+    """Whether its fit has `held_out` estimates, so that a decision needs no more fits."""
 
     @property
     def groups(self) -> Mapping[str, Columns]:
