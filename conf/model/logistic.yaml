@@ -2,8 +2,11 @@
 # docs/generate.py writes this file from runner/tabular/models/logistic.py.
 name: logistic
 
-# The standard errors. `auto` is `classic`, but the plain sandwich (HC0) under weights or
-# overdispersion. The others are as in `ols`. One of: auto, classic, hc1, hc3, cluster, newey_west.
+# The standard errors. `hc1` and `hc3` allow unequal variances, `cluster` also correlation within
+# groups of rows, and `newey_west` correlation between nearby times. `auto` clusters by the column
+# of `split=group`. Otherwise it is `classic`, except that `logistic` and `glm` take the plain
+# sandwich (HC0) under weights or overdispersion. One of: auto, classic, hc1, hc3, cluster,
+# newey_west.
 errors: auto
 
 # The one or two columns whose values group the rows, for `errors: cluster`.

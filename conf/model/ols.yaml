@@ -3,9 +3,11 @@
 name: ols
 
 # The standard errors. `hc1` and `hc3` allow unequal variances, `cluster` also correlation within
-# groups of rows, and `newey_west` correlation between nearby times. One of: classic, hc1, hc3,
-# cluster, newey_west.
-errors: classic
+# groups of rows, and `newey_west` correlation between nearby times. `auto` clusters by the column
+# of `split=group`. Otherwise it is `classic`, except that `logistic` and `glm` take the plain
+# sandwich (HC0) under weights or overdispersion. One of: auto, classic, hc1, hc3, cluster,
+# newey_west.
+errors: auto
 
 # The one or two columns whose values group the rows, for `errors: cluster`.
 cluster: null

@@ -53,6 +53,8 @@ class Context:
     """Whether other fits will be given the same rows, as the trials of a search are."""
     is_swept: bool = False
     """Whether the run is one of many in a sweep, which leave out what would slow a quick fit."""
+    groups: tuple[str, ...] = ()
+    """The column whose groups of rows the split keeps together, if it does."""
 
     def within(self, name: str, inputs: str = "") -> Context:
         """For a named part of this work. Its checkpoints hold only for the same `inputs`."""

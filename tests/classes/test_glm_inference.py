@@ -1,6 +1,7 @@
 """Estimates, errors, tests and effects, held to statsmodels."""
 
 import re
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -115,6 +116,19 @@ def test_under_hc3_the_only_row_of_a_level_takes_the_familys_variance():
     frame.loc[0, ["kind", "y"]] = "z", 4
     ours = run(frame, "model=glm", "model.errors=hc3", "split=none").coefficients
     assert ours.set_index("term")["std_error"]["kind=z"] == pytest.approx(4**-0.5, rel=0.05)
+
+
+@pytest.mark.parametrize("model", ["ols", "glm"])
+def test_the_groups_of_a_split_are_the_default_clusters(model):
+    frame = table("poisson").assign(site=np.arange(400) % 37)
+    split = f"model={model}", "split=group", "split.column=site"
+    peer = smf.ols if model == "ols" else partial(smf.glm, family=sm.families.Poisson())
+    theirs = peer(FORMULA, frame).fit(cov_type="cluster", cov_kwds={"groups": frame["site"]})
+    ours = run(frame, *split)
+    assert fact(ours, "Standard errors") == "clustered by site"
+    errors = ours.coefficients.set_index("term")["std_error"]
+    assert_allclose(errors, renamed(theirs.bse)[errors.index], 1e-5)
+    assert fact(run(frame, *split, "model.errors=classic"), "Standard errors") == "classic"
 
 
 def test_exposure_is_an_offset_and_weights_make_the_errors_robust():

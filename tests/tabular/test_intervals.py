@@ -72,7 +72,8 @@ def test_the_textbook_formula_is_the_default_only_where_the_errors_bear_it_out()
     assert is_exact(even) and is_exact(even, "split=none")
     assert not any([is_exact(uneven), is_exact(uneven, "split=none"), is_exact(heavy)])
     assert not is_exact(even, "selection=pvalue")
-    assert not is_exact(even.assign(g=np.arange(600) % 30), "split=group", "split.column=g")
+    grouped = "split=group", "split.column=g", "model.errors=classic"
+    assert not is_exact(even.assign(g=np.arange(600) % 30), *grouped)
 
 
 def test_with_even_errors_the_conformal_margin_is_a_plain_quantile():

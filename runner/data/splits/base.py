@@ -41,6 +41,11 @@ class Split(Option):
         """The columns that define the folds."""
         return ()
 
+    @property
+    def groups(self) -> tuple[str, ...]:
+        """The column whose groups of rows are taken to be dependent, if there is one."""
+        return ()
+
     def folds_of(self, data: Cleaned, seed: int) -> Folding:
         raise NotImplementedError
 

@@ -54,6 +54,10 @@ class Grouped(ByColumn, Stratifiable):
     folds: FoldCount = 5
     """How many folds."""
 
+    @property
+    def groups(self) -> tuple[str, ...]:
+        return self.reserved
+
     def folds_of(self, data: Cleaned, seed: int) -> Folding:
         groups, _ = column_ranks(data, self.column)
         divide = partial(self._divide, groups, self.strata(data), seed)

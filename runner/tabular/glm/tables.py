@@ -53,9 +53,11 @@ def fit_statistics(inference: GlmInference, test_scale: float) -> dict[str, floa
     likelihood, family = inference.observed, inference.observed.family
     y, weights, rows = likelihood.y, likelihood.row_weights, len(inference.design.y)
     deviance = float(family.deviances(y, inference.means).sum(axis=0) @ weights)
-    null = Irls(likelihood, likelihood.intercepts)
-    null.solve()
-    null_deviance = float(likelihood.deviance(null.loss))
+    null_deviance = likelihood.start_deviance
+    if likelihood.offset is not None:  # The overall rate is then the best only for some families.
+        null = Irls(likelihood, likelihood.intercepts)
+        null.solve()
+        null_deviance = float(likelihood.deviance(null.loss))
     # As in least squares, a Gaussian likelihood is taken at its own best variance.
     is_gaussian = getattr(family, "power", None) == 0
     scale = deviance / rows if is_gaussian else inference.scale

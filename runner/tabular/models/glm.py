@@ -24,7 +24,6 @@ from runner.tabular.glm.links import LinkName
 from runner.tabular.glm.unpenalised import maximum_likelihood, separated_terms
 from runner.tabular.linear.coefficients import coefficient_names
 from runner.tabular.linear.collinearity import aliasing
-from runner.tabular.linear.inference import Errors
 from runner.tabular.linear.sandwich import Dependence
 from runner.tabular.linear.statistics import fit_summary, fit_table
 from runner.tabular.models.base import FamilyModel, FittedModel
@@ -41,10 +40,6 @@ _NOTABLE_DISPERSION = 1.1
 class MaximumLikelihood(RobustErrors):
     """What `logistic` and `glm` share."""
 
-    errors: Literal["auto", Errors] = "auto"  # type: ignore[assignment]
-    """The standard errors. `auto` is `classic`, but the plain sandwich (HC0) under weights or
-    overdispersion. The others are as in `ols`."""
-
     def family_for(self, target: Target) -> Family:
         return family_of(target)
 
@@ -56,7 +51,8 @@ class MaximumLikelihood(RobustErrors):
         solution = maximum_likelihood(Likelihood.of(design, family, context.jobs))
         likelihood = solution.likelihood
         coefficients = likelihood.original(solution.coefficients)
-        return FittedGlm(likelihood.family, coefficients, self, separated_terms(design, solution))
+        model, separated = self.for_split(context), separated_terms(design, solution)
+        return FittedGlm(likelihood.family, coefficients, model, separated)
 
     def inference(self, design: Design, known: Floats | None = None, jobs: int = 1) -> GlmInference:
         """The fit's standard errors and tests, for the terms that a table of coefficients lists.

@@ -59,19 +59,20 @@ class Ols(RobustErrors):
             )
 
     def fit(self, design: Design, context: Context) -> FittedModel:
+        model = self.for_split(context)
         if wide := self.wide_column(design):
             slopes = least_squares(absorption(wide.grouped).within).coefficients[1:]
-            return FittedOls(wide.coefficients(slopes), self)
+            return FittedOls(wide.coefficients(slopes), model)
         solution = self.solution(absorption(design, context.jobs).within if self.absorb else design)
         exact = solution.coefficients
         coefficients = solution.shortest(exact) if self.aliased == "min_norm" else exact
         if self.absorb:
             coefficients = with_group_zeros(design, coefficients)
             coefficients[0], effects = absorption(design).effects(coefficients[1:])
-            return FittedAbsorbed(coefficients, effects, self)
+            return FittedAbsorbed(coefficients, effects, model)
         if not self.intercept:
             coefficients = for_every_level(design, coefficients)
-        return FittedOls(coefficients, self)
+        return FittedOls(coefficients, model)
 
     def solution(self, design: Design) -> LeastSquares:
         """The one that predicts. Only without an intercept does it have reference levels."""
@@ -83,7 +84,8 @@ class Ols(RobustErrors):
         design = with_reference(absorption(design).within if absorbed else design)
         solution, min_norm = least_squares(design, self.intercept), self.aliased == "min_norm"
         dependence = self.dependence(design, absorbed.informative if absorbed else slice(None))
-        return Inference(design, solution, min_norm, self.errors, dependence, absorbed)
+        errors = "classic" if self.errors == "auto" else self.errors
+        return Inference(design, solution, min_norm, errors, dependence, absorbed)
 
     def leave_one_out(self, design: Design, rescaled: bool) -> Floats | None:
         if (rescaled and not self.intercept) or len(self.absorb) > 1:
@@ -164,7 +166,7 @@ class FittedOls(FittedLinear):
 
     def exact_interval(self, design: Design) -> State | None:
         # Weights and robust errors both say that the variance of a new row is not known.
-        if design.weights is not None or self.model.errors != "classic":
+        if design.weights is not None or self.model.errors not in ("auto", "classic"):
             return None
         if self.model.wide_column(design):  # It would store a matrix of levels by levels.
             return None

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+from dataclasses import replace
+from typing import Annotated, Literal, Self
 
 from runner.config.settings import Between, Columns
 from runner.core.arrays import Flags, Integers
+from runner.core.context import Context
 from runner.core.errors import InputError
 from runner.core.lazy import np, pd
 from runner.core.messages import Finding
@@ -19,7 +21,7 @@ from runner.tabular.linear.inference import Errors
 from runner.tabular.linear.sandwich import Dependence
 from runner.tabular.models.base import TabularModel
 
-_LABELS = {"classic": "classic", "hc1": "HC1", "hc3": "HC3"}
+_LABELS = {"auto": "classic", "classic": "classic", "hc1": "HC1", "hc3": "HC3"}
 _OF_A_TERM = "std_error", "t", "p_value", "lower", "upper", "ratio_lower", "ratio_upper"
 _TESTS = {
     "coefficients": ("term", _OF_A_TERM),
@@ -31,9 +33,11 @@ _TESTS = {
 
 
 class RobustErrors(TabularModel):
-    errors: Errors = "classic"
+    errors: Literal["auto", Errors] = "auto"
     """The standard errors. `hc1` and `hc3` allow unequal variances, `cluster` also correlation
-    within groups of rows, and `newey_west` correlation between nearby times."""
+    within groups of rows, and `newey_west` correlation between nearby times. `auto` clusters by
+    the column of `split=group`. Otherwise it is `classic`, except that `logistic` and `glm` take
+    the plain sandwich (HC0) under weights or overdispersion."""
     cluster: Columns | None = None
     """The one or two columns whose values group the rows, for `errors: cluster`."""
     time: str | None = None
@@ -66,6 +70,12 @@ class RobustErrors(TabularModel):
                     f"model.time '{name}' holds text, which has no order in time. Make it dates "
                     "or numbers with a cleaning rule, or name another column."
                 )
+
+    def for_split(self, context: Context) -> Self:
+        """Rows that a split keeps together are not independent, so `auto` clusters them."""
+        if self.errors == "auto" and context.groups:
+            return replace(self, errors="cluster", cluster=context.groups)
+        return self
 
     def dependence(self, design: Design, informative: Flags | slice = slice(None)) -> Dependence:
         """Which of the design's rows may be correlated. Only `informative` rows count a cluster."""
