@@ -12,6 +12,7 @@ from runner.core.errors import InputError
 from runner.core.frozen import frozen
 from runner.core.lazy import np, pa, special
 from runner.core.messages import Finding
+from runner.core.parallel import both
 from runner.core.results import Output, Table
 from runner.tabular.costs import Shape
 from runner.tabular.design import Design
@@ -121,23 +122,28 @@ class FittedGlm(FittedGeneralised):
         inference = self.model.inference(design, self.coefficients, context.jobs)
         design, overdispersed = inference.design, is_overdispersed(inference)
         test_scale = inference.dispersion if overdispersed else inference.scale
+
         # A perfect fit leaves many statistics undefined, and those are stored as empty.
-        with np.errstate(divide="ignore", invalid="ignore"):
+        @np.errstate(divide="ignore", invalid="ignore")
+        def estimates() -> tuple[dict[str, float], dict[str, Table], list[Finding]]:
             fit = tables.fit_statistics(inference, test_scale)
             coefficients, findings = self._coefficients(inference)
-            found: dict[str, Table] = {
-                "coefficients": coefficients,
-                "fit": fit_table(fit),
-            }
-            if design.terms:
-                found["feature_tests"] = inference.feature_tests(test_scale)
+            found = {"coefficients": coefficients, "fit": fit_table(fit)}
             # A term cannot move alone while its square or its product with another stands still.
             if design.terms and not any(term.product for term in design.terms):
                 found["marginal_effects"] = tables.effect_table(inference)
+            return fit, found, findings
+
+        @np.errstate(divide="ignore", invalid="ignore")
+        def tests() -> dict[str, Table]:
+            return {"feature_tests": inference.feature_tests(test_scale)} if design.terms else {}
+
+        estimated, tested = both(estimates, tests, context.jobs)
+        fit, found, findings = estimated
         findings += [_separation(self.separated)] if self.separated else []
         findings += [_overdispersion(inference)] if overdispersed else []
         findings += inference.dependence.findings if inference.dependence else []
-        described = Output(found, findings, _summary(inference, fit))
+        described = Output(found | tested, findings, _summary(inference, fit))
         return self.model.without_unidentified_tests(described, design)
 
     def _coefficients(self, inference: GlmInference) -> tuple[Table, list[Finding]]:
