@@ -113,7 +113,7 @@ def many_levels(scratch):
 
 @benchmark
 def wrapped_models(scratch):
-    """Boosting aside, scikit-learn fits on both sides. Its SGD stops by another rule."""
+    """Forests and boosting aside, scikit-learn fits on both sides. Its SGD has another stop."""
     yield from by_shape(scratch, WRAPPED, ["small"], 0.05, target=1)
     for shape, name in ("long", "sgd"), ("long", "gradient_boosting"), ("levels", "random_forest"):
         yield from by_shape(scratch, {name: WRAPPED[name]}, [shape], 0.05, target=1)

@@ -40,11 +40,11 @@ class RandomForest(FamilyModel):
 
     def cost(self, shape: Shape) -> Cost:
         # Levels are sparse and split off few rows at a time, so their trees are deep but cheap.
-        tried = shape.stored + 0.03 * (shape.terms - shape.stored)
+        tried = shape.stored + 0.01 * (shape.terms - shape.stored)
         leaves = min(shape.rows / self.min_samples_leaf, 2 ** min(self.max_depth or 60, 60))
         tried *= 1 if self.max_features == "auto" else self.max_features
-        seconds = 1e-3 + 2e-8 * shape.rows * math.log2(leaves + 1) * tried
-        trees = Cost(self.n_estimators * seconds, self.n_estimators * 160 * leaves)
+        seconds = 3e-4 + 1e-8 * shape.rows * math.log2(leaves + 1) * tried
+        trees = Cost(self.n_estimators * seconds, self.n_estimators * 100 * leaves)
         return together(shape.passes(0), trees)
 
     def fit(self, design: Design, context: Context) -> FittedModel:
