@@ -75,7 +75,8 @@ def test_the_latex_compiles(foldwise, tmp_path):
 
 
 def test_a_rare_level_is_withheld_with_the_rows(foldwise):
-    text = exported(foldwise, sweep(TERMS, "output.report_rows=false"), "markdown", "md")
+    private = sweep(TERMS, "output.report_rows=false", "output.report_levels=[kind]")
+    text = exported(foldwise, private, "markdown", "md")
     assert "kind=q" in text and "seldom" not in text
 
 

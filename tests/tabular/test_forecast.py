@@ -46,7 +46,7 @@ def test_each_class_has_coefficients_of_its_own_to_pay_for(model, monkeypatch):
 
 
 def test_a_run_of_hours_is_refused_unless_the_limit_is_raised():
-    frame, forest = table(3000), ("model=random_forest", "model.n_estimators=1000", "split=loo")
+    frame, forest = table(3000), ("model=random_forest", "model.n_estimators=3000", "split=loo")
     with pytest.raises(InputError, match=r"would take about [\d.]+ h.*3,001 times.*limits.seconds"):
         plan(frame, *forest)
     assert " h on 1 core" in plan(frame, *forest, "limits.seconds=1000000")["Estimated time"]
