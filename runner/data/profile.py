@@ -64,23 +64,22 @@ def profile(data: Cleaned) -> dict[str, Table]:
     raw = frame if data.raw is None else data.raw
     roles = {name: role for role, name in data.dataset.roles.items()}
     names = _leading(frame, roles)
-    same = {name for name in names if raw is frame or _unchanged(raw, frame, name)}
+    columns = {name: frame[name] for name in names}
+    same = {name for name, column in columns.items() if _unchanged(raw, column)}
     rows = _profiled_rows(frame, names)
     outcome = _outcome(data, rows)
     sorted_target = (
         None if outcome is None else _SortedTarget(np.sort(outcome), np.argsort(outcome))
     )
     threads = 1 if isinstance(rows, slice) else pa.cpu_count()
-    results = in_threads(
-        lambda c: _describe(c, rows, sorted_target), (frame[n] for n in names), threads
-    )
+    results = in_threads(lambda c: _describe(c, rows, sorted_target), columns.values(), threads)
     after = dict(zip(names, results, strict=True))
     raw_names = _leading(raw, roles)
     raw_rows = _profiled_rows(raw, raw_names)
     before = {name: _describe(raw[name], raw_rows, None) for name in raw_names if name not in same}
 
     numeric = {
-        name: _drawable(_numbers(frame[name])[rows])
+        name: _drawable(_numbers(columns[name])[rows])
         for name, (facts, _) in after.items()
         if facts["kind"] == "number" and facts["distinct"] not in (0, 1) and roles.get(name) != "id"
     }
@@ -117,12 +116,14 @@ def _outcome(data: Cleaned, rows: _Sample) -> Floats | None:
 
 
 def _leading(frame: pd.DataFrame, roles: Iterable[str]) -> list[str]:
-    names = list(frame.columns)
+    names = frame.columns.tolist()
     return names[:_MOST_COLUMNS] + [name for name in names[_MOST_COLUMNS:] if name in roles]
 
 
-def _unchanged(raw: pd.DataFrame, frame: pd.DataFrame, name: str) -> bool:
-    return len(raw) == len(frame) and name in raw and raw[name].array.equals(frame[name].array)
+def _unchanged(raw: pd.DataFrame, column: pd.Series) -> bool:
+    if len(raw) != len(column) or column.name not in raw:
+        return False
+    return bool(raw[column.name].array.equals(column.array))
 
 
 def _profiled_rows(frame: pd.DataFrame, names: list[str]) -> _Sample:
@@ -133,10 +134,9 @@ def _profiled_rows(frame: pd.DataFrame, names: list[str]) -> _Sample:
 def _numbers(column: pd.Series) -> Floats:
     """Dates count milliseconds since 1970, as charts do."""
     if column_kind(column) == "date":
-        column = (column.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(
-            1, "ms"
-        )
-    return np.asarray(column, dtype=np.float64)
+        elapsed = column.to_numpy("datetime64[us]") - np.datetime64(0, "us")
+        return np.asarray(elapsed / np.timedelta64(1, "ms"))
+    return np.asarray(column.to_numpy(np.float64))
 
 
 def _drawable(values: Floats) -> Floats:
@@ -160,7 +160,7 @@ def _describe_numbers(everything: Floats, rows: _Sample) -> _Described:
     finite = np.isfinite(everything)
     values = np.sort(_drawable(everything[rows]))
     values = values[~np.isnan(values)]
-    facts: dict[str, _Cell] = {"gaps": int((~finite).sum()), "distinct": 0}
+    facts: dict[str, _Cell] = {"gaps": len(finite) - int(np.count_nonzero(finite)), "distinct": 0}
     if not len(values):
         return _Described(facts, {"count": []})
     filled = everything[finite] if facts["gaps"] else everything
