@@ -116,7 +116,7 @@ def _outcome(data: Cleaned, rows: _Sample) -> Floats | None:
 
 
 def _leading(frame: pd.DataFrame, roles: Iterable[str]) -> list[str]:
-    names = frame.columns.tolist()
+    names: list[str] = frame.columns.tolist()
     return names[:_MOST_COLUMNS] + [name for name in names[_MOST_COLUMNS:] if name in roles]
 
 

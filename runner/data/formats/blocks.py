@@ -16,6 +16,8 @@ from runner.data.formats.dialect import Dialect, line_breaks
 from runner.data.values.numbers import LONG_ID
 from runner.data.values.text import blank
 
+_LONG_ID = re.compile(rf"(?<![.\d]){LONG_ID}(?![.\d])".encode())
+
 
 class ParsedBlock(NamedTuple):
     numbers: Floats
@@ -72,7 +74,7 @@ class BlockParser:
         lines = np.cumsum(spans) - spans
 
         greatest = np.fmax.reduce(numbers, initial=np.nan)
-        if (greatest >= 2**53).any() and re.search(rf"(?<![.\d]){LONG_ID}".encode(), block):
+        if (greatest >= 2**53).any() and _LONG_ID.search(block):
             raise pa.ArrowInvalid("A whole number has more digits than a float holds.")
         empty = _blank_rows(texts, np.flatnonzero(np.isnan(greatest)))
         if len(empty) and self.numeric:

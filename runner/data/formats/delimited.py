@@ -41,12 +41,7 @@ _COLUMNS_PER_BLOCK = 1000
 """Arrow has a cost for each column of each block, so a wider table takes several blocks at once."""
 
 
-def read_delimited(
-    opened: Opener,
-    size: int,
-    name: str,
-    request: ReadRequest,
-) -> RawTable:
+def read_delimited(opened: Opener, size: int, name: str, request: ReadRequest) -> RawTable:
     """Read delimited text. `size` is roughly its number of bytes, for reserving memory."""
     try:
         with opened() as stream:
@@ -62,7 +57,7 @@ def _read(stream: IO[bytes], size: int, name: str, request: ReadRequest) -> RawT
     text = Utf8Blocks(stream, dataset.encoding, name)
     blocks = iter(text)
     block = _first_block(blocks, dataset.skip)
-    sampled = min(max(line_breaks(block[:_HEAD_BYTES]), _LEAST_HEAD_LINES), 3 * SAMPLE_ROWS)
+    sampled = min(max(line_breaks(block[:_HEAD_BYTES]) + 1, _LEAST_HEAD_LINES), 3 * SAMPLE_ROWS)
     head = block[: _after_lines(block, sampled + (dataset.header or 0) + (dataset.subheader or 0))]
     _refuse_other_content(head, name)
     dialect, records = sniff(head, dataset.skip + 1, request)

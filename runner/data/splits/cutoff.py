@@ -11,11 +11,11 @@ from runner.core.errors import InputError
 from runner.core.folds import Fold
 from runner.core.lazy import np, pd
 from runner.data.cleaned import Cleaned
-from runner.data.splits.base import Folding, Split, all_rows
-from runner.data.splits.by_column import column_ranks
+from runner.data.splits.base import Folding, all_rows
+from runner.data.splits.by_column import ByColumn, column_ranks
 
 
-class Cutoff(Split):
+class Cutoff(ByColumn):
     """Train on all that happened before one moment, and test on all that followed."""
 
     name = "cutoff"
@@ -26,10 +26,6 @@ class Cutoff(Split):
     """The first time to test on: a number or a date. By default, `test_size` decides it."""
     test_size: Share = 0.2
     """The share of the rows to test on, as nearly as equal times allow."""
-
-    @property
-    def reserved(self) -> tuple[str, ...]:
-        return (self.column,)
 
     def folds_of(self, data: Cleaned, seed: int) -> Folding:
         times, distinct = column_ranks(data, self.column, as_time=True)

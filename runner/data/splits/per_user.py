@@ -11,7 +11,7 @@ from runner.core.folds import Fold
 from runner.core.lazy import np, pd
 from runner.data.cleaned import Cleaned
 from runner.data.splits.base import Folding, Split, all_rows, at_random
-from runner.data.splits.by_column import column_ranks
+from runner.data.splits.by_column import ByColumn, column_ranks
 
 
 class PerUser(Split):
@@ -49,17 +49,13 @@ class UserShare(PerUser):
         return at_random(self._last(self._users(data), order, rows), seed)
 
 
-class UserLatest(PerUser):
+class UserLatest(ByColumn, PerUser):
     """Test on each user's latest ratings."""
 
     name = "user_latest"
     is_ordered = True
     column: str = "timestamp"
     """The time of each rating. Equal times keep their file order."""
-
-    @property
-    def reserved(self) -> tuple[str, ...]:
-        return (self.column,)
 
     def folds_of(self, data: Cleaned, seed: int) -> Folding:
         users = self._users(data)

@@ -8,13 +8,7 @@ from runner.core.arrays import Floats
 from runner.core.lazy import np, pd
 
 ColumnKind: TypeAlias = Literal["number", "date", "text"]
-_KINDS: dict[str, ColumnKind] = {
-    "M": "date",
-    "b": "number",
-    "i": "number",
-    "u": "number",
-    "f": "number",
-}
+_KINDS: dict[str, ColumnKind] = {"M": "date", **dict.fromkeys("biuf", "number")}
 SHORT_ROWS = 10_000
 """Up to here, copying a column costs less than asking pandas for it."""
 
