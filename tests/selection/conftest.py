@@ -14,7 +14,7 @@ def search():
     """Select on all rows of a frame whose target is `y`, without writing a run."""
 
     def call(frame, *overrides, context=None):
-        weight = ["dataset.weight=w"] * ("w" in frame)
+        weight = ["dataset.weight=w"] if "w" in frame else []
         arguments = ["dataset.target=y", *weight, *overrides]
         experiment = compose_study(None, arguments, has_data=True).jobs[0].experiment
         task = Workspace(experiment, frame).task(experiment)

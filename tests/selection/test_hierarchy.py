@@ -78,6 +78,20 @@ def test_bounds_and_enumeration_agree_on_polynomials(search, seed):
     assert_allclose(*(table.groupby("size")["score"].min() for table in both))
 
 
+@pytest.mark.parametrize("name", ["forward", "stepwise"])
+@pytest.mark.parametrize("model", ["ols", "glm"])
+def test_a_greedy_search_finds_products_whose_parts_do_nothing(search, name, model):
+    frame = products(0).drop(columns="kind")
+    frame["y"] = frame.eval("3 * a * b + 2 * c**2") + np.random.default_rng(1).normal(size=150)
+    settings = frame, "features.degree=2", f"model={model}", "selection.criterion=bic"
+    found, every = (search(*settings, f"selection={own}") for own in (name, "exhaustive"))
+    assert set(found.chosen) >= {"a", "b", "a:b", "c", "c^2"}
+    scores = every.tables["all_subsets"].set_index("features")["score"]
+    assert_allclose(found.tables["subsets"]["score"], scores[found.tables["subsets"]["features"]])
+    limited = search(*settings, f"selection={name}", "selection.max_size=4")
+    assert limited.tables["steps"]["size"].max() <= 4
+
+
 def test_always_brings_the_parts_along(search):
     settings = products(0), TERMS, "selection=forward", "selection.always=[kind:d]"
     assert {"kind", "d", "kind:d"} <= set(search(*settings).chosen)

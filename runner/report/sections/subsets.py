@@ -276,7 +276,8 @@ def _has_proven_sizes(run: FolderView) -> bool:
 def _forward_pick(run: FolderView, subsets: list[Record]) -> Record:
     """The line of the subset at which forward search stopped. It is added if `subsets` lack it."""
     path = run.records("steps", taken=True)
-    names = [*(run.setting("selection.always") or ()), *pluck(path[1:], "feature")]
+    added = _members(run, [{"features": step["feature"]} for step in path[1:]])
+    names = [*(run.setting("selection.always") or ()), *(name for own in added for name in own)]
     if found := [subset for subset in subsets if set(subset["features"]) == set(names)]:
         return found[0]
     subsets.append({"size": path[-1]["size"], "score": path[-1]["score"], "features": names})

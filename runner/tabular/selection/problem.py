@@ -14,7 +14,7 @@ from runner.core.wording import listed
 from runner.tabular.design import Design
 from runner.tabular.selection.base import Selected
 from runner.tabular.selection.criteria import LABELS, Criterion, ScoreFormula, criterion_values
-from runner.tabular.selection.space import SearchSpace, Subset
+from runner.tabular.selection.space import Move, SearchSpace, Subset
 from runner.tabular.subdesigns import term_positions
 
 TOP_COUNT = 100
@@ -27,9 +27,9 @@ class Scorer(Protocol):
     def errors(self, subsets: Sequence[Subset]) -> tuple[Floats, Integers]: ...
 
     def moves(
-        self, subset: Subset, features: Sequence[int], context: Context
+        self, subset: Subset, moves: Sequence[Move], context: Context
     ) -> tuple[Floats, Integers]:
-        """The same for one subset with each of the features in turn added or removed."""
+        """The same for one subset after each of the moves in turn."""
 
 
 class Outcome(NamedTuple):

@@ -18,7 +18,7 @@ from runner.tabular.models.mean import Mean
 from runner.tabular.models.ols import Ols
 from runner.tabular.models.penalised import FittedFamilyPath, FittedPath
 from runner.tabular.models.ridge import Ridge
-from runner.tabular.selection.space import Subset, toggled
+from runner.tabular.selection.space import Move, Subset, toggled
 from runner.tabular.subdesigns import term_positions, with_terms
 from runner.tabular.unseen import estimates
 
@@ -74,10 +74,10 @@ class RefitScorer:
         return errors, ranks
 
     def moves(
-        self, subset: Subset, features: Sequence[int], context: Context
+        self, subset: Subset, moves: Sequence[Move], context: Context
     ) -> tuple[Floats, Integers]:
-        """The same with each feature in turn added or removed, spread over the cores."""
-        moved = [toggled(subset, feature) for feature in features]
+        """The same after each of the moves in turn, spread over the cores."""
+        moved = [toggled(subset, move) for move in moves]
         results = concatenated(list(context.map("subset", RefitScorer._refit, self, moved)))
         return results["errors"], results["ranks"]
 

@@ -23,6 +23,8 @@ from runner.tabular.selection.hierarchy import parts_of
 
 Subset: TypeAlias = tuple[int, ...]
 """Positions in `Design.features`, ascending."""
+Move: TypeAlias = Subset
+"""Features that a greedy search adds together, or one that it removes."""
 _COUNTED_CELLS = 50_000_000
 
 
@@ -156,9 +158,9 @@ def subset_of(members: Flags) -> Subset:
     return tuple(np.flatnonzero(members).tolist())
 
 
-def toggled(subset: Subset, feature: int) -> Subset:
-    """The subset with a feature added if it lacks it, and else removed."""
-    return tuple(sorted({*subset} ^ {feature}))
+def toggled(subset: Subset, move: Move) -> Subset:
+    """The subset after a move."""
+    return tuple(sorted({*subset} ^ {*move}))
 
 
 def subset_count(features: int, max_added: int) -> int:

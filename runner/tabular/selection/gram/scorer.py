@@ -18,7 +18,7 @@ from runner.tabular.selection.gram.elimination import (
     eliminated,
     independent_terms,
 )
-from runner.tabular.selection.space import Subset, toggled
+from runner.tabular.selection.space import Move, Subset, toggled
 
 
 @frozen
@@ -93,18 +93,19 @@ class GramScorer:
         return errors, ranks
 
     def moves(
-        self, subset: Subset, features: Sequence[int], context: Context
+        self, subset: Subset, moves: Sequence[Move], context: Context
     ) -> tuple[Floats, Integers]:
-        """What `errors` gives for the subset with each feature in turn added or removed."""
-        errors, ranks = np.zeros(len(features)), np.zeros(len(features), np.intp)
-        unsure = np.zeros(len(features), bool)
-        adding = np.isin(features, subset, invert=True)
+        """What `errors` gives for the subset after each of the moves in turn."""
+        errors, ranks = np.zeros(len(moves)), np.zeros(len(moves), np.intp)
+        unsure = np.zeros(len(moves), bool)
+        adding = np.isin([move[0] for move in moves], subset, invert=True)
+        rows = [self.rows(move) for move in moves]
         # Moves of one direction and width are eliminated together, as one stack.
         stacks: dict[tuple[bool, int], list[int]] = {}
-        for i, feature in enumerate(features):
-            stacks.setdefault((adding[i], len(self.terms[feature])), []).append(i)
+        for i, own in enumerate(rows):
+            stacks.setdefault((adding[i], len(own)), []).append(i)
         batches = list(stacks.values())
-        terms = [np.array([self.terms[features[i]] for i in batch]) for batch in batches]
+        terms = [np.array([rows[i] for i in batch]) for batch in batches]
         for A, B in zip(self.train, self.test, strict=True):
             fit = SweptGram(A, B, self.rows(subset))
             for batch, own in zip(batches, terms, strict=True):
@@ -114,7 +115,7 @@ class GramScorer:
                 ranks[batch] = len(fit.basis) + steps
                 # Of dependent terms the last in the design is dropped, not the last to be added.
                 unsure[batch] |= adding[batch] & (steps < (A.diagonal()[own] > 0).sum(axis=1))
-        again = [toggled(subset, features[i]) for i in np.flatnonzero(unsure).tolist()]
+        again = [toggled(subset, moves[i]) for i in np.flatnonzero(unsure).tolist()]
         errors[unsure], ranks[unsure] = self.errors(again)
         return errors, ranks
 

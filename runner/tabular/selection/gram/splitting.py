@@ -31,6 +31,10 @@ _MOST_INFLATION, _LEAST_RSS = 1e10, 1e-7
 """With a greater variance inflation factor, or a smaller share of the target left unexplained, the
 bound would be lost in rounding."""
 _LEAST_STEPS, _MOST_STEPS = 4, 60
+_CONVERGED = 0.05
+"""Newton's method stops when a step promises less than this share of a term's price."""
+_MUCH = 0.3
+"""The share, of the margin to make up or of the free features, that is worth acting on."""
 _NODE_SECONDS = 3e-4
 _ROUNDING = 1e-12
 """A bound must clear a threshold by this share of the target's sum of squares."""
@@ -143,12 +147,12 @@ class Splitter:
         thresholds, (least, most) = bound.relaxation.thresholds, node.ranks
         # One price fits thresholds that lie on a line. These sag below it, the more the more ranks.
         sag = (np.linspace(thresholds[0], thresholds[-1], len(thresholds)) - thresholds).max()
-        if sag > -0.3 * bound.margins.min() and least < most:
+        if sag > -_MUCH * bound.margins.min() and least < most:
             middle = (least + most) // 2
             halves = np.array([[least, middle], [middle + 1, most]])
             return [part for ranks in halves for part in self._allowed(node._replace(ranks=ranks))]
         is_free, shares = node.state[features] == FREE, bound.shares
-        if is_free.mean() < 0.7:  # With so many decided, the bound will be much tighter as it is.
+        if 1 - is_free.mean() > _MUCH:  # With so many decided, the bound will be tighter as it is.
             return self._allowed(node)
         doubtful = np.where(is_free, shares**2 * (1 - shares), -1).argmax()
         return self._branches(node, features[doubtful], shares[doubtful] > 0.5)
@@ -194,8 +198,10 @@ def _tightest(bound: Bound) -> tuple[Bound | None, int]:
         if len(ranks) < len(bound.margins):
             narrower = replace(bound.relaxation, ranks=ranks, thresholds=thresholds)
             bound = replace(bound, relaxation=narrower)
-        is_hopeless = steps >= _LEAST_STEPS and promise < -0.3 * bound.margins.min()
-        if promise < 0.05 * bound.unit or is_hopeless or steps == _MOST_STEPS:
+        # With none of the terms or all of them there is no choice left, and no best price.
+        is_settled = ranks[-1] == 0 or ranks[0] == len(bound.slopes)
+        is_hopeless = steps >= _LEAST_STEPS and promise < -_MUCH * bound.margins.min()
+        if is_settled or is_hopeless or promise < _CONVERGED * bound.unit or steps == _MOST_STEPS:
             break
         bound, promise = bound.tightened()
     return bound, steps

@@ -19,7 +19,7 @@ from runner.tabular.glm.likelihood import Likelihood, independent
 from runner.tabular.glm.path import total_deviances
 from runner.tabular.glm.unpenalised import maximum_likelihood
 from runner.tabular.selection.likelihood.additions import Additions
-from runner.tabular.selection.space import Subset, toggled
+from runner.tabular.selection.space import Move, Subset, toggled
 from runner.tabular.subdesigns import term_positions
 from runner.targets.classes import Classes
 
@@ -56,26 +56,25 @@ class DevianceScorer:
         return self._scored(self.enclosing(subsets), subsets)
 
     def moves(
-        self, subset: Subset, features: Sequence[int], context: Context
+        self, subset: Subset, moves: Sequence[Move], context: Context
     ) -> tuple[Floats, Integers]:
-        coefficients, deviances = self.quick_fits(subset, features), np.empty(len(features))
+        coefficients, deviances = self.quick_fits(subset, moves), np.empty(len(moves))
         ranks, is_left = (
-            np.full(len(features), len(self.free(subset)) + 1),
+            np.full(len(moves), len(self.free(subset)) + 1),
             _is_unfitted(coefficients),
         )
         if not is_left.all():
             losses = self.likelihood.evaluate(coefficients[~is_left])[0]
             deviances[~is_left] = self.likelihood.deviance(losses)
-        if left := [toggled(subset, feature) for feature in compress(features, is_left)]:
+        if left := [toggled(subset, move) for move in compress(moves, is_left)]:
             deviances[is_left], ranks[is_left] = self._scored(subset, left)
         return deviances, ranks
 
-    def quick_fits(self, subset: Subset, features: Sequence[int]) -> Floats:
+    def quick_fits(self, subset: Subset, moves: Sequence[Move]) -> Floats:
         """The coefficients after each move that `Additions` can fit, and NaN for the others."""
-        coefficients = np.full((len(features), self.likelihood.size), np.nan)
-        single = [
-            i for i, f in enumerate(features) if len(self.columns[f]) == 1 and f not in subset
-        ]
+        coefficients = np.full((len(moves), self.likelihood.size), np.nan)
+        columns = [[column for f in move for column in self.columns[f]] for move in moves]
+        single = [i for i, own in enumerate(columns) if len(own) == 1 and moves[i][0] not in subset]
         if not single or not Additions.suits(self.likelihood):
             return coefficients
         free, start = self.free(subset), self._last_fits.get(subset)
@@ -84,11 +83,11 @@ class DevianceScorer:
             if solution.runaway is not None:
                 return coefficients
             start = solution.coefficients
-        added = np.array([self.columns[features[i]][0] for i in single])
+        added = np.array([columns[i][0] for i in single])
         coefficients[single] = self._additions.fits(start, free, added)
         self._last_fits.clear()
         for i in np.flatnonzero(~_is_unfitted(coefficients)).tolist():
-            self._last_fits[toggled(subset, features[i])] = coefficients[i]
+            self._last_fits[toggled(subset, moves[i])] = coefficients[i]
         return coefficients
 
     @cached_property
@@ -156,16 +155,16 @@ class HeldOutScorer:
         return self._scored(lambda train: _finite_fits(train, start, subsets), 1)
 
     def moves(
-        self, subset: Subset, features: Sequence[int], context: Context
+        self, subset: Subset, moves: Sequence[Move], context: Context
     ) -> tuple[Floats, Integers]:
         def fits(train: DevianceScorer) -> Floats:
-            coefficients = train.quick_fits(subset, features)
+            coefficients = train.quick_fits(subset, moves)
             is_left = _is_unfitted(coefficients)
-            if left := [toggled(subset, feature) for feature in compress(features, is_left)]:
+            if left := [toggled(subset, move) for move in compress(moves, is_left)]:
                 coefficients[is_left] = _finite_fits(train, subset, left)
             return coefficients
 
-        cells = len(features) * len(self.folds[0][0].design.y)
+        cells = len(moves) * len(self.folds[0][0].design.y)
         return self._scored(fits, context.jobs if cells > _THREADED_CELLS else 1)
 
     def _scored(
