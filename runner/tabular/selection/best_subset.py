@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from runner.config.settings import Positive
 from runner.core.context import Context
-from runner.core.cost import time_on
+from runner.core.cost import duration, time_on
 from runner.core.lazy import np
 from runner.core.messages import Finding
 from runner.core.results import Output
@@ -33,6 +34,7 @@ _BOUND_TERMS = 400
 """Past this many terms the swept matrices would take gigabytes."""
 _ENUMERATION_SECONDS = 3
 """What scoring every small subset may take where bounds are of no use and `max_size` is not set."""
+_NODE_SECONDS = 2e-6
 _EASY_FEATURES, _EASY_LIKELIHOOD_FEATURES = 40, 14
 """Up to so many features, `every_size: auto` proves every size."""
 _SIZE_SECONDS = 1.0
@@ -68,23 +70,33 @@ class BestSubset(SubsetSearch):
         space = search_space(design, self.criterion, self.always, self.max_size)
         each = batch_seconds(design) if needs_likelihood(design, model) else None
         if _can_bound(design):
-            growth = 1.45 if self.every_size is True else 1.2
-            seconds = 0.2 * growth ** min(len(space.free) - _EASY_FEATURES, 100)
-            seconds = min(seconds, 2e-6 * as_float(space.count))
-            if each is not None:
-                seconds = each * min(
-                    10 * growth ** min(len(space.free), 150), as_float(space.count)
-                )
-            how, caveat = "most ruled out by bounds", ", but it depends greatly on the data"
+            how = "most ruled out by bounds"
+            # Where the bounds rule out little, each subset costs a node or a fit.
+            worst = (each or _NODE_SECONDS) * as_float(space.count)
+            usual = min(self._usual_seconds(space, len(design.y), each), worst)
         else:
             listed = self._enumerable(space, each)
-            seconds = _listing_seconds(listed, each)
-            how, caveat = f"all scored up to size {listed.max_size:,}", ""
-        total = fits * min(seconds / context.jobs, self.time_limit)
-        return {
-            "Subsets": f"{_count(space, fits)}, {how}",
-            "Estimated time": time_on(context.jobs, total) + caveat,
-        }
+            how = f"all scored up to size {listed.max_size:,}"
+            usual = worst = _listing_seconds(listed, each)
+        usual, worst = (fits * min(own / context.jobs, self.time_limit) for own in (usual, worst))
+        estimate = time_on(context.jobs, usual)
+        if worst > max(10 * usual, 60):
+            estimate += f" for most tables, and up to {duration(worst)} if many subsets come close"
+        elif usual == fits * self.time_limit:
+            estimate += " if it runs to selection.time_limit, but a clear best ends it far sooner"
+        return {"Subsets": f"{_count(space, fits)}, {how}", "Estimated time": estimate}
+
+    def _usual_seconds(self, space: SearchSpace, rows: int, fit_seconds: float | None) -> float:
+        """One search on one core. The curves follow generated tables with moderate correlation."""
+        features = min(len(space.free), _BOUND_TERMS)
+        if fit_seconds is not None:
+            return 10 * fit_seconds * (1.45 if self.every_size is True else 1.2) ** features
+        sizes = 0.03 * 1.3 ** (features - _EASY_FEATURES)
+        if self.every_size is True:
+            return sizes
+        # The perspective bound weakens as the features take up more of the rows.
+        best = (0.02 + 5e-8 * features**3) * math.exp(features**2 / rows / 15)
+        return best + (min(sizes, _SIZE_SECONDS) if self.every_size == "auto" else 0)
 
     def select(self, design: Design, model: TabularModel, context: Context) -> Selected:
         space = search_space(design, self.criterion, self.always, self.max_size)
@@ -136,8 +148,7 @@ class BestSubset(SubsetSearch):
         return _Found(subsets, counted(nodes, "node"), None, sizes)
 
     def _enumerated(self, problem: SubsetProblem, context: Context) -> _Found:
-        each = problem.scorer.subset_seconds if isinstance(problem.scorer, DevianceScorer) else None
-        space = self._enumerable(problem.space, each)
+        space = self._enumerable(problem.space, problem.scorer.subset_seconds)
         tree, bins = SubsetTree.of(space, 1, problem.scorer), ScoreBins(0.0, 0.0, 0.0)
         enumerator = SubsetEnumerator(tree, problem.scorer, problem.formula, bins, 1)
         subsets, effort = set(best_scores(enumerator.run(context), 1)), f"{space.count:,} scored"

@@ -12,14 +12,12 @@ from runner.core.arrays import Arrays
 from runner.core.context import Context
 from runner.core.frozen import frozen
 from runner.core.lazy import np
-from runner.tabular.selection.costs import as_float, fit_seconds
+from runner.tabular.selection.costs import as_float
 from runner.tabular.selection.criteria import ScoreFormula
 from runner.tabular.selection.distribution import ScoreBins, combine, keep_best, summarise
 from runner.tabular.selection.gram.kernels import LANE_FEATURES, LANES, TAIL
 from runner.tabular.selection.gram.scorer import GramScorer
-from runner.tabular.selection.likelihood.scorer import DevianceScorer, HeldOutScorer
 from runner.tabular.selection.problem import Scorer
-from runner.tabular.selection.refits import RefitScorer
 from runner.tabular.selection.space import SearchSpace, Subset, subset_count, subset_of
 
 _SUBTREE_SECONDS = 0.25
@@ -54,11 +52,7 @@ class SubsetTree:
         """The tree that suits a scorer. Without one it serves only to forecast the time."""
         parts = space.free_parts
         others = [feature for feature in space.free if feature not in parts]
-        if isinstance(scorer, RefitScorer):
-            train = scorer.pairs[0][0]
-            each = folds * fit_seconds(scorer.model, len(train.y), len(train.terms) // 2)
-            return cls(space, (*parts, *others), folds, len(parts), each)
-        if isinstance(scorer, DevianceScorer | HeldOutScorer):
+        if scorer is not None and scorer.subset_seconds is not None:
             return cls(space, (*parts, *others), folds, len(parts), scorer.subset_seconds)
         ordered: set[int] = set()
         if isinstance(scorer, GramScorer):

@@ -24,6 +24,10 @@ TOP_COUNT = 100
 class Scorer(Protocol):
     """Gives the errors of subsets, and their ranks: how many independent terms each has."""
 
+    @property
+    def subset_seconds(self) -> float | None:
+        """About how long one subset takes, or None if a kernel scores whole trees of them."""
+
     def errors(self, subsets: Sequence[Subset]) -> tuple[Floats, Integers]: ...
 
     def moves(

@@ -18,6 +18,7 @@ from runner.tabular.models.mean import Mean
 from runner.tabular.models.ols import Ols
 from runner.tabular.models.penalised import FittedFamilyPath, FittedPath
 from runner.tabular.models.ridge import Ridge
+from runner.tabular.selection.costs import fit_seconds
 from runner.tabular.selection.space import Move, Subset, toggled
 from runner.tabular.subdesigns import term_positions, with_terms
 from runner.tabular.unseen import estimates
@@ -48,6 +49,11 @@ class RefitScorer:
             output = Output(summary={"Search alpha": f"{model.alpha:.4g}, tuned on all features"})
         weight = float(sum(test.row_weights.sum() for _, test in pairs))
         return cls(model, design.features, pairs, weight, quiet), output
+
+    @property
+    def subset_seconds(self) -> float:
+        train = self.pairs[0][0]
+        return len(self.pairs) * fit_seconds(self.model, len(train.y), len(train.terms) // 2)
 
     def errors(self, subsets: Sequence[Subset]) -> tuple[Floats, Integers]:
         """Each subset's loss over `divisor`, and for least squares its rank."""

@@ -18,9 +18,10 @@ from runner.core.lazy import np
 from runner.core.parallel import with_progress
 from runner.tabular.selection.gram.elimination import SweptGram
 from runner.tabular.selection.gram.kernels import FIXED, FREE, OUT
-from runner.tabular.selection.gram.kernels.bound import Incumbents, Objective, search_subtree
+from runner.tabular.selection.gram.kernels.bound import search_subtree
+from runner.tabular.selection.gram.kernels.incumbents import Incumbents, Objective, offer
 from runner.tabular.selection.gram.scorer import GramScorer
-from runner.tabular.selection.gram.splitting import Node, Splitter, offer
+from runner.tabular.selection.gram.splitting import Node, Splitter
 from runner.tabular.selection.greedy_search import greedy_search
 from runner.tabular.selection.problem import Outcome, SubsetProblem
 from runner.tabular.selection.space import subset_of

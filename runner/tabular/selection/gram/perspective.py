@@ -26,8 +26,10 @@ from runner.tabular.selection.gram.elimination import (
     independent_terms,
 )
 
-_SMOOTHING, _BARRIER = 0.03, 0.005
-"""As shares of a term's price: how far the kinks are rounded, and how hard Q is kept definite."""
+_SMOOTHING, _BARRIER = 1.0, 0.2
+"""How far the kinks are rounded, and how hard Q is kept definite, in a `Bound.unit`."""
+_LEAST_GAP = 0.3
+"""In terms' prices. Sharper kinks than this gap calls for would only slow Newton's method."""
 _MOST_HALVINGS = 20
 
 
@@ -121,9 +123,14 @@ class Bound:
         return _Smoothed.of(self, self.unit).shares
 
     @property
+    def gap(self) -> float:
+        """How far the bound must rise to rule out every rank."""
+        return float(-self.margins.min())
+
+    @property
     def unit(self) -> float:
-        """The RSS that one term is worth."""
-        return max(self.dual.price, self.relaxation.least_price)
+        """Each term's part of the gap. Smoothing loosens the bound, so it shrinks with this."""
+        return max(self.gap, _LEAST_GAP * self.relaxation.least_price) / len(self.slopes)
 
     def tightened(self) -> tuple[Bound, float]:
         """After one Newton step, with about how much more there was to gain before it."""

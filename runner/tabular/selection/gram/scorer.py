@@ -71,6 +71,10 @@ class GramScorer:
             terms[term.feature].append(row)
         return cls(A, B, tuple(rows or [count] for rows in terms.values()))
 
+    @property
+    def subset_seconds(self) -> None:
+        return None
+
     def rows(self, features: Sequence[int]) -> Integers:
         """The rows of these features' terms."""
         return np.array([row for feature in features for row in self.terms[feature]], np.intp)

@@ -20,19 +20,18 @@ from runner.tabular.selection.gram.elimination import (
     independent_terms,
 )
 from runner.tabular.selection.gram.kernels import FIXED, FREE, OUT
-from runner.tabular.selection.gram.kernels.bound import Incumbents, Objective, update_incumbents
+from runner.tabular.selection.gram.kernels.incumbents import Incumbents, Objective, offer
 from runner.tabular.selection.gram.perspective import Bound, Dual, Relaxation, even_share
 from runner.tabular.selection.gram.scorer import GramScorer
-from runner.tabular.selection.space import Subset, subset_of
+from runner.tabular.selection.space import subset_of
 
 _MANY_FEATURES, _LEAST_SHARE = 70, 0.2
 """The kernel alone is quicker with fewer features than this, if their `even_share` is less too."""
 _MOST_INFLATION, _LEAST_RSS = 1e10, 1e-7
 """With a greater variance inflation factor, or a smaller share of the target left unexplained, the
 bound would be lost in rounding."""
-_LEAST_STEPS, _MOST_STEPS = 4, 60
-_CONVERGED = 0.05
-"""Newton's method stops when a step promises less than this share of a term's price."""
+_LEAST_STEPS, _MOST_STEPS = 2, 60
+_HOPE = 0.1
 _MUCH = 0.3
 """The share, of the margin to make up or of the free features, that is worth acting on."""
 _NODE_SECONDS = 3e-4
@@ -147,7 +146,7 @@ class Splitter:
         thresholds, (least, most) = bound.relaxation.thresholds, node.ranks
         # One price fits thresholds that lie on a line. These sag below it, the more the more ranks.
         sag = (np.linspace(thresholds[0], thresholds[-1], len(thresholds)) - thresholds).max()
-        if sag > -_MUCH * bound.margins.min() and least < most:
+        if sag > _MUCH * bound.gap and least < most:
             middle = (least + most) // 2
             halves = np.array([[least, middle], [middle + 1, most]])
             return [part for ranks in halves for part in self._allowed(node._replace(ranks=ranks))]
@@ -175,17 +174,6 @@ class Splitter:
         return [node._replace(state=state)] if (state == FIXED).sum() < self.objective.sizes else []
 
 
-def offer(subset: Subset, grams: GramScorer, objective: Objective, best: Incumbents) -> None:
-    """Make a subset the incumbent wherever it is better."""
-    [rss], [rank] = grams.errors([subset])
-    if (
-        len(subset) < objective.sizes
-        and rss < best.thresholds[[len(subset), objective.sizes + rank]].max()
-    ):
-        members = np.isin(np.arange(len(grams.terms)), subset)
-        update_incumbents(objective, best, members, len(subset), rank, max(rss, objective.floor))
-
-
 def _tightest(bound: Bound) -> tuple[Bound | None, int]:
     """The bound on the ranks that stay open, or None if none does, and the Newton steps taken."""
     promise = np.inf
@@ -200,8 +188,8 @@ def _tightest(bound: Bound) -> tuple[Bound | None, int]:
             bound = replace(bound, relaxation=narrower)
         # With none of the terms or all of them there is no choice left, and no best price.
         is_settled = ranks[-1] == 0 or ranks[0] == len(bound.slopes)
-        is_hopeless = steps >= _LEAST_STEPS and promise < -_MUCH * bound.margins.min()
-        if is_settled or is_hopeless or promise < _CONVERGED * bound.unit or steps == _MOST_STEPS:
+        is_hopeless = steps >= _LEAST_STEPS and promise < _HOPE * bound.gap
+        if is_settled or is_hopeless or steps == _MOST_STEPS:
             break
         bound, promise = bound.tightened()
     return bound, steps
