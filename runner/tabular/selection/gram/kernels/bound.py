@@ -45,6 +45,8 @@ class _Path(NamedTuple):
     """Whether each child is worth searching."""
     child_of: Integers
     """Scratch space: for each feature, the child that drops it, or -1."""
+    picks: Integers
+    """Scratch space: the rows of a node that its child takes over."""
 
 
 _ROWS, _SIZE, _RANK, _ALIASED, _CHILDREN, _CURRENT = range(6)
@@ -73,6 +75,7 @@ def search_subtree(
         np.empty((levels, free)),
         np.empty((levels, free), np.bool_),
         np.empty(len(state), np.intp),
+        np.empty(height, np.intp),
     )
     members, rank = state != OUT, (root.diagonal()[1:] < 0).sum()
     path.matrices[0], path.owners[0] = root, owners
@@ -80,9 +83,10 @@ def search_subtree(
     update_incumbents(
         objective, incumbents, members, members.sum(), rank, max(root[0, 0], objective.floor)
     )
-    visited, deepest = _search(
-        path, members, np.empty(height, np.intp), objective, incumbents, budget
-    )
+    # numba leaves out the code for an argument that is None, and most searches need neither.
+    needs = objective.needs if len(objective.needs) else None
+    least_pivot = ALIASED if rank < height - 1 else None
+    visited, deepest = _search(path, members, objective, incumbents, budget, needs, least_pivot)
     left, state = [], state.copy()
     for depth in range(deepest + 1):
         turn = path.counts[depth, _CURRENT]
@@ -100,14 +104,18 @@ def search_subtree(
 def _search(
     path: _Path,
     members: Flags,
-    picks: Integers,
     objective: Objective,
     incumbents: Incumbents,
     budget: int,
+    needs: Integers | None,
+    least_pivot: float | None,
 ) -> tuple[int, int]:
-    """Depth first from the root. Gives the nodes visited, and the depth reached or -1 if done."""
-    matrices, owners, counts, firsts, bounds, is_open, child_of = path
-    widths, sizes, floor, _, _, needs = objective
+    """Depth first from the root. Gives the nodes visited, and the depth reached or -1 if done.
+
+    `least_pivot` is what lets an aliased term into the fit, if there are any such terms.
+    """
+    matrices, owners, counts, firsts, bounds, is_open, child_of, picks = path
+    widths, sizes, floor, _, _, _ = objective
     thresholds, depth, visited = incumbents.thresholds, 0, 0
     while True:
         # Find the RSS without each free feature, record any that is best, and sort the features.
@@ -121,7 +129,18 @@ def _search(
             if widths[feature] == 1 and not count[_ALIASED]:
                 rss, rank = swept[0, 0] - swept[row, 0] ** 2 / swept[row, row], count[_RANK] - 1
             else:
-                _make_child(matrices, owners, counts, first, depth, row, children, children, picks)
+                _make_child(
+                    matrices,
+                    owners,
+                    counts,
+                    first,
+                    depth,
+                    row,
+                    children,
+                    children,
+                    picks,
+                    least_pivot,
+                )
                 rss, rank = matrices[depth + 1, 0, 0], below[_RANK]
             rss = rss if rss > floor else floor
             if size < sizes and (rss < thresholds[size] or rss < thresholds[sizes + rank]):
@@ -136,7 +155,7 @@ def _search(
             children += 1
         count[_CHILDREN] = count[_CURRENT] = children
         _mark_open(is_open[depth], own, count, first, bound, widths, sizes, thresholds)
-        if len(needs):
+        if needs is not None:
             _close_disallowed(is_open[depth], own, first, children, members, needs, child_of)
         visited += 1
         if visited == budget:
@@ -155,7 +174,18 @@ def _search(
         counts[depth, _CURRENT], row = child, firsts[depth, child]
         members[owners[depth, row]] = False
         children = counts[depth, _CHILDREN]
-        _make_child(matrices, owners, counts, firsts[depth], depth, row, child + 1, children, picks)
+        _make_child(
+            matrices,
+            owners,
+            counts,
+            firsts[depth],
+            depth,
+            row,
+            child + 1,
+            children,
+            picks,
+            least_pivot,
+        )
         depth += 1
 
 
@@ -219,6 +249,7 @@ def _make_child(
     start: int,
     stop: int,
     picks: Integers,
+    least_pivot: float | None,
 ) -> None:
     """Make the node without the feature at row `first`, in which some children stay free."""
     old, new = matrices[depth], matrices[depth + 1]
@@ -232,14 +263,15 @@ def _make_child(
         while row < height and owners[row] == feature:
             picks[kept], next_owners[kept] = row, feature
             kept, row = kept + 1, row + 1
-    free = kept
-    for row in range(1, height if counts[_ALIASED] else 0):
-        wanted = old[row, row] >= 0 and owners[row] != owners[first]
-        for i in range(1, free if wanted else 0):
-            wanted &= picks[i] != row
-        if wanted:
-            picks[kept], next_owners[kept] = row, -1
-            kept += 1
+    if least_pivot is not None:
+        free = kept
+        for row in range(1, height):
+            wanted = old[row, row] >= 0 and owners[row] != owners[first]
+            for i in range(1, free if wanted else 0):
+                wanted &= picks[i] != row
+            if wanted:
+                picks[kept], next_owners[kept] = row, -1
+                kept += 1
     rows, row = kept, first
     while row < height and owners[row] == owners[first]:
         if old[row, row] < 0:
@@ -262,13 +294,13 @@ def _make_child(
                 new[k, j] -= factor * new[pivot, j]
     # Aliased terms that depended on the dropped ones now enter the fit.
     aliased = 0
-    if counts[_ALIASED]:
+    if least_pivot is not None:
         for k in range(1, kept):
-            if new[k, k] > ALIASED:
+            if new[k, k] > least_pivot:
                 _pivot_in(new, kept, k)
                 rank += 1
         for k in range(1, kept):
-            if new[k, k] > -ALIASED:
+            if new[k, k] > -least_pivot:
                 new[k, k] = 0.0
                 aliased += 1
     after = all_counts[depth + 1]
