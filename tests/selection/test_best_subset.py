@@ -143,6 +143,15 @@ def test_many_features_are_proven_in_the_same_way_on_any_number_of_cores(search,
     assert_frame_equal(one.tables["subsets"], three.tables["subsets"], check_exact=True)
 
 
+def test_strong_features_among_many_useless_ones_take_few_nodes(search):
+    random, context = np.random.RandomState(0), Context()
+    frame = plain(1500, 150)
+    frame["y"] = frame.iloc[:, :40] @ random.standard_normal(40) + random.standard_normal(1500)
+    settings = "selection=best_subset", "selection.every_size=false", "selection.time_limit=30"
+    assert not search(frame, *settings, context=context).findings
+    assert context.work["nodes"] < 100_000
+
+
 def test_a_time_limit_gives_the_best_so_far_and_replays_exactly(search, short_rounds):
     frame, context = plain(100, 16), Context()
     cut = search(frame, "selection=best_subset", "selection.time_limit=1e-9", context=context)

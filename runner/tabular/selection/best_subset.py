@@ -95,7 +95,7 @@ class BestSubset(SubsetSearch):
         if self.every_size is True:
             return sizes
         # The perspective bound weakens as the features take up more of the rows.
-        best = (0.02 + 5e-8 * features**3) * math.exp(features**2 / rows / 15)
+        best = (0.02 + 5e-8 * features**3) * math.exp(features**2 / rows / 18)
         return best + (min(sizes, _SIZE_SECONDS) if self.every_size == "auto" else 0)
 
     def select(self, design: Design, model: TabularModel, context: Context) -> Selected:

@@ -26,10 +26,8 @@ from runner.tabular.selection.gram.elimination import (
     independent_terms,
 )
 
-_SMOOTHING, _BARRIER = 1.0, 0.2
+_SMOOTHING, _BARRIER = 0.6, 0.5
 """How far the kinks are rounded, and how hard Q is kept definite, in a `Bound.unit`."""
-_LEAST_GAP = 0.3
-"""In terms' prices. Sharper kinks than this gap calls for would only slow Newton's method."""
 _MOST_HALVINGS = 20
 
 
@@ -129,8 +127,11 @@ class Bound:
 
     @property
     def unit(self) -> float:
-        """Each term's part of the gap. Smoothing loosens the bound, so it shrinks with this."""
-        return max(self.gap, _LEAST_GAP * self.relaxation.least_price) / len(self.slopes)
+        """Each term's part of the gap, or of one term's price if that is more.
+
+        Smoothing loosens the bound by about this for each term, but quickens Newton's method.
+        """
+        return max(self.gap, self.relaxation.least_price) / len(self.slopes)
 
     def tightened(self) -> tuple[Bound, float]:
         """After one Newton step, with about how much more there was to gain before it."""

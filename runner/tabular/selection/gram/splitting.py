@@ -30,10 +30,9 @@ _MANY_FEATURES, _LEAST_SHARE = 70, 0.2
 _MOST_INFLATION, _LEAST_RSS = 1e10, 1e-7
 """With a greater variance inflation factor, or a smaller share of the target left unexplained, the
 bound would be lost in rounding."""
-_LEAST_STEPS, _MOST_STEPS = 2, 60
-_HOPE = 0.1
+_MOST_STEPS = 60
 _MUCH = 0.3
-"""The share, of the margin to make up or of the free features, that is worth acting on."""
+"""The share, of the gap or of the free features, that is worth acting on."""
 _NODE_SECONDS = 3e-4
 _ROUNDING = 1e-12
 """A bound must clear a threshold by this share of the target's sum of squares."""
@@ -113,7 +112,7 @@ class Splitter:
         if first is None:  # The terms are all but dependent.
             return self._branches(node, features[-1], True), _NODE_SECONDS
         bound, steps = _tightest(first)
-        seconds = _NODE_SECONDS + (steps + 1) * (2e-4 + 3e-8 * len(rows) ** 2)
+        seconds = _NODE_SECONDS + (steps + 1) * (2e-4 + 2.5e-8 * len(rows) ** 2)
         if bound is None:
             return [], seconds
         likeliest = np.argsort(-bound.shares, kind="stable")[
@@ -188,7 +187,7 @@ def _tightest(bound: Bound) -> tuple[Bound | None, int]:
             bound = replace(bound, relaxation=narrower)
         # With none of the terms or all of them there is no choice left, and no best price.
         is_settled = ranks[-1] == 0 or ranks[0] == len(bound.slopes)
-        is_hopeless = steps >= _LEAST_STEPS and promise < _HOPE * bound.gap
+        is_hopeless = promise < _MUCH * bound.gap
         if is_settled or is_hopeless or steps == _MOST_STEPS:
             break
         bound, promise = bound.tightened()
