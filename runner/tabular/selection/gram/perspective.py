@@ -54,7 +54,7 @@ class Relaxation:
     gram: Floats
     """Of independent terms, and then the target."""
     owners: Integers
-    """Each term's feature, numbered from 0 in order."""
+    """Each term's feature, numbered from 0."""
     ranks: Integers
     """The numbers of terms that are in question, ascending."""
     thresholds: Floats

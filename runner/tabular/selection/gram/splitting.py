@@ -23,7 +23,7 @@ from runner.tabular.selection.gram.kernels import FIXED, FREE, OUT
 from runner.tabular.selection.gram.kernels.incumbents import Incumbents, Objective, offer
 from runner.tabular.selection.gram.perspective import Bound, Dual, Relaxation, even_share
 from runner.tabular.selection.gram.scorer import GramScorer
-from runner.tabular.selection.space import subset_of
+from runner.tabular.selection.space import Subset, subset_of
 
 _MANY_FEATURES, _LEAST_SHARE = 70, 0.2
 """The kernel alone is quicker with fewer features than this, if their `even_share` is less too."""
@@ -39,7 +39,7 @@ _ROUNDING = 1e-12
 
 
 class Node(NamedTuple):
-    """Some subsets that are still to be searched. Each field may have a first axis of nodes."""
+    """Some subsets that are still to be searched."""
 
     state: Integers
     """OUT, FIXED or FREE for each feature."""
@@ -87,45 +87,55 @@ class Splitter:
         """
         rows, gram, fixed_rank = self._given_fixed(node.state)
         if not len(rows):
-            return [
-                node._replace(state=np.where(node.state == FREE, OUT, node.state))
-            ], _NODE_SECONDS
+            state = np.where(node.state == FREE, OUT, node.state)
+            return [node._replace(state=state)], _NODE_SECONDS
         if not (independent := independent_terms(gram)[0]).all():
-            return self._branches(
-                node, self.owners[rows[independent.argmin()]], True
-            ), _NODE_SECONDS
-        is_first = np.diff(self.owners[rows], prepend=-1) != 0
-        features, owners = self.owners[rows[is_first]], is_first.cumsum() - 1
-        room = self.objective.sizes - 1 - (node.state == FIXED).sum()
-        most = min(node.ranks[1] - fixed_rank, np.sort(np.bincount(owners))[::-1][:room].sum())
-        ranks = np.arange(max(node.ranks[0] - fixed_rank, 0), most + 1)
-        if not len(ranks):
+            aliased = self.owners[rows[independent.argmin()]]
+            return self._branches(node, aliased, True), _NODE_SECONDS
+        features, owners = np.unique(self.owners[rows], return_inverse=True)
+        if (relaxation := self._relaxation(node, gram, owners, fixed_rank, best)) is None:
             return [], _NODE_SECONDS
-        thresholds = best.thresholds[self.objective.sizes + fixed_rank :][: len(rows) + 1]
-        price = -np.gradient(thresholds)[ranks[len(ranks) // 2]]
-        thresholds = thresholds[ranks] + _ROUNDING * self.gram[TARGET, TARGET]
-        relaxation = Relaxation(gram, owners, ranks, thresholds, price)
         u, diagonal, prices = node.start[:, rows]
-        first = relaxation.bound(Dual(u, diagonal, prices[0])) or relaxation.bound(
-            relaxation.start()
-        )
-        if first is None:  # The terms are all but dependent.
+        inherited = relaxation.bound(Dual(u, diagonal, prices[0]))
+        if (first := inherited or relaxation.bound(relaxation.start())) is None:
+            # The terms are all but dependent.
             return self._branches(node, features[-1], True), _NODE_SECONDS
         bound, steps = _tightest(first)
         seconds = _NODE_SECONDS + (steps + 1) * (2e-4 + 2.5e-8 * len(rows) ** 2)
         if bound is None:
             return [], seconds
-        likeliest = np.argsort(-bound.shares, kind="stable")[
-            : min(room, (bound.shares > 0.5).sum())
-        ]
-        rounded = tuple(sorted([*subset_of(node.state == FIXED), *features[likeliest]]))
-        offer(rounded, self.grams, self.objective, best)
+        offer(self._rounded(node, features, bound), self.grams, self.objective, best)
         state, start = node.state.copy(), np.zeros_like(node.start)
         inside, outside = bound.forced_margins()
         state[features[inside >= 0]], state[features[outside >= 0]] = OUT, FIXED
         start[0, rows], start[1, rows], start[2] = bound.dual
         narrowed = Node(state, bound.relaxation.ranks[[0, -1]] + fixed_rank, start)
         return self._split(narrowed, features, bound), seconds
+
+    def _relaxation(
+        self, node: Node, gram: Floats, owners: Integers, fixed_rank: int, best: Incumbents
+    ) -> Relaxation | None:
+        """Of a node's free terms, or None if no number of them is in question."""
+        least, most = node.ranks - fixed_rank
+        widest = np.sort(np.bincount(owners))[::-1][: self._room(node.state)]
+        ranks = np.arange(max(least, 0), min(most, widest.sum()) + 1)
+        if not len(ranks):
+            return None
+        thresholds = best.thresholds[self.objective.sizes + fixed_rank :][: len(owners) + 1]
+        price = -np.gradient(thresholds)[ranks[len(ranks) // 2]]
+        rounding = _ROUNDING * self.gram[TARGET, TARGET]
+        return Relaxation(gram, owners, ranks, thresholds[ranks] + rounding, price)
+
+    def _rounded(self, node: Node, features: Integers, bound: Bound) -> Subset:
+        """The subset that is nearest to the relaxed fit."""
+        shares = bound.shares
+        count = min(self._room(node.state), int((shares > 0.5).sum()))
+        added = features[np.argsort(-shares, kind="stable")[:count]]
+        return tuple(sorted([*subset_of(node.state == FIXED), *added]))
+
+    def _room(self, state: Integers) -> int:
+        """How many more features the size limit allows."""
+        return self.objective.sizes - 1 - int((state == FIXED).sum())
 
     def _given_fixed(self, state: Integers) -> tuple[Integers, Floats, int]:
         """The free terms that add to the fixed, their Gram matrix given those, and the rank."""
@@ -170,7 +180,7 @@ class Splitter:
         if (state[needed] == OUT).any():
             return []
         state[needed], state[barred] = FIXED, OUT
-        return [node._replace(state=state)] if (state == FIXED).sum() < self.objective.sizes else []
+        return [node._replace(state=state)] if self._room(state) >= 0 else []
 
 
 def _tightest(bound: Bound) -> tuple[Bound | None, int]:
