@@ -12,6 +12,7 @@ from pathlib import Path
 from runner.core.context import Context
 from runner.core.errors import FoldwiseError
 from runner.core.lazy import pd
+from runner.core.parallel import single_threaded_blas
 from runner.core.results import State
 from runner.execution.experiment import Experiment
 from runner.execution.provenance import provenance
@@ -27,6 +28,7 @@ from runner.store.folder import write_manifest
 log = logging.getLogger(__name__)
 
 
+@single_threaded_blas()
 def launch(study: Study, command: str, frame: pd.DataFrame | None = None) -> Path:
     """Run a study in a new folder. Bad input is refused before the folder is made."""
     if study.globbed:
