@@ -181,15 +181,22 @@ def _of_dense(
 
 
 def _of_sparse(X: sparse.csc_array, shares: Floats) -> tuple[list[Block], Floats, Floats, Floats]:
-    from runner.tabular.kernels.sparse_rows import column_variances, standard_rows
+    from runner.tabular.kernels.sparse_rows import column_variances, count_by_row, standard_rows
 
     X = X if X.has_sorted_indices else X.sorted_indices()
-    means = shares @ X
-    scales = _scales(column_variances(X.indptr, X.indices, X.data, shares, means), means)
+    means, variances = shares @ X, np.empty(X.shape[1])
+    column_variances(X.indptr, X.indices, X.data, shares, means, variances)
+    scales = _scales(variances, means)
     shifts = np.where(np.diff(X.indptr) == len(shares), means, 0)
-    columns, blocks = (X.indptr[:-1].copy(), X.indptr[1:], X.indices, X.data, shifts, scales), []
+    cursors, blocks = X.indptr[:-1].copy(), []
     for rows in _runs(len(shares), 1):
-        shape = rows.stop - rows.start, 1 + len(means)
-        part = standard_rows(*columns, rows.start, rows.stop)
-        blocks.append(Block(rows, sparse.csr_array(part, shape)))
+        # Each row begins with its constant.
+        before, counts = cursors.copy(), np.ones(rows.stop - rows.start, np.int32)
+        count_by_row(cursors, X.indptr[1:], X.indices, rows.start, counts)
+        starts = np.cumulative_sum(counts, dtype=np.int32, include_initial=True)
+        stored = np.ones(starts[-1]), np.zeros(starts[-1], np.int32)
+        source = before, cursors, X.indices, X.data, shifts, scales
+        standard_rows(*source, rows.start, starts[:-1] + 1, *stored)
+        part = sparse.csr_array((*stored, starts), (len(counts), 1 + len(means)))
+        blocks.append(Block(rows, part))
     return blocks, means, shifts, scales

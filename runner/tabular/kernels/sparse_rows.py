@@ -1,6 +1,7 @@
 """Laying out a sparse design by rows, and its weighted cross-products.
 
 Unsigned positions spare numba its checks for negative ones, which would take half of the time.
+The caller makes every array, since compiling NumPy's functions would triple a first run's wait.
 """
 
 import numpy as np
@@ -24,55 +25,62 @@ def add_sparse_gram(
 
 @kernel(fastmath=True)
 def column_variances(
-    starts: Integers, rows: Integers, values: Floats, shares: Floats, means: Floats
-) -> Floats:
-    """Of a CSC matrix, with the rows weighted by `shares`, which sum to 1."""
-    variances = np.empty(len(means))
-    for column, mean in enumerate(means):
-        squares, stored = 0.0, 0.0
+    starts: Integers,
+    rows: Integers,
+    values: Floats,
+    shares: Floats,
+    means: Floats,
+    variances: Floats,
+) -> None:
+    """Fill in those of a CSC matrix, with the rows weighted by `shares`, which sum to 1."""
+    for column in range(len(means)):
+        mean, squares, stored = means[column], 0.0, 0.0
         for entry in range(np.uint64(starts[column]), np.uint64(starts[column + 1])):
             share = shares[np.uint32(rows[entry])]
-            squares += share * (values[entry] - mean) ** 2
+            squares += share * (values[entry] - mean) * (values[entry] - mean)
             stored += share
         is_full = starts[column + 1] - starts[column] == len(shares)
-        variances[column] = squares if is_full else squares + (1 - stored) * mean**2
-    return variances
+        variances[column] = squares if is_full else squares + (1 - stored) * mean * mean
+
+
+@kernel
+def count_by_row(
+    cursors: Integers, ends: Integers, rows: Integers, first: int, counts: Integers
+) -> None:
+    """Add to `counts` how many values a sorted CSC matrix has in each row from `first` on.
+
+    `cursors` says where each column has got to, and is moved past those rows.
+    """
+    for column in range(len(cursors)):
+        entry = cursors[column]
+        while entry < ends[column] and rows[np.uint64(entry)] < first + len(counts):
+            counts[np.uint32(rows[np.uint64(entry)] - first)] += 1
+            entry += 1
+        cursors[column] = entry
 
 
 @kernel
 def standard_rows(
-    cursors: Integers,
-    ends: Integers,
+    starts: Integers,
+    stops: Integers,
     rows: Integers,
     values: Floats,
     shifts: Floats,
     scales: Floats,
     first: int,
-    stop: int,
-) -> tuple[Floats, Integers, Integers]:
-    """The rows from `first` to `stop` of a sorted CSC matrix, in CSR form after a column of ones.
+    places: Integers,
+    entries: Floats,
+    columns: Integers,
+) -> None:
+    """Shift and scale a CSC matrix's values from `starts` to `stops`, and lay them out by rows.
 
-    Each stored value is shifted and scaled. `cursors` says where each column has got to, and is
-    moved on, so that consecutive runs of rows take one pass in all.
+    `places` says where the next value of each row from `first` goes, in `entries` and `columns`.
+    The columns are numbered from 1.
     """
-    starts, stops = np.ones(stop - first + 1, np.int32), cursors.copy()
-    for column in range(len(cursors)):
-        entry = cursors[column]
-        while entry < ends[column] and rows[np.uint64(entry)] < stop:
-            starts[np.uint32(rows[np.uint64(entry)] - first + 1)] += 1
-            entry += 1
-        stops[column] = entry
-    starts[0] = 0
-    for row in range(stop - first):
-        starts[row + 1] += starts[row]
-    entries, columns = np.ones(starts[-1]), np.zeros(starts[-1], np.int32)
-    filled = starts[:-1] + np.int32(1)
-    for column in range(len(cursors)):
+    for column in range(len(starts)):
         shift, factor = shifts[column], 1 / scales[column]
-        for stored in range(np.uint64(cursors[column]), np.uint64(stops[column])):
+        for stored in range(np.uint64(starts[column]), np.uint64(stops[column])):
             own = np.uint32(rows[stored] - first)
-            place = np.uint32(filled[own])
+            place = np.uint32(places[own])
             entries[place], columns[place] = (values[stored] - shift) * factor, column + 1
-            filled[own] += 1
-        cursors[column] = stops[column]
-    return entries, columns, starts
+            places[own] += 1
