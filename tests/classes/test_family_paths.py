@@ -149,3 +149,11 @@ def test_a_wide_path_stops_early_with_the_choice_of_the_whole_path_on_any_number
     pd.testing.assert_frame_equal(short.penalty_path, whole[: len(short.penalty_path)])
     for name in "penalty_path", "path_coefficients", "coefficients":
         assert getattr(short, name).equals(getattr(on_two, name))
+
+
+def test_single_precision_has_the_digits_for_a_target_that_hardly_varies(monkeypatch):
+    frame = table("gaussian").eval("y = y + 1e4")
+    double = run(frame, "model=lasso", "model.family=gamma", "split=none").penalty_path
+    monkeypatch.setattr("runner.tabular.glm.matrix._SMALL_CELLS", 0)
+    single = run(frame, "model=lasso", "model.family=gamma", "split=none").penalty_path
+    assert single["nonzero"].tolist() == double["nonzero"].tolist()

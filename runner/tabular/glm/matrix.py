@@ -31,14 +31,18 @@ class Block:
 
     def times(self, coefficients: Floats) -> Floats:
         """The linear predictor of each vector along the last axis."""
-        X, flat = self.X, coefficients.reshape(-1, coefficients.shape[-1]).astype(self.X.dtype)
-        if not isinstance(X, np.ndarray):
-            product = (X @ flat.T).T
-        elif X.size > _SMALL_CELLS and 4 * len(used := np.flatnonzero(flat.any(0))) < X.shape[1]:
-            product = flat[:, used] @ X.T[used]
+        X, flat = self.X, coefficients.reshape(-1, coefficients.shape[-1])
+        if isinstance(X, np.ndarray) and X.dtype == np.float32:
+            # The intercept can dwarf the slopes, so it keeps its digits.
+            slopes, terms = flat[:, 1:].astype(np.float32), X.T[1:]
+            used = np.flatnonzero(slopes.any(axis=0))
+            product = (
+                slopes[:, used] @ terms[used] if 4 * len(used) < len(terms) else slopes @ terms
+            )
+            product = product + flat[:, :1]
         else:
-            product = flat @ X.T
-        return np.ascontiguousarray(product, float).reshape(*coefficients.shape[:-1], -1)
+            product = flat @ X.T if isinstance(X, np.ndarray) else (X @ flat.T).T
+        return np.ascontiguousarray(product).reshape(*coefficients.shape[:-1], -1)
 
     def sums(self, values: Floats) -> Floats:
         """Each column's product with each vector along the last axis."""
