@@ -8,7 +8,7 @@ from runner.core.arrays import Floats, Integers
 from runner.core.frozen import frozen
 from runner.core.lazy import np, sparse
 from runner.ratings.matrix import RatingMatrix, SparseRows
-from runner.ratings.training import TrainingSet
+from runner.ratings.training import TrainingRatings
 from runner.targets.lists import Lists
 
 _NOT_LIKED = 1 / 3
@@ -27,7 +27,7 @@ class Feedback:
     """The lowest rating that counts as liking an item. None if the values are counts of clicks."""
 
     @classmethod
-    def of(cls, training: TrainingSet, target: Lists) -> Feedback:
+    def of(cls, training: TrainingRatings, target: Lists) -> Feedback:
         return cls(training.matrix, training.threshold(target.threshold))
 
     @cached_property

@@ -10,7 +10,7 @@ from runner.core.lazy import np, sparse
 from runner.metrics.base import Predictions
 from runner.ratings.matrix import values_at
 from runner.ratings.models.base import Summand
-from runner.ratings.training import TrainingSet
+from runner.ratings.training import TrainingRatings
 from runner.targets.lists import Lists
 
 
@@ -47,7 +47,7 @@ class ListTest:
     catalogue_size: int
 
     @classmethod
-    def of(cls, target: Lists, training: TrainingSet, rows: Rows, seed: int = 0) -> ListTest:
+    def of(cls, target: Lists, training: TrainingRatings, rows: Rows, seed: int = 0) -> ListTest:
         """A row is relevant if it is a click or a liking, of a pair that is not known already."""
         (users, items), values = training.ratings.pairs(rows), training.ratings.values[rows]
         matrix, threshold = training.matrix, training.threshold(target.threshold)

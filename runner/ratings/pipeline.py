@@ -23,7 +23,7 @@ from runner.ratings.rankers.base import FittedRanker
 from runner.ratings.rating_order import RatingOrder
 from runner.ratings.ratings_recommender import RatingsRecommender
 from runner.ratings.recommender import Recommender, SavedData
-from runner.ratings.training import TrainingSet
+from runner.ratings.training import TrainingRatings
 from runner.targets.lists import Lists
 from runner.task import Evaluation
 
@@ -44,7 +44,7 @@ class DatasetFacts:
     description: Output
     has_test_file: bool
 
-    def saved(self, training: TrainingSet, min_ratings: int | None) -> SavedData:
+    def saved(self, training: TrainingRatings, min_ratings: int | None) -> SavedData:
         """What a model that was fitted to `training` keeps."""
         ratings = training.ratings
         is_held_out = np.ones(len(ratings.values), bool)
@@ -60,7 +60,7 @@ class RatingsPipeline:
     facts: DatasetFacts
     recipe: RatingsRecipe
     predictor: RatingPredictor
-    training: TrainingSet
+    training: TrainingRatings
     context: Context
     # Before Python 3.12, `cached_property` would make the folds wait for one another.
     _kept: list[FittedRanker] = field(default_factory=list)
@@ -143,7 +143,7 @@ class ClicksPipeline:
     target: Lists
     min_ratings: int | None
     ranker: FittedRanker
-    training: TrainingSet
+    training: TrainingRatings
     context: Context
 
     def predict(self, rows: Rows) -> Arrays:

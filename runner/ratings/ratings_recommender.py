@@ -20,7 +20,7 @@ from runner.ratings.rankers.auto_ranker import AutoRanker
 from runner.ratings.rankers.base import FittedRanker
 from runner.ratings.rating_order import RatingOrder
 from runner.ratings.recommender import Recommender, SavedData
-from runner.ratings.training import TrainingSet
+from runner.ratings.training import TrainingRatings
 from runner.targets.lists import Lists
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ class RatingsRecommender(Recommender):
     def ranker(self, jobs: int) -> FittedRanker:
         """The stored one, or for a run that fitted none, one that is fitted now."""
         if self.fitted_ranker is None:
-            training = TrainingSet.of(self.data.matrix)
+            training = TrainingRatings.of(self.data.matrix)
             with single_threaded_blas():
                 self.fitted_ranker = AutoRanker().fit(training, Lists(), Context(jobs=jobs))
         return self.fitted_ranker

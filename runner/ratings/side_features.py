@@ -5,7 +5,7 @@ from __future__ import annotations
 from runner.core.arrays import Floats, Integers
 from runner.core.lazy import np
 from runner.ratings.matrix import RatingMatrix
-from runner.ratings.training import TrainingSet
+from runner.ratings.training import TrainingRatings
 
 SideFeatures = dict[str, Floats]
 """Blocks of columns, each named for the part of a prediction that it leads to. A block's scale
@@ -15,7 +15,7 @@ _PROFILE_WIDTH = 20
 _COUNT_SCALE = 0.4
 
 
-def side_features(training: TrainingSet, seed: int) -> tuple[SideFeatures, SideFeatures]:
+def side_features(training: TrainingRatings, seed: int) -> tuple[SideFeatures, SideFeatures]:
     """The side features of the users, and those of the items."""
     matrix, genres = training.matrix, training.ratings.genres
     users, items = matrix.user_counts, matrix.item_counts

@@ -28,7 +28,7 @@ from runner.ratings.rankers.base import FittedRanker
 from runner.ratings.rating_order import RATINGS_TO_BE_LISTED
 from runner.ratings.ratings_recommender import RatingsRecommender
 from runner.ratings.recommender import Recommender
-from runner.ratings.training import IndexedRatings, TrainingSet, indexed
+from runner.ratings.training import IndexedRatings, TrainingRatings, indexed
 from runner.targets.base import Target
 from runner.targets.lists import Lists
 from runner.task import Recipe
@@ -41,7 +41,7 @@ _LARGE = 5_000_000
 _BUDGET = 1 << 30
 
 
-class _InUse(WeakValueDictionary[bytes, TrainingSet]):
+class _InUse(WeakValueDictionary[bytes, TrainingRatings]):
     """The training sets of live fits, which may be too large for a `Memo` to keep."""
 
     def __reduce__(self) -> tuple[type[_InUse], tuple[()]]:
@@ -95,19 +95,19 @@ class _UserItemTask:
     def leave_one_out(self, recipe: Recipe, context: Context) -> None:
         return None
 
-    def _new_training(self, rows: Rows, context: Context) -> TrainingSet:
+    def _new_training(self, rows: Rows, context: Context) -> TrainingRatings:
         key = fingerprint(rows)
         reused = context.refits or key in self._fitted_before
         self._fitted_before.add(key)
         # A single run has no use for a fold's work once that fold is done.
         memo = self._memo if reused else Memo(_BUDGET)
-        self._in_use[key] = training = TrainingSet(self._ratings, rows, key, memo, reused)
+        self._in_use[key] = training = TrainingRatings(self._ratings, rows, key, memo, reused)
         return training
 
-    def _live_training(self, rows: Rows) -> TrainingSet:
+    def _live_training(self, rows: Rows) -> TrainingRatings:
         """That of the fit which a baseline is to be compared with."""
         key = fingerprint(rows)
-        return self._in_use.get(key) or TrainingSet(self._ratings, rows, key, self._memo)
+        return self._in_use.get(key) or TrainingRatings(self._ratings, rows, key, self._memo)
 
 
 class RatingsTask(_UserItemTask):

@@ -66,7 +66,7 @@ class IndexedRatings:
 
 
 @frozen
-class TrainingSet:
+class TrainingRatings:
     """One training set, and the work on it that models can share."""
 
     ratings: IndexedRatings
@@ -78,7 +78,7 @@ class TrainingSet:
     """Whether other settings are being tried on these rows."""
 
     @classmethod
-    def of(cls, matrix: RatingMatrix) -> TrainingSet:
+    def of(cls, matrix: RatingMatrix) -> TrainingRatings:
         """The ratings that a saved model holds."""
         users = np.repeat(np.arange(matrix.shape[0]), matrix.user_counts)
         _, items, values = matrix.by_user
@@ -95,7 +95,7 @@ class TrainingSet:
     def matrix(self) -> RatingMatrix:
         return self.shared("matrix", lambda: RatingMatrix.of(self.ratings.table(self.rows)))
 
-    def sample(self, size: int, seed: int) -> TrainingSet:
+    def sample(self, size: int, seed: int) -> TrainingRatings:
         """All the rows of random users, so that there are about `size` rows at most."""
         if len(self.rows) <= size:
             return self
@@ -118,7 +118,7 @@ class TrainingSet:
                     return InnerFold(training, test)
         return None
 
-    def _with_rows(self, rows: Rows) -> TrainingSet:
+    def _with_rows(self, rows: Rows) -> TrainingRatings:
         return replace(self, rows=rows, key=fingerprint(rows))
 
     def shared(self, name: Hashable, make: Callable[[], T]) -> T:
@@ -129,5 +129,5 @@ class TrainingSet:
 class InnerFold(NamedTuple):
     """An inner fold, on which a model chooses its own settings."""
 
-    training: TrainingSet
+    training: TrainingRatings
     test: Rows

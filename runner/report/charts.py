@@ -9,8 +9,8 @@ from runner.core.binning import log_edges, round_edges
 from runner.core.lazy import np
 from runner.report.theme import BLUE, GREY, INK, ORANGE, PALETTE
 from runner.report.vega import (
-    Column,
     Spec,
+    Values,
     chart,
     layer,
     line_mark,
@@ -27,7 +27,7 @@ MOST_POINTS = 2_000
 MOST_LABELS = 30
 GUIDE: Spec = {"color": INK, "strokeDash": [4, 4], "strokeWidth": 1, "tooltip": None}
 
-Lines = Mapping[str, tuple[Column, Column]]
+Lines = Mapping[str, tuple[Values, Values]]
 """Each series' x and y values."""
 
 
@@ -55,7 +55,7 @@ def scatter(
     return grid, note if shows_rows else f"{note} Cells of under {SMALLEST_GROUP} are withheld."
 
 
-def count_grid(cells: Mapping[str, Column], x: Spec, y: Spec, shades: list[str]) -> Spec:
+def count_grid(cells: Mapping[str, Values], x: Spec, y: Spec, shades: list[str]) -> Spec:
     """Cells from `x` to `x2` and `y` to `y2`, shaded by their `count`."""
     colour = quantitative("count") | {"scale": {"type": "log", "range": shades}, "legend": None}
     ends = {"x2": {"field": "x2"}, "y2": {"field": "y2"}}
@@ -90,7 +90,7 @@ def band(channel: str, centre: float, error: float | None) -> Spec:
     )
 
 
-def ribbon(x: Column, low: Column, high: Column, axis: Spec) -> Spec:
+def ribbon(x: Values, low: Values, high: Values, axis: Spec) -> Spec:
     """A faint area between two curves."""
     area = {"type": "area", "color": BLUE, "opacity": 0.16, "tooltip": None}
     ends = {"y": quantitative("low"), "y2": {"field": "high"}}
@@ -149,7 +149,7 @@ def label_chart(
 
 
 def label_layer(
-    mark: Spec, labels: Sequence[str], columns: Mapping[str, Column], **more: Spec
+    mark: Spec, labels: Sequence[str], columns: Mapping[str, Values], **more: Spec
 ) -> Spec:
     """A layer of a `label_chart`, with one mark for each label."""
     named = {"at": range(len(labels)), "label": [shortened(label, 200) for label in labels]}
@@ -181,7 +181,7 @@ def interval_chart(
     letters: int = LABEL_LETTERS,
 ) -> Spec:
     """A dot per label, on a line over its span if it has one."""
-    columns: dict[str, Column] = {"x": values}
+    columns: dict[str, Values] = {"x": values}
     columns |= {"low": [low for low, _ in spans], "high": [high for _, high in spans]}
     columns["colour"] = colours or [BLUE] * len(labels)
     x, paint = x_axis(title), {"color": {"expr": "datum.colour"}}

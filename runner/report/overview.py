@@ -11,7 +11,7 @@ from runner.report.charts import interval_chart, span_of
 from runner.report.drivers import drivers
 from runner.report.glossary import baseline_words, metric_words, model_words
 from runner.report.leaderboard import Leaderboard, best_run
-from runner.report.sections.subsets import chosen_features
+from runner.report.selections import chosen_features
 from runner.report.theme import BLUE, GREY, ORANGE
 from runner.report.view import FolderView, UnknownMetric, pluck
 from runner.report.wording import percent, shortened, with_error

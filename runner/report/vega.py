@@ -17,7 +17,7 @@ from runner.report.wording import shortened
 
 Spec: TypeAlias = dict[str, Any]
 """Vega-Lite's JSON."""
-Column: TypeAlias = Iterable[Any]
+Values: TypeAlias = Iterable[Any]
 """Numbers or text, in a list or an array."""
 
 _SHORT = 100
@@ -61,7 +61,7 @@ def chart(
     }
 
 
-def layer(mark: Spec, columns: Mapping[str, Column], **encoding: Spec) -> Spec:
+def layer(mark: Spec, columns: Mapping[str, Values], **encoding: Spec) -> Spec:
     """One mark per row of `columns`, or nothing if there are none."""
     values = {name: _compact(column) for name, column in columns.items()}
     if not any(values.values()):
@@ -137,7 +137,7 @@ def scale_for(values: Sequence[float]) -> Spec:
     return {"type": "log"} if finite and 0 < 100 * min(finite) <= max(finite) else {}
 
 
-def _compact(column: Column) -> list[object]:
+def _compact(column: Values) -> list[object]:
     """JSON values, with five digits beyond those that all the numbers share."""
     if isinstance(column, np.ndarray) and column.dtype == float and len(column) > _SHORT:
         # Long columns repeat their values, and each is then rounded only once.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from runner.core.memo import Memo, fingerprint
-from runner.ratings.training import IndexedRatings, TrainingSet
+from runner.ratings.training import IndexedRatings, TrainingRatings
 
 
 def training_of(dense, rows=None, reused=False):
@@ -11,7 +11,7 @@ def training_of(dense, rows=None, reused=False):
     shape = dense.shape[0] + 1, dense.shape[1] + 1
     ratings = IndexedRatings(users, items, dense[users, items], shape, np.zeros((shape[1], 0)))
     rows = np.arange(len(users)) if rows is None else rows
-    return TrainingSet(ratings, rows, fingerprint(rows), Memo(), reused)
+    return TrainingRatings(ratings, rows, fingerprint(rows), Memo(), reused)
 
 
 def random_ratings(seed, users=14, items=11, density=0.6, whole=False):

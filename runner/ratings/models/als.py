@@ -19,7 +19,7 @@ from runner.ratings.matrix import RatingCounts, RatingMatrix, SparseRows
 from runner.ratings.models.base import FACTORS, RatingPredictor, Summand
 from runner.ratings.models.bias import Offsets, WithOffsets
 from runner.ratings.side_features import SideFeatures, side_features
-from runner.ratings.training import InnerFold, TrainingSet
+from runner.ratings.training import InnerFold, TrainingRatings
 
 _STEPS = 3
 _OFFSET_PENALTY = 5.0
@@ -56,7 +56,7 @@ class Als(Factorising):
         "penalty": "tag(log, interval(2.0, 300.0))",
     }
 
-    def fit(self, training: TrainingSet, context: Context) -> FittedAls:
+    def fit(self, training: TrainingRatings, context: Context) -> FittedAls:
         if self.penalty != "auto" or not (inner := training.inner_fold(context)):
             return fit_als(self, training, context)
         trial, ratings = tune_als(self, inner, context), training.ratings
@@ -176,7 +176,7 @@ def tune_als(model: Factorising, inner: InnerFold, context: Context) -> FittedAl
 
 
 def fit_als(
-    model: Factorising, training: TrainingSet, context: Context, trial: FittedAls | None = None
+    model: Factorising, training: TrainingRatings, context: Context, trial: FittedAls | None = None
 ) -> FittedAls:
     """Fit the model. With `penalty=auto` it continues from `trial`, which `tune_als` gave."""
     if model.penalty != "auto":
@@ -190,7 +190,7 @@ def fit_als(
 
 def _factorise(
     model: Factorising,
-    training: TrainingSet,
+    training: TrainingRatings,
     penalty: float,
     sweeps: int,
     start: FittedAls | None,

@@ -10,7 +10,7 @@ from runner.core.cost import Cost
 from runner.core.lazy import np
 from runner.core.results import Output, State
 from runner.ratings.matrix import RatingCounts, RatingMatrix
-from runner.ratings.training import TrainingSet
+from runner.ratings.training import TrainingRatings
 from runner.task import Model
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ class RatingsModel(Model):
 
     task = "ratings"
 
-    def fit(self, training: TrainingSet, context: Context) -> RatingPredictor:
+    def fit(self, training: TrainingRatings, context: Context) -> RatingPredictor:
         """Learn from one training set."""
         raise NotImplementedError
 

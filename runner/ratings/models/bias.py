@@ -13,7 +13,7 @@ from runner.core.lazy import np
 from runner.core.results import State
 from runner.ratings.matrix import RatingCounts, RatingMatrix
 from runner.ratings.models.base import BIAS, MEAN, Estimates, RatingPredictor, RatingsModel, Summand
-from runner.ratings.training import TrainingSet
+from runner.ratings.training import TrainingRatings
 
 
 class WithOffsets(RatingsModel):
@@ -29,7 +29,7 @@ class WithOffsets(RatingsModel):
             counts.size * (50 + 3 * self.offset_sweeps) / 1e9 + pairs / 2e7, 45 * counts.size
         )
 
-    def offsets(self, training: TrainingSet) -> Offsets:
+    def offsets(self, training: TrainingRatings) -> Offsets:
         """The bias model that these settings give, shared by all models with the same ones."""
         key = self.user_penalty, self.item_penalty, self.offset_sweeps
         return training.shared(key, lambda: self.fit_offsets(training.matrix))
@@ -58,7 +58,7 @@ class Bias(WithOffsets):
         "item_penalty": "tag(log, interval(0.1, 100.0))",
     }
 
-    def fit(self, training: TrainingSet, context: Context) -> Offsets:
+    def fit(self, training: TrainingRatings, context: Context) -> Offsets:
         return self.offsets(training)
 
     def restore(self, matrix: RatingMatrix, state: State) -> Offsets:

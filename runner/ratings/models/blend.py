@@ -16,7 +16,7 @@ from runner.ratings.models.als import Factorising, FittedAls, fit_als, tune_als
 from runner.ratings.models.base import BLEND, NEIGHBOUR, RatingPredictor, Summand
 from runner.ratings.models.bias import Offsets
 from runner.ratings.models.item_knn import FittedKnn, Knn
-from runner.ratings.training import TrainingSet
+from runner.ratings.training import TrainingRatings
 
 MEMBERS = ("bias", "item_knn", "als")
 
@@ -33,7 +33,7 @@ class Blend(Knn, Factorising):
     folds: FoldCount = 5
     """The weights and the penalty are learnt on the last of so many inner folds."""
 
-    def fit(self, training: TrainingSet, context: Context) -> FittedBlend:
+    def fit(self, training: TrainingRatings, context: Context) -> FittedBlend:
         trial, weights = None, np.array([1.0, 0.0, 0.0])
         if inner := training.inner_fold(context, self.folds):
             trial = tune_als(self, inner, context)
@@ -48,7 +48,7 @@ class Blend(Knn, Factorising):
         return self._blended(factors, None, weights)
 
     def _blended(
-        self, factors: FittedAls, training: TrainingSet | None, weights: Floats
+        self, factors: FittedAls, training: TrainingRatings | None, weights: Floats
     ) -> FittedBlend:
         neighbours = FittedKnn(self, factors.offsets, training)
         return FittedBlend(factors.offsets, neighbours, factors, weights)

@@ -19,7 +19,7 @@ from runner.core.results import State
 from runner.ratings.matrix import RatingCounts, RatingMatrix, SparseRows
 from runner.ratings.models.base import NEIGHBOUR, NEIGHBOURS, RatingPredictor, Summand
 from runner.ratings.models.bias import Offsets, WithOffsets
-from runner.ratings.training import TrainingSet
+from runner.ratings.training import TrainingRatings
 
 if TYPE_CHECKING:
     from runner.ratings.kernels.neighbours import SimilarityInputs
@@ -51,7 +51,7 @@ class Knn(WithOffsets):
     min_support: Count = 2
     """With fewer co-raters than this, a similarity is 0."""
 
-    def fit(self, training: TrainingSet, context: Context) -> RatingPredictor:
+    def fit(self, training: TrainingRatings, context: Context) -> RatingPredictor:
         return FittedKnn(self, self.offsets(training), training)
 
     def cost(self, counts: RatingCounts, pairs: int) -> Cost:
@@ -100,7 +100,7 @@ class FittedKnn(RatingPredictor):
     source = NEIGHBOURS
     model: Knn
     offsets: Offsets
-    training: TrainingSet | None = None
+    training: TrainingRatings | None = None
 
     def own_estimates(self, users: Integers, items: Integers, jobs: int) -> Floats:
         raters, targets = self._sides(users, items)

@@ -22,7 +22,7 @@ from runner.ratings.inner_search import Attempt, line_search
 from runner.ratings.list_test import ListTest
 from runner.ratings.matrix import RatingCounts, RatingMatrix, SparseRows
 from runner.ratings.models.base import Summand
-from runner.ratings.training import TrainingSet
+from runner.ratings.training import TrainingRatings
 from runner.targets.lists import Lists
 from runner.task import Model
 
@@ -100,7 +100,7 @@ class Ranker(Model):
         """Of one fit, with its search and lists for so many users."""
         raise NotImplementedError
 
-    def fit(self, training: TrainingSet, target: Lists, context: Context) -> FittedRanker:
+    def fit(self, training: TrainingRatings, target: Lists, context: Context) -> FittedRanker:
         """Choose the `auto` settings by nDCG on an inner fold, and then learn from all the rows."""
         # By the shape of all the data, so that the folds test the method that is saved.
         chosen, start = _tuned(self.for_shape(training.ratings.counts), training, target, context)
@@ -120,7 +120,7 @@ class _Trial(NamedTuple):
         return self._replace(model=replace(self.model, **change))
 
 
-def _tuned(model: Ranker, training: TrainingSet, target: Lists, context: Context) -> _Trial:
+def _tuned(model: Ranker, training: TrainingRatings, target: Lists, context: Context) -> _Trial:
     """Search for each `auto` setting in turn. Every trial is scored at each popularity weight."""
     weights = _POPULARITY_WEIGHTS if model.popularity == "auto" else (float(model.popularity),)
     guesses: State = {k: v for k, v in model.first_guesses.items() if getattr(model, k) == "auto"}

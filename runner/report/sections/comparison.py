@@ -24,7 +24,8 @@ from runner.report.sections.fit import has_scorable_folds, predicted_and_actual
 from runner.report.sections.model import loss_curves
 from runner.report.sections.ratings import ranking_table
 from runner.report.sections.search import against_settings, trial_history
-from runner.report.sections.subsets import is_greedy, scores_by_size
+from runner.report.sections.subsets import scores_by_size
+from runner.report.selections import is_greedy
 from runner.report.sequences import is_dated, over_time, row_order, rows_in_order
 from runner.report.theme import ORANGE
 from runner.report.vega import chart, layer, ordinal, series_colour, x_axis

@@ -11,7 +11,7 @@ from runner.report.blocks import Blocks, Figure, Panel, Section
 from runner.report.charts import cut_note, edges_along, interval_chart, scatter
 from runner.report.sections.columns import profiled_columns, unused_columns
 from runner.report.theme import INK, PALE
-from runner.report.vega import Column, Spec, chart, layer, ordinal, quantitative
+from runner.report.vega import Spec, Values, chart, layer, ordinal, quantitative
 from runner.report.view import FolderView, Record, pluck
 from runner.report.wording import shortened
 
@@ -126,7 +126,7 @@ def correlations(view: FolderView) -> Blocks:
     names = list(dict.fromkeys([*pluck(pairs, "first"), *pluck(pairs, "second")]))
     names.sort(key=unused_columns(view).__contains__)
     pairs += [pair | {"first": pair["second"], "second": pair["first"]} for pair in pairs]
-    columns: dict[str, Column] = {
+    columns: dict[str, Values] = {
         "across": [names.index(pair["first"]) for pair in pairs],
         "down": [names.index(pair["second"]) for pair in pairs],
         "label": [f"{shortened(pair['first'])} and {shortened(pair['second'])}" for pair in pairs],

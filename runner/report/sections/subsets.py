@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 
 from runner.core.binning import spread_sample
 from runner.report.blocks import Blocks, DataTable, Figure, Section
 from runner.report.charts import MOST_LABELS, bar_chart, count_grid, cut_note, dots, label_chart
-from runner.report.glossary import scale_words
+from runner.report.selections import features_of, is_greedy, loss_sign, score_name
 from runner.report.theme import GREY, INK, ORANGE
 from runner.report.vega import (
-    Column,
     Spec,
+    Values,
     chart,
     layer,
     line_mark,
@@ -27,61 +26,28 @@ from runner.report.wording import shortened
 
 section = Section("Subsets", 30)
 
-_CRITERIA = {"cv": "Cross-validated MSE", "adj_r2": "Adjusted R²", "cp": "Cp"}
 _SUBSETS = 2_048
-_LEADERS = 100
-"""How many of the best subsets an exhaustive search stores."""
 _BEST = 25
 _GOLDEN_RATIO = 0.618034
 """Its multiples, modulo 1, are spread evenly."""
 
 
-def _score_name(run: FolderView) -> str:
-    criterion = run.setting("selection.criterion") or "score"
-    name = _CRITERIA.get(criterion, criterion.upper())
-    if criterion == "cv" and not run.metric.compared_as:
-        name = f"Cross-validated {run.metric.label}"
-    return f"{name}, log scale" if scale_words(run) else name
-
-
 def _axes(run: FolderView) -> dict[str, Spec]:
     x = x_axis("Features in the subset", whole=True)
-    return {"x": x, "y": y_axis(_score_name(run))}
+    return {"x": x, "y": y_axis(score_name(run))}
 
 
 def _tips(run: FolderView) -> dict[str, str]:
     counts = {"size": "Features", "count": "Subsets"}
-    return {"series": "", "label": "", "y": _score_name(run)} | counts
+    return {"series": "", "label": "", "y": score_name(run)} | counts
 
 
-def _members(run: FolderView, subsets: list[Record]) -> list[list[str]]:
-    """Each subset's features. They are stored joined by bars, but a name may hold a bar itself."""
-    barred = [name for name in run.cleaned_columns() if "|" in name]
-    names = [*map(re.escape, sorted(barred, key=len, reverse=True)), "[^|]+"]
-    pattern = re.compile(rf"({'|'.join(names)})(?:\||$)")
-    return [pattern.findall(subset["features"] or "") for subset in subsets]
-
-
-def chosen_features(run: FolderView) -> list[str] | None:
-    """What the run's selection chose, or None if it had none."""
-    if run.has("subsets"):
-        return _members(run, run.records("subsets", chosen=True))[0]
-    if run.setting("selection.name") not in (None, "none") and run.has("stability"):
-        return pluck(run.records("stability", chosen=True), "feature")
-    return None
-
-
-def is_greedy(run: FolderView) -> bool:
-    """Whether steps.csv is the run's own search. An exact one stores forward search's beside it."""
-    return run.has("steps") and run.setting("selection.name") not in ("exhaustive", "best_subset")
-
-
-def _sampled_subsets(run: FolderView) -> tuple[list[Record], dict[str, Column], str]:
+def _sampled_subsets(run: FolderView) -> tuple[list[Record], dict[str, Values], str]:
     table = run.table("all_subsets")
     subsets = table.take(spread_sample(len(table), _SUBSETS)).to_pylist()
     # Spread sideways, since all the subsets of a size would otherwise lie on one line.
     x = [subset["size"] + 0.6 * (at * _GOLDEN_RATIO % 1 - 0.5) for at, subset in enumerate(subsets)]
-    columns: dict[str, Column] = {"x": x, **chart_columns(subsets, "size", y="score")}
+    columns: dict[str, Values] = {"x": x, **chart_columns(subsets, "size", y="score")}
     return subsets, columns, cut_note(len(table), "subsets, sampled evenly", _SUBSETS)
 
 
@@ -111,7 +77,7 @@ def _steps(run: FolderView, taken: bool = True) -> list[Record]:
     return [step | {"label": f"{step['action']} {step['feature'] or ''}"} for step in steps]
 
 
-def _points(records: list[Record]) -> dict[str, Column]:
+def _points(records: list[Record]) -> dict[str, Values]:
     labels = [shortened(text, 200) for text in pluck(records, "label")]
     return {"label": labels, **chart_columns(records, "size", x="size", y="score")}
 
@@ -173,7 +139,7 @@ def scores_by_size(exact: FolderView, greedy: dict[str, FolderView]) -> Figure:
 def highlighted(run: FolderView) -> Blocks:
     names = pluck(_by_gain(run), "feature")
     subsets, columns, note = _sampled_subsets(run)
-    held = list(map(set, _members(run, subsets)))
+    held = list(map(set, features_of(run, subsets)))
     columns["held"] = ["".join("1" if name in own else "0" for name in names) for own in held]
     colour = series_colour(["With the feature", "Without it"], [ORANGE, GREY])
     points = layer(dots(len(subsets)) | {"opacity": 0.6}, columns, **_axes(run), color=colour)
@@ -197,7 +163,7 @@ def highlighted(run: FolderView) -> Blocks:
 
 def _by_gain(run: FolderView) -> list[Record]:
     """The features whose presence improves the mean score most come first."""
-    sign = _sign(run)
+    sign = loss_sign(run)
     lines = [r for r in run.records("subset_features") if None not in (r["mean_in"], r["mean_out"])]
     gains = [line | {"gain": sign * (line["mean_out"] - line["mean_in"])} for line in lines]
     return sorted(gains, key=lambda line: -line["gain"])
@@ -206,7 +172,7 @@ def _by_gain(run: FolderView) -> list[Record]:
 @section.aggregate("subset_features")
 def gains(run: FolderView) -> Blocks:
     top = (lines := _by_gain(run))[:MOST_LABELS]
-    spec = bar_chart(pluck(top, "feature"), pluck(top, "gain"), f"Gain ({_score_name(run)})")
+    spec = bar_chart(pluck(top, "feature"), pluck(top, "gain"), f"Gain ({score_name(run)})")
     caption = "How much better the subsets with a feature score, on average, than those without."
     yield Figure("What each feature adds", f"{caption} {cut_note(len(lines), 'features')}", spec)
 
@@ -226,7 +192,7 @@ def stability(run: FolderView) -> Blocks:
 
 @section.aggregate("subsets")
 def membership(run: FolderView) -> Blocks:
-    held = _members(run, run.records("subsets")[:_BEST])
+    held = features_of(run, run.records("subsets")[:_BEST])
     times = Counter(name for names in held for name in names)
     names = [name for name, _ in times.most_common(MOST_LABELS)]
     cells = [
@@ -243,57 +209,3 @@ def membership(run: FolderView) -> Blocks:
     spec, note = label_chart(names, marks, tips={"x": "Place"}), cut_note(len(times), "features")
     caption = f"Each column is a subset. A full line is a feature that they all need. {note}"
     yield Figure("Features of the best subsets", caption, spec, "full")
-
-
-@section.aggregate("subsets")
-def best(run: FolderView) -> Blocks:
-    subsets = run.records("subsets")
-    for subset, names in zip(subsets, _members(run, subsets), strict=True):
-        subset["features"] = names
-    by_size = {subset["size"]: subset for subset in reversed(subsets)}
-    best_of_size = "best of its size" if _has_proven_sizes(run) else "best found of its size"
-    notes = [(subsets[0], "chosen"), *((subset, best_of_size) for subset in by_size.values())]
-    if run.has("steps") and not is_greedy(run):
-        notes.append((_forward_pick(run, subsets), "forward search's pick"))
-    records = [
-        {"rank": _true_rank(run, subset), "size": subset["size"], "score": subset["score"]}
-        | {"note": ", ".join(text for one, text in notes if one is subset) or None}
-        | {"features": ", ".join(subset["features"]) or "(none)"}
-        | {key: subset.get(key) for key in ("terms", "rss", "deviance")}
-        for subset in subsets
-    ]
-    caption = f"The best overall and of each size. Score: {_score_name(run)}, which is optimistic."
-    if run.has("subset_sizes"):
-        caption += " A rank is among all subsets, and is left out where it is not known."
-    yield DataTable("The best subsets", caption, records, mark="note")
-
-
-def _has_proven_sizes(run: FolderView) -> bool:
-    proven = run.records("summary", label="Best of each size", text="proven")
-    return run.has("subset_sizes") or bool(proven)
-
-
-def _forward_pick(run: FolderView, subsets: list[Record]) -> Record:
-    """The line of the subset at which forward search stopped. It is added if `subsets` lack it."""
-    path = run.records("steps", taken=True)
-    added = _members(run, [{"features": step["feature"]} for step in path[1:]])
-    names = [*(run.setting("selection.always") or ()), *(name for own in added for name in own)]
-    if found := [subset for subset in subsets if set(subset["features"]) == set(names)]:
-        return found[0]
-    subsets.append({"size": path[-1]["size"], "score": path[-1]["score"], "features": names})
-    return subsets[-1]
-
-
-def _true_rank(run: FolderView, subset: Record) -> int | None:
-    """Among all subsets. In subsets.csv `rank` is only a place, which past the leaders is less."""
-    if run.has("subset_sizes") and subset.get("rank", _LEADERS + 1) <= _LEADERS:
-        return int(subset["rank"])
-    if not run.has("all_subsets"):
-        return None
-    gaps = _sign(run) * (subset["score"] - run.arrays("all_subsets", "score")[0])
-    return int((gaps > 1e-9 * abs(subset["score"])).sum()) + 1
-
-
-def _sign(run: FolderView) -> int:
-    """What turns a score into one for which lower is better."""
-    return -1 if run.setting("selection.criterion") == "adj_r2" else 1
