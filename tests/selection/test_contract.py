@@ -111,3 +111,9 @@ def test_show_gives_the_cost(foldwise):
     shown = foldwise("show", "fifty-features", "selection=exhaustive", "selection.max_size=2")
     assert "1,276 in each of 6 searches" in shown.out
     assert "Estimated time" in shown.out
+
+
+def test_best_subset_gives_its_usual_time_and_its_worst(foldwise):
+    shown = foldwise("show", "fifty-features", "selection.time_limit=1200", "jobs=1")
+    words = " ".join(shown.out.split())
+    assert " s on 1 core for most tables, and up to about 2 h if many subsets come close" in words
