@@ -116,4 +116,18 @@ def test_show_gives_the_cost(foldwise):
 def test_best_subset_gives_its_usual_time_and_its_worst(foldwise):
     shown = foldwise("show", "fifty-features", "selection.time_limit=1200", "jobs=1")
     words = " ".join(shown.out.split())
-    assert " s on 1 core for most tables, and up to about 2 h if many subsets come close" in words
+    assert " s on 1 core as a rough guess: it may take far less, or up to about 2 h" in words
+
+
+def test_best_subset_expects_collinear_features_to_take_longer(foldwise, tmp_path):
+    random = np.random.RandomState(0)
+    apart = random.standard_normal((1000, 101))
+    together = apart @ np.linalg.matrix_power(
+        random.standard_normal((101, 101)) + 8 * np.eye(101), 2
+    )
+    for X, expected in (apart, "under a second"), (together, "min on 1 core"):
+        frame = pd.DataFrame(X[:, 1:]).add_prefix("x").assign(y=apart[:, 0])
+        frame.to_csv(path := tmp_path / "rows.csv", index=False)
+        settings = "selection=best_subset", "selection.every_size=false", "split=none", "jobs=1"
+        shown = foldwise("show", f"dataset.path={path}", "dataset.target=y", *settings)
+        assert expected in " ".join(shown.out.split())

@@ -21,6 +21,9 @@ from runner.tabular.selection.costs import as_float, count_text
 from runner.tabular.selection.criteria import InSample
 from runner.tabular.selection.distribution import ScoreBins, best_scores
 from runner.tabular.selection.enumeration import SubsetEnumerator, SubsetTree
+from runner.tabular.selection.gram.elimination import cholesky_inverse, independent_terms
+from runner.tabular.selection.gram.perspective import even_share
+from runner.tabular.selection.gram.scorer import GramScorer
 from runner.tabular.selection.gram.setup import build_problem
 from runner.tabular.selection.greedy_search import greedy_search
 from runner.tabular.selection.likelihood.branching import bound_deviance
@@ -35,6 +38,8 @@ _BOUND_TERMS = 400
 _ENUMERATION_SECONDS = 3
 """What scoring every small subset may take where bounds are of no use and `max_size` is not set."""
 _NODE_SECONDS = 2e-6
+_BRIEF_SECONDS = 10
+"""A plan says nothing of a worst case that is shorter."""
 _EASY_FEATURES, _EASY_LIKELIHOOD_FEATURES = 40, 14
 """Up to so many features, `every_size: auto` proves every size."""
 _SIZE_SECONDS = 1.0
@@ -73,29 +78,29 @@ class BestSubset(SubsetSearch):
             how = "most ruled out by bounds"
             # Where the bounds rule out little, each subset costs a node or a fit.
             worst = (each or _NODE_SECONDS) * as_float(space.count)
-            usual = min(self._usual_seconds(space, len(design.y), each), worst)
+            usual = min(self._usual_seconds(space, design, each), worst)
         else:
             listed = self._enumerable(space, each)
             how = f"all scored up to size {listed.max_size:,}"
             usual = worst = _listing_seconds(listed, each)
         usual, worst = (fits * min(own / context.jobs, self.time_limit) for own in (usual, worst))
         estimate = time_on(context.jobs, usual)
-        if worst > max(10 * usual, 60):
-            estimate += f" for most tables, and up to {duration(worst)} if many subsets come close"
-        elif usual == fits * self.time_limit:
-            estimate += " if it runs to selection.time_limit, but a clear best ends it far sooner"
+        if _can_bound(design) and worst > _BRIEF_SECONDS:
+            estimate += f" as a rough guess: it may take far less, or up to {duration(worst)}"
         return {"Subsets": f"{_count(space, fits)}, {how}", "Estimated time": estimate}
 
-    def _usual_seconds(self, space: SearchSpace, rows: int, fit_seconds: float | None) -> float:
-        """One search on one core. The curves follow generated tables with moderate correlation."""
+    def _usual_seconds(
+        self, space: SearchSpace, design: Design, fit_seconds: float | None
+    ) -> float:
+        """One search on one core. The curves were fitted to timings on generated tables."""
         features = min(len(space.free), _BOUND_TERMS)
         if fit_seconds is not None:
             return 10 * fit_seconds * (1.45 if self.every_size is True else 1.2) ** features
         sizes = 0.03 * 1.3 ** (features - _EASY_FEATURES)
         if self.every_size is True:
             return sizes
-        # The perspective bound weakens as the features take up more of the rows.
-        best = (0.02 + 5e-8 * features**3) * math.exp(features**2 / rows / 18)
+        crowding = _crowding(design) if features > _EASY_FEATURES else 0
+        best = (0.02 + 5e-8 * features**3) * math.exp(features * crowding * (1 + crowding) / 20)
         return best + (min(sizes, _SIZE_SECONDS) if self.every_size == "auto" else 0)
 
     def select(self, design: Design, model: TabularModel, context: Context) -> Selected:
@@ -172,6 +177,13 @@ class BestSubset(SubsetSearch):
             if _listing_seconds(replace(space, max_size=size + 1), each) > seconds:
                 return replace(space, max_size=size)
         return space
+
+
+def _crowding(design: Design) -> float:
+    """How collinear the terms are, as the terms per row at which random ones would be as much."""
+    gram = GramScorer.of(design, [(design, design)], intercept=True).train[0]
+    share = even_share(cholesky_inverse(independent_terms(gram)[1]))
+    return ((1 - share) / (1 + share)) ** 2
 
 
 def _count(space: SearchSpace, searches: int = 1) -> str:
