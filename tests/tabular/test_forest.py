@@ -40,11 +40,12 @@ def design_of(X, y, target, weights=None):
 def test_a_tree_is_scikit_learns(kind, rows, depth, leaf, matrix):
     (X, y, random), (target, peer) = sample(rows), PEERS[kind]
     y = {"number": y, "counts": np.exp(y / 3).round(), "classes": np.digitize(y, [0, 1.5]) * 1.0}
-    weights = random.uniform(0.5, 2, rows).astype(np.float32).astype(float)
+    weights = random.uniform(0.5, 2, rows)
     model = RandomForest(n_estimators=1, max_depth=depth, min_samples_leaf=leaf, max_features=1.0)
     fitted = model.fit(design_of(matrix(X), y[kind], target, weights), Context(seed=7))
-    times = np.bincount(np.random.RandomState([7, 0]).randint(rows, size=rows), minlength=rows)
-    peer.set_params(max_depth=depth, min_samples_leaf=leaf).fit(X, y[kind], times * weights)
+    draws = np.random.RandomState([7, 0]).choice(rows, rows, p=weights / weights.sum())
+    times = np.bincount(draws, minlength=rows)
+    peer.set_params(max_depth=depth, min_samples_leaf=leaf).fit(X, y[kind], times)
     drawn = X[times > 0]
     if kind == "classes":
         found, expected = fitted.trees.of_leaves(drawn, fitted._by_node), peer.predict_proba(drawn)

@@ -32,12 +32,13 @@ def grow_forest(design: Design, count: int, growth: Growth, context: Context) ->
     data, on_terms = _ranked(design, y if classes else np.zeros(size), classes or 1)
     units = TargetUnits(0, float(np.median(y[y > 0]))) if growth.is_poisson else TargetUnits.of(y)
     amounts = np.ones(size) if classes else units.remove(y)
-    # The weights' last digits depend on the scale that they came in, and would break ties.
-    row_weights = design.row_weights.astype(np.float32).astype(float)
+    # A row is drawn as often as its weight says. Weighting the drawn rows instead would still give
+    # the lightest a leaf of their own.
+    chances = None if design.weights is None else design.weights / design.weights.sum()
 
     def grown(number: int) -> tuple[Tree, Floats]:
         random = np.random.RandomState([context.seed, number])
-        weights = row_weights * np.bincount(random.randint(size, size=size), minlength=size)
+        weights = np.bincount(random.choice(size, size, p=chances), minlength=size).astype(float)
         tree = grow_tree(data, weights * amounts, weights, growth, random.randint(2**31))
         terms, numbers = on_terms(tree.terms, tree.cuts)
         sums = tree.sums[terms < 0]
