@@ -63,7 +63,8 @@ def test_counts_follow_their_exposure(name):
     result = run_model(name, frame, "dataset.exposure=years", "split=holdout")
     tested = result.predictions
     assert name == "mean" or score(result, "deviance") < score(result, "deviance", "baseline")
-    assert tested["predicted"].sum() == pytest.approx(tested["actual"].sum(), rel=0.08)
+    total = tested["actual"].sum()
+    assert tested["predicted"].sum() == pytest.approx(total, abs=3 * np.sqrt(total))
     rows = frame.iloc[tested["row"] - 1]
     saved = result.predict(rows.assign(years=rows["years"] * 2))
     assert_allclose(saved["predicted"], 2 * tested["predicted"])

@@ -66,8 +66,15 @@ class ResponseScale:
         if self.log_range is None and self.family.link != "log":
             return self
         actual, weights = problem.response[problem.tested], problem.weights[problem.tested]
-        total = weights @ (actual if self.log_range is None else np.exp(actual))
-        return replace(self, unit=self.unit * float(total / (weights @ self._means(held_out)) or 1))
+        actual, means = actual if self.log_range is None else np.exp(actual), self._means(held_out)
+        ratio = float(weights @ actual / (weights @ means)) or 1
+        if self.log_range is None and ratio != 1:
+            # A log link nearly balances by itself. So where only some rows were held out, the part
+            # of the ratio that their sampling could explain is left out.
+            untested = 1 - len(actual) / len(problem.response)
+            errors = weights * (actual - ratio * means) / (weights @ means)
+            ratio = 1 + (ratio - 1) * max(1 - untested * errors @ errors / (ratio - 1) ** 2, 0)
+        return replace(self, unit=self.unit * ratio)
 
     def _means(self, margins: Floats) -> Floats:
         if self.log_range is not None:
