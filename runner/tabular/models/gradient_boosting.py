@@ -16,7 +16,6 @@ class GradientBoosting(FlexibleModel):
     """A sum of small trees, each fitted to what the earlier ones got wrong."""
 
     name = "gradient_boosting"
-    memorises = True
     default_space = FrozenMap(
         {
             "learning_rate": "tag(log, interval(0.03, 0.5))",
