@@ -73,7 +73,8 @@ class ResponseScale:
             # of the ratio that their sampling could explain is left out.
             untested = 1 - len(actual) / len(problem.response)
             errors = weights * (actual - ratio * means) / (weights @ means)
-            ratio = 1 + (ratio - 1) * max(1 - untested * errors @ errors / (ratio - 1) ** 2, 0)
+            variance = untested * float(errors @ errors)
+            ratio = 1 + (ratio - 1) * max(1 - variance / (ratio - 1) ** 2, 0)
         return replace(self, unit=self.unit * ratio)
 
     def _means(self, margins: Floats) -> Floats:
