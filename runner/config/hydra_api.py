@@ -72,8 +72,15 @@ def compose(name: str, find: Finder) -> tuple[Document, dict[str, str | None]]:
     if not known or any(repr(find(source)) != text for source, text in known.sources.items()):
         if len(_remembered) >= _MOST_REMEMBERED:
             _remembered.clear()
-        known = _remembered[key] = _composed(name, find)
+        known = _composed(name, find)
+        # A defaults list may choose by the environment, which can change while the files do not.
+        if not any(_interpolates_defaults(find(source)) for source in known.sources):
+            _remembered[key] = known
     return deepcopy(known.document), dict(known.taken)
+
+
+def _interpolates_defaults(file: ConfigFile | None) -> bool:
+    return file is not None and "${" in str(file.document.get("defaults"))
 
 
 def _composed(name: str, find: Finder) -> _Remembered:

@@ -138,6 +138,15 @@ def test_the_same_files_are_composed_once_and_an_edit_is_seen(tree, monkeypatch)
     assert composed("model=strong", experiment="tree/template.yaml").model.name == "lasso"
 
 
+@pytest.mark.parametrize("name", ["mine.yaml", "outer.yaml"])
+def test_a_choice_by_the_environment_is_made_afresh(monkeypatch, name):
+    write("mine.yaml", "defaults:\n  - diabetes\n  - model: ${oc.env:MODEL}")
+    write("outer.yaml", "defaults: [mine.yaml]")
+    for model in "ridge", "lasso":
+        monkeypatch.setenv("MODEL", model)
+        assert composed(experiment=name).model.name == model
+
+
 def test_removing_the_target_of_ratings_gives_the_default_model_of_clicks():
     assert composed("dataset=generated-ratings", "~dataset.target").model.name == "auto_ranker"
 
