@@ -328,6 +328,15 @@ def test_long_ids_far_down_a_column_stay_distinct(load):
     assert load("x,y\n" + "".join(f"{one},1\n" for one in ids)).frame["x"].tolist() == ids
 
 
+@pytest.mark.parametrize("row", [5, 2500])
+@pytest.mark.parametrize("code", ["-99,9", "Infinity"])
+def test_a_code_for_a_gap_holds_wherever_it_first_stands(load, code, row):
+    cells = [f"{number},25" for number in range(3000)]
+    cells[row] = code
+    frame = load("x;y\n" + "".join(f"{cell};1,5\n" for cell in cells), missing=[code]).frame
+    assert np.flatnonzero(frame["x"].isna()).tolist() == [row]
+
+
 def test_a_wide_table_in_several_blocks(load, monkeypatch):
     monkeypatch.setattr(decoding, "BLOCK_BYTES", 30_000)
     values = np.random.default_rng(0).normal(size=(40, 2100)).round(2)

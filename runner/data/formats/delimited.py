@@ -171,8 +171,9 @@ def _parser(
         return BlockParser(dialect, names), set()
     other = "," if "." in marks else "."
     numeric = [name for name, text in plain.items() if other not in text]
-    seen = gaps.intersection(chain([""], *rows))
-    return BlockParser(dialect, names, numeric, min(marks), gaps, seen), proven & marks
+    # The user's own codes may read as numbers, so no failure would show that they were passed over.
+    usual = gaps.intersection(chain([""], request.dataset.missing, *rows))
+    return BlockParser(dialect, names, numeric, min(marks), gaps, usual), proven & marks
 
 
 def _proves(mark: str, sample: str) -> bool:
