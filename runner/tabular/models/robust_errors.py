@@ -118,11 +118,10 @@ class RobustErrors(TabularModel):
                 tables[name] = table | blanked
         finding = Finding(
             "untestable_levels",
-            "The levels of {features} have estimates but no standard errors, since {key} names the "
-            "same column and each level rests on one cluster. To leave the column out, add it to "
-            "features.drop.",
+            "The levels of {features} have estimates but no standard errors, since the same "
+            "column groups the rows and each level rests on one cluster. To leave the column out, "
+            "add it to features.drop, or take it off features.terms.",
             features=features,
-            key=self._key,
         )
         return described | Output(tables, [finding])
 
