@@ -129,6 +129,8 @@ def test_the_groups_of_a_split_are_the_default_clusters(model):
     errors = ours.coefficients.set_index("term")["std_error"]
     assert_allclose(errors, renamed(theirs.bse)[errors.index], 1e-5)
     assert fact(run(frame, *split, "model.errors=classic"), "Standard errors") == "classic"
+    tests = run(frame, *split, "selection=pvalue").term_tests.set_index("term")["p_value"]
+    assert tests["a"] == pytest.approx(ours.coefficients.set_index("term")["p_value"]["a"], 1e-6, 0)
 
 
 def test_exposure_is_an_offset_and_weights_make_the_errors_robust():

@@ -47,7 +47,9 @@ class PValue(Selection):
             due = np.unique(unit_of[kept[np.isin(feature_of[kept], needed, invert=True)]])
             if not (due := due if self.repeat else due[~is_judged[due]]).size:
                 break
-            found, untestable = test(model, design if number == 1 else with_terms(design, kept))
+            found, untestable = test(
+                model, design if number == 1 else with_terms(design, kept), context
+            )
             fresh = self.repeat | ~is_judged[unit_of[kept]]
             p_values[unit_of[kept[fresh]]], is_judged[due] = found[fresh], True
             passed = (p_values[due] <= self.threshold) | np.isin(due, unit_of[kept][untestable])
@@ -73,13 +75,13 @@ def _tested_jointly(design: Design) -> dict[str, Integers]:
     return level_blocks(design.terms) | {name: term_positions(design, [name]) for name in several}
 
 
-def _p_values(model: TabularModel, design: Design) -> tuple[Floats, Flags]:
+def _p_values(model: TabularModel, design: Design, context: Context) -> tuple[Floats, Flags]:
     """Each term's p-value, and whether it has a slope that cannot be tested.
 
     The levels of a text column share that of their joint test, which clustered errors cannot give
     for more levels than clusters.
     """
-    tester = model if isinstance(model, Ols) else Ols()
+    tester = (model if isinstance(model, Ols) else Ols()).for_split(context)
     whole, positions = _tested_jointly(design), table_positions(design)
     if whole and tester.intercept:
         positions = np.flatnonzero(tester.solution(design).factor.kept)
@@ -93,9 +95,9 @@ def _p_values(model: TabularModel, design: Design) -> tuple[Floats, Flags]:
     return p_values, untestable
 
 
-def _wald_p_values(model: TabularModel, design: Design) -> tuple[Floats, Flags]:
+def _wald_p_values(model: TabularModel, design: Design, context: Context) -> tuple[Floats, Flags]:
     """The same for classes and families, where all of a feature's terms share a Wald test."""
-    tester = model if isinstance(model, MaximumLikelihood) else Glm()
+    tester = (model if isinstance(model, MaximumLikelihood) else Glm()).for_split(context)
     basis = with_basis(design, np.flatnonzero(Ols().solution(design).factor.kept))
     _check_testable(design, len(design.y) - 1 - len(basis.terms))
     inference = tester.inference(basis)
