@@ -6,12 +6,10 @@ import re
 from collections.abc import Sequence
 
 from runner.core.arrays import Floats, Integers
+from runner.core.columns import is_named_like_id
 from runner.core.lazy import np, pd
 from runner.data.values.kinds import column_kind
 
-_ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid|key|pid)$|^(patient|subject|unnamed: 0)$)|[a-z]I[dD]$"
-)
 _SAVED_INDEX = re.compile(r"unnamed: 0(\.\d+)*|row\.?_?names|__index_level_\d+__", re.IGNORECASE)
 _FIRST_COLUMN_INDEX = ("index", "level_0", "...1", "_c0")
 _LEAST_ENTITIES = 20
@@ -38,11 +36,6 @@ def has_repeating_levels(column: pd.Series) -> bool:
     """Whether a column of many levels repeats them enough to learn from their mean targets."""
     repeats = 20 < column.nunique() <= _MOST_DISTINCT * column.count()
     return bool(repeats) and not is_named_like_id(str(column.name))
-
-
-def is_named_like_id(name: str) -> bool:
-    """Whether a name is one such as `id`, `user_id` or `placeID`."""
-    return _ID_NAME.search(name) is not None
 
 
 def is_numeric_id(column: pd.Series) -> bool:

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from runner.config.limits import Limits
+from runner.core.columns import present, resolve
 from runner.core.lazy import np, pd
 from runner.core.results import Output, State
 from runner.data.cleaned import Cleaned
 from runner.data.cleaning.base import Cleaning
-from runner.data.columns import present, resolve
 from runner.data.dataset import Dataset
 from runner.data.formats.frames import FRAME, as_frame
 from runner.data.formats.raw_table import ReadRequest

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 from functools import cached_property
 
+from runner.core.columns import is_named_like_id, present
 from runner.core.lazy import np, pa
 from runner.report.view import SMALLEST_GROUP, FolderView, Record, grouped, pluck
 from runner.store.folder import Folder
@@ -107,21 +108,21 @@ class AggregateView(FolderView):
     @cached_property
     def _ids(self) -> set[str]:
         """The columns whose values may stand for people, as any text may."""
-        groups = self.listed_columns(*_GROUP_SETTINGS)
-        harmless = self.listed_columns("output.report_levels", "dataset.target")
-        return {
-            name
-            for name, facts in self._stored.cleaned_columns().items()
-            if name in groups
-            or (name == self.setting("split.column") and facts["kind"] != "date")
-            or (name not in harmless and self._has_levels(facts))
-        }
+        columns = self._stored.cleaned_columns()
 
-    def _has_levels(self, facts: Record) -> bool:
-        """More than the two of a yes or no."""
-        is_text = facts["kind"] == "text"
-        is_coded = facts["column"] in self.listed_columns("features.categorical")
-        return bool(facts["distinct"] > 2 and (is_text or is_coded))
+        def named(*keys: str) -> set[str]:
+            return present(self.listed_columns(*keys), columns)
+
+        coded = named("features.categorical") | set(filter(is_named_like_id, columns))
+        levelled = {
+            name
+            for name, facts in columns.items()
+            # The two levels of a yes or no name nobody.
+            if facts["distinct"] > 2 and (facts["kind"] == "text" or name in coded)
+        }
+        split = {name for name in named("split.column") if columns[name]["kind"] != "date"}
+        harmless = named("output.report_levels", "dataset.target")
+        return named(*_GROUP_SETTINGS) | split | (levelled - harmless)
 
     def _has_rare_class(self) -> bool:
         return len(self.records("distributions", column=self.target)) < len(self.classes)

@@ -7,12 +7,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from runner.core.arrays import Arrays, Floats, Integers, concatenated
+from runner.core.columns import in_known_case
 from runner.core.frozen import frozen
 from runner.core.lazy import np, pd
 from runner.core.messages import Note
 from runner.core.registry import fields_of
 from runner.core.results import State
-from runner.data.columns import in_known_case
 from runner.tabular import unseen
 from runner.tabular.decision import DecisionRule
 from runner.tabular.design import Term

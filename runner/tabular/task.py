@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, ClassVar
 from runner.config.limits import Limits
 from runner.config.settings import Columns
 from runner.core.arrays import Arrays, Rows, concatenated, weights_of
+from runner.core.columns import resolve
 from runner.core.context import Context
 from runner.core.lazy import np
 from runner.core.memo import Memo
 from runner.core.parallel import in_threads
 from runner.core.results import State
 from runner.data.cleaned import Cleaned
-from runner.data.columns import resolve
 from runner.metrics.base import Predictions
 from runner.tabular.checks.suite import Checks
 from runner.tabular.costs import Shape

@@ -10,6 +10,7 @@ import pytest
 import runner
 from runner.report.blocks import Code, Section
 from runner.report.privacy import WITHHELD, AggregateView
+from runner.report.view import FolderView
 from runner.store.folder import Contents, Folder
 
 SECRETS = ["owner-", "Zennor", "987,654", "987654", "9.8765", "Wrong Fields"]
@@ -164,6 +165,35 @@ def test_coefficients_are_not_measured_from_a_single_row(page):
     run = runner.run(None, ["dataset.target=y", *private], data=frame)
     assert run.coefficients["estimate"].abs().max() > 7_000
     assert "coefficients" not in page(run).cards
+
+
+@pytest.mark.parametrize(
+    ("column", "settings"),
+    [
+        ("ward_id", []),
+        ("Ward", ["features.categorical=[ward]"]),
+        ("Ward", ["split=group", "split.column=ward"]),
+        ("Ward", ["model.errors=cluster", "model.cluster=WARD"]),
+    ],
+)
+def test_numbers_that_name_groups_are_withheld_however_they_are_known(column, settings):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 2)), columns=["x", "y"])
+    frame[column] = 771_230 + np.arange(80) % 8
+    overrides = ["dataset.target=y", "split.folds=2", "output.report=false", *settings]
+    folder = Folder(runner.run(None, overrides, data=frame).path)
+
+    def shown(view):
+        return any("77123" in str(view.records(name)) for name in folder.table_names)
+
+    assert shown(FolderView(folder))
+    assert not shown(AggregateView(folder))
+
+
+def test_report_levels_may_be_typed_in_any_case():
+    frame = pd.DataFrame({"Roof": ["flat", "hip", "gable"] * 20, "Y": np.arange(60) % 7 / 2})
+    overrides = ["dataset.target=y", "output.report=false", "output.report_levels=[roof]"]
+    view = AggregateView(Folder(runner.run(None, overrides, data=frame).path))
+    assert len(view.records("distributions", column="Roof")) == 3
 
 
 def test_the_highest_rating_is_withheld():

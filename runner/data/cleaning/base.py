@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeAlias, TypeVar, cast
 from runner.config.limits import Limits
 from runner.config.settings import Settings, Step
 from runner.core.arrays import Flags
+from runner.core.columns import present, resolve
 from runner.core.errors import InputError
 from runner.core.lazy import np, pd
 from runner.core.messages import Finding
 from runner.core.results import State
 from runner.core.wording import counted
-from runner.data.columns import present, resolve
 
 if TYPE_CHECKING:
     from runner.data.values.conventions import FileConventions

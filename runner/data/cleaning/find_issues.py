@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 
+from runner.core.columns import folded
 from runner.core.lazy import np, pd
 from runner.core.wording import listed
 from runner.data.cleaning.base import RuleContext
 from runner.data.cleaning.issues import ColumnIssue, rule_line
 from runner.data.cleaning.unread_values import UnreadValues
-from runner.data.columns import folded
 from runner.data.values.dates import parse_date
 from runner.data.values.kinds import column_kind
 from runner.data.values.missing_codes import could_be_code, find_missing_codes, holds_one_of

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from runner.core.columns import folded, present, tidy
 from runner.core.errors import InputError
 from runner.core.wording import counted
-from runner.data.columns import folded, present, tidy
 from runner.data.formats.raw_table import ReadRequest
 from runner.data.values.dates import parse_date
 from runner.data.values.numbers import is_number

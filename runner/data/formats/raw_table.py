@@ -9,11 +9,11 @@ from typing import IO, TypeAlias
 
 from runner.config.limits import Limits
 from runner.core.arrays import Integers
+from runner.core.columns import present
 from runner.core.errors import InputError
 from runner.core.frozen import frozen
 from runner.core.lazy import np
 from runner.core.results import State
-from runner.data.columns import present
 from runner.data.dataset import Dataset
 from runner.data.values.text import RawColumn, as_text
 

@@ -6,10 +6,10 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from runner.core.columns import present
 from runner.core.errors import InputError
 from runner.core.lazy import pd
 from runner.core.wording import listed, suggestion
-from runner.data.columns import present
 from runner.data.formats.frames import content_hash, read_frame
 from runner.data.formats.raw_table import RawTable, ReadRequest
 

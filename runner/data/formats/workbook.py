@@ -9,10 +9,10 @@ from datetime import date
 from itertools import islice
 from typing import IO, TYPE_CHECKING
 
+from runner.core.columns import present
 from runner.core.errors import InputError
 from runner.core.lazy import np, pa
 from runner.core.wording import listed, suggestion
-from runner.data.columns import present
 from runner.data.formats.header import (
     SAMPLE_ROWS,
     Record,

@@ -6,13 +6,13 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
+from runner.core.columns import present, resolve
 from runner.core.errors import InputError
 from runner.core.lazy import np, pd
 from runner.core.results import State
 from runner.core.wording import counted, shown
 from runner.data.cleaning.find_issues import find_issue
 from runner.data.cleaning.ledger import Ledger
-from runner.data.columns import present, resolve
 from runner.data.dataset import Dataset
 from runner.data.values.kinds import column_kind, column_kinds, number_columns
 from runner.data.values.text import as_labels, quoted

@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 
 from runner.config.limits import Limits
+from runner.core.columns import in_known_case, present
 from runner.core.errors import InputError
 from runner.core.lazy import pd
 from runner.core.results import State
 from runner.core.wording import listed
 from runner.data.cleaning.base import Cleaning
-from runner.data.columns import in_known_case, present
 from runner.data.formats.raw_table import RawTable
 from runner.data.loading.after_rules import refuse_missing_codes
 from runner.data.loading.new_layout import lacking_from, read_new_file

@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
 from runner.config.limits import Limits
+from runner.core.columns import folded, matching, present
 from runner.core.errors import InputError
 from runner.core.results import State
-from runner.data.columns import folded, matching, present
 from runner.data.dataset import Dataset
 from runner.data.formats.raw_table import RawTable, ReadRequest
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from runner.config.limits import Limits
 from runner.core.arrays import Flags
+from runner.core.columns import present
 from runner.core.errors import InputError
 from runner.core.lazy import np, pa, pc, pd
 from runner.core.messages import Note
@@ -18,7 +19,6 @@ from runner.core.wording import listed, nearest
 from runner.data.cleaning.base import Cleaning
 from runner.data.cleaning.ledger import Ledger
 from runner.data.cleaning.rules.parsing import ParseNumber
-from runner.data.columns import present
 from runner.data.dataset import Dataset
 from runner.data.formats.frames import FRAME, as_frame, read_frame
 from runner.data.formats.raw_table import RawTable, ReadRequest

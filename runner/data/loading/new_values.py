@@ -6,11 +6,11 @@ from dataclasses import replace
 from itertools import compress
 
 from runner.core.arrays import Floats
+from runner.core.columns import matching
 from runner.core.lazy import np, pa, pc, pd
 from runner.core.results import State
 from runner.data.cleaning.base import ColumnValues, RuleContext
 from runner.data.cleaning.conversion import convert
-from runner.data.columns import matching
 from runner.data.dataset import Dataset
 from runner.data.formats.raw_table import RawTable
 from runner.data.loading.typed_table import as_codes, file_offsets

@@ -11,10 +11,10 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 
 from runner.config.limits import Limits
+from runner.core.columns import folded
 from runner.core.lazy import np, pd
 from runner.core.results import State
 from runner.data.cleaning.base import Cleaning, Rule
-from runner.data.columns import folded
 from runner.data.loading.new_rows import NewRows, load_new
 from runner.data.values.missing_codes import mask_missing
 from runner.data.values.text import GAPS

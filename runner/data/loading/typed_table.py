@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from runner.core.arrays import Floats
+from runner.core.columns import present
 from runner.core.lazy import np, pa, pc, pd
-from runner.data.columns import present
 from runner.data.dataset import Dataset
 from runner.data.formats.raw_table import RawTable
 from runner.data.values.conventions import FileConventions

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from runner.config.limits import Limits
+from runner.core.columns import present
 from runner.core.errors import InputError
 from runner.core.lazy import pd
 from runner.core.wording import nearest
-from runner.data.columns import present
 from runner.data.dataset import Dataset, DataSource
 from runner.data.formats.frames import content_hash, read_frame
 from runner.data.formats.raw_table import RawTable, ReadRequest

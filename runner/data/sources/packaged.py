@@ -8,11 +8,11 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from runner.config.settings import Columns
+from runner.core.columns import resolve
 from runner.core.errors import InputError
 from runner.core.lazy import np, pd
 from runner.core.wording import suggestion
 from runner.data import generated
-from runner.data.columns import resolve
 
 _NUCLEI = (
     "radius", "texture", "perimeter", "area", "smoothness", "compactness", "concavity",

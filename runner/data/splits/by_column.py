@@ -8,12 +8,12 @@ from typing import Annotated
 
 from runner.config.settings import Between, Count, FoldCount
 from runner.core.arrays import Integers, Rows
+from runner.core.columns import resolve
 from runner.core.errors import InputError
 from runner.core.folds import Fold, k_folds
 from runner.core.lazy import np, pd
 from runner.core.wording import counted
 from runner.data.cleaned import Cleaned
-from runner.data.columns import resolve
 from runner.data.splits.base import Folding, Split, Stratifiable, all_rows, at_random, fold_count
 from runner.data.splits.strata import stratified_group_folds
 

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import re
 
+from runner.core.columns import folded, is_named_like_id
 from runner.core.lazy import pd
 from runner.data.cleaned import Cleaned
-from runner.data.columns import folded
 from runner.data.identifiers import (
     are_entities,
     has_repeating_levels,
     has_sentences,
     is_identifier,
-    is_named_like_id,
     is_numeric_id,
     numbers_rows,
 )

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 
 from runner.core.arrays import Floats
+from runner.core.columns import folded
 from runner.core.lazy import np, pd, special
 from runner.data.cleaned import Cleaned
-from runner.data.columns import folded
 from runner.data.outcomes import suited_family
 from runner.data.values.kinds import number_columns
 

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from runner.config.building import build
 from runner.config.limits import Limits
+from runner.core.columns import present
 from runner.core.errors import InputError
 from runner.core.lazy import np
 from runner.core.messages import Finding
 from runner.data.cleaning.base import Cleaning
 from runner.data.cleaning.find_issues import find_issue
 from runner.data.cleaning.issues import ColumnIssue
-from runner.data.columns import present
 from runner.data.dataset import Dataset
 from runner.data.identifiers import row_name_columns
 from runner.data.load import parse_file

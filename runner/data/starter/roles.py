@@ -5,10 +5,9 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from runner.core.columns import folded, is_named_like_id
 from runner.core.lazy import pd
-from runner.data.columns import folded
 from runner.data.dataset import Dataset
-from runner.data.identifiers import is_named_like_id
 
 _USER = re.compile(
     r"(user|customer|reviewer|rater|member|reader|viewer|visitor|u(?=id))[ _-]?(id|name)?"

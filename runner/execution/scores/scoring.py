@@ -8,12 +8,12 @@ from itertools import product
 from typing import NamedTuple
 
 from runner.core.arrays import Arrays, Floats, Integers, taken
+from runner.core.columns import resolve
 from runner.core.folds import Fold
 from runner.core.lazy import np, pa
 from runner.core.results import Output
 from runner.core.wording import shown
 from runner.data.cleaned import Cleaned
-from runner.data.columns import resolve
 from runner.data.splits.base import Split
 from runner.execution.evaluation import CrossValidation
 from runner.execution.scores.verdicts import (

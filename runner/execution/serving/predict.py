@@ -12,13 +12,13 @@ from runner.config.building import build
 from runner.config.limits import Limits
 from runner.config.overrides import as_document, parse_pairs
 from runner.core.arrays import Arrays
+from runner.core.columns import present
 from runner.core.errors import InputError
 from runner.core.lazy import np, pd
 from runner.core.messages import Note, note_column
 from runner.core.parallel import single_threaded_blas
 from runner.core.wording import suggestion
 from runner.data.cleaning.base import Cleaning
-from runner.data.columns import present
 from runner.data.dataset import Dataset
 from runner.data.loading.new_rows import NewRows, load_new
 from runner.data.loading.one_row import OneRowLoader

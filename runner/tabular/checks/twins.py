@@ -7,11 +7,12 @@ from functools import reduce
 from itertools import islice
 
 from runner.core.arrays import Flags, Floats, Integers
+from runner.core.columns import is_named_like_id
 from runner.core.frozen import frozen
 from runner.core.lazy import np, pd
 from runner.core.messages import Finding
 from runner.data.cleaned import Cleaned
-from runner.data.identifiers import are_entities, is_identifier, is_named_like_id
+from runner.data.identifiers import are_entities, is_identifier
 from runner.data.values.kinds import column_kinds
 from runner.metrics.base import Metric
 from runner.tabular.features.columns import Inputs, Levels

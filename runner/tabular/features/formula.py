@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from itertools import combinations
 from typing import NamedTuple, TypeAlias
 
+from runner.core.columns import matching
 from runner.core.errors import InputError
-from runner.data.columns import matching
 
 _NAME = r"`[^`]+`|[^`:*^(),\s][^`:*^(),]*"
 _FACTOR = re.compile(

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import field
 
 from runner.config.settings import Columns
+from runner.core.columns import is_named_like_id, resolve
 from runner.core.errors import InputError
 from runner.core.frozen import frozen
 from runner.core.lazy import np, pd
 from runner.data.cleaned import Cleaned
-from runner.data.columns import resolve
-from runner.data.identifiers import is_identifier, is_named_like_id, is_numeric_id
+from runner.data.identifiers import is_identifier, is_numeric_id
 from runner.data.values.kinds import column_kinds, number_columns
 from runner.tabular.features.columns import GAP_LEVEL, Input, Inputs, Levels
 from runner.tabular.features.settings import Features

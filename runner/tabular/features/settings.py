@@ -7,9 +7,9 @@ from dataclasses import fields
 from typing import ClassVar, Literal
 
 from runner.config.settings import Columns, Settings
+from runner.core.columns import present
 from runner.core.errors import InputError
 from runner.core.results import State
-from runner.data.columns import present
 from runner.tabular.features.formula import columns_in
 from runner.tabular.features.steps.base import FeatureStep
 from runner.tabular.features.steps.groups import NumberGroups

@@ -8,6 +8,7 @@ from itertools import combinations
 
 from runner.config.settings import Columns
 from runner.core.arrays import Floats, Integers
+from runner.core.columns import resolve
 from runner.core.context import Context
 from runner.core.errors import InputError
 from runner.core.frozen import frozen
@@ -15,7 +16,6 @@ from runner.core.lazy import np
 from runner.core.messages import Finding
 from runner.core.results import Output
 from runner.data.cleaned import Cleaned
-from runner.data.columns import resolve
 from runner.tabular.design import Design
 from runner.tabular.matrices import dense
 from runner.tabular.models.base import FittedModel

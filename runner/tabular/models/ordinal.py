@@ -11,6 +11,7 @@ from typing import Any
 
 from runner.config.settings import Columns
 from runner.core.arrays import Floats, Integers
+from runner.core.columns import matching
 from runner.core.context import Context
 from runner.core.errors import InputError
 from runner.core.frozen import frozen
@@ -18,7 +19,6 @@ from runner.core.lazy import np, pa, pd, special
 from runner.core.messages import Finding
 from runner.core.results import Output, State
 from runner.core.wording import listed
-from runner.data.columns import matching
 from runner.tabular.design import Design
 from runner.tabular.linear.coefficients import ratios
 from runner.tabular.matrices import Matrix

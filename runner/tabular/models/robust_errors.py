@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 
 from runner.config.settings import Between, Columns
 from runner.core.arrays import Flags, Integers
+from runner.core.columns import resolve
 from runner.core.context import Context
 from runner.core.errors import InputError
 from runner.core.lazy import np, pd
@@ -14,7 +15,6 @@ from runner.core.messages import Finding
 from runner.core.results import Output
 from runner.core.wording import counted
 from runner.data.cleaned import Cleaned
-from runner.data.columns import resolve
 from runner.data.values.kinds import column_kind
 from runner.tabular.design import Design
 from runner.tabular.linear.inference import Errors

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from runner.config.limits import Limits
+from runner.core.columns import present, tidy
 from runner.core.lazy import pd
 from runner.data.cleaning.base import Rule, RuleContext, RuleEffect
-from runner.data.columns import present, tidy
 from runner.data.expressions.evaluation import BoundExpression
 from runner.data.expressions.syntax import parse
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter
 
 from runner.config.settings import Columns
+from runner.core.columns import present, tidy
 from runner.core.errors import InputError
 from runner.core.lazy import pd
 from runner.data.cleaning.base import Rule, RuleContext, RuleEffect
-from runner.data.columns import present, tidy
 
 
 class Rename(Rule):

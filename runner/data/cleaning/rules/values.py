@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import Literal
 
 from runner.config.settings import Columns
+from runner.core.columns import present
 from runner.core.errors import InputError
 from runner.core.lazy import np, pa, pc, pd
 from runner.core.messages import Finding
 from runner.data.cleaning.base import ColumnValues, Rule, RuleContext, RuleEffect
 from runner.data.cleaning.conversion import convert
-from runner.data.columns import present
 from runner.data.dataset import Dataset
 from runner.data.values.conventions import FileConventions
 from runner.data.values.kinds import ColumnKind, column_kind

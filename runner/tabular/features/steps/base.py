@@ -8,10 +8,10 @@ from typing import ClassVar, NamedTuple, Self, cast
 from runner.config.limits import Limits
 from runner.config.settings import Columns, Settings
 from runner.core.arrays import Flags, Floats, Rows, weights_of
+from runner.core.columns import present
 from runner.core.errors import InputError
 from runner.core.lazy import np, pd
 from runner.core.registry import Registered
-from runner.data.columns import present
 from runner.tabular.features.columns import Column, Inputs, Levels, input_rows
 from runner.tabular.features.encoder import Arrange, Encoder, Evaluator, Lineage, chain
 from runner.tabular.features.transform import Transform

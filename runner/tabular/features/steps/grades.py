@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from runner.config.settings import Columns, Settings
 from runner.core.arrays import Floats
+from runner.core.columns import folded, in_known_case, present
 from runner.core.errors import InputError
 from runner.core.frozen import frozen
 from runner.core.lazy import np, pd
 from runner.core.messages import Note
 from runner.core.wording import listed, nearest
-from runner.data.columns import folded, in_known_case, present
 from runner.data.values.text import as_text
 from runner.tabular.features.columns import Levels
 from runner.tabular.features.steps.base import Exactness, FeatureStep, TrainingSet

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from runner.config.settings import Columns
 from runner.core.arrays import Floats
+from runner.core.columns import resolve
 from runner.core.frozen import frozen
 from runner.core.lazy import np
-from runner.data.columns import resolve
 from runner.tabular.design import Term
 from runner.tabular.features.columns import Levels
 from runner.tabular.features.steps.base import Exactness, FeatureStep, TrainingSet

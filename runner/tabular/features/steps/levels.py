@@ -9,12 +9,12 @@ from typing import ClassVar, Literal
 
 from runner.config.settings import Columns
 from runner.core.arrays import Integers
+from runner.core.columns import folded, matching, present, resolve
 from runner.core.errors import InputError
 from runner.core.frozen import frozen
 from runner.core.lazy import np, pd
 from runner.core.messages import Note
 from runner.core.wording import suggestion
-from runner.data.columns import folded, matching, present, resolve
 from runner.tabular.design import Term
 from runner.tabular.features.columns import UNSEEN, Indicators, Levels, TermValues
 from runner.tabular.features.steps.base import Exactness, FeatureStep, TrainingSet

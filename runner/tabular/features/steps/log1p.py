@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping
 
 from runner.config.settings import Columns
 from runner.core.arrays import Floats
+from runner.core.columns import present
 from runner.core.errors import InputError
 from runner.core.frozen import frozen
 from runner.core.lazy import np, pd
 from runner.core.messages import Note
 from runner.core.wording import counted, listed
-from runner.data.columns import present
 from runner.tabular.features.steps.base import Exactness, FeatureStep, TrainingSet
 from runner.tabular.features.transform import Transform
 

@@ -7,12 +7,12 @@ from dataclasses import field, replace
 
 from runner.config.settings import Columns, Count
 from runner.core.arrays import Floats, Integers, Rows
+from runner.core.columns import present
 from runner.core.frozen import frozen
 from runner.core.lazy import np, pd
 from runner.core.messages import Note
 from runner.core.results import State
 from runner.core.wording import listed
-from runner.data.columns import present
 from runner.data.identifiers import has_repeating_levels
 from runner.tabular.design import Term
 from runner.tabular.features.columns import Levels

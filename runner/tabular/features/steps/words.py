@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from runner.config.settings import Columns
+from runner.core.columns import present
 from runner.core.frozen import frozen
 from runner.core.lazy import np, pd, sparse
 from runner.core.wording import listed
-from runner.data.columns import present
 from runner.data.identifiers import has_sentences
 from runner.tabular.design import Term
 from runner.tabular.features.columns import GAP_LEVEL, Levels

@@ -1,11 +1,16 @@
 """Column names as people type them."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 
 from runner.core.errors import InputError
 from runner.core.wording import listed, suggestion
+
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid|key|pid)$|^(patient|subject|unnamed: 0)$)|[a-z]I[dD]$"
+)
 
 
 def tidy(name: str) -> str:
@@ -17,6 +22,11 @@ def tidy(name: str) -> str:
 def folded(name: str) -> str:
     """What two spellings of one name have in common."""
     return tidy(name).casefold()
+
+
+def is_named_like_id(name: str) -> bool:
+    """Whether a name is one such as `id`, `user_id` or `placeID`."""
+    return _ID_NAME.search(name) is not None
 
 
 def matching(names: Iterable[str], available: Iterable[str]) -> dict[str, list[str]]:
