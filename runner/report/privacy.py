@@ -12,7 +12,7 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from runner.core.columns import is_named_like_id, present
+from runner.core.columns import is_named_like_id
 from runner.core.lazy import np, pa
 from runner.report.view import SMALLEST_GROUP, FolderView, Record, grouped, pluck
 from runner.store.folder import Folder
@@ -108,11 +108,7 @@ class AggregateView(FolderView):
     @cached_property
     def _ids(self) -> set[str]:
         """The columns whose values may stand for people, as any text may."""
-        columns = self._stored.cleaned_columns()
-
-        def named(*keys: str) -> set[str]:
-            return present(self.listed_columns(*keys), columns)
-
+        columns, named = self._stored.cleaned_columns(), self._stored.listed_columns
         coded = named("features.categorical") | set(filter(is_named_like_id, columns))
         levelled = {
             name

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 from runner.core.arrays import Floats
+from runner.core.columns import present
 from runner.core.lazy import pa
 from runner.metrics.base import Metric, all_metrics
 from runner.store.folder import Folder
@@ -44,13 +45,15 @@ class FolderView:
         return self.config.get(section, {}).get(name)
 
     def listed_columns(self, *keys: str) -> set[str]:
-        """The columns that some settings name, each as one name or a list."""
+        """The real names of the columns that some settings name, each as one name or a list."""
         values = filter(None, map(self.setting, keys))
-        return {name for value in values for name in ([value] if isinstance(value, str) else value)}
+        names = [n for value in values for n in ([value] if isinstance(value, str) else value)]
+        return present(names, self.cleaned_columns())
 
-    @property
+    @cached_property
     def target(self) -> str:
-        return self.setting("dataset.target") or "the target"
+        typed: str = self.setting("dataset.target") or "the target"
+        return min(self.listed_columns("dataset.target"), default=typed)
 
     @property
     def target_kind(self) -> str | None:

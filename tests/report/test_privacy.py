@@ -189,11 +189,12 @@ def test_numbers_that_name_groups_are_withheld_however_they_are_known(column, se
     assert not shown(AggregateView(folder))
 
 
-def test_report_levels_may_be_typed_in_any_case():
-    frame = pd.DataFrame({"Roof": ["flat", "hip", "gable"] * 20, "Y": np.arange(60) % 7 / 2})
+def test_report_levels_and_the_target_may_be_typed_in_any_case():
+    frame = pd.DataFrame({"Roof": ["flat", "hip", "gable"] * 20, "Y": ["no", "yes"] * 30})
     overrides = ["dataset.target=y", "output.report=false", "output.report_levels=[roof]"]
     view = AggregateView(Folder(runner.run(None, overrides, data=frame).path))
     assert len(view.records("distributions", column="Roof")) == 3
+    assert view.target == "Y" and view.has("coefficients", "predictions")
 
 
 def test_the_highest_rating_is_withheld():
