@@ -98,8 +98,13 @@ class Stopwatch:
 def _computed(workspace: Workspace, experiment: Experiment, context: Context) -> RunResult:
     task, data, clock = workspace.task(experiment), workspace.data, Stopwatch()
     plan, folding = workspace.plan(experiment), workspace.folding(experiment)
-    context = replace(context, seed=experiment.seed, splitter=folding.inner, work={})
-    context = replace(context, groups=experiment.split.groups)
+    context = replace(
+        context,
+        seed=experiment.seed,
+        splitter=folding.inner,
+        groups=experiment.split.groups,
+        work={},
+    )
     if context.jobs > 1 and experiment.jobs is None and task.is_tiny(experiment.recipe):
         context = replace(context, jobs=1)
     with clock.stage("fit"):

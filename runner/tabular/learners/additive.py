@@ -8,7 +8,7 @@ updates. That is the REML choice of a penalised spline.
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from runner.core.arrays import Floats, Integers
@@ -161,15 +161,12 @@ class Curves(Learner):
 
     def columns(self, X: Floats) -> Floats:
         Z = ((X - self.centres) / self.units).clip(*self.limits)
+        splines = [_bends(tuple(knots[np.isfinite(knots)])) for knots in self.knots]
         bends = [
             spline(Z[:, term].clip(spline.x[0], spline.x[-1]))
-            for term, spline in zip(self.curved, self._splines, strict=True)
+            for term, spline in zip(self.curved, splines, strict=True)
         ]
         return np.column_stack([np.ones(len(Z)), Z, *bends])
-
-    @cached_property
-    def _splines(self) -> list[CubicSpline]:
-        return [_bends(tuple(knots[np.isfinite(knots)])) for knots in self.knots]
 
     def margins(self, X: Matrix) -> Floats:
         blocks = [self.columns(dense(block)) @ self.coefficients.T for _, block in row_blocks(X)]
