@@ -102,7 +102,8 @@ def test_under_costs_the_console_shows_precision_and_recall(houses, foldwise):
         return [line.split()[0] for line in scores.splitlines()[2:]]
 
     assert shown() == ["log_loss", "auc", "accuracy"]
-    assert shown("decision.costs.false_negative=9")[2:] == ["cost", "precision", "recall"]
+    under_costs = shown("decision.costs.false_negative=9")
+    assert under_costs == ["log_loss", "auc", "cost", "precision", "recall"]
     assert shown("decision.metric=f1") == ["log_loss", "auc", "precision", "recall", "f1"]
 
 
