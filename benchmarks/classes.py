@@ -5,7 +5,7 @@ The last needs `Rscript` with the packages glmnet, data.table and doMC.
 
 import numpy as np
 import pandas as pd
-from harness import HERE, Result, agree, benchmark, best_of, foldwise, peer, score_of, timed
+from harness import HERE, Result, agree, benchmark, best_of, peer, score_of, timed, timed_run
 from sklearn.model_selection import StratifiedKFold
 
 PLAIN = "dataset.target=y", "output.report=false"
@@ -44,7 +44,7 @@ def lasso_path(scratch, work, *shape, glum=True):
     ):
         folds[test] = number
     np.savetxt(scratch / "folds.txt", folds, "%d")
-    ours, run = foldwise(
+    ours, run = timed_run(
         scratch, f"dataset.path={path}", *PLAIN, "model=lasso", "split=none", times=2
     )
     script = "Rscript", HERE / "peers" / "lasso_glmnet.R", path, scratch / "folds.txt"
@@ -78,7 +78,7 @@ def path_of_wide_rows(scratch):
 
 def million_rows(scratch, family, metric):
     path, _ = written(scratch / "rows.csv", 1_000_000, 6, (30, 12, 8, 5), family=family)
-    ours, run = foldwise(scratch, f"dataset.path={path}", *PLAIN, "model=glm", times=2)
+    ours, run = timed_run(scratch, f"dataset.path={path}", *PLAIN, "model=glm", times=2)
     for library in "glum", "scikit-learn":
         theirs = peer("glm_folds.py", path, family, library, environment="glum")
         agree(score_of(run, metric), theirs.answer["score"], 1e-5)
@@ -99,7 +99,7 @@ def long_poisson(scratch):
 def forward_selection(scratch, rows):
     path, _ = written(scratch / "rows.csv", rows, 50, real=25)
     settings = "selection=forward", "selection.max_size=25", "selection.patience=all", "split=none"
-    ours, run = foldwise(scratch, f"dataset.path={path}", *PLAIN, *settings, times=2)
+    ours, run = timed_run(scratch, f"dataset.path={path}", *PLAIN, *settings, times=2)
     theirs = peer("logistic_subsets.py", path, "forward", 25, 1, environment="glum")
     assert set(run.steps.query("taken and step > 0")["feature"]) == set(theirs.answer["features"])
     work = f"Forward logistic selection of 25 of 50 features by 5 folds, {rows:,} rows"
@@ -120,7 +120,7 @@ def forward_logistic_long(scratch):
 def best_logistic_subset(scratch):
     def best(*shape, **options):
         path, _ = written(scratch / "rows.csv", 2000, *shape, **options)
-        return path, *foldwise(
+        return path, *timed_run(
             scratch, f"dataset.path={path}", *PLAIN, "selection=best_subset", "split=none"
         )
 

@@ -3,15 +3,15 @@
 import os
 from unittest import mock
 
-from harness import Result, benchmark, foldwise
+from harness import Result, benchmark, timed_run
 from pandas.testing import assert_frame_equal
 from subsets import correlated
 
 
 def first_and_second(scratch, work, *settings):
     with mock.patch.dict(os.environ, NUMBA_CACHE_DIR=str(scratch / "kernels")):
-        cold, first = foldwise(scratch, *settings)
-        warm, second = foldwise(scratch, *settings, times=2)
+        cold, first = timed_run(scratch, *settings)
+        warm, second = timed_run(scratch, *settings, times=2)
     assert_frame_equal(first.metrics, second.metrics, check_exact=True)
     yield Result(f"A first {work}", "the same again", cold.seconds, warm.seconds, target=0.25)
 

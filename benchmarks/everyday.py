@@ -10,14 +10,14 @@ from harness import (
     benchmark,
     best_of,
     command,
-    foldwise,
     peer,
     score_of,
     seconds_of,
     timed,
+    timed_run,
 )
 
-import runner
+import foldwise
 
 PEER = "pandas and scikit-learn"
 SHAPES = {
@@ -61,7 +61,7 @@ def by_shape(scratch, models, shapes, tolerance, target):
     for shape in shapes:
         path, data = table(scratch, *SHAPES[shape])
         for name, settings in models.items():
-            ours, run = foldwise(scratch, *data, f"model={name}", *settings, times=2)
+            ours, run = timed_run(scratch, *data, f"model={name}", *settings, times=2)
             theirs = peer("plain_way.py", path, name, times=2)
             check_score(name, score_of(run), theirs.answer[0], tolerance)
             yield Result(f"{name}, {shape}", PEER, ours.seconds, theirs.seconds, target=target)
@@ -89,7 +89,7 @@ def descent_on_levels(scratch):
     path, data = table(scratch, *SHAPES["levels"])
     theirs = peer("plain_way.py", path, "sgd", times=2)
     for name in "gradient_descent", "sgd":
-        ours, run = foldwise(scratch, *data, f"model={name}", times=2)
+        ours, run = timed_run(scratch, *data, f"model={name}", times=2)
         agree(score_of(run), theirs.answer[0], 0.1)
         yield Result(f"{name}, levels", PEER, ours.seconds, theirs.seconds, target=2)
 
@@ -104,7 +104,7 @@ def many_levels(scratch):
     pd.DataFrame({"x": x, "zip": [f"z{c}" for c in codes], "y": y}).to_csv(path, index=False)
     data = f"dataset.path={path}", "dataset.target=y", "output.report=false"
     for name in "ols", "ridge":
-        ours, run = foldwise(scratch, *data, f"model={name}", *LINEAR[name], times=2)
+        ours, run = timed_run(scratch, *data, f"model={name}", *LINEAR[name], times=2)
         theirs = peer("plain_way.py", path, name, times=2)
         agree(score_of(run), theirs.answer[0], 0.02)
         yield Result(f"{name}, 15,000 levels", PEER, ours.seconds, theirs.seconds, target=2)
@@ -123,7 +123,7 @@ def wrapped_models(scratch):
 def interfaces(scratch):
     for shape in "small", "long":
         path, data = table(scratch, *SHAPES[shape])
-        ours, sweep = foldwise(
+        ours, sweep = timed_run(
             scratch, "-m", *data, f"model={','.join(LINEAR)}", "model.alpha=0.1", times=2
         )
         theirs = peer("plain_way.py", path, *LINEAR)
@@ -133,7 +133,7 @@ def interfaces(scratch):
         stored, out = scratch / "model.pickle", scratch / "out.csv"
         for attempt in range(2):
             settings = [*data, f"output.dir={scratch / shape / str(attempt)}"]
-            seconds, run = seconds_of(lambda settings=settings: runner.run(overrides=settings))
+            seconds, run = seconds_of(lambda settings=settings: foldwise.run(overrides=settings))
         theirs = peer("plain_calls.py", path, "ols", stored)
         yield Result(f"ols from Python, imports done, {shape}", PEER, seconds, theirs.answer)
 
@@ -148,7 +148,7 @@ def other_commands(scratch):
     """Those with no peer of their own, beside a first look at the file with pandas."""
     for shape in SHAPES:
         path, data = table(scratch, *SHAPES[shape])
-        runs = [foldwise(scratch, *data, f"model={name}")[1].path for name in ("ols", "mean")]
+        runs = [timed_run(scratch, *data, f"model={name}")[1].path for name in ("ols", "mean")]
         look = peer("plain_look.py", path, times=2)
         for name, *words in (
             ("init", path, "--target", "y", "-o", f"{shape}.yaml"),
@@ -166,7 +166,7 @@ def other_commands(scratch):
 @benchmark
 def start_up(scratch):
     for work, arguments in ("--help", "--help"), ("a config error", "run split.fold=3"):
-        line = f"'{sys.executable}' -m runner {arguments} || [ $? = 2 ]"
+        line = f"'{sys.executable}' -m foldwise {arguments} || [ $? = 2 ]"
         ours = best_of(5, lambda line=line: timed("sh", "-c", line))
         yield Result(work, "the bound", ours.seconds, 0.5, target=1)
 
@@ -175,9 +175,9 @@ def start_up(scratch):
 def growth(scratch):
     """Ten times the rows, columns or levels, against ten times the cost of the usual size."""
     usual = {"rows": 50_000, "columns": 20, "levels": 100}
-    base = foldwise(scratch, *table(scratch, *usual.values())[1], times=2)[0]
+    base = timed_run(scratch, *table(scratch, *usual.values())[1], times=2)[0]
     for name, size in usual.items():
-        ours = foldwise(scratch, *table(scratch, *(usual | {name: 10 * size}).values())[1])[0]
+        ours = timed_run(scratch, *table(scratch, *(usual | {name: 10 * size}).values())[1])[0]
         work, bound = f"ols, {name} from {size:,} to {10 * size:,}", "ten times the smaller"
         yield Result(work, bound, ours.seconds, 10 * base.seconds, target=1)
         yield Result(f"{work}, memory", bound, ours.megabytes, 10 * base.megabytes, "MB", 1)

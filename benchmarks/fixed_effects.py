@@ -1,7 +1,7 @@
 """Absorbed worker and firm effects, beside pyfixest."""
 
 import numpy as np
-from harness import Result, agree, benchmark, foldwise, peer
+from harness import Result, agree, benchmark, peer, timed_run
 
 ROWS, WORKERS, FIRMS = 1_000_000, 100_000, 2000
 SETTINGS = (
@@ -35,7 +35,7 @@ def write_panel(path, moving):
 def workers_and_firms(scratch):
     for moving in 1, 0.05:
         write_panel(path := scratch / "panel.csv", moving)
-        ours, run = foldwise(scratch, f"dataset.path={path}", *SETTINGS, times=3)
+        ours, run = timed_run(scratch, f"dataset.path={path}", *SETTINGS, times=3)
         theirs = peer("worker_firm.py", path, environment="pyfixest", times=3)
         agree(run.coefficients[["estimate", "std_error"]].T, theirs.answer, 1e-6)
         work = f"A million rows with worker and firm effects, {moving:.0%} at a random firm"

@@ -80,12 +80,12 @@ def best_of(times, measure):
 
 def command(*arguments, cwd=None, times=2):
     """Time `foldwise ARGUMENTS`."""
-    return best_of(times, lambda: timed(sys.executable, "-m", "runner", *arguments, cwd=cwd))
+    return best_of(times, lambda: timed(sys.executable, "-m", "foldwise", *arguments, cwd=cwd))
 
 
-def foldwise(scratch, *arguments, times=1):
+def timed_run(scratch, *arguments, times=1):
     """Time `foldwise run ARGUMENTS`, and give the timing with the run that it wrote."""
-    import runner
+    import foldwise
 
     def once():
         folders.append(tempfile.mkdtemp(dir=scratch))
@@ -93,7 +93,7 @@ def foldwise(scratch, *arguments, times=1):
         return command("run", *arguments, *places, cwd=scratch, times=1)
 
     folders = []
-    return best_of(times, once), runner.load(folders[-1])
+    return best_of(times, once), foldwise.load(folders[-1])
 
 
 def peer(script, *arguments, environment="sklearn", times=1):

@@ -3,11 +3,11 @@
 import json
 
 import numpy as np
-from harness import DATA, Result, agree, benchmark, command, foldwise, peer, score_of, seconds_of
+from harness import DATA, Result, agree, benchmark, command, peer, score_of, seconds_of, timed_run
 
-import runner
-from runner.data.generated.ratings import generate
-from runner.store.tables import write_table
+import foldwise
+from foldwise.data.generated.ratings import generate
+from foldwise.store.tables import write_table
 
 MOVIELENS = DATA / "movielens-small-2016" / "ratings.csv"
 JESTER = DATA / "jester" / "ratings.csv.gz"
@@ -24,7 +24,7 @@ def surprise(path, split, algorithm, options, *output):
 @benchmark
 def item_knn(scratch):
     settings = ["dataset=movielens", *KNN_ONLY]
-    ours, run = foldwise(scratch, *settings, times=3)
+    ours, run = timed_run(scratch, *settings, times=3)
     loaded = min(
         seconds_of(lambda to=scratch / f"loaded-{attempt}": _run(settings, to))[0]
         for attempt in range(3)
@@ -41,7 +41,7 @@ def item_knn(scratch):
 
 
 def _run(settings, folder):
-    return runner.run(None, [*settings, f"data_dir={DATA}", f"output.dir={folder}"])
+    return foldwise.run(None, [*settings, f"data_dir={DATA}", f"output.dir={folder}"])
 
 
 @benchmark
@@ -53,7 +53,7 @@ def other_models(scratch):
         ("als", "SVD", {"random_state": 0}),
     ):
         settings += ["dataset=movielens", f"model={model}", *RATINGS_ONLY]
-        ours, run = foldwise(scratch, *settings, times=2)
+        ours, run = timed_run(scratch, *settings, times=2)
         theirs = surprise(MOVIELENS, "kfold", algorithm, options)
         assert score_of(run) < theirs.answer["rmse"] + 1e-8
         work = f"{model}, MovieLens, 5 folds"
@@ -62,7 +62,7 @@ def other_models(scratch):
 
 @benchmark
 def queries(scratch):
-    _, run = foldwise(scratch, "dataset=movielens", "output.report=false")
+    _, run = timed_run(scratch, "dataset=movielens", "output.report=false")
     user, item = ("--user", 1), ("--item", 260)
     for name, words in ("recommend", user), ("similar", item), ("explain", (*user, *item)):
         yield Result(
@@ -82,7 +82,7 @@ def same_predictions(scratch):
         settings = {"similarity": similarity, "baseline": baseline, "k": k, "shrinkage": shrinkage}
         settings |= {"user_penalty": 15, "item_penalty": 10}
         words = [f"model={model}", *(f"model.{key}={value}" for key, value in settings.items())]
-        _, run = foldwise(scratch, "dataset=movielens", "split=holdout", *words, *RATINGS_ONLY)
+        _, run = timed_run(scratch, "dataset=movielens", "split=holdout", *words, *RATINGS_ONLY)
         measure = {"name": similarity, "user_based": model == "user_knn", "min_support": 2}
         options, saved = {"k": k, "sim_options": measure}, scratch / "predicted.npy"
         surprise(MOVIELENS, "holdout", algorithm, options, saved)
@@ -96,14 +96,14 @@ def same_predictions(scratch):
 
 @benchmark
 def blend(scratch):
-    _, run = foldwise(scratch, "dataset=movielens", "model=blend", *RATINGS_ONLY)
+    _, run = timed_run(scratch, "dataset=movielens", "model=blend", *RATINGS_ONLY)
     yield Result("blend, MovieLens, 5 folds: error", "bound", score_of(run), 0.860, "RMSE", 1)
 
 
 @benchmark
 def search_over_k(scratch):
     many, one = (
-        foldwise(scratch, "dataset=movielens", *KNN_ONLY, "search=grid", space, times=2)[0]
+        timed_run(scratch, "dataset=movielens", *KNN_ONLY, "search=grid", space, times=2)[0]
         for space in ("search.space.model.k='range(5,105,5)'", "search.space.model.k=[40]")
     )
     work = "Nested search over 20 values of k, MovieLens"
@@ -112,7 +112,7 @@ def search_over_k(scratch):
 
 @benchmark
 def jester(scratch):
-    ours, run = foldwise(scratch, "dataset=jester", "split=holdout", *KNN_ONLY, times=3)
+    ours, run = timed_run(scratch, "dataset=jester", "split=holdout", *KNN_ONLY, times=3)
     theirs = surprise(JESTER, "holdout", "KNNBaseline", ITEM_BASELINE)
     agree(score_of(run), theirs.answer["rmse"], 1e-3)
     work = "item_knn, Jester, holdout"
@@ -124,7 +124,7 @@ def large(scratch):
     path = scratch / "generated.csv"
     write_table(path, generate(users=160_000, items=60_000, ratings=25_000_000))
     columns = "dataset.target=rating", "dataset.user=user", "dataset.item=item"
-    ours, run = foldwise(scratch, f"dataset.path={path}", *columns, "split=holdout", *KNN_ONLY)
+    ours, run = timed_run(scratch, f"dataset.path={path}", *columns, "split=holdout", *KNN_ONLY)
     work = "item_knn, 25 million generated ratings, holdout"
     yield Result(f"{work}: memory", "bound", ours.megabytes, 4000, "MB", 1)
     # By default LensKit keeps every positive similarity. A cap spares it time and memory.

@@ -4,11 +4,11 @@ import json
 
 import numpy as np
 import pandas as pd
-from harness import DATA, Result, benchmark, command, foldwise, peer, score_of, seconds_of
+from harness import DATA, Result, benchmark, command, peer, score_of, seconds_of, timed_run
 from ratings import ITEM_BASELINE, JESTER, MOVIELENS, surprise
 
-import runner
-from runner.store.tables import write_table
+import foldwise
+from foldwise.store.tables import write_table
 
 COLUMNS = "dataset.user=user", "dataset.item=item"
 
@@ -35,7 +35,7 @@ def default_lists(scratch):
     table = pd.read_csv(DATA / "filmtrust" / "ratings.txt", sep=" ", names=["u", "i", "rating"])
     table.drop_duplicates(["u", "i"], keep="last").to_csv(filmtrust, index=False)
     for name, path in ("movielens", MOVIELENS), ("filmtrust", filmtrust), ("jester", JESTER):
-        _, run = foldwise(scratch, f"dataset={name}", "model=bias", "output.report=false")
+        _, run = timed_run(scratch, f"dataset={name}", "model=bias", "output.report=false")
         (ours, popular), work = ndcgs(run), f"Default lists, {name}, 5 folds"
         yield compared_ndcg(work, "the popular list", ours, popular)
         yield compared_ndcg(
@@ -45,7 +45,7 @@ def default_lists(scratch):
 
 @benchmark
 def default_run(scratch):
-    ours, run = foldwise(scratch, "dataset=movielens", times=3)
+    ours, run = timed_run(scratch, "dataset=movielens", times=3)
     theirs = surprise(MOVIELENS, "kfold", "KNNBaseline", ITEM_BASELINE)
     assert score_of(run) < theirs.answer["rmse"] and ndcgs(run).iloc[0] > 0.30
     work = "The default run on MovieLens, with lists and report"
@@ -58,7 +58,7 @@ def many_clicks(scratch):
     path, saved = scratch / "clicks.csv", scratch / "model.npz"
     write_table(path, generated_clicks(users=100_000, items=20_000, clicks=10_000_000))
     settings = f"dataset.path={path}", *COLUMNS, "split=holdout", "output.report=false"
-    ours, run = foldwise(scratch, *settings, "model=implicit_als", times=2)
+    ours, run = timed_run(scratch, *settings, "model=implicit_als", times=2)
     chosen = json.loads((run.path / "model" / "model.json").read_text())["ranker"]["model"]
     options = {
         "factors": 64,
@@ -73,7 +73,7 @@ def many_clicks(scratch):
     ours = command("recommend", run.path, "--all", "-o", scratch / "ours.csv", times=3)
     theirs = implicit("all", saved, scratch / "theirs.csv", times=2)
     assert len(pd.read_csv(scratch / "ours.csv")) == len(pd.read_csv(scratch / "theirs.csv"))
-    loaded = runner.load(run.path)
+    loaded = foldwise.load(run.path)
     seconds = min(seconds_of(loaded.recommend_all)[0] for _ in range(2))
     work = "Lists for 100,000 users among 20,000 items"
     yield Result(work, "implicit recommend", ours.seconds, theirs.seconds)
@@ -88,7 +88,7 @@ def sparse_catalogue(scratch):
     write_table(path, table | {"rating": random.randint(1, 6, 30_000)})
     settings = f"dataset.path={path}", *COLUMNS, "dataset.target=rating", "output.report=false"
     whole, rest = (
-        foldwise(scratch, *settings, f"ranking={kind}", times=2)[0].seconds
+        timed_run(scratch, *settings, f"ranking={kind}", times=2)[0].seconds
         for kind in ("top_n", "none")
     )
     work = "Lists among 15,000 items of two ratings each"

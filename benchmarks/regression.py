@@ -4,7 +4,7 @@ import json
 import warnings
 
 import numpy as np
-from harness import DATA, Result, agree, benchmark, foldwise, peer, score_of, seconds_of
+from harness import DATA, Result, agree, benchmark, peer, score_of, seconds_of, timed_run
 
 AMES = DATA / "ames" / "AmesHousing.txt"
 ON_AMES = (
@@ -33,7 +33,7 @@ def synthetic(path, rows, columns=20):
 @benchmark
 def long_ols(scratch):
     path = scratch / "long.csv"
-    ours, run = foldwise(scratch, *synthetic(path, 2_000_000), times=3)
+    ours, run = timed_run(scratch, *synthetic(path, 2_000_000), times=3)
     theirs = peer("ols_folds.py", path, 5, times=3)
     saving = peer("ols_folds.py", path, 5, "predictions.csv", times=2)
     agree(score_of(run), theirs.answer)
@@ -46,7 +46,7 @@ def long_ols(scratch):
 @benchmark
 def leave_one_out(scratch):
     path = scratch / "short.csv"
-    ours, run = foldwise(scratch, *synthetic(path, 5000), "split=loo", times=3)
+    ours, run = timed_run(scratch, *synthetic(path, 5000), "split=loo", times=3)
     theirs = peer("ols_folds.py", path, "loo")
     agree(score_of(run), theirs.answer)
     work = "Leave-one-out OLS, 5,000 rows of 20 columns"
@@ -56,7 +56,7 @@ def leave_one_out(scratch):
 def alpha_choice(scratch, model, target, tolerance):
     alphas = json.dumps(ALPHAS[model].tolist())
     settings = f"model={model}", f"model.alphas={alphas}", "output.report=false"
-    ours, run = foldwise(scratch, *ON_AMES, *settings, times=3)
+    ours, run = timed_run(scratch, *ON_AMES, *settings, times=3)
     theirs = peer("ames_alphas.py", AMES, model, alphas)
     agree(run.penalty_path.query("chosen")[["alpha", "rmse"]].iloc[0], theirs.answer, tolerance)
     work = f"100 alphas of {model} by 5 folds, Ames"
@@ -83,9 +83,9 @@ def elastic_net_path(scratch):
     from sklearn.model_selection import KFold
     from threadpoolctl import threadpool_limits
 
-    from runner.core.context import Context
-    from runner.tabular.design import Design, Term
-    from runner.tabular.models.elastic_net import ElasticNet
+    from foldwise.core.context import Context
+    from foldwise.tabular.design.base import Design, Term
+    from foldwise.tabular.models.elastic_net import ElasticNet
 
     X, y = ames_matrix()
     terms = tuple(Term(str(at), str(at)) for at in range(X.shape[1]))

@@ -2,7 +2,7 @@
 
 import shutil
 
-from harness import Result, agree, benchmark, foldwise, peer, score_of
+from harness import Result, agree, benchmark, peer, score_of, timed_run
 from regression import synthetic
 
 # Runs in the page, and notes after each painted frame which stages have been reached.
@@ -43,7 +43,7 @@ def drawing_seconds(path, times=3):
 
 
 def bounds(scratch, subject, *arguments):
-    path = foldwise(scratch, *arguments)[1].path / "report.html"
+    path = timed_run(scratch, *arguments)[1].path / "report.html"
     work = f"report of {subject}"
     yield Result(f"{work}, size", "the bound", path.stat().st_size / 1e6, 5, "MB", target=1)
     for stage, seconds in drawing_seconds(path).items():
@@ -73,7 +73,7 @@ def diabetes(scratch):
     from sklearn.datasets import load_diabetes
 
     load_diabetes(as_frame=True, scaled=False).frame.to_csv(scratch / "diabetes.csv", index=False)
-    ours, run = foldwise(scratch, "diabetes", times=3)
+    ours, run = timed_run(scratch, "diabetes", times=3)
     theirs = peer("ten_figures.py", scratch / "diabetes.csv", times=3)
     agree(score_of(run), theirs.answer)
     name = "pandas, statsmodels and ten matplotlib figures"

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from everyday import table
-from harness import DATA, Result, agree, benchmark, foldwise, peer, seconds_of
+from harness import DATA, Result, agree, benchmark, peer, seconds_of, timed_run
 
 ROWS = 200
 BOUND = 5
@@ -22,7 +22,7 @@ def one_by_one(run, frame):
 def one_row(scratch):
     for columns in 10, 100:
         path, data = table(scratch, 2000, columns, 5)
-        ours, predicted = one_by_one(foldwise(scratch, *data)[1], pd.read_csv(path))
+        ours, predicted = one_by_one(timed_run(scratch, *data)[1], pd.read_csv(path))
         theirs = peer("plain_one_row.py", path, "ols", ROWS).answer
         agree(predicted, theirs["predicted"], 1e-6)
         work = f"one row of {columns + 2} columns, with its interval"
@@ -32,7 +32,7 @@ def one_row(scratch):
 @benchmark
 def one_row_to_clean(scratch):
     for name, separator in ("ames", "\t"), ("playstore", ","):
-        _, run = foldwise(scratch, name, "output.report=false")
+        _, run = timed_run(scratch, name, "output.report=false")
         frame = pd.read_csv(DATA / run.config["dataset"]["source"]["file"], sep=separator)
         ours, predicted = one_by_one(run, frame)
         agree(predicted, run.predict(frame.head(ROWS))["predicted"])

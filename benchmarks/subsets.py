@@ -2,13 +2,13 @@
 
 import numpy as np
 import pandas as pd
-from harness import DATA, HERE, Result, agree, benchmark, foldwise, peer, seconds_of, timed
+from harness import DATA, HERE, Result, agree, benchmark, peer, seconds_of, timed, timed_run
 
-from runner.core.context import Context
-from runner.core.parallel import single_threaded_blas
-from runner.data.generated.fifty_features import PLANTED, generate
-from runner.execution.study import compose_study
-from runner.execution.workspace import Workspace
+from foldwise.core.context import Context
+from foldwise.core.parallel import single_threaded_blas
+from foldwise.data.generated.fifty_features import PLANTED, generate
+from foldwise.execution.study import compose_study
+from foldwise.execution.workspace import Workspace
 
 PLAIN = "dataset.target=y", "split=none", "output.report=false"
 
@@ -49,7 +49,7 @@ def search(path, *settings, times=3):
 @benchmark
 def exhaustive(scratch):
     def run(path):
-        return foldwise(scratch, f"dataset.path={path}", *PLAIN, "selection=exhaustive")
+        return timed_run(scratch, f"dataset.path={path}", *PLAIN, "selection=exhaustive")
 
     small = correlated(scratch / "small.csv", 10, 4)
     theirs, best = peer("subsets_sklearn.py", small, "exhaustive").answer, run(small)[1].subsets
@@ -103,9 +103,9 @@ def best_of_many(scratch):
     seconds = []
     for seed in range(101, 111):
         given = f"dataset.path={equicorrelated(scratch / 'many.csv', 200, seed)}", *PLAIN
-        ours, run = foldwise(scratch, *given, "selection=best_subset", "selection.time_limit=120")
+        ours, run = timed_run(scratch, *given, "selection=best_subset", "selection.time_limit=120")
         assert "not_proven" not in set(run.findings["kind"])
-        greedy = foldwise(scratch, *given, "selection=stepwise", "selection.criterion=bic")[1]
+        greedy = timed_run(scratch, *given, "selection=stepwise", "selection.criterion=bic")[1]
         assert run.subsets["score"][0] <= greedy.subsets["score"][0] + 1e-6
         seconds.append(ours.seconds)
     work = "Best subset by BIC, 200 features, whole process"

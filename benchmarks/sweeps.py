@@ -3,7 +3,7 @@
 import json
 
 import numpy as np
-from harness import DATA, Result, agree, benchmark, foldwise, peer
+from harness import DATA, Result, agree, benchmark, peer, timed_run
 
 AMES = DATA / "ames" / "AmesHousing.txt"
 ON_AMES = "dataset=ames", "features.drop=Order", "features.unseen=reference"
@@ -16,7 +16,9 @@ def multirun_scores(timing):
 @benchmark
 def ridge_sweep(scratch):
     alphas = ",".join(f"{alpha:.4g}" for alpha in np.logspace(-1, 4, 100))
-    ours, sweep = foldwise(scratch, "-m", *ON_AMES, "model=ridge", f"model.alpha={alphas}", times=2)
+    ours, sweep = timed_run(
+        scratch, "-m", *ON_AMES, "model=ridge", f"model.alpha={alphas}", times=2
+    )
     theirs = peer("multirun.py", "-m", f"+path={AMES}", f"+alpha={alphas}")
     agree(sweep.leaderboard.sort_values("run")["rmse"], multirun_scores(theirs), 1e-6)
     work = "sweep of 100 ridge alphas on Ames"
@@ -27,7 +29,7 @@ def ridge_sweep(scratch):
 def tiny_jobs(scratch):
     """The whole cost of a job on one core, fit included, against a bound on the overhead alone."""
     few, many = (
-        foldwise(scratch, "-m", "diabetes", "model=mean", f"seed=range({count})", "jobs=1")[0]
+        timed_run(scratch, "-m", "diabetes", "model=mean", f"seed=range({count})", "jobs=1")[0]
         for count in (100, 1000)
     )
     each = 1000 * (many.seconds - few.seconds) / 900
@@ -40,7 +42,7 @@ def tiny_jobs(scratch):
 def tpe(scratch):
     space = "search.space.model={alpha:tag(log,interval(1,1e4)),l1_ratio:interval(0.1,1)}"
     search = "model=elastic_net", "search=tpe", "search.trials=50", "split=none", space
-    ours, run = foldwise(scratch, *ON_AMES, *search, times=2)
+    ours, run = timed_run(scratch, *ON_AMES, *search, times=2)
     theirs = peer("tpe.py", AMES)
     # The two part ways after the first random trials, since only foldwise prunes.
     agree(run.trials["rmse"][0], theirs.answer["first"], 1e-3)

@@ -10,7 +10,7 @@ from pathlib import Path
 import yaml
 from settings_schema import experiment_schema, key_docs, summary
 
-from runner.config.building import (
+from foldwise.config.building import (
     described,
     is_section,
     key_defaults,
@@ -19,9 +19,9 @@ from runner.config.building import (
     members,
     option_groups,
 )
-from runner.config.settings import Option
-from runner.data.cleaning.base import Rule
-from runner.execution.experiment import Experiment
+from foldwise.config.settings import Option
+from foldwise.data.cleaning.base import Rule
+from foldwise.execution.experiment import Experiment
 
 ROOT = Path(__file__).resolve().parents[1]
 INTRO = """# Config reference
@@ -79,11 +79,11 @@ def reference():
 def option_file(option):
     """An option's purpose on the first line, then each setting with its meaning and default."""
     docs, defaults = key_docs(option), key_defaults(option)
-    source = option.__module__.replace(".", "/") + ".py"
+    source = "runner/" + option.__module__.replace(".", "/") + ".py"
     purpose = summary(option)
-    if source.startswith("runner/ratings/rankers/"):
+    if source.startswith("runner/foldwise/ratings/rankers/"):
         purpose += " For clicks or ratings."
-    elif source.startswith("runner/ratings/") and "rating" not in purpose.lower():
+    elif source.startswith("runner/foldwise/ratings/") and "rating" not in purpose.lower():
         purpose += " For ratings."
     lines = [f"# {purpose}", f"{GENERATED} {source}.", f"name: {option.name}"]
     for key, hint in key_types(option).items():
@@ -104,7 +104,7 @@ def generated():
     files = {"docs/config.md": reference(), "conf/experiment.schema.json": schema + "\n"}
     for group, base in option_groups(Experiment).items():
         for name, option in base.options().items():
-            if option.__module__.startswith("runner."):
+            if option.__module__.startswith("foldwise."):
                 files[f"conf/{group}/{name}.yaml"] = option_file(option)
     return {ROOT / path: text for path, text in files.items()}
 

@@ -9,7 +9,7 @@ from itertools import pairwise
 from types import NoneType
 from typing import Annotated, Literal
 
-from runner.config.building import (
+from foldwise.config.building import (
     TypeHint,
     is_section,
     key_defaults,
@@ -17,8 +17,8 @@ from runner.config.building import (
     members,
     taken_apart,
 )
-from runner.config.documents import Document
-from runner.config.settings import Option, Settings, Step
+from foldwise.config.documents import Document
+from foldwise.config.settings import Option, Settings, Step
 
 # Scalars are read from their text, so YAML's idea of their type need not match ours.
 _SCALARS: dict[type, Document] = {

@@ -72,11 +72,11 @@ class Result(NamedTuple):
 
 
 @pytest.fixture(scope="session")
-def foldwise():
+def cli():
     """Run the command line in this process."""
 
     def call(*arguments):
-        from runner.cli.main import main
+        from foldwise.cli.main import main
 
         out, err = io.StringIO(), io.StringIO()
         with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):

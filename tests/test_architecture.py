@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-PACKAGE = Path(__file__).parents[1] / "runner"
+PACKAGE = Path(__file__).parents[1] / "runner" / "foldwise"
 BELOW = {
     "core": set(),
     "config": {"core"},

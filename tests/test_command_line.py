@@ -4,14 +4,14 @@ from pathlib import Path
 
 import pytest
 
-from runner.cli.completion import completions
-from runner.cli.main import parser
+from foldwise.cli.completion import completions
+from foldwise.cli.main import parser
 
 [COMMANDS] = [action.choices for action in parser()._subparsers._group_actions]
 
 
 def modules_after(*arguments):
-    code = "import sys; from runner.cli.main import main; main(sys.argv[1:]); print(*sys.modules)"
+    code = "import sys; from foldwise.cli.main import main; main(sys.argv[1:]); print(*sys.modules)"
     done = subprocess.run(
         [sys.executable, "-c", code, *arguments], capture_output=True, text=True, check=True
     )
@@ -30,31 +30,31 @@ def test_the_first_run_needs_no_slow_import():
     assert len(list(Path("outputs/diabetes").glob("*/report.html"))) == 1
 
 
-def test_a_piped_run_prints_plain_results(houses, foldwise):
-    result = foldwise("run", *houses, "output.dir=out")
+def test_a_piped_run_prints_plain_results(houses, cli):
+    result = cli("run", *houses, "output.dir=out")
     assert (result.status, result.err) == (0, "")
     assert "\x1b" not in result.out
     assert all(word in result.out for word in ("120", "rmse", "baseline test", "Folder: "))
 
 
-def test_markup_and_control_codes_in_names_are_printed_as_text(houses, foldwise):
+def test_markup_and_control_codes_in_names_are_printed_as_text(houses, cli):
     text = Path("houses.csv").read_text().replace("district", "[bold]x\x1b[2J")
     Path("houses.csv").write_text(text)
-    result = foldwise("run", *houses, "features.drop=nothing like it")
+    result = cli("run", *houses, "features.drop=nothing like it")
     assert "[bold]x\\x1b[2J" in result.err
 
 
-def test_show_gives_a_runnable_config_and_writes_nothing(houses, foldwise):
-    result = foldwise("show", *houses, "model=ridge", "search=grid")
+def test_show_gives_a_runnable_config_and_writes_nothing(houses, cli):
+    result = cli("show", *houses, "model=ridge", "search=grid")
     assert [path.name for path in Path().iterdir()] == ["houses.csv"]
     for line in "Rows: 120", "Terms: 5", "Fits: 306", "Jobs: 1":
         assert line in result.out
     Path("shown.yaml").write_text(result.out)
-    assert foldwise("show", "shown.yaml").out == result.out
+    assert cli("show", "shown.yaml").out == result.out
 
 
-def test_list_marks_what_needs_a_download(foldwise):
-    lines = foldwise("list").out.splitlines()
+def test_list_marks_what_needs_a_download(cli):
+    lines = cli("list").out.splitlines()
     marked = {line.split()[0] for line in lines if line.endswith("]")}
     assert "playstore" in marked
     assert "diabetes" not in marked
@@ -77,18 +77,18 @@ def test_list_marks_what_needs_a_download(foldwise):
     ],
     ids=" ".join,
 )
-def test_bad_input_is_short_and_leaves_no_folder(houses, foldwise, arguments):
-    result = foldwise(*arguments)
+def test_bad_input_is_short_and_leaves_no_folder(houses, cli, arguments):
+    result = cli(*arguments)
     assert (result.status, result.out) == (2, "")
     assert 0 < len(result.err) < 400
     assert not Path("outputs").exists()
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_every_command_explains_itself(foldwise, name):
+def test_every_command_explains_itself(cli, name):
     assert COMMANDS[name].description
     assert all(action.help for action in COMMANDS[name]._actions)
-    assert foldwise(name, "--help").status == 0
+    assert cli(name, "--help").status == 0
 
 
 @pytest.mark.parametrize(
@@ -109,6 +109,6 @@ def test_a_sweeps_later_values_complete():
     assert "model=ols,ridge" in completions("model=ols,ri", True)
 
 
-def test_the_file_may_follow_the_settings(foldwise):
+def test_the_file_may_follow_the_settings(cli):
     Path("mine.yaml").write_text("defaults: [diabetes]\nquestion: Mine?")
-    assert "question: Mine?" in foldwise("show", "model=ridge", "mine.yaml").out
+    assert "question: Mine?" in cli("show", "model=ridge", "mine.yaml").out

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.testing import assert_allclose
 
-import runner
+import foldwise
 
 ROOT = Path(__file__).parents[1]
 
@@ -27,14 +27,14 @@ def test_a_metric_a_feature_step_and_a_model_take_one_file_each(houses):
         (copy / path).write_text(source)
 
     def python(*arguments):
-        environment = os.environ | {"PYTHONPATH": str(copy)}
+        environment = os.environ | {"PYTHONPATH": str(copy / "runner")}
         subprocess.run([sys.executable, *arguments], env=environment, check=True)
 
     python(copy / "docs" / "generate.py")
     settings = "features.include=area", "features.cap=0.5", "split=loo", "output.rank_by=shortfall"
-    python("-m", "runner", "run", "-m", *houses, "model=median,ols", *settings, "output.dir=out")
-    python("-m", "runner", "predict", "out/0", "houses.csv", "-o", "median.csv")
-    python("-m", "runner", "predict", "out/1", "houses.csv", "-o", "capped.csv")
+    python("-m", "foldwise", "run", "-m", *houses, "model=median,ols", *settings, "output.dir=out")
+    python("-m", "foldwise", "predict", "out/0", "houses.csv", "-o", "median.csv")
+    python("-m", "foldwise", "predict", "out/1", "houses.csv", "-o", "capped.csv")
 
     area, price = pd.read_csv("houses.csv")[["area", "price"]].to_numpy().T
 
@@ -44,7 +44,7 @@ def test_a_metric_a_feature_step_and_a_model_take_one_file_each(houses):
 
     every = np.arange(len(area))
     left_out = np.array([capped_line(every != row)[row] for row in every])
-    best = runner.load("out").leaderboard.iloc[0]
+    best = foldwise.load("out").leaderboard.iloc[0]
     assert best["model"] == "ols"
     assert_allclose(best["shortfall"], np.maximum(price - left_out, 0).mean())
     assert_allclose(pd.read_csv("capped.csv")["predicted"], capped_line(every))

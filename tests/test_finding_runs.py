@@ -27,7 +27,7 @@ def folders(**filters):
     return [Path(folder).name for folder in fw.runs(**filters)["folder"]]
 
 
-def test_runs_lists_date_data_model_and_score(stored, foldwise):
+def test_runs_lists_date_data_model_and_score(stored, cli):
     table = fw.runs().set_index("model")
     assert table.loc["ridge", "score"] == fw.load(f"{DEEP}/sweep").leaderboard["rmse"].min()
     assert table.loc["ols", ["data", "tags", "note"]].tolist() == [
@@ -35,14 +35,14 @@ def test_runs_lists_date_data_model_and_score(stored, foldwise):
         "base, v1",
         "First try",
     ]
-    _, oldest, *others = foldwise("runs").out.splitlines()
+    _, oldest, *others = cli("runs").out.splitlines()
     assert all(
         word in oldest for word in ("2020-06-1", "houses.csv", "lasso", "rmse", f"{DEEP}/old")
     )
     assert len(others) == 2
 
 
-def test_runs_filters_by_tag_date_and_setting(stored, foldwise):
+def test_runs_filters_by_tag_date_and_setting(stored, cli):
     assert sorted(folders(tags="v1")) == ["plain", "sweep"]
     assert folders(tags=["v1", "base"]) == ["plain"]
     assert folders(until="2020-06-16") == ["old"]
@@ -50,9 +50,9 @@ def test_runs_filters_by_tag_date_and_setting(stored, foldwise):
     assert folders(settings={"model": "ridge", "model.alpha": 10000}) == ["2"]
     assert len(folders(settings=["dataset.path=houses.csv", "split.shuffle=true"])) == 3
     assert folders(settings=["dataset.path=ouses.csv"]) == []
-    assert "lasso" in foldwise("runs", DEEP, "--until", "2021-01-01", "model.alpha=2").out
-    assert "No run" in foldwise("runs", "--tag", "nothing").out
-    assert foldwise("runs", "--since", "June").status == foldwise("runs", "absent").status == 2
+    assert "lasso" in cli("runs", DEEP, "--until", "2021-01-01", "model.alpha=2").out
+    assert "No run" in cli("runs", "--tag", "nothing").out
+    assert cli("runs", "--since", "June").status == cli("runs", "absent").status == 2
 
 
 def test_a_damaged_run_does_not_hide_the_others(stored):
@@ -60,16 +60,16 @@ def test_a_damaged_run_does_not_hide_the_others(stored):
     assert sorted(fw.runs()["status"]) == ["complete", "complete", "damaged"]
 
 
-def test_several_tags_need_brackets(foldwise):
-    assert "tags=[a,b]" in foldwise("run", "tags=a,b").err
+def test_several_tags_need_brackets(cli):
+    assert "tags=[a,b]" in cli("run", "tags=a,b").err
 
 
-def test_compare_finds_runs_at_any_depth_and_prints_whole_paths(stored, foldwise):
+def test_compare_finds_runs_at_any_depth_and_prints_whole_paths(stored, cli):
     Path("outputs/manifest.json").unlink()
     shutil.copytree("outputs/plain", "outputs/unfinished")
     manifest = fw.load("outputs/plain").manifest | {"status": "running"}
     Path("outputs/unfinished/manifest.json").write_text(json.dumps(manifest))
-    result = foldwise("compare", "outputs", "outputs/plain")
+    result = cli("compare", "outputs", "outputs/plain")
     assert f"{DEEP}/sweep/2 " in result.out and "unfinished is left out" in result.err
     # The first comparison, which now lies under outputs/, adds no copies to the second.
     board = fw.compare("outputs").leaderboard
@@ -77,28 +77,28 @@ def test_compare_finds_runs_at_any_depth_and_prints_whole_paths(stored, foldwise
     assert not {"tags", "note"} & set(board)
 
 
-def test_the_console_ends_with_commands_that_work(houses, foldwise, monkeypatch):
+def test_the_console_ends_with_commands_that_work(houses, cli, monkeypatch):
     opened = []
     monkeypatch.setattr("webbrowser.open", opened.append)
     shutil.copy("houses.csv", "NEW.csv")
-    printed = foldwise("run", "-m", *houses, "model=mean,ols", "output.dir=my runs").out
+    printed = cli("run", "-m", *houses, "model=mean,ols", "output.dir=my runs").out
     for line in printed.partition("\nNext\n")[2].splitlines():
-        assert foldwise(*shlex.split(line.partition(" foldwise ")[2])).status == 0
+        assert cli(*shlex.split(line.partition(" foldwise ")[2])).status == 0
     reports = [Path(f"my runs/{place}report.html").absolute().as_uri() for place in ("", "1/")]
     assert opened == reports and Path("predicted.csv").exists()
 
 
-def test_the_console_shows_only_the_headline_metrics(houses, foldwise):
-    words = foldwise("run", *houses).out.split()
+def test_the_console_shows_only_the_headline_metrics(houses, cli):
+    words = cli("run", *houses).out.split()
     assert {"rmse", "mae", "r2"} <= set(words) and not {"mse", "mape"} & set(words)
 
 
-def test_under_costs_the_console_shows_precision_and_recall(houses, foldwise):
+def test_under_costs_the_console_shows_precision_and_recall(houses, cli):
     frame = pd.read_csv("houses.csv")
     frame.assign(price=frame["price"] > 600).to_csv("houses.csv", index=False)
 
     def shown(*settings):
-        scores = foldwise("run", *houses, *settings).out.partition("\nScores")[2].split("\n\n")[0]
+        scores = cli("run", *houses, *settings).out.partition("\nScores")[2].split("\n\n")[0]
         return [line.split()[0] for line in scores.splitlines()[2:]]
 
     assert shown() == ["log_loss", "auc", "accuracy"]
@@ -107,15 +107,15 @@ def test_under_costs_the_console_shows_precision_and_recall(houses, foldwise):
     assert shown("decision.metric=f1") == ["log_loss", "auc", "precision", "recall", "f1"]
 
 
-def test_an_exploration_is_listed_without_a_score(houses, foldwise):
-    foldwise("explore", "houses.csv", "output.report=false")
+def test_an_exploration_is_listed_without_a_score(houses, cli):
+    cli("explore", "houses.csv", "output.report=false")
     [listed] = fw.runs().to_dict("records")
     assert (listed["kind"], listed["data"], listed["score"]) == ("exploration", "houses.csv", None)
 
 
-def test_a_sweeps_console_has_the_findings_of_its_best_run(houses, foldwise):
+def test_a_sweeps_console_has_the_findings_of_its_best_run(houses, cli):
     frame = pd.read_csv("houses.csv")
     frame.assign(tax=frame["price"] / 10).to_csv("houses.csv", index=False)
-    printed = foldwise("run", "-m", *houses, "model=mean,ols", "output.dir=out").out
+    printed = cli("run", "-m", *houses, "model=mean,ols", "output.dir=out").out
     [leak] = fw.load("out/1").findings.query("kind == 'leak'")["message"]
     assert f"Run 1: {leak}" in printed

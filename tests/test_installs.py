@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-import runner
-from runner.core import machine
+import foldwise
+from foldwise.core import machine
 
-ROOT = str(Path(__file__).parents[1])
+ROOT = str(Path(__file__).parents[1] / "runner")
 
 
 def python(source, **environment):
@@ -26,16 +26,16 @@ def call_a_kernel():
     Path("parts").mkdir()
     Path("parts/constants.py").write_text("STEP = 1\n")
     Path("parts/adding.py").write_text(
-        "from runner.core.compiling import kernel\n"
-        "from runner.core.constants import STEP\n"
+        "from foldwise.core.compiling import kernel\n"
+        "from foldwise.core.constants import STEP\n"
         "@kernel\n"
         "def add(x):\n"
         "    return x + STEP\n"
     )
     return (
-        "import runner.core\n"
-        "runner.core.__path__.append('parts')\n"
-        "from runner.core.adding import add\n"
+        "import foldwise.core\n"
+        "foldwise.core.__path__.append('parts')\n"
+        "from foldwise.core.adding import add\n"
         "print(add(1), len(add.stats.cache_hits))\n"
     )
 
@@ -75,7 +75,7 @@ def test_a_containers_quota_limits_the_cores(monkeypatch, files, expected):
 
 
 def test_the_embedded_data_has_one_checksum_under_every_scikit_learn():
-    [file] = runner.run(overrides=["output.report=false"]).manifest["data"]
+    [file] = foldwise.run(overrides=["output.report=false"]).manifest["data"]
     assert file["sha256"].startswith("10e9c8469078be7a")
 
 
@@ -90,10 +90,10 @@ def test_a_sweep_finishes_after_its_parent_has_used_openmp(houses):
     )
     settings = [*houses, "model=sklearn", "model.estimator=threaded.Threaded", "split=holdout"]
     result = python(
-        "import runner, threaded\n"
+        "import foldwise, threaded\n"
         "if __name__ == '__main__':\n"
         "    threaded.Threaded(max_iter=2).fit([[x] for x in range(100)], range(100))\n"
-        f"    sweep = runner.run(None, {settings} + ['model.params.max_iter=1,2'], sweep=True)\n"
+        f"    sweep = foldwise.run(None, {settings} + ['model.params.max_iter=1,2'], sweep=True)\n"
         "    print(*sweep.leaderboard['status'])\n",
         OMP_NUM_THREADS="2",
     )

@@ -2,8 +2,8 @@ import time
 
 import numpy as np
 
-from runner.core.memo import Memo
-from runner.core.parallel import in_threads
+from foldwise.core.memo import Memo
+from foldwise.core.parallel import in_threads
 
 
 def test_threads_that_want_one_value_make_it_once():

@@ -75,12 +75,12 @@ def test_a_sweep_is_logged_to_a_local_store(mlflow, houses):
     )
 
 
-def test_a_run_is_logged_to_a_server_and_served_from_it(mlflow, houses, foldwise):
+def test_a_run_is_logged_to_a_server_and_served_from_it(mlflow, houses, cli):
     run = fw.run(None, houses)
     rows = [{"area": 80, "age": None, "noise": 0.5, "district": "north"}]
     store = "--backend-store-uri", "sqlite:///server.db"
     with serving("server", *store, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false") as server:
-        result = foldwise("mlflow", run.path, "--tracking-uri", server, "--experiment", "Homes")
+        result = cli("mlflow", run.path, "--tracking-uri", server, "--experiment", "Homes")
         model = result.out.rpartition("Model: ")[2].strip()
         client, run_id = mlflow.MlflowClient(server), model.split("/")[1]
         assert client.get_run(run_id).data.params["split.folds"] == "5"
@@ -93,6 +93,6 @@ def test_a_run_is_logged_to_a_server_and_served_from_it(mlflow, houses, foldwise
 
 
 @pytest.mark.skipif(find_spec("mlflow") is not None, reason="MLflow is installed")
-def test_without_the_extra_the_command_says_what_to_install(houses, foldwise):
-    result = foldwise("mlflow", fw.run(None, houses).path)
+def test_without_the_extra_the_command_says_what_to_install(houses, cli):
+    result = cli("mlflow", fw.run(None, houses).path)
     assert (result.status, "foldwise[mlflow]" in result.err) == (2, True)

@@ -17,7 +17,6 @@ from sklearn.preprocessing import FunctionTransformer, MinMaxScaler
 from sklearn.svm import SVR
 
 import foldwise as fw
-import runner
 
 ROOT = Path(__file__).parents[1]
 OWN_MODULE = """
@@ -29,13 +28,12 @@ class Mine:
 """
 
 
-def test_foldwise_is_the_typed_and_documented_face_of_runner():
+def test_the_public_names_are_typed_and_documented():
     page = (ROOT / "docs/python.md").read_text(encoding="utf-8")
-    for name in runner.__all__:
-        assert getattr(fw, name) is getattr(runner, name)
+    for name in fw.__all__:
         assert f"foldwise.{name}" in page
     assert not [name for name in vars(fw.Run) if name[0] != "_" and f"run.{name}(" not in page]
-    assert all(Path(package.__file__).with_name("py.typed").exists() for package in (fw, runner))
+    assert Path(fw.__file__).with_name("py.typed").exists()
 
 
 def test_a_notebook_shows_scores_and_findings_as_text(houses):

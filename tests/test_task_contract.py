@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-import runner
-from runner.core.context import Context
-from runner.execution.experiment import RECIPES
-from runner.execution.study import compose_study
-from runner.execution.workspace import Workspace
+import foldwise
+from foldwise.core.context import Context
+from foldwise.execution.experiment import RECIPES
+from foldwise.execution.study import compose_study
+from foldwise.execution.workspace import Workspace
 
 TRAIN, TEST = np.arange(0, 600, 2), np.arange(1, 600, 2)
 SETTINGS = {
@@ -80,6 +80,6 @@ def test_a_prediction_does_not_depend_on_the_other_rows(name):
 @row_by_row
 def test_the_stored_pipeline_predicts_what_was_tested(name):
     frame = rows()
-    run = runner.run(None, [*SETTINGS[name], "split=holdout", "output.report=false"], data=frame)
+    run = foldwise.run(None, [*SETTINGS[name], "split=holdout", "output.report=false"], data=frame)
     again = run.predict(frame.iloc[run.predictions["row"] - 1])
     assert_allclose(again["predicted"], run.predictions["predicted"], rtol=1e-12)

@@ -1,3 +1,3 @@
 # Threads for one run, and processes for a sweep.
-# docs/generate.py writes this file from runner/execution/launchers/local.py.
+# docs/generate.py writes this file from runner/foldwise/execution/launchers/local.py.
 name: local

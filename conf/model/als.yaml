@@ -1,5 +1,5 @@
 # Offsets plus the product of a user's and an item's hidden vectors. For ratings.
-# docs/generate.py writes this file from runner/ratings/models/als.py.
+# docs/generate.py writes this file from runner/foldwise/ratings/models/als.py.
 name: als
 
 # Shrinks a user's offset as if they had so many more ratings, all as expected.

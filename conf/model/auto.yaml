@@ -1,5 +1,5 @@
 # Unlike models, fitted on inner folds and weighted by how well they predict together.
-# docs/generate.py writes this file from runner/tabular/models/auto.py.
+# docs/generate.py writes this file from runner/foldwise/tabular/models/auto.py.
 name: auto
 
 # How the target is spread around its mean. `auto` takes classes as classes. Under `glm` or an

@@ -1,5 +1,5 @@
 # The global mean, plus how far the user and the item usually lie from it. For ratings.
-# docs/generate.py writes this file from runner/ratings/models/bias.py.
+# docs/generate.py writes this file from runner/foldwise/ratings/models/bias.py.
 name: bias
 
 # Shrinks a user's offset as if they had so many more ratings, all as expected.

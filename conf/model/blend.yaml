@@ -1,5 +1,5 @@
 # A weighted sum of bias, item_knn, and als with traits. For ratings.
-# docs/generate.py writes this file from runner/ratings/models/blend.py.
+# docs/generate.py writes this file from runner/foldwise/ratings/models/blend.py.
 name: blend
 
 # Shrinks a user's offset as if they had so many more ratings, all as expected.

@@ -1,5 +1,5 @@
 # A weight from every item to every other, found by one linear solve. For clicks or ratings.
-# docs/generate.py writes this file from runner/ratings/rankers/ease.py.
+# docs/generate.py writes this file from runner/foldwise/ratings/rankers/ease.py.
 name: ease
 
 # How much an item's popularity adds to its score. `auto` chooses it on an inner fold.

@@ -1,5 +1,5 @@
 # A linear model with a mix of the lasso's penalty and ridge's.
-# docs/generate.py writes this file from runner/tabular/models/elastic_net.py.
+# docs/generate.py writes this file from runner/foldwise/tabular/models/elastic_net.py.
 name: elastic_net
 
 # How the target is spread around its mean. `auto` takes classes as classes. Under `glm` or an

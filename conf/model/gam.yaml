@@ -1,5 +1,5 @@
 # A smooth curve for each number and an effect for each level, as smooth as the data says.
-# docs/generate.py writes this file from runner/tabular/models/gam.py.
+# docs/generate.py writes this file from runner/foldwise/tabular/models/gam.py.
 name: gam
 
 # How the target is spread around its mean. `auto` takes classes as classes. Under `glm` or an

@@ -1,5 +1,5 @@
 # A generalised linear model of counts or amounts, with standard errors and tests.
-# docs/generate.py writes this file from runner/tabular/models/glm.py.
+# docs/generate.py writes this file from runner/foldwise/tabular/models/glm.py.
 name: glm
 
 # How the target is spread around its mean. `auto` takes classes as classes. Under `glm` or an

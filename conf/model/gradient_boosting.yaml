@@ -1,5 +1,5 @@
 # A sum of small trees, each fitted to what the earlier ones got wrong.
-# docs/generate.py writes this file from runner/tabular/models/gradient_boosting.py.
+# docs/generate.py writes this file from runner/foldwise/tabular/models/gradient_boosting.py.
 name: gradient_boosting
 
 # How the target is spread around its mean. `auto` takes classes as classes. Under `glm` or an

@@ -1,5 +1,5 @@
 # A linear model on standardised terms, by following the gradient from zero.
-# docs/generate.py writes this file from runner/tabular/models/gradient_descent.py.
+# docs/generate.py writes this file from runner/foldwise/tabular/models/gradient_descent.py.
 name: gradient_descent
 
 # How the target is spread around its mean. `auto` takes classes as classes. Under `glm` or an

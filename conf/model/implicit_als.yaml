@@ -1,5 +1,5 @@
 # Hidden vectors whose products are near 1 for what a user chose, and near 0 for the rest. For clicks or ratings.
-# docs/generate.py writes this file from runner/ratings/rankers/implicit_als.py.
+# docs/generate.py writes this file from runner/foldwise/ratings/rankers/implicit_als.py.
 name: implicit_als
 
 # How much an item's popularity adds to its score. `auto` chooses it on an inner fold.

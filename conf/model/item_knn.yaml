@@ -1,5 +1,5 @@
 # The weighted mean of the user's ratings of the most similar items.
-# docs/generate.py writes this file from runner/ratings/models/item_knn.py.
+# docs/generate.py writes this file from runner/foldwise/ratings/models/item_knn.py.
 name: item_knn
 
 # Shrinks a user's offset as if they had so many more ratings, all as expected.

@@ -1,5 +1,5 @@
 # A linear model with a penalty on the sizes of the slopes, which sets some of them to zero.
-# docs/generate.py writes this file from runner/tabular/models/lasso.py.
+# docs/generate.py writes this file from runner/foldwise/tabular/models/lasso.py.
 name: lasso
 
 # How the target is spread around its mean. `auto` takes classes as classes. Under `glm` or an

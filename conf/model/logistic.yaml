@@ -1,5 +1,5 @@
 # Logistic regression for two classes or more, with standard errors, odds ratios and tests.
-# docs/generate.py writes this file from runner/tabular/models/logistic.py.
+# docs/generate.py writes this file from runner/foldwise/tabular/models/logistic.py.
 name: logistic
 
 # The standard errors. `hc1` and `hc3` allow unequal variances, `cluster` also correlation within

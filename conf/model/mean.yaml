@@ -1,5 +1,5 @@
 # Predict the training mean, rate or shares of the classes for every row.
-# docs/generate.py writes this file from runner/tabular/models/mean.py.
+# docs/generate.py writes this file from runner/foldwise/tabular/models/mean.py.
 name: mean
 
 # How the target is spread around its mean. `auto` takes classes as classes. Under `glm` or an

@@ -1,5 +1,5 @@
 # A linear model whose intercept, and perhaps slopes, vary at random between groups.
-# docs/generate.py writes this file from runner/tabular/models/mixed.py.
+# docs/generate.py writes this file from runner/foldwise/tabular/models/mixed.py.
 name: mixed
 
 # The column whose values group the rows, such as a subject or a school.

@@ -1,5 +1,5 @@
 # Least squares, with standard errors, tests and diagnostics.
-# docs/generate.py writes this file from runner/tabular/models/ols.py.
+# docs/generate.py writes this file from runner/foldwise/tabular/models/ols.py.
 name: ols
 
 # The standard errors. `hc1` and `hc3` allow unequal variances, `cluster` also correlation within

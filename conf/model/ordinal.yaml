@@ -1,5 +1,5 @@
 # Ordered classes by proportional odds: one slope per term, and a threshold between classes.
-# docs/generate.py writes this file from runner/tabular/models/ordinal.py.
+# docs/generate.py writes this file from runner/foldwise/tabular/models/ordinal.py.
 name: ordinal
 
 # The classes from lowest to highest. Classes that are numbers need no list.

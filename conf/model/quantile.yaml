@@ -1,5 +1,5 @@
 # A linear model of one quantile of the target, scored by pinball loss.
-# docs/generate.py writes this file from runner/tabular/models/quantile.py.
+# docs/generate.py writes this file from runner/foldwise/tabular/models/quantile.py.
 name: quantile
 
 # The share of the actual values that should lie below their predictions.

@@ -1,5 +1,5 @@
 # The average of many deep trees, each grown on a resample of the rows.
-# docs/generate.py writes this file from runner/tabular/models/random_forest.py.
+# docs/generate.py writes this file from runner/foldwise/tabular/models/random_forest.py.
 name: random_forest
 
 # How the target is spread around its mean. `auto` takes classes as classes. Under `glm` or an

@@ -1,5 +1,5 @@
 # Squared error or deviance, plus `alpha` times the sum of the squared standardised slopes.
-# docs/generate.py writes this file from runner/tabular/models/ridge.py.
+# docs/generate.py writes this file from runner/foldwise/tabular/models/ridge.py.
 name: ridge
 
 # How the target is spread around its mean. `auto` takes classes as classes. Under `glm` or an

@@ -1,5 +1,5 @@
 # SGDRegressor, or SGDClassifier with the log loss, on the standardised terms.
-# docs/generate.py writes this file from runner/tabular/models/sgd.py.
+# docs/generate.py writes this file from runner/foldwise/tabular/models/sgd.py.
 name: sgd
 
 # The kind of penalty. One of: l2, l1, elasticnet.

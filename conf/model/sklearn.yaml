@@ -1,5 +1,5 @@
 # An estimator from scikit-learn, or from any installed package with the same interface.
-# docs/generate.py writes this file from runner/tabular/models/sklearn.py.
+# docs/generate.py writes this file from runner/foldwise/tabular/models/sklearn.py.
 name: sklearn
 
 # How the target is spread around its mean. `auto` takes classes as classes. Under `glm` or an

@@ -1,5 +1,5 @@
 # The weighted mean of the item's ratings by the most similar users.
-# docs/generate.py writes this file from runner/ratings/models/user_knn.py.
+# docs/generate.py writes this file from runner/foldwise/ratings/models/user_knn.py.
 name: user_knn
 
 # Shrinks a user's offset as if they had so many more ratings, all as expected.

@@ -1,3 +1,3 @@
 # Score the predicted ratings only.
-# docs/generate.py writes this file from runner/ratings/ranking.py.
+# docs/generate.py writes this file from runner/foldwise/ratings/lists/ranking.py.
 name: none

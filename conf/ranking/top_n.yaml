@@ -1,5 +1,5 @@
 # nDCG, precision, recall and coverage of each user's top items. For ratings.
-# docs/generate.py writes this file from runner/ratings/ranking.py.
+# docs/generate.py writes this file from runner/foldwise/ratings/lists/ranking.py.
 name: top_n
 
 # What orders a ratings run's lists: a ranker, which `auto` chooses by the data's shape, or the

@@ -1,5 +1,5 @@
 # Try every combination, in order.
-# docs/generate.py writes this file from runner/execution/search/grid.py.
+# docs/generate.py writes this file from runner/foldwise/execution/search/grid.py.
 name: grid
 
 # What to tune, laid out like the config: a list, `range(1,9)`, `interval(0,1)` or `tag(log,

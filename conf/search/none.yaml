@@ -1,3 +1,3 @@
 # Use the settings as they are given.
-# docs/generate.py writes this file from runner/execution/search/base.py.
+# docs/generate.py writes this file from runner/foldwise/execution/search/base.py.
 name: none

@@ -1,5 +1,5 @@
 # Draw each trial near those that did well, by the tree-structured Parzen estimator.
-# docs/generate.py writes this file from runner/execution/search/sampled.py.
+# docs/generate.py writes this file from runner/foldwise/execution/search/sampled.py.
 name: tpe
 
 # What to tune, laid out like the config: a list, `range(1,9)`, `interval(0,1)` or `tag(log,

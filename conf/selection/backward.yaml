@@ -1,5 +1,5 @@
 # Start with every feature, and remove the one that is missed least.
-# docs/generate.py writes this file from runner/tabular/selection/greedy.py.
+# docs/generate.py writes this file from runner/foldwise/tabular/selection/greedy.py.
 name: backward
 
 # The most features in a subset, counting those in `always`.

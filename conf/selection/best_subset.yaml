@@ -1,5 +1,5 @@
 # Branch and bound for the linear or generalised linear fit that is best by a criterion.
-# docs/generate.py writes this file from runner/tabular/selection/best_subset.py.
+# docs/generate.py writes this file from runner/foldwise/tabular/selection/best_subset.py.
 name: best_subset
 
 # The most features in a subset, counting those in `always`.

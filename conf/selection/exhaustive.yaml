@@ -1,5 +1,5 @@
 # Score every subset, and keep the best.
-# docs/generate.py writes this file from runner/tabular/selection/exhaustive.py.
+# docs/generate.py writes this file from runner/foldwise/tabular/selection/exhaustive.py.
 name: exhaustive
 
 # The most features in a subset, counting those in `always`.

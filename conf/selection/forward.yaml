@@ -1,5 +1,5 @@
 # Start with no features, and add the one that helps most.
-# docs/generate.py writes this file from runner/tabular/selection/greedy.py.
+# docs/generate.py writes this file from runner/foldwise/tabular/selection/greedy.py.
 name: forward
 
 # The most features in a subset, counting those in `always`.

@@ -1,3 +1,3 @@
 # Fit every term.
-# docs/generate.py writes this file from runner/tabular/selection/base.py.
+# docs/generate.py writes this file from runner/foldwise/tabular/selection/base.py.
 name: none

@@ -1,5 +1,5 @@
 # Keep the terms that are significant in an unpenalised fit, and refit.
-# docs/generate.py writes this file from runner/tabular/selection/pvalue.py.
+# docs/generate.py writes this file from runner/foldwise/tabular/selection/pvalue.py.
 name: pvalue
 
 # The largest p-value that keeps a term.

@@ -1,5 +1,5 @@
 # Train on all that happened before one moment, and test on all that followed.
-# docs/generate.py writes this file from runner/data/splits/cutoff.py.
+# docs/generate.py writes this file from runner/foldwise/data/splits/cutoff.py.
 name: cutoff
 
 # The time of each row. It is not a feature unless `features` names it.

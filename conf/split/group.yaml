@@ -1,5 +1,5 @@
 # K-fold that keeps each group's rows on one side.
-# docs/generate.py writes this file from runner/data/splits/by_column.py.
+# docs/generate.py writes this file from runner/foldwise/data/splits/by_column.py.
 name: group
 
 # Whether the folds keep the shares of the classes, if the target has classes.

@@ -1,5 +1,5 @@
 # One training set and one test set.
-# docs/generate.py writes this file from runner/data/splits/by_position.py.
+# docs/generate.py writes this file from runner/foldwise/data/splits/by_position.py.
 name: holdout
 
 # Whether the folds keep the shares of the classes, if the target has classes.

@@ -1,5 +1,5 @@
 # Every row is tested once, in one of several folds.
-# docs/generate.py writes this file from runner/data/splits/by_position.py.
+# docs/generate.py writes this file from runner/foldwise/data/splits/by_position.py.
 name: kfold
 
 # Whether the folds keep the shares of the classes, if the target has classes.

@@ -1,3 +1,3 @@
 # Fit all the rows, and give no test score.
-# docs/generate.py writes this file from runner/data/splits/by_position.py.
+# docs/generate.py writes this file from runner/foldwise/data/splits/by_position.py.
 name: none

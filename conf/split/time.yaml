@@ -1,5 +1,5 @@
 # An expanding window: each fold is tested on later times than it is trained on.
-# docs/generate.py writes this file from runner/data/splits/by_column.py.
+# docs/generate.py writes this file from runner/foldwise/data/splits/by_column.py.
 name: time
 
 # The column that decides each row's fold. It is not a feature unless `features` names it. Required.

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-import runner
+import foldwise
 
 FORMULA = "y ~ a + b + kind"
 
@@ -45,7 +45,7 @@ def as_numbers(frame):
 
 
 def run(frame, *overrides):
-    return runner.run(None, ["dataset.target=y", "output.report=false", *overrides], data=frame)
+    return foldwise.run(None, ["dataset.target=y", "output.report=false", *overrides], data=frame)
 
 
 def score(run, metric, predictor="model", column="value"):

@@ -73,16 +73,16 @@ def test_intervals_for_counts_hold_their_level_and_are_never_negative(outcome):
         ("rate", ["model: glm", "family: poisson", "\n  exposure: exposure"]),
     ],
 )
-def test_init_recognises_classes_and_suggests_a_family(foldwise, outcome, expected):
+def test_init_recognises_classes_and_suggests_a_family(cli, outcome, expected):
     table(outcome).rename(columns={"years": "exposure"}).to_csv("t.csv", index=False)
-    out = foldwise("init", "t.csv", "--target", "y").out
+    out = cli("init", "t.csv", "--target", "y").out
     assert all(text in out for text in expected)
-    assert foldwise("run", "t.yaml", "model=mean", "output.report=false").status == 0
+    assert cli("run", "t.yaml", "model=mean", "output.report=false").status == 0
 
 
-def test_init_mends_a_class_with_two_spellings(foldwise):
+def test_init_mends_a_class_with_two_spellings(cli):
     frame = table()
     frame.loc[:20, "y"] = frame["y"][:21].str.upper()
     frame.to_csv("t.csv", index=False)
-    assert foldwise("init", "t.csv", "--target", "y").status == 0
-    assert "the positive class is yes" in foldwise("run", "t.yaml", "model=logistic").out
+    assert cli("init", "t.csv", "--target", "y").status == 0
+    assert "the positive class is yes" in cli("run", "t.yaml", "model=logistic").out

@@ -7,9 +7,9 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn import metrics as peer
 
-from runner.metrics.base import Predictions
-from runner.targets.amount import Amount
-from runner.targets.classes import Classes
+from foldwise.metrics.base import Predictions
+from foldwise.targets.amount import Amount
+from foldwise.targets.classes import Classes
 
 NAMES = [metric.name for metric in Classes(("a", "b")).metrics]
 

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.naive_bayes import GaussianNB
 
-from runner.core.errors import FitError, InputError
-from runner.task import Model
+from foldwise.core.errors import FitError, InputError
+from foldwise.task import Model
 from tests.classes.examples import kinds, run, score, table
 
 QUICK = {

@@ -7,15 +7,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import model_selection
 from sklearn.linear_model import LogisticRegression
 
-import runner
-from runner.core.errors import InputError
+import foldwise
+from foldwise.core.errors import InputError
 from tests.classes.examples import fact, kinds, run, score, table
 
 
-def test_a_path_and_a_target_are_all_that_it_takes(foldwise):
+def test_a_path_and_a_target_are_all_that_it_takes(cli):
     frame = table()
     frame.to_csv("churn.csv", index=False)
-    status, out, _ = foldwise("run", "dataset.path=churn.csv", "dataset.target=y", "output.dir=o")
+    status, out, _ = cli("run", "dataset.path=churn.csv", "dataset.target=y", "output.dir=o")
     assert status == 0
     assert "model=logistic" in out
     assert "the positive class is yes" in out
@@ -29,12 +29,12 @@ def test_a_path_and_a_target_are_all_that_it_takes(foldwise):
     assert_allclose(stored[["p_no", "p_yes"]], expected, rtol=1e-6)
     assert_array_equal(stored["actual"], frame["y"])
     assert_array_equal(stored["predicted"], np.where(expected[:, 1] > 0.5, "yes", "no"))
-    assert foldwise("predict", "o", "churn.csv", "-o", "new.csv").status == 0
+    assert cli("predict", "o", "churn.csv", "-o", "new.csv").status == 0
     new = pd.read_csv("new.csv")
     assert_allclose(new["p_yes"], model.fit(X, frame["y"]).predict_proba(X)[:, 1], rtol=1e-6)
     assert_array_equal(new["predicted"], model.predict(X))
-    assert foldwise("reproduce", "o").status == 0
-    assert "name: logistic" in foldwise("show", "dataset.path=churn.csv", "dataset.target=y").out
+    assert cli("reproduce", "o").status == 0
+    assert "name: logistic" in cli("show", "dataset.path=churn.csv", "dataset.target=y").out
 
 
 @pytest.mark.parametrize("outcome", ["two", "three"])
@@ -167,11 +167,11 @@ def test_what_cannot_be_run_is_refused_with_its_fix(outcome, change, settings, m
 def test_a_sweep_ranks_by_a_metric_that_all_its_runs_have():
     table("poisson").to_csv("counts.csv", index=False)
     given = ["dataset.path=counts.csv", "dataset.target=y", "output.report=false"]
-    mixed = runner.run(None, [*given, "model=glm,ols"], sweep=True).leaderboard
+    mixed = foldwise.run(None, [*given, "model=glm,ols"], sweep=True).leaderboard
     assert mixed["rmse"].is_monotonic_increasing
     assert mixed["rank"].tolist() == [1, 2]
     families = "model.family=gamma,poisson,negative_binomial,tweedie"
-    board = runner.run(None, [*given, "model=glm", families], sweep=True).leaderboard.set_index(
+    board = foldwise.run(None, [*given, "model=glm", families], sweep=True).leaderboard.set_index(
         "model.family"
     )
     assert board["group"][["poisson", "negative_binomial", "tweedie"]].tolist() == [1, 1, 2]
@@ -182,7 +182,7 @@ def test_a_sweep_ranks_by_a_metric_that_all_its_runs_have():
 def test_a_leaderboard_of_classes_finds_ties_and_gaps(metric):
     table().to_csv("churn.csv", index=False)
     given = ["dataset.path=churn.csv", "dataset.target=y", f"output.rank_by={metric}"]
-    board = runner.run(None, [*given, "model=logistic,glm,mean"], sweep=True).leaderboard.set_index(
-        "model"
-    )
+    board = foldwise.run(
+        None, [*given, "model=logistic,glm,mean"], sweep=True
+    ).leaderboard.set_index("model")
     assert board["tied_with_best"].to_dict() == {"logistic": True, "glm": True, "mean": False}

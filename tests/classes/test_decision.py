@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics
 from sklearn.isotonic import IsotonicRegression
 
-import runner
-from runner.core.errors import InputError
-from runner.tabular.calibration import calibrated, calibration_knots
+import foldwise
+from foldwise.core.errors import InputError
+from foldwise.tabular.prediction.calibration import calibrated, calibration_knots
 from tests.classes.examples import fact, run, score, table
 
 COSTS = "decision.costs.false_negative=6"
@@ -53,7 +53,7 @@ def test_the_test_rows_have_no_say_in_their_threshold_or_calibration():
 
 def test_runs_with_costs_are_ranked_by_them_and_others_have_no_cost():
     settings = ["dataset.target=y", COSTS, "output.rank_by=cost", "model=mean,logistic"]
-    board = runner.run(None, settings, data=table(strength=1.5), sweep=True).leaderboard
+    board = foldwise.run(None, settings, data=table(strength=1.5), sweep=True).leaderboard
     assert board["model"].tolist() == ["logistic", "mean"]
     assert board["tied_with_best"].tolist() == [True, False]
     assert board["cost"].is_monotonic_increasing

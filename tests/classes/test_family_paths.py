@@ -12,14 +12,14 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from runner.core.context import Context
-from runner.tabular.glm.path import PenalisedLikelihood
-from runner.tabular.models.elastic_net import ElasticNet
-from runner.tabular.models.lasso import Lasso
-from runner.tabular.models.logistic import Logistic
-from runner.tabular.models.ridge import Ridge
-from runner.targets.amount import Amount
-from runner.targets.classes import Classes
+from foldwise.core.context import Context
+from foldwise.tabular.glm.path import PenalisedLikelihood
+from foldwise.tabular.models.elastic_net import ElasticNet
+from foldwise.tabular.models.lasso import Lasso
+from foldwise.tabular.models.logistic import Logistic
+from foldwise.tabular.models.ridge import Ridge
+from foldwise.targets.amount import Amount
+from foldwise.targets.classes import Classes
 from tests.classes.examples import run, table
 from tests.tabular.samples import design
 
@@ -34,7 +34,7 @@ TARGETS = {
 
 @pytest.fixture(autouse=True)
 def sparse_stays_sparse(monkeypatch):
-    monkeypatch.setattr("runner.tabular.glm.matrix._MOST_DENSE_WORK", 0)
+    monkeypatch.setattr("foldwise.tabular.glm.matrix._MOST_DENSE_WORK", 0)
 
 
 def example(outcome, noise=3, rows=200, is_sparse=False, is_weighted=False):
@@ -129,7 +129,7 @@ def test_no_penalty_is_the_maximum_likelihood_fit_and_sparse_terms_change_nothin
 def test_a_path_in_single_precision_is_the_same_path(model, monkeypatch):
     frame = table().assign(side=lambda rows: np.where(rows["a"] > 5, "left", "right"))
     double = run(frame, f"model={model}", "split=none")
-    monkeypatch.setattr("runner.tabular.glm.matrix._SMALL_CELLS", 0)
+    monkeypatch.setattr("foldwise.tabular.glm.matrix._SMALL_CELLS", 0)
     single = run(frame, f"model={model}", "split=none")
     assert_allclose(single.penalty_path["log_loss"], double.penalty_path["log_loss"], 1e-5)
     paths = (result.path_coefficients["standardised"] for result in (single, double))
@@ -154,6 +154,6 @@ def test_a_wide_path_stops_early_with_the_choice_of_the_whole_path_on_any_number
 def test_single_precision_has_the_digits_for_a_target_that_hardly_varies(monkeypatch):
     frame = table("gaussian").eval("y = y + 1e4")
     double = run(frame, "model=lasso", "model.family=gamma", "split=none").penalty_path
-    monkeypatch.setattr("runner.tabular.glm.matrix._SMALL_CELLS", 0)
+    monkeypatch.setattr("foldwise.tabular.glm.matrix._SMALL_CELLS", 0)
     single = run(frame, "model=lasso", "model.family=gamma", "split=none").penalty_path
     assert single["nonzero"].tolist() == double["nonzero"].tolist()

@@ -11,9 +11,9 @@ from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 
-import runner
-from runner.tabular.selection.base import Selection
-from runner.tabular.selection.likelihood import additions
+import foldwise
+from foldwise.tabular.selection.base import Selection
+from foldwise.tabular.selection.likelihood import additions
 from tests.classes.examples import FORMULA, as_numbers, fact, kinds, run, score, table
 
 
@@ -87,7 +87,7 @@ def test_a_search_that_is_cut_short_says_so_and_replays():
     frame = correlated("two", 25, 0)
     result = run(frame, "selection=best_subset", "selection.time_limit=1e-9", "split=none")
     assert "not_proven" in kinds(result)
-    assert not runner.reproduce(result.path, data=frame).differences
+    assert not foldwise.reproduce(result.path, data=frame).differences
 
 
 @pytest.mark.parametrize("direction", ["forward", "backward"])

@@ -10,7 +10,7 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
-import runner
+import foldwise
 from tests.classes.examples import FORMULA, as_numbers, fact, kinds, run, table
 
 links = sm.families.links
@@ -243,7 +243,7 @@ def test_a_dependent_term_is_left_out_and_adds_nothing():
 
 
 def test_a_fit_that_does_not_converge_gives_no_score():
-    from runner.core.errors import FitError
+    from foldwise.core.errors import FitError
 
     frame = pd.DataFrame({"x": np.arange(40.0), "y": np.r_[np.zeros(25), np.arange(15) ** 2]})
     with pytest.raises(FitError, match="did not converge"):
@@ -258,9 +258,9 @@ def test_a_long_sparse_table_gives_the_same_tables(outcome, errors, monkeypatch)
     settings += [f"model.errors={errors}", *(["model.cluster=site"] if errors == "cluster" else [])]
     settings += ["dataset.exposure=years"] if outcome == "rate" else []
     plain = run(frame, *settings)
-    monkeypatch.setattr("runner.tabular.features.encoder._LARGE_CELLS", 0)
-    monkeypatch.setattr("runner.tabular.glm.matrix._MOST_DENSE_WORK", 0)
-    monkeypatch.setattr("runner.tabular.glm.matrix._BLOCK_ROWS", 150)
+    monkeypatch.setattr("foldwise.tabular.features.encoder._LARGE_CELLS", 0)
+    monkeypatch.setattr("foldwise.tabular.glm.matrix._MOST_DENSE_WORK", 0)
+    monkeypatch.setattr("foldwise.tabular.glm.matrix._BLOCK_ROWS", 150)
     in_blocks = run(frame, *settings)
     for name in "coefficients", "feature_tests", "marginal_effects", "fit":
         tables = getattr(plain, name), getattr(in_blocks, name)
@@ -283,6 +283,6 @@ def test_an_unusual_link_converges_where_fisher_scoring_would_swing(settings, fa
     else:
         y = np.exp(1 + 0.3 * np.tanh(X["a"]) + random.normal(0, 0.7, 60))
     overrides = ["dataset.target=y", "model=glm", "split=none", "output.report=false", *settings]
-    estimates = runner.run(None, overrides, data=X.assign(y=y)).coefficients["estimate"]
+    estimates = foldwise.run(None, overrides, data=X.assign(y=y)).coefficients["estimate"]
     gradient = sm.GLM(y, sm.add_constant(X), family).score(estimates.to_numpy(), scale=1)
     assert_allclose(gradient, 0, atol=1e-5)

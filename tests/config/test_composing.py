@@ -4,14 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runner.api import _spelt
-from runner.config.building import build, dump
-from runner.config.documents import read_document, to_yaml
-from runner.config.limits import Limits
-from runner.config.search_path import CONF, EXPERIMENTS, yaml_files
-from runner.core.errors import InputError
-from runner.execution.experiment import Experiment
-from runner.execution.study import compose_data, compose_study
+from foldwise.api import _spelt
+from foldwise.config.building import build, dump
+from foldwise.config.documents import read_document, to_yaml
+from foldwise.config.limits import Limits
+from foldwise.config.search_path import CONF, EXPERIMENTS, yaml_files
+from foldwise.core.errors import InputError
+from foldwise.execution.experiment import Experiment
+from foldwise.execution.study import compose_data, compose_study
 
 DATA = ["dataset.path=a.csv", "dataset.target=y"]
 

@@ -11,12 +11,12 @@ import yaml
 from hydra.core.global_hydra import GlobalHydra
 from omegaconf import OmegaConf
 
-from runner.config import hydra_api
-from runner.config.building import build
-from runner.config.search_path import CONF
-from runner.core.errors import InputError
-from runner.execution.experiment import Experiment
-from runner.execution.study import compose_study
+from foldwise.config import hydra_api
+from foldwise.config.building import build
+from foldwise.config.search_path import CONF
+from foldwise.core.errors import InputError
+from foldwise.execution.experiment import Experiment
+from foldwise.execution.study import compose_study
 
 DATA = ["dataset.path=a.csv", "dataset.target=y"]
 GLOBAL = "# @package _global_\n"
@@ -171,10 +171,10 @@ def test_a_calling_programs_hydra_is_left_as_it_was(tree):
         "--config-dir conf",
     ],
 )
-def test_cfg_job_prints_the_config_and_reads_no_data(foldwise, tree, flags):
+def test_cfg_job_prints_the_config_and_reads_no_data(cli, tree, flags):
     write("conf/child.yaml", "defaults: [../tree/child.yaml]")
     write("conf/config.yaml", "defaults: [child]")
-    result = foldwise("run", *flags.split(), "--cfg", "job", "dataset.path=absent.csv")
+    result = cli("run", *flags.split(), "--cfg", "job", "dataset.path=absent.csv")
     config = yaml.safe_load(result.out)
     assert (result.status, config["seed"], config["split"]["name"]) == (0, 2, "holdout")
     assert not Path("outputs").exists()
@@ -259,16 +259,16 @@ def test_glob_sweeps_the_options_that_suit():
             swept(*DATA, "model=glob(*)", mistake)
 
 
-def test_glob_leaves_out_what_cannot_predict_this_target(foldwise, houses):
+def test_glob_leaves_out_what_cannot_predict_this_target(cli, houses):
     glob = "model=glob([ols,logistic,glm,als])"
-    result = foldwise("run", "-m", *houses, "dataset.target=district", glob, "output.dir=out")
+    result = cli("run", "-m", *houses, "dataset.target=district", glob, "output.dir=out")
     assert result.status == 0 and "model=als" in result.err and "model=ols" in result.err
     assert "logistic" in result.out and "ols" not in result.out
 
 
-def test_an_edited_option_also_applies_when_the_data_chooses_it(foldwise, houses):
+def test_an_edited_option_also_applies_when_the_data_chooses_it(cli, houses):
     write("conf/model/logistic.yaml", "errors: hc1")
-    assert foldwise("run", *houses, "dataset.target=district", "output.dir=out").status == 0
+    assert cli("run", *houses, "dataset.target=district", "output.dir=out").status == 0
     model = yaml.safe_load(Path("out/config.yaml").read_text())["model"]
     assert (model["name"], model["errors"]) == ("logistic", "hc1")
 
@@ -311,7 +311,7 @@ def test_a_path_with_a_comma_is_taken_whole_or_shown_quoted():
     "words",
     ["got/config.yaml", "mine.yaml", "--config-dir got", "+experiment=got/config.yaml"],
 )
-def test_a_stored_config_is_neither_interpolated_nor_imported(foldwise, monkeypatch, words):
+def test_a_stored_config_is_neither_interpolated_nor_imported(cli, monkeypatch, words):
     monkeypatch.setenv("SECRET", "hunter2")
     monkeypatch.syspath_prepend(
         Path(write("site/planted.py", "open('ran', 'w')")).parent.absolute()
@@ -321,9 +321,9 @@ def test_a_stored_config_is_neither_interpolated_nor_imported(foldwise, monkeypa
     write("got/manifest.json", "{}")
     write("mine.yaml", "defaults: [got/config.yaml]")
     for command in "run", "show":
-        result = foldwise(command, *words.split())
+        result = cli(command, *words.split())
         assert (result.status, "--trust" in result.err, Path("ran").exists()) == (2, True, False)
-    trusted = foldwise("run", "--trust", "--cfg", "job", *words.split())
+    trusted = cli("run", "--trust", "--cfg", "job", *words.split())
     assert yaml.safe_load(trusted.out)["question"] == "${oc.env:SECRET}"
 
 

@@ -10,14 +10,14 @@ import pytest
 import yaml
 from settings_schema import experiment_schema
 
-from runner.cli.completion import dotted_keys
-from runner.config.building import build, dump, key_defaults, option_groups
-from runner.config.documents import read_document
-from runner.config.limits import Limits
-from runner.config.search_path import CONF, EXPERIMENTS, group_options, yaml_files
-from runner.config.settings import Count, Option, Settings
-from runner.execution.experiment import Experiment
-from runner.execution.study import compose_study
+from foldwise.cli.completion import dotted_keys
+from foldwise.config.building import build, dump, key_defaults, option_groups
+from foldwise.config.documents import read_document
+from foldwise.config.limits import Limits
+from foldwise.config.search_path import CONF, EXPERIMENTS, group_options, yaml_files
+from foldwise.config.settings import Count, Option, Settings
+from foldwise.execution.experiment import Experiment
+from foldwise.execution.study import compose_study
 
 GENERATE = runpy.run_path(Path(__file__).parents[2] / "docs" / "generate.py")
 
@@ -54,8 +54,8 @@ class Root(Settings):
 
 
 @pytest.fixture(scope="module")
-def validator(foldwise):
-    schema = json.loads(foldwise("schema").out)
+def validator(cli):
+    schema = json.loads(cli("schema").out)
     jsonschema.Draft7Validator.check_schema(schema)
     return jsonschema.Draft7Validator(schema)
 
@@ -67,7 +67,9 @@ def test_the_generated_files_are_current():
 
 @pytest.mark.parametrize(("group", "base"), option_groups(Experiment).items())
 def test_each_options_file_holds_the_defaults_of_its_class(group, base):
-    classes = {n for n, option in base.options().items() if option.__module__.startswith("runner.")}
+    classes = {
+        n for n, option in base.options().items() if option.__module__.startswith("foldwise.")
+    }
     assert set(group_options(group, [CONF])) == classes
     for name, path in group_options(group, [CONF]).items():
         document, defaults = read_document(path, Limits()), key_defaults(base.named(name))

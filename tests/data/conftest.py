@@ -5,12 +5,12 @@ from pathlib import Path
 import pytest
 import yaml
 
-from runner.config.building import build
-from runner.config.limits import Limits
-from runner.data.cleaning.base import Cleaning
-from runner.data.dataset import Dataset
-from runner.data.load import load_data
-from runner.data.loading.new_rows import load_new
+from foldwise.config.building import build
+from foldwise.config.limits import Limits
+from foldwise.data.cleaning.base import Cleaning
+from foldwise.data.dataset import Dataset
+from foldwise.data.load import load_data
+from foldwise.data.loading.new_rows import load_new
 
 
 def cleaning_of(rules):

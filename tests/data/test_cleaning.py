@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 import yaml
 
-from runner.config.search_path import EXPERIMENTS
-from runner.core.errors import InputError
-from runner.core.messages import note_column
-from runner.data.cleaning.base import Rule
+from foldwise.config.search_path import EXPERIMENTS
+from foldwise.core.errors import InputError
+from foldwise.core.messages import note_column
+from foldwise.data.cleaning.base import Rule
 
 NAN = math.nan
 CSV = """name,size,price,day,y

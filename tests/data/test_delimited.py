@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
-from runner.core.errors import InputError
-from runner.data.formats import decoding
+from foldwise.core.errors import InputError
+from foldwise.data.formats import decoding
 
 ROWS = [
     ["name", "region", "day", "size", "price", "y"],

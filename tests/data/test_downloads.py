@@ -11,12 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from runner.config.limits import Limits
-from runner.core.errors import InputError
-from runner.data.dataset import Dataset
-from runner.data.sources import fetch
-from runner.data.sources.download import cache_path
-from runner.data.sources.obtain import availability
+from foldwise.config.limits import Limits
+from foldwise.core.errors import InputError
+from foldwise.data.dataset import Dataset
+from foldwise.data.sources import fetch
+from foldwise.data.sources.download import cache_path
+from foldwise.data.sources.obtain import availability
 
 CSV = b"x,y\n" + b"".join(b"%d,%d\n" % (n, n * n) for n in range(50))
 SHA256 = hashlib.sha256(CSV).hexdigest()

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runner.config.limits import Limits
-from runner.core.errors import InputError
-from runner.data.cleaning.issues import inline_yaml
-from runner.data.expressions.syntax import parse
+from foldwise.config.limits import Limits
+from foldwise.core.errors import InputError
+from foldwise.data.cleaning.issues import inline_yaml
+from foldwise.data.expressions.syntax import parse
 
 NAN = math.nan
 FRAME = pd.DataFrame(

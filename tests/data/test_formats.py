@@ -13,10 +13,10 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from runner.config.limits import Limits
-from runner.core.errors import InputError
-from runner.data.dataset import Dataset
-from runner.data.sources.obtain import read_sibling
+from foldwise.config.limits import Limits
+from foldwise.core.errors import InputError
+from foldwise.data.dataset import Dataset
+from foldwise.data.sources.obtain import read_sibling
 
 CSV = b"x,kind,day,y\n1.234,a,2020-01-15,2\n2.5,NA,2020-03-04,3\n,b,2021-12-25,7\n"
 CELLS = [

@@ -10,16 +10,16 @@ BASE = pd.DataFrame({"x": RANDOM.normal(size=60), "y": RANDOM.normal(size=60)})
 
 
 @pytest.fixture
-def init(foldwise):
+def init(cli):
     """Write an experiment, check that it runs as it stands, and give its settings."""
 
     def call(source, *arguments):
         if isinstance(source, pd.DataFrame):
             source.to_csv("my data.csv", index=False)
             source = "my data.csv"
-        result = foldwise("init", source, "-o", "studies/first.yaml", *arguments)
+        result = cli("init", source, "-o", "studies/first.yaml", *arguments)
         assert result.status == 0, result.err
-        result = foldwise("run", "studies/first.yaml", "output.report=false", "jobs=1", "model=ols")
+        result = cli("run", "studies/first.yaml", "output.report=false", "jobs=1", "model=ols")
         assert result.status == 0, result.err
         return yaml.safe_load(Path("studies/first.yaml").read_bytes())
 
@@ -55,28 +55,28 @@ def test_rows_in_date_order_are_split_by_time(init):
     assert {"split": "time"} in settings["defaults"]
 
 
-def test_an_ambiguity_is_never_guessed(init, foldwise):
+def test_an_ambiguity_is_never_guessed(init, cli):
     BASE.assign(day=[f"0{n % 9 + 1}/04/2020" for n in range(60)]).to_csv("d.csv", index=False)
-    assert "dataset.day_first" in foldwise("init", "d.csv", "--target", "y").err
+    assert "dataset.day_first" in cli("init", "d.csv", "--target", "y").err
     assert init("d.csv", "--target", "y", "dataset.day_first=true")["dataset"]["day_first"]
 
 
-def test_ratings_are_recognised(foldwise):
+def test_ratings_are_recognised(cli):
     rows = (f"{user},{item},{user * item % 5}" for user in range(20) for item in range(10))
     Path("r.csv").write_text("userId,movieId,rating\n" + "\n".join(rows))
-    assert foldwise("init", "r.csv").status == 0
+    assert cli("init", "r.csv").status == 0
     dataset = yaml.safe_load(Path("r.yaml").read_bytes())["dataset"]
     assert dataset == {"path": "r.csv", "target": "rating", "user": "userId", "item": "movieId"}
-    assert foldwise("show", "r.yaml").status == 0
+    assert cli("show", "r.yaml").status == 0
 
 
-def test_nothing_is_overwritten_or_left_half_written(foldwise):
+def test_nothing_is_overwritten_or_left_half_written(cli):
     BASE.to_csv("d.csv", index=False)
-    assert "--target" in foldwise("init", "d.csv").err
-    assert foldwise("init", "d.csv", "--target", "z").status == 2
+    assert "--target" in cli("init", "d.csv").err
+    assert cli("init", "d.csv", "--target", "z").status == 2
     assert not Path("d.yaml").exists()
     Path("d.yaml").write_text("mine")
-    assert foldwise("init", "d.csv", "--target", "y").status == 2
+    assert cli("init", "d.csv", "--target", "y").status == 2
     assert Path("d.yaml").read_text() == "mine"
 
 
@@ -130,17 +130,17 @@ def test_all_that_is_reported_is_mended_or_left_out(init):
     assert not {"similar_levels", "numbers_as_text"} & set(pd.read_csv(findings)["kind"])
 
 
-def test_the_one_other_id_is_what_was_rated(foldwise):
+def test_the_one_other_id_is_what_was_rated(cli):
     rows = (f"U{user},{item},{user * item % 5}" for user in range(20) for item in range(10))
     Path("r.csv").write_text("userID,placeID,rating\n" + "\n".join(rows))
-    assert foldwise("init", "r.csv").status == 0
+    assert cli("init", "r.csv").status == 0
     assert yaml.safe_load(Path("r.yaml").read_bytes())["dataset"]["item"] == "placeID"
 
 
-def test_the_plain_model_is_compared_with_auto(foldwise):
+def test_the_plain_model_is_compared_with_auto(cli):
     BASE.to_csv("d.csv", index=False)
-    assert foldwise("init", "d.csv", "--target", "y").status == 0
-    assert foldwise("run", "d.yaml", "output.dir=out", "output.report=false", "jobs=1").status == 0
+    assert cli("init", "d.csv", "--target", "y").status == 0
+    assert cli("run", "d.yaml", "output.dir=out", "output.report=false", "jobs=1").status == 0
     assert set(pd.read_csv("out/leaderboard.csv")["model"]) == {"ols", "auto"}
 
 
@@ -161,9 +161,9 @@ def test_times_are_in_order_across_a_change_of_the_clocks(init):
     assert init(BASE.assign(at=times), "--target", "y")["split"] == {"column": "at"}
 
 
-def drafted(foldwise, frame, *arguments):
+def drafted(cli, frame, *arguments):
     frame.to_csv("d.csv", index=False)
-    assert foldwise("init", "d.csv", *arguments).status == 0
+    assert cli("init", "d.csv", *arguments).status == 0
     return yaml.safe_load(Path("d.yaml").read_bytes())
 
 
@@ -175,26 +175,26 @@ def claims(exposure):
     )
 
 
-def test_counts_get_a_family_and_their_exposure(foldwise):
-    config = drafted(foldwise, claims("policy_years"), "--target", "y")
+def test_counts_get_a_family_and_their_exposure(cli):
+    config = drafted(cli, claims("policy_years"), "--target", "y")
     assert config["sweep"] == ["model=glm,auto"]
     assert (config["model"], config["dataset"]["exposure"]) == (
         {"family": "poisson"},
         "policy_years",
     )
-    assert foldwise("run", "d.yaml", "model=glm", "output.report=false", "jobs=1").status == 0
+    assert cli("run", "d.yaml", "model=glm", "output.report=false", "jobs=1").status == 0
 
 
-def test_an_exposure_of_another_name_is_only_offered(foldwise):
-    assert "exposure" not in drafted(foldwise, claims("service"), "--target", "y")["dataset"]
+def test_an_exposure_of_another_name_is_only_offered(cli):
+    assert "exposure" not in drafted(cli, claims("service"), "--target", "y")["dataset"]
     assert "  # exposure: service\n" in Path("d.yaml").read_text()
 
 
 @pytest.mark.parametrize(
     "y", [[1, 1, 1, 2, 2, 5], [0, 20, 40, 60, 80, 100], [90, 95, 99, 120, 150, 900]]
 )
-def test_grades_scores_and_prices_are_no_counts(foldwise, y):
-    assert drafted(foldwise, BASE.assign(y=y * 10), "--target", "y")["sweep"] == ["model=ols,auto"]
+def test_grades_scores_and_prices_are_no_counts(cli, y):
+    assert drafted(cli, BASE.assign(y=y * 10), "--target", "y")["sweep"] == ["model=ols,auto"]
 
 
 def test_the_id_of_a_panel_is_known_by_its_rows(init):
@@ -206,23 +206,22 @@ def test_the_id_of_a_panel_is_known_by_its_rows(init):
     assert "features" not in config
 
 
-def test_items_may_be_named_by_their_titles(foldwise):
+def test_items_may_be_named_by_their_titles(cli):
     rows = [
         (user, f"The {chr(65 + item)} Film") for user in range(20) for item in range(user % 5, 9)
     ]
     assert (
-        drafted(foldwise, pd.DataFrame(rows, columns=["userId", "title"]))["dataset"]["item"]
-        == "title"
+        drafted(cli, pd.DataFrame(rows, columns=["userId", "title"]))["dataset"]["item"] == "title"
     )
 
 
-def test_what_users_choose_next_is_tested_on_later_clicks(foldwise):
+def test_what_users_choose_next_is_tested_on_later_clicks(cli):
     rows = [
         (user, f"/page/{item}", f"2020-01-{item + 1:02}")
         for user in range(20)
         for item in range(user % 5, 20)
     ]
-    config = drafted(foldwise, pd.DataFrame(rows, columns=["visitor", "page", "time"]))
+    config = drafted(cli, pd.DataFrame(rows, columns=["visitor", "page", "time"]))
     assert {"split": "cutoff"} in config["defaults"]
     assert config["split"] == {"column": "time"}
-    assert foldwise("show", "d.yaml").status == 0
+    assert cli("show", "d.yaml").status == 0

@@ -17,8 +17,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 from pyarrow import parquet
 
-from runner.config.limits import Limits
-from runner.core.errors import InputError
+from foldwise.config.limits import Limits
+from foldwise.core.errors import InputError
 
 TABLE = pd.DataFrame({"x": [1.234, None, 0.1], "kind": ["b", "é", "b"], "y": [2.0, 3.0, 7.0]})
 ARFF = """% A comment

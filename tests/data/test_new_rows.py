@@ -3,8 +3,8 @@ import math
 import pandas as pd
 import pytest
 
-from runner.core.errors import InputError
-from runner.core.messages import note_column, rows_per_kind
+from foldwise.core.errors import InputError
+from foldwise.core.messages import note_column, rows_per_kind
 
 TRAIN = """code,price,size,day,y
 A1,"1,200.5",2k,13/01/2020,1

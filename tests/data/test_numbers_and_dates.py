@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runner.data.values.dates import date_parses, parse_date
-from runner.data.values.numbers import NumberTexts, WrittenNumber
+from foldwise.data.values.dates import date_parses, parse_date
+from foldwise.data.values.numbers import NumberTexts, WrittenNumber
 
 UNITS = {"k": 1000, "M": 1e6, "m²": 1}
 

@@ -4,15 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import runner
-from runner.core.errors import InputError
+import foldwise
+from foldwise.core.errors import InputError
 
 RANDOM = np.random.default_rng(0)
 BASE = pd.DataFrame({"x": RANDOM.normal(size=60), "y": RANDOM.normal(size=60)})
 
 
 def run(*overrides, **options):
-    return runner.run(None, ["dataset.target=y", "output.report=false", *overrides], **options)
+    return foldwise.run(None, ["dataset.target=y", "output.report=false", *overrides], **options)
 
 
 def terms(result):

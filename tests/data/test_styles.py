@@ -11,11 +11,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runner.config.limits import Limits
-from runner.core.errors import InputError
-from runner.core.messages import rows_per_kind
-from runner.data.cleaning.base import Cleaning
-from runner.data.loading.new_rows import load_new
+from foldwise.config.limits import Limits
+from foldwise.core.errors import InputError
+from foldwise.core.messages import rows_per_kind
+from foldwise.data.cleaning.base import Cleaning
+from foldwise.data.loading.new_rows import load_new
 
 
 def csv_of(texts, name="x"):
@@ -316,15 +316,15 @@ def test_a_code_in_new_rows_is_a_gap_with_a_note(load_for):
 
 
 @pytest.mark.parametrize("far", ["9999-12-31", "0001-01-01"])
-def test_a_far_date_is_settled_either_way(foldwise, far):
+def test_a_far_date_is_settled_either_way(cli, far):
     Path("d.csv").write_text(csv_of([far, *(f"2020-01-{day}" for day in range(10, 30))]))
     run = ("run", "dataset.path=d.csv", "dataset.target=y", "features.date_parts=[elapsed]")
     assert (
         f"line 2 of d.csv, which looks like a code for a gap. Set dataset.missing=[{far}]"
-        in foldwise(*run).err
+        in cli(*run).err
     )
     for key in ("missing", "not_missing"):
-        assert foldwise(*run, f"dataset.{key}=[{far}]").status == 0
+        assert cli(*run, f"dataset.{key}=[{far}]").status == 0
 
 
 def test_a_tick_box_is_one_or_zero_once_the_rules_have_run(load, load_for):

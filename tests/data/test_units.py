@@ -2,7 +2,7 @@ import subprocess
 import sys
 from itertools import product
 
-from runner.data.values import units
+from foldwise.data.values import units
 
 
 def test_every_trusted_spelling_reaches_pint():
@@ -17,7 +17,7 @@ def test_every_trusted_spelling_reaches_pint():
 
 def test_plain_words_do_not_load_pint():
     program = (
-        "import sys; from runner.data.values.units import multipliers\n"
+        "import sys; from foldwise.data.values.units import multipliers\n"
         "assert multipliers(['Story', 'Fin']) is None and 'pint' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], check=True)

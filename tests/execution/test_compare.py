@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-import runner
+import foldwise
 
 
 @pytest.mark.parametrize(
@@ -19,23 +19,25 @@ def test_likelihoods_compare_only_on_one_measure_and_the_same_rows(
     houses, first, second, is_comparable
 ):
     pd.read_csv("houses.csv").round({"price": 0}).to_csv("houses.csv", index=False)
-    runs = [runner.run(None, [*houses, "split=none", *words.split()]) for words in (first, second)]
-    compared = runner.compare(runs)
+    runs = [
+        foldwise.run(None, [*houses, "split=none", *words.split()]) for words in (first, second)
+    ]
+    compared = foldwise.compare(runs)
     assert compared.leaderboard["aic"].notna().all()
     assert ("not_comparable" not in set(compared.findings["kind"])) == is_comparable
 
 
 def test_a_run_made_twice_is_no_second_seed(houses):
-    first, again, other = (runner.run(None, [*houses, f"seed={seed}"]) for seed in (0, 0, 1))
-    board = runner.compare([first, again]).leaderboard
+    first, again, other = (foldwise.run(None, [*houses, f"seed={seed}"]) for seed in (0, 0, 1))
+    board = foldwise.compare([first, again]).leaderboard
     assert "seeds" not in board and board["tied_with_best"].all()
-    board = runner.compare([first, again, other]).leaderboard.sort_values("run")
+    board = foldwise.compare([first, again, other]).leaderboard.sort_values("run")
     assert board["seeds"].tolist() == [2, 1, 2]
     assert board["mean_rmse"].iloc[0] == pytest.approx(board["rmse"].iloc[[0, 2]].mean())
 
 
 def test_a_comparison_of_comparisons_names_the_folders_with_the_models(houses):
-    runs = [runner.run(None, [*houses, f"model={name}"]) for name in ("ols", "mean", "ridge")]
-    board = runner.compare([runner.compare(runs[:2]), runs[2]]).leaderboard.sort_values("run")
+    runs = [foldwise.run(None, [*houses, f"model={name}"]) for name in ("ols", "mean", "ridge")]
+    board = foldwise.compare([foldwise.compare(runs[:2]), runs[2]]).leaderboard.sort_values("run")
     assert board["model"].tolist() == ["ols", "mean", "ridge"]
     assert board["folder"].tolist() == [str(run.path) for run in runs]

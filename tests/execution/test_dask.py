@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-import runner
+import foldwise
 
 distributed = pytest.importorskip("distributed")
 
@@ -45,23 +45,23 @@ def tasks_done(client):
 )
 def test_one_run_equals_the_local_one(houses, tables_in, client, extra):
     before = tasks_done(client)
-    remote = runner.run(overrides=[*houses, *extra, *on(client)])
+    remote = foldwise.run(overrides=[*houses, *extra, *on(client)])
     assert tasks_done(client) > before
-    assert tables_in(remote.path) == tables_in(runner.run(overrides=[*houses, *extra]).path)
+    assert tables_in(remote.path) == tables_in(foldwise.run(overrides=[*houses, *extra]).path)
 
 
 @pytest.mark.parametrize("target", [[], ["dataset.target=null", "model=implicit_als"]])
 def test_ratings_and_clicks_equal_the_local_run(tables_in, client, target):
     arguments = [*target, "split.folds=2", "output.report=false"]
     before = tasks_done(client)
-    remote = runner.run("generated-ratings", [*arguments, *on(client)])
+    remote = foldwise.run("generated-ratings", [*arguments, *on(client)])
     assert tasks_done(client) > before
-    assert tables_in(remote.path) == tables_in(runner.run("generated-ratings", arguments).path)
+    assert tables_in(remote.path) == tables_in(foldwise.run("generated-ratings", arguments).path)
 
 
 def test_a_sweep_outlives_a_killed_worker_and_the_data_file(houses, tables_in, client):
     arguments = [*houses, "model=ridge", "model.alpha=range(1,41)"]
-    local = runner.run(overrides=arguments, sweep=True)
+    local = foldwise.run(overrides=arguments, sweep=True)
     victim = min(client.run(os.getpid).values())
 
     def kill_midway():
@@ -72,52 +72,52 @@ def test_a_sweep_outlives_a_killed_worker_and_the_data_file(houses, tables_in, c
 
     killer = threading.Thread(target=kill_midway, daemon=True)
     killer.start()
-    remote = runner.run(overrides=[*arguments, *on(client), "output.dir=out"], sweep=True)
+    remote = foldwise.run(overrides=[*arguments, *on(client), "output.dir=out"], sweep=True)
     killer.join(10)
     assert victim not in client.run(os.getpid, on_error="ignore").values()
     assert tables_in(remote.path) == tables_in(local.path)
 
 
 def test_without_an_address_a_local_cluster_is_started(houses, tables_in):
-    remote = runner.run(overrides=[*houses, "launcher=dask", "jobs=1"])
-    assert tables_in(remote.path) == tables_in(runner.run(overrides=houses).path)
+    remote = foldwise.run(overrides=[*houses, "launcher=dask", "jobs=1"])
+    assert tables_in(remote.path) == tables_in(foldwise.run(overrides=houses).path)
 
 
 def test_a_script_needs_no_main_guard(houses):
     settings = [*houses, "launcher=dask", "jobs=1"]
-    Path("script.py").write_text(f"import runner\nprint(runner.run(None, {settings}).status)\n")
+    Path("script.py").write_text(f"import foldwise\nprint(foldwise.run(None, {settings}).status)\n")
     result = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True)
     assert (result.stdout, "Traceback" in result.stderr) == ("complete\n", False)
     assert len(list(Path("outputs/houses").iterdir())) == 1
 
 
-def test_a_cluster_with_no_worker_is_refused_in_time(houses, foldwise):
+def test_a_cluster_with_no_worker_is_refused_in_time(houses, cli):
     empty = distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0")
     with empty:
         address = f"launcher.address={empty.scheduler_address}"
-        result = foldwise("run", *houses, "launcher=dask", address, "launcher.timeout=1")
+        result = cli("run", *houses, "launcher=dask", address, "launcher.timeout=1")
     assert (result.status, "has had no worker for 1 seconds" in result.err) == (2, True)
 
 
 @pytest.mark.parametrize(("version", "has"), [(None, "no foldwise"), ("0.1.0", "foldwise 0.1.0")])
-def test_a_worker_with_another_foldwise_or_none_is_refused(houses, foldwise, client, version, has):
+def test_a_worker_with_another_foldwise_or_none_is_refused(houses, cli, client, version, has):
     def install(version):
         import sys
         import types
 
-        sys.kept = sys.modules.get("runner")
-        sys.modules["runner"] = version and types.SimpleNamespace(__version__=version)
+        sys.kept = sys.modules.get("foldwise")
+        sys.modules["foldwise"] = version and types.SimpleNamespace(__version__=version)
 
     def restore():
         import sys
 
-        sys.modules["runner"] = sys.kept
+        sys.modules["foldwise"] = sys.kept
         if sys.kept is None:
-            del sys.modules["runner"]
+            del sys.modules["foldwise"]
 
     client.wait_for_workers(2)
     worker = min(client.nthreads())
     client.run(install, version, workers=[worker])
-    result = foldwise("run", *houses, *on(client))
+    result = cli("run", *houses, *on(client))
     client.run(restore, workers=[worker])
     assert (result.status, f"worker at {worker} has {has}." in result.err) == (2, True)

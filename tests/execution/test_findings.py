@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import runner
+import foldwise
 
 
 def clean(size=200, seed=0):
@@ -14,7 +14,9 @@ def clean(size=200, seed=0):
 
 
 def findings(frame, *overrides):
-    run = runner.run(overrides=["dataset.target=y", "output.report=false", *overrides], data=frame)
+    run = foldwise.run(
+        overrides=["dataset.target=y", "output.report=false", *overrides], data=frame
+    )
     return dict(zip(run.findings["kind"], run.findings["message"], strict=True))
 
 
@@ -78,7 +80,7 @@ def test_more_terms_than_rows_overfit():
 
 
 def test_the_leak_in_bike_sharing(shared):
-    run = runner.run(
+    run = foldwise.run(
         overrides=[
             f"dataset.path={shared}/bike-sharing/hour.csv",
             "dataset.target=cnt",
@@ -91,7 +93,7 @@ def test_the_leak_in_bike_sharing(shared):
 
 
 def test_the_classic_play_store_recipe(shared):
-    run = runner.run("playstore-classic", [f"data_dir={shared}", "output.report=false"])
+    run = foldwise.run("playstore-classic", [f"data_dir={shared}", "output.report=false"])
     assert (
         "368 of 2,664 test rows share their 'App'"
         in run.findings.set_index("kind")["message"]["twins"]

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import runner
-from runner.execution import sweeps
-from runner.execution.search.sampled import Sampled
-from runner.execution.search.tuning import _Objective
+import foldwise
+from foldwise.execution import sweeps
+from foldwise.execution.search.sampled import Sampled
+from foldwise.execution.search.tuning import _Objective
 
 SEARCH = "model=ridge", "search=random", "search.trials=8", "split=none"
 
@@ -35,26 +35,26 @@ def interrupt(monkeypatch, owner, name, after):
 
 
 def test_a_sampler_that_proposes_other_values_gets_none_of_the_stored_scores(
-    houses, foldwise, monkeypatch
+    houses, cli, monkeypatch
 ):
     interrupt(monkeypatch, _Objective, "attempt", after=5)
-    assert foldwise("run", *houses, *SEARCH, "output.dir=out").status == 130
+    assert cli("run", *houses, *SEARCH, "output.dir=out").status == 130
     proposals = Sampled.proposals
     monkeypatch.setattr(Sampled, "proposals", lambda self, space, seed: proposals(self, space, 9))
-    unbroken = runner.run(overrides=[*houses, *SEARCH])
-    pd.testing.assert_frame_equal(runner.resume("out").trials, unbroken.trials)
+    unbroken = foldwise.run(overrides=[*houses, *SEARCH])
+    pd.testing.assert_frame_equal(foldwise.resume("out").trials, unbroken.trials)
 
 
 @pytest.fixture
-def stopped_sweep(houses, foldwise, monkeypatch):
+def stopped_sweep(houses, cli, monkeypatch):
     interrupt(monkeypatch, sweeps, "end_run", after=1)
-    result = foldwise("run", "-m", *houses, "model=ols,ridge,mean", "jobs=1", "output.dir=out")
+    result = cli("run", "-m", *houses, "model=ols,ridge,mean", "jobs=1", "output.dir=out")
     assert result.status == 130
 
 
-def test_resume_refuses_what_another_version_began(stopped_sweep, foldwise):
-    edit_manifest("out", lambda manifest: manifest["versions"].update(foldwise="0.1.0"))
-    result = foldwise("resume", "out")
+def test_resume_refuses_what_another_version_began(stopped_sweep, cli):
+    edit_manifest("out", lambda manifest: manifest["versions"].update(cli="0.1.0"))
+    result = cli("resume", "out")
     assert (result.status, "foldwise 0.1.0 began" in result.err) == (2, True)
 
 
@@ -66,30 +66,28 @@ def test_resume_refuses_what_another_version_began(stopped_sweep, foldwise):
         ("manifest.json", '"seed": 0', '"seed": 1'),
     ],
 )
-def test_resume_refuses_edited_jobs(stopped_sweep, foldwise, file, old, new):
+def test_resume_refuses_edited_jobs(stopped_sweep, cli, file, old, new):
     path = Path("out", file)
     text = path.read_text()
     path.write_text(text.replace(old, new))
-    result = foldwise("resume", "out")
+    result = cli("resume", "out")
     assert (result.status, file in result.err, "edited" in result.err) == (2, True, True)
     path.write_text(text)
-    assert foldwise("resume", "out").status == 0
+    assert cli("resume", "out").status == 0
 
 
-def test_reproduce_says_when_the_release_has_changed(houses, foldwise):
-    foldwise("run", *houses, "output.dir=out")
+def test_reproduce_says_when_the_release_has_changed(houses, cli):
+    cli("run", *houses, "output.dir=out")
     Path("out/config.yaml").write_text(
         Path("out/config.yaml").read_text().replace("seed: 0", "seed: 1")
     )
-    assert "changed release" not in foldwise("reproduce", "out").out
-    edit_manifest("out", lambda manifest: manifest["versions"].update(foldwise="0.1.0"))
-    result = foldwise("reproduce", "out")
+    assert "changed release" not in cli("reproduce", "out").out
+    edit_manifest("out", lambda manifest: manifest["versions"].update(cli="0.1.0"))
+    result = cli("reproduce", "out")
     assert (result.status, "may come from a changed release" in result.out) == (1, True)
 
 
-def test_a_sweep_stops_when_its_file_changes_and_resumes_once_it_is_back(
-    houses, foldwise, monkeypatch
-):
+def test_a_sweep_stops_when_its_file_changes_and_resumes_once_it_is_back(houses, cli, monkeypatch):
     original, end_run = Path("houses.csv").read_text(), sweeps.end_run
 
     def change_the_file(*arguments):
@@ -98,13 +96,11 @@ def test_a_sweep_stops_when_its_file_changes_and_resumes_once_it_is_back(
 
     with monkeypatch.context() as patch:
         patch.setattr(sweeps, "end_run", change_the_file)
-        result = foldwise(
-            "run", "-m", *houses, "cleaning.rules=[],[drop_duplicates]", "output.dir=out"
-        )
+        result = cli("run", "-m", *houses, "cleaning.rules=[],[drop_duplicates]", "output.dir=out")
     assert (result.status, "houses.csv changed during the sweep" in result.err) == (2, True)
     assert not Path("out/leaderboard.csv").exists()
     Path("houses.csv").write_text(original)
-    assert runner.resume("out").leaderboard["rmse"].nunique() == 1
+    assert foldwise.resume("out").leaderboard["rmse"].nunique() == 1
 
 
 def test_liblinear_gives_one_score_on_any_number_of_threads():
@@ -112,5 +108,5 @@ def test_liblinear_gives_one_score_on_any_number_of_threads():
     frame = pd.DataFrame(random.normal(size=(3000, 11)), columns=[*"abcdefghij", "y"])
     settings = ["dataset.target=y", "model=sklearn", "model.estimator=sklearn.svm.LinearSVR"]
     settings += ["model.params.max_iter=200", "output.report=false"]
-    one, two = (runner.run(None, [*settings, f"jobs={jobs}"], data=frame) for jobs in (1, 4))
+    one, two = (foldwise.run(None, [*settings, f"jobs={jobs}"], data=frame) for jobs in (1, 4))
     assert one.predictions.equals(two.predictions)

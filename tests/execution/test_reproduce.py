@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-import runner
-from runner.tabular.models.mean import FittedConstant, Mean
+import foldwise
+from foldwise.tabular.models.mean import FittedConstant, Mean
 
 
 def everything_in(folder):
@@ -25,13 +25,13 @@ def edit_a_digit(path):
 
 
 @pytest.mark.parametrize("extra", [[], ["-m", "model=ols,ridge"]])
-def test_a_moved_folder_reproduces_from_moved_data_and_is_untouched(houses, foldwise, extra):
-    foldwise("run", *houses, *extra, "output.dir=first")
+def test_a_moved_folder_reproduces_from_moved_data_and_is_untouched(houses, cli, extra):
+    cli("run", *houses, *extra, "output.dir=first")
     shutil.move("first", "moved")
     shutil.move("houses.csv", "elsewhere.csv")
     before = everything_in(".")
-    assert foldwise("reproduce", "moved").status == 2
-    assert foldwise("reproduce", "moved", "dataset.path=elsewhere.csv").status == 0
+    assert cli("reproduce", "moved").status == 2
+    assert cli("reproduce", "moved", "dataset.path=elsewhere.csv").status == 0
     assert everything_in(".") == before
 
 
@@ -43,33 +43,33 @@ def test_a_moved_folder_reproduces_from_moved_data_and_is_untouched(houses, fold
         (["-m", "seed=1,2"], "out/1/metrics.csv", "1/metrics.csv has been edited"),
     ],
 )
-def test_one_edited_digit_fails(houses, foldwise, extra, edited, expected):
-    foldwise("run", *houses, *extra, "output.dir=out")
+def test_one_edited_digit_fails(houses, cli, extra, edited, expected):
+    cli("run", *houses, *extra, "output.dir=out")
     edit_a_digit(edited)
-    result = foldwise("reproduce", "out")
+    result = cli("reproduce", "out")
     assert (result.status, expected in result.out) == (1, True)
 
 
-def test_other_numbers_and_versions_are_printed(houses, foldwise, monkeypatch):
-    run = runner.run(overrides=[*houses, "model=mean"])
+def test_other_numbers_and_versions_are_printed(houses, cli, monkeypatch):
+    run = foldwise.run(overrides=[*houses, "model=mean"])
     run.manifest["versions"]["numpy"] = "0.1"
     (run.path / "manifest.json").write_text(json.dumps(run.manifest))
     monkeypatch.setattr(
         Mean, "fit", lambda self, design, context: FittedConstant(design.y.mean() + 1)
     )
-    result = foldwise("reproduce", run.path)
+    result = cli("reproduce", run.path)
     assert result.status == 1
     assert "predictions.csv: 'predicted' differs in 120 rows" in result.out
     assert "numpy: 0.1 then" in result.out
 
 
-def test_only_where_and_how_may_change(houses, foldwise):
-    result = foldwise("reproduce", runner.run(overrides=houses).path, "seed=1")
+def test_only_where_and_how_may_change(houses, cli):
+    result = cli("reproduce", foldwise.run(overrides=houses).path, "seed=1")
     assert (result.status, "seed would change the results" in result.err) == (2, True)
 
 
 @pytest.mark.parametrize("sweep", [False, True])
-def test_credentials_reach_no_file_and_no_log(houses, foldwise, tmp_path, sweep):
+def test_credentials_reach_no_file_and_no_log(houses, cli, tmp_path, sweep):
     server = ThreadingHTTPServer(
         ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
     )
@@ -77,10 +77,10 @@ def test_credentials_reach_no_file_and_no_log(houses, foldwise, tmp_path, sweep)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     url = f"http://ann:hunter2@127.0.0.1:{server.server_port}/houses.csv?token=hunter2"
     paths = f"{url},{url.replace('houses', 'gone')}" if sweep else url
-    result = foldwise(
+    result = cli(
         "run", *["-m"] * sweep, f"dataset.path={paths}", "dataset.target=price", "output.dir=out"
     )
-    again = foldwise("reproduce", "out", *[f"dataset.path={url}"] * (not sweep))
+    again = cli("reproduce", "out", *[f"dataset.path={url}"] * (not sweep))
     server.shutdown()
     server.server_close()
     assert (result.status, sweep or again.status == 0) == (int(sweep), True)
@@ -89,16 +89,16 @@ def test_credentials_reach_no_file_and_no_log(houses, foldwise, tmp_path, sweep)
         assert b"hunter2" not in content + bytes(path)
 
 
-def test_a_sweep_over_files_follows_them_to_a_folder(houses, foldwise):
+def test_a_sweep_over_files_follows_them_to_a_folder(houses, cli):
     Path("fewer.csv").write_text("".join(Path("houses.csv").read_text().splitlines(True)[:60]))
-    foldwise("run", "-m", *houses, "dataset.path=houses.csv,fewer.csv", "output.dir=out")
+    cli("run", "-m", *houses, "dataset.path=houses.csv,fewer.csv", "output.dir=out")
     Path("moved").mkdir()
     for name in "houses.csv", "fewer.csv":
         shutil.move(name, "moved")
-    assert "their folder" in foldwise("reproduce", "out", "dataset.path=moved/fewer.csv").err
-    assert foldwise("reproduce", "out", "dataset.path=moved").status == 0
+    assert "their folder" in cli("reproduce", "out", "dataset.path=moved/fewer.csv").err
+    assert cli("reproduce", "out", "dataset.path=moved").status == 0
 
 
 def test_every_library_that_fits_a_model_has_its_version_stored(houses):
-    stored = " ".join(runner.run(overrides=houses).manifest["versions"])
+    stored = " ".join(foldwise.run(overrides=houses).manifest["versions"])
     assert all(name in stored for name in ("scikit-learn", "statsmodels", "xgboost"))

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import runner
-from runner.core.context import Context
-from runner.store.checkpoint import Checkpoint
-from runner.store.folder import Contents
+import foldwise
+from foldwise.core.context import Context
+from foldwise.store.checkpoint import Checkpoint
+from foldwise.store.folder import Contents
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses fork and POSIX signals")
 
@@ -19,9 +19,9 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses fork and P
 # just before a file is put in place or a checkpoint is saved.
 BREAKER = """
 import itertools, os, pathlib, resource, signal, sys, time
-import optuna, pandas, scipy.linalg, runner.execution.launch
-from runner.cli.main import main
-from runner.store.checkpoint import Checkpoint
+import optuna, pandas, scipy.linalg, foldwise.execution.launch
+from foldwise.cli.main import main
+from foldwise.store.checkpoint import Checkpoint
 
 how, stride, *arguments = sys.argv[1:]
 
@@ -79,28 +79,28 @@ def broken(how, stride, arguments):
     ],
 )
 def test_a_resumed_folder_equals_an_unbroken_one(
-    houses, foldwise, tables_in, how, stride, extra, status
+    houses, cli, tables_in, how, stride, extra, status
 ):
     statuses, [*folders, whole] = broken(how, stride, [*houses, *extra])
     assert len(folders) >= 3
     assert set(statuses[:-1]) == {status}
     for folder in folders:
-        assert runner.load(folder).status == "running"
+        assert foldwise.load(folder).status == "running"
         done = {
             p: p.stat().st_mtime_ns
             for p in folder.glob("*/manifest.json")
-            if runner.load(p.parent).status == "complete"
+            if foldwise.load(p.parent).status == "complete"
         }
-        assert foldwise("resume", folder).status == 0
+        assert cli("resume", folder).status == 0
         assert tables_in(folder) == tables_in(whole)
         assert done == {path: path.stat().st_mtime_ns for path in done}
         assert not [*folder.rglob("checkpoint*"), *folder.rglob(".*")]
 
 
 @pytest.fixture
-def interrupted(houses, foldwise, monkeypatch):
+def interrupted(houses, cli, monkeypatch):
     """A search of 12 trials that was stopped in its ninth, and the list of those tried since."""
-    from runner.execution.search.tuning import _Objective
+    from foldwise.execution.search.tuning import _Objective
 
     attempts, attempt = [], _Objective.attempt
 
@@ -111,7 +111,7 @@ def interrupted(houses, foldwise, monkeypatch):
         return attempt(*arguments)
 
     monkeypatch.setattr(_Objective, "attempt", counted)
-    result = foldwise("run", *houses, *SEARCH[:3], "split=none", "output.dir=out")
+    result = cli("run", *houses, *SEARCH[:3], "split=none", "output.dir=out")
     assert (result.status, "foldwise resume out" in result.err.replace(f"{Path.cwd()}/", "")) == (
         130,
         True,
@@ -120,53 +120,53 @@ def interrupted(houses, foldwise, monkeypatch):
     return attempts
 
 
-def test_only_the_unfinished_trials_are_done(interrupted, foldwise):
-    assert foldwise("resume", "out").status == 0
-    assert (len(interrupted), len(runner.load("out").trials)) == (4, 12)
+def test_only_the_unfinished_trials_are_done(interrupted, cli):
+    assert cli("resume", "out").status == 0
+    assert (len(interrupted), len(foldwise.load("out").trials)) == (4, 12)
 
 
-def test_changed_data_is_refused(interrupted, foldwise):
+def test_changed_data_is_refused(interrupted, cli):
     Path("houses.csv").write_text(Path("houses.csv").read_text().replace("1", "2", 1))
-    result = foldwise("resume", "out")
+    result = cli("resume", "out")
     assert (result.status, "The data has changed" in result.err) == (2, True)
 
 
 def test_two_resumes_cannot_both_run(interrupted):
     held = Checkpoint(Path("out"))
     second = subprocess.run(
-        [sys.executable, "-m", "runner", "resume", "out"], capture_output=True, text=True
+        [sys.executable, "-m", "foldwise", "resume", "out"], capture_output=True, text=True
     )
     held.close()
     assert (second.returncode, "Another process" in second.stderr) == (2, True)
 
 
-def stop_before_writing(foldwise, monkeypatch, *arguments):
+def stop_before_writing(cli, monkeypatch, *arguments):
     def stop(*_):
         raise KeyboardInterrupt
 
     Path("other.csv").write_text("".join(Path("houses.csv").read_text().splitlines(True)[:60]))
     with monkeypatch.context() as patch:
         patch.setattr(Contents, "write", stop)
-        assert foldwise("run", *arguments, "output.dir=out").status == 130
+        assert cli("run", *arguments, "output.dir=out").status == 130
 
 
-def test_an_edited_config_is_refused(houses, foldwise, monkeypatch):
-    stop_before_writing(foldwise, monkeypatch, *houses)
+def test_an_edited_config_is_refused(houses, cli, monkeypatch):
+    stop_before_writing(cli, monkeypatch, *houses)
     config = Path("out/config.yaml")
     config.write_text(config.read_text().replace("seed: 0", "seed: 5"))
-    assert "has been edited" in foldwise("resume", "out").err
+    assert "has been edited" in cli("resume", "out").err
 
 
-def test_swapped_files_are_refused(houses, foldwise, monkeypatch):
-    stop_before_writing(foldwise, monkeypatch, *houses, "dataset.test_path=other.csv")
+def test_swapped_files_are_refused(houses, cli, monkeypatch):
+    stop_before_writing(cli, monkeypatch, *houses, "dataset.test_path=other.csv")
     swapped = "dataset.path=other.csv", "dataset.test_path=houses.csv"
-    assert "changed places" in foldwise("resume", "out", *swapped).err
+    assert "changed places" in cli("resume", "out", *swapped).err
 
 
-def test_a_file_that_the_sweep_had_not_reached_must_not_change(houses, foldwise, monkeypatch):
-    stop_before_writing(foldwise, monkeypatch, "-m", *houses, "dataset.path=houses.csv,other.csv")
+def test_a_file_that_the_sweep_had_not_reached_must_not_change(houses, cli, monkeypatch):
+    stop_before_writing(cli, monkeypatch, "-m", *houses, "dataset.path=houses.csv,other.csv")
     Path("other.csv").write_text(Path("other.csv").read_text().replace("east", "west"))
-    assert "other.csv had sha256" in foldwise("resume", "out").err
+    assert "other.csv had sha256" in cli("resume", "out").err
 
 
 def test_a_checkpoint_restores_the_work_that_a_time_limit_allowed():
@@ -182,10 +182,10 @@ def test_a_checkpoint_restores_the_work_that_a_time_limit_allowed():
         assert context.work == {"trial 1/fold 1/nodes": 7}
 
 
-def test_a_clicks_run_resumes(foldwise, tables_in):
+def test_a_clicks_run_resumes(cli, tables_in):
     clicks = ["generated-ratings", "dataset.target=null", "model=ease", "output.report=false"]
     statuses, [*folders, whole] = broken("SIGKILL", 9, [*clicks, "split.folds=3"])
     assert statuses[0] == -signal.SIGKILL
     for folder in folders:
-        assert foldwise("resume", folder).status == 0
+        assert cli("resume", folder).status == 0
         assert tables_in(folder) == tables_in(whole)

@@ -12,8 +12,8 @@ from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-import runner
-from runner.execution.evaluation import evaluate
+import foldwise
+from foldwise.execution.evaluation import evaluate
 
 
 def value(run, metric, predictor="model", part="test"):
@@ -32,7 +32,7 @@ def test_out_of_fold_predictions_are_a_pipelines(houses):
     expected = cross_val_predict(
         make_pipeline(encode, LinearRegression()), frame, frame["price"], cv=folds
     )
-    run = runner.run(overrides=[*houses, "seed=3"])
+    run = foldwise.run(overrides=[*houses, "seed=3"])
     assert run.predictions["row"].tolist() == list(range(1, 121))
     assert_allclose(run.predictions["predicted"], expected, rtol=1e-8)
     assert value(run, "rmse") == pytest.approx(np.sqrt(np.mean((frame["price"] - expected) ** 2)))
@@ -44,7 +44,7 @@ def test_out_of_fold_predictions_are_a_pipelines(houses):
 
 
 def test_the_folder_holds_what_is_promised(houses):
-    run = runner.run(overrides=houses)
+    run = foldwise.run(overrides=houses)
     names = {path.name for path in run.path.iterdir()}
     tables = (
         "metrics",
@@ -93,22 +93,22 @@ def test_the_folder_holds_what_is_promised(houses):
 def test_tables_do_not_depend_on_jobs_and_the_stored_config_gives_them_again(
     houses, tables_in, extra
 ):
-    one = runner.run(overrides=[*houses, *extra, "jobs=1"])
-    assert tables_in(runner.run(one.path / "config.yaml", ["jobs=7"]).path) == tables_in(one.path)
+    one = foldwise.run(overrides=[*houses, *extra, "jobs=1"])
+    assert tables_in(foldwise.run(one.path / "config.yaml", ["jobs=7"]).path) == tables_in(one.path)
 
 
 def test_a_frame_stands_in_for_a_file_and_is_left_as_it_was(houses):
     frame = pd.read_csv("houses.csv")
     before = frame.copy()
-    run = runner.run(overrides={"dataset.target": "price", "output.report": False}, data=frame)
-    pd.testing.assert_frame_equal(run.metrics, runner.run(overrides=houses).metrics)
+    run = foldwise.run(overrides={"dataset.target": "price", "output.report": False}, data=frame)
+    pd.testing.assert_frame_equal(run.metrics, foldwise.run(overrides=houses).metrics)
     pd.testing.assert_frame_equal(frame, before)
-    pd.testing.assert_frame_equal(runner.load(run.path).predictions, run.predictions)
-    assert not runner.reproduce(run.path, data=frame).differences
+    pd.testing.assert_frame_equal(foldwise.load(run.path).predictions, run.predictions)
+    assert not foldwise.reproduce(run.path, data=frame).differences
 
 
 def test_repeats_are_averaged(houses):
-    run = runner.run(overrides=[*houses, "split.repeats=3"])
+    run = foldwise.run(overrides=[*houses, "split.repeats=3"])
     rows = run.predictions.assign(square=lambda p: (p["actual"] - p["predicted"]) ** 2)
     each = rows.groupby((rows["fold"] - 1) // 5)["square"].mean() ** 0.5
     assert (len(rows), len(each)) == (360, 3)
@@ -116,7 +116,7 @@ def test_repeats_are_averaged(houses):
 
 
 def test_without_a_split_there_is_no_test_score(houses):
-    run = runner.run(overrides=[*houses, "split=none"])
+    run = foldwise.run(overrides=[*houses, "split=none"])
     assert set(run.metrics["part"]) == {"train"}
     assert run.predictions.empty
 
@@ -125,17 +125,17 @@ def test_a_test_file_makes_a_holdout_and_ids_are_carried(houses):
     frame = pd.read_csv("houses.csv").assign(code=[f"{n:04}" for n in range(120)])
     frame[:90].to_csv("houses.csv", index=False)
     frame[90:].to_csv("later.csv", index=False)
-    run = runner.run(overrides=[*houses, "dataset.test_path=later.csv", "dataset.id=code"])
+    run = foldwise.run(overrides=[*houses, "dataset.test_path=later.csv", "dataset.id=code"])
     assert run.predictions["code"].tolist() == frame["code"][90:].tolist()
     assert_allclose(run.predictions["baseline"], frame["price"][:90].mean())
     assert "code" not in " ".join(run.coefficients["term"])
 
 
-def test_a_failed_fit_is_stored_as_failed(houses, foldwise, monkeypatch):
-    monkeypatch.setattr("runner.tabular.models.mean.Mean.fit", lambda *_: 1 / 0)
-    result = foldwise("run", *houses, "model=mean", "output.dir=out")
+def test_a_failed_fit_is_stored_as_failed(houses, cli, monkeypatch):
+    monkeypatch.setattr("foldwise.tabular.models.mean.Mean.fit", lambda *_: 1 / 0)
+    result = cli("run", *houses, "model=mean", "output.dir=out")
     assert (result.status, "Traceback" in result.err) == (1, False)
-    assert runner.load("out").status == "failed"
+    assert foldwise.load("out").status == "failed"
     assert "ZeroDivisionError" in Path("out/run.log").read_text()
 
 
@@ -150,7 +150,7 @@ def test_tiny_fits_keep_to_one_thread_unless_jobs_is_set(houses, monkeypatch, se
         given.append(context.jobs)
         return evaluate(task, experiment, folding, context)
 
-    monkeypatch.setattr("runner.execution.runs.evaluate", watched)
-    monkeypatch.setattr("runner.execution.experiment.available_cores", lambda: 4)
-    runner.run(None, [*houses, *settings])
+    monkeypatch.setattr("foldwise.execution.runs.evaluate", watched)
+    monkeypatch.setattr("foldwise.execution.experiment.available_cores", lambda: 4)
+    foldwise.run(None, [*houses, *settings])
     assert given == [threads]

@@ -7,13 +7,13 @@ from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-import runner
-from runner.core.context import Context
-from runner.core.errors import FitError, InputError
-from runner.execution.runs import compute
-from runner.execution.study import compose_study
-from runner.execution.workspace import Workspace
-from runner.tabular.models.mean import Mean
+import foldwise
+from foldwise.core.context import Context
+from foldwise.core.errors import FitError, InputError
+from foldwise.execution.runs import compute
+from foldwise.execution.study import compose_study
+from foldwise.execution.workspace import Workspace
+from foldwise.tabular.models.mean import Mean
 
 QUICK = ["split=none", "model=ridge"]
 
@@ -30,7 +30,7 @@ def test_the_score_is_scikit_learns_nested_one():
         scoring="neg_mean_squared_error",
     )
     overrides = {"dataset.target": "y", "model": "ridge", "search": "grid", "search.prune": False}
-    run = runner.run(
+    run = foldwise.run(
         None,
         overrides | {"search.space.model.alpha": alphas, "output.report": False},
         data=X.assign(y=y),
@@ -45,7 +45,7 @@ def test_the_score_is_scikit_learns_nested_one():
 
 @pytest.mark.parametrize("search", ["grid", "random", "tpe"])
 def test_every_search_works_on_the_default_space(houses, search):
-    trials = runner.run(overrides=[*houses, *QUICK, f"search={search}", "search.trials=8"]).trials
+    trials = foldwise.run(overrides=[*houses, *QUICK, f"search={search}", "search.trials=8"]).trials
     assert trials["trial"].tolist() == list(range(8))
     assert trials["model.alpha"].nunique() == 8
     assert trials.query("chosen")["rmse"].item() == trials["rmse"].min()
@@ -56,7 +56,7 @@ def test_features_and_selections_are_tuned_too(houses):
         "search.space.features.degree=int(interval(1,3))",
         "search.space.selection.max_size=range(1,4)",
     ]
-    trials = runner.run(
+    trials = foldwise.run(
         overrides=[*houses, "split=none", "selection=forward", "search=grid", *space]
     ).trials
     assert len(trials) == 9
@@ -64,7 +64,7 @@ def test_features_and_selections_are_tuned_too(houses):
 
 
 def test_hopeless_trials_are_pruned_and_an_edge_is_a_finding(houses):
-    run = runner.run(
+    run = foldwise.run(
         overrides=[*houses, *QUICK, "search=grid", "search.space.model.alpha=[30,35,1e6]"]
     )
     assert run.trials["status"].tolist() == ["complete", "complete", "pruned"]
@@ -81,18 +81,18 @@ def test_a_failed_trial_is_listed_and_never_ranked(houses, monkeypatch):
 
     monkeypatch.setattr(Mean, "fit", fit)
     search = [*houses, "model=mean", "search=grid"]
-    trials = runner.run(overrides=[*search, "search.space.features.degree=[2,1]"]).trials
+    trials = foldwise.run(overrides=[*search, "search.space.features.degree=[2,1]"]).trials
     assert trials[["status", "chosen"]].to_numpy().tolist() == [
         ["failed", False],
         ["complete", True],
     ]
     assert (trials["error"][0], trials["rmse"].isna()[0]) == ("It diverged.", True)
     with pytest.raises(FitError, match="Every trial of the search failed"):
-        runner.run(overrides=[*search, "search.space.features.degree=[2,3]"])
+        foldwise.run(overrides=[*search, "search.space.features.degree=[2,3]"])
 
 
 def test_a_replay_does_as_many_trials_as_the_time_limit_allowed(houses):
-    run = runner.run(
+    run = foldwise.run(
         overrides=[
             *houses,
             "model=ridge",
@@ -103,7 +103,7 @@ def test_a_replay_does_as_many_trials_as_the_time_limit_allowed(houses):
     )
     assert run.manifest["work"].keys() == {"trials", "fold 1/trials", "fold 2/trials"}
     assert run.manifest["work"]["trials"] == len(run.trials)
-    assert not runner.reproduce(run.path).differences
+    assert not foldwise.reproduce(run.path).differences
 
 
 @pytest.mark.parametrize(
@@ -118,13 +118,13 @@ def test_a_replay_does_as_many_trials_as_the_time_limit_allowed(houses):
 )
 def test_a_bad_space_is_refused(houses, override, expected):
     with pytest.raises(InputError, match=expected):
-        runner.run(overrides=[*houses, *QUICK, "search=tpe", override])
+        foldwise.run(overrides=[*houses, *QUICK, "search=tpe", override])
 
 
 def test_trials_that_all_lack_rows_are_bad_input(houses):
     settings = "model=ridge", "search=random", "search.trials=2", "selection=forward"
     with pytest.raises(InputError, match="Every trial"):
-        runner.run(None, [*houses, *settings, "selection.folds=90"])
+        foldwise.run(None, [*houses, *settings, "selection.folds=90"])
 
 
 @pytest.mark.parametrize(
@@ -137,7 +137,7 @@ def test_trials_that_all_lack_rows_are_bad_input(houses):
 )
 def test_a_setting_that_changes_the_score_itself_cannot_be_tuned(houses, model, key, values):
     with pytest.raises(InputError, match=f"search.space.{key} cannot be tuned.* -m"):
-        runner.run(overrides=[*houses, *model, "search=grid", f"search.space.{key}={values}"])
+        foldwise.run(overrides=[*houses, *model, "search=grid", f"search.space.{key}={values}"])
 
 
 def test_a_count_and_an_equal_share_are_different_trials(houses):
@@ -146,7 +146,7 @@ def test_a_count_and_an_equal_share_are_different_trials(houses):
     def scores(values):
         forest = ["model=sklearn", "model.params.n_estimators=3", "split=none", "search=grid"]
         space = ["search.prune=false", f"search.space.model.params.max_features={values}"]
-        return runner.run(overrides=[*houses, *forest, *space]).trials["rmse"].tolist()
+        return foldwise.run(overrides=[*houses, *forest, *space]).trials["rmse"].tolist()
 
     count, share = scores("[1,1.0]")
     assert count != share
@@ -171,6 +171,6 @@ def test_checkpoints_of_a_fit_hold_only_for_the_values_that_were_chosen(houses):
 
 def test_the_advice_on_a_search_of_clicks_names_no_section_that_they_lack():
     clicks = ["dataset=generated-ratings", "~dataset.target", "search=random"]
-    with pytest.raises(runner.InputError, match="no settings to tune") as refusal:
-        runner.run(None, clicks)
+    with pytest.raises(foldwise.InputError, match="no settings to tune") as refusal:
+        foldwise.run(None, clicks)
     assert "features" not in str(refusal.value)

@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 
-import runner
+import foldwise
 from tests.tabular.samples import table
 
 ODD = "50% of R&D_spend {in $} [of a firm with a name that is far too long for any legend] #1"
@@ -19,11 +19,11 @@ def sweep(*overrides):
     frame.loc[:1, "kind"] = "seldom"
     frame.to_csv("firms.csv", index=False)
     common = "dataset.path=firms.csv", "dataset.target=y", "output.report=false"
-    return runner.run(None, [*common, *overrides], sweep=True)
+    return foldwise.run(None, [*common, *overrides], sweep=True)
 
 
-def exported(foldwise, done, language, suffix):
-    assert foldwise("report", done.path, "--tables", language, "--only", "specif").status == 0
+def exported(cli, done, language, suffix):
+    assert cli("report", done.path, "--tables", language, "--only", "specif").status == 0
     return (done.path / "tables" / f"specifications.{suffix}").read_text()
 
 
@@ -46,13 +46,13 @@ def test_each_run_is_a_column_of_its_own_figures():
 
 def test_a_comparison_has_the_table_too():
     done = sweep("model=ols,ridge,mean", "features.terms=[a]")
-    assert runner.compare([done.path]).specifications.equals(done.specifications)
+    assert foldwise.compare([done.path]).specifications.equals(done.specifications)
     assert list(done.specifications.columns[3:]) == ["run 0", "run 1"]
 
 
-def test_markdown_has_errors_under_estimates_and_whole_labels(foldwise):
+def test_markdown_has_errors_under_estimates_and_whole_labels(cli):
     done = sweep(TERMS, "model.errors=cluster", "model.cluster=firm")
-    lines = exported(foldwise, done, "markdown", "md").replace("\\", "").splitlines()
+    lines = exported(cli, done, "markdown", "md").replace("\\", "").splitlines()
     slope = done.run(0).coefficients.iloc[1]
     assert lines[0] == "|  | (1) | (2) | (3) |"
     assert lines[2].startswith(f"| a | {slope['estimate']:#.4g}*** |")
@@ -63,8 +63,8 @@ def test_markdown_has_errors_under_estimates_and_whole_labels(foldwise):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs TeX")
-def test_the_latex_compiles(foldwise, tmp_path):
-    text = exported(foldwise, sweep(TERMS, "model.absorb=firm"), "latex", "tex")
+def test_the_latex_compiles(cli, tmp_path):
+    text = exported(cli, sweep(TERMS, "model.absorb=firm"), "latex", "tex")
     assert r"\times 10^{-7}{}^{***}$" in text or r"\times 10^{-8}{}^{***}$" in text
     paper = r"\documentclass{article}\usepackage{booktabs}\begin{document}%s\end{document}"
     (tmp_path / "paper.tex").write_text(paper % text)
@@ -74,9 +74,9 @@ def test_the_latex_compiles(foldwise, tmp_path):
     assert done.returncode == 0, done.stdout
 
 
-def test_a_rare_level_is_withheld_with_the_rows(foldwise):
+def test_a_rare_level_is_withheld_with_the_rows(cli):
     private = sweep(TERMS, "output.report_rows=false", "output.report_levels=[kind]")
-    text = exported(foldwise, private, "markdown", "md")
+    text = exported(cli, private, "markdown", "md")
     assert "kind=q" in text and "seldom" not in text
 
 
@@ -91,6 +91,6 @@ def test_without_a_split_the_leaderboard_has_the_fit_statistics():
 
 def test_a_column_named_intercept_does_not_hide_the_real_one():
     overrides = ["dataset.target=y", "output.report=false", "model=ols,robust"]
-    done = runner.run(None, overrides, data=table().assign(intercept=1.0), sweep=True)
+    done = foldwise.run(None, overrides, data=table().assign(intercept=1.0), sweep=True)
     line = done.specifications.query("term == 'intercept' and statistic == 'estimate'")
     assert float(line["run 0"].item()) == done.run(0).coefficients["estimate"][0]

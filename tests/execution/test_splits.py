@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from sklearn import model_selection as peer
 
 import foldwise
-from runner.config.building import build, key_types
-from runner.core.errors import InputError
-from runner.data.cleaned import Cleaned
-from runner.data.dataset import Dataset
-from runner.data.splits.base import Split
+from foldwise.config.building import build, key_types
+from foldwise.core.errors import InputError
+from foldwise.data.cleaned import Cleaned
+from foldwise.data.dataset import Dataset
+from foldwise.data.splits.base import Split
 
 SIZES, SEEDS = st.integers(30, 200), st.integers(0, 2**32 - 1)
 

@@ -6,13 +6,13 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-import runner
-from runner.execution.comparison.leaderboard import Contender, leaderboard
-from runner.tabular.models.mean import Mean
+import foldwise
+from foldwise.execution.comparison.leaderboard import Contender, leaderboard
+from foldwise.tabular.models.mean import Mean
 
 
 def sweep(*overrides):
-    return runner.run(overrides=overrides, sweep=True)
+    return foldwise.run(overrides=overrides, sweep=True)
 
 
 def kinds(run):
@@ -24,7 +24,7 @@ def test_jobs_give_the_tables_that_they_give_alone(houses, tables_in):
     assert len(swept.leaderboard) == 6
     for number in range(6):
         job = swept.run(number).path
-        alone, in_sweep = tables_in(runner.run(job / "config.yaml").path), tables_in(job)
+        alone, in_sweep = tables_in(foldwise.run(job / "config.yaml").path), tables_in(job)
         assert in_sweep.items() <= alone.items()
         assert alone.keys() - in_sweep.keys() <= {
             "importances.csv",
@@ -62,8 +62,8 @@ def test_runs_on_other_rows_or_targets_are_ranked_apart(houses, override):
     assert "not_comparable" in kinds(swept)
 
 
-def test_a_failed_job_is_a_row_and_the_rest_finish(houses, foldwise):
-    result = foldwise(
+def test_a_failed_job_is_a_row_and_the_rest_finish(houses, cli):
+    result = cli(
         "run",
         "-m",
         *houses,
@@ -71,7 +71,7 @@ def test_a_failed_job_is_a_row_and_the_rest_finish(houses, foldwise):
         "dataset.path=houses.csv,gone.csv",
         "output.dir=out",
     )
-    board = runner.load("out").leaderboard
+    board = foldwise.load("out").leaderboard
     assert result.status == 1
     assert board["status"].tolist() == ["complete", "failed", "failed", "failed"]
     assert "split.folds=500" in result.out
@@ -85,8 +85,8 @@ def test_fail_fast_skips_the_rest(houses):
     assert board["status"].value_counts().to_dict() == {"skipped": 6, "complete": 1, "failed": 1}
 
 
-def test_a_sweep_of_which_no_job_can_start_is_bad_input(houses, foldwise):
-    assert foldwise("run", "-m", *houses, "seed=1,2", "features.drop=nope").status == 2
+def test_a_sweep_of_which_no_job_can_start_is_bad_input(houses, cli):
+    assert cli("run", "-m", *houses, "seed=1,2", "features.drop=nope").status == 2
     assert not Path("outputs").exists()
 
 
@@ -98,26 +98,26 @@ def test_a_worker_that_dies_costs_one_job_which_resume_retries(houses, monkeypat
     board = swept.leaderboard.set_index("model")
     assert board["status"].to_dict() == {"mean": "failed", "ols": "complete", "ridge": "complete"}
     assert "died (signal 9)" in board["error"]["mean"]
-    assert set(runner.resume(swept.path).leaderboard["status"]) == {"complete"}
+    assert set(foldwise.resume(swept.path).leaderboard["status"]) == {"complete"}
 
 
-def test_compare_shows_what_differs_and_stands_alone(houses, foldwise):
-    single = runner.run(overrides=[*houses, "model=mean"])
+def test_compare_shows_what_differs_and_stands_alone(houses, cli):
+    single = foldwise.run(overrides=[*houses, "model=mean"])
     swept = sweep(*houses, "features.degree=1,2")
-    assert foldwise("compare", single.path, swept.path, "-o", "both").status == 0
+    assert cli("compare", single.path, swept.path, "-o", "both").status == 0
     fit = swept.run(0).fit.set_index("statistic")["value"]
     shutil.rmtree("outputs")
-    board = runner.load("both").leaderboard.set_index("run")
+    board = foldwise.load("both").leaderboard.set_index("run")
     assert list(board)[:4] == ["rank", "status", "model", "features.degree"]
     assert board["rank"][0] == 3
     statistics = ["aic", "bic", "f_statistic", "adj_r2"]
     assert board.loc[1, statistics].tolist() == fit[statistics].tolist()
     assert pd.isna(board["aic"][0])
-    assert foldwise("report", "both").status == 0
+    assert cli("report", "both").status == 0
 
 
 def test_the_play_store_sweep_ranks_four_runs(shared):
-    swept = runner.run(
+    swept = foldwise.run(
         "playstore", ["model=ols,ridge", "features.degree=1,2", f"data_dir={shared}"], sweep=True
     )
     assert swept.leaderboard["rank"].tolist() == [1, 2, 3, 4]
@@ -125,10 +125,10 @@ def test_the_play_store_sweep_ranks_four_runs(shared):
     assert not (swept.run(0).path / "report.html").exists()
 
 
-def test_the_largest_group_leads_a_comparison(houses, foldwise):
-    foldwise("run", *houses, "cleaning.rules=[{keep: area > 60}]", "output.dir=few")
-    foldwise("run", "-m", *houses, "features.target_transform=none,log", "output.dir=all")
-    result = runner.compare(["few", "all"])
+def test_the_largest_group_leads_a_comparison(houses, cli):
+    cli("run", *houses, "cleaning.rules=[{keep: area > 60}]", "output.dir=few")
+    cli("run", "-m", *houses, "features.target_transform=none,log", "output.dir=all")
+    result = foldwise.compare(["few", "all"])
     board = result.leaderboard
     assert board[["group", "cleaning.rules"]].to_numpy().tolist()[1:] == [
         [1, "[]"],
@@ -145,14 +145,14 @@ def test_an_id_may_be_named_like_a_column_of_predictions(houses):
 
 
 def test_a_key_cannot_be_both_swept_and_tuned(houses):
-    with pytest.raises(runner.InputError, match=r"model\.alpha is swept, but search=grid"):
+    with pytest.raises(foldwise.InputError, match=r"model\.alpha is swept, but search=grid"):
         sweep(*houses, "model=ridge", "model.alpha=1,100", "search=grid")
 
 
 def test_runs_with_like_labels_on_other_data_are_not_replicates(houses):
-    whole = runner.run(None, houses)
+    whole = foldwise.run(None, houses)
     pd.read_csv("houses.csv")[:60].to_csv("houses.csv", index=False)
-    entries = [Contender(run.path, {}) for run in (whole, runner.run(None, houses))]
+    entries = [Contender(run.path, {}) for run in (whole, foldwise.run(None, houses))]
     board = leaderboard(entries, "rmse")[0].tables["leaderboard"]
     assert board["group"] == [1, 2] and "seeds" not in board
 
@@ -160,12 +160,12 @@ def test_runs_with_like_labels_on_other_data_are_not_replicates(houses):
 def test_jobs_keep_a_count_apart_from_an_equal_share(houses):
     forest = "model=sklearn", "model.params.n_estimators=3"
     done = sweep(*houses, *forest, "model.params.max_features=1,1.0")
-    assert runner.reproduce(done.path).differences == []
+    assert foldwise.reproduce(done.path).differences == []
 
 
 def test_a_comparison_can_be_compared_again(houses):
     ols, mean, ridge = (
-        runner.run(overrides=[*houses, f"model={name}"]) for name in ("ols", "mean", "ridge")
+        foldwise.run(overrides=[*houses, f"model={name}"]) for name in ("ols", "mean", "ridge")
     )
-    again = runner.compare([runner.compare([ols, mean]), ridge])
+    again = foldwise.compare([foldwise.compare([ols, mean]), ridge])
     assert sorted(again.leaderboard["model"]) == ["mean", "ols", "ridge"]

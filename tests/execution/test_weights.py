@@ -6,9 +6,9 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn import metrics as peer
 
-import runner
-from runner.metrics.base import Predictions, all_metrics
-from runner.metrics.sampling import Sampling
+import foldwise
+from foldwise.metrics.base import Predictions, all_metrics
+from foldwise.metrics.sampling import Sampling
 from tests.tabular.samples import kinds, run, score
 from tests.tabular.test_models import every_model, settings
 
@@ -74,5 +74,5 @@ def test_searches_ties_and_importances_follow_the_heavy_rows():
     forest = run(frame, weighted, "model=random_forest", "model.n_estimators=10")
     assert forest.importances["feature"][0] == "a"
     arguments = ["dataset.target=y", weighted, "output.report=false", "features.include=[a],[b]"]
-    board = runner.run(None, arguments, data=frame, sweep=True).leaderboard
+    board = foldwise.run(None, arguments, data=frame, sweep=True).leaderboard
     assert list(board["run"]) == [0, 1] and list(board["tied_with_best"]) == [True, False]

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn import metrics as peer
 
-from runner.metrics.base import Predictions, all_metrics, metric_named, score_table
-from runner.metrics.sampling import Sampling
+from foldwise.metrics.base import Predictions, all_metrics, metric_named, score_table
+from foldwise.metrics.sampling import Sampling
 
 METRICS = [metric.name for metric in all_metrics("number")]
 

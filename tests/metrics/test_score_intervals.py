@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from runner.metrics.base import Predictions, metric_named
-from runner.metrics.sampling import Sampling
+from foldwise.metrics.base import Predictions, metric_named
+from foldwise.metrics.sampling import Sampling
 from tests.tabular.samples import run, table
 
 

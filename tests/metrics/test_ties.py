@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from runner.core.folds import k_folds
-from runner.metrics.base import Predictions, all_metrics, metric_named
-from runner.metrics.ties import RowScores, paired_tests, row_losses
+from foldwise.core.folds import k_folds
+from foldwise.metrics.base import Predictions, all_metrics, metric_named
+from foldwise.metrics.ties import RowScores, paired_tests, row_losses
 
 
 def scored(losses, train_rows=np.inf):

@@ -2,8 +2,8 @@ import itertools
 
 import pytest
 
-import runner
-from runner.data.generated.ratings import generate
+import foldwise
+from foldwise.data.generated.ratings import generate
 
 COLUMNS = ("dataset.user=user", "dataset.item=item", "dataset.target=rating")
 
@@ -20,6 +20,6 @@ def run_on(tmp_path_factory):
 
     def run(frame, *settings, sweep=False, columns=COLUMNS):
         output = f"output.dir={parent / str(next(numbers))}", "output.report=false"
-        return runner.run(None, [*columns, *output, *settings], data=frame, sweep=sweep)
+        return foldwise.run(None, [*columns, *output, *settings], data=frame, sweep=sweep)
 
     return run

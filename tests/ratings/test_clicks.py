@@ -11,8 +11,8 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.metrics import ndcg_score
 
-import runner
-from runner.ratings.rankers.base import Ranker
+import foldwise
+from foldwise.ratings.rankers.base import Ranker
 
 NAMED = ["dataset.user=user", "dataset.item=item"]
 
@@ -52,11 +52,11 @@ def test_it_is_far_above_the_popular_list(done):
 
 
 @pytest.mark.parametrize("split", ["holdout", "none"])
-def test_nothing_that_is_shown_speaks_of_ratings(clicks, split, foldwise):
+def test_nothing_that_is_shown_speaks_of_ratings(clicks, split, cli):
     clicks.to_csv("log.csv", index=False)
-    shown = [foldwise("run", "dataset.path=log.csv", *NAMED, f"split={split}", "output.dir=out")]
-    shown += [foldwise("recommend", "out", "--user", user, "-n", 99) for user in (3, "stranger")]
-    shown += [foldwise("similar", "out", "--item", item) for item in (3, "nothing")]
+    shown = [cli("run", "dataset.path=log.csv", *NAMED, f"split={split}", "output.dir=out")]
+    shown += [cli("recommend", "out", "--user", user, "-n", 99) for user in (3, "stranger")]
+    shown += [cli("similar", "out", "--item", item) for item in (3, "nothing")]
     page = Path("out/report.html").read_text(encoding="utf-8")
     page = page[page.index("<body>") : page.index('id="section-provenance"')]
     text = " ".join([page, *(one.out + one.err for one in shown)])
@@ -98,7 +98,7 @@ def test_test_rows_touch_no_score(done, settings, clicks, run_on):
 
 
 def test_every_users_list_is_their_own_and_leaves_out_what_they_have(done, clicks, tmp_path):
-    moved = runner.load(shutil.copytree(done.path, tmp_path / "moved"))
+    moved = foldwise.load(shutil.copytree(done.path, tmp_path / "moved"))
     lists = moved.recommend_all(5)
     assert len(lists) == 5 * 120
     assert lists[["user", "item"]].astype(int).merge(clicks).empty
@@ -188,7 +188,7 @@ def test_a_ranker_as_the_model_of_ratings_scores_what_was_liked(ratings, run_on)
     ],
 )
 def test_settings_for_ratings_are_refused(setting, message, clicks, run_on):
-    with pytest.raises(runner.InputError, match=message):
+    with pytest.raises(foldwise.InputError, match=message):
         run_on(clicks, setting)
 
 
@@ -202,12 +202,12 @@ def test_data_with_nothing_to_learn_still_runs(settings, rows, run_on):
     assert not scores(done)["model", "ndcg"] > scores(done)["baseline", "ndcg"]
 
 
-def test_init_writes_an_experiment_whose_report_speaks_of_lists(clicks, foldwise):
+def test_init_writes_an_experiment_whose_report_speaks_of_lists(clicks, cli):
     clicks.assign(plays=1 + clicks.index % 7).to_csv("plays.csv", index=False)
-    assert "weight: plays" in foldwise("init", "plays.csv").out
-    assert foldwise("run", "plays.yaml", "output.dir=run").status == 0
-    assert "most popular items" in (runner.load("run").path / "report.html").read_text()
-    assert foldwise("recommend", "run", "--all").status == 2
-    assert foldwise("recommend", "run", "--all", "-o", "all.csv").status == 0
+    assert "weight: plays" in cli("init", "plays.csv").out
+    assert cli("run", "plays.yaml", "output.dir=run").status == 0
+    assert "most popular items" in (foldwise.load("run").path / "report.html").read_text()
+    assert cli("recommend", "run", "--all").status == 2
+    assert cli("recommend", "run", "--all", "-o", "all.csv").status == 0
     assert list(pd.read_csv("all.csv"))[:3] == ["user", "rank", "item"]
-    assert "item 1, item 5" in foldwise("recommend", "run", "--liked", 1, 5).out
+    assert "item 1, item 5" in cli("recommend", "run", "--liked", 1, 5).out

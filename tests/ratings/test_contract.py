@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-import runner
-from runner.config.search_path import CONF
-from runner.core.context import Context
-from runner.ratings.models.base import RatingsModel
+import foldwise
+from foldwise.config.search_path import CONF
+from foldwise.core.context import Context
+from foldwise.ratings.models.base import RatingsModel
 from tests.ratings.twins import every_pair, training_of
 
 MODELS = sorted(RatingsModel.options())
@@ -54,7 +54,7 @@ def test_test_ratings_touch_no_prediction(done, settings, ratings, run_on):
 
 
 def test_the_moved_model_repeats_the_test_predictions_in_any_batch(done, tmp_path):
-    moved = runner.load(shutil.copytree(done.path, tmp_path / "moved"))
+    moved = foldwise.load(shutil.copytree(done.path, tmp_path / "moved"))
     rows = done.predictions
     for part in rows, rows[::-7], rows[:1]:
         assert moved.predict(part[["user", "item"]])["predicted"].equals(part["predicted"])
@@ -62,7 +62,7 @@ def test_the_moved_model_repeats_the_test_predictions_in_any_batch(done, tmp_pat
 
 def test_the_saved_model_names_no_code(done):
     text = (done.path / "model" / "model.json").read_text()
-    assert "runner" not in text
+    assert "foldwise." not in text
     assert json.loads(text)["model"] == done.config["model"]
 
 

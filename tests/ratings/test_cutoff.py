@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-import runner
+import foldwise
 
 QUICK = "split=cutoff", "model=bias", "ranking=none"
 
@@ -23,5 +23,5 @@ def test_by_default_the_latest_fifth_is_tested_and_equal_times_stay_together(rat
 
 @pytest.mark.parametrize(("at", "message"), [(5, "no rows on one side"), ("soon", "not a date")])
 def test_a_moment_that_divides_nothing_is_refused(at, message, ratings, run_on):
-    with pytest.raises(runner.InputError, match=message):
+    with pytest.raises(foldwise.InputError, match=message):
         run_on(ratings, *QUICK, f"split.at={at}")

@@ -3,12 +3,12 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from runner.core.context import Context
-from runner.data.generated.ratings import generate
-from runner.ratings.inner_search import learn_weights
-from runner.ratings.kernels.factors import products, refit_vectors
-from runner.ratings.models.als import Als
-from runner.ratings.models.bias import Bias
+from foldwise.core.context import Context
+from foldwise.data.generated.ratings import generate
+from foldwise.ratings.kernels.factors import products, refit_vectors
+from foldwise.ratings.models.als import Als
+from foldwise.ratings.models.bias import Bias
+from foldwise.ratings.models.inner_search import learn_weights
 from tests.ratings.twins import bias, every_pair, random_ratings, training_of
 
 

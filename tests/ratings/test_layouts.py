@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-import runner
+import foldwise
 
 TITLES = {1: "Château, Le (1999)", 2: "Night Train (1971)", 3: 'Night Train: "Two" (1980)'}
 NAMED = ["dataset.user=userId", "dataset.item=movieId", "dataset.target=rating"]
@@ -57,7 +57,7 @@ def rows(ratings):
 
 
 def run(*settings):
-    return runner.run(None, [*settings, "split=holdout", "output.report=false"])
+    return foldwise.run(None, [*settings, "split=holdout", "output.report=false"])
 
 
 @pytest.mark.parametrize("layout", [current, zipped, colons, tabs])
@@ -83,17 +83,17 @@ def test_an_item_is_found_by_id_or_by_title(rows):
         (3, ["train two"]),
     ):
         assert {done.similar(typed).attrs["item"] for typed in spellings} == {TITLES[item]}
-    with pytest.raises(runner.InputError, match=r"Night Train \(1971\) \[2\].*Give its id"):
+    with pytest.raises(foldwise.InputError, match=r"Night Train \(1971\) \[2\].*Give its id"):
         done.similar("night")
-    with pytest.raises(runner.InputError, match="Did you mean 'Night Train"):
+    with pytest.raises(foldwise.InputError, match="Did you mean 'Night Train"):
         done.similar("Nigth Trian (1971)")
 
 
 def test_changed_genres_fail_to_reproduce(rows):
     done, movies = run(*current(rows), "model=blend"), Path("ml/movies.csv")
-    assert not runner.reproduce(done.path).differences
+    assert not foldwise.reproduce(done.path).differences
     movies.write_bytes(movies.read_bytes().replace(b"Comedy", b"Drama", 1))
-    assert "movies.csv" in runner.reproduce(done.path).differences[0]
+    assert "movies.csv" in foldwise.reproduce(done.path).differences[0]
 
 
 def test_a_broken_catalogue_is_a_finding(rows):

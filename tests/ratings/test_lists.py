@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from runner.ratings import rating_order
+from foldwise.ratings.lists import rating_order
 
 
 @given(st.integers(0, 999), st.integers(1, 12), st.integers(1, 60))

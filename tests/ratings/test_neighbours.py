@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from runner.core.context import Context
-from runner.ratings.kernels.neighbours import _entries_among, _largest
-from runner.ratings.models.base import NEIGHBOURS
-from runner.ratings.models.item_knn import FittedKnn, ItemKnn
-from runner.ratings.models.user_knn import UserKnn
+from foldwise.core.context import Context
+from foldwise.ratings.kernels.neighbours import _entries_among, _largest
+from foldwise.ratings.models.base import NEIGHBOURS
+from foldwise.ratings.models.item_knn import FittedKnn, ItemKnn
+from foldwise.ratings.models.user_knn import UserKnn
 from tests.ratings.twins import every_pair, neighbour_estimates, random_ratings, training_of
 
 TEXTBOOK = ItemKnn(similarity="pearson", baseline="none", shrinkage=0, k=5)

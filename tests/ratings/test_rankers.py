@@ -9,15 +9,15 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from runner.core.context import Context
-from runner.ratings.inner_search import Attempt, line_search
-from runner.ratings.kernels.top_items import best_items
-from runner.ratings.matrix import RatingCounts, SparseRows
-from runner.ratings.rankers import implicit_als
-from runner.ratings.rankers.auto_ranker import AutoRanker
-from runner.ratings.rankers.ease import Ease
-from runner.ratings.rankers.implicit_als import ImplicitAls
-from runner.targets.lists import Lists
+from foldwise.core.context import Context
+from foldwise.ratings.inputs.matrix import RatingCounts, SparseRows
+from foldwise.ratings.kernels.top_items import best_items
+from foldwise.ratings.models.inner_search import Attempt, line_search
+from foldwise.ratings.rankers import implicit_als
+from foldwise.ratings.rankers.auto_ranker import AutoRanker
+from foldwise.ratings.rankers.ease import Ease
+from foldwise.ratings.rankers.implicit_als import ImplicitAls
+from foldwise.targets.lists import Lists
 from tests.ratings.twins import every_pair, training_of
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-import runner
+import foldwise
 from tests.ratings.conftest import COLUMNS
 
 
@@ -22,11 +22,11 @@ def messages(run):
     return dict(run.findings[["kind", "message"]].values)
 
 
-def test_the_bundled_experiment_needs_no_data_and_has_no_findings(foldwise):
-    result = foldwise("run", "generated-ratings", "output.dir=run")
+def test_the_bundled_experiment_needs_no_data_and_has_no_findings(cli):
+    result = cli("run", "generated-ratings", "output.dir=run")
     assert result.status == 0
     assert "Ranker" in result.out and "Top 10, popular" in result.out
-    assert runner.load("run").findings.empty
+    assert foldwise.load("run").findings.empty
 
 
 def test_sources_and_support_account_for_every_test_row(done):
@@ -63,20 +63,20 @@ def test_intervals_cover_new_ratings(ratings, run_on):
     assert 0.72 < new["rating"].between(found["lower"], found["upper"]).mean() < 0.88
 
 
-def test_the_commands_print_and_write_their_tables(done, foldwise):
+def test_the_commands_print_and_write_their_tables(done, cli):
     for command, words, expected in (
         ("recommend", ["--user", 7, "-n", 3], done.recommend(7, 3)),
         ("similar", ["--item", 4], done.similar(4)),
         ("explain", ["--user", 7, "--item", 4], done.explain(7, 4)),
     ):
-        result = foldwise(command, done.path, *words, "-o", "out/table.csv")
+        result = cli(command, done.path, *words, "-o", "out/table.csv")
         assert result.status == 0 and expected.columns[-1] in result.out
         written = pd.read_csv("out/table.csv", dtype=expected.dtypes.to_dict())
         pd.testing.assert_frame_equal(written, expected)
 
 
-def test_an_unknown_user_gets_the_popular_items_and_a_note(done, foldwise):
-    result = foldwise("recommend", done.path, "--user", "ada", "-o", "top.csv")
+def test_an_unknown_user_gets_the_popular_items_and_a_note(done, cli):
+    result = cli("recommend", done.path, "--user", "ada", "-o", "top.csv")
     assert result.status == 0 and "'ada' has no training rows" in result.err
     counts = done.predictions["item"].value_counts()
     assert pd.read_csv("top.csv")["ratings"].tolist() == counts[:10].tolist()
@@ -90,19 +90,19 @@ def test_an_unknown_user_gets_the_popular_items_and_a_note(done, foldwise):
         (["explain", "--user", 1, "--item", 1, "-o", "."], "not a file"),
     ],
 )
-def test_bad_requests_are_refused(done, foldwise, words, message):
-    result = foldwise(words[0], done.path, *words[1:])
+def test_bad_requests_are_refused(done, cli, words, message):
+    result = cli(words[0], done.path, *words[1:])
     assert result.status == 2 and message in result.err
 
 
-def test_a_regression_run_cannot_recommend(foldwise):
-    foldwise("run", "model=mean", "output.dir=run", "output.report=false")
-    result = foldwise("recommend", "run", "--user", 1)
+def test_a_regression_run_cannot_recommend(cli):
+    cli("run", "model=mean", "output.dir=run", "output.report=false")
+    result = cli("recommend", "run", "--user", 1)
     assert result.status == 2 and "needs a ratings run" in result.err
 
 
 def test_weights_are_refused(ratings, run_on):
-    with pytest.raises(runner.InputError, match=r"dataset\.weight"):
+    with pytest.raises(foldwise.InputError, match=r"dataset\.weight"):
         run_on(ratings, "dataset.weight=timestamp")
 
 
@@ -118,7 +118,7 @@ def test_ids_match_across_files_and_pairs_in_both_are_a_finding(ratings):
     ratings[50:].to_csv("train.csv", index=False)
     ratings[:60].astype(float).to_csv("test.csv", index=False)
     paths = "dataset.path=train.csv", "dataset.test_path=test.csv"
-    done = runner.run(None, [*COLUMNS, *paths, "output.report=false"])
+    done = foldwise.run(None, [*COLUMNS, *paths, "output.report=false"])
     rows = done.predictions[:50]
     rmse = np.sqrt(np.mean((rows["predicted"] - rows["actual"]) ** 2))
     assert "10 test rows" in messages(done)["twins"] and f"{rmse:.4g}" in messages(done)["twins"]
@@ -136,8 +136,8 @@ def test_testing_on_unseen_users_is_a_finding(ratings, run_on):
 
 def test_the_bias_model_does_not_load_numba():
     code = (
-        "import runner, sys;"
-        "runner.run('generated-ratings', ['model=bias', 'ranking=none', 'output.report=false']);"
+        "import foldwise, sys;"
+        "foldwise.run('generated-ratings', ['model=bias', 'ranking=none', 'output.report=false']);"
         "sys.exit('numba' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
@@ -147,11 +147,11 @@ def test_a_pair_that_was_trained_on_is_noted(done, ratings):
     assert done.predict(ratings[:3])["note"].str.contains("trained on this very rating").all()
 
 
-def test_a_heavy_user_is_named_in_the_plan_and_in_a_refusal(ratings, foldwise):
+def test_a_heavy_user_is_named_in_the_plan_and_in_a_refusal(ratings, cli):
     heavy = pd.DataFrame({"user": "crawler", "item": np.arange(6000), "rating": 3.0})
     many = pd.DataFrame({"user": np.arange(100, 400), "item": 1, "rating": 2.0})
     pd.concat([ratings, heavy, many]).to_csv("r.csv", index=False)
-    shown = foldwise("show", *COLUMNS, "dataset.path=r.csv").out
+    shown = cli("show", *COLUMNS, "dataset.path=r.csv").out
     assert "Estimated time" in shown and "Estimated memory" in shown and "user crawler" in shown
-    refused = foldwise("run", *COLUMNS, "dataset.path=r.csv", "limits.memory_bytes=1000")
+    refused = cli("run", *COLUMNS, "dataset.path=r.csv", "limits.memory_bytes=1000")
     assert refused.status == 2 and "user crawler, with 6,000 rows" in refused.err

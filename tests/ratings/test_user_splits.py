@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from runner import InputError
+from foldwise import InputError
 
 
 def held_out(ratings, run_on, *settings):

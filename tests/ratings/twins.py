@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from runner.core.memo import Memo, fingerprint
-from runner.ratings.training import IndexedRatings, TrainingRatings
+from foldwise.core.memo import Memo, fingerprint
+from foldwise.ratings.inputs.training import IndexedRatings, TrainingRatings
 
 
 def training_of(dense, rows=None, reused=False):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import runner
+import foldwise
 
 AWKWARD = (
     "</script><script>window.ran=1</script>",
@@ -121,19 +121,19 @@ def made(tmp_path_factory, homes):
     def make(name):
         common = [f"output.dir={root / name}", "jobs=1"]
         if name == "comparison":
-            return runner.compare([make("exhaustive"), make("forward")], root / name)
+            return foldwise.compare([make("exhaustive"), make("forward")], root / name)
         if name == "dated":
-            return runner.run(
+            return foldwise.run(
                 None, [f"dataset.path={root / 'dated.csv'}", *data[1:], *runs[name], *common]
             )
         if name in targets:
             frame = homes.assign(price=targets[name])
-            return runner.run(None, [*data[1:], *runs[name], *common], data=frame)
+            return foldwise.run(None, [*data[1:], *runs[name], *common], data=frame)
         if name == "specifications":
             swept = ["features.terms=[area],[area,age*town]"]
-            return runner.run(None, [*data, *swept, *common], sweep=True)
+            return foldwise.run(None, [*data, *swept, *common], sweep=True)
         if name == "clicks":
-            return runner.run(
+            return foldwise.run(
                 "generated-ratings", ["dataset.target=null", "model=ease", "split=holdout", *common]
             )
         if name == "wide":
@@ -142,20 +142,20 @@ def made(tmp_path_factory, homes):
             frame = (
                 pd.DataFrame(scaled).add_prefix("A_LONG_COLUMN_NAME_").assign(y=noise.sum(axis=1))
             )
-            return runner.run(None, ["dataset.target=y", *common], data=frame)
+            return foldwise.run(None, ["dataset.target=y", *common], data=frame)
         if name == "sweep":
             swept = ["model=mean,ridge,gradient_descent", "model.alpha=0.1,10,1000"]
-            return runner.run(None, [*data, *swept, *common], sweep=True)
+            return foldwise.run(None, [*data, *swept, *common], sweep=True)
         if name == "ratings":
-            return runner.run("generated-ratings", ["split=holdout", *common])
+            return foldwise.run("generated-ratings", ["split=holdout", *common])
         if name == "awkward":
             frame = homes.assign(town=np.resize([*AWKWARD, "__proto__"], len(homes)))
             frame = frame.assign(extra=homes["area"] % 7).set_axis(AWKWARD, axis=1)
             settings = {"dataset.target": AWKWARD[4], "question": AWKWARD[0], "jobs": 1}
             frame[AWKWARD[0]] = homes["age"] % 5
             settings |= {"selection": "exhaustive", "output.dir": root / name}
-            return runner.run(None, settings, data=frame)
-        return runner.run(None, [*data, *runs[name], *common])
+            return foldwise.run(None, settings, data=frame)
+        return foldwise.run(None, [*data, *runs[name], *common])
 
     return make
 

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 
-import runner
+import foldwise
 
 DRAWN = """() => [...document.querySelectorAll('.chart')].every(
     chart => chart.closest('details:not([open])') || chart.classList.contains('drawn'))"""
@@ -115,10 +115,10 @@ def test_the_datas_scatter_plots_zoom(browser, made):
             tab.wait_for_function(TICKS_DIFFER, arg=[chart.element_handle(), before])
 
 
-def test_printing_draws_the_folded_charts(browser, foldwise, homes, tmp_path):
+def test_printing_draws_the_folded_charts(browser, cli, homes, tmp_path):
     homes.assign(**{f"x{n}": homes["age"] % n for n in range(2, 7)}).to_csv("wide.csv", index=False)
-    assert foldwise("explore", "wide.csv", "output.dir=out").status == 0
-    with opened(browser, runner.load(tmp_path / "out")) as tab:
+    assert cli("explore", "wide.csv", "output.dir=out").status == 0
+    with opened(browser, foldwise.load(tmp_path / "out")) as tab:
         assert tab.locator(".drawn").count() < tab.locator(".chart").count()
         tab.evaluate(
             "() => matchMedia('print').addEventListener('change', ({matches}) => {"

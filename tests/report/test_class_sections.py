@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from sklearn.metrics import auc, confusion_matrix
 
-import runner
-from runner.report.privacy import report_view
-from runner.report.sections import amounts, classes
+import foldwise
+from foldwise.report.privacy import report_view
+from foldwise.report.sections import amounts, classes
 from tests.classes.examples import run, score, table
 from tests.report.test_browser import EMPTY, open_folds, opened
 
@@ -56,7 +56,7 @@ def test_the_matrix_of_several_classes_and_the_bands_of_counts():
 
 
 def test_the_reader_can_move_the_threshold(browser, tmp_path):
-    result = runner.run("breast-cancer", ["model.alpha=0.01", f"output.dir={tmp_path / 'run'}"])
+    result = foldwise.run("breast-cancer", ["model.alpha=0.01", f"output.dir={tmp_path / 'run'}"])
     predictions = result.predictions
     with opened(browser, result, width=375) as tab:
         open_folds(tab)

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-import runner
+import foldwise
 
 
 @pytest.fixture(autouse=True)
@@ -10,12 +10,12 @@ def file(scratch, homes):
     homes.assign(area=homes["area"].mask(homes.index < 12)).to_csv("my homes.csv", index=False)
 
 
-def test_it_needs_no_target(foldwise, page):
-    result = foldwise("explore", "my homes.csv")
+def test_it_needs_no_target(cli, page):
+    result = cli("explore", "my homes.csv")
     [path] = Path("outputs/my homes").iterdir()
     assert result.status == 0
     assert f"Report: {path / 'report.html'}" in result.out
-    folder = runner.load(path)
+    folder = foldwise.load(path)
     report, first = page(folder), (path / "report.html").read_bytes()
     assert (folder.kind, folder.config["dataset"]["target"]) == ("exploration", None)
     assert "The data has 240 rows and 5 columns. Of these, 1 has gaps." in report.text
@@ -25,12 +25,12 @@ def test_it_needs_no_target(foldwise, page):
     assert folder.report().read_bytes() == first
 
 
-def test_an_experiment_file_brings_its_target_and_cleaning(foldwise, page):
+def test_an_experiment_file_brings_its_target_and_cleaning(cli, page):
     Path("study.yaml").write_text(
         "dataset: {path: my homes.csv, target: price}\ncleaning: {rules: [drop_missing]}\n"
     )
-    assert foldwise("explore", "study.yaml", "output.dir=out").status == 0
-    report = page(runner.load("out"))
+    assert cli("explore", "study.yaml", "output.dir=out").status == 0
+    report = page(foldwise.load("out"))
     assert report.table("cleaning-ledger")["rows left"].tolist() == ["240", "228"]
     assert {"features-against-the-target", "the-target-by-level"} <= set(report.cards)
 
@@ -43,8 +43,8 @@ def test_an_experiment_file_brings_its_target_and_cleaning(foldwise, page):
         (["my homes.csv", "dataset.target=prize"], "Did you mean 'price'?"),
     ],
 )
-def test_bad_input_is_refused_before_a_folder_is_made(foldwise, arguments, words):
-    result = foldwise("explore", *arguments)
+def test_bad_input_is_refused_before_a_folder_is_made(cli, arguments, words):
+    result = cli("explore", *arguments)
     assert result.status == 2
     assert words in result.err
     assert not Path("outputs").exists()

@@ -8,16 +8,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import runner
-from runner.core.wording import shown
-from runner.report.blocks import DataTable
-from runner.report.exports import to_latex, to_markdown
-from runner.report.wording import percent, shortened, slug, with_error
+import foldwise
+from foldwise.core.wording import shown
+from foldwise.report.blocks import DataTable
+from foldwise.report.output.exports import to_latex, to_markdown
+from foldwise.report.wording import percent, shortened, slug, with_error
 
 
-def test_each_chart_becomes_an_svg_with_marks(made, page, foldwise, awkward):
+def test_each_chart_becomes_an_svg_with_marks(made, page, cli, awkward):
     shutil.copytree(made("awkward").path, "run")
-    result = foldwise("report", "run", "--figures", "svg", "--tables", "markdown")
+    result = cli("report", "run", "--figures", "svg", "--tables", "markdown")
     assert (result.status, result.err) == (0, "")
     files = sorted(Path("run/figures").iterdir())
     assert len(files) == sum(len(card["specs"]) for card in page(made("awkward")).cards.values())
@@ -32,16 +32,16 @@ def test_each_chart_becomes_an_svg_with_marks(made, page, foldwise, awkward):
 
 
 @pytest.mark.parametrize(("suffix", "start"), [("png", b"\x89PNG"), ("pdf", b"%PDF")])
-def test_other_image_formats(homes, foldwise, suffix, start):
+def test_other_image_formats(homes, cli, suffix, start):
     homes[["area"]].to_csv("area.csv", index=False)
-    foldwise("explore", "area.csv", "output.dir=out")
-    runner.load("out").report(figures=suffix, tables="latex")
+    cli("explore", "area.csv", "output.dir=out")
+    foldwise.load("out").report(figures=suffix, tables="latex")
     assert Path(f"out/figures/distributions-001-area.{suffix}").read_bytes().startswith(start)
     assert r"\begin{tabular}" in Path("out/tables/numeric-columns.tex").read_text()
 
 
 def test_an_unknown_format_is_refused(made):
-    with pytest.raises(runner.InputError, match="Choose from: svg, png, pdf"):
+    with pytest.raises(foldwise.InputError, match="Choose from: svg, png, pdf"):
         made("run").report(figures="gif")
 
 
@@ -90,11 +90,11 @@ def test_any_name_shortens_and_makes_a_safe_file_name(text):
     assert set(slug(text)) <= set("abcdefghijklmnopqrstuvwxyz0123456789-")
 
 
-def test_only_some_exports(houses, foldwise):
-    foldwise("run", *houses, "output.dir=out")
-    foldwise("report", "out", "--figures", "svg", "--only", "Q-Q", "influence")
+def test_only_some_exports(houses, cli):
+    cli("run", *houses, "output.dir=out")
+    cli("report", "out", "--figures", "svg", "--only", "Q-Q", "influence")
     assert sorted(path.stem for path in Path("out/figures").iterdir()) == [
         "influence",
         "q-q-plot-of-the-residuals",
     ]
-    assert "'residuals'" in foldwise("report", "out", "--figures", "svg", "--only", "residualz").err
+    assert "'residuals'" in cli("report", "out", "--figures", "svg", "--only", "residualz").err

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import runner
+import foldwise
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def test_it_gives_the_miss_the_gain_the_drivers_and_the_checks(made, screen):
 )
 def test_it_claims_no_more_than_was_shown(homes, screen, overrides, words):
     frame = homes.assign(noise=np.random.default_rng(1).normal(size=len(homes)))
-    text = screen(runner.run(None, ["dataset.target=price", *overrides], data=frame))
+    text = screen(foldwise.run(None, ["dataset.target=price", *overrides], data=frame))
     assert words in text
     assert "too large to be chance" not in text
 
@@ -53,7 +53,7 @@ def test_a_subset_study_leads_with_its_features(made, screen):
 def test_a_leak_takes_the_place_of_the_score(homes, screen, models):
     frame, overrides = homes.assign(cents=homes["price"] * 100), ["dataset.target=price", "jobs=1"]
     text = screen(
-        runner.run(None, [*overrides, f"model={models}"], data=frame, sweep="," in models)
+        foldwise.run(None, [*overrides, f"model={models}"], data=frame, sweep="," in models)
     )
     assert "Do not rely on these scores" in text
     assert "baseline's" not in text
@@ -69,7 +69,7 @@ def test_a_moved_threshold_is_judged_by_what_it_catches(screen):
     random = np.random.default_rng(0)
     x = random.normal(size=200)
     frame = pd.DataFrame({"x": x, "y": np.where(x + random.logistic(size=200) > 1, "yes", "no")})
-    run = runner.run(overrides=["dataset.target=y", "decision.threshold=0.1"], data=frame)
+    run = foldwise.run(overrides=["dataset.target=y", "decision.threshold=0.1"], data=frame)
     caught = run.predictions.query("actual == 'yes'")["predicted"].eq("yes").mean()
     text = screen(run)
     assert f"catches {caught:.1%} of “yes”" in text
@@ -79,7 +79,7 @@ def test_a_moved_threshold_is_judged_by_what_it_catches(screen):
 def test_a_near_copy_is_not_named_beside_the_column_that_it_follows(screen):
     a, noise, error = np.random.default_rng(0).normal(size=(3, 200))
     frame = pd.DataFrame({"a": a, "twin": a + 0.03 * noise, "y": a + error})
-    run = runner.run(overrides=["dataset.target=y"], data=frame)
+    run = foldwise.run(overrides=["dataset.target=y"], data=frame)
     assert "Strongest first: a higher “a” raises it. These" in screen(run)
 
 
@@ -87,7 +87,7 @@ def test_no_direction_is_claimed_where_the_band_always_holds_zero(screen):
     """Columns of a few values follow no other, so these two keep their uncertain slopes."""
     a, error = np.arange(200) % 4, np.random.default_rng(1).normal(size=200)
     frame = pd.DataFrame({"a": a, "twin": np.r_[a[:4] + 1, a[4:]], "y": a / 2 + error})
-    run = runner.run(overrides=["dataset.target=y"], data=frame)
+    run = foldwise.run(overrides=["dataset.target=y"], data=frame)
     assert (run.effects["lower"] * run.effects["upper"] <= 0).all()
     text = screen(run)
     assert "its direction is uncertain" in text
@@ -110,6 +110,8 @@ def test_a_direction_is_the_models_and_not_a_correlations(screen):
     frame = pd.DataFrame({"size": size, "rooms": size + 0.6 * noise, "hump": hump})
     frame["y"] = 3 * size - 1.5 * frame["rooms"] - hump**2 + random.normal(0, 0.2, 800)
     assert frame["rooms"].corr(frame["y"]) > 0.2
-    text = screen(runner.run(None, ["dataset.target=y", "model=gam", "split=holdout"], data=frame))
+    text = screen(
+        foldwise.run(None, ["dataset.target=y", "model=gam", "split=holdout"], data=frame)
+    )
     assert "a higher “rooms” lowers it" in text
     assert "“hump” matters, with no one direction" in text

@@ -11,8 +11,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-import runner
-from runner.report import bundle
+import foldwise
+from foldwise.report.output import bundle
 
 DATA = ["numeric-columns", "text-columns", "distributions", "correlations", "pair-plot"]
 CARDS = {
@@ -47,12 +47,12 @@ CARDS = {
 
 
 @pytest.mark.parametrize("name", CARDS)
-def test_a_moved_folder_draws_the_same_bytes_with_all_its_parts(name, made, page, foldwise):
+def test_a_moved_folder_draws_the_same_bytes_with_all_its_parts(name, made, page, cli):
     moved = shutil.copytree(made(name).path, "moved")
-    report = runner.load(moved).path / "report.html"
+    report = foldwise.load(moved).path / "report.html"
     first = report.read_bytes()
     report.unlink()
-    assert foldwise("report", moved).status == 0
+    assert cli("report", moved).status == 0
     assert report.read_bytes() == first
     assert set(CARDS[name]) <= set(page(made(name)).cards)
 
@@ -102,7 +102,7 @@ def test_a_comparison_draws_the_greedy_path_over_all_subsets(made, page):
 
 def test_a_sweep_shows_its_best_runs_findings_and_its_failures(homes, page):
     overrides = ["dataset.target=price", "features.log1p=area,town", "jobs=1"]
-    sweep = runner.run(None, overrides, data=homes.assign(cents=homes["price"] * 100), sweep=True)
+    sweep = foldwise.run(None, overrides, data=homes.assign(cents=homes["price"] * 100), sweep=True)
     report = page(sweep)
     assert "Leak (run 0)" in report.text
     assert "does not hold numbers" in report.table("all-runs")["error"][1]
@@ -114,7 +114,7 @@ def test_many_rows_are_binned_and_many_levels_cut_and_it_says_so(page):
     frame = pd.DataFrame(
         {"x": x, "y": x + level / 50, "long " * 30: [f"{'z' * 90}{n}" for n in level]}
     )
-    report = page(runner.run(None, ["dataset.target=y"], data=frame))
+    report = page(foldwise.run(None, ["dataset.target=y"], data=frame))
     assert report.layers("actual-against-predicted")[0]["count"].sum() == 6_000
     assert "6,000 rows are binned" in report.cards["residuals"]["text"]
     assert "15 commonest of 100 levels" in report.cards["the-target-by-level"]["text"]
@@ -127,7 +127,7 @@ def test_tiny_and_degenerate_data_still_gets_a_report(page, split, rows):
     frame = pd.DataFrame({"x": [1.0, 2, 3, 4, 5, 6], "same": 7.0, "rare": [1, *[np.nan] * 4, 2]})
     frame = frame.assign(y=2 * frame["x"], day=pd.date_range("2020-01-01", periods=6))
     overrides = {"dataset.target": "y", "split": split, "output.report_rows": rows}
-    run = runner.run(None, overrides | {"features.include": ["x"]}, data=frame)
+    run = foldwise.run(None, overrides | {"features.include": ["x"]}, data=frame)
     if split == "holdout" and not rows:
         assert not page(run).cards
     else:
@@ -157,18 +157,18 @@ def test_the_bundle_is_cached_and_an_unwritable_cache_does_no_harm(tmp_path, mon
     assert uncached().startswith("'")
 
 
-def test_a_folder_that_cannot_be_drawn_is_refused(made, foldwise, tmp_path):
-    assert "not a foldwise folder" in foldwise("report", tmp_path).err
+def test_a_folder_that_cannot_be_drawn_is_refused(made, cli, tmp_path):
+    assert "not a foldwise folder" in cli("report", tmp_path).err
     shutil.copytree(made("run").path, "damaged")
     (tmp_path / "damaged" / "predictions.csv").unlink()
-    result = foldwise("report", "damaged")
+    result = cli("report", "damaged")
     assert result.status == 2
     assert "predictions.csv" in result.err
 
 
 @pytest.mark.parametrize("experiment", ["playstore", "ames"])
 def test_real_data_stays_under_five_megabytes(shared, experiment):
-    run = runner.run(experiment, {"data_dir": shared, "model": "ridge", "model.alpha": 10})
+    run = foldwise.run(experiment, {"data_dir": shared, "model": "ridge", "model.alpha": 10})
     assert (run.path / "report.html").stat().st_size < 5_000_000
 
 
@@ -180,7 +180,7 @@ def test_a_metric_that_this_installation_lacks_is_shown_without_a_verdict(made, 
     for name, table in manifest["tables"].items():
         table["sha256"] = sha256((folder / f"{name}.csv").read_bytes()).hexdigest()
     (folder / "manifest.json").write_text(json.dumps(manifest))
-    (run := runner.load(folder)).report()
+    (run := foldwise.load(folder)).report()
     report = page(run)
     assert report.table("metrics")["metric"].tolist() == ["merit", "MAE"]
     assert "against the baseline's" in report.text
@@ -195,7 +195,7 @@ def test_dropped_rows_show_the_cell_that_dropped_them(homes, page):
         "cleaning.rules": [{"keep": "last < 9"}],
         "model": "mean",
     }
-    table = page(runner.run(None, settings, data=wide)).table("dropped-rows")
+    table = page(foldwise.run(None, settings, data=wide)).table("dropped-rows")
     assert table["cause"].tolist() == ["last = 4321.5", "price = (gap)"]
 
 
@@ -203,7 +203,7 @@ def test_dropped_rows_show_the_cell_that_dropped_them(homes, page):
 def test_evenly_spread_whole_numbers_have_no_peak(page, count):
     x = np.tile(np.arange(count), 3)
     frame = pd.DataFrame({"x": x, "y": x + np.random.default_rng(0).normal(0, count, len(x))})
-    report = page(runner.run(None, ["dataset.target=y"], data=frame))
+    report = page(foldwise.run(None, ["dataset.target=y"], data=frame))
     for bins in (
         report.layers("distributions", 1)[0],
         report.layers("features-against-the-target")[1],
@@ -214,7 +214,7 @@ def test_evenly_spread_whole_numbers_have_no_peak(page, count):
 
 def test_features_outside_the_model_come_last(homes, page):
     frame = homes.assign(tax=homes["price"] / 5)
-    run = runner.run(None, {"dataset.target": "price", "features.drop": ["tax"]}, data=frame)
+    run = foldwise.run(None, {"dataset.target": "price", "features.drop": ["tax"]}, data=frame)
     specs = page(run).cards["features-against-the-target"]["specs"]
     assert [spec["usermeta"]["tips"]["x"] for spec in specs] == ["area", "age", "tax"]
 
@@ -223,7 +223,7 @@ def test_the_worst_rows_are_points_with_their_ids_even_among_bins(page):
     x = np.random.default_rng(0).normal(size=3_000)
     frame = pd.DataFrame({"x": x, "y": x + np.sin(99 * x), "key": [f"k{n}" for n in range(3_000)]})
     frame.loc[1234, "y"] = 50
-    report = page(runner.run(None, ["dataset.target=y", "dataset.id=key"], data=frame))
+    report = page(foldwise.run(None, ["dataset.target=y", "dataset.id=key"], data=frame))
     assert report.layers("residuals")[-1].loc[0, ["row", "id0"]].tolist() == [1235, "k1234"]
 
 
@@ -239,7 +239,7 @@ def test_a_sweep_has_its_winners_model_and_says_what_it_leaves_out(made, page):
 
 def test_tied_scores_do_not_fill_an_axis(homes, page):
     overrides = ["dataset.target=price", "model=ridge", "model.alpha=1e-4,2e-4,3e-4", "jobs=1"]
-    sweep = runner.run(None, overrides, data=homes, sweep=True)
+    sweep = foldwise.run(None, overrides, data=homes, sweep=True)
     report, scores = page(sweep), sweep.leaderboard["rmse"]
     band = report.layers("score-against-each-setting")[0]
     assert band["high"][0] - band["low"][0] > 100 * (scores.max() - scores.min())
@@ -251,7 +251,7 @@ def test_a_subsets_rank_is_among_all_subsets(page):
     random = np.random.default_rng(2)
     frame = pd.DataFrame(random.normal(size=(80, 10)), columns=list("abcdefghij"))
     frame["y"] = frame["a"] - frame["b"] + 0.5 * frame["c"] + random.normal(size=80)
-    run = runner.run(None, ["dataset.target=y", "selection=exhaustive", "split=none"], data=frame)
+    run = foldwise.run(None, ["dataset.target=y", "selection=exhaustive", "split=none"], data=frame)
     table = page(run).table("the-best-subsets")
     every = run.all_subsets.fillna({"features": "(none)"}).replace("", "(none)")
     ranks = every["score"].rank().set_axis(every["features"].str.replace("|", ", "))

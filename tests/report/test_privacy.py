@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import runner
-from runner.report.blocks import Code, Section
-from runner.report.privacy import WITHHELD, AggregateView
-from runner.report.view import FolderView
-from runner.store.folder import Contents, Folder
+import foldwise
+from foldwise.report.blocks import Code, Section
+from foldwise.report.privacy import WITHHELD, AggregateView
+from foldwise.report.view import FolderView
+from foldwise.store.folder import Contents, Folder
 
 SECRETS = ["owner-", "Zennor", "987,654", "987654", "9.8765", "Wrong Fields"]
 
@@ -42,10 +42,10 @@ def assert_only_groups(report):
             assert min(columns.get("count", [5])) >= 5
 
 
-def test_rows_are_shown_by_default_and_can_be_withheld_later(overrides, foldwise, page):
-    run = runner.run(None, overrides)
+def test_rows_are_shown_by_default_and_can_be_withheld_later(overrides, cli, page):
+    run = foldwise.run(None, overrides)
     assert set(leaked(run)) >= {"owner-", "Zennor", "987,654", "Wrong Fields"}
-    assert foldwise("report", run.path, "--no-rows").status == 0
+    assert cli("report", run.path, "--no-rows").status == 0
     assert leaked(run) == []
     assert_only_groups(page(run))
 
@@ -54,7 +54,7 @@ def test_rows_are_shown_by_default_and_can_be_withheld_later(overrides, foldwise
     "settings", [["selection=pvalue", "selection.threshold=0.99"], ["model=lasso"], ["split=loo"]]
 )
 def test_a_private_run(overrides, page, settings):
-    run = runner.run(None, [*overrides, *settings, "output.report_rows=false"])
+    run = foldwise.run(None, [*overrides, *settings, "output.report_rows=false"])
     assert leaked(run) == []
     report = page(run)
     assert_only_groups(report)
@@ -64,8 +64,8 @@ def test_a_private_run(overrides, page, settings):
 
 def test_a_private_sweep_and_a_comparison_with_one_private_run(overrides, page):
     private = [*overrides, "output.report_rows=false", "model=ols,ridge"]
-    sweep = runner.run(None, private, sweep=True)
-    comparison = runner.compare([sweep.run(0), runner.run(None, [*overrides, "model=mean"])])
+    sweep = foldwise.run(None, private, sweep=True)
+    comparison = foldwise.compare([sweep.run(0), foldwise.run(None, [*overrides, "model=mean"])])
     for folder in sweep, comparison:
         assert leaked(folder) == []
         assert_only_groups(page(folder))
@@ -85,7 +85,7 @@ def test_no_cell_of_the_data_is_in_a_private_chart(made, page, homes):
 
 @pytest.mark.parametrize("kind", ["ratings", "clicks"])
 def test_private_ratings_name_no_user(made, page, tmp_path, kind):
-    run = runner.load(shutil.copytree(made(kind).path, tmp_path / "copy"))
+    run = foldwise.load(shutil.copytree(made(kind).path, tmp_path / "copy"))
     run.report(rows=False)
     report = page(run)
     assert_only_groups(report)
@@ -139,7 +139,7 @@ def test_planted_values_are_in_an_open_report_and_not_in_a_private_one(planted, 
     overrides = ["dataset.path=planted.csv", "dataset.target=y", "cleaning.rules=[{keep: x < 99}]"]
     own = [*PLANTED_RUNS[kind], "output.report_levels=[roof,patient]"]
     split = [] if "split=kfold" in own else ["split=group", "split.column=patient"]
-    run = runner.run(None, [*overrides, *split, *own, "jobs=1"], sweep=kind == "sweep")
+    run = foldwise.run(None, [*overrides, *split, *own, "jobs=1"], sweep=kind == "sweep")
 
     def found():
         numbers, body = numbers_in(run)
@@ -153,7 +153,7 @@ def test_planted_values_are_in_an_open_report_and_not_in_a_private_one(planted, 
 def test_the_mean_before_cleaning_is_withheld_since_it_would_give_a_dropped_row(
     made, page, tmp_path
 ):
-    run = runner.load(shutil.copytree(made("run").path, tmp_path / "copy"))
+    run = foldwise.load(shutil.copytree(made("run").path, tmp_path / "copy"))
     assert "before" in set(page(run).table("numeric-columns")["cleaning"])
     run.report(rows=False)
     assert set(page(run).table("numeric-columns")["cleaning"]) == {"after"}
@@ -162,7 +162,7 @@ def test_the_mean_before_cleaning_is_withheld_since_it_would_give_a_dropped_row(
 def test_coefficients_are_not_measured_from_a_single_row(page):
     frame = pd.DataFrame({"roof": ["a", *["flat", "hip"] * 20], "y": [7_777.0, *range(40)]})
     private = "output.report_rows=false", "output.report_levels=[roof]"
-    run = runner.run(None, ["dataset.target=y", *private], data=frame)
+    run = foldwise.run(None, ["dataset.target=y", *private], data=frame)
     assert run.coefficients["estimate"].abs().max() > 7_000
     assert "coefficients" not in page(run).cards
 
@@ -180,7 +180,7 @@ def test_numbers_that_name_groups_are_withheld_however_they_are_known(column, se
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 2)), columns=["x", "y"])
     frame[column] = 771_230 + np.arange(80) % 8
     overrides = ["dataset.target=y", "split.folds=2", "output.report=false", *settings]
-    folder = Folder(runner.run(None, overrides, data=frame).path)
+    folder = Folder(foldwise.run(None, overrides, data=frame).path)
 
     def shown(view):
         return any("77123" in str(view.records(name)) for name in folder.table_names)
@@ -192,7 +192,7 @@ def test_numbers_that_name_groups_are_withheld_however_they_are_known(column, se
 def test_report_levels_and_the_target_may_be_typed_in_any_case():
     frame = pd.DataFrame({"Roof": ["flat", "hip", "gable"] * 20, "Y": ["no", "yes"] * 30})
     overrides = ["dataset.target=y", "output.report=false", "output.report_levels=[roof]"]
-    view = AggregateView(Folder(runner.run(None, overrides, data=frame).path))
+    view = AggregateView(Folder(foldwise.run(None, overrides, data=frame).path))
     assert len(view.records("distributions", column="Roof")) == 3
     assert view.target == "Y" and view.has("coefficients", "predictions")
 
@@ -201,7 +201,7 @@ def test_the_highest_rating_is_withheld():
     random = np.random.default_rng(0)
     frame = pd.DataFrame({"u": np.arange(600) // 15, "i": np.arange(600) % 23})
     frame["y"] = [987.65, *random.integers(1, 6, 599)]
-    run = runner.run(None, ["dataset.user=u", "dataset.item=i", "dataset.target=y"], data=frame)
+    run = foldwise.run(None, ["dataset.user=u", "dataset.item=i", "dataset.target=y"], data=frame)
     assert "987.65" in numbers_in(run)[1]
     run.report(rows=False)
     assert np.abs(numbers_in(run)[0] - 987.65).min() > 0.5
@@ -233,7 +233,7 @@ def test_what_is_new_is_withheld_until_it_is_allowed(made, tmp_path):
 def test_planted_values_and_rare_classes_are_withheld_from_a_report_on_classes(planted, labels):
     frame = planted[0].assign(z=planted[0]["y"], y=np.resize(labels, 200))
     overrides = ["dataset.target=y", "split=group", "split.column=patient", "split.folds=2"]
-    run = runner.run(None, overrides, data=frame)
+    run = foldwise.run(None, overrides, data=frame)
     assert "SECRET" in numbers_in(run)[1]
     run.report(rows=False)
     numbers, body = numbers_in(run)
@@ -245,8 +245,8 @@ def test_planted_values_and_rare_classes_are_withheld_from_a_report_on_classes(p
 def test_a_text_columns_levels_are_named_only_by_consent(planted, model):
     frame = planted[0].assign(y=lambda frame: frame["x"].clip(upper=9) + frame.index // 8)
     settings = ["dataset.target=y", "output.report_rows=false", f"model={model}", "split.folds=2"]
-    assert "SECRET" not in numbers_in(runner.run(None, settings, data=frame[7:]))[1]
-    allowed = runner.run(None, [*settings, "output.report_levels=[patient]"], data=frame[7:])
+    assert "SECRET" not in numbers_in(foldwise.run(None, settings, data=frame[7:]))[1]
+    allowed = foldwise.run(None, [*settings, "output.report_levels=[patient]"], data=frame[7:])
     assert "SECRET" in numbers_in(allowed)[1]
 
 
@@ -256,7 +256,7 @@ def test_a_confusion_matrix_has_no_count_under_five_and_none_to_subtract_it_from
     frame = pd.DataFrame({"code": np.arange(123) % classes, "w": random.uniform(1, 9, 123)})
     frame["y"] = frame["code"].map(dict(enumerate("abc")))
     frame["x"] = frame.pop("code") + random.normal(0, 0.25, 123)
-    run = runner.run(None, ["dataset.target=y", "dataset.weight=w"], data=frame)
+    run = foldwise.run(None, ["dataset.target=y", "dataset.weight=w"], data=frame)
 
     def counts():
         return {text.split()[0] for text in page(run).layers("confusion-matrix")[1]["text"]}
@@ -270,7 +270,7 @@ def test_a_confusion_matrix_has_no_count_under_five_and_none_to_subtract_it_from
 def test_the_words_of_free_text_are_withheld(homes):
     notes = [f"seen by {'zorro' if n % 20 else 'qwertyson'} on day {n}" for n in range(len(homes))]
     settings = {"dataset.target": "price", "features.words": ["notes"], "model": "ridge"}
-    run = runner.run(None, settings, data=homes.assign(notes=notes))
+    run = foldwise.run(None, settings, data=homes.assign(notes=notes))
     assert "qwertyson" in numbers_in(run)[1]
     run.report(rows=False)
     assert "qwertyson" not in numbers_in(run)[1]
@@ -278,7 +278,7 @@ def test_the_words_of_free_text_are_withheld(homes):
 
 def test_repeats_of_one_row_do_not_make_a_group(homes, page):
     overrides = ["dataset.target=price", "split.repeats=6", "output.report_rows=false"]
-    report = page(runner.run(None, overrides, data=homes))
+    report = page(foldwise.run(None, overrides, data=homes))
     assert report.layers("residuals")[0]["count"].sum() <= len(homes)
 
 
@@ -288,8 +288,8 @@ def test_effects_keep_away_from_the_tails(homes, page):
         "features.include": ["area"],
         "output.report_rows": False,
     }
-    curve = page(runner.run(None, settings, data=homes)).layers("effects-of-the-leading-features")[
-        -1
-    ]
+    curve = page(foldwise.run(None, settings, data=homes)).layers(
+        "effects-of-the-leading-features"
+    )[-1]
     assert curve["x"].between(*homes["area"].quantile([0.02, 0.98])).all()
     assert (curve["x"] % 10 == 0).all()

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from runner.core.binning import log_edges, round_edges, spread_sample
-from runner.data.cleaned import Cleaned
-from runner.data.dataset import Dataset
-from runner.data.profile import profile
-from runner.store.folder import Contents
+from foldwise.core.binning import log_edges, round_edges, spread_sample
+from foldwise.data.cleaned import Cleaned
+from foldwise.data.dataset import Dataset
+from foldwise.data.profile import profile
+from foldwise.store.folder import Contents
 
 FINITE = st.floats(-1e150, 1e150)
 

@@ -5,10 +5,10 @@ import inspect
 import numpy as np
 import pytest
 
-import runner
-from runner.metrics.base import metric_named
-from runner.report.sections.search import TPE_STARTUP_TRIALS
-from runner.report.setting_effects import setting_verdicts
+import foldwise
+from foldwise.metrics.base import metric_named
+from foldwise.report.content.setting_effects import setting_verdicts
+from foldwise.report.sections.search import TPE_STARTUP_TRIALS
 
 
 def verdicts(count, seed, std_error=0.01):
@@ -34,7 +34,7 @@ def test_few_trials_or_differences_within_the_noise_prove_nothing():
 )
 def test_start_up_draws_are_called_so(homes, page, trials, words):
     overrides = ["dataset.target=price", "model=ridge", "search=tpe", "split=holdout"]
-    run = runner.run(None, [*overrides, f"search.trials={trials}"], data=homes)
+    run = foldwise.run(None, [*overrides, f"search.trials={trials}"], data=homes)
     assert f"{words} were random start-up draws" in page(run).cards["settings-searched"]["text"]
 
 
@@ -51,6 +51,6 @@ def test_the_ranges_are_shown_and_a_grid_needs_few_trials(homes, made, page):
     assert (line["searched"], line["matters?"]) == ("0.1, 1, 10", "yes")
     overrides = ["dataset.target=price", "model=ridge", "search=random", "search.trials=3"]
     space = "search.space.model.alpha=tag(log,interval(0.5,20))"
-    table = page(runner.run(None, [*overrides, space], data=homes)).table("settings-searched")
+    table = page(foldwise.run(None, [*overrides, space], data=homes)).table("settings-searched")
     assert table["searched"][0] == "0.5 to 20, log scale"
     assert table["matters?"][0] == "too few trials to say"

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from runner.core.context import Context
-from runner.execution.study import compose_study
-from runner.execution.workspace import Workspace
+from foldwise.core.context import Context
+from foldwise.execution.study import compose_study
+from foldwise.execution.workspace import Workspace
 
 
 @pytest.fixture(scope="session")

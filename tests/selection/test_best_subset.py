@@ -5,13 +5,13 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
-from runner import InputError
-from runner.core.context import Context
-from runner.tabular.reference import with_reference
-from runner.tabular.selection import best_subset
-from runner.tabular.selection.gram import branching, splitting
-from runner.tabular.selection.greedy_search import GreedyPath
-from runner.tabular.subdesigns import term_positions
+from foldwise import InputError
+from foldwise.core.context import Context
+from foldwise.tabular.design.reference import with_reference
+from foldwise.tabular.design.subdesigns import term_positions
+from foldwise.tabular.selection import best_subset
+from foldwise.tabular.selection.gram import branching, splitting
+from foldwise.tabular.selection.greedy_search import GreedyPath
 from tests.selection.twins import awkward, by_subset, fit_scorer, plain, subsets_of
 
 CRITERIA = ["bic", "aic", "cp", "adj_r2"]

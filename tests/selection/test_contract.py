@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-import runner
-from runner.config.search_path import CONF
-from runner.core.context import Context
-from runner.tabular.selection.base import Selection
-from runner.tabular.selection.searching import SubsetSearch
+import foldwise
+from foldwise.config.search_path import CONF
+from foldwise.core.context import Context
+from foldwise.tabular.selection.base import Selection
+from foldwise.tabular.selection.searching import SubsetSearch
 from tests.selection.twins import awkward, by_subset, fit_scorer, plain
 
 OPTIONS = sorted(path.stem for path in (CONF / "selection").glob("*.yaml"))
@@ -17,7 +17,7 @@ SEARCHES = sorted(SubsetSearch.options())
 
 
 def run(frame, *overrides):
-    return runner.run(None, ["dataset.target=y", "output.report=false", *overrides], data=frame)
+    return foldwise.run(None, ["dataset.target=y", "output.report=false", *overrides], data=frame)
 
 
 def test_every_option_has_a_file():
@@ -76,7 +76,7 @@ def test_the_empty_model_can_win(name):
     ],
 )
 def test_bad_settings_name_their_key(name, settings, message):
-    with pytest.raises(runner.InputError, match=message):
+    with pytest.raises(foldwise.InputError, match=message):
         run(plain(), f"selection={name}", *(f"selection.{setting}" for setting in settings))
 
 
@@ -102,24 +102,24 @@ def test_noise_is_not_claimed_to_beat_the_mean():
     ],
 )
 def test_a_search_out_of_reach_is_refused_before_it_starts(tmp_path, features, overrides, message):
-    with pytest.raises(runner.InputError, match=message):
+    with pytest.raises(foldwise.InputError, match=message):
         run(plain(features=features), "selection=exhaustive", *overrides)
     assert not (tmp_path / "outputs").exists()
 
 
-def test_show_gives_the_cost(foldwise):
-    shown = foldwise("show", "fifty-features", "selection=exhaustive", "selection.max_size=2")
+def test_show_gives_the_cost(cli):
+    shown = cli("show", "fifty-features", "selection=exhaustive", "selection.max_size=2")
     assert "1,276 in each of 6 searches" in shown.out
     assert "Estimated time" in shown.out
 
 
-def test_best_subset_gives_its_usual_time_and_its_worst(foldwise):
-    shown = foldwise("show", "fifty-features", "selection.time_limit=1200", "jobs=1")
+def test_best_subset_gives_its_usual_time_and_its_worst(cli):
+    shown = cli("show", "fifty-features", "selection.time_limit=1200", "jobs=1")
     words = " ".join(shown.out.split())
     assert " s on 1 core as a rough guess: it may take far less, or up to about 2 h" in words
 
 
-def test_best_subset_expects_collinear_features_to_take_longer(foldwise, tmp_path):
+def test_best_subset_expects_collinear_features_to_take_longer(cli, tmp_path):
     random = np.random.RandomState(0)
     apart = random.standard_normal((1000, 101))
     together = apart @ np.linalg.matrix_power(
@@ -129,5 +129,5 @@ def test_best_subset_expects_collinear_features_to_take_longer(foldwise, tmp_pat
         frame = pd.DataFrame(X[:, 1:]).add_prefix("x").assign(y=apart[:, 0])
         frame.to_csv(path := tmp_path / "rows.csv", index=False)
         settings = "selection=best_subset", "selection.every_size=false", "split=none", "jobs=1"
-        shown = foldwise("show", f"dataset.path={path}", "dataset.target=y", *settings)
+        shown = cli("show", f"dataset.path={path}", "dataset.target=y", *settings)
         assert expected in " ".join(shown.out.split())

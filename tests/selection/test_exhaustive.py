@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from sklearn.linear_model import Lasso
 
-from runner.core.context import Context
-from runner.tabular.features import encoder
-from runner.tabular.selection import enumeration, exhaustive
+from foldwise.core.context import Context
+from foldwise.tabular.features import encoder
+from foldwise.tabular.selection import enumeration, exhaustive
 from tests.selection import twins
 from tests.selection.twins import awkward, by_subset, cv_scorer, fit_scorer, plain, subsets_of
 

@@ -6,8 +6,8 @@ from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import KFold
 
-from runner import InputError
-from runner.data.generated.fifty_features import DECOYS, PLANTED, generate
+from foldwise import InputError
+from foldwise.data.generated.fifty_features import DECOYS, PLANTED, generate
 from tests.selection import twins
 from tests.selection.twins import awkward, cv_scorer, fit_scorer, plain
 

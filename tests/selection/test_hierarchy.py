@@ -8,8 +8,8 @@ import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
-from runner.core.errors import InputError
-from runner.tabular.selection.base import Selection
+from foldwise.core.errors import InputError
+from foldwise.tabular.selection.base import Selection
 
 TERMS = "features.terms=[a*b, a^2, a^2:b, kind*c, d, kind:d]"
 PARTS = {

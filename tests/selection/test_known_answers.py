@@ -1,12 +1,12 @@
 import pytest
 
-import runner
-from runner.data.generated.fifty_features import PLANTED
+import foldwise
+from foldwise.data.generated.fifty_features import PLANTED
 from tests.selection.twins import by_subset
 
 
 def run(experiment, *overrides):
-    return runner.run(experiment, ["split=none", "output.report=false", *overrides])
+    return foldwise.run(experiment, ["split=none", "output.report=false", *overrides])
 
 
 def test_boston(shared):

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from runner.tabular.selection.gram.perspective import Relaxation
+from foldwise.tabular.selection.gram.perspective import Relaxation
 from tests.selection.twins import plain
 
 OWNERS = np.array([0, 1, 1, 1, 2, 3, 3, 4, 5])

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-import runner
+import foldwise
 
 FIXTURES = Path(__file__).parents[1] / "format1"
 EXPECTED = dict(list(pd.read_csv(FIXTURES / "expected.csv").groupby("run")))
@@ -19,7 +19,7 @@ USE_KIND = {name for name in EXPECTED if not name.startswith("ratings")}
 def test_a_saved_model_predicts_as_it_did(name):
     new = FIXTURES / ("new_pairs.csv" if name.startswith("ratings") else "new_homes.csv")
     expected = EXPECTED[name].drop(columns="run")
-    found = runner.load(FIXTURES / name).predict(new, level=0.8)
+    found = foldwise.load(FIXTURES / name).predict(new, level=0.8)
     if name in USE_KIND:
         # The fourth home is of a new kind, which these took for the first kind.
         expected.iloc[3] = np.nan
@@ -29,7 +29,7 @@ def test_a_saved_model_predicts_as_it_did(name):
 
 @pytest.mark.parametrize("name", sorted({*EXPECTED, "models", "ratings"}))
 def test_every_table_opens_and_the_report_is_drawn(name):
-    folder = runner.load(shutil.copytree(FIXTURES / name, "copy"))
+    folder = foldwise.load(shutil.copytree(FIXTURES / name, "copy"))
     for table in folder.table_names:
         assert folder.table(table).shape == pd.read_csv(folder.path / f"{table}.csv").shape
     assert "RMSE" in folder.report().read_text(encoding="utf-8")
@@ -37,19 +37,19 @@ def test_every_table_opens_and_the_report_is_drawn(name):
 
 def test_a_stored_config_runs_again_and_only_changed_defaults_differ():
     """This run has a log target, whose predictions were medians and are now means."""
-    stored = runner.load(FIXTURES / "ols")
+    stored = foldwise.load(FIXTURES / "ols")
     moved = f"dataset.path={FIXTURES / 'homes.csv'}"
-    differences = runner.reproduce(stored.path, [moved]).differences
+    differences = foldwise.reproduce(stored.path, [moved]).differences
     assert any(line.startswith("predictions.csv: 'predicted'") for line in differences)
     assert not any(line.startswith(("coefficients.csv", "fit.csv")) for line in differences)
     as_before = [moved, "features.target_estimate=median", "output.report=false", "output.dir=new"]
-    again = runner.run(stored.path / "config.yaml", as_before)
+    again = foldwise.run(stored.path / "config.yaml", as_before)
     assert_allclose(again.metrics["value"], stored.metrics["value"], rtol=1e-9)
 
 
 def test_a_stored_search_runs_again_to_nearly_the_same_scores():
     """Its ridge penalty now treats all levels alike."""
-    stored = runner.load(FIXTURES / "tuned")
+    stored = foldwise.load(FIXTURES / "tuned")
     moved = [f"dataset.path={FIXTURES / 'homes.csv'}", "output.report=false", "output.dir=new"]
-    again = runner.run(stored.path / "config.yaml", moved)
+    again = foldwise.run(stored.path / "config.yaml", moved)
     assert_allclose(again.metrics["value"], stored.metrics["value"], rtol=1e-2, atol=1e-3)

@@ -12,10 +12,10 @@ import numpy as np
 import pytest
 from skops import io
 
-import runner
-from runner.store.checkpoint import Checkpoint
-from runner.store.files import write_file
-from runner.store.states import state_files
+import foldwise
+from foldwise.store.checkpoint import Checkpoint
+from foldwise.store.files import write_file
+from foldwise.store.states import state_files
 
 COMMANDS = [
     ["report", "out", "--tables", "markdown"],
@@ -28,32 +28,32 @@ COMMANDS = [
 
 @pytest.fixture
 def received(houses):
-    runner.run(overrides=[*houses, "output.dir=out"])
+    foldwise.run(overrides=[*houses, "output.dir=out"])
     shutil.copytree("out", "other")
 
 
 @pytest.mark.parametrize(
     "name", ["config.yaml", "manifest.json", ".report.html.partial", "model/model.json", "tables"]
 )
-def test_no_command_goes_through_a_link_out_of_the_folder(received, foldwise, name):
+def test_no_command_goes_through_a_link_out_of_the_folder(received, cli, name):
     Path("private").mkdir()
     Path("private/file").write_text("SECRET")
     Path("out", name).unlink(missing_ok=True)
     Path("out", name).symlink_to(Path("private" if name == "tables" else "private/file").absolute())
     for command in COMMANDS:
-        result = foldwise(*command)
+        result = cli(*command)
         assert (result.status, f"{name} is a link out of its folder" in result.err) == (2, True)
     assert {path.name: path.read_text() for path in Path("private").iterdir()} == {"file": "SECRET"}
     assert not Path("compared").exists()
 
 
-def test_a_link_to_the_folder_or_within_it_is_fine_and_a_pipe_is_not(received, foldwise):
+def test_a_link_to_the_folder_or_within_it_is_fine_and_a_pipe_is_not(received, cli):
     Path("latest").symlink_to("out")
     Path("out/.report.html.partial").symlink_to("metrics.csv")
-    assert foldwise("report", "latest").status == 0
-    runner.load("out").verify()
+    assert cli("report", "latest").status == 0
+    foldwise.load("out").verify()
     os.mkfifo("out/pipe")
-    assert "no ordinary file" in foldwise("report", "out").err
+    assert "no ordinary file" in cli("report", "out").err
 
 
 def test_writing_replaces_a_link_and_not_what_it_points_to():
@@ -64,42 +64,42 @@ def test_writing_replaces_a_link_and_not_what_it_points_to():
 
 
 @pytest.mark.parametrize("damage", ["cut", "lose"])
-def test_each_damaged_file_is_named(received, foldwise, damage):
-    names = list(runner.load("out").checksums)
+def test_each_damaged_file_is_named(received, cli, damage):
+    names = list(foldwise.load("out").checksums)
     assert {"predictions.csv", "model/model.json", "model/model.npz"} <= set(names)
     for name in names:
         path = Path("out", name)
         content = path.read_bytes()
         path.unlink() if damage == "lose" else path.write_bytes(content[: len(content) // 2])
         for command in COMMANDS[: 3 if name.startswith("model/") else 2]:
-            result = foldwise(*command)
+            result = cli(*command)
             assert (result.status, name in result.err) == (2, True)
         path.write_bytes(content)
     assert not Path("out/report.html").exists()
 
 
-def test_damage_to_a_format_1_model_is_named_though_it_has_no_checksum(foldwise):
+def test_damage_to_a_format_1_model_is_named_though_it_has_no_checksum(cli):
     fixtures = Path(__file__).parents[1] / "format1"
     for name in "model.npz", "model.json":
         folder = shutil.copytree(fixtures / "ols", name)
         os.truncate(Path(folder, "model", name), 200)
-        assert f"{name} is damaged" in foldwise("predict", folder, fixtures / "new_homes.csv").err
+        assert f"{name} is damaged" in cli("predict", folder, fixtures / "new_homes.csv").err
 
 
-def test_a_manifest_that_lacks_any_key_gives_no_traceback(received, foldwise):
+def test_a_manifest_that_lacks_any_key_gives_no_traceback(received, cli):
     manifest = json.loads(Path("out/manifest.json").read_text())
     refused = set()
     for key in manifest:
         Path("out/manifest.json").write_text(json.dumps(manifest | {key: None}))
-        results = [foldwise(*command) for command in (["report", "out"], COMMANDS[2])]
+        results = [cli(*command) for command in (["report", "out"], COMMANDS[2])]
         refused |= {key for result in results if "manifest.json" in result.err}
     assert {"format", "kind", "config", "tables", "target"} <= refused
 
 
-def test_a_damaged_list_of_jobs_is_named(houses, foldwise):
-    foldwise("run", "-m", *houses, "model=ols,ridge", "output.dir=out")
+def test_a_damaged_list_of_jobs_is_named(houses, cli):
+    cli("run", "-m", *houses, "model=ols,ridge", "output.dir=out")
     os.truncate("out/jobs.json", 50)
-    result = foldwise("reproduce", "out")
+    result = cli("reproduce", "out")
     assert (result.status, "jobs.json is damaged" in result.err) == (2, True)
 
 
@@ -152,7 +152,7 @@ def far_column(tree):
 )
 def test_a_tampered_tree_is_refused_and_a_sound_one_needs_no_trust(houses, estimator, tamper):
     settings = "model=sklearn", f'model.estimator="sklearn.{estimator}"', "split=none"
-    run = runner.run(overrides=[*houses, *settings])
+    run = foldwise.run(overrides=[*houses, *settings])
     assert run.predict("houses.csv")["predicted"].notna().all()
     state = run.state("model")
     file = state["fit"]["file"]
@@ -163,8 +163,8 @@ def test_a_tampered_tree_is_refused_and_a_sound_one_needs_no_trust(houses, estim
         (run.path / name).write_bytes(content)
         run.manifest["files"][name] = sha256(content).hexdigest()
     (run.path / "manifest.json").write_text(json.dumps(run.manifest))
-    with pytest.raises(runner.InputError, match=r"is damaged.*a tree"):
-        runner.load(run.path).predict("houses.csv")
+    with pytest.raises(foldwise.InputError, match=r"is damaged.*a tree"):
+        foldwise.load(run.path).predict("houses.csv")
 
 
 @pytest.mark.parametrize("edited", ["mine.py", "helper.py"])
@@ -181,7 +181,7 @@ def test_an_estimator_whose_file_has_changed_does_not_predict(houses, edited):
 
     def command(*arguments):
         # With -m, the working folder is on the path.
-        call = [sys.executable, "-B", "-m", "runner", *arguments]
+        call = [sys.executable, "-B", "-m", "foldwise", *arguments]
         return subprocess.run(call, capture_output=True, text=True)
 
     command("run", *houses, "model=sklearn", "model.estimator=mine.Mine", "output.dir=out")
@@ -191,9 +191,9 @@ def test_an_estimator_whose_file_has_changed_does_not_predict(houses, edited):
     assert (result.returncode, f"{edited} has changed" in result.stderr) == (2, True)
 
 
-def test_a_search_space_cannot_bring_in_an_estimator_without_trust(houses, foldwise):
+def test_a_search_space_cannot_bring_in_an_estimator_without_trust(houses, cli):
     space = "search.space.model.estimator=[sklearn.dummy.DummyRegressor]"
-    foldwise("run", *houses, "model=sklearn", "search=grid", space, "output.dir=out")
+    cli("run", *houses, "model=sklearn", "search=grid", space, "output.dir=out")
     config = Path("out/config.yaml")
     config.write_text(config.read_text().replace("sklearn.dummy.", "stranger."))
-    assert "would import stranger.DummyRegressor" in foldwise("reproduce", "out").err
+    assert "would import stranger.DummyRegressor" in cli("reproduce", "out").err

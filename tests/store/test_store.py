@@ -9,13 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runner.core.errors import InputError
-from runner.store import tables
-from runner.store.checkpoint import Checkpoint
-from runner.store.files import claim_folder, write_file
-from runner.store.folder import Folder
-from runner.store.states import read_arrays, read_state, state_files
-from runner.store.tables import read_table, to_csv
+from foldwise.core.errors import InputError
+from foldwise.store import tables
+from foldwise.store.checkpoint import Checkpoint
+from foldwise.store.files import claim_folder, write_file
+from foldwise.store.folder import Folder
+from foldwise.store.states import read_arrays, read_state, state_files
+from foldwise.store.tables import read_table, to_csv
 
 TEXT = st.text(st.sampled_from("=+-@'\t\r\n,\" a1.é"), min_size=1, max_size=6)
 

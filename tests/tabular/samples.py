@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-import runner
-from runner.tabular.design import Design, Term
+import foldwise
+from foldwise.tabular.design.base import Design, Term
 
 
 def table(rows=120, seed=0):
@@ -29,11 +29,11 @@ def every_level(frame):
 
 
 def run(frame, *overrides):
-    return runner.run(None, ["dataset.target=y", "output.report=false", *overrides], data=frame)
+    return foldwise.run(None, ["dataset.target=y", "output.report=false", *overrides], data=frame)
 
 
 def bundled(shared, name, *overrides):
-    return runner.run(name, [f"data_dir={shared}", "output.report=false", *overrides])
+    return foldwise.run(name, [f"data_dir={shared}", "output.report=false", *overrides])
 
 
 def score(run, metric="rmse"):

@@ -9,9 +9,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special
 
-import runner
-from runner import InputError
-from runner.tabular.explain.contributions import shapley_contributions
+import foldwise
+from foldwise import InputError
+from foldwise.tabular.explain.contributions import shapley_contributions
 from tests.tabular.samples import run, table
 from tests.tabular.test_models import every_model, settings
 
@@ -99,19 +99,17 @@ def test_they_are_the_mean_gain_over_every_order(count):
     assert_allclose(found.ravel(), [model(np.array(others)).mean(), *gains])
 
 
-def test_the_command(foldwise):
+def test_the_command(cli):
     done = run(table(), "features.impute=none")
     awkward_rows().to_csv("new.csv", index=False)
-    assert (
-        "add up to the prediction" in foldwise("explain", done.path, "new.csv", "-o", "why.csv").out
-    )
+    assert "add up to the prediction" in cli("explain", done.path, "new.csv", "-o", "why.csv").out
     found = pd.read_csv("why.csv")
     assert list(found) == ["row", "feature", "value", "contribution"]
     assert list(found.query("row == 2")["feature"]) == ["(starting value)", "a", "b", "kind"]
     assert list(found.query("row == 2")["value"][1::2]) == ["1", "q"]
     assert list(np.isnan(sums(found))) == [True] + [False] * 5
-    assert "Name a FILE" in foldwise("explain", done.path).err
-    assert foldwise("explain", done.path, "new.csv", "-o", "new.csv").status == 2
+    assert "Name a FILE" in cli("explain", done.path).err
+    assert cli("explain", done.path, "new.csv", "-o", "new.csv").status == 2
 
 
 @pytest.mark.parametrize(
@@ -121,4 +119,4 @@ def test_the_command(foldwise):
 def test_what_cannot_be_explained_says_why(name, rows, message):
     fixtures = Path(__file__).parents[1] / "format1"
     with pytest.raises(InputError, match=message):
-        runner.load(fixtures / name).contributions(fixtures / rows)
+        foldwise.load(fixtures / name).contributions(fixtures / rows)

@@ -7,11 +7,11 @@ from scipy import sparse
 from sklearn.linear_model import LinearRegression, SGDRegressor
 from sklearn.preprocessing import scale
 
-from runner import FitError
-from runner.core.context import Context
-from runner.tabular.kernels.gradient_steps import epoch
-from runner.tabular.models.gradient_descent import GradientDescent
-from runner.tabular.models.sgd import Sgd
+from foldwise import FitError
+from foldwise.core.context import Context
+from foldwise.tabular.kernels.gradient_steps import epoch
+from foldwise.tabular.models.gradient_descent import GradientDescent
+from foldwise.tabular.models.sgd import Sgd
 from tests.tabular.samples import correlated, design, every_level, kinds, run, table
 
 

@@ -6,10 +6,10 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn import ensemble, neighbors, tree
 
-import runner
-from runner import InputError
-from runner.tabular.estimators.calls import as_call
-from runner.tabular.estimators.trees import Trees
+import foldwise
+from foldwise import InputError
+from foldwise.tabular.estimators.calls import as_call
+from foldwise.tabular.estimators.trees import Trees
 from tests.tabular.samples import every_level, kinds, run, table
 
 OUTSIDE = """
@@ -40,12 +40,14 @@ class Level(BaseEstimator):
 def test_a_saved_estimator_predicts_as_scikit_learn_does(peer):
     frame, new = table(), table(300, seed=1)
     settings = {"model": "sklearn", "model.estimator": as_call(peer), "split": "none"}
-    done = runner.run(None, {"dataset.target": "y", "output.report": False} | settings, data=frame)
+    done = foldwise.run(
+        None, {"dataset.target": "y", "output.report": False} | settings, data=frame
+    )
     expected = peer.fit(every_level(frame), frame["y"]).predict(every_level(new))
     assert_allclose(done.predict(new)["predicted"], expected, 1e-12)
 
 
-def test_an_outside_estimator_loads_only_with_trust(tmp_path, monkeypatch, foldwise):
+def test_an_outside_estimator_loads_only_with_trust(tmp_path, monkeypatch, cli):
     (tmp_path / "outside.py").write_text(OUTSIDE)
     monkeypatch.syspath_prepend(tmp_path)
     frame = table()
@@ -53,7 +55,7 @@ def test_an_outside_estimator_loads_only_with_trust(tmp_path, monkeypatch, foldw
     done = run(frame, "model=sklearn", "model.estimator=outside.Level", "split=none")
     del sys.modules["outside"]
     for arguments in ("predict", done.path, "new.csv"), ("reproduce", done.path):
-        refused = foldwise(*arguments)
+        refused = cli(*arguments)
         assert (refused.status, "outside" in sys.modules) == (2, False)
         assert "outside.Level" in refused.err and "--trust" in refused.err
     assert (done.predict(frame, trust=True)["predicted"] == frame["y"].max()).all()

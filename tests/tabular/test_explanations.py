@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-import runner
+import foldwise
 from tests.tabular.samples import run
 
 FOREST = "model=random_forest", "model.n_estimators=20", "model.min_samples_leaf=3"
@@ -125,5 +125,5 @@ def test_a_log_targets_effects_are_in_its_own_units():
 @pytest.mark.parametrize(("others", "is_explained"), [("", True), (",ridge,mean", False)])
 def test_a_long_sweep_explains_only_the_models_without_coefficients(others, is_explained):
     arguments = ["dataset.target=y", "output.report=false", f"model=ols,random_forest{others}"]
-    sweep = runner.run(None, arguments, data=planted(60), sweep=True)
+    sweep = foldwise.run(None, arguments, data=planted(60), sweep=True)
     assert ["effects" in sweep.run(number).table_names for number in (0, 1)] == [is_explained, True]

@@ -10,10 +10,10 @@ from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, StandardScaler
 
-from runner import InputError
-from runner.core.context import Context
-from runner.execution.study import compose_study
-from runner.execution.workspace import Workspace
+from foldwise import InputError
+from foldwise.core.context import Context
+from foldwise.execution.study import compose_study
+from foldwise.execution.workspace import Workspace
 from tests.tabular.samples import run, table
 
 

@@ -10,16 +10,16 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.gaussian_process.kernels import Matern
 from sklearn.linear_model import Ridge
 
-import runner
-from runner.core.context import Context
-from runner.core.folds import Fold
-from runner.tabular.kernels.symmetric_trees import grow_tree
-from runner.tabular.learners import stacking
-from runner.tabular.learners.additive import Additive
-from runner.tabular.learners.base import Problem
-from runner.tabular.learners.kernel import _matern
-from runner.tabular.models.base import FittedModel
-from runner.tabular.models.gradient_boosting import GradientBoosting
+import foldwise
+from foldwise.core.context import Context
+from foldwise.core.folds import Fold
+from foldwise.tabular.kernels.symmetric_trees import grow_tree
+from foldwise.tabular.learners import stacking
+from foldwise.tabular.learners.additive import Additive
+from foldwise.tabular.learners.base import Problem
+from foldwise.tabular.learners.kernel import _matern
+from foldwise.tabular.models.base import FittedModel
+from foldwise.tabular.models.gradient_boosting import GradientBoosting
 from tests.tabular.samples import design, run, score
 
 FLEXIBLE = {
@@ -193,7 +193,7 @@ def test_auto_shows_its_members_and_predicts_as_it_was_tested(automatic):
     assert members["weight"].sum() == pytest.approx(1)
     assert members["rmse"].idxmin().endswith("log scale")
     assert members["rmse"]["linear"] > 1.2 * members["rmse"].min()
-    again = runner.load(done.path).predict(frame.iloc[done.predictions["row"] - 1])
+    again = foldwise.load(done.path).predict(frame.iloc[done.predictions["row"] - 1])
     assert_allclose(again["predicted"], done.predictions["predicted"], rtol=1e-12)
     assert (again["lower"] < again["upper"]).all()
 
@@ -213,7 +213,7 @@ def test_auto_replays_on_other_cores_and_resumes_member_by_member(
     monkeypatch.setattr(stacking, "_learn", counted)
     with pytest.raises(KeyboardInterrupt):
         run(frame, "model=auto", "split=holdout", "jobs=1", "output.dir=out")
-    runner.resume("out", ["jobs=2"], data=frame)
+    foldwise.resume("out", ["jobs=2"], data=frame)
     assert len(calls) == len(done.members) + 1
     assert tables_in("out") == tables_in(done.path)
 

@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from runner import InputError
-from runner.core import cost
-from runner.execution.study import compose_study
-from runner.execution.workspace import Workspace
+from foldwise import InputError
+from foldwise.core import cost
+from foldwise.execution.study import compose_study
+from foldwise.execution.workspace import Workspace
 from tests.tabular.samples import run, table
 from tests.tabular.test_many_levels import zips
 from tests.tabular.test_models import every_model, settings

@@ -7,12 +7,12 @@ from scipy import sparse
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from runner.core.context import Context
-from runner.tabular.design import Design, Term
-from runner.tabular.models.random_forest import RandomForest
-from runner.targets.amount import Amount
-from runner.targets.classes import Classes
-from runner.targets.number import Number
+from foldwise.core.context import Context
+from foldwise.tabular.design.base import Design, Term
+from foldwise.tabular.models.random_forest import RandomForest
+from foldwise.targets.amount import Amount
+from foldwise.targets.classes import Classes
+from foldwise.targets.number import Number
 
 TERMS = (*(Term(n, n) for n in "abc"), *(Term(f"g={n}", "g", indicator=True) for n in range(6)))
 PEERS = {

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import runner
-from runner.core.errors import InputError
+import foldwise
+from foldwise.core.errors import InputError
 
 CUTS = ["Fair", "Good", "Very Good", "Ideal"]
 RANDOM = np.random.default_rng(0)
@@ -15,7 +15,7 @@ STATED = {"features.ordered": [{"column": "cut", "levels": CUTS}]}
 
 
 def run(data, settings=()):
-    return runner.run(
+    return foldwise.run(
         None, {"dataset.target": "y", "output.report": False, **dict(settings)}, data=data
     )
 

@@ -9,9 +9,9 @@ from statsmodels.stats.diagnostic import het_breuschpagan
 from statsmodels.stats.outliers_influence import OLSInfluence, variance_inflation_factor
 from statsmodels.stats.stattools import durbin_watson, jarque_bera
 
-from runner import FitError, InputError
-from runner.tabular.linear.leverage import squared_lengths
-from runner.tabular.linear.spectrum import spectral_norm
+from foldwise import FitError, InputError
+from foldwise.tabular.linear.leverage import squared_lengths
+from foldwise.tabular.linear.spectrum import spectral_norm
 from tests.tabular.samples import kinds, run, statistics, table, terms_of
 
 WEIGHTS = np.linspace(0.5, 3, 120)

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-import runner
-from runner import InputError
+import foldwise
+from foldwise import InputError
 from tests.tabular.samples import run, table
 
 
@@ -137,16 +137,13 @@ def test_new_levels_are_covered(model):
     assert new.eval("upper - lower").min() > 3 * known.eval("upper - lower").max()
 
 
-def test_a_sweep_predicts_by_its_best_run(foldwise):
+def test_a_sweep_predicts_by_its_best_run(cli):
     table().to_csv("rows.csv", index=False)
     arguments = ["dataset.path=rows.csv", "dataset.target=y", "output.report=false"]
-    sweep = runner.run(None, [*arguments, "model=mean,ols"], sweep=True)
+    sweep = foldwise.run(None, [*arguments, "model=mean,ols"], sweep=True)
     found = sweep.predict("rows.csv")
-    assert found.equals(runner.load(sweep.path / "1").predict("rows.csv"))
+    assert found.equals(foldwise.load(sweep.path / "1").predict("rows.csv"))
     assert found.attrs["run"] == str(sweep.path / "1")
-    printed = foldwise("predict", sweep.path, "rows.csv", "--interval", "exact")
+    printed = cli("predict", sweep.path, "rows.csv", "--interval", "exact")
     assert f"best run, {sweep.path / '1'}" in printed.err and printed.out.startswith("a,b,")
-    assert (
-        foldwise("predict", sweep.path, "rows.csv", "-o", sweep.path / "leaderboard.csv").status
-        == 2
-    )
+    assert cli("predict", sweep.path, "rows.csv", "-o", sweep.path / "leaderboard.csv").status == 2

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from runner.tabular.models.base import TabularModel
-from runner.tabular.selection.base import Selection
+from foldwise.tabular.models.base import TabularModel
+from foldwise.tabular.selection.base import Selection
 from tests.tabular.samples import run, score
 from tests.tabular.test_models import MODELS, every_model, settings
 

@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-import runner
-from runner.tabular import matrices
-from runner.tabular.features import encoder
-from runner.tabular.linear.least_squares import least_squares
-from runner.tabular.linear.moments import Moments
-from runner.tabular.task import TabularTask
+import foldwise
+from foldwise.tabular.design import matrices
+from foldwise.tabular.features import encoder
+from foldwise.tabular.linear.least_squares import least_squares
+from foldwise.tabular.linear.moments import Moments
+from foldwise.tabular.task import TabularTask
 from tests.tabular.samples import correlated, design, run, statistics, table
 
 NIST = {"Norris": 1, "Pontius": 2, "NoInt1": 1, "NoInt2": 1, "Filip": 10, "Longley": 1}
@@ -19,19 +19,19 @@ NIST |= {f"Wampler{number}": 5 for number in range(1, 6)}
 
 
 @pytest.mark.parametrize("name", NIST)
-def test_nist_certified_values_through_the_command_line(name, shared, foldwise):
+def test_nist_certified_values_through_the_command_line(name, shared, cli):
     path = shared / "nist" / f"{name}.dat"
     text = path.read_text()
     certified = np.array(re.findall(r"^\s+B\d+\s+(\S+)\s+(\S+)", text, re.MULTILINE), float)
     columns = "[y,x1,x2,x3,x4,x5,x6]" if name == "Longley" else "[y,x]"
-    result = foldwise(
+    result = cli(
         *("run", f"dataset.path={path}", "dataset.skip=60", "dataset.header=false"),
         *(f"dataset.columns={columns}", "dataset.target=y", f"features.degree={NIST[name]}"),
         *(f"model.intercept={'NoInt' not in name}", "split=none", "output.dir=run"),
         "output.report=false",
     )
     assert result.status == 0, result.err
-    done = runner.load("run")
+    done = foldwise.load("run")
     assert_allclose(done.coefficients["estimate"], certified[:, 0], rtol=1e-7)
     assert_allclose(done.coefficients["std_error"].fillna(0), certified[:, 1], 1e-6, 1e-8)
     r2 = statistics(done)["r2_uncentred" if "NoInt" in name else "r2"]

@@ -7,9 +7,9 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from sklearn.linear_model import ElasticNet
 
-from runner.tabular import unseen
-from runner.tabular.design import Term
-from runner.tabular.models.base import FittedLinear, FittedModel
+from foldwise.tabular.design.base import Term
+from foldwise.tabular.models.base import FittedLinear, FittedModel
+from foldwise.tabular.prediction import unseen
 from tests.tabular.samples import every_level, run, table, terms_of
 from tests.tabular.test_invariance import towns
 

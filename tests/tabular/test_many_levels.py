@@ -8,10 +8,10 @@ import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
-from runner.tabular import saved
-from runner.tabular.features import encoder
-from runner.tabular.linear import moments, standardised
-from runner.tabular.models import wide_column
+from foldwise.tabular import saved
+from foldwise.tabular.features import encoder
+from foldwise.tabular.linear import moments, standardised
+from foldwise.tabular.models import wide_column
 from tests.tabular.samples import run, score
 from tests.tabular.test_models import every_model, settings
 

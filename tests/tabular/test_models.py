@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from runner.core.context import Context
-from runner.tabular.models.base import TabularModel
-from runner.task import Model
+from foldwise.core.context import Context
+from foldwise.tabular.models.base import TabularModel
+from foldwise.task import Model
 from tests.tabular.samples import correlated, design, run, score, table
 
 MODELS = {
@@ -121,9 +121,9 @@ def test_importances_survive_leave_one_out():
 
 def test_least_squares_and_ridge_load_no_heavy_library():
     script = (
-        "import sys, runner\n"
+        "import sys, foldwise\n"
         "for model in 'ols', 'ridge':\n"
-        "    runner.run(None, ['dataset.path=d.csv', 'dataset.target=y', 'output.report=false',\n"
+        "    foldwise.run(None, ['dataset.path=d.csv', 'dataset.target=y', 'output.report=false',\n"
         "                      f'model={model}']).predict('d.csv')\n"
         "print({'sklearn', 'statsmodels', 'numba'} & set(sys.modules))"
     )

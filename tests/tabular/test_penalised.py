@@ -11,13 +11,13 @@ from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from runner.core.context import Context
-from runner.tabular.kernels.coordinate_descent import coordinate_descent
-from runner.tabular.linear import ridge_path
-from runner.tabular.linear.standardised import standardised
-from runner.tabular.models.elastic_net import ElasticNet
-from runner.tabular.models.lasso import Lasso
-from runner.tabular.models.ridge import Ridge
+from foldwise.core.context import Context
+from foldwise.tabular.kernels.coordinate_descent import coordinate_descent
+from foldwise.tabular.linear import ridge_path
+from foldwise.tabular.linear.standardised import standardised
+from foldwise.tabular.models.elastic_net import ElasticNet
+from foldwise.tabular.models.lasso import Lasso
+from foldwise.tabular.models.ridge import Ridge
 from tests.tabular.samples import correlated, design, kinds, run, table
 
 EXACT = {"tol": 1e-13, "max_iter": 100_000}
@@ -136,7 +136,7 @@ def test_a_path_is_scikit_learns_with_or_without_the_kernel(terms, l1_ratio, mon
     model = ElasticNet(l1_ratio=l1_ratio, scale_target=False)
     assert_allclose(model.path(problem, alphas), expected.T, atol=1e-4)
     assert_allclose(model.slopes(problem, alphas[-1]), expected[:, -1], atol=1e-7)
-    monkeypatch.setattr("runner.tabular.linear.elastic_path._FEW_ACTIVE", 3)
+    monkeypatch.setattr("foldwise.tabular.linear.elastic_path._FEW_ACTIVE", 3)
     assert_allclose(model.slopes(problem, alphas[-1]), expected[:, -1], atol=1e-7)
 
 

@@ -8,8 +8,8 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
-import runner
-from runner import InputError
+import foldwise
+from foldwise import InputError
 from tests.tabular.samples import run, table, terms_of
 
 BOUNDS = ["predicted", "lower", "upper"]
@@ -24,19 +24,19 @@ output: {report: false, dir: run}
 
 
 @pytest.fixture
-def stored(foldwise):
+def stored(cli):
     frame = table()
     frame.assign(b=frame["b"].map("${:.2f}".format)).to_csv("train.csv", index=False)
     Path("study.yaml").write_text(EXPERIMENT)
-    assert foldwise("run", "study.yaml").status == 0
-    return runner.load("run")
+    assert cli("run", "study.yaml").status == 0
+    return foldwise.load("run")
 
 
-def test_every_raw_row_comes_back_with_its_notes(stored, foldwise):
+def test_every_raw_row_comes_back_with_its_notes(stored, cli):
     Path("new.csv").write_text(
         "extra,kind,b,a\n007,q,$150.00,5\n2,new,$150.00,5\n3,q,$900.00,5\n4,q,$150,9.5\n5,q,$150,\n"
     )
-    result = foldwise("predict", "run", "new.csv", "-o", "out/predicted.csv")
+    result = cli("predict", "run", "new.csv", "-o", "out/predicted.csv")
     assert result.status == 0 and "on 4 rows" in result.out and "2 out of range" in result.out
     written = pd.read_csv("out/predicted.csv", dtype={"extra": str}).fillna({"note": ""})
     assert list(written) == ["extra", "kind", "b", "a", *BOUNDS, "note"]
@@ -48,7 +48,7 @@ def test_every_raw_row_comes_back_with_its_notes(stored, foldwise):
     rows = np.column_stack([[5, 5, 5, 9.5, median], [150, 150, 900, 150, 150], [[1, 0, 0]] * 5])
     rows[1, 2:] = table().query("a < 9")["kind"].value_counts(normalize=True)[["q", "r", "s"]]
     assert_allclose(written["predicted"], slopes[0] + rows @ slopes[1:])
-    printed = pd.read_csv(io.StringIO(foldwise("predict", "run", "new.csv").out))
+    printed = pd.read_csv(io.StringIO(cli("predict", "run", "new.csv").out))
     assert_allclose(printed[BOUNDS], written[BOUNDS])
 
 
@@ -64,10 +64,10 @@ def test_every_raw_row_comes_back_with_its_notes(stored, foldwise):
         (["absent.csv"], "absent.csv"),
     ],
 )
-def test_bad_requests_are_refused(arguments, message, stored, foldwise):
+def test_bad_requests_are_refused(arguments, message, stored, cli):
     Path("new.csv").write_text("a,b,kind\n1,2,p\n")
     Path("lacking.csv").write_text("a,kind\n1,p\n")
-    result = foldwise("predict", "run", *arguments)
+    result = cli("predict", "run", *arguments)
     assert result.status == 2 and message in result.err
     assert Path("new.csv").read_text() == "a,b,kind\n1,2,p\n"
 
@@ -165,16 +165,16 @@ def test_without_enough_test_errors_the_interval_is_empty(rows, split):
     assert found["note"].str.startswith("no interval").all()
 
 
-def test_letter_case_is_forgiven_and_a_broken_row_is_left_empty(stored, foldwise):
+def test_letter_case_is_forgiven_and_a_broken_row_is_left_empty(stored, cli):
     Path("new.csv").write_text("kind,b,a\n" + "q,$150,5\nQ,$150,5\n" * 60 + "q,5\n")
-    assert foldwise("predict", "run", "new.csv", "-o", "out.csv").status == 0
+    assert cli("predict", "run", "new.csv", "-o", "out.csv").status == 0
     written = pd.read_csv("out.csv")
     assert written["predicted"][:-1].nunique() == 1
     assert written["note"].notna().tolist() == written["predicted"].isna().tolist()
     assert "wrong number of fields" in written["note"].iloc[-1]
 
 
-def test_rows_with_a_target_are_scored(foldwise):
+def test_rows_with_a_target_are_scored(cli):
     done, new = run(table()), table(seed=1)
     new.loc[:9, "y"] = np.nan
     known = (found := done.predict(new, level=0.8))[10:]
@@ -184,24 +184,24 @@ def test_rows_with_a_target_are_scored(foldwise):
         [found.attrs[key] for key in ("rows", "rmse", "coverage")], [110, rmse, coverage]
     )
     new.to_csv("new.csv", index=False)
-    assert f"RMSE {rmse:.4g}" in foldwise("predict", done.path, "new.csv", "-o", "out.csv").out
+    assert f"RMSE {rmse:.4g}" in cli("predict", done.path, "new.csv", "-o", "out.csv").out
 
 
-def test_a_sheet_can_be_chosen(foldwise):
+def test_a_sheet_can_be_chosen(cli):
     done = run(table())
     with pd.ExcelWriter("book.xlsx") as book:
         table().to_excel(book, sheet_name="history", index=False)
         table(3).drop(columns="y").to_excel(book, sheet_name="new", index=False)
-    assert "dataset.sheet" in foldwise("predict", done.path, "book.xlsx").err
-    assert foldwise("predict", done.path, "book.xlsx", "dataset.sheet=new").out.count("\n") == 4
-    assert "Set only" in foldwise("predict", done.path, "book.xlsx", "model=ridge").err
+    assert "dataset.sheet" in cli("predict", done.path, "book.xlsx").err
+    assert cli("predict", done.path, "book.xlsx", "dataset.sheet=new").out.count("\n") == 4
+    assert "Set only" in cli("predict", done.path, "book.xlsx", "model=ridge").err
 
 
 @pytest.mark.parametrize("name", ["manifest.json", "config.yaml", "model/model.npz", "new.xlsx"])
-def test_the_output_is_csv_and_spares_the_run(name, foldwise):
+def test_the_output_is_csv_and_spares_the_run(name, cli):
     done = run(table())
     table().to_csv("new.csv", index=False)
-    assert foldwise("predict", done.path, "new.csv", "-o", done.path / name).status == 2
+    assert cli("predict", done.path, "new.csv", "-o", done.path / name).status == 2
 
 
 def test_a_reading_setting_keeps_the_training_layout():

@@ -13,9 +13,9 @@ from sklearn.metrics import mean_pinball_loss
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 from statsmodels.tools.numdiff import approx_fprime
 
-import runner
-from runner.core.errors import InputError
-from runner.tabular.models import robust
+import foldwise
+from foldwise.core.errors import InputError
+from foldwise.tabular.models import robust
 
 from .samples import kinds, run, score, statistics, table, terms_of
 from .test_invariance import assert_names_do_not_matter, assert_units_do_not_matter
@@ -197,10 +197,10 @@ def test_settings_that_cannot_work_are_refused(overrides, message):
 
 
 def test_neither_other_models_nor_predictions_import_statsmodels(houses):
-    folder = runner.run(None, [*houses, "model=mixed", "model.group=district"]).path
+    folder = foldwise.run(None, [*houses, "model=mixed", "model.group=district"]).path
     code = (
-        f"import runner, sys; runner.run(None, {houses}); "
-        f"runner.load({str(folder)!r}).predict('houses.csv'); "
+        f"import foldwise, sys; foldwise.run(None, {houses}); "
+        f"foldwise.load({str(folder)!r}).predict('houses.csv'); "
         "sys.exit('statsmodels' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -7,7 +7,7 @@ import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
-from runner.core.errors import InputError
+from foldwise.core.errors import InputError
 
 from .samples import kinds, run, score, table
 

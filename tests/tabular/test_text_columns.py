@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LinearRegression
 
-from runner import InputError
+from foldwise import InputError
 from tests.tabular.samples import kinds, run, score, table
 
 

@@ -1,4 +1,0 @@
-from runner.cli.main import entry
-
-if __name__ == "__main__":
-    entry()

@@ -1,0 +1,41 @@
+"""What the shell offers after `foldwise run`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from argcomplete.completers import FilesCompleter
+
+from foldwise.config.building import TypeHint, is_section, key_types, literals, members
+from foldwise.config.paths import PATH_KEYS
+from foldwise.config.search_path import EXPERIMENTS, group_options, search_path, yaml_files
+from foldwise.config.settings import Option, Settings
+from foldwise.execution.experiment import Experiment
+
+
+def completions(prefix: str, has_experiment: bool) -> list[str]:
+    """Experiments and keys, or after `key=` that key's values."""
+    key, equals, typed = prefix.partition("=")
+    keys = dict(dotted_keys(Experiment))
+    if not equals:
+        experiments = [*yaml_files(EXPERIMENTS), *FilesCompleter(("yaml", "yml"))(prefix)]
+        return [*([] if has_experiment else experiments), *(f"{name}=" for name in keys)]
+    if key in PATH_KEYS:
+        return [f"{key}={path}" for path in FilesCompleter()(typed)]
+    flags = ["true", "false"] if bool in members(keys.get(key)) else []
+    values = [*group_options(key, search_path(None)), *literals(keys.get(key)), *flags]
+    swept = "".join(typed.rpartition(",")[:2])
+    return [f"{key}={swept}{value}" for value in values]
+
+
+def dotted_keys(
+    section: type[Settings], prefix: str = "", *outer: type[Settings]
+) -> Iterator[tuple[str, TypeHint]]:
+    """Every key with its type. A group is not entered again from inside one of its options."""
+    for name, hint in key_types(section).items():
+        is_group = is_section(hint) and issubclass(hint, Option)
+        if is_group or not is_section(hint) or name == "dataset":
+            yield prefix + name, hint
+        if is_section(hint) and not issubclass(hint, outer):
+            for inner in hint.options().values() if issubclass(hint, Option) else [hint]:
+                yield from dotted_keys(inner, f"{prefix}{name}.", hint, *outer)

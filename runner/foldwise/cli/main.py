@@ -1,0 +1,120 @@
+# PYTHON_ARGCOMPLETE_OK
+"""The `foldwise` command."""
+
+from __future__ import annotations
+
+import argparse
+import ctypes
+import gc
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+
+from foldwise.cli.console import printable
+from foldwise.core.errors import FoldwiseError, InputError
+from foldwise.core.machine import available_cores
+from foldwise.version import __version__
+
+_COMMAND_MODULES = (
+    "run",
+    "init",
+    "listing",
+    "runs",
+    "stored",
+    "predict",
+    "explain",
+    "ratings",
+    "report",
+    "tracking",
+)
+_HOW_TO_SET = "Settings are written key=value, as in model=ridge or dataset.target=Price"
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        prog="foldwise",
+        description="Predict numbers, classes and counts from a table, or recommend items, with "
+        "honest scores. Try 'foldwise run', then 'foldwise list'.",
+        epilog="Exit status: 0 done; 1 a fit or job failed, or numbers did not reproduce; 2 bad "
+        "config or input.",
+    )
+    top.add_argument("--version", action="version", version=f"foldwise {__version__}")
+    commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in _COMMAND_MODULES:
+        import_module(f"foldwise.cli.{name}").register(commands)
+    return top
+
+
+def main(arguments: Sequence[str]) -> int:
+    top = parser()
+    if "_ARGCOMPLETE" in os.environ:
+        import argcomplete
+
+        argcomplete.autocomplete(top)
+    try:
+        args, rest = top.parse_known_args(arguments or ["--help"])
+        # Settings may follow a flag, where argparse has stopped collecting them.
+        if rest and ("words" not in args or any(word.startswith("-") for word in rest)):
+            message = f"unrecognised arguments: {' '.join(rest)}"
+            top.error(f"{message}. {_HOW_TO_SET}" if "words" in args else message)
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    args.words, args.arguments = [*getattr(args, "words", ()), *rest], arguments
+    log, handler = logging.getLogger("foldwise"), logging.StreamHandler(sys.stderr)
+    log.addHandler(handler)
+    try:
+        return int(args.handler(args))
+    except FoldwiseError as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        return error.exit_status
+    except BrokenPipeError:
+        return 0
+    except OSError as error:
+        print(
+            f"Error: cannot use {error.filename or 'a file'}: {error.strerror or error}.",
+            file=sys.stderr,
+        )
+        return InputError.exit_status
+    except KeyboardInterrupt:
+        return 130
+    finally:
+        log.removeHandler(handler)
+
+
+def _keep_freed_memory() -> None:
+    """glibc gives a freed array's pages back at once, and new ones cost a tenth of a long run."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        trim_threshold, mmap_threshold, arena_max = -1, -3, -8
+        mallopt(trim_threshold, 256 << 20)
+        mallopt(mmap_threshold, 32 << 20)
+        mallopt(arena_max, 1)
+
+
+def _skip_first_collection(phase: str, info: object) -> None:
+    """It would search all that the imports have made, and none of that is garbage."""
+    gc.freeze()
+    gc.callbacks.remove(_skip_first_collection)
+
+
+def entry() -> None:
+    # Spares BLAS the start of threads that would never be used.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Arrow sizes its thread pool by this, and knows nothing of a container's quota.
+    os.environ.setdefault("OMP_NUM_THREADS", str(available_cores()))
+    # Imports make many objects and little garbage. Looking for it costs a tenth of a short run,
+    # and as much again at exit.
+    gc.set_threshold(200_000)
+    gc.callbacks.append(_skip_first_collection)
+    _keep_freed_memory()
+    # An overflow that matters fails the fit with a message. NumPy's own would only name our code.
+    warnings.simplefilter("ignore", RuntimeWarning)
+    status = main(sys.argv[1:])
+    gc.freeze()
+    if status == 130:
+        # Threads in the middle of a fit cannot be interrupted, and nothing of theirs is needed.
+        sys.stderr.flush()
+        os._exit(status)
+    sys.exit(status)

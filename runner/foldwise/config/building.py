@@ -1,0 +1,259 @@
+"""Between plain documents and typed settings."""
+
+from __future__ import annotations
+
+import math
+import typing
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import MISSING, fields
+from functools import cache
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, TypeAlias, TypeGuard, TypeVar, Union
+
+from foldwise.config.documents import Document
+from foldwise.config.inline import unpacked
+from foldwise.config.settings import Between, Option, Settings, Step
+from foldwise.core.errors import InputError
+from foldwise.core.wording import listed, nearest, suggestion
+
+S = TypeVar("S", bound=Settings)
+TypeHint: TypeAlias = Any
+"""An annotation such as `int | None`. Python has no type for these."""
+
+_UNLIMITED = Between()
+_WORDS: dict[type, Mapping[str, bool | None]] = {
+    bool: {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False},
+    NoneType: {"none": None},
+}
+_NOUNS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+
+
+class FrozenMap(Mapping[str, Any]):
+    """A mapping that can be part of a cache key."""
+
+    def __init__(self, items: Mapping[str, Any]) -> None:
+        self._items = dict(items)
+
+    def __getitem__(self, key: str) -> Any:
+        return self._items[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._items)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __eq__(self, other: object) -> bool:
+        """Order counts, as it does in a grid. So does type: to scikit-learn 1 is not 1.0."""
+        return isinstance(other, Mapping) and repr(self) == repr(other)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self._items.items()))
+
+    def __repr__(self) -> str:
+        return repr(self._items)
+
+
+class _MismatchError(Exception):
+    """A value is not of one type. Another member of its union may still take it."""
+
+
+def _key_types(section: type[Settings]) -> dict[str, TypeHint]:
+    hints = typing.get_type_hints(section, include_extras=True)
+    return {field.name: hints[field.name] for field in fields(section)}
+
+
+key_types: Callable[[TypeHint], dict[str, TypeHint]] = cache(_key_types)
+"""The keys of a settings class, each with its type."""
+
+
+def key_defaults(section: type[Settings]) -> Document:
+    """The default of each key that has one."""
+    return {key.name: dump(key.default) for key in fields(section) if key.default is not MISSING}
+
+
+def taken_apart(hint: TypeHint) -> tuple[TypeHint, tuple[TypeHint, ...]]:
+    """`tuple[int, ...]` as `tuple` and `(int, ...)`."""
+    return typing.get_origin(hint), typing.get_args(hint)
+
+
+def members(hint: TypeHint) -> tuple[TypeHint, ...]:
+    """The alternatives of a union, or the one type."""
+    origin, arguments = taken_apart(hint)
+    return arguments if origin in (Union, UnionType) else (hint,)
+
+
+def literals(hint: TypeHint) -> list[str]:
+    """The fixed words that a type allows."""
+    parts = map(taken_apart, members(hint))
+    return [str(word) for origin, words in parts if origin is Literal for word in words]
+
+
+def is_section(hint: TypeHint) -> TypeGuard[type[Settings]]:
+    return isinstance(hint, type) and issubclass(hint, Settings)
+
+
+def option_groups(root: type[Settings]) -> dict[str, type[Option]]:
+    """The keys of `root` that take one of several options, each with their base class."""
+    hints = key_types(root).items()
+    return {key: hint for key, hint in hints if is_section(hint) and issubclass(hint, Option)}
+
+
+def find_option(group: type[Option], name: str, key: str) -> type[Option]:
+    """The class of an option. `key` is its place in the config, for the error message."""
+    if name not in (options := group.options(name)):
+        raise InputError(f"{key} has no option '{name}'. {suggestion(name, options)}")
+    return options[name]
+
+
+def build(section: type[S], value: object, key: str = "") -> S:
+    """Check a document and give it as settings. `key` is its place in the config."""
+    return typing.cast(S, _checked(section, value, key))
+
+
+def dump(value: object) -> Any:
+    """Settings as the plain document that `build` turns back into them."""
+    if isinstance(value, Settings):
+        settings = {name: dump(getattr(value, name)) for name in key_types(type(value))}
+        if isinstance(value, Step):
+            short = list(settings) == [value.shorthand]
+            return {value.name: settings[str(value.shorthand)] if short else settings}
+        return {"name": value.name, **settings} if isinstance(value, Option) else settings
+    if isinstance(value, Mapping):
+        return {key: dump(item) for key, item in value.items()}
+    return [dump(item) for item in value] if isinstance(value, tuple) else value
+
+
+def described(hint: TypeHint) -> str:
+    """A type in words."""
+    origin, arguments = taken_apart(hint)
+    if origin in (Union, UnionType):
+        return " or ".join(described(member) for member in arguments if member is not NoneType)
+    if origin is Literal:
+        return " or ".join(literals(hint))
+    if origin is Annotated:
+        return f"{described(arguments[0])} that is {arguments[1]}"
+    return "a list" if origin is tuple else _NOUNS.get(hint, "a mapping of 'key: value' settings")
+
+
+def _checked(hint: TypeHint, value: object, key: str) -> object:
+    """`value` as the first member of the union that takes it."""
+    alternatives = members(hint)
+    if value is None and NoneType in alternatives:
+        return None
+    for member in alternatives:
+        with suppress(_MismatchError):
+            return _converted(member, value, key)
+    if value is None:
+        wanted = "a column's name" if key.endswith(".column") else described(hint)
+        raise InputError(f"{key} needs a value: {wanted}.")
+    message = f"{key}={str(value)[:80]} is not valid: it must be {described(hint)}."
+    if isinstance(value, str) and ("," in value or value.startswith("range(")):
+        message += " To sweep over several values, add -m. A decimal takes a point."
+    elif close := nearest(str(value), literals(hint)):
+        message += f" Did you mean '{close}'?"
+    raise InputError(message)
+
+
+def _converted(hint: TypeHint, value: object, key: str) -> object:
+    origin, arguments = taken_apart(hint)
+    if hint is str and isinstance(value, str | int | float):
+        return str(value)
+    if hint in (int, float) or origin is Annotated:
+        return _number(value, *arguments or [hint])
+    if hint in _WORDS or origin is Literal:
+        words = _WORDS.get(hint) or {str(word).casefold(): word for word in arguments}
+        if (text := str(value).casefold()) in words:
+            return words[text]
+    value = unpacked(value)
+    if hint in (Any, object):
+        return _guessed(value)
+    if origin is tuple:
+        items = value if isinstance(value, list | tuple) else [] if value is None else [value]
+        return tuple(_checked(arguments[0], item, f"{key}[{i}]") for i, item in enumerate(items))
+    if origin is Mapping and isinstance(value, Mapping | None):
+        entries = (value or {}).items()
+        return FrozenMap({k: _checked(arguments[1], item, f"{key}.{k}") for k, item in entries})
+    if is_section(hint):
+        return _step(hint, value, key) if issubclass(hint, Step) else _section(hint, value, key)
+    raise _MismatchError
+
+
+def _number(value: object, kind: type[float], limits: Between = _UNLIMITED) -> float:
+    text = str(value)
+    with suppress(ValueError):
+        number = float(text)
+        if math.isfinite(number) and limits.holds(number) and kind(number) == number:
+            # A float would round a whole number above 2**53.
+            return int(text) if kind is int and text.isdecimal() else kind(number)
+    raise _MismatchError
+
+
+def _guessed(value: object) -> object:
+    """An untyped value as YAML would read it."""
+    if isinstance(value, Mapping):
+        return FrozenMap({key: _guessed(unpacked(item)) for key, item in value.items()})
+    if isinstance(value, list | tuple):
+        return tuple(_guessed(unpacked(item)) for item in value)
+    if not isinstance(value, str):
+        return value
+    for read in (int, float):
+        with suppress(ValueError):
+            return read(value)
+    return {"true": True, "false": False, "null": None}.get(value.casefold(), value)
+
+
+def _step(group: type[Step], value: object, key: str) -> Settings:
+    """`name`, `name: {settings}` or `name: value`."""
+    value = {value: None} if isinstance(value, str) else value
+    if not isinstance(value, Mapping) or len(value) != 1:
+        raise InputError(
+            f"{key} must be one name with its settings, as in '- name: {{setting: value}}'. "
+            "Start each on a line with '- ', and indent its settings below the name."
+        )
+    [(name, settings)] = value.items()
+    step = typing.cast(type[Step], find_option(group, name, key))
+    if not isinstance(settings := unpacked(settings), Mapping | None):
+        if step.shorthand is None:
+            raise InputError(f"{key}.{name} takes these settings: {', '.join(key_types(step))}.")
+        settings = {step.shorthand: settings}
+    return _filled(step, settings or {}, f"{key}.{name}")
+
+
+def _section(section: type[Settings], value: object, key: str) -> Settings:
+    """A mapping of settings. An option's mapping has its `name`, which may also stand alone."""
+    if issubclass(section, Option) and isinstance(value, str):
+        value = {"name": value}
+    if not isinstance(value, Mapping | None):
+        raise _MismatchError
+    settings = dict(value or {})
+    if issubclass(section, Option):
+        section = find_option(section, str(settings.pop("name", None)), key)
+    return _filled(section, settings, key)
+
+
+def _filled(section: type[Settings], settings: Mapping[str, object], key: str) -> Settings:
+    hints, prefix = key_types(section), f"{key}." if key else ""
+    for name in settings:
+        if name not in hints:
+            is_group = issubclass(section, Option) and not issubclass(section, Step)
+            owner = f" for {key}={getattr(section, 'name', '')}" if is_group else ""
+            advice = _elsewhere(section, name, prefix) or suggestion(str(name), hints, prefix)
+            raise InputError(f"Unknown key '{prefix}{name}'{owner}. {advice}")
+    required = {field.name: None for field in fields(section) if field.default is MISSING}
+    given = (required | dict(settings)).items()
+    result = section(**{name: _checked(hints[name], item, prefix + name) for name, item in given})
+    result.check(key)
+    return result
+
+
+def _elsewhere(section: type[Settings], name: str, prefix: str) -> str:
+    """Point to where a key does exist: in a section below, or in other options of the group."""
+    for key, inner in key_types(section).items():
+        if is_section(inner) and name in key_types(inner):
+            return f"Did you mean '{prefix}{key}.{name}'?"
+    groups = [b for b in section.__mro__ if issubclass(b, Option) and vars(b).get("packages")]
+    options = groups[-1].options() if groups else {}
+    owners = sorted(title for title, option in options.items() if name in key_types(option))
+    return f"It is a setting of {listed(owners)}." if owners else ""

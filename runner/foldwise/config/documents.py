@@ -1,0 +1,155 @@
+"""YAML files, read with every scalar left as the text that was typed."""
+
+from __future__ import annotations
+
+from itertools import count
+from pathlib import Path
+from typing import Any, cast
+
+import yaml
+
+from foldwise.config.limits import Limits
+from foldwise.config.search_path import CONF, EXPERIMENTS
+from foldwise.core.decoding import decoded
+from foldwise.core.errors import InputError
+
+Document = dict[str, Any]
+
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+
+
+class _RefusedError(yaml.MarkedYAMLError):
+    """Valid YAML that is refused. The message holds the fix."""
+
+    def __init__(self, place: yaml.Node | yaml.Event, message: str) -> None:
+        super().__init__(problem=message, problem_mark=cast(yaml.Mark, place.start_mark))
+
+
+def config_text(path: Path) -> str:
+    """A YAML file's text. The bundled files are UTF-8, and a user's is as an editor saved it."""
+    is_bundled = path.is_relative_to(CONF) or path.is_relative_to(EXPERIMENTS)
+    return path.read_text(encoding="utf-8") if is_bundled else decoded(path.read_bytes())
+
+
+def read_document(path: Path, limits: Limits) -> Document:
+    """The settings in a YAML file. Every scalar is text, or None for an empty value or `null`."""
+    try:
+        text = config_text(path)
+        _check_depth(text, limits)
+        node = yaml.compose(text, _Loader)
+        document = {} if node is None else _plain(node, 0, count(1), limits)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except yaml.MarkedYAMLError as error:
+        raise InputError(f"{path}, {_explained(error, text)}") from None
+    except yaml.YAMLError:
+        raise InputError(f"{path} is not a YAML text file.") from None
+    if not isinstance(document, dict):
+        raise InputError(f"{path} must hold settings as 'key: value' lines.")
+    return document
+
+
+def to_yaml(document: Document) -> str:
+    return yaml.dump(
+        document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=False
+    )
+
+
+def merged(*documents: Document) -> Document:
+    """Each document laid over those before it, section by section. None is altered."""
+    result: Document = {}
+    for document in documents:
+        for key, value in document.items():
+            both = isinstance(value, dict) and isinstance(result.get(key), dict)
+            result[key] = merged(result[key], value) if both else value
+    return result
+
+
+def nested(key: str, value: object) -> Document:
+    """`a.b` and 1 as {"a": {"b": 1}}."""
+    first, _, rest = key.partition(".")
+    return {first: nested(rest, value) if rest else value}
+
+
+def as_list(value: object) -> list[object]:
+    """A list as it is, one value as a list of it, and None as an empty list."""
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def flattened(document: Document, prefix: str = "") -> Document:
+    """{"a": {"b": 1}} as {"a.b": 1}."""
+    flat: Document = {}
+    for key, value in document.items():
+        is_section = isinstance(value, dict)
+        flat |= flattened(value, f"{prefix}{key}.") if is_section else {prefix + key: value}
+    return flat
+
+
+def without(document: Document, key: str) -> Document:
+    """A copy that lacks the dotted `key`."""
+    first, _, rest = key.partition(".")
+    if not rest:
+        return {name: value for name, value in document.items() if name != first}
+    section = document.get(first)
+    return {**document, first: without(section, rest)} if isinstance(section, dict) else document
+
+
+def _check_depth(text: str, limits: Limits) -> None:
+    """Composing recurses, so the depth is checked on the flat stream of events first."""
+    depth = 0
+    for event in yaml.parse(text, _Loader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > limits.yaml_depth:
+            raise _too_deep(event, limits)
+
+
+def _plain(node: yaml.Node, depth: int, seen: count[int], limits: Limits) -> object:
+    if depth > limits.yaml_depth:
+        raise _too_deep(node, limits)
+    if next(seen) > limits.yaml_values:
+        raise _RefusedError(
+            node,
+            f"the file expands to over {limits.yaml_values:,} values. Use fewer aliases, or raise "
+            "limits.yaml_values on the command line",
+        )
+    if isinstance(node, yaml.ScalarNode):
+        return node.value
+    if isinstance(node, yaml.SequenceNode):
+        return [_plain(item, depth + 1, seen, limits) for item in node.value]
+    inherited: Document = {}
+    own: Document = {}
+    for key, value in node.value:
+        if not isinstance(key, yaml.ScalarNode):
+            raise _RefusedError(key, "a key must be plain text. Put it in quotes")
+        if key.value in own:
+            raise _RefusedError(key, f"'{key.value}' is given twice. Keep one")
+        item = None if value.tag.endswith(":null") else _plain(value, depth + 1, seen, limits)
+        if key.tag.endswith(":merge") and isinstance(item, dict):
+            inherited |= item
+        else:
+            own[key.value] = item
+    return inherited | own
+
+
+def _too_deep(place: yaml.Node | yaml.Event, limits: Limits) -> _RefusedError:
+    return _RefusedError(
+        place,
+        f"the nesting is deeper than {limits.yaml_depth}. Flatten it, or raise limits.yaml_depth "
+        "on the command line",
+    )
+
+
+def _explained(error: yaml.MarkedYAMLError, text: str) -> str:
+    number = error.problem_mark.line if error.problem_mark else 0
+    line = "".join(text.splitlines()[number : number + 1])
+    if isinstance(error, _RefusedError):
+        fix = ""
+    elif "\t" in line:
+        fix = " Indent with spaces, not tabs."
+    elif "\\" in line and '"' in line:
+        fix = " Put a Windows path in single quotes, or in none."
+    else:
+        fix = " Check the indentation and brackets, and quote text that holds ': ' or a backtick."
+    return f"line {number + 1}: {error.problem}.{fix}"

@@ -1,0 +1,147 @@
+"""Experiment files, completed into configs that Hydra takes.
+
+An experiment file may say less than a Hydra config has to. It may name another by its path.
+`model: ridge` outside `defaults` is a choice too. Choosing a group again needs no `override`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from foldwise.config.documents import Document, as_list
+from foldwise.config.files import ConfigFile, ConfigFiles
+from foldwise.config.hydra_keys import refuse_hydra_group
+from foldwise.config.overrides import take_choices
+from foldwise.config.search_path import find_experiment
+from foldwise.core.errors import InputError
+
+Choices = Mapping[str, str | None]
+"""The option that is chosen in each group. None puts a group back to its default."""
+
+EXPERIMENT = "experiment"
+"""The group whose options are experiment files, as in `+experiment=NAME`."""
+
+
+class GroupEntry(NamedTuple):
+    """An entry of a defaults list such as `override /model: ridge`."""
+
+    key: str
+    option: object
+
+    @property
+    def group(self) -> str:
+        return self.key.rpartition(" ")[2].lstrip("/")
+
+    @property
+    def is_override(self) -> bool:
+        return self.key.startswith("override ")
+
+    def as_override(self) -> GroupEntry:
+        return GroupEntry(f"override /{self.group}", self.option)
+
+
+DefaultsList = list[GroupEntry | str]
+"""Text names a config, or is `_self_`."""
+
+
+def defaults_list(document: Document) -> DefaultsList:
+    """A document's `defaults`, with `_self_` at the end unless it has a place."""
+    entries: DefaultsList = []
+    for entry in as_list(document.get("defaults")):
+        entries += map(GroupEntry._make, entry.items()) if isinstance(entry, dict) else [str(entry)]
+    return entries if "_self_" in entries else [*entries, "_self_"]
+
+
+def with_defaults(file: ConfigFile, entries: DefaultsList) -> ConfigFile:
+    """The file with another defaults list. Hydra wants the overrides last."""
+    ordered = sorted(entries, key=lambda entry: not isinstance(entry, str) and entry.is_override)
+    written = [entry if isinstance(entry, str) else {entry.key: entry.option} for entry in ordered]
+    return file._replace(document=file.document | {"defaults": written})
+
+
+class ExperimentTree:
+    """An experiment and those that it builds on, each under an alias at the top of Hydra's tree."""
+
+    def __init__(
+        self, files: ConfigFiles, path: Path | None, choices: Choices, defaults: Choices
+    ) -> None:
+        """`choices` are the command line's. `defaults` has an option for each built-in group."""
+        self._files, self._choices, self._defaults = files, choices, defaults
+        self.configs: dict[str, ConfigFile] = {}
+        self.paths: dict[str, Path] = {}
+        """The file behind each alias."""
+        self.chosen: dict[str, object] = {}
+        """The option that these files take in each group that they mention."""
+        self.declared: set[str] = set()
+        """The groups that have their place in one of these files' defaults lists."""
+        self.roots = [self._add(path, (), ())] if path else []
+        if EXPERIMENT not in self.chosen:
+            self.roots += self._experiment(None, ())
+
+    def remove_section(self, group: str) -> bool:
+        """Drop the files' own settings of a group, and say whether they had any."""
+        removed = [file.document.pop(group, None) for file in self.configs.values()]
+        return any(removed)
+
+    def _add(self, path: Path, including: tuple[Path, ...], held: Collection[str]) -> str:
+        """Give a file's alias. `held` are the groups that the files `including` it have chosen."""
+        if path in including:
+            raise InputError(f"{path} includes itself through 'defaults'. Remove that entry.")
+        document, package = self._files.read(path)
+        named, document = take_choices(document, self._defaults)
+        listed = [e for e in defaults_list(document) if isinstance(e, str) or e.group not in named]
+        place = listed.index("_self_")
+        listed[place:place] = map(GroupEntry._make, named.items())
+        entries: DefaultsList = []
+        own: set[str] = set()
+        for entry in listed:
+            if isinstance(entry, str):
+                entries.append(self._included(entry, (path, *including), {*held, *own}))
+            elif entry.group == EXPERIMENT:
+                entries += self._experiment(entry.option, (path, *including))
+            elif entry.group not in self._defaults:
+                refuse_hydra_group(entry.group)
+                entries.append(entry)
+            elif entry.is_override or entry.group not in held:
+                entries.append(self._choice(entry, path))
+                own.add(entry.group)
+        alias = f"_file{len(self.configs)}_"
+        self.paths[alias] = path
+        self.configs[alias] = with_defaults(ConfigFile(document, package), entries)
+        return alias
+
+    def _choice(self, entry: GroupEntry, path: Path) -> GroupEntry:
+        """The first choice in a built-in group gives it its place, and later ones override it."""
+        if not isinstance(entry.option, str | None):
+            raise InputError(
+                f"{path}: defaults takes one option per group. List several under sweep."
+            )
+        is_override = entry.is_override or entry.group in self.chosen
+        self.chosen[entry.group] = entry.option
+        entry = entry._replace(option=entry.option or self._defaults[entry.group])
+        if is_override:
+            return entry.as_override()
+        self.declared.add(entry.group)
+        return entry
+
+    def _included(self, name: str, including: tuple[Path, ...], held: Collection[str]) -> str:
+        """The alias of an experiment. Any other name is left for Hydra to find."""
+        is_file = name.lower().endswith((".yaml", ".yml"))
+        if name == "_self_" or "@" in name or "${" in name or ("/" in name[1:] and not is_file):
+            return name
+        folders = [including[0].parent, *self._files.folders]
+        path = find_experiment(name if is_file else name.lstrip("/"), folders)
+        alias = self._add(path, including, held)
+        self.configs[alias].document.pop("sweep", None)
+        return alias
+
+    def _experiment(self, default: object, including: tuple[Path, ...]) -> list[str]:
+        """The alias of the option of the group `experiment`, if one is chosen."""
+        self.chosen[EXPERIMENT] = name = self._choices.get(EXPERIMENT, default)
+        if name is None:
+            return []
+        folders = [Path(), *(folder / EXPERIMENT for folder in self._files.folders)]
+        path = self._files.find(f"{EXPERIMENT}/{name}") or find_experiment(str(name), folders)
+        return [self._add(path, including, ())]

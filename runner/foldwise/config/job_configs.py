@@ -1,0 +1,238 @@
+"""The config of each job, from an experiment file and the overrides that are laid over it."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cache, partial, reduce
+from itertools import product
+from pathlib import Path
+from typing import NamedTuple
+
+from foldwise.config.building import (
+    build,
+    find_option,
+    is_section,
+    key_defaults,
+    key_types,
+    option_groups,
+)
+from foldwise.config.composition import Composed, Composition
+from foldwise.config.documents import Document, as_list, flattened, merged, without
+from foldwise.config.experiment_tree import EXPERIMENT, Choices
+from foldwise.config.files import ConfigFiles
+from foldwise.config.hydra_keys import refuse_hydra_group, translated
+from foldwise.config.interpolation import Interpolator, unmasked
+from foldwise.config.limits import Limits
+from foldwise.config.overrides import Override, as_document, parse_override, take_choices
+from foldwise.config.paths import anchored
+from foldwise.config.settings import Option, Settings
+from foldwise.config.sweep_grammar import parse_sweep
+from foldwise.core.errors import InputError
+
+_SPACE = "search.space."
+_NOT_TEXT = re.compile("[\ud800-\udfff]")
+
+Values = Mapping[str, str | None]
+"""One value for each of some dotted keys."""
+
+
+class JobConfig(NamedTuple):
+    document: Document
+    """Composed and interpolated, but not yet checked."""
+    overrides: Values
+    """The overrides that apply to this job's options."""
+    swept: Values
+    """Those of them that differ among the jobs."""
+    with_model: Callable[[str], Document] | None
+    """If nothing chose the model: the document with another in place of the default."""
+
+
+class JobConfigs:
+    """Iterates over one config per combination of the swept values.
+
+    Hydra composes the files. The overrides of single keys are laid over its result here: its
+    grammar refuses many a column's name, and a composition takes as long as a small job.
+    """
+
+    def __init__(
+        self,
+        root: type[Settings],
+        default_model: Callable[[Document], str],
+        path: Path | None,
+        arguments: Sequence[str],
+        sweep: bool,
+        config_dir: Path | None,
+    ) -> None:
+        self.path, self._root, self._default_model = path, root, default_model
+        self._folder = path.parent if path else Path.cwd()
+        plain = [parse_override(argument) for argument in arguments]
+        given = {override.key: value for override in plain for value in override.values}
+        self.files = ConfigFiles(path, config_dir, _limits(given, "limits.yaml"))
+        self._composition = Composition(path, self.files)
+        self.notes = self._composition.notes
+        """What was set aside, once per job that it concerns."""
+        self._interpolator = Interpolator()
+        self._removed: set[str] = set()
+        self._option = cache(lambda key, name: find_option(option_groups(root)[key], name, key))
+        self._groups = {*self._composition.defaults, EXPERIMENT, *self._own_groups(plain)}
+
+        def typed(most: int, keys: Collection[str]) -> dict[str, Override]:
+            pairs = [pair for pair in zip(plain, arguments, strict=True) if pair[0].key in keys]
+            return {o.key: self._swept(a, most, Path()) if sweep else o for o, a in pairs}
+
+        # The file may raise the limit on jobs, so it is composed before any range is unrolled.
+        chosen = typed(Limits.sweep_jobs, self._groups | {"dataset.user"})
+        self.first_choices, changes = self._split({k: _first(o) for k, o in chosen.items()})
+        file = self._composed(self.first_choices, changes).document
+        most = _limits(flattened(file) | given, "limits.sweep_jobs").sweep_jobs
+        self._typed = typed(most, [override.key for override in plain])
+        self._file_sweep = file.get("sweep")
+        filed = [self._swept(entry, most, self._folder) for entry in _entries(self._file_sweep)]
+        self._groups |= self._own_groups(filed)
+        overrides = {override.key: override for override in filed} | self._typed
+        self._removed = {key for key in overrides if not overrides[key].values} - self._groups
+        self._axes = {
+            k: o.values or (None,) for k, o in overrides.items() if k not in self._removed
+        }
+        self.globbed = frozenset(key for key in overrides if overrides[key].is_glob)
+        n_jobs = math.prod(map(len, self._axes.values()))
+        self.is_sweep = sweep or n_jobs > 1
+        if n_jobs > most:
+            raise InputError(
+                f"This sweep has more than {most:,} jobs. Sweep over fewer values, use search=tpe, "
+                "or raise limits.sweep_jobs."
+            )
+
+    def __iter__(self) -> Iterator[JobConfig]:
+        """A key applies only to the options that have it, so some combinations are one job."""
+        axes = self._axes
+        jobs: dict[object, Values] = {}
+        for combination in product(*axes.values()):
+            values: Values = dict(zip(axes, combination, strict=True))
+            options = self._options(self._composed(*self._split(values)).document)
+            applying = {key: value for key, value in values.items() if not _lacking(options, key)}
+            jobs[tuple(applying.items())] = applying
+        strays = {}
+        for key in sorted(axes.keys() - {key for values in jobs.values() for key in values}):
+            if key not in self._typed and self._suits_the_file(self.first_choices, key):
+                self.notes.append(f"The file's sweep over {key} is set aside: no option has it.")
+            else:
+                strays[key] = axes[key][0]  # Kept, so that it is refused by name.
+        for values in jobs.values():
+            document, unchosen = self._job({**values, **strays})
+            swept = {key: value for key, value in values.items() if len(axes[key]) > 1}
+            with_model = partial(self._with_model, values) if "model" in unchosen else None
+            yield JobConfig(document, values, swept, with_model)
+
+    def _with_model(self, values: Values, name: str) -> Document:
+        return self._job({**values, "model": name}).document
+
+    def _own_groups(self, overrides: Sequence[Override]) -> set[str]:
+        """The keys that name a folder of YAML files. `jobs=2` stays a setting beside `jobs/`."""
+        values = {key for key, hint in key_types(self._root).items() if not is_section(hint)}
+        keys = {override.key for override in overrides} - values
+        return {key for key in keys if self.files.options(key.partition("@")[0])}
+
+    def _swept(self, argument: str, most: int, folder: Path) -> Override:
+        return parse_sweep(argument, self.files.options, most, folder)
+
+    def _split(self, values: Values) -> tuple[Choices, Document]:
+        """The options that the values choose, and the settings that they change."""
+        for key in values:
+            refuse_hydra_group(key)
+        removed = {key: None for key in values if key in self._groups and values[key] is None}
+        choices, changes = take_choices(as_document(values.items(), self._groups), self._groups)
+        return removed | choices, changes
+
+    def _composed(self, choices: Choices, changes: Document) -> Composed:
+        """The default model depends on the dataset, which is known only once all is composed."""
+
+        def with_default_for(document: Document) -> Composed:
+            defaults = dict(self._composition.defaults)
+            defaults["model"] = defaults["model"] or self._default_model(document)
+            return self._composition.compose(choices, defaults)
+
+        guess = with_default_for(changes)
+        if "model" not in guess.unchosen:
+            return guess
+        return with_default_for(merged(reduce(without, self._removed, guess.document), changes))
+
+    def _job(self, values: Values) -> Composed:
+        choices, changes = self._split(values)
+        document, unchosen = self._composed(choices, changes)
+        document = translated(self._set_aside(document, choices), self.is_sweep)
+        if document.pop("sweep", None) != self._file_sweep:
+            self.notes.append("Of several experiments, only the first one's own sweep applies.")
+        document = reduce(without, self._removed, document)
+        _, typed = self._split({key: values[key] for key in values if key in self._typed})
+        changes = merged(changes, anchored(typed, [Path.cwd()]))
+        return Composed(
+            self._resolved(merged(document, translated(changes, self.is_sweep))), unchosen
+        )
+
+    def _resolved(self, document: Document) -> Document:
+        """With its interpolations worked out, and every path absolute."""
+        document = self._interpolator.resolve(document, partial(self._defaults, document))
+        document = unmasked(document) if self.files.has_stored_file else document
+        document = anchored(document, [self._folder])
+        for key, value in flattened(document).items():
+            if isinstance(value, str) and _NOT_TEXT.search(value):
+                raise InputError(
+                    f"{key}={value!a} holds bytes that are not UTF-8, so it cannot be stored. "
+                    "Retype it, or rename the file or folder."
+                )
+        return document
+
+    def _set_aside(self, document: Document, choices: Choices) -> Document:
+        """Drop the file's settings that belong to an option which was swapped out."""
+        options = self._options(document)
+        for key in flattened(document) if choices else ():
+            if (lacking := _lacking(options, key)) and self._suits_the_file(choices, key):
+                document = without(document, lacking)
+                group = lacking.removeprefix(_SPACE).partition(".")[0]
+                name = options[group].name
+                self.notes.append(f"The file's {lacking} is set aside for {group}={name}.")
+        return document
+
+    def _suits_the_file(self, choices: Choices, key: str) -> bool:
+        """Whether an option was swapped, and the options that the file chose have this key."""
+        own = {g: option for g, option in choices.items() if g not in self._composition.defaults}
+        return own != choices and not _lacking(self._options(self._composed(own, {}).document), key)
+
+    def _options(self, document: Document) -> dict[str, type[Option]]:
+        return {g: self._option(g, str(document[g]["name"])) for g in option_groups(self._root)}
+
+    def _defaults(self, document: Document) -> Document:
+        options = self._options(document).items()
+        return key_defaults(self._root) | {key: key_defaults(option) for key, option in options}
+
+
+def _first(override: Override) -> str | None:
+    return override.values[0] if override.values else None
+
+
+def _lacking(options: Mapping[str, type[Option]], key: str) -> str:
+    """The part of `key` that names a setting which the chosen option lacks, if there is one."""
+    group, name, *_ = [*key.split("."), "name"]
+    if group in options and name != "name" and name not in key_types(options[group]):
+        return f"{group}.{name}"
+    if key.startswith(_SPACE) and (inner := _lacking(options, key.removeprefix(_SPACE))):
+        return _SPACE + inner
+    return ""
+
+
+def _limits(values: Mapping[str, object], prefix: str) -> Limits:
+    """The limits that are needed before the whole config can be checked."""
+    given = as_document(pair for pair in values.items() if pair[0].startswith(prefix))
+    return build(Limits, given.get("limits"), "limits")
+
+
+def _entries(sweep: object) -> Iterator[str]:
+    """A file's `sweep`: `key=a,b` lines, or `key: [a, b]` for the same."""
+    for entry in as_list(sweep):
+        if isinstance(entry, dict):
+            yield from (f"{key}={','.join(map(str, as_list(v)))}" for key, v in entry.items())
+        else:
+            yield str(entry)

@@ -1,0 +1,77 @@
+"""`key=value` arguments."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from foldwise.config.documents import Document, merged, nested, without
+from foldwise.config.inline import scalar, unpacked
+from foldwise.core.errors import InputError
+
+_ARGUMENT = re.compile(
+    r"(?P<sign>~|\+{0,2})(?P<key>[\w-][\w/@-]*(?:\.[\w-]+){0,15})(?:=(?P<text>.*))?", re.S
+)
+
+
+@dataclass(frozen=True)
+class Override:
+    key: str
+    values: tuple[str | None, ...]
+    """One value, or several to sweep over, or none to put the key back to its default."""
+    is_glob: bool = False
+
+
+def is_override(argument: str) -> bool:
+    match = _ARGUMENT.fullmatch(argument)
+    return match is not None and (match["text"] is not None or match["sign"] == "~")
+
+
+def parse_override(argument: str) -> Override:
+    """Read an argument whose value is literal, commas and all."""
+    key, text = key_and_text(argument)
+    return Override(key, () if text is None else (scalar(text),))
+
+
+def parse_pairs(arguments: Iterable[str]) -> list[tuple[str, str | None]]:
+    """Each key with its literal value, which is None for `~key`."""
+    return [(o.key, next(iter(o.values), None)) for o in map(parse_override, arguments)]
+
+
+def as_document(pairs: Iterable[tuple[str, object]], groups: Collection[str] = ()) -> Document:
+    """Dotted keys with their values as one nested document."""
+    return merged(*(with_option_names(nested(key, value), groups) for key, value in pairs))
+
+
+def with_option_names(document: Document, groups: Collection[str]) -> Document:
+    """Spell `model: ridge` out as `model: {name: ridge}`, and drop a group that has no value."""
+    result = {}
+    for key, value in document.items():
+        if key not in groups:
+            result[key] = value
+        elif (value := unpacked(value)) is not None:
+            result[key] = {"name": value} if isinstance(value, str) else value
+    return result
+
+
+def take_choices(document: Document, groups: Collection[str]) -> tuple[Document, Document]:
+    """The option that a document names in each group, and the rest of the document."""
+    choices, rest = {}, with_option_names(document, groups)
+    for group, section in list(rest.items()):
+        if group in groups and isinstance(section, dict) and "name" in section:
+            choices[group], rest[group] = section["name"], without(section, "name")
+            if not rest[group]:
+                del rest[group]
+    return choices, rest
+
+
+def key_and_text(argument: str) -> tuple[str, str | None]:
+    """The two sides of `key=text`. The text is None for `~key`."""
+    match = _ARGUMENT.fullmatch(argument)
+    if match is None or not is_override(argument):
+        raise InputError(
+            f"'{argument}' is not a setting. Write key=value with no space around '=', and put a "
+            "value that holds spaces in quotes."
+        )
+    return match["key"], None if match["sign"] == "~" else match["text"]

@@ -1,0 +1,38 @@
+"""Making the paths in a config absolute, while it is known what they are relative to."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from foldwise.config.documents import Document, merged, nested
+
+PATH_KEYS = ("dataset.path", "dataset.test_path", "data_dir", "model.module_dir", "output.dir")
+OUTPUT_KEYS = ("output.dir", "hydra.run.dir", "hydra.sweep.dir")
+
+
+def anchored(document: Document, folders: list[Path], section: str = "") -> Document:
+    """Resolve each path against the first of `folders` that has it, or else the first of all."""
+    for key in (key.removeprefix(section) for key in PATH_KEYS if key.startswith(section)):
+        first, _, second = key.partition(".")
+        value = document.get(first)
+        if second:
+            value = value.get(second) if isinstance(value, dict) else None
+        if isinstance(value, str):
+            document = merged(document, nested(key, _absolute(value, folders)))
+    return document
+
+
+def is_located(text: str, folders: list[Path]) -> bool:
+    """Whether a path exists, or is a URL or an interpolation, which cannot be tried here."""
+    return "://" in text or "${" in text or os.path.lexists(_absolute(text, folders))
+
+
+def _absolute(text: str, folders: list[Path]) -> str:
+    if "://" in text or text.startswith("${"):
+        return text
+    # `~old.csv` is a file, so only a `~` that stands alone is the home folder.
+    path = Path(text).expanduser() if Path(text).parts[:1] == ("~",) else Path(text)
+    spellings = [path, Path(str(path).replace("\\", "/"))]
+    candidates = [os.path.normpath(folder / spelt) for folder in folders for spelt in spellings]
+    return next(filter(os.path.lexists, candidates), candidates[0])

@@ -1,0 +1,123 @@
+"""What a fit may ask of the run around it: a seed, inner folds, cores and checkpoints."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Protocol, TypeVar
+
+from foldwise.core.arrays import Arrays, Rows, labelled, with_label
+from foldwise.core.folds import Fold, k_folds
+from foldwise.core.lazy import np
+from foldwise.core.parallel import in_threads, with_progress
+
+S = TypeVar("S")
+T = TypeVar("T")
+
+
+class Checkpoints(Protocol):
+    """Finished pieces of work, kept so that a resumed run need not redo them."""
+
+    def __contains__(self, name: str) -> bool: ...
+    def __getitem__(self, name: str) -> Arrays: ...
+    def __setitem__(self, name: str, result: Arrays) -> None: ...
+
+
+class Cluster(Protocol):
+    """Workers in other processes, perhaps on other machines."""
+
+    def map(
+        self, function: Callable[[S, T], Arrays], shared: S, items: Sequence[T]
+    ) -> Iterator[Arrays]: ...
+
+
+@dataclass(frozen=True)
+class Context:
+    seed: int = 0
+    jobs: int = 1
+    """Threads that this piece of work may use. Results must not depend on it."""
+    splitter: Callable[[Rows, int], list[Fold]] | None = None
+    path: str = ""
+    """Where in the run this work sits, such as `fold 2/`."""
+    inputs: str = ""
+    """What the work at this path depends on, beyond the config and the data."""
+    checkpoints: Checkpoints | None = None
+    cluster: Cluster | None = None
+    replay: Mapping[str, int] = field(default_factory=dict)
+    """How much was done under each time limit by the run that this one reproduces."""
+    work: dict[str, int] = field(default_factory=dict)
+    """How much this run has done under each time limit."""
+    refits: bool = False
+    """Whether other fits will be given the same rows, as the trials of a search are."""
+    is_swept: bool = False
+    """Whether the run is one of many in a sweep, which leave out what would slow a quick fit."""
+    groups: tuple[str, ...] = ()
+    """The column whose groups of rows the split keeps together, if it does."""
+
+    def within(self, name: str, inputs: str = "") -> Context:
+        """For a named part of this work. Its checkpoints hold only for the same `inputs`."""
+        return replace(self, path=f"{self.path}{name}/", inputs=self.inputs + inputs)
+
+    def local(self, jobs: int = 1) -> Context:
+        """For work that runs beside others, and so keeps to its own threads."""
+        return replace(self, jobs=jobs, cluster=None)
+
+    def inner_folds(self, rows: Rows, count: int) -> list[Fold]:
+        """Up to `count` folds of a training set, grouped or ordered if the outer split is."""
+        if self.splitter is None:
+            return k_folds(rows, count, self.seed)
+        return self.splitter(rows, count)
+
+    def replayed(self, name: str) -> int | None:
+        """The amount of work to do instead of watching the clock, if this run is a replay."""
+        return self.replay.get(self.path + name)
+
+    def record(self, name: str, amount: int) -> None:
+        """Store the amount of work that a time limit allowed."""
+        self.work[self.path + name] = amount
+
+    def checkpointed(self, function: Callable[..., Arrays], *arguments: object) -> Arrays:
+        """`function(*arguments)`, unless the work at this place was finished before a break."""
+        if self.checkpoints is None:
+            return function(*arguments)
+        if (key := self.path + self.inputs) in self.checkpoints:
+            stored = self.checkpoints[key]
+            self.restore_work(stored)
+            return with_label("result", stored)
+        result = function(*arguments)
+        self.checkpoints[key] = labelled("result", result) | self.stored_work()
+        return result
+
+    def stored_work(self) -> Arrays:
+        """What was recorded at this place, to go in a checkpoint or come back from a worker."""
+        recorded = self.work.copy().items()  # Other threads may be adding to it.
+        return labelled("work", {k: np.array(v) for k, v in recorded if k.startswith(self.path)})
+
+    def restore_work(self, stored: Arrays) -> None:
+        self.work.update({name: int(amount) for name, amount in with_label("work", stored).items()})
+
+    def map(
+        self, name: str, function: Callable[[S, T], Arrays], shared: S, items: Sequence[T]
+    ) -> Iterator[Arrays]:
+        """`function(shared, item)` for each item, in order, with progress and checkpoints.
+
+        The items run on the cluster if there is one, else on threads. `function` must be
+        importable, and an item should take between a few milliseconds and a second or so.
+        """
+        checkpoints = self.checkpoints
+        keys = [f"{self.path}{self.inputs}{name} {number}" for number in range(len(items))]
+        done = {key for key in keys if checkpoints is not None and key in checkpoints}
+        todo = [item for key, item in zip(keys, items, strict=True) if key not in done]
+        if self.cluster is None:
+            fresh = in_threads(partial(function, shared), todo, min(self.jobs, len(todo) or 1))
+        else:
+            fresh = self.cluster.map(function, shared, todo)
+        for key in with_progress(keys, self.path + name, len(keys)):
+            if checkpoints is not None and key in done:
+                yield checkpoints[key]
+                continue
+            result = next(fresh)
+            if checkpoints is not None:
+                checkpoints[key] = result
+            yield result

@@ -1,0 +1,43 @@
+"""Folds as plain data, so that candidates and workers can share them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from foldwise.core.arrays import Rows
+from foldwise.core.lazy import np
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Test rows within a pool whose other rows are for training."""
+
+    test: Rows
+    pool: Rows
+    repeat: int = 0
+
+    @property
+    def train(self) -> Rows:
+        # Derived on demand: leave-one-out would otherwise hold n arrays of n rows.
+        return rows_without(self.pool, self.test)
+
+    @property
+    def train_size(self) -> int:
+        return len(self.pool) - len(self.test)
+
+
+def rows_without(rows: Rows, some: Rows) -> Rows:
+    """`rows` ascend, and include `some`."""
+    is_kept = np.ones(rows[-1] + 1, bool)
+    is_kept[some] = False
+    return rows.compress(is_kept[rows])
+
+
+def k_folds(rows: Rows, count: int, seed: int | None, repeats: int = 1) -> list[Fold]:
+    """The folds of scikit-learn's `KFold` and `RepeatedKFold`; no seed means no shuffle."""
+    random = np.random.RandomState(seed)
+    return [
+        Fold(np.sort(test), rows, repeat)
+        for repeat in range(repeats)
+        for test in np.array_split(rows if seed is None else random.permutation(rows), count)
+    ]

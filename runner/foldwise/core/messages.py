@@ -1,0 +1,86 @@
+"""Findings and notes as data: a kind and its fields, from which the sentence is made last.
+
+A template is a format string that holds no text from the user; all such text goes in the fields.
+A field is written as `wording.shown` writes it, and a list as `wording.listed` does. Beside
+Python's own format specs, `{count:row}` gives `2 rows`, and `{names:3}` lists at most three.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from string import Formatter
+
+from foldwise.core.arrays import Flags, Integers
+from foldwise.core.lazy import np, pd
+from foldwise.core.wording import counted, listed, shown
+
+
+class _Sentences(Formatter):
+    def format_field(self, value: object, format_spec: str) -> str:
+        if isinstance(value, list | tuple):
+            return listed(value, int(format_spec)) if format_spec else listed(value)
+        if isinstance(value, int) and len(format_spec) > 1 and format_spec[0].isalpha():
+            return counted(value, format_spec)
+        return format(value, format_spec) if format_spec else shown(value)
+
+
+class Finding:
+    """Something to know before trusting a score. Its sentence ends with the fix."""
+
+    def __init__(self, kind: str, template: str, /, **fields: object) -> None:
+        self.kind, self._template = kind, template
+        self.fields = {k: v.item() if isinstance(v, np.generic) else v for k, v in fields.items()}
+        """JSON values. One named `terms` must list every term whose name the sentence holds."""
+
+    @property
+    def message(self) -> str:
+        return _Sentences().format(self._template, **self.fields)
+
+
+class Note:
+    """Something to know about the predictions for some new rows."""
+
+    def __init__(
+        self, kind: str, rows: Flags | Integers, template: str, /, **fields: object
+    ) -> None:
+        """One of the fields may be an array, with a value for each of `rows`."""
+        self.kind, self._template, self.fields = kind, template, fields
+        self.rows: Integers = rows.nonzero()[0] if rows.dtype == bool else np.asarray(rows, int)
+
+    def leave_out(self, rows: list[int]) -> None:
+        """Stop applying to these rows."""
+        kept = np.isin(self.rows, rows, invert=True)
+        self.rows = self.rows[kept]
+        self.fields = {
+            k: v[kept] if isinstance(v, np.ndarray) else v for k, v in self.fields.items()
+        }
+
+    def sentences(self) -> str | np.ndarray:
+        """The sentence of each row, or the one that they share."""
+        for name, values in self.fields.items():
+            if isinstance(values, np.ndarray):
+                codes, distinct = pd.factorize(values, use_na_sentinel=False)
+                texts = [self._sentence({name: value}) for value in distinct.tolist()]
+                return np.asarray(np.array(texts, object)[codes])
+        return self._sentence({})
+
+    def _sentence(self, own_fields: dict[str, object]) -> str:
+        return _Sentences().format(self._template, **(self.fields | own_fields))
+
+
+def note_column(notes: Iterable[Note], row_count: int) -> pd.Series:
+    """Each row's notes, joined by semicolons."""
+    texts = np.full(row_count, "", object)
+    for note in notes:
+        earlier = texts[note.rows]
+        texts[note.rows] = np.where(earlier == "", "", earlier + "; ") + note.sentences()
+    return pd.Series(texts, dtype="str")
+
+
+def rows_per_kind(notes: Iterable[Note]) -> Counter[str]:
+    """How many rows have a note of each kind."""
+    rows: dict[str, list[Integers]] = {}
+    for note in notes:
+        rows.setdefault(note.kind, []).append(note.rows)
+    return +Counter({kind: len(np.unique(np.concatenate(parts))) for kind, parts in rows.items()})

@@ -1,0 +1,56 @@
+"""The rows that an experiment is about."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from foldwise.core.arrays import Flags, Floats, Integers
+from foldwise.core.lazy import pd
+from foldwise.core.results import Output, State
+from foldwise.data.dataset import Dataset
+from foldwise.data.time_column import sorting_times
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    """A dataset after reading and cleaning."""
+
+    frame: pd.DataFrame
+    """Rows in file order, indexed by `row`. Columns are finite float64, `str` or datetimes, and a
+    gap is NaN or NaT. `user` and `item` are categorical, with sorted `str` categories that all
+    occur. The target has no gaps."""
+    dataset: Dataset
+    """The dataset's settings, with its column names spelt as in `frame`."""
+    held_out: Flags | None = None
+    """Which rows came from `dataset.test_path`. They follow the others, and their `row` starts
+    again from 1."""
+    files: list[State] = field(default_factory=list)
+    """For the manifest: each file's `path`, `sha256`, `rows` and how it was read."""
+    output: Output = field(default_factory=Output)
+    """The ledger, the dropped rows, and the findings on reading and cleaning."""
+    state: State = field(default_factory=dict)
+    """What it takes to read and clean new rows in the same way."""
+    raw: pd.DataFrame | None = None
+    """The main file's rows before any rule, indexed by `row`. It shares memory with `frame`."""
+    row_names: tuple[str, ...] = ()
+    """Columns that a program added to label the rows, such as a saved pandas index."""
+    grades: dict[str, list[str]] = field(default_factory=dict)
+    """The levels of each column that came as an ordered categorical, the lowest first."""
+    instants: dict[str, pd.Series] = field(default_factory=dict)
+    """In UTC, the columns of times that state their zone. `frame` has their local time."""
+    strata: Integers | None = None
+    """Each row's class, for splits that keep the shares of the classes."""
+
+    @cached_property
+    def time_column(self) -> str | None:
+        """The column of times that the rows are sorted by, if there is one."""
+        return sorting_times(self.frame, self.dataset.target)
+
+    @property
+    def weights(self) -> Floats | None:
+        """The column of `dataset.weight` over its mean, so that its scale changes nothing."""
+        if self.dataset.weight is None:
+            return None
+        weights: Floats = self.frame[self.dataset.weight].to_numpy(float)
+        return weights / float(weights.mean())

@@ -1,0 +1,146 @@
+"""The `cleaning` section, and the protocol of its rules."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import MISSING, dataclass, field, fields
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeAlias, TypeVar, cast
+
+from foldwise.config.limits import Limits
+from foldwise.config.settings import Settings, Step
+from foldwise.core.arrays import Flags
+from foldwise.core.columns import present, resolve
+from foldwise.core.errors import InputError
+from foldwise.core.lazy import np, pd
+from foldwise.core.messages import Finding
+from foldwise.core.results import State
+from foldwise.core.wording import counted
+
+if TYPE_CHECKING:
+    from foldwise.data.values.conventions import FileConventions
+
+T = TypeVar("T")
+
+
+ColumnValues: TypeAlias = "np.ndarray | pd.Series | pd.api.extensions.ExtensionArray"
+
+
+class RuleEffect(NamedTuple):
+    """What a rule does to a table."""
+
+    columns: Mapping[str, ColumnValues] = {}
+    """The new values of each column that it changes or adds."""
+    keep: Flags | None = None
+    renamed: Mapping[str, str] = {}
+    inputs: tuple[str, ...] = ()
+    """The columns whose values decided the effect, beyond being read in another form."""
+
+
+class BadCells(NamedTuple):
+    """Cells that could not be given a value."""
+
+    columns: tuple[str, ...]
+    rows: pd.Index
+    problem: str
+    """What is wrong, as it follows the columns' names: `is not a number`."""
+    error: InputError
+
+
+@dataclass
+class RuleContext:
+    """What a rule knows of the file, and where it reports findings and bad cells."""
+
+    key: str
+    conventions: FileConventions
+    place: Callable[[int], str]
+    learnt: State = field(default_factory=dict)
+    predicting: bool = False
+    """New rows may lack columns, and a bad cell among them is a gap with a note."""
+    bad_cells: list[BadCells] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    utc_offsets: dict[str, np.ndarray] = field(default_factory=dict)
+    """For each column of times that state their zone, every row's offset."""
+
+    def in_utc(self, times: pd.Series) -> pd.Series:
+        """Times as instants, for ordering and subtracting them. Features see the local clock."""
+        offsets = self.utc_offsets.get(times.name)
+        return times if offsets is None or times.dtype.kind != "M" else times - offsets[times.index]
+
+    def find(self, names: Iterable[str], frame: pd.DataFrame) -> tuple[str, ...]:
+        """The real names of these columns. When predicting, only of those that are there."""
+        if self.predicting:
+            names = [name for name in names if present([name], frame.columns)]
+        return resolve(names, frame.columns, self.key)
+
+    def learn(self, name: str, make: Callable[[], T]) -> T:
+        """A JSON value that the training file decides, and that later files reuse."""
+        if name not in self.learnt:
+            self.learnt[name] = make()
+        return cast(T, self.learnt[name])
+
+    def refuse(self, columns: Iterable[str], rows: pd.Index, what: str, why: str, fix: str) -> None:
+        """Stop at these rows, or when predicting note them. `what` describes the first."""
+        more = f" ({counted(len(rows), 'row')} in all)" if len(rows) > 1 else ""
+        error = InputError(f"{self.key}: {what} on {self.place(rows[0])} {why}{more}. {fix}")
+        if not self.predicting:
+            raise error
+        self.bad_cells.append(BadCells(tuple(columns), rows, why, error))
+
+
+class Rule(Step):
+    """One step of the cleaning, which gets a line in the ledger."""
+
+    packages = ("foldwise.data.cleaning.rules",)
+    computes: ClassVar[bool] = False
+    """Whether each column that it writes is made from all of its inputs."""
+
+    def apply(self, frame: pd.DataFrame, context: RuleContext) -> RuleEffect:
+        """Say what to change, and leave `frame` as it is."""
+        raise NotImplementedError
+
+    def text_before(self, text_after: set[str]) -> set[str]:
+        """The columns that must reach this rule as written, given those that later ones need."""
+        return text_after
+
+    def admit(self, limits: Limits, key: str) -> None:
+        """Raise InputError if the rule is over a limit."""
+
+    def __str__(self) -> str:
+        """The rule for the ledger, much as it is written in a config."""
+        parts = []
+        for setting in fields(self):
+            value = getattr(self, setting.name)
+            if setting.default is MISSING or value != setting.default:
+                label = "" if setting.name == self.shorthand else f"{setting.name} "
+                parts.append(label + _written(value))
+        return f"{self.name}: {'; '.join(parts)}" if parts else self.name
+
+
+def _written(value: object) -> str:
+    if isinstance(value, Mapping):
+        return ", ".join(f"{key}={_written(item)}" for key, item in value.items())
+    if isinstance(value, tuple):
+        return ", ".join(map(_written, value))
+    return f"{value:.15g}" if isinstance(value, float) else " ".join(str(value).split())
+
+
+class Cleaning(Settings):
+    """What makes the rows of the file into the rows of the study."""
+
+    rules: tuple[Rule, ...] = ()
+    """Applied in order, once, before the split. Each is a line of the ledger."""
+
+    def keyed(self) -> list[tuple[str, Rule]]:
+        """Each rule with the key that messages call it by."""
+        return [(f"cleaning.rules[{at}].{rule.name}", rule) for at, rule in enumerate(self.rules)]
+
+    def admit(self, limits: Limits) -> None:
+        for key, rule in self.keyed():
+            rule.admit(limits, key)
+
+    def text_columns(self, at_the_end: Iterable[str]) -> set[str]:
+        """The file's columns that must be read as text, for the rules or for `at_the_end`."""
+        names = set(at_the_end)
+        for rule in reversed(self.rules):
+            names = rule.text_before(names)
+        return names

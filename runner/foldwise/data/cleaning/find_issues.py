@@ -1,0 +1,121 @@
+"""Finding the columns that were probably meant otherwise than they read."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+
+from foldwise.core.columns import folded
+from foldwise.core.lazy import np, pd
+from foldwise.core.wording import listed
+from foldwise.data.cleaning.base import RuleContext
+from foldwise.data.cleaning.issues import ColumnIssue, rule_line
+from foldwise.data.cleaning.unread_values import UnreadValues
+from foldwise.data.values.dates import parse_date
+from foldwise.data.values.kinds import column_kind
+from foldwise.data.values.missing_codes import could_be_code, find_missing_codes, holds_one_of
+from foldwise.data.values.numbers import standard
+from foldwise.data.values.text import UNCALCULATED, TextColumn, quoted
+
+_MOST_LEVELS = 200
+_DATE_NAME = re.compile(r"(?i:(?<![a-z])(date|day|datum|fecha)(?![a-z]))|[a-z]Date")
+_DATE_CODES = {
+    "excel": (25_569, 54_789, "a spreadsheet's serial numbers for dates"),  # 1970 to 2050
+    "%Y%m%d": (19_000_101, 21_000_101, "dates written as year, month and day"),
+}
+
+
+def find_issue(column: pd.Series, context: RuleContext) -> ColumnIssue | None:
+    """The first thing that seems wrong with how a column was read."""
+    if column_kind(column) != "text":
+        return missing_code_issue(column, context) or _coded_dates(column)
+    cells = TextColumn.of(column)
+    return (
+        _uncalculated(column, cells, context)
+        or UnreadValues(column, cells, context).issue()
+        or _spellings(cells)
+    )
+
+
+def is_suspect(name: str, ends: list[float]) -> bool:
+    """Whether numbers with this least and greatest value could have any issue. Few can."""
+    return any(map(could_be_code, ends)) or _DATE_NAME.search(name) is not None
+
+
+def missing_code_issue(column: pd.Series, context: RuleContext) -> ColumnIssue | None:
+    """An issue if numbers or dates have a value, such as -999, that stands for a gap."""
+    name, values = str(column.name), column.to_numpy()
+    if not (codes := find_missing_codes(values, context.conventions.dataset.not_missing)):
+        return None
+    rows = column.index[holds_one_of(values, codes)]
+    problem = "has {example} in {count:row}, first on {place}, which looks like a code for a gap"
+    fields = {"example": listed(codes), "count": len(rows), "place": context.place(rows[0])}
+    rule, typed = {"replace": {"columns": [name], "old": codes}}, ",".join(codes)
+    # Another column may have a real 99 or -1, but hardly a real -999.
+    everywhere = column_kind(column) == "date" or max(map(float, codes)) <= -999
+    here = "" if everywhere else f", or for this column alone add the rule `{rule_line(rule)}`"
+    return ColumnIssue(
+        name,
+        problem,
+        fields,
+        [] if everywhere else [rule],
+        "this takes it as a gap",
+        f"Set dataset.missing=[{typed}]{here}. If it is real, set dataset.not_missing=[{typed}].",
+        kind="missing_code",
+        missing=codes if everywhere else (),
+    )
+
+
+def _uncalculated(column: pd.Series, cells: TextColumn, context: RuleContext) -> ColumnIssue | None:
+    if (code := cells.values.index(UNCALCULATED).as_py()) < 0:
+        return None
+    rows = column.index[cells.codes == code]
+    problem = "has {count:formula} with no stored value, first on {place}"
+    fields = {"count": len(rows), "place": context.place(rows[0])}
+    advice = "Open the workbook in a spreadsheet program and save it, which stores their values."
+    return ColumnIssue(
+        cells.name, problem, fields, advice=advice, kind="uncalculated_formulas", holds="number"
+    )
+
+
+def _coded_dates(column: pd.Series) -> ColumnIssue | None:
+    name = str(column.name)
+    if column_kind(column) != "number" or not _DATE_NAME.search(name):
+        return None
+    low, high = column.min(), column.max()
+    for form, (least, most, what) in _DATE_CODES.items():
+        if least <= low and high <= most and (form == "excel" or _are_calendar_days(column)):
+            rule = {"parse_date": {"columns": [name], "format": form}}
+            problem = f"is read as numbers, but they look like {what}"
+            return ColumnIssue(
+                name, problem, {}, [rule], harmless=True, holds="date", kind="dates_as_numbers"
+            )
+    return None
+
+
+def _are_calendar_days(column: pd.Series) -> bool:
+    days = TextColumn.of(column).values.drop_null().to_pylist()
+    return all(parse_date(f"{day[:4]}-{day[4:6]}-{day[6:]}", "day") for day in days)
+
+
+def _spellings(cells: TextColumn) -> ColumnIssue | None:
+    """Levels that differ only in letter case, spacing or a final point."""
+    if len(cells.values) > _MOST_LEVELS:
+        return None
+    alike: dict[str, Counter[str]] = defaultdict(Counter)
+    for level, count in zip(cells.values.to_pylist(), np.bincount(cells.codes), strict=False):
+        if level and len(level) > 1:
+            alike[folded(standard(level)).rstrip(".")][level] += count
+    groups = [[level for level, _ in one.most_common()] for one in alike.values() if len(one) > 1]
+    if not groups:
+        return None
+    problem = "has both {usual} and {other}, which count as two levels"
+    fields = {"usual": quoted(groups[0][0]), "other": quoted(groups[0][1])}
+    rules = [
+        {"replace": {"columns": [cells.name], "old": others, "new": usual}}
+        for usual, *others in groups
+    ]
+    caveat = "this takes such spellings to be the same"
+    return ColumnIssue(
+        cells.name, problem, fields, rules, caveat, harmless=True, kind="similar_levels"
+    )

@@ -1,0 +1,68 @@
+"""What is wrong with a column that was probably meant otherwise than it reads, and the fix."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from foldwise.core.messages import Finding
+from foldwise.core.wording import listed
+from foldwise.data.values.kinds import ColumnKind
+
+
+@dataclass(frozen=True)
+class ColumnIssue:
+    """A column that was probably meant otherwise than it reads."""
+
+    column: str
+    problem: str
+    """A template for what is wrong, as it follows the column's name."""
+    fields: Mapping[str, object]
+    """The fields of that template."""
+    rules: Sequence[Mapping[str, object]] = ()
+    """The rules that read the column, as a config holds them. Empty if they would be a guess."""
+    caveat: str = ""
+    """What a person should check about those rules."""
+    advice: str = ""
+    """The fix, if it is not simply to add the rules."""
+    harmless: bool = False
+    """Whether a model can also make fair use of the column as it is."""
+    kind: str = "numbers_as_text"
+    """The kind of finding that it makes."""
+    holds: ColumnKind = "text"
+    """What the column was probably meant to hold."""
+    needs_key: bool = False
+    """Whether a key of `dataset`, which `advice` names, settles it."""
+    missing: Sequence[str] = ()
+    """Values that can safely be gaps in every column, so that no rule is needed."""
+
+    def finding(self, ending: str = "", **fields: object) -> Finding:
+        """The problem and its fix, followed by the template `ending`."""
+        rules = listed((f"`{rule_line(rule)}`" for rule in self.rules), 3)
+        fix = self.advice or f"Add the cleaning rule{'s' if len(self.rules) > 1 else ''} {rules}."
+        template = "Column '{column}' " + self.problem + ". {fix}" + ending
+        return Finding(self.kind, template, column=self.column, fix=fix, **self.fields, **fields)
+
+
+def rule_line(rule: Mapping[str, object]) -> str:
+    """A rule as its line under `cleaning.rules`."""
+    return f"- {inline_yaml(rule)[1:-1]}"
+
+
+def inline_yaml(value: object) -> str:
+    """A value as YAML on one line, in quotes only where YAML could take it for something else."""
+    if isinstance(value, dict):
+        return (
+            "{"
+            + ", ".join(f"{inline_yaml(key)}: {inline_yaml(item)}" for key, item in value.items())
+            + "}"
+        )
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(inline_yaml, value)) + "]"
+    if not isinstance(value, str):
+        return json.dumps(value)
+    if re.fullmatch(r"(?!(?i:y|n|yes|no|on|off|true|false|null)$)[^\W\d](?:[\w ./-]*\w)?", value):
+        return value
+    return json.dumps(value.replace("${", "\\${"), ensure_ascii=not value.isprintable())

@@ -1,0 +1,132 @@
+"""Rules that read numbers and dates from text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import ClassVar, Literal
+
+from foldwise.config.settings import Columns
+from foldwise.core.errors import InputError
+from foldwise.core.lazy import np, pd
+from foldwise.data.cleaning.base import Rule, RuleContext, RuleEffect
+from foldwise.data.cleaning.conversion import convert
+from foldwise.data.values.conventions import CandidateParses, FileConventions
+from foldwise.data.values.dates import DATETIME, utc_offsets
+from foldwise.data.values.kinds import ColumnKind, column_kind
+from foldwise.data.values.missing_codes import mask_missing
+from foldwise.data.values.parsing import (
+    date_column_parses,
+    number_parses,
+    parses_as,
+    with_centuries,
+)
+from foldwise.data.values.text import TextColumn
+
+_EPOCHS = {"excel": ("1899-12-30", 86_400), "unix": ("1970-01-01", 1)}
+
+
+class Parse(Rule):
+    shorthand = "columns"
+    kind: ClassVar[ColumnKind]
+    remedy: ClassVar[str]
+    """The setting, besides `missing`, that would make more of the text readable."""
+    columns: Columns
+    """The columns to read."""
+    missing: tuple[str, ...] = ()
+    """Values that mean a gap in these columns."""
+    unreadable: Literal["error", "gap"] = "error"
+    """What becomes of any other value that cannot be read."""
+
+    def text_before(self, text_after: set[str]) -> set[str]:
+        return text_after | set(self.columns)
+
+    def apply(self, frame: pd.DataFrame, context: RuleContext) -> RuleEffect:
+        fix = f"Add it to the rule's `missing`, set its {self.remedy}, or set `unreadable: gap`."
+        changed = {}
+        for name in context.find(self.columns, frame):
+            column = frame[name]
+            values = column.array
+            if column_kind(column) != self.kind:
+                cells = TextColumn.of(column, self.missing)
+                parses = self.parses(cells, context.conventions)
+                strict = self.unreadable == "error"
+                values = convert(column, cells, parses, context, fix if strict else None)
+            changed[name] = mask_missing(np.asarray(values), self.missing)
+        return RuleEffect(changed)
+
+    def parses(self, cells: TextColumn, conventions: FileConventions) -> CandidateParses:
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        return f"{self.name}: {', '.join(self.columns)}"
+
+
+class ParseNumber(Parse):
+    """Read durations, and numbers that have a currency, separators, `+`, `%` or a unit."""
+
+    name = "parse_number"
+    kind = "number"
+    remedy = "`units`"
+    units: Mapping[str, float] | None = None
+    """What each suffix multiplies by, such as `{k: 1000}`. `%` is 0.01 unless it is given."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark of these columns."""
+    clock: Literal["h:mm", "m:ss"] | None = None
+    """What a time of two parts, such as 2:50, stands for. Times then become seconds."""
+
+    def parses(self, cells: TextColumn, conventions: FileConventions) -> CandidateParses:
+        return number_parses(cells, conventions, self.decimal, self.units, self.clock)
+
+
+class ParseDate(Parse):
+    """Read dates and times."""
+
+    name = "parse_date"
+    kind = "date"
+    remedy = "`format`"
+    format: str | None = None
+    """A strptime pattern such as `%Y%m%d`, `excel` for serial numbers, or `unix` for seconds."""
+    day_first: bool | None = None
+    """Whether 03/04/2020 is the third of April in these columns."""
+
+    def check(self, key: str) -> None:
+        if self.format not in (None, *_EPOCHS) and "%" not in str(self.format):
+            raise InputError(
+                f"{key}.format={self.format} must be excel, unix or a pattern such as %d/%m/%Y."
+            )
+
+    def parses(self, cells: TextColumn, conventions: FileConventions) -> CandidateParses:
+        if self.format is None:
+            return date_column_parses(cells, conventions, self.day_first)
+        if self.format in _EPOCHS:
+            dates = _counted_from(*_EPOCHS[self.format], cells, conventions)
+        else:
+            dates = _by_pattern(self.format, cells, conventions.format1)
+        parses = CandidateParses.best({self.format: dates}, cells.is_filled, None)
+        return (
+            with_centuries(parses, cells.is_filled, cells, conventions)
+            if "%y" in self.format
+            else parses
+        )
+
+
+def _by_pattern(pattern: str, cells: TextColumn, utc: bool) -> np.ndarray:
+    texts = cells.filled
+    try:
+        dates = pd.to_datetime(
+            pd.array(texts, dtype="str"), format=pattern, errors="coerce", utc=True
+        )
+    except (ValueError, re.error) as error:
+        raise InputError(f"parse_date cannot use format={pattern}: {error}") from None
+    dates = dates.tz_localize(None).to_numpy(DATETIME)
+    return np.asarray(dates + utc_offsets(texts) if "%z" in pattern and not utc else dates)
+
+
+def _counted_from(
+    epoch: str, seconds: int, cells: TextColumn, conventions: FileConventions
+) -> np.ndarray:
+    counts = parses_as("number", cells, conventions).first * seconds
+    # Past some thousands of years it is no date in this unit.
+    counts[np.abs(counts) > 2e11] = np.nan
+    return np.asarray(np.datetime64(epoch, "us") + np.round(counts * 1e3).astype("timedelta64[ms]"))

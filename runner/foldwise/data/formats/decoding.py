@@ -1,0 +1,71 @@
+"""From a stream of bytes to blocks of UTF-8 that end where a row ends."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import IO
+
+from foldwise.core.decoding import text_and_encoding
+from foldwise.core.errors import InputError
+from foldwise.data.formats.raw_table import RawTable
+
+BLOCK_BYTES = 1 << 21
+_LONGEST_ROW = 1 << 26
+
+
+class Utf8Blocks:
+    """Iterate for the blocks. Afterwards `encoding` says what the bytes were."""
+
+    def __init__(self, stream: IO[bytes], encoding: str | None, name: str) -> None:
+        self._stream, self._stated, self._name = stream, encoding, name
+        self.encoding, self._assumed = encoding or "utf-8", False
+
+    def __iter__(self) -> Iterator[bytes]:
+        chunks = self._chunks()
+        block = next(chunks, b"")
+        for chunk in chunks:
+            # A final \r may be half of a line end.
+            end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
+            too_long = len(block) > _LONGEST_ROW
+            if too_long and not end:
+                raise InputError(f"{self._name} is not a table: it has a line of over 64 MB.")
+            # After an odd number of quotes the line end may lie inside a field, unless one of
+            # them is a stray, as it must be once the field is longer than any row.
+            if end and (too_long or b'"' not in block or block.count(b'"', 0, end) % 2 == 0):
+                yield block[:end]
+                block = block[end:]
+            block += chunk
+        if block:
+            yield block
+
+    def recorded_in(self, table: RawTable) -> RawTable:
+        """A table that was read from these blocks, with what is now known of their encoding."""
+        return replace(table.recording(encoding=self.encoding), encoding_assumed=self._assumed)
+
+    def _chunks(self) -> Iterator[bytes]:
+        for chunk in _pieces(self._stream):
+            # ASCII is UTF-8 already, so a large file of numbers is never held in memory.
+            if self._stated or not chunk.isascii():
+                yield from _pieces(io.BytesIO(self._decoded(chunk + self._stream.read())))
+            else:
+                yield chunk
+
+    def _decoded(self, data: bytes) -> bytes:
+        if self._stated:
+            try:
+                return data.decode(self._stated).removeprefix("\ufeff").encode()
+            except UnicodeError as error:
+                raise InputError(
+                    f"{self._name} is not in dataset.encoding={self._stated}: {error}."
+                ) from None
+        text, self.encoding = text_and_encoding(data)
+        self._assumed = not self.encoding.startswith("utf") or "\ufffd" in text
+        return text.encode()
+
+
+def _pieces(stream: IO[bytes]) -> Iterator[bytes]:
+    # Most pieces then end with a line, and become blocks without being copied again.
+    while piece := stream.read(BLOCK_BYTES):
+        yield piece + stream.readline(BLOCK_BYTES)

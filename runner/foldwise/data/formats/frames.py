@@ -1,0 +1,109 @@
+"""Tables whose columns have types already, such as DataFrames."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+
+from foldwise.core.errors import InputError
+from foldwise.core.lazy import np, pa, pc, pd
+from foldwise.data.formats.header import column_names
+from foldwise.data.formats.raw_table import RawTable, ReadRequest
+from foldwise.data.values.dates import DATETIME
+from foldwise.data.values.text import RawColumn, TextColumn, as_text
+
+FRAME = "the DataFrame"
+"""What messages call a table that was passed from Python."""
+
+
+def as_frame(data: object) -> pd.DataFrame:
+    """A DataFrame of what was passed from Python: that, an Arrow or Polars table, or dicts."""
+    if isinstance(data, pd.DataFrame):
+        return data
+    try:
+        if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
+            return as_frame(data[0]) if len(data) == 1 else pd.DataFrame(map(dict, data))
+        if isinstance(data, Mapping) and all(map(pd.api.types.is_scalar, data.values())):
+            # One row stays as objects: pandas takes longer to type it than a model to predict it.
+            cells = np.array([list(data.values())], object)
+            return pd.DataFrame(cells, pd.RangeIndex(1), pd.Index(list(data), object), object)
+        if isinstance(data, Mapping):
+            return pd.DataFrame(dict(data))
+        if hasattr(data, "__arrow_c_stream__"):
+            return arrow_frame(pa.table(data))
+    except (ValueError, TypeError, pa.ArrowException) as error:
+        raise InputError(f"The data cannot be read as a table: {error}.") from None
+    raise InputError(
+        f"The data is a {type(data).__name__}. Pass a pandas or Polars DataFrame, an Arrow table, "
+        "a dict of columns or a list of dicts, or name a file with dataset.path."
+    )
+
+
+def arrow_frame(table: pa.Table) -> pd.DataFrame:
+    """An Arrow table's columns, with no whole number rounded for the sake of a gap."""
+    return table.replace_schema_metadata().to_pandas(split_blocks=True, integer_object_nulls=True)
+
+
+def read_frame(
+    frame: pd.DataFrame, name: str, request: ReadRequest, form: str = "frame"
+) -> RawTable:
+    """Read a DataFrame. `form` is the format that the manifest records."""
+    if frame.empty:
+        raise InputError(f"{name} has no rows of data.")
+    written = [str(column) for column in frame.columns]
+    names = column_names(written, request, name)
+    series = dict(zip(names, (values for _, values in frame.items()), strict=True))
+    categories = [n for n in names if isinstance(series[n].dtype, pd.CategoricalDtype)]
+    columns = {column: _column(values) for column, values in series.items()}
+    grades = {
+        column: TextColumn.of(series[column].cat.categories.to_series()).text().dropna().tolist()
+        for column in categories
+        if series[column].cat.ordered
+    }
+    lines = np.arange(1, len(frame) + 1)
+    return RawTable(
+        name, columns, lines, {"format": form}, text=categories, headings=written, grades=grades
+    )
+
+
+def _column(values: pd.Series) -> RawColumn:
+    if isinstance(values.dtype, pd.ArrowDtype):
+        values = arrow_frame(pa.table({"values": pa.array(values)}))["values"]
+    kind = pd.api.types.infer_dtype(values) if values.dtype == object else None
+    if kind in ("floating", "decimal", "mixed-integer-float"):
+        values = pd.to_numeric(values)
+    elif kind == "integer" and not values.hasnans:
+        values = values.infer_objects()
+    if values.dtype.kind == "M":
+        if str(values.dt.tz) not in ("None", "UTC"):
+            # As text, the column keeps both its local time and its offset.
+            return pc.strftime(
+                pa.array(values).cast(pa.timestamp("us", values.dt.tz), safe=False),
+                "%Y-%m-%d %H:%M:%S%z",
+            )
+        return values.dt.tz_localize(None).to_numpy(DATETIME)
+    if values.dtype.kind == "m":
+        values = values.dt.total_seconds()
+    if values.dtype.kind in "iuf":
+        numbers = values.to_numpy(np.float64, na_value=np.nan)
+        # A long id would lose digits as a float.
+        if values.dtype.kind == "f" or not (np.abs(numbers) >= 2**53).any():
+            return numbers
+    if isinstance(values.dtype, pd.StringDtype) or kind == "string":
+        return pa.array(values, pa.large_string(), from_pandas=True)
+    if kind is not None:  # Objects of any sort, which need not even be hashable.
+        return pa.array(map(as_text, values), pa.large_string())
+    cells = TextColumn.of(values)
+    return cells.values.take(cells.codes)
+
+
+def content_hash(table: RawTable) -> str:
+    """A checksum of names and values, which stands in for that of a file."""
+    digest = hashlib.sha256()
+    for name, column in table.columns.items():
+        digest.update(repr(name).encode())
+        if isinstance(column, np.ndarray):
+            digest.update(np.ascontiguousarray(column).view(np.uint8).data)
+        else:
+            digest.update(pd.util.hash_array(column.to_numpy(zero_copy_only=False)))
+    return digest.hexdigest()

@@ -1,0 +1,90 @@
+"""A Parquet file, or a folder of parts that Spark, Dask or Arrow wrote as one table."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+from foldwise.core.errors import InputError
+from foldwise.core.lazy import pa
+from foldwise.data.formats.frames import arrow_frame, read_frame
+from foldwise.data.formats.raw_table import RawTable, ReadRequest
+
+if TYPE_CHECKING:
+    from pyarrow.parquet import FileMetaData
+
+_INT96_UNIT = "us"
+"""Spark's timestamps. In nanoseconds, 9999-12-31 would wrap round to 1816."""
+_SERIAL = re.compile(r"[0-9a-f]{8}[0-9a-f-]{8,}|\d+")
+
+
+def read_parquet(stream: IO[bytes], name: str, request: ReadRequest) -> RawTable:
+    """Read a Parquet file, once its declared size has passed the limit."""
+    from pyarrow import parquet
+
+    with _failing_clearly(name):
+        file = parquet.ParquetFile(stream, coerce_int96_timestamp_unit=_INT96_UNIT)
+        request.admit(_size(file.metadata), name)
+        return _raw_table(file.read(), name, request)
+
+
+def parquet_parts(folder: Path) -> list[Path]:
+    """The files of a folder that is one table, in order. Otherwise none.
+
+    Parts differ in name only by serial numbers, so train.parquet and test.parquet stay apart.
+    """
+    parts = []
+    for child in folder.iterdir():
+        if child.name.startswith((".", "_")):
+            continue
+        if child.is_dir() and "=" in child.name and not child.is_symlink():
+            parts += parquet_parts(child)
+        elif child.suffix.lower() in (".parquet", ".parq", ".pq"):
+            parts.append(child)
+    if len({_SERIAL.sub("0", part.name) for part in parts}) > 1:
+        return []
+    return sorted(parts, key=lambda part: re.sub(r"\d+", lambda n: n[0].zfill(20), part.as_posix()))
+
+
+def read_parquet_parts(folder: Path, request: ReadRequest) -> RawTable:
+    """Read all the parts. A subfolder such as `year=2020` gives its rows that column."""
+    from pyarrow import dataset
+
+    form = dataset.ParquetFileFormat(coerce_int96_timestamp_unit=_INT96_UNIT)
+    paths = [part.as_posix() for part in parquet_parts(folder)]
+    options = {"format": form, "partitioning": "hive", "partition_base_dir": folder.as_posix()}
+    with _failing_clearly(folder.name):
+        found = dataset.dataset(paths, **options)
+        parts = list(found.get_fragments())
+        request.admit(sum(_size(part.metadata) for part in parts), folder.name)
+        # Arrow would take the first part's columns and types for all.
+        schemas = [*(part.physical_schema for part in parts), found.schema]
+        schema = pa.unify_schemas(schemas, promote_options="permissive")
+        return _raw_table(
+            dataset.dataset(paths, schema, **options).to_table(), folder.name, request
+        )
+
+
+@contextmanager
+def _failing_clearly(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise InputError(f"Cannot read the Parquet data in {name}: {error}") from None
+
+
+def _size(metadata: FileMetaData) -> int:
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    return int(
+        max(metadata.num_rows * metadata.num_columns * 8, sum(g.total_byte_size for g in groups))
+    )
+
+
+def _raw_table(table: pa.Table, name: str, request: ReadRequest) -> RawTable:
+    table.validate(full=True)
+    # pandas and Dask store an index with no name as a column of its own.
+    index = [n for n in table.column_names if n.startswith(("__index_level_", "__null_dask_index"))]
+    return read_frame(arrow_frame(table.drop_columns(index)), name, request, "parquet")

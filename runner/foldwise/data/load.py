@@ -1,0 +1,192 @@
+"""From a dataset's settings to its cleaned rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from foldwise.config.limits import Limits
+from foldwise.core.columns import present, resolve
+from foldwise.core.lazy import np, pd
+from foldwise.core.results import Output, State
+from foldwise.data.cleaned import Cleaned
+from foldwise.data.cleaning.base import Cleaning
+from foldwise.data.dataset import Dataset
+from foldwise.data.formats.frames import FRAME, as_frame
+from foldwise.data.formats.raw_table import ReadRequest
+from foldwise.data.identifiers import row_name_columns
+from foldwise.data.loading import checks
+from foldwise.data.loading.after_rules import fill_ticks, number_ranges, tick_boxes
+from foldwise.data.loading.findings import (
+    column_issues,
+    filtered_test_rows,
+    issue_findings,
+    target_findings,
+)
+from foldwise.data.loading.held_out import read_test_file
+from foldwise.data.loading.ledger_tables import dropped_table, ledger_table, reading_summary
+from foldwise.data.loading.new_rows import reading_state
+from foldwise.data.loading.parsed_file import ParsedFile
+from foldwise.data.loading.totals import refuse_inner_total
+from foldwise.data.loading.typed_table import read_values
+from foldwise.data.sources.obtain import from_frame, obtain
+from foldwise.data.values.kinds import column_kind
+
+
+def load_data(
+    dataset: Dataset,
+    cleaning: Cleaning,
+    data_dir: Path,
+    limits: Limits,
+    frame: pd.DataFrame | None = None,
+    unused: tuple[str, ...] = (),
+    only: tuple[str, ...] | None = None,
+    codes: tuple[str, ...] = (),
+    complete: tuple[str, ...] = (),
+) -> Cleaned:
+    """Read and clean the data, or `frame` in its place.
+
+    A column that seems misread stops the run only if a model could use it: not if it is in
+    `unused`, nor if `only` leaves it out. `codes` names the columns of levels or groups. A row
+    is dropped if it lacks a number or date in a column of `complete`.
+    """
+    main = parse_file(dataset, cleaning, data_dir, limits, frame, codes)
+    ledger = main.ledger
+    learnt: list[State] = [{} for _ in cleaning.rules]
+    ledger.clean(cleaning, learnt)
+    columns = ledger.frame.columns.tolist()
+    resolve(dataset.text, dict.fromkeys(main.raw.columns.tolist() + columns), "dataset.text")
+    named = checks.with_real_names(dataset, columns)
+    used = _used(named, columns, unused, only)
+    ranges = number_ranges(ledger.frame, used)
+    ticks = [
+        name
+        for name in tick_boxes(main.raw, ledger, ranges)
+        if name not in (named.weight, named.exposure)
+    ]
+    _finish(main, named, used, ticks, complete)
+    if len(ledger.frame) < len(main.raw):
+        ranges = number_ranges(ledger.frame, used)
+    checks.check_target_varies(ledger.frame, named)
+    is_amount = named.target is not None and column_kind(ledger.frame[named.target]) == "number"
+    if is_amount and named.user is None and dataset.footer != 0:
+        refuse_inner_total(main.table, main.raw, ledger.frame[named.target])
+
+    row_names = row_name_columns(main.raw, main.table.headings)
+    declared = present([*dataset.text, *named.labels, *main.table.text, *row_names], columns)
+    examined = [name for name in (used if named.target else columns) if name not in declared]
+    issues = column_issues(ledger, named, examined, ranges)
+    findings = ledger.findings + issue_findings(issues, fatal=named.target is not None)
+    if named.target is not None:
+        findings += target_findings(ledger, named.target, used)
+    state = reading_state(main, named, cleaning, learnt)
+    state |= {"ticks": ticks, "ranges": ranges}
+
+    files = [main]
+    if dataset.test_path is not None:
+        wanted = [name for name in used if name not in row_names]
+        files.append(read_test_file(main, cleaning, state, wanted, data_dir, limits))
+        _finish(files[1], named, used, ticks, complete)
+        findings += [f for f in files[1].ledger.findings if f.kind != "reads_other_rows"]
+        findings += filtered_test_rows(files[1].ledger, files[1].table.name)
+    tables = {"cleaning": ledger_table(files), "dropped": dropped_table(files)}
+    rows = [len(file.ledger.frame) for file in files]
+    summary = dict(zip(("Read", "Tested on"), map(reading_summary, files), strict=False))
+    return Cleaned(
+        _combined(files, named),
+        named,
+        held_out=np.repeat([False, True], rows) if len(files) > 1 else None,
+        files=[file.manifest_entry() for file in files],
+        output=Output(tables, findings, summary),
+        state=state,
+        raw=_numbered(main.raw),
+        row_names=tuple(name for name in row_names if name in ledger.frame),
+        grades=_grades(main),
+        instants={name: _instants(files, name) for name in ledger.context.utc_offsets},
+    )
+
+
+def parse_file(
+    dataset: Dataset,
+    cleaning: Cleaning,
+    data_dir: Path,
+    limits: Limits,
+    frame: pd.DataFrame | None = None,
+    codes: tuple[str, ...] = (),
+) -> ParsedFile:
+    """Read the data's values, leaving as text the columns that the rules will parse."""
+    cleaning.admit(limits)
+    text = cleaning.text_columns([*dataset.text, *dataset.labels]) | set(dataset.text)
+    coded = cleaning.text_columns(codes)
+    request = ReadRequest(
+        dataset,
+        limits,
+        [*dataset.roles.values(), *text],
+        text | coded,
+        list(dataset.roles.values()),
+    )
+    table = (
+        obtain(request, data_dir) if frame is None else from_frame(as_frame(frame), FRAME, request)
+    )
+    return ParsedFile.of(table, dataset, lambda body: read_values(body, dataset, text, coded))
+
+
+def _used(
+    dataset: Dataset, columns: list[str], unused: Sequence[str], only: Sequence[str] | None
+) -> list[str]:
+    """The columns whose values a model could take in."""
+    if dataset.target is None or dataset.user is not None:
+        only = ()
+    features = set(columns) if only is None else present(only, columns)
+    wanted = features - present(unused, columns) - {dataset.id}
+    roles = dataset.target, dataset.weight, dataset.exposure
+    return [name for name in columns if name in wanted or name in roles]
+
+
+def _finish(
+    file: ParsedFile,
+    dataset: Dataset,
+    used: Sequence[str],
+    ticks: Sequence[str],
+    complete: Sequence[str],
+) -> None:
+    fill_ticks(file.ledger, ticks)
+    checks.drop_unusable(file.ledger, dataset)
+    checks.drop_incomplete(file.ledger, complete)
+    checks.check_rows(file.ledger, file.table.name)
+    checks.check_values(file.ledger, dataset, used)
+
+
+def _combined(files: Sequence[ParsedFile], dataset: Dataset) -> pd.DataFrame:
+    frames = [file.ledger.frame for file in files]
+    labels = {}
+    for name in dataset.labels:
+        parts = [frame[name].array for frame in frames]
+        ids = (
+            pd.api.types.union_categoricals(parts, sort_categories=True) if parts[1:] else parts[0]
+        )
+        occurs = np.zeros(len(ids.categories) + 1, bool)
+        occurs[ids.codes] = True
+        ids = ids if occurs[:-1].all() else ids.set_categories(ids.categories[occurs[:-1]])
+        labels[name] = ids if name in (dataset.user, dataset.item) else ids.astype("str")
+    whole = pd.concat(frames) if frames[1:] else frames[0]
+    return _numbered(whole.assign(**labels))
+
+
+def _grades(file: ParsedFile) -> dict[str, list[str]]:
+    """The file's orders, for the cleaned columns that still hold just those levels."""
+    frame, origins = file.ledger.frame, file.ledger.origins
+    return {
+        name: levels
+        for source, levels in file.table.grades.items()
+        for name in frame
+        if origins[name] == {source} and frame[name].dropna().isin(levels).all()
+    }
+
+
+def _instants(files: Sequence[ParsedFile], name: str) -> pd.Series:
+    return _numbered(pd.concat(f.ledger.context.in_utc(f.ledger.frame[name]) for f in files))
+
+
+def _numbered(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.set_axis((frame.index + 1).rename("row"))

@@ -1,0 +1,64 @@
+"""What is done to the features once the rules have run, as the training rows decided it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+from dataclasses import replace
+
+from foldwise.core.lazy import np, pd
+from foldwise.core.results import State
+from foldwise.data.cleaning.ledger import Ledger
+from foldwise.data.values.kinds import column_kind, number_columns
+from foldwise.data.values.missing_codes import find_missing_codes, holds_one_of
+
+
+def tick_boxes(raw: pd.DataFrame, ledger: Ledger, ranges: dict[str, list[float]]) -> list[str]:
+    """Those of the columns in `ranges` that hold only 1 or a gap, as they did in the file."""
+
+    def is_tick_box(column: pd.Series) -> bool:
+        return bool(column.hasnans and (column.dropna() == 1).all())
+
+    return [
+        name
+        for name, ends in ranges.items()
+        if ends == [1, 1]
+        and is_tick_box(ledger.frame[name])
+        and all(is_tick_box(raw[source]) for source in ledger.origins[name])
+    ]
+
+
+def number_ranges(frame: pd.DataFrame, names: Collection[str]) -> dict[str, list[float]]:
+    """The least and greatest value of each of these columns that has numbers."""
+    ranges, wanted = {}, set(names)
+    for name, values in number_columns(frame).items():
+        if name in wanted and len(values):
+            ends = [float(np.fmin.reduce(values)), float(np.fmax.reduce(values))]
+            if math.isfinite(sum(ends)):
+                ranges[name] = ends
+    return ranges
+
+
+def fill_ticks(ledger: Ledger, ticks: Collection[str]) -> None:
+    """An empty tick box is a 0. The rules come first, and still see it as a gap."""
+    filled = {name: ledger.frame[name].fillna(0) for name in ticks if name in ledger.frame}
+    ledger.frame = ledger.frame.assign(**filled) if filled else ledger.frame
+
+
+def refuse_missing_codes(ledger: Ledger, state: State, names: Collection[str]) -> None:
+    """In new rows, refuse a value such as -999 that is far from all that training had."""
+    context = replace(ledger.context, bad_cells=[])
+    for name in names if "ranges" in state else ():
+        if column_kind(column := ledger.frame[name]) == "text":
+            continue
+        evidence = values = column.to_numpy()
+        if trained := state["ranges"].get(name):
+            # Whatever lies within the training range is taken as real.
+            evidence = np.append(values[(values < trained[0]) | (values > trained[1])], trained)
+        codes = find_missing_codes(evidence, context.conventions.dataset.not_missing)
+        if codes and (found := holds_one_of(values, codes)).any():
+            what = f"{codes[0]} in column '{name}'"
+            fix = f"Set dataset.missing or dataset.not_missing to [{','.join(codes)}]."
+            context.refuse([name], column.index[found], what, "looks like a code for a gap", fix)
+            ledger.frame = ledger.frame.assign(**{name: column.mask(found)})
+    ledger.keep_bad_cells(context)

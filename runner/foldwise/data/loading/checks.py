@@ -1,0 +1,156 @@
+"""What the cleaned rows must satisfy before a model sees them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from foldwise.core.columns import present, resolve
+from foldwise.core.errors import InputError
+from foldwise.core.lazy import np, pd
+from foldwise.core.results import State
+from foldwise.core.wording import counted, shown
+from foldwise.data.cleaning.find_issues import find_issue
+from foldwise.data.cleaning.ledger import Ledger
+from foldwise.data.dataset import Dataset
+from foldwise.data.values.kinds import column_kind, column_kinds, number_columns
+from foldwise.data.values.text import as_labels, quoted
+
+_TIMESTAMP = re.compile(
+    r".*timestamp.*|unix.*|(rating|review)?[ _]?(time|date|datetime)|ts|.*[ _]at", re.I
+)
+
+
+def with_real_names(dataset: Dataset, columns: Iterable[str]) -> Dataset:
+    """The dataset, with the column of each role spelt as it is among `columns`."""
+    columns = list(columns)
+    roles: State = {
+        role: resolve([name], columns, f"dataset.{role}")[0] for role, name in dataset.roles.items()
+    }
+    parts: dict[str, str] = {}
+    for role, name in roles.items():
+        if (other := parts.setdefault(name, role)) != role and (role != "id" or other == "target"):
+            raise InputError(f"dataset.{other} and dataset.{role} both name '{name}'. Change one.")
+    return replace(dataset, **roles)
+
+
+def drop_unusable(ledger: Ledger, dataset: Dataset) -> None:
+    """Make ids into labels, and drop the rows that lack a part or repeat a rating."""
+    for name in dataset.labels:
+        ledger.frame = ledger.frame.assign(**{name: as_labels(ledger.frame[name])})
+    for role, name in dataset.roles.items():
+        if role == "target" and _may_be_classes(ledger.frame[name], dataset):
+            _check_classes(ledger, dataset)
+        elif role in ("target", "weight", "exposure"):
+            _check_numeric(ledger, role, name)
+        if role != "id":
+            ledger.drop(f"no {role} ({name})", ledger.frame[name].isna().to_numpy(), name)
+    if dataset.user is not None and dataset.target is not None:
+        ledger.drop("earlier rating of the same user and item", _superseded(ledger, dataset))
+
+
+def drop_incomplete(ledger: Ledger, names: Collection[str]) -> None:
+    """Drop the rows that lack a number or a date in these columns. In text a gap is a level."""
+    wanted = present(names, ledger.frame.columns)
+    for name in ledger.frame.columns:
+        if name in wanted and column_kind(column := ledger.frame[name]) != "text":
+            ledger.drop(f"no value ({name})", column.isna().to_numpy(), name)
+
+
+def _superseded(ledger: Ledger, dataset: Dataset) -> np.ndarray:
+    """Of ratings of one pair, all but the newest. Without times, that is the last in the file."""
+    frame = ledger.frame
+    users, items = frame[dataset.user].array, frame[dataset.item].array
+    pairs = users.codes.astype(np.int64)
+    pairs *= len(items.categories)
+    pairs += items.codes
+    # Sorting finds the few repeats with a fraction of the memory that hashing every pair takes.
+    ordered = np.sort(pairs)
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    earlier = np.zeros(len(pairs), bool)
+    if len(repeated):
+        suspects = np.flatnonzero(pd.Index(pairs, copy=False).isin(repeated))
+        # A stable sort per column, so that the last one decides and ties keep their order.
+        for name in time_columns(frame):
+            times = ledger.context.in_utc(frame[name].iloc[suspects]).reset_index(drop=True)
+            suspects = suspects[times.sort_values(kind="stable", na_position="first").index]
+        earlier[suspects] = pd.Index(pairs[suspects]).duplicated(keep="last")
+    return earlier
+
+
+def time_columns(frame: pd.DataFrame) -> list[str]:
+    """Columns of dates, followed by those of numbers or dates that are named like a timestamp."""
+    kinds = column_kinds(frame)
+    named = [name for name, kind in kinds.items() if kind != "text" and _TIMESTAMP.fullmatch(name)]
+    return [name for name, kind in kinds.items() if kind == "date"] + named
+
+
+def _may_be_classes(column: pd.Series, dataset: Dataset) -> bool:
+    is_allowed = dataset.user is None and dataset.target_kind != "number"
+    return is_allowed and column_kind(column) == "text"
+
+
+def _check_classes(ledger: Ledger, dataset: Dataset) -> None:
+    """Text that looks like amounts, or spells one label in two ways, would make false classes."""
+    issue = find_issue(ledger.frame[dataset.target], ledger.context)
+    if issue and dataset.target_kind == "auto":
+        ending = " If each value is a class as it stands, set dataset.target_kind=classes."
+        raise InputError(f"dataset.target: {issue.finding(ending).message}")
+
+
+def _check_numeric(ledger: Ledger, role: str, name: str) -> None:
+    column, context = ledger.frame[name], ledger.context
+    if column_kind(column) == "number" or not column.count():
+        return
+    issue = find_issue(column, context)
+    if issue and issue.holds == "number":
+        raise InputError(f"dataset.{role}: {issue.finding().message}")
+    found, holds = column.dropna(), "dates" if column_kind(column) == "date" else "text"
+    raise InputError(
+        f"dataset.{role}: column '{name}' holds {holds} "
+        f"such as {quoted(found.iloc[0])} on {context.place(found.index[0])}, and it must hold "
+        "numbers. Choose another column, or make numbers of it with a cleaning rule."
+    )
+
+
+def check_rows(ledger: Ledger, name: str) -> None:
+    """Stop if the cleaning has left no rows, and name the step that dropped the last."""
+    if not len(ledger.frame):
+        last = next(entry for entry in reversed(ledger.entries) if entry.rows_before)
+        raise InputError(
+            f"No rows of {name} are left: `{last.rule}` dropped the last "
+            f"{counted(last.rows_before, 'row')}. Check that column, or loosen the rule."
+        )
+
+
+def check_target_varies(frame: pd.DataFrame, dataset: Dataset) -> None:
+    """Stop if the target is constant."""
+    if dataset.target is None:
+        return
+    if ((values := frame[dataset.target].array) == values[0]).all():
+        raise InputError(
+            f"dataset.target: '{dataset.target}' is constant, "
+            f"{shown(values[0])} in {counted(len(frame), 'row')}, so there is "
+            "nothing to predict. Choose another column, or supply more rows."
+        )
+
+
+def check_values(ledger: Ledger, dataset: Dataset, used: Collection[str]) -> None:
+    """Refuse an infinity where it would be used, and make it a gap elsewhere."""
+    place = ledger.context.place
+    for name, values in number_columns(ledger.frame).items():
+        if (infinite := np.isinf(values)).any():
+            column = ledger.frame[name]
+            if name in used:
+                raise InputError(
+                    f"Column '{name}' is infinite on {place(column.index[infinite][0])}. Correct "
+                    "it, or set dataset.missing=[inf,-inf] to treat infinities as gaps."
+                )
+            ledger.frame = ledger.frame.assign(**{name: column.mask(infinite)})
+    for role, name in dataset.roles.items():
+        if role in ("weight", "exposure") and (wrong := ledger.frame[name] <= 0).any():
+            raise InputError(
+                f"dataset.{role}: '{name}' is not above 0 on {place(wrong.idxmax())}. "
+                "Correct it, or leave such rows out with a `keep` rule."
+            )

@@ -1,0 +1,46 @@
+"""Telling the user which encoding was assumed for a file that is not Unicode."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from foldwise.core.lazy import np, pc
+from foldwise.core.messages import Finding, Note
+from foldwise.data.formats.raw_table import RawTable
+from foldwise.data.values.text import quoted, to_flags
+
+_TEMPLATE = (
+    "{file} is not Unicode, so it was read as {encoding}, which gives words such as {example}. If "
+    "that is garbled, set dataset.encoding to the right one, such as cp1251, gbk or shift_jis"
+)
+_WORD = re.compile(r"[^\s,;]*[^\0-\x7f][^\s,;]*", re.ASCII)
+
+
+def encoding_findings(table: RawTable) -> list[Finding]:
+    """One finding if the encoding was assumed, and otherwise none."""
+    return [Finding("assumed_encoding", _TEMPLATE + ".", **fields) for _, fields in _assumed(table)]
+
+
+def encoding_notes(table: RawTable) -> list[Note]:
+    """The same for new rows, on the row that has the example."""
+    return [
+        Note("assumed_encoding", np.array([row]), _TEMPLATE, **fields)
+        for row, fields in _assumed(table)
+    ]
+
+
+def _assumed(table: RawTable) -> Iterator[tuple[int, dict[str, str]]]:
+    if not table.encoding_assumed:
+        return
+    cells = [(0, heading) for heading in table.headings]
+    for column in table.columns.values():
+        if not isinstance(column, np.ndarray):
+            rows = np.flatnonzero(to_flags(pc.invert(pc.string_is_ascii(column))))
+            rows = rows[:: len(rows) // 200 + 1]
+            cells += zip(rows.tolist(), column.take(rows).to_pylist(), strict=True)
+    words = [(row, word) for row, cell in cells for word in _WORD.findall(cell[:200])]
+    if words:
+        # Garbling multiplies the odd letters, so the word with most of them shows it best.
+        row, word = max(words, key=lambda found: sum(not letter.isascii() for letter in found[1]))
+        yield row, {"file": table.name, "encoding": table.how["encoding"], "example": quoted(word)}

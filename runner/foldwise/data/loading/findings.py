@@ -1,0 +1,89 @@
+"""What a user should know of the cleaned columns, and of what the rules did to them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+
+from foldwise.core.errors import InputError
+from foldwise.core.messages import Finding
+from foldwise.core.wording import listed
+from foldwise.data.cleaning.find_issues import find_issue, is_suspect, missing_code_issue
+from foldwise.data.cleaning.issues import ColumnIssue
+from foldwise.data.cleaning.ledger import Ledger
+from foldwise.data.dataset import Dataset
+from foldwise.data.values.kinds import column_kind
+
+_MOST_ISSUES = 5
+
+
+def column_issues(
+    ledger: Ledger, dataset: Dataset, names: Iterable[str], ranges: Mapping[str, list[float]]
+) -> list[ColumnIssue]:
+    """What seems wrong with these columns. The target is only checked for missing codes."""
+    names = (name for name in names if name not in ranges or is_suspect(name, ranges[name]))
+    found = (
+        (missing_code_issue if name == dataset.target else find_issue)(
+            ledger.frame[name], ledger.context
+        )
+        for name in names
+        if name != dataset.target or column_kind(ledger.frame[name]) == "number"
+    )
+    return [issue for issue in found if issue]
+
+
+def issue_findings(issues: list[ColumnIssue], fatal: bool) -> list[Finding]:
+    """A finding per kind of issue. With `fatal`, a harmful one stops the run."""
+    if serious := [issue for issue in issues if fatal and not issue.harmless]:
+        lines = [issue.finding().message for issue in serious[:_MOST_ISSUES]]
+        if rest := serious[_MOST_ISSUES:]:
+            lines.append(f"There are doubts too about {listed(issue.column for issue in rest)}.")
+        lines.append(
+            "`foldwise init FILE --target COLUMN` writes the rules that a file needs. Or list such "
+            "a column in features.drop, or in features.categorical if its values are labels."
+        )
+        raise InputError("\n".join(lines))
+    findings = []
+    for kind in dict.fromkeys(issue.kind for issue in issues):
+        first, *others = (issue for issue in issues if issue.kind == kind)
+        ending = " The same goes for {others}." if others else ""
+        if kind in ("numbers_as_text", "similar_levels"):
+            ending += " If its values are meant as they are, list it in features.categorical."
+        findings.append(first.finding(ending, others=[other.column for other in others]))
+    return findings
+
+
+def target_findings(ledger: Ledger, target: str, used: Collection[str]) -> list[Finding]:
+    """Where the rules used the target, which new rows will not have."""
+    source, findings = ledger.origins[target], []
+    for entry in ledger.entries:
+        if source <= entry.decided_by and (count := len(entry.dropped) or entry.cells_changed):
+            did = (
+                "dropped {count:row}" if len(entry.dropped) else "overwrote {count:value}, judging"
+            )
+            template = (
+                "The rule `{rule}` " + did + " by the target, '{target}'. That cannot be done to "
+                "new rows, whose target is unknown, so the score may be too good. Remove the rule "
+                "unless those values are errors."
+            )
+            findings.append(
+                Finding("target_filter", template, rule=entry.rule, count=count, target=target)
+            )
+    if made := [name for name in used if name != target and source <= ledger.origins[name]]:
+        template = (
+            "{columns} and the target, '{target}', are made from the same column of the file, "
+            "which gives the answer away. Add to features.drop what new rows will not have."
+        )
+        findings.append(Finding("leak", template, columns=made, target=target))
+    return findings
+
+
+def filtered_test_rows(ledger: Ledger, name: str) -> list[Finding]:
+    """A finding if rules dropped rows of the test file, which is meant to be scored whole."""
+    entries = [entry for entry in ledger.entries if entry.decided_by and len(entry.dropped)]
+    count, rules = sum(len(e.dropped) for e in entries), [f"`{e.rule}`" for e in entries]
+    template = (
+        "The score leaves out {count:row} of {file}, dropped by {rules}. To score every row, run "
+        "`foldwise predict` on that file."
+    )
+    finding = Finding("test_rows_dropped", template, count=count, file=name, rules=rules)
+    return [finding] if entries else []

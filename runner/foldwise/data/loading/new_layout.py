@@ -1,0 +1,86 @@
+"""Finding the training file's columns in a file of new rows, by name or by position."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
+
+from foldwise.config.limits import Limits
+from foldwise.core.columns import folded, matching, present
+from foldwise.core.errors import InputError
+from foldwise.core.results import State
+from foldwise.data.dataset import Dataset
+from foldwise.data.formats.raw_table import RawTable, ReadRequest
+
+
+def lacking_from(table: RawTable, needed: Collection[str]) -> list[str]:
+    """The needed columns that the table does not have exactly once."""
+    return [
+        name for name, found in matching(sorted(needed), table.columns).items() if len(found) != 1
+    ]
+
+
+def read_new_file(
+    read: Callable[[ReadRequest], RawTable],
+    state: State,
+    needed: Collection[str],
+    limits: Limits,
+    stated: State,
+    first: Sequence[Dataset] = (),
+) -> RawTable:
+    """Read a file that names its own columns, or else one laid out as the training file was.
+
+    `stated` holds the `dataset` keys that the user gave for it, and `first` settings to try first.
+    """
+    known = tuple(state["kinds"])
+    features = tuple(name for name in known if name != state["target"])
+    layout = Dataset(**state["layout"], encoding=state["encoding"])
+    # A query may have computed its columns, so it comes before a table that has the same names.
+    query = None if "table" in stated else layout.query
+    own = [
+        replace(one, **stated)
+        for one in (Dataset(encoding=layout.encoding, query=query), Dataset())
+    ]
+    alike = [layout]
+    if layout.columns or layout.header is False:
+        header = layout.header or None
+        alike = [replace(layout, header=header, columns=names) for names in (known, features)]
+    outcomes: list[RawTable | InputError] = []
+    for dataset in dict.fromkeys([*first, *own, *(replace(one, **stated) for one in alike)]):
+        try:
+            table = read(ReadRequest(dataset, limits, features, unique=unique_names(needed, known)))
+        except InputError as error:
+            outcomes.append(error)
+            continue
+        if dataset.columns:
+            # Columns are taken by position only if the file has no header, or has the very one
+            # that dataset.columns replaced in training.
+            trained = [state["headings"].get(name, "") for name in dataset.columns]
+            if "columns" in stated or _spelling(table.headings) in ([], _spelling(trained)):
+                return table
+            continue
+        outcomes.append(table := renamed(table, state, needed))
+        if not lacking_from(table, needed) or (dataset in own and present(known, table.columns)):
+            return table
+    if isinstance(outcomes[0], InputError):
+        raise outcomes[0]
+    return outcomes[0]
+
+
+def unique_names(needed: Collection[str], known: Collection[str]) -> list[str]:
+    """The needed columns that a new file may not repeat, since the training file did not."""
+    return [name for name in needed if f"{name}_2" not in known]
+
+
+def _spelling(headings: Iterable[str]) -> list[str]:
+    return [folded(heading) for heading in headings if heading]
+
+
+def renamed(table: RawTable, state: State, needed: Collection[str]) -> RawTable:
+    """With the names that `dataset.columns` gave, if it has the headings that those replaced."""
+    given = {folded(heading): name for name, heading in state["headings"].items() if heading}
+    names = [given.get(folded(heading), heading) for heading in table.columns]
+    found = {given.get(folded(heading)) for heading in table.columns}
+    if not found.issuperset(needed) or len(set(names)) < len(names):
+        return table
+    return replace(table, columns=dict(zip(names, table.columns.values(), strict=True)))

@@ -1,0 +1,207 @@
+"""Rows to predict: read and cleaned as the training rows were, with none dropped."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from foldwise.config.limits import Limits
+from foldwise.core.arrays import Flags
+from foldwise.core.columns import present
+from foldwise.core.errors import InputError
+from foldwise.core.lazy import np, pa, pc, pd
+from foldwise.core.messages import Note
+from foldwise.core.results import State
+from foldwise.core.wording import listed, nearest
+from foldwise.data.cleaning.base import Cleaning
+from foldwise.data.cleaning.ledger import Ledger
+from foldwise.data.cleaning.rules.parsing import ParseNumber
+from foldwise.data.dataset import Dataset
+from foldwise.data.formats.frames import FRAME, as_frame, read_frame
+from foldwise.data.formats.raw_table import RawTable, ReadRequest
+from foldwise.data.loading.after_rules import fill_ticks, refuse_missing_codes
+from foldwise.data.loading.encodings import encoding_notes
+from foldwise.data.loading.new_layout import lacking_from, read_new_file, renamed, unique_names
+from foldwise.data.loading.new_values import typed_like
+from foldwise.data.loading.parsed_file import RAGGED, ParsedFile
+from foldwise.data.loading.totals import closing_total
+from foldwise.data.sources.obtain import locate
+from foldwise.data.sources.reading import read_file
+from foldwise.data.values.kinds import column_kind, column_kinds, number_columns
+from foldwise.data.values.numbers import currency_of
+from foldwise.data.values.text import as_labels
+
+_LAYOUT = (
+    "member",
+    "sheet",
+    "separator",
+    "skip",
+    "header",
+    "columns",
+    "subheader",
+    "table",
+    "query",
+)
+
+
+class NewRows(NamedTuple):
+    """Both tables have a row for each of the input's, in order."""
+
+    original: pd.DataFrame
+    """The input's columns as they were written."""
+    frame: pd.DataFrame
+    notes: list[Note]
+    unread: list[int]
+    """The positions of rows whose fields could not be matched to the columns."""
+
+
+def reading_state(
+    file: ParsedFile, dataset: Dataset, cleaning: Cleaning, learnt: Sequence[State]
+) -> State:
+    """What `load_new` needs to know of the training file."""
+    ledger, parsed = file.ledger, sorted(present(cleaning.text_columns(()), file.raw.columns))
+    replaced = file.table.headings if dataset.columns else ()
+    return {
+        "layout": {key: getattr(dataset, key) for key in _LAYOUT},
+        "headings": dict(zip(file.raw, replaced, strict=False)),
+        "encoding": dataset.encoding,
+        "missing": list(dataset.missing),
+        "not_missing": list(dataset.not_missing),
+        "styles": ledger.context.conventions.styles,
+        "separator": file.table.how.get("separator"),
+        "conventions": sorted(ledger.context.conventions.adopted),
+        "target": dataset.target,
+        "labels": dataset.labels,
+        "kinds": column_kinds(file.raw),
+        "parsed": parsed,
+        "currencies": _currencies(file, parsed, cleaning),
+        "origins": {name: sorted(made) for name, made in ledger.origins.items()},
+        "learnt": list(learnt),
+    }
+
+
+def _currencies(file: ParsedFile, parsed: list[str], cleaning: Cleaning) -> dict[str, list[str]]:
+    """Those in which each column of numbers was written, or whose worth its rule gives."""
+    texts = {name: [example] for name, example in file.decorated.items()}
+    for name in (name for name in parsed if column_kind(file.raw[name]) == "text"):
+        # Bare numbers and dates, which may be millions, need no look from Python.
+        cells = pa.array(file.raw[name])
+        texts[name] = (
+            cells.filter(pc.match_substring_regex(cells, r"[^\d .,:/+-]")).unique().to_pylist()
+        )
+    for rule in cleaning.rules:
+        if isinstance(rule, ParseNumber) and rule.units:
+            for name in present(rule.columns, file.ledger.origins):
+                for source in file.ledger.origins[name] & texts.keys():
+                    texts[source] += [f"1 {unit}" for unit in rule.units]
+    found = {name: set(map(currency_of, own)) - {""} for name, own in texts.items()}
+    return {name: sorted(own) for name, own in found.items() if own}
+
+
+def load_new(
+    source: Path | pd.DataFrame,
+    cleaning: Cleaning,
+    state: State,
+    needed: Sequence[str],
+    limits: Limits,
+    stated: State | None = None,
+) -> NewRows:
+    """Read and clean rows to predict.
+
+    `needed` names the cleaned columns that the model reads. `stated` holds `dataset` keys.
+    """
+    stated = stated or {}
+    cleaning.admit(limits)
+    raw_needed = {raw for name in needed for raw in state["origins"][name]}
+    dataset = Dataset(**stated)
+    dataset = replace(
+        dataset,
+        missing=(*state["missing"], *dataset.missing),
+        not_missing=(*state.get("not_missing", ()), *dataset.not_missing),
+    )
+    if not isinstance(source, Path):
+        source = as_frame(source)
+        request = ReadRequest(dataset, limits, unique=unique_names(raw_needed, state["kinds"]))
+        table = renamed(read_frame(source, FRAME, request), state, raw_needed)
+        original = source
+    else:
+        table = read_new_file(partial(_read_path, source), state, raw_needed, limits, stated)
+        original = _as_written(table)
+    if lacking := lacking_from(table, raw_needed):
+        near = nearest(lacking[0], set(table.columns) - present(state["kinds"], table.columns))
+        fix = f"Did you mean '{near}'?" if near else "Add it, with empty cells if unknown."
+        raise InputError(
+            f"{table.name} has no column {listed(map(repr, lacking))}, which the model needs. {fix}"
+        )
+    frame, context = typed_like(table, state, dataset)
+    total = closing_total(table, frame)
+    # An empty column, such as a target that is yet to be filled in, gives no rule any grounds.
+    empty = [name for name in frame if name not in raw_needed and not frame[name].count()]
+    ledger = Ledger(frame.drop(columns=empty) if empty else frame, context)
+    ledger.clean(cleaning, state["learnt"])
+    fill_ticks(ledger, state.get("ticks", ()))
+    refuse_missing_codes(ledger, state, needed)
+
+    frame = ledger.frame
+    infinite = {
+        name: rows
+        for name, values in number_columns(frame).items()
+        if (rows := np.isinf(values)).any()
+    }
+    notes = [
+        *_cleaning_notes(ledger, raw_needed, {n: infinite[n] for n in needed if n in infinite}),
+        *encoding_notes(table),
+    ]
+    if total is not None:
+        notes.append(Note("total_row", np.array([total]), "this row looks like a total"))
+    # The gaps of a ragged row are no news, so it has this one note alone.
+    ragged = np.array(list(table.ragged), int)
+    for note in notes if table.ragged else ():
+        note.rows = np.setdiff1d(note.rows, ragged, assume_unique=True)
+    notes.append(Note("ragged_row", ragged, f"{RAGGED}, so it is not predicted"))
+    for name, rows in infinite.items():
+        frame[name] = frame[name].mask(rows)
+    for name in (name for name in state["labels"] if name in frame):
+        frame[name] = as_labels(frame[name]).astype("str")
+    index = pd.RangeIndex(1, len(frame) + 1, name="row")
+    return NewRows(original, frame.set_axis(index), notes, list(table.ragged))
+
+
+def _read_path(path: Path, request: ReadRequest) -> RawTable:
+    return read_file(locate(path, "FILE", request.dataset), request)
+
+
+def _cleaning_notes(
+    ledger: Ledger, raw_needed: set[str], infinite: dict[str, Flags]
+) -> Iterator[Note]:
+    for origins, bad in ledger.bad_cells:
+        if origins & raw_needed:
+            # With most of a column unread, predictions from its gaps would be worthless.
+            if 2 * len(bad.rows) > len(ledger.frame):
+                raise bad.error
+            template = "{columns} {problem}, so it is taken as a gap"
+            yield Note(
+                "unreadable_value", bad.rows, template, columns=bad.columns, problem=bad.problem
+            )
+    for name, rows in infinite.items():
+        template = "{column} is infinite, so it is taken as a gap"
+        yield Note("infinite_value", rows, template, column=name)
+    for entry in ledger.entries:
+        template = "cleaning would drop this row ({rule})"
+        yield Note("cleaning_would_drop", entry.dropped, template, rule=entry.rule)
+
+
+def _as_written(table: RawTable) -> pd.DataFrame:
+    columns = {
+        name: column if isinstance(column, np.ndarray) else pd.array(column, dtype="str")
+        for name, column in table.columns.items()
+    }
+    frame = pd.DataFrame(columns, copy=False)
+    if table.ragged:
+        width = frame.shape[1]
+        rows = [[*fields, *[None] * width][:width] for fields in table.ragged.values()]
+        frame.iloc[list(table.ragged)] = pd.DataFrame(rows, dtype="str")
+    return frame

@@ -1,0 +1,67 @@
+"""What a target column holds: its classes and the positive one, or the family that suits it."""
+
+from __future__ import annotations
+
+from foldwise.core.errors import InputError
+from foldwise.core.lazy import np, pd
+from foldwise.core.wording import listed
+from foldwise.data.cleaned import Cleaned
+from foldwise.data.dataset import Dataset
+from foldwise.data.values.kinds import column_kind
+
+_POSITIVE_WORDS = ("yes", "true", "1", "y")
+
+
+def default_model_name(data: Cleaned) -> str:
+    """The unpenalised model for the kind of target that the dataset has."""
+    dataset, column = data.dataset, data.frame[data.dataset.target]
+    if dataset.exposure is not None:
+        return "glm"
+    looks_so = column_kind(column) == "text" or has_two_values(column)
+    is_classes = looks_so if dataset.target_kind == "auto" else dataset.target_kind == "classes"
+    return "logistic" if is_classes else "ols"
+
+
+def suited_family(column: pd.Series) -> str:
+    """The usual family for values such as these."""
+    values = column.to_numpy()
+    if values.min() < 0:
+        return "gaussian"
+    if (values == np.floor(values)).all():
+        return "poisson"
+    return "gamma" if values.min() > 0 else "tweedie"
+
+
+def has_two_values(column: pd.Series) -> bool:
+    # The first rows settle it for nearly every column of numbers.
+    return bool(column.iloc[:100].nunique() <= 2 and column.nunique() == 2)
+
+
+def class_counts(column: pd.Series, dataset: Dataset) -> dict[str | float, int]:
+    """How many rows each class has. They are sorted, except that a positive class comes last."""
+    found = column.value_counts().sort_index()
+    values = found.index.tolist()
+    if column_kind(column) == "number" and all(value % 1 == 0 for value in values):
+        values = list(map(int, values))
+    counts = dict(zip(values, found.tolist(), strict=True))
+    if len(counts) == 2:
+        positive = _positive(counts, dataset)
+        counts[positive] = counts.pop(positive)
+    elif dataset.positive is not None:
+        raise InputError(
+            f"dataset.positive needs two classes, but '{column.name}' has {len(counts):,}. Remove "
+            "it, or merge classes with a `replace` rule."
+        )
+    return counts
+
+
+def _positive(counts: dict[str | float, int], dataset: Dataset) -> str | float:
+    wanted = _POSITIVE_WORDS if dataset.positive is None else (dataset.positive.casefold(),)
+    named = [value for value in counts if str(value) == dataset.positive]
+    named += [value for word in wanted for value in counts if str(value).casefold() == word]
+    if not named and dataset.positive is not None:
+        raise InputError(
+            f"dataset.positive={dataset.positive} is not a class of '{dataset.target}'. Choose "
+            f"from: {listed(counts)}."
+        )
+    return named[0] if named else min(reversed(counts), key=counts.__getitem__)

@@ -1,0 +1,135 @@
+"""Reading a file in the format that its first bytes show. Nothing is ever unpacked to disk."""
+
+from __future__ import annotations
+
+import io
+import re
+import zipfile
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from importlib import import_module
+from pathlib import PurePosixPath
+from typing import IO
+
+from foldwise.data.formats.delimited import read_delimited
+from foldwise.data.formats.json_records import read_json
+from foldwise.data.formats.parquet import read_parquet, read_parquet_parts
+from foldwise.data.formats.raw_table import Opener, RawTable, ReadRequest
+from foldwise.data.formats.statistical import read_arff, read_labelled
+from foldwise.data.formats.workbook import read_workbook
+from foldwise.data.formats.workbook_xml import column_number
+from foldwise.data.sources.files import (
+    ZIP_START,
+    File,
+    check_openable,
+    failing_clearly,
+    first_bytes,
+)
+
+_COMPRESSED = {rb"\x1f\x8b": "gzip", rb"BZh\d1AY&SY": "bz2", rb"\xfd7zXZ": "lzma"}
+
+_FORMATS = {
+    "workbook": re.escape(ZIP_START) + rb"|\xd0\xcf\x11\xe0",
+    "parquet": rb"PAR1\x15",
+    "sqlite": rb"SQLite format 3\0",
+    "dta": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01",
+    "sav": rb"\$FL[23]@",
+    "sas7bdat": rb"\0{12}\xc2\xea\x81\x60",
+    "xport": rb"HEADER RECORD\*{7}LIB",
+    "arff": rb"(?i:(?:\xef\xbb\xbf)?(?:\s|%[^\r\n]*+)*+@relation\s)",
+    "json": rb"""(?:\xef\xbb\xbf)?\s*(?:\[\s*[{\[]|\{\s*"|\["[^"\n]*",)""",
+}
+"""How each format starts. Any other file is delimited text."""
+
+_BYTES_PER_CELL = 32
+_BEST_GZIP_RATIO = 1032
+
+
+def read_file(file: File, request: ReadRequest) -> RawTable:
+    """Read a table in whichever format its first bytes show."""
+    name = file.name
+    opened: Opener = file.open
+    with failing_clearly(name):
+        if file.path.is_dir():
+            return read_parquet_parts(file.path, request)
+        size = file.size()
+        if file.member is not None:
+            request.admit(size, name)
+        start = first_bytes(opened)
+        for magic, module in _COMPRESSED.items():
+            if re.match(magic, start):
+                opened = partial(_decompressed, opened, module)
+                if module != "gzip" or size * _BEST_GZIP_RATIO > request.limits.unpacked_bytes:
+                    _admit_stream(opened, name, request)
+        start = first_bytes(opened)
+        if start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+            start = start.decode("utf-16", "replace").encode()
+        form = next((form for form, magic in _FORMATS.items() if re.match(magic, start)), None)
+        table = (
+            _read_whole(form, file, opened, request)
+            if form
+            else read_delimited(opened, size, name, request)
+        )
+    return table.recording(member=file.member) if file.member else table
+
+
+def _read_whole(form: str, file: File, opened: Opener, request: ReadRequest) -> RawTable:
+    """Read a format whose library needs all of the file at hand."""
+    name = file.name
+    if form == "sqlite":
+        from foldwise.data.formats.sqlite import read_sqlite
+
+        if opened == file.open and file.member is None:
+            return read_sqlite(file.path, name, request)
+        return read_sqlite(_content(opened).getvalue(), name, request)
+    content = _content(opened)
+    if form == "workbook" and first_bytes(opened).startswith(ZIP_START):
+        _admit_workbook(content, name, request)
+    readers = {
+        "workbook": read_workbook,
+        "parquet": read_parquet,
+        "json": read_json,
+        "arff": read_arff,
+    }
+    if form in readers:
+        return readers[form](content, name, request)
+    names = (PurePosixPath(name).stem, "formats") if form == "sas7bdat" else ()
+    catalog = next(filter(None, (file.sibling(f"{stem}.sas7bcat") for stem in names)), None)
+    return read_labelled(form, content, name, request, _content(catalog.open) if catalog else None)
+
+
+def _content(opened: Opener) -> io.BytesIO:
+    with opened() as stream:
+        return io.BytesIO(stream.read())
+
+
+@contextmanager
+def _decompressed(opened: Opener, module: str) -> Iterator[IO[bytes]]:
+    with opened() as packed, import_module(module).open(packed) as stream:
+        yield stream
+
+
+def _admit_stream(opened: Opener, name: str, request: ReadRequest) -> None:
+    """These formats declare no size that can be trusted, so count the bytes and keep none."""
+    with opened() as stream:
+        while stream.read(1 << 22):
+            request.admit(stream.tell(), name)
+
+
+def _admit_workbook(content: IO[bytes], name: str, request: ReadRequest) -> None:
+    with zipfile.ZipFile(content) as archive:
+        check_openable(archive, name)
+        request.admit(sum(info.file_size for info in archive.infolist()), name)
+        # This also holds each part to its declared size, which the workbook's reader does not.
+        if any(info.header_offset < 0 for info in archive.infolist()) or archive.testzip():
+            raise zipfile.BadZipFile("a part fails its checksum")
+        # A sheet is loaded as a full rectangle, so one stray cell far away can fill the memory.
+        for member in archive.namelist():
+            with archive.open(member) as part:
+                corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', part.read(4096))
+            if corner:
+                width = column_number(corner[1])
+                request.admit(width * int(corner[2]) * _BYTES_PER_CELL, name)
+    content.seek(0)

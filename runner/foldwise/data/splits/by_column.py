@@ -1,0 +1,150 @@
+"""Splits that follow a column."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+from typing import Annotated
+
+from foldwise.config.settings import Between, Count, FoldCount
+from foldwise.core.arrays import Integers, Rows
+from foldwise.core.columns import resolve
+from foldwise.core.errors import InputError
+from foldwise.core.folds import Fold, k_folds
+from foldwise.core.lazy import np, pd
+from foldwise.core.wording import counted
+from foldwise.data.cleaned import Cleaned
+from foldwise.data.splits.base import Folding, Split, Stratifiable, all_rows, at_random, fold_count
+from foldwise.data.splits.strata import stratified_group_folds
+
+_MOST_STRATIFIED_GROUPS = 2000
+
+
+def column_ranks(data: Cleaned, name: str, as_time: bool = False) -> tuple[Integers, pd.Index]:
+    """Each row's position among the sorted values of `split.column`, and those values."""
+    [column] = resolve([name], list(data.frame.columns), "split.column")
+    values = data.instants.get(column, data.frame[column])
+    if (gaps := values.index[values.isna()]).size:
+        raise InputError(
+            f"split.column '{column}' has {counted(gaps.size, 'gap')}, first in row {gaps[0]}. "
+            "Fill or drop them with a cleaning rule."
+        )
+    if as_time and values.dtype.kind not in "iufM":
+        raise InputError(
+            f"split.column '{column}' holds text such as '{values.iloc[0]}', which has no order "
+            "in time. Make it a date or a number with a cleaning rule."
+        )
+    ranks, distinct = pd.factorize(values, sort=True)
+    return ranks, distinct
+
+
+class ByColumn(Split):
+    column: str
+    """The column that decides each row's fold. It is not a feature unless `features` names it."""
+
+    @property
+    def reserved(self) -> tuple[str, ...]:
+        return (self.column,)
+
+
+class Grouped(ByColumn, Stratifiable):
+    """K-fold that keeps each group's rows on one side."""
+
+    name = "group"
+    folds: FoldCount = 5
+    """How many folds."""
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        return self.reserved
+
+    def folds_of(self, data: Cleaned, seed: int) -> Folding:
+        groups, _ = column_ranks(data, self.column)
+        divide = partial(self._divide, groups, self.strata(data), seed)
+        return Folding(divide(all_rows(data), self.folds, False), divide, groups)
+
+    def _divide(
+        self,
+        groups: Integers,
+        strata: Integers | None,
+        seed: int,
+        rows: Rows,
+        count: int,
+        inner: bool = True,
+    ) -> list[Fold]:
+        present = np.unique(groups[rows])
+        count = fold_count(
+            count, len(present), f"{counted(len(present), 'group')} in '{self.column}'", inner
+        )
+        # Chance alone balances very many groups, and scikit-learn's search over them is slow.
+        are_few = len(present) <= _MOST_STRATIFIED_GROUPS
+        if (
+            strata is not None
+            and are_few
+            and (folds := stratified_group_folds(rows, strata, groups, count, seed))
+        ):
+            return folds
+        dealt = k_folds(present, count, seed)
+        return [Fold(rows[np.isin(groups[rows], fold.test)], rows) for fold in dealt]
+
+
+class Timed(ByColumn):
+    """An expanding window: each fold is tested on later times than it is trained on."""
+
+    name = "time"
+    is_ordered = True
+    folds: Count = 5
+    """How many test periods follow the first training period."""
+    gap: Annotated[int, Between(0)] = 0
+    """How many distinct times are left out between the training rows and the test rows."""
+
+    def folds_of(self, data: Cleaned, seed: int) -> Folding:
+        times, distinct = column_ranks(data, self.column, as_time=True)
+        divide = partial(self._divide, times)
+        # Errors close in time are alike, so the standard error works on runs of times.
+        runs = times // math.isqrt(len(distinct))
+        return Folding(divide(all_rows(data), self.folds, False), divide, runs)
+
+    def _divide(self, times: Integers, rows: Rows, count: int, inner: bool = True) -> list[Fold]:
+        present, rank = np.unique(times[rows], return_inverse=True)
+        have = f"{counted(len(present), 'distinct time')} in '{self.column}'"
+        count = fold_count(count, len(present) - 1, have, inner)
+        while inner and count > 2 and _first_period(len(present), count) <= self.gap:
+            count -= 1
+        span, first = len(present) // (count + 1), _first_period(len(present), count)
+        if first <= self.gap:
+            where = "an inner fold" if inner else "the first fold"
+            raise InputError(
+                f"split.gap={self.gap} leaves nothing to train on: {where} has only "
+                f"{counted(first, 'earlier time')} in '{self.column}'. Lower it or the folds."
+            )
+        folds = []
+        for start in range(first, len(present), span):
+            is_test = (rank >= start) & (rank < start + span)
+            folds.append(Fold(rows[is_test], rows[is_test | (rank < start - self.gap)]))
+        return folds
+
+
+def _first_period(times: int, folds: int) -> int:
+    """How many of the distinct times come before the first test period."""
+    return times - folds * (times // (folds + 1))
+
+
+class Labelled(ByColumn):
+    """A column holds each row's fold. The labels `train` and `test` make a holdout."""
+
+    name = "column"
+
+    def folds_of(self, data: Cleaned, seed: int) -> Folding:
+        rows = all_rows(data)
+        codes, labels = column_ranks(data, self.column)
+        words = np.array([str(label).strip().casefold() for label in labels])
+        if set(words) == {"train", "test"}:
+            return at_random([Fold(rows[(words == "test")[codes]], rows)], seed, data.strata)
+        if len(labels) < 2 or "train" in words:
+            raise InputError(
+                f"split.column '{self.column}' holds {', '.join(words[:5])}. It needs two or more "
+                "fold labels, or exactly the labels train and test."
+            )
+        tests = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+        return at_random([Fold(test, rows) for test in tests], seed, data.strata)

@@ -1,0 +1,62 @@
+"""A holdout at one moment in time."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+
+from foldwise.config.settings import Share
+from foldwise.core.arrays import Integers, Rows
+from foldwise.core.errors import InputError
+from foldwise.core.folds import Fold
+from foldwise.core.lazy import np, pd
+from foldwise.data.cleaned import Cleaned
+from foldwise.data.splits.base import Folding, all_rows
+from foldwise.data.splits.by_column import ByColumn, column_ranks
+
+
+class Cutoff(ByColumn):
+    """Train on all that happened before one moment, and test on all that followed."""
+
+    name = "cutoff"
+    is_ordered = True
+    column: str = "timestamp"
+    """The time of each row. It is not a feature unless `features` names it."""
+    at: float | str | None = None
+    """The first time to test on: a number or a date. By default, `test_size` decides it."""
+    test_size: Share = 0.2
+    """The share of the rows to test on, as nearly as equal times allow."""
+
+    def folds_of(self, data: Cleaned, seed: int) -> Folding:
+        times, distinct = column_ranks(data, self.column, as_time=True)
+        rows, inner = all_rows(data), partial(self._latest, times)
+        if self.at is None:
+            folds = inner(rows)
+        elif 0 < (first := distinct.searchsorted(self._moment(distinct))) < len(distinct):
+            folds = [Fold(rows[times >= first], rows)]
+        else:
+            raise InputError(
+                f"split.at={self.at} leaves no rows on one side, since '{self.column}' runs from "
+                f"{distinct[0]} to {distinct[-1]}. Choose a time between those."
+            )
+        return Folding(folds, inner, times // math.isqrt(len(distinct)))
+
+    def _latest(self, times: Integers, rows: Rows, count: int = 1) -> list[Fold]:
+        """Hold out the latest of these rows. One fold, whatever `count`."""
+        own = times[rows]
+        first = max(np.quantile(own, 1 - self.test_size, method="higher"), own.min() + 1)
+        if first > own.max():
+            raise InputError(
+                f"split=cutoff needs more distinct times in '{self.column}'. Use split=kfold."
+            )
+        return [Fold(rows[own >= first], rows)]
+
+    def _moment(self, times: pd.Index) -> float | pd.Timestamp:
+        """`at`, in the terms of the column. Beside a date, numbers are seconds since 1970."""
+        holds_dates = isinstance(times, pd.DatetimeIndex)
+        if not holds_dates and not isinstance(self.at, str):
+            return self.at
+        moment = pd.to_datetime(str(self.at), format="ISO8601", utc=True, errors="coerce")
+        if pd.isna(moment):
+            raise InputError(f"split.at={self.at} is not a date. Write it as 2020-12-31.")
+        return moment.tz_convert(times.tz) if holds_dates else moment.timestamp()

@@ -1,0 +1,120 @@
+"""A leaderboard over any finished runs."""
+
+from __future__ import annotations
+
+import logging
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from foldwise.config.documents import flattened
+from foldwise.core.errors import InputError
+from foldwise.execution.comparison.leaderboard import Contender, leaderboard
+from foldwise.execution.comparison.run_list import stored_folders
+from foldwise.execution.provenance import provenance
+from foldwise.execution.runs import RunResult, end_run
+from foldwise.metrics.base import metric_named
+from foldwise.store.files import claim_folder
+from foldwise.store.folder import Contents, Folder, write_manifest
+
+log = logging.getLogger(__name__)
+
+_NOT_SETTINGS = (
+    "question",
+    "tags",
+    "note",
+    "jobs",
+    "fail_fast",
+    "data_dir",
+    "launcher",
+    "output",
+    "limits",
+)
+
+
+def compare(
+    paths: Sequence[str | Path], output: Path | None, metric: str | None, command: str
+) -> Path:
+    """The new folder is laid out like a sweep, with copies of the tables, so it stands alone."""
+    origins = {
+        run.path.resolve(): (run, origin)
+        for path in paths
+        for held in _folders(Path(path))
+        for run, origin in _runs(held)
+    }
+    runs, folders = [run for run, _ in origins.values()], [origin for _, origin in origins.values()]
+    if len(runs) < 2:
+        raise InputError("A comparison needs two or more finished runs. Name another folder.")
+    for run in runs:
+        run.verify()
+    if metric is not None:
+        metric_named(metric, "--rank-by")
+    folder = claim_folder(output, Path("outputs") / "compare", "-o")
+    entries = []
+    for number, (run, settings) in enumerate(zip(runs, _differences(runs), strict=True)):
+        copy = folder / str(number)
+        copy.mkdir()
+        for name in "config.yaml", *(f"{table}.csv" for table in run.table_names):
+            shutil.copyfile(run.path / name, copy / name)
+        write_manifest(copy, run.manifest | {"files": {}})  # The model is not copied.
+        entries.append(Contender(copy, settings))
+    ranked, facts = leaderboard(entries, metric, with_fits=True)
+    board = dict(ranked.tables["leaderboard"])
+    board["folder"] = [folders[number] for number in board["run"]]
+    contents = Contents.of_tables({**ranked.tables, "leaderboard": board})
+    contents |= Contents.of_messages(ranked)
+    rows = all(run.config["output"]["report_rows"] for run in runs)
+    question = f"Which of these {len(runs):,} runs predicts best?"
+    config = {"question": question, "output": {"rank_by": metric, "report_rows": rows}}
+    manifest = {"kind": "comparison", **provenance("comparison", command), "config": config}
+    end_run(folder, manifest, RunResult(contents, facts), report=True)
+    return folder
+
+
+def _folders(path: Path) -> Iterator[Folder]:
+    """The folder itself if foldwise wrote it, or else the finished runs and sweeps under it."""
+    if (path.expanduser() / "manifest.json").exists():
+        yield Folder(path)
+        return
+    for folder in stored_folders(path.expanduser()):
+        if folder.kind in ("run", "sweep") and folder.status == "complete":
+            yield folder
+        elif folder.kind in ("run", "sweep"):
+            log.warning("%s is left out, since its status is '%s'.", folder.path, folder.status)
+
+
+def _runs(folder: Folder) -> Iterator[tuple[Folder, str]]:
+    """Each finished run, and where its model lies: a comparison holds only copies of the tables."""
+    folder.require("run", "sweep", "comparison")
+    if folder.kind == "run":
+        yield folder, str(folder.path)
+        return
+    for row in sorted(folder.arrow("leaderboard").to_pylist(), key=lambda row: row["run"]):
+        if row["status"] == "complete":
+            run = folder.run(row["run"])
+            yield run, row["folder"] if folder.kind == "comparison" else str(run.path)
+
+
+def _differences(runs: list[Folder]) -> list[dict[str, str | None]]:
+    """Per run, its value of each setting that differs among the runs that have it."""
+    configs = [
+        {
+            key.removesuffix(".name"): _spelt(value)
+            for key, value in flattened(run.config).items()
+            if key.partition(".")[0] not in _NOT_SETTINGS and key != "dataset.id"
+        }
+        | {"data": " ".join(str(file["sha256"])[:8] for file in run.manifest["data"])}
+        for run in runs
+    ]
+    keys = dict.fromkeys(key for config in configs for key in config)
+    differing = [key for key in keys if len({c[key] for c in configs if key in c}) > 1]
+    return [{key: config.get(key) for key in differing} for config in configs]
+
+
+def _spelt(value: object) -> str:
+    """A setting as it might be typed, without its empty parts."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{k}: {_spelt(v)}" for k, v in value.items() if v is not None) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_spelt, value))}]"
+    return "null" if value is None else str(value).lower() if type(value) is bool else str(value)

@@ -1,0 +1,216 @@
+"""Ranking finished runs, and saying which of them cannot be told apart."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from foldwise.core.arrays import Arrays, Floats
+from foldwise.core.errors import InputError
+from foldwise.core.lazy import np, pa
+from foldwise.core.memo import Memo
+from foldwise.core.messages import Finding
+from foldwise.core.results import Output, State, Table
+from foldwise.execution.comparison.specifications import specifications
+from foldwise.metrics.base import Metric, metric_named
+from foldwise.metrics.ties import RowScores, paired_tests, row_losses
+from foldwise.store.folder import Folder
+from foldwise.targets.base import Target
+from foldwise.targets.number import Number
+
+_FIT_STATISTICS = ("aic", "bic", "f_statistic", "adj_r2", "within_r2", "pseudo_r2")
+_Row = dict[str, Any]
+"""One line of the leaderboard, by column."""
+
+
+class Contender(NamedTuple):
+    path: Path
+    settings: Mapping[str, str | None]
+    """What sets this run apart from the others."""
+
+
+@dataclass
+class _Candidate:
+    """The runs that differ in their seed alone."""
+
+    paths: list[Path] = field(default_factory=list)
+    rows: list[_Row] = field(default_factory=list)
+
+
+def leaderboard(
+    entries: list[Contender], rank_by: str | None, with_fits: bool = False
+) -> tuple[Output, State]:
+    """The tables and findings on some runs, and the manifest's `metrics` and `failed_jobs`."""
+    rows = [_row(number, entry, with_fits) for number, entry in enumerate(entries)]
+    names = list(dict.fromkeys(name for row in rows for name in row.get("metrics", ())))
+    names = names or [metric.name for metric in Number().metrics]
+    shared = (name for name in names if all(name in row.get("metrics", names) for row in rows))
+    ranking = metric_named(rank_by or next(shared, names[0]))
+    metric = ranking.name
+    candidates: dict[tuple[str, int], _Candidate] = {}
+    copies: Counter[tuple[str, str | None]] = Counter()
+    for entry, row in zip(entries, rows, strict=True):
+        if row.get(metric) is not None:
+            others = [item for item in entry.settings.items() if item[0] != "seed"]
+            # Two addresses can look alike once their query values are hidden.
+            alike, seed = repr((others, row.pop("hashes"))), entry.settings.get("seed")
+            copies[alike, seed] += 1  # A seed that was run again is no further replicate.
+            candidate = candidates.setdefault((alike, copies[alike, seed]), _Candidate())
+            candidate.paths.append(entry.path)
+            candidate.rows.append(row)
+    replicated = any(len(candidate.rows) > 1 for candidate in candidates.values())
+    memo = Memo(budget=64 << 20, most=2000)
+
+    def scored(candidate: _Candidate) -> RowScores:
+        return memo.get(id(candidate), lambda: _row_scores(candidate, ranking))
+
+    groups: dict[bytes, list[_Candidate]] = {}
+    for candidate in candidates.values():
+        groups.setdefault(scored(candidate).test_set, []).append(candidate)
+    for number, group in enumerate(sorted(groups.values(), key=len, reverse=True), start=1):
+        group.sort(key=lambda candidate: ranking.loss(_mean(candidate, metric)))
+        p_values, least = paired_tests(scored(group[0]), map(scored, group[1:]))
+        for rank, (candidate, p_value) in enumerate(zip(group, [1.0, *p_values], strict=True), 1):
+            values = [row[metric] for row in candidate.rows]
+            for row in candidate.rows:
+                row.update(rank=rank, tied_with_best=p_value >= least, p_value=p_value)
+                if len(groups) > 1:
+                    row["group"] = number
+                if replicated:
+                    spread = np.std(values, ddof=1) if len(values) > 1 else None
+                    row |= {
+                        "seeds": len(values),
+                        f"mean_{metric}": np.mean(values),
+                        f"sd_{metric}": spread,
+                    }
+    rows.sort(
+        key=lambda row: ("rank" not in row, row.get("group", 0), row.get("rank", 0), row["run"])
+    )
+    failed = sum(row["status"] != "complete" for row in rows)
+    findings = _findings(rows, list(groups.values()), metric, failed)
+    facts = {"metrics": list(dict.fromkeys([metric, *names])), "failed_jobs": failed}
+    columns = list(dict.fromkeys([*names, metric]))
+    complete = {row["run"]: entries[row["run"]].path for row in rows if row["status"] == "complete"}
+    tables = {"leaderboard": _table(rows, entries, columns, metric)}
+    return Output(tables | specifications(complete, metric), findings), facts
+
+
+def _row(number: int, entry: Contender, with_fits: bool) -> _Row:
+    row: _Row = {"run": number, "status": "skipped", **entry.settings}
+    with suppress(InputError):
+        run = Folder(entry.path)
+        row |= {"status": run.status, "error": run.manifest.get("error")}
+    if row["status"] == "complete":
+        row["hashes"] = [file["sha256"] for file in run.manifest["data"]]
+        row["metrics"] = run.metric_names
+        metrics = run.arrow("metrics").to_pylist()
+        tests = (m for m in metrics if (m["predictor"], m["part"]) == ("model", "test"))
+        row |= {m["metric"]: m["value"] for m in tests}
+        if not any(name in row for name in run.metric_names):
+            with_fits = True  # There is no test score, so the training rows are all there is.
+            trained = (m for m in metrics if (m["predictor"], m["part"]) == ("model", "train"))
+            row |= {f"train_{m['metric']}": m["value"] for m in trained}
+        if with_fits and "fit" in run.table_names:
+            fit = {line["statistic"]: line["value"] for line in run.arrow("fit").to_pylist()}
+            row |= {name: fit[name] for name in _FIT_STATISTICS if name in fit}
+            target, scale = run.config["dataset"]["target"], run.manifest["fitted_scale"]
+            measure = Target.restore(run.manifest["target"]).likelihood_measure
+            row["fitted_to"] = repr((target, scale, measure, fit.get("rows")))
+    return row
+
+
+def _row_scores(candidate: _Candidate, metric: Metric) -> RowScores:
+    """Each row's loss is averaged over the repeats and seeds that tested it."""
+    rows = np.empty(0, np.int64)
+    sums: Floats = np.empty(0)
+    counts: Floats = np.empty(0)
+    labels: Arrays = {}
+    # A run at a time, so that memory does not grow with the seeds.
+    for run in map(Folder, candidate.paths):
+        target = Target.restore(run.manifest["target"])
+        stored = run.arrow("predictions", ["row", "actual", "weight", "cluster", *target.columns])
+        table = {name: stored[name].to_numpy() for name in stored.column_names}
+        predictions = target.read(table)
+        losses = row_losses(target.metric(metric.name, "output.rank_by"), predictions)
+        rows, first, units = np.unique(
+            np.append(rows, table["row"]), return_index=True, return_inverse=True
+        )
+        sums = np.bincount(units, np.append(sums, losses)).astype(np.float64)
+        counts = np.bincount(units, np.append(counts, np.ones(len(losses)))).astype(np.float64)
+        new = {n: table[n] for n in table.keys() & {"weight", "cluster"}}
+        new["actual"] = predictions.actual
+        labels = {name: np.append(labels.get(name, v[:0]), v)[first] for name, v in new.items()}
+    test_set, weights = sha256(rows.tobytes() + labels["actual"].tobytes()), labels.get("weight")
+    # A deviance of one power cannot be set against that of another.
+    test_set.update(repr(vars(target.metric(metric.name, "output.rank_by"))).encode())
+    if weights is not None:
+        # Weights that were given on another scale differ in their last digits.
+        test_set.update((weights / weights.mean()).astype(np.float32).tobytes())
+    clusters, train_rows = labels.get("cluster"), run.manifest["train_rows"]
+    return RowScores(rows, sums / counts, clusters, train_rows, test_set.digest(), weights)
+
+
+def _mean(candidate: _Candidate, metric: str) -> float:
+    return float(sum(row[metric] for row in candidate.rows) / len(candidate.rows))
+
+
+def _table(rows: list[_Row], entries: list[Contender], metrics: list[str], metric: str) -> Table:
+    keys = list(dict.fromkeys(key for entry in entries for key in entry.settings))
+    present = {key for row in rows for key in row}
+    extras = ["group", "seeds", f"mean_{metric}", f"sd_{metric}"]
+    extras += [f"train_{metric}", "train_r2", *_FIT_STATISTICS]
+    names = ["rank", "run", "status", *keys, *metrics, *(n for n in extras if n in present)]
+    table = {name: [row.get(name) for row in rows] for name in names}
+    table |= {key: _typed(table[key]) for key in keys}
+    kinds = {"p_value": "float64", "tied_with_best": "bool", "error": "string"}
+    return table | {name: pa.array([row.get(name) for row in rows], kinds[name]) for name in kinds}
+
+
+def _typed(values: list[str | None]) -> pa.Array:
+    """A setting's values as numbers, if they all are."""
+    texts = pa.array(values, "string")
+    for kind in "int64", "float64":
+        with suppress(ValueError):
+            return texts.cast(kind)
+    return texts
+
+
+def _findings(
+    rows: list[_Row], groups: list[list[_Candidate]], metric: str, failed: int
+) -> list[Finding]:
+    findings = []
+    if failed:
+        template = "{failed} of {jobs} jobs did not complete. The error column says why."
+        findings.append(Finding("failed_jobs", template, failed=failed, jobs=len(rows)))
+    if unranked := sum(row["status"] == "complete" and "rank" not in row for row in rows):
+        template = (
+            "{runs:run} without a test {metric} cannot be ranked. Set output.rank_by to a metric "
+            "that all the runs have; one with split=none has no test score at all."
+        )
+        findings.append(Finding("unranked", template, runs=unranked, metric=metric))
+    if len(groups) > 1:
+        template = (
+            "These runs were scored on {groups} different sets of rows, target values, weights or "
+            "losses, so each group is ranked by itself, the largest first. To compare them all, "
+            "give them the same data, cleaning, weights and test rows."
+        )
+        findings.append(Finding("not_comparable", template, groups=len(groups)))
+    if len({row["fitted_to"] for row in rows if "fitted_to" in row}) > 1:
+        template = (
+            "These fits differ in their rows, their weights, the target or its scale, or in taking "
+            "it as counts or as continuous, so their AIC, BIC, F and adjusted R² cannot be "
+            "compared. Go by test scores."
+        )
+        findings.append(Finding("not_comparable", template))
+    if (most := max(map(len, groups), default=0)) > 2:
+        template = (
+            "The top score is the best of {runs} on the same test rows, so it is optimistic. For "
+            "an honest score of tuned settings, use search=grid or search=tpe."
+        )
+        findings.append(Finding("optimistic_best", template, runs=most))
+    return findings

@@ -1,0 +1,136 @@
+"""The one evaluation loop: fit the whole procedure on each training set, and predict."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+from foldwise.core.arrays import (
+    Arrays,
+    Floats,
+    Rows,
+    concatenated,
+    labelled,
+    weights_of,
+    with_label,
+)
+from foldwise.core.context import Context
+from foldwise.core.folds import Fold
+from foldwise.core.lazy import np
+from foldwise.data.splits.base import Folding
+from foldwise.execution.experiment import Experiment
+from foldwise.execution.scheduling import run_folds_and_saved_model
+from foldwise.execution.search.base import Tuned
+from foldwise.metrics.base import Predictions, score_table
+from foldwise.task import Evaluation, FittedPipeline, Recipe, Task, finite_prediction
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    """The saved model, and all that the folds showed of the procedure that made it."""
+
+    tuned: Tuned
+    fitted: FittedPipeline
+    evaluation: Evaluation
+    train_scores: Floats | None
+    """The saved model and its baseline on their own rows: predictors by metrics."""
+    fold_train_scores: Floats | None
+    """The same for each fold's model."""
+    fold_settings: list[Arrays]
+    """What the search chose in each fold."""
+
+
+def evaluate(
+    task: Task[Recipe], experiment: Experiment, folding: Folding, context: Context
+) -> CrossValidation:
+    """Test the experiment's procedure on each fold, and fit the model that is to be saved."""
+    folds = folding.folds
+    # With a single holdout, the model that was tested is the one that is saved.
+    is_holdout = len(folds) == 1
+    train = folds[0].train if is_holdout else np.arange(len(task.actual))
+    closed_form = None
+    if experiment.split.name == "loo" and len(folds) > 1 and experiment.search.name == "none":
+        closed_form = task.leave_one_out(experiment.recipe, context)
+    results, (tuned, fitted) = run_folds_and_saved_model(
+        _fit_and_test,
+        task,
+        experiment,
+        [] if closed_form or is_holdout else folds,
+        partial(_fit, task, experiment, train),
+        task.parallel_inside(experiment.recipe),
+        context,
+    )
+    train_scores = _train_scores(task, fitted, train)
+    if is_holdout:
+        results = [_test(task, tuned, fitted, folds[0]) | train_scores]
+
+    def by_fold(name: str) -> list[Arrays]:
+        return [with_label(name, result) for result in results]
+
+    for result in results:
+        context.restore_work(result)
+    no_rows = {name: np.empty(0) for name in task.target.columns}
+    predictions, baseline = closed_form or (
+        concatenated(by_fold(name) or [no_rows]) for name in ("prediction", "baseline")
+    )
+    rows = np.concatenate([np.empty(0, np.intp), *(fold.test for fold in folds)])
+    evaluation = Evaluation(
+        folds,
+        rows,
+        predictions,
+        baseline,
+        by_fold("diagnostics"),
+        train,
+        bool(tuned.values),
+        weights_of(task.weights, rows),
+        None if folding.clusters is None else folding.clusters[rows],
+        experiment.split.is_ordered,
+    )
+    fold_scores = [result["train_scores"] for result in results if "train_scores" in result]
+    return CrossValidation(
+        tuned,
+        fitted,
+        evaluation,
+        train_scores.get("train_scores"),
+        np.array(fold_scores) if fold_scores else None,
+        by_fold("setting"),
+    )
+
+
+def _fit(
+    task: Task[Recipe], experiment: Experiment, rows: Rows, context: Context
+) -> tuple[Tuned, FittedPipeline]:
+    context = replace(context, refits=experiment.search.name != "none")
+    tuned = experiment.search.tune(task, experiment, rows, context)
+    # A resumed search may choose other values, for which this fit's checkpoints do not hold.
+    context = replace(context, inputs=context.inputs + repr(tuned.values))
+    return tuned, task.fit(tuned.recipe, rows, context)
+
+
+def _fit_and_test(task: Task[Recipe], item: tuple[Experiment, Fold, Context]) -> Arrays:
+    experiment, fold, context = item
+    context, train = replace(context, work={}), fold.train
+    tuned, fitted = _fit(task, experiment, train, context)
+    result = _test(task, tuned, fitted, fold) | context.stored_work()
+    # A training score per left-out row would cost n² and say nothing new.
+    return result if experiment.split.name == "loo" else result | _train_scores(task, fitted, train)
+
+
+def _test(task: Task[Recipe], tuned: Tuned, fitted: FittedPipeline, fold: Fold) -> Arrays:
+    """All that one fold gives, as flat arrays that can be checkpointed or sent back by a worker."""
+    return (
+        labelled("prediction", finite_prediction(fitted, fold.test))
+        | labelled("baseline", task.baseline(fold.train, fold.test))
+        | labelled("diagnostics", fitted.fold_diagnostics(fold.test))
+        | labelled("setting", {key: np.array(str(value)) for key, value in tuned.values.items()})
+    )
+
+
+def _train_scores(task: Task[Recipe], fitted: FittedPipeline, train: Rows) -> Arrays:
+    if not task.scores_train:
+        return {}
+    actual, metrics = task.actual[train], task.target.metrics
+    predictors = finite_prediction(fitted, train), task.baseline(train, train)
+    weights = weights_of(task.weights, train)
+    scores = [score_table(metrics, Predictions(actual, p, weights=weights)) for p in predictors]
+    return {"train_scores": np.concatenate(scores)}

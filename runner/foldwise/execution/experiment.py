@@ -1,0 +1,158 @@
+"""The whole config of one run, typed."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import fields
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, ClassVar
+
+from foldwise.config.building import dump
+from foldwise.config.documents import Document
+from foldwise.config.limits import Limits
+from foldwise.config.settings import Between, Columns, Count, Settings
+from foldwise.core.errors import InputError
+from foldwise.core.machine import available_cores
+from foldwise.core.wording import listed
+from foldwise.data.cleaning.base import Cleaning
+from foldwise.data.dataset import Dataset
+from foldwise.data.sources.urls import redacted
+from foldwise.data.splits.base import Split
+from foldwise.execution.launchers.base import Launcher
+from foldwise.execution.search.base import Search
+from foldwise.metrics.base import metric_named
+from foldwise.ratings.recipe import ClicksRecipe, RatingsRecipe
+from foldwise.tabular.recipe import TabularRecipe
+from foldwise.task import Model, Recipe
+
+RECIPES: dict[str, type[Recipe]] = {
+    kind.task: kind for kind in (TabularRecipe, RatingsRecipe, ClicksRecipe)
+}
+"""By task. Of those that suit a dataset, the model's own is taken, or else the first."""
+
+
+def recipe_type(dataset: Dataset) -> type[Recipe]:
+    """The recipe of the task that a dataset poses."""
+    return next(kind for kind in RECIPES.values() if kind.suits(dataset))
+
+
+class OutputSettings(Settings):
+    """Where results go, and what they include."""
+
+    dir: str | None = None
+    """A new or empty folder. By default, a new one under `outputs/<experiment>/`."""
+    report: bool = True
+    """Whether to draw report.html."""
+    report_rows: bool = True
+    """Whether the report may show individual rows."""
+    report_levels: Columns = ()
+    """The text columns whose levels a report without rows may name, since they are not people."""
+    rank_by: str | None = None
+    """The test metric that orders a leaderboard. By default, the target's main metric."""
+
+    def check(self, key: str) -> None:
+        if self.rank_by is not None:
+            metric_named(self.rank_by, f"{key}.rank_by")
+
+
+class DataSections(Settings):
+    """The part of a config that finds, reads and cleans the data."""
+
+    question: str = ""
+    """What the experiment is to answer. It heads the report."""
+    tags: tuple[str, ...] = ()
+    """Words to find the run by, with `foldwise runs --tag`."""
+    note: str = ""
+    """Anything to remember about this run. `foldwise runs` shows it."""
+    data_dir: str | None = None
+    """Where named datasets lie and downloads go: `$FOLDWISE_DATA`, else your cache folder."""
+    dataset: Dataset = Dataset()
+    cleaning: Cleaning = Cleaning()
+
+    @property
+    def data_folder(self) -> Path:
+        from platformdirs import user_cache_path
+
+        return Path(self.data_dir or os.environ.get("FOLDWISE_DATA") or user_cache_path("foldwise"))
+
+    def check(self, key: str) -> None:
+        for tag in self.tags:
+            if "," in tag:
+                raise InputError(f"A tag cannot hold a comma. For several, write tags=[{tag}].")
+
+    def document(self) -> Document:
+        """The config as it is stored: resolved, runnable as it stands, and free of credentials."""
+        document: Document = dump(self)
+        document["output"]["dir"] = None
+        document["data_dir"] = str(self.data_folder.absolute())
+        dataset = document["dataset"]
+        for holder, key in (dataset, "path"), (dataset, "test_path"), (dataset["source"], "url"):
+            if holder and holder[key]:
+                holder[key] = redacted(holder[key])
+        return document
+
+
+class DataConfig(DataSections):
+    """The config of a command that reads data and fits nothing. It needs no target."""
+
+    output: OutputSettings = OutputSettings()
+    limits: Limits = Limits()
+
+
+class Experiment(DataSections):
+    """One run."""
+
+    seed: Annotated[int, Between(0, 2**32 - 1)] = 0
+    """The seed of every random choice."""
+    jobs: Count | None = None
+    """How many cores to use; all of them by default. Results do not depend on it."""
+    fail_fast: bool = False
+    """Whether a sweep stops at its first failed job."""
+    split: Split
+    model: Model
+    parts: ClassVar[Sequence[type[Settings]]] = tuple(RECIPES.values())
+    search: Search
+    launcher: Launcher
+    output: OutputSettings = OutputSettings()
+    limits: Limits = Limits()
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        """The sections that this experiment's task reads."""
+        kind = RECIPES[self.model.task]
+        if not kind.suits(self.dataset):
+            kind = recipe_type(self.dataset)
+        return kind(**{key.name: getattr(self, key.name) for key in fields(kind)})
+
+    @property
+    def cores(self) -> int:
+        return self.jobs or available_cores()
+
+    def check(self, key: str) -> None:
+        super().check(key)
+        if self.dataset.target is None and self.dataset.user is None:
+            raise InputError("dataset.target is missing. Set it to the column to predict.")
+        if self.model.task != (task := self.recipe.task):
+            suited = sorted(name for name, model in Model.options().items() if model.task == task)
+            raise InputError(
+                f"model={self.model.name} is for {self.model.task} tasks, but this is a {task} "
+                "task (dataset.user and dataset.item make a ratings task, or without a target a "
+                "clicks task). Choose from: "
+                f"{listed(suited, most=30)}."
+            )
+        for section in self._other_tasks_sections():
+            value = getattr(self, section)
+            if value != getattr(Experiment, section) and getattr(value, "name", "") != "none":
+                raise InputError(f"'{section}' does not apply to a {task} task. Remove it.")
+        self.recipe.check(key)
+        self.search.check_space(self)
+
+    def document(self) -> Document:
+        unread = self._other_tasks_sections()
+        return {key: value for key, value in super().document().items() if key not in unread}
+
+    def _other_tasks_sections(self) -> list[str]:
+        sections = {key.name: None for kind in RECIPES.values() for key in fields(kind)}
+        return [section for section in sections if not hasattr(self.recipe, section)]

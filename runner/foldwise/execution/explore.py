@@ -1,0 +1,43 @@
+"""A folder that describes a table, with no model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from foldwise.config.building import key_types
+from foldwise.config.documents import to_yaml
+from foldwise.config.overrides import parse_override
+from foldwise.core.errors import InputError
+from foldwise.data.load import load_data
+from foldwise.data.profile import profile
+from foldwise.execution.experiment import DataConfig
+from foldwise.execution.provenance import provenance
+from foldwise.execution.runs import RunResult, end_run
+from foldwise.execution.study import compose_data
+from foldwise.store.files import claim_folder, write_file
+from foldwise.store.folder import Contents
+
+
+def explore(file: str, arguments: Sequence[str], command: str) -> Path:
+    """`file` is the data, or an experiment file whose data and cleaning are to be described."""
+    sections = key_types(DataConfig)
+    for key in (parse_override(argument).key for argument in arguments):
+        if key.partition(".")[0] not in sections:
+            raise InputError(
+                f"explore fits nothing, so {key} does not apply. Set only: {', '.join(sections)}."
+            )
+    if Path(file).suffix.lower() in (".yaml", ".yml"):
+        name, config = compose_data(file, arguments)
+    else:
+        name, config = compose_data(None, [f"dataset.path={file}", *arguments])
+    data = load_data(config.dataset, config.cleaning, config.data_folder, config.limits, only=())
+    contents = Contents.of_tables({**data.output.tables, **profile(data)})
+
+    document, wanted = config.document(), config.output.dir
+    folder = claim_folder(Path(wanted) if wanted else None, Path("outputs") / name)
+    write_file(folder / "config.yaml", to_yaml(document))
+    manifest = {"kind": "exploration", **provenance(name, command), "config": document}
+    finished = RunResult(contents | Contents.of_messages(data.output), {"data": data.files})
+    end_run(folder, manifest, finished, config.output.report)
+    return folder

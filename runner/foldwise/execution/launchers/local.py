@@ -1,0 +1,111 @@
+"""The cores of this machine."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Generator, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, wait
+from typing import cast
+
+from foldwise.core.context import Cluster
+from foldwise.execution.launchers.base import Launcher, R, S, T, WorkerDiedError, Workers
+
+_STACK_BYTES = 16 << 20
+"""A new thread has far less than the main one on some systems."""
+
+
+class Local(Launcher):
+    """Threads for one run, and processes for a sweep."""
+
+    name = "local"
+
+    def start(self, cores: int) -> AbstractContextManager[Workers]:
+        return nullcontext(_Processes(cores))
+
+
+@dataclass
+class _Processes:
+    """A pipe to each process, so that a death costs one job. An executor would lose them all."""
+
+    count: int
+    cluster: Cluster | None = None
+
+    def run_jobs(
+        self, function: Callable[[S, T], R], shared: S, items: Sequence[T]
+    ) -> Generator[tuple[int, R | WorkerDiedError]]:
+        # A fork inherits the data and the imports, but only Linux makes it safe.
+        get_context = multiprocessing.get_context
+        system = get_context("fork") if sys.platform == "linux" else get_context("spawn")
+        waiting = iter(range(len(items)))
+        processes: dict[Connection, multiprocessing.process.BaseProcess] = {}
+        busy: dict[Connection, int] = {}
+
+        def assign(pipe: Connection | None = None) -> None:
+            if (position := next(waiting, None)) is None:
+                return
+            if pipe is None:
+                pipe, far_end = system.Pipe()
+                process = system.Process(target=_serve, args=(far_end, function, shared, items))
+                process.start()
+                far_end.close()
+                processes[pipe] = process
+            busy[pipe] = position
+            with suppress(OSError):  # A death shows when the answer is read.
+                pipe.send(position)
+
+        try:
+            for _ in range(self.count):
+                assign()
+            while busy:
+                pipe = cast(Connection, wait(list(busy))[0])
+                position = busy.pop(pipe)
+                try:
+                    result = pipe.recv()
+                    assign(pipe)
+                except (EOFError, OSError):
+                    processes[pipe].join()
+                    result = _death(processes.pop(pipe).exitcode or 0)
+                    assign()
+                yield position, result
+        finally:
+            for process in processes.values():
+                process.kill()
+                process.join()
+
+
+def _death(code: int) -> WorkerDiedError:
+    cause = f"signal {-code}" if code < 0 else f"exit status {code}"
+    return WorkerDiedError(
+        f"The worker process died ({cause}). If it ran out of memory, lower 'jobs' and resume."
+    )
+
+
+def _serve(pipe: Connection, function: Callable[[S, T], R], shared: S, items: Sequence[T]) -> None:
+    """Do the jobs that come down the pipe, and die with the parent."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def work() -> None:
+        try:
+            while True:
+                pipe.send(function(shared, items[pipe.recv()]))
+        except (EOFError, BrokenPipeError):
+            pass
+        except Exception:
+            traceback.print_exc()
+        finally:
+            os._exit(1)
+
+    # GNU OpenMP keeps a pool of threads for each calling thread. The forked thread would wait for
+    # ever on its parent's pool, which did not come along, so the work goes to a new one.
+    threading.stack_size(_STACK_BYTES)
+    threading.Thread(target=work).start()
+    if parent := multiprocessing.parent_process():
+        parent.join()
+    os._exit(1)

@@ -1,0 +1,88 @@
+"""Finishing a run or sweep that was interrupted."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from foldwise.config.building import build
+from foldwise.config.documents import Document, read_document
+from foldwise.config.limits import Limits
+from foldwise.core.context import Context
+from foldwise.core.errors import InputError
+from foldwise.core.lazy import pd
+from foldwise.execution.experiment import Experiment
+from foldwise.execution.launch import finish_run, working_on
+from foldwise.execution.replay.stored import CHANGEABLE, changed_data, stored_jobs
+from foldwise.execution.study_data import StudyData
+from foldwise.execution.sweeps import Sweep
+from foldwise.store.folder import Folder
+from foldwise.version import __version__
+
+
+def resume(
+    path: str | Path, arguments: Sequence[str], trust: bool, frame: pd.DataFrame | None = None
+) -> Path:
+    folder = Folder(path)
+    if _is_finished(folder):
+        return folder.path
+    if (began := folder.manifest["versions"].get("foldwise")) != __version__:
+        raise InputError(
+            f"foldwise {began} began {path}, and this is {__version__}, whose results may differ. "
+            f"Finish it with {began}, or start a new run."
+        )
+    data = StudyData(jobs := stored_jobs(folder, arguments, trust), frame)
+    if folder.kind == "run":
+        _check_unedited(folder)
+    else:
+        _check_jobs_unedited(folder, len(jobs))
+    with working_on(folder.path) as checkpoint:
+        # Another process may have finished it between the first look and the lock.
+        if _is_finished(folder := Folder(path)):
+            return folder.path
+        manifest = {key: value for key, value in folder.manifest.items() if key != "error"}
+        manifest["status"] = "running"
+        if changes := changed_data(manifest["data"], data.files()):
+            raise InputError(
+                f"The data has changed since {path} was started: {changes[0]}. Restore it, point "
+                "dataset.path at the original, or start a new run."
+            )
+        if folder.kind == "sweep":
+            Sweep(data).finish(folder.path, manifest)
+        else:
+            context = Context(checkpoints=checkpoint)
+            finish_run(folder.path, manifest, data.workspace(0), jobs[0].experiment, context)
+    return folder.path
+
+
+def _check_unedited(run: Folder) -> None:
+    """Finished pieces would be mixed with those of other settings."""
+    written = read_document(run.path / "config.yaml", Limits())
+    if build(Experiment, written) != build(Experiment, run.config):
+        raise InputError(
+            f"{run.path / 'config.yaml'} has been edited since the run started. Undo that, or run "
+            "it as a new experiment. For data that has moved, give dataset.path=."
+        )
+
+
+def _check_jobs_unedited(sweep: Folder, count: int) -> None:
+    """The settings that the jobs share, and each job's copy. `jobs.json` has a checksum."""
+    started = (n for n in range(count) if (sweep.path / str(n) / "manifest.json").exists())
+    for run in map(sweep.run, started):
+        _check_unedited(run)
+        if key := next(
+            (k for k in _unchangeable(sweep.config) if sweep.config[k] != run.config[k]), None
+        ):
+            raise InputError(
+                f"'{key}' in {sweep.path / 'manifest.json'} has been edited since the sweep "
+                "started. Undo that, or start a new sweep."
+            )
+
+
+def _unchangeable(config: Document) -> set[str]:
+    """The sections in which `resume` can have changed nothing."""
+    return config.keys() - {key.partition(".")[0] for key in CHANGEABLE}
+
+
+def _is_finished(folder: Folder) -> bool:
+    return folder.status == "complete" and not folder.manifest.get("failed_jobs")

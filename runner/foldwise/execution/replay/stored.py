@@ -1,0 +1,86 @@
+"""The jobs of a stored run or sweep, ready to be run again."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from foldwise.config.building import build
+from foldwise.config.documents import Document, merged, read_document
+from foldwise.config.limits import Limits
+from foldwise.config.overrides import as_document, parse_pairs
+from foldwise.config.paths import anchored
+from foldwise.core.errors import InputError
+from foldwise.core.results import State
+from foldwise.core.wording import listed
+from foldwise.data.sources.urls import is_url
+from foldwise.execution.experiment import Experiment
+from foldwise.execution.study import Job
+from foldwise.store.folder import Folder
+from foldwise.store.migrations import migrated_config
+
+CHANGEABLE = ("dataset.path", "dataset.test_path", "data_dir", "jobs", "fail_fast", "launcher")
+
+
+def stored_jobs(folder: Folder, arguments: Sequence[str] = (), trust: bool = False) -> list[Job]:
+    """Nothing is composed or interpolated, since the folder may come from someone else."""
+    changes = _changes(arguments)
+    if folder.kind == "run":
+        entries: list[State] = [
+            {"swept": {}, "config": read_document(folder.path / "config.yaml", Limits())}
+        ]
+    else:
+        try:
+            entries = json.loads(folder.read("jobs.json"))
+        except ValueError:
+            raise InputError(
+                f"{folder.path / 'jobs.json'} is damaged. Restore it from a copy."
+            ) from None
+    shared = folder.config if folder.kind == "sweep" else {}
+    documents = [migrated_config(shared | entry["config"]) for entry in entries]
+    moves = {
+        key: _moved(key, {document["dataset"][key] for document in documents}, given)
+        for key, given in changes.pop("dataset", {}).items()
+    }
+    jobs = []
+    for entry, document in zip(entries, documents, strict=True):
+        # Where it ran says nothing about where it may run now.
+        document["launcher"] = {"name": "local"}
+        paths = {key: now[document["dataset"][key]] for key, now in moves.items()}
+        experiment = build(Experiment, merged(document, changes | {"dataset": paths}))
+        if not trust and (code := experiment.search.outside_code(experiment)):
+            raise InputError(f"This run would import {code}. If you trust it, add --trust.")
+        jobs.append(Job(experiment, entry["swept"]))
+    return jobs
+
+
+def changed_data(stored: list[State], now: list[State]) -> list[str]:
+    """A line for each stored file whose content is not read now, in the part that it had."""
+    paths = {file["sha256"]: file["path"] for file in stored}
+    found = list(dict.fromkeys(file["sha256"] for file in now))
+    if lost := [sha256 for sha256 in paths if sha256 not in found]:
+        instead = ", ".join(sha256[:12] for sha256 in found)
+        return [f"{paths[s]} had sha256 {s[:12]}, but the data now has {instead}" for s in lost]
+    in_order = [sha256 for sha256 in found if sha256 in paths] == list(paths)
+    return [] if in_order else [f"{listed(paths.values())} have changed places"]
+
+
+def _moved(key: str, paths: set[str], given: str | None) -> dict[str, str | None]:
+    """Where each stored path is now. For several, `given` is the folder that they have moved to."""
+    if len(paths) < 2:
+        return dict.fromkeys(paths, given)
+    if not (given and Path(given).is_dir()):
+        raise InputError(f"This sweep reads several files. Set dataset.{key} to their folder.")
+    local = {path for path in paths if path and not is_url(path)}
+    former = os.path.commonpath([Path(path).parent for path in local]) if local else ""
+    return {p: str(given / Path(p).relative_to(former)) if p in local else p for p in paths}
+
+
+def _changes(arguments: Sequence[str]) -> Document:
+    pairs = parse_pairs(arguments)
+    for key, _ in pairs:
+        if key not in CHANGEABLE and not key.startswith("launcher."):
+            raise InputError(f"{key} would change the results. Set only: {', '.join(CHANGEABLE)}.")
+    return anchored(as_document(pairs, ["launcher"]), [Path.cwd()])

@@ -1,0 +1,152 @@
+"""One run: from a checked config to its folder."""
+
+from __future__ import annotations
+
+import time
+import traceback
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from foldwise.config.documents import to_yaml
+from foldwise.core.context import Context
+from foldwise.core.errors import FitError, FoldwiseError
+from foldwise.core.parallel import both, single_threaded_blas
+from foldwise.core.results import Output, State
+from foldwise.execution.evaluation import CrossValidation, evaluate
+from foldwise.execution.experiment import Experiment
+from foldwise.execution.scores.scoring import score
+from foldwise.execution.scores.time_order import TimeChecks
+from foldwise.execution.workspace import Workspace
+from foldwise.store.checkpoint import STORAGE_ERRORS
+from foldwise.store.files import write_file
+from foldwise.store.folder import Contents, Folder, write_manifest
+from foldwise.store.states import state_files
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """All that a run adds to its folder. It can be made on a machine that has no such folder."""
+
+    contents: Contents = field(default_factory=Contents)
+    manifest: State = field(default_factory=dict)
+    log: str = ""
+    error: FoldwiseError | None = None
+
+
+def begin_run(folder: Path, experiment: Experiment, manifest: State) -> State:
+    """Write the config, and give the manifest so far."""
+    config = experiment.document()
+    started = {"kind": "run", "status": "running", "task": experiment.recipe.task, **manifest}
+    started["config"] = config
+    write_file(folder / "config.yaml", to_yaml(config))
+    return started
+
+
+def compute(workspace: Workspace, experiment: Experiment, context: Context) -> RunResult:
+    """Do the run. A failure is part of the result, unless it is the disk that failed."""
+    try:
+        # A fit may silence a library's warnings. That must not outlast the run.
+        with single_threaded_blas(), warnings.catch_warnings():
+            return _computed(workspace, experiment, context)
+    except STORAGE_ERRORS:
+        raise
+    except FoldwiseError as error:
+        return RunResult(error=error)
+    except MemoryError:
+        return RunResult(error=FitError("Out of memory. Use fewer terms or rows, or set jobs=1."))
+    except Exception as error:
+        reason = f"The fit failed with {type(error).__name__}: {error} (run.log has the details)."
+        return RunResult(log=traceback.format_exc(), error=FitError(reason))
+
+
+def end_run(folder: Path, manifest: State, finished: RunResult, report: bool = False) -> None:
+    """Write the results. The manifest says that the run is complete only once all is there."""
+    finished.contents.write(folder)
+    status = (
+        {"status": "failed", "error": str(finished.error)}
+        if finished.error
+        else {"status": "complete"}
+    )
+    written = finished.contents.manifest
+    written["files"] |= manifest.get("files", {})
+    manifest = {**manifest, **finished.manifest, **written, **status}
+    lines = [*manifest.get("notes", ()), *finished.log.splitlines(), *status.values()]
+    with (folder / "run.log").open("a", encoding="utf-8") as file:
+        file.write("\n".join([manifest["started"], manifest["command"], *lines, ""]))
+    if report and not finished.error:
+        from foldwise.report.output.pages import write_report
+
+        write_report(Folder(folder, manifest))
+    write_manifest(folder, manifest)
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self.seconds: dict[str, float] = {}
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.seconds[name] = round(time.perf_counter() - started, 4)
+
+
+def _computed(workspace: Workspace, experiment: Experiment, context: Context) -> RunResult:
+    task, data, clock = workspace.task(experiment), workspace.data, Stopwatch()
+    plan, folding = workspace.plan(experiment), workspace.folding(experiment)
+    context = replace(
+        context,
+        seed=experiment.seed,
+        splitter=folding.inner,
+        groups=experiment.split.groups,
+        work={},
+    )
+    if context.jobs > 1 and experiment.jobs is None and task.is_tiny(experiment.recipe):
+        context = replace(context, jobs=1)
+    with clock.stage("fit"):
+        result = evaluate(task, experiment, folding, context)
+    evaluation = result.evaluation
+
+    def scores() -> tuple[Output, Contents]:
+        output = score(result, task, data, experiment.split)
+        return output, Contents.of_tables(output.tables)
+
+    def model() -> tuple[Output, Contents]:
+        output = result.tuned.output | _fold_settings(result)
+        output |= result.fitted.describe(evaluation, context)
+        files = state_files("model/model", result.fitted.state(evaluation))
+        files |= state_files("model/cleaning", data.state)
+        return output, Contents.of_tables(output.tables) | Contents(files)
+
+    with clock.stage("describe"):
+        (scored, score_files), (described, model_files) = both(scores, model, context.jobs)
+    with clock.stage("check"):
+        verdicts = TimeChecks(task, data, result, context).revised(
+            scored.findings, experiment.split
+        )
+        output = replace(scored, findings=verdicts) | described
+        messages = Contents.of_messages(data.output | output)
+        contents = workspace.contents | score_files | model_files | messages
+    manifest = {
+        "target": task.target.state(),
+        "metrics": [metric.name for metric in task.target.metrics],
+        "fitted_scale": experiment.recipe.fitted_scale(data.dataset),
+        "train_rows": evaluation.train_size,
+        "work": dict(sorted(context.work.items())),
+        "seconds": {"read": workspace.seconds, **clock.seconds},
+    }
+    lines = [f"{label}: {text}" for label, text in plan.items()]
+    lines += [f"finding: {finding.message}" for finding in output.findings]
+    return RunResult(contents, manifest, "\n".join(lines))
+
+
+def _fold_settings(result: CrossValidation) -> Output:
+    """What the search chose in each outer fold, which shows how stable its choice is."""
+    chosen = result.fold_settings
+    if not chosen or not chosen[0]:
+        return Output()
+    columns = {key: [str(settings[key]) for settings in chosen] for key in chosen[0]}
+    return Output({"fold_settings": {"fold": range(1, len(chosen) + 1), **columns}})

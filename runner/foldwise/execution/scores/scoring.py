@@ -1,0 +1,144 @@
+"""From an evaluation to the tables of scores, and the findings that follow from them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+from typing import NamedTuple
+
+from foldwise.core.arrays import Arrays, Floats, Integers, taken
+from foldwise.core.columns import resolve
+from foldwise.core.folds import Fold
+from foldwise.core.lazy import np, pa
+from foldwise.core.results import Output
+from foldwise.core.wording import shown
+from foldwise.data.cleaned import Cleaned
+from foldwise.data.splits.base import Split
+from foldwise.execution.evaluation import CrossValidation
+from foldwise.execution.scores.verdicts import (
+    collapsed,
+    follows_baseline,
+    no_gain,
+    overfit,
+    scores_as_baseline,
+)
+from foldwise.metrics.base import Metric, Predictions, score_table
+from foldwise.metrics.sampling import Sampling
+from foldwise.task import Evaluation, Recipe, Task
+
+_PREDICTORS = ("model", "baseline")
+_UNCERTAINTY = ("std_error", "lower", "upper")
+
+
+class _Scores(NamedTuple):
+    """Of the training rows or of the test rows. Each array ends with predictors by metrics."""
+
+    overall: Floats
+    uncertainty: Floats
+    """Begins with `_UNCERTAINTY`."""
+    by_fold: Floats | None
+
+
+def score(result: CrossValidation, task: Task[Recipe], data: Cleaned, split: Split) -> Output:
+    """metrics.csv, folds.csv and predictions.csv, with their findings."""
+    evaluation, metrics = result.evaluation, task.target.metrics
+    parts, verdicts, model = {}, [], result.tuned.recipe.model
+    if (train := result.train_scores) is not None:
+        unknown = np.full((len(_UNCERTAINTY), *train.shape), np.nan)
+        parts["train"] = _Scores(train, unknown, result.fold_train_scores)
+    if evaluation.folds:
+        actual, weights = task.actual[evaluation.rows], evaluation.weights
+        ours = Predictions(actual, evaluation.predictions, weights=weights)
+        theirs = Predictions(actual, evaluation.baseline, weights=weights, is_baseline=True)
+        sampling = evaluation.sampling()
+        test = parts["test"] = _test_scores(metrics, (ours, theirs), evaluation.folds, sampling)
+        has_collapsed = follows_baseline(ours, theirs, task.target.columns)
+        if not (model.is_baseline and has_collapsed):
+            verdicts += no_gain(metrics[0], ours, theirs, sampling)
+        if train is not None and not model.memorises:
+            (tested, baseline), std_error = test.overall[:, 0], test.uncertainty[0, 0, 0]
+            verdicts += overfit(metrics[0], train[0, 0], tested, std_error, baseline)
+    else:
+        has_collapsed = train is not None and scores_as_baseline(*train[:, 0])
+    if has_collapsed and not model.is_baseline:
+        verdicts.insert(0, collapsed())
+    by_fold = {name: part.by_fold for name, part in parts.items() if part.by_fold is not None}
+    overall = _tidy({name: part.overall for name, part in parts.items()}, metrics)
+    for at, column in enumerate(_UNCERTAINTY):
+        overall[column] = _flattened({name: part.uncertainty[at] for name, part in parts.items()})
+    count = len(evaluation.folds)
+    fold_column = np.repeat(np.arange(1, count + 1), len(_PREDICTORS) * len(by_fold) * len(metrics))
+    tables = {
+        "metrics": overall,
+        "folds": {"fold": fold_column} | _tidy(by_fold, metrics, count),
+        "predictions": _predictions(evaluation, task, data, split),
+    }
+    undefined = [
+        metric.why_undefined(task.actual)
+        for position, metric in enumerate(metrics)
+        if any(np.isnan(part.overall[0, position]) for part in parts.values())
+    ]
+    return Output(
+        tables, [*filter(None, undefined), *verdicts], _summary(metrics[0], parts.get("test"))
+    )
+
+
+def _summary(metric: Metric, test: _Scores | None) -> dict[str, str]:
+    if test is None or np.isnan(test.uncertainty[0, 0, 0]):
+        return {}
+    value, lower, upper = map(shown, [test.overall[0, 0], *test.uncertainty[1:, 0, 0]])
+    return {"Test score": f"{metric.label} {value}, with a 95% interval of {lower} to {upper}"}
+
+
+def _test_scores(
+    metrics: list[Metric], predictors: Sequence[Predictions], folds: list[Fold], sampling: Sampling
+) -> _Scores:
+    def grouped(starts: Integers) -> Floats:
+        # One group is what they are already, and what they have worked out is needed again.
+        groups = (replace(p, starts=starts) if len(starts) > 1 else p for p in predictors)
+        return np.stack([score_table(metrics, own) for own in groups], 1)
+
+    fold_starts = np.cumsum([0, *(len(fold.test) for fold in folds[:-1])])
+    repeat_starts = fold_starts[np.unique([fold.repeat for fold in folds], return_index=True)[1]]
+    overall = grouped(repeat_starts).mean(axis=0)
+    with np.errstate(all="ignore"):
+        found = [[sampling.uncertainty(m.influence(p)) for m in metrics] for p in predictors]
+    uncertainty = np.where(np.isnan(overall), np.nan, np.moveaxis(np.array(found), -1, 0))
+    least, greatest = np.transpose([metric.bounds for metric in metrics])
+    uncertainty[1:] = np.clip(overall + uncertainty[1:], least, greatest)
+    return _Scores(overall, uncertainty, grouped(fold_starts))
+
+
+def _flattened(parts: dict[str, Floats]) -> Floats:
+    """Scores in the order of the tables: by any fold, then predictor, part and metric."""
+    return np.stack(list(parts.values()), axis=-2).ravel() if parts else np.empty(0)
+
+
+def _tidy(parts: dict[str, Floats], metrics: list[Metric], fold_count: int = 1) -> Arrays:
+    labels = list(product(_PREDICTORS, parts, [metric.name for metric in metrics]))
+    columns = {
+        name: pa.array([label[position] for label in labels] * fold_count, "string")
+        for position, name in enumerate(("predictor", "part", "metric"))
+    }
+    return columns | {"value": _flattened(parts)}
+
+
+def _predictions(evaluation: Evaluation, task: Task[Recipe], data: Cleaned, split: Split) -> Arrays:
+    """In file order, repeat by repeat."""
+    dataset, sizes = data.dataset, np.array([len(fold.test) for fold in evaluation.folds], np.intp)
+    fold_numbers = np.repeat(np.arange(1, len(sizes) + 1), sizes)
+    repeat = np.array([0, *(fold.repeat for fold in evaluation.folds)])[fold_numbers]
+    order = np.argsort(repeat * len(task.actual) + evaluation.rows, kind="stable")
+    rows = evaluation.rows[order]
+    table = {"row": data.frame.index.to_numpy()[rows], "fold": fold_numbers[order]}
+    table |= task.target.table(
+        task.actual[rows], taken(evaluation.predictions, order), taken(evaluation.baseline, order)
+    )
+    optional = {"weight": evaluation.weights, "cluster": evaluation.clusters}
+    table |= {name: values[order] for name, values in optional.items() if values is not None}
+    labels = {"user": dataset.user, "item": dataset.item}
+    if split.is_ordered and dataset.user is None:
+        [labels["time"]] = resolve(split.reserved, data.frame.columns, "split.column")
+    labels["id" if dataset.id in {*table, *labels, *optional} else str(dataset.id)] = dataset.id
+    return table | {name: data.frame[c].array.take(rows) for name, c in labels.items() if c}

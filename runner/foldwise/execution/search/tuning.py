@@ -1,0 +1,233 @@
+"""The trial loop that every search shares."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Collection, Generator, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from itertools import count
+
+from foldwise.config.building import FrozenMap
+from foldwise.config.settings import Count, FoldCount, Positive
+from foldwise.core.arrays import Arrays, Rows, concatenated, weights_of
+from foldwise.core.context import Context
+from foldwise.core.errors import FitError, FoldwiseError, InputError
+from foldwise.core.folds import Fold
+from foldwise.core.lazy import np, pa
+from foldwise.core.messages import Finding
+from foldwise.core.parallel import in_threads, with_progress
+from foldwise.core.results import Output
+from foldwise.core.wording import counted, shown
+from foldwise.execution.search.base import Search, Tunable, Tuned
+from foldwise.execution.search.space import Space, Value, accepts, read_space, with_values
+from foldwise.metrics.base import Metric, Predictions, metric_named, score_table
+from foldwise.targets.base import Target
+from foldwise.task import Recipe, Task, finite_prediction
+
+_FIRST_FOLDS = 2
+_PRUNING_MARGIN = 0.15
+
+
+@dataclass(frozen=True)
+class Trial:
+    values: dict[str, Value]
+    status: str
+    """`complete`, `pruned` or `failed`."""
+    score: float
+    """Over the inner folds together. NaN unless the trial is complete."""
+    loss: float
+    """The score, turned so that lower is better."""
+    first_loss: float
+    """The loss on the first folds, by which later trials are pruned."""
+    reason: str
+    is_bad_input: bool
+
+
+Proposals = Generator[dict[str, Value], Trial, None]
+"""Yields the values to try, and is sent how they did."""
+
+
+class Tuning(Search):
+    space: Mapping[str, Value] = FrozenMap({})
+    """What to tune, laid out like the config: a list, `range(1,9)`, `interval(0,1)` or
+    `tag(log, interval(1e-4,10))` per setting. By default, the model's own space."""
+    trials: Count | None = None
+    """How many settings to try on each training set: 30, or the whole grid, or with a time limit
+    as many as it allows."""
+    time_limit: Positive | None = None
+    """Seconds after which no new trial starts on a training set."""
+    folds: FoldCount = 5
+    """How many inner folds score a trial."""
+    prune: bool = True
+    """Whether to drop a trial that scores 15% worse than the best on the first two folds."""
+    metric: str | None = None
+    """What to optimise. By default, the target's main metric."""
+
+    def check(self, key: str) -> None:
+        if self.metric is not None:
+            metric_named(self.metric, f"{key}.metric")
+
+    def proposals(self, space: Space, seed: int) -> Proposals:
+        raise NotImplementedError
+
+    def planned(self, space: Space) -> int | None:
+        """How many trials there are to be, unless only the clock limits them."""
+        return self.trials or (None if self.time_limit else 30)
+
+    def check_space(self, experiment: Tunable) -> None:
+        self._space(experiment)
+
+    def check_target(self, target: Target) -> None:
+        target.metric(self.metric, "search.metric")
+
+    def keys(self, experiment: Tunable) -> Collection[str]:
+        return self._space(experiment).keys()
+
+    def variants(self, experiment: Tunable) -> Iterator[tuple[str, Recipe]]:
+        for key, dimension in self._space(experiment).items():
+            for value in dimension.grid(2):
+                yield key, with_values(experiment.recipe, {key: value})
+
+    def fits(self, experiment: Tunable) -> int:
+        return (self.planned(self._space(experiment)) or 1) * self.folds
+
+    def tune(self, task: Task[Recipe], experiment: Tunable, rows: Rows, context: Context) -> Tuned:
+        recipe, space = experiment.recipe, self._space(experiment)
+        metric = task.target.metric(self.metric, "search.metric")
+        objective = _Objective(task, recipe, metric, context.inner_folds(rows, self.folds))
+        replayed = context.replayed("trials")
+        planned = replayed or self.planned(space)
+        limit = None if replayed else self.time_limit
+        proposals = self.proposals(space, context.seed)
+        trials: list[Trial] = []
+        best: Trial | None = None
+        seconds = 0.0
+        numbers = range(planned) if planned else count()
+        for number in with_progress(numbers, f"{context.path}trial", planned):
+            started = time.monotonic()
+            values = proposals.send(trials[-1]) if trials else next(proposals)
+            spelt = repr(values)  # An estimator may tell 1 from 1.0, which are equal.
+            trial = next((known for known in trials[-200:] if repr(known.values) == spelt), None)
+            if trial is None:
+                bar = np.inf
+                if best and self.prune:
+                    bar = best.first_loss + _PRUNING_MARGIN * abs(best.first_loss)
+                # Another version of Optuna may propose other values for the same trial.
+                inner = context.within(f"trial {number}", repr((values, bar)))
+                result = inner.checkpointed(objective.attempt, values, bar, inner)
+                trial = _trial(values, result, metric)
+                started = min(started, time.monotonic() - float(result["seconds"]))
+            trials.append(trial)
+            if trial.status == "complete" and (best is None or trial.loss < best.loss):
+                best = trial
+            seconds += time.monotonic() - started
+            if limit and seconds >= limit:
+                break
+        if self.time_limit:
+            context.record("trials", len(trials))
+        if best is None:
+            kind = InputError if all(trial.is_bad_input for trial in trials) else FitError
+            raise kind(f"Every trial of the search failed. The first: {trials[0].reason}")
+        output = _described(trials, best, space, recipe, metric)
+        return Tuned(with_values(recipe, best.values), best.values, output)
+
+    def _space(self, experiment: Tunable) -> Space:
+        return _cached_space(self.space, experiment.recipe, experiment.limits)
+
+
+_cached_space = cache(read_space)
+
+
+@dataclass(frozen=True)
+class _Objective:
+    """Scores settings on the inner folds of one training set."""
+
+    task: Task[Recipe]
+    recipe: Recipe
+    metric: Metric
+    folds: list[Fold]
+
+    def attempt(self, values: dict[str, Value], bar: float, context: Context) -> Arrays:
+        """One trial, as arrays for a checkpoint. It stops if its first loss is above `bar`."""
+
+        def predict(number: int) -> Arrays:
+            fold, inner = self.folds[number], context.within(f"fold {number + 1}").local()
+            fitted = self.task.fit(with_values(self.recipe, values), fold.train, inner)
+            return finite_prediction(fitted, fold.test)
+
+        started, numbers = time.monotonic(), range(len(self.folds))
+        failure: FoldwiseError | None = None
+        scores = []
+        try:
+            predictions = list(in_threads(predict, numbers[:_FIRST_FOLDS], context.jobs))
+            scores.append(self._pooled_score(predictions))
+            if len(numbers) <= _FIRST_FOLDS or self.metric.loss(scores[0]) <= bar:
+                predictions += in_threads(predict, numbers[_FIRST_FOLDS:], context.jobs)
+                scores.append(self._pooled_score(predictions))
+        except FoldwiseError as error:
+            failure = error
+        return {
+            "scores": np.array(scores),
+            "reason": np.array(str(failure or "")),
+            "is_bad_input": np.array(isinstance(failure, InputError)),
+            "seconds": np.array(time.monotonic() - started),
+        }
+
+    def _pooled_score(self, predictions: list[Arrays]) -> float:
+        rows = np.concatenate([fold.test for fold in self.folds[: len(predictions)]])
+        actual, weights = self.task.actual[rows], weights_of(self.task.weights, rows)
+        pooled = Predictions(actual, concatenated(predictions), weights=weights)
+        if np.isnan(score := score_table([self.metric], pooled).item()):
+            raise InputError(
+                f"search.metric={self.metric.name} is undefined on these rows. Name another metric."
+            )
+        return float(score)
+
+
+def _trial(values: dict[str, Value], result: Arrays, metric: Metric) -> Trial:
+    scores, reason = result["scores"].tolist(), str(result["reason"])
+    status = "failed" if reason else "complete" if len(scores) == 2 else "pruned"
+    first, whole = [*scores, np.nan, np.nan][:2]
+    losses = metric.loss(whole), metric.loss(first)
+    return Trial(values, status, whole, *losses, reason, bool(result["is_bad_input"]))
+
+
+def _described(
+    trials: list[Trial], best: Trial, space: Space, recipe: Recipe, metric: Metric
+) -> Output:
+    table: dict[str, object] = {
+        "trial": range(len(trials)),
+        "status": [trial.status for trial in trials],
+        metric.name: np.array([trial.score for trial in trials]),
+    }
+    for key in space:
+        values = [trial.values[key] for trial in trials]
+        table[key] = (
+            values if all(type(v) in (int, float) for v in values) else list(map(str, values))
+        )
+    first = next(number for number, trial in enumerate(trials) if trial is best)
+    table["chosen"] = [number == first for number in range(len(trials))]
+    table["error"] = pa.array([trial.reason or None for trial in trials], "string")
+    findings = [
+        Finding(
+            "search_edge",
+            "The best {key}, {value}, is at the edge of its range, so a better value may lie "
+            "beyond. Widen search.space.{key}.",
+            key=key,
+            value=value,
+        )
+        for key, value in best.values.items()
+        if (past := space[key].beyond(value)) is not None and accepts(recipe, key, past)
+    ]
+    chosen = ", ".join(f"{key}={_as_typed(value)}" for key, value in best.values.items())
+    failed = sum(trial.status == "failed" for trial in trials)
+    tried = counted(len(trials), "trial") + (f" ({failed} failed)" if failed else "")
+    score = f"its inner {metric.label} of {shown(best.score)} is optimistic"
+    summary = f"{chosen}, the best of {tried}; {score}"
+    ranges = {"setting": list(space), "range": list(map(str, space.values()))}
+    return Output({"trials": table, "search_space": ranges}, findings, {"Search": summary})
+
+
+def _as_typed(value: Value) -> str:
+    return shown(value) if isinstance(value, float) else str(value)

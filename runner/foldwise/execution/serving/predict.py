@@ -1,0 +1,202 @@
+"""Predictions for new rows from a stored run, of any task."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from foldwise.config.building import build
+from foldwise.config.limits import Limits
+from foldwise.config.overrides import as_document, parse_pairs
+from foldwise.core.arrays import Arrays
+from foldwise.core.columns import present
+from foldwise.core.errors import InputError
+from foldwise.core.lazy import np, pd
+from foldwise.core.messages import Note, note_column
+from foldwise.core.parallel import single_threaded_blas
+from foldwise.core.wording import suggestion
+from foldwise.data.cleaning.base import Cleaning
+from foldwise.data.dataset import Dataset
+from foldwise.data.loading.new_rows import NewRows, load_new
+from foldwise.data.loading.one_row import OneRowLoader
+from foldwise.execution.experiment import RECIPES
+from foldwise.metrics.base import Predictions, score_table
+from foldwise.store.folder import Folder
+from foldwise.targets.base import Target
+from foldwise.task import SavedModel
+
+INTERVALS = ("auto", "exact", "conformal")
+_READING = tuple(
+    f"dataset.{key}"
+    for key in (
+        "member", "sheet", "encoding", "separator", "skip", "header", "columns", "subheader",
+        "decimal", "day_first", "missing", "not_missing", "table", "query",
+    )
+)  # fmt: skip
+
+
+class Predicted(NamedTuple):
+    table: pd.DataFrame
+    """The input's columns, the prediction's, then `note`. `attrs` holds any scores."""
+    notes: list[Note]
+
+
+class Predictor:
+    """A run's saved pipeline, or that of a sweep's best run, loaded once for many predictions."""
+
+    def __init__(self, folder: Folder, trust: bool = False, interval: str = "auto") -> None:
+        run = predicting_run(folder)
+        self._source = {"run": str(run.path)} if run is not folder else {}
+        self._model = _with_interval(saved_model(run, trust), interval)
+        # The stored config is built as it stands: nothing in it is composed or interpolated.
+        self._cleaning = build(Cleaning, run.config.get("cleaning"), "cleaning")
+        self._limits = build(Limits, run.config.get("limits"), "limits")
+        self._state, self._weight = run.state("cleaning"), run.config["dataset"]["weight"]
+        self._one_row = OneRowLoader(self._cleaning, self._state, self._model.columns, self._limits)
+        self.target = Target.restore(run.manifest["target"])
+
+    @property
+    def file_columns(self) -> list[str]:
+        """The training file's columns, less the target."""
+        return [name for name in self._state["kinds"] if name != self._state["target"]]
+
+    @property
+    def raw_columns(self) -> list[str]:
+        """Those of the training file's columns that a prediction needs."""
+        needed = {raw for name in self._model.columns for raw in self._state["origins"][name]}
+        return [name for name in self._state["kinds"] if name in needed]
+
+    def predict(
+        self, source: Path | pd.DataFrame, level: float = 0.95, arguments: Sequence[str] = ()
+    ) -> Predicted:
+        """The prediction for each row. `arguments` say how to read a file."""
+        if not 0 < level < 1:
+            raise InputError(f"The level, {level:g}, must be above 0 and below 1, such as 0.9.")
+        new = self._read(source, arguments)
+        with single_threaded_blas():
+            columns, model_notes = self._model.predict(new.frame, level)
+        if new.unread:
+            is_read = ~np.isin(np.arange(len(new.frame)), new.unread)
+            columns = {name: pd.Series(v).where(is_read).to_numpy() for name, v in columns.items()}
+            for note in model_notes:
+                note.leave_out(new.unread)
+        notes = [note for note in (*new.notes, *model_notes) if len(note.rows)]
+        added = {**columns, "note": note_column(notes, len(new.frame))}
+        if "predicted" in columns:
+            added["predicted"] = self.target.decode(columns["predicted"])
+        result = pd.DataFrame(added, copy=False)
+        result.index = new.original.index
+        table = pd.concat([_moved_aside(new.original, added), result], axis=1)
+        table.attrs = self._scores(new.frame, columns) | self._source
+        return Predicted(table, notes)
+
+    def contributions(
+        self, source: Path | pd.DataFrame, arguments: Sequence[str] = ()
+    ) -> pd.DataFrame:
+        """What each feature adds to each row's prediction."""
+        from foldwise.tabular.explain.rows import explained_rows
+        from foldwise.tabular.saved import SavedTabular
+
+        if not isinstance(self._model, SavedTabular):
+            raise InputError(
+                "A run on users and items explains one pair at a time. Give --user and --item in "
+                "place of a file."
+            )
+        new = self._read(source, arguments)
+        with single_threaded_blas():
+            return explained_rows(self._model, new.frame, new.unread)
+
+    def _read(self, source: Path | pd.DataFrame, arguments: Sequence[str]) -> NewRows:
+        if isinstance(source, pd.DataFrame) and len(source) == 1 and not arguments:
+            return self._one_row.load(source)
+        needed, stated = self._model.columns, _stated(arguments)
+        return load_new(source, self._cleaning, self._state, needed, self._limits, stated)
+
+    def _scores(self, frame: pd.DataFrame, columns: Arrays) -> dict[str, object]:
+        """The metrics and any intervals' `coverage`, over the `rows` that came with a target."""
+        target, name = self.target, self._state["target"]
+        if name not in frame or not set(target.columns) <= columns.keys():
+            return {}
+        actual, weights = target.encode(frame[name]), None
+        is_known = ~np.isnan(actual + columns["predicted"])
+        if (exposure := target.exposures(frame)) is not None:
+            is_known &= exposure > 0
+        for weight in present([self._weight], frame.columns) if self._weight else ():
+            is_known &= (frame[weight] > 0).to_numpy()
+            weights = frame[weight].to_numpy()[is_known]
+        if not is_known.any():
+            return {}
+        actual, known = actual[is_known], {name: v[is_known] for name, v in columns.items()}
+        predictions = Predictions(actual, {n: known[n] for n in target.columns}, weights=weights)
+        [values] = score_table(target.metrics, predictions).tolist()
+        scores = {metric.name: value for metric, value in zip(target.metrics, values, strict=True)}
+        if target.has_intervals:
+            held = np.sum((known["lower"] <= actual) & (actual <= known["upper"]))
+            bounded = np.count_nonzero(~np.isnan(known["lower"]))
+            scores["coverage"] = float(held / bounded) if bounded else math.nan
+        return {"rows": len(actual), **scores}
+
+
+def predicting_run(folder: Folder) -> Folder:
+    """A run itself, or the best run of a sweep."""
+    if folder.kind == "sweep":
+        folder.require("sweep")
+        best = folder.arrow("leaderboard").to_pylist()[0]
+        if best["rank"] is None:
+            raise InputError(
+                f"No run of {folder.path} has a test score, so none is the best. Name one run's "
+                f"folder, such as {folder.path / str(best['run'])}."
+            )
+        folder = folder.run(best["run"])
+    folder.require("run")
+    return folder
+
+
+def _with_interval(model: SavedModel, kind: str) -> SavedModel:
+    from foldwise.tabular.intervals.stored import NO_EXACT_INTERVAL
+    from foldwise.tabular.saved import SavedTabular
+
+    if kind not in INTERVALS:
+        raise InputError(f"There is no interval '{kind}'. {suggestion(kind, INTERVALS)}")
+    if kind != "auto" and isinstance(model, SavedTabular) and model.intervals:
+        return replace(model, intervals=model.intervals.using(kind))
+    if kind == "exact":
+        raise InputError(NO_EXACT_INTERVAL)
+    return model
+
+
+def _stated(arguments: Sequence[str]) -> dict[str, object]:
+    """How the user says that the new file is to be read."""
+    pairs = parse_pairs(arguments)
+    for key, _ in pairs:
+        if key not in _READING:
+            raise InputError(
+                f"{key} does not say how to read a file. Set only: {', '.join(_READING)}."
+            )
+    typed = as_document(pairs).get("dataset", {})
+    dataset = build(Dataset, typed, "dataset")
+    return {key: getattr(dataset, key) for key in typed}
+
+
+def saved_model(folder: Folder, trust: bool) -> SavedModel:
+    """The pipeline that a run stored."""
+    state = folder.state("model")
+    try:
+        task = RECIPES[folder.manifest["task"]].task_type()
+        return task.restore(state, Target.restore(folder.manifest["target"]), trust)
+    except (LookupError, TypeError, ValueError) as error:
+        raise InputError(
+            f"The saved model in {folder.path} is damaged ({error!r}). Run the experiment again."
+        ) from None
+
+
+def _moved_aside(original: pd.DataFrame, added: Collection[str]) -> pd.DataFrame:
+    """The input, with new names for any columns that are named like a result."""
+    names = {name: name for name in added if name in original.columns}
+    for name in names:
+        while names[name] in original.columns:
+            names[name] += "_input"
+    return original.rename(columns=names) if names else original

@@ -1,0 +1,158 @@
+"""Many jobs, each a run in a numbered folder, and their leaderboard."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Generator, Mapping
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from foldwise.core.context import Context
+from foldwise.core.errors import InputError
+from foldwise.core.parallel import single_threaded_blas, with_progress
+from foldwise.core.results import State
+from foldwise.execution.comparison.leaderboard import Contender, leaderboard
+from foldwise.execution.experiment import Experiment
+from foldwise.execution.launchers.base import WorkerDiedError, Workers
+from foldwise.execution.runs import RunResult, begin_run, compute, end_run
+from foldwise.execution.study_data import StudyData
+from foldwise.execution.workspace import Workspace
+from foldwise.store.checkpoint import STORAGE_ERRORS, Checkpoint, discard_checkpoint
+from foldwise.store.files import write_file
+from foldwise.store.folder import Contents, Folder, write_manifest
+
+
+@dataclass(frozen=True)
+class _Assignment:
+    """One job, as a worker gets it."""
+
+    experiment: Experiment
+    context: Context
+    folder: Path | None
+    """Where it may keep checkpoints, if the worker has this disk."""
+
+
+class Sweep:
+    def __init__(self, data: StudyData) -> None:
+        self._data, self._jobs = data, data.jobs
+        self._settings = data.jobs[0].experiment
+
+    def start(self, folder: Path, manifest: State, replay: Folder | None = None) -> None:
+        """Run in a new folder. The manifest has the shared sections, and jobs.json the rest."""
+        documents = [job.experiment.document() for job in self._jobs]
+        shared = {
+            key: section
+            for key, section in documents[0].items()
+            # As they are spelt, since an estimator may tell 1 from 1.0.
+            if len({repr(document.get(key)) for document in documents}) == 1
+        }
+        jobs = [
+            {"swept": job.swept, "config": {k: v for k, v in document.items() if k not in shared}}
+            for job, document in zip(self._jobs, documents, strict=True)
+        ]
+        contents = Contents({"jobs.json": json.dumps(jobs, ensure_ascii=False).encode()})
+        write_file(folder / "jobs.json", contents.files["jobs.json"])
+        started = {"kind": "sweep", "status": "running", **manifest, "config": shared}
+        self.finish(folder, started | contents.manifest | {"data": self._data.files()}, replay)
+
+    def finish(self, folder: Path, manifest: State, replay: Folder | None = None) -> None:
+        """Do the jobs that are not done yet, then rank them all."""
+        todo = {n for n in range(len(self._jobs)) if not _is_settled(folder / str(n))}
+        settings = self._settings
+        write_manifest(folder, manifest)
+        # Loaded once, for the leaderboard and for all the workers that are forked from here.
+        import scipy.special  # noqa: F401
+
+        with single_threaded_blas(), settings.launcher.start(settings.cores) as workers:
+            results = self._results(folder, todo, workers, replay)
+            with closing(results):
+                for number, files, finished in with_progress(results, "job", len(todo)):
+                    job, place = self._jobs[number], folder / str(number)
+                    place.mkdir(exist_ok=True)
+                    own = {key: manifest[key] for key in _INHERITED} | {"data": files}
+                    died = isinstance(finished.error, WorkerDiedError)
+                    end_run(
+                        place, begin_run(place, job.experiment, own | {"retry": died}), finished
+                    )
+                    discard_checkpoint(place)
+                    if finished.error and settings.fail_fast:
+                        break
+        entries = [Contender(folder / str(n), job.swept) for n, job in enumerate(self._jobs)]
+        output, facts = leaderboard(entries, settings.output.rank_by)
+        contents = Contents.of_tables(output.tables) | Contents.of_messages(output)
+        end_run(folder, manifest, RunResult(contents, facts), settings.output.report)
+
+    def _results(
+        self,
+        folder: Path,
+        todo: set[int],
+        workers: Workers,
+        replay: Folder | None,
+    ) -> Generator[tuple[int, list[State], RunResult]]:
+        for numbers in self._data.by_data.values():
+            # Neighbours in this order can share their encoded folds.
+            numbers = sorted(todo.intersection(numbers), key=self._sharing_order)
+            if not numbers:
+                continue
+            try:
+                workspace = self._data.workspace(numbers[0])
+            except InputError as error:
+                yield from ((number, [], RunResult(error=error)) for number in numbers)
+                continue
+            files = workspace.data.files
+            threads = 1 if workers.cluster else max(1, self._settings.cores // len(numbers))
+            is_long = len(self._jobs) > _FEW_JOBS
+            assignments = [
+                _Assignment(
+                    self._jobs[number].experiment,
+                    Context(jobs=threads, replay=_work_done(replay, number), is_swept=is_long),
+                    None if workers.cluster else folder / str(number),
+                )
+                for number in numbers
+            ]
+            with closing(workers.run_jobs(_run_job, workspace, assignments)) as results:
+                for position, result in results:
+                    if isinstance(result, WorkerDiedError):
+                        result = RunResult(error=result)
+                    elif isinstance(result, Exception):
+                        raise result
+                    yield numbers[position], files, result
+
+    def _sharing_order(self, number: int) -> tuple[int, str, int]:
+        experiment = self._jobs[number].experiment
+        return experiment.seed, repr(experiment.split) + experiment.recipe.sharing_key, number
+
+
+_FEW_JOBS = 3
+"""A sweep of no more, such as the one that `init` writes, explains every model."""
+_INHERITED = ("name", "command", "started", "git_commit", "versions")
+
+
+def _run_job(workspace: Workspace, assignment: _Assignment) -> RunResult | Exception:
+    experiment, context = assignment.experiment, assignment.context
+    # A job with no search of any kind is quick to redo, and checkpoints would slow it.
+    if assignment.folder is None or (
+        experiment.search.name == "none" and not experiment.recipe.is_search
+    ):
+        return compute(workspace, experiment, context)
+    try:
+        assignment.folder.mkdir(exist_ok=True)
+        with closing(Checkpoint(assignment.folder)) as checkpoints:
+            return compute(workspace, experiment, replace(context, checkpoints=checkpoints))
+    except STORAGE_ERRORS as error:
+        return error
+
+
+def _is_settled(folder: Path) -> bool:
+    """Whether a job ended in a way that running it again would only repeat."""
+    with suppress(InputError):
+        run = Folder(folder)
+        return run.status != "running" and not run.manifest.get("retry")
+    return False
+
+
+def _work_done(sweep: Folder | None, number: int) -> Mapping[str, int]:
+    with suppress(InputError):
+        return sweep.run(number).manifest.get("work", {}) if sweep else {}
+    return {}

@@ -1,0 +1,103 @@
+"""The cleaned data of a run, with all that jobs on the same data can share."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Hashable
+from contextlib import suppress
+from dataclasses import replace
+
+from foldwise.core.context import Context
+from foldwise.core.errors import InputError
+from foldwise.core.lazy import pd
+from foldwise.core.memo import Memo
+from foldwise.core.wording import listed
+from foldwise.data.load import load_data
+from foldwise.data.profile import profile
+from foldwise.data.splits.base import Folding, all_rows
+from foldwise.execution.experiment import Experiment
+from foldwise.store.folder import Contents
+from foldwise.targets.base import Target
+from foldwise.task import ColumnUse, Model, Recipe, Task
+
+
+def data_key(experiment: Experiment) -> Hashable:
+    """Jobs with equal keys can share a workspace."""
+    e = experiment
+    return e.dataset, e.cleaning, e.data_folder, e.limits, e.split.reserved, _column_use(e)
+
+
+class Workspace:
+    def __init__(self, experiment: Experiment, frame: pd.DataFrame | None = None) -> None:
+        e, started = experiment, time.perf_counter()
+        use = _column_use(e)._asdict()
+        data = load_data(e.dataset, e.cleaning, e.data_folder, e.limits, frame, **use)
+        self.contents = Contents.of_tables({**data.output.tables, **profile(data)})
+        """The tables that describe the data."""
+        self.data = replace(data, raw=None, output=replace(data.output, tables={}))
+        self._tasks: dict[Target, Task[Recipe]] = {}
+        self._foldings, self._targets = Memo(most=2), Memo(most=2)
+        # Settings that do not suit the target fail their own job alone, when it is planned.
+        with suppress(InputError):
+            self.data = replace(self.data, files=[*data.files, *self.task(e).extra_files])
+        self.seconds = round(time.perf_counter() - started, 4)
+
+    def task(self, experiment: Experiment) -> Task[Recipe]:
+        """Jobs share one if they take the target alike, which may depend on their models."""
+        e = experiment
+        target = self._targets.get(e.recipe, lambda: e.recipe.target_of(self.data))
+        if target not in self._tasks:
+            self._tasks[target] = e.recipe.task_type()(
+                self.data, target, e.limits, e.split.reserved
+            )
+        return self._tasks[target]
+
+    def folding(self, experiment: Experiment) -> Folding:
+        split, seed, task = experiment.split, experiment.seed, self.task(experiment)
+
+        def make() -> Folding:
+            found = split.apply(replace(self.data, strata=task.target.strata(task.actual)), seed)
+            clusters = experiment.recipe.clusters_of(self.data)
+            return found if clusters is None else replace(found, clusters=clusters)
+
+        return self._foldings.get((split, seed, task.target.name), make)
+
+    def plan(self, experiment: Experiment) -> dict[str, str]:
+        """What the run will cost. Raises InputError if it cannot be run on this data."""
+        task, model = self.task(experiment), experiment.model
+        target = task.target
+        if target.name not in model.target_kinds:
+            options = Model.options().items()
+            suited = sorted(name for name, other in options if target.name in other.target_kinds)
+            raise InputError(
+                f"model={model.name} cannot predict '{self.data.dataset.target}', which is "
+                f"{target.description}. Choose from: {listed(suited, most=30)}."
+            )
+        target.metric(experiment.output.rank_by, "output.rank_by")
+        experiment.search.check_target(target)
+        for key, recipe in experiment.search.variants(experiment):
+            if recipe.target_of(self.data) != target:
+                raise InputError(
+                    f"search.space.{key} cannot be tuned, since it changes what is predicted and "
+                    "how that is scored. Set one value, or sweep over it with -m."
+                )
+        folding, rows = self.folding(experiment), all_rows(self.data)
+        outer = len(folding.folds) + (len(folding.folds) != 1)
+        fits = outer * (1 + experiment.search.fits(experiment))
+        context = Context(experiment.seed, experiment.cores, folding.inner)
+        facts = task.plan(experiment.recipe, rows, fits, context)
+        return {
+            "Rows": f"{len(rows):,}",
+            "Folds": f"{len(folding.folds):,}",
+            "Fits": f"{fits:,}",
+            **facts,
+        }
+
+
+def _column_use(experiment: Experiment) -> ColumnUse:
+    """What the recipe needs of the columns, together with what the split needs."""
+    use, split = experiment.recipe.column_use, experiment.split
+    times, labels = (split.reserved, ()) if split.is_ordered else ((), split.reserved)
+    codes = (*use.codes, *labels)
+    only = None if use.only is None else (*use.only, *times)
+    return use._replace(only=only, unused=(*use.unused, *codes), codes=codes)

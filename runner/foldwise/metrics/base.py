@@ -1,0 +1,160 @@
+"""What every metric provides, and the predictions that it is given."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import ClassVar, TypeVar, cast
+
+from foldwise.core.arrays import Arrays, Floats, Integers
+from foldwise.core.errors import InputError
+from foldwise.core.lazy import np
+from foldwise.core.messages import Finding
+from foldwise.core.registry import Registered
+from foldwise.core.wording import suggestion
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Predicted rows beside their actual values, in consecutive groups such as folds."""
+
+    actual: Floats
+    columns: Arrays
+    """What the model gave for each row: `predicted`, and any other column of its target's kind."""
+    starts: Integers | None = None
+    """Where each group begins. By default all the rows are one group."""
+    weights: Floats | None = None
+    """How much each row counts. Their scale changes nothing."""
+    is_baseline: bool = False
+    """Whether each fold gave all its rows one prediction, so that they are in no real order."""
+    _shared: dict[str, object] = field(default_factory=dict, init=False, repr=False)
+
+    def shared(self, key: str, make: Callable[[], T]) -> T:
+        """Work that several metrics need, done once."""
+        if key not in self._shared:
+            self._shared[key] = make()
+        return cast(T, self._shared[key])
+
+    @property
+    def groups(self) -> list[slice]:
+        """The rows of each group."""
+        return list(map(slice, self._starts.tolist(), (self._starts + self._sizes).tolist()))
+
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self.actual)) if self.weights is None else self.weights
+
+    @cached_property
+    def errors(self) -> Floats:
+        return self.actual - self.columns["predicted"]
+
+    @cached_property
+    def squared_errors(self) -> Floats:
+        return self.errors * self.errors
+
+    @cached_property
+    def mean_squared_error(self) -> Floats:
+        return self.mean(self.squared_errors)
+
+    @cached_property
+    def actual_variance(self) -> Floats:
+        """Per group, and NaN where the actual values do not vary."""
+        highest, lowest = (f.reduceat(self.actual, self._starts) for f in (np.maximum, np.minimum))
+        return np.where(highest > lowest, self.variance(self.actual), np.nan)
+
+    def mean(self, values: Floats) -> Floats:
+        """The weighted mean in each group of a value per row."""
+        weighted = values if self.weights is None else values * self.weights
+        return np.add.reduceat(weighted, self._starts) / self._total_weights
+
+    def variance(self, values: Floats) -> Floats:
+        """The weighted variance in each group of a value per row."""
+        means = self.mean(values)
+        centred = values - (means if len(means) == 1 else np.repeat(means, self._sizes))
+        return self.mean(np.square(centred, out=centred))
+
+    @cached_property
+    def _starts(self) -> Integers:
+        return np.zeros(1, np.intp) if self.starts is None else self.starts
+
+    @cached_property
+    def _sizes(self) -> Integers:
+        return np.diff(self._starts, append=len(self.actual))
+
+    @cached_property
+    def _total_weights(self) -> Floats | Integers:
+        return self._sizes if self.weights is None else np.add.reduceat(self.weights, self._starts)
+
+
+class Metric(Registered):
+    """A score of predictions. One that is the mean of a value per row needs only `influence`."""
+
+    packages = ("foldwise.metrics",)
+    label: ClassVar[str]
+    """Its name in a sentence or a heading."""
+    meaning: ClassVar[str]
+    """What it measures, in a few plain words."""
+    target_kinds: ClassVar[tuple[str, ...]] = ("number",)
+    higher_is_better: ClassVar[bool] = False
+    bounds: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
+    """The least and the greatest possible score, which its interval respects."""
+    compared_as: ClassVar[str | None] = None
+    """A metric that orders runs as this one does and is a plain mean, for exact paired tests."""
+    is_headline: ClassVar[bool] = False
+    """Whether it is shown where there is room for only a few metrics."""
+    position: ClassVar[float] = math.inf
+    """Its place in tables. By default it comes after the others."""
+
+    @classmethod
+    def registry_key(cls) -> str:
+        """Two kinds of target may each have a metric of one name, as they do with `recall`."""
+        return f"{cls.name} of {cls.target_kinds}"
+
+    def influence(self, predictions: Predictions) -> Floats:
+        """Each row's part in the score, which is to first order their weighted mean + a constant.
+
+        Standard errors and tests of ties need nothing else. `predictions` is one group.
+        """
+        raise NotImplementedError
+
+    def scores(self, predictions: Predictions) -> Floats:
+        """The score of each group, and NaN where it is undefined."""
+        return predictions.mean(self.influence(predictions))
+
+    def score(self, predictions: Predictions) -> float:
+        """The mean of the groups' scores."""
+        return float(self.scores(predictions).mean())
+
+    def loss(self, score: float) -> float:
+        """A score turned so that lower is better, for ranking and searching."""
+        return -score if self.higher_is_better else score
+
+    def why_undefined(self, actual: Floats) -> Finding | None:
+        """What to tell the user when the score is NaN."""
+        return None
+
+
+def score_table(metrics: Sequence[Metric], predictions: Predictions) -> Floats:
+    """Groups by metrics."""
+    with np.errstate(all="ignore"):
+        return np.column_stack([metric.scores(predictions) for metric in metrics])
+
+
+def metric_named(name: str, key: str = "output.rank_by", target_kind: str | None = None) -> Metric:
+    """The metric that the setting `key` names. Of namesakes, the one for this kind of target."""
+    namesakes = [metric for metric in all_metrics() if metric.name == name.casefold()]
+    if not namesakes:
+        names = dict.fromkeys(metric.name for metric in all_metrics())
+        raise InputError(f"{key}={name} is not a metric. {suggestion(name, names)}")
+    return max(namesakes, key=lambda metric: target_kind in metric.target_kinds)
+
+
+@cache
+def all_metrics(target_kind: str | None = None) -> tuple[Metric, ...]:
+    """The metrics in the order of the tables: all of them, or those of one kind of target."""
+    ordered = sorted(Metric.options().values(), key=lambda metric: (metric.position, metric.name))
+    return tuple(metric() for metric in ordered if target_kind in (None, *metric.target_kinds))

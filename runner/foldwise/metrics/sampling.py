@@ -1,0 +1,100 @@
+"""Standard errors and intervals from each row's influence, allowing for dependent rows."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+from foldwise.core.arrays import Floats, Integers
+from foldwise.core.lazy import np, special
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How a set of test predictions depend on one another."""
+
+    units: Integers | None
+    """Per prediction, its independent unit, numbered from 0: its row, group or run of times.
+    None if each is a unit by itself."""
+    weights: Floats
+    """Per prediction. They add up to 1."""
+    overlap: float
+    """Distinct test rows over the rows of one training set."""
+
+    @classmethod
+    def of(
+        cls,
+        rows: Integers,
+        clusters: Integers | None,
+        train_size: float,
+        weights: Floats | None = None,
+    ) -> Sampling:
+        labels = rows if clusters is None else clusters
+        sizes = np.bincount(labels)
+        return cls(
+            (np.cumsum(sizes > 0) - 1)[labels] if sizes.max() > 1 else None,
+            np.full(len(rows), 1 / len(rows)) if weights is None else weights / weights.sum(),
+            np.count_nonzero(np.bincount(rows)) / train_size,
+        )
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Each unit's share of the weight."""
+        return self._by_unit(self.weights)
+
+    @cached_property
+    def df(self) -> float:
+        """Degrees of freedom. Unequal units count as fewer, by Kish's effective sample size."""
+        return max(float(1 / (self.shares @ self.shares)) - 1, 1)
+
+    @cached_property
+    def critical_value(self) -> float:
+        """Student's two-sided 5% point."""
+        # The series is good to four digits, and spares a small run the import of SciPy.
+        if self.df >= 10:
+            return 1.95996 + (2.3723 + (2.8225 + 2.6 / self.df) / self.df) / self.df
+        return float(special.stdtrit(self.df, 0.975))
+
+    def totals(self, influence: Floats) -> Floats:
+        """How far each unit moves the weighted mean of `influence`. They add up to 0."""
+        centred = influence - influence @ self.weights
+        centred *= self.weights
+        return self._by_unit(centred)
+
+    def std_error(self, influence: Floats) -> float:
+        """The cluster-robust standard error of a mean, widened for the training sets.
+
+        Nadeau and Bengio (2003) multiply the variance of one fold's score by 1/K + n_test/n_train.
+        With that variance taken from the rows, s²/n_test, this is s²(1/n_tested + 1/n_train), which
+        a holdout has too. Repeats fall in their row's unit, so they add no false certainty.
+        """
+        return self.uncertainty(influence)[0]
+
+    def uncertainty(self, influence: Floats) -> tuple[float, float, float]:
+        """The standard error, and the ends of a 95% interval as offsets from the score.
+
+        A sample of skewed losses usually lacks its share of large ones, and then has both a low
+        mean and a low standard error. Hall's (1992) cubic transformation of the t statistic
+        stretches the interval toward the long tail to allow for that.
+        """
+        with np.errstate(all="ignore"):
+            totals = self.totals(influence)
+            count, length = len(totals), math.sqrt(totals @ totals)
+            if count < 2 or not math.isfinite(length):
+                return math.nan, math.nan, math.nan
+            totals /= length or 1
+        std_error = length * math.sqrt(count / (count - 1) * (1 + self.overlap))
+        t = self.critical_value
+        # Past this limit, more skew would make the interval shorter again.
+        skew = min(max(float((totals * totals) @ totals), -1 / t), 1 / t)
+        below, above = (-std_error * _hall_inverse(x, skew) for x in (t, -t))
+        return std_error, below, above
+
+    def _by_unit(self, values: Floats) -> Floats:
+        return values if self.units is None else np.bincount(self.units, values).astype(float)
+
+
+def _hall_inverse(x: float, skew: float) -> float:
+    """The t at which t + skew·t²/3 + skew²·t³/27 + skew/6 is `x`. `skew` is that of the mean."""
+    return x if abs(skew) < 1e-6 else 3 / skew * (math.cbrt(1 + skew * (x - skew / 6)) - 1)

@@ -1,0 +1,1 @@
+"""Making each user's list of items, and testing it."""

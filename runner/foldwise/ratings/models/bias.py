@@ -1,0 +1,101 @@
+"""The global mean with an offset for each user and item, on which the other models build."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from foldwise.config.settings import Count, NonNegative
+from foldwise.core.arrays import Floats, Integers
+from foldwise.core.context import Context
+from foldwise.core.cost import Cost
+from foldwise.core.lazy import np
+from foldwise.core.results import State
+from foldwise.ratings.inputs.matrix import RatingCounts, RatingMatrix
+from foldwise.ratings.inputs.training import TrainingRatings
+from foldwise.ratings.models.base import (
+    BIAS,
+    MEAN,
+    Estimates,
+    RatingPredictor,
+    RatingsModel,
+    Summand,
+)
+
+
+class WithOffsets(RatingsModel):
+    user_penalty: NonNegative = 15
+    """Shrinks a user's offset as if they had so many more ratings, all as expected."""
+    item_penalty: NonNegative = 4
+    """The same for an item's offset."""
+    offset_sweeps: Count = 10
+    """How many times the item offsets and then the user offsets are refitted."""
+
+    def cost(self, counts: RatingCounts, pairs: int) -> Cost:
+        return Cost(
+            counts.size * (50 + 3 * self.offset_sweeps) / 1e9 + pairs / 2e7, 45 * counts.size
+        )
+
+    def offsets(self, training: TrainingRatings) -> Offsets:
+        """The bias model that these settings give, shared by all models with the same ones."""
+        key = self.user_penalty, self.item_penalty, self.offset_sweeps
+        return training.shared(key, lambda: self.fit_offsets(training.matrix))
+
+    def fit_offsets(self, matrix: RatingMatrix) -> Offsets:
+        """Minimise Σ (r - mean - b_user - b_item)² + Σ penalty · b², one side at a time."""
+        indicator, mean = matrix.indicator(), matrix.mean
+        user_sums = matrix.by_user.sums() - mean * matrix.user_counts
+        item_sums = matrix.by_item.sums() - mean * matrix.item_counts
+        users, transposed = np.zeros_like(user_sums), indicator.T
+        user_sizes = np.maximum(matrix.user_counts + self.user_penalty, 1)
+        item_sizes = np.maximum(matrix.item_counts + self.item_penalty, 1)
+        for _ in range(self.offset_sweeps):
+            items = (item_sums - transposed @ users) / item_sizes
+            users = (user_sums - indicator @ items) / user_sizes
+        return Offsets(matrix, mean, users, items)
+
+
+class Bias(WithOffsets):
+    """The global mean, plus how far the user and the item usually lie from it."""
+
+    name = "bias"
+    is_baseline = True
+    default_space: ClassVar[dict[str, object]] = {
+        "user_penalty": "tag(log, interval(0.1, 100.0))",
+        "item_penalty": "tag(log, interval(0.1, 100.0))",
+    }
+
+    def fit(self, training: TrainingRatings, context: Context) -> Offsets:
+        return self.offsets(training)
+
+    def restore(self, matrix: RatingMatrix, state: State) -> Offsets:
+        return Offsets.restore(matrix, state)
+
+
+@dataclass(frozen=True)
+class Offsets(RatingPredictor):
+    matrix: RatingMatrix
+    mean: float
+    users: Floats
+    items: Floats
+
+    @property
+    def nbytes(self) -> int:
+        return self.matrix.nbytes + self.users.nbytes + self.items.nbytes
+
+    def estimate(self, users: Integers, items: Integers, jobs: int = 1) -> Estimates:
+        known = (self.matrix.user_counts[users] > 0) | (self.matrix.item_counts[items] > 0)
+        sources = np.where(known, np.int8(BIAS), np.int8(MEAN))
+        return Estimates(self.mean + self.users[users] + self.items[items], sources)
+
+    def summands(self, user: int, item: int) -> list[Summand]:
+        offsets = {"user offset": self.users[user], "item offset": self.items[item]}
+        parts = [Summand(name, amount) for name, amount in offsets.items() if amount]
+        return [Summand("global mean", self.mean), *parts]
+
+    def state(self) -> State:
+        return {"mean": self.mean, "users": self.users, "items": self.items}
+
+    @classmethod
+    def restore(cls, matrix: RatingMatrix, state: State) -> Offsets:
+        return cls(matrix, state["mean"], state["users"], state["items"])

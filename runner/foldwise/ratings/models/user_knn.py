@@ -1,0 +1,10 @@
+"""The neighbour model with its sides swapped."""
+
+from foldwise.ratings.models.item_knn import Knn
+
+
+class UserKnn(Knn):
+    """The weighted mean of the item's ratings by the most similar users."""
+
+    name = "user_knn"
+    between = "users"

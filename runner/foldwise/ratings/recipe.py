@@ -1,0 +1,97 @@
+"""The config sections of the two tasks on users and items."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from foldwise.core.arrays import Integers
+from foldwise.core.errors import InputError
+from foldwise.core.lazy import np
+from foldwise.data.dataset import Dataset
+from foldwise.ratings.lists.ranking import Ranking, TopN
+from foldwise.ratings.models.base import RatingsModel
+from foldwise.ratings.rankers.auto_ranker import AutoRanker
+from foldwise.ratings.rankers.base import Ranker
+from foldwise.targets.lists import Lists
+from foldwise.task import Recipe, Task
+
+if TYPE_CHECKING:
+    from foldwise.data.cleaned import Cleaned
+
+
+class RatingsRecipe(Recipe):
+    """Predict ratings, and rank items for each user."""
+
+    task = "ratings"
+    default_model = "blend"
+
+    model: RatingsModel
+    ranking: Ranking = TopN()
+
+    @classmethod
+    def suits(cls, dataset: Dataset) -> bool:
+        return dataset.user is not None and dataset.target is not None
+
+    @classmethod
+    def task_type(cls) -> type[Task[RatingsRecipe]]:
+        from foldwise.ratings.task import RatingsTask
+
+        return RatingsTask
+
+    @property
+    def lists(self) -> Lists | None:
+        """The lists that are to be scored, if any."""
+        top = self.ranking
+        return Lists(top.n, top.threshold, top.users or 1000) if isinstance(top, TopN) else None
+
+    @property
+    def ranker(self) -> Ranker | None:
+        """What orders those lists, unless the predicted rating does."""
+        if not isinstance(self.ranking, TopN) or self.ranking.by == "rating":
+            return None
+        return AutoRanker() if self.ranking.by == "auto" else Ranker.named(self.ranking.by)()
+
+    @property
+    def min_ratings(self) -> int | None:
+        return self.ranking.min_ratings if isinstance(self.ranking, TopN) else None
+
+
+class ClicksRecipe(Recipe):
+    """Rank items for each user. Any ratings only say which items a user liked."""
+
+    task = "clicks"
+    default_model = AutoRanker.name
+
+    model: Ranker
+    ranking: Ranking = TopN()
+
+    @classmethod
+    def suits(cls, dataset: Dataset) -> bool:
+        return dataset.user is not None
+
+    @classmethod
+    def task_type(cls) -> type[Task[ClicksRecipe]]:
+        from foldwise.ratings.task import ClicksTask
+
+        return ClicksTask
+
+    @property
+    def top(self) -> TopN:
+        """The `ranking` section, of which this task can use only one kind."""
+        if not isinstance(self.ranking, TopN):
+            raise InputError(
+                f"ranking=none leaves model={self.model.name} nothing to score. Remove it, or set "
+                "split=none."
+            )
+        if self.ranking.by not in ("auto", self.model.name):
+            raise InputError(
+                f"ranking.by={self.ranking.by} does not apply, since model={self.model.name} "
+                "orders the lists itself. Remove it, and name the ranker with model=."
+            )
+        return self.ranking
+
+    def clusters_of(self, data: Cleaned) -> Integers:
+        return np.asarray(data.frame[data.dataset.user].array.codes)
+
+    def target_of(self, data: Cleaned) -> Lists:
+        return Lists(self.top.n, self.top.threshold, self.top.users or 20_000)

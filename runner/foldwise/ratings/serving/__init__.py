@@ -1,0 +1,1 @@
+"""Stored models, which recommend and predict without the training data."""

@@ -1,0 +1,40 @@
+"""Why an item is in a list, in a few words."""
+
+from __future__ import annotations
+
+from foldwise.core.wording import counted
+from foldwise.ratings.inputs.ids import IdIndex
+from foldwise.ratings.inputs.matrix import RatingMatrix
+from foldwise.ratings.models.base import NEIGHBOUR, Summand
+from foldwise.ratings.rankers.base import HISTORY
+
+_OF_TASTE = "suits the user's tastes, as learnt from their ratings"
+_TEMPLATES = {
+    "item offset": "rated {mean:.2f} on average by {users}",
+    "item mean": "rated {mean:.2f} on average by {users}",
+    "popularity": "popular: chosen by {users}",
+    "item popularity": "the user rates items this popular highly",
+    "genres": "the user rates its genres highly",
+    "user activity": "users as active as this one rate it highly",
+    "what the user chose to rate": "users who chose the same items rate it highly",
+    "who rated the item": "the user rates items with the same audience highly",
+}
+
+
+def reason(summands: list[Summand], item: int, matrix: RatingMatrix, items: IdIndex) -> str:
+    """Names the kind of summand that raised the item most, all of its kind taken together."""
+    totals: dict[str, float] = {}
+    for summand in summands:
+        totals[summand.name] = totals.get(summand.name, 0) + summand.amount
+    users = counted(int(matrix.item_counts[item]), "user")
+    if not any(total > 0 for total in totals.values()):
+        return f"nothing known of the user raises it; chosen by {users}"
+    name = max(totals, key=totals.__getitem__)
+    if name not in (NEIGHBOUR, HISTORY):
+        mean = matrix.by_item.row(item)[1].mean()
+        return _TEMPLATES.get(name, _OF_TASTE).format(mean=mean, users=users)
+    best = max((one for one in summands if one.name == name), key=lambda one: one.amount)
+    if best.item_index is None:
+        return f"a similar user rated it {best.rating:g}"
+    did = "chose" if best.rating is None else f"rated {best.rating:g}"
+    return f"like {items.shown(best.item_index)}, which the user {did}"

@@ -1,0 +1,110 @@
+"""The tables that say where a ratings model errs, and how good its lists are."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from foldwise.core.arrays import Arrays, Integers
+from foldwise.core.lazy import np, pd
+from foldwise.core.messages import Finding
+from foldwise.core.results import Output
+from foldwise.metrics.base import Predictions
+from foldwise.metrics.errors import MeanAbsoluteError, RootMeanSquaredError
+from foldwise.ratings.inputs.training import IndexedRatings
+from foldwise.ratings.models.base import BIAS, SOURCES
+from foldwise.targets.lists import Lists
+from foldwise.task import Evaluation
+
+_MAIN = RootMeanSquaredError()
+_METRICS = _MAIN, MeanAbsoluteError()
+_MANY_FALLBACKS = 0.25
+
+
+def count_bin(counts: Integers) -> Integers:
+    """0 for no ratings, 1 for one, 2 for two or three, 3 for four to seven, and so on."""
+    return np.asarray(np.frexp(counts)[1], np.int8)
+
+
+def describe_sources(ratings: IndexedRatings, evaluation: Evaluation, falls_back: bool) -> Output:
+    """The test scores by what each prediction rests on, with a finding if many fell back."""
+    lines = [
+        {"source": source, "count": int(rows.sum()), "share": rows.mean()}
+        | {metric.name: evaluation.score(metric, ratings.values, rows) for metric in _METRICS}
+        for source in SOURCES
+        if (rows := evaluation.predictions["source"] == source.encode()).any()
+    ]
+    shares = ", ".join(
+        f"{line['source']} {line['share']:.1%} ({_MAIN.label} {line[_MAIN.name]:.4g})"
+        for line in lines
+    )
+    share = sum(line["share"] for line in lines if line["source"] in SOURCES[BIAS:])
+    template = (
+        "{share:.0%} of the test predictions fell back to the bias model or the global mean, so "
+        "the score says little about the model. Use more ratings per user and item, or "
+        "split=user_share, which keeps every user in training."
+    )
+    many = falls_back and share > _MANY_FALLBACKS
+    findings = [Finding("many_fallbacks", template, share=share)] if many else []
+    return Output({"sources": pd.DataFrame(lines)}, findings, {"Sources": shares})
+
+
+def describe_support(ratings: IndexedRatings, evaluation: Evaluation) -> Output:
+    """The test scores by how many training ratings the user or the item had."""
+    baseline, lines = replace(evaluation, predictions=evaluation.baseline), []
+    for side in "user", "item":
+        bins = np.concatenate([fold[f"{side}_bin"] for fold in evaluation.fold_diagnostics])
+        for number in np.flatnonzero(np.bincount(bins)):
+            rows = np.flatnonzero(bins == number)
+            lines.append(
+                {"side": side, "low": 2**number // 2, "high": 2**number - 1, "count": len(rows)}
+                | {_MAIN.name: evaluation.score(_MAIN, ratings.values, rows)}
+                | {f"baseline_{_MAIN.name}": baseline.score(_MAIN, ratings.values, rows)}
+            )
+    return Output({"support_errors": pd.DataFrame(lines)})
+
+
+def describe_twins(ratings: IndexedRatings, evaluation: Evaluation) -> Output:
+    """A finding if test rows repeat pairs in training, which only a separate test file can."""
+    pairs = ratings.users.astype(np.int64) * ratings.shape[1] + ratings.items
+    twins = np.isin(pairs[evaluation.rows], pairs[evaluation.train])
+    if not twins.any():
+        return Output()
+    score = None if twins.all() else evaluation.score(_MAIN, ratings.values, ~twins)
+    template = (
+        "The user and item of {rows:test row} are also a pair in training, which flatters the "
+        + ("score. " if score is None else "score. Without them the test {metric} is {score:.4g}. ")
+        + "Remove them from one of the files."
+    )
+    finding = Finding("twins", template, rows=twins.sum(), metric=_MAIN.label, score=score)
+    return Output(findings=[finding])
+
+
+def describe_lists(target: Lists, model: Arrays, popular: Arrays, by_rating: bool) -> Output:
+    """The scores of a ratings run's lists, from the predictions for the relevant test rows."""
+    if not (count := len(model["rank"])):
+        return Output(
+            summary={"Ranking": "not scored, since no test rating reaches ranking.threshold"}
+        )
+    metrics, lines, summary, main = target.metrics, [], {}, []
+    for predictor, columns in ("model", model), ("popular", popular):
+        scores = {m.name: m.score(Predictions(np.ones(count), columns)) for m in metrics}
+        lines += [
+            {"predictor": predictor, "metric": name, "value": value, "n": target.n}
+            for name, value in scores.items()
+        ]
+        texts = (f"{name} {value:.4f}" for name, value in scores.items())
+        summary[f"Top {target.n}, {predictor}"] = ", ".join(texts)
+        main.append(scores[target.main_metric])
+    template = (
+        "The lists score an {metric} of {model}, below the {popular} of simply listing the most "
+        "popular items. "
+    ) + (
+        "Remove ranking.by=rating, so that a ranker orders them."
+        if by_rating
+        else "Do not rely on them; more ratings per user and item may help."
+    )
+    finding = Finding(
+        "loses_to_popular", template, metric=metrics[0].label, model=main[0], popular=main[1]
+    )
+    loses = metrics[0].loss(main[0]) > metrics[0].loss(main[1])
+    return Output({"ranking": pd.DataFrame(lines)}, [finding] if loses else [], summary)

@@ -1,0 +1,131 @@
+"""Which features a run's model uses, and which of them drive its predictions."""
+
+from __future__ import annotations
+
+import math
+from itertools import pairwise
+
+from foldwise.report.drawing.charts import span_of
+from foldwise.report.view import FolderView, Record, grouped, pluck
+from foldwise.report.wording import shortened
+
+_MOST_DRIVERS = 4
+_LEAST_SHARE = 0.02
+"""A feature whose effect is below this share of the strongest is not called a driver."""
+_STEADY = 0.5
+"""A curve has a direction if its net rise or fall is over this share of its ups and downs."""
+_CLOSE_CORRELATION = 0.3
+
+
+def used_features(run: FolderView) -> set[str] | None:
+    """The columns that the saved model reads, or None if no table tells."""
+    # Only column names are taken from the stored tables.
+    stored = run if run.shows_rows else FolderView(run.folder)
+    if stored.has("coefficients"):
+        terms = [term for term in stored.records("coefficients") if term["estimate"]]
+        factors = (part.partition("=")[0] for term in terms for part in term["term"].split(":"))
+        unlisted = run.listed_columns("model.absorb", "model.group", "dataset.exposure")
+        return {*_by_column(run, terms, "term"), *factors, *unlisted}
+    if stored.has("importances"):
+        return set(_by_column(run, stored.records("importances"), "feature"))
+    return None
+
+
+def drivers(run: FolderView) -> str:
+    """Sentences on the strongest features and their directions, or nothing if no table tells."""
+    terms = _by_column(run, run.records("coefficients"), "term")
+    if run.has("importances"):
+        lines = run.records("importances")
+        strength = {line["feature"]: line["importance"] for line in lines if _is_clear(line)}
+    elif terms:
+        strength = {name: math.hypot(*map(_clear_effect, own)) for name, own in terms.items()}
+    else:
+        return ""
+    least = _LEAST_SHARE * max(strength.values(), default=0)
+    leading = sorted((n for n in strength if strength[n] > least), key=lambda n: -strength[n])
+    if not leading:
+        return "No single feature has an effect that can be told from chance."
+    curves = grouped(run.records("effects"), "feature")
+    phrases = [
+        _from_curve(name, curves[name])
+        if name in curves
+        else _from_terms(run, name, terms.get(name, []))
+        for name in leading[:_MOST_DRIVERS]
+    ]
+    return f"Strongest first: {'; '.join(phrases)}. These are patterns in the data, not causes."
+
+
+def _is_clear(importance: Record) -> bool:
+    return (span_of(importance, "importance")[0] or 0) > 0
+
+
+def _by_column(run: FolderView, records: list[Record], key: str) -> dict[str, list[Record]]:
+    """Terms by the column that they were made from: the longest name that each holds."""
+    known = dict.fromkeys(name for name in run.cleaned_columns() if name != run.target)
+    names = sorted(known, key=len, reverse=True)
+
+    def column(term: str) -> str | None:
+        if (start := term.partition("=")[0]) in known:
+            return start
+        leading = (name for name in names if term.startswith(name))
+        return next(leading, None) or next((name for name in names if name in term), None)
+
+    labelled = (r | {"column": column(r[key])} for r in records if r[key] != "intercept")
+    return {name: own for name, own in grouped(labelled, "column").items() if name}
+
+
+def _clear_effect(term: Record) -> float:
+    """The effect of one standard deviation, or 0 if a test cannot tell it from chance."""
+    return float(term["standardised"] or 0) if (term["p_value"] or 0) < 0.05 else 0
+
+
+def _from_curve(name: str, points: list[Record]) -> str:
+    """What the model's effect curve does. Of several classes, that of the one that moves most."""
+    label = max(points, key=lambda point: abs(point["effect"]) * point["share"]).get("class")
+    points = [point for point in points if point.get("class") == label]
+    if all(map(_could_be_zero, points)):
+        return f"{_quoted(name)} matters, but its direction is uncertain"
+    if points[0]["is_level"]:
+        # A rare level may lie furthest out, but it moves few predictions.
+        level = max(points, key=lambda point: point["effect"] ** 2 * point["share"])
+        return f"{_quoted(name)} being {shortened(level['value'])} {_moves(level['effect'], label)}"
+    effects = pluck(points, "effect")
+    rise, travel = effects[-1] - effects[0], sum(abs(b - a) for a, b in pairwise(effects))
+    if abs(rise) > _STEADY * travel:
+        return f"a higher {_quoted(name)} {_moves(rise, label)}"
+    return f"{_quoted(name)} matters, with no one direction"
+
+
+def _could_be_zero(point: Record) -> bool:
+    return point["lower"] is not None and point["lower"] <= 0 <= point["upper"]
+
+
+def _from_terms(run: FolderView, name: str, terms: list[Record]) -> str:
+    if not terms:
+        # Only the data can tell, and only where the feature goes closely with the target.
+        correlation = run.cleaned_columns().get(name, {}).get("target_correlation") or 0
+        if abs(correlation) < _CLOSE_CORRELATION or run.classes:
+            return f"{_quoted(name)} matters"
+        way = "higher" if correlation > 0 else "lower"
+        return f"it tends to be {way} with a higher {_quoted(name)}"
+    strongest = max(terms, key=lambda term: abs(_clear_effect(term)))
+    if not _clear_effect(strongest):
+        return f"{_quoted(name)} matters"
+    # A slope refers to its own class, or else to the positive or the highest one.
+    label = strongest.get("class") or next(reversed(run.classes), None)
+    moves = _moves(strongest["standardised"] or 0, label)
+    if strongest["term"].startswith(f"{name}=") and ":" not in strongest["term"]:
+        return f"{_quoted(name)} being {shortened(strongest['term'][len(name) + 1 :])} {moves}"
+    if set(pluck(terms, "term")) in ({name}, {f"log({name})"}):
+        return f"a higher {_quoted(name)} {moves}"
+    return f"{_quoted(name)} matters, with no one direction"
+
+
+def _moves(change: float, class_label: str | None) -> str:
+    if class_label is None:
+        return "raises it" if change > 0 else "lowers it"
+    return f"makes {_quoted(class_label)} {'more' if change > 0 else 'less'} likely"
+
+
+def _quoted(name: str) -> str:
+    return f"“{shortened(name)}”"

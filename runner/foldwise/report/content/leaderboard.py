@@ -1,0 +1,112 @@
+"""A sweep's or comparison's leaderboard, and the runs behind its rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sized
+from pathlib import PurePath
+
+from foldwise.core.wording import shown
+from foldwise.report.view import FolderView, Record
+from foldwise.report.wording import LABEL_LETTERS, shortened
+
+_MOST_KEYS = 4
+
+
+class Leaderboard:
+    """The rows of leaderboard.csv, with names for the runs."""
+
+    def __init__(self, view: FolderView) -> None:
+        self.view, self.metric, self.rows = view, view.metric, view.records("leaderboard")
+        names = list(self.rows[0])
+        first_score = min(names.index(name) for name in view.metrics if name in names)
+        keys, self._scores = names[names.index("status") + 1 : first_score], names[first_score:]
+        self.keys = [key for key in keys if len({row[key] for row in self.rows}) > 1]
+        """The settings that differ."""
+        self.complete = [row for row in self.rows if row["status"] == "complete"]
+        self.comparable = [r for r in self.rows if r["rank"] is not None and r.get("group", 1) == 1]
+        """The runs that were tested on the same rows as the best, best first."""
+        self.ranked = list({row["rank"]: row for row in reversed(self.comparable)}.values())[::-1]
+        """The same, with only the first of the runs that differ in their seed alone."""
+
+    @property
+    def main_columns(self) -> list[str]:
+        """The columns to lead with. Dozens of differing settings would hide the scores."""
+        is_comparison = "folder" in self.rows[0]
+        names = ["rank", "run", "folder"] if is_comparison else ["rank", "run"]
+        if len(self.complete) < len(self.rows):
+            names.append("status")
+        is_crowded = is_comparison and len(self.keys) > _MOST_KEYS
+        names += [key for key in self.keys if not (is_crowded and "." in key)]
+        minor = self.view.metrics.keys() - {metric.name for metric in self.view.headline_metrics}
+        names += [name for name in self._scores if name not in {*minor, "folder"}]
+        return [name for name in names if any(row[name] is not None for row in self.rows)]
+
+    def run(self, row: Record) -> FolderView:
+        return self.view.run(row["run"])
+
+    def score(self, row: Record) -> float:
+        """What the run was ranked by: with several seeds, their mean."""
+        return float(row[f"mean_{self.metric.name}" if "seeds" in row else self.metric.name])
+
+    def description(self, row: Record) -> str:
+        """A run as a sentence names it."""
+        keys = [key for key in self._own_keys(row) if key in self.main_columns]
+        settings = ", ".join(f"{key}={_value(row[key])}" for key in keys)
+        if row.get("seeds", 1) > 1:
+            settings = f"{settings}, averaged over {row['seeds']} seeds".removeprefix(", ")
+        return (_folder(row) or f"run {row['run']}") + (f" ({settings})" if settings else "")
+
+    def label(self, row: Record) -> str:
+        """Short enough for a phone, with the settings that tell the run from the others."""
+        name, alike = f"#{row['run']} {_folder(row, 20)}".strip(), self.ranked or self.rows
+        keys: list[str] = []
+        for key in self._own_keys(row):
+            same = [other for other in alike if other[key] == row[key]]
+            if len(same) < len(alike):
+                keys, alike = [*keys, key], same
+        # The values tell runs apart, so the settings' names are cut first.
+        texts = [f"{name} {settings_text(row, keys, letters)}".strip() for letters in (40, 10, 6)]
+        return shortened(
+            next((text for text in texts if len(text) <= LABEL_LETTERS), texts[-1]), LABEL_LETTERS
+        )
+
+    def left_out(self, drawn: Sized) -> str:
+        """A sentence, if a chart of these runs leaves others out."""
+        if len(drawn) == len(self.rows):
+            return ""
+        return f"Shown: {len(drawn):,} of {len(self.rows):,} runs. The leaderboard has them all."
+
+    def test_score(self, row: Record) -> Record:
+        """The run's own line of metrics.csv."""
+        return self.run(row).scores()[self.metric.name]
+
+    def std_error(self, row: Record) -> float | None:
+        """The standard error of the run's score."""
+        error: float | None = self.test_score(row)["std_error"]
+        return error
+
+    def _own_keys(self, row: Record) -> list[str]:
+        """The choices of component first, since `ridge` says more than any of its settings."""
+        keys = [key for key in self.keys if row[key] is not None and key != "seed"]
+        return sorted(keys, key=lambda key: (key != "model", "." in key))
+
+
+def best_run(view: FolderView) -> FolderView | None:
+    """The first complete run of a sweep or comparison, and None for any other folder."""
+    rows = view.records("leaderboard", status="complete")
+    return view.run(rows[0]["run"]) if rows else None
+
+
+def settings_text(row: Record, keys: list[str], letters: int = 40) -> str:
+    """`ridge, alpha=0.1`, with each setting's name cut to some `letters`."""
+    names = {key: f"{shortened(key.rpartition('.')[2], letters)}=" for key in keys} | {"model": ""}
+    return ", ".join(names[key] + _value(row[key]) for key in keys if row[key] is not None)
+
+
+def _folder(row: Record, letters: int = 30) -> str:
+    """The end of the path that a compared run came from."""
+    return shortened("/".join(PurePath(row.get("folder") or "").parts[-2:]), letters)
+
+
+def _value(value: object) -> str:
+    return shortened(shown(value), 40)

@@ -1,0 +1,75 @@
+"""The test rows that were predicted worst, as records and as points on a chart."""
+
+from __future__ import annotations
+
+from foldwise.core.arrays import Floats, Integers
+from foldwise.core.lazy import np
+from foldwise.report.blocks import DataTable
+from foldwise.report.drawing.charts import diagonal, scatter
+from foldwise.report.drawing.theme import ORANGE
+from foldwise.report.drawing.vega import Spec, chart, layer
+from foldwise.report.view import FolderView, Record
+
+_WORST = 10
+
+
+def largest(sizes: Floats) -> Integers:
+    """The positions of the few largest sizes, the largest first."""
+    sizes, cut = np.nan_to_num(sizes), max(len(sizes) - _WORST, 0)
+    large = np.flatnonzero(sizes >= np.partition(sizes, cut)[cut])
+    return large[np.argsort(-sizes[large], kind="stable")[:_WORST]]
+
+
+def prediction_records(run: FolderView, at: Integers, name: str, values: Floats) -> list[Record]:
+    """Some lines of predictions.csv as a reader needs them, with one more column of `values`."""
+    table = run.table("predictions")
+    left_out = {"baseline", "cluster", *(f"p_{label}" for label in run.classes)}
+    records: list[Record] = (
+        table.select([n for n in table.column_names if n not in left_out]).take(at).to_pylist()
+    )
+    for record, value in zip(records, values[at].tolist(), strict=True):
+        record[name] = value
+        if isinstance(record.get("time"), str):
+            record["time"] = record["time"][:19].removesuffix(" 00:00:00")
+    return records
+
+
+def worst_predictions(run: FolderView, name: str, misses: Floats) -> DataTable:
+    """The table of the rows with the largest `misses`, whose column is called `name`."""
+    caption = "Check these rows in the data: a large miss is often a wrong value."
+    records = prediction_records(run, largest(np.abs(misses)), name, misses)
+    return DataTable("The worst predictions", caption, records)
+
+
+def id_columns(run: FolderView) -> list[str]:
+    """The columns of predictions.csv that say whose row it is."""
+    names = run.setting("dataset.id"), "id", "user", "item"
+    stored = set(run.table("predictions").column_names) - {"row", "actual", "predicted"}
+    return [name for name in dict.fromkeys(names) if name in stored]
+
+
+def scatter_with_misses(
+    run: FolderView,
+    x: Floats,
+    y: Floats,
+    axes: tuple[Spec, Spec],
+    misses: Floats,
+    guide: Spec | None = None,
+) -> tuple[Spec, str]:
+    """A chart of the test rows, and sentences for its caption.
+
+    The rows with the largest `misses` are points with their ids, even where the rest are binned.
+    The `guide` is by default the diagonal.
+    """
+    points, note = scatter(x, y, axes, run.shows_rows, row=run.arrays("predictions", "row")[0])
+    ids = {f"id{number}": name for number, name in enumerate(id_columns(run))}
+    tips = {"row": "Row", **ids, "x": axes[0]["title"].strip(), "y": axes[1]["title"].strip()}
+    marked = {}
+    if run.shows_rows:
+        rows = run.table("predictions").take(at := largest(np.abs(misses)))
+        columns = {field: rows[name].to_pylist() for field, name in ({"row": "row"} | ids).items()}
+        mark = {"type": "circle", "size": 44, "opacity": 1, "color": ORANGE}
+        marked = layer(mark, columns | {"x": x[at], "y": y[at]}, x=axes[0], y=axes[1])
+        note = f"The largest misses are orange. {note}"
+    tips["count"] = "Rows"
+    return chart(points, guide or diagonal(points), marked, tips=tips, zoom=True), note

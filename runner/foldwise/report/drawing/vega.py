@@ -1,0 +1,156 @@
+"""Vega-Lite specs as plain dicts.
+
+Fields have fixed names, and expressions are fixed text. A user's names and values appear only as
+data, literal titles and tooltip labels, so none of them is ever parsed.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeAlias
+
+from foldwise.core.lazy import np
+from foldwise.report.drawing.theme import PALETTE, TICK_LABEL
+from foldwise.report.wording import shortened
+
+Spec: TypeAlias = dict[str, Any]
+"""Vega-Lite's JSON."""
+Values: TypeAlias = Iterable[Any]
+"""Numbers or text, in a list or an array."""
+
+_SHORT = 100
+# A finger scrolls the page, so only a mouse pans a chart.
+_MOUSE_DRAG = "[pointerdown[event.pointerType === 'mouse'], window:pointerup] > window:pointermove!"
+
+
+def chart(
+    *layers: Spec,
+    tips: Mapping[str, str],
+    height: int = 250,
+    zoom: bool = False,
+    labels: Sequence[str] = (),
+) -> Spec:
+    """Layers on shared axes. `tips` names the fields that hovering shows.
+
+    An axis from `ordinal` looks its text up in `labels`.
+    """
+    drawn = [dict(one) for one in layers if one]
+    # Guides alone, which have no tooltips, make no chart.
+    if not any(one["mark"]["tooltip"] for one in drawn):
+        return {}
+    if zoom:
+        # A plain wheel keeps scrolling the page. A pinch on a trackpad also sets ctrlKey.
+        select = {"type": "interval", "zoom": "wheel![event.ctrlKey]", "translate": _MOUSE_DRAG}
+        plotted = next(one for one in drawn if {"x", "y"} <= one["encoding"].keys())
+        plotted["params"] = [{"name": "zoom", "select": select, "bind": "scales"}]
+    if keyed := [one for one in drawn if one["encoding"].get("color", {}).get("field") == "series"]:
+        by_series = {"type": "point", "fields": ["series"]}
+        toggle = {"name": "toggle", "select": by_series, "bind": "legend"}
+        keyed[0]["params"] = [*keyed[0].get("params", ()), toggle]
+        for one in keyed:
+            chosen = {"param": "toggle", "value": one["mark"].get("opacity", 1)}
+            one["encoding"] = one["encoding"] | {"opacity": {"condition": chosen, "value": 0.05}}
+    return {
+        "layer": drawn,
+        "height": height,
+        "autosize": {"type": "fit-x", "contains": "padding"},
+        "usermeta": {"tips": {field: shortened(label) for field, label in tips.items()}},
+        "params": [{"name": "labels", "value": list(labels)}],
+    }
+
+
+def layer(mark: Spec, columns: Mapping[str, Values], **encoding: Spec) -> Spec:
+    """One mark per row of `columns`, or nothing if there are none."""
+    values = {name: _compact(column) for name, column in columns.items()}
+    if not any(values.values()):
+        return {}
+    # Stored by column, the data takes a third of the room.
+    return {
+        "data": {"values": [values]},
+        "transform": [{"flatten": list(values)}],
+        "mark": {"tooltip": {"content": "data"}, **mark},
+        "encoding": encoding,
+    }
+
+
+def quantitative(
+    field: str, title: str | None = None, whole: bool = False, **scale: object
+) -> Spec:
+    """A numeric axis, just wider than the data unless it starts at `zero`.
+
+    Of several layers on one axis, one with a title and a scale is enough.
+    """
+    encoding: Spec = {"field": field, "type": "quantitative"}
+    if title is None:
+        return encoding
+    axis: Spec = (
+        {"tickMinStep": 1, "labelExpr": f"datum.value % 1 ? '' : {TICK_LABEL}"} if whole else {}
+    )
+    if scale.get("type") == "log":
+        axis["gridOpacity"] = {"condition": {"test": "datum.label", "value": 1}, "value": 0}
+    if scale.get("type") == "symlog":
+        axis = {"values": [0, *(10**power for power in range(1, 16))], "labelOverlap": "greedy"}
+    if not scale.get("zero"):
+        scale = {"nice": False, "padding": 8} | scale | ({} if "type" in scale else {"zero": False})
+    return encoding | {"title": literal(title), "scale": scale, "axis": axis}
+
+
+x_axis, y_axis = partial(quantitative, "x"), partial(quantitative, "y")
+
+
+def literal(title: str) -> str:
+    """Vega's parser takes a title such as `if` or `constructor` for a name, unless more follows."""
+    return f"{shortened(title, 56)} "
+
+
+def ordinal(field: str, count: int, **axis: object) -> Spec:
+    """An axis of the chart's `labels`. The field holds positions, so equal labels stay apart."""
+    plain = {"title": None, "ticks": False, "domain": False}
+    return {
+        "field": field,
+        "type": "ordinal",
+        "scale": {"domain": list(range(count))},
+        "axis": plain | {"labelExpr": "labels[datum.value]"} | axis,
+    }
+
+
+def line_mark(**style: object) -> Spec:
+    """A line without a tooltip, since a line as a whole has no one value to show."""
+    return {"type": "line", "tooltip": None, **style}
+
+
+def series_colour(names: Sequence[str], colours: Sequence[str] = PALETTE) -> Spec:
+    """Colour by the field `series`, with a legend whose entries can be clicked."""
+    scale = {"domain": list(names), "range": list(colours[: len(names)])}
+    # For exports. The page works out how many entries fit to a line.
+    across = max(1, 60 // (max(map(len, names)) + 4))
+    legend = {"title": None, "symbolOpacity": 1, "labelLimit": 0, "columns": across}
+    encoding = {"field": "series", "type": "nominal", "scale": scale}
+    return encoding | {"legend": legend if len(names) > 1 else None}
+
+
+def scale_for(values: Sequence[float]) -> Spec:
+    """Logarithmic, if the values are positive and span two powers of ten."""
+    finite = [value for value in values if value is not None and math.isfinite(value)]
+    return {"type": "log"} if finite and 0 < 100 * min(finite) <= max(finite) else {}
+
+
+def _compact(column: Values) -> list[object]:
+    """JSON values, with five digits beyond those that all the numbers share."""
+    if isinstance(column, np.ndarray) and column.dtype == float and len(column) > _SHORT:
+        # Long columns repeat their values, and each is then rounded only once.
+        distinct, places = np.unique(column, return_inverse=True)
+        return list(np.array(_compact(distinct.tolist()), object)[places].tolist())
+    values = column.tolist() if hasattr(column, "tolist") else list(column)
+    if not (numbers := [v for v in values if isinstance(v, float)]):
+        return values
+    finite = list(filter(math.isfinite, numbers))
+    low, high = min(finite, default=0.0), max(finite, default=0.0)
+    shared = math.log10(max(high, -low) / (high - low) + 1) if high > low else 9
+    digits = f".{5 + int(shared)}g"
+    return [
+        (float(format(v, digits)) if math.isfinite(v) else None) if isinstance(v, float) else v
+        for v in values
+    ]

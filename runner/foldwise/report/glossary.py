@@ -1,0 +1,104 @@
+"""Plain words for the names that a report uses."""
+
+from foldwise.metrics.base import Metric
+from foldwise.report.view import FolderView
+
+_MODELS = {
+    "als": "tastes learnt from who rated what",
+    "auto": "several unlike models, averaged by how well each predicts",
+    "auto_ranker": "the items that go with what the user chose",
+    "bias": "the average rating, moved up or down for each user and item",
+    "blend": "a mix of several rating models",
+    "ease": "the items that go with what the user chose",
+    "elastic_net": "a weighted sum of the features, with weak ones shrunk or dropped",
+    "gam": "a smooth curve for each feature, added up",
+    "glm": "a generalised linear model: a weighted sum of the features, for counts or amounts",
+    "gradient_boosting": "many small decision trees, each correcting the ones before",
+    "gradient_descent": "a weighted sum of the features, fitted step by step",
+    "implicit_als": "tastes learnt from who chose what",
+    "item_knn": "how the same user rated similar items",
+    "lasso": "a weighted sum of the features, with weak ones dropped",
+    "logistic": "logistic regression, in which each feature scales the odds of a class",
+    "mean": "the same average for every row",
+    "mixed": "a weighted sum of the features, with a shift for each group",
+    "ols": "ordinary least squares, a weighted sum of the features",
+    "ordinal": "one score for each row, cut into ordered classes",
+    "quantile": "a weighted sum of the features that aims at a quantile, not the mean",
+    "random_forest": "the average of many decision trees",
+    "ridge": "a weighted sum of the features, with the weights held small",
+    "robust": "a weighted sum of the features that gives wild rows less say",
+    "sgd": "a weighted sum of the features, fitted step by step",
+    "sklearn": "an estimator from outside foldwise",
+    "user_knn": "how similar users rated the same item",
+}
+STATISTICS = {
+    "df_model": "Model degrees of freedom",
+    "df_residual": "Residual degrees of freedom",
+    "r2": "R²",
+    "adj_r2": "Adjusted R²",
+    "within_r2": "Within R²",
+    "pseudo_r2": "Pseudo R²",
+    "r2_uncentred": "Uncentred R²",
+    "f_statistic": "F",
+    "f_p_value": "F p-value",
+    "aic": "AIC",
+    "bic": "BIC",
+    "sst": "Total sum of squares",
+    "ssr": "Regression sum of squares",
+    "sse": "Residual sum of squares",
+    "durbin_watson": "Durbin-Watson",
+    "jarque_bera": "Jarque-Bera",
+    "jarque_bera_p_value": "Jarque-Bera p-value",
+    "breusch_pagan": "Breusch-Pagan",
+    "breusch_pagan_p_value": "Breusch-Pagan p-value",
+}
+"""The labels of fit.csv's statistics, where they are more than the name in words."""
+
+
+def model_words(run: FolderView) -> str:
+    """The model's name and what it is, with any selection and search."""
+    name = run.setting("model.name")
+    model = f"{name} ({_MODELS[name]})" if name in _MODELS else name
+    chosen = {group: run.setting(f"{group}.name") for group in ("selection", "search")}
+    steps = [f"{name} {group}" for group, name in chosen.items() if name not in (None, "none")]
+    return f"{model}, with {' and '.join(steps)}" if steps else model
+
+
+def metric_words(metric: Metric) -> str:
+    """The metric's name and what it measures."""
+    return f"{metric.label} ({metric.meaning})" if metric.meaning else metric.label
+
+
+def baseline_words(run: FolderView) -> str:
+    """What the baseline predicts."""
+    if run.folder.manifest["task"] == "clicks":
+        return "listing the most popular items"
+    if run.setting("dataset.user"):
+        return "guessing from each user's and item's average"
+    if run.classes:
+        return "guessing by how common each class is"
+    if run.setting("dataset.exposure"):
+        return "always guessing the overall rate"
+    if run.setting("model.quantile"):
+        return "always guessing the same value"
+    return "always guessing the average"
+
+
+def scale_words(run: FolderView) -> str:
+    """A sentence for figures of the fit itself, if that was to the target's logarithm."""
+    is_log = run.setting("features.target_transform") not in (None, "none")
+    return "These figures are on the log scale of the target." if is_log else ""
+
+
+def checks_words(view: FolderView) -> str:
+    """What a folder without findings was checked for."""
+    checks = ["cells and lines that could be misread"]
+    if (task := view.folder.manifest.get("task")) == "ratings" and view.folder.kind == "run":
+        checks += ["ratings far off the scale", "predictions that fell back to an average"]
+    elif task == "tabular" and view.folder.kind == "run":
+        checks += ["features that give the target away", "constant or mostly empty columns"]
+        if view.has("predictions"):
+            checks += ["test rows repeated in training", "overfitting"]
+    if view.has("predictions"):
+        checks.append("a model no better than the baseline")
+    return f"No findings. Checked for: {'; '.join(checks)}."

@@ -1,0 +1,62 @@
+"""A report's first screen and its sections, which are found in the modules of `sections/`."""
+
+from __future__ import annotations
+
+import pkgutil
+from dataclasses import replace
+from importlib import import_module
+from typing import NamedTuple
+
+from foldwise.report import sections as section_package
+from foldwise.report.blocks import Block, Section
+from foldwise.report.content.leaderboard import best_run
+from foldwise.report.content.overview import Answer, answer
+from foldwise.report.view import SMALLEST_GROUP, FolderView
+
+
+class Outline(NamedTuple):
+    """All that a report holds, with its blocks by heading."""
+
+    view: FolderView
+    answer: Answer
+    sections: dict[str, list[Block]]
+
+    @property
+    def blocks(self) -> list[Block]:
+        first = [self.answer.figure] if self.answer.figure else []
+        return [*first, *(block for blocks in self.sections.values() for block in blocks)]
+
+
+def outline(view: FolderView) -> Outline:
+    """Draw every section that has something to show of a folder, or of its best run."""
+    best = best_run(view)
+    if not view.shows_rows and 0 < _test_rows(best or view) < SMALLEST_GROUP:
+        return Outline(
+            view, Answer("So few rows were tested that any score would describe them."), {}
+        )
+    sections: dict[str, list[Block]] = {}
+    titles: set[str] = set()
+    for section in _all_sections():
+        for block in section.blocks(view):
+            sections.setdefault(section.title, []).append(block)
+            titles.add(block.title)
+        if best is None:
+            continue
+        for block in section.blocks(best, view):
+            run = f"run {best.folder.path.name}"
+            own = replace(block, title=f"{block.title}, {run}") if block.title in titles else block
+            sections.setdefault(f"{section.title} of {run}", []).append(own)
+    return Outline(view, answer(view), sections)
+
+
+def _test_rows(run: FolderView) -> int:
+    """How many rows were tested, counted only as far as it matters."""
+    if "predictions" not in run.folder.table_names:
+        return 0
+    return len(run.folder.arrow("predictions", ["row"])["row"][:1_000].unique())
+
+
+def _all_sections() -> list[Section]:
+    names = pkgutil.iter_modules(section_package.__path__, f"{section_package.__name__}.")
+    values = (value for found in names for value in vars(import_module(found.name)).values())
+    return sorted((v for v in values if isinstance(v, Section)), key=lambda one: one.position)

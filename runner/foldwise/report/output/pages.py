@@ -1,0 +1,66 @@
+"""report.html: one file that needs no network, drawn from the stored tables alone."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined, Template
+
+from foldwise.core.wording import shown
+from foldwise.report.content.leaderboard import best_run
+from foldwise.report.drawing.theme import THEME
+from foldwise.report.glossary import checks_words
+from foldwise.report.outline import Outline, outline
+from foldwise.report.output.bundle import script_bundle
+from foldwise.report.output.digest import findings
+from foldwise.report.privacy import report_view
+from foldwise.report.wording import shortened, slug
+from foldwise.store.files import write_file
+from foldwise.store.folder import Folder
+
+_PAGE = Path(__file__).with_name("page")
+
+
+def write_report(folder: Folder, rows: bool = True) -> Outline:
+    """Without `rows`, individual rows are withheld whatever the folder's config allows."""
+    view = report_view(folder, rows)
+    report, best = outline(view), best_run(view) or view
+    page = _template().render(
+        report=report,
+        folder=folder,
+        findings=findings(view),
+        checks=checks_words(best),
+        summary={line["label"]: line["text"] or "" for line in best.records("summary")},
+        theme=THEME,
+        style=(_PAGE / "report.css").read_text(encoding="utf-8"),
+        script=(_PAGE / "report.js").read_text(encoding="utf-8"),
+        bundle=script_bundle(),
+    )
+    # A name on the command line may hold bytes that are not text.
+    write_file(folder.path / "report.html", page.encode(errors="replace"))
+    return report
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        loader=FileSystemLoader(_PAGE),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    # Compiling the template takes a twentieth of a small run.
+    with suppress(OSError, RuntimeError):
+        environment.bytecode_cache = FileSystemBytecodeCache()
+    environment.filters |= {"shown": shown, "slug": slug, "shortened": shortened, "json": _json}
+    environment.filters["kind"] = lambda block: type(block).__name__
+    return environment.get_template("report.html.jinja")
+
+
+def _json(value: object) -> str:
+    """JSON that cannot end the script element that holds it."""
+    return json.dumps(value, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")

@@ -1,0 +1,108 @@
+"""What the model relies on, and how its predictions move with each leading feature."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from foldwise.report.blocks import Blocks, DataTable, Figure, Panel, Section
+from foldwise.report.drawing.charts import (
+    MOST_LABELS,
+    bar_chart,
+    cut_note,
+    interval_chart,
+    line_chart,
+    ribbon,
+    rule,
+    span_of,
+)
+from foldwise.report.drawing.theme import BLUE, GREY
+from foldwise.report.drawing.vega import Spec, x_axis, y_axis
+from foldwise.report.view import FolderView, Record, grouped, pluck
+from foldwise.report.wording import shortened
+
+section = Section("What drives the predictions", 18)
+
+_MOST_PAIRS = 6
+_FAINT = 0.01
+"""A pair that is weaker than this share of the predictions' spread is not drawn."""
+
+
+@section.aggregate("importances")
+def importances(run: FolderView) -> Blocks:
+    records = sorted(run.records("importances"), key=lambda line: -(line["importance"] or 0))
+    top = records[:MOST_LABELS]
+    spans = [span_of(line, "importance") for line in top]
+    colours = [BLUE if (low or 0) > 0 else GREY for low, _ in spans]
+    title = f"{'Fall' if run.metric.higher_is_better else 'Rise'} in {run.metric.label}"
+    labels, values = pluck(top, "feature"), pluck(top, "importance")
+    spec = interval_chart(labels, values, spans, title, rule("x", 0), colours=colours)
+    caption = (
+        "How much the test error grows when a feature is shuffled, with a 95% interval. Grey ones "
+        "cannot be told from zero. Correlated features share their credit. "
+        f"{cut_note(len(records), 'features')}"
+    )
+    yield Figure("Permutation importances", caption, spec, "full")
+
+
+@section.aggregate("effects")
+def effects(run: FolderView) -> Blocks:
+    records = run.records("effects")
+    classes = list(dict.fromkeys(line["class"] for line in records if "class" in line))
+    subject = "probability" if classes else shortened(run.target, 20)
+    if len(classes) == 1:
+        subject = f"probability of {shortened(classes[0], 14)}"
+    panels = [
+        Panel(_effect_chart(own, name, f"Change in {subject}", len(classes) > 1), shortened(name))
+        for name, own in grouped(records, "feature").items()
+    ]
+    caption = (
+        "How far the prediction lies from its average as one feature varies, measured only on rows "
+        "that are near each value, so that correlated features do not mislead. The panels have "
+        "their own scales. These are patterns in the data, not causes."
+    )
+    if run.setting("dataset.exposure"):
+        caption += " They are per unit of exposure."
+    if len(classes) < 2 and any(line["lower"] is not None for line in records):
+        caption += " The bands span two standard errors, from how the folds' models differ."
+    yield Figure("Effects of the leading features", caption, panels, "gallery")
+
+
+def _effect_chart(points: list[Record], name: str, title: str, by_class: bool) -> Spec:
+    if points[0]["is_level"]:
+        if by_class:  # There is room for one class, so it is the one that moves most.
+            label = max(points, key=lambda point: abs(point["effect"]))["class"]
+            points = [point for point in points if point["class"] == label]
+            title = f"{title} of {shortened(label, 14)}"
+        points = sorted(points, key=lambda point: -point["effect"])
+        with suppress(ValueError):  # Levels that are numbers keep the order of those.
+            points = sorted(points, key=lambda point: float(point["value"]))
+        spans = [(point["lower"], point["upper"]) for point in points]
+        labels, values = pluck(points, "value"), pluck(points, "effect")
+        return interval_chart(labels, values, spans, title, rule("x", 0), letters=14)
+    curves = grouped(points, "class") if by_class else {"Effect": points}
+    x = list(map(float, pluck(next(iter(curves.values())), "value")))
+    behind = [rule("y", 0)]
+    if not by_class and points[0]["lower"] is not None:
+        behind.append(ribbon(x, pluck(points, "lower"), pluck(points, "upper"), x_axis()))
+    lines = {shortened(label): (x, pluck(own, "effect")) for label, own in curves.items()}
+    return line_chart(lines, x_axis(name), y_axis(title), *behind)
+
+
+@section.aggregate("interactions")
+def interactions(run: FolderView) -> Blocks:
+    pairs = [pair for pair in run.records("interactions") if pair["relative"] >= _FAINT]
+    pairs = pairs[:_MOST_PAIRS]
+    labels = [f"{shortened(p['feature'], 14)} with {shortened(p['other'], 14)}" for p in pairs]
+    shares = [100 * pair["relative"] for pair in pairs]
+    caption = (
+        "What two leading features do together beyond the sum of their own effects. A flexible "
+        "model shows a few percent by chance."
+    )
+    spec = bar_chart(labels, shares, "% of the predictions' spread") if pairs else {}
+    yield Figure("Pairs that interact", caption, spec, "full")
+
+
+@section.aggregate("importances")
+def importance_table(run: FolderView) -> Blocks:
+    caption = f"The change in test {run.metric.label} when each feature is shuffled."
+    yield DataTable("Importances", caption, run.records("importances"))

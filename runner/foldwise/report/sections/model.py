@@ -1,0 +1,245 @@
+"""What the saved model learnt, and how its fitting went."""
+
+from __future__ import annotations
+
+from foldwise.core.lazy import np
+from foldwise.core.wording import counted, listed
+from foldwise.report.blocks import Blocks, DataTable, Figure, Section
+from foldwise.report.drawing.charts import (
+    MOST_LABELS,
+    bar_chart,
+    cut_note,
+    interval_chart,
+    line_chart,
+    ribbon,
+    rule,
+)
+from foldwise.report.drawing.theme import BLUE, GREY, PALE
+from foldwise.report.drawing.vega import (
+    Spec,
+    chart,
+    layer,
+    line_mark,
+    scale_for,
+    x_axis,
+    y_axis,
+)
+from foldwise.report.glossary import STATISTICS, scale_words
+from foldwise.report.view import FolderView, Record, chart_columns, grouped, pluck
+from foldwise.report.wording import shortened
+
+section = Section("Model", 20)
+
+_NAMED_PATHS = 6
+_EPOCHS = 200
+
+
+@section.aggregate("coefficients")
+def effects(run: FolderView) -> Blocks:
+    terms = [term for term in run.records("coefficients") if term["standardised"]]
+    top = sorted(terms, key=lambda term: -abs(term["standardised"]))[:MOST_LABELS]
+    spans = [_standardised_interval(term) for term in top]
+    colours = [GREY if (term["p_value"] or 0) >= 0.05 else BLUE for term in top]
+    title, values = f"Change in {_fitted_scale(run)}", pluck(top, "standardised")
+    labels = list(map(_term_label, top))
+    spec = interval_chart(labels, values, spans, title, rule("x", 0), colours=colours)
+    caption = "The effect of one standard deviation of each term, so that terms can be compared."
+    if any(low is not None for low, _ in spans):
+        caption += " Lines are 95% intervals, grey if they include zero."
+    caption += f" {cut_note(len(terms), 'non-zero terms')}"
+    yield Figure("Standardised coefficients", caption, spec, "full")
+
+
+def _term_label(term: Record) -> str:
+    return str(term["term"]) if term.get("class") is None else f"{term['class']}: {term['term']}"
+
+
+def _fitted_scale(run: FolderView) -> str:
+    """What the coefficients add up to."""
+    link, target = run.setting("model.link"), shortened(run.target, 24)
+    if link in (None, "auto"):
+        link = "logit" if run.classes else "log" if run.target_kind == "amount" else "identity"
+    if run.classes:
+        return "log odds" if link == "logit" else f"the {link} of the probability"
+    if link == "identity":
+        return f"log {target}" if scale_words(run) else target
+    return f"{link} {target}"
+
+
+def _standardised_interval(term: Record) -> tuple[float | None, float | None]:
+    if term["lower"] is None:
+        return None, None
+    deviation = term["standardised"] / term["estimate"]
+    return term["lower"] * deviation, term["upper"] * deviation
+
+
+@section.aggregate("coefficients")
+def coefficients(run: FolderView) -> Blocks:
+    records = run.records("coefficients")
+    caption = f"The saved model, {_units(run)}."
+    if not run.shows_rows:
+        caption += " Terms that may describe a person or a rare level are withheld."
+    if any(term.get("ratio") for term in records):
+        caption += (
+            f" A ratio is what one unit multiplies the {'odds' if run.classes else 'mean'} by."
+        )
+    kept = [term for term in records if term["estimate"] != 0 or term["std_error"] is not None]
+    if zeros := len(records) - len(kept):
+        caption += f" Left out: {counted(zeros, 'term')} at zero."
+    yield DataTable("Coefficients", caption, kept)
+
+
+def _units(run: FolderView) -> str:
+    changes = []
+    if (transform := run.setting("features.target_transform")) != "none":
+        changes.append(f"the {transform} of the target")
+    if logged := run.setting("features.log1p"):
+        changes.append(f"the log1p of {listed(logged)}")
+    if (scale := run.setting("features.scale")) != "none":
+        changes.append(f"{scale} scaling")
+    return f"with {' and '.join(changes)}" if changes else "in the columns' own units"
+
+
+@section.aggregate("fit")
+def summary(run: FolderView) -> Blocks:
+    rows = [
+        line | {"statistic": STATISTICS.get(name, _in_words(name))}
+        for line in run.records("fit")
+        if (name := line["statistic"]) and line["value"] is not None
+    ]
+    caption = f"The saved model on its own training rows. {scale_words(run)}"
+    if run.records("fit", statistic="breusch_pagan"):
+        caption += (
+            " A small Breusch-Pagan p-value means uneven errors, for which model.errors=hc3 gives "
+            "sounder standard errors."
+        )
+    yield DataTable("Fit statistics", caption, rows, layout="half")
+
+
+def _in_words(statistic: str) -> str:
+    """`group_sd(Days)` reads `Group sd (Days)`, with the column's name left as it is."""
+    name, bracket, columns = statistic.partition("(")
+    return f"{name.replace('_', ' ').capitalize()} {bracket}{columns}".strip()
+
+
+@section.aggregate("joint_tests")
+def joint_tests(run: FolderView) -> Blocks:
+    caption = "Whether a text column matters, taking all of its levels together."
+    yield DataTable("Joint F tests", caption, run.records("joint_tests"), layout="half")
+
+
+@section.aggregate("feature_tests")
+def feature_tests(run: FolderView) -> Blocks:
+    caption = "Whether a column matters, taking all of its terms together."
+    yield DataTable("Tests of each column", caption, run.records("feature_tests"), layout="half")
+
+
+@section.aggregate("marginal_effects")
+def marginal_effects(run: FolderView) -> Blocks:
+    moved = "the probability" if run.classes else "the prediction"
+    caption = f"How far one unit of each term moves {moved}, averaged over the training rows."
+    yield DataTable("Average marginal effects", caption, run.records("marginal_effects"))
+
+
+@section.aggregate("members")
+def members(run: FolderView) -> Blocks:
+    metric = run.metric_of("members")
+    records = [
+        {
+            "member": one["member"],
+            f"inner {metric.label}": one[metric.name],
+            "weight": one["weight"],
+        }
+        for one in sorted(run.records("members"), key=lambda one: -one["weight"])
+    ]
+    caption = "The models that were averaged. A member's score is what it would reach alone."
+    yield DataTable("Members", caption, records, mark="weight", layout="half")
+
+
+@section.aggregate("smoothness")
+def smoothness(run: FolderView) -> Blocks:
+    lines = sorted(run.records("smoothness"), key=lambda line: -line["degrees_of_freedom"])
+    top = lines[:MOST_LABELS]
+    spec = bar_chart(pluck(top, "feature"), pluck(top, "degrees_of_freedom"), "Degrees of freedom")
+    caption = f"1 is a straight line, and more is a curvier one. {cut_note(len(lines), 'features')}"
+    yield Figure("Smoothness of each curve", caption, spec)
+
+
+def _alpha_axis(run: FolderView) -> tuple[Spec, Spec]:
+    """The axis of a penalty path, and a guide at the chosen alpha."""
+    [chosen] = run.records("penalty_path", chosen=True)
+    return x_axis("alpha", type="log"), rule("x", chosen["alpha"]) if chosen["alpha"] else {}
+
+
+@section.aggregate("penalty_path")
+def penalty_error(run: FolderView) -> Blocks:
+    metric = run.metric_of("penalty_path")
+    name, title = metric.name, f"Inner {metric.label}"
+    path = [
+        step for step in run.records("penalty_path") if step[name] is not None and step["alpha"]
+    ]
+    columns = chart_columns(path, x="alpha", y=name, terms="nonzero")
+    low, high = ([s[name] + sign * (s["std_error"] or 0) for s in path] for sign in (-1, 1))
+    (x, chosen), y = _alpha_axis(run), y_axis(title)
+    spec = chart(
+        layer({"type": "circle", "size": 14}, columns, x=x, y=y),
+        layer(line_mark(), columns, x=x, y=y),
+        ribbon(columns["x"], low, high, x),
+        chosen,
+        tips={"x": "alpha", "y": title, "terms": "Non-zero terms"},
+        zoom=True,
+    )
+    caption = "Error on the inner folds, ± one standard error. The dashed line is the chosen alpha."
+    yield Figure("Error along the penalty path", f"{caption} {scale_words(run)}", spec)
+
+
+@section.aggregate("penalty_path", "path_coefficients")
+def penalty_coefficients(run: FolderView) -> Blocks:
+    steps = (s | {"term": _term_label(s)} for s in run.records("path_coefficients") if s["alpha"])
+    paths = list(grouped(steps, "term").values())
+    if not paths:
+        return
+    [alpha] = pluck(run.records("penalty_path", chosen=True), "alpha")
+    paths.sort(key=lambda path: [-abs(s["standardised"]) for s in path if s["alpha"] <= alpha])
+    lines = {}
+    for number, path in enumerate(paths[:_NAMED_PATHS], start=1):
+        label = f"{number}. {shortened(path[0]['term'], 16)}"
+        lines[label] = pluck(path, "alpha"), pluck(path, "standardised")
+    (x, chosen), y = _alpha_axis(run), y_axis("Standardised coefficient")
+    rest = [s | {"line": n} for n, path in enumerate(paths[_NAMED_PATHS:MOST_LABELS]) for s in path]
+    columns = chart_columns(rest, "line", x="alpha", y="standardised")
+    faint = layer(line_mark(color=PALE, strokeWidth=1), columns, x=x, y=y, detail={"field": "line"})
+    spec = line_chart(lines, x, y, faint, chosen)
+    caption = "A stronger penalty shrinks the terms. The largest at the chosen alpha are named."
+    yield Figure("Coefficients along the penalty path", f"{caption} {scale_words(run)}", spec)
+
+
+@section.aggregate("losses")
+def losses(run: FolderView) -> Blocks:
+    yield from loss_curves({"Model": run})
+
+
+def loss_curves(runs: dict[str, FolderView]) -> Blocks:
+    """How the fitting of some runs went, epoch by epoch."""
+    if runs:
+        is_long = any(len(run.table("losses")) > _EPOCHS for run in runs.values())
+        note = "Later epochs are sampled." if is_long else ""
+        caption = f"The curve should fall and then flatten. {note}"
+        yield Figure("Loss by epoch", caption, _by_epoch(runs, "loss", "Training loss"))
+        caption = f"How far the slopes are from least squares. A floor is the steps' noise. {note}"
+        spec = _by_epoch(runs, "distance", "Distance")
+        yield Figure("Distance from the exact solution", caption, spec)
+
+
+def _by_epoch(runs: dict[str, FolderView], column: str, title: str) -> Spec:
+    lines = {}
+    for label, run in runs.items():
+        epochs, values = run.arrays("losses", "epoch", column)
+        at = np.arange(len(epochs))
+        if len(at) > _EPOCHS:  # Early epochs change the most, so they are kept most densely.
+            at = np.unique(np.geomspace(1, len(at), _EPOCHS).round().astype(int) - 1)
+        lines[label] = epochs[at], values[at]
+    y = y_axis(title, **scale_for([value for _, own in lines.values() for value in own]))
+    is_long = max(epochs[-1] for epochs, _ in lines.values()) > _EPOCHS
+    x = x_axis("Epoch (log)", type="symlog") if is_long else x_axis("Epoch", whole=True)
+    return line_chart(lines, x, y)

@@ -1,0 +1,73 @@
+"""The regression table of a paper: a column per run, with standard errors under the estimates."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from foldwise.core.wording import shown
+from foldwise.metrics.base import all_metrics
+from foldwise.report.blocks import Blocks, DataTable, Section
+from foldwise.report.glossary import STATISTICS
+from foldwise.report.view import FolderView, Record
+
+section = Section("Specifications", 10.5)
+
+_MOST_TERMS = 400
+_STARS = (0.05, 0.01, 0.001)
+_LABELS = {
+    "model": "Model", "target": "Target", "quantile": "Quantile", "rows": "n", "groups": "Groups",
+    "errors": "Standard errors",
+} | STATISTICS  # fmt: skip
+
+
+@section.aggregate("specifications")
+def specifications(view: FolderView) -> Blocks:
+    runs = [name for name in view.table("specifications").column_names if name.startswith("run ")]
+    lines = {
+        (line["term"], line["reference"], line["statistic"]): [line[run] for run in runs]
+        for line in view.records("specifications")
+    }
+    terms = [(term, reference) for term, reference, statistic in lines if statistic == "estimate"]
+    body = []
+    for term, reference in terms[:_MOST_TERMS]:
+        estimates, errors, p_values = (
+            lines[term, reference, name] for name in ("estimate", "std_error", "p_value")
+        )
+        label = term if reference is None else f"{term} (vs {reference})"
+        body.append([label, *map(_starred, estimates, p_values)])
+        if any(errors):
+            body.append(["", *(f"({_number(error)})" if error else "" for error in errors)])
+    headings = ["", *(f"({number})" for number in range(1, len(runs) + 1))]
+    records: list[Record] = [
+        dict(zip(headings, row, strict=True)) for row in [*body, *_footer(lines)]
+    ]
+    caption = f"From the left: {', '.join(runs)}."
+    if len(terms) > _MOST_TERMS:
+        caption += f" specifications.csv has {len(terms) - _MOST_TERMS:,} more terms."
+    note = "Standard errors in parentheses. * p < 0.05, ** p < 0.01, *** p < 0.001"
+    yield DataTable("Specifications", caption, records, footer_start=len(body), note=note)
+
+
+def _footer(lines: dict[tuple[str, str, str], list[str | None]]) -> Iterator[list[str]]:
+    metrics = {metric.name: metric.label for metric in all_metrics()}
+    for (name, _, statistic), cells in lines.items():
+        if statistic == "absorbed":
+            yield [f"{name} effects", *(cell or "no" for cell in cells)]
+        elif statistic == "test":
+            yield [f"Test {metrics.get(name, name)}", *map(_number, cells)]
+        elif statistic == "errors" or (statistic in ("model", "target") and len(set(cells)) > 1):
+            yield [_LABELS[statistic], *(cell or "" for cell in cells)]
+        elif statistic in ("rows", "groups"):
+            yield [_LABELS[statistic], *(shown(int(cell)) if cell else "" for cell in cells)]
+        elif statistic in _LABELS.keys() - {"model", "target"}:
+            yield [_LABELS[statistic], *map(_number, cells)]
+
+
+def _starred(estimate: str | None, p_value: str | None) -> str:
+    return _number(estimate) + "".join(
+        "*" for limit in _STARS if p_value and float(p_value) < limit
+    )
+
+
+def _number(text: str | None) -> str:
+    return shown(float(text)) if text else ""

@@ -1,0 +1,164 @@
+"""A stored folder as a report reads it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any, TypeAlias
+
+from foldwise.core.arrays import Floats
+from foldwise.core.columns import present
+from foldwise.core.lazy import pa
+from foldwise.metrics.base import Metric, all_metrics
+from foldwise.store.folder import Folder
+
+Record: TypeAlias = dict[str, Any]
+"""A row of a stored table, as Arrow gives it."""
+
+SMALLEST_GROUP = 5
+"""The fewest rows that anything may describe when individual rows are withheld."""
+
+
+class UnknownMetric(Metric):
+    """Stands in for a stored metric that this installation lacks, whose direction is unknown."""
+
+    meaning, target_kinds = "", ()
+
+    def __init__(self, name: str) -> None:
+        vars(self).update(name=name, label=name)
+
+
+class FolderView:
+    """Reads each table once. `privacy.AggregateView` is the kind that withholds rows."""
+
+    shows_rows, smallest_group = True, 1
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder, self.manifest, self.config = folder, folder.manifest, folder.config
+        self._tables: dict[str, pa.Table] = {}
+        self._records: dict[str, list[Record]] = {}
+        self._runs: dict[int, FolderView] = {}
+
+    def setting(self, key: str) -> Any:
+        """The value of a config key such as `model.name`, or None."""
+        section, _, name = key.partition(".")
+        return self.config.get(section, {}).get(name)
+
+    def listed_columns(self, *keys: str) -> set[str]:
+        """The real names of the columns that some settings name, each as one name or a list."""
+        values = filter(None, map(self.setting, keys))
+        names = [n for value in values for n in ([value] if isinstance(value, str) else value)]
+        return present(names, self.cleaned_columns())
+
+    @cached_property
+    def target(self) -> str:
+        typed: str = self.setting("dataset.target") or "the target"
+        return min(self.listed_columns("dataset.target"), default=typed)
+
+    @property
+    def target_kind(self) -> str | None:
+        kind: str | None = self.manifest.get("target", {}).get("kind")
+        return kind
+
+    @property
+    def has_clicks(self) -> bool:
+        """Whether the rows are users' choices of items, with no rating."""
+        return bool(self.setting("dataset.user") and not self.setting("dataset.target"))
+
+    @cached_property
+    def metrics(self) -> dict[str, Metric]:
+        """The folder's metrics by name, the main one first."""
+        known = {metric.name: metric for metric in (*all_metrics(), *all_metrics(self.target_kind))}
+        return {name: known.get(name) or UnknownMetric(name) for name in self.folder.metric_names}
+
+    @property
+    def metric(self) -> Metric:
+        """What a run is judged by, or a leaderboard ranked by."""
+        return next(iter(self.metrics.values()))
+
+    @property
+    def headline_metrics(self) -> list[Metric]:
+        names = {name for name, metric in self.metrics.items() if metric.is_headline}
+        if any(self.setting(f"decision.{key}") for key in ("costs", "metric", "threshold")):
+            # A threshold trades one kind of mistake for the other, which accuracy would hide.
+            names = names - {"accuracy"} | {"precision", "recall", self.setting("decision.metric")}
+        return [m for m in self.metrics.values() if m.name in names or m is self.metric]
+
+    def metric_of(self, table: str) -> Metric:
+        """The metric that names the score column of a table such as trials.csv."""
+        return next(m for name, m in self.metrics.items() if name in self.table(table).column_names)
+
+    @property
+    def classes(self) -> list[str]:
+        """The labels of a target of classes. Of two, the second is the positive one."""
+        return list(map(str, self.manifest.get("target", {}).get("values", ())))
+
+    @property
+    def weights(self) -> Floats | None:
+        """Those of the rows of predictions.csv over their mean, if the run has weights."""
+        if not self.setting("dataset.weight"):
+            return None
+        weights: Floats = self.arrays("predictions", "weight")[0]
+        return weights / float(weights.mean())
+
+    def predicts_numbers(self) -> bool:
+        """Whether predictions.csv has an actual and a predicted number for each row."""
+        return not {"number", "quantile"}.isdisjoint(self.metric.target_kinds)
+
+    def has(self, *names: str) -> bool:
+        """Whether each of these tables is stored and has rows."""
+        return all(name in self.folder.table_names and len(self.table(name)) for name in names)
+
+    def table(self, name: str) -> pa.Table:
+        if name not in self._tables:
+            self._tables[name] = self.read(name)
+        return self._tables[name]
+
+    def read(self, name: str) -> pa.Table:
+        return self.folder.arrow(name)
+
+    def records(self, name: str, **equal: object) -> list[Record]:
+        """A small table's rows, or those that have the given values. Empty if it is not stored."""
+        if name not in self._records:
+            self._records[name] = self.table(name).to_pylist() if self.has(name) else []
+        return [dict(row) for row in self._records[name] if equal.items() <= row.items()]
+
+    def arrays(self, name: str, *columns: str) -> list[Any]:
+        """Columns of a table that may be long."""
+        return [self.table(name)[column].to_numpy() for column in columns]
+
+    def cleaned_columns(self) -> dict[str, Record]:
+        """The facts on each column after cleaning, by name."""
+        return {c["column"]: c for c in self.records("columns") if c["stage"] != "before"}
+
+    def scores(self, predictor: str = "model", part: str = "test") -> dict[str, Record]:
+        """The defined lines of metrics.csv, by metric."""
+        lines = self.records("metrics", predictor=predictor, part=part)
+        return {line["metric"]: line for line in lines if line["value"] is not None}
+
+    def has_finding(self, kind: str) -> bool:
+        return bool(self.records("findings", kind=kind))
+
+    def run(self, number: int) -> FolderView:
+        """One run of a sweep or comparison."""
+        if number not in self._runs:
+            self._runs[number] = type(self)(self.folder.run(number))
+        return self._runs[number]
+
+
+def pluck(records: Iterable[Record], name: str) -> list[Any]:
+    """One column of some records."""
+    return [record[name] for record in records]
+
+
+def chart_columns(records: Sequence[Record], *same: str, **renamed: str) -> dict[str, list[Any]]:
+    """Columns for a chart, under the `same` names or others: `x="alpha"` puts the alphas in x."""
+    return {field: pluck(records, renamed.get(field, field)) for field in (*same, *renamed)}
+
+
+def grouped(records: Iterable[Record], name: str) -> dict[Any, list[Record]]:
+    """The records by their value in one column, in the order of first appearance."""
+    groups: dict[Any, list[Record]] = {}
+    for record in records:
+        groups.setdefault(record[name], []).append(record)
+    return groups

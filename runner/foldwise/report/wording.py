@@ -1,0 +1,38 @@
+"""Numbers and names as a reader should see them."""
+
+from __future__ import annotations
+
+import math
+import re
+import unicodedata
+
+from foldwise.core.wording import shown
+
+LABEL_LETTERS = 48
+"""The longest label that fits across a phone."""
+
+
+def with_error(value: float, error: float | None) -> str:
+    """`54.7 ± 2.4`: the error to two digits, and the value to the same place."""
+    if not error or not 1e-6 <= error < 1e12:
+        return shown(value) + (f" ± {error:.2g}" if error else "")
+    places = 1 - math.floor(math.log10(float(f"{error:.2g}")))
+    return " ± ".join(f"{round(part, places):,.{max(places, 0)}f}" for part in (value, error))
+
+
+def percent(share: float) -> str:
+    """A share that is neither none nor all is never rounded to look so."""
+    text = f"{share:.0%}" if abs(share) >= 0.0995 or share == 0 else f"{share:.1%}"
+    return "<0.1%" if text == "0.0%" else ">99%" if text == "100%" and share < 1 else text
+
+
+def shortened(text: str, most: int = 40) -> str:
+    """Cut from the middle, since long names often differ only at their ends."""
+    text = " ".join(text.split())
+    return text if len(text) <= most else f"{text[: most - most // 3 - 1]}…{text[-(most // 3) :]}"
+
+
+def slug(text: str) -> str:
+    """Safe as a file name or an anchor."""
+    plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    return re.sub(r"[^a-z0-9]+", "-", plain.lower())[:60].strip("-")

@@ -1,0 +1,239 @@
+"""A run, sweep, comparison or exploration as it lies on disk."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+from typing import Self
+from zipfile import BadZipFile
+
+from foldwise.core.errors import InputError
+from foldwise.core.lazy import pa, pd
+from foldwise.core.results import Output, State, Table
+from foldwise.core.wording import suggestion
+from foldwise.store.files import refuse_outside_links, write_file
+from foldwise.store.migrations import migrated
+from foldwise.store.states import read_arrays, read_state
+from foldwise.store.tables import read_table, to_csv
+
+FORMAT = 2
+_FILE_NAME = re.compile(r"(model/)?\w+\.\w+")
+_RESTORE = "Restore it from a copy, or run the experiment again."
+
+
+class Folder:
+    """Reads a folder through its manifest, which lists the tables and their columns' kinds."""
+
+    def __init__(self, path: str | Path, manifest: State | None = None) -> None:
+        """`manifest` stands in for the file while the folder is still being written."""
+        self.path = Path(path).expanduser()
+        self._is_being_written = manifest is not None
+        try:
+            if not manifest and (self.path / "manifest.json").exists():
+                refuse_outside_links(self.path)
+            stored = manifest or json.loads((self.path / "manifest.json").read_bytes())
+            version = FORMAT if manifest else int(stored["format"])
+            self.manifest = migrated({**stored, "format": version})
+        except (OSError, ValueError, KeyError, TypeError, AttributeError):
+            raise InputError(
+                f"{path} is not a foldwise folder: it has no readable manifest.json."
+            ) from None
+        if version > FORMAT:
+            raise InputError(
+                f"{path} has format {version}, and this foldwise reads up to format {FORMAT}. "
+                "Upgrade foldwise."
+            )
+        if not manifest and (lacking := _first_lacking(self.manifest)):
+            raise InputError(
+                f"{self.path / 'manifest.json'} is damaged: it has no '{lacking}'. {_RESTORE}"
+            )
+
+    @property
+    def kind(self) -> str:
+        """`run`, `sweep`, `comparison` or `exploration`."""
+        return str(self.manifest["kind"])
+
+    @property
+    def status(self) -> str:
+        return str(self.manifest["status"])
+
+    @property
+    def config(self) -> State:
+        """The resolved config with its values typed; for a sweep, what its jobs share."""
+        return dict(self.manifest.get("config", {}))
+
+    @property
+    def metric_names(self) -> list[str]:
+        """The metrics in its tables, led by the one that a run is judged or a board ranked by."""
+        return list(self.manifest.get("metrics", ()))
+
+    @property
+    def table_names(self) -> list[str]:
+        # A name becomes a path, and the manifest may come from someone else.
+        return [name for name in self.manifest.get("tables", {}) if name.isidentifier()]
+
+    def table(self, name: str) -> pd.DataFrame:
+        return self.arrow(name).to_pandas()
+
+    def arrow(self, name: str, columns: Collection[str] | None = None) -> pa.Table:
+        """A table without the cost of pandas, perhaps only those of `columns` that it has."""
+        if name not in self.table_names:
+            raise InputError(
+                f"{self.path} has no table '{name}'. {suggestion(name, self.table_names)}"
+            )
+        try:
+            schema = self.manifest["tables"][name]["columns"]
+            return read_table(self.read(f"{name}.csv"), schema, columns)
+        except (ValueError, LookupError) as error:
+            raise InputError(f"Cannot read {self.path / name}.csv: {error}") from None
+
+    @cached_property
+    def checksums(self) -> dict[str, str]:
+        """The SHA-256 of each file that has one, by its path within the folder."""
+        tables = {f"{n}.csv": self.manifest["tables"][n].get("sha256") for n in self.table_names}
+        # As with a table, a name from the manifest must not lead out of the folder.
+        files = (self.manifest.get("files") or {}).items()
+        return tables | {name: checksum for name, checksum in files if _FILE_NAME.fullmatch(name)}
+
+    def read(self, name: str) -> bytes:
+        """The content of one of its files. Refuses one that has changed since it was written."""
+        try:
+            content = (self.path / name).read_bytes()
+        except OSError as error:
+            raise InputError(
+                f"Cannot read {self.path / name}: {error.strerror}. {_RESTORE}"
+            ) from None
+        is_checked = name in self.checksums and not self._is_being_written
+        if is_checked and sha256(content).hexdigest() != self.checksums[name]:
+            raise InputError(
+                f"{self.path / name} is damaged or has been edited: it no longer has the checksum "
+                f"in manifest.json. {_RESTORE}"
+            )
+        return content
+
+    def verify(self) -> None:
+        """Refuse the folder if any of its files has changed since it was written."""
+        for name in self.checksums:
+            self.read(name)
+
+    def run(self, number: int) -> Self:
+        """One run of a sweep or comparison, as numbered in the leaderboard's `run` column."""
+        return type(self)(self.path / str(number))
+
+    def require(self, *kinds: str) -> None:
+        """Refuse a folder of another kind, or one that is not finished."""
+        if self.kind not in kinds:
+            held = f"an {self.kind}" if self.kind == "exploration" else f"a {self.kind}"
+            raise InputError(f"{self.path} holds {held}, not a {kinds[0]}.{self._which_run()}")
+        if self.status == "running":
+            raise InputError(f"{self.path} is not finished. Run: foldwise resume {self.path}")
+        if self.status == "failed" and self.kind == "run":
+            raise InputError(f"The run in {self.path} failed: {self.manifest.get('error')}")
+
+    def _which_run(self) -> str:
+        if self.kind != "sweep" or "leaderboard" not in self.table_names:
+            return ""
+        top = self.arrow("leaderboard").to_pylist()[0]
+        best = "" if top["rank"] is None else " the best,"
+        return f" Name one of its runs, such as{best} {self.path / str(top['run'])}."
+
+    def state(self, name: str) -> State:
+        """A part of the saved model: `cleaning` or `model`."""
+        stem = f"model/{name}"
+        has_arrays = f"{stem}.npz" in self.checksums or (self.path / f"{stem}.npz").exists()
+        try:
+            arrays = read_arrays(self.read(f"{stem}.npz")) if has_arrays else {}
+        except (ValueError, EOFError, OSError, BadZipFile):
+            raise InputError(f"{self.path / stem}.npz is damaged. {_RESTORE}") from None
+        try:
+            return read_state(self.read(f"{stem}.json"), arrays)
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{self.path / stem}.json is damaged. {_RESTORE}") from None
+
+
+def _first_lacking(manifest: State) -> str | None:
+    """A key that such a manifest always has, if this one lacks it or holds something else there."""
+    keys: dict[str, type] = {"kind": str, "status": str, "name": str, "started": str}
+    keys |= {"command": str, "versions": dict, "config": dict}
+    if manifest.get("kind") in ("run", "sweep"):
+        keys["data"] = list
+    if manifest.get("status") == "complete":
+        keys["tables"] = dict
+        if manifest.get("kind") == "run":
+            keys |= {
+                "task": str,
+                "target": dict,
+                "metrics": list,
+                "work": dict,
+                "train_rows": float,
+            }
+    return next(
+        (key for key, kind in keys.items() if not isinstance(manifest.get(key), kind)), None
+    )
+
+
+@dataclass(frozen=True)
+class Contents:
+    """Files that are ready to be written, wherever they were made."""
+
+    files: dict[str, bytes] = field(default_factory=dict)
+    tables: dict[str, State] = field(default_factory=dict)
+    """The manifest's entry for each table."""
+
+    @classmethod
+    def of_tables(cls, tables: Mapping[str, Table]) -> Contents:
+        contents = cls()
+        for name, table in tables.items():
+            content, schema = to_csv(table)
+            contents.files[f"{name}.csv"] = content
+            contents.tables[name] = {"columns": schema, "sha256": sha256(content).hexdigest()}
+        return contents
+
+    @classmethod
+    def of_messages(cls, output: Output) -> Contents:
+        """The findings and the summary, which every folder has."""
+        tables = {
+            "findings": {
+                "kind": [finding.kind for finding in output.findings],
+                "message": [finding.message for finding in output.findings],
+                "fields": [json.dumps(f.fields, ensure_ascii=False) for f in output.findings],
+            },
+            "summary": {"label": list(output.summary), "text": list(output.summary.values())},
+        }
+        # The type is stated, since a column may be empty.
+        return cls.of_tables(
+            {
+                name: {c: pa.array(t, "string") for c, t in own.items()}
+                for name, own in tables.items()
+            }
+        )
+
+    @property
+    def manifest(self) -> State:
+        """What the manifest says of these files: the tables, and the checksums of the others."""
+        others = {
+            name: content for name, content in self.files.items() if not name.endswith(".csv")
+        }
+        checksums = {name: sha256(content).hexdigest() for name, content in others.items()}
+        return {"tables": self.tables, "files": checksums}
+
+    def __or__(self, other: Contents) -> Contents:
+        return Contents(self.files | other.files, self.tables | other.tables)
+
+    def write(self, folder: Path) -> None:
+        for name, content in self.files.items():
+            if "/" in name:
+                (folder / name).parent.mkdir(exist_ok=True)
+            write_file(folder / name, content)
+
+
+def write_manifest(folder: Path, manifest: State) -> None:
+    # A line per key: `indent` would use the slow encoder, which a sweep of tiny jobs feels.
+    entries = {"format": FORMAT, **manifest}.items()
+    lines = (f' "{key}": {json.dumps(value, ensure_ascii=False)}' for key, value in entries)
+    write_file(folder / "manifest.json", "{\n" + ",\n".join(lines) + "\n}\n")

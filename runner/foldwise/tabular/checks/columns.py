@@ -1,0 +1,50 @@
+"""Features that are unlikely to be meant as features."""
+
+from __future__ import annotations
+
+from foldwise.core.arrays import Floats, Integers
+from foldwise.core.lazy import np
+from foldwise.core.messages import Finding
+from foldwise.data.identifiers import numbers_rows
+from foldwise.tabular.features.columns import Inputs, Levels
+
+
+def useless_columns(
+    inputs: Inputs, gaps: dict[str, int], columns: list[str], row_numbers: Integers
+) -> list[Finding]:
+    """`columns` are the table's own. The parts of a date are not the user's to drop."""
+    own = {name: inputs[name] for name in columns if name in inputs}
+    findings = []
+    if constant := [name for name, column in own.items() if _is_constant(column)]:
+        template = (
+            "{columns}: the same in every row, so it cannot help. Check the cleaning "
+            "rules, or add it to features.drop."
+        )
+        findings.append(Finding("constant", template, columns=constant))
+    shares = {name: gaps.get(name, 0) / len(row_numbers) for name in own}
+    if empty := [f"{n} ({s:.0%})" for n, s in shares.items() if s > 0.5 and n not in constant]:
+        template = (
+            "Mostly gaps: {columns:5}. Most values of such a column are one filled-in "
+            "number, so its effect rests on few rows. Add it to features.drop, or fill it by a "
+            "rule if a gap has a meaning."
+        )
+        findings.append(Finding("mostly_gaps", template, columns=empty))
+    numbering = [
+        name
+        for name, column in own.items()
+        if not isinstance(column, Levels) and numbers_rows(name, column, row_numbers)
+    ]
+    # A lone counter is a trend that the user is fitting on purpose.
+    if numbering and len(own) > 1:
+        template = (
+            "{columns}: a row number or id that is being used as a feature. It can only "
+            "reflect how the file was sorted. Add it to features.drop."
+        )
+        findings.append(Finding("row_number", template, columns=numbering))
+    return findings
+
+
+def _is_constant(column: Floats | Levels) -> bool:
+    values = column.codes if isinstance(column, Levels) else column
+    # The first rows settle it for nearly every column, without a pass over a long one.
+    return all(not np.fmax.reduce(part) > np.fmin.reduce(part) for part in (values[:100], values))

@@ -1,0 +1,64 @@
+"""Every check, with the part that depends on the data alone done once."""
+
+from __future__ import annotations
+
+from foldwise.core.arrays import Floats
+from foldwise.core.messages import Finding
+from foldwise.data.cleaned import Cleaned
+from foldwise.tabular.checks.class_leaks import class_leaks
+from foldwise.tabular.checks.columns import useless_columns
+from foldwise.tabular.checks.extrapolation import extrapolation
+from foldwise.tabular.checks.leaks import leaks
+from foldwise.tabular.checks.twins import likenesses, twins
+from foldwise.tabular.design.base import Design, term_count
+from foldwise.tabular.features.columns import Inputs
+from foldwise.targets.base import Target
+from foldwise.targets.classes import Classes
+from foldwise.task import Evaluation
+
+
+class Checks:
+    def __init__(
+        self,
+        data: Cleaned,
+        target: Target,
+        actual: Floats,
+        inputs: Inputs,
+        gaps: dict[str, int],
+        reserved: tuple[str, ...],
+    ) -> None:
+        name = str(data.dataset.target)
+        self._inputs, self._has_test_file = inputs, data.held_out is not None
+        self._actual, self._row_numbers = actual, data.frame.index.to_numpy()
+        self._metric = target.metrics[0]
+        self._alike = likenesses(data, actual, inputs, reserved)
+        self._on_data = [
+            *(class_leaks if isinstance(target, Classes) else leaks)(inputs, self._actual, name),
+            *useless_columns(inputs, gaps, list(data.frame.columns), self._row_numbers),
+        ]
+
+    def findings(self, design: Design, evaluation: Evaluation) -> list[Finding]:
+        """`design` is the saved model's."""
+        return [
+            *self._on_data,
+            *_too_wide(design),
+            *twins(self._alike, evaluation, self._actual, self._metric, self._has_test_file),
+            *extrapolation(self._inputs, evaluation, self._actual, self._metric, self._row_numbers),
+        ]
+
+
+def _too_wide(design: Design) -> list[Finding]:
+    if term_count(design.terms) < len(design.y):
+        return []
+    template = (
+        "There are {term_count} terms for {rows} training rows, so many models fit them perfectly. "
+        "Trust only the test score, and prefer a penalised model, a selection or fewer features."
+    )
+    return [
+        Finding(
+            "more_terms_than_rows",
+            template,
+            term_count=term_count(design.terms),
+            rows=len(design.y),
+        )
+    ]

@@ -1,0 +1,1 @@
+"""The numbers that a tabular model is fitted to."""

@@ -1,0 +1,74 @@
+"""Learners as a fitted model: the weighted average of their estimates."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from foldwise.core.arrays import Floats, Rows
+from foldwise.core.context import Context
+from foldwise.core.lazy import np
+from foldwise.core.results import Output, State
+from foldwise.tabular.design.base import Design
+from foldwise.tabular.design.matrices import Matrix
+from foldwise.tabular.learners.base import Learner, ResponseScale
+from foldwise.tabular.models.base import FittedModel
+
+
+class Member(NamedTuple):
+    weight: float
+    scale: ResponseScale
+    learner: Learner
+
+
+@dataclass(frozen=True)
+class Ensemble(FittedModel):
+    name = "ensemble"
+
+    members: list[Member]
+    sharpness: float = 1
+    """The power that calibrates averaged probabilities."""
+    description: Output = field(default_factory=Output)
+    inner_estimates: tuple[Rows, Floats] | None = None
+
+    @classmethod
+    def from_fields(cls, fields: State, trust: bool) -> FittedModel:
+        members = [
+            Member(
+                own["weight"], ResponseScale.restore(own["scale"]), Learner.restore(own["learner"])
+            )
+            for own in fields["members"]
+        ]
+        for member in members:
+            member.learner.check()
+        return cls(members, fields["sharpness"])
+
+    @property
+    def link(self) -> str:
+        """Several members are averaged as estimates, so only a lone one is a sum on its link."""
+        return self.members[0].scale.family.link if len(self.members) == 1 else "identity"
+
+    def held_out(self) -> tuple[Rows, Floats] | None:
+        return self.inner_estimates
+
+    def predict(self, X: Matrix) -> Floats:
+        estimates = [m.weight * m.scale.estimates(m.learner.margins(X)) for m in self.members]
+        return sharpened(np.sum(estimates, axis=0), self.sharpness)
+
+    def describe(self, design: Design, context: Context) -> Output:
+        return self.description
+
+    def state(self) -> State:
+        members = [
+            {"weight": weight, "scale": scale.state(), "learner": learner.state()}
+            for weight, scale, learner in self.members
+        ]
+        return {"kind": self.name, "members": members, "sharpness": self.sharpness}
+
+
+def sharpened(probabilities: Floats, power: float) -> Floats:
+    """Rows of probabilities, made more or less confident."""
+    if power == 1:
+        return probabilities
+    raised = probabilities**power
+    return np.asarray(raised / raised.sum(axis=1, keepdims=True))

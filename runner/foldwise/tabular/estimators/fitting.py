@@ -1,0 +1,108 @@
+"""A scikit-learn estimator as a fit."""
+
+from __future__ import annotations
+
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from foldwise.core.arrays import Floats, Integers
+from foldwise.core.errors import FitError, InputError
+from foldwise.core.lazy import np, pd
+from foldwise.tabular.design.matrices import Matrix, dense
+from foldwise.tabular.estimators.probabilities import for_all_classes
+from foldwise.tabular.models.base import FittedModel
+
+_SHARED_GENERATOR = threading.Lock()
+
+
+@dataclass(frozen=True)
+class FittedEstimator(FittedModel):
+    estimator: Any
+    names: list[str] | None = field(default=None, kw_only=True)
+    """The names of the terms, if it was fitted on a DataFrame."""
+    classes: int = field(default=0, kw_only=True)
+    """How many classes the target has, if it is a classifier."""
+    floor: float = field(default=0.0, kw_only=True)
+    """What a probability of zero is raised to."""
+
+    def predict(self, X: Matrix) -> Floats:
+        method = self.estimator.predict_proba if self.classes else self.estimator.predict
+        with one_thread(self.estimator):
+            predicted = np.asarray(method(_read_only(with_names(dense(X), self.names))), np.float64)
+        if self.classes:
+            return for_all_classes(predicted, self.estimator.classes_, self.classes, self.floor)
+        return predicted.reshape(X.shape[0])
+
+
+def fit_estimator(estimator: Any, X: Matrix, y: Floats | Integers, weights: Floats | None) -> Any:
+    """Fit an estimator in place, and turn a refusal into a message."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.utils._param_validation import InvalidParameterError
+
+    # Findings say this instead. Threads share their filters, so the run lifts this one at its end.
+    warnings.filterwarnings("ignore", category=ConvergenceWarning)
+    # The weights' last digits depend on the scale that they came in, and would break a tree's ties.
+    options = {} if weights is None else {"sample_weight": weights.astype("f4").astype("f8")}
+    try:
+        with one_thread(estimator), _turn_to_fit(estimator):
+            estimator.fit(_read_only(X), y.copy(), **options)
+    except InvalidParameterError as error:
+        raise InputError(f"model.params: {error}") from None
+    except ValueError as error:
+        name = type(estimator).__name__
+        raise FitError(f"{name} could not be fitted: {str(error).splitlines()[0]}") from None
+    return estimator
+
+
+def with_names(X: Floats, names: list[str] | None) -> Floats | pd.DataFrame:
+    """The matrix as it is, or with names as a DataFrame, which is a copy."""
+    return X if names is None else pd.DataFrame(X, columns=names)
+
+
+def estimator_parts(estimator: object) -> list[Any]:
+    """An estimator, and any that it holds, such as the steps of a pipeline."""
+    settings = estimator.get_params().values() if hasattr(estimator, "get_params") else ()
+    return [estimator, *(value for value in settings if _is_part(value))]
+
+
+def _is_part(value: object) -> bool:
+    return not isinstance(value, type) and (hasattr(value, "fit") or hasattr(value, "random_state"))
+
+
+def _turn_to_fit(estimator: object) -> AbstractContextManager[object]:
+    """liblinear and libsvm have one random generator for the process, so their fits take turns."""
+    draws_from_it = any(
+        type(part).__name__ in ("LinearSVR", "LinearSVC")
+        or getattr(part, "solver", None) == "liblinear"
+        or getattr(part, "probability", None) is True
+        for part in estimator_parts(estimator)
+    )
+    return _SHARED_GENERATOR if draws_from_it else nullcontext()
+
+
+@contextmanager
+def one_thread(estimator: Any) -> Iterator[None]:
+    """The cores go to folds, and sums in OpenMP depend on the number of threads."""
+    with _thread_pools(type(estimator).__module__).limit(limits=1):
+        yield
+
+
+@cache
+def _thread_pools(module: str) -> Any:
+    """Looked up once per estimator's module, since importing one may load a pool of its own."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="openmp")
+
+
+def _read_only(X: Matrix) -> Matrix:
+    """Other jobs share this matrix, and some estimators can be told to work in place."""
+    if isinstance(X, np.ndarray):
+        X = X.view()
+        X.flags.writeable = False
+    return X

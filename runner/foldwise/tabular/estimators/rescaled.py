@@ -1,0 +1,61 @@
+"""Fitting in other units, where scikit-learn's trees would lose the digits that matter."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from foldwise.core.arrays import Floats
+from foldwise.core.context import Context
+from foldwise.core.lazy import np
+from foldwise.core.registry import fields_of
+from foldwise.core.results import Output, State
+from foldwise.tabular.design.base import Design
+from foldwise.tabular.design.matrices import Matrix, dense
+from foldwise.tabular.estimators.units import TargetUnits
+from foldwise.tabular.models.base import FittedModel
+
+_LEAST_SPREAD = 1e-4
+"""As a share of a column's centre or of 1. Single precision keeps three digits of such a spread."""
+
+
+def fit_in_safe_units(fit: Callable[[Design], FittedModel], design: Design) -> FittedModel:
+    """`fit(design)`, with any column that is too narrow or too far from zero first rescaled."""
+    centres, scales = np.zeros(len(design.terms) + 1), np.ones(len(design.terms) + 1)
+    numbers = (position for position, term in enumerate(design.terms) if not term.indicator)
+    # Classes are only labels, and a family needs its target's own zero.
+    target = [-1] if design.target.name == "number" else []
+    for position in *numbers, *target:
+        units = TargetUnits.of(design.y if position < 0 else dense(design.X[:, [position]])[:, 0])
+        if units.scale < _LEAST_SPREAD * max(abs(units.centre), 1):
+            centres[position], scales[position] = units.centre, units.scale
+    if not centres.any() and (scales == 1).all():
+        return fit(design)
+    X, y = (dense(design.X) - centres[:-1]) / scales[:-1], (design.y - centres[-1]) / scales[-1]
+    return Rescaled(fit(replace(design, matrix=X, y=y)), centres, scales)
+
+
+@dataclass(frozen=True)
+class Rescaled(FittedModel):
+    name = "rescaled"
+
+    fitted: FittedModel
+    centres: Floats
+    scales: Floats
+    """Both are of the terms and, last, the target."""
+
+    @classmethod
+    def from_fields(cls, fields: State, trust: bool) -> FittedModel:
+        inner = fields["fitted"]
+        fitted = FittedModel.named(inner["kind"]).from_fields(fields_of(inner), trust)
+        return cls(fitted, fields["centres"], fields["scales"])
+
+    def predict(self, X: Matrix) -> Floats:
+        predicted = self.fitted.predict((dense(X) - self.centres[:-1]) / self.scales[:-1])
+        return np.asarray(self.centres[-1] + self.scales[-1] * predicted)
+
+    def describe(self, design: Design, context: Context) -> Output:
+        return self.fitted.describe(design, context)
+
+    def state(self) -> State:
+        return super().state() | {"fitted": self.fitted.state()}

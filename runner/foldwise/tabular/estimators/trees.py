@@ -1,0 +1,101 @@
+"""Ensembles of trees as plain arrays, which any release can read without scikit-learn."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from foldwise.core.arrays import Floats, Integers
+from foldwise.core.errors import InputError
+from foldwise.core.lazy import np
+from foldwise.core.registry import fields_of
+from foldwise.core.results import State
+from foldwise.tabular.design.matrices import Matrix, row_blocks
+from foldwise.tabular.estimators.probabilities import for_all_classes
+from foldwise.tabular.estimators.tampering import check_links
+from foldwise.tabular.models.base import FittedModel
+
+Tree = tuple[Integers, Integers, Integers, Floats]
+"""By node: the term that it splits on or -1 at a leaf, its children, and its threshold or value."""
+
+
+@dataclass(frozen=True)
+class Trees(FittedModel):
+    """Predicts `base` plus the leaves that a row reaches, over `divisor`."""
+
+    name = "trees"
+
+    base: float
+    divisor: int
+    single_precision: bool
+    """Whether the trees were grown on terms rounded to float32."""
+    roots: Integers
+    terms: Integers
+    children: Integers
+    """Nodes by left and right."""
+    numbers: Floats
+
+    def __post_init__(self) -> None:
+        # The kernel does not check its indices, and a stored file may be damaged.
+        count, splits = len(self.terms), np.flatnonzero(self.terms >= 0)
+        if (self.children.shape, self.numbers.shape) != ((count, 2), (count,)):
+            raise ValueError("the trees' arrays differ in length")
+        check_links(splits, self.children[splits], count)
+        if self.roots.min() < 0 or self.roots.max() >= count:
+            raise ValueError("a tree has no root")
+
+    @classmethod
+    def of(cls, trees: Sequence[Tree], base: float, divisor: int, single_precision: bool) -> Trees:
+        sizes = [len(tree[0]) for tree in trees]
+        roots = np.cumsum(sizes) - sizes
+        terms, left, right, numbers = map(np.concatenate, zip(*trees, strict=True))
+        children = (np.column_stack([left, right]) + np.repeat(roots, sizes)[:, None]).astype("i4")
+        return cls(base, divisor, single_precision, roots, terms.astype("i4"), children, numbers)
+
+    def predict(self, X: Matrix) -> Floats:
+        return self.of_leaves(X, self.numbers[:, None])[:, 0]
+
+    def of_leaves(self, X: Matrix, values: Floats) -> Floats:
+        """What it would predict if its nodes held these rows of values."""
+        from foldwise.tabular.kernels.leaves import add_leaves
+
+        if self.terms.max() >= X.shape[1]:
+            raise InputError("The saved trees do not fit their terms. Run the experiment again.")
+        sums = np.full((X.shape[0], values.shape[1]), self.base)
+        nodes = self.roots, self.terms, self.children, self.numbers, values
+        for rows, block in row_blocks(X):
+            block = block.astype(np.float32) if self.single_precision else block
+            cells = block if isinstance(block, np.ndarray) else block.toarray()
+            cells = np.ascontiguousarray(cells, np.float64)
+            add_leaves(cells, *nodes, sums[rows], np.empty((3, len(cells)), np.uint32))
+        return np.asarray(sums / self.divisor)
+
+
+@dataclass(frozen=True)
+class ClassTrees(FittedModel):
+    """Trees whose leaves hold the shares of the classes."""
+
+    name = "class_trees"
+
+    trees: Trees
+    shares: Floats
+    """Classes by the trees' leaves, in order."""
+
+    @classmethod
+    def from_fields(cls, fields: State, trust: bool) -> FittedModel:
+        return cls(Trees(**fields_of(fields["trees"])), fields["shares"])
+
+    def predict(self, X: Matrix) -> Floats:
+        shares = self.trees.of_leaves(X, self._by_node)
+        count = len(self.shares)
+        return for_all_classes(shares, np.arange(count), count, 0.5 / self.trees.divisor)
+
+    def state(self) -> State:
+        return {"kind": self.name, "trees": self.trees.state(), "shares": self.shares}
+
+    @cached_property
+    def _by_node(self) -> Floats:
+        values = np.zeros((len(self.trees.terms), len(self.shares)))
+        values[self.trees.terms < 0] = self.shares.T
+        return values

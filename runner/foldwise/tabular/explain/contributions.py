@@ -1,0 +1,124 @@
+"""What each feature adds to one row's prediction: its Shapley value against the training rows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import cache
+
+from foldwise.core.arrays import Flags, Floats, Integers
+from foldwise.core.binning import spread_sample
+from foldwise.core.lazy import np, sparse
+from foldwise.tabular.design.base import Design
+from foldwise.tabular.design.matrices import Matrix, dense
+from foldwise.tabular.explain.scale import additive_estimates, linear_coefficients
+from foldwise.tabular.features.columns import Inputs
+from foldwise.tabular.features.designs import Encoding
+from foldwise.tabular.features.encoder import Encoder
+from foldwise.tabular.models.base import FittedModel
+
+_ROWS_FOR_MEANS = 50_000
+_FEWEST_ROWS, _MOST_ROWS, _BACKGROUND_CELLS, _CANDIDATE_ROWS = 32, 100, 3000, 500
+_MOST_EXACT_FEATURES = 5
+_CELLS_AT_ONCE = 2_000_000
+
+
+def background(
+    fitted: FittedModel, encoding: Encoding, inputs: Inputs, design: Design, positions: Integers
+) -> Floats:
+    """The rows of terms that stand for the training set. For a linear model its mean will do."""
+    whole = encoding.design
+
+    def sample(most: int) -> tuple[Matrix, Floats]:
+        at = spread_sample(len(whole.rows), most)
+        X = (
+            whole.X
+            if len(at) == len(whole.rows)
+            else encoding.encoder.matrix(inputs, whole.rows[at])
+        )
+        return X, whole.row_weights[at] / whole.row_weights[at].sum()
+
+    def means() -> Floats:
+        X, shares = sample(_ROWS_FOR_MEANS)
+        return np.asarray(shares @ X)
+
+    if linear_coefficients(fitted) is not None:
+        return np.asarray(whole.cached("term means", means)[None, positions])
+    X, shares = sample(_CANDIDATE_ROWS)
+    X = X[:, positions]
+    # Rows at even quantiles of the estimates have nearly the whole set's mean estimate.
+    order = np.argsort(additive_estimates(fitted, X, design.terms)[:, 0], kind="stable")
+    count = min(
+        max(_BACKGROUND_CELLS // (len(positions) + 1), _FEWEST_ROWS), _MOST_ROWS, len(order)
+    )
+    at = np.searchsorted(shares[order].cumsum(), (np.arange(count) + 0.5) / count)
+    return dense(X[order[at]])
+
+
+def term_groups(encoder: Encoder, positions: Integers) -> tuple[list[tuple[str, ...]], Integers]:
+    """The sets of inputs that the model's terms are made of, and each term's set."""
+    made_of: dict[str, tuple[str, ...]] = {}
+    for name, features in encoder.features_by_input.items():
+        for feature in features:
+            made_of[feature] = (*made_of.get(feature, ()), name)
+    by_term = [made_of[f] for f, terms in encoder.terms_by_feature.items() for _ in terms]
+    numbers: dict[tuple[str, ...], int] = {}
+    groups = [numbers.setdefault(by_term[at], len(numbers)) for at in positions]
+    return list(numbers), np.array(groups, np.intp)
+
+
+def linear_contributions(
+    coefficients: Floats, X: Matrix, means: Floats, groups: Integers
+) -> Floats:
+    """Rows by the starting value and then the groups, by outputs."""
+    parts = []
+    for intercept, *slopes in coefficients:
+        shape = len(groups), groups.max(initial=-1) + 1
+        by_group = sparse.csr_array((slopes, (np.arange(len(groups)), groups)), shape)
+        starts = np.full(X.shape[0], intercept + means @ slopes)
+        parts.append(np.column_stack([starts, dense(X @ by_group) - means @ by_group]))
+    return np.stack(parts, axis=-1)
+
+
+def shapley_contributions(
+    estimate: Callable[[Matrix], Floats], X: Matrix, others: Floats, groups: Integers
+) -> Floats:
+    """The same for any model, from rows that mix a row's groups with those of a background row."""
+    donors, is_own, weights = _mixtures(int(groups.max(initial=-1)) + 1, len(others))
+    width = X.shape[1] + 1
+    step = max(_CELLS_AT_ONCE // (len(donors) * width), 1)
+    pieces = np.array_split(np.arange(len(donors)), -(-len(donors) * width // _CELLS_AT_ONCE))
+    parts = []
+    for start in range(0, X.shape[0], step):
+        own, found = dense(X[start : start + step])[:, None], []
+        for at in pieces:
+            mixed = np.where(is_own[at][:, groups], own, others[donors[at]])
+            flat = mixed.reshape(len(own) * len(at), X.shape[1])
+            found.append(estimate(flat).reshape(len(own), len(at), -1))
+        parts.append(np.stack([weights @ row for row in np.concatenate(found, axis=1)]))
+    return np.concatenate(parts)
+
+
+@cache
+def _mixtures(count: int, others: int) -> tuple[Integers, Flags, sparse.csr_array]:
+    """Each mixed row's background row and own groups, and what turns estimates into contributions.
+
+    With few groups every subset is tried, which is exact. With more, each background row takes the
+    groups in one random order and in its reverse, which is exact up to interactions of two.
+    """
+    if count <= _MOST_EXACT_FEATURES:
+        masks = (np.arange(2**count)[:, None] >> np.arange(count) & 1).astype(bool)
+        sizes = masks.sum(axis=1)
+        by_size = np.array([*(1 / (count * math.comb(count - 1, k)) for k in range(count)), 0])
+        one = np.vstack([sizes == 0, np.where(masks.T, by_size[sizes - 1], -by_size[sizes])])
+        weights = sparse.csr_array(np.tile(one, others) / others)
+        return np.arange(others).repeat(len(masks)), np.tile(masks, (others, 1)), weights
+    random = np.random.RandomState(0)
+    forward = np.array([random.permutation(count) for _ in range(others)])
+    turns = np.stack([forward, count - 1 - forward], axis=1).reshape(-1, count)
+    masks = (turns[:, None, :] < np.arange(count + 1)[:, None]).reshape(-1, count)
+    firsts = np.arange(len(turns)) * (count + 1)
+    before, lines = (firsts[:, None] + turns).ravel(), np.tile(np.arange(count) + 1, len(turns))
+    signs = np.repeat([1, 1, -1], [len(firsts), len(before), len(before)]) / len(turns)
+    at = np.concatenate([0 * firsts, lines, lines]), np.concatenate([firsts, before + 1, before])
+    return np.arange(others).repeat(2 * (count + 1)), masks, sparse.csr_array((signs, at))

@@ -1,0 +1,77 @@
+"""Accumulated local effects (Apley and Zhu, 2020), of one feature and of two together.
+
+A partial dependence plot sets a feature to each value in every row, so where features are
+correlated it asks the model about rows that cannot exist. These move each row only a little.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations, product
+
+from foldwise.core.arrays import Floats, Integers
+from foldwise.core.lazy import np
+from foldwise.tabular.explain.grids import EffectGrid
+from foldwise.tabular.explain.probe import Probe
+
+
+def effect_curves(
+    probe: Probe, grids: Mapping[str, EffectGrid], weights: Floats
+) -> dict[str, Floats]:
+    """For each feature, points by outputs: how far the estimate there lies from its average."""
+    if not grids:
+        return {}
+    found = probe.estimates({name: end} for name, grid in grids.items() for end in grid.ends)
+    found = found.reshape(len(grids), 2, len(probe.rows), -1)
+    curves = {}
+    for (name, grid), (low, high) in zip(grids.items(), found, strict=True):
+        rises, _ = _means(high - low, grid.steps, len(grid.values) - 1, weights)
+        curve = np.vstack([np.zeros_like(rises[:1]), rises.cumsum(axis=0)])
+        curves[name] = curve - grid.shares @ curve
+    return curves
+
+
+def interaction_strengths(
+    probe: Probe, grids: Mapping[str, EffectGrid], weights: Floats
+) -> dict[tuple[str, str], float]:
+    """For each pair, the standard deviation of what it does beyond the sum of its two effects."""
+    if not (pairs := list(combinations(grids, 2))):
+        return {}
+    found = probe.estimates(
+        {one: a, other: b}
+        for one, other in pairs
+        for a, b in product(grids[one].ends, grids[other].ends)
+    )
+    corners = found.reshape(len(pairs), 4, len(probe.rows), -1)
+    twists = corners[:, 0] - corners[:, 1] - corners[:, 2] + corners[:, 3]
+    return {
+        pair: _strength(twist, [grids[name] for name in pair], weights)
+        for pair, twist in zip(pairs, twists, strict=True)
+    }
+
+
+def _strength(twists: Floats, grids: Sequence[EffectGrid], weights: Floats) -> float:
+    """`twists` are each row's second differences across its cell of the two grids."""
+    one, other = grids
+    down, across = len(one.values), len(other.values)
+    cells = np.where(
+        (one.steps < 0) | (other.steps < 0), -1, one.steps * (across - 1) + other.steps
+    )
+    means, totals = _means(twists, cells, (down - 1) * (across - 1), weights)
+    surface = np.zeros((down, across, twists.shape[1]))
+    surface[1:, 1:] = means.reshape(down - 1, across - 1, -1).cumsum(axis=0).cumsum(axis=1)
+    # A corner counts by the rows of the cells that it touches.
+    padded = np.pad(totals.reshape(down - 1, across - 1), 1)
+    mass = (padded[1:, 1:] + padded[1:, :-1] + padded[:-1, 1:] + padded[:-1, :-1]).reshape(-1, 1)
+    roots = np.sqrt(mass / (mass.sum() or 1))
+    additive = np.hstack([np.eye(down).repeat(across, 0), np.tile(np.eye(across), (down, 1))])
+    X, y = roots * additive, roots * surface.reshape(down * across, -1)
+    return float(np.sqrt(((y - X @ np.linalg.lstsq(X, y)[0]) ** 2).sum(axis=0).mean()))
+
+
+def _means(values: Floats, groups: Integers, count: int, weights: Floats) -> tuple[Floats, Floats]:
+    """Each group's weighted mean of some rows of values, or 0, and its weight. Group -1 is none."""
+    members = (groups == np.arange(count)[:, None]) * weights
+    totals = members.sum(axis=1)
+    known = np.where(np.isfinite(values), values, 0)
+    return members @ known / np.where(totals > 0, totals, 1)[:, None], totals

@@ -1,0 +1,206 @@
+"""What a run says about its model: importances, effect curves and pairs that interact."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from foldwise.core.arrays import Arrays, Floats, Rows
+from foldwise.core.binning import spread_sample
+from foldwise.core.lazy import np
+from foldwise.core.memo import fingerprint
+from foldwise.core.parallel import both
+from foldwise.core.results import Output, Table
+from foldwise.core.wording import listed
+from foldwise.tabular.design.base import Design
+from foldwise.tabular.design.matrices import Matrix
+from foldwise.tabular.explain.effects import effect_curves, interaction_strengths
+from foldwise.tabular.explain.followers import Follower, find_followers
+from foldwise.tabular.explain.grids import EffectGrid
+from foldwise.tabular.explain.importances import importances, shuffled_losses
+from foldwise.tabular.explain.probe import Probe, affordable_rows
+from foldwise.tabular.features.columns import input_rows
+from foldwise.tabular.features.designs import DesignBuilder
+from foldwise.tabular.features.encoder import Encoder
+from foldwise.targets.base import Target
+from foldwise.targets.classes import Classes
+from foldwise.task import Evaluation
+
+_ROWS, _PAIRED_ROWS, _SCREENING_ROWS = 400, 250, 40
+_SHUFFLED_ROWS, _SLOW_ESTIMATES = 1000, 10_000
+_LEADING, _LEADING_IN_A_FOLD, _POINTS = 8, 10, 16
+_PAIRED, _PAIRED_POINTS = 5, 6
+_MOST_BAND_FOLDS = 20
+
+
+@dataclass(frozen=True)
+class Explainer:
+    """It needs nothing of a model but its estimates."""
+
+    builder: DesignBuilder
+    encoder: Encoder
+    design: Design
+    target: Target
+    actual: Floats
+    weights: Floats | None
+    estimate: Callable[[Matrix], Floats]
+    """From all the encoder's terms to the target's units, or to probabilities."""
+    additive: Callable[[Matrix], Floats] | None
+    """The same to the scale on which effects add up, or None if they cannot interact."""
+    losses: Callable[[Floats, Rows], Floats]
+    is_quick: bool
+    """Whether an estimate costs next to nothing."""
+
+    def fold_diagnostics(self, test: Rows, seed: int) -> Arrays:
+        """What shuffling does to one fold's losses, and its model's curves."""
+        if not self.builder.inputs:
+            return {}
+        most = _SHUFFLED_ROWS
+        if not self.is_quick:
+            most = min(most, _SLOW_ESTIMATES // (len(self._used) + 1))
+        used, most = list(self._used), affordable_rows(self.encoder, most)
+        found = shuffled_losses(self._probe(test), used, self.losses, self.design.rows, most, seed)
+        if len(test) * _MOST_BAND_FOLDS < len(self.design.rows):
+            return found
+        rises = dict(zip(self.builder.inputs, found["rises"].sum(axis=1), strict=True))
+        leading = self._by_rank(rises)[:_LEADING_IN_A_FOLD]
+        _, curves = self._curves(leading)
+        return found | {self._key(name): curve for name, curve in curves.items()}
+
+    def describe(self, evaluation: Evaluation, jobs: int) -> Output:
+        """importances.csv, effects.csv and interactions.csv, where they have rows."""
+        tables: dict[str, Table] = {}
+        folds = evaluation.fold_diagnostics
+        if not self.builder.inputs:
+            return Output()
+        if folds and all("rises" in fold for fold in folds):
+            ranked = importances(list(self.builder.inputs), evaluation, self.target.metrics[0])
+            tables["importances"] = ranked
+            leading = self._by_rank(dict(zip(ranked["feature"], ranked["importance"], strict=True)))
+        else:
+            leading = self._screened()
+        tables["effects"], tables["interactions"] = both(
+            lambda: self._effects(leading[:_LEADING], evaluation),
+            lambda: self._interactions(leading[:_PAIRED], self.additive) if self.additive else {},
+            1 if self.is_quick else jobs,
+        )
+        tables = {name: table for name, table in tables.items() if len(table)}
+        return Output(tables, summary=self._summary() if self._followers else {})
+
+    def _summary(self) -> dict[str, str]:
+        ties = [f"{name} follows {listed(own.slopes, 4)}" for name, own in self._followers.items()]
+        more = f"; and {len(ties) - 3:,} more" if ties[3:] else ""
+        rule = "A column that others all but fix moves with them, and gets credit only for the rest"
+        return {"Importances": f"{'; '.join(ties[:3])}{more}. {rule}"}
+
+    def _effects(self, names: list[str], evaluation: Evaluation) -> Table:
+        grids, curves = self._curves(names)
+        if not grids:
+            return {}
+        labels = self.target.labels if isinstance(self.target, Classes) else [""]
+        # Of two classes, the other's curve is the mirror image.
+        outputs = range(len(labels)) if len(labels) > 2 else [len(labels) - 1]
+        parts = []
+        for name, grid in grids.items():
+            margins, count = self._margins(name, curves[name], evaluation), len(grid.values)
+            for output in outputs:
+                effect, margin = curves[name][:, output], margins[:, output]
+                parts.append({
+                    "feature": [name] * count,
+                    "value": grid.values,
+                    "effect": effect,
+                    "lower": effect - margin,
+                    "upper": effect + margin,
+                    "share": grid.shares,
+                    "is_level": [grid.has_levels] * count,
+                    **({"class": [labels[output]] * count} if len(labels) > 1 else {}),
+                })  # fmt: skip
+        table = {key: [cell for part in parts for cell in part[key]] for key in parts[0]}
+        if any(table["is_level"]):
+            table["value"] = [str(value) for value in table["value"]]
+        return table
+
+    def _margins(self, name: str, curve: Floats, evaluation: Evaluation) -> Floats:
+        """Two standard errors, from the spread of the folds' curves as in a jackknife."""
+        key = self._key(name)
+        curves = [fold[key] for fold in evaluation.fold_diagnostics if key in fold]
+        if len(curves) < 2:
+            return np.full_like(curve, np.nan)
+        trained_per_tested = np.mean([f.train_size / len(f.test) for f in evaluation.folds])
+        return np.asarray(2 * np.sqrt(trained_per_tested * np.var(curves, axis=0)))
+
+    def _interactions(self, names: list[str], additive: Callable[[Matrix], Floats]) -> Table:
+        rows = self._sample[spread_sample(len(self._sample), _PAIRED_ROWS)]
+        probe = replace(self._probe(rows), estimate=additive)
+        grids = self._grids(names, rows, _PAIRED_POINTS)
+        strengths = interaction_strengths(probe, grids, self._weights(rows))
+        spread = float(np.sqrt(np.var(probe.estimates([{}])[0], axis=0).mean()))
+        # Anything smaller is rounding.
+        pairs = [pair for pair in strengths if strengths[pair] > 1e-6 * spread > 0]
+        pairs.sort(key=lambda pair: -strengths[pair])
+        if not pairs:
+            return {}
+        found = np.array([strengths[pair] for pair in pairs])
+        one, other = zip(*pairs, strict=True)
+        return {"feature": one, "other": other, "strength": found, "relative": found / spread}
+
+    def _screened(self) -> list[str]:
+        """Without test rows, the features rank by how far shuffling them moves the estimates."""
+        rows = self._sample[spread_sample(len(self._sample), _SCREENING_ROWS)]
+        donors = np.random.RandomState(0).permutation(rows)
+        changes = [
+            {},
+            *({name: input_rows(self.builder.inputs[name], donors)} for name in self._used),
+        ]
+        own, *changed = self._probe(rows).estimates(changes)
+        moves = dict(zip(self._used, (np.abs(one - own).sum() for one in changed), strict=True))
+        return self._by_rank(moves)
+
+    def _by_rank(self, sizes: Mapping[str, float]) -> list[str]:
+        """The used inputs, the largest first. A follower cannot move far, so it has no curve."""
+        kept = (name for name in self._used if name not in self._followers)
+        return sorted(kept, key=lambda name: -sizes[name])
+
+    def _curves(self, names: list[str]) -> tuple[dict[str, EffectGrid], dict[str, Floats]]:
+        grids = self._grids(names, self._sample, _POINTS)
+        return grids, effect_curves(self._probe(self._sample), grids, self._weights(self._sample))
+
+    def _grids(self, names: list[str], rows: Rows, points: int) -> dict[str, EffectGrid]:
+        sample = rows, self.actual[rows], self._weights(rows)
+        grids: dict[str, EffectGrid | None] = self.builder.cached((points, fingerprint(rows)), dict)
+        for name in names:
+            if name not in grids:  # No model has a say in a grid, so the folds share it.
+                grids[name] = EffectGrid.of(self.builder.inputs[name], *sample, points)
+        return {name: grid for name in names if (grid := grids[name])}
+
+    def _probe(self, rows: Rows) -> Probe:
+        return Probe(self.encoder, self.builder.inputs, self.estimate, rows, self._followers)
+
+    def _key(self, name: str) -> str:
+        return f"curve {list(self.builder.inputs).index(name)}"
+
+    @cached_property
+    def _used(self) -> dict[str, None]:
+        """The inputs that the model's terms are made of, in order."""
+        used = self.encoder.inputs_of(self.design.terms)
+        return dict.fromkeys(name for name in self.builder.inputs if name in used)
+
+    @cached_property
+    def _followers(self) -> dict[str, Follower]:
+        def find() -> dict[str, Follower]:
+            targets = self.actual[:, None]
+            if isinstance(self.target, Classes):
+                targets = np.eye(len(self.target.values), dtype=bool)[self.actual.astype(int)]
+            return find_followers({name: self.builder.inputs[name] for name in self._used}, targets)
+
+        return self.builder.cached(("followers", *self._used), find)
+
+    @cached_property
+    def _sample(self) -> Rows:
+        """The same rows for every fold, so that their curves differ by their models alone."""
+        most = affordable_rows(self.builder.whole_encoder(), _ROWS)
+        return self.builder.cached("sample", lambda: spread_sample(len(self.actual), most))
+
+    def _weights(self, rows: Rows) -> Floats:
+        return np.ones(len(rows)) if self.weights is None else self.weights[rows]

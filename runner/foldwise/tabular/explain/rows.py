@@ -1,0 +1,97 @@
+"""The table of `foldwise explain`: each new row's prediction as a sum of parts."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from foldwise.core.arrays import Floats, Integers
+from foldwise.core.errors import InputError
+from foldwise.core.lazy import np, pd
+from foldwise.tabular.design.base import level_blocks
+from foldwise.tabular.design.matrices import Matrix, dense
+from foldwise.tabular.explain.contributions import (
+    linear_contributions,
+    shapley_contributions,
+    term_groups,
+)
+from foldwise.tabular.explain.scale import additive_estimates, linear_coefficients
+from foldwise.tabular.features.columns import Input, Levels
+from foldwise.tabular.saved import SavedTabular
+from foldwise.targets.classes import Classes
+
+START = "(starting value)"
+
+
+def explained_rows(saved: SavedTabular, frame: pd.DataFrame, unread: list[int]) -> pd.DataFrame:
+    """`attrs["scale"]` names what a row's contributions add up to. `unread` rows get none."""
+    inputs, usable, X, exposure, _ = saved.encode(frame)
+    sets, groups = term_groups(saved.encoder, saved.positions)
+    labels = saved.target.labels if isinstance(saved.target, Classes) else [""]
+    labels = labels if len(labels) > 2 else labels[-1:]
+    parts = np.full((len(frame), len(sets) + 1, len(labels)), np.nan)
+    if usable.size:
+        parts[usable] = _contributions(saved, X, groups)
+    parts[:, 0] += saved.log_shift
+    blank = np.full(len(frame), None)
+    names = [START, *map(":".join, sets)]
+    values = [blank, *(_texts(inputs[own[0]]) if len(own) == 1 else blank for own in sets)]
+    scale = saved.model.link if saved.target_transform == "none" else saved.target_transform
+    if exposure is not None and scale == "log":
+        with np.errstate(divide="ignore", invalid="ignore"):
+            parts = np.hstack([parts, np.log(exposure)[:, None, None]])
+        names, values = [*names, *saved.target.further_columns], [*values, _texts(exposure)]
+    elif exposure is not None and scale == "identity":
+        parts *= exposure[:, None, None]
+    parts[unread] = np.nan
+    rows, classes, features = np.indices((len(frame), len(labels), len(names))).reshape(3, -1)
+    table = pd.DataFrame(
+        {
+            "row": rows + 1,
+            "feature": pd.array(names, "str").take(features),
+            "value": pd.array(np.array(values, object)[features, rows], "str"),
+            "contribution": parts[rows, features, classes],
+        }
+    )
+    if isinstance(saved.target, Classes):
+        table["class"] = pd.array(labels, "str").take(classes)
+    table.attrs["scale"] = _scale_words(scale, len(labels), isinstance(saved.target, Classes))
+    return table
+
+
+def _contributions(saved: SavedTabular, X: Matrix, groups: Integers) -> Floats:
+    if saved.background is None:
+        raise InputError(
+            "This run is from an earlier release, which stored nothing to compare a row with. Run "
+            "the experiment again."
+        )
+    estimate = partial(additive_estimates, saved.model, terms=saved.terms)
+    if (coefficients := linear_coefficients(saved.model)) is None:
+        return shapley_contributions(estimate, X, saved.background, groups)
+    parts = linear_contributions(coefficients, X, saved.background[0], groups)
+    # For a new level the means are averaged, not the linear predictors. It gets the difference.
+    blocks = level_blocks(saved.terms).values()
+    firsts = np.array([positions[0] for positions in blocks], np.intp)
+    is_new = (dense(X[:, firsts]) % 1 > 0).astype(float)
+    if (rows := np.flatnonzero(is_new.any(axis=1))).size:
+        gaps = estimate(X[rows]) - parts[rows].sum(axis=1)
+        if gaps.shape[1] > 1:  # A constant added to every class's score changes nothing.
+            gaps -= gaps.mean(axis=1, keepdims=True)
+        shares = is_new[rows] / is_new[rows].sum(axis=1, keepdims=True)
+        np.add.at(parts, (rows[:, None], groups[firsts] + 1), shares[..., None] * gaps[:, None])
+    return parts
+
+
+def _texts(column: Input) -> np.ndarray:
+    if isinstance(column, Levels):
+        return np.array(column.labels, object)[column.codes]
+    texts = pd.Series(column).astype("str").str.removesuffix(".0")
+    return np.asarray(texts.to_numpy(object, na_value=None))
+
+
+def _scale_words(scale: str, outputs: int, has_classes: bool) -> str:
+    estimate = "the class's probability" if has_classes else "the prediction"
+    if scale == "identity":
+        return estimate
+    if outputs > 1:
+        return "the class's score, whose softmax over the classes is its probability"
+    return f"the {scale} of {estimate}"

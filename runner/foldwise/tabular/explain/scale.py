@@ -1,0 +1,37 @@
+"""The scale on which a model's effects add up: its link's, or else the one it was fitted on."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from foldwise.core.arrays import Floats
+from foldwise.core.lazy import np
+from foldwise.tabular.design.base import Term
+from foldwise.tabular.design.matrices import Matrix
+from foldwise.tabular.glm.fitted import FittedGeneralised
+from foldwise.tabular.glm.links import LINKS
+from foldwise.tabular.models.base import FittedLinear, FittedModel
+from foldwise.tabular.prediction.unseen import estimates
+
+
+def linear_coefficients(fitted: FittedModel) -> Floats | None:
+    """Outputs by the intercept and the slopes, for a model that is linear on that scale."""
+    if isinstance(fitted, FittedLinear | FittedGeneralised):
+        return np.atleast_2d(fitted.coefficients)
+    return None
+
+
+def additive_estimates(fitted: FittedModel, X: Matrix, terms: Sequence[Term]) -> Floats:
+    """The model's estimates for some rows, on that scale."""
+    return on_additive_scale(fitted, estimates(fitted, X, terms))
+
+
+def on_additive_scale(fitted: FittedModel, found: Floats) -> Floats:
+    """Rows by outputs. Two classes have one output, for the positive class."""
+    found = found.reshape(len(found), -1)
+    if found.shape[1] > 2 and fitted.link != "identity":
+        logs = np.log(np.maximum(found, 1e-300))
+        return np.asarray(logs - logs.mean(axis=1, keepdims=True))
+    if found.shape[1] == 2:
+        found = np.clip(found[:, 1:], 1e-15, 1 - 1e-15)
+    return LINKS[fitted.link].linear(found)

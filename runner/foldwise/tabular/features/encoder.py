@@ -1,0 +1,195 @@
+"""A fitted chain of feature steps, which turns any rows into a matrix of terms."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, TypeAlias, cast
+
+from foldwise.core.arrays import Floats, Rows
+from foldwise.core.lazy import np
+from foldwise.core.messages import Note
+from foldwise.tabular.design.base import Term
+from foldwise.tabular.design.matrices import FactoredMatrix, Matrix
+from foldwise.tabular.features.columns import (
+    Column,
+    Inputs,
+    TermValues,
+    input_rows,
+    side_by_side,
+    write_dense,
+)
+from foldwise.tabular.features.transform import Transform
+
+_LARGE_CELLS = 4_000_000
+
+
+class Derivation(NamedTuple):
+    """How a column is made: a transform of other columns, as they stood at its turn."""
+
+    transform: Transform
+    sources: tuple[Lineage, ...]
+
+
+Lineage: TypeAlias = "str | Derivation"
+"""The name of an input, or a column that is derived from inputs."""
+
+
+@dataclass(frozen=True)
+class Arrange(Transform):
+    """It makes no column, but keeps only some of them, in a new order."""
+
+    name = "arrange"
+
+    kept: list[str]
+
+
+def chain(columns: dict[str, Lineage], transforms: Iterable[Transform]) -> None:
+    """Update how each column is made, for some further transforms."""
+    for transform in transforms:
+        if isinstance(transform, Arrange):
+            kept = {name: columns[name] for name in transform.kept}
+            columns.clear()
+            columns.update(kept)
+            continue
+        sources = tuple(columns[name] for name in transform.sources)
+        columns[transform.column] = Derivation(transform, sources)
+
+
+class Evaluator:
+    """Works out columns for one set of rows, given a way to read an input for them."""
+
+    def __init__(self, read: Callable[[str], Column]) -> None:
+        self._read = read
+        self._factors: dict[int, Column] = {}
+
+    @classmethod
+    def of_rows(cls, inputs: Inputs, rows: Rows) -> Evaluator:
+        return cls(lambda name: input_rows(inputs[name], rows))
+
+    def column(self, lineage: Lineage) -> Column:
+        if isinstance(lineage, str):
+            return self._read(lineage)
+        return lineage.transform.apply(*self.sources(lineage))
+
+    def block(self, lineage: Lineage) -> TermValues:
+        """A column at the end of the chain, by which point all levels are encoded."""
+        return cast("TermValues", self.column(lineage))
+
+    def sources(self, derivation: Derivation) -> list[Column]:
+        if len(derivation.sources) == 1:
+            return [self.column(derivation.sources[0])]
+        # Many products share each factor, so these are worked out once.
+        for source in derivation.sources:
+            if id(source) not in self._factors:
+                self._factors[id(source)] = self.column(source)
+        return [self._factors[id(source)] for source in derivation.sources]
+
+
+def _parts(lineage: Lineage) -> Iterator[Lineage]:
+    """The inputs and derivations that a lineage is made of, ending with itself."""
+    for source in () if isinstance(lineage, str) else lineage.sources:
+        yield from _parts(source)
+    yield lineage
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """What one training set taught about the features. It learns nothing once made."""
+
+    features: dict[str, Lineage]
+
+    @classmethod
+    def of(cls, inputs: Iterable[str], transforms: Iterable[Transform]) -> Encoder:
+        features: dict[str, Lineage] = {name: name for name in inputs}
+        chain(features, transforms)
+        return cls(features)
+
+    def only(self, features: Collection[str]) -> Encoder:
+        """The encoder of some features, which needs only their inputs."""
+        return Encoder({name: made for name, made in self.features.items() if name in features})
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        return tuple(term for terms in self.terms_by_feature.values() for term in terms)
+
+    @cached_property
+    def features_by_input(self) -> dict[str, list[str]]:
+        """The features that each input goes into."""
+        found: dict[str, list[str]] = {}
+        for feature, lineage in self.features.items():
+            for name in {part: None for part in _parts(lineage) if isinstance(part, str)}:
+                found.setdefault(name, []).append(feature)
+        return found
+
+    def inputs_of(self, terms: Iterable[Term]) -> set[str]:
+        """The inputs that some of its terms are made of."""
+        features = {term.feature for term in terms}
+        return {name for name, own in self.features_by_input.items() if features.intersection(own)}
+
+    @cached_property
+    def derivations(self) -> list[Derivation]:
+        """Each of them once, after those that it depends on."""
+        parts = (part for lineage in self.features.values() for part in _parts(lineage))
+        return list({id(part): part for part in parts if not isinstance(part, str)}.values())
+
+    def notes(self, inputs: Inputs, rows: Rows, kind: type[Transform] = Transform) -> list[Note]:
+        """What the transforms, or those of one kind, have to say about some new rows."""
+        evaluator = Evaluator.of_rows(inputs, rows)
+        chosen = (made for made in self.derivations if isinstance(made.transform, kind))
+        return [note for made in chosen for note in made.transform.notes(*evaluator.sources(made))]
+
+    def is_long(self, rows: Rows) -> bool:
+        """Whether the matrix of these rows is dense, and too large to hold without need."""
+        return self._is_large(rows) and not self._is_mostly_zero
+
+    def matrix(self, inputs: Inputs, rows: Rows) -> Matrix:
+        X = self.compact_matrix(inputs, rows)
+        return X.whole if isinstance(X, FactoredMatrix) else X
+
+    def compact_matrix(self, inputs: Inputs, rows: Rows) -> Matrix | FactoredMatrix:
+        """The same, but if it is sparse, without writing out the rows of new levels."""
+        evaluator = Evaluator.of_rows(inputs, rows)
+        if self._is_large(rows) and self._is_mostly_zero:
+            return side_by_side([evaluator.block(made) for made in self.features.values()])
+        X = np.empty((len(rows), len(self.terms)), order="F")
+        for feature, made in self.features.items():
+            out = X[:, self._spans[feature]]
+            if isinstance(made, str):
+                # With `clip`, NumPy gathers straight into the matrix instead of through a buffer.
+                np.asarray(inputs[made]).take(rows, out=out[:, 0], mode="clip")
+            else:
+                write_dense(evaluator.block(made), out)
+        return X
+
+    def with_changes(
+        self, inputs: Inputs, rows: Rows, changes: Inputs
+    ) -> Iterator[tuple[slice, Floats]]:
+        """The columns of the matrix of `rows` that change if some inputs have other values."""
+        evaluator = Evaluator(
+            lambda name: changes[name] if name in changes else input_rows(inputs[name], rows)
+        )
+        for feature in {one: None for name in changes for one in self.features_by_input[name]}:
+            values = np.empty((len(rows), len(self.terms_by_feature[feature])), order="F")
+            write_dense(evaluator.block(self.features[feature]), values)
+            yield self._spans[feature], values
+
+    @cached_property
+    def terms_by_feature(self) -> dict[str, list[Term]]:
+        return {
+            feature: [Term(made, made)] if isinstance(made, str) else made.transform.terms
+            for feature, made in self.features.items()
+        }
+
+    @cached_property
+    def _spans(self) -> dict[str, slice]:
+        ends = np.cumsum([len(terms) for terms in self.terms_by_feature.values()]).tolist()
+        return dict(zip(self.features, map(slice, [0, *ends], ends), strict=True))
+
+    @property
+    def _is_mostly_zero(self) -> bool:
+        return len(self.terms) > 4 * len(self.features)
+
+    def _is_large(self, rows: Rows) -> bool:
+        return len(rows) * len(self.terms) > _LARGE_CELLS

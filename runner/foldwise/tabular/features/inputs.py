@@ -1,0 +1,123 @@
+"""The columns that `features` picks from a table, read as arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from foldwise.config.settings import Columns
+from foldwise.core.columns import is_named_like_id, resolve
+from foldwise.core.errors import InputError
+from foldwise.core.lazy import np, pd
+from foldwise.data.cleaned import Cleaned
+from foldwise.data.identifiers import is_identifier, is_numeric_id
+from foldwise.data.values.kinds import column_kinds, number_columns
+from foldwise.tabular.features.columns import GAP_LEVEL, Input, Inputs, Levels
+from foldwise.tabular.features.settings import Features
+
+_NUMERIC_PARTS = ("year", "day", "elapsed")
+
+
+@dataclass(frozen=True)
+class FeatureColumns:
+    """Which cleaned columns are features, and of what kind."""
+
+    kinds: dict[str, str]
+    """`number`, `text` or `date`, in the order of the terms."""
+    date_parts: list[str]
+    identifiers: list[str]
+    """Columns that were left out because they name rows rather than describe them."""
+    grades: dict[str, list[str]] = field(default_factory=dict)
+    """The levels of each ordered categorical, unless `features` says how to treat it."""
+
+    @classmethod
+    def choose(cls, features: Features, data: Cleaned, reserved: Columns) -> FeatureColumns:
+        frame, dataset = data.frame, data.dataset
+        held = column_kinds(frame)
+        names = list(held)
+        asked: set[str] = set()
+        for step in features.steps:
+            for key, columns in step.named_columns.items():
+                asked.update(resolve(columns, names, f"features.{key}"))
+        include = resolve(features.included or (), names, "features.include")
+        drop = resolve(features.dropped, names, "features.drop")
+        categorical = resolve(features.level_columns, names, "features.categorical")
+        grades = {name: levels for name, levels in data.grades.items() if name not in categorical}
+        asked.update(include, categorical)
+        if dataset.target in asked:
+            raise InputError(
+                f"The target '{dataset.target}' cannot be a feature. Remove it from features; to "
+                "fit its logarithm, set features.target_transform."
+            )
+        spoken_for = {dataset.target, dataset.id, dataset.weight, dataset.exposure}
+        spoken_for |= set(resolve(reserved, names, "split.column"))
+        left_out = {*drop, *spoken_for - asked}
+        kinds: dict[str, str] = {}
+        identifiers = []
+        for name in names if features.included is None else include:
+            if name in left_out:
+                continue
+            is_id = name not in asked and is_named_like_id(name) and is_numeric_id(frame[name])
+            kind = "text" if name in categorical or is_id else held[name]
+            if name not in asked and (
+                name in data.row_names
+                or (kind == "text" and name not in grades and is_identifier(frame[name]))
+            ):
+                identifiers.append(name)
+                continue
+            kinds[name] = kind
+        return cls(kinds, list(features.date_parts), identifiers, grades)
+
+    def input_names(self, column: str) -> list[str]:
+        """A date gives an input per part."""
+        is_date = self.kinds[column] == "date"
+        return [f"{column}.{part}" for part in self.date_parts] if is_date else [column]
+
+    def read(self, frame: pd.DataFrame) -> Inputs:
+        inputs: Inputs = {}
+        # Taking a column from pandas costs more than all else that one cell needs.
+        row = frame.to_numpy(object)[0] if len(frame) == 1 else ()
+        cells = dict(zip(frame.columns.tolist(), row, strict=False))
+        numbers = {} if cells else number_columns(frame)
+        for name, kind in self.kinds.items():
+            if kind == "date":
+                for part, label in zip(self.date_parts, self.input_names(name), strict=True):
+                    inputs[label] = _read(_part(frame[name], part), part in _NUMERIC_PARTS)
+            elif cells:
+                inputs[name] = _read_cell(cells[name], kind == "number", self.grades.get(name, ()))
+            elif kind == "number" and name in numbers:
+                inputs[name] = np.ascontiguousarray(numbers[name])
+            else:
+                inputs[name] = _read(frame[name], kind == "number", self.grades.get(name, ()))
+        return inputs
+
+
+def _part(dates: pd.Series, part: str) -> pd.Series:
+    if part == "elapsed":
+        return (dates - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+    return dates.dt.day_of_week + 1 if part == "weekday" else getattr(dates.dt, part)
+
+
+def _read(column: pd.Series, as_number: bool, grades: Sequence[str] = ()) -> Input:
+    if as_number:
+        return np.ascontiguousarray(column, dtype=np.float64)
+    codes, distinct = column.array.factorize()
+    labels = list(map(_label, values := pd.Index(distinct).tolist()))
+    if GAP_LEVEL in labels:
+        return _read(column.mask(column == GAP_LEVEL), as_number, grades)
+    places = [*np.argsort(sorted(range(len(values)), key=values.__getitem__)).tolist(), len(labels)]
+    codes = np.where(codes < 0, len(labels), codes).astype(np.int32)
+    return Levels(codes, [*labels, GAP_LEVEL], places, grades)
+
+
+def _read_cell(value: object, as_number: bool, grades: Sequence[str] = ()) -> Input:
+    """What `_read` gives for a column of one cell."""
+    if as_number:
+        return np.array([value], np.float64)
+    labels = [GAP_LEVEL] if pd.isna(value) else [_label(value), GAP_LEVEL]
+    return Levels(np.zeros(1, np.int32), labels, list(range(len(labels))), grades)
+
+
+def _label(value: object) -> str:
+    """A code reads `7` whether or not gaps have made its column floating point."""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)

@@ -1,0 +1,103 @@
+"""The `features` section."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import ClassVar, Literal
+
+from foldwise.config.settings import Columns, Settings
+from foldwise.core.columns import present
+from foldwise.core.errors import InputError
+from foldwise.core.results import State
+from foldwise.tabular.features.formula import columns_in
+from foldwise.tabular.features.steps.base import FeatureStep
+from foldwise.tabular.features.steps.groups import NumberGroups
+
+DatePart = Literal["year", "quarter", "month", "day", "weekday", "hour", "elapsed"]
+_STEPS = sorted(FeatureStep.options().values(), key=lambda step: step.position)
+
+
+class Features(Settings):
+    """How columns become terms. All that is learnt here is learnt on each training set."""
+
+    include: Columns | None = None
+    """The columns to use. By default, all but the target and identifiers."""
+    drop: Columns = ()
+    """Columns to leave out."""
+    categorical: Columns = ()
+    """Columns to treat as levels although they hold numbers or look like identifiers."""
+    parts: ClassVar[Sequence[type[Settings]]] = _STEPS
+    date_parts: tuple[DatePart, ...] = ("year", "month", "weekday")
+    """What a date becomes. Year, day and elapsed (days since 1970) are numbers, the rest levels."""
+    target_transform: Literal["none", "log", "log1p"] = "none"
+    """Fit on this scale. Predictions and metrics come back in the target's units."""
+    target_estimate: Literal["mean", "median"] = "mean"
+    """What to predict under a `target_transform`. Means add up to totals; medians fall short."""
+
+    @property
+    def needs_log_shift(self) -> bool:
+        """Whether a mean is wanted from a fit on the log scale."""
+        return self.target_transform != "none" and self.target_estimate == "mean"
+
+    def check(self, key: str) -> None:
+        if vars(self)["terms"] is None:
+            return
+        if self.include is not None or vars(self)["degree"] > 1:
+            raise InputError(
+                f"{key}.terms states all the terms, so it cannot go with {key}.include or "
+                f"{key}.degree. Remove that setting."
+            )
+
+    @property
+    def included(self) -> Columns | None:
+        """The columns to use, if not all."""
+        terms = vars(self)["terms"]
+        return self.include if terms is None else columns_in(terms)
+
+    @property
+    def dropped(self) -> Columns:
+        """The columns of `drop`, but for those that `terms` or the model names."""
+        return self.drop if vars(self)["terms"] is None else ()
+
+    @property
+    def level_columns(self) -> Columns:
+        """The columns to read as levels, whatever they hold."""
+        return (*self.categorical, *(name for step in self.steps for name in step.level_columns))
+
+    @property
+    def complete_columns(self) -> Columns:
+        """The columns whose gaps drop a row: filling them would bias a stated specification."""
+        terms = vars(self)["terms"]
+        if terms is None or vars(self)["impute"] != "auto":
+            return ()
+        return tuple(name for name in columns_in(terms) if not present([name], self.level_columns))
+
+    def with_groups(self, groups: Columns) -> Features:
+        """These features, and some columns that a model takes as groups of rows."""
+        if not groups:
+            return self
+        changes: State = {"categorical": (*self.categorical, *groups), "groups": groups}
+        return _WithGroups(**vars(self) | changes)
+
+    @property
+    def steps(self) -> list[FeatureStep]:
+        """The chain, with each step given its own keys."""
+        return [step(**{k.name: getattr(self, k.name) for k in fields(step)}) for step in _STEPS]
+
+
+class _WithGroups(Features):
+    groups: Columns
+
+    @property
+    def included(self) -> Columns | None:
+        return None if (named := super().included) is None else (*named, *self.groups)
+
+    @property
+    def dropped(self) -> Columns:
+        return tuple(name for name in super().dropped if not present([name], self.groups))
+
+    @property
+    def steps(self) -> list[FeatureStep]:
+        steps = [*super().steps, NumberGroups(groups=self.groups)]
+        return sorted(steps, key=lambda step: step.position)

@@ -1,0 +1,141 @@
+"""A text column of many levels as the shrunken mean of the target in each."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from foldwise.config.settings import Columns, Count
+from foldwise.core.arrays import Floats, Integers, Rows
+from foldwise.core.columns import present
+from foldwise.core.lazy import np, pd
+from foldwise.core.messages import Note
+from foldwise.core.results import State
+from foldwise.core.wording import listed
+from foldwise.data.identifiers import has_repeating_levels
+from foldwise.tabular.design.base import Term
+from foldwise.tabular.features.columns import Levels
+from foldwise.tabular.features.steps.base import FeatureStep, TrainingSet, check_text
+from foldwise.tabular.features.transform import Transform
+from foldwise.targets.classes import Classes
+
+_FOLDS = 10
+
+
+class TargetEncode(FeatureStep):
+    name, position = "target_means", 26
+
+    target_encode: Columns = ()
+    """Text columns to replace by the target's shrunken mean in each level, cross-fitted. A column
+    whose values repeat too seldom for a term each is added by itself."""
+    most_levels: Count | None = None
+    """A text column with more levels than this is target-encoded too. By default, 100 for
+    `gradient_boosting`, `gam` and `auto`, and no limit for the others."""
+
+    @property
+    def named_columns(self) -> Mapping[str, Columns]:
+        return {"target_encode": self.target_encode}
+
+    def adopting(self, frame: pd.DataFrame, names: list[str]) -> TargetEncode:
+        repeating = [name for name in names if has_repeating_levels(frame[name])]
+        return replace(self, target_encode=(*self.target_encode, *repeating))
+
+    def check_columns(self, frame: pd.DataFrame, kinds: Mapping[str, str]) -> None:
+        fix = "If they are codes, name it in features.categorical too."
+        check_text("target_encode", self.target_encode, kinds, fix)
+
+    def fit(self, training: TrainingSet) -> Iterator[TargetMean]:
+        for name in self._columns(training, training.level_columns):
+            codes, labels, *_ = training.levels(name)
+            outputs, y, weights = _responses(training)
+            seen, codes = np.unique(codes, return_inverse=True)
+            folds = np.random.RandomState(0).permutation(len(codes)) % _FOLDS
+            own = np.empty(y.shape)
+            for fold in np.unique(folds):
+                others = folds != fold
+                means = _shrunken_means(codes[others], y[others], weights[others], len(seen))
+                own[~others] = means[codes[~others]]
+            means = _shrunken_means(codes, y, weights, len(seen))
+            levels = [labels[code] for code in seen]
+            yield TargetMean(name, outputs, levels, means.tolist(), (training.rows, own))
+
+    def summary(self, training: TrainingSet) -> Mapping[str, str]:
+        names = [t.column for t in training.transforms if isinstance(t, TargetMean)]
+        return {"Features": f"target means of {listed(names)}"} if names else {}
+
+    def _columns(self, training: TrainingSet, names: list[str]) -> list[str]:
+        named = present(self.target_encode, names)
+        return [
+            name
+            for name in names
+            if name in named
+            or (self.most_levels and len(training.levels(name).labels) > self.most_levels + 1)
+        ]
+
+
+def _responses(training: TrainingSet) -> tuple[list[str], Floats, Floats]:
+    """The names of what is averaged, if there are several; rows by those; and the rows' weights."""
+    y, weights, target = training.y, training.weights, training.target
+    weights = np.ones(len(y)) if weights is None else weights
+    if (exposure := training.exposure) is not None:
+        y, weights = y / exposure, weights * exposure
+    if isinstance(target, Classes) and len(target.values) > 2:
+        shares = np.asarray(y[:, None] == np.arange(1, len(target.values)), float)
+        return target.labels[1:], shares, weights / weights.mean()
+    return [], y[:, None], weights / weights.mean()
+
+
+def _shrunken_means(codes: Integers, y: Floats, weights: Floats, count: int) -> Floats:
+    """Levels by outputs, then the overall mean. The shrinkage is that of a random effect."""
+    totals, overall = np.bincount(codes, weights, count)[:, None], np.average(y, 0, weights)
+    centred = y - overall
+    sums = np.column_stack([np.bincount(codes, weights * column, count) for column in centred.T])
+    levels, total = np.count_nonzero(totals), totals.sum()
+    # The variances within and between levels, by the analysis of variance.
+    explained = (sums**2 / np.where(totals > 0, totals, 1)).sum(axis=0)
+    within = np.maximum(weights @ centred**2 - explained, 0) / max(len(y) - levels, 1)
+    between = np.maximum(explained - (levels - 1) * within, 0) / max(
+        total - (totals**2).sum() / total, 1
+    )
+    with np.errstate(divide="ignore", invalid="ignore"):
+        effects = np.nan_to_num(sums * between / (totals * between + within), posinf=0, neginf=0)
+    return np.asarray(overall + np.vstack([effects, np.zeros(y.shape[1])]))
+
+
+@dataclass(frozen=True)
+class TargetMean(Transform):
+    name = "target_mean"
+
+    outputs: list[str]
+    """The classes whose shares it gives, if there are more than two."""
+    levels: list[str]
+    means: list[list[float]]
+    """By level, and last for a level that training lacked."""
+    cross_fitted: tuple[Rows, Floats] | None = field(default=None, compare=False, repr=False)
+    """The training rows, with means from the other rows, so that none sees its own target."""
+
+    @property
+    def terms(self) -> list[Term]:
+        names = [f"{self.column} (share of {output})" for output in self.outputs]
+        return [Term(name, self.column) for name in names or [self.column]]
+
+    def apply(self, column: Levels) -> Floats:
+        values = np.array(self.means)[self._positions(column)]
+        if self.cross_fitted is not None and column.rows is not None:
+            rows, own = self.cross_fitted
+            places = rows.searchsorted(column.rows).clip(max=len(rows) - 1)
+            is_training = rows[places] == column.rows
+            values[is_training] = own[places[is_training]]
+        return np.asarray(values if self.outputs else values[:, 0])
+
+    def notes(self, column: Levels) -> Iterator[Note]:
+        unseen = self._positions(column) < 0
+        template = "{column}={level} was not seen in training, so it gets the overall mean"
+        level = np.array(column.labels, object)[column.codes[unseen]]
+        yield Note("unseen_level", unseen, template, column=self.column, level=level)
+
+    def state(self) -> State:
+        return super().state() | {"cross_fitted": None}
+
+    def _positions(self, column: Levels) -> Integers:
+        return np.asarray(pd.Index(self.levels).get_indexer(column.labels)[column.codes])

@@ -1,0 +1,40 @@
+"""What a feature step learns: a function from some columns to one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from foldwise.core.messages import Note
+from foldwise.core.registry import Storable
+from foldwise.tabular.design.base import Term
+from foldwise.tabular.features.columns import Column
+
+
+@dataclass(frozen=True)
+class Transform(Storable):
+    """Its fields are JSON values, so that it can be stored and compared. It learns nothing."""
+
+    packages = ("foldwise.tabular.features.steps",)
+
+    column: str
+    """The column that it gives, which replaces any of the same name."""
+
+    @property
+    def sources(self) -> list[str]:
+        """The columns that it takes."""
+        return [self.column]
+
+    @property
+    def terms(self) -> list[Term]:
+        """What its column stands for in a design, if no later transform replaces it."""
+        return [Term(self.column, self.column)]
+
+    def apply(self, *sources: Any) -> Column:
+        """The new column, row for row. It leaves its sources unchanged. NaN means no prediction."""
+        raise NotImplementedError
+
+    def notes(self, *sources: Any) -> Iterable[Note]:
+        """What the reader of predictions for these new rows should know."""
+        return ()

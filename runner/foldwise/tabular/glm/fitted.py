@@ -1,0 +1,50 @@
+"""A linear predictor with its link, as every model of a family is saved."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from foldwise.core.arrays import Floats
+from foldwise.core.context import Context
+from foldwise.core.lazy import np
+from foldwise.core.results import Output, State
+from foldwise.tabular.design.base import Design
+from foldwise.tabular.design.matrices import Matrix
+from foldwise.tabular.design.reference import against_reference, table_positions, with_reference
+from foldwise.tabular.glm.families import Family
+from foldwise.tabular.glm.tables import by_class, coefficient_rows
+from foldwise.tabular.linear.standardised import term_spreads
+from foldwise.tabular.models.base import FittedModel
+
+
+@dataclass(frozen=True)
+class FittedGeneralised(FittedModel):
+    name = "generalised_linear"
+
+    family: Family
+    coefficients: Floats
+    """For each output, the intercept and then a slope per term in the original units."""
+
+    @classmethod
+    def from_fields(cls, fields: State, trust: bool) -> FittedModel:
+        return cls(Family.restore(fields["family"]), fields["coefficients"])
+
+    @property
+    def link(self) -> str:
+        return self.family.link
+
+    def predict(self, X: Matrix) -> Floats:
+        eta = np.ascontiguousarray((X @ self.coefficients[:, 1:].T).T) + self.coefficients[:, :1]
+        with np.errstate(over="ignore", divide="ignore"):
+            return self.family.estimates(eta)
+
+    def describe(self, design: Design, context: Context) -> Output:
+        estimates = against_reference(design, self.coefficients.T).T
+        spreads, design = term_spreads(design)[table_positions(design)], with_reference(design)
+        blank = np.full_like(estimates, np.nan)
+        tables = coefficient_rows(design, self.family, estimates, blank, spreads)
+        return Output({"coefficients": by_class(design, tables)})
+
+    def state(self) -> State:
+        """A subclass adds only what `describe` needs."""
+        return {"kind": self.name, "family": self.family.state(), "coefficients": self.coefficients}

@@ -1,0 +1,56 @@
+"""How a linear predictor becomes a mean."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from foldwise.core.arrays import Floats
+from foldwise.core.lazy import np, special
+
+LinkName = Literal["log", "identity", "inverse", "logit", "probit", "cloglog"]
+
+_NEARLY_CERTAIN = 1e-15
+
+
+class Link(NamedTuple):
+    linear: Callable[[Floats], Floats]
+    """From a mean to the linear predictor."""
+    mean: Callable[[Floats], Floats]
+    slope: Callable[[Floats], Floats]
+    """The derivative of `mean`."""
+
+
+def _uncertain(probabilities: Floats) -> Floats:
+    return np.clip(probabilities, _NEARLY_CERTAIN, 1 - _NEARLY_CERTAIN)
+
+
+def _logistic(eta: Floats) -> Floats:
+    return np.asarray(1 / (1 + np.exp(-np.maximum(eta, -700))))
+
+
+def _logistic_slope(eta: Floats) -> Floats:
+    odds = np.exp(-np.minimum(np.abs(eta), 700))
+    return np.asarray(odds / (1 + odds) ** 2)
+
+
+LINKS: dict[str, Link] = {
+    "log": Link(lambda mean: np.log(mean), lambda eta: np.exp(eta), lambda eta: np.exp(eta)),
+    "identity": Link(lambda mean: mean, lambda eta: eta, lambda eta: np.ones_like(eta)),
+    "inverse": Link(lambda mean: 1 / mean, lambda eta: 1 / eta, lambda eta: -1 / eta**2),
+    "logit": Link(
+        lambda mean: np.log(mean / (1 - mean)),
+        _logistic,
+        _logistic_slope,
+    ),
+    "probit": Link(
+        lambda mean: special.ndtri(mean),
+        lambda eta: _uncertain(special.ndtr(eta)),
+        lambda eta: np.exp(-(eta**2) / 2) / np.sqrt(2 * np.pi),
+    ),
+    "cloglog": Link(
+        lambda mean: np.log(-np.log1p(-mean)),
+        lambda eta: _uncertain(-np.expm1(-np.exp(eta))),
+        lambda eta: np.exp(eta - np.exp(eta)),
+    ),
+}

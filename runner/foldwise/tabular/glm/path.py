@@ -1,0 +1,116 @@
+"""Penalised fits of any family, at one alpha or along a path of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from foldwise.core.arrays import Floats, Integers
+from foldwise.core.lazy import np
+from foldwise.tabular.design.base import Design
+from foldwise.tabular.design.matrices import dense
+from foldwise.tabular.glm.families import Family, NegativeBinomial, Tweedie, family_of
+from foldwise.tabular.glm.irls import TOLERANCE, Irls, Penalty
+from foldwise.tabular.glm.likelihood import Likelihood
+from foldwise.tabular.glm.matrix import StandardMatrix
+
+_PATH_TOLERANCE = 1e-6
+_CELLS = 1 << 16
+
+
+@dataclass(frozen=True)
+class PenalisedLikelihood:
+    likelihood: Likelihood
+
+    @classmethod
+    def of(cls, design: Design, jobs: int = 1, is_rough: bool = False) -> PenalisedLikelihood:
+        """A family's own parameter is taken once, from a fit with a light ridge penalty.
+
+        One that `is_rough` has the digits for a path, but not for `solve`.
+        """
+        plain = cls(Likelihood.of(design, family_of(design.target), jobs, is_rough))
+        likelihood, family = plain.likelihood, plain.likelihood.family
+        if not family.extra_parameters:
+            return plain
+        [light] = plain.path([Penalty(0, plain.curvature * len(design.terms) / len(design.y))])
+        means = family.means(likelihood.eta(light))
+        return cls(likelihood.under(family.refitted(likelihood.y, means, likelihood.row_weights)))
+
+    @property
+    def total(self) -> float:
+        """The sum of the weights."""
+        return float(self.likelihood.row_weights.sum())
+
+    @property
+    def is_wide(self) -> bool:
+        return bool(self.likelihood.matrix.width > self.likelihood.y.shape[1])
+
+    @cached_property
+    def curvature(self) -> float:
+        """Of the loss in an intercept, with no slopes. A standardised slope's is about the same."""
+        likelihood = self.likelihood
+        return float(likelihood.hessian(likelihood.start, likelihood.intercepts).max())
+
+    @cached_property
+    def largest_pull(self) -> float:
+        """The least `l1` at which every slope is zero."""
+        search = Irls(self.likelihood, self.likelihood.intercepts)
+        gradient = self.likelihood.evaluate(search.solve())[1]
+        return float(np.abs(self.likelihood.by_output(gradient)[:, 1:]).max(initial=0))
+
+    def solve(self, penalty: Penalty) -> Floats:
+        """Outputs by intercept and slopes, in the terms' own units."""
+        return self.likelihood.original(next(self.path([penalty], TOLERANCE)))
+
+    def path(
+        self, penalties: Sequence[Penalty], tolerance: float = _PATH_TOLERANCE
+    ) -> Iterator[Floats]:
+        """The standardised coefficients under each of some falling penalties, in turn."""
+        if self.is_wide and not any(penalty.l1 for penalty in penalties):
+            return iter(self._in_row_space(penalties, tolerance))
+        search = Irls(self.likelihood, self._free)
+        return (search.solve(penalty, tolerance) for penalty in penalties)
+
+    def _in_row_space(self, penalties: Sequence[Penalty], tolerance: float) -> Floats:
+        """Ridge slopes are combinations of the rows, so there is only an unknown per row."""
+        likelihood = self.likelihood
+        X = np.vstack([dense(block.X) for block in likelihood.matrix.blocks], dtype=float)[:, 1:]
+        means = X.mean(axis=0)
+        X -= means
+        values, vectors = np.linalg.eigh(X @ X.T)
+        is_kept = values > 1e-12 * values[-1]
+        vectors, lengths = vectors[:, is_kept], np.sqrt(values[is_kept])
+        narrow = replace(likelihood, matrix=StandardMatrix.of_columns(vectors * lengths))
+        path = narrow.by_output(np.array([*PenalisedLikelihood(narrow).path(penalties, tolerance)]))
+        slopes = path[..., 1:] / lengths @ vectors.T @ X
+        whole = np.concatenate([path[..., :1] - slopes @ means[:, None], slopes], axis=-1)
+        return whole.reshape(len(penalties), -1)
+
+    @property
+    def _free(self) -> Integers:
+        """Every output has slopes, so that the penalty treats all the classes alike."""
+        likelihood, width = self.likelihood, self.likelihood.matrix.width
+        varying = np.flatnonzero(likelihood.matrix.scales < np.inf) + 1
+        slopes = np.arange(0, likelihood.size, width)[:, None] + varying
+        return np.union1d(likelihood.intercepts, slopes)
+
+
+def total_deviances(test: Design, family: Family, coefficients: Floats) -> Floats:
+    """The weighted deviance that scores these rows, for each set of original coefficients."""
+    family = Tweedie(family.link, 1) if isinstance(family, NegativeBinomial) else family
+    y, weights, sums = family.response(test.y), test.row_weights, np.zeros(len(coefficients))
+    offset = np.zeros(len(weights)) if test.exposure is None else np.log(test.exposure)
+    flat = coefficients.reshape(-1, coefficients.shape[-1])
+    step = max(_CELLS // len(flat), 64)
+    for outer, products in test.products(np.ascontiguousarray(flat[:, 1:].T)):
+        for start in range(0, len(products), step):
+            eta = np.add(products[start : start + step].T, flat[:, :1], order="C")
+            rows = slice(outer.start + start, outer.start + start + eta.shape[1])
+            eta = eta.reshape(len(sums), family.outputs, -1) + offset[rows]
+            with np.errstate(all="ignore"):
+                # Losses are quicker than deviances, and differ from them by the same in each fit.
+                losses = family.losses(y[:, rows], eta)[0][:, 0] @ weights[rows]
+                first = family.deviances(y[:, rows], family.means(eta[0])).sum(axis=0)
+                sums += 2 * (losses - losses[0]) + first @ weights[rows]
+    return np.nan_to_num(sums, nan=1e300, posinf=1e300)

@@ -1,0 +1,85 @@
+"""The tables of a generalised linear model: per coefficient, per effect and per model."""
+
+from __future__ import annotations
+
+from foldwise.core.arrays import Arrays, Floats, concatenated
+from foldwise.core.lazy import np, special
+from foldwise.tabular.design.base import Design
+from foldwise.tabular.glm.families import Family, NegativeBinomial
+from foldwise.tabular.glm.inference import GlmInference
+from foldwise.tabular.glm.irls import Irls
+from foldwise.tabular.glm.margins import marginal_effects
+from foldwise.tabular.linear.coefficients import coefficient_names, ratios, t_tests
+from foldwise.targets.classes import Classes
+
+
+def coefficient_rows(
+    design: Design, family: Family, estimates: Floats, std_errors: Floats, spreads: Floats
+) -> list[Arrays]:
+    """The table of each output. `spreads` holds the terms' standard deviations."""
+    tables = []
+    for own, errors in zip(estimates, std_errors, strict=True):
+        table: Arrays = {"term": np.array(coefficient_names(design), object), "estimate": own}
+        table |= t_tests(own, errors, np.inf)
+        table["standardised"] = np.append(np.nan, own[1:] * np.where(spreads < np.inf, spreads, 0))
+        if family.link in ("log", "logit"):
+            table |= ratios(table)
+        tables.append(table)
+    return tables
+
+
+def by_class(design: Design, tables: list[Arrays]) -> Arrays:
+    """One table. Of more than two classes, it has a column that names the last ones in turn."""
+    target = design.target
+    if not isinstance(target, Classes) or len(target.values) == 2:
+        return tables[0]
+    labels = np.array(target.labels[-len(tables) :], object).repeat(len(tables[0]["term"]))
+    return {"class": labels, **concatenated(tables)}
+
+
+def effect_table(inference: GlmInference) -> Arrays:
+    names = np.array(coefficient_names(inference.design)[1:], object)
+    is_free = np.isin(np.arange(len(names)) + 1, inference.solution.free % (len(names) + 1))
+    tables = [
+        {"term": names[is_free], "effect": own[is_free]}
+        | t_tests(own[is_free], errors[is_free], np.inf)
+        for own, errors in zip(*marginal_effects(inference), strict=True)
+    ]
+    return by_class(inference.design, tables)
+
+
+def fit_statistics(inference: GlmInference, test_scale: float) -> dict[str, float]:
+    """`test_scale` divides the deviance in the test of all the terms together."""
+    likelihood, family = inference.observed, inference.observed.family
+    y, weights, rows = likelihood.y, likelihood.row_weights, len(inference.design.y)
+    deviance = float(family.deviances(y, inference.means).sum(axis=0) @ weights)
+    null_deviance = likelihood.start_deviance
+    if likelihood.offset is not None:  # The overall rate is then the best only for some families.
+        null = Irls(likelihood, likelihood.intercepts)
+        null.solve()
+        null_deviance = float(likelihood.deviance(null.loss))
+    # As in least squares, a Gaussian likelihood is taken at its own best variance.
+    is_gaussian = getattr(family, "power", None) == 0
+    scale = deviance / rows if is_gaussian else inference.scale
+    log_likelihood = float(family.log_likelihoods(y, inference.means, weights, scale).sum())
+    count = len(inference.solution.free)
+    df_model, parameters = count - len(likelihood.intercepts), count + family.extra_parameters
+    ratio = (null_deviance - deviance) / test_scale
+    statistics = {
+        "rows": rows,
+        "df_model": df_model,
+        "df_residual": inference.df_residual,
+        "deviance": deviance,
+        "null_deviance": null_deviance,
+        "pseudo_r2": 1 - deviance / np.float64(null_deviance),
+        "likelihood_ratio": ratio,
+        "likelihood_ratio_p_value": special.chdtrc(df_model or np.nan, max(ratio, 0)),
+        "log_likelihood": log_likelihood,
+        "aic": 2 * parameters - 2 * log_likelihood,
+        "bic": np.log(rows) * parameters - 2 * log_likelihood,
+    }
+    if not isinstance(inference.design.target, Classes):
+        statistics |= {"pearson_chi2": inference.pearson, "dispersion": inference.dispersion}
+    if isinstance(family, NegativeBinomial):
+        statistics["alpha"] = family.dispersion
+    return {name: float(v) if np.isfinite(v) else np.nan for name, v in statistics.items()}

@@ -1,0 +1,166 @@
+"""Learning a saved model's intervals from its test errors, and checking how well they cover."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+from foldwise.core.arrays import Floats, Rows
+from foldwise.core.binning import spread_sample
+from foldwise.core.conformal import STORED_ERRORS, ConformalInterval, HeldOutErrors
+from foldwise.core.error_scale import Bands
+from foldwise.core.lazy import np
+from foldwise.core.memo import fingerprint
+from foldwise.core.results import Output, Table
+from foldwise.core.wording import listed
+from foldwise.tabular.design.base import Design
+from foldwise.tabular.features.columns import input_rows
+from foldwise.tabular.features.designs import DesignBuilder, Encoding
+from foldwise.tabular.features.target_scale import in_target_units, on_fitted_scale
+from foldwise.tabular.intervals.exact import ExactInterval
+from foldwise.tabular.intervals.stored import Intervals, family_spreads
+from foldwise.tabular.models.base import FittedModel
+from foldwise.targets.amount import Amount
+from foldwise.task import Evaluation
+
+_LEVEL = 0.95
+_MOST_COLUMNS = 200
+_BANDS, _FEWEST_TO_CHECK = 5, 200
+
+
+@dataclass(frozen=True)
+class IntervalLearner:
+    """It asks nothing of the model but its test predictions, and any exact interval."""
+
+    builder: DesignBuilder
+    encoding: Encoding
+    design: Design
+    fitted: FittedModel
+    actual: Floats
+    log_shift: float
+
+    def learn(self, evaluation: Evaluation, was_chosen: bool) -> tuple[Intervals, Output]:
+        """`was_chosen` says that the rows had a say in the model's form, as theory forbids."""
+        fields = self.fitted.exact_interval(self.design)
+        exact = ExactInterval(**fields) if fields else None
+        if evaluation.folds or exact is None or was_chosen:
+            tested = self._tested(evaluation)
+        else:
+            tested = self._left_out(exact)
+        power = self._variance_power(tested.predicted)
+        tested = replace(tested, errors=tested.errors / family_spreads(tested.predicted, power))
+        conformal = tested.interval()
+        floor = 0.0 if self.actual[evaluation.train].min() >= 0 else None
+        is_plain = not (was_chosen or tested.clusters is not None or conformal.factors)
+        margin = self._confirmed_margin(exact, evaluation, tested) if exact and is_plain else None
+        kind = "conformal" if margin is None else "exact"
+        intervals = Intervals(kind, exact, conformal, floor, power)
+        if not len(tested.errors):
+            return intervals, Output()
+        text, tables = _description(kind, conformal, power), {}
+        if len(tested.errors) >= _FEWEST_TO_CHECK:
+            if margin is None:
+                margins = tested.checked_margins(conformal, _LEVEL)
+            else:
+                margins = np.full(len(tested.errors), margin)
+            if np.count_nonzero(~np.isnan(margins)) >= 10 * _BANDS:
+                tables["coverage"] = self._coverage(tested, margins, intervals)
+                shares = tables["coverage"]["coverage"]
+                text += (
+                    f"; at {_LEVEL:.0%} they hold {min(shares):.0%} to {max(shares):.0%} of the "
+                    "rows in each fifth of the predictions"
+                )
+        return intervals, Output(tables, summary={"Intervals": text})
+
+    def _variance_power(self, predicted: Floats) -> float:
+        """The family says how errors grow with the mean, which a few rows could not show."""
+        target = self.design.target
+        return target.power if isinstance(target, Amount) and (predicted > 0).all() else 0
+
+    def _confirmed_margin(
+        self, exact: ExactInterval, evaluation: Evaluation, tested: HeldOutErrors
+    ) -> float | None:
+        """The textbook 95% margin of a tested row, if the errors have the size and shape for it."""
+        rows = len(self.design.y)
+        fold_rows = evaluation.train_size if evaluation.folds else rows - 1
+        margins = {
+            level: exact.typical_margin(level, rows, fold_rows) for level in (0.5, 0.8, _LEVEL)
+        }
+        is_confirmed = all(_covers(tested.errors, margins[level], level) for level in margins)
+        return margins[_LEVEL] if is_confirmed else None
+
+    def _tested(self, evaluation: Evaluation) -> HeldOutErrors:
+        """A sample of the first repeat, in the order of the rows, on the fitted scale."""
+        at = evaluation.sample(STORED_ERRORS)
+        rows, transform = evaluation.rows[at], self.builder.features.target_transform
+        estimates = on_fitted_scale(evaluation.predictions["predicted"][at], transform)
+        # A prediction that has rounded to 0 has no logarithm.
+        estimates = np.nan_to_num(estimates, neginf=-745) - self.log_shift
+        return HeldOutErrors(
+            estimates,
+            on_fitted_scale(self.actual[rows], transform) - estimates,
+            self._candidates(rows, estimates),
+            None if evaluation.clusters is None else evaluation.clusters[at],
+            len(evaluation.folds) if evaluation.is_ordered else 0,
+        )
+
+    def _left_out(self, exact: ExactInterval) -> HeldOutErrors:
+        """Without a split, least squares still has each row's error as if it were left out."""
+        at = spread_sample(len(self.design.y), STORED_ERRORS)
+        X = self.builder.test(self.encoding, self.design.rows[at]).X
+        y, room = self.design.y[at], 1 - exact.leverages(X)
+        errors = (y - self.fitted.predict(X)) / np.maximum(room, 1e-4)
+        usable = room > 1e-4
+        estimates = (y - errors)[usable]
+        candidates = self._candidates(self.design.rows[at[usable]], estimates)
+        return HeldOutErrors(estimates, errors[usable], candidates)
+
+    def _candidates(self, rows: Rows, estimates: Floats) -> dict[str | None, Bands]:
+        """The prediction and the columns that the model uses, since new rows will have those."""
+        if not len(rows):
+            return {}
+        inputs, wanted = self.builder.inputs, self.encoding.encoder.inputs_of(self.design.terms)
+        used = [name for name in inputs if name in wanted]
+        key, whole = fingerprint(rows), self.encoding.design
+
+        def banded(name: str) -> Bands:
+            return whole.cached((name, key), lambda: Bands.of(input_rows(inputs[name], rows)))
+
+        return {None: Bands.of(estimates)} | {name: banded(name) for name in used[:_MOST_COLUMNS]}
+
+    def _coverage(self, tested: HeldOutErrors, margins: Floats, intervals: Intervals) -> Table:
+        """coverage.csv, in the target's units."""
+        judged = np.flatnonzero(~np.isnan(margins))
+        order = judged[np.argsort(tested.predicted[judged], kind="stable")]
+        estimates, margins = tested.predicted[order], margins[order]
+        widths = margins * family_spreads(estimates, intervals.power)
+        predicted, lower, upper = (
+            in_target_units(estimates + offset, self.builder.features.target_transform)
+            for offset in (self.log_shift, -widths, widths)
+        )
+        bands = np.arange(len(order)) * _BANDS // len(order)
+        counts = np.bincount(bands)
+        by_row = {
+            "predicted": predicted,
+            "coverage": np.abs(tested.errors[order]) <= margins,
+            "width": intervals.floored(upper) - intervals.floored(lower),
+        }
+        means = {name: np.bincount(bands, values) / counts for name, values in by_row.items()}
+        return {"band": np.arange(1, _BANDS + 1), "rows": counts, **means}
+
+
+def _covers(errors: Floats, margin: float, level: float) -> bool:
+    """Whether the share of errors within the margin is the level, within a point or chance."""
+    if not len(errors):
+        return True
+    tolerance = max(2.5 * math.sqrt(level * (1 - level) / len(errors)), 0.01)
+    return bool(abs(np.mean(np.abs(errors) <= margin) - level) <= tolerance)
+
+
+def _description(kind: str, interval: ConformalInterval, power: float) -> str:
+    if kind == "exact":
+        return "the textbook formula, which the errors on unseen rows bear out"
+    columns = [*([None] if power else []), *(factor.column for factor in interval.factors)]
+    names = dict.fromkeys(column or "the prediction" for column in columns)
+    follows = f", with a width that follows {listed(names)}" if names else ""
+    return f"from the errors on unseen rows{follows}"

@@ -1,0 +1,75 @@
+"""Symmetric trees, in which all the nodes of one depth ask the same question."""
+
+import numpy as np
+
+from foldwise.core.arrays import Floats, Integers
+from foldwise.core.compiling import kernel
+
+
+@kernel(fastmath=True)
+def grow_tree(
+    binned: Integers,
+    sizes: Integers,
+    gradients: Floats,
+    weights: Floats,
+    candidates: Integers,
+    l2: float,
+    splits: Integers,
+) -> Integers:
+    """Fill `splits`, which is depths by column and last bin on the left. Gives each row's leaf.
+
+    `binned` is columns by rows, and `sizes` their numbers of bins. `gradients` is outputs by rows,
+    already weighted. At each depth only its `candidates` among the columns are tried.
+    """
+    leaves = np.zeros(binned.shape[1], np.uint8)
+    room = sizes.max() << (len(splits) - 1)
+    sums, totals, gains = np.empty(room), np.empty(room), np.empty(sizes.max())
+    for depth in range(len(splits)):
+        best = -np.inf
+        for column in candidates[depth]:
+            bins, size = binned[column], sizes[column]
+            gains[:] = 0
+            for output in range(len(gradients)):
+                own = gradients[output]
+                sums[: size << depth] = 0
+                totals[: size << depth] = 0
+                for row in range(len(bins)):
+                    cell = np.uint32(leaves[row] * size + bins[row])
+                    sums[cell] += own[row]
+                    totals[cell] += weights[row]
+                for first in range(0, size << depth, size):
+                    _add_gains(sums[first : first + size], totals[first : first + size], l2, gains)
+            for cut in range(size - 1):
+                if gains[cut] > best:
+                    best, splits[depth, 0], splits[depth, 1] = gains[cut], column, cut
+        chosen, cut = binned[splits[depth, 0]], splits[depth, 1]
+        for row in range(len(leaves)):
+            leaves[row] = 2 * leaves[row] + (chosen[row] > cut)
+    return leaves
+
+
+@kernel(fastmath=True)
+def _add_gains(sums: Floats, totals: Floats, l2: float, gains: Floats) -> None:
+    """Add what cutting one node after each bin would gain. Overwrites `sums` and `totals`."""
+    for cut in range(1, len(sums)):
+        sums[cut] += sums[cut - 1]
+        totals[cut] += totals[cut - 1]
+    whole, weight = sums[-1], totals[-1]
+    for cut in range(len(sums)):
+        left, right = sums[cut], whole - sums[cut]
+        gains[cut] += left * left / (totals[cut] + l2) + right * right / (weight - totals[cut] + l2)
+
+
+@kernel
+def add_trees(binned: Integers, splits: Integers, values: Floats, margins: Floats) -> None:
+    """Add to `margins`, outputs by rows, the `values` of the leaves that each row reaches."""
+    leaves = np.empty(binned.shape[1], np.uint8)
+    for tree in range(len(splits)):
+        leaves[:] = 0
+        for depth in range(splits.shape[1]):
+            chosen, cut = binned[splits[tree, depth, 0]], splits[tree, depth, 1]
+            for row in range(len(leaves)):
+                leaves[row] = 2 * leaves[row] + (chosen[row] > cut)
+        for output in range(len(margins)):
+            for row in range(len(leaves)):
+                margins[output, row] += values[tree, output, leaves[row]]

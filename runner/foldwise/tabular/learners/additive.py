@@ -1,0 +1,196 @@
+"""A sum of smooth curves, with the smoothness of each chosen from the data.
+
+A number gets a line and a cubic spline, and a text column an effect per level. Each group of
+coefficients has a normal prior, whose variance maximises the marginal likelihood by MacKay's
+updates. That is the REML choice of a penalised spline.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+from foldwise.core.arrays import Floats, Integers
+from foldwise.core.binning import spread_sample
+from foldwise.core.lazy import linalg, np
+from foldwise.core.results import Output
+from foldwise.tabular.design.matrices import Matrix, dense, row_blocks
+from foldwise.tabular.glm.irls import Irls, Penalty, cholesky
+from foldwise.tabular.glm.likelihood import Likelihood
+from foldwise.tabular.learners.base import GAUSSIAN, Learner, Learnt, Problem
+
+if TYPE_CHECKING:
+    from scipy.interpolate import CubicSpline
+
+_UPDATES = 6
+_ROUNDS = 3
+_STEADYING = 0.1
+
+
+class Additive(NamedTuple):
+    knots: int = 10
+    """The most knots of a curve. With none, every effect is a line."""
+    most_rows: int | None = None
+    """With more rows than this, a sample of them is fitted."""
+    reach: float = 0.5
+    """How far a line goes on past the training values, as a share of their range."""
+
+    def learn(self, problem: Problem, jobs: int = 1) -> Learnt:
+        rows = spread_sample(len(problem.response), self.most_rows or len(problem.response))
+        X = dense(problem.X[rows])
+        basis = Curves.over(X, self.knots, self.reach)
+        B, groups = basis.columns(X), basis.groups(problem)
+        likelihood, spreads, point = _empirical_bayes(problem, rows, B, groups)
+        free = _free(likelihood)
+        curvature, gradient = likelihood.hessian(point, free), likelihood.evaluate(point)[1]
+        penalty = np.diag((free % B.shape[1] > 0) + 1e-9)
+
+        def fitted(point: Floats) -> Curves:
+            return replace(basis, coefficients=likelihood.by_output(point) * spreads)
+
+        held_out = [np.empty((0, problem.family.outputs))]
+        for fold in problem.folds:
+            # One Newton step from the whole fit takes the other rows out: exactly so for numbers.
+            is_other = np.isin(rows, fold.train, invert=True)
+            others = problem.likelihood(rows[is_other], B[is_other] * spreads)
+            pull = (gradient - others.evaluate(point)[1])[free] + penalty @ point[free]
+            left = curvature - others.hessian(point, free) + penalty
+            moved = point.copy()
+            moved[free] -= np.linalg.solve(left, pull)
+            held_out.append(fitted(moved).margins(problem.X[fold.test]))
+        shrunk = np.linalg.inv(curvature + penalty).diagonal() * penalty.diagonal()
+        freedom = np.bincount(free % B.shape[1], 1 - shrunk).astype(np.float64)
+        return Learnt(replace(fitted(point), freedom=freedom), np.concatenate(held_out))
+
+
+def _empirical_bayes(
+    problem: Problem, rows: Integers, B: Floats, groups: Integers
+) -> tuple[Likelihood, Floats, Floats]:
+    """The likelihood over columns that are scaled by their prior spread, those, and its maximum."""
+    family, y, weights = problem.family, problem.y[:, rows], problem.weights[rows]
+    plain = problem.likelihood(rows, B)
+    free, point = _free(plain), plain.start
+    columns = free % B.shape[1]
+    is_slope, members = columns > 0, groups[columns]
+    variances = np.full(groups.max() + 1, 0.2 if family == GAUSSIAN else 0.1)
+    for _ in range(1 if family == GAUSSIAN else _ROUNDS):
+        # The variances are updated on a quadratic model of the loss, which needs no rows.
+        H, gradient = plain.hessian(point, free), plain.evaluate(point)[1][free]
+        means = family.means(plain.eta(point))
+        pearson = float(
+            ((y - means) ** 2 / np.maximum(family.variance(means), 1e-12)).sum(0) @ weights
+        )
+        for _ in range(2 * _UPDATES if family == GAUSSIAN else _UPDATES // 2):
+            precisions = is_slope / variances[members] + 1e-9
+            inverse = linalg.cho_solve((cholesky(H + np.diag(precisions)), True), np.eye(len(H)))
+            b = inverse @ (H @ point[free] - gradient)
+            freedom, step = 1 - inverse.diagonal() * precisions, b - point[free]
+            left = max(pearson + 2 * gradient @ step + step @ H @ step, 1e-6 * pearson, 1e-12)
+            dispersion = left / max(len(rows) - freedom.sum(), 1) if family.has_scale else 1
+            squares = np.bincount(members, is_slope * b * b / dispersion, len(variances))
+            counts = np.bincount(members, is_slope * freedom, len(variances))
+            # A little of the groups' typical variance steadies each one.
+            typical = np.exp(np.log(variances).mean())
+            variances = ((squares + _STEADYING * typical) / (counts + _STEADYING)).clip(1e-9, 1e6)
+        spreads = np.append(1, np.sqrt(variances[groups[1:]]))
+        likelihood = problem.likelihood(rows, B * spreads)
+        start = (plain.by_output(point) / spreads).ravel()
+        best = Irls(likelihood, free, start).solve(Penalty(l2=1), 1e-8)
+        point = (plain.by_output(best) * spreads).ravel()
+    return likelihood, spreads, best
+
+
+def _free(likelihood: Likelihood) -> Integers:
+    """Every slope, and the intercepts that are not fixed."""
+    slopes = np.flatnonzero(np.arange(likelihood.size) % likelihood.matrix.width)
+    return np.union1d(slopes, likelihood.intercepts)
+
+
+@dataclass(frozen=True)
+class Curves(Learner):
+    """Its columns are a constant, each term, and then the bends of each curve."""
+
+    name = "curves"
+
+    centres: Floats
+    units: Floats
+    limits: Floats
+    """Least and greatest, by terms, in those units: past them a line stays level."""
+    curved: Integers
+    """The terms that have a curve."""
+    knots: Floats
+    """By curve, in the term's units, padded with NaN."""
+    coefficients: Floats
+    """Outputs by columns."""
+    freedom: Floats
+    """The effective degrees of freedom that each column uses."""
+
+    @classmethod
+    def over(cls, X: Floats, most_knots: int, reach: float) -> Curves:
+        """The columns that suit these rows, with no coefficients yet."""
+        centres, spreads = X.mean(axis=0), X.std(axis=0)
+        is_flag = np.isin(X, (0, 1)).all(axis=0)
+        units = np.where(is_flag, 1, np.where(np.ptp(X, axis=0) > 0, spreads, np.inf))
+        Z, knots = (X - centres) / units, {}
+        for term in np.flatnonzero(~is_flag) if most_knots else ():
+            distinct = np.unique(Z[:, term])
+            # Half go by the rows and half by the values, which covers a long tail too.
+            shares = np.linspace(0, 1, min(most_knots, len(distinct)))
+            own = (np.quantile(Z[:, term], shares) + np.quantile(distinct, shares)) / 2
+            if len(own) > 2:
+                knots[term] = np.pad(own, (0, most_knots - len(own)), constant_values=np.nan)
+        beyond = reach * np.ptp(Z, axis=0)
+        limits = np.array([Z.min(axis=0) - beyond, Z.max(axis=0) + beyond])
+        table = np.reshape(list(knots.values()), (len(knots), most_knots))
+        return cls(
+            centres, units, limits, np.array(list(knots), int), table, np.empty(0), np.empty(0)
+        )
+
+    def groups(self, problem: Problem) -> Integers:
+        """For each column, the number of the group that shares its prior."""
+        _, features = np.unique([term.feature for term in problem.terms], return_inverse=True)
+        curves = features.max() + 1 + np.arange(len(self.curved))
+        return np.concatenate([features[:1], features, curves.repeat(self.sizes)])
+
+    @property
+    def sizes(self) -> Integers:
+        """How many columns each curve has."""
+        return np.asarray(np.isfinite(self.knots).sum(axis=1) - 2)
+
+    def columns(self, X: Floats) -> Floats:
+        Z = ((X - self.centres) / self.units).clip(*self.limits)
+        splines = [_bends(tuple(knots[np.isfinite(knots)])) for knots in self.knots]
+        bends = [
+            spline(Z[:, term].clip(spline.x[0], spline.x[-1]))
+            for term, spline in zip(self.curved, splines, strict=True)
+        ]
+        return np.column_stack([np.ones(len(Z)), Z, *bends])
+
+    def margins(self, X: Matrix) -> Floats:
+        blocks = [self.columns(dense(block)) @ self.coefficients.T for _, block in row_blocks(X)]
+        return np.concatenate([np.empty((0, len(self.coefficients))), *blocks])
+
+    def describe(self, problem: Problem) -> Output:
+        features = [term.feature for term in problem.terms]
+        owners = np.array([*features, *np.array(features)[self.curved.repeat(self.sizes)]])
+        names = list(dict.fromkeys(features))
+        freedom = [
+            self.freedom[1:][owners == name].sum() / max(len(self.coefficients) - 1, 1)
+            for name in names
+        ]
+        return Output({"smoothness": {"feature": names, "degrees_of_freedom": freedom}})
+
+
+@lru_cache(1000)
+def _bends(knots: tuple[float, ...]) -> CubicSpline:
+    """Natural cubic splines, scaled so that their coefficients' squares sum to their roughness.
+
+    The roughness is that of the values at the knots, as if those were evenly spaced.
+    """
+    from scipy.interpolate import CubicSpline
+
+    count = len(knots)
+    at_knots = np.linalg.pinv(np.diff(np.eye(count), 2, axis=0))
+    at_knots /= np.sqrt((at_knots**2).sum() / count)
+    return CubicSpline(knots, at_knots, bc_type="natural")

@@ -1,0 +1,172 @@
+"""Gradient-boosted trees by XGBoost, stopped when the inner folds no longer gain."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import count
+from typing import TYPE_CHECKING, NamedTuple
+
+from foldwise.core.arrays import Floats, Integers
+from foldwise.core.lazy import np
+from foldwise.core.results import Output, State
+from foldwise.core.wording import counted
+from foldwise.tabular.design.matrices import Matrix
+from foldwise.tabular.estimators.tampering import check_booster
+from foldwise.tabular.glm.families import Binomial, Multinomial, Tweedie
+from foldwise.tabular.learners.base import GAUSSIAN, InnerFold, Learner, Learnt, Problem
+from foldwise.tabular.learners.bins import Bins
+from foldwise.tabular.learners.stopping import grown
+
+if TYPE_CHECKING:
+    from xgboost import Booster, DMatrix
+
+
+class Boosting(NamedTuple):
+    """How the trees are grown."""
+
+    rounds: int
+    learning_rate: float
+    leaves: int
+    depth: int | None = None
+    least_rows: float = 20
+    l2: float = 0
+    row_share: float = 1
+    column_share: float = 1
+    """Of the columns, at each split."""
+    bins: int = 255
+    levels_per_split: int = 4
+
+    def learn(self, problem: Problem, jobs: int = 1) -> Learnt:
+        begin = partial(_Booster, self, problem)
+        boosters, rounds, held_out = grown(problem, begin, self.rounds, self.learning_rate, jobs)
+        return Learnt(BoostedTrees.of(boosters, rounds, problem.start), held_out)
+
+
+class _Booster:
+    """One booster as it grows, on one thread so that no digit depends on the machine's cores."""
+
+    def __init__(self, settings: Boosting, problem: Problem, fold: InnerFold, number: int) -> None:
+        import xgboost
+
+        # Each fold's edges lie elsewhere, which smooths the average of their steps.
+        offset = (number + 0.5) / len(problem.folds)
+        self.bins = Bins.of(problem.X, problem.terms, settings.bins, offset)
+        binned, self._start, self._done = self.bins.apply(problem.X), problem.start, count()
+        self._train = _matrix(binned[fold.train], self.bins, self._start)
+        self._train.set_info(label=problem.response[fold.train], weight=problem.weights[fold.train])
+        self._test = _matrix(binned[fold.test], self.bins, self._start)
+        parameters = _parameters(settings, problem) | {"seed": problem.seed + number}
+        self.booster = xgboost.Booster(parameters, [self._train, self._test])
+
+    def advance(self, rounds: int) -> Floats:
+        """Add so many rounds, and give the margins of the test rows."""
+        for _ in range(rounds):
+            self.booster.update(self._train, next(self._done))
+        margins = self.booster.predict(self._test, output_margin=True)
+        return np.array(margins, np.float64).reshape(len(margins), -1)
+
+
+def _matrix(binned: Floats, bins: Bins, start: Floats) -> DMatrix:
+    from xgboost import DMatrix
+
+    margins = np.tile(start, (len(binned), 1))
+    return DMatrix(
+        binned, base_margin=margins, feature_types=bins.kinds, enable_categorical=True, nthread=1
+    )
+
+
+def _parameters(settings: Boosting, problem: Problem) -> State:
+    family, start = problem.family, problem.start[:, None]
+    objective: State = {"objective": "reg:squarederror"}
+    if isinstance(family, Multinomial):
+        objective = {"objective": "multi:softprob", "num_class": family.classes}
+    elif isinstance(family, Binomial):
+        objective = {"objective": "binary:logistic"}
+    elif isinstance(family, Tweedie) and family != GAUSSIAN:
+        objective = {"objective": "reg:tweedie", "tweedie_variance_power": family.power}
+        objective = {"objective": "reg:gamma"} if family.power == 2 else objective
+    # XGBoost counts a leaf's rows by their curvature, which falls as classes become certain.
+    row = float(family.information(start).diagonal().mean())
+    is_classes = isinstance(family, Binomial | Multinomial)
+    return objective | {
+        "nthread": 1,
+        "verbosity": 0,
+        "base_score": 0.5,
+        "eta": settings.learning_rate,
+        "grow_policy": "lossguide",
+        "max_leaves": settings.leaves,
+        "max_depth": settings.depth or 0,
+        "min_child_weight": settings.least_rows * row * (0.25 if is_classes else 1),
+        "max_delta_step": 0 if family == GAUSSIAN else 2,
+        "lambda": settings.l2 * row,
+        "subsample": settings.row_share,
+        # Its random numbers belong to the thread, and each round may run on another.
+        "seed_per_iteration": True,
+        "colsample_bynode": settings.column_share,
+        "max_bin": 256,
+        # A split that may put any levels together fits the noise of the rare ones.
+        "max_cat_threshold": settings.levels_per_split,
+    }
+
+
+@dataclass(frozen=True)
+class BoostedTrees(Learner):
+    """The average of some boosters, each with bins of its own."""
+
+    name = "boosted_trees"
+
+    start: Floats
+    terms: Integers
+    levels: Integers
+    gap_terms: Integers
+    edges: Floats
+    """The fields of `Bins`, with the edges of each booster in turn."""
+    files: Integers
+    ends: Integers
+    """The boosters in XGBoost's JSON, one after another, and where each ends."""
+    rounds: int
+
+    @classmethod
+    def of(cls, fits: list[_Booster], rounds: int, start: Floats) -> BoostedTrees:
+        files = [fit.booster[:rounds].save_raw("json") for fit in fits if rounds]
+        bins, edges = fits[0].bins, np.array([fit.bins.edges for fit in fits])
+        content, ends = np.frombuffer(b"".join(files), np.uint8), np.cumsum([0, *map(len, files)])
+        return cls(start, bins.terms, bins.levels, bins.gap_terms, edges, content, ends[1:], rounds)
+
+    def check(self) -> None:
+        for file in self._files:
+            check_booster(json.loads(file), len(self.terms), len(self.start))
+
+    def margins(self, X: Matrix) -> Floats:
+        sums = np.zeros((X.shape[0], len(self.start)))
+        zeros = sums.astype(np.float32)  # A start of zero keeps XGBoost from adding its own.
+        for booster, edges in zip(self._boosters, self.edges, strict=False):
+            binned = Bins(self.terms, self.levels, self.gap_terms, edges).apply(X)
+            own = booster.inplace_predict(binned, predict_type="margin", base_margin=zeros)
+            sums += own.reshape(sums.shape)
+        return np.asarray(self.start + sums / max(len(self.ends), 1))
+
+    @property
+    def _files(self) -> list[bytes]:
+        return [part.tobytes() for part in np.split(self.files, self.ends)[:-1]]
+
+    @cached_property
+    def _boosters(self) -> list[Booster]:
+        from xgboost import Booster
+
+        return [Booster({"nthread": 1}, model_file=bytearray(file)) for file in self._files]
+
+    def gains(self, width: int) -> Floats:
+        """How much of the fall in loss each of so many terms has a part in."""
+        gains = np.zeros(width)
+        for booster in self._boosters:
+            for name, gain in booster.get_score(importance_type="total_gain").items():
+                column = int(name.removeprefix("f"))
+                gains[self.terms[column] + np.arange(max(self.levels[column], 1))] += gain
+        return gains
+
+    def describe(self, problem: Problem) -> Output:
+        folds = counted(len(problem.folds), "inner fold")
+        return Output(summary={"Trees": f"{self.rounds:,}, as chosen on {folds}"})

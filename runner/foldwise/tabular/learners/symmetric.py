@@ -1,0 +1,177 @@
+"""Boosted symmetric trees, whose few questions overfit a small table less than free trees do."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+from foldwise.core.arrays import Floats, Integers
+from foldwise.core.lazy import np
+from foldwise.tabular.design.matrices import Matrix, row_blocks
+from foldwise.tabular.learners.base import GAUSSIAN, InnerFold, Learner, Learnt, Problem
+from foldwise.tabular.learners.bins import Bins
+from foldwise.tabular.learners.stopping import grown
+
+_ROW_SHARE = 0.8
+_PRIOR_ROWS = 5
+_GAP = 0
+"""The bin of a gap. The others count from 1."""
+
+
+class SymmetricBoosting(NamedTuple):
+    rounds: int
+    learning_rate: float
+    depth: int = 6
+    l2: float = 3
+    bins: int = 127
+
+    def learn(self, problem: Problem, jobs: int = 1) -> Learnt:
+        begin = partial(_Booster, self, problem)
+        boosters, rounds, held_out = grown(problem, begin, self.rounds, self.learning_rate, jobs)
+        bins = boosters[0].bins
+        learner = SymmetricTrees(
+            problem.start,
+            bins.terms,
+            bins.levels,
+            bins.gap_terms,
+            np.array([booster.bins.edges for booster in boosters]),
+            np.array([booster.level_bins for booster in boosters]),
+            np.array([booster.splits[:rounds] for booster in boosters]),
+            np.array([booster.values[:rounds] for booster in boosters]),
+        )
+        return Learnt(learner, held_out)
+
+
+class _Booster:
+    def __init__(
+        self, settings: SymmetricBoosting, problem: Problem, fold: InnerFold, number: int
+    ) -> None:
+        self._settings, self._family = settings, problem.family
+        self._random = np.random.default_rng([problem.seed, number])
+        self._y, self._weights = problem.y[:, fold.train], problem.weights[fold.train]
+        self.bins = Bins.of(
+            problem.X, problem.terms, settings.bins, (number + 0.5) / len(problem.folds)
+        )
+        codes = self.bins.apply(problem.X)
+        self.level_bins, own_bins = self._level_bins(codes[fold.train])
+        self._test = _binned(codes[fold.test], self.bins.levels, self.level_bins)
+        self._train = _binned(codes[fold.train], self.bins.levels, self.level_bins)
+        self._train[len(self._train) - len(own_bins) :] = own_bins
+        self._sizes = np.maximum(self._train.max(axis=1), 1).astype(np.intp) + 1
+        self._margins, self._test_margins = (
+            np.repeat(problem.start[:, None], len(rows), axis=1) for rows in fold
+        )
+        self._row = float(self._family.information(problem.start[:, None]).diagonal().mean())
+        self.splits = np.zeros((settings.rounds, settings.depth, 2), np.int32)
+        self.values = np.zeros((settings.rounds, len(self._y), 1 << settings.depth))
+        self._done = 0
+
+    def advance(self, rounds: int) -> Floats:
+        from foldwise.tabular.kernels.symmetric_trees import add_trees
+
+        new = slice(self._done, self._done + rounds)
+        for _ in range(rounds):
+            self._add_tree()
+        add_trees(self._test, self.splits[new], self.values[new], self._test_margins)
+        return self._test_margins.T.copy()
+
+    def _add_tree(self) -> None:
+        from foldwise.tabular.kernels.symmetric_trees import grow_tree
+
+        settings, random, family = self._settings, self._random, self._family
+        (columns, rows), depth = self._train.shape, settings.depth
+        gradients, curvatures = self._margins - self._y, np.ones((1, 1))
+        if family != GAUSSIAN:
+            gradients = family.losses(self._y, self._margins)[1]
+            curvatures = family.curvatures(self._y, self._margins).diagonal().T
+        sampled = self._weights * (random.random(rows) < _ROW_SHARE)
+        tried = min(columns, 4 + 2 * math.isqrt(columns))
+        candidates = random.random((depth, columns)).argsort()[:, :tried].copy()
+        splits, values = self.splits[self._done], self.values[self._done]
+        leaves = grow_tree(
+            self._train,
+            self._sizes,
+            gradients * sampled,
+            sampled,
+            candidates,
+            settings.l2,
+            splits,
+        )
+        for own, pulls, bends in zip(values, gradients, curvatures, strict=True):
+            pull, bend = (np.bincount(leaves, v * self._weights, len(own)) for v in (pulls, bends))
+            steps = -pull / (bend + settings.l2 * self._row)
+            own[:] = settings.learning_rate * (steps if family == GAUSSIAN else steps.clip(-4, 4))
+        self._margins += values.take(leaves, axis=1)
+        self._done += 1
+
+    def _level_bins(self, codes: Floats) -> tuple[Integers, Integers]:
+        """Levels are binned by their mean response, once for each output.
+
+        Gives the bin of each level, and of each training row. A training row's mean is over the
+        rows before it in a random order, so that it cannot give the row's own response away.
+        """
+        levels, order = self.bins.levels, self._random.permutation(len(codes))
+        centred = self._y - np.average(self._y, 1, self._weights)[:, None]
+        pairs = [(c, own) for c in np.flatnonzero(levels) for own in centred * self._weights]
+        by_level = np.zeros((len(pairs), levels.max(initial=0)), np.uint8)
+        by_row = np.zeros((len(pairs), len(codes)), np.uint8)
+        for number, (column, responses) in enumerate(pairs):
+            own, count = codes[:, column].astype(np.intp), levels[column]
+            sums, totals = (np.bincount(own, v, count) for v in (responses, self._weights))
+            rows = order[own[order].argsort(kind="stable")]
+            before = [
+                v[rows].cumsum() - v[rows] - (whole.cumsum() - whole)[own[rows]]
+                for v, whole in ((responses, sums), (self._weights, totals))
+            ]
+            means = before[0] / (before[1] + _PRIOR_ROWS)
+            edges = np.linspace(means.min(), means.max(), 17)[1:-1] + 1e-9
+            by_row[number, rows] = edges.searchsorted(means)
+            by_level[number, :count] = edges.searchsorted(sums / (totals + _PRIOR_ROWS))
+        return by_level, by_row
+
+
+def _binned(codes: Floats, levels: Integers, level_bins: Integers) -> Integers:
+    """Columns by rows: the numbers and the text columns of few levels, then the levels' means."""
+    plain = np.nan_to_num(codes[:, levels <= 3].T + 1, nan=_GAP)
+    text = np.flatnonzero(levels)
+    columns = text.repeat(len(level_bins) // max(len(text), 1))
+    means = [bins[codes[:, c].astype(np.intp)] for c, bins in zip(columns, level_bins, strict=True)]
+    return np.vstack([plain, *means]).astype(np.uint8, order="C")
+
+
+@dataclass(frozen=True)
+class SymmetricTrees(Learner):
+    """The average of some boosters. From `edges` on, each field has a part for every one."""
+
+    name = "symmetric_trees"
+
+    start: Floats
+    terms: Integers
+    levels: Integers
+    gap_terms: Integers
+    edges: Floats
+    level_bins: Integers
+    splits: Integers
+    values: Floats
+
+    def check(self) -> None:
+        width = np.count_nonzero(self.levels <= 3) + self.level_bins.shape[1]
+        boosters, trees, depth, two = self.splits.shape
+        columns, shape = self.splits[..., 0], (boosters, trees, len(self.start), 1 << depth)
+        if (self.values.shape, two) != (shape, 2) or ((columns < 0) | (columns >= width)).any():
+            raise ValueError("a tree points outside its data")
+
+    def margins(self, X: Matrix) -> Floats:
+        from foldwise.tabular.kernels.symmetric_trees import add_trees
+
+        parts = []
+        for _, block in row_blocks(X, 8192):
+            sums = np.zeros((len(self.start), block.shape[0]))
+            boosters = zip(self.edges, self.level_bins, self.splits, self.values, strict=True)
+            for edges, level_bins, splits, values in boosters:
+                codes = Bins(self.terms, self.levels, self.gap_terms, edges).apply(block)
+                add_trees(_binned(codes, self.levels, level_bins), splits, values, sums)
+            parts.append(self.start + sums.T / len(self.edges))
+        return np.concatenate(parts)

@@ -1,0 +1,97 @@
+"""A design with its fixed effects absorbed, and the effects once the slopes are known."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from foldwise.core.arrays import Floats, Rows
+from foldwise.core.lazy import np, pd
+from foldwise.core.parallel import in_threads
+from foldwise.core.wording import counted
+from foldwise.tabular.design.base import Design
+from foldwise.tabular.design.matrices import dense
+from foldwise.tabular.linear.fixed_effects import FixedEffects
+from foldwise.tabular.models.grouped import GroupEffects, group_codes, without_groups
+
+_PRECISION = 1e-7
+"""If less than this share of a term is left, the rest is only the error of the iterations."""
+
+
+@dataclass(frozen=True)
+class Absorption:
+    """It is also the `Origin` of the within design."""
+
+    design: Design
+    jobs: int = 1
+
+    @cached_property
+    def fixed_effects(self) -> FixedEffects:
+        return FixedEffects(tuple(group_codes(self.design).values()), self.design.weights)
+
+    @property
+    def within(self) -> Design:
+        """The other terms and the target, less all that the effects explain of each."""
+        return self.design.cached("absorbed", self._absorb)[0]
+
+    def effects(self, slopes: Floats) -> tuple[float, list[GroupEffects]]:
+        """The intercept and each column's effects, given a slope for each term of the design."""
+        is_group = np.array([term.is_group for term in self.design.terms])
+        # Effects are linear in what they explain, so those on y - X·b follow from those found.
+        factors, found = (
+            np.append(-slopes[~is_group], 1),
+            self.design.cached("absorbed", self._absorb)[1],
+        )
+        means, *by_column = (np.array(parts).T @ factors for parts in zip(*found, strict=True))
+        return float(means[0]), [
+            GroupEffects(
+                position=p, slopes=[], effects=own[:, None], covariance=np.array([[own.var()]])
+            )
+            for p, own in zip(np.flatnonzero(is_group).tolist(), by_column, strict=True)
+        ]
+
+    @property
+    def summary(self) -> str:
+        """The absorbed columns, with their numbers of levels."""
+        names = (term.name for term in self.design.terms if term.is_group)
+        counts = (int(codes.max()) + 1 for codes in self.fixed_effects.codes)
+        return ", ".join(f"{n} ({counted(c, 'level')})" for n, c in zip(names, counts, strict=True))
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        return self.design.origin.frame
+
+    def split(self, train: Rows, test: Rows) -> tuple[Design, Design]:
+        raise NotImplementedError("Each fold absorbs its own effects.")
+
+    def moments(self, rows: Rows) -> None:
+        return None
+
+    def _absorb(self) -> tuple[Design, list[list[Floats]]]:
+        """The within design, and for each of its terms and its target the mean and the effects."""
+        design, effects = self.design, self.fixed_effects
+        positions = [p for p, term in enumerate(design.terms) if not term.is_group]
+        left = np.empty((len(positions) + 1, len(design.y)))
+
+        def take_out(number: int) -> list[Floats]:
+            chosen, own = positions[number : number + 1], left[number]
+            values = dense(design.X[:, chosen[0] : chosen[0] + 1]).ravel() if chosen else design.y
+            mean = np.average(values, weights=design.weights, keepdims=True)
+            np.subtract(values, mean, out=own)
+            floor, found = _PRECISION**2 * (own @ own), effects.fit(own)
+            for by_level, codes in zip(found, effects.codes, strict=True):
+                own -= by_level[codes]
+            if own @ own <= floor:
+                own.fill(0)
+            return [mean, *found]
+
+        found = list(in_threads(take_out, range(len(left)), self.jobs))
+        plain = without_groups(design)
+        return replace(
+            plain, matrix=left[:-1].T, y=left[-1], origin=self, precision=_PRECISION
+        ), found
+
+
+def absorption(design: Design, jobs: int = 1) -> Absorption:
+    """It is kept with the design, since absorbing is most of the work of a fit."""
+    return design.cached("absorption", lambda: Absorption(design, jobs))

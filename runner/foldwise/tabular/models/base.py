@@ -1,0 +1,142 @@
+"""What every tabular model provides."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, Literal
+
+from foldwise.config.settings import Between, Columns
+from foldwise.core.arrays import Floats, Rows
+from foldwise.core.context import Context
+from foldwise.core.cost import Cost
+from foldwise.core.lazy import np
+from foldwise.core.registry import Storable
+from foldwise.core.results import Output, State
+from foldwise.data.cleaned import Cleaned
+from foldwise.tabular.design.base import Design
+from foldwise.tabular.design.matrices import Matrix
+from foldwise.tabular.design.reference import against_reference, with_reference
+from foldwise.tabular.linear.coefficients import coefficient_table
+from foldwise.tabular.planning.costs import Shape, together
+from foldwise.targets.base import Target
+from foldwise.targets.number import Number
+from foldwise.task import Model
+
+
+class FittedModel(Storable):
+    """A model fitted to one design. A dataclass with a `name` is stored as its fields."""
+
+    packages = ("foldwise.tabular.models", "foldwise.tabular.estimators", "foldwise.tabular.glm")
+    is_linear: ClassVar[bool] = False
+    """Whether its estimate is linear in the terms, with no link, so that averages carry over."""
+
+    @classmethod
+    def from_fields(cls, fields: State, trust: bool) -> FittedModel:
+        """Rebuild a stored one. Without `trust`, no code that it names may run."""
+        return cls(**fields)
+
+    @property
+    def link(self) -> str:
+        """The name of the function of an estimate that is a sum of parts, as `logit` may be."""
+        return "identity"
+
+    def held_out(self) -> tuple[Rows, Floats] | None:
+        """Rows of its own inner folds, with their estimates from fits that did not see them."""
+        return None
+
+    def predict(self, X: Matrix) -> Floats:
+        """An estimate for each row, or a row of them, as the target's `prediction` takes it."""
+        raise NotImplementedError
+
+    def new_group_variance(self, X: Matrix) -> Floats:
+        """How much each row's error variance rises because its group is new."""
+        return np.zeros(X.shape[0])
+
+    def describe(self, design: Design, context: Context) -> Output:
+        """Tables and findings. Only the saved model is asked, so this may take time."""
+        return Output()
+
+    def exact_interval(self, design: Design) -> State | None:
+        """The fields of an `ExactInterval`, if theory gives one."""
+        return None
+
+
+class TabularModel(Model):
+    """A model of one column of a table, given the others as terms."""
+
+    task = "tabular"
+    needs_importances: ClassVar[bool] = False
+    """Whether it has no table of its own to read, so that it is explained in a sweep too."""
+    gives_held_out: ClassVar[bool] = False
+    """Whether its fit has `held_out` estimates, so that a decision needs no more fits."""
+
+    @property
+    def groups(self) -> Mapping[str, Columns]:
+        """By the key that names them, columns that it takes as group numbers and not as levels."""
+        return {}
+
+    def check_data(self, data: Cleaned) -> None:
+        """Raise InputError, before any fit, if these settings cannot be run on this table."""
+
+    def check_target(self, target: Target) -> None:
+        """The same for a target of a kind that the model takes."""
+
+    def takes_classes(self) -> bool:
+        """Whether a column of just two numbers is classes to this model."""
+        return "classes" in self.target_kinds
+
+    def number_target(self) -> Target:
+        """The target that a column of plain numbers is to this model."""
+        return Number()
+
+    def fit(self, design: Design, context: Context) -> FittedModel:
+        raise NotImplementedError
+
+    def cost(self, shape: Shape) -> Cost:
+        """About what one fit takes. By default, some rounds of weighted least squares."""
+        return together(shape.passes(5), shape.gram(1), times=8)
+
+    def chosen(self, fitted: FittedModel, design: Design) -> tuple[str, ...] | None:
+        """The features that one of its fits uses, if this model chooses among them."""
+        return None
+
+    def leave_one_out(self, design: Design, rescaled: bool) -> Floats | None:
+        """Each row's prediction from the others by a closed form, and NaN where it needs a fit.
+
+        `rescaled` says that each training set would shift and scale the columns a little otherwise.
+        """
+        return None
+
+
+class FamilyModel(TabularModel):
+    """A model of numbers, of classes, or of counts and amounts under a family."""
+
+    target_kinds: ClassVar[tuple[str, ...]] = ("number", "classes", "amount")
+    family: Literal[
+        "auto", "gaussian", "binomial", "poisson", "negative_binomial", "gamma", "tweedie"
+    ] = "auto"
+    """How the target is spread around its mean. `auto` takes classes as classes. Under `glm` or an
+    exposure it takes `poisson` for counts, `gamma` for amounts, and `tweedie` if some are 0."""
+    power: Annotated[float, Between(1, 2, strictly=True)] = 1.5
+    """Under `tweedie`, the power of the mean that the variance grows with."""
+
+
+@dataclass(frozen=True)
+class FittedLinear(FittedModel):
+    name = "linear"
+    is_linear = True
+
+    coefficients: Floats
+    """The intercept, then a slope per term in the original units."""
+
+    def predict(self, X: Matrix) -> Floats:
+        return np.asarray(X @ self.coefficients[1:] + self.coefficients[0])
+
+    def describe(self, design: Design, context: Context) -> Output:
+        estimates = against_reference(design, self.coefficients)
+        return Output({"coefficients": coefficient_table(with_reference(design), estimates)})
+
+    def state(self) -> State:
+        """A subclass adds only what `describe` needs."""
+        return {"kind": self.name, "coefficients": self.coefficients}

@@ -1,0 +1,35 @@
+"""The generalised additive model."""
+
+from typing import Annotated
+
+from foldwise.config.settings import Between
+from foldwise.core.context import Context
+from foldwise.core.cost import Cost
+from foldwise.tabular.design.base import Design
+from foldwise.tabular.models.base import FittedModel
+from foldwise.tabular.models.flexible import FlexibleModel
+from foldwise.tabular.planning.costs import Shape, together
+
+
+class Gam(FlexibleModel):
+    """A smooth curve for each number and an effect for each level, as smooth as the data says."""
+
+    name = "gam"
+
+    knots: Annotated[int, Between(3, 50)] = 12
+    """The most knots of a curve. It limits how far a curve can bend, not how far it does."""
+
+    def cost(self, shape: Shape) -> Cost:
+        curves = shape._replace(terms=shape.terms + self.knots * shape.features)
+        return together(
+            curves.dense(5e-8), curves._replace(features=curves.terms).gram(12), times=3
+        )
+
+    def learn(self, design: Design, context: Context) -> FittedModel:
+        from foldwise.tabular.estimators.ensemble import Ensemble, Member
+        from foldwise.tabular.learners.additive import Additive
+        from foldwise.tabular.learners.base import Problem
+
+        problem = Problem.of(design, context)
+        learner = Additive(self.knots).learn(problem).learner
+        return Ensemble([Member(1, problem.scale, learner)], description=learner.describe(problem))

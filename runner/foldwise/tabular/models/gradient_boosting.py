@@ -1,0 +1,65 @@
+"""Gradient-boosted trees."""
+
+from typing import Annotated
+
+from foldwise.config.building import FrozenMap
+from foldwise.config.settings import Between, Count, NonNegative, Positive
+from foldwise.core.context import Context
+from foldwise.core.cost import Cost
+from foldwise.tabular.design.base import Design
+from foldwise.tabular.models.base import FittedModel
+from foldwise.tabular.models.flexible import FlexibleModel
+from foldwise.tabular.planning.costs import Shape, together
+
+
+class GradientBoosting(FlexibleModel):
+    """A sum of small trees, each fitted to what the earlier ones got wrong."""
+
+    name = "gradient_boosting"
+    default_space = FrozenMap(
+        {
+            "learning_rate": "tag(log, interval(0.03, 0.5))",
+            "max_leaf_nodes": "tag(log, interval(2, 128))",
+            "min_samples_leaf": "tag(log, interval(1, 100))",
+        }
+    )
+
+    max_iter: Count = 2000
+    """The most trees. An inner fold, which follows the split, decides how many are kept."""
+    learning_rate: Positive = 0.1
+    """What each tree is multiplied by."""
+    max_leaf_nodes: Annotated[int, Between(2)] = 31
+    """The most leaves in a tree."""
+    max_depth: Count | None = None
+    """The most splits from root to leaf. By default, no limit."""
+    min_samples_leaf: Count = 20
+    """The fewest rows in a leaf, counted by their weight in the loss."""
+    l2_regularization: NonNegative = 0.0
+    """The penalty on the squares of the leaves' values."""
+    max_features: Annotated[float, Between(0, 1)] = 0.5
+    """The share of the columns that each split may choose from; always at least one."""
+
+    def cost(self, shape: Shape) -> Cost:
+        """Some hundreds of trees, grown again on all the rows unless those are many."""
+        trees = min(self.max_iter, 30 / self.learning_rate) * (2 if shape.rows < 8000 else 1)
+        growing = trees * (2e-4 + shape.rows * (6e-8 + 6e-9 * shape.features))
+        return together(shape.passes(3), Cost(growing, 40 * shape.rows * shape.features))
+
+    def learn(self, design: Design, context: Context) -> FittedModel:
+        from foldwise.tabular.estimators.ensemble import Ensemble, Member
+        from foldwise.tabular.learners.base import Problem
+        from foldwise.tabular.learners.boosting import Boosting
+
+        problem = Problem.with_folds(design, context, most=1)
+        trees = Boosting(
+            self.max_iter,
+            self.learning_rate,
+            self.max_leaf_nodes,
+            self.max_depth,
+            self.min_samples_leaf,
+            self.l2_regularization,
+            column_share=max(self.max_features, 1e-6),
+        )
+        learner, held_out = trees.learn(problem, context.jobs)
+        member = Member(1, problem.scale.balanced(problem, held_out), learner)
+        return Ensemble([member], description=learner.describe(problem))

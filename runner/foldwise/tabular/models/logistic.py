@@ -1,0 +1,10 @@
+"""Logistic regression."""
+
+from foldwise.tabular.models.glm import MaximumLikelihood
+
+
+class Logistic(MaximumLikelihood):
+    """Logistic regression for two classes or more, with standard errors, odds ratios and tests."""
+
+    name = "logistic"
+    target_kinds = ("classes",)

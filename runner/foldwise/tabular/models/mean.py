@@ -1,0 +1,45 @@
+"""The model that every other has to beat."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from foldwise.core.arrays import Floats, mean_of_others
+from foldwise.core.context import Context
+from foldwise.core.cost import Cost
+from foldwise.core.lazy import np
+from foldwise.tabular.design.base import Design
+from foldwise.tabular.design.matrices import Matrix
+from foldwise.tabular.models.base import FamilyModel, FittedModel
+from foldwise.tabular.planning.costs import Shape
+
+
+class Mean(FamilyModel):
+    """Predict the training mean, rate or shares of the classes for every row."""
+
+    name = "mean"
+    is_baseline = True
+
+    def fit(self, design: Design, context: Context) -> FittedModel:
+        target, weights = design.target, design.weights
+        [value] = target.estimates(target.baseline(design.y, weights, 1))
+        if design.exposure is not None:
+            value = value / np.average(design.exposure, weights=weights)
+        return FittedConstant(value if value.ndim else float(value))
+
+    def cost(self, shape: Shape) -> Cost:
+        return shape.passes(0)
+
+    def leave_one_out(self, design: Design, rescaled: bool) -> Floats:
+        return mean_of_others(design.y, design.weights)
+
+
+@dataclass(frozen=True)
+class FittedConstant(FittedModel):
+    name = "constant"
+    is_linear = True
+
+    value: float | Floats
+
+    def predict(self, X: Matrix) -> Floats:
+        return np.full((X.shape[0], *np.shape(self.value)), self.value)

@@ -1,0 +1,140 @@
+"""Linear mixed models."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import combinations
+
+from foldwise.config.settings import Columns
+from foldwise.core.arrays import Floats, Integers
+from foldwise.core.columns import resolve
+from foldwise.core.context import Context
+from foldwise.core.errors import InputError
+from foldwise.core.lazy import np
+from foldwise.core.messages import Finding
+from foldwise.core.results import Output
+from foldwise.data.cleaned import Cleaned
+from foldwise.tabular.design.base import Design
+from foldwise.tabular.design.matrices import dense
+from foldwise.tabular.models.base import FittedModel
+from foldwise.tabular.models.grouped import (
+    FittedGroups,
+    GroupEffects,
+    group_codes,
+    with_group_zeros,
+    without_groups,
+)
+from foldwise.tabular.models.statsmodels_base import (
+    Estimate,
+    StatsmodelsModel,
+    Whitened,
+    unless_converged,
+)
+
+_SINGULAR = 1e-4
+"""A variance among groups that is below this share of the residual variance is as good as zero."""
+
+
+class Mixed(StatsmodelsModel):
+    """A linear model whose intercept, and perhaps slopes, vary at random between groups."""
+
+    name = "mixed"
+    takes_weights = False
+    group: str | None = None
+    """The column whose values group the rows, such as a subject or a school."""
+    slopes: Columns = ()
+    """The numeric terms whose slopes vary between the groups too."""
+
+    @property
+    def groups(self) -> Mapping[str, Columns]:
+        return {"group": (self.group,)} if self.group else {}
+
+    def check_data(self, data: Cleaned) -> None:
+        super().check_data(data)
+        if self.group is None:
+            raise InputError("model=mixed needs a column of groups. Set model.group=COLUMN.")
+        [name] = resolve([self.group], data.frame.columns, "model.group")
+        if data.frame[name].nunique(dropna=False) in (1, len(data.frame)):
+            raise InputError(
+                f"model.group '{name}' needs at least two groups, and a group with several rows. "
+                "Name another column."
+            )
+
+    def fit(self, design: Design, context: Context) -> FittedModel:
+        from statsmodels.regression.mixed_linear_model import MixedLM
+
+        [(position, groups)] = group_codes(design).items()
+        numbers = {t.name: p for p, t in enumerate(design.terms) if not (t.indicator or t.is_group)}
+        names = resolve(self.slopes, numbers, "model.slopes, which names numeric terms")
+        slopes = [numbers[name] for name in names]
+        data = Whitened.of(without_groups(design))
+        Z, to_units = _standardised(dense(design.X[:, slopes]))
+        with self.fitting():
+            result = MixedLM(data.y, data.X, groups, Z).fit(method=["bfgs", "powell"])
+        relative, count = result.cov_re / result.scale, len(result.fe_params)
+        predicted = _predicted_effects(Z, data.y - data.X @ result.fe_params, groups, relative)
+        to_units *= data.spread
+        covariance = to_units @ result.cov_re @ to_units.T
+        statistics = {
+            "groups": len(predicted),
+            **_variance_components(["intercept", *names], covariance),
+            "residual_std_error": result.scale**0.5 * data.spread,
+        }
+        findings = unless_converged(result.converged, self.name) + _singular(relative)
+        tested = result.fe_params, result.cov_params()[:count, :count], math.inf, "model-based"
+        estimate = Estimate(data, *tested, statistics, findings)
+        effects = GroupEffects(
+            position=position, slopes=slopes, effects=predicted @ to_units.T, covariance=covariance
+        )
+        return FittedMixed(with_group_zeros(design, estimate.coefficients), [effects], estimate)
+
+
+def _standardised(X: Floats) -> tuple[Floats, Floats]:
+    """A constant and the standardised columns, and what turns effects on them into raw units."""
+    means, spreads = X.mean(axis=0), np.where(np.ptp(X, axis=0), X.std(axis=0), 1)
+    to_units = np.diag(np.append(1, 1 / spreads))
+    to_units[0, 1:] = -means / spreads
+    return np.column_stack([np.ones(len(X)), (X - means) / spreads]), to_units
+
+
+def _predicted_effects(Z: Floats, residuals: Floats, groups: Integers, relative: Floats) -> Floats:
+    """Each group's best linear prediction, `G (ZᵀZ G + I)⁻¹ Zᵀr`.
+
+    `relative` is G, the effects' covariance over the residual variance. statsmodels' own formula
+    inverts it, and so fails where a variance is zero.
+    """
+    size = Z.shape[1]
+    sums = np.zeros((groups.max() + 1, size, size + 1))
+    np.add.at(sums, groups, Z[:, :, None] * np.column_stack([Z, residuals])[:, None, :])
+    solved = np.linalg.solve(sums[..., :-1] @ relative + np.eye(size), sums[..., -1:])
+    return np.asarray(solved[..., 0] @ relative)
+
+
+def _variance_components(names: list[str], covariance: Floats) -> dict[str, float]:
+    spreads = np.sqrt(covariance.diagonal())
+    statistics = {f"group_sd({name})": spread for name, spread in zip(names, spreads, strict=True)}
+    for i, j in combinations(range(len(names)), 2):
+        correlation = covariance[i, j] / (spreads[i] * spreads[j] or np.nan)
+        statistics[f"group_correlation({names[i]}, {names[j]})"] = correlation
+    return statistics
+
+
+def _singular(relative: Floats) -> list[Finding]:
+    if np.linalg.eigvalsh(relative)[0] >= _SINGULAR:
+        return []
+    template = (
+        "A variance between the groups is estimated as all but zero, or a correlation as perfect, "
+        "so the data does not support all these random effects. Name fewer model.slopes, or use "
+        "model=ols."
+    )
+    return [Finding("singular_fit", template)]
+
+
+@dataclass(frozen=True)
+class FittedMixed(FittedGroups):
+    estimate: Estimate
+
+    def describe(self, design: Design, context: Context) -> Output:
+        return self.estimate.describe(without_groups(design))

@@ -1,0 +1,194 @@
+"""Ordinary and weighted least squares."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from foldwise.config.settings import Columns
+from foldwise.core.arrays import Floats
+from foldwise.core.context import Context
+from foldwise.core.cost import Cost
+from foldwise.core.errors import InputError
+from foldwise.core.lazy import np, pa
+from foldwise.core.messages import Finding
+from foldwise.core.results import Output, State
+from foldwise.tabular.design.base import Design
+from foldwise.tabular.design.reference import for_every_level, with_reference
+from foldwise.tabular.linear import statistics
+from foldwise.tabular.linear.collinearity import aliasing, near_collinearity
+from foldwise.tabular.linear.inference import Inference
+from foldwise.tabular.linear.least_squares import LeastSquares, least_squares
+from foldwise.tabular.models.absorbing import absorption
+from foldwise.tabular.models.base import FittedLinear, FittedModel
+from foldwise.tabular.models.grouped import FittedGroups, with_group_zeros, without_groups
+from foldwise.tabular.models.robust_errors import RobustErrors
+from foldwise.tabular.models.wide_column import WideColumn, is_worth_absorbing
+from foldwise.tabular.planning.costs import Shape, together
+
+_SAFE_LEVERAGE = 1 - 1e-4
+
+
+class Ols(RobustErrors):
+    """Least squares, with standard errors, tests and diagnostics."""
+
+    name = "ols"
+    intercept: bool = True
+    """Whether to fit a constant."""
+    aliased: Literal["drop", "min_norm"] = "drop"
+    """What to do with a term that depends on earlier ones: drop it, or use the pseudo-inverse."""
+    absorb: Columns = ()
+    """Columns whose levels each get a fixed effect, which the table of coefficients leaves out."""
+
+    @property
+    def groups(self) -> Mapping[str, Columns]:
+        return {"absorb": self.absorb} if self.absorb else {}
+
+    def check(self, key: str) -> None:
+        super().check(key)
+        if self.absorb and not self.intercept:
+            raise InputError(
+                f"The effects of {key}.absorb hold an intercept. Set {key}.intercept=true."
+            )
+        if len(self.absorb) > 1 and self.errors == "hc3":
+            raise InputError(
+                f"{key}.errors=hc3 needs leverages, which are not known with several absorbed "
+                f"columns. Set {key}.errors=hc1 or {key}.errors=cluster."
+            )
+
+    def fit(self, design: Design, context: Context) -> FittedModel:
+        model = self.for_split(context)
+        if wide := self.wide_column(design):
+            slopes = least_squares(absorption(wide.grouped).within).coefficients[1:]
+            return FittedOls(wide.coefficients(slopes), model)
+        solution = self.solution(absorption(design, context.jobs).within if self.absorb else design)
+        exact = solution.coefficients
+        coefficients = solution.shortest(exact) if self.aliased == "min_norm" else exact
+        if self.absorb:
+            coefficients = with_group_zeros(design, coefficients)
+            coefficients[0], effects = absorption(design).effects(coefficients[1:])
+            return FittedAbsorbed(coefficients, effects, model)
+        if not self.intercept:
+            coefficients = for_every_level(design, coefficients)
+        return FittedOls(coefficients, model)
+
+    def solution(self, design: Design) -> LeastSquares:
+        """The one that predicts. Only without an intercept does it have reference levels."""
+        return least_squares(design if self.intercept else with_reference(design), self.intercept)
+
+    def inference(self, design: Design) -> Inference:
+        """The standard errors and tests, for the terms of the table of coefficients."""
+        absorbed = absorption(design).fixed_effects if self.absorb else None
+        design = with_reference(absorption(design).within if absorbed else design)
+        solution, min_norm = least_squares(design, self.intercept), self.aliased == "min_norm"
+        dependence = self.dependence(design, absorbed.informative if absorbed else slice(None))
+        errors = "classic" if self.errors == "auto" else self.errors
+        return Inference(design, solution, min_norm, errors, dependence, absorbed)
+
+    def leave_one_out(self, design: Design, rescaled: bool) -> Floats | None:
+        if (rescaled and not self.intercept) or len(self.absorb) > 1:
+            return None
+        if wide := self.wide_column(design):
+            return replace(self, absorb=(wide.feature,)).leave_one_out(wide.grouped, rescaled)
+        inference = self.inference(design)
+        room = np.where(inference.leverages < _SAFE_LEVERAGE, 1 - inference.leverages, np.nan)
+        return design.y - (inference.design.y - inference.fitted_values) / room
+
+    def describe(self, design: Design) -> Output:
+        """The tables, findings and summary of the fit to a design."""
+        if wide := self.wide_column(design):
+            model = replace(self, absorb=(wide.feature,))
+            return wide.with_levels(model.describe(wide.grouped), model.inference(wide.grouped))
+        inference = self.inference(design)
+        plain = with_reference(without_groups(design)) if self.absorb else inference.design
+        # A perfect fit leaves many statistics undefined, and those are stored as empty.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            columns = statistics.coefficient_columns(inference, plain)
+            fit = statistics.fit_statistics(inference, plain)
+            joint = statistics.joint_test_table(inference)
+            influence = None if self.absorb else statistics.row_diagnostics(inference)
+        notes, findings = aliasing(inference)
+        columns["note"] = pa.array(notes, "string")
+        if self.intercept:
+            findings += near_collinearity(inference.design, columns["vif"][1:])
+        else:
+            findings.append(_uncentred(fit))
+        if self.absorb or not self.intercept:
+            columns = {name: values[1:] for name, values in columns.items()}
+        tables = {
+            "coefficients": columns,
+            "fit": statistics.fit_table(fit),
+            "influence": influence,
+            "joint_tests": joint,
+        }
+        summary = {
+            "Fit": statistics.fit_summary(fit),
+            "Standard errors": inference.dependence.label,
+        }
+        if self.absorb:
+            summary["Absorbed"] = absorption(design).summary
+        written = {name: table for name, table in tables.items() if table}
+        described = Output(written, findings + inference.dependence.findings, summary)
+        return self.without_unidentified_tests(described, inference.design)
+
+    def cost(self, shape: Shape) -> Cost:
+        if self._may_absorb and is_worth_absorbing(shape):
+            # With the column's effects taken out, the other terms are dense.
+            others = shape._replace(terms=shape.terms - shape.widest, features=shape.terms)
+            return together(shape.passes(10), others.dense(5e-8), others.dense(0), others.gram(1))
+        return together(shape.passes(5), shape.gram(2))
+
+    @property
+    def _may_absorb(self) -> bool:
+        """Whether a wide text column can be absorbed without being asked for."""
+        return self.intercept and self.aliased == "drop" and not self.absorb
+
+    def wide_column(self, design: Design) -> WideColumn | None:
+        return WideColumn.of(design) if self._may_absorb else None
+
+
+@dataclass(frozen=True)
+class FittedAbsorbed(FittedGroups):
+    model: Ols
+
+    def describe(self, design: Design, context: Context) -> Output:
+        return self.model.describe(design)
+
+
+@dataclass(frozen=True)
+class FittedOls(FittedLinear):
+    model: Ols
+
+    def describe(self, design: Design, context: Context) -> Output:
+        return self.model.describe(design)
+
+    def exact_interval(self, design: Design) -> State | None:
+        # Weights and robust errors both say that the variance of a new row is not known.
+        if design.weights is not None or self.model.errors not in ("auto", "classic"):
+            return None
+        if self.model.wide_column(design):  # It would store a matrix of levels by levels.
+            return None
+        inference = self.model.inference(design)
+        solution = inference.solution
+        if not inference.df_residual:
+            return None
+        return {
+            "variance": inference.variance,
+            "df": inference.df_residual,
+            "at_centre": solution.intercept / solution.total,
+            "centre": for_every_level(design, np.append(0, solution.factor.centre[:-1]))[1:],
+            "root": for_every_level(design, solution.root)[1:],
+            "dependencies": for_every_level(design, solution.dependencies),
+        }
+
+
+def _uncentred(fit: dict[str, float]) -> Finding:
+    return Finding(
+        "uncentred_r2",
+        "Without an intercept, the uncentred R² of {uncentred:.3f} and the F statistic compare "
+        "the model with predicting 0, and ssr and sse do not add up to sst. Against the mean, R² "
+        "is {r2:.3f}. Set model.intercept=true unless the fit must pass through 0.",
+        uncentred=fit["r2_uncentred"],
+        r2=fit["r2"],
+    )

@@ -1,0 +1,66 @@
+"""Breiman's random forest."""
+
+from __future__ import annotations
+
+import math
+from typing import Annotated, Literal
+
+from foldwise.config.building import FrozenMap
+from foldwise.config.settings import Between, Count
+from foldwise.core.context import Context
+from foldwise.core.cost import Cost
+from foldwise.tabular.design.base import Design
+from foldwise.tabular.design.subdesigns import as_rates
+from foldwise.tabular.estimators.forest import grow_forest
+from foldwise.tabular.models.base import FamilyModel, FittedModel
+from foldwise.tabular.models.mean import Mean
+from foldwise.tabular.planning.costs import Shape, together
+from foldwise.targets.amount import Amount
+from foldwise.targets.classes import Classes
+
+
+class RandomForest(FamilyModel):
+    """The average of many deep trees, each grown on a resample of the rows."""
+
+    name = "random_forest"
+    memorises = True
+    needs_importances = True
+    default_space = FrozenMap(
+        {"max_features": "interval(0.1, 1.0)", "min_samples_leaf": "tag(log, interval(1, 30))"}
+    )
+    n_estimators: Count = 100
+    """How many trees."""
+    max_depth: Count | None = None
+    """The most splits from root to leaf. By default, no limit."""
+    min_samples_leaf: Count = 1
+    """The fewest rows in a leaf."""
+    max_features: Annotated[float, Between(0, 1)] | Literal["auto"] = "auto"
+    """The share of the terms that each split may choose from; always at least one. `auto` is all
+    of them, or for classes the square root of their number."""
+
+    def cost(self, shape: Shape) -> Cost:
+        # Levels are sparse and split off few rows at a time, so their trees are deep but cheap.
+        tried = shape.stored + 0.01 * (shape.terms - shape.stored)
+        leaves = min(shape.rows / self.min_samples_leaf, 2 ** min(self.max_depth or 60, 60))
+        tried *= 1 if self.max_features == "auto" else self.max_features
+        seconds = 3e-4 + 1e-8 * shape.rows * math.log2(leaves + 1) * tried
+        trees = Cost(self.n_estimators * seconds, self.n_estimators * 100 * leaves)
+        return together(shape.passes(0), trees)
+
+    def fit(self, design: Design, context: Context) -> FittedModel:
+        from foldwise.tabular.kernels.deep_trees import Growth
+
+        target, count, rows = design.target, len(design.terms), len(design.y)
+        if not count or design.y.min() == design.y.max():
+            return Mean().fit(design, context)
+        if self.max_features == "auto":
+            tried = math.isqrt(count) if isinstance(target, Classes) else count
+        else:
+            tried = max(int(self.max_features * count), 1)
+        growth = Growth(
+            max_depth=min(self.max_depth or rows, rows),
+            min_leaf=min(self.min_samples_leaf, rows),
+            terms_tried=tried,
+            is_poisson=isinstance(target, Amount) and bool(target.power),
+        )
+        return grow_forest(as_rates(design), self.n_estimators, growth, context)

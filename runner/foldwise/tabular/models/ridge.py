@@ -1,0 +1,50 @@
+"""Ridge regression."""
+
+from __future__ import annotations
+
+from foldwise.config.building import FrozenMap
+from foldwise.core.arrays import Floats
+from foldwise.core.cost import Cost
+from foldwise.core.lazy import linalg, np
+from foldwise.tabular.glm.irls import Penalty
+from foldwise.tabular.glm.path import PenalisedLikelihood
+from foldwise.tabular.linear.ridge_path import ridge_path
+from foldwise.tabular.linear.standardised import StandardisedMoments
+from foldwise.tabular.models.penalised import Penalised
+from foldwise.tabular.planning.costs import Shape, together
+
+_SAFE_SHIFT = 1e-9
+
+
+class Ridge(Penalised):
+    """Squared error or deviance, plus `alpha` times the sum of the squared standardised slopes."""
+
+    name = "ridge"
+    default_space = FrozenMap({"alpha": "tag(log, interval(1e-3, 1e5))"})
+
+    def solving_cost(self, shape: Shape) -> Cost:
+        if shape.stored < shape.terms:  # Lanczos's method needs no Gram matrix.
+            return together(shape.passes(100), Cost(0, 6e3 * shape.terms))
+        return super().solving_cost(shape)
+
+    def alpha_range(self, scaled: StandardisedMoments) -> tuple[float, float]:
+        return 1e3 * scaled.moments.total, 1e-6 * scaled.moments.total
+
+    def family_range(self, problem: PenalisedLikelihood) -> tuple[float, float]:
+        return 1e3 * problem.curvature, (1e-3 if problem.is_wide else 1e-6) * problem.curvature
+
+    def penalty(self, problem: PenalisedLikelihood, alpha: float) -> Penalty:
+        return Penalty(0, alpha)
+
+    def slopes(self, scaled: StandardisedMoments, alpha: float) -> Floats:
+        shift = alpha / scaled.moments.total
+        if shift < _SAFE_SHIFT or scaled.by_rows or not scaled.c.any():
+            return self.path(scaled, np.array([alpha])).ravel()
+        # For one alpha, Cholesky's method costs a twentieth of the spectrum.
+        shifted = scaled.C.copy()
+        shifted.flat[:: len(shifted) + 1] += shift
+        factor = linalg.cho_factor(shifted.T, lower=True, overwrite_a=True, check_finite=False)
+        return np.asarray(linalg.cho_solve(factor, scaled.c, check_finite=False))
+
+    def path(self, scaled: StandardisedMoments, alphas: Floats) -> Floats:
+        return ridge_path(scaled.correlations, scaled.c, alphas / scaled.moments.total)

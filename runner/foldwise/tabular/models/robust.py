@@ -1,0 +1,41 @@
+"""Regression that outlying targets cannot pull far."""
+
+from __future__ import annotations
+
+import math
+from typing import Literal
+
+from foldwise.core.context import Context
+from foldwise.tabular.design.base import Design
+from foldwise.tabular.models.base import FittedModel
+from foldwise.tabular.models.statsmodels_base import (
+    Estimate,
+    FittedEstimate,
+    StatsmodelsModel,
+    Whitened,
+    unless_converged,
+)
+
+_ITERATIONS = 500
+
+
+class Robust(StatsmodelsModel):
+    """An M-estimate, which gives less weight to rows with large residuals."""
+
+    name = "robust"
+    loss: Literal["huber", "biweight"] = "huber"
+    """`huber` limits the pull of an outlier, and Tukey's `biweight` ignores a gross one."""
+
+    def fit(self, design: Design, context: Context) -> FittedModel:
+        from statsmodels.robust import norms
+        from statsmodels.robust.robust_linear_model import RLM
+
+        data = Whitened.of(design)
+        y, X = data.scaled(design.row_weights**0.5)
+        norm = norms.HuberT() if self.loss == "huber" else norms.TukeyBiweight()
+        with self.fitting():
+            result = RLM(y, X, norm).fit(maxiter=_ITERATIONS, conv="coefs")
+            tested = result.params, result.bcov_scaled, math.inf, "Huber's H1"
+        findings = unless_converged(result.fit_history["iteration"] < _ITERATIONS, self.name)
+        estimate = Estimate(data, *tested, {"residual_scale": result.scale * data.spread}, findings)
+        return FittedEstimate(estimate.coefficients, estimate)

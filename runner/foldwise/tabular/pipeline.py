@@ -1,0 +1,208 @@
+"""The feature steps, the selection and the model, as fitted to one training set."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from foldwise.core.arrays import Arrays, Floats, Rows
+from foldwise.core.context import Context
+from foldwise.core.lazy import np
+from foldwise.core.memo import fingerprint
+from foldwise.core.parallel import both
+from foldwise.core.results import Output, State
+from foldwise.core.wording import counted, listed, shown
+from foldwise.tabular.checks.suite import Checks
+from foldwise.tabular.design.base import Design, term_count
+from foldwise.tabular.design.matrices import Matrix
+from foldwise.tabular.design.reference import naming_references
+from foldwise.tabular.explain.contributions import background
+from foldwise.tabular.explain.explainer import Explainer
+from foldwise.tabular.explain.scale import linear_coefficients, on_additive_scale
+from foldwise.tabular.explain.stability import stability
+from foldwise.tabular.features.designs import DesignBuilder, Encoding
+from foldwise.tabular.features.steps.levels import OneHot
+from foldwise.tabular.features.target_scale import in_target_units
+from foldwise.tabular.intervals.learning import IntervalLearner
+from foldwise.tabular.intervals.stored import Intervals
+from foldwise.tabular.linear.coefficients import marked_optimistic
+from foldwise.tabular.models.base import FittedModel, TabularModel
+from foldwise.tabular.prediction.unseen import estimates
+from foldwise.tabular.saved import encoding_state
+from foldwise.tabular.selection.base import Selected
+from foldwise.tabular.targets import described_target
+from foldwise.targets.base import Target
+from foldwise.task import Evaluation
+
+
+@dataclass(frozen=True)
+class TabularPipeline:
+    model: TabularModel
+    target: Target
+    actual: Floats
+    weights: Floats | None
+    builder: DesignBuilder
+    encoding: Encoding
+    selected: Selected | None
+    design: Design
+    """The training rows, with the selected terms only."""
+    fitted: FittedModel
+    checks: Callable[[], Checks]
+    seed: int
+    log_shift: float
+    """What is added to an estimate on the log scale to make it a mean."""
+    is_explained: bool
+    _learnt: list[tuple[Intervals, Output]] = field(default_factory=list, init=False)
+
+    def predict(self, rows: Rows) -> Arrays:
+        design = self.builder.test(self.encoding, rows)
+        return self.target.prediction(design.exposed(design.per_row(self._estimates)))
+
+    def fold_diagnostics(self, test: Rows) -> Arrays:
+        encoder, inputs = self.encoding.encoder, self.builder.inputs
+        key = "unseen", fingerprint(test)
+        unseen = self.encoding.design.cached(key, lambda: encoder.notes(inputs, test, OneHot))
+        diagnostics: Arrays = {
+            "unseen": np.array([len(note.rows) for note in unseen], dtype=np.int64),
+            "text_columns": np.array([note.fields["column"] for note in unseen], dtype=str),
+            "chosen": np.array(self._chosen or (), dtype=str),
+        }
+        # A refit of a quick model for each row would be slowed several times over.
+        if self.is_explained and (len(test) > 1 or self.model.needs_importances):
+            diagnostics |= self._explainer.fold_diagnostics(test, self.seed)
+        return diagnostics
+
+    def describe(self, evaluation: Evaluation, context: Context) -> Output:
+        findings, described = both(
+            lambda: self.checks().findings(self.design, evaluation),
+            lambda: self.fitted.describe(self.design, context),
+            context.jobs,
+        )
+        output = Output(findings=findings, summary=self._encoding_summary(evaluation))
+        output = described_target(self.target, self.actual) | output
+        if self.selected is not None:
+            output |= self.selected.output
+        if (chosen := self._chosen) is not None:
+            output |= stability(self.encoding.design.features, chosen, evaluation.fold_diagnostics)
+        if self.is_explained:
+            output |= self._explainer.describe(evaluation, context.jobs)
+        if self._was_chosen(evaluation):
+            described = marked_optimistic(described)
+        if (table := described.tables.get("coefficients")) is not None:
+            named = naming_references(table, self.design.terms, self._reference_levels)
+            described |= Output({"coefficients": named})
+        if self.target.has_intervals:
+            described |= self._intervals(evaluation)[1]
+        return self._with_scale(output | described)
+
+    def state(self, evaluation: Evaluation) -> State:
+        whole, selected = self.encoding.design, self.selected
+        positions = selected.positions if selected else np.arange(len(whole.terms))
+        return {
+            "encoding": whole.cached("state", lambda: encoding_state(self.builder, self.encoding)),
+            "positions": positions,
+            "background": background(
+                self.fitted, self.encoding, self.builder.inputs, self.design, positions
+            ),
+            "fit": self.fitted.state(),
+            "log_shift": self.log_shift,
+            "interval": self._intervals(evaluation)[0].state()
+            if self.target.has_intervals
+            else None,
+        }
+
+    def _estimates(self, X: Matrix) -> Floats:
+        return self._in_units(estimates(self.fitted, self._own_terms(X), self.design.terms))
+
+    def _in_units(self, fitted_scale: Floats) -> Floats:
+        transform = self.builder.features.target_transform
+        return in_target_units(fitted_scale + self.log_shift, transform)
+
+    def _own_terms(self, X: Matrix) -> Matrix:
+        return X[:, self.selected.positions] if self.selected else X
+
+    @property
+    def _explainer(self) -> Explainer:
+        """A row of a new level is probed as it is encoded, not as each level in turn."""
+
+        def estimate(X: Matrix) -> Floats:
+            return self._in_units(self.fitted.predict(self._own_terms(X)))
+
+        def additive(X: Matrix) -> Floats:
+            return on_additive_scale(self.fitted, self.fitted.predict(self._own_terms(X)))
+
+        encoder = self.encoding.encoder
+        uses = sum(map(len, encoder.features_by_input.values()))
+        is_linear = linear_coefficients(self.fitted) is not None
+        can_interact = not is_linear or uses > len(encoder.features)
+        table = self.builder, encoder, self.design, self.target, self.actual, self.weights
+        return Explainer(
+            *table, estimate, additive if can_interact else None, self._losses, is_linear
+        )
+
+    def _losses(self, found: Floats, rows: Rows) -> Floats:
+        exposure = self.target.exposures(self.builder.frame)
+        found = found if exposure is None else found * exposure[rows]
+        return self.target.row_losses(self.actual[rows], found)
+
+    @property
+    def _reference_levels(self) -> dict[str, str]:
+        transforms = self.encoding.training.transforms
+        return {made.column: made.reference for made in transforms if isinstance(made, OneHot)}
+
+    @property
+    def _chosen(self) -> tuple[str, ...] | None:
+        """The features in use, if a selection or a penalty chose among them."""
+        by_model = self.model.chosen(self.fitted, self.design)
+        return self.design.features if by_model is None and self.selected else by_model
+
+    def _was_chosen(self, evaluation: Evaluation) -> bool:
+        """Whether the training rows had a say in the model's form, which its theory leaves out."""
+        return self.selected is not None or evaluation.tuned
+
+    def _intervals(self, evaluation: Evaluation) -> tuple[Intervals, Output]:
+        """Learnt once, for both `describe` and `state`."""
+        if not self._learnt:
+            parts = self.builder, self.encoding, self.design, self.fitted, self.actual
+            learner = IntervalLearner(*parts, self.log_shift)
+            self._learnt.append(learner.learn(evaluation, self._was_chosen(evaluation)))
+        return self._learnt[0]
+
+    def _with_scale(self, output: Output) -> Output:
+        """Says what is on the log scale, if anything is."""
+        features, summary = self.builder.features, dict(output.summary)
+        if features.target_transform == "none":
+            return output
+        if "Fit" in summary:
+            summary["Fit"] += " (log scale)"
+        estimate = "medians, so their sum falls short of the total"
+        if self.target.name == "quantile":
+            estimate = "quantiles, which the logarithm leaves in place"
+        if features.needs_log_shift:
+            estimate = f"means: the fit's exponential times {shown(float(np.exp(self.log_shift)))}"
+        summary["Target scale"] = (
+            f"coefficients, penalties and a selection's scores are for {features.target_transform} "
+            f"of the target. Metrics are in its own units, and predictions are {estimate}"
+        )
+        return replace(output, summary=summary)
+
+    def _encoding_summary(self, evaluation: Evaluation) -> dict[str, str]:
+        columns, terms = self.builder.columns, self.encoding.encoder.terms
+        sizes = counted(len(columns.kinds), "column"), counted(term_count(terms), "term")
+        summary = {"Features": " as ".join(sizes)}
+        for step in self.builder.steps:
+            for label, text in step.summary(self.encoding.training).items():
+                summary[label] = f"{summary[label]}; {text}" if label in summary else text
+        if columns.identifiers:
+            summary["Left out"] = (
+                f"{listed(columns.identifiers)}: it only identifies rows. To keep such a column, "
+                "name it in features.categorical."
+            )
+        unseen: Counter[str] = Counter()
+        for fold in evaluation.fold_diagnostics:
+            unseen += Counter(dict(zip(fold["text_columns"], fold["unseen"].tolist(), strict=True)))
+        if unseen:
+            counts = listed(f"{count:,} in {name}" for name, count in unseen.most_common())
+            summary["Unseen levels"] = f"test rows with a level that training lacked: {counts}"
+        return summary

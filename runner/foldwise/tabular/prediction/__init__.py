@@ -1,0 +1,1 @@
+"""From a model's estimate to the prediction that a user gets."""

@@ -1,0 +1,92 @@
+"""The config sections of a tabular task."""
+
+from __future__ import annotations
+
+from dataclasses import fields, replace
+
+from foldwise.core.errors import InputError
+from foldwise.data.cleaned import Cleaned
+from foldwise.data.dataset import Dataset
+from foldwise.data.outcomes import default_model_name
+from foldwise.tabular.features.settings import Features
+from foldwise.tabular.models.base import TabularModel
+from foldwise.tabular.models.flexible import FlexibleModel
+from foldwise.tabular.prediction.decision import Decision
+from foldwise.tabular.selection.base import NoSelection, Selection
+from foldwise.tabular.targets import target_of
+from foldwise.targets.base import Target
+from foldwise.task import ColumnUse, Model, Recipe, Task
+
+
+class TabularRecipe(Recipe):
+    """Encode the features, select among them, fit the model, and decide on any class."""
+
+    task = "tabular"
+    default_model = "ols"
+    tunable = ("model", "features", "selection")
+
+    model: TabularModel
+    features: Features = Features()
+    selection: Selection = NoSelection()
+    decision: Decision = Decision()
+
+    @classmethod
+    def suits(cls, dataset: Dataset) -> bool:
+        return dataset.user is None
+
+    @classmethod
+    def task_type(cls) -> type[Task[TabularRecipe]]:
+        from foldwise.tabular.task import TabularTask
+
+        return TabularTask
+
+    def target_of(self, data: Cleaned) -> Target:
+        target = target_of(data, self.model)
+        if target.name not in ("number", "quantile") and self.features.target_transform != "none":
+            raise InputError(
+                "features.target_transform is for plain numbers, not for classes, a family or an "
+                "exposure. Remove it; a family's log link already does its work."
+            )
+        return self.decision.with_costs(target)
+
+    def default_model_for(self, data: Cleaned) -> Model:
+        """The unpenalised model that suits the target, if it has every setting that was given."""
+        suited = Model.named(default_model_name(data))
+        given = {
+            k.name: v for k in fields(self.model) if (v := getattr(self.model, k.name)) != k.default
+        }
+        return suited(**given) if given.keys() <= {k.name for k in fields(suited)} else self.model
+
+    def check(self, key: str) -> None:
+        if self.model.groups and self.selection.name != "none":
+            raise InputError(
+                f"model.{next(iter(self.model.groups))} cannot go with a selection. Set "
+                "selection=none, and compare specifications by a sweep over features.terms."
+            )
+
+    @property
+    def encoding(self) -> Features:
+        """The features as the model needs them: with its groups, and no shift for a quantile."""
+        features = self.features
+        if self.model.number_target().name == "quantile":
+            features = replace(features, target_estimate="median")
+        features = features.with_groups(sum(self.model.groups.values(), ()))
+        return self.model.suited(features) if isinstance(self.model, FlexibleModel) else features
+
+    @property
+    def column_use(self) -> ColumnUse:
+        features = self.encoding
+        return ColumnUse(
+            features.included, features.dropped, features.level_columns, features.complete_columns
+        )
+
+    @property
+    def is_search(self) -> bool:
+        return self.selection.is_search
+
+    def fitted_scale(self, dataset: Dataset) -> list[str | None]:
+        return [self.features.target_transform, dataset.weight]
+
+    @property
+    def sharing_key(self) -> str:
+        return repr(self.encoding)

@@ -1,0 +1,186 @@
+"""A stored tabular pipeline, which predicts for new rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from foldwise.core.arrays import Arrays, Floats, Integers, concatenated
+from foldwise.core.columns import in_known_case
+from foldwise.core.lazy import np, pd
+from foldwise.core.messages import Note
+from foldwise.core.registry import fields_of
+from foldwise.core.results import State
+from foldwise.tabular.design.base import Term
+from foldwise.tabular.design.matrices import FactoredMatrix, Matrix
+from foldwise.tabular.features.columns import Inputs, Levels, input_rows
+from foldwise.tabular.features.designs import DesignBuilder, Encoding
+from foldwise.tabular.features.encoder import Encoder
+from foldwise.tabular.features.format1 import migrated_encoding
+from foldwise.tabular.features.inputs import FeatureColumns
+from foldwise.tabular.features.steps.levels import OneHot
+from foldwise.tabular.features.steps.target_means import TargetMean
+from foldwise.tabular.features.target_scale import in_target_units
+from foldwise.tabular.features.transform import Transform
+from foldwise.tabular.intervals.stored import Intervals
+from foldwise.tabular.models.base import FittedModel
+from foldwise.tabular.prediction import unseen
+from foldwise.tabular.prediction.decision import DecisionRule
+from foldwise.targets.base import Target
+
+_FEW_TERMS = 100
+_VALUES_AT_ONCE = 1 << 22
+
+
+def encoding_state(builder: DesignBuilder, encoding: Encoding) -> State:
+    """All that turns cleaned columns into terms, with the range of each numeric input."""
+    training, ranges = encoding.training, {}
+    for name, column in builder.inputs.items():
+        if not isinstance(column, Levels):
+            values = column if len(training.rows) == len(column) else column[training.rows]
+            ranges[name] = [np.fmin.reduce(values), np.fmax.reduce(values)]
+    first = [transform for step in builder.steps for transform in step.for_new_rows(training)]
+    return {
+        "columns": list(builder.columns.kinds.items()),
+        "date_parts": builder.columns.date_parts,
+        "inputs": list(builder.inputs),
+        "ranges": ranges,
+        "transforms": [transform.state() for transform in (*first, *training.transforms)],
+        "target_transform": builder.features.target_transform,
+    }
+
+
+class EncodedRows(NamedTuple):
+    inputs: Inputs
+    usable: Integers
+    """The rows that can be predicted, which are those of `X`."""
+    X: Matrix
+    exposure: Floats | None
+    notes: list[Note]
+
+
+@dataclass(frozen=True)
+class SavedTabular:
+    sources: FeatureColumns
+    encoder: Encoder
+    """These two hold only the columns and features that the model uses."""
+    positions: Integers
+    """Which of the encoder's terms the model has."""
+    ranges: dict[str, list[float]]
+    target: Target
+    rule: DecisionRule
+    target_transform: str
+    model: FittedModel
+    log_shift: float
+    intervals: Intervals | None
+    background: Floats | None
+    """Rows of the model's terms that stand for the training set. Format 1 has none."""
+
+    @classmethod
+    def restore(cls, state: State, target: Target, trust: bool) -> SavedTabular:
+        encoding = state["encoding"]
+        if "transforms" not in encoding:
+            encoding = migrated_encoding(encoding)
+        whole = Encoder.of(encoding["inputs"], map(Transform.restore, encoding["transforms"]))
+        terms = {whole.terms[position] for position in state["positions"]}
+        encoder = whole.only({term.feature for term in terms})
+        columns = FeatureColumns(dict(encoding["columns"]), encoding["date_parts"], [])
+        used = encoder.features_by_input.keys()
+        kinds = {c: kind for c, kind in columns.kinds.items() if used & columns.input_names(c)}
+        return cls(
+            replace(columns, kinds=kinds),
+            encoder,
+            np.flatnonzero([term in terms for term in encoder.terms]),
+            {name: bounds for name, bounds in encoding["ranges"].items() if name in used},
+            target,
+            DecisionRule(**state.get("decision", {})),
+            encoding["target_transform"],
+            FittedModel.named(state["fit"]["kind"]).from_fields(fields_of(state["fit"]), trust),
+            state.get("log_shift", 0),
+            Intervals.restore(state["interval"]) if target.has_intervals else None,
+            state.get("background"),
+        )
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys([*self.sources.kinds, *self.target.further_columns]))
+
+    @property
+    def terms(self) -> list[Term]:
+        return [self.encoder.terms[position] for position in self.positions]
+
+    def encode(self, frame: pd.DataFrame) -> EncodedRows:
+        inputs, rows = self._in_trained_case(self.sources.read(frame)), np.arange(len(frame))
+        notes = [*self.encoder.notes(inputs, rows), *self._out_of_range(inputs)]
+        X = self.encoder.matrix(inputs, rows)
+        # A transform gives NaN for a row that it cannot encode, and a note says why.
+        is_usable = ~np.isnan(X @ np.ones(X.shape[1]))
+        if (exposure := self.target.exposures(frame)) is not None:
+            notes.append(
+                Note("no_exposure", ~(exposure >= 0), "the exposure is missing or negative")
+            )
+            is_usable &= exposure >= 0
+        usable = np.flatnonzero(is_usable)
+        X = X if len(usable) == len(rows) else X[usable]
+        X = X if len(self.positions) == X.shape[1] else X[:, self.positions]
+        return EncodedRows(inputs, usable, X, exposure, notes)
+
+    def predict(self, frame: pd.DataFrame, level: float) -> tuple[Arrays, list[Note]]:
+        parts, notes = [], []
+        for rows in np.array_split(np.arange(len(frame)), self._run_count(frame)):
+            columns, own = self._predict_at_once(frame.iloc[rows], level)
+            for note in own:
+                note.rows = rows[note.rows]
+            parts.append(columns)
+            notes += own
+        return concatenated(parts), notes
+
+    def _run_count(self, frame: pd.DataFrame) -> int:
+        """A row of a new level holds a share for every known one, so many such rows take turns."""
+        terms = len(self.encoder.terms)
+        if terms <= _FEW_TERMS or terms * len(frame) < _VALUES_AT_ONCE:
+            return 1
+        inputs = self._in_trained_case(self.sources.read(frame))
+        X = self.encoder.compact_matrix(inputs, np.arange(len(frame)))
+        return 1 + X.size // _VALUES_AT_ONCE if isinstance(X, FactoredMatrix) else 1
+
+    def _predict_at_once(self, frame: pd.DataFrame, level: float) -> tuple[Arrays, list[Note]]:
+        (inputs, usable, X, exposure, notes), terms = self.encode(frame), self.terms
+        estimates = self.target.estimates(dict.fromkeys(self.target.columns, np.empty(0)))
+        if usable.size:
+            estimates = unseen.estimates(self.model, X, terms)
+        estimates = estimates if exposure is None else estimates * exposure[usable]
+        columns = self.target.prediction(
+            in_target_units(estimates + self.log_shift, self.target_transform)
+        )
+        if intervals := self.intervals:
+            own = {name: input_rows(column, usable) for name, column in inputs.items()}
+            extra = unseen.level_variance(self.model, X, terms)
+            extra = extra if exposure is None else extra * exposure[usable] ** 2
+            margins = intervals.margins(X, estimates, own, extra, level)
+            notes.append(intervals.why_empty(usable[np.isnan(margins)], level))
+            if exposure is not None:
+                margins = np.where(exposure[usable] == 0, 0, margins)
+            for name, bounds in ("lower", estimates - margins), ("upper", estimates + margins):
+                columns[name] = intervals.floored(in_target_units(bounds, self.target_transform))
+        table = pd.DataFrame(self.rule.apply(self.target, columns), usable).reindex(
+            range(len(frame))
+        )
+        return {name: column.to_numpy() for name, column in table.items()}, notes
+
+    def _in_trained_case(self, inputs: Inputs) -> Inputs:
+        """Take a new level as the one known level that it matches but for letter case."""
+        for transform, _ in self.encoder.derivations:
+            column = inputs.get(transform.column)
+            if isinstance(transform, OneHot | TargetMean) and isinstance(column, Levels):
+                labels = in_known_case(column.labels, transform.levels)
+                inputs[transform.column] = column._replace(labels=labels)
+        return inputs
+
+    def _out_of_range(self, inputs: Inputs) -> Iterator[Note]:
+        template = "{column} is outside the training range of {low:g} to {high:g}"
+        for name, (low, high) in self.ranges.items():
+            values = np.asarray(inputs[name])
+            outside = (values < low) | (values > high)
+            yield Note("out_of_range", outside, template, column=name, low=low, high=high)

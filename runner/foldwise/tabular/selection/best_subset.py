@@ -1,0 +1,201 @@
+"""The exact best subset, without scoring them all."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+from foldwise.config.settings import Positive
+from foldwise.core.context import Context
+from foldwise.core.cost import duration, time_on
+from foldwise.core.lazy import np
+from foldwise.core.messages import Finding
+from foldwise.core.results import Output
+from foldwise.core.wording import counted
+from foldwise.tabular.design.base import Design, term_count
+from foldwise.tabular.models.base import TabularModel
+from foldwise.tabular.selection.base import Selected
+from foldwise.tabular.selection.costs import as_float, count_text
+from foldwise.tabular.selection.criteria import InSample
+from foldwise.tabular.selection.distribution import ScoreBins, best_scores
+from foldwise.tabular.selection.enumeration import SubsetEnumerator, SubsetTree
+from foldwise.tabular.selection.gram.elimination import cholesky_inverse, independent_terms
+from foldwise.tabular.selection.gram.perspective import even_share
+from foldwise.tabular.selection.gram.scorer import GramScorer
+from foldwise.tabular.selection.gram.setup import build_problem
+from foldwise.tabular.selection.greedy_search import greedy_search
+from foldwise.tabular.selection.likelihood.branching import bound_deviance
+from foldwise.tabular.selection.likelihood.scorer import DevianceScorer, batch_seconds
+from foldwise.tabular.selection.likelihood.setup import likelihood_problem, needs_likelihood
+from foldwise.tabular.selection.problem import SubsetProblem
+from foldwise.tabular.selection.searching import SubsetSearch
+from foldwise.tabular.selection.space import SearchSpace, Subset, search_space, toggled
+
+_BOUND_TERMS = 400
+"""Past this many terms the swept matrices would take gigabytes."""
+_ENUMERATION_SECONDS = 3
+"""What scoring every small subset may take where bounds are of no use and `max_size` is not set."""
+_NODE_SECONDS = 2e-6
+_BRIEF_SECONDS = 10
+"""A plan says nothing of a worst case that is shorter."""
+_EASY_FEATURES, _EASY_LIKELIHOOD_FEATURES = 40, 14
+"""Up to so many features, `every_size: auto` proves every size."""
+_SIZE_SECONDS = 1.0
+"""The work that it spends on the sizes of least squares past that."""
+
+
+class _Found(NamedTuple):
+    subsets: set[Subset]
+    effort: str
+    doubt: Finding | None = None
+    """Why the overall best is not proven."""
+    sizes_proven: bool = False
+
+
+class BestSubset(SubsetSearch):
+    """Branch and bound for the linear or generalised linear fit that is best by a criterion."""
+
+    name = "best_subset"
+    criterion: InSample = "bic"
+    """What chooses between sizes."""
+    every_size: bool | Literal["auto"] = "auto"
+    """Whether to prove the best of each size too. Past 40 features, `auto` tries only briefly.
+    For classes and families it does so up to 14 features."""
+    time_limit: Positive = 3600
+    """The seconds after which each search returns its best so far, marked as not proven."""
+
+    def parallel_inside(self) -> bool:
+        return True
+
+    def plan(
+        self, design: Design, model: TabularModel, fits: int, context: Context
+    ) -> Mapping[str, str]:
+        space = search_space(design, self.criterion, self.always, self.max_size)
+        each = batch_seconds(design) if needs_likelihood(design, model) else None
+        if _can_bound(design):
+            how = "most ruled out by bounds"
+            # Where the bounds rule out little, each subset costs a node or a fit.
+            worst = (each or _NODE_SECONDS) * as_float(space.count)
+            usual = min(self._usual_seconds(space, design, each), worst)
+        else:
+            listed = self._enumerable(space, each)
+            how = f"all scored up to size {listed.max_size:,}"
+            usual = worst = _listing_seconds(listed, each)
+        usual, worst = (fits * min(own / context.jobs, self.time_limit) for own in (usual, worst))
+        estimate = time_on(context.jobs, usual)
+        if _can_bound(design) and worst > _BRIEF_SECONDS:
+            estimate += f" as a rough guess: it may take far less, or up to {duration(worst)}"
+        return {"Subsets": f"{_count(space, fits)}, {how}", "Estimated time": estimate}
+
+    def _usual_seconds(
+        self, space: SearchSpace, design: Design, fit_seconds: float | None
+    ) -> float:
+        """One search on one core. The curves were fitted to timings on generated tables."""
+        features = min(len(space.free), _BOUND_TERMS)
+        if fit_seconds is not None:
+            return 10 * fit_seconds * (1.45 if self.every_size is True else 1.2) ** features
+        sizes = 0.03 * 1.3 ** (features - _EASY_FEATURES)
+        if self.every_size is True:
+            return sizes
+        crowding = _crowding(design) if features > _EASY_FEATURES else 0
+        best = (0.02 + 5e-8 * features**3) * math.exp(features * crowding * (1 + crowding) / 20)
+        return best + (min(sizes, _SIZE_SECONDS) if self.every_size == "auto" else 0)
+
+    def select(self, design: Design, model: TabularModel, context: Context) -> Selected:
+        space = search_space(design, self.criterion, self.always, self.max_size)
+        build = likelihood_problem if needs_likelihood(design, model) else build_problem
+        problem = build(design, model, context, space, self.criterion)
+        search = self._bounded if _can_bound(design) else self._enumerated
+        subsets, effort, doubt, sizes_proven = search(problem, context)
+        if not sizes_proven:
+            path = greedy_search(problem, "forward", space.max_size, context).steps
+            subsets |= {toggled(step.subset, step.taken) for step in path if step.taken is not None}
+        ordered = sorted(filter(space.allows, subsets))
+        scores = dict(zip(ordered, problem.scores(ordered).tolist(), strict=True))
+        # Stepwise moves drop a feature that adds nothing, and improve a search that was cut short.
+        polished = greedy_search(problem, "both", 0, context, problem.ranked(scores)[0])
+        scores[polished.best] = polished.best_score
+        steps = {"steps": greedy_search(problem, "forward", 0, context).table()}
+        if doubt:
+            how = f"the best found ({effort}), not proven"
+            return problem.conclude(scores, how, Output(steps, [doubt]))
+        sizes = "the best found, not proven; selection.every_size=true proves them, slowly"
+        output = Output(steps, [], {"Best of each size": "proven" if sizes_proven else sizes})
+        how = f"proven the best of {_count(space)} subsets ({effort})"
+        return problem.conclude(scores, how, output)
+
+    def _bounded(self, problem: SubsetProblem, context: Context) -> _Found:
+        auto, limit = self.every_size == "auto", self.time_limit
+        by_deviance = isinstance(problem.scorer, DevianceScorer)
+        easy = _EASY_LIKELIHOOD_FEATURES if by_deviance else _EASY_FEATURES
+        sizes = len(problem.space.free) <= easy if auto else bool(self.every_size)
+        if by_deviance:
+            subsets, nodes, done = bound_deviance(problem, sizes, limit, context)
+        else:
+            from foldwise.tabular.selection.gram.branching import branch_and_bound
+
+            subsets, nodes, done = branch_and_bound(problem, sizes, limit, np.inf, context)
+        if not done:
+            doubt = Finding(
+                "not_proven",
+                "The subset is not proven best: the search stopped at selection.time_limit="
+                "{seconds:g} seconds. Raise the limit, set {setting}, or use fewer features.",
+                seconds=limit,
+                setting="selection.every_size=false" if sizes else "selection.max_size",
+            )
+            return _Found(subsets, counted(nodes, "node"), doubt)
+        if auto and not sizes and not by_deviance:
+            # The sizes far from the best can take thousands of times longer than the best itself.
+            more = branch_and_bound(problem, True, limit, _SIZE_SECONDS, context.within("sizes"))
+            subsets, nodes, sizes = subsets | more.subsets, nodes + more.nodes, more.finished
+        return _Found(subsets, counted(nodes, "node"), None, sizes)
+
+    def _enumerated(self, problem: SubsetProblem, context: Context) -> _Found:
+        space = self._enumerable(problem.space, problem.scorer.subset_seconds)
+        tree, bins = SubsetTree.of(space, 1, problem.scorer), ScoreBins(0.0, 0.0, 0.0)
+        enumerator = SubsetEnumerator(tree, problem.scorer, problem.formula, bins, 1)
+        subsets, effort = set(best_scores(enumerator.run(context), 1)), f"{space.count:,} scored"
+        if space.max_size == problem.space.max_size:
+            return _Found(subsets, effort, None, True)
+        doubt = Finding(
+            "not_proven",
+            "The subset is not proven best: bounds are of no use with {term_count} terms and "
+            "{rows} rows, so sizes above {size} were searched greedily. Set "
+            "selection.max_size={size:d}, or use fewer features.",
+            term_count=term_count(problem.design.terms),
+            rows=len(problem.design.y),
+            size=space.max_size,
+        )
+        return _Found(subsets, effort, doubt)
+
+    def _enumerable(self, space: SearchSpace, each: float | None) -> SearchSpace:
+        """The sizes at which there is time to score every subset."""
+        seconds = min(self.time_limit, _ENUMERATION_SECONDS if self.max_size is None else np.inf)
+        for size in range(len(space.always), space.max_size):
+            if _listing_seconds(replace(space, max_size=size + 1), each) > seconds:
+                return replace(space, max_size=size)
+        return space
+
+
+def _crowding(design: Design) -> float:
+    """How collinear the terms are, as the terms per row at which random ones would be as much."""
+    gram = GramScorer.of(design, [(design, design)], intercept=True).train[0]
+    share = even_share(cholesky_inverse(independent_terms(gram)[1]))
+    return ((1 - share) / (1 + share)) ** 2
+
+
+def _count(space: SearchSpace, searches: int = 1) -> str:
+    text = count_text(space.count, searches)
+    return f"fewer than {text}" if space.branches is None else text
+
+
+def _listing_seconds(space: SearchSpace, each: float | None) -> float:
+    """The time to score every subset: by Gram matrices, or at so many seconds each."""
+    return SubsetTree.of(space, 1).total_seconds() if each is None else each * as_float(space.count)
+
+
+def _can_bound(design: Design) -> bool:
+    """A bound is the error of a larger subset, and that is zero while terms outnumber rows."""
+    return term_count(design.terms) <= min(len(design.y) - 2, _BOUND_TERMS)

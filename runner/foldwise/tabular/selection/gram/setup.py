@@ -1,0 +1,128 @@
+"""Setting up a search by squared error: from Gram matrices where that is sound, else by refits."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+
+from foldwise.core.context import Context
+from foldwise.core.errors import InputError
+from foldwise.core.lazy import np
+from foldwise.core.messages import Finding
+from foldwise.core.results import Output
+from foldwise.tabular.design.base import Design, term_count
+from foldwise.tabular.design.subdesigns import inner_designs
+from foldwise.tabular.models.base import TabularModel
+from foldwise.tabular.models.ols import Ols
+from foldwise.tabular.models.ridge import Ridge
+from foldwise.tabular.selection.costs import fit_seconds
+from foldwise.tabular.selection.criteria import TIED, Criterion, ScoreFormula
+from foldwise.tabular.selection.gram.scorer import GramScorer
+from foldwise.tabular.selection.problem import SubsetProblem
+from foldwise.tabular.selection.refits import RefitScorer
+from foldwise.tabular.selection.space import SearchSpace
+
+_PERFECT = 1e-12
+"""The share of the target's sum of squares below which a Gram matrix sees only rounding."""
+_ILL_CONDITIONED, _SINGULAR = 1e7, 1e10
+"""Condition numbers from which a Gram matrix keeps under nine digits, and under six."""
+_REFIT_SECONDS = 20
+"""The seconds that refitting may take where Gram matrices would be quicker but unsound."""
+
+
+def has_fast_path(criterion: Criterion, model: TabularModel) -> bool:
+    """Whether Gram matrices can score the subsets."""
+    return criterion != "cv" or isinstance(model, Ols | Ridge)
+
+
+def build_problem(
+    design: Design,
+    model: TabularModel,
+    context: Context,
+    space: SearchSpace,
+    criterion: Criterion,
+    folds: int = 1,
+    subsets: float = float("inf"),
+) -> SubsetProblem:
+    """Choose how to score the subsets of one training set.
+
+    `subsets` is about how many will be scored, which tells whether refitting is affordable.
+    """
+    ols, output = model if isinstance(model, Ols) else Ols(), Output()
+    whole = grams = GramScorer.of(design, [(design, design)], ols.intercept)
+    exact = refits = RefitScorer(ols, design.features, [(design, design)], 1, Context())
+    formula = _score_formula(criterion, design, whole, ols.intercept)
+    problem = partial(SubsetProblem, design, space, criterion, formula)
+    if criterion == "cv":
+        pairs = inner_designs(design, folds, context)
+        refits, output = RefitScorer.of(model, design, pairs, context)
+        if not has_fast_path(criterion, model):
+            return problem(refits, whole, output)
+        alpha = float(refits.model.alpha) if isinstance(refits.model, Ridge) else 0
+        grams = GramScorer.of(design, pairs, ols.intercept, alpha, refits.divisor)
+        if alpha:  # Ridge has a slope for every level.
+            terms = Counter(term.feature for term in design.terms)
+            space = replace(space, widths=tuple(terms[feature] for feature in design.features))
+            problem = partial(SubsetProblem, design, space, criterion, formula)
+        if ols.aliased == "min_norm" and _extrapolates(grams):
+            return problem(refits, whole, output)
+    condition = _condition(design, ols, whole, getattr(refits.model, "alpha", 0))
+    if condition < _ILL_CONDITIONED:
+        return problem(grams, whole, output)
+    if condition > _SINGULAR:
+        each = len(refits.pairs) * fit_seconds(ols, len(design.y), len(design.terms))
+        if subsets < _REFIT_SECONDS / each:
+            return problem(refits, exact, output)
+        finding = Finding(
+            "search_precision",
+            "Some terms are all but collinear, so the search may have misjudged subsets that hold "
+            "them together. The scores in subsets.csv are from refitting. Set "
+            "features.scale=standard, lower features.degree, or drop near-copies of columns.",
+        )
+        output |= Output(findings=[finding])
+    return problem(grams, exact, output, rescorer=refits)
+
+
+def _score_formula(
+    criterion: Criterion, design: Design, whole: GramScorer, intercept: bool
+) -> ScoreFormula:
+    """`whole` holds the design's own rows. AIC and BIC have the constants of the OLS fit's."""
+    n, total = len(design.y), max(float(whole.train[0, -1, -1]), 1e-200)
+    floor = _PERFECT * total
+    if criterion == "cv":
+        return ScoreFormula(np.empty(0), np.empty(0), False, 0.0, floor / design.moments.total)
+    k = np.arange(len(design.terms) + 2.0) + intercept
+    if criterion == "adj_r2":
+        slopes = (n - intercept) / total / np.maximum(n - k, 0.5)
+        return ScoreFormula(np.full(len(k), -1.0), slopes, False, floor, _PERFECT)
+    if criterion == "cp":
+        [rss], [rank] = whole.errors([tuple(range(len(design.features)))])
+        if rank + intercept >= n:
+            raise InputError(
+                f"selection.criterion=cp needs the error variance of the full model, but its "
+                f"{term_count(design.terms):,} terms fit the {n:,} rows exactly. Use bic or aic."
+            )
+        slopes = np.full(len(k), (n - rank - intercept) / max(rss, floor))
+        return ScoreFormula(2 * k - n, slopes, False, floor, TIED * n)
+    constant = n * (np.log(2 * np.pi / n) + 1)
+    if design.weights is not None:
+        constant -= np.log(design.weights).sum()
+    penalty = np.log(n) if criterion == "bic" else 2
+    return ScoreFormula(constant + penalty * k, np.full(len(k), float(n)), True, floor, TIED * n)
+
+
+def _extrapolates(grams: GramScorer) -> bool:
+    """Whether test predictions depend on which of many least-squares solutions is taken."""
+    train, test = (matrices.diagonal(axis1=1, axis2=2) for matrices in (grams.train, grams.test))
+    return bool(((train == 0) & (test > 0)).any() or grams.order_dependent().any())
+
+
+def _condition(design: Design, ols: Ols, whole: GramScorer, alpha: float) -> float:
+    """How far rounding is magnified: by nearly collinear terms, or by a nearly perfect fit."""
+    if term_count(design.terms) + 2 > len(design.y):
+        return 1  # The full set says nothing of the small subsets that can be chosen.
+    factor, total = ols.solution(design).factor, whole.train[0, -1, -1]
+    perfect = total - (factor.R[:, -1] ** 2).sum() <= total / _ILL_CONDITIONED
+    penalised = len(design.terms) * design.moments.total / alpha if alpha else np.inf
+    return max(min(factor.condition, penalised), _ILL_CONDITIONED if perfect else 0)

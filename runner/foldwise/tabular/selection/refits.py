@@ -1,0 +1,90 @@
+"""The error of any model on a subset, by fitting it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from foldwise.core.arrays import Arrays, Floats, Integers, concatenated
+from foldwise.core.context import Context
+from foldwise.core.errors import FitError
+from foldwise.core.lazy import np
+from foldwise.core.results import Output
+from foldwise.core.wording import listed
+from foldwise.tabular.design.base import Design
+from foldwise.tabular.design.subdesigns import term_positions, with_terms
+from foldwise.tabular.models.base import TabularModel
+from foldwise.tabular.models.mean import Mean
+from foldwise.tabular.models.ols import Ols
+from foldwise.tabular.models.penalised import FittedFamilyPath, FittedPath
+from foldwise.tabular.models.ridge import Ridge
+from foldwise.tabular.prediction.unseen import estimates
+from foldwise.tabular.selection.costs import fit_seconds
+from foldwise.tabular.selection.space import Move, Subset, toggled
+
+
+@dataclass(frozen=True)
+class RefitScorer:
+    model: TabularModel
+    features: tuple[str, ...]
+    pairs: list[tuple[Design, Design]]
+    divisor: float
+    context: Context
+
+    @classmethod
+    def of(
+        cls,
+        model: TabularModel,
+        design: Design,
+        pairs: list[tuple[Design, Design]],
+        context: Context,
+    ) -> tuple[RefitScorer, Output]:
+        """By the mean loss on inner folds. Ridge's alpha is tuned once, which the output says."""
+        # These fits keep no checkpoints, and use one core.
+        quiet, output = Context(context.seed, splitter=context.splitter), Output()
+        fit = model.fit(design, quiet) if isinstance(model, Ridge) else None
+        if isinstance(fit, FittedPath | FittedFamilyPath):
+            model = replace(fit.model, alpha=fit.scores.alpha)
+            output = Output(summary={"Search alpha": f"{model.alpha:.4g}, tuned on all features"})
+        weight = float(sum(test.row_weights.sum() for _, test in pairs))
+        return cls(model, design.features, pairs, weight, quiet), output
+
+    @property
+    def subset_seconds(self) -> float:
+        train = self.pairs[0][0]
+        return len(self.pairs) * fit_seconds(self.model, len(train.y), len(train.terms) // 2)
+
+    def errors(self, subsets: Sequence[Subset]) -> tuple[Floats, Integers]:
+        """Each subset's loss over `divisor`, and for least squares its rank."""
+        errors, ranks = np.zeros(len(subsets)), np.zeros(len(subsets), np.intp)
+        for i, subset in enumerate(subsets):
+            names = [self.features[feature] for feature in subset]
+            for train, test in self.pairs:
+                positions = term_positions(train, names)
+                part, model = with_terms(train, positions), self.model
+                if isinstance(model, Ols):
+                    ranks[i] = model.solution(part).rank - model.intercept
+                elif not len(positions):
+                    model = Mean()
+                fitted = model.fit(part, self.context)
+                found = test.exposed(estimates(fitted, test.X[:, positions], part.terms))
+                errors[i] += (
+                    test.weighted(test.target.row_losses(test.y, found)).sum() / self.divisor
+                )
+            if not np.isfinite(errors[i]):
+                raise FitError(
+                    f"model={self.model.name} gave predictions that are not finite with the "
+                    f"features {listed(names)}. Check its settings, or select with another model."
+                )
+        return errors, ranks
+
+    def moves(
+        self, subset: Subset, moves: Sequence[Move], context: Context
+    ) -> tuple[Floats, Integers]:
+        """The same after each of the moves in turn, spread over the cores."""
+        moved = [toggled(subset, move) for move in moves]
+        results = concatenated(list(context.map("subset", RefitScorer._refit, self, moved)))
+        return results["errors"], results["ranks"]
+
+    def _refit(self, subset: Subset) -> Arrays:
+        return dict(zip(("errors", "ranks"), self.errors([subset]), strict=True))

@@ -1,0 +1,139 @@
+"""The settings and the costing that the subset searches share."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Annotated
+
+from foldwise.config.settings import Between, Columns, FoldCount, Positive
+from foldwise.core.context import Context
+from foldwise.core.cost import duration, size, time_on
+from foldwise.core.errors import InputError
+from foldwise.core.wording import counted
+from foldwise.tabular.design.base import Design, term_count
+from foldwise.tabular.models.base import TabularModel
+from foldwise.tabular.selection.base import Selection
+from foldwise.tabular.selection.costs import as_float, count_text, fit_seconds
+from foldwise.tabular.selection.criteria import Criterion
+from foldwise.tabular.selection.gram.setup import build_problem, has_fast_path
+from foldwise.tabular.selection.likelihood.scorer import batch_seconds
+from foldwise.tabular.selection.likelihood.setup import (
+    has_batches,
+    likelihood_problem,
+    needs_likelihood,
+)
+from foldwise.tabular.selection.problem import SubsetProblem
+from foldwise.tabular.selection.refits import RefitScorer
+from foldwise.tabular.selection.space import SearchSpace, search_space
+
+_GRAM_BYTES = 4e9
+
+
+class SubsetSearch(Selection):
+    is_search = True
+
+    max_size: Annotated[int, Between(0)] | None = None
+    """The most features in a subset, counting those in `always`."""
+    always: Columns = ()
+    """Features that are in every subset."""
+
+    def check(self, key: str) -> None:
+        if self.max_size is not None and self.max_size < len(set(self.always)):
+            raise InputError(
+                f"{key}.max_size={self.max_size}, but {key}.always names "
+                f"{counted(len(set(self.always)), 'feature')}. Raise max_size, which counts them."
+            )
+
+
+class CostedSearch(SubsetSearch):
+    """A search whose work can be counted in advance, and that any model can drive."""
+
+    criterion: Criterion = "cv"
+    """What scores a subset: the model's cross-validated loss, or a criterion of a linear fit."""
+    folds: FoldCount = 5
+    """How many inner folds `cv` uses."""
+    time_limit: Positive = 3600
+    """Refuse a run whose searches are estimated to take more seconds than this on one core."""
+
+    def subsets(self, space: SearchSpace) -> int:
+        """The most subsets that one search scores."""
+        raise NotImplementedError
+
+    def fast_seconds(self, space: SearchSpace, folds: int) -> float:
+        """One search from Gram matrices, on one core."""
+        raise NotImplementedError
+
+    def space(self, design: Design, model: TabularModel) -> SearchSpace:
+        """The subsets to search. Refuses settings that these rows cannot support."""
+        rows, terms = len(design.y), term_count(design.terms)
+        if self.criterion == "cv" and self.folds > rows:
+            raise InputError(
+                f"selection.folds={self.folds}, but a training set has only "
+                f"{counted(rows, 'row')}. Set selection.folds to {rows} or fewer."
+            )
+        if (needed := 16 * (self.gram_count + 1) * terms**2) > _GRAM_BYTES:
+            raise InputError(
+                f"selection={self.name} would need {size(needed)} for {terms:,} terms. "
+                "Use fewer columns, lower selection.folds, or use model=lasso with no selection."
+            )
+        return search_space(design, self.criterion, self.always, self.max_size)
+
+    @property
+    def gram_count(self) -> int:
+        return self.folds if self.criterion == "cv" else 1
+
+    def plan(
+        self, design: Design, model: TabularModel, fits: int, context: Context
+    ) -> Mapping[str, str]:
+        is_fast = has_batches if needs_likelihood(design, model) else has_fast_path
+        space, fast = self.space(design, model), is_fast(self.criterion, model)
+        seconds = fits * self._seconds(design, model, space, fast)
+        self.check_time_limit(space, seconds, fast)
+        cores = context.jobs if self.parallel_inside() or not fast else min(context.jobs, fits)
+        bound = "" if self.parallel_inside() else "up to "
+        subsets = count_text(self.subsets(space), fits)
+        return {
+            "Subsets": f"{bound}{subsets}{'' if fast else ', refitted'}",
+            "Estimated time": time_on(cores, seconds / cores),
+        }
+
+    def problem(self, design: Design, model: TabularModel, context: Context) -> SubsetProblem:
+        """The search of one training set, ready to run."""
+        space = self.space(design, model)
+        if needs_likelihood(design, model):
+            return likelihood_problem(design, model, context, space, self.criterion, self.folds)
+        count = as_float(self.subsets(space))
+        problem = build_problem(design, model, context, space, self.criterion, self.folds, count)
+        if isinstance(problem.scorer, RefitScorer):
+            # The plan could not know that these rows would rule out the fast path.
+            self.check_time_limit(space, self._seconds(design, model, space, False), False)
+        return problem
+
+    def check_time_limit(self, space: SearchSpace, seconds: float, fast: bool) -> None:
+        """Refuse a search that is too long. It counts one core, so all machines agree."""
+        if seconds <= self.time_limit:
+            return
+        ways = ["set selection.max_size", "use fewer features"]
+        if self.parallel_inside():
+            ways[:0] = ["use selection=best_subset (exact, by BIC) or selection=forward"]
+        if not fast:
+            ways.append("search with model=ols, ridge, logistic or glm")
+        raise InputError(
+            f"selection={self.name} would score {count_text(self.subsets(space))} subsets of "
+            f"{len(space.widths):,} features per search, which takes {duration(seconds)} on one "
+            f"core in all. That is over selection.time_limit={self.time_limit:g} seconds. Raise "
+            f"the limit, or {', or '.join(ways)}."
+        )
+
+    def _seconds(
+        self, design: Design, model: TabularModel, space: SearchSpace, fast: bool
+    ) -> float:
+        rows, terms = len(design.y), term_count(design.terms)
+        if not fast:
+            typical = terms * space.max_size // max(2 * len(space.widths), 1)
+            fits = as_float(self.subsets(space)) * self.gram_count
+            return fits * fit_seconds(model, rows, typical)
+        if needs_likelihood(design, model):
+            return as_float(self.subsets(space)) * self.gram_count * batch_seconds(design)
+        grams = self.gram_count * terms * (rows * (1e-8 + 5e-11 * terms) + 5e-8 * terms)
+        return grams + self.fast_seconds(space, self.gram_count)

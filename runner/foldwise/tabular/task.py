@@ -1,0 +1,203 @@
+"""The task of predicting one column of a table from the others, whatever kind it is."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, ClassVar
+
+from foldwise.config.limits import Limits
+from foldwise.config.settings import Columns
+from foldwise.core.arrays import Arrays, Rows, concatenated, weights_of
+from foldwise.core.columns import resolve
+from foldwise.core.context import Context
+from foldwise.core.lazy import np
+from foldwise.core.memo import Memo
+from foldwise.core.parallel import in_threads
+from foldwise.core.results import State
+from foldwise.data.cleaned import Cleaned
+from foldwise.metrics.base import Predictions
+from foldwise.tabular.checks.suite import Checks
+from foldwise.tabular.design.base import term_count
+from foldwise.tabular.design.subdesigns import with_terms
+from foldwise.tabular.features.designs import DesignBuilder
+from foldwise.tabular.features.steps.base import Exactness
+from foldwise.tabular.features.target_scale import in_target_units
+from foldwise.tabular.glm.families import family_of, is_least_squares
+from foldwise.tabular.models.base import TabularModel
+from foldwise.tabular.pipeline import TabularPipeline
+from foldwise.tabular.planning.costs import Shape
+from foldwise.tabular.planning.estimate import forecast
+from foldwise.tabular.prediction.decision import DecidedPipeline, Decision
+from foldwise.tabular.prediction.log_mean import log_shift
+from foldwise.tabular.saved import SavedTabular
+from foldwise.tabular.targets import check_training_set
+from foldwise.targets.base import Target
+from foldwise.task import FittedPipeline, finite_prediction
+
+if TYPE_CHECKING:
+    from foldwise.tabular.recipe import TabularRecipe
+
+_TINY_SECONDS = 0.005
+
+
+class TabularTask:
+    scores_train: ClassVar[bool] = True
+    extra_files: Sequence[State] = ()
+
+    def __init__(self, data: Cleaned, target: Target, limits: Limits, reserved: Columns) -> None:
+        self.target, self.weights = target, data.weights
+        self.actual = target.encode(data.frame[data.dataset.target])
+        self._exposure = target.exposures(data.frame)
+        self._data, self._limits, self._reserved = data, limits, reserved
+        self._memo = Memo()
+
+    def plan(
+        self, recipe: TabularRecipe, rows: Rows, fits: int, context: Context
+    ) -> Mapping[str, str]:
+        for key, columns in recipe.model.groups.items():
+            resolve(columns, self._data.frame.columns, f"model.{key}")
+        builder = self._builder(recipe)
+        recipe.model.check_data(self._data)
+        recipe.model.check_target(self.target)
+        recipe.decision.check_target(self.target)
+        if not recipe.model.gives_held_out:
+            fits *= 1 + recipe.decision.inner_fits
+        terms, shape = builder.whole_encoder().terms, self._shape(recipe, len(rows))
+        # Leave-one-out by a formula fits only the saved model, and the rows that it does not cover.
+        if fits == len(rows) + 1 and (exactness := self._exactness(recipe)):
+            fits = 1 + int(np.count_nonzero(exactness.refit))
+        facts = {"Terms": f"{term_count(terms):,}"}
+        facts |= forecast(recipe, shape, fits, context.jobs, self._limits)
+        if recipe.is_search:
+            facts |= recipe.selection.plan(builder.train(rows).design, recipe.model, fits, context)
+        return facts
+
+    def parallel_inside(self, recipe: TabularRecipe) -> bool:
+        return recipe.selection.parallel_inside()
+
+    def is_tiny(self, recipe: TabularRecipe) -> bool:
+        if recipe.selection.name != "none" or recipe.model.needs_importances:
+            return False
+        return recipe.model.cost(self._shape(recipe, len(self.actual))).seconds < _TINY_SECONDS
+
+    def fit(self, recipe: TabularRecipe, rows: Rows, context: Context) -> FittedPipeline:
+        pipeline, decision = self._fit(recipe, rows, context), recipe.decision
+        if decision == Decision():
+            return pipeline
+        rule = decision.fixed_rule
+        if decision.inner_fits:
+            tested, columns = self._held_out(recipe, pipeline, rows, context)
+            weights = weights_of(self.weights, tested)
+            rule = decision.learn(
+                self.target, Predictions(self.actual[tested], columns, weights=weights)
+            )
+        return DecidedPipeline(pipeline, decision, rule, self.target, self.actual)
+
+    def _held_out(
+        self, recipe: TabularRecipe, pipeline: TabularPipeline, rows: Rows, context: Context
+    ) -> tuple[Rows, Arrays]:
+        """The test rows of a training set's inner folds, and their undecided predictions."""
+        if own := pipeline.fitted.held_out():
+            return own[0], self.target.prediction(own[1])
+        folds = context.inner_folds(rows, recipe.decision.folds)
+
+        def predicted(number: int) -> Arrays:
+            fold, inner = folds[number], context.within(f"decision fold {number + 1}").local()
+            return finite_prediction(self._fit(recipe, fold.train, inner), fold.test)
+
+        columns = concatenated(list(in_threads(predicted, range(len(folds)), context.jobs)))
+        return np.concatenate([fold.test for fold in folds]), columns
+
+    def _fit(self, recipe: TabularRecipe, rows: Rows, context: Context) -> TabularPipeline:
+        check_training_set(self.target, self.actual[rows])
+        builder = self._builder(recipe)
+        # A lone fit uses each design once, and is quicker for reusing the memory that it frees.
+        self._memo.keeps_arrays = (
+            context.refits or context.is_swept or recipe.selection.name != "none"
+        )
+        encoding = builder.train(rows)
+        selected = recipe.selection.select(encoding.design, recipe.model, context)
+        design = with_terms(encoding.design, selected.positions) if selected else encoding.design
+        fitted = recipe.model.fit(design, context)
+        shift = (
+            log_shift(recipe.model, fitted, design, context)
+            if builder.features.needs_log_shift
+            else 0
+        )
+        checks = partial(self._checks, builder)
+        return TabularPipeline(
+            recipe.model,
+            self.target,
+            self.actual,
+            self.weights,
+            builder,
+            encoding,
+            selected,
+            design,
+            fitted,
+            checks,
+            context.seed,
+            shift,
+            recipe.model.needs_importances or not context.is_swept,
+        )
+
+    def baseline(self, train: Rows, rows: Rows) -> Arrays:
+        actual, weights = self.actual[train], weights_of(self.weights, train)
+        if self._exposure is None:
+            return self.target.baseline(actual, weights, len(rows))
+        rate = np.average(actual, weights=weights) / np.average(
+            self._exposure[train], weights=weights
+        )
+        return self.target.prediction(rate * self._exposure[rows])
+
+    def leave_one_out(
+        self, recipe: TabularRecipe, context: Context
+    ) -> tuple[Arrays, Arrays] | None:
+        builder, rows = self._builder(recipe), np.arange(len(self.actual))
+        baseline = self.target.leave_one_out_baseline(self.actual, self.weights)
+        exactness = self._exactness(recipe)
+        if baseline is None or exactness is None:
+            return None
+        estimates = recipe.model.leave_one_out(builder.train(rows).design, exactness.rescales)
+        if estimates is None:
+            return None
+        estimates = in_target_units(estimates, recipe.features.target_transform)
+        prediction = self.target.prediction(estimates)
+
+        def refitted(row: int) -> Arrays:
+            return self.fit(recipe, np.delete(rows, row), context.local()).predict(rows[[row]])
+
+        apart = np.flatnonzero(np.isnan(prediction["predicted"]) | exactness.refit).tolist()
+        for row, own in zip(apart, in_threads(refitted, apart, context.jobs), strict=True):
+            for name, column in prediction.items():
+                column[row] = own[name][0]
+        # The ordinary loop reports predictions that are not finite.
+        return (prediction, baseline) if np.isfinite(prediction["predicted"]).all() else None
+
+    @staticmethod
+    def restore(state: State, target: Target, trust: bool) -> SavedTabular:
+        return SavedTabular.restore(state, target, trust)
+
+    def _exactness(self, recipe: TabularRecipe) -> Exactness | None:
+        """How leaving out a row changes the encoding, if a formula may stand in for the fits."""
+        has_formula = type(recipe.model).leave_one_out is not TabularModel.leave_one_out
+        # A selection or a shift to the mean would be learnt from the left-out row too.
+        builder = self._builder(recipe)
+        is_plain = recipe.selection.name == "none" and not builder.features.needs_log_shift
+        return builder.leave_one_out() if has_formula and is_plain else None
+
+    def _shape(self, recipe: TabularRecipe, row_count: int) -> Shape:
+        shape = Shape.of(self._builder(recipe).whole_encoder().terms, row_count)
+        if is_least_squares(self.target):
+            return shape
+        return shape._replace(is_least_squares=False, outputs=family_of(self.target).outputs)
+
+    def _builder(self, recipe: TabularRecipe) -> DesignBuilder:
+        table = self._data, self.target, self.actual, self._reserved, self._limits, self._memo
+        features = recipe.encoding
+        return self._memo.get(features, lambda: DesignBuilder(features, *table))
+
+    def _checks(self, builder: DesignBuilder) -> Checks:
+        table = self._data, self.target, self.actual, builder.inputs, builder.gaps, self._reserved
+        return self._memo.get((builder.features, "checks"), lambda: Checks(*table))
