@@ -19,7 +19,7 @@ def tidy(name: str) -> str:
 
 
 @lru_cache(maxsize=1 << 16)
-def folded(name: str) -> str:
+def normalise_name(name: str) -> str:
     """What two spellings of one name have in common."""
     return tidy(name).casefold()
 
@@ -35,8 +35,8 @@ def matching(names: Iterable[str], available: Iterable[str]) -> dict[str, list[s
         return {}
     alike: dict[str, list[str]] = {}
     for column in available:
-        alike.setdefault(folded(column), []).append(column)
-    found = {name: alike.get(folded(name), []) for name in names}
+        alike.setdefault(normalise_name(column), []).append(column)
+    found = {name: alike.get(normalise_name(name), []) for name in names}
     return {name: [name] if name in columns else columns for name, columns in found.items()}
 
 

@@ -172,12 +172,12 @@ def _multipliers(
     relative = roots / roots.mean()
     counts = np.bincount(codes, minlength=count)
     sums = np.bincount(codes, relative, count).astype(float)
-    rows_of_doubt = len(roots) / int(np.count_nonzero(counts[:count])) / (ratio - 1)
+    prior_sample_size = len(roots) / int(np.count_nonzero(counts[:count])) / (ratio - 1)
 
     def shrunk(sums: Floats, counts: Integers) -> Floats:
         means = sums / np.maximum(counts, 1)
         return np.asarray(
-            np.maximum(means**2, _LEAST_FACTOR) ** (counts / (counts + rows_of_doubt))
+            np.maximum(means**2, _LEAST_FACTOR) ** (counts / (counts + prior_sample_size))
         )
 
     by_band = shrunk(sums, counts)

@@ -38,7 +38,7 @@ def in_threads(function: Callable[[T], R], items: Iterable[T], jobs: int) -> Ite
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def both(first: Callable[[], T], second: Callable[[], R], jobs: int) -> tuple[T, R]:
+def run_concurrently(first: Callable[[], T], second: Callable[[], R], jobs: int) -> tuple[T, R]:
     """The results of two calls, made side by side if there is a core for each."""
     calls: list[Callable[[], object]] = [first, second]
     return cast(tuple[T, R], tuple(in_threads(lambda call: call(), calls, min(jobs, 2))))

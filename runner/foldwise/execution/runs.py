@@ -13,7 +13,7 @@ from pathlib import Path
 from foldwise.config.documents import to_yaml
 from foldwise.core.context import Context
 from foldwise.core.errors import FitError, FoldwiseError
-from foldwise.core.parallel import both, single_threaded_blas
+from foldwise.core.parallel import run_concurrently, single_threaded_blas
 from foldwise.core.results import Output, State
 from foldwise.execution.evaluation import CrossValidation, evaluate
 from foldwise.execution.experiment import Experiment
@@ -122,7 +122,9 @@ def _computed(workspace: Workspace, experiment: Experiment, context: Context) ->
         return output, Contents.of_tables(output.tables) | Contents(files)
 
     with clock.stage("describe"):
-        (scored, score_files), (described, model_files) = both(scores, model, context.jobs)
+        (scored, score_files), (described, model_files) = run_concurrently(
+            scores, model, context.jobs
+        )
     with clock.stage("check"):
         verdicts = TimeChecks(task, data, result, context).revised(
             scored.findings, experiment.split

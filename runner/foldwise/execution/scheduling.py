@@ -8,7 +8,7 @@ from typing import TypeVar
 from foldwise.core.arrays import Arrays
 from foldwise.core.context import Context
 from foldwise.core.folds import Fold
-from foldwise.core.parallel import both
+from foldwise.core.parallel import run_concurrently
 
 S = TypeVar("S")
 T = TypeVar("T")
@@ -40,5 +40,7 @@ def run_folds_and_saved_model(
     # The saved model starts on the first core that the folds leave free.
     before_a_core_is_free = 0 if across.cluster else max(len(folds) + 1 - across.jobs, 0)
     first = list(islice(pending, before_a_core_is_free))
-    last, saved = both(lambda: list(pending), lambda: fit_saved_model(inside), across.jobs)
+    last, saved = run_concurrently(
+        lambda: list(pending), lambda: fit_saved_model(inside), across.jobs
+    )
     return first + last, saved

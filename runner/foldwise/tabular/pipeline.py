@@ -10,7 +10,7 @@ from foldwise.core.arrays import Arrays, Floats, Rows
 from foldwise.core.context import Context
 from foldwise.core.lazy import np
 from foldwise.core.memo import fingerprint
-from foldwise.core.parallel import both
+from foldwise.core.parallel import run_concurrently
 from foldwise.core.results import Output, State
 from foldwise.core.wording import counted, listed, shown
 from foldwise.tabular.checks.suite import Checks
@@ -74,7 +74,7 @@ class TabularPipeline:
         return diagnostics
 
     def describe(self, evaluation: Evaluation, context: Context) -> Output:
-        findings, described = both(
+        findings, described = run_concurrently(
             lambda: self.checks().findings(self.design, evaluation),
             lambda: self.fitted.describe(self.design, context),
             context.jobs,

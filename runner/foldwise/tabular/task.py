@@ -21,7 +21,7 @@ from foldwise.tabular.checks.suite import Checks
 from foldwise.tabular.design.base import term_count
 from foldwise.tabular.design.subdesigns import with_terms
 from foldwise.tabular.features.designs import DesignBuilder
-from foldwise.tabular.features.steps.base import Exactness
+from foldwise.tabular.features.steps.base import LeaveOneOutSupport
 from foldwise.tabular.features.target_scale import in_target_units
 from foldwise.tabular.glm.families import family_of, is_least_squares
 from foldwise.tabular.models.base import TabularModel
@@ -179,7 +179,7 @@ class TabularTask:
     def restore(state: State, target: Target, trust: bool) -> SavedTabular:
         return SavedTabular.restore(state, target, trust)
 
-    def _exactness(self, recipe: TabularRecipe) -> Exactness | None:
+    def _exactness(self, recipe: TabularRecipe) -> LeaveOneOutSupport | None:
         """How leaving out a row changes the encoding, if a formula may stand in for the fits."""
         has_formula = type(recipe.model).leave_one_out is not TabularModel.leave_one_out
         # A selection or a shift to the mean would be learnt from the left-out row too.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 
-from foldwise.core.columns import folded
+from foldwise.core.columns import normalise_name
 from foldwise.core.lazy import np, pd
 from foldwise.core.wording import listed
 from foldwise.data.cleaning.base import RuleContext
@@ -105,7 +105,7 @@ def _spellings(cells: TextColumn) -> ColumnIssue | None:
     alike: dict[str, Counter[str]] = defaultdict(Counter)
     for level, count in zip(cells.values.to_pylist(), np.bincount(cells.codes), strict=False):
         if level and len(level) > 1:
-            alike[folded(standard(level)).rstrip(".")][level] += count
+            alike[normalise_name(standard(level)).rstrip(".")][level] += count
     groups = [[level for level, _ in one.most_common()] for one in alike.values() if len(one) > 1]
     if not groups:
         return None

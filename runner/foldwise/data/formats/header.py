@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from foldwise.core.columns import folded, present, tidy
+from foldwise.core.columns import normalise_name, present, tidy
 from foldwise.core.errors import InputError
 from foldwise.core.wording import counted
 from foldwise.data.formats.raw_table import ReadRequest
@@ -43,7 +43,9 @@ def is_value(cell: str) -> bool:
 
 def hints_in(record: Record, request: ReadRequest) -> int:
     """How many of the expected column names a row has."""
-    return len({folded(cell) for cell in record.cells} & set(map(folded, request.hints)))
+    return len(
+        {normalise_name(cell) for cell in record.cells} & set(map(normalise_name, request.hints))
+    )
 
 
 def find_head(records: Sequence[Record], request: ReadRequest, name: str) -> TableHead:
@@ -126,7 +128,11 @@ def _detect(
             i for i in above if 2 * len(_words(records[i], value_columns)) > len(value_columns)
         ]
         if not above:
-            return 0 if list(map(folded, records[0].cells)) == list(map(folded, given)) else None
+            return (
+                0
+                if list(map(normalise_name, records[0].cells)) == list(map(normalise_name, given))
+                else None
+            )
     else:
         # A note, or a header of years, can look like data, so the search goes a little further.
         early = (i for i in wide if i <= data[:10][-1])

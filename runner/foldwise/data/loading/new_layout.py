@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
 from foldwise.config.limits import Limits
-from foldwise.core.columns import folded, matching, present
+from foldwise.core.columns import matching, normalise_name, present
 from foldwise.core.errors import InputError
 from foldwise.core.results import State
 from foldwise.data.dataset import Dataset
@@ -73,14 +73,16 @@ def unique_names(needed: Collection[str], known: Collection[str]) -> list[str]:
 
 
 def _spelling(headings: Iterable[str]) -> list[str]:
-    return [folded(heading) for heading in headings if heading]
+    return [normalise_name(heading) for heading in headings if heading]
 
 
 def renamed(table: RawTable, state: State, needed: Collection[str]) -> RawTable:
     """With the names that `dataset.columns` gave, if it has the headings that those replaced."""
-    given = {folded(heading): name for name, heading in state["headings"].items() if heading}
-    names = [given.get(folded(heading), heading) for heading in table.columns]
-    found = {given.get(folded(heading)) for heading in table.columns}
+    given = {
+        normalise_name(heading): name for name, heading in state["headings"].items() if heading
+    }
+    names = [given.get(normalise_name(heading), heading) for heading in table.columns]
+    found = {given.get(normalise_name(heading)) for heading in table.columns}
     if not found.issuperset(needed) or len(set(names)) < len(names):
         return table
     return replace(table, columns=dict(zip(names, table.columns.values(), strict=True)))

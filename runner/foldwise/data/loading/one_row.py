@@ -11,7 +11,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 
 from foldwise.config.limits import Limits
-from foldwise.core.columns import folded
+from foldwise.core.columns import normalise_name
 from foldwise.core.lazy import np, pd
 from foldwise.core.results import State
 from foldwise.data.cleaning.base import Cleaning, Rule
@@ -27,12 +27,12 @@ class OneRowLoader:
         self, cleaning: Cleaning, state: State, needed: Sequence[str], limits: Limits
     ) -> None:
         self._cleaning, self._state, self._needed, self._limits = cleaning, state, needed, limits
-        rules = folded(" ".join(map(Rule.__str__, cleaning.rules)))
+        rules = normalise_name(" ".join(map(Rule.__str__, cleaning.rules)))
         sources = {raw for name, made in state["origins"].items() if made != [name] for raw in made}
         self._kinds = {
             name: kind
             for name, kind in state["kinds"].items()
-            if folded(name) not in rules and name not in sources and not state["headings"]
+            if normalise_name(name) not in rules and name not in sources and not state["headings"]
         }
         """The columns that no rule mentions."""
         self._unused = self._kinds.keys() - {*needed, state["target"]}
@@ -45,7 +45,7 @@ class OneRowLoader:
 
     def load(self, row: pd.DataFrame) -> NewRows:
         cells = dict(zip(row.columns.tolist(), row.to_numpy(object)[0], strict=True))
-        if len({folded(str(name)) for name in cells}) < row.shape[1]:
+        if len({normalise_name(str(name)) for name in cells}) < row.shape[1]:
             return self._in_full(row, self._needed)
         plain = {name: value for name, value in cells.items() if self._is_plain(name, value)}
         numbers = {name: plain[name] for name in plain if self._kinds[name] == "number"}

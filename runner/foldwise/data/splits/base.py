@@ -70,7 +70,7 @@ class Stratifiable(Split):
         return data.strata if self.stratify else None
 
 
-def dealt(
+def make_kfolds(
     rows: Rows, strata: Integers | None, count: int, seed: int | None, repeats: int = 1
 ) -> list[Fold]:
     """K-fold, stratified if there are strata."""
@@ -104,4 +104,4 @@ def fold_count(wanted: int, most: int, have: str, inner: bool) -> int:
 
 def _inner_k_folds(seed: int | None, strata: Integers | None, rows: Rows, count: int) -> list[Fold]:
     count = fold_count(count, len(rows), counted(len(rows), "row"), inner=True)
-    return dealt(rows, strata, count, seed)
+    return make_kfolds(rows, strata, count, seed)

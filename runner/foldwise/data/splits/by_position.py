@@ -17,8 +17,8 @@ from foldwise.data.splits.base import (
     Stratifiable,
     all_rows,
     at_random,
-    dealt,
     fold_count,
+    make_kfolds,
 )
 from foldwise.data.splits.strata import stratified_test_rows
 
@@ -42,7 +42,7 @@ class KFold(Stratifiable):
         rows, order = all_rows(data), seed if self.shuffle else None
         fold_count(self.folds, len(rows), counted(len(rows), "row"), inner=False)
         strata = self.strata(data)
-        return at_random(dealt(rows, strata, self.folds, order, self.repeats), order, strata)
+        return at_random(make_kfolds(rows, strata, self.folds, order, self.repeats), order, strata)
 
 
 class Holdout(Stratifiable):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from foldwise.core.columns import folded, is_named_like_id
+from foldwise.core.columns import is_named_like_id, normalise_name
 from foldwise.core.lazy import pd
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.identifiers import (
@@ -44,11 +44,11 @@ def columns_to_drop(data: Cleaned) -> dict[str, str]:
             drops[name] = "a row number or id"
         elif kind == "number" and (share := column.isna().mean()) > 0.5:
             drops[name] = f"{share:.0%} gaps"
-        elif folded(name) == "fold":
+        elif normalise_name(name) == "fold":
             drops[name] = f"a split; to test by it, set split=column 'split.column={name}'"
         elif _only_identifies(column):
             drops[name] = "an identifier"
-        elif name == panel_id and not _CODE.fullmatch(folded(name)):
+        elif name == panel_id and not _CODE.fullmatch(normalise_name(name)):
             drops[name] = "the id of what is followed over time"
     # With nothing else to fit, a lone counter is the trend that the user is after.
     return {} if len(drops) == len(features) else drops
@@ -66,10 +66,10 @@ def _panel_id(data: Cleaned) -> str | None:
     Only the first such column counts. A later one is more likely an amount that never changes.
     """
     frame, features = data.frame, _features(data)
-    periods = [name for name in features if _PERIOD.fullmatch(folded(name))]
+    periods = [name for name in features if _PERIOD.fullmatch(normalise_name(name))]
     for name, column in features.items() if periods else ():
         count = column.nunique()
-        if name in periods or _MEASURE.fullmatch(folded(name)) or count > len(frame) / 2:
+        if name in periods or _MEASURE.fullmatch(normalise_name(name)) or count > len(frame) / 2:
             continue
         # An amount would take many values by chance, and leave most pairs of the two without a row.
         full = (period for period in periods if count * frame[period].nunique() <= 2 * len(frame))
@@ -95,7 +95,7 @@ def coded_columns(data: Cleaned) -> list[str]:
         name
         for name, column in _features(data).items()
         if column_kind(column) == "number"
-        and _CODE.fullmatch(folded(name))
+        and _CODE.fullmatch(normalise_name(name))
         and 2 < column.nunique() <= min(_MANY_LEVELS, len(column) / 10)
         and not (column % 1).any()
     ]
@@ -119,7 +119,7 @@ def suited_splits(data: Cleaned) -> dict[str, str]:
             if instants.is_monotonic_increasing or instants.is_monotonic_decreasing:
                 times.append(name)
         elif distinct < 0.98 * len(column):
-            named = is_named_like_id(name) or _ENTITY.fullmatch(folded(name))
+            named = is_named_like_id(name) or _ENTITY.fullmatch(normalise_name(name))
             names_rows = kind == "text" and is_identifier(column) and distinct > len(column) / 2
             repeats = names_rows and are_entities(pd.factorize(column)[0], target)
             if named or repeats or name == panel_id:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from foldwise.core.arrays import Floats
-from foldwise.core.columns import folded
+from foldwise.core.columns import normalise_name
 from foldwise.core.lazy import np, pd, special
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.outcomes import suited_family
@@ -27,7 +27,7 @@ def looks_like_counts(target: pd.Series) -> bool:
 
 def is_named_like_exposure(name: str) -> bool:
     """Whether a name is one such as `exposure` or `person_years`."""
-    return _EXPOSURE.fullmatch(folded(name)) is not None
+    return _EXPOSURE.fullmatch(normalise_name(name)) is not None
 
 
 def likely_exposure(data: Cleaned) -> str | None:

@@ -21,7 +21,7 @@ from foldwise.data.outcomes import class_counts, default_model_name
 from foldwise.data.sources.urls import is_url, redacted
 from foldwise.data.starter.columns import coded_columns, columns_to_drop, many_levels, suited_splits
 from foldwise.data.starter.counts import is_named_like_exposure, likely_exposure, looks_like_counts
-from foldwise.data.starter.mending import Mended, mend
+from foldwise.data.starter.mending import SuggestedFixes, mend
 from foldwise.data.starter.roles import with_roles
 
 _NEXT_CHOICE = "Which items will each user choose next?"
@@ -48,7 +48,7 @@ def draft_experiment(dataset: Dataset, data_dir: Path, limits: Limits, folder: P
     return "\n".join(_lines(data, mended, folder)) + "\n"
 
 
-def _lines(data: Cleaned, mended: Mended, folder: Path) -> Iterator[str]:
+def _lines(data: Cleaned, mended: SuggestedFixes, folder: Path) -> Iterator[str]:
     dataset, model = data.dataset, _model(data)
     splits = suited_splits(data)
     question = f"How well can {dataset.target} be predicted?"
@@ -114,7 +114,7 @@ def _counts_lines(data: Cleaned) -> Iterator[str]:
     yield f"  family: {family}  # the target looks like counts; if it is not, use gaussian"
 
 
-def _features_section(data: Cleaned, splits: dict[str, str], mended: Mended) -> list[str]:
+def _features_section(data: Cleaned, splits: dict[str, str], mended: SuggestedFixes) -> list[str]:
     drops, lines = columns_to_drop(data) | mended.left_out, []
     if codes := [name for name in coded_columns(data) if name not in {*drops, *splits.values()}]:
         lines += ["  # CHECK: these numbers are named like codes, so each value is a level."]

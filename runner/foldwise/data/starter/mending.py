@@ -26,7 +26,7 @@ _MOST_PASSES = 4
 
 
 @dataclass
-class Mended:
+class SuggestedFixes:
     """What to do about each column issue, with the reasons."""
 
     dataset: Dataset
@@ -42,11 +42,11 @@ class Mended:
         return build(Cleaning, {"rules": [rule for rules, _ in self.rules for rule in rules]})
 
 
-def mend(file: ParsedFile, dataset: Dataset, data_dir: Path, limits: Limits) -> Mended:
+def mend(file: ParsedFile, dataset: Dataset, data_dir: Path, limits: Limits) -> SuggestedFixes:
     """Mend the issues of a file that was read with no rules. A guess is never written."""
     if np.isinf(file.raw.select_dtypes("number")).any(axis=None):
         dataset = replace(dataset, missing=(*dataset.missing, "inf", "-inf"))
-    mended = Mended(dataset)
+    mended = SuggestedFixes(dataset)
     for passes_left in reversed(range(_MOST_PASSES)):
         issues = _issues(file, mended)
         for issue in issues:
@@ -58,7 +58,7 @@ def mend(file: ParsedFile, dataset: Dataset, data_dir: Path, limits: Limits) -> 
     return mended
 
 
-def _issues(file: ParsedFile, mended: Mended) -> list[ColumnIssue]:
+def _issues(file: ParsedFile, mended: SuggestedFixes) -> list[ColumnIssue]:
     dataset, frame, issues = mended.dataset, file.ledger.frame, []
     declared = [*dataset.labels, *dataset.text, *file.table.text, *mended.levels, *mended.left_out]
     skipped = present([*declared, *row_name_columns(file.raw, file.table.headings)], frame)
@@ -86,7 +86,7 @@ def _matters(issue: ColumnIssue, dataset: Dataset, is_target: bool) -> bool:
     return dataset.user is None or (issue.holds == "date" and bool(issue.rules))
 
 
-def _settle(issue: ColumnIssue, mended: Mended) -> None:
+def _settle(issue: ColumnIssue, mended: SuggestedFixes) -> None:
     dataset = mended.dataset
     problem = Finding(
         issue.kind, "{column} " + issue.problem + ".", column=issue.column, **issue.fields

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from foldwise.core.columns import folded, is_named_like_id
+from foldwise.core.columns import is_named_like_id, normalise_name
 from foldwise.core.lazy import pd
 from foldwise.data.dataset import Dataset
 
@@ -43,7 +43,7 @@ def _with_ratings(dataset: Dataset, frame: pd.DataFrame) -> Dataset:
         for name in names
         if is_named_like_id(name) and name != user and not frame[name].is_unique
     ]
-    if item is None and len(ids) == 1 and _RATING.fullmatch(folded(target or "")):
+    if item is None and len(ids) == 1 and _RATING.fullmatch(normalise_name(target or "")):
         item = ids[0]
     item = item or _named(_ITEM_NAME, frame)
     if names[:3] == ["column_1", "column_2", "column_3"] and len(names) <= 4:
@@ -53,10 +53,10 @@ def _with_ratings(dataset: Dataset, frame: pd.DataFrame) -> Dataset:
     if (
         dataset.user
         or not (user and item and target)
-        or folded(target) in map(folded, (user, item))
+        or normalise_name(target) in map(normalise_name, (user, item))
     ):
         return dataset
-    few_columns = len(names) <= 4 or _RATING.fullmatch(folded(target))
+    few_columns = len(names) <= 4 or _RATING.fullmatch(normalise_name(target))
     repeat = all(1 < frame[name].nunique() <= len(frame) / 1.2 for name in (user, item))
     if few_columns and repeat and frame.duplicated([user, item]).mean() < 0.1:
         return replace(dataset, user=user, item=item, target=target)
@@ -79,4 +79,4 @@ def _with_clicks(dataset: Dataset, frame: pd.DataFrame) -> Dataset:
 
 
 def _named(pattern: re.Pattern[str], frame: pd.DataFrame) -> str | None:
-    return next((name for name in frame.columns if pattern.fullmatch(folded(name))), None)
+    return next((name for name in frame.columns if pattern.fullmatch(normalise_name(name))), None)

@@ -11,7 +11,7 @@ from foldwise.core.arrays import Arrays, Floats, Integers
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pd, sparse
 from foldwise.core.messages import Note
-from foldwise.core.parallel import both
+from foldwise.core.parallel import run_concurrently
 from foldwise.core.results import State
 from foldwise.core.wording import counted
 from foldwise.ratings.inputs.ids import IdIndex
@@ -143,7 +143,7 @@ class Recommender:
         """The lists of several users. An unknown one's is in order of popularity."""
         _check_positive(n=n)
         order = self.order(jobs)
-        seen, ids = both(
+        seen, ids = run_concurrently(
             lambda: self.data.seen_by(users), lambda: self.data.users.ids_at(users), jobs
         )
         lists = order.lists(users, seen, n, self._least(order, min_ratings), jobs)

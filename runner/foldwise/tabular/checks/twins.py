@@ -22,7 +22,7 @@ _LEAST_SHARE = 0.01
 
 
 @dataclass(frozen=True)
-class Likeness:
+class DuplicateGroups:
     """A way in which rows repeat."""
 
     column: str | None
@@ -33,7 +33,7 @@ class Likeness:
 
 def likenesses(
     data: Cleaned, actual: Floats, inputs: Inputs, reserved: Collection[str]
-) -> list[Likeness]:
+) -> list[DuplicateGroups]:
     frame, dataset = data.frame, data.dataset
     found, compared = [], [str(dataset.target)]
     for name, kind in column_kinds(frame).items():
@@ -46,16 +46,16 @@ def likenesses(
             names_rows = is_identifier(frame[name])
         groups = pd.factorize(frame[name])[0] if names_rows else None
         if groups is not None and are_entities(groups, actual):
-            found.append(Likeness(name, groups))
+            found.append(DuplicateGroups(name, groups))
         # A fresh id on each copy of a row does not make the copies differ.
         if groups is None or groups.max() + 1 < len(groups):
             compared.append(name)
     copies = _copies(frame, compared)
-    return found if copies is None else [*found, Likeness(None, copies)]
+    return found if copies is None else [*found, DuplicateGroups(None, copies)]
 
 
 def twins(
-    alike: list[Likeness],
+    alike: list[DuplicateGroups],
     evaluation: Evaluation,
     actual: Floats,
     metric: Metric,

@@ -68,7 +68,7 @@ def redundant_terms(terms: Sequence[Term]) -> Flags:
     return redundant
 
 
-class Origin(Protocol):
+class DesignSource(Protocol):
     """The table and the encoding that a design was made from."""
 
     @property
@@ -97,7 +97,7 @@ class Design:
     weights: Floats | None
     features: tuple[str, ...]
     """Every feature in order, even one that has no term on these rows."""
-    origin: Origin = field(repr=False)
+    origin: DesignSource = field(repr=False)
     target: Target = field(default_factory=Number)
     """What `y` encodes."""
     exposure: Floats | None = None

@@ -10,13 +10,13 @@ from foldwise.core.arrays import Arrays, Floats, Rows
 from foldwise.core.binning import spread_sample
 from foldwise.core.lazy import np
 from foldwise.core.memo import fingerprint
-from foldwise.core.parallel import both
+from foldwise.core.parallel import run_concurrently
 from foldwise.core.results import Output, Table
 from foldwise.core.wording import listed
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.matrices import Matrix
 from foldwise.tabular.explain.effects import effect_curves, interaction_strengths
-from foldwise.tabular.explain.followers import Follower, find_followers
+from foldwise.tabular.explain.followers import CollinearColumn, find_followers
 from foldwise.tabular.explain.grids import EffectGrid
 from foldwise.tabular.explain.importances import importances, shuffled_losses
 from foldwise.tabular.explain.probe import Probe, affordable_rows
@@ -80,7 +80,7 @@ class Explainer:
             leading = self._by_rank(dict(zip(ranked["feature"], ranked["importance"], strict=True)))
         else:
             leading = self._screened()
-        tables["effects"], tables["interactions"] = both(
+        tables["effects"], tables["interactions"] = run_concurrently(
             lambda: self._effects(leading[:_LEADING], evaluation),
             lambda: self._interactions(leading[:_PAIRED], self.additive) if self.additive else {},
             1 if self.is_quick else jobs,
@@ -187,8 +187,8 @@ class Explainer:
         return dict.fromkeys(name for name in self.builder.inputs if name in used)
 
     @cached_property
-    def _followers(self) -> dict[str, Follower]:
-        def find() -> dict[str, Follower]:
+    def _followers(self) -> dict[str, CollinearColumn]:
+        def find() -> dict[str, CollinearColumn]:
             targets = self.actual[:, None]
             if isinstance(self.target, Classes):
                 targets = np.eye(len(self.target.values), dtype=bool)[self.actual.astype(int)]

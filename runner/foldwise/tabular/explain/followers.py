@@ -23,7 +23,7 @@ _SAMPLE_CELLS, _SAMPLE_ROWS = 200_000, (1000, 20_000)
 _RIDGE = 1e-9
 
 
-class Follower(NamedTuple):
+class CollinearColumn(NamedTuple):
     slopes: dict[str, Floats]
     """On each leader: one number, or for a text column one for each level."""
     own_share: float
@@ -32,7 +32,7 @@ class Follower(NamedTuple):
     """What it is never moved below, so that a positive column can still be logged."""
 
 
-def find_followers(inputs: Inputs, targets: Floats) -> dict[str, Follower]:
+def find_followers(inputs: Inputs, targets: Floats) -> dict[str, CollinearColumn]:
     """`targets` are rows by outputs. Of columns that fix one another alike, the last follows."""
     inputs = {n: x for n, x in inputs.items() if _width(x) <= _MOST_LEVELS}
     width = sum(map(_width, inputs.values()))
@@ -62,7 +62,7 @@ def find_followers(inputs: Inputs, targets: Floats) -> dict[str, Follower]:
         found.append(kept[np.flatnonzero(inflation >= 0.9 * inflation.max())[-1]])
         kept = kept[kept != found[-1]]
 
-    def follower(at: int) -> Follower:
+    def follower(at: int) -> CollinearColumn:
         slopes, share = _regression(correlations, at, kept)
         leading = kept[np.abs(slopes) > max(0.01, _CLEAR_T * share / len(rows) ** 0.5)]
         by_leader = {keys[c][0]: np.zeros(_width(inputs[keys[c][0]])) for c in leading}
@@ -71,13 +71,13 @@ def find_followers(inputs: Inputs, targets: Floats) -> dict[str, Follower]:
         for column, slope in zip(columns, slopes * spreads[at] / spreads[columns], strict=True):
             by_leader[keys[column][0]][keys[column][1]] = slope
         lowest = float(np.nanmin(np.asarray(inputs[keys[at][0]])))
-        return Follower(by_leader, share, lowest / 2 if lowest >= 0 else -np.inf)
+        return CollinearColumn(by_leader, share, lowest / 2 if lowest >= 0 else -np.inf)
 
     return {keys[at][0]: follower(at) for at in sorted(found)}
 
 
 def with_followers(
-    change: Inputs, followers: dict[str, Follower], inputs: Inputs, rows: Rows
+    change: Inputs, followers: dict[str, CollinearColumn], inputs: Inputs, rows: Rows
 ) -> Inputs:
     """New values for some inputs of these rows, made to keep the followers where they belong."""
     moved = dict(change)

@@ -10,7 +10,7 @@ from itertools import islice
 from foldwise.core.arrays import Floats, Rows
 from foldwise.core.lazy import np
 from foldwise.tabular.design.matrices import Matrix, dense
-from foldwise.tabular.explain.followers import Follower, with_followers
+from foldwise.tabular.explain.followers import CollinearColumn, with_followers
 from foldwise.tabular.features.columns import Inputs
 from foldwise.tabular.features.encoder import Encoder
 
@@ -31,7 +31,7 @@ class Probe:
     inputs: Inputs
     estimate: Callable[[Matrix], Floats]
     rows: Rows
-    followers: dict[str, Follower]
+    followers: dict[str, CollinearColumn]
 
     def estimates(self, changes: Iterable[Inputs]) -> Floats:
         """Changes by rows, and by any classes. A change has new values for some of the inputs.

@@ -21,7 +21,7 @@ from foldwise.tabular.features.columns import Levels
 from foldwise.tabular.features.encoder import Encoder
 from foldwise.tabular.features.inputs import FeatureColumns
 from foldwise.tabular.features.settings import Features
-from foldwise.tabular.features.steps.base import Exactness, TrainingSet
+from foldwise.tabular.features.steps.base import LeaveOneOutSupport, TrainingSet
 from foldwise.tabular.features.target_scale import check_domain, on_fitted_scale
 from foldwise.tabular.linear.moments import Moments
 from foldwise.targets.base import Target
@@ -56,7 +56,7 @@ class DesignBuilder:
         self.columns = FeatureColumns.choose(features, data, reserved)
         # A step may have a use for text that repeats too seldom for a term per level.
         for step in features.steps if self._unused_text(data) else ():
-            if (adopting := step.adopting(data.frame, self._unused_text(data))) != step:
+            if (adopting := step.claim_text_columns(data.frame, self._unused_text(data))) != step:
                 features = replace(features, **vars(adopting))
                 self.columns = FeatureColumns.choose(features, data, reserved)
         self.features, self.steps, self.frame = features, features.steps, data.frame
@@ -105,7 +105,7 @@ class DesignBuilder:
         """What all the rows of the table teach."""
         return self.cached("encoder", lambda: self._fit_steps(self._all_rows).encoder)
 
-    def leave_one_out(self) -> Exactness | None:
+    def leave_one_out(self) -> LeaveOneOutSupport | None:
         """How the encoding changes without any one row, if every step in use declares that."""
         training = self._training_set(self._all_rows)
         rescales, refit = False, np.zeros(len(self._y), bool)
@@ -115,7 +115,7 @@ class DesignBuilder:
                     return None
                 rescales, refit = rescales or exactness.rescales, refit | exactness.refit
                 training.add(transforms)
-        return Exactness(rescales, refit)
+        return LeaveOneOutSupport(rescales, refit)
 
     def moments_by_subtraction(self, encoder: Encoder, rows: Rows) -> Moments | None:
         """Those of the table, less those of the other rows: two passes for any number of folds.
@@ -170,7 +170,7 @@ class DesignBuilder:
 
 @dataclass(frozen=True)
 class _EncodedTable:
-    """The `Origin` of a builder's designs."""
+    """The `DesignSource` of a builder's designs."""
 
     builder: DesignBuilder
     encoder: Encoder

@@ -18,7 +18,7 @@ from foldwise.core.results import Output
 from foldwise.tabular.design.matrices import Matrix, dense, row_blocks
 from foldwise.tabular.glm.irls import Irls, Penalty, cholesky
 from foldwise.tabular.glm.likelihood import Likelihood
-from foldwise.tabular.learners.base import GAUSSIAN, Learner, Learnt, Problem
+from foldwise.tabular.learners.base import GAUSSIAN, Learner, LearnerResult, Problem
 
 if TYPE_CHECKING:
     from scipy.interpolate import CubicSpline
@@ -36,7 +36,7 @@ class Additive(NamedTuple):
     reach: float = 0.5
     """How far a line goes on past the training values, as a share of their range."""
 
-    def learn(self, problem: Problem, jobs: int = 1) -> Learnt:
+    def learn(self, problem: Problem, jobs: int = 1) -> LearnerResult:
         rows = spread_sample(len(problem.response), self.most_rows or len(problem.response))
         X = dense(problem.X[rows])
         basis = Curves.over(X, self.knots, self.reach)
@@ -61,7 +61,7 @@ class Additive(NamedTuple):
             held_out.append(fitted(moved).margins(problem.X[fold.test]))
         shrunk = np.linalg.inv(curvature + penalty).diagonal() * penalty.diagonal()
         freedom = np.bincount(free % B.shape[1], 1 - shrunk).astype(np.float64)
-        return Learnt(replace(fitted(point), freedom=freedom), np.concatenate(held_out))
+        return LearnerResult(replace(fitted(point), freedom=freedom), np.concatenate(held_out))
 
 
 def _empirical_bayes(

@@ -183,7 +183,7 @@ class Problem:
         return replace(self, scale=scale, response=logs)
 
 
-class Learnt(NamedTuple):
+class LearnerResult(NamedTuple):
     learner: Learner
     held_out: Floats
     """The margins of `Problem.tested`, each from a fit that did not see its row."""

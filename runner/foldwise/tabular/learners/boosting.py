@@ -15,7 +15,7 @@ from foldwise.core.wording import counted
 from foldwise.tabular.design.matrices import Matrix
 from foldwise.tabular.estimators.tampering import check_booster
 from foldwise.tabular.glm.families import Binomial, Multinomial, Tweedie
-from foldwise.tabular.learners.base import GAUSSIAN, InnerFold, Learner, Learnt, Problem
+from foldwise.tabular.learners.base import GAUSSIAN, InnerFold, Learner, LearnerResult, Problem
 from foldwise.tabular.learners.bins import Bins
 from foldwise.tabular.learners.stopping import grown
 
@@ -38,10 +38,10 @@ class Boosting(NamedTuple):
     bins: int = 255
     levels_per_split: int = 4
 
-    def learn(self, problem: Problem, jobs: int = 1) -> Learnt:
+    def learn(self, problem: Problem, jobs: int = 1) -> LearnerResult:
         begin = partial(_Booster, self, problem)
         boosters, rounds, held_out = grown(problem, begin, self.rounds, self.learning_rate, jobs)
-        return Learnt(BoostedTrees.of(boosters, rounds, problem.start), held_out)
+        return LearnerResult(BoostedTrees.of(boosters, rounds, problem.start), held_out)
 
 
 class _Booster:

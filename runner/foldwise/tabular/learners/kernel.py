@@ -12,7 +12,7 @@ from foldwise.core.binning import spread_sample
 from foldwise.core.lazy import linalg, np
 from foldwise.tabular.design.matrices import Matrix, dense, row_blocks
 from foldwise.tabular.glm.irls import Irls, Penalty
-from foldwise.tabular.learners.base import GAUSSIAN, Learner, Learnt, Problem
+from foldwise.tabular.learners.base import GAUSSIAN, Learner, LearnerResult, Problem
 
 _QUANTILES = 33
 _MOST_TERMS = 200
@@ -29,7 +29,7 @@ class KernelRidge(NamedTuple):
     """The power of its relevance that a term is stretched by."""
     most_rows: int = 30_000
 
-    def learn(self, problem: Problem, jobs: int = 1) -> Learnt:
+    def learn(self, problem: Problem, jobs: int = 1) -> LearnerResult:
         """By least squares whatever the family, whose link is then fitted to the held-out rows."""
         rows = spread_sample(len(problem.response), self.most_rows)
         machine = self._unfitted(problem, rows)
@@ -54,7 +54,7 @@ class KernelRidge(NamedTuple):
         penalty = min(fits, key=lambda penalty: problem.loss(problem.tested, fits[penalty][1]))
         link, margins = fits[penalty]
         coefficients = _solve(gram + penalty * among, products) @ link[:, 1:].T
-        return Learnt(replace(machine, coefficients=coefficients, start=link[:, 0]), margins)
+        return LearnerResult(replace(machine, coefficients=coefficients, start=link[:, 0]), margins)
 
     def _unfitted(self, problem: Problem, rows: Integers) -> KernelMachine:
         terms = np.sort(np.argsort(-self.relevance, kind="stable")[:_MOST_TERMS])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.lazy import np
 from foldwise.tabular.design.matrices import Matrix, row_blocks
-from foldwise.tabular.learners.base import GAUSSIAN, InnerFold, Learner, Learnt, Problem
+from foldwise.tabular.learners.base import GAUSSIAN, InnerFold, Learner, LearnerResult, Problem
 from foldwise.tabular.learners.bins import Bins
 from foldwise.tabular.learners.stopping import grown
 
@@ -27,7 +27,7 @@ class SymmetricBoosting(NamedTuple):
     l2: float = 3
     bins: int = 127
 
-    def learn(self, problem: Problem, jobs: int = 1) -> Learnt:
+    def learn(self, problem: Problem, jobs: int = 1) -> LearnerResult:
         begin = partial(_Booster, self, problem)
         boosters, rounds, held_out = grown(problem, begin, self.rounds, self.learning_rate, jobs)
         bins = boosters[0].bins
@@ -41,7 +41,7 @@ class SymmetricBoosting(NamedTuple):
             np.array([booster.splits[:rounds] for booster in boosters]),
             np.array([booster.values[:rounds] for booster in boosters]),
         )
-        return Learnt(learner, held_out)
+        return LearnerResult(learner, held_out)
 
 
 class _Booster:

@@ -20,7 +20,7 @@ _PRECISION = 1e-7
 
 @dataclass(frozen=True)
 class Absorption:
-    """It is also the `Origin` of the within design."""
+    """It is also the `DesignSource` of the within design."""
 
     design: Design
     jobs: int = 1

@@ -11,7 +11,7 @@ from foldwise.core.cost import Cost
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pa, special
 from foldwise.core.messages import Finding
-from foldwise.core.parallel import both
+from foldwise.core.parallel import run_concurrently
 from foldwise.core.results import Output, Table
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.reference import against_reference, with_reference
@@ -137,7 +137,7 @@ class FittedGlm(FittedGeneralised):
         def tests() -> dict[str, Table]:
             return {"feature_tests": inference.feature_tests(test_scale)} if design.terms else {}
 
-        estimated, tested = both(estimates, tests, context.jobs)
+        estimated, tested = run_concurrently(estimates, tests, context.jobs)
         fit, found, findings = estimated
         findings += [_separation(self.separated)] if self.separated else []
         findings += [_overdispersion(inference)] if overdispersed else []

@@ -96,7 +96,7 @@ class TrainingSet:
             )
 
 
-class Exactness(NamedTuple):
+class LeaveOneOutSupport(NamedTuple):
     """What leaving out any one row changes in a step's transforms. Nothing else may change."""
 
     rescales: bool = False
@@ -129,7 +129,7 @@ class FeatureStep(Settings, Registered):
         """The columns that it needs as levels, even if they hold numbers."""
         return ()
 
-    def adopting(self, frame: pd.DataFrame, names: list[str]) -> Self:
+    def claim_text_columns(self, frame: pd.DataFrame, names: list[str]) -> Self:
         """This step, set to take any of these text columns that would otherwise be left out."""
         return self
 
@@ -144,7 +144,7 @@ class FeatureStep(Settings, Registered):
         """Transforms of the inputs that only new rows may need. A saved model starts with them."""
         return ()
 
-    def leave_one_out(self, training: TrainingSet) -> Exactness | None:
+    def leave_one_out(self, training: TrainingSet) -> LeaveOneOutSupport | None:
         """Declare that a closed form may stand in for fitting this step without each row."""
         return None
 

@@ -14,7 +14,7 @@ from foldwise.core.messages import Note
 from foldwise.core.wording import counted, shown
 from foldwise.tabular.design.base import Term
 from foldwise.tabular.features.formula import Factor, parse_terms, with_real_names
-from foldwise.tabular.features.steps.base import Exactness, FeatureStep, TrainingSet
+from foldwise.tabular.features.steps.base import FeatureStep, LeaveOneOutSupport, TrainingSet
 from foldwise.tabular.features.transform import Transform
 
 
@@ -55,10 +55,10 @@ class Functions(FeatureStep):
                 knots = np.unique(np.quantile(training.numbers(factor.column), shares))
                 yield NaturalSpline(name, factor.column, factor.name, knots.tolist())
 
-    def leave_one_out(self, training: TrainingSet) -> Exactness | None:
+    def leave_one_out(self, training: TrainingSet) -> LeaveOneOutSupport | None:
         """A spline's knots are learnt from the rows."""
         has_spline = any(f.function == "spline" for f in self._factors(training.inputs).values())
-        return None if has_spline else Exactness()
+        return None if has_spline else LeaveOneOutSupport()
 
     def summary(self, training: TrainingSet) -> Mapping[str, str]:
         splines = (made for made in training.transforms if isinstance(made, NaturalSpline))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from foldwise.core.arrays import Floats
 from foldwise.core.lazy import np
 from foldwise.tabular.design.base import Term
-from foldwise.tabular.features.steps.base import Exactness, FeatureStep, TrainingSet
+from foldwise.tabular.features.steps.base import FeatureStep, LeaveOneOutSupport, TrainingSet
 from foldwise.tabular.features.transform import Transform
 
 
@@ -23,8 +23,8 @@ class FlagGaps(FeatureStep):
         for name in training.gaps if self.gap_flags else ():
             yield GapFlag(f"{name} (gap)", name)
 
-    def leave_one_out(self, training: TrainingSet) -> Exactness:
-        return Exactness()
+    def leave_one_out(self, training: TrainingSet) -> LeaveOneOutSupport:
+        return LeaveOneOutSupport()
 
 
 @dataclass(frozen=True)

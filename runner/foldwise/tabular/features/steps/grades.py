@@ -7,14 +7,14 @@ from dataclasses import dataclass
 
 from foldwise.config.settings import Columns, Settings
 from foldwise.core.arrays import Floats
-from foldwise.core.columns import folded, in_known_case, present
+from foldwise.core.columns import in_known_case, normalise_name, present
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pd
 from foldwise.core.messages import Note
 from foldwise.core.wording import listed, nearest
 from foldwise.data.values.text import as_text
 from foldwise.tabular.features.columns import Levels
-from foldwise.tabular.features.steps.base import Exactness, FeatureStep, TrainingSet
+from foldwise.tabular.features.steps.base import FeatureStep, LeaveOneOutSupport, TrainingSet
 from foldwise.tabular.features.transform import Transform
 
 
@@ -46,7 +46,7 @@ class RankGrades(FeatureStep):
         return tuple(order.column for order in self.ordered)
 
     def check_columns(self, frame: pd.DataFrame, kinds: Mapping[str, str]) -> None:
-        if len(set(map(folded, self.level_columns))) < len(self.ordered):
+        if len(set(map(normalise_name, self.level_columns))) < len(self.ordered):
             raise InputError("features.ordered names a column twice. Keep one order for each.")
         for order in self.ordered:
             for name in present([order.column], kinds):
@@ -71,8 +71,12 @@ class RankGrades(FeatureStep):
             if not has_gaps:
                 yield _median_grade(name, grades, training)
 
-    def leave_one_out(self, training: TrainingSet) -> Exactness | None:
-        return None if any(has_gaps for *_, has_gaps in self._graded(training)) else Exactness()
+    def leave_one_out(self, training: TrainingSet) -> LeaveOneOutSupport | None:
+        return (
+            None
+            if any(has_gaps for *_, has_gaps in self._graded(training))
+            else LeaveOneOutSupport()
+        )
 
     def summary(self, training: TrainingSet) -> Mapping[str, str]:
         names = [name for name, *_ in self._graded(training)]

@@ -11,7 +11,7 @@ from foldwise.core.columns import resolve
 from foldwise.core.lazy import np
 from foldwise.tabular.design.base import Term
 from foldwise.tabular.features.columns import Levels
-from foldwise.tabular.features.steps.base import Exactness, FeatureStep, TrainingSet
+from foldwise.tabular.features.steps.base import FeatureStep, LeaveOneOutSupport, TrainingSet
 from foldwise.tabular.features.steps.levels import OneHot
 
 
@@ -28,9 +28,9 @@ class NumberGroups(FeatureStep):
             seen = np.flatnonzero(np.bincount(column.codes)).tolist()
             yield GroupNumbers(name, [column.labels[code] for code in seen])
 
-    def leave_one_out(self, training: TrainingSet) -> Exactness:
+    def leave_one_out(self, training: TrainingSet) -> LeaveOneOutSupport:
         """The numbers shift without a level's only row, but they are just labels."""
-        return Exactness()
+        return LeaveOneOutSupport()
 
 
 @dataclass(frozen=True)

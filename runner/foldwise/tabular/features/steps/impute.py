@@ -14,7 +14,7 @@ from foldwise.core.lazy import np
 from foldwise.core.messages import Note
 from foldwise.core.wording import counted, listed
 from foldwise.tabular.features.columns import Levels
-from foldwise.tabular.features.steps.base import Exactness, FeatureStep, TrainingSet
+from foldwise.tabular.features.steps.base import FeatureStep, LeaveOneOutSupport, TrainingSet
 from foldwise.tabular.features.transform import Transform
 
 _SAMPLE = 200_000
@@ -45,8 +45,8 @@ class Impute(FeatureStep):
                     name, math.nan if self.impute == "none" else self._value(column[sample])
                 )
 
-    def leave_one_out(self, training: TrainingSet) -> Exactness | None:
-        return Exactness() if self.impute == "zero" else None
+    def leave_one_out(self, training: TrainingSet) -> LeaveOneOutSupport | None:
+        return LeaveOneOutSupport() if self.impute == "zero" else None
 
     def summary(self, training: TrainingSet) -> Mapping[str, str]:
         gaps = Counter(training.gaps).most_common()

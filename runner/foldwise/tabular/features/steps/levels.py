@@ -9,14 +9,14 @@ from typing import ClassVar, Literal
 
 from foldwise.config.settings import Columns
 from foldwise.core.arrays import Integers
-from foldwise.core.columns import folded, matching, present, resolve
+from foldwise.core.columns import matching, normalise_name, present, resolve
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pd
 from foldwise.core.messages import Note
 from foldwise.core.wording import suggestion
 from foldwise.tabular.design.base import Term
 from foldwise.tabular.features.columns import UNSEEN, Indicators, Levels, TermValues
-from foldwise.tabular.features.steps.base import Exactness, FeatureStep, TrainingSet
+from foldwise.tabular.features.steps.base import FeatureStep, LeaveOneOutSupport, TrainingSet
 from foldwise.tabular.features.transform import Transform
 
 
@@ -49,10 +49,10 @@ class EncodeLevels(FeatureStep):
             training.check_term_count(count, fix)
         return encodings
 
-    def leave_one_out(self, training: TrainingSet) -> Exactness:
+    def leave_one_out(self, training: TrainingSet) -> LeaveOneOutSupport:
         """Without the only row of a level, a column has other terms."""
         columns = (training.levels(name).codes for name in training.level_columns)
-        return Exactness(
+        return LeaveOneOutSupport(
             refit=np.any([np.bincount(codes)[codes] == 1 for codes in columns], axis=0)
         )
 
@@ -86,7 +86,9 @@ class EncodeLevels(FeatureStep):
             (name.strip(), level.strip())
             for name, _, level in (t.partition("=") for t in self.reference)
         ]
-        if not all(level for _, level in pairs) or len({folded(n) for n, _ in pairs}) < len(pairs):
+        if not all(level for _, level in pairs) or len({normalise_name(n) for n, _ in pairs}) < len(
+            pairs
+        ):
             raise InputError(
                 "features.reference takes one COLUMN=LEVEL for each column, such as [sex=male]."
             )

@@ -12,7 +12,7 @@ from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pd
 from foldwise.core.messages import Note
 from foldwise.core.wording import counted, listed
-from foldwise.tabular.features.steps.base import Exactness, FeatureStep, TrainingSet
+from foldwise.tabular.features.steps.base import FeatureStep, LeaveOneOutSupport, TrainingSet
 from foldwise.tabular.features.transform import Transform
 
 
@@ -46,8 +46,8 @@ class Log1p(FeatureStep):
         wanted = present(self.log1p, numbers)
         return [Logarithm(name) for name in numbers if name in wanted]
 
-    def leave_one_out(self, training: TrainingSet) -> Exactness:
-        return Exactness()
+    def leave_one_out(self, training: TrainingSet) -> LeaveOneOutSupport:
+        return LeaveOneOutSupport()
 
     def summary(self, training: TrainingSet) -> Mapping[str, str]:
         return {"Features": f"log1p of {listed(self.log1p)}"} if self.log1p else {}

@@ -15,7 +15,7 @@ from foldwise.core.errors import InputError
 from foldwise.core.lazy import np
 from foldwise.tabular.design.base import Term, term_count
 from foldwise.tabular.features.columns import TermValues
-from foldwise.tabular.features.steps.base import Exactness, FeatureStep, TrainingSet
+from foldwise.tabular.features.steps.base import FeatureStep, LeaveOneOutSupport, TrainingSet
 from foldwise.tabular.features.transform import Transform
 
 
@@ -50,8 +50,8 @@ class Polynomial(FeatureStep):
                 taken.add(name)
                 yield Product(name, dict(powers))
 
-    def leave_one_out(self, training: TrainingSet) -> Exactness:
-        return Exactness()
+    def leave_one_out(self, training: TrainingSet) -> LeaveOneOutSupport:
+        return LeaveOneOutSupport()
 
 
 def product_name(powers: Mapping[str, int]) -> str:

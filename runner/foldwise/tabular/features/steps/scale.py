@@ -8,7 +8,7 @@ from typing import Literal
 
 from foldwise.core.arrays import Floats
 from foldwise.core.lazy import np
-from foldwise.tabular.features.steps.base import Exactness, FeatureStep, TrainingSet
+from foldwise.tabular.features.steps.base import FeatureStep, LeaveOneOutSupport, TrainingSet
 from foldwise.tabular.features.transform import Transform
 
 
@@ -26,8 +26,8 @@ class ScaleNumbers(FeatureStep):
                 centre, spread = values.mean(), spread and values.std()
             yield Rescale(name, float(centre), float(spread or 1))
 
-    def leave_one_out(self, training: TrainingSet) -> Exactness:
-        return Exactness(rescales=True)
+    def leave_one_out(self, training: TrainingSet) -> LeaveOneOutSupport:
+        return LeaveOneOutSupport(rescales=True)
 
 
 @dataclass(frozen=True)

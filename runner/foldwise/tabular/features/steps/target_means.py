@@ -36,7 +36,7 @@ class TargetEncode(FeatureStep):
     def named_columns(self) -> Mapping[str, Columns]:
         return {"target_encode": self.target_encode}
 
-    def adopting(self, frame: pd.DataFrame, names: list[str]) -> TargetEncode:
+    def claim_text_columns(self, frame: pd.DataFrame, names: list[str]) -> TargetEncode:
         repeating = [name for name in names if has_repeating_levels(frame[name])]
         return replace(self, target_encode=(*self.target_encode, *repeating))
 

@@ -22,7 +22,7 @@ from foldwise.tabular.features.formula import (
     powers,
     with_real_names,
 )
-from foldwise.tabular.features.steps.base import Exactness, FeatureStep, TrainingSet
+from foldwise.tabular.features.steps.base import FeatureStep, LeaveOneOutSupport, TrainingSet
 from foldwise.tabular.features.steps.products import Product, product_name
 from foldwise.tabular.features.steps.scale import Rescale
 from foldwise.tabular.features.transform import Transform
@@ -66,11 +66,11 @@ class Terms(FeatureStep):
         others = [name for name in features if name not in parts]
         yield Arrange("", [name for name in wanted if name in made] + others)
 
-    def leave_one_out(self, training: TrainingSet) -> Exactness | None:
+    def leave_one_out(self, training: TrainingSet) -> LeaveOneOutSupport | None:
         """A product that lacks some of its parts depends on where its columns are centred."""
         is_centred = any(isinstance(made, Rescale) for made in training.transforms)
         has_products = any(len(monomial) > 1 for monomial in parse_terms(self.terms or ()))
-        return None if is_centred and has_products else Exactness()
+        return None if is_centred and has_products else LeaveOneOutSupport()
 
 
 def _product(

@@ -34,7 +34,7 @@ class Words(FeatureStep):
     def named_columns(self) -> Mapping[str, Columns]:
         return {"words": self.words}
 
-    def adopting(self, frame: pd.DataFrame, names: list[str]) -> Words:
+    def claim_text_columns(self, frame: pd.DataFrame, names: list[str]) -> Words:
         sentences = (name for name in names if has_sentences(frame[name]))
         return replace(self, words=(*self.words, *sentences))
 
