@@ -53,7 +53,7 @@ def stopped_sweep(houses, cli, monkeypatch):
 
 
 def test_resume_refuses_what_another_version_began(stopped_sweep, cli):
-    edit_manifest("out", lambda manifest: manifest["versions"].update(cli="0.1.0"))
+    edit_manifest("out", lambda manifest: manifest["versions"].update(foldwise="0.1.0"))
     result = cli("resume", "out")
     assert (result.status, "foldwise 0.1.0 began" in result.err) == (2, True)
 
@@ -82,7 +82,7 @@ def test_reproduce_says_when_the_release_has_changed(houses, cli):
         Path("out/config.yaml").read_text().replace("seed: 0", "seed: 1")
     )
     assert "changed release" not in cli("reproduce", "out").out
-    edit_manifest("out", lambda manifest: manifest["versions"].update(cli="0.1.0"))
+    edit_manifest("out", lambda manifest: manifest["versions"].update(foldwise="0.1.0"))
     result = cli("reproduce", "out")
     assert (result.status, "may come from a changed release" in result.out) == (1, True)
 
