@@ -207,7 +207,7 @@ def test_the_highest_rating_is_withheld():
     assert np.abs(numbers_in(run)[0] - 987.65).min() > 0.5
 
 
-def test_what_is_new_is_withheld_until_it_is_allowed(made, tmp_path):
+def test_what_is_new_is_withheld_until_it_is_allowed(made, tmp_path, monkeypatch):
     tables = {
         "novel": {"name": ["SECRET"]},
         "summary": {"label": ["Novel", "Fit"], "text": ["SECRET", "fine"]},
@@ -223,9 +223,17 @@ def test_what_is_new_is_withheld_until_it_is_allowed(made, tmp_path):
     assert view.records("summary") == [{"label": "Fit", "text": "fine"}]
     assert [finding["message"] for finding in view.records("findings")] == [WITHHELD, WITHHELD]
 
+    monkeypatch.setattr("foldwise.report.blocks._SECTIONS", {})
     section = Section("Novel", 1)
-    section.part("metrics")(lambda view: [Code("Not allowed", "", "")])
-    section.aggregate("metrics")(lambda view: [Code("Allowed", "", "")])
+
+    @section.part("metrics")
+    def rows(view):
+        yield Code("Not allowed", "", "")
+
+    @section.aggregate("metrics")
+    def groups(view):
+        yield Code("Allowed", "", "")
+
     assert [block.title for block in section.blocks(view)] == ["Allowed"]
 
 

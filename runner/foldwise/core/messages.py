@@ -26,7 +26,10 @@ class _Sentences(Formatter):
 
 
 class Finding:
-    """Something to know before trusting a score. Its sentence ends with the fix."""
+    """Something to know before trusting a score. Its sentence ends with the fix.
+
+    A report that withholds individual rows shows only its kind, since it might quote a cell.
+    """
 
     def __init__(self, kind: str, template: str, /, **fields: object) -> None:
         self.kind, self._template = kind, template
@@ -36,6 +39,14 @@ class Finding:
     @property
     def message(self) -> str:
         return _Sentences().format(self._template, **self.fields)
+
+
+class AggregateFinding(Finding):
+    """A finding that quotes no cell of the data, so it is shown even when rows are withheld.
+
+    If its sentence names terms, the field `terms` must list them. It is then withheld whenever one
+    of those terms is.
+    """
 
 
 class Note:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from foldwise.core.lazy import pd
 from foldwise.core.messages import Finding
@@ -14,6 +14,38 @@ Table: TypeAlias = "pd.DataFrame | Mapping[str, Any]"
 
 State: TypeAlias = dict[str, Any]
 """What is stored as JSON, such as a manifest or something fitted, which may hold arrays too."""
+
+
+class SummaryLine(str):
+    """The text of a line in `Output.summary`, with the facts that code needs to know about it.
+
+    A plain string serves for a line that has no key and is withheld along with individual rows.
+    """
+
+    key: str | None
+    """A stable name by which code finds the line, so that its label can be reworded."""
+    is_aggregate: bool
+    """Whether it quotes no cell of the data, and so is shown even when rows are withheld."""
+
+    def __new__(cls, text: str, key: str | None = None, is_aggregate: bool = False) -> Self:
+        line = super().__new__(cls, text)
+        line.key, line.is_aggregate = key, is_aggregate
+        return line
+
+    @classmethod
+    def of(cls, text: str) -> Self:
+        """The same line, or a plain string as a line with the defaults."""
+        return text if isinstance(text, cls) else cls(text)
+
+
+def aggregate_line(text: str, key: str | None = None) -> SummaryLine:
+    """A summary line that quotes no cell of the data, so it is shown even when rows are withheld.
+
+    Args:
+        text: What follows the label.
+        key: A stable name, if code needs to find the line.
+    """
+    return SummaryLine(text, key, is_aggregate=True)
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import pkgutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple, TypeAlias, TypeVar
+from importlib import import_module
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
+from foldwise.report import sections
 from foldwise.report.drawing.vega import Spec
 from foldwise.report.view import FolderView, Record
 
@@ -89,48 +92,115 @@ class Code:
 
 Block: TypeAlias = Figure | DataTable | Code
 Blocks: TypeAlias = Iterator[Block]
+RecordFilter: TypeAlias = Callable[[Any, list[Record]], list[Record]]
+"""Takes a `privacy.AggregateView` and a table's records."""
 F = TypeVar("F", bound=Callable[[FolderView], Blocks])
 
 
 class Drawer(NamedTuple):
-    """A function that yields blocks, and when it is called."""
+    """A function that yields blocks, and the conditions under which it is called."""
 
     draw: Callable[[FolderView], Blocks]
     tables: tuple[str, ...]
     is_aggregate: bool
 
 
+class TableRule(NamedTuple):
+    """What may be shown of one table when individual rows are withheld."""
+
+    table: str
+    keep: RecordFilter | None = None
+    """Returns the part of the records that may be shown. Without it, all of them may."""
+    columns: tuple[str, ...] | None = None
+    """For a table with one line per row of the data: patterns for the columns that may be read."""
+    names_classes: bool = False
+    """Whether it holds class labels, and so is withheld if any class is rare."""
+
+
 @dataclass(frozen=True)
 class Section:
-    """Functions that draw blocks, in the order in which they are defined."""
+    """A part of the report: functions that yield blocks, called in the order of their definition.
+
+    A section joins every report once a function is added to it. It replaces any earlier section
+    of the same title from the same module, so a notebook cell can be run again.
+
+    Args:
+        title: The heading. Sections of the same title from different modules share one heading.
+        position: Its place on the page. The built-in sections run from 10 to 100.
+        applies: Whether to draw it for a given folder. By default, always.
+    """
 
     title: str
-    """Sections of the same title share one heading."""
     position: float
-    """Its place on the page."""
     applies: Callable[[FolderView], bool] = lambda view: True
-    drawers: list[Drawer] = field(default_factory=list)
+    drawers: dict[str, Drawer] = field(default_factory=dict, init=False)
+    table_rules: list[TableRule] = field(default_factory=list, init=False)
 
     def part(self, *tables: str, is_aggregate: bool = False) -> Callable[[F], F]:
-        """Add a function, to be called if each of `tables` has rows and rows may be shown."""
+        """Decorate a function that takes a `FolderView` and yields blocks.
+
+        Args:
+            tables: The function is called only if each of these is stored and has rows.
+            is_aggregate: Whether it is also called when individual rows are withheld.
+        """
 
         def add(function: F) -> F:
-            self.drawers.append(Drawer(function, tables, is_aggregate))
+            self.drawers[function.__qualname__] = Drawer(function, tables, is_aggregate)
+            _SECTIONS[function.__module__, self.title] = self
             return function
 
         return add
 
     def aggregate(self, *tables: str) -> Callable[[F], F]:
-        """Add a function that is also called when rows are withheld, and then shows only groups."""
+        """Like `part`, for a function that is also called when individual rows are withheld.
+
+        It then sees only what some section has allowed. Any other table is empty.
+        """
         return self.part(*tables, is_aggregate=True)
 
+    def allow(
+        self, *tables: str, keep: RecordFilter | None = None, names_classes: bool = False
+    ) -> None:
+        """Declare that some tables may be shown when individual rows are withheld.
+
+        Args:
+            tables: Their names. If several rules name one table, all of them apply.
+            keep: Takes the view and a table's records, and returns the part that may be shown.
+            names_classes: Withhold the tables altogether if a class of the target is rare.
+        """
+        self.table_rules.extend(TableRule(name, keep, None, names_classes) for name in tables)
+
+    def allow_columns(self, table: str, *columns: str, names_classes: bool = False) -> None:
+        """Declare that charts may count or average some columns of a table of individual rows.
+
+        When rows are withheld, these come from `FolderView.arrays`, and never as records.
+
+        Args:
+            table: Its name.
+            columns: Names, or patterns such as `p_*`.
+            names_classes: Withhold the table altogether if a class of the target is rare.
+        """
+        self.table_rules.append(TableRule(table, None, columns, names_classes))
+
     def blocks(self, view: FolderView, already_drawn: FolderView | None = None) -> Blocks:
-        """What the section shows of a folder, less the parts that another folder has tables for."""
-        for draw, tables, is_aggregate in self.drawers:
+        """Draw the section for a folder, skipping what was drawn for the folder `already_drawn`."""
+        for draw, tables, is_aggregate in self.drawers.values():
             is_repeat = already_drawn is not None and already_drawn.has(*tables)
             is_allowed = view.shows_rows or is_aggregate
             if is_allowed and not is_repeat and view.has(*tables) and self.applies(view):
                 yield from filter(_has_content, draw(view))
+
+
+_SECTIONS: dict[tuple[str, str], Section] = {}
+"""The registered sections, by module and title."""
+
+
+def all_sections() -> list[Section]:
+    """The built-in sections and the user's own, in the order of the page."""
+    for module in pkgutil.iter_modules(sections.__path__, f"{sections.__name__}."):
+        import_module(module.name)
+    by_module = [section for _, section in sorted(_SECTIONS.items())]
+    return sorted(by_module, key=lambda section: section.position)
 
 
 def _has_content(block: Block) -> bool:

@@ -1,14 +1,11 @@
-"""A report's first screen and its sections, which are found in the modules of `sections/`."""
+"""A report's first screen and its sections."""
 
 from __future__ import annotations
 
-import pkgutil
 from dataclasses import replace
-from importlib import import_module
 from typing import NamedTuple
 
-from foldwise.report import sections as section_package
-from foldwise.report.blocks import Block, Section
+from foldwise.report.blocks import Block, all_sections
 from foldwise.report.content.leaderboard import best_run
 from foldwise.report.content.overview import Answer, answer
 from foldwise.report.view import SMALLEST_GROUP, FolderView
@@ -36,7 +33,7 @@ def outline(view: FolderView) -> Outline:
         )
     sections: dict[str, list[Block]] = {}
     titles: set[str] = set()
-    for section in _all_sections():
+    for section in all_sections():
         for block in section.blocks(view):
             sections.setdefault(section.title, []).append(block)
             titles.add(block.title)
@@ -54,9 +51,3 @@ def _test_rows(run: FolderView) -> int:
     if "predictions" not in run.folder.table_names:
         return 0
     return len(run.folder.arrow("predictions", ["row"])["row"][:1_000].unique())
-
-
-def _all_sections() -> list[Section]:
-    names = pkgutil.iter_modules(section_package.__path__, f"{section_package.__name__}.")
-    values = (value for found in names for value in vars(import_module(found.name)).values())
-    return sorted((v for v in values if isinstance(v, Section)), key=lambda one: one.position)

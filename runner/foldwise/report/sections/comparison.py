@@ -24,9 +24,10 @@ from foldwise.report.drawing.charts import (
 from foldwise.report.drawing.theme import ORANGE
 from foldwise.report.drawing.vega import chart, layer, ordinal, series_colour, x_axis
 from foldwise.report.glossary import STATISTICS
-from foldwise.report.sections.fit import has_scorable_folds, predicted_and_actual
+from foldwise.report.sections.fit import has_scorable_folds
 from foldwise.report.sections.model import loss_curves
 from foldwise.report.sections.ratings import ranking_table
+from foldwise.report.sections.residuals import predicted_and_actual
 from foldwise.report.sections.search import against_settings, trial_history
 from foldwise.report.sections.subsets import scores_by_size
 from foldwise.report.view import SMALLEST_GROUP, FolderView, pluck
