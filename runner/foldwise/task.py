@@ -30,6 +30,8 @@ class Model(Option):
     packages = ("foldwise.tabular.models", "foldwise.ratings.models", "foldwise.ratings.rankers")
     task: ClassVar[str]
     """The `Recipe.task` that this model serves."""
+    meaning: ClassVar[str] = ""
+    """What the model is, as a phrase for a lay reader. It is stored with a run, for its report."""
     target_kinds: ClassVar[tuple[str, ...]] = ("number",)
     """The `Target.name` of each kind of target that it takes."""
     memorises: ClassVar[bool] = False

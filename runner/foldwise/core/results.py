@@ -37,6 +37,11 @@ class SummaryLine(str):
         """The same line, or a plain string as a line with the defaults."""
         return text if isinstance(text, cls) else cls(text)
 
+    def joined(self, separator: str, more: str) -> Self:
+        """This line with more text. It stays aggregate only if that text is too."""
+        is_aggregate = self.is_aggregate and self.of(more).is_aggregate
+        return type(self)(f"{self}{separator}{more}", self.key, is_aggregate)
+
 
 def aggregate_line(text: str, key: str | None = None) -> SummaryLine:
     """A summary line that quotes no cell of the data, so it is shown even when rows are withheld.

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from foldwise.core.arrays import Flags, Floats, Integers, weights_of
 from foldwise.core.lazy import np
-from foldwise.core.messages import Finding
+from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.metrics.base import Predictions
 from foldwise.metrics.probabilities import ClassMetric
 
@@ -129,7 +129,7 @@ class Auc(CurveMetric):
         return np.asarray(np.where(cuts.is_positive, positive[cuts.places], negative[cuts.places]))
 
     def why_undefined(self, actual: Floats) -> Finding:
-        return Finding(
+        return AggregateFinding(
             "undefined_metric",
             "auc and average_precision are left empty: the scored rows are all of one class. Test "
             "on more rows.",

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from foldwise.core.arrays import Floats
 from foldwise.core.lazy import np
-from foldwise.core.messages import Finding
+from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.metrics.base import Metric, Predictions
 
 
@@ -23,7 +23,7 @@ class Deviance(Metric):
         return unit_deviances(predictions.actual, predictions.columns["predicted"], self.power)
 
     def why_undefined(self, actual: Floats) -> Finding:
-        return Finding(
+        return AggregateFinding(
             "undefined_metric",
             "deviance is left empty: the model predicts 0 or less for some rows, which the family "
             "does not allow. Use a model with a log link, such as glm, or judge by rmse.",

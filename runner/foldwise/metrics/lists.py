@@ -2,7 +2,7 @@
 
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.lazy import np
-from foldwise.core.messages import Finding
+from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.metrics.base import Metric, Predictions
 
 
@@ -29,7 +29,7 @@ class ListMetric(Metric):
         return np.asarray(score + (parts - score * shares) / shares.mean())
 
     def why_undefined(self, actual: Floats) -> Finding:
-        return Finding(
+        return AggregateFinding(
             "undefined_metric",
             "{metric} is undefined, since no test row is a new item that its user chose. Use "
             "another split, or a lower ranking.threshold.",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from foldwise.core.arrays import Floats
 from foldwise.core.lazy import np
-from foldwise.core.messages import Finding
+from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.metrics.base import Metric, Predictions
 
 
@@ -24,7 +24,7 @@ class MeanAbsolutePercentageError(Metric):
     def why_undefined(self, actual: Floats) -> Finding | None:
         if self.expects_zeros:
             return None
-        return Finding(
+        return AggregateFinding(
             "undefined_metric",
             "mape and mpe are left empty: they divide by the target, which is 0 in {zeros:row}. "
             "Judge by the other metrics.",

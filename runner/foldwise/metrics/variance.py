@@ -4,7 +4,7 @@ import math
 
 from foldwise.core.arrays import Floats
 from foldwise.core.lazy import np
-from foldwise.core.messages import Finding
+from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.metrics.base import Metric, Predictions
 
 
@@ -22,7 +22,7 @@ class RSquared(Metric):
         return _share_influence(predictions.squared_errors, predictions)
 
     def why_undefined(self, actual: Floats) -> Finding:
-        return Finding(
+        return AggregateFinding(
             "undefined_metric",
             "r2 and explained_variance are left empty: the target does not vary over the scored "
             "rows. Test on more rows.",

@@ -11,7 +11,7 @@ from foldwise.core.context import Context
 from foldwise.core.lazy import np
 from foldwise.core.memo import fingerprint
 from foldwise.core.parallel import run_concurrently
-from foldwise.core.results import Output, State
+from foldwise.core.results import Output, State, SummaryLine, aggregate_line
 from foldwise.core.wording import counted, listed, shown
 from foldwise.tabular.checks.suite import Checks
 from foldwise.tabular.design.base import Design, term_count
@@ -174,28 +174,30 @@ class TabularPipeline:
         features, summary = self.builder.features, dict(output.summary)
         if features.target_transform == "none":
             return output
-        if "Fit" in summary:
-            summary["Fit"] += " (log scale)"
+        for label, text in output.summary.items():
+            if (line := SummaryLine.of(text)).key == "fit":
+                summary[label] = line.joined(" ", aggregate_line("(log scale)"))
         estimate = "medians, so their sum falls short of the total"
         if self.target.name == "quantile":
             estimate = "quantiles, which the logarithm leaves in place"
         if features.needs_log_shift:
             estimate = f"means: the fit's exponential times {shown(float(np.exp(self.log_shift)))}"
-        summary["Target scale"] = (
+        summary["Target scale"] = aggregate_line(
             f"coefficients, penalties and a selection's scores are for {features.target_transform} "
             f"of the target. Metrics are in its own units, and predictions are {estimate}"
         )
         return replace(output, summary=summary)
 
-    def _encoding_summary(self, evaluation: Evaluation) -> dict[str, str]:
+    def _encoding_summary(self, evaluation: Evaluation) -> dict[str, SummaryLine]:
         columns, terms = self.builder.columns, self.encoding.encoder.terms
         sizes = counted(len(columns.kinds), "column"), counted(term_count(terms), "term")
-        summary = {"Features": " as ".join(sizes)}
+        summary = {"Features": aggregate_line(" as ".join(sizes))}
         for step in self.builder.steps:
             for label, text in step.summary(self.encoding.training).items():
-                summary[label] = f"{summary[label]}; {text}" if label in summary else text
+                earlier = summary.get(label)
+                summary[label] = earlier.joined("; ", text) if earlier else SummaryLine.of(text)
         if columns.identifiers:
-            summary["Left out"] = (
+            summary["Left out"] = aggregate_line(
                 f"{listed(columns.identifiers)}: it only identifies rows. To keep such a column, "
                 "name it in features.categorical."
             )
@@ -204,5 +206,7 @@ class TabularPipeline:
             unseen += Counter(dict(zip(fold["text_columns"], fold["unseen"].tolist(), strict=True)))
         if unseen:
             counts = listed(f"{count:,} in {name}" for name, count in unseen.most_common())
-            summary["Unseen levels"] = f"test rows with a level that training lacked: {counts}"
+            summary["Unseen levels"] = aggregate_line(
+                f"test rows with a level that training lacked: {counts}"
+            )
         return summary

@@ -6,7 +6,7 @@ from foldwise.core.arrays import Floats
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pd
 from foldwise.core.messages import Finding
-from foldwise.core.results import Output
+from foldwise.core.results import Output, aggregate_line
 from foldwise.core.wording import counted, listed
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.outcomes import class_counts, has_two_values, suited_family
@@ -53,7 +53,7 @@ def described_target(target: Target, actual: Floats) -> Output:
     if isinstance(target, Amount):
         power = f" with power {target.power:g}" if target.family == "tweedie" else ""
         per = f", per unit of {target.exposure}" if target.exposure else ""
-        return Output(summary={"Family": f"{target.family}{power}{per}"})
+        return Output(summary={"Family": aggregate_line(f"{target.family}{power}{per}")})
     if not isinstance(target, Classes):
         return Output()
     counts = dict(zip(target.labels, np.bincount(actual.astype(int)).tolist(), strict=True))
@@ -67,7 +67,7 @@ def described_target(target: Target, actual: Floats) -> Output:
             "some folds may lack it. Gather more rows, or merge classes with a `replace` rule."
         )
         findings.append(Finding("rare_class", template, least=_FEW_ROWS, classes=rare))
-    return Output(findings=findings, summary={"Classes": summary})
+    return Output(findings=findings, summary={"Classes": aggregate_line(summary)})
 
 
 def check_training_set(target: Target, actual: Floats) -> None:

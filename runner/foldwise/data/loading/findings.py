@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping
 
 from foldwise.core.errors import InputError
-from foldwise.core.messages import Finding
+from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.wording import listed
 from foldwise.data.cleaning.find_issues import find_issue, is_suspect, missing_code_issue
 from foldwise.data.cleaning.issues import ColumnIssue
@@ -66,14 +66,16 @@ def target_findings(ledger: Ledger, target: str, used: Collection[str]) -> list[
                 "unless those values are errors."
             )
             findings.append(
-                Finding("target_filter", template, rule=entry.rule, count=count, target=target)
+                AggregateFinding(
+                    "target_filter", template, rule=entry.rule, count=count, target=target
+                )
             )
     if made := [name for name in used if name != target and source <= ledger.origins[name]]:
         template = (
             "{columns} and the target, '{target}', are made from the same column of the file, "
             "which gives the answer away. Add to features.drop what new rows will not have."
         )
-        findings.append(Finding("leak", template, columns=made, target=target))
+        findings.append(AggregateFinding("leak", template, columns=made, target=target))
     return findings
 
 
@@ -85,5 +87,5 @@ def filtered_test_rows(ledger: Ledger, name: str) -> list[Finding]:
         "The score leaves out {count:row} of {file}, dropped by {rules}. To score every row, run "
         "`foldwise predict` on that file."
     )
-    finding = Finding("test_rows_dropped", template, count=count, file=name, rules=rules)
+    finding = AggregateFinding("test_rows_dropped", template, count=count, file=name, rules=rules)
     return [finding] if entries else []

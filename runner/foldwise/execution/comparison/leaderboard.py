@@ -14,7 +14,7 @@ from foldwise.core.arrays import Arrays, Floats
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pa
 from foldwise.core.memo import Memo
-from foldwise.core.messages import Finding
+from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.results import Output, State, Table
 from foldwise.execution.comparison.specifications import specifications
 from foldwise.metrics.base import Metric, metric_named
@@ -186,31 +186,31 @@ def _findings(
     findings = []
     if failed:
         template = "{failed} of {jobs} jobs did not complete. The error column says why."
-        findings.append(Finding("failed_jobs", template, failed=failed, jobs=len(rows)))
+        findings.append(AggregateFinding("failed_jobs", template, failed=failed, jobs=len(rows)))
     if unranked := sum(row["status"] == "complete" and "rank" not in row for row in rows):
         template = (
             "{runs:run} without a test {metric} cannot be ranked. Set output.rank_by to a metric "
             "that all the runs have; one with split=none has no test score at all."
         )
-        findings.append(Finding("unranked", template, runs=unranked, metric=metric))
+        findings.append(AggregateFinding("unranked", template, runs=unranked, metric=metric))
     if len(groups) > 1:
         template = (
             "These runs were scored on {groups} different sets of rows, target values, weights or "
             "losses, so each group is ranked by itself, the largest first. To compare them all, "
             "give them the same data, cleaning, weights and test rows."
         )
-        findings.append(Finding("not_comparable", template, groups=len(groups)))
+        findings.append(AggregateFinding("not_comparable", template, groups=len(groups)))
     if len({row["fitted_to"] for row in rows if "fitted_to" in row}) > 1:
         template = (
             "These fits differ in their rows, their weights, the target or its scale, or in taking "
             "it as counts or as continuous, so their AIC, BIC, F and adjusted R² cannot be "
             "compared. Go by test scores."
         )
-        findings.append(Finding("not_comparable", template))
+        findings.append(AggregateFinding("not_comparable", template))
     if (most := max(map(len, groups), default=0)) > 2:
         template = (
             "The top score is the best of {runs} on the same test rows, so it is optimistic. For "
             "an honest score of tuned settings, use search=grid or search=tpe."
         )
-        findings.append(Finding("optimistic_best", template, runs=most))
+        findings.append(AggregateFinding("optimistic_best", template, runs=most))
     return findings

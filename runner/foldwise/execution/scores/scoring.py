@@ -11,7 +11,7 @@ from foldwise.core.arrays import Arrays, Floats, Integers, taken
 from foldwise.core.columns import resolve
 from foldwise.core.folds import Fold
 from foldwise.core.lazy import np, pa
-from foldwise.core.results import Output
+from foldwise.core.results import Output, aggregate_line
 from foldwise.core.wording import shown
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.splits.base import Split
@@ -88,7 +88,11 @@ def _summary(metric: Metric, test: _Scores | None) -> dict[str, str]:
     if test is None or np.isnan(test.uncertainty[0, 0, 0]):
         return {}
     value, lower, upper = map(shown, [test.overall[0, 0], *test.uncertainty[1:, 0, 0]])
-    return {"Test score": f"{metric.label} {value}, with a 95% interval of {lower} to {upper}"}
+    return {
+        "Test score": aggregate_line(
+            f"{metric.label} {value}, with a 95% interval of {lower} to {upper}"
+        )
+    }
 
 
 def _test_scores(

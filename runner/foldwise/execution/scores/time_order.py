@@ -10,7 +10,7 @@ from foldwise.core.context import Context
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.folds import Fold
 from foldwise.core.lazy import np, pd
-from foldwise.core.messages import Finding
+from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.splits.base import Split
 from foldwise.data.splits.by_position import Holdout, KFold, LeaveOneOut
@@ -62,7 +62,9 @@ class TimeChecks:
             "{shuffled} with the same folds dealt at random. Quote the former for the future. "
             "Refit often, train on recent rows, or add features that track the change."
         )
-        return Finding("drift", template, metric=metric.label, ordered=worse, shuffled=better)
+        return AggregateFinding(
+            "drift", template, metric=metric.label, ordered=worse, shuffled=better
+        )
 
     def _time_order(self) -> Finding | None:
         """Predicts the latest fifth of the rows from the rest, if neighbours in time are alike."""
@@ -94,7 +96,7 @@ class TimeChecks:
             "score forecasts, set split=time split.column={column}."
         )
         fields = {"metric": metric.label, "ordered": worse, "shuffled": better, "column": column}
-        return Finding("time_order", template, **fields)
+        return AggregateFinding("time_order", template, **fields)
 
     def _tested(self, folds: list[Fold]) -> Predictions | None:
         """None if the model cannot be fitted to these folds, which are not the user's."""

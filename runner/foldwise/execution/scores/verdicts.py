@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from foldwise.core.lazy import np
-from foldwise.core.messages import Finding
+from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.metrics.base import Metric, Predictions
 from foldwise.metrics.sampling import Sampling
 from foldwise.metrics.ties import paired_statistic, row_losses
@@ -26,7 +26,7 @@ def no_gain(
         "not rely on it; try another model (see `foldwise list`) or more data."
     )
     fields = {"metric": metric.label, "model": ours, "baseline": theirs}
-    return [Finding("no_better_than_baseline", template, **fields)]
+    return [AggregateFinding("no_better_than_baseline", template, **fields)]
 
 
 def follows_baseline(model: Predictions, baseline: Predictions, columns: tuple[str, ...]) -> bool:
@@ -43,7 +43,7 @@ def scores_as_baseline(ours: float, theirs: float) -> bool:
 
 
 def collapsed() -> Finding:
-    return Finding(
+    return AggregateFinding(
         "collapsed",
         "The model has collapsed to the baseline: its predictions hardly depend on the features. "
         "Weaken its penalty or its other limits. If they were chosen from the data, it found "
@@ -62,4 +62,4 @@ def overfit(
         "{metric} is {train} on the training rows but {test} on the test rows, so the model has "
         "learnt noise. Quote the test score; a simpler model or a stronger penalty may improve it."
     )
-    return [Finding("overfit", template, metric=metric.label, train=train, test=test)]
+    return [AggregateFinding("overfit", template, metric=metric.label, train=train, test=test)]

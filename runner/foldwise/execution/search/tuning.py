@@ -15,9 +15,9 @@ from foldwise.core.context import Context
 from foldwise.core.errors import FitError, FoldwiseError, InputError
 from foldwise.core.folds import Fold
 from foldwise.core.lazy import np, pa
-from foldwise.core.messages import Finding
+from foldwise.core.messages import AggregateFinding
 from foldwise.core.parallel import in_threads, with_progress
-from foldwise.core.results import Output
+from foldwise.core.results import Output, aggregate_line
 from foldwise.core.wording import counted, shown
 from foldwise.execution.search.base import Search, Tunable, Tuned
 from foldwise.execution.search.space import Space, Value, accepts, read_space, with_values
@@ -210,7 +210,7 @@ def _described(
     table["chosen"] = [number == first for number in range(len(trials))]
     table["error"] = pa.array([trial.reason or None for trial in trials], "string")
     findings = [
-        Finding(
+        AggregateFinding(
             "search_edge",
             "The best {key}, {value}, is at the edge of its range, so a better value may lie "
             "beyond. Widen search.space.{key}.",
@@ -226,7 +226,9 @@ def _described(
     score = f"its inner {metric.label} of {shown(best.score)} is optimistic"
     summary = f"{chosen}, the best of {tried}; {score}"
     ranges = {"setting": list(space), "range": list(map(str, space.values()))}
-    return Output({"trials": table, "search_space": ranges}, findings, {"Search": summary})
+    return Output(
+        {"trials": table, "search_space": ranges}, findings, {"Search": aggregate_line(summary)}
+    )
 
 
 def _as_typed(value: Value) -> str:

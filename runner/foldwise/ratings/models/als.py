@@ -11,7 +11,7 @@ from foldwise.core.arrays import Flags, Floats, Integers
 from foldwise.core.context import Context
 from foldwise.core.cost import Cost
 from foldwise.core.lazy import np
-from foldwise.core.results import Output, State
+from foldwise.core.results import Output, State, aggregate_line
 from foldwise.core.wording import shown
 from foldwise.ratings.inputs.matrix import RatingCounts, RatingMatrix, SparseRows
 from foldwise.ratings.inputs.side_features import SideFeatures, side_features
@@ -50,6 +50,7 @@ class Als(Factorising):
     """Offsets plus the product of a user's and an item's hidden vectors."""
 
     name = "als"
+    meaning = "tastes learnt from who rated what"
     default_space: ClassVar[dict[str, object]] = {
         "factors": [10, 30, 90],
         "penalty": "tag(log, interval(2.0, 300.0))",
@@ -106,7 +107,7 @@ class FittedAls(RatingPredictor):
         )
 
     def describe(self) -> Output:
-        return Output(summary={"Penalty": shown(self.penalty)})
+        return Output(summary={"Penalty": aggregate_line(shown(self.penalty))})
 
     def state(self) -> State:
         vectors = {"users": self.users, "items": self.items, "names": self.names}

@@ -59,6 +59,7 @@ class Bias(WithOffsets):
     """The global mean, plus how far the user and the item usually lie from it."""
 
     name = "bias"
+    meaning = "the average rating, moved up or down for each user and item"
     is_baseline = True
     default_space: ClassVar[dict[str, object]] = {
         "user_penalty": "tag(log, interval(0.1, 100.0))",

@@ -9,7 +9,7 @@ from foldwise.config.settings import FoldCount
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.context import Context
 from foldwise.core.lazy import np
-from foldwise.core.results import Output, State
+from foldwise.core.results import Output, State, aggregate_line
 from foldwise.ratings.inputs.matrix import RatingMatrix
 from foldwise.ratings.inputs.training import TrainingRatings
 from foldwise.ratings.models.als import Factorising, FittedAls, fit_als, tune_als
@@ -25,6 +25,7 @@ class Blend(Knn, Factorising):
     """A weighted sum of bias, item_knn, and als with traits."""
 
     name = "blend"
+    meaning = "a mix of several rating models"
     between = "items"
     default_space: ClassVar[dict[str, object]] = {"penalty": "tag(log, interval(2.0, 300.0))"}
 
@@ -88,7 +89,7 @@ class FittedBlend(RatingPredictor):
         shares = map("{} {:.2f}".format, MEMBERS, self.weights)
         table = {"member": list(MEMBERS), "weight": self.weights}
         return (
-            Output({"blend": table}, summary={"Weights": ", ".join(shares)})
+            Output({"blend": table}, summary={"Weights": aggregate_line(", ".join(shares))})
             | self.factors.describe()
         )
 

@@ -70,6 +70,7 @@ class ItemKnn(Knn):
     """The weighted mean of the user's ratings of the most similar items."""
 
     name = "item_knn"
+    meaning = "how the same user rated similar items"
     between = "items"
 
 

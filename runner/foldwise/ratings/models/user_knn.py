@@ -7,4 +7,5 @@ class UserKnn(Knn):
     """The weighted mean of the item's ratings by the most similar users."""
 
     name = "user_knn"
+    meaning = "how similar users rated the same item"
     between = "users"

@@ -13,6 +13,7 @@ class AutoRanker(Ranker):
     """`ease` where its linear system is small for the amount of data, and else `implicit_als`."""
 
     name = "auto_ranker"
+    meaning = "the items that go with what the user chose"
 
     def for_shape(self, counts: RatingCounts) -> Ranker:
         size = whole_system(counts).size

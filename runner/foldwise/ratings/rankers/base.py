@@ -14,7 +14,7 @@ from foldwise.core.context import Context
 from foldwise.core.cost import Cost
 from foldwise.core.lazy import np, pd, sparse
 from foldwise.core.parallel import in_threads, single_threaded_blas
-from foldwise.core.results import Output, State
+from foldwise.core.results import Output, State, aggregate_line
 from foldwise.core.wording import shown
 from foldwise.ratings.inputs.feedback import Feedback
 from foldwise.ratings.inputs.matrix import RatingCounts, RatingMatrix, SparseRows
@@ -261,7 +261,9 @@ class FittedRanker:
         keys = *self.model.first_guesses, "popularity"
         settings = ", ".join(f"{key} {shown(getattr(self.model, key))}" for key in keys)
         method = self.model.method(self.feedback.matrix)
-        return Output(summary={"Ranker": f"{self.model.name}, {method}; {settings}"})
+        return Output(
+            summary={"Ranker": aggregate_line(f"{self.model.name}, {method}; {settings}")}
+        )
 
     def state(self) -> State:
         scorer = self.scorer.state()

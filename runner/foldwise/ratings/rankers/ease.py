@@ -41,6 +41,7 @@ class Ease(Ranker):
     """A weight from every item to every other, found by one linear solve."""
 
     name = "ease"
+    meaning = "the items that go with what the user chose"
     first_guesses: ClassVar[dict[str, float]] = {"penalty": 100.0}
     default_space: ClassVar[dict[str, object]] = {"penalty": "tag(log, interval(3.0, 10000.0))"}
 

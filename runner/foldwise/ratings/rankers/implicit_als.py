@@ -29,6 +29,7 @@ class ImplicitAls(Ranker):
     """Hidden vectors whose products are near 1 for what a user chose, and near 0 for the rest."""
 
     name = "implicit_als"
+    meaning = "tastes learnt from who chose what"
     first_guesses: ClassVar[dict[str, float]] = {"penalty": 30.0, "confidence": 3.0}
     default_space: ClassVar[dict[str, object]] = {
         "factors": [16, 32, 64, 128],

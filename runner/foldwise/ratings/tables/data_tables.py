@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from foldwise.core.arrays import Integers
 from foldwise.core.lazy import np, pd
 from foldwise.core.messages import Finding
-from foldwise.core.results import Output, Table
+from foldwise.core.results import Output, Table, aggregate_line
 from foldwise.core.wording import counted
 from foldwise.ratings.inputs.catalogue import Catalogue
 from foldwise.ratings.inputs.training import IndexedRatings
@@ -24,7 +24,7 @@ def describe_ratings(ratings: IndexedRatings, catalogue: Catalogue) -> Output:
     users, items = (int(np.count_nonzero(side)) for side in counts.values())
     by_whom = f"by {counted(users, 'user')} of {counted(items, 'item')}"
     if ratings.are_clicks:
-        summary = {"Clicks": f"{counted(len(ratings.values), 'row')}, {by_whom}"}
+        summary = {"Clicks": aggregate_line(f"{counted(len(ratings.values), 'row')}, {by_whom}")}
     else:
         values = pd.Series(ratings.values, copy=False).value_counts().sort_index()
         tables["rating_counts"] = _rating_counts(values)
@@ -34,7 +34,7 @@ def describe_ratings(ratings: IndexedRatings, catalogue: Catalogue) -> Output:
             f"{by_whom}; {len(ratings.values) / (users * items):.2%} of all pairs"
         }
     if catalogue.names:
-        summary["Catalogue"] = ", ".join(catalogue.names)
+        summary["Catalogue"] = aggregate_line(", ".join(catalogue.names))
     if not ratings.are_clicks and any(labels.names for labels in catalogue.labels.values()):
         tables["labels"] = _labels(catalogue, ratings)
     return Output(tables, findings, summary)

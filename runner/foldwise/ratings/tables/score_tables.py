@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from foldwise.core.arrays import Arrays, Integers
 from foldwise.core.lazy import np, pd
-from foldwise.core.messages import Finding
-from foldwise.core.results import Output
+from foldwise.core.messages import AggregateFinding
+from foldwise.core.results import Output, aggregate_line
 from foldwise.metrics.base import Predictions
 from foldwise.metrics.errors import MeanAbsoluteError, RootMeanSquaredError
 from foldwise.ratings.inputs.training import IndexedRatings
@@ -44,7 +44,7 @@ def describe_sources(ratings: IndexedRatings, evaluation: Evaluation, falls_back
         "split=user_share, which keeps every user in training."
     )
     many = falls_back and share > _MANY_FALLBACKS
-    findings = [Finding("many_fallbacks", template, share=share)] if many else []
+    findings = [AggregateFinding("many_fallbacks", template, share=share)] if many else []
     return Output({"sources": pd.DataFrame(lines)}, findings, {"Sources": shares})
 
 
@@ -75,7 +75,7 @@ def describe_twins(ratings: IndexedRatings, evaluation: Evaluation) -> Output:
         + ("score. " if score is None else "score. Without them the test {metric} is {score:.4g}. ")
         + "Remove them from one of the files."
     )
-    finding = Finding("twins", template, rows=twins.sum(), metric=_MAIN.label, score=score)
+    finding = AggregateFinding("twins", template, rows=twins.sum(), metric=_MAIN.label, score=score)
     return Output(findings=[finding])
 
 
@@ -83,7 +83,11 @@ def describe_lists(target: Lists, model: Arrays, popular: Arrays, by_rating: boo
     """The scores of a ratings run's lists, from the predictions for the relevant test rows."""
     if not (count := len(model["rank"])):
         return Output(
-            summary={"Ranking": "not scored, since no test rating reaches ranking.threshold"}
+            summary={
+                "Ranking": aggregate_line(
+                    "not scored, since no test rating reaches ranking.threshold"
+                )
+            }
         )
     metrics, lines, summary, main = target.metrics, [], {}, []
     for predictor, columns in ("model", model), ("popular", popular):
@@ -93,7 +97,7 @@ def describe_lists(target: Lists, model: Arrays, popular: Arrays, by_rating: boo
             for name, value in scores.items()
         ]
         texts = (f"{name} {value:.4f}" for name, value in scores.items())
-        summary[f"Top {target.n}, {predictor}"] = ", ".join(texts)
+        summary[f"Top {target.n}, {predictor}"] = aggregate_line(", ".join(texts))
         main.append(scores[target.main_metric])
     template = (
         "The lists score an {metric} of {model}, below the {popular} of simply listing the most "
@@ -103,7 +107,7 @@ def describe_lists(target: Lists, model: Arrays, popular: Arrays, by_rating: boo
         if by_rating
         else "Do not rely on them; more ratings per user and item may help."
     )
-    finding = Finding(
+    finding = AggregateFinding(
         "loses_to_popular", template, metric=metrics[0].label, model=main[0], popular=main[1]
     )
     loses = metrics[0].loss(main[0]) > metrics[0].loss(main[1])

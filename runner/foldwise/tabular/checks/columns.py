@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.lazy import np
-from foldwise.core.messages import Finding
+from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.data.identifiers import numbers_rows
 from foldwise.tabular.features.columns import Inputs, Levels
 
@@ -20,7 +20,7 @@ def useless_columns(
             "{columns}: the same in every row, so it cannot help. Check the cleaning "
             "rules, or add it to features.drop."
         )
-        findings.append(Finding("constant", template, columns=constant))
+        findings.append(AggregateFinding("constant", template, columns=constant))
     shares = {name: gaps.get(name, 0) / len(row_numbers) for name in own}
     if empty := [f"{n} ({s:.0%})" for n, s in shares.items() if s > 0.5 and n not in constant]:
         template = (
@@ -28,7 +28,7 @@ def useless_columns(
             "number, so its effect rests on few rows. Add it to features.drop, or fill it by a "
             "rule if a gap has a meaning."
         )
-        findings.append(Finding("mostly_gaps", template, columns=empty))
+        findings.append(AggregateFinding("mostly_gaps", template, columns=empty))
     numbering = [
         name
         for name, column in own.items()
@@ -40,7 +40,7 @@ def useless_columns(
             "{columns}: a row number or id that is being used as a feature. It can only "
             "reflect how the file was sorted. Add it to features.drop."
         )
-        findings.append(Finding("row_number", template, columns=numbering))
+        findings.append(AggregateFinding("row_number", template, columns=numbering))
     return findings
 
 

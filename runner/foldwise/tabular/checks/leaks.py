@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from foldwise.core.arrays import Flags, Floats, Integers, Rows
 from foldwise.core.lazy import np
-from foldwise.core.messages import Finding
+from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.tabular.features.columns import Inputs, Levels
 
 _SAMPLE = 2000
@@ -53,7 +53,7 @@ def leak_finding(target: str, relation: str, columns: list[str]) -> Finding:
         "'{target}' {relation} {columns}, so the score says nothing about real prediction. If "
         "these values are not known in advance, add them to features.drop."
     )
-    return Finding("leak", template, target=target, relation=relation, columns=columns)
+    return AggregateFinding("leak", template, target=target, relation=relation, columns=columns)
 
 
 def _determining(inputs: Inputs, target: Floats, rows: Rows) -> Iterator[tuple[list[str], str]]:

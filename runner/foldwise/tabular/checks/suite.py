@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from foldwise.core.arrays import Floats
-from foldwise.core.messages import Finding
+from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.data.cleaned import Cleaned
 from foldwise.tabular.checks.class_leaks import class_leaks
 from foldwise.tabular.checks.columns import useless_columns
@@ -55,7 +55,7 @@ def _too_wide(design: Design) -> list[Finding]:
         "Trust only the test score, and prefer a penalised model, a selection or fewer features."
     )
     return [
-        Finding(
+        AggregateFinding(
             "more_terms_than_rows",
             template,
             term_count=term_count(design.terms),

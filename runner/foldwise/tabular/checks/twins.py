@@ -10,7 +10,7 @@ from itertools import islice
 from foldwise.core.arrays import Flags, Floats, Integers
 from foldwise.core.columns import is_named_like_id
 from foldwise.core.lazy import np, pd
-from foldwise.core.messages import Finding
+from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.identifiers import are_entities, is_identifier
 from foldwise.data.values.kinds import column_kinds
@@ -85,7 +85,7 @@ def twins(
         }
     template = "{count} of {total} test rows " + f"{what}.{without} {fix}."
     fields = {"count": count, "total": total, "column": likeness.column, "metric": metric.label}
-    return [Finding("twins", template, **fields, **scores)]
+    return [AggregateFinding("twins", template, **fields, **scores)]
 
 
 def _copies(frame: pd.DataFrame, columns: list[str]) -> Integers | None:

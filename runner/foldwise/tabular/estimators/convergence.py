@@ -6,7 +6,7 @@ from typing import Any
 
 from foldwise.core.errors import FitError
 from foldwise.core.lazy import np
-from foldwise.core.messages import Finding
+from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.tabular.estimators.fitting import estimator_parts
 
 _ENOUGH_ITERATIONS = 10_000
@@ -25,7 +25,7 @@ def unconverged(estimator: object) -> list[Finding]:
     settings = estimator.get_params() if hasattr(estimator, "get_params") else {}
     keys = {id(part): f"{key}__max_iter" for key, part in settings.items()}
     return [
-        Finding(
+        AggregateFinding(
             "not_converged",
             template,
             name=type(part).__name__,

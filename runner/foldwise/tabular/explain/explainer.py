@@ -11,7 +11,7 @@ from foldwise.core.binning import spread_sample
 from foldwise.core.lazy import np
 from foldwise.core.memo import fingerprint
 from foldwise.core.parallel import run_concurrently
-from foldwise.core.results import Output, Table
+from foldwise.core.results import Output, Table, aggregate_line
 from foldwise.core.wording import listed
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.matrices import Matrix
@@ -92,7 +92,7 @@ class Explainer:
         ties = [f"{name} follows {listed(own.slopes, 4)}" for name, own in self._followers.items()]
         more = f"; and {len(ties) - 3:,} more" if ties[3:] else ""
         rule = "A column that others all but fix moves with them, and gets credit only for the rest"
-        return {"Importances": f"{'; '.join(ties[:3])}{more}. {rule}"}
+        return {"Importances": aggregate_line(f"{'; '.join(ties[:3])}{more}. {rule}")}
 
     def _effects(self, names: list[str], evaluation: Evaluation) -> Table:
         grids, curves = self._curves(names)

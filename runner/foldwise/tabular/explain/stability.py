@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 
 from foldwise.core.arrays import Arrays
-from foldwise.core.results import Output
+from foldwise.core.results import Output, aggregate_line
 from foldwise.core.wording import listed
 
 
@@ -21,4 +21,7 @@ def stability(features: tuple[str, ...], chosen: Collection[str], folds: list[Ar
     }
     counts = listed((f"{name} {count}" for name, count in times.most_common()), most=12)
     summary = f"times chosen in {len(folds):,} outer folds: {counts or 'no feature, ever'}"
-    return Output({"stability": table}, summary={"Stability": summary} if len(folds) > 1 else {})
+    return Output(
+        {"stability": table},
+        summary={"Stability": aggregate_line(summary)} if len(folds) > 1 else {},
+    )

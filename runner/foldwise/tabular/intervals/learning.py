@@ -11,7 +11,7 @@ from foldwise.core.conformal import STORED_ERRORS, ConformalInterval, HeldOutErr
 from foldwise.core.error_scale import Bands
 from foldwise.core.lazy import np
 from foldwise.core.memo import fingerprint
-from foldwise.core.results import Output, Table
+from foldwise.core.results import Output, Table, aggregate_line
 from foldwise.core.wording import listed
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.features.columns import input_rows
@@ -70,7 +70,7 @@ class IntervalLearner:
                     f"; at {_LEVEL:.0%} they hold {min(shares):.0%} to {max(shares):.0%} of the "
                     "rows in each fifth of the predictions"
                 )
-        return intervals, Output(tables, summary={"Intervals": text})
+        return intervals, Output(tables, summary={"Intervals": aggregate_line(text)})
 
     def _variance_power(self, predicted: Floats) -> float:
         """The family says how errors grow with the mean, which a few rows could not show."""

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.lazy import np
-from foldwise.core.results import Output, State
+from foldwise.core.results import Output, State, aggregate_line
 from foldwise.core.wording import counted
 from foldwise.tabular.design.matrices import Matrix
 from foldwise.tabular.estimators.tampering import check_booster
@@ -169,4 +169,4 @@ class BoostedTrees(Learner):
 
     def describe(self, problem: Problem) -> Output:
         folds = counted(len(problem.folds), "inner fold")
-        return Output(summary={"Trees": f"{self.rounds:,}, as chosen on {folds}"})
+        return Output(summary={"Trees": aggregate_line(f"{self.rounds:,}, as chosen on {folds}")})

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from foldwise.core.arrays import Arrays, Floats, weights_of
 from foldwise.core.context import Context
 from foldwise.core.lazy import np
-from foldwise.core.results import Output
+from foldwise.core.results import Output, aggregate_line
 from foldwise.core.wording import listed, shown
 from foldwise.metrics.base import Predictions
 from foldwise.tabular.design.base import Design
@@ -66,7 +66,7 @@ def stacked(design: Design, effort: str, context: Context) -> Ensemble:
     parts = (f"{fits[i].name} {shown(scores[i])} ({shares[i]:.0%})" for i in order)
     summary = f"inner {metric.label} and weight: {listed(parts, most=len(fits))}"
     members = [Member(float(s), f.scale, f.learner) for s, f in zip(shares, fits, strict=True) if s]
-    description = Output({"members": table}, summary={"Members": summary})
+    description = Output({"members": table}, summary={"Members": aggregate_line(summary)})
     return Ensemble(members, power, description, (design.rows[rows], sharpened(blend, power)))
 
 

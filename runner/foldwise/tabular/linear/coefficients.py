@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from foldwise.core.arrays import Arrays, Floats
 from foldwise.core.lazy import np, pa, special
-from foldwise.core.messages import Finding
+from foldwise.core.messages import AggregateFinding
 from foldwise.core.results import Output, Table
 from foldwise.tabular.design.base import Design
 
@@ -58,7 +58,7 @@ def marked_optimistic(described: Output) -> Output:
     marks = np.where(np.isnan(table["p_value"]), "", "optimistic")
     pairs = zip(table["note"].to_pylist(), marks.tolist(), strict=True)
     table["note"] = pa.array(["; ".join(filter(None, pair)) or None for pair in pairs], "string")
-    finding = Finding(
+    finding = AggregateFinding(
         "optimistic_p_values",
         "The terms were chosen on the rows that then tested them, so the p-values, F and the "
         "coefficients' intervals are optimistic. Judge the model by its test score, and test a "

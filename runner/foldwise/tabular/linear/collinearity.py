@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from foldwise.core.arrays import Floats
 from foldwise.core.lazy import np
-from foldwise.core.messages import Finding
+from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.wording import listed
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.linear.coefficients import coefficient_names
@@ -48,7 +48,7 @@ def aliasing(inference: Inference) -> tuple[list[str | None], list[Finding]]:
     outcome = _SHARED if inference.min_norm else _DROPPED
     tied = np.flatnonzero(solution.dependencies[1:].any(axis=1))
     features = list(dict.fromkeys(design.terms[term].feature for term in tied))
-    finding = Finding(
+    finding = AggregateFinding(
         "aliased",
         "{count:term} cannot be estimated, being collinear with others ({examples}). "
         + outcome
@@ -74,7 +74,7 @@ def near_collinearity(design: Design, inflation: Floats) -> list[Finding]:
     if not high:
         return []
     worst = sorted(high, key=lambda name: -high[name])
-    finding = Finding(
+    finding = AggregateFinding(
         "collinear",
         "Nearly collinear with other terms: {inflations}. Such coefficients are unstable, though "
         "predictions are not harmed. To interpret them, drop some or use model=ridge.",

@@ -7,8 +7,8 @@ from typing import NamedTuple, Protocol
 
 from foldwise.core.arrays import Floats
 from foldwise.core.lazy import np
-from foldwise.core.messages import Finding
-from foldwise.core.results import Output, Table
+from foldwise.core.messages import AggregateFinding, Finding
+from foldwise.core.results import Output, Table, aggregate_line
 
 _DRAWN_TERMS = 30
 _RISING_ALPHAS = 10
@@ -85,7 +85,9 @@ def described_path(
         f"{np.count_nonzero(slopes.fitted):,} of {slopes.fitted.size:,} slopes are not zero"
     )
     tables = {"penalty_path": table, "path_coefficients": _largest(scores, slopes)}
-    return Output(tables, _at_edge(scores, bool(settings.alphas)), {"Alpha": summary})
+    return Output(
+        tables, _at_edge(scores, bool(settings.alphas)), {"Alpha": aggregate_line(summary)}
+    )
 
 
 def _largest(scores: PathScores, slopes: PathSlopes) -> Table:
@@ -120,4 +122,4 @@ def _at_edge(scores: PathScores, are_given: bool) -> list[Finding]:
             "or use a model without a penalty."
         )
     template = "The chosen alpha, {alpha:.4g}, is the " + ending
-    return [Finding("alpha_edge", template, alpha=scores.alpha)]
+    return [AggregateFinding("alpha_edge", template, alpha=scores.alpha)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.lazy import np, pd, sparse
-from foldwise.core.messages import Finding
+from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.tabular.design.matrices import Matrix, dense
 
 _ENOUGH_CLUSTERS = 20
@@ -42,7 +42,7 @@ class Dependence:
             else "With only {count:period}, errors that allow for serial correlation tend to be "
             "too small. Treat p-values near the threshold with doubt, or gather more periods."
         )
-        return [Finding("few_clusters", template, count=self.count)]
+        return [AggregateFinding("few_clusters", template, count=self.count)]
 
     def meat(self, scores: Matrix, root: Floats | None = None) -> Floats:
         """The covariance of the sum of the rows of `scores`, or of `scores @ root`.

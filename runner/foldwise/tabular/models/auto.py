@@ -14,6 +14,7 @@ class Auto(FlexibleModel):
     """Unlike models, fitted on inner folds and weighted by how well they predict together."""
 
     name = "auto"
+    meaning = "several unlike models, averaged by how well each predicts"
     memorises = gives_held_out = True
 
     effort: Literal["quick", "standard", "thorough"] = "standard"

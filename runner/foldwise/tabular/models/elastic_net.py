@@ -84,6 +84,7 @@ class ElasticNet(L1Penalised):
     """A linear model with a mix of the lasso's penalty and ridge's."""
 
     name = "elastic_net"
+    meaning = "a weighted sum of the features, with weak ones shrunk or dropped"
     default_space = FrozenMap(
         {
             "alpha": "tag(log, interval(1e-5, 10.0))",

@@ -15,6 +15,7 @@ class Gam(FlexibleModel):
     """A smooth curve for each number and an effect for each level, as smooth as the data says."""
 
     name = "gam"
+    meaning = "a smooth curve for each feature, added up"
 
     knots: Annotated[int, Between(3, 50)] = 12
     """The most knots of a curve. It limits how far a curve can bend, not how far it does."""

@@ -10,9 +10,9 @@ from foldwise.core.context import Context
 from foldwise.core.cost import Cost
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pa, special
-from foldwise.core.messages import Finding
+from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.parallel import run_concurrently
-from foldwise.core.results import Output, Table
+from foldwise.core.results import Output, Table, aggregate_line
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.reference import against_reference, with_reference
 from foldwise.tabular.glm import tables
@@ -82,6 +82,7 @@ class Glm(MaximumLikelihood, FamilyModel):
     """A generalised linear model of counts or amounts, with standard errors and tests."""
 
     name = "glm"
+    meaning = "a generalised linear model: a weighted sum of the features, for counts or amounts"
     target_kinds = ("amount", "classes")
     link: Literal["auto", LinkName] = "auto"
     """From the mean to the linear predictor. `auto` is `logit` for classes, `identity` for
@@ -180,13 +181,15 @@ def _summary(inference: GlmInference, fit: dict[str, float]) -> dict[str, str]:
     if isinstance(target, Classes) and len(target.values) > 2:
         link += f", each class against {target.labels[0]}"
     return {
-        "Fit": f"{link}; {fit_summary(fit)}",
-        "Standard errors": inference.dependence.label if inference.dependence else "classic",
+        "Fit": aggregate_line(f"{link}; {fit_summary(fit)}", "fit"),
+        "Standard errors": aggregate_line(
+            inference.dependence.label if inference.dependence else "classic", "standard_errors"
+        ),
     }
 
 
 def _separation(terms: list[str]) -> Finding:
-    return Finding(
+    return AggregateFinding(
         "separation",
         "Separation by {terms}: some training rows' outcomes follow with certainty, so the usual "
         "estimates would be infinite. The fit is penalised instead, by one row's worth of the "
@@ -203,4 +206,4 @@ def _overdispersion(inference: GlmInference) -> Finding:
         template += "the standard errors are robust ones, and the likelihood ratios are scaled."
     if not inference.observed.family.extra_parameters:
         template += " model.family=negative_binomial may describe them better."
-    return Finding("overdispersion", template, dispersion=inference.dispersion)
+    return AggregateFinding("overdispersion", template, dispersion=inference.dispersion)

@@ -16,6 +16,7 @@ class GradientBoosting(FlexibleModel):
     """A sum of small trees, each fitted to what the earlier ones got wrong."""
 
     name = "gradient_boosting"
+    meaning = "many small decision trees, each correcting the ones before"
     default_space = FrozenMap(
         {
             "learning_rate": "tag(log, interval(0.03, 0.5))",

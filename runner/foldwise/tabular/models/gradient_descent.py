@@ -14,8 +14,8 @@ from foldwise.core.context import Context
 from foldwise.core.cost import Cost
 from foldwise.core.errors import FitError
 from foldwise.core.lazy import np
-from foldwise.core.messages import Finding
-from foldwise.core.results import Output
+from foldwise.core.messages import AggregateFinding
+from foldwise.core.results import Output, aggregate_line
 from foldwise.core.wording import counted
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.glm.descent import DevianceObjective
@@ -60,6 +60,7 @@ class GradientDescent(FamilyModel):
     """A linear model on standardised terms, by following the gradient from zero."""
 
     name = "gradient_descent"
+    meaning = "a weighted sum of the features, fitted step by step"
     default_space = FrozenMap({"epochs": "tag(log, interval(1, 1000))"})
     batch_size: Count | Literal["all"] = "all"
     """Rows per step: `all` is batch descent, 1 stochastic, and a number between mini-batch."""
@@ -218,7 +219,7 @@ class _Trace:
         table = {"epoch": np.arange(len(losses)), "loss": losses, "distance": distances}
         epochs = counted(len(losses) - 1, "epoch")
         summary = f"{epochs}, ending {distances[-1]:.3g} from the exact standardised slopes"
-        finding = Finding(
+        finding = AggregateFinding(
             "not_converged",
             "Gradient descent ran out after {epochs:epoch}, with a training R² {shortfall:.2g} "
             "below the exact solution's. Raise model.epochs, or set model.step and model.schedule "
@@ -227,7 +228,9 @@ class _Trace:
             shortfall=self.shortfall,
         )
         findings = [finding] if self.shortfall else []
-        return Output({"losses": table | {"step": steps}}, findings, {"Descent": summary})
+        return Output(
+            {"losses": table | {"step": steps}}, findings, {"Descent": aggregate_line(summary)}
+        )
 
 
 @dataclass(frozen=True)

@@ -7,4 +7,5 @@ class Logistic(MaximumLikelihood):
     """Logistic regression for two classes or more, with standard errors, odds ratios and tests."""
 
     name = "logistic"
+    meaning = "logistic regression, in which each feature scales the odds of a class"
     target_kinds = ("classes",)

@@ -18,6 +18,7 @@ class Mean(FamilyModel):
     """Predict the training mean, rate or shares of the classes for every row."""
 
     name = "mean"
+    meaning = "the same average for every row"
     is_baseline = True
 
     def fit(self, design: Design, context: Context) -> FittedModel:

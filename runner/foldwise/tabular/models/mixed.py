@@ -13,7 +13,7 @@ from foldwise.core.columns import resolve
 from foldwise.core.context import Context
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np
-from foldwise.core.messages import Finding
+from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.results import Output
 from foldwise.data.cleaned import Cleaned
 from foldwise.tabular.design.base import Design
@@ -41,6 +41,7 @@ class Mixed(StatsmodelsModel):
     """A linear model whose intercept, and perhaps slopes, vary at random between groups."""
 
     name = "mixed"
+    meaning = "a weighted sum of the features, with a shift for each group"
     takes_weights = False
     group: str | None = None
     """The column whose values group the rows, such as a subject or a school."""
@@ -129,7 +130,7 @@ def _singular(relative: Floats) -> list[Finding]:
         "so the data does not support all these random effects. Name fewer model.slopes, or use "
         "model=ols."
     )
-    return [Finding("singular_fit", template)]
+    return [AggregateFinding("singular_fit", template)]
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from foldwise.core.context import Context
 from foldwise.core.cost import Cost
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pa
-from foldwise.core.messages import Finding
-from foldwise.core.results import Output, State
+from foldwise.core.messages import AggregateFinding, Finding
+from foldwise.core.results import Output, State, aggregate_line
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.reference import for_every_level, with_reference
 from foldwise.tabular.linear import statistics
@@ -34,6 +34,7 @@ class Ols(RobustErrors):
     """Least squares, with standard errors, tests and diagnostics."""
 
     name = "ols"
+    meaning = "ordinary least squares, a weighted sum of the features"
     intercept: bool = True
     """Whether to fit a constant."""
     aliased: Literal["drop", "min_norm"] = "drop"
@@ -123,11 +124,11 @@ class Ols(RobustErrors):
             "joint_tests": joint,
         }
         summary = {
-            "Fit": statistics.fit_summary(fit),
-            "Standard errors": inference.dependence.label,
+            "Fit": aggregate_line(statistics.fit_summary(fit), "fit"),
+            "Standard errors": aggregate_line(inference.dependence.label, "standard_errors"),
         }
         if self.absorb:
-            summary["Absorbed"] = absorption(design).summary
+            summary["Absorbed"] = aggregate_line(absorption(design).summary)
         written = {name: table for name, table in tables.items() if table}
         described = Output(written, findings + inference.dependence.findings, summary)
         return self.without_unidentified_tests(described, inference.design)
@@ -184,7 +185,7 @@ class FittedOls(FittedLinear):
 
 
 def _uncentred(fit: dict[str, float]) -> Finding:
-    return Finding(
+    return AggregateFinding(
         "uncentred_r2",
         "Without an intercept, the uncentred R² of {uncentred:.3f} and the F statistic compare "
         "the model with predicting 0, and ssr and sse do not add up to sst. Against the mean, R² "

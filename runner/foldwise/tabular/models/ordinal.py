@@ -15,7 +15,7 @@ from foldwise.core.columns import matching
 from foldwise.core.context import Context
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pa, pd, special
-from foldwise.core.messages import Finding
+from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.results import Output, State
 from foldwise.core.wording import listed
 from foldwise.tabular.design.base import Design
@@ -41,6 +41,7 @@ class Ordinal(StatsmodelsModel):
     """Ordered classes by proportional odds: one slope per term, and a threshold between classes."""
 
     name = "ordinal"
+    meaning = "one score for each row, cut into ordered classes"
     target_kinds = ("classes",)
     takes_weights = False
     levels: Columns = ()
@@ -118,7 +119,7 @@ def _separation(own_probabilities: Floats) -> list[Finding]:
         "estimates may be running away to infinity. Check for a leak, or merge rare levels."
     )
     count = int((own_probabilities > _CERTAIN).sum())
-    return [Finding("separation", template, count=count, terms=[])] if count else []
+    return [AggregateFinding("separation", template, count=count, terms=[])] if count else []
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ class Quantile(StatsmodelsModel):
     """A linear model of one quantile of the target, scored by pinball loss."""
 
     name = "quantile"
+    meaning = "a weighted sum of the features that aims at a quantile, not the mean"
     target_kinds = ("number", "quantile")
     quantile: Share = 0.5
     """The share of the actual values that should lie below their predictions."""

@@ -23,6 +23,7 @@ class RandomForest(FamilyModel):
     """The average of many deep trees, each grown on a resample of the rows."""
 
     name = "random_forest"
+    meaning = "the average of many decision trees"
     memorises = True
     needs_importances = True
     default_space = FrozenMap(

@@ -20,6 +20,7 @@ class Ridge(Penalised):
     """Squared error or deviance, plus `alpha` times the sum of the squared standardised slopes."""
 
     name = "ridge"
+    meaning = "a weighted sum of the features, with the weights held small"
     default_space = FrozenMap({"alpha": "tag(log, interval(1e-3, 1e5))"})
 
     def solving_cost(self, shape: Shape) -> Cost:

@@ -23,6 +23,7 @@ class Robust(StatsmodelsModel):
     """An M-estimate, which gives less weight to rows with large residuals."""
 
     name = "robust"
+    meaning = "a weighted sum of the features that gives wild rows less say"
     loss: Literal["huber", "biweight"] = "huber"
     """`huber` limits the pull of an outlier, and Tukey's `biweight` ignores a gross one."""
 

@@ -11,7 +11,7 @@ from foldwise.core.columns import resolve
 from foldwise.core.context import Context
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pd
-from foldwise.core.messages import Finding
+from foldwise.core.messages import AggregateFinding
 from foldwise.core.results import Output
 from foldwise.core.wording import counted
 from foldwise.data.cleaned import Cleaned
@@ -116,7 +116,7 @@ class RobustErrors(TabularModel):
                 is_own = np.isin(table[key], terms if key == "term" else features)
                 blanked = {c: np.where(is_own, np.nan, table[c]) for c in tests if c in table}
                 tables[name] = table | blanked
-        finding = Finding(
+        finding = AggregateFinding(
             "untestable_levels",
             "The levels of {features} have estimates but no standard errors, since the same "
             "column groups the rows and each level rests on one cluster. To leave the column out, "

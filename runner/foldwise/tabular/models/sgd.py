@@ -11,8 +11,8 @@ from foldwise.core.context import Context
 from foldwise.core.cost import Cost
 from foldwise.core.errors import FitError
 from foldwise.core.lazy import np, sparse
-from foldwise.core.messages import Finding
-from foldwise.core.results import Output
+from foldwise.core.messages import AggregateFinding
+from foldwise.core.results import Output, aggregate_line
 from foldwise.core.wording import counted
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.matrices import dense
@@ -34,6 +34,7 @@ class Sgd(TabularModel):
     """SGDRegressor, or SGDClassifier with the log loss, on the standardised terms."""
 
     name = "sgd"
+    meaning = "a weighted sum of the features, fitted step by step"
     target_kinds = ("number", "classes")
     needs_importances = True
     default_space = FrozenMap({"alpha": "tag(log, interval(1e-6, 10.0))"})
@@ -124,8 +125,8 @@ class Sgd(TabularModel):
 
 def _progress(epochs: int, most: int) -> Output:
     template = "SGD ran out after {n:epoch}, with the loss still falling. Raise model.max_iter."
-    findings = [Finding("not_converged", template, n=epochs)] if epochs == most else []
-    return Output({}, findings, {"Descent": counted(epochs, "epoch")})
+    findings = [AggregateFinding("not_converged", template, n=epochs)] if epochs == most else []
+    return Output({}, findings, {"Descent": aggregate_line(counted(epochs, "epoch"))})
 
 
 def _diverged(step: float, safe: float) -> FitError:

@@ -43,6 +43,7 @@ class Sklearn(FamilyModel):
     """An estimator from scikit-learn, or from any installed package with the same interface."""
 
     name = "sklearn"
+    meaning = "an estimator from outside foldwise"
     needs_importances = True
     estimator: str = _DEFAULT
     """The import path of its class, or a call such as `sklearn.svm.SVR(C=10)`. For classes the

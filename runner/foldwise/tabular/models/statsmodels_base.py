@@ -17,8 +17,8 @@ from foldwise.core.context import Context
 from foldwise.core.cost import Cost
 from foldwise.core.errors import FitError, InputError
 from foldwise.core.lazy import np, pa
-from foldwise.core.messages import Finding
-from foldwise.core.results import Output
+from foldwise.core.messages import AggregateFinding, Finding
+from foldwise.core.results import Output, aggregate_line
 from foldwise.data.cleaned import Cleaned
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.matrices import dense
@@ -140,7 +140,10 @@ class Estimate:
             "coefficients": table | {"note": pa.array(notes, "string")},
             "fit": fit_table(fit),
         }
-        summary = {"Fit": fit_summary(fit), "Standard errors": self.errors}
+        summary = {
+            "Fit": aggregate_line(fit_summary(fit), "fit"),
+            "Standard errors": aggregate_line(self.errors, "standard_errors"),
+        }
         return Output(tables, findings + self.findings, summary)
 
 
@@ -158,4 +161,4 @@ def unless_converged(converged: bool, model: str) -> list[Finding]:
         "model={model} did not converge, so its estimates and their errors may be off. Use fewer "
         "terms, or merge rare levels."
     )
-    return [] if converged else [Finding("not_converged", template, model=model)]
+    return [] if converged else [AggregateFinding("not_converged", template, model=model)]

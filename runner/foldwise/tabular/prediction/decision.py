@@ -10,7 +10,7 @@ from foldwise.core.arrays import Arrays, Floats, Rows
 from foldwise.core.context import Context
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np
-from foldwise.core.results import Output, State
+from foldwise.core.results import Output, State, aggregate_line
 from foldwise.core.wording import shown
 from foldwise.metrics.base import Predictions
 from foldwise.metrics.confusion import ClassCounts, ConfusionMetric
@@ -115,18 +115,18 @@ class Decision(Settings):
         """`tested` holds the outer folds' predictions, each made under its own fold's rule."""
         summary, inner = {}, "on inner folds"
         if rule.knots:
-            summary["Calibration"] = f"{self.calibration}, learnt {inner}"
+            summary["Calibration"] = aggregate_line(f"{self.calibration}, learnt {inner}")
         if rule.threshold is not None:
             goal = "least cost" if self.costs else f"best {self.metric or _USUAL_METRIC}"
-            summary["Threshold"] = shown(rule.threshold)
-            summary["Threshold"] += f", chosen for the {goal} {inner}" if self._tunes else ""
+            how = f", chosen for the {goal} {inner}" if self._tunes else ""
+            summary["Threshold"] = aggregate_line(shown(rule.threshold) + how)
         if self.costs and len(tested.actual):
             cost, zeros = target.metric("cost", ""), np.zeros(len(tested.actual))
             own, never, always = (
                 shown(cost.score(replace(tested, columns={"predicted": predicted})))
                 for predicted in (tested.columns["predicted"], zeros, zeros + 1)
             )
-            summary["Cost"] = (
+            summary["Cost"] = aggregate_line(
                 f"{own} per test row, against {never} for never predicting the positive class and "
                 f"{always} for always"
             )

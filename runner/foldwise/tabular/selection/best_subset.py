@@ -11,8 +11,8 @@ from foldwise.config.settings import Positive
 from foldwise.core.context import Context
 from foldwise.core.cost import duration, time_on
 from foldwise.core.lazy import np
-from foldwise.core.messages import Finding
-from foldwise.core.results import Output
+from foldwise.core.messages import AggregateFinding, Finding
+from foldwise.core.results import Output, aggregate_line
 from foldwise.core.wording import counted
 from foldwise.tabular.design.base import Design, term_count
 from foldwise.tabular.models.base import TabularModel
@@ -122,7 +122,8 @@ class BestSubset(SubsetSearch):
             how = f"the best found ({effort}), not proven"
             return problem.conclude(scores, how, Output(steps, [doubt]))
         sizes = "the best found, not proven; selection.every_size=true proves them, slowly"
-        output = Output(steps, [], {"Best of each size": "proven" if sizes_proven else sizes})
+        line = aggregate_line("proven", "sizes_proven") if sizes_proven else aggregate_line(sizes)
+        output = Output(steps, [], {"Best of each size": line})
         how = f"proven the best of {_count(space)} subsets ({effort})"
         return problem.conclude(scores, how, output)
 
@@ -138,7 +139,7 @@ class BestSubset(SubsetSearch):
 
             subsets, nodes, done = branch_and_bound(problem, sizes, limit, np.inf, context)
         if not done:
-            doubt = Finding(
+            doubt = AggregateFinding(
                 "not_proven",
                 "The subset is not proven best: the search stopped at selection.time_limit="
                 "{seconds:g} seconds. Raise the limit, set {setting}, or use fewer features.",
@@ -159,7 +160,7 @@ class BestSubset(SubsetSearch):
         subsets, effort = set(best_scores(enumerator.run(context), 1)), f"{space.count:,} scored"
         if space.max_size == problem.space.max_size:
             return _Found(subsets, effort, None, True)
-        doubt = Finding(
+        doubt = AggregateFinding(
             "not_proven",
             "The subset is not proven best: bounds are of no use with {term_count} terms and "
             "{rows} rows, so sizes above {size} were searched greedily. Set "

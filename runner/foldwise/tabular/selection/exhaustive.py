@@ -8,7 +8,7 @@ from foldwise.core.arrays import Arrays, Flags
 from foldwise.core.context import Context
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np
-from foldwise.core.results import Output, Table
+from foldwise.core.results import Output, Table, aggregate_line
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.models.base import TabularModel
 from foldwise.tabular.selection.base import Selected
@@ -72,7 +72,9 @@ class Exhaustive(CostedSearch):
                 "features": _joined_names(members, design.features),
             }
         found |= score_tables(summary, bins, space, design.features, self.criterion)
-        output = Output(found, [], {"Forward search": _forward_rank(problem, forward, summary)})
+        output = Output(
+            found, [], {"Forward search": aggregate_line(_forward_rank(problem, forward, summary))}
+        )
         how = f"the best of all {space.count:,} subsets"
         return problem.conclude(best_scores(summary, TOP_COUNT), how, output)
 

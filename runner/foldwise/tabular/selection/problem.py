@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.context import Context
 from foldwise.core.lazy import np
-from foldwise.core.results import Output
+from foldwise.core.results import Output, aggregate_line
 from foldwise.core.wording import listed
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.subdesigns import term_positions
@@ -101,9 +101,13 @@ class SubsetProblem:
         }
         chosen, count = self.names(ranked[0]), len(self.design.features)
         summary = {
-            "Selected": f"{len(chosen):,} of {count:,} features: {listed(chosen, 20) or 'none'}",
-            "Search score": f"{self.label} {values[0]:.6g} on the fitted scale, {how}. "
-            "It is optimistic, since the same rows chose the subset.",
+            "Selected": aggregate_line(
+                f"{len(chosen):,} of {count:,} features: {listed(chosen, 20) or 'none'}"
+            ),
+            "Search score": aggregate_line(
+                f"{self.label} {values[0]:.6g} on the fitted scale, {how}. "
+                "It is optimistic, since the same rows chose the subset."
+            ),
         }
         own = Output({"subsets": table}, list(self.space.findings), summary)
         return Selected(term_positions(self.design, chosen), own | self.output | output)

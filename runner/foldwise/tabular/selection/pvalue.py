@@ -7,7 +7,7 @@ from foldwise.core.arrays import Flags, Floats, Integers
 from foldwise.core.context import Context
 from foldwise.core.errors import FitError
 from foldwise.core.lazy import np, pa, special
-from foldwise.core.results import Output
+from foldwise.core.results import Output, aggregate_line
 from foldwise.tabular.design.base import Design, level_blocks, term_count
 from foldwise.tabular.design.reference import table_positions, with_basis
 from foldwise.tabular.design.subdesigns import term_positions, with_terms
@@ -66,7 +66,9 @@ class PValue(Selection):
         count, noun = np.count_nonzero(dropped_in == 0), "features" if whole else "terms"
         summary = f"{count:,} of {len(names):,} {noun} have p ≤ {self.threshold:g}"
         summary += ", or are parts of one that has" if any(parts) else ""
-        return Selected(kept, Output({"term_tests": table}, summary={"Selection": summary}))
+        return Selected(
+            kept, Output({"term_tests": table}, summary={"Selection": aggregate_line(summary)})
+        )
 
 
 def _tested_jointly(design: Design) -> dict[str, Integers]:

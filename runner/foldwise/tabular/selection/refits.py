@@ -9,7 +9,7 @@ from foldwise.core.arrays import Arrays, Floats, Integers, concatenated
 from foldwise.core.context import Context
 from foldwise.core.errors import FitError
 from foldwise.core.lazy import np
-from foldwise.core.results import Output
+from foldwise.core.results import Output, aggregate_line
 from foldwise.core.wording import listed
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.subdesigns import term_positions, with_terms
@@ -45,7 +45,11 @@ class RefitScorer:
         fit = model.fit(design, quiet) if isinstance(model, Ridge) else None
         if isinstance(fit, FittedPath | FittedFamilyPath):
             model = replace(fit.model, alpha=fit.scores.alpha)
-            output = Output(summary={"Search alpha": f"{model.alpha:.4g}, tuned on all features"})
+            output = Output(
+                summary={
+                    "Search alpha": aggregate_line(f"{model.alpha:.4g}, tuned on all features")
+                }
+            )
         weight = float(sum(test.row_weights.sum() for _, test in pairs))
         return cls(model, design.features, pairs, weight, quiet), output
 

@@ -14,7 +14,7 @@ from foldwise.config.settings import Columns
 from foldwise.core.arrays import Flags, Floats
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np
-from foldwise.core.messages import Finding
+from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.wording import counted, suggestion
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.selection.criteria import LABELS, Criterion
@@ -139,7 +139,7 @@ def search_space(
     size = len(forced) + bisect_right(list(accumulate(widest)), most)
     if size >= space.max_size:
         return space
-    finding = Finding(
+    finding = AggregateFinding(
         "size_capped",
         "{criterion} is undefined where terms approach rows ({term_count} terms, {rows} rows), so "
         "the size was capped at {size:feature}. Set selection.max_size yourself, or use "

@@ -9,7 +9,7 @@ from foldwise.config.settings import Between, Columns
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pd
-from foldwise.core.messages import Finding
+from foldwise.core.messages import AggregateFinding
 from foldwise.data.cleaning.base import Rule, RuleContext, RuleEffect
 from foldwise.data.values.kinds import column_kind
 
@@ -63,7 +63,7 @@ class Limit(Rule):
                 "The rule `{rule}` takes its bounds from all rows, before the split, so test rows "
                 "had a say. Give fixed bounds with `min` and `max` to avoid that."
             )
-            context.findings.append(Finding("reads_other_rows", template, rule=str(self)))
+            context.findings.append(AggregateFinding("reads_other_rows", template, rule=str(self)))
         if self.action == "drop":
             return RuleEffect(keep=keep, inputs=names)
         return RuleEffect(clipped, inputs=names)

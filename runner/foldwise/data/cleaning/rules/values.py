@@ -8,7 +8,7 @@ from foldwise.config.settings import Columns
 from foldwise.core.columns import present
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pa, pc, pd
-from foldwise.core.messages import Finding
+from foldwise.core.messages import AggregateFinding
 from foldwise.data.cleaning.base import ColumnValues, Rule, RuleContext, RuleEffect
 from foldwise.data.cleaning.conversion import convert
 from foldwise.data.dataset import Dataset
@@ -95,7 +95,7 @@ class Fill(Rule):
                 "each fold."
             )
             context.findings.append(
-                Finding("reads_other_rows", template, rule=str(self), count=copied)
+                AggregateFinding("reads_other_rows", template, rule=str(self), count=copied)
             )
         return RuleEffect(filled, inputs=names)
 

@@ -11,6 +11,7 @@ from foldwise.core.columns import in_known_case, normalise_name, present
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pd
 from foldwise.core.messages import Note
+from foldwise.core.results import aggregate_line
 from foldwise.core.wording import listed, nearest
 from foldwise.data.values.text import as_text
 from foldwise.tabular.features.columns import Levels
@@ -80,7 +81,7 @@ class RankGrades(FeatureStep):
 
     def summary(self, training: TrainingSet) -> Mapping[str, str]:
         names = [name for name, *_ in self._graded(training)]
-        return {"Features": f"{listed(names)} as ordered grades"} if names else {}
+        return {"Features": aggregate_line(f"{listed(names)} as ordered grades")} if names else {}
 
     def _graded(self, training: TrainingSet) -> Iterator[tuple[str, list[str], bool]]:
         """Each ordered column with its levels, and whether any row of the table has a gap."""

@@ -12,6 +12,7 @@ from foldwise.core.arrays import Floats
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np
 from foldwise.core.messages import Note
+from foldwise.core.results import aggregate_line
 from foldwise.core.wording import counted, listed
 from foldwise.tabular.features.columns import Levels
 from foldwise.tabular.features.steps.base import FeatureStep, LeaveOneOutSupport, TrainingSet
@@ -52,7 +53,11 @@ class Impute(FeatureStep):
         gaps = Counter(training.gaps).most_common()
         counts = listed((f"{count:,} in {name}" for name, count in gaps), most=3)
         method = "median" if self.impute == "auto" else self.impute
-        return {"Gaps": f"filled by features.impute={method}: {counts}"} if gaps else {}
+        return (
+            {"Gaps": aggregate_line(f"filled by features.impute={method}: {counts}")}
+            if gaps
+            else {}
+        )
 
     def _value(self, values: Floats) -> float:
         known = values[~np.isnan(values)]

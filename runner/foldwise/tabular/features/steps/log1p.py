@@ -11,6 +11,7 @@ from foldwise.core.columns import present
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pd
 from foldwise.core.messages import Note
+from foldwise.core.results import aggregate_line
 from foldwise.core.wording import counted, listed
 from foldwise.tabular.features.steps.base import FeatureStep, LeaveOneOutSupport, TrainingSet
 from foldwise.tabular.features.transform import Transform
@@ -50,7 +51,7 @@ class Log1p(FeatureStep):
         return LeaveOneOutSupport()
 
     def summary(self, training: TrainingSet) -> Mapping[str, str]:
-        return {"Features": f"log1p of {listed(self.log1p)}"} if self.log1p else {}
+        return {"Features": aggregate_line(f"log1p of {listed(self.log1p)}")} if self.log1p else {}
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from foldwise.core.arrays import Floats, Integers, Rows
 from foldwise.core.columns import present
 from foldwise.core.lazy import np, pd
 from foldwise.core.messages import Note
-from foldwise.core.results import State
+from foldwise.core.results import State, aggregate_line
 from foldwise.core.wording import listed
 from foldwise.data.identifiers import has_repeating_levels
 from foldwise.tabular.design.base import Term
@@ -61,7 +61,7 @@ class TargetEncode(FeatureStep):
 
     def summary(self, training: TrainingSet) -> Mapping[str, str]:
         names = [t.column for t in training.transforms if isinstance(t, TargetMean)]
-        return {"Features": f"target means of {listed(names)}"} if names else {}
+        return {"Features": aggregate_line(f"target means of {listed(names)}")} if names else {}
 
     def _columns(self, training: TrainingSet, names: list[str]) -> list[str]:
         named = present(self.target_encode, names)

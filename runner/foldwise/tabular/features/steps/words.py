@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from foldwise.config.settings import Columns
 from foldwise.core.columns import present
 from foldwise.core.lazy import np, pd, sparse
+from foldwise.core.results import aggregate_line
 from foldwise.core.wording import listed
 from foldwise.data.identifiers import has_sentences
 from foldwise.tabular.design.base import Term
@@ -55,7 +56,9 @@ class Words(FeatureStep):
             yield WordFlags(name, useful[: min(_MOST_WORDS, len(codes) // _ROWS_PER_WORD)])
 
     def summary(self, training: TrainingSet) -> Mapping[str, str]:
-        return {"Features": f"the words of {listed(self.words)}"} if self.words else {}
+        return (
+            {"Features": aggregate_line(f"the words of {listed(self.words)}")} if self.words else {}
+        )
 
 
 def _words(text: str) -> list[str]:

@@ -9,7 +9,7 @@ from functools import partial
 from foldwise.core.context import Context
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np
-from foldwise.core.messages import Finding
+from foldwise.core.messages import AggregateFinding
 from foldwise.core.results import Output
 from foldwise.tabular.design.base import Design, term_count
 from foldwise.tabular.design.subdesigns import inner_designs
@@ -74,7 +74,7 @@ def build_problem(
         each = len(refits.pairs) * fit_seconds(ols, len(design.y), len(design.terms))
         if subsets < _REFIT_SECONDS / each:
             return problem(refits, exact, output)
-        finding = Finding(
+        finding = AggregateFinding(
             "search_precision",
             "Some terms are all but collinear, so the search may have misjudged subsets that hold "
             "them together. The scores in subsets.csv are from refitting. Set "
