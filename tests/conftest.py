@@ -36,6 +36,17 @@ def scratch(tmp_path, monkeypatch):
     monkeypatch.setenv("FOLDWISE_DATA", str(tmp_path / "data-cache"))
 
 
+@pytest.fixture(autouse=True)
+def forget_own_parts():
+    """Parts that a test defines are unregistered after it, so that no other test meets them."""
+    from foldwise.core.registry import _SUBCLASSES, is_built_in
+
+    before = {part for parts in _SUBCLASSES.values() for part in parts}
+    yield
+    for parts in _SUBCLASSES.values():
+        parts[:] = [part for part in parts if part in before or is_built_in(part)]
+
+
 @pytest.fixture
 def houses(tmp_path):
     """Write houses.csv, with gaps and a text column, and give the overrides that run on it."""

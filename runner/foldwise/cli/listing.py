@@ -28,11 +28,13 @@ def _schema(args: argparse.Namespace) -> int:
 
 
 def _list(args: argparse.Namespace) -> int:
+    from foldwise.config.building import option_groups
     from foldwise.config.composition import Composition
     from foldwise.config.files import ConfigFiles
     from foldwise.config.limits import Limits
     from foldwise.config.search_path import EXPERIMENTS, yaml_files
     from foldwise.data.sources.obtain import availability
+    from foldwise.execution.experiment import Experiment
     from foldwise.execution.study import compose_data
 
     def described(experiment: str | None, *arguments: str) -> str:
@@ -46,6 +48,10 @@ def _list(args: argparse.Namespace) -> int:
     files = ConfigFiles(None, None, Limits())
     for group in Composition(None, files).defaults:
         lines = {name: _purpose(path) for name, path in files.options(group).items()}
+        if base := option_groups(Experiment).get(group):
+            for name, option in base.outside_options().items():
+                summary = (option.__doc__ or "").strip().partition("\n")[0]
+                lines.setdefault(name, f"{summary} [from {option.__module__}]")
         for name in lines if group == "dataset" else ():
             lines[name] += described(None, f"dataset={name}")
         print()

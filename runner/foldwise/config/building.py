@@ -230,7 +230,7 @@ def _section(section: type[Settings], value: object, key: str) -> Settings:
     settings = dict(value or {})
     if issubclass(section, Option):
         section = find_option(section, str(settings.pop("name", None)), key)
-    return _filled(section, settings, key)
+    return _filled(section.for_keys(settings), settings, key)
 
 
 def _filled(section: type[Settings], settings: Mapping[str, object], key: str) -> Settings:

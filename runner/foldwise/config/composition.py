@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -107,7 +108,9 @@ class Composition:
 
     def _option(self, name: str) -> ConfigFile | None:
         if (path := self._files.find(name)) is None:
-            return None
+            # A plugin's option is a class with no file. Its name is checked after plugins load.
+            group = name.rpartition("/")[0]
+            return ConfigFile({}) if group in self.defaults and group != "dataset" else None
         file = self._files.read(path)
         if "defaults" not in file.document:
             self._groups_interact |= file.package is not None
@@ -125,5 +128,10 @@ class Composition:
         if not (known := self._files.options(group)):
             advice = suggestion(group, self.defaults)
             return InputError(f"{self._path}: '{group}' in defaults is not a group. {advice}")
-        advice = "To sweep, add -m." if "," in option else suggestion(option, known)
-        return InputError(f"{group}={option} is not an option. {advice}")
+        return unknown_option(group, option, known)
+
+
+def unknown_option(group: str, option: str, known: Collection[str]) -> InputError:
+    """The error for a name that is not among a group's `known` options."""
+    advice = "To sweep, add -m." if "," in option else suggestion(option, known)
+    return InputError(f"{group}={option} is not an option. {advice}")

@@ -18,7 +18,7 @@ from foldwise.config.building import (
     key_types,
     option_groups,
 )
-from foldwise.config.composition import Composed, Composition
+from foldwise.config.composition import Composed, Composition, unknown_option
 from foldwise.config.documents import Document, as_list, flattened, merged, without
 from foldwise.config.experiment_tree import EXPERIMENT, Choices
 from foldwise.config.files import ConfigFiles
@@ -75,7 +75,7 @@ class JobConfigs:
         """What was set aside, once per job that it concerns."""
         self._interpolator = Interpolator()
         self._removed: set[str] = set()
-        self._option = cache(lambda key, name: find_option(option_groups(root)[key], name, key))
+        self._option = cache(self._option_class)
         self._groups = {*self._composition.defaults, EXPERIMENT, *self._own_groups(plain)}
 
         def typed(most: int, keys: Collection[str]) -> dict[str, Override]:
@@ -136,7 +136,18 @@ class JobConfigs:
         return {key for key in keys if self.files.options(key.partition("@")[0])}
 
     def _swept(self, argument: str, most: int, folder: Path) -> Override:
-        return parse_sweep(argument, self.files.options, most, folder)
+        return parse_sweep(argument, self._option_names, most, folder)
+
+    def _option_names(self, group: str) -> list[str]:
+        """A group's options: those with a file, and those that plugins define."""
+        base = option_groups(self._root).get(group)
+        return sorted({*self.files.options(group), *(base.outside_options() if base else ())})
+
+    def _option_class(self, group: str, name: str) -> type[Option]:
+        base = option_groups(self._root)[group]
+        if name not in base.options(name) and name not in self.files.options(group):
+            raise unknown_option(group, name, self._option_names(group))
+        return find_option(base, name, group)
 
     def _split(self, values: Values) -> tuple[Choices, Document]:
         """The options that the values choose, and the settings that they change."""

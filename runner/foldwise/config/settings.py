@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Annotated, Any, ClassVar, dataclass_transform, get_type_hints
 
@@ -58,6 +58,7 @@ class Settings:
     """Other settings whose keys belong to this section too, at the place where it declares this."""
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         if "parts" in (own := cls.__annotations__):
             borrowed = {}
             for part in cls.parts:
@@ -69,6 +70,11 @@ class Settings:
             cls.__annotations__ = dict(keys[:place]) | borrowed | dict(keys[place:])
         dataclass(frozen=True, kw_only=True)(cls)
 
+    @classmethod
+    def for_keys(cls, keys: Collection[str]) -> type[Settings]:
+        """The class to build from a section with these keys, some of which plugins may add."""
+        return cls
+
     def check(self, key: str) -> None:
         """Raise InputError for values that cannot go together. `key` is this section's key."""
 
@@ -76,8 +82,8 @@ class Settings:
 class Option(Settings, Registered):
     """One choice in a group of `conf/`: the settings of a component, and the component itself.
 
-    A group's base class lists the `packages` whose modules hold its options. An option sets `name`
-    and is found without being registered anywhere. docs/generate.py writes its file in `conf/`.
+    A subclass that sets `name` is an option, wherever it is defined. It needs no file in `conf/`,
+    though docs/generate.py writes one for each built-in option, for users to read and copy.
     """
 
     default_space: ClassVar[Mapping[str, object]] = {}

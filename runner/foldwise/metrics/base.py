@@ -114,6 +114,10 @@ class Metric(Registered):
         """Two kinds of target may each have a metric of one name, as they do with `recall`."""
         return f"{cls.name} of {cls.target_kinds}"
 
+    @classmethod
+    def clashes_with(cls, other: type[Metric]) -> bool:
+        return cls.name == other.name and bool(set(cls.target_kinds) & set(other.target_kinds))
+
     def influence(self, predictions: Predictions) -> Floats:
         """Each row's part in the score, which is to first order their weighted mean + a constant.
 
@@ -153,8 +157,12 @@ def metric_named(name: str, key: str = "output.rank_by", target_kind: str | None
     return max(namesakes, key=lambda metric: target_kind in metric.target_kinds)
 
 
-@cache
 def all_metrics(target_kind: str | None = None) -> tuple[Metric, ...]:
     """The metrics in the order of the tables: all of them, or those of one kind of target."""
-    ordered = sorted(Metric.options().values(), key=lambda metric: (metric.position, metric.name))
+    return _instances(tuple(Metric.options().values()), target_kind)
+
+
+@cache
+def _instances(classes: tuple[type[Metric], ...], target_kind: str | None) -> tuple[Metric, ...]:
+    ordered = sorted(classes, key=lambda metric: (metric.position, metric.name))
     return tuple(metric() for metric in ordered if target_kind in (None, *metric.target_kinds))

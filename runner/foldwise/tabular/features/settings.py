@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import fields
+from functools import cache
 from typing import ClassVar, Literal
 
 from foldwise.config.settings import Columns, Settings
 from foldwise.core.columns import present
 from foldwise.core.errors import InputError
+from foldwise.core.registry import is_built_in
 from foldwise.core.results import State
 from foldwise.tabular.features.formula import columns_in
 from foldwise.tabular.features.steps.base import FeatureStep
 from foldwise.tabular.features.steps.groups import NumberGroups
 
 DatePart = Literal["year", "quarter", "month", "day", "weekday", "hour", "elapsed"]
-_STEPS = sorted(FeatureStep.options().values(), key=lambda step: step.position)
+_BUILT_IN_STEPS = sorted(
+    filter(is_built_in, FeatureStep.options().values()), key=lambda step: step.position
+)
 
 
 class Features(Settings):
@@ -27,13 +31,23 @@ class Features(Settings):
     """Columns to leave out."""
     categorical: Columns = ()
     """Columns to treat as levels although they hold numbers or look like identifiers."""
-    parts: ClassVar[Sequence[type[Settings]]] = _STEPS
+    parts: ClassVar[Sequence[type[Settings]]] = _BUILT_IN_STEPS
     date_parts: tuple[DatePart, ...] = ("year", "month", "weekday")
     """What a date becomes. Year, day and elapsed (days since 1970) are numbers, the rest levels."""
     target_transform: Literal["none", "log", "log1p"] = "none"
     """Fit on this scale. Predictions and metrics come back in the target's units."""
     target_estimate: Literal["mean", "median"] = "mean"
     """What to predict under a `target_transform`. Means add up to totals; medians fall short."""
+
+    outside_steps: ClassVar[tuple[type[FeatureStep], ...]] = ()
+    """The steps of plugins that this class has the keys of."""
+
+    @classmethod
+    def for_keys(cls, keys: Collection[str]) -> type[Features]:
+        """A plugin's step joins the chain, and the stored config, only if a key of it is given."""
+        steps = FeatureStep.outside_options().values()
+        used = tuple(step for step in steps if any(key.name in keys for key in fields(step)))
+        return _with_steps(cls, used)
 
     @property
     def needs_log_shift(self) -> bool:
@@ -78,12 +92,13 @@ class Features(Settings):
         if not groups:
             return self
         changes: State = {"categorical": (*self.categorical, *groups), "groups": groups}
-        return _WithGroups(**vars(self) | changes)
+        return _with_steps(_WithGroups, self.outside_steps)(**vars(self) | changes)
 
     @property
     def steps(self) -> list[FeatureStep]:
         """The chain, with each step given its own keys."""
-        return [step(**{k.name: getattr(self, k.name) for k in fields(step)}) for step in _STEPS]
+        chain = sorted([*_BUILT_IN_STEPS, *self.outside_steps], key=lambda step: step.position)
+        return [step(**{k.name: getattr(self, k.name) for k in fields(step)}) for step in chain]
 
 
 class _WithGroups(Features):
@@ -101,3 +116,32 @@ class _WithGroups(Features):
     def steps(self) -> list[FeatureStep]:
         steps = [*super().steps, NumberGroups(groups=self.groups)]
         return sorted(steps, key=lambda step: step.position)
+
+
+@cache
+def _with_steps(base: type[Features], steps: tuple[type[FeatureStep], ...]) -> type[Features]:
+    """A subclass of `base` that also has the keys of these steps."""
+    if not steps:
+        return base
+    owners = dict.fromkeys((key.name for key in fields(base)), "foldwise")
+    for step in steps:
+        for key in fields(step):
+            if (owner := owners.setdefault(key.name, step.__name__)) != step.__name__:
+                raise InputError(
+                    f"The step {step.__name__} adds features.{key.name}, but so does {owner}. "
+                    "Give the key another name."
+                )
+
+    class ExtendedFeatures(base):  # type: ignore[valid-type, misc]
+        parts: ClassVar[Sequence[type[Settings]]] = steps
+        outside_steps = steps
+
+        def __reduce__(self) -> tuple[object, ...]:
+            # Pickle cannot import a class that a function made.
+            return _rebuilt, (base, steps, vars(self))
+
+    return ExtendedFeatures
+
+
+def _rebuilt(base: type[Features], steps: tuple[type[FeatureStep], ...], values: State) -> Features:
+    return _with_steps(base, steps)(**values)
