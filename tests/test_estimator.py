@@ -14,12 +14,6 @@ from sklearn.model_selection import cross_val_score
 
 import foldwise as fw
 
-ODD_CELLS = [
-    None, np.nan, "", "NA", "n/a", -999, 99, 1e9, np.inf, 0, 1, True, 2.5, "2.5", "7 kg", " north ",
-    "NORTH", "nowhere", "Zu\N{COMBINING DIAERESIS}rich", "a\N{NO-BREAK SPACE}b", "2021-03-04",
-    np.float32(1.5), np.int64(3), pd.NA,
-]  # fmt: skip
-
 
 def fitted(frame, **settings):
     base = {"dataset.target": "y", "split": "holdout", "output.report": False}
@@ -49,7 +43,7 @@ def table(rows=160):
     ],
     ids=range(4),
 )
-def test_one_row_gets_what_the_whole_reader_gives(settings):
+def test_a_row_gets_the_same_prediction_alone_as_among_others(settings):
     random, frame = np.random.default_rng(0), table()
     frame["ref"] = [f"r{number}" for number in range(len(frame))]
     frame["sold"] = pd.date_range("2020-01-01", periods=len(frame), freq="5D")
@@ -57,22 +51,6 @@ def test_one_row_gets_what_the_whole_reader_gives(settings):
     grades = ["low", "fair", "high"]
     frame["grade"] = pd.Categorical(random.choice(grades, len(frame)), grades, ordered=True)
     run = fitted(frame, **settings)
-
-    def outcome(data, **options):
-        try:
-            result = run.predict(data, **options)
-        except fw.InputError as error:
-            return str(error)
-        return repr((result.iloc[0, -4:].tolist(), result.attrs))
-
-    for record in frame.sample(80, random_state=0).to_dict("records"):
-        for name in random.choice(list(record), random.integers(3), replace=False):
-            record[name] = ODD_CELLS[random.integers(len(ODD_CELLS))]
-            if random.random() < 0.1:
-                del record[name]
-        # A reading setting, even at its default, makes the row take the long way.
-        whole = outcome(pd.DataFrame([record]), overrides={"dataset.skip": 0})
-        assert outcome(record) == whole, record
     together = run.predict(frame.head(20))["predicted"]
     assert_allclose([run.predict(frame.iloc[[at]])["predicted"][at] for at in range(20)], together)
 

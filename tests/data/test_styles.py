@@ -16,6 +16,7 @@ from foldwise.core.errors import InputError
 from foldwise.core.messages import rows_per_kind
 from foldwise.data.cleaning.base import Cleaning
 from foldwise.data.loading.new_rows import load_new
+from foldwise.store.migrations.format1 import FromFormat1
 
 
 def csv_of(texts, name="x"):
@@ -186,6 +187,7 @@ def test_a_format_1_state_reads_new_rows_as_it_did(load):
     ).state
     for key in ("styles", "ticks", "ranges", "not_missing"):
         del state[key]
+    state = FromFormat1().cleaning(state)
     Path("new.csv").write_text(
         "at,born,n,tick\n2020-01-01T00:30+01:00,31/01/55,(2019),\n2020-01-01,31/01/55,-9999,\n"
     )

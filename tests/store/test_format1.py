@@ -31,7 +31,8 @@ def test_a_saved_model_predicts_as_it_did(name):
 def test_every_table_opens_and_the_report_is_drawn(name):
     folder = foldwise.load(shutil.copytree(FIXTURES / name, "copy"))
     for table in folder.table_names:
-        assert folder.table(table).shape == pd.read_csv(folder.path / f"{table}.csv").shape
+        stored = pd.read_csv(folder.path / f"{table}.csv")
+        assert folder.table(table)[list(stored)].shape == stored.shape
     assert "RMSE" in folder.report().read_text(encoding="utf-8")
 
 

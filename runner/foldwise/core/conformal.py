@@ -37,7 +37,7 @@ class ConformalInterval:
     @classmethod
     def restore(cls, state: State) -> ConformalInterval:
         stored = cls(**state)
-        return replace(stored, factors=[ErrorFactor(**one) for one in state.get("factors", ())])
+        return replace(stored, factors=[ErrorFactor(**one) for one in state["factors"]])
 
     def state(self) -> State:
         return vars(self) | {"factors": [vars(factor) for factor in self.factors]}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import shutil
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,17 +18,19 @@ from foldwise.core.lazy import pa, pd
 from foldwise.core.results import Output, State, Table
 from foldwise.core.wording import suggestion
 from foldwise.store.files import refuse_outside_links, write_file
-from foldwise.store.migrations import migrated
+from foldwise.store.migrations import FORMAT, migrations_from
 from foldwise.store.states import read_arrays, read_state
 from foldwise.store.tables import read_table, to_csv
 
-FORMAT = 2
 _FILE_NAME = re.compile(r"(model/)?\w+\.\w+")
 _RESTORE = "Restore it from a copy, or run the experiment again."
 
 
 class Folder:
-    """Reads a folder through its manifest, which lists the tables and their columns' kinds."""
+    """Reads a folder through its manifest, which lists the tables and their columns' kinds.
+
+    Whatever it returns is in the current format, however old the folder is.
+    """
 
     def __init__(self, path: str | Path, manifest: State | None = None) -> None:
         """`manifest` stands in for the file while the folder is still being written."""
@@ -38,7 +41,13 @@ class Folder:
                 refuse_outside_links(self.path)
             stored = manifest or json.loads((self.path / "manifest.json").read_bytes())
             version = FORMAT if manifest else int(stored["format"])
-            self.manifest = migrated({**stored, "format": version})
+            self._migrations = migrations_from(version)
+            self._stored_manifest = self.manifest = {**stored, "format": version}
+            for migration in self._migrations:
+                self.manifest = migration.manifest(self.manifest)
+                self.manifest = self.manifest | {
+                    "config": migration.config(self.manifest["config"])
+                }
         except (OSError, ValueError, KeyError, TypeError, AttributeError):
             raise InputError(
                 f"{path} is not a foldwise folder: it has no readable manifest.json."
@@ -67,6 +76,12 @@ class Folder:
         """The resolved config with its values typed; for a sweep, what its jobs share."""
         return dict(self.manifest.get("config", {}))
 
+    def upgraded_config(self, config: State) -> State:
+        """A config that was read from `config.yaml` or `jobs.json`, in the current format."""
+        for migration in self._migrations:
+            config = migration.config(config)
+        return config
+
     @property
     def metric_names(self) -> list[str]:
         """The metrics in its tables, led by the one that a run is judged or a board ranked by."""
@@ -88,9 +103,14 @@ class Folder:
             )
         try:
             schema = self.manifest["tables"][name]["columns"]
-            return read_table(self.read(f"{name}.csv"), schema, columns)
+            # A migration may need columns that the caller does not.
+            only = None if self._migrations else columns
+            table = read_table(self.read(f"{name}.csv"), schema, only)
+            for migration in self._migrations:
+                table = migration.table(name, table)
         except (ValueError, LookupError) as error:
             raise InputError(f"Cannot read {self.path / name}.csv: {error}") from None
+        return table.select([c for c in table.column_names if columns is None or c in columns])
 
     @cached_property
     def checksums(self) -> dict[str, str]:
@@ -151,9 +171,21 @@ class Folder:
         except (ValueError, EOFError, OSError, BadZipFile):
             raise InputError(f"{self.path / stem}.npz is damaged. {_RESTORE}") from None
         try:
-            return read_state(self.read(f"{stem}.json"), arrays)
-        except (ValueError, KeyError, TypeError):
+            state = read_state(self.read(f"{stem}.json"), arrays)
+            for step in self._migrations:
+                state = (
+                    step.model(state, self.manifest) if name == "model" else step.cleaning(state)
+                )
+        except (ValueError, KeyError, TypeError, AttributeError):
             raise InputError(f"{self.path / stem}.json is damaged. {_RESTORE}") from None
+        return state
+
+    def copy_without_model(self, destination: Path) -> None:
+        """Copy the config, tables and manifest to a new folder, in the format that they have."""
+        destination.mkdir()
+        for name in "config.yaml", *(f"{table}.csv" for table in self.table_names):
+            shutil.copyfile(self.path / name, destination / name)
+        write_manifest(destination, self._stored_manifest | {"files": {}})
 
 
 def _first_lacking(manifest: State) -> str | None:

@@ -17,7 +17,6 @@ from foldwise.tabular.design.matrices import FactoredMatrix, Matrix
 from foldwise.tabular.features.columns import Inputs, Levels, input_rows
 from foldwise.tabular.features.designs import DesignBuilder, Encoding
 from foldwise.tabular.features.encoder import Encoder
-from foldwise.tabular.features.format1 import migrated_encoding
 from foldwise.tabular.features.inputs import FeatureColumns
 from foldwise.tabular.features.steps.levels import OneHot
 from foldwise.tabular.features.steps.target_means import TargetMean
@@ -75,13 +74,11 @@ class SavedTabular:
     log_shift: float
     intervals: Intervals | None
     background: Floats | None
-    """Rows of the model's terms that stand for the training set. Format 1 has none."""
+    """Rows of the model's terms that stand for the training set, if the run stored any."""
 
     @classmethod
     def restore(cls, state: State, target: Target, trust: bool) -> SavedTabular:
         encoding = state["encoding"]
-        if "transforms" not in encoding:
-            encoding = migrated_encoding(encoding)
         whole = Encoder.of(encoding["inputs"], map(Transform.restore, encoding["transforms"]))
         terms = {whole.terms[position] for position in state["positions"]}
         encoder = whole.only({term.feature for term in terms})
@@ -97,9 +94,9 @@ class SavedTabular:
             DecisionRule(**state.get("decision", {})),
             encoding["target_transform"],
             FittedModel.named(state["fit"]["kind"]).from_fields(fields_of(state["fit"]), trust),
-            state.get("log_shift", 0),
+            state["log_shift"],
             Intervals.restore(state["interval"]) if target.has_intervals else None,
-            state.get("background"),
+            state["background"],
         )
 
     @property

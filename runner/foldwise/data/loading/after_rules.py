@@ -47,8 +47,10 @@ def fill_ticks(ledger: Ledger, ticks: Collection[str]) -> None:
 
 def refuse_missing_codes(ledger: Ledger, state: State, names: Collection[str]) -> None:
     """In new rows, refuse a value such as -999 that is far from all that training had."""
+    if state["ranges"] is None:  # Without the training ranges, a code cannot be told from a value.
+        return
     context = replace(ledger.context, bad_cells=[])
-    for name in names if "ranges" in state else ():
+    for name in names:
         if column_kind(column := ledger.frame[name]) == "text":
             continue
         evidence = values = column.to_numpy()

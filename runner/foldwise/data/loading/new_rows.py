@@ -120,7 +120,7 @@ def load_new(
     dataset = replace(
         dataset,
         missing=(*state["missing"], *dataset.missing),
-        not_missing=(*state.get("not_missing", ()), *dataset.not_missing),
+        not_missing=(*state["not_missing"], *dataset.not_missing),
     )
     if not isinstance(source, Path):
         source = as_frame(source)
@@ -142,7 +142,7 @@ def load_new(
     empty = [name for name in frame if name not in raw_needed and not frame[name].count()]
     ledger = Ledger(frame.drop(columns=empty) if empty else frame, context)
     ledger.clean(cleaning, state["learnt"])
-    fill_ticks(ledger, state.get("ticks", ()))
+    fill_ticks(ledger, state["ticks"])
     refuse_missing_codes(ledger, state, needed)
 
     frame = ledger.frame

@@ -32,18 +32,16 @@ def typed_like(table: RawTable, state: State, dataset: Dataset) -> tuple[pd.Data
     if "semicolon" in separators and len(separators) > 1:
         # The two files come from places that write numbers differently.
         inherited -= set(MARKS)
-    format1 = "styles" not in state
     conventions = FileConventions(
         dataset,
         table.semicolons,
         set(table.proven),
         inherited,
-        styles=state.get("styles", {}),
+        styles=state["styles"],
         new_rows=True,
-        format1=format1,
     )
     context = RuleContext(table.name, conventions, table.place, predicting=True)
-    offsets = {} if format1 else file_offsets(table)
+    offsets = {} if conventions.times_in_utc else file_offsets(table)
     found = matching(state["kinds"], table.columns)
     columns: dict[str, ColumnValues] = {}
     pending, plain = {}, _plain_numbers(table, found, state, conventions)

@@ -82,8 +82,16 @@ class FileConventions:
     """By column, whatever all of its values decided together, such as the worth of its units."""
     new_rows: bool = False
     """New rows may be too few to decide anything, so they take `styles` as they stand."""
-    format1: bool = False
-    """Whether the model was trained on times in UTC, as those of format 1 were."""
+
+    @property
+    def times_in_utc(self) -> bool:
+        """Whether a time with an offset is converted to UTC. Normally it keeps its local clock."""
+        return "utc" in self.inherited
+
+    @property
+    def allows_comma_lists(self) -> bool:
+        """Whether `2,3` among whole numbers may be a list of choices, and not a decimal."""
+        return not self.semicolons and "no comma lists" not in self.inherited
 
     def style(self, cells: TextColumn, key: str, decide: Callable[[], T], default: T) -> T:
         """One JSON value of a column's style: decided by the training file, and then reused."""

@@ -134,7 +134,7 @@ def number_parses(
     if unaided and numbers.needs_rule(units):
         return CandidateParses({}, cells.is_filled)
     parses = _as_trained(cells, numbers.parses(conventions.marks(decimal), units), conventions)
-    if parses.proves == "," and not (conventions.semicolons or conventions.format1):
+    if parses.proves == "," and conventions.allows_comma_lists:
         return _allowing_for_choices(cells, parses)
     return parses
 
@@ -187,7 +187,7 @@ def date_column_parses(
     """Read a column as dates, with the setting of a `parse_date` rule."""
     notation = notation_of(cells, conventions)
     texts = as_first_days(cells, notation) if notation in PERIOD_NOTATIONS else cells.filled
-    parses = date_parses(texts, conventions.orders(day_first), conventions.format1)
+    parses = date_parses(texts, conventions.orders(day_first), conventions.times_in_utc)
     parses = _as_trained(cells, parses, conventions)
     if notation == "merged months":
         return replace(parses, question=MERGED_MONTHS)

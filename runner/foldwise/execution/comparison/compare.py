@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from foldwise.execution.provenance import provenance
 from foldwise.execution.runs import RunResult, end_run
 from foldwise.metrics.base import metric_named
 from foldwise.store.files import claim_folder
-from foldwise.store.folder import Contents, Folder, write_manifest
+from foldwise.store.folder import Contents, Folder
 
 log = logging.getLogger(__name__)
 
@@ -53,10 +52,7 @@ def compare(
     entries = []
     for number, (run, settings) in enumerate(zip(runs, _differences(runs), strict=True)):
         copy = folder / str(number)
-        copy.mkdir()
-        for name in "config.yaml", *(f"{table}.csv" for table in run.table_names):
-            shutil.copyfile(run.path / name, copy / name)
-        write_manifest(copy, run.manifest | {"files": {}})  # The model is not copied.
+        run.copy_without_model(copy)
         entries.append(Contender(copy, settings))
     ranked, facts = leaderboard(entries, metric, with_fits=True)
     board = dict(ranked.tables["leaderboard"])

@@ -82,7 +82,8 @@ def _differences(original: Folder, again: Folder, prefix: str) -> Iterator[str]:
         if name not in again.table_names:
             yield f"{prefix}{file} was not written again"
         elif file not in damaged and again.checksums[file] != original.checksums[file]:
-            then = original.table(name).drop(columns=_PROSE.get(name, []), errors="ignore")
+            stored = original.manifest["tables"][name]["columns"].keys() - _PROSE.get(name, [])
+            then = original.arrow(name, stored).to_pandas()
             yield from (f"{prefix}{file}: {line}" for line in _cells(then, again.table(name)))
 
 

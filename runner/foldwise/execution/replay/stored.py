@@ -19,7 +19,6 @@ from foldwise.data.sources.urls import is_url
 from foldwise.execution.experiment import Experiment
 from foldwise.execution.study import Job
 from foldwise.store.folder import Folder
-from foldwise.store.migrations import migrated_config
 
 CHANGEABLE = ("dataset.path", "dataset.test_path", "data_dir", "jobs", "fail_fast", "launcher")
 
@@ -39,7 +38,7 @@ def stored_jobs(folder: Folder, arguments: Sequence[str] = (), trust: bool = Fal
                 f"{folder.path / 'jobs.json'} is damaged. Restore it from a copy."
             ) from None
     shared = folder.config if folder.kind == "sweep" else {}
-    documents = [migrated_config(shared | entry["config"]) for entry in entries]
+    documents = [shared | folder.upgraded_config(entry["config"]) for entry in entries]
     moves = {
         key: _moved(key, {document["dataset"][key] for document in documents}, given)
         for key, given in changes.pop("dataset", {}).items()

@@ -21,7 +21,6 @@ from foldwise.core.wording import suggestion
 from foldwise.data.cleaning.base import Cleaning
 from foldwise.data.dataset import Dataset
 from foldwise.data.loading.new_rows import NewRows, load_new
-from foldwise.data.loading.one_row import OneRowLoader
 from foldwise.execution.experiment import RECIPES
 from foldwise.metrics.base import Predictions, score_table
 from foldwise.store.folder import Folder
@@ -55,7 +54,6 @@ class Predictor:
         self._cleaning = build(Cleaning, run.config.get("cleaning"), "cleaning")
         self._limits = build(Limits, run.config.get("limits"), "limits")
         self._state, self._weight = run.state("cleaning"), run.config["dataset"]["weight"]
-        self._one_row = OneRowLoader(self._cleaning, self._state, self._model.columns, self._limits)
         self.target = Target.restore(run.manifest["target"])
 
     @property
@@ -110,8 +108,6 @@ class Predictor:
             return explained_rows(self._model, new.frame, new.unread)
 
     def _read(self, source: Path | pd.DataFrame, arguments: Sequence[str]) -> NewRows:
-        if isinstance(source, pd.DataFrame) and len(source) == 1 and not arguments:
-            return self._one_row.load(source)
         needed, stated = self._model.columns, _stated(arguments)
         return load_new(source, self._cleaning, self._state, needed, self._limits, stated)
 

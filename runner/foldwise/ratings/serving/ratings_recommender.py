@@ -88,10 +88,9 @@ class RatingsRecommender(Recommender):
     def restore(cls, state: State) -> RatingsRecommender:
         data, model = SavedData.restore(state), build(RatingsModel, state["model"], "model")
         predictor = model.restore(data.matrix, state["fit"])
-        interval = ConformalInterval.restore(state.get("interval") or {"errors": state["errors"]})
-        # Format 1 has no ranker, and its lists are by rating.
-        ranker = FittedRanker.restore(data.matrix, state["ranker"]) if state.get("ranker") else None
-        return cls(data, ranker, model, predictor, interval, state.get("by_rating", True))
+        interval = ConformalInterval.restore(state["interval"])
+        ranker = FittedRanker.restore(data.matrix, state["ranker"]) if state["ranker"] else None
+        return cls(data, ranker, model, predictor, interval, state["by_rating"])
 
     def _similarities(self, item: int) -> tuple[Floats, Integers]:
         knn = ItemKnn(**{k: v for k, v in dump(self.model).items() if k in key_types(ItemKnn)})

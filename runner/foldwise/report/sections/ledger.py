@@ -61,7 +61,7 @@ def dropped(view: FolderView) -> Blocks:
     quoted = table.filter(table["text"].is_valid()).to_pylist()
     records = [
         {"row": row["row"], "rule": rule, "file": row.get("file")}
-        | {"cause": row.get("cause"), "as read": row["text"]}
+        | {"cause": row["cause"], "as read": row["text"]}
         for rule, rows in grouped(quoted, "rule").items()
         for row in rows[:_QUOTED_PER_RULE]
     ]

@@ -9,7 +9,6 @@ from foldwise.core.conformal import ConformalInterval
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np
 from foldwise.core.messages import Note
-from foldwise.core.registry import fields_of
 from foldwise.core.results import State
 from foldwise.tabular.design.matrices import Matrix
 from foldwise.tabular.features.columns import Inputs
@@ -41,14 +40,11 @@ class Intervals:
 
     @classmethod
     def restore(cls, state: State) -> Intervals:
-        if "floor" not in state:  # Format 1 stored the fields of one kind.
-            state = {"kind": state["kind"], state["kind"]: fields_of(state)}
-        return cls(
-            state["kind"],
-            ExactInterval(**state["exact"]) if state.get("exact") else None,
-            ConformalInterval.restore(state["conformal"]) if state.get("conformal") else None,
-            state.get("floor"),
-            state.get("power", 0),
+        exact, conformal = state["exact"], state["conformal"]
+        return replace(
+            cls(**state),
+            exact=exact and ExactInterval(**exact),
+            conformal=conformal and ConformalInterval.restore(conformal),
         )
 
     def state(self) -> State:

@@ -102,7 +102,7 @@ class ParseDate(Parse):
         if self.format in _EPOCHS:
             dates = _counted_from(*_EPOCHS[self.format], cells, conventions)
         else:
-            dates = _by_pattern(self.format, cells, conventions.format1)
+            dates = _by_pattern(self.format, cells, conventions.times_in_utc)
         parses = CandidateParses.best({self.format: dates}, cells.is_filled, None)
         return (
             with_centuries(parses, cells.is_filled, cells, conventions)

@@ -175,7 +175,7 @@ class AllLevels(OneHot):
 
 @dataclass(frozen=True)
 class KnownLevelsOnly(OneHot):
-    """As a format-1 model encodes levels. It did not store their shares, so has no average."""
+    """One-hot encoding without the levels' shares, so a row of a new level gets no prediction."""
 
     name = "known_levels_only"
     outcome = "this model, saved by release 0.1, has no prediction for it. Run the experiment again"
