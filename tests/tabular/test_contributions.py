@@ -11,6 +11,7 @@ from scipy import special
 
 import foldwise
 from foldwise import InputError
+from foldwise.tabular.design.encoded import EncodedRows
 from foldwise.tabular.explain.contributions import shapley_contributions
 from tests.tabular.samples import run, table
 from tests.tabular.test_models import every_model, settings
@@ -95,7 +96,12 @@ def test_they_are_the_mean_gain_over_every_order(count):
         for column in order:
             before, mixed[:, column] = model(mixed).mean(), row[column]
             gains[column] += (model(mixed).mean() - before) / len(orders)
-    found = shapley_contributions(model, row[None], np.array(others), np.arange(count))
+    found = shapley_contributions(
+        lambda rows: model(rows.X),
+        EncodedRows(row[None]),
+        EncodedRows(np.array(others)),
+        np.arange(count),
+    )
     assert_allclose(found.ravel(), [model(np.array(others)).mean(), *gains])
 
 

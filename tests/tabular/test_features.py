@@ -14,6 +14,7 @@ from foldwise import InputError
 from foldwise.core.context import Context
 from foldwise.execution.study import compose_study
 from foldwise.execution.workspace import Workspace
+from foldwise.tabular.features.columns import write_dense
 from tests.tabular.samples import run, table
 
 
@@ -107,6 +108,6 @@ def test_swapping_one_input_equals_encoding_it_afresh():
     for name, column in inputs.items():
         swapped = column._replace(codes=column.codes[donors]) if name == "kind" else column[donors]
         X = encoder.matrix(inputs, rows)
-        for terms, values in encoder.with_changes(inputs, rows, {name: swapped}):
-            X[:, terms] = values
+        for feature, block in encoder.with_changes(inputs, rows, {name: swapped}):
+            write_dense(block, X[:, encoder.spans[feature]])
         assert_allclose(X, encoder.matrix(inputs | {name: swapped}, rows))

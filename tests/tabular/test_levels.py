@@ -7,7 +7,7 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from sklearn.linear_model import ElasticNet
 
-from foldwise.tabular.design.base import Term
+from foldwise.tabular.design.encoded import UNSEEN, CategoricalColumn, EncodedRows
 from foldwise.tabular.models.base import FittedLinear, FittedModel
 from foldwise.tabular.prediction import unseen
 from tests.tabular.samples import every_level, run, table, terms_of
@@ -61,30 +61,34 @@ class Squared(FittedModel):
         return (X @ np.arange(X.shape[1])) ** 2
 
 
-def level_terms(**counts):
-    return [
-        Term(f"{name}={level}", name, indicator=True, is_reference=not level)
-        for name, count in counts.items()
-        for level in range(count)
-    ]
+def rows_of(**columns):
+    """Each column is its levels' shares and its rows' codes."""
+    blocks, categorical, start = [], [], 0
+    for name, (shares, codes) in columns.items():
+        shares, codes, count = np.array(shares), np.array(codes), len(shares)
+        blocks.append(np.where(codes[:, None] == UNSEEN, shares, np.eye(count)[codes]))
+        levels, positions = list(map(str, range(count))), start + np.arange(count)
+        categorical.append(CategoricalColumn(name, levels, shares, positions, codes))
+        start += count
+    return EncodedRows(np.hstack(blocks), tuple(categorical))
 
 
 def test_a_row_that_is_new_in_two_columns_averages_over_their_combinations():
-    X = np.array([[0.25, 0.75, 0.5, 0.5], [0.25, 0.75, 0, 1], [1, 0, 1, 0]])
+    rows = rows_of(one=([0.25, 0.75], [UNSEEN, UNSEEN, 0]), two=([0.5, 0.5], [UNSEEN, 1, 0]))
     expected = [0.125 * (4 + 9) + 0.375 * (9 + 16), 0.25 * 9 + 0.75 * 16, 4]
-    assert_allclose(unseen.estimates(Squared(), X, level_terms(one=2, two=2)), expected)
+    assert_allclose(unseen.estimates(Squared(), rows), expected)
 
 
 def test_a_sample_stands_in_for_very_many_levels():
     shares = np.random.default_rng(0).dirichlet(np.ones(900))
-    [found] = unseen.estimates(Squared(), shares[None], level_terms(one=900))
+    [found] = unseen.estimates(Squared(), rows_of(one=(shares, [UNSEEN])))
     assert_allclose(found, shares @ np.arange(900) ** 2, rtol=1e-3)
 
 
 def test_the_variance_of_a_new_level_is_that_of_one_more_draw():
     effects = np.array([1.0, 4, 5, 10])
-    X = np.array([[0.25] * 4, [0, 1, 0, 0]])
-    found = unseen.level_variance(FittedLinear(np.append(7, effects)), X, level_terms(one=4))
+    rows = rows_of(one=([0.25] * 4, [UNSEEN, 1]))
+    found = unseen.level_variance(FittedLinear(np.append(7, effects)), rows)
     assert_allclose(found, [effects.var(ddof=1) * (1 + 1 / 4), 0])
 
 

@@ -15,7 +15,7 @@ from foldwise.core.results import Output, State, SummaryLine, aggregate_line
 from foldwise.core.wording import counted, listed, shown
 from foldwise.tabular.checks.suite import Checks
 from foldwise.tabular.design.base import Design, term_count
-from foldwise.tabular.design.matrices import Matrix
+from foldwise.tabular.design.encoded import EncodedRows
 from foldwise.tabular.design.reference import naming_references
 from foldwise.tabular.explain.contributions import background
 from foldwise.tabular.explain.explainer import Explainer
@@ -28,7 +28,7 @@ from foldwise.tabular.intervals.learning import IntervalLearner
 from foldwise.tabular.intervals.stored import Intervals
 from foldwise.tabular.linear.coefficients import marked_optimistic
 from foldwise.tabular.models.base import FittedModel, TabularModel
-from foldwise.tabular.prediction.unseen import estimates
+from foldwise.tabular.prediction.unseen import design_estimates
 from foldwise.tabular.saved import encoding_state
 from foldwise.tabular.selection.base import Selected
 from foldwise.tabular.targets import described_target
@@ -57,7 +57,9 @@ class TabularPipeline:
 
     def predict(self, rows: Rows) -> Arrays:
         design = self.builder.test(self.encoding, rows)
-        return self.target.prediction(design.exposed(design.per_row(self._estimates)))
+        terms = self.selected.positions if self.selected else None
+        estimates = self._in_units(design_estimates(self.fitted, design, terms))
+        return self.target.prediction(design.exposed(estimates))
 
     def fold_diagnostics(self, test: Rows) -> Arrays:
         encoder, inputs = self.encoding.encoder, self.builder.inputs
@@ -102,9 +104,7 @@ class TabularPipeline:
         return {
             "encoding": whole.cached("state", lambda: encoding_state(self.builder, self.encoding)),
             "positions": positions,
-            "background": background(
-                self.fitted, self.encoding, self.builder.inputs, self.design, positions
-            ),
+            "background": background(self.fitted, self.encoding, self.builder.inputs, positions),
             "fit": self.fitted.state(),
             "log_shift": self.log_shift,
             "interval": self._intervals(evaluation)[0].state()
@@ -112,25 +112,23 @@ class TabularPipeline:
             else None,
         }
 
-    def _estimates(self, X: Matrix) -> Floats:
-        return self._in_units(estimates(self.fitted, self._own_terms(X), self.design.terms))
-
     def _in_units(self, fitted_scale: Floats) -> Floats:
         transform = self.builder.features.target_transform
         return in_target_units(fitted_scale + self.log_shift, transform)
 
-    def _own_terms(self, X: Matrix) -> Matrix:
-        return X[:, self.selected.positions] if self.selected else X
+    def _fitted_estimates(self, rows: EncodedRows) -> Floats:
+        own = rows.with_terms(self.selected.positions) if self.selected else rows
+        return self.fitted.predict_encoded(own)
 
     @property
     def _explainer(self) -> Explainer:
         """A row of a new level is probed as it is encoded, not as each level in turn."""
 
-        def estimate(X: Matrix) -> Floats:
-            return self._in_units(self.fitted.predict(self._own_terms(X)))
+        def estimate(rows: EncodedRows) -> Floats:
+            return self._in_units(self._fitted_estimates(rows))
 
-        def additive(X: Matrix) -> Floats:
-            return on_additive_scale(self.fitted, self.fitted.predict(self._own_terms(X)))
+        def additive(rows: EncodedRows) -> Floats:
+            return on_additive_scale(self.fitted, self._fitted_estimates(rows))
 
         encoder = self.encoding.encoder
         uses = sum(map(len, encoder.features_by_input.values()))

@@ -12,8 +12,8 @@ from foldwise.core.lazy import np, pd
 from foldwise.core.messages import Note
 from foldwise.core.registry import fields_of
 from foldwise.core.results import State
-from foldwise.tabular.design.base import Term
-from foldwise.tabular.design.matrices import FactoredMatrix, Matrix
+from foldwise.tabular.design.encoded import EncodedRows
+from foldwise.tabular.design.matrices import FactoredMatrix
 from foldwise.tabular.features.columns import Inputs, Levels, input_rows
 from foldwise.tabular.features.designs import DesignBuilder, Encoding
 from foldwise.tabular.features.encoder import Encoder
@@ -50,11 +50,11 @@ def encoding_state(builder: DesignBuilder, encoding: Encoding) -> State:
     }
 
 
-class EncodedRows(NamedTuple):
+class NewRows(NamedTuple):
     inputs: Inputs
     usable: Integers
-    """The rows that can be predicted, which are those of `X`."""
-    X: Matrix
+    """The rows that can be predicted, which are those of `encoded`."""
+    encoded: EncodedRows
     exposure: Floats | None
     notes: list[Note]
 
@@ -103,25 +103,22 @@ class SavedTabular:
     def columns(self) -> list[str]:
         return list(dict.fromkeys([*self.sources.kinds, *self.target.further_columns]))
 
-    @property
-    def terms(self) -> list[Term]:
-        return [self.encoder.terms[position] for position in self.positions]
-
-    def encode(self, frame: pd.DataFrame) -> EncodedRows:
+    def encode(self, frame: pd.DataFrame) -> NewRows:
         inputs, rows = self._in_trained_case(self.sources.read(frame)), np.arange(len(frame))
         notes = [*self.encoder.notes(inputs, rows), *self._out_of_range(inputs)]
-        X = self.encoder.matrix(inputs, rows)
+        encoded = self.encoder.encode(inputs, rows)
         # A transform gives NaN for a row that it cannot encode, and a note says why.
-        is_usable = ~np.isnan(X @ np.ones(X.shape[1]))
+        is_usable = ~np.isnan(encoded.X @ np.ones(len(self.encoder.terms)))
         if (exposure := self.target.exposures(frame)) is not None:
             notes.append(
                 Note("no_exposure", ~(exposure >= 0), "the exposure is missing or negative")
             )
             is_usable &= exposure >= 0
         usable = np.flatnonzero(is_usable)
-        X = X if len(usable) == len(rows) else X[usable]
-        X = X if len(self.positions) == X.shape[1] else X[:, self.positions]
-        return EncodedRows(inputs, usable, X, exposure, notes)
+        encoded = encoded if len(usable) == len(rows) else encoded[usable]
+        if len(self.positions) < len(self.encoder.terms):
+            encoded = encoded.with_terms(self.positions)
+        return NewRows(inputs, usable, encoded, exposure, notes)
 
     def predict(self, frame: pd.DataFrame, level: float) -> tuple[Arrays, list[Note]]:
         parts, notes = [], []
@@ -143,19 +140,19 @@ class SavedTabular:
         return 1 + X.size // _VALUES_AT_ONCE if isinstance(X, FactoredMatrix) else 1
 
     def _predict_at_once(self, frame: pd.DataFrame, level: float) -> tuple[Arrays, list[Note]]:
-        (inputs, usable, X, exposure, notes), terms = self.encode(frame), self.terms
+        inputs, usable, encoded, exposure, notes = self.encode(frame)
         estimates = self.target.estimates(dict.fromkeys(self.target.columns, np.empty(0)))
         if usable.size:
-            estimates = unseen.estimates(self.model, X, terms)
+            estimates = unseen.estimates(self.model, encoded)
         estimates = estimates if exposure is None else estimates * exposure[usable]
         columns = self.target.prediction(
             in_target_units(estimates + self.log_shift, self.target_transform)
         )
         if intervals := self.intervals:
             own = {name: input_rows(column, usable) for name, column in inputs.items()}
-            extra = unseen.level_variance(self.model, X, terms)
+            extra = unseen.level_variance(self.model, encoded)
             extra = extra if exposure is None else extra * exposure[usable] ** 2
-            margins = intervals.margins(X, estimates, own, extra, level)
+            margins = intervals.margins(encoded.X, estimates, own, extra, level)
             notes.append(intervals.why_empty(usable[np.isnan(margins)], level))
             if exposure is not None:
                 margins = np.where(exposure[usable] == 0, 0, margins)

@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol, TypeVar, cast
 
 from foldwise.core.arrays import Flags, Floats, Integers, Rows
 from foldwise.core.lazy import np, pd
+from foldwise.tabular.design.encoded import CategoricalColumn, EncodedRows
 from foldwise.tabular.design.matrices import (
     FactoredMatrix,
     LazyMatrix,
@@ -104,11 +105,33 @@ class Design:
     """What each row's estimate is multiplied by. A model estimates the mean per unit of it."""
     precision: float = field(default=1e-11, kw_only=True)
     """A term is dependent if the earlier terms leave less than this share of its length."""
+    read_categorical: Callable[[str], CategoricalColumn] | None = field(
+        default=None, kw_only=True, repr=False
+    )
+    """Returns a text feature's level codes for these rows. It is called only on demand."""
     _cache: dict[Hashable, object] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def X(self) -> Matrix:
         return self.matrix.whole if isinstance(self.matrix, LazyMatrix) else self.matrix
+
+    @property
+    def categorical(self) -> tuple[CategoricalColumn, ...]:
+        """The text columns that have a term for every level, as codes and levels."""
+        if (read := self.read_categorical) is None:
+            return ()
+        return self.cached(
+            "categorical",
+            lambda: tuple(
+                read(feature)._replace(positions=positions)
+                for feature, positions in level_blocks(self.terms).items()
+            ),
+        )
+
+    @property
+    def encoded(self) -> EncodedRows:
+        """`X` together with the categorical columns, as `FittedModel.predict_encoded` takes it."""
+        return EncodedRows(self.X, self.categorical)
 
     @property
     def is_sparse(self) -> bool:

@@ -10,6 +10,7 @@ from foldwise.core.context import Context
 from foldwise.core.lazy import np
 from foldwise.core.results import Output, State
 from foldwise.tabular.design.base import Design
+from foldwise.tabular.design.encoded import EncodedRows
 from foldwise.tabular.design.matrices import Matrix
 from foldwise.tabular.learners.base import Learner, ResponseScale
 from foldwise.tabular.models.base import FittedModel
@@ -52,7 +53,11 @@ class Ensemble(FittedModel):
         return self.inner_estimates
 
     def predict(self, X: Matrix) -> Floats:
-        estimates = [m.weight * m.scale.estimates(m.learner.margins(X)) for m in self.members]
+        """For terms with no categorical column, since the trees read those as codes."""
+        return self.predict_encoded(EncodedRows(X))
+
+    def predict_encoded(self, rows: EncodedRows) -> Floats:
+        estimates = [m.weight * m.scale.estimates(m.learner.margins(rows)) for m in self.members]
         return sharpened(np.sum(estimates, axis=0), self.sharpness)
 
     def describe(self, design: Design, context: Context) -> Output:

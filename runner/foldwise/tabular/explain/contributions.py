@@ -9,7 +9,7 @@ from functools import cache
 from foldwise.core.arrays import Flags, Floats, Integers
 from foldwise.core.binning import spread_sample
 from foldwise.core.lazy import np, sparse
-from foldwise.tabular.design.base import Design
+from foldwise.tabular.design.encoded import EncodedRows
 from foldwise.tabular.design.matrices import Matrix, dense
 from foldwise.tabular.explain.scale import additive_estimates, linear_coefficients
 from foldwise.tabular.features.columns import Inputs
@@ -24,35 +24,31 @@ _CELLS_AT_ONCE = 2_000_000
 
 
 def background(
-    fitted: FittedModel, encoding: Encoding, inputs: Inputs, design: Design, positions: Integers
+    fitted: FittedModel, encoding: Encoding, inputs: Inputs, positions: Integers
 ) -> Floats:
     """The rows of terms that stand for the training set. For a linear model its mean will do."""
     whole = encoding.design
 
-    def sample(most: int) -> tuple[Matrix, Floats]:
+    def sample(most: int) -> tuple[Integers, Floats]:
         at = spread_sample(len(whole.rows), most)
-        X = (
-            whole.X
-            if len(at) == len(whole.rows)
-            else encoding.encoder.matrix(inputs, whole.rows[at])
-        )
-        return X, whole.row_weights[at] / whole.row_weights[at].sum()
+        return whole.rows[at], whole.row_weights[at] / whole.row_weights[at].sum()
 
     def means() -> Floats:
-        X, shares = sample(_ROWS_FOR_MEANS)
+        rows, shares = sample(_ROWS_FOR_MEANS)
+        X = whole.X if len(rows) == len(whole.rows) else encoding.encoder.matrix(inputs, rows)
         return np.asarray(shares @ X)
 
     if linear_coefficients(fitted) is not None:
         return np.asarray(whole.cached("term means", means)[None, positions])
-    X, shares = sample(_CANDIDATE_ROWS)
-    X = X[:, positions]
+    rows, shares = sample(_CANDIDATE_ROWS)
+    candidates = encoding.encoder.encode(inputs, rows).with_terms(positions)
     # Rows at even quantiles of the estimates have nearly the whole set's mean estimate.
-    order = np.argsort(additive_estimates(fitted, X, design.terms)[:, 0], kind="stable")
+    order = np.argsort(additive_estimates(fitted, candidates)[:, 0], kind="stable")
     count = min(
         max(_BACKGROUND_CELLS // (len(positions) + 1), _FEWEST_ROWS), _MOST_ROWS, len(order)
     )
     at = np.searchsorted(shares[order].cumsum(), (np.arange(count) + 0.5) / count)
-    return dense(X[order[at]])
+    return dense(candidates.X[order[at]])
 
 
 def term_groups(encoder: Encoder, positions: Integers) -> tuple[list[tuple[str, ...]], Integers]:
@@ -81,22 +77,36 @@ def linear_contributions(
 
 
 def shapley_contributions(
-    estimate: Callable[[Matrix], Floats], X: Matrix, others: Floats, groups: Integers
+    estimate: Callable[[EncodedRows], Floats],
+    rows: EncodedRows,
+    others: EncodedRows,
+    groups: Integers,
 ) -> Floats:
     """The same for any model, from rows that mix a row's groups with those of a background row."""
     donors, is_own, weights = _mixtures(int(groups.max(initial=-1)) + 1, len(others))
-    width = X.shape[1] + 1
+    width = rows.X.shape[1] + 1
     step = max(_CELLS_AT_ONCE // (len(donors) * width), 1)
     pieces = np.array_split(np.arange(len(donors)), -(-len(donors) * width // _CELLS_AT_ONCE))
     parts = []
-    for start in range(0, X.shape[0], step):
-        own, found = dense(X[start : start + step])[:, None], []
+    for start in range(0, len(rows), step):
+        own, found = rows[start : start + step], []
         for at in pieces:
-            mixed = np.where(is_own[at][:, groups], own, others[donors[at]])
-            flat = mixed.reshape(len(own) * len(at), X.shape[1])
-            found.append(estimate(flat).reshape(len(own), len(at), -1))
+            mixed = _mixed(own, others[donors[at]], is_own[at][:, groups])
+            found.append(estimate(mixed).reshape(len(own), len(at), -1))
         parts.append(np.stack([weights @ row for row in np.concatenate(found, axis=1)]))
     return np.concatenate(parts)
+
+
+def _mixed(own: EncodedRows, donors: EncodedRows, is_own: Flags) -> EncodedRows:
+    """Mix each of `own` with each donor. `is_own`, donors by terms, marks the terms it keeps."""
+    X = np.where(is_own, dense(own.X)[:, None], dense(donors.X))
+    columns = (
+        mine._replace(
+            codes=np.where(is_own[:, mine.positions[0]], mine.codes[:, None], theirs.codes).ravel()
+        )
+        for mine, theirs in zip(own.categorical, donors.categorical, strict=True)
+    )
+    return EncodedRows(X.reshape(len(own) * len(donors), own.X.shape[1]), tuple(columns))
 
 
 @cache

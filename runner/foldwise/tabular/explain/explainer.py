@@ -14,7 +14,7 @@ from foldwise.core.parallel import run_concurrently
 from foldwise.core.results import Output, Table, aggregate_line
 from foldwise.core.wording import listed
 from foldwise.tabular.design.base import Design
-from foldwise.tabular.design.matrices import Matrix
+from foldwise.tabular.design.encoded import EncodedRows
 from foldwise.tabular.explain.effects import effect_curves, interaction_strengths
 from foldwise.tabular.explain.followers import CollinearColumn, find_followers
 from foldwise.tabular.explain.grids import EffectGrid
@@ -44,9 +44,9 @@ class Explainer:
     target: Target
     actual: Floats
     weights: Floats | None
-    estimate: Callable[[Matrix], Floats]
+    estimate: Callable[[EncodedRows], Floats]
     """From all the encoder's terms to the target's units, or to probabilities."""
-    additive: Callable[[Matrix], Floats] | None
+    additive: Callable[[EncodedRows], Floats] | None
     """The same to the scale on which effects add up, or None if they cannot interact."""
     losses: Callable[[Floats, Rows], Floats]
     is_quick: bool
@@ -130,7 +130,7 @@ class Explainer:
         trained_per_tested = np.mean([f.train_size / len(f.test) for f in evaluation.folds])
         return np.asarray(2 * np.sqrt(trained_per_tested * np.var(curves, axis=0)))
 
-    def _interactions(self, names: list[str], additive: Callable[[Matrix], Floats]) -> Table:
+    def _interactions(self, names: list[str], additive: Callable[[EncodedRows], Floats]) -> Table:
         rows = self._sample[spread_sample(len(self._sample), _PAIRED_ROWS)]
         probe = replace(self._probe(rows), estimate=additive)
         grids = self._grids(names, rows, _PAIRED_POINTS)

@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
+from typing import cast
 
 from foldwise.core.arrays import Floats, Rows
 from foldwise.core.lazy import np
-from foldwise.tabular.design.matrices import Matrix, dense
+from foldwise.tabular.design.encoded import EncodedRows, select_rows
+from foldwise.tabular.design.matrices import dense
 from foldwise.tabular.explain.followers import CollinearColumn, with_followers
-from foldwise.tabular.features.columns import Inputs
+from foldwise.tabular.features.columns import Indicators, Inputs, write_dense
 from foldwise.tabular.features.encoder import Encoder
 
 _CELLS_AT_ONCE = 1_000_000
@@ -29,7 +31,7 @@ def affordable_rows(encoder: Encoder, most: int) -> int:
 class Probe:
     encoder: Encoder
     inputs: Inputs
-    estimate: Callable[[Matrix], Floats]
+    estimate: Callable[[EncodedRows], Floats]
     rows: Rows
     followers: dict[str, CollinearColumn]
 
@@ -39,26 +41,31 @@ class Probe:
         Only the terms that a change touches are encoded again. Several changes go into each call,
         since a call can cost more than its rows do.
         """
-        own, count, pending, found = self._terms, len(self.rows), iter(changes), []
-        stack = None
-        while some := list(islice(pending, max(_CELLS_AT_ONCE // (own.size + 1), 1))):
+        own, count, pending, found = self._encoded, len(self.rows), iter(changes), []
+        terms, spans, stack = dense(own.X), self.encoder.spans, None
+        while some := list(islice(pending, max(_CELLS_AT_ONCE // (terms.size + 1), 1))):
             if stack is None:
-                stack = np.empty((len(some) * count, own.shape[1]), order="F")
+                stack = np.empty((len(some) * count, terms.shape[1]), order="F")
                 for X in np.split(stack, len(some)):
-                    X[:] = own
-            touched = []
-            for X, change in zip(np.split(stack, len(stack) // count), some, strict=False):
+                    X[:] = terms
+            columns = select_rows(own.categorical, np.tile(np.arange(count), len(some)))
+            codes, touched = {column.feature: column.codes for column in columns}, []
+            for number, change in enumerate(some):
+                at = slice(number * count, (number + 1) * count)
                 whole = with_followers(change, self.followers, self.inputs, self.rows)
-                for terms, values in self.encoder.with_changes(self.inputs, self.rows, whole):
-                    X[:, terms] = values
-                    touched.append((X, terms))
+                for feature, block in self.encoder.with_changes(self.inputs, self.rows, whole):
+                    write_dense(block, stack[at, spans[feature]])
+                    if feature in codes:
+                        codes[feature][at] = cast("Indicators", block).positions
+                    touched.append((at, spans[feature]))
             # A model may give back a view of the stack, which is about to be changed.
-            estimates = np.array(self.estimate(stack[: len(some) * count]))
+            estimates = np.array(self.estimate(EncodedRows(stack[: len(some) * count], columns)))
             found.append(estimates.reshape(len(some), count, *estimates.shape[1:]))
-            for X, terms in touched:
-                X[:, terms] = own[:, terms]
+            for at, span in touched:
+                stack[at, span] = terms[:, span]
         return np.concatenate(found)
 
     @cached_property
-    def _terms(self) -> Floats:
-        return dense(self.encoder.matrix(self.inputs, self.rows))
+    def _encoded(self) -> EncodedRows:
+        encoded = self.encoder.encode(self.inputs, self.rows)
+        return EncodedRows(dense(encoded.X), encoded.categorical)

@@ -7,8 +7,7 @@ from functools import partial
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pd
-from foldwise.tabular.design.base import level_blocks
-from foldwise.tabular.design.matrices import Matrix, dense
+from foldwise.tabular.design.encoded import EncodedRows
 from foldwise.tabular.explain.contributions import (
     linear_contributions,
     shapley_contributions,
@@ -24,13 +23,13 @@ START = "(starting value)"
 
 def explained_rows(saved: SavedTabular, frame: pd.DataFrame, unread: list[int]) -> pd.DataFrame:
     """`attrs["scale"]` names what a row's contributions add up to. `unread` rows get none."""
-    inputs, usable, X, exposure, _ = saved.encode(frame)
+    inputs, usable, encoded, exposure, _ = saved.encode(frame)
     sets, groups = term_groups(saved.encoder, saved.positions)
     labels = saved.target.labels if isinstance(saved.target, Classes) else [""]
     labels = labels if len(labels) > 2 else labels[-1:]
     parts = np.full((len(frame), len(sets) + 1, len(labels)), np.nan)
     if usable.size:
-        parts[usable] = _contributions(saved, X, groups)
+        parts[usable] = _contributions(saved, encoded, groups)
     parts[:, 0] += saved.log_shift
     blank = np.full(len(frame), None)
     names = [START, *map(":".join, sets)]
@@ -58,26 +57,30 @@ def explained_rows(saved: SavedTabular, frame: pd.DataFrame, unread: list[int]) 
     return table
 
 
-def _contributions(saved: SavedTabular, X: Matrix, groups: Integers) -> Floats:
+def _contributions(saved: SavedTabular, rows: EncodedRows, groups: Integers) -> Floats:
     if saved.background is None:
         raise InputError(
             "This run is from an earlier release, which stored nothing to compare a row with. Run "
             "the experiment again."
         )
-    estimate = partial(additive_estimates, saved.model, terms=saved.terms)
+    estimate = partial(additive_estimates, saved.model)
     if (coefficients := linear_coefficients(saved.model)) is None:
-        return shapley_contributions(estimate, X, saved.background, groups)
-    parts = linear_contributions(coefficients, X, saved.background[0], groups)
+        # The background is stored as terms alone, so its codes are read from them once.
+        columns = tuple(
+            column._replace(codes=saved.background[:, column.positions].argmax(axis=1))
+            for column in rows.categorical
+        )
+        return shapley_contributions(estimate, rows, EncodedRows(saved.background, columns), groups)
+    parts = linear_contributions(coefficients, rows.X, saved.background[0], groups)
     # For a new level the means are averaged, not the linear predictors. It gets the difference.
-    blocks = level_blocks(saved.terms).values()
-    firsts = np.array([positions[0] for positions in blocks], np.intp)
-    is_new = (dense(X[:, firsts]) % 1 > 0).astype(float)
-    if (rows := np.flatnonzero(is_new.any(axis=1))).size:
-        gaps = estimate(X[rows]) - parts[rows].sum(axis=1)
+    firsts = np.array([column.positions[0] for column in rows.categorical], np.intp)
+    is_new = rows.is_unseen()
+    if (new := np.flatnonzero(is_new.any(axis=1))).size:
+        gaps = estimate(rows[new]) - parts[new].sum(axis=1)
         if gaps.shape[1] > 1:  # A constant added to every class's score changes nothing.
             gaps -= gaps.mean(axis=1, keepdims=True)
-        shares = is_new[rows] / is_new[rows].sum(axis=1, keepdims=True)
-        np.add.at(parts, (rows[:, None], groups[firsts] + 1), shares[..., None] * gaps[:, None])
+        shares = is_new[new] / is_new[new].sum(axis=1, keepdims=True)
+        np.add.at(parts, (new[:, None], groups[firsts] + 1), shares[..., None] * gaps[:, None])
     return parts
 
 

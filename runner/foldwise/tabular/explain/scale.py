@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from foldwise.core.arrays import Floats
 from foldwise.core.lazy import np
-from foldwise.tabular.design.base import Term
-from foldwise.tabular.design.matrices import Matrix
+from foldwise.tabular.design.encoded import EncodedRows
 from foldwise.tabular.glm.fitted import FittedGeneralised
 from foldwise.tabular.glm.links import LINKS
 from foldwise.tabular.models.base import FittedLinear, FittedModel
@@ -21,9 +18,9 @@ def linear_coefficients(fitted: FittedModel) -> Floats | None:
     return None
 
 
-def additive_estimates(fitted: FittedModel, X: Matrix, terms: Sequence[Term]) -> Floats:
+def additive_estimates(fitted: FittedModel, rows: EncodedRows) -> Floats:
     """The model's estimates for some rows, on that scale."""
-    return on_additive_scale(fitted, estimates(fitted, X, terms))
+    return on_additive_scale(fitted, estimates(fitted, rows))
 
 
 def on_additive_scale(fitted: FittedModel, found: Floats) -> Floats:

@@ -7,11 +7,10 @@ from typing import NamedTuple, TypeAlias
 
 from foldwise.core.arrays import Floats, Integers, Rows
 from foldwise.core.lazy import np, sparse
+from foldwise.tabular.design.encoded import UNSEEN
 from foldwise.tabular.design.matrices import FactoredMatrix
 
 GAP_LEVEL = "(missing)"
-UNSEEN = -2
-"""The position of a level that training lacked."""
 
 
 class Levels(NamedTuple):

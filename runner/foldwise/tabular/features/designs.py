@@ -165,7 +165,18 @@ class DesignBuilder:
         origin = _EncodedTable(self, encoder)
         y, features = self._y[rows], tuple(encoder.features)
         exposure = None if self._exposure is None else self._exposure[rows]
-        return Design(X, y, terms, rows, weights, features, origin, self._target, exposure)
+        return Design(
+            X,
+            y,
+            terms,
+            rows,
+            weights,
+            features,
+            origin,
+            self._target,
+            exposure,
+            read_categorical=partial(encoder.categorical, self.inputs, rows),
+        )
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeAlias, cast
 
-from foldwise.core.arrays import Floats, Rows
+from foldwise.core.arrays import Rows
 from foldwise.core.lazy import np
 from foldwise.core.messages import Note
-from foldwise.tabular.design.base import Term
+from foldwise.tabular.design.base import Term, level_blocks
+from foldwise.tabular.design.encoded import CategoricalColumn, EncodedRows
 from foldwise.tabular.design.matrices import FactoredMatrix, Matrix
 from foldwise.tabular.features.columns import (
     Column,
+    Indicators,
     Inputs,
     TermValues,
     input_rows,
@@ -155,7 +157,7 @@ class Encoder:
             return side_by_side([evaluator.block(made) for made in self.features.values()])
         X = np.empty((len(rows), len(self.terms)), order="F")
         for feature, made in self.features.items():
-            out = X[:, self._spans[feature]]
+            out = X[:, self.spans[feature]]
             if isinstance(made, str):
                 # With `clip`, NumPy gathers straight into the matrix instead of through a buffer.
                 np.asarray(inputs[made]).take(rows, out=out[:, 0], mode="clip")
@@ -163,17 +165,29 @@ class Encoder:
                 write_dense(evaluator.block(made), out)
         return X
 
+    def encode(self, inputs: Inputs, rows: Rows) -> EncodedRows:
+        """The matrix of `rows`, together with their categorical columns."""
+        columns = (self.categorical(inputs, rows, name) for name in self._categorical_features)
+        return EncodedRows(self.matrix(inputs, rows), tuple(columns))
+
+    def categorical(self, inputs: Inputs, rows: Rows, feature: str) -> CategoricalColumn:
+        """One text feature of `rows` as level codes, without building its one-hot terms."""
+        derivation, span = cast("Derivation", self.features[feature]), self.spans[feature]
+        levels, shares = derivation.transform.level_shares
+        block = cast("Indicators", Evaluator.of_rows(inputs, rows).block(derivation))
+        codes = block.positions.astype(np.min_scalar_type(-len(levels)))
+        positions = np.arange(span.start, span.stop)
+        return CategoricalColumn(feature, levels, np.array(shares), positions, codes)
+
     def with_changes(
         self, inputs: Inputs, rows: Rows, changes: Inputs
-    ) -> Iterator[tuple[slice, Floats]]:
-        """The columns of the matrix of `rows` that change if some inputs have other values."""
+    ) -> Iterator[tuple[str, TermValues]]:
+        """Encode again the features of `rows` that depend on the inputs replaced by `changes`."""
         evaluator = Evaluator(
             lambda name: changes[name] if name in changes else input_rows(inputs[name], rows)
         )
         for feature in {one: None for name in changes for one in self.features_by_input[name]}:
-            values = np.empty((len(rows), len(self.terms_by_feature[feature])), order="F")
-            write_dense(evaluator.block(self.features[feature]), values)
-            yield self._spans[feature], values
+            yield feature, evaluator.block(self.features[feature])
 
     @cached_property
     def terms_by_feature(self) -> dict[str, list[Term]]:
@@ -183,7 +197,12 @@ class Encoder:
         }
 
     @cached_property
-    def _spans(self) -> dict[str, slice]:
+    def _categorical_features(self) -> list[str]:
+        return list(level_blocks(self.terms))
+
+    @cached_property
+    def spans(self) -> dict[str, slice]:
+        """Each feature's columns in the matrix."""
         ends = np.cumsum([len(terms) for terms in self.terms_by_feature.values()]).tolist()
         return dict(zip(self.features, map(slice, [0, *ends], ends), strict=True))
 

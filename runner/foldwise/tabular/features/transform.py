@@ -31,6 +31,11 @@ class Transform(Storable):
         """What its column stands for in a design, if no later transform replaces it."""
         return [Term(self.column, self.column)]
 
+    @property
+    def level_shares(self) -> tuple[list[str], list[float]]:
+        """The levels and their training shares, if its terms are one-hot with a reference level."""
+        raise NotImplementedError
+
     def apply(self, *sources: Any) -> Column:
         """The new column, row for row. It leaves its sources unchanged. NaN means no prediction."""
         raise NotImplementedError

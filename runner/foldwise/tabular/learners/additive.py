@@ -15,7 +15,8 @@ from foldwise.core.arrays import Floats, Integers
 from foldwise.core.binning import spread_sample
 from foldwise.core.lazy import linalg, np
 from foldwise.core.results import Output
-from foldwise.tabular.design.matrices import Matrix, dense, row_blocks
+from foldwise.tabular.design.encoded import EncodedRows
+from foldwise.tabular.design.matrices import dense, row_blocks
 from foldwise.tabular.glm.irls import Irls, Penalty, cholesky
 from foldwise.tabular.glm.likelihood import Likelihood
 from foldwise.tabular.learners.base import GAUSSIAN, Learner, LearnerResult, Problem
@@ -58,7 +59,7 @@ class Additive(NamedTuple):
             left = curvature - others.hessian(point, free) + penalty
             moved = point.copy()
             moved[free] -= np.linalg.solve(left, pull)
-            held_out.append(fitted(moved).margins(problem.X[fold.test]))
+            held_out.append(fitted(moved).margins(problem.encoded[fold.test]))
         shrunk = np.linalg.inv(curvature + penalty).diagonal() * penalty.diagonal()
         freedom = np.bincount(free % B.shape[1], 1 - shrunk).astype(np.float64)
         return LearnerResult(replace(fitted(point), freedom=freedom), np.concatenate(held_out))
@@ -167,8 +168,10 @@ class Curves(Learner):
         ]
         return np.column_stack([np.ones(len(Z)), Z, *bends])
 
-    def margins(self, X: Matrix) -> Floats:
-        blocks = [self.columns(dense(block)) @ self.coefficients.T for _, block in row_blocks(X)]
+    def margins(self, rows: EncodedRows) -> Floats:
+        blocks = [
+            self.columns(dense(block)) @ self.coefficients.T for _, block in row_blocks(rows.X)
+        ]
         return np.concatenate([np.empty((0, len(self.coefficients))), *blocks])
 
     def describe(self, problem: Problem) -> Output:

@@ -15,6 +15,7 @@ from foldwise.core.lazy import np
 from foldwise.core.registry import Storable
 from foldwise.core.results import Output, State
 from foldwise.tabular.design.base import Design, Term
+from foldwise.tabular.design.encoded import EncodedRows
 from foldwise.tabular.design.matrices import Matrix
 from foldwise.tabular.glm.families import Family, Tweedie, family_of
 from foldwise.tabular.glm.likelihood import Likelihood
@@ -33,7 +34,7 @@ class Learner(Storable):
 
     packages = ("foldwise.tabular.learners",)
 
-    def margins(self, X: Matrix) -> Floats:
+    def margins(self, rows: EncodedRows) -> Floats:
         raise NotImplementedError
 
     def check(self) -> None:
@@ -103,7 +104,7 @@ class InnerFold(NamedTuple):
 class Problem:
     """One training set, with its response in units of its own, and its inner folds."""
 
-    X: Matrix
+    encoded: EncodedRows
     terms: tuple[Term, ...]
     scale: ResponseScale
     response: Floats
@@ -119,7 +120,14 @@ class Problem:
         """With nothing held out."""
         scale, y, weights = _response(design)
         return cls(
-            design.X, design.terms, scale, y, weights / weights.mean(), [], False, context.seed
+            design.encoded,
+            design.terms,
+            scale,
+            y,
+            weights / weights.mean(),
+            [],
+            False,
+            context.seed,
         )
 
     @classmethod
@@ -136,6 +144,10 @@ class Problem:
             folds=positions,
             needs_refit=is_ordered or (most == 1 and not is_long),
         )
+
+    @property
+    def X(self) -> Matrix:
+        return self.encoded.X
 
     @property
     def family(self) -> Family:

@@ -1,4 +1,4 @@
-"""A design's terms as a booster takes them: a column per feature, of small whole numbers."""
+"""Binning a design for the boosters: one column of small whole numbers for each feature."""
 
 from __future__ import annotations
 
@@ -8,29 +8,34 @@ from dataclasses import dataclass
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.binning import spread_sample
 from foldwise.core.lazy import np
-from foldwise.tabular.design.base import Term, level_blocks
+from foldwise.tabular.design.base import Term
+from foldwise.tabular.design.encoded import UNSEEN, CategoricalColumn, EncodedRows
 from foldwise.tabular.design.matrices import Matrix, dense
 
 _SAMPLE = 100_000
+"""The most rows that bin edges are estimated from: about 400 for each of 255 bins."""
 
 
 @dataclass(frozen=True)
 class Bins:
-    """A number becomes its bin, in double precision, or NaN for a gap. Levels become their code."""
+    """Maps a number to its bin, or to NaN if it is missing, and a text column to its level code.
+
+    Numbers are compared with the edges in double precision, which XGBoost itself would not do.
+    """
 
     terms: Integers
-    """Each column's term, or the first of its levels."""
+    """For each binned column, the position of its term, or of its first level's term."""
     levels: Integers
-    """How many levels it has, or 0 for a number."""
+    """For each binned column, its number of levels, or 0 if it is numeric."""
     gap_terms: Integers
-    """The term that flags its gaps, or -1."""
+    """For each binned column, the position of its missing-value indicator, or -1."""
     edges: Floats
-    """Columns by edges, padded with infinity."""
+    """Binned columns by bin edges, padded with infinity."""
 
     @classmethod
-    def of(cls, X: Matrix, terms: Sequence[Term], most: int, offset: float = 0.5) -> Bins:
-        """At most `most` bins of equal counts. `offset`, from 0 to 1, slides their edges."""
-        blocks = {positions[0]: len(positions) for positions in level_blocks(terms).values()}
+    def of(cls, rows: EncodedRows, terms: Sequence[Term], most: int, offset: float = 0.5) -> Bins:
+        """Find up to `most` quantile bins per term. `offset`, from 0 to 1, shifts the quantiles."""
+        X, blocks = rows.X, {own.positions[0]: len(own.levels) for own in rows.categorical}
         in_block = {first + step for first, count in blocks.items() for step in range(1, count)}
         names = {term.name for term in terms}
         flags = {t.gaps_of: position for position, t in enumerate(terms) if t.gaps_of in names}
@@ -45,21 +50,31 @@ class Bins:
 
     @property
     def kinds(self) -> list[str]:
-        """XGBoost's names for numbers and for levels."""
+        """XGBoost's feature types: `c` for a categorical column and `q` for a numeric one."""
         return ["c" if count else "q" for count in self.levels]
 
-    def apply(self, X: Matrix) -> Floats:
+    def apply(self, rows: EncodedRows) -> Floats:
+        """Bin `rows`, giving a matrix of rows by binned columns."""
+        X, categorical = rows.X, {column.positions[0]: column for column in rows.categorical}
         binned = np.empty((X.shape[0], len(self.terms)), np.float32)
         columns = zip(binned.T, self.terms, self.levels, self.gap_terms, self.edges, strict=True)
         for out, term, levels, gap_term, edges in columns:
             if levels:
-                # A row of a new level holds shares. `unseen.estimates` replaces its prediction.
-                out[:] = np.rint(X[:, term : term + levels] @ np.arange(levels, dtype=float))
+                out[:] = _known_codes(categorical[term])
             else:
                 out[:] = edges.searchsorted(_term(X, term))
             if gap_term >= 0:
                 out[_term(X, gap_term) > 0] = np.nan
         return np.asarray(binned)
+
+
+def _known_codes(column: CategoricalColumn) -> Floats:
+    """The column's codes, with the mean training code in place of an unseen level.
+
+    Only explanations use that placeholder: `unseen.estimates` replaces the row's prediction.
+    """
+    placeholder = np.rint(column.shares @ np.arange(len(column.levels), dtype=float))
+    return np.where(column.codes == UNSEEN, placeholder, column.codes)
 
 
 def _term(X: Matrix, position: int) -> Floats:
@@ -71,8 +86,8 @@ def _edges(values: Floats, most: int, offset: float) -> Floats:
     below = np.arange(len(distinct) - 1)
     if len(distinct) > most:
         shares = (np.arange(most - 1) + offset) / (most - 1)
-        # The value that most rows share, such as 0, must not use up the bins of the others.
+        # Cap each count, so that one common value, such as 0, cannot use up most of the bins.
         counts = np.minimum(counts, 4 * len(values) // most + 1)
         below = np.unique(counts.cumsum().searchsorted(shares * counts.sum()).clip(max=below[-1]))
-    # Just off the middle, where a new value often lies and rounding would choose its side.
+    # Avoid the exact midpoint: new values often fall on it, and rounding would decide their bin.
     return np.asarray(distinct[below] + 0.49 * (distinct[below + 1] - distinct[below]))

@@ -12,7 +12,7 @@ from foldwise.core.arrays import Floats, Integers
 from foldwise.core.lazy import np
 from foldwise.core.results import Output, State, aggregate_line
 from foldwise.core.wording import counted
-from foldwise.tabular.design.matrices import Matrix
+from foldwise.tabular.design.encoded import EncodedRows
 from foldwise.tabular.estimators.tampering import check_booster
 from foldwise.tabular.glm.families import Binomial, Multinomial, Tweedie
 from foldwise.tabular.learners.base import GAUSSIAN, InnerFold, Learner, LearnerResult, Problem
@@ -52,8 +52,8 @@ class _Booster:
 
         # Each fold's edges lie elsewhere, which smooths the average of their steps.
         offset = (number + 0.5) / len(problem.folds)
-        self.bins = Bins.of(problem.X, problem.terms, settings.bins, offset)
-        binned, self._start, self._done = self.bins.apply(problem.X), problem.start, count()
+        self.bins = Bins.of(problem.encoded, problem.terms, settings.bins, offset)
+        binned, self._start, self._done = self.bins.apply(problem.encoded), problem.start, count()
         self._train = _matrix(binned[fold.train], self.bins, self._start)
         self._train.set_info(label=problem.response[fold.train], weight=problem.weights[fold.train])
         self._test = _matrix(binned[fold.test], self.bins, self._start)
@@ -139,11 +139,11 @@ class BoostedTrees(Learner):
         for file in self._files:
             check_booster(json.loads(file), len(self.terms), len(self.start))
 
-    def margins(self, X: Matrix) -> Floats:
-        sums = np.zeros((X.shape[0], len(self.start)))
+    def margins(self, rows: EncodedRows) -> Floats:
+        sums = np.zeros((len(rows), len(self.start)))
         zeros = sums.astype(np.float32)  # A start of zero keeps XGBoost from adding its own.
         for booster, edges in zip(self._boosters, self.edges, strict=False):
-            binned = Bins(self.terms, self.levels, self.gap_terms, edges).apply(X)
+            binned = Bins(self.terms, self.levels, self.gap_terms, edges).apply(rows)
             own = booster.inplace_predict(binned, predict_type="margin", base_margin=zeros)
             sums += own.reshape(sums.shape)
         return np.asarray(self.start + sums / max(len(self.ends), 1))

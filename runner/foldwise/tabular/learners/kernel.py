@@ -10,6 +10,7 @@ from typing import NamedTuple
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.binning import spread_sample
 from foldwise.core.lazy import linalg, np
+from foldwise.tabular.design.encoded import EncodedRows
 from foldwise.tabular.design.matrices import Matrix, dense, row_blocks
 from foldwise.tabular.glm.irls import Irls, Penalty
 from foldwise.tabular.learners.base import GAUSSIAN, Learner, LearnerResult, Problem
@@ -48,7 +49,9 @@ class KernelRidge(NamedTuple):
             part = K[others]
             own_gram, own_products = gram - part.T @ part, products - part.T @ Y[others]
             paths = np.hstack([_solve(own_gram + p * among, own_products) for p in _PENALTIES])
-            held_out.append(replace(machine, coefficients=paths).margins(problem.X[fold.test]))
+            held_out.append(
+                replace(machine, coefficients=paths).margins(problem.encoded[fold.test])
+            )
         by_penalty = np.hsplit(np.concatenate(held_out), len(_PENALTIES))
         fits = {p: _linked(problem, own) for p, own in zip(_PENALTIES, by_penalty, strict=True)}
         penalty = min(fits, key=lambda penalty: problem.loss(problem.tested, fits[penalty][1]))
@@ -137,6 +140,7 @@ class KernelMachine(Learner):
         Z = self.coordinates(dense(X[:, self.terms]))
         return np.concatenate([_matern(part, self.landmarks) for _, part in row_blocks(Z)])
 
-    def margins(self, X: Matrix) -> Floats:
-        parts = [self.similarities(block) @ self.coefficients for _, block in row_blocks(X, 8192)]
+    def margins(self, rows: EncodedRows) -> Floats:
+        blocks = row_blocks(rows.X, 8192)
+        parts = [self.similarities(block) @ self.coefficients for _, block in blocks]
         return np.asarray(np.concatenate(parts) + self.start)

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.lazy import np
-from foldwise.tabular.design.matrices import Matrix, row_blocks
+from foldwise.tabular.design.encoded import EncodedRows, select_rows
+from foldwise.tabular.design.matrices import row_blocks
 from foldwise.tabular.learners.base import GAUSSIAN, InnerFold, Learner, LearnerResult, Problem
 from foldwise.tabular.learners.bins import Bins
 from foldwise.tabular.learners.stopping import grown
@@ -52,9 +53,9 @@ class _Booster:
         self._random = np.random.default_rng([problem.seed, number])
         self._y, self._weights = problem.y[:, fold.train], problem.weights[fold.train]
         self.bins = Bins.of(
-            problem.X, problem.terms, settings.bins, (number + 0.5) / len(problem.folds)
+            problem.encoded, problem.terms, settings.bins, (number + 0.5) / len(problem.folds)
         )
-        codes = self.bins.apply(problem.X)
+        codes = self.bins.apply(problem.encoded)
         self.level_bins, own_bins = self._level_bins(codes[fold.train])
         self._test = _binned(codes[fold.test], self.bins.levels, self.level_bins)
         self._train = _binned(codes[fold.train], self.bins.levels, self.level_bins)
@@ -163,12 +164,13 @@ class SymmetricTrees(Learner):
         if (self.values.shape, two) != (shape, 2) or ((columns < 0) | (columns >= width)).any():
             raise ValueError("a tree points outside its data")
 
-    def margins(self, X: Matrix) -> Floats:
+    def margins(self, rows: EncodedRows) -> Floats:
         from foldwise.tabular.kernels.symmetric_trees import add_trees
 
         parts = []
-        for _, block in row_blocks(X, 8192):
-            sums = np.zeros((len(self.start), block.shape[0]))
+        for at, X in row_blocks(rows.X, 8192):
+            block = EncodedRows(X, select_rows(rows.categorical, at))
+            sums = np.zeros((len(self.start), len(block)))
             boosters = zip(self.edges, self.level_bins, self.splits, self.values, strict=True)
             for edges, level_bins, splits, values in boosters:
                 codes = Bins(self.terms, self.levels, self.gap_terms, edges).apply(block)

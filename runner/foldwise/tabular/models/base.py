@@ -15,6 +15,7 @@ from foldwise.core.registry import Storable
 from foldwise.core.results import Output, State
 from foldwise.data.cleaned import Cleaned
 from foldwise.tabular.design.base import Design
+from foldwise.tabular.design.encoded import EncodedRows
 from foldwise.tabular.design.matrices import Matrix
 from foldwise.tabular.design.reference import against_reference, with_reference
 from foldwise.tabular.linear.coefficients import coefficient_table
@@ -48,6 +49,14 @@ class FittedModel(Storable):
     def predict(self, X: Matrix) -> Floats:
         """An estimate for each row, or a row of them, as the target's `prediction` takes it."""
         raise NotImplementedError
+
+    def predict_encoded(self, rows: EncodedRows) -> Floats:
+        """Like `predict`, given the level codes of `rows` as well as their matrix.
+
+        The pipeline always predicts through this method. Override it in a model that takes text
+        columns as codes. One that `is_linear` may be given the matrix alone.
+        """
+        return self.predict(rows.X)
 
     def new_group_variance(self, X: Matrix) -> Floats:
         """How much each row's error variance rises because its group is new."""

@@ -62,7 +62,8 @@ class WideColumn:
     @cached_property
     def grouped(self) -> Design:
         """The design with the column last, as one term that holds each row's level."""
-        others, codes = self.others, self.design.X[:, self.levels] @ np.arange(len(self.levels))
+        [column] = (own for own in self.design.categorical if own.feature == self.feature)
+        others, codes = self.others, column.codes.astype(float)
         return replace(
             others,
             matrix=sparse.hstack([sparse.csc_array(others.X), codes[:, None]], format="csc"),

@@ -8,7 +8,7 @@ from foldwise.core.lazy import np
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.subdesigns import inner_designs
 from foldwise.tabular.models.base import FittedModel, TabularModel
-from foldwise.tabular.prediction.unseen import estimates
+from foldwise.tabular.prediction.unseen import design_estimates
 
 _FOLDS = 2
 
@@ -32,5 +32,5 @@ def log_shift(model: TabularModel, fitted: FittedModel, design: Design, context:
 
 def _totals(fitted: FittedModel, design: Design, top: float) -> Floats:
     """In units of the largest target. That also caps a prediction, so a wild one cannot decide."""
-    predicted = design.per_row(lambda X: estimates(fitted, X, design.terms))
+    predicted = design_estimates(fitted, design)
     return np.exp(np.minimum([design.y, predicted], top) - top) @ design.row_weights

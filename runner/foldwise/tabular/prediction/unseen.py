@@ -6,13 +6,13 @@ Such a row holds the levels' training shares in place of a single 1.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from foldwise.core.arrays import Flags, Floats, Integers
+from foldwise.core.arrays import Floats, Integers
 from foldwise.core.lazy import np, sparse
-from foldwise.tabular.design.base import Term, level_blocks
-from foldwise.tabular.design.matrices import Matrix, dense
+from foldwise.tabular.design.base import Design
+from foldwise.tabular.design.encoded import CategoricalColumn, EncodedRows, select_rows
 
 if TYPE_CHECKING:
     from foldwise.tabular.models.base import FittedModel
@@ -26,35 +26,45 @@ class _StandIns(NamedTuple):
     """The known levels that are tried in turn, for rows that are new in the same columns."""
 
     rows: Integers
-    terms: Integers
-    """Stand-ins by columns: the term that is set to 1."""
+    columns: list[CategoricalColumn]
+    """The columns in which those rows are new, with one code for each stand-in."""
     weights: Floats
-    is_kept: Flags
-    """Which terms belong to other columns."""
     concentration: float
     """The chance that two training rows agree in these columns."""
 
 
-def estimates(fitted: FittedModel, X: Matrix, terms: Sequence[Term]) -> Floats:
+def estimates(fitted: FittedModel, encoded: EncodedRows) -> Floats:
     """The model's predictions, averaged over the known levels for a row that has a new one."""
-    predicted = fitted.predict(X)
+    predicted = fitted.predict_encoded(encoded)
     if not fitted.is_linear:
-        for stand_ins in _stand_ins(X, terms):
-            tried = _predictions(fitted, X, stand_ins.rows, stand_ins)
+        for stand_ins in _stand_ins(encoded):
+            tried = _predictions(fitted, encoded, stand_ins.rows, stand_ins)
             predicted[stand_ins.rows] = np.average(tried, axis=1, weights=stand_ins.weights)
     return predicted
 
 
-def level_variance(fitted: FittedModel, X: Matrix, terms: Sequence[Term]) -> Floats:
+def design_estimates(fitted: FittedModel, design: Design, terms: Integers | None = None) -> Floats:
+    """`estimates` for every row of `design`, a block at a time so that a long one is never whole.
+
+    `terms` are the positions of the terms that the model was fitted to, if it did not get them all.
+    """
+    categorical, parts = () if fitted.is_linear else design.categorical, []
+    for rows, X in design.blocks():
+        block = EncodedRows(X, select_rows(categorical, rows))
+        parts.append(estimates(fitted, block if terms is None else block.with_terms(terms)))
+    return np.concatenate(parts)
+
+
+def level_variance(fitted: FittedModel, encoded: EncodedRows) -> Floats:
     """How much each row's error variance rises because its level is new, on the fitted scale.
 
     A new level is taken as one more draw from the population that gave the known ones.
     """
-    variances = fitted.new_group_variance(X)
-    for stand_ins in _stand_ins(X, terms):
+    variances = fitted.new_group_variance(encoded.X)
+    for stand_ins in _stand_ins(encoded):
         # In a linear model the levels differ by the same amounts in every row.
         rows = stand_ins.rows[:1] if fitted.is_linear else stand_ins.rows
-        tried, weights = _predictions(fitted, X, rows, stand_ins), stand_ins.weights
+        tried, weights = _predictions(fitted, encoded, rows, stand_ins), stand_ins.weights
         spread = (tried - (tried @ weights)[:, None]) ** 2 @ weights
         # With k equal levels this factor is (k + 1) / (k - 1): their mean is an estimate too.
         factor = (1 + stand_ins.concentration) / (1 - stand_ins.concentration)
@@ -62,25 +72,18 @@ def level_variance(fitted: FittedModel, X: Matrix, terms: Sequence[Term]) -> Flo
     return variances
 
 
-def _stand_ins(X: Matrix, terms: Sequence[Term]) -> Iterator[_StandIns]:
-    blocks = list(level_blocks(terms).values())
-    # A share lies strictly between 0 and 1, so one term of each column tells.
-    probes = dense(X[:, [positions[0] for positions in blocks]])
-    is_new = (probes > 0) & (probes < 1)
+def _stand_ins(encoded: EncodedRows) -> Iterator[_StandIns]:
+    is_new = encoded.is_unseen()
     rows = np.flatnonzero(is_new.any(axis=1))
     if not len(rows):
         return
     patterns, pattern_of = np.unique(is_new[rows], axis=0, return_inverse=True)
     for number, pattern in enumerate(patterns):
-        alike = rows[pattern_of == number]
-        columns = [blocks[column] for column in np.flatnonzero(pattern)]
-        first = dense(X[alike[:1]])[0]
-        shares = [first[positions] for positions in columns]
-        levels, weights = _combinations(shares)
-        chosen = [positions[own] for positions, own in zip(columns, levels, strict=True)]
-        is_kept = np.isin(np.arange(len(terms)), np.concatenate(columns), invert=True)
-        concentration = math.prod(float(own @ own) for own in shares)
-        yield _StandIns(alike, np.column_stack(chosen), weights, is_kept, concentration)
+        columns = [encoded.categorical[column] for column in np.flatnonzero(pattern)]
+        levels, weights = _combinations([column.shares for column in columns])
+        tried = [column._replace(codes=own) for column, own in zip(columns, levels, strict=True)]
+        concentration = math.prod(float(column.shares @ column.shares) for column in columns)
+        yield _StandIns(rows[pattern_of == number], tried, weights, concentration)
 
 
 def _combinations(shares: list[Floats]) -> tuple[list[Integers], Floats]:
@@ -97,25 +100,35 @@ def _combinations(shares: list[Floats]) -> tuple[list[Integers], Floats]:
     return levels, np.full(_MOST_STAND_INS, 1 / _MOST_STAND_INS)
 
 
-def _predictions(fitted: FittedModel, X: Matrix, rows: Integers, stand_ins: _StandIns) -> Floats:
+def _predictions(
+    fitted: FittedModel, encoded: EncodedRows, rows: Integers, stand_ins: _StandIns
+) -> Floats:
     """Rows by stand-ins, and by outputs if the model has several."""
-    count = len(stand_ins.terms)
-    step, parts = max(_CELLS_AT_ONCE // (count * X.shape[1]), 1), []
+    count = len(stand_ins.weights)
+    step, parts = max(_CELLS_AT_ONCE // (count * encoded.X.shape[1]), 1), []
     for start in range(0, len(rows), step):
         some = rows[start : start + step]
-        predicted = fitted.predict(_with_each(X[some], stand_ins))
+        predicted = fitted.predict_encoded(_with_each(encoded[some], stand_ins))
         parts.append(predicted.reshape(len(some), count, *predicted.shape[1:]))
     return np.concatenate(parts)
 
 
-def _with_each(X: Matrix, stand_ins: _StandIns) -> Matrix:
-    """Each row once for each stand-in."""
-    copies = np.arange(X.shape[0]).repeat(len(stand_ins.terms))
-    terms = np.tile(stand_ins.terms, (X.shape[0], 1))
+def _with_each(encoded: EncodedRows, stand_ins: _StandIns) -> EncodedRows:
+    """Repeat each row once for each stand-in, with that stand-in's levels."""
+    X, copies = encoded.X, np.arange(len(encoded)).repeat(len(stand_ins.weights))
+    changed = {
+        column.feature: column._replace(codes=np.tile(column.codes, len(encoded)))
+        for column in stand_ins.columns
+    }
+    columns = tuple(changed.get(c.feature, c) for c in select_rows(encoded.categorical, copies))
+    terms = np.column_stack([column.positions[column.codes] for column in changed.values()])
     ones = np.arange(len(terms)).repeat(terms.shape[1]), terms.ravel()
+    is_kept = np.ones(X.shape[1], bool)
+    is_kept[np.concatenate([column.positions for column in stand_ins.columns])] = False
     if isinstance(X, np.ndarray):
-        tried = np.where(stand_ins.is_kept, X, 0).T.take(copies, axis=1).T
+        tried = np.where(is_kept, X, 0).T.take(copies, axis=1).T
         tried[ones] = 1
-        return tried
-    others = (X.tocsr() @ sparse.diags_array(stand_ins.is_kept.astype(float)))[copies]
-    return (others + sparse.csr_array((np.ones(terms.size), ones), others.shape)).tocsc()
+        return EncodedRows(tried, columns)
+    others = (X.tocsr() @ sparse.diags_array(is_kept.astype(float)))[copies]
+    one_hot = sparse.csr_array((np.ones(terms.size), ones), others.shape)
+    return EncodedRows((others + one_hot).tocsc(), columns)

@@ -71,7 +71,7 @@ class RefitScorer:
                 elif not len(positions):
                     model = Mean()
                 fitted = model.fit(part, self.context)
-                found = test.exposed(estimates(fitted, test.X[:, positions], part.terms))
+                found = test.exposed(estimates(fitted, test.encoded.with_terms(positions)))
                 errors[i] += (
                     test.weighted(test.target.row_losses(test.y, found)).sum() / self.divisor
                 )

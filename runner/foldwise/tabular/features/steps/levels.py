@@ -15,7 +15,8 @@ from foldwise.core.lazy import np, pd
 from foldwise.core.messages import Note
 from foldwise.core.wording import suggestion
 from foldwise.tabular.design.base import Term
-from foldwise.tabular.features.columns import UNSEEN, Indicators, Levels, TermValues
+from foldwise.tabular.design.encoded import UNSEEN
+from foldwise.tabular.features.columns import Indicators, Levels, TermValues
 from foldwise.tabular.features.steps.base import FeatureStep, LeaveOneOutSupport, TrainingSet
 from foldwise.tabular.features.transform import Transform
 
@@ -166,6 +167,10 @@ class AllLevels(OneHot):
             for level, place in zip(self.levels, self.places, strict=True)
             if len(self.levels) > 1
         ]
+
+    @property
+    def level_shares(self) -> tuple[list[str], list[float]]:
+        return self.levels, self.shares
 
     def apply(self, column: Levels) -> Indicators:
         if len(self.levels) == 1:
