@@ -95,7 +95,7 @@ class Recipe(Settings):
 
     @property
     def is_search(self) -> bool:
-        """Whether one fit is itself a search, and so is worth checkpoints and a forecast."""
+        """Whether one fit is itself a search, and so is worth checkpoints and a printed plan."""
         return False
 
     def fitted_scale(self, dataset: Dataset) -> list[str | None]:
@@ -186,6 +186,23 @@ class SavedModel(Protocol):
         """The prediction for each cleaned row, with any `lower` and `upper`, and notes on them."""
 
 
+class Plan(NamedTuple):
+    """The size of a run, as its task sees it."""
+
+    facts: Mapping[str, str]
+    """Labelled lines for `foldwise show`. An `Estimated time` here replaces the measured one."""
+    timed_recipe: Recipe
+    """The recipe to time on samples: without any part whose time `facts` already gives."""
+    fits: int
+    """How many fits are really made, after shortcuts."""
+    cores: int
+    """How many cores those fits can keep busy."""
+    values_per_row: int
+    """How many numbers a fit reads for each row."""
+    advice: str
+    """What makes the run large and how to shrink it, without a full stop."""
+
+
 R = TypeVar("R", bound=Recipe, contravariant=True)
 
 
@@ -209,8 +226,8 @@ class Task(Protocol[R]):
     def __init__(self, data: Cleaned, target: Target, limits: Limits, reserved: Columns) -> None:
         """`reserved` names the columns that define the folds."""
 
-    def plan(self, recipe: R, rows: Rows, fits: int, context: Context) -> Mapping[str, str]:
-        """Labelled facts on the cost of `fits` fits. Refuses what cannot be run; fits nothing."""
+    def plan(self, recipe: R, rows: Rows, fits: int, context: Context) -> Plan:
+        """Size up a run of `fits` fits. Raises InputError if it cannot be run or fit in memory."""
 
     def parallel_inside(self, recipe: R) -> bool:
         """Whether one fit keeps every core or worker busy, so that folds should take turns."""

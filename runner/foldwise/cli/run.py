@@ -110,7 +110,7 @@ def _show(args: argparse.Namespace) -> int:
     data = StudyData(study.jobs)
     first = data.choose_default_models()[0].experiment
     print(console.printable(to_yaml(first.document())), flush=True)
-    plan = data.first_plan() | {"Jobs": f"{len(study.jobs):,}"}
+    plan = data.first_plan(with_time=True) | {"Jobs": f"{len(study.jobs):,}"}
     # As comments, so that the whole output is an experiment file.
     console.heading("# Plan of the first job" if study.is_sweep else "# Plan")
     for label, text in plan.items():

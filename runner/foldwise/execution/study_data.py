@@ -48,13 +48,13 @@ class StudyData:
                     self.jobs[number] = Job(build(Experiment, job.with_model(name)), job.swept)
         return self.jobs
 
-    def first_plan(self) -> dict[str, str]:
+    def first_plan(self, with_time: bool = False) -> dict[str, str]:
         """The plan of the first job that can start. If none can, the sweep is bad input."""
         errors = []
         for numbers in self.by_data.values():
             for number in numbers:
                 try:
-                    return self.workspace(number).plan(self.jobs[number].experiment)
+                    return self.workspace(number).plan(self.jobs[number].experiment, with_time)
                 except InputError as error:
                     errors.append(error)
         raise errors[0]

@@ -16,6 +16,7 @@ from foldwise.data.load import load_data
 from foldwise.data.profile import profile
 from foldwise.data.splits.base import Folding, all_rows
 from foldwise.execution.experiment import Experiment
+from foldwise.execution.run_time import could_exceed_limit, estimate_time
 from foldwise.store.folder import Contents
 from foldwise.targets.base import Target
 from foldwise.task import ColumnUse, Model, Recipe, Task
@@ -36,7 +37,7 @@ class Workspace:
         """The tables that describe the data."""
         self.data = replace(data, raw=None, output=replace(data.output, tables={}))
         self._tasks: dict[Target, Task[Recipe]] = {}
-        self._foldings, self._targets = Memo(most=2), Memo(most=2)
+        self._foldings, self._targets, self._times = Memo(most=2), Memo(most=2), Memo()
         # Settings that do not suit the target fail their own job alone, when it is planned.
         with suppress(InputError):
             self.data = replace(self.data, files=[*data.files, *self.task(e).extra_files])
@@ -62,8 +63,12 @@ class Workspace:
 
         return self._foldings.get((split, seed, task.target.name), make)
 
-    def plan(self, experiment: Experiment) -> dict[str, str]:
-        """What the run will cost. Raises InputError if it cannot be run on this data."""
+    def plan(self, experiment: Experiment, with_time: bool = False) -> dict[str, str]:
+        """What the run will cost. Raises InputError if it cannot be run on this data.
+
+        Estimating the time means fitting samples. That is done only if `with_time` asks for it,
+        or if the run is large enough that it might pass `limits.seconds`.
+        """
         task, model = self.task(experiment), experiment.model
         target = task.target
         if target.name not in model.target_kinds:
@@ -85,7 +90,16 @@ class Workspace:
         outer = len(folding.folds) + (len(folding.folds) != 1)
         fits = outer * (1 + experiment.search.fits(experiment))
         context = Context(experiment.seed, experiment.cores, folding.inner)
-        facts = task.plan(experiment.recipe, rows, fits, context)
+        plan = task.plan(experiment.recipe, rows, fits, context)
+        facts = dict(plan.facts)
+        is_wanted = with_time and "Estimated time" not in facts
+        if is_wanted or could_exceed_limit(experiment, plan, rows):
+            # A run is planned before its folder is made, and again when it starts.
+            key = experiment.recipe, plan.fits, plan.cores
+            timed = self._times.get(
+                key, lambda: estimate_time(task, experiment, plan, rows, context)
+            )
+            facts.setdefault("Estimated time", timed)
         return {
             "Rows": f"{len(rows):,}",
             "Folds": f"{len(folding.folds):,}",

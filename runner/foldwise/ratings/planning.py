@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from foldwise.config.limits import Limits
-from foldwise.core.cost import Cost
+from foldwise.core.estimates import PROGRAM_BYTES, check_memory
 from foldwise.core.lazy import np
 from foldwise.core.wording import counted
 from foldwise.ratings.inputs.ids import IdIndex
 from foldwise.ratings.inputs.matrix import RatingCounts
+from foldwise.task import Plan, Recipe
 
-_USUAL_OUTER_FITS = 6
-_BYTES_AT_START, _BYTES_PER_ROW = 250e6, 70
+_BYTES_PER_ROW = 70
+"""What the cleaned table and its indexed copy hold for each rating."""
 _HEAVY_RATINGS, _HEAVY_FACTOR = 5000, 50
 """A user or an item is named if it has so many ratings, and so many times the mean."""
 
@@ -27,25 +27,19 @@ class Planner:
     folds_take_turns: bool
 
     def plan(
-        self, per_fit: Cost, per_outer_fit: Cost, fits: int, cores: int, remedy: str
-    ) -> Mapping[str, str]:
-        """The plan's facts. Refuses a run that is over the limits, naming a heavy user or item."""
+        self, recipe: Recipe, bytes_per_fit: float, fits: int, cores: int, remedy: str
+    ) -> Plan:
+        """Size up a run. Refuses one that is over the memory limit, naming a heavy user or item."""
         at_once = 1 if self.folds_take_turns else min(cores, fits)
-        cost = Cost(
-            per_fit.seconds * fits + per_outer_fit.seconds * min(fits, _USUAL_OUTER_FITS),
-            _BYTES_AT_START
-            + _BYTES_PER_ROW * self.counts.size
-            + at_once * (per_fit.bytes + per_outer_fit.bytes),
-        )
-        heavy = self._heaviest()
-        cause = (
-            f"The most active is {heavy}. Drop such rows with a `keep` rule, or"
-            if heavy
-            else "To shrink it,"
-        )
-        cost.check(cores, self.limits.seconds, self.limits.memory_bytes, f"{cause} {remedy}")
+        needed = PROGRAM_BYTES + _BYTES_PER_ROW * self.counts.size + at_once * bytes_per_fit
         facts = {"Users": f"{len(self.users.ids):,}", "Items": f"{len(self.items.ids):,}"}
-        return facts | ({"Most active": heavy} if heavy else {}) | cost.facts(cores)
+        advice = f"To shrink it, {remedy}"
+        if heavy := self._heaviest():
+            facts["Most active"] = heavy
+            advice = f"The most active is {heavy}. Drop such rows with a `keep` rule, or {remedy}"
+        facts["Estimated memory"] = check_memory(needed, self.limits.memory_bytes, advice)
+        # A row is a user, an item and a rating.
+        return Plan(facts, recipe, fits, cores, values_per_row=3, advice=advice)
 
     def _heaviest(self) -> str | None:
         sides = (

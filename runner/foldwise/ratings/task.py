@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar, cast
 from weakref import WeakValueDictionary
 
@@ -10,7 +10,6 @@ from foldwise.config.limits import Limits
 from foldwise.config.settings import Columns
 from foldwise.core.arrays import Arrays, Floats, Integers, Rows
 from foldwise.core.context import Context
-from foldwise.core.cost import Cost
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pa, pd
 from foldwise.core.memo import Memo, fingerprint
@@ -21,7 +20,6 @@ from foldwise.ratings.inputs.feedback import Feedback
 from foldwise.ratings.inputs.ids import IdIndex
 from foldwise.ratings.inputs.training import IndexedRatings, TrainingRatings, indexed
 from foldwise.ratings.lists.list_test import ListTest
-from foldwise.ratings.lists.rating_order import RATINGS_TO_BE_LISTED
 from foldwise.ratings.models.bias import Bias
 from foldwise.ratings.pipeline import ClicksPipeline, DatasetFacts, RatingsPipeline
 from foldwise.ratings.planning import Planner
@@ -31,7 +29,7 @@ from foldwise.ratings.serving.recommender import Recommender
 from foldwise.ratings.tables.data_tables import describe_ratings
 from foldwise.targets.base import Target
 from foldwise.targets.lists import Lists
-from foldwise.task import Recipe
+from foldwise.task import Plan, Recipe
 
 if TYPE_CHECKING:
     from foldwise.ratings.recipe import ClicksRecipe, RatingsRecipe
@@ -111,23 +109,14 @@ class _UserItemTask:
 
 
 class RatingsTask(_UserItemTask):
-    def plan(
-        self, recipe: RatingsRecipe, rows: Rows, fits: int, context: Context
-    ) -> Mapping[str, str]:
-        counts, lists = self._ratings.counts, Cost(0, 0)
-        per_fit = recipe.model.cost(counts, counts.size // 5)
-        remedy = "use split=holdout or model=bias"
-        users = min(recipe.lists.users, counts.shape[0]) if recipe.lists else 0
+    def plan(self, recipe: RatingsRecipe, rows: Rows, fits: int, context: Context) -> Plan:
+        counts, remedy = self._ratings.counts, "use split=holdout or model=bias"
+        per_fit = recipe.model.memory(counts)
         if recipe.ranker:
-            lists = recipe.ranker.for_shape(counts).cost(counts, users)
-        elif users:
-            least = recipe.min_ratings or counts.usual_min_ratings(RATINGS_TO_BE_LISTED)
-            lists = Cost(
-                recipe.model.cost(counts, users * len(counts.candidates(least))).seconds, 0
-            )
-        if lists.seconds > per_fit.seconds:
-            remedy = "skip the lists with ranking=none"
-        return self._planner.plan(per_fit, lists, fits, context.jobs, remedy)
+            per_fit += recipe.ranker.for_shape(counts).memory(counts)
+        if recipe.lists:
+            remedy += ", or skip the lists with ranking=none"
+        return self._planner.plan(recipe, per_fit, fits, context.jobs, remedy)
 
     def fit(self, recipe: RatingsRecipe, rows: Rows, context: Context) -> RatingsPipeline:
         training = self._new_training(rows, context)
@@ -149,15 +138,11 @@ class ClicksTask(_UserItemTask):
     def _lists(self) -> Lists:
         return cast(Lists, self.target)
 
-    def plan(
-        self, recipe: ClicksRecipe, rows: Rows, fits: int, context: Context
-    ) -> Mapping[str, str]:
+    def plan(self, recipe: ClicksRecipe, rows: Rows, fits: int, context: Context) -> Plan:
         counts = self._ratings.counts
-        per_fit = recipe.model.for_shape(counts).cost(
-            counts, min(self._lists.users, counts.shape[0])
-        )
+        per_fit = recipe.model.for_shape(counts).memory(counts)
         remedy = "use split=holdout, or model=implicit_als with few factors"
-        return self._planner.plan(per_fit, Cost(0, 0), fits, context.jobs, remedy)
+        return self._planner.plan(recipe, per_fit, fits, context.jobs, remedy)
 
     def fit(self, recipe: ClicksRecipe, rows: Rows, context: Context) -> ClicksPipeline:
         training, least = self._new_training(rows, context), recipe.top.min_ratings

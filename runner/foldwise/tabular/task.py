@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
@@ -11,6 +12,7 @@ from foldwise.config.settings import Columns
 from foldwise.core.arrays import Arrays, Rows, concatenated, weights_of
 from foldwise.core.columns import resolve
 from foldwise.core.context import Context
+from foldwise.core.estimates import check_memory
 from foldwise.core.lazy import np
 from foldwise.core.memo import Memo
 from foldwise.core.parallel import in_threads
@@ -26,19 +28,21 @@ from foldwise.tabular.features.target_scale import in_target_units
 from foldwise.tabular.glm.families import family_of, is_least_squares
 from foldwise.tabular.models.base import TabularModel
 from foldwise.tabular.pipeline import TabularPipeline
-from foldwise.tabular.planning.costs import Shape
-from foldwise.tabular.planning.estimate import forecast
+from foldwise.tabular.planning.estimate import advice, run_memory
+from foldwise.tabular.planning.shape import Shape
 from foldwise.tabular.prediction.decision import DecidedPipeline, Decision
 from foldwise.tabular.prediction.log_mean import log_shift
 from foldwise.tabular.saved import SavedTabular
+from foldwise.tabular.selection.base import NoSelection
 from foldwise.tabular.targets import check_training_set
 from foldwise.targets.base import Target
-from foldwise.task import FittedPipeline, finite_prediction
+from foldwise.task import FittedPipeline, Plan, finite_prediction
 
 if TYPE_CHECKING:
     from foldwise.tabular.recipe import TabularRecipe
 
-_TINY_SECONDS = 0.005
+_TINY_VALUES = 100_000
+"""A quick model fits fewer values in a few milliseconds, nearly all spent in the interpreter."""
 
 
 class TabularTask:
@@ -52,34 +56,37 @@ class TabularTask:
         self._data, self._limits, self._reserved = data, limits, reserved
         self._memo = Memo()
 
-    def plan(
-        self, recipe: TabularRecipe, rows: Rows, fits: int, context: Context
-    ) -> Mapping[str, str]:
+    def plan(self, recipe: TabularRecipe, rows: Rows, fits: int, context: Context) -> Plan:
         for key, columns in recipe.model.groups.items():
             resolve(columns, self._data.frame.columns, f"model.{key}")
         builder = self._builder(recipe)
         recipe.model.check_data(self._data)
         recipe.model.check_target(self.target)
         recipe.decision.check_target(self.target)
-        if not recipe.model.gives_held_out:
-            fits *= 1 + recipe.decision.inner_fits
         terms, shape = builder.whole_encoder().terms, self._shape(recipe, len(rows))
         # Leave-one-out by a formula fits only the saved model, and the rows that it does not cover.
         if fits == len(rows) + 1 and (exactness := self._exactness(recipe)):
             fits = 1 + int(np.count_nonzero(exactness.refit))
-        facts = {"Terms": f"{term_count(terms):,}"}
-        facts |= forecast(recipe, shape, fits, context.jobs, self._limits)
+        with_inner = (
+            fits if recipe.model.gives_held_out else fits * (1 + recipe.decision.inner_fits)
+        )
+        cores, remedy = min(context.jobs, with_inner), advice(recipe, shape, with_inner)
+        memory = check_memory(run_memory(recipe, shape, cores), self._limits.memory_bytes, remedy)
+        facts = {"Terms": f"{term_count(terms):,}", "Estimated memory": memory}
         if recipe.is_search:
-            facts |= recipe.selection.plan(builder.train(rows).design, recipe.model, fits, context)
-        return facts
+            design = builder.train(rows).design
+            facts |= recipe.selection.plan(design, recipe.model, with_inner, context)
+            recipe = replace(recipe, selection=NoSelection())
+        return Plan(facts, recipe, fits, cores, shape.terms * shape.outputs, remedy)
 
     def parallel_inside(self, recipe: TabularRecipe) -> bool:
         return recipe.selection.parallel_inside()
 
     def is_tiny(self, recipe: TabularRecipe) -> bool:
-        if recipe.selection.name != "none" or recipe.model.needs_importances:
+        if recipe.selection.name != "none" or not recipe.model.is_quick:
             return False
-        return recipe.model.cost(self._shape(recipe, len(self.actual))).seconds < _TINY_SECONDS
+        shape = self._shape(recipe, len(self.actual))
+        return (shape.rows + shape.terms) * shape.terms * shape.outputs < _TINY_VALUES
 
     def fit(self, recipe: TabularRecipe, rows: Rows, context: Context) -> FittedPipeline:
         pipeline, decision = self._fit(recipe, rows, context), recipe.decision

@@ -9,7 +9,6 @@ from typing import Annotated, ClassVar, Literal
 from foldwise.config.settings import Between, Count, Positive
 from foldwise.core.arrays import Flags, Floats, Integers
 from foldwise.core.context import Context
-from foldwise.core.cost import Cost
 from foldwise.core.lazy import np
 from foldwise.core.results import Output, State, aggregate_line
 from foldwise.core.wording import shown
@@ -38,12 +37,9 @@ class Factorising(WithOffsets):
     traits: bool = False
     """Whether to also learn from who rated what, how much, and the items' genres."""
 
-    def cost(self, counts: RatingCounts, pairs: int) -> Cost:
+    def memory(self, counts: RatingCounts) -> float:
         width = self.factors + (60 if self.traits else 2)
-        vectors, sweeps = sum(counts.shape) * width, self.sweeps + 4 * (self.penalty == "auto")
-        seconds = sweeps * (counts.size * (width + 10) / 5e8 + vectors / 5e7) + pairs * width / 2e9
-        rest = super().cost(counts, pairs)
-        return Cost(rest.seconds + seconds, rest.bytes + 48 * vectors + 50 * counts.size)
+        return super().memory(counts) + 48 * sum(counts.shape) * width + 50 * counts.size
 
 
 class Als(Factorising):

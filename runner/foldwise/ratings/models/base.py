@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.context import Context
-from foldwise.core.cost import Cost
 from foldwise.core.lazy import np
 from foldwise.core.results import Output, State
 from foldwise.ratings.inputs.matrix import RatingCounts, RatingMatrix
@@ -83,9 +82,9 @@ class RatingsModel(Model):
         """Learn from one training set."""
         raise NotImplementedError
 
-    def cost(self, counts: RatingCounts, pairs: int) -> Cost:
-        """Of one fit to data of this shape, with estimates for so many pairs."""
-        raise NotImplementedError
+    def memory(self, counts: RatingCounts) -> float:
+        """Estimate the peak bytes of one fit. The default allows for two sparse copies."""
+        return 45 * counts.size
 
     def restore(self, matrix: RatingMatrix, state: State) -> RatingPredictor:
         """The inverse of `RatingPredictor.state`."""

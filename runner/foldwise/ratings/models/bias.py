@@ -8,10 +8,9 @@ from typing import ClassVar
 from foldwise.config.settings import Count, NonNegative
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.context import Context
-from foldwise.core.cost import Cost
 from foldwise.core.lazy import np
 from foldwise.core.results import State
-from foldwise.ratings.inputs.matrix import RatingCounts, RatingMatrix
+from foldwise.ratings.inputs.matrix import RatingMatrix
 from foldwise.ratings.inputs.training import TrainingRatings
 from foldwise.ratings.models.base import (
     BIAS,
@@ -30,11 +29,6 @@ class WithOffsets(RatingsModel):
     """The same for an item's offset."""
     offset_sweeps: Count = 10
     """How many times the item offsets and then the user offsets are refitted."""
-
-    def cost(self, counts: RatingCounts, pairs: int) -> Cost:
-        return Cost(
-            counts.size * (50 + 3 * self.offset_sweeps) / 1e9 + pairs / 2e7, 45 * counts.size
-        )
 
     def offsets(self, training: TrainingRatings) -> Offsets:
         """The bias model that these settings give, shared by all models with the same ones."""

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, ClassVar, Literal, TypeVar
 from foldwise.config.settings import Count, NonNegative
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.context import Context
-from foldwise.core.cost import Cost
 from foldwise.core.lazy import np
 from foldwise.core.memo import fingerprint
 from foldwise.core.parallel import in_threads
@@ -53,14 +52,8 @@ class Knn(WithOffsets):
     def fit(self, training: TrainingRatings, context: Context) -> RatingPredictor:
         return FittedKnn(self, self.offsets(training), training)
 
-    def cost(self, counts: RatingCounts, pairs: int) -> Cost:
-        # The kernel steps around the most active rater, if no other is nearly as active.
-        sizes = np.sort(counts.user_counts if self.between == "items" else counts.item_counts)
-        sizes[-1] = sizes[-2]
-        walks = float(np.square(sizes, dtype=float).sum())
-        seconds = walks / 1e9 + pairs * walks / counts.size / 3e8
-        rest = super().cost(counts, pairs)
-        return Cost(rest.seconds + seconds, rest.bytes + 30 * counts.size)
+    def memory(self, counts: RatingCounts) -> float:
+        return super().memory(counts) + 30 * counts.size
 
     def restore(self, matrix: RatingMatrix, state: State) -> RatingPredictor:
         return FittedKnn(self, Offsets.restore(matrix, state))

@@ -11,7 +11,6 @@ from foldwise.config.building import build, dump
 from foldwise.config.settings import NonNegative
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.context import Context
-from foldwise.core.cost import Cost
 from foldwise.core.lazy import np, pd, sparse
 from foldwise.core.parallel import in_threads, single_threaded_blas
 from foldwise.core.results import Output, State, aggregate_line
@@ -95,9 +94,9 @@ class Ranker(Model):
         """How it is computed on data of this shape, in a few words."""
         raise NotImplementedError
 
-    def cost(self, counts: RatingCounts, listed_users: int) -> Cost:
-        """Of one fit, with its search and lists for so many users."""
-        raise NotImplementedError
+    def memory(self, counts: RatingCounts) -> float:
+        """Estimate the peak bytes of one fit. The default allows for two sparse copies."""
+        return 45 * counts.size
 
     def fit(self, training: TrainingRatings, target: Lists, context: Context) -> FittedRanker:
         """Choose the `auto` settings by nDCG on an inner fold, and then learn from all the rows."""

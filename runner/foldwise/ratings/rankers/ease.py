@@ -8,7 +8,6 @@ from typing import ClassVar, Literal, NamedTuple
 from foldwise.config.settings import Count, NonNegative, Positive
 from foldwise.core.arrays import Floats
 from foldwise.core.context import Context
-from foldwise.core.cost import Cost
 from foldwise.core.errors import FitError
 from foldwise.core.lazy import np, sparse
 from foldwise.core.results import State
@@ -78,14 +77,8 @@ class Ease(Ranker):
         scored = f"the {counted(items, 'most popular item')}"
         return f"for {scored}" if items <= users else f"for {scored}, solved on the users' side"
 
-    def cost(self, counts: RatingCounts, listed_users: int) -> Cost:
-        system = self._system(counts)
-        sizes = counts.user_counts if system.items <= system.users else counts.item_counts
-        pairs = float(np.square(np.minimum(sizes, system.size), dtype=float).sum())
-        solves = 5 if self.penalty == "auto" else 2
-        seconds = solves * (system.size**3 / 4e10 + system.size**2 / 5e7 + pairs / 3e8)
-        per_list = system.items * counts.size / system.users / 2e9
-        return Cost(seconds + (listed_users + 1000 * solves) * per_list, 32 * system.size**2)
+    def memory(self, counts: RatingCounts) -> float:
+        return 32 * self._system(counts).size ** 2
 
     def _system(self, counts: RatingCounts) -> System:
         system = whole_system(counts)

@@ -9,7 +9,6 @@ from typing import Annotated, ClassVar, Literal
 from foldwise.config.settings import Between, Count, Positive
 from foldwise.core.arrays import Floats
 from foldwise.core.context import Context
-from foldwise.core.cost import Cost
 from foldwise.core.lazy import np, sparse
 from foldwise.core.results import State
 from foldwise.core.wording import counted
@@ -74,11 +73,8 @@ class ImplicitAls(Ranker):
     def method(self, counts: RatingCounts) -> str:
         return f"with {counted(self.factors, 'factor')}"
 
-    def cost(self, counts: RatingCounts, listed_users: int) -> Cost:
-        vectors = sum(counts.shape) * self.factors
-        sweep = counts.size * self.factors / 1e9 + vectors * (self.factors + 500) / 2e10
-        lists = (listed_users + 15_000) * counts.shape[1] * (self.factors + 20) / 5e10
-        return Cost((self.sweeps + 4) * sweep + lists, 24 * vectors + 40 * counts.size)
+    def memory(self, counts: RatingCounts) -> float:
+        return 24 * sum(counts.shape) * self.factors + 40 * counts.size
 
     def _whitening(self, vectors: Floats) -> tuple[Floats, Floats]:
         """Matrices L and L⁻ᵀ, where L Lᵀ = vectorsᵀ vectors + penalty I."""

@@ -3,11 +3,10 @@
 from typing import Literal
 
 from foldwise.core.context import Context
-from foldwise.core.cost import Cost
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.models.base import FittedModel
 from foldwise.tabular.models.flexible import FlexibleModel
-from foldwise.tabular.planning.costs import Shape, together
+from foldwise.tabular.planning.shape import Shape
 
 
 class Auto(FlexibleModel):
@@ -20,11 +19,10 @@ class Auto(FlexibleModel):
     effort: Literal["quick", "standard", "thorough"] = "standard"
     """How many members it fits, and how long. The clock has no say, so a run replays exactly."""
 
-    def cost(self, shape: Shape) -> Cost:
-        """Most of it goes on the trees, whose inner folds become one on long data."""
-        share, rows = {"quick": 0.15, "standard": 1, "thorough": 3.5}[self.effort], shape.rows
-        cells = (rows if rows > 40_000 else 4 * rows) * (8 + shape.features)
-        return together(shape.passes(3), Cost(share * (2 + 1.2e-5 * cells), 5e8 + 50 * cells))
+    def memory(self, shape: Shape) -> float:
+        # The learners are scored on four inner folds, or on one if the table is long.
+        rows = shape.rows if shape.rows > 40_000 else 4 * shape.rows
+        return shape.design_bytes + 5e8 + 50 * rows * (8 + shape.features)
 
     def learn(self, design: Design, context: Context) -> FittedModel:
         from foldwise.tabular.learners.stacking import stacked

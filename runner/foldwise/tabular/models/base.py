@@ -9,7 +9,6 @@ from typing import Annotated, ClassVar, Literal
 from foldwise.config.settings import Between, Columns
 from foldwise.core.arrays import Floats, Rows
 from foldwise.core.context import Context
-from foldwise.core.cost import Cost
 from foldwise.core.lazy import np
 from foldwise.core.registry import Storable
 from foldwise.core.results import Output, State
@@ -19,7 +18,7 @@ from foldwise.tabular.design.encoded import EncodedRows
 from foldwise.tabular.design.matrices import Matrix
 from foldwise.tabular.design.reference import against_reference, with_reference
 from foldwise.tabular.linear.coefficients import coefficient_table
-from foldwise.tabular.planning.costs import Shape, together
+from foldwise.tabular.planning.shape import Shape
 from foldwise.targets.base import Target
 from foldwise.targets.number import Number
 from foldwise.task import Model
@@ -77,6 +76,8 @@ class TabularModel(Model):
     task = "tabular"
     needs_importances: ClassVar[bool] = False
     """Whether it has no table of its own to read, so that it is explained in a sweep too."""
+    is_quick: ClassVar[bool] = False
+    """Whether a fit to a small table takes milliseconds, so that threads would only slow it."""
     gives_held_out: ClassVar[bool] = False
     """Whether its fit has `held_out` estimates, so that a decision needs no more fits."""
 
@@ -102,9 +103,13 @@ class TabularModel(Model):
     def fit(self, design: Design, context: Context) -> FittedModel:
         raise NotImplementedError
 
-    def cost(self, shape: Shape) -> Cost:
-        """About what one fit takes. By default, some rounds of weighted least squares."""
-        return together(shape.passes(5), shape.gram(1), times=8)
+    def memory(self, shape: Shape) -> float:
+        """Estimate the peak bytes of one fit to a design of this `shape`.
+
+        The default allows for a dense copy of the design. Override it only if a fit holds much
+        more or much less. Time needs no such method, because it is measured on a sample.
+        """
+        return shape.dense_bytes
 
     def chosen(self, fitted: FittedModel, design: Design) -> tuple[str, ...] | None:
         """The features that one of its fits uses, if this model chooses among them."""

@@ -4,11 +4,10 @@ from typing import Annotated
 
 from foldwise.config.settings import Between
 from foldwise.core.context import Context
-from foldwise.core.cost import Cost
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.models.base import FittedModel
 from foldwise.tabular.models.flexible import FlexibleModel
-from foldwise.tabular.planning.costs import Shape, together
+from foldwise.tabular.planning.shape import Shape
 
 
 class Gam(FlexibleModel):
@@ -20,11 +19,9 @@ class Gam(FlexibleModel):
     knots: Annotated[int, Between(3, 50)] = 12
     """The most knots of a curve. It limits how far a curve can bend, not how far it does."""
 
-    def cost(self, shape: Shape) -> Cost:
-        curves = shape._replace(terms=shape.terms + self.knots * shape.features)
-        return together(
-            curves.dense(5e-8), curves._replace(features=curves.terms).gram(12), times=3
-        )
+    def memory(self, shape: Shape) -> float:
+        splines = shape._replace(terms=shape.terms + self.knots * shape.features)
+        return splines.dense_bytes + splines.gram_bytes
 
     def learn(self, design: Design, context: Context) -> FittedModel:
         from foldwise.tabular.estimators.ensemble import Ensemble, Member

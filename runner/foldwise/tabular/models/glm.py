@@ -7,7 +7,6 @@ from typing import Literal
 
 from foldwise.core.arrays import Flags, Floats
 from foldwise.core.context import Context
-from foldwise.core.cost import Cost
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pa, special
 from foldwise.core.messages import AggregateFinding, Finding
@@ -29,7 +28,7 @@ from foldwise.tabular.linear.statistics import fit_summary, fit_table
 from foldwise.tabular.models.base import FamilyModel, FittedModel
 from foldwise.tabular.models.ols import Ols
 from foldwise.tabular.models.robust_errors import RobustErrors
-from foldwise.tabular.planning.costs import Shape
+from foldwise.tabular.planning.shape import Shape
 from foldwise.targets.base import Target
 from foldwise.targets.classes import Classes
 
@@ -43,8 +42,8 @@ class MaximumLikelihood(RobustErrors):
     def family_for(self, target: Target) -> Family:
         return family_of(target)
 
-    def cost(self, shape: Shape) -> Cost:
-        return shape.irls(8, 4)
+    def memory(self, shape: Shape) -> float:
+        return shape.irls_bytes
 
     def fit(self, design: Design, context: Context) -> FittedModel:
         family = self.family_for(design.target)
@@ -82,6 +81,7 @@ class Glm(MaximumLikelihood, FamilyModel):
     """A generalised linear model of counts or amounts, with standard errors and tests."""
 
     name = "glm"
+    is_quick = True
     meaning = "a generalised linear model: a weighted sum of the features, for counts or amounts"
     target_kinds = ("amount", "classes")
     link: Literal["auto", LinkName] = "auto"

@@ -5,11 +5,10 @@ from typing import Annotated
 from foldwise.config.building import FrozenMap
 from foldwise.config.settings import Between, Count, NonNegative, Positive
 from foldwise.core.context import Context
-from foldwise.core.cost import Cost
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.models.base import FittedModel
 from foldwise.tabular.models.flexible import FlexibleModel
-from foldwise.tabular.planning.costs import Shape, together
+from foldwise.tabular.planning.shape import Shape
 
 
 class GradientBoosting(FlexibleModel):
@@ -40,11 +39,8 @@ class GradientBoosting(FlexibleModel):
     max_features: Annotated[float, Between(0, 1)] = 0.5
     """The share of the columns that each split may choose from; always at least one."""
 
-    def cost(self, shape: Shape) -> Cost:
-        """Some hundreds of trees, grown again on all the rows unless those are many."""
-        trees = min(self.max_iter, 30 / self.learning_rate) * (2 if shape.rows < 8000 else 1)
-        growing = trees * (2e-4 + shape.rows * (6e-8 + 6e-9 * shape.features))
-        return together(shape.passes(3), Cost(growing, 40 * shape.rows * shape.features))
+    def memory(self, shape: Shape) -> float:
+        return shape.design_bytes + 40 * shape.rows * shape.features
 
     def learn(self, design: Design, context: Context) -> FittedModel:
         from foldwise.tabular.estimators.ensemble import Ensemble, Member

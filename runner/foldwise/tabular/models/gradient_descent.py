@@ -11,7 +11,6 @@ from foldwise.config.building import FrozenMap
 from foldwise.config.settings import Count, Positive
 from foldwise.core.arrays import Floats
 from foldwise.core.context import Context
-from foldwise.core.cost import Cost
 from foldwise.core.errors import FitError
 from foldwise.core.lazy import np
 from foldwise.core.messages import AggregateFinding
@@ -23,7 +22,7 @@ from foldwise.tabular.glm.families import is_least_squares
 from foldwise.tabular.glm.fitted import FittedGeneralised
 from foldwise.tabular.linear.descent import SquaresObjective
 from foldwise.tabular.models.base import FamilyModel, FittedLinear, FittedModel
-from foldwise.tabular.planning.costs import Shape, together
+from foldwise.tabular.planning.shape import Shape
 
 _BLOWN_UP = 1e6
 _WINDOW = 3
@@ -60,6 +59,7 @@ class GradientDescent(FamilyModel):
     """A linear model on standardised terms, by following the gradient from zero."""
 
     name = "gradient_descent"
+    is_quick = True
     meaning = "a weighted sum of the features, fitted step by step"
     default_space = FrozenMap({"epochs": "tag(log, interval(1, 1000))"})
     batch_size: Count | Literal["all"] = "all"
@@ -78,12 +78,10 @@ class GradientDescent(FamilyModel):
     """Stop when the training R² is this close to that of the exact solution: by default 1e-10
     for batch descent, and else 1e-5. For classes and families, R² is of the deviance."""
 
-    def cost(self, shape: Shape) -> Cost:
-        if not shape.is_least_squares:  # The exact solution, its spectrum, and the epochs.
-            return shape.irls(100 if self.batch_size == "all" else 1000, 8)
-        if shape.stored < shape.terms:
-            return shape.passes(300)
-        return together(shape.passes(5 if self.batch_size == "all" else 500), shape.gram(2))
+    def memory(self, shape: Shape) -> float:
+        if not shape.is_least_squares:
+            return shape.irls_bytes
+        return shape.design_bytes + (0 if shape.is_sparse else shape.gram_bytes)
 
     def fit(self, design: Design, context: Context) -> FittedModel:
         is_family = not is_least_squares(design.target)

@@ -6,18 +6,18 @@ from dataclasses import dataclass
 
 from foldwise.core.arrays import Floats, mean_of_others
 from foldwise.core.context import Context
-from foldwise.core.cost import Cost
 from foldwise.core.lazy import np
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.matrices import Matrix
 from foldwise.tabular.models.base import FamilyModel, FittedModel
-from foldwise.tabular.planning.costs import Shape
+from foldwise.tabular.planning.shape import Shape
 
 
 class Mean(FamilyModel):
     """Predict the training mean, rate or shares of the classes for every row."""
 
     name = "mean"
+    is_quick = True
     meaning = "the same average for every row"
     is_baseline = True
 
@@ -28,8 +28,8 @@ class Mean(FamilyModel):
             value = value / np.average(design.exposure, weights=weights)
         return FittedConstant(value if value.ndim else float(value))
 
-    def cost(self, shape: Shape) -> Cost:
-        return shape.passes(0)
+    def memory(self, shape: Shape) -> float:
+        return shape.design_bytes
 
     def leave_one_out(self, design: Design, rescaled: bool) -> Floats:
         return mean_of_others(design.y, design.weights)

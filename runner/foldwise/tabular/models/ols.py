@@ -9,7 +9,6 @@ from typing import Literal
 from foldwise.config.settings import Columns
 from foldwise.core.arrays import Floats
 from foldwise.core.context import Context
-from foldwise.core.cost import Cost
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pa
 from foldwise.core.messages import AggregateFinding, Finding
@@ -25,7 +24,7 @@ from foldwise.tabular.models.base import FittedLinear, FittedModel
 from foldwise.tabular.models.grouped import FittedGroups, with_group_zeros, without_groups
 from foldwise.tabular.models.robust_errors import RobustErrors
 from foldwise.tabular.models.wide_column import WideColumn, is_worth_absorbing
-from foldwise.tabular.planning.costs import Shape, together
+from foldwise.tabular.planning.shape import Shape
 
 _SAFE_LEVERAGE = 1 - 1e-4
 
@@ -34,6 +33,7 @@ class Ols(RobustErrors):
     """Least squares, with standard errors, tests and diagnostics."""
 
     name = "ols"
+    is_quick = True
     meaning = "ordinary least squares, a weighted sum of the features"
     intercept: bool = True
     """Whether to fit a constant."""
@@ -133,12 +133,12 @@ class Ols(RobustErrors):
         described = Output(written, findings + inference.dependence.findings, summary)
         return self.without_unidentified_tests(described, inference.design)
 
-    def cost(self, shape: Shape) -> Cost:
+    def memory(self, shape: Shape) -> float:
         if self._may_absorb and is_worth_absorbing(shape):
             # With the column's effects taken out, the other terms are dense.
-            others = shape._replace(terms=shape.terms - shape.widest, features=shape.terms)
-            return together(shape.passes(10), others.dense(5e-8), others.dense(0), others.gram(1))
-        return together(shape.passes(5), shape.gram(2))
+            others = shape._replace(terms=shape.terms - shape.widest)
+            return shape.design_bytes + 2 * others.dense_bytes + others.gram_bytes
+        return shape.design_bytes + shape.gram_bytes
 
     @property
     def _may_absorb(self) -> bool:

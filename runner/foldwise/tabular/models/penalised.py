@@ -10,7 +10,6 @@ from typing import Literal
 from foldwise.config.settings import FoldCount, NonNegative, Positive
 from foldwise.core.arrays import Floats
 from foldwise.core.context import Context
-from foldwise.core.cost import Cost
 from foldwise.core.folds import Fold
 from foldwise.core.lazy import np
 from foldwise.core.parallel import in_threads
@@ -26,13 +25,15 @@ from foldwise.tabular.linear.least_squares import least_squares
 from foldwise.tabular.linear.path_tables import PathScores, PathSlopes, described_path
 from foldwise.tabular.linear.standardised import StandardisedMoments, standardised, term_spreads
 from foldwise.tabular.models.base import FamilyModel, FittedLinear, FittedModel
-from foldwise.tabular.planning.costs import Shape, together
+from foldwise.tabular.planning.shape import Shape
 from foldwise.targets.classes import Classes
 
 _PATH_LENGTH, _STAGE = 100, 5
 
 
 class Penalised(FamilyModel):
+    is_quick = True
+
     alpha: NonNegative | Literal["auto"] = "auto"
     """The penalty on the standardised terms, as in scikit-learn; `auto` cross-validates it."""
     alphas: tuple[Positive, ...] = ()
@@ -42,25 +43,15 @@ class Penalised(FamilyModel):
     one_standard_error: bool = False
     """Whether `auto` takes the largest alpha within one standard error of the best."""
 
-    def cost(self, shape: Shape) -> Cost:
-        is_path = self.alpha == "auto"
-        one = self.solving_cost(shape) if shape.is_least_squares else self._family_cost(shape)
-        return together(one, times=self.folds + 1 if is_path else 1)
-
-    def _family_cost(self, shape: Shape) -> Cost:
-        steps, hessians = (80, 8) if self.alpha == "auto" else (10, 5)
+    def memory(self, shape: Shape) -> float:
+        if shape.is_least_squares:
+            return shape.design_bytes + shape.gram_bytes
         if shape.terms <= shape.rows:
-            return shape.irls(steps, hessians)
-        # No more terms are in play than there are rows, though every step looks at them all.
-        in_play = shape._replace(terms=shape.rows, features=min(shape.features, shape.rows))
-        copies = Cost(
-            0, 4 * shape.rows * shape.stored * (self.folds if self.alpha == "auto" else 1)
-        )
-        return together(shape.passes(steps / 4), copies, in_play.irls(steps / 4, hessians / 2))
-
-    def solving_cost(self, shape: Shape) -> Cost:
-        """Of the path or the slopes for one design, under squared error."""
-        return together(shape.passes(5), shape.gram(15 if self.alpha == "auto" else 2))
+            return shape.irls_bytes
+        # The active set never has more terms than there are rows.
+        active = shape._replace(terms=shape.rows, features=min(shape.features, shape.rows))
+        copies = self.folds if self.alpha == "auto" else 1
+        return shape.design_bytes + 4 * shape.rows * shape.stored * copies + active.irls_bytes
 
     def alpha_range(self, scaled: StandardisedMoments) -> tuple[float, float]:
         """An alpha that leaves next to nothing of the slopes, and one that hardly shrinks them."""

@@ -8,13 +8,12 @@ from typing import Annotated, Literal
 from foldwise.config.building import FrozenMap
 from foldwise.config.settings import Between, Count
 from foldwise.core.context import Context
-from foldwise.core.cost import Cost
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.subdesigns import as_rates
 from foldwise.tabular.estimators.forest import grow_forest
 from foldwise.tabular.models.base import FamilyModel, FittedModel
 from foldwise.tabular.models.mean import Mean
-from foldwise.tabular.planning.costs import Shape, together
+from foldwise.tabular.planning.shape import Shape
 from foldwise.targets.amount import Amount
 from foldwise.targets.classes import Classes
 
@@ -39,14 +38,9 @@ class RandomForest(FamilyModel):
     """The share of the terms that each split may choose from; always at least one. `auto` is all
     of them, or for classes the square root of their number."""
 
-    def cost(self, shape: Shape) -> Cost:
-        # Levels are sparse and split off few rows at a time, so their trees are deep but cheap.
-        tried = shape.stored + 0.01 * (shape.terms - shape.stored)
-        leaves = min(shape.rows / self.min_samples_leaf, 2 ** min(self.max_depth or 60, 60))
-        tried *= 1 if self.max_features == "auto" else self.max_features
-        seconds = 3e-4 + 1e-8 * shape.rows * math.log2(leaves + 1) * tried
-        trees = Cost(self.n_estimators * seconds, self.n_estimators * 100 * leaves)
-        return together(shape.passes(0), trees)
+    def memory(self, shape: Shape) -> float:
+        leaves = min(shape.rows / self.min_samples_leaf, 2.0 ** min(self.max_depth or 60, 60))
+        return shape.design_bytes + 100 * self.n_estimators * leaves
 
     def fit(self, design: Design, context: Context) -> FittedModel:
         from foldwise.tabular.kernels.deep_trees import Growth

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from foldwise.config.building import FrozenMap
 from foldwise.core.arrays import Floats
-from foldwise.core.cost import Cost
 from foldwise.core.lazy import linalg, np
 from foldwise.tabular.glm.irls import Penalty
 from foldwise.tabular.glm.path import PenalisedLikelihood
 from foldwise.tabular.linear.ridge_path import ridge_path
 from foldwise.tabular.linear.standardised import StandardisedMoments
 from foldwise.tabular.models.penalised import Penalised
-from foldwise.tabular.planning.costs import Shape, together
+from foldwise.tabular.planning.shape import Shape
 
 _SAFE_SHIFT = 1e-9
 
@@ -23,10 +22,10 @@ class Ridge(Penalised):
     meaning = "a weighted sum of the features, with the weights held small"
     default_space = FrozenMap({"alpha": "tag(log, interval(1e-3, 1e5))"})
 
-    def solving_cost(self, shape: Shape) -> Cost:
-        if shape.stored < shape.terms:  # Lanczos's method needs no Gram matrix.
-            return together(shape.passes(100), Cost(0, 6e3 * shape.terms))
-        return super().solving_cost(shape)
+    def memory(self, shape: Shape) -> float:
+        if shape.is_least_squares and shape.is_sparse:  # Lanczos's method needs no Gram matrix.
+            return shape.design_bytes + 6e3 * shape.terms
+        return super().memory(shape)
 
     def alpha_range(self, scaled: StandardisedMoments) -> tuple[float, float]:
         return 1e3 * scaled.moments.total, 1e-6 * scaled.moments.total

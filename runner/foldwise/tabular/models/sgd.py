@@ -8,7 +8,6 @@ from typing import Annotated, Literal
 from foldwise.config.building import FrozenMap
 from foldwise.config.settings import Between, Count, NonNegative, Positive
 from foldwise.core.context import Context
-from foldwise.core.cost import Cost
 from foldwise.core.errors import FitError
 from foldwise.core.lazy import np, sparse
 from foldwise.core.messages import AggregateFinding
@@ -23,7 +22,7 @@ from foldwise.tabular.glm.likelihood import Likelihood
 from foldwise.tabular.linear.standardised import longest_row, standardised
 from foldwise.tabular.models.base import FittedLinear, FittedModel, TabularModel
 from foldwise.tabular.models.mean import Mean
-from foldwise.tabular.planning.costs import Shape, together
+from foldwise.tabular.planning.shape import Shape
 from foldwise.targets.classes import Classes
 
 _USUAL_STEP = 0.01
@@ -34,6 +33,7 @@ class Sgd(TabularModel):
     """SGDRegressor, or SGDClassifier with the log loss, on the standardised terms."""
 
     name = "sgd"
+    is_quick = True
     meaning = "a weighted sum of the features, fitted step by step"
     target_kinds = ("number", "classes")
     needs_importances = True
@@ -54,8 +54,8 @@ class Sgd(TabularModel):
     tol: Positive = 1e-5
     """Stop when five epochs lower the loss by less than this share of the target's variance."""
 
-    def cost(self, shape: Shape) -> Cost:
-        return together(shape.passes(100 * shape.outputs), shape.passes(0))
+    def memory(self, shape: Shape) -> float:
+        return 2 * shape.design_bytes
 
     def fit(self, design: Design, context: Context) -> FittedModel:
         from sklearn.linear_model import SGDRegressor

@@ -11,7 +11,6 @@ from typing import Any, Literal
 
 from foldwise.config.building import FrozenMap
 from foldwise.core.context import Context
-from foldwise.core.cost import Cost
 from foldwise.core.errors import InputError
 from foldwise.core.wording import listed, suggestion
 from foldwise.data.cleaned import Cleaned
@@ -31,7 +30,6 @@ from foldwise.tabular.estimators.rescaled import fit_in_safe_units
 from foldwise.tabular.estimators.stored import ImportedEstimator
 from foldwise.tabular.models.base import FamilyModel, FittedModel
 from foldwise.tabular.models.mean import Mean
-from foldwise.tabular.planning.costs import Shape
 from foldwise.targets.base import Target
 from foldwise.targets.classes import Classes
 
@@ -95,10 +93,6 @@ class Sklearn(FamilyModel):
                 f"{self.estimator} takes no row weights. Remove dataset.{keys[0]}, or name another "
                 "estimator."
             )
-
-    def cost(self, shape: Shape) -> Cost:
-        """A guess, since the estimator may be anything."""
-        return shape.dense(1e-6)
 
     def fit(self, design: Design, context: Context) -> FittedModel:
         # An inner fold may hold one class alone, or only zeros, which most estimators refuse.

@@ -14,7 +14,6 @@ from typing import ClassVar
 
 from foldwise.core.arrays import Floats
 from foldwise.core.context import Context
-from foldwise.core.cost import Cost
 from foldwise.core.errors import FitError, InputError
 from foldwise.core.lazy import np, pa
 from foldwise.core.messages import AggregateFinding, Finding
@@ -33,16 +32,14 @@ from foldwise.tabular.linear.least_squares import least_squares
 from foldwise.tabular.linear.statistics import fit_summary, fit_table
 from foldwise.tabular.models.base import FittedLinear, TabularModel
 from foldwise.tabular.models.ols import Ols
-from foldwise.tabular.planning.costs import Shape, together
+from foldwise.tabular.planning.shape import Shape
 
 
 class StatsmodelsModel(TabularModel):
     takes_weights: ClassVar[bool] = True
 
-    def cost(self, shape: Shape) -> Cost:
-        """Some tens of rounds of least squares, on several dense copies of the rows."""
-        rounds = shape.dense(1e-7 + 2e-9 * shape.terms)
-        return together(rounds, rounds, shape.gram(0))
+    def memory(self, shape: Shape) -> float:
+        return 2 * shape.dense_bytes + shape.gram_bytes
 
     def check_data(self, data: Cleaned) -> None:
         if data.dataset.weight and not self.takes_weights:

@@ -26,7 +26,7 @@ from foldwise.tabular.linear.inference import Inference
 from foldwise.tabular.linear.least_squares import least_squares
 from foldwise.tabular.linear.moments import MOST_DENSE_TERMS
 from foldwise.tabular.models.absorbing import absorption
-from foldwise.tabular.planning.costs import Shape
+from foldwise.tabular.planning.shape import Shape
 
 
 def is_worth_absorbing(shape: Shape) -> bool:

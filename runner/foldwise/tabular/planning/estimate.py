@@ -1,38 +1,29 @@
-"""What a tabular run will cost, and its refusal if that is too much."""
+"""The memory that a tabular run needs, and what to do about a run that is too large."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from foldwise.config.limits import Limits
-from foldwise.core.cost import Cost
-from foldwise.tabular.planning.costs import Shape, together
+from foldwise.core.estimates import PROGRAM_BYTES
+from foldwise.tabular.planning.shape import Shape
 
 if TYPE_CHECKING:
     from foldwise.tabular.recipe import TabularRecipe
 
-_PROGRAM_BYTES = 2.5e8
-_SHUFFLED_ROWS = 1500
 
-
-def forecast(
-    recipe: TabularRecipe, shape: Shape, fits: int, jobs: int, limits: Limits
-) -> dict[str, str]:
-    """The estimated time and memory of so many fits. Raises InputError if over the limits."""
-    one, cores = recipe.model.cost(shape), min(jobs, fits)
-    if recipe.model.needs_importances:
-        one = together(one, shape._replace(rows=min(shape.rows, _SHUFFLED_ROWS)).dense(1e-8))
+def run_memory(recipe: TabularRecipe, shape: Shape, fits_at_once: int) -> float:
+    """Estimate the peak bytes of the whole process."""
+    per_fit = recipe.model.memory(shape)
     if recipe.selection.name != "none":
-        # A subset search also keeps two Gram matrices a fold, and forecasts its own time.
-        kept = Cost(0, 80 * shape.terms**2 if recipe.is_search else 0)
-        one = together(one, shape.gram(2), kept)
+        per_fit += shape.gram_bytes
+    if recipe.is_search:
+        per_fit += 80 * shape.terms**2  # Two Gram matrices for each of five inner folds.
     table = 16 * shape.rows * shape.features
-    cost = Cost(fits * one.seconds, _PROGRAM_BYTES + table + cores * one.bytes)
-    cost.check(cores, limits.seconds, limits.memory_bytes, _cause(recipe, shape, fits))
-    return cost.facts(cores)
+    return PROGRAM_BYTES + table + fits_at_once * per_fit
 
 
-def _cause(recipe: TabularRecipe, shape: Shape, fits: int) -> str:
+def advice(recipe: TabularRecipe, shape: Shape, fits: int) -> str:
+    """Say what makes the run large, and how to shrink it."""
     if shape.widest > max(shape.terms / 4, 100):
         other = ", or use model=ridge with no selection" if shape.is_least_squares else ""
         return (

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from foldwise.config.settings import Positive
 from foldwise.core.context import Context
-from foldwise.core.cost import duration, time_on
+from foldwise.core.estimates import duration, time_on
 from foldwise.core.lazy import np
 from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.results import Output, aggregate_line

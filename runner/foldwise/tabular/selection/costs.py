@@ -1,14 +1,31 @@
-"""Forecasts of what a search will cost, and their wording in a plan."""
+"""The time of a search that refits its model, and counts of subsets in words."""
+
+from __future__ import annotations
 
 from decimal import Decimal
 
+from foldwise.core.arrays import Rows
+from foldwise.core.context import Context
+from foldwise.core.lazy import np
+from foldwise.core.parallel import single_threaded_blas
+from foldwise.core.timing import seconds_of_fits
+from foldwise.tabular.design.base import Design
+from foldwise.tabular.design.subdesigns import with_terms
 from foldwise.tabular.models.base import TabularModel
-from foldwise.tabular.planning.costs import Shape
 
 
-def fit_seconds(model: TabularModel, rows: int, terms: int) -> float:
-    """About how long one fit of the model takes."""
-    return model.cost(Shape(rows, terms, features=terms, widest=1, widest_name="")).seconds
+def refit_seconds(model: TabularModel, design: Design, terms: int, fits: float) -> float:
+    """Estimate the seconds of `fits` fits to so many of a design's terms, by timing samples."""
+
+    def fit(train: Rows, test: Rows) -> None:
+        sample = design.origin.split(train, test)[0]
+        model.fit(with_terms(sample, np.arange(len(sample.terms))[: max(terms, 1)]), Context())
+
+    def estimate() -> float:
+        with single_threaded_blas():
+            return seconds_of_fits(fit, design.rows, fits) or 0.0
+
+    return design.cached(("refit seconds", model, terms, fits), estimate)
 
 
 def as_float(count: int) -> float:

@@ -53,7 +53,8 @@ class Exhaustive(CostedSearch):
         problem = self.problem(design, model, context)
         space, scorer = problem.space, problem.scorer
         tree = SubsetTree.of(space, self.gram_count, scorer)
-        self.check_time_limit(space, tree.total_seconds(), not isinstance(scorer, RefitScorer))
+        if not isinstance(scorer, RefitScorer):  # Refits have been timed on a sample already.
+            self.check_time_limit(space, tree.total_seconds(), fast=True)
         forward = greedy_search(problem, "forward", 0, context)
         to_beat = forward.best_score - problem.formula.margin(forward.best_score)
         store_all = space.count <= _STORED

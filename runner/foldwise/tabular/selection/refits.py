@@ -19,8 +19,10 @@ from foldwise.tabular.models.ols import Ols
 from foldwise.tabular.models.penalised import FittedFamilyPath, FittedPath
 from foldwise.tabular.models.ridge import Ridge
 from foldwise.tabular.prediction.unseen import estimates
-from foldwise.tabular.selection.costs import fit_seconds
 from foldwise.tabular.selection.space import Move, Subset, toggled
+
+_NOMINAL_FIT_SECONDS = 0.01
+"""Only sets how many subsets go in one piece of work, which must be the same on every machine."""
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,7 @@ class RefitScorer:
 
     @property
     def subset_seconds(self) -> float:
-        train = self.pairs[0][0]
-        return len(self.pairs) * fit_seconds(self.model, len(train.y), len(train.terms) // 2)
+        return len(self.pairs) * _NOMINAL_FIT_SECONDS
 
     def errors(self, subsets: Sequence[Subset]) -> tuple[Floats, Integers]:
         """Each subset's loss over `divisor`, and for least squares its rank."""

@@ -7,13 +7,13 @@ from typing import Annotated
 
 from foldwise.config.settings import Between, Columns, FoldCount, Positive
 from foldwise.core.context import Context
-from foldwise.core.cost import duration, size, time_on
 from foldwise.core.errors import InputError
+from foldwise.core.estimates import duration, size, time_on
 from foldwise.core.wording import counted
 from foldwise.tabular.design.base import Design, term_count
 from foldwise.tabular.models.base import TabularModel
 from foldwise.tabular.selection.base import Selection
-from foldwise.tabular.selection.costs import as_float, count_text, fit_seconds
+from foldwise.tabular.selection.costs import as_float, count_text, refit_seconds
 from foldwise.tabular.selection.criteria import Criterion
 from foldwise.tabular.selection.gram.setup import build_problem, has_fast_path
 from foldwise.tabular.selection.likelihood.scorer import batch_seconds
@@ -104,13 +104,13 @@ class CostedSearch(SubsetSearch):
             return likelihood_problem(design, model, context, space, self.criterion, self.folds)
         count = as_float(self.subsets(space))
         problem = build_problem(design, model, context, space, self.criterion, self.folds, count)
-        if isinstance(problem.scorer, RefitScorer):
+        if isinstance(problem.scorer, RefitScorer) and has_fast_path(self.criterion, model):
             # The plan could not know that these rows would rule out the fast path.
             self.check_time_limit(space, self._seconds(design, model, space, False), False)
         return problem
 
     def check_time_limit(self, space: SearchSpace, seconds: float, fast: bool) -> None:
-        """Refuse a search that is too long. It counts one core, so all machines agree."""
+        """Refuse a search that is too long. It counts one core, whatever `jobs` is."""
         if seconds <= self.time_limit:
             return
         ways = ["set selection.max_size", "use fewer features"]
@@ -132,7 +132,7 @@ class CostedSearch(SubsetSearch):
         if not fast:
             typical = terms * space.max_size // max(2 * len(space.widths), 1)
             fits = as_float(self.subsets(space)) * self.gram_count
-            return fits * fit_seconds(model, rows, typical)
+            return refit_seconds(model, design, typical, fits)
         if needs_likelihood(design, model):
             return as_float(self.subsets(space)) * self.gram_count * batch_seconds(design)
         grams = self.gram_count * terms * (rows * (1e-8 + 5e-11 * terms) + 5e-8 * terms)

@@ -16,7 +16,6 @@ from foldwise.tabular.design.subdesigns import inner_designs
 from foldwise.tabular.models.base import TabularModel
 from foldwise.tabular.models.ols import Ols
 from foldwise.tabular.models.ridge import Ridge
-from foldwise.tabular.selection.costs import fit_seconds
 from foldwise.tabular.selection.criteria import TIED, Criterion, ScoreFormula
 from foldwise.tabular.selection.gram.scorer import GramScorer
 from foldwise.tabular.selection.problem import SubsetProblem
@@ -27,8 +26,8 @@ _PERFECT = 1e-12
 """The share of the target's sum of squares below which a Gram matrix sees only rounding."""
 _ILL_CONDITIONED, _SINGULAR = 1e7, 1e10
 """Condition numbers from which a Gram matrix keeps under nine digits, and under six."""
-_REFIT_SECONDS = 20
-"""The seconds that refitting may take where Gram matrices would be quicker but unsound."""
+_REFIT_WORK = 2e10
+"""The `_refit_work` that a search may spend where Gram matrices would be quicker but unsound."""
 
 
 def has_fast_path(criterion: Criterion, model: TabularModel) -> bool:
@@ -71,8 +70,8 @@ def build_problem(
     if condition < _ILL_CONDITIONED:
         return problem(grams, whole, output)
     if condition > _SINGULAR:
-        each = len(refits.pairs) * fit_seconds(ols, len(design.y), len(design.terms))
-        if subsets < _REFIT_SECONDS / each:
+        each = len(refits.pairs) * _refit_work(len(design.y), len(design.terms))
+        if subsets < _REFIT_WORK / each:
             return problem(refits, exact, output)
         finding = AggregateFinding(
             "search_precision",
@@ -82,6 +81,16 @@ def build_problem(
         )
         output |= Output(findings=[finding])
     return problem(grams, exact, output, rescorer=refits)
+
+
+def _refit_work(rows: int, terms: int) -> float:
+    """The work of one least-squares fit, in units of roughly a nanosecond.
+
+    It decides how subsets are scored, so it is a formula and not a timing: the result must be the
+    same on every machine.
+    """
+    encoding = 3e5 + 4e3 * terms + 13 * rows * (terms + 2)
+    return encoding + terms**2 * (40 + 0.03 * rows + 0.02 * terms)
 
 
 def _score_formula(

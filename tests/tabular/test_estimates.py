@@ -5,7 +5,7 @@ import re
 import pytest
 
 from foldwise import InputError
-from foldwise.core import cost
+from foldwise.core import estimates
 from foldwise.execution.study import compose_study
 from foldwise.execution.workspace import Workspace
 from tests.tabular.samples import run, table
@@ -13,22 +13,24 @@ from tests.tabular.test_many_levels import zips
 from tests.tabular.test_models import every_model, settings
 
 
-def plan(frame, *overrides):
+def plan(frame, *overrides, with_time=False):
     study = compose_study(None, ["dataset.target=y", "jobs=1", *overrides], has_data=True)
     experiment = study.jobs[0].experiment
-    return Workspace(experiment, frame).plan(experiment)
+    return Workspace(experiment, frame).plan(experiment, with_time)
 
 
 @every_model
 def test_every_model_has_an_estimate(name):
-    facts = plan(table(), *settings(name))
-    assert re.fullmatch(r"(under a second|about \d+(\.\d)? s) on 1 core", facts["Estimated time"])
+    facts = plan(table(), *settings(name), with_time=True)
+    assert re.fullmatch(
+        r"(under a second|about \d+(\.\d)? (s|min)) on 1 core", facts["Estimated time"]
+    )
     assert re.fullmatch(r"about \d+ MB", facts["Estimated memory"])
 
 
 @pytest.mark.parametrize("override", ["model=lasso", "selection=pvalue", "model.intercept=false"])
 def test_what_needs_a_huge_gram_matrix_is_refused_with_its_column(override, monkeypatch):
-    monkeypatch.setattr(cost, "available_memory", lambda: 1e9)
+    monkeypatch.setattr(estimates, "available_memory", lambda: 1e9)
     frame = zips(20_000, 6000)
     assert plan(frame)["Estimated memory"].endswith("MB")
     with pytest.raises(InputError, match=r"about [\d.]+ GB of memory.*'zip' has 5,\d+ levels"):
@@ -37,7 +39,7 @@ def test_what_needs_a_huge_gram_matrix_is_refused_with_its_column(override, monk
 
 @pytest.mark.parametrize("model", ["logistic", "lasso", "gradient_descent"])
 def test_each_class_has_coefficients_of_its_own_to_pay_for(model, monkeypatch):
-    monkeypatch.setattr(cost, "available_memory", lambda: 4e9)
+    monkeypatch.setattr(estimates, "available_memory", lambda: 4e9)
     frame = zips(5000, 500)
     two, many = (frame.assign(y=[f"class {n % k}" for n in range(5000)]) for k in (2, 60))
     assert plan(two, f"model={model}")["Estimated memory"].endswith("MB")
@@ -45,12 +47,12 @@ def test_each_class_has_coefficients_of_its_own_to_pay_for(model, monkeypatch):
         plan(many, f"model={model}")
 
 
-def test_a_run_of_hours_is_refused_unless_the_limit_is_raised():
-    frame, forest = table(3000), ("model=random_forest", "model.n_estimators=3000", "split=loo")
-    with pytest.raises(InputError, match=r"would take about [\d.]+ h.*3,001 times.*limits.seconds"):
-        plan(frame, *forest)
-    assert " h on 1 core" in plan(frame, *forest, "limits.seconds=1000000")["Estimated time"]
+def test_a_long_run_is_refused_unless_the_limit_is_raised():
+    frame, forest = table(3000), ("model=random_forest", "model.n_estimators=20", "split=loo")
+    with pytest.raises(InputError, match=r"would take about .*3,001 times.*limits.seconds"):
+        plan(frame, *forest, "limits.seconds=1")
+    assert " on 1 core" in plan(frame, *forest, "limits.seconds=10000")["Estimated time"]
 
 
 def test_leave_one_out_by_formula_is_not_costed_as_a_fit_per_row():
-    assert plan(table(20_000), "split=loo")["Estimated time"].startswith("under a second")
+    assert "Estimated time" not in plan(table(20_000), "split=loo")

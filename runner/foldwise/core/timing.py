@@ -1,0 +1,108 @@
+"""Estimate how long a fit takes, by timing it on growing samples of the rows.
+
+A timing is only ever shown to the user or compared with a limit. It must not choose an algorithm
+or a setting, because results would then depend on the machine.
+"""
+
+from __future__ import annotations
+
+import math
+import sys
+import warnings
+from collections.abc import Callable
+from contextlib import ExitStack
+from time import perf_counter
+from typing import NamedTuple
+
+from foldwise.core.arrays import Rows
+from foldwise.core.lazy import np
+
+Fit = Callable[[Rows, Rows], object]
+"""Fits on the first set of rows, and predicts the second."""
+
+# These trade the estimate's accuracy against the time spent on it. They are judgements, checked
+# with benchmarks/estimates.py.
+_GROWTH = 4
+"""Each sample has this many times the rows of the one before."""
+_SMALLEST_SAMPLE = 200
+_ALWAYS_AFFORDABLE = 1000
+"""A sample may have this many rows, however few fits the run has."""
+_SHARE_OF_ROWS = 0.04
+"""Beyond that, it has at most this share of the rows that all the run's fits see together."""
+_SHARE_OF_TIME, _ENOUGH_SECONDS = 0.01, 5
+"""Sampling can stop once a sample has taken this share of the estimated total, or this long."""
+_STEEPEST_POWER = 2
+"""Time is extrapolated as at most this power of the rows. Steeper growth seldom lasts: it comes
+from levels, users or items that are still appearing in the sample."""
+
+
+class _Timing(NamedTuple):
+    rows: int
+    seconds: float
+
+
+def seconds_of_fits(fit: Fit, rows: Rows, fits: float) -> float | None:
+    """Estimate the seconds that `fits` fits take on one core, or None if no sample can be fitted.
+
+    Args:
+        fit: The work to time.
+        rows: The rows to sample from. Each fit of the run is taken to train on four fifths of them.
+        fits: How many fits the run makes.
+    """
+    train_size = max(4 * len(rows) // 5, 1)
+    sizes = [int(min(train_size, max(_SHARE_OF_ROWS * fits * train_size, _ALWAYS_AFFORDABLE)))]
+    while sizes[0] >= _GROWTH * _SMALLEST_SAMPLE:
+        sizes.insert(0, sizes[0] // _GROWTH)
+    random, previous, total = np.random.default_rng(0), None, None
+    for size in sizes:
+        if (timing := _time_sample(fit, rows, size, random)) is None:
+            continue
+        total = fits * _extrapolate(previous, timing, train_size)
+        # Until the time clearly grows with the rows, it is mostly fixed overhead.
+        has_grown = previous is not None and timing.seconds >= 2 * previous.seconds
+        if has_grown and timing.seconds >= min(_SHARE_OF_TIME * total, _ENOUGH_SECONDS):
+            break
+        previous = timing
+    return total
+
+
+def _extrapolate(smaller: _Timing | None, larger: _Timing, rows: int) -> float:
+    """Extend two timings to `rows`, by a straight line or a power law, whichever gives more."""
+    if smaller is None:
+        return larger.seconds * rows / larger.rows
+    growth = max(larger.seconds / smaller.seconds, 1)
+    power = min(math.log(growth, larger.rows / smaller.rows), _STEEPEST_POWER)
+    per_row = (larger.seconds - smaller.seconds) / (larger.rows - smaller.rows)
+    line = larger.seconds + per_row * (rows - larger.rows)
+    return max(line, larger.seconds * math.pow(rows / larger.rows, power))
+
+
+def _time_sample(fit: Fit, rows: Rows, size: int, random: np.random.Generator) -> _Timing | None:
+    """Time a fit on `size` random rows. One that had to import or compile is timed again."""
+    for _ in range(2):
+        # Fresh rows each time, so that nothing cached by the last fit is reused.
+        drawn = random.choice(rows, min(size + size // 4 + 1, len(rows)), replace=False)
+        try:
+            seconds, loaded_code = _timed(fit, np.sort(drawn[:size]), np.sort(drawn[size:]))
+        except Exception:
+            # A sample may lack a class or a group. Any real fault is reported by the run itself.
+            return None
+        if not loaded_code:
+            break
+    return _Timing(size, seconds)
+
+
+def _timed(fit: Fit, train: Rows, test: Rows) -> tuple[float, bool]:
+    """Return the seconds of one fit, and whether it imported a module or compiled a kernel."""
+    modules = len(sys.modules)
+    compilations: list[float] = []
+    with ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings(action="ignore"))
+        if "numba" in sys.modules:
+            from numba.core.event import install_timer
+
+            stack.enter_context(install_timer("numba:compiler_lock", compilations.append))
+        started = perf_counter()
+        fit(train, test)
+        seconds = perf_counter() - started
+    return seconds, bool(compilations) or len(sys.modules) > modules
