@@ -70,8 +70,12 @@ def test_a_sweep_is_logged_to_a_local_store(mlflow, houses):
 
     rows = pd.read_csv("houses.csv").head()
     expected = sweep.run(1).predict(rows)[["predicted", "lower", "upper", "note"]]
+    model = mlflow.pyfunc.load_model(f"runs:/{run_id}/model")
+    pd.testing.assert_frame_equal(model.predict(rows), expected)
+    assert model.metadata.flavors["python_function"]["loader_module"] == "foldwise"
+    [description] = Path("mlruns").rglob("MLmodel")
     pd.testing.assert_frame_equal(
-        mlflow.pyfunc.load_model(f"runs:/{run_id}/model").predict(rows), expected
+        fw.load(description.parent).predict(rows)[list(expected)], expected
     )
 
 

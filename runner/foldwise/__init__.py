@@ -17,3 +17,10 @@ __all__ = [
     "run",
     "runs",
 ]
+
+
+def _load_pyfunc(path: str) -> object:
+    """MLflow's entry point. Every logged model names this module, so it must stay here."""
+    from foldwise.execution.serving.mlflow_export import ServedModel
+
+    return ServedModel(path)

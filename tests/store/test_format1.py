@@ -1,5 +1,6 @@
 """Folders of the first format still open, draw, predict and reproduce."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -54,3 +55,26 @@ def test_a_stored_search_runs_again_to_nearly_the_same_scores():
     moved = [f"dataset.path={FIXTURES / 'homes.csv'}", "output.report=false", "output.dir=new"]
     again = foldwise.run(stored.path / "config.yaml", moved)
     assert_allclose(again.metrics["value"], stored.metrics["value"], rtol=1e-2, atol=1e-3)
+
+
+@pytest.mark.parametrize("interactions", [True, False])
+def test_polynomial_terms_are_restated_in_the_order_of_their_coefficients(interactions):
+    folder = shutil.copytree(FIXTURES / "tuned", "copy")
+    file = Path(folder, "model", "model.json")
+    state = json.loads(file.read_text())
+    state["encoding"] |= {"degree": 2, "interactions": interactions}
+    file.write_text(json.dumps(state))
+    transforms = foldwise.load(folder).state("model")["encoding"]["transforms"]
+    found = [transform["column"] for transform in transforms if transform["kind"] == "product"]
+    every = ["area^2", "area:age", "area:let.year", "age^2", "age:let.year", "let.year^2"]
+    assert found == [name for name in every if interactions or ":" not in name]
+
+
+def test_a_comparison_upgrades_its_copies_of_old_runs_once():
+    originals = [foldwise.load(FIXTURES / name) for name in ("tuned", "models/1")]
+    comparison = foldwise.compare([run.path for run in originals])
+    for number, original in enumerate(originals):
+        copy = comparison.run(number)
+        assert copy.config == original.config and copy.config["features"]["unseen"] == "reference"
+        assert list(copy.metrics)[-3:] == ["std_error", "lower", "upper"]
+        assert json.loads((copy.path / "manifest.json").read_text())["task"] == "regression"

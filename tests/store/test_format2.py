@@ -34,3 +34,16 @@ def test_every_table_opens_and_the_report_is_drawn(name):
     for table in folder.table_names:
         assert folder.table(table).shape == pd.read_csv(folder.path / f"{table}.csv").shape
     assert "<figure" in folder.report().read_text(encoding="utf-8")
+
+
+def test_a_model_that_was_logged_to_mlflow_predicts_without_its_loader(cli):
+    """Release 0.2.0 logged this layout, and named a loader that no longer exists."""
+    shutil.copytree(FIXTURES / "counts" / "model", "logged/data/run/model")
+    shutil.copy(FIXTURES / "counts" / "manifest.json", "logged/data/run")
+    Path("logged/MLmodel").write_text(
+        "flavors: {python_function: {loader_module: runner.execution.serving.mlflow_export}}"
+    )
+    new, expected = FIXTURES / "new_homes.csv", pd.read_csv(FIXTURES / "expected" / "counts.csv")
+    assert cli("predict", "logged", new, "-o", "scored.csv").status == 0
+    for found in pd.read_csv("scored.csv"), foldwise.load("logged").predict(new):
+        assert_frame_equal(found[list(expected)], expected, rtol=1e-6)

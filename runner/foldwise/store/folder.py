@@ -35,6 +35,9 @@ class Folder:
     def __init__(self, path: str | Path, manifest: State | None = None) -> None:
         """`manifest` stands in for the file while the folder is still being written."""
         self.path = Path(path).expanduser()
+        if (self.path / "MLmodel").is_file():  # An MLflow model holds a run's manifest and model.
+            refuse_outside_links(self.path)
+            self.path = self.path / "data" / "run"
         self._is_being_written = manifest is not None
         try:
             if not manifest and (self.path / "manifest.json").exists():

@@ -115,22 +115,19 @@ def _log_model(run: Folder, trust: bool) -> None:
             (copy / _TRUSTED).touch()
         mlflow.pyfunc.log_model(
             name="model",
-            loader_module=__name__,
+            loader_module="foldwise",
             data_path=str(copy),
             pip_requirements=[f"foldwise[mlflow]=={__version__}"],
         )
 
 
-class _ServedModel:
-    def __init__(self, path: Path) -> None:
-        self._predictor = Predictor(Folder(path), (path / _TRUSTED).exists())
+class ServedModel:
+    """The model as MLflow calls it. `path` is the folder that `_log_model` sent."""
+
+    def __init__(self, path: str) -> None:
+        self._predictor = Predictor(Folder(path), Path(path, _TRUSTED).exists())
 
     def predict(self, rows: object) -> pd.DataFrame:
         """The columns that `foldwise predict` adds to raw rows."""
         frame = as_frame(rows)
         return self._predictor.predict(frame).table.iloc[:, frame.shape[1] :]
-
-
-def _load_pyfunc(path: str) -> _ServedModel:
-    """MLflow calls this by its name."""
-    return _ServedModel(Path(path))

@@ -56,7 +56,7 @@ def drivers(run: FolderView) -> str:
 
 
 def _is_clear(importance: Record) -> bool:
-    return (span_of(importance)[0] or 0) > 0
+    return (span_of(importance, "importance")[0] or 0) > 0
 
 
 def _by_column(run: FolderView, records: list[Record], key: str) -> dict[str, list[Record]]:

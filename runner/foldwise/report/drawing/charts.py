@@ -193,9 +193,12 @@ def interval_chart(
     return label_chart(labels, *behind, *drawn, tips=tips, letters=letters)
 
 
-def span_of(line: Record) -> tuple[float | None, float | None]:
-    """The 95% interval of a score or an importance."""
-    return line["lower"], line["upper"]
+def span_of(line: Record, column: str = "value") -> tuple[float | None, float | None]:
+    """The 95% interval of a score or an importance, or else two standard errors either side."""
+    if line["lower"] is not None:
+        return line["lower"], line["upper"]
+    value, error = line[column], line["std_error"]
+    return (None, None) if error is None else (value - 2 * error, value + 2 * error)
 
 
 def cut_note(total: int, what: str, most: int = MOST_LABELS) -> str:

@@ -31,7 +31,7 @@ _FAINT = 0.01
 def importances(run: FolderView) -> Blocks:
     records = sorted(run.records("importances"), key=lambda line: -(line["importance"] or 0))
     top = records[:MOST_LABELS]
-    spans = [span_of(line) for line in top]
+    spans = [span_of(line, "importance") for line in top]
     colours = [BLUE if (low or 0) > 0 else GREY for low, _ in spans]
     title = f"{'Fall' if run.metric.higher_is_better else 'Rise'} in {run.metric.label}"
     labels, values = pluck(top, "feature"), pluck(top, "importance")

@@ -6,14 +6,18 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations_with_replacement
 
-from foldwise.core.lazy import pa, pc
+from foldwise.core.lazy import pa
 from foldwise.core.results import State
 from foldwise.store.migrations.base import Migration
 
 _METRICS = ("rmse", "mse", "mae", "r2", "explained_variance", "mape", "mpe")
 """Every run had these metrics, so the manifest did not list them."""
-_ESTIMATE_COLUMNS = {"metrics": "value", "importances": "importance"}
-"""The tables that had a standard error but no interval, with the column that it belongs to."""
+_NEW_COLUMNS = {
+    "metrics": {"lower": "float64", "upper": "float64"},
+    "importances": {"lower": "float64", "upper": "float64"},
+    "dropped": {"cause": "string"},
+}
+"""The columns that format 1 did not record, by table, with their types. They are left empty."""
 
 
 class FromFormat1(Migration):
@@ -38,14 +42,10 @@ class FromFormat1(Migration):
         return config | {section: config[section] | keys for section, keys in added.items()}
 
     def table(self, name: str, table: pa.Table) -> pa.Table:
-        if name in _ESTIMATE_COLUMNS:
-            estimate, margin = table[_ESTIMATE_COLUMNS[name]], pc.multiply(table["std_error"], 2)
-            table = table.append_column("lower", pc.subtract(estimate, margin))
-            return table.append_column("upper", pc.add(estimate, margin))
+        for column, column_type in _NEW_COLUMNS.get(name, {}).items():
+            table = table.append_column(column, pa.nulls(len(table), column_type))
         if name == "findings":
             return table.append_column("fields", pa.array(["{}"] * len(table), "string"))
-        if name == "dropped":
-            return table.append_column("cause", pa.nulls(len(table), "string"))
         return table
 
     def cleaning(self, state: State) -> State:
