@@ -12,7 +12,7 @@ BELOW = {
     "config": {"core"},
     "store": {"core"},
     "metrics": {"core"},
-    "targets": {"core", "metrics"},
+    "targets": {"core", "config", "metrics", "data"},
     "data": {"core", "config"},
     "task": {"core", "config", "metrics", "targets", "data"},
 }

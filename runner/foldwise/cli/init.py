@@ -31,6 +31,7 @@ def _init(args: argparse.Namespace) -> int:
     from foldwise.data.starter.draft import draft_experiment
     from foldwise.execution.study import compose_data
     from foldwise.store.files import write_file
+    from foldwise.targets.choice import default_model_name
 
     for word in args.words:
         if "=" not in word:
@@ -44,7 +45,9 @@ def _init(args: argparse.Namespace) -> int:
         raise InputError(f"-o {output} must end in .yaml.")
     if os.path.lexists(output):
         raise InputError(f"{output} exists already. Remove it, or name another file with -o.")
-    text = draft_experiment(dataset, config.data_folder, config.limits, output.parent)
+    text = draft_experiment(
+        dataset, config.data_folder, config.limits, output.parent, default_model_name
+    )
     output.parent.mkdir(parents=True, exist_ok=True)
     write_file(output, text)
     print(console.printable(text))

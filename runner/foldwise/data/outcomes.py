@@ -5,21 +5,10 @@ from __future__ import annotations
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pd
 from foldwise.core.wording import listed
-from foldwise.data.cleaned import Cleaned
 from foldwise.data.dataset import Dataset
 from foldwise.data.values.kinds import column_kind
 
 _POSITIVE_WORDS = ("yes", "true", "1", "y")
-
-
-def default_model_name(data: Cleaned) -> str:
-    """The unpenalised model for the kind of target that the dataset has."""
-    dataset, column = data.dataset, data.frame[data.dataset.target]
-    if dataset.exposure is not None:
-        return "glm"
-    looks_so = column_kind(column) == "text" or has_two_values(column)
-    is_classes = looks_so if dataset.target_kind == "auto" else dataset.target_kind == "classes"
-    return "logistic" if is_classes else "ols"
 
 
 def suited_family(column: pd.Series) -> str:

@@ -31,7 +31,6 @@ from foldwise.tabular.models.base import FittedModel, TabularModel
 from foldwise.tabular.prediction.unseen import design_estimates
 from foldwise.tabular.saved import encoding_state
 from foldwise.tabular.selection.base import Selected
-from foldwise.tabular.targets import described_target
 from foldwise.targets.base import Target
 from foldwise.task import Evaluation
 
@@ -82,7 +81,7 @@ class TabularPipeline:
             context.jobs,
         )
         output = Output(findings=findings, summary=self._encoding_summary(evaluation))
-        output = described_target(self.target, self.actual) | output
+        output = self.target.describe(self.actual) | output
         if self.selected is not None:
             output |= self.selected.output
         if (chosen := self._chosen) is not None:
@@ -176,7 +175,7 @@ class TabularPipeline:
             if (line := SummaryLine.of(text)).key == "fit":
                 summary[label] = line.joined(" ", aggregate_line("(log scale)"))
         estimate = "medians, so their sum falls short of the total"
-        if self.target.name == "quantile":
+        if not self.target.predicts_mean:
             estimate = "quantiles, which the logarithm leaves in place"
         if features.needs_log_shift:
             estimate = f"means: the fit's exponential times {shown(float(np.exp(self.log_shift)))}"

@@ -7,14 +7,13 @@ from dataclasses import fields, replace
 from foldwise.core.errors import InputError
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.dataset import Dataset
-from foldwise.data.outcomes import default_model_name
 from foldwise.tabular.features.settings import Features
-from foldwise.tabular.models.base import TabularModel
+from foldwise.tabular.models.base import FamilyModel, TabularModel
 from foldwise.tabular.models.flexible import FlexibleModel
 from foldwise.tabular.prediction.decision import Decision
 from foldwise.tabular.selection.base import NoSelection, Selection
-from foldwise.tabular.targets import target_of
-from foldwise.targets.base import Target
+from foldwise.targets.base import Target, TargetRequest
+from foldwise.targets.choice import default_model_name, target_kind
 from foldwise.task import ColumnUse, Model, Recipe, Task
 
 
@@ -41,8 +40,18 @@ class TabularRecipe(Recipe):
         return TabularTask
 
     def target_of(self, data: Cleaned) -> Target:
-        target = target_of(data, self.model)
-        if target.name not in ("number", "quantile") and self.features.target_transform != "none":
+        model = self.model
+        request = TargetRequest(
+            data=data,
+            model_name=model.name,
+            target_kinds=model.target_kinds,
+            takes_classes=model.takes_classes,
+            number_target=model.number_target(),
+        )
+        if isinstance(model, FamilyModel):
+            request = replace(request, family=model.family, power=model.power)
+        target = target_kind(request).from_data(request)
+        if not target.is_transformable and self.features.target_transform != "none":
             raise InputError(
                 "features.target_transform is for plain numbers, not for classes, a family or an "
                 "exposure. Remove it; a family's log link already does its work."
@@ -68,7 +77,7 @@ class TabularRecipe(Recipe):
     def encoding(self) -> Features:
         """The features as the model needs them: with its groups, and no shift for a quantile."""
         features = self.features
-        if self.model.number_target().name == "quantile":
+        if not self.model.number_target().predicts_mean:
             features = replace(features, target_estimate="median")
         features = features.with_groups(sum(self.model.groups.values(), ()))
         return self.model.suited(features) if isinstance(self.model, FlexibleModel) else features

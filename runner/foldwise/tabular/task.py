@@ -25,7 +25,6 @@ from foldwise.tabular.design.subdesigns import with_terms
 from foldwise.tabular.features.designs import DesignBuilder
 from foldwise.tabular.features.steps.base import LeaveOneOutSupport
 from foldwise.tabular.features.target_scale import in_target_units
-from foldwise.tabular.glm.families import family_of, is_least_squares
 from foldwise.tabular.models.base import TabularModel
 from foldwise.tabular.pipeline import TabularPipeline
 from foldwise.tabular.planning.estimate import advice, run_memory
@@ -34,7 +33,6 @@ from foldwise.tabular.prediction.decision import DecidedPipeline, Decision
 from foldwise.tabular.prediction.log_mean import log_shift
 from foldwise.tabular.saved import SavedTabular
 from foldwise.tabular.selection.base import NoSelection
-from foldwise.tabular.targets import check_training_set
 from foldwise.targets.base import Target
 from foldwise.task import FittedPipeline, Plan, finite_prediction
 
@@ -51,7 +49,7 @@ class TabularTask:
 
     def __init__(self, data: Cleaned, target: Target, limits: Limits, reserved: Columns) -> None:
         self.target, self.weights = target, data.weights
-        self.actual = target.encode(data.frame[data.dataset.target])
+        self.actual = target.read_actual(data.frame, str(data.dataset.target))
         self._exposure = target.exposures(data.frame)
         self._data, self._limits, self._reserved = data, limits, reserved
         self._memo = Memo()
@@ -117,7 +115,7 @@ class TabularTask:
         return np.concatenate([fold.test for fold in folds]), columns
 
     def _fit(self, recipe: TabularRecipe, rows: Rows, context: Context) -> TabularPipeline:
-        check_training_set(self.target, self.actual[rows])
+        self.target.check_training_set(self.actual[rows])
         builder = self._builder(recipe)
         # A lone fit uses each design once, and is quicker for reusing the memory that it frees.
         self._memo.keeps_arrays = (
@@ -196,9 +194,8 @@ class TabularTask:
 
     def _shape(self, recipe: TabularRecipe, row_count: int) -> Shape:
         shape = Shape.of(self._builder(recipe).whole_encoder().terms, row_count)
-        if is_least_squares(self.target):
-            return shape
-        return shape._replace(is_least_squares=False, outputs=family_of(self.target).outputs)
+        outputs = len(self.target.output_labels) or 1
+        return shape._replace(is_least_squares=self.target.is_least_squares, outputs=outputs)
 
     def _builder(self, recipe: TabularRecipe) -> DesignBuilder:
         table = self._data, self.target, self.actual, self._reserved, self._limits, self._memo

@@ -6,37 +6,109 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from foldwise.core.arrays import Arrays, Floats, Integers
+from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pd
+from foldwise.core.messages import Finding
+from foldwise.core.results import Output, aggregate_line
+from foldwise.core.wording import counted, listed
+from foldwise.data.outcomes import class_counts, has_two_values
+from foldwise.data.values.kinds import column_kind
 from foldwise.metrics.base import Metric, Predictions
 from foldwise.metrics.confusion import Cost
 from foldwise.metrics.probabilities import ClassMetric
-from foldwise.targets.base import Target
+from foldwise.targets.base import Target, TargetRequest, nothing_to_learn
+from foldwise.targets.families import Binomial, Family, Multinomial
+
+_MOST_CLASSES = 100
+"""A column with more distinct values is probably an id, free text or a measurement."""
+_FEW_ROWS = 10
+"""A class with fewer rows is reported as too rare to score reliably."""
 
 
 @dataclass(frozen=True)
 class Classes(Target):
-    """A class is encoded as its position. A model estimates a row of probabilities."""
+    """A class is encoded as its position in `values`. A model estimates class probabilities."""
 
     name = "classes"
     description = "a column of classes"
     main_metric = "log_loss"
+    default_model = "logistic"
+    claim_order = 10
+    deviance_per_loss = 2
 
     values: tuple[str | float, ...]
     """The classes as the cleaned column holds them. Of two, the second is the positive one."""
     costs: tuple[float, ...] = ()
-    """Of a false positive and of a false negative, if they were given."""
+    """The costs of a false positive and of a false negative, if the config gives them."""
 
     def __post_init__(self) -> None:
         for name in "values", "costs":  # JSON gives lists.
             object.__setattr__(self, name, tuple(getattr(self, name)))
 
+    @classmethod
+    def claims(cls, request: TargetRequest) -> bool:
+        stated = request.data.dataset.target_kind
+        if stated != "auto":
+            return stated == cls.name
+        if column_kind(request.column) == "text" or request.target_kinds == (cls.name,):
+            return True
+        is_amount = _amount_setting(request) is not None
+        return not is_amount and has_two_values(request.column) and request.takes_classes()
+
+    @classmethod
+    def from_data(cls, request: TargetRequest) -> Target:
+        column = request.column
+        if key := _amount_setting(request):
+            raise InputError(
+                f"{key} is for counts and amounts, but '{column.name}' holds classes. Remove it."
+            )
+        if (count := column.nunique()) > _MOST_CLASSES or count > max(len(column) / 2, 2):
+            fix = "Choose another column, or merge classes with a `replace` rule."
+            if column_kind(column) == "number":
+                fix = "To predict it as a number, use a model such as ols or glm."
+            raise InputError(
+                f"dataset.target: '{column.name}' has {count:,} different values in "
+                f"{counted(len(column), 'row')}, which is too many for classes. {fix}"
+            )
+        counts = class_counts(column, request.data.dataset)
+        if lone := [f"'{value}'" for value, rows in counts.items() if rows == 1]:
+            raise InputError(
+                f"dataset.target: only one row of '{column.name}' is {listed(lone)}, so such a "
+                "class cannot be both learnt and tested. Merge it into another with a `replace` "
+                "rule, or leave it out with a `drop` rule."
+            )
+        return cls(tuple(counts))
+
+    def check_training_set(self, actual: Floats) -> None:
+        if actual.min() == actual.max():
+            raise nothing_to_learn(len(actual), f"of the class '{self.labels[int(actual[0])]}'")
+
+    def response_matrix(self, actual: Floats) -> Floats:
+        return np.asarray(actual[:, None] == np.arange(len(self.values)))
+
+    @property
+    def output_labels(self) -> list[str]:
+        return self.labels if len(self.values) > 2 else []
+
+    @property
+    def links(self) -> tuple[str, ...]:
+        return ("logit",) if self.output_labels else ("logit", "probit", "cloglog")
+
+    def glm_family(self, link: str | None = None) -> Family:
+        if self.output_labels:
+            return Multinomial("logit", len(self.values))
+        return Binomial(link or "logit")
+
+    def with_costs(self, false_positive: float, false_negative: float) -> Target:
+        return replace(self, costs=(false_positive, false_negative))
+
+    @property
+    def class_values(self) -> tuple[str | float, ...]:
+        return self.values
+
     @property
     def metrics(self) -> list[Metric]:
         return [metric for metric in super().metrics if self.costs or not isinstance(metric, Cost)]
-
-    @property
-    def labels(self) -> list[str]:
-        return [str(value) for value in self.values]
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -60,11 +132,11 @@ class Classes(Target):
         )
 
     def strata(self, actual: Floats) -> Integers:
-        """In the order of the labels, as scikit-learn has them."""
+        """Number the classes in sorted order, as scikit-learn's stratified splits do."""
         return np.argsort(np.argsort(self.values))[actual.astype(np.intp)]
 
     def shares(self, actual: Floats, weights: Floats | None) -> Floats:
-        """Each class's share of these rows. One that they lack counts as half a row."""
+        """Each class's weighted share of the rows. An absent class counts as half a row."""
         totals = np.bincount(actual.astype(np.intp), weights, len(self.values))
         padded = np.where(totals > 0, totals, totals.sum() / len(actual) / 2)
         return padded / float(padded.sum())
@@ -89,3 +161,35 @@ class Classes(Target):
     def read(self, table: Mapping[str, Floats]) -> Predictions:
         codes = {name: self.encode(pd.Series(table[name])) for name in ("actual", "predicted")}
         return super().read({**table, **codes})
+
+    def residuals(self, actual: Floats, prediction: Arrays) -> Floats:
+        """The difference in class codes, which is 0 exactly where the prediction is right."""
+        return np.asarray(actual - prediction["predicted"])
+
+    @property
+    def baseline_description(self) -> str:
+        return "guessing by how common each class is"
+
+    def describe(self, actual: Floats) -> Output:
+        """The share of each class, and a finding if a class is too rare to be scored."""
+        counts = dict(zip(self.labels, np.bincount(actual.astype(int)).tolist(), strict=True))
+        shares = (f"{label} ({count / len(actual):.1%})" for label, count in counts.items())
+        summary = listed(shares, most=12)
+        if len(counts) == 2:
+            summary += f"; the positive class is {self.labels[1]}"
+        findings = []
+        if rare := [label for label, count in counts.items() if count < _FEW_ROWS]:
+            template = (
+                "Fewer than {least} rows are of the class {classes}, so its scores rest on chance "
+                "and some folds may lack it. Gather more rows, or merge classes with a `replace` "
+                "rule."
+            )
+            findings.append(Finding("rare_class", template, least=_FEW_ROWS, classes=rare))
+        return Output(findings=findings, summary={"Classes": aggregate_line(summary)})
+
+
+def _amount_setting(request: TargetRequest) -> str | None:
+    """The setting in `request` that only makes sense for counts and amounts, if there is one."""
+    if request.data.dataset.exposure is not None:
+        return "dataset.exposure"
+    return None if request.family in ("auto", "binomial") else f"model.family={request.family}"

@@ -34,6 +34,10 @@ class Lists(Target):
     def columns(self) -> tuple[str, ...]:
         return "rank", "relevant", "coverage"
 
+    @property
+    def baseline_description(self) -> str:
+        return "listing the most popular items"
+
     def configured(self, metric: Metric) -> Metric:
         return type(metric)(self.n) if isinstance(metric, ListMetric) else metric
 

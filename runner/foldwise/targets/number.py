@@ -1,22 +1,34 @@
-"""A number for each row."""
+"""A number for each row, of which the mean is predicted."""
 
 from __future__ import annotations
 
 from foldwise.core.arrays import Arrays, Floats, mean_of_others
-from foldwise.core.lazy import np, pd
-from foldwise.targets.base import Target
+from foldwise.core.errors import InputError
+from foldwise.core.lazy import np
+from foldwise.targets.base import Target, TargetRequest
 
 
 class Number(Target):
+    """The kind of target that a data set has if no other kind claims it."""
+
     name = "number"
     main_metric = "rmse"
+    default_model = "ols"
     has_intervals = True
+    is_transformable = True
 
-    def encode(self, column: pd.Series) -> Floats:
-        return np.asarray(column) if column.dtype.kind == "f" else np.full(len(column), np.nan)
+    @classmethod
+    def from_data(cls, request: TargetRequest) -> Target:
+        refuse_class_settings(request)
+        return request.number_target or cls()
 
-    def prediction(self, estimates: Floats) -> Arrays:
-        return {"predicted": estimates}
+    @property
+    def is_least_squares(self) -> bool:
+        return True
+
+    @property
+    def baseline_description(self) -> str:
+        return "always guessing the average"
 
     def baseline(
         self, train_actual: Floats, train_weights: Floats | None, row_count: int
@@ -25,3 +37,17 @@ class Number(Target):
 
     def leave_one_out_baseline(self, actual: Floats, weights: Floats | None) -> Arrays | None:
         return {"predicted": mean_of_others(actual, weights)}
+
+    def residuals(self, actual: Floats, prediction: Arrays) -> Floats:
+        return np.asarray(actual - prediction["predicted"])
+
+
+def refuse_class_settings(request: TargetRequest) -> None:
+    """Raise InputError if `request` has a setting that only makes sense for classes."""
+    if request.data.dataset.positive is not None or request.family == "binomial":
+        key = "model.family=binomial" if request.family == "binomial" else "dataset.positive"
+        raise InputError(
+            f"{key} is for classes, but model={request.model_name} takes '{request.column.name}' "
+            "as a number. Remove it, or set dataset.target_kind=classes with a model such as "
+            "logistic."
+        )

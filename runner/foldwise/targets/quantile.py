@@ -18,9 +18,14 @@ class QuantileOfNumber(Number):
     description = "a number whose quantile is predicted"
     main_metric = "pinball"
     has_intervals = False  # A quantile is itself a bound.
+    predicts_mean = False
     borrows_metrics_of: ClassVar[tuple[str, ...]] = ("number",)
 
     quantile: float
+
+    @property
+    def baseline_description(self) -> str:
+        return "always guessing the same value"
 
     def configured(self, metric: Metric) -> Metric:
         return replace(metric, quantile=self.quantile) if isinstance(metric, Pinball) else metric

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
@@ -17,7 +17,7 @@ from foldwise.data.cleaning.base import Cleaning
 from foldwise.data.cleaning.issues import inline_yaml, rule_line
 from foldwise.data.dataset import Dataset
 from foldwise.data.load import load_data, parse_file
-from foldwise.data.outcomes import class_counts, default_model_name
+from foldwise.data.outcomes import class_counts
 from foldwise.data.sources.urls import is_url, redacted
 from foldwise.data.starter.columns import coded_columns, columns_to_drop, many_levels, suited_splits
 from foldwise.data.starter.counts import is_named_like_exposure, likely_exposure, looks_like_counts
@@ -32,8 +32,17 @@ _SPLIT_REASONS = {
 }
 
 
-def draft_experiment(dataset: Dataset, data_dir: Path, limits: Limits, folder: Path) -> str:
-    """The YAML of an experiment for this dataset, to be saved in `folder`."""
+def draft_experiment(
+    dataset: Dataset,
+    data_dir: Path,
+    limits: Limits,
+    folder: Path,
+    default_model: Callable[[Cleaned], str],
+) -> str:
+    """The YAML of an experiment for this dataset, to be saved in `folder`.
+
+    `default_model` names the usual model for the target of some cleaned data.
+    """
     file = parse_file(dataset, Cleaning(), data_dir, limits)
     dataset = with_roles(dataset, file.raw)
     if dataset.target is None and dataset.user is None:
@@ -45,11 +54,11 @@ def draft_experiment(dataset: Dataset, data_dir: Path, limits: Limits, folder: P
     data = load_data(
         mended.dataset, mended.cleaning, data_dir, limits, unused=(*mended.left_out, *mended.levels)
     )
-    return "\n".join(_lines(data, mended, folder)) + "\n"
+    return "\n".join(_lines(data, _model(data, default_model), mended, folder)) + "\n"
 
 
-def _lines(data: Cleaned, mended: SuggestedFixes, folder: Path) -> Iterator[str]:
-    dataset, model = data.dataset, _model(data)
+def _lines(data: Cleaned, model: str, mended: SuggestedFixes, folder: Path) -> Iterator[str]:
+    dataset = data.dataset
     splits = suited_splits(data)
     question = f"How well can {dataset.target} be predicted?"
     yield _comment(f"Read from {data.output.summary['Read']}.")
@@ -80,11 +89,11 @@ def _lines(data: Cleaned, mended: SuggestedFixes, folder: Path) -> Iterator[str]
         yield f"  - model={model},auto"
 
 
-def _model(data: Cleaned) -> str:
+def _model(data: Cleaned, default_model: Callable[[Cleaned], str]) -> str:
     dataset = data.dataset
     if dataset.user is not None:
         return "auto_ranker" if dataset.target is None else "blend"
-    model = default_model_name(data)
+    model = default_model(data)
     return "glm" if model == "ols" and looks_like_counts(data.frame[dataset.target]) else model
 
 

@@ -12,7 +12,6 @@ from foldwise.core.arrays import Floats
 from foldwise.core.errors import InputError
 from foldwise.core.wording import listed
 from foldwise.execution.serving.predict import Predictor
-from foldwise.targets.classes import Classes
 
 
 class RunEstimator(BaseEstimator):  # type: ignore[misc]
@@ -58,14 +57,12 @@ class RunClassifier(ClassifierMixin, RunEstimator):  # type: ignore[misc]
     @property
     def classes_(self) -> np.ndarray:
         """Sorted, as scikit-learn's metrics assume."""
-        assert isinstance(self.predictor.target, Classes)
-        return np.array(sorted(self.predictor.target.values))
+        return np.array(sorted(self.predictor.target.class_values))
 
     def predict_proba(self, X: object) -> Floats:
         """Each row's probability of each of `classes_`."""
         target = self.predictor.target
-        assert isinstance(target, Classes)
-        columns = [target.columns[1 + at] for at in np.argsort(target.values)]
+        columns = [target.columns[1 + at] for at in np.argsort(target.class_values)]
         return np.array(self._predictions(X)[columns], np.float64)
 
     __call__ = predict_proba
@@ -73,5 +70,4 @@ class RunClassifier(ClassifierMixin, RunEstimator):  # type: ignore[misc]
 
 def as_estimator(predictor: Predictor) -> RunEstimator:
     """A classifier or a regressor, by the run's target."""
-    is_classes = isinstance(predictor.target, Classes)
-    return RunClassifier(predictor) if is_classes else RunRegressor(predictor)
+    return RunClassifier(predictor) if predictor.target.class_values else RunRegressor(predictor)

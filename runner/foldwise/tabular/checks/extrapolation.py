@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from foldwise.core.arrays import Floats, Integers, Rows
+from foldwise.core.arrays import Floats, Integers, Rows, taken
 from foldwise.core.lazy import np
 from foldwise.core.messages import Finding
-from foldwise.metrics.base import Metric
 from foldwise.tabular.features.columns import Inputs, Levels
+from foldwise.targets.base import Target
 from foldwise.task import Evaluation
 
 _FEW = 5
@@ -14,20 +14,23 @@ _LARGE_SHARE = 1 / 3
 
 
 def extrapolation(
-    inputs: Inputs, evaluation: Evaluation, target: Floats, metric: Metric, row_numbers: Integers
+    inputs: Inputs, evaluation: Evaluation, target: Target, actual: Floats, row_numbers: Integers
 ) -> list[Finding]:
     """Looks at the first repeat, in which no row is tested twice."""
-    if "classes" in metric.target_kinds:
+    if target.class_values:  # A predicted class cannot lie beyond the training range.
         return []
     folds = [fold for fold in evaluation.folds if fold.repeat == 0]
     ends = np.cumsum([len(fold.test) for fold in folds], dtype=np.intp)
     rows = evaluation.rows[: ends.max(initial=0)]
-    predicted = evaluation.predictions["predicted"][: len(rows)]
-    squares = (target[rows] - predicted) ** 2
+    prediction = taken(evaluation.predictions, np.arange(len(rows)))
+    if (residuals := target.residuals(actual[rows], prediction)) is None:
+        return []
+    predicted, squares = prediction["predicted"], residuals**2
+    values, metric = target.main_column(actual), target.metrics[0]
     if evaluation.weights is not None:
         squares *= evaluation.weights[: len(rows)]
     few = min(_FEW, len(rows) // 20)
-    if not few or squares.sum() <= 1e-12 * len(rows) * target.var():
+    if not few or squares.sum() <= 1e-12 * len(rows) * values.var():
         return []
     worst = np.argpartition(squares, -few)[-few:]
     # Among few rows a large share is usual, so each must also be far beyond the typical error.
@@ -38,7 +41,7 @@ def extrapolation(
     for at in sorted(worst, key=lambda at: -squares[at]):
         train = folds[np.searchsorted(ends, at, side="right")].train
         column = _furthest_out(inputs, rows[at], train)
-        if column or not target[train].min() <= predicted[at] <= target[train].max():
+        if column or not values[train].min() <= predicted[at] <= values[train].max():
             causes[at] = f"row {row_numbers[rows[at]]}" + (f" in {column}" if column else "")
     share = squares[list(causes)].sum() / squares.sum()
     if share < _LARGE_SHARE:
@@ -51,7 +54,7 @@ def extrapolation(
         share=share,
         rows=list(causes.values()),
         metric=metric.label,
-        rest=evaluation.score(metric, target, np.delete(np.arange(len(rows)), list(causes))),
+        rest=evaluation.score(metric, actual, np.delete(np.arange(len(rows)), list(causes))),
     )
     return [finding]
 

@@ -13,7 +13,6 @@ from foldwise.tabular.checks.twins import likenesses, twins
 from foldwise.tabular.design.base import Design, term_count
 from foldwise.tabular.features.columns import Inputs
 from foldwise.targets.base import Target
-from foldwise.targets.classes import Classes
 from foldwise.task import Evaluation
 
 
@@ -30,10 +29,11 @@ class Checks:
         name = str(data.dataset.target)
         self._inputs, self._has_test_file = inputs, data.held_out is not None
         self._actual, self._row_numbers = actual, data.frame.index.to_numpy()
-        self._metric = target.metrics[0]
-        self._alike = likenesses(data, actual, inputs, reserved)
+        self._target, self._metric = target, target.metrics[0]
+        main_column = target.main_column(actual)
+        self._alike = likenesses(data, main_column, inputs, reserved)
         self._on_data = [
-            *(class_leaks if isinstance(target, Classes) else leaks)(inputs, self._actual, name),
+            *(class_leaks if target.class_values else leaks)(inputs, main_column, name),
             *useless_columns(inputs, gaps, list(data.frame.columns), self._row_numbers),
         ]
 
@@ -43,7 +43,7 @@ class Checks:
             *self._on_data,
             *_too_wide(design),
             *twins(self._alike, evaluation, self._actual, self._metric, self._has_test_file),
-            *extrapolation(self._inputs, evaluation, self._actual, self._metric, self._row_numbers),
+            *extrapolation(self._inputs, evaluation, self._target, self._actual, self._row_numbers),
         ]
 
 

@@ -14,7 +14,6 @@ from foldwise.tabular.design.matrices import dense
 from foldwise.tabular.estimators.trees import ClassTrees, Tree, Trees
 from foldwise.tabular.estimators.units import TargetUnits
 from foldwise.tabular.models.base import FittedModel
-from foldwise.targets.classes import Classes
 
 if TYPE_CHECKING:
     from foldwise.tabular.kernels.deep_trees import Growth, RankedRows
@@ -28,7 +27,7 @@ def grow_forest(design: Design, count: int, growth: Growth, context: Context) ->
     from foldwise.tabular.kernels.deep_trees import grow_tree
 
     size, y = len(design.y), design.y
-    classes = len(design.target.values) if isinstance(design.target, Classes) else 0
+    classes = len(design.target.class_values)
     data, on_terms = _ranked(design, y if classes else np.zeros(size), classes or 1)
     units = TargetUnits(0, float(np.median(y[y > 0]))) if growth.is_poisson else TargetUnits.of(y)
     amounts = np.ones(size) if classes else units.remove(y)

@@ -23,8 +23,7 @@ def fit_in_safe_units(fit: Callable[[Design], FittedModel], design: Design) -> F
     """`fit(design)`, with any column that is too narrow or too far from zero first rescaled."""
     centres, scales = np.zeros(len(design.terms) + 1), np.ones(len(design.terms) + 1)
     numbers = (position for position, term in enumerate(design.terms) if not term.indicator)
-    # Classes are only labels, and a family needs its target's own zero.
-    target = [-1] if design.target.name == "number" else []
+    target = [-1] if design.target.is_transformable else []
     for position in *numbers, *target:
         units = TargetUnits.of(design.y if position < 0 else dense(design.X[:, [position]])[:, 0])
         if units.scale < _LEAST_SPREAD * max(abs(units.centre), 1):

@@ -24,7 +24,6 @@ from foldwise.tabular.features.columns import input_rows
 from foldwise.tabular.features.designs import DesignBuilder
 from foldwise.tabular.features.encoder import Encoder
 from foldwise.targets.base import Target
-from foldwise.targets.classes import Classes
 from foldwise.task import Evaluation
 
 _ROWS, _PAIRED_ROWS, _SCREENING_ROWS = 400, 250, 40
@@ -98,7 +97,7 @@ class Explainer:
         grids, curves = self._curves(names)
         if not grids:
             return {}
-        labels = self.target.labels if isinstance(self.target, Classes) else [""]
+        labels = self.target.labels or [""]
         # Of two classes, the other's curve is the mirror image.
         outputs = range(len(labels)) if len(labels) > 2 else [len(labels) - 1]
         parts = []
@@ -167,11 +166,13 @@ class Explainer:
         return grids, effect_curves(self._probe(self._sample), grids, self._weights(self._sample))
 
     def _grids(self, names: list[str], rows: Rows, points: int) -> dict[str, EffectGrid]:
-        sample = rows, self.actual[rows], self._weights(rows)
+        actual, weights = self.target.main_column(self.actual[rows]), self._weights(rows)
         grids: dict[str, EffectGrid | None] = self.builder.cached((points, fingerprint(rows)), dict)
         for name in names:
             if name not in grids:  # No model has a say in a grid, so the folds share it.
-                grids[name] = EffectGrid.of(self.builder.inputs[name], *sample, points)
+                grids[name] = EffectGrid.of(
+                    self.builder.inputs[name], rows, actual, weights, points
+                )
         return {name: grid for name in names if (grid := grids[name])}
 
     def _probe(self, rows: Rows) -> Probe:
@@ -189,9 +190,7 @@ class Explainer:
     @cached_property
     def _followers(self) -> dict[str, CollinearColumn]:
         def find() -> dict[str, CollinearColumn]:
-            targets = self.actual[:, None]
-            if isinstance(self.target, Classes):
-                targets = np.eye(len(self.target.values), dtype=bool)[self.actual.astype(int)]
+            targets = self.target.response_matrix(self.actual)
             return find_followers({name: self.builder.inputs[name] for name in self._used}, targets)
 
         return self.builder.cached(("followers", *self._used), find)

@@ -16,7 +16,6 @@ from foldwise.tabular.explain.contributions import (
 from foldwise.tabular.explain.scale import additive_estimates, linear_coefficients
 from foldwise.tabular.features.columns import Input, Levels
 from foldwise.tabular.saved import SavedTabular
-from foldwise.targets.classes import Classes
 
 START = "(starting value)"
 
@@ -25,7 +24,7 @@ def explained_rows(saved: SavedTabular, frame: pd.DataFrame, unread: list[int]) 
     """`attrs["scale"]` names what a row's contributions add up to. `unread` rows get none."""
     inputs, usable, encoded, exposure, _ = saved.encode(frame)
     sets, groups = term_groups(saved.encoder, saved.positions)
-    labels = saved.target.labels if isinstance(saved.target, Classes) else [""]
+    labels = saved.target.labels or [""]
     labels = labels if len(labels) > 2 else labels[-1:]
     parts = np.full((len(frame), len(sets) + 1, len(labels)), np.nan)
     if usable.size:
@@ -51,9 +50,9 @@ def explained_rows(saved: SavedTabular, frame: pd.DataFrame, unread: list[int]) 
             "contribution": parts[rows, features, classes],
         }
     )
-    if isinstance(saved.target, Classes):
+    if saved.target.labels:
         table["class"] = pd.array(labels, "str").take(classes)
-    table.attrs["scale"] = _scale_words(scale, len(labels), isinstance(saved.target, Classes))
+    table.attrs["scale"] = _scale_words(scale, len(labels), bool(saved.target.labels))
     return table
 
 

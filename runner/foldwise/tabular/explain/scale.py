@@ -6,9 +6,9 @@ from foldwise.core.arrays import Floats
 from foldwise.core.lazy import np
 from foldwise.tabular.design.encoded import EncodedRows
 from foldwise.tabular.glm.fitted import FittedGeneralised
-from foldwise.tabular.glm.links import LINKS
 from foldwise.tabular.models.base import FittedLinear, FittedModel
 from foldwise.tabular.prediction.unseen import estimates
+from foldwise.targets.links import LINKS
 
 
 def linear_coefficients(fitted: FittedModel) -> Floats | None:

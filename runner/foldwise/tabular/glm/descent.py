@@ -7,18 +7,18 @@ from collections.abc import Callable
 from foldwise.core.arrays import Floats
 from foldwise.core.lazy import np, sparse
 from foldwise.tabular.design.base import Design
-from foldwise.tabular.glm.families import NegativeBinomial, Tweedie, family_of
 from foldwise.tabular.glm.fitted import FittedGeneralised
 from foldwise.tabular.glm.likelihood import Likelihood
 from foldwise.tabular.glm.unpenalised import maximum_likelihood
 from foldwise.tabular.linear.spectrum import spectral_norm
+from foldwise.targets.families import NegativeBinomial, Tweedie
 
 
 class DevianceObjective:
     """Under separation it includes the prior that `logistic` adds, so that it has a minimum."""
 
     def __init__(self, design: Design) -> None:
-        solution = maximum_likelihood(Likelihood.of(design, family_of(design.target)))
+        solution = maximum_likelihood(Likelihood.of(design, design.target.glm_family()))
         likelihood = self._likelihood = solution.likelihood
         self._total, self.start = float(likelihood.row_weights.sum()), likelihood.start
         # Descent never moves along a direction in which the loss is flat.

@@ -11,10 +11,10 @@ from foldwise.core.results import Output, State
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.matrices import Matrix
 from foldwise.tabular.design.reference import against_reference, table_positions, with_reference
-from foldwise.tabular.glm.families import Family
 from foldwise.tabular.glm.tables import by_class, coefficient_rows
 from foldwise.tabular.linear.standardised import term_spreads
 from foldwise.tabular.models.base import FittedModel
+from foldwise.targets.families import Family
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from itertools import combinations_with_replacement
 from foldwise.core.arrays import Flags, Floats, Integers
 from foldwise.core.lazy import np
 from foldwise.tabular.design.base import Design
-from foldwise.tabular.glm.families import Binomial, Family
 from foldwise.tabular.glm.matrix import Block, StandardMatrix, mirrored
 from foldwise.tabular.linear.factor import ordered_cholesky
+from foldwise.targets.families import Binomial, Family
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from foldwise.core.arrays import Floats, Integers
 from foldwise.core.lazy import np
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.matrices import dense
-from foldwise.tabular.glm.families import Family, NegativeBinomial, Tweedie, family_of
 from foldwise.tabular.glm.irls import TOLERANCE, Irls, Penalty
 from foldwise.tabular.glm.likelihood import Likelihood
 from foldwise.tabular.glm.matrix import StandardMatrix
+from foldwise.targets.families import Family, NegativeBinomial, Tweedie
 
 _PATH_TOLERANCE = 1e-6
 _CELLS = 1 << 16
@@ -29,7 +29,7 @@ class PenalisedLikelihood:
 
         One that `is_rough` has the digits for a path, but not for `solve`.
         """
-        plain = cls(Likelihood.of(design, family_of(design.target), jobs, is_rough))
+        plain = cls(Likelihood.of(design, design.target.glm_family(), jobs, is_rough))
         likelihood, family = plain.likelihood, plain.likelihood.family
         if not family.extra_parameters:
             return plain

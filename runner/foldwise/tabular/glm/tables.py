@@ -5,12 +5,11 @@ from __future__ import annotations
 from foldwise.core.arrays import Arrays, Floats, concatenated
 from foldwise.core.lazy import np, special
 from foldwise.tabular.design.base import Design
-from foldwise.tabular.glm.families import Family, NegativeBinomial
 from foldwise.tabular.glm.inference import GlmInference
 from foldwise.tabular.glm.irls import Irls
 from foldwise.tabular.glm.margins import marginal_effects
 from foldwise.tabular.linear.coefficients import coefficient_names, ratios, t_tests
-from foldwise.targets.classes import Classes
+from foldwise.targets.families import Family, NegativeBinomial
 
 
 def coefficient_rows(
@@ -30,10 +29,9 @@ def coefficient_rows(
 
 def by_class(design: Design, tables: list[Arrays]) -> Arrays:
     """One table. Of more than two classes, it has a column that names the last ones in turn."""
-    target = design.target
-    if not isinstance(target, Classes) or len(target.values) == 2:
+    if not (names := design.target.output_labels):
         return tables[0]
-    labels = np.array(target.labels[-len(tables) :], object).repeat(len(tables[0]["term"]))
+    labels = np.array(names[-len(tables) :], object).repeat(len(tables[0]["term"]))
     return {"class": labels, **concatenated(tables)}
 
 
@@ -78,7 +76,7 @@ def fit_statistics(inference: GlmInference, test_scale: float) -> dict[str, floa
         "aic": 2 * parameters - 2 * log_likelihood,
         "bic": np.log(rows) * parameters - 2 * log_likelihood,
     }
-    if not isinstance(inference.design.target, Classes):
+    if family.has_dispersion:
         statistics |= {"pearson_chi2": inference.pearson, "dispersion": inference.dispersion}
     if isinstance(family, NegativeBinomial):
         statistics["alpha"] = family.dispersion

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from foldwise.core.arrays import Flags, Floats, Integers
 from foldwise.core.lazy import linalg, np
 from foldwise.tabular.design.base import Design, level_blocks
-from foldwise.tabular.glm.families import Binomial, Multinomial
 from foldwise.tabular.glm.irls import Irls, NotConvergedError, cholesky
 from foldwise.tabular.glm.likelihood import Likelihood
 from foldwise.tabular.linear.leverage import squared_lengths
+from foldwise.targets.families import Binomial, Multinomial
 
 _MOST_ROUNDS = 50
 _EXTREME = 1e-6

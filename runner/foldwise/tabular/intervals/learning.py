@@ -20,7 +20,6 @@ from foldwise.tabular.features.target_scale import in_target_units, on_fitted_sc
 from foldwise.tabular.intervals.exact import ExactInterval
 from foldwise.tabular.intervals.stored import Intervals, family_spreads
 from foldwise.tabular.models.base import FittedModel
-from foldwise.targets.amount import Amount
 from foldwise.task import Evaluation
 
 _LEVEL = 0.95
@@ -74,8 +73,7 @@ class IntervalLearner:
 
     def _variance_power(self, predicted: Floats) -> float:
         """The family says how errors grow with the mean, which a few rows could not show."""
-        target = self.design.target
-        return target.power if isinstance(target, Amount) and (predicted > 0).all() else 0
+        return self.design.target.variance_power if (predicted > 0).all() else 0
 
     def _confirmed_margin(
         self, exact: ExactInterval, evaluation: Evaluation, tested: HeldOutErrors

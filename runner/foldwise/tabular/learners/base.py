@@ -17,11 +17,9 @@ from foldwise.core.results import Output, State
 from foldwise.tabular.design.base import Design, Term
 from foldwise.tabular.design.encoded import EncodedRows
 from foldwise.tabular.design.matrices import Matrix
-from foldwise.tabular.glm.families import Family, Tweedie, family_of
 from foldwise.tabular.glm.likelihood import Likelihood
 from foldwise.tabular.glm.matrix import StandardMatrix
-from foldwise.targets.amount import Amount
-from foldwise.targets.classes import Classes
+from foldwise.targets.families import Family, Tweedie
 
 GAUSSIAN = Tweedie("identity", 0)
 _ROWS_PER_FOLD = 8000
@@ -203,9 +201,9 @@ class LearnerResult(NamedTuple):
 
 def _response(design: Design) -> tuple[ResponseScale, Floats, Floats]:
     target, y, weights = design.target, design.y, design.row_weights
-    if isinstance(target, Classes):
-        return ResponseScale(family_of(target)), y, weights
-    power = target.power if isinstance(target, Amount) else 0
+    if target.class_values:
+        return ResponseScale(target.glm_family()), y, weights
+    power = target.variance_power
     if design.exposure is not None:
         # The deviance of an amount is that of its rate under this weight.
         y, weights = y / design.exposure, weights * design.exposure ** (2 - power)

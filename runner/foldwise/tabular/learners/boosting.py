@@ -14,10 +14,10 @@ from foldwise.core.results import Output, State, aggregate_line
 from foldwise.core.wording import counted
 from foldwise.tabular.design.encoded import EncodedRows
 from foldwise.tabular.estimators.tampering import check_booster
-from foldwise.tabular.glm.families import Binomial, Multinomial, Tweedie
 from foldwise.tabular.learners.base import GAUSSIAN, InnerFold, Learner, LearnerResult, Problem
 from foldwise.tabular.learners.bins import Bins
 from foldwise.tabular.learners.stopping import grown
+from foldwise.targets.families import Binomial, Multinomial, Tweedie
 
 if TYPE_CHECKING:
     from xgboost import Booster, DMatrix

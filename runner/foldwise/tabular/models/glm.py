@@ -15,11 +15,9 @@ from foldwise.core.results import Output, Table, aggregate_line
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.reference import against_reference, with_reference
 from foldwise.tabular.glm import tables
-from foldwise.tabular.glm.families import Family, family_of
 from foldwise.tabular.glm.fitted import FittedGeneralised
 from foldwise.tabular.glm.inference import GlmInference
 from foldwise.tabular.glm.likelihood import Likelihood
-from foldwise.tabular.glm.links import LinkName
 from foldwise.tabular.glm.unpenalised import maximum_likelihood, separated_terms
 from foldwise.tabular.linear.coefficients import coefficient_names
 from foldwise.tabular.linear.collinearity import aliasing
@@ -30,7 +28,8 @@ from foldwise.tabular.models.ols import Ols
 from foldwise.tabular.models.robust_errors import RobustErrors
 from foldwise.tabular.planning.shape import Shape
 from foldwise.targets.base import Target
-from foldwise.targets.classes import Classes
+from foldwise.targets.families import Family
+from foldwise.targets.links import LinkName
 
 _SANDWICH = Dependence("robust (HC0)")
 _NOTABLE_DISPERSION = 1.1
@@ -40,7 +39,7 @@ class MaximumLikelihood(RobustErrors):
     """What `logistic` and `glm` share."""
 
     def family_for(self, target: Target) -> Family:
-        return family_of(target)
+        return target.glm_family()
 
     def memory(self, shape: Shape) -> float:
         return shape.irls_bytes
@@ -89,24 +88,20 @@ class Glm(MaximumLikelihood, FamilyModel):
     `gaussian` without an exposure, and else `log`."""
 
     def family_for(self, target: Target) -> Family:
-        return family_of(target, None if self.link == "auto" else self.link)
+        return target.glm_family(None if self.link == "auto" else self.link)
 
     def check_target(self, target: Target) -> None:
-        allowed = ["log", "identity", "inverse"]
-        if isinstance(target, Classes):
-            allowed = ["logit", "probit", "cloglog"] if len(target.values) == 2 else ["logit"]
-        elif target.further_columns:
-            allowed = ["log"]
-        if self.link not in ("auto", *allowed):
+        if self.link not in ("auto", *target.links):
             raise InputError(
                 f"model.link={self.link} does not suit this target, which is {target.description}. "
-                f"Choose from: {', '.join(allowed)}."
+                f"Choose from: {', '.join(target.links)}."
             )
 
 
 def is_overdispersed(inference: GlmInference) -> bool:
     """Whether counts vary clearly more than their family allows, by Pearson's test at 5%."""
-    if isinstance(inference.design.target, Classes) or inference.observed.family.has_scale:
+    family = inference.observed.family
+    if family.has_scale or not family.has_dispersion:
         return False
     p_value = special.chdtrc(inference.df_residual, inference.pearson)
     return bool(inference.dispersion > _NOTABLE_DISPERSION and p_value < 0.05)
@@ -178,8 +173,8 @@ class FittedGlm(FittedGeneralised):
 
 def _summary(inference: GlmInference, fit: dict[str, float]) -> dict[str, str]:
     link, target = f"{inference.observed.family.link} link", inference.design.target
-    if isinstance(target, Classes) and len(target.values) > 2:
-        link += f", each class against {target.labels[0]}"
+    if target.output_labels:
+        link += f", each class against {target.output_labels[0]}"
     return {
         "Fit": aggregate_line(f"{link}; {fit_summary(fit)}", "fit"),
         "Standard errors": aggregate_line(

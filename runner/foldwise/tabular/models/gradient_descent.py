@@ -18,7 +18,6 @@ from foldwise.core.results import Output, aggregate_line
 from foldwise.core.wording import counted
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.glm.descent import DevianceObjective
-from foldwise.tabular.glm.families import is_least_squares
 from foldwise.tabular.glm.fitted import FittedGeneralised
 from foldwise.tabular.linear.descent import SquaresObjective
 from foldwise.tabular.models.base import FamilyModel, FittedLinear, FittedModel
@@ -84,7 +83,7 @@ class GradientDescent(FamilyModel):
         return shape.design_bytes + (0 if shape.is_sparse else shape.gram_bytes)
 
     def fit(self, design: Design, context: Context) -> FittedModel:
-        is_family = not is_least_squares(design.target)
+        is_family = not design.target.is_least_squares
         objective: DescentObjective = (
             DevianceObjective(design) if is_family else SquaresObjective(design)
         )

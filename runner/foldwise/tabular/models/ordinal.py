@@ -29,7 +29,6 @@ from foldwise.tabular.models.statsmodels_base import (
     unless_converged,
 )
 from foldwise.targets.base import Target
-from foldwise.targets.classes import Classes
 
 _ITERATIONS = 1000
 _FLAT = 1e-6
@@ -54,7 +53,6 @@ class Ordinal(StatsmodelsModel):
         from statsmodels.miscmodels.ordinal_model import OrderedModel
 
         target = design.target
-        assert isinstance(target, Classes)
         classes = np.array([c for c in self._order(target) if (design.y == c).any()])
         ranks = (design.y[:, None] == classes).argmax(axis=1)
         data = replace(Whitened.of(design), centre=0, spread=1)
@@ -66,7 +64,7 @@ class Ordinal(StatsmodelsModel):
             )
         coefficients = data.coefficients(np.append(0, result.params[:count]))
         thresholds = model.transform_threshold_params(result.params)[1:-1] - coefficients[0]
-        absent = target.shares(design.y, None)
+        [absent] = target.estimates(target.baseline(design.y, None, 1))
         absent[classes] = 0
         estimates = partial(self._estimates, data, result)
         return _DescribedOrdinal(coefficients[1:], thresholds, classes, absent, estimates)
@@ -89,10 +87,11 @@ class Ordinal(StatsmodelsModel):
 
     def _order(self, target: Target) -> list[int]:
         """The positions of the target's classes, from the lowest class to the highest."""
-        assert isinstance(target, Classes)
         labels = target.labels
-        if not self.levels and not isinstance(target.values[0], str):
-            return sorted(range(len(labels)), key=lambda position: float(target.values[position]))
+        if not self.levels and not isinstance(target.class_values[0], str):
+            return sorted(
+                range(len(labels)), key=lambda position: float(target.class_values[position])
+            )
         # A level that the data lacks does no harm, since a scale may have unused points.
         named = [found[0] for found in matching(self.levels, labels).values() if found]
         if sorted(named) != sorted(labels):
@@ -151,7 +150,6 @@ class _DescribedOrdinal(FittedOrdinal):
     """They need the Hessian, which is slow, so only the saved model works them out."""
 
     def describe(self, design: Design, context: Context) -> Output:
-        assert isinstance(design.target, Classes)
         logits = [estimate.describe(design) for estimate in self.estimates()]
         tables = [pa.table(logit.tables["coefficients"]).to_pandas() for logit in logits]
         slopes, cuts = tables[0][1:], pd.concat([table[:1] for table in tables])

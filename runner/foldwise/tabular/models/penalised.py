@@ -15,7 +15,6 @@ from foldwise.core.lazy import np
 from foldwise.core.parallel import in_threads
 from foldwise.core.results import Output
 from foldwise.tabular.design.base import Design
-from foldwise.tabular.glm.families import family_of, is_least_squares
 from foldwise.tabular.glm.fitted import FittedGeneralised
 from foldwise.tabular.glm.irls import Penalty
 from foldwise.tabular.glm.likelihood import Likelihood
@@ -26,7 +25,6 @@ from foldwise.tabular.linear.path_tables import PathScores, PathSlopes, describe
 from foldwise.tabular.linear.standardised import StandardisedMoments, standardised, term_spreads
 from foldwise.tabular.models.base import FamilyModel, FittedLinear, FittedModel
 from foldwise.tabular.planning.shape import Shape
-from foldwise.targets.classes import Classes
 
 _PATH_LENGTH, _STAGE = 100, 5
 
@@ -74,7 +72,7 @@ class Penalised(FamilyModel):
         raise NotImplementedError
 
     def fit(self, design: Design, context: Context) -> FittedModel:
-        if not is_least_squares(design.target):
+        if not design.target.is_least_squares:
             return self._fit_family(design, context)
         if self.alpha == 0:
             return FittedLinear(least_squares(design).coefficients)
@@ -107,7 +105,7 @@ class Penalised(FamilyModel):
 
     def _fit_family(self, design: Design, context: Context) -> FittedModel:
         if self.alpha == 0:
-            solution = maximum_likelihood(Likelihood.of(design, family_of(design.target)))
+            solution = maximum_likelihood(Likelihood.of(design, design.target.glm_family()))
             coefficients = solution.likelihood.original(solution.coefficients)
             return FittedGeneralised(solution.likelihood.family, coefficients)
         problem = PenalisedLikelihood.of(design, context.jobs)
@@ -190,10 +188,10 @@ class FittedFamilyPath(FittedGeneralised):
 
     def describe(self, design: Design, context: Context) -> Output:
         target, scores, names = design.target, self.scores, [term.name for term in design.terms]
-        if isinstance(target, Classes):  # The log loss is half the deviance.
-            scores = replace(scores, losses=scores.losses / 2, std_errors=scores.std_errors / 2)
-            if len(target.labels) > 2:
-                names = [f"{name} ({label})" for label in target.labels for name in names]
+        ratio = target.deviance_per_loss
+        scores = replace(scores, losses=scores.losses / ratio, std_errors=scores.std_errors / ratio)
+        if labels := target.output_labels:
+            names = [f"{name} ({label})" for label in labels for name in names]
         path = self.path
         if path is None:
             path = next(self.model.family_path(design, scores.alphas, len(scores.alphas)))

@@ -14,8 +14,6 @@ from foldwise.tabular.estimators.forest import grow_forest
 from foldwise.tabular.models.base import FamilyModel, FittedModel
 from foldwise.tabular.models.mean import Mean
 from foldwise.tabular.planning.shape import Shape
-from foldwise.targets.amount import Amount
-from foldwise.targets.classes import Classes
 
 
 class RandomForest(FamilyModel):
@@ -49,13 +47,13 @@ class RandomForest(FamilyModel):
         if not count or design.y.min() == design.y.max():
             return Mean().fit(design, context)
         if self.max_features == "auto":
-            tried = math.isqrt(count) if isinstance(target, Classes) else count
+            tried = math.isqrt(count) if target.class_values else count
         else:
             tried = max(int(self.max_features * count), 1)
         growth = Growth(
             max_depth=min(self.max_depth or rows, rows),
             min_leaf=min(self.min_samples_leaf, rows),
             terms_tried=tried,
-            is_poisson=isinstance(target, Amount) and bool(target.power),
+            is_poisson=target.variance_power > 0,
         )
         return grow_forest(as_rates(design), self.n_estimators, growth, context)

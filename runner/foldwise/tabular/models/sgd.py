@@ -16,14 +16,13 @@ from foldwise.core.wording import counted
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.matrices import dense
 from foldwise.tabular.estimators.fitting import fit_estimator
-from foldwise.tabular.glm.families import OneAgainstRest, family_of
 from foldwise.tabular.glm.fitted import FittedGeneralised
 from foldwise.tabular.glm.likelihood import Likelihood
 from foldwise.tabular.linear.standardised import longest_row, standardised
 from foldwise.tabular.models.base import FittedLinear, FittedModel, TabularModel
 from foldwise.tabular.models.mean import Mean
 from foldwise.tabular.planning.shape import Shape
-from foldwise.targets.classes import Classes
+from foldwise.targets.families import OneAgainstRest
 
 _USUAL_STEP = 0.01
 _MOST_EPOCHS, _MOST_EPOCHS_OF_CLASSES = 1000, 100_000
@@ -60,7 +59,7 @@ class Sgd(TabularModel):
     def fit(self, design: Design, context: Context) -> FittedModel:
         from sklearn.linear_model import SGDRegressor
 
-        if isinstance(design.target, Classes):
+        if design.target.class_values:
             return self._fit_classes(design, context)
         scaled = standardised(design)
         if not scaled.c.any():
@@ -93,11 +92,11 @@ class Sgd(TabularModel):
 
         if not design.terms or design.y.min() == design.y.max():
             return Mean().fit(design, context)
-        likelihood = Likelihood.of(design, family_of(design.target))
+        likelihood = Likelihood.of(design, design.target.glm_family())
         matrix, family = likelihood.matrix, likelihood.family
         stack = sparse.vstack if design.is_sparse else np.vstack
         X = stack([block.X[:, 1:] for block in matrix.blocks])
-        # The log loss bends a quarter as much as the squared error.
+        # The curvature of the log loss is at most a quarter of that of the squared error.
         safe = 4 * min(_USUAL_STEP, 1 / (longest_row(design) or 1)) / design.row_weights.mean()
         step = safe if self.eta0 == "auto" else self.eta0
         most = _MOST_EPOCHS_OF_CLASSES if self.max_iter == "auto" else self.max_iter

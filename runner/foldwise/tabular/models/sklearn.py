@@ -31,7 +31,6 @@ from foldwise.tabular.estimators.stored import ImportedEstimator
 from foldwise.tabular.models.base import FamilyModel, FittedModel
 from foldwise.tabular.models.mean import Mean
 from foldwise.targets.base import Target
-from foldwise.targets.classes import Classes
 
 _DEFAULT = "sklearn.ensemble.ExtraTreesRegressor"
 _OF_CLASSIFIERS = ("predict_proba", "decision_function")
@@ -69,7 +68,7 @@ class Sklearn(FamilyModel):
         )
 
     def check_target(self, target: Target) -> None:
-        is_classes = isinstance(target, Classes)
+        is_classes = bool(target.class_values)
         if self.estimator == _DEFAULT:
             return
         if is_classes != self.takes_classes():
@@ -96,10 +95,10 @@ class Sklearn(FamilyModel):
 
     def fit(self, design: Design, context: Context) -> FittedModel:
         # An inner fold may hold one class alone, or only zeros, which most estimators refuse.
-        is_constant = design.target.name != "number" and design.y.min() == design.y.max()
+        is_constant = bool(design.target.links) and design.y.min() == design.y.max()
         if not design.terms or is_constant:
             return Mean().fit(design, context)
-        if isinstance(design.target, Classes) and self.estimator == _DEFAULT:
+        if design.target.class_values and self.estimator == _DEFAULT:
             classifier = replace(self, estimator="sklearn.ensemble.ExtraTreesClassifier")
             return classifier.fit(design, context)
         design = as_rates(design)
@@ -113,9 +112,9 @@ class Sklearn(FamilyModel):
         is_named = "(" in self.estimator if self.column_names == "auto" else self.column_names
         names = [term.name for term in design.terms] if is_named else None
         estimator, X = self._new_estimator(seed), with_names(dense(design.X), names)
-        classes = len(design.target.values) if isinstance(design.target, Classes) else 0
+        classes = len(design.target.class_values)
         y, floor = design.y.astype(int) if classes else design.y, 0.5 / len(design.y)
-        must_converge = design.target.name != "number"
+        must_converge = bool(design.target.links)
         if must_converge and not any("max_iter" in text for text in (self.estimator, *self.params)):
             allow_enough_iterations(estimator)
         fitted = fit_estimator(estimator, X, y, design.weights)

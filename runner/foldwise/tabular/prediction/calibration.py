@@ -5,10 +5,10 @@ from __future__ import annotations
 from foldwise.core.arrays import Flags, Floats
 from foldwise.core.lazy import np, special
 from foldwise.metrics.curves import Cuts
-from foldwise.tabular.glm.families import Binomial
 from foldwise.tabular.glm.likelihood import Likelihood
 from foldwise.tabular.glm.matrix import StandardMatrix
 from foldwise.tabular.glm.unpenalised import maximum_likelihood
+from foldwise.targets.families import Binomial
 
 _MOST_LOG_ODDS = 30.0
 

@@ -17,7 +17,6 @@ from foldwise.metrics.confusion import ClassCounts, ConfusionMetric
 from foldwise.metrics.curves import Cuts
 from foldwise.tabular.prediction.calibration import calibrated, calibration_knots
 from foldwise.targets.base import Target
-from foldwise.targets.classes import Classes
 from foldwise.task import Evaluation, FittedPipeline
 
 _USUAL_METRIC = "balanced_accuracy"
@@ -70,11 +69,11 @@ class Decision(Settings):
             raise InputError(f"{key}.metric and {other} would each set the threshold. Remove one.")
 
     def check_target(self, target: Target) -> None:
-        if self != Decision() and not isinstance(target, Classes):
+        if self != Decision() and not target.class_values:
             raise InputError(f"'decision' is for classes, but the target is {target.description}.")
         if (self.threshold not in (None, 0.5) or self._tunes or self.costs) and len(
-            target.columns
-        ) > 3:
+            target.class_values
+        ) > 2:
             raise InputError(
                 "A threshold needs two classes; of more, the likeliest is predicted. Remove "
                 "decision.threshold, decision.metric and decision.costs."
@@ -82,8 +81,8 @@ class Decision(Settings):
 
     def with_costs(self, target: Target) -> Target:
         """The target, scored by any costs too."""
-        if self.costs and isinstance(target, Classes):
-            return replace(target, costs=(self.costs.false_positive, self.costs.false_negative))
+        if self.costs:
+            return target.with_costs(self.costs.false_positive, self.costs.false_negative)
         return target
 
     @property

@@ -17,7 +17,6 @@ from foldwise.tabular.design.base import Term
 from foldwise.tabular.features.columns import Levels
 from foldwise.tabular.features.steps.base import FeatureStep, TrainingSet, check_text
 from foldwise.tabular.features.transform import Transform
-from foldwise.targets.classes import Classes
 
 _FOLDS = 10
 
@@ -79,10 +78,10 @@ def _responses(training: TrainingSet) -> tuple[list[str], Floats, Floats]:
     weights = np.ones(len(y)) if weights is None else weights
     if (exposure := training.exposure) is not None:
         y, weights = y / exposure, weights * exposure
-    if isinstance(target, Classes) and len(target.values) > 2:
-        shares = np.asarray(y[:, None] == np.arange(1, len(target.values)), float)
-        return target.labels[1:], shares, weights / weights.mean()
-    return [], y[:, None], weights / weights.mean()
+    if labels := target.output_labels:
+        shares = np.ascontiguousarray(target.response_matrix(y)[:, 1:], float)
+        return labels[1:], shares, weights / weights.mean()
+    return [], target.main_column(y)[:, None], weights / weights.mean()
 
 
 def _shrunken_means(codes: Integers, y: Floats, weights: Floats, count: int) -> Floats:

@@ -14,14 +14,13 @@ from foldwise.core.parallel import in_threads
 from foldwise.tabular.design.base import Design, redundant_terms
 from foldwise.tabular.design.subdesigns import term_positions
 from foldwise.tabular.glm.batches import Expansion, Fits, fit_each, fit_together
-from foldwise.tabular.glm.families import Family
 from foldwise.tabular.glm.irls import Irls
 from foldwise.tabular.glm.likelihood import Likelihood, independent
 from foldwise.tabular.glm.path import total_deviances
 from foldwise.tabular.glm.unpenalised import maximum_likelihood
 from foldwise.tabular.selection.likelihood.additions import Additions
 from foldwise.tabular.selection.space import Move, Subset, toggled
-from foldwise.targets.classes import Classes
+from foldwise.targets.families import Family
 
 _ROWS_PER_COEFFICIENT = 4
 """With fewer, a fit is too extreme for smaller ones to start from."""
@@ -177,8 +176,7 @@ class HeldOutScorer:
 
         total = np.sum(list(in_threads(deviances, self.folds, jobs)), axis=0)
         weight = sum(test.row_weights.sum() for _, test in self.folds)
-        # The log loss is half the deviance.
-        divisor = 2 * weight if isinstance(self.folds[0][1].target, Classes) else weight
+        divisor = self.folds[0][1].target.deviance_per_loss * weight
         return total / divisor, np.zeros(len(total), np.intp)
 
 

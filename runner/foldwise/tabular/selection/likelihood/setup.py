@@ -11,7 +11,6 @@ from foldwise.core.lazy import np
 from foldwise.core.results import Output
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.subdesigns import inner_designs
-from foldwise.tabular.glm.families import family_of, is_least_squares
 from foldwise.tabular.glm.inference import GlmInference
 from foldwise.tabular.glm.path import PenalisedLikelihood
 from foldwise.tabular.glm.unpenalised import maximum_likelihood
@@ -29,7 +28,7 @@ _RESOLUTION = 1e-7
 
 def needs_likelihood(design: Design, model: TabularModel) -> bool:
     """Whether subsets are judged by deviance, and not by squared error."""
-    return isinstance(model, MaximumLikelihood) or not is_least_squares(design.target)
+    return isinstance(model, MaximumLikelihood) or not design.target.is_least_squares
 
 
 def has_batches(criterion: Criterion, model: TabularModel) -> bool:
@@ -47,7 +46,9 @@ def likelihood_problem(
 ) -> SubsetProblem:
     """A family's own parameters are estimated once, with all the features."""
     is_glm, target = isinstance(model, MaximumLikelihood), design.target
-    family = model.family_for(target) if isinstance(model, MaximumLikelihood) else family_of(target)
+    family = (
+        model.family_for(target) if isinstance(model, MaximumLikelihood) else target.glm_family()
+    )
     if family.extra_parameters:
         family = replace(PenalisedLikelihood.of(design).likelihood.family, link=family.link)
     whole, output = DevianceScorer.of(design, design.features, family), Output()

@@ -13,10 +13,7 @@ from foldwise.core.arrays import Floats
 from foldwise.core.lazy import np, special
 from foldwise.core.registry import Storable
 from foldwise.metrics.deviance import unit_deviances
-from foldwise.tabular.glm.links import LINKS
-from foldwise.targets.amount import Amount
-from foldwise.targets.base import Target
-from foldwise.targets.classes import Classes
+from foldwise.targets.links import LINKS
 
 _LARGEST_EXPONENT = 700
 _NEARLY_POISSON = 1e-6
@@ -24,9 +21,11 @@ _NEARLY_POISSON = 1e-6
 
 @dataclass(frozen=True)
 class Family(Storable):
-    packages = ("foldwise.tabular.glm",)
+    packages = ("foldwise.targets",)
     extra_parameters: ClassVar[int] = 0
     """How many it estimates beside the coefficients, as AIC and BIC count them."""
+    has_dispersion: ClassVar[bool] = True
+    """Whether Pearson's statistic measures dispersion. For one class per row it does not."""
 
     link: str
 
@@ -221,6 +220,7 @@ class Binomial(Family):
     """Two classes. The mean is the probability of the second."""
 
     name = "binomial"
+    has_dispersion = False
 
     def padded(self, y: Floats) -> Floats:
         return y - 0.5 / y.shape[1] if y.all() else super().padded(y)
@@ -261,6 +261,7 @@ class Multinomial(Family):
     """More than two classes, with an output for each."""
 
     name = "multinomial"
+    has_dispersion = False
 
     classes: int
 
@@ -314,22 +315,3 @@ class OneAgainstRest(Multinomial):
 
     def means(self, eta: Floats) -> Floats:
         return super().means(-np.logaddexp(0, -eta))
-
-
-def family_of(target: Target, link: str | None = None) -> Family:
-    """The family that a target calls for, with its usual link unless another is given."""
-    if isinstance(target, Classes):
-        count = len(target.values)
-        return Binomial(link or "logit") if count == 2 else Multinomial("logit", count)
-    assert isinstance(target, Amount)
-    link = link or ("identity" if is_least_squares(target) else "log")
-    if target.family == "negative_binomial":
-        return NegativeBinomial(link)
-    return Tweedie(link, target.power)
-
-
-def is_least_squares(target: Target) -> bool:
-    """Whether a linear model of this target minimises the plain squared error."""
-    if isinstance(target, Amount):
-        return target.power == 0 and target.exposure is None
-    return not isinstance(target, Classes)
