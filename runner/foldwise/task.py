@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Protocol, Self, TypeVar
+from typing import ClassVar, NamedTuple, Protocol, TypeVar
 
 from foldwise.config.limits import Limits
 from foldwise.config.settings import Columns, Option, Settings
@@ -39,6 +39,11 @@ class Model(Option):
     is_baseline: ClassVar[bool] = False
     """Whether it is the task's baseline, so that scoring no better than that is no news."""
 
+    @classmethod
+    def can_predict(cls, target: Target) -> bool:
+        """Whether the model takes this kind of `target`."""
+        return target.name in cls.target_kinds
+
     def outside_code(self) -> str | None:
         """What these settings would import from beyond foldwise and scikit-learn, if anything."""
         return None
@@ -70,11 +75,6 @@ class Recipe(Settings):
     @classmethod
     def suits(cls, dataset: Dataset) -> bool:
         """Whether such a dataset poses this task."""
-        raise NotImplementedError
-
-    @classmethod
-    def task_type(cls) -> type[Task[Self]]:
-        """The task's class. It is imported here, so that checking a config does not wait for it."""
         raise NotImplementedError
 
     def target_of(self, data: Cleaned) -> Target:

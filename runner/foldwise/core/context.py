@@ -50,8 +50,10 @@ class Context:
     """How much this run has done under each time limit."""
     refits: bool = False
     """Whether other fits will be given the same rows, as the trials of a search are."""
-    is_swept: bool = False
-    """Whether the run is one of many in a sweep, which leave out what would slow a quick fit."""
+    caches_designs: bool = False
+    """Whether to keep encoded folds in memory, because other jobs of a sweep will use them."""
+    explains_all_models: bool = True
+    """Whether to compute importances for a model that has its own table of coefficients too."""
     groups: tuple[str, ...] = ()
     """The column whose groups of rows the split keeps together, if it does."""
 

@@ -41,7 +41,7 @@ def launch(study: Study, command: str, frame: pd.DataFrame | None = None) -> Pat
     data = StudyData(study.jobs, frame)
     first = data.choose_default_models()[0].experiment
     plan = data.first_plan()
-    if first.recipe.is_search and not study.is_sweep:
+    if first.recipe.prints_plan and not study.is_sweep:
         log.warning("; ".join(f"{label}: {text}" for label, text in plan.items()))
     wanted = Path(first.output.dir) if first.output.dir else None
     folder = claim_folder(wanted, Path("outputs") / study.name)

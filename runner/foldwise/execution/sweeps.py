@@ -106,7 +106,12 @@ class Sweep:
             assignments = [
                 _Assignment(
                     self._jobs[number].experiment,
-                    Context(jobs=threads, replay=_work_done(replay, number), is_swept=is_long),
+                    Context(
+                        jobs=threads,
+                        replay=_work_done(replay, number),
+                        caches_designs=is_long,
+                        explains_all_models=not is_long,
+                    ),
                     None if workers.cluster else folder / str(number),
                 )
                 for number in numbers
@@ -133,7 +138,7 @@ def _run_job(workspace: Workspace, assignment: _Assignment) -> RunResult | Excep
     experiment, context = assignment.experiment, assignment.context
     # A job with no search of any kind is quick to redo, and checkpoints would slow it.
     if assignment.folder is None or (
-        experiment.search.name == "none" and not experiment.recipe.is_search
+        experiment.search.name == "none" and not experiment.recipe.needs_checkpoints
     ):
         return compute(workspace, experiment, context)
     try:

@@ -17,6 +17,7 @@ from foldwise.data.profile import profile
 from foldwise.data.splits.base import Folding, all_rows
 from foldwise.execution.experiment import Experiment
 from foldwise.execution.run_time import could_exceed_limit, estimate_time
+from foldwise.execution.tasks import task_type
 from foldwise.store.folder import Contents
 from foldwise.targets.base import Target
 from foldwise.task import ColumnUse, Model, Recipe, Task
@@ -48,7 +49,7 @@ class Workspace:
         e = experiment
         target = self._targets.get(e.recipe, lambda: e.recipe.target_of(self.data))
         if target not in self._tasks:
-            self._tasks[target] = e.recipe.task_type()(
+            self._tasks[target] = task_type(e.recipe.task)(
                 self.data, target, e.limits, e.split.reserved
             )
         return self._tasks[target]
@@ -71,9 +72,9 @@ class Workspace:
         """
         task, model = self.task(experiment), experiment.model
         target = task.target
-        if target.name not in model.target_kinds:
+        if not model.can_predict(target):
             options = Model.options().items()
-            suited = sorted(name for name, other in options if target.name in other.target_kinds)
+            suited = sorted(name for name, other in options if other.can_predict(target))
             raise InputError(
                 f"model={model.name} cannot predict '{self.data.dataset.target}', which is "
                 f"{target.description}. Choose from: {listed(suited, most=30)}."

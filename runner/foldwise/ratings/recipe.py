@@ -13,7 +13,7 @@ from foldwise.ratings.models.base import RatingsModel
 from foldwise.ratings.rankers.auto_ranker import AutoRanker
 from foldwise.ratings.rankers.base import Ranker
 from foldwise.targets.lists import Lists
-from foldwise.task import Recipe, Task
+from foldwise.task import Recipe
 
 if TYPE_CHECKING:
     from foldwise.data.cleaned import Cleaned
@@ -31,12 +31,6 @@ class RatingsRecipe(Recipe):
     @classmethod
     def suits(cls, dataset: Dataset) -> bool:
         return dataset.user is not None and dataset.target is not None
-
-    @classmethod
-    def task_type(cls) -> type[Task[RatingsRecipe]]:
-        from foldwise.ratings.task import RatingsTask
-
-        return RatingsTask
 
     @property
     def lists(self) -> Lists | None:
@@ -68,12 +62,6 @@ class ClicksRecipe(Recipe):
     @classmethod
     def suits(cls, dataset: Dataset) -> bool:
         return dataset.user is not None
-
-    @classmethod
-    def task_type(cls) -> type[Task[ClicksRecipe]]:
-        from foldwise.ratings.task import ClicksTask
-
-        return ClicksTask
 
     @property
     def top(self) -> TopN:

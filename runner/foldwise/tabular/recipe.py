@@ -14,7 +14,7 @@ from foldwise.tabular.prediction.decision import Decision
 from foldwise.tabular.selection.base import NoSelection, Selection
 from foldwise.targets.base import Target, TargetRequest
 from foldwise.targets.choice import default_model_name, target_kind
-from foldwise.task import ColumnUse, Model, Recipe, Task
+from foldwise.task import ColumnUse, Model, Recipe
 
 
 class TabularRecipe(Recipe):
@@ -32,12 +32,6 @@ class TabularRecipe(Recipe):
     @classmethod
     def suits(cls, dataset: Dataset) -> bool:
         return dataset.user is None
-
-    @classmethod
-    def task_type(cls) -> type[Task[TabularRecipe]]:
-        from foldwise.tabular.task import TabularTask
-
-        return TabularTask
 
     def target_of(self, data: Cleaned) -> Target:
         model = self.model
@@ -90,7 +84,11 @@ class TabularRecipe(Recipe):
         )
 
     @property
-    def is_search(self) -> bool:
+    def needs_checkpoints(self) -> bool:
+        return self.selection.is_search
+
+    @property
+    def prints_plan(self) -> bool:
         return self.selection.is_search
 
     def fitted_scale(self, dataset: Dataset) -> list[str | None]:

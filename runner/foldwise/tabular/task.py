@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from foldwise.config.limits import Limits
 from foldwise.config.settings import Columns
@@ -25,19 +25,16 @@ from foldwise.tabular.design.subdesigns import with_terms
 from foldwise.tabular.features.designs import DesignBuilder
 from foldwise.tabular.features.steps.base import LeaveOneOutSupport
 from foldwise.tabular.features.target_scale import in_target_units
-from foldwise.tabular.models.base import TabularModel
 from foldwise.tabular.pipeline import TabularPipeline
 from foldwise.tabular.planning.estimate import advice, run_memory
 from foldwise.tabular.planning.shape import Shape
 from foldwise.tabular.prediction.decision import DecidedPipeline, Decision
 from foldwise.tabular.prediction.log_mean import log_shift
+from foldwise.tabular.recipe import TabularRecipe
 from foldwise.tabular.saved import SavedTabular
 from foldwise.tabular.selection.base import NoSelection
 from foldwise.targets.base import Target
 from foldwise.task import FittedPipeline, Plan, finite_prediction
-
-if TYPE_CHECKING:
-    from foldwise.tabular.recipe import TabularRecipe
 
 _TINY_VALUES = 100_000
 """A quick model fits fewer values in a few milliseconds, nearly all spent in the interpreter."""
@@ -71,7 +68,7 @@ class TabularTask:
         cores, remedy = min(context.jobs, with_inner), advice(recipe, shape, with_inner)
         memory = check_memory(run_memory(recipe, shape, cores), self._limits.memory_bytes, remedy)
         facts = {"Terms": f"{term_count(terms):,}", "Estimated memory": memory}
-        if recipe.is_search:
+        if recipe.selection.is_search:
             design = builder.train(rows).design
             facts |= recipe.selection.plan(design, recipe.model, with_inner, context)
             recipe = replace(recipe, selection=NoSelection())
@@ -119,7 +116,7 @@ class TabularTask:
         builder = self._builder(recipe)
         # A lone fit uses each design once, and is quicker for reusing the memory that it frees.
         self._memo.keeps_arrays = (
-            context.refits or context.is_swept or recipe.selection.name != "none"
+            context.refits or context.caches_designs or recipe.selection.name != "none"
         )
         encoding = builder.train(rows)
         selected = recipe.selection.select(encoding.design, recipe.model, context)
@@ -144,7 +141,7 @@ class TabularTask:
             checks,
             context.seed,
             shift,
-            recipe.model.needs_importances or not context.is_swept,
+            recipe.model.needs_importances or context.explains_all_models,
         )
 
     def baseline(self, train: Rows, rows: Rows) -> Arrays:
@@ -186,11 +183,12 @@ class TabularTask:
 
     def _exactness(self, recipe: TabularRecipe) -> LeaveOneOutSupport | None:
         """How leaving out a row changes the encoding, if a formula may stand in for the fits."""
-        has_formula = type(recipe.model).leave_one_out is not TabularModel.leave_one_out
+        if not recipe.model.has_leave_one_out_formula:
+            return None
         # A selection or a shift to the mean would be learnt from the left-out row too.
         builder = self._builder(recipe)
         is_plain = recipe.selection.name == "none" and not builder.features.needs_log_shift
-        return builder.leave_one_out() if has_formula and is_plain else None
+        return builder.leave_one_out() if is_plain else None
 
     def _shape(self, recipe: TabularRecipe, row_count: int) -> Shape:
         shape = Shape.of(self._builder(recipe).whole_encoder().terms, row_count)

@@ -133,7 +133,8 @@ def _row_scores(candidate: _Candidate, metric: Metric) -> RowScores:
     # A run at a time, so that memory does not grow with the seeds.
     for run in map(Folder, candidate.paths):
         target = Target.restore(run.manifest["target"])
-        stored = run.arrow("predictions", ["row", "actual", "weight", "cluster", *target.columns])
+        wanted = ["row", "weight", "cluster", *target.actual_columns, *target.columns]
+        stored = run.arrow("predictions", wanted)
         table = {name: stored[name].to_numpy() for name in stored.column_names}
         predictions = target.read(table)
         losses = row_losses(target.metric(metric.name, "output.rank_by"), predictions)
@@ -144,7 +145,9 @@ def _row_scores(candidate: _Candidate, metric: Metric) -> RowScores:
         counts = np.bincount(units, np.append(counts, np.ones(len(losses)))).astype(np.float64)
         new = {n: table[n] for n in table.keys() & {"weight", "cluster"}}
         new["actual"] = predictions.actual
-        labels = {name: np.append(labels.get(name, v[:0]), v)[first] for name, v in new.items()}
+        labels = {
+            name: np.concatenate([labels.get(name, v[:0]), v])[first] for name, v in new.items()
+        }
     test_set, weights = sha256(rows.tobytes() + labels["actual"].tobytes()), labels.get("weight")
     # A deviance of one power cannot be set against that of another.
     test_set.update(repr(vars(target.metric(metric.name, "output.rank_by"))).encode())

@@ -53,7 +53,7 @@ def score(result: CrossValidation, task: Task[Recipe], data: Cleaned, split: Spl
         theirs = Predictions(actual, evaluation.baseline, weights=weights, is_baseline=True)
         sampling = evaluation.sampling()
         test = parts["test"] = _test_scores(metrics, (ours, theirs), evaluation.folds, sampling)
-        has_collapsed = follows_baseline(ours, theirs, task.target.columns)
+        has_collapsed = follows_baseline(ours, theirs, task.target)
         if not (model.is_baseline and has_collapsed):
             verdicts += no_gain(metrics[0], ours, theirs, sampling)
         if train is not None and not model.memorises:

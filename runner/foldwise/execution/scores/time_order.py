@@ -73,9 +73,11 @@ class TimeChecks:
         if len(actual) < _FEWEST_ROWS or (column := self.data.time_column) is None:
             return None
         times = pd.factorize(self.data.frame[column], sort=True)[0]
-        errors = actual[rows] - evaluation.predictions["predicted"]
+        target = self.task.target
+        errors = target.residuals(actual[rows], evaluation.predictions)
         once = np.unique(rows, return_index=True)[1]
-        if not (_follows(actual, times) or _follows(errors[once], times[rows[once]])):
+        errors_drift = errors is not None and _follows(errors[once], times[rows[once]])
+        if not (errors_drift or _follows(target.main_column(actual), times)):
             return None
         is_late = times > np.quantile(times, 0.8, method="lower")
         fold = Fold(np.flatnonzero(is_late), np.arange(len(actual)))

@@ -7,6 +7,7 @@ from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.metrics.base import Metric, Predictions
 from foldwise.metrics.sampling import Sampling
 from foldwise.metrics.ties import paired_statistic, row_losses
+from foldwise.targets.base import Target
 
 _NEGLIGIBLE = 0.01
 
@@ -29,12 +30,13 @@ def no_gain(
     return [AggregateFinding("no_better_than_baseline", template, **fields)]
 
 
-def follows_baseline(model: Predictions, baseline: Predictions, columns: tuple[str, ...]) -> bool:
+def follows_baseline(model: Predictions, baseline: Predictions, target: Target) -> bool:
     """Whether the predictions differ from the baseline's by next to nothing but a constant."""
-    if "predicted" not in columns:
+    if (residuals := target.residuals(model.actual, baseline.columns)) is None:
         return False
-    least = _NEGLIGIBLE**2 * np.var(model.actual - baseline.columns["predicted"])
-    return all(np.var(model.columns[name] - baseline.columns[name]) <= least for name in columns)
+    least = _NEGLIGIBLE**2 * np.var(residuals)
+    differences = (model.columns[name] - baseline.columns[name] for name in target.columns)
+    return all(np.var(difference) <= least for difference in differences)
 
 
 def scores_as_baseline(ours: float, theirs: float) -> bool:

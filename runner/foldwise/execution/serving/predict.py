@@ -21,7 +21,7 @@ from foldwise.core.wording import suggestion
 from foldwise.data.cleaning.base import Cleaning
 from foldwise.data.dataset import Dataset
 from foldwise.data.loading.new_rows import NewRows, load_new
-from foldwise.execution.experiment import RECIPES
+from foldwise.execution.tasks import task_type
 from foldwise.metrics.base import Predictions, score_table
 from foldwise.store.folder import Folder
 from foldwise.targets.base import Target
@@ -114,10 +114,11 @@ class Predictor:
     def _scores(self, frame: pd.DataFrame, columns: Arrays) -> dict[str, object]:
         """The metrics and any intervals' `coverage`, over the `rows` that came with a target."""
         target, name = self.target, self._state["target"]
-        if name not in frame or not set(target.columns) <= columns.keys():
+        has_outcome = {name, *target.outcome_columns.values()} <= set(frame.columns)
+        if not has_outcome or not set(target.columns) <= columns.keys():
             return {}
-        actual, weights = target.encode(frame[name]), None
-        is_known = ~np.isnan(actual + columns["predicted"])
+        actual, weights = target.read_actual(frame, name), None
+        is_known = ~np.isnan(np.column_stack([actual, columns["predicted"]])).any(axis=1)
         if (exposure := target.exposures(frame)) is not None:
             is_known &= exposure > 0
         for weight in present([self._weight], frame.columns) if self._weight else ():
@@ -181,7 +182,7 @@ def saved_model(folder: Folder, trust: bool) -> SavedModel:
     """The pipeline that a run stored."""
     state = folder.state("model")
     try:
-        task = RECIPES[folder.manifest["task"]].task_type()
+        task = task_type(folder.manifest["task"])
         return task.restore(state, Target.restore(folder.manifest["target"]), trust)
     except (LookupError, TypeError, ValueError) as error:
         raise InputError(

@@ -78,6 +78,8 @@ class TabularModel(Model):
     """Whether it has no table of its own to read, so that it is explained in a sweep too."""
     is_quick: ClassVar[bool] = False
     """Whether a fit to a small table takes milliseconds, so that threads would only slow it."""
+    has_leave_one_out_formula: ClassVar[bool] = False
+    """Whether it implements `leave_one_out`, so that `split=loo` needs no fit per row."""
     gives_held_out: ClassVar[bool] = False
     """Whether its fit has `held_out` estimates, so that a decision needs no more fits."""
 

@@ -17,6 +17,7 @@ class Mean(FamilyModel):
     """Predict the training mean, rate or shares of the classes for every row."""
 
     name = "mean"
+    has_leave_one_out_formula = True
     is_quick = True
     meaning = "the same average for every row"
     is_baseline = True

@@ -33,6 +33,7 @@ class Ols(RobustErrors):
     """Least squares, with standard errors, tests and diagnostics."""
 
     name = "ols"
+    has_leave_one_out_formula = True
     is_quick = True
     meaning = "ordinary least squares, a weighted sum of the features"
     intercept: bool = True

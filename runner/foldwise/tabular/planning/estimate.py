@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from foldwise.core.estimates import PROGRAM_BYTES
 from foldwise.tabular.planning.shape import Shape
-
-if TYPE_CHECKING:
-    from foldwise.tabular.recipe import TabularRecipe
+from foldwise.tabular.recipe import TabularRecipe
 
 
 def run_memory(recipe: TabularRecipe, shape: Shape, fits_at_once: int) -> float:
@@ -16,7 +12,7 @@ def run_memory(recipe: TabularRecipe, shape: Shape, fits_at_once: int) -> float:
     per_fit = recipe.model.memory(shape)
     if recipe.selection.name != "none":
         per_fit += shape.gram_bytes
-    if recipe.is_search:
+    if recipe.selection.is_search:
         per_fit += 80 * shape.terms**2  # Two Gram matrices for each of five inner folds.
     table = 16 * shape.rows * shape.features
     return PROGRAM_BYTES + table + fits_at_once * per_fit
