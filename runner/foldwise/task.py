@@ -94,8 +94,13 @@ class Recipe(Settings):
         return ColumnUse()
 
     @property
-    def is_search(self) -> bool:
-        """Whether one fit is itself a search, and so is worth checkpoints and a printed plan."""
+    def needs_checkpoints(self) -> bool:
+        """Whether one fit may take so long that a sweep should save its progress."""
+        return False
+
+    @property
+    def prints_plan(self) -> bool:
+        """Whether a single run prints its estimated cost before it starts."""
         return False
 
     def fitted_scale(self, dataset: Dataset) -> list[str | None]:
