@@ -8,8 +8,11 @@ import pandas as pd
 import pytest
 
 import foldwise
+from foldwise.core.messages import AggregateFinding, Finding
+from foldwise.core.results import Output, aggregate_line
+from foldwise.report import blocks
 from foldwise.report.blocks import Code, Section
-from foldwise.report.privacy import WITHHELD, AggregateView
+from foldwise.report.privacy import WITHHELD, AggregateView, large_groups
 from foldwise.report.view import FolderView
 from foldwise.store.folder import Contents, Folder
 
@@ -208,22 +211,30 @@ def test_the_highest_rating_is_withheld():
 
 
 def test_what_is_new_is_withheld_until_it_is_allowed(made, tmp_path, monkeypatch):
-    tables = {
-        "novel": {"name": ["SECRET"]},
-        "summary": {"label": ["Novel", "Fit"], "text": ["SECRET", "fine"]},
-        "findings": {"kind": ["novel", "collinear"], "message": ["SECRET", "SECRET"]},
-    }
-    contents = Contents.of_tables(tables)
+    findings = [
+        Finding("leak", "SECRET"),
+        AggregateFinding("novel_on_terms", "SECRET", terms=["SECRET"]),
+        AggregateFinding("novel", "fine"),
+    ]
+    summary = {"Fit": "SECRET", "Novel": aggregate_line("fine")}
+    summary["Mixed"] = aggregate_line("fine").joined("; ", "SECRET")
+    contents = Contents.of_tables({"novel": {"name": ["SECRET"]}, "sizes": {"count": [4, 5]}})
+    contents |= Contents.of_messages(Output({}, findings, summary))
     contents.write(path := shutil.copytree(made("private").path, tmp_path / "copy"))
     manifest = made("private").manifest
-    view = AggregateView(Folder(path, manifest | {"tables": manifest["tables"] | contents.tables}))
+    manifest = manifest | {"tables": manifest["tables"] | contents.tables}
+    view = AggregateView(Folder(path, manifest | {"messages": contents.messages}))
     assert not view.has("novel")
     assert view.records("novel") == view.records("predictions") == view.records("dropped") == []
     assert "owner" not in view.table("predictions").column_names
-    assert view.records("summary") == [{"label": "Fit", "text": "fine"}]
-    assert [finding["message"] for finding in view.records("findings")] == [WITHHELD, WITHHELD]
+    assert view.records("summary") == [{"label": "Novel", "text": "fine"}]
+    assert [finding["message"] for finding in view.records("findings")] == [
+        WITHHELD,
+        WITHHELD,
+        "fine",
+    ]
 
-    monkeypatch.setattr("foldwise.report.blocks._SECTIONS", {})
+    monkeypatch.setattr(blocks, "_SECTIONS", dict(blocks._SECTIONS))
     section = Section("Novel", 1)
 
     @section.part("metrics")
@@ -235,6 +246,9 @@ def test_what_is_new_is_withheld_until_it_is_allowed(made, tmp_path, monkeypatch
         yield Code("Allowed", "", "")
 
     assert [block.title for block in section.blocks(view)] == ["Allowed"]
+    assert not view.has("sizes")
+    section.allow("sizes", keep=large_groups)
+    assert AggregateView(view.folder).records("sizes") == [{"count": 5}]
 
 
 @pytest.mark.parametrize("labels", [["yes", "no"], ["a", "b", "c"], [*"ab" * 33, "SECRET"]])

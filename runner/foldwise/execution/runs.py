@@ -135,6 +135,7 @@ def _computed(workspace: Workspace, experiment: Experiment, context: Context) ->
     manifest = {
         "target": task.target.state(),
         "metrics": [metric.name for metric in task.target.metrics],
+        "words": {"model": experiment.recipe.model.meaning},
         "fitted_scale": experiment.recipe.fitted_scale(data.dataset),
         "train_rows": evaluation.train_size,
         "work": dict(sorted(context.work.items())),

@@ -3,34 +3,6 @@
 from foldwise.metrics.base import Metric
 from foldwise.report.view import FolderView
 
-_MODELS = {
-    "als": "tastes learnt from who rated what",
-    "auto": "several unlike models, averaged by how well each predicts",
-    "auto_ranker": "the items that go with what the user chose",
-    "bias": "the average rating, moved up or down for each user and item",
-    "blend": "a mix of several rating models",
-    "ease": "the items that go with what the user chose",
-    "elastic_net": "a weighted sum of the features, with weak ones shrunk or dropped",
-    "gam": "a smooth curve for each feature, added up",
-    "glm": "a generalised linear model: a weighted sum of the features, for counts or amounts",
-    "gradient_boosting": "many small decision trees, each correcting the ones before",
-    "gradient_descent": "a weighted sum of the features, fitted step by step",
-    "implicit_als": "tastes learnt from who chose what",
-    "item_knn": "how the same user rated similar items",
-    "lasso": "a weighted sum of the features, with weak ones dropped",
-    "logistic": "logistic regression, in which each feature scales the odds of a class",
-    "mean": "the same average for every row",
-    "mixed": "a weighted sum of the features, with a shift for each group",
-    "ols": "ordinary least squares, a weighted sum of the features",
-    "ordinal": "one score for each row, cut into ordered classes",
-    "quantile": "a weighted sum of the features that aims at a quantile, not the mean",
-    "random_forest": "the average of many decision trees",
-    "ridge": "a weighted sum of the features, with the weights held small",
-    "robust": "a weighted sum of the features that gives wild rows less say",
-    "sgd": "a weighted sum of the features, fitted step by step",
-    "sklearn": "an estimator from outside foldwise",
-    "user_knn": "how similar users rated the same item",
-}
 STATISTICS = {
     "df_model": "Model degrees of freedom",
     "df_residual": "Residual degrees of freedom",
@@ -57,8 +29,8 @@ STATISTICS = {
 
 def model_words(run: FolderView) -> str:
     """The model's name and what it is, with any selection and search."""
-    name = run.setting("model.name")
-    model = f"{name} ({_MODELS[name]})" if name in _MODELS else name
+    name, meaning = run.setting("model.name"), run.manifest.get("words", {}).get("model")
+    model = f"{name} ({meaning})" if meaning else name
     chosen = {group: run.setting(f"{group}.name") for group in ("selection", "search")}
     steps = [f"{name} {group}" for group, name in chosen.items() if name not in (None, "none")]
     return f"{model}, with {' and '.join(steps)}" if steps else model

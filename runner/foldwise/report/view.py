@@ -131,6 +131,14 @@ class FolderView:
         """The facts on each column after cleaning, by name."""
         return {c["column"]: c for c in self.records("columns") if c["stage"] != "before"}
 
+    @cached_property
+    def terms(self) -> dict[str, list[Record]]:
+        """For each term, a line of terms.csv per input that it was made from.
+
+        This is complete even when rows are withheld. Use it to look up terms that are shown.
+        """
+        return grouped(self.folder.terms, "term")
+
     def scores(self, predictor: str = "model", part: str = "test") -> dict[str, Record]:
         """The defined lines of metrics.csv, by metric."""
         lines = self.records("metrics", predictor=predictor, part=part)

@@ -6,7 +6,7 @@ import json
 import re
 import shutil
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
@@ -15,10 +15,11 @@ from zipfile import BadZipFile
 
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import pa, pd
-from foldwise.core.results import Output, State, Table
+from foldwise.core.messages import AggregateFinding
+from foldwise.core.results import Output, State, SummaryLine, Table
 from foldwise.core.wording import suggestion
 from foldwise.store.files import refuse_outside_links, write_file
-from foldwise.store.migrations import FORMAT, migrations_from
+from foldwise.store.migrations import FORMAT, migrations_from, report_facts
 from foldwise.store.states import read_arrays, read_state
 from foldwise.store.tables import read_table, to_csv
 
@@ -51,6 +52,7 @@ class Folder:
                 self.manifest = self.manifest | {
                     "config": migration.config(self.manifest["config"])
                 }
+            self.manifest = report_facts.with_report_facts(self.manifest)
         except (OSError, ValueError, KeyError, TypeError, AttributeError):
             raise InputError(
                 f"{path} is not a foldwise folder: it has no readable manifest.json."
@@ -114,6 +116,23 @@ class Folder:
         except (ValueError, LookupError) as error:
             raise InputError(f"Cannot read {self.path / name}.csv: {error}") from None
         return table.select([c for c in table.column_names if columns is None or c in columns])
+
+    @cached_property
+    def summary_by_key(self) -> dict[str, str]:
+        """The text of each summary line that has a key."""
+        lines = self.arrow("summary").to_pylist() if "summary" in self.table_names else []
+        texts = {line["label"]: line["text"] for line in lines}
+        keys = self.manifest.get("messages", {}).get("line_keys")
+        if keys is None:
+            keys = {label: report_facts.line_key(label, text) for label, text in texts.items()}
+        return {key: texts[label] for label, key in keys.items() if key and label in texts}
+
+    @cached_property
+    def terms(self) -> list[State]:
+        """The lines of terms.csv, which say what each term of a tabular run was made from."""
+        if "terms" in self.table_names:
+            return list(self.arrow("terms").to_pylist())
+        return report_facts.term_records(self.manifest, self.arrow)
 
     @cached_property
     def checksums(self) -> dict[str, str]:
@@ -219,6 +238,8 @@ class Contents:
     files: dict[str, bytes] = field(default_factory=dict)
     tables: dict[str, State] = field(default_factory=dict)
     """The manifest's entry for each table."""
+    messages: State = field(default_factory=dict)
+    """The manifest's entry on the findings and the summary: their keys, and what is aggregate."""
 
     @classmethod
     def of_tables(cls, tables: Mapping[str, Table]) -> Contents:
@@ -241,12 +262,20 @@ class Contents:
             "summary": {"label": list(output.summary), "text": list(output.summary.values())},
         }
         # The type is stated, since a column may be empty.
-        return cls.of_tables(
+        contents = cls.of_tables(
             {
                 name: {c: pa.array(t, "string") for c, t in own.items()}
                 for name, own in tables.items()
             }
         )
+        lines = {label: SummaryLine.of(text) for label, text in output.summary.items()}
+        withheld = {f.kind for f in output.findings if not isinstance(f, AggregateFinding)}
+        messages = {
+            "aggregate_findings": sorted({f.kind for f in output.findings} - withheld),
+            "aggregate_lines": [label for label, line in lines.items() if line.is_aggregate],
+            "line_keys": {label: line.key for label, line in lines.items() if line.key},
+        }
+        return replace(contents, messages=messages)
 
     @property
     def manifest(self) -> State:
@@ -255,10 +284,13 @@ class Contents:
             name: content for name, content in self.files.items() if not name.endswith(".csv")
         }
         checksums = {name: sha256(content).hexdigest() for name, content in others.items()}
-        return {"tables": self.tables, "files": checksums}
+        entries = {"tables": self.tables, "files": checksums}
+        return entries | {"messages": self.messages} if self.messages else entries
 
     def __or__(self, other: Contents) -> Contents:
-        return Contents(self.files | other.files, self.tables | other.tables)
+        return Contents(
+            self.files | other.files, self.tables | other.tables, self.messages | other.messages
+        )
 
     def write(self, folder: Path) -> None:
         for name, content in self.files.items():

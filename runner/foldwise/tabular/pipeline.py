@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from foldwise.core.arrays import Arrays, Floats, Rows
 from foldwise.core.context import Context
@@ -24,6 +25,7 @@ from foldwise.tabular.explain.stability import stability
 from foldwise.tabular.features.designs import DesignBuilder, Encoding
 from foldwise.tabular.features.steps.levels import OneHot
 from foldwise.tabular.features.target_scale import in_target_units
+from foldwise.tabular.features.term_table import term_table
 from foldwise.tabular.intervals.learning import IntervalLearner
 from foldwise.tabular.intervals.stored import Intervals
 from foldwise.tabular.linear.coefficients import marked_optimistic
@@ -82,6 +84,8 @@ class TabularPipeline:
         )
         output = Output(findings=findings, summary=self._encoding_summary(evaluation))
         output = self.target.describe(self.actual) | output
+        terms = partial(term_table, self.encoding.encoder, self.builder.columns)
+        output |= Output({"terms": self.encoding.design.cached("term table", terms)})
         if self.selected is not None:
             output |= self.selected.output
         if (chosen := self._chosen) is not None:

@@ -61,7 +61,7 @@ def _footer(run: Folder, metric: str) -> dict[_Line, object]:
         "model": model["name"],
         "target": target if scale == "none" else f"{scale}({target})",
         **{name: fit.get(name) for name in ("quantile", *_FIT)},
-        "errors": _values(run, "summary", "label", "text").get("Standard errors"),
+        "errors": run.summary_by_key.get("standard_errors"),
     }
     cells = {_Line(None, None, name): value for name, value in facts.items()}
     cells |= {_Line(column, None, "absorbed"): "yes" for column in model.get("absorb") or ()}

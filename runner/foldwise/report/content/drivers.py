@@ -22,18 +22,20 @@ def used_features(run: FolderView) -> set[str] | None:
     # Only column names are taken from the stored tables.
     stored = run if run.shows_rows else FolderView(run.folder)
     if stored.has("coefficients"):
-        terms = [term for term in stored.records("coefficients") if term["estimate"]]
-        factors = (part.partition("=")[0] for term in terms for part in term["term"].split(":"))
-        unlisted = run.listed_columns("model.absorb", "model.group", "dataset.exposure")
-        return {*_by_column(run, terms, "term"), *factors, *unlisted}
+        terms = [term["term"] for term in stored.records("coefficients") if term["estimate"]]
+        columns = {source["column"] for term in terms for source in run.terms.get(term, ())}
+        return columns | run.listed_columns("model.absorb", "model.group", "dataset.exposure")
     if stored.has("importances"):
-        return set(_by_column(run, stored.records("importances"), "feature"))
+        column_of = {source["input"]: source["column"] for source in run.folder.terms}
+        return {
+            column_of.get(name, name) for name in pluck(stored.records("importances"), "feature")
+        }
     return None
 
 
 def drivers(run: FolderView) -> str:
     """Sentences on the strongest features and their directions, or nothing if no table tells."""
-    terms = _by_column(run, run.records("coefficients"), "term")
+    terms = _coefficients_by_column(run)
     if run.has("importances"):
         lines = run.records("importances")
         strength = {line["feature"]: line["importance"] for line in lines if _is_clear(line)}
@@ -59,19 +61,11 @@ def _is_clear(importance: Record) -> bool:
     return (span_of(importance, "importance")[0] or 0) > 0
 
 
-def _by_column(run: FolderView, records: list[Record], key: str) -> dict[str, list[Record]]:
-    """Terms by the column that they were made from: the longest name that each holds."""
-    known = dict.fromkeys(name for name in run.cleaned_columns() if name != run.target)
-    names = sorted(known, key=len, reverse=True)
-
-    def column(term: str) -> str | None:
-        if (start := term.partition("=")[0]) in known:
-            return start
-        leading = (name for name in names if term.startswith(name))
-        return next(leading, None) or next((name for name in names if name in term), None)
-
-    labelled = (r | {"column": column(r[key])} for r in records if r[key] != "intercept")
-    return {name: own for name, own in grouped(labelled, "column").items() if name}
+def _coefficients_by_column(run: FolderView) -> dict[str, list[Record]]:
+    """The lines of coefficients.csv by the first column that each term was made from."""
+    lines = (line for line in run.records("coefficients") if line["term"] in run.terms)
+    credited = (line | {"column": run.terms[line["term"]][0]["column"]} for line in lines)
+    return grouped(credited, "column")
 
 
 def _clear_effect(term: Record) -> float:
@@ -114,9 +108,11 @@ def _from_terms(run: FolderView, name: str, terms: list[Record]) -> str:
     # A slope refers to its own class, or else to the positive or the highest one.
     label = strongest.get("class") or next(reversed(run.classes), None)
     moves = _moves(strongest["standardised"] or 0, label)
-    if strongest["term"].startswith(f"{name}=") and ":" not in strongest["term"]:
-        return f"{_quoted(name)} being {shortened(strongest['term'][len(name) + 1 :])} {moves}"
-    if set(pluck(terms, "term")) in ({name}, {f"log({name})"}):
+    source, *other_factors = run.terms[strongest["term"]]
+    if source["level"] is not None and source["input"] == name and not other_factors:
+        return f"{_quoted(name)} being {shortened(source['level'])} {moves}"
+    names = set(pluck(terms, "term"))
+    if len(names) == 1 and source["is_increasing"]:
         return f"a higher {_quoted(name)} {moves}"
     return f"{_quoted(name)} matters, with no one direction"
 

@@ -36,8 +36,7 @@ def best(run: FolderView) -> Blocks:
 
 
 def _has_proven_sizes(run: FolderView) -> bool:
-    proven = run.records("summary", label="Best of each size", text="proven")
-    return run.has("subset_sizes") or bool(proven)
+    return run.has("subset_sizes") or "sizes_proven" in run.folder.summary_by_key
 
 
 def _forward_pick(run: FolderView, subsets: list[Record]) -> Record:

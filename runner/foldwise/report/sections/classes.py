@@ -16,6 +16,7 @@ from foldwise.report.view import FolderView
 from foldwise.report.wording import shortened
 
 section = Section("Fit", 42, lambda run: bool(run.classes))
+section.allow("decision")
 
 _POINTS = 200
 _BANDS, _BAND_ROWS = 10, 20

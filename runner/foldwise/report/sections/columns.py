@@ -7,7 +7,8 @@ from datetime import UTC, datetime, timedelta
 from foldwise.report.blocks import Blocks, DataTable, Section
 from foldwise.report.content.drivers import used_features
 from foldwise.report.drawing.charts import cut_note
-from foldwise.report.view import FolderView, Record, grouped
+from foldwise.report.privacy import AggregateView, rounded
+from foldwise.report.view import SMALLEST_GROUP, FolderView, Record, grouped
 from foldwise.report.wording import percent, shortened
 
 section = Section("Data", 81)
@@ -16,6 +17,13 @@ _QUARTILES = {"q25": "25%", "q75": "75%"}
 _TITLES = {"number": "Numeric columns", "date": "Date columns", "text": "Text columns"}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LEVELS = 4
+_COLUMN_FACTS = (
+    "stage", "column", "role", "kind", "scale", "table_columns", "rows", "gaps", "sampled_rows",
+    "distinct", "target_correlation",
+)  # fmt: skip
+"""The columns of columns.csv that are shown unchanged when rows are withheld."""
+_TAIL_SHARES = {"mean": 1, "q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.25, "q95": 0.05}
+"""The share of the rows beyond each figure. It is shown only if they make a large enough group."""
 
 
 def profiled_columns(view: FolderView) -> list[Record]:
@@ -83,3 +91,24 @@ def _day(milliseconds: float | None) -> str | None:
     if milliseconds is None:
         return None
     return (_EPOCH + timedelta(milliseconds=milliseconds)).date().isoformat()
+
+
+def _shown_facts(view: AggregateView, records: list[Record]) -> list[Record]:
+    """Keep only the facts after cleaning: the change from before describes the dropped rows."""
+    return [
+        {name: facts[name] for name in _COLUMN_FACTS} | _shown_figures(view, facts)
+        for facts in records
+        if facts["stage"] != "before"
+    ]
+
+
+def _shown_figures(view: AggregateView, facts: Record) -> Record:
+    filled = facts["rows"] - facts["gaps"]
+    return {
+        name: rounded(facts[name], facts)
+        for name, share in _TAIL_SHARES.items()
+        if facts["column"] not in view.identifying_columns and filled * share >= SMALLEST_GROUP
+    }
+
+
+section.allow("columns", keep=_shown_facts)

@@ -24,6 +24,7 @@ from foldwise.report.drawing.charts import (
 from foldwise.report.drawing.theme import ORANGE
 from foldwise.report.drawing.vega import chart, layer, ordinal, series_colour, x_axis
 from foldwise.report.glossary import STATISTICS
+from foldwise.report.privacy import without_errors
 from foldwise.report.sections.fit import has_scorable_folds
 from foldwise.report.sections.model import loss_curves
 from foldwise.report.sections.ratings import ranking_table
@@ -34,6 +35,7 @@ from foldwise.report.view import SMALLEST_GROUP, FolderView, pluck
 
 leaderboard = Section("Leaderboard", 10)
 side_by_side = Section("Side by side", 11)
+leaderboard.allow("leaderboard", keep=without_errors)
 
 _LEADERS = 6
 _SEARCHED_RUNS = 40

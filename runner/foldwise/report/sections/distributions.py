@@ -9,6 +9,7 @@ from foldwise.report.blocks import Blocks, Figure, Panel, Section
 from foldwise.report.drawing.charts import label_chart, label_layer
 from foldwise.report.drawing.theme import BLUE, GREY
 from foldwise.report.drawing.vega import Spec, chart, layer, quantitative, x_axis
+from foldwise.report.privacy import AggregateView, large_groups, rounded
 from foldwise.report.sections.columns import profile_note, profiled_columns, unused_columns
 from foldwise.report.view import FolderView, Record, chart_columns, grouped, pluck
 from foldwise.report.wording import shortened
@@ -121,3 +122,17 @@ def _level_bars(stages: list[Record]) -> Spec:
         mark = {"type": "bar", "height": 14, "color": _COLOURS[facts["stage"]]}
         layers.append(label_layer(mark, labels, {"x": list(map(counts.get, labels))}, x=x))
     return label_chart(labels, *layers, tips={"x": "Rows"}, letters=18)
+
+
+def _shown_bins(view: AggregateView, records: list[Record]) -> list[Record]:
+    """Keep the large bins, without their quartiles, which are the values of single rows."""
+    target = view.unfiltered.cleaned_columns().get(view.target)
+    return [
+        {name: one[name] for name in ("stage", "column", "level", "low", "high", "count")}
+        | {"target_mean": target and rounded(one["target_mean"], target)}
+        for one in large_groups(view, records)
+        if one["stage"] != "before" and one["column"] not in view.identifying_columns
+    ]
+
+
+section.allow("distributions", keep=_shown_bins)

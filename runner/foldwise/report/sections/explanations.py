@@ -17,6 +17,7 @@ from foldwise.report.drawing.charts import (
 )
 from foldwise.report.drawing.theme import BLUE, GREY
 from foldwise.report.drawing.vega import Spec, x_axis, y_axis
+from foldwise.report.privacy import AggregateView, rounded
 from foldwise.report.view import FolderView, Record, grouped, pluck
 from foldwise.report.wording import shortened
 
@@ -106,3 +107,22 @@ def interactions(run: FolderView) -> Blocks:
 def importance_table(run: FolderView) -> Blocks:
     caption = f"The change in test {run.metric.label} when each feature is shuffled."
     yield DataTable("Importances", caption, run.records("importances"))
+
+
+def _shown_points(view: AggregateView, records: list[Record]) -> list[Record]:
+    """Keep common levels, and numbers away from the tails, rounded since they are real cells."""
+    kept, columns = [], view.cleaned_columns()
+    for point in records:
+        name, value = point["feature"], point["value"]
+        if point["is_level"] and value in view.common_levels.get(name, ()):
+            kept.append(point)
+        elif not point["is_level"] and (facts := columns.get(name, {})).get("q25") is not None:
+            low, high = ("q25", "q75") if facts["q05"] is None else ("q05", "q95")
+            near = rounded(float(value), view.unfiltered.cleaned_columns()[name])
+            if near is not None and facts[low] <= near <= facts[high]:
+                kept.append(point | {"value": type(value)(near)})
+    return list({(p["feature"], p["value"], p.get("class")): p for p in kept}.values())
+
+
+section.allow("importances", "interactions")
+section.allow("effects", keep=_shown_points, names_classes=True)

@@ -10,6 +10,18 @@ from foldwise.report.drawing.vega import x_axis, y_axis
 from foldwise.report.view import SMALLEST_GROUP, FolderView, grouped, pluck
 
 section = Section("Fit", 40)
+section.allow("metrics", "folds", "coverage")
+section.allow_columns(
+    "predictions",
+    "row",
+    "fold",
+    "actual",
+    "predicted",
+    "baseline",
+    "weight",
+    "p_*",
+    names_classes=True,
+)
 
 _MOST_FOLDS = 200
 _FOLD_LINES = {

@@ -9,6 +9,7 @@ from foldwise.report.drawing.vega import x_axis
 from foldwise.report.view import FolderView, grouped
 
 section = Section("Data", 80)
+section.allow("cleaning")
 
 _QUOTED_PER_RULE = 3
 

@@ -25,6 +25,7 @@ from foldwise.report.drawing.vega import (
     y_axis,
 )
 from foldwise.report.glossary import STATISTICS, scale_words
+from foldwise.report.privacy import AggregateView
 from foldwise.report.view import FolderView, Record, chart_columns, grouped, pluck
 from foldwise.report.wording import shortened
 
@@ -32,6 +33,11 @@ section = Section("Model", 20)
 
 _NAMED_PATHS = 6
 _EPOCHS = 200
+_TERM_FIGURES = (
+    "alpha", "class", "effect", "estimate", "lower", "p_value", "ratio", "ratio_lower",
+    "ratio_upper", "standardised", "std_error", "t", "term", "upper", "vif",
+)  # fmt: skip
+"""The columns of a table of terms that are shown when rows are withheld."""
 
 
 @section.aggregate("coefficients")
@@ -243,3 +249,36 @@ def _by_epoch(runs: dict[str, FolderView], column: str, title: str) -> Spec:
     is_long = max(epochs[-1] for epochs, _ in lines.values()) > _EPOCHS
     x = x_axis("Epoch (log)", type="symlog") if is_long else x_axis("Epoch", whole=True)
     return line_chart(lines, x, y)
+
+
+def _shown_terms(view: AggregateView, records: list[Record]) -> list[Record]:
+    """Keep the terms that may be named, and name a reference level only if it is common."""
+    terms = set(pluck(records, "term"))
+    hidden = view.withheld_terms(terms)
+    sources = (source for term in terms for source in view.terms.get(term, ()))
+    by_input = grouped((source for source in sources if source["level"] is not None), "input")
+    for column, facts in view.cleaned_columns().items():
+        own = by_input.get(column, [])
+        levels = set(pluck(own, "level"))
+        # If the reference level is rare, every figure that is measured from it gives it away.
+        if 0 < len(levels) < facts["distinct"] and view.common_levels.get(column, set()) <= levels:
+            hidden |= {*pluck(own, "term"), "intercept"}
+
+    def reference(record: Record) -> str | None:
+        level: str | None = record.get("reference")
+        column = view.terms[record["term"]][0]["input"] if record["term"] in view.terms else ""
+        return level if level in view.common_levels.get(column, ()) else None
+
+    return [
+        {name: record.get(name) for name in _TERM_FIGURES} | {"reference": reference(record)}
+        for record in records
+        if record["term"] not in hidden
+    ]
+
+
+section.allow(
+    "feature_tests", "fit", "joint_tests", "losses", "members", "penalty_path", "smoothness"
+)
+section.allow(
+    "coefficients", "marginal_effects", "path_coefficients", keep=_shown_terms, names_classes=True
+)

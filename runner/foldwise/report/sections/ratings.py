@@ -8,7 +8,8 @@ from foldwise.report.blocks import Blocks, DataTable, Figure, Section
 from foldwise.report.drawing.charts import bar_chart, line_chart
 from foldwise.report.drawing.theme import BLUE, GREY
 from foldwise.report.drawing.vega import chart, layer, x_axis, y_axis
-from foldwise.report.view import FolderView, grouped, pluck
+from foldwise.report.privacy import AggregateView, large_groups
+from foldwise.report.view import SMALLEST_GROUP, FolderView, Record, grouped, pluck
 from foldwise.report.wording import percent, shortened
 
 section = Section("Ratings", 50, lambda run: not run.has_clicks)
@@ -111,3 +112,19 @@ def ranking_table(runs: dict[str, FolderView]) -> DataTable:
 def recommendations(run: FolderView) -> Blocks:
     caption = "What the saved model suggests to a few users, and why."
     yield DataTable("Sample recommendations", caption, run.records("recommendations"))
+
+
+def _shown_counts(view: AggregateView, records: list[Record]) -> list[Record]:
+    """Round the ratings. Many distinct ones are stored as bins, whose centres reveal the range."""
+    digits = 2 if len(records) > 20 else 4
+    return [r | {"rating": float(f"{r['rating']:.{digits}g}")} for r in large_groups(view, records)]
+
+
+def _without_the_most_active(view: AggregateView, records: list[Record]) -> list[Record]:
+    return [line for line in records if line["rank"] >= SMALLEST_GROUP]
+
+
+section.allow("ranking")
+section.allow("labels", "sources", "support_errors", keep=large_groups)
+section.allow("rating_counts", keep=_shown_counts)
+section.allow("long_tail", keep=_without_the_most_active)

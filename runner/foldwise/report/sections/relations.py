@@ -16,6 +16,8 @@ from foldwise.report.view import FolderView, Record, pluck
 from foldwise.report.wording import shortened
 
 section = Section("Data", 83)
+section.allow("correlations")
+section.allow_columns("sample", "*")
 
 _PAIRED_COLUMNS, _PAIRED_ROWS = 4, 300
 _LEVELS = 15

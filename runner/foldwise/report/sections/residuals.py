@@ -15,6 +15,7 @@ from foldwise.report.drawing.vega import Spec, chart, layer, x_axis, y_axis
 from foldwise.report.view import SMALLEST_GROUP, FolderView, pluck
 
 section = Section("Fit", 41, FolderView.predicts_numbers)
+section.allow_columns("influence", "row", "leverage", "studentised", "cooks_distance")
 
 
 def predicted_and_actual(run: FolderView) -> tuple[Spec, Spec]:

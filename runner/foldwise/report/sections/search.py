@@ -30,10 +30,13 @@ from foldwise.report.drawing.vega import (
     x_axis,
     y_axis,
 )
+from foldwise.report.privacy import without_errors
 from foldwise.report.view import FolderView, Record, chart_columns, pluck
 from foldwise.report.wording import shortened
 
 section = Section("Search", 35)
+section.allow("fold_settings", "search_space")
+section.allow("trials", keep=without_errors)
 
 TPE_STARTUP_TRIALS = 10
 _POINTS = 1_000

@@ -8,6 +8,7 @@ from foldwise.core.wording import shown
 from foldwise.metrics.base import all_metrics
 from foldwise.report.blocks import Blocks, DataTable, Section
 from foldwise.report.glossary import STATISTICS
+from foldwise.report.privacy import AggregateView
 from foldwise.report.view import FolderView, Record
 
 section = Section("Specifications", 10.5)
@@ -71,3 +72,25 @@ def _starred(estimate: str | None, p_value: str | None) -> str:
 
 def _number(text: str | None) -> str:
     return shown(float(text)) if text else ""
+
+
+def _shown_lines(view: AggregateView, records: list[Record]) -> list[Record]:
+    """Drop any term that one of the runs withholds, or whose reference level it withholds."""
+    hidden: set[str] = set()
+    classes: set[str] = set()
+    for name in (name for name in records[0] if name.startswith("run ")):
+        number = int(name.removeprefix("run "))
+        stored, shown = (
+            {(r["term"], r.get("reference")) for r in one.run(number).records("coefficients")}
+            for one in (view.unfiltered, view)
+        )
+        hidden |= {term for term, _ in stored - shown}
+        classes.update(
+            r.get("class") or "" for r in view.unfiltered.run(number).records("coefficients")
+        )
+    # With several classes, this table puts the class in front of each term.
+    hidden |= {f"{label}: {term}" for label in classes for term in hidden}
+    return [record for record in records if record["term"] not in hidden]
+
+
+section.allow("specifications", keep=_shown_lines)

@@ -32,6 +32,15 @@ from foldwise.report.view import FolderView, Record, chart_columns, pluck
 from foldwise.report.wording import shortened
 
 section = Section("Subsets", 30)
+section.allow(
+    "all_subsets",
+    "stability",
+    "steps",
+    "subset_features",
+    "subset_histogram",
+    "subset_sizes",
+    "subsets",
+)
 
 _SUBSETS = 2_048
 _BEST = 25

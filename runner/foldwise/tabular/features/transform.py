@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from foldwise.core.messages import Note
 from foldwise.core.registry import Storable
@@ -17,6 +17,11 @@ class Transform(Storable):
     """Its fields are JSON values, so that it can be stored and compared. It learns nothing."""
 
     packages = ("foldwise.tabular.features.steps",)
+    has_fixed_names: ClassVar[bool] = False
+    """Whether the names of its terms add nothing from the data to those of its sources, as in
+    `log(area)`. Only then are new names shown in a report that withholds individual rows."""
+    is_increasing: ClassVar[bool] = False
+    """Whether its one term rises with its one source, so that a slope gives the direction."""
 
     column: str
     """The column that it gives, which replaces any of the same name."""

@@ -83,6 +83,7 @@ class _Function(Transform):
 
 class Log(_Function):
     name = "log"
+    has_fixed_names = is_increasing = True
 
     def apply(self, values: Floats) -> Floats:
         return np.log(np.where(values > 0, values, np.nan))
@@ -101,6 +102,7 @@ class NaturalSpline(_Function):
     """
 
     name = "natural_spline"
+    has_fixed_names = True
 
     label: str
     knots: list[float]

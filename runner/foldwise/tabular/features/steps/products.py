@@ -62,6 +62,7 @@ def product_name(powers: Mapping[str, int]) -> str:
 @dataclass(frozen=True)
 class Product(Transform):
     name = "product"
+    has_fixed_names = True
 
     powers: dict[str, int]
 

@@ -1,0 +1,151 @@
+"""The facts that a report reads, supplied for folders written before release 0.3.
+
+Those releases kept these facts in the report's own code. The lists here describe what they wrote,
+so a new model, finding or summary line is never added to them.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+from foldwise.core.lazy import pa
+from foldwise.core.results import State
+
+_MODELS = {
+    "als": "tastes learnt from who rated what",
+    "auto": "several unlike models, averaged by how well each predicts",
+    "auto_ranker": "the items that go with what the user chose",
+    "bias": "the average rating, moved up or down for each user and item",
+    "blend": "a mix of several rating models",
+    "ease": "the items that go with what the user chose",
+    "elastic_net": "a weighted sum of the features, with weak ones shrunk or dropped",
+    "gam": "a smooth curve for each feature, added up",
+    "glm": "a generalised linear model: a weighted sum of the features, for counts or amounts",
+    "gradient_boosting": "many small decision trees, each correcting the ones before",
+    "gradient_descent": "a weighted sum of the features, fitted step by step",
+    "implicit_als": "tastes learnt from who chose what",
+    "item_knn": "how the same user rated similar items",
+    "lasso": "a weighted sum of the features, with weak ones dropped",
+    "logistic": "logistic regression, in which each feature scales the odds of a class",
+    "mean": "the same average for every row",
+    "mixed": "a weighted sum of the features, with a shift for each group",
+    "ols": "ordinary least squares, a weighted sum of the features",
+    "ordinal": "one score for each row, cut into ordered classes",
+    "quantile": "a weighted sum of the features that aims at a quantile, not the mean",
+    "random_forest": "the average of many decision trees",
+    "ridge": "a weighted sum of the features, with the weights held small",
+    "robust": "a weighted sum of the features that gives wild rows less say",
+    "sgd": "a weighted sum of the features, fitted step by step",
+    "sklearn": "an estimator from outside foldwise",
+    "user_knn": "how similar users rated the same item",
+}
+_AGGREGATE_FINDINGS = (
+    "alpha_edge", "collapsed", "constant", "drift", "failed_jobs", "few_clusters", "leak",
+    "loses_to_popular", "many_fallbacks", "more_terms_than_rows", "mostly_gaps",
+    "no_better_than_baseline", "not_comparable", "not_converged", "not_proven", "optimistic_best",
+    "optimistic_p_values", "overdispersion", "overfit", "reads_other_rows", "row_number",
+    "search_edge", "search_precision", "singular_fit", "size_capped", "target_filter",
+    "test_rows_dropped", "time_order", "twins", "uncentred_r2", "undefined_metric", "unranked",
+    "untestable_levels",
+)  # fmt: skip
+_FINDINGS_ON_TERMS = ("aliased", "collinear", "separation")
+"""These name terms, so they are aggregate only where their stored fields say which."""
+_AGGREGATE_LINES = (
+    "Absorbed", "Alpha", "Best of each size", "Calibration", "Catalogue", "Classes", "Clicks",
+    "Cost", "Descent", "Family", "Features", "Fit", "Forward search", "Gaps", "Importances",
+    "Intervals", "Left out", "Members", "Penalty", "Ranker", "Ranking", "Search", "Search alpha",
+    "Search score", "Selected", "Selection", "Stability", "Standard errors", "Target scale",
+    "Test score", "Threshold", "Trees", "Unseen levels", "Weights",
+)  # fmt: skip
+_NAMING_TERMS = {"coefficients": "term", "importances": "feature"}
+_DATE_PART = r"\.(?:year|quarter|month|weekday|hour)(?:=\d+)?"
+_TERM_SYNTAX = rf"{_DATE_PART}|log1p|log|spline|[ \d^*:()[\]]"
+"""What a term's name may hold beside the names of columns. Anything else was taken from cells."""
+
+
+def with_report_facts(manifest: State) -> State:
+    """Add `words` and `messages` to the manifest of a finished folder that lacks them."""
+    if "messages" in manifest or not manifest.get("tables"):
+        return manifest
+    config = manifest["config"]
+    has_fields = "fields" in manifest["tables"].get("findings", {}).get("columns", {})
+    length = config.get("ranking", {}).get("n")
+    messages = {
+        "aggregate_findings": [*_AGGREGATE_FINDINGS, *(_FINDINGS_ON_TERMS if has_fields else ())],
+        "aggregate_lines": [*_AGGREGATE_LINES, f"Top {length}, model", f"Top {length}, popular"],
+    }
+    model = config.get("model", {}).get("name")
+    words = {"model": _MODELS.get(model, ""), "baseline": _baseline(manifest)}
+    return manifest | {"messages": messages, "words": words}
+
+
+def line_key(label: str, text: str) -> str | None:
+    """The key of a summary line in a folder that stored no keys."""
+    if (label, text) == ("Best of each size", "proven"):
+        return "sizes_proven"
+    return {"Fit": "fit", "Standard errors": "standard_errors"}.get(label)
+
+
+def _baseline(manifest: State) -> str:
+    config = manifest["config"]
+    if manifest.get("task") == "clicks":
+        return "listing the most popular items"
+    if manifest.get("task") == "ratings":
+        return "guessing from each user's and item's average"
+    if manifest.get("target", {}).get("values"):
+        return "guessing by how common each class is"
+    if config.get("dataset", {}).get("exposure"):
+        return "always guessing the overall rate"
+    if config.get("model", {}).get("quantile"):
+        return "always guessing the same value"
+    return "always guessing the average"
+
+
+def term_records(manifest: State, read: Callable[[str], pa.Table]) -> list[State]:
+    """The lines of terms.csv for a run that has none, worked out from the names of its terms.
+
+    Args:
+        manifest: The run's upgraded manifest.
+        read: Gives one of its tables by name.
+    """
+    stored = manifest.get("tables", {})
+    if "columns" not in stored:
+        return []
+    target = manifest["config"].get("dataset", {}).get("target")
+    cleaned = (c["column"] for c in read("columns").to_pylist() if c["stage"] != "before")
+    columns = dict.fromkeys(sorted((c for c in cleaned if c != target), key=len, reverse=True))
+    known = re.compile("|".join([*map(re.escape, columns), _TERM_SYNTAX]))
+    tables = (read(name)[key] for name, key in _NAMING_TERMS.items() if name in stored)
+    terms = {term: None for names in tables for term in names.to_pylist() if term != "intercept"}
+    return [
+        {
+            "term": term,
+            "column": column,
+            "input": term if term.startswith(f"{column}.") and "=" not in term else column,
+            "level": level,
+            "is_increasing": term in (column, f"log({column})"),
+            "quotes_data": bool(known.sub("", term)),
+        }
+        for term in terms
+        for column, level in _columns_and_levels(term, columns).items()
+    ]
+
+
+def _columns_and_levels(term: str, columns: dict[str, None]) -> dict[str, str | None]:
+    """The columns that a term names, with any level. `columns` lists the longest first."""
+    if term in columns:
+        return {term: None}
+    found: dict[str, str | None] = {}
+    for factor in (part.partition("=") for part in term.split(":")):
+        if factor[0] in columns:
+            found[factor[0]] = factor[2] or None
+    start, _, level = term.partition("=")
+    if start not in columns:
+        leading = (name for name in columns if term.startswith(name))
+        start = next(leading, "") or next((name for name in columns if name in term), "")
+        level = term.removeprefix(f"{start}=") if term.startswith(f"{start}=") else ""
+    if not start:
+        return found
+    # A level may hold a colon itself, so the term is a product only if it names another column.
+    return {start: None} | found if found.keys() - {start} else {start: level or None}
