@@ -29,11 +29,13 @@ from foldwise.tabular.prediction.decision import DecisionRule
 from foldwise.targets.base import Target
 
 _FEW_TERMS = 100
+"""With up to this many terms, new rows are always predicted in one batch."""
 _VALUES_AT_ONCE = 1 << 22
+"""The stored matrix values in one batch of predictions: 32 MB of floats."""
 
 
 def encoding_state(builder: DesignBuilder, encoding: Encoding) -> State:
-    """All that turns cleaned columns into terms, with the range of each numeric input."""
+    """The state needed to encode new rows, with the training range of each numeric input."""
     training, ranges = encoding.training, {}
     for name, column in builder.inputs.items():
         if not isinstance(column, Levels):
@@ -51,9 +53,11 @@ def encoding_state(builder: DesignBuilder, encoding: Encoding) -> State:
 
 
 class NewRows(NamedTuple):
+    """New rows after encoding, with the notes that their predictions will carry."""
+
     inputs: Inputs
     usable: Integers
-    """The rows that can be predicted, which are those of `encoded`."""
+    """The positions of the rows that can be predicted. `encoded` holds only these."""
     encoded: EncodedRows
     exposure: Floats | None
     notes: list[Note]
@@ -63,9 +67,9 @@ class NewRows(NamedTuple):
 class SavedTabular:
     sources: FeatureColumns
     encoder: Encoder
-    """These two hold only the columns and features that the model uses."""
+    """`sources` and `encoder` cover only the columns and features that the model uses."""
     positions: Integers
-    """Which of the encoder's terms the model has."""
+    """The positions of the model's terms among the encoder's."""
     ranges: dict[str, list[float]]
     target: Target
     rule: DecisionRule
@@ -74,7 +78,7 @@ class SavedTabular:
     log_shift: float
     intervals: Intervals | None
     background: Floats | None
-    """Rows of the model's terms that stand for the training set, if the run stored any."""
+    """The encoded training rows that explanations compare a new row with, if the run stored any."""
 
     @classmethod
     def restore(cls, state: State, target: Target, trust: bool) -> SavedTabular:
@@ -122,7 +126,7 @@ class SavedTabular:
 
     def predict(self, frame: pd.DataFrame, level: float) -> tuple[Arrays, list[Note]]:
         parts, notes = [], []
-        for rows in np.array_split(np.arange(len(frame)), self._run_count(frame)):
+        for rows in np.array_split(np.arange(len(frame)), self._batch_count(frame)):
             columns, own = self._predict_at_once(frame.iloc[rows], level)
             for note in own:
                 note.rows = rows[note.rows]
@@ -130,8 +134,9 @@ class SavedTabular:
             notes += own
         return concatenated(parts), notes
 
-    def _run_count(self, frame: pd.DataFrame) -> int:
-        """A row of a new level holds a share for every known one, so many such rows take turns."""
+    def _batch_count(self, frame: pd.DataFrame) -> int:
+        """How many batches to predict in. A row with an unseen level is dense, so it needs more
+        memory."""
         terms = len(self.encoder.terms)
         if terms <= _FEW_TERMS or terms * len(frame) < _VALUES_AT_ONCE:
             return 1
@@ -164,7 +169,7 @@ class SavedTabular:
         return {name: column.to_numpy() for name, column in table.items()}, notes
 
     def _in_trained_case(self, inputs: Inputs) -> Inputs:
-        """Take a new level as the one known level that it matches but for letter case."""
+        """Map an unseen level to the one known level that differs from it only in letter case."""
         for transform, _ in self.encoder.derivations:
             column = inputs.get(transform.column)
             if isinstance(transform, OneHot | TargetMean) and isinstance(column, Levels):

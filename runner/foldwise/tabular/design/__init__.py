@@ -1,1 +1,1 @@
-"""The numbers that a tabular model is fitted to."""
+"""Design matrices: the encoded rows that a tabular model is fitted to."""

@@ -1,4 +1,4 @@
-"""The numbers that a tabular model is fitted to."""
+"""A design: the matrix of terms, categorical columns, target and weights of some rows."""
 
 from __future__ import annotations
 
@@ -24,37 +24,40 @@ T = TypeVar("T")
 
 
 class Term(NamedTuple):
-    """One column of a design."""
+    """One column of a design matrix."""
 
     name: str
     feature: str
-    """What a selection moves it with: a text column for one of its levels, else the term itself."""
+    """The feature that it belongs to, which subset searches keep or drop as a whole. For a
+    one-hot term this is the text column, and for a plain number it is the term's own name."""
     indicator: bool = False
+    """Whether it is the one-hot term of a level."""
     product: bool = False
+    """Whether it is a power or an interaction."""
     place: int = 0
-    """Its place among its feature's terms in a table of coefficients."""
+    """Its sort position among its feature's terms in the table of coefficients."""
     is_reference: bool = False
-    """Whether such a table leaves it out, and measures the other levels against it."""
+    """Whether it is a reference level, which the table of coefficients leaves out."""
     factors: tuple[Term, ...] = ()
-    """The terms that it is the product of, each as often as its power."""
+    """For a product, the terms that it multiplies, each repeated as often as its power."""
     is_group: bool = False
-    """Whether it holds the number of each row's group, for a model with effects by group."""
+    """Whether it holds each row's group number, for a model with fixed or random effects."""
     gaps_of: str = ""
-    """The term whose gaps it marks, if it does."""
+    """For a missing-value indicator, the name of the term whose missing values it marks."""
 
     @property
     def key(self) -> tuple[str, str]:
-        """The same in every fold, even one that has another reference level."""
+        """Identifies the term across folds, even if their reference levels differ."""
         return self.name, self.feature
 
 
 def term_count(terms: Iterable[Term]) -> int:
-    """How many slopes a table of coefficients has for these terms."""
+    """Count the slopes in a table of coefficients, which leaves out the reference levels."""
     return sum(not term.is_reference for term in terms)
 
 
 def level_blocks(terms: Sequence[Term]) -> dict[str, Integers]:
-    """The positions of each text column that has a term for every level, so that they sum to 1."""
+    """The term positions of each text column that has a one-hot term for every level."""
     blocks: dict[str, list[int]] = {t.feature: [] for t in terms if t.is_reference and t.indicator}
     for position, term in enumerate(terms if blocks else ()):
         if term.feature in blocks:
@@ -63,7 +66,8 @@ def level_blocks(terms: Sequence[Term]) -> dict[str, Integers]:
 
 
 def redundant_terms(terms: Sequence[Term]) -> Flags:
-    """The last level of each text column, which an unpenalised fit with an intercept leaves out."""
+    """Flag the last level of each text column, which is collinear with the others and the
+    intercept."""
     redundant = np.zeros(len(terms), bool)
     redundant[[positions[-1] for positions in level_blocks(terms).values()]] = True
     return redundant
@@ -77,34 +81,45 @@ class DesignSource(Protocol):
         """The cleaned table, in which a design's `rows` are positions."""
 
     def split(self, train: Rows, test: Rows) -> tuple[Design, Design]:
-        """The designs of an inner fold, with the encoding learnt afresh on its training rows.
+        """Encode an inner fold: fit the encoding on the rows `train`, and apply it to them and
+        `test`.
 
-        They may lack some levels, so match their terms by `key`.
+        The two designs may lack some levels, so match their terms to the outer ones by
+        `Term.key`.
         """
 
     def moments(self, rows: Rows) -> Moments | None:
-        """The design's moments, if they can be had without a pass over its rows."""
+        """The moments of `rows` if they are available without a pass over those rows, or else
+        None."""
 
 
 @dataclass(frozen=True)
 class Design:
-    """Some rows as terms, in their original units, with no intercept column."""
+    """Some rows of a table, encoded for a model.
+
+    The terms are in their original units, and there is no intercept column. A text column is
+    available both as one-hot terms in `X` and as level codes in `categorical`.
+    """
 
     matrix: Matrix | LazyMatrix
+    """The rows by terms, which may be computed lazily. Use `X` or `blocks` to read it."""
     y: Floats
     """The target on the scale that it is fitted on."""
     terms: tuple[Term, ...]
     rows: Rows
+    """The rows' positions in the cleaned table."""
     weights: Floats | None
     features: tuple[str, ...]
-    """Every feature in order, even one that has no term on these rows."""
+    """Every feature in order, including any that has no term on these rows."""
     origin: DesignSource = field(repr=False)
     target: Target = field(default_factory=Number)
-    """What `y` encodes."""
+    """The kind of target that `y` encodes."""
     exposure: Floats | None = None
-    """What each row's estimate is multiplied by. A model estimates the mean per unit of it."""
+    """Each row's exposure. A model estimates the mean per unit, which is then multiplied by
+    this."""
     precision: float = field(default=1e-11, kw_only=True)
-    """A term is dependent if the earlier terms leave less than this share of its length."""
+    """A term counts as collinear if earlier terms leave less than this share of its norm
+    unexplained."""
     read_categorical: Callable[[str], CategoricalColumn] | None = field(
         default=None, kw_only=True, repr=False
     )
@@ -113,6 +128,7 @@ class Design:
 
     @property
     def X(self) -> Matrix:
+        """The whole matrix of rows by terms."""
         return self.matrix.whole if isinstance(self.matrix, LazyMatrix) else self.matrix
 
     @property
@@ -138,46 +154,50 @@ class Design:
         return not isinstance(self.matrix, np.ndarray | StreamedMatrix)
 
     def blocks(self) -> Iterable[tuple[slice, Matrix]]:
-        """`X` in runs of rows, for one pass over it. A long one is never held whole."""
+        """Iterate over `X` in blocks of rows, so that a long matrix is never in memory at once."""
         if isinstance(self.matrix, LazyMatrix):
             return self.matrix.blocks()
         return [(slice(None), self.matrix)]
 
     def per_row(self, function: Callable[[Matrix], Floats]) -> Floats:
-        """`function(X)`, which gives a result for each row, in one such pass."""
+        """Apply `function`, which returns a result for each row, to `X` one block at a time."""
         return np.concatenate([function(X) for _, X in self.blocks()])
 
     def products(self, slopes: Floats) -> Iterable[tuple[slice, Floats]]:
-        """`X @ slopes` in runs of rows, for many columns of slopes."""
+        """Iterate over `X @ slopes` in blocks of rows, where `slopes` has many columns."""
         if isinstance(self.matrix, FactoredMatrix):
             return self.matrix.products(slopes)
         return ((rows, X @ slopes) for rows, X in row_blocks(self.X))
 
     @property
     def row_weights(self) -> Floats:
+        """The weights, or ones if there are none."""
         return np.ones(len(self.y)) if self.weights is None else self.weights
 
     def weighted(self, values: Floats) -> Floats:
-        """A value per row, times the row's weight."""
+        """Multiply one value per row by the row weights."""
         return values if self.weights is None else values * self.weights
 
     def exposed(self, estimates: Floats) -> Floats:
-        """A model's estimates for these rows, each times its row's exposure."""
+        """Multiply a model's `estimates` for these rows by their exposures."""
         return estimates if self.exposure is None else estimates * self.exposure
 
     @property
     def moments(self) -> Moments:
+        """The weighted means and cross-products of the terms and the target."""
         return self.cached("moments", lambda: self.origin.moments(self.rows) or moments_of(self))
 
     def cached(self, key: Hashable, make: Callable[[], T]) -> T:
-        """Keep a factorisation with this design, for every job and trial that fits to it."""
+        """Compute `make()` once for `key`, and share it among all the jobs and trials on this
+        design."""
         if key not in self._cache:
             self._cache[key] = make()
         return cast(T, self._cache[key])
 
     @property
     def nbytes(self) -> int:
-        """The matrix, and room for the few terms-by-terms matrices that get cached."""
+        """Estimate the memory of the matrix, plus the few terms-by-terms matrices that get
+        cached."""
         matrix = self.matrix
         cells = len(self.y) * len(self.terms) if isinstance(matrix, StreamedMatrix) else matrix.size
         cells *= 2 if self.is_sparse else 1
@@ -185,7 +205,7 @@ class Design:
 
 
 def moments_of(design: Design) -> Moments:
-    """By a pass over the rows."""
+    """Compute a design's moments by a pass over its rows."""
     if design.is_sparse:
         indicators = np.array([term.indicator for term in design.terms], bool)
         return SparseMoments(design.X, indicators, design.y, design.weights)

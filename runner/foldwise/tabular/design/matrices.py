@@ -11,19 +11,24 @@ from foldwise.core.arrays import Floats, Integers, Rows
 from foldwise.core.lazy import np, sparse
 
 Matrix: TypeAlias = "Floats | sparse.csc_array"
-"""Column-major, and sparse when text columns make it large and mostly zero. Both kinds support
-`X @ b`, `X.T @ v` and `X[:, terms]`."""
+"""A column-major matrix. It is sparse when text columns make it large and mostly zero. Both
+forms support `X @ b`, `X.T @ v` and `X[:, terms]`."""
 
 _CACHE_CELLS = 1 << 17
+"""The cells in a block of `row_blocks`: 1 MB of floats, so that it fits in the processor's
+cache."""
 _STREAMED_CELLS = 1 << 19
+"""The cells that a lazy matrix encodes at a time: 4 MB of floats."""
 
 
 def dense(X: Matrix) -> Floats:
+    """Return `X` as a NumPy array, without a copy if it is one already."""
     return X if isinstance(X, np.ndarray) else np.asarray(X.toarray(order="F"))
 
 
 def row_blocks(X: Matrix, least: int = 1024) -> Iterator[tuple[slice, Matrix]]:
-    """Runs of rows that fit in the processor's cache, so that work on them copies little."""
+    """Iterate over `X` in blocks that fit in the processor's cache, each of at least `least`
+    rows."""
     step = max(_CACHE_CELLS // (X.shape[1] + 1), least)
     by_row = X if isinstance(X, np.ndarray) else X.tocsr()
     for start in range(0, X.shape[0], step):
@@ -33,7 +38,7 @@ def row_blocks(X: Matrix, least: int = 1024) -> Iterator[tuple[slice, Matrix]]:
 
 @dataclass(frozen=True)
 class StreamedMatrix:
-    """A long dense matrix that is held whole only if a model asks for it."""
+    """A long dense matrix that is encoded a block at a time, unless a model asks for all of it."""
 
     encode: Callable[[Rows], Matrix]
     rows: Rows
@@ -52,9 +57,11 @@ class StreamedMatrix:
 
 @dataclass(frozen=True)
 class FactoredMatrix:
-    """The sparse matrix `known + is_unseen @ shares`, of rows some of which have new levels.
+    """A sparse matrix with unseen levels, kept in the factored form `known + is_unseen @
+    shares`.
 
-    Written out, each such row would hold a share for every level of its column.
+    A row with an unseen level holds every level's training share, so the expanded matrix can be
+    far larger than its factors.
     """
 
     known: sparse.csc_array
@@ -69,7 +76,7 @@ class FactoredMatrix:
 
     @property
     def size(self) -> int:
-        """How many values `whole` holds."""
+        """The number of stored values in the expanded matrix."""
         return int(self.known.nnz + self.is_unseen.sum(axis=0) @ np.diff(self.shares.indptr))
 
     def blocks(self) -> Iterator[tuple[slice, Matrix]]:
@@ -80,7 +87,7 @@ class FactoredMatrix:
             yield rows, (known[rows] + self.is_unseen[rows] @ self.shares).tocsc()
 
     def products(self, slopes: Floats) -> Iterator[tuple[slice, Floats]]:
-        """The matrix times `slopes`, in runs of rows."""
+        """Iterate over the matrix times `slopes` in blocks of rows, without expanding it."""
         averages = self.shares @ slopes
         for rows, block in row_blocks(self.known):
             yield rows, block @ slopes + self.is_unseen[rows] @ averages
@@ -90,7 +97,7 @@ LazyMatrix = StreamedMatrix | FactoredMatrix
 
 
 def columns_of(X: Matrix | LazyMatrix, positions: Integers) -> Matrix | LazyMatrix:
-    """Some terms of a matrix, in the same form."""
+    """Select the columns at `positions`. A lazy matrix stays lazy."""
     if isinstance(X, FactoredMatrix):
         return FactoredMatrix(X.known[:, positions], X.is_unseen, X.shares[:, positions])
     if isinstance(X, StreamedMatrix):

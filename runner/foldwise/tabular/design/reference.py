@@ -13,7 +13,7 @@ from foldwise.tabular.design.subdesigns import with_terms
 
 
 def table_positions(design: Design) -> Integers:
-    """The terms that a table of coefficients lists, in its order."""
+    """The positions of the terms that the table of coefficients lists, in the table's order."""
     terms = design.terms
     starts: dict[str, int] = {}
     features = [starts.setdefault(term.feature, position) for position, term in enumerate(terms)]
@@ -22,29 +22,35 @@ def table_positions(design: Design) -> Integers:
 
 
 def unpenalised_positions(design: Design, intercept: bool) -> Integers:
-    """The terms that least squares tries, in order: all but one level of each text column.
+    """The positions of the terms that least squares fits: all but one level of each text column.
 
-    With an intercept any level would do, so names play no part. Without one the level that is left
-    out has an effect of zero, so it is the reference.
+    With an `intercept`, any level can be left out, so the choice ignores the levels' names.
+    Without one, the level that is left out has an effect of zero, so it must be the reference
+    level.
     """
     return np.flatnonzero(~redundant_terms(design.terms)) if intercept else table_positions(design)
 
 
 def with_reference(design: Design) -> Design:
-    """The design as a table of coefficients has it, for inference on the terms."""
+    """Drop the reference levels and order the terms as the table of coefficients does, for
+    inference."""
     if not any(term.is_reference for term in design.terms):
         return design
     return design.cached("with reference", lambda: with_terms(design, table_positions(design)))
 
 
 def with_basis(design: Design, positions: Integers) -> Design:
-    """The design of some independent terms, none of which is then left out as a reference."""
+    """Keep the linearly independent terms at `positions`, and mark none of them as a reference
+    level."""
     basis = with_terms(design, positions)
     return replace(basis, terms=tuple(term._replace(is_reference=False) for term in basis.terms))
 
 
 def against_reference(design: Design, coefficients: Floats) -> Floats:
-    """The same linear predictor, as the intercept and slopes of `with_reference(design)`."""
+    """Convert `coefficients` with a slope for every level to reference (treatment) coding.
+
+    The result is the intercept and slopes of `with_reference(design)`, and predicts the same.
+    """
     if not any(term.is_reference for term in design.terms):
         return coefficients
     coefficients = coefficients.copy()
@@ -58,7 +64,7 @@ def against_reference(design: Design, coefficients: Floats) -> Floats:
             family = _names(other for other in own if other != factor), factor.feature
             siblings.setdefault(family, []).append(position)
             references += [(position, family)] if factor.is_reference else []
-    # From the highest order down, and a column at a time, so that what is zeroed stays zero.
+    # Go from the highest order down, a column at a time, so that zeroed references stay zero.
     for position, family in sorted(references, key=lambda found: (-len(found[1][0]), found[1][1])):
         effect = coefficients[position].copy()
         coefficients[position_of[family[0]]] += effect
@@ -71,7 +77,8 @@ def _names(factors: Iterable[Term]) -> tuple[str, ...]:
 
 
 def naming_references(table: Table, terms: Sequence[Term], levels: Mapping[str, str]) -> Table:
-    """A table of coefficients with what each is measured against, given each column's reference."""
+    """Add a `reference` column to a table of coefficients. `levels` maps columns to reference
+    levels."""
     uses = [
         (term, factor)
         for term in terms
@@ -93,9 +100,10 @@ def naming_references(table: Table, terms: Sequence[Term], levels: Mapping[str, 
 
 
 def for_every_level(design: Design, values: Floats) -> Floats:
-    """Values for the intercept and the terms of `with_reference(design)`, laid out for the design.
+    """Expand `values` for the intercept and the terms of `with_reference(design)` to all the
+    terms.
 
-    A reference level gets zeros.
+    The reference levels get zeros.
     """
     spread = np.zeros((len(design.terms) + 1, *values.shape[1:]))
     spread[np.append(0, table_positions(design) + 1)] = values

@@ -1,4 +1,4 @@
-"""Designs made from another: with fewer terms, with no weights, or for its inner folds."""
+"""Designs derived from another: with fewer terms, without weights, or for its inner folds."""
 
 from __future__ import annotations
 
@@ -14,19 +14,19 @@ from foldwise.tabular.linear.moments import Moments
 
 
 def inner_designs(design: Design, count: int, context: Context) -> list[tuple[Design, Design]]:
-    """The training and test design of each inner fold."""
+    """Split `design` into `count` inner folds, and return each one's training and test design."""
     folds = context.inner_folds(design.rows, count)
     return [design.origin.split(fold.train, fold.test) for fold in folds]
 
 
 def term_positions(design: Design, features: Iterable[str]) -> Integers:
-    """Where the terms of these features are."""
+    """The positions of the terms that belong to `features`."""
     wanted = set(features)
     return np.flatnonzero([term.feature in wanted for term in design.terms])
 
 
 def with_terms(design: Design, positions: Integers) -> Design:
-    """The design of some terms alone, in its inner folds too."""
+    """Keep only the terms at `positions`. Inner folds of the result keep the same terms."""
     terms = tuple(design.terms[position] for position in positions)
     kept = {term.feature for term in terms}
     return replace(
@@ -39,7 +39,8 @@ def with_terms(design: Design, positions: Integers) -> Design:
 
 
 def as_rates(design: Design) -> Design:
-    """For a model with no offset: the target per unit of exposure, weighted by the exposure."""
+    """Model the target per unit of exposure, weighted by the exposure, for a model with no
+    offset."""
     if design.exposure is None:
         return design
     weights = design.weighted(design.exposure)
@@ -49,6 +50,7 @@ def as_rates(design: Design) -> Design:
 
 
 def unweighted(design: Design) -> Design:
+    """Drop the row weights, also from the design's inner folds."""
     if design.weights is None:
         return design
     return replace(design, weights=None, origin=_Unweighted(design))
@@ -65,6 +67,8 @@ class _Derived:
 
 @dataclass(frozen=True)
 class _SomeTerms(_Derived):
+    """The `DesignSource` of a design made by `with_terms`."""
+
     positions: Integers
 
     def split(self, train: Rows, test: Rows) -> tuple[Design, Design]:
@@ -78,6 +82,8 @@ class _SomeTerms(_Derived):
 
 
 class _Unweighted(_Derived):
+    """The `DesignSource` of a design made by `unweighted`."""
+
     def split(self, train: Rows, test: Rows) -> tuple[Design, Design]:
         training, testing = self.parent.origin.split(train, test)
         return unweighted(training), unweighted(testing)

@@ -11,51 +11,53 @@ from foldwise.tabular.design.encoded import UNSEEN
 from foldwise.tabular.design.matrices import FactoredMatrix
 
 GAP_LEVEL = "(missing)"
+"""The label of the level that stands for a missing value."""
 
 
 class Levels(NamedTuple):
-    """A text column: each row's position in `labels`.
+    """A text column, as each row's index into `labels`.
 
-    The labels are in the order of their first rows in the table, with any gap last, so that nothing
-    made from the codes depends on what the levels are called.
+    The labels are in order of first appearance in the table, with the missing-value level last.
+    So nothing computed from the codes depends on what the levels are called.
     """
 
     codes: Integers
     labels: list[str]
     places: Sequence[int] = ()
-    """Each label's place in sorted order, in which tables list them."""
+    """Each label's position in sorted order, which is the order that tables list them in."""
     grades: Sequence[str] = ()
-    """All levels from the lowest to the highest, if the data itself declares an order."""
+    """The levels from lowest to highest, if the data declares them as ordered."""
     rows: Rows | None = None
-    """Which rows of the table these are, once some have been picked."""
+    """The positions of these rows in the table, or None if the column is whole."""
 
 
 class Indicators(NamedTuple):
-    """Terms of which at most one is 1 in each row of a known level."""
+    """One-hot terms, stored compactly as the index of the term that is 1 in each row."""
 
     positions: Integers
-    """Which term that is, -1 for none, or `UNSEEN`."""
+    """That index for each row, or -1 if all the terms are 0, or `UNSEEN`."""
     width: int
     unseen: Floats | None = None
     """The terms' values in a row that is `UNSEEN`."""
 
 
 Input: TypeAlias = "Floats | Levels"
-"""A feature column as it is read, with nothing learnt yet."""
+"""A feature column as read from the table, before any fitted step."""
 Inputs: TypeAlias = "dict[str, Input]"
 TermValues: TypeAlias = "Floats | Indicators | sparse.csc_array"
-"""The terms of one feature: a number per row, or rows by terms."""
+"""The terms of one feature: one number per row, or a matrix of rows by terms."""
 Column: TypeAlias = "Input | TermValues"
 
 
 def input_rows(column: Input, rows: Rows) -> Input:
+    """Select `rows` of an input column."""
     if isinstance(column, Levels):
         return column._replace(codes=column.codes[rows], rows=rows)
     return column.take(rows)
 
 
 def write_dense(block: TermValues, out: Floats) -> None:
-    """Fill `out`, which is rows by the block's terms."""
+    """Write `block` into `out`, a dense array of rows by the block's terms."""
     if isinstance(block, Indicators):
         rows = np.flatnonzero(block.positions >= 0)
         out.fill(0)
@@ -73,7 +75,7 @@ def as_sparse(block: TermValues) -> sparse.csc_array:
 
 
 def side_by_side(blocks: Sequence[TermValues]) -> sparse.csc_array | FactoredMatrix:
-    """The sparse matrix of some blocks."""
+    """Join `blocks` horizontally into a sparse matrix, in factored form if any level is unseen."""
     values, rows, counts = zip(*map(_stored_values, blocks), strict=True)
     starts = np.cumsum(np.concatenate([[0], *counts]))
     index_type = sparse.get_index_dtype(maxval=starts[-1])
@@ -99,7 +101,7 @@ def side_by_side(blocks: Sequence[TermValues]) -> sparse.csc_array | FactoredMat
 
 
 def _stored_values(block: TermValues) -> tuple[Floats, Integers, Integers]:
-    """A block's values term by term, with their rows and how many each term has."""
+    """A block in CSC form: its values, their row indices, and the number of values in each term."""
     if isinstance(block, Indicators):
         # The rows with no term sort first, and small integers sort in linear time.
         keys = (block.positions - UNSEEN).astype(np.min_scalar_type(block.width - UNSEEN))

@@ -1,4 +1,4 @@
-"""The designs of one table under one `features` section, each made once."""
+"""Building and caching the designs of one table under one `features` section."""
 
 from __future__ import annotations
 
@@ -43,6 +43,9 @@ class Encoding(NamedTuple):
 
 
 class DesignBuilder:
+    """Reads a table's feature columns once, and then builds the design of any training or test
+    set."""
+
     def __init__(
         self,
         features: Features,
@@ -54,10 +57,10 @@ class DesignBuilder:
         memo: Memo,
     ) -> None:
         self.columns = FeatureColumns.choose(features, data, reserved)
-        # A step may have a use for text that repeats too seldom for a term per level.
+        # Offer the steps the text columns that have too many distinct values to one-hot encode.
         for step in features.steps if self._unused_text(data) else ():
-            if (adopting := step.claim_text_columns(data.frame, self._unused_text(data))) != step:
-                features = replace(features, **vars(adopting))
+            if (claimed := step.claim_text_columns(data.frame, self._unused_text(data))) != step:
+                features = replace(features, **vars(claimed))
                 self.columns = FeatureColumns.choose(features, data, reserved)
         self.features, self.steps, self.frame = features, features.steps, data.frame
         for step in self.steps:
@@ -75,12 +78,12 @@ class DesignBuilder:
         self._limits, self._memo = limits, memo
 
     def _unused_text(self, data: Cleaned) -> list[str]:
-        """The columns that were left out as identifiers, but for numbers and row names."""
+        """The text columns that were left out as identifiers, apart from row names."""
         names = (name for name in self.columns.identifiers if name not in data.row_names)
         return [name for name in names if column_kind(data.frame[name]) == "text"]
 
     def train(self, rows: Rows) -> Encoding:
-        """The encoding that these rows teach, and their design."""
+        """Fit the feature steps to `rows`, and return them with those rows' design."""
 
         def make() -> Encoding:
             training = self._fit_steps(rows)
@@ -91,36 +94,39 @@ class DesignBuilder:
         return self._memo.get(key, make)
 
     def test(self, encoding: Encoding, rows: Rows) -> Design:
-        """The design of other rows under a training set's encoding."""
+        """Build the design of `rows` with the steps that `encoding` fitted to a training set."""
         if np.array_equal(rows, encoding.design.rows):
             return encoding.design
         key = encoding.key, fingerprint(rows)
         return self._memo.get(key, lambda: self._design(encoding.encoder, rows))
 
     def cached(self, name: Hashable, make: Callable[[], T]) -> T:
-        """`make()`, computed once for all the folds and jobs that have these inputs."""
+        """Compute `make()` once for `name`, and share it among the folds and jobs with these
+        features."""
         return self._memo.get((self.features, name), make)
 
     def whole_encoder(self) -> Encoder:
-        """What all the rows of the table teach."""
+        """The encoder fitted to every row of the table."""
         return self.cached("encoder", lambda: self._fit_steps(self._all_rows).encoder)
 
     def leave_one_out(self) -> LeaveOneOutSupport | None:
-        """How the encoding changes without any one row, if every step in use declares that."""
+        """How leaving out a row changes the encoding, or None if some step in use cannot say."""
         training = self._training_set(self._all_rows)
         rescales, refit = False, np.zeros(len(self._y), bool)
         for step in self.steps:
             if transforms := list(step.fit(training)):
-                if (exactness := step.leave_one_out(training)) is None:
+                if (support := step.leave_one_out(training)) is None:
                     return None
-                rescales, refit = rescales or exactness.rescales, refit | exactness.refit
+                rescales, refit = rescales or support.rescales, refit | support.refit
                 training.add(transforms)
         return LeaveOneOutSupport(rescales, refit)
 
     def moments_by_subtraction(self, encoder: Encoder, rows: Rows) -> Moments | None:
-        """Those of the table, less those of the other rows: two passes for any number of folds.
+        """Compute the moments of `rows` as those of the whole table minus those of the other
+        rows.
 
-        This holds only where the table teaches the same encoding as these rows do.
+        All the folds together then cost two passes over the table. Returns None if `rows` are
+        under two thirds of the table, or if their `encoder` differs from the whole table's.
         """
         every = self._all_rows
         if 3 * len(rows) < 2 * len(every) or encoder != self.whole_encoder():

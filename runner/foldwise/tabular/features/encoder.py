@@ -25,22 +25,23 @@ from foldwise.tabular.features.columns import (
 from foldwise.tabular.features.transform import Transform
 
 _LARGE_CELLS = 4_000_000
+"""A matrix with more cells than this (32 MB of floats) is made sparse or encoded in blocks."""
 
 
 class Derivation(NamedTuple):
-    """How a column is made: a transform of other columns, as they stood at its turn."""
+    """How a column is computed: a transform, and the lineage of each column that it reads."""
 
     transform: Transform
     sources: tuple[Lineage, ...]
 
 
 Lineage: TypeAlias = "str | Derivation"
-"""The name of an input, or a column that is derived from inputs."""
+"""Where a column comes from: the name of an input, or a derivation from other columns."""
 
 
 @dataclass(frozen=True)
 class Arrange(Transform):
-    """It makes no column, but keeps only some of them, in a new order."""
+    """Keeps only the columns in `kept`, in that order. It creates no column."""
 
     name = "arrange"
 
@@ -48,7 +49,7 @@ class Arrange(Transform):
 
 
 def chain(columns: dict[str, Lineage], transforms: Iterable[Transform]) -> None:
-    """Update how each column is made, for some further transforms."""
+    """Update `columns`, the lineage of each column, in place for each of `transforms` in turn."""
     for transform in transforms:
         if isinstance(transform, Arrange):
             kept = {name: columns[name] for name in transform.kept}
@@ -60,7 +61,7 @@ def chain(columns: dict[str, Lineage], transforms: Iterable[Transform]) -> None:
 
 
 class Evaluator:
-    """Works out columns for one set of rows, given a way to read an input for them."""
+    """Computes columns for one set of rows. `read` returns a named input for those rows."""
 
     def __init__(self, read: Callable[[str], Column]) -> None:
         self._read = read
@@ -68,21 +69,24 @@ class Evaluator:
 
     @classmethod
     def of_rows(cls, inputs: Inputs, rows: Rows) -> Evaluator:
+        """Make an evaluator for the given `rows` of `inputs`."""
         return cls(lambda name: input_rows(inputs[name], rows))
 
     def column(self, lineage: Lineage) -> Column:
+        """Compute a column, and recursively the columns that it depends on."""
         if isinstance(lineage, str):
             return self._read(lineage)
         return lineage.transform.apply(*self.sources(lineage))
 
     def block(self, lineage: Lineage) -> TermValues:
-        """A column at the end of the chain, by which point all levels are encoded."""
+        """Compute a finished feature, whose levels have all been encoded as terms."""
         return cast("TermValues", self.column(lineage))
 
     def sources(self, derivation: Derivation) -> list[Column]:
+        """Compute the columns that a derivation's transform reads."""
         if len(derivation.sources) == 1:
             return [self.column(derivation.sources[0])]
-        # Many products share each factor, so these are worked out once.
+        # Many products share each factor, so each is computed once.
         for source in derivation.sources:
             if id(source) not in self._factors:
                 self._factors[id(source)] = self.column(source)
@@ -90,7 +94,7 @@ class Evaluator:
 
 
 def _parts(lineage: Lineage) -> Iterator[Lineage]:
-    """The inputs and derivations that a lineage is made of, ending with itself."""
+    """Iterate over the inputs and derivations in a lineage, dependencies first and itself last."""
     for source in () if isinstance(lineage, str) else lineage.sources:
         yield from _parts(source)
     yield lineage
@@ -98,18 +102,20 @@ def _parts(lineage: Lineage) -> Iterator[Lineage]:
 
 @dataclass(frozen=True)
 class Encoder:
-    """What one training set taught about the features. It learns nothing once made."""
+    """The feature steps as fitted to one training set. Encoding new rows never changes it."""
 
     features: dict[str, Lineage]
 
     @classmethod
     def of(cls, inputs: Iterable[str], transforms: Iterable[Transform]) -> Encoder:
+        """Build the encoder that applies the fitted `transforms`, in order, to the named
+        `inputs`."""
         features: dict[str, Lineage] = {name: name for name in inputs}
         chain(features, transforms)
         return cls(features)
 
     def only(self, features: Collection[str]) -> Encoder:
-        """The encoder of some features, which needs only their inputs."""
+        """Restrict the encoder to `features`, so that it needs only their inputs."""
         return Encoder({name: made for name, made in self.features.items() if name in features})
 
     @cached_property
@@ -118,7 +124,7 @@ class Encoder:
 
     @cached_property
     def features_by_input(self) -> dict[str, list[str]]:
-        """The features that each input goes into."""
+        """For each input, the features that are computed from it."""
         found: dict[str, list[str]] = {}
         for feature, lineage in self.features.items():
             for name in {part: None for part in _parts(lineage) if isinstance(part, str)}:
@@ -126,32 +132,34 @@ class Encoder:
         return found
 
     def inputs_of(self, terms: Iterable[Term]) -> set[str]:
-        """The inputs that some of its terms are made of."""
+        """The inputs that `terms` are computed from."""
         features = {term.feature for term in terms}
         return {name for name, own in self.features_by_input.items() if features.intersection(own)}
 
     @cached_property
     def derivations(self) -> list[Derivation]:
-        """Each of them once, after those that it depends on."""
+        """Every derivation once, sorted so that each follows those that it depends on."""
         parts = (part for lineage in self.features.values() for part in _parts(lineage))
         return list({id(part): part for part in parts if not isinstance(part, str)}.values())
 
     def notes(self, inputs: Inputs, rows: Rows, kind: type[Transform] = Transform) -> list[Note]:
-        """What the transforms, or those of one kind, have to say about some new rows."""
+        """Collect the notes on `rows`, such as unseen levels, from the transforms of class
+        `kind`."""
         evaluator = Evaluator.of_rows(inputs, rows)
         chosen = (made for made in self.derivations if isinstance(made.transform, kind))
         return [note for made in chosen for note in made.transform.notes(*evaluator.sources(made))]
 
     def is_long(self, rows: Rows) -> bool:
-        """Whether the matrix of these rows is dense, and too large to hold without need."""
+        """Whether the matrix of `rows` is dense and large enough to be encoded in blocks."""
         return self._is_large(rows) and not self._is_mostly_zero
 
     def matrix(self, inputs: Inputs, rows: Rows) -> Matrix:
+        """Encode the given `rows` of `inputs` as a matrix of rows by terms."""
         X = self.compact_matrix(inputs, rows)
         return X.whole if isinstance(X, FactoredMatrix) else X
 
     def compact_matrix(self, inputs: Inputs, rows: Rows) -> Matrix | FactoredMatrix:
-        """The same, but if it is sparse, without writing out the rows of new levels."""
+        """Like `matrix`, except that a sparse matrix with unseen levels stays in factored form."""
         evaluator = Evaluator.of_rows(inputs, rows)
         if self._is_large(rows) and self._is_mostly_zero:
             return side_by_side([evaluator.block(made) for made in self.features.values()])

@@ -1,4 +1,4 @@
-"""What a subset is judged by. Inside a search, lower is always better."""
+"""The criteria that compare subsets. Inside a search, a lower score is always better."""
 
 from __future__ import annotations
 
@@ -13,25 +13,27 @@ Criterion = Literal["cv", InSample]
 LABELS = {"bic": "BIC", "aic": "AIC", "cp": "Cp", "adj_r2": "adjusted R²"}
 
 TIED = 1e-10
-"""Scores that differ by less than this share are equal."""
+"""The relative difference below which two scores tie, so that rounding cannot pick a winner."""
 
 
 class ScoreFormula(NamedTuple):
-    """`offsets[rank] + slopes[rank] * loss`, where the loss is the RSS or its logarithm.
+    """A criterion written as `offsets[rank] + slopes[rank] * loss`.
 
-    For cross-validation the arrays are empty, and the error is the score.
+    The loss is the subset's error (RSS or deviance), or its logarithm if `logarithmic`. The rank
+    is its number of independent terms. For cross-validation the arrays are empty, and the score
+    is the error itself.
     """
 
     offsets: Floats
     slopes: Floats
     logarithmic: bool
     floor: float
-    """A smaller error is only rounding, and is raised to this."""
+    """Errors are clipped up to this value, below which they are rounding noise."""
     resolution: float
-    """A smaller difference between scores is only rounding."""
+    """The absolute difference between scores that rounding alone can produce."""
 
     def scores(self, errors: Floats, ranks: Integers) -> Floats:
-        """The criterion of subsets with these errors and numbers of independent terms."""
+        """Compute the criterion from each subset's error and its number of independent terms."""
         if not len(self.offsets):
             return errors
         errors = np.maximum(errors, self.floor)
@@ -39,12 +41,13 @@ class ScoreFormula(NamedTuple):
         return self.offsets[ranks] + self.slopes[ranks] * loss
 
     def margin(self, score: float) -> float:
-        """How near another score must be to tie with this one."""
+        """The distance within which another score ties with `score`."""
         return self.resolution + TIED * abs(score)
 
 
 def criterion_values(criterion: Criterion, scores: Floats) -> Floats:
-    """Scores as a reader knows them, where adjusted R² is better when higher."""
+    """Convert internal scores to the values that are reported, where a higher adjusted R² is
+    better."""
     if criterion == "cv":
         return np.maximum(scores, 0)
     return -scores if criterion == "adj_r2" else scores

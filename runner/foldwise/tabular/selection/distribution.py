@@ -1,11 +1,11 @@
-"""The distribution of any number of subsets' scores, in constant memory.
+"""Summarising the scores of any number of subsets in constant memory.
 
-A distribution is `Arrays`, so that a subtree's can be checkpointed:
+A summary is a mapping of arrays, so that each subtree's can be checkpointed:
 
-    members, scores   the leading subsets, as flags by feature, and their scores
-    histogram         sizes by bins
+    members, scores   the best subsets, as flags by feature, and their scores
+    histogram         the counts of scores, as subset sizes by bins
     total, worst      the sum and the greatest of the scores of each size
-    inside            for each feature, the sum of the scores of the subsets that hold it
+    inside            for each feature, the sum of the scores of the subsets that contain it
     ahead             how many scores are below `ScoreBins.to_beat`
 """
 
@@ -20,20 +20,24 @@ from foldwise.tabular.selection.criteria import Criterion, criterion_values
 from foldwise.tabular.selection.space import SearchSpace, Subset, subset_of
 
 BINS = 128
+"""The number of histogram bins for each subset size."""
 
 _QUANTILES = {"min": 0, "q25": 0.25, "median": 0.5, "q75": 0.75, "max": 1}
 
 
 class ScoreBins(NamedTuple):
-    """Equal bins from `low` on. The first and the last also take the scores beyond them."""
+    """Equal-width histogram bins from `low`. The end bins also count the scores outside the
+    range."""
 
     low: float
     per_unit: float
+    """The number of bins per unit of score."""
     to_beat: float
     """The score of forward search, whose rank among all subsets is reported."""
 
     @classmethod
     def between(cls, low: float, high: float, to_beat: float) -> ScoreBins:
+        """Make `BINS` bins that cover `low` to `high`."""
         return cls(float(low), BINS / (float(high - low) or 1), float(to_beat))
 
 
@@ -54,14 +58,14 @@ def summarise(members: Flags, scores: Floats, sizes: int, bins: ScoreBins) -> Ar
 
 
 def combine(one: Arrays, other: Arrays, keep: int) -> Arrays:
-    """The distribution of two disjoint sets of subsets."""
+    """Merge the summaries of two disjoint sets of subsets, keeping the best `keep` subsets."""
     both = {key: np.concatenate([one[key], other[key]]) for key in ("members", "scores")}
     sums = {key: one[key] + other[key] for key in ("histogram", "total", "inside", "ahead")}
     return keep_best(both | sums | {"worst": np.maximum(one["worst"], other["worst"])}, keep)
 
 
 def keep_best(summary: Arrays, keep: int) -> Arrays:
-    """With only the best `keep` subsets and the best of each size, best first."""
+    """Trim a summary to its best `keep` subsets and the best of each size, sorted best first."""
     order = np.argsort(summary["scores"], kind="stable")
     wanted = np.arange(len(order)) < keep
     wanted[np.unique(summary["members"].sum(axis=1)[order], return_index=True)[1]] = True
@@ -81,7 +85,7 @@ def score_tables(
     features: tuple[str, ...],
     criterion: Criterion,
 ) -> dict[str, Table]:
-    """The distribution of the scores by size, and by feature."""
+    """Build subset_sizes.csv, subset_histogram.csv and subset_features.csv from a summary."""
     sizes, counts = summary["members"].sum(axis=1), summary["histogram"].sum(axis=1)
     exact, filled = len(sizes) == space.count, np.flatnonzero(counts)
     quantiles, bars = [], []
@@ -117,10 +121,11 @@ def score_tables(
 
 
 def _means(summary: Arrays, space: SearchSpace, criterion: Criterion) -> dict[str, Floats]:
-    holding = space.holding()
+    """Each feature's mean score over the subsets that contain it, and over those that do not."""
+    containing = space.containing()
     sides = {
-        "mean_in": (summary["inside"], holding),
-        "mean_out": (summary["total"].sum() - summary["inside"], space.count - holding),
+        "mean_in": (summary["inside"], containing),
+        "mean_out": (summary["total"].sum() - summary["inside"], space.count - containing),
     }
     return {
         name: criterion_values(criterion, total / np.where(count, count, np.nan))

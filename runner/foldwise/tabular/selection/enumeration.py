@@ -1,4 +1,4 @@
-"""Scoring every subset, in subtrees that can run anywhere and are merged in order."""
+"""Enumerating all subsets, split into subtrees that run in parallel and merge in a fixed order."""
 
 from __future__ import annotations
 
@@ -20,14 +20,17 @@ from foldwise.tabular.selection.problem import Scorer
 from foldwise.tabular.selection.space import SearchSpace, Subset, subset_count, subset_of
 
 _SUBTREE_SECONDS = 0.25
+"""The estimated time of one subtree, which is the unit of parallel work and of checkpoints."""
 _KERNEL_TERMS = 600
-"""Past this many terms, the kernel's matrices would take hundreds of megabytes."""
+"""The most terms for the compiled kernel. More would need hundreds of megabytes of matrices."""
 _KERNEL_WIDTH = 64
-"""A feature with more terms is added by matrix products before the kernel starts."""
+"""The most terms in a feature that the kernel adds itself. A wider feature is added by matrix
+products before the kernel starts."""
 
 
 class Subtree(NamedTuple):
-    """`prefix` with each subset of the features from `position` on."""
+    """The subsets made of `prefix` plus any of the features from `position` on in the tree's
+    order."""
 
     prefix: Subset
     position: int
@@ -35,20 +38,25 @@ class Subtree(NamedTuple):
 
 @dataclass(frozen=True)
 class SubsetTree:
-    """The order in which the free features are decided, and what each part of the tree costs."""
+    """A binary tree that includes or excludes each free feature in turn, with its estimated
+    costs."""
 
     space: SearchSpace
     order: Subset
+    """The free features, in the order in which the tree decides them."""
     folds: int
     settled: int = 0
-    """How many features each prefix must decide: parts of others, wide ones, and those whose order
-    matters."""
+    """How many leading features are decided before a subtree goes to the kernel. They are the
+    parts of other features, the wide features, and those whose order can change a score."""
     subset_seconds: float | None = None
-    """The seconds per subset, if they are scored one by one and not by the kernel."""
+    """The estimated seconds per subset, or None if the compiled kernel scores them."""
 
     @classmethod
     def of(cls, space: SearchSpace, folds: int, scorer: Scorer | None = None) -> SubsetTree:
-        """The tree that suits a scorer. Without one it serves only to forecast the time."""
+        """Order the features of `space` to suit `scorer`, which uses `folds` inner folds.
+
+        Without a scorer, the tree is only good for estimating the time.
+        """
         parts = space.free_parts
         others = [feature for feature in space.free if feature not in parts]
         if scorer is not None and scorer.subset_seconds is not None:
@@ -59,7 +67,7 @@ class SubsetTree:
             space = replace(space, widths=tuple(map(len, scorer.terms)))
         if sum(width for width in space.widths if width <= _KERNEL_WIDTH) > _KERNEL_TERMS:
             return cls(space, (*parts, *others), folds, len(parts), 4e-5 * folds)
-        # Half of all subsets end in the last feature, so the narrow ones go last.
+        # The last feature is added in half of all subsets, so the cheap, narrow ones go last.
         loose = sorted(set(others) - ordered, key=lambda f: (-space.widths[f], f))
         first, last = sorted(ordered & set(others)), max(ordered - set(others), default=0)
         order = (*parts, *first, *loose)
@@ -68,23 +76,28 @@ class SubsetTree:
         return cls(space, order, folds, max([settled, *wide]))
 
     def undecided(self, subtree: Subtree) -> Subset:
-        """The features that may join a subtree's prefix, once that has decided all the parts."""
+        """The remaining features that the hierarchy allows, given the parts in the subtree's
+        prefix."""
         inside = {*self.space.always, *subtree.prefix}
         return tuple(f for f in self.order[subtree.position :] if self.space.parts[f] <= inside)
 
     def unrolled(self, rest: Subset, max_added: int) -> bool:
-        """Whether the kernel's vector lanes can each take a subset, and not just a fold."""
+        """Whether the kernel can give each SIMD lane its own subset, instead of its own fold."""
         narrow = all(self.space.widths[feature] <= 1 for feature in rest[-TAIL:])
         return narrow and max_added >= len(rest) >= LANE_FEATURES + TAIL
 
     def seconds(self, rest: Subset, max_added: int) -> float:
-        """A subtree's time on one core, at rates measured on a 2.4 GHz processor with AVX2."""
+        """Estimate the time on one core to score the subsets of up to `max_added` features of
+        `rest`.
+
+        The rates were measured on a 2.4 GHz processor with AVX2.
+        """
         left = len(rest)
         count = as_float(subset_count(left, max_added))
         if self.subset_seconds is not None:
             return count * self.subset_seconds
         if self.unrolled(rest, max_added):
-            # A criterion has one fold, and a logarithm to take.
+            # An in-sample criterion has only one fold, but pays for a logarithm per subset.
             return count * 1e-9 * (20 if self.folds == 1 else 3 + 4 * self.folds)
         last = self.order[self.settled :][-max(left // (max_added + 1), 3) :]
         width = sum(max(self.space.widths[feature], 1) for feature in last) / max(len(last), 1)
@@ -92,7 +105,7 @@ class SubsetTree:
         return 70e-9 * count + 14e-9 * entries * -(-self.folds // LANES)
 
     def total_seconds(self) -> float:
-        """The time of all the subtrees on one core, with the cost of starting each."""
+        """Estimate the time of the whole tree on one core, including each subtree's set-up."""
         space, terms = self.space, sum(self.space.widths)
         if space.branches is None:
             return np.inf
@@ -103,7 +116,7 @@ class SubsetTree:
         return scoring + as_float(prefixes * len(space.branches)) * each
 
     def subtrees(self) -> Iterator[Subtree]:
-        """Cut the tree into short pieces of work, in the same way on every machine."""
+        """Split the tree into short subtrees. The split is the same on every machine."""
         pending = [Subtree((), 0)]
         while pending:
             prefix, position = subtree = pending.pop()
@@ -123,7 +136,7 @@ class SubsetTree:
 
 @dataclass(frozen=True)
 class SubsetEnumerator:
-    """All that a worker needs to score subtrees."""
+    """Scores the subtrees of one tree. It is sent whole to each worker."""
 
     tree: SubsetTree
     scorer: Scorer
@@ -133,12 +146,12 @@ class SubsetEnumerator:
     """How many of the best subsets to keep."""
 
     def run(self, context: Context) -> Arrays:
-        """The distribution of the scores of all the subsets."""
+        """Score every subset, and return the summary that `distribution` describes."""
         parts = context.map("subsets", SubsetEnumerator.score, self, list(self.tree.subtrees()))
         return reduce(partial(combine, keep=self.keep), parts)
 
     def score(self, subtree: Subtree) -> Arrays:
-        """The distribution of the scores in one subtree."""
+        """Score the subsets of one subtree, and return their summary."""
         space = self.tree.space
         base, rest = sorted(space.always + subtree.prefix), self.tree.undecided(subtree)
         max_added = min(space.max_size - len(base), len(rest))

@@ -1,4 +1,4 @@
-"""Adding or removing one feature at a time, and the record of the steps."""
+"""Forward, backward and stepwise search, with a record of every step."""
 
 from __future__ import annotations
 
@@ -17,13 +17,16 @@ Direction = Literal["forward", "backward", "both"]
 
 
 class GreedyStep(NamedTuple):
+    """One step of a greedy search: the candidate moves, their scores, and the move that was
+    made."""
+
     subset: Subset
-    """Where the step starts."""
+    """The subset before the step."""
     moves: list[Move]
     scores: Floats
     """The score after each of the moves."""
     taken: Move | None
-    """None where the search stopped."""
+    """The move that was made, or None if the search stopped here."""
 
     @property
     def sizes(self) -> Integers:
@@ -34,7 +37,7 @@ class GreedyStep(NamedTuple):
 
 @dataclass(frozen=True)
 class GreedyPath:
-    """Every step that a greedy search tried, and the best subset that it met."""
+    """Every step of a greedy search, and the best subset that it found."""
 
     problem: SubsetProblem
     start: Subset
@@ -45,14 +48,17 @@ class GreedyPath:
 
     @property
     def count(self) -> int:
+        """How many subsets were scored."""
         return 1 + sum(len(step.moves) for step in self.steps)
 
     @property
     def scores(self) -> Floats:
+        """The score of the starting subset, and then of every candidate in order."""
         return np.concatenate([[self.start_score], *(step.scores for step in self.steps)])
 
     def finalists(self) -> dict[Subset, float]:
-        """The best subsets that were tried, and the best of each size."""
+        """The scores of the best `TOP_COUNT` subsets that were tried, and of the best of each
+        size."""
         max_size, scores = self.problem.space.max_size, self.scores
         allowed = scores[self._sizes() <= max_size]
         cutoff = np.sort(allowed)[: 2 * TOP_COUNT][-1]
@@ -68,7 +74,8 @@ class GreedyPath:
         return {s: found[s] for i, s in enumerate(ranked) if i < TOP_COUNT or by_size[len(s)] == s}
 
     def table(self) -> Table:
-        """Every candidate of every step. Step 0 is the start."""
+        """Build steps.csv, with a row for each candidate of each step. Step 0 is the starting
+        subset."""
         steps, names = self.steps, self.problem.names
         tried = [(step, move) for step in steps for move in step.moves]
         return {
@@ -91,10 +98,14 @@ def greedy_search(
     context: Context,
     start: Subset | None = None,
 ) -> GreedyPath:
-    """Take the best move until more than `patience` in a row have not beaten the best subset.
+    """Repeat the best move until more than `patience` moves in a row fail to improve the best
+    score.
 
-    A power or an interaction may matter though its parts do not. So where no single feature helps,
-    each is tried together with the parts that it lacks.
+    `direction` says whether a move adds a feature, removes one, or may do either. `start`
+    defaults to all features for a backward search, and otherwise to the required ones.
+
+    A power or an interaction can matter even if its parts do not. So when no single feature
+    helps, each one is also tried together with its missing parts.
     """
     space = problem.space
     if start is None:
@@ -109,7 +120,7 @@ def greedy_search(
 
     def improves(move: Move, score: float) -> bool:
         contest = {best: best_score, toggled(subset, move): score}
-        # Above the size limit there is nothing to beat yet.
+        # A backward search above the size limit has no valid subset yet, so any move improves.
         return len(best) > space.max_size or problem.ranked(contest)[0] != best
 
     while True:
@@ -128,7 +139,7 @@ def greedy_search(
             best, best_score, misses = toggled(subset, move), score, 0
         else:
             misses += 1
-            # A step that does not improve may only go onward, so the search cannot cycle.
+            # A step that does not improve must keep the main direction, to avoid cycles.
             onward = removals if direction == "backward" else singles
             if misses > patience or not onward:
                 steps.append(GreedyStep(subset, moves, scores, None))
@@ -140,13 +151,14 @@ def greedy_search(
 
 
 def _additions(space: SearchSpace, subset: Subset) -> list[Move]:
-    """Each feature that is out, with those of its parts that are, if there is room for them."""
+    """The moves that add one feature and its missing parts, within the size limit."""
     inside, room = set(subset), space.max_size - len(subset)
     moves = (tuple(sorted({f, *space.parts[f]} - inside)) for f in space.free if f not in inside)
     return [move for move in moves if len(move) <= room]
 
 
 def _removals(space: SearchSpace, subset: Subset) -> list[Move]:
+    """The moves that remove a feature that is neither required nor a part of another."""
     needed = set(space.always).union(*(space.parts[feature] for feature in subset))
     return [(feature,) for feature in subset if feature not in needed]
 
@@ -154,6 +166,7 @@ def _removals(space: SearchSpace, subset: Subset) -> list[Move]:
 def _best_move(
     problem: SubsetProblem, subset: Subset, moves: list[Move], scores: Floats
 ) -> tuple[Move, float]:
+    """The move with the lowest score, and that score. Ties follow `SubsetProblem.ranked`."""
     least = float(scores.min())
     tied = np.flatnonzero(scores <= least + problem.formula.margin(least))
     candidates = {toggled(subset, moves[i]): i for i in tied}

@@ -1,4 +1,4 @@
-"""The rule that a power or an interaction is kept only together with its parts."""
+"""Strong hierarchy: a power or an interaction is kept only with its lower-order parts."""
 
 from __future__ import annotations
 
@@ -9,7 +9,10 @@ from foldwise.tabular.design.base import Design
 
 
 def parts_of(design: Design) -> tuple[frozenset[int], ...]:
-    """For each feature, the design's others that divide it: `a`, `b` and `a:b` for `a^2:b`."""
+    """List each feature's lower-order parts, as positions in `design.features`.
+
+    The parts of `a^2:b` are those of `a`, `a^2`, `b` and `a:b` that the design has.
+    """
     powers = {term.feature: Counter(f.feature for f in term.factors) for term in design.terms}
     factors = [powers.get(feature) or Counter([feature]) for feature in design.features]
     position_of = {frozenset(own.items()): position for position, own in enumerate(factors)}

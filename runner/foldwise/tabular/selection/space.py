@@ -1,4 +1,4 @@
-"""Which subsets a search may consider."""
+"""The subsets that a search may consider."""
 
 from __future__ import annotations
 
@@ -23,15 +23,16 @@ from foldwise.tabular.selection.hierarchy import parts_of
 Subset: TypeAlias = tuple[int, ...]
 """Positions in `Design.features`, ascending."""
 Move: TypeAlias = Subset
-"""Features that a greedy search adds together, or one that it removes."""
+"""The features that one greedy step adds together, or the single feature that it removes."""
 _COUNTED_CELLS = 50_000_000
+"""The largest `SearchSpace.branches` array that is built. At a byte per cell it is 50 MB."""
 
 
 @dataclass(frozen=True)
 class SearchSpace:
-    """The subsets that hold the features in `always` and have at most `max_size` in all.
+    """The subsets that contain the features in `always` and have at most `max_size` features.
 
-    A subset that holds a power or an interaction must also hold its parts.
+    A subset that contains a power or an interaction must also contain its lower-order parts.
     """
 
     widths: tuple[int, ...]
@@ -39,10 +40,12 @@ class SearchSpace:
     always: Subset
     max_size: int
     parts: tuple[frozenset[int], ...]
+    """Each feature's lower-order parts, from `parts_of`."""
     findings: tuple[Finding, ...] = ()
 
     @property
     def free(self) -> Subset:
+        """The features that a search may include or leave out."""
         return tuple(feature for feature in range(len(self.widths)) if feature not in self.always)
 
     @property
@@ -52,20 +55,22 @@ class SearchSpace:
 
     @cached_property
     def free_parts(self) -> Subset:
-        """The free features that others need, each after its own parts."""
+        """The free features that are parts of others, sorted so that each follows its own parts."""
         needed = set().union(*self.parts) - set(self.always)
         return tuple(sorted(needed, key=lambda feature: (len(self.parts[feature]), feature)))
 
     def allows(self, subset: Iterable[int]) -> bool:
-        """Whether each feature of a subset has its parts."""
+        """Whether `subset` contains the parts of each of its features."""
         inside = set(subset)
         return all(self.parts[feature] <= inside for feature in inside)
 
     @cached_property
     def branches(self) -> Flags | None:
-        """Each allowed choice among `free_parts`, as flags by feature, unless there are too many.
+        """Every valid combination of `free_parts`, as rows of feature flags, or None if too
+        many.
 
-        Within one, every other feature is either ruled out or free of any rule.
+        Once a combination is fixed, each other feature is either impossible or unconstrained,
+        which makes the subsets easy to count.
         """
         chosen = np.isin(np.arange(len(self.widths)), self.always)[None]
         for feature in self.free_parts:
@@ -79,14 +84,14 @@ class SearchSpace:
 
     @cached_property
     def count(self) -> int:
-        """How many subsets there are, or a bound on that if `branches` is None."""
+        """The number of subsets, or an upper bound on it if `branches` is None."""
         if self.branches is None:
             return subset_count(len(self.free), self.max_free)
         kinds = Counter(self._choices(self.branches)[1])
         return sum(times * subset_count(*kind) for kind, times in kinds.items())
 
-    def holding(self) -> Floats:
-        """How many of the subsets hold each feature."""
+    def containing(self) -> Floats:
+        """For each feature, the number of subsets that contain it."""
         assert self.branches is not None
         is_open, choices = self._choices(self.branches)
         counts = {
@@ -96,7 +101,8 @@ class SearchSpace:
         return np.asarray(every @ self.branches + with_one @ is_open)
 
     def _choices(self, branches: Flags) -> tuple[Flags, list[tuple[int, int]]]:
-        """The features that may join each branch, with their number and the room for them."""
+        """Flag the features that each branch may add, and count them and the places left for
+        them."""
         is_open = np.zeros_like(branches)
         for feature in set(self.free) - set(self.free_parts):
             is_open[:, feature] = branches[:, sorted(self.parts[feature])].all(axis=1)
@@ -107,7 +113,11 @@ class SearchSpace:
 def search_space(
     design: Design, criterion: Criterion, always: Columns, max_size: int | None
 ) -> SearchSpace:
-    """The subsets that the settings allow, less those too large for the criterion to judge."""
+    """Build the space that the settings `always` and `max_size` allow for `design`.
+
+    An in-sample `criterion` is undefined as the terms approach the rows, so it may lower the
+    size limit, and add a finding that says so.
+    """
     features, rows = design.features, len(design.y)
     for name in always:
         if name not in features:
@@ -128,7 +138,7 @@ def search_space(
     space = SearchSpace(widths, forced, size, parts)
     if criterion == "cv" or terms.total() <= rows - 2:
         return space
-    # Near as many terms as rows, these criteria all favour a fit that interpolates.
+    # With nearly as many terms as rows, in-sample criteria all favour a fit that interpolates.
     most = min(rows - 2, rows // 2 if max_size is None else rows) - sum(widths[f] for f in forced)
     if most < 0:
         raise InputError(
@@ -153,17 +163,17 @@ def search_space(
 
 
 def subset_of(members: Flags) -> Subset:
-    """The subset of the features whose flag is set."""
+    """Convert a flag for each feature to a subset."""
     return tuple(np.flatnonzero(members).tolist())
 
 
 def toggled(subset: Subset, move: Move) -> Subset:
-    """The subset after a move."""
+    """Apply `move` to `subset`: add the features that it lacks, and remove those that it has."""
     return tuple(sorted({*subset} ^ {*move}))
 
 
 def subset_count(features: int, max_added: int) -> int:
-    """How many subsets of some features have at most `max_added` members."""
+    """Count the subsets of `features` items that have at most `max_added` members."""
     if max_added >= features:
         return 1 << features
     total, ways = 0, 1

@@ -1,9 +1,9 @@
-"""Branch and bound in rounds, so that it can be stopped, spread and replayed.
+"""Branch and bound for least squares, run in rounds so that it can be parallel and replayed.
 
-A round splits the open nodes evenly among a fixed number of batches. Each batch does a fixed amount
-of work, against the incumbents (the best subsets so far) as they stood when the round began. So the
-work does not depend on the cores, and the clock only decides how many rounds run. Work is counted
-in the seconds that it is forecast to take, never in those that it took.
+Each round divides the open nodes among a fixed number of batches. A batch does a fixed amount of
+work, and prunes against the incumbents (the best subsets so far) from the start of the round.
+The result therefore does not depend on the number of cores, and the clock only decides how many
+rounds run. Work is counted in estimated seconds, never in measured ones.
 """
 
 from __future__ import annotations
@@ -27,13 +27,16 @@ from foldwise.tabular.selection.problem import Outcome, SubsetProblem
 from foldwise.tabular.selection.space import subset_of
 
 _BATCHES, _BATCH_SIZE = 8, 64
+"""The batches in a round, and the most open nodes that each starts with."""
 _FIRST_SECONDS, _BATCH_SECONDS = 0.05, 0.25
+"""A batch's work in the first round, and the most that it grows to. Early rounds are short so
+that the batches share good incumbents soon."""
 _FEW_FEATURES = 20
-"""With no more free features than this, the kernel is quicker than the perspective bound."""
+"""Up to this many free features, the compiled kernel is faster than the perspective bound."""
 
 
 class _Round(NamedTuple):
-    """What all the batches of a round are given."""
+    """The inputs that all the batches of a round share."""
 
     grams: GramScorer
     objective: Objective
@@ -45,19 +48,23 @@ class _Round(NamedTuple):
 def branch_and_bound(
     problem: SubsetProblem, every_size: bool, time_limit: float, most_work: float, context: Context
 ) -> Outcome:
-    """Search until the tree is done, the time is up, or about `most_work` seconds' work is done."""
+    """Find the best subset of `problem` and, with `every_size`, the best of each size.
+
+    The search stops early after `time_limit` seconds on the clock, or `most_work` estimated
+    seconds of work.
+    """
     space, grams = problem.space, problem.scorer
     assert isinstance(grams, GramScorer)
     objective, features = _objective(problem, grams, every_size), len(space.widths)
     thresholds = np.full(objective.sizes + objective.widths.sum() + 1, np.inf)
     thresholds[: objective.sizes] = np.inf if every_size else -np.inf
     best = Incumbents(thresholds, np.zeros((len(thresholds), features), bool))
-    # A constant feature changes nothing, and would keep every node off the quick path.
+    # Exclude constant features: they change no fit, and would force the kernel's slow aliased path.
     loose = (f for f in space.free if f not in space.free_parts)
     constant = [f for f in loose if not grams.train[0].diagonal()[grams.terms[f]].any()]
     state = np.full(features, FREE, np.int8)
     state[list(space.always)], state[constant] = FIXED, OUT
-    # A search of all sizes finds good incumbents itself, from the largest size down.
+    # Seed the incumbents greedily. An unconstrained search of every size finds good ones unaided.
     if not every_size or space.max_size < features or space.free_parts:
         path = greedy_search(problem, "both", 2, context)
         for subset in path.best, space.always, *(step.subset for step in path.steps):
@@ -94,7 +101,8 @@ def branch_and_bound(
 
 
 def _search_batch(shared: _Round, batch: list[Node]) -> Arrays:
-    """Work on some open nodes, depth first. Gives the incumbents and the nodes that stay open."""
+    """Search a batch of nodes depth first. Return the incumbents and the nodes that are still
+    open."""
     grams, objective, splitter, thresholds, seconds = shared
     best = Incumbents(thresholds.copy(), np.zeros((len(thresholds), len(grams.terms)), bool))
     stack, nodes, work = list(batch), 0, 0.0
@@ -115,7 +123,8 @@ def _search_batch(shared: _Round, batch: list[Node]) -> Arrays:
 
 
 def _swept(grams: GramScorer, state: Integers) -> tuple[Floats, Integers]:
-    """A node's swept matrix with the target first, and each row's feature if that is free."""
+    """Sweep a node's Gram matrix, target first. Also give each row's feature, or -1 if it is
+    fixed."""
     features, A = subset_of(state != OUT), grams.train[0]
     rows = grams.rows(features)
     fit = SweptGram(A, A, rows)
@@ -127,6 +136,8 @@ def _swept(grams: GramScorer, state: Integers) -> tuple[Floats, Integers]:
 
 
 def _objective(problem: SubsetProblem, grams: GramScorer, every_size: bool) -> Objective:
+    """Rewrite the criterion as a linear function of the RSS for each rank, as the kernel needs
+    it."""
     offsets, slopes, logarithmic, floor, _ = problem.formula
     if every_size:
         offsets = slopes = np.empty(0)
@@ -139,6 +150,6 @@ def _objective(problem: SubsetProblem, grams: GramScorer, every_size: bool) -> O
 
 
 def _node_seconds(root: Floats) -> float:
-    """About how long the kernel takes for each node under this one."""
+    """Estimate the kernel's time for each node below the one with this swept matrix."""
     aliased = int((root.diagonal()[1:] == 0).sum())
     return 1e-9 * (400 + len(root) ** 2 / 3 + 2 * len(root) * (aliased + 3) ** 2 * (aliased > 0))

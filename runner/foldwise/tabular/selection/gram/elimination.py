@@ -15,17 +15,21 @@ from foldwise.core.lazy import linalg, np
 from foldwise.tabular.linear.factor import ordered_cholesky
 
 ALIASED = 1e-10
-"""A term is dropped if the earlier ones leave less than this share of its sum of squares."""
+"""A term is aliased, and is dropped, if the earlier terms leave less than this share of its sum
+of squares unexplained."""
 
 BLANK, TARGET = -2, -1
-"""The last two rows of a Gram matrix. The blank one is zero, and pads lists of unequal length."""
+"""The last two rows of a Gram matrix. The blank row is all zeros, and pads index lists of
+unequal length."""
 _PANEL = 96
+"""How many pivots are eliminated in one block. It affects only speed and rounding."""
 
 
 class SweptGram:
-    """One fold with some terms fitted: A after the sweep operator, and B to match.
+    """One fold's matrices after sweeping the terms in `rows` into the fit.
 
-    A fitted term has a negative diagonal, and eliminating it takes it out of the fit again.
+    This is the sweep operator on A, with B updated to match. A fitted term has a negative
+    diagonal entry, and pivoting on it again removes it from the fit.
     """
 
     def __init__(self, A: Floats, B: Floats, rows: Integers) -> None:
@@ -38,11 +42,11 @@ class SweptGram:
         self._train_rows = A[basis]
         self._train_rows[:, basis] = -np.eye(len(basis))
         self.solved = cholesky_solve(factor, self._train_rows)
-        """Fitted terms by rows: the coefficients of each row on the fitted terms."""
+        """The coefficients from regressing each row's term on the fitted terms."""
         self._test_rows = B[basis] * self._outside - B[basis[:, None], basis] @ self.solved / 2
 
     def blocks(self, rows: Integers) -> tuple[Floats, Floats]:
-        """The swept A and B among the terms in each row of `rows`, and the target."""
+        """For each list of terms in `rows`, the swept A and B restricted to them and the target."""
         rows = np.column_stack([rows, np.full(len(rows), TARGET)])
         cells, outside = (rows[:, :, None], rows[:, None, :]), self._outside[rows]
         mask, solved = outside[:, :, None] * outside[:, None, :], self.solved.T[rows]
@@ -53,16 +57,20 @@ class SweptGram:
         )
 
     def removal_pivots(self, own: Integers) -> Integers:
-        """For each row of terms, the pivots that remove them and let aliased terms enter."""
+        """For each list of terms in `own`, the pivots that remove them and let aliased terms
+        enter."""
         others = np.where((self.aliased == own[:, :, None]).any(axis=1), BLANK, self.aliased)
         return np.hstack([np.where(self._outside[own], BLANK, own), others])
 
 
 def eliminated(A: Floats, B: Floats, count: int) -> tuple[Floats, Floats, Integers]:
-    """Pivot stacks of A and B on their first `count` rows: what is left, and the change in rank."""
+    """Eliminate the first `count` rows from stacks of A and B.
+
+    Returns the remaining blocks of A and of B, and the change in each fit's rank.
+    """
     steps = np.zeros(A.shape[:-2], np.intp)
     for done in range(0, count, _PANEL):
-        # A panel of pivots at once, so that a wide text column costs matrix products.
+        # Eliminate a block of pivots at once, so that a wide text column uses matrix products.
         own, rest = slice(width := min(count - done, _PANEL)), slice(width, None)
         signs = _pivot_signs(A[..., own, own])
         sound = signs[..., None] != 0
@@ -78,7 +86,8 @@ def eliminated(A: Floats, B: Floats, count: int) -> tuple[Floats, Floats, Intege
 
 
 def _pivot_signs(A: Floats) -> Integers:
-    """For each row in turn: 1 if it enters the fit, -1 if it leaves, and 0 if it is aliased."""
+    """Pivot on each row in turn, giving 1 if it enters the fit, -1 if it leaves, and 0 if
+    aliased."""
     signs = np.zeros(A.shape[:-1], np.intp)
     for row in range(A.shape[-1]):
         pivot, a = A[..., :1, :1], A[..., :1, 1:]
@@ -89,7 +98,8 @@ def _pivot_signs(A: Floats) -> Integers:
 
 
 def independent_terms(A: Floats) -> tuple[Flags, Floats]:
-    """The terms that do not depend on earlier ones, and their Cholesky factor."""
+    """Flag the terms that are linearly independent of earlier ones, and give their Cholesky
+    factor."""
     kept = A.diagonal()[:-1] > 0
     factor, failed = linalg.lapack.dpotrf(A[:-1, :-1][kept][:, kept])
     if not failed and factor.diagonal().min(initial=1) ** 2 > ALIASED:
@@ -99,7 +109,7 @@ def independent_terms(A: Floats) -> tuple[Flags, Floats]:
 
 
 def cholesky_inverse(factor: Floats) -> Floats:
-    """The inverse of the matrix that has this upper Cholesky factor."""
+    """Invert a matrix, given its upper Cholesky factor."""
     inverse = np.asarray(linalg.lapack.dpotri(factor)[0]) if len(factor) else factor.copy()
     inverse += inverse.T
     inverse.flat[:: len(inverse) + 1] /= 2
@@ -107,5 +117,5 @@ def cholesky_inverse(factor: Floats) -> Floats:
 
 
 def cholesky_solve(factor: Floats, right: Floats) -> Floats:
-    """Solve the normal equations, of which there may be none."""
+    """Solve a system, given its matrix's upper Cholesky factor. The system may be empty."""
     return np.asarray(linalg.lapack.dpotrs(factor, right)[0]) if len(factor) else right

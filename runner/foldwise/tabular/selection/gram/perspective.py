@@ -1,4 +1,4 @@
-"""A lower bound on the RSS of every subset, in which each term counts on its own.
+"""The perspective bound: a lower bound on the RSS of every subset, separable over the terms.
 
 Let G be the terms' Gram matrix, c their products with the target, and D a positive diagonal that
 leaves Q = G - D positive definite. Completing the square in Q and then in D gives, for any vector u
@@ -27,53 +27,61 @@ from foldwise.tabular.selection.gram.elimination import (
 )
 
 _SMOOTHING, _BARRIER = 0.6, 0.5
-"""How far the kinks are rounded, and how hard Q is kept definite, in a `Bound.unit`."""
+"""The width over which each maximum is smoothed, and the weight of the log barrier that keeps Q
+positive definite. Both are multiples of `Bound.unit`. They affect how fast the bound tightens,
+and never whether it is valid."""
 _MOST_HALVINGS = 20
+"""The most backtracking steps in a line search."""
 
 
 def even_share(inverse: Floats) -> float:
-    """The greatest share of what each term adds to all the others that D can take, given G⁻¹.
+    """Measure how far the terms are from collinear, given the inverse of their Gram matrix G.
 
-    It is 1 for orthogonal terms, whose bound is exact, and falls as terms grow collinear.
+    The result is the largest s for which D = s / diag(G⁻¹) keeps G - D positive semidefinite. It
+    is 1 for orthogonal terms, where the bound is exact, and falls towards 0 with collinearity.
     """
     lengths = np.sqrt(inverse.diagonal())
     return float(1 / np.linalg.eigvalsh(inverse / np.outer(lengths, lengths)).max(initial=1))
 
 
 class Dual(NamedTuple):
+    """A point of the dual problem: the vector u, the diagonal of D, and the price."""
+
     u: Floats
     diagonal: Floats
     price: float
-    """What a term must gain to be worth having: the multiplier of the number of terms."""
+    """The Lagrange multiplier of the number of terms: the gain that a term needs to be included."""
 
 
 @dataclass(frozen=True)
 class Relaxation:
-    """The question whether some subset of so many terms has an RSS below its threshold."""
+    """The perspective relaxation at one node, which asks if any subset can beat its rank's
+    threshold."""
 
     gram: Floats
-    """Of independent terms, and then the target."""
+    """The Gram matrix of linearly independent terms, with the target last."""
     owners: Integers
     """Each term's feature, numbered from 0."""
     ranks: Integers
-    """The numbers of terms that are in question, ascending."""
+    """The numbers of terms that are not yet ruled out, ascending."""
     thresholds: Floats
-    """The RSS to beat with each of those."""
+    """The RSS to beat for each of `ranks`."""
     least_price: float
-    """About how far the threshold falls with each term."""
+    """The approximate fall in the threshold for each added term."""
 
     @cached_property
     def widths(self) -> Integers:
+        """Each feature's number of terms."""
         return np.bincount(self.owners)
 
     def start(self) -> Dual:
-        """A point to search from, at which D takes half the `even_share`."""
+        """A feasible starting point, with D at half the size that `even_share` allows."""
         inverse = cholesky_inverse(independent_terms(self.gram)[1])
         diagonal = even_share(inverse) / inverse.diagonal() / 2
         return Dual(diagonal * (inverse @ self.gram[-1, :-1]), diagonal, self.least_price)
 
     def bound(self, dual: Dual) -> Bound | None:
-        """The bound that a dual point gives, unless its D is too large or not positive."""
+        """Evaluate the bound at `dual`. Return None if D or G - D is not positive definite."""
         if not dual.diagonal.min() > 0:
             return None
         Q = self.gram[:-1, :-1].copy()
@@ -89,6 +97,8 @@ class Relaxation:
 
 @dataclass(frozen=True)
 class Bound:
+    """The lower bound at one dual point, in the notation of the module's docstring."""
+
     relaxation: Relaxation
     dual: Dual
     factor: Floats
@@ -101,23 +111,24 @@ class Bound:
 
     @cached_property
     def margins(self) -> Floats:
-        """How far the bound is above each rank's threshold. A rank is ruled out from 0 on."""
+        """The bound minus the threshold, for each rank. A margin of 0 or more rules the rank
+        out."""
         greatest = np.append(0, self._sorted_gains.cumsum())
         least = self.base - greatest[self.relaxation.ranks]
         return np.asarray(least - self.relaxation.thresholds)
 
     def forced_margins(self) -> tuple[Floats, Floats]:
-        """For each feature, the least margin of the subsets that hold it, and of the others."""
+        """For each feature, the smallest margin if it is forced in, and if it is forced out."""
         ranks, widths = self.relaxation.ranks, self.relaxation.widths[:, None]
         gains, ordered = self.gains[:, None], np.r_[np.inf, self._sorted_gains, -np.inf]
-        # Its terms take the places of the least that were counted, or leave theirs to the next.
+        # Forced in, its terms displace the smallest counted gains. Forced out, the next ones enter.
         inside = self.margins + widths * np.maximum(ordered[ranks] - gains, 0)
         outside = self.margins + widths * np.maximum(gains - ordered[ranks + 1], 0)
         return inside.min(axis=1), outside.min(axis=1)
 
     @property
     def shares(self) -> Floats:
-        """How much of each feature the relaxed fit takes, from 0 to 1."""
+        """Each feature's inclusion weight in the relaxed fit, from 0 to 1."""
         return _Smoothed.of(self, self.unit).shares
 
     @property
@@ -127,23 +138,27 @@ class Bound:
 
     @property
     def unit(self) -> float:
-        """Each term's part of the gap, or of one term's price if that is more.
+        """The scale of the smoothing: the larger of the gap and one term's price, per term.
 
-        Smoothing loosens the bound by about this for each term, but quickens Newton's method.
+        Smoothing loosens the bound by about this much per term, but speeds up Newton's method.
         """
         return max(self.gap, self.relaxation.least_price) / len(self.slopes)
 
     def tightened(self) -> tuple[Bound, float]:
-        """After one Newton step, with about how much more there was to gain before it."""
+        """Take one Newton step with backtracking.
+
+        Returns the new bound and the squared Newton decrement, which estimates how much
+        improvement was available before the step.
+        """
         smoothed = _Smoothed.of(self, self.unit)
         gradient, curvature = self._derivatives(smoothed)
         _, step, failed = linalg.lapack.dposv(curvature, gradient, lower=True, overwrite_a=True)
-        (u, diagonal, price), promise, count = self.dual, step @ gradient, len(self.slopes)
+        (u, diagonal, price), decrement, count = self.dual, step @ gradient, len(self.slopes)
         for _ in range(0 if failed else _MOST_HALVINGS):
             dual = Dual(u + step[:count], diagonal + step[count:-1], price + step[-1])
             moved, enough = self.relaxation.bound(dual), smoothed.value + step @ gradient / 5
             if moved and _Smoothed.of(moved, self.unit).value > enough:
-                return moved, promise
+                return moved, decrement
             step /= 2
         return self, 0.0
 
@@ -152,10 +167,10 @@ class Bound:
         return np.sort(self.gains[self.relaxation.owners])[::-1]
 
     def _derivatives(self, smoothed: _Smoothed) -> tuple[Floats, Floats]:
-        """In u, D and the price: the gradient, and the lower triangle of minus the Hessian."""
+        """The gradient and the lower triangle of the negative Hessian, in u, D and the price."""
         (u, diagonal, _), slopes, owners = self.dual, self.slopes, self.relaxation.owners
         count, barrier, ratios = len(u), _BARRIER * self.unit, u / diagonal
-        shares, bends = smoothed.shares[owners], smoothed.bends[owners]
+        shares, curvatures = smoothed.shares[owners], smoothed.curvatures[owners]
         inverse = cholesky_inverse(self.factor)
         gradient = np.r_[
             2 * (slopes - shares * ratios),
@@ -173,27 +188,30 @@ class Bound:
         dd[each, each] += own * ratios**2 + barrier / diagonal**2
         # A feature's share moves with the gains of all its terms, and against the price.
         (i, j), by_u, by_d = np.nonzero(owners[:, None] == owners), 2 * ratios, -(ratios**2)
-        uu[i, j] += bends[i] * by_u[i] * by_u[j]
-        du[i, j] += bends[i] * by_d[i] * by_u[j]
-        dd[i, j] += bends[i] * by_d[i] * by_d[j]
-        by_price = -bends * self.relaxation.widths[owners]
-        curvature[-1] = np.r_[by_price * by_u, by_price * by_d, smoothed.rank_bend - by_price.sum()]
+        uu[i, j] += curvatures[i] * by_u[i] * by_u[j]
+        du[i, j] += curvatures[i] * by_d[i] * by_u[j]
+        dd[i, j] += curvatures[i] * by_d[i] * by_d[j]
+        by_price = -curvatures * self.relaxation.widths[owners]
+        curvature[-1] = np.r_[
+            by_price * by_u, by_price * by_d, smoothed.rank_curvature - by_price.sum()
+        ]
         return gradient, curvature
 
 
 class _Smoothed(NamedTuple):
-    """What Newton's method raises: the least margin, with each maximum in it rounded off.
+    """The objective of Newton's method: the smallest margin, with each maximum in it smoothed.
 
     That margin is `base - Σ max(gain - price, 0) - max(price * rank + threshold)`.
     """
 
     value: float
     shares: Floats
-    bends: Floats
-    """The first and second derivatives of each feature's maximum."""
+    curvatures: Floats
+    """`shares` and these are the first and second derivatives of each feature's smoothed
+    maximum."""
     rank: float
-    rank_bend: float
-    """Those of the maximum over the ranks."""
+    rank_curvature: float
+    """`rank` and this are the first and second derivatives of the smoothed maximum over ranks."""
 
     @classmethod
     def of(cls, bound: Bound, unit: float) -> _Smoothed:
@@ -201,11 +219,16 @@ class _Smoothed(NamedTuple):
         half = relaxation.widths * (bound.gains - price) / 2
         radius = np.hypot(half, width)
         surplus = (half + radius - width * np.log(radius + width)).sum()
-        shares, bends = (1 + half / (radius + width)) / 2, width / (4 * radius * (radius + width))
+        shares, curvatures = (
+            (1 + half / (radius + width)) / 2,
+            width / (4 * radius * (radius + width)),
+        )
         costs = price * relaxation.ranks + relaxation.thresholds
         odds = np.exp((costs - costs.max()) / width)
         cost, chances = costs.max() + width * np.log(odds.sum()), odds / odds.sum()
         rank = chances @ relaxation.ranks
         barrier = _BARRIER * unit * np.log(bound.factor.diagonal() ** 2 * diagonal).sum()
         value = bound.base - surplus - cost + barrier
-        return cls(value, shares, bends, rank, chances @ (relaxation.ranks - rank) ** 2 / width)
+        return cls(
+            value, shares, curvatures, rank, chances @ (relaxation.ranks - rank) ** 2 / width
+        )

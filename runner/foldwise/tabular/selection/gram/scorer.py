@@ -1,4 +1,4 @@
-"""The error of least squares or ridge on any subset, from Gram matrices alone."""
+"""Scoring least squares or ridge on any subset from Gram matrices, without refitting."""
 
 from __future__ import annotations
 
@@ -23,13 +23,17 @@ from foldwise.tabular.selection.space import Move, Subset, toggled
 
 @dataclass(frozen=True)
 class GramScorer:
-    """Each matrix has a row per term, scaled to length 1, then a blank row, then the target's."""
+    """The training and test Gram matrices of each fold.
+
+    Each matrix has a row for each term, scaled to unit length, then a blank row, then the
+    target's.
+    """
 
     train: Floats
     test: Floats
-    """Folds by rows by rows. A subset's error is the sum over the folds."""
+    """Both are stacks with one matrix per fold. A subset's error is summed over the folds."""
     terms: tuple[list[int], ...]
-    """The rows of each feature: the blank one if it has no term."""
+    """Each feature's rows in the matrices. A feature with no terms has the blank row."""
 
     @classmethod
     def of(
@@ -40,9 +44,11 @@ class GramScorer:
         alpha: float = 0,
         divisor: float = 1,
     ) -> GramScorer:
-        """From the training and test design of each fold. A term that a fold lacks is zero.
+        """Build the matrices from `pairs`, the training and test design of each fold.
 
-        `alpha` is the ridge penalty, and the squared errors are divided by `divisor`.
+        `design` fixes the order of the terms, and a term that a fold lacks is zero there. With
+        `intercept` the columns are centred. `alpha` is the ridge penalty, and squared errors are
+        divided by `divisor`.
         """
 
         def in_use(design: Design) -> Integers:
@@ -76,16 +82,17 @@ class GramScorer:
         return None
 
     def rows(self, features: Sequence[int]) -> Integers:
-        """The rows of these features' terms."""
+        """The matrix rows of the terms of `features`."""
         return np.array([row for feature in features for row in self.terms[feature]], np.intp)
 
     def block(self, features: Sequence[int]) -> tuple[Floats, Floats]:
-        """A and B for these features' terms, in the order given, and the target."""
+        """The training and test matrices, restricted to `features` in the given order and the
+        target."""
         rows = np.append(self.rows(features), TARGET)
         return self.train.take(rows, 1).take(rows, 2), self.test.take(rows, 1).take(rows, 2)
 
     def errors(self, subsets: Sequence[Subset]) -> tuple[Floats, Integers]:
-        """Each subset's error, and its number of terms that are not aliased (in the last fold)."""
+        """Each subset's squared error, and its number of independent terms in the last fold."""
         errors, ranks = np.zeros(len(subsets)), np.zeros(len(subsets), np.intp)
         for i, subset in enumerate(subsets):
             for A, B in zip(*self.block(subset), strict=True):
@@ -99,7 +106,7 @@ class GramScorer:
     def moves(
         self, subset: Subset, moves: Sequence[Move], context: Context
     ) -> tuple[Floats, Integers]:
-        """What `errors` gives for the subset after each of the moves in turn."""
+        """The same as `errors` for `subset` after each of `moves`, by updating one swept matrix."""
         errors, ranks = np.zeros(len(moves)), np.zeros(len(moves), np.intp)
         unsure = np.zeros(len(moves), bool)
         adding = np.isin([move[0] for move in moves], subset, invert=True)
@@ -117,16 +124,17 @@ class GramScorer:
                 _, b, steps = eliminated(*fit.blocks(pivots), pivots.shape[1])
                 errors[batch] += b[:, 0, 0]
                 ranks[batch] = len(fit.basis) + steps
-                # Of dependent terms the last in the design is dropped, not the last to be added.
+                # Rescore if an added term is collinear: a fit drops the last in design order.
                 unsure[batch] |= adding[batch] & (steps < (A.diagonal()[own] > 0).sum(axis=1))
         again = [toggled(subset, moves[i]) for i in np.flatnonzero(unsure).tolist()]
         errors[unsure], ranks[unsure] = self.errors(again)
         return errors, ranks
 
     def order_dependent(self) -> Flags:
-        """The features whose order may change a score.
+        """Flag the features whose order of entry can change a score.
 
-        It does when terms depend on each other in a fold's training rows and not in its test rows.
+        That happens when terms are collinear in a fold's training rows but not in its test rows,
+        so that it matters which of them is dropped.
         """
         involved = np.zeros(self.train.shape[1], bool)
         for A, B in zip(self.train, self.test, strict=True):

@@ -1,7 +1,8 @@
-"""Ruling out or splitting a node of the branch and bound by its perspective bound.
+"""Pruning or splitting a branch-and-bound node with the perspective bound.
 
-That costs as much as a thousand of the kernel's nodes. In return it charges for every term, where
-the kernel's bound takes all the free ones for nothing, and so it reaches hundreds of features.
+One such bound costs as much as a thousand of the kernel's nodes. But the kernel's bound is the
+RSS with every free term included at no penalty, while this one charges for each term. That is
+what lets the search reach hundreds of features.
 """
 
 from __future__ import annotations
@@ -25,35 +26,42 @@ from foldwise.tabular.selection.gram.scorer import GramScorer
 from foldwise.tabular.selection.space import Subset, subset_of
 
 _MANY_FEATURES, _LEAST_SHARE = 70, 0.2
-"""The kernel alone is quicker with fewer features than this, if their `even_share` is less too."""
+"""The perspective bound is used with at least this many free features, or at least this
+`even_share`. Below both, the kernel alone is faster."""
 _MOST_INFLATION, _LEAST_RSS = 1e10, 1e-7
-"""With a greater variance inflation factor, or a smaller share of the target left unexplained, the
-bound would be lost in rounding."""
+"""The largest variance inflation factor, and the smallest unexplained share of the target, at
+which the bound is still larger than its rounding error."""
 _MOST_STEPS = 60
-_MUCH = 0.3
-"""The share, of the gap or of the free features, that is worth acting on."""
+"""The most Newton steps at one node."""
+_SIGNIFICANT_SHARE = 0.3
+"""The fraction of the gap, or of the free features, that counts as significant when choosing
+whether to keep tightening and how to split. It affects only speed."""
 _NODE_SECONDS = 3e-4
+"""The estimated fixed cost of one node, which is counted as work."""
 _ROUNDING = 1e-12
-"""A bound must clear a threshold by this share of the target's sum of squares."""
+"""To prune, a bound must exceed the threshold by this share of the target's sum of squares."""
 
 
 class Node(NamedTuple):
-    """Some subsets that are still to be searched."""
+    """An open node of the search tree: a set of subsets that has not been searched yet."""
 
     state: Integers
     """OUT, FIXED or FREE for each feature."""
     ranks: Integers
-    """The least and the greatest number of independent terms."""
+    """The smallest and largest number of independent terms in its subsets."""
     start: Floats
-    """The parent's dual point: for each term its u, its D and the price. Zeros if there is none."""
+    """The parent's dual point, as a warm start: rows of u, D and the price by term. Zeros at the
+    root."""
 
 
 @dataclass(frozen=True)
 class Splitter:
+    """Bounds the nodes of one search, and splits those that it cannot prune."""
+
     grams: GramScorer
     objective: Objective
     gram: Floats
-    """With each feature's terms made orthonormal, which leaves more room for a diagonal."""
+    """The Gram matrix with each feature's terms made orthonormal, which allows a larger D."""
     owners: Integers
     """Each term's feature."""
 
@@ -69,7 +77,8 @@ class Splitter:
         return cls(grams, objective, gram, owners)
 
     def helps(self, state: Integers) -> bool:
-        """Whether the search under a node is likely to be quicker with this bound than without."""
+        """Whether the perspective bound is accurate, and likely to save time, below the node
+        `state`."""
         gram = self._given_fixed(state)[1]
         kept, factor = independent_terms(gram)
         inverse, products = cholesky_inverse(factor), gram[TARGET, :-1][kept]
@@ -80,9 +89,11 @@ class Splitter:
         return (state == FREE).sum() >= _MANY_FEATURES or even_share(inverse) >= _LEAST_SHARE
 
     def children(self, node: Node, best: Incumbents) -> tuple[list[Node], float]:
-        """The parts of a node that may beat `best`, the likeliest last, and the work in seconds.
+        """Bound `node`, and return its children that may still beat `best`, and the estimated
+        seconds.
 
-        A good subset that turns up on the way is offered to `best`.
+        The most promising child comes last. The rounded relaxed solution is also offered to
+        `best`.
         """
         rows, gram, fixed_rank = self._given_fixed(node.state)
         if not len(rows):
@@ -97,9 +108,9 @@ class Splitter:
         u, diagonal, prices = node.start[:, rows]
         inherited = relaxation.bound(Dual(u, diagonal, prices[0]))
         if (first := inherited or relaxation.bound(relaxation.start())) is None:
-            # The terms are all but dependent.
+            # The terms are too nearly collinear for a bound, so branch without one.
             return self._branches(node, features[-1], True), _NODE_SECONDS
-        bound, steps = _tightest(first)
+        bound, steps = _tighten(first)
         seconds = _NODE_SECONDS + (steps + 1) * (2e-4 + 2.5e-8 * len(rows) ** 2)
         if bound is None:
             return [], seconds
@@ -114,7 +125,7 @@ class Splitter:
     def _relaxation(
         self, node: Node, gram: Floats, owners: Integers, fixed_rank: int, best: Incumbents
     ) -> Relaxation | None:
-        """Of a node's free terms, or None if no number of them is in question."""
+        """The relaxation over a node's free terms, or None if no rank is feasible."""
         least, most = node.ranks - fixed_rank
         widest = np.sort(np.bincount(owners))[::-1][: self._room(node.state)]
         ranks = np.arange(max(least, 0), min(most, widest.sum()) + 1)
@@ -126,7 +137,7 @@ class Splitter:
         return Relaxation(gram, owners, ranks, thresholds[ranks] + rounding, price)
 
     def _rounded(self, node: Node, features: Integers, bound: Bound) -> Subset:
-        """The subset that is nearest to the relaxed fit."""
+        """Round the relaxed fit to a subset."""
         shares = bound.shares
         count = min(self._room(node.state), int((shares > 0.5).sum()))
         added = features[np.argsort(-shares, kind="stable")[:count]]
@@ -137,7 +148,11 @@ class Splitter:
         return self.objective.sizes - 1 - int((state == FIXED).sum())
 
     def _given_fixed(self, state: Integers) -> tuple[Integers, Floats, int]:
-        """The free terms that add to the fixed, their Gram matrix given those, and the rank."""
+        """Residualise the free terms on the fixed ones.
+
+        Returns the rows of the free terms that are not aliased, their Gram matrix, and the rank
+        of the fixed terms.
+        """
         fixed, free = (self.grams.rows(subset_of(state == kind)) for kind in (FIXED, FREE))
         both = np.append(fixed, TARGET)
         kept, factor = independent_terms(self.gram[both][:, both])
@@ -150,21 +165,26 @@ class Splitter:
         return free[adds[:-1]], gram[adds][:, adds], int(kept.sum())
 
     def _split(self, node: Node, features: Integers, bound: Bound) -> list[Node]:
-        """Halve the ranks or decide a feature, whichever the bound needs more."""
+        """Branch on the range of ranks or on one feature, whichever should tighten the bound
+        more."""
         thresholds, (least, most) = bound.relaxation.thresholds, node.ranks
-        # One price fits thresholds that lie on a line. These sag below it, the more the more ranks.
+        # A single price is exact only if the thresholds are linear in the rank. `sag` is how far
+        # they fall below that line, and it shrinks with the range of ranks.
         sag = (np.linspace(thresholds[0], thresholds[-1], len(thresholds)) - thresholds).max()
-        if sag > _MUCH * bound.gap and least < most:
+        if sag > _SIGNIFICANT_SHARE * bound.gap and least < most:
             middle = (least + most) // 2
             halves = np.array([[least, middle], [middle + 1, most]])
             return [part for ranks in halves for part in self._allowed(node._replace(ranks=ranks))]
         is_free, shares = node.state[features] == FREE, bound.shares
-        if 1 - is_free.mean() > _MUCH:  # With so many decided, the bound will be tighter as it is.
+        # If the bound has just decided many features, bound the node again before branching.
+        if 1 - is_free.mean() > _SIGNIFICANT_SHARE:
             return self._allowed(node)
-        doubtful = np.where(is_free, shares**2 * (1 - shares), -1).argmax()
-        return self._branches(node, features[doubtful], shares[doubtful] > 0.5)
+        most_fractional = np.where(is_free, shares**2 * (1 - shares), -1).argmax()
+        return self._branches(node, features[most_fractional], shares[most_fractional] > 0.5)
 
     def _branches(self, node: Node, feature: int, is_likely: bool) -> list[Node]:
+        """The children with `feature` out and in. The likelier one is last, to be searched
+        first."""
         children = []
         for kind in (OUT, FIXED) if is_likely else (FIXED, OUT):
             state = node.state.copy()
@@ -173,7 +193,8 @@ class Splitter:
         return children
 
     def _allowed(self, node: Node) -> list[Node]:
-        """The node with what the rule of parts implies, or none if it breaks that or is too big."""
+        """Propagate the hierarchy through `node`. Return no node if it is infeasible or too
+        large."""
         state, (wholes, parts) = node.state.copy(), self.objective.needs.T
         needed, barred = parts[state[wholes] == FIXED], wholes[state[parts] == OUT]
         if (state[needed] == OUT).any():
@@ -182,9 +203,12 @@ class Splitter:
         return [node._replace(state=state)] if self._room(state) >= 0 else []
 
 
-def _tightest(bound: Bound) -> tuple[Bound | None, int]:
-    """The bound on the ranks that stay open, or None if none does, and the Newton steps taken."""
-    promise = np.inf
+def _tighten(bound: Bound) -> tuple[Bound | None, int]:
+    """Tighten `bound` by Newton's method, dropping the ranks that it rules out.
+
+    Returns the bound, or None if every rank is ruled out, and the number of steps taken.
+    """
+    decrement = np.inf
     for steps in range(_MOST_STEPS + 1):
         still_open = np.flatnonzero(bound.margins < 0)
         if not len(still_open):
@@ -194,10 +218,10 @@ def _tightest(bound: Bound) -> tuple[Bound | None, int]:
         if len(ranks) < len(bound.margins):
             narrower = replace(bound.relaxation, ranks=ranks, thresholds=thresholds)
             bound = replace(bound, relaxation=narrower)
-        # With none of the terms or all of them there is no choice left, and no best price.
+        # If only the empty or the full subset is left, the price has no finite optimum.
         is_settled = ranks[-1] == 0 or ranks[0] == len(bound.slopes)
-        is_hopeless = promise < _MUCH * bound.gap
+        is_hopeless = decrement < _SIGNIFICANT_SHARE * bound.gap
         if is_settled or is_hopeless or steps == _MOST_STEPS:
             break
-        bound, promise = bound.tightened()
+        bound, decrement = bound.tightened()
     return bound, steps

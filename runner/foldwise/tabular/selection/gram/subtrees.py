@@ -26,10 +26,12 @@ def subtree_distribution(
     rest: Subset,
     unrolled: bool,
 ) -> Arrays:
-    """The distribution of the scores of `base` with each subset of `rest`.
+    """Score `base` plus each subset of `rest`, and return the summary that `distribution`
+    describes.
 
-    If `unrolled`, the first features of `rest` are decided by vector lane and the last by
-    straight-line code, so the kernel's depth-first walk covers only those between.
+    Subsets have at most `max_size` features, and the best `keep` are listed. If `unrolled`, the
+    first features of `rest` vary across SIMD lanes and the last in unrolled code, so the
+    kernel's depth-first walk covers only those between.
     """
     sizes, count, max_added = max_size + 1, len(grams.terms), min(max_size - len(base), len(rest))
     lanes, tail = (rest[:LANE_FEATURES], rest[-TAIL:]) if unrolled else ((), ())
@@ -74,13 +76,16 @@ def subtree_distribution(
 
 
 def _distinct(members: Flags, scores: Floats) -> Integers:
-    """The slots that are filled. A subset that is both best of its size and overall counts once."""
+    """The filled slots, without repeats: a subset may be both the best of its size and overall."""
     packed, filled = np.packbits(members, axis=1), np.flatnonzero(scores < np.inf)
     return np.array(list({packed[slot].tobytes(): slot for slot in filled}.values()), np.intp)
 
 
 def _roots(grams: GramScorer, base: list[int], rest: Subset, choices: int) -> Floats:
-    """The kernel's problems: one per fold and choice of the first features, in groups of lanes."""
+    """Pack the kernel's starting matrices, in groups of `LANES`.
+
+    There is one for each fold and each combination of the first `choices` features of `rest`.
+    """
     A, B = (matrices[:, None] for matrices in grams.block([*base, *rest]))
     A, B, ranks = eliminated(A, B, len(grams.rows(base)))
     for feature in rest[:choices]:

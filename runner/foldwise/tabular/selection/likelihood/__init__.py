@@ -1,1 +1,1 @@
-"""Subset searches for classes and families, where each subset needs a fit of its own."""
+"""Subset search for generalised linear models, where each subset needs an iterative fit."""

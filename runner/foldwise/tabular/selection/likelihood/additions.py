@@ -1,9 +1,9 @@
-"""The fits of a logistic or Poisson model with each of many terms added, all at once.
+"""Fitting all the one-term extensions of a logistic or Poisson model at once.
 
-This is the inner loop of a forward search. Each fit takes Newton steps with the Hessian of the
-model that they all extend, bordered by its own term, so one small inverse serves them all. The
-passes over the rows are in single precision. That leaves errors of about 1e-7 in the coefficients,
-less than the tolerance does, as long as no term is close to a combination of the others.
+This is the inner loop of forward search. Every fit takes quasi-Newton steps with the Hessian of
+the current model, bordered by its own term, so they all share one small inverse. The passes over
+the rows use single precision. That leaves errors of about 1e-7 in the coefficients, which is
+within the convergence tolerance as long as no term is nearly collinear with the others.
 """
 
 from __future__ import annotations
@@ -17,26 +17,29 @@ from foldwise.tabular.glm.batches import TOLERANCE
 from foldwise.tabular.glm.likelihood import Likelihood
 
 _MOST_INFLATION = 1000
-"""The variance inflation factor from which a term needs double precision."""
+"""A fit with a variance inflation factor this large is left to the double-precision method."""
 _MOST_STEPS = 10
+"""A fit that has not converged after this many steps is also left to that method."""
 _CELLS, _LEAST_ROWS = 1 << 17, 256
-"""Fits times rows in a run of rows, which keeps its arrays within the processor's cache."""
+"""The size of a block of rows, as fits times rows, and its fewest rows. At 512 kB an array, a
+block stays in the processor's cache."""
 
 
 class _Inverses(NamedTuple):
-    """Each fit's inverse Hessian is the shared one plus the outer square of a direction."""
+    """Each fit's inverse Hessian, as the shared inverse plus the outer product of a direction."""
 
     shared: Floats
     directions: Floats
-    """NaN for a fit that needs double precision."""
+    """One row per fit, or NaN for a fit that needs double precision."""
 
     def steps(self, gradients: Floats, fits: Integers) -> Floats:
+        """The Newton step of each of `fits`, given its gradient."""
         own = self.directions[fits]
         return np.asarray(-gradients @ self.shared - own * np.vecdot(own, gradients)[:, None])
 
 
 class Additions:
-    """In a fit's coefficients and gradient, the added term comes after the shared ones."""
+    """Fits one-term extensions. In coefficients and gradients, the added term comes last."""
 
     def __init__(self, likelihood: Likelihood) -> None:
         self._likelihood, self._is_logistic = likelihood, likelihood.family.link == "logit"
@@ -51,14 +54,17 @@ class Additions:
 
     @staticmethod
     def suits(likelihood: Likelihood) -> bool:
+        """Whether `likelihood` is dense, has one output, and has a canonical logit or log link."""
         family, is_dense = likelihood.family, isinstance(likelihood.matrix.blocks[0].X, np.ndarray)
         has_plain_residuals = family.is_canonical and family.link in ("logit", "log")
         return is_dense and has_plain_residuals and family.outputs == 1
 
     def fits(self, start: Floats, free: Integers, added: Integers) -> Floats:
-        """For each added column, all the coefficients of its fit: NaN if it needs a surer method.
+        """Fit the current model plus each column in `added`, and return a row of coefficients
+        for each.
 
-        `start` holds those of the shared model, whose columns are `free`.
+        `start` holds the current model's coefficients, and `free` its columns. A fit that needs
+        double precision comes back as NaN.
         """
         with np.errstate(all="ignore"):
             found = self._converged(start[free], free, added)
@@ -67,6 +73,7 @@ class Additions:
         return fitted
 
     def _converged(self, start: Floats, free: Integers, added: Integers) -> Floats:
+        """Iterate each fit to convergence, leaving NaN for those that do not get there."""
         found, shared = np.full((len(added), len(free) + 1), np.nan), self._X[free]
         enough = TOLERANCE * self._likelihood.start_deviance
         gradients, inverses = self._expansion(start, shared, free, added)
@@ -78,11 +85,11 @@ class Additions:
                 break
             gradients = self._gradients(points, shared, added[fits])
             steps = inverses.steps(gradients, fits)
-            # Anderson's acceleration: of this step and the last, the mix that leaves least to do.
+            # Anderson acceleration: mix this step with the last to minimise the remaining step.
             ahead, change = points + steps, steps - before
             mix = np.vecdot(steps, change) / np.vecdot(change, change)
             mixed = ahead - mix[:, None] * (ahead - reached)
-            # Where a term separates the rows, the plain steps shrink and the mixed do not.
+            # Check both steps: under separation the plain one shrinks, but the mixed one does not.
             gains = np.abs(np.vecdot([steps, mixed - points], gradients)).max(axis=0)
             is_done, going = gains <= enough, gains > enough
             found[fits[is_done]] = mixed[is_done]
@@ -92,9 +99,9 @@ class Additions:
     def _expansion(
         self, start: Floats, shared: Floats, free: Integers, added: Integers
     ) -> tuple[Floats, _Inverses]:
-        """Each fit's gradient and inverse Hessian at the shared model."""
+        """Each fit's gradient and inverse Hessian, evaluated at the current model."""
         sums, squares = np.zeros((len(free) + 1, len(self._X))), np.zeros(len(self._X))
-        for rows in self._runs(len(free)):
+        for rows in self._row_blocks(len(free)):
             X, eta = self._X[:, rows], (self._scale * start).astype(np.float32) @ shared[:, rows]
             means = self._means(eta, rows)
             variances = (1 - means**2) / 4 if self._is_logistic else means
@@ -116,7 +123,7 @@ class Additions:
 
     def _gradients(self, points: Floats, shared: Floats, added: Integers) -> Floats:
         gradients, scaled = np.zeros(points.shape), (self._scale * points).astype(np.float32)
-        for rows in self._runs(len(added)):
+        for rows in self._row_blocks(len(added)):
             own = self._X[added, rows]
             eta = scaled[:, :-1] @ shared[:, rows]
             eta += scaled[:, -1:] * own
@@ -129,11 +136,12 @@ class Additions:
         return self._scale * gradients
 
     def _means(self, eta: Floats, rows: slice) -> Floats:
-        """In place of `eta`, and on the scale of `_y`."""
+        """Overwrite `eta` with the means, on the same scale as `_y`."""
         if self._likelihood.offset is not None:
             eta += self._scale * self._likelihood.offset[rows]
         return np.asarray((np.tanh if self._is_logistic else np.exp)(eta, out=eta))
 
-    def _runs(self, fits: int) -> Iterator[slice]:
+    def _row_blocks(self, fits: int) -> Iterator[slice]:
+        """Split the rows into blocks that stay in the cache for this many fits."""
         step = max(_CELLS // fits, _LEAST_ROWS)
         return (slice(start, start + step) for start in range(0, len(self._y), step))

@@ -1,7 +1,7 @@
 """Branch and bound on the deviance.
 
-Dropping a feature never lowers the deviance, so a node's converged fit bounds all the subsets
-below it. Wald statistics only put the features in order; they never rule anything out.
+Dropping a feature never lowers the deviance, so a node's converged fit is a lower bound for all
+the subsets below it. Wald statistics only order the features, and never prune.
 """
 
 from __future__ import annotations
@@ -20,11 +20,12 @@ from foldwise.tabular.selection.problem import Outcome, SubsetProblem
 from foldwise.tabular.selection.space import Subset
 
 _ROUND, _BATCH = 256, 64
-"""How many nodes are fitted between two looks at the best so far, and how many on one thread."""
+"""How many nodes are fitted between updates of the best scores, and how many go to one thread.
+Both are fixed so that the search does not depend on the number of cores."""
 
 
 class _Branch(NamedTuple):
-    """The subsets that hold all of `fixed` and any of `loose`."""
+    """The subsets that contain all of `fixed` and any of `loose`."""
 
     fixed: Subset
     loose: Subset
@@ -45,7 +46,10 @@ class _Node(NamedTuple):
 def bound_deviance(
     problem: SubsetProblem, every_size: bool, time_limit: float, context: Context
 ) -> Outcome:
-    """Search until the tree is done or the time is up."""
+    """Find the best subset of `problem` and, with `every_size`, the best of each size.
+
+    The search stops early after `time_limit` seconds.
+    """
     search, replayed = _Search(problem, every_size), context.replayed("nodes")
     greedy = greedy_search(problem, "both", 0, context)
     for subset, score in greedy.finalists().items():
@@ -68,6 +72,8 @@ def bound_deviance(
 
 
 class _Search:
+    """The state of one search: the best subset so far of each size, and the pruning rules."""
+
     def __init__(self, problem: SubsetProblem, every_size: bool) -> None:
         assert isinstance(problem.scorer, DevianceScorer)
         self._scorer, self._formula, self._every_size = problem.scorer, problem.formula, every_size
@@ -86,6 +92,7 @@ class _Search:
             self._feature_of[columns] = feature
 
     def offer(self, subset: Subset, score: float) -> None:
+        """Keep `subset` if it is allowed and is the best so far of its size."""
         size = len(subset)
         if size > self._most or not self._space.allows(subset):
             return
@@ -94,12 +101,14 @@ class _Search:
             self._scores[size], self.subsets[size] = score, subset
 
     def fitted(self, branches: list[_Branch]) -> tuple[list[_Node], Floats]:
+        """Fit the largest subset of each branch, and return the nodes and their scores."""
         fits, ranks = self._scorer.fits(self._near, [branch.largest for branch in branches])
         nodes = list(map(_Node, branches, fits.deviances.tolist(), fits.coefficients))
         return nodes, self._formula.scores(fits.deviances, ranks)
 
     def children(self, node: _Node) -> list[_Branch]:
-        """Each drops one feature and fixes those before it, which matter more."""
+        """Split a node, pruning as it goes. Each child drops one feature and fixes the more
+        important."""
         fixed, loose = node.branch
         can_win = partial(self._can_win, node.deviance, len(fixed) + len(loose) - 1)
         if not loose or not can_win(fixed):
@@ -113,7 +122,10 @@ class _Search:
         return children
 
     def _can_win(self, deviance: float, largest: int, fixed: Subset) -> bool:
-        """Whether a subset that holds `fixed`, and has no less deviance, may be among the best."""
+        """Whether a subset with at least this `deviance` could still beat an incumbent.
+
+        The subset contains `fixed`, and has at most `largest` features.
+        """
         if len(fixed) > self._most:
             return False
         rank = self._outputs + sum(self._widths[feature] for feature in fixed)
@@ -127,7 +139,7 @@ class _Search:
         return bool((bounds <= self._scores[len(fixed) + added] + formula.margin(bounds[0])).any())
 
     def _by_importance(self, node: _Node) -> Subset:
-        """The loose features, by a rough guess at how much dropping each would raise the score."""
+        """Sort the loose features by Wald statistic per coefficient, largest first."""
         free = self._scorer.free(node.branch.largest)
         hessian = self._near.hessian[free][:, free]
         hessian.flat[:: len(free) + 1] += 1e-10 * hessian[0, 0]

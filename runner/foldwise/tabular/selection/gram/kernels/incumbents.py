@@ -1,4 +1,5 @@
-"""The best subsets that a branch and bound has met, and the RSS that others must beat."""
+"""The incumbents of a branch and bound: the best subsets so far, and the RSS needed to beat
+them."""
 
 from __future__ import annotations
 
@@ -13,29 +14,27 @@ from foldwise.tabular.selection.space import Subset
 
 
 class Objective(NamedTuple):
-    """What makes one subset better than another."""
+    """The criterion and constraints of a search, as arrays that compiled code can read."""
 
     widths: Integers
     """The number of terms of each feature."""
     sizes: int
-    """One more than the greatest size."""
+    """The number of possible subset sizes, which is the size limit plus one."""
     floor: float
-    """The RSS below which fits are all perfect."""
+    """Any RSS below this counts as a perfect fit."""
     offsets: Floats
     slopes: Floats
-    """A fit of rank k is as good as another if `offsets[k] + slopes[k] * rss` is equal.
-
-    With empty arrays, a fit is only known to beat those with no less RSS and no less rank.
-    """
+    """A fit of rank k scores `offsets[k] + slopes[k] * rss`. With empty arrays there is no
+    criterion, and a fit only beats those whose RSS and rank are both at least as large."""
     needs: Integers
-    """Pairs of a power or interaction and one of its parts, without which it is not allowed."""
+    """The hierarchy, as pairs of a power or interaction and a part that it requires."""
 
 
 class Incumbents(NamedTuple):
     """The best subsets so far: a slot for each size, and then one for each rank."""
 
     thresholds: Floats
-    """The RSS to beat: minus infinity in a slot that is not wanted."""
+    """The RSS to beat in each slot. A slot that is not in use holds minus infinity."""
     members: Flags
     """Slots by features: the subset that set each threshold."""
 

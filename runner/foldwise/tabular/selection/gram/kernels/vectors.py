@@ -26,7 +26,7 @@ _FUSED = ("contract",)
 
 @dataclass(frozen=True)
 class _Vector:
-    """A value in the generated code. Arithmetic on it writes instructions."""
+    """A SIMD value in the generated code. Arithmetic on it emits LLVM instructions."""
 
     builder: Any
     value: Any
@@ -41,7 +41,8 @@ class _Vector:
         return _Vector(self.builder, self.builder.fmul(self.value, other.value, flags=_FUSED))
 
     def as_pivot(self) -> tuple[_Vector, _Vector]:
-        """The reciprocal and one, or two zeros in a lane whose term is aliased."""
+        """The pivot's reciprocal and its increment to the rank. Both are 0 in a lane where it is
+        aliased."""
         builder = self.builder
         zero, one, least = (ir.Constant(_VECTOR, [x] * LANES) for x in (0.0, 1.0, ALIASED))
         sound = builder.fcmp_ordered(">", self.value, least)
@@ -53,7 +54,7 @@ Pair: TypeAlias = tuple[_Vector, _Vector]
 
 
 class _Memory:
-    """Pairs of vectors in an array of floats, from an offset on."""
+    """Loads and stores the (A, B) vector pairs of one packed problem, which starts at `offset`."""
 
     def __init__(self, context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> None:
         data = context.make_array(kind)(context, builder, array).data
@@ -104,7 +105,7 @@ def _reduced(entry: Pair, factors: Pair, pivot_row: Pair) -> Pair:
 def _rank_and_error(
     corner: Pair, pivot_row: Pair, pivot: Pair, inverse: _Vector, one: _Vector
 ) -> Pair:
-    """The rank and the error once the pivot's term is in."""
+    """Update the rank and the error for adding the pivot's term to the fit."""
     c = pivot_row[0] * inverse
     return corner[0] + one, corner[1] - c * (pivot_row[1] - c * pivot[1] + pivot_row[1])
 
@@ -144,7 +145,10 @@ def _tail_results(rows: list[list[Pair]]) -> list[Pair]:
 
 
 def _accumulator(terms: int, part: int) -> Any:
-    """Adds to `out` the rank (part 0) or error (1) of each subset of the last terms, unrolled."""
+    """Generate unrolled code that scores every subset of the last `terms` terms.
+
+    The code adds each subset's rank (`part` 0) or error (`part` 1) to `out`.
+    """
 
     @intrinsic
     def accumulate(typing: Any, work: Any, source: Any, out: Any) -> Any:
