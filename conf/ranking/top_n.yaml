@@ -2,8 +2,8 @@
 # docs/generate.py writes this file from runner/foldwise/ratings/lists/ranking.py.
 name: top_n
 
-# What orders a ratings run's lists: a ranker, which `auto` chooses by the data's shape, or the
-# predicted rating. One of: auto, rating, ease, implicit_als.
+# What orders a ratings run's lists: a ranker such as `ease` or `implicit_als`, `auto` to choose one
+# by the data's shape, or `rating` for the predicted rating.
 by: auto
 
 # The length of each user's list.

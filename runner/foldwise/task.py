@@ -81,6 +81,10 @@ class Recipe(Settings):
         """What this recipe predicts in these rows. Raises InputError if they do not allow it."""
         return Number()
 
+    def baseline_description(self, target: Target) -> str:
+        """What the task's baseline predicts, as a phrase for the report."""
+        return target.baseline_description
+
     def clusters_of(self, data: Cleaned) -> Integers | None:
         """Per row, a label shared by rows that are scored together, in place of the split's."""
         return None

@@ -5,7 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
+from foldwise.core.errors import InputError
 from foldwise.ratings.lists import rating_order
+from foldwise.ratings.lists.ranking import TopN
 
 
 @given(st.integers(0, 999), st.integers(1, 12), st.integers(1, 60))
@@ -74,3 +76,8 @@ def test_neighbours_are_a_reason_only_if_together_they_raised_the_item(model, ra
             assert parts["contribution"].sum() > 0
             assert f"item {parts['item'][parts['contribution'].idxmax()]}," in row.reason
     assert not all(named) and (any(named) or model == "blend")
+
+
+def test_an_unknown_ranker_is_refused_with_the_nearest_name():
+    with pytest.raises(InputError, match=r"ranking.by=eas is not a ranker. Did you mean 'ease'"):
+        TopN(by="eas").check("ranking")

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from foldwise.core.context import Context
 from foldwise.ratings.kernels.neighbours import _entries_among, _largest
-from foldwise.ratings.models.base import NEIGHBOURS
+from foldwise.ratings.models.base import OWN
 from foldwise.ratings.models.item_knn import FittedKnn, ItemKnn
 from foldwise.ratings.models.user_knn import UserKnn
 from tests.ratings.twins import every_pair, neighbour_estimates, random_ratings, training_of
@@ -25,7 +25,7 @@ def pearson(x, y):
 def check_against_the_formula(model, dense):
     values, sources = model.fit(training_of(dense), Context()).estimate(*every_pair(dense), 1)
     expected, found = neighbour_estimates(dense, model)
-    assert_array_equal(sources == NEIGHBOURS, found.ravel())
+    assert_array_equal(sources == OWN, found.ravel())
     assert_allclose(values, expected.ravel(), atol=1e-9)
 
 
@@ -78,7 +78,7 @@ def test_stepping_around_a_user_who_rated_nearly_everything_changes_no_estimate(
         values, sources = fitted.estimate(np.full(900, user), np.arange(900))
         sums = [sum(one.amount for one in fitted.summands(user, item)) for item in range(900)]
         assert_allclose(values, sums, atol=1e-12)
-        assert (sources[:30] == NEIGHBOURS).any()
+        assert (sources[:30] == OWN).any()
 
 
 @given(

@@ -135,7 +135,11 @@ def _computed(workspace: Workspace, experiment: Experiment, context: Context) ->
     manifest = {
         "target": task.target.state(),
         "metrics": [metric.name for metric in task.target.metrics],
-        "words": {"model": experiment.recipe.model.meaning},
+        "words": {
+            "model": experiment.recipe.model.meaning,
+            "baseline": experiment.recipe.baseline_description(task.target),
+            "link": task.target.glm_family().link if task.target.links else "identity",
+        },
         "fitted_scale": experiment.recipe.fitted_scale(data.dataset),
         "train_rows": evaluation.train_size,
         "work": dict(sorted(context.work.items())),

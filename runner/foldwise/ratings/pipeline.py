@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 
 from foldwise.core.arrays import Arrays, Rows, concatenated
 from foldwise.core.conformal import STORED_ERRORS, HeldOutErrors
@@ -17,17 +16,14 @@ from foldwise.ratings.inputs.ids import IdIndex
 from foldwise.ratings.inputs.training import TrainingRatings
 from foldwise.ratings.lists.list_test import ListTest
 from foldwise.ratings.lists.rating_order import RatingOrder
-from foldwise.ratings.models.base import SOURCES, RatingPredictor
-from foldwise.ratings.models.bias import Bias
+from foldwise.ratings.models.base import FALLBACKS, RatingPredictor
 from foldwise.ratings.rankers.base import FittedRanker
+from foldwise.ratings.recipe import RatingsRecipe
 from foldwise.ratings.serving.ratings_recommender import RatingsRecommender
 from foldwise.ratings.serving.recommender import Recommender, SavedData
 from foldwise.ratings.tables import score_tables
 from foldwise.targets.lists import Lists
 from foldwise.task import Evaluation
-
-if TYPE_CHECKING:
-    from foldwise.ratings.recipe import RatingsRecipe
 
 _SAMPLE_USERS, _SAMPLE_ITEMS = 3, 5
 
@@ -68,7 +64,7 @@ class RatingsPipeline:
         pairs = self.training.ratings.pairs(rows)
         values, sources = self.predictor.estimate(*pairs, self.context.jobs)
         # Bytes take a quarter of the memory of NumPy's text, and are written as the same words.
-        names = np.array(SOURCES, dtype=bytes)
+        names = np.array([self.predictor.source, *FALLBACKS], dtype=bytes)
         return {"predicted": self.training.matrix.clipped(values), "source": names[sources]}
 
     def fold_diagnostics(self, test: Rows) -> Arrays:
@@ -90,8 +86,10 @@ class RatingsPipeline:
     def describe(self, evaluation: Evaluation, context: Context) -> Output:
         ratings, output = self.training.ratings, self.facts.description | self.predictor.describe()
         if evaluation.folds:
-            falls_back = self.recipe.model.name != Bias.name
-            output |= score_tables.describe_sources(ratings, evaluation, falls_back)
+            falls_back = not self.recipe.model.is_baseline
+            output |= score_tables.describe_sources(
+                ratings, evaluation, self.predictor.source, falls_back
+            )
             output |= score_tables.describe_support(ratings, evaluation)
         if self.facts.has_test_file:
             output |= score_tables.describe_twins(ratings, evaluation)

@@ -12,6 +12,7 @@ from foldwise.ratings.lists.ranking import Ranking, TopN
 from foldwise.ratings.models.base import RatingsModel
 from foldwise.ratings.rankers.auto_ranker import AutoRanker
 from foldwise.ratings.rankers.base import Ranker
+from foldwise.targets.base import Target
 from foldwise.targets.lists import Lists
 from foldwise.task import Recipe
 
@@ -32,6 +33,9 @@ class RatingsRecipe(Recipe):
     def suits(cls, dataset: Dataset) -> bool:
         return dataset.user is not None and dataset.target is not None
 
+    def baseline_description(self, target: Target) -> str:
+        return "guessing from each user's and item's average"
+
     @property
     def lists(self) -> Lists | None:
         """The lists that are to be scored, if any."""
@@ -41,9 +45,7 @@ class RatingsRecipe(Recipe):
     @property
     def ranker(self) -> Ranker | None:
         """What orders those lists, unless the predicted rating does."""
-        if not isinstance(self.ranking, TopN) or self.ranking.by == "rating":
-            return None
-        return AutoRanker() if self.ranking.by == "auto" else Ranker.named(self.ranking.by)()
+        return self.ranking.ranker if isinstance(self.ranking, TopN) else None
 
     @property
     def min_ratings(self) -> int | None:

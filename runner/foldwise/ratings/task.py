@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import ClassVar, cast
 from weakref import WeakValueDictionary
 
 from foldwise.config.limits import Limits
@@ -24,15 +24,13 @@ from foldwise.ratings.models.bias import Bias
 from foldwise.ratings.pipeline import ClicksPipeline, DatasetFacts, RatingsPipeline
 from foldwise.ratings.planning import Planner
 from foldwise.ratings.rankers.base import FittedRanker
+from foldwise.ratings.recipe import ClicksRecipe, RatingsRecipe
 from foldwise.ratings.serving.ratings_recommender import RatingsRecommender
 from foldwise.ratings.serving.recommender import Recommender
 from foldwise.ratings.tables.data_tables import describe_ratings
 from foldwise.targets.base import Target
 from foldwise.targets.lists import Lists
 from foldwise.task import Plan, Recipe
-
-if TYPE_CHECKING:
-    from foldwise.ratings.recipe import ClicksRecipe, RatingsRecipe
 
 _LARGE = 5_000_000
 """From so many ratings, folds take turns, so that only one training set is in memory."""

@@ -29,7 +29,7 @@ STATISTICS = {
 
 def model_words(run: FolderView) -> str:
     """The model's name and what it is, with any selection and search."""
-    name, meaning = run.setting("model.name"), run.manifest.get("words", {}).get("model")
+    name, meaning = run.setting("model.name"), run.words["model"]
     model = f"{name} ({meaning})" if meaning else name
     chosen = {group: run.setting(f"{group}.name") for group in ("selection", "search")}
     steps = [f"{name} {group}" for group, name in chosen.items() if name not in (None, "none")]
@@ -39,21 +39,6 @@ def model_words(run: FolderView) -> str:
 def metric_words(metric: Metric) -> str:
     """The metric's name and what it measures."""
     return f"{metric.label} ({metric.meaning})" if metric.meaning else metric.label
-
-
-def baseline_words(run: FolderView) -> str:
-    """What the baseline predicts."""
-    if run.folder.manifest["task"] == "clicks":
-        return "listing the most popular items"
-    if run.setting("dataset.user"):
-        return "guessing from each user's and item's average"
-    if run.classes:
-        return "guessing by how common each class is"
-    if run.setting("dataset.exposure"):
-        return "always guessing the overall rate"
-    if run.setting("model.quantile"):
-        return "always guessing the same value"
-    return "always guessing the average"
 
 
 def scale_words(run: FolderView) -> str:

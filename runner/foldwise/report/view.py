@@ -61,6 +61,11 @@ class FolderView:
         return kind
 
     @property
+    def words(self) -> dict[str, str]:
+        """A run's phrases for its `model` and its `baseline`, and its target's usual `link`."""
+        return dict(self.manifest["words"])
+
+    @property
     def has_clicks(self) -> bool:
         """Whether the rows are users' choices of items, with no rating."""
         return bool(self.setting("dataset.user") and not self.setting("dataset.target"))

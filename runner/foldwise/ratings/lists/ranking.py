@@ -1,8 +1,10 @@
 """The options of the `ranking` group."""
 
-from typing import Literal
-
 from foldwise.config.settings import Count, Option
+from foldwise.core.errors import InputError
+from foldwise.core.wording import suggestion
+from foldwise.ratings.rankers.auto_ranker import AutoRanker
+from foldwise.ratings.rankers.base import Ranker
 
 
 class Ranking(Option):
@@ -19,9 +21,9 @@ class TopN(Ranking):
     """nDCG, precision, recall and coverage of each user's top items."""
 
     name = "top_n"
-    by: Literal["auto", "rating", "ease", "implicit_als"] = "auto"
-    """What orders a ratings run's lists: a ranker, which `auto` chooses by the data's shape, or the
-    predicted rating."""
+    by: str = "auto"
+    """What orders a ratings run's lists: a ranker such as `ease` or `implicit_als`, `auto` to
+    choose one by the data's shape, or `rating` for the predicted rating."""
     n: Count = 10
     """The length of each user's list."""
     threshold: float | None = None
@@ -31,3 +33,15 @@ class TopN(Ranking):
     users: Count | None = None
     """The most users to make lists for in a fold, drawn at random: 1,000 beside a rating model, and
     20,000 where the model is a ranker."""
+
+    def check(self, key: str) -> None:
+        if self.by not in ("auto", "rating") and self.by not in Ranker.options(self.by):
+            choices = ["auto", "rating", *sorted(Ranker.options())]
+            raise InputError(f"{key}.by={self.by} is not a ranker. {suggestion(self.by, choices)}")
+
+    @property
+    def ranker(self) -> Ranker | None:
+        """The ranker that `by` names, or None if the predicted rating orders the lists."""
+        if self.by == "rating":
+            return None
+        return AutoRanker() if self.by == "auto" else Ranker.named(self.by)()

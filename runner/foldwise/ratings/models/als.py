@@ -15,8 +15,8 @@ from foldwise.core.wording import shown
 from foldwise.ratings.inputs.matrix import RatingCounts, RatingMatrix, SparseRows
 from foldwise.ratings.inputs.side_features import SideFeatures, side_features
 from foldwise.ratings.inputs.training import InnerFold, TrainingRatings
-from foldwise.ratings.models.base import FACTORS, RatingPredictor, Summand
-from foldwise.ratings.models.bias import Offsets, WithOffsets
+from foldwise.ratings.models.base import Offsets, RatingPredictor, Summand
+from foldwise.ratings.models.bias import WithOffsets
 from foldwise.ratings.models.inner_search import Attempt, learn_weights, line_search
 
 _STEPS = 3
@@ -69,7 +69,7 @@ class Als(Factorising):
 class FittedAls(RatingPredictor):
     """The global mean plus `users[user] @ items[item]`."""
 
-    source = FACTORS
+    source = "factors"
     offsets: Offsets
     users: Floats
     items: Floats

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.context import Context
@@ -12,12 +13,10 @@ from foldwise.ratings.inputs.matrix import RatingCounts, RatingMatrix
 from foldwise.ratings.inputs.training import TrainingRatings
 from foldwise.task import Model
 
-if TYPE_CHECKING:
-    from foldwise.ratings.models.bias import Offsets
-
-SOURCES = ("neighbours", "factors", "blend", "bias", "mean")
-"""What a prediction can rest on, the fallbacks last."""
-NEIGHBOURS, FACTORS, BLEND, BIAS, MEAN = range(len(SOURCES))
+OWN, BIAS, MEAN = range(3)
+"""The codes for where an estimate came from: the model itself, or one of the two fallbacks."""
+FALLBACKS = ("bias", "mean")
+"""The names of `BIAS` and `MEAN` in a table."""
 NEIGHBOUR = "neighbour"
 """The name of a neighbour's summand."""
 
@@ -26,7 +25,7 @@ class Estimates(NamedTuple):
     values: Floats
     """Not yet clipped."""
     sources: Integers
-    """Positions in `SOURCES`."""
+    """For each pair, `OWN`, `BIAS` or `MEAN`."""
 
 
 class Summand(NamedTuple):
@@ -44,8 +43,8 @@ class Summand(NamedTuple):
 class RatingPredictor:
     """A model fitted to one training set. A pair's estimate does not depend on the other pairs."""
 
-    source: ClassVar[int]
-    """Its position in `SOURCES`."""
+    source: ClassVar[str] = "model"
+    """What the `source` column of predictions.csv calls the model's own estimates."""
     offsets: Offsets
     """The fallback for a pair that the model cannot estimate."""
 
@@ -57,7 +56,7 @@ class RatingPredictor:
         """The model's estimate of each pair, or else the fallback's."""
         own, fallback = self.own_estimates(users, items, jobs), self.offsets.estimate(users, items)
         found = ~np.isnan(own) & self.offsets.matrix.knows(users, items)
-        sources = np.where(found, np.int8(self.source), fallback.sources)
+        sources = np.where(found, np.int8(OWN), fallback.sources)
         return Estimates(np.where(found, own, fallback.values), sources)
 
     def summands(self, user: int, item: int) -> list[Summand]:
@@ -71,6 +70,37 @@ class RatingPredictor:
     def state(self) -> State:
         """What was learnt, beyond the matrix itself."""
         raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Offsets(RatingPredictor):
+    """The fitted bias model: the global mean, plus an offset per user and per item."""
+
+    matrix: RatingMatrix
+    mean: float
+    users: Floats
+    items: Floats
+
+    @property
+    def nbytes(self) -> int:
+        return self.matrix.nbytes + self.users.nbytes + self.items.nbytes
+
+    def estimate(self, users: Integers, items: Integers, jobs: int = 1) -> Estimates:
+        known = (self.matrix.user_counts[users] > 0) | (self.matrix.item_counts[items] > 0)
+        sources = np.where(known, np.int8(BIAS), np.int8(MEAN))
+        return Estimates(self.mean + self.users[users] + self.items[items], sources)
+
+    def summands(self, user: int, item: int) -> list[Summand]:
+        offsets = {"user offset": self.users[user], "item offset": self.items[item]}
+        parts = [Summand(name, amount) for name, amount in offsets.items() if amount]
+        return [Summand("global mean", self.mean), *parts]
+
+    def state(self) -> State:
+        return {"mean": self.mean, "users": self.users, "items": self.items}
+
+    @classmethod
+    def restore(cls, matrix: RatingMatrix, state: State) -> Offsets:
+        return cls(matrix, state["mean"], state["users"], state["items"])
 
 
 class RatingsModel(Model):

@@ -2,23 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import ClassVar
 
 from foldwise.config.settings import Count, NonNegative
-from foldwise.core.arrays import Floats, Integers
 from foldwise.core.context import Context
 from foldwise.core.lazy import np
 from foldwise.core.results import State
 from foldwise.ratings.inputs.matrix import RatingMatrix
 from foldwise.ratings.inputs.training import TrainingRatings
 from foldwise.ratings.models.base import (
-    BIAS,
-    MEAN,
-    Estimates,
-    RatingPredictor,
+    Offsets,
     RatingsModel,
-    Summand,
 )
 
 
@@ -65,32 +59,3 @@ class Bias(WithOffsets):
 
     def restore(self, matrix: RatingMatrix, state: State) -> Offsets:
         return Offsets.restore(matrix, state)
-
-
-@dataclass(frozen=True)
-class Offsets(RatingPredictor):
-    matrix: RatingMatrix
-    mean: float
-    users: Floats
-    items: Floats
-
-    @property
-    def nbytes(self) -> int:
-        return self.matrix.nbytes + self.users.nbytes + self.items.nbytes
-
-    def estimate(self, users: Integers, items: Integers, jobs: int = 1) -> Estimates:
-        known = (self.matrix.user_counts[users] > 0) | (self.matrix.item_counts[items] > 0)
-        sources = np.where(known, np.int8(BIAS), np.int8(MEAN))
-        return Estimates(self.mean + self.users[users] + self.items[items], sources)
-
-    def summands(self, user: int, item: int) -> list[Summand]:
-        offsets = {"user offset": self.users[user], "item offset": self.items[item]}
-        parts = [Summand(name, amount) for name, amount in offsets.items() if amount]
-        return [Summand("global mean", self.mean), *parts]
-
-    def state(self) -> State:
-        return {"mean": self.mean, "users": self.users, "items": self.items}
-
-    @classmethod
-    def restore(cls, matrix: RatingMatrix, state: State) -> Offsets:
-        return cls(matrix, state["mean"], state["users"], state["items"])

@@ -13,8 +13,7 @@ from foldwise.core.results import Output, State, aggregate_line
 from foldwise.ratings.inputs.matrix import RatingMatrix
 from foldwise.ratings.inputs.training import TrainingRatings
 from foldwise.ratings.models.als import Factorising, FittedAls, fit_als, tune_als
-from foldwise.ratings.models.base import BLEND, NEIGHBOUR, RatingPredictor, Summand
-from foldwise.ratings.models.bias import Offsets
+from foldwise.ratings.models.base import NEIGHBOUR, Offsets, RatingPredictor, Summand
 from foldwise.ratings.models.inner_search import learn_weights
 from foldwise.ratings.models.item_knn import FittedKnn, Knn
 
@@ -57,7 +56,7 @@ class Blend(Knn, Factorising):
 
 @dataclass(frozen=True)
 class FittedBlend(RatingPredictor):
-    source = BLEND
+    source = "blend"
     offsets: Offsets
     neighbours: FittedKnn
     factors: FittedAls

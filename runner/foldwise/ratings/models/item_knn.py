@@ -16,8 +16,8 @@ from foldwise.core.parallel import in_threads
 from foldwise.core.results import State
 from foldwise.ratings.inputs.matrix import RatingCounts, RatingMatrix, SparseRows
 from foldwise.ratings.inputs.training import TrainingRatings
-from foldwise.ratings.models.base import NEIGHBOUR, NEIGHBOURS, RatingPredictor, Summand
-from foldwise.ratings.models.bias import Offsets, WithOffsets
+from foldwise.ratings.models.base import NEIGHBOUR, Offsets, RatingPredictor, Summand
+from foldwise.ratings.models.bias import WithOffsets
 
 if TYPE_CHECKING:
     from foldwise.ratings.kernels.neighbours import SimilarityInputs
@@ -90,7 +90,7 @@ class FittedKnn(RatingPredictor):
     For `user_knn` the two sides are swapped.
     """
 
-    source = NEIGHBOURS
+    source = "neighbours"
     model: Knn
     offsets: Offsets
     training: TrainingRatings | None = None

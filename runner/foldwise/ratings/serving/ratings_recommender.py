@@ -103,7 +103,7 @@ class RatingsRecommender(Recommender):
     def _notes(self, users: Integers, items: Integers, sources: Integers) -> list[Note]:
         """Why a pair fell back or is no true prediction. Each gets only the first reason."""
         matrix, fallback = self.data.matrix, ", so this is the bias model's prediction"
-        no_neighbours = (sources == BIAS) & (self.model.name != "bias")
+        no_neighbours = (sources == BIAS) & (not self.model.is_baseline)
         cases = [
             ("trained_on", matrix.has(users, items), "the model was trained on this very rating"),
             ("unknown_pair", sources == MEAN, "unknown user and item, so this is the global mean"),

@@ -11,7 +11,7 @@ from foldwise.core.results import Output, aggregate_line
 from foldwise.metrics.base import Predictions
 from foldwise.metrics.errors import MeanAbsoluteError, RootMeanSquaredError
 from foldwise.ratings.inputs.training import IndexedRatings
-from foldwise.ratings.models.base import BIAS, SOURCES
+from foldwise.ratings.models.base import FALLBACKS
 from foldwise.targets.lists import Lists
 from foldwise.task import Evaluation
 
@@ -25,19 +25,21 @@ def count_bin(counts: Integers) -> Integers:
     return np.asarray(np.frexp(counts)[1], np.int8)
 
 
-def describe_sources(ratings: IndexedRatings, evaluation: Evaluation, falls_back: bool) -> Output:
+def describe_sources(
+    ratings: IndexedRatings, evaluation: Evaluation, own_source: str, falls_back: bool
+) -> Output:
     """The test scores by what each prediction rests on, with a finding if many fell back."""
     lines = [
         {"source": source, "count": int(rows.sum()), "share": rows.mean()}
         | {metric.name: evaluation.score(metric, ratings.values, rows) for metric in _METRICS}
-        for source in SOURCES
+        for source in (own_source, *FALLBACKS)
         if (rows := evaluation.predictions["source"] == source.encode()).any()
     ]
     shares = ", ".join(
         f"{line['source']} {line['share']:.1%} ({_MAIN.label} {line[_MAIN.name]:.4g})"
         for line in lines
     )
-    share = sum(line["share"] for line in lines if line["source"] in SOURCES[BIAS:])
+    share = sum(line["share"] for line in lines if line["source"] in FALLBACKS)
     template = (
         "{share:.0%} of the test predictions fell back to the bias model or the global mean, so "
         "the score says little about the model. Use more ratings per user and item, or "

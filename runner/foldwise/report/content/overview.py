@@ -12,7 +12,7 @@ from foldwise.report.content.leaderboard import Leaderboard, best_run
 from foldwise.report.content.selections import chosen_features
 from foldwise.report.drawing.charts import interval_chart, span_of
 from foldwise.report.drawing.theme import BLUE, GREY, ORANGE
-from foldwise.report.glossary import baseline_words, metric_words, model_words
+from foldwise.report.glossary import metric_words, model_words
 from foldwise.report.view import FolderView, UnknownMetric, pluck
 from foldwise.report.wording import percent, shortened, with_error
 
@@ -136,7 +136,7 @@ def _gain(run: FolderView) -> str:
         relation = "above" if ours > theirs else f"{percent(1 - ours / theirs)} below"
     return (
         f"{verdict} The test {metric_words(metric)} is {with_error(ours, model['std_error'])}, "
-        f"{relation} the baseline's {shown(theirs)} from {baseline_words(run)}."
+        f"{relation} the baseline's {shown(theirs)} from {run.words['baseline']}."
     )
 
 

@@ -13,7 +13,8 @@ from foldwise.report.drawing.theme import BLUE, ORANGE
 from foldwise.report.drawing.vega import x_axis, y_axis
 from foldwise.report.view import SMALLEST_GROUP, FolderView
 
-section = Section("Fit", 42, lambda run: run.target_kind == "amount")
+section = Section("Fit", 42, lambda run: "power" in run.manifest.get("target", {}))
+"""For a target with a variance power, which gives each row a deviance."""
 
 _BANDS = 10
 

@@ -64,7 +64,7 @@ def _fitted_scale(run: FolderView) -> str:
     """What the coefficients add up to."""
     link, target = run.setting("model.link"), shortened(run.target, 24)
     if link in (None, "auto"):
-        link = "logit" if run.classes else "log" if run.target_kind == "amount" else "identity"
+        link = run.words["link"]
     if run.classes:
         return "log odds" if link == "logit" else f"the {link} of the probability"
     if link == "identity":

@@ -77,6 +77,9 @@ def with_report_facts(manifest: State) -> State:
     }
     model = config.get("model", {}).get("name")
     words = {"model": _MODELS.get(model, ""), "baseline": _baseline(manifest)}
+    target = manifest.get("target", {})
+    is_amount = target.get("kind") == "amount"
+    words["link"] = "logit" if target.get("values") else "log" if is_amount else "identity"
     return manifest | {"messages": messages, "words": words}
 
 
