@@ -40,11 +40,15 @@ def scratch(tmp_path, monkeypatch):
 def forget_own_parts():
     """Parts that a test defines are unregistered after it, so that no other test meets them."""
     from foldwise.core.registry import _SUBCLASSES, is_built_in
+    from foldwise.report.blocks import _SECTIONS
 
-    before = {part for parts in _SUBCLASSES.values() for part in parts}
+    before = {part for parts in _SUBCLASSES.values() for part in parts} | _SECTIONS.keys()
     yield
     for parts in _SUBCLASSES.values():
         parts[:] = [part for part in parts if part in before or is_built_in(part)]
+    for module, title in _SECTIONS.keys() - before:
+        if not module.startswith("foldwise."):
+            del _SECTIONS[module, title]
 
 
 @pytest.fixture

@@ -21,6 +21,8 @@ BELOW["report"] = {"core", "store", "metrics"}
 BELOW["execution"] = {*BELOW}
 BELOW["api"] = {*BELOW}
 BELOW["cli"] = {*BELOW}
+BELOW["parts"] = {*BELOW} - {"execution", "api", "cli"}
+BELOW["testing"] = {*BELOW} - {"cli"}
 
 MODULES = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path

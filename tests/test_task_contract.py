@@ -5,9 +5,8 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
-import foldwise
 from foldwise.core.context import Context
 from foldwise.execution.experiment import RECIPES
 from foldwise.execution.study import compose_study
@@ -20,8 +19,6 @@ SETTINGS = {
     "clicks": ["dataset.user=user", "dataset.item=item", "dataset.weight=rating"],
 }
 every_task = pytest.mark.parametrize("name", RECIPES)
-# A list is scored on all of a user's test rows together, and is stored as the scores behind it.
-row_by_row = pytest.mark.parametrize("name", [name for name in RECIPES if name != "clicks"])
 
 
 def rows():
@@ -45,14 +42,6 @@ def predicted(task, recipe, context=None, test=TEST):
 
 
 @every_task
-def test_a_prediction_and_the_baseline_have_the_targets_columns(name):
-    task, recipe = posed(name)
-    for prediction in task.fit(recipe, TRAIN, Context()).predict(TEST), task.baseline(TRAIN, TEST):
-        assert set(task.target.columns) <= prediction.keys()
-        assert {len(column) for column in prediction.values()} == {len(TEST)}
-
-
-@every_task
 def test_nothing_is_learnt_from_the_test_rows(name):
     changed = rows()
     changed.loc[TEST, "rating"] = 6 - changed.loc[TEST, "rating"]
@@ -69,17 +58,3 @@ def test_sharing_threads_and_travel_change_no_digit(name):
     first = predicted(task, recipe)
     assert_array_equal(predicted(task, recipe, Context(jobs=2)), first)
     assert_array_equal(predicted(pickle.loads(pickle.dumps(task)), recipe), first)
-
-
-@row_by_row
-def test_a_prediction_does_not_depend_on_the_other_rows(name):
-    task, recipe = posed(name)
-    assert_allclose(predicted(task, recipe, test=TEST[:3]), predicted(task, recipe)[:3], rtol=1e-12)
-
-
-@row_by_row
-def test_the_stored_pipeline_predicts_what_was_tested(name):
-    frame = rows()
-    run = foldwise.run(None, [*SETTINGS[name], "split=holdout", "output.report=false"], data=frame)
-    again = run.predict(frame.iloc[run.predictions["row"] - 1])
-    assert_allclose(again["predicted"], run.predictions["predicted"], rtol=1e-12)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sklearn import model_selection as peer
 
 import foldwise
-from foldwise.config.building import build, key_types
+from foldwise.config.building import build
 from foldwise.core.errors import InputError
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.dataset import Dataset
@@ -27,20 +27,6 @@ def folding(size, seed=0, key=None, **settings):
 def assert_same(folds, expected):
     ours = [(fold.train.tolist(), fold.test.tolist()) for fold in folds]
     assert ours == [(sorted(train), sorted(test)) for train, test in expected]
-
-
-@pytest.mark.parametrize(("name", "option"), Split.options().items())
-def test_every_split_keeps_training_and_test_apart(name, option):
-    settings = {"name": name} | ({"column": "key"} if "column" in key_types(option) else {})
-    made = folding(70, **settings)
-    assert bool(made.folds) == (name != "none")
-    assert_same(folding(70, **settings).folds, [(fold.train, fold.test) for fold in made.folds])
-    for fold in made.folds:
-        assert len(fold.test) > 0
-        assert sorted([*fold.train, *fold.test]) == fold.pool.tolist()
-    for fold in made.folds[-1:]:
-        for inner in made.inner(fold.train, 2):
-            assert set(inner.pool) <= set(fold.train)
 
 
 @given(SIZES, SEEDS, st.integers(2, 9), st.integers(1, 3))

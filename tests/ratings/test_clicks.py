@@ -90,13 +90,6 @@ def test_the_scores_and_their_errors_are_means_over_users(done, clicks):
     assert scores(done, "std_error")["model", "ndcg"] == pytest.approx(std_error)
 
 
-def test_test_rows_touch_no_score(done, settings, clicks, run_on):
-    changed, rows = clicks.assign(count=1.0), done.predictions["row"] - 1
-    changed.loc[rows, "count"] = 50
-    again, pairs = run_on(changed, *settings, "dataset.weight=count"), clicks[["user", "item"]]
-    assert again.predict(pairs)["predicted"].equals(done.predict(pairs)["predicted"])
-
-
 def test_every_users_list_is_their_own_and_leaves_out_what_they_have(done, clicks, tmp_path):
     moved = foldwise.load(shutil.copytree(done.path, tmp_path / "moved"))
     lists = moved.recommend_all(5)

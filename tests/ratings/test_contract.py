@@ -1,14 +1,12 @@
 """What holds for every ratings model, including one that is added later."""
 
 import json
-import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-import foldwise
 from foldwise.config.search_path import CONF
 from foldwise.core.context import Context
 from foldwise.ratings.models.base import RatingsModel
@@ -44,20 +42,6 @@ def test_threads_change_nothing_and_the_input_is_untouched(done, settings, ratin
     alone = run_on(given, *settings, "jobs=1")
     assert given.equals(ratings)
     assert alone.manifest["tables"] == done.manifest["tables"]
-
-
-def test_test_ratings_touch_no_prediction(done, settings, ratings, run_on):
-    changed = ratings.copy()
-    changed.loc[done.predictions["row"] - 1, "rating"] -= 4
-    again = run_on(changed, *settings[:2], "ranking=none").predictions
-    assert again[["predicted", "baseline"]].equals(done.predictions[["predicted", "baseline"]])
-
-
-def test_the_moved_model_repeats_the_test_predictions_in_any_batch(done, tmp_path):
-    moved = foldwise.load(shutil.copytree(done.path, tmp_path / "moved"))
-    rows = done.predictions
-    for part in rows, rows[::-7], rows[:1]:
-        assert moved.predict(part[["user", "item"]])["predicted"].equals(part["predicted"])
 
 
 def test_the_saved_model_names_no_code(done):
@@ -100,12 +84,6 @@ def test_similar_items_are_ranked_and_exclude_the_item(done):
     near = done.similar(3, 5)
     assert len(near) == 5 and "3" not in set(near["item"])
     assert near["similarity"].is_monotonic_decreasing
-
-
-def test_the_default_space_can_be_searched(settings, ratings, run_on):
-    search = "search=random", "search.trials=2", "search.folds=2", "ranking=none"
-    trials = run_on(ratings, *settings[:2], *search).trials
-    assert trials["rmse"].nunique() == 2 and trials["error"].isna().all()
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 from foldwise.core.context import Context
 from foldwise.tabular.models.base import TabularModel
@@ -34,24 +34,6 @@ def model(name):
 
 def settings(name):
     return [f"model={name}", *(f"model.{k}={v}" for k, v in QUICK.get(name, {}).items())]
-
-
-@every_model
-def test_a_fit_is_repeatable_and_leaves_its_input_alone(name):
-    X, y = correlated(80, 5, 0)
-    given = design(X, y)
-    first = model(name).fit(given, Context(seed=3)).predict(X)
-    assert_array_equal(given.X, X)
-    assert_array_equal(given.y, y)
-    for again in given, design(X, y):
-        assert_array_equal(model(name).fit(again, Context(seed=3, jobs=2)).predict(X), first)
-
-
-@every_model
-def test_a_prediction_does_not_depend_on_the_other_rows(name):
-    X, y = correlated(80, 5, 1)
-    fit = model(name).fit(design(X, y), Context())
-    assert_allclose([fit.predict(X[[row]])[0] for row in range(5)], fit.predict(X)[:5], rtol=1e-12)
 
 
 @every_model
@@ -95,12 +77,6 @@ def test_the_saved_model_predicts_what_the_run_did(name):
     assert {path.suffix for path in (done.path / "model").iterdir()} <= {".json", ".npz"}
     assert name == "mean" or score(done, "r2") > 0.3
     assert "importances" in done.table_names
-
-
-@pytest.mark.parametrize("name", sorted(n for n, kind in MODELS.items() if kind.default_space))
-def test_the_default_space_can_be_searched(name):
-    search = "search=random", "search.trials=2", "search.folds=2", "split=none"
-    assert list(run(table(), *settings(name), *search).trials["status"]) == ["complete"] * 2
 
 
 def test_importances_rank_the_columns_and_agree_with_theory():

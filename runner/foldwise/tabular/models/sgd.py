@@ -94,7 +94,7 @@ class Sgd(TabularModel):
             return Mean().fit(design, context)
         likelihood = Likelihood.of(design, design.target.glm_family())
         matrix, family = likelihood.matrix, likelihood.family
-        stack = sparse.vstack if design.is_sparse else np.vstack
+        stack = sparse.vstack if sparse.issparse(matrix.blocks[0].X) else np.vstack
         X = stack([block.X[:, 1:] for block in matrix.blocks])
         # The curvature of the log loss is at most a quarter of that of the squared error.
         safe = 4 * min(_USUAL_STEP, 1 / (longest_row(design) or 1)) / design.row_weights.mean()
