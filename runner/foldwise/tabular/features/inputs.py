@@ -49,7 +49,13 @@ class FeatureColumns:
                 f"The target '{dataset.target}' cannot be a feature. Remove it from features; to "
                 "fit its logarithm, set features.target_transform."
             )
-        spoken_for = {dataset.target, dataset.id, dataset.weight, dataset.exposure}
+        for key, name in dataset.outcome_columns.items():
+            if name in asked:
+                raise InputError(
+                    f"'{name}' is part of the outcome (dataset.{key}), so it cannot be a feature. "
+                    "Remove it from features."
+                )
+        spoken_for = set(dataset.roles.values())
         spoken_for |= set(resolve(reserved, names, "split.column"))
         left_out = {*drop, *spoken_for - asked}
         kinds: dict[str, str] = {}
