@@ -77,11 +77,15 @@ def test_an_elastic_net_meets_its_optimality_conditions(outcome, l1_ratio, noise
         scores = ((given.y - estimates) * estimates ** (1 - given.target.power))[None]
     spreads = np.sqrt(shares @ (X - shares @ X) ** 2)
     slopes = fit.coefficients[:, 1:] * spreads
-    pulls = scores * shares @ (X - shares @ X) / spreads - alpha * (1 - l1_ratio) * slopes
+    negative_gradients = (
+        scores * shares @ (X - shares @ X) / spreads - alpha * (1 - l1_ratio) * slopes
+    )
     assert_allclose(scores @ shares, 0, atol=1e-7)
     assert slopes.any()
-    assert_allclose(pulls[slopes != 0], alpha * l1_ratio * np.sign(slopes[slopes != 0]), atol=1e-6)
-    assert np.abs(pulls).max() < alpha * l1_ratio + 1e-6
+    assert_allclose(
+        negative_gradients[slopes != 0], alpha * l1_ratio * np.sign(slopes[slopes != 0]), atol=1e-6
+    )
+    assert np.abs(negative_gradients).max() < alpha * l1_ratio + 1e-6
 
 
 @pytest.mark.parametrize("outcome", ["two", "three", "poisson"])

@@ -121,9 +121,11 @@ def test_the_minimum_is_reached_on_wide_and_collinear_terms(seed, rows, power, s
     fit = ElasticNet(alpha=alpha, l1_ratio=share).fit(design(X, y), Context())
     scaler = StandardScaler().fit(X)
     b = fit.coefficients[1:] * scaler.scale_
-    pull = scaler.transform(X).T @ (y - fit.predict(X)) / rows - alpha * (1 - share) * b
-    assert_allclose(pull[b != 0], alpha * share * np.sign(b[b != 0]), atol=1e-7)
-    assert (np.abs(pull) <= alpha * share + 1e-7).all()
+    negative_gradient = (
+        scaler.transform(X).T @ (y - fit.predict(X)) / rows - alpha * (1 - share) * b
+    )
+    assert_allclose(negative_gradient[b != 0], alpha * share * np.sign(b[b != 0]), atol=1e-7)
+    assert (np.abs(negative_gradient) <= alpha * share + 1e-7).all()
 
 
 @pytest.mark.parametrize("l1_ratio", [1, 0.3])
@@ -147,9 +149,9 @@ def test_the_kernel_is_soft_thresholding_of_each_term_in_turn():
     for j in [*range(8)] * 3:
         alone = c[j] - np.delete(C[j], j) @ np.delete(expected, j)
         expected[j] = np.sign(alone) * max(abs(alone) - 0.1, 0) / (C[j, j] + 0.05)
-    b, pull = np.zeros(8), c.copy()
-    assert not coordinate_descent(C, b, pull, 0.1, 0.05, 0.0, 3)
-    assert_allclose([b, pull], [expected, c - C @ expected], atol=1e-12)
+    b, negative_gradient = np.zeros(8), c.copy()
+    assert not coordinate_descent(C, b, negative_gradient, 0.1, 0.05, 0.0, 3)
+    assert_allclose([b, negative_gradient], [expected, c - C @ expected], atol=1e-12)
 
 
 @pytest.mark.parametrize("rows", [20, 300])

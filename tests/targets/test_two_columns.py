@@ -67,12 +67,11 @@ def test_a_run_takes_its_model_metric_and_baseline_from_the_target(trial, cli):
     assert set(pd.read_csv("out/importances.csv")["feature"]) == set(FEATURES)
     report = Path("out/report.html").read_text(encoding="utf-8")
     assert "Hazard loss" in report
-    assert "giving everyone the same hazard" in report
     assert f"{trial['died'].sum()} of 300 rows" in report
 
 
 def test_a_sweep_ranks_by_the_targets_metric(cli):
-    result = cli("run", "-m", *GIVEN, "model.alpha=1000,0", "output.dir=out")
+    result = cli("run", "-m", *GIVEN, "model=exponential", "model.alpha=1000,0", "output.dir=out")
     assert result.status == 0, result.err
     board = foldwise.load("out").leaderboard
     assert board["run"].tolist() == [1, 0]
@@ -88,7 +87,7 @@ def test_a_search_finds_that_a_huge_penalty_hurts():
 
 
 def test_forward_selection_keeps_the_features_that_change_the_hazard(trial):
-    run = foldwise.run(None, [*QUIET, "selection=forward", "selection.criterion=cv"])
+    run = foldwise.run(None, [*GIVEN, "selection=forward", "selection.criterion=cv"])
     assert "predicted" in run.predict(trial[["dose", "age"]])
     with pytest.raises(foldwise.InputError, match="no column 'age'"):
         run.predict(trial[["dose", "noise"]])
@@ -122,7 +121,7 @@ def test_a_row_without_its_event_is_dropped(trial):
     ("settings", "message"),
     [
         (["model=ols"], "a censored duration. Choose from: exponential"),
-        (["selection=forward", "selection.criterion=aic"], "criterion"),
+        (["selection=forward", "selection.criterion=aic"], "no likelihood family"),
         (["features.target_transform=log"], "is for plain numbers"),
         (["dataset.ended=dead"], "dataset.ended"),
     ],

@@ -75,16 +75,16 @@ def evaluate(
     )
     rows = np.concatenate([np.empty(0, np.intp), *(fold.test for fold in folds)])
     evaluation = Evaluation(
-        folds,
-        rows,
-        predictions,
-        baseline,
-        by_fold("diagnostics"),
-        train,
-        bool(tuned.values),
-        weights_of(task.weights, rows),
-        None if folding.clusters is None else folding.clusters[rows],
-        experiment.split.is_ordered,
+        folds=folds,
+        rows=rows,
+        predictions=predictions,
+        baseline=baseline,
+        fold_diagnostics=by_fold("diagnostics"),
+        train=train,
+        tuned=bool(tuned.values),
+        weights=weights_of(task.weights, rows),
+        clusters=None if folding.clusters is None else folding.clusters[rows],
+        is_ordered=experiment.split.is_ordered,
     )
     fold_scores = [result["train_scores"] for result in results if "train_scores" in result]
     return CrossValidation(

@@ -37,7 +37,7 @@ from foldwise.targets.base import Target
 from foldwise.task import Evaluation
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TabularPipeline:
     model: TabularModel
     target: Target
@@ -72,7 +72,7 @@ class TabularPipeline:
             "chosen": np.array(self._chosen or (), dtype=str),
         }
         # A refit of a quick model for each row would be slowed several times over.
-        if self.is_explained and (len(test) > 1 or self.model.needs_importances):
+        if self.is_explained and (len(test) > 1 or self.model.always_explained):
             diagnostics |= self._explainer.fold_diagnostics(test, self.seed)
         return diagnostics
 
@@ -137,9 +137,17 @@ class TabularPipeline:
         uses = sum(map(len, encoder.features_by_input.values()))
         is_linear = linear_coefficients(self.fitted) is not None
         can_interact = not is_linear or uses > len(encoder.features)
-        table = self.builder, encoder, self.design, self.target, self.actual, self.weights
         return Explainer(
-            *table, estimate, additive if can_interact else None, self._losses, is_linear
+            builder=self.builder,
+            encoder=encoder,
+            design=self.design,
+            target=self.target,
+            actual=self.actual,
+            weights=self.weights,
+            estimate=estimate,
+            additive=additive if can_interact else None,
+            losses=self._losses,
+            is_quick=is_linear,
         )
 
     def _losses(self, found: Floats, rows: Rows) -> Floats:
@@ -165,8 +173,14 @@ class TabularPipeline:
     def _intervals(self, evaluation: Evaluation) -> tuple[Intervals, Output]:
         """Learnt once, for both `describe` and `state`."""
         if not self._learnt:
-            parts = self.builder, self.encoding, self.design, self.fitted, self.actual
-            learner = IntervalLearner(*parts, self.log_shift)
+            learner = IntervalLearner(
+                builder=self.builder,
+                encoding=self.encoding,
+                design=self.design,
+                fitted=self.fitted,
+                actual=self.actual,
+                log_shift=self.log_shift,
+            )
             self._learnt.append(learner.learn(evaluation, self._was_chosen(evaluation)))
         return self._learnt[0]
 

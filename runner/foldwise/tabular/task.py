@@ -127,21 +127,20 @@ class TabularTask:
             if builder.features.needs_log_shift
             else 0
         )
-        checks = partial(self._checks, builder)
         return TabularPipeline(
-            recipe.model,
-            self.target,
-            self.actual,
-            self.weights,
-            builder,
-            encoding,
-            selected,
-            design,
-            fitted,
-            checks,
-            context.seed,
-            shift,
-            recipe.model.needs_importances or context.explains_all_models,
+            model=recipe.model,
+            target=self.target,
+            actual=self.actual,
+            weights=self.weights,
+            builder=builder,
+            encoding=encoding,
+            selected=selected,
+            design=design,
+            fitted=fitted,
+            checks=partial(self._checks, builder),
+            seed=context.seed,
+            log_shift=shift,
+            is_explained=recipe.model.always_explained or context.explains_all_models,
         )
 
     def baseline(self, train: Rows, rows: Rows) -> Arrays:
@@ -196,10 +195,33 @@ class TabularTask:
         return shape._replace(is_least_squares=self.target.is_least_squares, outputs=outputs)
 
     def _builder(self, recipe: TabularRecipe) -> DesignBuilder:
-        table = self._data, self.target, self.actual, self._reserved, self._limits, self._memo
+        """The design builder, which all recipes with the same features share."""
         features = recipe.encoding
-        return self._memo.get(features, lambda: DesignBuilder(features, *table))
+
+        def make() -> DesignBuilder:
+            return DesignBuilder(
+                features,
+                data=self._data,
+                target=self.target,
+                actual=self.actual,
+                reserved=self._reserved,
+                limits=self._limits,
+                memo=self._memo,
+            )
+
+        return self._memo.get(features, make)
 
     def _checks(self, builder: DesignBuilder) -> Checks:
-        table = self._data, self.target, self.actual, builder.inputs, builder.gaps, self._reserved
-        return self._memo.get((builder.features, "checks"), lambda: Checks(*table))
+        """The data checks, which all recipes with the same features share."""
+
+        def make() -> Checks:
+            return Checks(
+                data=self._data,
+                target=self.target,
+                actual=self.actual,
+                inputs=builder.inputs,
+                gaps=builder.gaps,
+                reserved=self._reserved,
+            )
+
+        return self._memo.get((builder.features, "checks"), make)

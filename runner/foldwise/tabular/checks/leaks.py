@@ -157,10 +157,10 @@ class _Fit(NamedTuple):
         X = X[:, tried] / spreads[tried]
         # The small ridge shares a slope between equal columns.
         gram = X.T @ X + 1e-10 * count * np.eye(len(tried))
-        solved, pulls = np.linalg.solve(gram, X.T @ y), X @ np.linalg.inv(gram)
-        errors, leverages = y - X @ solved, np.einsum("ij,ij->i", pulls, X) + 1 / count
+        solved, projector = np.linalg.solve(gram, X.T @ y), X @ np.linalg.inv(gram)
+        errors, leverages = y - X @ solved, np.einsum("ij,ij->i", projector, X) + 1 / count
         unexplained = float(errors @ errors) / (count - len(tried))
-        std_errors = np.sqrt(unexplained * np.einsum("ij,ij->j", pulls, pulls))
+        std_errors = np.sqrt(unexplained * np.einsum("ij,ij->j", projector, projector))
         slopes[tried] = np.where(np.abs(solved) > np.maximum(5 * std_errors, 1e-3), solved, 0)
         return cls(slopes, unexplained, np.abs(errors) / np.maximum(1 - leverages, 1e-9))
 

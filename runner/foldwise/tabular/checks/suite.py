@@ -19,6 +19,7 @@ from foldwise.task import Evaluation
 class Checks:
     def __init__(
         self,
+        *,
         data: Cleaned,
         target: Target,
         actual: Floats,

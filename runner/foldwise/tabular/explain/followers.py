@@ -82,13 +82,13 @@ def with_followers(
     """New values for some inputs of these rows, made to keep the followers where they belong."""
     moved = dict(change)
     for name, (slopes, own_share, floor) in followers.items():
-        pulls = {leader: slopes[leader] for leader in change if leader in slopes}
+        changed_slopes = {leader: slopes[leader] for leader in change if leader in slopes}
         if name in change:
-            pulls[name] = np.array([own_share])
-        if pulls:
+            changed_slopes[name] = np.array([own_share])
+        if changed_slopes:
             shifts = (
                 _part(change[other], slope) - _part(input_rows(inputs[other], rows), slope)
-                for other, slope in pulls.items()
+                for other, slope in changed_slopes.items()
             )
             own = np.asarray(inputs[name])[rows]
             moved[name] = np.maximum(own + sum(map(np.nan_to_num, shifts)), floor)

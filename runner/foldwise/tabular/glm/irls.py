@@ -95,9 +95,10 @@ class Irls:
         free = self._free
         if penalty.l1 and len(free) > _ALL_AT_ONCE:
             in_use = (self.point[free] != 0) | ~self._is_slope[free]
-            pulls = np.where(in_use, np.inf, np.abs(self.gradient[free]))
-            strongest = np.argsort(-pulls, kind="stable")[: 2 * in_use.sum() + _ALL_AT_ONCE]
-            likely = np.sort(free[strongest[pulls[strongest] > _LIKELY * penalty.l1]])
+            gradient_sizes = np.where(in_use, np.inf, np.abs(self.gradient[free]))
+            count = 2 * in_use.sum() + _ALL_AT_ONCE
+            strongest = np.argsort(-gradient_sizes, kind="stable")[:count]
+            likely = np.sort(free[strongest[gradient_sizes[strongest] > _LIKELY * penalty.l1]])
             # A Hessian of them all lasts much longer, and by now costs only a few times as much.
             width, rows = self.likelihood.matrix.width, self.likelihood.y.shape[1]
             if 3 * len(np.unique(likely % width)) < width or len(free) > rows / 2:
@@ -111,9 +112,9 @@ class Irls:
         """Whether a coefficient that the model leaves out is pulled away from zero."""
         if len(model.free) == len(self._free) or model.point is self.point:
             return False
-        pulls = np.abs(self.gradient)
-        pulls[model.free] = 0
-        return bool(pulls[self._free].max() > penalty.l1)
+        gradient_sizes = np.abs(self.gradient)
+        gradient_sizes[model.free] = 0
+        return bool(gradient_sizes[self._free].max() > penalty.l1)
 
 
 class _Quadratic:

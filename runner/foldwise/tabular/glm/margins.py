@@ -39,16 +39,16 @@ def _derivatives(inference: GlmInference) -> tuple[Floats, Floats]:
     coefficients = likelihood.by_output(inference.solution.coefficients)
     outputs, width = coefficients.shape
     shares, scales = likelihood.row_weights / likelihood.row_weights.sum(), likelihood.matrix.scales
-    slopes, bends = np.zeros((outputs, outputs)), np.zeros((outputs, outputs, outputs, width))
+    slopes, curvatures = np.zeros((outputs, outputs)), np.zeros((outputs, outputs, outputs, width))
     for block in likelihood.matrix.blocks:
         eta, own = block.times(coefficients), shares[block.rows]
         slopes += family.mean_slopes(eta) @ own
         step = family.nudge(eta)
         for output, unit in enumerate(np.eye(outputs)[:, :, None]):
             rise = family.mean_slopes(eta + step * unit) - family.mean_slopes(eta - step * unit)
-            bends[:, :, output] += block.sums(rise * own / (2 * step))
+            curvatures[:, :, output] += block.sums(rise * own / (2 * step))
     original = coefficients[:, 1:] / scales
-    gradients = np.einsum("klmc,lt->ktmc", bends, original)
+    gradients = np.einsum("klmc,lt->ktmc", curvatures, original)
     for term, scale in enumerate(scales):
         gradients[:, term, :, term + 1] += slopes / scale
     return slopes @ original, gradients

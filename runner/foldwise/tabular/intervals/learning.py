@@ -27,7 +27,7 @@ _MOST_COLUMNS = 200
 _BANDS, _FEWEST_TO_CHECK = 5, 200
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class IntervalLearner:
     """It asks nothing of the model but its test predictions, and any exact interval."""
 

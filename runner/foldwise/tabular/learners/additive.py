@@ -55,10 +55,10 @@ class Additive(NamedTuple):
             # One Newton step from the whole fit takes the other rows out: exactly so for numbers.
             is_other = np.isin(rows, fold.train, invert=True)
             others = problem.likelihood(rows[is_other], B[is_other] * spreads)
-            pull = (gradient - others.evaluate(point)[1])[free] + penalty @ point[free]
+            fold_gradient = (gradient - others.evaluate(point)[1])[free] + penalty @ point[free]
             left = curvature - others.hessian(point, free) + penalty
             moved = point.copy()
-            moved[free] -= np.linalg.solve(left, pull)
+            moved[free] -= np.linalg.solve(left, fold_gradient)
             held_out.append(fitted(moved).margins(problem.encoded[fold.test]))
         shrunk = np.linalg.inv(curvature + penalty).diagonal() * penalty.diagonal()
         freedom = np.bincount(free % B.shape[1], 1 - shrunk).astype(np.float64)
@@ -110,7 +110,7 @@ def _free(likelihood: Likelihood) -> Integers:
 
 @dataclass(frozen=True)
 class Curves(Learner):
-    """Its columns are a constant, each term, and then the bends of each curve."""
+    """Its columns are a constant, each term, and then the nonlinear part of each spline."""
 
     name = "curves"
 
@@ -161,12 +161,12 @@ class Curves(Learner):
 
     def columns(self, X: Floats) -> Floats:
         Z = ((X - self.centres) / self.units).clip(*self.limits)
-        splines = [_bends(tuple(knots[np.isfinite(knots)])) for knots in self.knots]
-        bends = [
+        splines = [_spline_basis(tuple(knots[np.isfinite(knots)])) for knots in self.knots]
+        spline_columns = [
             spline(Z[:, term].clip(spline.x[0], spline.x[-1]))
             for term, spline in zip(self.curved, splines, strict=True)
         ]
-        return np.column_stack([np.ones(len(Z)), Z, *bends])
+        return np.column_stack([np.ones(len(Z)), Z, *spline_columns])
 
     def margins(self, rows: EncodedRows) -> Floats:
         blocks = [
@@ -186,7 +186,7 @@ class Curves(Learner):
 
 
 @lru_cache(1000)
-def _bends(knots: tuple[float, ...]) -> CubicSpline:
+def _spline_basis(knots: tuple[float, ...]) -> CubicSpline:
     """Natural cubic splines, scaled so that their coefficients' squares sum to their roughness.
 
     The roughness is that of the values at the knots, as if those were evenly spaced.

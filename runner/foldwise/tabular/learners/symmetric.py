@@ -100,9 +100,12 @@ class _Booster:
             settings.l2,
             splits,
         )
-        for own, pulls, bends in zip(values, gradients, curvatures, strict=True):
-            pull, bend = (np.bincount(leaves, v * self._weights, len(own)) for v in (pulls, bends))
-            steps = -pull / (bend + settings.l2 * self._row)
+        for own, row_gradients, row_curvatures in zip(values, gradients, curvatures, strict=True):
+            gradient, curvature = (
+                np.bincount(leaves, v * self._weights, len(own))
+                for v in (row_gradients, row_curvatures)
+            )
+            steps = -gradient / (curvature + settings.l2 * self._row)
             own[:] = settings.learning_rate * (steps if family == GAUSSIAN else steps.clip(-4, 4))
         self._margins += values.take(leaves, axis=1)
         self._done += 1

@@ -27,10 +27,12 @@ def solve_elastic_net(
     """
     b = b.copy()
     for _ in range(_NEWTON_ROUNDS):
-        downhill = _downhill(C, c, b)
-        signs = np.sign(np.where(b, b, downhill * _entering(b, downhill, l1 + tolerance)))
+        negative_gradient = _negative_gradient(C, c, b)
+        signs = np.sign(
+            np.where(b, b, negative_gradient * _entering(b, negative_gradient, l1 + tolerance))
+        )
         [active] = signs.nonzero()
-        penalised = (downhill - l1 * signs - l2 * b)[active]
+        penalised = (negative_gradient - l1 * signs - l2 * b)[active]
         if np.abs(penalised).max(initial=0) <= tolerance:
             return b
         if len(active) > _FEW_ACTIVE and not _is_sparse(signs):
@@ -63,16 +65,16 @@ def _is_sparse(b: Floats) -> bool:
     return len(b) > max(_FEW_ACTIVE, 4 * int(np.count_nonzero(b)))
 
 
-def _downhill(C: Floats, c: Floats, b: Floats) -> Floats:
+def _negative_gradient(C: Floats, c: Floats, b: Floats) -> Floats:
     return np.asarray(c - (b[b != 0] @ C[b != 0] if _is_sparse(b) else C @ b))
 
 
-def _entering(b: Floats, downhill: Floats, least: float) -> Flags:
+def _entering(b: Floats, negative_gradient: Floats, least: float) -> Flags:
     """The zero slopes that are pulled harder than `least`. Of many, only the most strongly."""
-    pulls, most = np.abs(downhill) * (b == 0), _FEW_TERMS + np.count_nonzero(b)
-    if np.count_nonzero(pulls > least) > most:
-        return np.asarray(pulls >= np.partition(pulls, -most)[-most])
-    return np.asarray(pulls > least)
+    gradient_sizes, most = np.abs(negative_gradient) * (b == 0), _FEW_TERMS + np.count_nonzero(b)
+    if np.count_nonzero(gradient_sizes > least) > most:
+        return np.asarray(gradient_sizes >= np.partition(gradient_sizes, -most)[-most])
+    return np.asarray(gradient_sizes > least)
 
 
 def _while_signs_hold(
@@ -81,9 +83,9 @@ def _while_signs_hold(
     """The minima under the next penalties, all at once, as far as they have the signs of `b`."""
     [active], signs, l1, l2 = b.nonzero(), np.sign(b), l1[:, None], l2[:, None]
     values, vectors = np.linalg.eigh(C.take(active, 0).take(active, 1))
-    pulls = (c - C @ b - l1 * signs - l2 * b)[:, active]
+    negative_gradients = (c - C @ b - l1 * signs - l2 * b)[:, active]
     path = np.tile(b, (len(l1), 1))
-    path[:, active] += (pulls @ vectors / (values + l2 + _DAMPING)) @ vectors.T
+    path[:, active] += (negative_gradients @ vectors / (values + l2 + _DAMPING)) @ vectors.T
     excess = np.abs(c - path @ C - l1 * signs - l2 * path) - l1 * (signs == 0)
     holds = ((excess <= tolerance) & (np.sign(path) == signs)).all(axis=1)
     return path[np.logical_and.accumulate(holds)]
@@ -94,27 +96,27 @@ def _by_coordinates(
 ) -> Floats:
     from foldwise.tabular.kernels.coordinate_descent import coordinate_descent
 
-    b, downhill = b.copy(), c - C @ b
+    b, negative_gradient = b.copy(), c - C @ b
     for _ in range(_ROUNDS):
         # About as much work as one linear solve.
-        if coordinate_descent(C, b, downhill, l1, l2, tolerance, 20 + len(b) // 16):
+        if coordinate_descent(C, b, negative_gradient, l1, l2, tolerance, 20 + len(b) // 16):
             return b
         active = np.flatnonzero(b)
         slopes = b[active]
-        penalised = downhill[active] - l1 * np.sign(slopes) - l2 * slopes
+        penalised = negative_gradient[active] - l1 * np.sign(slopes) - l2 * slopes
         b[active] = _keeping_signs(C[active][:, active], slopes, penalised, l2)
-        downhill = c - C @ b
+        negative_gradient = c - C @ b
     raise FitError("The penalised fit did not converge. Raise model.alpha, or use model=ridge.")
 
 
-def _keeping_signs(C: Floats, b: Floats, downhill: Floats, l2: float) -> Floats:
+def _keeping_signs(C: Floats, b: Floats, negative_gradient: Floats, l2: float) -> Floats:
     """Newton's step, with each slope that reaches zero on the way held there. Overwrites `C`."""
     if not len(b):
         return b
     # Damping keeps the matrix definite when active terms are collinear.
     C.flat[:: len(C) + 1] += l2 + _DAMPING
     factor = linalg.lapack.dpotrf(C if C.flags.f_contiguous else C.T, 1, 0, 1)[0]
-    step = linalg.lapack.dpotrs(factor, downhill, 1)[0]
+    step = linalg.lapack.dpotrs(factor, negative_gradient, 1)[0]
     held: list[Floats] = []
     while (crossing := np.flatnonzero(b * (b + step) < 0)).size:
         shares = -b[crossing] / step[crossing]

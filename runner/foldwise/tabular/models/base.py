@@ -74,8 +74,9 @@ class TabularModel(Model):
     """A model of one column of a table, given the others as terms."""
 
     task = "tabular"
-    needs_importances: ClassVar[bool] = False
-    """Whether it has no table of its own to read, so that it is explained in a sweep too."""
+    always_explained: ClassVar[bool] = False
+    """Whether importances are computed even where other models skip them to save time: in a long
+    sweep, and under leave-one-out. Set it if the model has no table of coefficients."""
     is_quick: ClassVar[bool] = False
     """Whether a fit to a small table takes milliseconds, so that threads would only slow it."""
     has_leave_one_out_formula: ClassVar[bool] = False

@@ -46,7 +46,7 @@ class DescentObjective(Protocol):
         """The loss and its gradient."""
 
     def curvatures(self, with_rows: bool) -> tuple[float, float]:
-        """The most that the loss bends: over all the rows, and if asked for on any one row."""
+        """The largest curvature of the loss: over all the rows and, if asked, on any one row."""
 
     def small_batches(self, size: int, seed: int) -> Callable[[Floats, float], None]:
         """A function that moves the coefficients through an epoch, given its step."""
@@ -171,10 +171,10 @@ def _spectral_epochs(
         recent.append(loss)
         yield step, loss
         change, gradient = after - gradient, after
-        if (bend := float(move @ change)) > 0:
+        if (curvature := float(move @ change)) > 0:
             # Short steps clear the way for a long one (ABBmin, of Frassoldati et al., 2008).
-            long = float(move @ move) / bend
-            shorts.append(bend / float(change @ change))
+            long = float(move @ move) / curvature
+            shorts.append(curvature / float(change @ change))
             step = long if shorts[-1] > 0.8 * long else min(shorts)
 
 

@@ -22,7 +22,7 @@ class RandomForest(FamilyModel):
     name = "random_forest"
     meaning = "the average of many decision trees"
     memorises = True
-    needs_importances = True
+    always_explained = True
     default_space = FrozenMap(
         {"max_features": "interval(0.1, 1.0)", "min_samples_leaf": "tag(log, interval(1, 30))"}
     )

@@ -35,7 +35,7 @@ class Sgd(TabularModel):
     is_quick = True
     meaning = "a weighted sum of the features, fitted step by step"
     target_kinds = ("number", "classes")
-    needs_importances = True
+    always_explained = True
     default_space = FrozenMap({"alpha": "tag(log, interval(1e-6, 10.0))"})
     penalty: Literal["l2", "l1", "elasticnet"] = "l2"
     """The kind of penalty."""

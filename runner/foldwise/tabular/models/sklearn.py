@@ -41,7 +41,7 @@ class Sklearn(FamilyModel):
 
     name = "sklearn"
     meaning = "an estimator from outside foldwise"
-    needs_importances = True
+    always_explained = True
     estimator: str = _DEFAULT
     """The import path of its class, or a call such as `sklearn.svm.SVR(C=10)`. For classes the
     default stands for `ExtraTreesClassifier`."""

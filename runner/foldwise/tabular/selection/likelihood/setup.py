@@ -46,6 +46,8 @@ def likelihood_problem(
 ) -> SubsetProblem:
     """A family's own parameters are estimated once, with all the features."""
     is_glm, target = isinstance(model, MaximumLikelihood), design.target
+    if criterion == "cv" and not target.links:
+        return _refit_problem(design, model, context, space, folds)
     family = (
         model.family_for(target) if isinstance(model, MaximumLikelihood) else target.glm_family()
     )
@@ -62,6 +64,17 @@ def likelihood_problem(
         return problem(HeldOutScorer(own), whole, output)
     refits, output = RefitScorer.of(model, design, pairs, context)
     return problem(refits, whole, output)
+
+
+def _refit_problem(
+    design: Design, model: TabularModel, context: Context, space: SearchSpace, folds: int
+) -> SubsetProblem:
+    """For a target with no family: refit the model to each subset, and use the target's loss."""
+    refits, output = RefitScorer.of(model, design, inner_designs(design, folds, context), context)
+    in_sample = replace(refits, pairs=[(design, design)], divisor=1)
+    [null_loss], _ = refits.errors([()])
+    formula = ScoreFormula(np.empty(0), np.empty(0), False, 0.0, _RESOLUTION * abs(null_loss))
+    return SubsetProblem(design, space, "cv", formula, refits, in_sample, output, error_name="loss")
 
 
 def _score_formula(criterion: Criterion, whole: DevianceScorer) -> ScoreFormula:
