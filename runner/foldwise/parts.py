@@ -31,8 +31,8 @@ from foldwise.metrics.base import Metric, Predictions
 from foldwise.ratings.inputs.feedback import Feedback
 from foldwise.ratings.inputs.matrix import RatingCounts, RatingMatrix
 from foldwise.ratings.inputs.training import TrainingRatings
-from foldwise.ratings.models.base import SOURCES, RatingPredictor, RatingsModel, Summand
-from foldwise.ratings.models.bias import Offsets, WithOffsets
+from foldwise.ratings.models.base import Offsets, RatingPredictor, RatingsModel, Summand
+from foldwise.ratings.models.bias import WithOffsets
 from foldwise.ratings.rankers.base import ItemScorer, Ranker
 from foldwise.report.blocks import Blocks, Code, DataTable, Figure, Panel, Section
 from foldwise.report.drawing.charts import (
@@ -85,7 +85,7 @@ __all__ = [  # noqa: RUF022
     "RobustErrors", "absorption", "least_squares", "redundant_terms", "with_reference",
     "coefficient_table", "t_tests",
     # Ratings models and rankers
-    "RatingsModel", "WithOffsets", "Offsets", "RatingPredictor", "Summand", "SOURCES",
+    "RatingsModel", "WithOffsets", "Offsets", "RatingPredictor", "Summand",
     "RatingMatrix", "RatingCounts", "TrainingRatings", "Ranker", "ItemScorer", "Feedback",
     # Metrics
     "Metric", "Predictions",
