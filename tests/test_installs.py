@@ -36,14 +36,24 @@ def call_a_kernel():
         "import foldwise.core\n"
         "foldwise.core.__path__.append('parts')\n"
         "from foldwise.core.adding import add\n"
-        "print(add(1), len(add.stats.cache_hits))\n"
+        "from numba.core.event import install_recorder\n"
+        "with install_recorder('numba:compile') as compiled:\n"
+        "    print(add(1), 'compiled' if compiled.buffer else 'cached')\n"
     )
 
 
 def test_a_kernel_is_compiled_again_when_a_file_that_it_uses_changes(call_a_kernel):
-    assert [python(call_a_kernel).stdout for _ in range(2)] == ["2 0\n", "2 1\n"]
+    assert [python(call_a_kernel).stdout for _ in range(2)] == ["2 compiled\n", "2 cached\n"]
     Path("parts/constants.py").write_text("STEP = 50\n")
-    assert python(call_a_kernel).stdout == "51 0\n"
+    assert python(call_a_kernel).stdout == "51 compiled\n"
+
+
+@pytest.mark.parametrize(("suffix", "kept"), [("nbi", 0), ("nbc", 0.5)])
+def test_a_damaged_cache_file_is_replaced(call_a_kernel, suffix, kept):
+    python(call_a_kernel)
+    [file] = Path("parts").rglob(f"*.{suffix}")
+    os.truncate(file, int(kept * file.stat().st_size))
+    assert [python(call_a_kernel).stdout for _ in range(2)] == ["2 compiled\n", "2 cached\n"]
 
 
 def test_a_kernel_runs_where_no_cache_can_be_written(call_a_kernel):
@@ -51,7 +61,7 @@ def test_a_kernel_runs_where_no_cache_can_be_written(call_a_kernel):
     Path("parts/__pycache__").touch()
     Path("home").touch()
     nowhere = {"HOME": "home", "XDG_CACHE_HOME": "home/cache", "NUMBA_CACHE_DIR": ""}
-    assert python(call_a_kernel, **nowhere).stdout == "2 0\n"
+    assert python(call_a_kernel, **nowhere).stdout == "2 compiled\n"
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Compiled kernels. Importing this loads numba, so only kernel modules do."""
+"""Compile kernels with numba, and cache them. Importing this loads numba, so only kernels do."""
 
 from __future__ import annotations
 
@@ -6,16 +6,14 @@ import logging
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from functools import cache, partial
+from functools import cache, partial, update_wrapper
 from hashlib import sha256
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import TypeVar, cast, overload
 
 import numba
 from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -28,42 +26,41 @@ def kernel(function: F, /) -> F: ...
 @overload
 def kernel(**options: object) -> Callable[[F], F]: ...
 def kernel(function: F | None = None, /, **options: object) -> object:
-    """numba's `njit`, free of the GIL, and cached on disk wherever there is a place to write.
+    """Compile a function that Python calls. It releases the GIL, and is cached on disk.
 
-    With `allocates=False` it can neither make nor return an array. It then counts no references,
-    and compiles in about half the time.
+    Args:
+        function: The function. Compiled code cannot call the result: use `subroutine` for that.
+        options: Passed to `numba.njit`, such as `fastmath=True`.
     """
     if function is None:
         return partial(kernel, **options)
-    options |= {"nogil": True, "no_cfunc_wrapper": True, "_nrt": options.pop("allocates", True)}
-    # numba checks its cache against the kernel's own file alone, and names it after the function.
+
+    def call(*arguments: object) -> object:
+        try:
+            return compiled(*arguments)
+        except (EOFError, UnpicklingError):
+            # A cache file was emptied or cut short. Recompiling discards this kernel's cache.
+            compiled.recompile()
+            return compiled(*arguments)
+
+    update_wrapper(call, function)
+    # numba names a cache file after the function, and checks it against that function's file only.
     function.__qualname__ += "_" + _source_digest(function.__module__)
-    dispatcher = numba.njit(function, **options)
-    with suppress(RuntimeError):  # Neither the package's folder nor the user's cache is writable.
-        dispatcher._cache = _QuickCache(function)
-    return dispatcher
-
-
-class _QuickCache(FunctionCache):  # type: ignore[misc]
-    """Loads a kernel without first importing all that numba can compile, which takes 0.2 s.
-
-    Only hashing needs those imports at run time, so a kernel may use no dict or set.
-    """
-
-    def load_overload(self, signature: object, context: object) -> object:
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+    try:
+        compiled = numba.njit(function, nogil=True, cache=True, **options)
+    except RuntimeError:  # Neither the package's folder nor the user's cache folder is writable.
+        compiled = numba.njit(function, nogil=True, **options)
+    return call
 
 
 def subroutine(function: F) -> F:
-    """A loop that only kernels call. It takes their options, and needs no entry from Python."""
-    return cast(F, register_jitable(no_cfunc_wrapper=True, error_model="numpy")(function))
+    """Mark a function that kernels call. It is compiled into them, with their options."""
+    return cast(F, register_jitable(error_model="numpy")(function))
 
 
 @cache
 def _source_digest(module: str) -> str:
-    """Of all that a module's kernels can have compiled in: what it imports, and what kernels do."""
+    """Hash a module and what it imports, following the imports of other kernel modules too."""
     sources: dict[str, bytes] = {}
     pending = [module]
     while pending:
@@ -76,7 +73,7 @@ def _source_digest(module: str) -> str:
 
 
 def _imported_modules(source: bytes) -> Iterator[str]:
-    """Those of this package. A name that is no module does no harm."""
+    """List the foldwise modules that some source imports, with extra names that are harmless."""
     for package, names in _IMPORT.findall(source.decode()):
         yield from (package, *(f"{package}.{name}" for name in re.findall(r"\w+", names)))
 
@@ -87,6 +84,8 @@ def _announce() -> None:
 
 
 class _FirstCompile(event.Listener):  # type: ignore[misc]
+    """Tells the user why the first run pauses."""
+
     def on_start(self, compiling: event.Event) -> None:
         if compiling.data["dispatcher"].py_func.__module__.startswith("foldwise."):
             _announce()

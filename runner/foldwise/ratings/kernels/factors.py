@@ -15,7 +15,7 @@ def _dot(a: Floats, b: Floats) -> float:
     return total
 
 
-@kernel(fastmath=True, allocates=False)
+@kernel(fastmath=True)
 def products(
     of_users: Floats, of_items: Floats, users: Integers, items: Integers, result: Floats
 ) -> None:
@@ -24,7 +24,7 @@ def products(
         result[pair] = _dot(of_users[users[pair]], of_items[items[pair]])
 
 
-@kernel(fastmath=True, allocates=False)
+@kernel(fastmath=True)
 def refit_vectors(
     rows: SparseRows,
     inputs: Floats,

@@ -24,7 +24,7 @@ def invert(square: Floats) -> bool:
     return True
 
 
-@kernel(allocates=False)
+@kernel
 def _mirror(square: Floats) -> None:
     """Copy the upper triangle to the lower, in strips that stay in the cache."""
     for first in range(0, len(square), 32):

@@ -256,7 +256,7 @@ def similarities(inputs: SimilarityInputs, item: int) -> tuple[Floats, Floats]:
     return scratch.found, scratch.products[:, _COUNT]
 
 
-@kernel(allocates=False)
+@kernel
 def _find_similarities(inputs: SimilarityInputs, item: int, scratch: _Scratch) -> None:
     _accumulate(inputs, item, scratch.products, scratch.totals)
     _similarities(inputs, scratch.products, scratch.totals, scratch.all_items, scratch.found)
@@ -312,7 +312,7 @@ def running_means(
     _fill_means(inputs, deviations, users, items, depth, starts, means, _Scratch.of(inputs))
 
 
-@kernel(error_model="numpy", allocates=False)
+@kernel(error_model="numpy")
 def _fill_means(
     inputs: SimilarityInputs,
     deviations: Floats,

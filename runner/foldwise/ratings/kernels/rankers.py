@@ -81,7 +81,7 @@ def _refit_rows(
                 direction[d] = residual[d] + size / before * direction[d]
 
 
-@kernel(fastmath=True, allocates=False)
+@kernel(fastmath=True)
 def quadratic_forms(rows: SparseRows, symmetric: Floats, result: Floats) -> None:
     """Add x · symmetric · x to `result`, for each sparse row x."""
     for row in range(len(result)):
@@ -94,7 +94,7 @@ def quadratic_forms(rows: SparseRows, symmetric: Floats, result: Floats) -> None
             result[row] += values[a] * (2 * total + entries[indices[a]] * values[a])
 
 
-@kernel(allocates=False)
+@kernel
 def upper_gram(rows: SparseRows, gram: Floats) -> None:
     """Add to `gram` the upper triangle of Σ xᵀx over the sparse rows x."""
     for row in range(len(rows.starts) - 1):

@@ -37,7 +37,7 @@ def best_items(
     return lists, values
 
 
-@kernel(allocates=False)
+@kernel
 def _fill_lists(
     scores: Floats,
     priors: Floats,

@@ -6,25 +6,31 @@ from foldwise.core.compiling import kernel
 
 @kernel(fastmath=True)
 def coordinate_descent(
-    C: Floats, b: Floats, downhill: Floats, l1: float, l2: float, tolerance: float, most: int
+    C: Floats,
+    b: Floats,
+    negative_gradient: Floats,
+    l1: float,
+    l2: float,
+    tolerance: float,
+    passes: int,
 ) -> bool:
-    """Pass over the slopes `b` at most `most` times, keeping `downhill = c - C·b`, both in place.
+    """Update the slopes `b` and `negative_gradient = c - C·b` in place, for up to `passes` passes.
 
-    Gives whether a pass moved no slope by more than `tolerance`.
+    Returns whether it converged, that is, whether a pass moved no slope by more than `tolerance`.
     """
-    for _ in range(most):
+    for _ in range(passes):
         largest = 0.0
         for j in range(len(b)):
             row = C[j]
-            alone = downhill[j] + row[j] * b[j]
+            unpenalised = negative_gradient[j] + row[j] * b[j]
             new = 0.0
-            if abs(alone) > l1:
-                new = (alone - l1 if alone > 0 else alone + l1) / (row[j] + l2)
+            if abs(unpenalised) > l1:
+                new = (unpenalised - l1 if unpenalised > 0 else unpenalised + l1) / (row[j] + l2)
             change = new - b[j]
             if change != 0:
                 b[j] = new
                 for k in range(len(b)):
-                    downhill[k] -= change * row[k]
+                    negative_gradient[k] -= change * row[k]
                 largest = max(largest, abs(change) * (row[j] + l2))
         if largest <= tolerance:
             return True

@@ -1,7 +1,8 @@
 """Growing one tree of a random forest, by the exact best split of each node.
 
-Squared error and Gini's impurity are one criterion here: a row adds its `amount` to one `output`,
-which is its class, and a side is as good as the squares of its sums over its weight.
+One criterion covers both squared error and Gini impurity. Each row adds its `amount` to one
+`output`: its target to the only output in regression, or its weight to its class. Each side of a
+split scores the sum of its squared output totals, divided by its weight.
 """
 
 from __future__ import annotations
@@ -14,8 +15,10 @@ from foldwise.core.arrays import Floats, Integers
 from foldwise.core.compiling import kernel, subroutine
 
 _FEWEST_FOR_RADIX, _MOST_DIGIT_BITS = 32, 11
+"""Smaller nodes are sorted by comparison, and a radix digit has at most this many bits so that its
+buckets stay in the processor's cache. Both affect speed only."""
 _ROW_BITS, _ROW_MASK = 32, 2**32 - 1
-"""A key holds a row's rank above its place in the node."""
+"""A sort key has a row's rank in its high bits, and its position in the node in its low bits."""
 
 
 class RankedRows(NamedTuple):
@@ -41,7 +44,7 @@ class Growth(NamedTuple):
 
 
 class GrownTree(NamedTuple):
-    """By node. The right child follows the left."""
+    """Arrays with an entry per node. A right child is numbered just after its left sibling."""
 
     terms: Integers
     """-1 at a leaf."""
@@ -49,7 +52,7 @@ class GrownTree(NamedTuple):
     cuts: Integers
     """The highest rank that goes left."""
     sums: Floats
-    """Of each output's amounts, and last of the weights."""
+    """The total amount of each output, and then the total weight."""
 
 
 class _Scratch(NamedTuple):
@@ -58,20 +61,20 @@ class _Scratch(NamedTuple):
     amounts: Floats
     weights: Floats
     outputs: Integers
-    """Those of one node's rows, side by side so that they stay in the cache."""
+    """These three hold the current node's rows contiguously, so that they stay in the cache."""
     keys: Integers
-    """Two rows, which a sort goes back and forth between."""
+    """Two buffers, which the radix sort alternates between."""
     buckets: Integers
     candidates: Integers
     flag_counts: Integers
     left_sums: Floats
-    """By term, like a node's sums."""
+    """For each term, the `GrownTree.sums` of the left side."""
 
 
 def grow_tree(
     data: RankedRows, amounts: Floats, weights: Floats, growth: Growth, seed: int
 ) -> GrownTree:
-    """The tree of the rows that have a weight. Their `amounts` are already multiplied by it."""
+    """Grow a tree on the rows of nonzero weight. `amounts` is already multiplied by `weights`."""
     rows, width = np.flatnonzero(weights), data.output_count + 1
     most = min(2 * max(len(rows) // growth.min_leaf, 1), 2 << min(growth.max_depth, 40))
     terms, lefts, cuts = np.full(most, -1), np.zeros(most, np.int64), np.zeros(most, np.int64)
@@ -100,8 +103,8 @@ def _draw(state: int, count: int) -> tuple[int, int]:
 
 
 @subroutine
-def _merit(left: Floats, whole: Floats, is_poisson: bool) -> float:
-    """Higher for a better split. Poisson's allows no side of zeros, whose deviance is unbounded."""
+def _split_score(left: Floats, whole: Floats, is_poisson: bool) -> float:
+    """Score a split, higher being better. Under Poisson loss, neither side may be all zeros."""
     last = len(whole) - 1
     left_weight, right_weight = left[last], whole[last] - left[last]
     if is_poisson:
@@ -157,7 +160,7 @@ def _sort_keys(ranks: Integers, rows: Integers, both: Integers, buckets: Integer
 def _best_cut(
     keys: Integers, scratch: _Scratch, growth: Growth, whole: Floats, left: Floats
 ) -> tuple[float, int]:
-    """The merit of the best split of some sorted keys, and the rank halfway across it."""
+    """Return the best split's score, and the rank midway between the two rows that it parts."""
     best, best_at, last, amount, weight = -np.inf, 0, len(left) - 1, 0.0, 0.0
     is_plain, total, total_weight = last == 1 and not growth.is_poisson, whole[0], whole[last]
     for output in range(last):
@@ -165,16 +168,16 @@ def _best_cut(
     for at in range(len(keys) - growth.min_leaf):
         place = np.uint64(keys[at] & _ROW_MASK)
         amount, weight = amount + scratch.amounts[place], weight + scratch.weights[place]
-        if is_plain:  # `_merit`, with the sums kept in registers.
+        if is_plain:  # `_split_score`, with the sums kept in registers.
             rest = total - amount
-            merit = amount * amount / weight + rest * rest / (total_weight - weight)
+            score = amount * amount / weight + rest * rest / (total_weight - weight)
         else:
             left[scratch.outputs[place]] += scratch.amounts[place]
             left[last] = weight
-            merit = _merit(left, whole, growth.is_poisson)
+            score = _split_score(left, whole, growth.is_poisson)
         can_cut = ((keys[at] ^ keys[at + 1]) > _ROW_MASK) & (at + 1 >= growth.min_leaf)
-        if can_cut & (merit > best):
-            best, best_at = merit, at
+        if can_cut & (score > best):
+            best, best_at = score, at
     return best, (keys[best_at] >> _ROW_BITS) + (keys[best_at + 1] >> _ROW_BITS) >> 1
 
 
@@ -216,7 +219,7 @@ def _partition(data: RankedRows, rows: Integers, term: int, cut: int, spare: Int
     return left
 
 
-@kernel(error_model="numpy", allocates=False)
+@kernel(error_model="numpy")
 def _grow(
     data: RankedRows,
     amounts: Floats,
@@ -245,7 +248,7 @@ def _grow(
         if is_pure or depth == growth.max_depth or len(rows) < 2 * growth.min_leaf:
             continue
         count, drawn = _list_candidates(data, amounts, weights, rows, scratch), 0
-        for at in range(count):  # How many of them a random draw from all the terms would hold.
+        for at in range(count):  # Count the candidates in a random draw from all the terms.
             state, number = _draw(state, data.term_count - at)
             drawn += number < growth.terms_tried - drawn
         best, best_cut = -np.inf, 0
@@ -253,7 +256,7 @@ def _grow(
             state, number = _draw(state, count - at)
             term = candidates[at + number]
             candidates[at + number] = candidates[at]
-            merit, cut, flagged = -np.inf, 0, scratch.flag_counts[term]
+            score, cut, flagged = -np.inf, 0, scratch.flag_counts[term]
             scratch.flag_counts[term], left = 0, scratch.left_sums[term]
             # If none of those drawn can split the node, further terms are tried.
             if at >= drawn and best > -np.inf:
@@ -261,11 +264,11 @@ def _grow(
             if term < len(data.ranks):
                 side = _sort_keys(data.ranks[term], rows, scratch.keys, scratch.buckets)
                 keys = scratch.keys[side][: len(rows)]
-                merit, cut = _best_cut(keys, scratch, growth, whole, left)
+                score, cut = _best_cut(keys, scratch, growth, whole, left)
             elif min(flagged, len(rows) - flagged) >= growth.min_leaf:
-                merit = _merit(left, whole, growth.is_poisson)
-            if merit > best:
-                best, best_cut, tree.terms[node] = merit, cut, term
+                score = _split_score(left, whole, growth.is_poisson)
+            if score > best:
+                best, best_cut, tree.terms[node] = score, cut, term
         if best > -np.inf:
             middle = start + _partition(data, rows, tree.terms[node], best_cut, scratch.keys[0])
             tree.lefts[node], tree.cuts[node] = nodes, best_cut

@@ -21,7 +21,7 @@ def epoch(
 ) -> None:
     """Move the slopes `b` once per batch of the rows in `order`.
 
-    The rows are those of a CSR matrix less `centre`, which is subtracted here to keep it sparse.
+    The design is a CSR matrix minus `centre`, which is subtracted here to keep the matrix sparse.
     A short last batch takes a step in proportion to its rows.
     """
     # The slopes are `b + shift * centre` until the end, so that a step touches only stored values.

@@ -6,9 +6,10 @@ from foldwise.core.arrays import Floats, Integers
 from foldwise.core.compiling import kernel
 
 _BATCH = 256
+"""How many rows descend a tree together. It affects speed only."""
 
 
-@kernel(allocates=False)
+@kernel
 def add_leaves(
     X: Floats,
     roots: Integers,
@@ -21,8 +22,8 @@ def add_leaves(
 ) -> None:
     """Add to each row of `sums` the `values` of the leaf that it reaches in each tree, in turn.
 
-    A batch of rows goes down a level at a time, with no branch to mispredict, so that their waits
-    for memory overlap. `scratch` is three unsigned numbers by the rows.
+    A batch of rows descends one level at a time without branching, so that their memory reads
+    overlap. `scratch` is an unsigned array of shape (3, rows).
     """
     rows, nodes, reached = scratch[0], scratch[1], scratch[2]
     for root in roots:

@@ -1,7 +1,7 @@
 """Laying out a sparse design by rows, and its weighted cross-products.
 
-Unsigned positions spare numba its checks for negative ones, which would take half of the time.
-The caller makes every array, since compiling NumPy's functions would triple a first run's wait.
+Indices are unsigned so that numba skips its checks for negative ones, which take half the time.
+The caller allocates every array, since compiling NumPy's functions triples the compile time.
 """
 
 import numpy as np
@@ -32,7 +32,7 @@ def column_variances(
     means: Floats,
     variances: Floats,
 ) -> None:
-    """Fill in those of a CSC matrix, with the rows weighted by `shares`, which sum to 1."""
+    """Fill `variances` for a CSC matrix whose rows are weighted by `shares`, which sum to 1."""
     for column in range(len(means)):
         mean, squares, stored = means[column], 0.0, 0.0
         for entry in range(np.uint64(starts[column]), np.uint64(starts[column + 1])):

@@ -1,9 +1,9 @@
-"""Symmetric trees, in which all the nodes of one depth ask the same question."""
+"""Symmetric trees (oblivious trees), in which all the nodes at one depth use the same split."""
 
 import numpy as np
 
 from foldwise.core.arrays import Floats, Integers
-from foldwise.core.compiling import kernel
+from foldwise.core.compiling import kernel, subroutine
 
 
 @kernel(fastmath=True)
@@ -16,10 +16,11 @@ def grow_tree(
     l2: float,
     splits: Integers,
 ) -> Integers:
-    """Fill `splits`, which is depths by column and last bin on the left. Gives each row's leaf.
+    """Grow one tree into `splits`, and return each row's leaf.
 
-    `binned` is columns by rows, and `sizes` their numbers of bins. `gradients` is outputs by rows,
-    already weighted. At each depth only its `candidates` among the columns are tried.
+    `splits` has a row per depth: the column, and the last bin that goes left. `binned` is columns
+    by rows, and `sizes` holds each column's number of bins. `gradients` is outputs by rows, already
+    weighted. `candidates` lists the columns to try at each depth.
     """
     leaves = np.zeros(binned.shape[1], np.uint8)
     room = sizes.max() << (len(splits) - 1)
@@ -48,9 +49,9 @@ def grow_tree(
     return leaves
 
 
-@kernel(fastmath=True)
+@subroutine
 def _add_gains(sums: Floats, totals: Floats, l2: float, gains: Floats) -> None:
-    """Add what cutting one node after each bin would gain. Overwrites `sums` and `totals`."""
+    """Add the gain of splitting one node after each bin. Overwrites `sums` and `totals`."""
     for cut in range(1, len(sums)):
         sums[cut] += sums[cut - 1]
         totals[cut] += totals[cut - 1]

@@ -100,7 +100,7 @@ def search_subtree(
     return visited, np.array(left, state.dtype).reshape(-1, len(state))
 
 
-@kernel(allocates=False, error_model="numpy", fastmath={"contract", "nsz"})
+@kernel(error_model="numpy", fastmath={"contract", "nsz"})
 def _search(
     path: _Path,
     members: Flags,

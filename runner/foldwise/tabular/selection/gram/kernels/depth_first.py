@@ -92,7 +92,7 @@ def _aligned_zeros(count: int) -> Floats:
     return spare[-spare.ctypes.data // spare.itemsize % LANES :][:count]
 
 
-@kernel(allocates=False, error_model="numpy", fastmath={"reassoc", "nsz", "contract"})
+@kernel(error_model="numpy", fastmath={"reassoc", "nsz", "contract"})
 def _walk(
     walk: _Walk,
     groups: int,
