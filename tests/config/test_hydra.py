@@ -152,12 +152,10 @@ def test_removing_the_target_of_ratings_gives_the_default_model_of_clicks():
 
 
 def test_a_calling_programs_hydra_is_left_as_it_was(tree):
-    hydra_api._remembered.clear()
     with hydra.initialize_config_dir(str(tree), version_base="1.2"):
         assert composed().dataset.source.embedded == "diabetes"
         assert hydra.compose("shared/seeded").seed == 11
         assert str(hydra.version.getbase()) == "1.2"
-    hydra_api._remembered.clear()
     composed()
     assert not GlobalHydra.instance().is_initialized()
 

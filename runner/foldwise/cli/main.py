@@ -4,8 +4,6 @@
 from __future__ import annotations
 
 import argparse
-import ctypes
-import gc
 import logging
 import os
 import sys
@@ -84,35 +82,14 @@ def main(arguments: Sequence[str]) -> int:
         log.removeHandler(handler)
 
 
-def _keep_freed_memory() -> None:
-    """glibc gives a freed array's pages back at once, and new ones cost a tenth of a long run."""
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        trim_threshold, mmap_threshold, arena_max = -1, -3, -8
-        mallopt(trim_threshold, 256 << 20)
-        mallopt(mmap_threshold, 32 << 20)
-        mallopt(arena_max, 1)
-
-
-def _skip_first_collection(phase: str, info: object) -> None:
-    """It would search all that the imports have made, and none of that is garbage."""
-    gc.freeze()
-    gc.callbacks.remove(_skip_first_collection)
-
-
 def entry() -> None:
     # Spares BLAS the start of threads that would never be used.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Arrow sizes its thread pool by this, and knows nothing of a container's quota.
     os.environ.setdefault("OMP_NUM_THREADS", str(available_cores()))
-    # Imports make many objects and little garbage. Looking for it costs a tenth of a short run,
-    # and as much again at exit.
-    gc.set_threshold(200_000)
-    gc.callbacks.append(_skip_first_collection)
-    _keep_freed_memory()
     # An overflow that matters fails the fit with a message. NumPy's own would only name our code.
     warnings.simplefilter("ignore", RuntimeWarning)
     status = main(sys.argv[1:])
-    gc.freeze()
     if status == 130:
         # Threads in the middle of a fit cannot be interrupted, and nothing of theirs is needed.
         sys.stderr.flush()

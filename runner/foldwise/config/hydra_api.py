@@ -8,9 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from copy import deepcopy
 from threading import Lock
-from typing import ClassVar, NamedTuple, cast
+from typing import ClassVar, cast
 
 import hydra
 from hydra.core.config_search_path import ConfigSearchPath
@@ -50,50 +49,19 @@ _HYDRA_CONFIG = {
     },
 }
 _LOCK = Lock()
-_MOST_REMEMBERED = 100
-
-
-class _Remembered(NamedTuple):
-    sources: dict[str, str]
-    """Each config that Hydra asked for, spelt out."""
-    document: Document
-    taken: dict[str, str | None]
-
-
-_remembered: dict[str, _Remembered] = {}
 
 
 def compose(name: str, find: Finder) -> tuple[Document, dict[str, str | None]]:
-    """The config `name` with its defaults list merged in, and the option taken from each group.
+    """Merge a config with its defaults list. Returns it, and the option taken from each group.
 
-    This takes a quarter of a small run from Python, so it is not repeated for the same contents.
+    Args:
+        name: The config to compose.
+        find: Looks up that config, and those that its defaults list names.
     """
-    known = _remembered.get(key := repr(find(name)))
-    if not known or any(repr(find(source)) != text for source, text in known.sources.items()):
-        if len(_remembered) >= _MOST_REMEMBERED:
-            _remembered.clear()
-        known = _composed(name, find)
-        # A defaults list may choose by the environment, which can change while the files do not.
-        if not any(_interpolates_defaults(find(source)) for source in known.sources):
-            _remembered[key] = known
-    return deepcopy(known.document), dict(known.taken)
-
-
-def _interpolates_defaults(file: ConfigFile | None) -> bool:
-    return file is not None and "${" in str(file.document.get("defaults"))
-
-
-def _composed(name: str, find: Finder) -> _Remembered:
-    sources: dict[str, str] = {}
-
-    def recorded(source: str) -> ConfigFile | None:
-        sources[source] = repr(file := find(source))
-        return file
-
-    with _hydra_reading(recorded):
+    with _hydra_reading(find):
         config = hydra.compose(name, return_hydra_config=True)
     document = cast(Document, OmegaConf.to_container(config))
-    return _Remembered(sources, document, document.pop("hydra")["runtime"]["choices"])
+    return document, document.pop("hydra")["runtime"]["choices"]
 
 
 @contextmanager
