@@ -58,6 +58,11 @@ def subroutine(function: F) -> F:
     return cast(F, register_jitable(error_model="numpy")(function))
 
 
+def inline_subroutine(function: F) -> F:
+    """Mark a subroutine that does so little work per call that it should always be inlined."""
+    return cast(F, register_jitable(error_model="numpy", forceinline=True)(function))
+
+
 @cache
 def _source_digest(module: str) -> str:
     """Hash a module and what it imports, following the imports of other kernel modules too."""

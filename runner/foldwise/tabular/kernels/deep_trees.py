@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from foldwise.core.arrays import Floats, Integers
-from foldwise.core.compiling import kernel, subroutine
+from foldwise.core.borrowing import borrowed
+from foldwise.core.compiling import inline_subroutine, kernel
 
 _FEWEST_FOR_RADIX, _MOST_DIGIT_BITS = 32, 11
 """Smaller nodes are sorted by comparison, and a radix digit has at most this many bits so that its
@@ -95,14 +96,14 @@ def grow_tree(
     return GrownTree(terms[:nodes], lefts[:nodes], cuts[:nodes], sums[:nodes])
 
 
-@subroutine
+@inline_subroutine
 def _draw(state: int, count: int) -> tuple[int, int]:
     """The next state of a linear congruential generator, and a number below `count`."""
     state = state * 6364136223846793005 + 1442695040888963407
     return state, (state >> _ROW_BITS & _ROW_MASK) * count >> _ROW_BITS
 
 
-@subroutine
+@inline_subroutine
 def _split_score(left: Floats, whole: Floats, is_poisson: bool) -> float:
     """Score a split, higher being better. Under Poisson loss, neither side may be all zeros."""
     last = len(whole) - 1
@@ -119,7 +120,7 @@ def _split_score(left: Floats, whole: Floats, is_poisson: bool) -> float:
     return float(own / left_weight + rest / right_weight)
 
 
-@subroutine
+@inline_subroutine
 def _sort_keys(ranks: Integers, rows: Integers, both: Integers, buckets: Integers) -> int:
     """Sort the rows' keys, by radix unless they are few, and say which of `both` holds them."""
     count, keys, spare = len(rows), both[0], both[1]
@@ -156,7 +157,7 @@ def _sort_keys(ranks: Integers, rows: Integers, both: Integers, buckets: Integer
     return passes % 2
 
 
-@subroutine
+@inline_subroutine
 def _best_cut(
     keys: Integers, scratch: _Scratch, growth: Growth, whole: Floats, left: Floats
 ) -> tuple[float, int]:
@@ -181,7 +182,7 @@ def _best_cut(
     return best, (keys[best_at] >> _ROW_BITS) + (keys[best_at + 1] >> _ROW_BITS) >> 1
 
 
-@subroutine
+@inline_subroutine
 def _list_candidates(
     data: RankedRows, amounts: Floats, weights: Floats, rows: Integers, scratch: _Scratch
 ) -> int:
@@ -203,7 +204,7 @@ def _list_candidates(
     return count
 
 
-@subroutine
+@inline_subroutine
 def _partition(data: RankedRows, rows: Integers, term: int, cut: int, spare: Integers) -> int:
     """Move the rows that go left to the front, keeping their order, and count them."""
     left = right = 0
@@ -231,6 +232,8 @@ def _grow(
     scratch: _Scratch,
 ) -> int:
     """Fill `tree`, and count its nodes."""
+    data, tree, scratch = borrowed(data), borrowed(tree), borrowed(scratch)
+    amounts, weights, all_rows = borrowed(amounts), borrowed(weights), borrowed(all_rows)
     pending, candidates, outputs = scratch.pending, scratch.candidates, data.outputs
     pending[0, 2], waiting, nodes = len(all_rows), 1, 1
     while waiting:

@@ -18,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldwise.core.arrays import Flags, Floats, Integers
+from foldwise.core.borrowing import borrowed
 from foldwise.core.compiling import kernel, subroutine
 from foldwise.tabular.selection.gram.elimination import ALIASED
 from foldwise.tabular.selection.gram.kernels import FIXED, FREE, OUT
@@ -114,7 +115,7 @@ def _search(
 
     `least_pivot` is what lets an aliased term into the fit, if there are any such terms.
     """
-    matrices, owners, counts, firsts, bounds, is_open, child_of, picks = path
+    matrices, owners, counts, firsts, bounds, is_open, child_of, picks = borrowed(path)
     widths, sizes, floor, _, _, _ = objective
     thresholds, depth, visited = incumbents.thresholds, 0, 0
     while True:
