@@ -121,7 +121,7 @@ def test_a_row_without_its_event_is_dropped(trial):
     ("settings", "message"),
     [
         (["model=ols"], "a censored duration. Choose from: exponential"),
-        (["selection=forward", "selection.criterion=aic"], "no likelihood family"),
+        (["selection=forward", "selection.criterion=aic"], "of this target by aic"),
         (["features.target_transform=log"], "is for plain numbers"),
         (["dataset.ended=dead"], "dataset.ended"),
     ],

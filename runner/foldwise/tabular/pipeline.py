@@ -20,7 +20,7 @@ from foldwise.tabular.design.encoded import EncodedRows
 from foldwise.tabular.design.reference import naming_references
 from foldwise.tabular.explain.contributions import background
 from foldwise.tabular.explain.explainer import Explainer
-from foldwise.tabular.explain.scale import linear_coefficients, on_additive_scale
+from foldwise.tabular.explain.scale import on_additive_scale
 from foldwise.tabular.explain.stability import stability
 from foldwise.tabular.features.designs import DesignBuilder, Encoding
 from foldwise.tabular.features.steps.levels import OneHot
@@ -135,7 +135,7 @@ class TabularPipeline:
 
         encoder = self.encoding.encoder
         uses = sum(map(len, encoder.features_by_input.values()))
-        is_linear = linear_coefficients(self.fitted) is not None
+        is_linear = self.fitted.linear_coefficients is not None
         can_interact = not is_linear or uses > len(encoder.features)
         return Explainer(
             builder=self.builder,

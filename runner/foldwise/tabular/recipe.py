@@ -8,11 +8,10 @@ from foldwise.core.errors import InputError
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.dataset import Dataset
 from foldwise.tabular.features.settings import Features
-from foldwise.tabular.models.base import FamilyModel, TabularModel
-from foldwise.tabular.models.flexible import FlexibleModel
+from foldwise.tabular.models.base import TabularModel
 from foldwise.tabular.prediction.decision import Decision
 from foldwise.tabular.selection.base import NoSelection, Selection
-from foldwise.targets.base import Target, TargetRequest
+from foldwise.targets.base import Target
 from foldwise.targets.choice import default_model_name, target_kind
 from foldwise.task import ColumnUse, Model, Recipe
 
@@ -34,16 +33,7 @@ class TabularRecipe(Recipe):
         return dataset.user is None
 
     def target_of(self, data: Cleaned) -> Target:
-        model = self.model
-        request = TargetRequest(
-            data=data,
-            model_name=model.name,
-            target_kinds=model.target_kinds,
-            takes_classes=model.takes_classes,
-            number_target=model.number_target(),
-        )
-        if isinstance(model, FamilyModel):
-            request = replace(request, family=model.family, power=model.power)
+        request = self.model.target_request(data)
         target = target_kind(request).from_data(request)
         if not target.is_transformable and self.features.target_transform != "none":
             raise InputError(
@@ -74,7 +64,7 @@ class TabularRecipe(Recipe):
         if not self.model.number_target().predicts_mean:
             features = replace(features, target_estimate="median")
         features = features.with_groups(sum(self.model.groups.values(), ()))
-        return self.model.suited(features) if isinstance(self.model, FlexibleModel) else features
+        return self.model.suited(features)
 
     @property
     def column_use(self) -> ColumnUse:

@@ -11,7 +11,7 @@ from foldwise.core.binning import spread_sample
 from foldwise.core.lazy import np, sparse
 from foldwise.tabular.design.encoded import EncodedRows
 from foldwise.tabular.design.matrices import Matrix, dense
-from foldwise.tabular.explain.scale import additive_estimates, linear_coefficients
+from foldwise.tabular.explain.scale import additive_estimates
 from foldwise.tabular.features.columns import Inputs
 from foldwise.tabular.features.designs import Encoding
 from foldwise.tabular.features.encoder import Encoder
@@ -38,7 +38,7 @@ def background(
         X = whole.X if len(rows) == len(whole.rows) else encoding.encoder.matrix(inputs, rows)
         return np.asarray(shares @ X)
 
-    if linear_coefficients(fitted) is not None:
+    if fitted.linear_coefficients is not None:
         return np.asarray(whole.cached("term means", means)[None, positions])
     rows, shares = sample(_CANDIDATE_ROWS)
     candidates = encoding.encoder.encode(inputs, rows).with_terms(positions)

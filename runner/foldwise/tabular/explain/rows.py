@@ -13,7 +13,7 @@ from foldwise.tabular.explain.contributions import (
     shapley_contributions,
     term_groups,
 )
-from foldwise.tabular.explain.scale import additive_estimates, linear_coefficients
+from foldwise.tabular.explain.scale import additive_estimates
 from foldwise.tabular.features.columns import Input, Levels
 from foldwise.tabular.saved import SavedTabular
 
@@ -63,7 +63,7 @@ def _contributions(saved: SavedTabular, rows: EncodedRows, groups: Integers) -> 
             "the experiment again."
         )
     estimate = partial(additive_estimates, saved.model)
-    if (coefficients := linear_coefficients(saved.model)) is None:
+    if (coefficients := saved.model.linear_coefficients) is None:
         # The background is stored as terms alone, so its codes are read from them once.
         columns = tuple(
             column._replace(codes=saved.background[:, column.positions].argmax(axis=1))

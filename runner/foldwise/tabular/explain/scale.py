@@ -5,17 +5,9 @@ from __future__ import annotations
 from foldwise.core.arrays import Floats
 from foldwise.core.lazy import np
 from foldwise.tabular.design.encoded import EncodedRows
-from foldwise.tabular.glm.fitted import FittedGeneralised
-from foldwise.tabular.models.base import FittedLinear, FittedModel
+from foldwise.tabular.models.base import FittedModel
 from foldwise.tabular.prediction.unseen import estimates
 from foldwise.targets.links import LINKS
-
-
-def linear_coefficients(fitted: FittedModel) -> Floats | None:
-    """Outputs by the intercept and the slopes, for a model that is linear on that scale."""
-    if isinstance(fitted, FittedLinear | FittedGeneralised):
-        return np.atleast_2d(fitted.coefficients)
-    return None
 
 
 def additive_estimates(fitted: FittedModel, rows: EncodedRows) -> Floats:

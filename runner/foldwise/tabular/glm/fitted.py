@@ -33,6 +33,10 @@ class FittedGeneralised(FittedModel):
     def link(self) -> str:
         return self.family.link
 
+    @property
+    def linear_coefficients(self) -> Floats:
+        return np.atleast_2d(self.coefficients)
+
     def predict(self, X: Matrix) -> Floats:
         eta = np.ascontiguousarray((X @ self.coefficients[:, 1:].T).T) + self.coefficients[:, :1]
         with np.errstate(over="ignore", divide="ignore"):

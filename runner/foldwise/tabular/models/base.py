@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Annotated, ClassVar, Literal
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from foldwise.config.settings import Between, Columns
 from foldwise.core.arrays import Floats, Rows
@@ -19,9 +19,13 @@ from foldwise.tabular.design.matrices import Matrix
 from foldwise.tabular.design.reference import against_reference, with_reference
 from foldwise.tabular.linear.coefficients import coefficient_table
 from foldwise.tabular.planning.shape import Shape
-from foldwise.targets.base import Target
+from foldwise.targets.base import Target, TargetRequest
 from foldwise.targets.number import Number
 from foldwise.task import Model
+
+if TYPE_CHECKING:
+    from foldwise.tabular.features.settings import Features
+    from foldwise.tabular.selection.scoring import SubsetScoring
 
 
 class FittedModel(Storable):
@@ -40,6 +44,11 @@ class FittedModel(Storable):
     def link(self) -> str:
         """The name of the function of an estimate that is a sum of parts, as `logit` may be."""
         return "identity"
+
+    @property
+    def linear_coefficients(self) -> Floats | None:
+        """If the model is linear on its link's scale, each output's intercept and slopes."""
+        return None
 
     def held_out(self) -> tuple[Rows, Floats] | None:
         """Rows of its own inner folds, with their estimates from fits that did not see them."""
@@ -103,6 +112,16 @@ class TabularModel(Model):
         """The target that a column of plain numbers is to this model."""
         return Number()
 
+    def target_request(self, data: Cleaned) -> TargetRequest:
+        """Describe what this model's settings say about how to read the target of `data`."""
+        return TargetRequest(
+            data=data,
+            model_name=self.name,
+            target_kinds=self.target_kinds,
+            takes_classes=self.takes_classes,
+            number_target=self.number_target(),
+        )
+
     def fit(self, design: Design, context: Context) -> FittedModel:
         raise NotImplementedError
 
@@ -113,6 +132,25 @@ class TabularModel(Model):
         more or much less. Time needs no such method, because it is measured on a sample.
         """
         return shape.dense_bytes
+
+    def suited(self, features: Features) -> Features:
+        """Return `features` with the defaults that suit this model in the keys left empty."""
+        return features
+
+    def subset_scoring(self, target: Target) -> SubsetScoring | None:
+        """The model's own way to score subsets of features for `target`.
+
+        With None, a selection refits the model for each subset that it cross-validates.
+        """
+        return None
+
+    def tuned_for_selection(self, design: Design, context: Context) -> tuple[TabularModel, Output]:
+        """The model that a selection cross-validates on each subset, and what to report of it.
+
+        Override it to tune a setting once, on all of `design`, instead of for every subset.
+        `context` gives the seed and the inner folds.
+        """
+        return self, Output()
 
     def chosen(self, fitted: FittedModel, design: Design) -> tuple[str, ...] | None:
         """The features that one of its fits uses, if this model chooses among them."""
@@ -138,6 +176,9 @@ class FamilyModel(TabularModel):
     power: Annotated[float, Between(1, 2, strictly=True)] = 1.5
     """Under `tweedie`, the power of the mean that the variance grows with."""
 
+    def target_request(self, data: Cleaned) -> TargetRequest:
+        return replace(super().target_request(data), family=self.family, power=self.power)
+
 
 @dataclass(frozen=True)
 class FittedLinear(FittedModel):
@@ -146,6 +187,10 @@ class FittedLinear(FittedModel):
 
     coefficients: Floats
     """The intercept, then a slope per term in the original units."""
+
+    @property
+    def linear_coefficients(self) -> Floats:
+        return np.atleast_2d(self.coefficients)
 
     def predict(self, X: Matrix) -> Floats:
         return np.asarray(X @ self.coefficients[1:] + self.coefficients[0])

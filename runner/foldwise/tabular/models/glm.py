@@ -27,6 +27,8 @@ from foldwise.tabular.models.base import FamilyModel, FittedModel
 from foldwise.tabular.models.ols import Ols
 from foldwise.tabular.models.robust_errors import RobustErrors
 from foldwise.tabular.planning.shape import Shape
+from foldwise.tabular.selection.likelihood.setup import DevianceScoring
+from foldwise.tabular.selection.scoring import SubsetScoring
 from foldwise.targets.base import Target
 from foldwise.targets.families import Family
 from foldwise.targets.links import LinkName
@@ -51,6 +53,9 @@ class MaximumLikelihood(RobustErrors):
         coefficients = likelihood.original(solution.coefficients)
         model, separated = self.for_split(context), separated_terms(design, solution)
         return FittedGlm(likelihood.family, coefficients, model, separated)
+
+    def subset_scoring(self, target: Target) -> SubsetScoring:
+        return DevianceScoring(self, has_fast_cv=True, is_unpenalised=True, glm=self)
 
     def inference(self, design: Design, known: Floats | None = None, jobs: int = 1) -> GlmInference:
         """The fit's standard errors and tests, for the terms that a table of coefficients lists.

@@ -25,6 +25,9 @@ from foldwise.tabular.models.grouped import FittedGroups, with_group_zeros, with
 from foldwise.tabular.models.robust_errors import RobustErrors
 from foldwise.tabular.models.wide_column import WideColumn, is_worth_absorbing
 from foldwise.tabular.planning.shape import Shape
+from foldwise.tabular.selection.gram.setup import GramScoring
+from foldwise.tabular.selection.scoring import SubsetScoring
+from foldwise.targets.base import Target
 
 _SAFE_LEVERAGE = 1 - 1e-4
 
@@ -74,6 +77,9 @@ class Ols(RobustErrors):
         if not self.intercept:
             coefficients = for_every_level(design, coefficients)
         return FittedOls(coefficients, model)
+
+    def subset_scoring(self, target: Target) -> SubsetScoring:
+        return GramScoring(self, has_fast_cv=True, is_unpenalised=True, ols=self)
 
     def solution(self, design: Design) -> LeastSquares:
         """The one that predicts. Only without an intercept does it have reference levels."""

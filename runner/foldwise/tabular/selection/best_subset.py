@@ -19,17 +19,15 @@ from foldwise.tabular.models.base import TabularModel
 from foldwise.tabular.selection.base import Selected
 from foldwise.tabular.selection.costs import as_float, count_text
 from foldwise.tabular.selection.criteria import InSample
+from foldwise.tabular.selection.default_scoring import scoring_for
 from foldwise.tabular.selection.distribution import ScoreBins, best_scores
 from foldwise.tabular.selection.enumeration import SubsetEnumerator, SubsetTree
 from foldwise.tabular.selection.gram.elimination import cholesky_inverse, independent_terms
 from foldwise.tabular.selection.gram.perspective import even_share
 from foldwise.tabular.selection.gram.scorer import GramScorer
-from foldwise.tabular.selection.gram.setup import build_problem
 from foldwise.tabular.selection.greedy_search import greedy_search
-from foldwise.tabular.selection.likelihood.branching import bound_deviance
-from foldwise.tabular.selection.likelihood.scorer import DevianceScorer, batch_seconds
-from foldwise.tabular.selection.likelihood.setup import likelihood_problem, needs_likelihood
 from foldwise.tabular.selection.problem import SubsetProblem
+from foldwise.tabular.selection.scoring import SearchRequest, SubsetScoring
 from foldwise.tabular.selection.searching import SubsetSearch
 from foldwise.tabular.selection.space import SearchSpace, Subset, search_space, toggled
 
@@ -72,9 +70,9 @@ class BestSubset(SubsetSearch):
     def plan(
         self, design: Design, model: TabularModel, fits: int, context: Context
     ) -> Mapping[str, str]:
-        space = search_space(design, self.criterion, self.always, self.max_size)
-        each = batch_seconds(design) if needs_likelihood(design, model) else None
-        if _can_bound(design):
+        scoring, space = self._setup(design, model)
+        each = scoring.subset_seconds(design)
+        if _can_bound(design, scoring):
             how = "most ruled out by bounds"
             # Where the bounds rule out little, each subset costs a node or a fit.
             worst = (each or _NODE_SECONDS) * as_float(space.count)
@@ -85,7 +83,7 @@ class BestSubset(SubsetSearch):
             usual = worst = _listing_seconds(listed, each)
         usual, worst = (fits * min(own / context.jobs, self.time_limit) for own in (usual, worst))
         estimate = time_on(context.jobs, usual)
-        if _can_bound(design) and worst > _BRIEF_SECONDS:
+        if _can_bound(design, scoring) and worst > _BRIEF_SECONDS:
             estimate += f" as a rough guess: it may take far less, or up to {duration(worst)}"
         return {"Subsets": f"{_count(space, fits)}, {how}", "Estimated time": estimate}
 
@@ -104,11 +102,12 @@ class BestSubset(SubsetSearch):
         return best + (min(sizes, _SIZE_SECONDS) if self.every_size == "auto" else 0)
 
     def select(self, design: Design, model: TabularModel, context: Context) -> Selected:
-        space = search_space(design, self.criterion, self.always, self.max_size)
-        build = likelihood_problem if needs_likelihood(design, model) else build_problem
-        problem = build(design, model, context, space, self.criterion)
-        search = self._bounded if _can_bound(design) else self._enumerated
-        subsets, effort, doubt, sizes_proven = search(problem, context)
+        scoring, space = self._setup(design, model)
+        problem = scoring.problem(SearchRequest(design, context, space, self.criterion))
+        if _can_bound(design, scoring):
+            subsets, effort, doubt, sizes_proven = self._bounded(scoring, problem, context)
+        else:
+            subsets, effort, doubt, sizes_proven = self._enumerated(problem, context)
         if not sizes_proven:
             path = greedy_search(problem, "forward", space.max_size, context).steps
             subsets |= {toggled(step.subset, step.taken) for step in path if step.taken is not None}
@@ -127,17 +126,17 @@ class BestSubset(SubsetSearch):
         how = f"proven the best of {_count(space)} subsets ({effort})"
         return problem.conclude(scores, how, output)
 
-    def _bounded(self, problem: SubsetProblem, context: Context) -> _Found:
-        auto, limit = self.every_size == "auto", self.time_limit
-        by_deviance = isinstance(problem.scorer, DevianceScorer)
-        easy = _EASY_LIKELIHOOD_FEATURES if by_deviance else _EASY_FEATURES
-        sizes = len(problem.space.free) <= easy if auto else bool(self.every_size)
-        if by_deviance:
-            subsets, nodes, done = bound_deviance(problem, sizes, limit, context)
-        else:
-            from foldwise.tabular.selection.gram.branching import branch_and_bound
+    def _setup(self, design: Design, model: TabularModel) -> tuple[SubsetScoring, SearchSpace]:
+        scoring = scoring_for(model, design.target)
+        scoring.check_criterion(self.criterion)
+        return scoring, search_space(design, self.criterion, self.always, self.max_size)
 
-            subsets, nodes, done = branch_and_bound(problem, sizes, limit, np.inf, context)
+    def _bounded(self, scoring: SubsetScoring, problem: SubsetProblem, context: Context) -> _Found:
+        auto, limit = self.every_size == "auto", self.time_limit
+        fits_each_subset = problem.scorer.subset_seconds is not None
+        easy = _EASY_LIKELIHOOD_FEATURES if fits_each_subset else _EASY_FEATURES
+        sizes = len(problem.space.free) <= easy if auto else bool(self.every_size)
+        subsets, nodes, done = scoring.branch_and_bound(problem, sizes, limit, context)
         if not done:
             doubt = AggregateFinding(
                 "not_proven",
@@ -147,7 +146,9 @@ class BestSubset(SubsetSearch):
                 setting="selection.every_size=false" if sizes else "selection.max_size",
             )
             return _Found(subsets, counted(nodes, "node"), doubt)
-        if auto and not sizes and not by_deviance:
+        if auto and not sizes and not fits_each_subset:
+            from foldwise.tabular.selection.gram.branching import branch_and_bound
+
             # The sizes far from the best can take thousands of times longer than the best itself.
             more = branch_and_bound(problem, True, limit, _SIZE_SECONDS, context.within("sizes"))
             subsets, nodes, sizes = subsets | more.subsets, nodes + more.nodes, more.finished
@@ -197,6 +198,6 @@ def _listing_seconds(space: SearchSpace, each: float | None) -> float:
     return SubsetTree.of(space, 1).total_seconds() if each is None else each * as_float(space.count)
 
 
-def _can_bound(design: Design) -> bool:
+def _can_bound(design: Design, scoring: SubsetScoring) -> bool:
     """A bound is the error of a larger subset, and that is zero while terms outnumber rows."""
-    return term_count(design.terms) <= min(len(design.y) - 2, _BOUND_TERMS)
+    return scoring.has_bounds and term_count(design.terms) <= min(len(design.y) - 2, _BOUND_TERMS)

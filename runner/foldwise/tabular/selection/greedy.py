@@ -11,9 +11,8 @@ from foldwise.core.results import Output
 from foldwise.core.wording import counted
 from foldwise.tabular.design.base import Design, term_count
 from foldwise.tabular.models.base import TabularModel
-from foldwise.tabular.models.glm import MaximumLikelihood
-from foldwise.tabular.models.ols import Ols
 from foldwise.tabular.selection.base import Selected
+from foldwise.tabular.selection.default_scoring import scoring_for
 from foldwise.tabular.selection.greedy_search import Direction, greedy_search
 from foldwise.tabular.selection.searching import CostedSearch
 from foldwise.tabular.selection.space import SearchSpace
@@ -58,7 +57,7 @@ class Backward(Greedy):
     def space(self, design: Design, model: TabularModel) -> SearchSpace:
         rows, terms = len(design.y), term_count(design.terms)
         if terms > rows - 2 and (
-            self.criterion != "cv" or isinstance(model, Ols | MaximumLikelihood)
+            self.criterion != "cv" or scoring_for(model, design.target).is_unpenalised
         ):
             raise InputError(
                 f"selection=backward starts from all {terms:,} terms, which cannot be judged "

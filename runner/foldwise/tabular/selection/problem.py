@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from foldwise.core.arrays import Floats, Integers
@@ -54,7 +54,7 @@ class SubsetProblem:
     scorer: Scorer
     in_sample: Scorer
     """Gives the RSS or deviance on all of the design's rows."""
-    output: Output
+    output: Output = field(default_factory=Output)
     rescorer: Scorer | None = None
     """Scores the finalists again, if `scorer` may have lost digits."""
     error_name: str = "rss"

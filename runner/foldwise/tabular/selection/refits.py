@@ -9,19 +9,16 @@ from foldwise.core.arrays import Arrays, Floats, Integers, concatenated
 from foldwise.core.context import Context
 from foldwise.core.errors import FitError
 from foldwise.core.lazy import np
-from foldwise.core.results import Output, aggregate_line
+from foldwise.core.results import Output
 from foldwise.core.wording import listed
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.subdesigns import term_positions, with_terms
-from foldwise.tabular.models.base import TabularModel
+from foldwise.tabular.models.base import FittedModel, TabularModel
 from foldwise.tabular.models.mean import Mean
-from foldwise.tabular.models.ols import Ols
-from foldwise.tabular.models.penalised import FittedFamilyPath, FittedPath
-from foldwise.tabular.models.ridge import Ridge
 from foldwise.tabular.prediction.unseen import estimates
 from foldwise.tabular.selection.space import Move, Subset, toggled
 
-_NOMINAL_FIT_SECONDS = 0.01
+NOMINAL_FIT_SECONDS = 0.01
 """Only sets how many subsets go in one piece of work, which must be the same on every machine."""
 
 
@@ -43,21 +40,22 @@ class RefitScorer:
     ) -> tuple[RefitScorer, Output]:
         """By the mean loss on inner folds. Ridge's alpha is tuned once, which the output says."""
         # These fits keep no checkpoints, and use one core.
-        quiet, output = Context(context.seed, splitter=context.splitter), Output()
-        fit = model.fit(design, quiet) if isinstance(model, Ridge) else None
-        if isinstance(fit, FittedPath | FittedFamilyPath):
-            model = replace(fit.model, alpha=fit.scores.alpha)
-            output = Output(
-                summary={
-                    "Search alpha": aggregate_line(f"{model.alpha:.4g}, tuned on all features")
-                }
-            )
+        quiet = Context(context.seed, splitter=context.splitter)
+        model, output = model.tuned_for_selection(design, quiet)
         weight = float(sum(test.row_weights.sum() for _, test in pairs))
         return cls(model, design.features, pairs, weight, quiet), output
 
+    def in_sample(self, design: Design) -> RefitScorer:
+        """The scorer that fits to all the rows of `design`, and gives its mean loss on them."""
+        return replace(self, pairs=[(design, design)], divisor=float(design.row_weights.sum()))
+
+    def fit(self, design: Design) -> tuple[FittedModel, int]:
+        """Fit one subset's design. Also return its rank, or 0 if that is not known."""
+        return (self.model if design.terms else Mean()).fit(design, self.context), 0
+
     @property
     def subset_seconds(self) -> float:
-        return len(self.pairs) * _NOMINAL_FIT_SECONDS
+        return len(self.pairs) * NOMINAL_FIT_SECONDS
 
     def errors(self, subsets: Sequence[Subset]) -> tuple[Floats, Integers]:
         """Each subset's loss over `divisor`, and for least squares its rank."""
@@ -66,12 +64,7 @@ class RefitScorer:
             names = [self.features[feature] for feature in subset]
             for train, test in self.pairs:
                 positions = term_positions(train, names)
-                part, model = with_terms(train, positions), self.model
-                if isinstance(model, Ols):
-                    ranks[i] = model.solution(part).rank - model.intercept
-                elif not len(positions):
-                    model = Mean()
-                fitted = model.fit(part, self.context)
+                fitted, ranks[i] = self.fit(with_terms(train, positions))
                 found = test.exposed(estimates(fitted, test.encoded.with_terms(positions)))
                 errors[i] += (
                     test.weighted(test.target.row_losses(test.y, found)).sum() / self.divisor

@@ -15,15 +15,10 @@ from foldwise.tabular.models.base import TabularModel
 from foldwise.tabular.selection.base import Selection
 from foldwise.tabular.selection.costs import as_float, count_text, refit_seconds
 from foldwise.tabular.selection.criteria import Criterion
-from foldwise.tabular.selection.gram.setup import build_problem, has_fast_path
-from foldwise.tabular.selection.likelihood.scorer import batch_seconds
-from foldwise.tabular.selection.likelihood.setup import (
-    has_batches,
-    likelihood_problem,
-    needs_likelihood,
-)
+from foldwise.tabular.selection.default_scoring import scoring_for
 from foldwise.tabular.selection.problem import SubsetProblem
 from foldwise.tabular.selection.refits import RefitScorer
+from foldwise.tabular.selection.scoring import SearchRequest, SubsetScoring
 from foldwise.tabular.selection.space import SearchSpace, search_space
 
 _GRAM_BYTES = 4e9
@@ -65,6 +60,7 @@ class CostedSearch(SubsetSearch):
 
     def space(self, design: Design, model: TabularModel) -> SearchSpace:
         """The subsets to search. Refuses settings that these rows cannot support."""
+        scoring_for(model, design.target).check_criterion(self.criterion)
         rows, terms = len(design.y), term_count(design.terms)
         if self.criterion == "cv" and self.folds > rows:
             raise InputError(
@@ -85,9 +81,9 @@ class CostedSearch(SubsetSearch):
     def plan(
         self, design: Design, model: TabularModel, fits: int, context: Context
     ) -> Mapping[str, str]:
-        is_fast = has_batches if needs_likelihood(design, model) else has_fast_path
-        space, fast = self.space(design, model), is_fast(self.criterion, model)
-        seconds = fits * self._seconds(design, model, space, fast)
+        scoring, space = scoring_for(model, design.target), self.space(design, model)
+        fast = scoring.is_fast(self.criterion)
+        seconds = fits * self._seconds(design, scoring, space, fast)
         self.check_time_limit(space, seconds, fast)
         cores = context.jobs if self.parallel_inside() or not fast else min(context.jobs, fits)
         bound = "" if self.parallel_inside() else "up to "
@@ -99,14 +95,13 @@ class CostedSearch(SubsetSearch):
 
     def problem(self, design: Design, model: TabularModel, context: Context) -> SubsetProblem:
         """The search of one training set, ready to run."""
-        space = self.space(design, model)
-        if needs_likelihood(design, model):
-            return likelihood_problem(design, model, context, space, self.criterion, self.folds)
+        scoring, space = scoring_for(model, design.target), self.space(design, model)
         count = as_float(self.subsets(space))
-        problem = build_problem(design, model, context, space, self.criterion, self.folds, count)
-        if isinstance(problem.scorer, RefitScorer) and has_fast_path(self.criterion, model):
+        request = SearchRequest(design, context, space, self.criterion, self.folds, count)
+        problem = scoring.problem(request)
+        if isinstance(problem.scorer, RefitScorer) and scoring.is_fast(self.criterion):
             # The plan could not know that these rows would rule out the fast path.
-            self.check_time_limit(space, self._seconds(design, model, space, False), False)
+            self.check_time_limit(space, self._seconds(design, scoring, space, False), False)
         return problem
 
     def check_time_limit(self, space: SearchSpace, seconds: float, fast: bool) -> None:
@@ -126,14 +121,14 @@ class CostedSearch(SubsetSearch):
         )
 
     def _seconds(
-        self, design: Design, model: TabularModel, space: SearchSpace, fast: bool
+        self, design: Design, scoring: SubsetScoring, space: SearchSpace, fast: bool
     ) -> float:
         rows, terms = len(design.y), term_count(design.terms)
         if not fast:
             typical = terms * space.max_size // max(2 * len(space.widths), 1)
             fits = as_float(self.subsets(space)) * self.gram_count
-            return refit_seconds(model, design, typical, fits)
-        if needs_likelihood(design, model):
-            return as_float(self.subsets(space)) * self.gram_count * batch_seconds(design)
+            return refit_seconds(scoring.model, design, typical, fits)
+        if (each := scoring.subset_seconds(design)) is not None:
+            return as_float(self.subsets(space)) * self.gram_count * each
         grams = self.gram_count * terms * (rows * (1e-8 + 5e-11 * terms) + 5e-8 * terms)
         return grams + self.fast_seconds(space, self.gram_count)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
+from foldwise.core.arrays import Flags, Floats
 from foldwise.core.context import Context
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np
@@ -13,14 +15,16 @@ from foldwise.core.messages import AggregateFinding
 from foldwise.core.results import Output
 from foldwise.tabular.design.base import Design, term_count
 from foldwise.tabular.design.subdesigns import inner_designs
-from foldwise.tabular.models.base import TabularModel
-from foldwise.tabular.models.ols import Ols
-from foldwise.tabular.models.ridge import Ridge
+from foldwise.tabular.models.base import FittedModel, TabularModel
 from foldwise.tabular.selection.criteria import TIED, Criterion, ScoreFormula
 from foldwise.tabular.selection.gram.scorer import GramScorer
-from foldwise.tabular.selection.problem import SubsetProblem
+from foldwise.tabular.selection.problem import Outcome, SubsetProblem
 from foldwise.tabular.selection.refits import RefitScorer
-from foldwise.tabular.selection.space import SearchSpace
+from foldwise.tabular.selection.scoring import ALL_CRITERIA, SearchRequest, SubsetScoring
+from foldwise.tabular.selection.significance import least_squares_p_values
+
+if TYPE_CHECKING:
+    from foldwise.tabular.models.ols import Ols
 
 _PERFECT = 1e-12
 """The share of the target's sum of squares below which a Gram matrix sees only rounding."""
@@ -30,35 +34,65 @@ _REFIT_WORK = 2e10
 """The `_refit_work` that a search may spend where Gram matrices would be quicker but unsound."""
 
 
-def has_fast_path(criterion: Criterion, model: TabularModel) -> bool:
-    """Whether Gram matrices can score the subsets."""
-    return criterion != "cv" or isinstance(model, Ols | Ridge)
+@dataclass(frozen=True)
+class GramScoring(SubsetScoring):
+    """Scores subsets by squared error, from Gram matrices where those are accurate enough."""
+
+    criteria = ALL_CRITERIA
+    has_bounds = True
+
+    ols: Ols = field(kw_only=True)
+    """The least-squares model behind the in-sample criteria and the p-values. It may be `model`."""
+
+    def alpha(self, tuned: TabularModel) -> float:
+        """The ridge penalty of the model, after `tuned_for_selection` has made it `tuned`."""
+        return 0
+
+    def subset_seconds(self, design: Design) -> None:
+        return None
+
+    def problem(self, request: SearchRequest) -> SubsetProblem:
+        return _problem(self, request)
+
+    def branch_and_bound(
+        self, problem: SubsetProblem, every_size: bool, time_limit: float, context: Context
+    ) -> Outcome:
+        from foldwise.tabular.selection.gram.branching import branch_and_bound
+
+        return branch_and_bound(problem, every_size, time_limit, np.inf, context)
+
+    def p_values(self, design: Design, context: Context) -> tuple[Floats, Flags]:
+        return least_squares_p_values(self.ols.for_split(context), design)
 
 
-def build_problem(
-    design: Design,
-    model: TabularModel,
-    context: Context,
-    space: SearchSpace,
-    criterion: Criterion,
-    folds: int = 1,
-    subsets: float = float("inf"),
-) -> SubsetProblem:
-    """Choose how to score the subsets of one training set.
+@dataclass(frozen=True)
+class _OlsRefits(RefitScorer):
+    """Refits least squares, which can fit an empty subset and knows each subset's rank."""
 
-    `subsets` is about how many will be scored, which tells whether refitting is affordable.
-    """
-    ols, output = model if isinstance(model, Ols) else Ols(), Output()
+    model: Ols
+
+    def fit(self, design: Design) -> tuple[FittedModel, int]:
+        rank = self.model.solution(design).rank - self.model.intercept
+        return self.model.fit(design, self.context), rank
+
+
+def _problem(scoring: GramScoring, request: SearchRequest) -> SubsetProblem:
+    """Choose between Gram matrices and refitting, by the condition number and by the cost."""
+    design, context, space, criterion, folds, subsets = request
+    model, ols, alpha, output = scoring.model, scoring.ols, 0.0, Output()
     whole = grams = GramScorer.of(design, [(design, design)], ols.intercept)
-    exact = refits = RefitScorer(ols, design.features, [(design, design)], 1, Context())
+    exact = _OlsRefits(ols, design.features, [(design, design)], 1, Context())
+    refits: RefitScorer = exact
     formula = _score_formula(criterion, design, whole, ols.intercept)
     problem = partial(SubsetProblem, design, space, criterion, formula)
     if criterion == "cv":
         pairs = inner_designs(design, folds, context)
-        refits, output = RefitScorer.of(model, design, pairs, context)
-        if not has_fast_path(criterion, model):
+        refits, output = (_OlsRefits if model is ols else RefitScorer).of(
+            model, design, pairs, context
+        )
+        if not scoring.has_fast_cv:
             return problem(refits, whole, output)
-        alpha = float(refits.model.alpha) if isinstance(refits.model, Ridge) else 0
+        alpha = scoring.alpha(refits.model)
         grams = GramScorer.of(design, pairs, ols.intercept, alpha, refits.divisor)
         if alpha:  # Ridge has a slope for every level.
             terms = Counter(term.feature for term in design.terms)
@@ -66,7 +100,7 @@ def build_problem(
             problem = partial(SubsetProblem, design, space, criterion, formula)
         if ols.aliased == "min_norm" and _extrapolates(grams):
             return problem(refits, whole, output)
-    condition = _condition(design, ols, whole, getattr(refits.model, "alpha", 0))
+    condition = _condition(design, ols, whole, alpha)
     if condition < _ILL_CONDITIONED:
         return problem(grams, whole, output)
     if condition > _SINGULAR:

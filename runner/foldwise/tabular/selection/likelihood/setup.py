@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
+from foldwise.core.arrays import Flags, Floats
 from foldwise.core.context import Context
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np
@@ -14,67 +16,62 @@ from foldwise.tabular.design.subdesigns import inner_designs
 from foldwise.tabular.glm.inference import GlmInference
 from foldwise.tabular.glm.path import PenalisedLikelihood
 from foldwise.tabular.glm.unpenalised import maximum_likelihood
-from foldwise.tabular.models.base import TabularModel
-from foldwise.tabular.models.glm import MaximumLikelihood
 from foldwise.tabular.selection.criteria import Criterion, ScoreFormula
-from foldwise.tabular.selection.likelihood.scorer import DevianceScorer, HeldOutScorer
-from foldwise.tabular.selection.problem import SubsetProblem
+from foldwise.tabular.selection.likelihood.branching import bound_deviance
+from foldwise.tabular.selection.likelihood.scorer import (
+    DevianceScorer,
+    HeldOutScorer,
+    batch_seconds,
+)
+from foldwise.tabular.selection.problem import Outcome, SubsetProblem
 from foldwise.tabular.selection.refits import RefitScorer
-from foldwise.tabular.selection.space import SearchSpace
+from foldwise.tabular.selection.scoring import ALL_CRITERIA, SearchRequest, SubsetScoring
+from foldwise.tabular.selection.significance import wald_p_values
+
+if TYPE_CHECKING:
+    from foldwise.tabular.models.glm import MaximumLikelihood
 
 _RESOLUTION = 1e-7
 """The share of a score that the fits' tolerance leaves in doubt."""
 
 
-def needs_likelihood(design: Design, model: TabularModel) -> bool:
-    """Whether subsets are judged by deviance, and not by squared error."""
-    return isinstance(model, MaximumLikelihood) or not design.target.is_least_squares
+@dataclass(frozen=True)
+class DevianceScoring(SubsetScoring):
+    """Scores subsets by the deviance of generalised linear fits, which are made in batches."""
 
+    criteria = ALL_CRITERIA
+    has_bounds = True
 
-def has_batches(criterion: Criterion, model: TabularModel) -> bool:
-    """Whether subsets can be fitted many at a time, and not by the model one by one."""
-    return criterion != "cv" or isinstance(model, MaximumLikelihood)
+    glm: MaximumLikelihood = field(kw_only=True)
+    """The model behind the in-sample criteria and the p-values. It may be `model`."""
 
+    def subset_seconds(self, design: Design) -> float:
+        return batch_seconds(design)
 
-def likelihood_problem(
-    design: Design,
-    model: TabularModel,
-    context: Context,
-    space: SearchSpace,
-    criterion: Criterion,
-    folds: int = 1,
-) -> SubsetProblem:
-    """A family's own parameters are estimated once, with all the features."""
-    is_glm, target = isinstance(model, MaximumLikelihood), design.target
-    if criterion == "cv" and not target.links:
-        return _refit_problem(design, model, context, space, folds)
-    family = (
-        model.family_for(target) if isinstance(model, MaximumLikelihood) else target.glm_family()
-    )
-    if family.extra_parameters:
-        family = replace(PenalisedLikelihood.of(design).likelihood.family, link=family.link)
-    whole, output = DevianceScorer.of(design, design.features, family), Output()
-    formula = _score_formula(criterion, whole)
-    problem = partial(SubsetProblem, design, space, criterion, formula, error_name="deviance")
-    if criterion != "cv":
-        return problem(whole, whole, output)
-    pairs = inner_designs(design, folds, context)
-    if is_glm:
-        own = [(DevianceScorer.of(train, design.features, family), test) for train, test in pairs]
-        return problem(HeldOutScorer(own), whole, output)
-    refits, output = RefitScorer.of(model, design, pairs, context)
-    return problem(refits, whole, output)
+    def problem(self, request: SearchRequest) -> SubsetProblem:
+        design, context, space, criterion, folds, _ = request
+        family = self.glm.family_for(design.target)
+        if family.extra_parameters:  # Such as a dispersion. It is estimated once, on all features.
+            family = replace(PenalisedLikelihood.of(design).likelihood.family, link=family.link)
+        whole = DevianceScorer.of(design, design.features, family)
+        formula = _score_formula(criterion, whole)
+        problem = partial(SubsetProblem, design, space, criterion, formula, error_name="deviance")
+        if criterion != "cv":
+            return problem(whole, whole, Output())
+        pairs = inner_designs(design, folds, context)
+        if self.has_fast_cv:
+            own = [(DevianceScorer.of(rows, design.features, family), test) for rows, test in pairs]
+            return problem(HeldOutScorer(own), whole, Output())
+        refits, output = RefitScorer.of(self.model, design, pairs, context)
+        return problem(refits, whole, output)
 
+    def branch_and_bound(
+        self, problem: SubsetProblem, every_size: bool, time_limit: float, context: Context
+    ) -> Outcome:
+        return bound_deviance(problem, every_size, time_limit, context)
 
-def _refit_problem(
-    design: Design, model: TabularModel, context: Context, space: SearchSpace, folds: int
-) -> SubsetProblem:
-    """For a target with no family: refit the model to each subset, and use the target's loss."""
-    refits, output = RefitScorer.of(model, design, inner_designs(design, folds, context), context)
-    in_sample = replace(refits, pairs=[(design, design)], divisor=1)
-    [null_loss], _ = refits.errors([()])
-    formula = ScoreFormula(np.empty(0), np.empty(0), False, 0.0, _RESOLUTION * abs(null_loss))
-    return SubsetProblem(design, space, "cv", formula, refits, in_sample, output, error_name="loss")
+    def p_values(self, design: Design, context: Context) -> tuple[Floats, Flags]:
+        return wald_p_values(self.glm.for_split(context), design)
 
 
 def _score_formula(criterion: Criterion, whole: DevianceScorer) -> ScoreFormula:

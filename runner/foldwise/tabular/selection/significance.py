@@ -1,0 +1,62 @@
+"""The p-values that `selection=pvalue` uses: t and F tests for least squares, else Wald tests."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from foldwise.core.arrays import Flags, Floats, Integers
+from foldwise.core.errors import FitError
+from foldwise.core.lazy import np, special
+from foldwise.tabular.design.base import Design, level_blocks, term_count
+from foldwise.tabular.design.reference import table_positions, with_basis
+from foldwise.tabular.design.subdesigns import term_positions
+from foldwise.tabular.linear.least_squares import least_squares
+
+if TYPE_CHECKING:
+    from foldwise.tabular.models.glm import MaximumLikelihood
+    from foldwise.tabular.models.ols import Ols
+
+
+def tested_jointly(design: Design) -> dict[str, Integers]:
+    """The positions of each text column's terms, and of each spline's or interaction's."""
+    several = {t.feature for t in design.terms if t.name != t.feature and not t.indicator}
+    return level_blocks(design.terms) | {name: term_positions(design, [name]) for name in several}
+
+
+def least_squares_p_values(tester: Ols, design: Design) -> tuple[Floats, Flags]:
+    """Each term's p-value, and whether it has a slope that cannot be tested.
+
+    The levels of a text column share that of their joint test, which clustered errors cannot give
+    for more levels than clusters.
+    """
+    whole, positions = tested_jointly(design), table_positions(design)
+    if whole and tester.intercept:
+        positions = np.flatnonzero(tester.solution(design).factor.kept)
+    inference = tester.inference(with_basis(design, positions) if whole else design)
+    _check_testable(design, inference.df_residual)
+    p_values, untestable = np.full(len(design.terms), np.nan), np.zeros(len(design.terms), bool)
+    p_values[positions] = inference.tests["p_value"][1:]
+    for feature, levels in whole.items():
+        df, _, p_value = inference.joint_test(term_positions(inference.design, [feature]))
+        p_values[levels], untestable[levels] = p_value, df > 0 and np.isnan(p_value)
+    return p_values, untestable
+
+
+def wald_p_values(tester: MaximumLikelihood, design: Design) -> tuple[Floats, Flags]:
+    """The same for classes and families, where all of a feature's terms share a Wald test."""
+    basis = with_basis(design, np.flatnonzero(least_squares(design).factor.kept))
+    _check_testable(design, len(design.y) - 1 - len(basis.terms))
+    inference = tester.inference(basis)
+    p_values, untestable = np.full(len(design.terms), np.nan), np.zeros(len(design.terms), bool)
+    for feature in basis.features:
+        (df, statistic), own = inference.wald_test(feature), term_positions(design, [feature])
+        p_values[own], untestable[own] = special.chdtrc(df, statistic), df and np.isnan(statistic)
+    return p_values, untestable
+
+
+def _check_testable(design: Design, df_residual: int) -> None:
+    if not df_residual:
+        raise FitError(
+            f"selection=pvalue cannot test {term_count(design.terms):,} terms on "
+            f"{len(design.y):,} rows. Use selection=forward or model=lasso."
+        )
