@@ -15,7 +15,6 @@ from foldwise.config.limits import Limits
 from foldwise.core.errors import InputError
 from foldwise.data.dataset import Dataset
 from foldwise.data.sources import fetch
-from foldwise.data.sources.download import cache_path
 from foldwise.data.sources.obtain import availability
 
 CSV = b"x,y\n" + b"".join(b"%d,%d\n" % (n, n * n) for n in range(50))
@@ -171,13 +170,6 @@ def test_what_is_kept_is_the_publishers_file(load, server, page, content, declar
     checksum = hashlib.sha256(content).hexdigest()
     data = load(None, path=f"{server.url}/{page}", sha256=checksum if declared else None)
     assert (len(data.frame), data.files[0]["sha256"]) == (50, checksum)
-
-
-def test_an_error_page_in_the_cache_is_replaced(load, server):
-    path = cache_path(url := f"{server.url}/t.csv", Path("data-cache"))
-    path.parent.mkdir(parents=True)
-    path.write_bytes(b"")
-    assert len(load(None, path=url).frame) == 50
 
 
 def test_the_cause_of_a_failed_secure_connection_is_named(load, server):

@@ -1,1 +1,1 @@
-"""From a file to the cleaned rows and their folds."""
+"""Reading, cleaning and splitting data."""

@@ -1,4 +1,4 @@
-"""The rows that an experiment is about."""
+"""The cleaned rows that an experiment works on."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from foldwise.core.arrays import Flags, Floats, Integers
 from foldwise.core.lazy import pd
 from foldwise.core.results import Output, State
 from foldwise.data.dataset import Dataset
-from foldwise.data.time_column import sorting_times
+from foldwise.data.time_column import find_time_column
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Cleaned:
     output: Output = field(default_factory=Output)
     """The ledger, the dropped rows, and the findings on reading and cleaning."""
     state: State = field(default_factory=dict)
-    """What it takes to read and clean new rows in the same way."""
+    """What is needed to read and clean new rows in the same way."""
     raw: pd.DataFrame | None = None
     """The main file's rows before any rule, indexed by `row`. It shares memory with `frame`."""
     row_names: tuple[str, ...] = ()
@@ -38,18 +38,18 @@ class Cleaned:
     grades: dict[str, list[str]] = field(default_factory=dict)
     """The levels of each column that came as an ordered categorical, the lowest first."""
     instants: dict[str, pd.Series] = field(default_factory=dict)
-    """In UTC, the columns of times that state their zone. `frame` has their local time."""
+    """The UTC version of each column of times that have a zone. `frame` holds their local time."""
     strata: Integers | None = None
-    """Each row's class, for splits that keep the shares of the classes."""
+    """Each row's class, for stratified splits."""
 
     @cached_property
     def time_column(self) -> str | None:
         """The column of times that the rows are sorted by, if there is one."""
-        return sorting_times(self.frame, self.dataset.target)
+        return find_time_column(self.frame, self.dataset.target)
 
     @property
     def weights(self) -> Floats | None:
-        """The column of `dataset.weight` over its mean, so that its scale changes nothing."""
+        """The `dataset.weight` column, scaled to a mean of 1."""
         if self.dataset.weight is None:
             return None
         weights: Floats = self.frame[self.dataset.weight].to_numpy(float)

@@ -1,4 +1,7 @@
-"""Telling columns that name rows from those that describe them."""
+"""Telling identifier columns from features.
+
+The thresholds here are judgements; no tuning is recorded.
+"""
 
 from __future__ import annotations
 
@@ -13,14 +16,15 @@ from foldwise.data.values.kinds import column_kind
 _SAVED_INDEX = re.compile(r"unnamed: 0(\.\d+)*|row\.?_?names|__index_level_\d+__", re.IGNORECASE)
 _FIRST_COLUMN_INDEX = ("index", "level_0", "...1", "_c0")
 _LEAST_ENTITIES = 20
+"""The fewest groups from which `are_entities` draws a conclusion."""
 _SENTENCE = 5
-"""The average number of words from which a column is taken for sentences, not for names."""
+"""The mean number of words per value from which a column is treated as free text."""
 _MOST_DISTINCT = 0.75
-"""A column with more distinct values than this share of its rows only identifies them."""
+"""Above this ratio of distinct values to rows, levels repeat too seldom for target encoding."""
 
 
 def is_identifier(column: pd.Series) -> bool:
-    """Whether most values are of one row only, so that a level per value would learn nothing."""
+    """Whether a column has so many distinct values that one term per value would learn nothing."""
     values = column.array
     gaps = np.count_nonzero(values.isna())
     distinct, filled = len(values.unique()) - bool(gaps), len(values) - gaps
@@ -33,21 +37,21 @@ def has_sentences(column: pd.Series) -> bool:
 
 
 def has_repeating_levels(column: pd.Series) -> bool:
-    """Whether a column of many levels repeats them enough to learn from their mean targets."""
+    """Whether a column has many levels that repeat often enough for target encoding."""
     repeats = 20 < column.nunique() <= _MOST_DISTINCT * column.count()
     return bool(repeats) and not is_named_like_id(str(column.name))
 
 
 def is_numeric_id(column: pd.Series) -> bool:
-    """Whether whole numbers are named like ids, so that their size means nothing."""
+    """Whether a column of whole numbers is named like an id, and so is not a quantity."""
     is_candidate = is_named_like_id(str(column.name)) and column_kind(column) == "number"
     return is_candidate and not (column % 1).any() and column.nunique() > 2
 
 
 def row_name_columns(frame: pd.DataFrame, headings: Sequence[str]) -> list[str]:
-    """The columns that hold a saved pandas index or R's row names.
+    """List the columns that hold a saved pandas index or R's row names.
 
-    An index of dates or of measurements is data, and so is one of repeated words.
+    An index of dates, of measurements or of repeated words is real data, and is not listed.
     """
     names = [name for name in frame.columns.tolist() if _SAVED_INDEX.fullmatch(name)]
     first = frame.columns[0]
@@ -63,8 +67,8 @@ def _labels_rows(column: pd.Series) -> bool:
     return column_kind(column) == "text" and column.is_unique
 
 
-def numbers_rows(name: str, values: Floats, row_numbers: Integers) -> bool:
-    """Whether a column only counts or identifies the rows."""
+def is_row_number(name: str, values: Floats, row_numbers: Integers) -> bool:
+    """Whether a numeric column is just a row counter or a unique id."""
     if len(values) < 10 or values[0] % 1 or (values[:100] % 1).any():
         return False
     if values[0] <= row_numbers[0] + 3 and values[0] >= 0:
@@ -76,7 +80,8 @@ def numbers_rows(name: str, values: Floats, row_numbers: Integers) -> bool:
 
 
 def are_entities(groups: Integers, target: Floats) -> bool:
-    """Whether the rows of a group have similar targets, as repeated measures of one thing do."""
+    """Whether groups look like repeated measures: the variance within them is under 70% of the
+    total."""
     named = groups >= 0
     groups, target = groups[named], target[named]
     sizes = np.bincount(groups)

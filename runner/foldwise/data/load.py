@@ -1,4 +1,4 @@
-"""From a dataset's settings to its cleaned rows."""
+"""Loading a dataset: reading its file, applying the cleaning rules and checking the result."""
 
 from __future__ import annotations
 
@@ -44,11 +44,20 @@ def load_data(
     codes: tuple[str, ...] = (),
     complete: tuple[str, ...] = (),
 ) -> Cleaned:
-    """Read and clean the data, or `frame` in its place.
+    """Read and clean a dataset.
 
-    A column that seems misread stops the run only if a model could use it: not if it is in
-    `unused`, nor if `only` leaves it out. `codes` names the columns of levels or groups. A row
-    is dropped if it lacks a number or date in a column of `complete`.
+    A column that seems misread stops the run only if a model could use it.
+
+    Args:
+        dataset: Where the data is, and how to read it.
+        cleaning: The rules to apply.
+        data_dir: Where named datasets and downloads are kept.
+        limits: The limits on the file's size and the rules' expressions.
+        frame: A table to use in place of the dataset's file.
+        unused: Columns that no model will use.
+        only: If given, the only features that a model may use.
+        codes: Columns of levels or groups, whose distinct values must not be merged by parsing.
+        complete: Columns in which a missing number or date drops the row.
     """
     main = parse_file(dataset, cleaning, data_dir, limits, frame, codes)
     ledger = main.ledger
@@ -134,7 +143,7 @@ def parse_file(
 def _used(
     dataset: Dataset, columns: list[str], unused: Sequence[str], only: Sequence[str] | None
 ) -> list[str]:
-    """The columns whose values a model could take in."""
+    """List the columns that a model may use: its features, target, weight and exposure."""
     if dataset.target is None or dataset.user is not None:
         only = ()
     features = set(columns) if only is None else present(only, columns)
@@ -150,6 +159,7 @@ def _finish(
     ticks: Sequence[str],
     complete: Sequence[str],
 ) -> None:
+    """Apply the built-in steps that follow the user's rules, and check the rows that remain."""
     fill_ticks(file.ledger, ticks)
     checks.drop_unusable(file.ledger, dataset)
     checks.drop_incomplete(file.ledger, complete)
@@ -158,6 +168,7 @@ def _finish(
 
 
 def _combined(files: Sequence[ParsedFile], dataset: Dataset) -> pd.DataFrame:
+    """Concatenate the main and test files, giving each id column one set of categories."""
     frames = [file.ledger.frame for file in files]
     labels = {}
     for name in dataset.labels:
@@ -174,7 +185,7 @@ def _combined(files: Sequence[ParsedFile], dataset: Dataset) -> pd.DataFrame:
 
 
 def _grades(file: ParsedFile) -> dict[str, list[str]]:
-    """The file's orders, for the cleaned columns that still hold just those levels."""
+    """Return the level order of each ordered categorical whose levels the cleaning left intact."""
     frame, origins = file.ledger.frame, file.ledger.origins
     return {
         name: levels
@@ -189,4 +200,5 @@ def _instants(files: Sequence[ParsedFile], name: str) -> pd.Series:
 
 
 def _numbered(frame: pd.DataFrame) -> pd.DataFrame:
+    """Index the rows by `row`, which counts from 1."""
     return frame.set_axis((frame.index + 1).rename("row"))

@@ -1,4 +1,4 @@
-"""What a target column holds: its classes and the positive one, or the family that suits it."""
+"""Inspecting a target column: its classes, its positive class, and a suitable GLM family."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _POSITIVE_WORDS = ("yes", "true", "1", "y")
 
 
 def suited_family(column: pd.Series) -> str:
-    """The usual family for values such as these."""
+    """Choose the usual GLM family for a column, from its sign and whether it is whole numbers."""
     values = column.to_numpy()
     if values.min() < 0:
         return "gaussian"
@@ -27,7 +27,7 @@ def has_two_values(column: pd.Series) -> bool:
 
 
 def class_counts(column: pd.Series, dataset: Dataset) -> dict[str | float, int]:
-    """How many rows each class has. They are sorted, except that a positive class comes last."""
+    """Count the rows of each class, in sorted order except that a positive class comes last."""
     found = column.value_counts().sort_index()
     values = found.index.tolist()
     if column_kind(column) == "number" and all(value % 1 == 0 for value in values):
@@ -45,6 +45,8 @@ def class_counts(column: pd.Series, dataset: Dataset) -> dict[str | float, int]:
 
 
 def _positive(counts: dict[str | float, int], dataset: Dataset) -> str | float:
+    """Choose the positive class: `dataset.positive`, or else a word such as `yes`, or else the
+    rarer."""
     wanted = _POSITIVE_WORDS if dataset.positive is None else (dataset.positive.casefold(),)
     named = [value for value in counts if str(value) == dataset.positive]
     named += [value for word in wanted for value in counts if str(value).casefold() == word]

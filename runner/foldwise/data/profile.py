@@ -1,4 +1,7 @@
-"""Small tables that describe the data before and after cleaning, so that a report needs no data."""
+"""Summary tables of the data before and after cleaning, so that a report needs no raw data.
+
+The limits here bound the time taken and the size of the report. They affect no model or score.
+"""
 
 from __future__ import annotations
 
@@ -15,13 +18,18 @@ from foldwise.data.outcomes import class_counts
 from foldwise.data.values.kinds import column_kind
 
 _MOST_COLUMNS = 200
+"""How many columns are described, besides those with a role."""
 _MOST_ROWS = 50_000
 _MOST_CELLS = 2_000_000
+"""A table with more rows or cells than these two limits is described from a sample."""
 _BINS = 30
 _LEVELS = 30
+"""How many of a text column's most frequent levels are listed."""
 _TEXT_LENGTH = 200
 _CORRELATED_COLUMNS = 20
+"""How many numeric columns are in the table of correlations."""
 _SAMPLE_COLUMNS, _SAMPLE_ROWS, _SAMPLE_CELLS = 60, 1_000, 24_000
+"""The limits on sample.csv, from which scatter plots are drawn."""
 
 _QUANTILES = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q95": 0.95}
 _COLUMN_FIELDS = {
@@ -44,21 +52,21 @@ _Sample: TypeAlias = "Rows | slice"
 
 class _Described(NamedTuple):
     facts: dict[str, _Cell]
-    """The column's line of columns.csv."""
+    """The column's row in columns.csv."""
     bins: dict[str, list[_Cell]]
-    """Its lines of distributions.csv."""
+    """Its rows in distributions.csv."""
 
 
 class _SortedTarget(NamedTuple):
     values: Floats
-    """Ascending."""
+    """The target, in ascending order."""
     order: Rows
 
 
 def profile(data: Cleaned) -> dict[str, Table]:
-    """The tables `columns`, `distributions`, `correlations` and `sample`.
+    """Build the tables `columns`, `distributions`, `correlations` and `sample`.
 
-    Gaps and extremes are exact. The rest describes a sample once the table is large.
+    Counts of gaps, minima and maxima are exact. For a large table, the rest comes from a sample.
     """
     frame, target = data.frame, data.dataset.target
     raw = frame if data.raw is None else data.raw
@@ -116,6 +124,7 @@ def _outcome(data: Cleaned, rows: _Sample) -> Floats | None:
 
 
 def _leading(frame: pd.DataFrame, roles: Iterable[str]) -> list[str]:
+    """List the columns to describe: the first ones, and any with a role."""
     names: list[str] = frame.columns.tolist()
     return names[:_MOST_COLUMNS] + [name for name in names[_MOST_COLUMNS:] if name in roles]
 
@@ -132,7 +141,7 @@ def _profiled_rows(frame: pd.DataFrame, names: list[str]) -> _Sample:
 
 
 def _numbers(column: pd.Series) -> Floats:
-    """Dates count milliseconds since 1970, as charts do."""
+    """Convert a column to floats. Dates become milliseconds since 1970, as in Vega-Lite."""
     if column_kind(column) == "date":
         elapsed = column.to_numpy("datetime64[us]") - np.datetime64(0, "us")
         return np.asarray(elapsed / np.timedelta64(1, "ms"))
@@ -140,7 +149,7 @@ def _numbers(column: pd.Series) -> Floats:
 
 
 def _drawable(values: Floats) -> Floats:
-    """Without infinities, or codes such as the largest float, which no axis has room for."""
+    """Replace infinities and huge codes, which no chart axis can show, with NaN."""
     return np.where(np.abs(values) < 1e300, values, np.nan)
 
 
@@ -246,7 +255,8 @@ def _typed(table: dict[str, list[_Cell]], kinds: dict[str, str]) -> Table:
 
 
 def _relations(numeric: dict[str, Floats]) -> dict[str, Table]:
-    """Tables of how the numeric columns go together. The first columns matter most."""
+    """Build the tables `correlations` and `sample`, keeping the first columns if there are too
+    many."""
     if len(numeric) < 2:
         return {}
     names, columns = list(numeric), list(numeric.values())

@@ -1,4 +1,4 @@
-"""Finding the column, if any, that shows a table to be in the order of time."""
+"""Detecting whether a table is sorted by time."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ _TIME_WORDS = "date|datetime|time|timestamp|period|step|year|yr|quarter|month|we
 _TIME_NAME = re.compile(rf"^(?i:ts?)$|(?<![A-Za-z])(?i:{_TIME_WORDS})s?(?![a-z])")
 
 
-def sorting_times(frame: pd.DataFrame, target: str | None) -> str | None:
-    """A column of dates, or else of numbers named like times, that the rows are sorted by.
+def find_time_column(frame: pd.DataFrame, target: str | None) -> str | None:
+    """Return a date column, or else a numeric one named like a time, that the rows are sorted by.
 
-    Dates may start over now and then, as they do where one shop's rows follow another's.
+    Dates may restart now and then, as they do where one shop's rows follow another's.
     """
     kinds = {str(name): dtype.kind for name, dtype in frame.dtypes.items()}
     dates = [name for name, kind in kinds.items() if kind == "M"]

@@ -17,11 +17,12 @@ log = logging.getLogger(__name__)
 _NAME = "checkpoint.db"
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 STORAGE_ERRORS = (OSError, sqlite3.Error)
-"""What a full or failing disk raises."""
+"""The exceptions that a full or failing disk raises."""
 
 
 class Checkpoint:
-    """`Checkpoints` in SQLite, which survives a kill at any moment and locks on any platform."""
+    """`Checkpoints` stored in SQLite, which survives a kill at any moment and has portable
+    locking."""
 
     def __init__(self, folder: Path) -> None:
         self._lock = threading.Lock()
@@ -53,7 +54,8 @@ class Checkpoint:
             self._database.close()
 
     def _open(self, folder: Path) -> bool:
-        """Take the lock, and say whether the file is sound. A damaged one is left closed."""
+        """Open and lock the database, and return whether it is intact. A damaged one is left
+        closed."""
         database = self._database = sqlite3.connect(
             folder / _NAME, timeout=0, isolation_level=None, check_same_thread=False
         )
@@ -66,7 +68,7 @@ class Checkpoint:
             )
             self._names = {name for (name,) in database.execute("SELECT name FROM pieces")}
             # SQLite checks its own structure, but not what the pieces hold.
-            is_sound = database.execute("PRAGMA integrity_check").fetchone() == ("ok",) and all(
+            is_intact = database.execute("PRAGMA integrity_check").fetchone() == ("ok",) and all(
                 zlib.crc32(result, zlib.crc32(name.encode())) == crc
                 for name, result, crc in database.execute("SELECT * FROM pieces")
             )
@@ -77,9 +79,9 @@ class Checkpoint:
             if error.sqlite_errorcode not in _DAMAGE:
                 raise
             return False
-        if not is_sound:
+        if not is_intact:
             database.close()
-        return is_sound
+        return is_intact
 
 
 def discard_checkpoint(folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""Files that appear whole or not at all, in folders that nothing else owns."""
+"""Writing files atomically, and claiming a folder for one run."""
 
 from __future__ import annotations
 
@@ -12,10 +12,10 @@ from foldwise.core.errors import InputError
 
 
 def write_file(path: Path, content: bytes | str) -> None:
-    """Write a file that takes the name `path` only once it is complete."""
+    """Write a file atomically: it takes the name `path` only once it is complete."""
     partial = path.with_name(f".{path.name}.partial")
     try:
-        # Whatever has this name already may be a link to another file.
+        # Remove any leftover file first, since it may be a link to another file.
         partial.unlink(missing_ok=True)
         with partial.open("xb") as file:
             file.write(content.encode() if isinstance(content, str) else content)
@@ -27,7 +27,10 @@ def write_file(path: Path, content: bytes | str) -> None:
 
 
 def refuse_outside_links(folder: Path) -> None:
-    """Make sure that reading or writing in a folder, which may be a stranger's, stays inside it."""
+    """Raise InputError if a folder holds a special file, or a link that leads outside it.
+
+    The folder may come from someone else, and reading or writing in it must not reach other files.
+    """
     pending = [os.fspath(folder)]
     while pending:
         with os.scandir(pending.pop()) as entries:
@@ -46,9 +49,15 @@ def _links_inside(entry: os.DirEntry[str], folder: Path) -> bool:
 
 
 def claim_folder(wanted: Path | None, parent: Path, key: str = "output.dir") -> Path:
-    """Take `wanted` if it holds nothing, or without one a new folder under `parent`.
+    """Claim an empty folder for a run, and return it.
 
-    Creating the log is the claim: of two runs that start at once, only one can do that.
+    The claim is the exclusive creation of run.log, so two runs that start together cannot share a
+    folder.
+
+    Args:
+        wanted: The folder that the user named, if any. It must be new or empty.
+        parent: Where to make a timestamped folder otherwise.
+        key: The setting to name in an error message.
     """
     stamp = datetime.now().strftime("%Y-%m-%d_%H-%M-%S")
     numbered = (parent / (stamp if number == 1 else f"{stamp}_{number}") for number in count(1))

@@ -1,4 +1,4 @@
-"""A run, sweep, comparison or exploration as it lies on disk."""
+"""Reading and writing the folder of a run, sweep, comparison or exploration."""
 
 from __future__ import annotations
 
@@ -34,7 +34,8 @@ class Folder:
     """
 
     def __init__(self, path: str | Path, manifest: State | None = None) -> None:
-        """`manifest` stands in for the file while the folder is still being written."""
+        """Open the folder at `path`. While it is still being written, pass its `manifest` in place
+        of the file."""
         self.path = Path(path).expanduser()
         if (self.path / "MLmodel").is_file():  # An MLflow model holds a run's manifest and model.
             refuse_outside_links(self.path)
@@ -46,13 +47,11 @@ class Folder:
             stored = manifest or json.loads((self.path / "manifest.json").read_bytes())
             version = FORMAT if manifest else int(stored["format"])
             self._migrations = migrations_from(version)
-            self._stored_manifest = self.manifest = {**stored, "format": version}
+            self._stored_manifest = upgraded = {**stored, "format": version}
             for migration in self._migrations:
-                self.manifest = migration.manifest(self.manifest)
-                self.manifest = self.manifest | {
-                    "config": migration.config(self.manifest["config"])
-                }
-            self.manifest = report_facts.with_report_facts(self.manifest)
+                upgraded = migration.manifest(upgraded)
+                upgraded = upgraded | {"config": migration.config(upgraded["config"])}
+            self.manifest = report_facts.with_report_facts(upgraded)
         except (OSError, ValueError, KeyError, TypeError, AttributeError):
             raise InputError(
                 f"{path} is not a foldwise folder: it has no readable manifest.json."
@@ -78,30 +77,32 @@ class Folder:
 
     @property
     def config(self) -> State:
-        """The resolved config with its values typed; for a sweep, what its jobs share."""
+        """The resolved config. For a sweep, the sections that its jobs share."""
         return dict(self.manifest.get("config", {}))
 
     def upgraded_config(self, config: State) -> State:
-        """A config that was read from `config.yaml` or `jobs.json`, in the current format."""
+        """Upgrade a config that was read from this folder's `config.yaml` or `jobs.json`."""
         for migration in self._migrations:
             config = migration.config(config)
         return config
 
     @property
     def metric_names(self) -> list[str]:
-        """The metrics in its tables, led by the one that a run is judged or a board ranked by."""
+        """The metrics in its tables. The first is the main one, which also ranks a leaderboard."""
         return list(self.manifest.get("metrics", ()))
 
     @property
     def table_names(self) -> list[str]:
-        # A name becomes a path, and the manifest may come from someone else.
+        # The manifest may come from someone else, so ignore names that could be other paths.
         return [name for name in self.manifest.get("tables", {}) if name.isidentifier()]
 
     def table(self, name: str) -> pd.DataFrame:
+        """Read the table `name` as a DataFrame."""
         return self.arrow(name).to_pandas()
 
     def arrow(self, name: str, columns: Collection[str] | None = None) -> pa.Table:
-        """A table without the cost of pandas, perhaps only those of `columns` that it has."""
+        """Read the table `name` without importing pandas. If `columns` is given, keep only
+        those."""
         if name not in self.table_names:
             raise InputError(
                 f"{self.path} has no table '{name}'. {suggestion(name, self.table_names)}"
@@ -143,7 +144,8 @@ class Folder:
         return tables | {name: checksum for name, checksum in files if _FILE_NAME.fullmatch(name)}
 
     def read(self, name: str) -> bytes:
-        """The content of one of its files. Refuses one that has changed since it was written."""
+        """Return the content of one file. Raise InputError if it has changed since it was
+        written."""
         try:
             content = (self.path / name).read_bytes()
         except OSError as error:
@@ -164,11 +166,12 @@ class Folder:
             self.read(name)
 
     def run(self, number: int) -> Self:
-        """One run of a sweep or comparison, as numbered in the leaderboard's `run` column."""
+        """Open one run of a sweep or comparison, by its `number` in the leaderboard's `run`
+        column."""
         return type(self)(self.path / str(number))
 
     def require(self, *kinds: str) -> None:
-        """Refuse a folder of another kind, or one that is not finished."""
+        """Raise InputError unless the folder is finished and is of one of these `kinds`."""
         if self.kind not in kinds:
             held = f"an {self.kind}" if self.kind == "exploration" else f"a {self.kind}"
             raise InputError(f"{self.path} holds {held}, not a {kinds[0]}.{self._which_run()}")
@@ -178,6 +181,7 @@ class Folder:
             raise InputError(f"The run in {self.path} failed: {self.manifest.get('error')}")
 
     def _which_run(self) -> str:
+        """For a sweep, return a sentence that suggests one of its runs."""
         if self.kind != "sweep" or "leaderboard" not in self.table_names:
             return ""
         top = self.arrow("leaderboard").to_pylist()[0]
@@ -185,7 +189,7 @@ class Folder:
         return f" Name one of its runs, such as{best} {self.path / str(top['run'])}."
 
     def state(self, name: str) -> State:
-        """A part of the saved model: `cleaning` or `model`."""
+        """Read one part of the saved model. `name` is `cleaning` or `model`."""
         stem = f"model/{name}"
         has_arrays = f"{stem}.npz" in self.checksums or (self.path / f"{stem}.npz").exists()
         try:
@@ -211,7 +215,7 @@ class Folder:
 
 
 def _first_lacking(manifest: State) -> str | None:
-    """A key that such a manifest always has, if this one lacks it or holds something else there."""
+    """Return the first required key that the manifest lacks or has with the wrong type, if any."""
     keys: dict[str, type] = {"kind": str, "status": str, "name": str, "started": str}
     keys |= {"command": str, "versions": dict, "config": dict}
     if manifest.get("kind") in ("run", "sweep"):
@@ -233,7 +237,7 @@ def _first_lacking(manifest: State) -> str | None:
 
 @dataclass(frozen=True)
 class Contents:
-    """Files that are ready to be written, wherever they were made."""
+    """Files in memory that are ready to be written. They may have been made on a Dask worker."""
 
     files: dict[str, bytes] = field(default_factory=dict)
     tables: dict[str, State] = field(default_factory=dict)
@@ -243,6 +247,7 @@ class Contents:
 
     @classmethod
     def of_tables(cls, tables: Mapping[str, Table]) -> Contents:
+        """Format each of these tables as a CSV file."""
         contents = cls()
         for name, table in tables.items():
             content, schema = to_csv(table)
@@ -252,7 +257,7 @@ class Contents:
 
     @classmethod
     def of_messages(cls, output: Output) -> Contents:
-        """The findings and the summary, which every folder has."""
+        """Format the findings and the summary, the two tables that every folder has."""
         tables = {
             "findings": {
                 "kind": [finding.kind for finding in output.findings],
@@ -279,7 +284,8 @@ class Contents:
 
     @property
     def manifest(self) -> State:
-        """What the manifest says of these files: the tables, and the checksums of the others."""
+        """The manifest's entries for these files: the tables, and the checksums of the other
+        files."""
         others = {
             name: content for name, content in self.files.items() if not name.endswith(".csv")
         }
@@ -300,7 +306,7 @@ class Contents:
 
 
 def write_manifest(folder: Path, manifest: State) -> None:
-    # A line per key: `indent` would use the slow encoder, which a sweep of tiny jobs feels.
+    # One line per key. json's `indent` uses its Python encoder, which slows a sweep of tiny jobs.
     entries = {"format": FORMAT, **manifest}.items()
     lines = (f' "{key}": {json.dumps(value, ensure_ascii=False)}' for key, value in entries)
     write_file(folder / "manifest.json", "{\n" + ",\n".join(lines) + "\n}\n")

@@ -1,4 +1,4 @@
-"""Fitted things on disk: JSON, with arrays and bytes in files beside it. Never a pickle."""
+"""Storing fitted state as JSON, with its arrays and bytes in an .npz file. No pickle is used."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _ARRAY, _BYTES = "__array__", "__bytes__"
 
 
 def state_files(stem: str, state: State) -> dict[str, bytes]:
-    """The state as `stem.json`, with its arrays and bytes in `stem.npz`."""
+    """Serialise a state as `stem.json` and, if it has arrays or bytes, `stem.npz`."""
     arrays: Arrays = {}
 
     def set_aside(value: object) -> object:
@@ -34,13 +34,13 @@ def state_files(stem: str, state: State) -> dict[str, bytes]:
 
 
 def read_arrays(content: bytes) -> Arrays:
-    """From a state's `.npz` file."""
+    """Load the arrays from the content of a state's `.npz` file."""
     with np.load(io.BytesIO(content), allow_pickle=False) as stored:
         return dict(stored)
 
 
 def read_state(content: bytes, arrays: Arrays) -> State:
-    """From a state's `.json` file, and its arrays."""
+    """Rebuild a state from the content of its `.json` file and from its arrays."""
 
     def put_back(value: State) -> object:
         if value.keys() == {_ARRAY}:

@@ -18,10 +18,11 @@ Schema = dict[str, str]
 """Each column's kind: `text`, `integer`, `number` or `flag`."""
 
 # A spreadsheet runs text that starts like a formula, unless an apostrophe comes first. Text that
-# already looks guarded gets one more, so that taking one off always restores the original.
+# already looks escaped gets one more, so that taking one off always restores the original.
 _FORMULA = r"^'*[=+\-@\t\r]"
 _PLAIN_NUMBER = r"^[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?$"
 _BLOCK_ROWS = 100_000
+"""How many rows one thread formats at a time."""
 _TYPES = {"text": "string", "integer": "int64", "number": "float64", "flag": "bool"}
 
 
@@ -35,6 +36,7 @@ def write_table(path: Path, table: Table) -> None:
 
 
 def to_csv(table: Table) -> Csv:
+    """Format a table as CSV, and return it with the schema that `read_table` needs."""
     from pyarrow import csv as arrow_csv
 
     names = [str(name) for name in table]
@@ -45,7 +47,7 @@ def to_csv(table: Table) -> Csv:
         for column, kind in zip(columns, kinds, strict=True)
     ]
     header = io.StringIO()
-    csv.writer(header).writerow(_guarded(pa.array(names, "string")).to_pylist())
+    csv.writer(header).writerow(_escape_formulas(pa.array(names, "string")).to_pylist())
     # Arrow quotes all text or none of it.
     quoted = any(
         pc.any(pc.match_substring_regex(column.dictionary, '[,"\r\n]')).as_py()
@@ -55,7 +57,7 @@ def to_csv(table: Table) -> Csv:
     options = arrow_csv.WriteOptions(
         include_header=False, batch_size=8192, quoting_style="needed" if quoted else "none"
     )
-    body = pa.table(columns if quoted else list(map(_spelt_once, columns)), names=names)
+    body = pa.table(columns if quoted else list(map(_preformatted, columns)), names=names)
 
     def lines(start: int) -> pa.Buffer:
         sink = pa.BufferOutputStream()
@@ -70,6 +72,7 @@ def to_csv(table: Table) -> Csv:
 
 
 def read_table(content: bytes, schema: Schema, only: Collection[str] | None = None) -> pa.Table:
+    """Parse CSV that `to_csv` wrote. If `only` is given, read just those columns."""
     from pyarrow import csv as arrow_csv
 
     kinds = {name: kind for name, kind in schema.items() if only is None or name in only}
@@ -102,15 +105,19 @@ def _kind(data_type: pa.DataType) -> str:
 
 
 def _distinct_texts(column: pa.Array) -> pa.DictionaryArray:
-    """Guarded, and encoded so that a long column of few values is searched and held only once."""
+    """Dictionary-encode a text column and escape its formulas, so each distinct value is handled
+    once."""
     whole = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
     is_encoded = pa.types.is_dictionary(whole.type)
     codes = whole if is_encoded else whole.cast("string").dictionary_encode()
-    return pa.DictionaryArray.from_arrays(codes.indices, _guarded(codes.dictionary.cast("string")))
+    return pa.DictionaryArray.from_arrays(
+        codes.indices, _escape_formulas(codes.dictionary.cast("string"))
+    )
 
 
-def _spelt_once(column: pa.Array) -> pa.Array:
-    """Spelling a float is slow, so a long column of few values has each of them spelt once."""
+def _preformatted(column: pa.Array) -> pa.Array:
+    """Pre-format a long float column that has few distinct values, since formatting floats is
+    slow."""
     if len(column) < _BLOCK_ROWS or column.type != pa.float64():
         return column
     return (
@@ -118,7 +125,8 @@ def _spelt_once(column: pa.Array) -> pa.Array:
     )
 
 
-def _guarded(texts: pa.Array) -> pa.Array:
+def _escape_formulas(texts: pa.Array) -> pa.Array:
+    """Put an apostrophe before each text that a spreadsheet would run as a formula."""
     risky = pc.match_substring_regex(texts, _FORMULA)
     if not pc.any(risky).as_py():
         return texts

@@ -35,7 +35,7 @@ _COMPARISONS: dict[type, str] = {
 
 
 class _TextLiteral(TextColumn):
-    """Text that the expression itself holds."""
+    """A quoted string in the expression, as opposed to a column's text."""
 
 
 def _kind(value: Value) -> str:
@@ -55,14 +55,14 @@ class BoundExpression:
         self._names: Mapping[str, str] = dict(zip(expression.columns, self.columns, strict=False))
 
     def condition(self) -> Flags:
-        """Whether the expression is true in each row."""
+        """Evaluate the expression as a condition, giving one boolean per row."""
         everywhere = np.ones(len(self._frame), bool)
         return np.resize(
             self._array("condition", self._expression.tree, everywhere), len(everywhere)
         )
 
     def column(self) -> np.ndarray | pd.arrays.ArrowStringArray:
-        """A value for each row. A condition gives 1 and 0."""
+        """Evaluate the expression as a new column. A condition gives 1 and 0."""
         rows = len(self._frame)
         value = self._value(self._expression.tree, np.ones(rows, bool))
         if isinstance(value, TextColumn):
@@ -70,7 +70,8 @@ class BoundExpression:
         return np.resize(value.astype(float) if value.dtype == bool else value, rows)
 
     def _value(self, node: ast.expr, active: Flags) -> Value:
-        """`active` marks the rows that use this value: only there is a log of zero an error."""
+        """Evaluate a node. An undefined result, such as log(0), is an error only in the `active`
+        rows."""
         match node:
             case ast.Constant(str() as text):
                 return _TextLiteral.of(pa.array([text.encode(errors="replace")], pa.large_string()))
@@ -111,7 +112,7 @@ class BoundExpression:
             case ast.Call(ast.Name("where"), [test_node, then, otherwise]):
                 truth = self._array("condition", test_node, active)
                 pair = self._value(then, active & truth), self._value(otherwise, active & ~truth)
-                return FUNCTIONS["where"].call(truth, *self._alike(*pair))
+                return FUNCTIONS["where"].call(truth, *self._common_kind(*pair))
             case ast.Call(ast.Name(name), arguments):
                 takes, call = FUNCTIONS[name]
                 pairs = list(zip(takes, arguments, strict=True))
@@ -123,7 +124,7 @@ class BoundExpression:
         raise AssertionError(f"parse() let {node} through")
 
     def _operands(self, nodes: list[ast.expr], active: Flags) -> list[Value]:
-        """Columns of times that all have a zone are compared and subtracted as instants."""
+        """Evaluate operands. If all are columns of times with a zone, convert them to UTC first."""
         names = [self._names[node.id] if isinstance(node, ast.Name) else "" for node in nodes]
         if all(
             n in self._context.utc_offsets and column_kind(self._frame[n]) == "date" for n in names
@@ -132,16 +133,17 @@ class BoundExpression:
         return [self._value(node, active) for node in nodes]
 
     def _array(self, kind: str, node: ast.expr, active: Flags) -> np.ndarray:
-        return np.asarray(self._as(kind, self._value(node, active)))
+        return np.asarray(self._convert(kind, self._value(node, active)))
 
     def _argument(self, kind: str, node: ast.expr, active: Flags) -> Value | bytes:
         if kind != "quoted text":
-            return self._as(kind, self._value(node, active))
+            return self._convert(kind, self._value(node, active))
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
             return node.value.encode(errors="replace")
         raise self._error("needs quoted text as the thing to look for.")
 
-    def _as(self, kind: str, value: Value) -> Value:
+    def _convert(self, kind: str, value: Value) -> Value:
+        """Convert a value to `kind`, or raise InputError if that makes no sense."""
         found = _kind(value)
         if kind in (found, "any"):
             return value
@@ -169,15 +171,16 @@ class BoundExpression:
         example = " such as x > 0" if kind == "condition" else ""
         raise self._error(f"needs a {kind}{example} where it has a {found}.")
 
-    def _alike(self, left: Value, right: Value) -> tuple[Value, Value]:
+    def _common_kind(self, left: Value, right: Value) -> tuple[Value, Value]:
+        """Convert two values to a common kind."""
         kind = min(_kind(left), _kind(right), key=("date", "number", "condition", "text").index)
-        return self._as(kind, left), self._as(kind, right)
+        return self._convert(kind, left), self._convert(kind, right)
 
     def _compare(self, test: type, left: Value, right: Value) -> Flags:
         if test is ast.NotEq:
             return ~self._compare(ast.Eq, left, right)
         literal = isinstance(left, _TextLiteral), isinstance(right, _TextLiteral)
-        left, right = self._alike(left, right)
+        left, right = self._common_kind(left, right)
         # `x == "?"` asks for the cells that said so, and those were read as gaps.
         sides = zip(literal, (left, right), strict=True)
         if test is ast.Eq and any(is_quoted and gaps(side).all() for is_quoted, side in sides):
@@ -197,15 +200,16 @@ class BoundExpression:
     def _arithmetic(self, operator: type, left: Value, right: Value, active: Flags) -> Floats:
         if operator is ast.Sub and "date" in (_kind(left), _kind(right)):
             later, earlier = (
-                np.asarray(self._as("date", side), DATETIME) for side in (left, right)
+                np.asarray(self._convert("date", side), DATETIME) for side in (left, right)
             )
             return np.asarray((later - earlier) / np.timedelta64(1, "D"))
-        numbers = [np.asarray(self._as("number", side)) for side in (left, right)]
+        numbers = [np.asarray(self._convert("number", side)) for side in (left, right)]
         return self._finite(getattr(np, _ARITHMETIC[operator]), numbers, active)
 
     def _finite(
         self, call: Callable[..., Value], numbers: list[np.ndarray], active: Flags
     ) -> Floats:
+        """Apply a numeric function, and report the active rows where it gives no finite result."""
         with np.errstate(all="ignore"):
             result = np.asarray(call(*numbers))
         known = ~gaps(numbers[0]) & ~gaps(numbers[-1])

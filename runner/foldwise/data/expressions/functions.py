@@ -20,7 +20,7 @@ class Function(NamedTuple):
 
 
 def gaps(value: Value) -> Flags:
-    """Which rows have no value."""
+    """Mark the rows whose value is missing."""
     if isinstance(value, TextColumn):
         return to_flags(value.values.is_null())[value.codes]
     return np.asarray(np.isnan(value))

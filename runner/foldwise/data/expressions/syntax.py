@@ -21,6 +21,7 @@ from foldwise.data.expressions.functions import FUNCTIONS
 from foldwise.data.values.text import quoted
 
 _DEEPEST = 200
+"""The deepest nesting allowed, which keeps evaluation within Python's recursion limit."""
 _TOKEN = re.compile(
     r"""(?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|`(?P<quoted>[^`]+)`"""
     r"|(?P<number>[0-9][0-9_]*\.?[0-9]*(?:[eE][+-]?[0-9]+)?\w*)"
@@ -38,10 +39,12 @@ _FORMS = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Name)
 
 @dataclass(frozen=True)
 class Expression:
+    """A parsed and checked expression."""
+
     text: str
     tree: ast.expr
     columns: dict[str, str]
-    """The column, as typed, that each name in the tree stands for."""
+    """Maps each placeholder name in `tree` to the column name that the user typed."""
 
     def admit(self, limits: Limits, key: str) -> None:
         """Raise InputError if the expression is over a limit."""
@@ -61,7 +64,7 @@ class Expression:
 
 
 def _size(node: ast.expr) -> float:
-    """The magnitude of a literal, or of a tower of literals. Anything else counts as 1."""
+    """Bound the magnitude of a literal, or of a power of literals. Anything else counts as 1."""
     match node:
         case ast.Constant(int() | float() as value):
             return abs(value)
@@ -74,7 +77,7 @@ def _size(node: ast.expr) -> float:
 
 @lru_cache(maxsize=256)
 def parse(text: str, key: str) -> Expression:
-    """Check the syntax of the expression that the setting `key` holds."""
+    """Parse and check an expression. `key` is the setting that holds it, for error messages."""
     names: dict[str, str] = {}
 
     def plain(token: re.Match[str]) -> str:
@@ -85,7 +88,7 @@ def parse(text: str, key: str) -> Expression:
             return f" {_KEYWORDS[word.lower()]} {'(' if token['call'] else ''}"
         if token["call"]:
             return f" {word}("
-        # Every column gets a stand-in, so that `class` or `lambda` is a name like any other.
+        # Use placeholders, so that a column may be named like a Python keyword.
         if column := token["quoted"] or word:
             return f" {names.setdefault(column, f'_{len(names)}')} "
         return token[0]
@@ -110,6 +113,7 @@ def parse(text: str, key: str) -> Expression:
 
 
 def _check(node: ast.AST, names: set[str], depth: int) -> None:
+    """Raise if the tree holds any syntax that is not on the allowed list."""
     if depth > _DEEPEST:
         raise RecursionError
     children = list(ast.iter_child_nodes(node))

@@ -1,4 +1,4 @@
-"""Parsing one block of delimited text, and telling which line each of its rows is on."""
+"""Parsing one block of delimited text, keeping the line number of each row."""
 
 from __future__ import annotations
 
@@ -20,17 +20,17 @@ _LONG_ID = re.compile(rf"(?<![.\d]){LONG_ID}(?![.\d])".encode())
 
 class ParsedBlock(NamedTuple):
     numbers: Floats
-    """The parser's `numeric` columns, by rows."""
+    """The parser's `numeric` columns, with shape (columns, rows)."""
     texts: Sequence[pa.ChunkedArray]
     """The other columns."""
     lines: Integers
-    """Of each row, counted from 0 within the block."""
+    """The line on which each row starts, counted from 0 within the block."""
     span: int
     """How many lines the block has."""
     ragged: dict[int, list[str]]
     """The fields of each row that has too many or too few, by the row's position."""
     runaway: int | None = None
-    """The line of a quote that is not closed."""
+    """The line on which an unclosed quote starts, if there is one."""
 
 
 @dataclass(frozen=True)
@@ -42,9 +42,9 @@ class BlockParser:
     numeric: Sequence[str] = ()
     decimal: str = "."
     gaps: Collection[str] = ()
-    """What stands for a gap in a `numeric` column."""
+    """The texts that mean a missing value in a `numeric` column."""
     usual_gaps: Collection[str] = ()
-    """Those that are tried first, since Arrow is slower for each one that it is told of."""
+    """The subset of `gaps` to try first, since each extra one slows Arrow down."""
 
     @cached_property
     def textual(self) -> list[str]:
@@ -126,7 +126,7 @@ class BlockParser:
 
 
 def _as_array(table: pa.Table) -> Floats:
-    """Columns by rows, with NaN for a gap."""
+    """Convert a table to an array of shape (columns, rows), with NaN for a gap."""
     if not all(table.shape):
         return np.empty(table.shape[::-1])
     [batch] = table.combine_chunks().to_batches()
@@ -134,7 +134,7 @@ def _as_array(table: pa.Table) -> Floats:
 
 
 def _blank_rows(texts: pa.Table, rows: Integers) -> Integers:
-    """Those of these rows in which every cell is blank."""
+    """Select those of `rows` in which every cell is blank."""
     for column in texts.itercolumns():
         if not len(rows):
             break

@@ -1,4 +1,4 @@
-"""From a stream of bytes to blocks of UTF-8 that end where a row ends."""
+"""Decoding a byte stream into blocks of UTF-8 that each end at the end of a row."""
 
 from __future__ import annotations
 
@@ -12,11 +12,13 @@ from foldwise.core.errors import InputError
 from foldwise.data.formats.raw_table import RawTable
 
 BLOCK_BYTES = 1 << 21
+"""The approximate size of a block, which is the unit of work for one thread."""
 _LONGEST_ROW = 1 << 26
+"""The most bytes in a line. A file with a longer one is refused."""
 
 
 class Utf8Blocks:
-    """Iterate for the blocks. Afterwards `encoding` says what the bytes were."""
+    """An iterable of blocks. After iteration, `encoding` names the encoding that was used."""
 
     def __init__(self, stream: IO[bytes], encoding: str | None, name: str) -> None:
         self._stream, self._stated, self._name = stream, encoding, name
@@ -41,7 +43,7 @@ class Utf8Blocks:
             yield block
 
     def recorded_in(self, table: RawTable) -> RawTable:
-        """A table that was read from these blocks, with what is now known of their encoding."""
+        """Return `table`, which was read from these blocks, with their encoding recorded in it."""
         return replace(table.recording(encoding=self.encoding), encoding_assumed=self._assumed)
 
     def _chunks(self) -> Iterator[bytes]:

@@ -35,14 +35,24 @@ _ALL_PLAIN = re.compile(f"(?:(?!{LONG_ID}\\0)(?>{PLAIN})\\0)+")
 _ALL_CHOICES = re.compile(f"(?:{CHOICES}\\0)+")
 _ALL_PERIODS = re.compile(f"(?:(?:{DOTTED.pattern})\\0)+")
 _HEAD_BYTES, _LEAST_HEAD_LINES = 1 << 18, 20
-"""The first rows are judged in Python, so fewer of them are if they are very long."""
+"""The bytes and the fewest lines in which the header is sought. This sample is parsed in Python, so
+it has fewer rows when they are very long."""
 _MOST_THREADS = 8
+"""The most threads that parse blocks at once."""
 _COLUMNS_PER_BLOCK = 1000
-"""Arrow has a cost for each column of each block, so a wider table takes several blocks at once."""
+"""One more block is merged for each this many columns, since Arrow has a fixed cost per column in
+each block."""
 
 
 def read_delimited(opened: Opener, size: int, name: str, request: ReadRequest) -> RawTable:
-    """Read delimited text. `size` is roughly its number of bytes, for reserving memory."""
+    """Read delimited text.
+
+    Args:
+        opened: Opens the file. It is called again if a second pass is needed.
+        size: The approximate number of bytes, for reserving memory.
+        name: The file's name in messages.
+        request: The settings for reading.
+    """
     try:
         with opened() as stream:
             return _read(stream, size, name, request)
@@ -76,7 +86,7 @@ def _read(stream: IO[bytes], size: int, name: str, request: ReadRequest) -> RawT
     capacity = (
         int(1.25 * size * min(head.count(b"\n") / len(head), 0.5 / len(names))) if first[1:] else 0
     )
-    columns, lines, ragged = _joined(parts, parser, capacity, start, name)
+    columns, lines, ragged = _concatenate_blocks(parts, parser, capacity, start, name)
     how = {
         "format": "text",
         "separator": dialect.name,
@@ -89,6 +99,7 @@ def _read(stream: IO[bytes], size: int, name: str, request: ReadRequest) -> RawT
 
 
 def _first_block(blocks: Iterator[bytes], skip: int) -> bytes:
+    """Return the first block that has anything left after skipping `skip` lines."""
     for block in blocks:
         if rest := block[_after_lines(block, skip) :]:
             return rest
@@ -102,10 +113,12 @@ def _merged(blocks: Iterator[bytes], count: int) -> Iterator[bytes]:
 
 
 def _after_lines(block: bytes, count: int) -> int:
+    """Return the byte offset at which the first `count` lines end."""
     return max((line.end() for line in islice(_LINE.finditer(block), count)), default=0)
 
 
 def _refuse_other_content(head: bytes, name: str) -> None:
+    """Raise InputError for a binary file, a web page or a document."""
     start = head[:4096]
     if 50 * len(re.findall(rb"[\0-\x08\x0e-\x1a]", start)) > max(len(start), 100):
         raise InputError(
@@ -117,9 +130,9 @@ def _refuse_other_content(head: bytes, name: str) -> None:
 
 
 def _with_row_names(head: TableHead, plausible: bool) -> TableHead:
-    """R's write.table puts a name before each row, and no heading above those names.
+    """Add an empty heading for the row names that R's write.table leaves without one.
 
-    It is not `plausible` where an unquoted decimal comma would explain the extra field as well.
+    `plausible` is false where an unquoted decimal comma would explain the extra field as well.
     """
     rows = [row.cells for row in head.rows]
     if (
@@ -134,7 +147,7 @@ def _with_row_names(head: TableHead, plausible: bool) -> TableHead:
 
 
 def _width(table_head: TableHead) -> int:
-    """The number of fields in a sound row, allowing for separators at the ends of lines."""
+    """Infer the number of fields in a valid row, allowing for trailing separators."""
     width = Counter(len(row.cells) for row in table_head.rows).most_common(1)[0][0]
     if table_head.header is None:
         return width
@@ -149,9 +162,10 @@ def _width(table_head: TableHead) -> int:
 def _parser(
     table_head: TableHead, names: Sequence[str], dialect: Dialect, request: ReadRequest
 ) -> tuple[BlockParser, set[str]]:
-    """A parser that reads plain numbers as floats, and the decimal mark that they prove.
+    """Build a parser that reads plain numbers as floats, and return it with their decimal mark.
 
-    Whatever the first rows leave in doubt stays text, to be judged once all of it is known.
+    A column that is ambiguous in the first rows stays text, and is decided once it has all been
+    read.
     """
     rows = [row.cells for row in table_head.rows if len(row.cells) == len(names)]
     verbatim, gaps = request.verbatim_among(names), NUMBER_GAPS.union(request.dataset.missing)
@@ -171,18 +185,18 @@ def _parser(
         return BlockParser(dialect, names), set()
     other = "," if "." in marks else "."
     numeric = [name for name, text in plain.items() if other not in text]
-    # The user's own codes may read as numbers, so no failure would show that they were passed over.
+    # Always include dataset.missing: a code such as -99 parses, so it would not force a retry.
     usual = gaps.intersection(chain([""], request.dataset.missing, *rows))
     return BlockParser(dialect, names, numeric, min(marks), gaps, usual), proven & marks
 
 
 def _proves(mark: str, sample: str) -> bool:
-    """Whether some number has this mark where it could not separate thousands."""
+    """Whether some number in the sample has this mark where it cannot be a thousands separator."""
     return mark in sample and bool(re.search(f"\\0(?!{GROUPABLE}\\0)[^\\0]*[{mark}]", sample))
 
 
 def _is_plain(sample: str, dialect: Dialect) -> bool:
-    """Whether a column starts with plain numbers that could not be periods or ticked boxes."""
+    """Whether a column's sample is all plain numbers that cannot be months or lists of choices."""
     may_be_choices = "," in sample and dialect.delimiter != ";" and _ALL_CHOICES.fullmatch(sample)
     return bool(_ALL_PLAIN.fullmatch(sample)) and not (
         may_be_choices or _ALL_PERIODS.fullmatch(sample)
@@ -190,9 +204,9 @@ def _is_plain(sample: str, dialect: Dialect) -> bool:
 
 
 class _GrowingColumns:
-    """Columns that are filled in place, so that none is ever in memory twice.
+    """Columns that grow by appending into reserved space, which avoids a final concatenation.
 
-    Capacity that is never written to takes no memory, so it can be reserved generously.
+    Capacity that is never written to takes no physical memory, so it can be reserved generously.
     """
 
     def __init__(self, count: int, capacity: int, dtype: type) -> None:
@@ -208,9 +222,10 @@ class _GrowingColumns:
         self.values = self._array[:, :end]
 
 
-def _joined(
+def _concatenate_blocks(
     parts: Iterator[ParsedBlock], parser: BlockParser, capacity: int, line: int, name: str
 ) -> tuple[dict[str, RawColumn], Integers, dict[int, list[str]]]:
+    """Concatenate parsed blocks into the columns, each row's line number, and the ragged rows."""
     numbers = _GrowingColumns(len(parser.numeric), capacity, float)
     texts: dict[str, list[pa.Array]] = {column: [] for column in parser.textual}
     lines = _GrowingColumns(1, capacity, np.uint32)

@@ -1,4 +1,4 @@
-"""Separators: telling which one a file has, and reducing each to what Arrow can parse."""
+"""Detecting a file's separator, and rewriting its text so that Arrow can parse it."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _QUOTED = rb'"[^"]*(?:""[^"]*)*'
 
 
 def line_breaks(data: bytes) -> int:
-    """How many line ends there are, of any of the three kinds."""
+    """Count the line ends, whether LF, CRLF or CR."""
     lone_returns = data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0
     return data.count(b"\n") + lone_returns
 
@@ -35,12 +35,12 @@ class Dialect:
         self._field_start = rb"(?:^|(?<=[\r\n" + re.escape(self._mark) + rb"]))"
 
     def simplified(self, block: bytes) -> bytes:
-        """The same lines, with one byte between fields and no padding before a quote."""
+        """Rewrite a block with a one-byte separator and no spaces before an opening quote."""
         if not self.quoted:
             return block.replace(self._written, self._mark)
         if self._mark == b" ":
             pieces = block.split(b'"')
-            pieces[::2] = map(_squeezed, pieces[::2])
+            pieces[::2] = map(_collapse_spaces, pieces[::2])
             return b'"'.join(pieces).strip(b" ")
         if b'"' in block and self._pads_a_quote(block):
             return re.sub(self._field_start + rb" *(" + _QUOTED + rb'"?)', rb"\1", block)
@@ -52,7 +52,8 @@ class Dialect:
         return any(piece.rstrip(b" ")[-1:] in ends for piece in block.split(b' "')[:-1])
 
     def runaway_quote(self, block: bytes) -> int | None:
-        """How many lines precede a quote that swallows line ends and is not closed properly."""
+        """Return the 0-based line of a quote that spans lines and is never properly closed, if
+        any."""
         ending = re.compile(rb'" *(?:[\r\n' + re.escape(self._mark) + rb"]|\Z)")
         for field in re.finditer(self._field_start + _QUOTED + rb'()"?', block):
             if line_breaks(field[0]) and not ending.match(block, field.start(1)):
@@ -60,7 +61,7 @@ class Dialect:
         return None
 
     def records(self, text: str, first_line: int = 1) -> Iterator[Record]:
-        """The rows of simplified text that are not blank."""
+        """Yield the non-blank rows of text that `simplified` has rewritten."""
 
         reader = csv.reader(
             io.StringIO(text, newline=""),
@@ -79,7 +80,7 @@ class Dialect:
             yield Record(line, ["..."])
 
 
-def _squeezed(text: bytes) -> bytes:
+def _collapse_spaces(text: bytes) -> bytes:
     text = text.replace(b"\t", b" ")
     while b"  " in text:
         text = text.replace(b"  ", b" ")
@@ -89,7 +90,8 @@ def _squeezed(text: bytes) -> bytes:
 
 
 def sniff(head: bytes, first_line: int, request: ReadRequest) -> tuple[Dialect, list[Record]]:
-    """The dialect that splits the first lines best, and those lines as it splits them."""
+    """Return the dialect that best splits the first lines of a file, with those lines as
+    records."""
     stated = request.dataset.delimiter
     marks = [stated] if stated else [m for m in SEPARATORS.values() if m.encode() in head + b","]
     header = request.dataset.header or 0
@@ -99,11 +101,12 @@ def sniff(head: bytes, first_line: int, request: ReadRequest) -> tuple[Dialect, 
         trials.append((dialect, list(islice(records, SAMPLE_ROWS + header))))
     if len(trials) == 1:
         return trials[0]
-    return max(trials, key=lambda trial: _fit(trial[1], request))
+    return max(trials, key=lambda trial: _dialect_score(trial[1], request))
 
 
-def _fit(records: list[Record], request: ReadRequest) -> float:
-    """High when rows have one width, numbers are not cut up, and the expected names appear."""
+def _dialect_score(records: list[Record], request: ReadRequest) -> float:
+    """Score a dialect: higher if rows have equal widths, values stay whole and expected names
+    appear."""
     widths = Counter(len(record.cells) for record in records if len(record.cells) > 1)
     if not records:
         return 0

@@ -17,14 +17,14 @@ FRAME = "the DataFrame"
 
 
 def as_frame(data: object) -> pd.DataFrame:
-    """A DataFrame of what was passed from Python: that, an Arrow or Polars table, or dicts."""
+    """Convert a table passed from Python (pandas, Polars, Arrow or dicts) to a DataFrame."""
     if isinstance(data, pd.DataFrame):
         return data
     try:
         if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
             return as_frame(data[0]) if len(data) == 1 else pd.DataFrame(map(dict, data))
         if isinstance(data, Mapping) and all(map(pd.api.types.is_scalar, data.values())):
-            # One row stays as objects: pandas takes longer to type it than a model to predict it.
+            # Keep a single row's cells as objects. `read_frame` infers their types.
             cells = np.array([list(data.values())], object)
             return pd.DataFrame(cells, pd.RangeIndex(1), pd.Index(list(data), object), object)
         if isinstance(data, Mapping):
@@ -40,7 +40,8 @@ def as_frame(data: object) -> pd.DataFrame:
 
 
 def arrow_frame(table: pa.Table) -> pd.DataFrame:
-    """An Arrow table's columns, with no whole number rounded for the sake of a gap."""
+    """Convert an Arrow table to pandas, without turning integer columns that have nulls into
+    floats."""
     return table.replace_schema_metadata().to_pandas(split_blocks=True, integer_object_nulls=True)
 
 
@@ -67,6 +68,7 @@ def read_frame(
 
 
 def _column(values: pd.Series) -> RawColumn:
+    """Convert a Series to floats, datetimes or Arrow text."""
     if isinstance(values.dtype, pd.ArrowDtype):
         values = arrow_frame(pa.table({"values": pa.array(values)}))["values"]
     kind = pd.api.types.infer_dtype(values) if values.dtype == object else None
@@ -98,7 +100,7 @@ def _column(values: pd.Series) -> RawColumn:
 
 
 def content_hash(table: RawTable) -> str:
-    """A checksum of names and values, which stands in for that of a file."""
+    """Hash a table's column names and values. This is the checksum of data that has no file."""
     digest = hashlib.sha256()
     for name, column in table.columns.items():
         digest.update(repr(name).encode())

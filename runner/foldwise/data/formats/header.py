@@ -16,14 +16,20 @@ from foldwise.data.values.numbers import is_number
 from foldwise.data.values.text import NUMBER_GAPS, RawColumn, blank, quoted
 
 SAMPLE_ROWS = 100
+"""How many rows at the top of a file are examined to detect its layout."""
 _SAMPLE_COLUMNS = 40
+"""How many columns are examined to tell data from headings."""
 _MOST_SUBHEADERS = 4
+"""The most rows of units or further headings that are detected under a header. A judgement; no
+tuning is recorded."""
 
 
 class Record(NamedTuple):
+    """One non-blank row near the top of a file."""
+
     line: int
     cells: list[str]
-    """Without their padding."""
+    """The cells, stripped of surrounding spaces."""
 
     @property
     def filled(self) -> int:
@@ -31,18 +37,20 @@ class Record(NamedTuple):
 
 
 class TableHead(NamedTuple):
+    """A table's header, if it has one, and its first rows."""
+
     header: Record | None
     rows: list[Record]
     """The first rows of data."""
 
 
 def is_value(cell: str) -> bool:
-    """Whether a cell holds a number or a date, as a name seldom does."""
+    """Whether a cell holds a number or a date, and so is unlikely to be a heading."""
     return is_number(cell) or any(parse_date(cell, order) for order in ("day", "month"))
 
 
 def hints_in(record: Record, request: ReadRequest) -> int:
-    """How many of the expected column names a row has."""
+    """Count the expected column names that appear in a row."""
     return len(
         {normalise_name(cell) for cell in record.cells} & set(map(normalise_name, request.hints))
     )
@@ -64,7 +72,7 @@ def find_head(records: Sequence[Record], request: ReadRequest, name: str) -> Tab
     if isinstance(dataset.header, bool):
         position = 0 if dataset.header else None
     elif dataset.header is None:
-        position = _detect(records, value_columns, request, name)
+        position = _detect_header(records, value_columns, request, name)
     elif (
         position := next((i for i, r in enumerate(records) if r.line == dataset.header), None)
     ) is None:
@@ -85,7 +93,7 @@ def find_head(records: Sequence[Record], request: ReadRequest, name: str) -> Tab
 
 
 def _subheader_rows(rows: Sequence[Record], value_columns: Sequence[int]) -> int:
-    """How many of the first rows hold only words, above columns of numbers or dates."""
+    """Count the leading rows that hold only words above columns of numbers or dates."""
     for count, row in enumerate(rows[: _MOST_SUBHEADERS + 1]):
         if not (words := _words(row, value_columns)):
             return count
@@ -98,6 +106,7 @@ def _subheader_rows(rows: Sequence[Record], value_columns: Sequence[int]) -> int
 
 
 def _words(record: Record, columns: Sequence[int]) -> list[str]:
+    """Return the cells in these columns that are not numbers, dates or gaps."""
     cells = (record.cells[column] for column in columns if column < len(record.cells))
     return [cell for cell in cells if cell not in NUMBER_GAPS and not is_value(cell)]
 
@@ -106,9 +115,10 @@ def _has_word(record: Record) -> bool:
     return any(cell and not is_value(cell) for cell in record.cells)
 
 
-def _detect(
+def _detect_header(
     records: Sequence[Record], value_columns: Sequence[int], request: ReadRequest, name: str
 ) -> int | None:
+    """Return the header's position in `records`, or None if `dataset.columns` stands in for it."""
     typical = sorted(record.filled for record in records)[len(records) // 2]
     wide = [i for i, record in enumerate(records) if 2 * record.filled > typical]
 
@@ -151,9 +161,9 @@ def _detect(
 
 
 def column_names(written: Sequence[str], request: ReadRequest, name: str) -> list[str]:
-    """A distinct name for each column: the second `Q4` is `Q4_2`.
+    """Give each column a unique name: the second `Q4` becomes `Q4_2`.
 
-    `written` is empty where a column has no heading.
+    `written` holds the headings, with an empty string where a column has none.
     """
     given = request.dataset.columns
     if given is not None:
@@ -184,7 +194,7 @@ def _unnamed(position: int) -> str:
 
 
 def headings(head: TableHead, width: int) -> list[str]:
-    """What is written above each of `width` columns."""
+    """Return the heading of each of `width` columns, with an empty string where there is none."""
     cells = head.header.cells if head.header else []
     return [*cells, *[""] * width][:width]
 
@@ -192,7 +202,7 @@ def headings(head: TableHead, width: int) -> list[str]:
 def without_padding(
     columns: dict[str, RawColumn], request: ReadRequest, name: str
 ) -> dict[str, RawColumn]:
-    """Leave out the columns that have neither a heading nor a value."""
+    """Drop the columns that have neither a heading nor a value."""
     kept = {
         column: values
         for position, (column, values) in enumerate(columns.items())

@@ -25,6 +25,7 @@ def read_json(stream: IO[bytes], name: str, request: ReadRequest) -> RawTable:
 
 
 def _document(text: str, name: str) -> object:
+    """Parse one JSON document, or else JSON Lines as a list of records."""
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
@@ -42,6 +43,7 @@ def _document(text: str, name: str) -> object:
 
 
 def _frame(document: object, name: str, member: str | None) -> pd.DataFrame:
+    """Find the table in a parsed document. `member` chooses among several lists of records."""
     if isinstance(document, list):
         return _rows(document)
     if not isinstance(document, dict):
@@ -79,7 +81,7 @@ def _rows(rows: list[object]) -> pd.DataFrame:
         return pd.DataFrame(rows[1:], columns=rows[0], dtype=object)
     if not _are_records(rows):
         raise TypeError("it needs an object for each row, or a first row of names")
-    # As objects, so that a long id does not become a float for the sake of a gap beside it.
+    # Use the object dtype, or a column of long ids with a gap would be rounded to floats.
     return _flattened(pd.DataFrame(rows, dtype=object))
 
 
@@ -88,6 +90,7 @@ def _are_names(row: object) -> bool:
 
 
 def _flattened(frame: pd.DataFrame) -> pd.DataFrame:
+    """Expand each column of objects into columns named `outer.inner`."""
     parts = []
     for key, column in frame.items():
         is_nested = np.array([isinstance(value, dict) for value in column.to_numpy()])

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from pyarrow.parquet import FileMetaData
 
 _INT96_UNIT = "us"
-"""Spark's timestamps. In nanoseconds, 9999-12-31 would wrap round to 1816."""
+"""The unit for Spark's INT96 timestamps. In nanoseconds, 9999-12-31 would overflow to 1816."""
 _SERIAL = re.compile(r"[0-9a-f]{8}[0-9a-f-]{8,}|\d+")
 
 
@@ -25,16 +25,16 @@ def read_parquet(stream: IO[bytes], name: str, request: ReadRequest) -> RawTable
     """Read a Parquet file, once its declared size has passed the limit."""
     from pyarrow import parquet
 
-    with _failing_clearly(name):
+    with _parquet_errors(name):
         file = parquet.ParquetFile(stream, coerce_int96_timestamp_unit=_INT96_UNIT)
         request.admit(_size(file.metadata), name)
         return _raw_table(file.read(), name, request)
 
 
 def parquet_parts(folder: Path) -> list[Path]:
-    """The files of a folder that is one table, in order. Otherwise none.
+    """List the parts of a partitioned Parquet table in order, or nothing if the folder is not one.
 
-    Parts differ in name only by serial numbers, so train.parquet and test.parquet stay apart.
+    Parts differ in name only by serial numbers, so train.parquet and test.parquet are not combined.
     """
     parts = []
     for child in folder.iterdir():
@@ -56,7 +56,7 @@ def read_parquet_parts(folder: Path, request: ReadRequest) -> RawTable:
     form = dataset.ParquetFileFormat(coerce_int96_timestamp_unit=_INT96_UNIT)
     paths = [part.as_posix() for part in parquet_parts(folder)]
     options = {"format": form, "partitioning": "hive", "partition_base_dir": folder.as_posix()}
-    with _failing_clearly(folder.name):
+    with _parquet_errors(folder.name):
         found = dataset.dataset(paths, **options)
         parts = list(found.get_fragments())
         request.admit(sum(_size(part.metadata) for part in parts), folder.name)
@@ -69,7 +69,7 @@ def read_parquet_parts(folder: Path, request: ReadRequest) -> RawTable:
 
 
 @contextmanager
-def _failing_clearly(name: str) -> Iterator[None]:
+def _parquet_errors(name: str) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError, UnicodeError) as error:
@@ -77,6 +77,7 @@ def _failing_clearly(name: str) -> Iterator[None]:
 
 
 def _size(metadata: FileMetaData) -> int:
+    """Estimate a file's size in memory, in bytes."""
     groups = map(metadata.row_group, range(metadata.num_row_groups))
     return int(
         max(metadata.num_rows * metadata.num_columns * 8, sum(g.total_byte_size for g in groups))

@@ -17,25 +17,25 @@ from foldwise.data.dataset import Dataset
 from foldwise.data.values.text import RawColumn, as_text
 
 Opener: TypeAlias = Callable[[], AbstractContextManager[IO[bytes]]]
-"""Opens a file at its start, as often as it is called."""
+"""A function that opens a file at its start. It can be called more than once."""
 
 
 @dataclass(frozen=True)
 class ReadRequest:
-    """What the reader of any format needs to know."""
+    """The settings that every format's reader takes."""
 
     dataset: Dataset
     limits: Limits
     hints: Collection[str] = ()
-    """Column names that the config mentions. They tell the header from a title."""
+    """Column names that the config mentions, which help to tell the header from a title."""
     verbatim: Collection[str] | None = None
-    """The columns that must arrive as they were written. None stands for all."""
+    """The columns that the reader must leave as text, or None for all of them."""
 
     unique: Collection[str] = ()
     """Names that no two columns may share. Other repeated names get a suffix."""
 
     def verbatim_among(self, names: Sequence[str]) -> set[str]:
-        """Which of a file's columns must not be parsed by the reader."""
+        """Select those of a file's columns that the reader must leave as text."""
         return set(names) if self.verbatim is None else present(self.verbatim, names)
 
     def admit(self, size: int, name: str) -> None:
@@ -49,10 +49,11 @@ class ReadRequest:
 
 @dataclass(frozen=True)
 class RawTable:
-    """Every data row, in order. A row with the wrong number of fields is all gaps here."""
+    """A file's data rows, in order. A row with the wrong number of fields has gaps in every
+    column."""
 
     name: str
-    """The file, as messages call it."""
+    """The file's name in messages."""
     columns: Mapping[str, RawColumn]
     lines: Integers
     """The line on which each row starts."""
@@ -63,21 +64,22 @@ class RawTable:
     text: Collection[str] = ()
     """Columns that the file itself declares to be categories."""
     proven: Collection[str] = ()
-    """The decimal mark that the columns of floats were seen to have."""
+    """The decimal mark that the reader found in the columns it parsed as floats."""
     headings: Sequence[str] = ()
-    """What the header says, even if `dataset.columns` has replaced it."""
+    """The header's own text, even if `dataset.columns` has replaced it."""
 
     grades: Mapping[str, list[str]] = field(default_factory=dict)
     """The levels of each ordered categorical, from the lowest to the highest."""
     encoding_assumed: bool = False
-    """Whether it is text that is not Unicode, and nobody said what it is."""
+    """Whether the text was not Unicode and `dataset.encoding` was not set, so the encoding is a
+    guess."""
 
     @property
     def semicolons(self) -> bool:
         return self.how.get("separator") == "semicolon"
 
     def recording(self, **facts: str) -> RawTable:
-        """This table, with more facts for the manifest."""
+        """Return a copy with these facts added to `how`."""
         return replace(self, how=self.how | facts)
 
     def cells(self, position: int) -> list[str]:
@@ -86,6 +88,6 @@ class RawTable:
         return [as_text(c if isinstance(c, np.generic) else c.as_py()).strip() for c in row]
 
     def place(self, position: int) -> str:
-        """Where a row is, for a message."""
+        """Describe a row's location for a message, such as `line 7 of sales.csv`."""
         unit = "line" if "separator" in self.how else "row"
         return f"{unit} {self.lines[position]:,} of {self.name}"

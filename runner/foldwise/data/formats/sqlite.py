@@ -1,4 +1,4 @@
-"""A table or a query of a SQLite database, which is never written to."""
+"""Reading a table or query from a SQLite database, which is opened read-only."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ _TABLES = (
     "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
 )
 _BYTES_PER_CELL = 64
+"""A rough size of one fetched cell, for checking `limits.unpacked_bytes`."""
 
 
 def read_sqlite(source: Path | bytes, name: str, request: ReadRequest) -> RawTable:
@@ -54,7 +55,8 @@ def _only_reading(action: int, *_: str | None) -> int:
 
 
 def _choose(database: sqlite3.Connection, name: str, request: ReadRequest) -> str:
-    """The table that `dataset.table` names, or else the one with most of the expected columns."""
+    """Return the table that `dataset.table` names, or else the one with the most expected
+    columns."""
 
     tables: list[str] = [table for (table,) in database.execute(_TABLES)]
     if (wanted := request.dataset.table) is not None:

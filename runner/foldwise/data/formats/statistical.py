@@ -1,4 +1,4 @@
-"""The files of Stata, SPSS, SAS and Weka."""
+"""Reading Stata, SPSS, SAS and Weka files."""
 
 from __future__ import annotations
 
@@ -50,7 +50,8 @@ def read_labelled(
 
 
 def _labelled(column: pd.Series, labels: Mapping[object, str]) -> pd.Series:
-    """Levels, unless most values have no label, as on a scale that names only its ends."""
+    """Replace values with their labels, unless most have none, as on a scale labelled only at its
+    ends."""
     values = column.dropna().unique()
     if 2 * sum(value in labels for value in values) <= len(values):
         return column

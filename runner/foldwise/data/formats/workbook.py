@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 
 class _Sheet:
-    """The rows that are not blank, with their numbers as the spreadsheet shows them."""
+    """A sheet's non-blank rows, keyed by the row numbers that the spreadsheet shows."""
 
     def __init__(
         self, book: CalamineWorkbook, stream: IO[bytes], name: str, request: ReadRequest
@@ -62,17 +62,18 @@ class _Sheet:
             for (top, left), (bottom, right) in ranges
             if top < len(rows) and left < len(rows[top])
         ]
-        # Only downwards for now, or a title across the table would look like its header.
+        # Fill only downwards for now, or a title merged across the table would look like a header.
         for numbers, left, _, value in self._merges:
             self._fill(numbers, left, left + 1, value)
         first = islice(self.rows.items(), SAMPLE_ROWS + (request.dataset.header or 0))
         self.records = [Record(n, [as_text(cell).strip() for cell in row]) for n, row in first]
         wide = [record for record in self.records if record.filled > 1]
-        self.fit = (len(wide) > 1, max((hints_in(r, request) for r in wide), default=0))
-        """Sorts a table above a page of notes, and one with the expected columns highest."""
+        self.score = (len(wide) > 1, max((hints_in(r, request) for r in wide), default=0))
+        """How much it looks like the data: being a table counts first, then expected columns."""
 
     def data_rows(self, first: int) -> dict[int, list[object]]:
-        """The rows from this number on, with each merged value in all of its range."""
+        """Return the rows from number `first` on, with each merged cell's value copied across its
+        range."""
         for numbers, left, right, value in self._merges:
             row = self.rows.get(numbers[0], [])
             # A value that is alone in its row is a note, or the heading of a section.
@@ -124,8 +125,8 @@ def _choose(book: CalamineWorkbook, stream: IO[bytes], name: str, request: ReadR
     sheets = [sheet for sheet in sheets if sheet.rows]
     if not sheets:
         raise InputError(f"{name} is empty.")
-    fit = max(sheet.fit for sheet in sheets)
-    best = [sheet for sheet in sheets if sheet.fit == fit]
+    top_score = max(sheet.score for sheet in sheets)
+    best = [sheet for sheet in sheets if sheet.score == top_score]
     if len(best) > 1:
         raise InputError(
             f"{name} has several sheets that could be the data: "
@@ -141,10 +142,11 @@ def _column(cells: Sequence[object]) -> RawColumn:
         return np.array(values, np.float64)
     if all(issubclass(kind, date) for kind in kinds):
         return np.array(values, DATETIME)
-    return pa.array(map(_unmistakable, cells), pa.large_string())
+    return pa.array(map(_unambiguous_text, cells), pa.large_string())
 
 
-def _unmistakable(cell: object) -> str:
-    """Among cells of text, a true number such as 1.234 must not pass for 1234."""
+def _unambiguous_text(cell: object) -> str:
+    """Format a cell as text, writing the number 1.234 as `1.2340` so that it is not read as
+    1234."""
     text = as_text(cell)
     return text + "0" if isinstance(cell, float) and re.fullmatch(GROUPABLE, text) else text

@@ -1,4 +1,4 @@
-"""What the workbook library does not report, taken from the XML inside the file."""
+"""Reading details that python-calamine does not report from a workbook's XML."""
 
 from __future__ import annotations
 
@@ -13,14 +13,14 @@ _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
 def column_number(letters: bytes) -> int:
-    """A is 1, and AA is 27."""
+    """Convert a spreadsheet's column letters to a number: A is 1, and AA is 27."""
     return sum((code - 64) * 26**place for place, code in enumerate(letters[::-1]))
 
 
 def uncalculated_cells(stream: IO[bytes], sheet: str) -> list[tuple[int, int]]:
-    """The row number and column position of each formula of an .xlsx sheet that has no value.
+    """List the row number and column position of each .xlsx formula with no stored result.
 
-    Programs that write workbooks cannot work formulas out. They store nothing, or a 0 for all.
+    Libraries that write workbooks cannot evaluate formulas, so they store no result, or 0 for all.
     """
     from xml.etree import ElementTree
 
@@ -45,7 +45,7 @@ def uncalculated_cells(stream: IO[bytes], sheet: str) -> list[tuple[int, int]]:
     return [
         (int(row), column_number(letters) - 1)
         for letters, row, attributes, value in formulas
-        # A formula of text may well have given the empty text.
+        # A text formula may really have returned an empty string.
         if placeholders or not (value or b't="str"' in attributes)
     ]
 

@@ -1,4 +1,4 @@
-"""Fifty correlated features, of which eight make the target and two are decoys."""
+"""Fifty correlated features: eight determine the target, and two are decoys."""
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,8 @@ PLANTED = {
 }
 """The true slopes."""
 DECOYS = {"x12": ("x03", "x09"), "x31": ("x27", "x35")}
-"""Each is a noisy sum of two planted features. It is the best single one, so greed takes it."""
+"""Each is a noisy sum of two planted features, and predicts better alone, so a greedy search picks
+it."""
 
 
 def generate() -> pd.DataFrame:

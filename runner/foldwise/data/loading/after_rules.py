@@ -1,4 +1,4 @@
-"""What is done to the features once the rules have run, as the training rows decided it."""
+"""Steps that follow the cleaning rules, and are learnt from the training rows."""
 
 from __future__ import annotations
 
@@ -14,7 +14,8 @@ from foldwise.data.values.missing_codes import find_missing_codes, holds_one_of
 
 
 def tick_boxes(raw: pd.DataFrame, ledger: Ledger, ranges: dict[str, list[float]]) -> list[str]:
-    """Those of the columns in `ranges` that hold only 1 or a gap, as they did in the file."""
+    """Find the tick-box columns: those that hold only 1 or a gap, both in the file and after
+    cleaning."""
 
     def is_tick_box(column: pd.Series) -> bool:
         return bool(column.hasnans and (column.dropna() == 1).all())
@@ -29,7 +30,7 @@ def tick_boxes(raw: pd.DataFrame, ledger: Ledger, ranges: dict[str, list[float]]
 
 
 def number_ranges(frame: pd.DataFrame, names: Collection[str]) -> dict[str, list[float]]:
-    """The least and greatest value of each of these columns that has numbers."""
+    """Return the minimum and maximum of each numeric column in `names`, if both are finite."""
     ranges, wanted = {}, set(names)
     for name, values in number_columns(frame).items():
         if name in wanted and len(values):
@@ -40,13 +41,14 @@ def number_ranges(frame: pd.DataFrame, names: Collection[str]) -> dict[str, list
 
 
 def fill_ticks(ledger: Ledger, ticks: Collection[str]) -> None:
-    """An empty tick box is a 0. The rules come first, and still see it as a gap."""
+    """Fill the gaps of tick-box columns with 0. This follows the rules, which still see gaps."""
     filled = {name: ledger.frame[name].fillna(0) for name in ticks if name in ledger.frame}
     ledger.frame = ledger.frame.assign(**filled) if filled else ledger.frame
 
 
 def refuse_missing_codes(ledger: Ledger, state: State, names: Collection[str]) -> None:
-    """In new rows, refuse a value such as -999 that is far from all that training had."""
+    """In new rows, reject a missing-value code such as -999 that is far outside the training
+    range."""
     if state["ranges"] is None:  # Without the training ranges, a code cannot be told from a value.
         return
     context = replace(ledger.context, bad_cells=[])

@@ -1,4 +1,4 @@
-"""What the cleaned rows must satisfy before a model sees them."""
+"""Checks that the cleaned rows must pass before a model sees them."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _TIMESTAMP = re.compile(
 
 
 def with_real_names(dataset: Dataset, columns: Iterable[str]) -> Dataset:
-    """The dataset, with the column of each role spelt as it is among `columns`."""
+    """Return the dataset with each role's column name spelt as it is in `columns`."""
     columns = list(columns)
     roles: State = {
         role: resolve([name], columns, f"dataset.{role}")[0] for role, name in dataset.roles.items()
@@ -36,7 +36,7 @@ def with_real_names(dataset: Dataset, columns: Iterable[str]) -> Dataset:
 
 
 def drop_unusable(ledger: Ledger, dataset: Dataset) -> None:
-    """Make ids into labels, and drop the rows that lack a part or repeat a rating."""
+    """Convert ids to labels, and drop the rows that lack a role's value or repeat a rating."""
     for name in dataset.labels:
         ledger.frame = ledger.frame.assign(**{name: as_labels(ledger.frame[name])})
     for role, name in dataset.roles.items():
@@ -51,7 +51,8 @@ def drop_unusable(ledger: Ledger, dataset: Dataset) -> None:
 
 
 def drop_incomplete(ledger: Ledger, names: Collection[str]) -> None:
-    """Drop the rows that lack a number or a date in these columns. In text a gap is a level."""
+    """Drop the rows that lack a number or date in these columns. In a text column, a gap is a
+    level."""
     wanted = present(names, ledger.frame.columns)
     for name in ledger.frame.columns:
         if name in wanted and column_kind(column := ledger.frame[name]) != "text":
@@ -59,7 +60,8 @@ def drop_incomplete(ledger: Ledger, names: Collection[str]) -> None:
 
 
 def _superseded(ledger: Ledger, dataset: Dataset) -> np.ndarray:
-    """Of ratings of one pair, all but the newest. Without times, that is the last in the file."""
+    """Mark all but the newest rating of each user and item. Without times, the last row is the
+    newest."""
     frame = ledger.frame
     users, items = frame[dataset.user].array, frame[dataset.item].array
     pairs = users.codes.astype(np.int64)
@@ -80,7 +82,7 @@ def _superseded(ledger: Ledger, dataset: Dataset) -> np.ndarray:
 
 
 def time_columns(frame: pd.DataFrame) -> list[str]:
-    """Columns of dates, followed by those of numbers or dates that are named like a timestamp."""
+    """List the date columns, and then the numeric or date columns named like a timestamp."""
     kinds = column_kinds(frame)
     named = [name for name, kind in kinds.items() if kind != "text" and _TIMESTAMP.fullmatch(name)]
     return [name for name, kind in kinds.items() if kind == "date"] + named
@@ -92,7 +94,7 @@ def _may_be_classes(column: pd.Series, dataset: Dataset) -> bool:
 
 
 def _check_classes(ledger: Ledger, dataset: Dataset) -> None:
-    """Text that looks like amounts, or spells one label in two ways, would make false classes."""
+    """Refuse a text target that looks like numbers, or that spells one class in two ways."""
     issue = find_issue(ledger.frame[dataset.target], ledger.context)
     if issue and dataset.target_kind == "auto":
         ending = " If each value is a class as it stands, set dataset.target_kind=classes."
@@ -137,7 +139,10 @@ def check_target_varies(frame: pd.DataFrame, dataset: Dataset) -> None:
 
 
 def check_values(ledger: Ledger, dataset: Dataset, used: Collection[str]) -> None:
-    """Refuse an infinity where it would be used, and make it a gap elsewhere."""
+    """Refuse infinities in `used` columns, and weights or exposures that are not above 0.
+
+    An infinity in any other column becomes a gap.
+    """
     place = ledger.context.place
     for name, values in number_columns(ledger.frame).items():
         if (infinite := np.isinf(values)).any():

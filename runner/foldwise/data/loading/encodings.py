@@ -18,12 +18,12 @@ _WORD = re.compile(r"[^\s,;]*[^\0-\x7f][^\s,;]*", re.ASCII)
 
 
 def encoding_findings(table: RawTable) -> list[Finding]:
-    """One finding if the encoding was assumed, and otherwise none."""
+    """Return a finding if the file's encoding was a guess, and otherwise an empty list."""
     return [Finding("assumed_encoding", _TEMPLATE + ".", **fields) for _, fields in _assumed(table)]
 
 
 def encoding_notes(table: RawTable) -> list[Note]:
-    """The same for new rows, on the row that has the example."""
+    """Return the same warning for new rows, as a note on the row that has the example."""
     return [
         Note("assumed_encoding", np.array([row]), _TEMPLATE, **fields)
         for row, fields in _assumed(table)
@@ -31,6 +31,8 @@ def encoding_notes(table: RawTable) -> list[Note]:
 
 
 def _assumed(table: RawTable) -> Iterator[tuple[int, dict[str, str]]]:
+    """If the encoding was a guess, yield the row of an example word and the fields of the
+    message."""
     if not table.encoding_assumed:
         return
     cells = [(0, heading) for heading in table.headings]
@@ -41,6 +43,6 @@ def _assumed(table: RawTable) -> Iterator[tuple[int, dict[str, str]]]:
             cells += zip(rows.tolist(), column.take(rows).to_pylist(), strict=True)
     words = [(row, word) for row, cell in cells for word in _WORD.findall(cell[:200])]
     if words:
-        # Garbling multiplies the odd letters, so the word with most of them shows it best.
+        # A wrong encoding shows best in the word with the most non-ASCII letters.
         row, word = max(words, key=lambda found: sum(not letter.isascii() for letter in found[1]))
         yield row, {"file": table.name, "encoding": table.how["encoding"], "example": quoted(word)}

@@ -1,4 +1,4 @@
-"""What a user should know of the cleaned columns, and of what the rules did to them."""
+"""Findings about the cleaned columns, and about what the rules did to them."""
 
 from __future__ import annotations
 
@@ -14,12 +14,14 @@ from foldwise.data.dataset import Dataset
 from foldwise.data.values.kinds import column_kind
 
 _MOST_ISSUES = 5
+"""How many column issues an error describes in full. The other columns are only named."""
 
 
 def column_issues(
     ledger: Ledger, dataset: Dataset, names: Iterable[str], ranges: Mapping[str, list[float]]
 ) -> list[ColumnIssue]:
-    """What seems wrong with these columns. The target is only checked for missing codes."""
+    """Find the columns in `names` that seem misread. The target is only checked for missing-value
+    codes."""
     names = (name for name in names if name not in ranges or is_suspect(name, ranges[name]))
     found = (
         (missing_code_issue if name == dataset.target else find_issue)(
@@ -32,7 +34,7 @@ def column_issues(
 
 
 def issue_findings(issues: list[ColumnIssue], fatal: bool) -> list[Finding]:
-    """A finding per kind of issue. With `fatal`, a harmful one stops the run."""
+    """Make one finding per kind of issue. With `fatal`, raise InputError for any harmful issue."""
     if serious := [issue for issue in issues if fatal and not issue.harmless]:
         lines = [issue.finding().message for issue in serious[:_MOST_ISSUES]]
         if rest := serious[_MOST_ISSUES:]:
@@ -53,7 +55,8 @@ def issue_findings(issues: list[ColumnIssue], fatal: bool) -> list[Finding]:
 
 
 def target_findings(ledger: Ledger, target: str, used: Collection[str]) -> list[Finding]:
-    """Where the rules used the target, which new rows will not have."""
+    """Report target leakage: rules that depend on the target, and features derived from its
+    column."""
     source, findings = ledger.origins[target], []
     for entry in ledger.entries:
         if source <= entry.decided_by and (count := len(entry.dropped) or entry.cells_changed):
@@ -80,7 +83,7 @@ def target_findings(ledger: Ledger, target: str, used: Collection[str]) -> list[
 
 
 def filtered_test_rows(ledger: Ledger, name: str) -> list[Finding]:
-    """A finding if rules dropped rows of the test file, which is meant to be scored whole."""
+    """Return a finding if rules dropped rows of the test file, since its score then omits them."""
     entries = [entry for entry in ledger.entries if entry.decided_by and len(entry.dropped)]
     count, rules = sum(len(e.dropped) for e in entries), [f"`{e.rule}`" for e in entries]
     template = (

@@ -1,4 +1,4 @@
-"""The file of `dataset.test_path`, which is read as the rows to predict are."""
+"""Reading the file of `dataset.test_path`, in the same way as rows to predict."""
 
 from __future__ import annotations
 
@@ -30,7 +30,16 @@ def read_test_file(
     data_dir: Path,
     limits: Limits,
 ) -> ParsedFile:
-    """Read and clean it by what `main` taught. A bad cell in a `used` column stops the run."""
+    """Read and clean the test file with what was learnt from the training file.
+
+    Args:
+        main: The training file, already cleaned.
+        cleaning: The rules.
+        state: What `reading_state` recorded of the training file.
+        used: The columns that a model may use. An unreadable cell in one of them stops the run.
+        data_dir: Where downloads are cached.
+        limits: The limits on the file's size.
+    """
     ledger, dataset = main.ledger, main.ledger.context.conventions.dataset
     labels = present(dataset.labels, ledger.frame.columns)
     needed = ledger.made_from([*used, *labels])
@@ -64,6 +73,7 @@ def read_test_file(
 
 
 def _in_trained_case(column: pd.Series, trained: pd.Series) -> pd.api.extensions.ExtensionArray:
+    """Respell each level that differs from a training level only in letter case."""
     codes, levels = pd.factorize(column)
     respelt = pd.array(in_known_case(levels, trained.dropna().unique()), "str")
     return respelt.take(codes, allow_fill=True)

@@ -1,4 +1,4 @@
-"""The tables and the line that tell a user what reading and cleaning did."""
+"""The tables and the summary line that report what reading and cleaning did."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from foldwise.data.values.text import as_text
 from foldwise.data.values.units import scale_of
 
 _QUOTED_ROWS = 100
+"""For each step, how many dropped rows have their text stored."""
 _NOTATIONS = {
     "h:mm": "in seconds",
     "m:ss": "in seconds",
@@ -23,7 +24,8 @@ _NOTATIONS = {
 
 
 def ledger_table(files: Sequence[ParsedFile]) -> Table:
-    """A line per step. With a test file, a step's counts are over both files."""
+    """Build cleaning.csv, with one row per step. Its counts include the test file, if there is
+    one."""
     steps: dict[tuple[int, str], list[int]] = {}
     for file in files:
         for entry in file.ledger.entries:
@@ -43,7 +45,7 @@ def ledger_table(files: Sequence[ParsedFile]) -> Table:
 
 
 def dropped_table(files: Sequence[ParsedFile]) -> Table:
-    """Every dropped row, and the text of the first that each step dropped."""
+    """Build dropped.csv: every dropped row, with the text of the first few from each step."""
     parts = []
     for file in files:
         for entry in file.ledger.entries:
@@ -66,7 +68,7 @@ def _padded(texts: list[str], count: int) -> pa.Array:
 
 
 def _causes(file: ParsedFile, columns: frozenset[str], positions: Integers) -> list[str]:
-    """For each dropped row, the cells that its rule read, with gaps first."""
+    """Describe the cells that a rule read in each row that it dropped, listing gaps first."""
     if not (names := [name for name in file.raw.columns if name in columns]):
         return []
     causes = []
@@ -77,7 +79,7 @@ def _causes(file: ParsedFile, columns: frozenset[str], positions: Integers) -> l
 
 
 def reading_summary(file: ParsedFile) -> str:
-    """How a file was read, in one line."""
+    """Summarise how a file was read, in one line."""
     record = file.manifest_entry()
     facts = [f"{counted(record['rows'], 'row')} of {counted(file.raw.shape[1], 'column')}"]
     if "separator" in record:
@@ -96,15 +98,18 @@ def reading_summary(file: ParsedFile) -> str:
         facts.insert(1, f"table '{record['table']}'")
     frame, styles = file.ledger.frame, file.ledger.context.conventions.styles
     read = [name for name in styles if name in frame and column_kind(frame[name]) != "text"]
-    facts += [f"{name} {reading}" for name in read if (reading := _reading(styles[name]))][:5]
+    facts += [f"{name} {reading}" for name in read if (reading := _describe_style(styles[name]))][
+        :5
+    ]
     if file.decorated:
         examples = (f"{name} ({text})" for name, text in file.decorated.items())
         facts.append(f"numbers in {listed(examples, 3)}")
     return f"{file.table.name}: {', '.join(facts)}"
 
 
-def _reading(style: State) -> str | None:
-    """What a column's values have become, where that is not plain to see."""
+def _describe_style(style: State) -> str | None:
+    """Describe how a column was converted, such as `in seconds`, or return None if it is
+    obvious."""
     if style.get("units"):
         base = style["units"][0]
         return None if any(map(scale_of, style["units"])) else f"in {base}"

@@ -14,7 +14,8 @@ from foldwise.data.formats.raw_table import RawTable, ReadRequest
 
 
 def lacking_from(table: RawTable, needed: Collection[str]) -> list[str]:
-    """The needed columns that the table does not have exactly once."""
+    """List the needed columns that are absent from the table, or that match several of its
+    columns."""
     return [
         name for name, found in matching(sorted(needed), table.columns).items() if len(found) != 1
     ]
@@ -28,9 +29,15 @@ def read_new_file(
     stated: State,
     first: Sequence[Dataset] = (),
 ) -> RawTable:
-    """Read a file that names its own columns, or else one laid out as the training file was.
+    """Read a file of new rows, trying its own header first and then the training file's layout.
 
-    `stated` holds the `dataset` keys that the user gave for it, and `first` settings to try first.
+    Args:
+        read: Reads the file with given settings.
+        state: What `reading_state` recorded of the training file.
+        needed: The raw columns that the model needs.
+        limits: The limits on the file's size.
+        stated: The `dataset` keys that the user gave for this file.
+        first: Settings to try before any others.
     """
     known = tuple(state["kinds"])
     features = tuple(name for name in known if name != state["target"])
@@ -68,7 +75,8 @@ def read_new_file(
 
 
 def unique_names(needed: Collection[str], known: Collection[str]) -> list[str]:
-    """The needed columns that a new file may not repeat, since the training file did not."""
+    """List the needed names that must be unique in a new file, because they were in the training
+    file."""
     return [name for name in needed if f"{name}_2" not in known]
 
 
@@ -77,7 +85,8 @@ def _spelling(headings: Iterable[str]) -> list[str]:
 
 
 def renamed(table: RawTable, state: State, needed: Collection[str]) -> RawTable:
-    """With the names that `dataset.columns` gave, if it has the headings that those replaced."""
+    """Apply the names from `dataset.columns`, if the table has the headings that they replaced in
+    training."""
     given = {
         normalise_name(heading): name for name, heading in state["headings"].items() if heading
     }

@@ -23,9 +23,10 @@ from foldwise.data.values.text import NUMBER_GAPS, TextColumn, quoted, to_flags,
 
 
 def typed_like(table: RawTable, state: State, dataset: Dataset) -> tuple[pd.DataFrame, RuleContext]:
-    """The training file's columns, with the names and kinds that they had there.
+    """Parse new rows into the training file's columns, with the same names and kinds.
 
-    A cell that is not of its column's kind becomes a gap, and one of the context's bad cells.
+    A cell that cannot be read as its column's kind becomes a gap, and is listed in the returned
+    context's `bad_cells`.
     """
     inherited = set(state["conventions"])
     separators = {state["separator"], table.how.get("separator")} - {None}
@@ -76,7 +77,8 @@ def typed_like(table: RawTable, state: State, dataset: Dataset) -> tuple[pd.Data
 def _plain_numbers(
     table: RawTable, found: dict[str, list[str]], state: State, conventions: FileConventions
 ) -> dict[str, Floats]:
-    """The columns of numbers by one cast each, if none of them holds anything to be judged."""
+    """The fast path: cast the numeric columns directly, or return nothing if any needs full
+    parsing."""
     if conventions.inherited & {*MARKS} != {"."} or table.semicolons or "," in conventions.adopted:
         return {}
     numbers = {}
@@ -96,7 +98,7 @@ def _plain_numbers(
 def _without_other_currencies(
     cells: TextColumn, trained: list[str], context: RuleContext
 ) -> TextColumn:
-    """With a gap for each sum of money that would pass for one in the trained currency."""
+    """Replace amounts in a currency that training did not have with gaps, and report them."""
     known, texts = {"", *map(usual_sign, trained)}, cells.values.to_pylist()
     is_other = np.array([currency_of(text) not in known for text in texts])
     if not is_other.any():
@@ -112,7 +114,7 @@ def _without_other_currencies(
 def _without_other_codes(
     column: pd.Series, cells: TextColumn, trained: list[str], context: RuleContext
 ) -> pd.Series:
-    """As a number, the new code 1.10 would pass for the trained code 1.1."""
+    """Replace new codes that equal a training code as numbers, such as 1.10 and 1.1, with gaps."""
     is_new = ~to_flags(pc.is_in(as_codes(cells), pa.array(trained, cells.values.type)))
     clash = (
         is_new[cells.codes] & column.isin(pd.to_numeric(trained, errors="coerce")) & column.notna()

@@ -1,4 +1,4 @@
-"""One file's rows as values, with those that are not data set aside."""
+"""A file's rows parsed into values, with its footer and ragged rows set aside."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ from foldwise.data.values.text import as_text, quoted
 
 RAGGED = "wrong number of fields"
 _MOST_RAGGED = 0.01
+"""The largest share of rows that may have the wrong number of fields. Above it, the file is
+refused. A judgement; no tuning is recorded."""
 
 
 @dataclass(frozen=True)
@@ -30,13 +32,15 @@ class ParsedFile:
     """A file whose values have been read, with the ledger that will clean them."""
 
     table: RawTable
-    """Without its columns, which `raw` replaces."""
+    """The raw table's metadata. Its columns are released once `raw` has been parsed from them."""
     raw: pd.DataFrame
+    """The parsed values, before any cleaning rule."""
     ledger: Ledger
 
     decorated: dict[str, str]
+    """An example from each numeric column that had a currency, `%` or similar."""
     set_aside: dict[int, list[str]]
-    """The cells of the rows that `raw` lacks."""
+    """The cells of the footer and ragged rows, by position."""
 
     @classmethod
     def of(
@@ -86,7 +90,7 @@ class ParsedFile:
         return entry
 
     def row_texts(self, positions: Integers) -> list[str]:
-        """These rows in a line each, for a person to recognise."""
+        """Format each of these rows as one short line, so that a user can recognise it."""
         known = self.raw.loc[[position for position in positions if position not in self.set_aside]]
         rows = {
             row[0]: row[1:] for row in known.iloc[:, :30].itertuples(name=None)
@@ -115,7 +119,7 @@ def _check_ragged(table: RawTable, ragged: Integers, rows: int) -> None:
 
 
 def _swallowed_rows(table: RawTable) -> list[Finding]:
-    """Two stray quotes make one valid field of all the rows between them."""
+    """Warn of a quoted field that seems to contain whole rows, as two stray quotes would cause."""
     mark, width = SEPARATORS.get(table.how.get("separator", "")), len(table.columns)
     for position in np.flatnonzero(np.diff(table.lines) > 3)[:100] if mark and width > 1 else ():
         for lines in (cell.splitlines()[1:-1] for cell in table.cells(position)):

@@ -1,4 +1,4 @@
-"""Rows that sum up the others, in a file that a person may have laid out."""
+"""Detecting rows of totals in a text file or workbook."""
 
 from __future__ import annotations
 
@@ -16,11 +16,14 @@ _SUMS = r"totals?|totale|totaal|sum|summe|gesamt|合计|合計|итого"
 _SUM = re.compile(rf"((grand|sub)[ -]?)?({_SUMS})\W*", re.IGNORECASE)
 _SUMMARY = re.compile(rf"{_SUM.pattern}|(average|mean)\W*", re.IGNORECASE)
 _MOST_NOTES = 5
+"""How many rows are examined as possible totals, from the end of a file or under one label. A
+judgement; no tuning is recorded."""
 
 
 def closing_total(table: RawTable, frame: pd.DataFrame) -> int | None:
-    """The position of a total that is the last row, or has only notes under it."""
-    for position in range(len(frame) - 1, 1, -1)[:_MOST_NOTES] if _is_laid_out(table) else ():
+    """Return the position of a total in the last row or above only notes, or None if there is
+    none."""
+    for position in range(len(frame) - 1, 1, -1)[:_MOST_NOTES] if _may_have_totals(table) else ():
         if _is_labelled(table, position) or _sums_the_rest(frame.iloc[: position + 1]):
             return position
         if frame.iloc[position].count() > 1:
@@ -29,9 +32,12 @@ def closing_total(table: RawTable, frame: pd.DataFrame) -> int | None:
 
 
 def refuse_inner_total(table: RawTable, raw: pd.DataFrame, target: pd.Series) -> None:
-    """Wherever a total or subtotal stands, it has the largest target, which is a sum of others."""
+    """Raise InputError for a total or subtotal among the data rows.
+
+    Only the row with the largest target is examined, since a total is larger than its parts.
+    """
     position = target.abs().idxmax()
-    for name, cell in raw.loc[position].items() if _is_laid_out(table) else ():
+    for name, cell in raw.loc[position].items() if _may_have_totals(table) else ():
         if not (isinstance(cell, str) and _SUM.fullmatch(cell)):
             continue
         alike = np.flatnonzero(raw[name].loc[target.index] == cell)[:_MOST_NOTES]
@@ -46,17 +52,18 @@ def refuse_inner_total(table: RawTable, raw: pd.DataFrame, target: pd.Series) ->
 
 
 def _is_a_sum(value: float, parts: Floats, at: int) -> bool:
-    """Of all rows, or of two or more straight above or below, allowing for rounding."""
+    """Whether `value` is about the sum of all `parts`, or of two or more just above or below
+    `at`."""
     sums = np.concatenate([side.cumsum()[1:] for side in (parts[:at][::-1], parts[at + 1 :])])
     return bool(np.isclose(np.append(sums, parts.sum()), value, rtol=1e-3, atol=0).any())
 
 
-def _is_laid_out(table: RawTable) -> bool:
+def _may_have_totals(table: RawTable) -> bool:
     return table.how["format"] in ("text", "workbook")
 
 
 def _is_labelled(table: RawTable, position: int) -> bool:
-    """Whether a cell says so, with a word that is not simply one of its column's levels."""
+    """Whether a row has a word such as `Total` that occurs nowhere else in its column."""
     return any(
         _SUMMARY.fullmatch(cell) and to_flags(pc.equal(column, column[position])).sum() == 1
         for cell, column in zip(table.cells(position), table.columns.values(), strict=True)
@@ -64,6 +71,7 @@ def _is_labelled(table: RawTable, position: int) -> bool:
 
 
 def _sums_the_rest(frame: pd.DataFrame) -> bool:
+    """Whether the last row's numbers are the sums of the rows above it."""
     numbers = [column for column in number_columns(frame).values() if math.isfinite(column[-1])]
     with np.errstate(all="ignore"):
         sums = sum(map(_ends_with_its_sum, numbers))

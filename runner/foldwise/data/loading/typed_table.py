@@ -33,16 +33,20 @@ class TypedTable(NamedTuple):
     """Indexed by each row's position in the raw table."""
     conventions: FileConventions
     decorated: dict[str, str]
-    """The columns of numbers that had a currency, `%` or the like, with an example of each."""
+    """An example from each numeric column that had a currency, `%` or similar."""
 
 
 def read_values(
     table: RawTable, dataset: Dataset, text: Iterable[str], codes: Iterable[str] = ()
 ) -> TypedTable:
-    """Read each column as numbers or dates if all of it can be, and in one way only.
+    """Parse each column as numbers or dates, if all its values can be read so without ambiguity.
 
-    The columns that `text` names stay text, and the dataset's columns of ids become labels. A
-    column of `codes` stays text if numbers would merge two of them, such as 1.1 and 1.10.
+    Args:
+        table: The raw table.
+        dataset: The settings. Its id columns become categorical labels.
+        text: The columns that must stay text.
+        codes: Columns of levels or groups. One stays text if parsing would merge two of its values,
+            such as 1.1 and 1.10.
     """
     conventions = FileConventions(dataset, table.semicolons, set(table.proven))
     labels, codes = present(dataset.labels, table.columns), present(codes, table.columns)
@@ -77,7 +81,7 @@ def read_values(
         odd = cells.filled.filter(pc.invert(matches(cells.filled, PLAIN)))
         if column_kind(values) == "number" and len(odd):
             decorated[name] = odd[0].as_py()
-    # In a copy, pandas holds all the numbers as one array.
+    # Copying makes pandas consolidate the numbers into one block, which suits a short table.
     frame = pd.DataFrame(columns, copy=len(table.lines) <= SHORT_ROWS)
     return TypedTable(frame, conventions, decorated)
 
@@ -103,11 +107,12 @@ def _holds_periods(column: np.ndarray) -> bool:
 
 
 def as_codes(cells: TextColumn) -> pa.Array:
-    """The distinct values as codes: 7.0 is 7, and 1,1 is 1.1, but 1.10 is another."""
+    """Normalise distinct values as codes: 7.0 is 7, and 1,1 is 1.1, but 1.10 differs from 1.1."""
     return pc.replace_substring_regex(pc.replace_substring(cells.filled, ",", "."), r"\.0+$", "")
 
 
 def _merges_codes(cells: TextColumn, values: np.ndarray) -> bool:
+    """Whether two different codes were parsed as the same number."""
     written = pc.count_distinct(as_codes(cells)).as_py()
     return column_kind(values) == "number" and written > pd.Series(values).nunique()
 
@@ -117,7 +122,8 @@ def _all_digits(texts: Texts) -> bool:
 
 
 def _whole_numbers(texts: RawColumn, missing: Collection[str], is_code: bool) -> Floats | None:
-    """A long column of counts or timestamps, read without the cost of a dictionary encoding."""
+    """The fast path for a column of digits, which skips dictionary encoding. Return None for any
+    other."""
     if isinstance(texts, np.ndarray) or not all(
         text and text.isdigit() for text in texts[:20].to_pylist()
     ):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 from foldwise.config.limits import Limits
@@ -14,11 +13,9 @@ from foldwise.data.formats.raw_table import RawTable
 from foldwise.data.sources.fetch import FetchError, check_size, fetch
 from foldwise.data.sources.urls import HIDDEN, redacted
 
-_SMALL_BYTES = 1 << 18
-
 
 def cache_path(url: str, data_dir: Path) -> Path:
-    """Where a download is kept. Nothing in the address can lead outside `data_dir`."""
+    """Return the path where a URL is cached. It is inside `data_dir` whatever the URL holds."""
     name = re.sub(r"[^\w.+-]", "_", redacted(url).partition("?")[0].rpartition("/")[2], flags=re.A)
     folder = hashlib.sha256(url.encode(errors="replace")).hexdigest()[:16]
     return data_dir / "downloads" / folder / (name[-100:].strip(".") or "data")
@@ -32,20 +29,21 @@ def download(
     read: Callable[[Path], RawTable],
     advice: str = "",
 ) -> RawTable:
-    """The table at a URL. A file is kept only if it is complete, and `verify` and `read` pass it.
+    """Read the table at a URL, downloading it unless it is cached.
 
-    `verify` raises InputError for a wrong checksum, and says whether there was one to check.
+    A download is cached only if it is complete and passes both `verify` and `read`.
+
+    Args:
+        url: The address.
+        data_dir: The folder that holds the cache.
+        limits: Gives the largest size allowed.
+        verify: Raises InputError for a wrong checksum, and returns whether there was one to check.
+        read: Reads the downloaded file.
+        advice: Added to the message if the download fails.
     """
     path = cache_path(url, data_dir)
     if path.is_file() and _passes(verify, path):
-        try:
-            return read(path)
-        except InputError:
-            # A small file may be an error page that release 0.1 kept.
-            if path.stat().st_size < _SMALL_BYTES:
-                with suppress(InputError):
-                    return _fetch_and_keep(url, path, limits, verify, read, advice)
-            raise
+        return read(path)
     return _fetch_and_keep(url, path, limits, verify, read, advice)
 
 
@@ -77,7 +75,7 @@ def _fetch_and_keep(
         with TemporaryDirectory(dir=path.parent, prefix=".") as folder:
             sent = Path(folder, path.name)
             transfer = fetch(url, sent, limits)
-            forms = _forms(sent, limits) if transfer.gzipped else [sent]
+            forms = _gzip_candidates(sent, limits) if transfer.gzipped else [sent]
             file = next((form for form in forms if _passes(verify, form)), forms[0])
             has_checksum = verify(file)
             table = read(file)
@@ -96,10 +94,11 @@ def _fetch_and_keep(
         ) from None
 
 
-def _forms(sent: Path, limits: Limits) -> list[Path]:
-    """What a body with `Content-Encoding: gzip` may stand for, the likelier first.
+def _gzip_candidates(sent: Path, limits: Limits) -> list[Path]:
+    """Return the compressed and decompressed versions of a gzip-encoded body, the likelier first.
 
-    Servers say that both of a file that they have compressed, and of a .gz file sent as it is.
+    Servers send `Content-Encoding: gzip` both for a file that they compressed and for a .gz file
+    sent unchanged, so the header does not say which was published.
     """
     import gzip
     import zlib
@@ -119,7 +118,8 @@ def _forms(sent: Path, limits: Limits) -> list[Path]:
 
 
 def _ends_properly(file: Path, table: RawTable) -> bool:
-    """Other formats fail to parse once they are cut off, but text only loses its last line end."""
+    """Whether a download seems complete. Truncated text still parses, so it must end with a
+    newline."""
     with file.open("rb") as stream:
         is_packed = re.match(rb"\x1f\x8b|PK|BZh|\xfd7z", stream.read(3))
         stream.seek(-1, 2)

@@ -1,4 +1,4 @@
-"""One HTTP request, and the real cause when it fails."""
+"""Making one HTTP request, with a clear reason if it fails."""
 
 from __future__ import annotations
 
@@ -11,8 +11,10 @@ from foldwise.config.limits import Limits
 if TYPE_CHECKING:
     from requests import Response
 
-_PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
+"""The timeout for connecting and for each read, and the longest `Retry-After` that is obeyed."""
 _RETRIES = 3
+"""How many times a request is repeated after status 429 or 5xx."""
 BACKOFF_SECONDS = 0.5
 
 
@@ -21,14 +23,17 @@ class FetchError(Exception):
 
 
 class Transfer(NamedTuple):
+    """What the response's headers said about its body."""
+
     gzipped: bool
     """Whether the server said `Content-Encoding: gzip`."""
     has_length: bool
-    """Whether a cut would have shown. Otherwise the body simply ended with the connection."""
+    """Whether truncation would have been detected. If not, the body just ended with the
+    connection."""
 
 
 def fetch(url: str, path: Path, limits: Limits) -> Transfer:
-    """Write the body of an answer with status 200 to `path`, byte for byte as it was sent."""
+    """Download `url` to `path` without decoding it. Raise FetchError unless the status is 200."""
     import requests
     from urllib3 import Retry, exceptions
 
@@ -39,7 +44,7 @@ def fetch(url: str, path: Path, limits: Limits) -> Transfer:
         other=0,
         status_forcelist=(429, *range(500, 600)),
         backoff_factor=BACKOFF_SECONDS,
-        retry_after_max=_PATIENCE_SECONDS,
+        retry_after_max=_TIMEOUT_SECONDS,
         raise_on_status=False,
     )
     try:
@@ -47,7 +52,7 @@ def fetch(url: str, path: Path, limits: Limits) -> Transfer:
             for scheme in ("http://", "https://"):
                 session.mount(scheme, requests.adapters.HTTPAdapter(max_retries=retry))
             session.headers["Accept-Encoding"] = "gzip"
-            with session.get(url, stream=True, timeout=_PATIENCE_SECONDS) as response:
+            with session.get(url, stream=True, timeout=_TIMEOUT_SECONDS) as response:
                 return _save(response, path, limits)
     except (exceptions.HTTPError, requests.RequestException, ValueError) as error:
         raise FetchError(_cause(error)) from None
@@ -87,6 +92,7 @@ def _save(response: Response, path: Path, limits: Limits) -> Transfer:
 
 
 def _cause(error: Exception) -> str:
+    """Describe a failed request in words that do not include the URL."""
     import ssl
 
     import requests

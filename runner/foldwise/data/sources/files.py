@@ -26,6 +26,7 @@ _TABLES = {
 }
 _START_BYTES = 1 << 16
 _RATINGS = ("ratings.csv", "ratings.csv.gz", "ratings.dat", "u.data", "ratings.txt")
+"""The usual names of the main table in a ratings dataset that has several files."""
 _DAMAGE = OSError, EOFError, NotImplementedError, zipfile.BadZipFile, zlib.error, lzma.LZMAError
 
 
@@ -50,7 +51,8 @@ class File:
                 yield stream
 
     def size(self) -> int:
-        """zipfile yields no more of a member than it declares, so this can be trusted."""
+        """Return the size in bytes. A zip member's declared size is safe: zipfile reads no more
+        than that."""
         if self.member is None:
             return self.path.stat().st_size
         with zipfile.ZipFile(self.path) as archive:
@@ -75,8 +77,8 @@ class File:
 
 
 @contextmanager
-def failing_clearly(name: object) -> Iterator[None]:
-    """Turn what a damaged or unreadable file raises into a message."""
+def reporting_read_errors(name: object) -> Iterator[None]:
+    """Turn the exceptions from a damaged or unreadable file into an InputError that names it."""
     try:
         yield
     except _DAMAGE as error:
@@ -85,8 +87,9 @@ def failing_clearly(name: object) -> Iterator[None]:
 
 
 def find_table(path: Path, member: str | None) -> File:
-    """The file itself, or the table that a folder or zip is about."""
-    with failing_clearly(path):
+    """Return the file at `path`, or the main table if it is a folder or zip. `member` overrides the
+    choice."""
+    with reporting_read_errors(path):
         if path.is_dir():
             names = [child.name for child in path.iterdir() if child.is_file()]
             others = [name for name in names if _is_table(name) and not name.endswith(".parquet")]
@@ -109,6 +112,7 @@ def _is_table(name: str) -> bool:
 
 
 def _pick(names: Sequence[str], path: Path, member: str | None) -> str:
+    """Choose the table among the file `names` of a folder or zip."""
     files = {
         name: PurePosixPath(name).name
         for name in sorted(names)
@@ -136,7 +140,7 @@ def _pick(names: Sequence[str], path: Path, member: str | None) -> str:
 
 
 def first_bytes(opened: Opener) -> bytes:
-    """Enough of a file to tell its format."""
+    """Read enough of a file's start to detect its format."""
     with opened() as stream:
         return stream.read(_START_BYTES)
 

@@ -24,8 +24,8 @@ from foldwise.data.sources.files import (
     ZIP_START,
     File,
     check_openable,
-    failing_clearly,
     first_bytes,
+    reporting_read_errors,
 )
 
 _COMPRESSED = {rb"\x1f\x8b": "gzip", rb"BZh\d1AY&SY": "bz2", rb"\xfd7zXZ": "lzma"}
@@ -41,17 +41,20 @@ _FORMATS = {
     "arff": rb"(?i:(?:\xef\xbb\xbf)?(?:\s|%[^\r\n]*+)*+@relation\s)",
     "json": rb"""(?:\xef\xbb\xbf)?\s*(?:\[\s*[{\[]|\{\s*"|\["[^"\n]*",)""",
 }
-"""How each format starts. Any other file is delimited text."""
+"""The magic bytes at the start of each format. Any other file is read as delimited text."""
 
 _BYTES_PER_CELL = 32
+"""A rough size of one workbook cell in memory, for checking `limits.unpacked_bytes`."""
 _BEST_GZIP_RATIO = 1032
+"""DEFLATE's highest compression ratio. A gzip file that cannot exceed the limit needs no
+counting."""
 
 
 def read_file(file: File, request: ReadRequest) -> RawTable:
     """Read a table in whichever format its first bytes show."""
     name = file.name
     opened: Opener = file.open
-    with failing_clearly(name):
+    with reporting_read_errors(name):
         if file.path.is_dir():
             return read_parquet_parts(file.path, request)
         size = file.size()
@@ -76,7 +79,7 @@ def read_file(file: File, request: ReadRequest) -> RawTable:
 
 
 def _read_whole(form: str, file: File, opened: Opener, request: ReadRequest) -> RawTable:
-    """Read a format whose library needs all of the file at hand."""
+    """Read a format whose library needs the whole file at once."""
     name = file.name
     if form == "sqlite":
         from foldwise.data.formats.sqlite import read_sqlite
@@ -112,13 +115,15 @@ def _decompressed(opened: Opener, module: str) -> Iterator[IO[bytes]]:
 
 
 def _admit_stream(opened: Opener, name: str, request: ReadRequest) -> None:
-    """These formats declare no size that can be trusted, so count the bytes and keep none."""
+    """Check a compressed file against the size limit by counting its bytes, since it declares no
+    reliable size."""
     with opened() as stream:
         while stream.read(1 << 22):
             request.admit(stream.tell(), name)
 
 
 def _admit_workbook(content: IO[bytes], name: str, request: ReadRequest) -> None:
+    """Refuse a zipped workbook that is damaged or would exceed the size limit."""
     with zipfile.ZipFile(content) as archive:
         check_openable(archive, name)
         request.admit(sum(info.file_size for info in archive.infolist()), name)

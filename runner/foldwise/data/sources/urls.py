@@ -1,10 +1,11 @@
-"""Web addresses, and how they are shown."""
+"""Recognising URLs, and hiding their credentials."""
 
 import re
 
 HIDDEN = "***"
 _IN_ARGUMENT = re.compile(r"""\w+://(?:(?!,['"]?\w+://|['"](?:[,\]}]|$)).)+""")
-"""It ends at a closing quote or the next address. Any other quote may be part of a password."""
+"""A URL inside an argument. It ends at a closing quote or the next URL; any other quote may be part
+of a password."""
 
 
 def is_url(text: str) -> bool:
@@ -12,7 +13,7 @@ def is_url(text: str) -> bool:
 
 
 def redacted(url: str) -> str:
-    """The address without its user, password, query values and fragment. A path is unchanged."""
+    """Hide a URL's user, password and query values, and drop its fragment. A path is unchanged."""
     if not is_url(url):
         return url
     # An unescaped # or ? in a password would otherwise pass for the end of the host.
@@ -25,5 +26,5 @@ def redacted(url: str) -> str:
 
 
 def without_credentials(text: str) -> str:
-    """An argument, with each URL in it redacted."""
+    """Redact every URL in a command-line argument."""
     return _IN_ARGUMENT.sub(lambda url: redacted(url[0]), text)

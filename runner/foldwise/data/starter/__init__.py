@@ -1,1 +1,1 @@
-"""What `init` makes of a table: its roles, rules, features and split, as an experiment file."""
+"""Drafting an experiment file for `foldwise init`: a table's roles, rules, features and split."""

@@ -1,4 +1,7 @@
-"""Which columns of a table to leave out, to take as levels, or to split by."""
+"""Suggesting which columns to drop, to treat as categorical, or to split by.
+
+The thresholds here are judgements; no tuning is recorded.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,7 @@ from foldwise.data.identifiers import (
     has_sentences,
     is_identifier,
     is_numeric_id,
-    numbers_rows,
+    is_row_number,
 )
 from foldwise.data.loading.checks import time_columns
 from foldwise.data.values.kinds import column_kind
@@ -23,7 +26,9 @@ _CODE = re.compile(r"(.*[\W_])?(state|county|region|district|zip|type|category)|
 _PERIOD = re.compile(r"(.*[\W_])?(year|yr|quarter|month|week|day|date|time|wave|period|visit)|t")
 _MEASURE = re.compile(r"(.*[\W_])?(age|hour|minute|dose)s?")
 _LEAST_GROUPS = 10
+"""The fewest distinct values that a column needs to be suggested for a group or time split."""
 _MANY_LEVELS = 200
+"""Above this many levels, target encoding is suggested in place of one-hot encoding."""
 
 
 def _features(data: Cleaned) -> dict[str, pd.Series]:
@@ -32,14 +37,14 @@ def _features(data: Cleaned) -> dict[str, pd.Series]:
 
 
 def columns_to_drop(data: Cleaned) -> dict[str, str]:
-    """The columns to leave out, and why."""
+    """Suggest the columns to drop, each with its reason."""
     features, drops, panel_id = _features(data), {}, _panel_id(data)
     for name, column in features.items():
         kind = column_kind(column)
         if column.nunique(dropna=False) == 1:
             drops[name] = "the same in every row"
         elif name in data.row_names or (
-            kind == "number" and numbers_rows(name, column.to_numpy(), column.index.to_numpy())
+            kind == "number" and is_row_number(name, column.to_numpy(), column.index.to_numpy())
         ):
             drops[name] = "a row number or id"
         elif kind == "number" and (share := column.isna().mean()) > 0.5:
@@ -50,7 +55,7 @@ def columns_to_drop(data: Cleaned) -> dict[str, str]:
             drops[name] = "an identifier"
         elif name == panel_id and not _CODE.fullmatch(normalise_name(name)):
             drops[name] = "the id of what is followed over time"
-    # With nothing else to fit, a lone counter is the trend that the user is after.
+    # Never drop every feature: if only a row counter is left, the user wants its trend.
     return {} if len(drops) == len(features) else drops
 
 
@@ -61,9 +66,10 @@ def _only_identifies(column: pd.Series) -> bool:
 
 
 def _panel_id(data: Cleaned) -> str | None:
-    """The whole numbers, whatever they are called, that have one row in each of several periods.
+    """Find the entity id of panel data: an integer column with one row per value and period.
 
-    Only the first such column counts. A later one is more likely an amount that never changes.
+    Only the first such column counts. A later one is more likely a constant attribute of the
+    entity.
     """
     frame, features = data.frame, _features(data)
     periods = [name for name in features if _PERIOD.fullmatch(normalise_name(name))]
@@ -71,7 +77,7 @@ def _panel_id(data: Cleaned) -> str | None:
         count = column.nunique()
         if name in periods or _MEASURE.fullmatch(normalise_name(name)) or count > len(frame) / 2:
             continue
-        # An amount would take many values by chance, and leave most pairs of the two without a row.
+        # In a panel, at least half of the (id, period) pairs have a row.
         full = (period for period in periods if count * frame[period].nunique() <= 2 * len(frame))
         if count >= _LEAST_GROUPS and any(not frame.duplicated([name, p]).any() for p in full):
             return name if column_kind(column) == "number" and (column % 1 == 0).all() else None
@@ -79,7 +85,7 @@ def _panel_id(data: Cleaned) -> str | None:
 
 
 def many_levels(data: Cleaned) -> list[str]:
-    """The columns of text that a run would otherwise give hundreds of terms."""
+    """List the text columns that one-hot encoding would turn into hundreds of terms."""
     return [
         name
         for name, column in _features(data).items()
@@ -90,7 +96,7 @@ def many_levels(data: Cleaned) -> list[str]:
 
 
 def coded_columns(data: Cleaned) -> list[str]:
-    """The columns of whole numbers that seem to stand for kinds, not amounts."""
+    """List the integer columns that seem to be category codes, and not quantities."""
     return [
         name
         for name, column in _features(data).items()
@@ -102,9 +108,9 @@ def coded_columns(data: Cleaned) -> list[str]:
 
 
 def suited_splits(data: Cleaned) -> dict[str, str]:
-    """The splits that the rows call for, best first, each with its column."""
+    """Suggest splits for these rows, best first, each with the column to split by."""
     if data.dataset.user is not None:
-        return _splits_of_choices(data)
+        return _splits_for_clicks(data)
     times, groups, target = [], [], data.frame[data.dataset.target]
     target = pd.factorize(target)[0] if column_kind(target) == "text" else target.to_numpy()
     dataset, panel_id = data.dataset, _panel_id(data)
@@ -127,8 +133,8 @@ def suited_splits(data: Cleaned) -> dict[str, str]:
     return {split: names[0] for split, names in (("time", times), ("group", groups)) if names}
 
 
-def _splits_of_choices(data: Cleaned) -> dict[str, str]:
-    """What users choose next is tested on later clicks. Ratings are dealt at random."""
+def _splits_for_clicks(data: Cleaned) -> dict[str, str]:
+    """Suggest a time cutoff for clicks that have a time. Ratings keep the random split."""
     if data.dataset.target is not None or data.held_out is not None:
         return {}
     times = (data.frame[name] for name in time_columns(data.frame))

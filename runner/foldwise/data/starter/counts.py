@@ -1,4 +1,7 @@
-"""Recognising a target of counts, and the column that they are counted per unit of."""
+"""Recognising a count target, and its exposure column.
+
+The thresholds here are judgements; no tuning is recorded.
+"""
 
 from __future__ import annotations
 
@@ -15,11 +18,13 @@ _EXPOSURE = re.compile(
     r"(.*[\W_])?(exposure|expo|holders|population|at[ _-]?risk|(person|policy)[ _-]?years)"
 )
 _LEAST_SKEW = 0.3
+"""The least skewness of a target that is taken for counts."""
 _TOP_OF_A_SCALE = 10
+"""Whole numbers from 1 up to at most this are taken for a rating scale, and not for counts."""
 
 
 def looks_like_counts(target: pd.Series) -> bool:
-    """Whether whole numbers start near 0 and have a long tail, as prices and grades do not."""
+    """Whether the target is whole numbers that start at 0 or 1 and are skewed to the right."""
     if suited_family(target) != "poisson" or target.skew() < _LEAST_SKEW:
         return False
     return bool(target.min() == 0 or (target.min() == 1 and target.max() > _TOP_OF_A_SCALE))
@@ -31,17 +36,17 @@ def is_named_like_exposure(name: str) -> bool:
 
 
 def likely_exposure(data: Cleaned) -> str | None:
-    """The column that the counts are most nearly proportional to, if any is.
+    """Return the column that the counts are most nearly proportional to, if there is one.
 
-    One that is named like an exposure has only to do better than a constant. Any other must halve
-    its deviance.
+    A column named like an exposure only has to lower the Poisson deviance of a constant rate. Any
+    other must halve it.
     """
     numbers = number_columns(data.frame)
     counts, shares = numbers[str(data.dataset.target)], {}
     constant = _deviance(counts, np.ones(len(counts)))
     for name, values in numbers.items():
         is_free = name not in data.dataset.roles.values()
-        # With no exposure there can be no count.
+        # An exposure may be zero only where the count is zero.
         if is_free and ((values > 0) | ((values == 0) & (counts == 0))).all():
             shares[name] = _deviance(counts, values) / constant
     named = [name for name, share in shares.items() if share < 1 and is_named_like_exposure(name)]

@@ -21,7 +21,7 @@ from foldwise.data.outcomes import class_counts
 from foldwise.data.sources.urls import is_url, redacted
 from foldwise.data.starter.columns import coded_columns, columns_to_drop, many_levels, suited_splits
 from foldwise.data.starter.counts import is_named_like_exposure, likely_exposure, looks_like_counts
-from foldwise.data.starter.mending import SuggestedFixes, mend
+from foldwise.data.starter.fixes import SuggestedFixes, suggest_fixes
 from foldwise.data.starter.roles import with_roles
 
 _NEXT_CHOICE = "Which items will each user choose next?"
@@ -39,10 +39,7 @@ def draft_experiment(
     folder: Path,
     default_model: Callable[[Cleaned], str],
 ) -> str:
-    """The YAML of an experiment for this dataset, to be saved in `folder`.
-
-    `default_model` names the usual model for the target of some cleaned data.
-    """
+    """Draft the YAML of an experiment for this dataset. Its paths are relative to `folder`."""
     file = parse_file(dataset, Cleaning(), data_dir, limits)
     dataset = with_roles(dataset, file.raw)
     if dataset.target is None and dataset.user is None:
@@ -50,14 +47,14 @@ def draft_experiment(
             "Say which column to predict with --target, or for a table of clicks add "
             f"dataset.user=COLUMN dataset.item=COLUMN. The file has: {listed(file.raw, 20)}."
         )
-    mended = mend(file, dataset, data_dir, limits)
+    fixes = suggest_fixes(file, dataset, data_dir, limits)
     data = load_data(
-        mended.dataset, mended.cleaning, data_dir, limits, unused=(*mended.left_out, *mended.levels)
+        fixes.dataset, fixes.cleaning, data_dir, limits, unused=(*fixes.left_out, *fixes.levels)
     )
-    return "\n".join(_lines(data, _model(data, default_model), mended, folder)) + "\n"
+    return "\n".join(_lines(data, _model(data, default_model), fixes, folder)) + "\n"
 
 
-def _lines(data: Cleaned, model: str, mended: SuggestedFixes, folder: Path) -> Iterator[str]:
+def _lines(data: Cleaned, model: str, fixes: SuggestedFixes, folder: Path) -> Iterator[str]:
     dataset = data.dataset
     splits = suited_splits(data)
     question = f"How well can {dataset.target} be predicted?"
@@ -68,7 +65,7 @@ def _lines(data: Cleaned, model: str, mended: SuggestedFixes, folder: Path) -> I
     yield f"  - split: {next(iter(splits), 'kfold')}"
     yield "dataset:"
     yield from (f"  {key}: {inline_yaml(value)}" for key, value in _stated(dataset, folder).items())
-    yield from (f"  {_comment(reason)}" for reason in mended.missing_reasons)
+    yield from (f"  {_comment(reason)}" for reason in fixes.missing_reasons)
     for finding in data.output.findings:
         if finding.kind == "assumed_encoding":
             yield f"  {_comment('CHECK: ' + finding.message)}"
@@ -76,15 +73,15 @@ def _lines(data: Cleaned, model: str, mended: SuggestedFixes, folder: Path) -> I
         yield f"  {_classes_line(data)}"
     if model == "glm" and dataset.exposure is None:
         yield from _counts_lines(data)
-    if mended.rules:
+    if fixes.rules:
         yield from ("cleaning:", "  rules:  # in order; each is a line of the ledger")
-    for rules, reason in mended.rules:
+    for rules, reason in fixes.rules:
         yield f"    {_comment(reason)}"
         yield from (f"    {rule_line(rule)}" for rule in rules)
     if dataset.user is not None:
         yield from _split_section(data, splits) if splits else ()
     else:
-        yield from (*_features_section(data, splits, mended), *_split_section(data, splits))
+        yield from (*_features_section(data, splits, fixes), *_split_section(data, splits))
         yield f"sweep:  # to run just one, add model={model} or model=auto"
         yield f"  - model={model},auto"
 
@@ -105,7 +102,7 @@ def _classes_line(data: Cleaned) -> str:
 
 
 def _counts_lines(data: Cleaned) -> Iterator[str]:
-    """The end of the `dataset` section, and the `model` section."""
+    """Yield the exposure lines of the `dataset` section, and then the `model` section."""
     counts, exposure = data.frame[data.dataset.target], likely_exposure(data)
     if exposure is not None:
         line, has_zeros = f"exposure: {inline_yaml(exposure)}", not data.frame[exposure].all()
@@ -117,18 +114,18 @@ def _counts_lines(data: Cleaned) -> Iterator[str]:
             yield f"  {_comment(f'CHECK: the counts grow in step with {exposure}. {advice}')}"
             yield f"  {_comment(line)}"
     yield "model:"
-    # Unequal exposures spread the counts too, so their spread then says nothing of the family.
-    is_spread = exposure is None and counts.var() > 2 * counts.mean()
-    family = "negative_binomial" if is_spread else "poisson"
+    # Unequal exposures also inflate the variance, so overdispersion is judged only without them.
+    is_overdispersed = exposure is None and counts.var() > 2 * counts.mean()
+    family = "negative_binomial" if is_overdispersed else "poisson"
     yield f"  family: {family}  # the target looks like counts; if it is not, use gaussian"
 
 
-def _features_section(data: Cleaned, splits: dict[str, str], mended: SuggestedFixes) -> list[str]:
-    drops, lines = columns_to_drop(data) | mended.left_out, []
+def _features_section(data: Cleaned, splits: dict[str, str], fixes: SuggestedFixes) -> list[str]:
+    drops, lines = columns_to_drop(data) | fixes.left_out, []
     if codes := [name for name in coded_columns(data) if name not in {*drops, *splits.values()}]:
         lines += ["  # CHECK: these numbers are named like codes, so each value is a level."]
-    lines += [f"  {_comment(reason)}" for reason in mended.levels.values()]
-    if levels := [*codes, *mended.levels]:
+    lines += [f"  {_comment(reason)}" for reason in fixes.levels.values()]
+    if levels := [*codes, *fixes.levels]:
         lines += [f"  categorical: {inline_yaml(levels)}"]
     if many := [
         name for name in many_levels(data) if name not in {*drops, *levels, *splits.values()}
@@ -158,17 +155,17 @@ def _comment(text: str) -> str:
 
 
 def _stated(dataset: Dataset, folder: Path) -> dict[str, object]:
-    """The settings that differ from their defaults."""
+    """Return the dataset's settings that differ from their defaults."""
     defaults = {setting.name: setting.default for setting in fields(Dataset)}
     stated = {k: v for k, v in dump(dataset).items() if getattr(dataset, k) != defaults[k]}
     for key in {"path", "test_path"} & stated.keys():
         path = stated[key]
-        stated[key] = redacted(path) if is_url(path) else _seen_from(folder, path)
+        stated[key] = redacted(path) if is_url(path) else _relative_if_near(folder, path)
     return stated
 
 
-def _seen_from(folder: Path, path: str) -> str:
-    """Relative if the two are near enough to be moved together."""
+def _relative_if_near(folder: Path, path: str) -> str:
+    """Make a path relative to `folder`, if they are close enough to be moved together."""
     with suppress(ValueError):  # On Windows there is no way from one drive to another.
         relative = Path(os.path.relpath(path, folder))
         if relative.parts.count("..") < 2:

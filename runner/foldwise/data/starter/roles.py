@@ -27,7 +27,7 @@ _COUNT = re.compile(
 
 
 def with_roles(dataset: Dataset, frame: pd.DataFrame) -> Dataset:
-    """The dataset with its user, item and rating or count, if the table plainly has them."""
+    """Set the dataset's user, item, and rating or count columns, if the table clearly has them."""
     return _with_clicks(_with_ratings(dataset, frame), frame)
 
 
@@ -64,7 +64,7 @@ def _with_ratings(dataset: Dataset, frame: pd.DataFrame) -> Dataset:
 
 
 def _with_clicks(dataset: Dataset, frame: pd.DataFrame) -> Dataset:
-    """Name the user, the item and any count if the table has no target and is one of choices."""
+    """Set the user, item and any count column, if the table has no target and looks like clicks."""
     user = dataset.user or _named(_USER, frame)
     item = dataset.item or _named(_ITEM, frame) or _named(_ITEM_NAME, frame)
     if list(frame.columns) == ["column_1", "column_2"] and not dataset.user:
@@ -79,4 +79,5 @@ def _with_clicks(dataset: Dataset, frame: pd.DataFrame) -> Dataset:
 
 
 def _named(pattern: re.Pattern[str], frame: pd.DataFrame) -> str | None:
+    """Return the first column whose normalised name matches the pattern."""
     return next((name for name in frame.columns if pattern.fullmatch(normalise_name(name))), None)

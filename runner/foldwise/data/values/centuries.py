@@ -1,4 +1,4 @@
-"""Which century a two-digit year is in."""
+"""Deciding which century a two-digit year belongs to."""
 
 from __future__ import annotations
 
@@ -13,21 +13,28 @@ CENTURY_QUESTION = (
     "has two-digit years that may be in this century or in the last",
     "Set dataset.last_year to the latest year that they can stand for.",
 )
+"""The problem and the fix to report when the century is ambiguous."""
 _BIRTH = re.compile(r"birth|born|geb(urt|oren)|naiss|nacim|(?<![a-z])dob(?![a-z])", re.IGNORECASE)
 _PRESENT = 2027
-"""The year of this release. The clock is not asked, so that a run replays exactly in any year."""
+"""The year of this release. It is fixed, and not read from the clock, so that runs replay
+exactly."""
 _YEARS_AHEAD = 15
-"""How far ahead a column of due dates may reach without a question."""
+"""How far past the present a column of due dates may reach before it counts as ambiguous. A
+judgement; no tuning is recorded."""
 
 
 def last_year_of(name: str, dates: np.ndarray) -> int | None:
-    """The latest year that a column's two-digit years can mean, or None if that is unclear."""
+    """Infer the latest year that a column's two-digit years can mean, or None if it is ambiguous.
+
+    `dates` are the values as parsed with the POSIX rule. `name` is the column's name: if it
+    suggests dates of birth, none of them is in the future.
+    """
     years = np.unique(_years(dates[~np.isnat(dates)]))
     if not (years > _PRESENT).any():
         return USUAL_LAST_YEAR
     if _BIRTH.search(name):
         return _PRESENT
-    # The years lie together, so the widest gap between them is where one century meets the next.
+    # Assume that the years are contiguous, so the widest gap marks the end of their range.
     gaps = np.diff(years, append=years[0] + 100)
     latest = int(years[gaps == gaps.max()].max())
     if latest <= _PRESENT or gaps.max() == 1:
@@ -37,7 +44,7 @@ def last_year_of(name: str, dates: np.ndarray) -> int | None:
 
 
 def in_century(dates: np.ndarray, is_short: Flags, last_year: int) -> np.ndarray:
-    """These dates, with those of two-digit years moved into the century up to `last_year`."""
+    """Move each date that `is_short` marks into the hundred years that end with `last_year`."""
     centuries = np.where(is_short & ~np.isnat(dates), (last_year - _years(dates)) // 100, 0)
     months = dates.astype("datetime64[M]")
     return np.asarray(months + 1200 * centuries + (dates - months))

@@ -1,4 +1,7 @@
-"""Text that can be read in two ways, and what decides between them."""
+"""Resolving text that can be read in two ways, such as `1,234` or `03/04/2020`.
+
+A convention is a decimal mark, or an order of day and month.
+"""
 
 from __future__ import annotations
 
@@ -13,35 +16,39 @@ from foldwise.data.dataset import Dataset
 from foldwise.data.values.text import TextColumn
 
 MARKS = (".", ",")
+"""The decimal marks."""
 ORDERS = ("day", "month")
-"""The conventions: a decimal mark, and what comes first in a date."""
+"""The parts that can come first in a date such as 03/04/2020."""
 
 
 _CLEAR_MAJORITY = 10
-"""How many values must speak for a convention, for each one that speaks against it."""
+"""A convention wins if it alone reads over this many times as many values as its rival alone does.
+A judgement; no tuning is recorded."""
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class CandidateParses:
-    """A column's distinct values under each convention that reads the most of them."""
+    """A column's distinct values, parsed under each convention that is still plausible."""
 
     options: Mapping[str, np.ndarray]
+    """The parsed values by convention, with the one that reads the most values first."""
     unread: Flags
     """Values that are not gaps, and that the first option cannot read."""
     proves: str | None = None
-    """The convention, if one reads more than its rival."""
+    """The convention that the column proves, by reading clearly more values than its rival."""
     usual: str | None = None
-    """What to assume when nothing else tells."""
+    """The convention to assume when there is no other evidence."""
     question: tuple[str, str] | None = None
-    """What no convention settles: the problem, as it follows the column's name, and the fix."""
+    """An ambiguity that no convention resolves, as the problem and the fix for an error message."""
 
     @classmethod
     def best(
         cls, options: Mapping[str, np.ndarray], filled: Flags, usual: str | None
     ) -> CandidateParses:
-        """Keep the option that reads the most of the `filled` values, or both if that is close."""
+        """Keep the option that reads the most of the `filled` values, or both if neither clearly
+        wins."""
         unread = {name: filled & np.isnan(values) for name, values in options.items()}
         best, *rivals = sorted(options, key=lambda name: unread[name].sum())
         for rival in rivals:
@@ -61,27 +68,29 @@ class CandidateParses:
 
     @property
     def differ(self) -> Flags:
-        """Values whose meaning depends on the convention."""
+        """Mark the values whose meaning depends on the convention."""
         first, last = self.first, list(self.options.values())[-1]
         return np.asarray((first != last) & ~(np.isnan(first) & np.isnan(last)))
 
 
 @dataclass
 class FileConventions:
-    """What is known of the way that one file writes numbers and dates."""
+    """The evidence gathered so far on how one file writes its numbers and dates."""
 
     dataset: Dataset
     semicolons: bool = False
-    """Such files come from places where 1.234 is as likely to be over a thousand."""
+    """Whether the separator is a semicolon, which is usual where 1.234 may mean 1234."""
     proven: set[str] = field(default_factory=set)
-    """Conventions that some column of the file leaves no doubt about."""
+    """The conventions that at least one column of this file proves."""
     inherited: set[str] = field(default_factory=set)
     """The conventions of the training file, when this file holds new rows."""
     assumed: set[str] = field(default_factory=set)
+    """The conventions that have been used to resolve an ambiguous column."""
     styles: dict[str, State] = field(default_factory=dict)
-    """By column, whatever all of its values decided together, such as the worth of its units."""
+    """For each column, the decisions that were made from all its values, such as its units."""
     new_rows: bool = False
-    """New rows may be too few to decide anything, so they take `styles` as they stand."""
+    """Whether these are rows to predict. They may be too few to infer a style, so they reuse
+    `styles`."""
 
     @property
     def times_in_utc(self) -> bool:
@@ -94,7 +103,14 @@ class FileConventions:
         return not self.semicolons and "no comma lists" not in self.inherited
 
     def style(self, cells: TextColumn, key: str, decide: Callable[[], T], default: T) -> T:
-        """One JSON value of a column's style: decided by the training file, and then reused."""
+        """Return one entry of a column's style, which training infers and new rows reuse.
+
+        Args:
+            cells: The column.
+            key: The entry's name.
+            decide: Infers the entry, as a JSON value. It is only called for the training file.
+            default: The value of an entry that is not stored.
+        """
         if cells.name and not self.new_rows:
             style = self.styles.get(cells.name, {}) | {key: decide()}
             if style[key] != default or key in self.styles.get(cells.name, {}):
@@ -123,7 +139,11 @@ class FileConventions:
             self.proven.add(parses.proves)
 
     def settle(self, parses: CandidateParses) -> np.ndarray | None:
-        """The values under the convention that the evidence points to, or None if it does not."""
+        """Return the values under the best supported convention, or None if they stay ambiguous.
+
+        Evidence from this file comes first, then the training file's conventions, then the usual
+        one.
+        """
         options = parses.options
         if parses.question:
             return None
@@ -140,6 +160,6 @@ class FileConventions:
         return None
 
     def settle_all(self, cells: TextColumn, parses: CandidateParses | None) -> np.ndarray | None:
-        """The values, if one convention is settled and reads every one of them."""
+        """Like `settle`, but also return None if any value that is not a gap is unreadable."""
         values = self.settle(parses) if parses else None
         return None if values is None or (cells.is_filled & np.isnan(values)).any() else values

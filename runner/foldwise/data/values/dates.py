@@ -54,7 +54,11 @@ DATE_START = re.compile(
 
 
 def parse_date(text: str, order: str, utc: bool = False) -> datetime | None:
-    """The time as its clock showed it, or in UTC. `order` says what leads in 03/04/2020."""
+    """Parse one date or time, or return None if the text is neither.
+
+    `order` is `day` or `month`, whichever comes first in 03/04/2020. A time with an offset keeps
+    its local clock time, unless `utc` asks for it to be converted.
+    """
     text = " ".join(text.lower().split())
     match = next(filter(None, (form.fullmatch(text) for form in _FORMS)), None)
     if match is None:
@@ -85,7 +89,7 @@ def parse_date(text: str, order: str, utc: bool = False) -> datetime | None:
 
 
 def date_parses(texts: pa.Array, orders: Sequence[str], utc: bool = False) -> CandidateParses:
-    """Read distinct texts as dates, in each of these orders of day and month."""
+    """Parse a column's distinct `texts` as dates, once for each of the day and month `orders`."""
     filled = to_flags(texts.is_valid())
     with suppress(pa.ArrowInvalid):
         iso = (
@@ -94,7 +98,7 @@ def date_parses(texts: pa.Array, orders: Sequence[str], utc: bool = False) -> Ca
             .to_numpy(zero_copy_only=False)
         )
         return CandidateParses.best(dict.fromkeys(orders, iso), filled, None)
-    # A million moments share a few days and times of day, so those are parsed apart.
+    # Many timestamps share few distinct days and times of day, so parse those separately.
     parts = pc.extract_regex(texts, r"(?s)^(?P<day>.*?)(?P<time>(?:,?\s+|[Tt])\d\d?:\d\d.*)?$")
     days, times = (pc.dictionary_encode(part.fill_null("")) for part in parts.flatten())
 
@@ -120,14 +124,14 @@ def date_parses(texts: pa.Array, orders: Sequence[str], utc: bool = False) -> Ca
 
 
 def without_offsets(texts: pa.Array) -> pa.Array:
-    """These times, less any offset from UTC."""
+    """Strip any UTC offset or zone from the end of each text."""
     return pc.replace_substring_regex(texts, _OFFSET, r"\1") if has_offsets(texts) else texts
 
 
 def has_offsets(texts: Texts) -> bool:
-    """Whether the first times in a column say which time zone they are in."""
+    """Whether any of the first 1,000 texts is a time with a UTC offset or zone."""
     first = texts[:1000]
-    # The plain search spares most columns the compiling of a pattern.
+    # Look for a colon first, so that most columns never compile the regular expression.
     return bool(
         pc.any(pc.match_substring(first, ":")).as_py()
         and pc.any(pc.match_substring_regex(first, _OFFSET)).as_py()
@@ -135,7 +139,7 @@ def has_offsets(texts: Texts) -> bool:
 
 
 def utc_offsets(texts: Texts) -> np.ndarray:
-    """How far each time is ahead of UTC. One with no offset is taken to be in UTC."""
+    """Return each time's offset from UTC, which is zero if it states none."""
     zones = TextColumn.of(pc.struct_field(pc.extract_regex(texts, _OFFSET), "zone"))
     noons = (f"2000-01-01 12:00{zone or ''}" for zone in zones.values.to_pylist())
     in_utc = np.array([parse_date(noon, "day", utc=True) for noon in noons], DATETIME)
@@ -143,7 +147,11 @@ def utc_offsets(texts: Texts) -> np.ndarray:
 
 
 def _year_may_lead(usual: np.ndarray, rival: np.ndarray) -> bool:
-    """Whether reading 21-03-04 as in 2021 brings dates that were in no order much closer."""
+    """Whether dates such as 21-03-04 may have the year first.
+
+    That is plausible if the `usual` reading leaves them unsorted, and the year-first `rival`
+    reading puts them in less than half the time span.
+    """
     steps = np.diff(pd.unique(usual.astype("datetime64[D]"))).astype(np.int64)
     is_ordered = (steps > 0).all() or (steps < 0).all()
     # The first of each month would all fall in 2001.

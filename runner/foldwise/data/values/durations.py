@@ -1,4 +1,4 @@
-"""Durations and times of day as amounts: `2:50:13`, `9:30 PM`, `12h 54m`, `1 days 02:00:00`."""
+"""Reading durations and times of day as numbers: `2:50:13`, `9:30 PM`, `12h 54m`."""
 
 from __future__ import annotations
 
@@ -26,10 +26,10 @@ _DURATION = re.compile(
 )
 _WHOLE_HOUR = re.compile(r"^(\d\d?)(?= ?[ap]\.?m\.?$)", re.IGNORECASE)
 _COMPOUND = re.compile(r".*\d(?::| ?[a-z][ a-z.,+]*)\d", re.IGNORECASE)
-"""Two parts or more. A column with only the likes of `90 min` holds numbers with a unit."""
+"""A duration of at least two parts. Values such as `90 min` are read as numbers with a unit."""
 
 _TWO_PART_NOTATIONS = {"h:mm": 3600, "m:ss": 60, "h:mm or m:ss": 3600, "mixed clock": 60}
-"""The seconds that the 2 of `2:50` stands for."""
+"""For each notation, the number of seconds in one unit of the first part of `2:50`."""
 DURATION_NOTATIONS = frozenset(_TWO_PART_NOTATIONS)
 _QUESTION = (
     "has times of two parts beside times of three, so 2:50 may be hours or minutes",
@@ -42,7 +42,7 @@ def _match(text: str | None) -> re.Match[str] | None:
 
 
 def duration_notation(cells: TextColumn) -> str | None:
-    """How a column of durations means `2:50`, or None if it holds something else."""
+    """Infer what `2:50` means in a column of durations. Return None for any other column."""
     if not (cells.mostly(_DURATION, whole=True) or cells.mostly(_WHOLE_HOUR)):
         return None
     texts = cells.filled.to_pylist()
@@ -65,15 +65,21 @@ def duration_notation(cells: TextColumn) -> str | None:
 
 
 def duration_parses(cells: TextColumn, notation: str) -> CandidateParses:
-    """Seconds, or under `h:mm or m:ss` the smaller of the two units, which is right either way."""
-    values = np.array([_amount(text or "", notation) for text in cells.filled.to_pylist()], float)
+    """Parse a column as durations in seconds.
+
+    Under the notation `h:mm or m:ss` the unit is that of the second part, minutes or seconds, so
+    the values are in proportion whichever was meant.
+    """
+    values = np.array(
+        [_parse_duration(text or "", notation) for text in cells.filled.to_pylist()], float
+    )
     question = _QUESTION if notation == "mixed clock" else None
     return CandidateParses(
         {notation: values}, cells.is_filled & np.isnan(values), question=question
     )
 
 
-def _amount(text: str, notation: str) -> float:
+def _parse_duration(text: str, notation: str) -> float:
     if not (time := _match(text)):
         return 0 if text == "0" else np.nan
     seconds = 0.0

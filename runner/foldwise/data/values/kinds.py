@@ -1,4 +1,4 @@
-"""The three kinds of column, and the columns of a table by kind."""
+"""The three kinds of column: number, date and text."""
 
 from __future__ import annotations
 
@@ -10,22 +10,24 @@ from foldwise.core.lazy import np, pd
 ColumnKind: TypeAlias = Literal["number", "date", "text"]
 _KINDS: dict[str, ColumnKind] = {"M": "date", **dict.fromkeys("biuf", "number")}
 SHORT_ROWS = 10_000
-"""Up to here, copying a column costs less than asking pandas for it."""
+"""Up to this many rows, copying all the numbers as one block is faster than fetching each
+column."""
 
 
 def column_kind(column: pd.Series | np.ndarray) -> ColumnKind:
-    """What a column holds. Booleans count as numbers, and categories as text."""
+    """Return a column's kind. Booleans count as numbers, and categoricals as text."""
     return _KINDS.get(column.dtype.kind, "text")
 
 
 def column_kinds(frame: pd.DataFrame) -> dict[str, ColumnKind]:
-    """What each column holds."""
+    """Return the kind of each column, by name."""
     kinds = (_KINDS.get(dtype.kind, "text") for dtype in frame.dtypes.tolist())
     return dict(zip(frame.columns.tolist(), kinds, strict=True))
 
 
 def number_columns(frame: pd.DataFrame) -> dict[str, Floats]:
-    """The columns of floats, to be read only. Those of a short table are taken in one piece."""
+    """Return the float columns as arrays. They may share memory with `frame`, so do not modify
+    them."""
     numbers = frame.select_dtypes(float)
     if len(frame) > SHORT_ROWS:
         return {name: column.to_numpy() for name, column in numbers.items()}

@@ -1,4 +1,7 @@
-"""Numbers and dates that stand for a gap, such as -999 and 9999-12-31."""
+"""Detecting missing-value codes: numbers and dates that stand for a gap, such as -999.
+
+The thresholds here are judgements; no tuning is recorded.
+"""
 
 from __future__ import annotations
 
@@ -11,24 +14,27 @@ from foldwise.data.values.numbers import FLOAT
 from foldwise.data.values.text import as_text
 
 _NINES = re.compile(r"9\.?9[9.]*[5-9]?(?:\.25)?")
+"""Codes made mostly of nines, such as 99, 998, 99.9 and 999.25."""
 _OTHER_CODES = re.compile(
     r"([678])\1{2,}|77|88|9[78]|3276[78]|65535|214748364[78]|4294967295"
     r"|(1|9\.9\d*|3\.40\d*|1\.797\d*)e\+([2-9]\d|308)"
 )
+"""Repeated digits, survey codes, and the limits of integer and floating-point types."""
 _MANY_VALUES = 10
+"""With at least this many distinct ordinary values, their range is trusted as evidence."""
 _MOST_CODES = 4
-"""At one end of a column, as in a survey's 97, 98 and 99."""
+"""The most codes to look for at each end of a column. Surveys often use 97, 98 and 99."""
 
 
 def mask_missing(column: np.ndarray, missing: Collection[str]) -> np.ndarray:
-    """With a gap for each of these numbers or days."""
+    """Replace each of the numbers or dates listed in `missing` with a gap."""
     if not missing or not (found := holds_one_of(column, missing)).any():
         return column
     return np.where(found, np.array(None, column.dtype), column)
 
 
 def holds_one_of(column: np.ndarray, texts: Collection[str]) -> Flags:
-    """Which rows hold one of these numbers or days, however the file wrote or stored it."""
+    """Mark the rows equal to one of these numbers or dates, allowing for float32 rounding."""
     if column.dtype.kind == "M":
         days = [text for text in texts if re.fullmatch(r"\d{4}-\d\d-\d\d", text)]
         return (
@@ -46,14 +52,15 @@ def holds_one_of(column: np.ndarray, texts: Collection[str]) -> Flags:
 
 
 def find_missing_codes(values: np.ndarray, real: Collection[str] = ()) -> list[str]:
-    """The extremes of a column that are no measurements, apart from those listed as `real`."""
+    """Return the extreme values that look like missing-value codes, except those listed in
+    `real`."""
     if not len(values):
         return []
     ends = np.fmin.reduce(values), np.fmax.reduce(values)
     if values.dtype.kind == "M":
         days = [str(end.astype("datetime64[D]")) for end in ends]
         return [day for day in days if day.startswith(("0001-01-01", "9999-")) and day not in real]
-    # For nearly every column, this is settled by its least and greatest value.
+    # The minimum and maximum rule out nearly every column, which avoids the sort below.
     if not any(map(could_be_code, ends)):
         return []
     values = mask_missing(values, real)
@@ -62,13 +69,13 @@ def find_missing_codes(values: np.ndarray, real: Collection[str] = ()) -> list[s
         codes = [*range(low), *range(len(distinct) - high, len(distinct))]
         others = distinct[low : len(distinct) - high]
         sides = [side for side in (codes[:low], codes[low:]) if side]
-        if all(_stand_apart(distinct[side], int(counts[side].sum()), others) for side in sides):
-            return [_written(code) for code in distinct[codes]]
+        if all(_are_outlying(distinct[side], int(counts[side].sum()), others) for side in sides):
+            return [_shortest_text(code) for code in distinct[codes]]
     return []
 
 
 def _ends_to_try(distinct: np.ndarray) -> list[tuple[int, int]]:
-    """How many of the least and of the greatest values could be codes, the most first."""
+    """List the numbers of lowest and of highest values that could be codes, largest total first."""
     low, high = (
         int(np.cumprod([could_be_code(value) for value in end[:_MOST_CODES]]).sum())
         for end in (distinct, distinct[::-1])
@@ -80,26 +87,26 @@ def _ends_to_try(distinct: np.ndarray) -> list[tuple[int, int]]:
 
 
 def could_be_code(value: float) -> bool:
-    """Whether a number is written as codes for a gap are."""
+    """Whether a number has the form of a missing-value code, such as -1, 999 or 32767."""
     if abs(value) < 9 and value % 1:
         return False
-    digits = _written(abs(value))
+    digits = _shortest_text(abs(value))
     return (value < 0 and digits.isdigit()) or bool(
         _NINES.fullmatch(digits) or _OTHER_CODES.fullmatch(digits)
     )
 
 
-def _stand_apart(codes: np.ndarray, count: int, others: np.ndarray) -> bool:
-    """Whether these values, which `count` rows hold, are too far from the others to be real."""
+def _are_outlying(codes: np.ndarray, count: int, others: np.ndarray) -> bool:
+    """Whether `codes`, which occur in `count` rows, are too far from the `others` to be real."""
     code = float(codes[np.abs(codes).argmax()])
     low, high = float(others[0]), float(others[-1])
     distance, span = max(low - float(codes[-1]), float(codes[0]) - high), high - low
-    is_nines = abs(code) >= 99 and _NINES.fullmatch(_written(abs(code))) is not None
+    is_nines = abs(code) >= 99 and _NINES.fullmatch(_shortest_text(abs(code))) is not None
     is_only_negative = code < 0 <= low and len(codes) == 1
     if count == 1:
         is_blatant = abs(code) >= 999 and (is_nines or abs(code) > 1e19)
         return is_blatant and (is_only_negative or distance > 10 * span)
-    # Among amounts that are never negative, even a wide range does not make -200 one of them.
+    # If no other value is negative, a round negative number is a code however wide the range.
     if is_only_negative and (is_nines or (code % 100 == 0 and len(others) >= _MANY_VALUES)):
         return True
     if is_nines:
@@ -107,8 +114,8 @@ def _stand_apart(codes: np.ndarray, count: int, others: np.ndarray) -> bool:
     return distance > 5 * span and len(others) >= 5
 
 
-def _written(value: float) -> str:
-    """In the fewest digits, even if it was stored as float32."""
+def _shortest_text(value: float) -> str:
+    """Format a number in the fewest digits, even if it was stored as float32."""
     is_single = (
         abs(value) < 3.41e38
         and np.float32(value) == np.float64(value)

@@ -17,13 +17,13 @@ from foldwise.data.values.text import Texts, to_flags
 PLAIN = r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?"
 """A number with no grouping or decoration, and either decimal mark."""
 GROUPABLE = r"[+-]?(?:[1-9][0-9]{0,2}[.,][0-9]{3}|0,000)"
-"""A plain number whose mark could separate thousands instead."""
+"""A plain number such as `1,234`, whose mark could be a thousands separator."""
 CHOICES = r"[1-9][0-9]?(?:,[1-9][0-9]?)*"
-"""The numbers of the boxes that someone ticked, such as `2,3`."""
+"""A list of multiple-choice answers, such as `2,3`."""
 LONG_ID = r"[0-9]{16,}"
 """A whole number that may have more digits than a float holds."""
 FLOAT = re.compile(rf"(?!.*,){PLAIN}|[+-]?inf")
-"""A number as a config states it."""
+"""A number as it is written in a config, with a decimal point."""
 NUMBER_START = re.compile(r"[^\w]{0,4}(?:(?:[A-Z]{1,3}|Rs)\W{0,2})?\d")
 
 _CURRENCY = r"(?:US|[ACR])?\$|[£¥\u20a0-\u20c0]|Rs\.?|USD|EUR|GBP|JPY|CHF|CAD|AUD|INR|CNY"
@@ -34,7 +34,7 @@ _WRITTEN = re.compile(
     r"(?P<end>[+-])?"
 )
 _GUARDED = re.compile(r"""^(?:'|="(?=.*"$))(.*?)"?$""")
-"""How an export keeps a spreadsheet from reformatting a number."""
+"""The `'123` or `="123"` that an export writes to stop a spreadsheet from reformatting a number."""
 _BRACKETED = re.compile(rf"({_CURRENCY})? ?\((.*)\)")
 _DIGITS = {
     mark: re.compile(
@@ -52,12 +52,12 @@ _EXACT = Context(prec=400, traps=[])
 
 
 def standard(text: str) -> str:
-    """Text with full-width digits, typographic signs and odd spaces made ordinary."""
+    """Normalise full-width digits, typographic signs and unusual spaces to their ASCII forms."""
     return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_LOOKALIKES)
 
 
 class WrittenNumber(NamedTuple):
-    """The parts of one number."""
+    """A number's text, split into its sign, digits, exponent, currency and unit."""
 
     sign: str
     digits: str
@@ -65,11 +65,11 @@ class WrittenNumber(NamedTuple):
     currency: str = ""
     unit: str = ""
     open_ended: bool = False
-    """Whether a `+` follows it."""
+    """Whether it ends with `+`, as in `10,000+`."""
 
     @classmethod
     def of(cls, text: str) -> WrittenNumber | None:
-        """None if the text is no number."""
+        """Split a text into its parts, or return None if it is not a number."""
         if len(text) > 100:
             return None
         text = _GUARDED.sub(r"\1", standard(text))
@@ -87,7 +87,8 @@ class WrittenNumber(NamedTuple):
         return cls(sign, part["digits"], part["exponent"], currency, unit, part["end"] == "+")
 
     def value(self, mark: str, factor: float = 1) -> float:
-        """NaN if the digits make no sense with this decimal mark."""
+        """Return the number times `factor`, or NaN if its digits are invalid with this decimal
+        mark."""
         if self.digits == "inf":
             return float(self.sign + "inf")
         if not (match := _DIGITS[mark].fullmatch(self.digits)):
@@ -99,18 +100,18 @@ class WrittenNumber(NamedTuple):
 
 
 def matches(texts: Texts, pattern: str) -> pa.Array:
-    """Which texts the whole of `pattern` matches."""
+    """Mark the texts that match `pattern` in full."""
     return pc.match_substring_regex(texts, f"^(?:{pattern})$")
 
 
 def currency_of(text: str | None) -> str:
-    """The usual sign for the currency of a sum of money. Any other text gives an empty string."""
+    """Return the usual sign of an amount's currency, or an empty string if it has none."""
     written = WrittenNumber.of(text) if text and re.search(_CURRENCY, text) else None
     return usual_sign(written.currency) if written else ""
 
 
 def usual_sign(currency: str) -> str:
-    """One spelling for each currency: `$` for `USD`."""
+    """Return the canonical spelling of a currency, such as `$` for `USD`."""
     return _SAME_CURRENCY.get(currency, currency)
 
 
@@ -123,7 +124,7 @@ def is_number(text: str) -> bool:
 
 
 class NumberTexts:
-    """Distinct texts taken apart once, to be read with either decimal mark."""
+    """A column's distinct texts, split into parts once so that either decimal mark can be tried."""
 
     def __init__(self, texts: pa.Array) -> None:
         self._filled = to_flags(texts.is_valid())
@@ -141,20 +142,24 @@ class NumberTexts:
         self.one_currency = len(set(map(usual_sign, self.currencies))) <= 1
         counts = Counter(written.unit for written in self._written.values())
         self.units = [unit for unit, _ in counts.most_common() if unit]
-        """The commonest first."""
+        """The units that occur, most frequent first."""
         self.is_bare = self._is_plain.copy()
         """Which values are numbers with no unit."""
         self.is_bare[[at for at, written in self._written.items() if not written.unit]] = True
         self.open_ended = any(written.open_ended for written in self._written.values())
 
     def needs_rule(self, units: Collection[str] = ()) -> bool:
-        """Whether reading these takes a decision beyond `units`, such as what `3+` is worth."""
+        """Whether the user must decide something, such as the meaning of `3+` or of an unknown
+        unit."""
         percentages = self.units == ["%"] and not self.is_bare.any()
         has_other_units = not percentages and any(unit not in units for unit in self.units)
         return self.open_ended or not self.one_currency or has_other_units
 
     def parses(self, marks: Sequence[str], units: Mapping[str, float]) -> CandidateParses:
-        """`units` gives the worth of each suffix, and of each currency if there are several."""
+        """Parse the texts with each of the decimal `marks`.
+
+        `units` gives the multiplier of each suffix, and of each currency if there are several.
+        """
         factors = {"": 1, "%": 0.01} | dict.fromkeys(self.currencies, 1)
         if not self.one_currency:
             factors |= dict.fromkeys(self.currencies, float("nan"))
@@ -164,7 +169,7 @@ class NumberTexts:
         )
         usual: str | None = "."
         if self.open_ended:
-            # Nobody writes "at least" after three decimals.
+            # In 10,000+ the mark separates thousands: a lower bound is a round number.
             usual = "." if commas else ","
         elif commas and not self.currencies & {"$", "£"}:
             usual = None

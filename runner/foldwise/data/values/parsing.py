@@ -37,12 +37,14 @@ from foldwise.data.values.text import TextColumn, Texts, to_flags
 from foldwise.data.values.units import multipliers
 
 MOST_UNITS = 8
+"""The most distinct suffixes that a column can have and still be read as numbers with units. A
+judgement; no tuning is recorded."""
 _HAS_DIGIT = re.compile(r"\D{0,30}\d")
 _BRACKETED = r"\(([0-9][0-9.,]*)\)"
 
 
 def recognise(cells: TextColumn, conventions: FileConventions) -> CandidateParses | None:
-    """The column's parses, if every value is a number or every value is a date."""
+    """Parse a column as numbers or as dates, or return None if neither reads every value."""
     if cells.values.null_count == len(cells.values):
         return parses_as("number", cells, conventions)
     for kind in likely_kinds(cells, conventions):
@@ -58,7 +60,7 @@ def recognise(cells: TextColumn, conventions: FileConventions) -> CandidateParse
 
 
 def likely_kinds(cells: TextColumn, conventions: FileConventions) -> Iterator[ColumnKind]:
-    """The kinds that are worth trying for a column of text, by a cheap look at it."""
+    """Yield the kinds that a text column may be, judging cheaply from a sample."""
     if not cells.mostly(_HAS_DIGIT):
         return
     if notation := notation_of(cells, conventions):
@@ -71,7 +73,7 @@ def likely_kinds(cells: TextColumn, conventions: FileConventions) -> Iterator[Co
 
 
 def notation_of(cells: TextColumn, conventions: FileConventions) -> str | None:
-    """What a column holds that none of its values shows alone, such as months in `01.2019`."""
+    """Return a notation that only the whole column reveals, such as months written `01.2019`."""
 
     def decide() -> str | None:
         return period_notation(cells) or duration_notation(cells) or _bracket_notation(cells)
@@ -80,7 +82,11 @@ def notation_of(cells: TextColumn, conventions: FileConventions) -> str | None:
 
 
 def _bracket_notation(cells: TextColumn) -> str | None:
-    """Brackets mean a minus only beside numbers that have none, or round a sum of money."""
+    """Return `brackets` if values such as `(2019)` are positive numbers in brackets.
+
+    Brackets mean a minus sign only if the column also has numbers without them, or in an amount of
+    money.
+    """
     if not cells.mostly(re.compile(_BRACKETED)):
         return None
     others = cells.filled.filter(pc.invert(matches(cells.filled, _BRACKETED)))
@@ -90,7 +96,7 @@ def _bracket_notation(cells: TextColumn) -> str | None:
 def interpret(
     cells: TextColumn, parses: CandidateParses, conventions: FileConventions
 ) -> tuple[np.ndarray, Flags, Flags]:
-    """Each row's value, and the rows that are gaps for being unreadable or being ambiguous."""
+    """Return each row's value, a mask of the unreadable rows, and a mask of the ambiguous rows."""
     conventions.learn_from(parses)
     values = conventions.settle(parses)
     ambiguous = (cells.is_filled if parses.question else parses.differ) & (values is None)
@@ -102,7 +108,7 @@ def interpret(
 
 
 def parses_as(kind: ColumnKind, cells: TextColumn, conventions: FileConventions) -> CandidateParses:
-    """The parses of a column that is known to hold numbers, or known to hold dates."""
+    """Parse a column whose `kind` is already known to be `number` or `date`."""
     return (
         date_column_parses(cells, conventions)
         if kind == "date"
@@ -118,9 +124,15 @@ def number_parses(
     clock: str | None = None,
     unaided: bool = False,
 ) -> CandidateParses:
-    """Read a column as numbers, with the settings of a `parse_number` rule.
+    """Parse a column as numbers.
 
-    With `unaided` there is no rule, so a column that needs one has no value read.
+    Args:
+        cells: The column.
+        conventions: What is known of the file.
+        decimal: The decimal mark, if a `parse_number` rule states it.
+        units: The multiplier of each suffix, if the rule states them.
+        clock: What `2:50` means, if the rule states it.
+        unaided: Whether there is no rule. A column that needs one is then left wholly unread.
     """
     notation, texts = clock or notation_of(cells, conventions), cells.filled
     if notation in DURATION_NOTATIONS:
@@ -142,7 +154,7 @@ def number_parses(
 def _as_trained(
     cells: TextColumn, parses: CandidateParses, conventions: FileConventions
 ) -> CandidateParses:
-    """Where the training file's columns differed in convention, each keeps its own in new rows."""
+    """If the training file mixed conventions, keep only the one that this column had there."""
     own = conventions.style(cells, "convention", lambda: parses.proves or "", "")
     if own in parses.options and len(conventions.inherited & parses.options.keys()) > 1:
         return replace(parses, options={own: parses.options[own]})
@@ -152,7 +164,7 @@ def _as_trained(
 def _known_units(
     cells: TextColumn, numbers: NumberTexts, conventions: FileConventions
 ) -> dict[str, float]:
-    """The worth of each unit, if the column has several and leaves no doubt about them."""
+    """Return each unit's multiplier, if the column mixes units whose ratios are certain."""
 
     def decide() -> list[str]:
         # Single letters are as likely to be part of a code, such as seat 2B.
@@ -169,7 +181,7 @@ def _known_units(
 
 
 def _allowing_for_choices(cells: TextColumn, parses: CandidateParses) -> CandidateParses:
-    """Among whole numbers, `2,3` may be two ticked boxes. If so, it is no number."""
+    """Treat `2,3` among whole numbers as ambiguous: it may be a list of multiple-choice answers."""
     texts = cells.filled.filter(~parses.unread).drop_null()
     if not pc.all(matches(texts, CHOICES)).as_py():
         return parses
@@ -184,7 +196,7 @@ def _allowing_for_choices(cells: TextColumn, parses: CandidateParses) -> Candida
 def date_column_parses(
     cells: TextColumn, conventions: FileConventions, day_first: bool | None = None
 ) -> CandidateParses:
-    """Read a column as dates, with the setting of a `parse_date` rule."""
+    """Parse a column as dates. `day_first` is the setting of a `parse_date` rule."""
     notation = notation_of(cells, conventions)
     texts = as_first_days(cells, notation) if notation in PERIOD_NOTATIONS else cells.filled
     parses = date_parses(texts, conventions.orders(day_first), conventions.times_in_utc)
@@ -198,7 +210,7 @@ def date_column_parses(
 def with_centuries(
     parses: CandidateParses, is_short: Flags, cells: TextColumn, conventions: FileConventions
 ) -> CandidateParses:
-    """These dates, with each two-digit year in the century that the whole column points to."""
+    """Move the two-digit years, which `is_short` marks, to the century inferred for the column."""
 
     def decide() -> int:
         return (
@@ -217,7 +229,8 @@ def with_centuries(
 
 
 def has_long_ids(texts: Texts) -> bool:
-    """Whether floats would merge whole numbers that differ in their last digits."""
+    """Whether converting to float would merge long whole numbers that differ in their last
+    digits."""
     if (pc.max(pc.binary_length(texts)).as_py() or 0) < 16:
         return False
     long = pc.unique(texts.filter(matches(texts, LONG_ID)))

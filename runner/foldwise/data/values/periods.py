@@ -30,18 +30,19 @@ _FORMS = [
 ]
 _ANY_FORM = re.compile(re.sub(r"\?P<\w+>", "?:", "|".join(form.pattern for form in _FORMS)), re.I)
 DOTTED = re.compile(re.sub(r"\?P<\w+>", "?:", f"{_MONTH_DOT_YEAR}|{_YEAR_DOT_MONTH}"))
-"""A period that could pass for a number."""
+"""A month such as `01.2019` or `2020.12`, which could be mistaken for a number."""
 
 PERIOD_NOTATIONS = frozenset(["periods", "year.mm", "merged months"])
-"""Under `year.mm` months have two digits, so 2020.1 is an October that has lost its zero."""
+"""Under `year.mm` months have two digits, so 2020.1 is October without its trailing zero."""
 MERGED_MONTHS = (
     "holds years and months such as 2020.1, where January and October look the same",
     "Write the months with two digits, or list the column in dataset.text.",
 )
+"""The problem and the fix to report when January and October cannot be told apart."""
 
 
 def period_notation(cells: TextColumn) -> str | None:
-    """How a column of periods is written, or None if it holds something else."""
+    """Infer how a column of months or quarters is written. Return None for any other column."""
     if not cells.mostly(_ANY_FORM, whole=True):
         return None
     texts = [text or "" for text in cells.filled.to_pylist()]
@@ -67,7 +68,7 @@ def period_notation(cells: TextColumn) -> str | None:
             for text in written
         )
         return "year.mm" if padded else "merged months" if merged else "periods"
-    # Jan-19 may be a day too, if the numbers are those of a month's days.
+    # Jan-19 may mean 19 January, if the numbers span the days of a month.
     numbers = {int(part["short_year"]) for part in parts if "short_year" in part}
     return (
         None
@@ -77,7 +78,7 @@ def period_notation(cells: TextColumn) -> str | None:
 
 
 def as_first_days(cells: TextColumn, notation: str) -> pa.Array:
-    """The distinct values, with each period written as the date on which it starts."""
+    """Rewrite each distinct period as the date of its first day."""
     return pa.array(
         [text and _first_day(text, notation) for text in cells.filled.to_pylist()], "large_string"
     )

@@ -1,4 +1,4 @@
-"""Columns of text, held as their distinct values so that each is worked on once."""
+"""Dictionary-encoded text columns, in which each distinct value is processed only once."""
 
 from __future__ import annotations
 
@@ -15,10 +15,10 @@ from foldwise.core.lazy import np, pa, pc, pd
 Texts: TypeAlias = "pa.Array | pa.ChunkedArray"
 
 RawColumn: TypeAlias = "Texts | np.ndarray"
-"""Arrow text, or floats or datetimes where the format leaves no doubt about the values."""
+"""Arrow text, or a NumPy array of floats or datetimes if the file format gives the type."""
 
 GAPS = ("", "NaN", "nan", "#N/A")
-"""Gaps in every column."""
+"""The texts that mean a missing value in any column."""
 
 _WORDS = ("NA", "N/A", "N.A.", "NaN", "Null", "None", "Nil", "Missing", "NaT", "<NA>", "\\N")
 _ERRORS = ("#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!", "#NV")
@@ -26,53 +26,56 @@ _SIGNS = ("?", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "..")
 NUMBER_GAPS = frozenset(
     [*GAPS, *_WORDS, *map(str.lower, _WORDS), *map(str.upper, _WORDS), *_ERRORS, *_SIGNS]
 )
-"""Gaps among numbers and dates. In a column of text they are levels."""
+"""The texts that mean a missing value among numbers or dates. In a text column they are levels."""
 
 
 UNCALCULATED = "(formula with no stored value)"
-"""What stands in a workbook's cell whose formula was never worked out."""
+"""The placeholder for a workbook cell whose formula has no stored result."""
 
 
 _SAMPLE = 100
+"""How many distinct values a quick test of a column looks at."""
 _WHOLE = r"-?\d+(\.0+)?"
 
 
 def trimmed(texts: Texts) -> Texts:
-    """These texts without the padding at either end."""
+    """Strip whitespace and NUL padding from both ends of each text."""
     return pc.utf8_trim(texts, " \t\r\n\0\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}")
 
 
 def with_gaps(texts: Texts, gaps: Iterable[str]) -> Texts:
-    """These texts, with a null for each of `gaps`."""
+    """Replace each text that is in `gaps` with null."""
     words, null = _in_arrow(frozenset(gaps), texts.type)
     return pc.if_else(pc.is_in(texts, words), null, texts)
 
 
 @lru_cache(maxsize=16)
 def _in_arrow(gaps: frozenset[str], text_type: pa.DataType) -> tuple[pa.Array, pa.Scalar]:
-    """Making these takes longer than searching a short column for them."""
+    """Convert `gaps` to Arrow. It is cached, since converting is slower than searching a short
+    column."""
     return pa.array(gaps, text_type), pa.scalar(None, text_type)
 
 
 def text_array(texts: Texts) -> pd.arrays.ArrowStringArray:
-    """Arrow text as pandas holds it, without the cost of looking up its type by name."""
+    """Wrap Arrow text as a pandas string array, without pandas' slow lookup of the dtype by
+    name."""
     return pd.arrays.ArrowStringArray(texts, dtype=pd.StringDtype("pyarrow", np.nan))
 
 
 def to_flags(mask: pa.BooleanArray) -> Flags:
-    """An Arrow mask for NumPy, false where it is null."""
+    """Convert an Arrow mask to NumPy, with null as false."""
     return np.asarray(mask.fill_null(False) if mask.null_count else mask)
 
 
 def blank(column: RawColumn) -> Flags:
-    """Which cells of a raw column hold nothing."""
+    """Mark the empty cells of a raw column."""
     if isinstance(column, np.ndarray):
         return np.asarray(np.isnan(column))
     return ~to_flags(pc.not_equal(trimmed(column), ""))
 
 
 def as_text(value: object) -> str:
-    """A value as a CSV file would hold it, so that 7 and 7.0 are both `7`."""
+    """Format a value as a CSV file would hold it, so that 7 and 7.0 are both `7`."""
     if isinstance(value, str):
         return value
     if isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < 1e18:
@@ -81,7 +84,7 @@ def as_text(value: object) -> str:
 
 
 def quoted(value: object, most: int = 40) -> str:
-    """A value, quoted and cut short for a message."""
+    """Quote a value for a message, truncating it to `most` characters."""
     text = as_text(value)
     return repr(text if len(text) <= most else text[:most] + "...")
 
@@ -91,17 +94,18 @@ class TextColumn:
     """A column of text, dictionary-encoded."""
 
     values: pa.Array
-    """Trimmed text, or null for a gap. Trimming can make two of them equal."""
+    """The distinct texts after trimming, with null for a gap. Trimming can make two of them
+    equal."""
     codes: Integers
     """Each row's position in `values`."""
     name: str = ""
-    """The column, if what is learnt of its style should be kept for new rows."""
+    """The column's name, under which its style is stored for new rows. If empty, none is stored."""
 
     @classmethod
     def of(
         cls, column: RawColumn | pd.Series, missing: Iterable[str] = (), name: str = ""
     ) -> TextColumn:
-        """From Arrow text, or from a Series or NumPy array of any type."""
+        """Encode Arrow text, a Series or a NumPy array. The texts in `missing` become gaps."""
         name = name or getattr(column, "name", None) or ""
         if isinstance(column, pa.Array | pa.ChunkedArray):
             encoded = pc.dictionary_encode(column, null_encoding="encode")
@@ -122,12 +126,12 @@ class TextColumn:
 
     @cached_property
     def filled(self) -> pa.Array:
-        """`values` as a column of numbers or dates sees them."""
+        """`values`, with null also for the texts that mean a gap among numbers or dates."""
         return with_gaps(self.values, NUMBER_GAPS)
 
     @cached_property
     def is_filled(self) -> Flags:
-        """Which of `values` are not gaps to a column of numbers or dates."""
+        """Mark the entries of `filled` that are not null."""
         return to_flags(self.filled.is_valid())
 
     def text(self) -> pd.arrays.ArrowStringArray:
@@ -135,7 +139,8 @@ class TextColumn:
         return text_array(self.values.take(self.codes))
 
     def labels(self) -> pd.Categorical:
-        """Ids, sorted as text. Among numeric ids `7.0` is `7`, and `NA` is a gap."""
+        """Return the column as categorical ids, sorted as text. Among numeric ids `7.0` is `7`, and
+        `NA` is a gap."""
         codes, labels = pd.factorize(text_array(self._as_ids), sort=True)
         return pd.Categorical.from_codes(codes.astype(np.int32)[self.codes], labels, validate=False)
 
@@ -147,7 +152,10 @@ class TextColumn:
         return pc.replace_substring_regex(self.filled, r"\.0+$", "") if numeric else self.values
 
     def mostly(self, pattern: re.Pattern[str], whole: bool = False) -> bool:
-        """Whether a fair share of a sample starts like this: a cheap test before parsing."""
+        """Whether at least a third of a sample matches `pattern`: a cheap test before parsing.
+
+        The pattern must match the start of a text, or with `whole` all of it.
+        """
         test = pattern.fullmatch if whole else pattern.match
         share = sum(map(bool, map(test, self.sample))) / max(len(self.sample), 1)
         if share >= 1 / 3 or (share == 0 and len(self.values) <= _SAMPLE):
@@ -162,12 +170,13 @@ class TextColumn:
         return list(self.filled.drop_null()[:_SAMPLE].to_pylist())
 
     def share_of_rows(self, values: Flags) -> float:
-        """The share of the filled rows that hold one of these values."""
+        """Return the share of non-missing rows whose value is marked in `values`."""
         counts = np.bincount(self.codes, minlength=len(self.values))
         return float(counts[values & self.is_filled].sum() / max(counts[self.is_filled].sum(), 1))
 
     def nearly_all(self, values: Flags) -> bool:
-        """Whether the column holds these values, but for a few distinct strays or stray rows."""
+        """Whether the marked `values` cover all but a few distinct values, or at least 80% of the
+        rows."""
         good, strays = int((self.is_filled & values).sum()), int((self.is_filled & ~values).sum())
         if strays < good and strays <= max(3, good // 4):
             return True
@@ -175,6 +184,6 @@ class TextColumn:
 
 
 def as_labels(column: pd.Series) -> pd.Categorical:
-    """A column of ids as labels, if it was not read as such."""
+    """Convert a column of ids to categorical labels, unless it is categorical already."""
     is_read = isinstance(column.dtype, pd.CategoricalDtype)
     return column.array if is_read else TextColumn.of(column).labels()

@@ -1,4 +1,4 @@
-"""What the units in one column are worth against each other: `GB` and `TB`, `Lakh` and `Cr`."""
+"""Converting between the units that one column mixes, such as `GB` and `TB` or `Lakh` and `Cr`."""
 
 from __future__ import annotations
 
@@ -20,35 +20,39 @@ _SCALES = {
     "%": 0.01,
 }
 _ALSO_MEASURES = {"l", "L", "m", "b", "t", "T"}
-"""Scales that may be litres, metres and so on, unless another scale stands beside them."""
+"""Suffixes that may be physical units, such as litres. They are scales only beside another
+scale."""
 _BYTES = re.compile(r"([kmgtp])(i?)b", re.IGNORECASE)
 _MEASURES = re.compile(
     r"(nano|micro|milli|centi|deci|kilo)?(gram|meter|liter|second)|.*byte|metric_ton|stone|pound"
     r"|ounce|inch|foot|yard|mile|acre|hectare|minute|hour|day|week|month|year"
 )
-"""The names in Pint that are trusted. To Pint, 2pm is in picometres and 3rd in rods."""
+"""The Pint units that are accepted. Without this list, Pint reads 2pm as picometres and 3rd as
+rods."""
 _MAY_BE_MEASURE = re.compile(
     r"^(sq\.? ?)?.{1,4}[23]?\.*$|nano|micro|milli|centi|deci|kilo|gram|met|lit|sec|byte|octet|ton"
     r"|pound|ounce|inch|foot|feet|yard|mile|acre|hectare|min|hour|day|week|month|year",
     re.IGNORECASE,
 )
-"""A symbol, or part of such a name. Pint is slow to load, so it is not asked about 1Story."""
+"""A cheap filter for possible units, which avoids loading Pint for a value such as `1Story`."""
 _ORDINALS = {"st", "nd", "rd", "th"}
 
 
 def scale_of(unit: str) -> float | None:
-    """What a suffix such as `k` or `Lakh` multiplies by, if it can be nothing else."""
-    return None if unit in _ALSO_MEASURES else _SCALES.get(_folded(unit))
+    """Return the multiplier of a suffix such as `k` or `Lakh`, or None if it is unknown or
+    ambiguous."""
+    return None if unit in _ALSO_MEASURES else _SCALES.get(_normalised(unit))
 
 
 def multipliers(units: Sequence[str]) -> dict[str, float] | None:
-    """Each unit's worth, or None if that is not certain.
+    """Return each unit's multiplier, or None if any is uncertain.
 
-    Scales such as `k` give plain numbers. Measures such as `kg` are converted to the first.
+    Scales such as `k` give plain numbers. Physical units such as `kg` are converted to the first
+    one in `units`.
     """
-    if all(_folded(unit) in _SCALES for unit in units) and any(map(scale_of, units)):
-        return {unit: _SCALES[_folded(unit)] for unit in units}
-    if len(spellings := set(map(_folded, units))) == 1 or spellings <= _ORDINALS:
+    if all(_normalised(unit) in _SCALES for unit in units) and any(map(scale_of, units)):
+        return {unit: _SCALES[_normalised(unit)] for unit in units}
+    if len(spellings := set(map(_normalised, units))) == 1 or spellings <= _ORDINALS:
         return dict.fromkeys(units, 1)
     if not all(map(_MAY_BE_MEASURE.search, units)):
         return None
@@ -59,19 +63,19 @@ def multipliers(units: Sequence[str]) -> dict[str, float] | None:
     return {unit: float(f"{size / base:.12g}") for unit, (size, _) in measures.items()}
 
 
-def _folded(unit: str) -> str:
+def _normalised(unit: str) -> str:
     return unit.lower().rstrip(".")
 
 
 def _measure(unit: str) -> tuple[float, str] | None:
-    """A unit's size in its root unit, and the name of that."""
+    """Return a unit's size in Pint's root unit and that root's name, or None if it is unknown."""
     if found := _BYTES.fullmatch(unit):
         prefix = found[1].upper() + found[2].lower()
         return _in_root_units(("k" if prefix == "K" else prefix) + "B")
     if unit == "B":
         return _in_root_units(unit)
     # People write KG for kg, but ML may be either a megalitre or a millilitre.
-    return None if unit in ("ML", "Ml", "Mg") else _in_root_units(_folded(unit))
+    return None if unit in ("ML", "Ml", "Mg") else _in_root_units(_normalised(unit))
 
 
 def _in_root_units(unit: str) -> tuple[float, str] | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.lazy import np
 from foldwise.core.messages import AggregateFinding, Finding
-from foldwise.data.identifiers import numbers_rows
+from foldwise.data.identifiers import is_row_number
 from foldwise.tabular.features.columns import Inputs, Levels
 
 
@@ -32,7 +32,7 @@ def useless_columns(
     numbering = [
         name
         for name, column in own.items()
-        if not isinstance(column, Levels) and numbers_rows(name, column, row_numbers)
+        if not isinstance(column, Levels) and is_row_number(name, column, row_numbers)
     ]
     # A lone counter is a trend that the user is fitting on purpose.
     if numbering and len(own) > 1:

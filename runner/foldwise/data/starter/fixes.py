@@ -1,4 +1,4 @@
-"""Working out the rules and settings that read a file's columns as they were meant."""
+"""Suggesting the rules and settings that fix misread columns."""
 
 from __future__ import annotations
 
@@ -22,7 +22,8 @@ from foldwise.data.loading.parsed_file import ParsedFile
 from foldwise.data.values.text import quoted
 
 _MOST_PASSES = 4
-"""One issue can hide another: a column may show its -999 only once it is read as numbers."""
+"""How often the file is examined. One issue can hide another: -999 shows only after parsing
+numbers."""
 
 
 @dataclass
@@ -33,34 +34,37 @@ class SuggestedFixes:
     rules: list[tuple[Sequence[Mapping[str, object]], str]] = field(default_factory=list)
     missing_reasons: list[str] = field(default_factory=list)
     levels: dict[str, str] = field(default_factory=dict)
-    """Columns that cannot be read as numbers without a guess, but are fair as levels."""
+    """Columns that are ambiguous as numbers but usable as categories, each with the reason."""
     left_out: dict[str, str] = field(default_factory=dict)
-    """Columns that cannot be used without a guess."""
+    """Columns that are too ambiguous to use, each with the reason."""
 
     @property
     def cleaning(self) -> Cleaning:
         return build(Cleaning, {"rules": [rule for rules, _ in self.rules for rule in rules]})
 
 
-def mend(file: ParsedFile, dataset: Dataset, data_dir: Path, limits: Limits) -> SuggestedFixes:
-    """Mend the issues of a file that was read with no rules. A guess is never written."""
+def suggest_fixes(
+    file: ParsedFile, dataset: Dataset, data_dir: Path, limits: Limits
+) -> SuggestedFixes:
+    """Suggest fixes for a file that was read with no rules. Only unambiguous fixes are
+    suggested."""
     if np.isinf(file.raw.select_dtypes("number")).any(axis=None):
         dataset = replace(dataset, missing=(*dataset.missing, "inf", "-inf"))
-    mended = SuggestedFixes(dataset)
+    fixes = SuggestedFixes(dataset)
     for passes_left in reversed(range(_MOST_PASSES)):
-        issues = _issues(file, mended)
+        issues = _issues(file, fixes)
         for issue in issues:
-            _settle(issue if passes_left else replace(issue, rules=(), missing=()), mended)
+            _add_fix(issue if passes_left else replace(issue, rules=(), missing=()), fixes)
         if not any(issue.rules or issue.missing for issue in issues):
             break
-        file = parse_file(mended.dataset, mended.cleaning, data_dir, limits)
-        file.ledger.clean(mended.cleaning, [{} for _ in mended.cleaning.rules])
-    return mended
+        file = parse_file(fixes.dataset, fixes.cleaning, data_dir, limits)
+        file.ledger.clean(fixes.cleaning, [{} for _ in fixes.cleaning.rules])
+    return fixes
 
 
-def _issues(file: ParsedFile, mended: SuggestedFixes) -> list[ColumnIssue]:
-    dataset, frame, issues = mended.dataset, file.ledger.frame, []
-    declared = [*dataset.labels, *dataset.text, *file.table.text, *mended.levels, *mended.left_out]
+def _issues(file: ParsedFile, fixes: SuggestedFixes) -> list[ColumnIssue]:
+    dataset, frame, issues = fixes.dataset, file.ledger.frame, []
+    declared = [*dataset.labels, *dataset.text, *file.table.text, *fixes.levels, *fixes.left_out]
     skipped = present([*declared, *row_name_columns(file.raw, file.table.headings)], frame)
     target = present([str(dataset.target)], frame)
     has_target = frame[list(target)].notna().all(axis=1)
@@ -69,7 +73,7 @@ def _issues(file: ParsedFile, mended: SuggestedFixes) -> list[ColumnIssue]:
         columns = [frame[name]] if has_target.all() else [frame[name], frame[name][has_target]]
         issue = next(filter(None, (find_issue(one, file.ledger.context) for one in columns)), None)
         if name in file.decorated:
-            # It is read already. The rule puts that on record, in the ledger.
+            # The column parses without a rule, but a rule records the conversion in the ledger.
             problem = "holds numbers written as text, such as {example}"
             rule = {"parse_number": {"columns": [name]}}
             issue = ColumnIssue(name, problem, {"example": quoted(file.decorated[name])}, [rule])
@@ -86,23 +90,24 @@ def _matters(issue: ColumnIssue, dataset: Dataset, is_target: bool) -> bool:
     return dataset.user is None or (issue.holds == "date" and bool(issue.rules))
 
 
-def _settle(issue: ColumnIssue, mended: SuggestedFixes) -> None:
-    dataset = mended.dataset
+def _add_fix(issue: ColumnIssue, fixes: SuggestedFixes) -> None:
+    """Add the fix for one issue, or raise InputError if the user has to decide."""
+    dataset = fixes.dataset
     problem = Finding(
         issue.kind, "{column} " + issue.problem + ".", column=issue.column, **issue.fields
     ).message
     reason = f"{problem} CHECK: {issue.caveat}." if issue.caveat else problem
     if issue.missing:
         if added := [code for code in issue.missing if code not in dataset.missing]:
-            mended.dataset = replace(dataset, missing=(*dataset.missing, *added))
-            mended.missing_reasons.append(reason)
+            fixes.dataset = replace(dataset, missing=(*dataset.missing, *added))
+            fixes.missing_reasons.append(reason)
     elif issue.rules:
-        mended.rules.append((issue.rules, reason))
+        fixes.rules.append((issue.rules, reason))
     elif present([issue.column], dataset.roles.values()) or (
         issue.needs_key and not issue.harmless
     ):
         raise InputError(issue.finding().message)
     elif issue.harmless:
-        mended.levels[issue.column] = f"CHECK: {problem} So each value is a level."
+        fixes.levels[issue.column] = f"CHECK: {problem} So each value is a level."
     else:
-        mended.left_out[issue.column] = f"CHECK: {issue.finding().message}"
+        fixes.left_out[issue.column] = f"CHECK: {issue.finding().message}"
