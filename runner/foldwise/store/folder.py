@@ -228,6 +228,7 @@ def _first_lacking(manifest: State) -> str | None:
                 "target": dict,
                 "metrics": list,
                 "work": dict,
+                "words": dict,
                 "train_rows": float,
             }
     return next(

@@ -57,7 +57,8 @@ def issue_findings(issues: list[ColumnIssue], fatal: bool) -> list[Finding]:
 def target_findings(ledger: Ledger, target: str, used: Collection[str]) -> list[Finding]:
     """Report target leakage: rules that depend on the target, and features derived from its
     column."""
-    source, findings = ledger.origins[target], []
+    source = ledger.origins[target]
+    findings: list[Finding] = []
     for entry in ledger.entries:
         if source <= entry.decided_by and (count := len(entry.dropped) or entry.cells_changed):
             did = (
