@@ -11,6 +11,7 @@ import yaml
 from settings_schema import experiment_schema, key_docs, summary
 
 from foldwise.config.building import (
+    call_type,
     described,
     is_section,
     key_defaults,
@@ -19,9 +20,12 @@ from foldwise.config.building import (
     members,
     option_groups,
 )
+from foldwise.config.calls import Call
 from foldwise.config.settings import Option
 from foldwise.data.cleaning.base import Rule
 from foldwise.execution.experiment import Experiment
+from foldwise.metrics.functions import MetricCall
+from foldwise.tabular.features.steps.transformers import TransformerCall
 
 ROOT = Path(__file__).resolve().parents[1]
 INTRO = """# Config reference
@@ -29,6 +33,12 @@ INTRO = """# Config reference
 Every key, with its type and default. `python docs/generate.py` writes this page from the code.
 [Experiments](experiments.md) explains how files, groups and the command line combine.
 """
+CALLS = {
+    "cleaning": ("### A rule with _target_", call_type(Rule)),
+    "features": ("### An entry of features.transformers", TransformerCall),
+    "metrics": ("## metrics", MetricCall),
+}
+"""The entries of lists that name code, by the top-level key that they are listed after."""
 GENERATED = "# docs/generate.py writes this file from"
 
 
@@ -40,6 +50,8 @@ def section_of(hint):
 def rows(section, prefix):
     docs, defaults = key_docs(section), key_defaults(section)
     for name, hint in key_types(section).items():
+        if issubclass(section, Call) and name not in section.own_keys():
+            continue
         inner = section_of(hint)
         if inner and section is Experiment:
             continue  # It has a heading of its own.
@@ -69,10 +81,14 @@ def reference():
             lines += [f"## {key}", "", summary(section), ""]
             for name, option in sorted(section.options().items()):
                 lines += block(f"### {key}={name}", option, f"{key}.")
+            if call := call_type(section):
+                lines += block(f"### {key}._target_", call, f"{key}.")
         elif section:
             lines += block(f"## {key}", section, f"{key}.")
         for name, rule in sorted(Rule.options().items()) if key == "cleaning" else ():
             lines += block(f"### Rule {name}", rule, "")
+        if key in CALLS:
+            lines += block(*CALLS[key], "")
     return "\n".join(lines)
 
 

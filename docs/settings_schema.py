@@ -11,12 +11,14 @@ from typing import Annotated, Literal
 
 from foldwise.config.building import (
     TypeHint,
+    call_type,
     is_section,
     key_defaults,
     key_types,
     members,
     taken_apart,
 )
+from foldwise.config.calls import Call
 from foldwise.config.documents import Document
 from foldwise.config.settings import Option, Settings, Step
 
@@ -84,6 +86,10 @@ class _SchemaBuilder:
             if not isinstance(defaults.get(name, {}), dict):
                 keys[name]["default"] = defaults[name]
         schema = {"description": summary(section), "type": ["object", "null"], "properties": keys}
+        if issubclass(section, Call):  # Any other key is an argument of the function or class.
+            own = {name: keys[name] for name in section.own_keys()}
+            required = [name for name in own if name not in defaults]
+            return schema | {"type": "object", "properties": own, "required": required}
         return schema | {"additionalProperties": False}
 
     def _union(self, hint: TypeHint) -> Document:
@@ -110,7 +116,8 @@ class _SchemaBuilder:
         if (name := hint.__name__) not in self.groups:
             self.groups[name] = {"description": summary(hint)}
             forms = self._steps(hint) if issubclass(hint, Step) else self._options(hint)
-            self.groups[name]["anyOf"] = forms
+            calls = [self.section(call)] if (call := call_type(hint)) else []
+            self.groups[name]["anyOf"] = forms + calls
         return {"$ref": f"#/definitions/{name}"}
 
     def _steps(self, group: type[Step]) -> list[Document]:

@@ -90,7 +90,7 @@ def _remarks(table: pd.DataFrame, notes: list[Note], metric_names: list[str]) ->
         kinds = ", ".join(f"{count:,} {kind.replace('_', ' ')}" for kind, count in counts.items())
         remarks["Notes"] = f"on {counted((table['note'] != '').sum(), 'row')}: {kinds}"
     if scores := table.attrs:
-        main, *others = map(metric_named, metric_names)
+        main, *others = (metric_named(name) for name in metric_names if name in scores)
         metrics = [main, *(metric for metric in others if metric.is_headline)]
         text = " and ".join(
             f"{metric.label} {shown(scores[metric.name])}" for metric in metrics[:2]

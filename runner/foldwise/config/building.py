@@ -11,7 +11,8 @@ from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeAlias, TypeGuard, TypeVar, Union
 
-from foldwise.config.documents import Document
+from foldwise.config.calls import TARGET, Call
+from foldwise.config.documents import Document, is_indexed, with_items
 from foldwise.config.inline import unpacked
 from foldwise.config.settings import Between, Option, Settings, Step
 from foldwise.core.errors import InputError
@@ -107,6 +108,26 @@ def find_option(group: type[Option], name: str, key: str) -> type[Option]:
     return options[name]
 
 
+def call_type(group: TypeHint) -> type[Call] | None:
+    """The class that takes a `_target_` in place of a group's options, if the group has one."""
+    if issubclass(group, Call):
+        return typing.cast(type[Call], group)
+    if not issubclass(group, Option):
+        return None
+    group.options()  # This imports the group's modules, one of which may define the class.
+    return next((call for call in Call.__subclasses__() if issubclass(call, group)), None)
+
+
+def find_call(group: type[Settings], key: str) -> type[Call]:
+    """The same as `call_type`, but it raises InputError for a group that has none."""
+    if (call := call_type(group)) is None:
+        raise InputError(
+            f"{key} takes no {TARGET}. That key names a model, a cleaning rule, a metric or a "
+            "transformer. For any other part, write a plugin."
+        )
+    return call
+
+
 def build(section: type[S], value: object, key: str = "") -> S:
     """Check a document and give it as settings. `key` is its place in the config."""
     return typing.cast(S, _checked(section, value, key))
@@ -116,6 +137,11 @@ def dump(value: object) -> Any:
     """Settings as the plain document that `build` turns back into them."""
     if isinstance(value, Settings):
         settings = {name: dump(getattr(value, name)) for name in key_types(type(value))}
+        if isinstance(value, Call):
+            own = {name: settings[name] for name in value.own_keys()}
+            settings = {TARGET: own[TARGET], **settings["arguments"], **own}
+            if isinstance(value, Step):
+                return settings
         if isinstance(value, Step):
             short = list(settings) == [value.shorthand]
             return {value.name: settings[str(value.shorthand)] if short else settings}
@@ -170,12 +196,15 @@ def _converted(hint: TypeHint, value: object, key: str) -> object:
     if hint in (Any, object):
         return _guessed(value)
     if origin is tuple:
+        value = with_items([], value, key) if is_indexed(value) else value
         items = value if isinstance(value, list | tuple) else [] if value is None else [value]
         return tuple(_checked(arguments[0], item, f"{key}[{i}]") for i, item in enumerate(items))
     if origin is Mapping and isinstance(value, Mapping | None):
         entries = (value or {}).items()
         return FrozenMap({k: _checked(arguments[1], item, f"{key}.{k}") for k, item in entries})
     if is_section(hint):
+        if issubclass(hint, Call) or (isinstance(value, Mapping) and TARGET in value):
+            return _call(find_call(hint, key), value, key)
         return _step(hint, value, key) if issubclass(hint, Step) else _section(hint, value, key)
     raise _MismatchError
 
@@ -202,6 +231,19 @@ def _guessed(value: object) -> object:
         with suppress(ValueError):
             return read(value)
     return {"true": True, "false": False, "null": None}.get(value.casefold(), value)
+
+
+def _call(call: type[Call], value: object, key: str) -> Settings:
+    """A mapping with `_target_`. The keys that are not fields of `call` are its arguments."""
+    if not isinstance(value, Mapping) or TARGET not in value:
+        raise InputError(
+            f"{key} must name a function or class, as in '- {{{TARGET}: module.name}}'."
+        )
+    given = dict(value)
+    if issubclass(call, Option) and not issubclass(call, Step):
+        given.pop("name", None)  # That of the option's file, which is no argument.
+    settings = {name: given.pop(name) for name in call.own_keys() if name in given}
+    return _filled(call, settings | {"arguments": given}, key)
 
 
 def _step(group: type[Step], value: object, key: str) -> Settings:

@@ -10,6 +10,7 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf.errors import OmegaConfBaseException
 
 from foldwise.config import hydra_api
+from foldwise.config.calls import TARGET
 from foldwise.config.documents import Document, merged
 from foldwise.config.experiment_tree import (
     EXPERIMENT,
@@ -76,6 +77,7 @@ class Composition:
                 tree.remove_section(group)
             elif is_other_data and tree.remove_section(group):
                 self.notes.append(f"The file's dataset is set aside for dataset={choices[group]}.")
+        self._drop_other_models_settings(tree, choices.get("model") or tree.chosen.get("model"))
         entries: DefaultsList = [
             GroupEntry(*d) for d in defaults.items() if d[0] not in tree.declared
         ]
@@ -92,6 +94,19 @@ class Composition:
         named = tree.chosen | dict(choices)
         unchosen = frozenset(g for g in defaults if not named.get(g) and taken[g] == defaults[g])
         return Composed(merged(names, document), unchosen)
+
+    def _drop_other_models_settings(self, tree: ExperimentTree, model: object) -> None:
+        """A `_target_` takes any key, so no settings carry over between it and another model."""
+
+        def has_target(option: object) -> bool:
+            file = self._files.find(f"model/{option}")
+            return option == TARGET or bool(file and TARGET in self._files.read(file).document)
+
+        def is_unwanted(option: object) -> bool:
+            return option != model and (has_target(option) or has_target(model))
+
+        if tree.remove_sections_for("model", is_unwanted):
+            self.notes.append("The file's settings of its own model are set aside for another.")
 
     def _by_hydra(self, tree: ExperimentTree, entries: DefaultsList) -> tuple[Document, Choices]:
         configs = {_ROOT: with_defaults(self._root, entries), **tree.configs}

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from itertools import count
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, TypeGuard, cast
 
 import yaml
 
+from foldwise.config.inline import unpacked
 from foldwise.config.limits import Limits
 from foldwise.config.search_path import CONF, EXPERIMENTS
 from foldwise.core.decoding import decoded
 from foldwise.core.errors import InputError
+from foldwise.core.wording import counted
 
 Document = dict[str, Any]
 
@@ -57,13 +59,40 @@ def to_yaml(document: Document) -> str:
 
 
 def merged(*documents: Document) -> Document:
-    """Each document laid over those before it, section by section. None is altered."""
+    """Merge documents recursively, with later ones taking precedence. None is modified.
+
+    A mapping whose keys are all indices, as `metrics.0.q=0.9` gives, updates the items of a list.
+    """
     result: Document = {}
     for document in documents:
         for key, value in document.items():
-            both = isinstance(value, dict) and isinstance(result.get(key), dict)
-            result[key] = merged(result[key], value) if both else value
+            result[key] = _merged_value(result.get(key), value, key)
     return result
+
+
+def is_indexed(value: object) -> TypeGuard[Document]:
+    """Whether it is a mapping whose keys are all list indices."""
+    return isinstance(value, dict) and bool(value) and all(str(key).isdecimal() for key in value)
+
+
+def with_items(items: list[object], changes: Document, key: str) -> list[object]:
+    """A copy of the list `key` with `changes` merged in by index. The next free index appends."""
+    items = list(items)
+    for index in sorted(changes, key=int):
+        if (at := int(index)) > len(items):
+            raise InputError(
+                f"There is no {key}.{index}, since the list has {counted(len(items), 'item')}. "
+                "They are numbered from 0."
+            )
+        old = unpacked(items[at]) if at < len(items) else None
+        items[at : at + 1] = [_merged_value(old, changes[index], f"{key}.{index}")]
+    return items
+
+
+def _merged_value(old: object, new: object, key: str) -> object:
+    if is_indexed(new) and isinstance(items := unpacked(old), list):
+        return with_items(items, new, key)
+    return merged(old, new) if isinstance(old, dict) and isinstance(new, dict) else new
 
 
 def nested(key: str, value: object) -> Document:
@@ -92,6 +121,9 @@ def without(document: Document, key: str) -> Document:
     if not rest:
         return {name: value for name, value in document.items() if name != first}
     section = document.get(first)
+    if isinstance(section, list):
+        items = without({str(at): item for at, item in enumerate(section)}, rest)
+        return {**document, first: list(items.values())}
     return {**document, first: without(section, rest)} if isinstance(section, dict) else document
 
 

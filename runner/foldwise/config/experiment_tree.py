@@ -6,7 +6,7 @@ An experiment file may say less than a Hydra config has to. It may name another 
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -74,6 +74,8 @@ class ExperimentTree:
         """The file behind each alias."""
         self.chosen: dict[str, object] = {}
         """The option that these files take in each group that they mention."""
+        self._written_for: dict[str, dict[str, object]] = {}
+        """For each file, the option in each group that its own settings were written for."""
         self.declared: set[str] = set()
         """The groups that have their place in one of these files' defaults lists."""
         self.roots = [self._add(path, (), ())] if path else []
@@ -83,6 +85,15 @@ class ExperimentTree:
     def remove_section(self, group: str) -> bool:
         """Drop the files' own settings of a group, and say whether they had any."""
         removed = [file.document.pop(group, None) for file in self.configs.values()]
+        return any(removed)
+
+    def remove_sections_for(self, group: str, is_unwanted: Callable[[object], bool]) -> bool:
+        """Drop a group's settings from each file that wrote them for an unwanted option."""
+        removed = [
+            self.configs[alias].document.pop(group, None)
+            for alias, options in self._written_for.items()
+            if group in options and is_unwanted(options[group])
+        ]
         return any(removed)
 
     def _add(self, path: Path, including: tuple[Path, ...], held: Collection[str]) -> str:
@@ -109,6 +120,9 @@ class ExperimentTree:
                 own.add(entry.group)
         alias = f"_file{len(self.configs)}_"
         self.paths[alias] = path
+        self._written_for[alias] = self.chosen | {
+            entry.group: entry.option for entry in listed if isinstance(entry, GroupEntry)
+        }
         self.configs[alias] = with_defaults(ConfigFile(document, package), entries)
         return alias
 

@@ -8,16 +8,18 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cache, partial, reduce
 from itertools import product
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from foldwise.config.building import (
     build,
+    find_call,
     find_option,
     is_section,
     key_defaults,
     key_types,
     option_groups,
 )
+from foldwise.config.calls import TARGET, Call
 from foldwise.config.composition import Composed, Composition, unknown_option
 from foldwise.config.documents import Document, as_list, flattened, merged, without
 from foldwise.config.experiment_tree import EXPERIMENT, Choices
@@ -145,6 +147,8 @@ class JobConfigs:
 
     def _option_class(self, group: str, name: str) -> type[Option]:
         base = option_groups(self._root)[group]
+        if name == TARGET:
+            return cast(type[Option], find_call(base, group))
         if name not in base.options(name) and name not in self.files.options(group):
             raise unknown_option(group, name, self._option_names(group))
         return find_option(base, name, group)
@@ -213,7 +217,11 @@ class JobConfigs:
         return own != choices and not _lacking(self._options(self._composed(own, {}).document), key)
 
     def _options(self, document: Document) -> dict[str, type[Option]]:
-        return {g: self._option(g, str(document[g]["name"])) for g in option_groups(self._root)}
+        return {
+            group: self._option(group, TARGET if TARGET in section else str(section["name"]))
+            for group in option_groups(self._root)
+            for section in [document[group]]
+        }
 
     def _defaults(self, document: Document) -> Document:
         options = self._options(document).items()
@@ -227,7 +235,8 @@ def _first(override: Override) -> str | None:
 def _lacking(options: Mapping[str, type[Option]], key: str) -> str:
     """The part of `key` that names a setting which the chosen option lacks, if there is one."""
     group, name, *_ = [*key.split("."), "name"]
-    if group in options and name != "name" and name not in key_types(options[group]):
+    has_fixed_keys = group in options and not issubclass(options[group], Call)
+    if has_fixed_keys and name != "name" and name not in key_types(options[group]):
         return f"{group}.{name}"
     if key.startswith(_SPACE) and (inner := _lacking(options, key.removeprefix(_SPACE))):
         return _SPACE + inner

@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
+from foldwise.config.calls import TARGET
 from foldwise.config.documents import Document, merged, nested, without
 from foldwise.config.inline import scalar, unpacked
 from foldwise.core.errors import InputError
@@ -56,10 +57,17 @@ def with_option_names(document: Document, groups: Collection[str]) -> Document:
 
 
 def take_choices(document: Document, groups: Collection[str]) -> tuple[Document, Document]:
-    """The option that a document names in each group, and the rest of the document."""
+    """Split a document into the option that it names in each group, and its other settings.
+
+    A section with `_target_` chooses the option of that name, which has no file and no defaults.
+    """
     choices, rest = {}, with_option_names(document, groups)
     for group, section in list(rest.items()):
-        if group in groups and isinstance(section, dict) and "name" in section:
+        if group not in groups or not isinstance(section, dict):
+            continue
+        if TARGET in section and group != "dataset":
+            choices[group], rest[group] = TARGET, without(section, "name")
+        elif "name" in section:
             choices[group], rest[group] = section["name"], without(section, "name")
             if not rest[group]:
                 del rest[group]

@@ -23,6 +23,7 @@ from foldwise.data.splits.base import Split
 from foldwise.execution.launchers.base import Launcher
 from foldwise.execution.search.base import Search
 from foldwise.metrics.base import metric_named
+from foldwise.metrics.functions import MetricCall, check_names, function_metrics
 from foldwise.ratings.recipe import ClicksRecipe, RatingsRecipe
 from foldwise.tabular.recipe import TabularRecipe
 from foldwise.task import Model, Recipe
@@ -51,10 +52,6 @@ class OutputSettings(Settings):
     """The text columns whose levels a report without rows may name, since they are not people."""
     rank_by: str | None = None
     """The test metric that orders a leaderboard. By default, the target's main metric."""
-
-    def check(self, key: str) -> None:
-        if self.rank_by is not None:
-            metric_named(self.rank_by, f"{key}.rank_by")
 
 
 class DataSections(Settings):
@@ -113,6 +110,9 @@ class Experiment(DataSections):
     split: Split
     model: Model
     parts: ClassVar[Sequence[type[Settings]]] = tuple(RECIPES.values())
+    metrics: tuple[MetricCall, ...] = ()
+    """Your own metrics, beside the built-in ones, such as `{_target_: mine.shortfall, better:
+    lower}` for a function `f(actual, predicted)`."""
     search: Search
     launcher: Launcher
     output: OutputSettings = OutputSettings()
@@ -147,6 +147,9 @@ class Experiment(DataSections):
             if value != getattr(Experiment, section) and getattr(value, "name", "") != "none":
                 raise InputError(f"'{section}' does not apply to a {task} task. Remove it.")
         self.recipe.check(key)
+        check_names(self.metrics)
+        if self.output.rank_by is not None:
+            metric_named(self.output.rank_by, also=function_metrics(self.metrics))
         self.search.check_space(self)
 
     def document(self) -> Document:

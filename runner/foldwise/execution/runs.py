@@ -20,6 +20,7 @@ from foldwise.execution.experiment import Experiment
 from foldwise.execution.scores.scoring import score
 from foldwise.execution.scores.time_order import TimeChecks
 from foldwise.execution.workspace import Workspace
+from foldwise.metrics.stored import manifest_entries
 from foldwise.store.checkpoint import STORAGE_ERRORS
 from foldwise.store.files import write_file
 from foldwise.store.folder import Contents, Folder, write_manifest
@@ -140,6 +141,7 @@ def _computed(workspace: Workspace, experiment: Experiment, context: Context) ->
             "baseline": experiment.recipe.baseline_description(task.target),
             "link": task.target.glm_family().link if task.target.links else "identity",
         },
+        **manifest_entries(task.target.metrics),
         "fitted_scale": experiment.recipe.fitted_scale(data.dataset),
         "train_rows": evaluation.train_size,
         "work": dict(sorted(context.work.items())),

@@ -18,6 +18,7 @@ from foldwise.data.splits.base import Folding, all_rows
 from foldwise.execution.experiment import Experiment
 from foldwise.execution.run_time import could_exceed_limit, estimate_time
 from foldwise.execution.tasks import task_type
+from foldwise.metrics.functions import function_metrics
 from foldwise.store.folder import Contents
 from foldwise.targets.base import Target
 from foldwise.task import ColumnUse, Model, Recipe, Task
@@ -48,6 +49,7 @@ class Workspace:
         """Jobs share one if they take the target alike, which may depend on their models."""
         e = experiment
         target = self._targets.get(e.recipe, lambda: e.recipe.target_of(self.data))
+        target = replace(target, own_metrics=e.metrics)
         if target not in self._tasks:
             self._tasks[target] = task_type(e.recipe.task)(
                 self.data, target, e.limits, e.split.reserved
@@ -79,10 +81,12 @@ class Workspace:
                 f"model={model.name} cannot predict '{self.data.dataset.target}', which is "
                 f"{target.description}. Choose from: {listed(suited, most=30)}."
             )
+        for metric in function_metrics(experiment.metrics, target.class_values):
+            metric.check(target.columns, has_weights=task.weights is not None)
         target.metric(experiment.output.rank_by, "output.rank_by")
         experiment.search.check_target(target)
         for key, recipe in experiment.search.variants(experiment):
-            if recipe.target_of(self.data) != target:
+            if recipe.target_of(self.data) != replace(target, own_metrics=()):
                 raise InputError(
                     f"search.space.{key} cannot be tuned, since it changes what is predicted and "
                     "how that is scored. Set one value, or sweep over it with -m."

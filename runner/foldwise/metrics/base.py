@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import ClassVar, TypeVar, cast
@@ -12,7 +12,7 @@ from foldwise.core.arrays import Arrays, Floats, Integers
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np
 from foldwise.core.messages import Finding
-from foldwise.core.registry import Registered
+from foldwise.core.registry import Registered, is_built_in
 from foldwise.core.wording import suggestion
 
 T = TypeVar("T")
@@ -31,6 +31,10 @@ class Predictions:
     """How much each row counts. Their scale changes nothing."""
     is_baseline: bool = False
     """Whether each fold gave all its rows one prediction, so that they are in no real order."""
+    units: Integers | None = None
+    """A label per row, shared by rows that must be resampled together. By default none are."""
+    repeats: int = 1
+    """How many repeats of the split the rows come from."""
     _shared: dict[str, object] = field(default_factory=dict, init=False, repr=False)
 
     def shared(self, key: str, make: Callable[[], T]) -> T:
@@ -118,6 +122,16 @@ class Metric(Registered):
     def clashes_with(cls, other: type[Metric]) -> bool:
         return cls.name == other.name and bool(set(cls.target_kinds) & set(other.target_kinds))
 
+    @property
+    def is_built_in(self) -> bool:
+        """Whether every installation can compute it. A run stores more about any other metric."""
+        return is_built_in(type(self))
+
+    @property
+    def definition(self) -> str:
+        """Its parameters. Scores under one name are comparable only if this is equal too."""
+        return repr(vars(self))
+
     def influence(self, predictions: Predictions) -> Floats:
         """Each row's part in the score, which is to first order their weighted mean + a constant.
 
@@ -148,11 +162,24 @@ def score_table(metrics: Sequence[Metric], predictions: Predictions) -> Floats:
         return np.column_stack([metric.scores(predictions) for metric in metrics])
 
 
-def metric_named(name: str, key: str = "output.rank_by", target_kind: str | None = None) -> Metric:
-    """The metric that the setting `key` names. Of namesakes, the one for this kind of target."""
-    namesakes = [metric for metric in all_metrics() if metric.name == name.casefold()]
+def metric_named(
+    name: str,
+    key: str = "output.rank_by",
+    target_kind: str | None = None,
+    also: Iterable[Metric] = (),
+) -> Metric:
+    """Look a metric up by name, or raise InputError.
+
+    Args:
+        name: The metric's name, in any letter case.
+        key: The setting that gave the name, for the error message.
+        target_kind: Decides between metrics that share a name.
+        also: Metrics that are not registered, such as a run's own.
+    """
+    known = [*also, *all_metrics()]
+    namesakes = [metric for metric in known if metric.name.casefold() == name.casefold()]
     if not namesakes:
-        names = dict.fromkeys(metric.name for metric in all_metrics())
+        names = dict.fromkeys(metric.name for metric in known)
         raise InputError(f"{key}={name} is not a metric. {suggestion(name, names)}")
     return max(namesakes, key=lambda metric: target_kind in metric.target_kinds)
 

@@ -10,6 +10,7 @@ from foldwise.core.arrays import Floats
 from foldwise.core.columns import present
 from foldwise.core.lazy import pa
 from foldwise.metrics.base import Metric, all_metrics
+from foldwise.metrics.stored import stored_metrics
 from foldwise.store.folder import Folder
 
 Record: TypeAlias = dict[str, Any]
@@ -74,6 +75,7 @@ class FolderView:
     def metrics(self) -> dict[str, Metric]:
         """The folder's metrics by name, the main one first."""
         known = {metric.name: metric for metric in (*all_metrics(), *all_metrics(self.target_kind))}
+        known |= stored_metrics(self.manifest)
         return {name: known.get(name) or UnknownMetric(name) for name in self.folder.metric_names}
 
     @property

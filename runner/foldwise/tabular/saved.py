@@ -83,7 +83,11 @@ class SavedTabular:
     @classmethod
     def restore(cls, state: State, target: Target, trust: bool) -> SavedTabular:
         encoding = state["encoding"]
-        whole = Encoder.of(encoding["inputs"], map(Transform.restore, encoding["transforms"]))
+        transforms = (
+            Transform.named(stored["kind"]).from_fields(fields_of(stored), trust)
+            for stored in encoding["transforms"]
+        )
+        whole = Encoder.of(encoding["inputs"], transforms)
         terms = {whole.terms[position] for position in state["positions"]}
         encoder = whole.only({term.feature for term in terms})
         columns = FeatureColumns(dict(encoding["columns"]), encoding["date_parts"], [])

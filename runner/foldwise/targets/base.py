@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from foldwise.core.arrays import Arrays, Floats, Integers
@@ -14,6 +14,7 @@ from foldwise.core.results import Output, State
 from foldwise.core.wording import listed
 from foldwise.data.cleaned import Cleaned
 from foldwise.metrics.base import Metric, Predictions, all_metrics, metric_named
+from foldwise.metrics.functions import MetricCall, function_metrics
 from foldwise.targets.families import Family
 
 
@@ -79,6 +80,12 @@ class Target(Storable):
     and a quantile does not."""
     deviance_per_loss: ClassVar[float] = 1
     """The family's deviance divided by the loss that is reported. It is 2 for the log loss."""
+
+    own_metrics: tuple[MetricCall, ...] = field(default=(), kw_only=True)
+    """The config's `metrics`. They are not stored, so a restored target needs no user code."""
+
+    def state(self) -> State:
+        return {key: value for key, value in super().state().items() if key != "own_metrics"}
 
     # Recognising a data set
 
@@ -224,7 +231,10 @@ class Target(Storable):
         """Every metric of this kind of target, the main one first."""
         found = [m for kind in (self.name, *self.borrows_metrics_of) for m in all_metrics(kind)]
         found.sort(key=lambda metric: metric.name != self.main_metric)
-        return list(map(self.configured, found))
+        return [
+            *map(self.configured, found),
+            *function_metrics(self.own_metrics, self.class_values),
+        ]
 
     def configured(self, metric: Metric) -> Metric:
         """Give `metric` any parameters that it takes from this target, such as a quantile."""
@@ -237,7 +247,9 @@ class Target(Storable):
     def metric(self, name: str | None, key: str) -> Metric:
         """The metric called `name`, or the main one. `key` is the setting that an error names."""
         own = {metric.name: metric for metric in self.metrics}
-        if (wanted := metric_named(name or self.main_metric, key).name) not in own:
+        if (
+            wanted := metric_named(name or self.main_metric, key, also=own.values()).name
+        ) not in own:
             raise InputError(
                 f"{key}={name} does not score this kind of target ({self.name}). Choose from: "
                 f"{listed(own, most=20)}."

@@ -34,6 +34,12 @@ class RuleEffect(NamedTuple):
     renamed: Mapping[str, str] = {}
     inputs: tuple[str, ...] = ()
     """The columns whose values decided the effect, beyond being read in another form."""
+    sources: Mapping[str, tuple[str, ...]] = {}
+    """For a computed column, those that it is made from, if they are not all of `inputs`."""
+    removed: tuple[str, ...] = ()
+    """The columns that it drops."""
+    uncomputed: pd.Index | None = None
+    """New rows that it drops and so gives no values for, which leaves gaps in `columns`."""
 
 
 class BadCells(NamedTuple):
@@ -112,15 +118,16 @@ class Rule(Step):
             value = getattr(self, setting.name)
             if setting.default is MISSING or value != setting.default:
                 label = "" if setting.name == self.shorthand else f"{setting.name} "
-                parts.append(label + _written(value))
+                parts.append(label + written(value))
         return f"{self.name}: {'; '.join(parts)}" if parts else self.name
 
 
-def _written(value: object) -> str:
+def written(value: object) -> str:
+    """A setting's value as the ledger shows it."""
     if isinstance(value, Mapping):
-        return ", ".join(f"{key}={_written(item)}" for key, item in value.items())
+        return ", ".join(f"{key}={written(item)}" for key, item in value.items())
     if isinstance(value, tuple):
-        return ", ".join(map(_written, value))
+        return ", ".join(map(written, value))
     return f"{value:.15g}" if isinstance(value, float) else " ".join(str(value).split())
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from foldwise.core.arrays import Flags, Floats, Integers
 from foldwise.core.lazy import np, pd
-from foldwise.core.messages import Finding
+from foldwise.core.messages import Finding, Note
 from foldwise.core.results import State
 from foldwise.data.cleaning.base import Cleaning, Rule, RuleContext, RuleEffect
 from foldwise.data.values.kinds import column_kind
@@ -42,6 +42,8 @@ class Ledger:
 
     def __post_init__(self) -> None:
         self._rules = 0
+        self.notes: list[Note] = []
+        """When predicting: the rows for which a rule could not compute its columns."""
         self.bad_cells = [(frozenset(bad.columns), bad) for bad in self.context.bad_cells]
         """When predicting: cells that became gaps, after the file's columns that they came from."""
         self.origins = {name: frozenset([name]) for name in self.frame.columns}
@@ -73,26 +75,36 @@ class Ledger:
 
     def _record(self, rule: Rule, effect: RuleEffect) -> None:
         before, inputs, changed = len(self.frame), self.made_from(effect.inputs), 0
+        decided_by = frozenset() if rule.computes else inputs
+        if effect.keep is not None:
+            looked_at = () if effect.keep.all() else effect.inputs
+            decided_by = self.made_from(n for n in looked_at if self.frame[n][~effect.keep].count())
+        origins = dict.fromkeys(effect.columns, inputs) if rule.computes else {}
+        origins |= {name: self.made_from(own) for name, own in effect.sources.items()}
         self.frame = self.frame.copy(deep=False)
         for name, values in effect.columns.items():
             column = pd.Series(values, self.frame.index, copy=False)
             if not self.context.predicting:
-                changed += _differences(self.frame.get(name), column)
+                old = self.frame.get(name)
+                kept = slice(None) if effect.keep is None else effect.keep
+                changed += _differences(None if old is None else old.iloc[kept], column.iloc[kept])
             self.frame[name] = column
-            if rule.computes:
-                self.origins[name] = inputs
-                self.context.utc_offsets.pop(name, None)
+        for name in (*origins, *effect.removed):
+            self.context.utc_offsets.pop(name, None)
+        self.origins |= origins
+        for name in effect.removed:
+            del self.frame[name], self.origins[name]
+        if effect.uncomputed is not None and effect.columns:
+            template = "{rule} gives this row no {columns}, so that is taken as a gap"
+            rows, names = np.asarray(effect.uncomputed), list(effect.columns)
+            self.notes.append(Note("not_computed", rows, template, rule=str(rule), columns=names))
         if effect.renamed:
             self.frame = self.frame.rename(columns=effect.renamed)
             self.origins = {effect.renamed.get(n, n): made for n, made in self.origins.items()}
             offsets = self.context.utc_offsets
             self.context.utc_offsets = {effect.renamed.get(n, n): own for n, own in offsets.items()}
-        decided_by = frozenset() if rule.computes else inputs
-        dropped: Integers = np.empty(0, np.intp)
-        if effect.keep is not None:
-            looked_at = () if effect.keep.all() else effect.inputs
-            decided_by = self.made_from(n for n in looked_at if self.frame[n][~effect.keep].count())
-            dropped = self._keep(effect.keep)
+        dropped = np.empty(0, np.intp) if effect.keep is None else self._keep(effect.keep)
+        inputs = inputs.union(*origins.values())
         self.entries.append(
             LedgerEntry(
                 2 * self._rules + 1, str(rule), before, dropped, changed, decided_by, inputs

@@ -189,6 +189,7 @@ def _cleaning_notes(
     for name, rows in infinite.items():
         template = "{column} is infinite, so it is taken as a gap"
         yield Note("infinite_value", rows, template, column=name)
+    yield from ledger.notes
     for entry in ledger.entries:
         template = "cleaning would drop this row ({rule})"
         yield Note("cleaning_would_drop", entry.dropped, template, rule=entry.rule)

@@ -13,6 +13,7 @@ from foldwise.execution.comparison.run_list import stored_folders
 from foldwise.execution.provenance import provenance
 from foldwise.execution.runs import RunResult, end_run
 from foldwise.metrics.base import metric_named
+from foldwise.metrics.stored import stored_metrics
 from foldwise.store.files import claim_folder
 from foldwise.store.folder import Contents, Folder
 
@@ -47,7 +48,8 @@ def compare(
     for run in runs:
         run.verify()
     if metric is not None:
-        metric_named(metric, "--rank-by")
+        own = stored_metrics(*(run.manifest for run in runs))
+        metric_named(metric, "--rank-by", also=own.values())
     folder = claim_folder(output, Path("outputs") / "compare", "-o")
     entries = []
     for number, (run, settings) in enumerate(zip(runs, _differences(runs), strict=True)):

@@ -17,7 +17,8 @@ from foldwise.core.memo import Memo
 from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.results import Output, State, Table
 from foldwise.execution.comparison.specifications import specifications
-from foldwise.metrics.base import Metric, metric_named
+from foldwise.metrics.base import Metric, all_metrics, metric_named
+from foldwise.metrics.stored import ROW_LOSSES, manifest_entries, stored_metrics
 from foldwise.metrics.ties import RowScores, paired_tests, row_losses
 from foldwise.store.folder import Folder
 from foldwise.targets.base import Target
@@ -50,7 +51,10 @@ def leaderboard(
     names = list(dict.fromkeys(name for row in rows for name in row.get("metrics", ())))
     names = names or [metric.name for metric in Number().metrics]
     shared = (name for name in names if all(name in row.get("metrics", names) for row in rows))
-    ranking = metric_named(rank_by or next(shared, names[0]))
+    own = {name: metric for row in rows for name, metric in row.get("own_metrics", {}).items()}
+    if not any("metrics" in row for row in rows):  # No run finished, so none describes its own.
+        rank_by = rank_by if rank_by in {metric.name for metric in all_metrics()} else None
+    ranking = metric_named(rank_by or next(shared, names[0]), also=own.values())
     metric = ranking.name
     candidates: dict[tuple[str, int], _Candidate] = {}
     copies: Counter[tuple[str, str | None]] = Counter()
@@ -94,6 +98,7 @@ def leaderboard(
     failed = sum(row["status"] != "complete" for row in rows)
     findings = _findings(rows, list(groups.values()), metric, failed)
     facts = {"metrics": list(dict.fromkeys([metric, *names])), "failed_jobs": failed}
+    facts |= manifest_entries(own.values())
     columns = list(dict.fromkeys([*names, metric]))
     complete = {row["run"]: entries[row["run"]].path for row in rows if row["status"] == "complete"}
     tables = {"leaderboard": _table(rows, entries, columns, metric)}
@@ -107,7 +112,7 @@ def _row(number: int, entry: Contender, with_fits: bool) -> _Row:
         row |= {"status": run.status, "error": run.manifest.get("error")}
     if row["status"] == "complete":
         row["hashes"] = [file["sha256"] for file in run.manifest["data"]]
-        row["metrics"] = run.metric_names
+        row["metrics"], row["own_metrics"] = run.metric_names, stored_metrics(run.manifest)
         metrics = run.arrow("metrics").to_pylist()
         tests = (m for m in metrics if (m["predictor"], m["part"]) == ("model", "test"))
         row |= {m["metric"]: m["value"] for m in tests}
@@ -137,7 +142,11 @@ def _row_scores(candidate: _Candidate, metric: Metric) -> RowScores:
         stored = run.arrow("predictions", wanted)
         table = {name: stored[name].to_numpy() for name in stored.column_names}
         predictions = target.read(table)
-        losses = row_losses(target.metric(metric.name, "output.rank_by"), predictions)
+        if (scorer := stored_metrics(run.manifest).get(metric.name)) is not None:
+            losses = run.arrow(ROW_LOSSES)[metric.name].to_numpy().astype(np.float64)
+        else:
+            scorer = target.metric(metric.name, "output.rank_by")
+            losses = row_losses(scorer, predictions)
         rows, first, units = np.unique(
             np.append(rows, table["row"]), return_index=True, return_inverse=True
         )
@@ -150,7 +159,7 @@ def _row_scores(candidate: _Candidate, metric: Metric) -> RowScores:
         }
     test_set, weights = sha256(rows.tobytes() + labels["actual"].tobytes()), labels.get("weight")
     # A deviance of one power cannot be set against that of another.
-    test_set.update(repr(vars(target.metric(metric.name, "output.rank_by"))).encode())
+    test_set.update(scorer.definition.encode())
     if weights is not None:
         # Weights that were given on another scale differ in their last digits.
         test_set.update((weights / weights.mean()).astype(np.float32).tobytes())

@@ -25,6 +25,8 @@ from foldwise.execution.scores.verdicts import (
 )
 from foldwise.metrics.base import Metric, Predictions, score_table
 from foldwise.metrics.sampling import Sampling
+from foldwise.metrics.stored import ROW_LOSSES
+from foldwise.metrics.ties import row_losses
 from foldwise.task import Evaluation, Recipe, Task
 
 _PREDICTORS = ("model", "baseline")
@@ -44,15 +46,20 @@ def score(result: CrossValidation, task: Task[Recipe], data: Cleaned, split: Spl
     """metrics.csv, folds.csv and predictions.csv, with their findings."""
     evaluation, metrics = result.evaluation, task.target.metrics
     parts, verdicts, model = {}, [], result.tuned.recipe.model
+    losses: Arrays = {}
     if (train := result.train_scores) is not None:
         unknown = np.full((len(_UNCERTAINTY), *train.shape), np.nan)
         parts["train"] = _Scores(train, unknown, result.fold_train_scores)
     if evaluation.folds:
         actual, weights = task.actual[evaluation.rows], evaluation.weights
-        ours = Predictions(actual, evaluation.predictions, weights=weights)
-        theirs = Predictions(actual, evaluation.baseline, weights=weights, is_baseline=True)
+        units = evaluation.rows if evaluation.clusters is None else evaluation.clusters
+        ours = Predictions(
+            actual, evaluation.predictions, weights=weights, units=units, repeats=evaluation.repeats
+        )
+        theirs = replace(ours, columns=evaluation.baseline, is_baseline=True)
         sampling = evaluation.sampling()
         test = parts["test"] = _test_scores(metrics, (ours, theirs), evaluation.folds, sampling)
+        losses = {m.name: row_losses(m, ours) for m in metrics if not m.is_built_in}
         has_collapsed = follows_baseline(ours, theirs, task.target)
         if not (model.is_baseline and has_collapsed):
             verdicts += no_gain(metrics[0], ours, theirs, sampling)
@@ -74,6 +81,8 @@ def score(result: CrossValidation, task: Task[Recipe], data: Cleaned, split: Spl
         "folds": {"fold": fold_column} | _tidy(by_fold, metrics, count),
         "predictions": _predictions(evaluation, task, data, split),
     }
+    if losses:
+        tables[ROW_LOSSES] = taken(losses, _file_order(evaluation, len(task.actual)))
     undefined = [
         metric.why_undefined(task.actual)
         for position, metric in enumerate(metrics)
@@ -128,12 +137,18 @@ def _tidy(parts: dict[str, Floats], metrics: list[Metric], fold_count: int = 1) 
     return columns | {"value": _flattened(parts)}
 
 
+def _file_order(evaluation: Evaluation, row_count: int) -> Integers:
+    """The positions that sort the test predictions by repeat, and then by row."""
+    repeats = np.array([fold.repeat for fold in evaluation.folds], np.intp)
+    repeat = np.repeat(repeats, np.array([len(fold.test) for fold in evaluation.folds], np.intp))
+    return np.argsort(repeat * row_count + evaluation.rows, kind="stable")
+
+
 def _predictions(evaluation: Evaluation, task: Task[Recipe], data: Cleaned, split: Split) -> Arrays:
     """In file order, repeat by repeat."""
     dataset, sizes = data.dataset, np.array([len(fold.test) for fold in evaluation.folds], np.intp)
     fold_numbers = np.repeat(np.arange(1, len(sizes) + 1), sizes)
-    repeat = np.array([0, *(fold.repeat for fold in evaluation.folds)])[fold_numbers]
-    order = np.argsort(repeat * len(task.actual) + evaluation.rows, kind="stable")
+    order = _file_order(evaluation, len(task.actual))
     rows = evaluation.rows[order]
     table = {"row": data.frame.index.to_numpy()[rows], "fold": fold_numbers[order]}
     table |= task.target.table(

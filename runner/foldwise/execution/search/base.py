@@ -11,6 +11,7 @@ from foldwise.config.settings import Option
 from foldwise.core.arrays import Rows
 from foldwise.core.context import Context
 from foldwise.core.results import Output
+from foldwise.metrics.functions import MetricCall
 from foldwise.targets.base import Target
 from foldwise.task import Recipe, Task
 
@@ -20,6 +21,9 @@ class Tunable(Protocol):
 
     @property
     def recipe(self) -> Recipe: ...
+
+    @property
+    def metrics(self) -> tuple[MetricCall, ...]: ...
 
     @property
     def limits(self) -> Limits: ...

@@ -22,6 +22,7 @@ from foldwise.core.wording import counted, shown
 from foldwise.execution.search.base import Search, Tunable, Tuned
 from foldwise.execution.search.space import Space, Value, accepts, read_space, with_values
 from foldwise.metrics.base import Metric, Predictions, metric_named, score_table
+from foldwise.metrics.functions import function_metrics
 from foldwise.targets.base import Target
 from foldwise.task import Recipe, Task, finite_prediction
 
@@ -64,10 +65,6 @@ class Tuning(Search):
     metric: str | None = None
     """What to optimise. By default, the target's main metric."""
 
-    def check(self, key: str) -> None:
-        if self.metric is not None:
-            metric_named(self.metric, f"{key}.metric")
-
     def proposals(self, space: Space, seed: int) -> Proposals:
         raise NotImplementedError
 
@@ -76,6 +73,8 @@ class Tuning(Search):
         return self.trials or (None if self.time_limit else 30)
 
     def check_space(self, experiment: Tunable) -> None:
+        if self.metric is not None:
+            metric_named(self.metric, "search.metric", also=function_metrics(experiment.metrics))
         self._space(experiment)
 
     def check_target(self, target: Target) -> None:

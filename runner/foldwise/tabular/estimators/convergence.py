@@ -10,7 +10,7 @@ from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.tabular.estimators.fitting import estimator_parts
 
 _ENOUGH_ITERATIONS = 10_000
-_REMEDY = "Raise model.params.{key}, or set features.scale=standard."
+_REMEDY = "Raise {section}.{key}, or set features.scale=standard."
 
 
 def allow_enough_iterations(estimator: object) -> None:
@@ -19,8 +19,8 @@ def allow_enough_iterations(estimator: object) -> None:
         part.max_iter = max(part.max_iter, _ENOUGH_ITERATIONS)
 
 
-def unconverged(estimator: object) -> list[Finding]:
-    """A finding for each part of a fitted estimator that used all its iterations."""
+def unconverged(estimator: object, section: str) -> list[Finding]:
+    """A finding for each part that used all its iterations. `section` holds their settings."""
     template = "{name} stopped at its limit of {limit:iteration}. " + _REMEDY
     settings = estimator.get_params() if hasattr(estimator, "get_params") else {}
     keys = {id(part): f"{key}__max_iter" for key, part in settings.items()}
@@ -30,6 +30,7 @@ def unconverged(estimator: object) -> list[Finding]:
             template,
             name=type(part).__name__,
             limit=part.max_iter,
+            section=section,
             key=keys.get(id(part), "max_iter"),
         )
         for part in _iterative_parts(estimator)
@@ -37,9 +38,9 @@ def unconverged(estimator: object) -> list[Finding]:
     ]
 
 
-def require_convergence(estimator: object) -> None:
+def require_convergence(estimator: object, section: str) -> None:
     """Probabilities and rates from a fit that was cut short are not to be scored."""
-    for finding in unconverged(estimator):
+    for finding in unconverged(estimator, section):
         raise FitError(f"A fit that has not converged has no score. {finding.message}")
 
 

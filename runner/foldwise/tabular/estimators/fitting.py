@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cache
@@ -14,6 +14,7 @@ from foldwise.core.arrays import Floats, Integers
 from foldwise.core.errors import FitError, InputError
 from foldwise.core.lazy import np, pd
 from foldwise.tabular.design.matrices import Matrix, dense
+from foldwise.tabular.estimators.importing import is_scikit_learn
 from foldwise.tabular.estimators.probabilities import for_all_classes
 from foldwise.tabular.models.base import FittedModel
 
@@ -39,8 +40,10 @@ class FittedEstimator(FittedModel):
         return predicted.reshape(X.shape[0])
 
 
-def fit_estimator(estimator: Any, X: Matrix, y: Floats | Integers, weights: Floats | None) -> Any:
-    """Fit an estimator in place, and turn a refusal into a message."""
+def fit_estimator(
+    estimator: Any, X: Matrix, y: Floats | Integers, weights: Floats | None, key: str = "model"
+) -> Any:
+    """Fit an estimator in place and return it. `key` is the section that holds its arguments."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.utils._param_validation import InvalidParameterError
 
@@ -52,10 +55,22 @@ def fit_estimator(estimator: Any, X: Matrix, y: Floats | Integers, weights: Floa
         with one_thread(estimator), _turn_to_fit(estimator):
             estimator.fit(_read_only(X), y.copy(), **options)
     except InvalidParameterError as error:
-        raise InputError(f"model.params: {error}") from None
+        raise InputError(f"{key}: {error}") from None
     except ValueError as error:
         name = type(estimator).__name__
         raise FitError(f"{name} could not be fitted: {str(error).splitlines()[0]}") from None
+    return estimator
+
+
+def made_reproducible(estimator: Any, seed: int, given: Collection[str]) -> Any:
+    """Seed every part that has no seed, and hold it to one thread, unless `given` sets these."""
+    for part in estimator_parts(estimator):
+        if getattr(part, "random_state", seed) is None and "random_state" not in given:
+            part.random_state = seed
+        # The cores go to folds, and LightGBM and its like would each take them all.
+        is_outside = not is_scikit_learn(type(part).__module__)
+        if is_outside and getattr(part, "n_jobs", 1) is None and "n_jobs" not in given:
+            part.n_jobs = 1
     return estimator
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from types import ModuleType
+from typing import Any
 
 from foldwise.core.context import Context
 from foldwise.core.errors import InputError
@@ -19,71 +20,81 @@ from foldwise.tabular.estimators.fitting import FittedEstimator, estimator_parts
 from foldwise.tabular.estimators.importing import is_scikit_learn, search_also
 from foldwise.tabular.estimators.own_code import check_sources, source_checksums
 from foldwise.tabular.estimators.tampering import check_indices
-from foldwise.tabular.models.base import FittedModel
 
 
-@dataclass(frozen=True)
-class ImportedEstimator(FittedEstimator):
-    name = "skops"
-    module_dir: str | None = None
+def estimator_state(estimator: object) -> State:
+    """A fitted estimator or transformer as a skops file, or the reason why it cannot be one."""
+    import sklearn
 
-    @classmethod
-    def from_fields(cls, fields: State, trust: bool) -> FittedEstimator:
-        io = _skops()
-        file, made_by = fields["file"], fields["made_by"]
-        try:
-            unknown = io.get_untrusted_types(data=file)
-        except Exception as error:
-            raise ValueError(f"skops cannot read it: {error}") from None
-        if not trust and (outside := [name for name in unknown if not _is_own_class(name)]):
-            raise InputError(
-                f"The saved model would load {listed(outside)}, from outside scikit-learn. If "
-                "you trust whoever made this run, add --trust."
-            )
-        if trust:
-            search_also(fields.get("module_dir"))
-            check_sources(fields.get("sources", {}))
-        try:
-            estimator = io.loads(file, trusted=unknown)
-        except Exception as error:
-            raise InputError(
-                f"Cannot load the saved estimator ({error}). It was made with scikit-learn "
-                f"{made_by}; install that version and the estimator's package, or run the "
-                "experiment again."
-            ) from None
-        check_indices(estimator)
-        given = {key: fields[key] for key in ("names", "classes", "floor") if key in fields}
-        return FittedEstimator(estimator, **given)
-
-    def describe(self, design: Design, context: Context) -> Output:
-        return Output(findings=unconverged(self.estimator))
-
-    def state(self) -> State:
-        if trees := copied_trees(self.estimator):
-            return trees.state()
-        import sklearn
-
-        try:
-            file = _skops().dumps(self.estimator)
-        except Exception as error:  # The scores still stand, and `predict` says what happened.
-            return {"kind": "unsaved", "reason": f"{type(error).__name__}: {error}"}
-        parts = estimator_parts(self.estimator)
-        sources = source_checksums(type(part).__module__ for part in parts)
-        stored = {"kind": "skops", "made_by": sklearn.__version__, "file": file, "sources": sources}
-        return stored | {key: value for key, value in vars(self).items() if key != "estimator"}
+    try:
+        file = _skops().dumps(estimator)
+    except Exception as error:  # The scores still stand, and `predict` says what happened.
+        return {"kind": "unsaved", "reason": f"{type(error).__name__}: {error}"}
+    sources = source_checksums(type(part).__module__ for part in estimator_parts(estimator))
+    return {"kind": "skops", "made_by": sklearn.__version__, "file": file, "sources": sources}
 
 
-class Unsaved(FittedModel):
-    """Stands for an estimator that skops could not store."""
-
-    name = "unsaved"
-
-    @classmethod
-    def from_fields(cls, fields: State, trust: bool) -> FittedModel:
+def load_estimator(fields: State, trust: bool) -> Any:
+    """The inverse of `estimator_state`. Without `trust`, only scikit-learn's classes are loaded."""
+    if "reason" in fields:
         raise InputError(
             f"This run's estimator could not be stored without a pickle ({fields['reason']}). To "
             "score new rows with it, run the experiment with dataset.test_path."
         )
+    io = _skops()
+    file, made_by = fields["file"], fields["made_by"]
+    try:
+        unknown = io.get_untrusted_types(data=file)
+    except Exception as error:
+        raise ValueError(f"skops cannot read it: {error}") from None
+    if not trust and (outside := [name for name in unknown if not _is_own_class(name)]):
+        raise InputError(
+            f"The saved model would load {listed(outside)}, from outside scikit-learn. If "
+            "you trust whoever made this run, add --trust."
+        )
+    if trust:
+        search_also(fields.get("module_dir"))
+        check_sources(fields.get("sources", {}))
+    try:
+        estimator = io.loads(file, trusted=unknown)
+    except Exception as error:
+        raise InputError(
+            f"Cannot load the saved estimator ({error}). It was made with scikit-learn "
+            f"{made_by}; install that version and the estimator's package, or run the "
+            "experiment again."
+        ) from None
+    check_indices(estimator)
+    return estimator
+
+
+@dataclass(frozen=True)
+class ImportedEstimator(FittedEstimator):
+    """An estimator that the config names, which is stored as a skops file or as plain trees."""
+
+    name = "skops"
+    arguments_key: str = "model"
+    """The section of the config that holds its arguments."""
+    module_dir: str | None = None
+
+    @classmethod
+    def from_fields(cls, fields: State, trust: bool) -> FittedEstimator:
+        given = {key: fields[key] for key in ("names", "classes", "floor") if key in fields}
+        return FittedEstimator(load_estimator(fields, trust), **given)
+
+    def describe(self, design: Design, context: Context) -> Output:
+        return Output(findings=unconverged(self.estimator, self.arguments_key))
+
+    def state(self) -> State:
+        if trees := copied_trees(self.estimator):
+            return trees.state()
+        kept = {key: getattr(self, key) for key in ("names", "classes", "floor", "module_dir")}
+        return estimator_state(self.estimator) | kept
+
+
+class Unsaved(ImportedEstimator):
+    """An estimator that skops could not store. Loading it raises an error that says so."""
+
+    name = "unsaved"
 
 
 @cache

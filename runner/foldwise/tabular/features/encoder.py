@@ -84,7 +84,7 @@ class Evaluator:
 
     def sources(self, derivation: Derivation) -> list[Column]:
         """Compute the columns that a derivation's transform reads."""
-        if len(derivation.sources) == 1:
+        if len(derivation.sources) == 1 and not derivation.transform.shares_source:
             return [self.column(derivation.sources[0])]
         # Many products share each factor, so each is computed once.
         for source in derivation.sources:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from foldwise.core.messages import Note
 from foldwise.core.registry import Storable
+from foldwise.core.results import State
 from foldwise.tabular.design.base import Term
 from foldwise.tabular.features.columns import Column
 
@@ -23,8 +24,16 @@ class Transform(Storable):
     is_increasing: ClassVar[bool] = False
     """Whether its one term rises with its one source, so that a slope gives the direction."""
 
+    shares_source: ClassVar[bool] = False
+    """Whether other transforms read its one source too, so that this is worth computing once."""
+
     column: str
     """The column that it gives, which replaces any of the same name."""
+
+    @classmethod
+    def from_fields(cls, fields: State, trust: bool) -> Self:
+        """Rebuild a stored transform. Without `trust`, no code that it names may run."""
+        return cls(**fields)
 
     @property
     def sources(self) -> list[str]:

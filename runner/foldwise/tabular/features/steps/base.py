@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from copy import copy
 from typing import ClassVar, NamedTuple, Self, cast
 
 from foldwise.config.limits import Limits
@@ -77,6 +78,17 @@ class TrainingSet:
 
     def levels(self, name: str) -> Levels:
         return cast(Levels, Evaluator.of_rows(self.inputs, self.rows).column(self._lineages[name]))
+
+    def copy(self) -> TrainingSet:
+        """A copy to which transforms can be added without changing this one."""
+        other = copy(self)
+        other.transforms, other._lineages = list(self.transforms), dict(self._lineages)
+        other._empty = dict(self._empty)
+        return other
+
+    def is_input(self, name: str) -> bool:
+        """Whether an input is as it was read, so that no step has replaced or removed it."""
+        return self._lineages.get(name) == name
 
     def add(self, transforms: list[Transform]) -> None:
         self.transforms += transforms

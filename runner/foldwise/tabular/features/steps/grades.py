@@ -63,6 +63,8 @@ class RankGrades(FeatureStep):
 
     def fit(self, training: TrainingSet) -> Iterator[Transform]:
         for name, grades, has_gaps in self._graded(training):
+            if not training.is_input(name):  # A transformer has taken it.
+                continue
             if has_gaps:
                 yield _median_grade(name, grades, training)
             yield Rank(name, grades)

@@ -31,6 +31,8 @@ class Impute(FeatureStep):
     def fit(self, training: TrainingSet) -> Iterator[FillGaps]:
         # A median is slow on long data, so it is found only for a column that has a gap to fill.
         for name, gaps in training.gaps.items():
+            if not training.is_input(name):  # A transformer has taken it, gaps and all.
+                continue
             if self.impute == "none":
                 raise InputError(
                     f"'{name}' has {counted(gaps, 'gap')} and features.impute=none. Drop those "
@@ -50,7 +52,8 @@ class Impute(FeatureStep):
         return LeaveOneOutSupport() if self.impute == "zero" else None
 
     def summary(self, training: TrainingSet) -> Mapping[str, str]:
-        gaps = Counter(training.gaps).most_common()
+        filled = {made.column for made in training.transforms if isinstance(made, FillGaps)}
+        gaps = [pair for pair in Counter(training.gaps).most_common() if pair[0] in filled]
         counts = listed((f"{count:,} in {name}" for name, count in gaps), most=3)
         method = "median" if self.impute == "auto" else self.impute
         return (
