@@ -11,7 +11,7 @@ BELOW = {
     "core": set(),
     "config": {"core"},
     "store": {"core"},
-    "metrics": {"core"},
+    "metrics": {"core", "config"},
     "targets": {"core", "config", "metrics", "data"},
     "data": {"core", "config"},
     "task": {"core", "config", "metrics", "targets", "data"},
