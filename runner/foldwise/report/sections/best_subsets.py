@@ -26,7 +26,7 @@ def best(run: FolderView) -> Blocks:
         {"rank": _true_rank(run, subset), "size": subset["size"], "score": subset["score"]}
         | {"note": ", ".join(text for one, text in notes if one is subset) or None}
         | {"features": ", ".join(subset["features"]) or "(none)"}
-        | {key: subset.get(key) for key in ("terms", "rss", "deviance")}
+        | {key: subset.get(key) for key in ("terms", "rss", "deviance", "loss")}
         for subset in subsets
     ]
     caption = f"The best overall and of each size. Score: {score_name(run)}, which is optimistic."

@@ -1,7 +1,7 @@
-"""Least squares with a text column of thousands of levels.
+"""Least squares with a text column that has thousands of levels.
 
-Its block of the Gram matrix is diagonal, so it is absorbed as fixed effects are. Its levels are
-then put back as terms.
+The column's block of the Gram matrix is diagonal, so it can be absorbed like fixed effects. The
+levels' effects are then recovered, and reported as ordinary coefficients.
 """
 
 from __future__ import annotations
@@ -30,21 +30,24 @@ from foldwise.tabular.planning.shape import Shape
 
 
 def is_worth_absorbing(shape: Shape) -> bool:
-    """Whether the widest column is wide, and the other terms' rows take less room than the Gram."""
+    """Whether the widest column has many levels, and absorbing it needs less memory than the
+    Gram."""
     others = shape.terms - shape.widest
     return shape.widest > MOST_DENSE_TERMS and shape.rows * others < shape.terms**2
 
 
 @dataclass(frozen=True)
 class WideColumn:
+    """The text column of a design that least squares absorbs."""
+
     design: Design
     feature: str
     levels: Integers
-    """The positions of its terms."""
+    """The positions of its one-hot terms in the design."""
 
     @classmethod
     def of(cls, design: Design) -> WideColumn | None:
-        """The column of a design that is worth absorbing, if there is one."""
+        """Find the column of `design` that is worth absorbing, or return None."""
 
         def find() -> WideColumn | None:
             shape, blocks = Shape.of(design.terms, len(design.y)), level_blocks(design.terms)
@@ -61,7 +64,8 @@ class WideColumn:
 
     @cached_property
     def grouped(self) -> Design:
-        """The design with the column last, as one term that holds each row's level."""
+        """The design with the one-hot terms replaced by a last term that holds each row's level
+        code."""
         [column] = (own for own in self.design.categorical if own.feature == self.feature)
         others, codes = self.others, column.codes.astype(float)
         return replace(
@@ -73,7 +77,8 @@ class WideColumn:
         )
 
     def coefficients(self, slopes: Floats) -> Floats:
-        """The intercept and a slope for each term of the design, given those of the other terms."""
+        """Recover the intercept and the slopes of all terms, given the `slopes` of the other
+        terms."""
         intercept, [column] = absorption(self.grouped).effects(np.append(slopes, 0))
         coefficients = np.full(len(self.design.terms) + 1, intercept)
         coefficients[self._other_positions + 1] = slopes
@@ -81,7 +86,7 @@ class WideColumn:
         return coefficients
 
     def with_levels(self, absorbed: Output, inference: Inference) -> Output:
-        """The description of the fit that absorbed the column, with the rows of its levels."""
+        """Add the levels' coefficients and their joint test to the tables of the `absorbed` fit."""
         tables = {
             "coefficients": self._coefficient_table(absorbed.tables["coefficients"], inference)
         }
@@ -110,7 +115,8 @@ class WideColumn:
         return table | {"note": pa.array(table["note"], "string")}
 
     def _variances(self, inference: Inference) -> Floats:
-        """Of the intercept and then each listed level, in units of the error variance."""
+        """The variances of the intercept and of each listed level, in units of the error
+        variance."""
         design, others = self.design, with_reference(self.others)
         positions = table_positions(design)
         listed = positions[np.isin(positions, self.levels)]
@@ -125,6 +131,7 @@ class WideColumn:
         return np.asarray(own + ((means @ inference.solution.root[1:]) ** 2).sum(axis=1))
 
     def _joint_test(self, inference: Inference) -> dict[str, object]:
+        """The F test that all the levels have the same effect, as a row of joint_tests.csv."""
         others, without = self.others, least_squares(self.others)
         residuals = others.y - others.X @ without.coefficients[1:] - without.coefficients[0]
         df = len(others.y) - without.rank - inference.df_residual

@@ -1,4 +1,4 @@
-"""What every way of choosing terms provides."""
+"""The base class of feature selections."""
 
 from __future__ import annotations
 
@@ -16,10 +16,12 @@ from foldwise.tabular.models.base import TabularModel
 
 @dataclass(frozen=True)
 class Selected:
+    """The result of a selection on one training set."""
+
     positions: Integers
-    """The terms that were kept."""
+    """The positions in the design of the terms that were kept."""
     output: Output = field(default_factory=Output)
-    """How they were found. It is stored for the saved model only."""
+    """Tables, findings and summary lines on the search. Only the saved model's are stored."""
 
 
 class Selection(Option):
@@ -27,20 +29,29 @@ class Selection(Option):
 
     packages = ("foldwise.tabular.selection",)
     is_search: ClassVar[bool] = False
-    """Whether it searches over subsets, which may take long."""
+    """Whether it searches over subsets, and so may take a long time."""
 
     def plan(
         self, design: Design, model: TabularModel, fits: int, context: Context
     ) -> Mapping[str, str]:
-        """Labelled facts on the cost of `fits` searches. Refuses one that is out of reach."""
+        """Estimate the cost of selecting, as labelled lines for the run's plan.
+
+        The run will select `fits` times for `model`, on designs like `design`, using the cores
+        in `context.jobs`. Raise InputError if that would take too long or need too much memory.
+        """
         return {}
 
     def parallel_inside(self) -> bool:
-        """Whether one search keeps every core or worker busy."""
+        """Whether a single search uses every core or worker, so that folds should run one at a
+        time."""
         return False
 
     def select(self, design: Design, model: TabularModel, context: Context) -> Selected | None:
-        """The terms to fit, or None to take them all without choosing."""
+        """Choose the terms that `model` will be fitted to, or return None to keep them all.
+
+        `design` holds the training rows only. `context` gives the seed, the inner folds, and
+        `map` for parallel work.
+        """
         raise NotImplementedError
 
 

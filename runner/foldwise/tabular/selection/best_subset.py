@@ -1,4 +1,4 @@
-"""The exact best subset, without scoring them all."""
+"""Finding the exact best subset by branch and bound, without scoring every subset."""
 
 from __future__ import annotations
 
@@ -32,23 +32,30 @@ from foldwise.tabular.selection.searching import SubsetSearch
 from foldwise.tabular.selection.space import SearchSpace, Subset, search_space, toggled
 
 _BOUND_TERMS = 400
-"""Past this many terms the swept matrices would take gigabytes."""
+"""The most terms for branch and bound. With more, the swept matrices would take gigabytes."""
 _ENUMERATION_SECONDS = 3
-"""What scoring every small subset may take where bounds are of no use and `max_size` is not set."""
+"""The time budget for enumerating small subsets, when bounds cannot be used and `max_size` is
+not set."""
 _NODE_SECONDS = 2e-6
+"""The approximate time of one least-squares node. It is used only for the plan's worst case."""
 _BRIEF_SECONDS = 10
-"""A plan says nothing of a worst case that is shorter."""
+"""The plan mentions the worst case only if it is longer than this."""
 _EASY_FEATURES, _EASY_LIKELIHOOD_FEATURES = 40, 14
-"""Up to so many features, `every_size: auto` proves every size."""
+"""The most features for which `every_size: auto` proves the best subset of every size, for least
+squares and for generalised linear models."""
 _SIZE_SECONDS = 1.0
-"""The work that it spends on the sizes of least squares past that."""
+"""With more features, the estimated work that `auto` spends on proving every size for least
+squares."""
 
 
 class _Found(NamedTuple):
+    """The candidate subsets from a search, and how much has been proven about them."""
+
     subsets: set[Subset]
     effort: str
+    """The amount of work in words, such as `1,200 nodes`."""
     doubt: Finding | None = None
-    """Why the overall best is not proven."""
+    """Why the overall best is not proven, or None if it is."""
     sizes_proven: bool = False
 
 
@@ -57,7 +64,7 @@ class BestSubset(SubsetSearch):
 
     name = "best_subset"
     criterion: InSample = "bic"
-    """What chooses between sizes."""
+    """The criterion that compares subsets of different sizes."""
     every_size: bool | Literal["auto"] = "auto"
     """Whether to prove the best of each size too. Past 40 features, `auto` tries only briefly.
     For classes and families it does so up to 14 features."""
@@ -74,13 +81,13 @@ class BestSubset(SubsetSearch):
         each = scoring.subset_seconds(design)
         if _can_bound(design, scoring):
             how = "most ruled out by bounds"
-            # Where the bounds rule out little, each subset costs a node or a fit.
+            # In the worst case nothing is pruned, and each subset costs a node or a fit.
             worst = (each or _NODE_SECONDS) * as_float(space.count)
             usual = min(self._usual_seconds(space, design, each), worst)
         else:
             listed = self._enumerable(space, each)
             how = f"all scored up to size {listed.max_size:,}"
-            usual = worst = _listing_seconds(listed, each)
+            usual = worst = _enumeration_seconds(listed, each)
         usual, worst = (fits * min(own / context.jobs, self.time_limit) for own in (usual, worst))
         estimate = time_on(context.jobs, usual)
         if _can_bound(design, scoring) and worst > _BRIEF_SECONDS:
@@ -90,15 +97,18 @@ class BestSubset(SubsetSearch):
     def _usual_seconds(
         self, space: SearchSpace, design: Design, fit_seconds: float | None
     ) -> float:
-        """One search on one core. The curves were fitted to timings on generated tables."""
+        """Estimate one typical search on one core, from curves fitted to timings on generated
+        tables."""
         features = min(len(space.free), _BOUND_TERMS)
         if fit_seconds is not None:
             return 10 * fit_seconds * (1.45 if self.every_size is True else 1.2) ** features
         sizes = 0.03 * 1.3 ** (features - _EASY_FEATURES)
         if self.every_size is True:
             return sizes
-        crowding = _crowding(design) if features > _EASY_FEATURES else 0
-        best = (0.02 + 5e-8 * features**3) * math.exp(features * crowding * (1 + crowding) / 20)
+        collinearity = _collinearity(design) if features > _EASY_FEATURES else 0
+        best = (0.02 + 5e-8 * features**3) * math.exp(
+            features * collinearity * (1 + collinearity) / 20
+        )
         return best + (min(sizes, _SIZE_SECONDS) if self.every_size == "auto" else 0)
 
     def select(self, design: Design, model: TabularModel, context: Context) -> Selected:
@@ -132,6 +142,7 @@ class BestSubset(SubsetSearch):
         return scoring, search_space(design, self.criterion, self.always, self.max_size)
 
     def _bounded(self, scoring: SubsetScoring, problem: SubsetProblem, context: Context) -> _Found:
+        """Search by branch and bound."""
         auto, limit = self.every_size == "auto", self.time_limit
         fits_each_subset = problem.scorer.subset_seconds is not None
         easy = _EASY_LIKELIHOOD_FEATURES if fits_each_subset else _EASY_FEATURES
@@ -149,12 +160,13 @@ class BestSubset(SubsetSearch):
         if auto and not sizes and not fits_each_subset:
             from foldwise.tabular.selection.gram.branching import branch_and_bound
 
-            # The sizes far from the best can take thousands of times longer than the best itself.
+            # Limit the work: sizes far from the best can take thousands of times longer to prove.
             more = branch_and_bound(problem, True, limit, _SIZE_SECONDS, context.within("sizes"))
             subsets, nodes, sizes = subsets | more.subsets, nodes + more.nodes, more.finished
         return _Found(subsets, counted(nodes, "node"), None, sizes)
 
     def _enumerated(self, problem: SubsetProblem, context: Context) -> _Found:
+        """Score every subset up to the largest size that there is time for."""
         space = self._enumerable(problem.space, problem.scorer.subset_seconds)
         tree, bins = SubsetTree.of(space, 1, problem.scorer), ScoreBins(0.0, 0.0, 0.0)
         enumerator = SubsetEnumerator(tree, problem.scorer, problem.formula, bins, 1)
@@ -173,31 +185,36 @@ class BestSubset(SubsetSearch):
         return _Found(subsets, effort, doubt)
 
     def _enumerable(self, space: SearchSpace, each: float | None) -> SearchSpace:
-        """The sizes at which there is time to score every subset."""
+        """Lower the size limit until there is time to score every subset, at `each` seconds
+        apiece."""
         seconds = min(self.time_limit, _ENUMERATION_SECONDS if self.max_size is None else np.inf)
         for size in range(len(space.always), space.max_size):
-            if _listing_seconds(replace(space, max_size=size + 1), each) > seconds:
+            if _enumeration_seconds(replace(space, max_size=size + 1), each) > seconds:
                 return replace(space, max_size=size)
         return space
 
 
-def _crowding(design: Design) -> float:
-    """How collinear the terms are, as the terms per row at which random ones would be as much."""
+def _collinearity(design: Design) -> float:
+    """Measure collinearity, as the terms per row at which independent random terms would be as
+    collinear."""
     gram = GramScorer.of(design, [(design, design)], intercept=True).train[0]
     share = even_share(cholesky_inverse(independent_terms(gram)[1]))
     return ((1 - share) / (1 + share)) ** 2
 
 
 def _count(space: SearchSpace, searches: int = 1) -> str:
+    """The number of subsets in words."""
     text = count_text(space.count, searches)
     return f"fewer than {text}" if space.branches is None else text
 
 
-def _listing_seconds(space: SearchSpace, each: float | None) -> float:
-    """The time to score every subset: by Gram matrices, or at so many seconds each."""
+def _enumeration_seconds(space: SearchSpace, each: float | None) -> float:
+    """Estimate the time to score every subset: at `each` seconds apiece, or from Gram matrices
+    if None."""
     return SubsetTree.of(space, 1).total_seconds() if each is None else each * as_float(space.count)
 
 
 def _can_bound(design: Design, scoring: SubsetScoring) -> bool:
-    """A bound is the error of a larger subset, and that is zero while terms outnumber rows."""
+    """Whether bounds can prune. Each is a larger subset's error, which is 0 if terms outnumber
+    rows."""
     return scoring.has_bounds and term_count(design.terms) <= min(len(design.y) - 2, _BOUND_TERMS)

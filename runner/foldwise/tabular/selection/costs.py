@@ -29,7 +29,7 @@ def refit_seconds(model: TabularModel, design: Design, terms: int, fits: float) 
 
 
 def as_float(count: int) -> float:
-    """A number of subsets, limited so that arithmetic on it cannot overflow."""
+    """Convert a number of subsets to a float, capped so that arithmetic on it cannot overflow."""
     return float(min(count, 10**100))
 
 

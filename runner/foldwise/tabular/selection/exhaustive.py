@@ -1,4 +1,4 @@
-"""Every subset."""
+"""Exhaustive search, which scores every subset and reports the distribution of the scores."""
 
 from __future__ import annotations
 
@@ -22,7 +22,9 @@ from foldwise.tabular.selection.searching import CostedSearch
 from foldwise.tabular.selection.space import SearchSpace
 
 _STORED = 1 << 16
+"""Up to this many subsets (16 features), every score is stored in all_subsets.csv."""
 _SAMPLE = 64
+"""How many random subsets are scored to choose the range of the histogram."""
 
 
 class Exhaustive(CostedSearch):
@@ -81,7 +83,7 @@ class Exhaustive(CostedSearch):
 
 
 def _score_range(problem: SubsetProblem, forward: GreedyPath) -> tuple[float, float]:
-    """A range that holds nearly all scores, from forward search and some subsets at random."""
+    """Estimate a range that covers nearly all scores, from forward search and random subsets."""
     space, random = problem.space, np.random.RandomState(0)
     sizes = np.linspace(0, space.max_free, _SAMPLE).round().astype(int)
     extras = (random.choice(space.free, size, replace=False).tolist() for size in sizes)
@@ -96,6 +98,7 @@ def _joined_names(members: Flags, features: tuple[str, ...]) -> list[str]:
 
 
 def _forward_rank(problem: SubsetProblem, forward: GreedyPath, summary: Arrays) -> str:
+    """Describe where the subset chosen by forward search ranks among all subsets."""
     count = problem.space.count
     [value] = criterion_values(problem.criterion, np.array([forward.best_score]))
     return (

@@ -1,4 +1,4 @@
-"""Searches that add or remove one feature at a time."""
+"""The greedy selections, which add or remove one feature at a time."""
 
 from __future__ import annotations
 
@@ -40,6 +40,7 @@ class Greedy(CostedSearch):
         return problem.conclude(path.finalists(), how, Output({"steps": path.table()}))
 
     def _steps(self, space: SearchSpace) -> int:
+        """The number of steps that the cost estimate assumes."""
         return space.max_free
 
 
@@ -77,7 +78,7 @@ class Stepwise(Greedy):
     direction = "both"
 
     def subsets(self, space: SearchSpace) -> int:
-        """There is no useful bound, so this allows for twice the steps of forward search."""
+        """An estimate, from twice the steps of a forward search. There is no useful upper bound."""
         return 1 + self._steps(space) * len(space.free)
 
     def _steps(self, space: SearchSpace) -> int:

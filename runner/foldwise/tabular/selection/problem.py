@@ -22,47 +22,58 @@ TOP_COUNT = 100
 
 
 class Scorer(Protocol):
-    """Gives the errors of subsets, and their ranks: how many independent terms each has."""
+    """Computes the errors of subsets of features on one training set. Lower is better."""
 
     @property
     def subset_seconds(self) -> float | None:
-        """About how long one subset takes, or None if a kernel scores whole trees of them."""
+        """The estimated seconds per subset, or None for the Gram scorer, which has a compiled
+        kernel."""
 
-    def errors(self, subsets: Sequence[Subset]) -> tuple[Floats, Integers]: ...
+    def errors(self, subsets: Sequence[Subset]) -> tuple[Floats, Integers]:
+        """The error of each of `subsets`, and its rank: its number of independent coefficients.
+
+        Only in-sample criteria read the ranks, so a cross-validating scorer may return zeros.
+        """
 
     def moves(
         self, subset: Subset, moves: Sequence[Move], context: Context
     ) -> tuple[Floats, Integers]:
-        """The same for one subset after each of the moves in turn."""
+        """Like `errors`, for `subset` after each of `moves`. `context` may run them in parallel."""
 
 
 class Outcome(NamedTuple):
-    """Of a branch and bound."""
+    """The result of a branch and bound."""
 
     subsets: set[Subset]
-    """The best that were found, overall and of some sizes."""
+    """The best subsets found, overall and for some sizes."""
     nodes: int
+    """How many nodes were visited."""
     finished: bool
+    """Whether the whole tree was searched, which proves the result."""
 
 
 @dataclass(frozen=True)
 class SubsetProblem:
+    """All that a search needs on one training set: the allowed subsets, and how to score them."""
+
     design: Design
     space: SearchSpace
     criterion: Criterion
     formula: ScoreFormula
     scorer: Scorer
+    """Gives the errors that `formula` turns into the criterion."""
     in_sample: Scorer
-    """Gives the RSS or deviance on all of the design's rows."""
+    """Gives the training error on all of the design's rows, which subsets.csv reports."""
     output: Output = field(default_factory=Output)
+    """Findings and summary lines from setting up the scorers."""
     rescorer: Scorer | None = None
-    """Scores the finalists again, if `scorer` may have lost digits."""
+    """Rescores the finalists more accurately, if `scorer` may suffer from rounding."""
     error_name: str = "rss"
-    """What `in_sample` gives."""
+    """The column of subsets.csv that holds the error from `in_sample`."""
 
     @property
     def label(self) -> str:
-        """The criterion's name in a sentence."""
+        """The criterion's name, as it is written in a sentence."""
         metric = self.design.target.loss_metric
         return f"CV {metric.label}" if self.criterion == "cv" else LABELS[self.criterion]
 
@@ -75,7 +86,8 @@ class SubsetProblem:
         return [self.design.features[feature] for feature in subset]
 
     def ranked(self, scores: Mapping[Subset, float]) -> list[Subset]:
-        """Best first. Ties go to the smaller subset, and then to the earlier features."""
+        """Sort subsets best first. Ties go to the smaller subset, and then to the earlier
+        features."""
         tiers, limit = {}, -np.inf
         for subset in sorted(scores, key=scores.__getitem__):
             if scores[subset] > limit:
@@ -84,7 +96,11 @@ class SubsetProblem:
         return sorted(tiers, key=tiers.__getitem__)
 
     def conclude(self, scores: Mapping[Subset, float], how: str, output: Output) -> Selected:
-        """Choose among the finalists. `how` says what the chosen one is the best of."""
+        """Choose the best of the finalists in `scores`, and build subsets.csv and the summary.
+
+        `how` says how it was chosen, such as "the best of all 1,024 subsets". `output` holds the
+        search's own tables.
+        """
         if self.rescorer is not None:
             again = self.scores(list(scores), self.rescorer)
             scores = dict(zip(scores, again.tolist(), strict=True))

@@ -1,4 +1,4 @@
-"""Keeping the terms whose t tests pass, and the text columns whose F tests do."""
+"""Selection by significance: t tests for single terms, and joint tests for text columns."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class PValue(Selection):
         feature_of = np.array([position_of[term.feature] for term in design.terms], np.intp)
         is_judged = np.zeros(len(names), bool)
         for number in range(1, len(names) + 1):
-            # The parts of a power or an interaction are judged only once it has gone.
+            # The parts of a power or an interaction are tested only after it has been dropped.
             needed = list(set().union(*(parts[feature] for feature in feature_of[kept])))
             due = np.unique(unit_of[kept[np.isin(feature_of[kept], needed, invert=True)]])
             if not (due := due if self.repeat else due[~is_judged[due]]).size:

@@ -1,4 +1,4 @@
-"""The error of any model on a subset, by fitting it."""
+"""Scoring subsets for any model, by fitting the model to each one."""
 
 from __future__ import annotations
 
@@ -19,15 +19,21 @@ from foldwise.tabular.prediction.unseen import estimates
 from foldwise.tabular.selection.space import Move, Subset, toggled
 
 NOMINAL_FIT_SECONDS = 0.01
-"""Only sets how many subsets go in one piece of work, which must be the same on every machine."""
+"""The assumed time of one fit. It only sets how many subsets go in one piece of work, so it is a
+constant: the pieces must be the same on every machine."""
 
 
 @dataclass(frozen=True)
 class RefitScorer:
+    """Scores a subset by the target's loss on test rows, after fitting `model` to the training
+    rows."""
+
     model: TabularModel
     features: tuple[str, ...]
     pairs: list[tuple[Design, Design]]
+    """The training and test design of each fold."""
     divisor: float
+    """The summed loss is divided by this. The total test weight makes it a mean."""
     context: Context
 
     @classmethod
@@ -38,8 +44,12 @@ class RefitScorer:
         pairs: list[tuple[Design, Design]],
         context: Context,
     ) -> tuple[RefitScorer, Output]:
-        """By the mean loss on inner folds. Ridge's alpha is tuned once, which the output says."""
-        # These fits keep no checkpoints, and use one core.
+        """Build the scorer of the mean loss over the inner folds `pairs` of `design`.
+
+        The model may first tune a setting on all features, as ridge does. The output reports
+        that.
+        """
+        # A fresh context, so that these fits write no checkpoints and use one core.
         quiet = Context(context.seed, splitter=context.splitter)
         model, output = model.tuned_for_selection(design, quiet)
         weight = float(sum(test.row_weights.sum() for _, test in pairs))
@@ -58,7 +68,7 @@ class RefitScorer:
         return len(self.pairs) * NOMINAL_FIT_SECONDS
 
     def errors(self, subsets: Sequence[Subset]) -> tuple[Floats, Integers]:
-        """Each subset's loss over `divisor`, and for least squares its rank."""
+        """Each subset's summed loss divided by `divisor`, and the rank that `fit` reports."""
         errors, ranks = np.zeros(len(subsets)), np.zeros(len(subsets), np.intp)
         for i, subset in enumerate(subsets):
             names = [self.features[feature] for feature in subset]
@@ -79,7 +89,7 @@ class RefitScorer:
     def moves(
         self, subset: Subset, moves: Sequence[Move], context: Context
     ) -> tuple[Floats, Integers]:
-        """The same after each of the moves in turn, spread over the cores."""
+        """Like `errors`, for `subset` after each of `moves`, with the fits run in parallel."""
         moved = [toggled(subset, move) for move in moves]
         results = concatenated(list(context.map("subset", RefitScorer._refit, self, moved)))
         return results["errors"], results["ranks"]

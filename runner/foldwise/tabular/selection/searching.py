@@ -1,4 +1,4 @@
-"""The settings and the costing that the subset searches share."""
+"""The settings and cost estimates that the subset searches share."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ from foldwise.tabular.selection.scoring import SearchRequest, SubsetScoring
 from foldwise.tabular.selection.space import SearchSpace, search_space
 
 _GRAM_BYTES = 4e9
+"""The most memory that a search's Gram matrices may need before it is refused."""
 
 
 class SubsetSearch(Selection):
@@ -41,7 +42,7 @@ class SubsetSearch(Selection):
 
 
 class CostedSearch(SubsetSearch):
-    """A search whose work can be counted in advance, and that any model can drive."""
+    """A search whose number of subsets is known in advance, and that works with any model."""
 
     criterion: Criterion = "cv"
     """What scores a subset: the model's cross-validated loss, or a criterion of a linear fit."""
@@ -51,15 +52,17 @@ class CostedSearch(SubsetSearch):
     """Refuse a run whose searches are estimated to take more seconds than this on one core."""
 
     def subsets(self, space: SearchSpace) -> int:
-        """The most subsets that one search scores."""
+        """The most subsets of `space` that one search scores."""
         raise NotImplementedError
 
     def fast_seconds(self, space: SearchSpace, folds: int) -> float:
-        """One search from Gram matrices, on one core."""
+        """Estimate the time on one core to search `space` from the Gram matrices of `folds`
+        folds."""
         raise NotImplementedError
 
     def space(self, design: Design, model: TabularModel) -> SearchSpace:
-        """The subsets to search. Refuses settings that these rows cannot support."""
+        """The subsets to search for `model`. Raises InputError if `design` cannot support the
+        settings."""
         scoring_for(model, design.target).check_criterion(self.criterion)
         rows, terms = len(design.y), term_count(design.terms)
         if self.criterion == "cv" and self.folds > rows:
@@ -76,6 +79,7 @@ class CostedSearch(SubsetSearch):
 
     @property
     def gram_count(self) -> int:
+        """How many folds each subset is scored on."""
         return self.folds if self.criterion == "cv" else 1
 
     def plan(
@@ -94,18 +98,22 @@ class CostedSearch(SubsetSearch):
         }
 
     def problem(self, design: Design, model: TabularModel, context: Context) -> SubsetProblem:
-        """The search of one training set, ready to run."""
+        """Set up the search of the training set `design`, with the scoring that `model` brings."""
         scoring, space = scoring_for(model, design.target), self.space(design, model)
         count = as_float(self.subsets(space))
         request = SearchRequest(design, context, space, self.criterion, self.folds, count)
         problem = scoring.problem(request)
         if isinstance(problem.scorer, RefitScorer) and scoring.is_fast(self.criterion):
-            # The plan could not know that these rows would rule out the fast path.
+            # The plan assumed the fast path, but these rows turned out to need refitting.
             self.check_time_limit(space, self._seconds(design, scoring, space, False), False)
         return problem
 
     def check_time_limit(self, space: SearchSpace, seconds: float, fast: bool) -> None:
-        """Refuse a search that is too long. It counts one core, whatever `jobs` is."""
+        """Refuse a search whose estimated `seconds` on one core exceed the limit, whatever
+        `jobs` is.
+
+        `fast` says whether it avoids refitting, which decides the advice in the message.
+        """
         if seconds <= self.time_limit:
             return
         ways = ["set selection.max_size", "use fewer features"]
@@ -123,6 +131,7 @@ class CostedSearch(SubsetSearch):
     def _seconds(
         self, design: Design, scoring: SubsetScoring, space: SearchSpace, fast: bool
     ) -> float:
+        """Estimate the time of one search on one core."""
         rows, terms = len(design.y), term_count(design.terms)
         if not fast:
             typical = terms * space.max_size // max(2 * len(space.widths), 1)

@@ -18,16 +18,17 @@ if TYPE_CHECKING:
 
 
 def tested_jointly(design: Design) -> dict[str, Integers]:
-    """The positions of each text column's terms, and of each spline's or interaction's."""
+    """The term positions of each feature that gets one joint test: text, splines and
+    interactions."""
     several = {t.feature for t in design.terms if t.name != t.feature and not t.indicator}
     return level_blocks(design.terms) | {name: term_positions(design, [name]) for name in several}
 
 
 def least_squares_p_values(tester: Ols, design: Design) -> tuple[Floats, Flags]:
-    """Each term's p-value, and whether it has a slope that cannot be tested.
+    """Each term's p-value under `tester`, and a flag if it has a slope that cannot be tested.
 
-    The levels of a text column share that of their joint test, which clustered errors cannot give
-    for more levels than clusters.
+    The levels of a text column share the p-value of their joint F test. With clustered errors,
+    that test is not available if there are more levels than clusters.
     """
     whole, positions = tested_jointly(design), table_positions(design)
     if whole and tester.intercept:
@@ -43,7 +44,8 @@ def least_squares_p_values(tester: Ols, design: Design) -> tuple[Floats, Flags]:
 
 
 def wald_p_values(tester: MaximumLikelihood, design: Design) -> tuple[Floats, Flags]:
-    """The same for classes and families, where all of a feature's terms share a Wald test."""
+    """Like `least_squares_p_values` for a generalised linear model, with one Wald test per
+    feature."""
     basis = with_basis(design, np.flatnonzero(least_squares(design).factor.kept))
     _check_testable(design, len(design.y) - 1 - len(basis.terms))
     inference = tester.inference(basis)

@@ -1,4 +1,5 @@
-"""Setting up a search by squared error: from Gram matrices where that is sound, else by refits."""
+"""Scoring subsets by squared error: from Gram matrices where accurate, and otherwise by
+refitting."""
 
 from __future__ import annotations
 
@@ -27,11 +28,13 @@ if TYPE_CHECKING:
     from foldwise.tabular.models.ols import Ols
 
 _PERFECT = 1e-12
-"""The share of the target's sum of squares below which a Gram matrix sees only rounding."""
+"""An RSS below this share of the target's sum of squares is lost in a Gram matrix's rounding."""
 _ILL_CONDITIONED, _SINGULAR = 1e7, 1e10
-"""Condition numbers from which a Gram matrix keeps under nine digits, and under six."""
+"""The condition numbers at which double precision leaves a Gram matrix nine significant digits,
+and six. Above the first, the finalists are rescored by refitting. Above the second, every subset
+is refitted if that is affordable."""
 _REFIT_WORK = 2e10
-"""The `_refit_work` that a search may spend where Gram matrices would be quicker but unsound."""
+"""The most `_refit_work`, about 20 seconds' worth, to spend on refitting every subset."""
 
 
 @dataclass(frozen=True)
@@ -130,7 +133,10 @@ def _refit_work(rows: int, terms: int) -> float:
 def _score_formula(
     criterion: Criterion, design: Design, whole: GramScorer, intercept: bool
 ) -> ScoreFormula:
-    """`whole` holds the design's own rows. AIC and BIC have the constants of the OLS fit's."""
+    """Write `criterion` as a function of the RSS. `whole` scores the design's own rows.
+
+    AIC and BIC include the same constants as those that `model=ols` reports.
+    """
     n, total = len(design.y), max(float(whole.train[0, -1, -1]), 1e-200)
     floor = _PERFECT * total
     if criterion == "cv":
@@ -156,15 +162,17 @@ def _score_formula(
 
 
 def _extrapolates(grams: GramScorer) -> bool:
-    """Whether test predictions depend on which of many least-squares solutions is taken."""
+    """Whether a training fold is rank-deficient in a way that makes its test predictions
+    ambiguous."""
     train, test = (matrices.diagonal(axis1=1, axis2=2) for matrices in (grams.train, grams.test))
     return bool(((train == 0) & (test > 0)).any() or grams.order_dependent().any())
 
 
 def _condition(design: Design, ols: Ols, whole: GramScorer, alpha: float) -> float:
-    """How far rounding is magnified: by nearly collinear terms, or by a nearly perfect fit."""
+    """Estimate how much rounding error is amplified, by collinear terms or by a nearly perfect
+    fit."""
     if term_count(design.terms) + 2 > len(design.y):
-        return 1  # The full set says nothing of the small subsets that can be chosen.
+        return 1  # The full model is singular, which says nothing about the smaller subsets.
     factor, total = ols.solution(design).factor, whole.train[0, -1, -1]
     perfect = total - (factor.R[:, -1] ** 2).sum() <= total / _ILL_CONDITIONED
     penalised = len(design.terms) * design.moments.total / alpha if alpha else np.inf

@@ -86,7 +86,9 @@ class _Search:
         """The best so far, by size."""
         self._outputs = len(self._scorer.likelihood.intercepts)
         self._widths = [self._outputs * len(columns) for columns in self._scorer.columns]
-        self._least_width = 0 if self._scorer.is_entangled else min(self._widths, default=0)
+        self._least_width = (
+            0 if self._scorer.has_collinear_features else min(self._widths, default=0)
+        )
         self._feature_of = np.full(self._scorer.likelihood.matrix.width, len(self._widths))
         for feature, columns in enumerate(self._scorer.columns):
             self._feature_of[columns] = feature
@@ -129,7 +131,7 @@ class _Search:
         if len(fixed) > self._most:
             return False
         rank = self._outputs + sum(self._widths[feature] for feature in fixed)
-        rank = len(self._scorer.free(fixed)) if self._scorer.is_entangled else rank
+        rank = len(self._scorer.free(fixed)) if self._scorer.has_collinear_features else rank
         formula = self._formula
         if not self._every_size:
             bound = formula.offsets[rank] + formula.slopes[rank] * deviance

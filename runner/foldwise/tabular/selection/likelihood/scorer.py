@@ -23,20 +23,22 @@ from foldwise.tabular.selection.space import Move, Subset, toggled
 from foldwise.targets.families import Family
 
 _ROWS_PER_COEFFICIENT = 4
-"""With fewer, a fit is too extreme for smaller ones to start from."""
+"""The fewest rows per coefficient at which a larger model's fit is a good warm start. With
+fewer, its coefficients are too extreme. It affects only speed."""
 _THREADED_CELLS = 250_000
-"""With fewer moves times rows, threads lose more in waiting for the interpreter than they gain."""
+"""The number of moves times rows above which folds are fitted in threads. Below it, contention
+for the GIL costs more than threads gain."""
 
 
 def batch_seconds(design: Design) -> float:
-    """About how long one subset's fit takes, as one of a batch."""
+    """Estimate the time to fit one subset of `design`, as part of a batch."""
     outputs = len(design.target.columns) - 1 if len(design.target.columns) > 3 else 1
     return 1e-4 + outputs * len(design.y) * (4e-8 + 4e-10 * len(design.terms))
 
 
 @dataclass(frozen=True)
 class DevianceScorer:
-    """Scores a subset by the least deviance that it can reach on its own training rows."""
+    """Scores a subset by the deviance of its maximum-likelihood fit, on the training rows."""
 
     design: Design
     features: tuple[str, ...]
@@ -70,7 +72,7 @@ class DevianceScorer:
         return deviances, ranks
 
     def quick_fits(self, subset: Subset, moves: Sequence[Move]) -> Floats:
-        """The coefficients after each move that `Additions` can fit, and NaN for the others."""
+        """The coefficients after each of `moves`, or NaN for a move that `Additions` cannot fit."""
         coefficients = np.full((len(moves), self.likelihood.size), np.nan)
         columns = [[column for f in move for column in self.columns[f]] for move in moves]
         single = [i for i, own in enumerate(columns) if len(own) == 1 and moves[i][0] not in subset]
@@ -95,41 +97,48 @@ class DevianceScorer:
 
     @cached_property
     def _last_fits(self) -> dict[Subset, Floats]:
-        """Those of the last step of a greedy search, one of which starts the next."""
+        """The coefficients from a greedy search's last step, one of which warm-starts the next
+        step."""
         return {}
 
     @cached_property
     def columns(self) -> list[list[int]]:
-        """Each feature's columns of the likelihood's matrix, less one level of a text column."""
+        """Each feature's columns in the likelihood's matrix, without a text column's redundant
+        level."""
         is_used = ~redundant_terms(self.design.terms) & (self.likelihood.matrix.scales < np.inf)
         positions = (term_positions(self.design, [feature]) for feature in self.features)
         return [(own[is_used[own]] + 1).tolist() for own in positions]
 
     @cached_property
-    def is_entangled(self) -> bool:
-        """Whether some features depend on others, so that a subset may have fewer coefficients."""
+    def has_collinear_features(self) -> bool:
+        """Whether some features are collinear, so that a subset may have fewer coefficients than
+        columns."""
         columns = [0, *(column for own in self.columns for column in own)]
         if len(columns) > len(self.design.y):
             return True
         return not independent(self.likelihood.gram[np.ix_(columns, columns)]).all()
 
     def free(self, subset: Subset) -> Integers:
-        """The coefficients that a subset can estimate."""
+        """The positions of the coefficients that `subset` can estimate."""
         columns = np.array([0, *(column for feature in subset for column in self.columns[feature])])
-        if self.is_entangled:
+        if self.has_collinear_features:
             columns = columns[independent(self.likelihood.gram[np.ix_(columns, columns)])]
         return np.asarray((self.likelihood.intercepts[:, None] + columns).ravel())
 
     def enclosing(self, subsets: Sequence[Subset]) -> Subset:
-        """A subset whose fit is a good start for all of these."""
+        """A subset whose fit is a good warm start for all of `subsets`: their union, if small
+        enough."""
         union = tuple(sorted({feature for subset in subsets for feature in subset}))
         size = sum(len(self.columns[feature]) for feature in union)
         return union if _ROWS_PER_COEFFICIENT * size < len(self.design.y) else ()
 
     def near(self, subset: Subset) -> Expansion:
+        """Fit `subset`, and return the quadratic expansion of the likelihood around that fit."""
         return Expansion.at(self.likelihood, Irls(self.likelihood, self.free(subset)).solve())
 
     def fits(self, near: Expansion, subsets: Sequence[Subset]) -> tuple[Fits, Integers]:
+        """Fit each of `subsets`, starting from `near`. Also return their numbers of
+        coefficients."""
         frees = list(map(self.free, subsets))
         return fit_each(self.likelihood, near, frees), np.array(list(map(len, frees)))
 
@@ -140,10 +149,10 @@ class DevianceScorer:
 
 @dataclass(frozen=True)
 class HeldOutScorer:
-    """Scores a subset by the target's main metric, pooled over inner folds."""
+    """Scores a subset by the target's loss on the test rows, pooled over the inner folds."""
 
     folds: list[tuple[DevianceScorer, Design]]
-    """The training rows and the test rows of each."""
+    """For each fold, a scorer of its training rows and the design of its test rows."""
 
     @property
     def subset_seconds(self) -> float:
@@ -185,9 +194,9 @@ def _is_unfitted(coefficients: Floats) -> Flags:
 
 
 def _finite_fits(train: DevianceScorer, start: Subset, subsets: Sequence[Subset]) -> Floats:
-    """Each subset's coefficients as the model would fit them, which is penalised if separated.
+    """Fit each subset as the model would, which adds a weak prior if the classes are separated.
 
-    A subset that holds a separated `start` is separated too, and is given the prior of `start`.
+    If `start` is separated then so is every subset that contains it, and those reuse its prior.
     """
     solution = maximum_likelihood(train.likelihood, train.free(start), keeps_family=True)
     is_separated, frees = solution.runaway is not None, list(map(train.free, subsets))

@@ -1,4 +1,4 @@
-"""Setting up a search by deviance."""
+"""Scoring subsets by the deviance of a generalised linear model."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from foldwise.tabular.models.glm import MaximumLikelihood
 
 _RESOLUTION = 1e-7
-"""The share of a score that the fits' tolerance leaves in doubt."""
+"""The relative uncertainty of a score, which comes from the fits' convergence tolerance."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,10 @@ class DevianceScoring(SubsetScoring):
 
 
 def _score_formula(criterion: Criterion, whole: DevianceScorer) -> ScoreFormula:
-    """By the number of coefficients. AIC and BIC have the constants of the model's own."""
+    """Write `criterion` as a function of the deviance and the number of coefficients.
+
+    AIC and BIC include the same constants as those that the fitted model reports.
+    """
     likelihood, rows = whole.likelihood, len(whole.design.y)
     family, [null], [intercepts] = likelihood.family, *whole.errors([()])
     if criterion == "cv":
@@ -96,6 +99,7 @@ def _score_formula(criterion: Criterion, whole: DevianceScorer) -> ScoreFormula:
 
 
 def _scale(whole: DevianceScorer) -> float:
+    """Estimate the dispersion from the model with all features."""
     solution = maximum_likelihood(whole.likelihood)
     scale = GlmInference(whole.design, whole.likelihood, solution, None).dispersion
     if not scale > 0:
