@@ -8,7 +8,7 @@ max_size: null
 # Features that are in every subset.
 always: []
 
-# What chooses between sizes. One of: bic, aic, cp, adj_r2.
+# The criterion that compares subsets of different sizes. One of: bic, aic, cp, adj_r2.
 criterion: bic
 
 # Whether to prove the best of each size too. Past 40 features, `auto` tries only briefly. For

@@ -2,7 +2,7 @@
 
 A node is a subset whose features are each fixed or free. Its free features are sorted by what
 dropping them costs, costliest first. Child i drops feature i and fixes those before it, so the
-largest subtrees start from the worst RSS. Dropping never lowers the RSS, so that is their bound.
+largest subtrees start from the worst RSS. Dropping never lowers the RSS, so it is their bound.
 
 A node's swept matrix has a row for the target, first, and for each term that is free or aliased.
 Only the lower triangle is kept. The diagonal is negative for a term in the fit, and zero for an
@@ -30,14 +30,14 @@ from foldwise.tabular.selection.gram.kernels.incumbents import (
 
 
 class _Path(NamedTuple):
-    """The nodes from the root down. The first axis is the depth."""
+    """The nodes on the path from the root to the current one. The first axis is the depth."""
 
     matrices: Floats
     owners: Integers
     """Each row's feature, or -1 if that is fixed."""
     counts: Integers
-    """The matrix's rows, the subset's size, rank and aliased terms, its children, and the child
-    that is being searched."""
+    """Six counters per node, indexed by the constants below: the matrix's rows, the subset's
+    size, its rank, its aliased terms, its children, and the child being searched."""
     firsts: Integers
     """The first row of each free feature, costliest first."""
     bounds: Floats
@@ -47,7 +47,7 @@ class _Path(NamedTuple):
     child_of: Integers
     """Scratch space: for each feature, the child that drops it, or -1."""
     picks: Integers
-    """Scratch space: the rows of a node that its child takes over."""
+    """Scratch space: the rows that a child copies from its parent."""
 
 
 _ROWS, _SIZE, _RANK, _ALIASED, _CHILDREN, _CURRENT = range(6)
@@ -61,10 +61,11 @@ def search_subtree(
     incumbents: Incumbents,
     budget: int,
 ) -> tuple[int, Integers]:
-    """Visit at most `budget` nodes under one. Returns their number, and the states that are left.
+    """Search up to `budget` nodes below one node, updating `incumbents`.
 
-    `state` has OUT, FIXED or FREE for each feature. `root` is the swept matrix of all its terms,
-    and `owners` gives each row's feature if that is free. The most promising state comes last.
+    `state` has OUT, FIXED or FREE for each feature. `root` is the swept matrix of the node's
+    terms, and `owners` gives each row's feature, or -1 if it is fixed. Returns the number of
+    nodes visited and the states of those still open, with the most promising last.
     """
     height, free = len(root), int((state == FREE).sum())
     levels = free + 2  # The last is scratch space.
@@ -111,9 +112,10 @@ def _search(
     needs: Integers | None,
     least_pivot: float | None,
 ) -> tuple[int, int]:
-    """Depth first from the root. Gives the nodes visited, and the depth reached or -1 if done.
+    """Search depth first. Return the nodes visited, and the depth reached or -1 if finished.
 
-    `least_pivot` is what lets an aliased term into the fit, if there are any such terms.
+    `least_pivot` is the smallest pivot at which an aliased term enters the fit, or None if no
+    term is aliased.
     """
     matrices, owners, counts, firsts, bounds, is_open, child_of, picks = borrowed(path)
     widths, sizes, floor, _, _, _ = objective
@@ -252,7 +254,11 @@ def _make_child(
     picks: Integers,
     least_pivot: float | None,
 ) -> None:
-    """Make the node without the feature at row `first`, in which some children stay free."""
+    """Write the child that drops the feature at row `first` into the next depth.
+
+    The features of the parent's children `start` to `stop - 1` stay free, and the others are
+    fixed.
+    """
     old, new = matrices[depth], matrices[depth + 1]
     owners, counts = all_owners[depth], all_counts[depth]
     next_owners, height, rank = all_owners[depth + 1], counts[_ROWS], counts[_RANK]

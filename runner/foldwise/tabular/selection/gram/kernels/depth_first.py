@@ -19,16 +19,17 @@ from foldwise.tabular.selection.gram.kernels import LANES, vectors
 
 
 class BestSubsets(NamedTuple):
-    """The best of each size in the first slots, and the best overall in the rest."""
+    """The best subsets so far. The first slots hold the best of each size, and the rest the best
+    overall."""
 
     scores: Floats
     paths: Integers
-    """Slots by depths: the walked features, then -1."""
+    """Slots by depths: the features that the walk added, padded with -1."""
     cells: Integers
 
 
 class _Walk(NamedTuple):
-    """The kernel's working arrays. Making them there would double its time to compile."""
+    """The kernel's working arrays. Allocating them inside it would double its compile time."""
 
     matrices: Floats
     """The eliminated matrices of each depth and group of lanes, one after another."""
@@ -43,7 +44,8 @@ class _Walk(NamedTuple):
     scores: Floats
     ranks: Floats
     counters: Integers
-    """Those of the cells of one node. A counter is a place in the histogram."""
+    """`scores`, `ranks` and these hold a value for each cell of the current node. A counter is
+    the cell's index into the flattened histogram."""
 
 
 def score_all_subsets(
@@ -87,7 +89,7 @@ def score_all_subsets(
 
 
 def _aligned_zeros(count: int) -> Floats:
-    """An array in which no vector of lanes straddles two cache lines."""
+    """Allocate zeros, aligned so that no SIMD vector straddles two cache lines."""
     spare = np.zeros(count + LANES)
     return spare[-spare.ctypes.data // spare.itemsize % LANES :][:count]
 
@@ -192,12 +194,14 @@ def _walk(
 
 @subroutine
 def _store(paths: Integers, slot: int, path: Integers, depth: int) -> None:
+    """Copy the current path into a slot of `BestSubsets.paths`."""
     for step in range(1, len(path)):
         paths[slot, step - 1] = path[step] if step <= depth else -1
 
 
 @subroutine
 def _worst_slot(scores: Floats, start: int) -> int:
+    """Find the slot from `start` on with the highest score, which is the next to be replaced."""
     last = start
     for position in range(start, len(scores)):
         if scores[position] >= scores[last]:
