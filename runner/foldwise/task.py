@@ -1,4 +1,4 @@
-"""What a kind of problem implements to get splits, searches, sweeps and storage."""
+"""The interfaces that a task implements to get splits, searches, sweeps and storage."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from foldwise.targets.number import Number
 
 
 class Model(Option):
-    """What makes the predictions."""
+    """The base class of every option in the `model` group."""
 
     packages = ("foldwise.tabular.models", "foldwise.ratings.models", "foldwise.ratings.rankers")
     task: ClassVar[str]
@@ -35,9 +35,9 @@ class Model(Option):
     target_kinds: ClassVar[tuple[str, ...]] = ("number",)
     """The `Target.name` of each kind of target that it takes."""
     memorises: ClassVar[bool] = False
-    """Whether it fits its training rows closely by design, so that a gap to the test is no news."""
+    """Whether it fits its training rows closely by design, which turns off the overfit finding."""
     is_baseline: ClassVar[bool] = False
-    """Whether it is the task's baseline, so that scoring no better than that is no news."""
+    """Whether it is the task's baseline, which turns off the findings that compare it with that."""
 
     @classmethod
     def can_predict(cls, target: Target) -> bool:
@@ -50,11 +50,12 @@ class Model(Option):
 
 
 class ColumnUse(NamedTuple):
-    """What a recipe needs of a file's columns, which decides how strictly each one is read."""
+    """How a recipe uses a file's columns. Columns that it uses are read more strictly."""
 
     only: Columns | None = None
     """The columns that it uses, if not all."""
     unused: Columns = ()
+    """The columns that it is known not to use."""
     codes: Columns = ()
     """The columns whose values are labels, even if they look like numbers."""
     complete: Columns = ()
@@ -62,7 +63,7 @@ class ColumnUse(NamedTuple):
 
 
 class Recipe(Settings):
-    """The config sections that one task reads: the procedure that each training set is given."""
+    """The config sections that one task reads. They define what is fitted to each training set."""
 
     task: ClassVar[str]
     """The task's name, in messages and in the manifest."""
@@ -74,11 +75,11 @@ class Recipe(Settings):
 
     @classmethod
     def suits(cls, dataset: Dataset) -> bool:
-        """Whether such a dataset poses this task."""
+        """Whether the settings in `dataset` describe this task."""
         raise NotImplementedError
 
     def target_of(self, data: Cleaned) -> Target:
-        """What this recipe predicts in these rows. Raises InputError if they do not allow it."""
+        """The target that this recipe predicts in `data`. Raises InputError if `data` has none."""
         return Number()
 
     def baseline_description(self, target: Target) -> str:
@@ -86,15 +87,16 @@ class Recipe(Settings):
         return target.baseline_description
 
     def clusters_of(self, data: Cleaned) -> Integers | None:
-        """Per row, a label shared by rows that are scored together, in place of the split's."""
+        """A cluster label for each row of `data`, if the task replaces the split's own clusters."""
         return None
 
     def default_model_for(self, data: Cleaned) -> Model:
-        """What takes the place of `default_model`, where none was named, once the data is known."""
+        """The model that suits `data`. It replaces `default_model` if the config names none."""
         return self.model
 
     @property
     def column_use(self) -> ColumnUse:
+        """Which columns the recipe reads, and how."""
         return ColumnUse()
 
     @property
@@ -108,18 +110,18 @@ class Recipe(Settings):
         return False
 
     def fitted_scale(self, dataset: Dataset) -> list[str | None]:
-        """What must agree for the likelihoods of two fits to be compared."""
+        """The settings that must be equal for two fits' likelihoods to be comparable."""
         return []
 
     @property
     def sharing_key(self) -> str:
-        """Equal for recipes that can share most of their work, so a sweep runs them together."""
+        """A key that is equal for recipes that share cached work. A sweep runs those in a row."""
         return ""
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """The outer test of a recipe. With `split=none` it has no folds and empty arrays."""
+    """The out-of-fold results of a recipe. With `split=none` it has no folds and empty arrays."""
 
     folds: list[Fold]
     rows: Rows
@@ -131,7 +133,7 @@ class Evaluation:
     fold_diagnostics: list[Arrays]
     """What `FittedPipeline.fold_diagnostics` gave. Empty after a closed-form leave-one-out."""
     train: Rows
-    """The rows of the saved model."""
+    """The rows that the saved model was trained on."""
     tuned: bool = False
     """Whether a search chose the saved model's settings."""
     weights: Floats | None = None
@@ -148,40 +150,44 @@ class Evaluation:
 
     @property
     def train_size(self) -> float:
-        """The rows of an average training set, or without folds those of the saved model."""
+        """The mean size of a training set. Without folds, the size of the saved model's."""
         return float(np.mean([fold.train_size for fold in self.folds] or [len(self.train)]))
 
     def sampling(self, at: Integers | slice = slice(None)) -> Sampling:
-        """How the test predictions, or some of them, depend on one another."""
+        """The dependence among the test predictions at positions `at`, for standard errors."""
         clusters = None if self.clusters is None else self.clusters[at]
         return Sampling.of(self.rows[at], clusters, self.train_size, weights_of(self.weights, at))
 
     def sample(self, most: int) -> Integers:
-        """Where an even sample of the first repeat's test rows lies, in the order of the table."""
+        """The positions of at most `most` evenly spread test rows of the first repeat, in row
+        order."""
         count = sum(len(fold.test) for fold in self.folds if fold.repeat == 0)
         at = spread_sample(count, most)
         return at[np.argsort(self.rows[at])]
 
     def score(self, metric: Metric, actual: Floats, kept: Flags | Integers) -> float:
-        """The score of some of the test predictions. `actual` has a value for each table row."""
+        """Score the test predictions that `kept` selects. `actual` covers every row of the
+        table."""
         columns, weights = taken(self.predictions, kept), weights_of(self.weights, kept)
         return metric.score(Predictions(actual[self.rows[kept]], columns, weights=weights))
 
 
 class FittedPipeline(Protocol):
-    """All that was learnt from one training set."""
+    """Everything that was fitted to one training set."""
 
     def predict(self, rows: Rows) -> Arrays:
-        """The target's columns, in its units, and any further columns of predictions.csv."""
+        """Predict `rows`: the target's columns in its own units, and any others of
+        predictions.csv."""
 
     def fold_diagnostics(self, test: Rows) -> Arrays:
-        """Small facts about this outer fold, which reach `describe` wherever the fold ran."""
+        """Small arrays about the fold whose test rows are `test`. `describe` gets them for all
+        folds."""
 
     def describe(self, evaluation: Evaluation, context: Context) -> Output:
-        """The task's own tables, findings and summary. Only the saved model is asked."""
+        """The task's own tables, findings and summary. It is called for the saved model only."""
 
     def state(self, evaluation: Evaluation) -> State:
-        """What `Task.restore` needs."""
+        """The values to store, from which `Task.restore` rebuilds the model."""
 
 
 class SavedModel(Protocol):
@@ -192,7 +198,8 @@ class SavedModel(Protocol):
         """The cleaned columns that a prediction needs."""
 
     def predict(self, frame: pd.DataFrame, level: float) -> tuple[Arrays, list[Note]]:
-        """The prediction for each cleaned row, with any `lower` and `upper`, and notes on them."""
+        """Predict each cleaned row of `frame`, with any interval at `level`. Also returns row
+        notes."""
 
 
 class Plan(NamedTuple):
@@ -223,17 +230,17 @@ class Task(Protocol[R]):
     """
 
     scores_train: ClassVar[bool]
-    """Whether a model's score on its own training rows means anything."""
+    """Whether scores on the training rows are computed and reported."""
     target: Target
     actual: Floats
-    """The target's value in each row."""
+    """The observed outcome of each row, as `Target.read_actual` gives it."""
     weights: Floats | None
-    """How much each row counts, in a fit and in a score."""
+    """The weight of each row, in fits and in scores."""
     extra_files: Sequence[State]
-    """Manifest entries for the files that it read itself, which a replay must check too."""
+    """Manifest entries for files that the task reads itself, so that a replay checks them too."""
 
     def __init__(self, data: Cleaned, target: Target, limits: Limits, reserved: Columns) -> None:
-        """`reserved` names the columns that define the folds."""
+        """Prepare to predict `target` in `data`. `reserved` names the columns that define folds."""
 
     def plan(self, recipe: R, rows: Rows, fits: int, context: Context) -> Plan:
         """Size up a run of `fits` fits. Raises InputError if it cannot be run or fit in memory."""
@@ -242,16 +249,17 @@ class Task(Protocol[R]):
         """Whether one fit keeps every core or worker busy, so that folds should take turns."""
 
     def is_tiny(self, recipe: R) -> bool:
-        """Whether a fit is so short that threads would only wait for the interpreter's lock."""
+        """Whether a fit of `recipe` is so short that threads would only contend for the GIL."""
 
     def fit(self, recipe: R, rows: Rows, context: Context) -> FittedPipeline:
-        """Learn from these rows, and from no others."""
+        """Fit `recipe` to `rows`. No other row may influence the result."""
 
     def baseline(self, train: Rows, rows: Rows) -> Arrays:
-        """The prediction for `rows` of the baseline that is fitted to `train`."""
+        """Fit the baseline to the rows `train`, and predict `rows`."""
 
     def leave_one_out(self, recipe: R, context: Context) -> tuple[Arrays, Arrays] | None:
-        """Each row's prediction and baseline from all the others, if a closed form is exact."""
+        """The leave-one-out predictions of `recipe` and the baseline, if they have a closed
+        form."""
 
     @staticmethod
     def restore(state: State, target: Target, trust: bool) -> SavedModel:
@@ -259,7 +267,8 @@ class Task(Protocol[R]):
 
 
 def finite_prediction(fitted: FittedPipeline, rows: Rows) -> Arrays:
-    """Predict, and fail rather than let a blown-up prediction become a score."""
+    """Predict `rows` with `fitted`. Raises FitError if a prediction is NaN or too large to
+    square."""
     prediction = fitted.predict(rows)
     if not all(np.abs(c).max() < 1e150 for c in prediction.values() if c.dtype.kind == "f"):
         raise FitError(

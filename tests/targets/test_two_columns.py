@@ -67,6 +67,7 @@ def test_a_run_takes_its_model_metric_and_baseline_from_the_target(trial, cli):
     assert set(pd.read_csv("out/importances.csv")["feature"]) == set(FEATURES)
     report = Path("out/report.html").read_text(encoding="utf-8")
     assert "Hazard loss" in report
+    assert "giving everyone the same hazard" in report
     assert f"{trial['died'].sum()} of 300 rows" in report
 
 

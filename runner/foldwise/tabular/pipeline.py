@@ -39,6 +39,8 @@ from foldwise.task import Evaluation
 
 @dataclass(frozen=True, kw_only=True)
 class TabularPipeline:
+    """Implements `FittedPipeline` for the tabular task."""
+
     model: TabularModel
     target: Target
     actual: Floats
@@ -50,11 +52,13 @@ class TabularPipeline:
     """The training rows, with the selected terms only."""
     fitted: FittedModel
     checks: Callable[[], Checks]
+    """Builds the data checks, which only the saved model needs."""
     seed: int
     log_shift: float
-    """What is added to an estimate on the log scale to make it a mean."""
+    """The constant added to an estimate on the log scale, so that its exponential is a mean."""
     is_explained: bool
-    _learnt: list[tuple[Intervals, Output]] = field(default_factory=list, init=False)
+    """Whether to compute importances and effect curves."""
+    _interval_cache: list[tuple[Intervals, Output]] = field(default_factory=list, init=False)
 
     def predict(self, rows: Rows) -> Arrays:
         design = self.builder.test(self.encoding, rows)
@@ -92,14 +96,14 @@ class TabularPipeline:
             output |= stability(self.encoding.design.features, chosen, evaluation.fold_diagnostics)
         if self.is_explained:
             output |= self._explainer.describe(evaluation, context.jobs)
-        if self._was_chosen(evaluation):
+        if self._is_data_driven(evaluation):
             described = marked_optimistic(described)
         if (table := described.tables.get("coefficients")) is not None:
             named = naming_references(table, self.design.terms, self._reference_levels)
             described |= Output({"coefficients": named})
         if self.target.has_intervals:
             described |= self._intervals(evaluation)[1]
-        return self._with_scale(output | described)
+        return self._noting_log_scale(output | described)
 
     def state(self, evaluation: Evaluation) -> State:
         whole, selected = self.encoding.design, self.selected
@@ -125,7 +129,7 @@ class TabularPipeline:
 
     @property
     def _explainer(self) -> Explainer:
-        """A row of a new level is probed as it is encoded, not as each level in turn."""
+        """The explainer. It predicts an unseen level as encoded, without averaging over levels."""
 
         def estimate(rows: EncodedRows) -> Floats:
             return self._in_units(self._fitted_estimates(rows))
@@ -151,6 +155,7 @@ class TabularPipeline:
         )
 
     def _losses(self, found: Floats, rows: Rows) -> Floats:
+        """The loss of each of `rows`, given the model's estimates for them in `found`."""
         exposure = self.target.exposures(self.builder.frame)
         found = found if exposure is None else found * exposure[rows]
         return self.target.row_losses(self.actual[rows], found)
@@ -166,13 +171,14 @@ class TabularPipeline:
         by_model = self.model.chosen(self.fitted, self.design)
         return self.design.features if by_model is None and self.selected else by_model
 
-    def _was_chosen(self, evaluation: Evaluation) -> bool:
-        """Whether the training rows had a say in the model's form, which its theory leaves out."""
+    def _is_data_driven(self, evaluation: Evaluation) -> bool:
+        """Whether a selection or a search chose the model's form, which classical inference
+        ignores."""
         return self.selected is not None or evaluation.tuned
 
     def _intervals(self, evaluation: Evaluation) -> tuple[Intervals, Output]:
-        """Learnt once, for both `describe` and `state`."""
-        if not self._learnt:
+        """Calibrate the prediction intervals once, for both `describe` and `state`."""
+        if not self._interval_cache:
             learner = IntervalLearner(
                 builder=self.builder,
                 encoding=self.encoding,
@@ -181,11 +187,11 @@ class TabularPipeline:
                 actual=self.actual,
                 log_shift=self.log_shift,
             )
-            self._learnt.append(learner.learn(evaluation, self._was_chosen(evaluation)))
-        return self._learnt[0]
+            self._interval_cache.append(learner.learn(evaluation, self._is_data_driven(evaluation)))
+        return self._interval_cache[0]
 
-    def _with_scale(self, output: Output) -> Output:
-        """Says what is on the log scale, if anything is."""
+    def _noting_log_scale(self, output: Output) -> Output:
+        """Add to the summary in `output` which figures are on the log scale, if any are."""
         features, summary = self.builder.features, dict(output.summary)
         if features.target_transform == "none":
             return output
@@ -204,6 +210,7 @@ class TabularPipeline:
         return replace(output, summary=summary)
 
     def _encoding_summary(self, evaluation: Evaluation) -> dict[str, SummaryLine]:
+        """Summary lines on the terms, the columns left out, and unseen levels in the test rows."""
         columns, terms = self.builder.columns, self.encoding.encoder.terms
         sizes = counted(len(columns.kinds), "column"), counted(term_count(terms), "term")
         summary = {"Features": aggregate_line(" as ".join(sizes))}

@@ -17,7 +17,7 @@ from foldwise.task import ColumnUse, Model, Recipe
 
 
 class TabularRecipe(Recipe):
-    """Encode the features, select among them, fit the model, and decide on any class."""
+    """Encode the features, select among them, fit the model, and apply any decision rule."""
 
     task = "tabular"
     default_model = "ols"
@@ -43,7 +43,7 @@ class TabularRecipe(Recipe):
         return self.decision.with_costs(target)
 
     def default_model_for(self, data: Cleaned) -> Model:
-        """The unpenalised model that suits the target, if it has every setting that was given."""
+        """The target's default model, unless it lacks a setting that the config gives."""
         suited = Model.named(default_model_name(data))
         given = {
             k.name: v for k in fields(self.model) if (v := getattr(self.model, k.name)) != k.default
@@ -59,7 +59,7 @@ class TabularRecipe(Recipe):
 
     @property
     def encoding(self) -> Features:
-        """The features as the model needs them: with its groups, and no shift for a quantile."""
+        """The `features` section, adapted to the model's grouping columns and other needs."""
         features = self.features
         if not self.model.number_target().predicts_mean:
             features = replace(features, target_estimate="median")

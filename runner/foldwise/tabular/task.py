@@ -1,4 +1,4 @@
-"""The task of predicting one column of a table from the others, whatever kind it is."""
+"""The tabular task: predict a target of any kind from the other columns of a table."""
 
 from __future__ import annotations
 
@@ -41,6 +41,8 @@ _TINY_VALUES = 100_000
 
 
 class TabularTask:
+    """Implements `Task` for one table and one target."""
+
     scores_train: ClassVar[bool] = True
     extra_files: Sequence[State] = ()
 
@@ -60,8 +62,8 @@ class TabularTask:
         recipe.decision.check_target(self.target)
         terms, shape = builder.whole_encoder().terms, self._shape(recipe, len(rows))
         # Leave-one-out by a formula fits only the saved model, and the rows that it does not cover.
-        if fits == len(rows) + 1 and (exactness := self._exactness(recipe)):
-            fits = 1 + int(np.count_nonzero(exactness.refit))
+        if fits == len(rows) + 1 and (support := self._leave_one_out_support(recipe)):
+            fits = 1 + int(np.count_nonzero(support.refit))
         with_inner = (
             fits if recipe.model.gives_held_out else fits * (1 + recipe.decision.inner_fits)
         )
@@ -99,7 +101,10 @@ class TabularTask:
     def _held_out(
         self, recipe: TabularRecipe, pipeline: TabularPipeline, rows: Rows, context: Context
     ) -> tuple[Rows, Arrays]:
-        """The test rows of a training set's inner folds, and their undecided predictions."""
+        """Predict the training set `rows` out of fold, before any calibration or threshold.
+
+        Returns the rows that were predicted, and their predictions.
+        """
         if own := pipeline.fitted.held_out():
             return own[0], self.target.prediction(own[1])
         folds = context.inner_folds(rows, recipe.decision.folds)
@@ -112,6 +117,7 @@ class TabularTask:
         return np.concatenate([fold.test for fold in folds]), columns
 
     def _fit(self, recipe: TabularRecipe, rows: Rows, context: Context) -> TabularPipeline:
+        """Fit the feature steps, the selection and the model to `rows`."""
         self.target.check_training_set(self.actual[rows])
         builder = self._builder(recipe)
         # A lone fit uses each design once, and is quicker for reusing the memory that it frees.
@@ -157,10 +163,10 @@ class TabularTask:
     ) -> tuple[Arrays, Arrays] | None:
         builder, rows = self._builder(recipe), np.arange(len(self.actual))
         baseline = self.target.leave_one_out_baseline(self.actual, self.weights)
-        exactness = self._exactness(recipe)
-        if baseline is None or exactness is None:
+        support = self._leave_one_out_support(recipe)
+        if baseline is None or support is None:
             return None
-        estimates = recipe.model.leave_one_out(builder.train(rows).design, exactness.rescales)
+        estimates = recipe.model.leave_one_out(builder.train(rows).design, support.rescales)
         if estimates is None:
             return None
         estimates = in_target_units(estimates, recipe.features.target_transform)
@@ -169,8 +175,8 @@ class TabularTask:
         def refitted(row: int) -> Arrays:
             return self.fit(recipe, np.delete(rows, row), context.local()).predict(rows[[row]])
 
-        apart = np.flatnonzero(np.isnan(prediction["predicted"]) | exactness.refit).tolist()
-        for row, own in zip(apart, in_threads(refitted, apart, context.jobs), strict=True):
+        to_refit = np.flatnonzero(np.isnan(prediction["predicted"]) | support.refit).tolist()
+        for row, own in zip(to_refit, in_threads(refitted, to_refit, context.jobs), strict=True):
             for name, column in prediction.items():
                 column[row] = own[name][0]
         # The ordinary loop reports predictions that are not finite.
@@ -180,8 +186,8 @@ class TabularTask:
     def restore(state: State, target: Target, trust: bool) -> SavedTabular:
         return SavedTabular.restore(state, target, trust)
 
-    def _exactness(self, recipe: TabularRecipe) -> LeaveOneOutSupport | None:
-        """How leaving out a row changes the encoding, if a formula may stand in for the fits."""
+    def _leave_one_out_support(self, recipe: TabularRecipe) -> LeaveOneOutSupport | None:
+        """How leaving out a row changes the encoding, or None if no closed form can be used."""
         if not recipe.model.has_leave_one_out_formula:
             return None
         # A selection or a shift to the mean would be learnt from the left-out row too.
@@ -190,6 +196,7 @@ class TabularTask:
         return builder.leave_one_out() if is_plain else None
 
     def _shape(self, recipe: TabularRecipe, row_count: int) -> Shape:
+        """The size of the design for `row_count` rows, from which memory is estimated."""
         shape = Shape.of(self._builder(recipe).whole_encoder().terms, row_count)
         outputs = len(self.target.output_labels) or 1
         return shape._replace(is_least_squares=self.target.is_least_squares, outputs=outputs)

@@ -1,1 +1,1 @@
-"""The kinds of thing that can be predicted, one class for each."""
+"""The kinds of target, one class each, with their likelihood families and link functions."""

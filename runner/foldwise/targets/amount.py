@@ -1,4 +1,4 @@
-"""A count or an amount for each row, whose spread grows with its expected size."""
+"""Counts and amounts, whose variance grows with their mean."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ deviance, so that the two can be compared."""
 
 @dataclass(frozen=True)
 class Amount(Number):
-    """A number under a family. A model estimates its mean per unit of any exposure."""
+    """A number with a GLM family. A model estimates its mean per unit of exposure."""
 
     name = "amount"
     description = "a count or an amount under a family or an exposure"
@@ -38,7 +38,7 @@ class Amount(Number):
     power: float
     """The Tweedie power of the deviance that scores it."""
     exposure: str | None = None
-    """The column that multiplies the mean."""
+    """The column of exposures, each of which multiplies its row's mean."""
 
     @classmethod
     def claims(cls, request: TargetRequest) -> bool:

@@ -1,4 +1,4 @@
-"""One of a few labels for each row."""
+"""Classification: one of a few labels for each row."""
 
 from __future__ import annotations
 
@@ -37,7 +37,8 @@ class Classes(Target):
     deviance_per_loss = 2
 
     values: tuple[str | float, ...]
-    """The classes as the cleaned column holds them. Of two, the second is the positive one."""
+    """The classes, as they appear in the cleaned column. With two, the second is the positive
+    one."""
     costs: tuple[float, ...] = ()
     """The costs of a false positive and of a false negative, if the config gives them."""
 

@@ -1,7 +1,7 @@
-"""How a target is spread around its mean.
+"""The likelihood families of generalised linear models.
 
-`y`, the linear predictor `eta` and the means are all outputs by rows, after any leading axes that
-hold several fits. Only the multinomial family has more than one output.
+`y`, the linear predictor `eta` and the means all have the shape (outputs, rows), after any leading
+axes that hold several fits. Only the multinomial family has more than one output.
 """
 
 from __future__ import annotations
@@ -16,14 +16,18 @@ from foldwise.metrics.deviance import unit_deviances
 from foldwise.targets.links import LINKS
 
 _LARGEST_EXPONENT = 700
+"""`exp` overflows a float64 just above 709."""
 _NEARLY_POISSON = 1e-6
+"""The smallest negative binomial dispersion. At this value the family is in effect Poisson."""
 
 
 @dataclass(frozen=True)
 class Family(Storable):
+    """A distribution of the target around its mean, with the name of its link function."""
+
     packages = ("foldwise.targets",)
     extra_parameters: ClassVar[int] = 0
-    """How many it estimates beside the coefficients, as AIC and BIC count them."""
+    """The number of parameters that it estimates beside the coefficients, for AIC and BIC."""
     has_dispersion: ClassVar[bool] = True
     """Whether Pearson's statistic measures dispersion. For one class per row it does not."""
 
@@ -31,78 +35,85 @@ class Family(Storable):
 
     @property
     def outputs(self) -> int:
+        """The number of linear predictors."""
         return 1
 
     @property
     def has_scale(self) -> bool:
-        """Whether the variance has a factor that must be estimated from the residuals."""
+        """Whether the variance has a scale parameter that is estimated from the residuals."""
         return False
 
     @property
     def is_canonical(self) -> bool:
-        """Whether the link is the one under which the observed information is the expected."""
+        """Whether the link is canonical, so that the observed and expected information are
+        equal."""
         return self.link == "logit"
 
     def response(self, actual: Floats) -> Floats:
-        """An encoded target as `y`."""
+        """Convert the target's `actual` to `y`."""
         return actual[None]
 
     def padded(self, y: Floats) -> Floats:
-        """With half a row's worth of any outcome that is lacking, so that a fit stays finite."""
+        """Add half a row of any outcome that `y` lacks, so that the intercept stays finite."""
         return y if y.any() else y + 0.5 / y.shape[1]
 
     def means(self, eta: Floats) -> Floats:
+        """Apply the inverse link to `eta`."""
         return LINKS[self.link].mean(eta)
 
     def linear(self, means: Floats) -> Floats:
+        """Apply the link to `means`."""
         return LINKS[self.link].linear(means)
 
     def estimates(self, eta: Floats) -> Floats:
-        """What a fitted model predicts, as the target's `prediction` takes it."""
+        """Convert `eta` to the estimates that `Target.prediction` takes."""
         return np.asarray(self.means(eta)[0])
 
     def variance(self, means: Floats) -> Floats:
+        """The variance function at `means`."""
         raise NotImplementedError
 
     def deviances(self, y: Floats, means: Floats) -> Floats:
+        """The unit deviance of each value of `y` from its mean in `means`."""
         raise NotImplementedError
 
     def log_likelihoods(self, y: Floats, means: Floats, weights: Floats, scale: float) -> Floats:
-        """Each row's, with its weight. `scale` is the factor of the variance."""
+        """The weighted log-likelihood of each row. `scale` is the variance's scale parameter."""
         return -weights * self.deviances(y, means) / 2
 
     def losses(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
-        """Half of each deviance, give or take a function of `y`, and its derivative in `eta`."""
+        """Half of each unit deviance, up to a term in `y` alone, and its derivative in `eta`."""
         means = self.means(eta)
         slopes = (means - y) * LINKS[self.link].slope(eta) / self.variance(means)
         return self.deviances(y, means) / 2, slopes
 
     def information(self, eta: Floats) -> Floats:
-        """The expected second derivatives of the losses: outputs by outputs by rows."""
+        """The Fisher information about `eta`, with the shape (outputs, outputs, rows)."""
         return (LINKS[self.link].slope(eta) ** 2 / self.variance(self.means(eta)))[None]
 
     def curvatures(self, y: Floats, eta: Floats) -> Floats:
-        """The larger of the observed and the expected. By the latter alone, steps can swing."""
+        """The larger of the observed and expected information. Fisher scoring alone can
+        oscillate."""
         expected = self.information(eta)
         if self.is_canonical:
             return expected
         return np.fmax(self.observed_information(y, eta), expected)
 
     def observed_information(self, y: Floats, eta: Floats) -> Floats:
-        """The observed ones, whatever their sign, by central differences."""
+        """The losses' second derivatives in `eta`, by central differences. They may be negative."""
         step = self.nudge(eta)
         return ((self.losses(y, eta + step)[1] - self.losses(y, eta - step)[1]) / (2 * step))[None]
 
     def nudge(self, eta: Floats) -> Floats:
-        """A step that is small beside `eta`, which under two links has the target's own scale."""
+        """A finite-difference step for `eta`. It is relative where `eta` has the target's units."""
         return 1e-5 * (np.abs(eta) + 1e-100 if self.link in ("identity", "inverse") else np.ones(1))
 
     def mean_slopes(self, eta: Floats) -> Floats:
-        """The derivative of each mean in each `eta`: outputs by outputs by rows."""
+        """The derivative of each mean in each `eta`, with the shape (outputs, outputs, rows)."""
         return LINKS[self.link].slope(eta)[None]
 
     def refitted(self, y: Floats, means: Floats, weights: Floats) -> Family:
-        """The family whose own parameters suit these means best."""
+        """A copy whose extra parameters are the maximum-likelihood ones, given `y` and `means`."""
         return self
 
 
@@ -146,7 +157,7 @@ class Tweedie(Family):
         return ((self.power - 1) * falling + (2 - self.power) * rising)[None]
 
     def log_likelihoods(self, y: Floats, means: Floats, weights: Floats, scale: float) -> Floats:
-        """From that of a perfect fit, less half the scaled deviance."""
+        """The saturated model's log-likelihood, minus half the scaled deviance."""
         precisions, power = weights / scale, self.power
         if power == 0:
             perfect = np.log(precisions / (2 * np.pi)) / 2
@@ -165,6 +176,7 @@ class Tweedie(Family):
         return np.asarray(perfect - precisions * self.deviances(y, means) / 2)
 
     def _log_parts(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        """The two terms of the loss under the log link: one falls with `eta` and one rises."""
         return y * np.exp((1 - self.power) * eta), np.exp((2 - self.power) * eta)
 
 
@@ -287,7 +299,7 @@ class Multinomial(Family):
         return self.means(eta).T
 
     def variance(self, means: Floats) -> Floats:
-        """What Pearson's statistic divides by."""
+        """The denominator of Pearson's chi-square statistic."""
         return means
 
     def deviances(self, y: Floats, means: Floats) -> Floats:
@@ -309,7 +321,7 @@ class Multinomial(Family):
 
 @dataclass(frozen=True)
 class OneAgainstRest(Multinomial):
-    """Only for predicting: a logistic curve per class, scaled so that they sum to 1."""
+    """One-vs-rest logistic curves, normalised to sum to 1. It is used only to predict."""
 
     name = "one_against_rest"
 

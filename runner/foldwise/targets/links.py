@@ -1,4 +1,4 @@
-"""How a linear predictor becomes a mean."""
+"""Link functions, which map a mean to the linear predictor and back."""
 
 from __future__ import annotations
 
@@ -11,12 +11,14 @@ from foldwise.core.lazy import np, special
 LinkName = Literal["log", "identity", "inverse", "logit", "probit", "cloglog"]
 
 _NEARLY_CERTAIN = 1e-15
+"""Probabilities are kept this far from 0 and 1, so that their logarithms are finite."""
 
 
 class Link(NamedTuple):
     linear: Callable[[Floats], Floats]
-    """From a mean to the linear predictor."""
+    """The link function: from a mean to the linear predictor."""
     mean: Callable[[Floats], Floats]
+    """The inverse link: from the linear predictor to a mean."""
     slope: Callable[[Floats], Floats]
     """The derivative of `mean`."""
 

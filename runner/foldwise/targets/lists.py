@@ -1,4 +1,4 @@
-"""A list of items for each user."""
+"""Top-n recommendation: a ranked list of items for each user."""
 
 from __future__ import annotations
 
@@ -13,10 +13,11 @@ from foldwise.targets.base import Target
 
 @dataclass(frozen=True)
 class Lists(Target):
-    """A held-out row's prediction says how its user's list did on it.
+    """The prediction for a held-out row records where its item came in its user's list.
 
-    `rank` is the item's place in that list, or 0. `relevant` is how many of the user's held-out
-    rows could be hits, or 0 if this row is not one. `coverage` is that of all the fold's lists.
+    `rank` is the item's position in the list, or 0 if it is absent. `relevant` is the number of the
+    user's held-out rows that count as hits, or 0 if this row is not one of them. `coverage` is the
+    catalogue coverage of all the fold's lists.
     """
 
     name = "lists"
@@ -26,9 +27,9 @@ class Lists(Target):
     n: int = 10
     """The length of a list."""
     threshold: float | None = None
-    """The lowest rating that is a hit, if not the training mean."""
+    """The lowest rating that counts as a hit. By default, the training mean."""
     users: int = 1000
-    """The most users who get a list in one fold."""
+    """The largest number of users for whom lists are made in one fold."""
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""A number for each row, of which a quantile is predicted and not the mean."""
+"""Quantile regression: a number for each row, of which a quantile is predicted."""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""Findings on the data and the split, which hold whatever the model is."""
+"""Checks of the data and the split, such as for leaks, that apply to every model."""

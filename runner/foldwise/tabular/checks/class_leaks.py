@@ -1,4 +1,4 @@
-"""Features that give a row's class away, even if they have gaps and a few typos."""
+"""Detect target leakage in classification, allowing for missing values and a few typos."""
 
 from __future__ import annotations
 
@@ -12,13 +12,20 @@ from foldwise.tabular.checks.leaks import leak_finding
 from foldwise.tabular.features.columns import Inputs, Levels
 
 _ROWS_PER_CLASS = 1000
+"""The most rows of each class that are examined, which bounds the time."""
 _LEAST_ROWS = 10
+"""The fewest rows outside the commonest class that are enough evidence of a leak."""
 _TYPOS = 0.01
+"""The share of those rows that a leaking column may get wrong."""
 _PROBES = 30
+"""The number of pairs of rows in the quick screening of a numeric column."""
 
 
 def class_leaks(inputs: Inputs, actual: Floats, name: str) -> list[Finding]:
-    """At most one finding. A column must tell all the classes apart, since one may just be easy."""
+    """At most one finding, for the `inputs` that separate all the classes of target `name`.
+
+    Separating only one class is not reported, since that class may simply be easy.
+    """
     members = [np.flatnonzero(actual == code) for code in np.unique(actual)]
     members = sorted((own[:: -(-len(own) // _ROWS_PER_CLASS)] for own in members), key=len)
     rows, codes = (
@@ -30,7 +37,7 @@ def class_leaks(inputs: Inputs, actual: Floats, name: str) -> list[Finding]:
     if evidence < _LEAST_ROWS:
         return []
     first, second = (own[np.linspace(0, len(own) - 1, _PROBES).astype(int)] for own in members[-2:])
-    culprits = []
+    leaking = []
     for feature, column in inputs.items():
         groups: Integers
         if isinstance(column, Levels):
@@ -43,18 +50,18 @@ def class_leaks(inputs: Inputs, actual: Floats, name: str) -> list[Finding]:
         counts = np.bincount(groups * len(members) + codes, minlength=size * len(members))
         wrong = len(rows) - counts.reshape(size, -1).max(axis=1).sum()
         if wrong <= max(_TYPOS * evidence, evidence >= 5 * _LEAST_ROWS) and 4 * size <= len(rows):
-            culprits.append(feature)
-    return [leak_finding(name, "can be read from", culprits)] if culprits else []
+            leaking.append(feature)
+    return [leak_finding(name, "can be read from", leaking)] if leaking else []
 
 
 def _keeps_order(differences: Floats) -> bool:
-    """A quick look at some pairs of rows of two classes, which rules out nearly every column."""
+    """Whether the `differences` between rows of two classes nearly all have the same sign."""
     rises, falls = np.count_nonzero(differences >= 0), np.count_nonzero(differences <= 0)
     return bool(min(rises, falls) <= _PROBES / 5)
 
 
 def _bands(values: Floats, codes: Integers) -> Integers:
-    """Each value's band, with the best cut between neighbouring classes, and one band for gaps."""
+    """Bin `values` at the best cut between each pair of adjacent classes. NaN gets its own bin."""
     is_known = ~np.isnan(values)
     parts = [
         own for code in range(codes.max() + 1) if (own := values[is_known & (codes == code)]).size

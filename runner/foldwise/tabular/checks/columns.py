@@ -1,4 +1,4 @@
-"""Features that are unlikely to be meant as features."""
+"""Find columns that should probably not be features: constant, mostly missing, or row numbers."""
 
 from __future__ import annotations
 
@@ -12,7 +12,11 @@ from foldwise.tabular.features.columns import Inputs, Levels
 def useless_columns(
     inputs: Inputs, gaps: dict[str, int], columns: list[str], row_numbers: Integers
 ) -> list[Finding]:
-    """`columns` are the table's own. The parts of a date are not the user's to drop."""
+    """Findings on the table's own `columns`. Derived `inputs`, such as date parts, are skipped.
+
+    `gaps` counts each input's missing values, and `row_numbers` are the rows' positions in the
+    file.
+    """
     own = {name: inputs[name] for name in columns if name in inputs}
     findings = []
     if constant := [name for name, column in own.items() if _is_constant(column)]:

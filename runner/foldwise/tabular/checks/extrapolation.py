@@ -1,4 +1,4 @@
-"""A few test rows, unlike any in training, that make most of the error."""
+"""Detect when a few test rows outside the training range cause much of the squared error."""
 
 from __future__ import annotations
 
@@ -10,13 +10,15 @@ from foldwise.targets.base import Target
 from foldwise.task import Evaluation
 
 _FEW = 5
+"""The most rows that the finding may blame."""
 _LARGE_SHARE = 1 / 3
+"""The share of the squared error that those rows must account for."""
 
 
 def extrapolation(
     inputs: Inputs, evaluation: Evaluation, target: Target, actual: Floats, row_numbers: Integers
 ) -> list[Finding]:
-    """Looks at the first repeat, in which no row is tested twice."""
+    """At most one finding. Only the first repeat is examined, so that no row counts twice."""
     if target.class_values:  # A predicted class cannot lie beyond the training range.
         return []
     folds = [fold for fold in evaluation.folds if fold.repeat == 0]

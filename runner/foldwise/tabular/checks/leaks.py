@@ -1,4 +1,4 @@
-"""Features that give the target away, even if they are rounded or have gaps and a few typos."""
+"""Detect leakage of a numeric target, allowing for rounding, missing values and a few typos."""
 
 from __future__ import annotations
 
@@ -11,16 +11,22 @@ from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.tabular.features.columns import Inputs, Levels
 
 _SAMPLE = 2000
+"""The most rows that are examined, which bounds the time."""
 _MOST_COLUMNS = 300
+"""The most columns in one least-squares fit."""
 _SPARE_ROWS = 10
+"""The fewest residual degrees of freedom with which an exact fit counts as evidence."""
 _TYPOS = 0.01
-"""The share of the rows that each of two rounds sets aside."""
+"""The share of the rows that each of two rounds drops as outliers."""
 _EXACT, _ROUNDED = 1e-8, 5e-3
 """The share of the variance that a fit may leave: in any case, and if rounding accounts for it."""
 _FEWEST_ROUNDED_VALUES = 20
+"""A column with fewer distinct values is taken to hold exact counts or codes."""
 
 
 class _Column(NamedTuple):
+    """A column as it was written, and whether it is used as `log(written + offset)`."""
+
     written: Floats
     is_logged: bool = False
     offset: int = 0
@@ -39,16 +45,17 @@ class _Column(NamedTuple):
 
 
 def leaks(inputs: Inputs, target: Floats, name: str) -> list[Finding]:
-    """At most one finding, which names the columns."""
+    """At most one finding, which names the `inputs` that determine the target called `name`."""
     rows = np.arange(0, len(target), -(-len(target) // _SAMPLE))
     if len(rows) < 2 * _SPARE_ROWS or np.ptp(target[rows]) == 0:
         return []
-    for culprits, how in _determining(inputs, target, rows):
-        return [leak_finding(name, how, culprits)]
+    for leaking, how in _exact_relations(inputs, target, rows):
+        return [leak_finding(name, how, leaking)]
     return []
 
 
 def leak_finding(target: str, relation: str, columns: list[str]) -> Finding:
+    """The finding that `target` has the `relation`, such as "is a function of", to `columns`."""
     template = (
         "'{target}' {relation} {columns}, so the score says nothing about real prediction. If "
         "these values are not known in advance, add them to features.drop."
@@ -56,7 +63,8 @@ def leak_finding(target: str, relation: str, columns: list[str]) -> Finding:
     return AggregateFinding("leak", template, target=target, relation=relation, columns=columns)
 
 
-def _determining(inputs: Inputs, target: Floats, rows: Rows) -> Iterator[tuple[list[str], str]]:
+def _exact_relations(inputs: Inputs, target: Floats, rows: Rows) -> Iterator[tuple[list[str], str]]:
+    """Yield each set of columns that determines the target, with the relation in words."""
     y = target[rows]
     numbers = {n: c[rows] for n, c in inputs.items() if not isinstance(c, Levels)}
     gaps = {name: np.isnan(x).mean() for name, x in numbers.items()}
@@ -74,16 +82,17 @@ def _determining(inputs: Inputs, target: Floats, rows: Rows) -> Iterator[tuple[l
         if len(names) == 1:
             columns = {name: _without_fill(x) for name, x in columns.items()}
         for scaled, outcome, how in _scales(columns, y):
-            if culprits := _exact_fit(scaled, outcome):
-                yield culprits, how
+            if leaking := _exact_fit(scaled, outcome):
+                yield leaking, how
     for name, column in inputs.items():
-        if isinstance(column, Levels) and _fixes(column.codes[rows], y):
+        if isinstance(column, Levels) and _is_constant_within_levels(column.codes[rows], y):
             yield [name], "has one value for each level of"
 
 
 def _scales(
     columns: dict[str, Floats], y: Floats
 ) -> Iterator[tuple[dict[str, _Column], _Column, str]]:
+    """Yield the columns and the target on each scale to try, plain or log, with the wording."""
     plain = {name: _Column(x) for name, x in columns.items()}
     yield plain, _Column(y), "is a linear function of"
     if y.min() > 0:
@@ -103,13 +112,13 @@ def _moves_with(x: Floats, y: Floats) -> bool:
 
 
 def _without_fill(x: Floats) -> Floats:
-    """With its commonest value as a gap, in case that stands for one, if it has many others."""
+    """Mask the commonest value of a column with many values, in case it was filled in for gaps."""
     values, counts = np.unique(x[~np.isnan(x)], return_counts=True)
     return np.where(x == values[counts.argmax()], np.nan, x) if len(values) > 2 * _SPARE_ROWS else x
 
 
 def _exact_fit(columns: dict[str, _Column], outcome: _Column) -> list[str]:
-    """The columns of a linear fit that leaves only rounding and a few typos, if there is one."""
+    """The columns of a linear fit that is exact but for rounding and a few typos, or else none."""
     if not columns:
         return []
     X, y = np.column_stack([column.values for column in columns.values()]), outcome.values
@@ -126,9 +135,12 @@ def _exact_fit(columns: dict[str, _Column], outcome: _Column) -> list[str]:
             allowed += 2 * (fit.slopes[used] ** 2 @ rounding)
             allowed += 2 * outcome.rounding_variance(rows) / y[rows].var()
         # A target that is nearly always one value leaves too few other rows to tell.
-        if fit.unexplained <= allowed and _varies(y[rows]).sum() >= len(used) + _SPARE_ROWS:
+        if (
+            fit.unexplained <= allowed
+            and _differs_from_median(y[rows]).sum() >= len(used) + _SPARE_ROWS
+        ):
             return [list(columns)[at] for at in used]
-        rows = np.delete(rows, np.argsort(fit.misses)[-max(int(_TYPOS * len(rows)), 1) :])
+        rows = np.delete(rows, np.argsort(fit.left_out_errors)[-max(int(_TYPOS * len(rows)), 1) :])
     return []
 
 
@@ -136,10 +148,11 @@ class _Fit(NamedTuple):
     """Least squares on standardised columns."""
 
     slopes: Floats
-    """0 for a column that plays no clear part."""
+    """The standardised slopes, with 0 for any that is small or not clearly significant."""
     unexplained: float
-    misses: Floats
-    """Each row's error if it were left out, so that a wild value cannot hide by pulling the fit."""
+    """The residual variance, as a share of the target's variance."""
+    left_out_errors: Floats
+    """Absolute leave-one-out residuals, in which an outlier of high leverage cannot hide."""
 
     @classmethod
     def of(cls, X: Floats, y: Floats) -> _Fit | None:
@@ -185,13 +198,13 @@ def _common_step(values: Floats) -> float:
     return 0.0
 
 
-def _varies(y: Floats) -> Flags:
+def _differs_from_median(y: Floats) -> Flags:
     return np.asarray(y != np.median(y))
 
 
-def _fixes(codes: Integers, y: Floats) -> bool:
-    """Whether the target is constant, but for typos, within levels of several rows each."""
+def _is_constant_within_levels(codes: Integers, y: Floats) -> bool:
+    """Whether `y` is constant within each level, but for typos, and the levels repeat."""
     order = np.lexsort([y, codes])
     _, starts, sizes = np.unique(codes[order], return_index=True, return_counts=True)
     wrong = np.count_nonzero(np.repeat(y[order][starts + sizes // 2], sizes) != y[order])
-    return bool(wrong <= _TYPOS * _varies(y).sum() and 2 * len(sizes) <= len(y))
+    return bool(wrong <= _TYPOS * _differs_from_median(y).sum() and 2 * len(sizes) <= len(y))

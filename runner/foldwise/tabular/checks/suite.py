@@ -1,4 +1,4 @@
-"""Every check, with the part that depends on the data alone done once."""
+"""Run all the checks. Those that depend only on the data run once and are shared."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from foldwise.tabular.checks.class_leaks import class_leaks
 from foldwise.tabular.checks.columns import useless_columns
 from foldwise.tabular.checks.extrapolation import extrapolation
 from foldwise.tabular.checks.leaks import leaks
-from foldwise.tabular.checks.twins import likenesses, twins
+from foldwise.tabular.checks.twins import duplicate_groups, twins
 from foldwise.tabular.design.base import Design, term_count
 from foldwise.tabular.features.columns import Inputs
 from foldwise.targets.base import Target
@@ -32,23 +32,24 @@ class Checks:
         self._actual, self._row_numbers = actual, data.frame.index.to_numpy()
         self._target, self._metric = target, target.metrics[0]
         main_column = target.main_column(actual)
-        self._alike = likenesses(data, main_column, inputs, reserved)
-        self._on_data = [
+        self._duplicates = duplicate_groups(data, main_column, inputs, reserved)
+        self._data_findings = [
             *(class_leaks if target.class_values else leaks)(inputs, main_column, name),
             *useless_columns(inputs, gaps, list(data.frame.columns), self._row_numbers),
         ]
 
     def findings(self, design: Design, evaluation: Evaluation) -> list[Finding]:
-        """`design` is the saved model's."""
+        """All the findings for one run. `design` holds the saved model's training rows."""
         return [
-            *self._on_data,
+            *self._data_findings,
             *_too_wide(design),
-            *twins(self._alike, evaluation, self._actual, self._metric, self._has_test_file),
+            *twins(self._duplicates, evaluation, self._actual, self._metric, self._has_test_file),
             *extrapolation(self._inputs, evaluation, self._target, self._actual, self._row_numbers),
         ]
 
 
 def _too_wide(design: Design) -> list[Finding]:
+    """A finding if `design` has at least as many terms as rows."""
     if term_count(design.terms) < len(design.y):
         return []
     template = (

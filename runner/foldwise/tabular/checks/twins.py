@@ -1,4 +1,4 @@
-"""Test rows whose like was seen in training."""
+"""Detect test rows that duplicate a training row, or share an id with one."""
 
 from __future__ import annotations
 
@@ -19,21 +19,23 @@ from foldwise.tabular.features.columns import Inputs, Levels
 from foldwise.task import Evaluation
 
 _LEAST_SHARE = 0.01
+"""The smallest share of such test rows that is reported."""
 
 
 @dataclass(frozen=True)
 class DuplicateGroups:
-    """A way in which rows repeat."""
+    """Groups of rows that are equal, or that share the value of an id column."""
 
     column: str | None
     """The column that names an entity, or None for rows that are wholly equal."""
     groups: Integers
-    """Per row, a number that its twins share, or -1."""
+    """The group number of each row, or -1 for a row in no group."""
 
 
-def likenesses(
+def duplicate_groups(
     data: Cleaned, actual: Floats, inputs: Inputs, reserved: Collection[str]
 ) -> list[DuplicateGroups]:
+    """Find the id columns whose rows have similar `actual` values, and any duplicate rows."""
     frame, dataset = data.frame, data.dataset
     found, compared = [], [str(dataset.target)]
     for name, kind in column_kinds(frame).items():
@@ -55,21 +57,23 @@ def likenesses(
 
 
 def twins(
-    alike: list[DuplicateGroups],
+    duplicate_sets: list[DuplicateGroups],
     evaluation: Evaluation,
     actual: Floats,
     metric: Metric,
     has_test_file: bool,
 ) -> list[Finding]:
-    """A finding if many test rows have a twin in their training set."""
-    if not alike or not evaluation.folds:
+    """A finding if many test rows have a member of their group in their training set."""
+    if not duplicate_sets or not evaluation.folds:
         return []
-    flags = [_seen_in_training(likeness.groups, evaluation) for likeness in alike]
-    likeness, twinned = max(zip(alike, flags, strict=True), key=lambda pair: pair[1].sum())
+    flags = [_seen_in_training(duplicates.groups, evaluation) for duplicates in duplicate_sets]
+    duplicates, twinned = max(
+        zip(duplicate_sets, flags, strict=True), key=lambda pair: pair[1].sum()
+    )
     if twinned.mean() < _LEAST_SHARE:
         return []
     count, total = (len(np.unique(rows)) for rows in (evaluation.rows[twinned], evaluation.rows))
-    if likeness.column is None:
+    if duplicates.column is None:
         what, fix = "are copies of training rows", "Add the cleaning rule drop_duplicates"
     else:
         what = "share their '{column}' with a training row"
@@ -84,12 +88,12 @@ def twins(
             for name, kept in (("rest", ~twinned), ("whole", np.ones_like(twinned)))
         }
     template = "{count} of {total} test rows " + f"{what}.{without} {fix}."
-    fields = {"count": count, "total": total, "column": likeness.column, "metric": metric.label}
+    fields = {"count": count, "total": total, "column": duplicates.column, "metric": metric.label}
     return [AggregateFinding("twins", template, **fields, **scores)]
 
 
 def _copies(frame: pd.DataFrame, columns: list[str]) -> Integers | None:
-    """Group equal rows, unless there are none or the columns are coarse enough for chance."""
+    """Number the groups of equal rows. None if there are none, or if chance would explain them."""
     # A sort is far quicker than grouping, and a few numbers rule copies out of most data.
     floats = (frame[name].to_numpy() for name in columns if frame[name].dtype.kind == "f")
     numbers = [np.where(np.isnan(values), 0, values) for values in islice(floats, 3)]
@@ -116,6 +120,7 @@ def _copies(frame: pd.DataFrame, columns: list[str]) -> Integers | None:
 
 
 def _seen_in_training(groups: Integers, evaluation: Evaluation) -> Flags:
+    """For each test prediction, whether its fold's training set has a row of the same group."""
     flags, pool, in_pool = [], None, groups
     for fold in evaluation.folds:
         if fold.pool is not pool:  # Most splits have one pool, so it is counted once.

@@ -1,1 +1,1 @@
-"""Generalised linear models: the families, one IRLS for all of them, and their inference."""
+"""Generalised linear models: one IRLS solver for every family, and inference on its fits."""

@@ -1,7 +1,7 @@
-"""Many unpenalised fits at once, each with its own few coefficients, from near one known fit.
+"""Fit many small unpenalised submodels at once, each starting from one known fit.
 
-One pass over the rows gives all their gradients. Each begins with its part of the known Hessian,
-which BFGS updates then correct, so that no fit needs a Hessian of its own.
+One pass over the rows gives all their gradients. Each fit starts with its block of the known
+Hessian and refines it by BFGS updates, so that no fit computes a Hessian of its own.
 """
 
 from __future__ import annotations
@@ -15,20 +15,24 @@ from foldwise.tabular.glm.irls import Irls
 from foldwise.tabular.glm.likelihood import Likelihood
 
 TOLERANCE = 1e-11
+"""A fit has converged when a step would gain less than this share of the null deviance."""
 _MOST_STEPS = 16
+"""A fit that needs more BFGS steps is handed to the full IRLS."""
 _CELLS = 1 << 17
-"""Fits times rows in a pass, which keeps its arrays within the processor's cache."""
+"""The number of fits times rows in one pass, chosen to keep its arrays in the CPU cache."""
 _LEAST_FITS = 8
+"""The smallest batch, unless memory forbids it."""
 _MOST_INVERSE_CELLS = 1 << 22
+"""The most cells in a batch's inverse Hessians, which bounds them at 32 MB."""
 
 
 class Expansion(NamedTuple):
-    """The loss around a point."""
+    """The second-order Taylor expansion of the loss around `point`."""
 
     point: Floats
     gradient: Floats
     hessian: Floats
-    """Among all the coefficients."""
+    """The Hessian of all the coefficients."""
 
     @classmethod
     def at(cls, likelihood: Likelihood, point: Floats) -> Expansion:
@@ -42,7 +46,10 @@ class Fits(NamedTuple):
 
 
 def fit_each(likelihood: Likelihood, near: Expansion, frees: Sequence[Integers]) -> Fits:
-    """The converged fit for each set of free coefficients. The terms of a set are independent."""
+    """Fit each set of free coefficients in `frees`, starting from the expansion `near`.
+
+    The terms of each set must be linearly independent.
+    """
     coefficients, losses = fit_together(likelihood, near, frees)
     for at in np.flatnonzero(np.isnan(losses)).tolist():
         search = Irls(likelihood, frees[at])
@@ -65,6 +72,7 @@ def fit_together(
 def _batch(
     likelihood: Likelihood, near: Expansion, frees: Sequence[Integers]
 ) -> tuple[Floats, Floats]:
+    """Run BFGS on one batch. Returns coefficients and losses, with a NaN loss if unconverged."""
     count, size, width = len(frees), likelihood.size, max(map(len, frees))
     # Short sets are padded with a spare coefficient, whose gradient is always 0.
     places = np.full((count, width), size)
@@ -102,11 +110,12 @@ def _batch(
             fits, steps, inverses = fits[going], steps[going], inverses[going]
             points, before = points[going] + steps, gradients[going]
             losses, gradients = evaluated(points, fits)
-            inverses = _updated(inverses, steps, gradients - before)
+            inverses = _bfgs_update(inverses, steps, gradients - before)
     return spread(best, np.arange(count)), least
 
 
 def _inverses(hessian: Floats, places: Integers) -> Floats:
+    """Invert the block of `hessian` that each row of `places` selects."""
     padded = np.zeros((len(hessian) + 1,) * 2)
     padded[:-1, :-1] = hessian
     own, diagonal = padded[places[:, :, None], places[:, None, :]], np.arange(places.shape[1])
@@ -114,8 +123,8 @@ def _inverses(hessian: Floats, places: Integers) -> Floats:
     return np.asarray(np.linalg.inv(own))
 
 
-def _updated(inverses: Floats, steps: Floats, changes: Floats) -> Floats:
-    """BFGS: each inverse Hessian, made to agree with how its gradient changed over its step."""
+def _bfgs_update(inverses: Floats, steps: Floats, changes: Floats) -> Floats:
+    """Update each inverse Hessian from its step and the change in its gradient."""
     scale = 1 / (steps * changes).sum(axis=1, keepdims=True)
     images = _times(inverses, changes)
     other = scale * (

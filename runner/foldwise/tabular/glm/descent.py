@@ -1,4 +1,4 @@
-"""Half the mean deviance, as gradient descent sees it."""
+"""The objective that `model=gradient_descent` minimises for a family: half the mean deviance."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from foldwise.targets.families import NegativeBinomial, Tweedie
 
 
 class DevianceObjective:
-    """Under separation it includes the prior that `logistic` adds, so that it has a minimum."""
+    """Under separation it includes the prior that `logistic` adds, so that a minimum exists."""
 
     def __init__(self, design: Design) -> None:
         solution = maximum_likelihood(Likelihood.of(design, design.target.glm_family()))
@@ -29,10 +29,13 @@ class DevianceObjective:
         self.least = self.evaluate(self.exact)[0]
 
     def evaluate(self, b: Floats) -> tuple[float, Floats]:
+        """The loss and its gradient at the standardised coefficients `b`."""
         loss, gradient = self._likelihood.evaluate(b)
         return float(self._likelihood.deviance(loss)) / (2 * self._total), gradient / self._total
 
     def curvatures(self, with_rows: bool) -> tuple[float, float]:
+        """Bounds on the curvature of the whole loss and of one row's loss, which set the step
+        size."""
         likelihood, family = self._likelihood, self._likelihood.family
         if family.link == "logit":
             bounds = np.full(len(likelihood.row_weights), 0.25 if family.outputs == 1 else 0.5)
@@ -49,6 +52,7 @@ class DevianceObjective:
         )
 
     def small_batches(self, size: int, seed: int) -> Callable[[Floats, float], None]:
+        """A function that runs one epoch of mini-batches of `size` rows, updating `b` in place."""
         from foldwise.tabular.kernels.family_steps import family_epoch
 
         likelihood, family = self._likelihood, self._likelihood.family

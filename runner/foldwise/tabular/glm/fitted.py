@@ -1,4 +1,4 @@
-"""A linear predictor with its link, as every model of a family is saved."""
+"""The stored form of every generalised linear model: coefficients and a family."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The sampling variation of a generalised linear model, and tests of its features."""
+"""Standard errors of a generalised linear model, and tests of its features."""
 
 from __future__ import annotations
 
@@ -28,14 +28,14 @@ _MOST_WORK = 2e11
 
 @dataclass(frozen=True)
 class GlmInference:
-    """Coefficients and their covariance are standardised, unless a name says otherwise."""
+    """Coefficients and covariances refer to standardised terms, unless a name says `original`."""
 
     design: Design
     observed: Likelihood
-    """Of the rows as they are, without any prior."""
+    """The likelihood of the observed rows, without any prior."""
     solution: Solution
     dependence: Dependence | None
-    """What a sandwich allows for, or None for the classic errors."""
+    """The dependence that the sandwich estimator allows for, or None for classical errors."""
     errors: Errors | Literal["hc0"] = "classic"
 
     @cached_property
@@ -60,7 +60,7 @@ class GlmInference:
 
     @property
     def dispersion(self) -> float:
-        """How many times the family's variance the residuals have."""
+        """Pearson's estimate of the dispersion: chi-square over the residual degrees of freedom."""
         return self.pearson / self.df_residual if self.df_residual > 0 else np.nan
 
     @property
@@ -69,17 +69,17 @@ class GlmInference:
 
     @cached_property
     def covariance(self) -> Floats:
-        """Among the free coefficients."""
+        """The covariance matrix of the free coefficients."""
         likelihood, eta = self.solution.likelihood, self.eta
         if self.dependence is None:
             return self._inverse_information * self.scale
         observed = likelihood.family.observed_information
         bread = self._inverse(lambda rows: observed(likelihood.y[:, rows], eta[:, rows]))
-        slopes, is_decided = self._residual_slopes()
-        return bread @ (self._meat(self.dependence, slopes) + self._own_meat(is_decided)) @ bread
+        slopes, is_saturated = self._residual_slopes()
+        return bread @ (self._meat(self.dependence, slopes) + self._own_meat(is_saturated)) @ bread
 
     def std_errors(self, gradients: Floats) -> Floats:
-        """By the delta method, from each quantity's row of derivatives in the coefficients."""
+        """Delta-method standard errors. Each row of `gradients` is one quantity's gradient."""
         own = gradients[:, self.solution.free]
         variances = np.einsum("ij,ij->i", own @ self.covariance, own)
         return std_errors_of(variances)
@@ -118,7 +118,8 @@ class GlmInference:
         }
 
     def _without(self, columns: Integers) -> Integers:
-        """What is free once some columns are left out, which others may then stand in for."""
+        """The free coefficients without `columns`. A term that was aliased with them may come
+        back."""
         likelihood, free = self.solution.likelihood, self.solution.free
         width, intercepts = likelihood.matrix.width, likelihood.intercepts
         rest = np.delete(np.arange(width), columns)
@@ -127,7 +128,8 @@ class GlmInference:
         return (intercepts[:, None] + rest).ravel()
 
     def wald_test(self, feature: str) -> tuple[int, float]:
-        """The degrees of freedom and chi-square, for the hypothesis that its coefficients are 0."""
+        """The degrees of freedom and Wald chi-square for all of `feature`'s coefficients being
+        0."""
         free, dependence = self.solution.free, self.dependence
         columns = term_positions(self.design, [feature]) + 1
         own = np.flatnonzero(np.isin(free % self.observed.matrix.width, columns))
@@ -159,13 +161,14 @@ class GlmInference:
         return np.asarray(linalg.cho_solve((cholesky(matrix), True), np.eye(len(free))))
 
     def _residual_slopes(self) -> tuple[Floats, Flags]:
-        """Each row's derivative of its loss, scaled up for what the fit took out of it.
+        """Each row's score, with the small-sample correction of the chosen kind of errors.
 
-        Also which rows decide their own fit, and so show nothing of their variance.
+        Also returns which rows are fitted exactly, and so have no residual to estimate a variance
+        from.
         """
         likelihood, runaway = self.solution.likelihood, self.solution.runaway
         slopes, rows = likelihood.family.losses(likelihood.y, self.eta)[1], len(self.design.y)
-        is_decided = (
+        is_saturated = (
             np.zeros(rows, bool) if runaway is None else separated_rows(likelihood, runaway)
         )
         if self.errors in ("hc1", "cluster"):
@@ -177,11 +180,11 @@ class GlmInference:
             is_full = np.linalg.det(room) < 1 - FULL_LEVERAGE
             room[is_full] = np.eye(len(slopes))
             slopes[:, block.rows] = np.linalg.solve(room, slopes.T[block.rows, :, None])[..., 0].T
-            is_decided[block.rows] |= is_full
-        return slopes, is_decided
+            is_saturated[block.rows] |= is_full
+        return slopes, is_saturated
 
     def _hat_matrices(self, block: Block) -> Floats:
-        """Rows by outputs by outputs: a row's information, times the covariance of its `eta`."""
+        """Each row's leverage, as an (outputs, outputs) matrix: information times Cov(`eta`)."""
         likelihood, free = self.solution.likelihood, self.solution.free
         inverse = np.zeros((likelihood.size, likelihood.size))
         inverse[np.ix_(free, free)] = self._inverse_information
@@ -193,6 +196,8 @@ class GlmInference:
         )
 
     def _meat(self, dependence: Dependence, slopes: Floats) -> Floats:
+        """The middle of the sandwich: the sum of the scores' outer products, by row or by
+        cluster."""
         likelihood, free = self.solution.likelihood, self.solution.free
         weights = likelihood.row_weights
 
@@ -210,13 +215,13 @@ class GlmInference:
         scores = np.block(parts) if is_dense else sparse.block_array(parts, format="csc")
         return dependence.meat(scores[:, free])
 
-    def _own_meat(self, is_decided: Flags) -> Floats | float:
-        """Rows that have no residuals to speak of take the family's own variance."""
-        if not is_decided.any():
+    def _own_meat(self, is_saturated: Flags) -> Floats | float:
+        """The meat of the rows that are fitted exactly, for which the family's variance is used."""
+        if not is_saturated.any():
             return 0.0
         likelihood = self.solution.likelihood
 
         def information(block: Block) -> Floats:
-            return likelihood.family.information(self.eta[:, block.rows]) * is_decided[block.rows]
+            return likelihood.family.information(self.eta[:, block.rows]) * is_saturated[block.rows]
 
         return likelihood.outer_sum(information, self.solution.free) * self.scale

@@ -1,7 +1,7 @@
 """Iteratively reweighted least squares, with or without a penalty, for every family.
 
-Each step goes to the minimum of a quadratic model of the loss. The gradient is always exact, but
-the Hessian, which costs many times more, is worked out again only when progress slows.
+Each step minimises a quadratic approximation of the loss. The gradient is always exact. The Hessian
+costs many times more, so it is recomputed only when convergence slows.
 """
 
 from __future__ import annotations
@@ -19,12 +19,19 @@ TOLERANCE = 1e-14
 """A fit has converged when a step would gain less than this share of the null deviance."""
 
 _MOST_STEPS = 300
+"""After this many steps the fit is reported as not converged."""
 _MOST_HALVINGS = 60
+"""The most times that a step is halved. After 60 it is below the precision of a float64."""
 _SLOW = 0.02
+"""The Hessian is recomputed if a step gains more than this share of the previous step's gain."""
 _DAMPING = 1e-13
+"""The first relative damping that is tried when a Hessian is not positive definite."""
 _ALL_AT_ONCE = 150
+"""Above this many coefficients, a lasso step works on an active set."""
 _LIKELY = 0.8
+"""A coefficient joins the active set if its gradient exceeds this share of the L1 penalty."""
 _DIRECT_SOLVE = 400
+"""Above this many slopes, a ridge step tries conjugate gradients before Cholesky."""
 
 
 class Penalty(NamedTuple):
@@ -49,7 +56,7 @@ class NotConvergedError(FitError):
 
 
 class Irls:
-    """A search over the `free` coefficients. It can go on from one penalty to the next."""
+    """Minimises the loss over the `free` coefficients. Each `solve` warm-starts from the last."""
 
     def __init__(self, likelihood: Likelihood, free: Integers, start: Floats | None = None) -> None:
         self.likelihood, self._free = likelihood, free
@@ -78,7 +85,7 @@ class Irls:
         raise NotConvergedError
 
     def _advance(self, step: Floats, penalty: Penalty) -> None:
-        """Take the step, or as much of it as does no harm."""
+        """Take `step`, halving it until the penalised loss does not rise."""
         before = self.loss + penalty.of(self.point[self._is_slope])
         for _ in range(_MOST_HALVINGS):
             point = self.point + step
@@ -91,7 +98,7 @@ class Irls:
         raise NotConvergedError
 
     def _quadratic(self, penalty: Penalty) -> _Quadratic:
-        """Of many terms under a lasso, only those that are in use or likely soon to be."""
+        """The quadratic approximation at `point`. A wide lasso restricts it to an active set."""
         free = self._free
         if penalty.l1 and len(free) > _ALL_AT_ONCE:
             in_use = (self.point[free] != 0) | ~self._is_slope[free]
@@ -109,7 +116,8 @@ class Irls:
         return _Quadratic(self.point, free, self._is_slope[free], hessian)
 
     def _has_outgrown(self, model: _Quadratic, penalty: Penalty) -> bool:
-        """Whether a coefficient that the model leaves out is pulled away from zero."""
+        """Whether a coefficient outside the active set violates the lasso's optimality
+        condition."""
         if len(model.free) == len(self._free) or model.point is self.point:
             return False
         gradient_sizes = np.abs(self.gradient)
@@ -118,14 +126,14 @@ class Irls:
 
 
 class _Quadratic:
-    """The Hessian among some coefficients at one point, with what solves it."""
+    """The Hessian of some coefficients at one point, with its cached factorisations."""
 
     def __init__(self, point: Floats, free: Integers, is_slope: Flags, hessian: Floats) -> None:
         self.point, self.free, self.hessian = point, free, hessian
         self._slopes, self._intercepts = np.flatnonzero(is_slope), np.flatnonzero(~is_slope)
 
     def step(self, point: Floats, gradient: Floats, penalty: Penalty, enough: float) -> Floats:
-        """To the penalised minimum. An error that costs far less than `enough` is allowed."""
+        """The step to the penalised minimum, solved to a loss well below the tolerance `enough`."""
         point, gradient = point[self.free], gradient[self.free]
         if not any(penalty):
             return -np.asarray(linalg.cho_solve(self._factor, gradient, check_finite=False))
@@ -149,7 +157,11 @@ class _Quadratic:
 
     @cached_property
     def _without_intercepts(self) -> tuple[Floats, Floats, Floats, float]:
-        """The intercepts' inverse, how they follow the slopes, and what is left, in some unit."""
+        """Eliminate the intercepts, which are not penalised.
+
+        Returns the inverse of their Hessian, their regression on the slopes, the slopes' Schur
+        complement divided by a unit, and that unit.
+        """
         own, shared = (
             self.hessian[self._intercepts][:, at] for at in (self._intercepts, self._slopes)
         )
@@ -160,7 +172,7 @@ class _Quadratic:
 
 
 def cholesky(hessian: Floats) -> Floats:
-    """The lower factor, damped just enough to exist where the loss is all but flat."""
+    """The lower Cholesky factor of `hessian`, with just enough damping for it to exist."""
     damping = 0.0
     while damping < 1:
         damped = hessian + np.diag(damping * (hessian.diagonal() + 1e-3 * hessian[0, 0]))
@@ -172,6 +184,7 @@ def cholesky(hessian: Floats) -> Floats:
 
 
 def _ridge(C: Floats, c: Floats, start: Floats, shift: float) -> Floats:
+    """Solve `(C + shift·I)·b = c`. An iterative solver begins at `start`."""
     shifted = C + shift * np.eye(len(c))
     if len(c) > _DIRECT_SOLVE:
         from scipy.sparse.linalg import cg

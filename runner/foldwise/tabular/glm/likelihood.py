@@ -23,7 +23,7 @@ class Likelihood:
     matrix: StandardMatrix
     family: Family
     y: Floats
-    """Outputs by rows."""
+    """The response, with the shape (outputs, rows)."""
     weights: Floats | None
     offset: Floats | None
     """The logarithm of each row's exposure."""
@@ -32,6 +32,7 @@ class Likelihood:
     def of(
         cls, design: Design, family: Family, jobs: int = 1, is_rough: bool = False
     ) -> Likelihood:
+        """The likelihood of `design` under `family`. `is_rough` allows single precision."""
         offset = None if design.exposure is None else np.log(design.exposure)
         y = family.padded(family.response(design.y))
         return cls(
@@ -57,7 +58,7 @@ class Likelihood:
 
     @cached_property
     def intercepts(self) -> Integers:
-        """Where the free ones are. That of the first of several outputs stays at 0."""
+        """The positions of the free intercepts. With several outputs, the first is fixed at 0."""
         return np.arange(0, self.size, self.matrix.width)[self.family.outputs > 1 :]
 
     @cached_property
@@ -66,7 +67,7 @@ class Likelihood:
 
     @cached_property
     def estimable(self) -> Integers:
-        """The coefficients of the free outputs, less those of terms that depend on earlier ones."""
+        """The positions of the free coefficients, without those of linearly dependent terms."""
         return (self.intercepts[:, None] + np.flatnonzero(independent(self.gram))).ravel()
 
     @cached_property
@@ -78,7 +79,8 @@ class Likelihood:
 
     @cached_property
     def level_shares(self) -> Floats:
-        """Outcomes by terms: for a level, its share of each class or of the target's total."""
+        """Each level's share of each class, or of the target's total. The shape is (outcomes,
+        terms)."""
         matrix, is_binomial = self.matrix, isinstance(self.family, Binomial)
 
         def of_block(block: Block) -> Floats:
@@ -90,7 +92,7 @@ class Likelihood:
 
     @cached_property
     def start(self) -> Floats:
-        """Coefficients that give every row the overall means."""
+        """The coefficients of the null model, which gives every row the overall means."""
         coefficients = np.zeros((self.family.outputs, self.matrix.width))
         coefficients[:, :1] = self.family.linear(self.overall_means)
         return coefficients.ravel()
@@ -101,10 +103,11 @@ class Likelihood:
         return float(self.family.deviances(self.y, means).sum(axis=0) @ self.row_weights)
 
     def deviance(self, loss: Floats) -> Floats:
-        """The deviance that a loss stands for."""
+        """Convert a `loss` from `evaluate` to a deviance."""
         return 2 * (loss - self._start_loss) + self.start_deviance
 
     def eta(self, coefficients: Floats) -> Floats:
+        """The linear predictor of every row, including any offset."""
         return np.concatenate([*self.matrix.each(lambda b: self._eta(b, coefficients))], axis=-1)
 
     def evaluate(self, coefficients: Floats) -> tuple[Floats, Floats]:
@@ -129,7 +132,7 @@ class Likelihood:
         return loss, gradient
 
     def hessian(self, coefficients: Floats, free: Integers) -> Floats:
-        """The loss's second derivatives among some coefficients."""
+        """The Hessian of the loss at `coefficients`, for those at the positions `free`."""
         if coefficients is self.start and self.offset is None and "gram" in vars(self):
             # Every row has the same expected curvature there, which does for a first step.
             [own] = self.family.information(self.by_output(self.start)[:, :1]).T
@@ -162,11 +165,11 @@ class Likelihood:
         return square if len(places) == len(square) else square[np.ix_(places, places)]
 
     def by_output(self, coefficients: Floats) -> Floats:
-        """With the last axis as outputs by columns."""
+        """Reshape the last axis of `coefficients` to (outputs, columns)."""
         return coefficients.reshape(*coefficients.shape[:-1], -1, self.matrix.width)
 
     def original(self, coefficients: Floats) -> Floats:
-        """Outputs by intercept and slopes, for the terms in their own units."""
+        """Convert `coefficients` to the terms' own units, with the shape (outputs, 1 + terms)."""
         return self.matrix.original(self.by_output(coefficients))
 
     @cached_property
@@ -181,5 +184,5 @@ class Likelihood:
 
 
 def independent(gram: Floats) -> Flags:
-    """Which columns do not depend on earlier ones."""
+    """Which columns of the Gram matrix `gram` are linearly independent of earlier ones."""
     return ordered_cholesky(np.pad(gram, (0, 1)))[1]

@@ -9,7 +9,7 @@ from foldwise.tabular.glm.inference import GlmInference
 from foldwise.tabular.glm.matrix import Block
 
 _MOST_CELLS = 4_000_000
-"""Rows times levels. Past it, the levels' effects are averaged over an even sample of the rows."""
+"""Above this many rows times levels, level effects are averaged over an even sample of rows."""
 
 
 def marginal_effects(inference: GlmInference) -> tuple[Floats, Floats]:
@@ -34,7 +34,7 @@ def marginal_effects(inference: GlmInference) -> tuple[Floats, Floats]:
 
 
 def _derivatives(inference: GlmInference) -> tuple[Floats, Floats]:
-    """Outputs by terms, and the same by coefficients for their gradients."""
+    """The average derivatives, with the shape (outputs, terms), and their gradients."""
     likelihood, family = inference.observed, inference.observed.family
     coefficients = likelihood.by_output(inference.solution.coefficients)
     outputs, width = coefficients.shape
@@ -57,7 +57,7 @@ def _derivatives(inference: GlmInference) -> tuple[Floats, Floats]:
 def _changes(
     inference: GlmInference, sample: Block, weights: Floats, terms: Integers
 ) -> tuple[Floats, Floats]:
-    """The same for the levels of one column, with every row set to each level in turn."""
+    """The effects of one column's levels and their gradients, by setting all rows to each level."""
     likelihood, family = inference.observed, inference.observed.family
     matrix, columns, shares = likelihood.matrix, terms + 1, weights / weights.sum()
     coefficients = likelihood.by_output(inference.solution.coefficients).copy()

@@ -1,4 +1,4 @@
-"""A design's terms as the IRLS takes them: standardised, after a constant, in runs of rows."""
+"""The design matrix as IRLS uses it: an intercept and standardised terms, in blocks of rows."""
 
 from __future__ import annotations
 
@@ -16,10 +16,13 @@ from foldwise.tabular.linear.leverage import quadratic_forms
 T = TypeVar("T")
 
 _BLOCK_CELLS = 1 << 20
+"""The size of a block: 8 MB, within the two limits on its rows that follow."""
 _BLOCK_ROWS = 1 << 15
 _LEAST_ROWS = 1024
 _SMALL_CELLS = 1 << 17
+"""A matrix of at most this many cells always stays in double precision."""
 _MOST_DENSE_WORK = 1e9
+"""A sparse design is made dense if its Hessian takes fewer operations than this."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Block:
         return np.ascontiguousarray(product).reshape(*coefficients.shape[:-1], -1)
 
     def sums(self, values: Floats) -> Floats:
-        """Each column's product with each vector along the last axis."""
+        """`values @ X`, for each vector along the last axis of `values`."""
         flat = values.reshape(-1, values.shape[-1]).astype(self.X.dtype, copy=False)
         product = flat @ self.X if isinstance(self.X, np.ndarray) else (self.X.T @ flat.T).T
         return np.asarray(product, float).reshape(*values.shape[:-1], -1)
@@ -57,7 +60,7 @@ class Block:
         return quadratic_forms(self.X, (M + M.T) / 2)
 
     def only(self, columns: Integers) -> Block:
-        """With some of the columns, which ascend."""
+        """The block with only `columns`, which must be in ascending order."""
         return self if len(columns) == self.X.shape[1] else Block(self.rows, self.X[:, columns])
 
     def add_gram(self, weights: Floats, gram: Floats) -> None:
@@ -79,7 +82,7 @@ class Block:
 
 @dataclass(frozen=True)
 class StandardMatrix:
-    """A column of ones, then each term less its shift and over its scale."""
+    """A column of ones, followed by `(term - shift) / scale` for each term."""
 
     blocks: list[Block]
     means: Floats
@@ -88,7 +91,7 @@ class StandardMatrix:
     scales: Floats
     """Each term's standard deviation, and infinity for a constant term."""
     level_columns: Integers
-    """For each term that is a level, a number that it shares with its column's others; else -1."""
+    """For each indicator term, the number of its categorical feature. Other terms have -1."""
     jobs: int = 1
     """How many threads a pass over the blocks may use."""
 
@@ -111,7 +114,7 @@ class StandardMatrix:
 
     @classmethod
     def of_columns(cls, X: Floats) -> StandardMatrix:
-        """Of terms that are to be taken as they stand."""
+        """The matrix of the columns of `X` as they are, without standardising."""
         block, zeros = Block(slice(0, len(X)), np.c_[np.ones(len(X)), X]), np.zeros(X.shape[1])
         return cls([block], X.mean(axis=0), zeros, zeros + 1, np.full(len(zeros), -1))
 
@@ -120,7 +123,7 @@ class StandardMatrix:
         return 1 + len(self.scales)
 
     def each(self, function: Callable[[Block], T]) -> Iterator[T]:
-        """A pass over the blocks. The results are in order, so no sum depends on `jobs`."""
+        """Apply `function` to each block. Results come in order, so no sum depends on `jobs`."""
         return in_threads(function, self.blocks, self.jobs if len(self.blocks) > 2 else 1)
 
     def times(self, coefficients: Floats) -> Floats:
@@ -139,7 +142,7 @@ class StandardMatrix:
         return np.concatenate([intercepts, slopes * scales], -1)
 
     def original(self, coefficients: Floats) -> Floats:
-        """The intercept and slopes along the last axis, for the terms in their own units."""
+        """Convert intercepts and slopes, along the last axis, to the terms' own units."""
         slopes = coefficients[..., 1:] / self.scales
         return np.concatenate([coefficients[..., :1] - slopes @ self.shifts[:, None], slopes], -1)
 
@@ -149,7 +152,7 @@ def mirrored(upper: Floats) -> Floats:
     return np.triu(upper) + np.triu(upper, 1).T
 
 
-def _runs(count: int, width: int) -> list[slice]:
+def _row_slices(count: int, width: int) -> list[slice]:
     step = min(max(_BLOCK_CELLS // width, _LEAST_ROWS), _BLOCK_ROWS)
     return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 
@@ -166,7 +169,7 @@ def _of_dense(
     centre, sums, squares = None, np.zeros(width - 1), np.zeros(width - 1)
     for outer, given in design.blocks():
         first, X = outer.start or 0, dense(given)
-        for run in _runs(X.shape[0], width):
+        for run in _row_slices(X.shape[0], width):
             rows = slice(first + run.start, first + run.stop)
             # The first rows' means are near enough to the centre that no digits are lost.
             centre = X[run].mean(axis=0) if centre is None else centre
@@ -193,7 +196,7 @@ def _of_sparse(X: sparse.csc_array, shares: Floats) -> tuple[list[Block], Floats
     scales = _scales(variances, means)
     shifts = np.where(np.diff(X.indptr) == len(shares), means, 0)
     cursors, blocks = X.indptr[:-1].copy(), []
-    for rows in _runs(len(shares), 1):
+    for rows in _row_slices(len(shares), 1):
         # Each row begins with its constant.
         before, counts = cursors.copy(), np.ones(rows.stop - rows.start, np.int32)
         count_by_row(cursors, X.indptr[1:], X.indices, rows.start, counts)

@@ -16,7 +16,9 @@ from foldwise.tabular.glm.matrix import StandardMatrix
 from foldwise.targets.families import Family, NegativeBinomial, Tweedie
 
 _PATH_TOLERANCE = 1e-6
+"""The IRLS tolerance along a path. It is looser than that of a final fit."""
 _CELLS = 1 << 16
+"""The number of linear predictors that are scored at a time."""
 
 
 @dataclass(frozen=True)
@@ -25,9 +27,9 @@ class PenalisedLikelihood:
 
     @classmethod
     def of(cls, design: Design, jobs: int = 1, is_rough: bool = False) -> PenalisedLikelihood:
-        """A family's own parameter is taken once, from a fit with a light ridge penalty.
+        """The likelihood of `design`. Any dispersion is estimated once, from a light ridge fit.
 
-        One that `is_rough` has the digits for a path, but not for `solve`.
+        `is_rough` allows single precision, which is enough for `path` but not for `solve`.
         """
         plain = cls(Likelihood.of(design, design.target.glm_family(), jobs, is_rough))
         likelihood, family = plain.likelihood, plain.likelihood.family
@@ -48,32 +50,34 @@ class PenalisedLikelihood:
 
     @cached_property
     def curvature(self) -> float:
-        """Of the loss in an intercept, with no slopes. A standardised slope's is about the same."""
+        """The null model's curvature in an intercept. That in a standardised slope is about the
+        same."""
         likelihood = self.likelihood
         return float(likelihood.hessian(likelihood.start, likelihood.intercepts).max())
 
     @cached_property
-    def largest_pull(self) -> float:
-        """The least `l1` at which every slope is zero."""
+    def l1_max(self) -> float:
+        """The smallest L1 penalty at which every slope is zero."""
         search = Irls(self.likelihood, self.likelihood.intercepts)
         gradient = self.likelihood.evaluate(search.solve())[1]
         return float(np.abs(self.likelihood.by_output(gradient)[:, 1:]).max(initial=0))
 
     def solve(self, penalty: Penalty) -> Floats:
-        """Outputs by intercept and slopes, in the terms' own units."""
+        """The coefficients under `penalty`, in the terms' units, with the shape (outputs, 1 +
+        terms)."""
         return self.likelihood.original(next(self.path([penalty], TOLERANCE)))
 
     def path(
         self, penalties: Sequence[Penalty], tolerance: float = _PATH_TOLERANCE
     ) -> Iterator[Floats]:
-        """The standardised coefficients under each of some falling penalties, in turn."""
+        """Yield the standardised coefficients under each of the decreasing `penalties`."""
         if self.is_wide and not any(penalty.l1 for penalty in penalties):
             return iter(self._in_row_space(penalties, tolerance))
         search = Irls(self.likelihood, self._free)
         return (search.solve(penalty, tolerance) for penalty in penalties)
 
     def _in_row_space(self, penalties: Sequence[Penalty], tolerance: float) -> Floats:
-        """Ridge slopes are combinations of the rows, so there is only an unknown per row."""
+        """Solve a wide ridge problem in the row space of the design, with one unknown per row."""
         likelihood = self.likelihood
         X = np.vstack([dense(block.X) for block in likelihood.matrix.blocks], dtype=float)[:, 1:]
         means = X.mean(axis=0)
@@ -97,7 +101,7 @@ class PenalisedLikelihood:
 
 
 def total_deviances(test: Design, family: Family, coefficients: Floats) -> Floats:
-    """The weighted deviance that scores these rows, for each set of original coefficients."""
+    """The weighted deviance on `test` of each set of `coefficients`, given in the terms' units."""
     family = Tweedie(family.link, 1) if isinstance(family, NegativeBinomial) else family
     y, weights, sums = family.response(test.y), test.row_weights, np.zeros(len(coefficients))
     offset = np.zeros(len(weights)) if test.exposure is None else np.log(test.exposure)

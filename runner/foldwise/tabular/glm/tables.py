@@ -15,7 +15,7 @@ from foldwise.targets.families import Family, NegativeBinomial
 def coefficient_rows(
     design: Design, family: Family, estimates: Floats, std_errors: Floats, spreads: Floats
 ) -> list[Arrays]:
-    """The table of each output. `spreads` holds the terms' standard deviations."""
+    """A table of coefficients for each output. `spreads` are the terms' standard deviations."""
     tables = []
     for own, errors in zip(estimates, std_errors, strict=True):
         table: Arrays = {"term": np.array(coefficient_names(design), object), "estimate": own}
@@ -28,7 +28,7 @@ def coefficient_rows(
 
 
 def by_class(design: Design, tables: list[Arrays]) -> Arrays:
-    """One table. Of more than two classes, it has a column that names the last ones in turn."""
+    """Stack the outputs' `tables`. With more than two classes, add a column naming the class."""
     if not (names := design.target.output_labels):
         return tables[0]
     labels = np.array(names[-len(tables) :], object).repeat(len(tables[0]["term"]))
@@ -36,6 +36,7 @@ def by_class(design: Design, tables: list[Arrays]) -> Arrays:
 
 
 def effect_table(inference: GlmInference) -> Arrays:
+    """The table of average marginal effects, with their tests."""
     names = np.array(coefficient_names(inference.design)[1:], object)
     is_free = np.isin(np.arange(len(names)) + 1, inference.solution.free % (len(names) + 1))
     tables = [
@@ -47,7 +48,7 @@ def effect_table(inference: GlmInference) -> Arrays:
 
 
 def fit_statistics(inference: GlmInference, test_scale: float) -> dict[str, float]:
-    """`test_scale` divides the deviance in the test of all the terms together."""
+    """Statistics of the whole fit. `test_scale` divides the deviance in the overall LR test."""
     likelihood, family = inference.observed, inference.observed.family
     y, weights, rows = likelihood.y, likelihood.row_weights, len(inference.design.y)
     deviance = float(family.deviances(y, inference.means).sum(axis=0) @ weights)

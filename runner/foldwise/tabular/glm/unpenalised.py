@@ -1,4 +1,4 @@
-"""The maximum-likelihood fit, and a finite one in its place where the data are separated."""
+"""The maximum-likelihood fit. Under separation, a weak prior keeps the estimates finite."""
 
 from __future__ import annotations
 
@@ -13,8 +13,11 @@ from foldwise.tabular.linear.leverage import squared_lengths
 from foldwise.targets.families import Binomial, Multinomial
 
 _MOST_ROUNDS = 50
+"""The most times to alternate between the coefficients and the family's own parameters."""
 _EXTREME = 1e-6
+"""A fitted mean below this share of the overall mean suggests separation."""
 _RUNAWAY_STEP = 0.02
+"""A row is separated if one more Newton step would move its linear predictor by more than this."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class Solution:
     coefficients: Floats
     free: Integers
     runaway: Floats | None = None
-    """Under separation, the direction in which the likelihood alone would rise for ever."""
+    """Under separation, the direction in which the likelihood increases without a maximum."""
 
 
 def maximum_likelihood(
@@ -33,9 +36,9 @@ def maximum_likelihood(
     keeps_family: bool = False,
     start: Floats | None = None,
 ) -> Solution:
-    """Over the `free` coefficients, by default all that can be estimated.
+    """Maximise `likelihood` over the `free` coefficients, by default all the estimable ones.
 
-    Any parameter of the family is fitted too, unless `keeps_family`.
+    The search begins at `start`. Any parameter of the family is fitted too, unless `keeps_family`.
     """
     free = likelihood.estimable if free is None else free
     fit = _with_own_parameters if likelihood.family.extra_parameters and not keeps_family else _fit
@@ -49,13 +52,13 @@ def maximum_likelihood(
 
 
 def separated_rows(likelihood: Likelihood, runaway: Floats) -> Flags:
-    """The rows whose linear predictor would run away."""
+    """Which rows' linear predictors diverge along the direction `runaway`."""
     moves = likelihood.matrix.times(likelihood.by_output(runaway))
     return np.asarray(np.abs(moves).max(axis=0) > _RUNAWAY_STEP)
 
 
 def separated_terms(design: Design, solution: Solution) -> list[str]:
-    """The terms that would run away fastest, with numbers taken per standard deviation."""
+    """The names of the terms whose coefficients diverge fastest, per standard deviation."""
     if solution.runaway is None:
         return []
     likelihood = solution.likelihood
@@ -74,7 +77,7 @@ def _fit(likelihood: Likelihood, free: Integers, start: Floats | None) -> Soluti
 
 
 def _with_own_parameters(likelihood: Likelihood, free: Integers, start: Floats | None) -> Solution:
-    """Fit the coefficients and any parameter of the family by turns."""
+    """Alternate between fitting the coefficients and the family's own parameters."""
     coefficients = Irls(likelihood, free, start).solve()
     for _ in range(_MOST_ROUNDS):
         means = likelihood.family.means(likelihood.eta(coefficients))
@@ -87,7 +90,7 @@ def _with_own_parameters(likelihood: Likelihood, free: Integers, start: Floats |
 
 
 def _along_pure_levels(likelihood: Likelihood, free: Integers) -> Floats | None:
-    """The commonest separation needs no fit to find: a level that lacks some outcome."""
+    """The direction of separation due to levels that lack an outcome. It needs no fit."""
     matrix, family = likelihood.matrix, likelihood.family
     # A level counts even if it is the one of its column that is held at 0.
     is_level = np.isin(
@@ -106,7 +109,7 @@ def _along_pure_levels(likelihood: Likelihood, free: Integers) -> Floats | None:
 
 
 def _check_inside(solution: Solution) -> None:
-    """Under the identity link zeros can pull a mean down to 0, which is an edge and no maximum."""
+    """Raise if, under the identity link, the fit stopped at the boundary where a mean is 0."""
     likelihood, family = solution.likelihood, solution.likelihood.family
     if family.link == "identity" and not family.is_canonical:
         means = likelihood.eta(solution.coefficients)[likelihood.y == 0]
@@ -115,7 +118,7 @@ def _check_inside(solution: Solution) -> None:
 
 
 def _runaway(solution: Solution) -> Floats | None:
-    """At a true maximum Newton's step vanishes. Under separation it keeps its length."""
+    """The next Newton step, if it shows separation. At a true maximum that step vanishes."""
     likelihood, coefficients, free = solution.likelihood, solution.coefficients, solution.free
     family = likelihood.family
     if family.link in ("identity", "inverse"):

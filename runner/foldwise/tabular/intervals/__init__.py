@@ -1,1 +1,1 @@
-"""How far from its prediction a new value may fall."""
+"""Prediction intervals for new rows: exact ones for least squares, and conformal ones."""

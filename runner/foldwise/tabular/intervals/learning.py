@@ -1,4 +1,4 @@
-"""Learning a saved model's intervals from its test errors, and checking how well they cover."""
+"""Calibrate a saved model's intervals on its out-of-fold residuals, and check their coverage."""
 
 from __future__ import annotations
 
@@ -23,13 +23,15 @@ from foldwise.tabular.models.base import FittedModel
 from foldwise.task import Evaluation
 
 _LEVEL = 0.95
+"""The nominal level at which coverage is checked and reported."""
 _MOST_COLUMNS = 200
+"""The most columns that are tried as predictors of the interval's width, which bounds the time."""
 _BANDS, _FEWEST_TO_CHECK = 5, 200
 
 
 @dataclass(frozen=True, kw_only=True)
 class IntervalLearner:
-    """It asks nothing of the model but its test predictions, and any exact interval."""
+    """Works for any model, since it needs only test predictions and any exact interval."""
 
     builder: DesignBuilder
     encoding: Encoding
@@ -38,11 +40,15 @@ class IntervalLearner:
     actual: Floats
     log_shift: float
 
-    def learn(self, evaluation: Evaluation, was_chosen: bool) -> tuple[Intervals, Output]:
-        """`was_chosen` says that the rows had a say in the model's form, as theory forbids."""
+    def learn(self, evaluation: Evaluation, is_data_driven: bool) -> tuple[Intervals, Output]:
+        """Return the intervals, with their summary line and coverage table.
+
+        `is_data_driven` says that a selection or a search chose the model, which invalidates the
+        exact interval.
+        """
         fields = self.fitted.exact_interval(self.design)
         exact = ExactInterval(**fields) if fields else None
-        if evaluation.folds or exact is None or was_chosen:
+        if evaluation.folds or exact is None or is_data_driven:
             tested = self._tested(evaluation)
         else:
             tested = self._left_out(exact)
@@ -50,7 +56,7 @@ class IntervalLearner:
         tested = replace(tested, errors=tested.errors / family_spreads(tested.predicted, power))
         conformal = tested.interval()
         floor = 0.0 if self.actual[evaluation.train].min() >= 0 else None
-        is_plain = not (was_chosen or tested.clusters is not None or conformal.factors)
+        is_plain = not (is_data_driven or tested.clusters is not None or conformal.factors)
         margin = self._confirmed_margin(exact, evaluation, tested) if exact and is_plain else None
         kind = "conformal" if margin is None else "exact"
         intervals = Intervals(kind, exact, conformal, floor, power)
@@ -72,13 +78,16 @@ class IntervalLearner:
         return intervals, Output(tables, summary={"Intervals": aggregate_line(text)})
 
     def _variance_power(self, predicted: Floats) -> float:
-        """The family says how errors grow with the mean, which a few rows could not show."""
+        """The target's variance power, or 0 if a prediction is not positive.
+
+        It comes from the family, because a small sample of residuals could not estimate it.
+        """
         return self.design.target.variance_power if (predicted > 0).all() else 0
 
     def _confirmed_margin(
         self, exact: ExactInterval, evaluation: Evaluation, tested: HeldOutErrors
     ) -> float | None:
-        """The textbook 95% margin of a tested row, if the errors have the size and shape for it."""
+        """The exact 95% half-width, or None if the test residuals contradict the exact interval."""
         rows = len(self.design.y)
         fold_rows = evaluation.train_size if evaluation.folds else rows - 1
         margins = {
@@ -88,7 +97,7 @@ class IntervalLearner:
         return margins[_LEVEL] if is_confirmed else None
 
     def _tested(self, evaluation: Evaluation) -> HeldOutErrors:
-        """A sample of the first repeat, in the order of the rows, on the fitted scale."""
+        """A sample of the first repeat's residuals, in row order and on the fitted scale."""
         at = evaluation.sample(STORED_ERRORS)
         rows, transform = evaluation.rows[at], self.builder.features.target_transform
         estimates = on_fitted_scale(evaluation.predictions["predicted"][at], transform)
@@ -103,7 +112,7 @@ class IntervalLearner:
         )
 
     def _left_out(self, exact: ExactInterval) -> HeldOutErrors:
-        """Without a split, least squares still has each row's error as if it were left out."""
+        """The closed-form leave-one-out residuals of least squares, for a run without a split."""
         at = spread_sample(len(self.design.y), STORED_ERRORS)
         X = self.builder.test(self.encoding, self.design.rows[at]).X
         y, room = self.design.y[at], 1 - exact.leverages(X)
@@ -114,7 +123,7 @@ class IntervalLearner:
         return HeldOutErrors(estimates, errors[usable], candidates)
 
     def _candidates(self, rows: Rows, estimates: Floats) -> dict[str | None, Bands]:
-        """The prediction and the columns that the model uses, since new rows will have those."""
+        """Bin what the width may depend on: the prediction (key None) and each column in use."""
         if not len(rows):
             return {}
         inputs, wanted = self.builder.inputs, self.encoding.encoder.inputs_of(self.design.terms)
@@ -127,7 +136,7 @@ class IntervalLearner:
         return {None: Bands.of(estimates)} | {name: banded(name) for name in used[:_MOST_COLUMNS]}
 
     def _coverage(self, tested: HeldOutErrors, margins: Floats, intervals: Intervals) -> Table:
-        """coverage.csv, in the target's units."""
+        """coverage.csv: the coverage and mean width in each fifth of the predictions."""
         judged = np.flatnonzero(~np.isnan(margins))
         order = judged[np.argsort(tested.predicted[judged], kind="stable")]
         estimates, margins = tested.predicted[order], margins[order]
@@ -148,7 +157,7 @@ class IntervalLearner:
 
 
 def _covers(errors: Floats, margin: float, level: float) -> bool:
-    """Whether the share of errors within the margin is the level, within a point or chance."""
+    """Whether the share of `errors` within `margin` is within 2.5 SE or one point of `level`."""
     if not len(errors):
         return True
     tolerance = max(2.5 * math.sqrt(level * (1 - level) / len(errors)), 0.01)
@@ -156,6 +165,7 @@ def _covers(errors: Floats, margin: float, level: float) -> bool:
 
 
 def _description(kind: str, interval: ConformalInterval, power: float) -> str:
+    """The summary line that says how the intervals were made."""
     if kind == "exact":
         return "the textbook formula, which the errors on unseen rows bear out"
     columns = [*([None] if power else []), *(factor.column for factor in interval.factors)]

@@ -1,4 +1,4 @@
-"""The intervals that a saved model can give, and the one that it gives by default."""
+"""The prediction intervals that are stored with a model."""
 
 from __future__ import annotations
 
@@ -21,22 +21,24 @@ NO_EXACT_INTERVAL = (
 
 
 def family_spreads(means: Floats, power: float) -> Floats:
-    """The relative standard deviation at each mean, if the variance grows as this power of it."""
+    """The standard deviation at each mean, up to a constant, if the variance is `mean ** power`."""
     return np.asarray(np.abs(means) ** (power / 2))
 
 
 @dataclass(frozen=True)
 class Intervals:
-    """Margins are on the scale that the model was fitted on."""
+    """Both kinds of interval. A margin is a half-width, on the scale that the model was fitted
+    on."""
 
     kind: str
     """The one in use: `exact` or `conformal`."""
     exact: ExactInterval | None
     conformal: ConformalInterval | None
     floor: float | None = None
-    """The least that a bound may be, in the target's units."""
+    """The lowest allowed bound, in the target's units."""
     power: float = 0
-    """The family's variance grows as the mean to this power. `conformal` is of Pearson's errors."""
+    """The family's variance power. If it is not 0, `conformal` is calibrated on Pearson
+    residuals."""
 
     @classmethod
     def restore(cls, state: State) -> Intervals:
@@ -55,7 +57,7 @@ class Intervals:
         }
 
     def using(self, kind: str) -> Intervals:
-        """With the user's choice of `exact` or `conformal`."""
+        """A copy that uses `kind`, which is `exact` or `conformal`. Raises InputError if absent."""
         if kind == "exact" and self.exact is None:
             raise InputError(NO_EXACT_INTERVAL)
         if kind == "conformal" and self.conformal is None:
@@ -68,7 +70,11 @@ class Intervals:
     def margins(
         self, X: Matrix, estimates: Floats, inputs: Inputs, extra_variance: Floats, level: float
     ) -> Floats:
-        """`extra_variance` is what a row's new levels add."""
+        """The half-width of each row's interval at `level`.
+
+        The exact kind reads `X`, and the conformal kind reads `estimates` and `inputs`.
+        `extra_variance` is what each row's unseen levels add.
+        """
         from statistics import NormalDist
 
         if self.kind == "exact" and self.exact:
@@ -85,7 +91,7 @@ class Intervals:
         return in_use.why_empty(rows, level)
 
     def floored(self, bounds: Floats) -> Floats:
-        """Bounds in the target's units, with none below the floor."""
+        """Raise any of `bounds` that lies below `floor` to it."""
         return bounds if self.floor is None else np.maximum(bounds, self.floor)
 
     @property

@@ -48,9 +48,7 @@ class L1Penalised(Penalised):
     def family_range(self, problem: PenalisedLikelihood) -> tuple[float, float]:
         unit = self.penalty(problem, 1.0)
         top = (
-            (problem.largest_pull or unit.l1) / unit.l1
-            if unit.l1
-            else 1e3 * problem.curvature / unit.l2
+            (problem.l1_max or unit.l1) / unit.l1 if unit.l1 else 1e3 * problem.curvature / unit.l2
         )
         # With more terms than rows, a slight penalty only fits the classes ever more perfectly.
         bottom = top * (100 * _SLIGHT if problem.is_wide else _SLIGHT)

@@ -1,4 +1,4 @@
-"""Maps that bring a model's probabilities into line with how often the class then occurs."""
+"""Probability calibration, by Platt scaling or isotonic regression."""
 
 from __future__ import annotations
 
@@ -11,12 +11,17 @@ from foldwise.tabular.glm.unpenalised import maximum_likelihood
 from foldwise.targets.families import Binomial
 
 _MOST_LOG_ODDS = 30.0
+"""Log-odds are clipped to this size, so that probabilities of 0 and 1 stay finite."""
 
 
 def calibration_knots(
     method: str, probabilities: Floats, is_class: Flags, weights: Floats | None
 ) -> Floats:
-    """The corners of a broken line from the old log-odds (first row) to the new ones (second)."""
+    """Fit a piecewise-linear map from old log-odds (first row) to new ones (second row).
+
+    `method` is `sigmoid` or `isotonic`. `probabilities` are the out-of-fold ones of one class, and
+    `is_class` says which rows are of that class.
+    """
     # Platt's targets stop short of 0 and 1, so that no new probability is a certainty.
     hits, others = np.count_nonzero(is_class), np.count_nonzero(~is_class)
     low, high = 1 / (others + 2), (hits + 1) / (hits + 2)
@@ -32,7 +37,10 @@ def calibration_knots(
 
 
 def calibrated(probabilities: Floats, knots: list[Floats]) -> Floats:
-    """Rows by classes. There are knots for the positive class, or for each of more than two."""
+    """Calibrate `probabilities`, which are rows by classes.
+
+    `knots` holds one map for the positive class or, with more than two classes, one for each.
+    """
     columns = zip(probabilities.T[-len(knots) :], knots, strict=True)
     new = np.column_stack([special.expit(np.interp(_log_odds(p), *own)) for p, own in columns])
     if len(knots) == 1:
@@ -41,6 +49,7 @@ def calibrated(probabilities: Floats, knots: list[Floats]) -> Floats:
 
 
 def _sigmoid(log_odds: Floats, targets: Floats, weights: Floats | None) -> Floats:
+    """Platt scaling: a logistic regression of `targets` on `log_odds`, as two knots."""
     matrix = StandardMatrix.of_columns(log_odds[:, None])
     likelihood = Likelihood(matrix, Binomial("logit"), targets[None], weights, None)
     intercept, slope = maximum_likelihood(likelihood).coefficients

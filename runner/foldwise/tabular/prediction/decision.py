@@ -19,17 +19,18 @@ from foldwise.tabular.prediction.calibration import calibrated, calibration_knot
 from foldwise.targets.base import Target
 from foldwise.task import Evaluation, FittedPipeline
 
-_USUAL_METRIC = "balanced_accuracy"
+_DEFAULT_METRIC = "balanced_accuracy"
 
 
 @dataclass(frozen=True)
 class DecisionRule:
-    """What was learnt. By default it changes nothing."""
+    """A fitted calibration and threshold. The default rule changes nothing."""
 
     threshold: float | None = None
     knots: list[Floats] = field(default_factory=list)
 
     def apply(self, target: Target, prediction: Arrays) -> Arrays:
+        """Calibrate the probabilities in `prediction`, then apply the threshold."""
         if self.knots:
             prediction = target.prediction(calibrated(target.estimates(prediction), self.knots))
         if self.threshold is None:
@@ -64,14 +65,15 @@ class Decision(Settings):
     own."""
 
     def check(self, key: str) -> None:
-        if self.metric and (self.costs or not self._tunes):
+        if self.metric and (self.costs or not self._tunes_threshold):
             other = f"{key}.costs" if self.costs else f"{key}.threshold={self.threshold}"
             raise InputError(f"{key}.metric and {other} would each set the threshold. Remove one.")
 
     def check_target(self, target: Target) -> None:
+        """Raise InputError if these settings do not apply to `target`."""
         if self != Decision() and not target.class_values:
             raise InputError(f"'decision' is for classes, but the target is {target.description}.")
-        if (self.threshold not in (None, 0.5) or self._tunes or self.costs) and len(
+        if (self.threshold not in (None, 0.5) or self._tunes_threshold or self.costs) and len(
             target.class_values
         ) > 2:
             raise InputError(
@@ -80,7 +82,7 @@ class Decision(Settings):
             )
 
     def with_costs(self, target: Target) -> Target:
-        """The target, scored by any costs too."""
+        """`target`, with the cost metric added if `costs` is set."""
         if self.costs:
             return target.with_costs(self.costs.false_positive, self.costs.false_negative)
         return target
@@ -88,15 +90,15 @@ class Decision(Settings):
     @property
     def inner_fits(self) -> int:
         """How many more fits each training set needs."""
-        return self.folds if self._tunes or self.calibration != "none" else 0
+        return self.folds if self._tunes_threshold or self.calibration != "none" else 0
 
     @property
     def fixed_rule(self) -> DecisionRule:
-        """The rule as far as it needs no learning."""
+        """The part of the rule that the config states, and that needs no fitting."""
         return DecisionRule(None if self.threshold in ("auto", 0.5) else self.threshold)
 
     def learn(self, target: Target, held_out: Predictions) -> DecisionRule:
-        """From the predictions of a training set's inner folds."""
+        """Fit the calibration and the threshold to `held_out`, the inner folds' predictions."""
         rule, actual, weights = self.fixed_rule, held_out.actual, held_out.weights
         if self.calibration != "none":
             columns = list(enumerate(target.estimates(held_out.columns).T))
@@ -105,19 +107,22 @@ class Decision(Settings):
                 for code, own in (columns[1:] if len(columns) == 2 else columns)
             ]
             rule = replace(rule, knots=knots)
-        if not self._tunes:
+        if not self._tunes_threshold:
             return rule
         positive = rule.apply(target, held_out.columns)[target.columns[-1]]
-        return replace(rule, threshold=self._best(target, Cuts(positive, actual == 1, weights)))
+        return replace(
+            rule, threshold=self._best_threshold(target, Cuts(positive, actual == 1, weights))
+        )
 
     def describe(self, target: Target, rule: DecisionRule, tested: Predictions) -> Output:
-        """`tested` holds the outer folds' predictions, each made under its own fold's rule."""
+        """Summarise `rule`. `tested` holds the outer predictions, each under its own fold's
+        rule."""
         summary, inner = {}, "on inner folds"
         if rule.knots:
             summary["Calibration"] = aggregate_line(f"{self.calibration}, learnt {inner}")
         if rule.threshold is not None:
-            goal = "least cost" if self.costs else f"best {self.metric or _USUAL_METRIC}"
-            how = f", chosen for the {goal} {inner}" if self._tunes else ""
+            goal = "least cost" if self.costs else f"best {self.metric or _DEFAULT_METRIC}"
+            how = f", chosen for the {goal} {inner}" if self._tunes_threshold else ""
             summary["Threshold"] = aggregate_line(shown(rule.threshold) + how)
         if self.costs and len(tested.actual):
             cost, zeros = target.metric("cost", ""), np.zeros(len(tested.actual))
@@ -133,20 +138,20 @@ class Decision(Settings):
         return Output(tables, summary=summary)
 
     @property
-    def _tunes(self) -> bool:
+    def _tunes_threshold(self) -> bool:
         return self.threshold == "auto" or (
             self.threshold is None and bool(self.metric or self.costs)
         )
 
-    def _best(self, target: Target, cuts: Cuts) -> float:
-        """Halfway between two of the probabilities. Of equals, the one nearest to 0.5."""
+    def _best_threshold(self, target: Target, cuts: Cuts) -> float:
+        """The best midpoint between adjacent probabilities. Ties go to the one nearest 0.5."""
         hits, called = np.append(0, cuts.hits), np.append(0, cuts.called)
         positives, total = hits[-1], called[-1]
         if self.costs:
             missed, alarms = positives - hits, called - hits
             losses = self.costs.false_negative * missed + self.costs.false_positive * alarms
         else:
-            metric = target.metric(self.metric or _USUAL_METRIC, "decision.metric")
+            metric = target.metric(self.metric or _DEFAULT_METRIC, "decision.metric")
             assert isinstance(metric, ConfusionMetric)
             right = np.column_stack([total - positives - (called - hits), hits])
             actual = np.broadcast_to([total - positives, positives], right.shape)
@@ -160,7 +165,7 @@ class Decision(Settings):
 
 @dataclass(frozen=True)
 class DecidedPipeline:
-    """A pipeline whose probabilities pass through a rule."""
+    """A fitted pipeline followed by a `DecisionRule`."""
 
     pipeline: FittedPipeline
     decision: Decision

@@ -1,4 +1,4 @@
-"""What turns a fit on the log scale, whose exponential is a median, into a mean."""
+"""The retransformation correction: the exponential of a log-scale fit is a median, not a mean."""
 
 from __future__ import annotations
 
@@ -11,14 +11,15 @@ from foldwise.tabular.models.base import FittedModel, TabularModel
 from foldwise.tabular.prediction.unseen import design_estimates
 
 _FOLDS = 2
+"""The number of inner folds that give a nonlinear model's out-of-fold predictions."""
 
 
 def log_shift(model: TabularModel, fitted: FittedModel, design: Design, context: Context) -> float:
-    """The constant to add on the log scale so that predictions add up to the training total.
+    """The constant to add on the log scale so that predictions sum to the training total.
 
-    Unlike the mean of the residuals' exponentials, this stays right where the spread varies with
-    the prediction. A flexible model is too close to its own rows to show how far off it is, so its
-    predictions come from inner folds.
+    Unlike Duan's smearing estimate, this stays right when the residual variance depends on the
+    prediction. A nonlinear `fitted` model understates its errors on its own rows, so `model` is
+    refitted on inner folds of `design`.
     """
     fits = [(fitted, design)]
     if not fitted.is_linear:
@@ -31,6 +32,9 @@ def log_shift(model: TabularModel, fitted: FittedModel, design: Design, context:
 
 
 def _totals(fitted: FittedModel, design: Design, top: float) -> Floats:
-    """In units of the largest target. That also caps a prediction, so a wild one cannot decide."""
+    """The weighted totals of the actual and predicted values, divided by `exp(top)`.
+
+    `top` is the largest log target. Predictions are capped at it, so one outlier cannot dominate.
+    """
     predicted = design_estimates(fitted, design)
     return np.exp(np.minimum([design.y, predicted], top) - top) @ design.row_weights

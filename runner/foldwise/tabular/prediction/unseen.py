@@ -1,6 +1,6 @@
-"""Predicting for a level that training lacked: the average over the levels, and their spread.
+"""Predict rows with a level that training did not see, by averaging over the known levels.
 
-Such a row holds the levels' training shares in place of a single 1.
+In the design, such a row holds each level's training share in place of a single 1.
 """
 
 from __future__ import annotations
@@ -17,29 +17,30 @@ from foldwise.tabular.design.encoded import CategoricalColumn, EncodedRows, sele
 if TYPE_CHECKING:
     from foldwise.tabular.models.base import FittedModel
 
-_MOST_STAND_INS = 256
+_MOST_COMBINATIONS = 256
 """With more combinations of levels than this, an even sample of them is averaged."""
 _CELLS_AT_ONCE = 1 << 22
+"""The most matrix cells to predict in one call, which bounds the memory at 32 MB."""
 
 
-class _StandIns(NamedTuple):
-    """The known levels that are tried in turn, for rows that are new in the same columns."""
+class _Substitutes(NamedTuple):
+    """Combinations of known levels to substitute, for rows that are unseen in the same columns."""
 
     rows: Integers
     columns: list[CategoricalColumn]
-    """The columns in which those rows are new, with one code for each stand-in."""
+    """The columns in which those rows are unseen, with one code per combination."""
     weights: Floats
     concentration: float
-    """The chance that two training rows agree in these columns."""
+    """The probability that two training rows have the same levels in these columns."""
 
 
 def estimates(fitted: FittedModel, encoded: EncodedRows) -> Floats:
-    """The model's predictions, averaged over the known levels for a row that has a new one."""
+    """Predict `encoded` with `fitted`. A row with an unseen level is averaged over known levels."""
     predicted = fitted.predict_encoded(encoded)
     if not fitted.is_linear:
-        for stand_ins in _stand_ins(encoded):
-            tried = _predictions(fitted, encoded, stand_ins.rows, stand_ins)
-            predicted[stand_ins.rows] = np.average(tried, axis=1, weights=stand_ins.weights)
+        for substitutes in _substitutes(encoded):
+            tried = _predictions(fitted, encoded, substitutes.rows, substitutes)
+            predicted[substitutes.rows] = np.average(tried, axis=1, weights=substitutes.weights)
     return predicted
 
 
@@ -56,23 +57,24 @@ def design_estimates(fitted: FittedModel, design: Design, terms: Integers | None
 
 
 def level_variance(fitted: FittedModel, encoded: EncodedRows) -> Floats:
-    """How much each row's error variance rises because its level is new, on the fitted scale.
+    """The extra prediction variance of each row due to its unseen levels, on the fitted scale.
 
-    A new level is taken as one more draw from the population that gave the known ones.
+    An unseen level is treated as one more draw from the population of the known levels.
     """
     variances = fitted.new_group_variance(encoded.X)
-    for stand_ins in _stand_ins(encoded):
+    for substitutes in _substitutes(encoded):
         # In a linear model the levels differ by the same amounts in every row.
-        rows = stand_ins.rows[:1] if fitted.is_linear else stand_ins.rows
-        tried, weights = _predictions(fitted, encoded, rows, stand_ins), stand_ins.weights
+        rows = substitutes.rows[:1] if fitted.is_linear else substitutes.rows
+        tried, weights = _predictions(fitted, encoded, rows, substitutes), substitutes.weights
         spread = (tried - (tried @ weights)[:, None]) ** 2 @ weights
         # With k equal levels this factor is (k + 1) / (k - 1): their mean is an estimate too.
-        factor = (1 + stand_ins.concentration) / (1 - stand_ins.concentration)
-        variances[stand_ins.rows] += spread * factor
+        factor = (1 + substitutes.concentration) / (1 - substitutes.concentration)
+        variances[substitutes.rows] += spread * factor
     return variances
 
 
-def _stand_ins(encoded: EncodedRows) -> Iterator[_StandIns]:
+def _substitutes(encoded: EncodedRows) -> Iterator[_Substitutes]:
+    """Group the rows by which of their columns are unseen, and give each group's substitutes."""
     is_new = encoded.is_unseen()
     rows = np.flatnonzero(is_new.any(axis=1))
     if not len(rows):
@@ -83,48 +85,48 @@ def _stand_ins(encoded: EncodedRows) -> Iterator[_StandIns]:
         levels, weights = _combinations([column.shares for column in columns])
         tried = [column._replace(codes=own) for column, own in zip(columns, levels, strict=True)]
         concentration = math.prod(float(column.shares @ column.shares) for column in columns)
-        yield _StandIns(rows[pattern_of == number], tried, weights, concentration)
+        yield _Substitutes(rows[pattern_of == number], tried, weights, concentration)
 
 
 def _combinations(shares: list[Floats]) -> tuple[list[Integers], Floats]:
-    """A level of each column for each stand-in, and the stand-ins' weights."""
+    """The combinations of levels to average over, as codes per column, and their weights."""
     sizes = [len(own) for own in shares]
-    if math.prod(sizes) <= _MOST_STAND_INS:
+    if math.prod(sizes) <= _MOST_COMBINATIONS:
         levels: list[Integers] = list(np.indices(sizes).reshape(len(sizes), -1))
         return levels, np.prod([own[at] for own, at in zip(shares, levels, strict=True)], axis=0)
     quantiles, random = (
-        (np.arange(_MOST_STAND_INS) + 0.5) / _MOST_STAND_INS,
+        (np.arange(_MOST_COMBINATIONS) + 0.5) / _MOST_COMBINATIONS,
         np.random.default_rng(0),
     )
     levels = [random.permutation(np.searchsorted(own.cumsum(), quantiles)) for own in shares]
-    return levels, np.full(_MOST_STAND_INS, 1 / _MOST_STAND_INS)
+    return levels, np.full(_MOST_COMBINATIONS, 1 / _MOST_COMBINATIONS)
 
 
 def _predictions(
-    fitted: FittedModel, encoded: EncodedRows, rows: Integers, stand_ins: _StandIns
+    fitted: FittedModel, encoded: EncodedRows, rows: Integers, substitutes: _Substitutes
 ) -> Floats:
-    """Rows by stand-ins, and by outputs if the model has several."""
-    count = len(stand_ins.weights)
+    """Predict `rows` under each substitute. The shape is (rows, substitutes), then any outputs."""
+    count = len(substitutes.weights)
     step, parts = max(_CELLS_AT_ONCE // (count * encoded.X.shape[1]), 1), []
     for start in range(0, len(rows), step):
         some = rows[start : start + step]
-        predicted = fitted.predict_encoded(_with_each(encoded[some], stand_ins))
+        predicted = fitted.predict_encoded(_with_substitutes(encoded[some], substitutes))
         parts.append(predicted.reshape(len(some), count, *predicted.shape[1:]))
     return np.concatenate(parts)
 
 
-def _with_each(encoded: EncodedRows, stand_ins: _StandIns) -> EncodedRows:
-    """Repeat each row once for each stand-in, with that stand-in's levels."""
-    X, copies = encoded.X, np.arange(len(encoded)).repeat(len(stand_ins.weights))
+def _with_substitutes(encoded: EncodedRows, substitutes: _Substitutes) -> EncodedRows:
+    """Repeat each row once per substitute, with that substitute's levels filled in."""
+    X, copies = encoded.X, np.arange(len(encoded)).repeat(len(substitutes.weights))
     changed = {
         column.feature: column._replace(codes=np.tile(column.codes, len(encoded)))
-        for column in stand_ins.columns
+        for column in substitutes.columns
     }
     columns = tuple(changed.get(c.feature, c) for c in select_rows(encoded.categorical, copies))
     terms = np.column_stack([column.positions[column.codes] for column in changed.values()])
     ones = np.arange(len(terms)).repeat(terms.shape[1]), terms.ravel()
     is_kept = np.ones(X.shape[1], bool)
-    is_kept[np.concatenate([column.positions for column in stand_ins.columns])] = False
+    is_kept[np.concatenate([column.positions for column in substitutes.columns])] = False
     if isinstance(X, np.ndarray):
         tried = np.where(is_kept, X, 0).T.take(copies, axis=1).T
         tried[ones] = 1
