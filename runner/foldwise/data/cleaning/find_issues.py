@@ -14,7 +14,7 @@ from foldwise.data.cleaning.unread_values import UnreadValues
 from foldwise.data.values.dates import parse_date
 from foldwise.data.values.kinds import column_kind
 from foldwise.data.values.missing_codes import could_be_code, find_missing_codes, holds_one_of
-from foldwise.data.values.numbers import standard
+from foldwise.data.values.numbers import normalise_characters
 from foldwise.data.values.text import UNCALCULATED, TextColumn, quoted
 
 _MOST_LEVELS = 200
@@ -105,7 +105,7 @@ def _spellings(cells: TextColumn) -> ColumnIssue | None:
     alike: dict[str, Counter[str]] = defaultdict(Counter)
     for level, count in zip(cells.values.to_pylist(), np.bincount(cells.codes), strict=False):
         if level and len(level) > 1:
-            alike[normalise_name(standard(level)).rstrip(".")][level] += count
+            alike[normalise_name(normalise_characters(level)).rstrip(".")][level] += count
     groups = [[level for level, _ in one.most_common()] for one in alike.values() if len(one) > 1]
     if not groups:
         return None

@@ -15,7 +15,7 @@ from foldwise.data.cleaning.base import Cleaning
 from foldwise.data.formats.raw_table import RawTable
 from foldwise.data.loading.after_rules import refuse_missing_codes
 from foldwise.data.loading.new_layout import lacking_from, read_new_file
-from foldwise.data.loading.new_values import typed_like
+from foldwise.data.loading.new_values import parse_like_training
 from foldwise.data.loading.parsed_file import ParsedFile
 from foldwise.data.loading.typed_table import TypedTable
 from foldwise.data.sources.obtain import from_path
@@ -53,7 +53,7 @@ def read_test_file(
     strict = needed | {name for name, style in state["styles"].items() if "codes" in style}
 
     def values(body: RawTable) -> TypedTable:
-        frame, context = typed_like(body, state, dataset)
+        frame, context = parse_like_training(body, state, dataset)
         for bad in context.bad_cells:
             if strict.intersection(bad.columns):
                 raise bad.error

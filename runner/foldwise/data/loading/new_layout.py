@@ -66,7 +66,7 @@ def read_new_file(
             if "columns" in stated or _spelling(table.headings) in ([], _spelling(trained)):
                 return table
             continue
-        outcomes.append(table := renamed(table, state, needed))
+        outcomes.append(table := with_training_names(table, state, needed))
         if not lacking_from(table, needed) or (dataset in own and present(known, table.columns)):
             return table
     if isinstance(outcomes[0], InputError):
@@ -84,7 +84,7 @@ def _spelling(headings: Iterable[str]) -> list[str]:
     return [normalise_name(heading) for heading in headings if heading]
 
 
-def renamed(table: RawTable, state: State, needed: Collection[str]) -> RawTable:
+def with_training_names(table: RawTable, state: State, needed: Collection[str]) -> RawTable:
     """Apply the names from `dataset.columns`, if the table has the headings that they replaced in
     training."""
     given = {

@@ -24,8 +24,13 @@ from foldwise.data.formats.frames import FRAME, as_frame, read_frame
 from foldwise.data.formats.raw_table import RawTable, ReadRequest
 from foldwise.data.loading.after_rules import fill_ticks, refuse_missing_codes
 from foldwise.data.loading.encodings import encoding_notes
-from foldwise.data.loading.new_layout import lacking_from, read_new_file, renamed, unique_names
-from foldwise.data.loading.new_values import typed_like
+from foldwise.data.loading.new_layout import (
+    lacking_from,
+    read_new_file,
+    unique_names,
+    with_training_names,
+)
+from foldwise.data.loading.new_values import parse_like_training
 from foldwise.data.loading.parsed_file import RAGGED, ParsedFile
 from foldwise.data.loading.totals import closing_total
 from foldwise.data.sources.obtain import locate
@@ -48,11 +53,12 @@ _LAYOUT = (
 
 
 class NewRows(NamedTuple):
-    """Both tables have a row for each of the input's, in order."""
+    """Rows to predict. `original` and `frame` both have one row per input row, in order."""
 
     original: pd.DataFrame
     """The input's columns as they were written."""
     frame: pd.DataFrame
+    """The cleaned columns."""
     notes: list[Note]
     unread: list[int]
     """The positions of rows whose fields could not be matched to the columns."""
@@ -61,7 +67,7 @@ class NewRows(NamedTuple):
 def reading_state(
     file: ParsedFile, dataset: Dataset, cleaning: Cleaning, learnt: Sequence[State]
 ) -> State:
-    """What `load_new` needs to know of the training file."""
+    """Record what `load_new` needs in order to read new rows as the training file was read."""
     ledger, parsed = file.ledger, sorted(present(cleaning.text_columns(()), file.raw.columns))
     replaced = file.table.headings if dataset.columns else ()
     return {
@@ -84,10 +90,11 @@ def reading_state(
 
 
 def _currencies(file: ParsedFile, parsed: list[str], cleaning: Cleaning) -> dict[str, list[str]]:
-    """Those in which each column of numbers was written, or whose worth its rule gives."""
+    """List each numeric column's known currencies: those in the file, and those in its rule's
+    `units`."""
     texts = {name: [example] for name, example in file.decorated.items()}
     for name in (name for name in parsed if column_kind(file.raw[name]) == "text"):
-        # Bare numbers and dates, which may be millions, need no look from Python.
+        # Filter out bare numbers and dates in Arrow, since there may be millions of them.
         cells = pa.array(file.raw[name])
         texts[name] = (
             cells.filter(pc.match_substring_regex(cells, r"[^\d .,:/+-]")).unique().to_pylist()
@@ -109,9 +116,15 @@ def load_new(
     limits: Limits,
     stated: State | None = None,
 ) -> NewRows:
-    """Read and clean rows to predict.
+    """Read and clean rows to predict. No row is dropped; a problem becomes a note on its row.
 
-    `needed` names the cleaned columns that the model reads. `stated` holds `dataset` keys.
+    Args:
+        source: A file or a table in memory.
+        cleaning: The run's rules.
+        state: What `reading_state` recorded of the training file.
+        needed: The cleaned columns that the model reads.
+        limits: The limits on the file's size and the rules' expressions.
+        stated: The `dataset` keys that the user gave for this file.
     """
     stated = stated or {}
     cleaning.admit(limits)
@@ -125,7 +138,7 @@ def load_new(
     if not isinstance(source, Path):
         source = as_frame(source)
         request = ReadRequest(dataset, limits, unique=unique_names(raw_needed, state["kinds"]))
-        table = renamed(read_frame(source, FRAME, request), state, raw_needed)
+        table = with_training_names(read_frame(source, FRAME, request), state, raw_needed)
         original = source
     else:
         table = read_new_file(partial(_read_path, source), state, raw_needed, limits, stated)
@@ -136,9 +149,9 @@ def load_new(
         raise InputError(
             f"{table.name} has no column {listed(map(repr, lacking))}, which the model needs. {fix}"
         )
-    frame, context = typed_like(table, state, dataset)
+    frame, context = parse_like_training(table, state, dataset)
     total = closing_total(table, frame)
-    # An empty column, such as a target that is yet to be filled in, gives no rule any grounds.
+    # Hide an unneeded empty column, such as an unfilled target, so that no rule acts on it.
     empty = [name for name in frame if name not in raw_needed and not frame[name].count()]
     ledger = Ledger(frame.drop(columns=empty) if empty else frame, context)
     ledger.clean(cleaning, state["learnt"])
@@ -157,7 +170,7 @@ def load_new(
     ]
     if total is not None:
         notes.append(Note("total_row", np.array([total]), "this row looks like a total"))
-    # The gaps of a ragged row are no news, so it has this one note alone.
+    # A ragged row is all gaps, so remove its other notes and give only the cause.
     ragged = np.array(list(table.ragged), int)
     for note in notes if table.ragged else ():
         note.rows = np.setdiff1d(note.rows, ragged, assume_unique=True)
@@ -177,6 +190,8 @@ def _read_path(path: Path, request: ReadRequest) -> RawTable:
 def _cleaning_notes(
     ledger: Ledger, raw_needed: set[str], infinite: dict[str, Flags]
 ) -> Iterator[Note]:
+    """Yield notes for unreadable cells, infinite values, and rows that a rule would have
+    dropped."""
     for origins, bad in ledger.bad_cells:
         if origins & raw_needed:
             # With most of a column unread, predictions from its gaps would be worthless.
@@ -196,6 +211,7 @@ def _cleaning_notes(
 
 
 def _as_written(table: RawTable) -> pd.DataFrame:
+    """Rebuild the input's columns as they were written, for the table of predictions."""
     columns = {
         name: column if isinstance(column, np.ndarray) else pd.array(column, dtype="str")
         for name, column in table.columns.items()

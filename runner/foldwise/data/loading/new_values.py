@@ -22,7 +22,9 @@ from foldwise.data.values.parsing import parses_as
 from foldwise.data.values.text import NUMBER_GAPS, TextColumn, quoted, to_flags, with_gaps
 
 
-def typed_like(table: RawTable, state: State, dataset: Dataset) -> tuple[pd.DataFrame, RuleContext]:
+def parse_like_training(
+    table: RawTable, state: State, dataset: Dataset
+) -> tuple[pd.DataFrame, RuleContext]:
     """Parse new rows into the training file's columns, with the same names and kinds.
 
     A cell that cannot be read as its column's kind becomes a gap, and is listed in the returned

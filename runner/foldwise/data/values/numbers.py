@@ -51,7 +51,7 @@ _INFINITY = re.compile(r"[+-]?(?:inf|infinity|∞)", re.IGNORECASE)
 _EXACT = Context(prec=400, traps=[])
 
 
-def standard(text: str) -> str:
+def normalise_characters(text: str) -> str:
     """Normalise full-width digits, typographic signs and unusual spaces to their ASCII forms."""
     return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_LOOKALIKES)
 
@@ -72,7 +72,7 @@ class WrittenNumber(NamedTuple):
         """Split a text into its parts, or return None if it is not a number."""
         if len(text) > 100:
             return None
-        text = _GUARDED.sub(r"\1", standard(text))
+        text = _GUARDED.sub(r"\1", normalise_characters(text))
         if _INFINITY.fullmatch(text):
             return cls("-" if text[0] == "-" else "", "inf")
         if bracketed := _BRACKETED.fullmatch(text):
@@ -163,7 +163,7 @@ class NumberTexts:
         factors = {"": 1, "%": 0.01} | dict.fromkeys(self.currencies, 1)
         if not self.one_currency:
             factors |= dict.fromkeys(self.currencies, float("nan"))
-        factors |= {standard(unit): factor for unit, factor in units.items()}
+        factors |= {normalise_characters(unit): factor for unit, factor in units.items()}
         commas = "," in self._plain_marks or any(
             "," in written.digits for written in self._written.values()
         )
