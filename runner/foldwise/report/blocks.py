@@ -1,4 +1,4 @@
-"""What a report is made of, before it becomes HTML, images or LaTeX."""
+"""The building blocks of a report (figures, tables and code), and the sections that yield them."""
 
 from __future__ import annotations
 
@@ -13,12 +13,14 @@ from foldwise.report import sections
 from foldwise.report.drawing.vega import Spec
 from foldwise.report.view import FolderView, Record
 
-MOST_ROWS = 1_000
+MAX_ROWS = 1_000
+"""The most rows of a table that a page shows, which keeps the file small."""
 _PAPER_WIDTHS = {"full": 840, "half": 410, "gallery": 270}
+"""The width in pixels of a printed or exported chart, for each layout."""
 
 
 class Panel(NamedTuple):
-    """One of a figure's charts."""
+    """One chart of a figure that has several."""
 
     spec: Spec
     title: str = ""
@@ -27,7 +29,14 @@ class Panel(NamedTuple):
 
 @dataclass(frozen=True)
 class Figure:
-    """A chart, or several small ones, with a caption."""
+    """A chart, or several small ones, with a caption.
+
+    Args:
+        title: A fixed, unique heading. It also names the exported file.
+        caption: How to read the chart.
+        content: A Vega-Lite spec, or a list of panels.
+        layout: The share of the page's width that each chart takes.
+    """
 
     title: str
     """Fixed and unique, since it also names the exported file."""
@@ -38,7 +47,7 @@ class Figure:
 
     @property
     def panels(self) -> list[Panel]:
-        """Each chart that has something to show, at its width on paper."""
+        """The charts that are not empty, each sized for print."""
         panels = [Panel(self.content)] if isinstance(self.content, dict) else self.content
         width = {"width": _PAPER_WIDTHS[self.layout]}
         return [
@@ -50,25 +59,31 @@ class Figure:
 
 @dataclass(frozen=True)
 class DataTable:
-    """A table of text, numbers and flags."""
+    """A table of text, numbers and flags.
+
+    Args:
+        title: A fixed, unique heading. It also names the exported file.
+        caption: How to read the table.
+        records: One dict per row, from heading to value.
+    """
 
     title: str
     """Fixed and unique, since it also names the exported file."""
     caption: str
     records: Sequence[Record]
     mark: str | None = None
-    """The flag that highlights a record."""
+    """The name of a column. A row is highlighted if its value there is true."""
     layout: Literal["full", "half"] = "full"
     footer_start: int | None = None
-    """Makes it a paper's table: labels, then figures as text, and a rule above this row."""
+    """If set, the table is laid out as in a paper, with a horizontal rule above this row."""
     note: str = ""
-    """What a reader needs even where the table is pasted without its caption."""
+    """A footnote, which stays with the table when it is exported without its caption."""
 
     @cached_property
     def columns(self) -> dict[str, list[object]]:
-        """The columns that are not empty, cut to `MOST_ROWS`."""
-        names = dict.fromkeys(name for record in self.records[:MOST_ROWS] for name in record)
-        columns = {name: [r.get(name) for r in self.records[:MOST_ROWS]] for name in names}
+        """The cells of each column that is not empty, limited to `MAX_ROWS`."""
+        names = dict.fromkeys(name for record in self.records[:MAX_ROWS] for name in record)
+        columns = {name: [r.get(name) for r in self.records[:MAX_ROWS]] for name in names}
         return {name: cells for name, cells in columns.items() if set(cells) != {None}}
 
     @property
@@ -77,12 +92,13 @@ class DataTable:
 
     @property
     def is_numeric(self) -> list[bool]:
+        """For each column, whether it holds only numbers and so is aligned right."""
         return [set(map(type, own)) <= {int, float, type(None)} for own in self.columns.values()]
 
 
 @dataclass(frozen=True)
 class Code:
-    """Text that is shown as it is."""
+    """Text that is shown verbatim, such as a command or a config."""
 
     title: str
     caption: str

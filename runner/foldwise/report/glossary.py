@@ -1,4 +1,4 @@
-"""Plain words for the names that a report uses."""
+"""Phrases that describe a run's model, metric and checks to the reader."""
 
 from foldwise.metrics.base import Metric
 from foldwise.report.view import FolderView
@@ -24,11 +24,11 @@ STATISTICS = {
     "breusch_pagan": "Breusch-Pagan",
     "breusch_pagan_p_value": "Breusch-Pagan p-value",
 }
-"""The labels of fit.csv's statistics, where they are more than the name in words."""
+"""Labels for the statistics of fit.csv. Any other is labelled by capitalising its name."""
 
 
 def model_words(run: FolderView) -> str:
-    """The model's name and what it is, with any selection and search."""
+    """The model's name and stored description, followed by any selection and search."""
     name, meaning = run.setting("model.name"), run.words["model"]
     model = f"{name} ({meaning})" if meaning else name
     chosen = {group: run.setting(f"{group}.name") for group in ("selection", "search")}
@@ -42,13 +42,13 @@ def metric_words(metric: Metric) -> str:
 
 
 def scale_words(run: FolderView) -> str:
-    """A sentence for figures of the fit itself, if that was to the target's logarithm."""
+    """A caption sentence if the model was fitted to the log of the target, and else nothing."""
     is_log = run.setting("features.target_transform") not in (None, "none")
     return "These figures are on the log scale of the target." if is_log else ""
 
 
 def checks_words(view: FolderView) -> str:
-    """What a folder without findings was checked for."""
+    """The sentence shown in place of findings, which lists the checks that found nothing."""
     checks = ["cells and lines that could be misread"]
     if (task := view.folder.manifest.get("task")) == "ratings" and view.folder.kind == "run":
         checks += ["ratings far off the scale", "predictions that fell back to an average"]

@@ -1,4 +1,4 @@
-"""A report's first screen and its sections."""
+"""Assembling the content of a report: the first screen, then every section that applies."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from foldwise.report.view import SMALLEST_GROUP, FolderView
 
 
 class Outline(NamedTuple):
-    """All that a report holds, with its blocks by heading."""
+    """The whole content of a report, with its blocks grouped by section heading."""
 
     view: FolderView
     answer: Answer
@@ -25,7 +25,7 @@ class Outline(NamedTuple):
 
 
 def outline(view: FolderView) -> Outline:
-    """Draw every section that has something to show of a folder, or of its best run."""
+    """Draw each section for a folder. For a sweep or comparison, also draw its best run."""
     best = best_run(view)
     if not view.shows_rows and 0 < _test_rows(best or view) < SMALLEST_GROUP:
         return Outline(
@@ -47,7 +47,7 @@ def outline(view: FolderView) -> Outline:
 
 
 def _test_rows(run: FolderView) -> int:
-    """How many rows were tested, counted only as far as it matters."""
+    """Count the distinct test rows among the first 1,000 predictions, enough to spot a tiny set."""
     if "predictions" not in run.folder.table_names:
         return 0
     return len(run.folder.arrow("predictions", ["row"])["row"][:1_000].unique())

@@ -1,1 +1,1 @@
-"""What the first screen and several sections say, worked out from the stored tables."""
+"""Facts and sentences, derived from the stored tables, that several parts of a report share."""

@@ -7,13 +7,14 @@ from pathlib import PurePath
 
 from foldwise.core.wording import shown
 from foldwise.report.view import FolderView, Record
-from foldwise.report.wording import LABEL_LETTERS, shortened
+from foldwise.report.wording import MAX_LABEL_LENGTH, shortened
 
-_MOST_KEYS = 4
+_MAX_KEYS = 4
+"""With more differing settings than this, a comparison leads with the top-level ones only."""
 
 
 class Leaderboard:
-    """The rows of leaderboard.csv, with names for the runs."""
+    """The rows of leaderboard.csv, with labels for the runs and access to their folders."""
 
     def __init__(self, view: FolderView) -> None:
         self.view, self.metric, self.rows = view, view.metric, view.records("leaderboard")
@@ -30,12 +31,12 @@ class Leaderboard:
 
     @property
     def main_columns(self) -> list[str]:
-        """The columns to lead with. Dozens of differing settings would hide the scores."""
+        """The columns to show first, leaving out minor ones that would crowd out the scores."""
         is_comparison = "folder" in self.rows[0]
         names = ["rank", "run", "folder"] if is_comparison else ["rank", "run"]
         if len(self.complete) < len(self.rows):
             names.append("status")
-        is_crowded = is_comparison and len(self.keys) > _MOST_KEYS
+        is_crowded = is_comparison and len(self.keys) > _MAX_KEYS
         names += [key for key in self.keys if not (is_crowded and "." in key)]
         minor = self.view.metrics.keys() - {metric.name for metric in self.view.headline_metrics}
         names += [name for name in self._scores if name not in {*minor, "folder"}]
@@ -45,11 +46,11 @@ class Leaderboard:
         return self.view.run(row["run"])
 
     def score(self, row: Record) -> float:
-        """What the run was ranked by: with several seeds, their mean."""
+        """The score that the run was ranked by. With several seeds, this is their mean."""
         return float(row[f"mean_{self.metric.name}" if "seeds" in row else self.metric.name])
 
     def description(self, row: Record) -> str:
-        """A run as a sentence names it."""
+        """Name a run and its distinguishing settings, for use in a sentence."""
         keys = [key for key in self._own_keys(row) if key in self.main_columns]
         settings = ", ".join(f"{key}={_value(row[key])}" for key in keys)
         if row.get("seeds", 1) > 1:
@@ -57,7 +58,7 @@ class Leaderboard:
         return (_folder(row) or f"run {row['run']}") + (f" ({settings})" if settings else "")
 
     def label(self, row: Record) -> str:
-        """Short enough for a phone, with the settings that tell the run from the others."""
+        """A chart label that fits a phone, with the settings that distinguish the run."""
         name, alike = f"#{row['run']} {_folder(row, 20)}".strip(), self.ranked or self.rows
         keys: list[str] = []
         for key in self._own_keys(row):
@@ -67,11 +68,12 @@ class Leaderboard:
         # The values tell runs apart, so the settings' names are cut first.
         texts = [f"{name} {settings_text(row, keys, letters)}".strip() for letters in (40, 10, 6)]
         return shortened(
-            next((text for text in texts if len(text) <= LABEL_LETTERS), texts[-1]), LABEL_LETTERS
+            next((text for text in texts if len(text) <= MAX_LABEL_LENGTH), texts[-1]),
+            MAX_LABEL_LENGTH,
         )
 
     def left_out(self, drawn: Sized) -> str:
-        """A sentence, if a chart of these runs leaves others out."""
+        """A caption sentence if only some of the runs were `drawn`, and else nothing."""
         if len(drawn) == len(self.rows):
             return ""
         return f"Shown: {len(drawn):,} of {len(self.rows):,} runs. The leaderboard has them all."
@@ -86,7 +88,7 @@ class Leaderboard:
         return error
 
     def _own_keys(self, row: Record) -> list[str]:
-        """The choices of component first, since `ridge` says more than any of its settings."""
+        """The differing settings that the run has. Choices such as `model=ridge` come first."""
         keys = [key for key in self.keys if row[key] is not None and key != "seed"]
         return sorted(keys, key=lambda key: (key != "model", "." in key))
 
@@ -98,13 +100,13 @@ def best_run(view: FolderView) -> FolderView | None:
 
 
 def settings_text(row: Record, keys: list[str], letters: int = 40) -> str:
-    """`ridge, alpha=0.1`, with each setting's name cut to some `letters`."""
+    """Format settings as `ridge, alpha=0.1`, with each name limited to `letters` characters."""
     names = {key: f"{shortened(key.rpartition('.')[2], letters)}=" for key in keys} | {"model": ""}
     return ", ".join(names[key] + _value(row[key]) for key in keys if row[key] is not None)
 
 
 def _folder(row: Record, letters: int = 30) -> str:
-    """The end of the path that a compared run came from."""
+    """The last two parts of the path of a compared run."""
     return shortened("/".join(PurePath(row.get("folder") or "").parts[-2:]), letters)
 
 

@@ -1,4 +1,4 @@
-"""The test rows that were predicted worst, as records and as points on a chart."""
+"""The test rows with the largest errors, as a table and as highlighted points on a chart."""
 
 from __future__ import annotations
 
@@ -11,17 +11,18 @@ from foldwise.report.drawing.vega import Spec, chart, layer
 from foldwise.report.view import FolderView, Record
 
 _WORST = 10
+"""How many of the worst predictions are listed and highlighted."""
 
 
 def largest(sizes: Floats) -> Integers:
-    """The positions of the few largest sizes, the largest first."""
+    """The positions of the `_WORST` largest values, in descending order."""
     sizes, cut = np.nan_to_num(sizes), max(len(sizes) - _WORST, 0)
     large = np.flatnonzero(sizes >= np.partition(sizes, cut)[cut])
     return large[np.argsort(-sizes[large], kind="stable")[:_WORST]]
 
 
 def prediction_records(run: FolderView, at: Integers, name: str, values: Floats) -> list[Record]:
-    """Some lines of predictions.csv as a reader needs them, with one more column of `values`."""
+    """The lines of predictions.csv at positions `at`, with `values` added as the column `name`."""
     table = run.table("predictions")
     left_out = {"baseline", "cluster", *(f"p_{label}" for label in run.classes)}
     records: list[Record] = (
@@ -42,7 +43,7 @@ def worst_predictions(run: FolderView, name: str, misses: Floats) -> DataTable:
 
 
 def id_columns(run: FolderView) -> list[str]:
-    """The columns of predictions.csv that say whose row it is."""
+    """The columns of predictions.csv that identify a row, such as its user and item."""
     names = run.setting("dataset.id"), "id", "user", "item"
     stored = set(run.table("predictions").column_names) - {"row", "actual", "predicted"}
     return [name for name in dict.fromkeys(names) if name in stored]
@@ -56,10 +57,15 @@ def scatter_with_misses(
     misses: Floats,
     guide: Spec | None = None,
 ) -> tuple[Spec, str]:
-    """A chart of the test rows, and sentences for its caption.
+    """Draw a scatter plot of the test rows. Returns the chart and a note for its caption.
 
-    The rows with the largest `misses` are points with their ids, even where the rest are binned.
-    The `guide` is by default the diagonal.
+    Args:
+        run: The run whose predictions are drawn.
+        x: The horizontal position of each test row.
+        y: Its vertical position.
+        axes: The x axis and the y axis.
+        misses: Each row's error. The largest are drawn as points even if the rest are binned.
+        guide: A reference line. By default, the diagonal.
     """
     points, note = scatter(x, y, axes, run.shows_rows, row=run.arrays("predictions", "row")[0])
     ids = {f"id{number}": name for number, name in enumerate(id_columns(run))}

@@ -10,28 +10,29 @@ from foldwise.report.blocks import Figure
 from foldwise.report.content.drivers import drivers
 from foldwise.report.content.leaderboard import Leaderboard, best_run
 from foldwise.report.content.selections import chosen_features
-from foldwise.report.drawing.charts import interval_chart, span_of
+from foldwise.report.drawing.charts import confidence_interval, interval_chart
 from foldwise.report.drawing.theme import BLUE, GREY, ORANGE
 from foldwise.report.glossary import metric_words, model_words
 from foldwise.report.view import FolderView, UnknownMetric, pluck
 from foldwise.report.wording import percent, shortened, with_error
 
 _LEADERS = 8
+"""How many of a sweep's best runs the first screen's chart shows."""
 
 
 class Answer(NamedTuple):
-    """The first screen."""
+    """The content of the first screen."""
 
     sentence: str
     points: Mapping[str, str] = {}
-    """What a reader asks next, with the answers."""
+    """Follow-up questions, each with its answer."""
     tiles: Mapping[str, str] = {}
-    """The few figures to remember, by label."""
+    """The headline figures, by label."""
     figure: Figure | None = None
 
 
 def answer(view: FolderView) -> Answer:
-    """What the first screen says of a folder."""
+    """Write the first screen for a run, a sweep or comparison, or an exploration."""
     if (best := best_run(view) or view).has_finding("leak") and best.folder.kind == "run":
         sentence = (
             f"Do not rely on these scores yet: a feature seems to give “{best.target}” away, so "
@@ -39,11 +40,11 @@ def answer(view: FolderView) -> Answer:
         )
         return Answer(sentence, {"Model": f"{model_words(best)}."})
     if view.has("leaderboard"):
-        return _of_board(Leaderboard(view))
-    return _of_run(view) if view.folder.kind == "run" else _of_data(view)
+        return _leaderboard_answer(Leaderboard(view))
+    return _run_answer(view) if view.folder.kind == "run" else _data_answer(view)
 
 
-def _of_run(run: FolderView) -> Answer:
+def _run_answer(run: FolderView) -> Answer:
     metric, sentence = run.metric, f"{_chosen(run)} {_performance(run)}".strip()
     part, heading = ("test", "Test") if metric.name in run.scores() else ("train", "Training")
     scores, points = run.scores(part=part), _points(run)
@@ -60,7 +61,7 @@ def _of_run(run: FolderView) -> Answer:
         return Answer(sentence, points | {"Score": meaning}, tiles)
     both = [scores[metric.name], run.scores("baseline")[metric.name]]
     values, errors, title = pluck(both, "value"), pluck(both, "std_error"), f"Test {metric.label}"
-    spans = list(map(span_of, both))
+    spans = list(map(confidence_interval, both))
     spec = interval_chart(["Model", "Baseline"], values, spans, title, colours=[BLUE, GREY])
     caption = (
         "A ± is one standard error, and a line a 95% interval. Both scores share their rows, so "
@@ -72,6 +73,7 @@ def _of_run(run: FolderView) -> Answer:
 
 
 def _chosen(run: FolderView) -> str:
+    """A sentence that lists the selected features, or nothing if the run had no selection."""
     if (names := chosen_features(run)) is None:
         return ""
     if not names:
@@ -81,7 +83,7 @@ def _chosen(run: FolderView) -> str:
 
 
 def _performance(run: FolderView) -> str:
-    """What was predicted and how well, by the metric that needs no explaining."""
+    """Say what was predicted and how well, using the metric that is easiest to understand."""
     scores = {name: line["value"] for name, line in run.scores().items()}
     if run.folder.manifest["task"] == "clicks":
         return _lists_sentence(run)
@@ -91,7 +93,7 @@ def _performance(run: FolderView) -> str:
     if "mae" in scores and not run.classes:
         return f"{sentence}, and typically misses by {shown(scores['mae'], 3)}."
     if "recall" in scores and run.has("decision"):
-        # A moved threshold gives up accuracy on purpose.
+        # A tuned threshold trades away accuracy on purpose, so quote recall and precision.
         return (
             f"{sentence}. At its threshold it catches {scores['recall']:.1%} of "
             f"“{run.classes[-1]}”, and {scores['precision']:.1%} of the rows that it flags are so."
@@ -111,6 +113,7 @@ def _lists_sentence(run: FolderView) -> str:
 
 
 def _points(run: FolderView) -> dict[str, str]:
+    """The follow-up questions and answers for one run."""
     points = {
         "Is the gain real?": _gain(run) if run.metric.name in run.scores() else "",
         "What drives it?": drivers(run),
@@ -120,6 +123,7 @@ def _points(run: FolderView) -> dict[str, str]:
 
 
 def _gain(run: FolderView) -> str:
+    """Say whether the model beats the baseline by more than chance."""
     metric = run.metric
     model, baseline = (run.scores(predictor)[metric.name] for predictor in ("model", "baseline"))
     ours, theirs = model["value"], baseline["value"]
@@ -140,7 +144,7 @@ def _gain(run: FolderView) -> str:
     )
 
 
-def _of_board(board: Leaderboard) -> Answer:
+def _leaderboard_answer(board: Leaderboard) -> Answer:
     runs, failed, metric = len(board.rows), len(board.rows) - len(board.complete), board.metric
     tiles = {"Runs": shown(runs)} | ({"Not completed": shown(failed)} if failed else {})
     if not board.ranked:
@@ -158,7 +162,7 @@ def _of_board(board: Leaderboard) -> Answer:
     values = list(map(board.score, leaders))
     colours = [ORANGE if row["tied_with_best"] else BLUE for row in leaders]
     labels = list(map(board.label, leaders))
-    spans = [span_of(board.test_score(row)) for row in leaders]
+    spans = [confidence_interval(board.test_score(row)) for row in leaders]
     spec = interval_chart(labels, values, spans, title, colours=colours)
     caption = (
         "Lines are 95% intervals. Orange marks the best and its ties, by a "
@@ -176,7 +180,7 @@ def _of_board(board: Leaderboard) -> Answer:
     return Answer(sentence, points, tiles, Figure("The leaders", caption, spec, "full"))
 
 
-def _of_data(view: FolderView) -> Answer:
+def _data_answer(view: FolderView) -> Answer:
     columns = list(view.cleaned_columns().values())
     rows, width, kinds = columns[0]["rows"], columns[0]["table_columns"], pluck(columns, "kind")
     gappy = sum(column["gaps"] > 0 for column in columns)

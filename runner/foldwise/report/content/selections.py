@@ -1,4 +1,4 @@
-"""What a run's selection chose, and by which score."""
+"""Reading which features a run's selection chose, and by which criterion."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _CRITERIA = {"cv": "Cross-validated MSE", "adj_r2": "Adjusted R²", "cp": "Cp"}
 
 
 def score_name(run: FolderView) -> str:
-    """What the selection scored subsets by."""
+    """The label of the criterion by which the selection scored subsets."""
     criterion = run.setting("selection.criterion") or "score"
     name = _CRITERIA.get(criterion, criterion.upper())
     if criterion == "cv" and not run.metric.compared_as:
@@ -20,7 +20,7 @@ def score_name(run: FolderView) -> str:
 
 
 def features_of(run: FolderView, subsets: list[Record]) -> list[list[str]]:
-    """Each subset's features. They are stored joined by bars, but a name may hold a bar itself."""
+    """Split each subset's `a|b|c` into feature names, allowing for names that hold a `|`."""
     barred = [name for name in run.cleaned_columns() if "|" in name]
     names = [*map(re.escape, sorted(barred, key=len, reverse=True)), "[^|]+"]
     pattern = re.compile(rf"({'|'.join(names)})(?:\||$)")
@@ -37,10 +37,10 @@ def chosen_features(run: FolderView) -> list[str] | None:
 
 
 def is_greedy(run: FolderView) -> bool:
-    """Whether steps.csv is the run's own search. An exact one stores forward search's beside it."""
+    """Whether the selection was greedy. Exact searches also store steps.csv, for comparison."""
     return run.has("steps") and run.setting("selection.name") not in ("exhaustive", "best_subset")
 
 
 def loss_sign(run: FolderView) -> int:
-    """What turns a score into one for which lower is better."""
+    """The factor, 1 or -1, that makes lower values of the selection's criterion better."""
     return -1 if run.setting("selection.criterion") == "adj_r2" else 1

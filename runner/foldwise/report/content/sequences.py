@@ -1,4 +1,4 @@
-"""Actual values and predictions along the dates of a time split, or along the file."""
+"""Charts of actual and predicted values over time, or in the order of the file's rows."""
 
 from __future__ import annotations
 
@@ -7,26 +7,28 @@ from foldwise.core.binning import spread_sample
 from foldwise.core.lazy import np, pa
 from foldwise.report.blocks import Blocks, Figure
 from foldwise.report.content.misses import id_columns
-from foldwise.report.drawing.charts import Lines, cut_note, line_chart
+from foldwise.report.drawing.charts import Lines, line_chart, truncation_note
 from foldwise.report.drawing.theme import GREY, PALETTE
 from foldwise.report.drawing.vega import x_axis, y_axis
 from foldwise.report.view import FolderView
 
 _ROWS_IN_ORDER = 200
+"""How many test rows a chart in row order samples, so that its lines stay readable."""
 _DATES = 400
+"""The most points on a line over time. Neighbouring dates are averaged to stay within it."""
 
 
 def rows_in_order(run: FolderView) -> tuple[list[int], str]:
-    """Where in predictions.csv a sample of the test rows lies, and a sentence on the sample."""
+    """The positions in predictions.csv of an even sample of test rows, and a note on the sample."""
     [rows] = run.arrays("predictions", "row")
-    # With repeats, the rows start over.
+    # With repeated cross-validation the row numbers start again, so use the first repeat.
     count = int(np.argmax(np.append(np.diff(rows) <= 0, True))) + 1
-    note = cut_note(count, "test rows, sampled evenly", _ROWS_IN_ORDER)
+    note = truncation_note(count, "test rows, sampled evenly", _ROWS_IN_ORDER)
     return spread_sample(count, _ROWS_IN_ORDER).tolist(), note
 
 
 def over_time(runs: dict[str, FolderView]) -> Figure:
-    """The actual values and some runs' predictions by date, averaged over each stretch of dates."""
+    """Chart the actual values and each run's predictions by date."""
     first = next(iter(runs.values()))
     lines = {"Actual": _by_date(first, "actual")}
     lines |= {label: _by_date(run, "predicted") for label, run in runs.items()}
@@ -48,6 +50,7 @@ def is_dated(run: FolderView) -> bool:
 
 
 def _by_date(run: FolderView, column: str) -> tuple[Floats, Floats]:
+    """The dates, and the mean of a column of predictions.csv from each date to the next."""
     times = run.table("predictions")["time"].combine_chunks().dictionary_encode()
     distinct, [values] = times.dictionary.to_pylist(), run.arrays("predictions", column)
     if isinstance(distinct[0], str):  # The clock time, without any offset, in milliseconds.
@@ -59,7 +62,7 @@ def _by_date(run: FolderView, column: str) -> tuple[Floats, Floats]:
 
 
 def row_order(run: FolderView, lines: Lines, note: str) -> Blocks:
-    """Actual values, which lead `lines`, and predictions along the file. Ratings have no order."""
+    """Chart `lines`, of which the first is the actual values, by row. Skipped for ratings."""
     if not run.setting("dataset.user"):
         axes = x_axis("Row", whole=True), y_axis(run.target)
         spec = line_chart(lines, *axes, colours=[GREY, *PALETTE])

@@ -21,11 +21,14 @@ from foldwise.report.drawing.vega import (
     y_axis,
 )
 from foldwise.report.view import SMALLEST_GROUP, Record
-from foldwise.report.wording import LABEL_LETTERS, shortened
+from foldwise.report.wording import MAX_LABEL_LENGTH, shortened
 
-MOST_POINTS = 2_000
-MOST_LABELS = 30
+MAX_POINTS = 2_000
+"""With more rows than this, a scatter plot becomes a grid of counts, to keep the page small."""
+MAX_LABELS = 30
+"""The most bars or labelled rows in one chart."""
 GUIDE: Spec = {"color": INK, "strokeDash": [4, 4], "strokeWidth": 1, "tooltip": None}
+"""The style of a dashed reference line."""
 
 Lines = Mapping[str, tuple[Values, Values]]
 """Each series' x and y values."""
@@ -34,13 +37,20 @@ Lines = Mapping[str, tuple[Values, Values]]
 def scatter(
     x: Floats, y: Floats, axes: tuple[Spec, Spec], shows_rows: bool, **extra: np.ndarray
 ) -> tuple[Spec, str]:
-    """A point per row, with `extra` fields; or counts on a grid, if rows are many or withheld.
+    """Draw a scatter layer, or a grid of counts if the rows are many or withheld.
 
-    The layer comes with a sentence on how the rows were binned, if they were.
+    Returns the layer, and a caption sentence that is empty unless the rows were binned.
+
+    Args:
+        x: The horizontal position of each row.
+        y: Its vertical position.
+        axes: The x axis and the y axis.
+        shows_rows: Whether individual rows may be drawn.
+        extra: Further values per row, for the tooltips.
     """
     known = np.isfinite(x) & np.isfinite(y)
     x, y = x[known], y[known]
-    if not len(x) or (shows_rows and len(x) <= MOST_POINTS):
+    if not len(x) or (shows_rows and len(x) <= MAX_POINTS):
         columns = {"x": x, "y": y} | {name: values[known] for name, values in extra.items()}
         return layer(dots(len(x)), columns, x=axes[0], y=axes[1]), ""
     bins = int(np.clip(np.sqrt(len(x) / 2), 4, 60))
@@ -56,14 +66,14 @@ def scatter(
 
 
 def count_grid(cells: Mapping[str, Values], x: Spec, y: Spec, shades: list[str]) -> Spec:
-    """Cells from `x` to `x2` and `y` to `y2`, shaded by their `count`."""
+    """Draw rectangles from `x` to `x2` and `y` to `y2`, shaded by their `count`."""
     colour = quantitative("count") | {"scale": {"type": "log", "range": shades}, "legend": None}
     ends = {"x2": {"field": "x2"}, "y2": {"field": "y2"}}
     return layer({"type": "rect"}, cells, x=x, y=y, fill=colour, **ends)
 
 
 def edges_along(values: Floats, axis: Spec, most: int) -> Floats:
-    """Bins that look about even on an axis."""
+    """The edges of up to `most` bins that are about equally wide on this axis's scale."""
     low, high = float(values.min()), float(values.max())
     if axis["scale"].get("type") == "symlog":
         return log_edges(high)
@@ -71,18 +81,18 @@ def edges_along(values: Floats, axis: Spec, most: int) -> Floats:
 
 
 def dots(count: int) -> Spec:
-    """The more points there are, the smaller and fainter each is."""
+    """The mark for `count` points. The more there are, the smaller and fainter each is."""
     size, opacity = (44, 0.8) if count < 100 else (22, 0.5) if count < 1_200 else (13, 0.35)
     return {"type": "circle", "size": size, "opacity": opacity}
 
 
 def rule(channel: str, value: float) -> Spec:
-    """A guide across the chart at one value of `x` or `y`."""
+    """A dashed reference line at one value of the `x` or `y` channel."""
     return layer({"type": "rule"} | GUIDE, {channel: [value]}, **{channel: quantitative(channel)})
 
 
 def band(channel: str, centre: float, error: float | None) -> Spec:
-    """A grey band of one standard error either way, which also keeps an axis at least that wide."""
+    """A grey band of ± one standard error. The axis is kept at least as wide as the band."""
     ends = {"low": [centre - error], "high": [centre + error]} if error else {}
     encoding = {channel: quantitative("low"), f"{channel}2": {"field": "high"}}
     return layer(
@@ -91,14 +101,14 @@ def band(channel: str, centre: float, error: float | None) -> Spec:
 
 
 def ribbon(x: Values, low: Values, high: Values, axis: Spec) -> Spec:
-    """A faint area between two curves."""
+    """A shaded area between two curves, such as a confidence band."""
     area = {"type": "area", "color": BLUE, "opacity": 0.16, "tooltip": None}
     ends = {"y": quantitative("low"), "y2": {"field": "high"}}
     return layer(area, {"x": x, "low": low, "high": high}, x=axis, **ends)
 
 
 def diagonal(drawn: Spec) -> Spec:
-    """The line y = x, over the range of a layer's x."""
+    """The line y = x, across the x range of the layer `drawn`."""
     if not drawn:
         return {}
     columns = drawn["data"]["values"][0]
@@ -106,6 +116,7 @@ def diagonal(drawn: Spec) -> Spec:
 
 
 def diagonal_between(low: float, high: float) -> Spec:
+    """The line y = x, from `low` to `high`."""
     ends = {"x": [low, high], "y": [low, high]}
     return layer({"type": "line"} | GUIDE, ends, x=x_axis(), y=y_axis())
 
@@ -127,7 +138,16 @@ def line_chart(
     colours: Sequence[str] = PALETTE,
     interpolate: str = "linear",
 ) -> Spec:
-    """Lines that can be zoomed and switched by the legend."""
+    """Draw a line chart that can be zoomed, with a legend that toggles each line.
+
+    Args:
+        lines: The x and y values of each series, by name.
+        x: The x axis.
+        y: The y axis.
+        behind: Layers to draw under the lines.
+        colours: One for each series.
+        interpolate: How Vega-Lite joins the points.
+    """
     columns, colour = long_form(lines), series_colour(list(lines), colours)
     tips = {"series": "", "x": x["title"], "y": y["title"]}
     is_short = len(columns["x"]) <= 40 * len(lines)
@@ -139,9 +159,16 @@ def line_chart(
 
 
 def label_chart(
-    labels: Sequence[str], *layers: Spec, tips: Mapping[str, str], letters: int = LABEL_LETTERS
+    labels: Sequence[str], *layers: Spec, tips: Mapping[str, str], letters: int = MAX_LABEL_LENGTH
 ) -> Spec:
-    """A chart with a line for each label. Its layers come from `label_layer`."""
+    """Combine layers from `label_layer` into a chart with one row for each label.
+
+    Args:
+        labels: The text of each row.
+        layers: What is drawn in the rows.
+        tips: The tooltip's label for each field.
+        letters: The most characters of a label.
+    """
     short = [shortened(label, letters) for label in labels]
     step = 28 if len(labels) <= 6 else 18
     spec = chart(*layers, tips={"label": "", **tips}, height=step * len(labels), labels=short)
@@ -163,7 +190,15 @@ def bar_chart(
     marked: Sequence[bool] = (),
     whole: bool = False,
 ) -> Spec:
-    """Horizontal bars from zero. The `marked` ones are orange."""
+    """Draw horizontal bars from zero.
+
+    Args:
+        labels: The text beside each bar.
+        values: The length of each bar.
+        title: The title of the axis.
+        marked: Which bars are highlighted in orange.
+        whole: Whether the axis has ticks at whole numbers only.
+    """
     x = x_axis(title, whole, zero=True)
     colours = [ORANGE if flag else BLUE for flag in marked] or [BLUE] * len(labels)
     mark = {"type": "bar", "height": 14, "color": {"expr": "datum.colour"}}
@@ -178,9 +213,19 @@ def interval_chart(
     title: str,
     *behind: Spec,
     colours: Sequence[str] = (),
-    letters: int = LABEL_LETTERS,
+    letters: int = MAX_LABEL_LENGTH,
 ) -> Spec:
-    """A dot per label, on a line over its span if it has one."""
+    """Draw a dot plot with error bars.
+
+    Args:
+        labels: The text of each row.
+        values: The position of each dot.
+        spans: The ends of each error bar, or None where there is none.
+        title: The title of the axis.
+        behind: Layers to draw under the dots.
+        colours: One for each row. By default, blue.
+        letters: The most characters of a label.
+    """
     columns: dict[str, Values] = {"x": values}
     columns |= {"low": [low for low, _ in spans], "high": [high for _, high in spans]}
     columns["colour"] = colours or [BLUE] * len(labels)
@@ -193,14 +238,14 @@ def interval_chart(
     return label_chart(labels, *behind, *drawn, tips=tips, letters=letters)
 
 
-def span_of(line: Record, column: str = "value") -> tuple[float | None, float | None]:
-    """The 95% interval of a score or an importance, or else two standard errors either side."""
+def confidence_interval(line: Record, column: str = "value") -> tuple[float | None, float | None]:
+    """The stored 95% interval of a score or an importance, or else ± two standard errors."""
     if line["lower"] is not None:
         return line["lower"], line["upper"]
     value, error = line[column], line["std_error"]
     return (None, None) if error is None else (value - 2 * error, value + 2 * error)
 
 
-def cut_note(total: int, what: str, most: int = MOST_LABELS) -> str:
-    """A sentence, if a chart leaves something out."""
+def truncation_note(total: int, what: str, most: int = MAX_LABELS) -> str:
+    """A caption sentence if only `most` of the `total` are drawn, and else nothing."""
     return f"Shown: {most:,} of {total:,} {what}." if total > most else ""

@@ -10,10 +10,12 @@ TICK_LABEL = (
     " ? replace(format(datum.value, '.12~s'), 'G', 'B')"
     " : format(datum.value, datum.value && abs(datum.value) < 1e-4 ? '.6~e' : '.12~g')"
 )
+"""A Vega expression that writes large ticks as `12k` or `3B`, and tiny ones as `1e-5`."""
 _DATE_LABEL = (
     "utcFormat(datum.value, utchours(datum.value) || utcminutes(datum.value) ? '%H:%M'"
     " : utcdate(datum.value) > 1 ? '%-d %b %Y' : utcmonth(datum.value) ? '%b %Y' : '%Y')"
 )
+"""A Vega expression that writes a tick as a time, day, month or year, whichever it needs."""
 _TEXT = {"labelColor": "#4b5866", "labelFontSize": 11, "titleColor": INK, "titleFontSize": 12}
 THEME = {
     "font": "Helvetica Neue, Arial, sans-serif",

@@ -20,7 +20,8 @@ Spec: TypeAlias = dict[str, Any]
 Values: TypeAlias = Iterable[Any]
 """Numbers or text, in a list or an array."""
 
-_SHORT = 100
+_LONG_COLUMN = 100
+"""Columns longer than this are rounded once per distinct value, which is faster."""
 # A finger scrolls the page, so only a mouse pans a chart.
 _MOUSE_DRAG = "[pointerdown[event.pointerType === 'mouse'], window:pointerup] > window:pointermove!"
 
@@ -32,12 +33,17 @@ def chart(
     zoom: bool = False,
     labels: Sequence[str] = (),
 ) -> Spec:
-    """Layers on shared axes. `tips` names the fields that hovering shows.
+    """Combine layers on shared axes. Returns an empty spec if there is no data to draw.
 
-    An axis from `ordinal` looks its text up in `labels`.
+    Args:
+        layers: From the bottom up. Empty ones are skipped.
+        tips: The tooltip's label for each field.
+        height: In pixels.
+        zoom: Whether the reader can zoom and pan.
+        labels: The text for the positions on an `ordinal` axis.
     """
     drawn = [dict(one) for one in layers if one]
-    # Guides alone, which have no tooltips, make no chart.
+    # Only reference lines and bands lack tooltips, and they are not worth drawing alone.
     if not any(one["mark"]["tooltip"] for one in drawn):
         return {}
     if zoom:
@@ -62,11 +68,17 @@ def chart(
 
 
 def layer(mark: Spec, columns: Mapping[str, Values], **encoding: Spec) -> Spec:
-    """One mark per row of `columns`, or nothing if there are none."""
+    """Draw one mark per row of data. Returns an empty spec if there are no rows.
+
+    Args:
+        mark: A Vega-Lite mark definition.
+        columns: The values of each field.
+        encoding: The Vega-Lite encoding of each channel, such as `x` or `color`.
+    """
     values = {name: _compact(column) for name, column in columns.items()}
     if not any(values.values()):
         return {}
-    # Stored by column, the data takes a third of the room.
+    # Stored by column, the data takes a third of the space.
     return {
         "data": {"values": [values]},
         "transform": [{"flatten": list(values)}],
@@ -78,9 +90,13 @@ def layer(mark: Spec, columns: Mapping[str, Values], **encoding: Spec) -> Spec:
 def quantitative(
     field: str, title: str | None = None, whole: bool = False, **scale: object
 ) -> Spec:
-    """A numeric axis, just wider than the data unless it starts at `zero`.
+    """Encode a field on a numeric axis that is slightly wider than the data.
 
-    Of several layers on one axis, one with a title and a scale is enough.
+    Args:
+        field: The field's name.
+        title: The axis title. Only one of the layers that share an axis needs it.
+        whole: Whether ticks are at whole numbers only.
+        scale: Vega-Lite scale properties, such as `zero=True` or `type="log"`.
     """
     encoding: Spec = {"field": field, "type": "quantitative"}
     if title is None:
@@ -101,12 +117,12 @@ x_axis, y_axis = partial(quantitative, "x"), partial(quantitative, "y")
 
 
 def literal(title: str) -> str:
-    """Vega's parser takes a title such as `if` or `constructor` for a name, unless more follows."""
+    """Append a space to a title, or Vega would parse one such as `if` as an identifier."""
     return f"{shortened(title, 56)} "
 
 
 def ordinal(field: str, count: int, **axis: object) -> Spec:
-    """An axis of the chart's `labels`. The field holds positions, so equal labels stay apart."""
+    """An axis of `count` labels. The field holds positions, so that equal labels stay apart."""
     plain = {"title": None, "ticks": False, "domain": False}
     return {
         "field": field,
@@ -117,7 +133,7 @@ def ordinal(field: str, count: int, **axis: object) -> Spec:
 
 
 def line_mark(**style: object) -> Spec:
-    """A line without a tooltip, since a line as a whole has no one value to show."""
+    """The mark for a line. It has no tooltip, since a whole line has no single value."""
     return {"type": "line", "tooltip": None, **style}
 
 
@@ -132,14 +148,14 @@ def series_colour(names: Sequence[str], colours: Sequence[str] = PALETTE) -> Spe
 
 
 def scale_for(values: Sequence[float]) -> Spec:
-    """Logarithmic, if the values are positive and span two powers of ten."""
+    """A log scale if the values are positive and span a factor of 100, and else the default."""
     finite = [value for value in values if value is not None and math.isfinite(value)]
     return {"type": "log"} if finite and 0 < 100 * min(finite) <= max(finite) else {}
 
 
 def _compact(column: Values) -> list[object]:
-    """JSON values, with five digits beyond those that all the numbers share."""
-    if isinstance(column, np.ndarray) and column.dtype == float and len(column) > _SHORT:
+    """Convert to JSON values, keeping five significant digits beyond those common to all."""
+    if isinstance(column, np.ndarray) and column.dtype == float and len(column) > _LONG_COLUMN:
         # Long columns repeat their values, and each is then rounded only once.
         distinct, places = np.unique(column, return_inverse=True)
         return list(np.array(_compact(distinct.tolist()), object)[places].tolist())

@@ -1,1 +1,1 @@
-"""Where a report goes: the HTML page, image and table files, a notebook or the console."""
+"""The forms that a report takes: an HTML page, image and table files, notebook and console text."""

@@ -1,4 +1,4 @@
-"""The Vega and Vega-Lite scripts that a report carries."""
+"""The Vega and Vega-Lite JavaScript that is embedded in every report."""
 
 from __future__ import annotations
 
@@ -13,11 +13,12 @@ from platformdirs import user_cache_path
 from foldwise.store.files import write_file
 
 _END = "\n// end of the bundle\n"
+"""Marks a cached bundle as complete."""
 
 
 @cache
 def script_bundle() -> str:
-    """Making it takes seconds, so it is kept in the user's cache folder where that is possible."""
+    """Return the JavaScript. Building it takes seconds, so it is cached on disk if possible."""
     path = user_cache_path("foldwise") / f"vega-{metadata.version('vl-convert-python')}.js"
     with suppress(OSError, ValueError):
         if (text := path.read_bytes().decode()).endswith(_END):

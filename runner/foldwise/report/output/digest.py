@@ -1,4 +1,4 @@
-"""The few results that are shown at once, on the console or in a notebook."""
+"""The headline results and findings, for the console and for notebooks."""
 
 from __future__ import annotations
 
@@ -11,10 +11,14 @@ from foldwise.report.view import FolderView, Record
 from foldwise.report.wording import shortened
 
 _LEADERS = 20
+"""How many rows of a leaderboard are printed."""
 _ERRORS = 5
+"""How many failed runs have their error printed."""
 
 
 class Results(NamedTuple):
+    """A small table, with remarks to print under it."""
+
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
@@ -29,7 +33,7 @@ def results(view: FolderView) -> Results | None:
 
 
 def findings(view: FolderView) -> list[Record]:
-    """A leaderboard's own, and those of its best run. A leak comes first, since it taints all."""
+    """The findings of a folder and its best run. Leaks come first, as they affect every score."""
     found = [one | {"run": None} for one in view.records("findings")]
     if best := best_run(view):
         found += [one | {"run": best.folder.path.name} for one in best.records("findings")]
@@ -37,7 +41,7 @@ def findings(view: FolderView) -> list[Record]:
 
 
 def finding_lines(view: FolderView) -> list[str]:
-    """Their sentences, each led by its run if it is not the folder's own."""
+    """The message of each finding, prefixed with the run's number if it is the best run's."""
     return [
         one["message"] if one["run"] is None else f"Run {one['run']}: {one['message']}"
         for one in findings(view)
@@ -67,7 +71,7 @@ def _scores(view: FolderView) -> Results:
 
 def _leaders(board: Leaderboard) -> Results:
     names = [name for name in board.main_columns if name not in ("p_value", "error")]
-    rows = [[_brief(name, row[name]) for name in names] for row in board.rows[:_LEADERS]]
+    rows = [[_shortened_cell(name, row[name]) for name in names] for row in board.rows[:_LEADERS]]
     remarks = []
     if len(board.rows) > _LEADERS:
         remarks.append(f"... and {len(board.rows) - _LEADERS:,} more in leaderboard.csv")
@@ -78,7 +82,7 @@ def _leaders(board: Leaderboard) -> Results:
     return Results(title, names, rows, remarks)
 
 
-def _brief(column: str, value: object) -> object:
-    """A long setting is cut short. A path is not, since it is there to be copied."""
+def _shortened_cell(column: str, value: object) -> object:
+    """Shorten a long setting, but not a path, which the reader may want to copy."""
     is_path = column == "folder" or column.endswith(("path", "dir"))
     return shortened(value, 30) if isinstance(value, str) and not is_path else value

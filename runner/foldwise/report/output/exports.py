@@ -20,6 +20,7 @@ from foldwise.store.folder import Folder
 
 _IMAGES, _LANGUAGES = ("svg", "png", "pdf"), ("markdown", "latex")
 _PNG_SCALE = 3
+"""Pixels in a PNG file for each pixel on the page, so that it is sharp in print."""
 _MARKDOWN = {mark: f"\\{mark}" for mark in "\\`*_[]<>|~&$"}
 _LATEX = {
     **{mark: f"\\{mark}" for mark in "&%$#_{}"},
@@ -38,7 +39,15 @@ _LATEX = {
 def redraw(
     folder: Folder, figures: str | None, tables: str | None, rows: bool, only: Sequence[str] = ()
 ) -> Path:
-    """Draw a finished folder's report again, with the exports whose names hold one of `only`."""
+    """Rebuild a finished folder's report, optionally with exports. Returns the page's path.
+
+    Args:
+        folder: A run, sweep, comparison or exploration.
+        figures: `svg`, `png` or `pdf`, to write each chart to `figures/`.
+        tables: `markdown` or `latex`, to write each table to `tables/`.
+        rows: False withholds individual rows, even if the config allows them.
+        only: Export only the figures and tables whose names contain one of these words.
+    """
     for name, value, known in ("figures", figures, _IMAGES), ("tables", tables, _LANGUAGES):
         if value is not None and value not in known:
             raise InputError(f"{name}={value} is not a format. Choose from: {', '.join(known)}.")
@@ -76,7 +85,7 @@ def _image(spec: Spec, suffix: str) -> str | bytes:
 
 
 def to_markdown(table: DataTable) -> str:
-    """A pipe table."""
+    """Format a table as a Markdown pipe table."""
     header, *rows = _texts(table, _MARKDOWN)
     rule = [{"l": ":---", "c": ":---:", "r": "---:"}[side] for side in _alignment(table)]
     text = "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])
@@ -84,7 +93,7 @@ def to_markdown(table: DataTable) -> str:
 
 
 def to_latex(table: DataTable) -> str:
-    """A tabular with the rules of the booktabs package."""
+    """Format a table as a LaTeX `tabular` for the booktabs package."""
     cells = _texts(table, _LATEX)
     if table.footer_start is not None:
         cells = [[label, *map(_typeset, figures)] for label, *figures in cells]
@@ -99,7 +108,7 @@ def to_latex(table: DataTable) -> str:
 
 
 def _typeset(cell: str) -> str:
-    """A figure with a true minus sign, a power of ten and raised stars. Words stay as they are."""
+    """Put a number in LaTeX maths mode, with its exponent and stars raised. Text is unchanged."""
     if not (match := re.fullmatch(r"(\(?)(-?[\d.,]+)(?:e([-+]\d+))?(\)?)((?:\{\*\})*)", cell)):
         return cell
     opening, digits, exponent, closing, stars = match.groups()
@@ -124,6 +133,7 @@ def _escaped(text: str, escapes: dict[str, str]) -> str:
 
 
 def _named_specs(report: Outline) -> Iterator[tuple[str, Spec]]:
+    """Yield each chart's file name, without a suffix, and its spec."""
     for figure in (block for block in report.blocks if isinstance(block, Figure)):
         for number, (spec, title, note) in enumerate(figure.panels, start=1):
             if title:

@@ -1,4 +1,4 @@
-"""A folder as a notebook shows it."""
+"""Displaying a folder's summary and its report in a notebook."""
 
 from __future__ import annotations
 
@@ -16,17 +16,21 @@ _OWN_LINKS = '<base href="about:srcdoc">'
 
 
 def summary_html(view: FolderView) -> str:
-    """The question, the scores or leaders, the findings, and where the rest is."""
-    parts = [_each("h4", filter(None, [view.config.get("question")]))]
+    """HTML with the question, the scores or the best runs, the findings and the folder's path."""
+    parts = [_elements("h4", filter(None, [view.config.get("question")]))]
     if table := results(view):
-        rows = [_each("th", table.header), *(_each("td", row) for row in table.rows)]
+        rows = [_elements("th", table.header), *(_elements("td", row) for row in table.rows)]
         cells = "".join(f"<tr>{row}</tr>" for row in rows)
-        parts += [_each("b", [table.title]), f"<table>{cells}</table>", _each("p", table.remarks)]
+        parts += [
+            _elements("b", [table.title]),
+            f"<table>{cells}</table>",
+            _elements("p", table.remarks),
+        ]
     if messages := finding_lines(view):
-        parts.append(f"<b>Findings</b><ul>{_each('li', messages)}</ul>")
+        parts.append(f"<b>Findings</b><ul>{_elements('li', messages)}</ul>")
     folder = view.folder
     where = f"A {folder.status} {folder.kind} in {folder.path}. Call .show() for its report."
-    parts.append(_each("p", [where, f"Tables: {', '.join(folder.table_names)}."]))
+    parts.append(_elements("p", [where, f"Tables: {', '.join(folder.table_names)}."]))
     # The classes keep MathJax from reading two prices as a formula.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
@@ -47,5 +51,6 @@ class InlineReport:
         return f'<iframe sandbox="{sandbox}" style="{style}" srcdoc="{page}"></iframe>'
 
 
-def _each(tag: str, values: Iterable[object]) -> str:
+def _elements(tag: str, values: Iterable[object]) -> str:
+    """Wrap each value, escaped, in an HTML element."""
     return "".join(f"<{tag}>{escape(shown(value, digits=5))}</{tag}>" for value in values)

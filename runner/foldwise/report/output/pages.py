@@ -1,4 +1,4 @@
-"""report.html: one file that needs no network, drawn from the stored tables alone."""
+"""Writing report.html, a self-contained page that is drawn from the stored tables alone."""
 
 from __future__ import annotations
 
@@ -25,7 +25,12 @@ _PAGE = Path(__file__).with_name("page")
 
 
 def write_report(folder: Folder, rows: bool = True) -> Outline:
-    """Without `rows`, individual rows are withheld whatever the folder's config allows."""
+    """Write the folder's report.html, and return its content.
+
+    Args:
+        folder: A run, sweep, comparison or exploration.
+        rows: False withholds individual rows, even if the config allows them.
+    """
     view = report_view(folder, rows)
     report, best = outline(view), best_run(view) or view
     page = _template().render(
@@ -62,5 +67,5 @@ def _template() -> Template:
 
 
 def _json(value: object) -> str:
-    """JSON that cannot end the script element that holds it."""
+    """Serialise to JSON with `<` escaped, so that it cannot close its script element."""
     return json.dumps(value, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")

@@ -1,1 +1,1 @@
-"""One module per subject. Each `Section` that a module here defines becomes part of the report."""
+"""The built-in sections of the report. Every module here is imported when a report is drawn."""

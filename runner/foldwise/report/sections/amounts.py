@@ -1,4 +1,4 @@
-"""How well a model of counts or amounts expects the test rows."""
+"""Calibration and deviance residuals, for a model of counts or amounts."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ section = Section("Fit", 42, lambda run: "power" in run.manifest.get("target", {
 """For a target with a variance power, which gives each row a deviance."""
 
 _BANDS = 10
+"""How many equal groups the test rows are divided into, by their prediction."""
 
 
 @section.aggregate("predictions")
@@ -47,6 +48,7 @@ def bands(run: FolderView) -> Blocks:
 
 
 def _residuals(run: FolderView) -> Floats:
+    """The deviance residual of each test row."""
     actual, predicted = run.arrays("predictions", "actual", "predicted")
     with np.errstate(all="ignore"):
         deviances = unit_deviances(actual, predicted, run.manifest["target"]["power"])

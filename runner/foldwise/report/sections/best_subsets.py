@@ -1,4 +1,4 @@
-"""The table of the best subsets, with their true ranks."""
+"""The table of the best subsets, with their ranks among all subsets."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def best(run: FolderView) -> Blocks:
     if run.has("steps") and not is_greedy(run):
         notes.append((_forward_pick(run, subsets), "forward search's pick"))
     records = [
-        {"rank": _true_rank(run, subset), "size": subset["size"], "score": subset["score"]}
+        {"rank": _overall_rank(run, subset), "size": subset["size"], "score": subset["score"]}
         | {"note": ", ".join(text for one, text in notes if one is subset) or None}
         | {"features": ", ".join(subset["features"]) or "(none)"}
         | {key: subset.get(key) for key in ("terms", "rss", "deviance", "loss")}
@@ -36,11 +36,12 @@ def best(run: FolderView) -> Blocks:
 
 
 def _has_proven_sizes(run: FolderView) -> bool:
+    """Whether the search proved that its subset of each size is the best of that size."""
     return run.has("subset_sizes") or "sizes_proven" in run.folder.summary_by_key
 
 
 def _forward_pick(run: FolderView, subsets: list[Record]) -> Record:
-    """The line of the subset at which forward search stopped. It is added if `subsets` lack it."""
+    """The record of the subset that forward search chose. It is appended to `subsets` if absent."""
     path = run.records("steps", taken=True)
     added = features_of(run, [{"features": step["feature"]} for step in path[1:]])
     names = [*(run.setting("selection.always") or ()), *(name for own in added for name in own)]
@@ -50,8 +51,11 @@ def _forward_pick(run: FolderView, subsets: list[Record]) -> Record:
     return subsets[-1]
 
 
-def _true_rank(run: FolderView, subset: Record) -> int | None:
-    """Among all subsets. In subsets.csv `rank` is only a place, which past the leaders is less."""
+def _overall_rank(run: FolderView, subset: Record) -> int | None:
+    """The subset's rank among all subsets, or None if that is not known.
+
+    The `rank` in subsets.csv counts only the stored subsets, so it is too low beyond the best 100.
+    """
     if run.has("subset_sizes") and subset.get("rank", _LEADERS + 1) <= _LEADERS:
         return int(subset["rank"])
     if not run.has("all_subsets"):

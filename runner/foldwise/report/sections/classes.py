@@ -1,4 +1,4 @@
-"""How well a model of classes orders, sizes and decides the test rows."""
+"""ROC, precision-recall, gains and calibration curves, and the confusion matrix."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from foldwise.core.lazy import np
 from foldwise.metrics.curves import Cuts
 from foldwise.report.blocks import Blocks, DataTable, Figure, Section
 from foldwise.report.content.misses import prediction_records
-from foldwise.report.drawing.charts import cut_note, diagonal_between, line_chart, rule
+from foldwise.report.drawing.charts import diagonal_between, line_chart, rule, truncation_note
 from foldwise.report.drawing.theme import INK, PALETTE
 from foldwise.report.drawing.vega import Spec, chart, layer, literal, ordinal, x_axis, y_axis
 from foldwise.report.view import FolderView
@@ -19,22 +19,26 @@ section = Section("Fit", 42, lambda run: bool(run.classes))
 section.allow("decision")
 
 _POINTS = 200
+"""The most points on a curve."""
 _BANDS, _BAND_ROWS = 10, 20
-_MOST_CLASSES = 12
+"""The most bins of a calibration curve, and the fewest rows in each."""
+_MAX_CLASSES = 12
+"""A confusion matrix shows this many of the commonest classes."""
 _MISTAKES = 10
+"""How many of the most confident mistakes are listed."""
 
 
-def _codes(run: FolderView, column: str) -> Integers:
-    """A column of labels as positions among the classes."""
+def _class_codes(run: FolderView, column: str) -> Integers:
+    """Convert a column of class labels in predictions.csv to class numbers."""
     labels = run.table("predictions")[column].combine_chunks().dictionary_encode()
     values = run.manifest["target"]["values"]
     positions = np.array([values.index(label) for label in labels.dictionary.to_pylist()])
     return np.asarray(positions[labels.indices.to_numpy()])
 
 
-def _cuts(run: FolderView, weights: Floats | None) -> dict[str, Cuts]:
-    """By label: those of the positive class, or of the commonest few each against the rest."""
-    actual, labels = _codes(run, "actual"), run.classes
+def _threshold_counts(run: FolderView, weights: Floats | None) -> dict[str, Cuts]:
+    """The counts at each threshold: for the positive class, or one-vs-rest for the commonest."""
+    actual, labels = _class_codes(run, "actual"), run.classes
     sizes = np.bincount(actual, minlength=len(labels))
     drawn = [1] if len(labels) == 2 else sorted(np.argsort(-sizes)[: len(PALETTE)].tolist())
     columns = run.arrays("predictions", *(f"p_{label}" for label in labels))
@@ -46,7 +50,7 @@ def _cuts(run: FolderView, weights: Floats | None) -> dict[str, Cuts]:
 
 
 def _band_ends(cuts: Cuts, most: int, least: int) -> Integers:
-    """The last threshold of each of at most `most` bands, which have `least` rows or more."""
+    """Group the thresholds into up to `most` bins of at least `least` rows. Returns their ends."""
     total = int(cuts.rows[-1])
     size, ends, done = max(total / most, least), [], 0
     while done + 2 * size <= total + 1e-9:
@@ -59,11 +63,11 @@ def _band_ends(cuts: Cuts, most: int, least: int) -> Integers:
 
 @section.aggregate("predictions")
 def curves(run: FolderView) -> Blocks:
-    if not (by_class := _cuts(run, run.weights)):
+    if not (by_class := _threshold_counts(run, run.weights)):
         return
     ends = {name: _band_ends(own, _POINTS, run.smallest_group) for name, own in by_class.items()}
     subject = f"'{shortened(run.classes[1], 30)}'" if len(run.classes) == 2 else "a class"
-    note = cut_note(len(run.classes), "classes", len(PALETTE))
+    note = truncation_note(len(run.classes), "classes", len(PALETTE))
     unit: Spec = {"domain": [0, 1], "padding": 0}
     found = f"Share of {subject} found"
 
@@ -71,7 +75,7 @@ def curves(run: FolderView) -> Blocks:
         lines = {}
         for name, cuts in by_class.items():
             across, up = (values[ends[name]] for values in points(cuts))
-            # A curve of what is found starts from nothing.
+            # The ROC and gains curves start at the origin.
             lines[name] = (np.append(0, across), np.append(0, up)) if y == found else (across, up)
         return line_chart(lines, x_axis(x, **unit), y_axis(y, **unit), guide)
 
@@ -108,8 +112,8 @@ def curves(run: FolderView) -> Blocks:
     yield Figure("Gains", f"{caption} {note}", spec)
     yield _calibration(by_class, note)
     if len(run.classes) == 2:
-        [counted] = (by_class if run.shows_rows else _cuts(run, None)).values()
-        yield _movable_confusion(run, counted)
+        [counted] = (by_class if run.shows_rows else _threshold_counts(run, None)).values()
+        yield _confusion_with_slider(run, counted)
 
 
 def _calibration(by_class: dict[str, Cuts], note: str) -> Figure:
@@ -130,7 +134,8 @@ def _calibration(by_class: dict[str, Cuts], note: str) -> Figure:
     return Figure("Calibration", caption, line_chart(lines, *axes, diagonal_between(0, top)))
 
 
-def _movable_confusion(run: FolderView, cuts: Cuts) -> Figure:
+def _confusion_with_slider(run: FolderView, cuts: Cuts) -> Figure:
+    """A binary confusion matrix with a slider for the decision threshold."""
     used = next((line["threshold"] for line in run.records("decision")), 0.5)
     # A rare class is decided at low thresholds, which need finer steps.
     step = 0.01 if min(used, cuts.hits[-1] / cuts.called[-1]) >= 0.05 else 0.002
@@ -141,7 +146,7 @@ def _movable_confusion(run: FolderView, cuts: Cuts) -> Figure:
         above = edges[np.searchsorted(edges, above, "right") - 1]
     hits, alarms = (np.append(0, totals)[above] for totals in (cuts.hits, cuts.false_alarms))
     counts = np.array([[cuts.false_alarms[-1] - alarms, alarms], [cuts.hits[-1] - hits, hits]])
-    spec = _matrices(run.classes, counts.transpose(2, 0, 1), run.smallest_group)
+    spec = _confusion_matrices(run.classes, counts.transpose(2, 0, 1), run.smallest_group)
     slider = {"input": "range", "min": 0, "max": 1, "step": step, "name": "Threshold "}
     start = round(round(used / step) * step, 3)
     spec["params"].append({"name": "threshold", "value": start, "bind": slider})
@@ -159,13 +164,15 @@ def _movable_confusion(run: FolderView, cuts: Cuts) -> Figure:
 def confusion(run: FolderView) -> Blocks:
     if (size := len(run.classes)) == 2:
         return
-    cells = _codes(run, "actual") * size + _codes(run, "predicted")
+    cells = _class_codes(run, "actual") * size + _class_codes(run, "predicted")
     counts = np.bincount(cells, run.weights if run.shows_rows else None, size**2).reshape(size, -1)
-    drawn = np.sort(np.argsort(-counts.sum(axis=1))[:_MOST_CLASSES])
+    drawn = np.sort(np.argsort(-counts.sum(axis=1))[:_MAX_CLASSES])
     labels = [run.classes[code] for code in drawn]
-    spec = _matrices(labels, counts[np.ix_(drawn, drawn)][None].astype(float), run.smallest_group)
+    spec = _confusion_matrices(
+        labels, counts[np.ix_(drawn, drawn)][None].astype(float), run.smallest_group
+    )
     caption = "Test rows by their actual and predicted class. The right ones are on the diagonal."
-    note = f"{cut_note(size, 'classes', _MOST_CLASSES)} {_rounding_note(run)}"
+    note = f"{truncation_note(size, 'classes', _MAX_CLASSES)} {_rounding_note(run)}"
     yield Figure("Confusion matrix", f"{caption} {note}", spec, "half" if size <= 6 else "full")
 
 
@@ -173,10 +180,11 @@ def _rounding_note(run: FolderView) -> str:
     return "" if run.shows_rows else f"Rows are counted to the nearest {run.smallest_group}."
 
 
-def _matrices(labels: list[str], counts: Floats, least: int) -> Spec:
-    """One or more matrices of actual by predicted classes, drawn over one another.
+def _confusion_matrices(labels: list[str], counts: Floats, least: int) -> Spec:
+    """Draw confusion matrices on top of one another, for a filter to choose among.
 
-    To hide the counts under `least`, all are rounded: else a class's size would give them away.
+    Counts under `least` are hidden. The rest are then rounded too, since a hidden count could
+    otherwise be worked out from its class's total.
     """
     if least > 1:
         counts = np.where(counts < least, 0, least * np.round(counts / least))
@@ -205,10 +213,10 @@ def _matrices(labels: list[str], counts: Floats, least: int) -> Spec:
 
 @section.part("predictions")
 def confident_mistakes(run: FolderView) -> Blocks:
-    actual = _codes(run, "actual")
+    actual = _class_codes(run, "actual")
     columns = run.arrays("predictions", *(f"p_{label}" for label in run.classes))
     given = np.column_stack(columns)[np.arange(len(actual)), actual]
-    wrong = np.flatnonzero(actual != _codes(run, "predicted"))
+    wrong = np.flatnonzero(actual != _class_codes(run, "predicted"))
     worst = wrong[np.argsort(given[wrong], kind="stable")[:_MISTAKES]]
     records = prediction_records(run, worst, "probability of the actual class", given)
     caption = "Check these rows in the data: a confident mistake is often a wrong label."

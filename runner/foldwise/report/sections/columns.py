@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from foldwise.report.blocks import Blocks, DataTable, Section
 from foldwise.report.content.drivers import used_features
-from foldwise.report.drawing.charts import cut_note
+from foldwise.report.drawing.charts import truncation_note
 from foldwise.report.privacy import AggregateView, rounded
 from foldwise.report.view import SMALLEST_GROUP, FolderView, Record, grouped
 from foldwise.report.wording import percent, shortened
@@ -17,6 +17,7 @@ _QUARTILES = {"q25": "25%", "q75": "75%"}
 _TITLES = {"number": "Numeric columns", "date": "Date columns", "text": "Text columns"}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LEVELS = 4
+"""How many of a text column's commonest levels are listed."""
 _COLUMN_FACTS = (
     "stage", "column", "role", "kind", "scale", "table_columns", "rows", "gaps", "sampled_rows",
     "distinct", "target_correlation",
@@ -27,7 +28,7 @@ _TAIL_SHARES = {"mean": 1, "q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.25,
 
 
 def profiled_columns(view: FolderView) -> list[Record]:
-    """The facts on each column at each stage, with its `bins`."""
+    """The lines of columns.csv, each with its histogram or level counts under `bins`."""
     bins = grouped(view.records("distributions"), "column")
     return [
         facts | {"bins": [b for b in bins.get(facts["column"], ()) if b["stage"] == facts["stage"]]}
@@ -36,15 +37,15 @@ def profiled_columns(view: FolderView) -> list[Record]:
 
 
 def unused_columns(view: FolderView) -> set[str]:
-    """The columns that are known to play no part in the model."""
+    """The columns that the model is known not to use."""
     used = used_features(view)
     return set() if used is None else view.cleaned_columns().keys() - used - {view.target}
 
 
 def profile_note(view: FolderView) -> str:
-    """Sentences on what the profile leaves out."""
+    """Caption sentences on any columns or rows that the data profile leaves out."""
     cleaned = list(view.cleaned_columns().values())
-    text = cut_note(cleaned[0]["table_columns"], "columns", len(cleaned))
+    text = truncation_note(cleaned[0]["table_columns"], "columns", len(cleaned))
     if rows := max(facts["sampled_rows"] or 0 for facts in view.records("columns")):
         text += f" All but gaps and extremes describe a sample of {rows:,} rows."
     return text
@@ -65,7 +66,7 @@ def tables(view: FolderView) -> Blocks:
                 "cleaning": facts["stage"].replace("both", "unchanged") if is_cleaned else None,
                 "gaps": facts["gaps"],
                 "distinct": facts["distinct"],
-                **_typical(facts),
+                **_summary_statistics(facts),
             }
             for facts in columns
             if facts["kind"] == kind
@@ -73,7 +74,8 @@ def tables(view: FolderView) -> Blocks:
         yield DataTable(title, f"{caption} {profile_note(view)}", records, mark="role")
 
 
-def _typical(facts: Record) -> Record:
+def _summary_statistics(facts: Record) -> Record:
+    """A column's commonest levels, or its mean and five-number summary."""
     if facts["kind"] == "text":
         rows = facts["sampled_rows"] or facts["rows"]
         levels = [
@@ -103,6 +105,7 @@ def _shown_facts(view: AggregateView, records: list[Record]) -> list[Record]:
 
 
 def _shown_figures(view: AggregateView, facts: Record) -> Record:
+    """A column's mean and quantiles, rounded, without any that too few rows determine."""
     filled = facts["rows"] - facts["gaps"]
     return {
         name: rounded(facts[name], facts)

@@ -1,4 +1,4 @@
-"""The runs of a sweep or comparison against one another."""
+"""The leaderboard of a sweep or comparison, and its best runs side by side."""
 
 from __future__ import annotations
 
@@ -38,9 +38,12 @@ side_by_side = Section("Side by side", 11)
 leaderboard.allow("leaderboard", keep=without_errors)
 
 _LEADERS = 6
+"""How many runs are drawn side by side."""
 _SEARCHED_RUNS = 40
+"""How many of the best runs are opened in search of a table. Each costs a read from disk."""
 _HEADINGS = STATISTICS | {"tied_with_best": "tied", "p_value": "p-value"}
 _SAME_PROBLEM = ("seed", "dataset", "cleaning", "features", "split", "model")
+"""The config sections that must agree for two selections to share a chart."""
 
 
 @leaderboard.aggregate("leaderboard")
@@ -78,17 +81,19 @@ def _against_settings(board: Leaderboard) -> Figure:
     return against_settings(rows, keys, board.metric.name, title, error, caption)
 
 
-def _noting_cuts(view: FolderView, drawn: Sized, block: Block) -> Block:
+def _with_truncation_note(view: FolderView, drawn: Sized, block: Block) -> Block:
+    """Add to a block's caption how many runs were drawn, if not all were."""
     return replace(block, caption=f"{block.caption} {Leaderboard(view).left_out(drawn)}")
 
 
 def _leaders(view: FolderView) -> dict[str, FolderView]:
+    """The best runs, by label."""
     board = Leaderboard(view)
     return {board.label(row): board.run(row) for row in board.ranked[:_LEADERS]}
 
 
-def _having(view: FolderView, table: str) -> dict[str, FolderView]:
-    """The first few runs that stored a table."""
+def _runs_with_table(view: FolderView, table: str) -> dict[str, FolderView]:
+    """The best runs that stored this table, by label."""
     board = Leaderboard(view)
     rows = [row for row in board.complete[:_SEARCHED_RUNS] if board.run(row).has(table)]
     return {board.label(row): board.run(row) for row in rows[:_LEADERS]}
@@ -97,7 +102,7 @@ def _having(view: FolderView, table: str) -> dict[str, FolderView]:
 @side_by_side.aggregate("leaderboard")
 def metrics(view: FolderView) -> Blocks:
     board = Leaderboard(view)
-    runs = _leaders(view) or _having(view, "metrics")
+    runs = _leaders(view) or _runs_with_table(view, "metrics")
     part = "test" if board.ranked else "train"
     scores = {label: run.scores(part=part) for label, run in runs.items()}
     for run in list(runs.values())[:1]:
@@ -113,8 +118,8 @@ def metrics(view: FolderView) -> Blocks:
 
 @side_by_side.aggregate("leaderboard")
 def ranking(view: FolderView) -> Blocks:
-    runs = _having(view, "ranking")
-    yield _noting_cuts(view, runs, ranking_table(runs))
+    runs = _runs_with_table(view, "ranking")
+    yield _with_truncation_note(view, runs, ranking_table(runs))
 
 
 @side_by_side.aggregate("leaderboard")
@@ -147,7 +152,7 @@ def paired_differences(view: FolderView) -> Blocks:
         "The verdict on ties is the leaderboard's: a tied run's dots can all lie on one side."
     )
     figure = Figure("Paired differences by fold", caption, spec, "full")
-    yield _noting_cuts(view, [best, *gaps], figure)
+    yield _with_truncation_note(view, [best, *gaps], figure)
 
 
 @side_by_side.aggregate("leaderboard")
@@ -157,18 +162,20 @@ def searches(view: FolderView) -> Blocks:
         criterion = [run.setting(f"selection.{key}") for key in ("criterion", "folds")]
         return [*settings, *criterion, pluck(run.manifest["data"], "sha256")]
 
-    for exhaustive in list(_having(view, "subset_sizes").values())[:1]:
+    for exhaustive in list(_runs_with_table(view, "subset_sizes").values())[:1]:
         paths = {
             k: run
-            for k, run in _having(view, "steps").items()
+            for k, run in _runs_with_table(view, "steps").items()
             if problem(run) == problem(exhaustive) and is_greedy(run)
         }
         if paths:
-            yield _noting_cuts(view, [exhaustive, *paths], scores_by_size(exhaustive, paths))
-    descents, tuned = _having(view, "losses"), _having(view, "trials")
-    yield from (_noting_cuts(view, descents, figure) for figure in loss_curves(descents))
+            yield _with_truncation_note(
+                view, [exhaustive, *paths], scores_by_size(exhaustive, paths)
+            )
+    descents, tuned = _runs_with_table(view, "losses"), _runs_with_table(view, "trials")
+    yield from (_with_truncation_note(view, descents, figure) for figure in loss_curves(descents))
     if len(tuned) > 1:
-        yield _noting_cuts(view, tuned, trial_history(tuned))
+        yield _with_truncation_note(view, tuned, trial_history(tuned))
 
 
 @side_by_side.aggregate("leaderboard")
@@ -177,12 +184,15 @@ def predictions(view: FolderView) -> Blocks:
         return
     best = next(iter(leaders.values()))
     if view.shows_rows:
-        yield from (_noting_cuts(view, leaders, block) for block in _single_rows(leaders, best))
+        yield from (
+            _with_truncation_note(view, leaders, block) for block in _single_rows(leaders, best)
+        )
     elif len(best.table("predictions")) >= 2 * SMALLEST_GROUP:
-        yield _noting_cuts(view, leaders, _calibration(leaders, best))
+        yield _with_truncation_note(view, leaders, _calibration(leaders, best))
 
 
 def _single_rows(leaders: dict[str, FolderView], best: FolderView) -> Blocks:
+    """Compare the runs' predictions on a sample of the test rows."""
     at, note = rows_in_order(best)
     rows, actual = (values[at] for values in best.arrays("predictions", "row", "actual"))
     predicted = {}
@@ -211,6 +221,7 @@ def _single_rows(leaders: dict[str, FolderView], best: FolderView) -> Blocks:
 
 
 def _calibration(leaders: dict[str, FolderView], best: FolderView) -> Figure:
+    """Mean actual against mean predicted values in bins, for a report without individual rows."""
     lines = {}
     for label, run in leaders.items():
         rows, actual, predicted = run.arrays("predictions", "row", "actual", "predicted")

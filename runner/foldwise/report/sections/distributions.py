@@ -20,11 +20,12 @@ _BOX = {"q05": "5%", "q25": "25%", "median": "Median", "q75": "75%", "q95": "95%
 _COLOURS = {"before": GREY, "after": BLUE, "both": BLUE}
 _PAINT = {"color": {"expr": "datum.colour"}}
 _LEVELS = 8
+"""How many of a text column's commonest levels are drawn."""
 
 
 @section.aggregate("columns", "distributions")
 def distributions(view: FolderView) -> Blocks:
-    shaped = [facts for facts in profiled_columns(view) if _has_shape(facts)]
+    shaped = [facts for facts in profiled_columns(view) if _is_worth_a_chart(facts)]
     groups = [group for stages in grouped(shaped, "column").values() for group in _by_chart(stages)]
     unused = unused_columns(view)
     groups.sort(key=lambda group: (group[-1]["column"] in unused, _sort_key(group[-1])))
@@ -37,17 +38,18 @@ def distributions(view: FolderView) -> Blocks:
 
 
 def _sort_key(facts: Record) -> tuple[bool, float, bool]:
-    """The target first, then what goes with it most, and numbers before text."""
+    """The target first, then by strength of correlation with it, and numbers before text."""
     strength = abs(facts["target_correlation"] or 0)
     return facts["role"] != "target", -strength, facts["kind"] == "text"
 
 
-def _has_shape(facts: Record) -> bool:
+def _is_worth_a_chart(facts: Record) -> bool:
+    """Whether a column is worth a chart: it has bins and, if it is text, a level that repeats."""
     return bool(facts["bins"]) and (facts["kind"] != "text" or facts["bins"][0]["count"] > 1)
 
 
 def _by_chart(stages: list[Record]) -> list[list[Record]]:
-    """Both stages share a chart, unless cleaning changed the column's type or its bins."""
+    """Group a column's stages into charts: one, unless cleaning changed its type or its bins."""
     before, after = stages[0], stages[-1]
     is_alike = all(before[key] == after[key] for key in ("kind", "scale", "sampled_rows"))
     if is_alike and before["kind"] != "text" and not before["scale"]:

@@ -1,4 +1,4 @@
-"""What the model relies on, and how its predictions move with each leading feature."""
+"""Permutation importances, effect curves and interactions."""
 
 from __future__ import annotations
 
@@ -6,14 +6,14 @@ from contextlib import suppress
 
 from foldwise.report.blocks import Blocks, DataTable, Figure, Panel, Section
 from foldwise.report.drawing.charts import (
-    MOST_LABELS,
+    MAX_LABELS,
     bar_chart,
-    cut_note,
+    confidence_interval,
     interval_chart,
     line_chart,
     ribbon,
     rule,
-    span_of,
+    truncation_note,
 )
 from foldwise.report.drawing.theme import BLUE, GREY
 from foldwise.report.drawing.vega import Spec, x_axis, y_axis
@@ -23,16 +23,17 @@ from foldwise.report.wording import shortened
 
 section = Section("What drives the predictions", 18)
 
-_MOST_PAIRS = 6
-_FAINT = 0.01
-"""A pair that is weaker than this share of the predictions' spread is not drawn."""
+_MAX_PAIRS = 6
+"""How many of the strongest interactions are drawn."""
+_MIN_STRENGTH = 0.01
+"""An interaction weaker than this share of the predictions' spread is not drawn."""
 
 
 @section.aggregate("importances")
 def importances(run: FolderView) -> Blocks:
     records = sorted(run.records("importances"), key=lambda line: -(line["importance"] or 0))
-    top = records[:MOST_LABELS]
-    spans = [span_of(line, "importance") for line in top]
+    top = records[:MAX_LABELS]
+    spans = [confidence_interval(line, "importance") for line in top]
     colours = [BLUE if (low or 0) > 0 else GREY for low, _ in spans]
     title = f"{'Fall' if run.metric.higher_is_better else 'Rise'} in {run.metric.label}"
     labels, values = pluck(top, "feature"), pluck(top, "importance")
@@ -40,7 +41,7 @@ def importances(run: FolderView) -> Blocks:
     caption = (
         "How much the test error grows when a feature is shuffled, with a 95% interval. Grey ones "
         "cannot be told from zero. Correlated features share their credit. "
-        f"{cut_note(len(records), 'features')}"
+        f"{truncation_note(len(records), 'features')}"
     )
     yield Figure("Permutation importances", caption, spec, "full")
 
@@ -91,8 +92,8 @@ def _effect_chart(points: list[Record], name: str, title: str, by_class: bool) -
 
 @section.aggregate("interactions")
 def interactions(run: FolderView) -> Blocks:
-    pairs = [pair for pair in run.records("interactions") if pair["relative"] >= _FAINT]
-    pairs = pairs[:_MOST_PAIRS]
+    pairs = [pair for pair in run.records("interactions") if pair["relative"] >= _MIN_STRENGTH]
+    pairs = pairs[:_MAX_PAIRS]
     labels = [f"{shortened(p['feature'], 14)} with {shortened(p['other'], 14)}" for p in pairs]
     shares = [100 * pair["relative"] for pair in pairs]
     caption = (

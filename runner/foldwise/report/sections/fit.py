@@ -1,4 +1,4 @@
-"""How well the model predicts rows that it has not seen."""
+"""The test scores, overall and by fold, and the coverage of the prediction intervals."""
 
 from __future__ import annotations
 
@@ -23,7 +23,8 @@ section.allow_columns(
     names_classes=True,
 )
 
-_MOST_FOLDS = 200
+_MAX_FOLDS = 200
+"""With more folds than this, as under leave-one-out, no scores are shown by fold."""
 _FOLD_LINES = {
     "Test": ("model", "test", BLUE),
     "Train": ("model", "train", PALETTE[4]),
@@ -59,7 +60,7 @@ def has_scorable_folds(run: FolderView) -> bool:
     if not run.has("folds", "predictions"):
         return False
     sizes = np.bincount(run.arrays("predictions", "fold")[0])[1:]
-    return 1 < len(sizes) <= _MOST_FOLDS and int(sizes.min()) >= SMALLEST_GROUP
+    return 1 < len(sizes) <= _MAX_FOLDS and int(sizes.min()) >= SMALLEST_GROUP
 
 
 @section.aggregate("folds")

@@ -12,6 +12,7 @@ section = Section("Data", 80)
 section.allow("cleaning")
 
 _QUOTED_PER_RULE = 3
+"""How many dropped rows are shown as examples of each rule."""
 
 
 @section.aggregate("cleaning")

@@ -1,4 +1,4 @@
-"""What the saved model learnt, and how its fitting went."""
+"""The saved model's coefficients, tests and fit statistics, and the progress of its fitting."""
 
 from __future__ import annotations
 
@@ -6,13 +6,13 @@ from foldwise.core.lazy import np
 from foldwise.core.wording import counted, listed
 from foldwise.report.blocks import Blocks, DataTable, Figure, Section
 from foldwise.report.drawing.charts import (
-    MOST_LABELS,
+    MAX_LABELS,
     bar_chart,
-    cut_note,
     interval_chart,
     line_chart,
     ribbon,
     rule,
+    truncation_note,
 )
 from foldwise.report.drawing.theme import BLUE, GREY, PALE
 from foldwise.report.drawing.vega import (
@@ -32,7 +32,9 @@ from foldwise.report.wording import shortened
 section = Section("Model", 20)
 
 _NAMED_PATHS = 6
+"""How many coefficient paths get a colour and a place in the legend."""
 _EPOCHS = 200
+"""The most points on a loss curve."""
 _TERM_FIGURES = (
     "alpha", "class", "effect", "estimate", "lower", "p_value", "ratio", "ratio_lower",
     "ratio_upper", "standardised", "std_error", "t", "term", "upper", "vif",
@@ -43,7 +45,7 @@ _TERM_FIGURES = (
 @section.aggregate("coefficients")
 def effects(run: FolderView) -> Blocks:
     terms = [term for term in run.records("coefficients") if term["standardised"]]
-    top = sorted(terms, key=lambda term: -abs(term["standardised"]))[:MOST_LABELS]
+    top = sorted(terms, key=lambda term: -abs(term["standardised"]))[:MAX_LABELS]
     spans = [_standardised_interval(term) for term in top]
     colours = [GREY if (term["p_value"] or 0) >= 0.05 else BLUE for term in top]
     title, values = f"Change in {_fitted_scale(run)}", pluck(top, "standardised")
@@ -52,7 +54,7 @@ def effects(run: FolderView) -> Blocks:
     caption = "The effect of one standard deviation of each term, so that terms can be compared."
     if any(low is not None for low, _ in spans):
         caption += " Lines are 95% intervals, grey if they include zero."
-    caption += f" {cut_note(len(terms), 'non-zero terms')}"
+    caption += f" {truncation_note(len(terms), 'non-zero terms')}"
     yield Figure("Standardised coefficients", caption, spec, "full")
 
 
@@ -61,7 +63,7 @@ def _term_label(term: Record) -> str:
 
 
 def _fitted_scale(run: FolderView) -> str:
-    """What the coefficients add up to."""
+    """Name the scale of the linear predictor, such as `log odds`."""
     link, target = run.setting("model.link"), shortened(run.target, 24)
     if link in (None, "auto"):
         link = run.words["link"]
@@ -73,6 +75,7 @@ def _fitted_scale(run: FolderView) -> str:
 
 
 def _standardised_interval(term: Record) -> tuple[float | None, float | None]:
+    """A coefficient's confidence interval, for one standard deviation of its term."""
     if term["lower"] is None:
         return None, None
     deviation = term["standardised"] / term["estimate"]
@@ -96,6 +99,7 @@ def coefficients(run: FolderView) -> Blocks:
 
 
 def _units(run: FolderView) -> str:
+    """Say which transforms the coefficients are measured after, as the end of a sentence."""
     changes = []
     if (transform := run.setting("features.target_transform")) != "none":
         changes.append(f"the {transform} of the target")
@@ -123,7 +127,7 @@ def summary(run: FolderView) -> Blocks:
 
 
 def _in_words(statistic: str) -> str:
-    """`group_sd(Days)` reads `Group sd (Days)`, with the column's name left as it is."""
+    """Turn `group_sd(Days)` into `Group sd (Days)`, leaving the column's name unchanged."""
     name, bracket, columns = statistic.partition("(")
     return f"{name.replace('_', ' ').capitalize()} {bracket}{columns}".strip()
 
@@ -165,9 +169,10 @@ def members(run: FolderView) -> Blocks:
 @section.aggregate("smoothness")
 def smoothness(run: FolderView) -> Blocks:
     lines = sorted(run.records("smoothness"), key=lambda line: -line["degrees_of_freedom"])
-    top = lines[:MOST_LABELS]
+    top = lines[:MAX_LABELS]
     spec = bar_chart(pluck(top, "feature"), pluck(top, "degrees_of_freedom"), "Degrees of freedom")
-    caption = f"1 is a straight line, and more is a curvier one. {cut_note(len(lines), 'features')}"
+    note = truncation_note(len(lines), "features")
+    caption = f"1 is a straight line, and more is a curvier one. {note}"
     yield Figure("Smoothness of each curve", caption, spec)
 
 
@@ -212,7 +217,7 @@ def penalty_coefficients(run: FolderView) -> Blocks:
         label = f"{number}. {shortened(path[0]['term'], 16)}"
         lines[label] = pluck(path, "alpha"), pluck(path, "standardised")
     (x, chosen), y = _alpha_axis(run), y_axis("Standardised coefficient")
-    rest = [s | {"line": n} for n, path in enumerate(paths[_NAMED_PATHS:MOST_LABELS]) for s in path]
+    rest = [s | {"line": n} for n, path in enumerate(paths[_NAMED_PATHS:MAX_LABELS]) for s in path]
     columns = chart_columns(rest, "line", x="alpha", y="standardised")
     faint = layer(line_mark(color=PALE, strokeWidth=1), columns, x=x, y=y, detail={"field": "line"})
     spec = line_chart(lines, x, y, faint, chosen)
@@ -226,7 +231,7 @@ def losses(run: FolderView) -> Blocks:
 
 
 def loss_curves(runs: dict[str, FolderView]) -> Blocks:
-    """How the fitting of some runs went, epoch by epoch."""
+    """Chart each run's training loss, and its distance from the exact solution, by epoch."""
     if runs:
         is_long = any(len(run.table("losses")) > _EPOCHS for run in runs.values())
         note = "Later epochs are sampled." if is_long else ""

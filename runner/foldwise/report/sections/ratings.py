@@ -1,4 +1,4 @@
-"""Who rated or chose what, and where a rating model does well."""
+"""The distribution of ratings or clicks, a model's errors by support, and its ranking metrics."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ _RANKING_CAPTION = (
     "item that the user liked in the test rows."
 )
 _LABELS = 20
+"""How many genres or tags are drawn."""
 
 
 @section.aggregate("rating_counts")
@@ -121,6 +122,7 @@ def _shown_counts(view: AggregateView, records: list[Record]) -> list[Record]:
 
 
 def _without_the_most_active(view: AggregateView, records: list[Record]) -> list[Record]:
+    """Drop the top ranks, each of which is the count of a single user or item."""
     return [line for line in records if line["rank"] >= SMALLEST_GROUP]
 
 

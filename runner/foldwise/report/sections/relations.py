@@ -1,4 +1,4 @@
-"""How the columns go with one another and with the target."""
+"""Scatter plots and correlations among the columns, and of each against the target."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from foldwise.core.arrays import Floats
 from foldwise.core.binning import spread_sample
 from foldwise.core.lazy import np
 from foldwise.report.blocks import Blocks, Figure, Panel, Section
-from foldwise.report.drawing.charts import cut_note, edges_along, interval_chart, scatter
+from foldwise.report.drawing.charts import edges_along, interval_chart, scatter, truncation_note
 from foldwise.report.drawing.theme import INK, PALE
 from foldwise.report.drawing.vega import Spec, Values, chart, layer, ordinal, quantitative
 from foldwise.report.sections.columns import profiled_columns, unused_columns
@@ -20,8 +20,11 @@ section.allow("correlations")
 section.allow_columns("sample", "*")
 
 _PAIRED_COLUMNS, _PAIRED_ROWS = 4, 300
+"""How many columns and rows the pair plot shows."""
 _LEVELS = 15
+"""How many of a column's commonest levels are drawn against the target."""
 _MARGIN_PIXELS = 24
+"""The height of the histograms along the edges of a scatter plot."""
 _UNUSED = "not in the model"
 
 
@@ -33,7 +36,7 @@ def _axis(field: str, facts: Record, letters: int = 28) -> Spec:
 
 
 def _numeric_columns(view: FolderView) -> list[str]:
-    """The sampled columns: the target, the model's features by correlation with it, the rest."""
+    """The columns of sample.csv: the target, then the model's features, then the unused ones."""
     return sorted(view.table("sample").column_names, key=unused_columns(view).__contains__)
 
 
@@ -44,7 +47,7 @@ def _is_one_feature(view: FolderView) -> bool:
 
 
 def _sample_note(facts: Record, count: int) -> str:
-    return cut_note(facts["rows"], "rows, sampled evenly", count)
+    return truncation_note(facts["rows"], "rows, sampled evenly", count)
 
 
 @section.aggregate("columns", "sample")
@@ -57,7 +60,7 @@ def against_target(view: FolderView) -> Blocks:
     for name, x in zip(names, view.arrays("sample", *names), strict=True):
         axes = _axis("x", facts[name]), _axis("y", facts[target], 22)
         points, note = scatter(x, y, axes, view.shows_rows)
-        margins = _margin(view, x, axes[0]), _margin(view, y, axes[1])
+        margins = _marginal_histogram(view, x, axes[0]), _marginal_histogram(view, y, axes[1])
         tips = {"x": name, "y": target, "low": "From", "high": "To", "count": "Rows"}
         r = facts[name]["target_correlation"]
         spec = points and chart(points, *margins, tips=tips, height=160, zoom=True)
@@ -70,8 +73,8 @@ def against_target(view: FolderView) -> Blocks:
     yield Figure("Features against the target", caption, panels, "gallery")
 
 
-def _margin(view: FolderView, values: Floats, axis: Spec) -> Spec:
-    """A histogram outside the plot: above it for x, and to its right for y."""
+def _marginal_histogram(view: FolderView, values: Floats, axis: Spec) -> Spec:
+    """A marginal histogram: above the plot for the x axis, and to its right for the y axis."""
     if not len(values := values[np.isfinite(values)]):
         return {}
     counts, edges = np.histogram(values, edges_along(values, axis, 30))
@@ -150,7 +153,7 @@ def correlations(view: FolderView) -> Blocks:
     numeric = pluck(view.cleaned_columns().values(), "kind").count("number")
     caption = (
         "Pearson's r: blue columns rise together, and orange ones move apart. Two features near ±1 "
-        f"carry the same information. {cut_note(numeric, 'numeric columns', len(names))}"
+        f"carry the same information. {truncation_note(numeric, 'numeric columns', len(names))}"
     )
     yield Figure("Correlations", caption, spec, "full")
 

@@ -9,7 +9,7 @@ from foldwise.core.lazy import np
 from foldwise.report.blocks import Blocks, Figure, Section
 from foldwise.report.content.misses import scatter_with_misses, worst_predictions
 from foldwise.report.content.sequences import is_dated, over_time, row_order, rows_in_order
-from foldwise.report.drawing.charts import cut_note, diagonal, dots, rule, scatter
+from foldwise.report.drawing.charts import diagonal, dots, rule, scatter, truncation_note
 from foldwise.report.drawing.theme import INK, ORANGE
 from foldwise.report.drawing.vega import Spec, chart, layer, x_axis, y_axis
 from foldwise.report.view import SMALLEST_GROUP, FolderView, pluck
@@ -51,7 +51,7 @@ def normality(run: FolderView) -> Blocks:
         tails = np.arange(min(count, 100))
         at = np.unique([*tails, *spread_sample(count, 500), *(count - 1 - tails)])
         x, y = [expected((position + 0.5) / count) for position in at], standard[at]
-        note = cut_note(count, "rows, with both tails whole", len(at))
+        note = truncation_note(count, "rows, with both tails whole", len(at))
     elif groups := min(count // SMALLEST_GROUP, 100):
         x = [expected((position + 0.5) / groups) for position in range(groups)]
         y = np.array([group.mean() for group in np.array_split(standard, groups)])

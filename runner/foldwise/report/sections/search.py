@@ -12,12 +12,12 @@ from foldwise.report.blocks import Blocks, DataTable, Figure, Panel, Section
 from foldwise.report.content.leaderboard import settings_text
 from foldwise.report.content.setting_effects import setting_verdicts
 from foldwise.report.drawing.charts import (
-    MOST_LABELS,
+    MAX_LABELS,
     band,
-    cut_note,
     dots,
     label_chart,
     line_chart,
+    truncation_note,
 )
 from foldwise.report.drawing.theme import BLUE, GREY, ORANGE
 from foldwise.report.drawing.vega import (
@@ -39,8 +39,11 @@ section.allow("fold_settings", "search_space")
 section.allow("trials", keep=without_errors)
 
 TPE_STARTUP_TRIALS = 10
+"""How many random trials Optuna's TPE sampler draws before it uses their scores."""
 _POINTS = 1_000
-_MOST_LINES = 12
+"""The most trials in one chart."""
+_MAX_LINES = 12
+"""Points that share all other settings are joined only if that makes at most this many lines."""
 
 
 @section.aggregate("trials")
@@ -86,6 +89,7 @@ def _settings_table(
 
 
 def _tried(values: list[float | str]) -> str:
+    """Summarise the values that were tried for one setting."""
     distinct = sorted(set(values))
     if len(distinct) <= 4 or isinstance(distinct[0], str):
         return listed(map(shown, distinct), 6)
@@ -109,7 +113,7 @@ def _as_number(value: object) -> object:
 
 
 def trial_history(runs: dict[str, FolderView]) -> Figure:
-    """The best score so far of some searches, over their trials."""
+    """Chart each search's best score so far against the trial number."""
     lines, points, metric = {}, [], next(iter(runs.values())).metric_of("trials")
     for label, run in runs.items():
         scored = [trial for trial in run.records("trials") if trial.get(metric.name) is not None]
@@ -125,7 +129,7 @@ def trial_history(runs: dict[str, FolderView]) -> Figure:
     noise = band("y", min(pluck(points, metric.name), key=metric.loss), first.get("std_error"))
     spec = line_chart(lines, x, y, behind, noise, interpolate="step-after")
     caption = "Grey points are trials. Gains within the band, one standard error, mean little."
-    note = cut_note(len(points), "trials", _POINTS)
+    note = truncation_note(len(points), "trials", _POINTS)
     return Figure("Trial history", f"{caption} {note}", spec, "full")
 
 
@@ -137,13 +141,22 @@ def against_settings(
     error: float | None,
     caption: str,
 ) -> Figure:
-    """A panel for each setting. The best record is first, and `error` is its standard error."""
+    """Chart the score against each setting, in one panel per setting.
+
+    Args:
+        records: Trials or runs, with the best first.
+        keys: The settings.
+        score: The column that holds the score.
+        title: The title of the score's axis.
+        error: The standard error of the best score, which is drawn as a band.
+        caption: The figure's caption.
+    """
     panels = [
         Panel(_against_setting(own, key, [k for k in keys if k != key], score, title, error), key)
         for key in keys
         if len(set(pluck(own := [r for r in records if r[key] is not None], key))) > 1
     ]
-    caption += f" {cut_note(len(records), 'points', _POINTS)}"
+    caption += f" {truncation_note(len(records), 'points', _POINTS)}"
     return Figure(
         "Score against each setting", caption, panels, "gallery" if panels[2:] else "full"
     )
@@ -154,12 +167,12 @@ def _against_setting(
 ) -> Spec:
     values, scale = list(dict.fromkeys(pluck(records, key))), scale_for(pluck(records, score))
     if error and error >= abs(records[0][score]):
-        scale = {}  # The band reaches zero.
+        scale = {}  # The error band reaches zero, so the axis cannot be logarithmic.
     kept = [records[0], *(records[at + 1] for at in spread_sample(len(records) - 1, _POINTS - 1))]
     kept = [r | {"label": shortened(settings_text(r, [key, *others]), 200)} for r in kept]
     kept = [r | {"colour": ORANGE if r.get("tied_with_best") else BLUE} for r in kept]
     if len(values) == 2 or not all(type(value) in (int, float) for value in values):
-        values = values[:MOST_LABELS]
+        values = values[:MAX_LABELS]
         kept = [r | {"at": values.index(r[key])} for r in kept if r[key] in values]
         x, y = x_axis(title, **scale), ordinal("at", len(values))
         points = _points(chart_columns(kept, "at", "label", "colour", x=score), x, y)
@@ -167,9 +180,9 @@ def _against_setting(
         return label_chart(list(map(shown, values)), noise, *points, tips={"x": title})
     x = x_axis(key, all(type(value) is int for value in values), **scale_for(values))
     y = y_axis(title, **scale)
-    # Runs that share every other setting are joined, unless that would make a tangle.
+    # Join the points that share every other setting, unless there would be too many lines.
     kept = [record | {"line": settings_text(record, others)} for record in kept]
-    joined = kept if len(set(pluck(kept, "line"))) <= _MOST_LINES else []
+    joined = kept if len(set(pluck(kept, "line"))) <= _MAX_LINES else []
     mark, columns = line_mark(opacity=0.45, strokeWidth=1.2), {"x": key, "y": score}
     lines = layer(
         mark, chart_columns(joined, "line", **columns), x=x, y=y, detail={"field": "line"}

@@ -13,8 +13,10 @@ from foldwise.report.view import FolderView, Record
 
 section = Section("Specifications", 10.5)
 
-_MOST_TERMS = 400
+_MAX_TERMS = 400
+"""The most terms in the table. At two rows each, they fit within `blocks.MAX_ROWS`."""
 _STARS = (0.05, 0.01, 0.001)
+"""An estimate gets one star for each of these levels that its p-value is below."""
 _LABELS = {
     "model": "Model", "target": "Target", "quantile": "Quantile", "rows": "n", "groups": "Groups",
     "errors": "Standard errors",
@@ -30,7 +32,7 @@ def specifications(view: FolderView) -> Blocks:
     }
     terms = [(term, reference) for term, reference, statistic in lines if statistic == "estimate"]
     body = []
-    for term, reference in terms[:_MOST_TERMS]:
+    for term, reference in terms[:_MAX_TERMS]:
         estimates, errors, p_values = (
             lines[term, reference, name] for name in ("estimate", "std_error", "p_value")
         )
@@ -43,13 +45,14 @@ def specifications(view: FolderView) -> Blocks:
         dict(zip(headings, row, strict=True)) for row in [*body, *_footer(lines)]
     ]
     caption = f"From the left: {', '.join(runs)}."
-    if len(terms) > _MOST_TERMS:
-        caption += f" specifications.csv has {len(terms) - _MOST_TERMS:,} more terms."
+    if len(terms) > _MAX_TERMS:
+        caption += f" specifications.csv has {len(terms) - _MAX_TERMS:,} more terms."
     note = "Standard errors in parentheses. * p < 0.05, ** p < 0.01, *** p < 0.001"
     yield DataTable("Specifications", caption, records, footer_start=len(body), note=note)
 
 
 def _footer(lines: dict[tuple[str, str, str], list[str | None]]) -> Iterator[list[str]]:
+    """The rows under the estimates: the model, the sample size and the fit statistics."""
     metrics = {metric.name: metric.label for metric in all_metrics()}
     for (name, _, statistic), cells in lines.items():
         if statistic == "absorbed":

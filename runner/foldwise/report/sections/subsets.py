@@ -8,12 +8,12 @@ from foldwise.core.binning import spread_sample
 from foldwise.report.blocks import Blocks, DataTable, Figure, Section
 from foldwise.report.content.selections import features_of, is_greedy, loss_sign, score_name
 from foldwise.report.drawing.charts import (
-    MOST_LABELS,
+    MAX_LABELS,
     bar_chart,
     count_grid,
-    cut_note,
     dots,
     label_chart,
+    truncation_note,
 )
 from foldwise.report.drawing.theme import GREY, INK, ORANGE
 from foldwise.report.drawing.vega import (
@@ -43,9 +43,11 @@ section.allow(
 )
 
 _SUBSETS = 2_048
+"""The most subsets that are drawn as points."""
 _BEST = 25
+"""How many of the best subsets have their features drawn."""
 _GOLDEN_RATIO = 0.618034
-"""Its multiples, modulo 1, are spread evenly."""
+"""Its multiples modulo 1 are spread evenly, which gives a jitter with no random numbers."""
 
 
 def _axes(run: FolderView) -> dict[str, Spec]:
@@ -59,16 +61,17 @@ def _tips(run: FolderView) -> dict[str, str]:
 
 
 def _sampled_subsets(run: FolderView) -> tuple[list[Record], dict[str, Values], str]:
+    """An even sample of all subsets, their chart columns, and a note on the sample."""
     table = run.table("all_subsets")
     subsets = table.take(spread_sample(len(table), _SUBSETS)).to_pylist()
     # Spread sideways, since all the subsets of a size would otherwise lie on one line.
     x = [subset["size"] + 0.6 * (at * _GOLDEN_RATIO % 1 - 0.5) for at, subset in enumerate(subsets)]
     columns: dict[str, Values] = {"x": x, **chart_columns(subsets, "size", y="score")}
-    return subsets, columns, cut_note(len(table), "subsets, sampled evenly", _SUBSETS)
+    return subsets, columns, truncation_note(len(table), "subsets, sampled evenly", _SUBSETS)
 
 
 def _all_scores(run: FolderView) -> tuple[Spec, str]:
-    """The scores of all subsets, as points if each was stored and else as counts."""
+    """A layer of all subsets' scores: points if each was stored, and else a grid of counts."""
     if run.has("all_subsets"):
         subsets, columns, note = _sampled_subsets(run)
         columns["label"] = [shortened(s["features"] or "no features", 100) for s in subsets]
@@ -81,7 +84,8 @@ def _all_scores(run: FolderView) -> tuple[Spec, str]:
     return grid, "The subsets are binned: darker cells hold more." if cells else ""
 
 
-def _frontier(run: FolderView) -> list[Record]:
+def _best_of_each_size(run: FolderView) -> list[Record]:
+    """The best subset of each size."""
     best: dict[int, Record] = {}
     for subset in sorted(run.records("subsets"), key=lambda s: (s["rank"] is None, s["rank"])):
         best.setdefault(subset["size"], subset | {"label": subset["features"] or "no features"})
@@ -89,6 +93,7 @@ def _frontier(run: FolderView) -> list[Record]:
 
 
 def _steps(run: FolderView, taken: bool = True) -> list[Record]:
+    """The steps that a greedy search took or, with `taken` false, those that it rejected."""
     steps = run.records("steps", taken=taken)
     return [step | {"label": f"{step['action']} {step['feature'] or ''}"} for step in steps]
 
@@ -98,13 +103,13 @@ def _points(records: list[Record]) -> dict[str, Values]:
     return {"label": labels, **chart_columns(records, "size", x="size", y="score")}
 
 
-def _traced(
+def _paths_chart(
     run: FolderView, lines: dict[str, list[Record]], behind: Spec, *chosen: FolderView
 ) -> Spec:
-    """Lines through subsets in their order, with a ring on each run's choice.
+    """Draw each path of subsets as a line, with a ring on the subset that each run chose.
 
-    The first line is drawn thin and on top, and the others wide and pale, so that where they meet
-    both can be seen and pointed at.
+    The first line is thin and on top, and the others are wide and pale, so that overlapping lines
+    can all be seen and pointed at.
     """
     axes, colour, layers = _axes(run), series_colour(list(lines)), []
     for place, (name, records) in reversed(list(enumerate(lines.items()))):
@@ -134,20 +139,22 @@ def _greedy(run: FolderView) -> Figure:
     behind = layer(dots(len(kept)) | {"color": GREY}, _points(kept), **_axes(run))
     caption = (
         "The line follows the steps taken, and the ring is the choice. Grey points are the moves "
-        f"that were tried and passed over. {cut_note(len(passed), 'of those', _SUBSETS)}"
+        f"that were tried and passed over. {truncation_note(len(passed), 'of those', _SUBSETS)}"
     )
-    spec = _traced(run, {"Path": _steps(run)}, behind, run)
+    spec = _paths_chart(run, {"Path": _steps(run)}, behind, run)
     return Figure("The greedy path", caption, spec, "full")
 
 
 def scores_by_size(exact: FolderView, greedy: dict[str, FolderView]) -> Figure:
     """The best subset of each size and any greedy paths, over the scores of all subsets."""
     behind, note = _all_scores(exact)
-    lines = {"Best of each size": _frontier(exact)} | {k: _steps(run) for k, run in greedy.items()}
+    lines = {"Best of each size": _best_of_each_size(exact)} | {
+        k: _steps(run) for k, run in greedy.items()
+    }
     caption = "The blue line joins the best of each size, and a ring marks a chosen subset."
     if greedy:
         caption += " A greedy path that leaves the line has missed a better subset."
-    spec = _traced(exact, lines, behind, exact, *greedy.values())
+    spec = _paths_chart(exact, lines, behind, exact, *greedy.values())
     return Figure("Subset scores by size", f"{caption} {note}", spec, "full")
 
 
@@ -178,7 +185,7 @@ def highlighted(run: FolderView) -> Blocks:
 
 
 def _by_gain(run: FolderView) -> list[Record]:
-    """The features whose presence improves the mean score most come first."""
+    """The features, ordered by how much better the subsets that hold them score on average."""
     sign = loss_sign(run)
     lines = [r for r in run.records("subset_features") if None not in (r["mean_in"], r["mean_out"])]
     gains = [line | {"gain": sign * (line["mean_out"] - line["mean_in"])} for line in lines]
@@ -187,10 +194,12 @@ def _by_gain(run: FolderView) -> list[Record]:
 
 @section.aggregate("subset_features")
 def gains(run: FolderView) -> Blocks:
-    top = (lines := _by_gain(run))[:MOST_LABELS]
+    top = (lines := _by_gain(run))[:MAX_LABELS]
     spec = bar_chart(pluck(top, "feature"), pluck(top, "gain"), f"Gain ({score_name(run)})")
     caption = "How much better the subsets with a feature score, on average, than those without."
-    yield Figure("What each feature adds", f"{caption} {cut_note(len(lines), 'features')}", spec)
+    yield Figure(
+        "What each feature adds", f"{caption} {truncation_note(len(lines), 'features')}", spec
+    )
 
 
 @section.aggregate("stability")
@@ -199,10 +208,12 @@ def stability(run: FolderView) -> Blocks:
     if not any(line["folds"] > line["share"] for line in lines):  # There was only one fold.
         return
     lines.sort(key=lambda line: -line["share"])
-    labels, folds, chosen = (pluck(lines[:MOST_LABELS], n) for n in ("feature", "folds", "chosen"))
+    labels, folds, chosen = (pluck(lines[:MAX_LABELS], n) for n in ("feature", "folds", "chosen"))
     spec = bar_chart(labels, folds, "Outer folds", chosen, whole=True)
     caption = "How often each was chosen in the outer folds. Orange ones are in the saved model."
-    yield Figure("Stability across folds", f"{caption} {cut_note(len(lines), 'features')}", spec)
+    yield Figure(
+        "Stability across folds", f"{caption} {truncation_note(len(lines), 'features')}", spec
+    )
     yield DataTable("Times chosen", "The same, with shares.", lines, mark="chosen")
 
 
@@ -210,7 +221,7 @@ def stability(run: FolderView) -> Blocks:
 def membership(run: FolderView) -> Blocks:
     held = features_of(run, run.records("subsets")[:_BEST])
     times = Counter(name for names in held for name in names)
-    names = [name for name, _ in times.most_common(MOST_LABELS)]
+    names = [name for name, _ in times.most_common(MAX_LABELS)]
     cells = [
         {"at": at, "label": shortened(name, 200), "x": place}
         for at, name in enumerate(names)
@@ -222,6 +233,9 @@ def membership(run: FolderView) -> Blocks:
     x["scale"] = {"domain": list(range(1, len(held) + 1))}
     mark = {"type": "rect", "stroke": "white", "strokeWidth": 2}
     marks = layer(mark, chart_columns(cells, "at", "label", "x"), x=x, y=y)
-    spec, note = label_chart(names, marks, tips={"x": "Place"}), cut_note(len(times), "features")
+    spec, note = (
+        label_chart(names, marks, tips={"x": "Place"}),
+        truncation_note(len(times), "features"),
+    )
     caption = f"Each column is a subset. A full line is a feature that they all need. {note}"
     yield Figure("Features of the best subsets", caption, spec, "full")

@@ -1,4 +1,4 @@
-// Draws each chart from the spec that follows it, shows its values, and looks after the tables.
+// Draws each chart from the spec that follows it, shows tooltips, and sorts and fits the tables.
 
 const theme = document.getElementById("theme").textContent;
 const tip = document.getElementById("tip");
@@ -18,7 +18,7 @@ function widest(labels, { axis, font }) {
   return Math.max(...labels.map((label) => ruler.measureText(label).width));
 }
 
-// As many entries to a line as fit.
+// Put as many legend entries on a line as fit.
 function fitLegend(spec, config) {
   for (const { encoding: { color } } of spec.layer) {
     if (color?.field !== "series" || !color.legend) continue;
@@ -27,7 +27,7 @@ function fitLegend(spec, config) {
   }
 }
 
-// Labels that would take half of a narrow chart go above their marks, where they have all of it.
+// Labels that would take half of a narrow chart's width go above their marks instead.
 function fitLabels(spec, config) {
   const { labels } = spec.usermeta;
   if (!labels || widest(labels, config) < 0.45 * spec.width) return;
@@ -42,7 +42,7 @@ async function draw(chart) {
   const width = widthFor(chart);
   spec.width = width || spec.width;
   const config = JSON.parse(theme);
-  // Ticks that followed the final width would be added after room was made for their labels.
+  // Fix the tick count now: ticks added after the layout would have no room for their labels.
   config.axisXQuantitative.tickCount = Math.ceil(spec.width / 110) + 1;
   fitLabels(spec, config);
   fitLegend(spec, config);
@@ -61,7 +61,8 @@ async function draw(chart) {
   chart.classList.add("drawn");
 }
 
-// The nearest charts first, with pauses in which the page can answer. Each pause costs a repaint.
+// Draw the charts nearest the viewport first, pausing so that the page stays responsive.
+// Each pause costs a repaint.
 let working = false;
 async function drawAll() {
   if (working) return;
