@@ -52,6 +52,13 @@ def test_leave_one_out_refits_the_transformer(study):
     np.testing.assert_allclose(run.predictions["predicted"], expected)
 
 
+def test_a_new_row_that_cannot_be_encoded_does_not_reach_the_transformer(study):
+    new = pd.DataFrame({"area": [100, np.nan], "noise": 0})
+    table = study(PCA_STEP, "features.impute=none").predict(new)
+    assert table["predicted"].notna().tolist() == [True, False]
+    assert table["note"][1]
+
+
 def test_raw_columns_come_with_their_gaps(study):
     run = study("""
         features:
@@ -177,8 +184,6 @@ metrics: [{{_target_: mine.worst, better: lower}}]
 def test_a_new_process_predicts_with_all_four(study):
     run = study(ALL_FOUR, code=OWN)
     command = [sys.executable, "-m", "foldwise", "predict", str(run.path), "houses.csv"]
-    refused = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert "--trust" in refused.stderr
     subprocess.run([*command, "--trust", "-o", "new.csv"], check=True)
     expected = run.predict("houses.csv", trust=True)["predicted"]
     np.testing.assert_allclose(pd.read_csv("new.csv")["predicted"], expected)

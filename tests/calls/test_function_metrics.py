@@ -102,7 +102,7 @@ def test_scikit_learns_metrics_of_classes_get_labels_or_probabilities(study):
           - {_target_: sklearn.metrics.log_loss, better: lower, name: loss, probabilities: true}
     """)
     found = scores(run)
-    for own, built_in in ("f1_score", "f1"), ("roc_auc_score", "roc_auc"), ("loss", "log_loss"):
+    for own, built_in in ("f1_score", "f1"), ("roc_auc_score", "auc"), ("loss", "log_loss"):
         assert found["value"][own] == pytest.approx(found["value"][built_in])
         assert found["std_error"][own] == pytest.approx(found["std_error"][built_in], rel=0.15)
 
@@ -120,8 +120,8 @@ def test_weights_are_passed_on_or_refused(study):
 
 def test_it_scores_ratings(study):
     random = np.random.default_rng(0)
-    pairs = {"u": np.repeat(np.arange(30), 10), "i": np.tile(np.arange(10), 30)}
-    pd.DataFrame({**pairs, "price": random.integers(1, 6, 300)}).to_csv("houses.csv", index=False)
+    pairs = {"u": np.repeat(np.arange(20), 10), "i": np.tile(np.arange(10), 20)}
+    pd.DataFrame({**pairs, "price": random.integers(1, 6, 200)}).to_csv("houses.csv", index=False)
     found = scores(study(METRICS, "dataset.user=u", "dataset.item=i", "model=bias", code=CODE))
     assert found["value"]["my_mae"] == pytest.approx(found["value"]["mae"])
     assert found["std_error"]["my_mae"] == pytest.approx(found["std_error"]["mae"])

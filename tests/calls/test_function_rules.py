@@ -75,11 +75,11 @@ def test_a_function_that_reads_other_rows_is_reported(study):
 
 
 def test_new_columns_of_any_type_become_features(study):
-    added = "big=frame.area > 99, band=(frame.area // 50).astype(int).astype('category')"
+    added = "big=frame.area > 99, band=frame.district.str[0].astype('category')"
     run = study(RULE, code=rule(f"return frame.assign({added})"))
     terms = run.coefficients["term"]
     assert "big" in set(terms)
-    assert terms.str.startswith("band").sum() >= 3
+    assert terms.str.startswith("band").sum() >= 2
 
 
 def test_an_argument_can_be_swept_by_its_place_in_the_list(study):

@@ -16,6 +16,7 @@ from foldwise.core.messages import Note
 from foldwise.core.own_code import calling
 from foldwise.core.results import State
 from foldwise.tabular.design.base import Term
+from foldwise.tabular.design.matrices import dense
 from foldwise.tabular.estimators.fitting import made_reproducible, one_thread
 from foldwise.tabular.features.columns import GAP_LEVEL, Column, Levels, write_dense
 from foldwise.tabular.features.encoder import Arrange, Evaluator
@@ -115,7 +116,8 @@ def _fitted(
     is_text = len(sources) == 1 and isinstance(sources[0], Levels) and _takes_text(transformer)
     others = [name for name in encoder.features if name not in inputs]
     whole = _unused(call.short_name, encoder.features, key)
-    fitted = FittedTransformer(whole, f"{key} ({call._target_})", inputs, [], is_text, transformer)
+    label, is_raw = f"{key} ({call._target_})", bool(call.columns)
+    fitted = FittedTransformer(whole, label, inputs, [], is_raw, is_text, transformer)
     y = training.y.astype(int) if training.target.class_values else training.y
     takes_weights = training.weights is not None and "sample_weight" in parameters_of(
         transformer.fit
@@ -170,6 +172,8 @@ class FittedTransformer(Transform):
     inputs: dict[str, list[str]]
     """The features that it takes, each with the names of its terms."""
     outputs: list[str]
+    is_raw: bool
+    """Whether it takes raw columns, which may have gaps, and not terms."""
     is_text: bool
     """Whether it takes a single column of strings."""
     transformer: Any
@@ -183,13 +187,13 @@ class FittedTransformer(Transform):
         return [Term(name, self.column, place=at) for at, name in enumerate(self.outputs)]
 
     def apply(self, *sources: Column) -> Floats | sparse.csc_array:
-        values = self.output(sources) if _length(sources[0]) else np.empty((0, len(self.outputs)))
-        return values[:, 0] if values.shape[1] == 1 and not sparse.issparse(values) else values
+        values = self.output(sources)
+        return dense(values)[:, 0] if values.shape[1] == 1 else values
 
     def notes(self, *sources: Column) -> Iterator[Note]:
-        if _length(sources[0]) and not sparse.issparse(values := self.output(sources)):
-            template = "{transformer} gives no value, so the row is not predicted"
-            yield Note("no_value", np.isnan(values).any(axis=1), template, transformer=self.label)
+        is_empty = np.isnan(self.output(sources).sum(axis=1))
+        template = "{transformer} gives no value, so the row is not predicted"
+        yield Note("no_value", is_empty, template, transformer=self.label)
 
     def table(self, sources: Sequence[Column]) -> pd.DataFrame | pd.Series:
         """The sources as the transformer gets them."""
@@ -208,6 +212,16 @@ class FittedTransformer(Transform):
     def output(self, sources: Sequence[Column]) -> Any:
         """The transformed rows, as a dense or sparse matrix of floats."""
         table = self.table(sources)
+        # Among terms, NaN marks a new row that an earlier step could not encode.
+        is_usable = np.full(len(table), True) if self.is_raw else table.notna().all(axis=1)
+        if len(table) and is_usable.all():
+            return self._transformed(table)
+        values = np.full((len(table), len(self.outputs)), np.nan)
+        if is_usable.any():
+            values[is_usable] = dense(self._transformed(table[is_usable]))
+        return values
+
+    def _transformed(self, table: pd.DataFrame | pd.Series) -> Any:
         with one_thread(self.transformer), calling(self.label):
             output = self.transformer.transform(table)
             if sparse.issparse(output):
