@@ -2,9 +2,9 @@
 # docs/generate.py writes this file from runner/foldwise/tabular/models/elastic_net.py.
 name: elastic_net
 
-# How the target is spread around its mean. `auto` takes classes as classes. Under `glm` or an
-# exposure it takes `poisson` for counts, `gamma` for amounts, and `tweedie` if some are 0. One of:
-# auto, gaussian, binomial, poisson, negative_binomial, gamma, tweedie.
+# The target's distribution. `auto` treats classes as classes. Under `glm` or an exposure it takes
+# `poisson` for counts, `gamma` for amounts, and `tweedie` if some are 0. One of: auto, gaussian,
+# binomial, poisson, negative_binomial, gamma, tweedie.
 family: auto
 
 # Under `tweedie`, the power of the mean that the variance grows with.
@@ -22,8 +22,9 @@ folds: 5
 # Whether `auto` takes the largest alpha within one standard error of the best.
 one_standard_error: false
 
-# Whether alpha is for the target scaled to variance 1, and so means the same in any units. `auto`
-# does that only for the elastic net's own path, whose mix would else depend on them.
+# Whether alpha applies to the target scaled to variance 1, so that it means the same in any units.
+# `auto` does so only for the elastic net's default path, where units would alter the mix of
+# penalties.
 scale_target: auto
 
 # The lasso's share of the penalty.

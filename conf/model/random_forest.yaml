@@ -2,9 +2,9 @@
 # docs/generate.py writes this file from runner/foldwise/tabular/models/random_forest.py.
 name: random_forest
 
-# How the target is spread around its mean. `auto` takes classes as classes. Under `glm` or an
-# exposure it takes `poisson` for counts, `gamma` for amounts, and `tweedie` if some are 0. One of:
-# auto, gaussian, binomial, poisson, negative_binomial, gamma, tweedie.
+# The target's distribution. `auto` treats classes as classes. Under `glm` or an exposure it takes
+# `poisson` for counts, `gamma` for amounts, and `tweedie` if some are 0. One of: auto, gaussian,
+# binomial, poisson, negative_binomial, gamma, tweedie.
 family: auto
 
 # Under `tweedie`, the power of the mean that the variance grows with.

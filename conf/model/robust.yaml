@@ -2,6 +2,6 @@
 # docs/generate.py writes this file from runner/foldwise/tabular/models/robust.py.
 name: robust
 
-# `huber` limits the pull of an outlier, and Tukey's `biweight` ignores a gross one. One of: huber,
-# biweight.
+# `huber` limits the influence of an outlier, and Tukey's `biweight` ignores a gross one. One of:
+# huber, biweight.
 loss: huber

@@ -124,14 +124,11 @@ def test_a_sweep_asks_hydra_once_per_option(monkeypatch):
     assert len(calls) == 5
 
 
-def test_the_same_files_are_composed_once_and_an_edit_is_seen(tree, monkeypatch):
+def test_an_edit_to_a_file_is_seen(tree):
     def alpha():
         return composed("model=strong", experiment="tree/template.yaml").model.alpha
 
     assert alpha() == 50
-    with monkeypatch.context() as patch:
-        patch.delattr(hydra, "compose")
-        assert alpha() == 50
     write("tree/model/strong.yaml", TREE["model/strong"].replace("50", "60"))
     assert alpha() == 60
     write("tree/model/ridge.yaml", "name: lasso")

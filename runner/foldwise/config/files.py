@@ -31,12 +31,12 @@ class ConfigFiles:
         self.folders = search_path(experiment, config_dir)
         self.paths_read: list[Path] = []
         self.has_stored_file = False
-        """Whether any of them lies in a run's folder, which may be someone else's."""
+        """Whether any file read is in a run's folder, and so may be untrusted."""
         self._config_dir, self._limits = config_dir, limits
         self.read, self.options = cache(self._read), cache(self._options)
 
     def find(self, name: str) -> Path | None:
-        """The file of a name such as `model/ridge`."""
+        """Return the file for a name such as `model/ridge`, if there is one."""
         group, _, option = name.removesuffix(".yaml").rpartition("/")
         return self.options(group).get(option)
 
@@ -54,11 +54,11 @@ class ConfigFiles:
         if "hydra" in document:
             document[HYDRA_SECTION] = document.pop("hydra")
         if stored:
-            # It must not read the environment through an interpolation.
+            # A stored config must not read environment variables through an interpolation.
             self.has_stored_file, document = True, masked(document)
         header = _PACKAGE.match(config_text(path))
         package = header[1] if header else None
-        # A file inside a folder of configs may also name a path from that folder, or from above it.
+        # A path may be relative to the file, to its config folder, or to that folder's parent.
         folders = [path.parent, *(folder for top in tops for folder in (top, top.parent))]
         for section in "", f"{package or path.parent.name}.":
             document = anchored(document, folders, section)
@@ -66,5 +66,5 @@ class ConfigFiles:
 
 
 def _is_run_folder(folder: Path) -> bool:
-    """Whether foldwise wrote this folder. Any one of these names is common elsewhere."""
+    """Whether foldwise wrote this folder. Each name is common, so two must be there."""
     return sum((folder / name).exists() for name in ("config.yaml", "manifest.json", "run.log")) > 1

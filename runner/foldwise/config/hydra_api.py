@@ -66,7 +66,7 @@ def compose(name: str, find: Finder) -> tuple[Document, dict[str, str | None]]:
 
 @contextmanager
 def _hydra_reading(find: Finder) -> Iterator[None]:
-    """Hydra's state is global, so whatever the calling program has set up is put back after."""
+    """Point Hydra at `find`, and restore the calling program's global Hydra state afterwards."""
     with _LOCK:
         Plugins.instance().register(_DocumentSource)
         Plugins.instance().register(_DocumentsFirst)

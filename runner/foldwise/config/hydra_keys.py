@@ -1,4 +1,4 @@
-"""Hydra's own settings: the two that name an output folder, and foldwise's way for the rest."""
+"""Translate Hydra's two output-folder keys, and suggest replacements for its other keys."""
 
 from __future__ import annotations
 
@@ -37,14 +37,14 @@ def refuse_hydra_group(group: str) -> None:
 
 
 def unused(key: str) -> InputError:
-    """The error for one of Hydra's keys or groups, which names foldwise's way."""
+    """Make the error for a Hydra key or group that does not apply, saying what to use instead."""
     setting = key.replace("/", ".").removeprefix("hydra.")
     advice = next((text for start, text in _INSTEAD.items() if setting.startswith(start)), None)
     return InputError(f"foldwise does not use {key}. {advice or _OTHERWISE}")
 
 
 def translated(document: Document, is_sweep: bool) -> Document:
-    """The document with the folder that Hydra would write to as its `output.dir`."""
+    """Replace a document's `hydra` section by `output.dir`, or raise if it sets anything else."""
     rest = dict(document)
     if not (section := rest.pop(HYDRA_SECTION, None) or rest.pop("hydra", None)):
         return rest

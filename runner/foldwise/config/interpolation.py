@@ -16,32 +16,33 @@ from foldwise.core.errors import InputError
 
 _HYDRA_VALUE = re.compile(r"(?<!\\)\$\{hydra[.:]([\w.]+)")
 _MASK = "\\ufdd0"
-"""In JSON, a code point that Unicode keeps out of all text. It stands for a literal dollar sign."""
+"""A Unicode noncharacter, as JSON escapes it, which stands in for a literal dollar sign."""
 
 
 def masked(document: Document) -> Document:
-    """A document in which nothing is taken for an interpolation, until it is `unmasked`."""
+    """Hide every dollar sign, so that nothing in the document is read as an interpolation."""
     return cast(Document, json.loads(json.dumps(document).replace("$", _MASK)))
 
 
 def unmasked(document: Document) -> Document:
+    """Restore the dollar signs that `masked` hid."""
     return cast(Document, json.loads(json.dumps(document).replace(_MASK, "$")))
 
 
 class Interpolator:
-    """Resolves the configs of one study, so that `${now:...}` is one time for all its jobs."""
+    """Resolves the configs of one study, so that `${now:...}` is the same in all its jobs."""
 
     def __init__(self) -> None:
         self._previous = OmegaConf.create()
 
     def resolve(self, document: Document, defaults: Callable[[], Document]) -> Document:
-        """`defaults` gives the values of the keys that the document leaves out."""
+        """Resolve the interpolations in `document`. `defaults` supplies the keys that it omits."""
         if "${" not in repr(document):
             return document
         texts = " ".join(text for text in map(str, flattened(document).values()) if "${" in text)
         if match := _HYDRA_VALUE.search(texts):
             raise unused(f"hydra.{match[1]}")
-        # OmegaConf is slow, so it gets only the sections that hold or are named in one.
+        # OmegaConf is slow, so pass only the sections that interpolations are in or refer to.
         whole = merged(defaults(), document)
         needed = {key: value for key, value in whole.items() if key in texts or "${" in repr(value)}
         try:

@@ -1,4 +1,4 @@
-"""Ceilings that stop a slip from exhausting the machine."""
+"""Limits that stop a mistake from exhausting the machine."""
 
 from foldwise.config.settings import Count, Settings
 

@@ -1,4 +1,4 @@
-"""Making the paths in a config absolute, while it is known what they are relative to."""
+"""Make the paths in a config absolute, while it is still known which file they came from."""
 
 from __future__ import annotations
 
@@ -12,7 +12,13 @@ OUTPUT_KEYS = ("output.dir", "hydra.run.dir", "hydra.sweep.dir")
 
 
 def anchored(document: Document, folders: list[Path], section: str = "") -> Document:
-    """Resolve each path against the first of `folders` that has it, or else the first of all."""
+    """Make the document's paths absolute.
+
+    Args:
+        document: The settings.
+        folders: A path is taken from the first of these in which it exists, or else from the first.
+        section: The dotted prefix, such as `dataset.`, if the document is only that section.
+    """
     for key in (key.removeprefix(section) for key in PATH_KEYS if key.startswith(section)):
         first, _, second = key.partition(".")
         value = document.get(first)
@@ -24,7 +30,7 @@ def anchored(document: Document, folders: list[Path], section: str = "") -> Docu
 
 
 def is_located(text: str, folders: list[Path]) -> bool:
-    """Whether a path exists, or is a URL or an interpolation, which cannot be tried here."""
+    """Whether a path exists. URLs and interpolations cannot be checked, and count as existing."""
     return "://" in text or "${" in text or os.path.lexists(_absolute(text, folders))
 
 

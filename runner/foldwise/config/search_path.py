@@ -22,13 +22,13 @@ _SUFFIXES = (".yaml", ".yml")
 
 
 def yaml_files(folder: Path) -> dict[str, Path]:
-    """A folder's YAML files by stem."""
+    """Map the name of each YAML file in a folder, without its suffix, to its path."""
     paths = sorted(folder.iterdir()) if folder.is_dir() else []
     return {path.stem: path for path in paths if path.suffix.lower() in _SUFFIXES}
 
 
 def find_experiment(name: str, folders: Sequence[Path] = ()) -> Path:
-    """A file by its path from the first of `folders`, or by name in them or among the bundled."""
+    """Find an experiment by its path, or by its name in `folders` or among the bundled ones."""
     path = (folders[0] if folders else Path()) / Path(name).expanduser()
     if path.suffix.lower() in _SUFFIXES:
         if not path.is_file():
@@ -51,7 +51,7 @@ def find_experiment(name: str, folders: Sequence[Path] = ()) -> Path:
 
 
 def find_config(name: str | None, config_dir: Path | None) -> Path | None:
-    """The experiment to run. As in Hydra, `config_dir` holds it, by default as `config.yaml`."""
+    """Find the experiment to run. As in Hydra, the default is `config.yaml` in `config_dir`."""
     if config_dir is None:
         return find_experiment(name) if name else None
     if not config_dir.is_dir():
@@ -70,7 +70,7 @@ def search_path(experiment: Path | None, config_dir: Path | None = None) -> list
 
 
 def group_options(group: str, folders: Sequence[Path]) -> dict[str, Path]:
-    """The files of a group by name. An earlier folder's hides a later one's."""
+    """Map a group's option names to their files. Earlier `folders` take precedence."""
     found: dict[str, Path] = {}
     for folder in reversed(folders):
         found |= yaml_files(folder / group)

@@ -11,7 +11,7 @@ from foldwise.core.registry import Registered
 
 @dataclass(frozen=True)
 class Between:
-    """Limits on a number, for use in `Annotated`. With `strictly` the limits are left out."""
+    """Bounds on a number, for use in `Annotated`. They are inclusive unless `strictly` is set."""
 
     low: float | None = None
     high: float | None = None
@@ -55,7 +55,8 @@ class Settings:
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
     parts: ClassVar[Sequence[type[Settings]]] = ()
-    """Other settings whose keys belong to this section too, at the place where it declares this."""
+    """Other settings classes whose keys are inserted into this section, where `parts` is declared.
+    """
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -76,7 +77,8 @@ class Settings:
         return cls
 
     def check(self, key: str) -> None:
-        """Raise InputError for values that cannot go together. `key` is this section's key."""
+        """Raise InputError for values that conflict. `key` is the section's dotted key, for
+        messages."""
 
 
 class Option(Settings, Registered):

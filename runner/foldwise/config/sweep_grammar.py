@@ -26,9 +26,13 @@ _RANGE = re.compile(r"range\([^()]*\)")
 def parse_sweep(
     argument: str, options: Callable[[str], Iterable[str]], most: int, folder: Path
 ) -> Override:
-    """Read an argument in Hydra's sweep grammar, unrolling at most one value more than `most`.
+    """Parse an override in Hydra's sweep grammar.
 
-    `options` lists a group for `glob()`, and `folder` is what paths are relative to.
+    Args:
+        argument: The override, such as `model.alpha=range(1,9)`.
+        options: Lists a group's options, for `glob()`.
+        most: The limit on jobs. One more value than this is listed, so that the caller can refuse.
+        folder: What paths are relative to.
     """
     key, text = key_and_text(argument)
     if text is None:
@@ -51,17 +55,17 @@ def parse_sweep(
 
 
 def hydra_value(key: str, text: str) -> object:
-    """What Hydra's grammar makes of a call such as `range(1,9)` or `tag(log, interval(1, 10))`."""
+    """Parse a call such as `range(1,9)` or `tag(log, interval(1, 10))` with Hydra's grammar."""
     try:
         value = OverridesParser.create().parse_override(f"key={text}").value()
     except HydraException as error:
         raise InputError(f"Cannot read {key}={text}: {str(error).splitlines()[0]}") from None
     if isinstance(value, RangeSweep) and "sort" in text and (inner := _RANGE.search(text)):
-        # Hydra turns a range round by moving its ends, which changes the values unless the step
+        # Hydra reverses a range by moving its ends, which changes the values unless the step
         # divides the span. So only the direction is taken from it.
         start, step, count = _steps(key, cast(RangeSweep, hydra_value(key, inner[0])))
-        is_turned = (step > 0) != (value.step > 0)
-        start, step = (start + (count - 1) * step, -step) if is_turned else (start, step)
+        is_reversed = (step > 0) != (value.step > 0)
+        start, step = (start + (count - 1) * step, -step) if is_reversed else (start, step)
         kind = int if isinstance(value.range(), range) else float
         value.start, value.stop, value.step = map(kind, (start, start + count * step, step))
     return value
@@ -97,7 +101,7 @@ def _is_one_path(key: str, text: str, parts: list[str], folder: Path) -> bool:
     if key in OUTPUT_KEYS or (key in PATH_KEYS and "://" not in text and exists(text)):
         return True
     found = [exists(scalar(part)) for part in parts] if key in PATH_KEYS else [True]
-    # One missing file among others is a failed job. The tail of a URL is no file at all.
+    # One missing file only fails its own job, but a URL cut at a comma is always a mistake.
     if not (all(found) if "://" in text else any(found)):
         shown = text if "://" not in text else "https://..."
         raise InputError(

@@ -1,4 +1,4 @@
-"""Names for the kinds of array that pass between components."""
+"""Type aliases for the arrays that components exchange, and helpers for dictionaries of arrays."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -20,28 +20,28 @@ Arrays: TypeAlias = "dict[str, NDArray[Any]]"
 
 
 def taken(columns: Arrays, rows: "Integers | Flags") -> Arrays:
-    """Some rows of each column."""
+    """Select `rows` from each of the `columns`."""
     return {name: column[rows] for name, column in columns.items()}
 
 
 def concatenated(parts: Sequence[Arrays]) -> Arrays:
-    """The rows of each part in turn. The parts have the same columns."""
+    """Stack the `parts`, which have the same columns, one below another."""
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def labelled(label: str, arrays: Arrays) -> Arrays:
-    """Named so that they can share one flat dictionary with others."""
+    """Prefix each key with `label`, so that several sets of arrays can share one dictionary."""
     return {f"{label}/{name}": values for name, values in arrays.items()}
 
 
 def with_label(label: str, arrays: Arrays) -> Arrays:
-    """Those that `labelled` gave this label, under their own names."""
+    """Select the keys that `labelled` prefixed with `label`, and strip the prefix."""
     prefix = f"{label}/"
     return {name.removeprefix(prefix): v for name, v in arrays.items() if name.startswith(prefix)}
 
 
 def weights_of(weights: "Floats | None", rows: "Integers | Flags | slice") -> "Floats | None":
-    """The weights of some rows, if there are weights."""
+    """Select the `weights` of some `rows`, or return None if the data is unweighted."""
     return None if weights is None else weights[rows]
 
 

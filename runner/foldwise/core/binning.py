@@ -1,4 +1,4 @@
-"""Making many values few, in the same way every time: by a sample, or by bins with round edges."""
+"""Reproducible ways to reduce many values: a systematic sample, and histogram bins."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from foldwise.core.lazy import np
 
 
 def spread_sample(count: int, most: int) -> Rows:
-    """At most `most` positions out of `count`, one at random from each equal stretch."""
+    """Sample at most `most` of `count` positions: one at random from each equal interval."""
     if count <= most:
         return np.arange(count)
     starts = np.arange(most + 1) * count // most
@@ -19,9 +19,14 @@ def spread_sample(count: int, most: int) -> Rows:
 
 
 def round_edges(low: float, high: float, most: int, whole: bool = False) -> Floats:
-    """Edges of about `most` bins or fewer that cover `low` to `high`, 1, 2 or 5 units wide.
+    """Return histogram edges from `low` to `high`, spaced by 1, 2 or 5 times a power of ten.
 
-    For `whole` numbers every bin spans equally many, and a bin of one is centred on it.
+    Args:
+        low: The least value to cover.
+        high: The greatest.
+        most: About the most bins to make.
+        whole: Whether the values are integers. Each bin then holds equally many integers, and a bin
+            of width one is centred on its integer.
     """
     if whole and max(-low, high) < 1e12:
         edges = round_edges(low, high + 1, min(most, round(high - low) + 1))
@@ -40,7 +45,7 @@ def round_edges(low: float, high: float, most: int, whole: bool = False) -> Floa
 
 
 def log_edges(high: float) -> Floats:
-    """0, 1, 2, 5, 10, 20 and so on up to `high`, for a long tail."""
+    """Return the edges 0, 1, 2, 5, 10, 20 and so on up to `high`, for long-tailed values."""
     powers = range(math.ceil(math.log10(max(high, 1))) + 1)
     edges = np.array([0, *(float(f"{units}e{power}") for power in powers for units in (1, 2, 5))])
     return edges[: max(int(np.searchsorted(edges, high)), 1) + 1]

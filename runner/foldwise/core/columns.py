@@ -1,4 +1,4 @@
-"""Column names as people type them."""
+"""Match column names as people type them, ignoring letter case and spacing."""
 
 import re
 import unicodedata
@@ -14,13 +14,13 @@ _ID_NAME = re.compile(
 
 
 def tidy(name: str) -> str:
-    """A name without padding or line breaks, and with its accents composed."""
+    """Strip padding and line breaks from a name, and put its accents in Unicode's composed form."""
     return unicodedata.normalize("NFC", " ".join(name.replace("\ufeff", "").split()))
 
 
 @lru_cache(maxsize=1 << 16)
 def normalise_name(name: str) -> str:
-    """What two spellings of one name have in common."""
+    """Return the form of a name in which spellings that differ in case or spacing are equal."""
     return tidy(name).casefold()
 
 
@@ -30,7 +30,7 @@ def is_named_like_id(name: str) -> bool:
 
 
 def matching(names: Iterable[str], available: Iterable[str]) -> dict[str, list[str]]:
-    """The columns that each name could mean: itself, or else those alike but for case."""
+    """Map each name to the columns it could mean: an exact match, or else any that ignore case."""
     if not (names := list(names)):
         return {}
     alike: dict[str, list[str]] = {}
@@ -41,12 +41,18 @@ def matching(names: Iterable[str], available: Iterable[str]) -> dict[str, list[s
 
 
 def present(names: Iterable[str], available: Iterable[str]) -> set[str]:
-    """The columns that these names mean. A name that means none is passed over."""
+    """Return the `available` columns that `names` match, skipping names that match none."""
     return {column for columns in matching(names, available).values() for column in columns}
 
 
 def resolve(names: Iterable[str], available: Iterable[str], key: str) -> tuple[str, ...]:
-    """The real name of each column that the setting `key` names."""
+    """Return the exact column for each name, or raise InputError if it is unknown or ambiguous.
+
+    Args:
+        names: The names as the user typed them.
+        available: The table's columns.
+        key: The config key that holds the names, for the error message.
+    """
     if not (names := list(names)):
         return ()
     available = list(available)
@@ -60,7 +66,7 @@ def resolve(names: Iterable[str], available: Iterable[str], key: str) -> tuple[s
 
 
 def in_known_case(labels: Iterable[str], known: Iterable[str]) -> list[str]:
-    """Each label as the one known level that it matches but for letter case, if there is one."""
+    """Respell each label as the `known` level that it matches ignoring case, if only one does."""
     spellings: dict[str, str | None] = {}
     for level in known:
         spellings[level.casefold()] = None if level.casefold() in spellings else level

@@ -1,4 +1,4 @@
-"""Intervals from test errors, which suit any model of any task."""
+"""Conformal prediction intervals, calibrated on test residuals. They suit any model and task."""
 
 from __future__ import annotations
 
@@ -20,18 +20,21 @@ from foldwise.core.messages import Note
 from foldwise.core.results import State
 
 STORED_ERRORS = 10_000
+"""The most residuals that a saved model keeps for calibration."""
 _ERRORS_PER_BAND, _MOST_BANDS = 600, 10
+"""Predictions are split into bands, each with its own quantile. These are the fewest independent
+residuals that a band needs, and the most bands."""
 
 
 @dataclass(frozen=True)
 class ConformalInterval:
-    """The prediction, give or take a quantile of the scaled test errors, times the row's scale."""
+    """The prediction, plus or minus a quantile of the scaled residuals times the row's scale."""
 
     errors: Floats
-    """Absolute, and over their rows' scales: in equal runs, one for each of `centres`."""
+    """Absolute residuals divided by their rows' scales, in one equal block per band."""
     factors: Sequence[ErrorFactor] = ()
     centres: Sequence[float] = (0.0,)
-    """The middle prediction of each band of predictions that has a quantile of its own."""
+    """The median prediction of each band."""
     design_effect: float = 1.0
 
     @classmethod
@@ -45,12 +48,18 @@ class ConformalInterval:
     def margins(
         self, predicted: Floats, level: float, columns: Mapping[str, Variable] | None = None
     ) -> Floats:
-        """How far from each prediction its value may fall, or NaN if the errors are too few."""
+        """Return each interval's half-width, or NaN if there are too few residuals for `level`.
+
+        Args:
+            predicted: The predictions.
+            level: The coverage, such as 0.95.
+            columns: The same rows' values of the columns that `factors` name.
+        """
         scale = scale_of(self.factors, predicted, columns or {})
         return self.quantiles(predicted, level) * scale
 
     def quantiles(self, predicted: Floats, level: float) -> Floats:
-        """The margins of rows whose scale is 1."""
+        """Return the half-widths before they are multiplied by each row's scale."""
         bands = np.split(self.errors, len(self.centres))
         own = [self._quantile(errors, level) for errors in bands]
         if math.isnan(own[0]):
@@ -58,14 +67,14 @@ class ConformalInterval:
         return np.asarray(np.interp(predicted, self.centres, own))
 
     def why_empty(self, rows: Integers, level: float) -> Note:
-        """The note for rows whose margin is NaN."""
+        """Return a note that explains why these rows have no interval."""
         template = "no interval: {errors} test errors are too few for a level of {level:g}"
         if not len(self.errors):
             template = "no interval: the run has no test errors, so run it with a split"
         return Note("no_interval", rows, template, errors=len(self.errors), level=level)
 
     def _quantile(self, errors: Floats, level: float) -> float:
-        """The conformal rank counts the new row. With clusters, that is a whole new cluster."""
+        """The conformal quantile. Its finite-sample correction counts one new row, or cluster."""
         count = len(errors)
         if round((count + 1) * level, 9) > count:
             return math.nan
@@ -75,25 +84,26 @@ class ConformalInterval:
 
 @dataclass(frozen=True)
 class HeldOutErrors:
-    """Out-of-fold errors, with all that their size may depend on."""
+    """Out-of-fold residuals, with the variables that their size may depend on."""
 
     predicted: Floats
     errors: Floats
     candidates: Mapping[str | None, Bands] = field(default_factory=dict)
-    """The columns, and under None the prediction."""
+    """Those variables by column name. The key None stands for the prediction."""
     clusters: Integers | None = None
     periods: int = 0
-    """If the clusters are runs of time, how many test periods they make up."""
+    """If the clusters are blocks of time, the number of test periods."""
 
     def interval(self) -> ConformalInterval:
-        """The interval that all these errors teach."""
-        return self._learnt(np.ones(len(self.errors), bool))[0]
+        """Calibrate a conformal interval on all the residuals."""
+        return self._calibrate(np.ones(len(self.errors), bool))[0]
 
     def checked_margins(self, interval: ConformalInterval, level: float) -> Floats:
-        """Each row's margin by such an interval as learnt from other rows, and NaN where none is.
+        """Return each row's half-width when calibrated on other rows, so that coverage can be
+        tested.
 
-        Each half of the rows or clusters is judged by the other. Over time, the later half is
-        judged by the earlier.
+        Each half of the rows or clusters is calibrated on the other half. With time order, only the
+        later half is, and the earlier rows get NaN.
         """
         used = {factor.column: self.candidates[factor.column] for factor in interval.factors}
         tested, margins = replace(self, candidates=used), np.full(len(self.errors), np.nan)
@@ -102,12 +112,12 @@ class HeldOutErrors:
         halves = [ranks < ranks.max() / 2] if self.periods else [ranks % 2 == 0, ranks % 2 == 1]
         for kept in halves:
             if kept.any():
-                learnt, scale = tested._learnt(kept)
-                margins[~kept] = learnt.quantiles(self.predicted[~kept], level) * scale[~kept]
+                calibrated, scale = tested._calibrate(kept)
+                margins[~kept] = calibrated.quantiles(self.predicted[~kept], level) * scale[~kept]
         return margins
 
-    def _learnt(self, kept: Flags) -> tuple[ConformalInterval, Floats]:
-        """The interval from some of the rows, and the scale that it gives to each of them all."""
+    def _calibrate(self, kept: Flags) -> tuple[ConformalInterval, Floats]:
+        """Calibrate on the `kept` rows. Returns the interval, and the scale of every row."""
         if not kept.any():
             return ConformalInterval(np.empty(0)), np.ones(len(kept))
         sizes = np.abs(self.errors)
@@ -115,19 +125,19 @@ class HeldOutErrors:
         ratios, predicted = (sizes / scale)[kept], self.predicted[kept]
         clusters = None if self.clusters is None else self.clusters[kept]
         if clusters is not None and self.periods:
-            ratios *= _growth_to_come(ratios, clusters, self.periods)
+            ratios *= _trend_factors(ratios, clusters, self.periods)
         effect = design_effect(np.sqrt(ratios), clusters)
         count = min(max(int(len(ratios) / effect / _ERRORS_PER_BAND), 1), _MOST_BANDS)
         if count == 1 or np.ptp(predicted) == 0:
             return ConformalInterval(np.sort(ratios), factors, design_effect=effect), scale
-        # Scaling evens out the errors' size but not their shape, which many errors can show too.
+        # Scaling evens out the residuals' size but not their shape, so each band gets a quantile.
         bands = np.argsort(predicted, kind="stable")[len(ratios) % count :].reshape(count, -1)
         centres = predicted[bands[:, bands.shape[1] // 2]].tolist()
         return ConformalInterval(np.sort(ratios[bands]).ravel(), factors, centres, effect), scale
 
 
-def _growth_to_come(ratios: Floats, times: Integers, periods: int) -> Floats:
-    """If errors grew over time, what brings each to its size halfway through the next period."""
+def _trend_factors(ratios: Floats, times: Integers, periods: int) -> Floats:
+    """If errors grow over time, return factors that project them to the next period's middle."""
     elapsed, roots = times - times.mean(), np.sqrt(ratios)
     slope = elapsed @ roots / (elapsed @ elapsed or 1)
     if not slope > 0:

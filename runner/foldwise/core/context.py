@@ -34,20 +34,24 @@ class Cluster(Protocol):
 
 @dataclass(frozen=True)
 class Context:
+    """The seed, cores, inner folds and checkpoints that a run gives to each fit."""
+
     seed: int = 0
+    """The seed for every random choice."""
     jobs: int = 1
     """Threads that this piece of work may use. Results must not depend on it."""
     splitter: Callable[[Rows, int], list[Fold]] | None = None
+    """Makes inner folds in the same way as the outer split. Call it through `inner_folds`."""
     path: str = ""
     """Where in the run this work sits, such as `fold 2/`."""
     inputs: str = ""
-    """What the work at this path depends on, beyond the config and the data."""
+    """What this work depends on besides the config and the data. It is part of checkpoint keys."""
     checkpoints: Checkpoints | None = None
     cluster: Cluster | None = None
     replay: Mapping[str, int] = field(default_factory=dict)
-    """How much was done under each time limit by the run that this one reproduces."""
+    """When reproducing a run, the `work` that the original recorded."""
     work: dict[str, int] = field(default_factory=dict)
-    """How much this run has done under each time limit."""
+    """How much work each time limit has allowed, such as a number of trials."""
     refits: bool = False
     """Whether other fits will be given the same rows, as the trials of a search are."""
     caches_designs: bool = False
@@ -55,32 +59,32 @@ class Context:
     explains_all_models: bool = True
     """Whether to compute importances for a model that has its own table of coefficients too."""
     groups: tuple[str, ...] = ()
-    """The column whose groups of rows the split keeps together, if it does."""
+    """The column that `split=group` groups the rows by, if that is the split."""
 
     def within(self, name: str, inputs: str = "") -> Context:
-        """For a named part of this work. Its checkpoints hold only for the same `inputs`."""
+        """Return the context of a sub-task called `name`, whose checkpoints depend on `inputs`."""
         return replace(self, path=f"{self.path}{name}/", inputs=self.inputs + inputs)
 
     def local(self, jobs: int = 1) -> Context:
-        """For work that runs beside others, and so keeps to its own threads."""
+        """Return a context limited to `jobs` threads and no cluster, for work run in parallel."""
         return replace(self, jobs=jobs, cluster=None)
 
     def inner_folds(self, rows: Rows, count: int) -> list[Fold]:
-        """Up to `count` folds of a training set, grouped or ordered if the outer split is."""
+        """Split `rows` into up to `count` folds, grouped or ordered if the outer split is."""
         if self.splitter is None:
             return k_folds(rows, count, self.seed)
         return self.splitter(rows, count)
 
     def replayed(self, name: str) -> int | None:
-        """The amount of work to do instead of watching the clock, if this run is a replay."""
+        """When reproducing, return the work recorded as `name`, to use in place of a time limit."""
         return self.replay.get(self.path + name)
 
     def record(self, name: str, amount: int) -> None:
-        """Store the amount of work that a time limit allowed."""
+        """Record under `name` the `amount` of work that a time limit allowed, for `reproduce`."""
         self.work[self.path + name] = amount
 
     def checkpointed(self, function: Callable[..., Arrays], *arguments: object) -> Arrays:
-        """`function(*arguments)`, unless the work at this place was finished before a break."""
+        """Call `function(*arguments)` and checkpoint it, or return its earlier checkpoint."""
         if self.checkpoints is None:
             return function(*arguments)
         if (key := self.path + self.inputs) in self.checkpoints:
@@ -92,20 +96,26 @@ class Context:
         return result
 
     def stored_work(self) -> Arrays:
-        """What was recorded at this place, to go in a checkpoint or come back from a worker."""
+        """Return the `work` under this path as arrays, for a checkpoint or a worker's reply."""
         recorded = self.work.copy().items()  # Other threads may be adding to it.
         return labelled("work", {k: np.array(v) for k, v in recorded if k.startswith(self.path)})
 
     def restore_work(self, stored: Arrays) -> None:
+        """Add back the `work` that `stored_work` returned."""
         self.work.update({name: int(amount) for name, amount in with_label("work", stored).items()})
 
     def map(
         self, name: str, function: Callable[[S, T], Arrays], shared: S, items: Sequence[T]
     ) -> Iterator[Arrays]:
-        """`function(shared, item)` for each item, in order, with progress and checkpoints.
+        """Yield `function(shared, item)` for each item, in order, with progress and checkpoints.
 
-        The items run on the cluster if there is one, else on threads. `function` must be
-        importable, and an item should take between a few milliseconds and a second or so.
+        The items run on the cluster if there is one, and otherwise on threads.
+
+        Args:
+            name: Labels the progress bar and the checkpoints.
+            function: It must be importable, so that a worker can load it.
+            shared: What all the items need. It is sent to each worker once.
+            items: Each should take between a few milliseconds and about a second.
         """
         checkpoints = self.checkpoints
         keys = [f"{self.path}{self.inputs}{name} {number}" for number in range(len(items))]

@@ -1,17 +1,18 @@
-"""Bytes to text, as editors and spreadsheets save it."""
+"""Decode text files in the encodings that editors and spreadsheets use."""
 
 import logging
 
 
 def decoded(content: bytes) -> str:
+    """Decode a file's bytes, detecting the encoding."""
     return text_and_encoding(content)[0]
 
 
 def text_and_encoding(content: bytes) -> tuple[str, str]:
-    """UTF-8 with or without a byte-order mark, UTF-16 with one, or Windows-1252."""
+    """Return the text and its encoding: UTF-8, UTF-16 with a byte-order mark, or Windows-1252."""
     from bs4.dammit import UnicodeDammit
 
-    # It would log that it replaced a character, with no word of the file. Callers see the text.
+    # Its warning about replaced characters does not name the file, so it would only confuse.
     logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
     found = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
     return found.unicode_markup or "", found.original_encoding or "utf-8"

@@ -1,4 +1,4 @@
-"""How the size of a model's errors varies from row to row, as a product of a few factors."""
+"""Model how the size of the residuals varies between rows, as a product of a few factors."""
 
 from __future__ import annotations
 
@@ -11,9 +11,13 @@ from foldwise.core.arrays import Flags, Floats, Integers
 from foldwise.core.lazy import np
 
 _MOST_BANDS = 15
+"""The most bins that a numeric variable is cut into."""
 _MOST_FACTORS = 4
+"""The most variables that the scale may depend on."""
 _FALSE_ALARMS = 0.01
+"""The chance of adding a factor when the residuals have constant variance."""
 _LEAST_FACTOR = 0.05
+"""The floor on a band's multiplier, so that no interval shrinks to nothing."""
 
 
 class CodedText(Protocol):
@@ -29,10 +33,10 @@ Variable: TypeAlias = "Floats | CodedText"
 
 
 class Bands(NamedTuple):
-    """A variable on the tested rows, cut into bands of like values."""
+    """A variable on the test rows, cut into quantile bins, or into its levels if it is text."""
 
     codes: Integers
-    """Each row's band. A gap in a number is one past the last."""
+    """Each row's band. Missing numbers have the code after the last band."""
     centres: list[float] | list[str]
     """Each band's mean value, or its level."""
     variable: Variable
@@ -63,13 +67,13 @@ class ErrorFactor:
     multipliers: list[float]
 
     def of(self, variable: Variable) -> Floats:
-        """The multiplier of each row, which is 1 for a gap or a new level."""
+        """Return each row's multiplier, which is 1 for a missing value or an unseen level."""
         if not isinstance(variable, np.ndarray):
             known = dict(zip(self.centres, self.multipliers, strict=True))
             return np.array([known.get(label, 1.0) for label in variable.labels])[variable.codes]
         x, y = np.array(self.centres, float), self.multipliers
         found: Floats = np.interp(variable, x, y)
-        # Past the outer centres, growth goes on without limit, and a fall only through that band.
+        # Extrapolate a rising trend without limit, but a falling one for only half a band.
         for end, inner in ((0, 1), (-1, -2)) if len(x) > 1 else ():
             beyond = np.maximum((variable - x[end]) / (x[end] - x[inner]), 0)
             if (ratio := y[end] / y[inner]) > 1:
@@ -82,24 +86,30 @@ class ErrorFactor:
 def learn_factors(
     sizes: Floats, candidates: Mapping[str | None, Bands], clusters: Integers | None, kept: Flags
 ) -> tuple[list[ErrorFactor], Floats]:
-    """The factors that the absolute errors of the `kept` rows clearly show, and each row's scale.
+    """Select the variables that the size of the residuals depends on, by forward selection.
 
-    They are added one at a time, the clearest first, each fitted to what the earlier ones leave.
-    A kept row's scale leaves out its own error, as that of a new row must.
+    Returns the factors, and each row's scale. A kept row's scale leaves out its own residual, as a
+    new row's would.
+
+    Args:
+        sizes: The absolute residuals.
+        candidates: The variables to test, by column name, with None for the prediction.
+        clusters: A label per row for rows that are not independent, or None.
+        kept: The rows to learn from.
     """
     factors: list[ErrorFactor] = []
     scale, units = np.ones(len(sizes)), None if clusters is None else clusters[kept]
     rows = slice(None) if kept.all() else np.flatnonzero(kept)
     codes = {name: bands.codes[rows] for name, bands in candidates.items()}
     counts = {name: np.bincount(own) for name, own in codes.items()}
-    # The prediction has the best claim, so it does not pay for the search among the columns.
-    needed = {name: _normal_point(1 if name is None else len(codes)) for name in codes}
+    # The columns are corrected for multiple testing. The prediction, the likeliest cause, is not.
+    needed = {name: _critical_z(1 if name is None else len(codes)) for name in codes}
     while codes and len(factors) < _MOST_FACTORS:
-        # Roots of absolute errors are close to normal, so a wild one cannot make a factor.
+        # Square roots of absolute residuals are near normal, so one outlier cannot add a factor.
         roots = np.sqrt(sizes[rows] / scale[rows])
         if not roots.var() > 0:
             break
-        views = _views(roots / roots.mean(), units)
+        views = _test_data(roots / roots.mean(), units)
         tests = {
             name: max(view.test(codes[name], counts[name]) for view in views) for name in codes
         }
@@ -119,7 +129,7 @@ def learn_factors(
 def scale_of(
     factors: Sequence[ErrorFactor], predicted: Floats, columns: Mapping[str, Variable]
 ) -> Floats:
-    """The relative size of the error to expect in each row."""
+    """Return each row's expected size of error, relative to the average."""
     scale = np.ones(len(predicted))
     for factor in factors:
         scale *= factor.of(predicted if factor.column is None else columns[factor.column])
@@ -127,7 +137,7 @@ def scale_of(
 
 
 def design_effect(values: Floats, clusters: Integers | None) -> float:
-    """How many of these rows it takes to tell as much as one independent row would."""
+    """Return Kish's design effect: how many clustered rows are worth one independent row."""
     if clusters is None or not values.var() > 0:
         return 1.0
     centred = values - values.mean()
@@ -135,14 +145,14 @@ def design_effect(values: Floats, clusters: Integers | None) -> float:
     return max(float(totals @ totals / (centred @ centred)), 1)
 
 
-class _View(NamedTuple):
+class _TestData(NamedTuple):
     """Centred values, and the variance that a test should allow each of them."""
 
     values: Floats
     variance: float
 
     def test(self, codes: Integers, counts: Integers) -> tuple[float, float]:
-        """Whether the bands' means differ: as a normal deviate, and as a ratio of variances."""
+        """Test whether the bands' means differ. Returns a z score, and the ratio of variances."""
         sums = np.bincount(codes, self.values)
         if (df := np.count_nonzero(counts) - 1) < 1 or not self.variance > 0:
             return 0.0, 1.0
@@ -151,23 +161,23 @@ class _View(NamedTuple):
         return (math.cbrt(ratio) - 1 + 2 / (9 * df)) / math.sqrt(2 / (9 * df)), ratio
 
 
-def _views(roots: Floats, clusters: Integers | None) -> list[_View]:
-    """Clustered rows are weak evidence between their clusters, but full evidence within them."""
-    views = [_View(roots - 1, float(roots.var()) * design_effect(roots, clusters))]
+def _test_data(roots: Floats, clusters: Integers | None) -> list[_TestData]:
+    """Return the values to test: overall, allowing for clusters, and also within the clusters."""
+    views = [_TestData(roots - 1, float(roots.var()) * design_effect(roots, clusters))]
     if clusters is not None:
         counts = np.bincount(clusters)
         within = roots - (np.bincount(clusters, roots) / np.maximum(counts, 1))[clusters]
         df = max(len(roots) - int(np.count_nonzero(counts)), 1)
-        views.append(_View(within, float(within @ within) / df))
+        views.append(_TestData(within, float(within @ within) / df))
     return views
 
 
 def _multipliers(
     roots: Floats, codes: Integers, count: int, ratio: float
 ) -> tuple[list[float], Floats]:
-    """Each band's relative error, shrunk toward 1 by as much as chance explains of the spread.
+    """Return each band's relative error, shrunk toward 1 by empirical Bayes.
 
-    Also, for each row, how many times as large its band's would be without it.
+    Also returns, for each row, the factor by which its band's multiplier changes without that row.
     """
     relative = roots / roots.mean()
     counts = np.bincount(codes, minlength=count)
@@ -185,6 +195,6 @@ def _multipliers(
     return by_band[:count].tolist(), np.where(codes < count, left_out, 1)
 
 
-def _normal_point(tests: int) -> float:
-    """About the deviate that one of so many tests passes by chance, once in a hundred runs."""
+def _critical_z(tests: int) -> float:
+    """Approximate the critical z score for so many tests, with Bonferroni's correction."""
     return math.sqrt(2 * math.log(tests / _FALSE_ALARMS)) - 0.7

@@ -2,7 +2,7 @@
 
 
 class FoldwiseError(Exception):
-    """Work that was asked for properly and could not be done."""
+    """A failure that is reported as a message and an exit status, without a traceback."""
 
     exit_status = 1
 

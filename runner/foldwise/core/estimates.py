@@ -29,7 +29,7 @@ def check_memory(needed: float, limit: float | None, advice: str) -> str:
 
 
 def time_on(cores: int, seconds: float) -> str:
-    """Such as `about 3 min on 2 cores`."""
+    """Describe a time and a number of cores, such as `about 3 min on 2 cores`."""
     return f"{duration(seconds)} on {counted(cores, 'core')}"
 
 

@@ -10,7 +10,7 @@ from foldwise.core.lazy import np
 
 @dataclass(frozen=True)
 class Fold:
-    """Test rows within a pool whose other rows are for training."""
+    """One train/test split. The training rows are those of `pool` that are not in `test`."""
 
     test: Rows
     pool: Rows
@@ -27,14 +27,21 @@ class Fold:
 
 
 def rows_without(rows: Rows, some: Rows) -> Rows:
-    """`rows` ascend, and include `some`."""
+    """Remove `some` from `rows`, which must be ascending and contain them all."""
     is_kept = np.ones(rows[-1] + 1, bool)
     is_kept[some] = False
     return rows.compress(is_kept[rows])
 
 
 def k_folds(rows: Rows, count: int, seed: int | None, repeats: int = 1) -> list[Fold]:
-    """The folds of scikit-learn's `KFold` and `RepeatedKFold`; no seed means no shuffle."""
+    """Make the same folds as scikit-learn's `KFold` and `RepeatedKFold`.
+
+    Args:
+        rows: The rows to divide.
+        count: The number of folds.
+        seed: The seed of the shuffle, or None to keep the order.
+        repeats: How many times to divide them.
+    """
     random = np.random.RandomState(seed)
     return [
         Fold(np.sort(test), rows, repeat)

@@ -12,7 +12,7 @@ _CGROUP = Path("/sys/fs/cgroup")
 
 @cache
 def available_cores() -> int:
-    """Those that it may run on, or fewer under a container's CPU quota."""
+    """Count the cores that this process may run on, allowing for a container's CPU quota."""
     # joblib's cpu_count does the same, but importing it takes a twentieth of a small run.
     cores = (
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -25,7 +25,7 @@ def available_cores() -> int:
 
 @cache
 def available_memory() -> float:
-    """The machine's bytes, or fewer under a container's quota or a limit on this process."""
+    """Return the machine's memory in bytes, or a container's or process's limit if lower."""
     ceilings = [math.inf, *_quota("memory.max"), *_quota("memory/memory.limit_in_bytes")]
     if sys.platform != "win32":
         import resource
@@ -36,7 +36,7 @@ def available_memory() -> float:
 
 
 def _quota(*files: str) -> list[int]:
-    """The numbers in some files of Linux's control groups, whose two versions name them apart."""
+    """Read the numbers in some cgroup files. Versions 1 and 2 of cgroups use different names."""
     with suppress(OSError, ValueError):  # The lack of a quota is written `max`, or -1.
         return [int(word) for name in files for word in (_CGROUP / name).read_text().split()]
     return []

@@ -15,28 +15,28 @@ T = TypeVar("T")
 
 
 def fingerprint(rows: Rows) -> bytes:
-    """A key that stands for a set of rows."""
+    """Hash a set of rows, for use in a cache key."""
     return hashlib.sha256(rows.astype("uint32").data).digest()
 
 
 class Memo:
-    """Keeps the most recently used values while their `nbytes` fit in the budget, up to a count."""
+    """A thread-safe least-recently-used cache, bounded by its values' `nbytes` and their number."""
 
     def __init__(self, budget: int = 512 << 20, most: int = 256) -> None:
         self._budget, self._most = budget, most
         self.keeps_arrays = True
-        """If not, it keeps only the values that have no `nbytes`."""
+        """Whether to cache values that have `nbytes`. Other values are always cached."""
         self._used = 0
         self._entries: OrderedDict[Hashable, tuple[object, int]] = OrderedDict()
         self._lock = threading.Lock()
         self._turns: WeakValueDictionary[Hashable, threading.Lock] = WeakValueDictionary()
 
     def __reduce__(self) -> tuple[type[Memo], tuple[int, int]]:
-        """Travel to a worker empty."""
+        """Pickle as an empty cache, so that sending it to a worker is cheap."""
         return Memo, (self._budget, self._most)
 
     def get(self, key: Hashable, make: Callable[[], T]) -> T:
-        """The value kept under `key`, or else `make()`. Callers must not change it."""
+        """Return the value under `key`, or else cache `make()`. Callers must not alter it."""
         with self._lock:
             turn = self._turns.setdefault(key, threading.Lock())
         with turn:  # A thread waits for the value that another is making.

@@ -1,8 +1,8 @@
-"""Findings and notes as data: a kind and its fields, from which the sentence is made last.
+"""Findings and notes, kept as a kind and fields until their sentence is needed.
 
-A template is a format string that holds no text from the user; all such text goes in the fields.
-A field is written as `wording.shown` writes it, and a list as `wording.listed` does. Beside
-Python's own format specs, `{count:row}` gives `2 rows`, and `{names:3}` lists at most three.
+A template is a format string that holds no text from the user; all such text goes in the fields. A
+field is formatted by `wording.shown`, and a list by `wording.listed`. Besides Python's own format
+specs, `{count:row}` gives `2 rows`, and `{names:3}` lists at most three.
 """
 
 from __future__ import annotations
@@ -26,9 +26,14 @@ class _Sentences(Formatter):
 
 
 class Finding:
-    """Something to know before trusting a score. Its sentence ends with the fix.
+    """A warning about a run's results. Its sentence ends with the fix.
 
     A report that withholds individual rows shows only its kind, since it might quote a cell.
+
+    Args:
+        kind: A stable name for this sort of finding.
+        template: The sentence, as a format string.
+        fields: The values that fill it in.
     """
 
     def __init__(self, kind: str, template: str, /, **fields: object) -> None:
@@ -50,17 +55,25 @@ class AggregateFinding(Finding):
 
 
 class Note:
-    """Something to know about the predictions for some new rows."""
+    """A warning about the predictions for some new rows."""
 
     def __init__(
         self, kind: str, rows: Flags | Integers, template: str, /, **fields: object
     ) -> None:
-        """One of the fields may be an array, with a value for each of `rows`."""
+        """Make a note.
+
+        Args:
+            kind: A stable name for this sort of note.
+            rows: The rows that it applies to, as flags or positions.
+            template: The sentence, as a format string.
+            fields: The values that fill it in. One may be an array, with a value for each of
+                `rows`.
+        """
         self.kind, self._template, self.fields = kind, template, fields
         self.rows: Integers = rows.nonzero()[0] if rows.dtype == bool else np.asarray(rows, int)
 
     def leave_out(self, rows: list[int]) -> None:
-        """Stop applying to these rows."""
+        """Remove these rows from the note."""
         kept = np.isin(self.rows, rows, invert=True)
         self.rows = self.rows[kept]
         self.fields = {
@@ -68,7 +81,7 @@ class Note:
         }
 
     def sentences(self) -> str | np.ndarray:
-        """The sentence of each row, or the one that they share."""
+        """Return one sentence if all the rows share it, or else an array with one per row."""
         for name, values in self.fields.items():
             if isinstance(values, np.ndarray):
                 codes, distinct = pd.factorize(values, use_na_sentinel=False)

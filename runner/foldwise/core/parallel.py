@@ -19,7 +19,7 @@ R = TypeVar("R")
 
 
 def in_threads(function: Callable[[T], R], items: Iterable[T], jobs: int) -> Iterator[R]:
-    """`map` on `jobs` threads, in order, holding only a few results ahead of the reader."""
+    """Map `function` over `items` on `jobs` threads, lazily, yielding the results in order."""
     if jobs == 1:
         yield from map(function, items)
         return
@@ -39,13 +39,13 @@ def in_threads(function: Callable[[T], R], items: Iterable[T], jobs: int) -> Ite
 
 
 def run_concurrently(first: Callable[[], T], second: Callable[[], R], jobs: int) -> tuple[T, R]:
-    """The results of two calls, made side by side if there is a core for each."""
+    """Call `first` and `second`, at the same time if `jobs` allows, and return both results."""
     calls: list[Callable[[], object]] = [first, second]
     return cast(tuple[T, R], tuple(in_threads(lambda call: call(), calls, min(jobs, 2))))
 
 
 def with_progress(items: Iterable[T], label: str, total: int | None) -> Iterable[T]:
-    """Show a bar on a terminal once the loop has taken a second."""
+    """Iterate over `items`, with a progress bar on a terminal once a second has passed."""
     if not sys.stderr.isatty():
         return items
     from tqdm import tqdm
@@ -56,7 +56,7 @@ def with_progress(items: Iterable[T], label: str, total: int | None) -> Iterable
 
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
-    """The last digits of a BLAS sum depend on its thread count, so the cores go to folds."""
+    """Limit BLAS to one thread, since the last digits of its sums depend on the thread count."""
     with _thread_pools().limit(limits=1, user_api="blas"):
         yield
 

@@ -13,7 +13,7 @@ Table: TypeAlias = "pd.DataFrame | Mapping[str, Any]"
 """A tidy table. A plain mapping of columns spares a small job the cost of a DataFrame."""
 
 State: TypeAlias = dict[str, Any]
-"""What is stored as JSON, such as a manifest or something fitted, which may hold arrays too."""
+"""A dictionary that is stored as JSON, such as a manifest or a fitted model. It may hold arrays."""
 
 
 class SummaryLine(str):
@@ -55,11 +55,13 @@ def aggregate_line(text: str, key: str | None = None) -> SummaryLine:
 
 @dataclass(frozen=True)
 class Output:
-    """Tables by file stem, findings, and labelled one-line facts for the console and the report."""
+    """What a component adds to a run: tables, findings and summary lines. Combine two with `|`."""
 
     tables: Mapping[str, Table] = field(default_factory=dict)
+    """By file name, without `.csv`."""
     findings: list[Finding] = field(default_factory=list)
     summary: Mapping[str, str] = field(default_factory=dict)
+    """One-line facts for the console and the report, by label."""
 
     def __or__(self, other: Output) -> Output:
         return Output(

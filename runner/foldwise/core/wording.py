@@ -1,11 +1,11 @@
-"""Numbers, lists and names as they stand in a message, a table or a report."""
+"""Format numbers, lists and names for messages, tables and reports."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
 def shown(value: object, digits: int = 4) -> str:
-    """A value as a reader should see it. A float keeps `digits` digits, or all its whole ones."""
+    """Format a value. A float gets `digits` significant digits, or all those before the point."""
     if value is None or value != value:
         return ""
     if isinstance(value, bool):
@@ -21,14 +21,14 @@ def shown(value: object, digits: int = 4) -> str:
 
 
 def listed(names: Iterable[object], most: int = 8) -> str:
-    """Join names for a message, cutting a long list short."""
+    """Join `names` with commas, and abbreviate those after the first `most` to a count."""
     texts = [str(name) for name in names]
     rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
     return ", ".join(texts[:most]) + rest
 
 
 def counted(count: int, noun: str) -> str:
-    """`1 row`, `2,500 rows`."""
+    """Write a count with its noun, such as `1 row` or `2,500 rows`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
@@ -39,7 +39,7 @@ def nearest(typed: str, known: Iterable[str]) -> str | None:
 
 
 def suggestion(typed: str, known: Iterable[str], prefix: str = "") -> str:
-    """A sentence that offers the known name nearest to `typed`, or else lists them."""
+    """Write a sentence that suggests the `known` name nearest to `typed`, or else lists them."""
     names = list(known)
     if (close := nearest(typed, names)) is not None:
         return f"Did you mean '{prefix}{close}'?"

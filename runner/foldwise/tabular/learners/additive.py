@@ -1,8 +1,8 @@
-"""A sum of smooth curves, with the smoothness of each chosen from the data.
+"""A generalised additive model, with the smoothness of each curve estimated from the data.
 
-A number gets a line and a cubic spline, and a text column an effect per level. Each group of
+A numeric term gets a line and a cubic spline, and a text column an effect per level. Each group of
 coefficients has a normal prior, whose variance maximises the marginal likelihood by MacKay's
-updates. That is the REML choice of a penalised spline.
+updates. That is the REML fit of a penalised spline.
 """
 
 from __future__ import annotations
@@ -25,17 +25,23 @@ if TYPE_CHECKING:
     from scipy.interpolate import CubicSpline
 
 _UPDATES = 6
+"""Sets the number of MacKay updates: twice this for a Gaussian target, and otherwise half of it in
+each round."""
 _ROUNDS = 3
-_STEADYING = 0.1
+"""For other families, how often the quadratic approximation of the loss is rebuilt."""
+_VARIANCE_SHRINKAGE = 0.1
+"""The degrees of freedom with which each group's variance is shrunk toward their geometric mean."""
 
 
 class Additive(NamedTuple):
+    """The settings of an additive model."""
+
     knots: int = 10
     """The most knots of a curve. With none, every effect is a line."""
     most_rows: int | None = None
     """With more rows than this, a sample of them is fitted."""
     reach: float = 0.5
-    """How far a line goes on past the training values, as a share of their range."""
+    """How far a line is extrapolated past the training values, as a share of their range."""
 
     def learn(self, problem: Problem, jobs: int = 1) -> LearnerResult:
         rows = spread_sample(len(problem.response), self.most_rows or len(problem.response))
@@ -52,7 +58,7 @@ class Additive(NamedTuple):
 
         held_out = [np.empty((0, problem.family.outputs))]
         for fold in problem.folds:
-            # One Newton step from the whole fit takes the other rows out: exactly so for numbers.
+            # One Newton step from the full fit removes the held-out rows (exact if Gaussian).
             is_other = np.isin(rows, fold.train, invert=True)
             others = problem.likelihood(rows[is_other], B[is_other] * spreads)
             fold_gradient = (gradient - others.evaluate(point)[1])[free] + penalty @ point[free]
@@ -68,7 +74,10 @@ class Additive(NamedTuple):
 def _empirical_bayes(
     problem: Problem, rows: Integers, B: Floats, groups: Integers
 ) -> tuple[Likelihood, Floats, Floats]:
-    """The likelihood over columns that are scaled by their prior spread, those, and its maximum."""
+    """Estimate the prior standard deviation of each column.
+
+    Returns the likelihood with the columns scaled by those, the scales, and the posterior mode.
+    """
     family, y, weights = problem.family, problem.y[:, rows], problem.weights[rows]
     plain = problem.likelihood(rows, B)
     free, point = _free(plain), plain.start
@@ -76,7 +85,7 @@ def _empirical_bayes(
     is_slope, members = columns > 0, groups[columns]
     variances = np.full(groups.max() + 1, 0.2 if family == GAUSSIAN else 0.1)
     for _ in range(1 if family == GAUSSIAN else _ROUNDS):
-        # The variances are updated on a quadratic model of the loss, which needs no rows.
+        # Update the variances on a quadratic approximation, which needs no pass over the rows.
         H, gradient = plain.hessian(point, free), plain.evaluate(point)[1][free]
         means = family.means(plain.eta(point))
         pearson = float(
@@ -91,9 +100,11 @@ def _empirical_bayes(
             dispersion = left / max(len(rows) - freedom.sum(), 1) if family.has_scale else 1
             squares = np.bincount(members, is_slope * b * b / dispersion, len(variances))
             counts = np.bincount(members, is_slope * freedom, len(variances))
-            # A little of the groups' typical variance steadies each one.
+            # Shrink each variance a little toward the groups' geometric mean.
             typical = np.exp(np.log(variances).mean())
-            variances = ((squares + _STEADYING * typical) / (counts + _STEADYING)).clip(1e-9, 1e6)
+            variances = (
+                (squares + _VARIANCE_SHRINKAGE * typical) / (counts + _VARIANCE_SHRINKAGE)
+            ).clip(1e-9, 1e6)
         spreads = np.append(1, np.sqrt(variances[groups[1:]]))
         likelihood = problem.likelihood(rows, B * spreads)
         start = (plain.by_output(point) / spreads).ravel()
@@ -103,21 +114,21 @@ def _empirical_bayes(
 
 
 def _free(likelihood: Likelihood) -> Integers:
-    """Every slope, and the intercepts that are not fixed."""
+    """List the coefficients to estimate: every slope, and the intercepts that are not fixed."""
     slopes = np.flatnonzero(np.arange(likelihood.size) % likelihood.matrix.width)
     return np.union1d(slopes, likelihood.intercepts)
 
 
 @dataclass(frozen=True)
 class Curves(Learner):
-    """Its columns are a constant, each term, and then the nonlinear part of each spline."""
+    """A fitted additive model. Its basis is a constant, each term, and each curve's splines."""
 
     name = "curves"
 
     centres: Floats
     units: Floats
     limits: Floats
-    """Least and greatest, by terms, in those units: past them a line stays level."""
+    """The least and greatest standardised value of each term. Values beyond are clipped."""
     curved: Integers
     """The terms that have a curve."""
     knots: Floats
@@ -129,14 +140,14 @@ class Curves(Learner):
 
     @classmethod
     def over(cls, X: Floats, most_knots: int, reach: float) -> Curves:
-        """The columns that suit these rows, with no coefficients yet."""
+        """Choose the scaling and the knots for the rows `X`. The result has no coefficients yet."""
         centres, spreads = X.mean(axis=0), X.std(axis=0)
         is_flag = np.isin(X, (0, 1)).all(axis=0)
         units = np.where(is_flag, 1, np.where(np.ptp(X, axis=0) > 0, spreads, np.inf))
         Z, knots = (X - centres) / units, {}
         for term in np.flatnonzero(~is_flag) if most_knots else ():
             distinct = np.unique(Z[:, term])
-            # Half go by the rows and half by the values, which covers a long tail too.
+            # Average the quantiles of the rows and of the distinct values, to cover a long tail.
             shares = np.linspace(0, 1, min(most_knots, len(distinct)))
             own = (np.quantile(Z[:, term], shares) + np.quantile(distinct, shares)) / 2
             if len(own) > 2:
@@ -149,7 +160,7 @@ class Curves(Learner):
         )
 
     def groups(self, problem: Problem) -> Integers:
-        """For each column, the number of the group that shares its prior."""
+        """Number each basis column by the group whose prior variance it shares."""
         _, features = np.unique([term.feature for term in problem.terms], return_inverse=True)
         curves = features.max() + 1 + np.arange(len(self.curved))
         return np.concatenate([features[:1], features, curves.repeat(self.sizes)])

@@ -1,6 +1,7 @@
-"""What a learner is given and what it gives, for every kind of target alike.
+"""The input and output of the learners behind `auto`, `gam` and `gradient_boosting`.
 
-A learner fits margins: rows by outputs, on the scale of the family's link.
+A learner predicts margins, which is XGBoost's word for the linear predictor: an array of rows by
+outputs, on the scale of the family's link.
 """
 
 from __future__ import annotations
@@ -23,8 +24,9 @@ from foldwise.targets.families import Family, Tweedie
 
 GAUSSIAN = Tweedie("identity", 0)
 _ROWS_PER_FOLD = 8000
+"""With more than this many rows for each inner fold asked for, one holdout is used instead."""
 _GRID = 2.0**-14
-"""A response is rounded to this, so that the last digits of other units change no split."""
+"""The standardised response is rounded to this, so that a change of units alters no split."""
 
 
 class Learner(Storable):
@@ -47,7 +49,7 @@ class Learner(Storable):
 
 @dataclass(frozen=True)
 class ResponseScale:
-    """From margins to the estimates that the target takes."""
+    """Converts margins to estimates in the target's own units."""
 
     family: Family
     centre: float = 0
@@ -60,15 +62,15 @@ class ResponseScale:
         return self.centre + self.unit * self._means(margins)
 
     def balanced(self, problem: Problem, held_out: Floats) -> ResponseScale:
-        """On a log scale, rescaled so that the held-out estimates add up to the actual total."""
+        """On a log scale, correct the bias: make the held-out estimates sum to the actual total."""
         if self.log_range is None and self.family.link != "log":
             return self
         actual, weights = problem.response[problem.tested], problem.weights[problem.tested]
         actual, means = actual if self.log_range is None else np.exp(actual), self._means(held_out)
         ratio = float(weights @ actual / (weights @ means)) or 1
         if self.log_range is None and ratio != 1:
-            # A log link nearly balances by itself. So where only some rows were held out, the part
-            # of the ratio that their sampling could explain is left out.
+            # A log link is nearly unbiased already. So if only some rows were held out, shrink
+            # the ratio toward 1 by as much as sampling error could explain.
             untested = 1 - len(actual) / len(problem.response)
             errors = weights * (actual - ratio * means) / (weights @ means)
             variance = untested * float(errors @ errors)
@@ -92,7 +94,7 @@ class ResponseScale:
 
 
 class InnerFold(NamedTuple):
-    """Positions among a problem's rows."""
+    """One inner fold, as positions among a problem's rows."""
 
     train: Integers
     test: Integers
@@ -100,22 +102,23 @@ class InnerFold(NamedTuple):
 
 @dataclass(frozen=True)
 class Problem:
-    """One training set, with its response in units of its own, and its inner folds."""
+    """One training set, with its response standardised, and its inner folds."""
 
     encoded: EncodedRows
     terms: tuple[Term, ...]
     scale: ResponseScale
     response: Floats
     weights: Floats
-    """With a mean of 1."""
+    """Scaled to a mean of 1."""
     folds: list[InnerFold]
     needs_refit: bool
-    """Whether the folds' fits together lack too many rows, or under a time order the latest."""
+    """Whether to refit on all rows, because the folds' fits miss too many rows or the latest ones.
+    """
     seed: int
 
     @classmethod
     def of(cls, design: Design, context: Context) -> Problem:
-        """With nothing held out."""
+        """Make a problem with no inner folds."""
         scale, y, weights = _response(design)
         return cls(
             design.encoded,
@@ -130,7 +133,7 @@ class Problem:
 
     @classmethod
     def with_folds(cls, design: Design, context: Context, most: int) -> Problem:
-        """With up to `most` inner folds. Long data needs only one, of a tenth of the rows."""
+        """Make a problem with up to `most` inner folds. A long table holds out a tenth."""
         is_long = len(design.rows) > _ROWS_PER_FOLD * most
         folds = context.inner_folds(design.rows, 10 if is_long else max(most, 5))
         is_ordered = any(len(fold.pool) < len(design.rows) for fold in folds)
@@ -163,26 +166,29 @@ class Problem:
 
     @cached_property
     def start(self) -> Floats:
-        """The margins that give every row the overall means."""
+        """The margins of the intercept-only model."""
         means = self.y @ self.weights / len(self.weights)
         if self.family != GAUSSIAN:
             means = np.maximum(means, 0.5 / len(self.weights))  # A class may have no row.
         return self.family.linear(means[:, None])[:, 0]
 
     def loss(self, rows: Integers, margins: Floats) -> float:
-        """Half the deviance of some rows, give or take a constant."""
+        """Return half the deviance of some rows, up to a constant."""
         with np.errstate(all="ignore"):
             losses = self.family.losses(self.y[:, rows], np.array(margins.T, np.float64))[0]
         return float(losses[0] @ self.weights[rows])
 
     def likelihood(self, rows: Integers, columns: Floats) -> Likelihood:
-        """Of some rows, over `columns` just as they are. The first of those is a constant."""
+        """Return the likelihood of `rows` on unscaled `columns`, of which the first is constant."""
         matrix = StandardMatrix.of_columns(columns[:, 1:])
         y = self.family.padded(self.y[:, rows])
         return Likelihood(matrix, self.family, y, self.weights[rows], None)
 
     def on_log_scale(self) -> Problem | None:
-        """The same for the logarithm of a skewed number, shifted as far as makes it symmetric."""
+        """If the target is a right-skewed number, return the problem for `log(y - shift)`.
+
+        The shift is the one that leaves the least skewness.
+        """
         if self.family != GAUSSIAN or not _skewness(self.response) > 0.7:
             return None
         shifts = self.response.min() - np.geomspace(0.05, 5, 15)
@@ -196,7 +202,7 @@ class Problem:
 class LearnerResult(NamedTuple):
     learner: Learner
     held_out: Floats
-    """The margins of `Problem.tested`, each from a fit that did not see its row."""
+    """The out-of-fold margins of the rows `Problem.tested`."""
 
 
 def _response(design: Design) -> tuple[ResponseScale, Floats, Floats]:

@@ -1,4 +1,4 @@
-"""Gradient-boosted trees by XGBoost, stopped when the inner folds no longer gain."""
+"""Gradient-boosted trees by XGBoost, with early stopping on the inner folds."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class Boosting(NamedTuple):
-    """How the trees are grown."""
+    """The settings of an XGBoost booster."""
 
     rounds: int
     learning_rate: float
@@ -34,7 +34,7 @@ class Boosting(NamedTuple):
     l2: float = 0
     row_share: float = 1
     column_share: float = 1
-    """Of the columns, at each split."""
+    """The share of the columns that each split may choose from."""
     bins: int = 255
     levels_per_split: int = 4
 
@@ -45,12 +45,12 @@ class Boosting(NamedTuple):
 
 
 class _Booster:
-    """One booster as it grows, on one thread so that no digit depends on the machine's cores."""
+    """One booster in training. It uses one thread, so that results do not depend on the cores."""
 
     def __init__(self, settings: Boosting, problem: Problem, fold: InnerFold, number: int) -> None:
         import xgboost
 
-        # Each fold's edges lie elsewhere, which smooths the average of their steps.
+        # Each fold gets different bin edges, which smooths the average of their predictions.
         offset = (number + 0.5) / len(problem.folds)
         self.bins = Bins.of(problem.encoded, problem.terms, settings.bins, offset)
         binned, self._start, self._done = self.bins.apply(problem.encoded), problem.start, count()
@@ -61,7 +61,7 @@ class _Booster:
         self.booster = xgboost.Booster(parameters, [self._train, self._test])
 
     def advance(self, rounds: int) -> Floats:
-        """Add so many rounds, and give the margins of the test rows."""
+        """Train so many more rounds, and return the margins of the test rows."""
         for _ in range(rounds):
             self.booster.update(self._train, next(self._done))
         margins = self.booster.predict(self._test, output_margin=True)
@@ -87,7 +87,7 @@ def _parameters(settings: Boosting, problem: Problem) -> State:
     elif isinstance(family, Tweedie) and family != GAUSSIAN:
         objective = {"objective": "reg:tweedie", "tweedie_variance_power": family.power}
         objective = {"objective": "reg:gamma"} if family.power == 2 else objective
-    # XGBoost counts a leaf's rows by their curvature, which falls as classes become certain.
+    # XGBoost sizes a leaf by its sum of Hessians, which falls as the classes become certain.
     row = float(family.information(start).diagonal().mean())
     is_classes = isinstance(family, Binomial | Multinomial)
     return objective | {
@@ -102,11 +102,11 @@ def _parameters(settings: Boosting, problem: Problem) -> State:
         "max_delta_step": 0 if family == GAUSSIAN else 2,
         "lambda": settings.l2 * row,
         "subsample": settings.row_share,
-        # Its random numbers belong to the thread, and each round may run on another.
+        # XGBoost's random state is per thread, and each round may run on a different thread.
         "seed_per_iteration": True,
         "colsample_bynode": settings.column_share,
         "max_bin": 256,
-        # A split that may put any levels together fits the noise of the rare ones.
+        # A split that may group any number of levels overfits the rare ones.
         "max_cat_threshold": settings.levels_per_split,
     }
 
@@ -159,7 +159,7 @@ class BoostedTrees(Learner):
         return [Booster({"nthread": 1}, model_file=bytearray(file)) for file in self._files]
 
     def gains(self, width: int) -> Floats:
-        """How much of the fall in loss each of so many terms has a part in."""
+        """Return each term's total gain. All the levels of a text column get the column's gain."""
         gains = np.zeros(width)
         for booster in self._boosters:
             for name, gain in booster.get_score(importance_type="total_gain").items():

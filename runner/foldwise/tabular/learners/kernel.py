@@ -1,4 +1,4 @@
-"""Kernel ridge regression on landmark rows, which follows smooth interactions that trees miss."""
+"""Kernel ridge regression by the Nyström method, for smooth interactions that trees miss."""
 
 from __future__ import annotations
 
@@ -16,22 +16,26 @@ from foldwise.tabular.glm.irls import Irls, Penalty
 from foldwise.tabular.learners.base import GAUSSIAN, Learner, LearnerResult, Problem
 
 _QUANTILES = 33
+"""How many quantiles of each term are stored, to interpolate its ranks."""
 _MOST_TERMS = 200
+"""Only this many of the most relevant terms enter the kernel."""
 _PENALTIES = (0.003, 0.03, 0.2, 1.0, 5.0)
+"""The ridge penalties that the inner folds choose among."""
 
 
 class KernelRidge(NamedTuple):
     relevance: Floats
-    """How much each term matters, as a booster found."""
+    """Each term's importance, from the boosters' gains."""
     landmarks: int
+    """How many rows are sampled as centres of the kernel."""
     reach: float = 1.5
-    """The kernel's length, in typical distances between rows."""
+    """The kernel's length scale, in typical distances between rows."""
     sharpness: float = 0.25
-    """The power of its relevance that a term is stretched by."""
+    """Each term is scaled by its relevance to this power."""
     most_rows: int = 30_000
 
     def learn(self, problem: Problem, jobs: int = 1) -> LearnerResult:
-        """By least squares whatever the family, whose link is then fitted to the held-out rows."""
+        """Fit by least squares for any family, then calibrate the link on out-of-fold estimates."""
         rows = spread_sample(len(problem.response), self.most_rows)
         machine = self._unfitted(problem, rows)
         roots, means = (
@@ -53,7 +57,9 @@ class KernelRidge(NamedTuple):
                 replace(machine, coefficients=paths).margins(problem.encoded[fold.test])
             )
         by_penalty = np.hsplit(np.concatenate(held_out), len(_PENALTIES))
-        fits = {p: _linked(problem, own) for p, own in zip(_PENALTIES, by_penalty, strict=True)}
+        fits = {
+            p: _calibrate_link(problem, own) for p, own in zip(_PENALTIES, by_penalty, strict=True)
+        }
         penalty = min(fits, key=lambda penalty: problem.loss(problem.tested, fits[penalty][1]))
         link, margins = fits[penalty]
         coefficients = _solve(gram + penalty * among, products) @ link[:, 1:].T
@@ -67,7 +73,7 @@ class KernelRidge(NamedTuple):
         empty = np.empty(0)
         machine = KernelMachine(terms, quantiles, np.ones(len(terms)), empty, empty, np.zeros(1))
         Z = machine.coordinates(X)
-        # Two levels are as far apart as two typical numbers are.
+        # Scale an indicator by its range, and a number by its standard deviation.
         units = np.where(is_level, np.ptp(Z, axis=0), Z.std(axis=0))
         stretches = self.relevance[terms] ** self.sharpness / np.where(units > 0, units, np.inf)
         stretches /= self.reach * np.sqrt(2 * (Z * stretches).var(axis=0).sum()) or 1
@@ -75,8 +81,11 @@ class KernelRidge(NamedTuple):
         return replace(machine, stretches=stretches, landmarks=Z[chosen] * stretches)
 
 
-def _linked(problem: Problem, estimates: Floats) -> tuple[Floats, Floats]:
-    """Outputs by a constant and the estimates: the line from those to margins; and the margins."""
+def _calibrate_link(problem: Problem, estimates: Floats) -> tuple[Floats, Floats]:
+    """Calibrate least-squares estimates to margins by a GLM.
+
+    Returns its coefficients, as outputs by intercept and slopes, and the calibrated margins.
+    """
     rows, family = problem.tested, problem.family
     B, outputs = np.column_stack([np.ones(len(rows)), estimates]), family.outputs
     if family == GAUSSIAN:
@@ -111,7 +120,7 @@ class KernelMachine(Learner):
 
     terms: Integers
     quantiles: Floats
-    """Of each of those terms."""
+    """The training quantiles of each of `terms`."""
     stretches: Floats
     landmarks: Floats
     coefficients: Floats
@@ -119,7 +128,7 @@ class KernelMachine(Learner):
     start: Floats
 
     def coordinates(self, X: Floats) -> Floats:
-        """Each term midway between its value and its rank, so that a long tail counts for less."""
+        """Map each term to the sum of its scaled value and its rank, which tames long tails."""
         Z = np.empty(X.shape)
         for out, values, positions in zip(Z.T, X.T, self._positions, strict=True):
             out[:] = np.interp(values, *positions)

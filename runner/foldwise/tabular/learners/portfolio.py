@@ -1,4 +1,8 @@
-"""Which members `model=auto` fits, by its effort and the shape of the data alone."""
+"""Choose the members of `model=auto` from its effort and the shape of the data.
+
+The settings here were chosen on six public tables, none of which the benchmark scores (see
+docs/automatic.md).
+"""
 
 from __future__ import annotations
 
@@ -12,9 +16,13 @@ from foldwise.tabular.learners.kernel import KernelRidge
 from foldwise.tabular.learners.symmetric import SymmetricBoosting
 
 FOLDS = {"quick": 2, "standard": 5, "thorough": 8}
+"""By effort, how many inner folds each member is fitted on."""
 _LEARNING_RATES = {"quick": 0.16, "standard": 0.07, "thorough": 0.05}
+"""By effort, the boosters' learning rate. A lower rate takes more rounds."""
 _LANDMARKS = {"quick": 300, "standard": 900, "thorough": 2000}
+"""By effort, how many rows a kernel member uses as centres."""
 _MOST_COEFFICIENTS = 1500
+"""The size limit of the additive and linear members, whose time is cubic in it."""
 
 
 class Candidate(NamedTuple):
@@ -24,7 +32,7 @@ class Candidate(NamedTuple):
 
 
 def first_members(problem: Problem, effort: str, is_skewed: bool) -> list[Candidate]:
-    """The slowest come first, so that the cores finish together."""
+    """List the members that need no other's results, slowest first to balance the cores."""
     rows, rate = len(problem.response), _LEARNING_RATES[effort]
     rounds, scale = round(120 / rate), min(max(rows / 20_000, 1), 8)
     large = Boosting(rounds, rate, round(24 * scale), None, 2, 8, 0.9, 0.6)
@@ -50,7 +58,7 @@ def first_members(problem: Problem, effort: str, is_skewed: bool) -> list[Candid
 
 
 def later_members(relevance: Floats, effort: str, is_skewed: bool) -> list[Candidate]:
-    """Those that need to know which terms the trees found useful."""
+    """List the kernel members, which weight the terms by the trees' `relevance`."""
     if not relevance.any():
         return []
     kernel = KernelRidge(relevance / relevance.max(), _LANDMARKS[effort])

@@ -1,4 +1,4 @@
-"""Fitting the portfolio on inner folds, and weighting it by its held-out predictions."""
+"""Fit the members of `model=auto` on inner folds, and weight them by out-of-fold error."""
 
 from __future__ import annotations
 
@@ -18,9 +18,11 @@ from foldwise.tabular.learners.portfolio import FOLDS, Candidate, first_members,
 from foldwise.tabular.learners.symmetric import SymmetricBoosting
 
 _PICKS = 40
+"""The rounds of greedy ensemble selection. Each weight is a multiple of one over this."""
 _POWERS = (1, 0.9, 0.95, 1.05, 1.1, 1.15, 1.2, 1.3)
+"""The powers tried for calibrating class probabilities. 1 comes first, so that it wins ties."""
 _Problems = tuple[Problem, Problem | None]
-"""On the target's own scale, and on a log scale if it is skewed."""
+"""The problem on the target's own scale, and on a log scale if the target is skewed."""
 
 
 class _Fitted(NamedTuple):
@@ -32,6 +34,7 @@ class _Fitted(NamedTuple):
 
 
 def stacked(design: Design, effort: str, context: Context) -> Ensemble:
+    """Fit the members that `effort` calls for to `design`, and return their weighted ensemble."""
     plain = Problem.with_folds(design, context, FOLDS[effort])
     problems = plain, plain.on_log_scale()
     is_skewed = problems[1] is not None
@@ -88,7 +91,7 @@ def _fit_all(
 
 
 def _learn(shared: tuple[_Problems, int], candidate: Candidate) -> Arrays:
-    """As flat arrays, which can be checkpointed or sent back by a worker."""
+    """Fit one member, and return it as flat arrays that can be checkpointed or sent by a worker."""
     problems, jobs = shared
     learner, held_out = candidate.method.learn(_problem(problems, candidate), jobs)
     return {name: np.asarray(v) for name, v in learner.state().items()} | {"held_out": held_out}

@@ -1,4 +1,4 @@
-"""Growing a booster on each inner fold, in step, until their test rows no longer gain."""
+"""Early stopping: train a booster per inner fold in step, until their pooled loss stalls."""
 
 from __future__ import annotations
 
@@ -12,13 +12,14 @@ from foldwise.core.parallel import in_threads
 from foldwise.tabular.learners.base import InnerFold, Problem
 
 _CHECK_EVERY = 10
+"""How many rounds are trained between checks of the held-out loss."""
 _LEAST_GAIN = 1e-3
-"""The share of the loss that a round must gain to be kept, at a learning rate of 1."""
+"""The share of the loss that a round must remove to count as progress, at a learning rate of 1."""
 
 
 class Growing(Protocol):
     def advance(self, rounds: int) -> Floats:
-        """Add so many rounds, and give the margins of the fold's test rows."""
+        """Train so many more rounds, and return the margins of the fold's test rows."""
 
 
 G = TypeVar("G", bound=Growing)
@@ -27,9 +28,16 @@ G = TypeVar("G", bound=Growing)
 def grown(
     problem: Problem, begin: Callable[[InnerFold, int], G], most: int, rate: float, jobs: int
 ) -> tuple[list[G], int, Floats]:
-    """The boosters to average, how many of their rounds to use, and the held-out margins.
+    """Return the boosters to average, how many of their rounds to use, and the held-out margins.
 
-    Where the problem needs a refit, the folds only choose the rounds of one booster on all rows.
+    If the problem needs a refit, the folds only choose the rounds of one booster on all rows.
+
+    Args:
+        problem: The training set and its inner folds.
+        begin: Starts a booster, given a fold and its number.
+        most: The most rounds.
+        rate: The learning rate.
+        jobs: How many boosters may train at once.
     """
     boosters = [begin(fold, number) for number, fold in enumerate(problem.folds)]
     rows, family = problem.tested, problem.family
@@ -38,7 +46,7 @@ def grown(
     best_loss = problem.loss(rows, best)
     perfect_loss = best_loss - deviances @ problem.weights[rows] / 2
     done = best_rounds = 0
-    # A slower rate, or a longer way so far, earns more patience.
+    # The patience grows with the rounds so far, and with a lower learning rate.
     while done < min(most, 1.15 * best_rounds + 2.5 / rate + 1):
         step = min(_CHECK_EVERY, most - done)
         margins = np.concatenate(list(in_threads(methodcaller("advance", step), boosters, jobs)))

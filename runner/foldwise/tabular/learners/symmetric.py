@@ -1,4 +1,4 @@
-"""Boosted symmetric trees, whose few questions overfit a small table less than free trees do."""
+"""Boosted symmetric (oblivious) trees, which overfit a small table less than ordinary trees."""
 
 from __future__ import annotations
 
@@ -16,9 +16,11 @@ from foldwise.tabular.learners.bins import Bins
 from foldwise.tabular.learners.stopping import grown
 
 _ROW_SHARE = 0.8
+"""The share of the rows that each tree's splits are chosen on."""
 _PRIOR_ROWS = 5
+"""A level's target mean is shrunk toward the overall mean by this many rows' weight."""
 _GAP = 0
-"""The bin of a gap. The others count from 1."""
+"""The bin of a missing value. The other bins count from 1."""
 
 
 class SymmetricBoosting(NamedTuple):
@@ -111,10 +113,10 @@ class _Booster:
         self._done += 1
 
     def _level_bins(self, codes: Floats) -> tuple[Integers, Integers]:
-        """Levels are binned by their mean response, once for each output.
+        """Bin the levels of text columns by their mean response, once for each output.
 
-        Gives the bin of each level, and of each training row. A training row's mean is over the
-        rows before it in a random order, so that it cannot give the row's own response away.
+        Returns the bin of each level, and of each training row. A training row's mean uses only the
+        rows before it in a random order (ordered target encoding), so its own response cannot leak.
         """
         levels, order = self.bins.levels, self._random.permutation(len(codes))
         centred = self._y - np.average(self._y, 1, self._weights)[:, None]
@@ -137,7 +139,7 @@ class _Booster:
 
 
 def _binned(codes: Floats, levels: Integers, level_bins: Integers) -> Integers:
-    """Columns by rows: the numbers and the text columns of few levels, then the levels' means."""
+    """Return columns by rows: numbers and text columns of up to 3 levels, then target encodings."""
     plain = np.nan_to_num(codes[:, levels <= 3].T + 1, nan=_GAP)
     text = np.flatnonzero(levels)
     columns = text.repeat(len(level_bins) // max(len(text), 1))
@@ -147,7 +149,7 @@ def _binned(codes: Floats, levels: Integers, level_bins: Integers) -> Integers:
 
 @dataclass(frozen=True)
 class SymmetricTrees(Learner):
-    """The average of some boosters. From `edges` on, each field has a part for every one."""
+    """The average of some boosters. From `edges` on, each field's first axis is the booster."""
 
     name = "symmetric_trees"
 

@@ -1,4 +1,4 @@
-"""A design with its fixed effects absorbed, and the effects once the slopes are known."""
+"""Absorb fixed effects by the within transformation, and recover them once the slopes are known."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ from foldwise.tabular.linear.fixed_effects import FixedEffects
 from foldwise.tabular.models.grouped import GroupEffects, group_codes, without_groups
 
 _PRECISION = 1e-7
-"""If less than this share of a term is left, the rest is only the error of the iterations."""
+"""A term with less than this share of its length left is fully absorbed: the rest is rounding."""
 
 
 @dataclass(frozen=True)
 class Absorption:
-    """It is also the `DesignSource` of the within design."""
+    """The fixed effects of one design. It is also the `DesignSource` of the within design."""
 
     design: Design
     jobs: int = 1
@@ -31,13 +31,13 @@ class Absorption:
 
     @property
     def within(self) -> Design:
-        """The other terms and the target, less all that the effects explain of each."""
+        """The other terms and the target, as residuals from the fixed effects."""
         return self.design.cached("absorbed", self._absorb)[0]
 
     def effects(self, slopes: Floats) -> tuple[float, list[GroupEffects]]:
         """The intercept and each column's effects, given a slope for each term of the design."""
         is_group = np.array([term.is_group for term in self.design.terms])
-        # Effects are linear in what they explain, so those on y - X·b follow from those found.
+        # The effects are linear, so those of y - X·b follow from those of y and of each term.
         factors, found = (
             np.append(-slopes[~is_group], 1),
             self.design.cached("absorbed", self._absorb)[1],
@@ -68,7 +68,7 @@ class Absorption:
         return None
 
     def _absorb(self) -> tuple[Design, list[list[Floats]]]:
-        """The within design, and for each of its terms and its target the mean and the effects."""
+        """Return the within design, and the mean and effects of each term and of the target."""
         design, effects = self.design, self.fixed_effects
         positions = [p for p, term in enumerate(design.terms) if not term.is_group]
         left = np.empty((len(positions) + 1, len(design.y)))
@@ -93,5 +93,5 @@ class Absorption:
 
 
 def absorption(design: Design, jobs: int = 1) -> Absorption:
-    """It is kept with the design, since absorbing is most of the work of a fit."""
+    """Return the design's `Absorption`, cached because absorbing is most of the work of a fit."""
     return design.cached("absorption", lambda: Absorption(design, jobs))

@@ -10,17 +10,18 @@ from foldwise.tabular.planning.shape import Shape
 
 
 class Auto(FlexibleModel):
-    """Unlike models, fitted on inner folds and weighted by how well they predict together."""
+    """An ensemble of different models, weighted by their error on inner folds."""
 
     name = "auto"
     meaning = "several unlike models, averaged by how well each predicts"
     memorises = gives_held_out = True
 
     effort: Literal["quick", "standard", "thorough"] = "standard"
-    """How many members it fits, and how long. The clock has no say, so a run replays exactly."""
+    """How many members to fit, and for how long. It sets no time limit, so a run replays exactly.
+    """
 
     def memory(self, shape: Shape) -> float:
-        # The learners are scored on four inner folds, or on one if the table is long.
+        # A member holds about four copies of the rows for its inner folds, or one if long.
         rows = shape.rows if shape.rows > 40_000 else 4 * shape.rows
         return shape.design_bytes + 5e8 + 50 * rows * (8 + shape.features)
 

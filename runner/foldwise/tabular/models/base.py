@@ -33,16 +33,22 @@ class FittedModel(Storable):
 
     packages = ("foldwise.tabular.models", "foldwise.tabular.estimators", "foldwise.tabular.glm")
     is_linear: ClassVar[bool] = False
-    """Whether its estimate is linear in the terms, with no link, so that averages carry over."""
+    """Whether the estimate is linear in the terms with no link, so that it commutes with averaging.
+    """
 
     @classmethod
     def from_fields(cls, fields: State, trust: bool) -> FittedModel:
-        """Rebuild a stored one. Without `trust`, no code that it names may run."""
+        """Rebuild a stored model.
+
+        Args:
+            fields: What `state` returned, without its `kind`.
+            trust: Whether code that the fields name may be imported.
+        """
         return cls(**fields)
 
     @property
     def link(self) -> str:
-        """The name of the function of an estimate that is a sum of parts, as `logit` may be."""
+        """The name of the link function, such as `logit`, on whose scale contributions add up."""
         return "identity"
 
     @property
@@ -51,11 +57,16 @@ class FittedModel(Storable):
         return None
 
     def held_out(self) -> tuple[Rows, Floats] | None:
-        """Rows of its own inner folds, with their estimates from fits that did not see them."""
+        """Return the test rows of the model's own inner folds and their out-of-fold estimates, if
+        any."""
         return None
 
     def predict(self, X: Matrix) -> Floats:
-        """An estimate for each row, or a row of them, as the target's `prediction` takes it."""
+        """Return an estimate for each row: a number, or for classes a row of probabilities.
+
+        Args:
+            X: Rows by the terms of the training design, dense or sparse, with no intercept column.
+        """
         raise NotImplementedError
 
     def predict_encoded(self, rows: EncodedRows) -> Floats:
@@ -67,15 +78,20 @@ class FittedModel(Storable):
         return self.predict(rows.X)
 
     def new_group_variance(self, X: Matrix) -> Floats:
-        """How much each row's error variance rises because its group is new."""
+        """For each row of `X`, return the extra error variance if its group was not in training."""
         return np.zeros(X.shape[0])
 
     def describe(self, design: Design, context: Context) -> Output:
-        """Tables and findings. Only the saved model is asked, so this may take time."""
+        """Return the model's tables and findings. Only the saved model is asked, so it may be slow.
+
+        Args:
+            design: The design that it was fitted to.
+            context: The run's seed and cores.
+        """
         return Output()
 
     def exact_interval(self, design: Design) -> State | None:
-        """The fields of an `ExactInterval`, if theory gives one."""
+        """Return the fields of an `ExactInterval` for the training `design`, if one exists."""
         return None
 
 
@@ -91,25 +107,25 @@ class TabularModel(Model):
     has_leave_one_out_formula: ClassVar[bool] = False
     """Whether it implements `leave_one_out`, so that `split=loo` needs no fit per row."""
     gives_held_out: ClassVar[bool] = False
-    """Whether its fit has `held_out` estimates, so that a decision needs no more fits."""
+    """Whether its fits implement `held_out`, so that tuning a threshold needs no extra fits."""
 
     @property
     def groups(self) -> Mapping[str, Columns]:
-        """By the key that names them, columns that it takes as group numbers and not as levels."""
+        """The columns to encode as group numbers and not as indicators, by config key."""
         return {}
 
     def check_data(self, data: Cleaned) -> None:
-        """Raise InputError, before any fit, if these settings cannot be run on this table."""
+        """Raise InputError, before any fit, if these settings cannot be run on the table `data`."""
 
     def check_target(self, target: Target) -> None:
-        """The same for a target of a kind that the model takes."""
+        """Raise InputError if these settings do not suit `target`, whose kind is allowed."""
 
     def takes_classes(self) -> bool:
-        """Whether a column of just two numbers is classes to this model."""
+        """Whether a numeric target with just two values should be read as classes."""
         return "classes" in self.target_kinds
 
     def number_target(self) -> Target:
-        """The target that a column of plain numbers is to this model."""
+        """Return the kind of target that a plain numeric column should be read as."""
         return Number()
 
     def target_request(self, data: Cleaned) -> TargetRequest:
@@ -123,6 +139,12 @@ class TabularModel(Model):
         )
 
     def fit(self, design: Design, context: Context) -> FittedModel:
+        """Fit the model to one training set, and return the result without altering `self`.
+
+        Args:
+            design: The training rows as terms, with their target and weights.
+            context: The seed, the cores that may be used, and inner folds.
+        """
         raise NotImplementedError
 
     def memory(self, shape: Shape) -> float:
@@ -153,13 +175,16 @@ class TabularModel(Model):
         return self, Output()
 
     def chosen(self, fitted: FittedModel, design: Design) -> tuple[str, ...] | None:
-        """The features that one of its fits uses, if this model chooses among them."""
+        """If the model selects features, return those of `design` that `fitted` uses."""
         return None
 
     def leave_one_out(self, design: Design, rescaled: bool) -> Floats | None:
-        """Each row's prediction from the others by a closed form, and NaN where it needs a fit.
+        """Return leave-one-out predictions by a closed form, with NaN for rows that need a refit.
 
-        `rescaled` says that each training set would shift and scale the columns a little otherwise.
+        Args:
+            design: All the rows.
+            rescaled: Whether leaving out a row would also change how the columns are centred and
+                scaled.
         """
         return None
 
@@ -171,8 +196,8 @@ class FamilyModel(TabularModel):
     family: Literal[
         "auto", "gaussian", "binomial", "poisson", "negative_binomial", "gamma", "tweedie"
     ] = "auto"
-    """How the target is spread around its mean. `auto` takes classes as classes. Under `glm` or an
-    exposure it takes `poisson` for counts, `gamma` for amounts, and `tweedie` if some are 0."""
+    """The target's distribution. `auto` treats classes as classes. Under `glm` or an exposure it
+    takes `poisson` for counts, `gamma` for amounts, and `tweedie` if some are 0."""
     power: Annotated[float, Between(1, 2, strictly=True)] = 1.5
     """Under `tweedie`, the power of the mean that the variance grows with."""
 
@@ -200,5 +225,5 @@ class FittedLinear(FittedModel):
         return Output({"coefficients": coefficient_table(with_reference(design), estimates)})
 
     def state(self) -> State:
-        """A subclass adds only what `describe` needs."""
+        """Store only the coefficients. The fields of subclasses are needed only by `describe`."""
         return {"kind": self.name, "coefficients": self.coefficients}

@@ -19,14 +19,18 @@ from foldwise.tabular.models.base import FittedLinear, FittedModel
 from foldwise.tabular.models.penalised import Penalised
 
 _TOLERANCE = 1e-10
+"""The convergence tolerance of a final fit, relative to the target's standard deviation."""
 _PATH_TOLERANCE = 1e-7
-_SLIGHT = 1e-4
+"""A looser one for the fits along a path, which only choose alpha."""
+_ALPHA_MIN_RATIO = 1e-4
+"""The smallest alpha of a path, as a share of the largest. glmnet has the same default."""
 
 
 class L1Penalised(Penalised):
     scale_target: bool | Literal["auto"] = "auto"
-    """Whether alpha is for the target scaled to variance 1, and so means the same in any units.
-    `auto` does that only for the elastic net's own path, whose mix would else depend on them."""
+    """Whether alpha applies to the target scaled to variance 1, so that it means the same in any
+    units. `auto` does so only for the elastic net's default path, where units would alter the mix
+    of penalties."""
 
     @property
     def l1_share(self) -> float:
@@ -42,17 +46,19 @@ class L1Penalised(Penalised):
         share = self.l1_share
         largest = np.abs(scaled.c).max(initial=0) / self._unit(scaled)
         top = (largest or 1) / share if share else 1e3
-        # The squared penalty needs a floor of its own.
-        return top, _SLIGHT * min(top, 1 / (1 - share) if share < 1 else top)
+        # The path must also go low enough for the L2 part of the penalty to be negligible.
+        return top, _ALPHA_MIN_RATIO * min(top, 1 / (1 - share) if share < 1 else top)
 
     def family_range(self, problem: PenalisedLikelihood) -> tuple[float, float]:
         unit = self.penalty(problem, 1.0)
         top = (
             (problem.l1_max or unit.l1) / unit.l1 if unit.l1 else 1e3 * problem.curvature / unit.l2
         )
-        # With more terms than rows, a slight penalty only fits the classes ever more perfectly.
-        bottom = top * (100 * _SLIGHT if problem.is_wide else _SLIGHT)
-        return top, min(bottom, 100 * _SLIGHT * problem.curvature / unit.l2) if unit.l2 else bottom
+        # With more terms than rows, a very small penalty only overfits, so stop sooner.
+        bottom = top * (100 * _ALPHA_MIN_RATIO if problem.is_wide else _ALPHA_MIN_RATIO)
+        return top, min(
+            bottom, 100 * _ALPHA_MIN_RATIO * problem.curvature / unit.l2
+        ) if unit.l2 else bottom
 
     def penalty(self, problem: PenalisedLikelihood, alpha: float) -> Penalty:
         size = problem.likelihood.start_deviance if self.scale_target is True else problem.total
@@ -68,11 +74,11 @@ class L1Penalised(Penalised):
         return elastic_path(scaled.C, scaled.c, alphas * l1, alphas * l2, tolerance)
 
     def _parts(self, scaled: StandardisedMoments) -> Penalty:
-        """What an alpha of 1 stands for, under squared error."""
+        """Return the L1 and L2 penalties at an alpha of 1, under squared error."""
         return Penalty(self.l1_share * self._unit(scaled), 1.0 - self.l1_share)
 
     def _unit(self, scaled: StandardisedMoments) -> float:
-        """The size of the target that counts as 1."""
+        """Return the target's standard deviation if alpha applies to the scaled target, else 1."""
         is_own_path = self.alpha == "auto" and not self.alphas and self.l1_share < 1
         is_scaled = is_own_path if self.scale_target == "auto" else self.scale_target
         return (math.sqrt(scaled.variance) or 1.0) if is_scaled else 1.0

@@ -11,6 +11,7 @@ from foldwise.tabular.models.base import FamilyModel, FittedModel
 from foldwise.tabular.models.mean import Mean
 
 _SUITED: Mapping[str, Any] = {"gap_flags": True, "most_levels": 100}
+"""Defaults for `features`: trees need to see missing values, and cope with many levels."""
 
 
 class FlexibleModel(FamilyModel):

@@ -11,13 +11,14 @@ from foldwise.tabular.planning.shape import Shape
 
 
 class Gam(FlexibleModel):
-    """A smooth curve for each number and an effect for each level, as smooth as the data says."""
+    """A smooth curve for each number and an effect for each level, with automatic smoothing."""
 
     name = "gam"
     meaning = "a smooth curve for each feature, added up"
 
     knots: Annotated[int, Between(3, 50)] = 12
-    """The most knots of a curve. It limits how far a curve can bend, not how far it does."""
+    """The most knots of a curve. It caps the curve's flexibility, and the data decides how much is
+    used."""
 
     def memory(self, shape: Shape) -> float:
         splines = shape._replace(terms=shape.terms + self.knots * shape.features)

@@ -35,6 +35,7 @@ from foldwise.targets.links import LinkName
 
 _SANDWICH = Dependence("robust (HC0)")
 _NOTABLE_DISPERSION = 1.1
+"""Overdispersion below this ratio is ignored, even where a large table makes it significant."""
 
 
 class MaximumLikelihood(RobustErrors):
@@ -58,9 +59,12 @@ class MaximumLikelihood(RobustErrors):
         return DevianceScoring(self, has_fast_cv=True, is_unpenalised=True, glm=self)
 
     def inference(self, design: Design, known: Floats | None = None, jobs: int = 1) -> GlmInference:
-        """The fit's standard errors and tests, for the terms that a table of coefficients lists.
+        """Compute standard errors and tests for the terms in the table of coefficients.
 
-        The fit's coefficients, if they are `known`, spare most of the work of making it again.
+        Args:
+            design: The training set.
+            known: The fitted coefficients, if available, as a warm start.
+            jobs: The threads to use.
         """
         listed, start = with_reference(design), None
         likelihood = Likelihood.of(listed, self.family_for(design.target), jobs)
@@ -116,7 +120,7 @@ def is_overdispersed(inference: GlmInference) -> bool:
 class FittedGlm(FittedGeneralised):
     model: MaximumLikelihood
     separated: list[str]
-    """The terms whose coefficients would have run away."""
+    """The terms that separate the outcomes, whose unpenalised coefficients would be infinite."""
 
     def describe(self, design: Design, context: Context) -> Output:
         inference = self.model.inference(design, self.coefficients, context.jobs)
@@ -129,7 +133,7 @@ class FittedGlm(FittedGeneralised):
             fit = tables.fit_statistics(inference, test_scale)
             coefficients, findings = self._coefficients(inference)
             found = {"coefficients": coefficients, "fit": fit_table(fit)}
-            # A term cannot move alone while its square or its product with another stands still.
+            # A marginal effect holds the other terms fixed, which powers and products rule out.
             if design.terms and not any(term.product for term in design.terms):
                 found["marginal_effects"] = tables.effect_table(inference)
             return fit, found, findings
@@ -155,7 +159,7 @@ class FittedGlm(FittedGeneralised):
         errors, spreads = inference.original_std_errors, likelihood.matrix.scales
         parts = tables.coefficient_rows(design, self.family, estimates, errors, spreads)
         notes, findings = self._notes(design, is_free[-1])
-        # The first of several classes is what the others are measured against.
+        # With several classes, the first is the reference and has no coefficients.
         parts = parts[1:] or parts
         return {
             **tables.by_class(design, parts),

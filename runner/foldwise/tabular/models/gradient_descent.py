@@ -24,8 +24,11 @@ from foldwise.tabular.models.base import FamilyModel, FittedLinear, FittedModel
 from foldwise.tabular.planning.shape import Shape
 
 _BLOWN_UP = 1e6
+"""Stochastic descent has diverged once the loss is this many times its starting value."""
 _WINDOW = 3
+"""How many epochs the adaptive schedule first averages, and how many it adds at each halving."""
 _REMEMBERED_EPOCHS = 10
+"""How many recent losses and short steps the Barzilai-Borwein method looks back over."""
 
 
 class DescentObjective(Protocol):
@@ -40,7 +43,7 @@ class DescentObjective(Protocol):
 
     @property
     def least(self) -> float:
-        """The loss there."""
+        """The loss at that minimum."""
 
     def evaluate(self, b: Floats) -> tuple[float, Floats]:
         """The loss and its gradient."""
@@ -49,7 +52,7 @@ class DescentObjective(Protocol):
         """The largest curvature of the loss: over all the rows and, if asked, on any one row."""
 
     def small_batches(self, size: int, seed: int) -> Callable[[Floats, float], None]:
-        """A function that moves the coefficients through an epoch, given its step."""
+        """Return a function that updates the coefficients in place for one epoch, given a step."""
 
     def fitted(self, b: Floats) -> FittedLinear | FittedGeneralised: ...
 
@@ -104,7 +107,7 @@ class GradientDescent(FamilyModel):
         while len(losses) <= self.epochs and losses[-1] > goal:
             with np.errstate(over="ignore", invalid="ignore"):
                 step, loss = next(epochs)
-            # With all the rows at once, only a step that is too long can raise the loss.
+            # In batch descent the loss can rise only if the step is too long.
             must_fall = is_batch and not is_spectral
             if not loss <= (losses[-1] + 1e-12 * start if must_fall else _BLOWN_UP * start):
                 raise _diverged(len(losses), first, safe)
@@ -140,7 +143,7 @@ def _scheduled_epochs(
     steps: Iterator[float],
     advance: Callable[[Floats, float], None] | None,
 ) -> Iterator[tuple[float, float]]:
-    """Move `b` through each epoch, by all the rows or by `advance`, and give its step and loss."""
+    """Update `b` for each epoch, by the full gradient or `advance`. Yields the step and loss."""
     gradient = objective.evaluate(b)[1]
     for step in steps:
         if advance:
@@ -154,7 +157,7 @@ def _scheduled_epochs(
 def _spectral_epochs(
     objective: DescentObjective, b: Floats, step: float
 ) -> Iterator[tuple[float, float]]:
-    """The same, with each step set by how the loss bent over the last (Barzilai and Borwein, 1988).
+    """Update `b` for each epoch with the steps of Barzilai and Borwein (1988).
 
     A deviance flattens toward its minimum, so that a constant step would crawl. The loss may rise
     for a while, but never above its recent values.
@@ -179,7 +182,7 @@ def _spectral_epochs(
 
 
 def _halving(step: float, losses: list[float]) -> Iterator[float]:
-    """A smaller step makes slower progress, so it is judged over a longer run of epochs."""
+    """Yield steps that halve when the mean loss stalls. Smaller steps get a longer window."""
     window, before = _WINDOW, np.inf
     while True:
         yield from [step] * window
@@ -190,7 +193,7 @@ def _halving(step: float, losses: list[float]) -> Iterator[float]:
 
 
 def _safe_step(objective: DescentObjective, count: int, size: int) -> float:
-    """One over the expected curvature of a batch, which lies between all rows' and one row's."""
+    """Return one over a batch's expected curvature, which lies between all rows' and one row's."""
     curvature, of_one_row = objective.curvatures(size < count)
     if size < count:
         curvature += (count - size) / (size * (count - 1)) * (of_one_row - curvature)

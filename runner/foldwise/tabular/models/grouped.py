@@ -25,12 +25,12 @@ class GroupEffects(TypedDict):
     effects: Floats
     """Groups by an intercept and those slopes."""
     covariance: Floats
-    """Of the effects among groups."""
+    """The covariance of the effects across groups."""
 
 
 @dataclass(frozen=True)
 class FittedGroups(FittedModel):
-    """A new group has effects of zero, which is the average."""
+    """A linear model with effects by group. An unseen group gets the average effect, zero."""
 
     name = "grouped"
     is_linear = True
@@ -52,7 +52,7 @@ class FittedGroups(FittedModel):
         return variances
 
     def state(self) -> State:
-        """A subclass adds only what `describe` needs."""
+        """Store only what prediction needs. The fields of subclasses serve `describe`."""
         return {"kind": self.name, "coefficients": self.coefficients, "columns": self.columns}
 
     def _parts(self, X: Matrix) -> Iterator[tuple[GroupEffects, Integers, Floats]]:
@@ -70,13 +70,13 @@ def group_codes(design: Design) -> dict[int, Integers]:
 
 
 def without_groups(design: Design) -> Design:
-    """The design of the terms that have coefficients."""
+    """Return the design without the terms that hold group numbers."""
     positions = np.flatnonzero([not term.is_group for term in design.terms])
     return design.cached("without groups", lambda: with_terms(design, positions))
 
 
 def with_group_zeros(design: Design, coefficients: Floats) -> Floats:
-    """The coefficients of `without_groups(design)`, laid out for the design."""
+    """Expand the coefficients of `without_groups(design)` with a zero for each group term."""
     spread = np.zeros(len(design.terms) + 1)
     spread[[True, *(not term.is_group for term in design.terms)]] = coefficients
     return spread

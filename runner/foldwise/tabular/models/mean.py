@@ -1,4 +1,4 @@
-"""The model that every other has to beat."""
+"""The baseline model, which predicts a constant."""
 
 from __future__ import annotations
 

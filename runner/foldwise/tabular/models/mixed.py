@@ -34,7 +34,7 @@ from foldwise.tabular.models.statsmodels_base import (
 )
 
 _SINGULAR = 1e-4
-"""A variance among groups that is below this share of the residual variance is as good as zero."""
+"""A between-group variance below this share of the residual variance counts as zero."""
 
 
 class Mixed(StatsmodelsModel):
@@ -93,7 +93,7 @@ class Mixed(StatsmodelsModel):
 
 
 def _standardised(X: Floats) -> tuple[Floats, Floats]:
-    """A constant and the standardised columns, and what turns effects on them into raw units."""
+    """Return a constant and the standardised columns, and the matrix that undoes the scaling."""
     means, spreads = X.mean(axis=0), np.where(np.ptp(X, axis=0), X.std(axis=0), 1)
     to_units = np.diag(np.append(1, 1 / spreads))
     to_units[0, 1:] = -means / spreads

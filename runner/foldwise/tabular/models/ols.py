@@ -30,6 +30,7 @@ from foldwise.tabular.selection.scoring import SubsetScoring
 from foldwise.targets.base import Target
 
 _SAFE_LEVERAGE = 1 - 1e-4
+"""Above this leverage, the leave-one-out formula loses too many digits and the row is refitted."""
 
 
 class Ols(RobustErrors):
@@ -82,7 +83,7 @@ class Ols(RobustErrors):
         return GramScoring(self, has_fast_cv=True, is_unpenalised=True, ols=self)
 
     def solution(self, design: Design) -> LeastSquares:
-        """The one that predicts. Only without an intercept does it have reference levels."""
+        """Solve the least squares. It has reference levels only if there is no intercept."""
         return least_squares(design if self.intercept else with_reference(design), self.intercept)
 
     def inference(self, design: Design) -> Inference:
@@ -153,6 +154,7 @@ class Ols(RobustErrors):
         return self.intercept and self.aliased == "drop" and not self.absorb
 
     def wide_column(self, design: Design) -> WideColumn | None:
+        """Return a text column with so many levels that it should be absorbed, if there is one."""
         return WideColumn.of(design) if self._may_absorb else None
 
 
@@ -172,7 +174,7 @@ class FittedOls(FittedLinear):
         return self.model.describe(design)
 
     def exact_interval(self, design: Design) -> State | None:
-        # Weights and robust errors both say that the variance of a new row is not known.
+        # With weights or robust errors, the variance of a new row is unknown.
         if design.weights is not None or self.model.errors not in ("auto", "classic"):
             return None
         if self.model.wide_column(design):  # It would store a matrix of levels by levels.

@@ -31,9 +31,11 @@ from foldwise.tabular.models.statsmodels_base import (
 from foldwise.targets.base import Target
 
 _ITERATIONS = 1000
-_FLAT = 1e-6
+"""The most BFGS iterations."""
+_GRADIENT_TOLERANCE = 1e-6
 """The gradient of the mean log-likelihood at which the search stops."""
 _CERTAIN = 1 - 1e-5
+"""A training row whose own class gets a higher probability than this suggests separation."""
 
 
 class Ordinal(StatsmodelsModel):
@@ -60,7 +62,11 @@ class Ordinal(StatsmodelsModel):
         with self.fitting():
             model = OrderedModel(ranks, data.X[:, 1:] if count else None, distr="logit")
             result = model.fit(
-                method="bfgs", gtol=_FLAT, maxiter=_ITERATIONS, disp=False, skip_hessian=True
+                method="bfgs",
+                gtol=_GRADIENT_TOLERANCE,
+                maxiter=_ITERATIONS,
+                disp=False,
+                skip_hessian=True,
             )
         coefficients = data.coefficients(np.append(0, result.params[:count]))
         thresholds = model.transform_threshold_params(result.params)[1:-1] - coefficients[0]
@@ -70,12 +76,14 @@ class Ordinal(StatsmodelsModel):
         return _DescribedOrdinal(coefficients[1:], thresholds, classes, absent, estimates)
 
     def _estimates(self, data: Whitened, result: Any) -> Iterator[Estimate]:
-        """For each threshold, the logit of lying above it. They differ only in their intercepts."""
+        """Yield the logit model of exceeding each threshold. Only the intercepts differ."""
         model, found, count = result.model, result.params, data.X.shape[1] - 1
         with self.fitting():
             covariance = np.linalg.pinv(-model.hessian(found), hermitian=True)
             findings = _separation(np.exp(model.loglikeobs(found)))
-        findings += unless_converged(abs(result.mle_retvals["gopt"]).max() < 100 * _FLAT, self.name)
+        findings += unless_converged(
+            abs(result.mle_retvals["gopt"]).max() < 100 * _GRADIENT_TOLERANCE, self.name
+        )
         statistics = _likelihood_statistics(result.llf, len(found), model.endog)
         # statsmodels has the slopes, the first threshold, and the logarithms of the later gaps.
         thresholds = model.transform_threshold_params(found)[1:-1]
@@ -147,7 +155,7 @@ class FittedOrdinal(FittedModel):
 @dataclass(frozen=True)
 class _DescribedOrdinal(FittedOrdinal):
     estimates: Callable[[], Iterator[Estimate]]
-    """They need the Hessian, which is slow, so only the saved model works them out."""
+    """Computes the standard errors on demand, since they need the Hessian, which is slow."""
 
     def describe(self, design: Design, context: Context) -> Output:
         logits = [estimate.describe(design) for estimate in self.estimates()]

@@ -27,6 +27,8 @@ from foldwise.tabular.models.base import FamilyModel, FittedLinear, FittedModel
 from foldwise.tabular.planning.shape import Shape
 
 _PATH_LENGTH, _STAGE = 100, 5
+"""How many alphas a default path has, as in glmnet and scikit-learn, and how many are fitted
+between checks for stopping early."""
 
 
 class Penalised(FamilyModel):
@@ -52,7 +54,7 @@ class Penalised(FamilyModel):
         return shape.design_bytes + 4 * shape.rows * shape.stored * copies + active.irls_bytes
 
     def alpha_range(self, scaled: StandardisedMoments) -> tuple[float, float]:
-        """An alpha that leaves next to nothing of the slopes, and one that hardly shrinks them."""
+        """Return the ends of the path: an alpha that all but zeroes the slopes, and a tiny one."""
         raise NotImplementedError
 
     def slopes(self, scaled: StandardisedMoments, alpha: float) -> Floats:
@@ -60,15 +62,15 @@ class Penalised(FamilyModel):
         raise NotImplementedError
 
     def path(self, scaled: StandardisedMoments, alphas: Floats) -> Floats:
-        """The same for each of some falling alphas, a row each."""
+        """Return the standardised slopes for each of some decreasing `alphas`, a row each."""
         raise NotImplementedError
 
     def family_range(self, problem: PenalisedLikelihood) -> tuple[float, float]:
-        """As `alpha_range`, for classes or under a family."""
+        """Return the ends of the path for classes, counts or amounts."""
         raise NotImplementedError
 
     def penalty(self, problem: PenalisedLikelihood, alpha: float) -> Penalty:
-        """What an alpha stands for there, with the deviance in place of the squared error."""
+        """Return the L1 and L2 penalties on the deviance that `alpha` stands for."""
         raise NotImplementedError
 
     def fit(self, design: Design, context: Context) -> FittedModel:
@@ -94,7 +96,7 @@ class Penalised(FamilyModel):
         return FittedPath(scaled.coefficients(self.slopes(scaled, scores.alpha)), self, scores)
 
     def family_path(self, design: Design, alphas: Floats, stage: int) -> Iterator[Floats]:
-        """Alphas by outputs by intercept and slopes, for a stage of so many alphas at a time."""
+        """Yield the path `stage` alphas at a time, as alphas by outputs by intercept and slopes."""
         problem = PenalisedLikelihood.of(design, is_rough=True)
         path = problem.path([self.penalty(problem, alpha) for alpha in alphas.tolist()])
         while found := list(islice(path, stage)):
@@ -119,10 +121,10 @@ class Penalised(FamilyModel):
     def _family_scores(
         self, design: Design, problem: PenalisedLikelihood, context: Context
     ) -> tuple[PathScores, Floats | None]:
-        """Also the design's own path, if a core would else have been idle beside the last fold.
+        """Cross-validate the alphas. If a core is spare, also return the path on all the rows.
 
-        With more terms than rows, the far end of a lasso's path is the slowest part and only fits
-        noise. The folds then go a stage at a time, and stop once their loss is clearly rising.
+        With more terms than rows, the end of a lasso's path is the slowest part and only fits
+        noise. The folds then advance a stage at a time, and stop once their loss is clearly rising.
         """
         alphas, family = self._alphas(self.family_range(problem)), problem.likelihood.family
         may_stop = problem.is_wide and self.penalty(problem, 1.0).l1 and not self.alphas
@@ -141,7 +143,7 @@ class Penalised(FamilyModel):
             walks.append(self.family_path(design, alphas, stage))
 
         def walked(walk: Iterator[Floats]) -> Floats:
-            # A walk that is taken to its end lets go of its matrix.
+            # Exhausting the generator frees its matrix.
             return next(walk) if may_stop else np.concatenate(list(walk))
 
         stages = []
@@ -155,7 +157,7 @@ class Penalised(FamilyModel):
 
 
 def _squared_errors(test: Design, path: Floats) -> Floats:
-    """The weighted sum over the test rows, for each row of coefficients."""
+    """Return the test rows' weighted sum of squared errors, for each row of coefficients."""
     sums, slopes = np.zeros(len(path)), np.ascontiguousarray(path[:, 1:].T)
     weights = test.row_weights
     for rows, products in test.products(slopes):
@@ -184,7 +186,7 @@ class FittedFamilyPath(FittedGeneralised):
     model: Penalised
     scores: PathScores
     path: Floats | None
-    """The design's own coefficients at each alpha, if they have been worked out."""
+    """The coefficients on all the training rows at each alpha, if already computed."""
 
     def describe(self, design: Design, context: Context) -> Output:
         target, scores, names = design.target, self.scores, [term.name for term in design.terms]

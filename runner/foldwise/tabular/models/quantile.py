@@ -17,6 +17,7 @@ from foldwise.targets.base import Target
 from foldwise.targets.quantile import QuantileOfNumber
 
 _ITERATIONS = 5000
+"""The most iterations of statsmodels' reweighted least squares."""
 
 
 class Quantile(StatsmodelsModel):

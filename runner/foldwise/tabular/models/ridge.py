@@ -24,6 +24,7 @@ from foldwise.tabular.selection.scoring import SubsetScoring
 from foldwise.targets.base import Target
 
 _SAFE_SHIFT = 1e-9
+"""With a smaller penalty per row, Cholesky's method may fail, so the spectral path is used."""
 
 
 class Ridge(Penalised):
@@ -61,7 +62,7 @@ class Ridge(Penalised):
         shift = alpha / scaled.moments.total
         if shift < _SAFE_SHIFT or scaled.by_rows or not scaled.c.any():
             return self.path(scaled, np.array([alpha])).ravel()
-        # For one alpha, Cholesky's method costs a twentieth of the spectrum.
+        # For one alpha, Cholesky's method takes a twentieth of the time of an eigendecomposition.
         shifted = scaled.C.copy()
         shifted.flat[:: len(shifted) + 1] += shift
         factor = linalg.cho_factor(shifted.T, lower=True, overwrite_a=True, check_finite=False)

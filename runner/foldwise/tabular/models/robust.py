@@ -1,4 +1,4 @@
-"""Regression that outlying targets cannot pull far."""
+"""Robust regression, which limits the influence of outliers in the target."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from foldwise.tabular.models.statsmodels_base import (
 )
 
 _ITERATIONS = 500
+"""The most iterations of reweighted least squares."""
 
 
 class Robust(StatsmodelsModel):
@@ -25,7 +26,7 @@ class Robust(StatsmodelsModel):
     name = "robust"
     meaning = "a weighted sum of the features that gives wild rows less say"
     loss: Literal["huber", "biweight"] = "huber"
-    """`huber` limits the pull of an outlier, and Tukey's `biweight` ignores a gross one."""
+    """`huber` limits the influence of an outlier, and Tukey's `biweight` ignores a gross one."""
 
     def fit(self, design: Design, context: Context) -> FittedModel:
         from statsmodels.robust import norms

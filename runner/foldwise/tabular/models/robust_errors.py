@@ -29,7 +29,7 @@ _TESTS = {
     "joint_tests": ("feature", ("f_statistic", "p_value")),
     "feature_tests": ("feature", ("wald", "wald_p_value")),
 }
-"""For each table, the column that names its rows and those that rest on the standard errors."""
+"""For each table: the column that names its rows, and the columns that need standard errors."""
 
 
 class RobustErrors(TabularModel):
@@ -72,13 +72,13 @@ class RobustErrors(TabularModel):
                 )
 
     def for_split(self, context: Context) -> Self:
-        """Rows that a split keeps together are not independent, so `auto` clusters them."""
+        """Resolve `errors: auto` to clustered errors if the split groups the rows."""
         if self.errors == "auto" and context.groups:
             return replace(self, errors="cluster", cluster=context.groups)
         return self
 
     def dependence(self, design: Design, informative: Flags | slice = slice(None)) -> Dependence:
-        """Which of the design's rows may be correlated. Only `informative` rows count a cluster."""
+        """Describe which rows may be correlated. Only `informative` rows count a cluster."""
         frame = design.origin.frame
         if not (names := self._columns(frame)):
             return Dependence(_LABELS[self.errors])
@@ -93,10 +93,10 @@ class RobustErrors(TabularModel):
         return Dependence(f"{name}, {counted(lags, 'lag')}", tuple(codes), count, lags)
 
     def without_unidentified_tests(self, described: Output, design: Design) -> Output:
-        """A fit's description, less the errors and tests of the terms that one cluster decides.
+        """Blank the errors and tests of terms that are estimated from a single cluster.
 
-        The residuals of a cluster with an effect of its own add up to zero, so the sandwich sees
-        none of that effect's variance. The intercept is then the reference cluster's effect.
+        The residuals of a cluster with an effect of its own sum to zero, so the sandwich estimator
+        sees none of that effect's variance. The intercept is then the reference cluster's effect.
         """
         columns = self._columns(design.origin.frame)
         own = [

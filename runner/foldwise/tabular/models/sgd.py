@@ -25,7 +25,9 @@ from foldwise.tabular.planning.shape import Shape
 from foldwise.targets.families import OneAgainstRest
 
 _USUAL_STEP = 0.01
+"""The default `eta0` of scikit-learn's SGDRegressor."""
 _MOST_EPOCHS, _MOST_EPOCHS_OF_CLASSES = 1000, 100_000
+"""What `max_iter: auto` means for numbers (scikit-learn's default) and for classes."""
 
 
 class Sgd(TabularModel):
@@ -105,7 +107,7 @@ class Sgd(TabularModel):
         fit_estimator(estimator, X, design.y.astype(int), design.weights)
         found = np.column_stack([estimator.intercept_, estimator.coef_])
         if family.outputs > 1:
-            # A class that these rows lack keeps its padded share.
+            # A class that is missing from these rows keeps its small prior probability.
             family, own = OneAgainstRest("logit", family.outputs), found
             found = np.pad(np.log(likelihood.overall_means), ((0, 0), (0, matrix.width - 1)))
             found[estimator.classes_] = own if len(own) > 1 else [-own[0], own[0]]

@@ -1,7 +1,7 @@
 """What the models that statsmodels fits have in common.
 
-It is given uncorrelated terms of variance 1, and a target of variance 1. So its optimisers see a
-well-scaled problem, and no tolerance of theirs depends on the units or on the names of levels.
+statsmodels is given whitened terms and a standardised target. Its optimisers then see a well-scaled
+problem, and their tolerances do not depend on units or on the names of levels.
 """
 
 from __future__ import annotations
@@ -47,10 +47,10 @@ class StatsmodelsModel(TabularModel):
 
     @contextmanager
     def fitting(self) -> Iterator[None]:
-        """Turn statsmodels' errors into messages. Its warnings give way to findings."""
+        """Turn statsmodels' errors into messages. Findings replace its warnings."""
         from statsmodels.tools.sm_exceptions import ModelWarning
 
-        # Threads share their filters, so the run lifts these at its end.
+        # Warning filters are shared by threads, so they are restored when the run ends, not here.
         warnings.filterwarnings("ignore", category=ModelWarning)
         warnings.filterwarnings("ignore", module="statsmodels")
         try:
@@ -100,7 +100,7 @@ class Whitened:
         return coefficients
 
     def seen_from(self, other: Whitened) -> Whitened:
-        """The same parameters, for another coding of the same terms."""
+        """Express the same parameters in `other`'s coding of the terms."""
         return replace(self, root=other.root @ (other.X.T @ self.X) / len(self.X))
 
 
@@ -112,7 +112,7 @@ class Estimate:
     parameters: Floats
     covariance: Floats
     df: float
-    """Of the t tests, and infinite for z tests."""
+    """The degrees of freedom of the t tests, or infinity for z tests."""
     errors: str
     """The kind of standard errors, as a table's footer gives it."""
     statistics: Mapping[str, float]
@@ -153,7 +153,7 @@ class FittedEstimate(FittedLinear):
 
 
 def unless_converged(converged: bool, model: str) -> list[Finding]:
-    """A finding for a fit that stopped short."""
+    """Return a finding that `model` did not converge, or none if it did."""
     template = (
         "model={model} did not converge, so its estimates and their errors may be off. Use fewer "
         "terms, or merge rare levels."
