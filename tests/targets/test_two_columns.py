@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose
 import foldwise
 from foldwise.config.building import build
 from foldwise.data.dataset import Dataset
+from foldwise.targets.classes import Classes
 
 GIVEN = ["dataset.path=trial.csv", "dataset.target=months", "dataset.ended=Died"]
 QUIET = [*GIVEN, "output.report=false"]
@@ -135,3 +136,17 @@ def test_what_does_not_suit_the_target_is_refused(settings, message):
 def test_the_added_key_travels_to_a_worker():
     dataset = build(Dataset, {"target": "months", "ended": "died"})
     assert pickle.loads(pickle.dumps(dataset)).roles == {"target": "months", "ended": "died"}
+
+
+def test_an_event_in_words_is_refused_unless_the_target_reads_it(trial):
+    trial.assign(died=np.where(trial["died"], "dead", "alive")).to_csv("trial.csv", index=False)
+    with pytest.raises(foldwise.InputError, match="'died' is part of the outcome and must hold"):
+        foldwise.run(None, QUIET)
+
+
+def test_a_subclass_of_a_built_in_target_does_not_take_over_its_data_sets(houses):
+    class Borrowed(Classes):
+        name = "a_first_in_the_alphabet"
+
+    run = foldwise.run(None, [*houses, "dataset.target=district", "split=none"])
+    assert run.manifest["target"]["kind"] == "classes"

@@ -49,8 +49,8 @@ class Target(Storable):
     """How one kind of target is recognised, encoded, predicted and scored.
 
     A subclass is a frozen dataclass whose fields are JSON values, since it is stored with each
-    run. It sets `name`, `main_metric` and `default_model`, and implements `claims`, `from_data`,
-    `prediction` and `baseline`. Everything else has a default.
+    run. It sets `name`, `main_metric` and `default_model`, and implements `claims`, `from_data`
+    and `baseline`. Everything else has a default.
 
     Three forms of value pass through these methods:
 
@@ -68,7 +68,8 @@ class Target(Storable):
     default_model: ClassVar[str]
     """The model that is fitted if the config names none."""
     claim_order: ClassVar[float] = 0
-    """Kinds of target are asked in rising order of this. The built-in kinds use 10 and above."""
+    """Kinds of target are asked in rising order of this. The built-in kinds that claim data use 10
+    and above and win ties, so a subclass of one must lower it to be asked first."""
     borrows_metrics_of: ClassVar[tuple[str, ...]] = ()
     """Other kinds of target whose metrics score this one too."""
     has_intervals: ClassVar[bool] = False
@@ -118,7 +119,16 @@ class Target(Storable):
         return ("actual", *self.outcome_columns)
 
     def read_actual(self, frame: pd.DataFrame, name: str) -> Floats:
-        """Read `actual` from a cleaned `frame` whose target column is `name`. Gaps become NaN."""
+        """Read `actual` from a cleaned `frame` whose target column is `name`. Gaps become NaN.
+
+        The `outcome_columns` must hold numbers. Override this to read words such as `dead`.
+        """
+        for column in self.outcome_columns.values():
+            if frame[column].dtype.kind != "f" and frame[column].count():
+                raise InputError(
+                    f"Column '{column}' is part of the outcome and must hold numbers, but it holds "
+                    f"'{frame[column].dropna().iloc[0]}'. Convert it with a cleaning rule."
+                )
         main = self.encode(frame[name])
         others = [frame[column].to_numpy(float) for column in self.outcome_columns.values()]
         return np.column_stack([main, *others]) if others else main

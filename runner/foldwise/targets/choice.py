@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from foldwise.core.registry import is_built_in
 from foldwise.data.cleaned import Cleaned
 from foldwise.targets.base import Target, TargetRequest
 from foldwise.targets.number import Number
@@ -9,7 +10,10 @@ from foldwise.targets.number import Number
 
 def target_kind(request: TargetRequest) -> type[Target]:
     """The first kind of target that claims `request`, or `Number` if none does."""
-    kinds = sorted(Target.options().values(), key=lambda kind: (kind.claim_order, kind.name))
+    kinds = sorted(
+        Target.options().values(),
+        key=lambda kind: (kind.claim_order, not is_built_in(kind), kind.name),
+    )
     return next((kind for kind in kinds if kind.claims(request)), Number)
 
 
