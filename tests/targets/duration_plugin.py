@@ -81,7 +81,7 @@ class Exponential(TabularModel):
             value = expected.sum() - event @ X @ b + penalty @ b**2 / 2
             return value, X.T @ (expected - event) + penalty * b
 
-        return FittedExponential(minimize(loss, np.zeros(X.shape[1]), jac=True, tol=1e-9).x)
+        return FittedExponential(minimize(loss, np.zeros(X.shape[1]), jac=True, tol=1e-6).x)
 
 
 @dataclass(frozen=True)

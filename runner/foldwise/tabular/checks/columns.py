@@ -18,7 +18,7 @@ def useless_columns(
     file.
     """
     own = {name: inputs[name] for name in columns if name in inputs}
-    findings = []
+    findings: list[Finding] = []
     if constant := [name for name, column in own.items() if _is_constant(column)]:
         template = (
             "{columns}: the same in every row, so it cannot help. Check the cleaning "
