@@ -2,7 +2,7 @@
 # docs/generate.py writes this file from runner/foldwise/ratings/models/blend.py.
 name: blend
 
-# Shrinks a user's offset as if they had so many more ratings, all as expected.
+# Shrinks a user's offset as if they had this many more ratings with no error.
 user_penalty: 15
 
 # The same for an item's offset.
@@ -41,5 +41,5 @@ shrinkage: 100
 # With fewer co-raters than this, a similarity is 0.
 min_support: 2
 
-# The weights and the penalty are learnt on the last of so many inner folds.
+# The weights and the penalty are learnt on the last of this many inner folds.
 folds: 5

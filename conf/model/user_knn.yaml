@@ -2,7 +2,7 @@
 # docs/generate.py writes this file from runner/foldwise/ratings/models/user_knn.py.
 name: user_knn
 
-# Shrinks a user's offset as if they had so many more ratings, all as expected.
+# Shrinks a user's offset as if they had this many more ratings with no error.
 user_penalty: 15
 
 # The same for an item's offset.

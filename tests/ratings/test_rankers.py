@@ -101,7 +101,7 @@ def test_skipping_short_vectors_changes_no_list(popularity, monkeypatch):
     users, widths, scores = np.arange(40), [], implicit_als._Factors.scores
     arguments = users, fitted.feedback.matrix.seen_by(users), 3, 1, 1
     whole = fitted.lists(*arguments)
-    monkeypatch.setattr(implicit_als, "_LEADING", 32)
+    monkeypatch.setattr(implicit_als, "_LEADING_ITEMS", 32)
     monkeypatch.setattr(
         implicit_als._Factors, "scores", lambda *a: widths.append(scores(*a)) or widths[-1]
     )

@@ -1,4 +1,4 @@
-"""Models that are fitted to one training set, and describe and store themselves."""
+"""A ratings model or a ranker fitted to one training set, with its tables and stored state."""
 
 from __future__ import annotations
 
@@ -26,11 +26,12 @@ from foldwise.targets.lists import Lists
 from foldwise.task import Evaluation
 
 _SAMPLE_USERS, _SAMPLE_ITEMS = 3, 5
+"""The size of the sample in recommendations.csv: how many users, and how many items each."""
 
 
 @dataclass(frozen=True)
 class DatasetFacts:
-    """What only the saved model needs of the dataset."""
+    """The ids and the description of the whole dataset, which only the saved model needs."""
 
     columns: list[str]
     """The columns of user ids and of item ids."""
@@ -40,7 +41,7 @@ class DatasetFacts:
     has_test_file: bool
 
     def saved(self, training: TrainingRatings, min_ratings: int | None) -> SavedData:
-        """What a model that was fitted to `training` keeps."""
+        """The data to store with a model that was fitted to `training`."""
         ratings = training.ratings
         is_held_out = np.ones(len(ratings.values), bool)
         is_held_out[training.rows] = False
@@ -63,7 +64,7 @@ class RatingsPipeline:
     def predict(self, rows: Rows) -> Arrays:
         pairs = self.training.ratings.pairs(rows)
         values, sources = self.predictor.estimate(*pairs, self.context.jobs)
-        # Bytes take a quarter of the memory of NumPy's text, and are written as the same words.
+        # Byte strings take a quarter of the memory of NumPy's Unicode, and give the same CSV.
         names = np.array([self.predictor.source, *FALLBACKS], dtype=bytes)
         return {"predicted": self.training.matrix.clipped(values), "source": names[sources]}
 
@@ -92,7 +93,7 @@ class RatingsPipeline:
             )
             output |= score_tables.describe_support(ratings, evaluation)
         if self.facts.has_test_file:
-            output |= score_tables.describe_twins(ratings, evaluation)
+            output |= score_tables.describe_repeated_pairs(ratings, evaluation)
         if not (target := self.recipe.lists):
             return output
         if self._ranker:
@@ -111,7 +112,7 @@ class RatingsPipeline:
 
     @property
     def _ranker(self) -> FittedRanker | None:
-        """Fitted on first use, since the trials of a search make no lists."""
+        """The ranker for the lists, fitted on first use, since search trials make no lists."""
         model, target, context = self.recipe.ranker, self.recipe.lists, self.context
         if model and target and not self._kept:
             key = model, target, context.seed, context.splitter

@@ -1,4 +1,4 @@
-"""What a run on users and items will cost, and what in the data makes it so."""
+"""Estimating the memory of a run on users and items, and naming what makes it large."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from foldwise.task import Plan, Recipe
 _BYTES_PER_ROW = 70
 """What the cleaned table and its indexed copy hold for each rating."""
 _HEAVY_RATINGS, _HEAVY_FACTOR = 5000, 50
-"""A user or an item is named if it has so many ratings, and so many times the mean."""
+"""A user or an item is pointed out if it has this many ratings, and this multiple of the mean."""
 
 
 @dataclass(frozen=True)
@@ -24,24 +24,25 @@ class Planner:
     users: IdIndex
     items: IdIndex
     limits: Limits
-    folds_take_turns: bool
+    sequential_folds: bool
 
     def plan(
         self, recipe: Recipe, bytes_per_fit: float, fits: int, cores: int, remedy: str
     ) -> Plan:
         """Size up a run. Refuses one that is over the memory limit, naming a heavy user or item."""
-        at_once = 1 if self.folds_take_turns else min(cores, fits)
+        at_once = 1 if self.sequential_folds else min(cores, fits)
         needed = PROGRAM_BYTES + _BYTES_PER_ROW * self.counts.size + at_once * bytes_per_fit
         facts = {"Users": f"{len(self.users.ids):,}", "Items": f"{len(self.items.ids):,}"}
         advice = f"To shrink it, {remedy}"
-        if heavy := self._heaviest():
+        if heavy := self._most_active():
             facts["Most active"] = heavy
             advice = f"The most active is {heavy}. Drop such rows with a `keep` rule, or {remedy}"
         facts["Estimated memory"] = check_memory(needed, self.limits.memory_bytes, advice)
         # A row is a user, an item and a rating.
         return Plan(facts, recipe, fits, cores, values_per_row=3, advice=advice)
 
-    def _heaviest(self) -> str | None:
+    def _most_active(self) -> str | None:
+        """Describe the user or item with an outlying number of ratings, if there is one."""
         sides = (
             ("user", self.users, self.counts.user_counts),
             ("item", self.items, self.counts.item_counts),

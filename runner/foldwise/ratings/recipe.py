@@ -38,13 +38,13 @@ class RatingsRecipe(Recipe):
 
     @property
     def lists(self) -> Lists | None:
-        """The lists that are to be scored, if any."""
+        """The top-n lists to score, or None with `ranking=none`."""
         top = self.ranking
         return Lists(top.n, top.threshold, top.users or 1000) if isinstance(top, TopN) else None
 
     @property
     def ranker(self) -> Ranker | None:
-        """What orders those lists, unless the predicted rating does."""
+        """The ranker that orders the lists, or None if there are none or the rating orders them."""
         return self.ranking.ranker if isinstance(self.ranking, TopN) else None
 
     @property
@@ -67,7 +67,7 @@ class ClicksRecipe(Recipe):
 
     @property
     def top(self) -> TopN:
-        """The `ranking` section, of which this task can use only one kind."""
+        """The `ranking` section. Raises InputError unless it is a `top_n` that suits this model."""
         if not isinstance(self.ranking, TopN):
             raise InputError(
                 f"ranking=none leaves model={self.model.name} nothing to score. Remove it, or set "

@@ -32,21 +32,22 @@ from foldwise.targets.base import Target
 from foldwise.targets.lists import Lists
 from foldwise.task import Plan, Recipe
 
-_LARGE = 5_000_000
-"""From so many ratings, folds take turns, so that only one training set is in memory."""
-_BUDGET = 1 << 30
+_LARGE_RATINGS = 5_000_000
+"""From this many ratings, folds run one at a time, so only one training set is in memory."""
+_CACHE_BYTES = 1 << 30
+"""The most bytes that the cache of work shared between fits may hold."""
 
 
 class _InUse(WeakValueDictionary[bytes, TrainingRatings]):
-    """The training sets of live fits, which may be too large for a `Memo` to keep."""
+    """Weak references to the training sets in use, which may be too large for a `Memo`."""
 
     def __reduce__(self) -> tuple[type[_InUse], tuple[()]]:
-        """Travel to a worker empty."""
+        """Pickle as empty, so that a worker is not sent the training sets."""
         return _InUse, ()
 
 
 class _UserItemTask:
-    """What both tasks share: the rows as indices, and the training sets that are cut from them."""
+    """The base of both tasks. It indexes the users and items, and makes the training sets."""
 
     scores_train: ClassVar[bool] = False
 
@@ -75,15 +76,19 @@ class _UserItemTask:
             has_test_file=data.held_out is not None,
         )
         self._planner = Planner(
-            self._ratings.counts, self._facts.users, self._facts.items, limits, len(users) >= _LARGE
+            self._ratings.counts,
+            self._facts.users,
+            self._facts.items,
+            limits,
+            len(users) >= _LARGE_RATINGS,
         )
-        self._memo, self._in_use = Memo(_BUDGET), _InUse()
+        self._memo, self._in_use = Memo(_CACHE_BYTES), _InUse()
         self._fitted_before: set[bytes] = set()
         # Arrow would hold on to the buffers of reading, which the fits cannot use.
         pa.default_memory_pool().release_unused()
 
     def parallel_inside(self, recipe: Recipe) -> bool:
-        return self._planner.folds_take_turns
+        return self._planner.sequential_folds
 
     def is_tiny(self, recipe: Recipe) -> bool:
         return False
@@ -92,21 +97,24 @@ class _UserItemTask:
         return None
 
     def _new_training(self, rows: Rows, context: Context) -> TrainingRatings:
+        """Make a training set. Its work is cached across fits only if it will be fitted again."""
         key = fingerprint(rows)
         reused = context.refits or key in self._fitted_before
         self._fitted_before.add(key)
         # A single run has no use for a fold's work once that fold is done.
-        memo = self._memo if reused else Memo(_BUDGET)
+        memo = self._memo if reused else Memo(_CACHE_BYTES)
         self._in_use[key] = training = TrainingRatings(self._ratings, rows, key, memo, reused)
         return training
 
-    def _live_training(self, rows: Rows) -> TrainingRatings:
-        """That of the fit which a baseline is to be compared with."""
+    def _training_in_use(self, rows: Rows) -> TrainingRatings:
+        """The training set of the model just fitted to these rows, for its baseline to reuse."""
         key = fingerprint(rows)
         return self._in_use.get(key) or TrainingRatings(self._ratings, rows, key, self._memo)
 
 
 class RatingsTask(_UserItemTask):
+    """Predict ratings, and optionally score a top-n list for each user."""
+
     def plan(self, recipe: RatingsRecipe, rows: Rows, fits: int, context: Context) -> Plan:
         counts, remedy = self._ratings.counts, "use split=holdout or model=bias"
         per_fit = recipe.model.memory(counts)
@@ -122,7 +130,7 @@ class RatingsTask(_UserItemTask):
         return RatingsPipeline(self._facts, recipe, predictor, training, context)
 
     def baseline(self, train: Rows, rows: Rows) -> Arrays:
-        offsets = Bias().offsets(self._live_training(train))
+        offsets = Bias().offsets(self._training_in_use(train))
         values = offsets.estimate(*self._ratings.pairs(rows)).values
         return {"predicted": offsets.matrix.clipped(values)}
 
@@ -132,6 +140,8 @@ class RatingsTask(_UserItemTask):
 
 
 class ClicksTask(_UserItemTask):
+    """Rank items for each user from implicit feedback."""
+
     @property
     def _lists(self) -> Lists:
         return cast(Lists, self.target)
@@ -148,7 +158,7 @@ class ClicksTask(_UserItemTask):
         return ClicksPipeline(self._facts, self._lists, least, ranker, training, context)
 
     def baseline(self, train: Rows, rows: Rows) -> Arrays:
-        training = self._live_training(train)
+        training = self._training_in_use(train)
         popular = FittedRanker(Feedback.of(training, self._lists))
         return ListTest.of(self._lists, training, rows).run(popular)
 
@@ -158,10 +168,11 @@ class ClicksTask(_UserItemTask):
 
 
 def _clicks(data: Cleaned, pairs: Integers, reserved: Columns) -> Floats:
-    """How many clicks each row stands for.
+    """The number of clicks that each row stands for.
 
-    Under a random split the first row of a pair takes the clicks of its repeats, so that the pair
-    lies on one side. Where a time, a column or a test file divides the rows, each keeps its own.
+    Under a random split, the first row of a user-item pair gets the clicks of all its repeats, so
+    the pair cannot be in both training and test. Under a split by time, column or test file, each
+    row keeps its own.
     """
     weight = data.dataset.weight
     clicks: Floats = np.ones(len(pairs)) if weight is None else data.frame[weight].to_numpy()

@@ -1,4 +1,4 @@
-"""A stored folder as a report reads it."""
+"""Read-only access to a stored folder's tables, config and manifest, for drawing its report."""
 
 from __future__ import annotations
 
@@ -17,11 +17,12 @@ Record: TypeAlias = dict[str, Any]
 """A row of a stored table, as Arrow gives it."""
 
 SMALLEST_GROUP = 5
-"""The fewest rows that anything may describe when individual rows are withheld."""
+"""The fewest rows that a figure may describe when individual rows are withheld. Five is the usual
+minimum cell count in statistical disclosure control."""
 
 
 class UnknownMetric(Metric):
-    """Stands in for a stored metric that this installation lacks, whose direction is unknown."""
+    """A placeholder for a stored metric that is not installed, so its direction is unknown."""
 
     meaning, target_kinds = "", ()
 
@@ -30,7 +31,10 @@ class UnknownMetric(Metric):
 
 
 class FolderView:
-    """Reads each table once. `privacy.AggregateView` is the kind that withholds rows."""
+    """What a section is given to draw from. It caches each table that it reads.
+
+    When individual rows are withheld, a section gets the subclass `privacy.AggregateView`.
+    """
 
     shows_rows, smallest_group = True, 1
 
@@ -46,13 +50,14 @@ class FolderView:
         return self.config.get(section, {}).get(name)
 
     def listed_columns(self, *keys: str) -> set[str]:
-        """The real names of the columns that some settings name, each as one name or a list."""
+        """The columns that these settings name, spelt as they are in the data."""
         values = filter(None, map(self.setting, keys))
         names = [n for value in values for n in ([value] if isinstance(value, str) else value)]
         return present(names, self.cleaned_columns())
 
     @cached_property
     def target(self) -> str:
+        """The name of the target column, for titles and sentences."""
         typed: str = self.setting("dataset.target") or "the target"
         return min(self.listed_columns("dataset.target"), default=typed)
 
@@ -80,11 +85,12 @@ class FolderView:
 
     @property
     def metric(self) -> Metric:
-        """What a run is judged by, or a leaderboard ranked by."""
+        """The main metric, by which a run is judged and a leaderboard is ranked."""
         return next(iter(self.metrics.values()))
 
     @property
     def headline_metrics(self) -> list[Metric]:
+        """The few metrics that the first screen and the console show."""
         names = {name for name, metric in self.metrics.items() if metric.is_headline}
         if any(self.setting(f"decision.{key}") for key in ("costs", "metric", "threshold")):
             # A threshold trades one kind of mistake for the other, which accuracy would hide.
@@ -92,17 +98,17 @@ class FolderView:
         return [m for m in self.metrics.values() if m.name in names or m is self.metric]
 
     def metric_of(self, table: str) -> Metric:
-        """The metric that names the score column of a table such as trials.csv."""
+        """The metric whose name is the score column of a table such as trials.csv."""
         return next(m for name, m in self.metrics.items() if name in self.table(table).column_names)
 
     @property
     def classes(self) -> list[str]:
-        """The labels of a target of classes. Of two, the second is the positive one."""
+        """The class labels, or none for other targets. Of two, the second is the positive class."""
         return list(map(str, self.manifest.get("target", {}).get("values", ())))
 
     @property
     def weights(self) -> Floats | None:
-        """Those of the rows of predictions.csv over their mean, if the run has weights."""
+        """The weight of each row of predictions.csv, scaled to a mean of 1. None if unweighted."""
         if not self.setting("dataset.weight"):
             return None
         weights: Floats = self.arrays("predictions", "weight")[0]
@@ -117,25 +123,37 @@ class FolderView:
         return all(name in self.folder.table_names and len(self.table(name)) for name in names)
 
     def table(self, name: str) -> pa.Table:
+        """The table `<name>.csv`, as Arrow."""
         if name not in self._tables:
             self._tables[name] = self.read(name)
         return self._tables[name]
 
     def read(self, name: str) -> pa.Table:
+        """Read a table, bypassing the cache. A subclass overrides this to filter it."""
         return self.folder.arrow(name)
 
     def records(self, name: str, **equal: object) -> list[Record]:
-        """A small table's rows, or those that have the given values. Empty if it is not stored."""
+        """The rows of a small table, as dicts. Empty if the table is not stored.
+
+        Args:
+            name: The table's file name, without `.csv`.
+            equal: Keep only the rows that have these values, such as `part="test"`.
+        """
         if name not in self._records:
             self._records[name] = self.table(name).to_pylist() if self.has(name) else []
         return [dict(row) for row in self._records[name] if equal.items() <= row.items()]
 
     def arrays(self, name: str, *columns: str) -> list[Any]:
-        """Columns of a table that may be long."""
+        """Columns of a table as NumPy arrays, which suits long tables.
+
+        Args:
+            name: The table's file name, without `.csv`.
+            columns: The columns to return, in order.
+        """
         return [self.table(name)[column].to_numpy() for column in columns]
 
     def cleaned_columns(self) -> dict[str, Record]:
-        """The facts on each column after cleaning, by name."""
+        """The line of columns.csv for each column after cleaning, by name."""
         return {c["column"]: c for c in self.records("columns") if c["stage"] != "before"}
 
     @cached_property
@@ -147,7 +165,12 @@ class FolderView:
         return grouped(self.folder.terms, "term")
 
     def scores(self, predictor: str = "model", part: str = "test") -> dict[str, Record]:
-        """The defined lines of metrics.csv, by metric."""
+        """The lines of metrics.csv that have a value, by metric.
+
+        Args:
+            predictor: `model` or `baseline`.
+            part: `test` or `train`.
+        """
         lines = self.records("metrics", predictor=predictor, part=part)
         return {line["metric"]: line for line in lines if line["value"] is not None}
 
@@ -155,24 +178,30 @@ class FolderView:
         return bool(self.records("findings", kind=kind))
 
     def run(self, number: int) -> FolderView:
-        """One run of a sweep or comparison."""
+        """The view of one run of a sweep or comparison, by its number in the leaderboard."""
         if number not in self._runs:
             self._runs[number] = type(self)(self.folder.run(number))
         return self._runs[number]
 
 
 def pluck(records: Iterable[Record], name: str) -> list[Any]:
-    """One column of some records."""
+    """The value of the column `name` in each record."""
     return [record[name] for record in records]
 
 
 def chart_columns(records: Sequence[Record], *same: str, **renamed: str) -> dict[str, list[Any]]:
-    """Columns for a chart, under the `same` names or others: `x="alpha"` puts the alphas in x."""
+    """Turn records into the columns of a chart.
+
+    Args:
+        records: The rows.
+        same: Columns that keep their names.
+        renamed: Columns under a field's name. `x="alpha"` puts the alphas in the field `x`.
+    """
     return {field: pluck(records, renamed.get(field, field)) for field in (*same, *renamed)}
 
 
 def grouped(records: Iterable[Record], name: str) -> dict[Any, list[Record]]:
-    """The records by their value in one column, in the order of first appearance."""
+    """Group records by their value in the column `name`, in order of first appearance."""
     groups: dict[Any, list[Record]] = {}
     for record in records:
         groups.setdefault(record[name], []).append(record)

@@ -1,1 +1,1 @@
-"""What the models learn from: ratings, clicks, ids and side features."""
+"""The inputs of the models: ratings, clicks, ids and side features."""

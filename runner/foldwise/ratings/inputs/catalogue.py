@@ -21,9 +21,10 @@ _FLAGGED_GENRES = (
     *("Documentary", "Drama", "Fantasy", "Film-Noir", "Horror", "Musical", "Mystery", "Romance"),
     *("Sci-Fi", "Thriller", "War", "Western"),
 )
-"""The columns of 0 and 1 at the end of `u.item`."""
+"""The genres of the 0/1 columns at the end of MovieLens 100K's `u.item`."""
 _NO_GENRE = ("", "unknown", "(no genres listed)")
-_MOST_GENRES = 50
+_MAX_GENRES = 50
+"""The most genres that are used as side features. Each adds a column to every vector."""
 
 _MOVIES = Dataset(id="movieId", text=("title", "genres"))
 _TAGS = Dataset(id="movieId", text=("tag",))
@@ -50,7 +51,7 @@ _TAG_FILES = {
 
 @dataclass(frozen=True)
 class ItemLabels:
-    """Which item bears which label, each pair once."""
+    """The distinct pairs of an item and a label, such as a genre or a tag."""
 
     items: Integers
     codes: Integers
@@ -58,7 +59,7 @@ class ItemLabels:
 
     @classmethod
     def of(cls, labels: pd.Series) -> ItemLabels:
-        """From labels that are indexed by item."""
+        """Build from a series of labels that is indexed by item."""
         pairs = labels.dropna().rename("label").rename_axis("item").reset_index().drop_duplicates()
         codes, names = pd.factorize(pairs["label"], sort=True)
         return cls(pairs["item"].to_numpy(np.intp), codes, names.tolist())
@@ -66,21 +67,23 @@ class ItemLabels:
 
 @dataclass
 class Catalogue:
+    """What the files beside the ratings say about the items."""
+
     titles: list[str] = field(default_factory=list)
-    """By item index, with an empty one where it is not known. No titles at all without a file."""
+    """Each item's title, or "" if unknown. The list is empty if there was no file of titles."""
     labels: dict[str, ItemLabels] = field(default_factory=dict)
-    """Under `genre` and `tag`."""
+    """The items' labels, under the keys `genre` and `tag`."""
     names: list[str] = field(default_factory=list)
     """The files that were read."""
     files: list[State] = field(default_factory=list)
-    """For the manifest: those files, unless the checksum of the ratings covers them."""
+    """Manifest entries for those files, unless they share an archive with the ratings."""
     findings: list[Finding] = field(default_factory=list)
 
     def genre_flags(self, items: int) -> Floats:
-        """Items by the commonest genres."""
+        """A 0/1 matrix of items by the commonest genres."""
         if (genres := self.labels.get("genre")) is None:
             return np.zeros((items, 0))
-        commonest = np.argsort(-np.bincount(genres.codes), kind="stable")[:_MOST_GENRES]
+        commonest = np.argsort(-np.bincount(genres.codes), kind="stable")[:_MAX_GENRES]
         flags = np.zeros((items, len(commonest)))
         for column, code in enumerate(commonest):
             flags[genres.items[genres.codes == code], column] = 1
@@ -92,7 +95,7 @@ def read_catalogue(record: State, item_ids: list[str], limits: Limits) -> Catalo
     catalogue, index = Catalogue(), pd.Index(item_ids, dtype="str")
 
     def first_of(layouts: Mapping[str, Dataset], needed: str) -> pd.DataFrame | None:
-        """The rows about rated items, indexed by item."""
+        """Read the first of these files that has the `needed` column, indexed by rated item."""
         for name, settings in layouts.items():
             try:
                 frame = read_sibling(record, name, limits, settings)

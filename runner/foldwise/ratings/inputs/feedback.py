@@ -1,4 +1,4 @@
-"""What rankers learn from: how strongly each user chose each item."""
+"""Implicit feedback for the rankers: the strength of each user's preference for each item."""
 
 from __future__ import annotations
 
@@ -12,14 +12,15 @@ from foldwise.ratings.inputs.training import TrainingRatings
 from foldwise.targets.lists import Lists
 
 _NOT_LIKED = 1 / 3
-"""The strength of a rating below the threshold. Choosing the item still shows some interest."""
+"""The strength of a rating below the threshold, since choosing the item still shows interest. See
+"Where the defaults came from" in docs/recommenders.md."""
 
 
 @dataclass(frozen=True)
 class Feedback:
-    """A training set as users by columns, where a column is an item in order of popularity.
+    """A training set as a matrix of users by items, with the most popular item in column 0.
 
-    In that order the items with at least some number of ratings are always the leading columns.
+    In that order, the items with at least any given number of ratings are the leading columns.
     """
 
     matrix: RatingMatrix
@@ -37,7 +38,7 @@ class Feedback:
 
     @cached_property
     def strengths(self) -> sparse.csr_array:
-        """1 for a liked item or one click, less for a lower rating, more for further clicks."""
+        """1 for a liked item, `_NOT_LIKED` for a lower rating, and log2(1 + clicks) for clicks."""
         values = self.matrix.by_user.values
         if self.threshold is None:
             table = self.matrix.with_values(np.log2(1 + values))
@@ -63,7 +64,7 @@ class Feedback:
         counts = self.matrix.item_counts[self.matrix.by_popularity]
         return np.asarray(counts / max(counts.sum(), 1))
 
-    def liking(self, items: Integers) -> sparse.csr_array:
-        """The history of someone who likes these items, as a row of `strengths` would hold it."""
+    def history_of(self, items: Integers) -> sparse.csr_array:
+        """The row of `strengths` that a new user who likes these items would have."""
         entries = np.ones(len(items)), self.columns[items], [0, len(items)]
         return sparse.csr_array(entries, (1, len(self.columns)))

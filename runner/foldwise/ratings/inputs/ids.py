@@ -1,4 +1,4 @@
-"""From the ids and titles that people type to indices."""
+"""Looking up the index of a user or an item from a typed id or title."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from foldwise.data.values.text import as_text
 
 @dataclass(frozen=True)
 class IdIndex:
-    """The users or the items. An id that is not among them gets the spare index, `len(ids)`."""
+    """The ids of the users or of the items. Any unknown id maps to the index `len(ids)`."""
 
     ids: list[str]
     titles: list[str] = field(default_factory=list)
@@ -38,19 +38,22 @@ class IdIndex:
         return int(self.indices(pd.Series([as_text(typed).strip()], dtype="str"))[0])
 
     def ids_at(self, indices: Integers) -> pd.api.extensions.ExtensionArray:
-        """For a table. The spare index and -1 give a gap."""
+        """The ids at these indices, with a missing value for -1 and for the unknown index."""
         return _texts_at(self.ids, indices)
 
     def titles_at(self, indices: Integers) -> pd.api.extensions.ExtensionArray:
-        """For a table, with gaps where there is no title."""
+        """The titles at these indices, with a missing value where there is none."""
         return _texts_at([title or None for title in self.titles], indices)
 
     def shown(self, index: int) -> str:
-        """An item, for a sentence."""
+        """An item's title, or else its id, for use in a sentence."""
         return (self.titles and self.titles[index]) or f"item {self.ids[index]}"
 
     def find_item(self, typed: object) -> int:
-        """By id, by title with or without its year, or by words that only one title has."""
+        """Find an item by its id, its title with or without the year, or words of its title.
+
+        Raises InputError if no item matches, or if several do.
+        """
         if (index := self.index(typed)) < len(self.ids):
             return index
         text = as_text(typed).strip()
@@ -78,5 +81,5 @@ def _texts_at(texts: Sequence[str | None], indices: Integers) -> pd.api.extensio
 
 
 def _words(title: str) -> set[str]:
-    """In no order, since catalogues write "The Matrix" as "Matrix, The"."""
+    """The set of a title's words. Order is ignored, as catalogues write "Matrix, The"."""
     return set(re.findall(r"\w+", title.casefold()))

@@ -13,13 +13,15 @@ from foldwise.core.lazy import np, sparse
 from foldwise.core.parallel import in_threads
 from foldwise.core.results import State
 
-_ENTRIES_PER_PIECE = 200_000
+_ENTRIES_PER_CHUNK = 200_000
+"""The entries in one thread's chunk of rows. It is fixed, so results do not depend on `jobs`."""
 
 
 class SparseRows(NamedTuple):
-    """Compressed rows: row n holds `indices[starts[n]:starts[n + 1]]`, ascending, with values.
+    """A CSR matrix as plain arrays, which numba kernels accept.
 
-    A rating of 0 is an entry like any other.
+    Row n has the ascending columns `indices[starts[n]:starts[n + 1]]`, and their `values`. A rating
+    of 0 is stored like any other.
     """
 
     starts: Integers
@@ -44,13 +46,13 @@ class SparseRows(NamedTuple):
     def in_single_precision(self) -> SparseRows:
         return self._replace(values=self.values.astype(np.float32))
 
-    def in_pieces(self, work: Callable[[SparseRows, slice], None], jobs: int) -> None:
-        """Call `work(rows, span)` on threads, for runs of rows with about equally many entries."""
+    def for_each_chunk(self, work: Callable[[SparseRows, slice], None], jobs: int) -> None:
+        """Call `work(rows, span)` on `jobs` threads, for chunks of about equally many entries."""
 
         def piece(span: tuple[int, int]) -> None:
             work(self._replace(starts=self.starts[span[0] : span[1] + 1]), slice(*span))
 
-        cuts = np.searchsorted(self.starts, np.arange(0, self.starts[-1], _ENTRIES_PER_PIECE))
+        cuts = np.searchsorted(self.starts, np.arange(0, self.starts[-1], _ENTRIES_PER_CHUNK))
         list(in_threads(piece, pairwise([*cuts.tolist(), len(self.starts) - 1]), jobs))
 
     def sums(self) -> Floats:
@@ -62,7 +64,7 @@ class SparseRows(NamedTuple):
         return self.sums() / np.maximum(self.counts, 1)
 
     def shifted(self, per_row: Floats, per_column: Floats) -> SparseRows:
-        """With `per_row[n] + per_column[j]` taken from entry j of row n."""
+        """Subtract `per_row[n] + per_column[j]` from the entry in row n and column j."""
         if not (per_row.any() or per_column.any()):
             return self
         shift = np.repeat(per_row, self.counts)
@@ -92,18 +94,22 @@ class RatingCounts:
         return np.argsort(-self.item_counts, kind="stable")
 
     def candidates(self, min_ratings: int) -> Integers:
-        """The items that have so many ratings, the most rated first."""
+        """The items with at least `min_ratings` ratings, the most rated first."""
         return self.by_popularity[: np.count_nonzero(self.item_counts >= min_ratings)]
 
-    def usual_min_ratings(self, wanted: int) -> int:
-        """`wanted`, unless the items that have so many ratings hold under half of all of them."""
+    def default_min_ratings(self, wanted: int) -> int:
+        """Lower the minimum `wanted` until the items that reach it hold half of all ratings."""
         counts = self.item_counts[self.by_popularity[::-1]]
         return max(1, min(wanted, int(counts[np.searchsorted(np.cumsum(counts), self.size / 2)])))
 
 
 @dataclass(frozen=True)
 class RatingMatrix(RatingCounts):
-    """Users by items. One with no ratings is unknown; the last row and column are always empty."""
+    """The ratings as users by items.
+
+    A user or an item with no ratings is unknown. The last row and column are always empty, and
+    stand for ids that are not in the data.
+    """
 
     by_user: SparseRows
 
@@ -130,7 +136,7 @@ class RatingMatrix(RatingCounts):
         return float(self.by_user.values.min()), float(self.by_user.values.max())
 
     def knows(self, users: Integers, items: Integers) -> Flags:
-        """Whether both sides of each pair have ratings."""
+        """Whether both the user and the item of each pair have ratings."""
         return (self.user_counts[users] > 0) & (self.item_counts[items] > 0)
 
     def has(self, users: Integers, items: Integers) -> Flags:
@@ -138,11 +144,11 @@ class RatingMatrix(RatingCounts):
         return values_at(self.with_values(np.ones(self.size, bool)), users, items) > 0
 
     def seen_by(self, users: Integers) -> sparse.csr_array:
-        """These users by all the items, with True for each rating."""
+        """A matrix of these users by all items, with True where there is a rating."""
         return self.with_values(np.ones(self.size, bool))[users]
 
     def clipped(self, values: Floats) -> Floats:
-        """Estimates brought within the scale."""
+        """Clip estimates to the range of the training ratings."""
         return np.clip(values, *self.scale)
 
     def indicator(self) -> sparse.csr_array:
@@ -172,5 +178,5 @@ class RatingMatrix(RatingCounts):
 
 
 def values_at(table: sparse.csr_array, rows: Integers, columns: Integers) -> Integers:
-    """The entries at some pairs of indices. For no pairs SciPy would give a sparse array."""
+    """The entries at pairs of indices. Unlike SciPy's indexing, it is dense even for no pairs."""
     return np.asarray(table[rows, columns]) if len(rows) else rows

@@ -8,11 +8,14 @@ from foldwise.ratings.inputs.matrix import RatingMatrix
 from foldwise.ratings.inputs.training import TrainingRatings
 
 SideFeatures = dict[str, Floats]
-"""Blocks of columns, each named for the part of a prediction that it leads to. A block's scale
-sets how lightly its coefficients are penalised."""
+"""Blocks of columns, by the name that explanations give to their part of a prediction. The larger a
+block's scale, the less its coefficients are penalised."""
 
 _PROFILE_WIDTH = 20
+"""How many singular vectors of who rated what describe each user and item."""
 _COUNT_SCALE = 0.4
+"""The scale of the log counts, relative to the other blocks. For the origin of both values, see
+"Where the defaults came from" in docs/recommenders.md."""
 
 
 def side_features(training: TrainingRatings, seed: int) -> tuple[SideFeatures, SideFeatures]:
@@ -33,7 +36,7 @@ def side_features(training: TrainingRatings, seed: int) -> tuple[SideFeatures, S
 
 
 def _profiles(matrix: RatingMatrix, seed: int) -> tuple[Floats, Floats]:
-    """The leading singular vectors of who rated what, by subspace iteration."""
+    """The top singular vectors of the scaled who-rated-what matrix, by subspace iteration."""
     per_user = np.maximum(matrix.user_counts, 1)[:, None] ** -0.5
     per_item = np.maximum(matrix.item_counts, 1)[:, None] ** -0.25
     indicator = matrix.indicator()
@@ -45,7 +48,7 @@ def _profiles(matrix: RatingMatrix, seed: int) -> tuple[Floats, Floats]:
 
 
 def _standardised(block: Floats, counts: Integers) -> Floats:
-    """Centred, with a mean squared length of 1 over the ratings; 0 if the block never varies."""
+    """Centre and scale a block, weighting each row by its ratings. A constant block becomes 0."""
     weights = counts / counts.sum()
     centred = block - weights @ block
     spread = np.sqrt(weights @ (centred**2).sum(axis=1))

@@ -1,4 +1,4 @@
-"""A table of ratings as indices, and the training sets that are cut from it."""
+"""The ratings with users and items as indices, and the training sets drawn from them."""
 
 from __future__ import annotations
 
@@ -19,10 +19,11 @@ T = TypeVar("T")
 
 
 def indexed(column: pd.Series) -> tuple[Integers, list[str]]:
-    """Each row's index, and each index's id.
+    """Number the ids in a column. Returns each row's index, and each index's id.
 
-    Shorter ids come first, then by character, which puts numbers in their own order. Ties between
-    neighbours follow this order, so they depend neither on the machine nor on the order of rows.
+    Ids are sorted by length and then by character, which puts numbers in numerical order. Ties
+    between neighbours follow this order, so they depend neither on the machine nor on the order of
+    the rows.
     """
     labels = column.astype("category").array
     ids = labels.categories.astype(str).tolist()
@@ -32,21 +33,21 @@ def indexed(column: pd.Series) -> tuple[Integers, list[str]]:
 
 @dataclass(frozen=True)
 class IndexedRatings:
-    """Every cleaned row."""
+    """All the cleaned rows, with users and items as indices."""
 
     users: Integers
     items: Integers
     values: Floats
     shape: tuple[int, int]
-    """With one spare user and one spare item, which stand for ids that the data lacks."""
+    """The numbers of users and items, each plus one for ids that are not in the data."""
     genres: Floats
     """Items by genres, as 0 and 1. It has no columns if genres are not known."""
     are_clicks: bool = False
-    """Whether a value is a count of clicks, and not a rating. Those of one pair add up."""
+    """Whether the values are counts of clicks, which add up over the rows of a pair."""
 
     @cached_property
     def counts(self) -> RatingCounts:
-        """The rows of each user and each item."""
+        """The number of rows of each user and each item."""
         users, items = self.shape
         return RatingCounts(
             np.bincount(self.users, None, users), np.bincount(self.items, None, items)
@@ -66,7 +67,7 @@ class IndexedRatings:
 
 @dataclass(frozen=True)
 class TrainingRatings:
-    """One training set, and the work on it that models can share."""
+    """One training set, with a cache for the work that models fitted to it can share."""
 
     ratings: IndexedRatings
     rows: Rows
@@ -78,14 +79,14 @@ class TrainingRatings:
 
     @classmethod
     def of(cls, matrix: RatingMatrix) -> TrainingRatings:
-        """The ratings that a saved model holds."""
+        """Rebuild a training set from the matrix that a saved model holds."""
         users = np.repeat(np.arange(matrix.shape[0]), matrix.user_counts)
         _, items, values = matrix.by_user
         ratings = IndexedRatings(users, items, values, matrix.shape, np.zeros((matrix.shape[1], 0)))
         return cls(ratings, np.arange(matrix.size), b"", Memo())
 
     def threshold(self, given: float | None) -> float | None:
-        """The lowest rating that counts as liking an item. Clicks have none."""
+        """The lowest rating that counts as liked: `given`, or else the mean. None for clicks."""
         if self.ratings.are_clicks:
             return None
         return self.matrix.mean if given is None else given
@@ -95,7 +96,7 @@ class TrainingRatings:
         return self.shared("matrix", lambda: RatingMatrix.of(self.ratings.table(self.rows)))
 
     def sample(self, size: int, seed: int) -> TrainingRatings:
-        """All the rows of random users, so that there are about `size` rows at most."""
+        """Keep all the rows of randomly chosen users, to leave about `size` rows at most."""
         if len(self.rows) <= size:
             return self
         kept = np.random.RandomState(seed).random(self.ratings.shape[0]) < size / len(self.rows)
@@ -103,10 +104,14 @@ class TrainingRatings:
         return self._with_rows(self.rows[kept[self.ratings.users[self.rows]]])
 
     def inner_fold(self, context: Context, folds: int = 5) -> InnerFold | None:
-        """The last of so many inner folds, less the users whom its training set does not know.
+        """A validation fold for choosing settings, without the users whom its training set lacks.
 
-        If the split leaves no others, as one by user does, the folds are drawn at random. None if
-        there are too few rows for that too.
+        It follows the run's split or, if that leaves no users, is drawn at random. Returns None if
+        there are too few rows for either.
+
+        Args:
+            context: Supplies the run's split and seed.
+            folds: The validation fold is the last of this many.
         """
         for splitter in context.splitter, None:
             with suppress(InputError):
@@ -121,7 +126,7 @@ class TrainingRatings:
         return replace(self, rows=rows, key=fingerprint(rows))
 
     def shared(self, name: Hashable, make: Callable[[], T]) -> T:
-        """`make()`, computed once for all the models that are fitted to these rows."""
+        """Return `make()`, cached under `name` for all the models that are fitted to these rows."""
         return self.memo.get((self.key, name), make)
 
 

@@ -1,4 +1,4 @@
-"""The two loops of a factorisation: refitting one side, and estimating pairs."""
+"""The inner loops of matrix factorisation: refitting one side, and estimating pairs."""
 
 from __future__ import annotations
 

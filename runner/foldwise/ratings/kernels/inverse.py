@@ -1,4 +1,4 @@
-"""Inverting a Gram matrix in place. SciPy's own wrappers would keep other threads waiting."""
+"""Inverting a Gram matrix in place. LAPACK is called directly, as SciPy's wrappers hold the GIL."""
 
 import ctypes
 
@@ -11,7 +11,10 @@ _ROUTINE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5)
 
 
 def invert(square: Floats) -> bool:
-    """Turn an upper triangle in C order into the whole inverse. False unless positive definite."""
+    """Invert a symmetric matrix in place, given its upper triangle in C order.
+
+    Returns False if it is not positive definite.
+    """
     size, failure = ctypes.c_int(len(square)), ctypes.c_int()
     width = ctypes.byref(size)
     for name in "dpotrf", "dpotri":

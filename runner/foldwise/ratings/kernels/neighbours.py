@@ -1,7 +1,7 @@
-"""Neighbours of one item at a time, so that no item-by-item matrix ever exists.
+"""The k-nearest-neighbour kernel. It works one item at a time, with no item-by-item matrix.
 
-The words are those of item-item filtering. For user-user filtering the two sides are swapped.
-Nothing here may use fastmath: which of two similarities is larger must not depend on the machine.
+The names are those of item-based filtering. For user-based filtering the two sides are swapped.
+Nothing here may use fastmath, since the order of two similarities must not depend on the machine.
 """
 
 from __future__ import annotations
@@ -19,10 +19,11 @@ from foldwise.ratings.inputs.matrix import SparseRows
 
 _COUNT, _XY, _XX, _YY = range(4)
 _ROUNDING = 1e-12
+"""A variance or a similarity below this relative size is rounding error, and counts as 0."""
 
 
 class SimilarityInputs(NamedTuple):
-    """A similarity, and the ratings that it is taken over."""
+    """The centred ratings, and the settings of the similarity measure."""
 
     by_user: SparseRows
     by_item: SparseRows
@@ -31,11 +32,11 @@ class SimilarityInputs(NamedTuple):
     min_support: float
     shrinkage: float
     magnitude: float
-    """The size of the largest rating, which tells rounding from variance."""
+    """The largest absolute rating, which sets the scale of rounding errors."""
 
 
 class _Scratch(NamedTuple):
-    """Working space, which is made here since making it in a kernel is slow to compile."""
+    """Working arrays. They are allocated outside the kernel, which then compiles faster."""
 
     products: Floats
     totals: Floats
@@ -92,6 +93,7 @@ def _add_to_row(typing: Any, table: Any, row: Any, values: Any) -> Any:
 
 @subroutine
 def _terms(x: float, y: float) -> tuple[float, float, float, float]:
+    """One co-rater's contribution to the sums n, Σxy, Σx² and Σy²."""
     return 1.0, x * y, x * x, y * y
 
 
@@ -103,7 +105,7 @@ def _accumulate(inputs: SimilarityInputs, item: int, products: Floats, totals: F
         user, x = by_item.indices[rater], by_item.values[rater]
         first, last = by_user.starts[user], by_user.starts[user + 1]
         others, ys = by_user.indices[first:last], by_user.values[first:last]
-        # Most of a run is spent here. Four at a time, their waits for memory overlap.
+        # Most of a run is spent here. Unrolling by four lets the memory accesses overlap.
         fours = len(ys) // 4
         for four in range(fours):
             at = 4 * four
@@ -120,8 +122,8 @@ def _accumulate(inputs: SimilarityInputs, item: int, products: Floats, totals: F
 
 
 @subroutine
-def _walk_length(inputs: SimilarityInputs, item: int) -> int:
-    """The steps that `_accumulate` takes."""
+def _ratings_visited(inputs: SimilarityInputs, item: int) -> int:
+    """The number of ratings that `_accumulate` visits for this item."""
     by_user, by_item, steps = inputs.by_user, inputs.by_item, 0
     for user in by_item.indices[by_item.starts[item] : by_item.starts[item + 1]]:
         steps += by_user.starts[user + 1] - by_user.starts[user]
@@ -129,8 +131,8 @@ def _walk_length(inputs: SimilarityInputs, item: int) -> int:
 
 
 @subroutine
-def _is_shorter_by_pairs(inputs: SimilarityInputs, users: Integers, limit: int) -> bool:
-    """Whether `_accumulate_by_pairs` takes fewer steps than `limit`."""
+def _is_cheaper_by_pairs(inputs: SimilarityInputs, users: Integers, limit: int) -> bool:
+    """Whether `_accumulate_by_pairs` would visit fewer ratings than `limit`."""
     by_user, by_item, steps = inputs.by_user, inputs.by_item, 0
     for user in users:
         for other in by_user.indices[by_user.starts[user] : by_user.starts[user + 1]]:
@@ -149,7 +151,7 @@ def _accumulate_by_pairs(
     products: Floats,
     totals: Floats,
 ) -> None:
-    """The sums of `_accumulate` for `others` alone, which spares the row of a very active rater.
+    """Compute the sums of `_accumulate` for `others` only, to avoid a very active rater's row.
 
     `xs` is scratch space with a NaN for each user.
     """
@@ -170,7 +172,10 @@ def _accumulate_by_pairs(
 
 @subroutine
 def _items_of(by_user: SparseRows, users: Integers, marks: Flags, items: Integers) -> int:
-    """Put the distinct items that these users rated in `items`. `marks` is all False."""
+    """Write the distinct items that these users rated to `items`, and return their number.
+
+    `marks` is scratch space, which is all False before and after.
+    """
     count = 0
     for user in users:
         for at in range(by_user.starts[user], by_user.starts[user + 1]):
@@ -183,8 +188,8 @@ def _items_of(by_user: SparseRows, users: Integers, marks: Flags, items: Integer
 
 
 @subroutine
-def _wipe(values: Floats) -> None:
-    """This loop becomes a memset, which `fill` on two dimensions does not."""
+def _fill_with_zeros(values: Floats) -> None:
+    """Set every entry to 0. This loop compiles to a memset, unlike `fill` in two dimensions."""
     flat = values.flat
     for at in range(values.size):
         flat[at] = 0.0
@@ -233,7 +238,7 @@ def _entries_among(
 def _similarities(
     inputs: SimilarityInputs, products: Floats, totals: Floats, others: Integers, found: Floats
 ) -> None:
-    """Turn the sums of the items `others` into similarities, each at its item's place."""
+    """Turn the sums of the items `others` into similarities, and store them in `found`."""
     least = _ROUNDING * inputs.magnitude * inputs.magnitude
     for position in range(len(others)):
         other = np.uint32(others[position])
@@ -333,8 +338,8 @@ def _fill_means(
             lookups += by_user.starts[users[last] + 1] - by_user.starts[users[last]]
             last += 1
         # `touched` holds every item whose sums are not 0.
-        steps, touched = _walk_length(inputs, item), all_items
-        if _is_shorter_by_pairs(inputs, users[first:last], steps // 4):
+        steps, touched = _ratings_visited(inputs, item), all_items
+        if _is_cheaper_by_pairs(inputs, users[first:last], steps // 4):
             touched = some_items[: _items_of(by_user, users[first:last], marks, some_items)]
             _accumulate_by_pairs(inputs, item, touched, xs, products, totals)
         else:
@@ -372,6 +377,6 @@ def _fill_means(
         if len(touched) < size:
             _clear(touched, products, totals)
         else:
-            _wipe(products)
+            _fill_with_zeros(products)
             if inputs.recentre:
-                _wipe(totals)
+                _fill_with_zeros(totals)

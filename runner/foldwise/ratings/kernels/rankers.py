@@ -1,4 +1,4 @@
-"""The loops of the rankers. `refit_implicit` works in single precision."""
+"""The inner loops of the rankers. `refit_implicit` works in single precision."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from foldwise.core.arrays import Floats
 from foldwise.core.compiling import kernel
 from foldwise.ratings.inputs.matrix import SparseRows
 
-_ENOUGH = 1e-9
-"""The squared residual, as a share of the first one, at which a solve stops."""
+_TOLERANCE = 1e-9
+"""Conjugate gradients stop when the squared residual falls to this share of its first value."""
 
 
 def refit_implicit(
@@ -62,7 +62,7 @@ def _refit_rows(
             residual[d] -= vector[d]
             direction[d] = residual[d]
         size = np.dot(residual, residual)
-        enough = max(_ENOUGH * size, 1e-30)
+        enough = max(_TOLERANCE * size, 1e-30)
         for _ in range(steps):
             if size <= enough:
                 break

@@ -8,13 +8,13 @@ from foldwise.core.arrays import Floats, Integers
 from foldwise.core.compiling import kernel, subroutine
 from foldwise.ratings.inputs.matrix import SparseRows
 
-_RUN = 64
-"""So many columns are passed over at once if none of them can enter the list."""
+_BLOCK = 64
+"""Columns are checked in blocks of this size, and a block is skipped if none can enter the list."""
 
 
 @subroutine
 def _any_above(scores: Floats, priors: Floats, factor: float, bar: float) -> bool:
-    """Counting, unlike stopping at the first, compiles to vector instructions."""
+    """Whether any value exceeds `bar`. Counting compiles to SIMD, where an early exit would not."""
     count = np.int32(0)
     for at in range(len(scores)):
         count = np.int32(count + (scores[at] + factor * priors[at] > bar))
@@ -54,8 +54,8 @@ def _fill_lists(
         own, factor, listed, best = scores[user], factors[user], lists[user], values[user]
         for item in seen.indices[seen.starts[user] : seen.starts[user + 1]]:
             seen_by[item] = user
-        for first in range(0, len(priors), _RUN):
-            last = min(first + _RUN, len(priors))
+        for first in range(0, len(priors), _BLOCK):
+            last = min(first + _BLOCK, len(priors))
             if first >= width and factor * priors[first] <= best[-1]:
                 break
             if last <= width and not _any_above(

@@ -1,4 +1,4 @@
-"""Testing users' lists on held-out rows."""
+"""Evaluating top-n lists against held-out rows."""
 
 from __future__ import annotations
 
@@ -15,19 +15,19 @@ from foldwise.targets.lists import Lists
 
 
 class ListOrder(Protocol):
-    """What makes lists: a `FittedRanker` or a `RatingOrder`."""
+    """Anything that makes top-n lists: a `FittedRanker` or a `RatingOrder`."""
 
     @property
-    def usual_min_ratings(self) -> int:
-        """The ratings that an item needs to be listed, unless the user says otherwise."""
+    def default_min_ratings(self) -> int:
+        """The ratings that an item needs to be listed, unless `ranking.min_ratings` is set."""
 
     def lists(
         self, users: Integers, seen: sparse.csr_array, n: int, min_ratings: int, jobs: int
     ) -> Integers:
-        """Each user's `n` best items that their row of `seen` lacks, padded with -1."""
+        """Each user's `n` best items that are not in their row of `seen`, padded with -1."""
 
     def summands(self, user: int, item: int) -> list[Summand]:
-        """What the item's score for this user is the sum of."""
+        """Decompose the item's score for this user into additive parts."""
 
 
 @dataclass(frozen=True)
@@ -37,18 +37,21 @@ class ListTest:
     target: Lists
     users: Integers
     seen: sparse.csr_array
-    """What each of `users` has in training, which their list leaves out."""
+    """The items that each of `users` has in training, which are excluded from their list."""
     is_relevant: Flags
-    """Per held-out row."""
+    """For each held-out row, whether listing its item would be a hit."""
     owners: Integers
-    """Per relevant row, its user's position in `users`."""
+    """For each relevant row, the position of its user in `users`."""
     items: Integers
-    """Per relevant row."""
+    """For each relevant row, its item."""
     catalogue_size: int
 
     @classmethod
     def of(cls, target: Lists, training: TrainingRatings, rows: Rows, seed: int = 0) -> ListTest:
-        """A row is relevant if it is a click or a liking, of a pair that is not known already."""
+        """Sample the users to test, and find the relevant ones among the held-out `rows`.
+
+        A row is relevant if it is a click or a liked rating, and its pair is not in training.
+        """
         (users, items), values = training.ratings.pairs(rows), training.ratings.values[rows]
         matrix, threshold = training.matrix, training.threshold(target.threshold)
         liked = values > 0 if threshold is None else values >= threshold
@@ -65,12 +68,12 @@ class ListTest:
         return cls(target, listed, seen, is_relevant, owners, items[is_relevant], size)
 
     def run(self, order: ListOrder, min_ratings: int | None = None, jobs: int = 1) -> Arrays:
-        """The prediction of each held-out row, from the lists that `order` makes."""
-        least = min_ratings or order.usual_min_ratings
+        """Make the lists with `order`, and return the columns that the list metrics read."""
+        least = min_ratings or order.default_min_ratings
         return self.columns(order.lists(self.users, self.seen, self.target.n, least, jobs))
 
     def columns(self, lists: Integers) -> Arrays:
-        """The prediction of each held-out row, given the list of each of `users`."""
+        """For each held-out row: its item's rank, its user's relevant rows, and the coverage."""
         owners, places = np.nonzero(lists >= 0)
         listed = lists[owners, places]
         ranks = sparse.csr_array((places + 1, (owners, listed)), self.seen.shape)
@@ -81,5 +84,5 @@ class ListTest:
         return {"rank": rank, "relevant": relevant, "coverage": np.where(relevant, coverage, 0)}
 
     def predictions(self, lists: Integers) -> Predictions:
-        """The same for the relevant rows alone, ready for a metric."""
+        """The same columns for the relevant rows only, in the form that a metric takes."""
         return Predictions(np.ones(len(self.items)), taken(self.columns(lists), self.is_relevant))

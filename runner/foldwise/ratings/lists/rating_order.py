@@ -10,22 +10,24 @@ from foldwise.core.lazy import np, sparse
 from foldwise.ratings.inputs.matrix import RatingMatrix
 from foldwise.ratings.models.base import RatingPredictor, Summand
 
-RATINGS_TO_BE_LISTED = 20
-"""A high prediction for a more rarely rated item is mostly chance."""
+MIN_RATINGS_TO_LIST = 20
+"""The default minimum of ratings for an item to be listed. With fewer, a high prediction is mostly
+chance."""
 _PAIRS_AT_ONCE = 2_000_000
+"""How many user-item pairs are scored in one block, which bounds the memory."""
 _SAME_FOR_EVERY_ITEM = ("global mean", "user mean", "user offset")
 
 
 @dataclass(frozen=True)
 class RatingOrder:
-    """A `ListOrder`. An unknown user's list is in order of popularity."""
+    """Orders items by predicted rating. An unknown user gets them in order of popularity."""
 
     predictor: RatingPredictor
     matrix: RatingMatrix
 
     @property
-    def usual_min_ratings(self) -> int:
-        return self.matrix.usual_min_ratings(RATINGS_TO_BE_LISTED)
+    def default_min_ratings(self) -> int:
+        return self.matrix.default_min_ratings(MIN_RATINGS_TO_LIST)
 
     def lists(
         self, users: Integers, seen: sparse.csr_array, n: int, min_ratings: int, jobs: int
@@ -37,7 +39,7 @@ class RatingOrder:
         return top_items(score, users, seen, self.matrix.candidates(min_ratings), n)
 
     def summands(self, user: int, item: int) -> list[Summand]:
-        """The parts of the predicted rating that set this item apart from the user's others."""
+        """The parts of the predicted rating that differ from one item to another."""
         mean = self.matrix.mean
         return [
             part._replace(amount=part.amount - mean) if part.name == "item mean" else part

@@ -1,1 +1,1 @@
-"""The ratings options of the `model` group."""
+"""The options of the `model` group that predict ratings."""

@@ -20,13 +20,19 @@ from foldwise.ratings.models.bias import WithOffsets
 from foldwise.ratings.models.inner_search import Attempt, learn_weights, line_search
 
 _STEPS = 3
+"""Conjugate gradient steps per vector and sweep."""
 _OFFSET_PENALTY = 5.0
+"""The ridge penalty on the user and item offsets that are fitted with the factors."""
 _PRIOR_PENALTY = 50.0
+"""The ridge penalty for regressing the vectors on their side features. For the origin of these
+values, see "Where the defaults came from" in docs/recommenders.md."""
 _FIRST_SWEEPS, _FURTHER_SWEEPS = 3, 2
-"""For the first penalty that `auto` tries, and for each further one."""
+"""The sweeps for the first penalty that `auto` tries, and for each warm-started one after it."""
 
 
-class Factorising(WithOffsets):
+class FactorisationSettings(WithOffsets):
+    """The settings of a matrix factorisation, which `als` and `blend` share."""
+
     factors: Annotated[int, Between(1, 1000)] = 30
     """The length of each user's and item's hidden vector."""
     penalty: Positive | Literal["auto"] = "auto"
@@ -42,7 +48,7 @@ class Factorising(WithOffsets):
         return super().memory(counts) + 48 * sum(counts.shape) * width + 50 * counts.size
 
 
-class Als(Factorising):
+class Als(FactorisationSettings):
     """Offsets plus the product of a user's and an item's hidden vectors."""
 
     name = "als"
@@ -59,7 +65,7 @@ class Als(Factorising):
         pairs = ratings.pairs(inner.test)
         estimates = np.column_stack([one.estimate(*pairs).values for one in (trial.offsets, trial)])
         share = np.clip(learn_weights(estimates, ratings.values[inner.test])[1], 0, 1)
-        return fit_als(self, training, context, trial).towards_offsets(share)
+        return fit_als(self, training, context, trial).shrunk_to_bias(share)
 
     def restore(self, matrix: RatingMatrix, state: State) -> FittedAls:
         return FittedAls.restore(matrix, state)
@@ -74,9 +80,9 @@ class FittedAls(RatingPredictor):
     users: Floats
     items: Floats
     names: list[str]
-    """The part of a prediction that each column belongs to."""
+    """For each column of the vectors, the summand that it contributes to."""
     penalty: float | None = None
-    """Unknown once the model has been stored."""
+    """The penalty that was used. It is not stored, so a restored model has None."""
 
     def own_estimates(self, users: Integers, items: Integers, jobs: int) -> Floats:
         from foldwise.ratings.kernels.factors import products
@@ -92,8 +98,8 @@ class FittedAls(RatingPredictor):
         parts = [Summand(name, terms[names == name].sum()) for name in dict.fromkeys(self.names)]
         return [Summand("global mean", self.offsets.mean), *parts]
 
-    def towards_offsets(self, share: float) -> FittedAls:
-        """The model that predicts `share` times this one plus 1 - `share` times the bias model."""
+    def shrunk_to_bias(self, share: float) -> FittedAls:
+        """Return `share` times this model plus 1 - `share` times the bias model."""
         offsets, rest = self.offsets, 1 - share
         users = [share * self.users, rest * offsets.users, np.ones(len(self.users))]
         items = [self.items, np.ones(len(self.items)), rest * offsets.items]
@@ -120,7 +126,7 @@ class FittedAls(RatingPredictor):
 
 @dataclass(frozen=True)
 class _Side:
-    """The users or the items. The `fixed` columns hold its side features, and are not refitted."""
+    """The users' or the items' vectors. The `fixed` columns are side features, never refitted."""
 
     rows: SparseRows
     vectors: Floats
@@ -129,15 +135,16 @@ class _Side:
     """What each vector is shrunk towards."""
 
     def refit(self, other: _Side, penalty: float, jobs: int) -> None:
+        """Update each vector by ridge regression on the `other` side's vectors."""
         from foldwise.ratings.kernels.factors import refit_vectors
 
         free = np.where(self.fixed, 0.0, 1.0)
 
-        def refit_piece(rows: SparseRows, span: slice) -> None:
+        def refit_chunk(rows: SparseRows, span: slice) -> None:
             own = self.priors[span], self.vectors[span], np.zeros((3, len(free)))
             refit_vectors(rows, other.vectors, free, penalty, _STEPS, *own)
 
-        self.rows.in_pieces(refit_piece, jobs)
+        self.rows.for_each_chunk(refit_chunk, jobs)
 
     def learn_priors(self) -> None:
         """Shrink each vector towards what its side features predict, instead of towards 0."""
@@ -146,15 +153,15 @@ class _Side:
 
     @cached_property
     def _regression(self) -> tuple[Floats, Floats]:
-        """The side features, and what gives the ridge coefficients of anything on them."""
+        """The side features, and the matrix that maps vectors to ridge coefficients on them."""
         features = self.vectors[:, self.fixed]
         seen = features * (self.rows.counts > 0)[:, None]
         gram = seen.T @ seen + _PRIOR_PENALTY * np.eye(seen.shape[1])
         return features, np.linalg.inv(gram) @ seen.T
 
 
-def tune_als(model: Factorising, inner: InnerFold, context: Context) -> FittedAls:
-    """The fit to an inner training set whose penalty does best on the inner fold."""
+def tune_als(model: FactorisationSettings, inner: InnerFold, context: Context) -> FittedAls:
+    """Search for the penalty with the lowest error on the inner fold, and return its fit."""
     training, ratings = inner.training, inner.training.ratings
     if model.penalty != "auto":
         return fit_als(model, training, context)
@@ -166,13 +173,16 @@ def tune_als(model: Factorising, inner: InnerFold, context: Context) -> FittedAl
         return float(np.mean((fitted.estimate(*pairs).values - actual) ** 2)), fitted
 
     # Too high a penalty shrinks the factors to nothing, from where they are slow to grow again.
-    low = _usual_penalty(training.matrix) / 2
+    low = _default_penalty(training.matrix) / 2
     best = line_search(attempt, Attempt(low, *attempt(low, None)), factor=2)
     return replace(best.fitted, penalty=best.value)
 
 
 def fit_als(
-    model: Factorising, training: TrainingRatings, context: Context, trial: FittedAls | None = None
+    model: FactorisationSettings,
+    training: TrainingRatings,
+    context: Context,
+    trial: FittedAls | None = None,
 ) -> FittedAls:
     """Fit the model. With `penalty=auto` it continues from `trial`, which `tune_als` gave."""
     if model.penalty != "auto":
@@ -180,23 +190,23 @@ def fit_als(
     elif trial and trial.penalty:
         penalty, sweeps, start = trial.penalty, (model.sweeps + 1) // 2, trial
     else:
-        penalty, sweeps, start = _usual_penalty(training.matrix), model.sweeps, None
+        penalty, sweeps, start = _default_penalty(training.matrix), model.sweeps, None
     return _factorise(model, training, penalty, sweeps, start, context)
 
 
 def _factorise(
-    model: Factorising,
+    model: FactorisationSettings,
     training: TrainingRatings,
     penalty: float,
     sweeps: int,
     start: FittedAls | None,
     context: Context,
 ) -> FittedAls:
-    """Refit the users' vectors and the items' vectors in turn."""
+    """Run alternating least squares, warm-started from `start` if it is given."""
     offsets = model.offsets(training)
     matrix, mean = offsets.matrix, offsets.mean
     unit = float(matrix.by_user.shifted(mean + offsets.users, offsets.items).values.std()) or 1.0
-    # An offset is the coefficient of a constant, whose size gives it a penalty of its own.
+    # An offset is the coefficient of a constant column. The constant sets the offset's penalty.
     constant = np.sqrt(penalty / _OFFSET_PENALTY)
     of_users: SideFeatures = {"item offset": np.full((matrix.shape[0], 1), constant)}
     of_items: SideFeatures = {"user offset": np.full((matrix.shape[1], 1), constant)}
@@ -229,7 +239,7 @@ def _factorise(
     return FittedAls(offsets, unit * users.vectors, items.vectors, names, penalty)
 
 
-def _usual_penalty(matrix: RatingMatrix) -> float:
-    """A rule of thumb, which the search starts from."""
+def _default_penalty(matrix: RatingMatrix) -> float:
+    """A rule of thumb for the penalty, which grows with the ratings per user and per item."""
     per_user, per_item = (c[c > 0].mean() for c in (matrix.user_counts, matrix.item_counts))
     return float(4.3 * (per_user * per_item) ** 0.2)

@@ -1,4 +1,4 @@
-"""What every ratings model provides."""
+"""The base classes of ratings models, and the fitted bias model that they all fall back to."""
 
 from __future__ import annotations
 
@@ -18,18 +18,18 @@ OWN, BIAS, MEAN = range(3)
 FALLBACKS = ("bias", "mean")
 """The names of `BIAS` and `MEAN` in a table."""
 NEIGHBOUR = "neighbour"
-"""The name of a neighbour's summand."""
+"""The `Summand.name` of one neighbour's contribution."""
 
 
 class Estimates(NamedTuple):
     values: Floats
-    """Not yet clipped."""
+    """The predicted ratings, before they are clipped to the rating scale."""
     sources: Integers
     """For each pair, `OWN`, `BIAS` or `MEAN`."""
 
 
 class Summand(NamedTuple):
-    """One summand of an estimate. The fields after `amount` are for a neighbour."""
+    """One additive part of an estimate. The fields after `amount` describe a neighbour."""
 
     name: str
     amount: float
@@ -49,18 +49,29 @@ class RatingPredictor:
     """The fallback for a pair that the model cannot estimate."""
 
     def own_estimates(self, users: Integers, items: Integers, jobs: int) -> Floats:
-        """The model's estimate of each pair, or NaN where it has none."""
+        """The model's estimate for each pair, or NaN where it has none.
+
+        Args:
+            users: The user index of each pair.
+            items: The item index of each pair.
+            jobs: How many threads it may use.
+        """
         raise NotImplementedError
 
     def estimate(self, users: Integers, items: Integers, jobs: int = 1) -> Estimates:
-        """The model's estimate of each pair, or else the fallback's."""
+        """The model's estimate for each pair, falling back to the bias model where it has none."""
         own, fallback = self.own_estimates(users, items, jobs), self.offsets.estimate(users, items)
         found = ~np.isnan(own) & self.offsets.matrix.knows(users, items)
         sources = np.where(found, np.int8(OWN), fallback.sources)
         return Estimates(np.where(found, own, fallback.values), sources)
 
     def summands(self, user: int, item: int) -> list[Summand]:
-        """What the estimate of one pair is the sum of."""
+        """Decompose the estimate for one pair into parts that add up to it.
+
+        Args:
+            user: The user's index.
+            item: The item's index.
+        """
         raise NotImplementedError
 
     def describe(self) -> Output:
@@ -68,7 +79,7 @@ class RatingPredictor:
         return Output()
 
     def state(self) -> State:
-        """What was learnt, beyond the matrix itself."""
+        """The learnt values to store. The rating matrix is stored separately."""
         raise NotImplementedError
 
 
@@ -109,7 +120,12 @@ class RatingsModel(Model):
     task = "ratings"
 
     def fit(self, training: TrainingRatings, context: Context) -> RatingPredictor:
-        """Learn from one training set."""
+        """Fit the model to one training set.
+
+        Args:
+            training: The ratings, with a cache for work that other fits can share.
+            context: The seed, the number of threads and the inner folds.
+        """
         raise NotImplementedError
 
     def memory(self, counts: RatingCounts) -> float:
@@ -117,5 +133,10 @@ class RatingsModel(Model):
         return 45 * counts.size
 
     def restore(self, matrix: RatingMatrix, state: State) -> RatingPredictor:
-        """The inverse of `RatingPredictor.state`."""
+        """Rebuild a fitted model.
+
+        Args:
+            matrix: The training ratings.
+            state: What `RatingPredictor.state` returned.
+        """
         raise NotImplementedError

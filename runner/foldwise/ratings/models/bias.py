@@ -17,15 +17,17 @@ from foldwise.ratings.models.base import (
 
 
 class WithOffsets(RatingsModel):
+    """The settings of the bias model, which every built-in ratings model shares."""
+
     user_penalty: NonNegative = 15
-    """Shrinks a user's offset as if they had so many more ratings, all as expected."""
+    """Shrinks a user's offset as if they had this many more ratings with no error."""
     item_penalty: NonNegative = 4
     """The same for an item's offset."""
     offset_sweeps: Count = 10
     """How many times the item offsets and then the user offsets are refitted."""
 
     def offsets(self, training: TrainingRatings) -> Offsets:
-        """The bias model that these settings give, shared by all models with the same ones."""
+        """Fit the bias model, or reuse the fit of another model with the same settings."""
         key = self.user_penalty, self.item_penalty, self.offset_sweeps
         return training.shared(key, lambda: self.fit_offsets(training.matrix))
 

@@ -1,4 +1,4 @@
-"""Neighbours, factors and offsets, weighted by how they do on ratings that they have not seen."""
+"""A blend of the bias, neighbour and factor models, with weights learnt on an inner fold."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from foldwise.core.lazy import np
 from foldwise.core.results import Output, State, aggregate_line
 from foldwise.ratings.inputs.matrix import RatingMatrix
 from foldwise.ratings.inputs.training import TrainingRatings
-from foldwise.ratings.models.als import Factorising, FittedAls, fit_als, tune_als
+from foldwise.ratings.models.als import FactorisationSettings, FittedAls, fit_als, tune_als
 from foldwise.ratings.models.base import NEIGHBOUR, Offsets, RatingPredictor, Summand
 from foldwise.ratings.models.inner_search import learn_weights
 from foldwise.ratings.models.item_knn import FittedKnn, Knn
@@ -20,7 +20,7 @@ from foldwise.ratings.models.item_knn import FittedKnn, Knn
 MEMBERS = ("bias", "item_knn", "als")
 
 
-class Blend(Knn, Factorising):
+class Blend(Knn, FactorisationSettings):
     """A weighted sum of bias, item_knn, and als with traits."""
 
     name = "blend"
@@ -31,7 +31,7 @@ class Blend(Knn, Factorising):
     traits: bool = True
     """Whether to also learn from who rated what, how much, and the items' genres."""
     folds: FoldCount = 5
-    """The weights and the penalty are learnt on the last of so many inner folds."""
+    """The weights and the penalty are learnt on the last of this many inner folds."""
 
     def fit(self, training: TrainingRatings, context: Context) -> FittedBlend:
         trial, weights = None, np.array([1.0, 0.0, 0.0])
@@ -68,7 +68,7 @@ class FittedBlend(RatingPredictor):
         return self.offsets, self.neighbours, self.factors
 
     def member_estimates(self, users: Integers, items: Integers, jobs: int) -> Floats:
-        """Pairs by members."""
+        """Each member's estimates, as a matrix of pairs by members."""
         return np.column_stack([one.estimate(users, items, jobs).values for one in self.members])
 
     def own_estimates(self, users: Integers, items: Integers, jobs: int) -> Floats:

@@ -10,9 +10,10 @@ from foldwise.core.lazy import np
 
 F = TypeVar("F")
 
-_MOST_STEPS = 8
-_FEWEST_RATINGS = 10
-"""With fewer in the inner fold, there is no evidence against the first member of a blend."""
+_MAX_STEPS = 8
+"""The most times that a line search multiplies or divides its first value."""
+_MIN_RATINGS = 10
+"""With fewer ratings than this in the inner fold, a blend's first member gets all the weight."""
 
 
 class Attempt(NamedTuple, Generic[F]):
@@ -27,22 +28,27 @@ def line_search(
     attempt: Callable[[float, F], tuple[float, F]],
     first: Attempt[F],
     factor: float,
-    least_gain: float = 0,
+    min_gain: float = 0,
 ) -> Attempt[F]:
-    """Multiply a value by `factor` while that gains over `least_gain`, or failing that divide it.
+    """Minimise a loss over one positive setting, by stepping up or down on a log scale.
 
-    `attempt(value, start)` gives a loss and a fit, and may continue from the best fit so far. The
-    value that is returned is the minimum of a parabola through the best attempt and its two
-    neighbours, on a log scale; the loss and the fit are the best attempt's.
+    Returns the loss and the fit of the best attempt. Its value is refined to the minimum of a
+    parabola through that attempt and its two neighbours.
+
+    Args:
+        attempt: Takes a value and the best fit so far, and returns a loss and a fit.
+        first: The attempt to start from.
+        factor: The ratio between successive values.
+        min_gain: The search stops when a step lowers the loss by no more than this.
     """
     best, step = first, 0
     losses = {0: first.loss}
     for direction in 1, -1:
-        while step + direction not in losses and abs(step) < _MOST_STEPS:
+        while step + direction not in losses and abs(step) < _MAX_STEPS:
             value = best.value * factor**direction
             tried = Attempt(value, *attempt(value, best.fitted))
             losses[step + direction] = tried.loss
-            if not tried.loss < best.loss - least_gain:
+            if not tried.loss < best.loss - min_gain:
                 break
             best, step = tried, step + direction
     below, above = (max(losses.get(step + side, best.loss) - best.loss, 0) for side in (-1, 1))
@@ -51,15 +57,15 @@ def line_search(
 
 
 def learn_weights(estimates: Floats, actual: Floats) -> Floats:
-    """Weights that sum to 1, shrunk towards the first member as far as chance explains the gain.
+    """Stacking weights that sum to 1, with James-Stein shrinkage towards the first member.
 
-    The first member's errors are regressed on the others' departures from it. The coefficients are
-    multiplied by 1 - 1/F (James and Stein), where F is the regression's statistic.
+    The first member's errors are regressed on the other members' differences from it. The
+    coefficients are multiplied by 1 - 1/F, where F is that regression's F statistic.
     """
     errors, departures = actual - estimates[:, 0], estimates[:, 1:] - estimates[:, :1]
     others = np.linalg.lstsq(departures, errors)[0]
     left = float(np.sum((errors - departures @ others) ** 2))
     gain = errors @ errors - left
     by_chance = len(others) * left / len(actual)
-    others *= 1 - by_chance / gain if gain > by_chance and len(actual) >= _FEWEST_RATINGS else 0
+    others *= 1 - by_chance / gain if gain > by_chance and len(actual) >= _MIN_RATINGS else 0
     return np.array([1 - others.sum(), *others])

@@ -25,13 +25,18 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Similarity = Literal["pearson", "pearson_overall", "cosine", "adjusted_cosine", "pearson_baseline"]
 
-_KEPT_DEPTH = 256
-_MOST_KEPT = 8_000_000
-"""The most running means to keep for other values of k."""
-_PAIRS_PER_PIECE = 100_000
+_CACHED_NEIGHBOURS = 256
+"""In a search, means are cached for up to this many neighbours, which covers every k in the default
+search space."""
+_MAX_CACHED_MEANS = 8_000_000
+"""The most running means to cache for other values of k, which is 64 MB."""
+_PAIRS_PER_CHUNK = 100_000
+"""About the most pairs in one thread's chunk of work."""
 
 
 class Knn(WithOffsets):
+    """The settings that `item_knn`, `user_knn` and `blend` share."""
+
     between: ClassVar[Literal["items", "users"]]
     default_space: ClassVar[dict[str, object]] = {
         "k": [5, 10, 20, 30, 40, 60, 80, 120, 200],
@@ -85,7 +90,7 @@ class RunningMeans:
 
 @dataclass(frozen=True)
 class FittedKnn(RatingPredictor):
-    """Both neighbour models, in the words of `item_knn`: a user is a rater, an item a target.
+    """A fitted neighbour model, written for `item_knn`: a rater is a user, and a target an item.
 
     For `user_knn` the two sides are swapped.
     """
@@ -135,6 +140,7 @@ class FittedKnn(RatingPredictor):
         return self.offsets.state()
 
     def _sides(self, of_user: T, of_item: T) -> tuple[T, T]:
+        """Order a user's value and an item's value as (rater, target)."""
         return (of_user, of_item) if self.model.between == "items" else (of_item, of_user)
 
     @property
@@ -142,7 +148,7 @@ class FittedKnn(RatingPredictor):
         return self._sides(self.offsets.matrix.by_user, self.offsets.matrix.by_item)
 
     def _shifts(self, kind: str) -> tuple[Floats, Floats]:
-        """What a similarity or a baseline takes from each rating, per rater and per item."""
+        """The centring that a similarity or a baseline subtracts, per rater and per target."""
         if kind in ("bias", "pearson_baseline"):
             return self._sides(self.offsets.mean + self.offsets.users, self.offsets.items)
         by_rater, by_target = self._rows
@@ -159,7 +165,7 @@ class FittedKnn(RatingPredictor):
 
     @cached_property
     def _cached_inputs(self) -> SimilarityInputs:
-        """For questions about single items. A batch makes its own, and frees that memory after."""
+        """The inputs for single-item queries. A batch builds its own, to free the memory after."""
         return self._similarity_inputs()
 
     def _similarity_inputs(self) -> SimilarityInputs:
@@ -177,13 +183,13 @@ class FittedKnn(RatingPredictor):
         )
 
     def _deviations(self, raters: Integers, targets: Integers, jobs: int) -> Floats:
-        """Each pair's mean deviation. In a search, one long list of neighbours serves every k."""
+        """Each pair's weighted mean deviation. In a search, one pass serves every value of k."""
         k, training = min(self.model.k, len(self._rows[1].starts)), self.training
-        depth = _KEPT_DEPTH
+        depth = _CACHED_NEIGHBOURS
         while depth < k:
             depth *= 4
         widths = np.clip(self._rows[0].counts, 1, depth)[raters]
-        if training is None or not training.reused or widths.sum() > _MOST_KEPT:
+        if training is None or not training.reused or widths.sum() > _MAX_CACHED_MEANS:
             return self._running_means(raters, targets, k, np.ones_like(widths), jobs).at(k)
         key = replace(self.model, k=depth), fingerprint(raters), fingerprint(targets)
         deep = partial(self._running_means, raters, targets, depth, widths, jobs)
@@ -207,7 +213,7 @@ class FittedKnn(RatingPredictor):
             running_means(inputs, deviations, *pairs, depth, starts[span[0] :], means)
 
         # Pieces end where an item does, so that no item's similarities are computed twice.
-        step = min(_PAIRS_PER_PIECE, len(order) // (4 * jobs) + 1)
+        step = min(_PAIRS_PER_CHUNK, len(order) // (4 * jobs) + 1)
         cuts = np.unique(np.searchsorted(targets, targets[::step])).tolist()
         list(in_threads(fill, pairwise([*cuts, len(order)]), jobs))
         first = np.empty_like(order)

@@ -1,4 +1,4 @@
-"""The neighbour model with its sides swapped."""
+"""User-based collaborative filtering: `item_knn` with users and items swapped."""
 
 from foldwise.ratings.models.item_knn import Knn
 

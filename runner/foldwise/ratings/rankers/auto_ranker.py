@@ -5,8 +5,10 @@ from foldwise.ratings.rankers.base import Ranker
 from foldwise.ratings.rankers.ease import Ease, whole_system
 from foldwise.ratings.rankers.implicit_als import ImplicitAls
 
-_ALWAYS_QUICK, _LARGEST = 1000, 5000
+_SMALL_MATRIX, _MAX_MATRIX = 1000, 5000
+"""`ease` is always chosen up to the first size of matrix, and never above the second."""
 _WORK_PER_RATING = 100_000
+"""Between those sizes, `ease` is chosen if size³ is at most this many times the ratings."""
 
 
 class AutoRanker(Ranker):
@@ -17,5 +19,7 @@ class AutoRanker(Ranker):
 
     def for_shape(self, counts: RatingCounts) -> Ranker:
         size = whole_system(counts).size
-        is_quick = size <= _ALWAYS_QUICK or size**3 <= _WORK_PER_RATING * counts.size
-        return (Ease if is_quick and size <= _LARGEST else ImplicitAls)(popularity=self.popularity)
+        is_quick = size <= _SMALL_MATRIX or size**3 <= _WORK_PER_RATING * counts.size
+        return (Ease if is_quick and size <= _MAX_MATRIX else ImplicitAls)(
+            popularity=self.popularity
+        )

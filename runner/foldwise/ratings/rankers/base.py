@@ -1,4 +1,4 @@
-"""What every ranker provides, and how its settings are chosen."""
+"""The base classes of rankers, the search for their `auto` settings, and the fitted ranker."""
 
 from __future__ import annotations
 
@@ -28,41 +28,55 @@ HISTORY, POPULARITY = "history", "popularity"
 """The names of the summands of a score."""
 
 _POPULARITY_WEIGHTS = (0.0, 0.25, 1.0, 4.0, 1000.0)
-_LEAST_GAIN = 0.005
-"""A smaller share of the score is taken for chance, and ends a search."""
+"""The values that `popularity=auto` tries. The last one gives the most popular items."""
+_MIN_GAIN = 0.005
+"""A search stops when a step improves the score by less than this share."""
 _SCORES_AT_ONCE = 5_000_000
+"""How many scores one thread computes in a block, which bounds the memory."""
 _INNER_RATINGS = 2_000_000
+"""With more ratings than this, settings are tuned on a sample of the users."""
 _INNER_USERS = 200, 3000
+"""The fewest and the most users whose lists are scored while tuning."""
 _INNER_SCORES_PER_RATING = 100
-"""Limits the users of an inner fold, so that a long, sparse catalogue is quick to tune on."""
+"""Sets that number of users, so that the cost of tuning follows the ratings, not the items."""
 
-Bars = Callable[[Floats], Floats]
-"""From the scores of some leading columns, what a later column must score to enter each list."""
+EntryThresholds = Callable[[Floats], Floats]
+"""Takes the scores of the leading columns. Returns the score needed to enter each user's list."""
 
 
 class ItemScorer:
-    """Scores the leading columns of a `Feedback` from a history, which is a row of `strengths`."""
+    """Scores items from users' histories, which are rows of `Feedback.strengths`."""
 
     @property
     def width(self) -> int:
-        """How many columns it scores. The others score 0."""
+        """How many of the leading (most popular) columns it scores. The others score 0."""
         return 0
 
-    def scores(self, histories: sparse.csr_array, count: int, bars: Bars | None = None) -> Floats:
-        """Histories by the first `count` columns, which are at most `width`.
+    def scores(
+        self, histories: sparse.csr_array, count: int, thresholds: EntryThresholds | None = None
+    ) -> Floats:
+        """Return a matrix of scores, with a row per history and a column per item.
 
-        Given `bars`, it may leave out last columns that are proven to stay below them.
+        Args:
+            histories: Rows of `Feedback.strengths`.
+            count: How many leading columns to score, at most `width`.
+            thresholds: If given, trailing columns that cannot reach a user's list may be left out.
         """
         return np.zeros((histories.shape[0], 0))
 
     def linear_form(self, history: sparse.csr_array, column: int) -> tuple[Floats, Floats]:
-        """One history's score for a column below `width`, as Σ_j amount_j · weight_j.
+        """Write one score as Σ_j amount_j · weight_j over the history, to explain it.
 
-        It gives the amount of each entry of the history, and the weight of each scored column.
+        Returns the amount of each entry of the history, and the weight of each scored column.
+
+        Args:
+            history: One row of `Feedback.strengths`.
+            column: The item's column, below `width`.
         """
         raise NotImplementedError
 
     def state(self) -> State:
+        """The arrays to store, from which `Ranker.restore_scorer` rebuilds it."""
         raise NotImplementedError
 
 
@@ -78,20 +92,33 @@ class Ranker(Model):
     """How much an item's popularity adds to its score. `auto` chooses it on an inner fold."""
 
     def for_shape(self, counts: RatingCounts) -> Ranker:
-        """The ranker that is to be fitted to data of this shape."""
+        """The ranker to fit to data with these `counts`. Only `auto_ranker` returns another one."""
         return self
 
     def fit_scorer(
         self, feedback: Feedback, start: ItemScorer | None, is_trial: bool, context: Context
     ) -> ItemScorer:
-        """Fit with no setting left `auto`. It may continue from `start`, and cut a trial short."""
+        """Fit the ranker. By now none of its settings is `auto`.
+
+        Args:
+            feedback: The training set.
+            start: An earlier trial's fit, which may be used as a warm start.
+            is_trial: Whether this is a trial of a search, for which a rough fit is enough.
+            context: The seed and the number of threads.
+        """
         raise NotImplementedError
 
     def restore_scorer(self, feedback: Feedback, state: State) -> ItemScorer:
+        """Rebuild a fitted scorer.
+
+        Args:
+            feedback: The training set.
+            state: What `ItemScorer.state` returned.
+        """
         raise NotImplementedError
 
     def method(self, counts: RatingCounts) -> str:
-        """How it is computed on data of this shape, in a few words."""
+        """A few words for the summary on how it is computed for data with these `counts`."""
         raise NotImplementedError
 
     def memory(self, counts: RatingCounts) -> float:
@@ -99,8 +126,8 @@ class Ranker(Model):
         return 45 * counts.size
 
     def fit(self, training: TrainingRatings, target: Lists, context: Context) -> FittedRanker:
-        """Choose the `auto` settings by nDCG on an inner fold, and then learn from all the rows."""
-        # By the shape of all the data, so that the folds test the method that is saved.
+        """Choose the `auto` settings by nDCG on an inner fold, and then fit to all the rows."""
+        # Choose by the shape of all the data, so that the folds test the method that is saved.
         chosen, start = _tuned(self.for_shape(training.ratings.counts), training, target, context)
         feedback = Feedback.of(training, target)
         scorer = chosen.fit_scorer(feedback, start, False, context)
@@ -108,9 +135,10 @@ class Ranker(Model):
 
 
 class _Trial(NamedTuple):
-    """Settings with none left `auto`, and their fit to the inner training set, if there was one."""
+    """Settings with no `auto` left, and their fit to the inner training set if there was one."""
 
     model: Ranker
+    """The ranker's settings, with the values that were chosen for `auto`."""
     scorer: ItemScorer | None = None
 
     def with_setting(self, key: str, value: float) -> _Trial:
@@ -148,24 +176,25 @@ def _tuned(model: Ranker, training: TrainingRatings, target: Lists, context: Con
 
     loss, best = scored(best)
     for key, guess in guesses.items():
-        first, least_gain = Attempt(guess, loss, best), _LEAST_GAIN * abs(loss)
-        value, loss, best = line_search(partial(varied, key), first, 3, least_gain)
+        first, min_gain = Attempt(guess, loss, best), _MIN_GAIN * abs(loss)
+        value, loss, best = line_search(partial(varied, key), first, 3, min_gain)
         best = best.with_setting(key, value)
     return best
 
 
 @dataclass(frozen=True)
 class FittedRanker:
-    """Orders items by their score plus their weighted popularity. Alone, by popularity."""
+    """Orders items by their score plus weighted popularity. With no model, by popularity alone."""
 
     feedback: Feedback
     model: Ranker | None = None
     """With the settings that were chosen."""
     scorer: ItemScorer = field(default_factory=ItemScorer)
     weight: float = 0.0
-    """Popularity is multiplied by this and by the history's total, which scores grow with."""
+    """The weight of popularity. It is multiplied by the history's total, as scores grow with
+    that."""
 
-    usual_min_ratings = 1
+    default_min_ratings = 1
 
     @property
     def nbytes(self) -> int:
@@ -174,7 +203,7 @@ class FittedRanker:
     def lists(
         self, users: Integers, seen: sparse.csr_array, n: int, min_ratings: int, jobs: int
     ) -> Integers:
-        # The popular list reads no strengths, and is spared the work of making them.
+        # The popularity baseline needs no strengths, so skip computing them.
         histories = self.feedback.strengths[users] if self.model else seen
         [lists] = self.lists_by_weight(histories, seen, n, min_ratings, [self.weight], jobs)
         return np.asarray(lists)
@@ -188,7 +217,7 @@ class FittedRanker:
         weights: Sequence[float],
         jobs: int,
     ) -> Integers:
-        """The lists of these histories under each weight of popularity."""
+        """Make top-n lists for these histories, once for each of the popularity `weights`."""
         from foldwise.ratings.kernels.top_items import best_items
 
         items = self.feedback.matrix.by_popularity
@@ -207,19 +236,19 @@ class FittedRanker:
                     for own in factors.astype(scores.dtype)
                 ]
 
-            def bars(leading: Floats) -> Floats:
+            def thresholds(leading: Floats) -> Floats:
                 columns = leading.shape[1]
                 last = np.array([values[:, -1] for _, values in best(leading, columns)])
                 return np.asarray((last - factors * self.feedback.popularity[columns]).min(axis=0))
 
-            scores = self.scorer.scores(histories[span], count, bars)
+            scores = self.scorer.scores(histories[span], count, thresholds)
             return np.array([lists for lists, _ in best(scores, candidates)])
 
         with single_threaded_blas():
             return np.hstack(list(in_threads(block, range(0, max(len(totals), 1), step), jobs)))
 
     def scores(self, users: Integers, items: Integers) -> Floats:
-        """The value by which each pair's item is ordered in its user's list."""
+        """The score of each pair, by which the item would be ordered in the user's list."""
         strengths, width = self.feedback.strengths, self.scorer.width
         columns = self.feedback.columns[items]
         found = self.weight * strengths.sum(axis=1)[users] * self.feedback.popularity[columns]
@@ -237,9 +266,10 @@ class FittedRanker:
         return [summand._replace(rating=ratings.get(summand.item_index)) for summand in found]
 
     def history_summands(self, history: sparse.csr_array, item: int) -> list[Summand]:
-        """What the item's score for any one history is the sum of, the largest first.
+        """Decompose an item's score for one history into additive parts, the largest first.
 
-        What a typical item would have added in the place of each of the history's is popularity.
+        Each item of the history is credited only with what it adds beyond a typical item. The
+        remainder is credited to popularity.
         """
         feedback, column, width = self.feedback, self.feedback.columns[item], self.scorer.width
         by_popularity, found = self.weight * history.sum() * feedback.popularity[column], []

@@ -14,13 +14,14 @@ from foldwise.core.results import State
 from foldwise.core.wording import counted
 from foldwise.ratings.inputs.feedback import Feedback
 from foldwise.ratings.inputs.matrix import RatingCounts, SparseRows
-from foldwise.ratings.rankers.base import Bars, ItemScorer, Ranker
+from foldwise.ratings.rankers.base import EntryThresholds, ItemScorer, Ranker
 
-_FEWEST_RATINGS = 5
+_MIN_RATINGS = 5
+"""An item needs this many ratings to enter the regression. Others are scored by popularity."""
 
 
 class System(NamedTuple):
-    """The size of the linear system."""
+    """The numbers of users and items in the regression. The smaller is the size of the matrix."""
 
     users: int
     items: int
@@ -32,7 +33,7 @@ class System(NamedTuple):
 
 def whole_system(counts: RatingCounts) -> System:
     """All the users, and the items that have enough ratings to learn from."""
-    items = counts.candidates(counts.usual_min_ratings(_FEWEST_RATINGS))
+    items = counts.candidates(counts.default_min_ratings(_MIN_RATINGS))
     return System(int(np.count_nonzero(counts.user_counts)), len(items))
 
 
@@ -85,7 +86,7 @@ class Ease(Ranker):
         return system if system.size <= self.max_size else system._replace(items=self.max_size)
 
     def _weighted(self, feedback: Feedback) -> sparse.csr_array:
-        """The strengths of the system's users and items, each user's times their weight's root."""
+        """The strengths of the users and items in the regression, times √(each user's weight)."""
         counts = feedback.matrix.user_counts
         roots = counts[counts > 0] ** (-self.damping / 2)
         table = feedback.strengths[counts > 0][:, : self._system(feedback.matrix).items]
@@ -114,7 +115,9 @@ class _ItemWeights(ItemScorer):
     def width(self) -> int:
         return len(self.weights)
 
-    def scores(self, histories: sparse.csr_array, count: int, bars: Bars | None = None) -> Floats:
+    def scores(
+        self, histories: sparse.csr_array, count: int, thresholds: EntryThresholds | None = None
+    ) -> Floats:
         return np.ascontiguousarray((histories[:, : self.width] @ self.weights)[:, :count])
 
     def linear_form(self, history: sparse.csr_array, column: int) -> tuple[Floats, Floats]:
@@ -139,7 +142,9 @@ class _UserWeights(ItemScorer):
     def width(self) -> int:
         return len(self.divisors)
 
-    def scores(self, histories: sparse.csr_array, count: int, bars: Bars | None = None) -> Floats:
+    def scores(
+        self, histories: sparse.csr_array, count: int, thresholds: EntryThresholds | None = None
+    ) -> Floats:
         own = histories[:, : self.width]
         neighbours = self.inverse @ (own @ self.by_item).toarray().T
         scores = np.divide((self.by_item[:count] @ neighbours).T, self.divisors[:count], order="C")

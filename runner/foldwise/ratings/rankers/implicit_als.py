@@ -14,14 +14,14 @@ from foldwise.core.results import State
 from foldwise.core.wording import counted
 from foldwise.ratings.inputs.feedback import Feedback
 from foldwise.ratings.inputs.matrix import RatingCounts, SparseRows
-from foldwise.ratings.rankers.base import Bars, ItemScorer, Ranker
+from foldwise.ratings.rankers.base import EntryThresholds, ItemScorer, Ranker
 
-_LEADING = 1024
-"""The columns that are scored first, to find which of the others could enter a list."""
+_LEADING_ITEMS = 1024
+"""How many popular items are scored first, to bound which of the others could enter a list."""
 _STEPS = 2
-"""Of conjugate gradients, per vector and sweep."""
+"""Conjugate gradient steps per vector and sweep."""
 _FIRST_SWEEPS, _FURTHER_SWEEPS = 7, 2
-"""For the first settings that `auto` tries, and for each further one."""
+"""The sweeps for the first settings that `auto` tries, and for each warm-started trial after."""
 
 
 class ImplicitAls(Ranker):
@@ -51,7 +51,7 @@ class ImplicitAls(Ranker):
         order, by_user, by_item = feedback.matrix.by_popularity, *feedback.compact_sides
         users: Floats = np.zeros((len(by_user.counts), self.factors), np.float32)
         if isinstance(start, _Factors) and start.vectors:
-            # Only another trial has the same users.
+            # The users' vectors carry over only to another trial, which has the same users.
             users, items = start.vectors[0].copy() if is_trial else users, start.vectors[1][order]
             sweeps = _FURTHER_SWEEPS if is_trial else (self.sweeps + 1) // 2
         else:
@@ -89,20 +89,20 @@ class ImplicitAls(Ranker):
         root, inverse = self._whitening(others)
         inputs = others @ inverse
 
-        def refit_piece(rows: SparseRows, span: slice) -> None:
+        def refit_chunk(rows: SparseRows, span: slice) -> None:
             vectors = own[span] @ root
             refit_implicit(rows, inputs, float(self.confidence), _STEPS, vectors)
             np.matmul(vectors, inverse.T, out=own[span])
 
-        rows.in_pieces(refit_piece, jobs)
+        rows.for_each_chunk(refit_chunk, jobs)
 
 
 @dataclass(frozen=True)
 class _Factors(ItemScorer):
-    """A user's vector is solved from their history when it is needed, so a newcomer has one too."""
+    """The items' vectors. A user's is solved from their history, so new users work too."""
 
     items: Floats
-    """Whitened, by column."""
+    """The whitened vector of each column of the feedback."""
     confidence: float
     vectors: tuple[Floats, Floats] | None = None
     """A trial's vectors by user and by item, for the next fit to continue from."""
@@ -111,24 +111,27 @@ class _Factors(ItemScorer):
     def width(self) -> int:
         return len(self.items)
 
-    def scores(self, histories: sparse.csr_array, count: int, bars: Bars | None = None) -> Floats:
+    def scores(
+        self, histories: sparse.csr_array, count: int, thresholds: EntryThresholds | None = None
+    ) -> Floats:
         from foldwise.ratings.kernels.rankers import refit_implicit
 
         factors = self.items.shape[1]
         users = np.zeros((histories.shape[0], factors), self.items.dtype)
         rows = SparseRows.of(histories).in_single_precision()
         refit_implicit(rows, self.items, self.confidence, factors + 5, users)
-        if bars and count >= 4 * _LEADING:
-            # A score is at most the product of two lengths, and rarely chosen items are short.
+        if thresholds and count >= 4 * _LEADING_ITEMS:
+            # By Cauchy-Schwarz a score is at most the product of the two vectors' norms, and
+            # rarely chosen items have small norms.
             lengths = np.maximum(1.001 * np.linalg.norm(users, axis=1), 1e-30)
-            needed = bars(users @ self.items[:_LEADING].T) / lengths
+            needed = thresholds(users @ self.items[:_LEADING_ITEMS].T) / lengths
             shortest = needed[users.any(axis=1)].min(initial=np.inf)
-            count = min(count, max(_LEADING, int((self._longest_from >= shortest).sum())))
+            count = min(count, max(_LEADING_ITEMS, int((self._max_norm_from >= shortest).sum())))
         return users @ self.items[:count].T
 
     @cached_property
-    def _longest_from(self) -> Floats:
-        """Per column, the greatest length of its vector and of all the later ones."""
+    def _max_norm_from(self) -> Floats:
+        """For each column, the largest norm among its vector and those of all later columns."""
         return np.maximum.accumulate(np.linalg.norm(self.items, axis=1)[::-1])[::-1]
 
     def linear_form(self, history: sparse.csr_array, column: int) -> tuple[Floats, Floats]:

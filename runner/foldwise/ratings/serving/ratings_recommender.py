@@ -37,7 +37,7 @@ class RatingsRecommender(Recommender):
     counted_as, shared_as = "rating", "co_raters"
 
     def ranker(self, jobs: int) -> FittedRanker:
-        """The stored one, or for a run that fitted none, one that is fitted now."""
+        """The stored ranker or, if the run fitted none, one that is fitted now."""
         if self.fitted_ranker is None:
             training = TrainingRatings.of(self.data.matrix)
             with single_threaded_blas():
@@ -61,7 +61,7 @@ class RatingsRecommender(Recommender):
         return {"predicted": predicted, "lower": lower, "upper": upper}, notes
 
     def explain(self, user: object, item: object, jobs: int) -> pd.DataFrame:
-        """The parts of one predicted rating. Their sum is also in `attrs["predicted"]`."""
+        """Decompose one predicted rating into additive parts. `attrs["predicted"]` is their sum."""
         user_index, item_index = self.data.users.index(user), self.data.items.find_item(item)
         pair = np.array([user_index]), np.array([item_index])
         values, sources = self.predictor.estimate(*pair)
@@ -101,7 +101,7 @@ class RatingsRecommender(Recommender):
         return {"predicted": self.data.matrix.clipped(values)}
 
     def _notes(self, users: Integers, items: Integers, sources: Integers) -> list[Note]:
-        """Why a pair fell back or is no true prediction. Each gets only the first reason."""
+        """Notes on the pairs that fell back or were trained on. Each gets only its first reason."""
         matrix, fallback = self.data.matrix, ", so this is the bias model's prediction"
         no_neighbours = (sources == BIAS) & (not self.model.is_baseline)
         cases = [

@@ -1,4 +1,4 @@
-"""Why an item is in a list, in a few words."""
+"""The short reason that is shown beside a recommended item."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _TEMPLATES = {
 
 
 def reason(summands: list[Summand], item: int, matrix: RatingMatrix, items: IdIndex) -> str:
-    """Names the kind of summand that raised the item most, all of its kind taken together."""
+    """Describe the kind of summand that, in total, raised the item's score the most."""
     totals: dict[str, float] = {}
     for summand in summands:
         totals[summand.name] = totals.get(summand.name, 0) + summand.amount

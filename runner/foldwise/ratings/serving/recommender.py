@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class SavedData:
-    """What a saved model keeps of the dataset."""
+    """The parts of the dataset that are stored with a model."""
 
     matrix: RatingMatrix
     users: IdIndex
@@ -36,7 +36,7 @@ class SavedData:
     held_out: tuple[Integers, Integers]
     """The pairs that are in the data but were not trained on."""
     min_ratings: int | None
-    """What `ranking.min_ratings` was."""
+    """The run's `ranking.min_ratings`."""
 
     def pairs(self, frame: pd.DataFrame) -> tuple[Integers, Integers]:
         """The user and the item of each new row."""
@@ -44,7 +44,7 @@ class SavedData:
         return self.users.indices(frame[user]), self.items.indices(frame[item])
 
     def seen_by(self, users: Integers) -> sparse.csr_array:
-        """All that each of these users has in the data."""
+        """The items that each of these users has in the data, whether trained on or held out."""
         held_out = np.ones(len(self.held_out[0]), bool), self.held_out
         return self.matrix.seen_by(users) + sparse.csr_array(held_out, self.matrix.shape)[users]
 
@@ -75,9 +75,9 @@ class Recommender:
     fitted_ranker: FittedRanker | None
 
     counted_as: ClassVar[str] = "user"
-    """What a table or a message counts an item's popularity in."""
+    """The noun for an item's popularity in tables and messages: `user` or `rating`."""
     shared_as: ClassVar[str] = "shared_users"
-    """The column that counts the users whom two items have in common."""
+    """The name of the column that counts the users whom two items have in common."""
 
     @property
     def columns(self) -> list[str]:
@@ -88,7 +88,7 @@ class Recommender:
         return self.fitted_ranker
 
     def order(self, jobs: int) -> ListOrder:
-        """What orders a known user's list."""
+        """What orders the items in a known user's list."""
         return self.ranker(jobs)
 
     def predict(self, frame: pd.DataFrame, level: float) -> tuple[Arrays, list[Note]]:
@@ -102,21 +102,35 @@ class Recommender:
         return {"predicted": self.ranker(1).scores(users, items)}, notes
 
     def recommend(self, user: object, n: int, min_ratings: int | None, jobs: int) -> pd.DataFrame:
-        """One user's list, with reasons."""
+        """One user's top items, with reasons.
+
+        Args:
+            user: The user's id. An unknown user gets the most popular items.
+            n: The length of the list.
+            min_ratings: The ratings that an item needs to be listed. None keeps the run's setting.
+            jobs: How many threads to use.
+        """
         index = self.data.users.index(user)
         if not self.data.matrix.user_counts[index]:
             log.warning("User %r has no training rows, so these are the most popular items.", user)
         table = self.lists(np.array([index]), n, min_ratings, jobs, with_reasons=True)
-        self._warn_if_short(table, n, self._least(self.order(jobs), min_ratings))
+        self._warn_if_short(table, n, self._min_ratings(self.order(jobs), min_ratings))
         return table.drop(columns="user")
 
     def recommend_liked(
         self, liked: Sequence[object], n: int, min_ratings: int | None, jobs: int
     ) -> pd.DataFrame:
-        """The list of someone who is not in the data and likes these items."""
+        """The top items, with reasons, for someone who is not in the data.
+
+        Args:
+            liked: The ids or titles of items that they like.
+            n: The length of the list.
+            min_ratings: The ratings that an item needs to be listed. None keeps the run's setting.
+            jobs: How many threads to use.
+        """
         ranker, matrix = self.ranker(jobs), self.data.matrix
         chosen = np.unique(np.array([self.data.items.find_item(item) for item in liked], int))
-        history, least = ranker.feedback.liking(chosen), self._least(ranker, min_ratings)
+        history, least = ranker.feedback.history_of(chosen), self._min_ratings(ranker, min_ratings)
         seen = sparse.csr_array((history.data, chosen, history.indptr), history.shape)
         _check_positive(n=n)
         [[items]] = ranker.lists_by_weight(history, seen, n, least, [ranker.weight], jobs)
@@ -140,13 +154,13 @@ class Recommender:
     def lists(
         self, users: Integers, n: int, min_ratings: int | None, jobs: int, with_reasons: bool
     ) -> pd.DataFrame:
-        """The lists of several users. An unknown one's is in order of popularity."""
+        """The top-n lists of these user indices, as one table."""
         _check_positive(n=n)
         order = self.order(jobs)
         seen, ids = run_concurrently(
             lambda: self.data.seen_by(users), lambda: self.data.users.ids_at(users), jobs
         )
-        lists = order.lists(users, seen, n, self._least(order, min_ratings), jobs)
+        lists = order.lists(users, seen, n, self._min_ratings(order, min_ratings), jobs)
         rows, places = np.nonzero(lists >= 0)
         users, items = users[rows], lists[rows, places]
         table = self._table(users, places, items, jobs)
@@ -157,7 +171,7 @@ class Recommender:
         return table
 
     def similar(self, item: object, n: int) -> pd.DataFrame:
-        """The nearest neighbours of one item."""
+        """The `n` items most similar to `item`, which is an id or a title."""
         _check_positive(n=n)
         index, items = self.data.items.find_item(item), self.data.items
         found, shared = self._similarities(index)
@@ -171,11 +185,11 @@ class Recommender:
         return table
 
     def explain(self, user: object, item: object, jobs: int) -> pd.DataFrame:
-        """The parts of what `predict` gives for one pair."""
+        """Decompose what `predict` gives for one pair into additive parts."""
         return self.explain_score(user, item, jobs)
 
     def explain_score(self, user: object, item: object, jobs: int) -> pd.DataFrame:
-        """The parts of the score that places an item in a user's list. `attrs` has their sum."""
+        """Decompose the score that ranks an item in a user's list. `attrs["score"]` is the sum."""
         pair = self.data.users.index(user), self.data.items.find_item(item)
         table = self._summand_table(self.order(jobs).summands(*pair))
         table.attrs = {"item": self.data.items.shown(pair[1]), "score": table["contribution"].sum()}
@@ -190,7 +204,7 @@ class Recommender:
         return cls(data, FittedRanker.restore(data.matrix, state["ranker"]))
 
     def _similarities(self, item: int) -> tuple[Floats, Integers]:
-        """The cosine of who chose this item and who chose each other, and how many chose both."""
+        """This item's cosine similarity to each item, and how many users chose both."""
         matrix = self.data.matrix
         shared = matrix.seen_by(matrix.by_item.row(item)[0]).sum(axis=0).astype(np.int64)
         found = shared / np.sqrt(np.maximum(matrix.item_counts * matrix.item_counts[item], 1))
@@ -225,9 +239,10 @@ class Recommender:
     def _named(self, items: Integers) -> dict[str, object]:
         return {"item": self.data.items.ids_at(items), "title": self.data.items.titles_at(items)}
 
-    def _least(self, order: ListOrder, min_ratings: int | None) -> int:
+    def _min_ratings(self, order: ListOrder, min_ratings: int | None) -> int:
+        """The minimum ratings of a listed item: the argument, the run's setting or the default."""
         if min_ratings is None:
-            return self.data.min_ratings or order.usual_min_ratings
+            return self.data.min_ratings or order.default_min_ratings
         _check_positive(min_ratings=min_ratings)
         return min_ratings
 

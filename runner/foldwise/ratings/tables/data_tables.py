@@ -13,8 +13,11 @@ from foldwise.ratings.inputs.catalogue import Catalogue
 from foldwise.ratings.inputs.training import IndexedRatings
 
 _BINS = 40
+"""With more distinct ratings than this, they are counted in this many bins."""
 _TAIL_POINTS = 200
-_MOST_LABELS = 50
+"""The most ranks, evenly spaced on a log scale, that long_tail.csv keeps for each side."""
+_MAX_LABELS = 50
+"""The most genres, and the most tags, in labels.csv."""
 
 
 def describe_ratings(ratings: IndexedRatings, catalogue: Catalogue) -> Output:
@@ -49,7 +52,7 @@ def _rating_counts(values: pd.Series) -> Table:
 
 
 def _off_scale(values: pd.Series) -> list[Finding]:
-    """A value that lies further from the rest than they spread, as Jester's 99 for "not rated"."""
+    """Find a lowest or highest rating far from the rest, such as Jester's 99 for "not rated"."""
     levels = values.index.to_numpy()
     if len(levels) < 5:
         return []
@@ -74,12 +77,12 @@ def _long_tail(counts: Mapping[str, Integers]) -> Table:
 
 
 def _labels(catalogue: Catalogue, ratings: IndexedRatings) -> Table:
-    """`count` is of the ratings of the items that bear a label. Those on most items are kept."""
+    """The ratings, mean rating and items of each genre and tag. Only the commonest are kept."""
     counts, sums = (np.bincount(ratings.items, w, ratings.shape[1]) for w in (None, ratings.values))
     parts = []
     for kind, labels in catalogue.labels.items():
         count, total = (np.bincount(labels.codes, per[labels.items]) for per in (counts, sums))
         table: dict[str, object] = {"kind": kind, "label": labels.names, "count": count.astype(int)}
         table |= {"mean_rating": total / count, "items": np.bincount(labels.codes)}
-        parts += [pd.DataFrame(table).nlargest(_MOST_LABELS, "items")] if labels.names else []
+        parts += [pd.DataFrame(table).nlargest(_MAX_LABELS, "items")] if labels.names else []
     return pd.concat(parts)

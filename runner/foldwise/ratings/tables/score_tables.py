@@ -1,4 +1,4 @@
-"""The tables that say where a ratings model errs, and how good its lists are."""
+"""Tables that break down a ratings model's errors, and that score its top-n lists."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from foldwise.task import Evaluation
 _MAIN = RootMeanSquaredError()
 _METRICS = _MAIN, MeanAbsoluteError()
 _MANY_FALLBACKS = 0.25
+"""A finding is raised if more than this share of the test predictions fell back."""
 
 
 def count_bin(counts: Integers) -> Integers:
@@ -28,7 +29,7 @@ def count_bin(counts: Integers) -> Integers:
 def describe_sources(
     ratings: IndexedRatings, evaluation: Evaluation, own_source: str, falls_back: bool
 ) -> Output:
-    """The test scores by what each prediction rests on, with a finding if many fell back."""
+    """The test scores of the model's own estimates and of each fallback. Flags many fallbacks."""
     lines = [
         {"source": source, "count": int(rows.sum()), "share": rows.mean()}
         | {metric.name: evaluation.score(metric, ratings.values, rows) for metric in _METRICS}
@@ -65,8 +66,8 @@ def describe_support(ratings: IndexedRatings, evaluation: Evaluation) -> Output:
     return Output({"support_errors": pd.DataFrame(lines)})
 
 
-def describe_twins(ratings: IndexedRatings, evaluation: Evaluation) -> Output:
-    """A finding if test rows repeat pairs in training, which only a separate test file can."""
+def describe_repeated_pairs(ratings: IndexedRatings, evaluation: Evaluation) -> Output:
+    """Flag test rows whose user-item pair is also in training, as only a test file allows."""
     pairs = ratings.users.astype(np.int64) * ratings.shape[1] + ratings.items
     twins = np.isin(pairs[evaluation.rows], pairs[evaluation.train])
     if not twins.any():
@@ -82,7 +83,7 @@ def describe_twins(ratings: IndexedRatings, evaluation: Evaluation) -> Output:
 
 
 def describe_lists(target: Lists, model: Arrays, popular: Arrays, by_rating: bool) -> Output:
-    """The scores of a ratings run's lists, from the predictions for the relevant test rows."""
+    """Score the model's lists and the popular lists, from their relevant test rows."""
     if not (count := len(model["rank"])):
         return Output(
             summary={

@@ -58,7 +58,7 @@ _AGGREGATE_LINES = (
     "Search score", "Selected", "Selection", "Stability", "Standard errors", "Target scale",
     "Test score", "Threshold", "Trees", "Unseen levels", "Weights",
 )  # fmt: skip
-_NAMING_TERMS = {"coefficients": "term", "importances": "feature"}
+_NAMING_TERMS = {"coefficients": "term", "path_coefficients": "term", "importances": "feature"}
 _DATE_PART = r"\.(?:year|quarter|month|weekday|hour)(?:=\d+)?"
 _TERM_SYNTAX = rf"{_DATE_PART}|log1p|log|spline|[ \d^*:()[\]]"
 """What a term's name may hold beside the names of columns. Anything else was taken from cells."""
