@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, cast
 
+import foldwise.core.own_modules  # noqa: F401  (It notes the time, to spot later edits.)
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import pa, pd
 from foldwise.core.machine import available_cores
@@ -39,11 +41,24 @@ class Run(Folder):
         overrides: Overrides = None,
         interval: str = "auto",
     ) -> pd.DataFrame:
-        """The raw rows of a DataFrame, file, dict or list of dicts, with their predictions.
+        """Return the rows of `data` with their predictions, intervals and notes.
 
-        `overrides` says how to read a file, such as `dataset.sheet=March`. If the rows have the
-        target, `attrs` holds the metrics and the intervals' coverage. `interval` may force
-        `exact` or `conformal`. A sweep predicts by its best run, whose folder is `attrs["run"]`.
+        If the rows have the target, the result's `attrs` holds the metrics and the intervals'
+        coverage. A sweep predicts with its best run, whose folder is `attrs["run"]`.
+
+        Parameters
+        ----------
+        data
+            The raw rows: a DataFrame, a file's path, a dict of one row or of columns, or a
+            list of dicts.
+        level
+            The coverage of the prediction intervals.
+        trust
+            Whether the stored run may import the code that it names, such as your own modules.
+        overrides
+            How to read a file, such as `dataset.sheet=March`.
+        interval
+            `exact` for the OLS formula, `conformal`, or `auto` to let the run choose.
         """
         predictor = self._predictor(trust, interval)
         return predictor.predict(_source(data), level, _arguments(overrides)).table
@@ -51,11 +66,28 @@ class Run(Folder):
     def contributions(
         self, data: Data | str | os.PathLike[str], trust: bool = False, overrides: Overrides = None
     ) -> pd.DataFrame:
-        """What each feature adds to the prediction of each raw row, as `foldwise explain` gives."""
+        """Return what each feature adds to each row's prediction, as `foldwise explain` does.
+
+        Parameters
+        ----------
+        data
+            The raw rows: a DataFrame, a file's path, a dict of one row or of columns, or a
+            list of dicts.
+        trust
+            Whether the stored run may import the code that it names, such as your own modules.
+        overrides
+            How to read a file, such as `dataset.sheet=March`.
+        """
         return self._predictor(trust, "auto").contributions(_source(data), _arguments(overrides))
 
     def estimator(self, trust: bool = False) -> RunEstimator:
-        """The saved model as a fitted scikit-learn regressor or classifier over raw rows."""
+        """Return the saved model as a fitted scikit-learn estimator that takes raw rows.
+
+        Parameters
+        ----------
+        trust
+            Whether the stored run may import the code that it names, such as your own modules.
+        """
         from foldwise.execution.serving.estimator import as_estimator
 
         return as_estimator(self._predictor(trust, "auto"))
@@ -78,33 +110,96 @@ class Run(Folder):
         min_ratings: int | None = None,
         *,
         liked: Sequence[object] | None = None,
+        trust: bool = False,
     ) -> pd.DataFrame:
-        """The best unseen items for a user, or for someone new who likes the items `liked`."""
+        """Return the best unseen items for a user, or for someone new who likes some items.
+
+        Parameters
+        ----------
+        user
+            The id of a user in the data. Give either this or `liked`.
+        n
+            How many items to list.
+        min_ratings
+            List only the items that have at least this many ratings.
+        liked
+            The ids or titles of the items that a new user likes.
+        trust
+            Whether the stored run may import the code that it names, such as your own modules.
+        """
         if (user is None) == (liked is None):
             raise InputError("Give either a user or the items that someone has liked.")
-        if liked is None:
-            return self._recommender.recommend(user, n, min_ratings, available_cores())
-        items = [liked] if isinstance(liked, str) else liked
-        return self._recommender.recommend_liked(items, n, min_ratings, available_cores())
+        with self._recommender(trust) as model:
+            if liked is None:
+                return model.recommend(user, n, min_ratings, available_cores())
+            items = [liked] if isinstance(liked, str) else liked
+            return model.recommend_liked(items, n, min_ratings, available_cores())
 
-    def recommend_all(self, n: int = 10, min_ratings: int | None = None) -> pd.DataFrame:
-        """Every user's list, among the items with at least `min_ratings` ratings."""
-        return self._recommender.recommend_all(n, min_ratings, available_cores())
+    def recommend_all(
+        self, n: int = 10, min_ratings: int | None = None, *, trust: bool = False
+    ) -> pd.DataFrame:
+        """Return the best unseen items for every user.
 
-    def similar(self, item: object, n: int = 10) -> pd.DataFrame:
-        """The nearest neighbours of an item, which is named by its id or its title."""
-        return self._recommender.similar(item, n)
+        Parameters
+        ----------
+        n
+            How many items to list for each user.
+        min_ratings
+            List only the items that have at least this many ratings.
+        trust
+            Whether the stored run may import the code that it names, such as your own modules.
+        """
+        with self._recommender(trust) as model:
+            return model.recommend_all(n, min_ratings, available_cores())
 
-    def explain(self, user: object, item: object) -> pd.DataFrame:
-        """The parts of one predicted rating. Their `contribution`s add up to it."""
-        return self._recommender.explain(user, item, available_cores())
+    def similar(self, item: object, n: int = 10, *, trust: bool = False) -> pd.DataFrame:
+        """Return the nearest neighbours of an item.
 
-    def explain_score(self, user: object, item: object) -> pd.DataFrame:
-        """The parts of the score that places an item in a user's list."""
-        return self._recommender.explain_score(user, item, available_cores())
+        Parameters
+        ----------
+        item
+            The item's id or title.
+        n
+            How many items to list.
+        trust
+            Whether the stored run may import the code that it names, such as your own modules.
+        """
+        with self._recommender(trust) as model:
+            return model.similar(item, n)
 
-    @cached_property
-    def _recommender(self) -> Recommender:
+    def explain(self, user: object, item: object, *, trust: bool = False) -> pd.DataFrame:
+        """Return the parts of one predicted rating, whose `contribution`s add up to it.
+
+        Parameters
+        ----------
+        user
+            The user's id.
+        item
+            The item's id or title.
+        trust
+            Whether the stored run may import the code that it names, such as your own modules.
+        """
+        with self._recommender(trust) as model:
+            return model.explain(user, item, available_cores())
+
+    def explain_score(self, user: object, item: object, *, trust: bool = False) -> pd.DataFrame:
+        """Return the parts of the score that places an item in a user's list.
+
+        Parameters
+        ----------
+        user
+            The user's id.
+        item
+            The item's id or title.
+        trust
+            Whether the stored run may import the code that it names, such as your own modules.
+        """
+        with self._recommender(trust) as model:
+            return model.explain_score(user, item, available_cores())
+
+    @contextmanager
+    def _recommender(self, trust: bool) -> Iterator[Recommender]:
+        from foldwise.execution.code.stored import code_to_predict
         from foldwise.execution.serving.predict import saved_model
 
         self.require("run")
@@ -113,7 +208,14 @@ class Run(Folder):
                 f"{self.path} holds a {task} run, and this needs a ratings run: one with "
                 "dataset.user and dataset.item."
             )
-        return cast("Recommender", saved_model(self, trust=False))
+        with code_to_predict(self, trust).imported():
+            if trust not in self._recommenders:
+                self._recommenders[trust] = cast("Recommender", saved_model(self, trust))
+            yield self._recommenders[trust]
+
+    @cached_property
+    def _recommenders(self) -> dict[bool, Recommender]:
+        return {}
 
     def __getattr__(self, name: str) -> pd.DataFrame:
         if "manifest" in vars(self) and name in self.table_names:
@@ -129,7 +231,17 @@ class Run(Folder):
     def log_to_mlflow(
         self, tracking_uri: str | None = None, experiment: str | None = None, trust: bool = False
     ) -> str:
-        """Log the settings, scores, report and model to MLflow, and give its run's id."""
+        """Log the settings, scores, report and model to MLflow, and return the MLflow run's id.
+
+        Parameters
+        ----------
+        tracking_uri
+            The tracking server or folder. By default, MLflow's own.
+        experiment
+            The name of the MLflow experiment. By default, the name of this run.
+        trust
+            Whether the stored run may import the code that it names, such as your own modules.
+        """
         from foldwise.execution.serving.mlflow_export import log_folder
 
         return log_folder(self, tracking_uri, experiment, trust)
@@ -140,11 +252,21 @@ class Run(Folder):
 
         return summary_html(FolderView(self))
 
-    def show(self, height: int = 800, rows: bool = True) -> InlineReport:
-        """Draw the report, for a notebook to show in a frame that is `height` pixels high."""
+    def show(self, height: int = 800, rows: bool = True, trust: bool = False) -> InlineReport:
+        """Draw the report, and return it in a frame that a notebook displays.
+
+        Parameters
+        ----------
+        height
+            The frame's height in pixels.
+        rows
+            If false, individual rows are withheld, so that the report can be shared.
+        trust
+            Whether to import the run's `plugins`, which may add sections.
+        """
         from foldwise.report.output.notebook import InlineReport
 
-        return InlineReport(self.report(rows=rows), height)
+        return InlineReport(self.report(rows=rows, trust=trust), height)
 
     def report(
         self,
@@ -152,16 +274,28 @@ class Run(Folder):
         tables: str | None = None,
         rows: bool = True,
         only: Sequence[str] = (),
+        trust: bool = False,
     ) -> Path:
-        """Draw report.html, and give its path.
+        """Draw report.html from the stored tables, and return its path.
 
-        `figures` (svg, png or pdf) also fills `figures/`, and `tables` (markdown or latex) fills
-        `tables/`. With `rows=False`, individual rows are withheld from all three. `only` keeps the
-        exports whose names hold one of its words.
+        Parameters
+        ----------
+        figures
+            `svg`, `png` or `pdf`, to also write each chart to `figures/`.
+        tables
+            `markdown` or `latex`, to also write each table to `tables/`.
+        rows
+            If false, individual rows are withheld, so that the report can be shared.
+        only
+            Export only the charts and tables whose names contain one of these words.
+        trust
+            Whether to import the run's `plugins`, which may add sections.
         """
+        from foldwise.execution.code.stored import code_to_report
         from foldwise.report.output.exports import redraw
 
-        return redraw(self, figures, tables, rows, [only] if isinstance(only, str) else only)
+        with code_to_report(self, trust).imported():
+            return redraw(self, figures, tables, rows, [only] if isinstance(only, str) else only)
 
 
 def run(
@@ -173,7 +307,23 @@ def run(
     config_dir: str | os.PathLike[str] | None = None,
     trust: bool = False,
 ) -> Run:
-    """Run an experiment, as `foldwise run` does. `sweep` is `-m`, and `data` replaces the file."""
+    """Run an experiment or a sweep, as `foldwise run` does, and return its folder.
+
+    Parameters
+    ----------
+    experiment
+        A YAML file, or the name of a bundled experiment.
+    overrides
+        Settings to change: `["model=ridge"]` or `{"model": "ridge"}`.
+    data
+        A table in memory, in place of the dataset's file.
+    sweep
+        Whether lists of values are swept, as with `-m`.
+    config_dir
+        A folder of experiments and config groups, as with `--config-dir`.
+    trust
+        Whether a config from a run's folder may import the code that it names.
+    """
     from foldwise.execution.launch import launch
     from foldwise.execution.provenance import command_line
     from foldwise.execution.study import compose_study
@@ -187,7 +337,13 @@ def run(
 
 
 def load(path: str | os.PathLike[str]) -> Run:
-    """Open a stored folder. Nothing in it is executed."""
+    """Open a stored folder. Nothing in it is executed.
+
+    Parameters
+    ----------
+    path
+        The folder of a run, sweep, comparison or exploration.
+    """
     return Run(Path(path))
 
 
@@ -197,11 +353,27 @@ def resume(
     *,
     data: Data | None = None,
     trust: bool = False,
+    accept_changes: bool = False,
 ) -> Run:
-    """Finish an interrupted run or sweep."""
+    """Finish an interrupted run or sweep, doing only the work that is left.
+
+    Parameters
+    ----------
+    path
+        The folder of the run or sweep.
+    overrides
+        Only settings that change no result: `dataset.path`, `dataset.test_path`,
+        `data_dir`, `module_dirs`, `jobs`, `fail_fast` and `launcher`.
+    data
+        The table again, if the run was made from one in memory.
+    trust
+        Whether the stored run may import the code that it names, such as your own modules.
+    accept_changes
+        Keep the finished work although your own code has changed since the run started.
+    """
     from foldwise.execution.replay.resume import resume
 
-    return Run(resume(Path(path), _arguments(overrides), trust, data))
+    return Run(resume(Path(path), _arguments(overrides), trust, data, accept_changes))
 
 
 def reproduce(
@@ -211,7 +383,20 @@ def reproduce(
     data: Data | None = None,
     trust: bool = False,
 ) -> Reproduction:
-    """Run a stored run or sweep again, and list what differs."""
+    """Run a stored run or sweep again, and list what differs.
+
+    Parameters
+    ----------
+    path
+        The folder of the run or sweep.
+    overrides
+        Only settings that change no result: `dataset.path`, `dataset.test_path`,
+        `data_dir`, `module_dirs`, `jobs`, `fail_fast` and `launcher`.
+    data
+        The table again, if the run was made from one in memory.
+    trust
+        Whether the stored run may import the code that it names, such as your own modules.
+    """
     from foldwise.execution.replay.reproduce import reproduce
 
     return reproduce(Path(path), _arguments(overrides), trust, data)
@@ -222,7 +407,17 @@ def compare(
     output: str | os.PathLike[str] | None = None,
     rank_by: str | None = None,
 ) -> Run:
-    """Rank finished runs, and draw their report. A folder stands for all the runs under it."""
+    """Rank finished runs, draw one report of them, and return the comparison's folder.
+
+    Parameters
+    ----------
+    runs
+        Runs, sweeps or their paths. Any other folder stands for all the runs under it.
+    output
+        A new or empty folder. By default, a new one under `outputs/compare/`.
+    rank_by
+        The metric that orders the leaderboard. By default, the main metric.
+    """
     from foldwise.execution.comparison.compare import compare
     from foldwise.execution.provenance import command_line
 
@@ -240,7 +435,19 @@ def runs(
     since: date | str | None = None,
     until: date | str | None = None,
 ) -> pd.DataFrame:
-    """The stored runs that have these settings and tags and began on these days, oldest first."""
+    """Return a table of the stored runs that pass every filter, oldest first.
+
+    Parameters
+    ----------
+    folder
+        Where to look.
+    settings
+        Settings that a run must have, such as `{"model": "ridge"}`.
+    tags
+        Tags that a run must have.
+    since, until
+        The first and the last day on which a run may have started.
+    """
     from foldwise.execution.comparison.run_list import ListedRun, list_runs
 
     first, last = (None if day is None else pd.Timestamp(day).date() for day in (since, until))

@@ -44,10 +44,6 @@ class Model(Option):
         """Whether the model takes this kind of `target`."""
         return target.name in cls.target_kinds
 
-    def outside_code(self) -> str | None:
-        """What these settings would import from beyond foldwise and scikit-learn, if anything."""
-        return None
-
 
 class ColumnUse(NamedTuple):
     """How a recipe uses a file's columns. Columns that it uses are read more strictly."""

@@ -315,9 +315,10 @@ def test_a_stored_config_is_neither_interpolated_nor_imported(cli, monkeypatch, 
     write("got/config.yaml", f"defaults: [diabetes]\nquestion: ${{oc.env:SECRET}}\n{model}")
     write("got/manifest.json", "{}")
     write("mine.yaml", "defaults: [got/config.yaml]")
-    for command in "run", "show":
+    for command, status in ("run", 2), ("show", 0):
         result = cli(command, *words.split())
-        assert (result.status, "--trust" in result.err, Path("ran").exists()) == (2, True, False)
+        assert (result.status, Path("ran").exists()) == (status, False)
+        assert "--trust" in result.err and "hunter2" not in result.out
     trusted = cli("run", "--trust", "--cfg", "job", *words.split())
     assert yaml.safe_load(trusted.out)["question"] == "${oc.env:SECRET}"
 

@@ -31,7 +31,7 @@ def _completions(prefix: str, parsed_args: argparse.Namespace, **_: object) -> l
 
 def add_trust(command: argparse.ArgumentParser) -> None:
     command.add_argument(
-        "--trust", action="store_true", help="allow an estimator from outside scikit-learn"
+        "--trust", action="store_true", help="import the code that a stored run names"
     )
 
 

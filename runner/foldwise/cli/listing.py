@@ -13,7 +13,10 @@ def register(commands: Commands) -> None:
     purpose = "List the bundled experiments and each group's options."
     command = add_command(commands, "list", _list, purpose)
     command.add_argument(
-        "words", nargs="*", metavar="data_dir=FOLDER", help="where to look for named datasets"
+        "words",
+        nargs="*",
+        metavar="key=value",
+        help="data_dir, for named datasets; plugins, for your parts",
     )
 
     purpose = "Print the JSON Schema with which an editor checks experiment files."

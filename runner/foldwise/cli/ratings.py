@@ -7,7 +7,7 @@ from pathlib import Path
 
 from foldwise import api
 from foldwise.cli import console
-from foldwise.cli.arguments import Commands, Handler, add_command
+from foldwise.cli.arguments import Commands, Handler, add_command, add_trust
 from foldwise.cli.predict import check_output, deliver
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import pd
@@ -43,6 +43,7 @@ def _command(
     command = add_command(commands, name, handler, purpose)
     command.add_argument("folder", metavar="DIR", help="the folder of a run on users and items")
     command.add_argument("-o", "--output", metavar="CSV", help="also write the table here")
+    add_trust(command)
     return command
 
 
@@ -51,8 +52,8 @@ def _recommend(args: argparse.Namespace) -> int:
         raise InputError("--all makes a list for every user. Name a file for them with -o.")
     run = _opened(args)
     if args.all:
-        return _write(run.recommend_all(args.n, args.min_ratings), args.output)
-    table = run.recommend(args.user, args.n, args.min_ratings, liked=args.liked)
+        return _write(run.recommend_all(args.n, args.min_ratings, trust=args.trust), args.output)
+    table = run.recommend(args.user, args.n, args.min_ratings, liked=args.liked, trust=args.trust)
     whom = (
         f"someone who likes {listed(table.attrs['liked'])}" if args.liked else f"user {args.user}"
     )
@@ -61,7 +62,7 @@ def _recommend(args: argparse.Namespace) -> int:
 
 
 def _similar(args: argparse.Namespace) -> int:
-    table = _opened(args).similar(args.item, args.n)
+    table = _opened(args).similar(args.item, args.n, trust=args.trust)
     _show(f"Similar to {table.attrs['item']}", table)
     return _write(table, args.output)
 
@@ -69,12 +70,18 @@ def _similar(args: argparse.Namespace) -> int:
 def explain_pair(args: argparse.Namespace) -> int:
     """`explain` for a user and an item."""
     run = _opened(args)
-    table = (run.explain_score if args.score else run.explain)(args.user, args.item)
+    table = (run.explain_score if args.score else run.explain)(
+        args.user, args.item, trust=args.trust
+    )
     pair = f"user {args.user} and {table.attrs['item']}"
     if "predicted" in table.attrs:
         _show(f"Predicted for {pair}: {table.attrs['predicted']:.4f}", table)
     if "score" in table.attrs or table.attrs["has_ranker"]:
-        parts = table if "score" in table.attrs else run.explain_score(args.user, args.item)
+        parts = (
+            table
+            if "score" in table.attrs
+            else run.explain_score(args.user, args.item, trust=args.trust)
+        )
         _show(f"List score for {pair}: {parts.attrs['score']:.4f}", parts[:_SHOWN_PARTS])
         if len(rest := parts["contribution"][_SHOWN_PARTS:]):
             print(f"  {counted(len(rest), 'further part')}: {rest.sum():+.4f} in all")

@@ -6,7 +6,7 @@ import argparse
 
 from foldwise import api
 from foldwise.cli import console
-from foldwise.cli.arguments import Commands, add_command, add_settings
+from foldwise.cli.arguments import Commands, add_command, add_settings, add_trust
 
 
 def register(commands: Commands) -> None:
@@ -30,6 +30,7 @@ def register(commands: Commands) -> None:
         "--no-rows", action="store_true", help="withhold individual rows, for a report to share"
     )
     command.add_argument("--open", action="store_true", help="then open it in the browser")
+    add_trust(command)
 
     purpose = "Describe a data file in a report. Needs no target or model."
     command = add_command(commands, "explore", _explore, purpose)
@@ -38,11 +39,12 @@ def register(commands: Commands) -> None:
     )
     meaning = "settings of dataset, cleaning, output and limits, such as dataset.target=Price"
     add_settings(command, "key=value", meaning)
+    add_trust(command)
 
 
 def _report(args: argparse.Namespace) -> int:
     run = api.load(args.folder)
-    path = run.report(args.figures, args.tables, not args.no_rows, args.only)
+    path = run.report(args.figures, args.tables, not args.no_rows, args.only, args.trust)
     print(console.printable(f"Report: {path}"))
     for name in "figures", "tables":
         if getattr(args, name):
@@ -59,4 +61,5 @@ def _explore(args: argparse.Namespace) -> int:
     from foldwise.execution.explore import explore
     from foldwise.execution.provenance import command_line
 
-    return print_folder(api.load(explore(args.file, args.words, command_line(args.arguments))))
+    folder = explore(args.file, args.words, command_line(args.arguments), args.trust)
+    return print_folder(api.load(folder))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from foldwise.cli import console
-from foldwise.cli.arguments import Commands, add_command, add_settings
+from foldwise.cli.arguments import Commands, add_command, add_settings, add_trust
 
 if TYPE_CHECKING:
     from foldwise.execution.study import Study
@@ -36,9 +36,7 @@ def register(commands: Commands) -> None:
         command.add_argument(
             "-m", "--multirun", action="store_true", help="sweep over a,b or range(1,9) or glob(*)"
         )
-        command.add_argument(
-            "--trust", action="store_true", help="let a stored run's config import its estimator"
-        )
+        add_trust(command)
         _add_hydra_flags(command)
 
 
@@ -93,10 +91,17 @@ def _run(args: argparse.Namespace) -> int:
 
 
 def _show(args: argparse.Namespace) -> int:
-    study = _study(args)
-
     from foldwise.config.documents import merged, nested, to_yaml
+    from foldwise.core.own_code import UntrustedError
 
+    try:
+        study = _study(args)
+    except UntrustedError as refusal:
+        print(console.printable(to_yaml(refusal.config)))
+        print(
+            console.printable(f"This config is not checked or planned. {refusal}"), file=sys.stderr
+        )
+        return 0
     for note in study.notes:
         print(console.printable(note), file=sys.stderr)
     if args.cfg:
@@ -107,10 +112,11 @@ def _show(args: argparse.Namespace) -> int:
 
     from foldwise.execution.study_data import StudyData
 
-    data = StudyData(study.jobs)
-    first = data.choose_default_models()[0].experiment
-    print(console.printable(to_yaml(first.document())), flush=True)
-    plan = data.first_plan(with_time=True) | {"Jobs": f"{len(study.jobs):,}"}
+    with study.code.imported():
+        data = StudyData(study.jobs)
+        first = data.choose_default_models()[0].experiment
+        print(console.printable(to_yaml(first.document())), flush=True)
+        plan = data.first_plan(with_time=True) | {"Jobs": f"{len(study.jobs):,}"}
     # As comments, so that the whole output is an experiment file.
     console.heading("# Plan of the first job" if study.is_sweep else "# Plan")
     for label, text in plan.items():

@@ -21,9 +21,15 @@ def register(commands: Commands) -> None:
             "words",
             nargs="*",
             metavar="key=value",
-            help="dataset.path or data_dir for data that has moved; jobs; launcher",
+            help="dataset.path or data_dir for data that has moved; module_dirs; jobs; launcher",
         )
         add_trust(command)
+        if name == "resume":
+            command.add_argument(
+                "--accept-changes",
+                action="store_true",
+                help="keep the finished work although your own code has changed",
+            )
 
     purpose = "Rank finished runs, and draw one report of them."
     command = add_command(commands, "compare", _compare, purpose)
@@ -35,7 +41,8 @@ def register(commands: Commands) -> None:
 
 
 def _resume(args: argparse.Namespace) -> int:
-    return print_folder(api.resume(args.folder, args.words, trust=args.trust))
+    run = api.resume(args.folder, args.words, trust=args.trust, accept_changes=args.accept_changes)
+    return print_folder(run)
 
 
 def _reproduce(args: argparse.Namespace) -> int:

@@ -66,7 +66,9 @@ class JobConfigs:
         arguments: Sequence[str],
         sweep: bool,
         config_dir: Path | None,
+        load_plugins: Callable[[Document, ConfigFiles], None],
     ) -> None:
+        """`load_plugins` gets the config, still unchecked, before any option is looked up."""
         self.path, self._root, self._default_model = path, root, default_model
         self._folder = path.parent if path else Path.cwd()
         plain = [parse_override(argument) for argument in arguments]
@@ -88,6 +90,8 @@ class JobConfigs:
         chosen = typed(Limits.sweep_jobs, self._groups | {"dataset.user"})
         self.first_choices, changes = self._split({k: _first(o) for k, o in chosen.items()})
         file = self._composed(self.first_choices, changes).document
+        settings = {o.key: _first(o) for o in plain if o.key not in self._groups}
+        load_plugins(merged(file, as_document(settings.items())), self.files)
         most = _limits(flattened(file) | given, "limits.sweep_jobs").sweep_jobs
         self._typed = typed(most, [override.key for override in plain])
         self._file_sweep = file.get("sweep")

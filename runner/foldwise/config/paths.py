@@ -5,9 +5,17 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from foldwise.config.documents import Document, merged, nested
+from foldwise.config.documents import Document, as_list, merged, nested
+from foldwise.config.inline import unpacked
 
-PATH_KEYS = ("dataset.path", "dataset.test_path", "data_dir", "model.module_dir", "output.dir")
+PATH_KEYS = (
+    "dataset.path",
+    "dataset.test_path",
+    "data_dir",
+    "module_dirs",
+    "model.module_dir",
+    "output.dir",
+)
 OUTPUT_KEYS = ("output.dir", "hydra.run.dir", "hydra.sweep.dir")
 
 
@@ -24,7 +32,10 @@ def anchored(document: Document, folders: list[Path], section: str = "") -> Docu
         value = document.get(first)
         if second:
             value = value.get(second) if isinstance(value, dict) else None
-        if isinstance(value, str):
+        if key == "module_dirs" and value:
+            paths = [_absolute(str(path), folders) for path in as_list(unpacked(value))]
+            document = merged(document, {key: paths})
+        elif isinstance(value, str):
             document = merged(document, nested(key, _absolute(value, folders)))
     return document
 

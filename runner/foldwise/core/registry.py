@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Any, ClassVar, Self
 
 from foldwise.core.errors import InputError
+from foldwise.core.own_modules import on_unload
 from foldwise.core.results import State
 
 _SUBCLASSES: defaultdict[type, list[type[Any]]] = defaultdict(list)
@@ -105,6 +106,15 @@ class Storable(Registered):
     def restore(cls, state: State) -> Self:
         """The object whose `state` this is, of whichever subclass."""
         return cls.named(state["kind"])(**fields_of(state))
+
+
+def _forget_parts(module: str) -> None:
+    """Unregister the parts of a module that has been unloaded."""
+    for parts in _SUBCLASSES.values():
+        parts[:] = [part for part in parts if part.__module__ != module]
+
+
+on_unload.append(_forget_parts)
 
 
 def fields_of(state: State) -> State:

@@ -65,6 +65,11 @@ class DataSections(Settings):
     """Anything to remember about this run. `foldwise runs` shows it."""
     data_dir: str | None = None
     """Where named datasets lie and downloads go: `$FOLDWISE_DATA`, else your cache folder."""
+    plugins: tuple[str, ...] = ()
+    """Modules to import first, which define parts by subclassing what `foldwise.parts` exports."""
+    module_dirs: tuple[str, ...] = ()
+    """Where to look for your own modules before the experiment file's folder and the working one.
+    A run stores the folders in which it found them."""
     dataset: Dataset = Dataset()
     cleaning: Cleaning = Cleaning()
 

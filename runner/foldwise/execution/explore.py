@@ -11,6 +11,8 @@ from foldwise.config.overrides import parse_override
 from foldwise.core.errors import InputError
 from foldwise.data.load import load_data
 from foldwise.data.profile import profile
+from foldwise.execution.code.loading import code_of
+from foldwise.execution.code.snapshot import OwnCode
 from foldwise.execution.experiment import DataConfig
 from foldwise.execution.provenance import provenance
 from foldwise.execution.runs import RunResult, end_run
@@ -19,7 +21,7 @@ from foldwise.store.files import claim_folder, write_file
 from foldwise.store.folder import Contents
 
 
-def explore(file: str, arguments: Sequence[str], command: str) -> Path:
+def explore(file: str, arguments: Sequence[str], command: str, trust: bool = False) -> Path:
     """`file` is the data, or an experiment file whose data and cleaning are to be described."""
     sections = key_types(DataConfig)
     for key in (parse_override(argument).key for argument in arguments):
@@ -28,9 +30,14 @@ def explore(file: str, arguments: Sequence[str], command: str) -> Path:
                 f"explore fits nothing, so {key} does not apply. Set only: {', '.join(sections)}."
             )
     if Path(file).suffix.lower() in (".yaml", ".yml"):
-        name, config = compose_data(file, arguments)
+        name, config = compose_data(file, arguments, trust)
     else:
         name, config = compose_data(None, [f"dataset.path={file}", *arguments])
+    with (code := code_of([config])).imported():
+        return _describe(name, config, command, code)
+
+
+def _describe(name: str, config: DataConfig, command: str, code: OwnCode) -> Path:
     data = load_data(config.dataset, config.cleaning, config.data_folder, config.limits, only=())
     contents = Contents.of_tables({**data.output.tables, **profile(data)})
 
@@ -38,6 +45,7 @@ def explore(file: str, arguments: Sequence[str], command: str) -> Path:
     folder = claim_folder(Path(wanted) if wanted else None, Path("outputs") / name)
     write_file(folder / "config.yaml", to_yaml(document))
     manifest = {"kind": "exploration", **provenance(name, command), "config": document}
+    manifest["code"] = code.record()
     finished = RunResult(contents | Contents.of_messages(data.output), {"data": data.files})
     end_run(folder, manifest, finished, config.output.report)
     return folder

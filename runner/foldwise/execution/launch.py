@@ -12,6 +12,7 @@ from pathlib import Path
 from foldwise.core.context import Context
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.lazy import pd
+from foldwise.core.own_code import OwnCodeError
 from foldwise.core.parallel import single_threaded_blas
 from foldwise.core.results import State
 from foldwise.execution.experiment import Experiment
@@ -23,7 +24,7 @@ from foldwise.execution.sweeps import Sweep
 from foldwise.execution.workspace import Workspace
 from foldwise.store.checkpoint import STORAGE_ERRORS, Checkpoint, discard_checkpoint
 from foldwise.store.files import claim_folder
-from foldwise.store.folder import write_manifest
+from foldwise.store.folder import Folder, write_manifest
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +32,11 @@ log = logging.getLogger(__name__)
 @single_threaded_blas()
 def launch(study: Study, command: str, frame: pd.DataFrame | None = None) -> Path:
     """Run a study in a new folder. Bad input is refused before the folder is made."""
+    with study.code.imported():
+        return _launch(study, command, frame)
+
+
+def _launch(study: Study, command: str, frame: pd.DataFrame | None) -> Path:
     if study.globbed:
         every = StudyData(study.jobs, frame)
         jobs = every.choose_default_models()
@@ -38,6 +44,7 @@ def launch(study: Study, command: str, frame: pd.DataFrame | None = None) -> Pat
     for note in study.notes:
         log.warning(note)
     manifest = provenance(study.name, command) | {"notes": list(study.notes)}
+    manifest["code"] = study.code.record()
     data = StudyData(study.jobs, frame)
     first = data.choose_default_models()[0].experiment
     plan = data.first_plan()
@@ -87,6 +94,12 @@ def working_on(folder: Path) -> Iterator[Checkpoint]:
     except STORAGE_ERRORS as error:
         cause = getattr(error, "strerror", None) or error
         raise FoldwiseError(f"Cannot write to {folder}: {cause}. {how()}") from None
+    except OwnCodeError as error:
+        if (folder / "manifest.json").exists() and Folder(folder).status != "complete":
+            place = shlex.quote(str(folder))
+            advice = f"Once it is fixed, run: foldwise resume {place} --trust --accept-changes"
+            error.args = (f"{error}\nThe finished work is kept. {advice}",)
+        raise
     except KeyboardInterrupt:
         log.warning("Stopped. %s", how())
         raise

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import shlex
 import time
 import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from hashlib import sha256
 from pathlib import Path
 
 from foldwise.config.documents import to_yaml
 from foldwise.core.context import Context
 from foldwise.core.errors import FitError, FoldwiseError
+from foldwise.core.lazy import pd
+from foldwise.core.own_code import OwnCodeError, blaming_own_code
 from foldwise.core.parallel import run_concurrently, single_threaded_blas
 from foldwise.core.results import Output, State
+from foldwise.execution.code.snapshot import code_in_use
 from foldwise.execution.evaluation import CrossValidation, evaluate
 from foldwise.execution.experiment import Experiment
 from foldwise.execution.scores.scoring import score
@@ -50,10 +55,12 @@ def compute(workspace: Workspace, experiment: Experiment, context: Context) -> R
     """Do the run. A failure is part of the result, unless it is the disk that failed."""
     try:
         # A fit may silence a library's warnings. That must not outlast the run.
-        with single_threaded_blas(), warnings.catch_warnings():
+        with single_threaded_blas(), warnings.catch_warnings(), blaming_own_code():
             return _computed(workspace, experiment, context)
     except STORAGE_ERRORS:
         raise
+    except OwnCodeError as error:
+        return RunResult(log=traceback.format_exc(), error=error)
     except FoldwiseError as error:
         return RunResult(error=error)
     except MemoryError:
@@ -80,7 +87,13 @@ def end_run(folder: Path, manifest: State, finished: RunResult, report: bool = F
     if report and not finished.error:
         from foldwise.report.output.pages import write_report
 
-        write_report(Folder(folder, manifest))
+        try:
+            with blaming_own_code():
+                write_report(Folder(folder, manifest))
+        except OwnCodeError as error:
+            write_manifest(folder, manifest)
+            advice = f"Once it is fixed, run: foldwise report {shlex.quote(str(folder))} --trust"
+            raise OwnCodeError(f"{error}\nThe results are stored. {advice}") from error
     write_manifest(folder, manifest)
 
 
@@ -105,6 +118,8 @@ def _computed(workspace: Workspace, experiment: Experiment, context: Context) ->
         groups=experiment.split.groups,
         work={},
     )
+    if context.checkpoints is not None and code_in_use():
+        context = replace(context, inputs=_fingerprint(workspace, experiment))
     if context.jobs > 1 and experiment.jobs is None and task.is_tiny(experiment.recipe):
         context = replace(context, jobs=1)
     with clock.stage("fit"):
@@ -150,6 +165,20 @@ def _computed(workspace: Workspace, experiment: Experiment, context: Context) ->
     lines = [f"{label}: {text}" for label, text in plan.items()]
     lines += [f"finding: {finding.message}" for finding in output.findings]
     return RunResult(contents, manifest, "\n".join(lines))
+
+
+def _fingerprint(workspace: Workspace, experiment: Experiment) -> str:
+    """A hash of the cleaned rows, the folds and the metrics, any of which own code can change.
+
+    Checkpoints are stored under it, so that a resumed run never reuses a fold of other rows.
+    """
+    metrics = [metric.name for metric in workspace.task(experiment).target.metrics]
+    frame = workspace.data.frame
+    digest = sha256(repr((metrics, list(frame))).encode())
+    digest.update(pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes())
+    for fold in workspace.folding(experiment).folds:
+        digest.update(f"{len(fold.test)} rows".encode() + fold.test.tobytes())
+    return digest.hexdigest()[:16]
 
 
 def _fold_settings(result: CrossValidation) -> Output:

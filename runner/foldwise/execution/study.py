@@ -5,21 +5,27 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
-from importlib.machinery import PathFinder
+from functools import cache, partial
 from pathlib import Path
 
-from foldwise.config.building import build, dump, key_types
+from foldwise.config.building import build, key_types
 from foldwise.config.documents import Document
+from foldwise.config.files import ConfigFiles
+from foldwise.config.interpolation import unmasked
 from foldwise.config.job_configs import JobConfig, JobConfigs
 from foldwise.config.overrides import parse_override
-from foldwise.config.search_path import find_config, find_experiment
+from foldwise.config.paths import anchored
+from foldwise.config.search_path import CONF, find_config, find_experiment
 from foldwise.core.errors import InputError
+from foldwise.core.own_code import trusting
 from foldwise.core.wording import counted, listed
 from foldwise.data.dataset import Dataset
 from foldwise.data.sources.urls import without_credentials
+from foldwise.execution.code.installed import load_installed_plugins
+from foldwise.execution.code.loading import code_of, loaded, sections_of, with_plugins_in_use
+from foldwise.execution.code.references import refuse_untrusted
+from foldwise.execution.code.snapshot import OwnCode
 from foldwise.execution.experiment import DataConfig, DataSections, Experiment, recipe_type
-from foldwise.task import Model
 
 _DEFAULT_EXPERIMENT = "diabetes"
 
@@ -42,6 +48,8 @@ class Study:
     """What was set aside or left out."""
     globbed: frozenset[str] = frozenset()
     """The groups that are swept with `glob`, whose options may not all suit the data."""
+    code: OwnCode = field(default_factory=OwnCode)
+    """The user's own code. The jobs must be run inside its `imported` block."""
 
 
 def compose_study(
@@ -58,9 +66,8 @@ def compose_study(
     name in that folder, as Hydra's `--config-name` is. `trust` lets a stored run's config name
     code to import.
     """
-    configs = _job_configs(experiment, arguments, sweep, has_data, config_dir)
-    jobs, notes = _checked_jobs(configs)
-    jobs = [replace(job, experiment=_importable(job.experiment, configs, trust)) for job in jobs]
+    configs = _job_configs(experiment, arguments, trust, sweep, has_data, config_dir)
+    jobs, notes, code = _jobs_and_code(configs, trust)
     for job in jobs:
         for key in job.swept.keys() & job.experiment.search.keys(job.experiment):
             raise InputError(
@@ -68,9 +75,8 @@ def compose_study(
                 f"values in search.space.{key}, or set search=none."
             )
     name = _name(configs, jobs[0].experiment)
-    return Study(
-        name, jobs, configs.is_sweep, (*dict.fromkeys(configs.notes), *notes), configs.globbed
-    )
+    notes = [*dict.fromkeys(configs.notes), *notes]
+    return Study(name, jobs, configs.is_sweep, tuple(notes), configs.globbed, code)
 
 
 def suited_to_data(study: Study, plan: Callable[[int], object]) -> Study:
@@ -96,18 +102,24 @@ def suited_to_data(study: Study, plan: Callable[[int], object]) -> Study:
     return replace(study, jobs=jobs, notes=(*study.notes, note))
 
 
-def compose_data(experiment: str | None, arguments: Sequence[str]) -> tuple[str, DataConfig]:
+def compose_data(
+    experiment: str | None, arguments: Sequence[str], trust: bool = False
+) -> tuple[str, DataConfig]:
     """The study's name and its data sections alone. In a sweep, they are the first job's."""
-    configs = _job_configs(experiment, arguments)
+    configs = _job_configs(experiment, arguments, trust)
     document = next(iter(configs)).document
     unused = key_types(Experiment).keys() - key_types(DataConfig).keys()
-    config = build(DataConfig, {key: document[key] for key in document if key not in unused})
+    document = {key: value for key, value in document.items() if key not in unused}
+    trust = trust or not configs.files.has_stored_file
+    with loaded([document], _folders(configs.files), trust) as code:
+        config = replace(build(DataConfig, document), module_dirs=code.folders)
     return _name(configs, config), config
 
 
 def _job_configs(
     name: str | None,
     arguments: Sequence[str],
+    trust: bool,
     sweep: bool = False,
     has_data: bool = False,
     config_dir: Path | None = None,
@@ -116,7 +128,8 @@ def _job_configs(
     path = find_config(name, config_dir)
     if not (path or has_data or keys & {"dataset", "dataset.path", "experiment"}):
         path = find_experiment(_DEFAULT_EXPERIMENT)
-    return JobConfigs(Experiment, _default_model, path, arguments, sweep, config_dir)
+    load_plugins = partial(_load_plugins, trust)
+    return JobConfigs(Experiment, _default_model, path, arguments, sweep, config_dir, load_plugins)
 
 
 def _default_model(document: Document) -> str:
@@ -125,7 +138,7 @@ def _default_model(document: Document) -> str:
     return recipe_type(Dataset(target=target, user=user, item=item)).default_model
 
 
-def _checked_jobs(configs: JobConfigs) -> tuple[list[Job], list[str]]:
+def _checked_jobs(configs: list[JobConfig], globbed: frozenset[str]) -> tuple[list[Job], list[str]]:
     """The jobs, and a note if `glob` brought in options that do not suit the rest of the config."""
     jobs, used = [], set[tuple[str, str | None]]()
     refused: list[tuple[JobConfig, InputError]] = []
@@ -135,32 +148,53 @@ def _checked_jobs(configs: JobConfigs) -> tuple[list[Job], list[str]]:
             jobs.append(Job(build(Experiment, config.document), swept, config.with_model))
             used |= config.overrides.items()
         except InputError as error:
-            if not configs.globbed:
+            if not globbed:
                 raise
             refused.append((config, error))
     left_out: dict[str, None] = {}
     for config, reason in refused:
         unused = [pair for pair in config.overrides.items() if pair not in used]
         # A value that was typed out, and that no option takes, is a mistake.
-        if not jobs or any(key not in configs.globbed for key, _ in unused):
+        if not jobs or any(key not in globbed for key, _ in unused):
             raise reason
         left_out |= {f"{key}={value}": None for key, value in unused}
     note = f"Left out {counted(len(refused), 'job')} whose options do not suit this experiment"
     return jobs, [f"{note}: {listed(left_out, 20) or 'some combinations'}."] if refused else []
 
 
-def _importable(experiment: Experiment, configs: JobConfigs, trust: bool) -> Experiment:
-    """Refuse a stored config's own code unless it is trusted. Find a module beside the files."""
-    if not (code := experiment.search.outside_code(experiment)):
-        return experiment
-    if configs.files.has_stored_file and not trust:
-        raise InputError(f"This stored config would import {code}. If you trust it, add --trust.")
-    model = dump(experiment.model)
-    folders = dict.fromkeys(path.parent for path in configs.files.paths_read)
-    for folder in folders if model.get("module_dir", "") is None else ():
-        if PathFinder.find_spec(code.partition(".")[0], [str(folder)]):
-            return replace(experiment, model=build(Model, model | {"module_dir": str(folder)}))
-    return experiment
+def _load_plugins(trust: bool, document: Document, files: ConfigFiles) -> None:
+    """Import a config's plugins, so that the options which they define can be chosen."""
+    load_installed_plugins()
+    if files.has_stored_file and not trust and document.get("plugins"):
+        refuse_untrusted([unmasked(document)])
+    keys = {key: document.get(key) for key in ("plugins", "module_dirs")}
+    with loaded([anchored(keys, [Path.cwd()])], _folders(files), trust=True):
+        pass
+
+
+def _folders(files: ConfigFiles) -> list[str]:
+    """The folders of the user's own config files, beside which their modules may lie."""
+    own = (path for path in files.paths_read if not path.is_relative_to(CONF))
+    return list(dict.fromkeys(str(path.parent) for path in own))
+
+
+def _jobs_and_code(configs: JobConfigs, trust: bool) -> tuple[list[Job], list[str], OwnCode]:
+    """The checked jobs, each saying where its code is; any notes on them; and that code."""
+    composed, folders = list(configs), _folders(configs.files)
+    trust = trust or not configs.files.has_stored_file
+    with loaded([config.document for config in composed], folders, trust) as named:
+        jobs, notes = _checked_jobs(composed, configs.globbed)
+        if not trust:
+            refuse_untrusted([composed[0].document, *sections_of([j.experiment for j in jobs])])
+        with trusting(True):  # Any further parts are those that this process has loaded already.
+            code = code_of([with_plugins_in_use(job.experiment, named) for job in jobs], folders)
+    with code.imported():
+        if code.modules != named.modules:  # Such a part may just have been imported afresh.
+            jobs, notes = _checked_jobs(composed, configs.globbed)
+        for number, job in enumerate(jobs if code else ()):
+            added = with_plugins_in_use(job.experiment, named)
+            jobs[number] = replace(job, experiment=replace(added, module_dirs=code.folders))
+    return jobs, notes, code
 
 
 def _name(configs: JobConfigs, first: DataSections) -> str:

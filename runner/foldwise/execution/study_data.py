@@ -8,6 +8,7 @@ from contextlib import suppress
 from foldwise.config.building import build
 from foldwise.core.errors import FoldwiseError, InputError
 from foldwise.core.lazy import pd
+from foldwise.core.own_code import blaming_own_code
 from foldwise.core.results import State
 from foldwise.core.wording import listed
 from foldwise.data.dataset import Dataset
@@ -45,7 +46,9 @@ class StudyData:
                     name = job.experiment.recipe.default_model_for(self.workspace(number).data).name
                 if name != default:
                     # Composed again, since its file in conf/ may have been edited.
-                    self.jobs[number] = Job(build(Experiment, job.with_model(name)), job.swept)
+                    code = {key: getattr(job.experiment, key) for key in ("plugins", "module_dirs")}
+                    experiment = build(Experiment, job.with_model(name) | code)
+                    self.jobs[number] = Job(experiment, job.swept)
         return self.jobs
 
     def first_plan(self, with_time: bool = False) -> dict[str, str]:
@@ -54,7 +57,8 @@ class StudyData:
         for numbers in self.by_data.values():
             for number in numbers:
                 try:
-                    return self.workspace(number).plan(self.jobs[number].experiment, with_time)
+                    with blaming_own_code():
+                        return self.workspace(number).plan(self.jobs[number].experiment, with_time)
                 except InputError as error:
                     errors.append(error)
         raise errors[0]
@@ -65,7 +69,8 @@ class StudyData:
         if (key := data_key(experiment)) not in self._loaded:
             self._loaded.clear()
             try:
-                self._loaded[key] = self._read(experiment)
+                with blaming_own_code():
+                    self._loaded[key] = self._read(experiment)
             except InputError as error:
                 self._loaded[key] = error
         if isinstance(loaded := self._loaded[key], InputError):

@@ -10,8 +10,11 @@ from pathlib import Path
 
 from foldwise.core.context import Context
 from foldwise.core.errors import InputError
+from foldwise.core.own_code import OwnCodeError
 from foldwise.core.parallel import single_threaded_blas, with_progress
 from foldwise.core.results import State
+from foldwise.execution.code.loading import code_record
+from foldwise.execution.code.snapshot import code_in_use
 from foldwise.execution.comparison.leaderboard import Contender, leaderboard
 from foldwise.execution.experiment import Experiment
 from foldwise.execution.launchers.base import WorkerDiedError, Workers
@@ -58,7 +61,8 @@ class Sweep:
 
     def finish(self, folder: Path, manifest: State, replay: Folder | None = None) -> None:
         """Do the jobs that are not done yet, then rank them all."""
-        todo = {n for n in range(len(self._jobs)) if not _is_settled(folder / str(n))}
+        is_edited = "earlier_code" in manifest
+        todo = {n for n in range(len(self._jobs)) if not _is_settled(folder / str(n), is_edited)}
         settings = self._settings
         write_manifest(folder, manifest)
         # Loaded once, for the leaderboard and for all the workers that are forked from here.
@@ -70,12 +74,13 @@ class Sweep:
                 for number, files, finished in with_progress(results, "job", len(todo)):
                     job, place = self._jobs[number], folder / str(number)
                     place.mkdir(exist_ok=True)
-                    own = {key: manifest[key] for key in _INHERITED} | {"data": files}
-                    died = isinstance(finished.error, WorkerDiedError)
-                    end_run(
-                        place, begin_run(place, job.experiment, own | {"retry": died}), finished
-                    )
-                    discard_checkpoint(place)
+                    retry = isinstance(finished.error, WorkerDiedError | OwnCodeError)
+                    own = {key: manifest[key] for key in _INHERITED if key in manifest}
+                    own |= {"data": files, "retry": retry}
+                    own["code"] = code_record(job.experiment) if code_in_use() else {}
+                    end_run(place, begin_run(place, job.experiment, own), finished)
+                    if not retry:
+                        discard_checkpoint(place)
                     if finished.error and settings.fail_fast:
                         break
         entries = [Contender(folder / str(n), job.swept) for n, job in enumerate(self._jobs)]
@@ -131,15 +136,14 @@ class Sweep:
 
 _FEW_JOBS = 3
 """A sweep of no more, such as the one that `init` writes, explains every model."""
-_INHERITED = ("name", "command", "started", "git_commit", "versions")
+_INHERITED = ("name", "command", "started", "git_commit", "versions", "earlier_code")
 
 
 def _run_job(workspace: Workspace, assignment: _Assignment) -> RunResult | Exception:
     experiment, context = assignment.experiment, assignment.context
-    # A job with no search of any kind is quick to redo, and checkpoints would slow it.
-    if assignment.folder is None or (
-        experiment.search.name == "none" and not experiment.recipe.needs_checkpoints
-    ):
+    # A job with no search and no own code is quick to redo, and checkpoints would slow it.
+    is_search = experiment.search.name != "none" or experiment.recipe.needs_checkpoints
+    if assignment.folder is None or not (is_search or experiment.module_dirs or experiment.plugins):
         return compute(workspace, experiment, context)
     try:
         assignment.folder.mkdir(exist_ok=True)
@@ -149,11 +153,12 @@ def _run_job(workspace: Workspace, assignment: _Assignment) -> RunResult | Excep
         return error
 
 
-def _is_settled(folder: Path) -> bool:
+def _is_settled(folder: Path, is_code_edited: bool) -> bool:
     """Whether a job ended in a way that running it again would only repeat."""
     with suppress(InputError):
         run = Folder(folder)
-        return run.status != "running" and not run.manifest.get("retry")
+        may_differ = is_code_edited or run.manifest.get("retry")
+        return run.status == "complete" or (run.status == "failed" and not may_differ)
     return False
 
 

@@ -9,6 +9,7 @@ from functools import cached_property
 from importlib import import_module
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
+from foldwise.core.own_modules import on_unload
 from foldwise.report import sections
 from foldwise.report.drawing.vega import Spec
 from foldwise.report.view import FolderView, Record
@@ -209,6 +210,15 @@ class Section:
 
 _SECTIONS: dict[tuple[str, str], Section] = {}
 """The registered sections, by module and title."""
+
+
+def _forget_sections(module: str) -> None:
+    """Unregister the sections of a module that has been unloaded."""
+    for key in [key for key in _SECTIONS if key[0] == module]:
+        del _SECTIONS[key]
+
+
+on_unload.append(_forget_sections)
 
 
 def all_sections() -> list[Section]:

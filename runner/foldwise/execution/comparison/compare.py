@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator, Sequence
+from hashlib import sha256
 from pathlib import Path
 
 from foldwise.config.documents import flattened
 from foldwise.core.errors import InputError
+from foldwise.execution.code.installed import load_installed_plugins
 from foldwise.execution.comparison.leaderboard import Contender, leaderboard
 from foldwise.execution.comparison.run_list import stored_folders
 from foldwise.execution.provenance import provenance
@@ -26,6 +28,7 @@ _NOT_SETTINGS = (
     "jobs",
     "fail_fast",
     "data_dir",
+    "module_dirs",
     "launcher",
     "output",
     "limits",
@@ -36,6 +39,7 @@ def compare(
     paths: Sequence[str | Path], output: Path | None, metric: str | None, command: str
 ) -> Path:
     """The new folder is laid out like a sweep, with copies of the tables, so it stands alone."""
+    load_installed_plugins()
     origins = {
         run.path.resolve(): (run, origin)
         for path in paths
@@ -102,11 +106,20 @@ def _differences(runs: list[Folder]) -> list[dict[str, str | None]]:
             if key.partition(".")[0] not in _NOT_SETTINGS and key != "dataset.id"
         }
         | {"data": " ".join(str(file["sha256"])[:8] for file in run.manifest["data"])}
+        | _code_hash(run)
         for run in runs
     ]
     keys = dict.fromkeys(key for config in configs for key in config)
     differing = [key for key in keys if len({c[key] for c in configs if key in c}) > 1]
     return [{key: config.get(key) for key in differing} for config in configs]
+
+
+def _code_hash(run: Folder) -> dict[str, str]:
+    """A short hash of any own code in a run, so that two versions of it are told apart."""
+    code = run.manifest.get("code", {})
+    hashes = [file["sha256"] for file in code.get("files", {}).values()]
+    hashes += code.get("definitions", {}).values()
+    return {"code": sha256("".join(hashes).encode()).hexdigest()[:8]} if hashes else {}
 
 
 def _spelt(value: object) -> str:

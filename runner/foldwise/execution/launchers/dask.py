@@ -17,6 +17,8 @@ from foldwise.core.arrays import Arrays
 from foldwise.core.context import Cluster
 from foldwise.core.errors import FoldwiseError, InputError
 from foldwise.core.parallel import single_threaded_blas
+from foldwise.execution.code.shipping import Shipment, opened
+from foldwise.execution.code.snapshot import code_in_use
 from foldwise.execution.launchers.base import Launcher, R, S, T, WorkerDiedError, Workers
 from foldwise.version import __version__
 
@@ -158,10 +160,10 @@ class _DaskWorkers:
         if items and self._sent[0] is not shared:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
-                self._sent = shared, self._client.submit(_Sealed(shared), pure=False)
+                self._sent = shared, self._client.submit(_Sealed(_packed(shared)), pure=False)
         for item in items:
             yield self._client.submit(
-                _call, __version__, function, self._sent[1], _Sealed(item), pure=False
+                _call, __version__, self._sent[1], _Sealed(_packed((function, item))), pure=False
             )
 
     @staticmethod
@@ -186,8 +188,15 @@ class _Sealed:
         return self._value
 
 
-def _call(version: str, function: Callable[[S, Any], R], shared: S, item: _Sealed) -> R:
+def _packed(value: object) -> object:
+    """The value as it travels to a worker: with the user's own code, if the study has any."""
+    import cloudpickle
+
+    return Shipment(value, code, cloudpickle.dumps) if (code := code_in_use()) else value
+
+
+def _call(version: str, shared: object, task: _Sealed) -> Any:
     if version != __version__:  # This worker joined after the cluster was checked.
         raise InputError(f"A Dask worker has foldwise {__version__}. Install {version} there.")
-    with single_threaded_blas():
-        return function(shared, item())
+    with single_threaded_blas(), opened(shared) as data, opened(task()) as (function, item):
+        return function(data, item)

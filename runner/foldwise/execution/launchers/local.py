@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import multiprocessing
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -15,6 +16,8 @@ from multiprocessing.connection import Connection, wait
 from typing import cast
 
 from foldwise.core.context import Cluster
+from foldwise.execution.code.shipping import Shipment, opened
+from foldwise.execution.code.snapshot import code_in_use
 from foldwise.execution.launchers.base import Launcher, R, S, T, WorkerDiedError, Workers
 
 _STACK_BYTES = 16 << 20
@@ -43,6 +46,9 @@ class _Processes:
         # A fork inherits the data and the imports, but only Linux makes it safe.
         get_context = multiprocessing.get_context
         system = get_context("fork") if sys.platform == "linux" else get_context("spawn")
+        work: object = function, shared, items
+        if system.get_start_method() == "spawn" and (code := code_in_use()):
+            work = Shipment(work, code, pickle.dumps)
         waiting = iter(range(len(items)))
         processes: dict[Connection, multiprocessing.process.BaseProcess] = {}
         busy: dict[Connection, int] = {}
@@ -52,7 +58,7 @@ class _Processes:
                 return
             if pipe is None:
                 pipe, far_end = system.Pipe()
-                process = system.Process(target=_serve, args=(far_end, function, shared, items))
+                process = system.Process(target=_serve, args=(far_end, work))
                 process.start()
                 far_end.close()
                 processes[pipe] = process
@@ -87,14 +93,15 @@ def _death(code: int) -> WorkerDiedError:
     )
 
 
-def _serve(pipe: Connection, function: Callable[[S, T], R], shared: S, items: Sequence[T]) -> None:
+def _serve(pipe: Connection, work: object) -> None:
     """Do the jobs that come down the pipe, and die with the parent."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
-    def work() -> None:
+    def run_jobs() -> None:
         try:
-            while True:
-                pipe.send(function(shared, items[pipe.recv()]))
+            with opened(work) as (function, shared, items):
+                while True:
+                    pipe.send(function(shared, items[pipe.recv()]))
         except (EOFError, BrokenPipeError):
             pass
         except Exception:
@@ -105,7 +112,7 @@ def _serve(pipe: Connection, function: Callable[[S, T], R], shared: S, items: Se
     # GNU OpenMP keeps a pool of threads for each calling thread. The forked thread would wait for
     # ever on its parent's pool, which did not come along, so the work goes to a new one.
     threading.stack_size(_STACK_BYTES)
-    threading.Thread(target=work).start()
+    threading.Thread(target=run_jobs).start()
     if parent := multiprocessing.parent_process():
         parent.join()
     os._exit(1)

@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+import logging
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from foldwise.core.context import Context
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pd
+from foldwise.core.own_code import trusting
 from foldwise.core.wording import counted
+from foldwise.execution.code.stored import changed_code
 from foldwise.execution.launch import finish_run
 from foldwise.execution.provenance import provenance, versions
-from foldwise.execution.replay.stored import changed_data, stored_jobs
+from foldwise.execution.replay.stored import changed_data, stored_study
 from foldwise.execution.runs import begin_run
+from foldwise.execution.study import Study
 from foldwise.execution.study_data import StudyData
 from foldwise.execution.sweeps import Sweep
 from foldwise.store.folder import Folder
+
+log = logging.getLogger(__name__)
 
 RELATIVE_TOLERANCE = 1e-7
 _ABSOLUTE_TOLERANCE = 1e-10
@@ -34,6 +40,8 @@ class Reproduction:
     """Libraries whose version has changed, which is no failure in itself."""
     other_release: str | None = None
     """The foldwise that made the run, if not this one. Its differences may come from that."""
+    changed_code: list[str] = field(default_factory=list)
+    """The user's files and definitions that have changed, which is no failure in itself."""
 
 
 def reproduce(
@@ -41,17 +49,30 @@ def reproduce(
 ) -> Reproduction:
     original = Folder(path)
     original.require("run", "sweep")
+    study, record = stored_study(original, arguments, trust), original.manifest.get("code", {})
+    # Part of a run that was resumed after an edit came from the earlier code.
+    records = *original.manifest.get("earlier_code", ()), record
+    edited = list(dict.fromkeys(file for one in records for file in study.code.changes_since(one)))
     then, now = original.manifest["versions"], versions()
     changed = [f"{n}: {then[n]} then, {v} now" for n, v in now.items() if then.get(n, v) != v]
+    changed += study.code.other_versions(record)
     release = then.get("foldwise") if then.get("foldwise") != now["foldwise"] else None
+    if edited:  # Said at once, since the edited code may fail.
+        log.warning("%s since the run.", changed_code(edited))
+    with trusting(trust), study.code.imported():
+        return Reproduction(_run_again(original, study, frame), changed, release, edited)
+
+
+def _run_again(original: Folder, study: Study, frame: pd.DataFrame | None) -> list[str]:
+    """Run a stored study in a temporary folder, and list what differs from the original."""
     jobs = [
         replace(job, experiment=replace(e, output=replace(e.output, report=False)))
-        for job in stored_jobs(original, arguments, trust)
+        for job in study.jobs
         for e in [job.experiment]
     ]
     data, stored = StudyData(jobs, frame), original.manifest["data"]
     if differences := changed_data(stored, data.files()):
-        return Reproduction(differences, changed)
+        return differences
     manifest = provenance(original.manifest["name"], original.manifest["command"])
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -71,7 +92,7 @@ def reproduce(
         for number in range(len(jobs) if original.kind == "sweep" else 0):
             if (again.path / str(number)).exists():
                 differences += _differences(original.run(number), again.run(number), f"{number}/")
-    return Reproduction(differences, changed, release)
+    return differences
 
 
 def _differences(original: Folder, again: Folder, prefix: str) -> Iterator[str]:

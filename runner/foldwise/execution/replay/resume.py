@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,18 +12,30 @@ from foldwise.config.limits import Limits
 from foldwise.core.context import Context
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import pd
+from foldwise.core.own_code import trusting
+from foldwise.core.results import State
+from foldwise.execution.code.snapshot import OwnCode
+from foldwise.execution.code.stored import changed_code
 from foldwise.execution.experiment import Experiment
 from foldwise.execution.launch import finish_run, working_on
-from foldwise.execution.replay.stored import CHANGEABLE, changed_data, stored_jobs
+from foldwise.execution.replay.stored import CHANGEABLE, changed_data, stored_study
+from foldwise.execution.study import Study
 from foldwise.execution.study_data import StudyData
 from foldwise.execution.sweeps import Sweep
 from foldwise.store.folder import Folder
 from foldwise.version import __version__
 
+log = logging.getLogger(__name__)
+
 
 def resume(
-    path: str | Path, arguments: Sequence[str], trust: bool, frame: pd.DataFrame | None = None
+    path: str | Path,
+    arguments: Sequence[str],
+    trust: bool,
+    frame: pd.DataFrame | None = None,
+    accept_changes: bool = False,
 ) -> Path:
+    """Do the unfinished work of a run or sweep, and return its folder."""
     folder = Folder(path)
     if _is_finished(folder):
         return folder.path
@@ -31,7 +44,14 @@ def resume(
             f"foldwise {began} began {path}, and this is {__version__}, whose results may differ. "
             f"Finish it with {began}, or start a new run."
         )
-    data = StudyData(jobs := stored_jobs(folder, arguments, trust), frame)
+    study = stored_study(folder, arguments, trust)
+    with trusting(trust), study.code.imported():
+        return _finish(folder, study, frame, accept_changes)
+
+
+def _finish(folder: Folder, study: Study, frame: pd.DataFrame | None, accept_changes: bool) -> Path:
+    path, jobs = folder.path, study.jobs
+    data = StudyData(jobs, frame)
     if folder.kind == "run":
         _check_unedited(folder)
     else:
@@ -42,6 +62,7 @@ def resume(
             return folder.path
         manifest = {key: value for key, value in folder.manifest.items() if key != "error"}
         manifest["status"] = "running"
+        manifest |= _code_changes(manifest, study.code, accept_changes)
         if changes := changed_data(manifest["data"], data.files()):
             raise InputError(
                 f"The data has changed since {path} was started: {changes[0]}. Restore it, point "
@@ -53,6 +74,26 @@ def resume(
             context = Context(checkpoints=checkpoint)
             finish_run(folder.path, manifest, data.workspace(0), jobs[0].experiment, context)
     return folder.path
+
+
+def _code_changes(manifest: State, code: OwnCode, accept_changes: bool) -> State:
+    """What the manifest must say if own code has changed. Refuses unless the user accepts that."""
+    then = manifest.get("code", {})
+    if not (changed := [*code.changes_since(then), *code.other_versions(then)]):
+        return {}
+    if not accept_changes:
+        raise InputError(
+            f"{changed_code(changed)} since this run started. To keep the finished work and do "
+            "the rest with the new code, add --accept-changes (accept_changes=True in Python). If "
+            "the change would alter the finished results, start a new run."
+        )
+    note = f"{changed_code(changed)}. Any work finished before that used the earlier code."
+    log.warning(note)
+    return {
+        "code": code.record(),
+        "earlier_code": [*manifest.get("earlier_code", ()), then],
+        "notes": [*manifest.get("notes", ()), note],
+    }
 
 
 def _check_unedited(run: Folder) -> None:

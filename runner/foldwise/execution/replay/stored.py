@@ -16,15 +16,25 @@ from foldwise.core.errors import InputError
 from foldwise.core.results import State
 from foldwise.core.wording import listed
 from foldwise.data.sources.urls import is_url
+from foldwise.execution.code.loading import code_of, loaded, sections_of
+from foldwise.execution.code.references import refuse_untrusted
 from foldwise.execution.experiment import Experiment
-from foldwise.execution.study import Job
+from foldwise.execution.study import Job, Study
 from foldwise.store.folder import Folder
 
-CHANGEABLE = ("dataset.path", "dataset.test_path", "data_dir", "jobs", "fail_fast", "launcher")
+CHANGEABLE = (
+    "dataset.path",
+    "dataset.test_path",
+    "data_dir",
+    "module_dirs",
+    "jobs",
+    "fail_fast",
+    "launcher",
+)
 
 
-def stored_jobs(folder: Folder, arguments: Sequence[str] = (), trust: bool = False) -> list[Job]:
-    """Nothing is composed or interpolated, since the folder may come from someone else."""
+def stored_study(folder: Folder, arguments: Sequence[str] = (), trust: bool = False) -> Study:
+    """Rebuild its jobs. Nothing is composed or interpolated: the folder may be someone else's."""
     changes = _changes(arguments)
     if folder.kind == "run":
         entries: list[State] = [
@@ -43,16 +53,18 @@ def stored_jobs(folder: Folder, arguments: Sequence[str] = (), trust: bool = Fal
         key: _moved(key, {document["dataset"][key] for document in documents}, given)
         for key, given in changes.pop("dataset", {}).items()
     }
-    jobs = []
-    for entry, document in zip(entries, documents, strict=True):
+    for number, document in enumerate(documents):
         # Where it ran says nothing about where it may run now.
         document["launcher"] = {"name": "local"}
         paths = {key: now[document["dataset"][key]] for key, now in moves.items()}
-        experiment = build(Experiment, merged(document, changes | {"dataset": paths}))
-        if not trust and (code := experiment.search.outside_code(experiment)):
-            raise InputError(f"This run would import {code}. If you trust it, add --trust.")
-        jobs.append(Job(experiment, entry["swept"]))
-    return jobs
+        documents[number] = merged(document, changes | {"dataset": paths})
+    with loaded(documents, (), trust):
+        experiments = [build(Experiment, document) for document in documents]
+        if not trust:
+            refuse_untrusted(sections_of(experiments))
+        code = code_of(experiments)
+    jobs = [Job(one, entry["swept"]) for one, entry in zip(experiments, entries, strict=True)]
+    return Study(folder.manifest["name"], jobs, folder.kind == "sweep", code=code)
 
 
 def changed_data(stored: list[State], now: list[State]) -> list[str]:

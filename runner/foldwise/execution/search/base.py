@@ -56,11 +56,6 @@ class Search(Option):
         """Each tuned key, with the recipe at each of its choices or at the ends of its interval."""
         return iter(())
 
-    def outside_code(self, experiment: Tunable) -> str | None:
-        """What the model, under any setting that may be tried, would import from outside."""
-        recipes = experiment.recipe, *(recipe for _, recipe in self.variants(experiment))
-        return next(filter(None, (recipe.model.outside_code() for recipe in recipes)), None)
-
     def fits(self, experiment: Tunable) -> int:
         """The most fits that tuning on one training set is planned to take."""
         return 0

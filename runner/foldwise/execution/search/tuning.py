@@ -16,6 +16,7 @@ from foldwise.core.errors import FitError, FoldwiseError, InputError
 from foldwise.core.folds import Fold
 from foldwise.core.lazy import np, pa
 from foldwise.core.messages import AggregateFinding
+from foldwise.core.own_code import OwnCodeError, blaming_own_code
 from foldwise.core.parallel import in_threads, with_progress
 from foldwise.core.results import Output, aggregate_line
 from foldwise.core.wording import counted, shown
@@ -101,7 +102,7 @@ class Tuning(Search):
         proposals = self.proposals(space, context.seed)
         trials: list[Trial] = []
         best: Trial | None = None
-        seconds = 0.0
+        seconds, has_own_error = 0.0, False
         numbers = range(planned) if planned else count()
         for number in with_progress(numbers, f"{context.path}trial", planned):
             started = time.monotonic()
@@ -114,7 +115,10 @@ class Tuning(Search):
                     bar = best.first_loss + _PRUNING_MARGIN * abs(best.first_loss)
                 # Another version of Optuna may propose other values for the same trial.
                 inner = context.within(f"trial {number}", repr((values, bar)))
-                result = inner.checkpointed(objective.attempt, values, bar, inner)
+                try:
+                    result = inner.checkpointed(objective.attempt, values, bar, inner)
+                except OwnCodeError as error:  # Not checkpointed, so that a fix gets another try.
+                    has_own_error, result = True, _attempted([], error, started)
                 trial = _trial(values, result, metric)
                 started = min(started, time.monotonic() - float(result["seconds"]))
             trials.append(trial)
@@ -127,6 +131,7 @@ class Tuning(Search):
             context.record("trials", len(trials))
         if best is None:
             kind = InputError if all(trial.is_bad_input for trial in trials) else FitError
+            kind = OwnCodeError if has_own_error else kind
             raise kind(f"Every trial of the search failed. The first: {trials[0].reason}")
         output = _described(trials, best, space, recipe, metric)
         return Tuned(with_values(recipe, best.values), best.values, output)
@@ -159,19 +164,17 @@ class _Objective:
         failure: FoldwiseError | None = None
         scores = []
         try:
-            predictions = list(in_threads(predict, numbers[:_FIRST_FOLDS], context.jobs))
-            scores.append(self._pooled_score(predictions))
-            if len(numbers) <= _FIRST_FOLDS or self.metric.loss(scores[0]) <= bar:
-                predictions += in_threads(predict, numbers[_FIRST_FOLDS:], context.jobs)
+            with blaming_own_code():
+                predictions = list(in_threads(predict, numbers[:_FIRST_FOLDS], context.jobs))
                 scores.append(self._pooled_score(predictions))
+                if len(numbers) <= _FIRST_FOLDS or self.metric.loss(scores[0]) <= bar:
+                    predictions += in_threads(predict, numbers[_FIRST_FOLDS:], context.jobs)
+                    scores.append(self._pooled_score(predictions))
+        except OwnCodeError:
+            raise
         except FoldwiseError as error:
             failure = error
-        return {
-            "scores": np.array(scores),
-            "reason": np.array(str(failure or "")),
-            "is_bad_input": np.array(isinstance(failure, InputError)),
-            "seconds": np.array(time.monotonic() - started),
-        }
+        return _attempted(scores, failure, started)
 
     def _pooled_score(self, predictions: list[Arrays]) -> float:
         rows = np.concatenate([fold.test for fold in self.folds[: len(predictions)]])
@@ -182,6 +185,16 @@ class _Objective:
                 f"search.metric={self.metric.name} is undefined on these rows. Name another metric."
             )
         return float(score)
+
+
+def _attempted(scores: list[float], failure: FoldwiseError | None, started: float) -> Arrays:
+    """The outcome of a trial as arrays, which a checkpoint can hold."""
+    return {
+        "scores": np.array(scores),
+        "reason": np.array(str(failure or "")),
+        "is_bad_input": np.array(isinstance(failure, InputError)),
+        "seconds": np.array(time.monotonic() - started),
+    }
 
 
 def _trial(values: dict[str, Value], result: Arrays, metric: Metric) -> Trial:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -16,11 +17,14 @@ from foldwise.core.columns import present
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pd
 from foldwise.core.messages import Note, note_column
+from foldwise.core.own_code import blaming_own_code, trusting
 from foldwise.core.parallel import single_threaded_blas
-from foldwise.core.wording import suggestion
+from foldwise.core.wording import listed, suggestion
 from foldwise.data.cleaning.base import Cleaning
 from foldwise.data.dataset import Dataset
 from foldwise.data.loading.new_rows import NewRows, load_new
+from foldwise.execution.code.installed import missing_packages
+from foldwise.execution.code.stored import code_to_predict
 from foldwise.execution.tasks import task_type
 from foldwise.metrics.base import Predictions, score_table
 from foldwise.store.folder import Folder
@@ -49,12 +53,22 @@ class Predictor:
     def __init__(self, folder: Folder, trust: bool = False, interval: str = "auto") -> None:
         run = predicting_run(folder)
         self._source = {"run": str(run.path)} if run is not folder else {}
-        self._model = _with_interval(saved_model(run, trust), interval)
-        # The stored config is built as it stands: nothing in it is composed or interpolated.
-        self._cleaning = build(Cleaning, run.config.get("cleaning"), "cleaning")
-        self._limits = build(Limits, run.config.get("limits"), "limits")
-        self._state, self._weight = run.state("cleaning"), run.config["dataset"]["weight"]
-        self.target = Target.restore(run.manifest["target"])
+        self._run, self._trust, self._code = run, trust, code_to_predict(run, trust)
+        with self._own_code():
+            self._model = _with_interval(saved_model(run, trust), interval)
+            # The stored config is built as it stands, with no interpolation.
+            self._cleaning = build(Cleaning, run.config.get("cleaning"), "cleaning")
+            self._limits = build(Limits, run.config.get("limits"), "limits")
+            self._state, self._weight = run.state("cleaning"), run.config["dataset"]["weight"]
+            self.target = Target.restore(run.manifest["target"])
+
+    @contextmanager
+    def _own_code(self) -> Iterator[None]:
+        """Import the user's files as they were when the model was loaded."""
+        if self._code.definitions:  # A notebook may have redefined them since.
+            code_to_predict(self._run, self._trust)
+        with trusting(self._trust), self._code.imported():
+            yield
 
     @property
     def file_columns(self) -> list[str]:
@@ -73,7 +87,10 @@ class Predictor:
         """The prediction for each row. `arguments` say how to read a file."""
         if not 0 < level < 1:
             raise InputError(f"The level, {level:g}, must be above 0 and below 1, such as 0.9.")
-        new = self._read(source, arguments)
+        with self._own_code():
+            return self._predict(self._read(source, arguments), level)
+
+    def _predict(self, new: NewRows, level: float) -> Predicted:
         with single_threaded_blas():
             columns, model_notes = self._model.predict(new.frame, level)
         if new.unread:
@@ -103,8 +120,8 @@ class Predictor:
                 "A run on users and items explains one pair at a time. Give --user and --item in "
                 "place of a file."
             )
-        new = self._read(source, arguments)
-        with single_threaded_blas():
+        with self._own_code(), single_threaded_blas():
+            new = self._read(source, arguments)
             return explained_rows(self._model, new.frame, new.unread)
 
     def _read(self, source: Path | pd.DataFrame, arguments: Sequence[str]) -> NewRows:
@@ -182,9 +199,14 @@ def saved_model(folder: Folder, trust: bool) -> SavedModel:
     """The pipeline that a run stored."""
     state = folder.state("model")
     try:
-        task = task_type(folder.manifest["task"])
-        return task.restore(state, Target.restore(folder.manifest["target"]), trust)
+        with blaming_own_code():
+            task = task_type(folder.manifest["task"])
+            return task.restore(state, Target.restore(folder.manifest["target"]), trust)
     except (LookupError, TypeError, ValueError) as error:
+        if packages := missing_packages(folder.manifest.get("code", {}).get("packages", {})):
+            raise InputError(
+                f"The saved model in {folder.path} was made with {listed(packages)}. Install that."
+            ) from None
         raise InputError(
             f"The saved model in {folder.path} is damaged ({error!r}). Run the experiment again."
         ) from None

@@ -111,12 +111,19 @@ def _path_of(named: Any) -> str:
     """The shortest import path of a class or function, which avoids a library's private modules."""
     name, parts = named.__name__, getattr(named, "__module__", "numpy").split(".")
     for module in (".".join(parts[: count + 1]) for count in range(len(parts))):
-        if getattr(sys.modules.get(module), name, None) is named:
+        found = getattr(sys.modules.get(module), name, None)
+        # A run imports an edited module afresh, while the caller still holds the earlier class.
+        is_reimported = _origin(found) == _origin(named) == (".".join(parts), name)
+        if found is named or is_reimported:
             return f"{module}.{name}"
     raise InputError(
         f"The estimator holds {name}, which cannot be imported, so the run could not be "
         "replayed. Define it with def or class at the top of a module or notebook."
     )
+
+
+def _origin(named: object) -> tuple[object, object]:
+    return getattr(named, "__module__", None), getattr(named, "__qualname__", None)
 
 
 def _is_path(text: str) -> bool:

@@ -13,6 +13,7 @@ from typing import Any
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.errors import FitError, InputError
 from foldwise.core.lazy import np, pd
+from foldwise.core.own_code import blaming_own_code
 from foldwise.tabular.design.matrices import Matrix, dense
 from foldwise.tabular.estimators.importing import is_scikit_learn
 from foldwise.tabular.estimators.probabilities import for_all_classes
@@ -52,7 +53,7 @@ def fit_estimator(
     # The weights' last digits depend on the scale that they came in, and would break a tree's ties.
     options = {} if weights is None else {"sample_weight": weights.astype("f4").astype("f8")}
     try:
-        with one_thread(estimator), _turn_to_fit(estimator):
+        with one_thread(estimator), _turn_to_fit(estimator), blaming_own_code():
             estimator.fit(_read_only(X), y.copy(), **options)
     except InvalidParameterError as error:
         raise InputError(f"{key}: {error}") from None

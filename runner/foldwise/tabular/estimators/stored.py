@@ -16,9 +16,8 @@ from foldwise.core.wording import listed
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.estimators.convergence import unconverged
 from foldwise.tabular.estimators.copied_trees import copied_trees
-from foldwise.tabular.estimators.fitting import FittedEstimator, estimator_parts
-from foldwise.tabular.estimators.importing import is_scikit_learn, search_also
-from foldwise.tabular.estimators.own_code import check_sources, source_checksums
+from foldwise.tabular.estimators.fitting import FittedEstimator
+from foldwise.tabular.estimators.importing import is_scikit_learn
 from foldwise.tabular.estimators.tampering import check_indices
 
 
@@ -30,8 +29,7 @@ def estimator_state(estimator: object) -> State:
         file = _skops().dumps(estimator)
     except Exception as error:  # The scores still stand, and `predict` says what happened.
         return {"kind": "unsaved", "reason": f"{type(error).__name__}: {error}"}
-    sources = source_checksums(type(part).__module__ for part in estimator_parts(estimator))
-    return {"kind": "skops", "made_by": sklearn.__version__, "file": file, "sources": sources}
+    return {"kind": "skops", "made_by": sklearn.__version__, "file": file}
 
 
 def load_estimator(fields: State, trust: bool) -> Any:
@@ -52,9 +50,6 @@ def load_estimator(fields: State, trust: bool) -> Any:
             f"The saved model would load {listed(outside)}, from outside scikit-learn. If "
             "you trust whoever made this run, add --trust."
         )
-    if trust:
-        search_also(fields.get("module_dir"))
-        check_sources(fields.get("sources", {}))
     try:
         estimator = io.loads(file, trusted=unknown)
     except Exception as error:
@@ -74,7 +69,6 @@ class ImportedEstimator(FittedEstimator):
     name = "skops"
     arguments_key: str = "model"
     """The section of the config that holds its arguments."""
-    module_dir: str | None = None
 
     @classmethod
     def from_fields(cls, fields: State, trust: bool) -> FittedEstimator:
@@ -87,7 +81,7 @@ class ImportedEstimator(FittedEstimator):
     def state(self) -> State:
         if trees := copied_trees(self.estimator):
             return trees.state()
-        kept = {key: getattr(self, key) for key in ("names", "classes", "floor", "module_dir")}
+        kept = {key: getattr(self, key) for key in ("names", "classes", "floor")}
         return estimator_state(self.estimator) | kept
 
 

@@ -119,14 +119,7 @@ class EstimatorModel(FamilyModel):
         fitted = fit_estimator(estimator, X, y, design.weights, key)
         if must_converge:
             require_convergence(fitted, key)
-        return ImportedEstimator(
-            fitted,
-            key,
-            getattr(self, "module_dir", None),
-            names=names,
-            classes=classes,
-            floor=floor,
-        )
+        return ImportedEstimator(fitted, key, names=names, classes=classes, floor=floor)
 
 
 class EstimatorCall(Call, EstimatorModel):

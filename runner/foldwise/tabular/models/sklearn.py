@@ -11,7 +11,6 @@ from foldwise.config.building import FrozenMap
 from foldwise.config.calls import check_keywords
 from foldwise.core.context import Context
 from foldwise.core.errors import InputError
-from foldwise.core.wording import listed
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.estimators.calls import evaluated, import_paths, parsed
 from foldwise.tabular.estimators.fitting import made_reproducible
@@ -19,7 +18,6 @@ from foldwise.tabular.estimators.importing import (
     estimator_class,
     imported,
     is_scikit_learn,
-    search_also,
 )
 from foldwise.tabular.models.base import FittedModel
 from foldwise.tabular.models.estimator import EstimatorModel
@@ -45,12 +43,6 @@ class Sklearn(EstimatorModel):
 
     def check(self, key: str) -> None:
         parsed(self.estimator)
-
-    def outside_code(self) -> str | None:
-        paths = import_paths(parsed(self.estimator))
-        outside = [path for path in paths if not is_scikit_learn(path)]
-        # Only the outermost is known to be an estimator. One inside it may be any function.
-        return listed(outside or paths[1:]) or None
 
     @property
     def path(self) -> str:
@@ -83,8 +75,6 @@ class Sklearn(EstimatorModel):
         return super().fit(design, context)
 
     def new_estimator(self, seed: int) -> Any:
-        if self.outside_code():
-            search_also(self.module_dir)
         tree = parsed(self.estimator)
         kind = estimator_class(import_paths(tree)[0])
         params = {name: _plain(value) for name, value in self.params.items()}
