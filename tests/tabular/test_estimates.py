@@ -3,9 +3,11 @@
 import re
 
 import pytest
+from pandas.testing import assert_frame_equal
 
 from foldwise import InputError
 from foldwise.core import estimates
+from foldwise.execution import run_time
 from foldwise.execution.study import compose_study
 from foldwise.execution.workspace import Workspace
 from tests.tabular.samples import run, table
@@ -51,8 +53,25 @@ def test_a_long_run_is_refused_unless_the_limit_is_raised():
     frame, forest = table(3000), ("model=random_forest", "model.n_estimators=20", "split=loo")
     with pytest.raises(InputError, match=r"would take about .*3,001 times.*limits.seconds"):
         plan(frame, *forest, "limits.seconds=1")
-    assert " on 1 core" in plan(frame, *forest, "limits.seconds=10000")["Estimated time"]
+    assert (
+        " on 1 core"
+        in plan(frame, *forest, "limits.seconds=1000000", with_time=True)["Estimated time"]
+    )
 
 
 def test_leave_one_out_by_formula_is_not_costed_as_a_fit_per_row():
-    assert "Estimated time" not in plan(table(20_000), "split=loo")
+    facts = plan(table(20_000), "split=loo", "limits.seconds=10", with_time=True)
+    assert facts["Fits"] == "20,001"  # So many real fits would be refused.
+
+
+def test_a_small_run_is_not_timed(monkeypatch):
+    monkeypatch.delattr(run_time, "seconds_of_fits")
+    assert "Estimated time" not in plan(table(2000))
+
+
+@pytest.mark.parametrize("model", ["model=ridge", "model=random_forest"])
+def test_timing_a_run_does_not_change_its_result(model, monkeypatch):
+    frame = table(300)
+    untimed = run(frame, model)
+    monkeypatch.setattr(run_time, "_WORST_SECONDS_PER_FIT", 1e9)
+    assert_frame_equal(run(frame, model).predictions, untimed.predictions, check_exact=True)

@@ -27,10 +27,12 @@ _GROWTH = 4
 _SMALLEST_SAMPLE = 200
 _ALWAYS_AFFORDABLE = 1000
 """A sample may have this many rows, however few fits the run has."""
-_SHARE_OF_ROWS = 0.04
+_SHARE_OF_ROWS = 0.125
 """Beyond that, it has at most this share of the rows that all the run's fits see together."""
-_SHARE_OF_TIME, _ENOUGH_SECONDS = 0.01, 5
-"""Sampling can stop once a sample has taken this share of the estimated total, or this long."""
+_SHARE_OF_TIME = 0.02
+"""Sampling can stop once a sample has taken this share of the estimated total."""
+_ENOUGH_SECONDS = 2
+"""It can also stop once two samples have each taken this long."""
 _STEEPEST_POWER = 2
 """Time is extrapolated as at most this power of the rows. Steeper growth seldom lasts: it comes
 from levels, users or items that are still appearing in the sample."""
@@ -41,13 +43,15 @@ class _Timing(NamedTuple):
     seconds: float
 
 
-def seconds_of_fits(fit: Fit, rows: Rows, fits: float) -> float | None:
+def seconds_of_fits(fit: Fit, rows: Rows, fits: float, limit: float = 0) -> float | None:
     """Estimate the seconds that `fits` fits take on one core, or None if no sample can be fitted.
 
     Args:
         fit: The work to time.
         rows: The rows to sample from. Each fit of the run is taken to train on four fifths of them.
         fits: How many fits the run makes.
+        limit: If given, stop as soon as the total is clearly below so many seconds. The estimate
+            is then rough, but cheap.
     """
     train_size = max(4 * len(rows) // 5, 1)
     sizes = [int(min(train_size, max(_SHARE_OF_ROWS * fits * train_size, _ALWAYS_AFFORDABLE)))]
@@ -58,9 +62,14 @@ def seconds_of_fits(fit: Fit, rows: Rows, fits: float) -> float | None:
         if (timing := _time_sample(fit, rows, size, random)) is None:
             continue
         total = fits * _extrapolate(previous, timing, train_size)
+        if fits * timing.seconds * (train_size / size) ** _STEEPEST_POWER < limit:
+            break
         # Until the time clearly grows with the rows, it is mostly fixed overhead.
-        has_grown = previous is not None and timing.seconds >= 2 * previous.seconds
-        if has_grown and timing.seconds >= min(_SHARE_OF_TIME * total, _ENOUGH_SECONDS):
+        if (
+            previous is not None
+            and timing.seconds >= 2 * previous.seconds
+            and (timing.seconds >= _SHARE_OF_TIME * total or previous.seconds >= _ENOUGH_SECONDS)
+        ):
             break
         previous = timing
     return total

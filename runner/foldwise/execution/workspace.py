@@ -6,6 +6,7 @@ import time
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from foldwise.core.context import Context
 from foldwise.core.errors import InputError
@@ -97,14 +98,14 @@ class Workspace:
         context = Context(experiment.seed, experiment.cores, folding.inner)
         plan = task.plan(experiment.recipe, rows, fits, context)
         facts = dict(plan.facts)
-        is_wanted = with_time and "Estimated time" not in facts
-        if is_wanted or could_exceed_limit(experiment, plan, rows):
+        is_shown = with_time and "Estimated time" not in facts
+        if is_shown or could_exceed_limit(experiment, plan, rows):
+            limit = experiment.limits.seconds
+            estimate = partial(estimate_time, task, plan, rows, context, limit, is_shown)
             # A run is planned before its folder is made, and again when it starts.
-            key = experiment.recipe, plan.fits, plan.cores
-            timed = self._times.get(
-                key, lambda: estimate_time(task, experiment, plan, rows, context)
-            )
-            facts.setdefault("Estimated time", timed)
+            timed = self._times.get((experiment.recipe, plan.fits, plan.cores, is_shown), estimate)
+            if is_shown:
+                facts["Estimated time"] = timed
         return {
             "Rows": f"{len(rows):,}",
             "Folds": f"{len(folding.folds):,}",

@@ -120,7 +120,6 @@ class RatingsTask(_UserItemTask):
         per_fit = recipe.model.memory(counts)
         if recipe.ranker:
             per_fit += recipe.ranker.for_shape(counts).memory(counts)
-        if recipe.lists:
             remedy += ", or skip the lists with ranking=none"
         return self._planner.plan(recipe, per_fit, fits, context.jobs, remedy)
 
