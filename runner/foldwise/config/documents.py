@@ -22,20 +22,20 @@ _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
 class _RefusedError(yaml.MarkedYAMLError):
-    """Valid YAML that is refused. The message holds the fix."""
+    """YAML that is valid but not accepted. The message includes the fix."""
 
     def __init__(self, place: yaml.Node | yaml.Event, message: str) -> None:
         super().__init__(problem=message, problem_mark=cast(yaml.Mark, place.start_mark))
 
 
 def config_text(path: Path) -> str:
-    """A YAML file's text. The bundled files are UTF-8, and a user's is as an editor saved it."""
+    """Read a YAML file's text. Bundled files are UTF-8, and a user's encoding is detected."""
     is_bundled = path.is_relative_to(CONF) or path.is_relative_to(EXPERIMENTS)
     return path.read_text(encoding="utf-8") if is_bundled else decoded(path.read_bytes())
 
 
 def read_document(path: Path, limits: Limits) -> Document:
-    """The settings in a YAML file. Every scalar is text, or None for an empty value or `null`."""
+    """Read a YAML file's settings. Each scalar stays text, or is None if empty or `null`."""
     try:
         text = config_text(path)
         _check_depth(text, limits)
@@ -59,10 +59,7 @@ def to_yaml(document: Document) -> str:
 
 
 def merged(*documents: Document) -> Document:
-    """Merge documents recursively, with later ones taking precedence. None is modified.
-
-    A mapping whose keys are all indices, as `metrics.0.q=0.9` gives, updates the items of a list.
-    """
+    """Merge documents recursively into a new one. Later documents take precedence."""
     result: Document = {}
     for document in documents:
         for key, value in document.items():
@@ -96,18 +93,18 @@ def _merged_value(old: object, new: object, key: str) -> object:
 
 
 def nested(key: str, value: object) -> Document:
-    """`a.b` and 1 as {"a": {"b": 1}}."""
+    """Expand a dotted key into a document: `a.b` and 1 give {"a": {"b": 1}}."""
     first, _, rest = key.partition(".")
     return {first: nested(rest, value) if rest else value}
 
 
 def as_list(value: object) -> list[object]:
-    """A list as it is, one value as a list of it, and None as an empty list."""
+    """Wrap a single value in a list. A list is returned as it is, and None as an empty list."""
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def flattened(document: Document, prefix: str = "") -> Document:
-    """{"a": {"b": 1}} as {"a.b": 1}."""
+    """Flatten a document to dotted keys: {"a": {"b": 1}} gives {"a.b": 1}."""
     flat: Document = {}
     for key, value in document.items():
         is_section = isinstance(value, dict)
@@ -116,7 +113,7 @@ def flattened(document: Document, prefix: str = "") -> Document:
 
 
 def without(document: Document, key: str) -> Document:
-    """A copy that lacks the dotted `key`."""
+    """Return a copy of the document without the dotted `key`."""
     first, _, rest = key.partition(".")
     if not rest:
         return {name: value for name, value in document.items() if name != first}
@@ -128,7 +125,7 @@ def without(document: Document, key: str) -> Document:
 
 
 def _check_depth(text: str, limits: Limits) -> None:
-    """Composing recurses, so the depth is checked on the flat stream of events first."""
+    """Check the nesting on the parser's events, before `yaml.compose` recurses into it."""
     depth = 0
     for event in yaml.parse(text, _Loader):
         depth += isinstance(event, yaml.CollectionStartEvent)

@@ -1,4 +1,4 @@
-"""The config of each job, from an experiment file and the overrides that are laid over it."""
+"""Make each job's config from an experiment file and its overrides."""
 
 from __future__ import annotations
 
@@ -46,16 +46,16 @@ class JobConfig(NamedTuple):
     overrides: Values
     """The overrides that apply to this job's options."""
     swept: Values
-    """Those of them that differ among the jobs."""
+    """The overrides whose values differ among the jobs."""
     with_model: Callable[[str], Document] | None
-    """If nothing chose the model: the document with another in place of the default."""
+    """If no model was chosen, a function that composes this job again with a named model."""
 
 
 class JobConfigs:
     """Iterates over one config per combination of the swept values.
 
-    Hydra composes the files. The overrides of single keys are laid over its result here: its
-    grammar refuses many a column's name, and a composition takes as long as a small job.
+    Hydra composes the files, and overrides of single keys are applied here afterwards. That is
+    because Hydra's grammar rejects many column names, and composing takes as long as a small job.
     """
 
     def __init__(
@@ -76,7 +76,7 @@ class JobConfigs:
         self.files = ConfigFiles(path, config_dir, _limits(given, "limits.yaml"))
         self._composition = Composition(path, self.files)
         self.notes = self._composition.notes
-        """What was set aside, once per job that it concerns."""
+        """Notes on settings that were ignored, repeated for each job that they concern."""
         self._interpolator = Interpolator()
         self._removed: set[str] = set()
         self._option = cache(self._option_class)
@@ -112,7 +112,7 @@ class JobConfigs:
             )
 
     def __iter__(self) -> Iterator[JobConfig]:
-        """A key applies only to the options that have it, so some combinations are one job."""
+        """Yield the jobs. Combinations that differ only in keys their options lack are one job."""
         axes = self._axes
         jobs: dict[object, Values] = {}
         for combination in product(*axes.values()):
@@ -136,7 +136,7 @@ class JobConfigs:
         return self._job({**values, "model": name}).document
 
     def _own_groups(self, overrides: Sequence[Override]) -> set[str]:
-        """The keys that name a folder of YAML files. `jobs=2` stays a setting beside `jobs/`."""
+        """Find the keys that name a user's folder of options. Plain settings take precedence."""
         values = {key for key, hint in key_types(self._root).items() if not is_section(hint)}
         keys = {override.key for override in overrides} - values
         return {key for key in keys if self.files.options(key.partition("@")[0])}
@@ -158,7 +158,7 @@ class JobConfigs:
         return find_option(base, name, group)
 
     def _split(self, values: Values) -> tuple[Choices, Document]:
-        """The options that the values choose, and the settings that they change."""
+        """Separate the values into choices of options and changes to settings."""
         for key in values:
             refuse_hydra_group(key)
         removed = {key: None for key in values if key in self._groups and values[key] is None}
@@ -166,7 +166,7 @@ class JobConfigs:
         return removed | choices, changes
 
     def _composed(self, choices: Choices, changes: Document) -> Composed:
-        """The default model depends on the dataset, which is known only once all is composed."""
+        """Compose with the default model that suits the dataset, which takes a first pass."""
 
         def with_default_for(document: Document) -> Composed:
             defaults = dict(self._composition.defaults)
@@ -192,7 +192,7 @@ class JobConfigs:
         )
 
     def _resolved(self, document: Document) -> Document:
-        """With its interpolations worked out, and every path absolute."""
+        """Resolve a document's interpolations, and make its paths absolute."""
         document = self._interpolator.resolve(document, partial(self._defaults, document))
         document = unmasked(document) if self.files.has_stored_file else document
         document = anchored(document, [self._folder])
@@ -205,7 +205,7 @@ class JobConfigs:
         return document
 
     def _set_aside(self, document: Document, choices: Choices) -> Document:
-        """Drop the file's settings that belong to an option which was swapped out."""
+        """Drop the file's settings that belong to an option which an override replaced."""
         options = self._options(document)
         for key in flattened(document) if choices else ():
             if (lacking := _lacking(options, key)) and self._suits_the_file(choices, key):
@@ -216,7 +216,7 @@ class JobConfigs:
         return document
 
     def _suits_the_file(self, choices: Choices, key: str) -> bool:
-        """Whether an option was swapped, and the options that the file chose have this key."""
+        """Whether `key` belongs to an option that the file chose and an override replaced."""
         own = {g: option for g, option in choices.items() if g not in self._composition.defaults}
         return own != choices and not _lacking(self._options(self._composed(own, {}).document), key)
 
@@ -237,7 +237,7 @@ def _first(override: Override) -> str | None:
 
 
 def _lacking(options: Mapping[str, type[Option]], key: str) -> str:
-    """The part of `key` that names a setting which the chosen option lacks, if there is one."""
+    """Return the part of `key` that names a setting the chosen option lacks, or else ""."""
     group, name, *_ = [*key.split("."), "name"]
     has_fixed_keys = group in options and not issubclass(options[group], Call)
     if has_fixed_keys and name != "name" and name not in key_types(options[group]):
