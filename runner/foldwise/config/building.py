@@ -1,4 +1,4 @@
-"""Between plain documents and typed settings."""
+"""Validating plain config documents into typed settings, and converting them back."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ _NOUNS = {bool: "true or false", int: "a whole number", float: "a number", str: 
 
 
 class FrozenMap(Mapping[str, Any]):
-    """A mapping that can be part of a cache key."""
+    """An immutable, hashable mapping, so that settings which hold one can be cache keys."""
 
     def __init__(self, items: Mapping[str, Any]) -> None:
         self._items = dict(items)
@@ -46,7 +46,7 @@ class FrozenMap(Mapping[str, Any]):
         return len(self._items)
 
     def __eq__(self, other: object) -> bool:
-        """Order counts, as it does in a grid. So does type: to scikit-learn 1 is not 1.0."""
+        """Order matters, as in a grid, and so does type, since scikit-learn tells 1 from 1.0."""
         return isinstance(other, Mapping) and repr(self) == repr(other)
 
     def __hash__(self) -> int:
@@ -57,7 +57,7 @@ class FrozenMap(Mapping[str, Any]):
 
 
 class _MismatchError(Exception):
-    """A value is not of one type. Another member of its union may still take it."""
+    """A value does not match one member of a union type. The next member is then tried."""
 
 
 def _key_types(section: type[Settings]) -> dict[str, TypeHint]:
@@ -75,7 +75,7 @@ def key_defaults(section: type[Settings]) -> Document:
 
 
 def taken_apart(hint: TypeHint) -> tuple[TypeHint, tuple[TypeHint, ...]]:
-    """`tuple[int, ...]` as `tuple` and `(int, ...)`."""
+    """Split a type into its origin and arguments: `tuple[int, ...]` gives `tuple`, `(int, ...)`."""
     return typing.get_origin(hint), typing.get_args(hint)
 
 
@@ -86,7 +86,7 @@ def members(hint: TypeHint) -> tuple[TypeHint, ...]:
 
 
 def literals(hint: TypeHint) -> list[str]:
-    """The fixed words that a type allows."""
+    """The values of any `Literal` in a type."""
     parts = map(taken_apart, members(hint))
     return [str(word) for origin, words in parts if origin is Literal for word in words]
 
@@ -96,7 +96,7 @@ def is_section(hint: TypeHint) -> TypeGuard[type[Settings]]:
 
 
 def option_groups(root: type[Settings]) -> dict[str, type[Option]]:
-    """The keys of `root` that take one of several options, each with their base class."""
+    """The config groups of `root`, such as `model`, each with the base class of its options."""
     hints = key_types(root).items()
     return {key: hint for key, hint in hints if is_section(hint) and issubclass(hint, Option)}
 
@@ -129,12 +129,18 @@ def find_call(group: type[Settings], key: str) -> type[Call]:
 
 
 def build(section: type[S], value: object, key: str = "") -> S:
-    """Check a document and give it as settings. `key` is its place in the config."""
+    """Validate a document, and convert it to settings. Raises InputError if it is invalid.
+
+    Args:
+        section: The settings class, or the base class of a group of options.
+        value: The document, whose scalars may still be text.
+        key: Its place in the config, for error messages.
+    """
     return typing.cast(S, _checked(section, value, key))
 
 
 def dump(value: object) -> Any:
-    """Settings as the plain document that `build` turns back into them."""
+    """Convert settings to a plain document. This is the inverse of `build`."""
     if isinstance(value, Settings):
         settings = {name: dump(getattr(value, name)) for name in key_types(type(value))}
         if isinstance(value, Call):
@@ -152,7 +158,7 @@ def dump(value: object) -> Any:
 
 
 def described(hint: TypeHint) -> str:
-    """A type in words."""
+    """Describe a type for an error message or the config reference."""
     origin, arguments = taken_apart(hint)
     if origin in (Union, UnionType):
         return " or ".join(described(member) for member in arguments if member is not NoneType)
@@ -164,7 +170,7 @@ def described(hint: TypeHint) -> str:
 
 
 def _checked(hint: TypeHint, value: object, key: str) -> object:
-    """`value` as the first member of the union that takes it."""
+    """Convert `value` to the first member of the union `hint` that accepts it."""
     alternatives = members(hint)
     if value is None and NoneType in alternatives:
         return None
@@ -194,7 +200,7 @@ def _converted(hint: TypeHint, value: object, key: str) -> object:
             return words[text]
     value = unpacked(value)
     if hint in (Any, object):
-        return _guessed(value)
+        return _inferred(value)
     if origin is tuple:
         value = with_items([], value, key) if is_indexed(value) else value
         items = value if isinstance(value, list | tuple) else [] if value is None else [value]
@@ -219,12 +225,12 @@ def _number(value: object, kind: type[float], limits: Between = _UNLIMITED) -> f
     raise _MismatchError
 
 
-def _guessed(value: object) -> object:
-    """An untyped value as YAML would read it."""
+def _inferred(value: object) -> object:
+    """Convert a value that has no declared type, reading numbers and booleans as YAML would."""
     if isinstance(value, Mapping):
-        return FrozenMap({key: _guessed(unpacked(item)) for key, item in value.items()})
+        return FrozenMap({key: _inferred(unpacked(item)) for key, item in value.items()})
     if isinstance(value, list | tuple):
-        return tuple(_guessed(unpacked(item)) for item in value)
+        return tuple(_inferred(unpacked(item)) for item in value)
     if not isinstance(value, str):
         return value
     for read in (int, float):
@@ -243,11 +249,11 @@ def _call(call: type[Call], value: object, key: str) -> Settings:
     if issubclass(call, Option) and not issubclass(call, Step):
         given.pop("name", None)  # That of the option's file, which is no argument.
     settings = {name: given.pop(name) for name in call.own_keys() if name in given}
-    return _filled(call, settings | {"arguments": given}, key)
+    return _from_settings(call, settings | {"arguments": given}, key)
 
 
 def _step(group: type[Step], value: object, key: str) -> Settings:
-    """`name`, `name: {settings}` or `name: value`."""
+    """Build a list entry that is written as `name`, `name: {settings}` or `name: value`."""
     value = {value: None} if isinstance(value, str) else value
     if not isinstance(value, Mapping) or len(value) != 1:
         raise InputError(
@@ -260,11 +266,11 @@ def _step(group: type[Step], value: object, key: str) -> Settings:
         if step.shorthand is None:
             raise InputError(f"{key}.{name} takes these settings: {', '.join(key_types(step))}.")
         settings = {step.shorthand: settings}
-    return _filled(step, settings or {}, f"{key}.{name}")
+    return _from_settings(step, settings or {}, f"{key}.{name}")
 
 
 def _section(section: type[Settings], value: object, key: str) -> Settings:
-    """A mapping of settings. An option's mapping has its `name`, which may also stand alone."""
+    """Build a section from a mapping. An option is chosen by its `name`, which may stand alone."""
     if issubclass(section, Option) and isinstance(value, str):
         value = {"name": value}
     if not isinstance(value, Mapping | None):
@@ -272,16 +278,18 @@ def _section(section: type[Settings], value: object, key: str) -> Settings:
     settings = dict(value or {})
     if issubclass(section, Option):
         section = find_option(section, str(settings.pop("name", None)), key)
-    return _filled(section.for_keys(settings), settings, key)
+    return _from_settings(section.for_keys(settings), settings, key)
 
 
-def _filled(section: type[Settings], settings: Mapping[str, object], key: str) -> Settings:
+def _from_settings(section: type[Settings], settings: Mapping[str, object], key: str) -> Settings:
     hints, prefix = key_types(section), f"{key}." if key else ""
     for name in settings:
         if name not in hints:
             is_group = issubclass(section, Option) and not issubclass(section, Step)
             owner = f" for {key}={getattr(section, 'name', '')}" if is_group else ""
-            advice = _elsewhere(section, name, prefix) or suggestion(str(name), hints, prefix)
+            advice = _where_key_exists(section, name, prefix) or suggestion(
+                str(name), hints, prefix
+            )
             raise InputError(f"Unknown key '{prefix}{name}'{owner}. {advice}")
     required = {field.name: None for field in fields(section) if field.default is MISSING}
     given = (required | dict(settings)).items()
@@ -290,8 +298,8 @@ def _filled(section: type[Settings], settings: Mapping[str, object], key: str) -
     return result
 
 
-def _elsewhere(section: type[Settings], name: str, prefix: str) -> str:
-    """Point to where a key does exist: in a section below, or in other options of the group."""
+def _where_key_exists(section: type[Settings], name: str, prefix: str) -> str:
+    """Advice for an unknown key that exists in a subsection, or in another option of the group."""
     for key, inner in key_types(section).items():
         if is_section(inner) and name in key_types(inner):
             return f"Did you mean '{prefix}{key}.{name}'?"

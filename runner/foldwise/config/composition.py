@@ -48,10 +48,11 @@ class Composition:
         self._known: dict[object, Composed] = {}
 
     def compose(self, choices: Choices, defaults: Choices) -> Composed:
-        """The settings under these choices. `defaults` holds the options of unchosen groups.
+        """Compose the config for `choices`, with `defaults` for the groups that they leave out.
 
-        Hydra takes as long as a small job. So unless a file lets one group reach into another, a
-        sweep puts together sections that it has seen, and asks Hydra only about a new option.
+        One composition by Hydra takes as long as a small job. So a sweep reuses the sections that
+        it has already composed, and calls Hydra only for a new option. That is turned off if a file
+        lets one group change another.
         """
         others = tuple(item for item in choices.items() if item[0] not in defaults)
         section_keys = {g: (others, g, choices.get(g, ""), defaults[g]) for g in defaults}
@@ -131,7 +132,7 @@ class Composition:
             self._groups_interact |= file.package is not None
             return file
         self._groups_interact = True
-        # The built-in groups always have their place already.
+        # The built-in groups are already in the root's defaults list, so these are overrides.
         entries = [
             e.as_override() if isinstance(e, GroupEntry) and e.group in self.defaults else e
             for e in defaults_list(file.document)

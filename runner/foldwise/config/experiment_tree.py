@@ -1,7 +1,8 @@
-"""Experiment files, completed into configs that Hydra takes.
+"""Rewriting experiment files into configs that Hydra accepts.
 
-An experiment file may say less than a Hydra config has to. It may name another by its path.
-`model: ridge` outside `defaults` is a choice too. Choosing a group again needs no `override`.
+Experiment files allow three shortcuts that Hydra does not. A file may include another by its path.
+`model: ridge` outside `defaults` also chooses an option. Choosing a group a second time needs no
+`override`.
 """
 
 from __future__ import annotations
@@ -43,11 +44,11 @@ class GroupEntry(NamedTuple):
 
 
 DefaultsList = list[GroupEntry | str]
-"""Text names a config, or is `_self_`."""
+"""A string entry is the name of a config, or `_self_`."""
 
 
 def defaults_list(document: Document) -> DefaultsList:
-    """A document's `defaults`, with `_self_` at the end unless it has a place."""
+    """A document's `defaults` list, with `_self_` appended if it is not listed."""
     entries: DefaultsList = []
     for entry in as_list(document.get("defaults")):
         entries += map(GroupEntry._make, entry.items()) if isinstance(entry, dict) else [str(entry)]
@@ -55,19 +56,26 @@ def defaults_list(document: Document) -> DefaultsList:
 
 
 def with_defaults(file: ConfigFile, entries: DefaultsList) -> ConfigFile:
-    """The file with another defaults list. Hydra wants the overrides last."""
+    """A copy of `file` with `entries` as its defaults list. Hydra requires overrides to be last."""
     ordered = sorted(entries, key=lambda entry: not isinstance(entry, str) and entry.is_override)
     written = [entry if isinstance(entry, str) else {entry.key: entry.option} for entry in ordered]
     return file._replace(document=file.document | {"defaults": written})
 
 
 class ExperimentTree:
-    """An experiment and those that it builds on, each under an alias at the top of Hydra's tree."""
+    """An experiment file and those that it includes, each under an alias that Hydra can look up."""
 
     def __init__(
         self, files: ConfigFiles, path: Path | None, choices: Choices, defaults: Choices
     ) -> None:
-        """`choices` are the command line's. `defaults` has an option for each built-in group."""
+        """Read an experiment and all that it includes.
+
+        Args:
+            files: Finds and reads config files.
+            path: The experiment file, if there is one.
+            choices: The options that the command line chooses.
+            defaults: The default option of each built-in group.
+        """
         self._files, self._choices, self._defaults = files, choices, defaults
         self.configs: dict[str, ConfigFile] = {}
         self.paths: dict[str, Path] = {}
@@ -77,13 +85,13 @@ class ExperimentTree:
         self._written_for: dict[str, dict[str, object]] = {}
         """For each file, the option in each group that its own settings were written for."""
         self.declared: set[str] = set()
-        """The groups that have their place in one of these files' defaults lists."""
+        """The groups that appear in the defaults list of one of these files."""
         self.roots = [self._add(path, (), ())] if path else []
         if EXPERIMENT not in self.chosen:
             self.roots += self._experiment(None, ())
 
     def remove_section(self, group: str) -> bool:
-        """Drop the files' own settings of a group, and say whether they had any."""
+        """Remove a group's section from every file. Returns whether any file had one."""
         removed = [file.document.pop(group, None) for file in self.configs.values()]
         return any(removed)
 
@@ -97,7 +105,8 @@ class ExperimentTree:
         return any(removed)
 
     def _add(self, path: Path, including: tuple[Path, ...], held: Collection[str]) -> str:
-        """Give a file's alias. `held` are the groups that the files `including` it have chosen."""
+        """Read a file and return its alias. `held` lists the groups that its includers have
+        chosen."""
         if path in including:
             raise InputError(f"{path} includes itself through 'defaults'. Remove that entry.")
         document, package = self._files.read(path)
@@ -127,7 +136,8 @@ class ExperimentTree:
         return alias
 
     def _choice(self, entry: GroupEntry, path: Path) -> GroupEntry:
-        """The first choice in a built-in group gives it its place, and later ones override it."""
+        """Record a choice. The first for a group is a plain entry, and later ones become
+        overrides."""
         if not isinstance(entry.option, str | None):
             raise InputError(
                 f"{path}: defaults takes one option per group. List several under sweep."
@@ -141,7 +151,7 @@ class ExperimentTree:
         return entry
 
     def _included(self, name: str, including: tuple[Path, ...], held: Collection[str]) -> str:
-        """The alias of an experiment. Any other name is left for Hydra to find."""
+        """Read an included experiment and return its alias. Any other name is left to Hydra."""
         is_file = name.lower().endswith((".yaml", ".yml"))
         if name == "_self_" or "@" in name or "${" in name or ("/" in name[1:] and not is_file):
             return name
@@ -152,7 +162,7 @@ class ExperimentTree:
         return alias
 
     def _experiment(self, default: object, including: tuple[Path, ...]) -> list[str]:
-        """The alias of the option of the group `experiment`, if one is chosen."""
+        """Read the file that the group `experiment` chooses, if any, and return its alias."""
         self.chosen[EXPERIMENT] = name = self._choices.get(EXPERIMENT, default)
         if name is None:
             return []

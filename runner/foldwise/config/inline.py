@@ -15,7 +15,7 @@ _TOKEN = re.compile(
 
 
 def split(text: str, separator: str = ",") -> list[str]:
-    """Cut at each separator that is outside brackets and quotes."""
+    """Split `text` at each separator that is outside brackets and quotes."""
     parts: list[list[str]] = [[]]
     depth = 0
     for token in _TOKEN.findall(text):
@@ -29,14 +29,14 @@ def split(text: str, separator: str = ",") -> list[str]:
 
 
 def scalar(text: str) -> str | None:
-    """The value that a piece of text stands for: what its quotes hold, nothing, or itself."""
+    """Remove the quotes around `text`. Unquoted, an empty text or `null` is None."""
     if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
         return text[1:-1].replace("\\" + text[0], text[0])
     return None if text in ("", "null") else text
 
 
 def unpacked(value: object) -> object:
-    """The outer list or mapping that `value` spells, or else `value` as it is."""
+    """Parse the outermost list or mapping of inline text. Any other value is returned as it is."""
     if not isinstance(value, str) or value[:1] + value[-1:] not in ("[]", "{}"):
         return value
     items = [item.strip() for item in split(value[1:-1]) if item.strip()]

@@ -1,4 +1,4 @@
-"""`key=value` arguments."""
+"""Parsing `key=value` overrides, and turning them into a config document."""
 
 from __future__ import annotations
 
@@ -30,23 +30,23 @@ def is_override(argument: str) -> bool:
 
 
 def parse_override(argument: str) -> Override:
-    """Read an argument whose value is literal, commas and all."""
+    """Parse an override as a single value. Commas do not start a sweep here."""
     key, text = key_and_text(argument)
     return Override(key, () if text is None else (scalar(text),))
 
 
 def parse_pairs(arguments: Iterable[str]) -> list[tuple[str, str | None]]:
-    """Each key with its literal value, which is None for `~key`."""
+    """Parse overrides into pairs of key and value. The value is None for `~key`."""
     return [(o.key, next(iter(o.values), None)) for o in map(parse_override, arguments)]
 
 
 def as_document(pairs: Iterable[tuple[str, object]], groups: Collection[str] = ()) -> Document:
-    """Dotted keys with their values as one nested document."""
+    """Merge pairs of dotted key and value into one nested document."""
     return merged(*(with_option_names(nested(key, value), groups) for key, value in pairs))
 
 
 def with_option_names(document: Document, groups: Collection[str]) -> Document:
-    """Spell `model: ridge` out as `model: {name: ridge}`, and drop a group that has no value."""
+    """Expand `model: ridge` to `model: {name: ridge}`, and drop any group that has no value."""
     result = {}
     for key, value in document.items():
         if key not in groups:
@@ -75,7 +75,7 @@ def take_choices(document: Document, groups: Collection[str]) -> tuple[Document,
 
 
 def key_and_text(argument: str) -> tuple[str, str | None]:
-    """The two sides of `key=text`. The text is None for `~key`."""
+    """Split `key=text` at its `=`. The text is None for `~key`."""
     match = _ARGUMENT.fullmatch(argument)
     if match is None or not is_override(argument):
         raise InputError(

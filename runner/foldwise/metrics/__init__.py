@@ -1,1 +1,1 @@
-"""What judges predictions: one class per metric, and the statistics that all of them share."""
+"""Metrics, one class each, with the standard errors and tests of ties that they share."""

@@ -1,4 +1,4 @@
-"""What every metric provides, and the predictions that it is given."""
+"""The base class of metrics, and the predictions that a metric scores."""
 
 from __future__ import annotations
 
@@ -20,17 +20,18 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Predictions:
-    """Predicted rows beside their actual values, in consecutive groups such as folds."""
+    """Predictions with their actual values, optionally in consecutive groups such as folds."""
 
     actual: Floats
     columns: Arrays
-    """What the model gave for each row: `predicted`, and any other column of its target's kind."""
+    """The prediction's columns: `predicted`, and any others that the target defines."""
     starts: Integers | None = None
     """Where each group begins. By default all the rows are one group."""
     weights: Floats | None = None
     """How much each row counts. Their scale changes nothing."""
     is_baseline: bool = False
-    """Whether each fold gave all its rows one prediction, so that they are in no real order."""
+    """Whether these are the baseline's predictions. They are constant within each fold, so
+    ranking metrics treat all rows as tied."""
     units: Integers | None = None
     """A label per row, shared by rows that must be resampled together. By default none are."""
     repeats: int = 1
@@ -38,7 +39,7 @@ class Predictions:
     _shared: dict[str, object] = field(default_factory=dict, init=False, repr=False)
 
     def shared(self, key: str, make: Callable[[], T]) -> T:
-        """Work that several metrics need, done once."""
+        """Return `make()`, cached under `key` so that several metrics can share the result."""
         if key not in self._shared:
             self._shared[key] = make()
         return cast(T, self._shared[key])
@@ -66,17 +67,17 @@ class Predictions:
 
     @cached_property
     def actual_variance(self) -> Floats:
-        """Per group, and NaN where the actual values do not vary."""
+        """The variance of the actual values in each group, or NaN where they are constant."""
         highest, lowest = (f.reduceat(self.actual, self._starts) for f in (np.maximum, np.minimum))
         return np.where(highest > lowest, self.variance(self.actual), np.nan)
 
     def mean(self, values: Floats) -> Floats:
-        """The weighted mean in each group of a value per row."""
+        """The weighted mean of `values`, one per row, in each group."""
         weighted = values if self.weights is None else values * self.weights
         return np.add.reduceat(weighted, self._starts) / self._total_weights
 
     def variance(self, values: Floats) -> Floats:
-        """The weighted variance in each group of a value per row."""
+        """The weighted variance of `values`, one per row, in each group."""
         means = self.mean(values)
         centred = values - (means if len(means) == 1 else np.repeat(means, self._sizes))
         return self.mean(np.square(centred, out=centred))
@@ -95,7 +96,11 @@ class Predictions:
 
 
 class Metric(Registered):
-    """A score of predictions. One that is the mean of a value per row needs only `influence`."""
+    """A score of predictions.
+
+    A subclass sets `name`, `label` and `meaning`. If the score is a mean of per-row losses it
+    implements only `influence`. Otherwise it implements `scores` too.
+    """
 
     packages = ("foldwise.metrics",)
     label: ClassVar[str]
@@ -105,9 +110,10 @@ class Metric(Registered):
     target_kinds: ClassVar[tuple[str, ...]] = ("number",)
     higher_is_better: ClassVar[bool] = False
     bounds: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
-    """The least and the greatest possible score, which its interval respects."""
+    """The lowest and highest possible scores. Confidence intervals are clipped to them."""
     compared_as: ClassVar[str | None] = None
-    """A metric that orders runs as this one does and is a plain mean, for exact paired tests."""
+    """The name of a metric that ranks runs in the same order and is a plain mean, as MSE is for
+    RMSE. Paired tests use that metric instead."""
     is_headline: ClassVar[bool] = False
     """Whether it is shown where there is room for only a few metrics."""
     position: ClassVar[float] = math.inf
@@ -133,31 +139,36 @@ class Metric(Registered):
         return repr(vars(self))
 
     def influence(self, predictions: Predictions) -> Floats:
-        """Each row's part in the score, which is to first order their weighted mean + a constant.
+        """Compute the influence function: one value per row.
 
-        Standard errors and tests of ties need nothing else. `predictions` is one group.
+        To first order, the score is the weighted mean of these values plus a constant. For a score
+        that is a mean, they are the per-row losses. Standard errors and tests of ties are computed
+        from them.
+
+        Args:
+            predictions: The rows to score, as a single group.
         """
         raise NotImplementedError
 
     def scores(self, predictions: Predictions) -> Floats:
-        """The score of each group, and NaN where it is undefined."""
+        """Compute the score of each group of `predictions`, or NaN where it is undefined."""
         return predictions.mean(self.influence(predictions))
 
     def score(self, predictions: Predictions) -> float:
-        """The mean of the groups' scores."""
+        """Compute the mean of the scores of the groups of `predictions`."""
         return float(self.scores(predictions).mean())
 
     def loss(self, score: float) -> float:
-        """A score turned so that lower is better, for ranking and searching."""
+        """Convert `score` so that lower is better, for ranking and searching."""
         return -score if self.higher_is_better else score
 
     def why_undefined(self, actual: Floats) -> Finding | None:
-        """What to tell the user when the score is NaN."""
+        """A finding that explains why the score is NaN, given the target's `actual` values."""
         return None
 
 
 def score_table(metrics: Sequence[Metric], predictions: Predictions) -> Floats:
-    """Groups by metrics."""
+    """Score `predictions` by each of `metrics`. The result has shape (groups, metrics)."""
     with np.errstate(all="ignore"):
         return np.column_stack([metric.scores(predictions) for metric in metrics])
 

@@ -1,4 +1,4 @@
-"""How often the predicted class is right."""
+"""Metrics of the confusion matrix, such as accuracy, precision and recall."""
 
 from __future__ import annotations
 
@@ -11,11 +11,12 @@ from foldwise.core.lazy import np
 from foldwise.metrics.base import Predictions
 from foldwise.metrics.probabilities import ClassMetric
 
-_NUDGE = 1e-30
+_COMPLEX_STEP = 1e-30
+"""The step of complex-step differentiation. It has no cancellation error, so it can be tiny."""
 
 
 class ClassCounts(NamedTuple):
-    """The weight of rows, with the classes along the last axis."""
+    """The weighted counts of correct, actual and predicted rows. Classes are the last axis."""
 
     right: Floats
     actual: Floats
@@ -26,29 +27,31 @@ class ConfusionMetric(ClassMetric):
     higher_is_better = True
 
     def of_counts(self, counts: ClassCounts) -> Floats:
-        """The score, by plain arithmetic that complex numbers can pass through."""
+        """Compute the score from `counts`, using only arithmetic that works on complex numbers."""
         raise NotImplementedError
 
     def scores(self, predictions: Predictions) -> Floats:
         return self.of_counts(self._counts(predictions))
 
     def influence(self, predictions: Predictions) -> Floats:
-        """The delta method, with exact derivatives from a tiny imaginary step in each count."""
+        """The delta method, with each count's derivative found by complex-step differentiation."""
         counts, size = np.array(self._counts(predictions)), len(self.columns)
         steps = np.eye(3 * size).reshape(3, size, 3 * size).transpose(0, 2, 1)
-        nudged = self.of_counts(ClassCounts(*(counts / counts[1].sum() + 1j * _NUDGE * steps)))
-        right, actual, predicted = (nudged.imag / _NUDGE).reshape(3, size)
+        stepped = self.of_counts(
+            ClassCounts(*(counts / counts[1].sum() + 1j * _COMPLEX_STEP * steps))
+        )
+        right, actual, predicted = (stepped.imag / _COMPLEX_STEP).reshape(3, size)
         by_cell = np.diag(right) + actual[:, None] + predicted
         return by_cell.take(self._cells(predictions))
 
     def averaged(self, top: Floats, bottom: Floats, counts: ClassCounts) -> Floats:
-        """A ratio's mean over the judged classes that occur or are predicted, with 0 for 0/0."""
+        """Macro-average `top / bottom` over the classes that occur or are predicted. 0/0 is 0."""
         judged = self.judged_classes
         occurs = (counts.actual + counts.predicted).real[..., judged] > 0
         return _ratio(_ratio(top, bottom)[..., judged].sum(axis=-1), occurs.sum(axis=-1))
 
     def _cells(self, predictions: Predictions) -> Integers:
-        """Each row's place in the table of actual by predicted classes."""
+        """Each row's cell in the flattened confusion matrix."""
         actual, predicted = predictions.actual, predictions.columns["predicted"]
         return predictions.shared(
             "cells", lambda: (actual * len(self.columns) + predicted).astype(np.intp)
@@ -125,7 +128,7 @@ class Matthews(ConfusionMetric):
 
 @dataclass(frozen=True)
 class Cost(ClassMetric):
-    """Only a run that sets `decision.costs` has it."""
+    """The mean cost of the mistakes. A run reports it only if it sets `decision.costs`."""
 
     name, label, position, is_headline = "cost", "cost", 2.5, True
     meaning = "what the mistakes cost per row, at the given price of each kind"

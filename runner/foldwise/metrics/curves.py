@@ -1,4 +1,4 @@
-"""How well the probabilities put the rows in order: the areas under two curves."""
+"""The areas under the ROC curve and the precision-recall curve."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from foldwise.metrics.probabilities import ClassMetric
 
 @dataclass(frozen=True)
 class Cuts:
-    """What each threshold would call positive. Each distinct probability is one, highest first."""
+    """The counts of true and false positives at each distinct probability, highest first."""
 
     probabilities: Floats
     is_positive: Flags
@@ -26,7 +26,7 @@ class Cuts:
 
     @cached_property
     def hits(self) -> Floats:
-        """The weight of the positive rows at or above each threshold."""
+        """The true positives: the weight of the positive rows at or above each threshold."""
         if self.weights is not None:
             return np.cumsum((self.is_positive * self.weights)[self._order])[self._ends]
         # Sorting values is several times quicker than finding their order.
@@ -41,7 +41,7 @@ class Cuts:
 
     @cached_property
     def called(self) -> Floats:
-        """The weight of all the rows at or above each threshold."""
+        """The predicted positives: the weight of all the rows at or above each threshold."""
         if self.weights is None:
             return np.asarray(self._ends + 1.0)
         return np.cumsum(self.weights[self._order])[self._ends]
@@ -52,7 +52,7 @@ class Cuts:
 
     @cached_property
     def places(self) -> Integers:
-        """Each row's own threshold."""
+        """The index in `thresholds` of each row's probability."""
         places = np.empty(len(self._order), np.intp)
         places[self._order] = np.repeat(np.arange(len(self._ends)), np.diff(self._ends, prepend=-1))
         return places
@@ -71,7 +71,8 @@ class Cuts:
 
 
 class CurveMetric(ClassMetric):
-    """Of more than two classes, the mean over those that occur of each against the rest."""
+    """An area under a curve. With more than two classes it is macro-averaged, one against the
+    rest."""
 
     higher_is_better = True
 
@@ -91,9 +92,10 @@ class CurveMetric(ClassMetric):
         return np.asarray(np.mean(parts or [np.full(len(predictions.actual), np.nan)], axis=0))
 
     def _cuts(self, predictions: Predictions) -> list[list[Cuts]]:
-        """Per group, those of each judged class that some of its rows have and others lack."""
+        """For each group, the `Cuts` of each scored class that has positive and negative rows."""
 
-        # A baseline's shares are lowest where a fold holds many of a class, which is no order.
+        # A baseline's probabilities differ only between folds, which is no real ranking, so its
+        # rows are treated as tied.
         alike = np.broadcast_to(0.0, len(predictions.actual))
 
         def of_group(rows: slice) -> list[Cuts]:
@@ -117,15 +119,16 @@ class Auc(CurveMetric):
     meaning = "the chance that a row of the class is given a higher probability than another row"
 
     def area(self, cuts: Cuts) -> float:
-        return float(np.diff(cuts.false_alarms, prepend=0) @ _middles(cuts.hits)) / float(
+        return float(np.diff(cuts.false_alarms, prepend=0) @ _mid_rank_shares(cuts.hits)) / float(
             cuts.false_alarms[-1]
         )
 
     def area_influence(self, cuts: Cuts) -> Floats:
-        """From DeLong's placements: the share of the other side that a row is in order with."""
+        """DeLong's placement values: the share of the other class that a row is ranked correctly
+        against."""
         area, total = self.area(cuts), cuts.called[-1]
-        positive = (1 - _middles(cuts.false_alarms) - area) * total / cuts.hits[-1]
-        negative = (_middles(cuts.hits) - area) * total / cuts.false_alarms[-1]
+        positive = (1 - _mid_rank_shares(cuts.false_alarms) - area) * total / cuts.hits[-1]
+        negative = (_mid_rank_shares(cuts.hits) - area) * total / cuts.false_alarms[-1]
         return np.asarray(np.where(cuts.is_positive, positive[cuts.places], negative[cuts.places]))
 
     def why_undefined(self, actual: Floats) -> Finding:
@@ -144,7 +147,7 @@ class AveragePrecision(CurveMetric):
         return float(np.diff(cuts.hits, prepend=0) @ (cuts.hits / cuts.called) / cuts.hits[-1])
 
     def area_influence(self, cuts: Cuts) -> Floats:
-        """A row moves the precision at every threshold from its own down."""
+        """Each row affects the precision at its own threshold and at all lower ones."""
         precision, reach = cuts.hits / cuts.called, np.diff(cuts.hits, prepend=0) / cuts.called
         negative = -np.cumsum((reach * precision)[::-1])[::-1]
         positive = negative + np.cumsum(reach[::-1])[::-1] + precision - self.area(cuts)
@@ -152,6 +155,6 @@ class AveragePrecision(CurveMetric):
         return own * float(cuts.called[-1] / cuts.hits[-1])
 
 
-def _middles(totals: Floats) -> Floats:
-    """The share of a running total that lies above each threshold, with ties counting half."""
+def _mid_rank_shares(totals: Floats) -> Floats:
+    """The share of a cumulative count that is above each threshold, with ties counting half."""
     return (totals - np.diff(totals, prepend=0) / 2) / float(totals[-1])

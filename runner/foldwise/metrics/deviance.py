@@ -1,4 +1,4 @@
-"""The loss of an expected count or amount."""
+"""The deviance of a predicted count or amount."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Deviance(Metric):
 
 
 def unit_deviances(y: Floats, mean: Floats, power: float) -> Floats:
-    """Where the variance grows as `mean ** power`: 0 is Gaussian, 1 Poisson and 2 gamma."""
+    """The Tweedie unit deviance of each row. `power` 0 is Gaussian, 1 Poisson and 2 gamma."""
     if power == 0:
         return (y - mean) ** 2
     if power == 1:

@@ -1,4 +1,4 @@
-"""How good users' lists of items are. Each list counts once, however many test rows it has."""
+"""Top-N ranking metrics. Each user's list counts once, however many test rows the user has."""
 
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.lazy import np
@@ -7,7 +7,7 @@ from foldwise.metrics.base import Metric, Predictions
 
 
 class ListMetric(Metric):
-    """A mean over lists of a sum over each list's hits."""
+    """A metric that sums a gain over each list's hits, and averages that over the lists."""
 
     target_kinds = ("lists",)
     higher_is_better = True
@@ -17,7 +17,7 @@ class ListMetric(Metric):
         self.n = n
 
     def gains(self, ranks: Integers, relevant: Integers) -> Floats:
-        """What each hit adds to the score of a list that has so many possible hits."""
+        """The gain of each hit, given its rank and the number of relevant items of its user."""
         raise NotImplementedError
 
     def scores(self, predictions: Predictions) -> Floats:
@@ -80,7 +80,7 @@ class Coverage(ListMetric):
     meaning = "the share of the items that are in anyone's list"
 
     def influence(self, predictions: Predictions) -> Floats:
-        """No user has a part of their own in it, so it has no standard error."""
+        """Coverage is not an average over users, so it has no standard error."""
         return np.full(len(predictions.actual), np.nan)
 
     def _parts(self, predictions: Predictions) -> Floats:

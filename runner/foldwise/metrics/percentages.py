@@ -16,7 +16,7 @@ class MeanAbsolutePercentageError(Metric):
     bounds = 0, math.inf
 
     expects_zeros: bool = False
-    """Whether the target is of a kind that has zeros, so that an empty score is no news."""
+    """Whether zeros are normal for this target, so that an undefined score needs no finding."""
 
     def influence(self, predictions: Predictions) -> Floats:
         return np.abs(_percentage_errors(predictions))

@@ -1,4 +1,4 @@
-"""The loss of a predicted quantile."""
+"""The pinball loss of a predicted quantile."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""How good the probabilities of the classes are."""
+"""Metrics of predicted class probabilities: log loss and the Brier score."""
 
 from __future__ import annotations
 
@@ -10,11 +10,13 @@ from foldwise.core.lazy import np
 from foldwise.metrics.base import Metric, Predictions
 
 _LEAST_PROBABILITY = 2.0**-52
+"""Probabilities are clipped here, at machine epsilon, so that the log loss is finite."""
 
 
 @dataclass(frozen=True)
 class ClassMetric(Metric):
-    """`actual` and `predicted` are positions in `columns`. Of two, the second is positive."""
+    """A metric of classes. `actual` and `predicted` hold class indices, and of two, 1 is
+    positive."""
 
     target_kinds = ("classes",)
     bounds = (0.0, 1.0)
@@ -24,7 +26,7 @@ class ClassMetric(Metric):
 
     @property
     def judged_classes(self) -> range:
-        """The positive class, or all of more than two, whose scores are then averaged."""
+        """The classes that are scored: the positive one of two, or else all, macro-averaged."""
         return range(1, 2) if len(self.columns) == 2 else range(len(self.columns))
 
 

@@ -12,15 +12,15 @@ from foldwise.core.lazy import np, special
 
 @dataclass(frozen=True)
 class Sampling:
-    """How a set of test predictions depend on one another."""
+    """The dependence and weights of a set of test predictions, as standard errors need them."""
 
     units: Integers | None
-    """Per prediction, its independent unit, numbered from 0: its row, group or run of times.
-    None if each is a unit by itself."""
+    """The independent sampling unit of each prediction, numbered from 0: its row, group or block
+    of time. None if every prediction is its own unit."""
     weights: Floats
-    """Per prediction. They add up to 1."""
+    """The weight of each prediction. They sum to 1."""
     overlap: float
-    """Distinct test rows over the rows of one training set."""
+    """The number of distinct test rows divided by the size of one training set."""
 
     @classmethod
     def of(
@@ -30,6 +30,14 @@ class Sampling:
         train_size: float,
         weights: Floats | None = None,
     ) -> Sampling:
+        """Describe a set of test predictions.
+
+        Args:
+            rows: The table row of each prediction. Repeated splits test a row more than once.
+            clusters: The cluster of each prediction, if the rows are not independent.
+            train_size: The number of rows in an average training set.
+            weights: The weight of each prediction, on any scale.
+        """
         labels = rows if clusters is None else clusters
         sizes = np.bincount(labels)
         return cls(
@@ -50,14 +58,14 @@ class Sampling:
 
     @cached_property
     def critical_value(self) -> float:
-        """Student's two-sided 5% point."""
+        """The critical value of Student's t for a two-sided 5% test."""
         # The series is good to four digits, and spares a small run the import of SciPy.
         if self.df >= 10:
             return 1.95996 + (2.3723 + (2.8225 + 2.6 / self.df) / self.df) / self.df
         return float(special.stdtrit(self.df, 0.975))
 
     def totals(self, influence: Floats) -> Floats:
-        """How far each unit moves the weighted mean of `influence`. They add up to 0."""
+        """Each unit's contribution to the weighted mean of `influence`, centred to sum to 0."""
         centred = influence - influence @ self.weights
         centred *= self.weights
         return self._by_unit(centred)

@@ -1,4 +1,4 @@
-"""Whether one set of predictions is really worse than another on the same rows."""
+"""Paired tests of whether one run predicts worse than another on the same rows."""
 
 from __future__ import annotations
 
@@ -13,21 +13,24 @@ from foldwise.metrics.base import Metric, Predictions, metric_named
 from foldwise.metrics.sampling import Sampling
 
 _LEVEL = 0.05
+"""The family-wise significance level."""
 _DRAWS, _BUCKETS = 4000, 256
+"""The draws of the multiplier bootstrap, and the most sums that the units are pooled into."""
 _MOST_CAPPED = 10
-_BEYOND_DOUBT = 100
-"""A statistic so large that a second pass over the rows is not worth its time."""
+"""The most units whose differences `_capped_t` winsorises."""
+_CERTAIN_T = 100
+"""A t statistic above this is significant anyway, so the second statistic is not computed."""
 
 
 class RowScores(NamedTuple):
-    """A candidate's test rows, each with its part in the candidate's loss."""
+    """A run's test rows, with each row's loss."""
 
     rows: Integers
     losses: Floats
     clusters: Integers | None
     train_rows: float
     test_set: bytes
-    """Equal for candidates that were scored on the same rows, target values and weights."""
+    """A hash that is equal for runs that were scored on the same rows, targets and weights."""
     weights: Floats | None = None
 
     @property
@@ -36,7 +39,7 @@ class RowScores(NamedTuple):
 
 
 def row_losses(metric: Metric, predictions: Predictions) -> Floats:
-    """A value per row, lower for better, whose weighted mean orders runs as the metric does."""
+    """Per-row losses, lower for better, whose weighted mean ranks runs as `metric` does."""
     metric = metric_named(metric.compared_as) if metric.compared_as else metric
     with np.errstate(all="ignore"):
         score, influence = metric.score(predictions), metric.influence(predictions)
@@ -46,28 +49,30 @@ def row_losses(metric: Metric, predictions: Predictions) -> Floats:
 
 
 def paired_statistic(sampling: Sampling, better: Floats, worse: Floats) -> float:
-    """The evidence that the second of two sets of row losses is higher, as a t statistic.
+    """A t statistic for the hypothesis that the losses `worse` exceed the losses `better`.
 
-    A plain t test fails on an erratic run: one wild row raises the standard error as fast as the
-    gap, so the statistic stays near 1. This is the larger of two statistics that have no such flaw.
+    A plain paired t test has no power against a run with outliers: one extreme row raises the
+    standard error as fast as the mean difference, so t stays near 1. This returns the larger of two
+    statistics that avoid that.
     """
     differences = worse - better
     gap = float(differences @ sampling.weights)
-    # Two routes to one model differ by rounding alone, which no test should count.
+    # Two ways of fitting the same model differ only by rounding, which must count as a tie.
     if not gap > 1e-9 * np.abs(better).mean() or len(sampling.shares) < 2:
         return 0.0
-    if (statistic := _beyond_own_spread(gap, sampling, better)) > _BEYOND_DOUBT:
+    if (statistic := _conservative_t(gap, sampling, better)) > _CERTAIN_T:
         return statistic
     parts = sampling.totals(differences) / gap + sampling.shares
     return max(_capped_t(parts, sampling.shares, sampling.overlap), statistic)
 
 
 def paired_tests(best: RowScores, others: Iterable[RowScores]) -> tuple[list[float], float]:
-    """Each other's two-sided p-value against the best, and the least that counts as a tie.
+    """Test each of `others` against `best`.
 
-    With many others, one is likely to look different by chance. Bonferroni's bound would overrate
-    that where they are alike, as along a path of alphas, so the threshold comes from the largest
-    statistic in a Gaussian multiplier bootstrap.
+    Returns their two-sided p-values, and the smallest p-value that still counts as a tie. That
+    threshold corrects for multiple comparisons. Bonferroni's correction is too strict for similar
+    runs, such as a path of alphas, so it comes from the maximum statistic in a Gaussian multiplier
+    bootstrap.
     """
     p_values, largest = [], np.zeros(_DRAWS)
     for other in others:
@@ -85,10 +90,10 @@ def paired_tests(best: RowScores, others: Iterable[RowScores]) -> tuple[list[flo
 
 
 def _capped_t(parts: Floats, shares: Floats, overlap: float) -> float:
-    """The largest t statistic with the worst few units, or none, capped at the next worst.
+    """The largest t statistic over winsorising none, or up to a few, of the worst units.
 
-    A cap can only favour the run under test, so a run that still loses has truly lost. `parts` are
-    the units' parts in the gap.
+    Winsorising can only favour the run under test, so a difference that remains is real. `parts`
+    are the units' contributions to the mean difference.
     """
     means, count = parts / shares, len(parts)
     few = min(count // 10, _MOST_CAPPED) + 1
@@ -103,18 +108,19 @@ def _capped_t(parts: Floats, shares: Floats, overlap: float) -> float:
     return float((gaps / np.sqrt(variances)).max())
 
 
-def _beyond_own_spread(gap: float, sampling: Sampling, better: Floats) -> float:
-    """The gap over a generous bound on its standard error, were both runs like the better one.
+def _conservative_t(gap: float, sampling: Sampling, better: Floats) -> float:
+    """The mean difference over a conservative standard error taken from the better run alone.
 
-    The bound comes from the better run's interval, so the other's wild rows cannot raise it. Twice
-    that run's error would do if it were known; the third allows for a lucky sample.
+    The worse run's outliers then cannot inflate it. Twice the better run's standard error would
+    bound that of the difference if it were known exactly, and the factor is 3 to allow for its own
+    sampling error.
     """
     std_error = sampling.uncertainty(better)[2] / sampling.critical_value
     return gap / (3 * std_error) if std_error > 0 else 0.0
 
 
 def _bucketed(totals: Floats) -> Floats:
-    """Many units pooled into a few, to bound the cost of a test."""
+    """Sum the units' totals into at most `_BUCKETS` buckets, to bound the cost of a test."""
     return np.bincount(np.arange(len(totals)) % _BUCKETS, totals).astype(float)
 
 

@@ -49,7 +49,7 @@ def _share_explained(unexplained: Floats, predictions: Predictions) -> Floats:
 
 
 def _share_influence(losses: Floats, predictions: Predictions) -> Floats:
-    """The delta method for one minus a ratio of two means."""
+    """The influence function of one minus a ratio of two means, by the delta method."""
     actual, mean = predictions.actual, predictions.mean
     spread = predictions.shared("spread", lambda: (actual - mean(actual)) ** 2)
     variance = mean(spread)

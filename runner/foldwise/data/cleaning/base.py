@@ -1,4 +1,4 @@
-"""The `cleaning` section, and the protocol of its rules."""
+"""The `cleaning` section of a config, and the base class of its rules."""
 
 from __future__ import annotations
 
@@ -26,14 +26,16 @@ ColumnValues: TypeAlias = "np.ndarray | pd.Series | pd.api.extensions.ExtensionA
 
 
 class RuleEffect(NamedTuple):
-    """What a rule does to a table."""
+    """The changes that a rule makes to a table. The ledger applies and records them."""
 
     columns: Mapping[str, ColumnValues] = {}
     """The new values of each column that it changes or adds."""
     keep: Flags | None = None
+    """For each row, whether it stays."""
     renamed: Mapping[str, str] = {}
+    """The new name of each column that it renames."""
     inputs: tuple[str, ...] = ()
-    """The columns whose values decided the effect, beyond being read in another form."""
+    """The columns whose values decided the effect. Merely parsing a column does not count."""
     sources: Mapping[str, tuple[str, ...]] = {}
     """For a computed column, those that it is made from, if they are not all of `inputs`."""
     removed: tuple[str, ...] = ()
@@ -54,38 +56,49 @@ class BadCells(NamedTuple):
 
 @dataclass
 class RuleContext:
-    """What a rule knows of the file, and where it reports findings and bad cells."""
+    """The file's conventions and the rule's stored state, and where it reports problems."""
 
     key: str
+    """The rule's place in the config, for messages."""
     conventions: FileConventions
     place: Callable[[int], str]
+    """Describes a row's position in the file, such as `line 7`."""
     learnt: State = field(default_factory=dict)
     predicting: bool = False
-    """New rows may lack columns, and a bad cell among them is a gap with a note."""
+    """Whether these are rows to predict. They may lack columns, and a bad cell becomes a gap
+    with a note instead of an error."""
     bad_cells: list[BadCells] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     utc_offsets: dict[str, np.ndarray] = field(default_factory=dict)
-    """For each column of times that state their zone, every row's offset."""
+    """Each row's offset from UTC, for the columns of times that state a time zone."""
 
     def in_utc(self, times: pd.Series) -> pd.Series:
-        """Times as instants, for ordering and subtracting them. Features see the local clock."""
+        """Convert local `times` to UTC, for ordering and subtracting. Features use local time."""
         offsets = self.utc_offsets.get(times.name)
         return times if offsets is None or times.dtype.kind != "M" else times - offsets[times.index]
 
     def find(self, names: Iterable[str], frame: pd.DataFrame) -> tuple[str, ...]:
-        """The real names of these columns. When predicting, only of those that are there."""
+        """Match `names` to the columns of `frame`. When predicting, absent ones are skipped."""
         if self.predicting:
             names = [name for name in names if present([name], frame.columns)]
         return resolve(names, frame.columns, self.key)
 
     def learn(self, name: str, make: Callable[[], T]) -> T:
-        """A JSON value that the training file decides, and that later files reuse."""
+        """Call `make` on the training file, store its JSON result as `name`, and reuse it later."""
         if name not in self.learnt:
             self.learnt[name] = make()
         return cast(T, self.learnt[name])
 
     def refuse(self, columns: Iterable[str], rows: pd.Index, what: str, why: str, fix: str) -> None:
-        """Stop at these rows, or when predicting note them. `what` describes the first."""
+        """Raise InputError for some bad cells or, when predicting, record them.
+
+        Args:
+            columns: The columns that hold them.
+            rows: Their rows.
+            what: Describes the first cell, such as `'x' in column 'age'`.
+            why: What is wrong with it, such as `is not a number`.
+            fix: A sentence of advice.
+        """
         more = f" ({counted(len(rows), 'row')} in all)" if len(rows) > 1 else ""
         error = InputError(f"{self.key}: {what} on {self.place(rows[0])} {why}{more}. {fix}")
         if not self.predicting:
@@ -98,18 +111,24 @@ class Rule(Step):
 
     packages = ("foldwise.data.cleaning.rules",)
     computes: ClassVar[bool] = False
-    """Whether each column that it writes is made from all of its inputs."""
+    """Whether the columns that it writes are computed from all of `RuleEffect.inputs`."""
 
     def apply(self, frame: pd.DataFrame, context: RuleContext) -> RuleEffect:
-        """Say what to change, and leave `frame` as it is."""
+        """Return the changes to make, without modifying `frame`.
+
+        Args:
+            frame: The table as the earlier rules left it.
+            context: Finds columns, stores what the rule learns, and takes its findings.
+        """
         raise NotImplementedError
 
     def text_before(self, text_after: set[str]) -> set[str]:
-        """The columns that must reach this rule as written, given those that later ones need."""
+        """The columns that must still be text before this rule, given those needed after it."""
         return text_after
 
     def admit(self, limits: Limits, key: str) -> None:
-        """Raise InputError if the rule is over a limit."""
+        """Raise InputError, before any data is read, if the rule at `key` cannot be run within
+        `limits`."""
 
     def __str__(self) -> str:
         """The rule for the ledger, much as it is written in a config."""
@@ -138,7 +157,7 @@ class Cleaning(Settings):
     """Applied in order, once, before the split. Each is a line of the ledger."""
 
     def keyed(self) -> list[tuple[str, Rule]]:
-        """Each rule with the key that messages call it by."""
+        """Each rule with its config key, for messages."""
         return [(f"cleaning.rules[{at}].{rule.name}", rule) for at, rule in enumerate(self.rules)]
 
     def admit(self, limits: Limits) -> None:
@@ -146,7 +165,7 @@ class Cleaning(Settings):
             rule.admit(limits, key)
 
     def text_columns(self, at_the_end: Iterable[str]) -> set[str]:
-        """The file's columns that must be read as text, for the rules or for `at_the_end`."""
+        """The file's columns to read as text: those that rules parse, and those in `at_the_end`."""
         names = set(at_the_end)
         for rule in reversed(self.rules):
             names = rule.text_before(names)

@@ -27,7 +27,15 @@ def convert(
     context: RuleContext,
     fix: str | None,
 ) -> np.ndarray:
-    """Each row's value. `fix` is the advice for an unreadable one, which is a gap without it."""
+    """Convert a column to numbers or dates.
+
+    Args:
+        column: The column, for its name and for quoting cells.
+        cells: The same column as text.
+        parses: The ways in which that text could be read.
+        context: Where bad cells are reported.
+        fix: The advice for an unreadable cell. Without it, such a cell becomes a gap.
+    """
     if parses.question:
         problem, remedy = parses.question
         raise InputError(f"{context.key}: column '{column.name}' {problem}. {remedy}")

@@ -1,4 +1,4 @@
-"""Finding the columns that were probably meant otherwise than they read."""
+"""Finding the columns that were probably misread."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from foldwise.data.values.numbers import normalise_characters
 from foldwise.data.values.text import UNCALCULATED, TextColumn, quoted
 
 _MOST_LEVELS = 200
+"""A column with more levels than this is not checked for variant spellings."""
 _DATE_NAME = re.compile(r"(?i:(?<![a-z])(date|day|datum|fecha)(?![a-z]))|[a-z]Date")
 _DATE_CODES = {
     "excel": (25_569, 54_789, "a spreadsheet's serial numbers for dates"),  # 1970 to 2050
@@ -38,12 +39,12 @@ def find_issue(column: pd.Series, context: RuleContext) -> ColumnIssue | None:
 
 
 def is_suspect(name: str, ends: list[float]) -> bool:
-    """Whether numbers with this least and greatest value could have any issue. Few can."""
+    """A quick screen: whether a numeric column with this name and range could have any issue."""
     return any(map(could_be_code, ends)) or _DATE_NAME.search(name) is not None
 
 
 def missing_code_issue(column: pd.Series, context: RuleContext) -> ColumnIssue | None:
-    """An issue if numbers or dates have a value, such as -999, that stands for a gap."""
+    """Detect a code for missing values, such as -999, among numbers or dates."""
     name, values = str(column.name), column.to_numpy()
     if not (codes := find_missing_codes(values, context.conventions.dataset.not_missing)):
         return None
@@ -99,7 +100,7 @@ def _are_calendar_days(column: pd.Series) -> bool:
 
 
 def _spellings(cells: TextColumn) -> ColumnIssue | None:
-    """Levels that differ only in letter case, spacing or a final point."""
+    """Detect levels that differ only in letter case, spacing or a final full stop."""
     if len(cells.values) > _MOST_LEVELS:
         return None
     alike: dict[str, Counter[str]] = defaultdict(Counter)

@@ -1,4 +1,4 @@
-"""What is wrong with a column that was probably meant otherwise than it reads, and the fix."""
+"""A description of a column that was probably misread, with the suggested fix."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from foldwise.data.values.kinds import ColumnKind
 
 @dataclass(frozen=True)
 class ColumnIssue:
-    """A column that was probably meant otherwise than it reads."""
+    """A column that was probably misread, such as numbers that were left as text."""
 
     column: str
     problem: str
@@ -22,21 +22,21 @@ class ColumnIssue:
     fields: Mapping[str, object]
     """The fields of that template."""
     rules: Sequence[Mapping[str, object]] = ()
-    """The rules that read the column, as a config holds them. Empty if they would be a guess."""
+    """The rules that would fix it, as config entries. Empty if they would be a guess."""
     caveat: str = ""
     """What a person should check about those rules."""
     advice: str = ""
     """The fix, if it is not simply to add the rules."""
     harmless: bool = False
-    """Whether a model can also make fair use of the column as it is."""
+    """Whether the column is usable as it is, so that this is a finding and not an error."""
     kind: str = "numbers_as_text"
     """The kind of finding that it makes."""
     holds: ColumnKind = "text"
     """What the column was probably meant to hold."""
     needs_key: bool = False
-    """Whether a key of `dataset`, which `advice` names, settles it."""
+    """Whether the fix is to set a key of `dataset`, which `advice` names."""
     missing: Sequence[str] = ()
-    """Values that can safely be gaps in every column, so that no rule is needed."""
+    """Values that can be added to `dataset.missing`, so that no rule is needed."""
 
     def finding(self, ending: str = "", **fields: object) -> Finding:
         """The problem and its fix, followed by the template `ending`."""

@@ -1,4 +1,4 @@
-"""Applying the rules in order, and accounting for every row."""
+"""Applying the cleaning rules in order, and recording what each one changed."""
 
 from __future__ import annotations
 
@@ -18,21 +18,21 @@ class LedgerEntry:
     """What one step did to one file."""
 
     order: int
-    """Lines the step up with that of another file: odd for rules, even for steps between them."""
+    """A sort key that matches steps across files: odd for rules, even for steps between them."""
     rule: str
     rows_before: int
     dropped: Integers
-    """Positions among the file's rows. For new rows, those that would have been dropped."""
+    """The positions in the file of the dropped rows. New rows are only marked, not dropped."""
     cells_changed: int = 0
     decided_by: frozenset[str] = frozenset()
-    """The file's columns whose values, as opposed to gaps, decided a drop or were overwritten."""
+    """The file's columns whose values caused a drop or were overwritten. Gaps do not count."""
     inputs: frozenset[str] = frozenset()
     """The file's columns that the step read."""
 
 
 @dataclass
 class Ledger:
-    """One file's rows on their way through the cleaning."""
+    """One file's table during cleaning, with a record of each step and each column's origin."""
 
     frame: pd.DataFrame
     """Indexed by position among the file's rows."""
@@ -45,12 +45,13 @@ class Ledger:
         self.notes: list[Note] = []
         """When predicting: the rows for which a rule could not compute its columns."""
         self.bad_cells = [(frozenset(bad.columns), bad) for bad in self.context.bad_cells]
-        """When predicting: cells that became gaps, after the file's columns that they came from."""
+        """When predicting: the cells that became gaps, each with its source columns in the file."""
         self.origins = {name: frozenset([name]) for name in self.frame.columns}
-        """The file's columns that each present column was made from."""
+        """For each current column, the file's columns that it was computed from."""
 
     def clean(self, cleaning: Cleaning, learnt: Sequence[State]) -> None:
-        """Apply every rule. `learnt` has what each one stores: empty at first, then reused."""
+        """Apply every rule. `learnt` holds each rule's state, which training fills and later
+        files reuse."""
         for (key, rule), state in zip(cleaning.keyed(), learnt, strict=True):
             context = replace(
                 self.context, key=key, learnt=state, bad_cells=[], findings=self.findings
@@ -64,11 +65,11 @@ class Ledger:
         self.bad_cells += [(self.made_from(bad.columns), bad) for bad in context.bad_cells]
 
     def made_from(self, names: Iterable[str]) -> frozenset[str]:
-        """The file's columns that these present ones were made from."""
+        """The file's columns that the current columns `names` were computed from."""
         return frozenset().union(*(self.origins[name] for name in names))
 
     def drop(self, rule: str, unwanted: Flags, *columns: str) -> None:
-        """Drop rows that no rule asked to. The step has a line only if it drops something."""
+        """Drop unusable rows outside any rule. The ledger gets a line only if there are some."""
         if unwanted.any():
             entry = LedgerEntry(2 * self._rules, rule, len(self.frame), self._keep(~unwanted))
             self.entries.append(replace(entry, inputs=self.made_from(columns)))

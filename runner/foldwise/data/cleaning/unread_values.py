@@ -1,4 +1,4 @@
-"""Why a column of numbers or dates was read as text, and what would read it."""
+"""Diagnosing why a column of numbers or dates was read as text, and suggesting a rule."""
 
 from __future__ import annotations
 
@@ -29,7 +29,9 @@ from foldwise.data.values.text import TextColumn, quoted, to_flags
 from foldwise.data.values.units import multipliers, scale_of
 
 _FEW_LEVELS = 12
+"""A text column with at most this many values is usable as a category, so its issue is no error."""
 _MOST_LISTED = 8
+"""With more unreadable values than this, the suggested rule sets `unreadable: gap` instead."""
 _CHOICES_FIX = (
     "If those are lists of choices, list it in dataset.text. If they are decimals, set "
     'dataset.decimal=, or give it a parse_number rule with `decimal: ","`.'
@@ -42,12 +44,12 @@ class UnreadValues:
 
     def __init__(self, column: pd.Series, cells: TextColumn, context: RuleContext) -> None:
         self._column, self._cells, self._place = column, cells, context.place
-        # What a trial finds must not count as evidence about the file.
+        # Work on a copy, so that trial parses do not change what is known of the file.
         known = context.conventions
         self._conventions = replace(known, proven=set(known.proven), assumed=set(), styles={})
 
     def issue(self) -> ColumnIssue | None:
-        """The issue, or None if the column is text indeed."""
+        """The column's issue, or None if it really is text."""
         cells, conventions = self._cells, self._conventions
         if parses := recognise(cells, conventions):
             return self._all_readable(column_kind(parses.first), parses)
@@ -80,7 +82,7 @@ class UnreadValues:
         )
 
     def _units(self, numbers: NumberTexts) -> dict[str, float] | None:
-        """The worth of each unit that is not a stray word, or None if that is unknown."""
+        """The multiplier of each unit suffix in the column, or None if some are unknown."""
         units, bare = numbers.units, self._cells.share_of_rows(numbers.is_bare)
         scales = {unit: scale for unit in sorted(units) if (scale := scale_of(unit))}
         if bare >= 0.8 or not units:
@@ -150,7 +152,7 @@ class UnreadValues:
     def _two_styles(
         self, kind: ColumnKind, parses: CandidateParses, unread: dict[str, Flags]
     ) -> ColumnIssue | None:
-        """An issue if some values fit only a convention that others, or the config, rule out."""
+        """Detect a mix of decimal marks or date orders, or values that contradict the config."""
         allowed = self._conventions.marks() if kind == "number" else self._conventions.orders()
         if len(parses.options) < len(allowed):
             return None  # One style is far ahead, so values in the other are mere strays.
@@ -173,7 +175,7 @@ class UnreadValues:
     def _mostly_readable(
         self, kind: ColumnKind, parses: CandidateParses, units: Mapping[str, float] = {}
     ) -> ColumnIssue | None:
-        """An issue if nearly all the values can be read."""
+        """Detect a column in which all but a few values are numbers or dates."""
         cells = self._cells
         strays = cells.filled.filter(parses.unread).to_pylist()
         readable = int(cells.is_filled.sum()) - len(strays)
@@ -204,7 +206,7 @@ class UnreadValues:
         rules: Sequence[Mapping[str, object]] = (),
         advice: str = "",
     ) -> ColumnIssue:
-        """An issue that is harmless if the column has few enough values to work as levels."""
+        """Make an issue, marked harmless if the column has few enough values to be a category."""
         levels = int(self._cells.is_filled.sum())
         harmless = levels <= _FEW_LEVELS and len(self._column) >= 5 * levels
         return ColumnIssue(

@@ -1,4 +1,4 @@
-"""Whether an estimator's iterations came to an end by themselves."""
+"""Detecting that an iterative estimator stopped at `max_iter` without converging."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _REMEDY = "Raise {section}.{key}, or set features.scale=standard."
 
 
 def allow_enough_iterations(estimator: object) -> None:
-    """The usual limit of 100 is too low for most tables in their own units."""
+    """Raise each `max_iter`. scikit-learn's usual 100 is too low for unscaled columns."""
     for part in _iterative_parts(estimator):
         part.max_iter = max(part.max_iter, _ENOUGH_ITERATIONS)
 
@@ -39,7 +39,8 @@ def unconverged(estimator: object, section: str) -> list[Finding]:
 
 
 def require_convergence(estimator: object, section: str) -> None:
-    """Probabilities and rates from a fit that was cut short are not to be scored."""
+    """Raise FitError if the estimator has not converged, since its estimates should not be
+    scored."""
     for finding in unconverged(estimator, section):
         raise FitError(f"A fit that has not converged has no score. {finding.message}")
 

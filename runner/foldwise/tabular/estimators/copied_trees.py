@@ -9,7 +9,8 @@ from foldwise.tabular.estimators.trees import Trees
 
 
 def copied_trees(estimator: Any) -> Trees | None:
-    """Trees that predict the same digits, or None for any other kind of estimator."""
+    """Copy a fitted tree regressor into arrays that predict identically. None for other
+    estimators."""
     if not type(estimator).__module__.startswith(("sklearn.ensemble.", "sklearn.tree.")):
         return None
     match type(estimator).__name__:

@@ -1,4 +1,4 @@
-"""Learners as a fitted model: the weighted average of their estimates."""
+"""A fitted model that is a weighted average of learners' estimates."""
 
 from __future__ import annotations
 
@@ -46,14 +46,14 @@ class Ensemble(FittedModel):
 
     @property
     def link(self) -> str:
-        """Several members are averaged as estimates, so only a lone one is a sum on its link."""
+        """Members are averaged on the response scale, so only a single member keeps its link."""
         return self.members[0].scale.family.link if len(self.members) == 1 else "identity"
 
     def held_out(self) -> tuple[Rows, Floats] | None:
         return self.inner_estimates
 
     def predict(self, X: Matrix) -> Floats:
-        """For terms with no categorical column, since the trees read those as codes."""
+        """Predict from terms alone. With categorical columns, use `predict_encoded` instead."""
         return self.predict_encoded(EncodedRows(X))
 
     def predict_encoded(self, rows: EncodedRows) -> Floats:
@@ -72,7 +72,7 @@ class Ensemble(FittedModel):
 
 
 def sharpened(probabilities: Floats, power: float) -> Floats:
-    """Rows of probabilities, made more or less confident."""
+    """Raise each row of probabilities to `power` and renormalise it (temperature scaling)."""
     if power == 1:
         return probabilities
     raised = probabilities**power

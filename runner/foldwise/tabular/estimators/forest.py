@@ -1,4 +1,4 @@
-"""Growing a random forest, on the ranks of the terms so that their units play no part."""
+"""Growing a random forest. Splits are found on ranks, so the terms' units do not matter."""
 
 from __future__ import annotations
 
@@ -19,11 +19,12 @@ if TYPE_CHECKING:
     from foldwise.tabular.kernels.deep_trees import Growth, RankedRows
 
 _PAST_HALFWAY = 0.501
-"""Rounded data often has values exactly halfway between two others. They always go to the left."""
+"""Where a threshold lies between two training values. It is just past the midpoint, because
+rounded data often has test values exactly there, and they should always go left."""
 
 
 def grow_forest(design: Design, count: int, growth: Growth, context: Context) -> FittedModel:
-    """So many trees, each on its own resample of the rows."""
+    """Grow `count` trees, each on its own bootstrap sample of the rows."""
     from foldwise.tabular.kernels.deep_trees import grow_tree
 
     size, y = len(design.y), design.y
@@ -54,7 +55,8 @@ def grow_forest(design: Design, count: int, growth: Growth, context: Context) ->
 def _ranked(
     design: Design, outputs: Floats, output_count: int
 ) -> tuple[RankedRows, Callable[[Integers, Integers], tuple[Integers, Floats]]]:
-    """The kernel's rows, and what turns its splits into the design's terms and thresholds."""
+    """Rank the terms for the kernel. Also returns a function from its splits to terms and
+    thresholds."""
     from foldwise.tabular.kernels.deep_trees import RankedRows
 
     is_flag = np.array([term.indicator for term in design.terms])

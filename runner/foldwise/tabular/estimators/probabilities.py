@@ -1,4 +1,4 @@
-"""The probabilities that scikit-learn's classifiers and forests give."""
+"""Completing the class probabilities that classifiers and forests return."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ from foldwise.core.lazy import np
 
 
 def for_all_classes(probabilities: Floats, seen: Integers, count: int, floor: float) -> Floats:
-    """A column for each of `count` classes, given those that were `seen`, with none impossible.
+    """Expand probabilities of the `seen` classes to all `count` classes, with none at zero.
 
-    A zero, from a class that training lacked or that no tree voted for, is raised to `floor`. One
-    such mistake would else outweigh dozens of ordinary ones in the log loss.
+    A zero, from a class that training lacked or that no tree voted for, is raised to `floor`.
+    Otherwise one such mistake would outweigh dozens of ordinary ones in the log loss.
     """
     whole = np.zeros((len(probabilities), count))
     whole[:, seen] = probabilities

@@ -1,4 +1,4 @@
-"""Fitting in other units, where scikit-learn's trees would lose the digits that matter."""
+"""Rescaling columns whose variation scikit-learn's single-precision trees would round away."""
 
 from __future__ import annotations
 
@@ -16,11 +16,13 @@ from foldwise.tabular.estimators.units import TargetUnits
 from foldwise.tabular.models.base import FittedModel
 
 _LEAST_SPREAD = 1e-4
-"""As a share of a column's centre or of 1. Single precision keeps three digits of such a spread."""
+"""A column is rescaled if its spread is below this fraction of its centre, or of 1. Single
+precision has seven digits, so it keeps three of such a spread."""
 
 
 def fit_in_safe_units(fit: Callable[[Design], FittedModel], design: Design) -> FittedModel:
-    """`fit(design)`, with any column that is too narrow or too far from zero first rescaled."""
+    """Call `fit` on `design`, after rescaling any column that is too narrow or too far from
+    zero."""
     centres, scales = np.zeros(len(design.terms) + 1), np.ones(len(design.terms) + 1)
     numbers = (position for position, term in enumerate(design.terms) if not term.indicator)
     target = [-1] if design.target.is_transformable else []
@@ -41,7 +43,7 @@ class Rescaled(FittedModel):
     fitted: FittedModel
     centres: Floats
     scales: Floats
-    """Both are of the terms and, last, the target."""
+    """`centres` and `scales` have an entry for each term, and a last one for the target."""
 
     @classmethod
     def from_fields(cls, fields: State, trust: bool) -> FittedModel:

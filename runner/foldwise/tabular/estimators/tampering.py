@@ -1,4 +1,4 @@
-"""Checking the indices in a stored estimator, which its library's compiled code trusts."""
+"""Validating the indices in a stored estimator, which its compiled code uses unchecked."""
 
 from __future__ import annotations
 
@@ -13,7 +13,8 @@ _ENSEMBLES_OF_TREES = tuple(
 
 
 def check_indices(part: object, width: int = 0, is_in_ensemble: bool = False) -> None:
-    """Raise ValueError if predicting could read outside an array. `width` is that of the rows."""
+    """Raise ValueError if predicting could read outside an array. `width` is the number of
+    columns."""
     from sklearn.base import BaseEstimator
     from sklearn.ensemble._hist_gradient_boosting.predictor import TreePredictor
     from sklearn.neighbors import BallTree, KDTree
@@ -68,7 +69,7 @@ def _contents(part: object) -> list[object]:
 
 
 def check_booster(booster: State, width: int, outputs: int) -> None:
-    """The same for one of XGBoost's models, as its JSON, before XGBoost reads it."""
+    """Validate the indices in an XGBoost model's JSON, before XGBoost reads it."""
     learner = booster["learner"]
     shape, trees = learner["learner_model_param"], learner["gradient_booster"]["model"]
     stated = int(shape["num_feature"]), max(int(shape["num_class"]), int(shape["num_target"]))

@@ -17,12 +17,13 @@ from foldwise.tabular.estimators.tampering import check_links
 from foldwise.tabular.models.base import FittedModel
 
 Tree = tuple[Integers, Integers, Integers, Floats]
-"""By node: the term that it splits on or -1 at a leaf, its children, and its threshold or value."""
+"""Four arrays over the nodes: the split term (-1 at a leaf), the left child, the right child,
+and the threshold or leaf value."""
 
 
 @dataclass(frozen=True)
 class Trees(FittedModel):
-    """Predicts `base` plus the leaves that a row reaches, over `divisor`."""
+    """Predicts (`base` + the sum of the leaf values that a row reaches) / `divisor`."""
 
     name = "trees"
 
@@ -33,8 +34,9 @@ class Trees(FittedModel):
     roots: Integers
     terms: Integers
     children: Integers
-    """Nodes by left and right."""
+    """The left and right child of each node, with shape (nodes, 2)."""
     numbers: Floats
+    """The threshold of each split, or the value of each leaf."""
 
     def __post_init__(self) -> None:
         # The kernel does not check its indices, and a stored file may be damaged.
@@ -57,7 +59,7 @@ class Trees(FittedModel):
         return self.of_leaves(X, self.numbers[:, None])[:, 0]
 
     def of_leaves(self, X: Matrix, values: Floats) -> Floats:
-        """What it would predict if its nodes held these rows of values."""
+        """Predict with `values`, which has a row per node, in place of the leaf values."""
         from foldwise.tabular.kernels.leaves import add_leaves
 
         if self.terms.max() >= X.shape[1]:
@@ -80,7 +82,7 @@ class ClassTrees(FittedModel):
 
     trees: Trees
     shares: Floats
-    """Classes by the trees' leaves, in order."""
+    """The class shares in each leaf, with shape (classes, leaves)."""
 
     @classmethod
     def from_fields(cls, fields: State, trust: bool) -> FittedModel:

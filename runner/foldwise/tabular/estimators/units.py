@@ -1,4 +1,4 @@
-"""A target in units that do not depend on those that it came in, for trees."""
+"""Standardising the target for trees, so that their splits do not depend on its units."""
 
 from __future__ import annotations
 
@@ -8,11 +8,12 @@ from foldwise.core.arrays import Floats
 from foldwise.core.lazy import np
 
 _GRID = 2.0**-24
+"""Standardised values are rounded to multiples of this, so that their sums are exact."""
 
 
 @dataclass(frozen=True)
 class TargetUnits:
-    """A centre and a scale that a few wild values do not move."""
+    """A robust centre and scale: the median, and the median of the nonzero distances from it."""
 
     centre: float
     scale: float
@@ -24,7 +25,7 @@ class TargetUnits:
         return cls(centre, float(np.median(distances)) if distances.size else 1.0)
 
     def remove(self, y: Floats) -> Floats:
-        """Rounded so finely that only sums notice: they are exact, so equal splits tie exactly."""
+        """Standardise `y`, and round it to a fine grid so that equally good splits tie exactly."""
         return np.round((y - self.centre) / (self.scale * _GRID)) * _GRID
 
     def restore(self, values: Floats) -> Floats:

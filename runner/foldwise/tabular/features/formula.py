@@ -18,7 +18,9 @@ _FACTOR = re.compile(
     r"\s*(?:\^\s*(?P<power>[1-9]\d?)\s*)?(?P<operator>[:*]|\Z)"
 )
 _SPLINE_TERMS = 4
+"""A spline's default degrees of freedom."""
 _MOST_CROSSED = 8
+"""The most factors in `a*b*...`, which expands to 2^n - 1 terms."""
 
 
 class Factor(NamedTuple):
@@ -50,7 +52,7 @@ def columns_in(texts: Iterable[str]) -> tuple[str, ...]:
 
 
 def with_real_names(monomials: list[Monomial], columns: Iterable[str]) -> list[Monomial]:
-    """With the columns spelt as the table has them, and each once: `b:a` repeats `a:b`."""
+    """Match column names to the table's spelling, and drop duplicates such as `b:a` after `a:b`."""
     found = matching({factor.column for own in monomials for factor in own}, columns)
     distinct: dict[tuple[str, ...], Monomial] = {}
     for monomial in monomials:
@@ -65,7 +67,7 @@ def powers(monomial: Monomial) -> dict[str, int]:
 
 
 def _expanded(text: str) -> Iterator[Monomial]:
-    """`a*b` is `a`, `b` and `a:b`."""
+    """Parse one entry into its monomials. `a*b` expands to `a`, `b` and `a:b`."""
     crossed: list[Monomial] = [()]
     position, operator = 0, ":"
     while operator:

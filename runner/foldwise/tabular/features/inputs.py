@@ -1,4 +1,4 @@
-"""The columns that `features` picks from a table, read as arrays."""
+"""Choosing a table's feature columns, and reading them into arrays."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ class FeatureColumns:
     """`number`, `text` or `date`, in the order of the terms."""
     date_parts: list[str]
     identifiers: list[str]
-    """Columns that were left out because they name rows rather than describe them."""
+    """Columns that were left out because they look like identifiers."""
     grades: dict[str, list[str]] = field(default_factory=dict)
     """The levels of each ordered categorical, unless `features` says how to treat it."""
 
@@ -75,7 +75,7 @@ class FeatureColumns:
         return cls(kinds, list(features.date_parts), identifiers, grades)
 
     def input_names(self, column: str) -> list[str]:
-        """A date gives an input per part."""
+        """The names of a column's inputs: one per part for a date, or else its own name."""
         is_date = self.kinds[column] == "date"
         return [f"{column}.{part}" for part in self.date_parts] if is_date else [column]
 
@@ -125,5 +125,5 @@ def _read_cell(value: object, as_number: bool, grades: Sequence[str] = ()) -> In
 
 
 def _label(value: object) -> str:
-    """A code reads `7` whether or not gaps have made its column floating point."""
+    """A level's label. A numeric code is `7`, not `7.0`, even in a column of floats."""
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)

@@ -51,7 +51,7 @@ class Features(Settings):
 
     @property
     def needs_log_shift(self) -> bool:
-        """Whether a mean is wanted from a fit on the log scale."""
+        """Whether predictions from a fit on the log scale need a retransformation correction."""
         return self.target_transform != "none" and self.target_estimate == "mean"
 
     def check(self, key: str) -> None:
@@ -71,7 +71,7 @@ class Features(Settings):
 
     @property
     def dropped(self) -> Columns:
-        """The columns of `drop`, but for those that `terms` or the model names."""
+        """The columns of `drop`, except those that `terms` or the model names."""
         return self.drop if vars(self)["terms"] is None else ()
 
     @property
@@ -88,7 +88,7 @@ class Features(Settings):
         return tuple(name for name in columns_in(terms) if not present([name], self.level_columns))
 
     def with_groups(self, groups: Columns) -> Features:
-        """These features, and some columns that a model takes as groups of rows."""
+        """A copy that also passes the columns `groups` to the model as group numbers."""
         if not groups:
             return self
         changes: State = {"categorical": (*self.categorical, *groups), "groups": groups}
@@ -96,7 +96,7 @@ class Features(Settings):
 
     @property
     def steps(self) -> list[FeatureStep]:
-        """The chain, with each step given its own keys."""
+        """The feature steps in order, each built from its own keys."""
         chain = sorted([*_BUILT_IN_STEPS, *self.outside_steps], key=lambda step: step.position)
         return [step(**{k.name: getattr(self, k.name) for k in fields(step)}) for step in chain]
 

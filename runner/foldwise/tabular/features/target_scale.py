@@ -1,4 +1,4 @@
-"""`features.target_transform`: to the scale that a model is fitted on, and back."""
+"""Applying `features.target_transform` to the target, and inverting it."""
 
 from __future__ import annotations
 

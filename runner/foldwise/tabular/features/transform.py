@@ -1,4 +1,4 @@
-"""What a feature step learns: a function from some columns to one."""
+"""The fitted result of a feature step: a function from some columns to one."""
 
 from __future__ import annotations
 
@@ -15,7 +15,8 @@ from foldwise.tabular.features.columns import Column
 
 @dataclass(frozen=True)
 class Transform(Storable):
-    """Its fields are JSON values, so that it can be stored and compared. It learns nothing."""
+    """A fitted function of columns. Its fields are JSON values, so it can be stored and
+    compared."""
 
     packages = ("foldwise.tabular.features.steps",)
     has_fixed_names: ClassVar[bool] = False
@@ -42,7 +43,8 @@ class Transform(Storable):
 
     @property
     def terms(self) -> list[Term]:
-        """What its column stands for in a design, if no later transform replaces it."""
+        """The terms that its column contributes to a design, unless a later transform replaces
+        it."""
         return [Term(self.column, self.column)]
 
     @property
@@ -51,9 +53,14 @@ class Transform(Storable):
         raise NotImplementedError
 
     def apply(self, *sources: Any) -> Column:
-        """The new column, row for row. It leaves its sources unchanged. NaN means no prediction."""
+        """Compute the new column without modifying the inputs. NaN in a row means no prediction.
+
+        Args:
+            *sources: The values of each column in `self.sources`, for the same rows.
+        """
         raise NotImplementedError
 
     def notes(self, *sources: Any) -> Iterable[Note]:
-        """What the reader of predictions for these new rows should know."""
+        """Notes for the user about new rows, such as an unseen level. It takes what `apply`
+        takes."""
         return ()

@@ -1,4 +1,4 @@
-"""Rules that work out an expression: `keep`, `drop` and `derive`."""
+"""Rules that evaluate an expression: `keep`, `drop` and `derive`."""
 
 from __future__ import annotations
 

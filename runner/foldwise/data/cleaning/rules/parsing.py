@@ -24,13 +24,14 @@ from foldwise.data.values.parsing import (
 from foldwise.data.values.text import TextColumn
 
 _EPOCHS = {"excel": ("1899-12-30", 86_400), "unix": ("1970-01-01", 1)}
+"""For each format of serial dates, its origin and the seconds in its unit."""
 
 
 class Parse(Rule):
     shorthand = "columns"
     kind: ClassVar[ColumnKind]
     remedy: ClassVar[str]
-    """The setting, besides `missing`, that would make more of the text readable."""
+    """The setting that an error suggests, besides `missing`, for a value that cannot be read."""
     columns: Columns
     """The columns to read."""
     missing: tuple[str, ...] = ()
@@ -127,6 +128,6 @@ def _counted_from(
     epoch: str, seconds: int, cells: TextColumn, conventions: FileConventions
 ) -> np.ndarray:
     counts = parses_as("number", cells, conventions).first * seconds
-    # Past some thousands of years it is no date in this unit.
+    # 2e11 seconds is over 6,000 years, so a larger count cannot be a date in this unit.
     counts[np.abs(counts) > 2e11] = np.nan
     return np.asarray(np.datetime64(epoch, "us") + np.round(counts * 1e3).astype("timedelta64[ms]"))

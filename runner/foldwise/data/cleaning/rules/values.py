@@ -1,4 +1,4 @@
-"""Rules that put other values in cells: `replace` and `fill`."""
+"""Rules that overwrite cells: `replace` and `fill`."""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""The feature steps, one to a file."""
+"""The built-in feature steps. Each module holds a step and the transforms that it fits."""

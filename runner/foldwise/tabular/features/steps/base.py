@@ -1,4 +1,4 @@
-"""What every feature step provides, and the training set that it learns from."""
+"""The base class of feature steps, and the training set that they are fitted on."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from foldwise.targets.base import Target
 
 
 class TrainingSet:
-    """The training rows, as the steps so far have left them. Columns are made on demand."""
+    """The training rows after the steps fitted so far. Columns are computed on demand."""
 
     def __init__(
         self,
@@ -35,7 +35,7 @@ class TrainingSet:
     ) -> None:
         self.inputs, self.rows, self.target, self._exposure = inputs, rows, target, exposure
         self.gaps = gaps
-        """The numeric inputs that have gaps in the whole table, with how many."""
+        """The number of gaps in the whole table, for each numeric input that has any."""
         self.transforms: list[Transform] = []
         self._y, self._weights, self._limits = y, weights, limits
         self._lineages: dict[str, Lineage] = {name: name for name in inputs}
@@ -44,7 +44,7 @@ class TrainingSet:
             name: input_rows(column, rows[:0]) if isinstance(column, Levels) else no_numbers
             for name, column in inputs.items()
         }
-        """Each column for no rows, which shows its kind."""
+        """Each column with zero rows, which is enough to tell its kind."""
 
     @property
     def y(self) -> Floats:
@@ -72,11 +72,13 @@ class TrainingSet:
         return Encoder(dict(self._lineages))
 
     def numbers(self, name: str) -> Floats:
+        """The training values of the numeric column `name`."""
         return cast(
             "Floats", Evaluator.of_rows(self.inputs, self.rows).column(self._lineages[name])
         )
 
     def levels(self, name: str) -> Levels:
+        """The training values of the text column `name`."""
         return cast(Levels, Evaluator.of_rows(self.inputs, self.rows).column(self._lineages[name]))
 
     def copy(self) -> TrainingSet:
@@ -91,6 +93,7 @@ class TrainingSet:
         return self._lineages.get(name) == name
 
     def add(self, transforms: list[Transform]) -> None:
+        """Append fitted `transforms` to the chain."""
         self.transforms += transforms
         chain(self._lineages, transforms)
         for made in transforms:
@@ -100,7 +103,7 @@ class TrainingSet:
                 self._empty[made.column] = made.apply(*map(self._empty.get, made.sources))
 
     def check_term_count(self, count: int, fix: str) -> None:
-        """Refuse to expand to so many terms, if that is over the limit."""
+        """Raise InputError if `count` terms exceed `limits.terms`. `fix` starts the advice."""
         if count > self._limits.terms:
             raise InputError(
                 f"The features expand to {count:,} terms, over the limit of "
@@ -109,27 +112,28 @@ class TrainingSet:
 
 
 class LeaveOneOutSupport(NamedTuple):
-    """What leaving out any one row changes in a step's transforms. Nothing else may change."""
+    """How a step's fit changes when one row is left out. It promises that nothing else changes."""
 
     rescales: bool = False
-    """Whether numeric columns are shifted and scaled a little otherwise."""
+    """Whether the centres and scales of numeric columns change."""
     refit: Flags | bool = False
-    """The rows without which more than that changes. Each is given a fit of its own."""
+    """The rows whose removal changes more than that. Each of them is refitted explicitly."""
 
 
 def check_text(key: str, names: Columns, kinds: Mapping[str, str], fix: str) -> None:
-    """Refuse a feature that `key` names, unless it holds text."""
+    """Raise InputError if a feature that `features.<key>` names does not hold text."""
     for name in sorted(present(names, kinds)):
         if kinds[name] != "text":
             raise InputError(f"features.{key} names '{name}', which holds {kinds[name]}s. {fix}")
 
 
 class FeatureStep(Settings, Registered):
-    """One link in the chain from columns to terms. Its fields are keys of `features`."""
+    """One step in the chain from columns to terms. Its fields become keys of `features`."""
 
     packages = ("foldwise.tabular.features.steps",)
     position: ClassVar[float]
-    """Its place in the chain."""
+    """Steps run in rising order of this. Gaps are filled at 10, and text is one-hot encoded at
+    40."""
 
     @property
     def named_columns(self) -> Mapping[str, Columns]:
@@ -142,24 +146,35 @@ class FeatureStep(Settings, Registered):
         return ()
 
     def claim_text_columns(self, frame: pd.DataFrame, names: list[str]) -> Self:
-        """This step, set to take any of these text columns that would otherwise be left out."""
+        """A copy of this step that also handles any of these columns that it can use.
+
+        Args:
+            frame: The cleaned table.
+            names: Text columns that have too many distinct values to one-hot encode.
+        """
         return self
 
     def check_columns(self, frame: pd.DataFrame, kinds: Mapping[str, str]) -> None:
-        """Raise InputError, before any fit, if it cannot be run on the features, of these kinds."""
+        """Raise InputError, before any fit, if the step cannot be run on these features.
+
+        Args:
+            frame: The cleaned table.
+            kinds: The kind of each feature column: `number`, `text` or `date`.
+        """
 
     def fit(self, training: TrainingSet) -> Iterable[Transform]:
-        """What it learns from the training rows. A step that is turned off gives nothing."""
+        """Fit on `training`, and return the transforms. A step that is turned off returns none."""
         raise NotImplementedError
 
     def for_new_rows(self, training: TrainingSet) -> Iterable[Transform]:
-        """Transforms of the inputs that only new rows may need. A saved model starts with them."""
+        """Transforms that only new rows need, fitted on `training`. A saved model applies them
+        first."""
         return ()
 
     def leave_one_out(self, training: TrainingSet) -> LeaveOneOutSupport | None:
-        """Declare that a closed form may stand in for fitting this step without each row."""
+        """How leaving one row out of `training` changes the fit. None rules out the closed form."""
         return None
 
     def summary(self, training: TrainingSet) -> Mapping[str, str]:
-        """Labelled facts for the console and the report."""
+        """Summary lines for the console and the report, by label, given the fitted `training`."""
         return {}

@@ -19,7 +19,7 @@ from foldwise.tabular.features.transform import Transform
 
 
 class Functions(FeatureStep):
-    """It comes before any rescaling, and `Terms` later multiplies and arranges what it makes."""
+    """Makes logarithms and splines before rescaling. `Terms` later multiplies and orders them."""
 
     name, position = "functions", 25
 
@@ -66,7 +66,8 @@ class Functions(FeatureStep):
         return {"Knots": "; ".join(texts)} if texts else {}
 
     def _factors(self, columns: Collection[str]) -> dict[str, Factor]:
-        """By the column that each makes. One of `splines` takes the place of its source."""
+        """The functions to apply, by output column. A column in `splines` is replaced by its
+        spline."""
         monomials = with_real_names(parse_terms(self.terms or ()), columns)
         factors = {f.name: f for monomial in monomials for f in monomial if f.function}
         return factors | {n: Factor(n, "spline") for n in sorted(present(self.splines, columns))}
@@ -95,7 +96,7 @@ class Log(_Function):
 
 @dataclass(frozen=True)
 class NaturalSpline(_Function):
-    """A cubic curve that goes on straight beyond its outer knots.
+    """A natural cubic spline basis, which is linear beyond its outer knots.
 
     Each term is 1 at one knot and 0 at the others, so its coefficient is the curve's height there
     above the first knot.

@@ -1,4 +1,4 @@
-"""A term that says where a numeric column had a gap."""
+"""Missing-value indicators for numeric columns."""
 
 from __future__ import annotations
 
@@ -42,5 +42,5 @@ class GapFlag(Transform):
         return [Term(self.column, self.column, gaps_of=self.source)]
 
     def apply(self, values: Floats) -> Floats:
-        """As a block of one term, which later steps neither scale nor multiply."""
+        """Returns a matrix of one column, so that later steps neither scale nor multiply it."""
         return np.isnan(values).astype(np.float64)[:, None]

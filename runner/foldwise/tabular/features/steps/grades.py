@@ -1,4 +1,4 @@
-"""Ordered levels, such as Fair, Good and Ideal, as one rising number."""
+"""Ordinal encoding of ordered levels, such as Fair, Good and Ideal."""
 
 from __future__ import annotations
 

@@ -16,7 +16,8 @@ from foldwise.tabular.features.steps.levels import OneHot
 
 
 class NumberGroups(FeatureStep):
-    """It has no name and no key in `features`, since it is the model that names its columns."""
+    """Numbers the levels of a model's grouping columns. The model adds this step, not
+    `features`."""
 
     position = 22
 
@@ -29,7 +30,7 @@ class NumberGroups(FeatureStep):
             yield GroupNumbers(name, [column.labels[code] for code in seen])
 
     def leave_one_out(self, training: TrainingSet) -> LeaveOneOutSupport:
-        """The numbers shift without a level's only row, but they are just labels."""
+        """Dropping a level's only row renumbers the others, which does not change the fit."""
         return LeaveOneOutSupport()
 
 
@@ -45,5 +46,5 @@ class GroupNumbers(OneHot):
         return [Term(self.column, self.column, is_group=True)]
 
     def apply(self, column: Levels) -> Floats:
-        """As a block, so that no later step takes it for a column of amounts."""
+        """Returns a matrix of one column, so that later steps do not treat it as a number."""
         return np.maximum(self.positions(column), -1.0)[:, None]

@@ -19,6 +19,7 @@ from foldwise.tabular.features.steps.base import FeatureStep, LeaveOneOutSupport
 from foldwise.tabular.features.transform import Transform
 
 _SAMPLE = 200_000
+"""About how many rows give the fill value of a column that has gaps only in new rows."""
 
 
 class Impute(FeatureStep):

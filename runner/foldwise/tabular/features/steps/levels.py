@@ -1,4 +1,4 @@
-"""A term for each level of a text column."""
+"""One-hot encoding of text columns."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ class EncodeLevels(FeatureStep):
         return encodings
 
     def leave_one_out(self, training: TrainingSet) -> LeaveOneOutSupport:
-        """Without the only row of a level, a column has other terms."""
+        """Leaving out a level's only row changes the terms, so such a row is refitted."""
         columns = (training.levels(name).codes for name in training.level_columns)
         return LeaveOneOutSupport(
             refit=np.any([np.bincount(codes)[codes] == 1 for codes in columns], axis=0)
@@ -98,7 +98,8 @@ class EncodeLevels(FeatureStep):
 
 @dataclass(frozen=True)
 class OneHot(Transform):
-    """A term for each level but the first, which also stands in for a level that is new."""
+    """Dummy coding: a term for each level but the first. An unseen level is treated as the
+    first."""
 
     name = "one_hot"
     outcome: ClassVar[str] = "it is taken as {first}"
@@ -142,9 +143,10 @@ class OneHot(Transform):
 
 @dataclass(frozen=True)
 class AllLevels(OneHot):
-    """A term for every level, in an order that owes nothing to their names.
+    """A term for every level, in an order that does not depend on their names.
 
-    A row of a new level holds the levels' shares, so a linear model gives it their average.
+    A row with an unseen level gets the levels' training shares, so a linear model predicts their
+    weighted average.
     """
 
     name = "all_levels"
@@ -153,7 +155,8 @@ class AllLevels(OneHot):
     places: list[int]
     """Each level's `Term.place`."""
     shares: list[float] = field(compare=False)
-    """Of the training rows, by weight. Equal encodings agree on every row of a known level."""
+    """Each level's weighted share of the training rows. Comparisons ignore it, since it affects
+    only unseen levels."""
 
     @property
     def reference(self) -> str:

@@ -39,7 +39,7 @@ class Polynomial(FeatureStep):
         return self.products(numbers, set(encoder.features))
 
     def products(self, numbers: list[str], taken: set[str]) -> Iterator[Product]:
-        """By rising degree, under names that are not `taken`."""
+        """Yield the products of `numbers` by rising degree, with names that are not `taken`."""
         for degree in range(2, self.degree + 1):
             mixed = combinations_with_replacement(numbers, degree)
             for factors in mixed if self.interactions else ((n,) * degree for n in numbers):
@@ -55,7 +55,7 @@ class Polynomial(FeatureStep):
 
 
 def product_name(powers: Mapping[str, int]) -> str:
-    """`a^2:b`."""
+    """The name of a product, such as `a^2:b`."""
     return ":".join(name if power == 1 else f"{name}^{power}" for name, power in powers.items())
 
 

@@ -1,4 +1,4 @@
-"""A text column of many levels as the shrunken mean of the target in each."""
+"""Target encoding: each level of a text column becomes its shrunken mean of the target."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ from foldwise.tabular.features.steps.base import FeatureStep, TrainingSet, check
 from foldwise.tabular.features.transform import Transform
 
 _FOLDS = 10
+"""The folds for cross-fitting, which keeps a row's own target out of its encoding."""
 
 
 class TargetEncode(FeatureStep):
@@ -73,7 +74,7 @@ class TargetEncode(FeatureStep):
 
 
 def _responses(training: TrainingSet) -> tuple[list[str], Floats, Floats]:
-    """The names of what is averaged, if there are several; rows by those; and the rows' weights."""
+    """The names of the outputs if there are several, the responses (rows, outputs), and weights."""
     y, weights, target = training.y, training.weights, training.target
     weights = np.ones(len(y)) if weights is None else weights
     if (exposure := training.exposure) is not None:
@@ -85,7 +86,7 @@ def _responses(training: TrainingSet) -> tuple[list[str], Floats, Floats]:
 
 
 def _shrunken_means(codes: Integers, y: Floats, weights: Floats, count: int) -> Floats:
-    """Levels by outputs, then the overall mean. The shrinkage is that of a random effect."""
+    """Each level's mean, shrunk as a random effect would be. The last row is the overall mean."""
     totals, overall = np.bincount(codes, weights, count)[:, None], np.average(y, 0, weights)
     centred = y - overall
     sums = np.column_stack([np.bincount(codes, weights * column, count) for column in centred.T])
@@ -109,9 +110,9 @@ class TargetMean(Transform):
     """The classes whose shares it gives, if there are more than two."""
     levels: list[str]
     means: list[list[float]]
-    """By level, and last for a level that training lacked."""
+    """The means of each level, then the overall means, which an unseen level gets."""
     cross_fitted: tuple[Rows, Floats] | None = field(default=None, compare=False, repr=False)
-    """The training rows, with means from the other rows, so that none sees its own target."""
+    """The training rows and their out-of-fold means, so that no row sees its own target."""
 
     @property
     def terms(self) -> list[Term]:

@@ -29,7 +29,8 @@ from foldwise.tabular.features.transform import Transform
 
 
 class Terms(FeatureStep):
-    """It shares its key with `Functions`, which has made the logarithms and splines by now."""
+    """Builds the stated terms. `Functions` reads the same key, and has already made logs and
+    splines."""
 
     name, position = "terms", 55
 
@@ -61,13 +62,14 @@ class Terms(FeatureStep):
         yield from products
         wanted = [product_name(powers(monomial)) for monomial in monomials]
         made = {*features, *(product.column for product in products)}
-        # What was only a means to a term goes. A date's parts, and a model's groups, stay.
+        # Drop columns that served only as factors. A date's parts and a model's groups stay.
         parts = {name for own in monomials for f in own for name in (f.column, f.name)}
         others = [name for name in features if name not in parts]
         yield Arrange("", [name for name in wanted if name in made] + others)
 
     def leave_one_out(self, training: TrainingSet) -> LeaveOneOutSupport | None:
-        """A product that lacks some of its parts depends on where its columns are centred."""
+        """A product without its lower-order terms depends on the centring, so it has no closed
+        form."""
         is_centred = any(isinstance(made, Rescale) for made in training.transforms)
         has_products = any(len(monomial) > 1 for monomial in parse_terms(self.terms or ()))
         return None if is_centred and has_products else LeaveOneOutSupport()
@@ -76,7 +78,7 @@ class Terms(FeatureStep):
 def _product(
     monomial: Monomial, present: set[frozenset[tuple[str, int]]], training: TrainingSet
 ) -> Transform:
-    """`present` holds the powers of every monomial in the specification."""
+    """The transform of one product. `present` holds the powers of every stated monomial."""
     own, features = powers(monomial), training.encoder.terms_by_feature
     name, numbers = product_name(own), training.number_columns
     if name in features:

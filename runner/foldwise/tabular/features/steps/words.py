@@ -1,4 +1,4 @@
-"""Free text as a term for each of its common words."""
+"""Free text as a bag of words: an indicator for each common word."""
 
 from __future__ import annotations
 
@@ -20,8 +20,11 @@ from foldwise.tabular.features.transform import Transform
 
 _WORD = re.compile(r"[^\W\d_]\w+")
 _LEAST_ROWS = 5
+"""A word needs at least this many training rows with it, and as many without it."""
 _MOST_WORDS = 500
+"""The largest vocabulary of one column."""
 _ROWS_PER_WORD = 10
+"""The vocabulary is also limited to one word for this many training rows."""
 
 
 class Words(FeatureStep):
