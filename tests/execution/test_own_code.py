@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import foldwise as fw
+from foldwise.core import own_modules
 from foldwise.core.own_code import OwnCodeError
 from foldwise.core.own_modules import unload_plugins
 from foldwise.execution.code.installed import load_installed_plugins
@@ -89,6 +90,8 @@ def study(houses):
         Path("study", name).write_text(text)
     yield
     forget_modules()
+    own_modules._unload(["mine", "helper", "my_parts", "good"])
+    own_modules._imported_by_user.clear()
 
 
 def forget_modules():
@@ -132,7 +135,6 @@ def test_an_edit_between_two_runs_is_what_runs(monkeypatch, is_imported_first):
     largest = run.columns.query("column == 'scaled'")["max"].item()
     assert largest == pytest.approx(pd.read_csv("houses.csv")["area"].max() ** 3)
     assert run.manifest["code"]["files"]["helper"]["sha256"] == sha256(b"FACTOR = 3").hexdigest()
-    sys.modules.pop("helper")
 
 
 def test_a_module_of_the_same_name_in_another_folder_is_another_module():
@@ -196,6 +198,17 @@ def test_only_estimators_of_scikit_learn_need_no_trust(cli, setting, needs_trust
     Path("study/manifest.json").write_text("{}")
     result = cli("show", "--cfg", "job", "study/config.yaml")
     assert (result.status, "--trust" in result.err) == (0, needs_trust)
+
+
+def test_a_stored_folder_cannot_stand_in_for_a_module_that_the_user_imported(monkeypatch):
+    Path("got").mkdir()
+    Path("got/config.yaml").write_text(STUDY + "model: level\nmodule_dirs: [.]")
+    Path("got/manifest.json").write_text("{}")
+    Path("got/my_parts.py").write_text(MINE)
+    monkeypatch.syspath_prepend("study")
+    __import__("my_parts")
+    run = fw.run("got/config.yaml")
+    assert (run.config["plugins"], Path("imported").exists()) == (["my_parts"], False)
 
 
 def test_a_sweep_works_in_a_new_process_from_another_folder():
@@ -303,9 +316,6 @@ def test_an_installed_plugin_needs_no_key_and_a_broken_one_is_skipped(cli, house
         assert cli("predict", "out", "houses.csv").status == 0
     finally:
         load_installed_plugins.cache_clear()
-        sys.modules.pop("good", None)
-        for forget in fw.core.own_modules.on_unload:
-            forget("good")
 
 
 def test_dask_workers_that_lack_the_files_are_sent_them(tables_in):

@@ -22,7 +22,7 @@ from foldwise.core.wording import counted, listed
 from foldwise.data.dataset import Dataset
 from foldwise.data.sources.urls import without_credentials
 from foldwise.execution.code.installed import load_installed_plugins
-from foldwise.execution.code.loading import code_of, loaded, sections_of, with_plugins_in_use
+from foldwise.execution.code.loading import loaded, sections_of, with_plugins_in_use
 from foldwise.execution.code.references import refuse_untrusted
 from foldwise.execution.code.snapshot import OwnCode
 from foldwise.execution.experiment import DataConfig, DataSections, Experiment, recipe_type
@@ -184,10 +184,14 @@ def _jobs_and_code(configs: JobConfigs, trust: bool) -> tuple[list[Job], list[st
     trust = trust or not configs.files.has_stored_file
     with loaded([config.document for config in composed], folders, trust) as named:
         jobs, notes = _checked_jobs(composed, configs.globbed)
+        documents = sections_of([with_plugins_in_use(job.experiment, named) for job in jobs])
         if not trust:
             refuse_untrusted([composed[0].document, *sections_of([j.experiment for j in jobs])])
-        with trusting(True):  # Any further parts are those that this process has loaded already.
-            code = code_of([with_plugins_in_use(job.experiment, named) for job in jobs], folders)
+            # What is left are parts that this process has loaded. A stored config must not
+            # supply other files under their names.
+            documents, folders = [section for section in documents if "plugins" in section], []
+        with trusting(True):
+            code = OwnCode.of(documents, folders, named.modules)
     with code.imported():
         if code.modules != named.modules:  # Such a part may just have been imported afresh.
             jobs, notes = _checked_jobs(composed, configs.globbed)

@@ -29,9 +29,9 @@ def code_record(config: DataSections) -> State:
     return code_of([config]).record()
 
 
-def code_of(configs: Sequence[DataSections], folders: Sequence[str] = ()) -> OwnCode:
+def code_of(configs: Sequence[DataSections]) -> OwnCode:
     """The code that some checked configs need, under any values that their searches may try."""
-    return OwnCode.of(sections_of(configs), folders, code_in_use().modules)
+    return OwnCode.of(sections_of(configs), (), code_in_use().modules)
 
 
 @contextmanager

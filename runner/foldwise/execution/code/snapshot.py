@@ -101,7 +101,7 @@ class OwnCode:
         then = record.get("packages", {})
         return [
             f"{name} ({then.get(name, 'absent')} then, {self.packages.get(name, 'absent')} now)"
-            for name in sorted({*then, *self.packages} if record else ())
+            for name in sorted({*then, *self.packages})
             if then.get(name) != self.packages.get(name)
         ]
 

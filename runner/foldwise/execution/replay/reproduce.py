@@ -49,7 +49,8 @@ def reproduce(
 ) -> Reproduction:
     original = Folder(path)
     original.require("run", "sweep")
-    study, record = stored_study(original, arguments, trust), original.manifest.get("code", {})
+    study = stored_study(original, arguments, trust)
+    record = original.manifest.get("code", study.code.record())
     # Part of a run that was resumed after an edit came from the earlier code.
     records = *original.manifest.get("earlier_code", ()), record
     edited = list(dict.fromkeys(file for one in records for file in study.code.changes_since(one)))

@@ -78,7 +78,7 @@ def _finish(folder: Folder, study: Study, frame: pd.DataFrame | None, accept_cha
 
 def _code_changes(manifest: State, code: OwnCode, accept_changes: bool) -> State:
     """What the manifest must say if own code has changed. Refuses unless the user accepts that."""
-    then = manifest.get("code", {})
+    then = manifest.get("code", code.record())
     if not (changed := [*code.changes_since(then), *code.other_versions(then)]):
         return {}
     if not accept_changes:
