@@ -1,4 +1,4 @@
-"""foldwise from Python."""
+"""The Python interface: running experiments, and using their folders."""
 
 from __future__ import annotations
 
@@ -465,12 +465,12 @@ def _source(data: Data | str | os.PathLike[str]) -> Path | pd.DataFrame:
 def _arguments(overrides: Overrides, sweep: bool = False) -> list[str]:
     if isinstance(overrides, Mapping):
         values = {**overrides, **_for_instances(overrides.get("model"))}
-        return [f"{key}={_spelt(value, sweep)}" for key, value in values.items()]
+        return [f"{key}={_as_override(value, sweep)}" for key, value in values.items()]
     return [overrides] if isinstance(overrides, str) else list(overrides or ())
 
 
 def _for_instances(model: object) -> dict[str, object]:
-    """The settings that stand for estimators given as the model, alone or in a list to sweep."""
+    """Turn estimator instances given as `model` into the settings of `model=sklearn`."""
     models = model if isinstance(model, list | tuple) else [model]
     if not (estimators := [one for one in models if hasattr(one, "fit")]):
         return {}
@@ -480,17 +480,19 @@ def _for_instances(model: object) -> dict[str, object]:
     return {"model": list(names), "model.estimator": estimators}
 
 
-def _spelt(value: object, sweep: bool = False) -> str:
-    """A Python value as it would be typed. In a sweep, an outer list is the values to sweep."""
+def _as_override(value: object, sweep: bool = False) -> str:
+    """Format a value as on the command line. In a sweep, an outer list is the values to sweep."""
     if hasattr(value, "fit"):
         from foldwise.tabular.estimators.calls import as_call
 
         value = as_call(value)
     if isinstance(value, Mapping):
-        return "{" + ",".join(f"{_spelt(k)}:{_spelt(v)}" for k, v in value.items()) + "}"
+        return (
+            "{" + ",".join(f"{_as_override(k)}:{_as_override(v)}" for k, v in value.items()) + "}"
+        )
     if isinstance(value, str | os.PathLike):
         return "'" + str(os.fspath(value)).replace("'", "\\'") + "'"
     if isinstance(value, Iterable):
-        items = ",".join(map(_spelt, value))
+        items = ",".join(map(_as_override, value))
         return items if sweep else f"[{items}]"
     return "null" if value is None else str(value)

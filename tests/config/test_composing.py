@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foldwise.api import _spelt
+from foldwise.api import _as_override
 from foldwise.config.building import build, dump
 from foldwise.config.documents import read_document, to_yaml
 from foldwise.config.limits import Limits
@@ -124,7 +124,7 @@ NAMES = st.text(st.sampled_from("ab1 ,:=[]{}()'\"é~#-"), min_size=1, max_size=8
 @given(st.lists(NAMES, max_size=4), NAMES)
 def test_any_name_survives_an_override(drop, target):
     experiment = composed(
-        *DATA, f"features.drop={_spelt(drop)}", f"dataset.target={_spelt(target)}"
+        *DATA, f"features.drop={_as_override(drop)}", f"dataset.target={_as_override(target)}"
     )
     assert (experiment.features.drop, experiment.dataset.target) == (tuple(drop), target)
 

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 Handler: TypeAlias = Callable[[argparse.Namespace], int]
-"""Does a command, and gives its exit status."""
+"""Runs a command, and returns its exit status."""
 
 
 def add_command(
@@ -18,7 +18,7 @@ def add_command(
 
 
 def add_settings(command: argparse.ArgumentParser, metavar: str, meaning: str) -> None:
-    """Any `key=value` arguments, which the shell can complete."""
+    """Accept any number of `key=value` arguments, with shell completion."""
     words = command.add_argument("words", nargs="*", metavar=metavar, help=meaning)
     words.completer = _completions  # type: ignore[attr-defined]
 

@@ -1,4 +1,4 @@
-"""What the shell offers after `foldwise run`."""
+"""Shell completion for the arguments of `foldwise run`."""
 
 from __future__ import annotations
 

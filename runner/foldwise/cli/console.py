@@ -15,7 +15,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def printable(text: str) -> str:
-    """Show control characters, so that a name in the data cannot drive the terminal."""
+    """Escape control characters, so that text from the data cannot control the terminal."""
     text = _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
     encoding = sys.stdout.encoding or "utf-8"
     return text.encode(encoding, "backslashreplace").decode(encoding)
@@ -27,7 +27,7 @@ def heading(text: str) -> None:
 
 
 def paragraph(text: str, lead: str = "  ") -> None:
-    """Wrapped under `lead` on a terminal, and on one line in a pipe."""
+    """Print text after `lead`: wrapped on a terminal, and on one line in a pipe."""
     if sys.stdout.isatty():
         width = max(min(shutil.get_terminal_size().columns, 110) - len(lead), 30)
         lines = textwrap.wrap(
@@ -39,13 +39,14 @@ def paragraph(text: str, lead: str = "  ") -> None:
 
 
 def facts(lines: Mapping[str, str]) -> None:
+    """Print labelled lines, with their texts aligned."""
     width = max(map(len, lines), default=0)
     for label, text in lines.items():
         paragraph(text, f"  {printable(label):{width}}  ")
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Columns of numbers are aligned right, and those of text left."""
+    """Print a table, with numbers aligned right and text aligned left."""
     rows = list(rows)
     is_text = [any(isinstance(row[at], str | bool) for row in rows) for at in range(len(header))]
     lines = [[printable(cell(value)) for value in row] for row in [header, *rows]]

@@ -64,7 +64,7 @@ def _list(args: argparse.Namespace) -> int:
 
 
 def _purpose(path: Path) -> str:
-    """An option describes itself in its first comment."""
+    """An option's description, which is the first comment in its file."""
     from foldwise.core.decoding import decoded
 
     lines = decoded(path.read_bytes()).splitlines()

@@ -58,7 +58,7 @@ def _predict(args: argparse.Namespace) -> int:
 
 
 def opened(args: argparse.Namespace) -> tuple[Folder, Path, Path | None]:
-    """The run that is to predict, the file of new rows, and any file to write."""
+    """Return the run to predict with, the file of new rows, and the output file if any."""
     from foldwise.execution.serving.predict import predicting_run
 
     given, source = api.load(args.folder), Path(args.file).expanduser()
@@ -103,6 +103,7 @@ def _remarks(table: pd.DataFrame, notes: list[Note], metric_names: list[str]) ->
 
 
 def check_output(output: Path, run: Folder, *inputs: Path) -> None:
+    """Refuse an output path that is not a CSV file, or would overwrite an input or the run."""
     if output.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet", ".gz", ".zip", ".json"):
         raise InputError(f"-o writes CSV, so name it {output.with_suffix('.csv')}.")
     if not output.exists():

@@ -26,7 +26,7 @@ def register(commands: Commands) -> None:
 
 
 def day(text: str) -> date:
-    """argparse names this function when it refuses a value."""
+    """Parse a date. argparse shows this function's name in its error message."""
     return date.fromisoformat(text)
 
 

@@ -1,4 +1,4 @@
-"""What the console says about a finished folder."""
+"""Printing the summary of a finished folder."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from foldwise.store.folder import Folder
 
 
 def print_folder(folder: Folder) -> int:
-    """Print the results, and give the exit status that they call for."""
+    """Print the results. Returns the exit status, which is 1 if any job failed."""
     if question := folder.config.get("question"):
         console.heading(question)
         print()
@@ -60,7 +60,7 @@ def _ledger(folder: Folder) -> None:
 
 
 def _next_steps(view: FolderView) -> dict[str, list[str]]:
-    """Commands by their purpose."""
+    """The commands to suggest next, by their purpose."""
     path = str(view.folder.path)
     steps = {"Open the report": ["report", path, "--open"]}
     if view.folder.kind == "exploration":

@@ -1,4 +1,4 @@
-"""The one evaluation loop: fit the whole procedure on each training set, and predict."""
+"""The evaluation loop: fit the whole pipeline on each training set, and predict its test rows."""
 
 from __future__ import annotations
 
@@ -27,13 +27,13 @@ from foldwise.task import Evaluation, FittedPipeline, Recipe, Task, finite_predi
 
 @dataclass(frozen=True)
 class CrossValidation:
-    """The saved model, and all that the folds showed of the procedure that made it."""
+    """The model to be saved, with the out-of-fold predictions and scores of its pipeline."""
 
     tuned: Tuned
     fitted: FittedPipeline
     evaluation: Evaluation
     train_scores: Floats | None
-    """The saved model and its baseline on their own rows: predictors by metrics."""
+    """Training scores: a row each for the saved model and the baseline, a column per metric."""
     fold_train_scores: Floats | None
     """The same for each fold's model."""
     fold_settings: list[Arrays]
@@ -102,7 +102,7 @@ def _fit(
 ) -> tuple[Tuned, FittedPipeline]:
     context = replace(context, refits=experiment.search.name != "none")
     tuned = experiment.search.tune(task, experiment, rows, context)
-    # A resumed search may choose other values, for which this fit's checkpoints do not hold.
+    # A resumed search may choose other values, so they are part of the checkpoints' keys.
     context = replace(context, inputs=context.inputs + repr(tuned.values))
     return tuned, task.fit(tuned.recipe, rows, context)
 
@@ -112,12 +112,12 @@ def _fit_and_test(task: Task[Recipe], item: tuple[Experiment, Fold, Context]) ->
     context, train = replace(context, work={}), fold.train
     tuned, fitted = _fit(task, experiment, train, context)
     result = _test(task, tuned, fitted, fold) | context.stored_work()
-    # A training score per left-out row would cost n² and say nothing new.
+    # Training scores for every leave-one-out fold would cost n², and hardly differ.
     return result if experiment.split.name == "loo" else result | _train_scores(task, fitted, train)
 
 
 def _test(task: Task[Recipe], tuned: Tuned, fitted: FittedPipeline, fold: Fold) -> Arrays:
-    """All that one fold gives, as flat arrays that can be checkpointed or sent back by a worker."""
+    """Predict a fold's test rows. The result is flat arrays, which a checkpoint can hold."""
     return (
         labelled("prediction", finite_prediction(fitted, fold.test))
         | labelled("baseline", task.baseline(fold.train, fold.test))

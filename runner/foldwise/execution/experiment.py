@@ -1,4 +1,4 @@
-"""The whole config of one run, typed."""
+"""The typed config of one run."""
 
 from __future__ import annotations
 
@@ -31,11 +31,11 @@ from foldwise.task import Model, Recipe
 RECIPES: dict[str, type[Recipe]] = {
     kind.task: kind for kind in (TabularRecipe, RatingsRecipe, ClicksRecipe)
 }
-"""By task. Of those that suit a dataset, the model's own is taken, or else the first."""
+"""By task name. The model's own is used if it suits the dataset, and else the first that does."""
 
 
 def recipe_type(dataset: Dataset) -> type[Recipe]:
-    """The recipe of the task that a dataset poses."""
+    """Return the first kind of recipe that suits a dataset."""
     return next(kind for kind in RECIPES.values() if kind.suits(dataset))
 
 

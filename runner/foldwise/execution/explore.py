@@ -1,4 +1,4 @@
-"""A folder that describes a table, with no model."""
+"""`explore`: writing a folder that describes a table, without fitting a model."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from foldwise.store.folder import Contents
 
 
 def explore(file: str, arguments: Sequence[str], command: str, trust: bool = False) -> Path:
-    """`file` is the data, or an experiment file whose data and cleaning are to be described."""
+    """Profile a data file, or the cleaned data of an experiment file, and return the folder."""
     sections = key_types(DataConfig)
     for key in (parse_override(argument).key for argument in arguments):
         if key.partition(".")[0] not in sections:

@@ -1,4 +1,4 @@
-"""Starting a study, or picking one up where it stopped."""
+"""Running a study in a new folder, with its lock and checkpoints."""
 
 from __future__ import annotations
 
@@ -69,6 +69,7 @@ def finish_run(
     experiment: Experiment,
     context: Context,
 ) -> None:
+    """Do the remaining work of one run, write its results, and raise its error if it failed."""
     write_manifest(folder, manifest)
     with experiment.launcher.start(experiment.cores) as workers:
         context = replace(context, jobs=experiment.cores, cluster=workers.cluster)
@@ -80,9 +81,9 @@ def finish_run(
 
 @contextmanager
 def working_on(folder: Path) -> Iterator[Checkpoint]:
-    """Lock a folder, and keep its checkpoints only if the work stops short."""
+    """Lock a folder and open its checkpoints, which are deleted if the work succeeds."""
 
-    def how() -> str:
+    def next_step() -> str:
         if not (folder / "manifest.json").exists():
             return "No work was done, so start the run again."
         return f"To finish the work, run: foldwise resume {shlex.quote(str(folder))}"
@@ -93,7 +94,7 @@ def working_on(folder: Path) -> Iterator[Checkpoint]:
         discard_checkpoint(folder)
     except STORAGE_ERRORS as error:
         cause = getattr(error, "strerror", None) or error
-        raise FoldwiseError(f"Cannot write to {folder}: {cause}. {how()}") from None
+        raise FoldwiseError(f"Cannot write to {folder}: {cause}. {next_step()}") from None
     except OwnCodeError as error:
         if (folder / "manifest.json").exists() and Folder(folder).status != "complete":
             place = shlex.quote(str(folder))
@@ -101,5 +102,5 @@ def working_on(folder: Path) -> Iterator[Checkpoint]:
             error.args = (f"{error}\nThe finished work is kept. {advice}",)
         raise
     except KeyboardInterrupt:
-        log.warning("Stopped. %s", how())
+        log.warning("Stopped. %s", next_step())
         raise

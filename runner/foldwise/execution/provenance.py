@@ -22,6 +22,7 @@ _LIBRARIES = (
 
 
 def provenance(name: str, command: str) -> State:
+    """The manifest's entries on how and when a run started."""
     return {
         "name": name,
         "command": command,
@@ -38,6 +39,7 @@ def command_line(arguments: Sequence[str]) -> str:
 
 @cache
 def versions() -> dict[str, str]:
+    """The versions of foldwise, Python and the libraries that can change a result."""
     found = {"foldwise": __version__, "python": platform.python_version()}
     for name in _LIBRARIES:
         with suppress(metadata.PackageNotFoundError):  # XGBoost has one of two names.

@@ -1,4 +1,4 @@
-"""From what the user typed to the checked config of every job."""
+"""Composing and checking the config of every job from the user's file and overrides."""
 
 from __future__ import annotations
 
@@ -32,20 +32,24 @@ _DEFAULT_EXPERIMENT = "diabetes"
 
 @dataclass(frozen=True)
 class Job:
+    """One experiment of a study."""
+
     experiment: Experiment
     swept: dict[str, str | None] = field(default_factory=dict)
     """The value of each swept key that applies to this job, as it was typed."""
     with_model: Callable[[str], Document] | None = field(default=None, compare=False, repr=False)
-    """If nothing chose the model: the job's config with another in place of the default."""
+    """Composes the job's config with another model. None if the user chose the model."""
 
 
 @dataclass(frozen=True)
 class Study:
+    """All the jobs that one command runs."""
+
     name: str
     jobs: list[Job]
     is_sweep: bool = False
     notes: tuple[str, ...] = ()
-    """What was set aside or left out."""
+    """Messages about settings that were ignored and jobs that were left out."""
     globbed: frozenset[str] = frozenset()
     """The groups that are swept with `glob`, whose options may not all suit the data."""
     code: OwnCode = field(default_factory=OwnCode)
@@ -80,7 +84,7 @@ def compose_study(
 
 
 def suited_to_data(study: Study, plan: Callable[[int], object]) -> Study:
-    """Leave out each option of a `glob` if `plan` refuses all of its jobs, given by number."""
+    """Drop the options of a `glob` that cannot run. `plan(n)` raises InputError if job n cannot."""
 
     @cache
     def can_run(number: int) -> bool:
@@ -105,7 +109,7 @@ def suited_to_data(study: Study, plan: Callable[[int], object]) -> Study:
 def compose_data(
     experiment: str | None, arguments: Sequence[str], trust: bool = False
 ) -> tuple[str, DataConfig]:
-    """The study's name and its data sections alone. In a sweep, they are the first job's."""
+    """Compose only the data sections (of a sweep's first job). Returns a name, and the config."""
     configs = _job_configs(experiment, arguments, trust)
     document = next(iter(configs)).document
     unused = key_types(Experiment).keys() - key_types(DataConfig).keys()
@@ -139,7 +143,7 @@ def _default_model(document: Document) -> str:
 
 
 def _checked_jobs(configs: list[JobConfig], globbed: frozenset[str]) -> tuple[list[Job], list[str]]:
-    """The jobs, and a note if `glob` brought in options that do not suit the rest of the config."""
+    """Check each job. Drop the options of a `glob` that do not suit the config, with a note."""
     jobs, used = [], set[tuple[str, str | None]]()
     refused: list[tuple[JobConfig, InputError]] = []
     for config in configs:
@@ -154,7 +158,7 @@ def _checked_jobs(configs: list[JobConfig], globbed: frozenset[str]) -> tuple[li
     left_out: dict[str, None] = {}
     for config, reason in refused:
         unused = [pair for pair in config.overrides.items() if pair not in used]
-        # A value that was typed out, and that no option takes, is a mistake.
+        # A value that the user typed, and that no job accepts, is an error.
         if not jobs or any(key not in globbed for key, _ in unused):
             raise reason
         left_out |= {f"{key}={value}": None for key, value in unused}

@@ -1,4 +1,4 @@
-"""The workspaces of a study's jobs, and what can be settled only once their data is read."""
+"""Reading the data of a study's jobs, and making the choices that depend on that data."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from foldwise.execution.workspace import Workspace, data_key
 
 
 class DataChangedError(FoldwiseError):
-    """Unlike bad input to one job, this stops the whole sweep."""
+    """A data file changed during a sweep. Unlike bad input to one job, this stops the sweep."""
 
     exit_status = InputError.exit_status
 
@@ -36,7 +36,7 @@ class StudyData:
             self.by_data.setdefault(data_key(job.experiment), []).append(number)
 
     def choose_default_models(self) -> list[Job]:
-        """The jobs, each with the model that suits its data if it names none."""
+        """Give each job that names no model the default for its data, and return the jobs."""
         self.jobs = list(self.jobs)
         for number in (number for numbers in self.by_data.values() for number in numbers):
             job = self.jobs[number]
@@ -52,7 +52,7 @@ class StudyData:
         return self.jobs
 
     def first_plan(self, with_time: bool = False) -> dict[str, str]:
-        """The plan of the first job that can start. If none can, the sweep is bad input."""
+        """Return the plan of the first job that can start, or else raise the first job's error."""
         errors = []
         for numbers in self.by_data.values():
             for number in numbers:
@@ -78,7 +78,7 @@ class StudyData:
         return loaded
 
     def _read(self, experiment: Experiment) -> Workspace:
-        """Each way of cleaning a file reads it again, and must find the same bytes."""
+        """Read a job's data, and check that its files are as they were for earlier jobs."""
         workspace = Workspace(experiment, self._frame)
         now = {file["sha256"]: file["path"] for file in workspace.data.files}
         before = self._checksums.setdefault(experiment.dataset, list(now))

@@ -1,4 +1,4 @@
-"""Many jobs, each a run in a numbered folder, and their leaderboard."""
+"""Running a sweep: each job in a numbered folder, and then their leaderboard."""
 
 from __future__ import annotations
 
@@ -33,10 +33,12 @@ class _Assignment:
     experiment: Experiment
     context: Context
     folder: Path | None
-    """Where it may keep checkpoints, if the worker has this disk."""
+    """The folder for its checkpoints, or None on a cluster, whose workers may lack this disk."""
 
 
 class Sweep:
+    """Runs the jobs of a study. `replay` is the stored sweep that is being reproduced, if any."""
+
     def __init__(self, data: StudyData) -> None:
         self._data, self._jobs = data, data.jobs
         self._settings = data.jobs[0].experiment
@@ -47,7 +49,7 @@ class Sweep:
         shared = {
             key: section
             for key, section in documents[0].items()
-            # As they are spelt, since an estimator may tell 1 from 1.0.
+            # Compared by repr, since an estimator may treat 1 and 1.0 differently.
             if len({repr(document.get(key)) for document in documents}) == 1
         }
         jobs = [
@@ -96,7 +98,7 @@ class Sweep:
         replay: Folder | None,
     ) -> Generator[tuple[int, list[State], RunResult]]:
         for numbers in self._data.by_data.values():
-            # Neighbours in this order can share their encoded folds.
+            # Run jobs with the same split and features in a row, so they reuse encoded folds.
             numbers = sorted(todo.intersection(numbers), key=self._sharing_order)
             if not numbers:
                 continue
@@ -135,7 +137,7 @@ class Sweep:
 
 
 _FEW_JOBS = 3
-"""A sweep of no more, such as the one that `init` writes, explains every model."""
+"""A sweep of up to this many jobs, like the one that `init` writes, explains every model."""
 _INHERITED = ("name", "command", "started", "git_commit", "versions", "earlier_code")
 
 
@@ -154,7 +156,7 @@ def _run_job(workspace: Workspace, assignment: _Assignment) -> RunResult | Excep
 
 
 def _is_settled(folder: Path, is_code_edited: bool) -> bool:
-    """Whether a job ended in a way that running it again would only repeat."""
+    """Whether a job is complete, or failed in a way that running it again would not change."""
     with suppress(InputError):
         run = Folder(folder)
         may_differ = is_code_edited or run.manifest.get("retry")
@@ -163,6 +165,7 @@ def _is_settled(folder: Path, is_code_edited: bool) -> bool:
 
 
 def _work_done(sweep: Folder | None, number: int) -> Mapping[str, int]:
+    """How much work a stored job did under each time limit, for its replay to repeat."""
     with suppress(InputError):
         return sweep.run(number).manifest.get("work", {}) if sweep else {}
     return {}

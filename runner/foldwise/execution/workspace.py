@@ -1,4 +1,4 @@
-"""The cleaned data of a run, with all that jobs on the same data can share."""
+"""The cleaned data of a run, with the tasks and folds that jobs on the same data share."""
 
 from __future__ import annotations
 
@@ -26,12 +26,14 @@ from foldwise.task import ColumnUse, Model, Recipe, Task
 
 
 def data_key(experiment: Experiment) -> Hashable:
-    """Jobs with equal keys can share a workspace."""
+    """The settings that decide the cleaned data. Jobs with equal keys share a workspace."""
     e = experiment
     return e.dataset, e.cleaning, e.data_folder, e.limits, e.split.reserved, _column_use(e)
 
 
 class Workspace:
+    """One data set, read and cleaned. `frame`, if given, replaces the dataset's file."""
+
     def __init__(self, experiment: Experiment, frame: pd.DataFrame | None = None) -> None:
         e, started = experiment, time.perf_counter()
         use = _column_use(e)._asdict()
@@ -47,7 +49,7 @@ class Workspace:
         self.seconds = round(time.perf_counter() - started, 4)
 
     def task(self, experiment: Experiment) -> Task[Recipe]:
-        """Jobs share one if they take the target alike, which may depend on their models."""
+        """Return the job's task. Jobs share one if their models treat the target the same way."""
         e = experiment
         target = self._targets.get(e.recipe, lambda: e.recipe.target_of(self.data))
         target = replace(target, own_metrics=e.metrics)
@@ -58,6 +60,7 @@ class Workspace:
         return self._tasks[target]
 
     def folding(self, experiment: Experiment) -> Folding:
+        """Return the job's folds, which are cached for other jobs with the same split."""
         split, seed, task = experiment.split, experiment.seed, self.task(experiment)
 
         def make() -> Folding:
@@ -68,7 +71,7 @@ class Workspace:
         return self._foldings.get((split, seed, task.target.name), make)
 
     def plan(self, experiment: Experiment, with_time: bool = False) -> dict[str, str]:
-        """What the run will cost. Raises InputError if it cannot be run on this data.
+        """Return the run's size as labelled lines. Raises InputError if it cannot be run.
 
         Estimating the time means fitting samples. That is done only if `with_time` asks for it,
         or if the run is large enough that it might pass `limits.seconds`.
@@ -115,7 +118,7 @@ class Workspace:
 
 
 def _column_use(experiment: Experiment) -> ColumnUse:
-    """What the recipe needs of the columns, together with what the split needs."""
+    """Combine the columns that the recipe reads with those that define the split."""
     use, split = experiment.recipe.column_use, experiment.split
     times, labels = (split.reserved, ()) if split.is_ordered else ((), split.reserved)
     codes = (*use.codes, *labels)

@@ -1,4 +1,4 @@
-"""A leaderboard over any finished runs."""
+"""`compare`: a leaderboard of finished runs from any folders."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ _NOT_SETTINGS = (
 def compare(
     paths: Sequence[str | Path], output: Path | None, metric: str | None, command: str
 ) -> Path:
-    """The new folder is laid out like a sweep, with copies of the tables, so it stands alone."""
+    """Rank runs in a new folder, which is laid out like a sweep and has copies of their tables."""
     load_installed_plugins()
     origins = {
         run.path.resolve(): (run, origin)
@@ -86,7 +86,7 @@ def _folders(path: Path) -> Iterator[Folder]:
 
 
 def _runs(folder: Folder) -> Iterator[tuple[Folder, str]]:
-    """Each finished run, and where its model lies: a comparison holds only copies of the tables."""
+    """Yield each finished run, with the path of the original folder that holds its model."""
     folder.require("run", "sweep", "comparison")
     if folder.kind == "run":
         yield folder, str(folder.path)
@@ -98,10 +98,10 @@ def _runs(folder: Folder) -> Iterator[tuple[Folder, str]]:
 
 
 def _differences(runs: list[Folder]) -> list[dict[str, str | None]]:
-    """Per run, its value of each setting that differs among the runs that have it."""
+    """For each run, its values of the settings on which the runs differ."""
     configs = [
         {
-            key.removesuffix(".name"): _spelt(value)
+            key.removesuffix(".name"): _as_text(value)
             for key, value in flattened(run.config).items()
             if key.partition(".")[0] not in _NOT_SETTINGS and key != "dataset.id"
         }
@@ -122,10 +122,12 @@ def _code_hash(run: Folder) -> dict[str, str]:
     return {"code": sha256("".join(hashes).encode()).hexdigest()[:8]} if hashes else {}
 
 
-def _spelt(value: object) -> str:
-    """A setting as it might be typed, without its empty parts."""
+def _as_text(value: object) -> str:
+    """Format a setting as it would be typed, leaving out its null entries."""
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{k}: {_spelt(v)}" for k, v in value.items() if v is not None) + "}"
+        return (
+            "{" + ", ".join(f"{k}: {_as_text(v)}" for k, v in value.items() if v is not None) + "}"
+        )
     if isinstance(value, list):
-        return f"[{', '.join(map(_spelt, value))}]"
+        return f"[{', '.join(map(_as_text, value))}]"
     return "null" if value is None else str(value).lower() if type(value) is bool else str(value)

@@ -1,4 +1,4 @@
-"""Ranking finished runs, and saying which of them cannot be told apart."""
+"""Ranking finished runs, and testing which of them are statistically tied with the best."""
 
 from __future__ import annotations
 
@@ -30,14 +30,16 @@ _Row = dict[str, Any]
 
 
 class Contender(NamedTuple):
+    """A run to be ranked."""
+
     path: Path
     settings: Mapping[str, str | None]
-    """What sets this run apart from the others."""
+    """Its values of the settings on which the runs differ."""
 
 
 @dataclass
 class _Candidate:
-    """The runs that differ in their seed alone."""
+    """Runs that differ only in their seed. They are ranked together, by their mean score."""
 
     paths: list[Path] = field(default_factory=list)
     rows: list[_Row] = field(default_factory=list)
@@ -46,7 +48,10 @@ class _Candidate:
 def leaderboard(
     entries: list[Contender], rank_by: str | None, with_fits: bool = False
 ) -> tuple[Output, State]:
-    """The tables and findings on some runs, and the manifest's `metrics` and `failed_jobs`."""
+    """Rank runs by the metric `rank_by`, adding AIC and other fit statistics if `with_fits`.
+
+    Returns the tables and findings, and the manifest's `metrics` and `failed_jobs`.
+    """
     rows = [_row(number, entry, with_fits) for number, entry in enumerate(entries)]
     names = list(dict.fromkeys(name for row in rows for name in row.get("metrics", ())))
     names = names or [metric.name for metric in Number().metrics]
@@ -61,9 +66,9 @@ def leaderboard(
     for entry, row in zip(entries, rows, strict=True):
         if row.get(metric) is not None:
             others = [item for item in entry.settings.items() if item[0] != "seed"]
-            # Two addresses can look alike once their query values are hidden.
+            # The data's hashes tell apart URLs that look the same once they are redacted.
             alike, seed = repr((others, row.pop("hashes"))), entry.settings.get("seed")
-            copies[alike, seed] += 1  # A seed that was run again is no further replicate.
+            copies[alike, seed] += 1  # A repeated seed is not a further replicate.
             candidate = candidates.setdefault((alike, copies[alike, seed]), _Candidate())
             candidate.paths.append(entry.path)
             candidate.rows.append(row)
@@ -130,7 +135,7 @@ def _row(number: int, entry: Contender, with_fits: bool) -> _Row:
 
 
 def _row_scores(candidate: _Candidate, metric: Metric) -> RowScores:
-    """Each row's loss is averaged over the repeats and seeds that tested it."""
+    """Return each test row's loss, averaged over the repeats and seeds that tested it."""
     rows = np.empty(0, np.int64)
     sums: Floats = np.empty(0)
     counts: Floats = np.empty(0)
@@ -158,7 +163,7 @@ def _row_scores(candidate: _Candidate, metric: Metric) -> RowScores:
             name: np.concatenate([labels.get(name, v[:0]), v])[first] for name, v in new.items()
         }
     test_set, weights = sha256(rows.tobytes() + labels["actual"].tobytes()), labels.get("weight")
-    # A deviance of one power cannot be set against that of another.
+    # Deviances with different Tweedie powers are not comparable.
     test_set.update(scorer.definition.encode())
     if weights is not None:
         # Weights that were given on another scale differ in their last digits.

@@ -19,7 +19,7 @@ from foldwise.store.folder import Folder
 
 
 class ListedRun(NamedTuple):
-    """A folder. For a sweep or comparison, the model and the score are those of its best run."""
+    """One line of `foldwise runs`. A sweep or comparison has its best run's model and score."""
 
     started: datetime
     """In local time."""
@@ -54,9 +54,9 @@ def list_runs(
     until: date | None = None,
     settings: Sequence[str] = (),
 ) -> list[ListedRun]:
-    """What is stored under `top` and passes every filter, oldest first.
+    """List the folders under `top` that pass every filter, oldest first.
 
-    `settings` are `key=value` arguments. Of a sweep, they select the best run that has them all.
+    `settings` are `key=value` arguments. In a sweep, they select the best run that has them all.
     """
     wanted, listed = parse_pairs(settings), []
     for folder in stored_folders(top):

@@ -1,4 +1,4 @@
-"""specifications.csv: the coefficients of several runs side by side, as a paper sets them out."""
+"""specifications.csv: the coefficients of several runs side by side, as in a regression table."""
 
 from __future__ import annotations
 
@@ -12,22 +12,23 @@ from foldwise.core.results import Table
 from foldwise.store.folder import Folder
 
 MOST_RUNS = 20
+"""The most runs that get a column, so that the table stays readable."""
 _BY_TERM = ("estimate", "std_error", "p_value")
 _FIT = ("rows", "groups", "r2", "within_r2", "pseudo_r2")
 _FOOTER = ("model", "target", "quantile", *_FIT, "absorbed", "errors", "test")
 
 
 class _Line(NamedTuple):
-    """What a line of the table holds."""
+    """The labels of one line of the table."""
 
     term: str | None
-    """Under the coefficients, the absorbed column or the metric, if the line is about one."""
+    """The coefficient's term. In the footer, the absorbed column or the metric, if any."""
     reference: str | None
     statistic: str
 
 
 def specifications(paths: Mapping[int, Path], metric: str) -> dict[str, Table]:
-    """The table of the first `MOST_RUNS` of some numbered runs, if two have coefficients."""
+    """Tabulate the first `MOST_RUNS` runs. Returns no table unless two have coefficients."""
     runs = {number: Folder(paths[number]) for number in sorted(islice(paths, MOST_RUNS))}
     columns = {
         f"run {number}": _coefficients(run) | _footer(run, metric)
@@ -85,7 +86,7 @@ def _order(line: _Line) -> int:
 
 
 def _text(value: object) -> str | None:
-    """A column holds both words and numbers, so numbers are spelt out, with all their digits."""
+    """Format a cell as text, at full precision, since a column mixes words and numbers."""
     if isinstance(value, float):
         return repr(value).removesuffix(".0")
     return None if value is None else str(value)

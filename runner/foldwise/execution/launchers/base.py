@@ -1,4 +1,4 @@
-"""What every place to run work provides."""
+"""The interface of a launcher, which decides where the work runs."""
 
 from __future__ import annotations
 
@@ -16,17 +16,19 @@ R = TypeVar("R")
 
 
 class WorkerDiedError(FoldwiseError):
-    """A job took its process down with it."""
+    """A worker process died while it was running a job."""
 
 
 class Workers(Protocol):
+    """The running workers of a launcher."""
+
     cluster: Cluster | None
-    """Where one run may send its folds and subsets, other than to its own threads."""
+    """Runs the folds and subset searches of a single run. With None, local threads do."""
 
     def run_jobs(
         self, function: Callable[[S, T], R], shared: S, items: Sequence[T]
     ) -> Generator[tuple[int, R | WorkerDiedError]]:
-        """Run a sweep's jobs in other processes, and give each one's position as it ends."""
+        """Call `function(shared, item)` on workers. Yield (index, result) as each one ends."""
 
 
 class Launcher(Option):
@@ -35,4 +37,5 @@ class Launcher(Option):
     packages = ("foldwise.execution.launchers",)
 
     def start(self, cores: int) -> AbstractContextManager[Workers]:
+        """Start the workers, and stop them on exit. `cores` is the config's `jobs`."""
         raise NotImplementedError

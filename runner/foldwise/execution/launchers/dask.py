@@ -69,7 +69,7 @@ class Dask(Launcher):
 
 @contextmanager
 def _main_script_hidden() -> Iterator[None]:
-    """Each new worker would first run the user's script, and start a cluster of its own."""
+    """Keep new workers from running the user's script, which would start another cluster."""
     main = vars(sys.modules["__main__"])
     hidden: dict[str, object] = {key: main[key] for key in ("__file__", "__spec__") if key in main}
     main.update(dict.fromkeys(hidden))
@@ -110,9 +110,9 @@ class _DaskWorkers:
                 positions |= {following: position for position, following in islice(futures, 1)}
 
     def _check_cluster(self) -> None:
-        """Refuse a cluster that would wait for ever, or would compute something else."""
+        """Refuse a cluster that has no worker, or has another version of foldwise."""
 
-        # Being local, this travels as code, and so runs where foldwise is not installed.
+        # A local function is pickled by value, so it runs where foldwise is not installed.
         def installed_version() -> str | None:
             try:
                 import foldwise
@@ -138,7 +138,7 @@ class _DaskWorkers:
                 raise InputError(f"The Dask {member} has {has}. Install {__version__} there.")
 
     def _wait_for_any(self, futures: list[Future]) -> list[Future]:
-        """Those that have ended. Workers come and go, so the cluster is checked while it waits."""
+        """Wait until some futures are done, and return them. Recheck the cluster meanwhile."""
         from distributed import wait
 
         while not (ended := [future for future in futures if future.done()]):
@@ -150,13 +150,13 @@ class _DaskWorkers:
         return ended
 
     def _window(self) -> int:
-        """Enough tasks in flight to keep the workers busy, and few enough to keep memory flat."""
+        """How many tasks to submit at once: enough to keep workers busy, with bounded memory."""
         return 4 * max(sum(self._client.nthreads().values()), 8)
 
     def _submitted(
         self, function: Callable[[S, T], R], shared: S, items: Sequence[T]
     ) -> Iterator[Future]:
-        # As a task's result and not by `scatter`, the data outlives the workers that hold it.
+        # Sent as a task, not by `scatter`, so that Dask can recover it if its workers die.
         if items and self._sent[0] is not shared:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")

@@ -1,4 +1,4 @@
-"""The cores of this machine."""
+"""Running the work on the cores of this machine."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from foldwise.execution.code.snapshot import code_in_use
 from foldwise.execution.launchers.base import Launcher, R, S, T, WorkerDiedError, Workers
 
 _STACK_BYTES = 16 << 20
-"""A new thread has far less than the main one on some systems."""
+"""The stack of a worker's thread. On some systems the default is far below the main thread's."""
 
 
 class Local(Launcher):
@@ -35,7 +35,7 @@ class Local(Launcher):
 
 @dataclass
 class _Processes:
-    """A pipe to each process, so that a death costs one job. An executor would lose them all."""
+    """Worker processes with a pipe each, so a crash loses one job. An executor would lose all."""
 
     count: int
     cluster: Cluster | None = None
@@ -63,7 +63,7 @@ class _Processes:
                 far_end.close()
                 processes[pipe] = process
             busy[pipe] = position
-            with suppress(OSError):  # A death shows when the answer is read.
+            with suppress(OSError):  # A dead worker is noticed when its result is read.
                 pipe.send(position)
 
         try:
@@ -77,7 +77,7 @@ class _Processes:
                     assign(pipe)
                 except (EOFError, OSError):
                     processes[pipe].join()
-                    result = _death(processes.pop(pipe).exitcode or 0)
+                    result = _worker_died(processes.pop(pipe).exitcode or 0)
                     assign()
                 yield position, result
         finally:
@@ -86,7 +86,7 @@ class _Processes:
                 process.join()
 
 
-def _death(code: int) -> WorkerDiedError:
+def _worker_died(code: int) -> WorkerDiedError:
     cause = f"signal {-code}" if code < 0 else f"exit status {code}"
     return WorkerDiedError(
         f"The worker process died ({cause}). If it ran out of memory, lower 'jobs' and resume."
@@ -94,7 +94,7 @@ def _death(code: int) -> WorkerDiedError:
 
 
 def _serve(pipe: Connection, work: object) -> None:
-    """Do the jobs that come down the pipe, and die with the parent."""
+    """Run the jobs whose positions arrive on the pipe, and exit when the parent process does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def run_jobs() -> None:

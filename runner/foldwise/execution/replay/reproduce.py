@@ -25,21 +25,24 @@ from foldwise.store.folder import Folder
 
 log = logging.getLogger(__name__)
 
+# Another processor or library version may change the last digits of a result.
 RELATIVE_TOLERANCE = 1e-7
 _ABSOLUTE_TOLERANCE = 1e-10
-# Sentences name files, which may have moved, and repeat figures that the other tables hold.
-# The summary has nothing else.
+# Columns of sentences are not compared: they name files, which may have moved, and repeat figures
+# from other tables. The summary is skipped for the same reason.
 _PROSE = {"findings": ["message", "fields"], "leaderboard": ["error"]}
 
 
 @dataclass(frozen=True)
 class Reproduction:
+    """The outcome of running a stored run again."""
+
     differences: list[str]
     """What did not match. The run reproduced if there is nothing here."""
     versions: list[str]
     """Libraries whose version has changed, which is no failure in itself."""
     other_release: str | None = None
-    """The foldwise that made the run, if not this one. Its differences may come from that."""
+    """The version of foldwise that made the run, if another. That may explain differences."""
     changed_code: list[str] = field(default_factory=list)
     """The user's files and definitions that have changed, which is no failure in itself."""
 
@@ -118,7 +121,7 @@ def _is_intact(folder: Folder, name: str) -> bool:
 
 
 def _cells(then: pd.DataFrame, now: pd.DataFrame) -> Iterator[str]:
-    """Later versions may add columns, so only the stored ones count."""
+    """Describe the differences in the stored columns. Later versions may add other columns."""
     if len(then) != len(now):
         yield f"{counted(len(then), 'row')} then, {len(now):,} now"
         return

@@ -97,7 +97,7 @@ def _code_changes(manifest: State, code: OwnCode, accept_changes: bool) -> State
 
 
 def _check_unedited(run: Folder) -> None:
-    """Finished pieces would be mixed with those of other settings."""
+    """Refuse an edited config.yaml, which would mix the results of different settings."""
     written = read_document(run.path / "config.yaml", Limits())
     if build(Experiment, written) != build(Experiment, run.config):
         raise InputError(
@@ -107,7 +107,7 @@ def _check_unedited(run: Folder) -> None:
 
 
 def _check_jobs_unedited(sweep: Folder, count: int) -> None:
-    """The settings that the jobs share, and each job's copy. `jobs.json` has a checksum."""
+    """Refuse edits to the shared settings or a job's config. `jobs.json` has its own checksum."""
     started = (n for n in range(count) if (sweep.path / str(n) / "manifest.json").exists())
     for run in map(sweep.run, started):
         _check_unedited(run)
@@ -121,7 +121,7 @@ def _check_jobs_unedited(sweep: Folder, count: int) -> None:
 
 
 def _unchangeable(config: Document) -> set[str]:
-    """The sections in which `resume` can have changed nothing."""
+    """The sections that `resume` accepts no override for."""
     return config.keys() - {key.partition(".")[0] for key in CHANGEABLE}
 
 

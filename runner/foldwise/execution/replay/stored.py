@@ -54,7 +54,7 @@ def stored_study(folder: Folder, arguments: Sequence[str] = (), trust: bool = Fa
         for key, given in changes.pop("dataset", {}).items()
     }
     for number, document in enumerate(documents):
-        # Where it ran says nothing about where it may run now.
+        # The stored cluster may be gone, or someone else's.
         document["launcher"] = {"name": "local"}
         paths = {key: now[document["dataset"][key]] for key, now in moves.items()}
         documents[number] = merged(document, changes | {"dataset": paths})
@@ -68,7 +68,7 @@ def stored_study(folder: Folder, arguments: Sequence[str] = (), trust: bool = Fa
 
 
 def changed_data(stored: list[State], now: list[State]) -> list[str]:
-    """A line for each stored file whose content is not read now, in the part that it had."""
+    """Describe each data file whose hash has changed, or files that have swapped roles."""
     paths = {file["sha256"]: file["path"] for file in stored}
     found = list(dict.fromkeys(file["sha256"] for file in now))
     if lost := [sha256 for sha256 in paths if sha256 not in found]:
@@ -79,7 +79,7 @@ def changed_data(stored: list[State], now: list[State]) -> list[str]:
 
 
 def _moved(key: str, paths: set[str], given: str | None) -> dict[str, str | None]:
-    """Where each stored path is now. For several, `given` is the folder that they have moved to."""
+    """Map each stored path to its new one. For several paths, `given` is their new folder."""
     if len(paths) < 2:
         return dict.fromkeys(paths, given)
     if not (given and Path(given).is_dir()):

@@ -34,16 +34,16 @@ _UNCERTAINTY = ("std_error", "lower", "upper")
 
 
 class _Scores(NamedTuple):
-    """Of the training rows or of the test rows. Each array ends with predictors by metrics."""
+    """The training or the test scores. Each array's last two axes are predictor and metric."""
 
     overall: Floats
     uncertainty: Floats
-    """Begins with `_UNCERTAINTY`."""
+    """Its first axis follows `_UNCERTAINTY`."""
     by_fold: Floats | None
 
 
 def score(result: CrossValidation, task: Task[Recipe], data: Cleaned, split: Split) -> Output:
-    """metrics.csv, folds.csv and predictions.csv, with their findings."""
+    """Build metrics.csv, folds.csv and predictions.csv, with the findings on the scores."""
     evaluation, metrics = result.evaluation, task.target.metrics
     parts, verdicts, model = {}, [], result.tuned.recipe.model
     losses: Arrays = {}
@@ -53,16 +53,18 @@ def score(result: CrossValidation, task: Task[Recipe], data: Cleaned, split: Spl
     if evaluation.folds:
         actual, weights = task.actual[evaluation.rows], evaluation.weights
         units = evaluation.rows if evaluation.clusters is None else evaluation.clusters
-        ours = Predictions(
+        of_model = Predictions(
             actual, evaluation.predictions, weights=weights, units=units, repeats=evaluation.repeats
         )
-        theirs = replace(ours, columns=evaluation.baseline, is_baseline=True)
+        of_baseline = replace(of_model, columns=evaluation.baseline, is_baseline=True)
         sampling = evaluation.sampling()
-        test = parts["test"] = _test_scores(metrics, (ours, theirs), evaluation.folds, sampling)
-        losses = {m.name: row_losses(m, ours) for m in metrics if not m.is_built_in}
-        has_collapsed = follows_baseline(ours, theirs, task.target)
+        test = parts["test"] = _test_scores(
+            metrics, (of_model, of_baseline), evaluation.folds, sampling
+        )
+        losses = {m.name: row_losses(m, of_model) for m in metrics if not m.is_built_in}
+        has_collapsed = follows_baseline(of_model, of_baseline, task.target)
         if not (model.is_baseline and has_collapsed):
-            verdicts += no_gain(metrics[0], ours, theirs, sampling)
+            verdicts += no_gain(metrics[0], of_model, of_baseline, sampling)
         if train is not None and not model.memorises:
             (tested, baseline), std_error = test.overall[:, 0], test.uncertainty[0, 0, 0]
             verdicts += overfit(metrics[0], train[0, 0], tested, std_error, baseline)
@@ -108,7 +110,7 @@ def _test_scores(
     metrics: list[Metric], predictors: Sequence[Predictions], folds: list[Fold], sampling: Sampling
 ) -> _Scores:
     def grouped(starts: Integers) -> Floats:
-        # One group is what they are already, and what they have worked out is needed again.
+        # For a single group, keep the same objects so that their cached values are reused.
         groups = (replace(p, starts=starts) if len(starts) > 1 else p for p in predictors)
         return np.stack([score_table(metrics, own) for own in groups], 1)
 
@@ -145,7 +147,7 @@ def _file_order(evaluation: Evaluation, row_count: int) -> Integers:
 
 
 def _predictions(evaluation: Evaluation, task: Task[Recipe], data: Cleaned, split: Split) -> Arrays:
-    """In file order, repeat by repeat."""
+    """The columns of predictions.csv, sorted by repeat and then by row."""
     dataset, sizes = data.dataset, np.array([len(fold.test) for fold in evaluation.folds], np.intp)
     fold_numbers = np.repeat(np.arange(1, len(sizes) + 1), sizes)
     order = _file_order(evaluation, len(task.actual))

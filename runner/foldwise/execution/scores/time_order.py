@@ -21,12 +21,14 @@ from foldwise.metrics.ties import paired_statistic, row_losses
 from foldwise.task import Recipe, Task, finite_prediction
 
 _MUCH_WORSE = 1.25
+"""A gap between ordered and shuffled scores is reported only from this ratio up."""
 _FEWEST_ROWS = 50
+"""With fewer rows the time-order check is skipped: its test set would have under ten."""
 
 
 @dataclass(frozen=True)
 class TimeChecks:
-    """Each check refits the saved model's settings, and only once there is cause to."""
+    """Checks for drift and for leakage from the future. They refit only if there are signs."""
 
     task: Task[Recipe]
     data: Cleaned
@@ -34,7 +36,7 @@ class TimeChecks:
     context: Context
 
     def revised(self, findings: list[Finding], split: Split) -> list[Finding]:
-        """The findings on the scores, with what the order of the rows adds or explains."""
+        """Add a `time_order` finding, or replace `overfit` by `drift`, if the refits show it."""
         if split.is_ordered or (isinstance(split, KFold | Holdout) and not split.shuffle):
             return [(self._drift() or one) if one.kind == "overfit" else one for one in findings]
         is_shuffled = (
@@ -45,11 +47,11 @@ class TimeChecks:
         return findings
 
     def _drift(self) -> Finding | None:
-        """Folds of the same sizes, dealt at random, would do no better if nothing had changed."""
+        """Report drift if random folds of the same sizes score much better than ordered ones."""
         evaluation, metric = self.result.evaluation, self.task.target.metrics[0]
-        dealt = np.random.RandomState(self.context.seed).permutation(len(self.task.actual))
-        folds = [Fold(np.sort(dealt[f.test]), np.sort(dealt[f.pool])) for f in evaluation.folds]
-        if (shuffled := self._tested(folds)) is None:
+        order = np.random.RandomState(self.context.seed).permutation(len(self.task.actual))
+        folds = [Fold(np.sort(order[f.test]), np.sort(order[f.pool])) for f in evaluation.folds]
+        if (shuffled := self._cross_predict(folds)) is None:
             return None
         ordered = self._predictions(evaluation.rows, evaluation.predictions)
         std_errors = [_by_row(p).std_error(metric.influence(p)) for p in (ordered, shuffled)]
@@ -67,7 +69,7 @@ class TimeChecks:
         )
 
     def _time_order(self) -> Finding | None:
-        """Predicts the latest fifth of the rows from the rest, if neighbours in time are alike."""
+        """If values vary with time, compare shuffled folds with forecasting the latest fifth."""
         evaluation, metric = self.result.evaluation, self.task.target.metrics[0]
         actual, rows = self.task.actual, evaluation.rows
         if len(actual) < _FEWEST_ROWS or (column := self.data.time_column) is None:
@@ -76,13 +78,13 @@ class TimeChecks:
         target = self.task.target
         errors = target.residuals(actual[rows], evaluation.predictions)
         once = np.unique(rows, return_index=True)[1]
-        errors_drift = errors is not None and _follows(errors[once], times[rows[once]])
-        if not (errors_drift or _follows(target.main_column(actual), times)):
+        errors_drift = errors is not None and _varies_with_time(errors[once], times[rows[once]])
+        if not (errors_drift or _varies_with_time(target.main_column(actual), times)):
             return None
         is_late = times > np.quantile(times, 0.8, method="lower")
         fold = Fold(np.flatnonzero(is_late), np.arange(len(actual)))
         both = once[is_late[rows[once]]]
-        if len(both) < 2 or (late := self._tested([fold])) is None:
+        if len(both) < 2 or (late := self._cross_predict([fold])) is None:
             return None
         shuffled = self._predictions(rows[both], taken(evaluation.predictions, both))
         same_rows = taken(late.columns, np.searchsorted(fold.test, rows[both]))
@@ -100,8 +102,8 @@ class TimeChecks:
         fields = {"metric": metric.label, "ordered": worse, "shuffled": better, "column": column}
         return AggregateFinding("time_order", template, **fields)
 
-    def _tested(self, folds: list[Fold]) -> Predictions | None:
-        """None if the model cannot be fitted to these folds, which are not the user's."""
+    def _cross_predict(self, folds: list[Fold]) -> Predictions | None:
+        """Refit and predict on these folds. Returns None if a fit fails, to skip the check."""
 
         def predicted(fold: Fold, context: Context) -> Arrays:
             fitted = self.task.fit(self.result.tuned.recipe, fold.train, context)
@@ -122,12 +124,12 @@ class TimeChecks:
 
 
 def _by_row(predictions: Predictions) -> Sampling:
-    """For comparing two sets of fits as they stand, so with no allowance for other training."""
+    """Treat rows as independent, with no correction for the variance between training sets."""
     return Sampling.of(np.arange(len(predictions.actual)), None, math.inf, predictions.weights)
 
 
-def _follows(values: Floats, times: Integers) -> bool:
-    """Whether the means of twenty periods differ by more than chance would make them."""
+def _varies_with_time(values: Floats, times: Integers) -> bool:
+    """Whether the means of 20 periods vary over twice as much as those of shuffled rows would."""
     periods = np.array_split(values[np.argsort(times, kind="stable")], min(20, len(values)))
     between = np.var([period.mean() for period in periods]) * len(values) / len(periods)
     return bool(between > 2 * values.var())

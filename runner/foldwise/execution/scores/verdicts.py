@@ -10,12 +10,13 @@ from foldwise.metrics.ties import paired_statistic, row_losses
 from foldwise.targets.base import Target
 
 _NEGLIGIBLE = 0.01
+"""A model has collapsed if it departs from the baseline by this share of the residuals' spread."""
 
 
 def no_gain(
     metric: Metric, model: Predictions, baseline: Predictions, sampling: Sampling
 ) -> list[Finding]:
-    """By the test that also decides a leaderboard's ties."""
+    """Report a model that does not beat the baseline in the leaderboard's paired test."""
     losses = (row_losses(metric, predictions) for predictions in (model, baseline))
     if paired_statistic(sampling, *losses) > sampling.critical_value:
         return []
@@ -31,7 +32,7 @@ def no_gain(
 
 
 def follows_baseline(model: Predictions, baseline: Predictions, target: Target) -> bool:
-    """Whether the predictions differ from the baseline's by next to nothing but a constant."""
+    """Whether the predictions are, up to a constant, almost the same as the baseline's."""
     if (residuals := target.residuals(model.actual, baseline.columns)) is None:
         return False
     least = _NEGLIGIBLE**2 * np.var(residuals)
@@ -40,11 +41,12 @@ def follows_baseline(model: Predictions, baseline: Predictions, target: Target) 
 
 
 def scores_as_baseline(ours: float, theirs: float) -> bool:
-    """The same question of the training scores, which are all that a run without a test has."""
+    """Whether the training scores are almost equal. Used when a run has no test rows."""
     return abs(ours - theirs) <= _NEGLIGIBLE**2 * abs(theirs)
 
 
 def collapsed() -> Finding:
+    """The finding for a model that ignores its features."""
     return AggregateFinding(
         "collapsed",
         "The model has collapsed to the baseline: its predictions hardly depend on the features. "
@@ -56,7 +58,11 @@ def collapsed() -> Finding:
 def overfit(
     metric: Metric, train: float, test: float, std_error: float, baseline: float
 ) -> list[Finding]:
-    """`std_error` and `baseline` are of the test rows."""
+    """Report a test score that is far worse than the training score.
+
+    The gap must exceed half the training score, two standard errors of the test score, and a
+    tenth of the baseline's test score.
+    """
     gap = metric.loss(test) - metric.loss(train)
     if not (gap > 0.5 * abs(train) and gap > max(2 * std_error, 0.1 * abs(baseline))):
         return []

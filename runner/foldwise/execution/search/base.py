@@ -1,4 +1,4 @@
-"""What every way of tuning settings provides."""
+"""The interface of a hyperparameter search."""
 
 from __future__ import annotations
 
@@ -31,6 +31,8 @@ class Tunable(Protocol):
 
 @dataclass(frozen=True)
 class Tuned:
+    """The outcome of a search on one training set."""
+
     recipe: Recipe
     """The recipe with the best values in place."""
     values: Mapping[str, object] = field(default_factory=dict)
@@ -61,7 +63,19 @@ class Search(Option):
         return 0
 
     def tune(self, task: Task[Recipe], experiment: Tunable, rows: Rows, context: Context) -> Tuned:
-        """The settings that do best on inner folds of these rows."""
+        """Find the settings that score best in an inner cross-validation.
+
+        Parameters
+        ----------
+        task
+            Fits a recipe to some rows.
+        experiment
+            Holds the recipe to tune, and the limits.
+        rows
+            The training rows, which are all that the search may look at.
+        context
+            Gives the seed, the inner folds and the checkpoints.
+        """
         return Tuned(experiment.recipe)
 
 

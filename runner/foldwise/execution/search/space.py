@@ -22,10 +22,13 @@ if TYPE_CHECKING:
 Value = Any
 """One value of a setting, of whatever type its key takes."""
 _EDGE = 0.02
+"""A value within this share of an interval's end counts as being at its edge."""
 
 
 @dataclass(frozen=True)
 class Choice:
+    """A list of values to try for one setting."""
+
     values: tuple[Value, ...]
 
     @property
@@ -51,11 +54,13 @@ class Choice:
         """A value just outside the range, if `value` is at its edge."""
         if not self.is_numeric or len(self.values) < 3:
             return None
-        return _past(min(self.values), max(self.values), value)
+        return _just_outside(min(self.values), max(self.values), value)
 
 
 @dataclass(frozen=True)
 class Interval:
+    """A range of numbers to try for one setting. `whole` restricts it to integers."""
+
     low: float
     high: float
     log: bool
@@ -77,7 +82,7 @@ class Interval:
     def beyond(self, value: float) -> float | None:
         low, high = (round(self.low), round(self.high)) if self.whole else (self.low, self.high)
         edge = low if value <= self._at(_EDGE) else high if value >= self._at(1 - _EDGE) else value
-        return _past(low, high, edge)
+        return _just_outside(low, high, edge)
 
     def _at(self, share: float) -> float:
         if self.log:
@@ -89,7 +94,7 @@ Space = dict[str, Choice | Interval]
 
 
 def read_space(given: Mapping[str, object], recipe: Recipe, limits: Limits) -> Space:
-    """The space that was given, or else the model's own, with every value checked."""
+    """Parse and check `search.space`, or the model's default space if that is empty."""
     entries = flattened(dump(given) or {"model": dict(recipe.model.default_space)})
     if not entries:
         raise InputError(
@@ -112,7 +117,7 @@ def read_space(given: Mapping[str, object], recipe: Recipe, limits: Limits) -> S
 
 
 def with_values(recipe: Recipe, values: Mapping[str, object], prefix: str = "") -> Recipe:
-    """The recipe with these dotted keys set. `prefix` leads a key that an error names."""
+    """Return the recipe with these dotted keys set. Errors put `prefix` before the key."""
     document: Document = {}
     for key, value in values.items():
         section = key.partition(".")[0]
@@ -152,6 +157,7 @@ def _dimension(key: str, entry: object, recipe: Recipe, most: int) -> Choice | I
     return Choice(values)
 
 
-def _past(low: float, high: float, value: float) -> float | None:
+def _just_outside(low: float, high: float, value: float) -> float | None:
+    """A value one small step outside the range if `value` is one of its ends, else None."""
     step = 1 if isinstance(value, int) else abs(value) / 1000 or 1e-9
     return value - step if value == low else value + step if value == high else None

@@ -28,18 +28,22 @@ from foldwise.targets.base import Target
 from foldwise.task import Recipe, Task, finite_prediction
 
 _FIRST_FOLDS = 2
+"""How many inner folds a trial is scored on before it may be pruned."""
 _PRUNING_MARGIN = 0.15
+"""A trial is pruned if its loss on those folds exceeds the best trial's by this share."""
 
 
 @dataclass(frozen=True)
 class Trial:
+    """One set of values that a search has tried, with its outcome."""
+
     values: dict[str, Value]
     status: str
     """`complete`, `pruned` or `failed`."""
     score: float
-    """Over the inner folds together. NaN unless the trial is complete."""
+    """Pooled over the inner folds. NaN unless the trial is complete."""
     loss: float
-    """The score, turned so that lower is better."""
+    """The score, with its sign set so that lower is better."""
     first_loss: float
     """The loss on the first folds, by which later trials are pruned."""
     reason: str
@@ -47,10 +51,12 @@ class Trial:
 
 
 Proposals = Generator[dict[str, Value], Trial, None]
-"""Yields the values to try, and is sent how they did."""
+"""Yields the values to try, and is sent the resulting `Trial`."""
 
 
 class Tuning(Search):
+    """The base of the searches that run trials. A subclass supplies `proposals`."""
+
     space: Mapping[str, Value] = FrozenMap({})
     """What to tune, laid out like the config: a list, `range(1,9)`, `interval(0,1)` or
     `tag(log, interval(1e-4,10))` per setting. By default, the model's own space."""
@@ -67,10 +73,11 @@ class Tuning(Search):
     """What to optimise. By default, the target's main metric."""
 
     def proposals(self, space: Space, seed: int) -> Proposals:
+        """Yield the values to try from `space`, in an order that depends only on `seed`."""
         raise NotImplementedError
 
     def planned(self, space: Space) -> int | None:
-        """How many trials there are to be, unless only the clock limits them."""
+        """The number of trials to run, or None if only `time_limit` ends the search."""
         return self.trials or (None if self.time_limit else 30)
 
     def check_space(self, experiment: Tunable) -> None:
@@ -107,18 +114,18 @@ class Tuning(Search):
         for number in with_progress(numbers, f"{context.path}trial", planned):
             started = time.monotonic()
             values = proposals.send(trials[-1]) if trials else next(proposals)
-            spelt = repr(values)  # An estimator may tell 1 from 1.0, which are equal.
-            trial = next((known for known in trials[-200:] if repr(known.values) == spelt), None)
+            as_text = repr(values)  # An estimator may tell 1 from 1.0, which are equal.
+            trial = next((known for known in trials[-200:] if repr(known.values) == as_text), None)
             if trial is None:
-                bar = np.inf
+                cutoff = np.inf
                 if best and self.prune:
-                    bar = best.first_loss + _PRUNING_MARGIN * abs(best.first_loss)
+                    cutoff = best.first_loss + _PRUNING_MARGIN * abs(best.first_loss)
                 # Another version of Optuna may propose other values for the same trial.
-                inner = context.within(f"trial {number}", repr((values, bar)))
+                inner = context.within(f"trial {number}", repr((values, cutoff)))
                 try:
-                    result = inner.checkpointed(objective.attempt, values, bar, inner)
+                    result = inner.checkpointed(objective.attempt, values, cutoff, inner)
                 except OwnCodeError as error:  # Not checkpointed, so that a fix gets another try.
-                    has_own_error, result = True, _attempted([], error, started)
+                    has_own_error, result = True, _trial_arrays([], error, started)
                 trial = _trial(values, result, metric)
                 started = min(started, time.monotonic() - float(result["seconds"]))
             trials.append(trial)
@@ -133,7 +140,7 @@ class Tuning(Search):
             kind = InputError if all(trial.is_bad_input for trial in trials) else FitError
             kind = OwnCodeError if has_own_error else kind
             raise kind(f"Every trial of the search failed. The first: {trials[0].reason}")
-        output = _described(trials, best, space, recipe, metric)
+        output = _search_output(trials, best, space, recipe, metric)
         return Tuned(with_values(recipe, best.values), best.values, output)
 
     def _space(self, experiment: Tunable) -> Space:
@@ -152,8 +159,8 @@ class _Objective:
     metric: Metric
     folds: list[Fold]
 
-    def attempt(self, values: dict[str, Value], bar: float, context: Context) -> Arrays:
-        """One trial, as arrays for a checkpoint. It stops if its first loss is above `bar`."""
+    def attempt(self, values: dict[str, Value], cutoff: float, context: Context) -> Arrays:
+        """Run one trial. It is pruned if its loss on the first folds is above `cutoff`."""
 
         def predict(number: int) -> Arrays:
             fold, inner = self.folds[number], context.within(f"fold {number + 1}").local()
@@ -167,14 +174,14 @@ class _Objective:
             with blaming_own_code():
                 predictions = list(in_threads(predict, numbers[:_FIRST_FOLDS], context.jobs))
                 scores.append(self._pooled_score(predictions))
-                if len(numbers) <= _FIRST_FOLDS or self.metric.loss(scores[0]) <= bar:
+                if len(numbers) <= _FIRST_FOLDS or self.metric.loss(scores[0]) <= cutoff:
                     predictions += in_threads(predict, numbers[_FIRST_FOLDS:], context.jobs)
                     scores.append(self._pooled_score(predictions))
         except OwnCodeError:
             raise
         except FoldwiseError as error:
             failure = error
-        return _attempted(scores, failure, started)
+        return _trial_arrays(scores, failure, started)
 
     def _pooled_score(self, predictions: list[Arrays]) -> float:
         rows = np.concatenate([fold.test for fold in self.folds[: len(predictions)]])
@@ -187,7 +194,7 @@ class _Objective:
         return float(score)
 
 
-def _attempted(scores: list[float], failure: FoldwiseError | None, started: float) -> Arrays:
+def _trial_arrays(scores: list[float], failure: FoldwiseError | None, started: float) -> Arrays:
     """The outcome of a trial as arrays, which a checkpoint can hold."""
     return {
         "scores": np.array(scores),
@@ -205,7 +212,7 @@ def _trial(values: dict[str, Value], result: Arrays, metric: Metric) -> Trial:
     return Trial(values, status, whole, *losses, reason, bool(result["is_bad_input"]))
 
 
-def _described(
+def _search_output(
     trials: list[Trial], best: Trial, space: Space, recipe: Recipe, metric: Metric
 ) -> Output:
     table: dict[str, object] = {

@@ -38,7 +38,7 @@ class RunEstimator(BaseEstimator):  # type: ignore[misc]
         return self.predictor.predict(rows).table.iloc[:, rows.shape[1] :]
 
     def _named(self, X: np.ndarray) -> pd.DataFrame:
-        """Some tools pass on a DataFrame's values alone."""
+        """Name the columns of a bare array, which some tools pass in place of a DataFrame."""
         for names in self.predictor.raw_columns, self.predictor.file_columns:
             if X.ndim == 2 and X.shape[1] == len(names):
                 return pd.DataFrame(X, columns=names).infer_objects()
@@ -49,7 +49,7 @@ class RunEstimator(BaseEstimator):  # type: ignore[misc]
 
 class RunRegressor(RegressorMixin, RunEstimator):  # type: ignore[misc]
     def __call__(self, X: object) -> Floats:
-        """shap takes a model that it does not know as a function."""
+        """Predict. shap calls a model of an unknown type as a function."""
         return self.predict(X)
 
 

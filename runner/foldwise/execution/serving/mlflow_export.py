@@ -72,7 +72,7 @@ def _log_jobs(experiment_id: str, board: Leaderboard) -> None:
 
 @contextmanager
 def _tracking(uri: str | None) -> Iterator[None]:
-    """MLflow's address is global, so the calling program's is put back."""
+    """Set MLflow's global tracking URI for a block, and then restore the caller's."""
     previous = mlflow.get_tracking_uri()
     try:
         mlflow.set_tracking_uri(uri or previous)

@@ -72,7 +72,7 @@ class Predictor:
 
     @property
     def file_columns(self) -> list[str]:
-        """The training file's columns, less the target."""
+        """The training file's columns, without the target."""
         return [name for name in self._state["kinds"] if name != self._state["target"]]
 
     @property
@@ -104,7 +104,7 @@ class Predictor:
             added["predicted"] = self.target.decode(columns["predicted"])
         result = pd.DataFrame(added, copy=False)
         result.index = new.original.index
-        table = pd.concat([_moved_aside(new.original, added), result], axis=1)
+        table = pd.concat([_renamed_clashes(new.original, added), result], axis=1)
         table.attrs = self._scores(new.frame, columns) | self._source
         return Predicted(table, notes)
 
@@ -125,7 +125,7 @@ class Predictor:
             return explained_rows(self._model, new.frame, new.unread)
 
     def _read(self, source: Path | pd.DataFrame, arguments: Sequence[str]) -> NewRows:
-        needed, stated = self._model.columns, _stated(arguments)
+        needed, stated = self._model.columns, _reading_settings(arguments)
         return load_new(source, self._cleaning, self._state, needed, self._limits, stated)
 
     def _scores(self, frame: pd.DataFrame, columns: Arrays) -> dict[str, object]:
@@ -155,7 +155,7 @@ class Predictor:
 
 
 def predicting_run(folder: Folder) -> Folder:
-    """A run itself, or the best run of a sweep."""
+    """Return the run that predicts for a folder: the run itself, or a sweep's best run."""
     if folder.kind == "sweep":
         folder.require("sweep")
         best = folder.arrow("leaderboard").to_pylist()[0]
@@ -182,8 +182,8 @@ def _with_interval(model: SavedModel, kind: str) -> SavedModel:
     return model
 
 
-def _stated(arguments: Sequence[str]) -> dict[str, object]:
-    """How the user says that the new file is to be read."""
+def _reading_settings(arguments: Sequence[str]) -> dict[str, object]:
+    """Parse the `dataset.*` overrides that say how to read the new file."""
     pairs = parse_pairs(arguments)
     for key, _ in pairs:
         if key not in _READING:
@@ -196,7 +196,7 @@ def _stated(arguments: Sequence[str]) -> dict[str, object]:
 
 
 def saved_model(folder: Folder, trust: bool) -> SavedModel:
-    """The pipeline that a run stored."""
+    """Load the fitted pipeline that a run stored."""
     state = folder.state("model")
     try:
         with blaming_own_code():
@@ -212,8 +212,8 @@ def saved_model(folder: Folder, trust: bool) -> SavedModel:
         ) from None
 
 
-def _moved_aside(original: pd.DataFrame, added: Collection[str]) -> pd.DataFrame:
-    """The input, with new names for any columns that are named like a result."""
+def _renamed_clashes(original: pd.DataFrame, added: Collection[str]) -> pd.DataFrame:
+    """Add `_input` to the names of input columns that clash with the result's columns."""
     names = {name: name for name in added if name in original.columns}
     for name in names:
         while names[name] in original.columns:
