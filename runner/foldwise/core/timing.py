@@ -25,10 +25,11 @@ Fit = Callable[[Rows, Rows], object]
 _GROWTH = 4
 """Each sample has this many times the rows of the one before."""
 _SMALLEST_SAMPLE = 200
-_ALWAYS_AFFORDABLE = 1000
-"""A sample may have this many rows, however few fits the run has."""
-_SHARE_OF_ROWS = 0.125
-"""Beyond that, it has at most this share of the rows that all the run's fits see together."""
+_LEAST_SECONDS = 0.25
+"""A shorter timing says little about growth, so a larger sample always follows it."""
+_SHARE_OF_ROWS, _AFFORDABLE_ROWS = 0.125, 1000
+"""Otherwise a sample has at most this share of the rows that all the run's fits see together, or
+this many rows if that is more."""
 _SHARE_OF_TIME = 0.02
 """Sampling can stop once a sample has taken this share of the estimated total."""
 _ENOUGH_SECONDS = 2
@@ -54,7 +55,7 @@ def seconds_of_fits(fit: Fit, rows: Rows, fits: float, limit: float = 0) -> floa
             is then rough, but cheap.
     """
     train_size = max(4 * len(rows) // 5, 1)
-    sizes = [int(min(train_size, max(_SHARE_OF_ROWS * fits * train_size, _ALWAYS_AFFORDABLE)))]
+    most_rows, sizes = max(_SHARE_OF_ROWS * fits * train_size, _AFFORDABLE_ROWS), [train_size]
     while sizes[0] >= _GROWTH * _SMALLEST_SAMPLE:
         sizes.insert(0, sizes[0] // _GROWTH)
     random, previous, total = np.random.default_rng(0), None, None
@@ -64,15 +65,20 @@ def seconds_of_fits(fit: Fit, rows: Rows, fits: float, limit: float = 0) -> floa
         total = fits * _extrapolate(previous, timing, train_size)
         if fits * timing.seconds * (train_size / size) ** _STEEPEST_POWER < limit:
             break
-        # Until the time clearly grows with the rows, it is mostly fixed overhead.
-        if (
-            previous is not None
-            and timing.seconds >= 2 * previous.seconds
-            and (timing.seconds >= _SHARE_OF_TIME * total or previous.seconds >= _ENOUGH_SECONDS)
+        if timing.seconds >= _LEAST_SECONDS and (
+            _GROWTH * size > most_rows or _shows_trend(previous, timing, total)
         ):
             break
         previous = timing
     return total
+
+
+def _shows_trend(smaller: _Timing | None, larger: _Timing, total: float) -> bool:
+    """Whether two timings are enough to extrapolate from, for a run of about `total` seconds."""
+    # Until the time clearly grows with the rows, it is mostly fixed overhead.
+    if smaller is None or larger.seconds < 2 * smaller.seconds:
+        return False
+    return larger.seconds >= _SHARE_OF_TIME * total or smaller.seconds >= _ENOUGH_SECONDS
 
 
 def _extrapolate(smaller: _Timing | None, larger: _Timing, rows: int) -> float:
