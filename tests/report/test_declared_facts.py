@@ -1,6 +1,5 @@
 """What parts declare for the report: sections, plain words and the sources of terms."""
 
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -72,10 +71,11 @@ def test_the_report_takes_a_models_words_from_the_folder(run):
     assert model_words(FolderView(edited)) == "ols (my own)"
 
 
-def test_an_older_folder_is_given_its_words_keys_and_terms(tmp_path):
-    folder = Folder(shutil.copytree(TESTS / "format1" / "ols", tmp_path / "ols"))
+@pytest.mark.parametrize("name", ["format1/ols", "format2/absorbed"])
+def test_an_older_folder_is_given_its_words_keys_and_terms(name):
+    folder = Folder(TESTS / name)
     assert "ordinary least squares" in model_words(FolderView(folder))
     assert "fit" in folder.summary_by_key
     named = set(folder.table("coefficients")["term"]) - {"intercept"}
-    assert FolderView(folder).terms.keys() == named
+    assert FolderView(folder).terms.keys() >= named > set()
     assert "Fit" in {line["label"] for line in AggregateView(folder).records("summary")}

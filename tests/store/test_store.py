@@ -94,6 +94,6 @@ def test_a_checkpoint_locks_and_remembers():
 
 
 def test_a_newer_format_is_refused_by_name():
-    Path("manifest.json").write_text(json.dumps({"format": 3}))
-    with pytest.raises(InputError, match="has format 3"):
+    Path("manifest.json").write_text(json.dumps({"format": 4}))
+    with pytest.raises(InputError, match="has format 4"):
         Folder(".")

@@ -19,7 +19,7 @@ from foldwise.core.messages import AggregateFinding
 from foldwise.core.results import Output, State, SummaryLine, Table
 from foldwise.core.wording import suggestion
 from foldwise.store.files import refuse_outside_links, write_file
-from foldwise.store.migrations import FORMAT, migrations_from, report_facts
+from foldwise.store.migrations import FORMAT, migrations_from
 from foldwise.store.states import read_arrays, read_state
 from foldwise.store.tables import read_table, to_csv
 
@@ -51,7 +51,7 @@ class Folder:
             for migration in self._migrations:
                 upgraded = migration.manifest(upgraded)
                 upgraded = upgraded | {"config": migration.config(upgraded["config"])}
-            self.manifest = report_facts.with_report_facts(upgraded)
+            self.manifest = upgraded
         except (OSError, ValueError, KeyError, TypeError, AttributeError):
             raise InputError(
                 f"{path} is not a foldwise folder: it has no readable manifest.json."
@@ -110,9 +110,10 @@ class Folder:
         try:
             schema = self.manifest["tables"][name]["columns"]
             # A migration may need columns that the caller does not.
-            only = None if self._migrations else columns
+            migrations = [step for step in self._migrations if name in step.changed_tables]
+            only = None if migrations else columns
             table = read_table(self.read(f"{name}.csv"), schema, only)
-            for migration in self._migrations:
+            for migration in migrations:
                 table = migration.table(name, table)
         except (ValueError, LookupError) as error:
             raise InputError(f"Cannot read {self.path / name}.csv: {error}") from None
@@ -123,17 +124,17 @@ class Folder:
         """The text of each summary line that has a key."""
         lines = self.arrow("summary").to_pylist() if "summary" in self.table_names else []
         texts = {line["label"]: line["text"] for line in lines}
-        keys = self.manifest.get("messages", {}).get("line_keys")
-        if keys is None:
-            keys = {label: report_facts.line_key(label, text) for label, text in texts.items()}
-        return {key: texts[label] for label, key in keys.items() if key and label in texts}
+        keys = dict(self.manifest.get("messages", {}).get("line_keys", {}))
+        for migration in self._migrations:
+            keys |= migration.line_keys(texts)
+        return {key: texts[label] for label, key in keys.items() if label in texts}
 
     @cached_property
     def terms(self) -> list[State]:
         """The lines of terms.csv, which say what each term of a tabular run was made from."""
         if "terms" in self.table_names:
             return list(self.arrow("terms").to_pylist())
-        return report_facts.term_records(self.manifest, self.arrow)
+        return [line for step in self._migrations for line in step.terms(self.manifest, self.arrow)]
 
     @cached_property
     def checksums(self) -> dict[str, str]:
@@ -221,7 +222,7 @@ def _first_lacking(manifest: State) -> str | None:
     if manifest.get("kind") in ("run", "sweep"):
         keys["data"] = list
     if manifest.get("status") == "complete":
-        keys["tables"] = dict
+        keys |= {"tables": dict, "messages": dict}
         if manifest.get("kind") == "run":
             keys |= {
                 "task": str,

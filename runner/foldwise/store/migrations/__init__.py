@@ -6,8 +6,9 @@ from format N in `formatN.py` and append it to `_STEPS`, which also raises `FORM
 
 from foldwise.store.migrations.base import Migration
 from foldwise.store.migrations.format1 import FromFormat1
+from foldwise.store.migrations.format2 import FromFormat2
 
-_STEPS: tuple[Migration, ...] = (FromFormat1(),)
+_STEPS: tuple[Migration, ...] = (FromFormat1(), FromFormat2())
 """The first step upgrades format 1 to format 2, the second format 2 to format 3, and so on."""
 
 FORMAT = len(_STEPS) + 1

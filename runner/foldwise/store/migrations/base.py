@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
+from typing import ClassVar
+
 from foldwise.core.lazy import pa
 from foldwise.core.results import State
 
@@ -12,6 +15,9 @@ class Migration:
     A subclass overrides the methods for the parts that changed. It works on plain data and uses
     none of the classes that read that data, because those go on changing after it is written.
     """
+
+    changed_tables: ClassVar[tuple[str, ...]] = ()
+    """The tables that `table` is called for. These are read whole, whichever columns are wanted."""
 
     def manifest(self, manifest: State) -> State:
         """Upgrade the manifest, apart from its `config`.
@@ -30,6 +36,14 @@ class Migration:
     def table(self, name: str, table: pa.Table) -> pa.Table:
         """Upgrade the table that was read from `<name>.csv`."""
         return table
+
+    def line_keys(self, summary: Mapping[str, str]) -> dict[str, str]:
+        """Supply the summary lines' keys by label, if they were not stored. `summary` has texts."""
+        return {}
+
+    def terms(self, manifest: State, read: Callable[[str], pa.Table]) -> list[State]:
+        """Supply the lines of terms.csv, if it was not stored. `read` gives an upgraded table."""
+        return []
 
     def cleaning(self, state: State) -> State:
         """Upgrade `model/cleaning.json`, which says how to read and clean new rows."""

@@ -21,6 +21,8 @@ _NEW_COLUMNS = {
 
 
 class FromFormat1(Migration):
+    changed_tables = (*_NEW_COLUMNS, "findings")
+
     def manifest(self, manifest: State) -> State:
         config, metrics = manifest.get("config", {}), list(_METRICS)
         if manifest.get("kind") != "run":

@@ -1,16 +1,17 @@
-"""The facts that a report reads, supplied for folders written before release 0.3.
+"""The upgrade from format 2, which release 0.2 wrote, to format 3.
 
-Those releases kept these facts in the report's own code. The lists here describe what they wrote,
-so a new model, finding or summary line is never added to them.
+Format 3 stores facts that the report used to keep in its own code. The lists here describe what
+release 0.2 wrote, so a new model, finding or summary line is never added to them.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from foldwise.core.lazy import pa
 from foldwise.core.results import State
+from foldwise.store.migrations.base import Migration
 
 _MODELS = {
     "als": "tastes learnt from who rated what",
@@ -64,30 +65,60 @@ _TERM_SYNTAX = rf"{_DATE_PART}|log1p|log|spline|[ \d^*:()[\]]"
 """What a term's name may hold beside the names of columns. Anything else was taken from cells."""
 
 
-def with_report_facts(manifest: State) -> State:
-    """Add `words` and `messages` to the manifest of a finished folder that lacks them."""
-    if "messages" in manifest or not manifest.get("tables"):
-        return manifest
-    config = manifest["config"]
-    has_fields = "fields" in manifest["tables"].get("findings", {}).get("columns", {})
-    length = config.get("ranking", {}).get("n")
-    messages = {
-        "aggregate_findings": [*_AGGREGATE_FINDINGS, *(_FINDINGS_ON_TERMS if has_fields else ())],
-        "aggregate_lines": [*_AGGREGATE_LINES, f"Top {length}, model", f"Top {length}, popular"],
-    }
-    model = config.get("model", {}).get("name")
-    words = {"model": _MODELS.get(model, ""), "baseline": _baseline(manifest)}
-    target = manifest.get("target", {})
-    is_amount = target.get("kind") == "amount"
-    words["link"] = "logit" if target.get("values") else "log" if is_amount else "identity"
-    return manifest | {"messages": messages, "words": words}
+class FromFormat2(Migration):
+    def manifest(self, manifest: State) -> State:
+        config = manifest["config"]
+        has_fields = "fields" in manifest.get("tables", {}).get("findings", {}).get("columns", {})
+        length = config.get("ranking", {}).get("n")
+        messages = {
+            "aggregate_findings": [
+                *_AGGREGATE_FINDINGS,
+                *(_FINDINGS_ON_TERMS if has_fields else ()),
+            ],
+            "aggregate_lines": [
+                *_AGGREGATE_LINES,
+                f"Top {length}, model",
+                f"Top {length}, popular",
+            ],
+        }
+        model = config.get("model", {}).get("name")
+        words = {"model": _MODELS.get(model, ""), "baseline": _baseline(manifest)}
+        target = manifest.get("target", {})
+        is_amount = target.get("kind") == "amount"
+        words["link"] = "logit" if target.get("values") else "log" if is_amount else "identity"
+        return {"messages": messages, "words": words} | manifest
 
+    def line_keys(self, summary: Mapping[str, str]) -> dict[str, str]:
+        keys = {"Fit": "fit", "Standard errors": "standard_errors"}
+        if summary.get("Best of each size") == "proven":
+            keys["Best of each size"] = "sizes_proven"
+        return keys
 
-def line_key(label: str, text: str) -> str | None:
-    """The key of a summary line in a folder that stored no keys."""
-    if (label, text) == ("Best of each size", "proven"):
-        return "sizes_proven"
-    return {"Fit": "fit", "Standard errors": "standard_errors"}.get(label)
+    def terms(self, manifest: State, read: Callable[[str], pa.Table]) -> list[State]:
+        """Format 2 has only the terms' names, so this parses them."""
+        stored = manifest.get("tables", {})
+        if "columns" not in stored:
+            return []
+        target = manifest["config"].get("dataset", {}).get("target")
+        cleaned = (c["column"] for c in read("columns").to_pylist() if c["stage"] != "before")
+        columns = dict.fromkeys(sorted((c for c in cleaned if c != target), key=len, reverse=True))
+        known = re.compile("|".join([*map(re.escape, columns), _TERM_SYNTAX]))
+        tables = (read(name)[key] for name, key in _NAMING_TERMS.items() if name in stored)
+        terms = {
+            term: None for names in tables for term in names.to_pylist() if term != "intercept"
+        }
+        return [
+            {
+                "term": term,
+                "column": column,
+                "input": term if term.startswith(f"{column}.") and "=" not in term else column,
+                "level": level,
+                "is_increasing": term in (column, f"log({column})"),
+                "quotes_data": bool(known.sub("", term)),
+            }
+            for term in terms
+            for column, level in _columns_and_levels(term, columns).items()
+        ]
 
 
 def _baseline(manifest: State) -> str:
@@ -103,36 +134,6 @@ def _baseline(manifest: State) -> str:
     if config.get("model", {}).get("quantile"):
         return "always guessing the same value"
     return "always guessing the average"
-
-
-def term_records(manifest: State, read: Callable[[str], pa.Table]) -> list[State]:
-    """The lines of terms.csv for a run that has none, worked out from the names of its terms.
-
-    Args:
-        manifest: The run's upgraded manifest.
-        read: Gives one of its tables by name.
-    """
-    stored = manifest.get("tables", {})
-    if "columns" not in stored:
-        return []
-    target = manifest["config"].get("dataset", {}).get("target")
-    cleaned = (c["column"] for c in read("columns").to_pylist() if c["stage"] != "before")
-    columns = dict.fromkeys(sorted((c for c in cleaned if c != target), key=len, reverse=True))
-    known = re.compile("|".join([*map(re.escape, columns), _TERM_SYNTAX]))
-    tables = (read(name)[key] for name, key in _NAMING_TERMS.items() if name in stored)
-    terms = {term: None for names in tables for term in names.to_pylist() if term != "intercept"}
-    return [
-        {
-            "term": term,
-            "column": column,
-            "input": term if term.startswith(f"{column}.") and "=" not in term else column,
-            "level": level,
-            "is_increasing": term in (column, f"log({column})"),
-            "quotes_data": bool(known.sub("", term)),
-        }
-        for term in terms
-        for column, level in _columns_and_levels(term, columns).items()
-    ]
 
 
 def _columns_and_levels(term: str, columns: dict[str, None]) -> dict[str, str | None]:
