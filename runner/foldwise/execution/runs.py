@@ -157,6 +157,7 @@ def _computed(workspace: Workspace, experiment: Experiment, context: Context) ->
             "link": task.target.glm_family().link if task.target.links else "identity",
         },
         **manifest_entries(task.target.metrics),
+        "predicts_numbers": task.target.predicts_numbers,
         "fitted_scale": experiment.recipe.fitted_scale(data.dataset),
         "train_rows": evaluation.train_size,
         "work": dict(sorted(context.work.items())),

@@ -116,7 +116,11 @@ class FolderView:
 
     def predicts_numbers(self) -> bool:
         """Whether predictions.csv has an actual and a predicted number for each row."""
-        return not {"number", "quantile"}.isdisjoint(self.metric.target_kinds)
+        return bool(self.manifest.get("predicts_numbers"))
+
+    def has_deviance(self) -> bool:
+        """Whether the target has a variance power, which gives each row a deviance residual."""
+        return "power" in self.manifest.get("target", {})
 
     def has(self, *names: str) -> bool:
         """Whether each of these tables is stored and has rows."""

@@ -72,6 +72,8 @@ class Target(Storable):
     and above and win ties, so a subclass of one must lower it to be asked first."""
     borrows_metrics_of: ClassVar[tuple[str, ...]] = ()
     """Other kinds of target whose metrics score this one too."""
+    predicts_numbers: ClassVar[bool] = False
+    """Whether `predicted` is a number in the units of `actual`, so a report can plot residuals."""
     has_intervals: ClassVar[bool] = False
     """Whether a prediction for a new row comes with `lower` and `upper`."""
     is_transformable: ClassVar[bool] = False

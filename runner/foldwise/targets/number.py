@@ -12,6 +12,7 @@ class Number(Target):
     """The kind of target that a data set has if no other kind claims it."""
 
     name = "number"
+    predicts_numbers = True
     main_metric = "rmse"
     default_model = "ols"
     has_intervals = True

@@ -13,8 +13,7 @@ from foldwise.report.drawing.theme import BLUE, ORANGE
 from foldwise.report.drawing.vega import x_axis, y_axis
 from foldwise.report.view import SMALLEST_GROUP, FolderView
 
-section = Section("Fit", 42, lambda run: "power" in run.manifest.get("target", {}))
-"""For a target with a variance power, which gives each row a deviance."""
+section = Section("Fit", 42, FolderView.has_deviance)
 
 _BANDS = 10
 """How many equal groups the test rows are divided into, by their prediction."""

@@ -180,7 +180,8 @@ def searches(view: FolderView) -> Blocks:
 
 @side_by_side.aggregate("leaderboard")
 def predictions(view: FolderView) -> Blocks:
-    if not (leaders := _leaders(view)) or not view.predicts_numbers():
+    leaders = _leaders(view)
+    if not leaders or not all(run.predicts_numbers() for run in leaders.values()):
         return
     best = next(iter(leaders.values()))
     if view.shows_rows:

@@ -14,7 +14,7 @@ from foldwise.report.drawing.theme import INK, ORANGE
 from foldwise.report.drawing.vega import Spec, chart, layer, x_axis, y_axis
 from foldwise.report.view import SMALLEST_GROUP, FolderView, pluck
 
-section = Section("Fit", 41, FolderView.predicts_numbers)
+section = Section("Fit", 41, lambda run: run.predicts_numbers() and not run.has_deviance())
 section.allow_columns("influence", "row", "leverage", "studentised", "cooks_distance")
 
 

@@ -86,7 +86,8 @@ class FromFormat2(Migration):
         target = manifest.get("target", {})
         is_amount = target.get("kind") == "amount"
         words["link"] = "logit" if target.get("values") else "log" if is_amount else "identity"
-        return {"messages": messages, "words": words} | manifest
+        is_number = target.get("kind") in ("number", "amount", "quantile")
+        return {"messages": messages, "words": words, "predicts_numbers": is_number} | manifest
 
     def line_keys(self, summary: Mapping[str, str]) -> dict[str, str]:
         keys = {"Fit": "fit", "Standard errors": "standard_errors"}
