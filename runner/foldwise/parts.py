@@ -25,7 +25,7 @@ from foldwise.core.results import Output, State, Table, aggregate_line
 from foldwise.core.wording import counted, listed, shown
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.cleaning.base import Rule, RuleContext, RuleEffect
-from foldwise.data.dataset import Dataset
+from foldwise.data.dataset import Dataset, OutcomeKey
 from foldwise.data.splits.base import Folding, Split, all_rows, at_random
 from foldwise.metrics.base import Metric, Predictions
 from foldwise.ratings.inputs.feedback import Feedback
@@ -77,7 +77,7 @@ __all__ = [  # noqa: RUF022
     # The run and its data
     "Context", "Fold", "Limits", "Cleaned", "Dataset", "resolve",
     # Targets
-    "Target", "TargetRequest", "Family", "Number", "Classes", "Amount", "Lists",
+    "Target", "TargetRequest", "OutcomeKey", "Family", "Number", "Classes", "Amount", "Lists",
     # Tabular models
     "TabularModel", "FamilyModel", "FittedModel", "FittedLinear", "Design", "Term", "Matrix",
     "EncodedRows", "CategoricalColumn", "UNSEEN", "Shape", "dense", "with_terms",
