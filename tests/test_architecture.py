@@ -36,10 +36,8 @@ def layer(module):
     return name if name in BELOW else "core"
 
 
-def imports(module, for_types=True):
+def imports(module):
     names, tree = set(), ast.parse(MODULES[module].read_bytes())
-    if not for_types:
-        tree.body = [s for s in tree.body if not ast.unparse(s).startswith("if TYPE_CHECKING")]
     for node in ast.walk(tree):
         if isinstance(node, ast.ImportFrom):
             names |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
@@ -55,5 +53,6 @@ def test_a_layer_imports_only_those_below_it(name):
 
 
 def test_there_is_no_cycle_among_modules():
-    graph = {module: imports(module, for_types=False) for module in MODULES}
+    """Imports count wherever they stand, even in a function or under TYPE_CHECKING."""
+    graph = {module: imports(module) for module in MODULES}
     assert set(TopologicalSorter(graph).static_order()) == MODULES.keys()

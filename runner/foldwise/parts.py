@@ -61,6 +61,10 @@ from foldwise.tabular.models.base import FamilyModel, FittedLinear, FittedModel,
 from foldwise.tabular.models.robust_errors import RobustErrors
 from foldwise.tabular.planning.shape import Shape
 from foldwise.tabular.selection.base import Selected, Selection
+from foldwise.tabular.selection.scoring import SubsetScoring, SearchRequest
+from foldwise.tabular.selection.problem import SubsetProblem, Scorer
+from foldwise.tabular.selection.criteria import ScoreFormula
+from foldwise.tabular.selection.space import Subset, Move, toggled
 from foldwise.targets.amount import Amount
 from foldwise.targets.base import Target, TargetRequest
 from foldwise.targets.classes import Classes
@@ -97,6 +101,9 @@ __all__ = [  # noqa: RUF022
     "Split", "Folding", "all_rows", "at_random", "k_folds",
     # Selections
     "Selection", "Selected",
+    # How a model scores subsets of its terms
+    "SubsetScoring", "SearchRequest", "SubsetProblem", "Scorer", "ScoreFormula", "Subset", "Move",
+    "toggled",
     # Report sections
     "Section", "Blocks", "Figure", "Panel", "DataTable", "Code", "FolderView", "Record", "pluck",
     "large_groups",

@@ -76,9 +76,7 @@ def test_a_metric_a_feature_step_and_a_model_give_the_plain_formulas(my_parts, h
     best = swept.leaderboard.iloc[0]
     assert best["model"] == "ols"
     assert_allclose(best["shortfall"], np.maximum(price - left_out, 0).mean())
-    flat, capped = (
-        foldwise.load(swept.path / n).predict("houses.csv", trust=True) for n in "01"
-    )
+    flat, capped = (foldwise.load(swept.path / n).predict("houses.csv", trust=True) for n in "01")
     assert_allclose(capped["predicted"], capped_line(every))
     assert_allclose(flat["predicted"], np.sort(price)[59])
 

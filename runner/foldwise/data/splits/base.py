@@ -1,4 +1,4 @@
-"""What every way of choosing test rows provides."""
+"""The base class of splits, which choose the training and test rows of each fold."""
 
 from __future__ import annotations
 
@@ -19,13 +19,13 @@ from foldwise.data.splits.strata import stratified_folds
 
 @dataclass(frozen=True)
 class Folding:
-    """A split, applied to one table."""
+    """The result of applying a split to one table."""
 
     folds: list[Fold]
     inner: Callable[[Rows, int], list[Fold]]
-    """Divides a training set into so many folds."""
+    """Takes a training set's rows and a number of folds, and returns its inner folds."""
     clusters: Integers | None = None
-    """Per row, a label shared by rows whose errors are not independent."""
+    """Each row's cluster, if errors within a cluster are correlated."""
 
 
 class Split(Option):
@@ -33,23 +33,29 @@ class Split(Option):
 
     packages = ("foldwise.data.splits",)
     is_ordered: ClassVar[bool] = False
-    """Whether the `reserved` columns are times, and not mere labels."""
+    """Whether the `reserved` columns hold times, as opposed to labels."""
 
     @property
     def reserved(self) -> tuple[str, ...]:
-        """The columns that define the folds."""
+        """The columns that define the folds. They are not features unless `features` names them."""
         return ()
 
     @property
     def groups(self) -> tuple[str, ...]:
-        """The column whose groups of rows are taken to be dependent, if there is one."""
+        """The column that groups dependent rows, if any. Standard errors are clustered by it."""
         return ()
 
     def folds_of(self, data: Cleaned, seed: int) -> Folding:
+        """Make the outer folds, and the function that makes inner folds.
+
+        Args:
+            data: The cleaned table. Folds hold positions in `data.frame`, in ascending order.
+            seed: The seed of every random choice.
+        """
         raise NotImplementedError
 
     def apply(self, data: Cleaned, seed: int) -> Folding:
-        """The folds, or with a separate test file the one holdout that it makes."""
+        """Like `folds_of`, except that a separate test file makes a single holdout."""
         folding = self.folds_of(data, seed)
         if data.held_out is None:
             return folding
@@ -57,37 +63,46 @@ class Split(Option):
 
 
 def all_rows(data: Cleaned) -> Rows:
+    """The position of every row of `data`."""
     return np.arange(len(data.frame))
 
 
 class Stratifiable(Split):
-    """A split that deals the rows, and so can keep the shares of the classes."""
+    """A split that assigns rows at random, and so can stratify them by class."""
 
     stratify: bool = True
     """Whether the folds keep the shares of the classes, if the target has classes."""
 
     def strata(self, data: Cleaned) -> Integers | None:
+        """Each row's class, or None if the folds are not to be stratified."""
         return data.strata if self.stratify else None
 
 
 def make_kfolds(
     rows: Rows, strata: Integers | None, count: int, seed: int | None, repeats: int = 1
 ) -> list[Fold]:
-    """K-fold, stratified if there are strata."""
+    """Divide `rows` into `count` folds, stratified if `strata` are given."""
     if strata is None:
         return k_folds(rows, count, seed, repeats)
     return stratified_folds(rows, strata, count, seed, repeats)
 
 
 def at_random(folds: list[Fold], seed: int | None, strata: Integers | None = None) -> Folding:
-    """These outer folds, with K-fold inside them."""
+    """Combine outer folds with K-fold as the inner split.
+
+    Args:
+        folds: The outer folds.
+        seed: The seed that shuffles the inner folds. None keeps the rows in order.
+        strata: Each row's class, if the inner folds are to be stratified.
+    """
     return Folding(folds, partial(_inner_k_folds, seed, strata))
 
 
 def fold_count(wanted: int, most: int, have: str, inner: bool) -> int:
-    """How many folds to make where the data can fill `most`. `have` says what limits them.
+    """Decide how many folds to make when the data allows at most `most`.
 
-    Outer folds are as many as were asked for, or refused. Inner folds make do with fewer.
+    Too many outer folds are an error, while inner folds are reduced to fit. `have` describes the
+    limit for the message, as in "4 groups".
     """
     if wanted <= most:
         return wanted

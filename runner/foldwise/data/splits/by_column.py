@@ -1,4 +1,4 @@
-"""Splits that follow a column."""
+"""Splits that assign rows to folds by the value of a column."""
 
 from __future__ import annotations
 
@@ -18,10 +18,12 @@ from foldwise.data.splits.base import Folding, Split, Stratifiable, all_rows, at
 from foldwise.data.splits.strata import stratified_group_folds
 
 _MOST_STRATIFIED_GROUPS = 2000
+"""With more groups than this, folds are not stratified: random assignment balances the classes well
+enough, and scikit-learn's search for a balanced assignment is slow."""
 
 
 def column_ranks(data: Cleaned, name: str, as_time: bool = False) -> tuple[Integers, pd.Index]:
-    """Each row's position among the sorted values of `split.column`, and those values."""
+    """Rank each row among the distinct values of `split.column`. Also return those values."""
     [column] = resolve([name], list(data.frame.columns), "split.column")
     values = data.instants.get(column, data.frame[column])
     if (gaps := values.index[values.isna()]).size:
@@ -76,7 +78,6 @@ class Grouped(ByColumn, Stratifiable):
         count = fold_count(
             count, len(present), f"{counted(len(present), 'group')} in '{self.column}'", inner
         )
-        # Chance alone balances very many groups, and scikit-learn's search over them is slow.
         are_few = len(present) <= _MOST_STRATIFIED_GROUPS
         if (
             strata is not None
@@ -84,8 +85,8 @@ class Grouped(ByColumn, Stratifiable):
             and (folds := stratified_group_folds(rows, strata, groups, count, seed))
         ):
             return folds
-        dealt = k_folds(present, count, seed)
-        return [Fold(rows[np.isin(groups[rows], fold.test)], rows) for fold in dealt]
+        group_folds = k_folds(present, count, seed)
+        return [Fold(rows[np.isin(groups[rows], fold.test)], rows) for fold in group_folds]
 
 
 class Timed(ByColumn):
@@ -101,9 +102,9 @@ class Timed(ByColumn):
     def folds_of(self, data: Cleaned, seed: int) -> Folding:
         times, distinct = column_ranks(data, self.column, as_time=True)
         divide = partial(self._divide, times)
-        # Errors close in time are alike, so the standard error works on runs of times.
-        runs = times // math.isqrt(len(distinct))
-        return Folding(divide(all_rows(data), self.folds, False), divide, runs)
+        # Errors are autocorrelated, so standard errors cluster on blocks of consecutive times.
+        periods = times // math.isqrt(len(distinct))
+        return Folding(divide(all_rows(data), self.folds, False), divide, periods)
 
     def _divide(self, times: Integers, rows: Rows, count: int, inner: bool = True) -> list[Fold]:
         present, rank = np.unique(times[rows], return_inverse=True)

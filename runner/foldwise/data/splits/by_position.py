@@ -30,9 +30,9 @@ class KFold(Stratifiable):
     folds: FoldCount = 5
     """How many folds."""
     shuffle: bool = True
-    """Whether rows are dealt at random, or else in runs of file order."""
+    """Whether to shuffle the rows. Otherwise each fold is a block of consecutive rows."""
     repeats: Annotated[int, Between(1, 1000)] = 1
-    """How many times to deal the rows. The scores are averaged."""
+    """How many times to repeat the split with a new shuffle. The scores are averaged."""
 
     def check(self, key: str) -> None:
         if self.repeats > 1 and not self.shuffle:

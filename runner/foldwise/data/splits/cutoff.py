@@ -42,7 +42,7 @@ class Cutoff(ByColumn):
         return Folding(folds, inner, times // math.isqrt(len(distinct)))
 
     def _latest(self, times: Integers, rows: Rows, count: int = 1) -> list[Fold]:
-        """Hold out the latest of these rows. One fold, whatever `count`."""
+        """Hold out the latest of `rows`. This makes one fold, and ignores `count`."""
         own = times[rows]
         first = max(np.quantile(own, 1 - self.test_size, method="higher"), own.min() + 1)
         if first > own.max():
@@ -52,7 +52,7 @@ class Cutoff(ByColumn):
         return [Fold(rows[own >= first], rows)]
 
     def _moment(self, times: pd.Index) -> float | pd.Timestamp:
-        """`at`, in the terms of the column. Beside a date, numbers are seconds since 1970."""
+        """Convert `at` to the column's type. If it is a date, numbers are seconds since 1970."""
         holds_dates = isinstance(times, pd.DatetimeIndex)
         if not holds_dates and not isinstance(self.at, str):
             return self.at

@@ -16,7 +16,7 @@ from foldwise.data.splits.by_column import ByColumn, column_ranks
 
 class PerUser(Split):
     test_size: Share | Count = 0.2
-    """The share of each user's ratings to test on, or their number. One always stays behind."""
+    """The share of each user's ratings to test on, or their number. One is kept for training."""
 
     def _users(self, data: Cleaned) -> Integers:
         if data.dataset.user is None:
@@ -26,7 +26,7 @@ class PerUser(Split):
         return np.asarray(pd.factorize(data.frame[data.dataset.user])[0])
 
     def _last(self, users: Integers, order: Integers, rows: Rows, count: int = 1) -> list[Fold]:
-        """Hold out the rows that come last in `order` for each user. One fold, whatever `count`."""
+        """Hold out each user's last rows by `order`. This makes one fold, and ignores `count`."""
         ranked = rows[np.lexsort((order[rows], users[rows]))]
         owner = users[ranked]
         totals = np.bincount(owner)

@@ -1,4 +1,4 @@
-"""Folds that keep the shares of the classes, drawn as scikit-learn draws them."""
+"""Stratified folds, identical to those that scikit-learn draws."""
 
 from __future__ import annotations
 
@@ -10,14 +10,14 @@ from foldwise.core.lazy import np, pd
 def stratified_folds(
     rows: Rows, strata: Integers, count: int, seed: int | None, repeats: int = 1
 ) -> list[Fold]:
-    """Those of `StratifiedKFold` and `RepeatedStratifiedKFold`; no seed means no shuffle."""
+    """The folds of `StratifiedKFold` and `RepeatedStratifiedKFold`. No seed means no shuffle."""
     random, codes = np.random.RandomState(seed), pd.factorize(strata[rows])[0]
     sizes = np.bincount(codes)
     folds = []
     for repeat in range(repeats):
         numbers = np.empty(len(rows), np.intp)
         for code, stop in enumerate(sizes.cumsum()):
-            # The rows are dealt to the folds in turn, one class after another.
+            # The rows are assigned to the folds in turn, one class after another.
             own = np.sort(np.arange(stop - sizes[code], stop) % count)
             numbers[codes == code] = own if seed is None else random.permutation(own)
         folds += [Fold(rows[numbers == number], rows, repeat) for number in range(count)]
@@ -25,9 +25,9 @@ def stratified_folds(
 
 
 def stratified_test_rows(strata: Integers, tested: int, seed: int) -> Rows:
-    """Those of `train_test_split` with `stratify`."""
+    """The test rows of `train_test_split` with `stratify`."""
     random, sizes = np.random.RandomState(seed), np.bincount(strata)
-    trained = _apportioned(sizes, len(strata) - tested, random)
+    trained = _apportion(sizes, len(strata) - tested, random)
     parts = [
         np.flatnonzero(strata == code)[random.permutation(size)[trained[code] :]]
         for code, size in enumerate(sizes)
@@ -38,7 +38,7 @@ def stratified_test_rows(strata: Integers, tested: int, seed: int) -> Rows:
 def stratified_group_folds(
     rows: Rows, strata: Integers, groups: Integers, count: int, seed: int
 ) -> list[Fold]:
-    """Those of `StratifiedGroupKFold`, or none if a class has fewer rows than there are folds."""
+    """The folds of `StratifiedGroupKFold`, or none if a class has fewer rows than `count`."""
     from sklearn.model_selection import StratifiedGroupKFold
 
     if np.unique(strata[rows], return_counts=True)[1].min() < count:
@@ -48,8 +48,8 @@ def stratified_group_folds(
     return folds if all(len(fold.test) for fold in folds) else []
 
 
-def _apportioned(sizes: Integers, total: int, random: np.random.RandomState) -> Integers:
-    """Each class's part of a total, by largest remainders, with ties settled at random."""
+def _apportion(sizes: Integers, total: int, random: np.random.RandomState) -> Integers:
+    """Divide `total` among the classes by the largest remainder method, with random tie-breaks."""
     exact = sizes / sizes.sum() * total
     parts = np.floor(exact).astype(np.intp)
     remainders = exact - parts

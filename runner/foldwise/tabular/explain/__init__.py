@@ -1,1 +1,1 @@
-"""What a fitted model relies on."""
+"""Model-agnostic explanations: importances, effect curves and Shapley contributions."""

@@ -1,4 +1,4 @@
-"""What each feature adds to one row's prediction: its Shapley value against the training rows."""
+"""Shapley values: how much each feature adds to one row's prediction."""
 
 from __future__ import annotations
 
@@ -18,15 +18,20 @@ from foldwise.tabular.features.encoder import Encoder
 from foldwise.tabular.models.base import FittedModel
 
 _ROWS_FOR_MEANS = 50_000
+"""A linear model's term means come from a sample of at most this many training rows."""
 _FEWEST_ROWS, _MOST_ROWS, _BACKGROUND_CELLS, _CANDIDATE_ROWS = 32, 100, 3000, 500
+"""The background has 32 to 100 rows, fewer for a wide design so that it holds about 3,000 values.
+They are chosen from 500 candidates. The time to explain a row is proportional to their number."""
 _MOST_EXACT_FEATURES = 5
+"""Up to this many features, all 2^n coalitions are evaluated."""
 _CELLS_AT_ONCE = 2_000_000
+"""Limits the memory of one batch of hybrid rows, here to 16 MB."""
 
 
 def background(
     fitted: FittedModel, encoding: Encoding, inputs: Inputs, positions: Integers
 ) -> Floats:
-    """The rows of terms that stand for the training set. For a linear model its mean will do."""
+    """Choose the background rows that represent the training set. A linear model gets its mean."""
     whole = encoding.design
 
     def sample(most: int) -> tuple[Integers, Floats]:
@@ -52,7 +57,10 @@ def background(
 
 
 def term_groups(encoder: Encoder, positions: Integers) -> tuple[list[tuple[str, ...]], Integers]:
-    """The sets of inputs that the model's terms are made of, and each term's set."""
+    """Group the terms by the input columns that they are built from.
+
+    Returns each group's input columns, and each term's group number.
+    """
     made_of: dict[str, tuple[str, ...]] = {}
     for name, features in encoder.features_by_input.items():
         for feature in features:
@@ -66,7 +74,7 @@ def term_groups(encoder: Encoder, positions: Integers) -> tuple[list[tuple[str, 
 def linear_contributions(
     coefficients: Floats, X: Matrix, means: Floats, groups: Integers
 ) -> Floats:
-    """Rows by the starting value and then the groups, by outputs."""
+    """Exact Shapley values of a linear model, as rows by (base value, then groups) by outputs."""
     parts = []
     for intercept, *slopes in coefficients:
         shape = len(groups), groups.max(initial=-1) + 1
@@ -82,7 +90,11 @@ def shapley_contributions(
     others: EncodedRows,
     groups: Integers,
 ) -> Floats:
-    """The same for any model, from rows that mix a row's groups with those of a background row."""
+    """Shapley values of any model, in the shape that `linear_contributions` returns.
+
+    The model predicts hybrid rows, which take some groups from a row of `rows` and the rest from a
+    background row of `others`.
+    """
     donors, is_own, weights = _mixtures(int(groups.max(initial=-1)) + 1, len(others))
     width = rows.X.shape[1] + 1
     step = max(_CELLS_AT_ONCE // (len(donors) * width), 1)
@@ -98,7 +110,7 @@ def shapley_contributions(
 
 
 def _mixed(own: EncodedRows, donors: EncodedRows, is_own: Flags) -> EncodedRows:
-    """Mix each of `own` with each donor. `is_own`, donors by terms, marks the terms it keeps."""
+    """Combine each row of `own` with each donor, keeping the terms that `is_own` marks."""
     X = np.where(is_own, dense(own.X)[:, None], dense(donors.X))
     columns = (
         mine._replace(
@@ -111,10 +123,12 @@ def _mixed(own: EncodedRows, donors: EncodedRows, is_own: Flags) -> EncodedRows:
 
 @cache
 def _mixtures(count: int, others: int) -> tuple[Integers, Flags, sparse.csr_array]:
-    """Each mixed row's background row and own groups, and what turns estimates into contributions.
+    """Plan the hybrid rows for `count` groups and `others` background rows.
 
-    With few groups every subset is tried, which is exact. With more, each background row takes the
-    groups in one random order and in its reverse, which is exact up to interactions of two.
+    Returns each hybrid's background row, a mask of the groups that it keeps, and the matrix that
+    turns the hybrids' estimates into contributions. With few groups every coalition is tried, which
+    is exact. With more, each background row uses one random permutation and its reverse, which is
+    exact up to pairwise interactions.
     """
     if count <= _MOST_EXACT_FEATURES:
         masks = (np.arange(2**count)[:, None] >> np.arange(count) & 1).astype(bool)

@@ -1,7 +1,7 @@
-"""Accumulated local effects (Apley and Zhu, 2020), of one feature and of two together.
+"""Accumulated local effects (Apley and Zhu, 2020), of single features and of pairs.
 
-A partial dependence plot sets a feature to each value in every row, so where features are
-correlated it asks the model about rows that cannot exist. These move each row only a little.
+A partial dependence plot sets a feature to each value in every row, so with correlated features it
+evaluates the model on impossible rows. Local effects move each row only to the nearest grid points.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from foldwise.tabular.explain.probe import Probe
 def effect_curves(
     probe: Probe, grids: Mapping[str, EffectGrid], weights: Floats
 ) -> dict[str, Floats]:
-    """For each feature, points by outputs: how far the estimate there lies from its average."""
+    """Compute each feature's effect curve, centred on its mean, as grid points by outputs."""
     if not grids:
         return {}
     found = probe.estimates({name: end} for name, grid in grids.items() for end in grid.ends)
@@ -34,7 +34,7 @@ def effect_curves(
 def interaction_strengths(
     probe: Probe, grids: Mapping[str, EffectGrid], weights: Floats
 ) -> dict[tuple[str, str], float]:
-    """For each pair, the standard deviation of what it does beyond the sum of its two effects."""
+    """For each pair of features, the standard deviation of their second-order local effect."""
     if not (pairs := list(combinations(grids, 2))):
         return {}
     found = probe.estimates(
@@ -43,24 +43,24 @@ def interaction_strengths(
         for a, b in product(grids[one].ends, grids[other].ends)
     )
     corners = found.reshape(len(pairs), 4, len(probe.rows), -1)
-    twists = corners[:, 0] - corners[:, 1] - corners[:, 2] + corners[:, 3]
+    second_differences = corners[:, 0] - corners[:, 1] - corners[:, 2] + corners[:, 3]
     return {
-        pair: _strength(twist, [grids[name] for name in pair], weights)
-        for pair, twist in zip(pairs, twists, strict=True)
+        pair: _strength(difference, [grids[name] for name in pair], weights)
+        for pair, difference in zip(pairs, second_differences, strict=True)
     }
 
 
-def _strength(twists: Floats, grids: Sequence[EffectGrid], weights: Floats) -> float:
-    """`twists` are each row's second differences across its cell of the two grids."""
+def _strength(second_differences: Floats, grids: Sequence[EffectGrid], weights: Floats) -> float:
+    """Accumulate the rows' second differences over two grids, and remove the main effects."""
     one, other = grids
     down, across = len(one.values), len(other.values)
     cells = np.where(
         (one.steps < 0) | (other.steps < 0), -1, one.steps * (across - 1) + other.steps
     )
-    means, totals = _means(twists, cells, (down - 1) * (across - 1), weights)
-    surface = np.zeros((down, across, twists.shape[1]))
+    means, totals = _means(second_differences, cells, (down - 1) * (across - 1), weights)
+    surface = np.zeros((down, across, second_differences.shape[1]))
     surface[1:, 1:] = means.reshape(down - 1, across - 1, -1).cumsum(axis=0).cumsum(axis=1)
-    # A corner counts by the rows of the cells that it touches.
+    # Each grid point is weighted by the rows in the four cells around it.
     padded = np.pad(totals.reshape(down - 1, across - 1), 1)
     mass = (padded[1:, 1:] + padded[1:, :-1] + padded[:-1, 1:] + padded[:-1, :-1]).reshape(-1, 1)
     roots = np.sqrt(mass / (mass.sum() or 1))
@@ -70,7 +70,7 @@ def _strength(twists: Floats, grids: Sequence[EffectGrid], weights: Floats) -> f
 
 
 def _means(values: Floats, groups: Integers, count: int, weights: Floats) -> tuple[Floats, Floats]:
-    """Each group's weighted mean of some rows of values, or 0, and its weight. Group -1 is none."""
+    """Each group's weighted mean (0 if it is empty) and total weight. Group -1 is ignored."""
     members = (groups == np.arange(count)[:, None]) * weights
     totals = members.sum(axis=1)
     known = np.where(np.isfinite(values), values, 0)

@@ -1,4 +1,4 @@
-"""What a run says about its model: importances, effect curves and pairs that interact."""
+"""A run's explanation tables: importances, effect curves and interactions."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from foldwise.core.results import Output, Table, aggregate_line
 from foldwise.core.wording import listed
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.encoded import EncodedRows
+from foldwise.tabular.explain.collinear import CollinearColumn, find_collinear_columns
 from foldwise.tabular.explain.effects import effect_curves, interaction_strengths
-from foldwise.tabular.explain.followers import CollinearColumn, find_followers
 from foldwise.tabular.explain.grids import EffectGrid
 from foldwise.tabular.explain.importances import importances, shuffled_losses
 from foldwise.tabular.explain.probe import Probe, affordable_rows
@@ -27,15 +27,25 @@ from foldwise.targets.base import Target
 from foldwise.task import Evaluation
 
 _ROWS, _PAIRED_ROWS, _SCREENING_ROWS = 400, 250, 40
+"""The most rows used for effect curves, for interactions, and for ranking features without a test
+set. These and the limits below keep explaining cheaper than fitting."""
 _SHUFFLED_ROWS, _SLOW_ESTIMATES = 1000, 10_000
+"""The most test rows that a fold permutes, and the most predictions that it asks of a model that is
+slow to predict. Without the second limit, permuting 74 columns cost boosting twice as much as
+fitting it."""
 _LEADING, _LEADING_IN_A_FOLD, _POINTS = 8, 10, 16
+"""How many features get a curve; how many get one in each fold, whose ranking may differ; and the
+most points on a curve."""
 _PAIRED, _PAIRED_POINTS = 5, 6
+"""How many leading features are tested in pairs, and the most grid points for each."""
 _MOST_BAND_FOLDS = 20
+"""A fold computes curves, for the error band, only if its test set is at least 1/20 of its training
+set."""
 
 
 @dataclass(frozen=True)
 class Explainer:
-    """It needs nothing of a model but its estimates."""
+    """Explains any fitted model, using only its estimates."""
 
     builder: DesignBuilder
     encoder: Encoder
@@ -44,15 +54,15 @@ class Explainer:
     actual: Floats
     weights: Floats | None
     estimate: Callable[[EncodedRows], Floats]
-    """From all the encoder's terms to the target's units, or to probabilities."""
+    """Predicts encoded rows in the target's units, or as probabilities."""
     additive: Callable[[EncodedRows], Floats] | None
-    """The same to the scale on which effects add up, or None if they cannot interact."""
+    """Predicts on the link scale, where effects add up. None if the model has no interactions."""
     losses: Callable[[Floats, Rows], Floats]
     is_quick: bool
-    """Whether an estimate costs next to nothing."""
+    """Whether predicting is cheap, as it is for a linear model."""
 
     def fold_diagnostics(self, test: Rows, seed: int) -> Arrays:
-        """What shuffling does to one fold's losses, and its model's curves."""
+        """Compute one fold's permutation losses and effect curves."""
         if not self.builder.inputs:
             return {}
         most = _SHUFFLED_ROWS
@@ -68,7 +78,7 @@ class Explainer:
         return found | {self._key(name): curve for name, curve in curves.items()}
 
     def describe(self, evaluation: Evaluation, jobs: int) -> Output:
-        """importances.csv, effects.csv and interactions.csv, where they have rows."""
+        """Build importances.csv, effects.csv and interactions.csv, unless they are empty."""
         tables: dict[str, Table] = {}
         folds = evaluation.fold_diagnostics
         if not self.builder.inputs:
@@ -85,12 +95,15 @@ class Explainer:
             1 if self.is_quick else jobs,
         )
         tables = {name: table for name, table in tables.items() if len(table)}
-        return Output(tables, summary=self._summary() if self._followers else {})
+        return Output(tables, summary=self._summary() if self._collinear else {})
 
     def _summary(self) -> dict[str, str]:
-        ties = [f"{name} follows {listed(own.slopes, 4)}" for name, own in self._followers.items()]
+        ties = [
+            f"{name} is almost a linear combination of {listed(own.slopes, 4)}"
+            for name, own in self._collinear.items()
+        ]
         more = f"; and {len(ties) - 3:,} more" if ties[3:] else ""
-        rule = "A column that others all but fix moves with them, and gets credit only for the rest"
+        rule = "Most of such a column's importance is counted under those that determine it"
         return {"Importances": aggregate_line(f"{'; '.join(ties[:3])}{more}. {rule}")}
 
     def _effects(self, names: list[str], evaluation: Evaluation) -> Table:
@@ -98,7 +111,7 @@ class Explainer:
         if not grids:
             return {}
         labels = self.target.labels or [""]
-        # Of two classes, the other's curve is the mirror image.
+        # With two classes, the negative class's curve is just the mirror image.
         outputs = range(len(labels)) if len(labels) > 2 else [len(labels) - 1]
         parts = []
         for name, grid in grids.items():
@@ -135,7 +148,7 @@ class Explainer:
         grids = self._grids(names, rows, _PAIRED_POINTS)
         strengths = interaction_strengths(probe, grids, self._weights(rows))
         spread = float(np.sqrt(np.var(probe.estimates([{}])[0], axis=0).mean()))
-        # Anything smaller is rounding.
+        # A smaller strength is rounding error.
         pairs = [pair for pair in strengths if strengths[pair] > 1e-6 * spread > 0]
         pairs.sort(key=lambda pair: -strengths[pair])
         if not pairs:
@@ -145,7 +158,7 @@ class Explainer:
         return {"feature": one, "other": other, "strength": found, "relative": found / spread}
 
     def _screened(self) -> list[str]:
-        """Without test rows, the features rank by how far shuffling them moves the estimates."""
+        """Rank the features without test rows, by how much shuffling changes the estimates."""
         rows = self._sample[spread_sample(len(self._sample), _SCREENING_ROWS)]
         donors = np.random.RandomState(0).permutation(rows)
         changes = [
@@ -157,8 +170,8 @@ class Explainer:
         return self._by_rank(moves)
 
     def _by_rank(self, sizes: Mapping[str, float]) -> list[str]:
-        """The used inputs, the largest first. A follower cannot move far, so it has no curve."""
-        kept = (name for name in self._used if name not in self._followers)
+        """Sort the used inputs by size. A collinear column cannot vary alone, so is left out."""
+        kept = (name for name in self._used if name not in self._collinear)
         return sorted(kept, key=lambda name: -sizes[name])
 
     def _curves(self, names: list[str]) -> tuple[dict[str, EffectGrid], dict[str, Floats]]:
@@ -169,35 +182,37 @@ class Explainer:
         actual, weights = self.target.main_column(self.actual[rows]), self._weights(rows)
         grids: dict[str, EffectGrid | None] = self.builder.cached((points, fingerprint(rows)), dict)
         for name in names:
-            if name not in grids:  # No model has a say in a grid, so the folds share it.
+            if name not in grids:  # A grid depends only on the data, so the folds share it.
                 grids[name] = EffectGrid.of(
                     self.builder.inputs[name], rows, actual, weights, points
                 )
         return {name: grid for name in names if (grid := grids[name])}
 
     def _probe(self, rows: Rows) -> Probe:
-        return Probe(self.encoder, self.builder.inputs, self.estimate, rows, self._followers)
+        return Probe(self.encoder, self.builder.inputs, self.estimate, rows, self._collinear)
 
     def _key(self, name: str) -> str:
         return f"curve {list(self.builder.inputs).index(name)}"
 
     @cached_property
     def _used(self) -> dict[str, None]:
-        """The inputs that the model's terms are made of, in order."""
+        """The input columns that the model's terms are built from, in order."""
         used = self.encoder.inputs_of(self.design.terms)
         return dict.fromkeys(name for name in self.builder.inputs if name in used)
 
     @cached_property
-    def _followers(self) -> dict[str, CollinearColumn]:
+    def _collinear(self) -> dict[str, CollinearColumn]:
         def find() -> dict[str, CollinearColumn]:
             targets = self.target.response_matrix(self.actual)
-            return find_followers({name: self.builder.inputs[name] for name in self._used}, targets)
+            return find_collinear_columns(
+                {name: self.builder.inputs[name] for name in self._used}, targets
+            )
 
-        return self.builder.cached(("followers", *self._used), find)
+        return self.builder.cached(("collinear", *self._used), find)
 
     @cached_property
     def _sample(self) -> Rows:
-        """The same rows for every fold, so that their curves differ by their models alone."""
+        """The rows for effect curves. All folds use them, so curves differ only by their model."""
         most = affordable_rows(self.builder.whole_encoder(), _ROWS)
         return self.builder.cached("sample", lambda: spread_sample(len(self.actual), most))
 

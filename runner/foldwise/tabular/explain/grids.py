@@ -1,4 +1,4 @@
-"""The points at which a feature's effect is measured, and the rows that measure each step."""
+"""The grid on which a feature's accumulated local effect is measured."""
 
 from __future__ import annotations
 
@@ -9,19 +9,21 @@ from foldwise.core.lazy import np
 from foldwise.tabular.features.columns import Input, Levels
 
 _TAIL = 0.01
+"""The share of rows at each end that a curve leaves out, so that outliers do not stretch it."""
 _FEWEST_OF_A_LEVEL = 3
+"""A level with fewer rows in the sample gets no point."""
 
 
 class EffectGrid(NamedTuple):
-    """Each row is moved only across its own step, so no unlikely row is ever made up."""
+    """Grid points, and each row's step: the pair of neighbouring points that it is moved to."""
 
     values: list[float] | list[str]
     steps: Integers
-    """Per row, the point at the start of its step, or -1 if it has no step."""
+    """For each row, the index of the point that starts its step, or -1 if it is off the grid."""
     ends: tuple[Input, Input]
     """The column with each row at the start of its step, and at the end."""
     shares: Floats
-    """The share of the rows that each point stands for."""
+    """The share of the rows that each point represents."""
 
     @property
     def has_levels(self) -> bool:
@@ -31,7 +33,7 @@ class EffectGrid(NamedTuple):
     def of(
         cls, column: Input, rows: Rows, actual: Floats, weights: Floats, most: int
     ) -> EffectGrid | None:
-        """At most `most` points, or None for a column with no two to compare.
+        """Build a grid of at most `most` points, or return None if the column has only one.
 
         `actual` and `weights` are those of `rows`.
         """
@@ -41,7 +43,7 @@ class EffectGrid(NamedTuple):
 
 
 def _of_numbers(x: Floats, weights: Floats, most: int) -> EffectGrid | None:
-    """Every value if there are few, and else quantiles, without the far tails."""
+    """Use every distinct value if there are few, and otherwise quantiles without the tails."""
     known = np.sort(x[~np.isnan(x)])
     points = np.unique(known)
     if len(points) > most:
@@ -64,7 +66,7 @@ def _of_numbers(x: Floats, weights: Floats, most: int) -> EffectGrid | None:
 def _of_levels(
     column: Levels, rows: Rows, actual: Floats, weights: Floats, most: int
 ) -> EffectGrid | None:
-    """The commonest levels. They are in the order of their mean target, to put like beside like."""
+    """Use the commonest levels, ordered by mean target so that neighbours are similar."""
     codes = column.codes[rows]
     counts, totals = np.bincount(codes), np.bincount(codes, weights)
     common = np.argsort(-counts, kind="stable")[:most]
@@ -75,7 +77,7 @@ def _of_levels(
     points = common[np.argsort(means, kind="stable")]
     places = np.full(len(counts), -1)
     places[points] = np.arange(len(points))
-    # The rows of a level take turns at the step to it and the step from it.
+    # Alternate rows of a level measure the step before it and the step after it.
     turns = np.argsort(np.argsort(codes, kind="stable")) % 2
     starts = np.clip(places[codes] - turns, 0, len(points) - 2)
     low, high = (column._replace(codes=points[starts + end]) for end in (0, 1))

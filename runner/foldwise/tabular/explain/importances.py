@@ -14,7 +14,9 @@ from foldwise.tabular.features.columns import input_rows
 from foldwise.task import Evaluation
 
 _MOST_SHUFFLES = 5
+"""A small fold is permuted up to this many times, to reduce the noise."""
 _FEWEST_TO_SHUFFLE = 10
+"""With fewer test rows, as in leave-one-out, the permuted values come from the training rows."""
 
 
 def shuffled_losses(
@@ -25,15 +27,15 @@ def shuffled_losses(
     most: int,
     seed: int,
 ) -> Arrays:
-    """For up to `most` of a fold's test rows, which are the probe's: the loss and its rises.
+    """Measure how each test row's loss rises when each column in `used` is permuted.
 
-    `losses` gives each row's loss, from its estimate and its position in the table.
+    At most `most` of the probe's rows are used. `losses` takes estimates and their rows' positions
+    in the table, and returns a loss per row.
     """
     test = probe.rows
     random = np.random.default_rng([seed, test[0]])
     at = random.permutation(len(test))[:most]
     rows, shuffles = test[at], min(most // len(at), _MOST_SHUFFLES)
-    # A few rows, as in leave-one-out, have too little to swap among themselves.
     pool = rows if len(rows) >= _FEWEST_TO_SHUFFLE else train
     donors = np.concatenate([random.permutation(pool)[: len(rows)] for _ in range(shuffles)])
     repeated = np.tile(rows, shuffles)

@@ -1,4 +1,4 @@
-"""Asking a fitted pipeline what it would estimate for some rows, had they other values."""
+"""What-if predictions: a fitted pipeline's estimates for rows with some inputs replaced."""
 
 from __future__ import annotations
 
@@ -12,34 +12,40 @@ from foldwise.core.arrays import Floats, Rows
 from foldwise.core.lazy import np
 from foldwise.tabular.design.encoded import EncodedRows, select_rows
 from foldwise.tabular.design.matrices import dense
-from foldwise.tabular.explain.followers import CollinearColumn, with_followers
+from foldwise.tabular.explain.collinear import CollinearColumn, move_collinear_columns
 from foldwise.tabular.features.columns import Indicators, Inputs, write_dense
 from foldwise.tabular.features.encoder import Encoder
 
 _CELLS_AT_ONCE = 1_000_000
+"""Limits the memory of one batch of changed rows, here to 8 MB."""
 _MOST_CELLS, _MOST_WORK = 2_000_000, 200_000_000
+"""Limits on rows times terms, and on rows times terms times inputs."""
 _FEWEST_ROWS = 40
+"""However wide the design, at least this many rows are used."""
 
 
 def affordable_rows(encoder: Encoder, most: int) -> int:
-    """How many rows to probe, if each input is to be changed once. A wide design gets fewer."""
+    """How many rows to use if each input is to be changed once. A wide design gets fewer."""
     terms, inputs = max(len(encoder.terms), 1), max(len(encoder.features_by_input), 1)
     return max(min(most, _MOST_CELLS // terms, _MOST_WORK // terms // inputs), _FEWEST_ROWS)
 
 
 @dataclass(frozen=True)
 class Probe:
+    """A fitted model and some rows, ready to be predicted with changed inputs."""
+
     encoder: Encoder
     inputs: Inputs
     estimate: Callable[[EncodedRows], Floats]
     rows: Rows
-    followers: dict[str, CollinearColumn]
+    collinear: dict[str, CollinearColumn]
 
     def estimates(self, changes: Iterable[Inputs]) -> Floats:
-        """Changes by rows, and by any classes. A change has new values for some of the inputs.
+        """Predict the rows under each change, as changes by rows (by classes, if any).
 
-        Only the terms that a change touches are encoded again. Several changes go into each call,
-        since a call can cost more than its rows do.
+        A change maps some inputs to new values. Only the terms that it affects are encoded again.
+        Changes are batched, since the overhead of a call to a model can exceed the cost of its
+        rows.
         """
         own, count, pending, found = self._encoded, len(self.rows), iter(changes), []
         terms, spans, stack = dense(own.X), self.encoder.spans, None
@@ -52,13 +58,13 @@ class Probe:
             codes, touched = {column.feature: column.codes for column in columns}, []
             for number, change in enumerate(some):
                 at = slice(number * count, (number + 1) * count)
-                whole = with_followers(change, self.followers, self.inputs, self.rows)
+                whole = move_collinear_columns(change, self.collinear, self.inputs, self.rows)
                 for feature, block in self.encoder.with_changes(self.inputs, self.rows, whole):
                     write_dense(block, stack[at, spans[feature]])
                     if feature in codes:
                         codes[feature][at] = cast("Indicators", block).positions
                     touched.append((at, spans[feature]))
-            # A model may give back a view of the stack, which is about to be changed.
+            # A model may return a view of `stack`, which is about to be overwritten.
             estimates = np.array(self.estimate(EncodedRows(stack[: len(some) * count], columns)))
             found.append(estimates.reshape(len(some), count, *estimates.shape[1:]))
             for at, span in touched:

@@ -1,4 +1,4 @@
-"""The table of `foldwise explain`: each new row's prediction as a sum of parts."""
+"""The table of `foldwise explain`: each new row's prediction as a sum of contributions."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ START = "(starting value)"
 
 
 def explained_rows(saved: SavedTabular, frame: pd.DataFrame, unread: list[int]) -> pd.DataFrame:
-    """`attrs["scale"]` names what a row's contributions add up to. `unread` rows get none."""
+    """Build the table of contributions. Rows listed in `unread` get NaN.
+
+    `attrs["scale"]` says in words what a row's contributions add up to.
+    """
     inputs, usable, encoded, exposure, _ = saved.encode(frame)
     sets, groups = term_groups(saved.encoder, saved.positions)
     labels = saved.target.labels or [""]
@@ -71,7 +74,8 @@ def _contributions(saved: SavedTabular, rows: EncodedRows, groups: Integers) -> 
         )
         return shapley_contributions(estimate, rows, EncodedRows(saved.background, columns), groups)
     parts = linear_contributions(coefficients, rows.X, saved.background[0], groups)
-    # For a new level the means are averaged, not the linear predictors. It gets the difference.
+    # An unseen level is predicted by averaging on the response scale, not the link scale. The
+    # difference from the linear sum is credited to that level's column.
     firsts = np.array([column.positions[0] for column in rows.categorical], np.intp)
     is_new = rows.is_unseen()
     if (new := np.flatnonzero(is_new.any(axis=1))).size:

@@ -1,4 +1,4 @@
-"""The scale on which a model's effects add up: its link's, or else the one it was fitted on."""
+"""The additive scale of a model: that of its link function, or of its transformed target."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from foldwise.targets.links import LINKS
 
 
 def additive_estimates(fitted: FittedModel, rows: EncodedRows) -> Floats:
-    """The model's estimates for some rows, on that scale."""
+    """The model's estimates for `rows`, on the additive scale."""
     return on_additive_scale(fitted, estimates(fitted, rows))
 
 
 def on_additive_scale(fitted: FittedModel, found: Floats) -> Floats:
-    """Rows by outputs. Two classes have one output, for the positive class."""
+    """Apply the link to estimates, giving rows by outputs. Two classes have one output."""
     found = found.reshape(len(found), -1)
     if found.shape[1] > 2 and fitted.link != "identity":
         logs = np.log(np.maximum(found, 1e-300))

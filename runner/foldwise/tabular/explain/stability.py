@@ -9,7 +9,7 @@ from foldwise.core.wording import listed
 
 
 def stability(features: tuple[str, ...], chosen: Collection[str], folds: list[Arrays]) -> Output:
-    """`chosen` are the saved model's features, and each fold's diagnostics hold its own."""
+    """Build stability.csv. `chosen` lists the saved model's features, and `folds` each fold's."""
     if not folds:
         return Output()
     times = Counter(name for fold in folds for name in fold["chosen"].tolist())

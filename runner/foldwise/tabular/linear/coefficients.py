@@ -10,12 +10,17 @@ from foldwise.tabular.design.base import Design
 
 
 def coefficient_names(design: Design) -> list[str]:
-    """The intercept, then the terms."""
+    """The name of the intercept, then of each term."""
     return ["intercept", *(term.name for term in design.terms)]
 
 
 def coefficient_table(design: Design, estimates: Floats) -> Arrays:
-    """The estimates, also per standard deviation of their terms, with no inference."""
+    """Build the columns of coefficients.csv, with the standard errors and tests left blank.
+
+    Args:
+        design: The rows that were fitted, which give the terms' names and standard deviations.
+        estimates: The intercept, then a slope for each term.
+    """
     variances = design.moments.squares[:-1] / design.moments.total
     blank = np.full(len(estimates), np.nan)
     return {
@@ -27,12 +32,18 @@ def coefficient_table(design: Design, estimates: Floats) -> Arrays:
 
 
 def std_errors_of(variances: Floats) -> Floats:
-    """NaN where nothing is left to estimate a variance from."""
+    """The square roots of `variances`, with NaN where a variance is not positive."""
     return np.sqrt(np.where(variances > 0, variances, np.nan))
 
 
 def t_tests(estimates: Floats, std_errors: Floats, df: float) -> Arrays:
-    """The table's columns of inference: two-sided tests of zero, and 95% intervals."""
+    """Two-sided t tests of zero and 95% intervals, as columns of coefficients.csv.
+
+    Args:
+        estimates: The coefficients.
+        std_errors: Their standard errors.
+        df: The degrees of freedom. Infinity gives z tests.
+    """
     t, margins = estimates / std_errors, special.stdtrit(df, 0.975) * std_errors
     return {
         "std_error": std_errors,
@@ -44,14 +55,14 @@ def t_tests(estimates: Floats, std_errors: Floats, df: float) -> Arrays:
 
 
 def ratios(table: Table) -> Arrays:
-    """Under a log or logit link: the estimates and their intervals as ratios of means or odds."""
+    """Exponentiate the estimates and intervals, giving rate ratios or odds ratios."""
     logs = {"ratio": "estimate", "ratio_lower": "lower", "ratio_upper": "upper"}
-    # Past 700, a ratio is infinite as a float.
+    # exp() overflows a float a little above 700.
     return {name: np.exp(np.where(table[c] < 700, table[c], np.nan)) for name, c in logs.items()}
 
 
 def marked_optimistic(described: Output) -> Output:
-    """A fit's tables and findings, for a model whose terms were chosen on its own rows."""
+    """Mark a fit's p-values as optimistic, because its terms were selected on the same rows."""
     table = dict(described.tables.get("coefficients", {}))
     if np.isnan(table.get("p_value", ())).all():
         return described

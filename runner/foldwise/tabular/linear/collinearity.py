@@ -1,4 +1,4 @@
-"""Notes and findings on terms that depend on one another."""
+"""Notes and findings on exactly and nearly collinear terms."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ from foldwise.tabular.linear.coefficients import coefficient_names
 from foldwise.tabular.linear.inference import Inference
 
 _HIGH_INFLATION = 100
+"""The variance inflation factor that is reported. At 100, a standard error is ten times what it
+would be for an uncorrelated term."""
 _DROPPED = "They are dropped, and the terms they depend on carry their effect."
 _SHARED = (
     "model.aliased=min_norm shares the effects out arbitrarily, so the estimates and p-values of "
@@ -19,7 +21,7 @@ _SHARED = (
 
 
 def aliasing(inference: Inference) -> tuple[list[str | None], list[Finding]]:
-    """A note per coefficient, and a finding if some terms cannot be estimated."""
+    """Describe the aliased (linearly dependent) terms: a note per coefficient, and a finding."""
     design, solution = inference.design, inference.solution
     names = coefficient_names(design)
     dependent = np.flatnonzero(~solution.factor.kept) + 1
@@ -63,7 +65,7 @@ def aliasing(inference: Inference) -> tuple[list[str | None], list[Finding]]:
 
 
 def near_collinearity(design: Design, inflation: Floats) -> list[Finding]:
-    """A finding on high VIFs. Powers and levels are correlated by design, so do not count."""
+    """Report high variance inflation factors, except of products and levels, which expect them."""
     if any(term.product for term in design.terms):
         return []
     high = {

@@ -1,4 +1,4 @@
-"""Half the mean squared error, as gradient descent sees it."""
+"""The least-squares objective of gradient descent: half the mean squared error."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from foldwise.tabular.models.base import FittedLinear
 class SquaresObjective:
     def __init__(self, design: Design) -> None:
         self._design, self._scaled = design, standardised(design)
-        self.exact = _shortest_solution(design)
+        self.exact = _minimum_norm_solution(design)
         self.start: Floats = np.zeros(len(self.exact))
         self.least = max(self._scaled.variance - float(self._scaled.c @ self.exact), 0) / 2
 
@@ -61,8 +61,8 @@ def _curvature(scaled: StandardisedMoments) -> float:
     return spectral_norm(scaled.C)
 
 
-def _shortest_solution(design: Design) -> Floats:
-    """The standardised least-squares slopes of least length, to which descent from zero tends."""
+def _minimum_norm_solution(design: Design) -> Floats:
+    """The minimum-norm standardised slopes, to which gradient descent from zero converges."""
     if (scaled := standardised(design)).by_rows:
         return np.asarray(ridge_path(scaled.correlations, scaled.c, np.zeros(1))[0])
     solution, scales = least_squares(design), scaled.scales

@@ -1,8 +1,8 @@
-"""The minimum of `bᵀCb/2 - c·b + l1·‖b‖₁ + l2·‖b‖²/2`.
+"""The elastic net in covariance form: minimise `bᵀCb/2 - c·b + l1·‖b‖₁ + l2·‖b‖²/2`.
 
-Given which slopes are zero and the signs of the rest, the problem is linear. With few slopes in use
-Newton's steps find the signs too, and numba is never loaded. With many, coordinate descent finds
-them sooner, but it crawls toward the values when terms are correlated, so the two alternate.
+Once the active set and its signs are known, the problem is a linear system. With few active slopes,
+an active-set Newton method finds them, and numba is never loaded. With many, coordinate descent
+finds them sooner but converges slowly on correlated terms, so the two methods alternate.
 """
 
 from __future__ import annotations
@@ -12,24 +12,33 @@ from foldwise.core.errors import FitError
 from foldwise.core.lazy import linalg, np
 
 _ROUNDS, _NEWTON_ROUNDS = 500, 40
+"""The most rounds of coordinate descent before failing, and of Newton steps before switching to
+coordinate descent."""
 _DAMPING = 1e-10
+"""Added to the diagonal, to keep the system positive definite when active terms are collinear."""
 _FEW_ACTIVE = 400
+"""Up to this many active slopes, Newton steps are used without coordinate descent."""
 _FEW_TERMS = 64
-_HAIR = 1e-100
+"""Up to this many terms, stretches of the path are solved in closed form. It is also how many
+slopes may enter an empty active set at once."""
+_TINY_SLOPE = 1e-100
+"""The starting size of a slope that enters the active set, which gives it a sign."""
 
 
 def solve_elastic_net(
     C: Floats, c: Floats, b: Floats, l1: float, l2: float, tolerance: float, damping: float = 0
 ) -> Floats:
-    """The minimum, found from `b`. It is taken as found once no slope is pulled by `tolerance`.
+    """Minimise from the starting point `b`, until the KKT conditions hold within `tolerance`.
 
-    `damping` shortens the steps, so that rounding cannot shift an effect between equal terms.
+    `damping` shortens the steps, so that rounding cannot shift an effect between identical terms.
     """
     b = b.copy()
     for _ in range(_NEWTON_ROUNDS):
         negative_gradient = _negative_gradient(C, c, b)
         signs = np.sign(
-            np.where(b, b, negative_gradient * _entering(b, negative_gradient, l1 + tolerance))
+            np.where(
+                b, b, negative_gradient * _entering_slopes(b, negative_gradient, l1 + tolerance)
+            )
         )
         [active] = signs.nonzero()
         penalised = (negative_gradient - l1 * signs - l2 * b)[active]
@@ -37,31 +46,31 @@ def solve_elastic_net(
             return b
         if len(active) > _FEW_ACTIVE and not _is_sparse(signs):
             break
-        # A slope that enters starts a hair's breadth from zero, so that it is held to its sign.
-        start = np.where(b, b, _HAIR * signs)[active]
+        # An entering slope starts just off zero, so that the step constrains its sign.
+        start = np.where(b, b, _TINY_SLOPE * signs)[active]
         among = C[np.ix_(active, active)] if _is_sparse(b) else C.take(active, 0).take(active, 1)
-        moved = _keeping_signs(among, start, penalised, l2 + damping)
-        b[active] = np.where(np.abs(moved) > 1e10 * _HAIR, moved, 0)
-    return _by_coordinates(C, c, b, l1, l2, tolerance)
+        moved = _sign_constrained_step(among, start, penalised, l2 + damping)
+        b[active] = np.where(np.abs(moved) > 1e10 * _TINY_SLOPE, moved, 0)
+    return _coordinate_descent(C, c, b, l1, l2, tolerance)
 
 
 def elastic_path(C: Floats, c: Floats, l1: Floats, l2: Floats, tolerance: float) -> Floats:
-    """The minimum under each of some falling penalties, a row each."""
+    """Solve for each of a decreasing sequence of penalties with warm starts. One row each."""
     path = [np.zeros(len(c))]
     while (done := len(path) - 1) < len(l1):
         problem = C, c, path[-1], float(l1[done]), float(l2[done]), tolerance
         if len(c) > _FEW_TERMS:
-            path.append((solve_elastic_net if _is_sparse(path[-1]) else _by_coordinates)(*problem))
+            path.append(
+                (solve_elastic_net if _is_sparse(path[-1]) else _coordinate_descent)(*problem)
+            )
         else:
             path.append(solve_elastic_net(*problem))
-            path.extend(
-                _while_signs_hold(C, c, path[-1], l1[done + 1 :], l2[done + 1 :], tolerance)
-            )
+            path.extend(_extend_path(C, c, path[-1], l1[done + 1 :], l2[done + 1 :], tolerance))
     return np.array(path[1:])
 
 
 def _is_sparse(b: Floats) -> bool:
-    """Whether the slopes are many and mostly zero, so that work on the others alone pays."""
+    """Whether `b` is long and mostly zero, so that it pays to work on its nonzeros alone."""
     return len(b) > max(_FEW_ACTIVE, 4 * int(np.count_nonzero(b)))
 
 
@@ -69,18 +78,18 @@ def _negative_gradient(C: Floats, c: Floats, b: Floats) -> Floats:
     return np.asarray(c - (b[b != 0] @ C[b != 0] if _is_sparse(b) else C @ b))
 
 
-def _entering(b: Floats, negative_gradient: Floats, least: float) -> Flags:
-    """The zero slopes that are pulled harder than `least`. Of many, only the most strongly."""
+def _entering_slopes(b: Floats, negative_gradient: Floats, least: float) -> Flags:
+    """Flag the zero slopes whose gradient exceeds `least`. Of many, flag only the largest."""
     gradient_sizes, most = np.abs(negative_gradient) * (b == 0), _FEW_TERMS + np.count_nonzero(b)
     if np.count_nonzero(gradient_sizes > least) > most:
         return np.asarray(gradient_sizes >= np.partition(gradient_sizes, -most)[-most])
     return np.asarray(gradient_sizes > least)
 
 
-def _while_signs_hold(
+def _extend_path(
     C: Floats, c: Floats, b: Floats, l1: Floats, l2: Floats, tolerance: float
 ) -> Floats:
-    """The minima under the next penalties, all at once, as far as they have the signs of `b`."""
+    """Solve for the next penalties in closed form, for as long as the signs of `b` stay valid."""
     [active], signs, l1, l2 = b.nonzero(), np.sign(b), l1[:, None], l2[:, None]
     values, vectors = np.linalg.eigh(C.take(active, 0).take(active, 1))
     negative_gradients = (c - C @ b - l1 * signs - l2 * b)[:, active]
@@ -91,7 +100,7 @@ def _while_signs_hold(
     return path[np.logical_and.accumulate(holds)]
 
 
-def _by_coordinates(
+def _coordinate_descent(
     C: Floats, c: Floats, b: Floats, l1: float, l2: float, tolerance: float
 ) -> Floats:
     from foldwise.tabular.kernels.coordinate_descent import coordinate_descent
@@ -104,13 +113,13 @@ def _by_coordinates(
         active = np.flatnonzero(b)
         slopes = b[active]
         penalised = negative_gradient[active] - l1 * np.sign(slopes) - l2 * slopes
-        b[active] = _keeping_signs(C[active][:, active], slopes, penalised, l2)
+        b[active] = _sign_constrained_step(C[active][:, active], slopes, penalised, l2)
         negative_gradient = c - C @ b
     raise FitError("The penalised fit did not converge. Raise model.alpha, or use model=ridge.")
 
 
-def _keeping_signs(C: Floats, b: Floats, negative_gradient: Floats, l2: float) -> Floats:
-    """Newton's step, with each slope that reaches zero on the way held there. Overwrites `C`."""
+def _sign_constrained_step(C: Floats, b: Floats, negative_gradient: Floats, l2: float) -> Floats:
+    """Take a Newton step, fixing at zero each slope that would change sign. Overwrites `C`."""
     if not len(b):
         return b
     # Damping keeps the matrix definite when active terms are collinear.

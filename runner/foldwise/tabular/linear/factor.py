@@ -1,4 +1,4 @@
-"""The triangular factor of a design, with the terms that depend on earlier ones left out."""
+"""The triangular (QR or Cholesky) factor of a design, without its linearly dependent terms."""
 
 from __future__ import annotations
 
@@ -10,11 +10,13 @@ from foldwise.core.lazy import linalg, np
 from foldwise.tabular.design.base import Design, redundant_terms
 from foldwise.tabular.design.matrices import dense, row_blocks
 
-_WORST_GRAM = 1e10
+_MAX_GRAM_CONDITION = 1e10
 """The largest condition number of a scaled Gram matrix that is used. It leaves the standard errors
 six digits at worst, and lets each step of refinement add as many to the coefficients."""
 _PANEL = 64
+"""The block size of the Cholesky factorisation. It affects only speed."""
 _CHECKED_CELLS = 1 << 21
+"""Limits the memory used to confirm dependent terms, here to 16 MB."""
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,12 @@ class TriangularFactor:
 
     @cached_property
     def lengths(self) -> Floats:
-        """The length of each centred term."""
+        """The Euclidean norm of each centred term."""
         return np.asarray(np.sqrt(np.einsum("ij,ij->j", self.R, self.R))[:-1])
 
     @cached_property
     def condition(self) -> float:
-        """LAPACK's estimate for the Gram matrix of the kept terms, each scaled to length 1."""
+        """Estimate the condition number of the kept terms' Gram matrix, scaled to unit diagonal."""
         if not self.kept.any():
             return 1.0
         scaled = self.triangle / self.lengths[self.kept]
@@ -47,7 +49,7 @@ class TriangularFactor:
 
     @cached_property
     def null_vectors(self) -> Floats:
-        """Terms by dependent terms: the combinations of the centred terms that are zero."""
+        """A basis of the centred terms' null space, with a column for each dependent term."""
         dropped = np.flatnonzero(~self.kept)
         vectors = np.zeros((len(self.kept), len(dropped)))
         vectors[self.kept] = -self.solve(self.R[:, dropped])
@@ -55,14 +57,14 @@ class TriangularFactor:
         return vectors
 
     def solve(self, right: Floats, transposed: bool = False) -> Floats:
-        """Divide by the triangle of the kept terms, or by its transpose."""
+        """Solve `R·x = right`, or `Rᵀ·x = right`, over the kept terms."""
         trans = "T" if transposed else "N"
         solved = linalg.solve_triangular(self.triangle, right, trans=trans, check_finite=False)
         return np.asarray(solved)
 
 
 def factorise(design: Design, intercept: bool) -> TriangularFactor:
-    """From the Gram matrix where that is shown to be accurate, and else by QR of the rows."""
+    """Factorise by Cholesky where the Gram matrix is well conditioned, and otherwise by QR."""
     return design.cached(("factor", intercept), lambda: _factorise(design, intercept))
 
 
@@ -78,16 +80,16 @@ def _factorise(design: Design, intercept: bool) -> TriangularFactor:
         if not intercept:
             gram = gram + moments.total * np.outer(moments.means, moments.means)
         factor = TriangularFactor(*ordered_cholesky(gram, redundant), centre)
-        if factor.condition <= _WORST_GRAM and _truly_dependent(design, factor, floors):
+        if factor.condition <= _MAX_GRAM_CONDITION and _dependence_is_exact(design, factor, floors):
             return factor
     return TriangularFactor(*_echelon(_tall_qr(design, centre), floors, most), centre)
 
 
 def ordered_cholesky(gram: Floats, skipped: Flags | bool = False) -> tuple[Floats, Flags]:
-    """Cholesky's method in the terms' own order, passing over each pivot that is nearly zero."""
+    """Blocked Cholesky factorisation without pivoting, which skips nearly zero pivots."""
     count = len(gram) - 1
     R, kept = np.zeros((count, count + 1)), np.zeros(count, dtype=bool)
-    floors = np.where(skipped, np.inf, gram.diagonal()[:-1] / _WORST_GRAM)
+    floors = np.where(skipped, np.inf, gram.diagonal()[:-1] / _MAX_GRAM_CONDITION)
     for start in range(0, count, _PANEL):
         stop = min(start + _PANEL, count)
         panel = gram[start:stop, start:] - R[:start, start:stop].T @ R[:start, start:]
@@ -98,8 +100,8 @@ def ordered_cholesky(gram: Floats, skipped: Flags | bool = False) -> tuple[Float
     return R[kept], kept
 
 
-def _truly_dependent(design: Design, factor: TriangularFactor, floors: Floats) -> bool:
-    """A Gram matrix cannot tell a dependent term from a nearly dependent one. The rows can."""
+def _dependence_is_exact(design: Design, factor: TriangularFactor, floors: Floats) -> bool:
+    """Confirm on the rows that the skipped terms are exactly dependent, and not just nearly."""
     floors = floors[~factor.kept]
     if not (in_doubt := np.isfinite(floors)).any():
         return True
@@ -114,7 +116,7 @@ def _truly_dependent(design: Design, factor: TriangularFactor, floors: Floats) -
 
 
 def _tall_qr(design: Design, centre: Floats) -> Floats:
-    """Householder QR, taking in a block of rows at a time."""
+    """Householder QR, updated with one block of rows at a time."""
     R = np.empty((0, len(centre)))
     for rows, X in row_blocks(design.X, least=4 * len(centre)):
         block = np.column_stack([dense(X), design.y[rows]]) - centre
@@ -125,13 +127,13 @@ def _tall_qr(design: Design, centre: Floats) -> Floats:
 
 
 def _echelon(full: Floats, floors: Floats, most: int) -> tuple[Floats, Flags]:
-    """Make a triangle again without the dependent terms, by Gram-Schmidt applied twice."""
+    """Retriangularise without the dependent terms, by Gram-Schmidt with reorthogonalisation."""
     pivots = np.abs(full.diagonal())[: min(len(floors), most)]
-    sound = int(np.cumprod(pivots > floors[: len(pivots)]).sum())
-    kept, rest = np.arange(len(floors)) < sound, full[sound:]
+    independent = int(np.cumprod(pivots > floors[: len(pivots)]).sum())
+    kept, rest = np.arange(len(floors)) < independent, full[independent:]
     basis, found = np.empty((len(rest), len(rest))), 0
-    for term in range(sound, len(floors)):
-        if sound + found == most:
+    for term in range(independent, len(floors)):
+        if independent + found == most:
             break
         column = rest[:, term]
         for _ in range(2):
@@ -139,6 +141,6 @@ def _echelon(full: Floats, floors: Floats, most: int) -> tuple[Floats, Flags]:
         if (length := np.linalg.norm(column)) > floors[term]:
             basis[found], kept[term] = column / length, True
             found += 1
-    R = np.vstack([full[:sound], basis[:found] @ rest])
+    R = np.vstack([full[:independent], basis[:found] @ rest])
     R[np.arange(R.shape[1]) < np.flatnonzero(kept)[:, None]] = 0
     return R, kept

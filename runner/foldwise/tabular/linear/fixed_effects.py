@@ -1,7 +1,7 @@
-"""Fixed effects that are taken out of the rows, and never become a term per level.
+"""Absorbed fixed effects, which are partialled out without a dummy term for each level.
 
-By the Frisch-Waugh-Lovell theorem, least squares on what is left of the terms and the target gives
-the slopes and the residuals of the regression with a dummy for every level.
+By the Frisch-Waugh-Lovell theorem, least squares on the residualised terms and target gives the
+slopes and the residuals of the regression with all the dummies.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from foldwise.core.errors import FitError
 from foldwise.core.lazy import np, sparse
 
 _TOLERANCE = 1e-12
-"""The share of a column's length that the effects may still explain when the iterations stop."""
+"""The tolerance of conjugate gradients, relative to the norm of the column being absorbed."""
 
 
 @dataclass(frozen=True)
@@ -24,24 +24,24 @@ class FixedEffects:
     weights: Floats | None
 
     def fit(self, values: Floats) -> list[Floats]:
-        """The least-squares effect of each level on some centred values, column by column."""
+        """Regress centred `values` on the fixed effects. Return each absorbed column's effects."""
         weighted = values if self.weights is None else values * self.weights
         sums = [np.bincount(codes, weighted) for codes in self.codes]
         widest, totals = self._widest, self._totals[self._widest]
         own = sums.pop(widest) / totals
         if not sums:
             return [own]
-        # Given the others' effects, the widest column's are means. That leaves a smaller system.
-        right = np.concatenate(sums) - self._links.T @ own
+        # Eliminate the column with most levels, whose effects are group means (Schur complement).
+        right = np.concatenate(sums) - self._cross_weights.T @ own
         others = self._solve(right, _TOLERANCE * float(weighted @ values) ** 0.5)
         effects = np.split(others, np.cumsum([len(part) for part in sums])[:-1])
-        effects.insert(widest, own - self._links @ others / totals)
-        # Any constant could move between the columns. With mean zero, 0 is the average level.
+        effects.insert(widest, own - self._cross_weights @ others / totals)
+        # Effects are identified only up to a constant. Centre them, so that 0 is the average level.
         return [e - np.average(e, weights=t) for e, t in zip(effects, self._totals, strict=True)]
 
     @cached_property
     def informative(self) -> Flags:
-        """The rows that are not singletons: alone in a level, or so once other singletons go."""
+        """Flag the rows that remain once singletons (rows alone in a level) are all removed."""
         kept = np.ones(len(self.codes[0]), bool)
         while True:
             counts = (np.bincount(codes, kept) for codes in self.codes)
@@ -51,9 +51,10 @@ class FixedEffects:
             kept &= ~singletons
 
     def rank(self, clusters: tuple[Integers, ...] = ()) -> int:
-        """The degrees of freedom that they cost the informative rows, as fixest counts them.
+        """The degrees of freedom that the effects use, counted as fixest counts them.
 
-        Beside the intercept, that is all levels but one of each column not nested in `clusters`.
+        That is one fewer than the number of levels, for each column that is not nested in
+        `clusters`.
         """
         counted = (c for c in self.codes if not any(_is_nested(c, own) for own in clusters))
         levels = (int(np.count_nonzero(np.bincount(c, self.informative))) for c in counted)
@@ -61,7 +62,7 @@ class FixedEffects:
 
     @property
     def leverages(self) -> Floats:
-        """What one column adds to each row's leverage, per unit weight. Two have no formula."""
+        """What a single absorbed column adds to each row's leverage, per unit of weight."""
         [codes], [totals] = self.codes, self._totals
         return np.asarray((1 / totals - 1 / totals.sum())[codes])
 
@@ -78,32 +79,32 @@ class FixedEffects:
         return [column for column in range(len(self.codes)) if column != self._widest]
 
     @cached_property
-    def _links(self) -> sparse.csr_array:
-        """The weight that each level of the widest column shares with each level of the others."""
-        tables = [self._crossed(self._widest, other) for other in self._others]
+    def _cross_weights(self) -> sparse.csr_array:
+        """The weighted cross-tabulation of the column with most levels against the others."""
+        tables = [self._cross_table(self._widest, other) for other in self._others]
         return tables[0] if len(tables) == 1 else sparse.hstack(tables, format="csr")
 
     @cached_property
     def _other_gram(self) -> sparse.csr_array:
-        tables = [[self._crossed(one, other) for other in self._others] for one in self._others]
+        tables = [[self._cross_table(one, other) for other in self._others] for one in self._others]
         return sparse.block_array(tables, format="csr")
 
-    def _crossed(self, one: int, other: int) -> sparse.csr_array:
+    def _cross_table(self, one: int, other: int) -> sparse.csr_array:
         if one == other:
             return sparse.diags_array(self._totals[one])
         weights = np.ones(len(self.codes[one])) if self.weights is None else self.weights
         return sparse.csr_array((weights, (self.codes[one], self.codes[other])))
 
     def _solve(self, right: Floats, tolerance: float) -> Floats:
-        """The other columns' effects, by conjugate gradients with the levels scaled to length 1."""
+        """Solve for the other columns' effects by conjugate gradients, with Jacobi scaling."""
         from scipy.sparse.linalg import LinearOperator, cg
 
-        links, totals, gram = self._links, self._totals[self._widest], self._other_gram
+        cross, totals, gram = self._cross_weights, self._totals[self._widest], self._other_gram
         lengths = np.sqrt(gram.diagonal())
 
         def times(scaled: Floats) -> Floats:
             effects = scaled / lengths
-            return np.asarray((gram @ effects - links.T @ (links @ effects / totals)) / lengths)
+            return np.asarray((gram @ effects - cross.T @ (cross @ effects / totals)) / lengths)
 
         system = LinearOperator(gram.shape, times, dtype=float)
         scaled, failed = cg(system, right / lengths, rtol=0, atol=tolerance)

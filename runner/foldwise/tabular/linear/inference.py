@@ -32,7 +32,7 @@ class Inference:
     errors: Errors
     dependence: Dependence
     absorbed: FixedEffects | None = None
-    """The effects that have been taken out of the design."""
+    """The fixed effects that were partialled out of the design."""
 
     @cached_property
     def fitted_values(self) -> Floats:
@@ -41,18 +41,18 @@ class Inference:
 
     @cached_property
     def residuals(self) -> Floats:
-        """Each times the root of its row's weight."""
+        """The residuals, each times the square root of its row's weight."""
         residuals, weights = self.design.y - self.fitted_values, self.design.weights
         return residuals if weights is None else residuals * np.sqrt(weights)
 
     @cached_property
     def sse(self) -> np.float64:
-        """A NumPy float, so that dividing by a perfect fit's gives infinity and no error."""
+        """The residual sum of squares. As a NumPy float, a zero divides without an exception."""
         return np.float64(self.residuals @ self.residuals)
 
     @cached_property
     def row_count(self) -> int:
-        """Without the singletons, which their own effects fit exactly."""
+        """The number of rows, without the singletons that absorbed effects fit exactly."""
         return int(self.absorbed.informative.sum()) if self.absorbed else len(self.design.y)
 
     @cached_property
@@ -65,7 +65,7 @@ class Inference:
 
     @property
     def df(self) -> float:
-        """Of the t and F distributions."""
+        """The denominator degrees of freedom of the t and F tests."""
         return (self.df_residual if self.dependence.df is None else self.dependence.df) or np.nan
 
     @property
@@ -82,7 +82,7 @@ class Inference:
 
     @cached_property
     def reported(self) -> Flags:
-        """Which coefficients have an estimate."""
+        """Flag the coefficients that have an estimate."""
         return np.append(self.solution.intercept, self.solution.factor.kept | self.min_norm)
 
     @cached_property
@@ -111,9 +111,9 @@ class Inference:
         return self._wald_test(effects, self._meat[first:, first:])
 
     def joint_test(self, positions: Integers) -> tuple[int, float, float]:
-        """Degrees of freedom, F and its p-value, for the hypothesis that these terms add nothing.
+        """Test that the terms at `positions` are all zero. Return the df, F and its p-value.
 
-        What other terms can stand in for is not tested, just as when two nested fits are compared.
+        Only estimable contrasts are tested, just as when two nested fits are compared.
         """
         solution = self.solution
         values, root = solution.coefficients[positions + 1], solution.root[positions + 1]
@@ -121,20 +121,20 @@ class Inference:
             shared = shared[:, shared.any(axis=0)]
             testable = _unaffected_by(shared / np.linalg.norm(shared, axis=0))
             values, root = testable(values), testable(root)
-        # NumPy halves the work of a matrix times its own transpose.
+        # NumPy computes `root @ root.T` in half the time, by symmetry.
         is_classic = self.errors == "classic"
         covariance = root @ root.T * self.variance if is_classic else root @ self._meat @ root.T
         return len(values), *self._wald_test(values, covariance)
 
     def _wald_test(self, values: Floats, covariance: Floats) -> tuple[float, float]:
-        # A robust covariance has no more dimensions than there are clusters.
+        # The rank of a clustered covariance is limited by the number of clusters.
         if not len(values) or (self.dependence.clusters and len(values) > self.df):
             return np.nan, np.nan
         try:
             return self._f_test(
                 values @ linalg.cho_solve(linalg.cho_factor(covariance), values), len(values)
             )
-        except ValueError:  # No residuals are left, or none bear on these terms.
+        except ValueError:  # The covariance is singular or undefined.
             return np.nan, np.nan
 
     def _f_test(self, chi_square: float, count: int) -> tuple[float, float]:
@@ -159,12 +159,12 @@ class Inference:
         return self.dependence.meat(scores, root)
 
     def _adjusted_residuals(self) -> Floats:
-        """Scaled up for what the fit took out of them."""
+        """The residuals with the small-sample correction of this kind of standard error."""
         if self.errors != "hc3":
             count = self.row_count if self.errors == "hc1" else self.row_count - 1
             df = self._df_left(self.dependence.clusters if self.errors == "cluster" else ())
             return np.asarray(self.residuals * np.sqrt(count / (df or np.nan)))
-        # A row that decides its own fit shows nothing of its variance, so it takes the average.
+        # A row of leverage 1 has a residual of 0, so it is given the average variance.
         free = self.leverages < FULL_LEVERAGE
         return np.where(
             free, self.residuals / np.where(free, 1 - self.leverages, 1), np.sqrt(self.variance)
@@ -172,7 +172,7 @@ class Inference:
 
 
 def _unaffected_by(directions: Floats) -> Callable[[Floats], Floats]:
-    """Maps coefficients to all the contrasts of them that no move along `directions` changes."""
+    """Return a map from coefficients to the contrasts that are orthogonal to `directions`."""
     R, order = linalg.qr(directions.T, mode="r", pivoting=True)
     rank = int((np.abs(R.diagonal()) > 1e-7).sum())
     shares = linalg.solve_triangular(R[:rank, :rank], R[:rank, rank:]).T

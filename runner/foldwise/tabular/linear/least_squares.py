@@ -11,20 +11,23 @@ from foldwise.tabular.design.base import Design
 from foldwise.tabular.linear.factor import TriangularFactor, factorise
 
 _NEEDS_REFINING = 1e3
+"""Above this condition number, the solution gets a step of iterative refinement."""
 _EXTENDED_CELLS = 100_000
+"""The largest design that is refined in extended precision, for which there is no fast BLAS."""
 _NEGLIGIBLE = 1e-7
+"""A smaller relative part in a linear dependency is taken to be rounding error."""
 
 
 @dataclass(frozen=True)
 class LeastSquares:
-    """Vectors here have the intercept first, as 0 if the model has none, and then the terms."""
+    """A least-squares solution. Vectors hold the intercept (0 if there is none), then the terms."""
 
     factor: TriangularFactor
     intercept: bool
     total: float
     """The sum of the weights."""
     coefficients: Floats
-    """With 0 for each dependent term."""
+    """A linearly dependent term has 0."""
 
     @property
     def rank(self) -> int:
@@ -43,7 +46,7 @@ class LeastSquares:
 
     @cached_property
     def dependencies(self) -> Floats:
-        """Coefficients by dependent terms: each column is a combination that is 0 in every row."""
+        """A basis of the null space of `[1, X]`, with a column for each dependent term."""
         factor = self.factor
         vectors, own = factor.null_vectors.copy(), factor.lengths[~factor.kept]
         is_constant = own <= 1e-11 * self.total**0.5 * np.abs(factor.centre[:-1][~factor.kept])
@@ -54,7 +57,7 @@ class LeastSquares:
         return np.vstack([constant, vectors])
 
     def shortest(self, values: Floats) -> Floats:
-        """Coefficients, or `root`, as the pseudo-inverse gives them."""
+        """Project coefficients, or `root`, to the minimum-norm solution of the pseudo-inverse."""
         return values - self._null_basis @ (self._null_basis.T @ values)
 
     @cached_property
@@ -63,24 +66,29 @@ class LeastSquares:
 
 
 def least_squares(design: Design, intercept: bool = True) -> LeastSquares:
-    """The solution, which is kept with the design for every fit that shares it."""
-    return design.cached(("least squares", intercept), lambda: _solved(design, intercept))
+    """Fit weighted least squares. The solution is cached on the design.
+
+    Args:
+        design: The rows to fit. A term that depends on earlier ones gets a slope of 0.
+        intercept: Whether to fit a constant.
+    """
+    return design.cached(("least squares", intercept), lambda: _solve(design, intercept))
 
 
-def _solved(design: Design, intercept: bool) -> LeastSquares:
+def _solve(design: Design, intercept: bool) -> LeastSquares:
     factor = factorise(design, intercept)
     slopes = np.zeros(len(design.terms))
     slopes[factor.kept] = factor.solve(factor.R[:, -1])
     coefficients = np.append(factor.centre[-1] - factor.centre[:-1] @ slopes, slopes)
     if factor.condition > _NEEDS_REFINING:
-        coefficients += _correction(design, factor, intercept, coefficients)
+        coefficients += _refinement_step(design, factor, intercept, coefficients)
     return LeastSquares(factor, intercept, design.moments.total, coefficients)
 
 
-def _correction(
+def _refinement_step(
     design: Design, factor: TriangularFactor, intercept: bool, coefficients: Floats
 ) -> Floats:
-    """One step of refinement: the fit to the residuals, in extended precision if that is cheap."""
+    """One step of iterative refinement, with residuals in extended precision for a small design."""
     X, means = design.X, factor.centre[:-1]
     if isinstance(X, np.ndarray) and X.size <= _EXTENDED_CELLS:
         X = X.astype(np.longdouble)

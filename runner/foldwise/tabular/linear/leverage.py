@@ -1,4 +1,4 @@
-"""The variance of a fitted value, for training rows and new ones."""
+"""Leverages: the quadratic forms behind the variance of a fitted value."""
 
 from __future__ import annotations
 
@@ -7,9 +7,11 @@ from foldwise.core.lazy import np, sparse
 from foldwise.tabular.design.matrices import Matrix, dense, row_blocks
 
 FULL_LEVERAGE = 1 - 1e-7
-"""Above this a row decides its own fitted value, as the only row of a level does."""
+"""A leverage above this counts as 1: the row is fitted exactly, like the only row of a level."""
 _MOSTLY_ZERO = 20
+"""The sparse formula is used when a dense product would have this many times as many values."""
 _MOST_PAIRED = 100
+"""A row with more stored values than this is handled densely, since its pairs are too many."""
 
 
 def squared_lengths(X: Matrix, centre: Floats, root: Floats) -> Floats:
@@ -28,7 +30,7 @@ def squared_lengths(X: Matrix, centre: Floats, root: Floats) -> Floats:
 def quadratic_forms(X: sparse.csr_array, V: Floats) -> Floats:
     """`x·V·xᵀ` for a symmetric `V`, from the pairs of stored values in each row."""
     counts, forms = np.diff(X.indptr), np.zeros(X.shape[0])
-    # A row of a new level has a value for every level, and so too many pairs.
+    # A row with an unseen level has a value for every level, so it is handled densely.
     full = np.flatnonzero(counts > _MOST_PAIRED)
     for rows, block in row_blocks(X[full]):
         values = dense(block)

@@ -12,10 +12,12 @@ from foldwise.tabular.design.matrices import Matrix, dense, row_blocks
 MOST_DENSE_TERMS = 2000
 """With more terms than this, a model does without the whole Gram matrix if it can."""
 _LEAST_LEFT = 0.1
+"""Moments are subtracted only if this share of the weight and of each sum of squares remains, so
+that about one digit at most is lost."""
 
 
 class Moments:
-    """Of the terms and, last, the target."""
+    """The weighted means and centred cross-products of the terms and, last, the target."""
 
     def __init__(self, total: float, means: Floats, gram: Floats) -> None:
         self.total = total
@@ -26,21 +28,21 @@ class Moments:
 
     @property
     def squares(self) -> Floats:
-        """The diagonal of `gram`, which can be had without the rest of it."""
+        """The diagonal of `gram`, which a subclass can compute without the whole matrix."""
         return self.gram.diagonal()
 
     @property
     def with_target(self) -> Floats:
-        """Likewise, each term's product with the target."""
+        """Each term's centred cross-product with the target."""
         return self.gram[-1, :-1]
 
     def of_terms(self, positions: Integers) -> Moments:
-        """Those of some terms and the target."""
+        """The moments of the terms at `positions`, and of the target."""
         index = np.append(positions, -1).astype(np.intp)
         return Moments(self.total, self.means[index], self.gram[np.ix_(index, index)])
 
     def without(self, part: Moments) -> Moments | None:
-        """Those of the other rows, unless `part` holds so much that subtracting loses digits."""
+        """Subtract the moments of some rows. Return None if cancellation would lose digits."""
         total, shift = self.total - part.total, self.means - part.means
         if total < _LEAST_LEFT * self.total:
             return None
@@ -52,7 +54,7 @@ class Moments:
 
 
 def dense_moments(blocks: Iterable[Matrix], y: Floats, weights: Floats | None) -> Moments:
-    """In one pass: each block is centred on its own means, and the scatter of those is added."""
+    """Compute moments in one pass, as the sum of the within-block and between-block scatter."""
     totals, means, done = [], [], 0
     within: Floats = np.zeros(1)
     for X in (part for block in blocks for _, part in row_blocks(block)):
@@ -72,9 +74,10 @@ def dense_moments(blocks: Iterable[Matrix], y: Floats, weights: Floats | None) -
 
 
 class SparseMoments(Moments):
-    """With many levels `gram` would be huge, so it is made only for a model that asks for it.
+    """The moments of a sparse design. `gram` can be huge, so it is built only on demand.
 
-    Indicators stay sparse, since their products are counts and lose nothing uncentred.
+    Indicators are not centred, so that they stay sparse. Their products are counts, so this loses
+    no precision.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""The tables of a penalty path, and what to say of the alpha that was chosen on it."""
+"""The tables, summary and findings of a cross-validated penalty path."""
 
 from __future__ import annotations
 
@@ -11,7 +11,9 @@ from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.results import Output, Table, aggregate_line
 
 _DRAWN_TERMS = 30
+"""How many terms' paths are stored for the chart."""
 _RISING_ALPHAS = 10
+"""A path may stop early once its loss has risen at this many alphas in a row."""
 
 
 class PathSettings(Protocol):
@@ -25,7 +27,7 @@ class PathSettings(Protocol):
 
 @dataclass(frozen=True)
 class PathScores:
-    """Each of some falling alphas' pooled loss on the inner folds, and its standard error."""
+    """The pooled inner-fold loss and its standard error, for each of some decreasing alphas."""
 
     alphas: Floats
     losses: Floats
@@ -36,7 +38,7 @@ class PathScores:
     def of(
         cls, alphas: Floats, sums: Floats, sizes: Floats, one_standard_error: bool
     ) -> PathScores:
-        """From each fold's summed loss at each alpha, and the weight of its test rows."""
+        """Pool each fold's summed loss at each alpha. `sizes` are the folds' total test weights."""
         by_fold = sums / sizes[:, None]
         losses = np.average(by_fold, axis=0, weights=sizes)
         spread = np.average((by_fold - losses) ** 2, axis=0, weights=sizes)
@@ -46,7 +48,7 @@ class PathScores:
 
     @property
     def is_clearly_rising(self) -> bool:
-        """Whether the loss rose at each of the last alphas, and in all by a standard error."""
+        """Whether the loss rose at each of the last alphas, and by a standard error in total."""
         rises = np.diff(self.losses[-_RISING_ALPHAS - 1 :])
         is_steady = np.count_nonzero(rises > 0) == _RISING_ALPHAS
         return bool(is_steady and rises.sum() > self.std_errors[-1])
@@ -69,7 +71,7 @@ class PathSlopes(NamedTuple):
 def described_path(
     settings: PathSettings, metric: str, scores: PathScores, slopes: PathSlopes
 ) -> Output:
-    """`scores` are in the units of `metric`."""
+    """Build the path's tables, summary and findings. `scores` are in the units of `metric`."""
     table = {
         "alpha": scores.alphas,
         metric: scores.losses,
@@ -84,14 +86,14 @@ def described_path(
         f"{scores.alpha:.4g}, {rule} of {len(scores.alphas):,} by {settings.folds} inner folds; "
         f"{np.count_nonzero(slopes.fitted):,} of {slopes.fitted.size:,} slopes are not zero"
     )
-    tables = {"penalty_path": table, "path_coefficients": _largest(scores, slopes)}
+    tables = {"penalty_path": table, "path_coefficients": _largest_paths(scores, slopes)}
     return Output(
-        tables, _at_edge(scores, bool(settings.alphas)), {"Alpha": aggregate_line(summary)}
+        tables, _edge_findings(scores, bool(settings.alphas)), {"Alpha": aggregate_line(summary)}
     )
 
 
-def _largest(scores: PathScores, slopes: PathSlopes) -> Table:
-    """The paths of the terms that matter most at the chosen alpha, or else anywhere."""
+def _largest_paths(scores: PathScores, slopes: PathSlopes) -> Table:
+    """The paths of the largest standardised slopes: at the chosen alpha, then at any alpha."""
     path = slopes.path * slopes.scales
     order = np.lexsort([-np.abs(path).max(axis=0), -np.abs(path[scores.chosen])])
     drawn = np.sort(order[:_DRAWN_TERMS])
@@ -103,8 +105,8 @@ def _largest(scores: PathScores, slopes: PathSlopes) -> Table:
     }
 
 
-def _at_edge(scores: PathScores, are_given: bool) -> list[Finding]:
-    """An edge matters only if the error is still falling there."""
+def _edge_findings(scores: PathScores, are_given: bool) -> list[Finding]:
+    """Warn if the chosen alpha is at an end of the path where the loss is still falling."""
     losses, chosen = scores.losses, scores.chosen
     if len(losses) < 3 or chosen not in (0, len(losses) - 1):
         return []

@@ -10,24 +10,25 @@ from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.tabular.design.matrices import Matrix, dense
 
 _ENOUGH_CLUSTERS = 20
+"""With fewer clusters or periods, a finding warns that the standard errors tend to be too small."""
 
 
 @dataclass(frozen=True)
 class Dependence:
-    """Which rows' errors may be correlated. By default, none."""
+    """The assumed correlation among the rows' errors. By default they are independent."""
 
     label: str
     """The kind of standard errors, as a table's footer gives it."""
     clusters: tuple[Integers, ...] = ()
     """Each row's cluster in one or two columns, numbered from 0; or its period, in time order."""
     count: int = 0
-    """The number of clusters or periods: of two columns, the smaller."""
+    """The number of clusters or periods. With two cluster columns, the smaller number."""
     lags: int | None = None
     """If the clusters are periods, how many apart they may still be correlated."""
 
     @property
     def df(self) -> int | None:
-        """The degrees of freedom of tests, where the clusters and not the rows decide them."""
+        """The degrees of freedom of tests, if the number of clusters sets them."""
         return max(self.count - 1, 0) if self.clusters else None
 
     @property
@@ -69,7 +70,7 @@ def _cluster_sums(scores: Matrix, codes: Integers) -> Matrix:
 
 
 def _outer_products(sums: Matrix, root: Floats | None, lags: int = 0) -> Floats:
-    """Of each row with itself, and with Bartlett's weights of rows up to `lags` apart."""
+    """Sum the rows' outer products, with Bartlett-weighted ones of rows up to `lags` apart."""
     if root is not None and isinstance(sums, np.ndarray):
         # Changing basis before squaring keeps the digits of an ill-conditioned design.
         sums, root = sums @ root, None

@@ -1,4 +1,4 @@
-"""The largest singular value, without the cost of all the others."""
+"""The spectral norm of a matrix, without a full singular value decomposition."""
 
 from __future__ import annotations
 
@@ -6,10 +6,11 @@ from foldwise.core.arrays import Floats
 from foldwise.core.lazy import np
 
 _SMALL = 200
+"""Up to this size, a full decomposition is used."""
 
 
 def spectral_norm(matrix: Floats) -> float:
-    """Exact for a small matrix, and else to about five digits."""
+    """The largest singular value: exact for a small matrix, and otherwise to about five digits."""
     if not matrix.any():
         return 0.0
     if min(matrix.shape) <= _SMALL:

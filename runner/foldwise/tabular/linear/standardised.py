@@ -1,4 +1,4 @@
-"""A design's terms with mean 0 and variance 1, as penalised and gradient models see them."""
+"""A design's terms scaled to mean 0 and variance 1, for penalised and gradient-based models."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from foldwise.tabular.linear.moments import MOST_DENSE_TERMS, Moments
 
 
 class StandardisedRows(NamedTuple):
-    """The standardised terms are `values - centre`. Subtracting would fill in a sparse matrix."""
+    """The standardised terms are `values - centre`, kept apart so that `values` stays sparse."""
 
     values: sparse.csr_array
     centre: Floats
@@ -22,7 +22,7 @@ class StandardisedRows(NamedTuple):
 
 @dataclass(frozen=True)
 class SparseCorrelations:
-    """Multiplies by the correlations of sparse terms in two passes over the rows."""
+    """The correlation matrix of sparse terms as a linear operator, which is never formed."""
 
     rows: StandardisedRows
     shares: Floats
@@ -48,7 +48,7 @@ class StandardisedMoments:
     """The covariance of each standardised term with the target."""
     variance: float
     by_rows: SparseCorrelations | None
-    """Stands in for `C` in products, where it is the quicker."""
+    """An operator equal to `C`, if multiplying through the rows is cheaper."""
 
     @cached_property
     def C(self) -> Floats:
@@ -58,7 +58,7 @@ class StandardisedMoments:
 
     @property
     def correlations(self) -> Correlations:
-        """`C`, for a method that only multiplies by it."""
+        """`C` or the equivalent operator, for a method that only multiplies by it."""
         return self.by_rows or self.C
 
     def coefficients(self, b: Floats) -> Floats:
@@ -68,7 +68,7 @@ class StandardisedMoments:
 
 
 def standardised(design: Design) -> StandardisedMoments:
-    """The design's standardised moments, which are kept with it."""
+    """Compute the design's standardised moments, and cache them on it."""
 
     def make() -> StandardisedMoments:
         moments, scales, count = design.moments, _scales(design), len(design.terms)
@@ -97,7 +97,7 @@ def standardised_rows(design: Design) -> StandardisedRows:
 
 
 def longest_row(design: Design) -> float:
-    """The largest squared length of a standardised row, times its weight over the mean weight."""
+    """The largest weighted squared norm of a standardised row, which bounds a safe SGD step."""
     moments = design.moments
     if design.is_sparse:
         values, centre = standardised_rows(design)
@@ -114,7 +114,7 @@ def longest_row(design: Design) -> float:
 
 
 def term_spreads(design: Design) -> Floats:
-    """Each term's standard deviation, without the cross-products that `design.moments` may hold."""
+    """Each term's standard deviation, computed without the Gram matrix."""
 
     def make() -> Floats:
         if design.is_sparse:
@@ -122,7 +122,7 @@ def term_spreads(design: Design) -> Floats:
         shares, first = design.row_weights / design.row_weights.sum(), None
         sums, squares = np.zeros((2, len(design.terms)))
         for rows, X in design.blocks():
-            # Any one row is near enough to the centre that few digits are lost.
+            # Shifting by the first row avoids cancellation in the one-pass variance.
             first = X[0] if first is None else first
             shifted = X - first
             sums += shares[rows] @ shifted

@@ -18,10 +18,15 @@ from foldwise.tabular.linear.spectrum import spectral_norm
 
 _INFLUENTIAL_ROWS = 1000
 _SAMPLED_ROWS = 4000
+"""influence.csv lists the rows of largest Cook's distance, and an even sample of this many others,
+so that it stays small for a long table."""
 
 
 def coefficient_columns(inference: Inference, design: Design) -> Arrays:
-    """With a row for the intercept, had or not. `design` has the terms before any absorbing."""
+    """The columns of coefficients.csv, always with a row for the intercept.
+
+    `design` is the one before any fixed effects were absorbed.
+    """
     slopes, factor = inference.solution.root[1:], inference.solution.factor
     inflation = np.einsum("ij,ij->i", slopes, slopes) * factor.lengths**2
     vif = np.append(np.nan, np.where(factor.kept, inflation, np.nan))
@@ -30,7 +35,7 @@ def coefficient_columns(inference: Inference, design: Design) -> Arrays:
 
 
 def joint_test_table(inference: Inference) -> Table | None:
-    """An F test of all the terms of each text column, spline or interaction with one."""
+    """An F test for each feature that has several terms, such as a text column or a spline."""
     design = inference.design
     counts = Counter(term.feature for term in design.terms if term.name != term.feature)
     if not counts:
@@ -91,12 +96,12 @@ def fit_statistics(inference: Inference, design: Design) -> dict[str, float]:
 
 
 def fit_table(fit: Mapping[str, float]) -> Table:
-    """fit.csv."""
+    """Build fit.csv from named statistics."""
     return {"statistic": list(fit), "value": np.array(list(fit.values()), float)}
 
 
 def fit_summary(fit: Mapping[str, float]) -> str:
-    """The main statistics that a fit has, in a line."""
+    """One line with the main statistics of a fit."""
     labels = {
         "r2": "R²", "adj_r2": "adjusted", "within_r2": "within", "f_statistic": "F",
         "deviance": "deviance", "quantile": "quantile", "pseudo_r2": "pseudo-R²", "aic": "AIC",
@@ -129,7 +134,7 @@ def _residual_tests(inference: Inference) -> dict[str, float]:
 
 
 def _breusch_pagan(inference: Inference) -> tuple[float, int]:
-    """Koenker's form: the rows times R² of the squared residuals on the terms and a constant."""
+    """Koenker's Breusch-Pagan statistic, n·R² of the squared residuals on the terms, and its df."""
     design = inference.design
     factor = factorise(unweighted(design), True)
     squares = inference.residuals**2
@@ -141,7 +146,7 @@ def _breusch_pagan(inference: Inference) -> tuple[float, int]:
 
 
 def _condition_number(inference: Inference) -> float:
-    """Of the constant and the kept terms, in their original units."""
+    """The condition number of the constant and the kept terms, in their original units."""
     solution, factor = inference.solution, inference.solution.factor
     R = factor.triangle
     if solution.intercept:
@@ -151,7 +156,7 @@ def _condition_number(inference: Inference) -> float:
 
 
 def row_diagnostics(inference: Inference) -> Arrays:
-    """Residuals, leverages and Cook's distances: of the most influential rows and a sample."""
+    """Residuals, leverages and Cook's distances, for the most influential rows and a sample."""
     design, leverages, df = inference.design, inference.leverages, inference.df_residual
     room = np.where(leverages < FULL_LEVERAGE, 1 - leverages, np.nan)
     internal = inference.residuals / np.sqrt(inference.variance * room)

@@ -1,7 +1,8 @@
-"""Numeric columns that other columns all but fix, such as a total or a copy in other units.
+"""Numeric columns that are almost linear combinations of others, such as a total.
 
 A model may give such columns large effects that cancel in every real row. Changing one of them
-alone would show those effects, so a follower is moved with the columns that lead it.
+alone would expose those effects, so a collinear column is moved together with the columns that
+predict it.
 """
 
 from __future__ import annotations
@@ -14,26 +15,38 @@ from foldwise.core.lazy import np
 from foldwise.tabular.features.columns import Input, Inputs, Levels, input_rows
 
 _LEAST_INFLATION, _COPY_INFLATION = 20, 5000
-"""Of a slope's variance. The second is that of a correlation of 0.9999."""
+"""The variance inflation factor above which a column counts as collinear. It rises with the
+length of the table, up to the second value, which corresponds to a correlation of 0.9999."""
 _CLEAR_T = 3
-"""A column with so clear a slope on the target has an effect of its own, and follows no other."""
+"""A column whose slope on the target has a larger |t| has its own effect, and is not marked."""
 _MOST_LEVELS, _MOST_COMPARED, _MOST_SOLVED = 50, 1000, 250
+"""Limits on the work: a text column's levels, the columns that are correlated, and the columns in
+the matrix that is inverted."""
 _FEWEST_VALUES = 10
+"""A column with no more distinct values than this, such as a flag, is never marked."""
 _SAMPLE_CELLS, _SAMPLE_ROWS = 200_000, (1000, 20_000)
+"""The sample holds about this many values, within these bounds on its rows."""
 _RIDGE = 1e-9
+"""Added to the diagonal, so that exactly collinear columns leave the matrix invertible."""
 
 
 class CollinearColumn(NamedTuple):
+    """The regression of a collinear column on the columns that predict it."""
+
     slopes: dict[str, Floats]
-    """On each leader: one number, or for a text column one for each level."""
+    """For each predictor, its slope, or for a text column a slope per level."""
     own_share: float
-    """The part of its standard deviation that its leaders leave."""
+    """The residual standard deviation, as a share of the column's own."""
     floor: float
-    """What it is never moved below, so that a positive column can still be logged."""
+    """The lowest value that it may be moved to, so that a positive column can still be logged."""
 
 
-def find_followers(inputs: Inputs, targets: Floats) -> dict[str, CollinearColumn]:
-    """`targets` are rows by outputs. Of columns that fix one another alike, the last follows."""
+def find_collinear_columns(inputs: Inputs, targets: Floats) -> dict[str, CollinearColumn]:
+    """Find the collinear columns by backward elimination on their variance inflation factors.
+
+    `targets` are rows by outputs. Among columns that determine one another equally well, the last
+    is the one that is marked, so the importance goes to those listed first.
+    """
     inputs = {n: x for n, x in inputs.items() if _width(x) <= _MOST_LEVELS}
     width = sum(map(_width, inputs.values()))
     if len(inputs) < 2 or all(isinstance(x, Levels) for x in inputs.values()):
@@ -42,7 +55,7 @@ def find_followers(inputs: Inputs, targets: Floats) -> dict[str, CollinearColumn
     Z, spreads, keys = _standardised(inputs, rows)
     correlations, Y = Z @ Z.T, targets[rows] - targets[rows].mean(axis=0)
     kept = _most_correlated(correlations, min(_MOST_SOLVED, len(rows) // 3))
-    # The model has seen more rows than this sample, and can tell closer columns apart.
+    # The model saw more rows than this sample, so it can separate more collinear columns.
     least = min(_LEAST_INFLATION * len(targets) / len(rows), _COPY_INFLATION)
     found = []
     while len(kept) > 1:
@@ -62,27 +75,29 @@ def find_followers(inputs: Inputs, targets: Floats) -> dict[str, CollinearColumn
         found.append(kept[np.flatnonzero(inflation >= 0.9 * inflation.max())[-1]])
         kept = kept[kept != found[-1]]
 
-    def follower(at: int) -> CollinearColumn:
+    def regressed(at: int) -> CollinearColumn:
         slopes, share = _regression(correlations, at, kept)
-        leading = kept[np.abs(slopes) > max(0.01, _CLEAR_T * share / len(rows) ** 0.5)]
-        by_leader = {keys[c][0]: np.zeros(_width(inputs[keys[c][0]])) for c in leading}
-        columns = np.array([c for c in kept if keys[c][0] in by_leader], np.intp)
+        significant = kept[np.abs(slopes) > max(0.01, _CLEAR_T * share / len(rows) ** 0.5)]
+        by_predictor = {keys[c][0]: np.zeros(_width(inputs[keys[c][0]])) for c in significant}
+        columns = np.array([c for c in kept if keys[c][0] in by_predictor], np.intp)
         slopes, share = _regression(correlations, at, columns)
         for column, slope in zip(columns, slopes * spreads[at] / spreads[columns], strict=True):
-            by_leader[keys[column][0]][keys[column][1]] = slope
+            by_predictor[keys[column][0]][keys[column][1]] = slope
         lowest = float(np.nanmin(np.asarray(inputs[keys[at][0]])))
-        return CollinearColumn(by_leader, share, lowest / 2 if lowest >= 0 else -np.inf)
+        return CollinearColumn(by_predictor, share, lowest / 2 if lowest >= 0 else -np.inf)
 
-    return {keys[at][0]: follower(at) for at in sorted(found)}
+    return {keys[at][0]: regressed(at) for at in sorted(found)}
 
 
-def with_followers(
-    change: Inputs, followers: dict[str, CollinearColumn], inputs: Inputs, rows: Rows
+def move_collinear_columns(
+    change: Inputs, collinear: dict[str, CollinearColumn], inputs: Inputs, rows: Rows
 ) -> Inputs:
-    """New values for some inputs of these rows, made to keep the followers where they belong."""
+    """Extend a `change` of some inputs with matching shifts of the columns collinear with them."""
     moved = dict(change)
-    for name, (slopes, own_share, floor) in followers.items():
-        changed_slopes = {leader: slopes[leader] for leader in change if leader in slopes}
+    for name, (slopes, own_share, floor) in collinear.items():
+        changed_slopes = {
+            predictor: slopes[predictor] for predictor in change if predictor in slopes
+        }
         if name in change:
             changed_slopes[name] = np.array([own_share])
         if changed_slopes:
@@ -104,7 +119,10 @@ def _width(column: Input) -> int:
 
 
 def _standardised(inputs: Inputs, rows: Rows) -> tuple[Floats, Floats, list[tuple[str, int]]]:
-    """Numbers and levels by rows, centred and of length 1; their lengths; each one's origin."""
+    """Centre the numbers and level indicators, and scale them to unit length.
+
+    Returns them as columns by rows, their original lengths, and each one's (input, level code).
+    """
     columns: dict[tuple[str, int], Floats] = {}
     for name, column in inputs.items():
         if len(columns) >= _MOST_COMPARED:
@@ -126,13 +144,13 @@ def _standardised(inputs: Inputs, rows: Rows) -> tuple[Floats, Floats, list[tupl
 
 
 def _most_correlated(correlations: Floats, count: int) -> Integers:
-    """With too many columns for the rows, those that have the closest partners, in order."""
+    """The positions of the `count` columns that correlate most strongly with some other column."""
     closest = np.abs(correlations - np.eye(len(correlations))).max(axis=1, initial=0)
     return np.sort(np.argsort(-closest, kind="stable")[:count])
 
 
 def _regression(correlations: Floats, at: int, on: Integers) -> tuple[Floats, float]:
-    """One column's slopes on some others, and the share of its standard deviation that is left."""
+    """Regress one column on others. Return the slopes, and the residual SD over its own SD."""
     system = correlations[np.ix_(on, on)] + _RIDGE * np.eye(len(on))
     slopes = np.linalg.solve(system, correlations[on, at])
     return slopes, max(1 - slopes @ correlations[on, at], 0) ** 0.5
