@@ -61,10 +61,10 @@ from foldwise.tabular.models.base import FamilyModel, FittedLinear, FittedModel,
 from foldwise.tabular.models.robust_errors import RobustErrors
 from foldwise.tabular.planning.shape import Shape
 from foldwise.tabular.selection.base import Selected, Selection
-from foldwise.tabular.selection.scoring import SubsetScoring, SearchRequest
-from foldwise.tabular.selection.problem import SubsetProblem, Scorer
 from foldwise.tabular.selection.criteria import ScoreFormula
-from foldwise.tabular.selection.space import Subset, Move, toggled
+from foldwise.tabular.selection.problem import Scorer, SubsetProblem
+from foldwise.tabular.selection.scoring import SearchRequest, SubsetScoring
+from foldwise.tabular.selection.space import Move, Subset, toggled
 from foldwise.targets.amount import Amount
 from foldwise.targets.base import Target, TargetRequest
 from foldwise.targets.classes import Classes
