@@ -25,7 +25,6 @@ from foldwise.task import Model
 
 if TYPE_CHECKING:
     from foldwise.tabular.features.settings import Features
-    from foldwise.tabular.selection.scoring import SubsetScoring
 
 
 class FittedModel(Storable):
@@ -62,10 +61,10 @@ class FittedModel(Storable):
         return None
 
     def predict(self, X: Matrix) -> Floats:
-        """Return an estimate for each row: a number, or for classes a row of probabilities.
+        """Return an estimate for each row. For classes, that is a row of probabilities.
 
         Args:
-            X: Rows by the terms of the training design, dense or sparse, with no intercept column.
+            X: Rows by terms, in the order of the design that was fitted. It may be sparse.
         """
         raise NotImplementedError
 
@@ -82,11 +81,11 @@ class FittedModel(Storable):
         return np.zeros(X.shape[0])
 
     def describe(self, design: Design, context: Context) -> Output:
-        """Return the model's tables and findings. Only the saved model is asked, so it may be slow.
+        """Return tables, findings and summary lines. It is called only for the saved model.
 
         Args:
-            design: The design that it was fitted to.
-            context: The run's seed and cores.
+            design: The design that the model was fitted to.
+            context: The seed and the number of threads.
         """
         return Output()
 
@@ -139,11 +138,12 @@ class TabularModel(Model):
         )
 
     def fit(self, design: Design, context: Context) -> FittedModel:
-        """Fit the model to one training set, and return the result without altering `self`.
+        """Fit the model to one training set. Raise FitError, with the fix, if that cannot be done.
 
         Args:
-            design: The training rows as terms, with their target and weights.
-            context: The seed, the cores that may be used, and inner folds.
+            design: The training rows as terms, with their target and any weights. Other fits
+                share it, so it must not be changed.
+            context: The seed, the number of threads, and the inner folds for any tuning.
         """
         raise NotImplementedError
 
@@ -159,10 +159,11 @@ class TabularModel(Model):
         """Return `features` with the defaults that suit this model in the keys left empty."""
         return features
 
-    def subset_scoring(self, target: Target) -> SubsetScoring | None:
-        """The model's own way to score subsets of features for `target`.
+    def subset_scoring(self, target: Target) -> object:
+        """Return a `SubsetScoring` if the model has its own way to score subsets for `target`.
 
-        With None, a selection refits the model for each subset that it cross-validates.
+        With None, a selection refits the model for each subset that it cross-validates. That class
+        is built on this one, so only an override can name it as the return type.
         """
         return None
 

@@ -24,8 +24,8 @@ from foldwise.tabular.linear.collinearity import aliasing
 from foldwise.tabular.linear.sandwich import Dependence
 from foldwise.tabular.linear.statistics import fit_summary, fit_table
 from foldwise.tabular.models.base import FamilyModel, FittedModel
+from foldwise.tabular.models.inferential import LikelihoodModel
 from foldwise.tabular.models.ols import Ols
-from foldwise.tabular.models.robust_errors import RobustErrors
 from foldwise.tabular.planning.shape import Shape
 from foldwise.tabular.selection.likelihood.setup import DevianceScoring
 from foldwise.tabular.selection.scoring import SubsetScoring
@@ -38,11 +38,8 @@ _NOTABLE_DISPERSION = 1.1
 """Overdispersion below this ratio is ignored, even where a large table makes it significant."""
 
 
-class MaximumLikelihood(RobustErrors):
+class MaximumLikelihood(LikelihoodModel):
     """What `logistic` and `glm` share."""
-
-    def family_for(self, target: Target) -> Family:
-        return target.glm_family()
 
     def memory(self, shape: Shape) -> float:
         return shape.irls_bytes

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from foldwise.config.settings import Columns
 from foldwise.core.arrays import Floats
@@ -18,11 +17,11 @@ from foldwise.tabular.design.reference import for_every_level, with_reference
 from foldwise.tabular.linear import statistics
 from foldwise.tabular.linear.collinearity import aliasing, near_collinearity
 from foldwise.tabular.linear.inference import Inference
-from foldwise.tabular.linear.least_squares import LeastSquares, least_squares
+from foldwise.tabular.linear.least_squares import least_squares
 from foldwise.tabular.models.absorbing import absorption
 from foldwise.tabular.models.base import FittedLinear, FittedModel
 from foldwise.tabular.models.grouped import FittedGroups, with_group_zeros, without_groups
-from foldwise.tabular.models.robust_errors import RobustErrors
+from foldwise.tabular.models.inferential import LeastSquaresModel
 from foldwise.tabular.models.wide_column import WideColumn, is_worth_absorbing
 from foldwise.tabular.planning.shape import Shape
 from foldwise.tabular.selection.gram.setup import GramScoring
@@ -33,17 +32,13 @@ _SAFE_LEVERAGE = 1 - 1e-4
 """Above this leverage, the leave-one-out formula loses too many digits and the row is refitted."""
 
 
-class Ols(RobustErrors):
+class Ols(LeastSquaresModel):
     """Least squares, with standard errors, tests and diagnostics."""
 
     name = "ols"
     has_leave_one_out_formula = True
     is_quick = True
     meaning = "ordinary least squares, a weighted sum of the features"
-    intercept: bool = True
-    """Whether to fit a constant."""
-    aliased: Literal["drop", "min_norm"] = "drop"
-    """What to do with a term that depends on earlier ones: drop it, or use the pseudo-inverse."""
     absorb: Columns = ()
     """Columns whose levels each get a fixed effect, which the table of coefficients leaves out."""
 
@@ -81,10 +76,6 @@ class Ols(RobustErrors):
 
     def subset_scoring(self, target: Target) -> SubsetScoring:
         return GramScoring(self, has_fast_cv=True, is_unpenalised=True, ols=self)
-
-    def solution(self, design: Design) -> LeastSquares:
-        """Solve the least squares. It has reference levels only if there is no intercept."""
-        return least_squares(design if self.intercept else with_reference(design), self.intercept)
 
     def inference(self, design: Design) -> Inference:
         """The standard errors and tests, for the terms of the table of coefficients."""

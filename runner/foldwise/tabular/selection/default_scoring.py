@@ -17,7 +17,7 @@ def scoring_for(model: TabularModel, target: Target) -> SubsetScoring:
     The default takes in-sample criteria and p-values from the target's linear or generalised
     linear model. A target that has neither can only be cross-validated.
     """
-    if (own := model.subset_scoring(target)) is not None:
+    if isinstance(own := model.subset_scoring(target), SubsetScoring):
         return own
     if target.is_least_squares:
         return GramScoring(model, ols=Ols())

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from foldwise.core.arrays import Flags, Floats, Integers
 from foldwise.core.errors import FitError
 from foldwise.core.lazy import np, special
@@ -11,10 +9,7 @@ from foldwise.tabular.design.base import Design, level_blocks, term_count
 from foldwise.tabular.design.reference import table_positions, with_basis
 from foldwise.tabular.design.subdesigns import term_positions
 from foldwise.tabular.linear.least_squares import least_squares
-
-if TYPE_CHECKING:
-    from foldwise.tabular.models.glm import MaximumLikelihood
-    from foldwise.tabular.models.ols import Ols
+from foldwise.tabular.models.inferential import LeastSquaresModel, LikelihoodModel
 
 
 def tested_jointly(design: Design) -> dict[str, Integers]:
@@ -24,7 +19,7 @@ def tested_jointly(design: Design) -> dict[str, Integers]:
     return level_blocks(design.terms) | {name: term_positions(design, [name]) for name in several}
 
 
-def least_squares_p_values(tester: Ols, design: Design) -> tuple[Floats, Flags]:
+def least_squares_p_values(tester: LeastSquaresModel, design: Design) -> tuple[Floats, Flags]:
     """Each term's p-value under `tester`, and a flag if it has a slope that cannot be tested.
 
     The levels of a text column share the p-value of their joint F test. With clustered errors,
@@ -43,7 +38,7 @@ def least_squares_p_values(tester: Ols, design: Design) -> tuple[Floats, Flags]:
     return p_values, untestable
 
 
-def wald_p_values(tester: MaximumLikelihood, design: Design) -> tuple[Floats, Flags]:
+def wald_p_values(tester: LikelihoodModel, design: Design) -> tuple[Floats, Flags]:
     """Like `least_squares_p_values` for a generalised linear model, with one Wald test per
     feature."""
     basis = with_basis(design, np.flatnonzero(least_squares(design).factor.kept))

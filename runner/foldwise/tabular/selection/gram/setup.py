@@ -6,7 +6,6 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from foldwise.core.arrays import Flags, Floats
 from foldwise.core.context import Context
@@ -17,15 +16,13 @@ from foldwise.core.results import Output
 from foldwise.tabular.design.base import Design, term_count
 from foldwise.tabular.design.subdesigns import inner_designs
 from foldwise.tabular.models.base import FittedModel, TabularModel
+from foldwise.tabular.models.inferential import LeastSquaresModel
 from foldwise.tabular.selection.criteria import TIED, Criterion, ScoreFormula
 from foldwise.tabular.selection.gram.scorer import GramScorer
 from foldwise.tabular.selection.problem import Outcome, SubsetProblem
 from foldwise.tabular.selection.refits import RefitScorer
 from foldwise.tabular.selection.scoring import ALL_CRITERIA, SearchRequest, SubsetScoring
 from foldwise.tabular.selection.significance import least_squares_p_values
-
-if TYPE_CHECKING:
-    from foldwise.tabular.models.ols import Ols
 
 _PERFECT = 1e-12
 """An RSS below this share of the target's sum of squares is lost in a Gram matrix's rounding."""
@@ -44,7 +41,7 @@ class GramScoring(SubsetScoring):
     criteria = ALL_CRITERIA
     has_bounds = True
 
-    ols: Ols = field(kw_only=True)
+    ols: LeastSquaresModel = field(kw_only=True)
     """The least-squares model behind the in-sample criteria and the p-values. It may be `model`."""
 
     def alpha(self, tuned: TabularModel) -> float:
@@ -72,7 +69,7 @@ class GramScoring(SubsetScoring):
 class _OlsRefits(RefitScorer):
     """Refits least squares, which can fit an empty subset and knows each subset's rank."""
 
-    model: Ols
+    model: LeastSquaresModel
 
     def fit(self, design: Design) -> tuple[FittedModel, int]:
         rank = self.model.solution(design).rank - self.model.intercept
@@ -168,7 +165,7 @@ def _extrapolates(grams: GramScorer) -> bool:
     return bool(((train == 0) & (test > 0)).any() or grams.order_dependent().any())
 
 
-def _condition(design: Design, ols: Ols, whole: GramScorer, alpha: float) -> float:
+def _condition(design: Design, ols: LeastSquaresModel, whole: GramScorer, alpha: float) -> float:
     """Estimate how much rounding error is amplified, by collinear terms or by a nearly perfect
     fit."""
     if term_count(design.terms) + 2 > len(design.y):

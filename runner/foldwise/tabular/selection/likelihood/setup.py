@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from foldwise.core.arrays import Flags, Floats
 from foldwise.core.context import Context
@@ -16,6 +15,7 @@ from foldwise.tabular.design.subdesigns import inner_designs
 from foldwise.tabular.glm.inference import GlmInference
 from foldwise.tabular.glm.path import PenalisedLikelihood
 from foldwise.tabular.glm.unpenalised import maximum_likelihood
+from foldwise.tabular.models.inferential import LikelihoodModel
 from foldwise.tabular.selection.criteria import Criterion, ScoreFormula
 from foldwise.tabular.selection.likelihood.branching import bound_deviance
 from foldwise.tabular.selection.likelihood.scorer import (
@@ -28,9 +28,6 @@ from foldwise.tabular.selection.refits import RefitScorer
 from foldwise.tabular.selection.scoring import ALL_CRITERIA, SearchRequest, SubsetScoring
 from foldwise.tabular.selection.significance import wald_p_values
 
-if TYPE_CHECKING:
-    from foldwise.tabular.models.glm import MaximumLikelihood
-
 _RESOLUTION = 1e-7
 """The relative uncertainty of a score, which comes from the fits' convergence tolerance."""
 
@@ -42,7 +39,7 @@ class DevianceScoring(SubsetScoring):
     criteria = ALL_CRITERIA
     has_bounds = True
 
-    glm: MaximumLikelihood = field(kw_only=True)
+    glm: LikelihoodModel = field(kw_only=True)
     """The model behind the in-sample criteria and the p-values. It may be `model`."""
 
     def subset_seconds(self, design: Design) -> float:
