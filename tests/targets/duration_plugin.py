@@ -5,12 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from foldwise.core.results import Output
-from foldwise.data.dataset import OutcomeKey
-from foldwise.metrics.base import Metric
-from foldwise.tabular.design.matrices import dense
-from foldwise.tabular.models.base import FittedModel, TabularModel
-from foldwise.targets.base import Target
+from foldwise.parts import FittedModel, Metric, OutcomeKey, Output, TabularModel, Target, dense
 
 
 class EventKey(OutcomeKey):
