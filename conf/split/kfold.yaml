@@ -8,8 +8,8 @@ stratify: true
 # How many folds.
 folds: 5
 
-# Whether rows are dealt at random, or else in runs of file order.
+# Whether to shuffle the rows. Otherwise each fold is a block of consecutive rows.
 shuffle: true
 
-# How many times to deal the rows. The scores are averaged.
+# How many times to repeat the split with a new shuffle. The scores are averaged.
 repeats: 1

@@ -2,7 +2,7 @@
 # docs/generate.py writes this file from runner/foldwise/data/splits/per_user.py.
 name: user_latest
 
-# The share of each user's ratings to test on, or their number. One always stays behind.
+# The share of each user's ratings to test on, or their number. One is kept for training.
 test_size: 0.2
 
 # The time of each rating. Equal times keep their file order.

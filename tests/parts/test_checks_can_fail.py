@@ -1,6 +1,8 @@
 """Each contract check catches the fault that it is for, and a sound part passes them all."""
 
+import sys
 from dataclasses import dataclass
+from importlib import import_module
 from itertools import count
 
 import numpy as np
@@ -180,3 +182,17 @@ def test_all_the_failures_are_listed():
 def test_what_is_not_a_part_is_refused():
     with pytest.raises(parts.InputError, match="dict cannot be checked"):
         check_part({})
+
+
+def test_a_part_is_watched_even_if_the_run_imports_its_module_afresh(monkeypatch, tmp_path):
+    (tmp_path / "just_edited.py").write_text(
+        "from foldwise import parts\n"
+        "class Sorting(parts.Selection):\n"
+        "    name = 'sorting'\n"
+        "    def select(self, design, model, context):\n"
+        "        design.y.sort()\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(ContractError, match=r"Sorting\.select changed its arguments"):
+        checks_for(import_module("just_edited").Sorting)[0]()
+    del sys.modules["just_edited"]

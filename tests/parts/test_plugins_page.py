@@ -87,4 +87,6 @@ def test_the_ranker_and_the_ratings_model_explain_their_scores(my_parts):
     for more in ["model=items_only", "ranking=none"], ["model=co_occurrence", "~dataset.target"]:
         done = foldwise.run(None, [*settings, *more])
         predicted = done.predict(pair, trust=True)["predicted"][0]
-        assert done.explain(1, 2)["contribution"].sum() == pytest.approx(predicted, rel=1e-4)
+        assert done.explain(1, 2, trust=True)["contribution"].sum() == pytest.approx(
+            predicted, rel=1e-4
+        )

@@ -15,6 +15,7 @@ import foldwise
 from foldwise.config.building import build
 from foldwise.data.dataset import Dataset
 from foldwise.targets.classes import Classes
+from foldwise.testing import check_part
 
 GIVEN = ["dataset.path=trial.csv", "dataset.target=months", "dataset.ended=Died"]
 QUIET = [*GIVEN, "output.report=false"]
@@ -150,3 +151,9 @@ def test_a_subclass_of_a_built_in_target_does_not_take_over_its_data_sets(houses
 
     run = foldwise.run(None, [*houses, "dataset.target=district", "split=none"])
     assert run.manifest["target"]["kind"] == "classes"
+
+
+def test_the_plugin_keeps_the_contract_of_its_target_and_metric(trial):
+    plugin = sys.modules["duration_plugin"]
+    for part in plugin.Duration, plugin.HazardLoss:
+        check_part(part, GIVEN[1:], trial)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -57,6 +58,12 @@ class Case:
     document: Document = field(default_factory=dict)
     """The contents of an experiment file that puts the part to use."""
     _experiments: dict[tuple[str, ...], Experiment] = field(default_factory=dict, init=False)
+
+    def loaded_class(self) -> type:
+        """The part's class as a run sees it. A run imports a recently edited module afresh."""
+        self.pose()
+        kind = self.part if isinstance(self.part, type) else type(self.part)
+        return getattr(sys.modules.get(kind.__module__), kind.__qualname__, kind)
 
     def pose(self, frame: pd.DataFrame | None = None, *overrides: str) -> Problem:
         """Read and clean a table afresh, so that nothing is shared with an earlier fit."""

@@ -11,19 +11,22 @@ from unittest.mock import patch
 from foldwise.core.lazy import np, pd
 from foldwise.tabular.features.transform import Transform
 from foldwise.tabular.models.base import FittedModel
+from foldwise.targets.base import Target
 from foldwise.testing.case import require
 
-_WATCHED = ("fit", "fit_scorer", "predict", "select", "apply", "folds_of", "influence", "scores")
+_WATCHED = (
+    "apply", "baseline", "encode", "fit", "fit_scorer", "folds_of", "influence", "predict",
+    "predict_encoded", "prediction", "scores", "select",
+)  # fmt: skip
 _DEPTH = 4
 """How far to follow attributes. It reaches the arrays of a sparse matrix inside a design."""
 
 
 @contextmanager
-def inputs_watched(part: object) -> Iterator[None]:
-    """Raise ContractError if a method of the part, or of what it fits, changes its arguments."""
-    kind = part if isinstance(part, type) else type(part)
+def inputs_watched(kind: type) -> Iterator[None]:
+    """Raise ContractError if a method of the class, or of what it fits, changes its arguments."""
     fitted = [*FittedModel.options().values(), *Transform.options().values()]
-    changed: list[str] = []
+    changed: dict[str, bool] = {}
     with ExitStack() as patches:
         for owner in kind, *(other for other in fitted if other.__module__ == kind.__module__):
             for name in _WATCHED:
@@ -32,19 +35,23 @@ def inputs_watched(part: object) -> Iterator[None]:
                     patches.enter_context(patch.object(owner, name, _spy(method, label, changed)))
         yield
     require(
-        not changed,
-        f"{', '.join(sorted(set(changed)))} changed its arguments, which other folds and jobs "
+        changed or issubclass(kind, Target),  # The target of ranked lists is never given an array.
+        "This experiment never calls the part. Give settings that put it to use.",
+    )
+    culprits = sorted(label for label in changed if changed[label])
+    require(
+        not culprits,
+        f"{', '.join(culprits)} changed its arguments, which other folds and jobs "
         "share. Work on a copy.",
     )
 
 
-def _spy(method: Callable[..., Any], label: str, changed: list[str]) -> Callable[..., Any]:
+def _spy(method: Callable[..., Any], label: str, changed: dict[str, bool]) -> Callable[..., Any]:
     @wraps(method)
     def spy(self: object, *arguments: object, **keywords: object) -> object:
         before = [(found, found.copy()) for found in _data_in([arguments, keywords], _DEPTH + 2)]
         result = method(self, *arguments, **keywords)
-        if not all(_is_equal(*pair) for pair in before):
-            changed.append(label)
+        changed[label] = changed.get(label) or not all(_is_equal(*pair) for pair in before)
         return result
 
     return spy

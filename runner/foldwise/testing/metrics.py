@@ -18,7 +18,7 @@ def metric_is_described(case: Case) -> None:
 
 def inputs_are_untouched(case: Case) -> None:
     metric, predictions = _scored(case)
-    with inputs_watched(metric):
+    with inputs_watched(type(metric)):
         metric.scores(predictions)
         metric.influence(predictions)
 
@@ -65,8 +65,8 @@ def influence_matches_the_score(case: Case) -> None:
 
 def _scored(case: Case) -> tuple[Metric, Predictions]:
     problem = case.pose()
-    target = problem.task.target
-    metric = next((metric for metric in target.metrics if type(metric) is case.part), None)
+    target, kind = problem.task.target, case.loaded_class()
+    metric = next((metric for metric in target.metrics if type(metric) is kind), None)
     require(
         metric is not None,
         f"It does not score this experiment's target, of the kind '{target.name}'. Give data and "

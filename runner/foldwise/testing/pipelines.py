@@ -18,7 +18,7 @@ _ROUNDING = 1e-9
 
 
 def inputs_are_untouched(case: Case) -> None:
-    with inputs_watched(case.part):
+    with inputs_watched(case.loaded_class()):
         case.pose().predictions()
 
 
@@ -116,7 +116,7 @@ def target_is_consistent(case: Case) -> None:
     problem = case.pose()
     target, test = problem.task.target, problem.test
     require(
-        isinstance(target, case.part),
+        isinstance(target, case.loaded_class()),
         f"This experiment's target is '{target.name}'. Give data and overrides that choose yours.",
     )
     files = state_files("target", target.state())

@@ -10,7 +10,7 @@ from foldwise.testing.inputs import inputs_watched
 
 
 def inputs_are_untouched(case: Case) -> None:
-    with inputs_watched(case.part):
+    with inputs_watched(case.loaded_class()):
         _folding(case)
 
 

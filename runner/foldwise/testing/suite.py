@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,8 +12,10 @@ from foldwise.config.building import dump
 from foldwise.config.documents import Document
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import pd
+from foldwise.core.registry import is_built_in
 from foldwise.data.cleaning.base import Rule
 from foldwise.data.splits.base import Split
+from foldwise.execution.code.references import plugin_path
 from foldwise.metrics.base import Metric
 from foldwise.ratings.models.base import RatingsModel
 from foldwise.ratings.rankers.base import Ranker
@@ -129,7 +132,7 @@ def checks_for(
     elif isinstance(part, type):
         subject = part()
     cases = {
-        label: Case(subject, frame, (*needed, *overrides), _using(subject))
+        label: Case(subject, frame, (*needed, *overrides), _using(subject) | _plugins(kind))
         for label, (frame, needed) in _samples(kind, data)
     }
     return [
@@ -158,6 +161,12 @@ def _using(part: object) -> Document:
     if isinstance(part, Rule):
         return {"cleaning": {"rules": [dump(part)]}}
     return {key: dump(part) for base, key in sections.items() if isinstance(part, base)}
+
+
+def _plugins(kind: type) -> Document:
+    """The key that makes a run load the part's module, if the part can be imported from it."""
+    is_importable = hasattr(sys.modules.get(kind.__module__), kind.__qualname__)
+    return {"plugins": [plugin_path(kind)]} if is_importable and not is_built_in(kind) else {}
 
 
 def _draw(
