@@ -15,7 +15,7 @@ from foldwise.core.context import Context
 from foldwise.core.errors import FitError, FoldwiseError, InputError
 from foldwise.core.folds import Fold
 from foldwise.core.lazy import np, pa
-from foldwise.core.messages import AggregateFinding
+from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.own_code import OwnCodeError, blaming_own_code
 from foldwise.core.parallel import in_threads, with_progress
 from foldwise.core.results import Output, aggregate_line
@@ -228,7 +228,7 @@ def _search_output(
     first = next(number for number, trial in enumerate(trials) if trial is best)
     table["chosen"] = [number == first for number in range(len(trials))]
     table["error"] = pa.array([trial.reason or None for trial in trials], "string")
-    findings = [
+    findings: list[Finding] = [
         AggregateFinding(
             "search_edge",
             "The best {key}, {value}, is at the edge of its range, so a better value may lie "

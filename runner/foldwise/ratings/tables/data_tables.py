@@ -26,6 +26,7 @@ def describe_ratings(ratings: IndexedRatings, catalogue: Catalogue) -> Output:
     tables, findings = {"long_tail": _long_tail(counts)}, [*catalogue.findings]
     users, items = (int(np.count_nonzero(side)) for side in counts.values())
     by_whom = f"by {counted(users, 'user')} of {counted(items, 'item')}"
+    summary: dict[str, str]
     if ratings.are_clicks:
         summary = {"Clicks": aggregate_line(f"{counted(len(ratings.values), 'row')}, {by_whom}")}
     else:

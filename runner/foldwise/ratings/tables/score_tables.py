@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from foldwise.core.arrays import Arrays, Integers
 from foldwise.core.lazy import np, pd
-from foldwise.core.messages import AggregateFinding
+from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.results import Output, aggregate_line
 from foldwise.metrics.base import Predictions
 from foldwise.metrics.errors import MeanAbsoluteError, RootMeanSquaredError
@@ -47,7 +47,9 @@ def describe_sources(
         "split=user_share, which keeps every user in training."
     )
     many = falls_back and share > _MANY_FALLBACKS
-    findings = [AggregateFinding("many_fallbacks", template, share=share)] if many else []
+    findings: list[Finding] = (
+        [AggregateFinding("many_fallbacks", template, share=share)] if many else []
+    )
     return Output({"sources": pd.DataFrame(lines)}, findings, {"Sources": shares})
 
 

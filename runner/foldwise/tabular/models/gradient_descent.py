@@ -13,7 +13,7 @@ from foldwise.core.arrays import Floats
 from foldwise.core.context import Context
 from foldwise.core.errors import FitError
 from foldwise.core.lazy import np
-from foldwise.core.messages import AggregateFinding
+from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.results import Output, aggregate_line
 from foldwise.core.wording import counted
 from foldwise.tabular.design.base import Design
@@ -227,7 +227,7 @@ class _Trace:
             epochs=len(losses) - 1,
             shortfall=self.shortfall,
         )
-        findings = [finding] if self.shortfall else []
+        findings: list[Finding] = [finding] if self.shortfall else []
         return Output(
             {"losses": table | {"step": steps}}, findings, {"Descent": aggregate_line(summary)}
         )

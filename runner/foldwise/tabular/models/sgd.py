@@ -10,7 +10,7 @@ from foldwise.config.settings import Between, Count, NonNegative, Positive
 from foldwise.core.context import Context
 from foldwise.core.errors import FitError
 from foldwise.core.lazy import np, sparse
-from foldwise.core.messages import AggregateFinding
+from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.results import Output, aggregate_line
 from foldwise.core.wording import counted
 from foldwise.tabular.design.base import Design
@@ -126,7 +126,9 @@ class Sgd(TabularModel):
 
 def _progress(epochs: int, most: int) -> Output:
     template = "SGD ran out after {n:epoch}, with the loss still falling. Raise model.max_iter."
-    findings = [AggregateFinding("not_converged", template, n=epochs)] if epochs == most else []
+    findings: list[Finding] = (
+        [AggregateFinding("not_converged", template, n=epochs)] if epochs == most else []
+    )
     return Output({}, findings, {"Descent": aggregate_line(counted(epochs, "epoch"))})
 
 
