@@ -8,9 +8,8 @@ import foldwise
 
 
 @pytest.fixture
-def study(houses, monkeypatch, tmp_path):
+def study(houses):
     """Write mine.py and an experiment on houses.csv beside it, and run that experiment."""
-    monkeypatch.syspath_prepend(tmp_path)
 
     def run(config, *overrides, code=None, **options):
         if code is not None:

@@ -84,6 +84,14 @@ def test_each_output_is_a_feature_that_a_selection_can_choose(study):
     assert run.coefficients["term"].tolist()[1] == "pca0"
 
 
+def test_contributions_are_by_output_and_add_up(study):
+    run = study(PCA_STEP, "features.transformers.0.n_components=2")
+    parts = run.contributions("houses.csv")
+    assert set(parts["feature"]) == {"(starting value)", "pca0", "pca1"}
+    totals = parts.groupby("row")["contribution"].sum()
+    np.testing.assert_allclose(totals, run.predict("houses.csv")["predicted"])
+
+
 def test_arguments_are_searched(study):
     run = study(
         PCA_STEP + RIDGE,

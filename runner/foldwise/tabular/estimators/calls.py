@@ -22,7 +22,7 @@ _GRAMMAR = (
 
 
 def parsed(text: str) -> ast.expr:
-    """An import path, or a call of one on literals, other paths and other calls."""
+    """Parse `model.estimator`: an import path, or a call on literals, paths and other calls."""
     try:
         tree = ast.parse(text.strip(), mode="eval").body
         paths = import_paths(tree)
@@ -38,7 +38,7 @@ def parsed(text: str) -> ast.expr:
 
 
 def import_paths(node: ast.AST) -> list[str]:
-    """All that an expression names, the outermost first."""
+    """Every import path in an expression, the outermost first."""
     if isinstance(node, ast.Attribute | ast.Name):
         return [ast.unparse(node)]
     if isinstance(node, ast.Call):
@@ -48,7 +48,7 @@ def import_paths(node: ast.AST) -> list[str]:
 
 
 def evaluated(node: ast.expr, imported: Callable[[str], Any]) -> Any:
-    """The value of a parsed expression. `imported` gives what an import path names."""
+    """Evaluate a parsed expression. `imported` resolves an import path."""
 
     def value(inner: ast.expr | None) -> Any:
         match inner:
@@ -91,7 +91,7 @@ def as_call(value: object) -> str:
 
 
 def _changed(instance: object) -> dict[str, object]:
-    """The arguments that made an instance, less those that are at their default."""
+    """The constructor arguments of an instance that differ from their defaults."""
     try:
         parameters = inspect.signature(type(instance)).parameters
         if hasattr(instance, "get_params"):

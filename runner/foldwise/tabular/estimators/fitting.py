@@ -1,4 +1,4 @@
-"""A scikit-learn estimator as a fit."""
+"""Fitting a scikit-learn estimator reproducibly, and predicting with it."""
 
 from __future__ import annotations
 
@@ -19,11 +19,13 @@ from foldwise.tabular.estimators.importing import is_scikit_learn
 from foldwise.tabular.estimators.probabilities import for_all_classes
 from foldwise.tabular.models.base import FittedModel
 
-_SHARED_GENERATOR = threading.Lock()
+_GENERATOR_LOCK = threading.Lock()
 
 
 @dataclass(frozen=True)
 class FittedEstimator(FittedModel):
+    """A fitted scikit-learn estimator, wrapped as a fitted model."""
+
     estimator: Any
     names: list[str] | None = field(default=None, kw_only=True)
     """The names of the terms, if it was fitted on a DataFrame."""
@@ -48,12 +50,12 @@ def fit_estimator(
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.utils._param_validation import InvalidParameterError
 
-    # Findings say this instead. Threads share their filters, so the run lifts this one at its end.
+    # A finding reports this instead. Threads share the filter, and the run resets it at its end.
     warnings.filterwarnings("ignore", category=ConvergenceWarning)
-    # The weights' last digits depend on the scale that they came in, and would break a tree's ties.
+    # Round the weights: their last digits depend on their scale, and would break ties in a tree.
     options = {} if weights is None else {"sample_weight": weights.astype("f4").astype("f8")}
     try:
-        with one_thread(estimator), _turn_to_fit(estimator), blaming_own_code():
+        with one_thread(estimator), _generator_lock(estimator), blaming_own_code():
             estimator.fit(_read_only(X), y.copy(), **options)
     except InvalidParameterError as error:
         raise InputError(f"{key}: {error}") from None
@@ -76,7 +78,7 @@ def made_reproducible(estimator: Any, seed: int, given: Collection[str]) -> Any:
 
 
 def with_names(X: Floats, names: list[str] | None) -> Floats | pd.DataFrame:
-    """The matrix as it is, or with names as a DataFrame, which is a copy."""
+    """`X` itself or, given `names`, a copy of it as a DataFrame."""
     return X if names is None else pd.DataFrame(X, columns=names)
 
 
@@ -90,20 +92,20 @@ def _is_part(value: object) -> bool:
     return not isinstance(value, type) and (hasattr(value, "fit") or hasattr(value, "random_state"))
 
 
-def _turn_to_fit(estimator: object) -> AbstractContextManager[object]:
-    """liblinear and libsvm have one random generator for the process, so their fits take turns."""
+def _generator_lock(estimator: object) -> AbstractContextManager[object]:
+    """A lock if the estimator uses liblinear or libsvm, which share one random generator."""
     draws_from_it = any(
         type(part).__name__ in ("LinearSVR", "LinearSVC")
         or getattr(part, "solver", None) == "liblinear"
         or getattr(part, "probability", None) is True
         for part in estimator_parts(estimator)
     )
-    return _SHARED_GENERATOR if draws_from_it else nullcontext()
+    return _GENERATOR_LOCK if draws_from_it else nullcontext()
 
 
 @contextmanager
 def one_thread(estimator: Any) -> Iterator[None]:
-    """The cores go to folds, and sums in OpenMP depend on the number of threads."""
+    """Limit OpenMP to one thread. Folds use the cores, and sums depend on the thread count."""
     with _thread_pools(type(estimator).__module__).limit(limits=1):
         yield
 
@@ -117,7 +119,7 @@ def _thread_pools(module: str) -> Any:
 
 
 def _read_only(X: Matrix) -> Matrix:
-    """Other jobs share this matrix, and some estimators can be told to work in place."""
+    """A read-only view, since other jobs share the matrix and some estimators work in place."""
     if isinstance(X, np.ndarray):
         X = X.view()
         X.flags.writeable = False

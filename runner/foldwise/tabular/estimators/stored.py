@@ -1,4 +1,4 @@
-"""A fitted estimator that is stored with skops, which unlike a pickle runs no code."""
+"""Storing fitted estimators with skops, whose files, unlike pickles, run no code."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ def load_estimator(fields: State, trust: bool) -> Any:
         unknown = io.get_untrusted_types(data=file)
     except Exception as error:
         raise ValueError(f"skops cannot read it: {error}") from None
-    if not trust and (outside := [name for name in unknown if not _is_own_class(name)]):
+    if not trust and (outside := [name for name in unknown if not _is_scikit_learn_class(name)]):
         raise InputError(
             f"The saved model would load {listed(outside)}, from outside scikit-learn. If "
             "you trust whoever made this run, add --trust."
@@ -93,7 +93,8 @@ class Unsaved(ImportedEstimator):
 
 @cache
 def _skops() -> ModuleType:
-    """It imports all of scikit-learn, and is spared three adapters that load large libraries."""
+    """Import skops. It imports all of scikit-learn, so three adapters of large libraries are
+    skipped."""
     adapters = {f"sklearn.externals.array_api_compat.{name}" for name in ("cupy", "dask", "torch")}
     skipped = adapters - sys.modules.keys()
     sys.modules.update(dict.fromkeys(skipped))  # type: ignore[arg-type]
@@ -104,8 +105,8 @@ def _skops() -> ModuleType:
             sys.modules.pop(name, None)
 
 
-def _is_own_class(path: str) -> bool:
-    """Defined by scikit-learn, and not just reachable through one of its modules."""
+def _is_scikit_learn_class(path: str) -> bool:
+    """Whether scikit-learn defines this class, and does not merely import it."""
     # In some versions its compiled losses give their module without its package.
     path = f"sklearn._loss.{path}" if path.startswith("_loss.") else path
     module, _, name = path.rpartition(".")

@@ -131,6 +131,15 @@ class Encoder:
                 found.setdefault(name, []).append(feature)
         return found
 
+    @cached_property
+    def mixed_features(self) -> list[str]:
+        """The features that come from a blend of inputs, such as a principal component."""
+        return [
+            feature
+            for feature, lineage in self.features.items()
+            if any(not isinstance(p, str) and p.transform.mixes_sources for p in _parts(lineage))
+        ]
+
     def inputs_of(self, terms: Iterable[Term]) -> set[str]:
         """The inputs that `terms` are computed from."""
         features = {term.feature for term in terms}

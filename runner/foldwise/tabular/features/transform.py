@@ -25,6 +25,8 @@ class Transform(Storable):
     is_increasing: ClassVar[bool] = False
     """Whether its one term rises with its one source, so that a slope gives the direction."""
 
+    mixes_sources: ClassVar[bool] = False
+    """Whether its output blends its sources, so that contributions name the output and not them."""
     shares_source: ClassVar[bool] = False
     """Whether other transforms read its one source too, so that this is worth computing once."""
 

@@ -166,6 +166,7 @@ class FittedTransformer(Transform):
     """All the output of a fitted transformer, as one block of terms."""
 
     name = "transformer"
+    mixes_sources = True
 
     label: str
     """What error messages call it."""
