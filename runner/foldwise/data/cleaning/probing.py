@@ -116,6 +116,6 @@ def _same(one: pd.Series, other: pd.Series) -> Flags:
     if column_kind(one) != column_kind(other):
         return np.zeros(len(one), bool)
     if column_kind(one) == "number":
-        return np.isclose(one.to_numpy(), other.to_numpy(), rtol=1e-14, atol=0, equal_nan=True)
+        return np.asarray(np.isclose(one, other, rtol=1e-14, atol=0, equal_nan=True))
     both_missing = one.isna().to_numpy() & other.isna().to_numpy()
     return np.asarray(both_missing | (one.to_numpy(object) == other.to_numpy(object)))

@@ -147,7 +147,8 @@ def _row_scores(candidate: _Candidate, metric: Metric) -> RowScores:
         stored = run.arrow("predictions", wanted)
         table = {name: stored[name].to_numpy() for name in stored.column_names}
         predictions = target.read(table)
-        if (scorer := stored_metrics(run.manifest).get(metric.name)) is not None:
+        if metric.name in (own := stored_metrics(run.manifest)):
+            scorer = own[metric.name]
             losses = run.arrow(ROW_LOSSES)[metric.name].to_numpy().astype(np.float64)
         else:
             scorer = target.metric(metric.name, "output.rank_by")
