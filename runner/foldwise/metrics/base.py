@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from typing import ClassVar, TypeVar, cast
+from typing import Any, ClassVar, TypeVar, cast
 
 from foldwise.core.arrays import Arrays, Floats, Integers
 from foldwise.core.errors import InputError
@@ -197,10 +197,11 @@ def metric_named(
 
 def all_metrics(target_kind: str | None = None) -> tuple[Metric, ...]:
     """The metrics in the order of the tables: all of them, or those of one kind of target."""
-    return _instances(tuple(Metric.options().values()), target_kind)
+    classes: tuple[Any, ...] = tuple(Metric.options().values())
+    return _instances(classes, target_kind)
 
 
 @cache
-def _instances(classes: tuple[type[Metric], ...], target_kind: str | None) -> tuple[Metric, ...]:
+def _instances(classes: tuple[Any, ...], target_kind: str | None) -> tuple[Metric, ...]:
     ordered = sorted(classes, key=lambda metric: (metric.position, metric.name))
     return tuple(metric() for metric in ordered if target_kind in (None, *metric.target_kinds))

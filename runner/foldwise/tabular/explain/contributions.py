@@ -65,6 +65,7 @@ def term_groups(encoder: Encoder, positions: Integers) -> tuple[list[tuple[str, 
     for name, features in encoder.features_by_input.items():
         for feature in features:
             made_of[feature] = (*made_of.get(feature, ()), name)
+    made_of |= {feature: (feature,) for feature in encoder.mixed_features}
     by_term = [made_of[f] for f, terms in encoder.terms_by_feature.items() for _ in terms]
     numbers: dict[tuple[str, ...], int] = {}
     groups = [numbers.setdefault(by_term[at], len(numbers)) for at in positions]

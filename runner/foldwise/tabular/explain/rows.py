@@ -35,7 +35,10 @@ def explained_rows(saved: SavedTabular, frame: pd.DataFrame, unread: list[int]) 
     parts[:, 0] += saved.log_shift
     blank = np.full(len(frame), None)
     names = [START, *map(":".join, sets)]
-    values = [blank, *(_texts(inputs[own[0]]) if len(own) == 1 else blank for own in sets)]
+    values = [
+        blank,
+        *(_texts(inputs[own[0]]) if len(own) == 1 and own[0] in inputs else blank for own in sets),
+    ]
     scale = saved.model.link if saved.target_transform == "none" else saved.target_transform
     if exposure is not None and scale == "log":
         with np.errstate(divide="ignore", invalid="ignore"):

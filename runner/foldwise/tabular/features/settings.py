@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import fields
 from functools import cache
 from typing import ClassVar, Literal
@@ -118,8 +118,7 @@ class _WithGroups(Features):
         return sorted(steps, key=lambda step: step.position)
 
 
-@cache
-def _with_steps(base: type[Features], steps: tuple[type[FeatureStep], ...]) -> type[Features]:
+def _extended(base: type[Features], steps: tuple[type[FeatureStep], ...]) -> type[Features]:
     """A subclass of `base` that also has the keys of these steps."""
     if not steps:
         return base
@@ -141,6 +140,10 @@ def _with_steps(base: type[Features], steps: tuple[type[FeatureStep], ...]) -> t
             return _rebuilt, (base, steps, vars(self))
 
     return ExtendedFeatures
+
+
+_with_steps: Callable[..., type[Features]] = cache(_extended)
+"""Cached, so that equal settings are instances of one class."""
 
 
 def _rebuilt(base: type[Features], steps: tuple[type[FeatureStep], ...], values: State) -> Features:
