@@ -12,7 +12,10 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import foldwise
+from foldwise.report.blocks import all_sections
 from foldwise.report.output import bundle
+from foldwise.report.view import FolderView
+from foldwise.testing import check_part
 
 DATA = ["numeric-columns", "text-columns", "distributions", "correlations", "pair-plot"]
 CARDS = {
@@ -55,6 +58,15 @@ def test_a_moved_folder_draws_the_same_bytes_with_all_its_parts(name, made, page
     assert cli("report", moved).status == 0
     assert report.read_bytes() == first
     assert set(CARDS[name]) <= set(page(made(name)).cards)
+
+
+@pytest.mark.parametrize("name", CARDS)
+def test_each_section_that_a_folder_has_keeps_the_contract(made, name):
+    view = FolderView(made(name))
+    drawn = [section for section in all_sections() if any(section.blocks(view))]
+    assert drawn
+    for section in drawn:
+        check_part(section, data=made(name))
 
 
 def test_the_charts_hold_the_stored_numbers(made, page):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeAlias
 
@@ -59,7 +59,7 @@ class Output:
 
     tables: Mapping[str, Table] = field(default_factory=dict)
     """By file name, without `.csv`."""
-    findings: list[Finding] = field(default_factory=list)
+    findings: Sequence[Finding] = field(default_factory=list)
     summary: Mapping[str, str] = field(default_factory=dict)
     """One-line facts for the console and the report, by label."""
 
