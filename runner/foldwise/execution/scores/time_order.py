@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from foldwise.core.arrays import Arrays, Floats, Integers, concatenated, taken, weights_of
@@ -35,7 +36,7 @@ class TimeChecks:
     result: CrossValidation
     context: Context
 
-    def revised(self, findings: list[Finding], split: Split) -> list[Finding]:
+    def revised(self, findings: Sequence[Finding], split: Split) -> list[Finding]:
         """Add a `time_order` finding, or replace `overfit` by `drift`, if the refits show it."""
         if split.is_ordered or (isinstance(split, KFold | Holdout) and not split.shuffle):
             return [(self._drift() or one) if one.kind == "overfit" else one for one in findings]
@@ -44,7 +45,7 @@ class TimeChecks:
         )
         if is_shuffled and self.data.dataset.user is None:
             return [*findings, *filter(None, [self._time_order()])]
-        return findings
+        return list(findings)
 
     def _drift(self) -> Finding | None:
         """Report drift if random folds of the same sizes score much better than ordered ones."""

@@ -28,8 +28,7 @@ def describe_ratings(ratings: IndexedRatings, catalogue: Catalogue) -> Output:
     by_whom = f"by {counted(users, 'user')} of {counted(items, 'item')}"
     summary: dict[str, str]
     if ratings.are_clicks:
-        clicks = f"{counted(len(ratings.values), 'row')}, {by_whom}"
-        summary: dict[str, str] = {"Clicks": aggregate_line(clicks)}
+        summary = {"Clicks": aggregate_line(f"{counted(len(ratings.values), 'row')}, {by_whom}")}
     else:
         values = pd.Series(ratings.values, copy=False).value_counts().sort_index()
         tables["rating_counts"] = _rating_counts(values)
