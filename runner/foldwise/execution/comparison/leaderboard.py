@@ -201,7 +201,7 @@ def _typed(values: list[str | None]) -> pa.Array:
 def _findings(
     rows: list[_Row], groups: list[list[_Candidate]], metric: str, failed: int
 ) -> list[Finding]:
-    findings = []
+    findings: list[Finding] = []
     if failed:
         template = "{failed} of {jobs} jobs did not complete. The error column says why."
         findings.append(AggregateFinding("failed_jobs", template, failed=failed, jobs=len(rows)))
