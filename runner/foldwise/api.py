@@ -406,6 +406,7 @@ def compare(
     runs: Iterable[Run | str | os.PathLike[str]] | str | os.PathLike[str],
     output: str | os.PathLike[str] | None = None,
     rank_by: str | None = None,
+    trust: bool = False,
 ) -> Run:
     """Rank finished runs, draw one report of them, and return the comparison's folder.
 
@@ -417,6 +418,8 @@ def compare(
         A new or empty folder. By default, a new one under `outputs/compare/`.
     rank_by
         The metric that orders the leaderboard. By default, the main metric.
+    trust
+        Whether to import the runs' `plugins`. Only a plugin's own kind of target needs that.
     """
     from foldwise.execution.comparison.compare import compare
     from foldwise.execution.provenance import command_line
@@ -424,7 +427,7 @@ def compare(
     runs = [runs] if isinstance(runs, str | os.PathLike) else runs
     paths = [str(one.path if isinstance(one, Run) else os.fspath(one)) for one in runs]
     folder = Path(output) if output else None
-    return Run(compare(paths, folder, rank_by, command_line(["compare", *paths])))
+    return Run(compare(paths, folder, rank_by, command_line(["compare", *paths]), trust))
 
 
 def runs(

@@ -38,6 +38,7 @@ def register(commands: Commands) -> None:
     )
     command.add_argument("-o", "--output", metavar="DIR", help="default: under outputs/compare/")
     command.add_argument("--rank-by", metavar="METRIC", help="default: the main metric")
+    add_trust(command)
 
 
 def _resume(args: argparse.Namespace) -> int:
@@ -68,4 +69,4 @@ def _reproduce(args: argparse.Namespace) -> int:
 
 
 def _compare(args: argparse.Namespace) -> int:
-    return print_folder(api.compare(args.words, args.output, args.rank_by))
+    return print_folder(api.compare(args.words, args.output, args.rank_by, args.trust))

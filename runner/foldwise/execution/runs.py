@@ -34,7 +34,7 @@ from foldwise.store.states import state_files
 
 @dataclass(frozen=True)
 class RunResult:
-    """All that a run adds to its folder. It can be made on a machine that has no such folder."""
+    """The files and manifest entries of a run, held in memory so that a worker can return them."""
 
     contents: Contents = field(default_factory=Contents)
     manifest: State = field(default_factory=dict)
@@ -43,7 +43,7 @@ class RunResult:
 
 
 def begin_run(folder: Path, experiment: Experiment, manifest: State) -> State:
-    """Write the config, and give the manifest so far."""
+    """Write config.yaml, and return the manifest of a run that has started."""
     config = experiment.document()
     started = {"kind": "run", "status": "running", "task": experiment.recipe.task, **manifest}
     started["config"] = config
@@ -52,11 +52,11 @@ def begin_run(folder: Path, experiment: Experiment, manifest: State) -> State:
 
 
 def compute(workspace: Workspace, experiment: Experiment, context: Context) -> RunResult:
-    """Do the run. A failure is part of the result, unless it is the disk that failed."""
+    """Fit, score and describe the model. Errors are returned in the result, except disk errors."""
     try:
         # A fit may silence a library's warnings. That must not outlast the run.
         with single_threaded_blas(), warnings.catch_warnings(), blaming_own_code():
-            return _computed(workspace, experiment, context)
+            return _run_stages(workspace, experiment, context)
     except STORAGE_ERRORS:
         raise
     except OwnCodeError as error:
@@ -71,7 +71,7 @@ def compute(workspace: Workspace, experiment: Experiment, context: Context) -> R
 
 
 def end_run(folder: Path, manifest: State, finished: RunResult, report: bool = False) -> None:
-    """Write the results. The manifest says that the run is complete only once all is there."""
+    """Write the results and the report. The manifest comes last, so `complete` can be relied on."""
     finished.contents.write(folder)
     status = (
         {"status": "failed", "error": str(finished.error)}
@@ -98,6 +98,8 @@ def end_run(folder: Path, manifest: State, finished: RunResult, report: bool = F
 
 
 class Stopwatch:
+    """Records the seconds that each stage of a run takes."""
+
     def __init__(self) -> None:
         self.seconds: dict[str, float] = {}
 
@@ -108,7 +110,7 @@ class Stopwatch:
         self.seconds[name] = round(time.perf_counter() - started, 4)
 
 
-def _computed(workspace: Workspace, experiment: Experiment, context: Context) -> RunResult:
+def _run_stages(workspace: Workspace, experiment: Experiment, context: Context) -> RunResult:
     task, data, clock = workspace.task(experiment), workspace.data, Stopwatch()
     plan, folding = workspace.plan(experiment), workspace.folding(experiment)
     context = replace(

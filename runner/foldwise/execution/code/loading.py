@@ -47,12 +47,9 @@ def loaded(documents: Sequence[Document], folders: Sequence[str], trust: bool) -
 
 def with_plugins_in_use(config: C, named: OwnCode) -> C:
     """Add to `plugins` the parts that the user imported or defined, so that a replay finds them."""
+    # Metrics and targets join a run without being named in its config.
     parts = [*outside_parts(config), *Metric.outside_options().values()]
-    parts += [
-        kind
-        for kind in Target.outside_options().values()
-        if kind.name == config.dataset.target_kind
-    ]
+    parts += Target.outside_options().values()
     paths = [plugin_path(part) for part in parts if not named.loads_plugin(part.__module__)]
     added = [path for path in dict.fromkeys(paths) if path and path not in config.plugins]
     return replace(config, plugins=(*config.plugins, *added)) if added else config

@@ -10,6 +10,7 @@ from foldwise.core.wording import listed
 from foldwise.execution.code.references import references, refuse_untrusted
 from foldwise.execution.code.snapshot import OwnCode
 from foldwise.store.folder import Folder
+from foldwise.targets.base import Target
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +37,15 @@ def _record_of(run: Folder) -> State:
         return dict(run.manifest["code"])
     sources = run.state("model").get("fit", {}).get("sources", {})
     return {"files": {name: {"path": name, "sha256": sources[name]} for name in sources}}
+
+
+def require_target(run: Folder) -> None:
+    """Refuse a run whose kind of target comes from a plugin that is not loaded."""
+    if (kind := run.manifest["target"].get("kind")) and kind not in Target.options(kind):
+        raise InputError(
+            f"{run.path} has a target of the kind '{kind}', which a plugin defines. Add --trust to "
+            "load the run's plugins, or first install or define that one."
+        )
 
 
 def changed_code(changed: list[str]) -> str:

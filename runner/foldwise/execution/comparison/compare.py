@@ -9,7 +9,8 @@ from pathlib import Path
 
 from foldwise.config.documents import flattened
 from foldwise.core.errors import InputError
-from foldwise.execution.code.installed import load_installed_plugins
+from foldwise.execution.code.snapshot import OwnCode
+from foldwise.execution.code.stored import require_target
 from foldwise.execution.comparison.leaderboard import Contender, leaderboard
 from foldwise.execution.comparison.run_list import stored_folders
 from foldwise.execution.provenance import provenance
@@ -36,10 +37,13 @@ _NOT_SETTINGS = (
 
 
 def compare(
-    paths: Sequence[str | Path], output: Path | None, metric: str | None, command: str
+    paths: Sequence[str | Path],
+    output: Path | None,
+    metric: str | None,
+    command: str,
+    trust: bool = False,
 ) -> Path:
     """Rank runs in a new folder, which is laid out like a sweep and has copies of their tables."""
-    load_installed_plugins()
     origins = {
         run.path.resolve(): (run, origin)
         for path in paths
@@ -49,8 +53,17 @@ def compare(
     runs, folders = [run for run, _ in origins.values()], [origin for _, origin in origins.values()]
     if len(runs) < 2:
         raise InputError("A comparison needs two or more finished runs. Name another folder.")
+    configs = [{key: run.config.get(key) for key in ("plugins", "module_dirs")} for run in runs]
+    with OwnCode.of(configs if trust else []).imported():
+        return _rank(runs, folders, output, metric, command)
+
+
+def _rank(
+    runs: list[Folder], folders: list[str], output: Path | None, metric: str | None, command: str
+) -> Path:
     for run in runs:
         run.verify()
+        require_target(run)
     if metric is not None:
         own = stored_metrics(*(run.manifest for run in runs))
         metric_named(metric, "--rank-by", also=own.values())

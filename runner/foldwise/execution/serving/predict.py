@@ -24,7 +24,7 @@ from foldwise.data.cleaning.base import Cleaning
 from foldwise.data.dataset import Dataset
 from foldwise.data.loading.new_rows import NewRows, load_new
 from foldwise.execution.code.installed import missing_packages
-from foldwise.execution.code.stored import code_to_predict
+from foldwise.execution.code.stored import code_to_predict, require_target
 from foldwise.execution.tasks import task_type
 from foldwise.metrics.base import Predictions, score_table
 from foldwise.store.folder import Folder
@@ -198,6 +198,7 @@ def _reading_settings(arguments: Sequence[str]) -> dict[str, object]:
 def saved_model(folder: Folder, trust: bool) -> SavedModel:
     """Load the fitted pipeline that a run stored."""
     state = folder.state("model")
+    require_target(folder)
     try:
         with blaming_own_code():
             task = task_type(folder.manifest["task"])
