@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import logging
 import os
 import sys
@@ -94,4 +95,6 @@ def entry() -> None:
         # Threads in the middle of a fit cannot be interrupted, and nothing of theirs is needed.
         sys.stderr.flush()
         os._exit(status)
+    # At exit Python would search every imported library for garbage, which delays each command.
+    gc.freeze()
     sys.exit(status)
