@@ -91,18 +91,18 @@ def test_a_search_finds_that_a_huge_penalty_hurts():
 
 def test_forward_selection_keeps_the_features_that_change_the_hazard(trial):
     run = foldwise.run(None, [*GIVEN, "selection=forward", "selection.criterion=cv"])
-    assert "predicted" in run.predict(trial[["dose", "age"]])
+    assert "predicted" in run.predict(trial[["dose", "age"]], trust=True)
     with pytest.raises(foldwise.InputError, match="no column 'age'"):
-        run.predict(trial[["dose", "noise"]])
+        run.predict(trial[["dose", "noise"]], trust=True)
 
 
 def test_predict_needs_no_outcome_and_scores_rows_that_have_one(trial, cli):
     foldwise.run(None, [*QUIET, "output.dir=out"])
     trial[FEATURES].to_csv("new.csv", index=False)
-    assert cli("predict", "out", "new.csv", "-o", "new_hazards.csv").status == 0
+    assert cli("predict", "out", "new.csv", "-o", "new_hazards.csv", "--trust").status == 0
     expected = hazards(trial, trial)
     assert_allclose(pd.read_csv("new_hazards.csv")["predicted"], expected, rtol=1e-5)
-    scored = cli("predict", "out", "trial.csv", "-o", "hazards.csv")
+    scored = cli("predict", "out", "trial.csv", "-o", "hazards.csv", "--trust")
     assert f"{loss(trial, expected):.3f}" in scored.out + scored.err
 
 
