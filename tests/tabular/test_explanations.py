@@ -74,8 +74,7 @@ def test_a_column_that_others_fix_takes_none_of_their_credit(model):
     found = done.importances.set_index("feature")["importance"]
     assert abs(found["total"]) < 0.05 > abs(found["idle"]) / 4
     assert_allclose(found[["a", "kind"]], plain[["a", "kind"]], rtol=0.3)
-    summary = " ".join(done.summary["text"])
-    assert "total is almost a linear combination of a, idle, kind" in summary
+    assert "total follows a, idle, kind" in " ".join(done.summary["text"])
 
 
 @pytest.mark.parametrize("order", [["a", "b"], ["b", "a"]])

@@ -98,12 +98,9 @@ class Explainer:
         return Output(tables, summary=self._summary() if self._collinear else {})
 
     def _summary(self) -> dict[str, str]:
-        ties = [
-            f"{name} is almost a linear combination of {listed(own.slopes, 4)}"
-            for name, own in self._collinear.items()
-        ]
+        ties = [f"{name} follows {listed(own.slopes, 4)}" for name, own in self._collinear.items()]
         more = f"; and {len(ties) - 3:,} more" if ties[3:] else ""
-        rule = "Most of such a column's importance is counted under those that determine it"
+        rule = "A column that others all but fix moves with them, and gets credit only for the rest"
         return {"Importances": aggregate_line(f"{'; '.join(ties[:3])}{more}. {rule}")}
 
     def _effects(self, names: list[str], evaluation: Evaluation) -> Table:
