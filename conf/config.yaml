@@ -1,7 +1,7 @@
-# The option that each group starts with. Where no model is named, the task picks its own.
+# The option that each group starts with. The dataset decides the default split and model.
 defaults:
   - dataset: null
-  - split: kfold
+  - split: null
   - model: null
   - selection: none
   - search: none

@@ -2,8 +2,8 @@
 # docs/generate.py writes this file from runner/foldwise/data/splits/cutoff.py.
 name: cutoff
 
-# The time of each row. It is not a feature unless `features` names it.
-column: timestamp
+# The time of each row. By default, `dataset.time`, or else the column `timestamp`.
+column: null
 
 # The first time to test on: a number or a date. By default, `test_size` decides it.
 at: null

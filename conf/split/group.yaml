@@ -5,7 +5,7 @@ name: group
 # Whether the folds keep the shares of the classes, if the target has classes.
 stratify: true
 
-# The column that decides each row's fold. It is not a feature unless `features` names it. Required.
+# The group of each row. By default, `dataset.group`.
 column: null
 
 # How many folds.

@@ -2,7 +2,7 @@
 # docs/generate.py writes this file from runner/foldwise/data/splits/by_column.py.
 name: time
 
-# The column that decides each row's fold. It is not a feature unless `features` names it. Required.
+# The time of each row. By default, `dataset.time`.
 column: null
 
 # How many test periods follow the first training period.

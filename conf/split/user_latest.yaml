@@ -5,5 +5,6 @@ name: user_latest
 # The share of each user's ratings to test on, or their number. One is kept for training.
 test_size: 0.2
 
-# The time of each rating. Equal times keep their file order.
-column: timestamp
+# The time of each rating. By default, `dataset.time`, or else the column `timestamp`. Equal times
+# keep their file order.
+column: null

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Protocol, TypeVar
 
 from foldwise.config.limits import Limits
@@ -18,6 +18,7 @@ from foldwise.core.messages import Note
 from foldwise.core.results import Output, State
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.dataset import Dataset
+from foldwise.data.structure import RowStructure
 from foldwise.metrics.base import Metric, Predictions
 from foldwise.metrics.sampling import Sampling
 from foldwise.targets.base import Target
@@ -64,6 +65,8 @@ class Recipe(Settings):
     task: ClassVar[str]
     """The task's name, in messages and in the manifest."""
     default_model: ClassVar[str]
+    time_split: ClassVar[str] = "time"
+    """The default split of a dataset that has a `time`."""
     tunable: ClassVar[tuple[str, ...]] = ("model",)
     """The sections whose settings a search may tune."""
 
@@ -138,6 +141,8 @@ class Evaluation:
     """For each of `rows`, a label shared by rows whose errors are not independent."""
     is_ordered: bool = False
     """Whether the `clusters` are periods of time, numbered in order."""
+    structure: RowStructure = field(default_factory=RowStructure)
+    """The group, time and number of trials of each of `rows`."""
 
     @property
     def repeats(self) -> int:
@@ -232,6 +237,8 @@ class Task(Protocol[R]):
     """The observed outcome of each row, as `Target.read_actual` gives it."""
     weights: Floats | None
     """The weight of each row, in fits and in scores."""
+    structure: RowStructure
+    """The group, time and number of trials of each row."""
     extra_files: Sequence[State]
     """Manifest entries for files that the task reads itself, so that a replay checks them too."""
 

@@ -205,8 +205,8 @@ def test_a_project_may_keep_its_data_beside_its_configs():
 def test_removing_a_group_puts_it_back_to_its_default():
     text = "defaults: [diabetes, selection: forward, model: ridge]\nselection: {max_size: 2}"
     [job] = compose_study(write("s.yaml", text), ["~selection", "~model"]).jobs
-    assert job.experiment == composed() and job.with_model
-    assert compose_study("s.yaml", []).jobs[0].with_model is None
+    assert job.experiment == composed() and "model" in job.config.unchosen
+    assert "model" not in compose_study("s.yaml", []).jobs[0].config.unchosen
 
 
 def test_hydras_folders_are_the_output_folder():

@@ -47,8 +47,10 @@ class JobConfig(NamedTuple):
     """The overrides that apply to this job's options."""
     swept: Values
     """The overrides whose values differ among the jobs."""
-    with_model: Callable[[str], Document] | None
-    """If no model was chosen, a function that composes this job again with a named model."""
+    unchosen: frozenset[str]
+    """The built-in groups that were left at their default."""
+    with_values: Callable[[Values], Document]
+    """Gives the document with further overrides, for defaults that only the data can settle."""
 
 
 class JobConfigs:
@@ -61,7 +63,7 @@ class JobConfigs:
     def __init__(
         self,
         root: type[Settings],
-        default_model: Callable[[Document], str],
+        default_options: Callable[[Document], Choices],
         path: Path | None,
         arguments: Sequence[str],
         sweep: bool,
@@ -69,7 +71,7 @@ class JobConfigs:
         load_plugins: Callable[[Document, ConfigFiles], None],
     ) -> None:
         """`load_plugins` gets the config, still unchecked, before any option is looked up."""
-        self.path, self._root, self._default_model = path, root, default_model
+        self.path, self._root, self._default_options = path, root, default_options
         self._folder = path.parent if path else Path.cwd()
         plain = [parse_override(argument) for argument in arguments]
         given = {override.key: value for override in plain for value in override.values}
@@ -87,7 +89,9 @@ class JobConfigs:
             return {o.key: self._swept(a, most, Path()) if sweep else o for o, a in pairs}
 
         # The file may raise the limit on jobs, so it is composed before any range is unrolled.
-        chosen = typed(Limits.sweep_jobs, self._groups | {"dataset.user"})
+        chosen = typed(
+            Limits.sweep_jobs, self._groups | {"dataset.user", "dataset.group", "dataset.time"}
+        )
         self.first_choices, changes = self._split({k: _first(o) for k, o in chosen.items()})
         file = self._composed(self.first_choices, changes).document
         settings = {o.key: _first(o) for o in plain if o.key not in self._groups}
@@ -129,11 +133,10 @@ class JobConfigs:
         for values in jobs.values():
             document, unchosen = self._job({**values, **strays})
             swept = {key: value for key, value in values.items() if len(axes[key]) > 1}
-            with_model = partial(self._with_model, values) if "model" in unchosen else None
-            yield JobConfig(document, values, swept, with_model)
+            yield JobConfig(document, values, swept, unchosen, partial(self._with_values, values))
 
-    def _with_model(self, values: Values, name: str) -> Document:
-        return self._job({**values, "model": name}).document
+    def _with_values(self, values: Values, further: Values) -> Document:
+        return self._job({**values, **further}).document
 
     def _own_groups(self, overrides: Sequence[Override]) -> set[str]:
         """Find the keys that name a user's folder of options. Plain settings take precedence."""
@@ -166,15 +169,17 @@ class JobConfigs:
         return removed | choices, changes
 
     def _composed(self, choices: Choices, changes: Document) -> Composed:
-        """Compose with the default model that suits the dataset, which takes a first pass."""
+        """Compose with the model and split that suit the dataset, which takes a first pass."""
 
         def with_default_for(document: Document) -> Composed:
             defaults = dict(self._composition.defaults)
-            defaults["model"] = defaults["model"] or self._default_model(document)
+            defaults |= {
+                g: o for g, o in self._default_options(document).items() if not defaults[g]
+            }
             return self._composition.compose(choices, defaults)
 
         guess = with_default_for(changes)
-        if "model" not in guess.unchosen:
+        if not guess.unchosen & {"model", "split"}:
             return guess
         return with_default_for(merged(reduce(without, self._removed, guess.document), changes))
 

@@ -12,6 +12,8 @@ class Limits(Settings):
     """Longest estimated time of one run's fits, on the cores that it is given."""
     memory_bytes: Count | None = None
     """Most estimated memory of one run. By default, what the machine or container has."""
+    expanded_rows: Count = 20_000_000
+    """Most rows that the counts of `dataset.frequency` may add up to."""
     sweep_jobs: Count = 100_000
     """Most jobs in a sweep, and most points in a search grid."""
     unpacked_bytes: Count = 16_000_000_000

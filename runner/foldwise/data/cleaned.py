@@ -9,6 +9,7 @@ from foldwise.core.arrays import Flags, Floats, Integers
 from foldwise.core.lazy import pd
 from foldwise.core.results import Output, State
 from foldwise.data.dataset import Dataset
+from foldwise.data.structure import RowStructure
 from foldwise.data.time_column import find_time_column
 
 
@@ -19,7 +20,7 @@ class Cleaned:
     frame: pd.DataFrame
     """Rows in file order, indexed by `row`. Columns are finite float64, `str` or datetimes, and a
     gap is NaN or NaT. `user` and `item` are categorical, with sorted `str` categories that all
-    occur. The target has no gaps."""
+    occur. The target has no gaps. Under `dataset.frequency` these are the expanded rows."""
     dataset: Dataset
     """The dataset's settings, with its column names spelt as in `frame`."""
     held_out: Flags | None = None
@@ -47,10 +48,15 @@ class Cleaned:
         """The column of times that the rows are sorted by, if there is one."""
         return find_time_column(self.frame, self.dataset.target)
 
+    @cached_property
+    def structure(self) -> RowStructure:
+        """Each row's group, time and number of trials, as far as the dataset declares them."""
+        return RowStructure.of(self.frame, self.dataset, self.instants)
+
     @property
     def weights(self) -> Floats | None:
-        """The `dataset.weight` column, scaled to a mean of 1."""
-        if self.dataset.weight is None:
+        """The `dataset.weight` column times any `dataset.trials`, scaled to a mean of 1."""
+        if not (names := [name for name in (self.dataset.weight, self.dataset.trials) if name]):
             return None
-        weights: Floats = self.frame[self.dataset.weight].to_numpy(float)
+        weights: Floats = self.frame[names].to_numpy(float).prod(axis=1)
         return weights / float(weights.mean())

@@ -16,6 +16,8 @@ RowCount = Annotated[int, Between(0)]
 SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "::": "::", "comma": ",", "spaces": " "}
 """The separators that are detected, by name. Of two that fit a file equally, the first wins."""
 _SPELLINGS = {**SEPARATORS, "\\t": "\t", "pipe": "|", "space": " ", "whitespace": " ", "\\s+": " "}
+NUMBER_ROLES = ("weight", "exposure", "frequency", "trials")
+"""The keys that name a column of numbers which weighs or counts the rows."""
 
 
 class DataSource(Settings):
@@ -72,7 +74,17 @@ class Dataset(Settings):
     id: str | None = None
     """A column that is carried into predictions.csv and is not a feature."""
     weight: str | None = None
-    """A column of row weights."""
+    """A column of row weights, such as sampling weights. For counts of rows, use `frequency`."""
+    group: str | Columns | None = None
+    """The column, or columns, whose equal values mark rows that belong together, such as those of
+    one patient. The default split is then `group`, and standard errors are clustered."""
+    time: str | None = None
+    """The column of dates or numbers that says when each row was observed. The default split is
+    then `time` (`cutoff` for clicks), and standard errors allow for serial correlation."""
+    frequency: str | None = None
+    """A column that counts how many identical rows each row stands for."""
+    trials: str | None = None
+    """A column of numbers of trials, of which the target counts the successes."""
     sha256: str | None = None
     """The checksum that the file at `path` must have."""
     source: DataSource | None = None
@@ -135,8 +147,18 @@ class Dataset(Settings):
     @property
     def roles(self) -> dict[str, str]:
         """The column that each key such as `target`, `user` or `weight` names, if it is set."""
-        keys = ("target", "user", "item", "weight", "exposure", "id", *self.outcome_keys)
+        keys = ("target", "user", "item", *NUMBER_ROLES, "id", *self.outcome_keys)
         return {key: name for key in keys if (name := getattr(self, key)) is not None}
+
+    @property
+    def group_columns(self) -> Columns:
+        """The columns that `group` names."""
+        return (self.group,) if isinstance(self.group, str) else self.group or ()
+
+    @property
+    def number_columns(self) -> list[str]:
+        """The columns that weigh or count the rows, which must hold numbers."""
+        return [name for key, name in self.roles.items() if key in NUMBER_ROLES]
 
     @property
     def labels(self) -> list[str]:
@@ -152,6 +174,14 @@ class Dataset(Settings):
             raise InputError(
                 f"{key}.target_kind, {key}.positive and {key}.exposure do not apply to a ratings "
                 "task. Remove them."
+            )
+        for name in "frequency", "trials":
+            if self.user is not None and getattr(self, name) is not None:
+                raise InputError(f"{key}.{name} does not apply to a ratings task. Remove it.")
+        if self.trials and (self.exposure or self.positive or self.target_kind == "classes"):
+            raise InputError(
+                f"With {key}.trials the target counts successes, so {key}.exposure, "
+                f"{key}.positive and {key}.target_kind do not apply. Remove them."
             )
         mark = self.delimiter
         if mark not in (None, "::") and (len(mark.encode()) != 1 or mark in '"\r\n\0'):

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from foldwise.config.limits import Limits
+from foldwise.core.arrays import Integers
 from foldwise.core.columns import present, resolve
 from foldwise.core.lazy import np, pd
-from foldwise.core.results import Output, State
+from foldwise.core.results import Output, State, aggregate_line
+from foldwise.core.wording import counted
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.cleaning.base import Cleaning
 from foldwise.data.dataset import Dataset
@@ -17,6 +20,7 @@ from foldwise.data.formats.raw_table import ReadRequest
 from foldwise.data.identifiers import row_name_columns
 from foldwise.data.loading import checks
 from foldwise.data.loading.after_rules import fill_ticks, number_ranges, tick_boxes
+from foldwise.data.loading.counts import check_counts, expand
 from foldwise.data.loading.findings import (
     column_issues,
     filtered_test_rows,
@@ -69,9 +73,7 @@ def load_data(
     used = _used(named, columns, unused, only)
     ranges = number_ranges(ledger.frame, used)
     ticks = [
-        name
-        for name in tick_boxes(main.raw, ledger, ranges)
-        if name not in (named.weight, named.exposure)
+        name for name in tick_boxes(main.raw, ledger, ranges) if name not in named.number_columns
     ]
     _finish(main, named, used, ticks, complete)
     if len(ledger.frame) < len(main.raw):
@@ -101,7 +103,7 @@ def load_data(
     tables = {"cleaning": ledger_table(files), "dropped": dropped_table(files)}
     rows = [len(file.ledger.frame) for file in files]
     summary = dict(zip(("Read", "Tested on"), map(reading_summary, files), strict=False))
-    return Cleaned(
+    cleaned = Cleaned(
         _combined(files, named),
         named,
         held_out=np.repeat([False, True], rows) if len(files) > 1 else None,
@@ -113,6 +115,9 @@ def load_data(
         grades=_grades(main),
         instants={name: _instants(files, name) for name in ledger.context.utc_offsets},
     )
+    if named.frequency is None:
+        return cleaned
+    return _expanded(cleaned, [expand(file.ledger, named, limits) for file in files], rows[0])
 
 
 def parse_file(
@@ -148,7 +153,7 @@ def _used(
         only = ()
     features = set(columns) if only is None else present(only, columns)
     wanted = features - present(unused, columns) - {dataset.id}
-    roles = dataset.target, dataset.weight, dataset.exposure
+    roles = dataset.target, *dataset.number_columns
     return [name for name in columns if name in wanted or name in roles]
 
 
@@ -162,6 +167,7 @@ def _finish(
     """Apply the built-in steps that follow the user's rules, and check the rows that remain."""
     fill_ticks(file.ledger, ticks)
     checks.drop_unusable(file.ledger, dataset)
+    check_counts(file.ledger, dataset)
     checks.drop_incomplete(file.ledger, complete)
     checks.check_rows(file.ledger, file.table.name)
     checks.check_values(file.ledger, dataset, used)
@@ -182,6 +188,20 @@ def _combined(files: Sequence[ParsedFile], dataset: Dataset) -> pd.DataFrame:
         labels[name] = ids if name in (dataset.user, dataset.item) else ids.astype("str")
     whole = pd.concat(frames) if frames[1:] else frames[0]
     return _numbered(whole.assign(**labels))
+
+
+def _expanded(data: Cleaned, positions: list[Integers], main_rows: int) -> Cleaned:
+    """Take the rows at `positions` of each file, and number them as the expanded files would."""
+    rows = np.concatenate([own + main_rows * number for number, own in enumerate(positions)])
+    index = pd.Index(np.concatenate([np.arange(1, len(own) + 1) for own in positions]), name="row")
+    line = f"{counted(len(data.frame), 'line')}, which stand for {counted(len(rows), 'row')}"
+    return replace(
+        data,
+        frame=data.frame.take(rows).set_axis(index),
+        held_out=None if data.held_out is None else data.held_out[rows],
+        output=data.output | Output(summary={"Frequencies": aggregate_line(line)}),
+        instants={name: times.take(rows).set_axis(index) for name, times in data.instants.items()},
+    )
 
 
 def _grades(file: ParsedFile) -> dict[str, list[str]]:

@@ -85,6 +85,7 @@ def evaluate(
         weights=weights_of(task.weights, rows),
         clusters=None if folding.clusters is None else folding.clusters[rows],
         is_ordered=experiment.split.is_ordered,
+        structure=task.structure.take(rows),
     )
     fold_scores = [result["train_scores"] for result in results if "train_scores" in result]
     return CrossValidation(

@@ -151,6 +151,7 @@ class Experiment(DataSections):
             value = getattr(self, section)
             if value != getattr(Experiment, section) and getattr(value, "name", "") != "none":
                 raise InputError(f"'{section}' does not apply to a {task} task. Remove it.")
+        self.split.check_dataset(self.dataset)
         self.recipe.check(key)
         check_names(self.metrics)
         if self.output.rank_by is not None:

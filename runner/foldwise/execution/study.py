@@ -10,6 +10,7 @@ from pathlib import Path
 
 from foldwise.config.building import build, key_types
 from foldwise.config.documents import Document
+from foldwise.config.experiment_tree import Choices
 from foldwise.config.files import ConfigFiles
 from foldwise.config.interpolation import unmasked
 from foldwise.config.job_configs import JobConfig, JobConfigs
@@ -37,8 +38,8 @@ class Job:
     experiment: Experiment
     swept: dict[str, str | None] = field(default_factory=dict)
     """The value of each swept key that applies to this job, as it was typed."""
-    with_model: Callable[[str], Document] | None = field(default=None, compare=False, repr=False)
-    """Composes the job's config with another model. None if the user chose the model."""
+    config: JobConfig | None = field(default=None, compare=False, repr=False)
+    """What the experiment was built from, until the data has settled its defaults."""
 
 
 @dataclass(frozen=True)
@@ -133,13 +134,20 @@ def _job_configs(
     if not (path or has_data or keys & {"dataset", "dataset.path", "experiment"}):
         path = find_experiment(_DEFAULT_EXPERIMENT)
     load_plugins = partial(_load_plugins, trust)
-    return JobConfigs(Experiment, _default_model, path, arguments, sweep, config_dir, load_plugins)
+    return JobConfigs(
+        Experiment, _default_options, path, arguments, sweep, config_dir, load_plugins
+    )
 
 
-def _default_model(document: Document) -> str:
+def _default_options(document: Document) -> Choices:
+    """The model and the split that suit the dataset of a config, which is not yet checked."""
     dataset = document["dataset"] if isinstance(document.get("dataset"), dict) else {}
     target, user, item = map(dataset.get, ("target", "user", "item"))
-    return recipe_type(Dataset(target=target, user=user, item=item)).default_model
+    recipe = recipe_type(Dataset(target=target, user=user, item=item))
+    split = (
+        recipe.time_split if dataset.get("time") else "group" if dataset.get("group") else "kfold"
+    )
+    return {"model": recipe.default_model, "split": split}
 
 
 def _checked_jobs(configs: list[JobConfig], globbed: frozenset[str]) -> tuple[list[Job], list[str]]:
@@ -149,7 +157,7 @@ def _checked_jobs(configs: list[JobConfig], globbed: frozenset[str]) -> tuple[li
     for config in configs:
         swept = {key: value and without_credentials(value) for key, value in config.swept.items()}
         try:
-            jobs.append(Job(build(Experiment, config.document), swept, config.with_model))
+            jobs.append(Job(build(Experiment, config.document), swept, config))
             used |= config.overrides.items()
         except InputError as error:
             if not globbed:

@@ -40,14 +40,14 @@ class StudyData:
         self.jobs = list(self.jobs)
         for number in (number for numbers in self.by_data.values() for number in numbers):
             job = self.jobs[number]
-            if job.with_model:
+            if job.config and "model" in job.config.unchosen:
                 name = default = job.experiment.model.name
                 with suppress(InputError):  # The job's plan will report it.
                     name = job.experiment.recipe.default_model_for(self.workspace(number).data).name
                 if name != default:
                     # Composed again, since its file in conf/ may have been edited.
                     code = {key: getattr(job.experiment, key) for key in ("plugins", "module_dirs")}
-                    experiment = build(Experiment, job.with_model(name) | code)
+                    experiment = build(Experiment, job.config.with_values({"model": name}) | code)
                     self.jobs[number] = Job(experiment, job.swept)
         return self.jobs
 

@@ -16,6 +16,7 @@ from foldwise.core.wording import listed
 from foldwise.data.load import load_data
 from foldwise.data.profile import profile
 from foldwise.data.splits.base import Folding, all_rows
+from foldwise.data.splits.dependence import respecting_structure
 from foldwise.execution.experiment import Experiment
 from foldwise.execution.run_time import could_exceed_limit, estimate_time
 from foldwise.execution.tasks import task_type
@@ -28,7 +29,7 @@ from foldwise.task import ColumnUse, Model, Recipe, Task
 def data_key(experiment: Experiment) -> Hashable:
     """The settings that decide the cleaned data. Jobs with equal keys share a workspace."""
     e = experiment
-    return e.dataset, e.cleaning, e.data_folder, e.limits, e.split.reserved, _column_use(e)
+    return e.dataset, e.cleaning, e.data_folder, e.limits, _split_columns(e), _column_use(e)
 
 
 class Workspace:
@@ -38,6 +39,7 @@ class Workspace:
         e, started = experiment, time.perf_counter()
         use = _column_use(e)._asdict()
         data = load_data(e.dataset, e.cleaning, e.data_folder, e.limits, frame, **use)
+        data = e.split.described(data)
         self.contents = Contents.of_tables({**data.output.tables, **profile(data)})
         """The tables that describe the data."""
         self.data = replace(data, raw=None, output=replace(data.output, tables={}))
@@ -55,7 +57,7 @@ class Workspace:
         target = replace(target, own_metrics=e.metrics)
         if target not in self._tasks:
             self._tasks[target] = task_type(e.recipe.task)(
-                self.data, target, e.limits, e.split.reserved
+                self.data, target, e.limits, e.split.reserved_in(self.data.dataset)
             )
         return self._tasks[target]
 
@@ -64,7 +66,8 @@ class Workspace:
         split, seed, task = experiment.split, experiment.seed, self.task(experiment)
 
         def make() -> Folding:
-            found = split.apply(replace(self.data, strata=task.target.strata(task.actual)), seed)
+            data = replace(self.data, strata=task.target.strata(task.actual))
+            found = respecting_structure(split.apply(data, seed), data, seed)
             clusters = experiment.recipe.clusters_of(self.data)
             return found if clusters is None else replace(found, clusters=clusters)
 
@@ -117,10 +120,18 @@ class Workspace:
         }
 
 
+def _split_columns(experiment: Experiment) -> Hashable:
+    """What a split settles about the columns of the data."""
+    split = experiment.split
+    return split.reserved_in(experiment.dataset), split.groups, split.is_ordered
+
+
 def _column_use(experiment: Experiment) -> ColumnUse:
     """Combine the columns that the recipe reads with those that define the split."""
     use, split = experiment.recipe.column_use, experiment.split
-    times, labels = (split.reserved, ()) if split.is_ordered else ((), split.reserved)
-    codes = (*use.codes, *labels)
+    dataset, own = experiment.dataset, split.reserved_in(experiment.dataset)
+    times, labels = (own, ()) if split.is_ordered else ((), own)
+    times += (dataset.time,) if dataset.time else ()
+    codes = (*use.codes, *labels, *([dataset.group] if isinstance(dataset.group, str) else []))
     only = None if use.only is None else (*use.only, *times)
     return use._replace(only=only, unused=(*use.unused, *codes), codes=codes)

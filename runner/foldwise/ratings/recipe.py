@@ -57,6 +57,7 @@ class ClicksRecipe(Recipe):
 
     task = "clicks"
     default_model = AutoRanker.name
+    time_split = "cutoff"
 
     model: Ranker
     ranking: Ranking = TopN()

@@ -52,7 +52,7 @@ class _UserItemTask:
     scores_train: ClassVar[bool] = False
 
     def __init__(self, data: Cleaned, target: Target, limits: Limits, reserved: Columns) -> None:
-        dataset, self.target = data.dataset, target
+        dataset, self.target, self.structure = data.dataset, target, data.structure
         if dataset.weight is not None and dataset.target is not None:
             raise InputError("dataset.weight does not apply to a ratings task. Remove it.")
         columns = [str(dataset.user), str(dataset.item)]

@@ -48,6 +48,7 @@ class TabularTask:
 
     def __init__(self, data: Cleaned, target: Target, limits: Limits, reserved: Columns) -> None:
         self.target, self.weights = target, data.weights
+        self.structure = data.structure
         self.actual = target.read_actual(data.frame, str(data.dataset.target))
         self._exposure = target.exposures(data.frame)
         self._data, self._limits, self._reserved = data, limits, reserved

@@ -13,7 +13,7 @@ from foldwise.core.results import State
 from foldwise.core.wording import counted, shown
 from foldwise.data.cleaning.find_issues import find_issue
 from foldwise.data.cleaning.ledger import Ledger
-from foldwise.data.dataset import Dataset
+from foldwise.data.dataset import NUMBER_ROLES, Dataset
 from foldwise.data.values.kinds import column_kind, column_kinds, number_columns
 from foldwise.data.values.text import as_labels, quoted
 
@@ -32,6 +32,12 @@ def with_real_names(dataset: Dataset, columns: Iterable[str]) -> Dataset:
     for role, name in roles.items():
         if (other := parts.setdefault(name, role)) != role and (role != "id" or other == "target"):
             raise InputError(f"dataset.{other} and dataset.{role} both name '{name}'. Change one.")
+    groups = tuple(resolve(dataset.group_columns, columns, "dataset.group"))
+    roles["group"] = groups[0] if isinstance(dataset.group, str) else groups or None
+    roles["time"] = dataset.time and resolve([dataset.time], columns, "dataset.time")[0]
+    for role, names in ("group", groups), ("time", [roles["time"]]):
+        if (target := roles.get("target")) is not None and target in names:
+            raise InputError(f"dataset.target and dataset.{role} both name '{target}'. Change one.")
     return replace(dataset, **roles)
 
 
@@ -42,7 +48,7 @@ def drop_unusable(ledger: Ledger, dataset: Dataset) -> None:
     for role, name in dataset.roles.items():
         if role == "target" and _may_be_classes(ledger.frame[name], dataset):
             _check_classes(ledger, dataset)
-        elif role in ("target", "weight", "exposure"):
+        elif role in ("target", *NUMBER_ROLES):
             _check_numeric(ledger, role, name)
         if role != "id":
             ledger.drop(f"no {role} ({name})", ledger.frame[name].isna().to_numpy(), name)
@@ -89,7 +95,7 @@ def time_columns(frame: pd.DataFrame) -> list[str]:
 
 
 def _may_be_classes(column: pd.Series, dataset: Dataset) -> bool:
-    is_allowed = dataset.user is None and dataset.target_kind != "number"
+    is_allowed = dataset.user is None and not dataset.trials and dataset.target_kind != "number"
     return is_allowed and column_kind(column) == "text"
 
 

@@ -9,12 +9,15 @@ from typing import ClassVar
 
 from foldwise.config.settings import Option
 from foldwise.core.arrays import Integers, Rows
+from foldwise.core.columns import resolve
 from foldwise.core.errors import InputError
 from foldwise.core.folds import Fold, k_folds
 from foldwise.core.lazy import np
 from foldwise.core.wording import counted
 from foldwise.data.cleaned import Cleaned
+from foldwise.data.dataset import Dataset
 from foldwise.data.splits.strata import stratified_folds
+from foldwise.data.structure import check_sortable
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,24 @@ class Split(Option):
     def groups(self) -> tuple[str, ...]:
         """The column that groups dependent rows, if any. Standard errors are clustered by it."""
         return ()
+
+    def reserved_in(self, dataset: Dataset) -> tuple[str, ...]:
+        """The same as `reserved`, for a split that may take its column from `dataset`."""
+        return self.reserved
+
+    def check_dataset(self, dataset: Dataset) -> None:
+        """Raise InputError, before any data is read, if the split needs more of `dataset`."""
+
+    def described(self, data: Cleaned) -> Cleaned:
+        """`data` with the `dataset.group` or `dataset.time` that this split's column implies."""
+        dataset, names = data.dataset, data.frame.columns
+        if dataset.group is None and self.groups:
+            dataset = replace(dataset, group=resolve(self.groups, names, "split.column")[0])
+        if dataset.time is None and self.is_ordered and (times := self.reserved_in(dataset)):
+            [time] = resolve(times[:1], names, "split.column")
+            check_sortable(data.frame[time], "split.column", as_time=True)
+            dataset = replace(dataset, time=time)
+        return replace(data, dataset=dataset)
 
     def folds_of(self, data: Cleaned, seed: int) -> Folding:
         """Make the outer folds, and the function that makes inner folds.

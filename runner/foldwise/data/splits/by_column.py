@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from functools import partial
 from typing import Annotated
 
@@ -14,8 +13,10 @@ from foldwise.core.folds import Fold, k_folds
 from foldwise.core.lazy import np, pd
 from foldwise.core.wording import counted
 from foldwise.data.cleaned import Cleaned
+from foldwise.data.dataset import Dataset
 from foldwise.data.splits.base import Folding, Split, Stratifiable, all_rows, at_random, fold_count
 from foldwise.data.splits.strata import stratified_group_folds
+from foldwise.data.structure import periods, ranks
 
 _MOST_STRATIFIED_GROUPS = 2000
 """With more groups than this, folds are not stratified: random assignment balances the classes well
@@ -25,19 +26,7 @@ enough, and scikit-learn's search for a balanced assignment is slow."""
 def column_ranks(data: Cleaned, name: str, as_time: bool = False) -> tuple[Integers, pd.Index]:
     """Rank each row among the distinct values of `split.column`. Also return those values."""
     [column] = resolve([name], list(data.frame.columns), "split.column")
-    values = data.instants.get(column, data.frame[column])
-    if (gaps := values.index[values.isna()]).size:
-        raise InputError(
-            f"split.column '{column}' has {counted(gaps.size, 'gap')}, first in row {gaps[0]}. "
-            "Fill or drop them with a cleaning rule."
-        )
-    if as_time and values.dtype.kind not in "iufM":
-        raise InputError(
-            f"split.column '{column}' holds text such as '{values.iloc[0]}', which has no order "
-            "in time. Make it a date or a number with a cleaning rule."
-        )
-    ranks, distinct = pd.factorize(values, sort=True)
-    return ranks, distinct
+    return ranks(data.instants.get(column, data.frame[column]), "split.column", as_time)
 
 
 class ByColumn(Split):
@@ -49,24 +38,62 @@ class ByColumn(Split):
         return (self.column,)
 
 
-class Grouped(ByColumn, Stratifiable):
+class ByTime(Split):
+    """A split that tests on later rows than it trains on."""
+
+    is_ordered = True
+    column: str | None = None
+    """The time of each row. By default, `dataset.time`."""
+
+    @property
+    def reserved(self) -> tuple[str, ...]:
+        return () if self.column is None else (self.column,)
+
+    def reserved_in(self, dataset: Dataset) -> tuple[str, ...]:
+        return (self.column or dataset.time or "timestamp",)
+
+    def times(self, data: Cleaned) -> tuple[Integers, pd.Index]:
+        """Rank each row among the distinct times, and return those too, named by their column."""
+        [column] = self.reserved_in(data.dataset)
+        times, distinct = column_ranks(data, column, as_time=True)
+        return times, distinct.rename(column)
+
+
+class Grouped(Stratifiable):
     """K-fold that keeps each group's rows on one side."""
 
     name = "group"
+    column: str | None = None
+    """The group of each row. By default, `dataset.group`."""
     folds: FoldCount = 5
     """How many folds."""
+
+    @property
+    def reserved(self) -> tuple[str, ...]:
+        return () if self.column is None else (self.column,)
+
+    def reserved_in(self, dataset: Dataset) -> tuple[str, ...]:
+        return self.reserved or ((dataset.group,) if isinstance(dataset.group, str) else ())
+
+    def check_dataset(self, dataset: Dataset) -> None:
+        if self.column is None and not dataset.group_columns:
+            raise InputError("split.column is missing. Set it, or dataset.group, to the groups.")
 
     @property
     def groups(self) -> tuple[str, ...]:
         return self.reserved
 
     def folds_of(self, data: Cleaned, seed: int) -> Folding:
-        groups, _ = column_ranks(data, self.column)
-        divide = partial(self._divide, groups, self.strata(data), seed)
+        structure = data.structure
+        groups = structure.groups if self.column is None else column_ranks(data, self.column)[0]
+        assert groups is not None
+        label = self.column or structure.group_label
+        divide = partial(self.divide, label, groups, self.strata(data), seed)
         return Folding(divide(all_rows(data), self.folds, False), divide, groups)
 
-    def _divide(
+    def divide(
         self,
+        label: str,
         groups: Integers,
         strata: Integers | None,
         seed: int,
@@ -76,7 +103,7 @@ class Grouped(ByColumn, Stratifiable):
     ) -> list[Fold]:
         present = np.unique(groups[rows])
         count = fold_count(
-            count, len(present), f"{counted(len(present), 'group')} in '{self.column}'", inner
+            count, len(present), f"{counted(len(present), 'group')} in '{label}'", inner
         )
         are_few = len(present) <= _MOST_STRATIFIED_GROUPS
         if (
@@ -89,26 +116,29 @@ class Grouped(ByColumn, Stratifiable):
         return [Fold(rows[np.isin(groups[rows], fold.test)], rows) for fold in group_folds]
 
 
-class Timed(ByColumn):
+class Timed(ByTime):
     """An expanding window: each fold is tested on later times than it is trained on."""
 
     name = "time"
-    is_ordered = True
     folds: Count = 5
     """How many test periods follow the first training period."""
     gap: Annotated[int, Between(0)] = 0
     """How many distinct times are left out between the training rows and the test rows."""
 
-    def folds_of(self, data: Cleaned, seed: int) -> Folding:
-        times, distinct = column_ranks(data, self.column, as_time=True)
-        divide = partial(self._divide, times)
-        # Errors are autocorrelated, so standard errors cluster on blocks of consecutive times.
-        periods = times // math.isqrt(len(distinct))
-        return Folding(divide(all_rows(data), self.folds, False), divide, periods)
+    def check_dataset(self, dataset: Dataset) -> None:
+        if self.column is None and dataset.time is None:
+            raise InputError("split.column is missing. Set it, or dataset.time, to the times.")
 
-    def _divide(self, times: Integers, rows: Rows, count: int, inner: bool = True) -> list[Fold]:
+    def folds_of(self, data: Cleaned, seed: int) -> Folding:
+        times, distinct = self.times(data)
+        divide = partial(self.divide, str(distinct.name), times)
+        return Folding(divide(all_rows(data), self.folds, False), divide, periods(times))
+
+    def divide(
+        self, label: str, times: Integers, rows: Rows, count: int, inner: bool = True
+    ) -> list[Fold]:
         present, rank = np.unique(times[rows], return_inverse=True)
-        have = f"{counted(len(present), 'distinct time')} in '{self.column}'"
+        have = f"{counted(len(present), 'distinct time')} in '{label}'"
         count = fold_count(count, len(present) - 1, have, inner)
         while inner and count > 2 and _first_period(len(present), count) <= self.gap:
             count -= 1
@@ -117,7 +147,7 @@ class Timed(ByColumn):
             where = "an inner fold" if inner else "the first fold"
             raise InputError(
                 f"split.gap={self.gap} leaves nothing to train on: {where} has only "
-                f"{counted(first, 'earlier time')} in '{self.column}'. Lower it or the folds."
+                f"{counted(first, 'earlier time')} in '{label}'. Lower it or the folds."
             )
         folds = []
         for start in range(first, len(present), span):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from functools import partial
 
 from foldwise.config.settings import Share
@@ -12,42 +11,42 @@ from foldwise.core.folds import Fold
 from foldwise.core.lazy import np, pd
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.splits.base import Folding, all_rows
-from foldwise.data.splits.by_column import ByColumn, column_ranks
+from foldwise.data.splits.by_column import ByTime
+from foldwise.data.structure import periods
 
 
-class Cutoff(ByColumn):
+class Cutoff(ByTime):
     """Train on all that happened before one moment, and test on all that followed."""
 
     name = "cutoff"
-    is_ordered = True
-    column: str = "timestamp"
-    """The time of each row. It is not a feature unless `features` names it."""
+    column: str | None = None
+    """The time of each row. By default, `dataset.time`, or else the column `timestamp`."""
     at: float | str | None = None
     """The first time to test on: a number or a date. By default, `test_size` decides it."""
     test_size: Share = 0.2
     """The share of the rows to test on, as nearly as equal times allow."""
 
     def folds_of(self, data: Cleaned, seed: int) -> Folding:
-        times, distinct = column_ranks(data, self.column, as_time=True)
-        rows, inner = all_rows(data), partial(self._latest, times)
+        times, distinct = self.times(data)
+        rows, inner = all_rows(data), partial(self._latest, str(distinct.name), times)
         if self.at is None:
             folds = inner(rows)
         elif 0 < (first := distinct.searchsorted(self._moment(distinct))) < len(distinct):
             folds = [Fold(rows[times >= first], rows)]
         else:
             raise InputError(
-                f"split.at={self.at} leaves no rows on one side, since '{self.column}' runs from "
+                f"split.at={self.at} leaves no rows on one side, since '{distinct.name}' runs from "
                 f"{distinct[0]} to {distinct[-1]}. Choose a time between those."
             )
-        return Folding(folds, inner, times // math.isqrt(len(distinct)))
+        return Folding(folds, inner, periods(times))
 
-    def _latest(self, times: Integers, rows: Rows, count: int = 1) -> list[Fold]:
+    def _latest(self, label: str, times: Integers, rows: Rows, count: int = 1) -> list[Fold]:
         """Hold out the latest of `rows`. This makes one fold, and ignores `count`."""
         own = times[rows]
         first = max(np.quantile(own, 1 - self.test_size, method="higher"), own.min() + 1)
         if first > own.max():
             raise InputError(
-                f"split=cutoff needs more distinct times in '{self.column}'. Use split=kfold."
+                f"split=cutoff needs more distinct times in '{label}'. Use split=kfold."
             )
         return [Fold(rows[own >= first], rows)]
 

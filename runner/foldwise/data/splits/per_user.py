@@ -11,7 +11,7 @@ from foldwise.core.folds import Fold
 from foldwise.core.lazy import np, pd
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.splits.base import Folding, Split, all_rows, at_random
-from foldwise.data.splits.by_column import ByColumn, column_ranks
+from foldwise.data.splits.by_column import ByTime
 
 
 class PerUser(Split):
@@ -49,15 +49,15 @@ class UserShare(PerUser):
         return at_random(self._last(self._users(data), order, rows), seed)
 
 
-class UserLatest(ByColumn, PerUser):
+class UserLatest(ByTime, PerUser):
     """Test on each user's latest ratings."""
 
     name = "user_latest"
-    is_ordered = True
-    column: str = "timestamp"
-    """The time of each rating. Equal times keep their file order."""
+    column: str | None = None
+    """The time of each rating. By default, `dataset.time`, or else the column `timestamp`. Equal
+    times keep their file order."""
 
     def folds_of(self, data: Cleaned, seed: int) -> Folding:
         users = self._users(data)
-        divide = partial(self._last, users, column_ranks(data, self.column, as_time=True)[0])
+        divide = partial(self._last, users, self.times(data)[0])
         return Folding(divide(all_rows(data)), divide)

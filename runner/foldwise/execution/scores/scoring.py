@@ -160,6 +160,6 @@ def _predictions(evaluation: Evaluation, task: Task[Recipe], data: Cleaned, spli
     table |= {name: values[order] for name, values in optional.items() if values is not None}
     labels = {"user": dataset.user, "item": dataset.item}
     if split.is_ordered and dataset.user is None:
-        [labels["time"]] = resolve(split.reserved, data.frame.columns, "split.column")
+        [labels["time"]] = resolve(split.reserved_in(dataset), data.frame.columns, "split.column")
     labels["id" if dataset.id in {*table, *labels, *optional} else str(dataset.id)] = dataset.id
     return table | {name: data.frame[c].array.take(rows) for name, c in labels.items() if c}

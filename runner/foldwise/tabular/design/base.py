@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol, TypeVar, cast
 
 from foldwise.core.arrays import Flags, Floats, Integers, Rows
 from foldwise.core.lazy import np, pd
+from foldwise.data.structure import RowStructure
 from foldwise.tabular.design.encoded import CategoricalColumn, EncodedRows
 from foldwise.tabular.design.matrices import (
     FactoredMatrix,
@@ -117,6 +118,8 @@ class Design:
     exposure: Floats | None = None
     """Each row's exposure. A model estimates the mean per unit, which is then multiplied by
     this."""
+    structure: RowStructure = field(default_factory=RowStructure, kw_only=True, repr=False)
+    """The group, time and number of trials of each of these rows."""
     precision: float = field(default=1e-11, kw_only=True)
     """A term counts as collinear if earlier terms leave less than this share of its norm
     unexplained."""

@@ -73,7 +73,7 @@ class DesignBuilder:
             if not isinstance(column, Levels) and (count := np.count_nonzero(np.isnan(column)))
         }
         self._y = on_fitted_scale(actual, features.target_transform)
-        self._weights = data.weights
+        self._weights, self._structure = data.weights, data.structure
         self._target, self._exposure = target, target.exposures(data.frame)
         self._limits, self._memo = limits, memo
 
@@ -181,6 +181,7 @@ class DesignBuilder:
             origin,
             self._target,
             exposure,
+            structure=self._structure.take(rows),
             read_categorical=partial(encoder.categorical, self.inputs, rows),
         )
 

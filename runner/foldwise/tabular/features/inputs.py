@@ -57,6 +57,7 @@ class FeatureColumns:
                 )
         spoken_for = set(dataset.roles.values())
         spoken_for |= set(resolve(reserved, names, "split.column"))
+        spoken_for |= {dataset.group} if isinstance(dataset.group, str) else set()
         left_out = {*drop, *spoken_for - asked}
         kinds: dict[str, str] = {}
         identifiers = []
