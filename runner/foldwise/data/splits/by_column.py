@@ -77,7 +77,7 @@ class Grouped(Stratifiable):
 
     def check_dataset(self, dataset: Dataset) -> None:
         if self.column is None and not dataset.group_columns:
-            raise InputError("split.column is missing. Set it, or dataset.group, to the groups.")
+            raise InputError("split.column needs a value, unless dataset.group is set.")
 
     @property
     def groups(self) -> tuple[str, ...]:
@@ -127,7 +127,7 @@ class Timed(ByTime):
 
     def check_dataset(self, dataset: Dataset) -> None:
         if self.column is None and dataset.time is None:
-            raise InputError("split.column is missing. Set it, or dataset.time, to the times.")
+            raise InputError("split.column needs a value, unless dataset.time is set.")
 
     def folds_of(self, data: Cleaned, seed: int) -> Folding:
         times, distinct = self.times(data)
