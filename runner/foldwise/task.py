@@ -81,8 +81,11 @@ class Recipe(Settings):
         """The target that this recipe predicts in `data`. Raises InputError if `data` has none."""
         return Number()
 
-    def baseline_description(self, target: Target) -> str:
-        """What the task's baseline predicts, as a phrase for the report."""
+    def baseline_description(self, target: Target, is_forecast: bool = False) -> str:
+        """What the task's baseline predicts, as a phrase for the report.
+
+        `is_forecast` says that the test rows come after the training rows.
+        """
         return target.baseline_description
 
     def clusters_of(self, data: Cleaned) -> Integers | None:

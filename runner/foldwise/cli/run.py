@@ -114,7 +114,7 @@ def _show(args: argparse.Namespace) -> int:
 
     with study.code.imported():
         data = StudyData(study.jobs)
-        first = data.choose_default_models()[0].experiment
+        first = data.choose_defaults()[0].experiment
         print(console.printable(to_yaml(first.document())), flush=True)
         plan = data.first_plan(with_time=True) | {"Jobs": f"{len(study.jobs):,}"}
     # As comments, so that the whole output is an experiment file.

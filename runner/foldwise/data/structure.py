@@ -32,6 +32,8 @@ class RowStructure:
     """The rank of each row's time among the distinct times of the whole table, from 0."""
     trials: Floats | None = None
     """Each row's number of trials. The target is then the share of them that succeeded."""
+    is_weighted: bool = False
+    """Whether `dataset.weight` is set. The weights of a design also hold any trials."""
 
     @classmethod
     def of(
@@ -46,6 +48,7 @@ class RowStructure:
             time,
             None if times is None else ranks(times, "dataset.time", as_time=True)[0],
             None if dataset.trials is None else frame[dataset.trials].to_numpy(float),
+            dataset.weight is not None,
         )
 
     def take(self, rows: Integers | Flags) -> RowStructure:
@@ -61,6 +64,8 @@ class RowStructure:
     def group_label(self) -> str:
         """The group's columns as they are written in a sentence, such as "store and item"."""
         *others, last = self.group_columns or [""]
+        if len(others) > 3:
+            others, last = others[:2], f"{len(others) - 1} more columns"
         return f"{', '.join(others)} and {last}" if others else last
 
 

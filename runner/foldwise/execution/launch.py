@@ -39,14 +39,14 @@ def launch(study: Study, command: str, frame: pd.DataFrame | None = None) -> Pat
 def _launch(study: Study, command: str, frame: pd.DataFrame | None) -> Path:
     if study.globbed:
         every = StudyData(study.jobs, frame)
-        jobs = every.choose_default_models()
+        jobs = every.choose_defaults()
         study = suited_to_data(study, lambda n: every.workspace(n).plan(jobs[n].experiment))
     for note in study.notes:
         log.warning(note)
     manifest = provenance(study.name, command) | {"notes": list(study.notes)}
     manifest["code"] = study.code.record()
     data = StudyData(study.jobs, frame)
-    first = data.choose_default_models()[0].experiment
+    first = data.choose_defaults()[0].experiment
     plan = data.first_plan()
     if first.recipe.prints_plan and not study.is_sweep:
         log.warning("; ".join(f"{label}: {text}" for label, text in plan.items()))

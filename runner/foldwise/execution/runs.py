@@ -155,7 +155,7 @@ def _run_stages(workspace: Workspace, experiment: Experiment, context: Context) 
         "metrics": [metric.name for metric in task.target.metrics],
         "words": {
             "model": experiment.recipe.model.meaning,
-            "baseline": experiment.recipe.baseline_description(task.target),
+            "baseline": experiment.recipe.baseline_description(task.target, evaluation.is_ordered),
             "link": task.target.glm_family().link if task.target.links else "identity",
         },
         **manifest_entries(task.target.metrics),

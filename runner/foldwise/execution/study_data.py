@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from contextlib import suppress
+from dataclasses import replace
 
 from foldwise.config.building import build
+from foldwise.config.settings import Columns
 from foldwise.core.errors import FoldwiseError, InputError
 from foldwise.core.lazy import pd
 from foldwise.core.own_code import blaming_own_code
 from foldwise.core.results import State
 from foldwise.core.wording import listed
 from foldwise.data.dataset import Dataset
+from foldwise.data.splits.base import Split
+from foldwise.execution.default_split import suited_split
 from foldwise.execution.experiment import Experiment
 from foldwise.execution.study import Job
 from foldwise.execution.workspace import Workspace, data_key
@@ -30,26 +34,50 @@ class StudyData:
         self.jobs, self._frame = jobs, frame
         self._loaded: dict[Hashable, Workspace | InputError] = {}
         self._checksums: dict[Dataset, list[str]] = {}
-        self.by_data: dict[Hashable, list[int]] = {}
+        self.by_data = self._by_data()
         """The numbers of the jobs that can share each workspace."""
-        for number, job in enumerate(jobs):
-            self.by_data.setdefault(data_key(job.experiment), []).append(number)
 
-    def choose_default_models(self) -> list[Job]:
-        """Give each job that names no model the default for its data, and return the jobs."""
+    def _by_data(self) -> dict[Hashable, list[int]]:
+        numbers: dict[Hashable, list[int]] = {}
+        for number, job in enumerate(self.jobs):
+            numbers.setdefault(data_key(job.experiment), []).append(number)
+        return numbers
+
+    def choose_defaults(self) -> list[Job]:
+        """The jobs, each with the model and the split that suit its data, if it names none."""
         self.jobs = list(self.jobs)
-        for number in (number for numbers in self.by_data.values() for number in numbers):
-            job = self.jobs[number]
-            if job.config and "model" in job.config.unchosen:
-                name = default = job.experiment.model.name
+        # The jobs of a sweep must get the same folds, whatever their features and models.
+        levels = tuple(
+            {name for job in self.jobs for name in job.experiment.recipe.column_use.codes}
+        )
+        for numbers in self.by_data.values():
+            splits: dict[Split, Split] = {}
+            for number in numbers:
                 with suppress(InputError):  # The job's plan will report it.
-                    name = job.experiment.recipe.default_model_for(self.workspace(number).data).name
-                if name != default:
-                    # Composed again, since its file in conf/ may have been edited.
-                    code = {key: getattr(job.experiment, key) for key in ("plugins", "module_dirs")}
-                    experiment = build(Experiment, job.config.with_values({"model": name}) | code)
-                    self.jobs[number] = Job(experiment, job.swept)
+                    self.jobs[number] = self._with_defaults(number, levels, splits)
+        self.by_data = self._by_data()
         return self.jobs
+
+    def _with_defaults(self, number: int, levels: Columns, splits: dict[Split, Split]) -> Job:
+        """`splits` remembers what replaces each default split on this job's data."""
+        job = self.jobs[number]
+        experiment, config = job.experiment, job.config
+        if config is None or not config.unchosen & {"model", "split"}:
+            return job
+        data = self.workspace(number).data
+        if "model" in config.unchosen:
+            name = experiment.recipe.default_model_for(data).name
+            if name != experiment.model.name:
+                # Composed again, since its file in conf/ may have been edited.
+                code = {key: getattr(experiment, key) for key in ("plugins", "module_dirs")}
+                experiment = build(Experiment, config.with_values({"model": name}) | code)
+        if "split" in config.unchosen:
+            if (split := experiment.split) not in splits:
+                splits[split] = suited_split(split, data, levels)
+            experiment = (
+                experiment if splits[split] == split else replace(experiment, split=splits[split])
+            )
+        return Job(experiment, job.swept)
 
     def first_plan(self, with_time: bool = False) -> dict[str, str]:
         """Return the plan of the first job that can start, or else raise the first job's error."""

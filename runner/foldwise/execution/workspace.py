@@ -123,7 +123,8 @@ class Workspace:
 def _split_columns(experiment: Experiment) -> Hashable:
     """What a split settles about the columns of the data."""
     split = experiment.split
-    return split.reserved_in(experiment.dataset), split.groups, split.is_ordered
+    finds_groups = getattr(split, "find", False)
+    return split.reserved_in(experiment.dataset), split.groups, split.is_ordered, finds_groups
 
 
 def _column_use(experiment: Experiment) -> ColumnUse:

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 
 from foldwise.core.arrays import Floats
-from foldwise.core.lazy import np
+from foldwise.core.lazy import np, special
 from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.metrics.base import Metric, Predictions
 
@@ -17,10 +17,14 @@ class Deviance(Metric):
     meaning = "how far the actual values are from the expected ones, given their natural spread"
     target_kinds, bounds = ("amount",), (0, math.inf)
 
-    power: float = 1
+    power: float | None = 1
+    """The Tweedie power, or None for the binomial deviance of shares."""
 
     def influence(self, predictions: Predictions) -> Floats:
-        return unit_deviances(predictions.actual, predictions.columns["predicted"], self.power)
+        y, mean = predictions.actual, predictions.columns["predicted"]
+        if self.power is None:
+            return np.asarray(2 * (special.rel_entr(y, mean) + special.rel_entr(1 - y, 1 - mean)))
+        return unit_deviances(y, mean, self.power)
 
     def why_undefined(self, actual: Floats) -> Finding:
         return AggregateFinding(

@@ -33,7 +33,7 @@ class RatingsRecipe(Recipe):
     def suits(cls, dataset: Dataset) -> bool:
         return dataset.user is not None and dataset.target is not None
 
-    def baseline_description(self, target: Target) -> str:
+    def baseline_description(self, target: Target, is_forecast: bool = False) -> str:
         return "guessing from each user's and item's average"
 
     @property

@@ -9,6 +9,7 @@ from foldwise.data.cleaned import Cleaned
 from foldwise.data.dataset import Dataset
 from foldwise.tabular.features.settings import Features
 from foldwise.tabular.models.base import TabularModel
+from foldwise.tabular.prediction import latest
 from foldwise.tabular.prediction.decision import Decision
 from foldwise.tabular.selection.base import NoSelection, Selection
 from foldwise.targets.base import Target
@@ -41,6 +42,10 @@ class TabularRecipe(Recipe):
                 "exposure. Remove it; a family's log link already does its work."
             )
         return self.decision.with_costs(target)
+
+    def baseline_description(self, target: Target, is_forecast: bool = False) -> str:
+        is_naive = is_forecast and latest.has_naive_forecast(target)
+        return latest.DESCRIPTION if is_naive else target.baseline_description
 
     def default_model_for(self, data: Cleaned) -> Model:
         """The target's default model, unless it lacks a setting that the config gives."""

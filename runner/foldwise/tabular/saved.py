@@ -38,7 +38,8 @@ def encoding_state(builder: DesignBuilder, encoding: Encoding) -> State:
     """The state needed to encode new rows, with the training range of each numeric input."""
     training, ranges = encoding.training, {}
     for name, column in builder.inputs.items():
-        if not isinstance(column, Levels):
+        # A forecast always lies beyond the training times, so that is not worth a note.
+        if not isinstance(column, Levels) and name not in builder.columns.time_inputs:
             values = column if len(training.rows) == len(column) else column[training.rows]
             ranges[name] = [np.fmin.reduce(values), np.fmax.reduce(values)]
     first = [transform for step in builder.steps for transform in step.for_new_rows(training)]

@@ -25,10 +25,12 @@ from foldwise.tabular.design.subdesigns import with_terms
 from foldwise.tabular.features.designs import DesignBuilder
 from foldwise.tabular.features.steps.base import LeaveOneOutSupport
 from foldwise.tabular.features.target_scale import in_target_units
+from foldwise.tabular.models.trend import fit_with_trend
 from foldwise.tabular.pipeline import TabularPipeline
 from foldwise.tabular.planning.estimate import advice, run_memory
 from foldwise.tabular.planning.shape import Shape
 from foldwise.tabular.prediction.decision import DecidedPipeline, Decision
+from foldwise.tabular.prediction.latest import has_naive_forecast, naive_forecast
 from foldwise.tabular.prediction.log_mean import log_shift
 from foldwise.tabular.recipe import TabularRecipe
 from foldwise.tabular.saved import SavedTabular
@@ -128,7 +130,7 @@ class TabularTask:
         encoding = builder.train(rows)
         selected = recipe.selection.select(encoding.design, recipe.model, context)
         design = with_terms(encoding.design, selected.positions) if selected else encoding.design
-        fitted = recipe.model.fit(design, context)
+        fitted = fit_with_trend(recipe.model, design, context)
         shift = (
             log_shift(recipe.model, fitted, design, context)
             if builder.features.needs_log_shift
@@ -152,6 +154,11 @@ class TabularTask:
 
     def baseline(self, train: Rows, rows: Rows) -> Arrays:
         actual, weights = self.actual[train], weights_of(self.weights, train)
+        times = self.structure.times
+        is_forecast = times is not None and times[rows].min() > times[train].max()
+        if is_forecast and has_naive_forecast(self.target):
+            forecast = naive_forecast(self.actual, self.weights, self.structure, train, rows)
+            return self.target.prediction(forecast)
         if self._exposure is None:
             return self.target.baseline(actual, weights, len(rows))
         rate = np.average(actual, weights=weights) / np.average(
@@ -230,6 +237,7 @@ class TabularTask:
                 inputs=builder.inputs,
                 gaps=builder.gaps,
                 reserved=self._reserved,
+                time_inputs=builder.columns.time_inputs,
             )
 
         return self._memo.get((builder.features, "checks"), make)

@@ -45,6 +45,12 @@ class Number(Target):
 
 def refuse_class_settings(request: TargetRequest) -> None:
     """Raise InputError if `request` has a setting that only makes sense for classes."""
+    if request.family == "binomial" and request.column.nunique() > 2:
+        raise InputError(
+            f"model.family=binomial needs two classes, or the number of trials of which "
+            f"'{request.column.name}' counts the successes. Name that column as dataset.trials, "
+            "and not as dataset.exposure."
+        )
     if request.data.dataset.positive is not None or request.family == "binomial":
         key = "model.family=binomial" if request.family == "binomial" else "dataset.positive"
         raise InputError(

@@ -71,7 +71,7 @@ class Case:
         if overrides not in self._experiments:
             with self._experiment_file() as path:
                 study = compose_study(str(path), [*self.overrides, *overrides], has_data=True)
-                [job] = StudyData(study.jobs, frame).choose_default_models()
+                [job] = StudyData(study.jobs, frame).choose_defaults()
             self._experiments[overrides] = job.experiment
         experiment = self._experiments[overrides]
         return Problem(experiment, Workspace(experiment, frame))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
@@ -11,12 +12,14 @@ from foldwise.core.columns import resolve
 from foldwise.core.errors import InputError
 from foldwise.core.folds import Fold, k_folds
 from foldwise.core.lazy import np, pd
+from foldwise.core.results import Output
 from foldwise.core.wording import counted
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.dataset import Dataset
 from foldwise.data.splits.base import Folding, Split, Stratifiable, all_rows, at_random, fold_count
 from foldwise.data.splits.strata import stratified_group_folds
 from foldwise.data.structure import periods, ranks
+from foldwise.data.subjects import find_subjects
 
 _MOST_STRATIFIED_GROUPS = 2000
 """With more groups than this, folds are not stratified: random assignment balances the classes well
@@ -65,6 +68,9 @@ class Grouped(Stratifiable):
     name = "group"
     column: str | None = None
     """The group of each row. By default, `dataset.group`."""
+    find: bool = False
+    """Whether to find the groups in the data, if no column names them: repeated subjects, with or
+    without an id. A run that names no split does this by itself where it is needed."""
     folds: FoldCount = 5
     """How many folds."""
 
@@ -76,8 +82,21 @@ class Grouped(Stratifiable):
         return self.reserved or ((dataset.group,) if isinstance(dataset.group, str) else ())
 
     def check_dataset(self, dataset: Dataset) -> None:
-        if self.column is None and not dataset.group_columns:
+        if self.column is None and not dataset.group_columns and not self.find:
             raise InputError("split.column needs a value, unless dataset.group is set.")
+
+    def described(self, data: Cleaned) -> Cleaned:
+        if self.column is not None or data.dataset.group_columns:
+            return super().described(data)
+        if (subjects := find_subjects(data)) is None:
+            raise InputError(
+                "split.find=true found no repeated subjects. Name their column as dataset.group, "
+                "or set split=kfold."
+            )
+        dataset = replace(data.dataset, group=subjects.group)
+        return replace(
+            data, dataset=dataset, output=data.output | Output(findings=[subjects.finding])
+        )
 
     @property
     def groups(self) -> tuple[str, ...]:

@@ -14,6 +14,7 @@ from foldwise.core.lazy import np, pd
 from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.splits.base import Split
+from foldwise.data.splits.by_column import Grouped
 from foldwise.data.splits.by_position import Holdout, KFold, LeaveOneOut
 from foldwise.execution.evaluation import CrossValidation
 from foldwise.metrics.base import Predictions
@@ -41,7 +42,8 @@ class TimeChecks:
         if split.is_ordered or (isinstance(split, KFold | Holdout) and not split.shuffle):
             return [(self._drift() or one) if one.kind == "overfit" else one for one in findings]
         is_shuffled = (
-            isinstance(split, KFold | Holdout | LeaveOneOut) and self.data.held_out is None
+            isinstance(split, KFold | Holdout | LeaveOneOut | Grouped)
+            and self.data.held_out is None
         )
         if is_shuffled and self.data.dataset.user is None:
             return [*findings, *filter(None, [self._time_order()])]
@@ -73,7 +75,10 @@ class TimeChecks:
         """If values vary with time, compare shuffled folds with forecasting the latest fifth."""
         evaluation, metric = self.result.evaluation, self.task.target.metrics[0]
         actual, rows = self.task.actual, evaluation.rows
-        if len(actual) < _FEWEST_ROWS or (column := self.data.time_column) is None:
+        if (
+            len(actual) < _FEWEST_ROWS
+            or (column := self.data.dataset.time or self.data.time_column) is None
+        ):
             return None
         times = pd.factorize(self.data.frame[column], sort=True)[0]
         target = self.task.target

@@ -89,6 +89,26 @@ class FromFormat2(Migration):
         is_number = target.get("kind") in ("number", "amount", "quantile")
         return {"messages": messages, "words": words, "predicts_numbers": is_number} | manifest
 
+    def config(self, config: State) -> State:
+        """The column of a time split was not a feature, unless `features` named it."""
+        split, features = config.get("split", {}), config.get("features")
+        if features is None or split.get("name") not in ("time", "cutoff"):
+            return config
+        if features.get("include") is not None or features.get("terms") is not None:
+            return config
+        time, drop = split["column"], features.get("drop", [])
+        if any(isinstance(named, list) and time in named for named in features.values()):
+            return config
+        return config | {"features": features | {"drop": [*drop, time]}}
+
+    def model(self, state: State, manifest: State) -> State:
+        """All dates had the same parts."""
+        if (encoding := state.get("encoding")) is None:
+            return state
+        dates = [name for name, kind in encoding["columns"] if kind == "date"]
+        parts = dict.fromkeys(dates, encoding["date_parts"])
+        return state | {"encoding": encoding | {"date_parts": parts}}
+
     def line_keys(self, summary: Mapping[str, str]) -> dict[str, str]:
         keys = {"Fit": "fit", "Standard errors": "standard_errors"}
         if summary.get("Best of each size") == "proven":

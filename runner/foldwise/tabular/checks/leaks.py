@@ -99,6 +99,11 @@ def _scales(
         yield plain, _Column(y, True), "is a function of"
         logs = {name: _Column(x, True) for name, x in columns.items() if np.nanmin(x) > 0}
         yield logs, _Column(y, True), "is a product or ratio of"
+    elif np.count_nonzero(is_positive := y > 0) > len(y) / 2:
+        # A product or ratio is 0 in a few rows, and still shows in the others.
+        some = {name: x[is_positive] for name, x in columns.items()}
+        logs = {name: _Column(x, True) for name, x in some.items() if not (x <= 0).any()}
+        yield logs, _Column(y[is_positive], True), "is a product or ratio of"
     if y.min() > -1:
         yield plain, _Column(y, True, 1), "is a function of"
 

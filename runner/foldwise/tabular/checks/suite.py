@@ -5,11 +5,13 @@ from __future__ import annotations
 from foldwise.core.arrays import Floats
 from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.data.cleaned import Cleaned
+from foldwise.data.row_findings import row_findings
+from foldwise.data.subjects import find_subjects
 from foldwise.tabular.checks.class_leaks import class_leaks
 from foldwise.tabular.checks.columns import useless_columns
 from foldwise.tabular.checks.extrapolation import extrapolation
 from foldwise.tabular.checks.leaks import leaks
-from foldwise.tabular.checks.twins import duplicate_groups, twins
+from foldwise.tabular.checks.twins import twins
 from foldwise.tabular.design.base import Design, term_count
 from foldwise.tabular.features.columns import Inputs
 from foldwise.targets.base import Target
@@ -26,16 +28,20 @@ class Checks:
         inputs: Inputs,
         gaps: dict[str, int],
         reserved: tuple[str, ...],
+        time_inputs: tuple[str, ...],
     ) -> None:
         name = str(data.dataset.target)
-        self._inputs, self._has_test_file = inputs, data.held_out is not None
+        # The time counts the rows, and lies beyond its training range, by design.
+        self._inputs = {key: column for key, column in inputs.items() if key not in time_inputs}
+        self._has_test_file = data.held_out is not None
         self._actual, self._row_numbers = actual, data.frame.index.to_numpy()
         self._target, self._metric = target, target.metrics[0]
         main_column = target.main_column(actual)
-        self._duplicates = duplicate_groups(data, main_column, inputs, reserved)
+        self._subjects = find_subjects(data, reserved)
         self._data_findings = [
             *(class_leaks if target.class_values else leaks)(inputs, main_column, name),
-            *useless_columns(inputs, gaps, list(data.frame.columns), self._row_numbers),
+            *useless_columns(self._inputs, gaps, list(data.frame.columns), self._row_numbers),
+            *row_findings(data),
         ]
 
     def findings(self, design: Design, evaluation: Evaluation) -> list[Finding]:
@@ -43,7 +49,7 @@ class Checks:
         return [
             *self._data_findings,
             *_too_wide(design),
-            *twins(self._duplicates, evaluation, self._actual, self._metric, self._has_test_file),
+            *twins(self._subjects, evaluation, self._actual, self._metric, self._has_test_file),
             *extrapolation(self._inputs, evaluation, self._target, self._actual, self._row_numbers),
         ]
 

@@ -120,6 +120,8 @@ class Design:
     this."""
     structure: RowStructure = field(default_factory=RowStructure, kw_only=True, repr=False)
     """The group, time and number of trials of each of these rows."""
+    time_features: tuple[str, ...] = field(default=(), kw_only=True)
+    """The feature that holds the trend in `dataset.time`, and then those of its seasons."""
     precision: float = field(default=1e-11, kw_only=True)
     """A term counts as collinear if earlier terms leave less than this share of its norm
     unexplained."""

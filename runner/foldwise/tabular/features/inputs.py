@@ -14,8 +14,12 @@ from foldwise.data.identifiers import is_identifier, is_numeric_id
 from foldwise.data.values.kinds import column_kinds, number_columns
 from foldwise.tabular.features.columns import GAP_LEVEL, Input, Inputs, Levels
 from foldwise.tabular.features.settings import Features
+from foldwise.tabular.features.time_parts import time_parts
 
 _NUMERIC_PARTS = ("year", "day", "elapsed")
+_USUAL_PARTS = ("year", "month", "weekday")
+_LONG_HISTORY = 20
+"""The mean number of rows from which a timed group's own level can be learnt."""
 
 
 @dataclass(frozen=True)
@@ -24,11 +28,14 @@ class FeatureColumns:
 
     kinds: dict[str, str]
     """`number`, `text` or `date`, in the order of the terms."""
-    date_parts: list[str]
+    date_parts: dict[str, list[str]]
+    """The parts of each date."""
     identifiers: list[str]
     """Columns that were left out because they look like identifiers."""
     grades: dict[str, list[str]] = field(default_factory=dict)
     """The levels of each ordered categorical, unless `features` says how to treat it."""
+    time: str | None = None
+    """The column of `dataset.time`, if it is a feature."""
 
     @classmethod
     def choose(cls, features: Features, data: Cleaned, reserved: Columns) -> FeatureColumns:
@@ -57,14 +64,24 @@ class FeatureColumns:
                 )
         spoken_for = set(dataset.roles.values())
         spoken_for |= set(resolve(reserved, names, "split.column"))
-        spoken_for |= {dataset.group} if isinstance(dataset.group, str) else set()
+        if isinstance(group := dataset.group, str):
+            if group not in spoken_for and _has_long_histories(data):
+                categorical = (*categorical, group)
+            else:
+                spoken_for.add(group)
+        spoken_for.discard(str(dataset.time))
         left_out = {*drop, *spoken_for - asked}
         kinds: dict[str, str] = {}
         identifiers = []
         for name in names if features.included is None else include:
             if name in left_out:
                 continue
-            is_id = name not in asked and is_named_like_id(name) and is_numeric_id(frame[name])
+            is_id = (
+                name not in asked
+                and name != dataset.time
+                and is_named_like_id(name)
+                and is_numeric_id(frame[name])
+            )
             kind = "text" if name in categorical or is_id else held[name]
             if name not in asked and (
                 name in data.row_names
@@ -73,12 +90,28 @@ class FeatureColumns:
                 identifiers.append(name)
                 continue
             kinds[name] = kind
-        return cls(kinds, list(features.date_parts), identifiers, grades)
+        time = dataset.time if kinds.get(str(dataset.time)) in ("number", "date") else None
+        parts = {name: list(_USUAL_PARTS) for name, kind in kinds.items() if kind == "date"}
+        if features.date_parts != "auto":
+            parts = {name: list(features.date_parts) for name in parts}
+        elif time in parts:
+            parts[time] = time_parts(frame[time])
+        return cls(kinds, parts, identifiers, grades, time)
+
+    @property
+    def time_inputs(self) -> tuple[str, ...]:
+        """The input that holds the trend, and then those of its seasons. Empty without a trend."""
+        if self.time not in self.date_parts:
+            return () if self.time is None else (self.time,)
+        parts = self.date_parts[self.time]
+        seasons = [part for part in parts if part not in _NUMERIC_PARTS]
+        trends = [part for part in ("elapsed", "year") if part in parts]
+        return tuple(f"{self.time}.{part}" for part in [*trends[:1], *seasons] if trends)
 
     def input_names(self, column: str) -> list[str]:
         """The names of a column's inputs: one per part for a date, or else its own name."""
         is_date = self.kinds[column] == "date"
-        return [f"{column}.{part}" for part in self.date_parts] if is_date else [column]
+        return [f"{column}.{part}" for part in self.date_parts[column]] if is_date else [column]
 
     def read(self, frame: pd.DataFrame) -> Inputs:
         inputs: Inputs = {}
@@ -88,7 +121,7 @@ class FeatureColumns:
         numbers = {} if cells else number_columns(frame)
         for name, kind in self.kinds.items():
             if kind == "date":
-                for part, label in zip(self.date_parts, self.input_names(name), strict=True):
+                for part, label in zip(self.date_parts[name], self.input_names(name), strict=True):
                     inputs[label] = _read(_part(frame[name], part), part in _NUMERIC_PARTS)
             elif cells:
                 inputs[name] = _read_cell(cells[name], kind == "number", self.grades.get(name, ()))
@@ -97,6 +130,16 @@ class FeatureColumns:
             else:
                 inputs[name] = _read(frame[name], kind == "number", self.grades.get(name, ()))
         return inputs
+
+
+def _has_long_histories(data: Cleaned) -> bool:
+    """Whether the groups are series that go on into the future, and so are worth a feature."""
+    groups, times = data.structure.groups, data.structure.times
+    return (
+        times is not None
+        and groups is not None
+        and len(groups) >= _LONG_HISTORY * (groups.max() + 1)
+    )
 
 
 def _part(dates: pd.Series, part: str) -> pd.Series:

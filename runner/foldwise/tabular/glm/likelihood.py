@@ -35,11 +35,14 @@ class Likelihood:
         """The likelihood of `design` under `family`. `is_rough` allows single precision."""
         offset = None if design.exposure is None else np.log(design.exposure)
         y = family.padded(family.response(design.y))
+        weights, trials = design.weights, design.structure.trials
+        if weights is not None and trials is not None:  # Each trial counts as one observation.
+            weights = weights * (trials.sum() / weights.sum())
         return cls(
             StandardMatrix.of(design, family.outputs, jobs, is_rough),
             family,
             y,
-            design.weights,
+            weights,
             offset,
         )
 

@@ -207,7 +207,7 @@ class LearnerResult(NamedTuple):
 
 def _response(design: Design) -> tuple[ResponseScale, Floats, Floats]:
     target, y, weights = design.target, design.y, design.row_weights
-    if target.class_values:
+    if target.class_values or "logit" in target.links:
         return ResponseScale(target.glm_family()), y, weights
     power = target.variance_power
     if design.exposure is not None:

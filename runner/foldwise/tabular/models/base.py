@@ -101,6 +101,9 @@ class TabularModel(Model):
     always_explained: ClassVar[bool] = False
     """Whether importances are computed even where other models skip them to save time: in a long
     sweep, and under leave-one-out. Set it if the model has no table of coefficients."""
+    extrapolates: ClassVar[bool] = True
+    """Whether it carries a trend beyond the training rows. If not, it is fitted around the trend in
+    `dataset.time`."""
     is_quick: ClassVar[bool] = False
     """Whether a fit to a small table takes milliseconds, so that threads would only slow it."""
     has_leave_one_out_formula: ClassVar[bool] = False
@@ -193,7 +196,7 @@ class TabularModel(Model):
 class FamilyModel(TabularModel):
     """A model of numbers, of classes, or of counts and amounts under a family."""
 
-    target_kinds: ClassVar[tuple[str, ...]] = ("number", "classes", "amount")
+    target_kinds: ClassVar[tuple[str, ...]] = ("number", "classes", "amount", "successes")
     family: Literal[
         "auto", "gaussian", "binomial", "poisson", "negative_binomial", "gamma", "tweedie"
     ] = "auto"

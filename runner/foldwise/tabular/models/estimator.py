@@ -37,6 +37,7 @@ class EstimatorModel(FamilyModel):
 
     meaning = "an estimator from outside foldwise"
     always_explained = True
+    extrapolates = False
     path_key: ClassVar[str]
     """The key that names the estimator."""
     arguments_key: ClassVar[str]
@@ -90,7 +91,7 @@ class EstimatorModel(FamilyModel):
 
     def check_data(self, data: Cleaned) -> None:
         accepted = parameters_of(self.new_estimator(0).fit)
-        keys = [key for key in ("weight", "exposure") if key in data.dataset.roles]
+        keys = [key for key in ("weight", "exposure", "trials") if key in data.dataset.roles]
         if keys and "sample_weight" not in accepted and not takes_any_keyword(accepted):
             raise InputError(
                 f"{self.path} takes no row weights. Remove dataset.{keys[0]}, or name another "

@@ -16,6 +16,7 @@ _SUITED: Mapping[str, Any] = {"gap_flags": True, "most_levels": 100}
 
 class FlexibleModel(FamilyModel):
     always_explained = True
+    extrapolates = False
 
     def suited(self, features: Features) -> Features:
         """With the values that suit these models, for the keys that were left empty."""

@@ -77,7 +77,7 @@ class MaximumLikelihood(LikelihoodModel):
             return inference
         if self.errors != "auto":
             return replace(inference, dependence=self.dependence(design), errors=self.errors)
-        if design.weights is not None or is_overdispersed(inference):
+        if design.structure.is_weighted or is_overdispersed(inference):
             return replace(inference, dependence=_SANDWICH, errors="hc0")
         return inference
 
@@ -88,7 +88,7 @@ class Glm(MaximumLikelihood, FamilyModel):
     name = "glm"
     is_quick = True
     meaning = "a generalised linear model: a weighted sum of the features, for counts or amounts"
-    target_kinds = ("amount", "classes")
+    target_kinds = ("amount", "classes", "successes")
     link: Literal["auto", LinkName] = "auto"
     """From the mean to the linear predictor. `auto` is `logit` for classes, `identity` for
     `gaussian` without an exposure, and else `log`."""

@@ -1,6 +1,7 @@
 """Logistic regression."""
 
 from foldwise.tabular.models.glm import MaximumLikelihood
+from foldwise.targets.base import Target
 
 
 class Logistic(MaximumLikelihood):
@@ -9,3 +10,7 @@ class Logistic(MaximumLikelihood):
     name = "logistic"
     meaning = "logistic regression, in which each feature scales the odds of a class"
     target_kinds = ("classes",)
+
+    @classmethod
+    def can_predict(cls, target: Target) -> bool:
+        return "logit" in target.links

@@ -23,6 +23,7 @@ class RandomForest(FamilyModel):
     meaning = "the average of many decision trees"
     memorises = True
     always_explained = True
+    extrapolates = False
     default_space = FrozenMap(
         {"max_features": "interval(0.1, 1.0)", "min_samples_leaf": "tag(log, interval(1, 30))"}
     )

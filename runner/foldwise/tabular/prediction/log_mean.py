@@ -8,6 +8,7 @@ from foldwise.core.lazy import np
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.subdesigns import inner_designs
 from foldwise.tabular.models.base import FittedModel, TabularModel
+from foldwise.tabular.models.trend import fit_with_trend
 from foldwise.tabular.prediction.unseen import design_estimates
 
 _FOLDS = 2
@@ -24,7 +25,7 @@ def log_shift(model: TabularModel, fitted: FittedModel, design: Design, context:
     fits = [(fitted, design)]
     if not fitted.is_linear:
         fits = [
-            (model.fit(train, context.within(f"mean {number}")), test)
+            (fit_with_trend(model, train, context.within(f"mean {number}")), test)
             for number, (train, test) in enumerate(inner_designs(design, _FOLDS, context), 1)
         ]
     actual, predicted = np.sum([_totals(*pair, design.y.max()) for pair in fits], axis=0)

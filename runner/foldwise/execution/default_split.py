@@ -1,0 +1,43 @@
+"""The default split, where only the data can show that shuffled folds would not be honest."""
+
+from __future__ import annotations
+
+from foldwise.config.settings import Columns
+from foldwise.core.columns import present
+from foldwise.data.cleaned import Cleaned
+from foldwise.data.loading.checks import time_columns
+from foldwise.data.splits.base import Split
+from foldwise.data.splits.by_column import Grouped, Timed
+from foldwise.data.splits.by_position import KFold
+from foldwise.data.splits.cutoff import Cutoff
+from foldwise.data.subjects import find_subjects
+
+_MANY_REPEATS = 0.1
+"""If a smaller share of the rows repeat a subject, shuffled folds stay and a finding says so."""
+
+
+def suited_split(split: Split, data: Cleaned, levels: Columns) -> Split:
+    """Replace a `split` that the config left at its default, if `data` calls for another.
+
+    `levels` are the columns that the config treats as levels or groups. New rows are expected to
+    share their values, so they are not taken for the ids of subjects.
+    """
+    dataset, structure = data.dataset, data.structure
+    # With few groups or times, the default number of folds is as many as they allow.
+    if split == Timed() and structure.times is not None:
+        return Timed(folds=max(min(Timed.folds, int(structure.times.max())), 1))
+    if split == Grouped() and structure.groups is not None:
+        return Grouped(folds=max(min(Grouped.folds, int(structure.groups.max()) + 1), 2))
+    if data.held_out is not None or type(split) is not KFold or split != KFold(folds=split.folds):
+        return split
+    if dataset.user is not None:
+        columns = time_columns(data.frame) if dataset.target is None and split == KFold() else []
+        times = (data.frame[name] for name in reversed(columns))
+        timed = next((t for t in times if not t.hasnans and t.nunique() >= KFold.folds), None)
+        return split if timed is None else Cutoff(column=str(timed.name))
+    subjects = find_subjects(data)
+    if subjects is None or subjects.repeats < _MANY_REPEATS * len(data.frame):
+        return split
+    is_declared = isinstance(subjects.group, str) and subjects.group in present(levels, data.frame)
+    has_enough = len(data.frame) - subjects.repeats >= 2 * split.folds
+    return Grouped(find=True, folds=split.folds) if has_enough and not is_declared else split
