@@ -111,7 +111,7 @@ def _shared_measurements(
     frame: pd.DataFrame, names: list[str], target: Floats, is_text: bool
 ) -> Columns:
     """Numeric columns, such as age and height, whose joint values mark subjects. Else none."""
-    # A sample of this size holds a few hundred pairs of rows of one subject, however long the table.
+    # However long the table, a sample of this size has hundreds of pairs from the same subject.
     size = min(len(frame), max(2000, 30 * math.isqrt(len(frame))))
     rows = np.sort(np.random.default_rng(0).choice(len(frame), size, replace=False))
     numbers = number_columns(frame)
@@ -177,7 +177,7 @@ def _tied_beyond_chance(ranks: dict[str, Integers]) -> Columns | None:
 def _alike_beyond_neighbours(
     subjects: Integers, ranks: Integers, target: Floats, is_text: bool
 ) -> bool:
-    """Whether a row's target is much closer to its own subject's than to the most similar subject's.
+    """Whether targets are much closer within a subject than between the most similar subjects.
 
     Otherwise the columns merely predict the target, and knowing a subject gives nothing away.
     """

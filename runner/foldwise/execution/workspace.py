@@ -29,7 +29,14 @@ from foldwise.task import ColumnUse, Model, Recipe, Task
 def data_key(experiment: Experiment) -> Hashable:
     """The settings that decide the cleaned data. Jobs with equal keys share a workspace."""
     e = experiment
-    return e.dataset, e.cleaning, e.data_folder, e.limits, _split_columns(e), _column_use(e)
+    return (
+        e.dataset,
+        e.cleaning,
+        e.data_folder,
+        e.limits,
+        e.split.data_key(e.dataset),
+        _column_use(e),
+    )
 
 
 class Workspace:
@@ -118,13 +125,6 @@ class Workspace:
             "Fits": f"{fits:,}",
             **facts,
         }
-
-
-def _split_columns(experiment: Experiment) -> Hashable:
-    """What a split settles about the columns of the data."""
-    split = experiment.split
-    finds_groups = getattr(split, "find", False)
-    return split.reserved_in(experiment.dataset), split.groups, split.is_ordered, finds_groups
 
 
 def _column_use(experiment: Experiment) -> ColumnUse:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar
@@ -51,6 +51,10 @@ class Split(Option):
     def reserved_in(self, dataset: Dataset) -> tuple[str, ...]:
         """The same as `reserved`, for a split that may take its column from `dataset`."""
         return self.reserved
+
+    def data_key(self, dataset: Dataset) -> Hashable:
+        """A key that is equal for splits under which `described` gives the same data."""
+        return self.reserved_in(dataset), self.groups, self.is_ordered
 
     def check_dataset(self, dataset: Dataset) -> None:
         """Raise InputError, before any data is read, if the split needs more of `dataset`."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
 from typing import Annotated
@@ -84,6 +85,9 @@ class Grouped(Stratifiable):
     def check_dataset(self, dataset: Dataset) -> None:
         if self.column is None and not dataset.group_columns and not self.find:
             raise InputError("split.column needs a value, unless dataset.group is set.")
+
+    def data_key(self, dataset: Dataset) -> Hashable:
+        return super().data_key(dataset), self.find
 
     def described(self, data: Cleaned) -> Cleaned:
         if self.column is not None or data.dataset.group_columns:

@@ -34,7 +34,8 @@ class Features(Settings):
     parts: ClassVar[Sequence[type[Settings]]] = _BUILT_IN_STEPS
     date_parts: Literal["auto"] | tuple[DatePart, ...] = "auto"
     """What a date becomes. Year, day and elapsed (days since 1970) are numbers, the rest levels.
-    `auto` makes a trend and seasons of `dataset.time`, and year, month and weekday of other dates."""
+    `auto` makes a trend and seasons of `dataset.time`, and the year, month and weekday of other
+    dates."""
     target_transform: Literal["none", "log", "log1p"] = "none"
     """Fit on this scale. Predictions and metrics come back in the target's units."""
     target_estimate: Literal["mean", "median"] = "mean"

@@ -1,4 +1,4 @@
-"""Carrying the trend in `dataset.time` forward, for models such as trees that cannot extrapolate."""
+"""Carrying the trend in `dataset.time` forward, for models that cannot extrapolate."""
 
 from __future__ import annotations
 
