@@ -52,7 +52,7 @@ def test_coarse_columns_repeat_by_chance():
         (lambda f: f.assign(r=(f.y - f.b).mask(f.index == 9, 1e6)), "leak", "function of b, r,"),
         (lambda f: f.assign(y=(f.a + f.b).mask(f.index == 9, 1e4)), "leak", "function of a, b,"),
         (lambda f: f.assign(r=(f.y / f.b).round(2)), "leak", "ratio of b, r,"),
-        (lambda f: pd.concat([f, f[:40]]), "twins", "are copies of training rows. Without them"),
+        (lambda f: pd.concat([f, f[:40]]), "twins", "40 of 240 rows are copies of earlier rows"),
         (lambda f: f.assign(n=range(len(f))), "row_number", "n: a row number"),
         (lambda f: f.assign(k=1), "constant", "k: the same in every row"),
         (lambda f: f.assign(y=f.y - f.a), "no_better_than_baseline", "baseline"),
@@ -68,6 +68,7 @@ def test_an_entity_on_both_sides_until_it_is_grouped():
     visits = pd.concat([clean(50).assign(patient_id=range(50))] * 4, ignore_index=True)
     visits[["b", "y"]] += np.random.default_rng(1).normal(0, 0.1, (200, 2))
     assert "split=group split.column=patient_id" in findings(visits)["twins"]
+    assert "share their 'patient_id' with a training" in findings(visits, "split=kfold")["twins"]
     assert "twins" not in findings(visits, "split=group", "split.column=patient_id")
 
 

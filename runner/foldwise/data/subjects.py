@@ -50,12 +50,15 @@ class Subjects(NamedTuple):
         columns = [self.group] if isinstance(self.group, str) else list(self.group)
         what = "match an earlier row in {columns} and have a like target, as rows of one subject do"
         fix = "If new rows will be of the same subjects, set split=kfold"
+        split = "split.find=true"
+        if isinstance(self.group, str):
+            what, split = "share their '{columns}' with an earlier row", "split.column={columns}"
         if self.are_copies:
             what = "are copies of earlier rows"
             fix = "If they were entered twice by mistake, add the cleaning rule drop_duplicates"
         template = (
-            f"{{count}} of {{total}} rows {what}. Such rows were kept in one fold and treated as a "
-            f"group, so the scores are those for new subjects. {fix}."
+            f"{{count}} of {{total}} rows {what}. The run kept such rows together, as with "
+            f"split=group {split}, so its scores are those for new subjects. {fix}."
         )
         fields = {"count": self.repeats, "total": len(self.numbers), "columns": columns}
         return AggregateFinding("twins", template, **fields)

@@ -22,7 +22,7 @@ from foldwise.tabular.features.encoder import Encoder
 from foldwise.tabular.features.inputs import FeatureColumns
 from foldwise.tabular.features.settings import Features
 from foldwise.tabular.features.steps.base import LeaveOneOutSupport, TrainingSet
-from foldwise.tabular.features.steps.seasons import DropShortSeasons
+from foldwise.tabular.features.steps.seasons import TrendOrSeason
 from foldwise.tabular.features.target_scale import check_domain, on_fitted_scale
 from foldwise.tabular.linear.moments import Moments
 from foldwise.targets.base import Target
@@ -66,7 +66,7 @@ class DesignBuilder:
         self.features, self.steps, self.frame = features, features.steps, data.frame
         time, is_stated = self.columns.time, vars(features)["terms"] is not None
         if time in self.columns.date_parts and features.date_parts == "auto" and not is_stated:
-            self.steps = [DropShortSeasons(time=time), *self.steps]
+            self.steps = [TrendOrSeason(time=time), *self.steps]
         for step in self.steps:
             step.check_columns(data.frame, self.columns.kinds)
         check_domain(data.frame[data.dataset.target], features.target_transform)

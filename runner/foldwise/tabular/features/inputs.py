@@ -14,7 +14,7 @@ from foldwise.data.identifiers import is_identifier, is_numeric_id
 from foldwise.data.values.kinds import column_kinds, number_columns
 from foldwise.tabular.features.columns import GAP_LEVEL, Input, Inputs, Levels
 from foldwise.tabular.features.settings import Features
-from foldwise.tabular.features.time_parts import time_parts
+from foldwise.tabular.features.time_parts import date_part, time_parts
 
 _NUMERIC_PARTS = ("year", "day", "elapsed")
 _USUAL_PARTS = ("year", "month", "weekday")
@@ -122,7 +122,7 @@ class FeatureColumns:
         for name, kind in self.kinds.items():
             if kind == "date":
                 for part, label in zip(self.date_parts[name], self.input_names(name), strict=True):
-                    inputs[label] = _read(_part(frame[name], part), part in _NUMERIC_PARTS)
+                    inputs[label] = _read(date_part(frame[name], part), part in _NUMERIC_PARTS)
             elif cells:
                 inputs[name] = _read_cell(cells[name], kind == "number", self.grades.get(name, ()))
             elif kind == "number" and name in numbers:
@@ -140,12 +140,6 @@ def _has_long_histories(data: Cleaned) -> bool:
         and groups is not None
         and len(groups) >= _LONG_HISTORY * (groups.max() + 1)
     )
-
-
-def _part(dates: pd.Series, part: str) -> pd.Series:
-    if part == "elapsed":
-        return (dates - np.datetime64(0, "us")) / np.timedelta64(1, "D")
-    return dates.dt.day_of_week + 1 if part == "weekday" else getattr(dates.dt, part)
 
 
 def _read(column: pd.Series, as_number: bool, grades: Sequence[str] = ()) -> Input:

@@ -15,15 +15,21 @@ def covers_cycle(days: float, season: str) -> bool:
     return days >= _FEWEST_CYCLES * CYCLE_DAYS[season]
 
 
+def date_part(dates: pd.Series, part: str) -> pd.Series:
+    """One of the `features.date_parts` of `dates`."""
+    if part == "elapsed":
+        return (dates - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+    return dates.dt.day_of_week + 1 if part == "weekday" else getattr(dates.dt, part)
+
+
 def time_parts(dates: pd.Series) -> list[str]:
     """The trend, and each season that `dates` are both long enough and frequent enough to show."""
-    distinct = np.unique(dates.to_numpy())
-    days = (distinct - distinct[0]) / np.timedelta64(1, "D")
-    step = np.median(np.diff(days)) if len(days) > 1 else np.inf
-    seasons = (
-        s for s, cycle in CYCLE_DAYS.items() if step < 0.6 * cycle and covers_cycle(days[-1], s)
-    )
-    return [
-        "elapsed",
-        *(s for s in seasons if getattr(pd.DatetimeIndex(distinct), s).nunique() > 1),
+    distinct = dates.drop_duplicates()
+    steps = np.diff(np.sort(date_part(distinct, "elapsed")))
+    return ["elapsed"] + [
+        season
+        for season, cycle in CYCLE_DAYS.items()
+        if covers_cycle(steps.sum(), season)
+        and np.median(steps) < 0.6 * cycle
+        and date_part(distinct, season).nunique() > 1
     ]

@@ -1,4 +1,4 @@
-"""Leaving out the seasons that a training set is too short to show."""
+"""Choosing between the trend and a season, in a training set too short to tell them apart."""
 
 from __future__ import annotations
 
@@ -8,16 +8,17 @@ from dataclasses import dataclass
 from foldwise.core.arrays import Floats
 from foldwise.core.lazy import np
 from foldwise.tabular.design.base import Term
-from foldwise.tabular.features.columns import Levels
-from foldwise.tabular.features.steps.base import FeatureStep, LeaveOneOutSupport, TrainingSet
+from foldwise.tabular.features.columns import Input, Levels
+from foldwise.tabular.features.steps.base import FeatureStep, TrainingSet
 from foldwise.tabular.features.time_parts import CYCLE_DAYS, covers_cycle
 from foldwise.tabular.features.transform import Transform
 
 
-class DropShortSeasons(FeatureStep):
-    """The early folds of a time split may not have seen a cycle twice, although the table has.
+class TrendOrSeason(FeatureStep):
+    """The early folds of a time split may not have seen a cycle repeat, although the table has.
 
-    The design builder adds this step, not `features`.
+    They keep the trend if it holds up within their own rows, and otherwise the season. The design
+    builder adds this step, not `features`.
     """
 
     position = 0
@@ -25,14 +26,20 @@ class DropShortSeasons(FeatureStep):
     time: str = ""
 
     def fit(self, training: TrainingSet) -> Iterator[NoTerms]:
-        days = float(np.ptp(training.numbers(f"{self.time}.elapsed")))
-        for season in CYCLE_DAYS:
-            name = f"{self.time}.{season}"
-            if name in training.inputs and not covers_cycle(days, season):
-                yield NoTerms(name)
+        trend = f"{self.time}.elapsed"
+        days = training.numbers(trend)
+        short = [s for s in CYCLE_DAYS if not covers_cycle(float(np.ptp(days)), s)]
+        if seasons := [name for s in short if (name := f"{self.time}.{s}") in training.inputs]:
+            keeps_trend = _trend_holds(days, training.target.main_column(training.y))
+            yield from map(NoTerms, seasons if keeps_trend else [trend])
 
-    def leave_one_out(self, training: TrainingSet) -> LeaveOneOutSupport:
-        return LeaveOneOutSupport()
+
+def _trend_holds(days: Floats, y: Floats) -> bool:
+    """Whether a line through the first two thirds predicts the rest better than their mean does."""
+    is_early = days <= np.quantile(days, 2 / 3)
+    days, y = days - days[is_early].mean(), y - y[is_early].mean()
+    slope = days[is_early] @ y[is_early] / (days[is_early] @ days[is_early] or 1)
+    return bool(((y - slope * days)[~is_early] ** 2).sum() < (y[~is_early] ** 2).sum())
 
 
 @dataclass(frozen=True)
@@ -45,5 +52,5 @@ class NoTerms(Transform):
     def terms(self) -> list[Term]:
         return []
 
-    def apply(self, column: Levels) -> Floats:
-        return np.empty((len(column.codes), 0))
+    def apply(self, column: Input) -> Floats:
+        return np.empty((len(column.codes if isinstance(column, Levels) else column), 0))
