@@ -152,7 +152,7 @@ def test_change_over_time_is_not_called_noise():
     found = findings(over_time(1), *BOOSTING, *FORWARD)
     assert "changes over time" in found["drift"] and "overfit" not in found
     noise = pd.DataFrame(np.random.default_rng(2).normal(size=(400, 55))).add_prefix("n")
-    found = findings(pd.concat([over_time(0), noise], axis=1), *FORWARD)
+    found = findings(pd.concat([over_time(0), noise], axis=1), *FORWARD, "features.drop=day")
     assert "overfit" in found and "drift" not in found
 
 

@@ -161,6 +161,7 @@ def _run_stages(workspace: Workspace, experiment: Experiment, context: Context) 
         **manifest_entries(task.target.metrics),
         "predicts_numbers": task.target.predicts_numbers,
         "fitted_scale": experiment.recipe.fitted_scale(data.dataset),
+        "memorises": experiment.recipe.model.memorises,
         "train_rows": evaluation.train_size,
         "work": dict(sorted(context.work.items())),
         "seconds": {"read": workspace.seconds, **clock.seconds},

@@ -55,7 +55,8 @@ def checks_words(view: FolderView) -> str:
     elif task == "tabular" and view.folder.kind == "run":
         checks += ["features that give the target away", "constant or mostly empty columns"]
         if view.has("predictions"):
-            checks += ["test rows repeated in training", "overfitting"]
+            checks.append("test rows repeated in training")
+            checks += [] if view.folder.manifest["memorises"] else ["overfitting"]
     if view.has("predictions"):
         checks.append("a model no better than the baseline")
     return f"No findings. Checked for: {'; '.join(checks)}."

@@ -87,7 +87,8 @@ class FromFormat2(Migration):
         is_amount = target.get("kind") == "amount"
         words["link"] = "logit" if target.get("values") else "log" if is_amount else "identity"
         is_number = target.get("kind") in ("number", "amount", "quantile")
-        return {"messages": messages, "words": words, "predicts_numbers": is_number} | manifest
+        facts = {"predicts_numbers": is_number, "memorises": model in ("auto", "random_forest")}
+        return {"messages": messages, "words": words, **facts} | manifest
 
     def config(self, config: State) -> State:
         """The column of a time split was not a feature, unless `features` named it."""

@@ -17,8 +17,8 @@ from foldwise.tabular.features.transform import Transform
 class TrendOrSeason(FeatureStep):
     """The early folds of a time split may not have seen a cycle repeat, although the table has.
 
-    They keep the trend if it holds up within their own rows, and otherwise the season. The design
-    builder adds this step, not `features`.
+    Part of a cycle looks like a trend, but a bent one. So they keep the trend if the target follows
+    a straight line, and otherwise the season. The design builder adds this step, not `features`.
     """
 
     position = 0
@@ -30,16 +30,17 @@ class TrendOrSeason(FeatureStep):
         days = training.numbers(trend)
         short = [s for s in CYCLE_DAYS if not covers_cycle(float(np.ptp(days)), s)]
         if seasons := [name for s in short if (name := f"{self.time}.{s}") in training.inputs]:
-            keeps_trend = _trend_holds(days, training.target.main_column(training.y))
+            keeps_trend = len(days) > 1 and _is_straight(
+                days, training.target.main_column(training.y)
+            )
             yield from map(NoTerms, seasons if keeps_trend else [trend])
 
 
-def _trend_holds(days: Floats, y: Floats) -> bool:
-    """Whether a line through the first two thirds predicts the rest better than their mean does."""
-    is_early = days <= np.quantile(days, 2 / 3)
-    days, y = days - days[is_early].mean(), y - y[is_early].mean()
-    slope = days[is_early] @ y[is_early] / (days[is_early] @ days[is_early] or 1)
-    return bool(((y - slope * days)[~is_early] ** 2).sum() < (y[~is_early] ** 2).sum())
+def _is_straight(days: Floats, y: Floats) -> bool:
+    """Whether a cubic explains at most a tenth more of `y` than a straight line does."""
+    scaled = (days - days.mean()) / (np.ptp(days) or 1)
+    _, line, *curves = (np.linalg.qr(np.vander(scaled, 4, increasing=True))[0].T @ y) ** 2
+    return bool(sum(curves) <= line / 10)
 
 
 @dataclass(frozen=True)
