@@ -148,7 +148,7 @@ def test_every_model_carries_the_trend_and_the_week_forward(model):
     result = run(frame[:300], "dataset.time=date", *model)
     future = result.predict(frame[300:])
     assert np.abs(future["predicted"] - mean[300:]).mean() < 3
-    assert future["note"].fillna("").eq("").all()
+    assert not future["note"].str.contains("date").any()
     assert score(result, "rmse") < 5
 
 

@@ -161,6 +161,13 @@ def _tied_beyond_chance(ranks: dict[str, Integers]) -> Columns | None:
             joint = joint * np.uint64(1_000_003) + ranks[name].astype(np.uint64)
         return tied_pairs(joint), pairs * math.prod(chances[name] for name in columns)
 
+    def is_derived(columns: Columns) -> bool:
+        """Whether these ties are chance ones of other columns, as a BMI's of height and weight."""
+        found = ties(columns)[0]
+        fixed = [name for name in ranks if ties((*columns, name))[0] >= 0.7 * found]
+        sources = (ties(some) for size in (2, 3) for some in combinations(fixed, size))
+        return any(tied <= 1.3 * found and by_chance >= 0.4 * found for tied, by_chance in sources)
+
     candidates: list[Columns] = list(combinations(ranks, 2))
     while candidates:
         counts = {columns: ties(columns) for columns in candidates}
@@ -172,7 +179,7 @@ def _tied_beyond_chance(ranks: dict[str, Integers]) -> Columns | None:
         most = max(excess.values())
         best = min((c for c in excess if excess[c] >= 0.7 * most), key=lambda c: counts[c][1])
         if counts[best][0] >= _BEYOND_CHANCE * counts[best][1]:
-            return best
+            return None if is_derived(best) else best
         candidates = [(*best, name) for name in ranks if name not in best]
     return None
 
