@@ -38,6 +38,10 @@ def sample_for(kind: str) -> Sample | None:
         "quantile": (number, ()),
         "classes": (np.where(signal + random.logistic(0, 0.5, rows) > 0.5, "yes", "no"), ()),
         "amount": (random.poisson(np.exp(1 + signal / 2)), ("dataset.exposure=years",)),
+        "successes": (
+            np.random.default_rng(1).binomial(20, 1 / (1 + np.exp(-signal))),
+            ("dataset.trials=tries",),
+        ),
     }
     if kind not in targets:
         return None
@@ -46,6 +50,8 @@ def sample_for(kind: str) -> Sample | None:
     frame.loc[::11, "a"] = np.nan
     if kind == "amount":
         frame["years"] = random.uniform(0.8, 1.2, rows)
+    if kind == "successes":
+        frame["tries"] = 20
     return Sample(frame, ("dataset.target=y", *overrides))
 
 
