@@ -38,6 +38,10 @@ class Cleaned:
     """Columns that a program added to label the rows, such as a saved pandas index."""
     grades: dict[str, list[str]] = field(default_factory=dict)
     """The levels of each column that came as an ordered categorical, the lowest first."""
+    target_codes: dict[str, str] = field(default_factory=dict)
+    """If the target had value labels, the code of each label, in the order of the codes."""
+    target_type: str = ""
+    """The type of the target's values in a typed source, such as `boolean` or `string`."""
     instants: dict[str, pd.Series] = field(default_factory=dict)
     """The UTC version of each column of times that have a zone. `frame` holds their local time."""
     strata: Integers | None = None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from datetime import date
 from functools import cache
 from typing import Annotated, ClassVar, Literal
 
@@ -62,7 +63,10 @@ class Dataset(Settings):
     target_kind: Literal["auto", "number", "classes"] = "auto"
     """Under `auto`, text is classes, as are two distinct numbers if the model takes classes."""
     positive: str | None = None
-    """Of two classes, the one to detect. By default `yes`, `true` or `1`, and else the rarer."""
+    """Of two classes, the one to detect. By default, the one coded 1 beside 0, or worded like
+    `yes` or `positive`. Failing that, the rarer is taken as a guess."""
+    merge_labels: bool = True
+    """Whether spellings such as `Yes`, `yes.` and `Y` in the target are one class."""
     exposure: str | None = None
     """A column that multiplies the expected count or amount, such as years insured."""
     user: str | None = None
@@ -117,12 +121,17 @@ class Dataset(Settings):
     """Whether 03/04/2020 is the third of April."""
     last_year: Annotated[int, Between(100, 9999)] | None = None
     """The latest year that two digits can stand for. With 2025, 26 is 1926."""
+    this_year: Annotated[int, Between(2000, 2068)] | None = None
+    """The present, for judging two-digit years. A run takes it from the clock, and stores it."""
     missing: tuple[str, ...] = ()
     """Further values that mean a gap, in every column."""
     not_missing: tuple[str, ...] = ()
-    """Values that are real although they look like codes for a gap, such as 999."""
+    """Values that are real although they look like codes for a gap, such as 999, or the class
+    `NA`."""
     text: Columns = ()
     """Columns to keep as text even if they look like numbers or dates."""
+    keep_codes: Columns = ()
+    """Columns of a Stata, SPSS or SAS file to read as their codes, and not as their labels."""
 
     outcome_keys: ClassVar[tuple[str, ...]] = ()
     """The keys that this class has from `OutcomeKey` subclasses."""
@@ -138,6 +147,11 @@ class Dataset(Settings):
     def outcome_columns(self) -> dict[str, str]:
         """The column that each `OutcomeKey` names, for those that are set."""
         return {key: name for key in self.outcome_keys if (name := getattr(self, key)) is not None}
+
+    @property
+    def present_year(self) -> int:
+        """`this_year`, or else the year by the clock."""
+        return self.this_year or _clock_year()
 
     @property
     def delimiter(self) -> str | None:
@@ -196,6 +210,12 @@ class Dataset(Settings):
                 f"{key}.encoding={self.encoding} is not a known encoding. "
                 "Examples are utf-8, latin-1, cp1251 and shift_jis."
             ) from None
+
+
+@cache
+def _clock_year() -> int:
+    """Read the clock once, so that a run uses the same year that it stores."""
+    return date.today().year
 
 
 @cache

@@ -28,9 +28,11 @@ from foldwise.data.loading.findings import (
     target_findings,
 )
 from foldwise.data.loading.held_out import read_test_file
+from foldwise.data.loading.labelled import non_answer_findings, with_codebooks
 from foldwise.data.loading.ledger_tables import dropped_table, ledger_table, reading_summary
 from foldwise.data.loading.new_rows import reading_state
 from foldwise.data.loading.parsed_file import ParsedFile
+from foldwise.data.loading.target_labels import learn_labels, resolve_labels
 from foldwise.data.loading.totals import refuse_inner_total
 from foldwise.data.loading.typed_table import read_values
 from foldwise.data.sources.obtain import from_frame, obtain
@@ -70,15 +72,20 @@ def load_data(
     columns = ledger.frame.columns.tolist()
     resolve(dataset.text, dict.fromkeys(main.raw.columns.tolist() + columns), "dataset.text")
     named = checks.with_real_names(dataset, columns)
+    checked = _with_declared_classes(named, main)
     used = _used(named, columns, unused, only)
+    resolve(dataset.keep_codes, main.raw.columns, "dataset.keep_codes")
+    class_labels = learn_labels(ledger.frame, named)
+    ledger.findings += resolve_labels(ledger, named.target, class_labels)
+    ledger.findings += non_answer_findings(main.table, ledger.made_from(used))
     ranges = number_ranges(ledger.frame, used)
     ticks = [
         name for name in tick_boxes(main.raw, ledger, ranges) if name not in named.number_columns
     ]
-    _finish(main, named, used, ticks, complete)
+    _finish(main, checked, used, ticks, complete)
     if len(ledger.frame) < len(main.raw):
         ranges = number_ranges(ledger.frame, used)
-    checks.check_target_varies(ledger.frame, named)
+    checks.check_target_varies(ledger, named)
     is_amount = named.target is not None and column_kind(ledger.frame[named.target]) == "number"
     if is_amount and named.user is None and dataset.footer != 0:
         refuse_inner_total(main.table, main.raw, ledger.frame[named.target])
@@ -91,13 +98,13 @@ def load_data(
     if named.target is not None:
         findings += target_findings(ledger, named.target, used)
     state = reading_state(main, named, cleaning, learnt)
-    state |= {"ticks": ticks, "ranges": ranges}
+    state |= {"ticks": ticks, "ranges": ranges, "class_labels": class_labels}
 
     files = [main]
     if dataset.test_path is not None:
         wanted = [name for name in used if name not in row_names]
         files.append(read_test_file(main, cleaning, state, wanted, data_dir, limits))
-        _finish(files[1], named, used, ticks, complete)
+        _finish(files[1], checked, used, ticks, complete)
         findings += [f for f in files[1].ledger.findings if f.kind != "reads_other_rows"]
         findings += filtered_test_rows(files[1].ledger, files[1].table.name)
     tables = {"cleaning": ledger_table(files), "dropped": dropped_table(files)}
@@ -113,6 +120,7 @@ def load_data(
         raw=_numbered(main.raw),
         row_names=tuple(name for name in row_names if name in ledger.frame),
         grades=_grades(main),
+        **_target_source(main, named),
         instants={name: _instants(files, name) for name in ledger.context.utc_offsets},
     )
     if named.frequency is None:
@@ -142,7 +150,14 @@ def parse_file(
     table = (
         obtain(request, data_dir) if frame is None else from_frame(as_frame(frame), FRAME, request)
     )
+    table = with_codebooks(table, dataset)
     return ParsedFile.of(table, dataset, lambda body: read_values(body, dataset, text, coded))
+
+
+def _with_declared_classes(dataset: Dataset, file: ParsedFile) -> Dataset:
+    """A target that its file declares as categories is classes, even if they look like numbers."""
+    is_declared = dataset.target in file.table.text and dataset.target_kind == "auto"
+    return replace(dataset, target_kind="classes") if is_declared else dataset
 
 
 def _used(
@@ -212,6 +227,19 @@ def _grades(file: ParsedFile) -> dict[str, list[str]]:
         for source, levels in file.table.grades.items()
         for name in frame
         if origins[name] == {source} and frame[name].dropna().isin(levels).all()
+    }
+
+
+def _target_source(file: ParsedFile, dataset: Dataset) -> State:
+    """What the file says of the target's column: the code of each label, and the values' type."""
+    if dataset.target is None or len(sources := file.ledger.origins[dataset.target]) != 1:
+        return {}
+    [source] = sources
+    book = file.table.codebooks.get(source)
+    labels = book.labels if book and book.as_levels else {}
+    return {
+        "target_codes": {label: code for code, label in labels.items()},
+        "target_type": file.table.types.get(source, ""),
     }
 
 

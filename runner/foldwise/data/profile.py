@@ -14,7 +14,7 @@ from foldwise.core.lazy import np, pa, pd
 from foldwise.core.parallel import in_threads
 from foldwise.core.results import Table
 from foldwise.data.cleaned import Cleaned
-from foldwise.data.outcomes import class_counts
+from foldwise.data.outcomes import find_classes
 from foldwise.data.values.kinds import column_kind
 
 _MOST_COLUMNS = 200
@@ -119,7 +119,7 @@ def _outcome(data: Cleaned, rows: _Sample) -> Floats | None:
     column = data.frame[data.dataset.target]
     if column_kind(column) == "number":
         return _numbers(column)[rows]
-    classes = list(class_counts(column, data.dataset))
+    classes = list(find_classes(data).counts)
     return _numbers(column.iloc[rows] == classes[1]) if len(classes) == 2 else None
 
 

@@ -90,6 +90,7 @@ class DataSections(Settings):
         document["output"]["dir"] = None
         document["data_dir"] = str(self.data_folder.absolute())
         dataset = document["dataset"]
+        dataset["this_year"] = self.dataset.present_year
         for holder, key in (dataset, "path"), (dataset, "test_path"), (dataset["source"], "url"):
             if holder and holder[key]:
                 holder[key] = redacted(holder[key])

@@ -171,6 +171,11 @@ class Target(Storable):
         return [str(value) for value in self.class_values]
 
     @property
+    def class_order(self) -> list[str]:
+        """`labels` from the lowest class to the highest. Empty if the data does not order them."""
+        return []
+
+    @property
     def output_labels(self) -> list[str]:
         """The name of each linear predictor, if a linear model needs more than one."""
         return []

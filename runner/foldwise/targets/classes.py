@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -11,8 +12,9 @@ from foldwise.core.lazy import np, pd
 from foldwise.core.messages import Finding
 from foldwise.core.results import Output, aggregate_line
 from foldwise.core.wording import counted, listed
-from foldwise.data.outcomes import class_counts, has_two_values
+from foldwise.data.outcomes import ClassValue, find_classes, has_two_values
 from foldwise.data.values.kinds import column_kind
+from foldwise.data.values.text import as_text
 from foldwise.metrics.base import Metric, Predictions
 from foldwise.metrics.confusion import Cost
 from foldwise.metrics.probabilities import ClassMetric
@@ -37,13 +39,16 @@ class Classes(Target):
     deviance_per_loss = 2
 
     values: tuple[str | float, ...]
-    """The classes, as they appear in the cleaned column. With two, the second is the positive
-    one."""
+    """The classes, in the target's own type. With two, the second is the positive one."""
     costs: tuple[float, ...] = ()
     """The costs of a false positive and of a false negative, if the config gives them."""
+    positive_is_guess: bool = False
+    """Whether neither the config, the codes nor the labels showed which class is positive."""
+    order: tuple[str, ...] = ()
+    """The labels from lowest to highest, if the data has codes or grades that order them."""
 
     def __post_init__(self) -> None:
-        for name in "values", "costs":  # JSON gives lists.
+        for name in "values", "costs", "order":  # JSON gives lists.
             object.__setattr__(self, name, tuple(getattr(self, name)))
 
     @classmethod
@@ -71,14 +76,17 @@ class Classes(Target):
                 f"dataset.target: '{column.name}' has {count:,} different values in "
                 f"{counted(len(column), 'row')}, which is too many for classes. {fix}"
             )
-        counts = class_counts(column, request.data.dataset)
+        counts, is_guess = find_classes(request.data)
         if lone := [f"'{value}'" for value, rows in counts.items() if rows == 1]:
             raise InputError(
                 f"dataset.target: only one row of '{column.name}' is {listed(lone)}, so such a "
                 "class cannot be both learnt and tested. Merge it into another with a `replace` "
                 "rule, or leave it out with a `drop` rule."
             )
-        return cls(tuple(counts))
+        values = _in_own_type(list(counts), request.data.target_type)
+        stated = request.data.grades.get(str(column.name)) or list(request.data.target_codes)
+        order = [label for label in stated if label in counts]
+        return cls(values, (), is_guess, tuple(order) if len(order) == len(counts) else ())
 
     def check_training_set(self, actual: Floats) -> None:
         if actual.min() == actual.max():
@@ -108,6 +116,12 @@ class Classes(Target):
         return self.values
 
     @property
+    def class_order(self) -> list[str]:
+        if self.order or isinstance(self.values[0], str):
+            return list(self.order)
+        return [str(value) for value in sorted(self.values)]
+
+    @property
     def metrics(self) -> list[Metric]:
         return [metric for metric in super().metrics if self.costs or not isinstance(metric, Cost)]
 
@@ -127,10 +141,9 @@ class Classes(Target):
 
     def encode(self, column: pd.Series) -> Floats:
         codes, found = pd.factorize(column)
-        positions = {value: position for position, value in enumerate(self.values)}
-        return np.asarray(
-            np.array([*(positions.get(value, np.nan) for value in found), np.nan], float)[codes]
-        )
+        positions = {as_text(value): position for position, value in enumerate(self.values)}
+        known = [positions.get(as_text(value), np.nan) for value in found]
+        return np.asarray(np.array([*known, np.nan], float)[codes])
 
     def strata(self, actual: Floats) -> Integers:
         """Number the classes in sorted order, as scikit-learn's stratified splits do."""
@@ -179,6 +192,15 @@ class Classes(Target):
         if len(counts) == 2:
             summary += f"; the positive class is {self.labels[1]}"
         findings = []
+        if self.positive_is_guess:
+            summary += ", which is a guess"
+            template = (
+                "The positive class is taken to be '{positive}', which is only a guess. Precision, "
+                "recall, the costs and the signs of the effects all refer to it. Set "
+                "dataset.positive to '{positive}' to confirm it, or to '{other}'."
+            )
+            other, positive = self.labels
+            findings.append(Finding("guessed_positive", template, positive=positive, other=other))
         if rare := [label for label, count in counts.items() if count < _FEW_ROWS]:
             template = (
                 "Fewer than {least} rows are of the class {classes}, so its scores rest on chance "
@@ -187,6 +209,16 @@ class Classes(Target):
             )
             findings.append(Finding("rare_class", template, least=_FEW_ROWS, classes=rare))
         return Output(findings=findings, summary={"Classes": aggregate_line(summary)})
+
+
+def _in_own_type(values: list[ClassValue], source_type: str) -> tuple[ClassValue, ...]:
+    """Convert the classes back to the type that they had in a DataFrame or a typed file."""
+    labels = list(map(str, values))
+    if source_type == "boolean" and set(labels) == {"False", "True"}:
+        return tuple(label == "True" for label in labels)
+    if source_type == "integer" and all(re.fullmatch(r"-?\d+", label) for label in labels):
+        return tuple(map(int, labels))
+    return tuple(labels if source_type == "string" else values)
 
 
 def _amount_setting(request: TargetRequest) -> str | None:

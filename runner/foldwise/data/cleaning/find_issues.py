@@ -19,11 +19,19 @@ from foldwise.data.values.text import UNCALCULATED, TextColumn, quoted
 
 _MOST_LEVELS = 200
 """A column with more levels than this is not checked for variant spellings."""
-_DATE_NAME = re.compile(r"(?i:(?<![a-z])(date|day|datum|fecha)(?![a-z]))|[a-z]Date")
+_DATE_NAME = re.compile(
+    r"(?i:(?<![a-z])(day|dob|dt|ts|born|created|updated|modified)(?![a-z])|[ _](at|on)$|^time$"
+    r"|(?<!candi)(?<!man)date(?!s)|datum|fecha|birthday|timestamp|(start|end|unix).?time)|[a-z]At$"
+)
 _DATE_CODES = {
     "excel": (25_569, 54_789, "a spreadsheet's serial numbers for dates"),  # 1970 to 2050
     "%Y%m%d": (19_000_101, 21_000_101, "dates written as year, month and day"),
+    "unix": (3.2e8, 2.6e9, "seconds since 1970"),  # 1980 to 2052
+    "unix_ms": (3.2e11, 2.6e12, "milliseconds since 1970, as JSON files write dates"),
 }
+"""For each `parse_date` format, the range in which a column's latest date must lie."""
+_EARLIEST = {"excel": 1_828, "%Y%m%d": 19_000_101, "unix": -2.1e9, "unix_ms": -2.1e12}
+"""The lowest value in each format. Dates of birth reach back to the early 1900s."""
 
 
 def find_issue(column: pd.Series, context: RuleContext) -> ColumnIssue | None:
@@ -85,7 +93,10 @@ def _coded_dates(column: pd.Series) -> ColumnIssue | None:
         return None
     low, high = column.min(), column.max()
     for form, (least, most, what) in _DATE_CODES.items():
-        if least <= low and high <= most and (form == "excel" or _are_calendar_days(column)):
+        # A column of durations starts near 0, and one of dates has few values near its epoch.
+        is_in_range = _EARLIEST[form] <= low and least <= high <= most
+        is_far_from_zero = column.abs().median() > least / 4
+        if is_in_range and is_far_from_zero and (form != "%Y%m%d" or _are_calendar_days(column)):
             rule = {"parse_date": {"columns": [name], "format": form}}
             problem = f"is read as numbers, but they look like {what}"
             return ColumnIssue(

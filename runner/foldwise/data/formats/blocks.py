@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.lazy import np, pa, pc
-from foldwise.data.formats.dialect import Dialect, line_breaks
+from foldwise.data.formats.dialect import BareQuoteError, Dialect, line_breaks
 from foldwise.data.values.numbers import LONG_ID
 from foldwise.data.values.text import blank
 
@@ -65,6 +65,8 @@ class BlockParser:
         spans = np.ones(count, np.int64)
         runaway = None
         if b'"' in block and line_breaks(block) + (block[-1] not in b"\r\n") > count:
+            if self.dialect.has_bare_quote(block, len(self.names)):
+                raise BareQuoteError
             runaway = self.dialect.runaway_quote(block)
             for column in texts.columns:
                 spans[regular] += pc.count_substring_regex(column, "\r\n?|\n").to_numpy()

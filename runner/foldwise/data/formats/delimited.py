@@ -15,7 +15,7 @@ from foldwise.core.lazy import np, pa
 from foldwise.core.parallel import in_threads
 from foldwise.data.formats.blocks import BlockParser, ParsedBlock
 from foldwise.data.formats.decoding import Utf8Blocks
-from foldwise.data.formats.dialect import Dialect, line_breaks, sniff
+from foldwise.data.formats.dialect import BareQuoteError, Dialect, line_breaks, sniff
 from foldwise.data.formats.header import (
     SAMPLE_ROWS,
     TableHead,
@@ -44,7 +44,9 @@ _COLUMNS_PER_BLOCK = 1000
 each block."""
 
 
-def read_delimited(opened: Opener, size: int, name: str, request: ReadRequest) -> RawTable:
+def read_delimited(
+    opened: Opener, size: int, name: str, request: ReadRequest, quoted: bool = True
+) -> RawTable:
     """Read delimited text.
 
     Args:
@@ -52,17 +54,21 @@ def read_delimited(opened: Opener, size: int, name: str, request: ReadRequest) -
         size: The approximate number of bytes, for reserving memory.
         name: The file's name in messages.
         request: The settings for reading.
+        quoted: Whether a quote at the start of a field encloses it.
     """
     try:
         with opened() as stream:
-            return _read(stream, size, name, request)
+            return _read(stream, size, name, request, quoted)
+    except BareQuoteError:
+        return read_delimited(opened, size, name, request, quoted=False)
     except pa.ArrowInvalid:
+        if request.verbatim is None:
+            raise
         # A column that began with plain numbers holds something else further down.
-        with opened() as stream:
-            return _read(stream, size, name, replace(request, verbatim=None))
+        return read_delimited(opened, size, name, replace(request, verbatim=None), quoted)
 
 
-def _read(stream: IO[bytes], size: int, name: str, request: ReadRequest) -> RawTable:
+def _read(stream: IO[bytes], size: int, name: str, request: ReadRequest, quoted: bool) -> RawTable:
     dataset = request.dataset
     text = Utf8Blocks(stream, dataset.encoding, name)
     blocks = iter(text)
@@ -70,7 +76,7 @@ def _read(stream: IO[bytes], size: int, name: str, request: ReadRequest) -> RawT
     sampled = min(max(line_breaks(block[:_HEAD_BYTES]) + 1, _LEAST_HEAD_LINES), 3 * SAMPLE_ROWS)
     head = block[: _after_lines(block, sampled + (dataset.header or 0) + (dataset.subheader or 0))]
     _refuse_other_content(head, name)
-    dialect, records = sniff(head, dataset.skip + 1, request)
+    dialect, records = sniff(head, dataset.skip + 1, request, quoted)
     table_head = find_head(records, request, name)
     start = table_head.rows[0].line
     block = block[_after_lines(block, start - dataset.skip - 1) :]
@@ -125,7 +131,8 @@ def _refuse_other_content(head: bytes, name: str) -> None:
             f"{name} is a binary file, not a table. Use a format such as CSV; if it is text in "
             "an unusual encoding, set dataset.encoding."
         )
-    if re.match(rb"\s*(<[?!]?[a-zA-Z]+[ >]|<!--|%PDF)", start):
+    # Headings such as <DATE>,<CLOSE> look like tags, but markup declares itself or closes a tag.
+    if re.match(rb"(?is)\s*(<[?!]|<html[ >]|<[a-z]+[ >].*</[a-z]|%PDF)", start):
         raise InputError(f"{name} is a web page or a document, not a table of data.")
 
 

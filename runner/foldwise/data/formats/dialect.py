@@ -23,15 +23,19 @@ def line_breaks(data: bytes) -> int:
     return data.count(b"\n") + lone_returns
 
 
+class BareQuoteError(Exception):
+    """The file uses no quoting, so it has to be read again with quotes as plain text."""
+
+
 class Dialect:
     """How fields are separated and quoted."""
 
-    def __init__(self, separator: str) -> None:
+    def __init__(self, separator: str, quoted: bool = True) -> None:
         self.name = next((n for n, mark in SEPARATORS.items() if mark == separator), separator)
         self._written = separator.encode()
         self._mark = _UNIT_SEPARATOR if separator == "::" else self._written
         self.delimiter = self._mark.decode()
-        self.quoted = separator != "::"
+        self.quoted = quoted and separator != "::"
         self._field_start = rb"(?:^|(?<=[\r\n" + re.escape(self._mark) + rb"]))"
 
     def simplified(self, block: bytes) -> bytes:
@@ -59,6 +63,18 @@ class Dialect:
             if line_breaks(field[0]) and not ending.match(block, field.start(1)):
                 return line_breaks(block[: field.start()])
         return None
+
+    def has_bare_quote(self, block: bytes, width: int) -> bool:
+        """Whether a quote in a tab-separated block is plain text, as in the many such files that
+        use no quoting. It is if it would join two lines that each have all `width` fields."""
+        if self._mark != b"\t":
+            return False
+        for field in re.finditer(self._field_start + _QUOTED + rb'"?', block):
+            if line_breaks(field[0]):
+                start = max(block.rfind(end, 0, field.start()) for end in (b"\n", b"\r")) + 1
+                lines = islice(re.compile(rb"[^\r\n]+").finditer(block, start), 2)
+                return all(line[0].count(b"\t") == width - 1 for line in lines)
+        return False
 
     def records(self, text: str, first_line: int = 1) -> Iterator[Record]:
         """Yield the non-blank rows of text that `simplified` has rewritten."""
@@ -89,14 +105,16 @@ def _collapse_spaces(text: bytes) -> bytes:
     return text
 
 
-def sniff(head: bytes, first_line: int, request: ReadRequest) -> tuple[Dialect, list[Record]]:
+def sniff(
+    head: bytes, first_line: int, request: ReadRequest, quoted: bool
+) -> tuple[Dialect, list[Record]]:
     """Return the dialect that best splits the first lines of a file, with those lines as
     records."""
     stated = request.dataset.delimiter
     marks = [stated] if stated else [m for m in SEPARATORS.values() if m.encode() in head + b","]
     header = request.dataset.header or 0
     trials = []
-    for dialect in map(Dialect, marks):
+    for dialect in (Dialect(mark, quoted) for mark in marks):
         records = dialect.records(dialect.simplified(head).decode(), first_line)
         trials.append((dialect, list(islice(records, SAMPLE_ROWS + header))))
     if len(trials) == 1:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Mapping
 
+from foldwise.core.columns import present
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pa, pc, pd
 from foldwise.data.formats.header import column_names
@@ -62,9 +63,22 @@ def read_frame(
         if series[column].cat.ordered
     }
     lines = np.arange(1, len(frame) + 1)
+    types = {n: _value_type(series[n]) for n in present(request.dataset.roles.values(), names)}
     return RawTable(
-        name, columns, lines, {"format": form}, text=categories, headings=written, grades=grades
+        name,
+        columns,
+        lines,
+        {"format": form},
+        text=categories,
+        headings=written,
+        grades=grades,
+        types=types,
     )
+
+
+def _value_type(values: pd.Series) -> str:
+    is_categorical = isinstance(values.dtype, pd.CategoricalDtype)
+    return str(pd.api.types.infer_dtype(values.cat.categories if is_categorical else values))
 
 
 def _column(values: pd.Series) -> RawColumn:

@@ -12,8 +12,10 @@ from foldwise.core.arrays import Integers
 from foldwise.core.columns import present
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np
+from foldwise.core.messages import Finding
 from foldwise.core.results import State
 from foldwise.data.dataset import Dataset
+from foldwise.data.values.codebook import Codebook, ValueLabels
 from foldwise.data.values.text import RawColumn, as_text
 
 Opener: TypeAlias = Callable[[], AbstractContextManager[IO[bytes]]]
@@ -33,6 +35,8 @@ class ReadRequest:
 
     unique: Collection[str] = ()
     """Names that no two columns may share. Other repeated names get a suffix."""
+    inherited: Collection[str] = ()
+    """For a file of new rows, the conventions by which the training file was read."""
 
     def verbatim_among(self, names: Sequence[str]) -> set[str]:
         """Select those of a file's columns that the reader must leave as text."""
@@ -73,6 +77,14 @@ class RawTable:
     encoding_assumed: bool = False
     """Whether the text was not Unicode and `dataset.encoding` was not set, so the encoding is a
     guess."""
+    value_labels: Mapping[str, ValueLabels] = field(default_factory=dict)
+    """What the file declares about each column that holds labelled codes."""
+    codebooks: Mapping[str, Codebook] = field(default_factory=dict)
+    """How those columns are read, once that has been decided for a training file."""
+    types: Mapping[str, str] = field(default_factory=dict)
+    """In a typed source, the type of each column with a role, as pandas' `infer_dtype` names it."""
+    findings: Sequence[Finding] = ()
+    """What the reader found that the user should know."""
 
     @property
     def semicolons(self) -> bool:

@@ -1,35 +1,39 @@
-"""Reading Stata, SPSS, SAS and Weka files."""
+"""Reading Stata, SPSS and SAS files."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping
+from dataclasses import replace
 from io import BytesIO
 from typing import IO
 
 from foldwise.core.errors import InputError
-from foldwise.core.lazy import pd
-from foldwise.data.formats.decoding import Utf8Blocks
+from foldwise.core.lazy import np
 from foldwise.data.formats.frames import read_frame
 from foldwise.data.formats.raw_table import RawTable, ReadRequest
-from foldwise.data.values.text import as_text
+from foldwise.data.formats.stored_times import as_times
+from foldwise.data.values.codebook import ValueLabels
 
-_PACKAGES = {"dta": "Stata", "sav": "SPSS", "sas7bdat": "SAS", "xport": "SAS"}
-_DATE_ATTRIBUTE = re.compile(r"""^(\s*@attribute\s+(?:'.*?'|".*?"|\S+)\s+)date\b.*""", re.I | re.M)
+_PROGRAMS = {"dta": "Stata", "sav": "SPSS", "sas7bdat": "SAS", "xport": "SAS"}
 
 
 def read_labelled(
     form: str, stream: IO[bytes], name: str, request: ReadRequest, catalog: BytesIO | None = None
 ) -> RawTable:
-    """Read a file in one of pyreadstat's formats. SAS keeps its value labels in a `catalog`."""
+    """Read a file in one of pyreadstat's formats. SAS keeps its value labels in a `catalog`.
+
+    A labelled column keeps its codes, and its labels go in the table's `value_labels`.
+    """
     import pyreadstat
 
     read, encoding = getattr(pyreadstat, f"read_{form}"), request.dataset.encoding
+    program = _PROGRAMS[form]
+    # pyreadstat converts only some display formats, and drops the whole days of a duration.
+    converts_times = "pyreadstat times" not in request.inherited
     try:
         _, about = read(stream, metadataonly=True, encoding=encoding)
         request.admit(8 * (about.number_rows or 0) * about.number_columns, name)
         stream.seek(0)
-        frame, about = read(stream, encoding=encoding)
+        frame, about = read(stream, encoding=encoding, disable_datetime_conversion=converts_times)
         labels = about.variable_value_labels
         if catalog is not None:
             formats = pyreadstat.read_sas7bcat(catalog, encoding=encoding)[1].value_labels
@@ -41,37 +45,18 @@ def read_labelled(
         OverflowError,
     ) as error:
         raise InputError(
-            f"Cannot read the {_PACKAGES[form]} file {name}: {error}. If its text is in an old "
+            f"Cannot read the {program} file {name}: {error}. If its text is in an old "
             "encoding, set dataset.encoding."
         ) from None
-    for column in labels.keys() & set(frame.columns):
-        frame[column] = _labelled(frame[column], labels[column])
-    return read_frame(frame, name, request, _PACKAGES[form].lower())
-
-
-def _labelled(column: pd.Series, labels: Mapping[object, str]) -> pd.Series:
-    """Replace values with their labels, unless most have none, as on a scale labelled only at its
-    ends."""
-    values = column.dropna().unique()
-    if 2 * sum(value in labels for value in values) <= len(values):
-        return column
-    return column.map({value: labels.get(value, as_text(value)) for value in values}).astype(
-        "category"
-    )
-
-
-def read_arff(stream: IO[bytes], name: str, request: ReadRequest) -> RawTable:
-    """Read Weka's format. A nominal attribute is text, even if its levels are numbers."""
-    import arff
-
-    blocks = Utf8Blocks(stream, request.dataset.encoding, name)
-    text = b"".join(blocks).decode()
-    try:
-        # The library has no type for dates, so they are recognised from their text.
-        document = arff.loads(_DATE_ATTRIBUTE.sub(r"\1string", text.replace("\r\n", "\n")))
-    except (arff.ArffException, ValueError, IndexError) as error:
-        raise InputError(f"Cannot read the ARFF file {name}: {error}") from None
-    types = dict(document["attributes"])
-    frame = pd.DataFrame(document["data"], columns=list(types))
-    nominal = {column: "category" for column, levels in types.items() if isinstance(levels, list)}
-    return blocks.recorded_in(read_frame(frame.astype(nominal), name, request, "arff"))
+    table = read_frame(frame, name, request, program.lower())
+    columns, value_labels = dict(table.columns), {}
+    for written, column in zip(frame.columns, table.columns, strict=True):
+        values = columns[column]
+        if converts_times and isinstance(values, np.ndarray) and values.dtype.kind == "f":
+            columns[column] = as_times(
+                program, about.original_variable_types[written] or "", values
+            )
+        if labels.get(written) and columns[column] is values:
+            is_ordinal = about.variable_measure.get(written) == "ordinal"
+            value_labels[column] = ValueLabels.of(labels[written], is_ordinal)
+    return replace(table, columns=columns, value_labels=value_labels)

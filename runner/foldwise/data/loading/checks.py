@@ -12,8 +12,10 @@ from foldwise.core.lazy import np, pd
 from foldwise.core.results import State
 from foldwise.core.wording import counted, shown
 from foldwise.data.cleaning.find_issues import find_issue
+from foldwise.data.cleaning.issues import rule_line
 from foldwise.data.cleaning.ledger import Ledger
 from foldwise.data.dataset import NUMBER_ROLES, Dataset
+from foldwise.data.loading.target_labels import may_be_classes
 from foldwise.data.values.kinds import column_kind, column_kinds, number_columns
 from foldwise.data.values.text import as_labels, quoted
 
@@ -46,12 +48,12 @@ def drop_unusable(ledger: Ledger, dataset: Dataset) -> None:
     for name in dataset.labels:
         ledger.frame = ledger.frame.assign(**{name: as_labels(ledger.frame[name])})
     for role, name in dataset.roles.items():
-        if role == "target" and _may_be_classes(ledger.frame[name], dataset):
+        if role == "target" and may_be_classes(ledger.frame[name], dataset):
             _check_classes(ledger, dataset)
         elif role in ("target", *NUMBER_ROLES):
             _check_numeric(ledger, role, name)
         if role != "id":
-            ledger.drop(f"no {role} ({name})", ledger.frame[name].isna().to_numpy(), name)
+            ledger.drop(_no_value(role, name), ledger.frame[name].isna().to_numpy(), name)
     if dataset.user is not None and dataset.target is not None:
         ledger.drop("earlier rating of the same user and item", _superseded(ledger, dataset))
 
@@ -94,15 +96,10 @@ def time_columns(frame: pd.DataFrame) -> list[str]:
     return [name for name, kind in kinds.items() if kind == "date"] + named
 
 
-def _may_be_classes(column: pd.Series, dataset: Dataset) -> bool:
-    is_allowed = dataset.user is None and not dataset.trials and dataset.target_kind != "number"
-    return is_allowed and column_kind(column) == "text"
-
-
 def _check_classes(ledger: Ledger, dataset: Dataset) -> None:
-    """Refuse a text target that looks like numbers, or that spells one class in two ways."""
+    """Refuse a text target that looks like numbers or dates."""
     issue = find_issue(ledger.frame[dataset.target], ledger.context)
-    if issue and dataset.target_kind == "auto":
+    if issue and issue.kind != "similar_levels" and dataset.target_kind == "auto":
         ending = " If each value is a class as it stands, set dataset.target_kind=classes."
         raise InputError(f"dataset.target: {issue.finding(ending).message}")
 
@@ -132,16 +129,28 @@ def check_rows(ledger: Ledger, name: str) -> None:
         )
 
 
-def check_target_varies(frame: pd.DataFrame, dataset: Dataset) -> None:
-    """Stop if the target is constant."""
-    if dataset.target is None:
+def check_target_varies(ledger: Ledger, dataset: Dataset) -> None:
+    """Stop if the target is constant. If it has gaps, they may be the other class."""
+    frame, name = ledger.frame, dataset.target
+    if name is None or not ((values := frame[name].array) == values[0]).all():
         return
-    if ((values := frame[dataset.target].array) == values[0]).all():
-        raise InputError(
-            f"dataset.target: '{dataset.target}' is constant, "
-            f"{shown(values[0])} in {counted(len(frame), 'row')}, so there is "
-            "nothing to predict. Choose another column, or supply more rows."
+    fix = "Choose another column, or supply more rows."
+    if blank := sum(len(e.dropped) for e in ledger.entries if e.rule == _no_value("target", name)):
+        other = "no" if column_kind(frame[name]) == "text" else 0
+        rule = rule_line({"fill": {"columns": [name], "value": other}})
+        fix = (
+            f"It is blank in {counted(blank, 'other row')}. If a blank is the other class, add the "
+            f"cleaning rule `{rule}`."
         )
+    raise InputError(
+        f"dataset.target: '{name}' is constant, {shown(values[0])} in "
+        f"{counted(len(frame), 'row')}, so there is nothing to predict. {fix}"
+    )
+
+
+def _no_value(role: str, name: str) -> str:
+    """The ledger's name for the step that drops the rows with a gap in a role's column."""
+    return f"no {role} ({name})"
 
 
 def check_values(ledger: Ledger, dataset: Dataset, used: Collection[str]) -> None:

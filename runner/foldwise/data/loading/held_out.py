@@ -17,6 +17,7 @@ from foldwise.data.loading.after_rules import refuse_missing_codes
 from foldwise.data.loading.new_layout import lacking_from, read_new_file
 from foldwise.data.loading.new_values import parse_like_training
 from foldwise.data.loading.parsed_file import ParsedFile
+from foldwise.data.loading.target_labels import resolve_labels
 from foldwise.data.loading.typed_table import TypedTable
 from foldwise.data.sources.obtain import from_path
 from foldwise.data.values.kinds import column_kind
@@ -64,9 +65,10 @@ def read_test_file(
     test = ParsedFile.of(table, dataset, values)
     test.ledger.context.key = "dataset.test_path"
     test.ledger.clean(cleaning, state["learnt"])
+    test.ledger.findings += resolve_labels(test.ledger, state["target"], state["class_labels"])
     refuse_missing_codes(test.ledger, state, used)
     frame = test.ledger.frame
-    for name in frame.columns.difference(list(labels)):
+    for name in frame.columns.difference([*labels, state["target"]]):
         if column_kind(frame[name]) == column_kind(ledger.frame[name]) == "text":
             frame[name] = _in_trained_case(frame[name], ledger.frame[name])
     return test

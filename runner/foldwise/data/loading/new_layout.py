@@ -55,7 +55,8 @@ def read_new_file(
     outcomes: list[RawTable | InputError] = []
     for dataset in dict.fromkeys([*first, *own, *(replace(one, **stated) for one in alike)]):
         try:
-            table = read(ReadRequest(dataset, limits, features, unique=unique_names(needed, known)))
+            unique, inherited = unique_names(needed, known), state["conventions"]
+            table = read(ReadRequest(dataset, limits, features, None, unique, inherited))
         except InputError as error:
             outcomes.append(error)
             continue
@@ -94,4 +95,9 @@ def with_training_names(table: RawTable, state: State, needed: Collection[str]) 
     found = {given.get(normalise_name(heading)) for heading in table.columns}
     if not found.issuperset(needed) or len(set(names)) < len(names):
         return table
-    return replace(table, columns=dict(zip(names, table.columns.values(), strict=True)))
+    renamed = dict(zip(table.columns, names, strict=True))
+    return replace(
+        table,
+        columns={renamed[name]: column for name, column in table.columns.items()},
+        value_labels={renamed[name]: labels for name, labels in table.value_labels.items()},
+    )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -24,6 +24,7 @@ from foldwise.data.formats.frames import FRAME, as_frame, read_frame
 from foldwise.data.formats.raw_table import RawTable, ReadRequest
 from foldwise.data.loading.after_rules import fill_ticks, refuse_missing_codes
 from foldwise.data.loading.encodings import encoding_notes
+from foldwise.data.loading.labelled import with_trained_codebooks
 from foldwise.data.loading.new_layout import (
     lacking_from,
     read_new_file,
@@ -32,6 +33,7 @@ from foldwise.data.loading.new_layout import (
 )
 from foldwise.data.loading.new_values import parse_like_training
 from foldwise.data.loading.parsed_file import RAGGED, ParsedFile
+from foldwise.data.loading.target_labels import resolve_labels
 from foldwise.data.loading.totals import closing_total
 from foldwise.data.sources.obtain import locate
 from foldwise.data.sources.reading import read_file
@@ -86,6 +88,7 @@ def reading_state(
         "currencies": _currencies(file, parsed, cleaning),
         "origins": {name: sorted(made) for name, made in ledger.origins.items()},
         "learnt": list(learnt),
+        "codebooks": {name: asdict(book) for name, book in file.table.codebooks.items()},
     }
 
 
@@ -142,7 +145,9 @@ def load_new(
         original = source
     else:
         table = read_new_file(partial(_read_path, source), state, raw_needed, limits, stated)
-        original = _as_written(table)
+        original = _as_written(
+            with_trained_codebooks(table, state) if table.value_labels else table
+        )
     if lacking := lacking_from(table, raw_needed):
         near = nearest(lacking[0], set(table.columns) - present(state["kinds"], table.columns))
         fix = f"Did you mean '{near}'?" if near else "Add it, with empty cells if unknown."
@@ -155,6 +160,7 @@ def load_new(
     empty = [name for name in frame if name not in raw_needed and not frame[name].count()]
     ledger = Ledger(frame.drop(columns=empty) if empty else frame, context)
     ledger.clean(cleaning, state["learnt"])
+    resolve_labels(ledger, state["target"], state["class_labels"])
     fill_ticks(ledger, state["ticks"])
     refuse_missing_codes(ledger, state, needed)
 

@@ -13,6 +13,7 @@ from foldwise.data.cleaning.base import ColumnValues, RuleContext
 from foldwise.data.cleaning.conversion import convert
 from foldwise.data.dataset import Dataset
 from foldwise.data.formats.raw_table import RawTable
+from foldwise.data.loading.labelled import with_trained_codebooks
 from foldwise.data.loading.typed_table import as_codes, file_offsets
 from foldwise.data.values.conventions import MARKS, FileConventions
 from foldwise.data.values.kinds import column_kind
@@ -30,7 +31,7 @@ def parse_like_training(
     A cell that cannot be read as its column's kind becomes a gap, and is listed in the returned
     context's `bad_cells`.
     """
-    inherited = set(state["conventions"])
+    table, inherited = with_trained_codebooks(table, state), set(state["conventions"])
     separators = {state["separator"], table.how.get("separator")} - {None}
     if "semicolon" in separators and len(separators) > 1:
         # The two files come from places that write numbers differently.

@@ -63,7 +63,7 @@ class ParsedFile:
                 "from there on, or dataset.footer=0 to keep them."
             )
         findings, offsets = (
-            [*_swallowed_rows(table), *encoding_findings(table)],
+            [*table.findings, *_swallowed_rows(table), *encoding_findings(table)],
             file_offsets(table),
         )
         table = replace(table, columns={})

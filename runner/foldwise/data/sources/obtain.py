@@ -15,6 +15,7 @@ from foldwise.core.wording import nearest
 from foldwise.data.dataset import Dataset, DataSource
 from foldwise.data.formats.frames import content_hash, read_frame
 from foldwise.data.formats.raw_table import RawTable, ReadRequest
+from foldwise.data.loading.labelled import with_codebooks
 from foldwise.data.loading.typed_table import read_values
 from foldwise.data.sources.download import cache_path, download
 from foldwise.data.sources.files import File, find_table, reporting_read_errors
@@ -109,7 +110,7 @@ def read_sibling(
         if record["format"] == "frame" or not (sibling := file.sibling(name)):
             return None
         table = read_file(sibling, request)
-    frame = read_values(table, settings, settings.text).frame
+    frame = read_values(with_codebooks(table, settings), settings, settings.text).frame
     return frame.drop(index=list(table.ragged))
 
 

@@ -13,11 +13,12 @@ from importlib import import_module
 from pathlib import PurePosixPath
 from typing import IO
 
+from foldwise.data.formats.arff import read_arff
 from foldwise.data.formats.delimited import read_delimited
 from foldwise.data.formats.json_records import read_json
 from foldwise.data.formats.parquet import read_parquet, read_parquet_parts
 from foldwise.data.formats.raw_table import Opener, RawTable, ReadRequest
-from foldwise.data.formats.statistical import read_arff, read_labelled
+from foldwise.data.formats.statistical import read_labelled
 from foldwise.data.formats.workbook import read_workbook
 from foldwise.data.formats.workbook_xml import column_number
 from foldwise.data.sources.files import (

@@ -17,7 +17,7 @@ from foldwise.data.cleaning.base import Cleaning
 from foldwise.data.cleaning.issues import inline_yaml, rule_line
 from foldwise.data.dataset import Dataset
 from foldwise.data.load import load_data, parse_file
-from foldwise.data.outcomes import class_counts
+from foldwise.data.outcomes import find_classes
 from foldwise.data.sources.urls import is_url, redacted
 from foldwise.data.starter.columns import coded_columns, columns_to_drop, many_levels, suited_splits
 from foldwise.data.starter.counts import is_named_like_exposure, likely_exposure, looks_like_counts
@@ -95,7 +95,7 @@ def _model(data: Cleaned, default_model: Callable[[Cleaned], str]) -> str:
 
 
 def _classes_line(data: Cleaned) -> str:
-    classes = list(class_counts(data.frame[data.dataset.target], data.dataset))
+    classes = list(find_classes(data).counts)
     if len(classes) > 2 or data.dataset.positive is not None:
         return _comment(f"The target has {len(classes):,} classes: {listed(classes)}.")
     return f"positive: {inline_yaml(str(classes[1]))}  # the class to detect, of two"

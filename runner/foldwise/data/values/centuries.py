@@ -15,31 +15,28 @@ CENTURY_QUESTION = (
 )
 """The problem and the fix to report when the century is ambiguous."""
 _BIRTH = re.compile(r"birth|born|geb(urt|oren)|naiss|nacim|(?<![a-z])dob(?![a-z])", re.IGNORECASE)
-_PRESENT = 2027
-"""The year of this release. It is fixed, and not read from the clock, so that runs replay
-exactly."""
 _YEARS_AHEAD = 15
 """How far past the present a column of due dates may reach before it counts as ambiguous. A
 judgement; no tuning is recorded."""
 
 
-def last_year_of(name: str, dates: np.ndarray) -> int | None:
+def last_year_of(name: str, dates: np.ndarray, present: int) -> int | None:
     """Infer the latest year that a column's two-digit years can mean, or None if it is ambiguous.
 
     `dates` are the values as parsed with the POSIX rule. `name` is the column's name: if it
-    suggests dates of birth, none of them is in the future.
+    suggests dates of birth, none of them is after the year `present`.
     """
     years = np.unique(_years(dates[~np.isnat(dates)]))
-    if not (years > _PRESENT).any():
+    if not (years > present).any():
         return USUAL_LAST_YEAR
     if _BIRTH.search(name):
-        return _PRESENT
+        return present
     # Assume that the years are contiguous, so the widest gap marks the end of their range.
     gaps = np.diff(years, append=years[0] + 100)
     latest = int(years[gaps == gaps.max()].max())
-    if latest <= _PRESENT or gaps.max() == 1:
-        return _PRESENT
-    is_due = latest == years[-1] and latest <= _PRESENT + _YEARS_AHEAD and years[0] <= _PRESENT + 1
+    if latest <= present or gaps.max() == 1:
+        return present
+    is_due = latest == years[-1] and latest <= present + _YEARS_AHEAD and years[0] <= present + 1
     return USUAL_LAST_YEAR if is_due else None
 
 

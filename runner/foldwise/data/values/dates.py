@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 
+from foldwise.core.arrays import Floats
 from foldwise.core.lazy import np, pa, pc, pd
 from foldwise.data.values.conventions import CandidateParses
 from foldwise.data.values.text import TextColumn, Texts, to_flags
@@ -121,6 +122,13 @@ def date_parses(texts: pa.Array, orders: Sequence[str], utc: bool = False) -> Ca
             form = short[1].join(("%y", "%m", "%d"))
             return CandidateParses({order: usual, form: rival}, best.unread)
     return best
+
+
+def since_epoch(epoch: str, seconds: Floats) -> np.ndarray:
+    """Convert seconds since the date `epoch` to datetimes, to the nearest millisecond."""
+    # Past some thousands of years a count is no date in this unit.
+    milliseconds = np.round(np.where(np.abs(seconds) > 3e11, np.nan, seconds) * 1e3)
+    return np.asarray(np.datetime64(epoch, "us") + milliseconds.astype("timedelta64[ms]"))
 
 
 def without_offsets(texts: pa.Array) -> pa.Array:

@@ -176,7 +176,10 @@ def _known_units(
     if not (trained := conventions.style(cells, "units", decide, list[str]())):
         return {}
     # New rows may bring a unit that training lacked.
-    found = (multipliers(list(dict.fromkeys([*trained, unit]))) or {} for unit in numbers.units)
+    found = (
+        multipliers(list(dict.fromkeys([*trained, unit])), is_settled=unit in trained) or {}
+        for unit in numbers.units
+    )
     return {unit: worth for units in found for unit, worth in units.items()}
 
 
@@ -213,9 +216,8 @@ def with_centuries(
     """Move the two-digit years, which `is_short` marks, to the century inferred for the column."""
 
     def decide() -> int:
-        return (
-            conventions.dataset.last_year or last_year_of(cells.name, parses.first[is_short]) or 0
-        )
+        dataset, short = conventions.dataset, parses.first[is_short]
+        return dataset.last_year or last_year_of(cells.name, short, dataset.present_year) or 0
 
     last_year = conventions.style(cells, "last_year", decide, USUAL_LAST_YEAR)
     if not last_year:

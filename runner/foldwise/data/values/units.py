@@ -23,6 +23,8 @@ _ALSO_MEASURES = {"l", "L", "m", "b", "t", "T"}
 """Suffixes that may be physical units, such as litres. They are scales only beside another
 scale."""
 _BYTES = re.compile(r"([kmgtp])(i?)b", re.IGNORECASE)
+_CAPITAL_PREFIX = re.compile(r"[MN][gGlLmMsS][23]?\.*")
+"""A symbol that would start with milli or nano in lower case, but is written with a capital."""
 _MEASURES = re.compile(
     r"(nano|micro|milli|centi|deci|kilo)?(gram|meter|liter|second)|.*byte|metric_ton|stone|pound"
     r"|ounce|inch|foot|yard|mile|acre|hectare|minute|hour|day|week|month|year"
@@ -44,12 +46,15 @@ def scale_of(unit: str) -> float | None:
     return None if unit in _ALSO_MEASURES else _SCALES.get(_normalised(unit))
 
 
-def multipliers(units: Sequence[str]) -> dict[str, float] | None:
+def multipliers(units: Sequence[str], is_settled: bool = False) -> dict[str, float] | None:
     """Return each unit's multiplier, or None if any is uncertain.
 
     Scales such as `k` give plain numbers. Physical units such as `kg` are converted to the first
-    one in `units`.
+    one in `units`. With `is_settled`, a model was trained on these units, so their letter case is
+    not questioned again.
     """
+    if not is_settled and _case_is_in_doubt(units):
+        return None
     if all(_normalised(unit) in _SCALES for unit in units) and any(map(scale_of, units)):
         return {unit: _SCALES[_normalised(unit)] for unit in units}
     if len(spellings := set(map(_normalised, units))) == 1 or spellings <= _ORDINALS:
@@ -63,6 +68,17 @@ def multipliers(units: Sequence[str]) -> dict[str, float] | None:
     return {unit: float(f"{size / base:.12g}") for unit, (size, _) in measures.items()}
 
 
+def _case_is_in_doubt(units: Sequence[str]) -> bool:
+    """Whether ignoring letter case, as `KG` needs, could turn one of these units into another.
+
+    `Mb` beside `MB` or `GB` may be bits. `ML` may be mega or milli, and `NM` nautical miles.
+    """
+    if len({unit[-1] for unit in units if _BYTES.fullmatch(unit) and unit[0].isupper()}) > 1:
+        return True
+    is_converted = len(set(map(_normalised, units))) > 1
+    return is_converted and any(map(_CAPITAL_PREFIX.fullmatch, units))
+
+
 def _normalised(unit: str) -> str:
     return unit.lower().rstrip(".")
 
@@ -74,8 +90,7 @@ def _measure(unit: str) -> tuple[float, str] | None:
         return _in_root_units(("k" if prefix == "K" else prefix) + "B")
     if unit == "B":
         return _in_root_units(unit)
-    # People write KG for kg, but ML may be either a megalitre or a millilitre.
-    return None if unit in ("ML", "Ml", "Mg") else _in_root_units(_normalised(unit))
+    return _in_root_units(_normalised(unit))
 
 
 def _in_root_units(unit: str) -> tuple[float, str] | None:

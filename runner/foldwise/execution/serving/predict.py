@@ -98,7 +98,8 @@ class Predictor:
             columns = {name: pd.Series(v).where(is_read).to_numpy() for name, v in columns.items()}
             for note in model_notes:
                 note.leave_out(new.unread)
-        notes = [note for note in (*new.notes, *model_notes) if len(note.rows)]
+        found = (*new.notes, *model_notes, *self._unscored(new.frame))
+        notes = [note for note in found if len(note.rows)]
         added = {**columns, "note": note_column(notes, len(new.frame))}
         if "predicted" in columns:
             added["predicted"] = self.target.decode(columns["predicted"])
@@ -127,6 +128,15 @@ class Predictor:
     def _read(self, source: Path | pd.DataFrame, arguments: Sequence[str]) -> NewRows:
         needed, stated = self._model.columns, _reading_settings(arguments)
         return load_new(source, self._cleaning, self._state, needed, self._limits, stated)
+
+    def _unscored(self, frame: pd.DataFrame) -> list[Note]:
+        """Note the rows that are left out of the scores because their class was never learnt."""
+        if not self.target.class_values or (name := self._state["target"]) not in frame:
+            return []
+        is_unknown = np.isnan(self.target.encode(frame[name])) & frame[name].notna().to_numpy()
+        template = "{column}={label} is not one of the trained classes, so the row is not scored"
+        labels = frame[name].to_numpy(object)[is_unknown]
+        return [Note("unknown_class", is_unknown, template, column=name, label=labels)]
 
     def _scores(self, frame: pd.DataFrame, columns: Arrays) -> dict[str, object]:
         """The metrics and any intervals' `coverage`, over the `rows` that came with a target."""

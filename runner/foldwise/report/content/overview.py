@@ -116,10 +116,21 @@ def _points(run: FolderView) -> dict[str, str]:
     """The follow-up questions and answers for one run."""
     points = {
         "Is the gain real?": _gain(run) if run.metric.name in run.scores() else "",
+        "Positive class": _guessed_positive(run),
         "What drives it?": drivers(run),
         "Model": f"{model_words(run)}.",
     }
     return {label: text for label, text in points.items() if text}
+
+
+def _guessed_positive(run: FolderView) -> str:
+    """Say that the positive class is only a guess, or nothing if it is known."""
+    if not run.folder.manifest.get("target", {}).get("positive_is_guess"):
+        return ""
+    return (
+        f"“{run.classes[-1]}” is only a guess. Precision, recall and the direction of each effect "
+        "refer to it. Set dataset.positive to confirm or change it."
+    )
 
 
 def _gain(run: FolderView) -> str:

@@ -91,7 +91,11 @@ class FromFormat2(Migration):
         return {"messages": messages, "words": words, **facts} | manifest
 
     def config(self, config: State) -> State:
-        """The column of a time split was not a feature, unless `features` named it."""
+        if "dataset" in config:
+            # The present year was fixed, and each spelling of a label was a class of its own.
+            added = {"this_year": 2027, "merge_labels": False}
+            config = config | {"dataset": added | config["dataset"]}
+        # The column of a time split was not a feature, unless `features` named it.
         split, features = config.get("split", {}), config.get("features")
         if features is None or split.get("name") not in ("time", "cutoff"):
             return config
@@ -109,6 +113,11 @@ class FromFormat2(Migration):
         dates = [name for name, kind in encoding["columns"] if kind == "date"]
         parts = dict.fromkeys(dates, encoding["date_parts"])
         return state | {"encoding": encoding | {"date_parts": parts}}
+
+    def cleaning(self, state: State) -> State:
+        # The model was trained on values that were read this way, so new rows must be too.
+        conventions = [*state["conventions"], "pyreadstat times", "truncated integers"]
+        return state | {"conventions": conventions, "codebooks": {}, "class_labels": None}
 
     def line_keys(self, summary: Mapping[str, str]) -> dict[str, str]:
         keys = {"Fit": "fit", "Standard errors": "standard_errors"}

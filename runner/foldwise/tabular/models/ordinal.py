@@ -46,7 +46,7 @@ class Ordinal(StatsmodelsModel):
     target_kinds = ("classes",)
     takes_weights = False
     levels: Columns = ()
-    """The classes from lowest to highest. Classes that are numbers need no list."""
+    """The classes from lowest to highest. Numbers, labelled codes and grades need no list."""
 
     def check_target(self, target: Target) -> None:
         self._order(target)
@@ -96,12 +96,9 @@ class Ordinal(StatsmodelsModel):
     def _order(self, target: Target) -> list[int]:
         """The positions of the target's classes, from the lowest class to the highest."""
         labels = target.labels
-        if not self.levels and not isinstance(target.class_values[0], str):
-            return sorted(
-                range(len(labels)), key=lambda position: float(target.class_values[position])
-            )
         # A level that the data lacks does no harm, since a scale may have unused points.
-        named = [found[0] for found in matching(self.levels, labels).values() if found]
+        levels = self.levels or target.class_order
+        named = [found[0] for found in matching(levels, labels).values() if found]
         if sorted(named) != sorted(labels):
             raise InputError(
                 "model=ordinal needs every class once in model.levels, from lowest to highest. The "

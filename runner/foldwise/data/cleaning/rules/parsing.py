@@ -12,7 +12,7 @@ from foldwise.core.lazy import np, pd
 from foldwise.data.cleaning.base import Rule, RuleContext, RuleEffect
 from foldwise.data.cleaning.conversion import convert
 from foldwise.data.values.conventions import CandidateParses, FileConventions
-from foldwise.data.values.dates import DATETIME, utc_offsets
+from foldwise.data.values.dates import DATETIME, since_epoch, utc_offsets
 from foldwise.data.values.kinds import ColumnKind, column_kind
 from foldwise.data.values.missing_codes import mask_missing
 from foldwise.data.values.parsing import (
@@ -23,7 +23,11 @@ from foldwise.data.values.parsing import (
 )
 from foldwise.data.values.text import TextColumn
 
-_EPOCHS = {"excel": ("1899-12-30", 86_400), "unix": ("1970-01-01", 1)}
+_EPOCHS = {
+    "excel": ("1899-12-30", 86_400),
+    "unix": ("1970-01-01", 1),
+    "unix_ms": ("1970-01-01", 1e-3),
+}
 """For each format of serial dates, its origin and the seconds in its unit."""
 
 
@@ -87,21 +91,24 @@ class ParseDate(Parse):
     kind = "date"
     remedy = "`format`"
     format: str | None = None
-    """A strptime pattern such as `%Y%m%d`, `excel` for serial numbers, or `unix` for seconds."""
+    """A strptime pattern such as `%Y%m%d`, `excel` for serial numbers, or `unix` or `unix_ms` for
+    seconds or milliseconds since 1970."""
     day_first: bool | None = None
     """Whether 03/04/2020 is the third of April in these columns."""
 
     def check(self, key: str) -> None:
         if self.format not in (None, *_EPOCHS) and "%" not in str(self.format):
             raise InputError(
-                f"{key}.format={self.format} must be excel, unix or a pattern such as %d/%m/%Y."
+                f"{key}.format={self.format} must be excel, unix, unix_ms or a pattern such as "
+                "%d/%m/%Y."
             )
 
     def parses(self, cells: TextColumn, conventions: FileConventions) -> CandidateParses:
         if self.format is None:
             return date_column_parses(cells, conventions, self.day_first)
         if self.format in _EPOCHS:
-            dates = _counted_from(*_EPOCHS[self.format], cells, conventions)
+            epoch, seconds = _EPOCHS[self.format]
+            dates = since_epoch(epoch, parses_as("number", cells, conventions).first * seconds)
         else:
             dates = _by_pattern(self.format, cells, conventions.times_in_utc)
         parses = CandidateParses.best({self.format: dates}, cells.is_filled, None)
@@ -122,12 +129,3 @@ def _by_pattern(pattern: str, cells: TextColumn, utc: bool) -> np.ndarray:
         raise InputError(f"parse_date cannot use format={pattern}: {error}") from None
     dates = dates.tz_localize(None).to_numpy(DATETIME)
     return np.asarray(dates + utc_offsets(texts) if "%z" in pattern and not utc else dates)
-
-
-def _counted_from(
-    epoch: str, seconds: int, cells: TextColumn, conventions: FileConventions
-) -> np.ndarray:
-    counts = parses_as("number", cells, conventions).first * seconds
-    # 2e11 seconds is over 6,000 years, so a larger count cannot be a date in this unit.
-    counts[np.abs(counts) > 2e11] = np.nan
-    return np.asarray(np.datetime64(epoch, "us") + np.round(counts * 1e3).astype("timedelta64[ms]"))

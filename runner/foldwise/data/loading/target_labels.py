@@ -1,0 +1,72 @@
+"""Resolving the labels of a text target, in the training file, the test file and new rows alike."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+
+from foldwise.core.errors import InputError
+from foldwise.core.lazy import pd
+from foldwise.core.messages import Finding
+from foldwise.core.results import State
+from foldwise.data.cleaning.issues import inline_yaml, rule_line
+from foldwise.data.cleaning.ledger import Ledger
+from foldwise.data.dataset import Dataset
+from foldwise.data.values.class_labels import ClassLabels, case_may_matter
+from foldwise.data.values.kinds import column_kind
+from foldwise.data.values.text import TextColumn, quoted
+
+_MOST_LABELS = 500
+"""A column with more distinct values is not a class target, and a later check will say so."""
+
+
+def may_be_classes(column: pd.Series, dataset: Dataset) -> bool:
+    """Whether the target `column` is text that the settings allow to be classes."""
+    is_allowed = dataset.user is None and not dataset.trials and dataset.target_kind != "number"
+    return is_allowed and column_kind(column) == "text"
+
+
+def learn_labels(frame: pd.DataFrame, dataset: Dataset) -> State | None:
+    """Find the classes of the training file's target, or return None if it has no text labels."""
+    if dataset.target is None or not may_be_classes(frame[dataset.target], dataset):
+        return None
+    if len(counts := frame[dataset.target].value_counts()) > _MOST_LABELS:
+        return None
+    labels = ClassLabels.learn(counts.to_dict(), dataset.not_missing, dataset.merge_labels)
+    for label in counts.index:
+        if (other := labels.resolve(label)) and case_may_matter(label, other, labels.classes):
+            rule = {"replace": {"columns": [dataset.target], "old": [label], "new": other}}
+            raise InputError(
+                f"dataset.target: '{dataset.target}' has both '{label}' and '{other}'. If they "
+                f"are one class, add the cleaning rule `{rule_line(rule)}`. If they are two, set "
+                "dataset.merge_labels=false."
+            )
+    return asdict(labels)
+
+
+def resolve_labels(ledger: Ledger, target: str | None, learnt: State | None) -> list[Finding]:
+    """Respell the target's labels as the classes in `learnt`, and turn marks of a gap into gaps."""
+    if learnt is None or target not in ledger.frame:
+        return []
+    labels, cells = ClassLabels(**learnt), TextColumn.of(ledger.frame[target])
+    written = cells.values.to_pylist()
+    resolved = [label and labels.resolve(label) for label in written]
+    if resolved != written or column_kind(ledger.frame[target]) != "text":
+        ledger.frame = ledger.frame.assign(**{target: pd.array(resolved, "str").take(cells.codes)})
+    changed = {old: new for old, new in zip(written, resolved, strict=True) if old != new}
+    findings = []
+    if merged := [f"{quoted(old)} as {quoted(new)}" for old, new in changed.items() if new]:
+        template = (
+            "Other spellings of a class of '{target}' are merged with it: {merged}. If they are "
+            "different classes, set dataset.merge_labels=false."
+        )
+        findings.append(Finding("merged_labels", template, target=target, merged=merged))
+    if marks := [old for old, new in changed.items() if new is None]:
+        template = (
+            "Rows whose '{target}' is {marks} are left out, since that marks a missing label. If "
+            "it is a class, set dataset.not_missing={typed}."
+        )
+        typed = inline_yaml([*labels.real, *marks]).replace(", ", ",")
+        findings.append(
+            Finding("missing_labels", template, target=target, marks=marks, typed=typed)
+        )
+    return findings
