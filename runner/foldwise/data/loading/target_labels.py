@@ -45,7 +45,7 @@ def learn_labels(frame: pd.DataFrame, dataset: Dataset) -> State | None:
 
 def resolve_labels(ledger: Ledger, target: str | None, learnt: State | None) -> list[Finding]:
     """Respell the target's labels as the classes in `learnt`, and turn marks of a gap into gaps."""
-    if learnt is None or target not in ledger.frame:
+    if learnt is None or target is None or target not in ledger.frame:
         return []
     labels, cells = ClassLabels(**learnt), TextColumn.of(ledger.frame[target])
     written = cells.values.to_pylist()
