@@ -2,5 +2,5 @@
 # docs/generate.py writes this file from runner/foldwise/tabular/models/ordinal.py.
 name: ordinal
 
-# The classes from lowest to highest. Classes that are numbers need no list.
+# The classes from lowest to highest. Numbers, labelled codes and grades need no list.
 levels: []

@@ -76,7 +76,8 @@ def test_stratified_folds_are_scikit_learns(outcome, seed):
 def test_the_positive_class_and_the_labels(values, settings, positive):
     frame = table().assign(y=lambda rows: np.where(rows["y"] == "no", *values))
     result = run(frame, *settings)
-    assert fact(result, "Classes").endswith(f"the positive class is {positive}")
+    doubt = ", which is a guess" if positive in ("leave", "4") else ""
+    assert fact(result, "Classes").endswith(f"the positive class is {positive}{doubt}")
     predictions = result.predictions
     called, actual = (predictions[name].astype(str) == positive for name in ("predicted", "actual"))
     assert score(result, "recall") == pytest.approx(called[actual].mean())
@@ -145,7 +146,7 @@ def test_a_new_row_without_exposure_is_exactly_zero_and_is_not_scored():
         ("two", None, ["model=glm", "model.family=poisson"], "holds classes"),
         ("two", None, ["dataset.target_kind=number"], "must hold numbers"),
         ("two", lambda y: ["maybe", *y[1:]], [], "only one row of 'y' is 'maybe'"),
-        ("two", lambda y: ["Yes", "Yes", *y[2:]], [], "dataset.target_kind=classes"),
+        ("two", lambda y: ["Aa", "AA", *y[2:]], [], "dataset.merge_labels=false"),
         ("two", lambda y: [f"{n % 9 + 1}{'kM'[n % 2]}" for n in y.index], [], "parse_number"),
         ("gamma", None, ["model=logistic"], "too many for classes"),
         ("poisson", None, ["model=glm", "model.family=gamma"], "above 0.*tweedie"),
