@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from foldwise.core.arrays import Arrays, Floats, Integers
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pd
-from foldwise.core.messages import Finding
+from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.results import Output, aggregate_line
 from foldwise.core.wording import counted, listed
 from foldwise.data.outcomes import ClassValue, find_classes, has_two_values
@@ -191,7 +191,7 @@ class Classes(Target):
         summary = listed(shares, most=12)
         if len(counts) == 2:
             summary += f"; the positive class is {self.labels[1]}"
-        findings = []
+        findings: list[Finding] = []
         if self.positive_is_guess:
             summary += ", which is a guess"
             template = (
@@ -200,7 +200,9 @@ class Classes(Target):
                 "dataset.positive to '{positive}' to confirm it, or to '{other}'."
             )
             other, positive = self.labels
-            findings.append(Finding("guessed_positive", template, positive=positive, other=other))
+            findings.append(
+                AggregateFinding("guessed_positive", template, positive=positive, other=other)
+            )
         if rare := [label for label, count in counts.items() if count < _FEW_ROWS]:
             template = (
                 "Fewer than {least} rows are of the class {classes}, so its scores rest on chance "

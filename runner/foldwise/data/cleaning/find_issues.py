@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
+from typing import NamedTuple
 
 from foldwise.core.columns import normalise_name
 from foldwise.core.lazy import np, pd
@@ -20,18 +21,37 @@ from foldwise.data.values.text import UNCALCULATED, TextColumn, quoted
 _MOST_LEVELS = 200
 """A column with more levels than this is not checked for variant spellings."""
 _DATE_NAME = re.compile(
-    r"(?i:(?<![a-z])(day|dob|dt|ts|born|created|updated|modified)(?![a-z])|[ _](at|on)$|^time$"
-    r"|(?<!candi)(?<!man)date(?!s)|datum|fecha|birthday|timestamp|(start|end|unix).?time)|[a-z]At$"
+    r"(?i:(?<![a-z])(day|dob|dt|ts|born|created|updated|modified)(?![a-z])|[ _](at|on)$"
+    r"|(?<!candi)(?<!man)date(?!s)|datum|fecha|birthday|timestamp)|[a-z]At$"
 )
-_DATE_CODES = {
-    "excel": (25_569, 54_789, "a spreadsheet's serial numbers for dates"),  # 1970 to 2050
-    "%Y%m%d": (19_000_101, 21_000_101, "dates written as year, month and day"),
-    "unix": (3.2e8, 2.6e9, "seconds since 1970"),  # 1980 to 2052
-    "unix_ms": (3.2e11, 2.6e12, "milliseconds since 1970, as JSON files write dates"),
+_DATE_OR_TIME_NAME = re.compile(f"{_DATE_NAME.pattern}|(?i:time$)")
+
+
+class _DateNumbers(NamedTuple):
+    """A way of writing dates as numbers."""
+
+    description: str
+    column_name: re.Pattern[str]
+    lowest: float
+    """The number of a date in about 1900."""
+    latest: tuple[float, float]
+    """The range in which a column's highest number must lie."""
+
+
+_DATE_NUMBERS = {
+    "excel": _DateNumbers(
+        "a spreadsheet's serial numbers for dates", _DATE_NAME, 1_828, (25_569, 54_789)
+    ),
+    "%Y%m%d": _DateNumbers(
+        "dates written as year, month and day", _DATE_NAME, 19_000_101, (19_000_101, 21_000_101)
+    ),
+    "unix": _DateNumbers("seconds since 1970", _DATE_OR_TIME_NAME, -2.1e9, (3.2e8, 2.6e9)),
+    "unix_ms": _DateNumbers(
+        "milliseconds since 1970", _DATE_OR_TIME_NAME, -2.1e12, (3.2e11, 2.6e12)
+    ),
 }
-"""For each `parse_date` format, the range in which a column's latest date must lie."""
-_EARLIEST = {"excel": 1_828, "%Y%m%d": 19_000_101, "unix": -2.1e9, "unix_ms": -2.1e12}
-"""The lowest value in each format. Dates of birth reach back to the early 1900s."""
+"""By `parse_date` format. The latest serial date must be from 1970 to 2050, and the latest count
+since 1970 from 1980 to 2052."""
 
 
 def find_issue(column: pd.Series, context: RuleContext) -> ColumnIssue | None:
@@ -48,7 +68,7 @@ def find_issue(column: pd.Series, context: RuleContext) -> ColumnIssue | None:
 
 def is_suspect(name: str, ends: list[float]) -> bool:
     """A quick screen: whether a numeric column with this name and range could have any issue."""
-    return any(map(could_be_code, ends)) or _DATE_NAME.search(name) is not None
+    return any(map(could_be_code, ends)) or _DATE_OR_TIME_NAME.search(name) is not None
 
 
 def missing_code_issue(column: pd.Series, context: RuleContext) -> ColumnIssue | None:
@@ -89,14 +109,15 @@ def _uncalculated(column: pd.Series, cells: TextColumn, context: RuleContext) ->
 
 def _coded_dates(column: pd.Series) -> ColumnIssue | None:
     name = str(column.name)
-    if column_kind(column) != "number" or not _DATE_NAME.search(name):
+    if column_kind(column) != "number" or not _DATE_OR_TIME_NAME.search(name):
         return None
     low, high = column.min(), column.max()
-    for form, (least, most, what) in _DATE_CODES.items():
-        # A column of durations starts near 0, and one of dates has few values near its epoch.
-        is_in_range = _EARLIEST[form] <= low and least <= high <= most
+    for form, (what, column_name, lowest, (least, most)) in _DATE_NUMBERS.items():
+        if not (column_name.search(name) and lowest <= low and least <= high <= most):
+            continue
+        # Durations, unlike dates, are mostly close to zero.
         is_far_from_zero = column.abs().median() > least / 4
-        if is_in_range and is_far_from_zero and (form != "%Y%m%d" or _are_calendar_days(column)):
+        if is_far_from_zero and (form != "%Y%m%d" or _are_calendar_days(column)):
             rule = {"parse_date": {"columns": [name], "format": form}}
             problem = f"is read as numbers, but they look like {what}"
             return ColumnIssue(

@@ -125,12 +125,8 @@ def _points(run: FolderView) -> dict[str, str]:
 
 def _guessed_positive(run: FolderView) -> str:
     """Say that the positive class is only a guess, or nothing if it is known."""
-    if not run.folder.manifest.get("target", {}).get("positive_is_guess"):
-        return ""
-    return (
-        f"“{run.classes[-1]}” is only a guess. Precision, recall and the direction of each effect "
-        "refer to it. Set dataset.positive to confirm or change it."
-    )
+    is_guess = run.folder.manifest.get("target", {}).get("positive_is_guess")
+    return f"“{run.classes[-1]}”, which is only a guess." if is_guess else ""
 
 
 def _gain(run: FolderView) -> str:
