@@ -19,6 +19,7 @@ from foldwise.core.arrays import Arrays, Flags, Floats, Integers, Rows
 from foldwise.core.columns import resolve
 from foldwise.core.context import Context
 from foldwise.core.errors import FitError, InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.folds import Fold, k_folds
 from foldwise.core.messages import AggregateFinding, Finding, Note
 from foldwise.core.results import Output, State, Table, aggregate_line
@@ -77,7 +78,8 @@ __all__ = [  # noqa: RUF022
     "Settings", "Between", "Columns", "Count", "FoldCount", "NonNegative", "Positive", "Share",
     # Arrays, results and messages
     "Arrays", "Flags", "Floats", "Integers", "Rows", "State", "Table", "Output", "aggregate_line",
-    "Finding", "AggregateFinding", "Note", "FitError", "InputError", "counted", "listed", "shown",
+    "Finding", "AggregateFinding", "Note", "Fix", "FitError", "InputError",
+    "counted", "listed", "shown",
     # The run and its data
     "Context", "Fold", "Limits", "Cleaned", "Dataset", "resolve",
     # Targets

@@ -16,6 +16,8 @@ from foldwise.core.errors import InputError
 from foldwise.core.wording import counted
 
 Document = dict[str, Any]
+ADDED = "+"
+"""The key under which a document holds the items that it adds to the end of a list."""
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
@@ -68,14 +70,15 @@ def merged(*documents: Document) -> Document:
 
 
 def is_indexed(value: object) -> TypeGuard[Document]:
-    """Whether it is a mapping whose keys are all list indices."""
-    return isinstance(value, dict) and bool(value) and all(str(key).isdecimal() for key in value)
+    """Whether it is a mapping of changes to a list: its keys are all indices or `ADDED`."""
+    keys = value if isinstance(value, dict) else ()
+    return bool(keys) and all(key == ADDED or str(key).isdecimal() for key in keys)
 
 
 def with_items(items: list[object], changes: Document, key: str) -> list[object]:
     """A copy of the list `key` with `changes` merged in by index. The next free index appends."""
     items = list(items)
-    for index in sorted(changes, key=int):
+    for index in sorted(changes.keys() - {ADDED}, key=int):
         if (at := int(index)) > len(items):
             raise InputError(
                 f"There is no {key}.{index}, since the list has {counted(len(items), 'item')}. "
@@ -83,12 +86,14 @@ def with_items(items: list[object], changes: Document, key: str) -> list[object]
             )
         old = unpacked(items[at]) if at < len(items) else None
         items[at : at + 1] = [_merged_value(old, changes[index], f"{key}.{index}")]
-    return items
+    return items + as_list(unpacked(changes.get(ADDED)))
 
 
 def _merged_value(old: object, new: object, key: str) -> object:
     if is_indexed(new) and isinstance(items := unpacked(old), list):
         return with_items(items, new, key)
+    if is_indexed(new) and ADDED in new and isinstance(old, str):
+        return with_items([old], new, key)  # A list of one item may be written as that item.
     return merged(old, new) if isinstance(old, dict) and isinstance(new, dict) else new
 
 

@@ -7,12 +7,14 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from foldwise.config.calls import TARGET
-from foldwise.config.documents import Document, merged, nested, without
+from foldwise.config.documents import ADDED, Document, merged, nested, without
 from foldwise.config.inline import scalar, unpacked
 from foldwise.core.errors import InputError
 
 _ARGUMENT = re.compile(
-    r"(?P<sign>~|\+{0,2})(?P<key>[\w-][\w/@-]*(?:\.[\w-]+){0,15})(?:=(?P<text>.*))?", re.S
+    r"(?P<sign>~|\+{0,2})(?P<key>[\w-][\w/@-]*(?:\.[\w-]+){0,15})"
+    r"(?:(?P<adds>\+?)=(?P<text>.*))?",
+    re.S,
 )
 
 
@@ -75,11 +77,31 @@ def take_choices(document: Document, groups: Collection[str]) -> tuple[Document,
 
 
 def key_and_text(argument: str) -> tuple[str, str | None]:
-    """Split `key=text` at its `=`. The text is None for `~key`."""
+    """Split `key=text` at its `=`. The text is None for `~key`.
+
+    `key+=text` adds to a list, so its key is that of the list's added items.
+    """
     match = _ARGUMENT.fullmatch(argument)
     if match is None or not is_override(argument):
         raise InputError(
             f"'{argument}' is not a setting. Write key=value with no space around '=', and put a "
             "value that holds spaces in quotes."
         )
-    return match["key"], None if match["sign"] == "~" else match["text"]
+    key = f"{match['key']}.{ADDED}" if match["adds"] else match["key"]
+    return key, None if match["sign"] == "~" else match["text"]
+
+
+def with_additions_joined(arguments: Iterable[str]) -> list[str]:
+    """Make each `key+=items` hold the items of the earlier ones, since only a key's last counts."""
+    result: list[str] = []
+    added: dict[str, str] = {}
+    for argument in arguments:
+        key, text = key_and_text(argument)
+        if text and key.endswith(f".{ADDED}"):
+            items = text[1:-1] if text[0] + text[-1] == "[]" else text
+            if key in added:
+                items = f"{added[key]},{items}"
+                argument = f"{key.removesuffix(f'.{ADDED}')}+=[{items}]"
+            added[key] = items
+        result.append(argument)
+    return result

@@ -1,10 +1,21 @@
 """The failures that users see as a short message."""
 
+from foldwise.core.fixes import Fix
+
 
 class FoldwiseError(Exception):
-    """A failure that is reported as a message and an exit status, without a traceback."""
+    """A failure that is reported as a message and an exit status, without a traceback.
+
+    Args:
+        message: What went wrong, and what to do about it.
+        fixes: The fixes that the message advises, best first. Any one of them is enough.
+    """
 
     exit_status = 1
+
+    def __init__(self, message: object, *fixes: Fix) -> None:
+        super().__init__(message)
+        self.fixes = fixes
 
 
 class InputError(FoldwiseError):

@@ -12,6 +12,7 @@ from collections.abc import Iterable
 from string import Formatter
 
 from foldwise.core.arrays import Flags, Integers
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, pd
 from foldwise.core.wording import counted, listed, shown
 
@@ -33,17 +34,28 @@ class Finding:
     Args:
         kind: A stable name for this sort of finding.
         template: The sentence, as a format string.
-        fields: The values that fill it in.
+        fields: The values that fill it in. Advice to change a setting is a field that holds a
+            `Fix`. If there are several, they are alternatives, and the best comes first.
     """
 
     def __init__(self, kind: str, template: str, /, **fields: object) -> None:
         self.kind, self._template = kind, template
-        self.fields = {k: v.item() if isinstance(v, np.generic) else v for k, v in fields.items()}
+        self._fixes = {k: v for k, v in fields.items() if isinstance(v, Fix)}
+        self.fields = {
+            k: v.item() if isinstance(v, np.generic) else v
+            for k, v in fields.items()
+            if k not in self._fixes
+        }
         """JSON values. One named `terms` must list every term whose name the sentence holds."""
 
     @property
     def message(self) -> str:
-        return _Sentences().format(self._template, **self.fields)
+        return _Sentences().format(self._template, **self.fields, **self._fixes)
+
+    @property
+    def fixes(self) -> tuple[Fix, ...]:
+        """The fixes that the sentence advises."""
+        return tuple(fix for name, fix in self._fixes.items() if f"{{{name}}}" in self._template)
 
 
 class AggregateFinding(Finding):

@@ -265,6 +265,10 @@ class Contents:
                 "kind": [finding.kind for finding in output.findings],
                 "message": [finding.message for finding in output.findings],
                 "fields": [json.dumps(f.fields, ensure_ascii=False) for f in output.findings],
+                "fixes": [
+                    json.dumps([fix.overrides for fix in finding.fixes], ensure_ascii=False)
+                    for finding in output.findings
+                ],
             },
             "summary": {"label": list(output.summary), "text": list(output.summary.values())},
         }
