@@ -27,7 +27,13 @@ from foldwise.config.files import ConfigFiles
 from foldwise.config.hydra_keys import refuse_hydra_group, translated
 from foldwise.config.interpolation import Interpolator, unmasked
 from foldwise.config.limits import Limits
-from foldwise.config.overrides import Override, as_document, parse_override, take_choices
+from foldwise.config.overrides import (
+    Override,
+    as_document,
+    parse_override,
+    take_choices,
+    with_additions_joined,
+)
 from foldwise.config.paths import anchored
 from foldwise.config.settings import Option, Settings
 from foldwise.config.sweep_grammar import parse_sweep
@@ -73,6 +79,7 @@ class JobConfigs:
         """`load_plugins` gets the config, still unchecked, before any option is looked up."""
         self.path, self._root, self._default_options = path, root, default_options
         self._folder = path.parent if path else Path.cwd()
+        arguments = with_additions_joined(arguments)
         plain = [parse_override(argument) for argument in arguments]
         given = {override.key: value for override in plain for value in override.values}
         self.files = ConfigFiles(path, config_dir, _limits(given, "limits.yaml"))

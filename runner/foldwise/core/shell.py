@@ -24,7 +24,7 @@ def _users_shell() -> str:
     import psutil
 
     try:
-        names = [parent.name().lower().removesuffix(".exe") for parent in psutil.Process().parents()]
+        names = [one.name().lower().removesuffix(".exe") for one in psutil.Process().parents()]
     except psutil.Error:
         names = []
     return next((name for name in names if name in _QUOTERS), "cmd")

@@ -13,6 +13,7 @@ from foldwise.config.documents import Document, flattened, merged, nested
 from foldwise.config.limits import Limits
 from foldwise.config.sweep_grammar import hydra_value, sweep_values
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.wording import listed, shown
 from foldwise.task import Recipe
 
@@ -97,9 +98,11 @@ def read_space(given: Mapping[str, object], recipe: Recipe, limits: Limits) -> S
     """Parse and check `search.space`, or the model's default space if that is empty."""
     entries = flattened(dump(given) or {"model": dict(recipe.model.default_space)})
     if not entries:
+        fix = Fix.setting("search", "none")
         raise InputError(
             f"model={recipe.model.name} has no settings to tune by default. Give a space, as "
-            "search.space.SECTION.KEY=[VALUE,VALUE], or set search=none."
+            f"search.space.SECTION.KEY=[VALUE,VALUE], or set {fix}.",
+            fix,
         )
     space = {}
     for key, entry in entries.items():

@@ -1,0 +1,108 @@
+"""Every fix that a finding or an error advises is applied here, and must remove its cause."""
+
+import ast
+import json
+import re
+import sys
+import tempfile
+from contextlib import chdir
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from unittest import mock
+
+import pytest
+
+import foldwise
+from foldwise.core.fixes import Fix
+from tests.advice.scenario import Scenario
+
+SOURCE = Path(foldwise.__file__).parent
+SCENARIOS = {
+    f"{path.stem}.{name}": value
+    for path in sorted(Path(__file__).with_name("scenarios").glob("*.py"))
+    for name, value in vars(import_module(f"tests.advice.scenarios.{path.stem}")).items()
+    if isinstance(value, Scenario)
+}
+MAKERS = ("setting", "adding", "removing")
+SECTIONS = "cleaning|dataset|features|limits|model|output|ranking|search|selection|split"
+SETTING = rf"(?<![\w.])((?:{SECTIONS})(?:\.\w+)*|jobs|seed)\+?="
+# A value in capitals or with an ellipsis is for the user to fill in, so it cannot be applied.
+BLANK = r"\S*(?:[A-Z]{3}|\.\.\.)|[\s.]"
+ADVICE = re.compile(rf"\b(?i:set|use|try|add|give|remove)\b(?:(?!\. ).)*?{SETTING}(?!{BLANK})")
+
+
+def attempt(overrides):
+    """Run, and return each finding or error as its kind, message and fixes."""
+    try:
+        run = foldwise.run(None, overrides)
+    except foldwise.FoldwiseError as error:
+        return [(None, str(error), list(error.fixes))]
+    return [
+        (row.kind, row.message, [Fix(tuple(fix)) for fix in json.loads(row.fixes)])
+        for row in run.findings.itertuples()
+    ]
+
+
+@cache
+def follow(name):
+    """Apply each fix that a scenario is advised. Returns the lines of source that made them."""
+    scenario, origins = SCENARIOS[name], {}
+
+    def recording(make):
+        def record(*arguments):
+            fix, caller = make(*arguments), sys._getframe(1)
+            line = Path(caller.f_code.co_filename), caller.f_lineno
+            origins.setdefault(fix.overrides[0], set()).add(line)
+            return fix
+
+        return record
+
+    makers = {maker: recording(getattr(Fix, maker)) for maker in MAKERS}
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        data, *own = scenario.make()
+        Path("data.csv").write_text(data if isinstance(data, str) else data.to_csv(index=False))
+        overrides = ["dataset.path=data.csv", "dataset.target=y", "output.report=false", "jobs=1"]
+        overrides += own
+        with mock.patch.multiple(Fix, **makers):
+            before = attempt(overrides)
+        advised = [one for one in before if one[0] == scenario.kind]
+        assert advised, f"{name} does not get its advice, but: {before}"
+        (_, message, fixes), *_ = advised
+        assert (scenario.error or "") in message
+        assert fixes, f"No fix is carried by: {message}"
+        rest = message
+        for fix in fixes:
+            assert str(fix) in message
+            rest = rest.replace(str(fix), "")
+            after = attempt([*overrides, *fix.overrides])
+            left = [text for kind, text, _ in after if kind in (None, scenario.kind)]
+            assert not left, f"{fix} does not help: {left}"
+    # Any other key=value in the sentence must describe the run, and not advise.
+    stated = {override.partition("=")[0] for override in overrides}
+    assert set(re.findall(rf"{SETTING}(?!{BLANK})", rest)) <= stated, message
+    return {line for fix in fixes for override in fix.overrides for line in origins[override]}
+
+
+@cache
+def modules():
+    return {path: ast.parse(path.read_text("utf-8")) for path in sorted(SOURCE.rglob("*.py"))}
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_the_fix_is_accepted_and_removes_its_cause(name):
+    assert follow(name)
+
+
+def test_every_fix_in_the_source_has_a_scenario():
+    applied = {line for name in SCENARIOS for line in follow(name)}
+    untested = [
+        f"{path.relative_to(SOURCE)}:{call.lineno}"
+        for path, module in modules().items()
+        for call in ast.walk(module)
+        if isinstance(call, ast.Call)
+        and isinstance(call.func, ast.Attribute)
+        and getattr(call.func.value, "id", "") == "Fix"
+        and not any((path, line) in applied for line in range(call.lineno, call.end_lineno + 1))
+    ]
+    assert untested == []
