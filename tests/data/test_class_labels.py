@@ -16,6 +16,8 @@ from foldwise.data.values.class_labels import ClassLabels
 from foldwise.report.content.overview import answer
 from foldwise.report.view import FolderView
 from foldwise.store.folder import Folder
+from foldwise.targets.base import TargetRequest
+from foldwise.targets.classes import Classes
 
 
 def csv(*labels):
@@ -124,6 +126,14 @@ def test_predictions_have_the_type_of_the_target(labels):
     }
     assert predicted.attrs["accuracy"] == np.mean(predicted["predicted"].tolist() == frame["y"])
     assert run.estimator().classes_.tolist() == labels.tolist()
+
+
+def test_text_that_is_numbers_has_their_order_and_a_rule_decides_the_type(load):
+    frame = pd.DataFrame({"y": ["10", "9", "2"] * 2})
+    request = TargetRequest(data=load(frame, target="y"))
+    assert Classes.from_data(request).class_order == ["2", "9", "10"]
+    rules = "- replace: {columns: [y], old: [9, 10], new: 1}"
+    assert Classes.from_data(TargetRequest(data=load(frame, rules, target="y"))).values == (2, 1)
 
 
 def test_a_guessed_positive_class_is_stored_and_shown_until_it_is_stated():

@@ -140,6 +140,14 @@ def test_display_formats_give_dates_and_seconds(load, form, formats, stored, exp
     assert read.iloc[0].tolist() == [expected] * len(named) and read.iloc[1].isna().all()
 
 
+def test_stata_integers_with_gaps_are_dates_and_codes_too(load):
+    frame = pd.DataFrame({"day": [SINCE_1960, None, 0, 0, 0], "q": [1, None, 2, 3, 99]})
+    options = {"variable_format": {"day": "%td"}, "variable_value_labels": {"q": {99: "Vet ikke"}}}
+    pyreadstat.write_dta(frame.astype("Int32"), "t.dta", **options)
+    read = load(Path("t.dta")).frame
+    assert read["day"].iloc[0] == DAY and values(read) == [1, None, 2, 3, None]
+
+
 def test_a_format_2_model_reads_a_file_as_it_did_in_training(load):
     """Release 0.2 fitted months since 1960, a refusal's code, and one level for two codes."""
     state = load("month,kids,town,y\n723,9,Elm,1\n724,1,Ash,2\n", target="y").state

@@ -237,9 +237,11 @@ def _target_source(file: ParsedFile, dataset: Dataset) -> State:
     [source] = sources
     book = file.table.codebooks.get(source)
     labels = book.labels if book and book.as_levels else {}
+    column = file.ledger.frame[dataset.target]
+    is_unchanged = source in file.table.types and file.raw[source][column.index].equals(column)
     return {
         "target_codes": {label: code for code, label in labels.items()},
-        "target_type": file.table.types.get(source, ""),
+        "target_type": file.table.types[source] if is_unchanged else "",
     }
 
 

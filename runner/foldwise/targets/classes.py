@@ -14,6 +14,7 @@ from foldwise.core.results import Output, aggregate_line
 from foldwise.core.wording import counted, listed
 from foldwise.data.outcomes import ClassValue, find_classes, has_two_values
 from foldwise.data.values.kinds import column_kind
+from foldwise.data.values.numbers import FLOAT
 from foldwise.data.values.text import as_text
 from foldwise.metrics.base import Metric, Predictions
 from foldwise.metrics.confusion import Cost
@@ -117,9 +118,9 @@ class Classes(Target):
 
     @property
     def class_order(self) -> list[str]:
-        if self.order or isinstance(self.values[0], str):
+        if self.order or not all(map(FLOAT.fullmatch, self.labels)):
             return list(self.order)
-        return [str(value) for value in sorted(self.values)]
+        return sorted(self.labels, key=float)
 
     @property
     def metrics(self) -> list[Metric]:

@@ -7,7 +7,7 @@ from io import BytesIO
 from typing import IO
 
 from foldwise.core.errors import InputError
-from foldwise.core.lazy import np
+from foldwise.core.lazy import np, pd
 from foldwise.data.formats.frames import read_frame
 from foldwise.data.formats.raw_table import RawTable, ReadRequest
 from foldwise.data.formats.stored_times import as_times
@@ -48,6 +48,10 @@ def read_labelled(
             f"Cannot read the {program} file {name}: {error}. If its text is in an old "
             "encoding, set dataset.encoding."
         ) from None
+    # A column of Stata integers comes as objects if it has gaps.
+    objects = (written for written, dtype in frame.dtypes.items() if dtype == "object")
+    integers = [one for one in objects if pd.api.types.infer_dtype(frame[one]) == "integer"]
+    frame = frame.astype(dict.fromkeys(integers, float))
     table = read_frame(frame, name, request, program.lower())
     columns, value_labels = dict(table.columns), {}
     for written, column in zip(frame.columns, table.columns, strict=True):
