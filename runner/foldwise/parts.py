@@ -21,7 +21,7 @@ from foldwise.core.context import Context
 from foldwise.core.errors import FitError, InputError
 from foldwise.core.fixes import Fix
 from foldwise.core.folds import Fold, k_folds
-from foldwise.core.messages import AggregateFinding, Finding, Note
+from foldwise.core.messages import AggregateFinding, Finding, Harm, Note
 from foldwise.core.results import Output, State, Table, aggregate_line
 from foldwise.core.wording import counted, listed, shown
 from foldwise.data.cleaned import Cleaned
@@ -35,7 +35,7 @@ from foldwise.ratings.inputs.training import TrainingRatings
 from foldwise.ratings.models.base import Offsets, RatingPredictor, RatingsModel, Summand
 from foldwise.ratings.models.bias import WithOffsets
 from foldwise.ratings.rankers.base import ItemScorer, Ranker
-from foldwise.report.blocks import Blocks, Code, DataTable, Figure, Panel, Section
+from foldwise.report.blocks import Answer, Answers, Blocks, Code, DataTable, Figure, Panel, Section
 from foldwise.report.drawing.charts import (
     bar_chart,
     interval_chart,
@@ -78,7 +78,7 @@ __all__ = [  # noqa: RUF022
     "Settings", "Between", "Columns", "Count", "FoldCount", "NonNegative", "Positive", "Share",
     # Arrays, results and messages
     "Arrays", "Flags", "Floats", "Integers", "Rows", "State", "Table", "Output", "aggregate_line",
-    "Finding", "AggregateFinding", "Note", "Fix", "FitError", "InputError",
+    "Finding", "AggregateFinding", "Harm", "Note", "Fix", "FitError", "InputError",
     "counted", "listed", "shown",
     # The run and its data
     "Context", "Fold", "Limits", "Cleaned", "Dataset", "resolve",
@@ -107,7 +107,8 @@ __all__ = [  # noqa: RUF022
     "SubsetScoring", "SearchRequest", "SubsetProblem", "Scorer", "ScoreFormula", "Subset", "Move",
     "toggled",
     # Report sections
-    "Section", "Blocks", "Figure", "Panel", "DataTable", "Code", "FolderView", "Record", "pluck",
+    "Section", "Answer", "Answers",
+    "Blocks", "Figure", "Panel", "DataTable", "Code", "FolderView", "Record", "pluck",
     "large_groups",
     # Charts
     "Spec", "bar_chart", "interval_chart", "line_chart", "scatter", "ribbon", "rule", "chart",

@@ -35,6 +35,15 @@ def add_trust(command: argparse.ArgumentParser) -> None:
     )
 
 
+def add_verbose(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "-v",
+        "--verbose",
+        action="store_true",
+        help="also print the cleaning steps, the fit, the table of scores and minor findings",
+    )
+
+
 def add_reading_settings(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "words", nargs="*", metavar="dataset.KEY=VALUE", help="how to read FILE, if it is unclear"

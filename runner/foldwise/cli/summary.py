@@ -4,32 +4,39 @@ from __future__ import annotations
 
 import shlex
 import textwrap
+from pathlib import PurePath
 
 from foldwise.cli import console
+from foldwise.core.wording import counted, listed
+from foldwise.report.content.leaderboard import best_run
+from foldwise.report.content.overview import first_screen
 from foldwise.report.output import digest
 from foldwise.report.view import FolderView
 from foldwise.store.folder import Folder
 
+_LEADERS, _FINDINGS = 5, 4
+"""How many runs of a leaderboard, and how many findings, are printed without `--verbose`."""
 
-def print_folder(folder: Folder) -> int:
-    """Print the results. Returns the exit status, which is 1 if any job failed."""
+
+def print_folder(folder: Folder, verbose: bool = False) -> int:
+    """Print the results. Returns the exit status, which is 1 if any job failed.
+
+    Args:
+        folder: A finished run, sweep, comparison or exploration.
+        verbose: Also print the cleaning steps, the summary lines, the table of scores and the
+            minor findings.
+    """
     if question := folder.config.get("question"):
         console.heading(question)
         print()
     view = FolderView(folder)
-    if view.has("cleaning"):
+    _answers(view)
+    if verbose and view.has("cleaning"):
         _ledger(folder)
-    if results := digest.results(view):
-        console.heading(results.title)
-        console.table(results.header, results.rows)
-        for remark in results.remarks:
-            console.paragraph(remark)
-        print()
-    if findings := digest.finding_lines(view):
-        console.heading("Findings")
-        for message in findings:
-            console.paragraph(message, "  - ")
-        print()
+    if verbose or view.has("leaderboard"):
+        _results(digest.results(view) if verbose else digest.results(view, _LEADERS))
+    # Findings are all that an exploration has to say.
+    _findings(view, verbose or folder.kind == "exploration")
     if (folder.path / "report.html").exists():
         print(console.printable(f"Report: {folder.path / 'report.html'}"))
     print(console.printable(f"Folder: {folder.path}"))
@@ -40,8 +47,59 @@ def print_folder(folder: Folder) -> int:
     return 1 if folder.manifest.get("failed_jobs") else 0
 
 
+def _answers(view: FolderView) -> None:
+    """Print a line on the data, and then the answers of the report's first screen."""
+    answers, run = first_screen(view).answers, best_run(view) or view
+    width = max(len(topic) for topic in ["Data", *(answer.topic for answer in answers)])
+    if run.has("cleaning"):
+        console.paragraph(_data_line(run), f"{'Data':{width}}  ")
+    for answer in answers:
+        console.paragraph(answer.text, f"{console.printable(answer.topic):{width}}  ")
+        for item in answer.items:
+            console.paragraph(item, f"{'':{width}}  - ")
+    print()
+
+
+def _data_line(run: FolderView) -> str:
+    """Say how many rows were used, from which file, and which steps dropped the others."""
+    steps, files = run.records("cleaning"), run.manifest.get("data")
+    used, read = steps[-1]["rows_after"], steps[0]["rows_after"]
+    source = f" from {PurePath(files[0]['name']).name}" if files else ""
+    drops = [
+        f"{step['rows_before'] - step['rows_after']:,} by {textwrap.shorten(step['rule'], 40)}"
+        for step in steps
+        if step["rows_before"] > step["rows_after"]
+    ]
+    dropped = f" Of the {read:,} that were read, cleaning dropped {listed(drops, 3)}."
+    return f"{counted(used, 'row')}{source}.{dropped if drops else ''}"
+
+
+def _results(results: digest.Results | None) -> None:
+    if results:
+        console.heading(results.title)
+        console.table(results.header, results.rows)
+        for remark in results.remarks:
+            console.paragraph(remark)
+        print()
+
+
+def _findings(view: FolderView, shows_all: bool) -> None:
+    if not (findings := digest.findings(view)):
+        return
+    major = [finding for finding in findings if not finding["is_minor"]]
+    printed = findings if shows_all else major[:_FINDINGS]
+    console.heading("Findings")
+    for finding in printed:
+        console.paragraph(digest.finding_line(finding), "  - ")
+    if rest := findings[len(printed) :]:
+        count = counted(len(rest), "further finding" if major[_FINDINGS:] else "minor finding")
+        kinds = listed(dict.fromkeys(finding["kind"].replace("_", " ") for finding in rest))
+        console.paragraph(f"{count} ({kinds}): see the report, or add --verbose.", "  - ")
+    print()
+
+
 def _ledger(folder: Folder) -> None:
-    console.heading("Data")
+    console.heading("Details")
     console.table(
         ["step", "rows", "dropped", "cells changed"],
         (

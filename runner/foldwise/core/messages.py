@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
+from enum import StrEnum
 from string import Formatter
 
 from foldwise.core.arrays import Flags, Integers
@@ -26,6 +27,19 @@ class _Sentences(Formatter):
         return format(value, format_spec) if format_spec else shown(value)
 
 
+class Harm(StrEnum):
+    """How much damage it would do to overlook a finding. Findings are shown in this order."""
+
+    CRITICAL = "critical"
+    """The scores do not measure what they claim to, as under a leak."""
+    SERIOUS = "serious"
+    """The scores are right, but the model should not be used as it is."""
+    MODERATE = "moderate"
+    """Some figure may mislead, or the run could be improved."""
+    MINOR = "minor"
+    """Worth knowing, but it changes no conclusion. The report folds it away."""
+
+
 class Finding:
     """A warning about a run's results. Its sentence ends with the fix.
 
@@ -34,12 +48,15 @@ class Finding:
     Args:
         kind: A stable name for this sort of finding.
         template: The sentence, as a format string.
+        harm: How much it matters, which decides its place among the findings.
         fields: The values that fill it in. Advice to change a setting is a field that holds a
             `Fix`. If there are several, they are alternatives, and the best comes first.
     """
 
-    def __init__(self, kind: str, template: str, /, **fields: object) -> None:
-        self.kind, self._template = kind, template
+    def __init__(
+        self, kind: str, template: str, /, *, harm: Harm = Harm.MODERATE, **fields: object
+    ) -> None:
+        self.kind, self._template, self.harm = kind, template, harm
         self._fixes = {k: v for k, v in fields.items() if isinstance(v, Fix)}
         self.fields = {
             k: v.item() if isinstance(v, np.generic) else v

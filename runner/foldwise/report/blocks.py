@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pkgutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
@@ -107,11 +107,36 @@ class Code:
     layout: Literal["full"] = "full"
 
 
+@dataclass(frozen=True)
+class Answer:
+    """A statement for the report's first screen, which the console prints too.
+
+    Args:
+        topic: A short label, such as `Predictions`. Of several answers on one topic only the first
+            is shown, so an answer with a lower position replaces a built-in one.
+        text: One or two sentences. The first answer of all is the headline, shown without its
+            topic.
+        items: Short lines to list under the text.
+        tiles: Headline figures, by label.
+        figure: A chart for the first screen. Only the first that is offered is shown.
+        is_last: Whether to leave out all later answers.
+    """
+
+    topic: str
+    text: str
+    items: Sequence[str] = ()
+    tiles: Mapping[str, str] = field(default_factory=dict)
+    figure: Figure | None = None
+    is_last: bool = False
+
+
+Answers: TypeAlias = Iterator[Answer]
 Block: TypeAlias = Figure | DataTable | Code
 Blocks: TypeAlias = Iterator[Block]
 RecordFilter: TypeAlias = Callable[[Any, list[Record]], list[Record]]
 """Takes a `privacy.AggregateView` and a table's records."""
 F = TypeVar("F", bound=Callable[[FolderView], Blocks])
+A = TypeVar("A", bound=Callable[[FolderView], Answers])
 
 
 class Drawer(NamedTuple):
@@ -120,6 +145,15 @@ class Drawer(NamedTuple):
     draw: Callable[[FolderView], Blocks]
     tables: tuple[str, ...]
     is_aggregate: bool
+
+
+class Answerer(NamedTuple):
+    """A function that yields answers, the conditions under which it is called, and their place."""
+
+    answer: Callable[[FolderView], Answers]
+    tables: tuple[str, ...]
+    is_aggregate: bool
+    position: float
 
 
 class TableRule(NamedTuple):
@@ -151,6 +185,7 @@ class Section:
     position: float
     applies: Callable[[FolderView], bool] = lambda view: True
     drawers: dict[str, Drawer] = field(default_factory=dict, init=False)
+    answerers: dict[str, Answerer] = field(default_factory=dict, init=False)
     table_rules: list[TableRule] = field(default_factory=list, init=False)
 
     def part(self, *tables: str, is_aggregate: bool = False) -> Callable[[F], F]:
@@ -174,6 +209,26 @@ class Section:
         It then sees only what some section has allowed. Any other table is empty.
         """
         return self.part(*tables, is_aggregate=True)
+
+    def answers(
+        self, *tables: str, position: float = 70, is_aggregate: bool = False
+    ) -> Callable[[A], A]:
+        """Decorate a function that yields answers for the first screen and the console.
+
+        Args:
+            tables: The function is called only if each of these is stored and has rows.
+            position: The answers' place. A sweep's winner is at 10, estimates at 20, what was
+                chosen at 30, `Predictions` at 40, the gain at 50, drivers at 60 and `Model` at 90.
+            is_aggregate: Whether it is also called when individual rows are withheld.
+        """
+
+        def add(function: A) -> A:
+            answerer = Answerer(function, tables, is_aggregate, position)
+            self.answerers[function.__qualname__] = answerer
+            _SECTIONS[function.__module__, self.title] = self
+            return function
+
+        return add
 
     def allow(
         self, *tables: str, keep: RecordFilter | None = None, names_classes: bool = False
@@ -203,9 +258,17 @@ class Section:
         """Draw the section for a folder, skipping what was drawn for the folder `already_drawn`."""
         for draw, tables, is_aggregate in self.drawers.values():
             is_repeat = already_drawn is not None and already_drawn.has(*tables)
-            is_allowed = view.shows_rows or is_aggregate
-            if is_allowed and not is_repeat and view.has(*tables) and self.applies(view):
+            if not is_repeat and self._is_called(view, tables, is_aggregate):
                 yield from filter(_has_content, draw(view))
+
+    def placed_answers(self, view: FolderView) -> Iterator[tuple[float, Answer]]:
+        """The section's answers for a folder, each after its position."""
+        for answer, tables, is_aggregate, position in self.answerers.values():
+            if self._is_called(view, tables, is_aggregate):
+                yield from ((position, one) for one in answer(view))
+
+    def _is_called(self, view: FolderView, tables: tuple[str, ...], is_aggregate: bool) -> bool:
+        return (view.shows_rows or is_aggregate) and view.has(*tables) and self.applies(view)
 
 
 _SECTIONS: dict[tuple[str, str], Section] = {}

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import NamedTuple
 
-from foldwise.report.blocks import Block, all_sections
+from foldwise.report.blocks import Answer, Block, all_sections
 from foldwise.report.content.leaderboard import best_run
-from foldwise.report.content.overview import Answer, answer
+from foldwise.report.content.overview import FirstScreen, first_screen
 from foldwise.report.view import SMALLEST_GROUP, FolderView
 
 
@@ -15,12 +15,12 @@ class Outline(NamedTuple):
     """The whole content of a report, with its blocks grouped by section heading."""
 
     view: FolderView
-    answer: Answer
+    first_screen: FirstScreen
     sections: dict[str, list[Block]]
 
     @property
     def blocks(self) -> list[Block]:
-        first = [self.answer.figure] if self.answer.figure else []
+        first = [self.first_screen.figure] if self.first_screen.figure else []
         return [*first, *(block for blocks in self.sections.values() for block in blocks)]
 
 
@@ -28,9 +28,8 @@ def outline(view: FolderView) -> Outline:
     """Draw each section for a folder. For a sweep or comparison, also draw its best run."""
     best = best_run(view)
     if not view.shows_rows and 0 < _test_rows(best or view) < SMALLEST_GROUP:
-        return Outline(
-            view, Answer("So few rows were tested that any score would describe them."), {}
-        )
+        answer = Answer("Score", "So few rows were tested that any score would describe them.")
+        return Outline(view, FirstScreen([answer]), {})
     sections: dict[str, list[Block]] = {}
     titles: set[str] = set()
     for section in all_sections():
@@ -43,7 +42,7 @@ def outline(view: FolderView) -> Outline:
             run = f"run {best.folder.path.name}"
             own = replace(block, title=f"{block.title}, {run}") if block.title in titles else block
             sections.setdefault(f"{section.title} of {run}", []).append(own)
-    return Outline(view, answer(view), sections)
+    return Outline(view, first_screen(view), sections)
 
 
 def _test_rows(run: FolderView) -> int:

@@ -15,7 +15,7 @@ from zipfile import BadZipFile
 
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import pa, pd
-from foldwise.core.messages import AggregateFinding
+from foldwise.core.messages import AggregateFinding, Harm
 from foldwise.core.results import Output, State, SummaryLine, Table
 from foldwise.core.wording import suggestion
 from foldwise.store.files import refuse_outside_links, write_file
@@ -128,6 +128,15 @@ class Folder:
         for migration in self._migrations:
             keys |= migration.line_keys(texts)
         return {key: texts[label] for label, key in keys.items() if label in texts}
+
+    @cached_property
+    def harms(self) -> list[Harm]:
+        """The harm of each line of findings.csv."""
+        names = self.manifest.get("messages", {}).get("harms", [])
+        if "findings" in self.table_names:
+            for migration in self._migrations:
+                names = migration.harms(self.arrow("findings")["kind"].to_pylist()) or names
+        return list(map(Harm, names))
 
     @cached_property
     def terms(self) -> list[State]:
@@ -284,6 +293,7 @@ class Contents:
         messages = {
             "aggregate_findings": sorted({f.kind for f in output.findings} - withheld),
             "aggregate_lines": [label for label, line in lines.items() if line.is_aggregate],
+            "harms": [finding.harm.value for finding in output.findings],
             "line_keys": {label: line.key for label, line in lines.items() if line.key},
         }
         return replace(contents, messages=messages)

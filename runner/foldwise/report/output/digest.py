@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from foldwise.core.messages import Harm
 from foldwise.core.wording import listed
 from foldwise.report.content.leaderboard import Leaderboard, best_run
 from foldwise.report.view import FolderView, Record
@@ -25,26 +26,31 @@ class Results(NamedTuple):
     remarks: Sequence[str] = ()
 
 
-def results(view: FolderView) -> Results | None:
+def results(view: FolderView, leaders: int = _LEADERS) -> Results | None:
     """A run's headline scores, or the top of a leaderboard. None if the folder has neither."""
     if view.has("leaderboard"):
-        return _leaders(Leaderboard(view))
+        return _leaders(Leaderboard(view), leaders)
     return _scores(view) if view.has("metrics") else None
 
 
 def findings(view: FolderView) -> list[Record]:
-    """The findings of a folder and its best run. Leaks come first, as they affect every score."""
-    found = [one | {"run": None} for one in view.records("findings")]
+    """The findings of a folder and its best run, the most harmful first."""
+    found = _with_harms(view, None)
     if best := best_run(view):
-        found += [one | {"run": best.folder.path.name} for one in best.records("findings")]
-    return sorted(found, key=lambda finding: finding["kind"] != "leak")
+        found += _with_harms(best, best.folder.path.name)
+    return sorted(found, key=lambda finding: list(Harm).index(finding["harm"]))
 
 
-def finding_lines(view: FolderView) -> list[str]:
-    """The message of each finding, prefixed with the run's number if it is the best run's."""
+def finding_line(finding: Record) -> str:
+    """The message of a finding, prefixed with the run's number if it is the best run's."""
+    run = "" if finding["run"] is None else f"Run {finding['run']}: "
+    return f"{run}{finding['message']}"
+
+
+def _with_harms(view: FolderView, run: str | None) -> list[Record]:
     return [
-        one["message"] if one["run"] is None else f"Run {one['run']}: {one['message']}"
-        for one in findings(view)
+        one | {"run": run, "harm": harm, "is_minor": harm is Harm.MINOR}
+        for one, harm in zip(view.records("findings"), view.folder.harms, strict=False)
     ]
 
 
@@ -69,12 +75,12 @@ def _scores(view: FolderView) -> Results:
     )
 
 
-def _leaders(board: Leaderboard) -> Results:
+def _leaders(board: Leaderboard, most: int) -> Results:
     names = [name for name in board.main_columns if name not in ("p_value", "error")]
-    rows = [[_shortened_cell(name, row[name]) for name in names] for row in board.rows[:_LEADERS]]
+    rows = [[_shortened_cell(name, row[name]) for name in names] for row in board.rows[:most]]
     remarks = []
-    if len(board.rows) > _LEADERS:
-        remarks.append(f"... and {len(board.rows) - _LEADERS:,} more in leaderboard.csv")
+    if len(board.rows) > most:
+        remarks.append(f"... and {len(board.rows) - most:,} more in leaderboard.csv")
     if hidden := [key for key in board.keys if key not in names]:
         remarks.append(f"They also differ in {listed(hidden)}; see leaderboard.csv.")
     remarks += [f"run {row['run']}: {row['error']}" for row in board.rows if row["error"]][:_ERRORS]

@@ -8,7 +8,7 @@ from html import escape
 from pathlib import Path
 
 from foldwise.core.wording import shown
-from foldwise.report.output.digest import finding_lines, results
+from foldwise.report.output.digest import finding_line, findings, results
 from foldwise.report.view import FolderView
 
 _OWN_LINKS = '<base href="about:srcdoc">'
@@ -26,7 +26,7 @@ def summary_html(view: FolderView) -> str:
             f"<table>{cells}</table>",
             _elements("p", table.remarks),
         ]
-    if messages := finding_lines(view):
+    if messages := list(map(finding_line, findings(view))):
         parts.append(f"<b>Findings</b><ul>{_elements('li', messages)}</ul>")
     folder = view.folder
     where = f"A {folder.status} {folder.kind} in {folder.path}. Call .show() for its report."

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from foldwise.report.blocks import Blocks, DataTable, Figure, Panel, Section
+from foldwise.report.blocks import Answer, Answers, Blocks, DataTable, Figure, Panel, Section
+from foldwise.report.content.drivers import drivers
 from foldwise.report.drawing.charts import (
     MAX_LABELS,
     bar_chart,
@@ -27,6 +28,11 @@ _MAX_PAIRS = 6
 """How many of the strongest interactions are drawn."""
 _MIN_STRENGTH = 0.01
 """An interaction weaker than this share of the predictions' spread is not drawn."""
+
+
+@section.answers(position=60, is_aggregate=True)
+def leading_drivers(run: FolderView) -> Answers:
+    yield Answer("What drives it?", drivers(run))
 
 
 @section.aggregate("importances")
