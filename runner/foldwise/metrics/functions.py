@@ -11,7 +11,7 @@ from foldwise.config.calls import Call, parameters_of
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np
-from foldwise.core.messages import AggregateFinding, Finding
+from foldwise.core.messages import AggregateFinding, Finding, Harm
 from foldwise.core.own_code import OwnCodeError, calling
 from foldwise.metrics.base import Metric, Predictions, all_metrics
 from foldwise.metrics.replication import replicated_influence
@@ -131,7 +131,7 @@ class FunctionMetric(Metric):
 
     def why_undefined(self, actual: Floats) -> Finding:
         template = "{metric} is left empty, since its function returned NaN or infinity."
-        return AggregateFinding("undefined_metric", template, metric=self.name)
+        return AggregateFinding("undefined_metric", template, harm=Harm.MINOR, metric=self.name)
 
     def _rescaled(self, predictions: Predictions) -> Callable[[Integers], float]:
         """The scorer, but if it is a sum over rows, scaled up as if to one repeat of all rows."""

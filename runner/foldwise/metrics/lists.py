@@ -2,7 +2,7 @@
 
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.lazy import np
-from foldwise.core.messages import AggregateFinding, Finding
+from foldwise.core.messages import AggregateFinding, Finding, Harm
 from foldwise.metrics.base import Metric, Predictions
 
 
@@ -32,7 +32,7 @@ class ListMetric(Metric):
         return AggregateFinding(
             "undefined_metric",
             "{metric} is undefined, since no test row is a new item that its user chose. Use "
-            "another split, or a lower ranking.threshold.",
+            "another split, or a lower ranking.threshold.", harm=Harm.MINOR,
             metric=self.label,
         )
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from foldwise.core.arrays import Floats
 from foldwise.core.lazy import np
-from foldwise.core.messages import AggregateFinding, Finding
+from foldwise.core.messages import AggregateFinding, Finding, Harm
 from foldwise.metrics.base import Metric, Predictions
 
 
@@ -27,7 +27,7 @@ class MeanAbsolutePercentageError(Metric):
         return AggregateFinding(
             "undefined_metric",
             "mape and mpe are left empty: they divide by the target, which is 0 in {zeros:row}. "
-            "Judge by the other metrics.",
+            "Judge by the other metrics.", harm=Harm.MINOR,
             zeros=(actual == 0).sum(),
         )
 

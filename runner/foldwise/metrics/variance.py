@@ -4,7 +4,7 @@ import math
 
 from foldwise.core.arrays import Floats
 from foldwise.core.lazy import np
-from foldwise.core.messages import AggregateFinding, Finding
+from foldwise.core.messages import AggregateFinding, Finding, Harm
 from foldwise.metrics.base import Metric, Predictions
 
 
@@ -25,7 +25,7 @@ class RSquared(Metric):
         return AggregateFinding(
             "undefined_metric",
             "r2 and explained_variance are left empty: the target does not vary over the scored "
-            "rows. Test on more rows.",
+            "rows. Test on more rows.", harm=Harm.MINOR,
         )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping
 
 from foldwise.core.errors import InputError
-from foldwise.core.messages import AggregateFinding, Finding
+from foldwise.core.messages import AggregateFinding, Finding, Harm
 from foldwise.core.wording import listed
 from foldwise.data.cleaning.find_issues import find_issue, is_suspect, missing_code_issue
 from foldwise.data.cleaning.issues import ColumnIssue
@@ -71,7 +71,7 @@ def target_findings(ledger: Ledger, target: str, used: Collection[str]) -> list[
             )
             findings.append(
                 AggregateFinding(
-                    "target_filter", template, rule=entry.rule, count=count, target=target
+                    "target_filter", template, harm=Harm.CRITICAL, rule=entry.rule, count=count, target=target
                 )
             )
     if made := [name for name in used if name != target and source <= ledger.origins[name]]:
@@ -79,7 +79,7 @@ def target_findings(ledger: Ledger, target: str, used: Collection[str]) -> list[
             "{columns} and the target, '{target}', are made from the same column of the file, "
             "which gives the answer away. Add to features.drop what new rows will not have."
         )
-        findings.append(AggregateFinding("leak", template, columns=made, target=target))
+        findings.append(AggregateFinding("leak", template, harm=Harm.CRITICAL, columns=made, target=target))
     return findings
 
 

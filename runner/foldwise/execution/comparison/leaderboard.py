@@ -14,7 +14,7 @@ from foldwise.core.arrays import Arrays, Floats
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pa
 from foldwise.core.memo import Memo
-from foldwise.core.messages import AggregateFinding, Finding
+from foldwise.core.messages import AggregateFinding, Finding, Harm
 from foldwise.core.results import Output, State, Table
 from foldwise.execution.comparison.specifications import specifications
 from foldwise.metrics.base import Metric, all_metrics, metric_named
@@ -204,13 +204,13 @@ def _findings(
     findings: list[Finding] = []
     if failed:
         template = "{failed} of {jobs} jobs did not complete. The error column says why."
-        findings.append(AggregateFinding("failed_jobs", template, failed=failed, jobs=len(rows)))
+        findings.append(AggregateFinding("failed_jobs", template, harm=Harm.SERIOUS, failed=failed, jobs=len(rows)))
     if unranked := sum(row["status"] == "complete" and "rank" not in row for row in rows):
         template = (
             "{runs:run} without a test {metric} cannot be ranked. Set output.rank_by to a metric "
             "that all the runs have; one with split=none has no test score at all."
         )
-        findings.append(AggregateFinding("unranked", template, runs=unranked, metric=metric))
+        findings.append(AggregateFinding("unranked", template, harm=Harm.MINOR, runs=unranked, metric=metric))
     if len(groups) > 1:
         template = (
             "These runs were scored on {groups} different sets of rows, target values, weights or "
@@ -230,5 +230,5 @@ def _findings(
             "The top score is the best of {runs} on the same test rows, so it is optimistic. For "
             "an honest score of tuned settings, use search=grid or search=tpe."
         )
-        findings.append(AggregateFinding("optimistic_best", template, runs=most))
+        findings.append(AggregateFinding("optimistic_best", template, harm=Harm.MINOR, runs=most))
     return findings

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from foldwise.core.arrays import Arrays, Integers
 from foldwise.core.lazy import np, pd
-from foldwise.core.messages import AggregateFinding, Finding
+from foldwise.core.messages import AggregateFinding, Finding, Harm
 from foldwise.core.results import Output, aggregate_line
 from foldwise.metrics.base import Predictions
 from foldwise.metrics.errors import MeanAbsoluteError, RootMeanSquaredError
@@ -80,7 +80,7 @@ def describe_repeated_pairs(ratings: IndexedRatings, evaluation: Evaluation) -> 
         + ("score. " if score is None else "score. Without them the test {metric} is {score:.4g}. ")
         + "Remove them from one of the files."
     )
-    finding = AggregateFinding("twins", template, rows=twins.sum(), metric=_MAIN.label, score=score)
+    finding = AggregateFinding("twins", template, harm=Harm.CRITICAL, rows=twins.sum(), metric=_MAIN.label, score=score)
     return Output(findings=[finding])
 
 
@@ -113,7 +113,7 @@ def describe_lists(target: Lists, model: Arrays, popular: Arrays, by_rating: boo
         else "Do not rely on them; more ratings per user and item may help."
     )
     finding = AggregateFinding(
-        "loses_to_popular", template, metric=metrics[0].label, model=main[0], popular=main[1]
+        "loses_to_popular", template, harm=Harm.SERIOUS, metric=metrics[0].label, model=main[0], popular=main[1]
     )
     loses = metrics[0].loss(main[0]) > metrics[0].loss(main[1])
     return Output({"ranking": pd.DataFrame(lines)}, [finding] if loses else [], summary)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.lazy import np
-from foldwise.core.messages import AggregateFinding, Finding
+from foldwise.core.messages import AggregateFinding, Finding, Harm
 from foldwise.data.identifiers import is_row_number
 from foldwise.tabular.features.columns import Inputs, Levels
 
@@ -24,7 +24,7 @@ def useless_columns(
             "{columns}: the same in every row, so it cannot help. Check the cleaning "
             "rules, or add it to features.drop."
         )
-        findings.append(AggregateFinding("constant", template, columns=constant))
+        findings.append(AggregateFinding("constant", template, harm=Harm.MINOR, columns=constant))
     shares = {name: gaps.get(name, 0) / len(row_numbers) for name in own}
     if empty := [f"{n} ({s:.0%})" for n, s in shares.items() if s > 0.5 and n not in constant]:
         template = (
