@@ -31,7 +31,7 @@ def test_the_first_run_needs_no_slow_import():
 
 
 def test_a_piped_run_prints_plain_results(houses, cli):
-    result = cli("run", *houses, "output.dir=out")
+    result = cli("run", *houses, "output.dir=out", "--verbose")
     assert (result.status, result.err) == (0, "")
     assert "\x1b" not in result.out
     assert all(word in result.out for word in ("120", "rmse", "baseline test", "Folder: "))

@@ -89,7 +89,7 @@ def test_the_console_ends_with_commands_that_work(houses, cli, monkeypatch):
 
 
 def test_the_console_shows_only_the_headline_metrics(houses, cli):
-    words = cli("run", *houses).out.split()
+    words = cli("run", *houses, "-v").out.split()
     assert {"rmse", "mae", "r2"} <= set(words) and not {"mse", "mape"} & set(words)
 
 
@@ -98,7 +98,7 @@ def test_under_costs_the_console_shows_precision_and_recall(houses, cli):
     frame.assign(price=frame["price"] > 600).to_csv("houses.csv", index=False)
 
     def shown(*settings):
-        scores = cli("run", *houses, *settings).out.partition("\nScores")[2].split("\n\n")[0]
+        scores = cli("run", *houses, *settings, "-v").out.partition("\nScores")[2].split("\n\n")[0]
         return [line.split()[0] for line in scores.splitlines()[2:]]
 
     assert shown() == ["log_loss", "auc", "accuracy"]

@@ -23,7 +23,7 @@ def messages(run):
 
 
 def test_the_bundled_experiment_needs_no_data_and_has_no_findings(cli):
-    result = cli("run", "generated-ratings", "output.dir=run")
+    result = cli("run", "generated-ratings", "output.dir=run", "--verbose")
     assert result.status == 0
     assert "Ranker" in result.out and "Top 10, popular" in result.out
     assert foldwise.load("run").findings.empty

@@ -18,7 +18,7 @@ def test_it_gives_the_miss_the_gain_the_drivers_and_the_checks(made, screen):
     model, baseline = np.sqrt((errors**2).mean())
     text = screen(run)
     assert "predicts “price” on rows that it has not seen" in text
-    assert f"typically misses by {errors['predicted'].abs().mean():.1f}." in text
+    assert f"is off by {errors['predicted'].abs().mean():.1f} on average." in text
     assert "Yes, it is too large to be chance" in text
     assert f"{1 - model / baseline:.0%} below the baseline's {baseline:.1f}" in text
     assert (

@@ -62,4 +62,5 @@ def _explore(args: argparse.Namespace) -> int:
     from foldwise.execution.provenance import command_line
 
     folder = explore(args.file, args.words, command_line(args.arguments), args.trust)
-    return print_folder(api.load(folder))
+    # The details and the findings are all that an exploration has to say.
+    return print_folder(api.load(folder), verbose=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from foldwise.cli import console
-from foldwise.cli.arguments import Commands, add_command, add_settings, add_trust
+from foldwise.cli.arguments import Commands, add_command, add_settings, add_trust, add_verbose
 
 if TYPE_CHECKING:
     from foldwise.execution.study import Study
@@ -37,6 +37,8 @@ def register(commands: Commands) -> None:
             "-m", "--multirun", action="store_true", help="sweep over a,b or range(1,9) or glob(*)"
         )
         add_trust(command)
+        if name == "run":
+            add_verbose(command)
         _add_hydra_flags(command)
 
 
@@ -87,7 +89,9 @@ def _run(args: argparse.Namespace) -> int:
     from foldwise.execution.provenance import command_line
     from foldwise.store.folder import Folder
 
-    return print_folder(Folder(launch(study, command_line(args.arguments))))
+    folder = Folder(launch(study, command_line(args.arguments)))
+    with study.code.imported():  # A plugin's section may add an answer.
+        return print_folder(folder, args.verbose)
 
 
 def _show(args: argparse.Namespace) -> int:

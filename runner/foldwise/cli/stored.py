@@ -6,7 +6,7 @@ import argparse
 
 from foldwise import api
 from foldwise.cli import console
-from foldwise.cli.arguments import Commands, add_command, add_trust
+from foldwise.cli.arguments import Commands, add_command, add_trust, add_verbose
 from foldwise.cli.summary import print_folder
 
 
@@ -25,6 +25,7 @@ def register(commands: Commands) -> None:
         )
         add_trust(command)
         if name == "resume":
+            add_verbose(command)
             command.add_argument(
                 "--accept-changes",
                 action="store_true",
@@ -39,11 +40,12 @@ def register(commands: Commands) -> None:
     command.add_argument("-o", "--output", metavar="DIR", help="default: under outputs/compare/")
     command.add_argument("--rank-by", metavar="METRIC", help="default: the main metric")
     add_trust(command)
+    add_verbose(command)
 
 
 def _resume(args: argparse.Namespace) -> int:
     run = api.resume(args.folder, args.words, trust=args.trust, accept_changes=args.accept_changes)
-    return print_folder(run)
+    return print_folder(run, args.verbose)
 
 
 def _reproduce(args: argparse.Namespace) -> int:
@@ -69,4 +71,4 @@ def _reproduce(args: argparse.Namespace) -> int:
 
 
 def _compare(args: argparse.Namespace) -> int:
-    return print_folder(api.compare(args.words, args.output, args.rank_by, args.trust))
+    return print_folder(api.compare(args.words, args.output, args.rank_by, args.trust), args.verbose)

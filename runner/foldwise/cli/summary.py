@@ -35,8 +35,7 @@ def print_folder(folder: Folder, verbose: bool = False) -> int:
         _ledger(folder)
     if verbose or view.has("leaderboard"):
         _results(digest.results(view) if verbose else digest.results(view, _LEADERS))
-    # Findings are all that an exploration has to say.
-    _findings(view, verbose or folder.kind == "exploration")
+    _findings(view, verbose)
     if (folder.path / "report.html").exists():
         print(console.printable(f"Report: {folder.path / 'report.html'}"))
     print(console.printable(f"Folder: {folder.path}"))
@@ -64,7 +63,7 @@ def _data_line(run: FolderView) -> str:
     """Say how many rows were used, from which file, and which steps dropped the others."""
     steps, files = run.records("cleaning"), run.manifest.get("data")
     used, read = steps[-1]["rows_after"], steps[0]["rows_after"]
-    source = f" from {PurePath(files[0]['name']).name}" if files else ""
+    source = f" from {PurePath(files[0]['path']).name}" if files else ""
     drops = [
         f"{step['rows_before'] - step['rows_after']:,} by {textwrap.shorten(step['rule'], 40)}"
         for step in steps

@@ -41,6 +41,10 @@ class Migration:
         """Supply the summary lines' keys by label, if they were not stored. `summary` has texts."""
         return {}
 
+    def harms(self, kinds: list[str]) -> list[str]:
+        """Supply the harm of each finding, if it was not stored. `kinds` are the findings'."""
+        return []
+
     def terms(self, manifest: State, read: Callable[[str], pa.Table]) -> list[State]:
         """Supply the lines of terms.csv, if it was not stored. `read` gives an upgraded table."""
         return []
