@@ -65,7 +65,7 @@ def _data_line(run: FolderView) -> str:
     used, read = steps[-1]["rows_after"], steps[0]["rows_after"]
     source = f" from {PurePath(files[0]['path']).name}" if files else ""
     drops = [
-        f"{step['rows_before'] - step['rows_after']:,} by {textwrap.shorten(step['rule'], 40)}"
+        f"{step['rows_before'] - step['rows_after']:,} for “{textwrap.shorten(step['rule'], 40)}”"
         for step in steps
         if step["rows_before"] > step["rows_after"]
     ]
