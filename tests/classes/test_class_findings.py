@@ -85,4 +85,4 @@ def test_init_mends_a_class_with_two_spellings(cli):
     frame.loc[:20, "y"] = frame["y"][:21].str.upper()
     frame.to_csv("t.csv", index=False)
     assert cli("init", "t.csv", "--target", "y").status == 0
-    assert "the positive class is yes" in cli("run", "t.yaml", "model=logistic").out
+    assert "the positive class is yes" in cli("run", "t.yaml", "model=logistic", "-v").out

@@ -71,4 +71,6 @@ def _reproduce(args: argparse.Namespace) -> int:
 
 
 def _compare(args: argparse.Namespace) -> int:
-    return print_folder(api.compare(args.words, args.output, args.rank_by, args.trust), args.verbose)
+    return print_folder(
+        api.compare(args.words, args.output, args.rank_by, args.trust), args.verbose
+    )

@@ -11,7 +11,7 @@ from foldwise.config.settings import Columns
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.columns import is_named_like_id, normalise_name
 from foldwise.core.lazy import np, pd
-from foldwise.core.messages import AggregateFinding, Finding
+from foldwise.core.messages import AggregateFinding, Finding, Harm
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.copies import copied_rows, tied_pairs
 from foldwise.data.identifiers import are_entities, is_identifier
@@ -61,7 +61,7 @@ class Subjects(NamedTuple):
             f"split=group {split}, so its scores are those for new subjects. {fix}."
         )
         fields = {"count": self.repeats, "total": len(self.numbers), "columns": columns}
-        return AggregateFinding("twins", template, **fields)
+        return AggregateFinding("twins", template, harm=Harm.CRITICAL, **fields)
 
 
 def find_subjects(data: Cleaned, ignored: Columns = ()) -> Subjects | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from foldwise.core.arrays import Floats
 from foldwise.core.lazy import np, special
-from foldwise.core.messages import AggregateFinding, Finding
+from foldwise.core.messages import AggregateFinding, Finding, Harm
 from foldwise.metrics.base import Metric, Predictions
 
 
@@ -31,6 +31,7 @@ class Deviance(Metric):
             "undefined_metric",
             "deviance is left empty: the model predicts 0 or less for some rows, which the family "
             "does not allow. Use a model with a log link, such as glm, or judge by rmse.",
+            harm=Harm.MINOR,
         )
 
 

@@ -32,7 +32,8 @@ class ListMetric(Metric):
         return AggregateFinding(
             "undefined_metric",
             "{metric} is undefined, since no test row is a new item that its user chose. Use "
-            "another split, or a lower ranking.threshold.", harm=Harm.MINOR,
+            "another split, or a lower ranking.threshold.",
+            harm=Harm.MINOR,
             metric=self.label,
         )
 

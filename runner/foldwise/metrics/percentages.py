@@ -27,7 +27,8 @@ class MeanAbsolutePercentageError(Metric):
         return AggregateFinding(
             "undefined_metric",
             "mape and mpe are left empty: they divide by the target, which is 0 in {zeros:row}. "
-            "Judge by the other metrics.", harm=Harm.MINOR,
+            "Judge by the other metrics.",
+            harm=Harm.MINOR,
             zeros=(actual == 0).sum(),
         )
 

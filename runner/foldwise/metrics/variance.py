@@ -25,7 +25,8 @@ class RSquared(Metric):
         return AggregateFinding(
             "undefined_metric",
             "r2 and explained_variance are left empty: the target does not vary over the scored "
-            "rows. Test on more rows.", harm=Harm.MINOR,
+            "rows. Test on more rows.",
+            harm=Harm.MINOR,
         )
 
 

@@ -71,7 +71,12 @@ def target_findings(ledger: Ledger, target: str, used: Collection[str]) -> list[
             )
             findings.append(
                 AggregateFinding(
-                    "target_filter", template, harm=Harm.CRITICAL, rule=entry.rule, count=count, target=target
+                    "target_filter",
+                    template,
+                    harm=Harm.CRITICAL,
+                    rule=entry.rule,
+                    count=count,
+                    target=target,
                 )
             )
     if made := [name for name in used if name != target and source <= ledger.origins[name]]:
@@ -79,7 +84,9 @@ def target_findings(ledger: Ledger, target: str, used: Collection[str]) -> list[
             "{columns} and the target, '{target}', are made from the same column of the file, "
             "which gives the answer away. Add to features.drop what new rows will not have."
         )
-        findings.append(AggregateFinding("leak", template, harm=Harm.CRITICAL, columns=made, target=target))
+        findings.append(
+            AggregateFinding("leak", template, harm=Harm.CRITICAL, columns=made, target=target)
+        )
     return findings
 
 

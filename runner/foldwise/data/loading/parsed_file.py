@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from foldwise.core.arrays import Integers
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pd
-from foldwise.core.messages import Finding
+from foldwise.core.messages import Finding, Harm
 from foldwise.core.results import State
 from foldwise.core.wording import counted
 from foldwise.data.cleaning.base import RuleContext
@@ -129,5 +129,9 @@ def _swallowed_rows(table: RawTable) -> list[Finding]:
                     "quote is part of the text, put the field in quotes and double that one."
                 )
                 place = table.place(position)
-                return [Finding("swallowed_rows", template, place=place, count=len(lines))]
+                return [
+                    Finding(
+                        "swallowed_rows", template, harm=Harm.SERIOUS, place=place, count=len(lines)
+                    )
+                ]
     return []

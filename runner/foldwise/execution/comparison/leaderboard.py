@@ -204,13 +204,19 @@ def _findings(
     findings: list[Finding] = []
     if failed:
         template = "{failed} of {jobs} jobs did not complete. The error column says why."
-        findings.append(AggregateFinding("failed_jobs", template, harm=Harm.SERIOUS, failed=failed, jobs=len(rows)))
+        findings.append(
+            AggregateFinding(
+                "failed_jobs", template, harm=Harm.SERIOUS, failed=failed, jobs=len(rows)
+            )
+        )
     if unranked := sum(row["status"] == "complete" and "rank" not in row for row in rows):
         template = (
             "{runs:run} without a test {metric} cannot be ranked. Set output.rank_by to a metric "
             "that all the runs have; one with split=none has no test score at all."
         )
-        findings.append(AggregateFinding("unranked", template, harm=Harm.MINOR, runs=unranked, metric=metric))
+        findings.append(
+            AggregateFinding("unranked", template, harm=Harm.MINOR, runs=unranked, metric=metric)
+        )
     if len(groups) > 1:
         template = (
             "These runs were scored on {groups} different sets of rows, target values, weights or "

@@ -11,7 +11,7 @@ from foldwise.core.context import Context
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.folds import Fold
 from foldwise.core.lazy import np, pd
-from foldwise.core.messages import AggregateFinding, Finding
+from foldwise.core.messages import AggregateFinding, Finding, Harm
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.splits.base import Split
 from foldwise.data.splits.by_column import Grouped
@@ -68,7 +68,12 @@ class TimeChecks:
             "Refit often, train on recent rows, or add features that track the change."
         )
         return AggregateFinding(
-            "drift", template, metric=metric.label, ordered=worse, shuffled=better
+            "drift",
+            template,
+            harm=Harm.SERIOUS,
+            metric=metric.label,
+            ordered=worse,
+            shuffled=better,
         )
 
     def _time_order(self) -> Finding | None:
@@ -106,7 +111,7 @@ class TimeChecks:
             "score forecasts, set split=time split.column={column}."
         )
         fields = {"metric": metric.label, "ordered": worse, "shuffled": better, "column": column}
-        return AggregateFinding("time_order", template, **fields)
+        return AggregateFinding("time_order", template, harm=Harm.CRITICAL, **fields)
 
     def _cross_predict(self, folds: list[Fold]) -> Predictions | None:
         """Refit and predict on these folds. Returns None if a fit fails, to skip the check."""

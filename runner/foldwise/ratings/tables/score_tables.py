@@ -80,7 +80,9 @@ def describe_repeated_pairs(ratings: IndexedRatings, evaluation: Evaluation) -> 
         + ("score. " if score is None else "score. Without them the test {metric} is {score:.4g}. ")
         + "Remove them from one of the files."
     )
-    finding = AggregateFinding("twins", template, harm=Harm.CRITICAL, rows=twins.sum(), metric=_MAIN.label, score=score)
+    finding = AggregateFinding(
+        "twins", template, harm=Harm.CRITICAL, rows=twins.sum(), metric=_MAIN.label, score=score
+    )
     return Output(findings=[finding])
 
 
@@ -113,7 +115,12 @@ def describe_lists(target: Lists, model: Arrays, popular: Arrays, by_rating: boo
         else "Do not rely on them; more ratings per user and item may help."
     )
     finding = AggregateFinding(
-        "loses_to_popular", template, harm=Harm.SERIOUS, metric=metrics[0].label, model=main[0], popular=main[1]
+        "loses_to_popular",
+        template,
+        harm=Harm.SERIOUS,
+        metric=metrics[0].label,
+        model=main[0],
+        popular=main[1],
     )
     loses = metrics[0].loss(main[0]) > metrics[0].loss(main[1])
     return Output({"ranking": pd.DataFrame(lines)}, [finding] if loses else [], summary)

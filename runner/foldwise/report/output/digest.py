@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain, repeat
 from typing import NamedTuple
 
 from foldwise.core.messages import Harm
@@ -48,9 +49,10 @@ def finding_line(finding: Record) -> str:
 
 
 def _with_harms(view: FolderView, run: str | None) -> list[Record]:
+    harms = chain(view.folder.harms, repeat(Harm.MODERATE))
     return [
         one | {"run": run, "harm": harm, "is_minor": harm is Harm.MINOR}
-        for one, harm in zip(view.records("findings"), view.folder.harms, strict=False)
+        for one, harm in zip(view.records("findings"), harms, strict=False)
     ]
 
 

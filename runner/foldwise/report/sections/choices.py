@@ -27,4 +27,6 @@ def search(run: FolderView) -> Answers:
     trials, keys = run.records("trials"), pluck(run.records("search_space"), "setting")
     [chosen] = run.records("trials", chosen=True)
     settings = listed(f"{key}={shortened(shown(chosen[key]))}" for key in keys)
-    yield Answer("Search", f"The search chose {settings}, the best of {counted(len(trials), 'trial')}.")
+    yield Answer(
+        "Search", f"The search chose {settings}, the best of {counted(len(trials), 'trial')}."
+    )

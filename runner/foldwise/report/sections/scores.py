@@ -72,11 +72,7 @@ def gain(run: FolderView) -> Answers:
 @section.answers(position=55, is_aggregate=True)
 def guessed_positive_class(run: FolderView) -> Answers:
     if run.manifest["target"].get("positive_is_guess"):
-        yield Answer(
-            "Positive class",
-            f"“{run.classes[-1]}” is only a guess. Precision, recall and the direction of each "
-            "effect refer to it. Set dataset.positive to confirm or change it.",
-        )
+        yield Answer("Positive class", f"“{run.classes[-1]}”, which is only a guess.")
 
 
 @section.answers(position=90, is_aggregate=True)
@@ -94,7 +90,9 @@ def _performance(run: FolderView) -> str:
         return f"{sentence}, and is off by {shown(scores['mae'], 3)} on average."
     if "recall" in scores and run.has("decision"):
         # A tuned threshold trades away accuracy on purpose, so quote recall and precision.
-        is_tuned = run.setting("decision.threshold") is None and run.setting("split.name") != "holdout"
+        is_tuned = (
+            run.setting("decision.threshold") is None and run.setting("split.name") != "holdout"
+        )
         where = "With a threshold chosen anew in each fold," if is_tuned else "At its threshold"
         return (
             f"{sentence}. {where} it catches {scores['recall']:.1%} of “{run.classes[-1]}” "
@@ -123,7 +121,9 @@ def _gain(run: FolderView) -> str:
     else:
         verdict = "Yes, it is too large to be chance."
         if run.has_finding("uncertain_gain"):
-            verdict = "Yes, the predictions follow the target, but the size of the gain is uncertain."
+            verdict = (
+                "Yes, the predictions follow the target, but the size of the gain is uncertain."
+            )
         relation = "above" if ours > theirs else f"{percent(1 - ours / theirs)} below"
         caveat = _disagreement(run) or _weakness(run)
     return (

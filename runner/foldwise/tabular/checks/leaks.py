@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from foldwise.core.arrays import Flags, Floats, Integers, Rows
 from foldwise.core.lazy import np
-from foldwise.core.messages import AggregateFinding, Finding
+from foldwise.core.messages import AggregateFinding, Finding, Harm
 from foldwise.tabular.features.columns import Inputs, Levels
 
 _SAMPLE = 2000
@@ -60,7 +60,9 @@ def leak_finding(target: str, relation: str, columns: list[str]) -> Finding:
         "'{target}' {relation} {columns}, so the score says nothing about real prediction. If "
         "these values are not known in advance, add them to features.drop."
     )
-    return AggregateFinding("leak", template, target=target, relation=relation, columns=columns)
+    return AggregateFinding(
+        "leak", template, harm=Harm.CRITICAL, target=target, relation=relation, columns=columns
+    )
 
 
 def _exact_relations(inputs: Inputs, target: Floats, rows: Rows) -> Iterator[tuple[list[str], str]]:

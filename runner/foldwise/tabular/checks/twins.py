@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from foldwise.core.arrays import Flags, Floats, Integers
 from foldwise.core.lazy import np
-from foldwise.core.messages import AggregateFinding, Finding
+from foldwise.core.messages import AggregateFinding, Finding, Harm
 from foldwise.core.results import State
 from foldwise.data.subjects import Subjects
 from foldwise.metrics.base import Metric
@@ -53,7 +53,7 @@ def twins(
         for name, kept in ("rest", ~twinned), ("whole", np.ones_like(twinned)):
             fields[name] = evaluation.score(metric, actual, kept)
     template = "{count} of {total} test rows " + f"{what}.{without} {fix}."
-    return [AggregateFinding("twins", template, **fields)]
+    return [AggregateFinding("twins", template, harm=Harm.CRITICAL, **fields)]
 
 
 def _seen_in_training(groups: Integers, evaluation: Evaluation) -> Flags:

@@ -79,7 +79,8 @@ def near_collinearity(design: Design, inflation: Floats) -> list[Finding]:
     finding = AggregateFinding(
         "collinear",
         "Nearly collinear with other terms: {inflations}. Such coefficients are unstable, though "
-        "predictions are not harmed. To interpret them, drop some or use model=ridge.", harm=Harm.MINOR,
+        "predictions are not harmed. To interpret them, drop some or use model=ridge.",
+        harm=Harm.MINOR,
         inflations=[f"{name} (VIF {high[name]:,.0f})" for name in worst],
         terms=worst,
     )
