@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ class FirstScreen(NamedTuple):
     """A folder's answers. The first is the headline."""
 
     answers: list[Answer]
-    tiles: dict[str, str] = {}
+    tiles: Mapping[str, str] = {}
     """The headline figures, by label."""
     figure: Figure | None = None
 

@@ -59,9 +59,10 @@ def _verdict(board: Leaderboard, tied: int) -> str:
     elif others:
         sentence += " It is reliably ahead of the rest."
     if best.get("seeds", 1) > 1:
+        mean = with_error(board.score(best), board.std_error(best))
         sentence += (
-            f" Its mean test {metric.label} is {with_error(board.score(best), board.std_error(best))}"
-            f". The answers below are for seed {best['seed']} alone."
+            f" Its mean test {metric.label} is {mean}. The answers below are for seed "
+            f"{best['seed']} alone."
         )
     return sentence
 

@@ -22,7 +22,8 @@ def leak(run: FolderView) -> Answers:
         yield Answer(
             "Warning",
             f"Do not rely on these scores yet: a feature seems to give “{run.target}” away, so "
-            "the model would do worse in real use. The findings say which, and how to leave it out.",
+            "the model would do worse in real use. The findings say which, and how to leave it "
+            "out.",
         )
         yield Answer("Model", f"{model_words(run)}.", is_last=True)
 
