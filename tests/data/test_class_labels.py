@@ -13,7 +13,7 @@ import foldwise
 from foldwise.core.errors import InputError
 from foldwise.data.outcomes import find_classes
 from foldwise.data.values.class_labels import ClassLabels
-from foldwise.report.content.overview import answer
+from foldwise.report.content.overview import first_screen
 from foldwise.report.view import FolderView
 from foldwise.store.folder import Folder
 from foldwise.targets.base import TargetRequest
@@ -143,7 +143,7 @@ def test_a_guessed_positive_class_is_stored_and_shown_until_it_is_stated():
         stored = json.loads((run.path / "manifest.json").read_text())["target"]
         assert stored["values"] == ["cat", "dog"] and stored["positive_is_guess"] is is_guess
         assert view.has_finding("guessed_positive") is is_guess
-        assert ("Positive class" in answer(view).points) is is_guess
+        assert any(one.topic == "Positive class" for one in first_screen(view).answers) is is_guess
     predicted = run.predict(frame[:3].assign(y=["Cat.", "cow", "NA"]))
     assert predicted.attrs["rows"] == 1
     assert predicted["note"].str.contains("y=cow is not one").tolist() == [False, True, False]

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import shlex
 import textwrap
 from pathlib import PurePath
 
 from foldwise.cli import console
+from foldwise.core.shell import shell_command
 from foldwise.core.wording import counted, listed
 from foldwise.report.content.leaderboard import best_run
 from foldwise.report.content.overview import first_screen
@@ -42,7 +42,7 @@ def print_folder(folder: Folder, verbose: bool = False) -> int:
     print()
     console.heading("Next")
     for purpose, command in _next_steps(view).items():
-        print(console.printable(f"  {purpose + ':':21} foldwise {shlex.join(command)}"))
+        print(console.printable(f"  {purpose + ':':21} {shell_command('foldwise', *command)}"))
     return 1 if folder.manifest.get("failed_jobs") else 0
 
 
