@@ -55,7 +55,7 @@ def test_labels_can_be_kept_as_written(load):
     data = load(content, target="y", merge_labels=False, not_missing=["NA"])
     assert data.frame["y"].tolist() == ["Co", "CO", "NA", "EU"] and not kinds(data)
     for usual, other in ("A", "a"), ("AA", "Aa"), ("AABB", "AaBb"):
-        with pytest.raises(InputError, match=f"both '{other}' and '{usual}'.*replace.*merge_lab"):
+        with pytest.raises(InputError, match=f"both '{other}' and '{usual}'.*merge_lab.*replace"):
             load(csv(usual, usual, other, "C"), target="y")
 
 
@@ -104,7 +104,8 @@ def test_a_ticked_target_gets_the_rule_that_fills_its_blanks(load):
     content = csv("x", "", "", "x", "")
     with pytest.raises(InputError, match="blank in 3 other rows") as error:
         load(content, target="y")
-    data = load(content, str(error.value).split("`")[1], target="y")
+    assert error.value.fixes[0].overrides == ("cleaning.rules+=[{fill:{columns:[y],value:no}}]",)
+    data = load(content, "- fill: {columns: [y], value: no}", target="y")
     assert find_classes(data) == ({"no": 3, "x": 2}, False)
 
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import NamedTuple, TypeAlias
 
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, pd
 from foldwise.core.wording import counted, listed, nearest
 from foldwise.data.cleaned import Cleaned
-from foldwise.data.cleaning.issues import rule_line
 from foldwise.data.values.class_labels import affirming_label, same_class
 from foldwise.data.values.kinds import column_kind
 from foldwise.data.values.text import as_text
@@ -68,13 +68,19 @@ def _refuse_test_only_classes(column: pd.Series, data: Cleaned) -> None:
         return
     name, labels = str(column.name), [as_text(value) for value in unknown.unique()]
     trained = sorted(map(as_text, known))
-    same = {"columns": [name], "old": labels[:1], "new": nearest(labels[0], trained) or trained[0]}
+    rule, likeliest = {"columns": [name], "old": labels}, nearest(labels[0], trained)
+    fixes = [Fix.adding("cleaning.rules", [{"replace": rule}])]
+    advice = f"To leave those rows out of the score, use {fixes[0]}."
+    if likeliest and len(labels) == 1:
+        fixes.insert(0, Fix.adding("cleaning.rules", [{"replace": rule | {"new": likeliest}}]))
+        advice = f"If that means '{likeliest}', use {fixes[0]}. {advice}"
+    else:
+        advice = f"Give each its class with a `replace` rule. {advice}"
     raise InputError(
         f"dataset.test_path: '{name}' is {listed(map(repr, labels))} in "
         f"{counted(len(unknown), 'test row')}, but the training rows have only "
-        f"{listed(map(repr, trained))}. If that is another spelling of a class, add a cleaning "
-        f"rule such as `{rule_line({'replace': same})}`. To leave those rows out of the score, "
-        "omit the rule's `new`."
+        f"{listed(map(repr, trained))}. {advice}",
+        *fixes,
     )
 
 

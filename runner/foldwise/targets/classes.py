@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from foldwise.core.arrays import Arrays, Floats, Integers
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, pd
 from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.results import Output, aggregate_line
@@ -197,13 +198,12 @@ class Classes(Target):
             summary += ", which is a guess"
             template = (
                 "The positive class is taken to be '{positive}', which is only a guess. Precision, "
-                "recall, the costs and the signs of the effects all refer to it. Set "
-                "dataset.positive to '{positive}' to confirm it, or to '{other}'."
+                "recall, the costs and the signs of the effects all refer to it. Confirm it with "
+                "{confirm}, or use {change}."
             )
-            other, positive = self.labels
-            findings.append(
-                AggregateFinding("guessed_positive", template, positive=positive, other=other)
-            )
+            change, confirm = (Fix.setting("dataset.positive", label) for label in self.labels)
+            fields = {"positive": self.labels[1], "confirm": confirm, "change": change}
+            findings.append(AggregateFinding("guessed_positive", template, **fields))
         if rare := [label for label, count in counts.items() if count < _FEW_ROWS]:
             template = (
                 "Fewer than {least} rows are of the class {classes}, so its scores rest on chance "

@@ -13,6 +13,7 @@ from typing import IO
 
 from foldwise.core.columns import present
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, pd
 from foldwise.core.messages import AggregateFinding
 from foldwise.core.wording import counted
@@ -69,11 +70,9 @@ def read_arff(stream: IO[bytes], name: str, request: ReadRequest) -> RawTable:
     if present(request.hints, [_WEIGHT]) and not present([_WEIGHT], (a.name for a in attributes)):
         columns.append(pd.Series(weights, name=_WEIGHT))
     elif len(set(weights)) > 1:
-        template = (
-            "{file} gives its rows weights, which are not used. To use them, set "
-            "dataset.weight={column}."
-        )
-        findings.append(AggregateFinding("unused_weights", template, file=name, column=_WEIGHT))
+        template = "{file} gives its rows weights, which are not used. To use them, add {fix}."
+        fix = Fix.setting("dataset.weight", _WEIGHT)
+        findings.append(AggregateFinding("unused_weights", template, file=name, fix=fix))
     frame = pd.concat(columns, axis=1) if columns else pd.DataFrame()
     return blocks.recorded_in(replace(read_frame(frame, name, request, "arff"), findings=findings))
 

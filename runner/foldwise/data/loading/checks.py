@@ -8,11 +8,11 @@ from dataclasses import replace
 
 from foldwise.core.columns import present, resolve
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, pd
 from foldwise.core.results import State
 from foldwise.core.wording import counted, shown
 from foldwise.data.cleaning.find_issues import find_issue
-from foldwise.data.cleaning.issues import rule_line
 from foldwise.data.cleaning.ledger import Ledger
 from foldwise.data.dataset import NUMBER_ROLES, Dataset
 from foldwise.data.loading.target_labels import may_be_classes
@@ -134,18 +134,19 @@ def check_target_varies(ledger: Ledger, dataset: Dataset) -> None:
     frame, name = ledger.frame, dataset.target
     if name is None or not ((values := frame[name].array) == values[0]).all():
         return
-    fix = "Choose another column, or supply more rows."
+    problem = (
+        f"dataset.target: '{name}' is constant, {shown(values[0])} in "
+        f"{counted(len(frame), 'row')}, so there is nothing to predict."
+    )
     if blank := sum(len(e.dropped) for e in ledger.entries if e.rule == _no_value("target", name)):
         other = "no" if column_kind(frame[name]) == "text" else 0
-        rule = rule_line({"fill": {"columns": [name], "value": other}})
-        fix = (
-            f"It is blank in {counted(blank, 'other row')}. If a blank is the other class, add the "
-            f"cleaning rule `{rule}`."
+        fix = Fix.adding("cleaning.rules", [{"fill": {"columns": [name], "value": other}}])
+        raise InputError(
+            f"{problem} It is blank in {counted(blank, 'other row')}. If a blank is the other "
+            f"class, use {fix}.",
+            fix,
         )
-    raise InputError(
-        f"dataset.target: '{name}' is constant, {shown(values[0])} in "
-        f"{counted(len(frame), 'row')}, so there is nothing to predict. {fix}"
-    )
+    raise InputError(f"{problem} Choose another column, or supply more rows.")
 
 
 def _no_value(role: str, name: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from foldwise.core.columns import matching, present
+from foldwise.core.fixes import Fix
 from foldwise.core.messages import Finding
 from foldwise.core.results import State
 from foldwise.data.dataset import Dataset
@@ -65,6 +66,7 @@ def non_answer_findings(table: RawTable, sources: Collection[str]) -> list[Findi
     )
     template = (
         "In {columns}, the codes labelled {labels} are taken as gaps, since they are not answers. "
-        "To keep one as a value, add its label to dataset.not_missing."
+        "To keep them as values, use {fix}."
     )
-    return [Finding("non_answers", template, columns=list(found), labels=labels)]
+    fix = Fix.adding("dataset.not_missing", labels)
+    return [Finding("non_answers", template, columns=list(found), labels=labels, fix=fix)]

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import asdict
 
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import pd
 from foldwise.core.messages import Finding
 from foldwise.core.results import State
-from foldwise.data.cleaning.issues import inline_yaml, rule_line
 from foldwise.data.cleaning.ledger import Ledger
 from foldwise.data.dataset import Dataset
 from foldwise.data.values.class_labels import ClassLabels, case_may_matter
@@ -35,10 +35,13 @@ def learn_labels(frame: pd.DataFrame, dataset: Dataset) -> State | None:
     for label in counts.index:
         if (other := labels.resolve(label)) and case_may_matter(label, other, labels.classes):
             rule = {"replace": {"columns": [dataset.target], "old": [label], "new": other}}
+            merge = Fix.adding("cleaning.rules", [rule])
+            keep = Fix.setting("dataset.merge_labels", False)
             raise InputError(
                 f"dataset.target: '{dataset.target}' has both '{label}' and '{other}'. If they "
-                f"are one class, add the cleaning rule `{rule_line(rule)}`. If they are two, set "
-                "dataset.merge_labels=false."
+                f"are two classes, use {keep}. If they are one, use {merge}.",
+                keep,
+                merge,
             )
     return asdict(labels)
 
@@ -57,16 +60,15 @@ def resolve_labels(ledger: Ledger, target: str | None, learnt: State | None) -> 
     if merged := [f"{quoted(old)} as {quoted(new)}" for old, new in changed.items() if new]:
         template = (
             "Other spellings of a class of '{target}' are merged with it: {merged}. If they are "
-            "different classes, set dataset.merge_labels=false."
+            "different classes, use {fix}."
         )
-        findings.append(Finding("merged_labels", template, target=target, merged=merged))
+        fix = Fix.setting("dataset.merge_labels", False)
+        findings.append(Finding("merged_labels", template, target=target, merged=merged, fix=fix))
     if marks := [old for old, new in changed.items() if new is None]:
         template = (
             "Rows whose '{target}' is {marks} are left out, since that marks a missing label. If "
-            "it is a class, set dataset.not_missing={typed}."
+            "it is a class, use {fix}."
         )
-        typed = inline_yaml([*labels.real, *marks]).replace(", ", ",")
-        findings.append(
-            Finding("missing_labels", template, target=target, marks=marks, typed=typed)
-        )
+        fix = Fix.adding("dataset.not_missing", marks)
+        findings.append(Finding("missing_labels", template, target=target, marks=marks, fix=fix))
     return findings
