@@ -202,8 +202,15 @@ class Classes(Target):
                 "{confirm}, or use {change}."
             )
             change, confirm = (Fix.setting("dataset.positive", label) for label in self.labels)
-            fields = {"positive": self.labels[1], "confirm": confirm, "change": change}
-            findings.append(AggregateFinding("guessed_positive", template, **fields))
+            findings.append(
+                AggregateFinding(
+                    "guessed_positive",
+                    template,
+                    positive=self.labels[1],
+                    confirm=confirm,
+                    change=change,
+                )
+            )
         if rare := [label for label, count in counts.items() if count < _FEW_ROWS]:
             template = (
                 "Fewer than {least} rows are of the class {classes}, so its scores rest on chance "
