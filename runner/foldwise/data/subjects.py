@@ -14,7 +14,7 @@ from foldwise.core.lazy import np, pd
 from foldwise.core.messages import AggregateFinding, Finding, Harm
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.copies import copied_rows, tied_pairs
-from foldwise.data.identifiers import are_entities, is_identifier
+from foldwise.data.identifiers import are_entities, has_repeating_levels, is_identifier
 from foldwise.data.structure import group_numbers
 from foldwise.data.values.kinds import column_kinds, number_columns
 
@@ -102,10 +102,29 @@ def find_subjects(data: Cleaned, ignored: Columns = ()) -> Subjects | None:
     return best
 
 
+def are_rare_levels(subjects: Subjects, data: Cleaned) -> bool:
+    """Whether the `subjects` are the many levels of a text feature, such as places.
+
+    Such a column is encoded by its target means, for new rows from the same places.
+    """
+    texts = (name for name, kind in column_kinds(data.frame).items() if kind == "text")
+    columns = (data.frame[name] for name in texts if not _is_named_like_subject(name))
+    return any(
+        column.name != data.dataset.id
+        and is_identifier(column)
+        and has_repeating_levels(column)
+        and np.array_equal(pd.factorize(column)[0], subjects.numbers)
+        for column in columns
+    )
+
+
+def _is_named_like_subject(name: str) -> bool:
+    return is_named_like_id(name) or bool(_SUBJECT_NAME.fullmatch(normalise_name(name)))
+
+
 def _names_subjects(column: pd.Series, kind: str) -> bool:
     """Whether a column is named like an id, or is text that seldom repeats."""
-    name = str(column.name)
-    if is_named_like_id(name) or _SUBJECT_NAME.fullmatch(normalise_name(name)):
+    if _is_named_like_subject(str(column.name)):
         return True
     return kind == "text" and is_identifier(column.iloc[:200]) and is_identifier(column)
 

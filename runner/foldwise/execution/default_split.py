@@ -10,7 +10,7 @@ from foldwise.data.splits.base import Split
 from foldwise.data.splits.by_column import Grouped, Timed
 from foldwise.data.splits.by_position import KFold
 from foldwise.data.splits.cutoff import Cutoff
-from foldwise.data.subjects import find_subjects
+from foldwise.data.subjects import are_rare_levels, find_subjects
 
 _MANY_REPEATS = 0.1
 """If a smaller share of the rows repeat a subject, shuffled folds stay and a finding says so."""
@@ -40,4 +40,6 @@ def suited_split(split: Split, data: Cleaned, levels: Columns) -> Split:
         return split
     is_declared = isinstance(subjects.group, str) and subjects.group in present(levels, data.frame)
     has_enough = len(data.frame) - subjects.repeats >= 2 * split.folds
-    return Grouped(find=True, folds=split.folds) if has_enough and not is_declared else split
+    if is_declared or not has_enough or are_rare_levels(subjects, data):
+        return split
+    return Grouped(find=True, folds=split.folds)
