@@ -10,6 +10,7 @@ from foldwise.core.errors import InputError
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.dataset import Dataset
 from foldwise.data.subjects import find_subjects
+from foldwise.store.migrations.format2 import FromFormat2
 
 FOREST = "model=random_forest", "model.n_estimators=15"
 
@@ -241,3 +242,10 @@ def test_a_censored_time_and_a_ratio_with_a_zero_are_found():
     towns = pd.DataFrame({"people": random.integers(50, 900, 100), "y": frame["time"].round(1)})
     towns.loc[3, "y"] = 0
     assert "leak" in kinds(run(towns.assign(per_head=(towns["y"] / towns["people"]).round(4))))
+
+
+@pytest.mark.parametrize(("named", "dropped"), [([], ["month"]), (["month"], [])])
+def test_the_time_stays_out_of_the_features_of_a_format_2_folder(named, dropped):
+    features = {"drop": [], "categorical": named, "date_parts": ["year", "month"]}
+    config = {"split": {"name": "time", "column": "month"}, "features": features}
+    assert FromFormat2().config(config)["features"]["drop"] == dropped

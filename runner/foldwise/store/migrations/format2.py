@@ -102,7 +102,8 @@ class FromFormat2(Migration):
         if features.get("include") is not None or features.get("terms") is not None:
             return config
         time, drop = split["column"], features.get("drop", [])
-        if any(isinstance(named, list) and time in named for named in features.values()):
+        lists = (value for key, value in features.items() if key != "date_parts")
+        if any(isinstance(named, list) and time in named for named in lists):
             return config
         return config | {"features": features | {"drop": [*drop, time]}}
 
