@@ -8,6 +8,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
+from foldwise.core.buffers import arrow_reader
 from foldwise.core.lazy import pa, pc
 from foldwise.core.machine import available_cores
 from foldwise.core.parallel import in_threads
@@ -77,7 +78,7 @@ def read_table(content: bytes, schema: Schema, only: Collection[str] | None = No
 
     kinds = {name: kind for name, kind in schema.items() if only is None or name in only}
     table = arrow_csv.read_csv(
-        pa.BufferReader(content),
+        arrow_reader(content),
         arrow_csv.ReadOptions(column_names=list(schema), skip_rows_after_names=1),
         arrow_csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
         arrow_csv.ConvertOptions(

@@ -10,6 +10,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from foldwise.core.arrays import Floats, Integers
+from foldwise.core.buffers import arrow_reader
 from foldwise.core.lazy import np, pa, pc
 from foldwise.data.formats.dialect import BareQuoteError, Dialect, line_breaks
 from foldwise.data.values.numbers import LONG_ID
@@ -107,7 +108,7 @@ class BlockParser:
 
         types = dict.fromkeys(self.textual, pa.large_string())
         table = csv.read_csv(
-            pa.BufferReader(block or b"\n"),
+            arrow_reader(block or b"\n"),
             # Arrow numbers the rows that it sets aside only when it works on one thread.
             csv.ReadOptions(use_threads=False, block_size=len(block) + 2, column_names=self.names),
             csv.ParseOptions(
