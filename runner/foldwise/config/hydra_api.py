@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from threading import Lock
 from typing import ClassVar, cast
 
 import hydra
@@ -17,6 +16,7 @@ from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.object_type import ObjectType
 from hydra.core.plugins import Plugins
+from hydra.core.utils import JobRuntime
 from hydra.plugins.config_source import ConfigResult, ConfigSource
 from hydra.plugins.search_path_plugin import SearchPathPlugin
 from hydra.version import VersionBase
@@ -24,6 +24,7 @@ from omegaconf import OmegaConf, StringNode
 
 from foldwise.config.documents import Document
 from foldwise.config.files import ConfigFile
+from foldwise.config.interpolation import hydra_resolvers
 from foldwise.config.search_path import CONF
 
 Finder = Callable[[str], ConfigFile | None]
@@ -48,7 +49,6 @@ _HYDRA_CONFIG = {
         "config": {"override_dirname": {"kv_sep": "=", "item_sep": ",", "exclude_keys": []}},
     },
 }
-_LOCK = Lock()
 
 
 def compose(name: str, find: Finder) -> tuple[Document, dict[str, str | None]]:
@@ -67,7 +67,7 @@ def compose(name: str, find: Finder) -> tuple[Document, dict[str, str | None]]:
 @contextmanager
 def _hydra_reading(find: Finder) -> Iterator[None]:
     """Point Hydra at `find`, and restore the calling program's global Hydra state afterwards."""
-    with _LOCK:
+    with hydra_resolvers():
         Plugins.instance().register(_DocumentSource)
         Plugins.instance().register(_DocumentsFirst)
         state, store, version = (
@@ -75,13 +75,15 @@ def _hydra_reading(find: Finder) -> Iterator[None]:
             ConfigStore.instance(),
             VersionBase.instance(),
         )
-        saved = state.hydra, store.repo, version.version_base
+        job = JobRuntime()
+        saved = state.hydra, store.repo, version.version_base, job.conf
         try:
+            job.conf = OmegaConf.create()
             state.hydra, store.repo, _DocumentSource.find = None, {}, find
             hydra.initialize_config_dir(str(CONF), "foldwise", version_base="1.3")
             yield
         finally:
-            state.hydra, store.repo, version.version_base = saved
+            state.hydra, store.repo, version.version_base, job.conf = saved
             _DocumentSource.find = None
 
 

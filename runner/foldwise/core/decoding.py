@@ -1,6 +1,6 @@
 """Decode text files in the encodings that editors and spreadsheets use."""
 
-import logging
+from foldwise.core.library_logs import only_errors_from
 
 
 def decoded(content: bytes) -> str:
@@ -13,6 +13,6 @@ def text_and_encoding(content: bytes) -> tuple[str, str]:
     from bs4.dammit import UnicodeDammit
 
     # Its warning about replaced characters does not name the file, so it would only confuse.
-    logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
-    found = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
+    with only_errors_from("bs4.dammit"):
+        found = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
     return found.unicode_markup or "", found.original_encoding or "utf-8"

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+import warnings
+from typing import TYPE_CHECKING
 
+from foldwise.core.library_logs import only_errors_from
 from foldwise.execution.search.space import Space
 from foldwise.execution.search.tuning import Proposals, Tuning
 
+if TYPE_CHECKING:
+    from optuna.samplers import BaseSampler
+
 
 class Sampled(Tuning):
-    sampler: ClassVar[str]
+    def sampler(self, seed: int) -> BaseSampler:
+        raise NotImplementedError
 
     def proposals(self, space: Space, seed: int) -> Proposals:
         import optuna
 
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
-        study = optuna.create_study(sampler=getattr(optuna.samplers, self.sampler)(seed=seed))
+        with only_errors_from("optuna"):
+            study = optuna.create_study(sampler=self.sampler(seed), direction="minimize")
         while True:
             asked = study.ask()
             trial = yield {key: dimension.suggest(asked, key) for key, dimension in space.items()}
@@ -30,11 +36,28 @@ class Random(Sampled):
     """Draw each trial at random."""
 
     name = "random"
-    sampler = "RandomSampler"
+
+    def sampler(self, seed: int) -> BaseSampler:
+        from optuna.samplers import RandomSampler
+
+        return RandomSampler(seed=seed)
 
 
 class Tpe(Sampled):
     """Draw each trial near those that did well, by the tree-structured Parzen estimator."""
 
     name = "tpe"
-    sampler = "TPESampler"
+
+    def sampler(self, seed: int) -> BaseSampler:
+        from optuna.exceptions import ExperimentalWarning
+        from optuna.samplers import TPESampler
+
+        # Optuna 4 calls `multivariate` experimental, and Optuna 5 made it the default.
+        warnings.filterwarnings("ignore", category=ExperimentalWarning)
+        return TPESampler(
+            seed=seed,
+            n_startup_trials=10,
+            n_ei_candidates=24,
+            multivariate=True,
+            constant_liar=False,  # It only matters while several trials run at once.
+        )
