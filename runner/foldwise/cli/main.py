@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import argparse
 import gc
+import io
 import logging
 import os
 import sys
@@ -90,6 +91,11 @@ def entry() -> None:
     os.environ.setdefault("OMP_NUM_THREADS", str(available_cores()))
     # An overflow that matters fails the fit with a message. NumPy's own would only name our code.
     warnings.simplefilter("ignore", RuntimeWarning)
+    # Windows would write a file or a pipe in its code page, and alter the line breaks in a CSV.
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+            encoding = stream.encoding if os.environ.get("PYTHONIOENCODING") else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace", newline="\n")
     status = main(sys.argv[1:])
     if status == 130:
         # Threads in the middle of a fit cannot be interrupted, and nothing of theirs is needed.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import shlex
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -15,6 +14,7 @@ from foldwise.core.lazy import pd
 from foldwise.core.own_code import OwnCodeError
 from foldwise.core.parallel import single_threaded_blas
 from foldwise.core.results import State
+from foldwise.core.shell import shell_command
 from foldwise.execution.experiment import Experiment
 from foldwise.execution.provenance import provenance
 from foldwise.execution.runs import begin_run, compute, end_run
@@ -86,7 +86,7 @@ def working_on(folder: Path) -> Iterator[Checkpoint]:
     def next_step() -> str:
         if not (folder / "manifest.json").exists():
             return "No work was done, so start the run again."
-        return f"To finish the work, run: foldwise resume {shlex.quote(str(folder))}"
+        return f"To finish the work, run: foldwise resume {shell_command(folder)}"
 
     try:
         with closing(Checkpoint(folder)) as checkpoint:
@@ -97,7 +97,7 @@ def working_on(folder: Path) -> Iterator[Checkpoint]:
         raise FoldwiseError(f"Cannot write to {folder}: {cause}. {next_step()}") from None
     except OwnCodeError as error:
         if (folder / "manifest.json").exists() and Folder(folder).status != "complete":
-            place = shlex.quote(str(folder))
+            place = shell_command(folder)
             advice = f"Once it is fixed, run: foldwise resume {place} --trust --accept-changes"
             error.args = (f"{error}\nThe finished work is kept. {advice}",)
         raise

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import platform
-import shlex
 import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,6 +11,7 @@ from functools import cache
 from importlib import metadata
 
 from foldwise.core.results import State
+from foldwise.core.shell import shell_command
 from foldwise.data.sources.urls import without_credentials
 from foldwise.version import __version__
 
@@ -34,7 +34,7 @@ def provenance(name: str, command: str) -> State:
 
 def command_line(arguments: Sequence[str]) -> str:
     """The command as a shell would take it, without the credentials of any URL in it."""
-    return shlex.join(["foldwise", *map(without_credentials, arguments)])
+    return shell_command("foldwise", *map(without_credentials, arguments))
 
 
 @cache
