@@ -2,7 +2,6 @@
 
 import math
 import os
-import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -26,13 +25,14 @@ def available_cores() -> int:
 @cache
 def available_memory() -> float:
     """Return the machine's memory in bytes, or a container's or process's limit if lower."""
-    ceilings = [math.inf, *_quota("memory.max"), *_quota("memory/memory.limit_in_bytes")]
-    if sys.platform != "win32":
-        import resource
+    import psutil
 
-        ceilings.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
-        ceilings.append(resource.getrlimit(resource.RLIMIT_AS)[0])
-    return min(ceiling for ceiling in ceilings if ceiling > 0)
+    ceilings = [psutil.virtual_memory().total]
+    ceilings += [*_quota("memory.max"), *_quota("memory/memory.limit_in_bytes")]
+    if hasattr(psutil, "RLIMIT_AS"):  # `ulimit -v` and `ulimit -d`, on systems that enforce them.
+        limits = psutil.RLIMIT_AS, psutil.RLIMIT_DATA
+        ceilings += [psutil.Process().rlimit(limit)[0] for limit in limits]
+    return float(min(ceiling for ceiling in ceilings if ceiling > 0))
 
 
 def _quota(*files: str) -> list[int]:
