@@ -1,5 +1,7 @@
 import contextlib
+import ctypes
 import io
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +21,33 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
+
+IS_WINE = sys.platform == "win32" and hasattr(ctypes.windll.ntdll, "wine_get_version")
+BUILT_WITH_RUST = {"python_calamine", "vl_convert", "rpds", "polars"}
+
+
+class SkipRustLibraries:
+    """Skips a test when it imports a library built with Rust, which Wine 8 cannot load."""
+
+    def find_spec(self, name, path=None, target=None):
+        if name == "polars":  # Other libraries try it, and Wine leaks memory at each failed load.
+            raise ModuleNotFoundError("Wine cannot load polars", name=name)
+        if name in BUILT_WITH_RUST:
+            pytest.skip(f"Wine cannot load {name}", allow_module_level=True)
+
+
+if IS_WINE:
+    sys.meta_path.insert(0, SkipRustLibraries())
+
+
+@pytest.fixture
+def symbolic_links(tmp_path_factory):
+    """Skips the test where links cannot be made: Windows needs a privilege, and Wine has none."""
+    link = tmp_path_factory.mktemp("links") / "link"
+    with contextlib.suppress(OSError):
+        link.symlink_to(link.parent)
+    if not link.is_symlink():
+        pytest.skip("this system makes no symbolic links")
 
 
 @pytest.fixture(scope="session")

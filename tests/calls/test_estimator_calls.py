@@ -5,7 +5,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import jsonschema
 import numpy as np
 import pandas as pd
 import pytest
@@ -198,6 +197,8 @@ def test_a_new_process_predicts_with_all_four(study):
 
 
 def test_the_schema_takes_them(cli):
+    import jsonschema
+
     validator = jsonschema.Draft7Validator(json.loads(cli("schema").out))
     validator.validate(yaml.safe_load(ALL_FOUR))
     assert not validator.is_valid({"metrics": [{"_target_": "mine.worst"}]})

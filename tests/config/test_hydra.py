@@ -323,7 +323,7 @@ def test_a_stored_config_is_neither_interpolated_nor_imported(cli, monkeypatch, 
     assert yaml.safe_load(trusted.out)["question"] == "${oc.env:SECRET}"
 
 
-def test_a_stored_config_that_links_out_of_its_folder_is_not_read():
+def test_a_stored_config_that_links_out_of_its_folder_is_not_read(symbolic_links):
     write("got/run.log", "")
     Path("got/config.yaml").symlink_to(Path(write("private.yaml", "seed: 1")).absolute())
     with pytest.raises(InputError, match="leads out"):

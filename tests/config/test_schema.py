@@ -5,7 +5,6 @@ import runpy
 from pathlib import Path
 from typing import ClassVar
 
-import jsonschema
 import pytest
 import yaml
 from settings_schema import experiment_schema
@@ -56,6 +55,8 @@ class Root(Settings):
 @pytest.fixture(scope="module")
 def validator(cli):
     schema = json.loads(cli("schema").out)
+    import jsonschema
+
     jsonschema.Draft7Validator.check_schema(schema)
     return jsonschema.Draft7Validator(schema)
 
@@ -81,6 +82,8 @@ def test_an_option_may_hold_others_of_its_group():
     inner = {"name": "stack", "members": ["tree"], "final": {"name": "tree", "depth": 2}}
     document = {"learner": {"name": "stack", "members": [inner]}}
     assert build(Root, document).learner.members[0] == Stack(members=(Tree(),), final=Tree(depth=2))
+    import jsonschema
+
     validator = jsonschema.Draft7Validator(experiment_schema(Root))
     assert validator.is_valid(document)
     inner["final"]["depth"] = 0

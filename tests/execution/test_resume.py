@@ -13,8 +13,6 @@ from foldwise.core.context import Context
 from foldwise.store.checkpoint import Checkpoint
 from foldwise.store.folder import Contents
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses fork and POSIX signals")
-
 # Imports once, then forks a run for each step at which it is to be broken. A step is the moment
 # just before a file is put in place or a checkpoint is saved.
 BREAKER = """
@@ -56,6 +54,8 @@ SEARCH = ["model=ridge", "search=tpe", "search.trials=12", "split.folds=2"]
 
 
 def broken(how, stride, arguments):
+    if sys.platform != "linux":
+        pytest.skip("uses fork and POSIX signals")
     done = subprocess.run(
         [sys.executable, "-c", BREAKER, how, str(stride), *arguments],
         capture_output=True,
@@ -70,8 +70,8 @@ def broken(how, stride, arguments):
 @pytest.mark.parametrize(
     ("how", "stride", "extra", "status"),
     [
-        ("SIGKILL", 7, SWEEP, -signal.SIGKILL),
-        ("SIGKILL", 5, SEARCH, -signal.SIGKILL),
+        ("SIGKILL", 7, SWEEP, -9),
+        ("SIGKILL", 5, SEARCH, -9),
         ("SIGINT", 23, SWEEP, 130),
         ("SIGINT", 17, SEARCH, 130),
         ("full", 23, SWEEP, 1),

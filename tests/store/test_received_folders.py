@@ -35,7 +35,7 @@ def received(houses):
 @pytest.mark.parametrize(
     "name", ["config.yaml", "manifest.json", ".report.html.partial", "model/model.json", "tables"]
 )
-def test_no_command_goes_through_a_link_out_of_the_folder(received, cli, name):
+def test_no_command_goes_through_a_link_out_of_the_folder(symbolic_links, received, cli, name):
     Path("private").mkdir()
     Path("private/file").write_text("SECRET")
     Path("out", name).unlink(missing_ok=True)
@@ -47,6 +47,7 @@ def test_no_command_goes_through_a_link_out_of_the_folder(received, cli, name):
     assert not Path("compared").exists()
 
 
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="Windows has no named pipes in folders")
 def test_a_link_to_the_folder_or_within_it_is_fine_and_a_pipe_is_not(received, cli):
     Path("latest").symlink_to("out")
     Path("out/.report.html.partial").symlink_to("metrics.csv")
@@ -56,7 +57,7 @@ def test_a_link_to_the_folder_or_within_it_is_fine_and_a_pipe_is_not(received, c
     assert "no ordinary file" in cli("report", "out").err
 
 
-def test_writing_replaces_a_link_and_not_what_it_points_to():
+def test_writing_replaces_a_link_and_not_what_it_points_to(symbolic_links):
     Path("kept").write_text("kept")
     Path("file").symlink_to("kept")
     write_file(Path("file"), "new")
