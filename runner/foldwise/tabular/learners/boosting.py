@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import json
+import sys
 from dataclasses import dataclass
 from functools import cached_property, partial
+from importlib import import_module
 from itertools import count
+from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple
 
 from foldwise.core.arrays import Floats, Integers
+from foldwise.core.errors import FitError, InputError
 from foldwise.core.lazy import np
 from foldwise.core.results import Output, State, aggregate_line
 from foldwise.core.wording import counted
@@ -21,6 +25,29 @@ from foldwise.targets.families import Binomial, Multinomial, Tweedie
 
 if TYPE_CHECKING:
     from xgboost import Booster, DMatrix
+
+_REINSTALL = "pip install --force-reinstall --no-deps xgboost"
+_FIXED_PARAMETERS = {
+    "booster": "gbtree",
+    "device": "cpu",
+    "tree_method": "hist",
+    "multi_strategy": "one_output_per_tree",
+    "num_parallel_tree": 1,
+    "sampling_method": "uniform",
+    "colsample_bytree": 1,
+    "colsample_bylevel": 1,
+    "gamma": 0,
+    "alpha": 0,
+    "base_score": 0.5,
+    "max_bin": 256,
+    # A column with this many levels or more is split into groups, and not one level at a time.
+    "max_cat_to_onehot": 4,
+    # XGBoost's random state is per thread, and each round may run on a different thread.
+    "seed_per_iteration": True,
+    "nthread": 1,
+    "verbosity": 0,
+}
+"""Many are XGBoost's defaults. They are stated because its defaults change between releases."""
 
 
 class Boosting(NamedTuple):
@@ -48,8 +75,6 @@ class _Booster:
     """One booster in training. It uses one thread, so that results do not depend on the cores."""
 
     def __init__(self, settings: Boosting, problem: Problem, fold: InnerFold, number: int) -> None:
-        import xgboost
-
         # Each fold gets different bin edges, which smooths the average of their predictions.
         offset = (number + 0.5) / len(problem.folds)
         self.bins = Bins.of(problem.encoded, problem.terms, settings.bins, offset)
@@ -58,7 +83,7 @@ class _Booster:
         self._train.set_info(label=problem.response[fold.train], weight=problem.weights[fold.train])
         self._test = _matrix(binned[fold.test], self.bins, self._start)
         parameters = _parameters(settings, problem) | {"seed": problem.seed + number}
-        self.booster = xgboost.Booster(parameters, [self._train, self._test])
+        self.booster = _xgboost().Booster(parameters, [self._train, self._test])
 
     def advance(self, rounds: int) -> Floats:
         """Train so many more rounds, and return the margins of the test rows."""
@@ -68,13 +93,23 @@ class _Booster:
         return np.array(margins, np.float64).reshape(len(margins), -1)
 
 
-def _matrix(binned: Floats, bins: Bins, start: Floats) -> DMatrix:
-    from xgboost import DMatrix
+def _xgboost() -> ModuleType:
+    """Import XGBoost, or say how to repair it."""
+    try:
+        return import_module("xgboost")
+    except (ImportError, OSError, ValueError) as error:  # XGBoostError is a ValueError.
+        # Its wheels for macOS need an OpenMP library, which they do not include.
+        lacks_openmp = sys.platform == "darwin" and not isinstance(error, ImportError)
+        fix = "brew install libomp" if lacks_openmp else _REINSTALL
+        raise FitError(f"This model needs XGBoost, which cannot be loaded. Run: {fix}") from error
 
+
+def _matrix(binned: Floats, bins: Bins, start: Floats) -> DMatrix:
     margins = np.tile(start, (len(binned), 1))
-    return DMatrix(
+    matrix: DMatrix = _xgboost().DMatrix(
         binned, base_margin=margins, feature_types=bins.kinds, enable_categorical=True, nthread=1
     )
+    return matrix
 
 
 def _parameters(settings: Boosting, problem: Problem) -> State:
@@ -90,10 +125,9 @@ def _parameters(settings: Boosting, problem: Problem) -> State:
     # XGBoost sizes a leaf by its sum of Hessians, which falls as the classes become certain.
     row = float(family.information(start).diagonal().mean())
     is_classes = isinstance(family, Binomial | Multinomial)
-    return objective | {
-        "nthread": 1,
-        "verbosity": 0,
-        "base_score": 0.5,
+    return {
+        **_FIXED_PARAMETERS,
+        **objective,
         "eta": settings.learning_rate,
         "grow_policy": "lossguide",
         "max_leaves": settings.leaves,
@@ -102,13 +136,27 @@ def _parameters(settings: Boosting, problem: Problem) -> State:
         "max_delta_step": 0 if family == GAUSSIAN else 2,
         "lambda": settings.l2 * row,
         "subsample": settings.row_share,
-        # XGBoost's random state is per thread, and each round may run on a different thread.
-        "seed_per_iteration": True,
         "colsample_bynode": settings.column_share,
-        "max_bin": 256,
         # A split that may group any number of levels overfits the rare ones.
         "max_cat_threshold": settings.levels_per_split,
     }
+
+
+def _portable(booster: Booster) -> bytes:
+    """Save a booster as JSON that every XGBoost from 3.0 on can load.
+
+    Later releases write the base score and the objective in ways that earlier ones refuse. Neither
+    affects the margins, so both are replaced. They follow the trees, which are not parsed.
+    """
+    trees, key, rest = bytes(booster.save_raw("json")).rpartition(b'"learner_model_param"')
+    opening = '{"learner":{'
+    end = json.loads(opening + (key + rest).decode())
+    end["learner"]["learner_model_param"]["base_score"] = "5E-1"
+    end["learner"]["objective"] = {
+        "name": "reg:squarederror",
+        "reg_loss_param": {"scale_pos_weight": "1"},
+    }
+    return trees + json.dumps(end, separators=(",", ":")).removeprefix(opening).encode()
 
 
 @dataclass(frozen=True)
@@ -130,7 +178,7 @@ class BoostedTrees(Learner):
 
     @classmethod
     def of(cls, fits: list[_Booster], rounds: int, start: Floats) -> BoostedTrees:
-        files = [fit.booster[:rounds].save_raw("json") for fit in fits if rounds]
+        files = [_portable(fit.booster[:rounds]) for fit in fits if rounds]
         bins, edges = fits[0].bins, np.array([fit.bins.edges for fit in fits])
         content, ends = np.frombuffer(b"".join(files), np.uint8), np.cumsum([0, *map(len, files)])
         return cls(start, bins.terms, bins.levels, bins.gap_terms, edges, content, ends[1:], rounds)
@@ -154,9 +202,15 @@ class BoostedTrees(Learner):
 
     @cached_property
     def _boosters(self) -> list[Booster]:
-        from xgboost import Booster
-
-        return [Booster({"nthread": 1}, model_file=bytearray(file)) for file in self._files]
+        xgboost = _xgboost()
+        try:
+            return [xgboost.Booster({"nthread": 1}, model_file=bytearray(f)) for f in self._files]
+        except xgboost.core.XGBoostError as error:
+            saved_by = ".".join(map(str, json.loads(self._files[0]).get("version", "?")))
+            raise InputError(
+                f"XGBoost {xgboost.__version__} cannot read this model's trees, which XGBoost "
+                f"{saved_by} saved. Run: pip install --upgrade xgboost"
+            ) from error
 
     def gains(self, width: int) -> Floats:
         """Return each term's total gain. All the levels of a text column get the column's gain."""

@@ -28,6 +28,15 @@ _USUAL_STEP = 0.01
 """The default `eta0` of scikit-learn's SGDRegressor."""
 _MOST_EPOCHS, _MOST_EPOCHS_OF_CLASSES = 1000, 100_000
 """What `max_iter: auto` means for numbers (scikit-learn's default) and for classes."""
+_FIXED = {
+    "fit_intercept": True,
+    "shuffle": True,
+    "power_t": 0.25,
+    "n_iter_no_change": 5,
+    "early_stopping": False,
+    "average": False,
+}
+"""Stated, so that results do not rest on scikit-learn's defaults."""
 
 
 class Sgd(TabularModel):
@@ -71,7 +80,7 @@ class Sgd(TabularModel):
         step = safe if self.eta0 == "auto" else self.eta0
         most = _MOST_EPOCHS if self.max_iter == "auto" else self.max_iter
         settings = vars(self) | {"eta0": step, "tol": self.tol * scaled.variance, "max_iter": most}
-        estimator = SGDRegressor(**settings, random_state=context.seed)
+        estimator = SGDRegressor("squared_error", **_FIXED, **settings, random_state=context.seed)
         if scaled.by_rows:  # Centring the levels would fill the matrix, and their means are small.
             X = scaled.by_rows.rows.values
         else:
@@ -103,7 +112,7 @@ class Sgd(TabularModel):
         step = safe if self.eta0 == "auto" else self.eta0
         most = _MOST_EPOCHS_OF_CLASSES if self.max_iter == "auto" else self.max_iter
         settings = vars(self) | {"eta0": step, "max_iter": most}
-        estimator = SGDClassifier("log_loss", **settings, power_t=0.25, random_state=context.seed)
+        estimator = SGDClassifier("log_loss", **_FIXED, **settings, random_state=context.seed)
         fit_estimator(estimator, X, design.y.astype(int), design.weights)
         found = np.column_stack([estimator.intercept_, estimator.coef_])
         if family.outputs > 1:
