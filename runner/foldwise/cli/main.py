@@ -15,6 +15,7 @@ from importlib import import_module
 
 from foldwise.cli.console import printable
 from foldwise.core.errors import FoldwiseError, InputError
+from foldwise.core.estimates import out_of_memory
 from foldwise.core.machine import available_cores
 from foldwise.version import __version__
 
@@ -70,6 +71,9 @@ def main(arguments: Sequence[str]) -> int:
     except FoldwiseError as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         return error.exit_status
+    except MemoryError:
+        print(f"Error: {out_of_memory()}", file=sys.stderr)
+        return InputError.exit_status
     except BrokenPipeError:
         return 0
     except OSError as error:

@@ -8,6 +8,9 @@ from foldwise.core.wording import counted
 
 PROGRAM_BYTES = 250e6
 """What the interpreter and the libraries hold before any data is read."""
+_SHRINK_THE_TABLE = (
+    "Use a file with fewer rows or columns, select a part from a SQLite file with dataset.query"
+)
 _UNITS = {"s": 1, "min": 60, "h": 3600, "days": 86_400, "years": 31_557_600}
 
 
@@ -26,6 +29,25 @@ def check_memory(needed: float, limit: float | None, advice: str) -> str:
             f"allowed. {advice}, or set limits.memory_bytes higher."
         )
     return f"about {size(needed)}"
+
+
+def check_table_memory(name: str, table_bytes: float, limit: float | None) -> None:
+    """Refuse a table that takes so many bytes, unless there is room for it and a working copy."""
+    needed, allowed = PROGRAM_BYTES + 2 * table_bytes, limit or available_memory()
+    if needed > allowed:
+        raise InputError(
+            f"Reading {name} needs at least {size(needed)} of memory, for a table of "
+            f"{size(table_bytes)} and a working copy, and {size(allowed)} is allowed. "
+            f"{_SHRINK_THE_TABLE}, or raise limits.memory_bytes."
+        )
+
+
+def out_of_memory() -> InputError:
+    """The error for an allocation that failed although the estimates were within the limit."""
+    return InputError(
+        f"The data needs more than the {size(available_memory())} of memory that this process may "
+        f"use. {_SHRINK_THE_TABLE}, or run on a machine with more memory."
+    )
 
 
 def time_on(cores: int, seconds: float) -> str:

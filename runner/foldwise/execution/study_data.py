@@ -9,6 +9,7 @@ from dataclasses import replace
 from foldwise.config.building import build
 from foldwise.config.settings import Columns
 from foldwise.core.errors import FoldwiseError, InputError
+from foldwise.core.estimates import out_of_memory
 from foldwise.core.lazy import pd
 from foldwise.core.own_code import blaming_own_code
 from foldwise.core.results import State
@@ -101,6 +102,8 @@ class StudyData:
                     self._loaded[key] = self._read(experiment)
             except InputError as error:
                 self._loaded[key] = error
+            except MemoryError:
+                self._loaded[key] = out_of_memory()
         if isinstance(loaded := self._loaded[key], InputError):
             raise loaded
         return loaded

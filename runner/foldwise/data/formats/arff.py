@@ -40,7 +40,7 @@ class _Attribute:
 
 def read_arff(stream: IO[bytes], name: str, request: ReadRequest) -> RawTable:
     """Read an ARFF file. A nominal attribute is text, even if its levels are numbers."""
-    blocks = Utf8Blocks(stream, request.dataset.encoding, name)
+    blocks = Utf8Blocks(stream, name, request)
     lines = _tokenised_lines(b"".join(blocks).decode())
     attributes: list[_Attribute] = []
     rows, weights, in_data = [], [], False
@@ -52,7 +52,7 @@ def read_arff(stream: IO[bytes], name: str, request: ReadRequest) -> RawTable:
                 has_weight = len(tokens) > 3 and tokens[-3] == "{" and tokens[-1] == "}"
                 weights.append(float(tokens[-2]) if has_weight else 1.0)
                 rows.append(_row(tokens[:-3] if has_weight else tokens, attributes))
-                request.admit(8 * len(rows) * len(attributes), name)
+                request.admit_table(8 * len(rows) * len(attributes), name)
             elif tokens[0].lower() == "@attribute":
                 attributes.append(_attribute(tokens[1:]))
             else:

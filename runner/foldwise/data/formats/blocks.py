@@ -33,6 +33,10 @@ class ParsedBlock(NamedTuple):
     runaway: int | None = None
     """The line on which an unclosed quote starts, if there is one."""
 
+    @property
+    def nbytes(self) -> int:
+        return int(self.numbers.nbytes + sum(column.nbytes for column in self.texts))
+
 
 @dataclass(frozen=True)
 class BlockParser:

@@ -9,7 +9,7 @@ from typing import IO
 
 from foldwise.core.decoding import text_and_encoding
 from foldwise.core.errors import InputError
-from foldwise.data.formats.raw_table import RawTable
+from foldwise.data.formats.raw_table import RawTable, ReadRequest
 
 BLOCK_BYTES = 1 << 21
 """The approximate size of a block, which is the unit of work for one thread."""
@@ -20,9 +20,10 @@ _LONGEST_ROW = 1 << 26
 class Utf8Blocks:
     """An iterable of blocks. After iteration, `encoding` names the encoding that was used."""
 
-    def __init__(self, stream: IO[bytes], encoding: str | None, name: str) -> None:
-        self._stream, self._stated, self._name = stream, encoding, name
-        self.encoding, self._assumed = encoding or "utf-8", False
+    def __init__(self, stream: IO[bytes], name: str, request: ReadRequest) -> None:
+        self._stream, self._name, self._request = stream, name, request
+        self._stated = request.dataset.encoding
+        self.encoding, self._assumed = self._stated or "utf-8", False
 
     def __iter__(self) -> Iterator[bytes]:
         chunks = self._chunks()
@@ -50,7 +51,8 @@ class Utf8Blocks:
         for chunk in _pieces(self._stream):
             # ASCII is UTF-8 already, so a large file of numbers is never held in memory.
             if self._stated or not chunk.isascii():
-                yield from _pieces(io.BytesIO(self._decoded(chunk + self._stream.read())))
+                rest = self._request.read_rest(self._stream, self._name, chunk)
+                yield from _pieces(io.BytesIO(self._decoded(rest)))
             else:
                 yield chunk
 

@@ -70,7 +70,7 @@ def read_delimited(
 
 def _read(stream: IO[bytes], size: int, name: str, request: ReadRequest, quoted: bool) -> RawTable:
     dataset = request.dataset
-    text = Utf8Blocks(stream, dataset.encoding, name)
+    text = Utf8Blocks(stream, name, request)
     blocks = iter(text)
     block = _first_block(blocks, dataset.skip)
     sampled = min(max(line_breaks(block[:_HEAD_BYTES]) + 1, _LEAST_HEAD_LINES), 3 * SAMPLE_ROWS)
@@ -88,7 +88,10 @@ def _read(stream: IO[bytes], size: int, name: str, request: ReadRequest, quoted:
     blocks = _merged(chain([block], blocks), 1 + len(names) // _COLUMNS_PER_BLOCK)
     first = list(islice(blocks, 2))
     threads = min(pa.cpu_count(), _MOST_THREADS) if first[1:] else 1
+    expected_blocks = size / len(first[0]) if first[1:] else 1
     parts = in_threads(parser, chain(first, blocks), threads)
+    parts = _within_memory(parts, expected_blocks, name, request)
+    parts = chain([next(parts)], parts)  # The first block is judged before memory is reserved.
     capacity = (
         int(1.25 * size * min(head.count(b"\n") / len(head), 0.5 / len(names))) if first[1:] else 0
     )
@@ -102,6 +105,20 @@ def _read(stream: IO[bytes], size: int, name: str, request: ReadRequest, quoted:
     return text.recorded_in(
         RawTable(name, columns, lines, how, ragged, proven=proven, headings=written)
     )
+
+
+def _within_memory(
+    parts: Iterator[ParsedBlock], expected: float, name: str, request: ReadRequest
+) -> Iterator[ParsedBlock]:
+    """Pass the blocks on, until they show that the whole table will not fit in memory.
+
+    `expected` is about how many there will be. For a compressed file it is too low.
+    """
+    total = 0
+    for count, part in enumerate(parts, 1):
+        total += part.nbytes
+        request.check_memory(total * max(expected / count, 1), name)
+        yield part
 
 
 def _first_block(blocks: Iterator[bytes], skip: int) -> bytes:

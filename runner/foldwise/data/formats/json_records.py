@@ -15,7 +15,7 @@ from foldwise.data.formats.raw_table import RawTable, ReadRequest
 
 def read_json(stream: IO[bytes], name: str, request: ReadRequest) -> RawTable:
     """Read a record per line, or one document. A nested key becomes the column `outer.inner`."""
-    blocks = Utf8Blocks(stream, request.dataset.encoding, name)
+    blocks = Utf8Blocks(stream, name, request)
     text = b"".join(blocks).decode()
     try:
         frame = _frame(_document(text, name), name, request.dataset.member)

@@ -5,29 +5,34 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import TYPE_CHECKING
 
+from foldwise.core.buffers import arrow_reader
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import pa
 from foldwise.data.formats.frames import arrow_frame, read_frame
 from foldwise.data.formats.raw_table import RawTable, ReadRequest
 
 if TYPE_CHECKING:
-    from pyarrow.parquet import FileMetaData
+    from pyarrow.parquet import FileMetaData, ParquetFile
 
 _INT96_UNIT = "us"
 """The unit for Spark's INT96 timestamps. In nanoseconds, 9999-12-31 would overflow to 1816."""
+_SAMPLE_ROWS = 10_000
 _SERIAL = re.compile(r"[0-9a-f]{8}[0-9a-f-]{8,}|\d+")
 
 
-def read_parquet(stream: IO[bytes], name: str, request: ReadRequest) -> RawTable:
-    """Read a Parquet file, once its declared size has passed the limit."""
+def read_parquet(source: Path | BytesIO, name: str, request: ReadRequest) -> RawTable:
+    """Read a Parquet file, or the bytes of an unpacked one, once its size has passed the limits."""
     from pyarrow import parquet
 
-    with _parquet_errors(name):
+    stream = pa.OSFile(str(source)) if isinstance(source, Path) else arrow_reader(source.getvalue())
+    with _parquet_errors(name), stream:
         file = parquet.ParquetFile(stream, coerce_int96_timestamp_unit=_INT96_UNIT)
-        request.admit(_size(file.metadata), name)
+        request.admit_table(_size(file.metadata), name)
+        _check_decoded_size(file, file.metadata.num_rows, name, request)
         return _raw_table(file.read(), name, request)
 
 
@@ -51,7 +56,7 @@ def parquet_parts(folder: Path) -> list[Path]:
 
 def read_parquet_parts(folder: Path, request: ReadRequest) -> RawTable:
     """Read all the parts. A subfolder such as `year=2020` gives its rows that column."""
-    from pyarrow import dataset
+    from pyarrow import dataset, parquet
 
     form = dataset.ParquetFileFormat(coerce_int96_timestamp_unit=_INT96_UNIT)
     paths = [part.as_posix() for part in parquet_parts(folder)]
@@ -59,7 +64,11 @@ def read_parquet_parts(folder: Path, request: ReadRequest) -> RawTable:
     with _parquet_errors(folder.name):
         found = dataset.dataset(paths, **options)
         parts = list(found.get_fragments())
-        request.admit(sum(_size(part.metadata) for part in parts), folder.name)
+        request.admit_table(sum(_size(part.metadata) for part in parts), folder.name)
+        largest = max(parts, key=lambda part: part.metadata.num_rows)
+        with parquet.ParquetFile(largest.path) as file:
+            rows = sum(part.metadata.num_rows for part in parts)
+            _check_decoded_size(file, rows, folder.name, request)
         # Arrow would take the first part's columns and types for all.
         schemas = [*(part.physical_schema for part in parts), found.schema]
         schema = pa.unify_schemas(schemas, promote_options="permissive")
@@ -72,6 +81,8 @@ def read_parquet_parts(folder: Path, request: ReadRequest) -> RawTable:
 def _parquet_errors(name: str) -> Iterator[None]:
     try:
         yield
+    except MemoryError:  # Arrow's is an ArrowException too, but says nothing about the file.
+        raise
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(f"Cannot read the Parquet data in {name}: {error}") from None
 
@@ -82,6 +93,15 @@ def _size(metadata: FileMetaData) -> int:
     return int(
         max(metadata.num_rows * metadata.num_columns * 8, sum(g.total_byte_size for g in groups))
     )
+
+
+def _check_decoded_size(file: ParquetFile, rows: int, name: str, request: ReadRequest) -> None:
+    """Judge the memory of `rows` rows by the file's first ones. The declared size is too low for
+    repeated text, which is stored once."""
+    if rows > _SAMPLE_ROWS and (first := next(file.iter_batches(_SAMPLE_ROWS), None)):
+        # A categorical column's levels do not grow with the rows.
+        columns = (c.indices if pa.types.is_dictionary(c.type) else c for c in first.columns)
+        request.check_memory(sum(c.nbytes for c in columns) / len(first) * rows, name)
 
 
 def _raw_table(table: pa.Table, name: str, request: ReadRequest) -> RawTable:

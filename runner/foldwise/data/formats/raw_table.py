@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
@@ -11,6 +12,7 @@ from foldwise.config.limits import Limits
 from foldwise.core.arrays import Integers
 from foldwise.core.columns import present
 from foldwise.core.errors import InputError
+from foldwise.core.estimates import check_table_memory
 from foldwise.core.lazy import np
 from foldwise.core.messages import Finding
 from foldwise.core.results import State
@@ -20,6 +22,7 @@ from foldwise.data.values.text import RawColumn, as_text
 
 Opener: TypeAlias = Callable[[], AbstractContextManager[IO[bytes]]]
 """A function that opens a file at its start. It can be called more than once."""
+_PIECE_BYTES = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,23 @@ class ReadRequest:
                 f"{name} unpacks to more than limits.unpacked_bytes="
                 f"{self.limits.unpacked_bytes:,}. Raise that limit if you trust the file."
             )
+
+    def admit_table(self, size: int, name: str) -> None:
+        """Refuse a table that takes `size` bytes in memory, if that is over either limit."""
+        self.admit(size, name)
+        self.check_memory(size, name)
+
+    def check_memory(self, size: float, name: str) -> None:
+        """Refuse a table that takes `size` bytes, if there is not the memory to work with it."""
+        check_table_memory(name, size, self.limits.memory_bytes)
+
+    def read_rest(self, stream: IO[bytes], name: str, start: bytes = b"") -> bytes:
+        """Return `start` and the rest of a file, stopping as soon as that is too much to hold."""
+        content = io.BytesIO()
+        content.write(start)
+        while content.write(stream.read(_PIECE_BYTES)):
+            self.check_memory(content.tell(), name)
+        return content.getvalue()
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def read_sqlite(source: Path | bytes, name: str, request: ReadRequest) -> RawTab
             columns, rows = [column[0] for column in cursor.description], []
             while batch := cursor.fetchmany(10_000):
                 rows += batch
-                request.admit(len(rows) * len(columns) * _BYTES_PER_CELL, name)
+                request.admit_table(len(rows) * len(columns) * _BYTES_PER_CELL, name)
     except (sqlite3.Error, ValueError) as error:
         fix = " Check dataset.query, which must be one SELECT statement." if query else ""
         raise InputError(f"Cannot read the database {name}: {error}.{fix}") from None

@@ -31,7 +31,7 @@ def read_labelled(
     converts_times = "pyreadstat times" not in request.inherited
     try:
         _, about = read(stream, metadataonly=True, encoding=encoding)
-        request.admit(8 * (about.number_rows or 0) * about.number_columns, name)
+        request.admit_table(8 * (about.number_rows or 0) * about.number_columns, name)
         stream.seek(0)
         frame, about = read(stream, encoding=encoding, disable_datetime_conversion=converts_times)
         labels = about.variable_value_labels

@@ -81,14 +81,16 @@ def read_file(file: File, request: ReadRequest) -> RawTable:
 
 def _read_whole(form: str, file: File, opened: Opener, request: ReadRequest) -> RawTable:
     """Read a format whose library needs the whole file at once."""
-    name = file.name
+    name, is_plain_file = file.name, opened == file.open and file.member is None
     if form == "sqlite":
         from foldwise.data.formats.sqlite import read_sqlite
 
-        if opened == file.open and file.member is None:
+        if is_plain_file:
             return read_sqlite(file.path, name, request)
-        return read_sqlite(_content(opened).getvalue(), name, request)
-    content = _content(opened)
+        return read_sqlite(_content(opened, name, request).getvalue(), name, request)
+    if form == "parquet" and is_plain_file:
+        return read_parquet(file.path, name, request)
+    content = _content(opened, name, request)
     if form == "workbook" and first_bytes(opened).startswith(ZIP_START):
         _admit_workbook(content, name, request)
     readers = {
@@ -101,12 +103,13 @@ def _read_whole(form: str, file: File, opened: Opener, request: ReadRequest) -> 
         return readers[form](content, name, request)
     names = (PurePosixPath(name).stem, "formats") if form == "sas7bdat" else ()
     catalog = next(filter(None, (file.sibling(f"{stem}.sas7bcat") for stem in names)), None)
-    return read_labelled(form, content, name, request, _content(catalog.open) if catalog else None)
+    labels = _content(catalog.open, catalog.name, request) if catalog else None
+    return read_labelled(form, content, name, request, labels)
 
 
-def _content(opened: Opener) -> io.BytesIO:
+def _content(opened: Opener, name: str, request: ReadRequest) -> io.BytesIO:
     with opened() as stream:
-        return io.BytesIO(stream.read())
+        return io.BytesIO(request.read_rest(stream, name))
 
 
 @contextmanager
@@ -137,5 +140,5 @@ def _admit_workbook(content: IO[bytes], name: str, request: ReadRequest) -> None
                 corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', part.read(4096))
             if corner:
                 width = column_number(corner[1])
-                request.admit(width * int(corner[2]) * _BYTES_PER_CELL, name)
+                request.admit_table(width * int(corner[2]) * _BYTES_PER_CELL, name)
     content.seek(0)
