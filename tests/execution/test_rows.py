@@ -180,6 +180,12 @@ def test_short_early_folds_do_not_confuse_the_season_and_the_trend(slope, swing)
     assert first["baseline"] == pytest.approx(frame["y"][first["row"] - 4])
 
 
+def test_the_baseline_can_stay_the_mean():
+    frame = daily(60)[0]
+    first = run(frame, "dataset.time=date", "dataset.naive_baseline=false").predictions.iloc[0]
+    assert first["baseline"] == pytest.approx(frame["y"][:10].mean())
+
+
 def test_timed_clicks_are_not_shuffled():
     random = np.random.default_rng(0)
     clicks = pd.DataFrame(random.integers(30, size=(400, 2)), columns=["user", "item"])

@@ -85,6 +85,9 @@ class Dataset(Settings):
     time: str | None = None
     """The column of dates or numbers that says when each row was observed. The default split is
     then `time` (`cutoff` for clicks), and standard errors allow for serial correlation."""
+    naive_baseline: bool = True
+    """Whether the baseline of a number under a time split may be the latest value or each group's
+    mean. Otherwise it is the overall mean."""
     frequency: str | None = None
     """A column that counts how many identical rows each row stands for."""
     trials: str | None = None

@@ -156,7 +156,7 @@ class TabularTask:
         actual, weights = self.actual[train], weights_of(self.weights, train)
         times = self.structure.times
         is_forecast = times is not None and times[rows].min() > times[train].max()
-        if is_forecast and has_naive_forecast(self.target):
+        if is_forecast and self._data.dataset.naive_baseline and has_naive_forecast(self.target):
             forecast = naive_forecast(self.actual, self.weights, self.structure, train, rows)
             return self.target.prediction(forecast)
         if self._exposure is None:
