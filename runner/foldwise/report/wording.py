@@ -32,6 +32,11 @@ def shortened(text: str, most: int = 40) -> str:
     return text if len(text) <= most else f"{text[: most - most // 3 - 1]}…{text[-(most // 3) :]}"
 
 
+def quoted(name: str) -> str:
+    """A column's or a class's name in quotation marks, for use in a sentence."""
+    return f"“{shortened(name)}”"
+
+
 def slug(text: str) -> str:
     """Reduce text to letters, digits and hyphens, for use as a file name or an anchor."""
     plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()

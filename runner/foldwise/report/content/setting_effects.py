@@ -38,7 +38,9 @@ def setting_verdicts(
         return dict.fromkeys(keys, "too few trials to say")
 
     def verdict(key: str) -> str:
-        groups = _groups(pluck(trials, key))
+        # A grid repeats each value fairly, so it needs no bins, which could hide one bad value.
+        values = pluck(trials, key)
+        groups = np.unique(values, return_inverse=True)[1] if is_grid else _groups(values)
         medians = [np.median(losses[groups == group]) for group in range(groups.max() + 1)]
         if len(medians) == 1:
             return "one value tried"

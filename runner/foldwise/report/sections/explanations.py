@@ -5,7 +5,8 @@ from __future__ import annotations
 from contextlib import suppress
 
 from foldwise.report.blocks import Answer, Answers, Blocks, DataTable, Figure, Panel, Section
-from foldwise.report.content.drivers import drivers
+from foldwise.report.content.drivers import Driver, drivers
+from foldwise.report.content.estimates import leads_with_estimates, tested_effects
 from foldwise.report.drawing.charts import (
     MAX_LABELS,
     bar_chart,
@@ -24,6 +25,8 @@ from foldwise.report.wording import shortened
 
 section = Section("What drives the predictions", 18)
 
+_MAX_DRIVERS = 4
+"""How many features the first screen names."""
 _MAX_PAIRS = 6
 """How many of the strongest interactions are drawn."""
 _MIN_STRENGTH = 0.01
@@ -32,23 +35,35 @@ _MIN_STRENGTH = 0.01
 
 @section.answers(position=60, is_aggregate=True)
 def leading_drivers(run: FolderView) -> Answers:
-    yield Answer("What drives it?", drivers(run))
+    topic, found = "What drives it?", drivers(run)
+    if not found or (leads_with_estimates(run) and tested_effects(run)):
+        return
+    caveat = "each with the other columns held equal. These are patterns in the data, not causes."
+    if found[0].importance is None:
+        text = f"The largest effects, which were not tested against chance, {caveat}"
+    elif found := [driver for driver in found if driver.is_clear]:
+        text = f"Strongest first, {caveat}"
+    else:
+        text = "No single feature improves the predictions by more than chance."
+    yield Answer(topic, text, [driver.direction for driver in found[:_MAX_DRIVERS]])
 
 
 @section.aggregate("importances")
 def importances(run: FolderView) -> Blocks:
-    records = sorted(run.records("importances"), key=lambda line: -(line["importance"] or 0))
-    top = records[:MAX_LABELS]
+    every = drivers(run)
+    top = [driver.importance or {} for driver in every[:MAX_LABELS]]
     spans = [confidence_interval(line, "importance") for line in top]
     colours = [BLUE if (low or 0) > 0 else GREY for low, _ in spans]
     title = f"{'Fall' if run.metric.higher_is_better else 'Rise'} in {run.metric.label}"
-    labels, values = pluck(top, "feature"), pluck(top, "importance")
+    labels, values = [driver.label for driver in every[:MAX_LABELS]], pluck(top, "importance")
     spec = interval_chart(labels, values, spans, title, rule("x", 0), colours=colours)
     caption = (
         "How much the test error grows when a feature is shuffled, with a 95% interval. Grey ones "
-        "cannot be told from zero. Correlated features share their credit. "
-        f"{truncation_note(len(records), 'features')}"
+        "cannot be told from zero. "
     )
+    if any(driver.collinear for driver in every):
+        caption += "Columns joined by + are collinear, so they are shuffled and credited together. "
+    caption += truncation_note(len(every), "features")
     yield Figure("Permutation importances", caption, spec, "full")
 
 
@@ -60,12 +75,17 @@ def effects(run: FolderView) -> Blocks:
     if len(classes) == 1:
         subject = f"probability of {shortened(classes[0], 14)}"
     panels = [
-        Panel(_effect_chart(own, name, f"Change in {subject}", len(classes) > 1), shortened(name))
-        for name, own in grouped(records, "feature").items()
+        Panel(
+            _effect_chart(run, driver, f"Change in {subject}", len(classes) > 1),
+            driver.label,
+            _levels_note(run, driver),
+        )
+        for driver in drivers(run)
+        if driver.curve
     ]
     caption = (
-        "How far the prediction lies from its average as one feature varies, measured only on rows "
-        "that are near each value, so that correlated features do not mislead. The panels have "
+        "How far the prediction lies from its average as one feature varies and the others are "
+        "held equal. It is measured only on rows that are near each value. The panels have "
         "their own scales. These are patterns in the data, not causes."
     )
     if run.setting("dataset.exposure"):
@@ -75,10 +95,19 @@ def effects(run: FolderView) -> Blocks:
     yield Figure("Effects of the leading features", caption, panels, "gallery")
 
 
-def _effect_chart(points: list[Record], name: str, title: str, by_class: bool) -> Spec:
+def _levels_note(run: FolderView, driver: Driver) -> str:
+    """Say so if only some of a column's levels have an effect drawn."""
+    drawn = len(set(pluck(driver.curve, "value")))
+    total = run.cleaned_columns().get(driver.feature, {}).get("distinct") or 0
+    is_partial = driver.curve[0]["is_level"] and drawn < total
+    return f"{drawn} of {total:,} levels, the commonest" if is_partial else ""
+
+
+def _effect_chart(run: FolderView, driver: Driver, title: str, by_class: bool) -> Spec:
+    points, name = driver.curve, driver.feature
     if points[0]["is_level"]:
         if by_class:  # There is room for one class, so it is the one that moves most.
-            label = max(points, key=lambda point: abs(point["effect"]))["class"]
+            label = max(points, key=lambda point: abs(point["effect"]) * point["share"])["class"]
             points = [point for point in points if point["class"] == label]
             title = f"{title} of {shortened(label, 14)}"
         points = sorted(points, key=lambda point: -point["effect"])
@@ -89,11 +118,13 @@ def _effect_chart(points: list[Record], name: str, title: str, by_class: bool) -
         return interval_chart(labels, values, spans, title, rule("x", 0), letters=14)
     curves = grouped(points, "class") if by_class else {"Effect": points}
     x = list(map(float, pluck(next(iter(curves.values())), "value")))
+    is_skewed = run.cleaned_columns().get(name, {}).get("scale") == "log"
+    axis = x_axis(f"{name} (log scale)", type="symlog") if is_skewed else x_axis(name)
     behind = [rule("y", 0)]
     if not by_class and points[0]["lower"] is not None:
-        behind.append(ribbon(x, pluck(points, "lower"), pluck(points, "upper"), x_axis()))
+        behind.append(ribbon(x, pluck(points, "lower"), pluck(points, "upper"), axis))
     lines = {shortened(label): (x, pluck(own, "effect")) for label, own in curves.items()}
-    return line_chart(lines, x_axis(name), y_axis(title), *behind)
+    return line_chart(lines, axis, y_axis(title), *behind)
 
 
 @section.aggregate("interactions")
@@ -113,7 +144,9 @@ def interactions(run: FolderView) -> Blocks:
 @section.aggregate("importances")
 def importance_table(run: FolderView) -> Blocks:
     caption = f"The change in test {run.metric.label} when each feature is shuffled."
-    yield DataTable("Importances", caption, run.records("importances"))
+    directions = {d.feature: d.direction for d in drivers(run) if d.is_clear and d.curve}
+    lines = [line | {"direction": directions.get(line["feature"])} for line in run.records("importances")]
+    yield DataTable("Importances", caption, lines)
 
 
 def _shown_points(view: AggregateView, records: list[Record]) -> list[Record]:

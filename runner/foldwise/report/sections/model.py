@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from foldwise.core.lazy import np
 from foldwise.core.wording import counted, listed
-from foldwise.report.blocks import Blocks, DataTable, Figure, Section
+from foldwise.report.blocks import Blocks, DataTable, Figure, Panel, Section
+from foldwise.report.content.drivers import drivers
+from foldwise.report.content.estimates import by_feature, effect_chart, effect_lines, effect_subject, fitted_scale, leads_with_estimates, plain_slopes
 from foldwise.report.drawing.charts import (
     MAX_LABELS,
     bar_chart,
@@ -27,7 +29,7 @@ from foldwise.report.drawing.vega import (
 from foldwise.report.glossary import STATISTICS, scale_words
 from foldwise.report.privacy import AggregateView
 from foldwise.report.view import FolderView, Record, chart_columns, grouped, pluck
-from foldwise.report.wording import shortened
+from foldwise.report.wording import quoted, shortened
 
 section = Section("Model", 20)
 
@@ -43,35 +45,60 @@ _TERM_FIGURES = (
 
 
 @section.aggregate("coefficients")
-def effects(run: FolderView) -> Blocks:
-    terms = [term for term in run.records("coefficients") if term["standardised"]]
-    top = sorted(terms, key=lambda term: -abs(term["standardised"]))[:MAX_LABELS]
+def standardised(run: FolderView) -> Blocks:
+    """Chart the slopes that can be read alone, in the order of the table of drivers."""
+    ranked = drivers(run)
+    ranks = {driver.feature: rank for rank, driver in enumerate(ranked)}
+    collinear = {name for d in ranked if d.collinear for name in (d.feature, *d.collinear)}
+    nonzero = [term for term in run.records("coefficients") if term["standardised"]]
+    slopes = plain_slopes(run)
+    terms = [t for t in nonzero if t["term"] in slopes and slopes[t["term"]] not in collinear]
+    terms.sort(key=lambda t: (ranks.get(slopes[t["term"]], len(ranks)), -abs(t["standardised"])))
+    if not (top := terms[:MAX_LABELS]):
+        return
     spans = [_standardised_interval(term) for term in top]
     colours = [GREY if (term["p_value"] or 0) >= 0.05 else BLUE for term in top]
-    title, values = f"Change in {_fitted_scale(run)}", pluck(top, "standardised")
+    title, values = f"Change in {fitted_scale(run)}", pluck(top, "standardised")
     labels = list(map(_term_label, top))
     spec = interval_chart(labels, values, spans, title, rule("x", 0), colours=colours)
-    caption = "The effect of one standard deviation of each term, so that terms can be compared."
+    caption = "The effect of one standard deviation of each number, with the other terms held equal."
+    if run.has("importances"):
+        caption += " They are in the order of their importance."
     if any(low is not None for low, _ in spans):
         caption += " Lines are 95% intervals, grey if they include zero."
-    caption += f" {truncation_note(len(terms), 'non-zero terms')}"
+    if len(terms) < len(nonzero):
+        caption += (
+            " Levels, curves, products and collinear columns cannot be read in this way, so they "
+            "are only in the table."
+        )
+    caption += f"{_reference_class(run)} {truncation_note(len(terms), 'numbers')}"
     yield Figure("Standardised coefficients", caption, spec, "full")
+
+
+@section.aggregate("coefficients")
+def levels(run: FolderView) -> Blocks:
+    if leads_with_estimates(run):
+        title = f"Change in {fitted_scale(run)}"
+        panels = [
+            Panel(effect_chart(own, title), name, truncation_note(len(own), "levels"))
+            for name, own in by_feature(effect_lines(run, "coefficients")).items()
+            if own[0].level is not None
+        ]
+        caption = "Each level against the reference level, which is at 0, with 95% intervals."
+        yield Figure("Coefficients of the levels", caption, panels, "half" if panels[1:] else "full")
+
+
+def _reference_class(run: FolderView) -> str:
+    """A caption sentence on the class that the others' coefficients are measured against."""
+    listed_classes = {term.get("class") for term in run.records("coefficients")}
+    others = [label for label in run.classes if label not in listed_classes]
+    if None in listed_classes or len(others) != 1:
+        return ""
+    return f" Each class is measured against {quoted(others[0])}."
 
 
 def _term_label(term: Record) -> str:
     return str(term["term"]) if term.get("class") is None else f"{term['class']}: {term['term']}"
-
-
-def _fitted_scale(run: FolderView) -> str:
-    """Name the scale of the linear predictor, such as `log odds`."""
-    link, target = run.setting("model.link"), shortened(run.target, 24)
-    if link in (None, "auto"):
-        link = run.words["link"]
-    if run.classes:
-        return "log odds" if link == "logit" else f"the {link} of the probability"
-    if link == "identity":
-        return f"log {target}" if scale_words(run) else target
-    return f"{link} {target}"
 
 
 def _standardised_interval(term: Record) -> tuple[float | None, float | None]:
@@ -85,7 +112,11 @@ def _standardised_interval(term: Record) -> tuple[float | None, float | None]:
 @section.aggregate("coefficients")
 def coefficients(run: FolderView) -> Blocks:
     records = run.records("coefficients")
-    caption = f"The saved model, {_units(run)}."
+    caption = f"The saved model, {_units(run)}.{_reference_class(run)}"
+    if any(term.get("reference") for term in records):
+        caption += " A level is measured against its reference level."
+    if any(len(run.terms.get(term["term"], ())) > 1 for term in records):
+        caption += " The coefficient of a column that is in an interaction is not its average effect."
     if not run.shows_rows:
         caption += " Terms that may describe a person or a rare level are withheld."
     if any(term.get("ratio") for term in records):
@@ -146,9 +177,13 @@ def feature_tests(run: FolderView) -> Blocks:
 
 @section.aggregate("marginal_effects")
 def marginal_effects(run: FolderView) -> Blocks:
-    moved = "the probability" if run.classes else "the prediction"
-    caption = f"How far one unit of each term moves {moved}, averaged over the training rows."
-    yield DataTable("Average marginal effects", caption, run.records("marginal_effects"))
+    if effect_lines(run, "marginal_effects") != effect_lines(run, "coefficients"):
+        caption = (
+            f"How far one unit of each number, or each level against its reference, moves "
+            f"{effect_subject(run)}. It is averaged over the training rows, through any curves and "
+            "interactions."
+        )
+        yield DataTable("Average marginal effects", caption, run.records("marginal_effects"))
 
 
 @section.aggregate("members")

@@ -2,7 +2,7 @@
 
 A model may give such columns large effects that cancel in every real row. Changing one of them
 alone would expose those effects, so a collinear column is moved together with the columns that
-predict it.
+predict it, and its importance is counted together with theirs.
 """
 
 from __future__ import annotations
@@ -26,6 +26,11 @@ _FEWEST_VALUES = 10
 """A column with no more distinct values than this, such as a flag, is never marked."""
 _SAMPLE_CELLS, _SAMPLE_ROWS = 200_000, (1000, 20_000)
 """The sample holds about this many values, within these bounds on its rows."""
+_MAIN_SLOPE = 0.2
+"""The least standardised slope of a main part of a collinear column: 4% of its variance."""
+_MORE_RELEVANT = 1.02
+"""How much better than each of its parts a total must correlate with the target to stand for them.
+A near copy should not displace its original by chance."""
 _RIDGE = 1e-9
 """Added to the diagonal, so that exactly collinear columns leave the matrix invertible."""
 
@@ -39,6 +44,11 @@ class CollinearColumn(NamedTuple):
     """The residual standard deviation, as a share of the column's own."""
     floor: float
     """The lowest value that it may be moved to, so that a positive column can still be logged."""
+    closest: str
+    """The predictor with the largest standardised slope."""
+    parts: dict[str, float]
+    """Its main numeric predictors, each with how far it moves per unit of this column. It is empty
+    unless the column predicts the target better than any of its predictors, as a total may."""
 
 
 def find_collinear_columns(inputs: Inputs, targets: Floats) -> dict[str, CollinearColumn]:
@@ -75,6 +85,8 @@ def find_collinear_columns(inputs: Inputs, targets: Floats) -> dict[str, Colline
         found.append(kept[np.flatnonzero(inflation >= 0.9 * inflation.max())[-1]])
         kept = kept[kept != found[-1]]
 
+    relevance = np.linalg.norm(Z @ Y, axis=1)
+
     def regressed(at: int) -> CollinearColumn:
         slopes, share = _regression(correlations, at, kept)
         significant = kept[np.abs(slopes) > max(0.01, _CLEAR_T * share / len(rows) ** 0.5)]
@@ -83,10 +95,55 @@ def find_collinear_columns(inputs: Inputs, targets: Floats) -> dict[str, Colline
         slopes, share = _regression(correlations, at, columns)
         for column, slope in zip(columns, slopes * spreads[at] / spreads[columns], strict=True):
             by_predictor[keys[column][0]][keys[column][1]] = slope
-        lowest = float(np.nanmin(np.asarray(inputs[keys[at][0]])))
-        return CollinearColumn(by_predictor, share, lowest / 2 if lowest >= 0 else -np.inf)
+        name = keys[at][0]
+        if not columns.size:
+            return CollinearColumn({}, share, _floor(inputs[name]), name, {})
+        is_number = [not isinstance(inputs[keys[column][0]], Levels) for column in columns]
+        is_main = (np.abs(slopes) >= _MAIN_SLOPE) & is_number
+        is_main &= relevance[at] > _MORE_RELEVANT * relevance[columns].max()
+        main = columns[is_main]
+        # Each part moves by its regression on the total, scaled so that the total moves by one.
+        moves = correlations[at, main] * spreads[main] / spreads[at]
+        moves /= correlations[at, main] @ slopes[is_main] or 1
+        parts = {keys[column][0]: float(move) for column, move in zip(main, moves, strict=True)}
+        closest = keys[columns[np.abs(slopes).argmax()]][0]
+        return CollinearColumn(by_predictor, share, _floor(inputs[name]), closest, parts)
 
-    return {keys[at][0]: regressed(at) for at in sorted(found)}
+    # The most relevant come first, since they have the first claim on their parts.
+    return {keys[at][0]: regressed(at) for at in sorted(found, key=lambda at: -relevance[at])}
+
+
+def group_leaders(collinear: dict[str, CollinearColumn]) -> dict[str, str]:
+    """For each column whose importance is counted with another's, the name of that other.
+
+    A total stands for its parts, unless another has claimed one of them. Any other collinear column
+    joins its closest predictor.
+    """
+    leaders: dict[str, str] = {}
+    for name, column in collinear.items():
+        if column.parts and not column.parts.keys() & {*leaders, *leaders.values()}:
+            leaders |= dict.fromkeys(column.parts, name)
+        elif column.closest != name:
+            leaders[name] = leaders.get(column.closest, column.closest)
+    return leaders
+
+
+def step_changes(
+    name: str,
+    ends: tuple[Input, Input],
+    collinear: dict[str, CollinearColumn],
+    inputs: Inputs,
+    rows: Rows,
+) -> tuple[Inputs, Inputs]:
+    """The two changes between which the column `name` takes a step. A total moves by its parts."""
+    if name not in collinear:
+        return {name: ends[0]}, {name: ends[1]}
+    width = np.asarray(ends[1]) - np.asarray(ends[0])
+    moved: Inputs = {
+        part: np.maximum(np.asarray(inputs[part])[rows] + move * width, _floor(inputs[part]))
+        for part, move in collinear[name].parts.items()
+    }
+    return {}, moved
 
 
 def move_collinear_columns(
@@ -94,7 +151,7 @@ def move_collinear_columns(
 ) -> Inputs:
     """Extend a `change` of some inputs with matching shifts of the columns collinear with them."""
     moved = dict(change)
-    for name, (slopes, own_share, floor) in collinear.items():
+    for name, (slopes, own_share, floor, _, _) in collinear.items():
         changed_slopes = {
             predictor: slopes[predictor] for predictor in change if predictor in slopes
         }
@@ -108,6 +165,11 @@ def move_collinear_columns(
             own = np.asarray(inputs[name])[rows]
             moved[name] = np.maximum(own + sum(map(np.nan_to_num, shifts)), floor)
     return moved
+
+
+def _floor(column: Input) -> float:
+    lowest = float(np.nanmin(np.asarray(column)))
+    return lowest / 2 if lowest >= 0 else -np.inf
 
 
 def _part(column: Input, slopes: Floats) -> Floats:

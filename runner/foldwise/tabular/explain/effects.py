@@ -21,7 +21,9 @@ def effect_curves(
     """Compute each feature's effect curve, centred on its mean, as grid points by outputs."""
     if not grids:
         return {}
-    found = probe.estimates({name: end} for name, grid in grids.items() for end in grid.ends)
+    found = probe.estimates(
+        change for name, grid in grids.items() for change in probe.step(name, grid.ends)
+    )
     found = found.reshape(len(grids), 2, len(probe.rows), -1)
     curves = {}
     for (name, grid), (low, high) in zip(grids.items(), found, strict=True):
@@ -37,10 +39,9 @@ def interaction_strengths(
     """For each pair of features, the standard deviation of their second-order local effect."""
     if not (pairs := list(combinations(grids, 2))):
         return {}
+    steps = {name: probe.step(name, grid.ends) for name, grid in grids.items()}
     found = probe.estimates(
-        {one: a, other: b}
-        for one, other in pairs
-        for a, b in product(grids[one].ends, grids[other].ends)
+        a | b for one, other in pairs for a, b in product(steps[one], steps[other])
     )
     corners = found.reshape(len(pairs), 4, len(probe.rows), -1)
     second_differences = corners[:, 0] - corners[:, 1] - corners[:, 2] + corners[:, 3]

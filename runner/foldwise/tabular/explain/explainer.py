@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from foldwise.core.arrays import Arrays, Floats, Rows
 from foldwise.core.binning import spread_sample
-from foldwise.core.lazy import np
+from foldwise.core.lazy import np, pa
 from foldwise.core.memo import fingerprint
 from foldwise.core.parallel import run_concurrently
 from foldwise.core.results import Output, Table, aggregate_line
 from foldwise.core.wording import listed
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.encoded import EncodedRows
-from foldwise.tabular.explain.collinear import CollinearColumn, find_collinear_columns
+from foldwise.tabular.explain.collinear import CollinearColumn, find_collinear_columns, group_leaders
 from foldwise.tabular.explain.effects import effect_curves, interaction_strengths
 from foldwise.tabular.explain.grids import EffectGrid
 from foldwise.tabular.explain.importances import importances, shuffled_losses
 from foldwise.tabular.explain.probe import Probe, affordable_rows
+from foldwise.tabular.explain.reversals import reversing_features
 from foldwise.tabular.features.columns import input_rows
 from foldwise.tabular.features.designs import DesignBuilder
 from foldwise.tabular.features.encoder import Encoder
@@ -38,6 +39,8 @@ _LEADING, _LEADING_IN_A_FOLD, _POINTS = 8, 10, 16
 most points on a curve."""
 _PAIRED, _PAIRED_POINTS = 5, 6
 """How many leading features are tested in pairs, and the most grid points for each."""
+_RAW_ROWS = 5000
+"""The most rows on which a curve's direction is compared with the raw data's."""
 _MOST_BAND_FOLDS = 20
 """A fold computes curves, for the error band, only if its test set is at least 1/20 of its training
 set."""
@@ -60,6 +63,8 @@ class Explainer:
     losses: Callable[[Floats, Rows], Floats]
     is_quick: bool
     """Whether predicting is cheap, as it is for a linear model."""
+    chosen: Collection[str] | None = None
+    """The features that the model kept, if a selection or a penalty dropped the others."""
 
     def fold_diagnostics(self, test: Rows, seed: int) -> Arrays:
         """Compute one fold's permutation losses and effect curves."""
@@ -68,8 +73,8 @@ class Explainer:
         most = _SHUFFLED_ROWS
         if not self.is_quick:
             most = min(most, _SLOW_ESTIMATES // (len(self._used) + 1))
-        used, most = list(self._used), affordable_rows(self.encoder, most)
-        found = shuffled_losses(self._probe(test), used, self.losses, self.design.rows, most, seed)
+        groups, most = list(self._groups.values()), affordable_rows(self.encoder, most)
+        found = shuffled_losses(self._probe(test), groups, self.losses, self.design.rows, most, seed)
         if len(test) * _MOST_BAND_FOLDS < len(self.design.rows):
             return found
         rises = dict(zip(self.builder.inputs, found["rises"].sum(axis=1), strict=True))
@@ -84,7 +89,8 @@ class Explainer:
         if not self.builder.inputs:
             return Output()
         if folds and all("rises" in fold for fold in folds):
-            ranked = importances(list(self.builder.inputs), evaluation, self.target.metrics[0])
+            names, metric = list(self.builder.inputs), self.target.metrics[0]
+            ranked = importances(names, evaluation, metric, self._leaders, self._kept)
             tables["importances"] = ranked
             leading = self._by_rank(dict(zip(ranked["feature"], ranked["importance"], strict=True)))
         else:
@@ -98,9 +104,12 @@ class Explainer:
         return Output(tables, summary=self._summary() if self._collinear else {})
 
     def _summary(self) -> dict[str, str]:
-        ties = [f"{name} follows {listed(own.slopes, 4)}" for name, own in self._collinear.items()]
+        ties = [
+            f"{name} is almost a linear combination of {listed(own.slopes, 4)}"
+            for name, own in self._collinear.items()
+        ]
         more = f"; and {len(ties) - 3:,} more" if ties[3:] else ""
-        rule = "A column that others all but fix moves with them, and gets credit only for the rest"
+        rule = "Collinear columns move together, and importances.csv counts them together"
         return {"Importances": aggregate_line(f"{'; '.join(ties[:3])}{more}. {rule}")}
 
     def _effects(self, names: list[str], evaluation: Evaluation) -> Table:
@@ -110,10 +119,10 @@ class Explainer:
         labels = self.target.labels or [""]
         # With two classes, the negative class's curve is just the mirror image.
         outputs = range(len(labels)) if len(labels) > 2 else [len(labels) - 1]
-        parts = []
+        parts, reversing = [], [self._reversing(grids, curves, output) for output in outputs]
         for name, grid in grids.items():
             margins, count = self._margins(name, curves[name], evaluation), len(grid.values)
-            for output in outputs:
+            for output, reversed_by in zip(outputs, reversing, strict=True):
                 effect, margin = curves[name][:, output], margins[:, output]
                 parts.append({
                     "feature": [name] * count,
@@ -124,11 +133,26 @@ class Explainer:
                     "share": grid.shares,
                     "is_level": [grid.has_levels] * count,
                     **({"class": [labels[output]] * count} if len(labels) > 1 else {}),
+                    "reversed_by": reversed_by.get(name, [None] * count),
                 })  # fmt: skip
         table = {key: [cell for part in parts for cell in part[key]] for key in parts[0]}
         if any(table["is_level"]):
             table["value"] = [str(value) for value in table["value"]]
-        return table
+        return table | {"reversed_by": pa.array(table["reversed_by"], "string")}
+
+    def _reversing(
+        self, grids: dict[str, EffectGrid], curves: dict[str, Floats], output: int
+    ) -> dict[str, list[str | None]]:
+        """For each point of one output's curves, any feature that reverses its raw direction."""
+        if self.target.outcome_columns:  # No single number says what happened in a row.
+            return {}
+        rows = spread_sample(len(self.actual), _RAW_ROWS)
+        outcome = self.target.response_matrix(self.actual[rows])[:, output].astype(float)
+        if (exposure := self.target.exposures(self.builder.frame)) is not None:
+            outcome /= exposure[rows]
+        columns = {name: input_rows(self.builder.inputs[name], rows) for name in grids}
+        own = {name: curve[:, output] for name, curve in curves.items()}
+        return reversing_features(columns, grids, own, outcome)
 
     def _margins(self, name: str, curve: Floats, evaluation: Evaluation) -> Floats:
         """Two standard errors, from the spread of the folds' curves as in a jackknife."""
@@ -159,17 +183,16 @@ class Explainer:
         rows = self._sample[spread_sample(len(self._sample), _SCREENING_ROWS)]
         donors = np.random.RandomState(0).permutation(rows)
         changes = [
-            {},
-            *({name: input_rows(self.builder.inputs[name], donors)} for name in self._used),
+            {name: input_rows(self.builder.inputs[name], donors) for name in group}
+            for group in [[], *self._groups.values()]
         ]
         own, *changed = self._probe(rows).estimates(changes)
-        moves = dict(zip(self._used, (np.abs(one - own).sum() for one in changed), strict=True))
+        moves = dict(zip(self._groups, (np.abs(one - own).sum() for one in changed), strict=True))
         return self._by_rank(moves)
 
     def _by_rank(self, sizes: Mapping[str, float]) -> list[str]:
-        """Sort the used inputs by size. A collinear column cannot vary alone, so is left out."""
-        kept = (name for name in self._used if name not in self._collinear)
-        return sorted(kept, key=lambda name: -sizes[name])
+        """Sort the inputs in use by size, with one name for each group of collinear columns."""
+        return sorted(self._kept, key=lambda name: -sizes[name])
 
     def _curves(self, names: list[str]) -> tuple[dict[str, EffectGrid], dict[str, Floats]]:
         grids = self._grids(names, self._sample, _POINTS)
@@ -196,6 +219,27 @@ class Explainer:
         """The input columns that the model's terms are built from, in order."""
         used = self.encoder.inputs_of(self.design.terms)
         return dict.fromkeys(name for name in self.builder.inputs if name in used)
+
+    @cached_property
+    def _leaders(self) -> dict[str, str]:
+        return group_leaders(self._collinear)
+
+    @cached_property
+    def _groups(self) -> dict[str, list[str]]:
+        """The used inputs that are shuffled as one, by the name of the one that stands for them."""
+        groups: dict[str, list[str]] = {}
+        for name in self._used:
+            groups.setdefault(self._leaders.get(name, name), []).append(name)
+        return groups
+
+    @cached_property
+    def _kept(self) -> dict[str, None]:
+        """The names of the groups that a penalty has not dropped."""
+        if self.chosen is None:
+            return dict.fromkeys(self._groups)
+        chosen = set(self.chosen)
+        kept = self.encoder.inputs_of(t for t in self.design.terms if t.feature in chosen)
+        return {name: None for name, group in self._groups.items() if kept.intersection(group)}
 
     @cached_property
     def _collinear(self) -> dict[str, CollinearColumn]:

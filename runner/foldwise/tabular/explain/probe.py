@@ -12,8 +12,8 @@ from foldwise.core.arrays import Floats, Rows
 from foldwise.core.lazy import np
 from foldwise.tabular.design.encoded import EncodedRows, select_rows
 from foldwise.tabular.design.matrices import dense
-from foldwise.tabular.explain.collinear import CollinearColumn, move_collinear_columns
-from foldwise.tabular.features.columns import Indicators, Inputs, write_dense
+from foldwise.tabular.explain.collinear import CollinearColumn, move_collinear_columns, step_changes
+from foldwise.tabular.features.columns import Indicators, Input, Inputs, write_dense
 from foldwise.tabular.features.encoder import Encoder
 
 _CELLS_AT_ONCE = 1_000_000
@@ -70,6 +70,10 @@ class Probe:
             for at, span in touched:
                 stack[at, span] = terms[:, span]
         return np.concatenate(found)
+
+    def step(self, name: str, ends: tuple[Input, Input]) -> tuple[Inputs, Inputs]:
+        """The two changes between which the input `name` moves from one of `ends` to the other."""
+        return step_changes(name, ends, self.collinear, self.inputs, self.rows)
 
     @cached_property
     def _encoded(self) -> EncodedRows:
