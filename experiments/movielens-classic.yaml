@@ -9,3 +9,5 @@ model:
   baseline: none
   shrinkage: 0
   k: 5
+ranking:
+  by: rating

@@ -37,6 +37,9 @@ class Model(Option):
     """The `Target.name` of each kind of target that it takes."""
     memorises: ClassVar[bool] = False
     """Whether it fits its training rows closely by design, which turns off the overfit finding."""
+    always_explained: ClassVar[bool] = True
+    """Whether a job of a long sweep stores all that the same run alone would. If not, the sweep
+    runs its winner again."""
     is_baseline: ClassVar[bool] = False
     """Whether it is the task's baseline, which turns off the findings that compare it with that."""
 

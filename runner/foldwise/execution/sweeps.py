@@ -71,24 +71,42 @@ class Sweep:
         import scipy.special  # noqa: F401
 
         with single_threaded_blas(), settings.launcher.start(settings.cores) as workers:
-            results = self._results(folder, todo, workers, replay)
+            results = self._results(folder, todo, workers, replay, len(self._jobs) <= _FEW_JOBS)
             with closing(results):
                 for number, files, finished in with_progress(results, "job", len(todo)):
-                    job, place = self._jobs[number], folder / str(number)
-                    place.mkdir(exist_ok=True)
-                    retry = isinstance(finished.error, WorkerDiedError | OwnCodeError)
-                    own = {key: manifest[key] for key in _INHERITED if key in manifest}
-                    own |= {"data": files, "retry": retry}
-                    own["code"] = code_record(job.experiment) if code_in_use() else {}
-                    end_run(place, begin_run(place, job.experiment, own), finished)
-                    if not retry:
-                        discard_checkpoint(place)
+                    self._store(folder / str(number), manifest, files, finished)
                     if finished.error and settings.fail_fast:
                         break
-        entries = [Contender(folder / str(n), job.swept) for n, job in enumerate(self._jobs)]
-        output, facts = leaderboard(entries, settings.output.rank_by)
+            entries = [Contender(folder / str(n), job.swept) for n, job in enumerate(self._jobs)]
+            output, facts = leaderboard(entries, settings.output.rank_by)
+            self._explain(folder, int(output.tables["leaderboard"]["run"][0]), manifest, workers)
         contents = Contents.of_tables(output.tables) | Contents.of_messages(output)
         end_run(folder, manifest, RunResult(contents, facts), settings.output.report)
+
+    def _store(self, place: Path, manifest: State, files: list[State], finished: RunResult) -> None:
+        """Write a job's folder. `manifest` is the sweep's."""
+        experiment = self._jobs[int(place.name)].experiment
+        place.mkdir(exist_ok=True)
+        retry = isinstance(finished.error, WorkerDiedError | OwnCodeError)
+        own = {key: manifest[key] for key in _INHERITED if key in manifest}
+        own |= {"data": files, "retry": retry}
+        own["code"] = code_record(experiment) if code_in_use() else {}
+        end_run(place, begin_run(place, experiment, own), finished)
+        if not retry:
+            discard_checkpoint(place)
+
+    def _explain(self, folder: Path, winner: int, manifest: State, workers: Workers) -> None:
+        """Run the winner again as it would run alone, if a long sweep skipped its explanations."""
+        place = folder / str(winner)
+        if len(self._jobs) <= _FEW_JOBS or not (place / "manifest.json").exists():
+            return
+        run, model = Folder(place), self._jobs[winner].experiment.recipe.model
+        if run.status != "complete" or model.always_explained or "effects" in run.table_names:
+            return
+        # Replaying its own work under any time limit gives the scores that were ranked.
+        for _, files, finished in self._results(folder, {winner}, workers, Folder(folder), True):
+            if not finished.error:
+                self._store(place, manifest, files, finished)
 
     def _results(
         self,
@@ -96,6 +114,7 @@ class Sweep:
         todo: set[int],
         workers: Workers,
         replay: Folder | None,
+        explains_all: bool,
     ) -> Generator[tuple[int, list[State], RunResult]]:
         for numbers in self._data.by_data.values():
             # Run jobs with the same split and features in a row, so they reuse encoded folds.
@@ -109,15 +128,14 @@ class Sweep:
                 continue
             files = workspace.data.files
             threads = 1 if workers.cluster else max(1, self._settings.cores // len(numbers))
-            is_long = len(self._jobs) > _FEW_JOBS
             assignments = [
                 _Assignment(
                     self._jobs[number].experiment,
                     Context(
                         jobs=threads,
                         replay=_work_done(replay, number),
-                        caches_designs=is_long,
-                        explains_all_models=not is_long,
+                        caches_designs=not explains_all,
+                        explains_all_models=explains_all,
                     ),
                     None if workers.cluster else folder / str(number),
                 )
@@ -137,7 +155,8 @@ class Sweep:
 
 
 _FEW_JOBS = 3
-"""A sweep of up to this many jobs, like the one that `init` writes, explains every model."""
+"""A sweep of up to this many jobs, like the one that `init` writes, explains every model. A
+longer one explains its winner afterwards."""
 _INHERITED = ("name", "command", "started", "git_commit", "versions", "earlier_code")
 
 

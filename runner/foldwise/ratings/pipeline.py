@@ -14,6 +14,7 @@ from foldwise.core.results import Output, State
 from foldwise.ratings.inputs.feedback import Feedback
 from foldwise.ratings.inputs.ids import IdIndex
 from foldwise.ratings.inputs.training import TrainingRatings
+from foldwise.ratings.lists.against_popular import uncertain_lead
 from foldwise.ratings.lists.list_test import ListTest
 from foldwise.ratings.lists.rating_order import RatingOrder
 from foldwise.ratings.models.base import FALLBACKS, RatingPredictor
@@ -76,6 +77,7 @@ class RatingsPipeline:
         }
         if target := self.recipe.lists:
             lists = ListTest.of(target, self.training, test, self.context.seed)
+            found["list users"] = lists.users[lists.owners]
             order = self._ranker or RatingOrder(self.predictor, matrix)
             for name, own in (
                 ("model", lists.run(order, self.recipe.min_ratings, self.context.jobs)),
@@ -105,6 +107,8 @@ class RatingsPipeline:
                 for name in ("model", "popular")
             )
             output |= score_tables.describe_lists(target, model, popular, not self._ranker)
+            metric, users, size = target.metrics[0], found["list users"], evaluation.train_size
+            output |= Output(findings=uncertain_lead(metric, model, popular, users, size))
         return output | _sample_lists(self._recommender(evaluation), context)
 
     def state(self, evaluation: Evaluation) -> State:

@@ -14,6 +14,9 @@ from foldwise.report.glossary import scale_words
 from foldwise.report.view import FolderView, pluck
 from foldwise.report.wording import quoted, shortened
 
+GAP_FLAG = " (gap)"
+"""The end of the name of a term that flags a column's missing values."""
+
 
 class Effect(NamedTuple):
     """One line of marginal_effects.csv or coefficients.csv."""
@@ -58,7 +61,9 @@ def effect_lines(run: FolderView, table: str) -> list[Effect]:
         inputs = tuple(dict.fromkeys(pluck(sources, "input")))
         level = sources[0]["level"] if len(inputs) == 1 else None
         tests = line["lower"], line["upper"], line["p_value"]
-        effects.append(Effect(term, inputs, level, references.get(term), line.get("class"), value, *tests))
+        effects.append(
+            Effect(term, inputs, level, references.get(term), line.get("class"), value, *tests)
+        )
     return effects
 
 
@@ -86,7 +91,7 @@ def plain_slopes(run: FolderView) -> dict[str, str]:
     fitted = dict.fromkeys(pluck(run.records("coefficients"), "term"))
     sources = {term: run.terms[term] for term in fitted if term in run.terms}
     # The flag of a column's gaps is a term beside it, which leaves its slope as it is.
-    own = {term: lines for term, lines in sources.items() if not term.startswith("missing(")}
+    own = {term: lines for term, lines in sources.items() if not term.endswith(GAP_FLAG)}
     uses = Counter(line["input"] for lines in own.values() for line in lines)
     return {
         term: first["input"]
@@ -102,10 +107,14 @@ def effect_chart(effects: list[Effect], title: str) -> Spec:
         zero = {"value": 0.0, "lower": None, "upper": None}
         rows = in_level_order([first._replace(level=first.reference, **zero), *rows])  # type: ignore[arg-type]
     names = [
-        f"{row.level} (reference)" if row.level and row.level == row.reference else row.level or row.term
+        f"{row.level} (reference)"
+        if row.level and row.level == row.reference
+        else row.level or row.term
         for row in rows
     ]
-    labels = [f"{r.class_label}: {n}" if r.class_label else n for r, n in zip(rows, names, strict=True)]
+    labels = [
+        f"{r.class_label}: {n}" if r.class_label else n for r, n in zip(rows, names, strict=True)
+    ]
     colours = [GREY if row.could_be_zero or not row.value else BLUE for row in rows]
     values, spans = [row.value for row in rows], [(row.lower, row.upper) for row in rows]
     return interval_chart(labels, values, spans, title, rule("x", 0), colours=colours)
@@ -118,11 +127,14 @@ def in_level_order(effects: list[Effect]) -> list[Effect]:
     return effects
 
 
+def link_of(run: FolderView) -> str:
+    link: str | None = run.setting("model.link")
+    return run.words["link"] if link is None or link == "auto" else link
+
+
 def fitted_scale(run: FolderView) -> str:
     """Name the scale of the linear predictor, such as `log odds`."""
-    link, target = run.setting("model.link"), shortened(run.target, 24)
-    if link in (None, "auto"):
-        link = run.words["link"]
+    link, target = link_of(run), shortened(run.target, 24)
     if run.classes:
         return "log odds" if link == "logit" else f"the {link} of the probability"
     if link == "identity":
@@ -132,9 +144,10 @@ def fitted_scale(run: FolderView) -> str:
 
 def effect_subject(run: FolderView, class_label: str | None = None) -> str:
     """Name what the `main_effects` are changes in."""
-    if not run.has("marginal_effects"):
-        scale = fitted_scale(run)
-        return quoted(scale) if scale == run.target else f"the {scale}".replace("the the", "the")
+    if not run.has("marginal_effects") and link_of(run) != "identity":
+        scale = fitted_scale(run).removeprefix("the ")
+        of_class = f" of {quoted(class_label)}" if class_label else ""
+        return f"the {scale}{of_class}"
     if len(run.classes) > 2 and class_label is None:
         return "each class's probability"
     if run.classes:

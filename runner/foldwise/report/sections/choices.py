@@ -20,6 +20,8 @@ def selection(run: FolderView) -> Answers:
         features = listed(map(shortened, names), 12)
         text = f"The selection chose {counted(len(names), 'feature')}: {features}."
     yield Answer("Selection", text)
+    if forward := run.folder.summary_by_key.get("forward_search"):
+        yield Answer("Forward search", f"Adding one feature at a time is quicker, and {forward}.")
 
 
 @section.answers("trials", "search_space", position=35, is_aggregate=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from foldwise.core.wording import counted, listed, shown
 from foldwise.report.blocks import Answer, Answers, Figure, Section
 from foldwise.report.content.estimates import (
+    GAP_FLAG,
     Effect,
     by_feature,
     effect_chart,
@@ -13,6 +14,7 @@ from foldwise.report.content.estimates import (
     fitted_scale,
     in_level_order,
     leads_with_estimates,
+    link_of,
     main_effects,
     tested_effects,
 )
@@ -131,9 +133,8 @@ def _statement(run: FolderView, effect: Effect, interval: str = "") -> str:
     """State one effect with its figures. `interval` names the interval, the first time."""
     name, subject, unit = quoted(effect.feature), _subject(run, effect), _unit(run, effect)
     if effect.inputs[1:]:
-        doubt = "could be zero" if effect.could_be_zero else "is"
-        verb = f"{doubt}:" if effect.could_be_zero else doubt
-        scale = "" if run.words["link"] == "identity" else f", on the scale of {fitted_scale(run)},"
+        verb = "could be zero:" if effect.could_be_zero else "is"
+        scale = "" if link_of(run) == "identity" else f", on the scale of {fitted_scale(run)},"
         return f"the interaction {name}{scale} {verb} {_figures(effect, interval)}"
     if effect.level is not None:
         against = f" rather than {effect.reference}" if effect.reference else ""
@@ -146,7 +147,7 @@ def _statement(run: FolderView, effect: Effect, interval: str = "") -> str:
 
 
 def _subject(run: FolderView, effect: Effect, names_class: bool = True) -> str:
-    if effect.inputs[1:] and run.words["link"] != "identity":
+    if effect.inputs[1:] and link_of(run) != "identity":
         return fitted_scale(run)
     return effect_subject(run, effect.class_label if names_class else None)
 
@@ -166,17 +167,19 @@ def _unit(run: FolderView, effect: Effect) -> str:
 
 def _average(run: FolderView, effect: Effect) -> str:
     """Qualify an effect that differs from row to row."""
-    is_compound = any(e.inputs[1:] and effect.inputs[0] in e.inputs for e in effect_lines(run, "coefficients"))
+    is_compound = any(
+        e.inputs[1:] and effect.inputs[0] in e.inputs for e in effect_lines(run, "coefficients")
+    )
     if not run.has("marginal_effects"):
         return " where its partners in an interaction are 0" if is_compound else ""
     is_curved = effect.level is None and _terms_of(run, effect) > 1
-    return " on average" if is_compound or is_curved or run.words["link"] != "identity" else ""
+    return " on average" if is_compound or is_curved or link_of(run) != "identity" else ""
 
 
 def _terms_of(run: FolderView, effect: Effect) -> int:
     """How many terms the effect's column is in, apart from the flag of its gaps."""
     terms = {e.term for e in effect_lines(run, "coefficients") if effect.inputs[0] in e.inputs}
-    return len(terms - {f"missing({effect.inputs[0]})"})
+    return len(terms - {effect.inputs[0] + GAP_FLAG})
 
 
 def _label(effect: Effect) -> str:
@@ -198,7 +201,11 @@ def _tests(effect: Effect, interval: str, is_negated: bool = False) -> str:
 
 
 def _at_most(lines: list[str], most: int) -> list[str]:
-    rest = [f"and {len(lines) - most:,} more, in the report's tables"] if lines[most + 1 :] else lines[most:]
+    rest = (
+        [f"and {len(lines) - most:,} more, in the report's tables"]
+        if lines[most + 1 :]
+        else lines[most:]
+    )
     return lines[:most] + rest
 
 

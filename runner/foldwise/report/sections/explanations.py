@@ -145,7 +145,9 @@ def interactions(run: FolderView) -> Blocks:
 def importance_table(run: FolderView) -> Blocks:
     caption = f"The change in test {run.metric.label} when each feature is shuffled."
     directions = {d.feature: d.direction for d in drivers(run) if d.is_clear and d.curve}
-    lines = [line | {"direction": directions.get(line["feature"])} for line in run.records("importances")]
+    lines = [
+        line | {"direction": directions.get(line["feature"])} for line in run.records("importances")
+    ]
     yield DataTable("Importances", caption, lines)
 
 

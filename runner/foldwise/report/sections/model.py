@@ -3,10 +3,18 @@
 from __future__ import annotations
 
 from foldwise.core.lazy import np
-from foldwise.core.wording import counted, listed
-from foldwise.report.blocks import Blocks, DataTable, Figure, Panel, Section
+from foldwise.core.wording import counted, listed, shown
+from foldwise.report.blocks import Answer, Answers, Blocks, DataTable, Figure, Panel, Section
 from foldwise.report.content.drivers import drivers
-from foldwise.report.content.estimates import by_feature, effect_chart, effect_lines, effect_subject, fitted_scale, leads_with_estimates, plain_slopes
+from foldwise.report.content.estimates import (
+    by_feature,
+    effect_chart,
+    effect_lines,
+    effect_subject,
+    fitted_scale,
+    leads_with_estimates,
+    plain_slopes,
+)
 from foldwise.report.drawing.charts import (
     MAX_LABELS,
     bar_chart,
@@ -61,7 +69,9 @@ def standardised(run: FolderView) -> Blocks:
     title, values = f"Change in {fitted_scale(run)}", pluck(top, "standardised")
     labels = list(map(_term_label, top))
     spec = interval_chart(labels, values, spans, title, rule("x", 0), colours=colours)
-    caption = "The effect of one standard deviation of each number, with the other terms held equal."
+    caption = (
+        "The effect of one standard deviation of each number, with the other terms held equal."
+    )
     if run.has("importances"):
         caption += " They are in the order of their importance."
     if any(low is not None for low, _ in spans):
@@ -85,7 +95,9 @@ def levels(run: FolderView) -> Blocks:
             if own[0].level is not None
         ]
         caption = "Each level against the reference level, which is at 0, with 95% intervals."
-        yield Figure("Coefficients of the levels", caption, panels, "half" if panels[1:] else "full")
+        yield Figure(
+            "Coefficients of the levels", caption, panels, "half" if panels[1:] else "full"
+        )
 
 
 def _reference_class(run: FolderView) -> str:
@@ -116,7 +128,9 @@ def coefficients(run: FolderView) -> Blocks:
     if any(term.get("reference") for term in records):
         caption += " A level is measured against its reference level."
     if any(len(run.terms.get(term["term"], ())) > 1 for term in records):
-        caption += " The coefficient of a column that is in an interaction is not its average effect."
+        caption += (
+            " The coefficient of a column that is in an interaction is not its average effect."
+        )
     if not run.shows_rows:
         caption += " Terms that may describe a person or a rare level are withheld."
     if any(term.get("ratio") for term in records):
@@ -199,6 +213,27 @@ def members(run: FolderView) -> Blocks:
     ]
     caption = "The models that were averaged. A member's score is what it would reach alone."
     yield DataTable("Members", caption, records, mark="weight", layout="half")
+
+
+@section.answers("members", position=80, is_aggregate=True)
+def against_linear_member(run: FolderView) -> Answers:
+    metric = run.metric_of("members")
+    tested = run.scores().get(metric.name)
+    for linear in run.records("members", member="linear") if tested else ():
+        ours, theirs, error = tested["value"], linear[metric.name], tested["std_error"] or 0
+        gain = metric.loss(theirs) - metric.loss(ours)
+        verdict = (
+            "beats"
+            if gain > error
+            else "loses to"
+            if -gain > error
+            else "is within a standard error of"
+        )
+        yield Answer(
+            "Against linear",
+            f"The ensemble's test {metric.label} of {shown(ours)} {verdict} its linear member's "
+            f"{shown(theirs)}, which was measured on inner folds.",
+        )
 
 
 @section.aggregate("smoothness")

@@ -15,7 +15,11 @@ from foldwise.core.results import Output, Table, aggregate_line
 from foldwise.core.wording import listed
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.encoded import EncodedRows
-from foldwise.tabular.explain.collinear import CollinearColumn, find_collinear_columns, group_leaders
+from foldwise.tabular.explain.collinear import (
+    CollinearColumn,
+    find_collinear_columns,
+    group_leaders,
+)
 from foldwise.tabular.explain.effects import effect_curves, interaction_strengths
 from foldwise.tabular.explain.grids import EffectGrid
 from foldwise.tabular.explain.importances import importances, shuffled_losses
@@ -74,7 +78,9 @@ class Explainer:
         if not self.is_quick:
             most = min(most, _SLOW_ESTIMATES // (len(self._used) + 1))
         groups, most = list(self._groups.values()), affordable_rows(self.encoder, most)
-        found = shuffled_losses(self._probe(test), groups, self.losses, self.design.rows, most, seed)
+        found = shuffled_losses(
+            self._probe(test), groups, self.losses, self.design.rows, most, seed
+        )
         if len(test) * _MOST_BAND_FOLDS < len(self.design.rows):
             return found
         rises = dict(zip(self.builder.inputs, found["rises"].sum(axis=1), strict=True))

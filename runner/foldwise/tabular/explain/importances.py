@@ -40,7 +40,9 @@ def shuffled_losses(
     donors = np.concatenate([random.permutation(pool)[: len(rows)] for _ in range(shuffles)])
     repeated = np.tile(rows, shuffles)
     donors = np.resize(donors, len(repeated))
-    changes = [{name: input_rows(probe.inputs[name], donors) for name in own} for own in [(), *groups]]
+    changes = [
+        {name: input_rows(probe.inputs[name], donors) for name in own} for own in [(), *groups]
+    ]
     estimates = replace(probe, rows=repeated).estimates(changes)
     found = losses(np.concatenate(estimates), np.tile(repeated, len(changes)))
     before, *after = found.reshape(len(changes), shuffles, -1).mean(axis=1)

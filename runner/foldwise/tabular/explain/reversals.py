@@ -30,7 +30,11 @@ def reversing_features(
         if products.sum() >= -_CLEAR_Z * np.linalg.norm(products):
             return None
         against = {other: float(effect @ own) for other, own in effects.items() if other != name}
-        return min((other for other in against if against[other] < 0), key=against.__getitem__, default=None)
+        return min(
+            (other for other in against if against[other] < 0),
+            key=against.__getitem__,
+            default=None,
+        )
 
     found = {}
     for name, grid in grids.items():

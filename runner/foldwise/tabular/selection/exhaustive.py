@@ -76,7 +76,13 @@ class Exhaustive(CostedSearch):
             }
         found |= score_tables(summary, bins, space, design.features, self.criterion)
         output = Output(
-            found, [], {"Forward search": aggregate_line(_forward_rank(problem, forward, summary))}
+            found,
+            [],
+            {
+                "Forward search": aggregate_line(
+                    _forward_rank(problem, forward, summary), "forward_search"
+                )
+            },
         )
         how = f"the best of all {space.count:,} subsets"
         return problem.conclude(best_scores(summary, TOP_COUNT), how, output)
