@@ -21,9 +21,7 @@ def test_it_gives_the_miss_the_gain_the_drivers_and_the_checks(made, screen):
     assert f"is off by {errors['predicted'].abs().mean():.1f} on average." in text
     assert "Yes, it is too large to be chance" in text
     assert f"{1 - model / baseline:.0%} below the baseline's {baseline:.1f}" in text
-    assert (
-        "a higher “area” raises it; a higher “age” lowers it; “town” being Bath raises it" in text
-    )
+    assert "a higher “area” raises it a higher “age” lowers it “town” being Bath raises it" in text
     assert text.partition("RMSE")[2].startswith(" (the typical size of an error")
     assert text.partition("ols")[2].startswith(" (ordinary least squares")
     assert "Checked for:" in text
@@ -34,7 +32,7 @@ def test_it_gives_the_miss_the_gain_the_drivers_and_the_checks(made, screen):
     [
         (["model=mean"], "the same as the baseline's"),
         (["dataset.target=noise", "features.degree=3"], "worse than the baseline's"),
-        (["dataset.target=noise", "features.include=[area]"], "No single feature has an effect"),
+        (["dataset.target=noise", "features.include=[area]"], "No single feature improves"),
         (["split=none"], "so it has no test score"),
     ],
 )
@@ -76,11 +74,11 @@ def test_a_moved_threshold_is_judged_by_what_it_catches(screen):
     assert "by guessing." not in text
 
 
-def test_a_near_copy_is_not_named_beside_the_column_that_it_follows(screen):
+def test_a_near_copy_is_credited_together_with_its_original(screen):
     a, noise, error = np.random.default_rng(0).normal(size=(3, 200))
     frame = pd.DataFrame({"a": a, "twin": a + 0.03 * noise, "y": a + error})
     run = foldwise.run(overrides=["dataset.target=y"], data=frame)
-    assert "Strongest first: a higher “a” raises it. These" in screen(run)
+    assert "causes. a higher “a” (with the collinear “twin”) raises it Model" in screen(run)
 
 
 def test_no_direction_is_claimed_where_the_band_always_holds_zero(screen):
@@ -113,5 +111,5 @@ def test_a_direction_is_the_models_and_not_a_correlations(screen):
     text = screen(
         foldwise.run(None, ["dataset.target=y", "model=gam", "split=holdout"], data=frame)
     )
-    assert "a higher “rooms” lowers it" in text
+    assert "a higher “rooms” lowers it once “size” is held equal, though in the raw data" in text
     assert "“hump” matters, with no one direction" in text

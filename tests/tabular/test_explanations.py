@@ -72,9 +72,35 @@ def test_a_column_that_others_fix_takes_none_of_their_credit(model):
     fee = frame["kind"].map({"p": 1, "q": 5, "r": 2})
     done = run(frame.assign(total=(frame["a"] + frame["idle"] + fee).round(2)), *model)
     found = done.importances.set_index("feature")["importance"]
-    assert abs(found["total"]) < 0.05 > abs(found["idle"]) / 4
+    assert done.importances.dropna(subset="counted_with")["feature"].tolist() == ["total"]
+    assert np.isnan(found["total"]) and abs(found["idle"]) < 0.2
     assert_allclose(found[["a", "kind"]], plain[["a", "kind"]], rtol=0.3)
-    assert "total follows a, idle, kind" in " ".join(done.summary["text"])
+    assert "total is almost a linear combination of a, idle, kind" in " ".join(done.summary["text"])
+
+
+@pytest.mark.parametrize("model", [("features.degree=1",), FOREST])
+def test_a_total_that_drives_the_target_stands_for_its_parts(model):
+    up, down, other, error = np.random.default_rng(0).uniform(0, 4, (4, 500)).round(2)
+    frame = pd.DataFrame({"up": up, "down": down, "total": up + down, "other": other})
+    done = run(frame.assign(y=2 * frame["total"] + other + 0.1 * error), *model)
+    found = done.importances
+    assert found["feature"].tolist() == ["total", "up", "down", "other"]
+    assert found["counted_with"].fillna("").tolist() == ["", "total", "total", ""]
+    # Shuffling adds twice the variance of 2 x total to the squared error.
+    assert found["importance"][0] == pytest.approx(np.sqrt(8 * frame["total"].var()), rel=0.2)
+    slope = np.polyfit(*curve(done, "total")[["value", "effect"]].T.to_numpy(), 1)[0]
+    assert slope == pytest.approx(2, rel=0.15)
+
+
+@pytest.mark.parametrize("settings", [("selection=forward",), ("model=lasso", "model.alpha=0.08")])
+def test_a_column_that_the_saved_model_lacks_gets_no_credit(settings):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(80, 8))).add_prefix("x")
+    done = run(frame.assign(y=frame["x0"] + random.normal(size=80)), *settings)
+    dropped = done.stability.query("not chosen").set_index("feature")
+    assert (dropped.filter(regex="folds|times").iloc[:, 0] > 0).any()
+    assert (done.importances.set_index("feature")["importance"][dropped.index] == 0).all()
+    assert not set(done.effects["feature"]) & set(dropped.index)
 
 
 @pytest.mark.parametrize("order", [["a", "b"], ["b", "a"]])
@@ -123,7 +149,14 @@ def test_a_log_targets_effects_are_in_its_own_units():
 
 
 @pytest.mark.parametrize(("others", "is_explained"), [("", True), (",ridge,mean", False)])
-def test_a_long_sweep_explains_only_the_models_without_coefficients(others, is_explained):
-    arguments = ["dataset.target=y", "output.report=false", f"model=ols,random_forest{others}"]
-    sweep = foldwise.run(None, arguments, data=planted(60), sweep=True)
-    assert ["effects" in sweep.run(number).table_names for number in (0, 1)] == [is_explained, True]
+def test_a_long_sweep_explains_its_winner_and_the_models_without_coefficients(others, is_explained):
+    frame, models = planted(60), f"model=lasso,random_forest,ols{others}"
+    sweep = foldwise.run(
+        None, ["dataset.target=y", "output.report=false", models], data=frame, sweep=True
+    )
+    winner, *_ = sweep.leaderboard["run"]
+    explained = {n for n in range(len(sweep.leaderboard)) if "effects" in sweep.run(n).table_names}
+    assert explained == ({0, 1, 2} if is_explained else {1, winner}) and winner != 1
+    alone = run(frame, f"model={sweep.leaderboard['model'][0]}")
+    for name in "importances", "effects", "summary":
+        pd.testing.assert_frame_equal(sweep.run(winner).table(name), alone.table(name))

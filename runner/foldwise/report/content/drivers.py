@@ -50,7 +50,7 @@ class Driver(NamedTuple):
         if points[0]["is_level"]:
             # Weight by share: a rare level may have the largest effect, but affects few rows.
             level = max(certain, key=lambda point: point["effect"] ** 2 * point["share"])
-            moves = f"{_moves(level['effect'], label)} against the average"
+            moves = f"{_moves(level['effect'], label)} (against the average)"
             return f"{name} being {shortened(level['value'])} {moves}{_reversal(level)}"
         effects = pluck(points, "effect")
         rise, travel = effects[-1] - effects[0], sum(abs(b - a) for a, b in pairwise(effects))

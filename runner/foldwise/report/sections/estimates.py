@@ -48,8 +48,8 @@ def estimates(run: FolderView) -> Answers:
         held = ", with the other terms held equal" if others else ""
         text = f"{_statement(run, first[0], '95% interval ')}{held}."
     caption = (
-        f"The estimate for {quoted(first[0].feature)}. Lines are 95% intervals, grey if they include "
-        f"zero. {truncation_note(len(first), 'levels')}"
+        f"The estimate for {quoted(first[0].feature)}. Lines are 95% intervals, grey if they "
+        f"include zero. {truncation_note(len(first), 'levels')}"
     )
     spec = effect_chart(first, f"Change in {_subject(run, first[0], False)}")
     figure = Figure("Estimate", caption, spec, "full")
@@ -82,7 +82,8 @@ def specifications(view: FolderView) -> Answers:
     text = (
         f"Over {some}{counted(len(rows), 'specification')}, the effect of {quoted(term)} on "
         f"{subject} runs from {shown(min(values), 3)} to {shown(max(values), 3)}"
-        f"{_unit(runs[0], effects[0])}. Its 95% interval excludes zero in {clear or 'none'} of them."
+        f"{_unit(runs[0], effects[0])}. Its 95% interval excludes zero in {clear or 'none'} of "
+        "them."
     )
     items = [f"{board.description(r)}: {_figures(e)}" for r, e in zip(rows, effects, strict=True)]
     labels, spans = list(map(board.label, rows)), [(e.lower, e.upper) for e in effects]
