@@ -130,7 +130,7 @@ def test_many_rows_are_binned_and_many_levels_cut_and_it_says_so(page):
     assert report.layers("actual-against-predicted")[0]["count"].sum() == 6_000
     assert "6,000 rows are binned" in report.cards["residuals"]["text"]
     assert "15 commonest of 100 levels" in report.cards["the-target-by-level"]["text"]
-    assert "30 of 100 non-zero terms" in report.cards["standardised-coefficients"]["text"]
+    assert "16 of 100 levels" in report.cards["effects-of-the-leading-features"]["text"]
 
 
 @pytest.mark.parametrize("rows", [True, False])
