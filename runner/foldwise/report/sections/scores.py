@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from foldwise.core.wording import shown
 from foldwise.report.blocks import Answer, Answers, Figure, Section
+from foldwise.report.content.estimates import leads_with_estimates
 from foldwise.report.drawing.charts import confidence_interval, interval_chart
 from foldwise.report.drawing.theme import BLUE, GREY
 from foldwise.report.glossary import metric_words, model_words
@@ -111,6 +112,8 @@ def _gain(run: FolderView) -> str:
     metric = run.metric
     model, baseline = (run.scores(predictor)[metric.name] for predictor in ("model", "baseline"))
     ours, theirs, caveat = model["value"], baseline["value"], ""
+    if leads_with_estimates(run):
+        caveat = "This is about predicting single rows, and leaves the estimates standing."
     if isinstance(metric, UnknownMetric):
         verdict, relation = "This installation cannot tell.", "against"
     elif abs(ours - theirs) <= 1e-9 * abs(theirs):
