@@ -42,7 +42,8 @@ def estimates(run: FolderView) -> Answers:
     items = [_line(run, own) for own in beside]
     if first[1:]:
         text = f"{_levels_heading(run, first)}, with 95% intervals:"
-        levels = [f"{'' if e.level is None else f'{e.feature} = '}{_label(e)}: {_figures(e)}" for e in in_level_order(first)]
+        prefix = "" if first[0].level is None else f"{first[0].feature} = "
+        levels = [f"{prefix}{_label(e)}: {_figures(e)}" for e in in_level_order(first)]
         items = _at_most(levels, _MAX_LEVELS) + items
     else:
         held = ", with the other terms held equal" if others else ""
