@@ -55,6 +55,10 @@ from foldwise.tabular.design.subdesigns import with_terms
 from foldwise.tabular.features.columns import Levels
 from foldwise.tabular.features.steps.base import FeatureStep, LeaveOneOutSupport, TrainingSet
 from foldwise.tabular.features.transform import Transform
+from foldwise.tabular.inference.estimates import Estimates
+from foldwise.tabular.inference.linearised import LinearisedFit
+from foldwise.tabular.inference.notes import with_errors_noted
+from foldwise.tabular.inference.sandwich import sandwich
 from foldwise.tabular.linear.coefficients import coefficient_table, t_tests
 from foldwise.tabular.linear.least_squares import least_squares
 from foldwise.tabular.models.absorbing import absorption
@@ -89,7 +93,7 @@ __all__ = [  # noqa: RUF022
     "EncodedRows", "CategoricalColumn", "UNSEEN", "Shape", "dense", "with_terms",
     # Coefficients and standard errors
     "RobustErrors", "absorption", "least_squares", "redundant_terms", "with_reference",
-    "coefficient_table", "t_tests",
+    "coefficient_table", "t_tests", "Estimates", "LinearisedFit", "sandwich", "with_errors_noted",
     # Ratings models and rankers
     "RatingsModel", "WithOffsets", "Offsets", "RatingPredictor", "Summand",
     "RatingMatrix", "RatingCounts", "TrainingRatings", "Ranker", "ItemScorer", "Feedback",

@@ -58,8 +58,6 @@ class Context:
     """Whether to keep encoded folds in memory, because other jobs of a sweep will use them."""
     explains_all_models: bool = True
     """Whether to compute importances for a model that has its own table of coefficients too."""
-    groups: tuple[str, ...] = ()
-    """The column that `split=group` groups the rows by, if that is the split."""
 
     def within(self, name: str, inputs: str = "") -> Context:
         """Return the context of a sub-task called `name`, whose checkpoints depend on `inputs`."""

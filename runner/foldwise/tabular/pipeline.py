@@ -26,9 +26,11 @@ from foldwise.tabular.features.designs import DesignBuilder, Encoding
 from foldwise.tabular.features.steps.levels import OneHot
 from foldwise.tabular.features.target_scale import in_target_units
 from foldwise.tabular.features.term_table import term_table
+from foldwise.tabular.gaps import described_by_imputation, filled_gaps, with_filling_noted
+from foldwise.tabular.inference.estimates import Estimates
+from foldwise.tabular.inference.notes import after_selection
 from foldwise.tabular.intervals.learning import IntervalLearner
 from foldwise.tabular.intervals.stored import Intervals
-from foldwise.tabular.linear.coefficients import marked_optimistic
 from foldwise.tabular.models.base import FittedModel, TabularModel
 from foldwise.tabular.prediction.unseen import design_estimates
 from foldwise.tabular.saved import encoding_state
@@ -81,9 +83,9 @@ class TabularPipeline:
         return diagnostics
 
     def describe(self, evaluation: Evaluation, context: Context) -> Output:
-        findings, described = run_concurrently(
+        findings, (described, _) = run_concurrently(
             lambda: self.checks().findings(self.design, evaluation),
-            lambda: self.fitted.describe(self.design, context),
+            lambda: self.inference(context, evaluation.tuned),
             context.jobs,
         )
         output = Output(findings=findings, summary=self._encoding_summary(evaluation))
@@ -96,14 +98,33 @@ class TabularPipeline:
             output |= stability(self.encoding.design.features, chosen, evaluation.fold_diagnostics)
         if self.is_explained:
             output |= self._explainer.describe(evaluation, context.jobs)
-        if self._is_data_driven(evaluation):
-            described = marked_optimistic(described)
         if (table := described.tables.get("coefficients")) is not None:
             named = naming_references(table, self.design.terms, self._reference_levels)
             described |= Output({"coefficients": named})
         if self.target.has_intervals:
             described |= self._intervals(evaluation)[1]
         return self._noting_log_scale(output | described)
+
+    def inference(
+        self, context: Context, is_tuned: bool = False
+    ) -> tuple[Output, Estimates | None]:
+        """The fitted model's own tables, and the estimates from which to test anything else.
+
+        Both allow for any gaps, and for a selection or a search that chose the model.
+        """
+        model, fitted, design = self.model, self.fitted, self.design
+        gaps = filled_gaps(self.builder, self.encoding, design) if model.standard_errors else []
+        if gaps and self.builder.features.imputes_multiply:
+            described, estimates = described_by_imputation(model, fitted, design, gaps, context)
+        else:
+            described, estimates = fitted.describe(design, context), fitted.estimates(design)
+            described = with_filling_noted(described, design, gaps) if gaps else described
+        if self.selected is None and not is_tuned:
+            return described, estimates
+        if keeps_tests := model.standard_errors != "auto":
+            return after_selection(described, keeps_tests), estimates
+        untested = estimates and replace(estimates, covariance=None)
+        return after_selection(described, keeps_tests), untested
 
     def state(self, evaluation: Evaluation) -> State:
         whole, selected = self.encoding.design, self.selected

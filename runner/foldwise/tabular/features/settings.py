@@ -89,6 +89,11 @@ class Features(Settings):
             return ()
         return tuple(name for name in columns_in(terms) if not present([name], self.level_columns))
 
+    @property
+    def imputes_multiply(self) -> bool:
+        """Whether tests allow for filled gaps by multiple imputation."""
+        return vars(self)["impute"] in ("auto", "multiple")
+
     def with_groups(self, groups: Columns) -> Features:
         """A copy that also passes the columns `groups` to the model as group numbers."""
         if not groups:

@@ -45,8 +45,7 @@ class FittedGeneralised(FittedModel):
     def describe(self, design: Design, context: Context) -> Output:
         estimates = against_reference(design, self.coefficients.T).T
         spreads, design = term_spreads(design)[table_positions(design)], with_reference(design)
-        blank = np.full_like(estimates, np.nan)
-        tables = coefficient_rows(design, self.family, estimates, blank, spreads)
+        tables = coefficient_rows(design, self.family, estimates, None, spreads)
         return Output({"coefficients": by_class(design, tables)})
 
     def state(self) -> State:

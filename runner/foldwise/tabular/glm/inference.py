@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
 
-from foldwise.core.arrays import Flags, Floats, Integers
-from foldwise.core.lazy import linalg, np, sparse, special
+from foldwise.core.arrays import Arrays, Flags, Floats, Integers
+from foldwise.core.lazy import linalg, np, special
 from foldwise.core.results import Table
 from foldwise.tabular.design.base import Design
+from foldwise.tabular.design.matrices import Matrix, dense
 from foldwise.tabular.design.subdesigns import term_positions
 from foldwise.tabular.glm.batches import Expansion, fit_each
 from foldwise.tabular.glm.irls import cholesky
 from foldwise.tabular.glm.likelihood import Likelihood, independent
 from foldwise.tabular.glm.matrix import Block
 from foldwise.tabular.glm.unpenalised import Solution, separated_rows
-from foldwise.tabular.linear.coefficients import std_errors_of
-from foldwise.tabular.linear.inference import Errors
+from foldwise.tabular.inference.covariance import Covariance, JointTest
+from foldwise.tabular.inference.dependence import CLASSIC, Dependence
+from foldwise.tabular.inference.linearised import LinearisedFit, scaled_rows
+from foldwise.tabular.inference.sandwich import sandwich
 from foldwise.tabular.linear.leverage import FULL_LEVERAGE
-from foldwise.tabular.linear.sandwich import Dependence
 
+_UNCORRECTED = Dependence("hc1", "")
 _MOST_WORK = 2e11
 """Past this many operations the features' likelihood-ratio tests are left out."""
 
@@ -34,9 +36,7 @@ class GlmInference:
     observed: Likelihood
     """The likelihood of the observed rows, without any prior."""
     solution: Solution
-    dependence: Dependence | None
-    """The dependence that the sandwich estimator allows for, or None for classical errors."""
-    errors: Errors | Literal["hc0"] = "classic"
+    dependence: Dependence = CLASSIC
 
     @cached_property
     def eta(self) -> Floats:
@@ -68,35 +68,57 @@ class GlmInference:
         return self.dispersion if self.observed.family.has_scale else 1.0
 
     @cached_property
-    def covariance(self) -> Floats:
-        """The covariance matrix of the free coefficients."""
-        likelihood, eta = self.solution.likelihood, self.eta
-        if self.dependence is None:
-            return self._inverse_information * self.scale
-        observed = likelihood.family.observed_information
-        bread = self._inverse(lambda rows: observed(likelihood.y[:, rows], eta[:, rows]))
+    def covariance(self) -> Covariance:
+        """The covariance of the free coefficients."""
+        dependence = self.dependence
+        if dependence.errors == "classic":
+            return Covariance(self._whiten, self.scale, np.inf)
         slopes, is_saturated = self._residual_slopes()
-        return bread @ (self._meat(self.dependence, slopes) + self._own_meat(is_saturated)) @ bread
+        fit = self._linearised(slopes)
+        if dependence.errors == "hc3":  # The slopes hold this correction, and get no other.
+            fit, dependence = replace(fit, row_count=1, df_residual=1), _UNCORRECTED
+        elif dependence.errors == "newey_west":
+            fit = replace(fit, df_residual=fit.row_count - 1)
+        found = sandwich(fit, dependence)
+        if is_saturated.any():
+            found = self._with_own_meat(found, is_saturated)
+        return found if found.has_own_df else replace(found, df=np.inf)
 
-    def std_errors(self, gradients: Floats) -> Floats:
-        """Delta-method standard errors. Each row of `gradients` is one quantity's gradient."""
-        own = gradients[:, self.solution.free]
-        variances = np.einsum("ij,ij->i", own @ self.covariance, own)
-        return std_errors_of(variances)
+    def tests(self, estimates: Floats, gradients: Floats) -> Arrays:
+        """Test `estimates` by the delta method. Each has its gradient in a row of `gradients`."""
+        covariance = self.covariance
+        return covariance.tests(estimates, gradients[:, self.solution.free] @ covariance.root)
 
     @cached_property
-    def original_std_errors(self) -> Floats:
-        """Outputs by intercept and slopes, in the terms' own units."""
-        matrix, errors = self.observed.matrix, np.full(self.observed.size, np.nan)
-        variances = self.covariance.diagonal()
-        errors[self.solution.free] = std_errors_of(variances)
-        errors = self.observed.by_output(errors) / np.append(1, matrix.scales)
-        to_intercept = np.append(1, -matrix.shifts / matrix.scales)
-        errors[:, 0] = self.std_errors(np.kron(np.eye(len(errors)), to_intercept))
-        return np.asarray(errors)
+    def original_estimates(self) -> Floats:
+        """Outputs by intercept and slopes, in the terms' own units, with NaN for the aliased."""
+        likelihood = self.observed
+        is_free = likelihood.by_output(np.isin(np.arange(likelihood.size), self.solution.free))
+        is_free[0] = is_free[-1]  # The reference class's coefficients are 0.
+        return np.where(is_free, likelihood.original(self.solution.coefficients), np.nan)
 
-    def feature_tests(self, scale: float) -> Table:
-        """Whether each feature adds anything to all the others. `scale` divides the deviances."""
+    @cached_property
+    def original_covariance(self) -> Covariance:
+        """The covariance of `original_estimates`, flattened."""
+        likelihood, covariance = self.observed, self.covariance
+        contrasts = np.zeros((covariance.root.shape[1], likelihood.size))
+        contrasts[:, self.solution.free] = covariance.root.T
+        root = likelihood.original(contrasts).reshape(contrasts.shape).T
+        return replace(covariance, root=root)
+
+    def coefficient_tests(self) -> list[Arrays]:
+        """Test each output's intercept and slopes."""
+        covariance, estimates = self.original_covariance, self.original_estimates
+        by_output = covariance.root.reshape(*estimates.shape, -1)
+        return [covariance.tests(*own) for own in zip(estimates, by_output, strict=True)]
+
+    def overall_p_value(self, ratio: float) -> float:
+        """The p-value of all the slopes, which together gain the deviance `ratio`."""
+        is_slope = self.solution.free % self.observed.matrix.width > 0
+        return self._ratio_test(ratio, np.flatnonzero(is_slope))
+
+    def feature_tests(self) -> Table:
+        """Whether each feature adds anything to all the others."""
         likelihood, design, free = self.solution.likelihood, self.design, self.solution.free
         features = list(dict.fromkeys(term.feature for term in design.terms))
         reduced = [self._without(term_positions(design, [feature]) + 1) for feature in features]
@@ -105,17 +127,32 @@ class GlmInference:
         ratios = np.full(len(features), np.nan)
         if len(features) * len(free) ** 3 <= _MOST_WORK:
             deviances = fit_each(likelihood, self._expansion, [free, *reduced]).deviances
-            ratios = np.where(df > 0, np.maximum(deviances[1:] - deviances[0], 0) / scale, np.nan)
-        tests = zip(map(self.wald_test, features), df, strict=True)
-        walds = np.array([wald if count == own else np.nan for (count, wald), own in tests])
+            ratios = np.where(df > 0, np.maximum(deviances[1:] - deviances[0], 0), np.nan)
+        p_values, walds = np.full(len(features), np.nan), np.full((2, len(features)), np.nan)
+        for at, feature in enumerate(features):
+            if len(own := self._free_positions(feature)) == df[at]:
+                count, statistic, p_value = self.wald_test(feature)
+                p_values[at] = self._ratio_test(ratios[at], own)
+                walds[:, at] = count * statistic, p_value
+            elif self.dependence.errors == "classic":  # Some of its terms are aliased.
+                p_values[at] = special.chdtrc(df[at], ratios[at] / self.scale)
         return {
             "feature": features,
             "df": df,
-            "likelihood_ratio": ratios,
-            "p_value": special.chdtrc(df, ratios),
-            "wald": walds,
-            "wald_p_value": special.chdtrc(df, walds),
+            "likelihood_ratio": ratios / self.scale,
+            "p_value": p_values,
+            "wald": walds[0],
+            "wald_p_value": walds[1],
         }
+
+    def _ratio_test(self, ratio: float, positions: Integers) -> float:
+        """The p-value of the deviance `ratio`, gained by the free coefficients at `positions`."""
+        covariance = self.covariance
+        if self.dependence.errors == "classic":
+            return float(special.chdtrc(len(positions) or np.nan, ratio / self.scale))
+        return covariance.likelihood_ratio_test(
+            ratio, covariance.root[positions], self._whiten[positions]
+        ).p_value
 
     def _without(self, columns: Integers) -> Integers:
         """The free coefficients without `columns`. A term that was aliased with them may come
@@ -127,41 +164,72 @@ class GlmInference:
             rest = rest[independent(self.observed.gram[np.ix_(rest, rest)])]
         return (intercepts[:, None] + rest).ravel()
 
-    def wald_test(self, feature: str) -> tuple[int, float]:
-        """The degrees of freedom and Wald chi-square for all of `feature`'s coefficients being
-        0."""
-        free, dependence = self.solution.free, self.dependence
+    def wald_test(self, feature: str) -> JointTest:
+        """Test that all of `feature`'s coefficients are 0."""
+        own, covariance = self._free_positions(feature), self.covariance
+        if len(own) > (self.dependence.df or np.inf) and not covariance.has_own_df:
+            return JointTest(len(own), np.nan, np.nan)  # The clusters limit the covariance's rank.
+        values = self.solution.coefficients[self.solution.free[own]]
+        return covariance.joint_test(values, covariance.root[own])
+
+    def _free_positions(self, feature: str) -> Integers:
         columns = term_positions(self.design, [feature]) + 1
-        own = np.flatnonzero(np.isin(free % self.observed.matrix.width, columns))
-        # A robust covariance has no more dimensions than there are clusters.
-        if not len(own) or (dependence and dependence.df is not None and len(own) > dependence.df):
-            return len(own), np.nan
-        values = self.solution.coefficients[free[own]]
-        try:
-            factor = linalg.cho_factor(self.covariance[np.ix_(own, own)])
-        except ValueError:  # No residuals are left, or none bear on these terms.
-            return len(own), np.nan
-        return len(own), float(values @ linalg.cho_solve(factor, values))
+        return np.flatnonzero(np.isin(self.solution.free % self.observed.matrix.width, columns))
 
     @cached_property
     def _expansion(self) -> Expansion:
         return Expansion.at(self.solution.likelihood, self.solution.coefficients)
 
     @cached_property
-    def _inverse_information(self) -> Floats:
+    def _information_root(self) -> Floats:
+        """The lower Cholesky factor of the expected information about the free coefficients."""
         information = self.solution.likelihood.family.information
-        return self._inverse(lambda rows: information(self.eta[:, rows]))
+        return np.tril(cholesky(self._information(lambda rows: information(self.eta[:, rows]))))
 
-    def _inverse(self, information: Callable[[slice], Floats]) -> Floats:
+    @cached_property
+    def _whiten(self) -> Floats:
+        """A square root of the inverse of that information."""
+        return np.asarray(linalg.lapack.dtrtri(self._information_root, lower=True)[0].T)
+
+    def _information(self, per_row: Callable[[slice], Floats]) -> Floats:
         likelihood, free = self.solution.likelihood, self.solution.free
         if likelihood.family.link == "logit":  # Every kind of information is then the Hessian.
-            matrix = self._expansion.hessian[np.ix_(free, free)]
-        else:
-            matrix = likelihood.outer_sum(lambda block: information(block.rows), free)
-        return np.asarray(linalg.cho_solve((cholesky(matrix), True), np.eye(len(free))))
+            return np.asarray(self._expansion.hessian[np.ix_(free, free)])
+        return likelihood.outer_sum(lambda block: per_row(block.rows), free)
+
+    def _linearised(self, slopes: Floats) -> LinearisedFit:
+        """The last step of IRLS as least squares, given each row's derivative of the loss."""
+        likelihood, free, eta = self.solution.likelihood, self.solution.free, self.eta
+        family, weights, rows = likelihood.family, likelihood.row_weights, len(self.design.y)
+        information = np.maximum(family.information(eta).trace(), 1e-300)
+        blocks = likelihood.matrix.blocks
+        if family.outputs > 1:
+            by_block = [[scaled_rows(b.X, s[b.rows]) for s in slopes * weights] for b in blocks]
+            scores = np.block([[dense(part) for part in parts] for parts in by_block])
+            root = self._information_root
+            return LinearisedFit.of_scores(scores[:, free], root @ root.T)
+        roots, root = np.sqrt(information * weights), self._whiten
+        if not family.is_canonical:
+            hessian = self._information(
+                lambda own: family.observed_information(likelihood.y[:, own], eta[:, own])
+            )
+            root = linalg.cho_solve((cholesky(hessian), True), self._information_root)
+
+        def working_design() -> Iterator[tuple[slice, Matrix]]:
+            return ((b.rows, scaled_rows(b.only(free).X, roots[b.rows])) for b in blocks)
+
+        return LinearisedFit(
+            blocks=working_design,
+            whiten=self._whiten,
+            residuals=slopes[0] * np.sqrt(weights / information),
+            root=root,
+            df_residual=max(rows - len(free), 0),
+            row_count=rows,
+            weights=self.design.weights if self.design.structure.is_weighted else None,
+        )
 
     def _residual_slopes(self) -> tuple[Floats, Flags]:
-        """Each row's score, with the small-sample correction of the chosen kind of errors.
+        """Each row's score, corrected for its leverage under `hc3`.
 
         Also returns which rows are fitted exactly, and so have no residual to estimate a variance
         from.
@@ -171,10 +239,7 @@ class GlmInference:
         is_saturated = (
             np.zeros(rows, bool) if runaway is None else separated_rows(likelihood, runaway)
         )
-        if self.errors in ("hc1", "cluster"):
-            count = rows if self.errors == "hc1" else rows - 1
-            slopes *= np.sqrt(count / max(rows - len(self.solution.free), 1))
-        for block in likelihood.matrix.blocks if self.errors == "hc3" else ():
+        for block in likelihood.matrix.blocks if self.dependence.errors == "hc3" else ():
             # Of one output, this divides by 1 less the leverage.
             room = np.eye(len(slopes)) - self._hat_matrices(block)
             is_full = np.linalg.det(room) < 1 - FULL_LEVERAGE
@@ -187,7 +252,7 @@ class GlmInference:
         """Each row's leverage, as an (outputs, outputs) matrix: information times Cov(`eta`)."""
         likelihood, free = self.solution.likelihood, self.solution.free
         inverse = np.zeros((likelihood.size, likelihood.size))
-        inverse[np.ix_(free, free)] = self._inverse_information
+        inverse[np.ix_(free, free)] = self._whiten @ self._whiten.T
         by_output = inverse.reshape((likelihood.family.outputs, likelihood.matrix.width) * 2)
         spreads = [[block.forms(part) for part in own.swapaxes(0, 1)] for own in by_output]
         information = likelihood.family.information(self.eta[:, block.rows])
@@ -195,33 +260,13 @@ class GlmInference:
             (information * likelihood.row_weights[block.rows]).T @ np.array(spreads).T
         )
 
-    def _meat(self, dependence: Dependence, slopes: Floats) -> Floats:
-        """The middle of the sandwich: the sum of the scores' outer products, by row or by
-        cluster."""
-        likelihood, free = self.solution.likelihood, self.solution.free
-        weights = likelihood.row_weights
-
-        def squares(block: Block) -> Floats:
-            own = slopes[:, block.rows]
-            return own[:, None] * own * weights[block.rows]
-
-        if not dependence.clusters:
-            return likelihood.outer_sum(squares, free)
-        parts = [
-            [sparse.diags_array(own[block.rows]) @ block.X for own in slopes * weights]
-            for block in likelihood.matrix.blocks
-        ]
-        is_dense = isinstance(parts[0][0], np.ndarray)
-        scores = np.block(parts) if is_dense else sparse.block_array(parts, format="csc")
-        return dependence.meat(scores[:, free])
-
-    def _own_meat(self, is_saturated: Flags) -> Floats | float:
-        """The meat of the rows that are fitted exactly, for which the family's variance is used."""
-        if not is_saturated.any():
-            return 0.0
+    def _with_own_meat(self, covariance: Covariance, is_saturated: Flags) -> Covariance:
+        """Add the family's own variance for the rows that have no residual to estimate it from."""
         likelihood = self.solution.likelihood
 
         def information(block: Block) -> Floats:
             return likelihood.family.information(self.eta[:, block.rows]) * is_saturated[block.rows]
 
-        return likelihood.outer_sum(information, self.solution.free) * self.scale
+        own = likelihood.outer_sum(information, self.solution.free) * self.scale
+        to_basis = np.linalg.lstsq(covariance.root, self._whiten @ self._whiten.T)[0]
+        return replace(covariance, meat=covariance.meat + to_basis @ own @ to_basis.T)

@@ -13,7 +13,7 @@ _MOST_CELLS = 4_000_000
 
 
 def marginal_effects(inference: GlmInference) -> tuple[Floats, Floats]:
-    """The effects and their standard errors, as outputs by terms, per unit of any exposure.
+    """The effects, as outputs by terms and per unit of any exposure, and their gradients.
 
     For a number it is the derivative. For a level it is the change from the reference level.
     """
@@ -29,8 +29,7 @@ def marginal_effects(inference: GlmInference) -> tuple[Floats, Floats]:
         for feature in dict.fromkeys(levels):
             terms = term_positions(design, [feature])
             effects[:, terms], gradients[:, terms] = _changes(inference, sample, weights, terms)
-    errors = inference.std_errors(gradients.reshape(effects.size, -1))
-    return effects, errors.reshape(effects.shape)
+    return effects, gradients.reshape(*effects.shape, -1)
 
 
 def _derivatives(inference: GlmInference) -> tuple[Floats, Floats]:

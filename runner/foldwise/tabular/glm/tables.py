@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from foldwise.core.arrays import Arrays, Floats, concatenated
-from foldwise.core.lazy import np, special
+from foldwise.core.lazy import np
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.glm.inference import GlmInference
 from foldwise.tabular.glm.irls import Irls
@@ -13,13 +13,13 @@ from foldwise.targets.families import Family, NegativeBinomial
 
 
 def coefficient_rows(
-    design: Design, family: Family, estimates: Floats, std_errors: Floats, spreads: Floats
+    design: Design, family: Family, estimates: Floats, tests: list[Arrays] | None, spreads: Floats
 ) -> list[Arrays]:
     """A table of coefficients for each output. `spreads` are the terms' standard deviations."""
     tables = []
-    for own, errors in zip(estimates, std_errors, strict=True):
+    for at, own in enumerate(estimates):
         table: Arrays = {"term": np.array(coefficient_names(design), object), "estimate": own}
-        table |= t_tests(own, errors, np.inf)
+        table |= tests[at] if tests else t_tests(own, np.full(len(own), np.nan), np.inf)
         table["standardised"] = np.append(np.nan, own[1:] * np.where(spreads < np.inf, spreads, 0))
         if family.link in ("log", "logit"):
             table |= ratios(table)
@@ -41,14 +41,14 @@ def effect_table(inference: GlmInference) -> Arrays:
     is_free = np.isin(np.arange(len(names)) + 1, inference.solution.free % (len(names) + 1))
     tables = [
         {"term": names[is_free], "effect": own[is_free]}
-        | t_tests(own[is_free], errors[is_free], np.inf)
-        for own, errors in zip(*marginal_effects(inference), strict=True)
+        | inference.tests(own[is_free], gradients[is_free])
+        for own, gradients in zip(*marginal_effects(inference), strict=True)
     ]
     return by_class(inference.design, tables)
 
 
-def fit_statistics(inference: GlmInference, test_scale: float) -> dict[str, float]:
-    """Statistics of the whole fit. `test_scale` divides the deviance in the overall LR test."""
+def fit_statistics(inference: GlmInference) -> dict[str, float]:
+    """Statistics of the whole fit."""
     likelihood, family = inference.observed, inference.observed.family
     y, weights, rows = likelihood.y, likelihood.row_weights, len(inference.design.y)
     deviance = float(family.deviances(y, inference.means).sum(axis=0) @ weights)
@@ -63,7 +63,7 @@ def fit_statistics(inference: GlmInference, test_scale: float) -> dict[str, floa
     log_likelihood = float(family.log_likelihoods(y, inference.means, weights, scale).sum())
     count = len(inference.solution.free)
     df_model, parameters = count - len(likelihood.intercepts), count + family.extra_parameters
-    ratio = (null_deviance - deviance) / test_scale
+    ratio = max(null_deviance - deviance, 0)
     statistics = {
         "rows": rows,
         "df_model": df_model,
@@ -71,8 +71,8 @@ def fit_statistics(inference: GlmInference, test_scale: float) -> dict[str, floa
         "deviance": deviance,
         "null_deviance": null_deviance,
         "pseudo_r2": 1 - deviance / np.float64(null_deviance),
-        "likelihood_ratio": ratio,
-        "likelihood_ratio_p_value": special.chdtrc(df_model or np.nan, max(ratio, 0)),
+        "likelihood_ratio": ratio / np.float64(inference.scale),
+        "likelihood_ratio_p_value": inference.overall_p_value(ratio),
         "log_likelihood": log_likelihood,
         "aic": 2 * parameters - 2 * log_likelihood,
         "bic": np.log(rows) * parameters - 2 * log_likelihood,

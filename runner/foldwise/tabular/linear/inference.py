@@ -2,34 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
 
 from foldwise.core.arrays import Arrays, Flags, Floats, Integers
-from foldwise.core.lazy import linalg, np, sparse, special
+from foldwise.core.lazy import linalg, np, sparse
 from foldwise.tabular.design.base import Design
-from foldwise.tabular.linear.coefficients import std_errors_of, t_tests
+from foldwise.tabular.design.matrices import Matrix
+from foldwise.tabular.inference.covariance import Covariance, JointTest
+from foldwise.tabular.inference.dependence import Dependence
+from foldwise.tabular.inference.linearised import LinearisedFit, scaled_rows
+from foldwise.tabular.inference.sandwich import sandwich
 from foldwise.tabular.linear.fixed_effects import FixedEffects
 from foldwise.tabular.linear.least_squares import LeastSquares
-from foldwise.tabular.linear.leverage import FULL_LEVERAGE, squared_lengths
-from foldwise.tabular.linear.sandwich import Dependence
-
-Errors = Literal["classic", "hc1", "hc3", "cluster", "newey_west"]
+from foldwise.tabular.linear.leverage import squared_lengths
 
 
 @dataclass(frozen=True)
 class Inference:
-    """The covariance of the coefficients is `L·M·Lᵀ`, with `L` the solution's `root`.
-
-    `M` is `σ²·I` for classic errors, and the meat of the sandwich for robust ones.
-    """
+    """A least-squares fit with its residuals, leverages and tests."""
 
     design: Design
     solution: LeastSquares
     min_norm: bool
-    errors: Errors
     dependence: Dependence
     absorbed: FixedEffects | None = None
     """The fixed effects that were partialled out of the design."""
@@ -64,20 +60,21 @@ class Inference:
         return max(self.row_count - self.solution.rank - effects, 0)
 
     @property
-    def df(self) -> float:
-        """The denominator degrees of freedom of the t and F tests."""
-        return (self.df_residual if self.dependence.df is None else self.dependence.df) or np.nan
-
-    @property
     def variance(self) -> np.float64:
         return self.sse / (self.df_residual or np.nan)
 
     @cached_property
     def leverages(self) -> Floats:
+        """Each row's leverage, including what a single absorbed column adds to it."""
+        if self.absorbed is None:
+            return self._term_leverages
+        return np.minimum(self._term_leverages + self.design.weighted(self.absorbed.leverages), 1)
+
+    @cached_property
+    def _term_leverages(self) -> Floats:
         solution = self.solution
         centre, root = solution.factor.centre[:-1], solution.root[1:]
         lengths = self.design.per_row(lambda X: squared_lengths(X, centre, root))
-        lengths += self.absorbed.leverages if self.absorbed else 0
         return np.minimum(self.design.weighted(lengths + solution.intercept / solution.total), 1)
 
     @cached_property
@@ -90,28 +87,52 @@ class Inference:
         return np.where(self.reported, self._as_reported(self.solution.coefficients), np.nan)
 
     @cached_property
-    def std_errors(self) -> Floats:
-        root = self._as_reported(self.solution.root)
-        if self.errors == "classic":
-            variances = np.einsum("ij,ij->i", root, root) * self.variance
-        else:
-            variances = np.einsum("ij,ij->i", root @ self._meat, root)
-        return std_errors_of(variances * self.reported)
+    def covariance(self) -> Covariance:
+        """The covariance of the intercept and the slopes."""
+        solution, dependence = self.solution, self.dependence
+        if dependence.errors == "classic":
+            return Covariance(solution.root, float(self.variance), self.df_residual)
+        whiten = solution.root.copy()
+        if not self.design.is_sparse:
+            whiten[0, int(solution.intercept) :] = 0  # `_working_design` centres dense terms.
+        # Effects that are nested in the clusters take nothing from the variance of their sums.
+        left = self._df_left(dependence.clusters if dependence.lags is None else ())
+        absorbed_share, leverages = 0.0, self._term_leverages
+        if self.absorbed and dependence.clusters:
+            crossed = self.absorbed.rank(dependence.clusters)
+            absorbed_share = crossed / (crossed + self.df_residual + solution.rank)
+        elif self.absorbed and dependence.errors != "hc1":
+            leverages = self.leverages
+        fit = LinearisedFit(
+            blocks=self._working_design,
+            whiten=whiten,
+            residuals=self.residuals,
+            root=solution.root,
+            df_residual=left,
+            row_count=self.row_count,
+            weights=self.design.weights,
+            known_leverages=leverages,
+            absorbed_share=absorbed_share,
+        )
+        return sandwich(fit, dependence)
 
-    @property
+    @cached_property
     def tests(self) -> Arrays:
         """The standard error, t test and interval of each coefficient."""
-        return t_tests(self.estimates, self.std_errors, self.df)
+        return self.reported_covariance.tests(self.estimates)
 
-    def overall_test(self) -> tuple[float, float]:
-        """F and its p-value, for the hypothesis that every slope is 0."""
+    @cached_property
+    def reported_covariance(self) -> Covariance:
+        """The covariance of `estimates`, which may be the minimum-norm solution."""
+        return replace(self.covariance, root=self._as_reported(self.solution.root))
+
+    def overall_test(self) -> JointTest:
+        """Test the hypothesis that every slope is 0."""
         effects, first = self.solution.factor.R[:, -1], int(self.solution.intercept)
-        if self.errors == "classic":
-            return self._f_test(np.dot(effects, effects) / self.variance, len(effects))
-        return self._wald_test(effects, self._meat[first:, first:])
+        return self.covariance.joint_test(effects, np.eye(self.solution.rank)[first:])
 
-    def joint_test(self, positions: Integers) -> tuple[int, float, float]:
-        """Test that the terms at `positions` are all zero. Return the df, F and its p-value.
+    def joint_test(self, positions: Integers) -> JointTest:
+        """Test that the terms at `positions` are all zero.
 
         Only estimable contrasts are tested, just as when two nested fits are compared.
         """
@@ -121,54 +142,21 @@ class Inference:
             shared = shared[:, shared.any(axis=0)]
             testable = _unaffected_by(shared / np.linalg.norm(shared, axis=0))
             values, root = testable(values), testable(root)
-        # NumPy computes `root @ root.T` in half the time, by symmetry.
-        is_classic = self.errors == "classic"
-        covariance = root @ root.T * self.variance if is_classic else root @ self._meat @ root.T
-        return len(values), *self._wald_test(values, covariance)
-
-    def _wald_test(self, values: Floats, covariance: Floats) -> tuple[float, float]:
-        # The rank of a clustered covariance is limited by the number of clusters.
-        if not len(values) or (self.dependence.clusters and len(values) > self.df):
-            return np.nan, np.nan
-        try:
-            return self._f_test(
-                values @ linalg.cho_solve(linalg.cho_factor(covariance), values), len(values)
-            )
-        except ValueError:  # The covariance is singular or undefined.
-            return np.nan, np.nan
-
-    def _f_test(self, chi_square: float, count: int) -> tuple[float, float]:
-        statistic = chi_square / (count or np.nan)
-        return statistic, special.fdtrc(count, self.df, statistic)
+        return self.covariance.joint_test(values, root)
 
     def _as_reported(self, values: Floats) -> Floats:
         return self.solution.shortest(values) if self.min_norm else values
 
-    @cached_property
-    def _meat(self) -> Floats:
-        X, solution, root = self.design.X, self.solution, self.solution.root.copy()
-        residuals = self._adjusted_residuals()[:, None]
-        if self.design.weights is not None:
-            residuals *= np.sqrt(self.design.weights)[:, None]
-        if not isinstance(X, np.ndarray):
-            return self.dependence.meat(sparse.hstack([residuals, X * residuals], "csr"), root)
-        scores = np.ones((len(X), X.shape[1] + 1), order="F")
-        np.subtract(X, solution.factor.centre[:-1], out=scores[:, 1:])
-        scores *= residuals
-        root[0, int(solution.intercept) :] = 0  # The terms have been centred.
-        return self.dependence.meat(scores, root)
-
-    def _adjusted_residuals(self) -> Floats:
-        """The residuals with the small-sample correction of this kind of standard error."""
-        if self.errors != "hc3":
-            count = self.row_count if self.errors == "hc1" else self.row_count - 1
-            df = self._df_left(self.dependence.clusters if self.errors == "cluster" else ())
-            return np.asarray(self.residuals * np.sqrt(count / (df or np.nan)))
-        # A row of leverage 1 has a residual of 0, so it is given the average variance.
-        free = self.leverages < FULL_LEVERAGE
-        return np.where(
-            free, self.residuals / np.where(free, 1 - self.leverages, 1), np.sqrt(self.variance)
-        )
+    def _working_design(self) -> Iterator[tuple[slice, Matrix]]:
+        """The constant and the terms, each row times the square root of its weight."""
+        design, weights = self.design, self.design.weights
+        for rows, X in design.blocks():
+            if design.is_sparse:
+                Z = sparse.hstack([np.ones((X.shape[0], 1)), X], "csr")
+            else:
+                Z = np.ones((len(X), X.shape[1] + 1), order="F")
+                np.subtract(X, self.solution.factor.centre[:-1], out=Z[:, 1:])
+            yield rows, Z if weights is None else scaled_rows(Z, np.sqrt(weights[rows]))
 
 
 def _unaffected_by(directions: Floats) -> Callable[[Floats], Floats]:

@@ -65,7 +65,7 @@ def fit_statistics(inference: Inference, design: Design) -> dict[str, float]:
     likelihood = -count / 2 * (np.log(2 * np.pi * sse / count) + 1)
     if design.weights is not None:
         likelihood += np.log(design.weights).sum() / 2
-    f_statistic, f_p_value = inference.overall_test()
+    _, f_statistic, f_p_value = inference.overall_test()
     statistics = {
         "rows": count,
         "df_model": solution.rank - solution.intercept,

@@ -17,6 +17,7 @@ from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.encoded import EncodedRows
 from foldwise.tabular.design.matrices import Matrix
 from foldwise.tabular.design.reference import against_reference, with_reference
+from foldwise.tabular.inference.estimates import Estimates
 from foldwise.tabular.linear.coefficients import coefficient_table
 from foldwise.tabular.planning.shape import Shape
 from foldwise.targets.base import Target, TargetRequest
@@ -89,6 +90,13 @@ class FittedModel(Storable):
         """
         return Output()
 
+    def estimates(self, design: Design) -> Estimates | None:
+        """Return the coefficients that `describe` lists for `design`, with their covariance.
+
+        A model with tests should, since marginal effects and multiple imputation use them.
+        """
+        return None
+
     def exact_interval(self, design: Design) -> State | None:
         """Return the fields of an `ExactInterval` for the training `design`, if one exists."""
         return None
@@ -115,6 +123,11 @@ class TabularModel(Model):
     def groups(self) -> Mapping[str, Columns]:
         """The columns to encode as group numbers and not as indicators, by config key."""
         return {}
+
+    @property
+    def standard_errors(self) -> str | None:
+        """The setting of its standard errors, such as `auto`, or None if it gives no tests."""
+        return None
 
     def check_data(self, data: Cleaned) -> None:
         """Raise InputError, before any fit, if these settings cannot be run on the table `data`."""

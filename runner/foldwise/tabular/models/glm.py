@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from foldwise.core.arrays import Flags, Floats
@@ -19,9 +19,10 @@ from foldwise.tabular.glm.fitted import FittedGeneralised
 from foldwise.tabular.glm.inference import GlmInference
 from foldwise.tabular.glm.likelihood import Likelihood
 from foldwise.tabular.glm.unpenalised import maximum_likelihood, separated_terms
+from foldwise.tabular.inference.estimates import Estimates
+from foldwise.tabular.inference.notes import with_errors_noted
 from foldwise.tabular.linear.coefficients import coefficient_names
 from foldwise.tabular.linear.collinearity import aliasing
-from foldwise.tabular.linear.sandwich import Dependence
 from foldwise.tabular.linear.statistics import fit_summary, fit_table
 from foldwise.tabular.models.base import FamilyModel, FittedModel
 from foldwise.tabular.models.inferential import LikelihoodModel
@@ -33,7 +34,6 @@ from foldwise.targets.base import Target
 from foldwise.targets.families import Family
 from foldwise.targets.links import LinkName
 
-_SANDWICH = Dependence("robust (HC0)")
 _NOTABLE_DISPERSION = 1.1
 """Overdispersion below this ratio is ignored, even where a large table makes it significant."""
 
@@ -49,8 +49,7 @@ class MaximumLikelihood(LikelihoodModel):
         solution = maximum_likelihood(Likelihood.of(design, family, context.jobs))
         likelihood = solution.likelihood
         coefficients = likelihood.original(solution.coefficients)
-        model, separated = self.for_split(context), separated_terms(design, solution)
-        return FittedGlm(likelihood.family, coefficients, model, separated)
+        return FittedGlm(likelihood.family, coefficients, self, separated_terms(design, solution))
 
     def subset_scoring(self, target: Target) -> SubsetScoring:
         return DevianceScoring(self, has_fast_cv=True, is_unpenalised=True, glm=self)
@@ -72,14 +71,15 @@ class MaximumLikelihood(LikelihoodModel):
             start = likelihood.matrix.standardised(against_reference(design, known.T).T).ravel()
         design, solution = listed, maximum_likelihood(likelihood, start=start)
         observed = likelihood.under(solution.likelihood.family)
-        inference = GlmInference(design, observed, solution, None)
-        if self.errors == "classic":
+        inference, dependence = GlmInference(design, observed, solution), self.dependence(design)
+        # The variance of independent classes follows from their mean, so it needs no sandwich.
+        is_known = not observed.family.has_dispersion or (
+            design.structure.trials is not None and not is_overdispersed(inference)
+        )
+        is_plain = not (dependence.clusters or design.structure.is_weighted)
+        if self.errors == "auto" and is_known and is_plain:
             return inference
-        if self.errors != "auto":
-            return replace(inference, dependence=self.dependence(design), errors=self.errors)
-        if design.structure.is_weighted or is_overdispersed(inference):
-            return replace(inference, dependence=_SANDWICH, errors="hc0")
-        return inference
+        return replace(inference, dependence=dependence)
 
 
 class Glm(MaximumLikelihood, FamilyModel):
@@ -118,16 +118,18 @@ class FittedGlm(FittedGeneralised):
     model: MaximumLikelihood
     separated: list[str]
     """The terms that separate the outcomes, whose unpenalised coefficients would be infinite."""
+    _inferences: list[tuple[Design, GlmInference]] = field(default_factory=list, init=False)
+    """The last inference, which `describe` and `estimates` share."""
 
     def describe(self, design: Design, context: Context) -> Output:
-        inference = self.model.inference(design, self.coefficients, context.jobs)
+        inference = self._inference(design, context.jobs)
         design, overdispersed = inference.design, is_overdispersed(inference)
-        test_scale = inference.dispersion if overdispersed else inference.scale
+        inference.covariance  # noqa: B018  (Both threads below need it.)
 
         # A perfect fit leaves many statistics undefined, and those are stored as empty.
         @np.errstate(divide="ignore", invalid="ignore")
         def estimates() -> tuple[dict[str, float], dict[str, Table], list[Finding]]:
-            fit = tables.fit_statistics(inference, test_scale)
+            fit = tables.fit_statistics(inference)
             coefficients, findings = self._coefficients(inference)
             found = {"coefficients": coefficients, "fit": fit_table(fit)}
             # A marginal effect holds the other terms fixed, which powers and products rule out.
@@ -137,25 +139,30 @@ class FittedGlm(FittedGeneralised):
 
         @np.errstate(divide="ignore", invalid="ignore")
         def tests() -> dict[str, Table]:
-            return {"feature_tests": inference.feature_tests(test_scale)} if design.terms else {}
+            return {"feature_tests": inference.feature_tests()} if design.terms else {}
 
         estimated, tested = run_concurrently(estimates, tests, context.jobs)
         fit, found, findings = estimated
         findings += [_separation(self.separated)] if self.separated else []
         findings += [_overdispersion(inference)] if overdispersed else []
-        findings += inference.dependence.findings if inference.dependence else []
         described = Output(found | tested, findings, _summary(inference, fit))
-        return self.model.without_unidentified_tests(described, design)
+        return with_errors_noted(described, inference.dependence)
+
+    def estimates(self, design: Design) -> Estimates:
+        inference = self._inference(design)
+        values = inference.original_estimates.ravel()
+        return Estimates(values, lambda: inference.original_covariance)
+
+    def _inference(self, design: Design, jobs: int = 1) -> GlmInference:
+        if not self._inferences or self._inferences[0][0] is not design:
+            self._inferences[:] = [(design, self.model.inference(design, self.coefficients, jobs))]
+        return self._inferences[0][1]
 
     def _coefficients(self, inference: GlmInference) -> tuple[Table, list[Finding]]:
-        design, likelihood, solution = inference.design, inference.observed, inference.solution
-        is_free = np.isin(np.arange(likelihood.size), solution.free).reshape(
-            self.family.outputs, -1
-        )
-        estimates = np.where(is_free, likelihood.original(solution.coefficients), np.nan)
-        errors, spreads = inference.original_std_errors, likelihood.matrix.scales
-        parts = tables.coefficient_rows(design, self.family, estimates, errors, spreads)
-        notes, findings = self._notes(design, is_free[-1])
+        design, estimates = inference.design, inference.original_estimates
+        tests, spreads = inference.coefficient_tests(), inference.observed.matrix.scales
+        parts = tables.coefficient_rows(design, self.family, estimates, tests, spreads)
+        notes, findings = self._notes(design, ~np.isnan(estimates[-1]))
         # With several classes, the first is the reference and has no coefficients.
         parts = parts[1:] or parts
         return {
@@ -181,12 +188,7 @@ def _summary(inference: GlmInference, fit: dict[str, float]) -> dict[str, str]:
     link, target = f"{inference.observed.family.link} link", inference.design.target
     if target.output_labels:
         link += f", each class against {target.output_labels[0]}"
-    return {
-        "Fit": aggregate_line(f"{link}; {fit_summary(fit)}", "fit"),
-        "Standard errors": aggregate_line(
-            inference.dependence.label if inference.dependence else "classic", "standard_errors"
-        ),
-    }
+    return {"Fit": aggregate_line(f"{link}; {fit_summary(fit)}", "fit")}
 
 
 def _separation(terms: list[str]) -> Finding:
@@ -201,10 +203,10 @@ def _separation(terms: list[str]) -> Finding:
 
 def _overdispersion(inference: GlmInference) -> Finding:
     template = "The counts vary {dispersion:.3g} times as much as their family allows, so "
-    if inference.dependence is None:
+    if inference.dependence.errors == "classic":
         template += "these classic standard errors are too small. Set model.errors=auto."
     else:
-        template += "the standard errors are robust ones, and the likelihood ratios are scaled."
+        template += "the standard errors and tests allow for that."
     if not inference.observed.family.extra_parameters:
         template += " model.family=negative_binomial may describe them better."
     return AggregateFinding("overdispersion", template, dispersion=inference.dispersion)

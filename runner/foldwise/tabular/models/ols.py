@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from foldwise.config.settings import Columns
 from foldwise.core.arrays import Floats
+from foldwise.core.columns import resolve
 from foldwise.core.context import Context
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pa
@@ -14,6 +15,8 @@ from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.results import Output, State, aggregate_line
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.reference import for_every_level, with_reference
+from foldwise.tabular.inference.estimates import Estimates
+from foldwise.tabular.inference.notes import with_errors_noted
 from foldwise.tabular.linear import statistics
 from foldwise.tabular.linear.collinearity import aliasing, near_collinearity
 from foldwise.tabular.linear.inference import Inference
@@ -58,63 +61,81 @@ class Ols(LeastSquaresModel):
                 f"columns. Set {key}.errors=hc1 or {key}.errors=cluster."
             )
 
+    def check_data(self, data: Cleaned) -> None:
+        super().check_data(data)
+        for name in resolve(self.absorb, data.frame.columns, "model.absorb"):
+            if data.frame[name].is_unique:
+                raise InputError(
+                    f"Each of the {len(data.frame):,} rows has its own value of '{name}'. They are "
+                    "all singletons, so absorbing that column leaves nothing to estimate. Remove "
+                    "it from model.absorb, or use data with several rows for each value."
+                )
+
     def fit(self, design: Design, context: Context) -> FittedModel:
-        model = self.for_split(context)
         if wide := self.wide_column(design):
             slopes = least_squares(absorption(wide.grouped).within).coefficients[1:]
-            return FittedOls(wide.coefficients(slopes), model)
+            return FittedOls(wide.coefficients(slopes), self)
         solution = self.solution(absorption(design, context.jobs).within if self.absorb else design)
         exact = solution.coefficients
         coefficients = solution.shortest(exact) if self.aliased == "min_norm" else exact
         if self.absorb:
             coefficients = with_group_zeros(design, coefficients)
             coefficients[0], effects = absorption(design).effects(coefficients[1:])
-            return FittedAbsorbed(coefficients, effects, model)
+            return FittedAbsorbed(coefficients, effects, self)
         if not self.intercept:
             coefficients = for_every_level(design, coefficients)
-        return FittedOls(coefficients, model)
+        return FittedOls(coefficients, self)
 
     def subset_scoring(self, target: Target) -> SubsetScoring:
         return GramScoring(self, has_fast_cv=True, is_unpenalised=True, ols=self)
 
     def inference(self, design: Design) -> Inference:
         """The standard errors and tests, for the terms of the table of coefficients."""
-        absorbed = absorption(design).fixed_effects if self.absorb else None
+        has_effects = any(term.is_group for term in design.terms)
+        absorbed = absorption(design).fixed_effects if has_effects else None
+        dependence = self.dependence(design, absorbed.informative if absorbed else slice(None))
         design = with_reference(absorption(design).within if absorbed else design)
         solution, min_norm = least_squares(design, self.intercept), self.aliased == "min_norm"
-        dependence = self.dependence(design, absorbed.informative if absorbed else slice(None))
-        errors = "classic" if self.errors == "auto" else self.errors
-        return Inference(design, solution, min_norm, errors, dependence, absorbed)
+        return Inference(design, solution, min_norm, dependence, absorbed)
+
+    def estimates(self, design: Design) -> Estimates | None:
+        """The coefficients and their covariance, unless a column has too many levels for one."""
+        if self.wide_column(design):
+            return None
+        inference = self.inference(design)
+        return Estimates(inference.estimates, lambda: inference.reported_covariance)
 
     def leave_one_out(self, design: Design, rescaled: bool) -> Floats | None:
         if (rescaled and not self.intercept) or len(self.absorb) > 1:
             return None
-        if wide := self.wide_column(design):
-            return replace(self, absorb=(wide.feature,)).leave_one_out(wide.grouped, rescaled)
-        inference = self.inference(design)
+        wide = self.wide_column(design)
+        inference = self.inference(wide.grouped if wide else design)
         room = np.where(inference.leverages < _SAFE_LEVERAGE, 1 - inference.leverages, np.nan)
         return design.y - (inference.design.y - inference.fitted_values) / room
 
     def describe(self, design: Design) -> Output:
         """The tables, findings and summary of the fit to a design."""
         if wide := self.wide_column(design):
-            model = replace(self, absorb=(wide.feature,))
-            return wide.with_levels(model.describe(wide.grouped), model.inference(wide.grouped))
-        inference = self.inference(design)
-        plain = with_reference(without_groups(design)) if self.absorb else inference.design
+            inference = self.inference(wide.grouped)
+            return wide.with_levels(self._described(wide.grouped, inference), inference)
+        return self._described(design, self.inference(design))
+
+    def _described(self, design: Design, inference: Inference) -> Output:
+        absorbs = inference.absorbed is not None
+        plain = with_reference(without_groups(design)) if absorbs else inference.design
         # A perfect fit leaves many statistics undefined, and those are stored as empty.
         with np.errstate(divide="ignore", invalid="ignore"):
             columns = statistics.coefficient_columns(inference, plain)
             fit = statistics.fit_statistics(inference, plain)
             joint = statistics.joint_test_table(inference)
-            influence = None if self.absorb else statistics.row_diagnostics(inference)
+            influence = None if absorbs else statistics.row_diagnostics(inference)
         notes, findings = aliasing(inference)
         columns["note"] = pa.array(notes, "string")
         if self.intercept:
             findings += near_collinearity(inference.design, columns["vif"][1:])
         else:
             findings.append(_uncentred(fit))
-        if self.absorb or not self.intercept:
+        if absorbs or not self.intercept:
             columns = {name: values[1:] for name, values in columns.items()}
         tables = {
             "coefficients": columns,
@@ -122,15 +143,12 @@ class Ols(LeastSquaresModel):
             "influence": influence,
             "joint_tests": joint,
         }
-        summary = {
-            "Fit": aggregate_line(statistics.fit_summary(fit), "fit"),
-            "Standard errors": aggregate_line(inference.dependence.label, "standard_errors"),
-        }
-        if self.absorb:
-            summary["Absorbed"] = aggregate_line(absorption(design).summary)
+        summary = {"Fit": aggregate_line(statistics.fit_summary(fit), "fit")}
         written = {name: table for name, table in tables.items() if table}
-        described = Output(written, findings + inference.dependence.findings, summary)
-        return self.without_unidentified_tests(described, inference.design)
+        described = with_errors_noted(Output(written, findings, summary), inference.dependence)
+        if absorbs:
+            described |= Output(summary={"Absorbed": aggregate_line(absorption(design).summary)})
+        return described
 
     def memory(self, shape: Shape) -> float:
         if self._may_absorb and is_worth_absorbing(shape):
@@ -156,6 +174,9 @@ class FittedAbsorbed(FittedGroups):
     def describe(self, design: Design, context: Context) -> Output:
         return self.model.describe(design)
 
+    def estimates(self, design: Design) -> Estimates | None:
+        return self.model.estimates(design)
+
 
 @dataclass(frozen=True)
 class FittedOls(FittedLinear):
@@ -163,6 +184,9 @@ class FittedOls(FittedLinear):
 
     def describe(self, design: Design, context: Context) -> Output:
         return self.model.describe(design)
+
+    def estimates(self, design: Design) -> Estimates | None:
+        return self.model.estimates(design)
 
     def exact_interval(self, design: Design) -> State | None:
         # With weights or robust errors, the variance of a new row is unknown.
@@ -172,7 +196,7 @@ class FittedOls(FittedLinear):
             return None
         inference = self.model.inference(design)
         solution = inference.solution
-        if not inference.df_residual:
+        if inference.dependence.clusters or not inference.df_residual:
             return None
         return {
             "variance": inference.variance,

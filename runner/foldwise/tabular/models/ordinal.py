@@ -3,29 +3,35 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import Any
 
 from foldwise.config.settings import Columns
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.columns import matching
 from foldwise.core.context import Context
 from foldwise.core.errors import InputError
-from foldwise.core.lazy import np, pa, pd, special
+from foldwise.core.lazy import np, pa, special
 from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.results import Output, State
 from foldwise.core.wording import listed
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.matrices import Matrix
-from foldwise.tabular.linear.coefficients import ratios
+from foldwise.tabular.inference.estimates import Estimates
+from foldwise.tabular.inference.linearised import LinearisedFit
+from foldwise.tabular.inference.sandwich import sandwich
+from foldwise.tabular.linear.coefficients import coefficient_table, ratios
+from foldwise.tabular.linear.collinearity import aliasing
 from foldwise.tabular.models.base import FittedModel
+from foldwise.tabular.models.ols import Ols
 from foldwise.tabular.models.statsmodels_base import (
     Estimate,
     StatsmodelsModel,
+    Uncertainty,
     Whitened,
+    textbook,
     unless_converged,
 )
 from foldwise.targets.base import Target
@@ -72,26 +78,25 @@ class Ordinal(StatsmodelsModel):
         thresholds = model.transform_threshold_params(result.params)[1:-1] - coefficients[0]
         [absent] = target.estimates(target.baseline(design.y, None, 1))
         absent[classes] = 0
-        estimates = partial(self._estimates, data, result)
-        return _DescribedOrdinal(coefficients[1:], thresholds, classes, absent, estimates)
-
-    def _estimates(self, data: Whitened, result: Any) -> Iterator[Estimate]:
-        """Yield the logit model of exceeding each threshold. Only the intercepts differ."""
-        model, found, count = result.model, result.params, data.X.shape[1] - 1
-        with self.fitting():
-            covariance = np.linalg.pinv(-model.hessian(found), hermitian=True)
-            findings = _separation(np.exp(model.loglikeobs(found)))
-        findings += unless_converged(
+        cuts = model.transform_threshold_params(result.params)[1:-1]
+        parameters = np.append(result.params[:count], cuts)
+        scores = partial(_derivatives, data.X[:, 1:], ranks, parameters)
+        findings = _separation(np.exp(model.loglikeobs(result.params))) + unless_converged(
             abs(result.mle_retvals["gopt"]).max() < 100 * _GRADIENT_TOLERANCE, self.name
         )
-        statistics = _likelihood_statistics(result.llf, len(found), model.endog)
-        # statsmodels has the slopes, the first threshold, and the logarithms of the later gaps.
-        thresholds = model.transform_threshold_params(found)[1:-1]
-        gradients = np.tril(np.append(1, np.diff(thresholds)))
-        for threshold, gradient in zip(thresholds, gradients, strict=True):
-            jacobian = np.vstack([np.append(np.zeros(count), -gradient), np.eye(count, len(found))])
-            tested = np.append(-threshold, found[:count]), jacobian @ covariance @ jacobian.T
-            yield Estimate(data, *tested, math.inf, "classic", statistics, findings)
+        statistics = _likelihood_statistics(result.llf, len(parameters), ranks)
+        uncertainty = partial(self._uncertainty, design, scores)
+        estimate = Estimate(data, parameters, uncertainty, statistics, findings)
+        return _DescribedOrdinal(coefficients[1:], thresholds, classes, absent, estimate)
+
+    def _uncertainty(
+        self, design: Design, derivatives: Callable[[], tuple[Floats, Floats]]
+    ) -> Uncertainty:
+        (scores, hessian), dependence = derivatives(), self.dependence(design)
+        # The variance of independent classes follows from their mean, so it needs no sandwich.
+        if self.errors in ("auto", "classic") and not dependence.clusters:
+            return textbook(np.linalg.pinv(hessian, hermitian=True), math.inf, "classic")
+        return sandwich(LinearisedFit.of_scores(scores, hessian), dependence), dependence
 
     def _order(self, target: Target) -> list[int]:
         """The positions of the target's classes, from the lowest class to the highest."""
@@ -105,6 +110,23 @@ class Ordinal(StatsmodelsModel):
                 f"classes are: {listed(labels, most=20)}."
             )
         return [labels.index(label) for label in named]
+
+
+def _derivatives(X: Floats, ranks: Integers, parameters: Floats) -> tuple[Floats, Floats]:
+    """Each row's gradient of the log-likelihood, and the Hessian of minus their sum.
+
+    `parameters` holds a slope for each column of `X`, and then the thresholds.
+    """
+    slopes, cuts = np.split(parameters, [X.shape[1]])
+    bounds, unit = np.r_[-np.inf, cuts, np.inf], np.eye(len(cuts) + 2)[:, 1:-1]
+    low, high = (special.expit(bounds[own] - X @ slopes) for own in (ranks, ranks + 1))
+    chances = np.maximum(high - low, 1e-300)
+    scores, curvature = np.zeros((len(X), len(parameters))), 0
+    for sign, below, own in (-1, low, ranks), (1, high, ranks + 1):
+        gradients, density = np.column_stack([-X, unit[own]]), sign * below * (1 - below) / chances
+        scores += gradients * density[:, None]
+        curvature += (gradients.T * density * (1 - 2 * below)) @ gradients
+    return scores, scores.T @ scores - curvature
 
 
 def _likelihood_statistics(likelihood: float, size: int, ranks: Integers) -> dict[str, float]:
@@ -151,22 +173,34 @@ class FittedOrdinal(FittedModel):
 
 @dataclass(frozen=True)
 class _DescribedOrdinal(FittedOrdinal):
-    estimates: Callable[[], Iterator[Estimate]]
-    """Computes the standard errors on demand, since they need the Hessian, which is slow."""
+    estimate: Estimate
+
+    def estimates(self, design: Design) -> Estimates:
+        listed, parameters = Ols().inference(design), self.estimate.parameters
+        root = self.estimate.whitened.seen_from(Whitened.of(listed.design)).root[:, 1:]
+        # Undoing the terms' centring gives an intercept, which the thresholds take up.
+        count = len(self.thresholds)
+        jacobian = np.block(
+            [[root[1:], np.zeros((len(root) - 1, count))], [-root[[0] * count], np.eye(count)]]
+        )
+        is_reported = np.append(listed.reported[1:], np.ones(count, bool))
+        values = np.where(is_reported, jacobian @ parameters, np.nan)
+        return Estimates(values, lambda: self.estimate.covariance(jacobian))
 
     def describe(self, design: Design, context: Context) -> Output:
-        logits = [estimate.describe(design) for estimate in self.estimates()]
-        tables = [pa.table(logit.tables["coefficients"]).to_pandas() for logit in logits]
-        slopes, cuts = tables[0][1:], pd.concat([table[:1] for table in tables])
-        # A threshold is minus its logit's intercept.
-        cuts[["estimate", "t", "lower", "upper"]] = -cuts[
-            ["estimate", "t", "upper", "lower"]
-        ].to_numpy()
+        listed, estimates = Ols().inference(design), self.estimates(design)
+        values, count = estimates.values, len(listed.design.terms)
+        slopes = coefficient_table(listed.design, np.append(0, values[:count]))
         labels = (design.target.labels[position] for position in self.classes)
-        cuts = cuts.assign(term=["|".join(pair) for pair in pairwise(labels)], note="threshold")
-        table = dict(pd.concat([slopes.assign(**ratios(slopes)), cuts], ignore_index=True))
-        table["note"] = pa.array(table["note"], "string")
-        return logits[0] | Output({"coefficients": table})
+        cuts = ["|".join(pair) for pair in pairwise(labels)]
+        table = {"term": np.append(slopes["term"][1:], cuts), "estimate": values}
+        table |= estimates.tests(values, np.eye(len(values)))
+        table["standardised"] = np.append(slopes["standardised"][1:], [np.nan] * len(cuts))
+        notes, findings = aliasing(listed)
+        table["note"] = pa.array([*notes[1:], *["threshold"] * len(cuts)], "string")
+        is_slope = np.arange(len(values)) < count
+        table |= {name: np.where(is_slope, own, np.nan) for name, own in ratios(table).items()}
+        return self.estimate.output(table, findings)
 
     def state(self) -> State:
-        return {key: value for key, value in super().state().items() if key != "estimates"}
+        return {key: value for key, value in super().state().items() if key != "estimate"}

@@ -2,15 +2,26 @@
 
 from __future__ import annotations
 
+from functools import partial
+from typing import Any
+
 from foldwise.config.settings import Share
 from foldwise.core.context import Context
+from foldwise.core.lazy import np
+from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.tabular.design.base import Design
+from foldwise.tabular.inference.linearised import LinearisedFit
+from foldwise.tabular.inference.sandwich import sandwich
 from foldwise.tabular.models.base import FittedModel
 from foldwise.tabular.models.statsmodels_base import (
+    TIED,
     Estimate,
     FittedEstimate,
     StatsmodelsModel,
+    Uncertainty,
     Whitened,
+    textbook,
+    tied_residuals,
     unless_converged,
 )
 from foldwise.targets.base import Target
@@ -18,6 +29,8 @@ from foldwise.targets.quantile import QuantileOfNumber
 
 _ITERATIONS = 5000
 """The most iterations of statsmodels' reweighted least squares."""
+_WINDOW = 3.0
+"""How many of the kernel's standard deviations span Hall and Sheather's window of residuals."""
 
 
 class Quantile(StatsmodelsModel):
@@ -43,7 +56,39 @@ class Quantile(StatsmodelsModel):
             statistics = {"quantile": self.quantile}
             if design.weights is None:  # statsmodels would compare with an unweighted quantile.
                 statistics["pseudo_r2"] = result.prsquared
-        tested = result.params, result.cov_params(), result.df_resid, "kernel sandwich"
+        tested = result.params, partial(self._uncertainty, design, data, result)
         findings = unless_converged(result.iterations < _ITERATIONS, self.name)
         estimate = Estimate(data, *tested, statistics, findings)
         return FittedEstimate(estimate.coefficients, estimate)
+
+    def _uncertainty(self, design: Design, data: Whitened, result: Any) -> Uncertainty | Finding:
+        """Powell's sandwich, which estimates each row's own density at the quantile by a kernel."""
+        from statsmodels.regression.quantile_regression import hall_sheather
+
+        quantile, residuals = self.quantile, data.y - data.X @ result.params
+        if finding := tied_residuals(residuals, self.name):
+            return finding
+        if (width := hall_sheather(len(residuals), quantile)) >= min(quantile, 1 - quantile):
+            return _too_extreme(quantile, len(residuals))
+        if self.errors == "classic":
+            return textbook(result.cov_params(), result.df_resid, "kernel sandwich")
+        # The fit passes through as many rows as it has terms, and those say nothing of the density.
+        is_free = np.ones(len(residuals), bool)
+        is_free[np.argsort(np.abs(residuals))[: data.X.shape[1]]] = False
+        low, high = np.quantile(residuals[is_free], [quantile - width, quantile + width])
+        bandwidth = max(high - low, TIED) / _WINDOW
+        densities = is_free * np.exp(-((residuals / bandwidth) ** 2) / 2) / is_free.mean()
+        densities /= bandwidth * (2 * np.pi) ** 0.5
+        hessian = (data.X.T * design.weighted(densities)) @ data.X
+        signs = np.where(is_free, quantile - (residuals < 0), 0)
+        fit = LinearisedFit.of_terms(data.X, signs, design.weights, hessian)
+        dependence = self.dependence(design)
+        return sandwich(fit, dependence), dependence
+
+
+def _too_extreme(quantile: float, rows: int) -> Finding:
+    template = (
+        "Too few of the {count:row} lie beyond the {quantile:g} quantile to estimate standard "
+        "errors, so none are given. Set model.quantile nearer to 0.5, or gather more rows."
+    )
+    return AggregateFinding("extreme_quantile", template, count=rows, quantile=quantile)

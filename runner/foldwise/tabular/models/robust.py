@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 import math
-from typing import Literal
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal
 
 from foldwise.core.context import Context
+from foldwise.core.messages import Finding
 from foldwise.tabular.design.base import Design
+from foldwise.tabular.inference.linearised import LinearisedFit
+from foldwise.tabular.inference.sandwich import sandwich
 from foldwise.tabular.models.base import FittedModel
 from foldwise.tabular.models.statsmodels_base import (
     Estimate,
     FittedEstimate,
     StatsmodelsModel,
+    Uncertainty,
     Whitened,
+    textbook,
+    tied_residuals,
     unless_converged,
 )
 
@@ -37,7 +45,20 @@ class Robust(StatsmodelsModel):
         norm = norms.HuberT() if self.loss == "huber" else norms.TukeyBiweight()
         with self.fitting():
             result = RLM(y, X, norm).fit(maxiter=_ITERATIONS, conv="coefs")
-            tested = result.params, result.bcov_scaled, math.inf, "Huber's H1"
+        tested = result.params, partial(self._uncertainty, design, result)
         findings = unless_converged(result.fit_history["iteration"] < _ITERATIONS, self.name)
         estimate = Estimate(data, *tested, {"residual_scale": result.scale * data.spread}, findings)
         return FittedEstimate(estimate.coefficients, estimate)
+
+    def _uncertainty(self, design: Design, result: Any) -> Uncertainty | Finding:
+        """The sandwich of the M-estimate, whose score is ψ of each scaled residual."""
+        if finding := tied_residuals(result.resid, self.name):
+            return finding
+        if self.errors == "classic":
+            with self.fitting():
+                return textbook(result.bcov_scaled, math.inf, "Huber's H1")
+        X, norm, scaled = result.model.exog, result.model.M, result.resid / result.scale
+        hessian = (X.T * norm.psi_deriv(scaled)) @ X
+        fit = LinearisedFit.of_terms(X, norm.psi(scaled) * result.scale, hessian=hessian)
+        dependence = self.dependence(design)
+        return sandwich(replace(fit, weights=design.weights), dependence), dependence

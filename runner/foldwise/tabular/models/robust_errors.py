@@ -1,63 +1,65 @@
-"""The settings of standard errors, which least squares and the generalised linear models share."""
+"""The settings of standard errors, which every model with significance tests shares."""
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import Annotated, Literal, Self
+from collections.abc import Sequence
+from typing import Annotated, Literal
 
 from foldwise.config.settings import Between, Columns
 from foldwise.core.arrays import Flags, Integers
 from foldwise.core.columns import resolve
-from foldwise.core.context import Context
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pd
-from foldwise.core.messages import AggregateFinding
-from foldwise.core.results import Output
 from foldwise.core.wording import counted
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.values.kinds import column_kind
 from foldwise.tabular.design.base import Design
-from foldwise.tabular.linear.inference import Errors
-from foldwise.tabular.linear.sandwich import Dependence
+from foldwise.tabular.inference.dependence import CLASSIC, Dependence, Errors, time_blocks
 from foldwise.tabular.models.base import TabularModel
+from foldwise.tabular.models.grouped import group_codes
 
-_LABELS = {"auto": "classic", "classic": "classic", "hc1": "HC1", "hc3": "HC3"}
-_OF_A_TERM = "std_error", "t", "p_value", "lower", "upper", "ratio_lower", "ratio_upper"
-_TESTS = {
-    "coefficients": ("term", _OF_A_TERM),
-    "marginal_effects": ("term", _OF_A_TERM),
-    "joint_tests": ("feature", ("f_statistic", "p_value")),
-    "feature_tests": ("feature", ("wald", "wald_p_value")),
-}
-"""For each table: the column that names its rows, and the columns that need standard errors."""
+_YEARS = 1800, 2200
+"""An absorbed column of whole numbers in this range is taken to hold calendar years."""
 
 
 class RobustErrors(TabularModel):
-    errors: Literal["auto", Errors] = "auto"
-    """The standard errors. `hc1` and `hc3` allow unequal variances, `cluster` also correlation
-    within groups of rows, and `newey_west` correlation between nearby times. `auto` clusters by
-    the column of `split=group`. Otherwise it is `classic`, except that `logistic` and `glm` take
-    the plain sandwich (HC0) under weights or overdispersion."""
+    """A model with significance tests. It gets their `dependence` here, and calls `sandwich`."""
+
+    errors: Errors = "auto"
+    """The standard errors. `auto` allows for unequal variances, weights, `dataset.group`, absorbed
+    panels and `dataset.time`, with corrections for small samples. The others are the textbook
+    formulas: `hc1` and `hc3` allow unequal variances, `cluster` also correlation within groups of
+    rows, and `newey_west` correlation between nearby times."""
     cluster: Columns | None = None
-    """The one or two columns whose values group the rows, for `errors: cluster`."""
+    """The column to cluster the errors by, in place of `dataset.group`. `cluster` takes two too."""
     time: str | None = None
-    """The column of dates or numbers that orders the rows, for `errors: newey_west`."""
+    """The column of dates or numbers that orders the rows, in place of `dataset.time`."""
     lags: Annotated[int, Between(0)] | Literal["auto"] = "auto"
     """How many periods apart `newey_west` allows correlation. `auto` is 4 (T / 100)^(2/9)."""
 
+    @property
+    def standard_errors(self) -> str:
+        return self.errors
+
     def check(self, key: str) -> None:
-        if (self.errors == "cluster") != bool(self.cluster):
+        if self.cluster and self.time:
+            raise InputError(f"Set only one of {key}.cluster and {key}.time.")
+        for name, kind in ("cluster", "cluster"), ("time", "newey_west"):
+            if getattr(self, name) and self.errors not in ("auto", kind):
+                raise InputError(
+                    f"{key}.errors={self.errors} takes no {key}.{name}. Remove it, or set "
+                    f"{key}.errors to auto or {kind}."
+                )
+        if len(self.cluster or ()) > (2 if self.errors == "cluster" else 1):
             raise InputError(
-                f"Clustered errors need both {key}.errors=cluster and {key}.cluster=COLUMN."
-            )
-        if len(self.cluster or ()) > 2:
-            raise InputError(f"{key}.cluster takes one or two columns. Name fewer.")
-        if (self.errors == "newey_west") != bool(self.time):
-            raise InputError(
-                f"Newey-West errors need both {key}.errors=newey_west and {key}.time=COLUMN."
+                f"{key}.cluster takes one column, or one or two with {key}.errors=cluster."
             )
 
     def check_data(self, data: Cleaned) -> None:
+        if self.errors == "cluster" and not (self.cluster or data.dataset.group):
+            raise InputError("model.errors=cluster needs model.cluster=COLUMN or dataset.group.")
+        if self.errors == "newey_west" and not (self.time or data.dataset.time):
+            raise InputError("model.errors=newey_west needs model.time=COLUMN or dataset.time.")
         for name in self._columns(data.frame):
             column = data.frame[name]
             if column.isna().any() or (column == column.iloc[0]).all():
@@ -71,59 +73,59 @@ class RobustErrors(TabularModel):
                     "or numbers with a cleaning rule, or name another column."
                 )
 
-    def for_split(self, context: Context) -> Self:
-        """Resolve `errors: auto` to clustered errors if the split groups the rows."""
-        if self.errors == "auto" and context.groups:
-            return replace(self, errors="cluster", cluster=context.groups)
-        return self
-
     def dependence(self, design: Design, informative: Flags | slice = slice(None)) -> Dependence:
-        """Describe which rows may be correlated. Only `informative` rows count a cluster."""
-        frame = design.origin.frame
-        if not (names := self._columns(frame)):
-            return Dependence(_LABELS[self.errors])
-        columns = (frame[name].iloc[design.rows] for name in names)
-        codes: list[Integers] = [pd.factorize(own, sort=bool(self.time))[0] for own in columns]
-        count = min(int(np.count_nonzero(np.bincount(own[informative]))) for own in codes)
-        if self.cluster:
-            return Dependence(f"clustered by {' and '.join(names)}", tuple(codes), count)
-        lags = int(4 * (count / 100) ** (2 / 9)) if self.lags == "auto" else self.lags
-        # With several rows to a period, the same formula on their sums is Driscoll and Kraay's.
-        name = "Newey-West" if codes[0].max() + 1 == len(design.rows) else "Driscoll-Kraay"
-        return Dependence(f"{name}, {counted(lags, 'lag')}", tuple(codes), count, lags)
+        """Describe which rows of `design` may be correlated, for this kind of standard errors.
 
-    def without_unidentified_tests(self, described: Output, design: Design) -> Output:
-        """Blank the errors and tests of terms that are estimated from a single cluster.
-
-        The residuals of a cluster with an effect of its own sum to zero, so the sandwich estimator
-        sees none of that effect's variance. The intercept is then the reference cluster's effect.
+        Only `informative` rows count toward the number of clusters.
         """
-        columns = self._columns(design.origin.frame)
-        own = [
-            term
-            for term in design.terms
-            if any(part.indicator and part.feature in columns for part in term.factors or [term])
-        ]
-        if not own:
-            return described
-        features = list(dict.fromkeys(term.feature for term in own))
-        terms = [term.name for term in own]
-        if any(feature in columns for feature in features):
-            terms.append("intercept")
-        tables = dict(described.tables)
-        for name, (key, tests) in _TESTS.items():
-            if table := dict(tables.get(name, {})):
-                is_own = np.isin(table[key], terms if key == "term" else features)
-                blanked = {c: np.where(is_own, np.nan, table[c]) for c in tests if c in table}
-                tables[name] = table | blanked
-        finding = AggregateFinding(
-            "untestable_levels",
-            "The levels of {features} have estimates but no standard errors, since the same "
-            "column groups the rows and each level rests on one cluster. To leave the column out, "
-            "add it to features.drop, or take it off features.terms.",
-            features=features,
-        )
-        return described | Output(tables, [finding])
+        if self.errors == "classic":
+            return CLASSIC
+        if self.errors in ("hc1", "hc3"):
+            return Dependence(self.errors, self.errors.upper())
+        name, columns, is_time = self._grouping(design)
+        if not columns:
+            return Dependence("auto", "robust (HC2)" if design.weights is None else "robust (HC3)")
+        codes = [pd.factorize(own, sort=is_time)[0] for own in columns]
+        is_blocked = is_time and self.errors == "auto"
+        codes = [time_blocks(*codes)] if is_blocked else codes
+        count = min(int(np.count_nonzero(np.bincount(own[informative]))) for own in codes)
+        label, lags = f"clustered by {name}", None
+        unit = f"{'periods' if is_time else 'clusters'} of {name}"
+        if is_blocked:
+            label = f"clustered by {counted(count, 'consecutive period')} of {name}"
+        elif is_time:
+            lags = int(4 * (count / 100) ** (2 / 9)) if self.lags == "auto" else self.lags
+            # With several rows to a period, the same formula on their sums is Driscoll and Kraay's.
+            authors = "Newey-West" if codes[0].max() + 1 == len(design.rows) else "Driscoll-Kraay"
+            label = f"{authors}, {counted(lags, 'lag')}"
+        if self.errors == "auto":
+            label += " (CR2)" if design.weights is None else " (CR3)"
+        return Dependence(self.errors, label, tuple(codes), count, lags, unit)
+
+    def _grouping(self, design: Design) -> tuple[str, Sequence[Integers | pd.Series], bool]:
+        """What relates the rows: its name, its one or two columns, and whether it is a time."""
+        frame, structure = design.origin.frame, design.structure
+        if names := self._columns(frame):
+            columns = [frame[name].iloc[design.rows] for name in names]
+            return " and ".join(names), columns, bool(self.time)
+        if self.errors != "newey_west":
+            if structure.groups is not None:
+                return structure.group_label, [structure.groups], False
+            if self.groups and (panel := self._panel(design)):
+                return panel[0], [panel[1]], False
+        if structure.times is not None:
+            return str(structure.time_column), [structure.times], True
+        return "", [], False
+
+    def _panel(self, design: Design) -> tuple[str, Integers] | None:
+        """The unit of a panel, with its codes: the first column with effects that is not a time."""
+        codes = {design.terms[at].name: own for at, own in group_codes(design).items()}
+        names = resolve(sum(self.groups.values(), ()), codes, "model")
+        units = [name for name in names if not _is_time(design, name)]
+        if not units and design.structure.times is not None:
+            return None
+        name = (units or names)[0]
+        return name, codes[name]
 
     @property
     def _key(self) -> str:
@@ -131,3 +133,12 @@ class RobustErrors(TabularModel):
 
     def _columns(self, frame: pd.DataFrame) -> Columns:
         return resolve([self.time] if self.time else self.cluster or (), frame.columns, self._key)
+
+
+def _is_time(design: Design, name: str) -> bool:
+    """Whether a column is `dataset.time`, or holds dates or calendar years."""
+    column = design.origin.frame[name]
+    if name == design.structure.time_column or column_kind(column) == "date":
+        return True
+    years = pd.to_numeric(pd.Series(column.iloc[:1000].unique()), errors="coerce")
+    return bool((years.between(*_YEARS) & (years % 1 == 0)).all())

@@ -7,9 +7,10 @@ problem, and their tolerances do not depend on units or on the names of levels.
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar
 
 from foldwise.core.arrays import Floats
@@ -17,31 +18,38 @@ from foldwise.core.context import Context
 from foldwise.core.errors import FitError, InputError
 from foldwise.core.lazy import np, pa
 from foldwise.core.messages import AggregateFinding, Finding
-from foldwise.core.results import Output, aggregate_line
+from foldwise.core.results import Output, Table, aggregate_line
 from foldwise.data.cleaned import Cleaned
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.matrices import dense
 from foldwise.tabular.design.subdesigns import unweighted
+from foldwise.tabular.inference.covariance import Covariance
+from foldwise.tabular.inference.dependence import Dependence
+from foldwise.tabular.inference.estimates import Estimates
+from foldwise.tabular.inference.notes import with_errors_noted, without_tests
 from foldwise.tabular.linear.coefficients import (
     coefficient_table,
-    std_errors_of,
-    t_tests,
 )
 from foldwise.tabular.linear.collinearity import aliasing
 from foldwise.tabular.linear.least_squares import least_squares
 from foldwise.tabular.linear.statistics import fit_summary, fit_table
-from foldwise.tabular.models.base import FittedLinear, TabularModel
+from foldwise.tabular.models.base import FittedLinear
 from foldwise.tabular.models.ols import Ols
+from foldwise.tabular.models.robust_errors import RobustErrors
 from foldwise.tabular.planning.shape import Shape
 
+TIED = 1e-5
+"""A standardised residual below this is 0, within the tolerance of statsmodels' fits."""
 
-class StatsmodelsModel(TabularModel):
+
+class StatsmodelsModel(RobustErrors):
     takes_weights: ClassVar[bool] = True
 
     def memory(self, shape: Shape) -> float:
         return 2 * shape.dense_bytes + shape.gram_bytes
 
     def check_data(self, data: Cleaned) -> None:
+        super().check_data(data)
         if data.dataset.weight and not self.takes_weights:
             raise InputError(f"model={self.name} takes no row weights. Remove dataset.weight.")
 
@@ -85,7 +93,10 @@ class Whitened:
         root = solution.root * count**0.5
         X = (dense(design.X) - solution.factor.centre[:-1]) @ root[1:]
         X[:, 0] = 1
-        centre, spread = float(design.y.mean()), float(design.y.std()) or 1
+        # One wild value must not set the scale, since the optimisers' tolerances are absolute.
+        centre = float(np.median(design.y))
+        distances = np.abs(design.y - centre)
+        spread = float(np.median(distances[distances > 0])) if distances.any() else 1.0
         return cls(X, (design.y - centre) / spread, root, centre, spread)
 
     def scaled(self, factors: Floats) -> tuple[Floats, Floats]:
@@ -104,17 +115,22 @@ class Whitened:
         return replace(self, root=other.root @ (other.X.T @ self.X) / len(self.X))
 
 
+Uncertainty = tuple[Covariance, Dependence]
+
+
+def textbook(matrix: Floats, df: float, label: str) -> Uncertainty:
+    """A model's own covariance `matrix`, for `errors: classic`."""
+    return Covariance(np.eye(len(matrix)), matrix, df), Dependence("classic", label)
+
+
 @dataclass(frozen=True)
 class Estimate:
     """What statsmodels found on a whitened design."""
 
     whitened: Whitened
     parameters: Floats
-    covariance: Floats
-    df: float
-    """The degrees of freedom of the t tests, or infinity for z tests."""
-    errors: str
-    """The kind of standard errors, as a table's footer gives it."""
+    uncertainty: Callable[[], Uncertainty | Finding]
+    """Computes their covariance, or says why there is none. Only the saved model needs it."""
     statistics: Mapping[str, float]
     findings: list[Finding]
 
@@ -122,26 +138,42 @@ class Estimate:
     def coefficients(self) -> Floats:
         return self.whitened.coefficients(self.parameters)
 
+    def estimates(self, design: Design) -> Estimates:
+        """The intercept and the slopes of the table of coefficients, with their covariance."""
+        listed = Ols().inference(design)
+        whitened = self.whitened.seen_from(Whitened.of(listed.design))
+        values = np.where(listed.reported, whitened.coefficients(self.parameters), np.nan)
+        return Estimates(values, lambda: self.covariance(whitened.root * whitened.spread))
+
+    def covariance(self, jacobian: Floats) -> Covariance:
+        """The covariance of `jacobian @ parameters`, which is undefined if the fit has none."""
+        if isinstance(found := self._uncertainty, Finding):
+            return Covariance(jacobian, np.nan, np.inf)
+        return replace(found[0], root=jacobian @ found[0].root)
+
     def describe(self, design: Design) -> Output:
         """The coefficients with their tests, and the statistics of the fit."""
-        least_squares_fit = Ols().inference(design)
-        design, reported = least_squares_fit.design, least_squares_fit.reported
-        whitened = self.whitened.seen_from(Whitened.of(design))
-        estimates = np.where(reported, whitened.coefficients(self.parameters), np.nan)
-        variances = np.einsum("ij,ij->i", whitened.root @ self.covariance, whitened.root)
-        errors = std_errors_of(variances * reported) * whitened.spread
-        notes, findings = aliasing(least_squares_fit)
-        table = coefficient_table(design, estimates) | t_tests(estimates, errors, self.df)
-        fit = {"rows": len(design.y), **self.statistics}
-        tables = {
-            "coefficients": table | {"note": pa.array(notes, "string")},
-            "fit": fit_table(fit),
-        }
-        summary = {
-            "Fit": aggregate_line(fit_summary(fit), "fit"),
-            "Standard errors": aggregate_line(self.errors, "standard_errors"),
-        }
-        return Output(tables, findings + self.findings, summary)
+        listed, estimates = Ols().inference(design), self.estimates(design)
+        notes, findings = aliasing(listed)
+        table = coefficient_table(listed.design, estimates.values)
+        table |= estimates.tests(estimates.values, np.eye(len(notes)))
+        return self.output(table | {"note": pa.array(notes, "string")}, findings)
+
+    def output(self, coefficients: Table, findings: list[Finding]) -> Output:
+        """The whole description, given the table of `coefficients` and the findings on its terms."""
+        fit = {"rows": len(self.whitened.X), **self.statistics}
+        described = Output(
+            {"coefficients": coefficients, "fit": fit_table(fit)},
+            findings + self.findings,
+            {"Fit": aggregate_line(fit_summary(fit), "fit")},
+        )
+        if isinstance(found := self._uncertainty, Finding):
+            return without_tests(described, "since the data cannot support them", found)
+        return with_errors_noted(described, found[1])
+
+    @cached_property
+    def _uncertainty(self) -> Uncertainty | Finding:
+        return self.uncertainty()
 
 
 @dataclass(frozen=True)
@@ -150,6 +182,20 @@ class FittedEstimate(FittedLinear):
 
     def describe(self, design: Design, context: Context) -> Output:
         return self.estimate.describe(design)
+
+    def estimates(self, design: Design) -> Estimates:
+        return self.estimate.estimates(design)
+
+
+def tied_residuals(residuals: Floats, model: str) -> Finding | None:
+    """A finding if half of the standardised `residuals` are 0, so that they have no spread."""
+    template = (
+        "model={model} fits half of the rows exactly, as it does when most targets have the same "
+        "value. Its standard errors rest on the residuals' spread, so none are given. Use "
+        "model=ols, or model=glm for counts and amounts with many zeros."
+    )
+    is_tied = np.median(np.abs(residuals)) < TIED
+    return AggregateFinding("tied_residuals", template, model=model) if is_tied else None
 
 
 def unless_converged(converged: bool, model: str) -> list[Finding]:

@@ -90,7 +90,7 @@ class WideColumn:
         tables = {
             "coefficients": self._coefficient_table(absorbed.tables["coefficients"], inference)
         }
-        if inference.errors == "classic":
+        if inference.dependence.errors == "classic":
             test, others = self._joint_test(inference), absorbed.tables.get("joint_tests", {})
             tables["joint_tests"] = {k: [*others.get(k, ()), value] for k, value in test.items()}
         return absorbed | Output(tables)
@@ -105,10 +105,15 @@ class WideColumn:
         estimates = against_reference(design, self.coefficients(slopes))
         is_level = np.array([True, *(term.feature == self.feature for term in listed.terms)])
         errors = np.full(len(estimates), np.nan)
-        if inference.errors == "classic":
+        if inference.dependence.errors == "classic":
             errors[is_level] = np.sqrt(self._variances(inference) * inference.variance)
-        table = coefficient_table(listed, estimates) | t_tests(estimates, errors, inference.df)
-        note = None if inference.errors == "classic" else "absorbed, so it has no robust error"
+        tests = t_tests(estimates, errors, inference.df_residual or np.nan)
+        table = coefficient_table(listed, estimates) | tests
+        note = (
+            None
+            if inference.dependence.errors == "classic"
+            else "absorbed, so it is tested only under model.errors=classic"
+        )
         table |= {"vif": np.full(len(errors), np.nan), "note": np.full(len(errors), note, object)}
         for name, column in table.items():
             column[~is_level] = np.asarray(of_others[name])

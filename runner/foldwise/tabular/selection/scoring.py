@@ -95,7 +95,6 @@ class SubsetScoring:
         """Test each term of `design`, for `selection=pvalue`.
 
         Returns the p-values, and flags for the terms that have a slope but cannot be tested.
-        `context` names the groups of the split, by which errors may be clustered.
         """
         raise InputError(
             f"selection=pvalue needs significance tests, which model={self.model.name} does not "

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from foldwise.core.arrays import Flags, Floats, Integers
 from foldwise.core.errors import FitError
-from foldwise.core.lazy import np, special
+from foldwise.core.lazy import np
 from foldwise.tabular.design.base import Design, level_blocks, term_count
 from foldwise.tabular.design.reference import table_positions, with_basis
 from foldwise.tabular.design.subdesigns import term_positions
@@ -46,8 +46,8 @@ def wald_p_values(tester: LikelihoodModel, design: Design) -> tuple[Floats, Flag
     inference = tester.inference(basis)
     p_values, untestable = np.full(len(design.terms), np.nan), np.zeros(len(design.terms), bool)
     for feature in basis.features:
-        (df, statistic), own = inference.wald_test(feature), term_positions(design, [feature])
-        p_values[own], untestable[own] = special.chdtrc(df, statistic), df and np.isnan(statistic)
+        (df, _, p_value), own = inference.wald_test(feature), term_positions(design, [feature])
+        p_values[own], untestable[own] = p_value, df and np.isnan(p_value)
     return p_values, untestable
 
 

@@ -25,9 +25,10 @@ _SAMPLE = 200_000
 class Impute(FeatureStep):
     name, position = "impute", 10
 
-    impute: Literal["auto", "median", "mean", "zero", "none"] = "auto"
-    """What fills a gap in a numeric column; `none` refuses gaps. `auto` is the median, but under
-    `terms` the rows with gaps are dropped. In text a gap is a level."""
+    impute: Literal["auto", "multiple", "median", "mean", "zero", "none"] = "auto"
+    """What fills a gap in a numeric column; `none` refuses gaps. `multiple` predicts with the
+    median, and pools the table of coefficients over multiple imputations. `auto` is `multiple`,
+    but under `terms` the rows with gaps are dropped. In text a gap is a level."""
 
     def fit(self, training: TrainingSet) -> Iterator[FillGaps]:
         # A median is slow on long data, so it is found only for a column that has a gap to fill.
@@ -56,7 +57,7 @@ class Impute(FeatureStep):
         filled = {made.column for made in training.transforms if isinstance(made, FillGaps)}
         gaps = [pair for pair in Counter(training.gaps).most_common() if pair[0] in filled]
         counts = listed((f"{count:,} in {name}" for name, count in gaps), most=3)
-        method = "median" if self.impute == "auto" else self.impute
+        method = "median" if self.impute in ("auto", "multiple") else self.impute
         return (
             {"Gaps": aggregate_line(f"filled by features.impute={method}: {counts}")}
             if gaps

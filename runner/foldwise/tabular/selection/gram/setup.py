@@ -62,7 +62,7 @@ class GramScoring(SubsetScoring):
         return branch_and_bound(problem, every_size, time_limit, np.inf, context)
 
     def p_values(self, design: Design, context: Context) -> tuple[Floats, Flags]:
-        return least_squares_p_values(self.ols.for_split(context), design)
+        return least_squares_p_values(self.ols, design)
 
 
 @dataclass(frozen=True)

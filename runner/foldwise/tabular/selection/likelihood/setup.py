@@ -68,7 +68,7 @@ class DevianceScoring(SubsetScoring):
         return bound_deviance(problem, every_size, time_limit, context)
 
     def p_values(self, design: Design, context: Context) -> tuple[Floats, Flags]:
-        return wald_p_values(self.glm.for_split(context), design)
+        return wald_p_values(self.glm, design)
 
 
 def _score_formula(criterion: Criterion, whole: DevianceScorer) -> ScoreFormula:

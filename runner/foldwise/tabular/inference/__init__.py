@@ -1,0 +1,1 @@
+"""Standard errors that every model shares: sandwich covariances, and multiple imputation."""
