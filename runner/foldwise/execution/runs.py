@@ -117,7 +117,6 @@ def _run_stages(workspace: Workspace, experiment: Experiment, context: Context) 
         context,
         seed=experiment.seed,
         splitter=folding.inner,
-        groups=data.structure.group_columns[:1],
         work={},
     )
     if context.checkpoints is not None and code_in_use():

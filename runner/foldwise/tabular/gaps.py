@@ -52,7 +52,7 @@ def filled_gaps(builder: DesignBuilder, encoding: Encoding, design: Design) -> l
 def described_by_imputation(
     model: TabularModel, fitted: FittedModel, design: Design, gaps: list[Gaps], context: Context
 ) -> tuple[Output, Estimates | None]:
-    """Describe `model` by its fits to imputations of the `gaps`. `fitted` is its fit to `design`."""
+    """Describe `model` by fits to imputations of `gaps`. `fitted` is its fit to `design`."""
     cells = len(design.y) * (len(design.features) + 1)
     count = int(np.clip(_IMPUTED_CELLS // cells, _FEWEST_IMPUTATIONS, _MOST_IMPUTATIONS))
     draws = []
@@ -83,7 +83,8 @@ def with_filling_noted(described: Output, design: Design, gaps: list[Gaps]) -> O
     finding = AggregateFinding(
         "filled_gaps",
         "The coefficients and p-values treat the filled gaps of {terms} as real values, which can "
-        "make a correlated column look like a cause. Set features.impute=multiple to allow for them.",
+        "make a correlated column look like a cause. Set features.impute=multiple to allow "
+        "for them.",
         terms=_features(design, gaps),
     )
     return described | Output(findings=[finding] if has_tests(described) else [])
@@ -96,8 +97,8 @@ def _listed(fitted: FittedModel, design: Design, context: Context) -> Floats:
 def _without_imputation(described: Output, design: Design, gaps: list[Gaps]) -> Output:
     finding = AggregateFinding(
         "too_many_gaps",
-        "Too few rows have a value of {terms} to impute the gaps, so the coefficients may be biased "
-        "and have no p-values. Add that column to features.drop, or use fewer terms.",
+        "Too few rows have a value of {terms} to impute the gaps, so the coefficients may be "
+        "biased and have no p-values. Add that column to features.drop, or use fewer terms.",
         terms=_features(design, [max(gaps, key=lambda own: len(own.rows))]),
     )
     return without_tests(described, "since the gaps could not be imputed", finding)

@@ -47,12 +47,11 @@ class Dependence:
         """A warning if there are too few clusters for an uncorrected formula to be trusted."""
         if self.errors == "auto" or not self.clusters or self.count >= _ENOUGH_CLUSTERS:
             return []
+        counted = "{count:cluster}" if self.lags is None else "{count:period}"
         template = (
-            "With only {count:cluster}, model.errors=cluster tends to give errors that are too "
-            if self.lags is None
-            else "With only {count:period}, model.errors=newey_west tends to give errors that are too "
+            f"With only {counted}, model.errors={self.errors} tends to give errors that are too "
+            "small. Set model.errors=auto, which corrects for that."
         )
-        template += "small. Set model.errors=auto, which corrects for that."
         return [AggregateFinding("few_clusters", template, count=self.count)]
 
     def meat(self, scores: Matrix, root: Floats) -> Floats:

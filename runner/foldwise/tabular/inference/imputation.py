@@ -154,7 +154,7 @@ def _group_codes(design: Design) -> list[Integers]:
 
 
 def _others_means(values: Floats, codes: Integers) -> Floats:
-    """For each row, the mean of `values` over the other rows of its group, about the overall mean."""
+    """For each row, the mean of the centred `values` over the other rows of its group."""
     centred, others = values - values.mean(axis=0), np.bincount(codes)[codes, None] - 1
     sums = np.column_stack([np.bincount(codes, column)[codes] for column in centred.T])
     return np.asarray((sums - centred) / np.maximum(others, 1))

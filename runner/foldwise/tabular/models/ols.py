@@ -13,6 +13,7 @@ from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pa
 from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.results import Output, State, aggregate_line
+from foldwise.data.cleaned import Cleaned
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.reference import for_every_level, with_reference
 from foldwise.tabular.inference.estimates import Estimates

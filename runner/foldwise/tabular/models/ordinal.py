@@ -40,6 +40,7 @@ _ITERATIONS = 1000
 """The most BFGS iterations."""
 _GRADIENT_TOLERANCE = 1e-6
 """The gradient of the mean log-likelihood at which the search stops."""
+_NEWTON_STEPS = 12
 _CERTAIN = 1 - 1e-5
 """A training row whose own class gets a higher probability than this suggests separation."""
 
@@ -68,6 +69,7 @@ class Ordinal(StatsmodelsModel):
         with self.fitting():
             model = OrderedModel(ranks, data.X[:, 1:] if count else None, distr="logit")
             result = model.fit(
+                _newton_start(data.X[:, 1:], ranks),
                 method="bfgs",
                 gtol=_GRADIENT_TOLERANCE,
                 maxiter=_ITERATIONS,
@@ -127,6 +129,24 @@ def _derivatives(X: Floats, ranks: Integers, parameters: Floats) -> tuple[Floats
         scores += gradients * density[:, None]
         curvature += (gradients.T * density * (1 - 2 * below)) @ gradients
     return scores, scores.T @ scores - curvature
+
+
+def _newton_start(X: Floats, ranks: Integers) -> Floats:
+    """Start statsmodels at or near the maximum, since its own derivatives are numerical and slow.
+
+    Its parameters are the slopes, the first threshold, and the logarithms of the later gaps.
+    """
+    count, shares = X.shape[1], np.cumsum(np.bincount(ranks))[:-1] / len(ranks)
+    found = np.append(np.zeros(count), special.logit(shares))
+    for _ in range(_NEWTON_STEPS):
+        scores, hessian = _derivatives(X, ranks, found)
+        if np.abs(gradient := scores.mean(axis=0)).max() < _GRADIENT_TOLERANCE / 100:
+            break
+        moved = found + np.linalg.lstsq(hessian / len(X), gradient)[0]
+        if not (np.diff(moved[count:]) > 0).all():
+            break
+        found = moved
+    return np.append(found[: count + 1], np.log(np.diff(found[count:])))
 
 
 def _likelihood_statistics(likelihood: float, size: int, ranks: Integers) -> dict[str, float]:

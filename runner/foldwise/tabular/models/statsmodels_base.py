@@ -160,7 +160,7 @@ class Estimate:
         return self.output(table | {"note": pa.array(notes, "string")}, findings)
 
     def output(self, coefficients: Table, findings: list[Finding]) -> Output:
-        """The whole description, given the table of `coefficients` and the findings on its terms."""
+        """The whole description, given the `coefficients` and the findings on their terms."""
         fit = {"rows": len(self.whitened.X), **self.statistics}
         described = Output(
             {"coefficients": coefficients, "fit": fit_table(fit)},
