@@ -28,3 +28,4 @@ split:
 model:
   intercept: false
   aliased: min_norm
+  errors: classic

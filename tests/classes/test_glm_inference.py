@@ -124,6 +124,8 @@ def test_the_groups_of_a_split_are_the_default_clusters(model):
     split = f"model={model}", "split=group", "split.column=site"
     peer = smf.ols if model == "ols" else partial(smf.glm, family=sm.families.Poisson())
     theirs = peer(FORMULA, frame).fit(cov_type="cluster", cov_kwds={"groups": frame["site"]})
+    assert fact(run(frame, *split), "Standard errors") == "clustered by site (CR2)"
+    split += ("model.errors=cluster",)
     ours = run(frame, *split)
     assert fact(ours, "Standard errors") == "clustered by site"
     errors = ours.coefficients.set_index("term")["std_error"]
@@ -139,14 +141,16 @@ def test_exposure_is_an_offset_and_weights_make_the_errors_robust():
     given = {"exposure": frame["years"], "var_weights": frame["w"] / frame["w"].mean()}
     theirs = smf.glm(FORMULA, frame, family=sm.families.Poisson(), **given)
     theirs = theirs.fit(tol=1e-13, cov_type="HC0")
-    assert_same_coefficients(ours, theirs)
+    # The default corrects for leverage too, which in 400 rows adds little.
+    assert_allclose(ours.coefficients["std_error"], renamed(theirs.bse)[ours.coefficients["term"]], 0.05)
+    assert fact(ours, "Standard errors") == "robust (HC3)"
     expected = [theirs.deviance, theirs.null_deviance]
     assert_allclose(statistics(ours)[["deviance", "null_deviance"]], expected)
 
 
 def test_the_negative_binomial_estimates_its_dispersion():
     frame = table("negative_binomial")
-    ours = run(frame, "model=glm", "model.family=negative_binomial", "split=none")
+    ours = run(frame, "model=glm", "model.family=negative_binomial", "split=none", "model.errors=classic")
     joint = smf.negativebinomial(FORMULA, frame).fit(method="newton", disp=False)
     expected = [joint.params["alpha"], joint.llf, joint.aic, joint.bic]
     assert_allclose(statistics(ours)[["alpha", "log_likelihood", "aic", "bic"]], expected, 1e-6)
@@ -196,15 +200,17 @@ def test_overdispersed_counts_get_robust_errors_by_default():
     frame = table("negative_binomial")
     ours = run(frame, "model=glm", "split=none")
     theirs = smf.glm(FORMULA, frame, family=sm.families.Poisson())
-    assert_same_coefficients(ours, theirs.fit(tol=1e-13, cov_type="HC0"))
+    fit = theirs.fit(tol=1e-13)
+    scores = theirs.score_obs(fit.params) / np.sqrt(1 - fit.get_hat_matrix_diag())[:, None]
+    expected = renamed(np.sqrt(((scores @ fit.cov_params()) ** 2).sum()))
+    assert_allclose(ours.coefficients["std_error"], expected[ours.coefficients["term"]], 1e-6)
     assert "overdispersion" in kinds(ours)
     sound = run(table("poisson"), "model=glm", "split=none")
     assert not kinds(sound) & {"overdispersion", "separation"}
-    assert fact(sound, "Standard errors") == "classic"
 
 
 @pytest.mark.parametrize("level", ["a", "z"])
-@pytest.mark.parametrize("errors", ["classic", "hc3"])
+@pytest.mark.parametrize("errors", ["auto", "hc3"])
 @pytest.mark.parametrize(("outcome", "value"), [("two", "no"), ("poisson", 0), ("three", "car")])
 def test_a_level_with_one_outcome_is_named_and_gets_a_finite_fit(outcome, value, errors, level):
     frame = table(outcome)
@@ -251,7 +257,7 @@ def test_a_fit_that_does_not_converge_gives_no_score():
 
 
 @pytest.mark.parametrize("outcome", ["three", "rate"])
-@pytest.mark.parametrize("errors", ["hc3", "cluster"])
+@pytest.mark.parametrize("errors", ["auto", "hc3", "cluster"])
 def test_a_long_sparse_table_gives_the_same_tables(outcome, errors, monkeypatch):
     frame = table(outcome).assign(town=np.arange(400) % 23, site=np.arange(400) % 37)
     settings = ["model=glm", "features.categorical=town", "features.drop=site", "split=none"]

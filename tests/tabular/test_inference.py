@@ -99,7 +99,7 @@ def test_long_data_keeps_its_most_influential_rows():
 def test_a_dependent_term_is_named_and_gets_no_p_value():
     frame = table()
     frame.insert(2, "total", frame["a"] + frame["b"] + 1)
-    done = run(frame, "split=none")
+    done = run(frame, "split=none", "model.errors=classic")
     total = done.coefficients.set_index("term").loc["total"]
     assert total[["estimate", "p_value"]].isna().all()
     assert total["note"] == "cannot be estimated: it depends on intercept, a, b"
@@ -112,7 +112,7 @@ def test_a_dependent_term_is_named_and_gets_no_p_value():
 def test_min_norm_gives_the_values_of_the_pseudo_inverse():
     frame = table()
     frame.insert(2, "total", frame["a"] + frame["b"] + 1)
-    done = run(frame, "split=none", "model.aliased=min_norm")
+    done = run(frame, "split=none", "model.aliased=min_norm", "model.errors=classic")
     assert_same_coefficients(done, sm.OLS(frame["y"], sm.add_constant(terms_of(frame))).fit())
     assert "arbitrarily" in done.findings["message"].item()
 
@@ -126,7 +126,7 @@ def test_joint_tests_of_overlapping_columns_compare_nested_fits():
     def fitted(columns):
         return sm.OLS(frame["y"], sm.add_constant(terms_of(frame.drop(columns=columns)))).fit()
 
-    tests = run(frame, "split=none").joint_tests.set_index("feature")
+    tests = run(frame, "split=none", "model.errors=classic").joint_tests.set_index("feature")
     for name in "kind", "finer":
         expected = fitted([]).compare_f_test(fitted([name]))
         assert_allclose(tests.loc[name, ["f_statistic", "p_value", "df"]], expected)
@@ -147,7 +147,7 @@ def test_a_level_of_one_row_leaves_robust_errors_finite():
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("errors", ["classic", "hc3"])
+@pytest.mark.parametrize("errors", ["auto", "classic", "hc3"])
 def test_a_fit_with_no_residuals_has_no_tests(errors):
     done = run(table().groupby("kind").head(1), "split=none", f"model.errors={errors}")
     assert done.coefficients["p_value"].isna().all()
@@ -155,7 +155,7 @@ def test_a_fit_with_no_residuals_has_no_tests(errors):
 
 
 def test_clusters_are_checked():
-    with pytest.raises(InputError, match=r"model\.errors=cluster and model\.cluster=COLUMN"):
+    with pytest.raises(InputError, match=r"model\.errors=cluster needs model\.cluster=COLUMN"):
         run(table(), "model.errors=cluster")
     with pytest.raises(InputError, match="Did you mean 'kind'"):
         run(table(), "model.errors=cluster", "model.cluster=knd")
@@ -171,7 +171,8 @@ def test_pvalue_keeps_what_statsmodels_would_and_marks_the_refit(repeat):
     X = terms_of(frame)
     for _ in range(20 if repeat else 1):
         X = X.loc[:, sm.OLS(frame["y"], sm.add_constant(X)).fit().pvalues[1:] <= 0.4]
-    done = run(frame, "selection=pvalue", "selection.threshold=0.4", f"selection.repeat={repeat}")
+    settings = "selection=pvalue", "selection.threshold=0.4", "model.errors=classic"
+    done = run(frame, *settings, f"selection.repeat={repeat}")
     found = done.coefficients.set_index("term")
     assert set(found.index[1:]) == set(X.columns)
     peer = sm.OLS(frame["y"], sm.add_constant(X)).fit()
@@ -214,4 +215,4 @@ def test_the_levels_of_the_cluster_column_have_no_errors(model, tests, p_value):
     assert_allclose(found["estimate"], run(frame, *settings).coefficients["estimate"])
     untested = done.table(tests).set_index("feature")[p_value].isna()
     assert untested["firm"] and not untested["kind"]
-    assert "untestable_levels" in kinds(done)
+    assert "untestable_terms" in kinds(done)

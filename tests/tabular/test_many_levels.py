@@ -45,7 +45,7 @@ def both_ways(monkeypatch):
 def test_absorbing_a_wide_column_gives_the_dummy_regression(both_ways, split, weighted):
     frame, weight = zips(300, 90), ["dataset.weight=w"] if weighted else []
     frame = frame.assign(w=np.linspace(1, 3, 300)) if weighted else frame
-    usual, wide = both_ways(frame, f"split={split}", *weight)
+    usual, wide = both_ways(frame, f"split={split}", "model.errors=classic", *weight)
     assert "Absorbed" in set(wide.summary["label"]) - set(usual.summary["label"])
     assert_allclose(wide.predictions["predicted"], usual.predictions["predicted"], atol=1e-8)
     shown = ["term", "estimate", "std_error", "p_value", "lower", "standardised"]

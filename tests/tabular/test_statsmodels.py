@@ -39,7 +39,7 @@ def grouped(spread=1):
 @pytest.mark.parametrize("quantile", [0.5, 0.85])
 def test_quantile(quantile):
     frame = table(301)
-    ours = run(frame, "model=quantile", f"model.quantile={quantile}", "split=none")
+    ours = run(frame, "model=quantile", f"model.quantile={quantile}", "split=none", "model.errors=classic")
     peer = smf.quantreg(FORMULA, frame).fit(quantile, max_iter=5000, p_tol=1e-9)
     assert_same_table(ours, peer, 2e-3)
     assert statistics(ours)["pseudo_r2"] == pytest.approx(peer.prsquared, rel=1e-5)
@@ -50,7 +50,7 @@ def test_quantile(quantile):
 def test_robust(loss, norm):
     frame = table()
     frame.loc[::15, "y"] += 60
-    ours = run(frame, "model=robust", f"model.loss={loss}", "split=none")
+    ours = run(frame, "model=robust", f"model.loss={loss}", "split=none", "model.errors=classic")
     peer = smf.rlm(FORMULA, frame, M=getattr(sm.robust.norms, norm)()).fit(conv="coefs")
     assert_same_table(ours, peer, 1e-5)
     assert_allclose(ours.predict(frame)["predicted"], peer.fittedvalues, rtol=1e-6)
@@ -82,7 +82,7 @@ def test_a_fit_that_stops_short_says_so(monkeypatch):
 @pytest.mark.parametrize("slopes", ["", "a"])
 def test_mixed(slopes):
     frame = grouped()
-    ours = run(frame, "model=mixed", "model.group=group", f"model.slopes=[{slopes}]", "split=none")
+    ours = run(frame, "model=mixed", "model.group=group", f"model.slopes=[{slopes}]", "split=none", "model.errors=classic")
     peer = smf.mixedlm(FORMULA, frame, slopes or "1", groups="group").fit(method="bfgs")
     assert_same_table(ours, peer, 2e-3)
     spreads = statistics(ours).filter(like="group_sd")
@@ -206,8 +206,8 @@ def test_neither_other_models_nor_predictions_import_statsmodels(houses):
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
-def test_a_tuned_mixed_models_p_values_are_marked_as_optimistic():
+def test_a_tuned_mixed_models_p_values_are_withheld():
     frame = table(120).assign(group=np.arange(120) % 12)
     search = "search=grid", "search.folds=2", "search.space.features.degree=[1,2]"
     done = run(frame, "model=mixed", "model.group=group", "split=none", *search)
-    assert "optimistic_p_values" in kinds(done)
+    assert "no_tests_after_selection" in kinds(done) and done.coefficients["p_value"].isna().all()

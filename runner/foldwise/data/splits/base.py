@@ -43,6 +43,11 @@ class Split(Option):
         """The columns that define the folds. They are not features unless `features` names them."""
         return ()
 
+    @property
+    def groups(self) -> tuple[str, ...]:
+        """The column that groups dependent rows, if any."""
+        return ()
+
     def reserved_in(self, dataset: Dataset) -> tuple[str, ...]:
         """The same as `reserved`, for a split that may take its column from `dataset`."""
         return self.reserved

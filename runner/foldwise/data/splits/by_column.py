@@ -102,6 +102,10 @@ class Grouped(Stratifiable):
             data, dataset=dataset, output=data.output | Output(findings=[subjects.finding])
         )
 
+    @property
+    def groups(self) -> tuple[str, ...]:
+        return self.reserved
+
     def folds_of(self, data: Cleaned, seed: int) -> Folding:
         structure = data.structure
         groups = structure.groups if self.column is None else column_ranks(data, self.column)[0]
