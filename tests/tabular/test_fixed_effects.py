@@ -36,7 +36,13 @@ def test_the_fit_is_that_of_the_regression_with_dummies(columns, is_weighted):
     frame, dummies = panel(), " + ".join(f"C({name})" for name in columns.split(","))
     weights = frame["w"] if is_weighted else 1
     peer = smf.wls(f"y ~ a + b + kind + {dummies}", frame, weights=weights).fit()
-    ours = absorbing(frame, columns, "model.errors=classic", *["dataset.weight=w"] * is_weighted, terms="a,b,kind")
+    ours = absorbing(
+        frame,
+        columns,
+        "model.errors=classic",
+        *["dataset.weight=w"] * is_weighted,
+        terms="a,b,kind",
+    )
     table, names = ours.coefficients, ["a", "b", "kind[T.q]", "kind[T.r]"]
     assert list(table["term"]) == ["a", "b", "kind=q", "kind=r"]
     for own, theirs in (

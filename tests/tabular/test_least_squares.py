@@ -28,7 +28,7 @@ def test_nist_certified_values_through_the_command_line(name, shared, cli):
         *("run", f"dataset.path={path}", "dataset.skip=60", "dataset.header=false"),
         *(f"dataset.columns={columns}", "dataset.target=y", f"features.degree={NIST[name]}"),
         *(f"model.intercept={'NoInt' not in name}", "split=none", "output.dir=run"),
-        "output.report=false",
+        *("output.report=false", "model.errors=classic"),
     )
     assert result.status == 0, result.err
     done = foldwise.load("run")

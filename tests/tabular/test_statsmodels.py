@@ -39,7 +39,9 @@ def grouped(spread=1):
 @pytest.mark.parametrize("quantile", [0.5, 0.85])
 def test_quantile(quantile):
     frame = table(301)
-    ours = run(frame, "model=quantile", f"model.quantile={quantile}", "split=none", "model.errors=classic")
+    ours = run(
+        frame, "model=quantile", f"model.quantile={quantile}", "split=none", "model.errors=classic"
+    )
     peer = smf.quantreg(FORMULA, frame).fit(quantile, max_iter=5000, p_tol=1e-9)
     assert_same_table(ours, peer, 2e-3)
     assert statistics(ours)["pseudo_r2"] == pytest.approx(peer.prsquared, rel=1e-5)
@@ -82,7 +84,14 @@ def test_a_fit_that_stops_short_says_so(monkeypatch):
 @pytest.mark.parametrize("slopes", ["", "a"])
 def test_mixed(slopes):
     frame = grouped()
-    ours = run(frame, "model=mixed", "model.group=group", f"model.slopes=[{slopes}]", "split=none", "model.errors=classic")
+    ours = run(
+        frame,
+        "model=mixed",
+        "model.group=group",
+        f"model.slopes=[{slopes}]",
+        "split=none",
+        "model.errors=classic",
+    )
     peer = smf.mixedlm(FORMULA, frame, slopes or "1", groups="group").fit(method="bfgs")
     assert_same_table(ours, peer, 2e-3)
     spreads = statistics(ours).filter(like="group_sd")

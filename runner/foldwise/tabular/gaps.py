@@ -12,6 +12,7 @@ from itertools import islice
 
 from foldwise.core.arrays import Floats
 from foldwise.core.context import Context
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np
 from foldwise.core.messages import AggregateFinding
 from foldwise.core.results import Output, aggregate_line
@@ -83,8 +84,8 @@ def with_filling_noted(described: Output, design: Design, gaps: list[Gaps]) -> O
     finding = AggregateFinding(
         "filled_gaps",
         "The coefficients and p-values treat the filled gaps of {terms} as real values, which can "
-        "make a correlated column look like a cause. Set features.impute=multiple to allow "
-        "for them.",
+        "make a correlated column look like a cause. To allow for them, use {fix}.",
+        fix=Fix.setting("features.impute", "multiple"),
         terms=_features(design, gaps),
     )
     return described | Output(findings=[finding] if has_tests(described) else [])

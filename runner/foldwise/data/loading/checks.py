@@ -10,6 +10,7 @@ from foldwise.core.columns import present, resolve
 from foldwise.core.errors import InputError
 from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, pd
+from foldwise.core.messages import AggregateFinding
 from foldwise.core.results import State
 from foldwise.core.wording import counted, shown
 from foldwise.data.cleaning.find_issues import find_issue
@@ -22,6 +23,9 @@ from foldwise.data.values.text import as_labels, quoted
 _TIMESTAMP = re.compile(
     r".*timestamp.*|unix.*|(rating|review)?[ _]?(time|date|datetime)|ts|.*[ _]at", re.I
 )
+
+_MANY_DROPPED = 0.05
+"""Dropping a smaller share of the rows for their gaps can hardly bias an estimate."""
 
 
 def with_real_names(dataset: Dataset, columns: Iterable[str]) -> Dataset:
@@ -61,10 +65,20 @@ def drop_unusable(ledger: Ledger, dataset: Dataset) -> None:
 def drop_incomplete(ledger: Ledger, names: Collection[str]) -> None:
     """Drop the rows that lack a number or date in these columns. In a text column, a gap is a
     level."""
-    wanted = present(names, ledger.frame.columns)
+    wanted, before = present(names, ledger.frame.columns), len(ledger.frame)
     for name in ledger.frame.columns:
         if name in wanted and column_kind(column := ledger.frame[name]) != "text":
             ledger.drop(f"no value ({name})", column.isna().to_numpy(), name)
+    if (count := before - len(ledger.frame)) > _MANY_DROPPED * before:
+        template = (
+            "{count:row} of {total:,} were dropped for a gap in a column of features.terms. That "
+            "biases the coefficients if the target is related to which rows have gaps. To keep "
+            "those rows and impute the gaps, use {fix}."
+        )
+        fix = Fix.setting("features.impute", "multiple")
+        ledger.findings.append(
+            AggregateFinding("incomplete_rows", template, count=count, total=before, fix=fix)
+        )
 
 
 def _superseded(ledger: Ledger, dataset: Dataset) -> np.ndarray:

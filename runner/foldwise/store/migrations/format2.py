@@ -91,6 +91,7 @@ class FromFormat2(Migration):
         return {"messages": messages, "words": words, **facts} | manifest
 
     def config(self, config: State) -> State:
+        config = _with_textbook_errors(config)
         if "dataset" in config:
             # The present year was fixed, and each spelling of a label was a class of its own.
             added = {"this_year": 2027, "merge_labels": False}
@@ -151,6 +152,22 @@ class FromFormat2(Migration):
             for term in terms
             for column, level in _columns_and_levels(term, columns).items()
         ]
+
+
+def _with_textbook_errors(config: State) -> State:
+    """Standard errors were the textbook ones, and the coefficients were fitted to filled gaps."""
+    model, split, features = (config.get(key, {}) for key in ("model", "split", "features"))
+    if features.get("impute") == "auto" and features.get("terms") is None:
+        config = config | {"features": features | {"impute": "median"}}
+    if model.get("name") in ("mixed", "ordinal", "quantile", "robust"):
+        return config | {"model": model | {"errors": "classic"}}
+    if model.get("errors") != "auto":
+        return config
+    if split.get("name") == "group":
+        return config | {"model": model | {"errors": "cluster", "cluster": [split["column"]]}}
+    # A weighted likelihood had HC0, of which HC1 is the nearest that a key can say.
+    is_robust = model.get("name") != "ols" and config.get("dataset", {}).get("weight")
+    return config | {"model": model | {"errors": "hc1" if is_robust else "classic"}}
 
 
 def _baseline(manifest: State) -> str:

@@ -45,12 +45,15 @@ class InfluentialUnits:
     """The cluster of each direction, or None if each is a row of its own."""
     variances: Floats
     """The working variance of each direction, relative to that of all the other rows."""
+    overlaps: Floats | None = None
+    """For a few independent rows, the squares of `I - H`, which give exact degrees of freedom."""
 
     def df(self, contrasts: Floats, jointly: bool = False) -> Floats:
         """The degrees of freedom of each row of `contrasts`, or of all of them together.
 
         This is `1 / Σ share² / (1 - leverage)`, where a unit's share is its part of the variance.
         It is a lower bound on Bell and McCaffrey's (2002) value, and exact for a group's mean.
+        With `overlaps` it is their value itself.
         A contrast whose variance cannot be seen gets 0.
         """
         is_unseen = self.leverages > FULL_LEVERAGE
@@ -69,6 +72,8 @@ class InfluentialUnits:
             if self.clusters is not None:
                 shares, inflated = (cluster_sums(own, self.clusters) for own in (shares, inflated))
             concentration = np.einsum("ij,ij->j", shares, inflated)
+            if self.overlaps is not None:
+                concentration = np.einsum("ij,ij->j", self.overlaps @ inflated, inflated)
             return np.where(unseen > _MOST_UNSEEN, 0, 1 / np.maximum(concentration, 1e-300))
 
         if jointly:

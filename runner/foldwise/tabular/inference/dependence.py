@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from foldwise.core.arrays import Floats, Integers
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, pd, sparse
 from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.tabular.design.matrices import Matrix, dense
@@ -50,9 +51,10 @@ class Dependence:
         counted = "{count:cluster}" if self.lags is None else "{count:period}"
         template = (
             f"With only {counted}, model.errors={self.errors} tends to give errors that are too "
-            "small. Set model.errors=auto, which corrects for that."
+            "small. The default corrects for that: use {fix}."
         )
-        return [AggregateFinding("few_clusters", template, count=self.count)]
+        fix = Fix.setting("model.errors", "auto")
+        return [AggregateFinding("few_clusters", template, count=self.count, fix=fix)]
 
     def meat(self, scores: Matrix, root: Floats) -> Floats:
         """The covariance of the sum of the rows of `scores @ root`, with no small-sample factor."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from foldwise.core.arrays import Flags
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, pa
 from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.results import Output, Table, aggregate_line
@@ -42,8 +43,7 @@ def with_errors_noted(described: Output, dependence: Dependence) -> Output:
         "untestable_terms",
         "No standard error or p-value is given for {terms}. Such an estimate rests almost wholly "
         "on one or two {unit}, as when only one of them is treated, so the data cannot show how "
-        "much it would vary. Gather more of them or, if the rows are in fact independent, set "
-        "model.errors=hc1.",
+        "much it would vary. Gather more of them.",
         terms=[term for term in terms if term != "intercept"],
         unit=dependence.unit,
     )
@@ -87,7 +87,8 @@ def after_selection(described: Output, keeps_tests: bool) -> Output:
             "The coefficients have no p-values or intervals, because the same rows chose the "
             "model's terms or settings, which would make chance effects look real. To test the "
             "terms, name them in features.terms and fit new data. For the textbook figures, which "
-            "are optimistic, set model.errors=classic.",
+            "are optimistic, use {fix}.",
+            fix=Fix.setting("model.errors", "classic"),
         )
         return without_tests(described, "since the same rows chose the model", finding)
     table = described.tables["coefficients"]

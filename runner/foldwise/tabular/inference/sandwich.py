@@ -100,8 +100,13 @@ def _hc2(fit: LinearisedFit) -> tuple[Floats, InfluentialUnits]:
     for rows, Z in fit.blocks():
         meat += outer_products(scaled_rows(Z, residuals[rows]), fit.whiten)
         parts.append(Z[np.flatnonzero(is_chosen[rows])])
-    chosen = leverages[is_chosen], None, variances[is_chosen]
-    return meat, InfluentialUnits(stacked(parts), fit.whiten, *chosen)
+    Z, overlaps = stacked(parts), None
+    if is_chosen.all() and len(leverages) * _INFLUENTIAL <= 1 and fit.weights is None:
+        Q = Z @ fit.whiten
+        overlaps = (Q @ Q.T) ** 2
+        np.fill_diagonal(overlaps, (1 - leverages) ** 2)
+    chosen = leverages[is_chosen], None, variances[is_chosen], overlaps
+    return meat, InfluentialUnits(Z, fit.whiten, *chosen)
 
 
 def _cr2(fit: LinearisedFit, Z: Matrix, codes: Integers) -> tuple[Floats, InfluentialUnits]:

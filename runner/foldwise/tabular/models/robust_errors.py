@@ -47,8 +47,8 @@ class RobustErrors(TabularModel):
         for name, kind in ("cluster", "cluster"), ("time", "newey_west"):
             if getattr(self, name) and self.errors not in ("auto", kind):
                 raise InputError(
-                    f"{key}.errors={self.errors} takes no {key}.{name}. Remove it, or set "
-                    f"{key}.errors to auto or {kind}."
+                    f"{key}.{name} needs {key}.errors to be auto or {kind}, and it is "
+                    f"{self.errors}. Change one of the two."
                 )
         if len(self.cluster or ()) > (2 if self.errors == "cluster" else 1):
             raise InputError(

@@ -16,6 +16,7 @@ from typing import ClassVar
 from foldwise.core.arrays import Floats
 from foldwise.core.context import Context
 from foldwise.core.errors import FitError, InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, pa
 from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.results import Output, Table, aggregate_line
@@ -191,11 +192,12 @@ def tied_residuals(residuals: Floats, model: str) -> Finding | None:
     """A finding if half of the standardised `residuals` are 0, so that they have no spread."""
     template = (
         "model={model} fits half of the rows exactly, as it does when most targets have the same "
-        "value. Its standard errors rest on the residuals' spread, so none are given. Use "
-        "model=ols, or model=glm for counts and amounts with many zeros."
+        "value. Its standard errors rest on the residuals' spread, so none are given. To model "
+        "the mean instead, use {fix}."
     )
+    fix = Fix.setting("model", "ols")
     is_tied = np.median(np.abs(residuals)) < TIED
-    return AggregateFinding("tied_residuals", template, model=model) if is_tied else None
+    return AggregateFinding("tied_residuals", template, model=model, fix=fix) if is_tied else None
 
 
 def unless_converged(converged: bool, model: str) -> list[Finding]:
