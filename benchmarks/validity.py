@@ -260,7 +260,7 @@ def described(experiment, frame, seed=0):
 
 
 def outcome(table, line, truth):
-    """Whether a term's test rejects 0 and whether its interval holds `truth`, or NaN for no test."""
+    """Whether a test rejects 0 and whether its interval holds `truth`, or NaN for no test."""
     if line is None or np.isnan(table["p_value"][line]):
         return np.nan, np.nan
     return table["p_value"][line] < 0.05, table["lower"][line] <= truth <= table["upper"][line]

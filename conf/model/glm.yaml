@@ -10,17 +10,17 @@ family: auto
 # Under `tweedie`, the power of the mean that the variance grows with.
 power: 1.5
 
-# The standard errors. `hc1` and `hc3` allow unequal variances, `cluster` also correlation within
-# groups of rows, and `newey_west` correlation between nearby times. `auto` clusters by the column
-# of `split=group`. Otherwise it is `classic`, except that `logistic` and `glm` take the plain
-# sandwich (HC0) under weights or overdispersion. One of: auto, classic, hc1, hc3, cluster,
+# The standard errors. `auto` allows for unequal variances, weights, `dataset.group`, absorbed
+# panels and `dataset.time`, with corrections for small samples. The others are the textbook
+# formulas: `hc1` and `hc3` allow unequal variances, `cluster` also correlation within groups of
+# rows, and `newey_west` correlation between nearby times. One of: auto, classic, hc1, hc3, cluster,
 # newey_west.
 errors: auto
 
-# The one or two columns whose values group the rows, for `errors: cluster`.
+# The column to cluster the errors by, in place of `dataset.group`. `cluster` takes two too.
 cluster: null
 
-# The column of dates or numbers that orders the rows, for `errors: newey_west`.
+# The column of dates or numbers that orders the rows, in place of `dataset.time`.
 time: null
 
 # How many periods apart `newey_west` allows correlation. `auto` is 4 (T / 100)^(2/9).
