@@ -111,6 +111,10 @@ class Metric(Registered):
     higher_is_better: ClassVar[bool] = False
     bounds: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
     """The lowest and highest possible scores. Confidence intervals are clipped to them."""
+    is_share: ClassVar[bool] = False
+    """Whether it is a share of rows or of pairs, such as recall or AUC. It gets Wilson's interval."""
+    is_stepwise: ClassVar[bool] = False
+    """Whether a row's part in it jumps when a prediction crosses a threshold, as in accuracy."""
     compared_as: ClassVar[str | None] = None
     """The name of a metric that ranks runs in the same order and is a plain mean, as MSE is for
     RMSE. Paired tests use that metric instead."""

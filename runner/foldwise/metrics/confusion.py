@@ -24,7 +24,7 @@ class ClassCounts(NamedTuple):
 
 
 class ConfusionMetric(ClassMetric):
-    higher_is_better = True
+    higher_is_better = is_share = is_stepwise = True
 
     def of_counts(self, counts: ClassCounts) -> Floats:
         """Compute the score from `counts`, using only arithmetic that works on complex numbers."""
@@ -115,6 +115,7 @@ class F1(ConfusionMetric):
 class Matthews(ConfusionMetric):
     name, label, position, bounds = "mcc", "MCC", 10, (-1, 1)
     meaning = "the correlation between the predicted and the actual classes"
+    is_share = False
 
     def of_counts(self, counts: ClassCounts) -> Floats:
         def covariance(agreeing: Floats, one: Floats, other: Floats) -> Floats:
@@ -132,7 +133,7 @@ class Cost(ClassMetric):
 
     name, label, position, is_headline = "cost", "cost", 2.5, True
     meaning = "what the mistakes cost per row, at the given price of each kind"
-    bounds = (0, math.inf)
+    bounds, is_stepwise = (0, math.inf), True
 
     false_positive: float = 1
     false_negative: float = 1

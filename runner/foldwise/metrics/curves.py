@@ -74,7 +74,7 @@ class CurveMetric(ClassMetric):
     """An area under a curve. With more than two classes it is macro-averaged, one against the
     rest."""
 
-    higher_is_better = True
+    higher_is_better = is_share = True
 
     def area(self, cuts: Cuts) -> float:
         raise NotImplementedError

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.lazy import np, special
+
+_MOST_SKEW = 0.6
+"""The limit on skewness times the critical value. Hall's transformation is flat near 1, where one
+outlier would triple the interval's reach. This limit keeps the reach under 1.5 times Student's."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,8 @@ class Sampling:
     weights: Floats
     """The weight of each prediction. They sum to 1."""
     overlap: float
-    """The number of distinct test rows divided by the size of one training set."""
+    """What the training sets add to a score's variance, as a share of what the test rows cause. It
+    starts at Nadeau and Bengio's value: the distinct test rows over the size of one training set."""
 
     @classmethod
     def of(
@@ -59,10 +64,11 @@ class Sampling:
     @cached_property
     def critical_value(self) -> float:
         """The critical value of Student's t for a two-sided 5% test."""
-        # The series is good to four digits, and spares a small run the import of SciPy.
-        if self.df >= 10:
-            return 1.95996 + (2.3723 + (2.8225 + 2.6 / self.df) / self.df) / self.df
-        return float(special.stdtrit(self.df, 0.975))
+        return _critical_t(self.df)
+
+    def with_instability(self, instability: float) -> Sampling:
+        """A copy that uses a measured `instability` as its `overlap`, if that is smaller."""
+        return replace(self, overlap=instability) if instability < self.overlap else self
 
     def totals(self, influence: Floats) -> Floats:
         """Each unit's contribution to the weighted mean of `influence`, centred to sum to 0."""
@@ -86,21 +92,49 @@ class Sampling:
         mean and a low standard error. Hall's (1992) cubic transformation of the t statistic
         stretches the interval toward the long tail to allow for that.
         """
+        std_error, t, skew = self._spread(influence)
+        skew = min(max(skew, -_MOST_SKEW / t), _MOST_SKEW / t)
+        below, above = (-std_error * _hall_inverse(x, skew) for x in (t, -t))
+        return std_error, below, above
+
+    def share_uncertainty(self, influence: Floats, share: float) -> tuple[float, float, float]:
+        """Like `uncertainty`, for a score that is a `share` between 0 and 1, such as AUC.
+
+        This is Wilson's interval, for the number of trials that would give the same standard error.
+        """
+        std_error, t, _ = self._spread(influence)
+        variance = share * (1 - share)
+        # A perfect score has no spread to measure, so each unit counts as one trial.
+        trials = variance / std_error**2 if min(variance, std_error) > 1e-12 else self.df + 1
+        if std_error <= 1e-12 < variance:  # The score is fixed, as a baseline's AUC is.
+            return std_error, 0, 0
+        z = t * t / trials
+        shift, reach = z * (0.5 - share), math.sqrt(z * max(variance, 0) + z * z / 4)
+        return std_error, (shift - reach) / (1 + z), (shift + reach) / (1 + z)
+
+    def _spread(self, influence: Floats) -> tuple[float, float, float]:
+        """The standard error of the mean, the critical value of t, and the mean's skewness."""
         with np.errstate(all="ignore"):
             totals = self.totals(influence)
             count, length = len(totals), math.sqrt(totals @ totals)
             if count < 2 or not math.isfinite(length):
                 return math.nan, math.nan, math.nan
             totals /= length or 1
+        squares = totals * totals
+        # Satterthwaite's rule: a variance that rests on a few units has few degrees of freedom.
+        df = min(self.df, 2 / max(float(squares @ squares) - 1 / count, 1e-12))
         std_error = length * math.sqrt(count / (count - 1) * (1 + self.overlap))
-        t = self.critical_value
-        # Past this limit, more skew would make the interval shorter again.
-        skew = min(max(float((totals * totals) @ totals), -1 / t), 1 / t)
-        below, above = (-std_error * _hall_inverse(x, skew) for x in (t, -t))
-        return std_error, below, above
+        return std_error, _critical_t(df), float(squares @ totals)
 
     def _by_unit(self, values: Floats) -> Floats:
         return values if self.units is None else np.bincount(self.units, values).astype(float)
+
+
+def _critical_t(df: float) -> float:
+    # The series is good to three digits, and spares a small run the import of SciPy.
+    if df >= 2:
+        return 1.95996 + (2.3723 + (2.8225 + (2.5558 + (1.5895 + 0.98 / df) / df) / df) / df) / df
+    return float(special.stdtrit(df, 0.975))
 
 
 def _hall_inverse(x: float, skew: float) -> float:

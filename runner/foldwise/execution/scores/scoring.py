@@ -16,6 +16,7 @@ from foldwise.core.wording import shown
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.splits.base import Split
 from foldwise.execution.evaluation import CrossValidation
+from foldwise.execution.scores.instability import instabilities
 from foldwise.execution.scores.verdicts import (
     collapsed,
     follows_baseline,
@@ -59,12 +60,12 @@ def score(result: CrossValidation, task: Task[Recipe], data: Cleaned, split: Spl
         of_baseline = replace(of_model, columns=evaluation.baseline, is_baseline=True)
         sampling = evaluation.sampling()
         test = parts["test"] = _test_scores(
-            metrics, (of_model, of_baseline), evaluation.folds, sampling
+            metrics, (of_model, of_baseline), evaluation.folds, sampling, instabilities(result, task)
         )
         losses = {m.name: row_losses(m, of_model) for m in metrics if not m.is_built_in}
         has_collapsed = follows_baseline(of_model, of_baseline, task.target)
         if not (model.is_baseline and has_collapsed):
-            verdicts += no_gain(metrics[0], of_model, of_baseline, sampling)
+            verdicts += no_gain(task.target, of_model, of_baseline, sampling)
         if train is not None and not model.memorises:
             (tested, baseline), std_error = test.overall[:, 0], test.uncertainty[0, 0, 0]
             verdicts += overfit(metrics[0], train[0, 0], tested, std_error, baseline)
@@ -107,7 +108,7 @@ def _summary(metric: Metric, test: _Scores | None) -> dict[str, str]:
 
 
 def _test_scores(
-    metrics: list[Metric], predictors: Sequence[Predictions], folds: list[Fold], sampling: Sampling
+    metrics: list[Metric], predictors: Sequence[Predictions], folds: list[Fold], sampling: Sampling, instability: Floats
 ) -> _Scores:
     def grouped(starts: Integers) -> Floats:
         # For a single group, keep the same objects so that their cached values are reused.
@@ -117,9 +118,16 @@ def _test_scores(
     fold_starts = np.cumsum([0, *(len(fold.test) for fold in folds[:-1])])
     repeat_starts = fold_starts[np.unique([fold.repeat for fold in folds], return_index=True)[1]]
     overall = grouped(repeat_starts).mean(axis=0)
-    with np.errstate(all="ignore"):
-        found = [[sampling.uncertainty(m.influence(p)) for m in metrics] for p in predictors]
-    uncertainty = np.where(np.isnan(overall), np.nan, np.moveaxis(np.array(found), -1, 0))
+    uncertainty = np.full((len(_UNCERTAINTY), *overall.shape), np.nan)
+    for row, column in np.argwhere(~np.isnan(overall)):
+        metric, own = metrics[column], sampling.with_instability(instability[row, column])
+        with np.errstate(all="ignore"):
+            influence = metric.influence(predictors[row])
+        uncertainty[:, row, column] = (
+            own.share_uncertainty(influence, overall[row, column])
+            if metric.is_share
+            else own.uncertainty(influence)
+        )
     least, greatest = np.transpose([metric.bounds for metric in metrics])
     uncertainty[1:] = np.clip(overall + uncertainty[1:], least, greatest)
     return _Scores(overall, uncertainty, grouped(fold_starts))

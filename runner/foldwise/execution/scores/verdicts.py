@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from foldwise.core.lazy import np
 from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.metrics.base import Metric, Predictions
@@ -11,24 +13,60 @@ from foldwise.targets.base import Target
 
 _NEGLIGIBLE = 0.01
 """A model has collapsed if it departs from the baseline by this share of the residuals' spread."""
+_SMALL_STEP = 0.05
+"""How far the baseline is moved toward the model, to test whether the model points the right way."""
 
 
 def no_gain(
-    metric: Metric, model: Predictions, baseline: Predictions, sampling: Sampling
+    target: Target, model: Predictions, baseline: Predictions, sampling: Sampling
 ) -> list[Finding]:
-    """Report a model that does not beat the baseline in the leaderboard's paired test."""
+    """Report a model that does not beat the baseline in the leaderboard's paired test.
+
+    That test has little power on a small table, so a second one asks only whether the predictions
+    follow the target. A model that is ahead and passes it has a real gain of uncertain size.
+    """
+    metric = target.metrics[0]
     losses = (row_losses(metric, predictions) for predictions in (model, baseline))
     if paired_statistic(sampling, *losses) > sampling.critical_value:
         return []
     ours, theirs = metric.score(model), metric.score(baseline)
     is_ahead = metric.loss(theirs) - metric.loss(ours) > 1e-9 * abs(theirs)
-    verdict = "not reliably better than" if is_ahead else "no better than"
-    template = (
-        "The model's test {metric}, {model}, is " + verdict + " the baseline's, {baseline}. Do "
-        "not rely on it; try another model (see `foldwise list`) or more data."
-    )
+    has_signal = _has_signal(target, model, baseline, sampling)
     fields = {"metric": metric.label, "model": ours, "baseline": theirs}
-    return [AggregateFinding("no_better_than_baseline", template, **fields)]
+    if is_ahead and has_signal:
+        template = (
+            "The predictions follow the target more closely than chance allows, but the size of "
+            "the gain is uncertain: the test {metric} is {model} against the baseline's "
+            "{baseline}. More rows would measure it better."
+        )
+        return [AggregateFinding("uncertain_gain", template, **fields)]
+    verdict = "not reliably better than" if is_ahead else "no better than"
+    advice = "Do not rely on it; try another model (see `foldwise list`) or more data."
+    if has_signal:
+        advice = (
+            "Its predictions do follow the target, but they are too extreme to use as they are. "
+            "Try a simpler model or a stronger penalty."
+        )
+    template = "The model's test {metric}, {model}, is " + verdict + " the baseline's, {baseline}. "
+    return [AggregateFinding("no_better_than_baseline", template + advice, **fields)]
+
+
+def _has_signal(
+    target: Target, model: Predictions, baseline: Predictions, sampling: Sampling
+) -> bool:
+    """Whether moving the baseline a little toward the model reliably lowers its loss.
+
+    This is the forecast encompassing test (Clark and West, 2007). The noise in a model's estimates
+    costs the square of the step, so a small step leaves the signal alone.
+    """
+    if "predicted" not in model.columns:  # A ranked list cannot be moved a little.
+        return False
+    start, end = (target.estimates(one.columns) for one in (baseline, model))
+    step = replace(model, columns=target.prediction(start + _SMALL_STEP * (end - start)))
+    losses, moved = (row_losses(target.metrics[0], one) for one in (baseline, step))
+    gain = float((losses - moved) @ sampling.weights)
+    least = sampling.critical_value * sampling.std_error(losses - moved)
+    return gain > max(least, 1e-9 * float(np.abs(losses).mean()))
 
 
 def follows_baseline(model: Predictions, baseline: Predictions, target: Target) -> bool:

@@ -1,0 +1,59 @@
+"""How much a score's variance grows because the fitted model depends on its training rows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from foldwise.core.arrays import Arrays, Floats, taken, weights_of
+from foldwise.core.lazy import np
+from foldwise.execution.evaluation import CrossValidation
+from foldwise.metrics.base import Metric, Predictions
+from foldwise.task import Recipe, Task
+
+_MOST_ROWS = 5000
+"""The most rows that are predicted again. A correlation needs no more."""
+
+
+def instabilities(result: CrossValidation, task: Task[Recipe]) -> Floats:
+    """Estimate the variance that training adds to each score, as a share of the test rows' own.
+
+    Nadeau and Bengio's correction suits a model that has learnt only noise. For a stable model it
+    gives intervals half again too wide. So this measures how far each row's part in the score
+    differs between its fold's model and the saved one, and scales that up, as a jackknife does, to
+    the difference that a whole new training set would make.
+
+    Returns a row for the model and one for the baseline, with a column per metric. A value is NaN
+    where it cannot be measured.
+    """
+    evaluation, metrics = result.evaluation, task.target.metrics
+    if len(evaluation.folds) == 1:  # The model that was tested is the one that is saved.
+        return np.zeros((2, len(metrics)))
+    if not task.scores_train:
+        return np.full((2, len(metrics)), np.nan)
+    at = evaluation.sample(_MOST_ROWS)
+    rows, sampling = evaluation.rows[at], evaluation.sampling(at)
+    actual, weights = task.actual[rows], weights_of(evaluation.weights, at)
+    ratio = evaluation.train_size / max(len(evaluation.train) - evaluation.train_size, 1)
+
+    def measured(metric: Metric, pair: Sequence[Predictions]) -> float:
+        tested, saved = (sampling.totals(metric.influence(one)) for one in pair)
+        unshared = np.maximum(1 - (tested @ saved) ** 2 / (tested @ tested) / (saved @ saved), 0)
+        # The rows that cross a threshold grow with the size of a change, and not with its square.
+        return float(unshared * (math.sqrt(ratio) if metric.is_stepwise else ratio))
+
+    def of_predictor(tested: Arrays, saved: Arrays, is_baseline: bool) -> list[float]:
+        pair = [
+            Predictions(actual, columns, weights=weights, is_baseline=is_baseline, units=units)
+            for columns in (taken(tested, at), saved)
+        ]
+        with np.errstate(all="ignore"):
+            return [measured(metric, pair) for metric in metrics]
+
+    units = rows if evaluation.clusters is None else evaluation.clusters[at]
+    return np.array(
+        [
+            of_predictor(evaluation.predictions, result.fitted.predict(rows), False),
+            of_predictor(evaluation.baseline, task.baseline(evaluation.train, rows), True),
+        ]
+    )
