@@ -48,7 +48,13 @@ def maximum_likelihood(
         _check_inside(solution)
         if (runaway := _runaway(solution)) is None:
             return solution
-    return replace(fit(_with_prior(likelihood, free), free, start), runaway=runaway)
+    # Only the separated rows get the prior, so that the other terms keep their estimates.
+    rows = separated_rows(likelihood, runaway)
+    solution = fit(_with_prior(likelihood, free, rows), free, start)
+    if (further := _runaway(solution)) is not None:
+        runaway = runaway + further
+        solution = fit(_with_prior(likelihood, free, np.ones_like(rows)), free, start)
+    return replace(solution, runaway=runaway)
 
 
 def separated_rows(likelihood: Likelihood, runaway: Floats) -> Flags:
@@ -133,11 +139,12 @@ def _runaway(solution: Solution) -> Floats | None:
     return step if separated_rows(likelihood, step).any() else None
 
 
-def _with_prior(likelihood: Likelihood, free: Integers) -> Likelihood:
-    """Add one row's worth of the overall means for each term, shared out by leverage.
+def _with_prior(likelihood: Likelihood, free: Integers, rows: Flags) -> Likelihood:
+    """Add the overall means to each of `rows`, with its leverage as their weight.
 
-    This is a conjugate prior. It is much like Firth's penalty, which adds the same weight at even
-    odds, and like that one it does not depend on how the terms are coded or scaled.
+    This is a conjugate prior, worth about one row for each term that only these rows determine. It
+    is much like Firth's penalty, which adds the same weight to every row at even odds, and like
+    that one it does not depend on how the terms are coded or scaled.
     """
     columns, weights = np.unique(free % likelihood.matrix.width), likelihood.row_weights
     factor = cholesky(likelihood.gram[np.ix_(columns, columns)])
@@ -150,6 +157,6 @@ def _with_prior(likelihood: Likelihood, free: Integers) -> Likelihood:
         leverages *= family.classes - 1
     if likelihood.offset is not None:
         prior = prior * np.exp(likelihood.offset)
-    extra = leverages * weights.mean()
+    extra = rows * leverages * weights.mean()
     y = (weights * likelihood.y + extra * prior) / (weights + extra)
     return replace(likelihood, y=y, weights=weights + extra)
