@@ -69,9 +69,12 @@ class PathSlopes(NamedTuple):
 
 
 def described_path(
-    settings: PathSettings, metric: str, scores: PathScores, slopes: PathSlopes
+    settings: PathSettings, metric: str, scores: PathScores, slopes: PathSlopes, units: str = ""
 ) -> Output:
-    """Build the path's tables, summary and findings. `scores` are in the units of `metric`."""
+    """Build the path's tables, summary and findings. `scores` are in the units of `metric`.
+
+    `units` is any setting that has to go with the chosen alpha, for it to give the same model.
+    """
     table = {
         "alpha": scores.alphas,
         metric: scores.losses,
@@ -83,7 +86,7 @@ def described_path(
     if settings.one_standard_error:
         rule = "the largest within one standard error of the best"
     summary = (
-        f"{scores.alpha:.4g}, {rule} of {len(scores.alphas):,} by {settings.folds} inner folds; "
+        f"{scores.alpha:.4g}{units}, {rule} of {len(scores.alphas):,} by {settings.folds} inner folds; "
         f"{np.count_nonzero(slopes.fitted):,} of {slopes.fitted.size:,} slopes are not zero"
     )
     tables = {"penalty_path": table, "path_coefficients": _largest_paths(scores, slopes)}

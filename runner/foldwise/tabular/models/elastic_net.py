@@ -79,9 +79,16 @@ class L1Penalised(Penalised):
 
     def _unit(self, scaled: StandardisedMoments) -> float:
         """Return the target's standard deviation if alpha applies to the scaled target, else 1."""
+        return (math.sqrt(scaled.variance) or 1.0) if self._scales_target else 1.0
+
+    @property
+    def _scales_target(self) -> bool:
         is_own_path = self.alpha == "auto" and not self.alphas and self.l1_share < 1
-        is_scaled = is_own_path if self.scale_target == "auto" else self.scale_target
-        return (math.sqrt(scaled.variance) or 1.0) if is_scaled else 1.0
+        return is_own_path if self.scale_target == "auto" else bool(self.scale_target)
+
+    @property
+    def alpha_units(self) -> str:
+        return " with model.scale_target=true" if self._scales_target else ""
 
 
 class ElasticNet(L1Penalised):

@@ -53,6 +53,11 @@ class Penalised(FamilyModel):
         copies = self.folds if self.alpha == "auto" else 1
         return shape.design_bytes + 4 * shape.rows * shape.stored * copies + active.irls_bytes
 
+    @property
+    def alpha_units(self) -> str:
+        """Under squared error, the words that say what must be set beside the chosen alpha."""
+        return ""
+
     def alpha_range(self, scaled: StandardisedMoments) -> tuple[float, float]:
         """Return the ends of the path: an alpha that all but zeroes the slopes, and a tiny one."""
         raise NotImplementedError
@@ -178,7 +183,8 @@ class FittedPath(FittedLinear):
         )
         names, path = [term.name for term in design.terms], self.model.path(scaled, scores.alphas)
         slopes = PathSlopes(names, path / scaled.scales, scaled.scales, self.coefficients[1:])
-        return super().describe(design, context) | described_path(self.model, "rmse", shown, slopes)
+        own = described_path(self.model, "rmse", shown, slopes, self.model.alpha_units)
+        return super().describe(design, context) | own
 
 
 @dataclass(frozen=True)
