@@ -69,6 +69,7 @@ class TabularRecipe(Recipe):
         if not self.model.number_target().predicts_mean:
             features = replace(features, target_estimate="median")
         features = features.with_groups(sum(self.model.groups.values(), ()))
+        features = features.with_centring(self.model.centres_products)
         return self.model.suited(features)
 
     @property

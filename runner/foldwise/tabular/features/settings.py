@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cache
 from typing import ClassVar, Literal
 
@@ -12,7 +12,7 @@ from foldwise.core.columns import present
 from foldwise.core.errors import InputError
 from foldwise.core.registry import is_built_in
 from foldwise.core.results import State
-from foldwise.tabular.features.formula import columns_in
+from foldwise.tabular.features.formula import columns_in, parse_terms
 from foldwise.tabular.features.steps.base import FeatureStep
 from foldwise.tabular.features.steps.groups import NumberGroups
 
@@ -93,6 +93,13 @@ class Features(Settings):
     def imputes_multiply(self) -> bool:
         """Whether tests allow for filled gaps by multiple imputation."""
         return vars(self)["impute"] in ("auto", "multiple")
+
+    def with_centring(self, default: bool | None) -> Features:
+        """A copy with `default` as `centre_products`, if there are products and that is not set."""
+        own = vars(self)
+        has_products = own["degree"] > 1 or any(len(t) > 1 for t in parse_terms(own["terms"] or ()))
+        changes: State = {"centre_products": default}
+        return replace(self, **changes) if has_products and own["centre_products"] is None else self
 
     def with_groups(self, groups: Columns) -> Features:
         """A copy that also passes the columns `groups` to the model as group numbers."""

@@ -175,6 +175,14 @@ class TabularModel(Model):
         """Return `features` with the defaults that suit this model in the keys left empty."""
         return features
 
+    @property
+    def centres_products(self) -> bool | None:
+        """The default of `features.centre_products`.
+
+        Return None if the fit depends only on the span of the terms, as it does without a penalty.
+        """
+        return True
+
     def subset_scoring(self, target: Target) -> object:
         """Return a `SubsetScoring` if the model has its own way to score subsets for `target`.
 

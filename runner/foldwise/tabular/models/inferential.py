@@ -20,6 +20,10 @@ class LeastSquaresModel(RobustErrors):
     aliased: Literal["drop", "min_norm"] = "drop"
     """What to do with a term that depends on earlier ones: drop it, or use the pseudo-inverse."""
 
+    @property
+    def centres_products(self) -> bool | None:
+        return None if self.intercept else False
+
     def solution(self, design: Design) -> LeastSquares:
         """The solution that predicts. It drops reference levels only if there is no intercept."""
         return least_squares(design if self.intercept else with_reference(design), self.intercept)
@@ -30,6 +34,8 @@ class LeastSquaresModel(RobustErrors):
 
 
 class LikelihoodModel(RobustErrors):
+    centres_products = None
+
     def family_for(self, target: Target) -> Family:
         """The family and link with which `target` is fitted."""
         return target.glm_family()

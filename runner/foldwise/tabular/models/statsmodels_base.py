@@ -45,6 +45,7 @@ TIED = 1e-5
 
 class StatsmodelsModel(RobustErrors):
     takes_weights: ClassVar[bool] = True
+    centres_products = None
 
     def memory(self, shape: Shape) -> float:
         return 2 * shape.dense_bytes + shape.gram_bytes

@@ -5,21 +5,53 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations_with_replacement
-from typing import Annotated
+from typing import Annotated, Any
 
 from foldwise.config.settings import Between
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np
+from foldwise.core.wording import listed, shown
 from foldwise.tabular.design.base import Term, term_count
 from foldwise.tabular.features.columns import TermValues
 from foldwise.tabular.features.steps.base import FeatureStep, LeaveOneOutSupport, TrainingSet
 from foldwise.tabular.features.transform import Transform
 
+_MOST_CANCELLATION = 1e3
+"""Raw powers are centred once they are this many times larger than the curvature that they hold. A
+calendar year passes it at degree 3, where a fit from the Gram matrix starts to lose the term."""
+_LONG_TABLE = 20_000
+"""From this many rows, centres are rounded. The folds then agree, and can share one Gram matrix."""
 
-class Polynomial(FeatureStep):
+
+class Centring(FeatureStep):
+    """What the steps that make products share."""
+
+    centre_products: bool | None = None
+    """Whether to subtract each column's training mean before multiplying, so that its origin does
+    not matter. By default yes, except for models without a penalty, whose fit is the same either
+    way; those centre only where raw powers would lose digits."""
+
+    def centres(self, training: TrainingSet, names: list[str], degree: int) -> dict[str, float]:
+        """What to subtract from each of the columns `names`, in products of up to `degree`."""
+        if self.centre_products is False:
+            return {}
+        centres, farthest = {}, 0.0
+        for name in names:
+            values = training.numbers(name)
+            centre, span = float(values.mean()), float(np.ptp(values))
+            farthest = max(farthest, abs(centre) / span if span else 0)
+            if span and len(values) >= _LONG_TABLE:
+                step = 2.0 ** math.floor(math.log2(values.std() / 5))
+                centre = round(centre / step) * step
+            centres[name] = centre
+        loses_digits = farthest > _MOST_CANCELLATION ** (1 / max(degree - 1, 1))
+        return centres if self.centre_products or loses_digits else {}
+
+
+class Polynomial(Centring):
     name, position = "products", 50
 
     degree: Annotated[int, Between(1, 100)] = 1
@@ -36,9 +68,12 @@ class Polynomial(FeatureStep):
         count = math.comb(size + self.degree, size) - 1 if self.interactions else size * self.degree
         fix = "Lower features.degree, set features.interactions=false"
         training.check_term_count(term_count(encoder.terms) - size + count, fix)
-        return self.products(numbers, set(encoder.features))
+        centres = self.centres(training, numbers, self.degree)
+        return self.products(numbers, set(encoder.features), centres)
 
-    def products(self, numbers: list[str], taken: set[str]) -> Iterator[Product]:
+    def products(
+        self, numbers: list[str], taken: set[str], centres: Mapping[str, float] | None = None
+    ) -> Iterator[Product]:
         """Yield the products of `numbers` by rising degree, with names that are not `taken`."""
         for degree in range(2, self.degree + 1):
             mixed = combinations_with_replacement(numbers, degree)
@@ -48,10 +83,17 @@ class Polynomial(FeatureStep):
                 while name in taken:
                     name += "'"
                 taken.add(name)
-                yield Product(name, dict(powers))
+                own = {factor: centres[factor] for factor in powers} if centres else {}
+                yield Product(name, dict(powers), centres=own)
 
     def leave_one_out(self, training: TrainingSet) -> LeaveOneOutSupport:
-        return LeaveOneOutSupport()
+        return LeaveOneOutSupport(rescales=bool(self.centre_products))
+
+    def summary(self, training: TrainingSet) -> Mapping[str, str]:
+        products = (made for made in training.transforms if isinstance(made, Product))
+        centres = {name: centre for made in products for name, centre in made.centres.items()}
+        text = listed(f"{name} at {shown(centre)}" for name, centre in centres.items())
+        return {"Products": f"of centred columns: {text}"} if centres else {}
 
 
 def product_name(powers: Mapping[str, int]) -> str:
@@ -65,6 +107,8 @@ class Product(Transform):
     has_fixed_names = True
 
     powers: dict[str, int]
+    centres: dict[str, float] = field(default_factory=dict, kw_only=True)
+    """What is subtracted from each factor first, for those that are centred."""
 
     @property
     def sources(self) -> list[str]:
@@ -85,9 +129,14 @@ class Product(Transform):
             factors=tuple(Counter(powers).elements()),
         )
 
+    def centred(self, factors: Sequence[Any]) -> Iterator[Any]:
+        """The values of each factor, less any centre."""
+        for name, values in zip(self.powers, factors, strict=True):
+            yield values - self.centres[name] if self.centres.get(name) else values
+
     def apply(self, *factors: Floats) -> TermValues:
         with np.errstate(over="ignore", invalid="ignore"):
-            values = np.asarray(math.prod(map(pow, factors, self.powers.values())))
+            values = np.asarray(math.prod(map(pow, self.centred(factors), self.powers.values())))
         if (np.abs(values) > 1e150).any():
             raise InputError(
                 f"The term {self.column} is too large to compute with. Lower features.degree, or "

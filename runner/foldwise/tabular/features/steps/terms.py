@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -23,12 +23,12 @@ from foldwise.tabular.features.formula import (
     with_real_names,
 )
 from foldwise.tabular.features.steps.base import FeatureStep, LeaveOneOutSupport, TrainingSet
-from foldwise.tabular.features.steps.products import Product, product_name
+from foldwise.tabular.features.steps.products import Centring, Product, product_name
 from foldwise.tabular.features.steps.scale import Rescale
 from foldwise.tabular.features.transform import Transform
 
 
-class Terms(FeatureStep):
+class Terms(Centring):
     """Builds the stated terms. `Functions` reads the same key, and has already made logs and
     splines."""
 
@@ -59,13 +59,30 @@ class Terms(FeatureStep):
         present = {frozenset(powers(monomial).items()) for monomial in monomials}
         features = training.encoder.terms_by_feature
         products = [_product(own, present, training) for own in monomials if len(own) > 1]
-        yield from products
+        for product in products:
+            yield self._centred(product, present, training)
         wanted = [product_name(powers(monomial)) for monomial in monomials]
         made = {*features, *(product.column for product in products)}
         # Drop columns that served only as factors. A date's parts and a model's groups stay.
         parts = {name for own in monomials for f in own for name in (f.column, f.name)}
         others = [name for name in features if name not in parts]
         yield Arrange("", [name for name in wanted if name in made] + others)
+
+    def _centred(
+        self, product: Product, present: set[frozenset[tuple[str, int]]], training: TrainingSet
+    ) -> Product:
+        """Centre the numbers in `product`, if the lower-order terms that this adds are stated."""
+        own, numbers = product.powers, training.number_columns
+        choices = (range(p + 1) if name in numbers else [p] for name, p in own.items())
+        lower = (
+            frozenset(item for item in zip(own, reduced, strict=True) if item[1])
+            for reduced in itertools.product(*choices)
+        )
+        if not all(monomial in present for monomial in lower if monomial):
+            return product
+        degree = max(sum(power for _, power in monomial) for monomial in present)
+        names = [name for name in own if name in numbers]
+        return replace(product, centres=self.centres(training, names, degree))
 
     def leave_one_out(self, training: TrainingSet) -> LeaveOneOutSupport | None:
         """A product without its lower-order terms depends on the centring, so it has no closed
@@ -77,7 +94,7 @@ class Terms(FeatureStep):
 
 def _product(
     monomial: Monomial, present: set[frozenset[tuple[str, int]]], training: TrainingSet
-) -> Transform:
+) -> Product:
     """The transform of one product. `present` holds the powers of every stated monomial."""
     own, features = powers(monomial), training.encoder.terms_by_feature
     name, numbers = product_name(own), training.number_columns
@@ -135,7 +152,7 @@ class Interaction(Product):
         return [self.term_of(factors)._replace(place=places[factors]) for factors in products]
 
     def apply(self, *factors: TermValues) -> sparse.csc_array:
-        raised = zip(map(as_sparse, factors), self.powers.values(), strict=True)
+        raised = zip(map(as_sparse, self.centred(factors)), self.powers.values(), strict=True)
         return reduce(_row_products, (block.power(power) for block, power in raised))
 
 
