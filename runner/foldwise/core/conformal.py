@@ -93,6 +93,8 @@ class HeldOutErrors:
     clusters: Integers | None = None
     periods: int = 0
     """If the clusters are blocks of time, the number of test periods."""
+    weights: Floats | None = None
+    """How much each row counts. Intervals then hold their share of the weight, not of the rows."""
 
     def interval(self) -> ConformalInterval:
         """Calibrate a conformal interval on all the residuals."""
@@ -127,6 +129,11 @@ class HeldOutErrors:
         if clusters is not None and self.periods:
             ratios *= _trend_factors(ratios, clusters, self.periods)
         effect = design_effect(np.sqrt(ratios), clusters)
+        if self.weights is not None:
+            weights = self.weights[kept]
+            effect *= float(len(weights) * (weights @ weights) / weights.sum() ** 2)
+            at = _resampled(ratios, weights)
+            ratios, predicted = ratios[at], predicted[at]
         count = min(max(int(len(ratios) / effect / _ERRORS_PER_BAND), 1), _MOST_BANDS)
         if count == 1 or np.ptp(predicted) == 0:
             return ConformalInterval(np.sort(ratios), factors, design_effect=effect), scale
@@ -134,6 +141,13 @@ class HeldOutErrors:
         bands = np.argsort(predicted, kind="stable")[len(ratios) % count :].reshape(count, -1)
         centres = predicted[bands[:, bands.shape[1] // 2]].tolist()
         return ConformalInterval(np.sort(ratios[bands]).ravel(), factors, centres, effect), scale
+
+
+def _resampled(values: Floats, weights: Floats) -> Integers:
+    """The positions of evenly spaced weighted quantiles of `values`, one for each value."""
+    order = np.argsort(values, kind="stable")
+    totals = np.cumsum(weights[order])
+    return order[np.searchsorted(totals, (np.arange(len(order)) + 0.5) * totals[-1] / len(order))]
 
 
 def _trend_factors(ratios: Floats, times: Integers, periods: int) -> Floats:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 
 from foldwise.core.arrays import Arrays, Floats, Rows
 from foldwise.core.context import Context
@@ -32,6 +32,7 @@ from foldwise.tabular.inference.notes import after_selection
 from foldwise.tabular.intervals.learning import IntervalLearner
 from foldwise.tabular.intervals.stored import Intervals
 from foldwise.tabular.models.base import FittedModel, TabularModel
+from foldwise.tabular.prediction.ceiling import capped, ceiling_of
 from foldwise.tabular.prediction.unseen import design_estimates
 from foldwise.tabular.saved import encoding_state
 from foldwise.tabular.selection.base import Selected
@@ -65,7 +66,7 @@ class TabularPipeline:
     def predict(self, rows: Rows) -> Arrays:
         design = self.builder.test(self.encoding, rows)
         terms = self.selected.positions if self.selected else None
-        estimates = self._in_units(design_estimates(self.fitted, design, terms))
+        estimates = self._in_units(capped(design_estimates(self.fitted, design, terms), self._ceiling))
         return self.target.prediction(design.exposed(estimates))
 
     def fold_diagnostics(self, test: Rows) -> Arrays:
@@ -135,10 +136,15 @@ class TabularPipeline:
             "background": background(self.fitted, self.encoding, self.builder.inputs, positions),
             "fit": self.fitted.state(),
             "log_shift": self.log_shift,
+            "ceiling": self._ceiling,
             "interval": self._intervals(evaluation)[0].state()
             if self.target.has_intervals
             else None,
         }
+
+    @cached_property
+    def _ceiling(self) -> float | None:
+        return ceiling_of(self.fitted, self.design, self.builder.features.target_transform)
 
     def _in_units(self, fitted_scale: Floats) -> Floats:
         transform = self.builder.features.target_transform
@@ -146,7 +152,7 @@ class TabularPipeline:
 
     def _fitted_estimates(self, rows: EncodedRows) -> Floats:
         own = rows.with_terms(self.selected.positions) if self.selected else rows
-        return self.fitted.predict_encoded(own)
+        return capped(self.fitted.predict_encoded(own), self._ceiling)
 
     @property
     def _explainer(self) -> Explainer:

@@ -25,6 +25,7 @@ from foldwise.tabular.features.transform import Transform
 from foldwise.tabular.intervals.stored import Intervals
 from foldwise.tabular.models.base import FittedModel
 from foldwise.tabular.prediction import unseen
+from foldwise.tabular.prediction.ceiling import HEADROOM, capped
 from foldwise.tabular.prediction.decision import DecisionRule
 from foldwise.targets.base import Target
 
@@ -80,6 +81,8 @@ class SavedTabular:
     intervals: Intervals | None
     background: Floats | None
     """The encoded training rows that explanations compare a new row with, if the run stored any."""
+    ceiling: float | None
+    """The largest estimate that is allowed, on the fitted scale."""
 
     @classmethod
     def restore(cls, state: State, target: Target, trust: bool) -> SavedTabular:
@@ -106,6 +109,7 @@ class SavedTabular:
             state["log_shift"],
             Intervals.restore(state["interval"]) if target.has_intervals else None,
             state["background"],
+            state["ceiling"],
         )
 
     @property
@@ -132,7 +136,8 @@ class SavedTabular:
     def predict(self, frame: pd.DataFrame, level: float) -> tuple[Arrays, list[Note]]:
         parts, notes = [], []
         for rows in np.array_split(np.arange(len(frame)), self._batch_count(frame)):
-            columns, own = self._predict_at_once(frame.iloc[rows], level)
+            with np.errstate(over="ignore", invalid="ignore"):
+                columns, own = self._predict_at_once(frame.iloc[rows], level)
             for note in own:
                 note.rows = rows[note.rows]
             parts.append(columns)
@@ -153,7 +158,10 @@ class SavedTabular:
         inputs, usable, encoded, exposure, notes = self.encode(frame)
         estimates = self.target.estimates(dict.fromkeys(self.target.columns, np.empty(0)))
         if usable.size:
-            estimates = unseen.estimates(self.model, encoded)
+            estimates = capped(unseen.estimates(self.model, encoded), self.ceiling)
+        if self.ceiling is not None:
+            template = f"capped at {HEADROOM:,} times the largest training value; check the inputs"
+            notes.append(Note("capped", usable[estimates == self.ceiling], template))
         estimates = estimates if exposure is None else estimates * exposure[usable]
         columns = self.target.prediction(
             in_target_units(estimates + self.log_shift, self.target_transform)
@@ -168,6 +176,11 @@ class SavedTabular:
                 margins = np.where(exposure[usable] == 0, 0, margins)
             for name, bounds in ("lower", estimates - margins), ("upper", estimates + margins):
                 columns[name] = intervals.floored(in_target_units(bounds, self.target_transform))
+        for name, column in columns.items():
+            if column.dtype.kind == "f" and (is_infinite := np.isinf(column)).any():
+                columns[name] = np.where(is_infinite, np.nan, column)
+                template = "{column} is too large to compute; check the inputs"
+                notes.append(Note("too_large", usable[is_infinite], template, column=name))
         table = pd.DataFrame(self.rule.apply(self.target, columns), usable).reindex(
             range(len(frame))
         )

@@ -35,17 +35,16 @@ def no_gain(
     fields = {"metric": metric.label, "model": ours, "baseline": theirs}
     if is_ahead and has_signal:
         template = (
-            "The predictions follow the target more closely than chance allows, but the size of "
-            "the gain is uncertain: the test {metric} is {model} against the baseline's "
-            "{baseline}. More rows would measure it better."
+            "The model has found a real pattern, but the size of its gain is uncertain: the test "
+            "{metric} is {model} against the baseline's {baseline}. More rows would narrow it down."
         )
         return [AggregateFinding("uncertain_gain", template, **fields)]
     verdict = "not reliably better than" if is_ahead else "no better than"
     advice = "Do not rely on it; try another model (see `foldwise list`) or more data."
     if has_signal:
         advice = (
-            "Its predictions do follow the target, but they are too extreme to use as they are. "
-            "Try a simpler model or a stronger penalty."
+            "It has found a real pattern, but the noise in its predictions outweighs that. Try a "
+            "simpler model or a stronger penalty."
         )
     template = "The model's test {metric}, {model}, is " + verdict + " the baseline's, {baseline}. "
     return [AggregateFinding("no_better_than_baseline", template + advice, **fields)]

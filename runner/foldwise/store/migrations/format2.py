@@ -109,12 +109,12 @@ class FromFormat2(Migration):
         return config | {"features": features | {"drop": [*drop, time]}}
 
     def model(self, state: State, manifest: State) -> State:
-        """All dates had the same parts."""
+        """All dates had the same parts, and estimates had no upper limit."""
         if (encoding := state.get("encoding")) is None:
             return state
         dates = [name for name, kind in encoding["columns"] if kind == "date"]
         parts = dict.fromkeys(dates, encoding["date_parts"])
-        return state | {"encoding": encoding | {"date_parts": parts}}
+        return state | {"encoding": encoding | {"date_parts": parts}, "ceiling": None}
 
     def cleaning(self, state: State) -> State:
         # The model was trained on values that were read this way, so new rows must be too.

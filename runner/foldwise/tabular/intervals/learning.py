@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 
-from foldwise.core.arrays import Floats, Rows
+from foldwise.core.arrays import Floats, Rows, weights_of
 from foldwise.core.binning import spread_sample
 from foldwise.core.conformal import STORED_ERRORS, ConformalInterval, HeldOutErrors
 from foldwise.core.error_scale import Bands
@@ -109,6 +109,7 @@ class IntervalLearner:
             self._candidates(rows, estimates),
             None if evaluation.clusters is None else evaluation.clusters[at],
             len(evaluation.folds) if evaluation.is_ordered else 0,
+            weights_of(evaluation.weights, at),
         )
 
     def _left_out(self, exact: ExactInterval) -> HeldOutErrors:
@@ -152,7 +153,9 @@ class IntervalLearner:
             "coverage": np.abs(tested.errors[order]) <= margins,
             "width": intervals.floored(upper) - intervals.floored(lower),
         }
-        means = {name: np.bincount(bands, values) / counts for name, values in by_row.items()}
+        weights = np.ones(len(order)) if tested.weights is None else tested.weights[order]
+        totals = np.bincount(bands, weights)
+        means = {name: np.bincount(bands, weights * own) / totals for name, own in by_row.items()}
         return {"band": np.arange(1, _BANDS + 1), "rows": counts, **means}
 
 
