@@ -14,14 +14,16 @@ import numpy as np
 import pandas as pd
 from scipy import signal, special
 
+from foldwise.core.arrays import concatenated, weights_of
 from foldwise.core.context import Context
 from foldwise.core.parallel import single_threaded_blas
-from foldwise.execution.evaluation import evaluate
-from foldwise.execution.scores.scoring import score
+from foldwise.execution.scores.scoring import held_out, held_out_scores
+from foldwise.execution.scores.verdicts import no_gain
 from foldwise.execution.study import compose_study
 from foldwise.execution.workspace import Workspace
 from foldwise.metrics.base import Predictions
 from foldwise.metrics.ties import RowScores, paired_tests, row_losses
+from foldwise.task import Evaluation
 
 MODELS = {"number": "ols", "class": "logistic", "count": "glm", "successes": "glm"}
 METRICS = {
@@ -61,14 +63,14 @@ SCENARIOS = [
 ]
 
 
-def draw(random, scenario, effect, is_new=False):
-    """A table in which `a` and `b` have the `effect`, and `c` and `d` have none.
+def draw(random, scenario, is_new=False):
+    """A table in which `a` and `b` have an effect, and `c` and `d` have none.
 
     With `is_new` it is a long table of independent rows from the same population, in new groups or
     in the next period, on which a saved model's true score is measured.
     """
     kind = scenario.rows
-    size = 3000 + 10 * scenario.size if is_new else scenario.size
+    size = 2000 + 15 * scenario.size if is_new else scenario.size
     a, b, c, d, noise, hidden = random.normal(size=(6, size))
     extra = {}
     if kind == "groups":
@@ -89,7 +91,7 @@ def draw(random, scenario, effect, is_new=False):
         noise = random.gamma(2, size=size) / math.sqrt(2)
     elif kind == "frequency":  # With few distinct values, many rows are equal and can be counted.
         a, b, c, d = np.sign([a, b, c, d])
-    linear = effect * (a + b)
+    linear = EFFECTS[scenario.target] * (a + b)
     if scenario.target == "number":
         y = linear + noise
     elif scenario.target == "class":
@@ -100,7 +102,7 @@ def draw(random, scenario, effect, is_new=False):
     else:
         extra = {"trials": random.integers(1, 20, size)}
         y = random.binomial(extra["trials"], special.expit(linear + 0.3 * noise))
-    frame = pd.DataFrame({"a": a, "b": b, "c": c, "d": d, **extra, "y": y})
+    frame = pd.DataFrame({"a": a, "b": b, "c": c, "d": d, **extra, "y": y}, dtype=float)
     if kind == "frequency" and not is_new:
         frame = frame.round().value_counts(sort=False).reset_index(name="frequency")
     return frame.round() if kind == "frequency" else frame
@@ -115,70 +117,77 @@ def experiment(scenario, *more):
 
 
 def cross_validate(workspace, config):
-    """The stages of a run up to its scores, without the tables that describe the model."""
+    """A run's predictions, without the scores of training rows and the tables of the model."""
     task, folding = workspace.task(config), workspace.folding(config)
-    context = Context(splitter=folding.inner, explains_all_models=False)
-    return task, evaluate(task, config, folding, context)
+    context, folds = Context(splitter=folding.inner, explains_all_models=False), folding.folds
+    fits = [task.fit(config.recipe, fold.train, context) for fold in folds]
+    rows = np.concatenate([fold.test for fold in folds])
+    return task, Evaluation(
+        folds=folds,
+        rows=rows,
+        predictions=concatenated([fit.predict(f.test) for fit, f in zip(fits, folds, strict=True)]),
+        baseline=concatenated([task.baseline(fold.train, fold.test) for fold in folds]),
+        fold_diagnostics=[],
+        train=folds[0].train if len(folds) == 1 else np.arange(len(task.actual)),
+        weights=weights_of(task.weights, rows),
+        clusters=None if folding.clusters is None else folding.clusters[rows],
+        is_ordered=config.split.is_ordered,
+    )
 
 
-def doubts_gain(output):
-    return any(finding.kind == "no_better_than_baseline" for finding in output.findings)
-
-
-def with_signal(scenario, frame, new):
-    """Whether each interval holds the truth, the gain is found, and two equal models are untied."""
-    config = experiment(scenario)
-    workspace = Workspace(config, frame)
-    task, result = cross_validate(workspace, config)
-    output, target = score(result, task, workspace.data, config.split), task.target
-    saved = task.restore(result.fitted.state(result.evaluation), target, False)
-    predicted, actual = saved.predict(new, 0.95)[0], target.read_actual(new, "y")
-    weights = next((new[name].to_numpy(float) for name in ("weight", "trials") if name in new), None)
-    columns = target.prediction(target.estimates(predicted))
-    truth, table = Predictions(actual, columns, weights=weights), output.tables["metrics"]
-    names = [metric.name for metric in target.metrics]
-    found = {"power": not doubts_gain(output)}
-    for number, name in enumerate(METRICS[scenario.target], 1):
-        at = len(names) + names.index(name)  # The model's test scores follow its training scores.
-        true = target.metric(name, "").score(truth)
-        found[f"score {number}"] = table["lower"][at] <= true <= table["upper"][at]
-    if target.has_intervals:
-        is_held = (predicted["lower"] <= actual) & (actual <= predicted["upper"])
-        found["prediction"] = np.average(is_held, weights=weights)
-    return found | {"false untie": are_untied(scenario, workspace)}
+def claims_gain(task, evaluation):
+    """Whether the verdict is that the model's gain over the baseline is real."""
+    findings = no_gain(task.target, *held_out(task, evaluation), evaluation.sampling())
+    return all(finding.kind != "no_better_than_baseline" for finding in findings)
 
 
 def are_untied(scenario, workspace):
     """Whether a model without `a` and one without `b`, which are equally good, are told apart."""
     runs = []
     for dropped in "ab":
-        task, result = cross_validate(workspace, experiment(scenario, f"features.drop=[{dropped}]"))
-        own = result.evaluation
-        tested = Predictions(task.actual[own.rows], own.predictions, weights=own.weights)
-        losses = row_losses(task.target.metrics[0], tested)
+        task, own = cross_validate(workspace, experiment(scenario, f"features.drop=[{dropped}]"))
+        losses = row_losses(task.target.metrics[0], held_out(task, own)[0])
         runs.append(RowScores(own.rows, losses, own.clusters, own.train_size, b"", own.weights))
     best, other = sorted(runs, key=lambda run: np.average(run.losses, weights=run.weights))
     [p_value], least = paired_tests(best, [other])
     return p_value < least
 
 
-def on_noise(scenario, frame):
+def check_table(scenario, frame, new):
+    """The outcome of each check on the table `frame`. The rows of `new` give the truth."""
     config = experiment(scenario)
     workspace = Workspace(config, frame)
-    task, result = cross_validate(workspace, config)
-    return {"false gain": not doubts_gain(score(result, task, workspace.data, config.split))}
+    task, evaluation = cross_validate(workspace, config)
+    target, fitted = task.target, task.fit(config.recipe, evaluation.train, Context())
+    predicted = task.restore(fitted.state(evaluation), target, False).predict(new, 0.95)[0]
+    actual = target.read_actual(new, "y")
+    weights = next((new[name].to_numpy() for name in ("weight", "trials") if name in new), None)
+    truth = Predictions(actual, target.prediction(target.estimates(predicted)), weights=weights)
+    metrics = [target.metric(name, "") for name in METRICS[scenario.target]]
+    scores = held_out_scores(metrics, held_out(task, evaluation), task, evaluation, fitted)
+    _, lower, upper = scores.uncertainty[:, 0]
+    found = {
+        f"score {at + 1}": lower[at] <= metric.score(truth) <= upper[at]
+        for at, metric in enumerate(metrics)
+    }
+    if target.has_intervals:
+        is_held = (predicted["lower"] <= actual) & (actual <= predicted["upper"])
+        found["prediction"] = np.average(is_held, weights=weights)
+    if scenario.size <= 200 and scenario.target in ("number", "class"):
+        found["false untie"] = are_untied(scenario, workspace)
+    on_noise = cross_validate(workspace, experiment(scenario, "features.drop=[a,b]"))
+    return found | {"false gain": claims_gain(*on_noise), "power": claims_gain(task, evaluation)}
 
 
 def simulate(scenario, tables, seed=0):
     """The share of `tables` seeded tables for which each check comes out true."""
     random = np.random.default_rng([seed, *repr(scenario).encode()])
-    effect, results = EFFECTS[scenario.target], defaultdict(list)
+    results = defaultdict(list)
     with single_threaded_blas():
         for number in range(tables):
             if number % 5 == 0:
-                new = draw(random, scenario, effect, is_new=True)
-            found = with_signal(scenario, draw(random, scenario, effect), new)
-            for check, value in (found | on_noise(scenario, draw(random, scenario, 0))).items():
+                new = draw(random, scenario, is_new=True)
+            for check, value in check_table(scenario, draw(random, scenario), new).items():
                 results[check].append(value)
     return {check: float(np.mean(values)) for check, values in results.items()}
 

@@ -66,7 +66,9 @@ class TabularPipeline:
     def predict(self, rows: Rows) -> Arrays:
         design = self.builder.test(self.encoding, rows)
         terms = self.selected.positions if self.selected else None
-        estimates = self._in_units(capped(design_estimates(self.fitted, design, terms), self._ceiling))
+        estimates = self._in_units(
+            capped(design_estimates(self.fitted, design, terms), self._ceiling)
+        )
         return self.target.prediction(design.exposed(estimates))
 
     def fold_diagnostics(self, test: Rows) -> Arrays:

@@ -7,15 +7,16 @@ from collections.abc import Sequence
 
 from foldwise.core.arrays import Arrays, Floats, taken, weights_of
 from foldwise.core.lazy import np
-from foldwise.execution.evaluation import CrossValidation
 from foldwise.metrics.base import Metric, Predictions
-from foldwise.task import Recipe, Task
+from foldwise.task import Evaluation, FittedPipeline, Recipe, Task
 
 _MOST_ROWS = 5000
 """The most rows that are predicted again. A correlation needs no more."""
 
 
-def instabilities(result: CrossValidation, task: Task[Recipe]) -> Floats:
+def instabilities(
+    metrics: list[Metric], task: Task[Recipe], evaluation: Evaluation, saved: FittedPipeline
+) -> Floats:
     """Estimate the variance that training adds to each score, as a share of the test rows' own.
 
     Nadeau and Bengio's correction suits a model that has learnt only noise. For a stable model it
@@ -26,7 +27,6 @@ def instabilities(result: CrossValidation, task: Task[Recipe]) -> Floats:
     Returns a row for the model and one for the baseline, with a column per metric. A value is NaN
     where it cannot be measured.
     """
-    evaluation, metrics = result.evaluation, task.target.metrics
     if len(evaluation.folds) == 1:  # The model that was tested is the one that is saved.
         return np.zeros((2, len(metrics)))
     if not task.scores_train:
@@ -37,15 +37,15 @@ def instabilities(result: CrossValidation, task: Task[Recipe]) -> Floats:
     ratio = evaluation.train_size / max(len(evaluation.train) - evaluation.train_size, 1)
 
     def measured(metric: Metric, pair: Sequence[Predictions]) -> float:
-        tested, saved = (sampling.totals(metric.influence(one)) for one in pair)
-        unshared = np.maximum(1 - (tested @ saved) ** 2 / (tested @ tested) / (saved @ saved), 0)
+        u, v = (sampling.totals(metric.influence(one)) for one in pair)
+        unshared = np.maximum(1 - (u @ v) ** 2 / (u @ u) / (v @ v), 0)
         # The rows that cross a threshold grow with the size of a change, and not with its square.
         return float(unshared * (math.sqrt(ratio) if metric.is_stepwise else ratio))
 
-    def of_predictor(tested: Arrays, saved: Arrays, is_baseline: bool) -> list[float]:
+    def of_predictor(tested: Arrays, again: Arrays, is_baseline: bool) -> list[float]:
         pair = [
             Predictions(actual, columns, weights=weights, is_baseline=is_baseline, units=units)
-            for columns in (taken(tested, at), saved)
+            for columns in (taken(tested, at), again)
         ]
         with np.errstate(all="ignore"):
             return [measured(metric, pair) for metric in metrics]
@@ -53,7 +53,7 @@ def instabilities(result: CrossValidation, task: Task[Recipe]) -> Floats:
     units = rows if evaluation.clusters is None else evaluation.clusters[at]
     return np.array(
         [
-            of_predictor(evaluation.predictions, result.fitted.predict(rows), False),
+            of_predictor(evaluation.predictions, saved.predict(rows), False),
             of_predictor(evaluation.baseline, task.baseline(evaluation.train, rows), True),
         ]
     )

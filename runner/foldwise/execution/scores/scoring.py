@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from foldwise.core.arrays import Arrays, Floats, Integers, taken
 from foldwise.core.columns import resolve
-from foldwise.core.folds import Fold
 from foldwise.core.lazy import np, pa
 from foldwise.core.results import Output, aggregate_line
 from foldwise.core.wording import shown
@@ -25,10 +24,9 @@ from foldwise.execution.scores.verdicts import (
     scores_as_baseline,
 )
 from foldwise.metrics.base import Metric, Predictions, score_table
-from foldwise.metrics.sampling import Sampling
 from foldwise.metrics.stored import ROW_LOSSES
 from foldwise.metrics.ties import row_losses
-from foldwise.task import Evaluation, Recipe, Task
+from foldwise.task import Evaluation, FittedPipeline, Recipe, Task
 
 _PREDICTORS = ("model", "baseline")
 _UNCERTAINTY = ("std_error", "lower", "upper")
@@ -52,20 +50,12 @@ def score(result: CrossValidation, task: Task[Recipe], data: Cleaned, split: Spl
         unknown = np.full((len(_UNCERTAINTY), *train.shape), np.nan)
         parts["train"] = _Scores(train, unknown, result.fold_train_scores)
     if evaluation.folds:
-        actual, weights = task.actual[evaluation.rows], evaluation.weights
-        units = evaluation.rows if evaluation.clusters is None else evaluation.clusters
-        of_model = Predictions(
-            actual, evaluation.predictions, weights=weights, units=units, repeats=evaluation.repeats
-        )
-        of_baseline = replace(of_model, columns=evaluation.baseline, is_baseline=True)
-        sampling = evaluation.sampling()
-        test = parts["test"] = _test_scores(
-            metrics, (of_model, of_baseline), evaluation.folds, sampling, instabilities(result, task)
-        )
+        of_model, of_baseline = predictors = held_out(task, evaluation)
+        test = parts["test"] = held_out_scores(metrics, predictors, task, evaluation, result.fitted)
         losses = {m.name: row_losses(m, of_model) for m in metrics if not m.is_built_in}
         has_collapsed = follows_baseline(of_model, of_baseline, task.target)
         if not (model.is_baseline and has_collapsed):
-            verdicts += no_gain(task.target, of_model, of_baseline, sampling)
+            verdicts += no_gain(task.target, of_model, of_baseline, evaluation.sampling())
         if train is not None and not model.memorises:
             (tested, baseline), std_error = test.overall[:, 0], test.uncertainty[0, 0, 0]
             verdicts += overfit(metrics[0], train[0, 0], tested, std_error, baseline)
@@ -107,9 +97,27 @@ def _summary(metric: Metric, test: _Scores | None) -> dict[str, str]:
     }
 
 
-def _test_scores(
-    metrics: list[Metric], predictors: Sequence[Predictions], folds: list[Fold], sampling: Sampling, instability: Floats
+def held_out(task: Task[Recipe], evaluation: Evaluation) -> tuple[Predictions, Predictions]:
+    """The test predictions of the model and of the baseline."""
+    actual, weights = task.actual[evaluation.rows], evaluation.weights
+    units = evaluation.rows if evaluation.clusters is None else evaluation.clusters
+    of_model = Predictions(
+        actual, evaluation.predictions, weights=weights, units=units, repeats=evaluation.repeats
+    )
+    return of_model, replace(of_model, columns=evaluation.baseline, is_baseline=True)
+
+
+def held_out_scores(
+    metrics: list[Metric],
+    predictors: Sequence[Predictions],
+    task: Task[Recipe],
+    evaluation: Evaluation,
+    saved: FittedPipeline,
 ) -> _Scores:
+    """Score the `predictors` from `held_out`, with intervals for the `saved` model's true scores."""
+    folds, sampling = evaluation.folds, evaluation.sampling()
+    instability = instabilities(metrics, task, evaluation, saved)
+
     def grouped(starts: Integers) -> Floats:
         # For a single group, keep the same objects so that their cached values are reused.
         groups = (replace(p, starts=starts) if len(starts) > 1 else p for p in predictors)

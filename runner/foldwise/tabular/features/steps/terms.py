@@ -22,7 +22,7 @@ from foldwise.tabular.features.formula import (
     powers,
     with_real_names,
 )
-from foldwise.tabular.features.steps.base import FeatureStep, LeaveOneOutSupport, TrainingSet
+from foldwise.tabular.features.steps.base import LeaveOneOutSupport, TrainingSet
 from foldwise.tabular.features.steps.products import Centring, Product, product_name
 from foldwise.tabular.features.steps.scale import Rescale
 from foldwise.tabular.features.transform import Transform
