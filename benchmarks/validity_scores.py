@@ -51,8 +51,8 @@ SCENARIOS = [
         Scenario(target, rows, size)
         for target, kinds in {
             "number": ["independent", "unequal spread", "skewed", *DECLARED],
-            "class": ["independent", *DECLARED],
-            "count": ["independent", "groups"],
+            "class": ["independent", "groups", "time", "weights"],
+            "count": ["independent"],
             "successes": ["independent"],
         }.items()
         for rows in kinds

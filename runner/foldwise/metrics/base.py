@@ -112,7 +112,7 @@ class Metric(Registered):
     bounds: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
     """The lowest and highest possible scores. Confidence intervals are clipped to them."""
     is_share: ClassVar[bool] = False
-    """Whether it is a share of rows or of pairs, such as recall or AUC. It gets Wilson's interval."""
+    """Whether it is a share of rows or of pairs, such as AUC. A share gets Wilson's interval."""
     is_stepwise: ClassVar[bool] = False
     """Whether a row's part in it jumps when a prediction crosses a threshold, as in accuracy."""
     compared_as: ClassVar[str | None] = None

@@ -25,7 +25,7 @@ class Sampling:
     """The weight of each prediction. They sum to 1."""
     overlap: float
     """What the training sets add to a score's variance, as a share of what the test rows cause. It
-    starts at Nadeau and Bengio's value: the distinct test rows over the size of one training set."""
+    starts at Nadeau and Bengio's value: the distinct test rows over a training set's size."""
 
     @classmethod
     def of(

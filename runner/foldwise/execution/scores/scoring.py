@@ -114,7 +114,7 @@ def held_out_scores(
     evaluation: Evaluation,
     saved: FittedPipeline,
 ) -> _Scores:
-    """Score the `predictors` from `held_out`, with intervals for the `saved` model's true scores."""
+    """Score the `predictors` from `held_out`, with intervals for the `saved` model."""
     folds, sampling = evaluation.folds, evaluation.sampling()
     instability = instabilities(metrics, task, evaluation, saved)
 

@@ -14,7 +14,7 @@ from foldwise.targets.base import Target
 _NEGLIGIBLE = 0.01
 """A model has collapsed if it departs from the baseline by this share of the residuals' spread."""
 _SMALL_STEP = 0.05
-"""How far the baseline is moved toward the model, to test whether the model points the right way."""
+"""How far the baseline is moved toward the model, to test whether that direction helps."""
 
 
 def no_gain(

@@ -86,8 +86,8 @@ def described_path(
     if settings.one_standard_error:
         rule = "the largest within one standard error of the best"
     summary = (
-        f"{scores.alpha:.4g}{units}, {rule} of {len(scores.alphas):,} by {settings.folds} inner folds; "
-        f"{np.count_nonzero(slopes.fitted):,} of {slopes.fitted.size:,} slopes are not zero"
+        f"{scores.alpha:.4g}{units}, {rule} of {len(scores.alphas):,} by {settings.folds} "
+        f"inner folds; {np.count_nonzero(slopes.fitted):,} of {slopes.fitted.size:,} slopes are not zero"
     )
     tables = {"penalty_path": table, "path_coefficients": _largest_paths(scores, slopes)}
     return Output(
