@@ -173,7 +173,7 @@ def check_table(scenario, frame, new):
     if target.has_intervals:
         is_held = (predicted["lower"] <= actual) & (actual <= predicted["upper"])
         found["prediction"] = np.average(is_held, weights=weights)
-    if scenario.size <= 200 and scenario.target in ("number", "class"):
+    if scenario.size <= 100:
         found["false untie"] = are_untied(scenario, workspace)
     on_noise = cross_validate(workspace, experiment(scenario, "features.drop=[a,b]"))
     return found | {"false gain": claims_gain(*on_noise), "power": claims_gain(task, evaluation)}

@@ -34,7 +34,7 @@ def instabilities(
     at = evaluation.sample(_MOST_ROWS)
     rows, sampling = evaluation.rows[at], evaluation.sampling(at)
     actual, weights = task.actual[rows], weights_of(evaluation.weights, at)
-    ratio = evaluation.train_size / max(len(evaluation.train) - evaluation.train_size, 1)
+    ratio = evaluation.train_size * len(evaluation.folds) / len(evaluation.rows)
 
     def measured(metric: Metric, pair: Sequence[Predictions]) -> float:
         u, v = (sampling.totals(metric.influence(one)) for one in pair)

@@ -41,7 +41,8 @@ class PathScores:
         """Pool each fold's summed loss at each alpha. `sizes` are the folds' total test weights."""
         by_fold = sums / sizes[:, None]
         losses = np.average(by_fold, axis=0, weights=sizes)
-        spread = np.average((by_fold - losses) ** 2, axis=0, weights=sizes)
+        with np.errstate(over="ignore", invalid="ignore"):  # A log link can make a loss huge.
+            spread = np.average((by_fold - losses) ** 2, axis=0, weights=sizes)
         std_errors, best = np.sqrt(spread / (len(sizes) - 1)), int(losses.argmin())
         slack = std_errors[best] if one_standard_error else 0
         return cls(alphas, losses, std_errors, int(np.argmax(losses <= losses[best] + slack)))
@@ -87,7 +88,8 @@ def described_path(
         rule = "the largest within one standard error of the best"
     summary = (
         f"{scores.alpha:.4g}{units}, {rule} of {len(scores.alphas):,} by {settings.folds} "
-        f"inner folds; {np.count_nonzero(slopes.fitted):,} of {slopes.fitted.size:,} slopes are not zero"
+        f"inner folds; {np.count_nonzero(slopes.fitted):,} of {slopes.fitted.size:,} slopes are "
+        "not zero"
     )
     tables = {"penalty_path": table, "path_coefficients": _largest_paths(scores, slopes)}
     return Output(
