@@ -8,6 +8,7 @@ from functools import cached_property
 
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.lazy import np, special
+from foldwise.metrics.base import Metric, Predictions
 
 _MOST_SKEW = 0.6
 """The limit on skewness times the critical value. Hall's transformation is flat near 1, where one
@@ -84,6 +85,20 @@ class Sampling:
         a holdout has too. Repeats fall in their row's unit, so they add no false certainty.
         """
         return self.uncertainty(influence)[0]
+
+    def interval(
+        self, metric: Metric, predictions: Predictions, score: float
+    ) -> tuple[float, float, float]:
+        """The standard error of the `score` of `predictions`, and the ends of its 95% interval."""
+        with np.errstate(all="ignore"):
+            influence = metric.influence(predictions)
+        std_error, *offsets = (
+            self.share_uncertainty(influence, score)
+            if metric.is_share
+            else self.uncertainty(influence)
+        )
+        lower, upper = np.clip(np.add(score, offsets), *metric.bounds).tolist()
+        return std_error, lower, upper
 
     def uncertainty(self, influence: Floats) -> tuple[float, float, float]:
         """The standard error, and the ends of a 95% interval as offsets from the score.

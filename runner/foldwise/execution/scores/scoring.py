@@ -128,16 +128,8 @@ def held_out_scores(
     overall = grouped(repeat_starts).mean(axis=0)
     uncertainty = np.full((len(_UNCERTAINTY), *overall.shape), np.nan)
     for row, column in np.argwhere(~np.isnan(overall)):
-        metric, own = metrics[column], sampling.with_instability(instability[row, column])
-        with np.errstate(all="ignore"):
-            influence = metric.influence(predictors[row])
-        uncertainty[:, row, column] = (
-            own.share_uncertainty(influence, overall[row, column])
-            if metric.is_share
-            else own.uncertainty(influence)
-        )
-    least, greatest = np.transpose([metric.bounds for metric in metrics])
-    uncertainty[1:] = np.clip(overall + uncertainty[1:], least, greatest)
+        own, value = sampling.with_instability(instability[row, column]), overall[row, column]
+        uncertainty[:, row, column] = own.interval(metrics[column], predictors[row], value)
     return _Scores(overall, uncertainty, grouped(fold_starts))
 
 

@@ -195,8 +195,8 @@ def _separation(terms: list[str]) -> Finding:
     return AggregateFinding(
         "separation",
         "Separation by {terms}: some training rows' outcomes follow with certainty, so the usual "
-        "estimates would be infinite. The fit is penalised instead, by one row's worth of the "
-        "overall mean per term. Check for a leak, merge rare levels, or use model=ridge.",
+        "estimates would be infinite. Those rows are pulled toward the overall mean instead, by "
+        "one row's worth per term. Check for a leak, merge rare levels, or use model=ridge.",
         terms=terms,
     )
 
