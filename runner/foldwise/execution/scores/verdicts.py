@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from foldwise.core.lazy import np
-from foldwise.core.messages import AggregateFinding, Finding
+from foldwise.core.messages import AggregateFinding, Finding, Harm
 from foldwise.metrics.base import Metric, Predictions
 from foldwise.metrics.sampling import Sampling
 from foldwise.metrics.ties import paired_statistic, row_losses
@@ -38,7 +38,7 @@ def no_gain(
             "The model has found a real pattern, but the size of its gain is uncertain: the test "
             "{metric} is {model} against the baseline's {baseline}. More rows would narrow it down."
         )
-        return [AggregateFinding("uncertain_gain", template, **fields)]
+        return [AggregateFinding("uncertain_gain", template, harm=Harm.MINOR, **fields)]
     verdict = "not reliably better than" if is_ahead else "no better than"
     advice = "Do not rely on it; try another model (see `foldwise list`) or more data."
     if has_signal:
@@ -47,7 +47,9 @@ def no_gain(
             "simpler model or a stronger penalty."
         )
     template = "The model's test {metric}, {model}, is " + verdict + " the baseline's, {baseline}. "
-    return [AggregateFinding("no_better_than_baseline", template + advice, **fields)]
+    return [
+        AggregateFinding("no_better_than_baseline", template + advice, harm=Harm.SERIOUS, **fields)
+    ]
 
 
 def _has_signal(
@@ -89,6 +91,7 @@ def collapsed() -> Finding:
         "The model has collapsed to the baseline: its predictions hardly depend on the features. "
         "Weaken its penalty or its other limits. If they were chosen from the data, it found "
         "nothing in these features.",
+        harm=Harm.SERIOUS,
     )
 
 

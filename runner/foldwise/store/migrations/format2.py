@@ -94,8 +94,10 @@ class FromFormat2(Migration):
         config = _with_textbook_errors(config)
         if "dataset" in config:
             # The present year was fixed, and each spelling of a label was a class of its own.
-            added = {"this_year": 2027, "merge_labels": False}
+            added = {"this_year": 2027, "merge_labels": False, "naive_baseline": False}
             config = config | {"dataset": added | config["dataset"]}
+        if "degree" in config.get("features", {}):  # Products were of raw columns.
+            config = config | {"features": {"centre_products": False} | config["features"]}
         # The column of a time split was not a feature, unless `features` named it.
         split, features = config.get("split", {}), config.get("features")
         if features is None or split.get("name") not in ("time", "cutoff"):
