@@ -53,7 +53,7 @@ def test_a_real_gain_of_uncertain_size_is_not_called_chance():
 
 def test_a_real_pattern_under_too_much_noise_says_so():
     random = np.random.default_rng(0)
-    frame = pd.DataFrame(random.normal(size=(300, 130))).add_prefix("x")
+    frame = pd.DataFrame(random.normal(size=(300, 160))).add_prefix("x")
     done = run(frame.assign(y=frame["x0"] + random.normal(size=300)))
     [message] = done.findings.query("kind == 'no_better_than_baseline'")["message"]
     assert "found a real pattern" in message

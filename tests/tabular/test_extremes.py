@@ -51,6 +51,9 @@ def test_centring_is_stored_and_reported_and_spares_textbook_coefficients():
     tested = frame.loc[ridge.predictions["row"] - 1]
     assert_allclose(ridge.predict(tested)["predicted"], ridge.predictions["predicted"])
     assert "x at 49.9" in dict(ridge.summary.to_numpy()[:, :2])["Products"]
+    whole = run(frame, "model=ridge", "features.terms=[x,x^2]", "split=none")
+    terms = np.c_[np.ones(len(frame)), frame["x"], (frame["x"] - frame["x"].mean()) ** 2]
+    assert_allclose(whole.predict(frame)["predicted"], terms @ whole.coefficients["estimate"])
     ols = run(frame, "features.terms=[x,x^2]").coefficients
     assert_allclose(ols["estimate"], smf.ols("y ~ x + I(x**2)", frame).fit().params)
 

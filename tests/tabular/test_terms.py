@@ -60,7 +60,13 @@ def test_terms_keep_their_order_and_name_their_references():
 def test_a_penalised_table_gives_the_models_predictions():
     frame, ours = (
         wages(),
-        fitted("sex*kind*a", "model=ridge", "model.alpha=30", "features.reference=kind=r"),
+        fitted(
+            "sex*kind*a",
+            "model=ridge",
+            "features.centre_products=false",
+            "model.alpha=30",
+            "features.reference=kind=r",
+        ),
     )
     columns = {"intercept": 1, "a": frame["a"]}
     columns |= {f"{c}={level}": frame[c] == level for c in ("sex", "kind") for level in frame[c]}
