@@ -1,4 +1,4 @@
-// What test_layout.py asks of an open report.
+// What test_layout.py and test_controls.py ask of an open report.
 
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const box = (element) => element.getBoundingClientRect();
@@ -89,4 +89,51 @@ async function tip() {
   await frames(2);
   const lines = all("#tip:not([hidden]) div");
   return Object.fromEntries(lines.map((line) => line.textContent.split(": ")));
+}
+
+const one = (selector) => document.querySelector(selector);
+const texts = (selector) => all(selector).map((element) => element.textContent);
+
+async function reach(selector) {
+  one(selector).scrollIntoView({ block: "center" });
+  await frames(3);
+  return centre(one(selector));
+}
+
+async function slide(selector, value) {
+  one(selector).value = value;
+  one(selector).dispatchEvent(new Event("input", { bubbles: true }));
+  await frames(3);
+}
+
+// The points of one series, as the page holds them, with their places on the screen.
+const pointsOf = (card, series) =>
+  all(`${card} .mark-symbol.role-mark > path`)
+    .filter((mark) => mark.__data__.datum.series === series)
+    .map((mark) => ({ at: centre(mark), isFaded: mark.getAttribute("opacity") === "0.05" }));
+
+// The cells of a table's first row that can be seen.
+const seenCells = (card) =>
+  all(`${card} tbody tr:first-child td`)
+    .filter((cell) => document.elementFromPoint(centre(cell).x, centre(cell).y) === cell)
+    .map((cell) => ({ column: cell.cellIndex, isNumber: cell.matches(".n") }));
+
+// How far apart a chart's leftmost and rightmost points are drawn.
+async function spreadOf(card) {
+  await frames(4);
+  const places = all(`${card} .mark-symbol.role-mark > path`).map((mark) => mark.__data__.x);
+  return Math.max(...places) - Math.min(...places);
+}
+
+async function imitateFingers(paths) {
+  const targets = paths.map(([{ x, y }]) => document.elementFromPoint(x, y));
+  const send = (type, step) =>
+    paths.forEach((path, finger) => {
+      const { x: clientX, y: clientY } = path.at(step);
+      const touch = { pointerType: "touch", pointerId: finger + 10, isPrimary: !finger, bubbles: true };
+      targets[finger].dispatchEvent(new PointerEvent(type, { clientX, clientY, ...touch }));
+    });
+  send("pointerdown", 0);
+  for (let step = 1; step < paths[0].length; step++, await frames(1)) send("pointermove", step);
+  send("pointerup", -1);
 }

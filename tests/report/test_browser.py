@@ -127,3 +127,9 @@ def test_printing_draws_the_folded_charts(browser, cli, homes, tmp_path):
         assert tab.pdf().startswith(b"%PDF")
         assert tab.evaluate("() => window.empty") == []
         assert tab.locator("details[open]").count() == 0
+
+        label = tab.locator("#distributions summary")
+        closed = label.inner_text()
+        for expected in "Show fewer", closed:
+            label.click()
+            label.get_by_text(expected).wait_for()

@@ -17,6 +17,7 @@ from foldwise.report.drawing.vega import (
     ordinal,
     quantitative,
     series_colour,
+    ticked_for,
     x_axis,
     y_axis,
 )
@@ -50,6 +51,7 @@ def scatter(
     """
     known = np.isfinite(x) & np.isfinite(y)
     x, y = x[known], y[known]
+    axes = ticked_for(axes[0], x), ticked_for(axes[1], y)
     if not len(x) or (shows_rows and len(x) <= MAX_POINTS):
         columns = {"x": x, "y": y} | {name: values[known] for name, values in extra.items()}
         return layer(dots(len(x)), columns, x=axes[0], y=axes[1]), ""
@@ -62,7 +64,13 @@ def scatter(
     columns = {"x": across[column], "x2": across[column + 1], "y": up[row], "y2": up[row + 1]}
     grid = count_grid(columns | {"count": counts[cells]}, *axes, ["#c4ddee", "#003f66"])
     note = f"The {len(x):,} rows are binned: darker cells hold more."
-    return grid, note if shows_rows else f"{note} Cells of under {SMALLEST_GROUP} are withheld."
+    if withheld := len(x) - int(counts[cells].sum()):
+        rows = f"{withheld:,}" if withheld >= SMALLEST_GROUP else "a few"
+        note += (
+            f" Cells of under {SMALLEST_GROUP} rows are withheld. That hides {rows} rows, usually "
+            "the most extreme, so the real spread is wider than it looks."
+        )
+    return grid, note
 
 
 def count_grid(cells: Mapping[str, Values], x: Spec, y: Spec, shades: list[str]) -> Spec:
@@ -149,6 +157,7 @@ def line_chart(
         interpolate: How Vega-Lite joins the points.
     """
     columns, colour = long_form(lines), series_colour(list(lines), colours)
+    x = ticked_for(x, columns["x"])
     tips = {"series": "", "x": x["title"], "y": y["title"]}
     is_short = len(columns["x"]) <= 40 * len(lines)
     # The points carry the tooltips, so long lines have them too, though transparent.

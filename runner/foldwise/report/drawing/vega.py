@@ -24,6 +24,7 @@ _LONG_COLUMN = 100
 """Columns longer than this are rounded once per distinct value, which is faster."""
 # A finger scrolls the page, so only a mouse pans a chart.
 _MOUSE_DRAG = "[pointerdown[event.pointerType === 'mouse'], window:pointerup] > window:pointermove!"
+_WHOLE_TICKS: Spec = {"tickMinStep": 1, "labelExpr": f"datum.value % 1 ? '' : {TICK_LABEL}"}
 
 
 def chart(
@@ -51,20 +52,22 @@ def chart(
         select = {"type": "interval", "zoom": "wheel![event.ctrlKey]", "translate": _MOUSE_DRAG}
         plotted = next(one for one in drawn if {"x", "y"} <= one["encoding"].keys())
         plotted["params"] = [{"name": "zoom", "select": select, "bind": "scales"}]
-    if keyed := [one for one in drawn if one["encoding"].get("color", {}).get("field") == "series"]:
-        by_series = {"type": "point", "fields": ["series"]}
-        toggle = {"name": "toggle", "select": by_series, "bind": "legend"}
-        keyed[0]["params"] = [*keyed[0].get("params", ()), toggle]
-        for one in keyed:
-            chosen = {"param": "toggle", "value": one["mark"].get("opacity", 1)}
-            one["encoding"] = one["encoding"] | {"opacity": {"condition": chosen, "value": 0.05}}
+    for one in drawn:
+        if one["encoding"].get("color", {}).get("field") == "series":
+            shown = {"test": _is_picked("datum.series"), "value": one["mark"].get("opacity", 1)}
+            one["encoding"] = one["encoding"] | {"opacity": {"condition": shown, "value": 0.05}}
     return {
         "layer": drawn,
         "height": height,
         "autosize": {"type": "fit-x", "contains": "padding"},
-        "usermeta": {"tips": {field: shortened(label) for field, label in tips.items()}},
-        "params": [{"name": "labels", "value": list(labels)}],
+        "usermeta": {"tips": {key: shortened(label) for key, label in tips.items()}, "zooms": zoom},
+        "params": [{"name": "labels", "value": list(labels)}, {"name": "picked", "value": []}],
     }
+
+
+def _is_picked(series: str) -> str:
+    """A Vega expression for whether a series is shown. The page sets `picked` from the legend."""
+    return f"!length(picked) || indexof(picked, {series}) >= 0"
 
 
 def layer(mark: Spec, columns: Mapping[str, Values], **encoding: Spec) -> Spec:
@@ -101,9 +104,7 @@ def quantitative(
     encoding: Spec = {"field": field, "type": "quantitative"}
     if title is None:
         return encoding
-    axis: Spec = (
-        {"tickMinStep": 1, "labelExpr": f"datum.value % 1 ? '' : {TICK_LABEL}"} if whole else {}
-    )
+    axis = dict(_WHOLE_TICKS) if whole else {}
     if scale.get("type") == "log":
         axis["gridOpacity"] = {"condition": {"test": "datum.label", "value": 1}, "value": 0}
     if scale.get("type") == "symlog":
@@ -114,6 +115,14 @@ def quantitative(
 
 
 x_axis, y_axis = partial(quantitative, "x"), partial(quantitative, "y")
+
+
+def ticked_for(axis: Spec, values: Values) -> Spec:
+    """`axis`, with ticks at whole numbers only if it is linear and `values` are all whole."""
+    numbers = np.asarray(values, float)
+    if "type" in axis.get("scale", {}) or (numbers[np.isfinite(numbers)] % 1).any():
+        return axis
+    return axis | {"axis": axis.get("axis", {}) | _WHOLE_TICKS}
 
 
 def literal(title: str) -> str:
@@ -142,7 +151,9 @@ def series_colour(names: Sequence[str], colours: Sequence[str] = PALETTE) -> Spe
     scale = {"domain": list(names), "range": list(colours[: len(names)])}
     # For exports. The page works out how many entries fit to a line.
     across = max(1, 60 // (max(map(len, names)) + 4))
-    legend = {"title": None, "symbolOpacity": 1, "labelLimit": 0, "columns": across}
+    faded = {"expr": f"{_is_picked('datum.value')} ? 1 : 0.35"}
+    legend = {"title": None, "labelLimit": 0, "columns": across}
+    legend |= {"symbolOpacity": faded, "labelOpacity": faded}
     encoding = {"field": "series", "type": "nominal", "scale": scale}
     return encoding | {"legend": legend if len(names) > 1 else None}
 

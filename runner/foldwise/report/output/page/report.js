@@ -1,4 +1,4 @@
-// Draws each chart from the spec that follows it, shows tooltips, and sorts and fits the tables.
+// Draws each chart from the spec that follows it, handles its controls, and sorts and fits the tables.
 
 const theme = document.getElementById("theme").textContent;
 const tip = document.getElementById("tip");
@@ -46,10 +46,14 @@ async function draw(chart) {
   config.axisXQuantitative.tickCount = Math.ceil(spec.width / 110) + 1;
   fitLabels(spec, config);
   fitLegend(spec, config);
-  drawings.get(chart)?.finalize?.();
-  const drawing = { width, ...spec.usermeta };
+  // A chart is drawn anew for each width and for paper. What the reader has set carries over.
+  const { finalize: discard, choices = {} } = drawings.get(chart) ?? {};
+  const controls = spec.params.filter(({ name, bind }) => bind || name === "picked");
+  for (const control of controls) control.value = choices[control.name] ?? control.value;
+  discard?.();
+  const drawing = { width, choices, ...spec.usermeta };
   drawings.set(chart, drawing);
-  const { finalize } = await vegaEmbed(chart, spec, {
+  const { finalize, view } = await vegaEmbed(chart, spec, {
     mode: "vega-lite",
     config,
     renderer: "svg",
@@ -57,7 +61,9 @@ async function draw(chart) {
     defaultStyle: false,
     tooltip: false,
   });
-  drawing.finalize = finalize;
+  Object.assign(drawing, { finalize, view });
+  for (const { name } of controls) view.addSignalListener(name, (_, value) => (choices[name] = value));
+  chart.classList.toggle("zooms", drawing.zooms === true);
   chart.classList.add("drawn");
 }
 
@@ -76,18 +82,59 @@ async function drawAll() {
   working = false;
 }
 
-// Vega keeps each mark's values on its element. Lines and guides have none.
-const valuesOf = (mark) => mark.__data__?.tooltip;
+// Vega keeps each mark's values on its element. Lines and guides have none, and a series that is
+// faded out does not answer.
+const valuesOf = ({ __data__: item }) => !(item?.opacity <= 0.05) && item?.tooltip;
+
+function distanceTo(element, { clientX: x, clientY: y }) {
+  const { left, right, top, bottom } = element.getBoundingClientRect();
+  return Math.hypot(Math.max(left - x, 0, x - right), Math.max(top - y, 0, y - bottom));
+}
 
 // A finger covers far more than a point, so a tap takes the nearest mark, and of those the topmost.
-function nearestMark(chart, { clientX: x, clientY: y }) {
+// A point gets a head start, or it could never be nearer than the cell that lies under the finger.
+function nearestMark(chart, event) {
   let [nearest, least] = [null, 24];
   for (const mark of [...chart.querySelectorAll(".role-mark > *")].filter(valuesOf)) {
-    const { left, right, top, bottom } = mark.getBoundingClientRect();
-    const distance = Math.hypot(Math.max(left - x, 0, x - right), Math.max(top - y, 0, y - bottom));
+    const distance = distanceTo(mark, event) - (mark.matches(".mark-symbol > *") ? 10 : 0);
     if (distance <= least) [nearest, least] = [mark, distance];
   }
   return nearest;
+}
+
+const legendEntryAt = (chart, event) =>
+  [...chart.querySelectorAll(".role-legend-entry .role-scope > g")].find((entry) => distanceTo(entry, event) <= 3);
+
+// A press picks a series, or with Shift adds it. A second press undoes that.
+function pickSeries(chart, entry, adds) {
+  const { view } = drawings.get(chart);
+  const [name, picked] = [entry.querySelector("text").__data__.datum.value, view.signal("picked")];
+  const others = picked.filter((other) => other !== name);
+  view.signal("picked", picked.includes(name) ? others : [...(adds ? others : []), name]).runAsync();
+}
+
+// Vega-Lite zooms on Ctrl and the wheel, by a factor of 1.001 for each unit.
+function zoomAbout(chart, [clientX, clientY], factor) {
+  const deltaY = -Math.log(factor) / Math.log(1.001);
+  const wheel = new WheelEvent("wheel", { clientX, clientY, deltaY, ctrlKey: true, bubbles: true });
+  chart.querySelector(".role-frame .background").dispatchEvent(wheel);
+}
+
+// Where each finger of the current gesture is. It is a pinch if there are two on one chart.
+const fingers = new Map();
+
+function followPinch({ pointerId, clientX, clientY }) {
+  const finger = fingers.get(pointerId);
+  const other = [...fingers.values()].find((one) => one !== finger);
+  if (!finger) return;
+  const [from, to] = [finger.at, [clientX, clientY]];
+  finger.at = to;
+  if (!other || other.chart !== finger.chart || !drawings.get(finger.chart)?.zooms) return;
+  const gap = ([x, y]) => Math.hypot(x - other.at[0], y - other.at[1]) || 1;
+  const middle = from.map((value, axis) => (value + other.at[axis]) / 2);
+  // Zooming in about one point and out about another moves the chart with the fingers too.
+  zoomAbout(finger.chart, middle, (2 * gap(to)) / gap(from));
+  zoomAbout(finger.chart, middle.map((value, axis) => value + to[axis] - from[axis]), 1 / 2);
 }
 
 function showTip(event, mark) {
@@ -111,11 +158,13 @@ function showTip(event, mark) {
       return line;
     }),
   );
-  const left = Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 20);
-  const below = event.clientY + 14;
-  const aboveFinger = Math.max(event.clientY - tip.offsetHeight - 24, 0);
-  const top = Math.min(event.pointerType === "touch" ? aboveFinger : below, innerHeight - tip.offsetHeight - 8);
-  tip.style.translate = `${Math.max(left, 0)}px ${top}px`;
+  // On a magnified page, only the visual viewport is on the screen.
+  const { offsetLeft, offsetTop, width, height } = visualViewport;
+  tip.style.maxWidth = `${Math.min(320, width - 8)}px`;
+  const within = (at, start, room) => Math.max(start, Math.min(at, start + room - 4));
+  const y = event.clientY + (event.pointerType === "touch" ? -tip.offsetHeight - 24 : 14);
+  const left = within(event.clientX + 14, offsetLeft, width - tip.offsetWidth);
+  tip.style.translate = `${left}px ${within(y, offsetTop, height - tip.offsetHeight)}px`;
 }
 
 const alphabet = new Intl.Collator("en", { numeric: true });
@@ -133,28 +182,42 @@ function sortBy(heading) {
   // Empty cells stay last either way.
   keyed.sort((a, b) => !a.key - !b.key || sign * compare(a.key, b.key));
   table.tBodies[0].append(...keyed.map(({ row }) => row));
+  table.parentNode.scrollTop = 0;
 }
 
-// Half a number reads as another number, so a column that the edge would cut is hidden, unless it is
-// too wide to be scrolled into view with ease.
+// Half a number reads as another number, so a column is hidden if the edge or the pinned row names
+// would cut it, unless it is too wide to be scrolled into view with ease.
 function clipToWholeColumns(scroller) {
   const table = scroller.firstElementChild;
   const whole = table.getBoundingClientRect();
-  const start = scroller.getBoundingClientRect().left;
-  const end = start + scroller.clientWidth;
-  let [left, right] = [whole.left, whole.right];
-  for (const heading of table.querySelectorAll("th")) {
-    const column = heading.getBoundingClientRect();
-    if (column.width > 0.7 * scroller.clientWidth) continue;
+  const [names, ...columns] = [...table.rows[0].cells].map((cell) => cell.getBoundingClientRect());
+  const [start, end] = [names.right, scroller.getBoundingClientRect().left + scroller.clientWidth];
+  let [left, right] = [start, whole.right];
+  for (const column of columns) {
+    if (column.width > 0.8 * (end - start)) continue;
     if (column.left < start - 1 && column.right > start) left = column.right;
     if (column.left < end && column.right > end + 1) right = column.left;
   }
-  table.style.clipPath = `inset(0 ${whole.right - right}px 0 ${left - whole.left}px)`;
+  const strip = (from, to) => `M${from - whole.left} 0H${to - whole.left}V${whole.height}H${from - whole.left}Z`;
+  table.style.clipPath = `path("${strip(whole.left, start)}${strip(left, right)}")`;
   scroller.nextElementSibling.hidden = whole.width <= scroller.clientWidth + 1;
 }
 
-const resizes = new ResizeObserver((seen) => seen.forEach((one) => clipToWholeColumns(one.target)));
+// If columns of text fill a narrow screen, the table starts at its first figure instead.
+function showFirstFigure(scroller) {
+  const [names, figure] = ["th", "th + th.n"].map((one) => scroller.querySelector(one)?.getBoundingClientRect());
+  const end = scroller.getBoundingClientRect().left + scroller.clientWidth;
+  if (figure?.right > end + 1) scroller.scrollLeft += figure.left - names.right;
+}
+
+const resizes = new ResizeObserver((seen) => {
+  for (const { target } of seen) {
+    showFirstFigure(target);
+    clipToWholeColumns(target);
+  }
+});
 for (const scroller of document.querySelectorAll(".scroll")) {
+  scroller.style.setProperty("--columns", scroller.firstElementChild.rows[0].cells.length);
   resizes.observe(scroller);
   scroller.addEventListener("scroll", () => clipToWholeColumns(scroller), { passive: true });
 }
@@ -164,17 +227,34 @@ document.addEventListener("click", ({ target }) => {
   sortBy(target.closest("th"));
   clipToWholeColumns(target.closest(".scroll"));
 });
+document.addEventListener("pointerdown", (event) => {
+  if (event.pointerType !== "touch") return;
+  if (event.isPrimary) fingers.clear();
+  fingers.set(event.pointerId, { chart: event.target.closest(".chart"), at: [event.clientX, event.clientY] });
+  tip.hidden = true;
+});
 document.addEventListener("pointermove", (event) => {
-  if (event.pointerType === "touch") return;
+  if (event.pointerType === "touch") return followPinch(event);
   showTip(event, document.elementsFromPoint(event.clientX, event.clientY).find(valuesOf));
 });
 // A touch that scrolls the page ends in pointercancel instead.
 document.addEventListener("pointerup", (event) => {
-  if (event.pointerType !== "touch") return;
-  const chart = event.target.closest(".chart");
-  showTip(event, chart && nearestMark(chart, event));
+  const [chart, isTouch] = [event.target.closest(".chart"), event.pointerType === "touch"];
+  if (isTouch && fingers.size > 1) return fingers.set(event.pointerId, {});
+  const entry = chart && legendEntryAt(chart, event);
+  if (entry) pickSeries(chart, entry, event.shiftKey);
+  else if (isTouch && !event.target.closest(".vega-bindings")) showTip(event, chart && nearestMark(chart, event));
 });
-document.addEventListener("toggle", drawAll, true);
+document.addEventListener(
+  "toggle",
+  ({ target }) => {
+    const label = target.querySelector(".panels ~ details > summary");
+    if (label) label.dataset.closed ??= label.textContent;
+    if (label) label.textContent = target.open ? "Show fewer" : label.dataset.closed;
+    drawAll();
+  },
+  true,
+);
 addEventListener("scroll", () => (tip.hidden = true), { passive: true });
 addEventListener("resize", drawAll);
 
