@@ -34,8 +34,14 @@ class Chromium:
 
     def fingers(self, *paths):
         """Put a finger at the start of each path, and move them together."""
-        first, *rest = ([p | {"id": n} for n, p in enumerate(at)] for at in zip(*paths, strict=True))
-        for kind, points in ("touchStart", first), *(("touchMove", p) for p in rest), ("touchEnd", []):
+        first, *rest = (
+            [p | {"id": n} for n, p in enumerate(at)] for at in zip(*paths, strict=True)
+        )
+        for kind, points in (
+            ("touchStart", first),
+            *(("touchMove", p) for p in rest),
+            ("touchEnd", []),
+        ):
             self._session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
 
     def click(self, point):
@@ -184,8 +190,13 @@ def webkit():
         pytest.skip("needs WebKitWebDriver (Debian's webkit2gtk-driver) and Xvfb on PATH")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    with running("Xvfb", "-displayfd", "1", "-screen", "0", "1400x900x24", stdout=subprocess.PIPE) as screen:
-        display = {"DISPLAY": f":{int(screen.stdout.readline())}", "WEBKIT_DISABLE_COMPOSITING_MODE": "1"}
+    with running(
+        "Xvfb", "-displayfd", "1", "-screen", "0", "1400x900x24", stdout=subprocess.PIPE
+    ) as screen:
+        display = {
+            "DISPLAY": f":{int(screen.stdout.readline())}",
+            "WEBKIT_DISABLE_COMPOSITING_MODE": "1",
+        }
         with running("WebKitWebDriver", f"--port={port}", env=os.environ | display):
             connection = HTTPConnection("127.0.0.1", port, timeout=120)
             for _ in range(200):

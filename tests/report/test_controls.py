@@ -28,7 +28,9 @@ def reports(tmp_path_factory):
     y = frame.iloc[:, 0] + random.normal(size=2_100)
     settings = {"dataset.target": "y", "jobs": 1}
     return {
-        name: foldwise.run(None, settings | {"output.dir": root / name}, data=frame.assign(y=values))
+        name: foldwise.run(
+            None, settings | {"output.dir": root / name}, data=frame.assign(y=values)
+        )
         for name, values in {"number": y, "classes": np.where(y > 0, "yes", "no")}.items()
     }
 
@@ -80,7 +82,10 @@ def test_a_pinch_zooms_the_chart_and_not_the_page(phone):
     middle = phone.ask("reach('#influence svg')")
     before = width()
     phone.fingers(
-        *([middle | {"x": middle["x"] + side * gap} for gap in range(30, 61, 10)] for side in (-1, 1))
+        *(
+            [middle | {"x": middle["x"] + side * gap} for gap in range(30, 61, 10)]
+            for side in (-1, 1)
+        )
     )
     assert width() == pytest.approx(2 * before, rel=0.1)
     assert phone.ask("visualViewport.scale") == 1
@@ -96,7 +101,9 @@ def test_row_names_stay_pinned_beside_a_figure_and_sorting_returns_to_the_top(ph
         assert name["column"] == 0
         assert any(cell["isNumber"] for cell in others)
     assert others[0]["column"] > 3
-    assert phone.ask("(one('#coefficients .scroll').scrollTop = 200, one('#coefficients .scroll').scrollTop)")
+    assert phone.ask(
+        "(one('#coefficients .scroll').scrollTop = 200, one('#coefficients .scroll').scrollTop)"
+    )
     phone.click(phone.ask("frames(3).then(() => centre(one('#coefficients th button')))"))
     assert phone.ask("frames(3).then(() => one('#coefficients .scroll').scrollTop)") == 0
 
@@ -108,7 +115,9 @@ def test_a_tooltip_stays_on_a_magnified_screen(phone):
     phone.magnify(2)
     view = "(({offsetLeft: x, offsetTop: y, width, height}) => [x, y, x + width, y + height])"
     phone.ask(f"imitateFingers([[{point}]])")
-    tip = phone.ask("(({left, top, right, bottom}) => [left, top, right, bottom])(box(one('#tip')))")
+    tip = phone.ask(
+        "(({left, top, right, bottom}) => [left, top, right, bottom])(box(one('#tip')))"
+    )
     screen = phone.ask(f"{view}(visualViewport)")
     phone.magnify(1)
     assert screen[2] - screen[0] < 200

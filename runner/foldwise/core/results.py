@@ -62,10 +62,13 @@ class Output:
     findings: Sequence[Finding] = field(default_factory=list)
     summary: Mapping[str, str] = field(default_factory=dict)
     """One-line facts for the console and the report, by label."""
+    checks: Sequence[str] = ()
+    """What was looked for, whether or not it was found, as phrases that follow "Checked for"."""
 
     def __or__(self, other: Output) -> Output:
         return Output(
             {**self.tables, **other.tables},
             [*self.findings, *other.findings],
             {**self.summary, **other.summary},
+            [*self.checks, *other.checks],
         )

@@ -115,7 +115,7 @@ def load_data(
         named,
         held_out=np.repeat([False, True], rows) if len(files) > 1 else None,
         files=[file.manifest_entry() for file in files],
-        output=Output(tables, findings, summary),
+        output=Output(tables, findings, summary, ["cells and lines that could be misread"]),
         state=state,
         raw=_numbered(main.raw),
         row_names=tuple(name for name in row_names if name in ledger.frame),

@@ -293,6 +293,7 @@ class Contents:
         messages = {
             "aggregate_findings": sorted({f.kind for f in output.findings} - withheld),
             "aggregate_lines": [label for label, line in lines.items() if line.is_aggregate],
+            "checks": list(dict.fromkeys(output.checks)),
             "harms": [finding.harm.value for finding in output.findings],
             "line_keys": {label: line.key for label, line in lines.items() if line.key},
         }

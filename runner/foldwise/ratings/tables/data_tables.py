@@ -41,7 +41,8 @@ def describe_ratings(ratings: IndexedRatings, catalogue: Catalogue) -> Output:
         summary["Catalogue"] = aggregate_line(", ".join(catalogue.names))
     if not ratings.are_clicks and any(labels.names for labels in catalogue.labels.values()):
         tables["labels"] = _labels(catalogue, ratings)
-    return Output(tables, findings, summary)
+    checks = [] if ratings.are_clicks else ["ratings far off the scale"]
+    return Output(tables, findings, summary, checks)
 
 
 def _rating_counts(values: pd.Series) -> Table:

@@ -50,7 +50,8 @@ def describe_sources(
     findings: list[Finding] = (
         [AggregateFinding("many_fallbacks", template, share=share)] if many else []
     )
-    return Output({"sources": pd.DataFrame(lines)}, findings, {"Sources": shares})
+    checks = ["predictions that fell back to an average"] if falls_back else []
+    return Output({"sources": pd.DataFrame(lines)}, findings, {"Sources": shares}, checks)
 
 
 def describe_support(ratings: IndexedRatings, evaluation: Evaluation) -> Output:

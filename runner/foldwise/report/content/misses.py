@@ -7,11 +7,13 @@ from foldwise.core.lazy import np
 from foldwise.report.blocks import DataTable
 from foldwise.report.drawing.charts import diagonal, scatter
 from foldwise.report.drawing.theme import ORANGE
-from foldwise.report.drawing.vega import Spec, chart, layer
+from foldwise.report.drawing.vega import Spec, Values, chart, layer, line_mark
 from foldwise.report.view import FolderView, Record
 
 _WORST = 10
 """How many of the worst predictions are listed and highlighted."""
+_SPREAD_BANDS, _BAND_ROWS = 10, 20
+"""The most bands in which the residuals' spread is measured, and the fewest rows in each."""
 
 
 def largest(sizes: Floats) -> Integers:
@@ -65,7 +67,7 @@ def scatter_with_misses(
         y: Its vertical position.
         axes: The x axis and the y axis.
         misses: Each row's error. The largest are drawn as points even if the rest are binned.
-        guide: A reference line. By default, the diagonal.
+        guide: The line about which residuals should lie. Without one, the diagonal is drawn.
     """
     points, note = scatter(x, y, axes, run.shows_rows, row=run.arrays("predictions", "row")[0])
     ids = {f"id{number}": name for number, name in enumerate(id_columns(run))}
@@ -77,5 +79,22 @@ def scatter_with_misses(
         mark = {"type": "circle", "size": 44, "opacity": 1, "color": ORANGE}
         marked = layer(mark, columns | {"x": x[at], "y": y[at]}, x=axes[0], y=axes[1])
         note = f"The largest misses are orange. {note}"
+    elif guide and (marked := _spread_lines(x, y, axes)):
+        note += (
+            " The orange lines count every row: two standard deviations either side of the mean."
+        )
     tips["count"] = "Rows"
     return chart(points, guide or diagonal(points), marked, tips=tips, zoom=True), note
+
+
+def _spread_lines(x: Floats, y: Floats, axes: tuple[Spec, Spec]) -> Spec:
+    """Lines at the mean of `y` ± two standard deviations, along bands of `x`."""
+    if (count := min(_SPREAD_BANDS, len(x) // _BAND_ROWS)) < 2:
+        return {}
+    bands = np.array_split(np.argsort(x, kind="stable"), count)
+    columns: dict[str, Values] = {
+        "x": [float(x[band].mean()) for band in bands] * 2,
+        "y": [float(y[band].mean() + side * y[band].std()) for side in (-2, 2) for band in bands],
+        "side": np.repeat([-1, 1], count),
+    }
+    return layer(line_mark(color=ORANGE), columns, x=axes[0], y=axes[1], detail={"field": "side"})

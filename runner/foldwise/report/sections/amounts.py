@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from foldwise.core.arrays import Floats
 from foldwise.core.lazy import np
+from foldwise.core.wording import shown
 from foldwise.metrics.deviance import unit_deviances
 from foldwise.report.blocks import Blocks, Figure, Section
 from foldwise.report.content.misses import scatter_with_misses, worst_predictions
@@ -46,11 +47,30 @@ def bands(run: FolderView) -> Blocks:
     yield Figure("Actual against expected by band", caption, spec)
 
 
+def _dispersion(run: FolderView) -> float | None:
+    """The alpha of the saved model, if it fitted a negative binomial and stored that."""
+    is_fitted = run.manifest["target"]["family"] == "negative_binomial"
+    return next(
+        (line["value"] for line in run.records("fit", statistic="alpha") if is_fitted), None
+    )
+
+
+def _family_words(run: FolderView) -> str:
+    """The family whose deviance residuals are drawn."""
+    if dispersion := _dispersion(run):
+        return f"the fitted negative binomial (alpha = {shown(dispersion, 3)})"
+    return f"the {run.manifest['target']['family'].replace('negative_binomial', 'poisson')} family"
+
+
 def _residuals(run: FolderView) -> Floats:
     """The deviance residual of each test row."""
     actual, predicted = run.arrays("predictions", "actual", "predicted")
     with np.errstate(all="ignore"):
         deviances = unit_deviances(actual, predicted, run.manifest["target"]["power"])
+        if dispersion := _dispersion(run):
+            # The negative binomial's deviance is the difference of two Poisson deviances.
+            size = 1 / dispersion
+            deviances = deviances - unit_deviances(actual + size, predicted + size, 1)
         return np.asarray(np.sign(actual - predicted) * np.sqrt(np.maximum(deviances, 0)))
 
 
@@ -63,7 +83,7 @@ def deviance_residuals(run: FolderView) -> Blocks:
     axes = x_axis(title), y_axis("Deviance residual")
     spec, note = scatter_with_misses(run, predicted, residuals, axes, residuals, rule("y", 0))
     caption = (
-        "Each miss, allowing for the spread that the family gives its size. An even band is good, "
+        f"Each miss, scaled by the spread that {_family_words(run)} expects. An even band is good, "
         f"and small counts make stripes. A fan calls for another family. {note}"
     )
     yield Figure("Deviance residuals", caption, spec)

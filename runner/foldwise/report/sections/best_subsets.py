@@ -29,7 +29,10 @@ def best(run: FolderView) -> Blocks:
         | {key: subset.get(key) for key in ("terms", "rss", "deviance", "loss")}
         for subset in subsets
     ]
-    caption = f"The best overall and of each size. Score: {score_name(run)}, which is optimistic."
+    listed = (
+        "The best overall and of each size" if run.has("subset_sizes") else "The best of each size"
+    )
+    caption = f"{listed}. Score: {score_name(run)}, which is optimistic."
     if run.has("subset_sizes"):
         caption += " A rank is among all subsets, and is left out where it is not known."
     yield DataTable("The best subsets", caption, records, mark="note")

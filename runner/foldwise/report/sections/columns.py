@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from datetime import UTC, datetime, timedelta
 
+from foldwise.core.wording import counted
 from foldwise.report.blocks import Blocks, DataTable, Section
 from foldwise.report.content.drivers import used_features
 from foldwise.report.drawing.charts import truncation_note
@@ -42,12 +43,22 @@ def unused_columns(view: FolderView) -> set[str]:
     return set() if used is None else view.cleaned_columns().keys() - used - {view.target}
 
 
+def levels_note(drawn: int, total: int) -> str:
+    """How many levels a column has, and how many of them a chart shows if not all."""
+    return (f"{drawn} commonest of " if drawn < total else "") + counted(total, "level")
+
+
 def profile_note(view: FolderView) -> str:
     """Caption sentences on any columns or rows that the data profile leaves out."""
     cleaned = list(view.cleaned_columns().values())
     text = truncation_note(cleaned[0]["table_columns"], "columns", len(cleaned))
     if rows := max(facts["sampled_rows"] or 0 for facts in view.records("columns")):
         text += f" All but gaps and extremes describe a sample of {rows:,} rows."
+    if not view.shows_rows:
+        text += (
+            " Means and quantiles are rounded to the second digit of the column's spread, and "
+            f"extremes and groups of under {SMALLEST_GROUP} rows are withheld."
+        )
     return text
 
 

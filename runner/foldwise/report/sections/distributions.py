@@ -10,7 +10,12 @@ from foldwise.report.drawing.charts import label_chart, label_layer
 from foldwise.report.drawing.theme import BLUE, GREY
 from foldwise.report.drawing.vega import Spec, chart, layer, quantitative, x_axis
 from foldwise.report.privacy import AggregateView, large_groups, rounded
-from foldwise.report.sections.columns import profile_note, profiled_columns, unused_columns
+from foldwise.report.sections.columns import (
+    levels_note,
+    profile_note,
+    profiled_columns,
+    unused_columns,
+)
 from foldwise.report.view import FolderView, Record, chart_columns, grouped, pluck
 from foldwise.report.wording import shortened
 
@@ -63,7 +68,7 @@ def _panel(stages: list[Record]) -> Panel:
     is_text = last["kind"] == "text"
     stage = "grey is before" if stages[1:] else f"{last['stage']} cleaning"
     notes = [
-        counted(last["distinct"], "level") if is_text else "",
+        levels_note(min(len(last["bins"]), _LEVELS), last["distinct"]) if is_text else "",
         "log scale" if last["scale"] else "",
         counted(last["gaps"], "gap") if last["gaps"] else "",
         stage if last["stage"] != "both" else "",

@@ -19,6 +19,7 @@ section.allow_columns(
     "predicted",
     "baseline",
     "weight",
+    "cluster",
     "p_*",
     names_classes=True,
 )
@@ -52,6 +53,12 @@ def metrics(run: FolderView) -> Blocks:
     caption = "Quote the test score."
     if run.scores(part="train"):
         caption += " The training score is the saved model on the rows it was fitted to."
+    if (
+        run.has("folds")
+        and run.table("folds")["fold"][-1].as_py() > 1
+        and not has_scorable_folds(run)
+    ):
+        caption += " The folds are too small or too many to be shown one by one."
     yield DataTable("Metrics", caption, records)
 
 
@@ -95,4 +102,11 @@ def coverage(run: FolderView) -> Blocks:
         for band in run.records("coverage")
     ]
     caption = "How many test rows lie within their 95% interval, from low predictions to high."
+    counted, tested = sum(pluck(records, "rows")), _distinct_test_rows(run)
+    if counted < tested:
+        caption += f" It counts a sample of {counted:,} of the {tested:,} test rows."
     yield DataTable("Coverage of the intervals", caption, records, layout="half")
+
+
+def _distinct_test_rows(run: FolderView) -> int:
+    return len(run.table("predictions")["row"].unique()) if run.has("predictions") else 0

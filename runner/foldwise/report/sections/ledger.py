@@ -62,10 +62,14 @@ def dropped(view: FolderView) -> Blocks:
     table = view.table("dropped")
     quoted = table.filter(table["text"].is_valid()).to_pylist()
     records = [
-        {"row": row["row"], "rule": rule, "file": row.get("file")}
-        | {"cause": row["cause"], "as read": row["text"]}
+        {"row": row["row"], "rule": rule, "file": row.get("file"), "line": row["line"]}
+        | {"cause": row["cause"], "start of the row": row["text"]}
         for rule, rows in grouped(quoted, "rule").items()
         for row in rows[:_QUOTED_PER_RULE]
     ]
-    caption = f"The first few of each rule. dropped.csv lists all {len(table):,}."
+    caption = (
+        f"The first {_QUOTED_PER_RULE} of each rule; dropped.csv lists all {len(table):,}. A row "
+        "is shown as its parsed values, up to 30 fields or 200 characters. The original is at the "
+        "given line of the file."
+    )
     yield DataTable("Dropped rows", caption, records)

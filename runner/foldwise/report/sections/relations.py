@@ -11,7 +11,7 @@ from foldwise.report.blocks import Blocks, Figure, Panel, Section
 from foldwise.report.drawing.charts import edges_along, interval_chart, scatter, truncation_note
 from foldwise.report.drawing.theme import INK, PALE
 from foldwise.report.drawing.vega import Spec, Values, chart, layer, ordinal, quantitative
-from foldwise.report.sections.columns import profiled_columns, unused_columns
+from foldwise.report.sections.columns import levels_note, profiled_columns, unused_columns
 from foldwise.report.view import FolderView, Record, pluck
 from foldwise.report.wording import shortened
 
@@ -46,6 +46,21 @@ def _is_one_feature(view: FolderView) -> bool:
     return len(names) == 2 and names[0] == view.target
 
 
+def _columns_note(view: FolderView, count: int) -> str:
+    numeric = pluck(view.cleaned_columns().values(), "kind").count("number")
+    return truncation_note(numeric, "numeric columns", count)
+
+
+def _bins_note(view: FolderView, note: str) -> str:
+    """A caption's version of the `note` from `scatter`, which is true of every panel."""
+    if view.shows_rows or not note:
+        return note
+    return (
+        f"Darker cells hold more rows. Cells of under {view.smallest_group} are withheld, so the "
+        "real spread is wider than it looks."
+    )
+
+
 def _sample_note(facts: Record, count: int) -> str:
     return truncation_note(facts["rows"], "rows, sampled evenly", count)
 
@@ -68,7 +83,8 @@ def against_target(view: FolderView) -> Blocks:
         panels.append(Panel(spec, name, ", ".join(filter(None, notes))))
     caption = (
         "The model's features come first, by correlation. A curve or a fan suggests a transform; "
-        f"the margins show each column alone. {_sample_note(facts[target], len(y))} {note}"
+        f"the margins show each column alone. {_sample_note(facts[target], len(y))} "
+        f"{_columns_note(view, len(names) + 1)} {_bins_note(view, note)}"
     )
     yield Figure("Features against the target", caption, panels, "gallery")
 
@@ -109,9 +125,8 @@ def by_level(view: FolderView) -> Blocks:
         spans = [(level["target_q25"], level["target_q75"]) for level in levels]
         spans = spans if has_quartiles else [(None, None)] * len(levels)
         spec = interval_chart(labels, centres, spans, title, letters=18)
-        note = f"{len(levels)} commonest of " if facts["distinct"] > len(levels) else ""
         is_unused = facts["column"] in unused
-        note += f"{facts['distinct']:,} levels" + (f", {_UNUSED}" if is_unused else "")
+        note = levels_note(len(levels), facts["distinct"]) + (f", {_UNUSED}" if is_unused else "")
         means, counts = np.array(pluck(levels, "target_mean")), np.array(pluck(levels, "count"))
         spread = (counts * (means - np.average(means, weights=counts)) ** 2).sum()
         ranked.append(((is_unused, -spread), Panel(spec, facts["column"], note)))
@@ -150,10 +165,9 @@ def correlations(view: FolderView) -> Blocks:
     figures = layer(mark, columns, **axes, text=quantitative("r") | {"format": ".2f"})
     labels, tips = [shortened(name, 18) for name in names], {"label": "", "r": "Correlation"}
     spec = chart(cells, figures, tips=tips, height=min(30 * len(names), 400), labels=labels)
-    numeric = pluck(view.cleaned_columns().values(), "kind").count("number")
     caption = (
         "Pearson's r: blue columns rise together, and orange ones move apart. Two features near ±1 "
-        f"carry the same information. {truncation_note(numeric, 'numeric columns', len(names))}"
+        f"carry the same information. {_columns_note(view, len(names))}"
     )
     yield Figure("Correlations", caption, spec, "full")
 
@@ -162,7 +176,11 @@ def correlations(view: FolderView) -> Blocks:
 def pair_plot(view: FolderView) -> Blocks:
     if _is_one_feature(view):
         return
-    names, facts = _numeric_columns(view)[:_PAIRED_COLUMNS], view.cleaned_columns()
+    facts = view.cleaned_columns()
+    # A column of two values makes two stripes, which show nothing.
+    names = [name for name in _numeric_columns(view) if facts[name]["distinct"] > 2]
+    if len(names := names[:_PAIRED_COLUMNS]) < 2:
+        return
     count, panels, note = len(view.table("sample")), [], ""
     rows = spread_sample(count, _PAIRED_ROWS if view.shows_rows else count)
     for up, across in combinations(names, 2):
@@ -172,5 +190,6 @@ def pair_plot(view: FolderView) -> Blocks:
         spec = chart(points, tips={"x": across, "y": up, "count": "Rows"}, height=160, zoom=True)
         panels.append(Panel(spec, f"{shortened(up, 17)} and {shortened(across, 17)}"))
     caption = "The leading numeric columns in pairs. Look for curves, clusters and stray points."
-    caption += f" {_sample_note(facts[names[0]], len(rows))} {note}"
+    caption += f" {_columns_note(view, len(names))} {_sample_note(facts[names[0]], len(rows))}"
+    caption += f" {_bins_note(view, note)}"
     yield Figure("Pair plot", caption, panels, "gallery")

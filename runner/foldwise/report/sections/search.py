@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
@@ -57,11 +58,19 @@ def trials(run: FolderView) -> Blocks:
     yield _settings_table(run, keys, scored, error)
     yield trial_history({"Best so far": run})
     caption = "Orange marks the best, and the grey band one standard error either way."
+    caption += f" {_unscored_note(records, name)}"
     figure = against_settings(scored, keys, name, f"Inner {metric.label}", error, caption)
     yield replace(figure, title="Inner score against each setting")
     ordered = scored + [record for record in records if record[name] is None]
     caption = "Scored inside the saved model's training rows, unless pruned or failed."
     yield DataTable("Trials", caption, ordered, mark="chosen")
+
+
+def _unscored_note(trials: list[Record], score: str) -> str:
+    """A caption sentence on the trials that a chart cannot show, since they have no score."""
+    statuses = Counter(trial["status"] for trial in trials if trial.get(score) is None)
+    kinds = " and ".join(f"{count:,} {status}" for status, count in statuses.items())
+    return kinds and f"Not drawn, for lack of a score: {kinds} of {counted(len(trials), 'trial')}."
 
 
 def _settings_table(
@@ -130,6 +139,8 @@ def trial_history(runs: dict[str, FolderView]) -> Figure:
     spec = line_chart(lines, x, y, behind, noise, interpolate="step-after")
     caption = "Grey points are trials. Gains within the band, one standard error, mean little."
     note = truncation_note(len(points), "trials", _POINTS)
+    every = [trial for run in runs.values() for trial in run.records("trials")]
+    note += f" {_unscored_note(every, metric.name)}"
     return Figure("Trial history", f"{caption} {note}", spec, "full")
 
 
@@ -152,7 +163,7 @@ def against_settings(
         caption: The figure's caption.
     """
     panels = [
-        Panel(_against_setting(own, key, [k for k in keys if k != key], score, title, error), key)
+        _against_setting(own, key, [k for k in keys if k != key], score, title, error)
         for key in keys
         if len(set(pluck(own := [r for r in records if r[key] is not None], key))) > 1
     ]
@@ -164,7 +175,7 @@ def against_settings(
 
 def _against_setting(
     records: list[Record], key: str, others: list[str], score: str, title: str, error: float | None
-) -> Spec:
+) -> Panel:
     values, scale = list(dict.fromkeys(pluck(records, key))), scale_for(pluck(records, score))
     if error and error >= abs(records[0][score]):
         scale = {}  # The error band reaches zero, so the axis cannot be logarithmic.
@@ -172,12 +183,13 @@ def _against_setting(
     kept = [r | {"label": shortened(settings_text(r, [key, *others]), 200)} for r in kept]
     kept = [r | {"colour": ORANGE if r.get("tied_with_best") else BLUE} for r in kept]
     if len(values) == 2 or not all(type(value) in (int, float) for value in values):
-        values = values[:MAX_LABELS]
+        values, note = values[:MAX_LABELS], truncation_note(len(values), "values")
         kept = [r | {"at": values.index(r[key])} for r in kept if r[key] in values]
         x, y = x_axis(title, **scale), ordinal("at", len(values))
         points = _points(chart_columns(kept, "at", "label", "colour", x=score), x, y)
         noise = band("x", records[0][score], error)
-        return label_chart(list(map(shown, values)), noise, *points, tips={"x": title})
+        spec = label_chart(list(map(shown, values)), noise, *points, tips={"x": title})
+        return Panel(spec, key, note)
     x = x_axis(key, all(type(value) is int for value in values), **scale_for(values))
     y = y_axis(title, **scale)
     # Join the points that share every other setting, unless there would be too many lines.
@@ -189,7 +201,8 @@ def _against_setting(
     )
     points = _points(chart_columns(kept, "label", "colour", **columns), x, y)
     noise = band("y", records[0][score], error)
-    return chart(noise, lines, *points, tips={"label": "", "y": title}, height=200, zoom=True)
+    spec = chart(noise, lines, *points, tips={"label": "", "y": title}, height=200, zoom=True)
+    return Panel(spec, key)
 
 
 def _points(columns: dict[str, list[object]], x: Spec, y: Spec) -> list[Spec]:

@@ -41,10 +41,11 @@ def specifications(view: FolderView) -> Blocks:
         if any(errors):
             body.append(["", *(f"({_number(error)})" if error else "" for error in errors)])
     headings = ["", *(f"({number})" for number in range(1, len(runs) + 1))]
+    numbers = ["Run", *(run.removeprefix("run ") for run in runs)]
     records: list[Record] = [
-        dict(zip(headings, row, strict=True)) for row in [*body, *_footer(lines)]
+        dict(zip(headings, row, strict=True)) for row in [*body, *_footer(lines), numbers]
     ]
-    caption = f"From the left: {', '.join(runs)}."
+    caption = "A column for each run. The last row gives its number in the leaderboard."
     if len(terms) > _MAX_TERMS:
         caption += f" specifications.csv has {len(terms) - _MAX_TERMS:,} more terms."
     note = "Standard errors in parentheses. * p < 0.05, ** p < 0.01, *** p < 0.001"
@@ -59,7 +60,7 @@ def _footer(lines: dict[tuple[str, str, str], list[str | None]]) -> Iterator[lis
             yield [f"{name} effects", *(cell or "no" for cell in cells)]
         elif statistic == "test":
             yield [f"Test {metrics.get(name, name)}", *map(_number, cells)]
-        elif statistic == "errors" or (statistic in ("model", "target") and len(set(cells)) > 1):
+        elif statistic in ("errors", "target") or (statistic == "model" and len(set(cells)) > 1):
             yield [_LABELS[statistic], *(cell or "" for cell in cells)]
         elif statistic in ("rows", "groups"):
             yield [_LABELS[statistic], *(shown(int(cell)) if cell else "" for cell in cells)]

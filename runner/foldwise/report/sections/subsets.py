@@ -228,7 +228,8 @@ def membership(run: FolderView) -> Blocks:
         for place, own in enumerate(held, start=1)
         if name in own
     ]
-    axis = {"title": "The best subsets, in order", "labelAngle": 0, "labelOverlap": True}
+    title = "The best subsets" if run.has("subset_sizes") else "The best subset of each size"
+    axis = {"title": f"{title}, by score", "labelAngle": 0, "labelOverlap": True}
     x, y = {"field": "x", "type": "ordinal", "axis": axis}, ordinal("at", len(names))
     x["scale"] = {"domain": list(range(1, len(held) + 1))}
     mark = {"type": "rect", "stroke": "white", "strokeWidth": 2}
@@ -237,5 +238,6 @@ def membership(run: FolderView) -> Blocks:
         label_chart(names, marks, tips={"x": "Place"}),
         truncation_note(len(times), "features"),
     )
-    caption = f"Each column is a subset. A full line is a feature that they all need. {note}"
+    caption = "Each column is a subset. A full line is a feature that they all need."
+    caption += f" {note} {truncation_note(len(run.table('subsets')), 'subsets', _BEST)}"
     yield Figure("Features of the best subsets", caption, spec, "full")

@@ -15,6 +15,7 @@ from foldwise.tabular.explain.contributions import (
 )
 from foldwise.tabular.explain.scale import additive_estimates
 from foldwise.tabular.features.columns import Input, Levels
+from foldwise.tabular.models.base import FittedModel
 from foldwise.tabular.saved import SavedTabular
 
 START = "(starting value)"
@@ -30,20 +31,28 @@ def explained_rows(saved: SavedTabular, frame: pd.DataFrame, unread: list[int]) 
     labels = saved.target.labels or [""]
     labels = labels if len(labels) > 2 else labels[-1:]
     parts = np.full((len(frame), len(sets) + 1, len(labels)), np.nan)
+    if saved.background is None:
+        raise InputError(
+            "This run is from an earlier release, which stored nothing to compare a row with. Run "
+            "the experiment again."
+        )
     if usable.size:
-        parts[usable] = _contributions(saved, encoded, groups)
+        parts[usable] = contributions(saved.model, saved.background, encoded, groups)
     parts[:, 0] += saved.log_shift
     blank = np.full(len(frame), None)
     names = [START, *map(":".join, sets)]
     values = [
         blank,
-        *(_texts(inputs[own[0]]) if len(own) == 1 and own[0] in inputs else blank for own in sets),
+        *(
+            input_texts(inputs[own[0]]) if len(own) == 1 and own[0] in inputs else blank
+            for own in sets
+        ),
     ]
     scale = saved.model.link if saved.target_transform == "none" else saved.target_transform
     if exposure is not None and scale == "log":
         with np.errstate(divide="ignore", invalid="ignore"):
             parts = np.hstack([parts, np.log(exposure)[:, None, None]])
-        names, values = [*names, *saved.target.further_columns], [*values, _texts(exposure)]
+        names, values = [*names, *saved.target.further_columns], [*values, input_texts(exposure)]
     elif exposure is not None and scale == "identity":
         parts *= exposure[:, None, None]
     parts[unread] = np.nan
@@ -62,21 +71,19 @@ def explained_rows(saved: SavedTabular, frame: pd.DataFrame, unread: list[int]) 
     return table
 
 
-def _contributions(saved: SavedTabular, rows: EncodedRows, groups: Integers) -> Floats:
-    if saved.background is None:
-        raise InputError(
-            "This run is from an earlier release, which stored nothing to compare a row with. Run "
-            "the experiment again."
-        )
-    estimate = partial(additive_estimates, saved.model)
-    if (coefficients := saved.model.linear_coefficients) is None:
+def contributions(
+    model: FittedModel, typical: Floats, rows: EncodedRows, groups: Integers
+) -> Floats:
+    """The Shapley values of `rows` against the `typical` ones: rows by groups by outputs."""
+    estimate = partial(additive_estimates, model)
+    if (coefficients := model.linear_coefficients) is None:
         # The background is stored as terms alone, so its codes are read from them once.
         columns = tuple(
-            column._replace(codes=saved.background[:, column.positions].argmax(axis=1))
+            column._replace(codes=typical[:, column.positions].argmax(axis=1))
             for column in rows.categorical
         )
-        return shapley_contributions(estimate, rows, EncodedRows(saved.background, columns), groups)
-    parts = linear_contributions(coefficients, rows.X, saved.background[0], groups)
+        return shapley_contributions(estimate, rows, EncodedRows(typical, columns), groups)
+    parts = linear_contributions(coefficients, rows.X, typical[0], groups)
     # An unseen level is predicted by averaging on the response scale, not the link scale. The
     # difference from the linear sum is credited to that level's column.
     firsts = np.array([column.positions[0] for column in rows.categorical], np.intp)
@@ -90,7 +97,8 @@ def _contributions(saved: SavedTabular, rows: EncodedRows, groups: Integers) -> 
     return parts
 
 
-def _texts(column: Input) -> np.ndarray:
+def input_texts(column: Input) -> np.ndarray:
+    """Each value of an input as text, or None for a gap."""
     if isinstance(column, Levels):
         return np.array(column.labels, object)[column.codes]
     texts = pd.Series(column).astype("str").str.removesuffix(".0")
