@@ -43,7 +43,7 @@ def test_intervals_and_verdicts_allow_for_the_kind_of_row(rows):
 
 
 def test_a_real_gain_of_uncertain_size_is_not_called_chance():
-    done = run(events(3))
+    done = run(events(1))
     assert held_out(done, "auc")["lower"] > 0.6
     assert kinds(done) == {"uncertain_gain"}
     assert kinds(run(events(3, rows=2000))) == set()
