@@ -1,7 +1,12 @@
 import contextlib
 import ctypes
 import io
+import os
+import shutil
+import socket
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,6 +61,40 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("needs ../shared/data")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def postgres_url():
+    """The URL, with its password, of a throwaway PostgreSQL server on loopback.
+
+    `psycopg.connect` takes it as it is. Each pytest process has a server of its own.
+    """
+    pytest.importorskip("psycopg")
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    if not (initdb := debian[-1] if debian else shutil.which("initdb")):
+        pytest.skip("needs PostgreSQL")
+    # The server refuses to run as root, and another user cannot enter pytest's own folders.
+    user = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
+    with tempfile.TemporaryDirectory() as folder, socket.socket() as probe:
+
+        def run(program, *arguments):
+            command = [Path(initdb).with_name(program), "--pgdata=data", *arguments]
+            subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
+
+        if user:
+            shutil.chown(folder, user)
+        Path(folder, "password").write_text("open-sesame")
+        login = "--username=tester", "--pwfile=password", "--auth=scram-sha-256"
+        run("initdb", *login, "--encoding=UTF8", "--no-locale", "--no-sync")
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+        probe.close()
+        options = f"-h 127.0.0.1 -p {port} -F -c unix_socket_directories="
+        run("pg_ctl", "start", "--wait", "--log=log", f"--options={options}")
+        try:
+            yield f"postgresql://tester:open-sesame@127.0.0.1:{port}/postgres"
+        finally:
+            run("pg_ctl", "stop", "--wait", "--mode=immediate")
 
 
 @pytest.fixture(autouse=True)
