@@ -27,6 +27,7 @@ from foldwise.core.wording import counted, listed, shown
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.cleaning.base import Rule, RuleContext, RuleEffect
 from foldwise.data.dataset import Dataset, OutcomeKey
+from foldwise.data.draft import Draft, Proposer
 from foldwise.data.splits.base import Folding, Split, all_rows, at_random
 from foldwise.metrics.base import Metric, Predictions
 from foldwise.ratings.inputs.feedback import Feedback
@@ -85,7 +86,7 @@ __all__ = [  # noqa: RUF022
     "Finding", "AggregateFinding", "Harm", "Note", "Fix", "FitError", "InputError",
     "counted", "listed", "shown",
     # The run and its data
-    "Context", "Fold", "Limits", "Cleaned", "Dataset", "resolve",
+    "Context", "Fold", "Limits", "Cleaned", "Dataset", "resolve", "Draft", "Proposer",
     # Targets
     "Target", "TargetRequest", "OutcomeKey", "Family", "Number", "Classes", "Amount", "Lists",
     # Tabular models

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import argparse
 import os
-import shlex
 from pathlib import Path
 
 from foldwise.cli import console
 from foldwise.cli.arguments import Commands, add_command, add_reading_settings
 from foldwise.core.errors import InputError
+from foldwise.core.shell import shell_command
 
 
 def register(commands: Commands) -> None:
@@ -28,16 +28,17 @@ def register(commands: Commands) -> None:
 def _init(args: argparse.Namespace) -> int:
     from dataclasses import replace
 
-    from foldwise.data.starter.draft import draft_experiment
+    from foldwise.execution.starter.experiment import draft_experiment
     from foldwise.execution.study import compose_data
     from foldwise.store.files import write_file
-    from foldwise.targets.choice import default_model_name
 
     for word in args.words:
         if "=" not in word:
-            raise InputError(f"To predict that column, write --target {shlex.quote(word)}.")
-        if not word.startswith(("dataset.", "limits.", "data_dir=")):
-            raise InputError(f"init takes only dataset settings. Put {word} in the file it writes.")
+            raise InputError(f"To predict that column, write --target {shell_command(word)}.")
+        if not word.startswith(("dataset.", "cleaning.", "limits.", "data_dir=")):
+            raise InputError(
+                f"init takes only dataset and cleaning settings. Put {word} in the file it writes."
+            )
     name, config = compose_data(None, [f"dataset.path={args.file}", *args.words])
     dataset = replace(config.dataset, target=config.dataset.target or args.target)
     output = args.output or Path(f"{name}.yaml")
@@ -45,11 +46,9 @@ def _init(args: argparse.Namespace) -> int:
         raise InputError(f"-o {output} must end in .yaml.")
     if os.path.lexists(output):
         raise InputError(f"{output} exists already. Remove it, or name another file with -o.")
-    text = draft_experiment(
-        dataset, config.data_folder, config.limits, output.parent, default_model_name
-    )
+    text = draft_experiment(replace(config, dataset=dataset), output.parent)
     output.parent.mkdir(parents=True, exist_ok=True)
     write_file(output, text)
     print(console.printable(text))
-    print(console.printable(f"# Saved. Run it with: foldwise run {shlex.quote(str(output))}"))
+    print(console.printable(f"# Saved. Run it with: {shell_command('foldwise', 'run', output)}"))
     return 0

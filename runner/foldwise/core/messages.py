@@ -13,6 +13,7 @@ from enum import StrEnum
 from string import Formatter
 
 from foldwise.core.arrays import Flags, Integers
+from foldwise.core.errors import InputError
 from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, pd
 from foldwise.core.wording import counted, listed, shown
@@ -73,6 +74,10 @@ class Finding:
     def fixes(self) -> tuple[Fix, ...]:
         """The fixes that the sentence advises."""
         return tuple(fix for name, fix in self._fixes.items() if f"{{{name}}}" in self._template)
+
+    def as_error(self, lead: str = "") -> InputError:
+        """An error with the same sentence, after `lead`, and the same fixes."""
+        return InputError(lead + self.message, *self.fixes)
 
 
 class AggregateFinding(Finding):

@@ -19,6 +19,11 @@ _EVENT = re.compile(
 )
 
 
+def is_named_like_count(name: str) -> bool:
+    """Whether a name is one such as `n` or `Freq`."""
+    return _COUNT.fullmatch(normalise_name(name)) is not None
+
+
 def event_column(data: Cleaned) -> str | None:
     """The column that seems to say whether the target, a follow-up time, ended in an event."""
     frame, target = data.frame, data.dataset.target
@@ -35,7 +40,7 @@ def row_findings(data: Cleaned) -> list[Finding]:
     """Findings on weights that look like counts, and on a target that looks censored."""
     findings: list[Finding] = []
     weight = data.dataset.weight
-    if weight and _COUNT.fullmatch(normalise_name(weight)) and not (data.frame[weight] % 1).any():
+    if weight and is_named_like_count(weight) and not (data.frame[weight] % 1).any():
         template = (
             "The weights in '{column}' look like counts, but dataset.weight treats each line as "
             "one observation. If a line stands for that many identical rows, set "

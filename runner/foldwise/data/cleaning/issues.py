@@ -38,6 +38,12 @@ class ColumnIssue:
     missing: Sequence[str] = ()
     """Values that can be added to `dataset.missing`, so that no rule is needed."""
 
+    @property
+    def description(self) -> str:
+        """The problem alone, as a sentence."""
+        template = "{column} " + self.problem + "."
+        return Finding(self.kind, template, column=self.column, **self.fields).message
+
     def finding(self, ending: str = "", **fields: object) -> Finding:
         """The problem and its fix, followed by the template `ending`."""
         rules = listed((f"`{rule_line(rule)}`" for rule in self.rules), 3)

@@ -72,6 +72,9 @@ class UnreadValues:
             _CHOICE_LIST.fullmatch(text) for text in cells.filled[:1000].drop_null().to_pylist()
         ):
             return None
+        letters = (unit for unit in numbers.units if len(unit) == 1 and unit.isalpha())
+        if any(cells.values.index(letter).as_py() >= 0 for letter in letters):
+            return None  # A letter that also stands alone is a code, as in gates B and 12B.
         units = self._units(numbers)
         if units is None or not numbers.one_currency:
             return self._unknown_units(numbers, units)
@@ -196,7 +199,8 @@ class UnreadValues:
             odd = cells.is_filled & ~to_flags(matches(cells.filled, PLAIN))
         if not odd.any():
             return None
-        return self._issue(kind, problem, self._example(odd), [self._rule(kind, **settings)])
+        issue = self._issue(kind, problem, self._example(odd), [self._rule(kind, **settings)])
+        return replace(issue, caveat="this takes such values as gaps") if strays else issue
 
     def _issue(
         self,

@@ -147,3 +147,8 @@ def _check(node: ast.AST, names: set[str], depth: int) -> None:
             )
     for child in children:
         _check(child, names, depth + 1)
+
+
+def comparison(column: str, operator: str, value: object) -> str:
+    """Write the expression that compares a column with a value, or with a list of values."""
+    return f"`{column}` {operator} {value!r}"

@@ -46,6 +46,11 @@ def scale_of(unit: str) -> float | None:
     return None if unit in _ALSO_MEASURES else _SCALES.get(_normalised(unit))
 
 
+def is_letter_multiplier(unit: str, worth: float) -> bool:
+    """Whether a single letter is read as thousands, millions or the like. It may be a code."""
+    return len(unit) == 1 and unit.isalpha() and _SCALES.get(_normalised(unit)) == worth
+
+
 def multipliers(units: Sequence[str], is_settled: bool = False) -> dict[str, float] | None:
     """Return each unit's multiplier, or None if any is uncertain.
 

@@ -46,13 +46,12 @@ def test_identifiers_are_left_out_and_entities_are_grouped(init):
     )
     settings = init(frame, "--target", "y")
     assert settings["features"]["drop"] == ["n", "name"]
-    assert {"split": "group"} in settings["defaults"]
-    assert settings["split"] == {"column": "patient_id"}
+    assert settings["dataset"]["group"] == "patient_id"
 
 
 def test_rows_in_date_order_are_split_by_time(init):
     settings = init(BASE.assign(day=pd.date_range("2020-01-01", periods=60)), "--target", "y")
-    assert {"split": "time"} in settings["defaults"]
+    assert settings["dataset"]["time"] == "day"
 
 
 def test_an_ambiguity_is_never_guessed(init, cli):
@@ -83,11 +82,11 @@ def test_nothing_is_overwritten_or_left_half_written(cli):
 def test_the_play_store_file(init, shared):
     settings = init(shared / "playstore" / "googleplaystore.csv", "--target", "Rating")
     assert [rule["parse_number"] for rule in settings["cleaning"]["rules"]] == [
-        {"columns": ["Size"], "units": {"M": 10**6, "k": 10**3}, "missing": ["Varies with device"]},
         {"columns": ["Installs"]},
         {"columns": ["Price"]},
     ]
-    assert settings["split"] == {"column": "App"}
+    assert settings["dataset"]["group"] == "App"
+    assert "# - parse_number: {columns: [Size]" in Path("studies/first.yaml").read_text()
 
 
 def test_codes_gaps_folds_and_namesakes(init):
@@ -107,7 +106,7 @@ def test_codes_gaps_folds_and_namesakes(init):
         "categorical": ["state"],
         "drop": ["order", "town", "fold", "rare"],
     }
-    assert "split" not in config
+    assert "group" not in config["dataset"]
 
 
 def test_an_evenly_spaced_predictor_is_no_row_number(init):
@@ -158,7 +157,7 @@ def test_sentences_and_many_levels_are_used(init):
 
 def test_times_are_in_order_across_a_change_of_the_clocks(init):
     times = pd.date_range("2021-10-31", periods=60, freq="15min", tz="Europe/Berlin")
-    assert init(BASE.assign(at=times), "--target", "y")["split"] == {"column": "at"}
+    assert init(BASE.assign(at=times), "--target", "y")["dataset"]["time"] == "at"
 
 
 def drafted(cli, frame, *arguments):
@@ -191,10 +190,16 @@ def test_an_exposure_of_another_name_is_only_offered(cli):
 
 
 @pytest.mark.parametrize(
-    "y", [[1, 1, 1, 2, 2, 5], [0, 20, 40, 60, 80, 100], [90, 95, 99, 120, 150, 900]]
+    ("y", "models"),
+    [
+        ([1, 1, 1, 2, 2, 5], "glm,ols,auto"),
+        ([0, 20, 40, 60, 80, 100], "glm,ols,auto"),
+        ([0, 0, 0, 12.5, 0, 340.1], "glm,ols,auto"),
+        ([90, 95, 99, 120, 150, 900], "ols,auto"),
+    ],
 )
-def test_grades_scores_and_prices_are_no_counts(cli, y):
-    assert drafted(cli, BASE.assign(y=y * 10), "--target", "y")["sweep"] == ["model=ols,auto"]
+def test_least_squares_stays_in_the_sweep_of_what_may_be_counts(cli, y, models):
+    assert drafted(cli, BASE.assign(y=y * 10), "--target", "y")["sweep"] == [f"model={models}"]
 
 
 def test_the_id_of_a_panel_is_known_by_its_rows(init):
@@ -202,7 +207,7 @@ def test_the_id_of_a_panel_is_known_by_its_rows(init):
     config = init(
         BASE.assign(nr=ids * 7, area=900 - ids, year=[2001, 2002, 2003] * 20), "--target", "y"
     )
-    assert config["split"] == {"column": "nr"}
+    assert config["dataset"]["group"] == "nr"
     assert "features" not in config
 
 
@@ -222,6 +227,5 @@ def test_what_users_choose_next_is_tested_on_later_clicks(cli):
         for item in range(user % 5, 20)
     ]
     config = drafted(cli, pd.DataFrame(rows, columns=["visitor", "page", "time"]))
-    assert {"split": "cutoff"} in config["defaults"]
-    assert config["split"] == {"column": "time"}
+    assert config["dataset"]["time"] == "time"
     assert cli("show", "d.yaml").status == 0

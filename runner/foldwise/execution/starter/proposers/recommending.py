@@ -6,8 +6,11 @@ import re
 from dataclasses import replace
 
 from foldwise.core.columns import is_named_like_id, normalise_name
+from foldwise.core.errors import InputError
 from foldwise.core.lazy import pd
+from foldwise.core.wording import listed
 from foldwise.data.dataset import Dataset
+from foldwise.data.draft import Draft, Proposer
 
 _USER = re.compile(
     r"(user|customer|reviewer|rater|member|reader|viewer|visitor|u(?=id))[ _-]?(id|name)?"
@@ -26,9 +29,28 @@ _COUNT = re.compile(
 )
 
 
-def with_roles(dataset: Dataset, frame: pd.DataFrame) -> Dataset:
-    """Set the dataset's user, item, and rating or count columns, if the table clearly has them."""
-    return _with_clicks(_with_ratings(dataset, frame), frame)
+class UsersAndItems(Proposer):
+    """Names the user, the item, and the rating or count, if the table clearly has them."""
+
+    name = "users and items"
+    position = 0
+    is_optional = False
+
+    def applies_to(self, dataset: Dataset) -> bool:
+        return True
+
+    def propose(self, draft: Draft) -> None:
+        frame = draft.file.raw
+        dataset = _with_clicks(_with_ratings(draft.dataset, frame), frame)
+        if dataset.user is not None:
+            for key, name in dataset.roles.items():
+                draft.set(f"dataset.{key}", name)
+            draft.models = ["blend" if dataset.target else "auto_ranker"]
+        elif dataset.target is None:
+            raise InputError(
+                "Say which column to predict with --target, or for a table of clicks add "
+                f"dataset.user=COLUMN dataset.item=COLUMN. The file has: {listed(frame, 20)}."
+            )
 
 
 def _with_ratings(dataset: Dataset, frame: pd.DataFrame) -> Dataset:

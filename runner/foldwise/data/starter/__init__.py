@@ -1,1 +1,0 @@
-"""Drafting an experiment file for `foldwise init`: a table's roles, rules, features and split."""

@@ -1,0 +1,1 @@
+"""Writing the first experiment file for a table, as `foldwise init` does."""

@@ -1,0 +1,1 @@
+"""The built-in proposers. Each looks for one thing in a table, and writes its settings."""

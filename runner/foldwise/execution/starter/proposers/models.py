@@ -1,0 +1,34 @@
+"""Writing the question, and choosing the models to compare."""
+
+from __future__ import annotations
+
+from foldwise.data.dataset import Dataset
+from foldwise.data.draft import Draft, Proposer
+from foldwise.targets.choice import default_model_name
+
+
+class Defaults(Proposer):
+    """Supplies the question and the model, if no other proposer has."""
+
+    name = "defaults"
+    position = 90
+    is_optional = False
+
+    def applies_to(self, dataset: Dataset) -> bool:
+        return True
+
+    def propose(self, draft: Draft) -> None:
+        draft.models = draft.models or [default_model_name(draft.data)]
+        if not draft.section("question"):
+            target, choice = draft.dataset.target, "Which items will each user choose next?"
+            draft.set("question", f"How well can {target} be predicted?" if target else choice)
+
+
+class Rival(Proposer):
+    """Adds `auto` to the sweep, to show what the plain model leaves unexplained."""
+
+    name = "model=auto"
+    position = 95
+
+    def propose(self, draft: Draft) -> None:
+        draft.models.append("auto")
