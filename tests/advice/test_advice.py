@@ -35,7 +35,7 @@ ADVICE = re.compile(rf"\b(?i:set|use|try|add|give|remove)\b(?:(?!\. ).)*?{SETTIN
 def attempt(overrides):
     """Run, and return each finding or error as its kind, message and fixes."""
     try:
-        run = foldwise.run(None, overrides)
+        run = foldwise.run(None, [o for o in overrides if o != "-m"], sweep="-m" in overrides)
     except foldwise.FoldwiseError as error:
         return [(None, str(error), list(error.fixes))]
     return [
@@ -73,7 +73,8 @@ def follow(name):
         assert fixes, f"No fix is carried by: {message}"
         rest = message
         for fix in fixes:
-            assert str(fix) in message
+            # A cleaning rule is shown as its line in the experiment file.
+            assert str(fix) in message or fix.overrides[0].startswith("cleaning.rules+=")
             rest = rest.replace(str(fix), "")
             after = attempt([*overrides, *fix.overrides])
             left = [text for kind, text, _ in after if kind in (None, scenario.kind)]

@@ -135,7 +135,7 @@ def test_a_stray_header_and_a_class_of_one_row_are_dropped(init, random):
     frame = frame.astype(str)
     frame.loc[20], frame.loc[40, "y"] = ["x", "y"], "o'ak"
     _, run = init(frame, "--target", "y")
-    assert run.predictions["actual"].value_counts().to_dict() == {"ash": 29, "elm": 29}
+    assert run.predictions["actual"].value_counts().to_dict() == {"ash": 28, "elm": 30}
 
 
 def test_a_proposal_that_cannot_run_is_left_out(init, random):

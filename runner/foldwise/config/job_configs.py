@@ -118,8 +118,8 @@ class JobConfigs:
         self.is_sweep = sweep or n_jobs > 1
         if n_jobs > most:
             raise InputError(
-                f"This sweep has more than {most:,} jobs. Sweep over fewer values, use search=tpe, "
-                "or raise limits.sweep_jobs."
+                f"This sweep has more than {most:,} jobs. Sweep over fewer values, tune them with "
+                "a search such as tpe, or raise limits.sweep_jobs."
             )
 
     def __iter__(self) -> Iterator[JobConfig]:

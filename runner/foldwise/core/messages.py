@@ -73,7 +73,7 @@ class Finding:
     @property
     def fixes(self) -> tuple[Fix, ...]:
         """The fixes that the sentence advises."""
-        return tuple(fix for name, fix in self._fixes.items() if f"{{{name}}}" in self._template)
+        return tuple(self._fixes.values())
 
     def as_error(self, lead: str = "") -> InputError:
         """An error with the same sentence, after `lead`, and the same fixes."""

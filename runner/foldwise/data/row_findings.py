@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from foldwise.core.columns import normalise_name
+from foldwise.core.fixes import Fix
 from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.outcomes import has_two_values
@@ -43,10 +44,10 @@ def row_findings(data: Cleaned) -> list[Finding]:
     if weight and is_named_like_count(weight) and not (data.frame[weight] % 1).any():
         template = (
             "The weights in '{column}' look like counts, but dataset.weight treats each line as "
-            "one observation. If a line stands for that many identical rows, set "
-            "dataset.frequency={column} in its place."
+            "one observation. If a line stands for that many identical rows, set {fix}."
         )
-        findings.append(AggregateFinding("counts_as_weights", template, column=weight))
+        fix = Fix.setting("dataset.frequency", weight) + Fix.removing("dataset.weight")
+        findings.append(AggregateFinding("counts_as_weights", template, column=weight, fix=fix))
     if event := event_column(data):
         template = (
             "'{target}' and '{column}' look like a censored follow-up time and its event. A row "

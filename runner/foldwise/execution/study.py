@@ -18,6 +18,7 @@ from foldwise.config.overrides import parse_override
 from foldwise.config.paths import anchored
 from foldwise.config.search_path import CONF, find_config, find_experiment
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.own_code import trusting
 from foldwise.core.wording import counted, listed
 from foldwise.data.dataset import Dataset
@@ -75,9 +76,11 @@ def compose_study(
     jobs, notes, code = _jobs_and_code(configs, trust)
     for job in jobs:
         for key in job.swept.keys() & job.experiment.search.keys(job.experiment):
+            fix = Fix.setting("search", "none")
             raise InputError(
                 f"{key} is swept, but search={job.experiment.search.name} tunes it too. Put its "
-                f"values in search.space.{key}, or set search=none."
+                f"values in search.space.{key}, or set {fix}.",
+                fix,
             )
     name = _name(configs, jobs[0].experiment)
     notes = [*dict.fromkeys(configs.notes), *notes]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from foldwise.core.arrays import Integers
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np
 from foldwise.data.dataset import Dataset
 from foldwise.ratings.lists.ranking import Ranking, TopN
@@ -70,9 +71,11 @@ class ClicksRecipe(Recipe):
     def top(self) -> TopN:
         """The `ranking` section. Raises InputError unless it is a `top_n` that suits this model."""
         if not isinstance(self.ranking, TopN):
+            fix = Fix.setting("split", "none")
             raise InputError(
                 f"ranking=none leaves model={self.model.name} nothing to score. Remove it, or set "
-                "split=none."
+                f"{fix}.",
+                fix,
             )
         if self.ranking.by not in ("auto", self.model.name):
             raise InputError(

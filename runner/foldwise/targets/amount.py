@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from foldwise.core.arrays import Arrays, Floats
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import pd
 from foldwise.core.results import Output, aggregate_line
 from foldwise.data.outcomes import suited_family
@@ -112,8 +113,10 @@ def _check_support(column: pd.Series, family: str) -> None:
         return
     if (bad := column[column <= 0 if family == "gamma" else column < 0]).size:
         limit = "above 0" if family == "gamma" else "at least 0"
+        fix = Fix.setting("model.family", "gaussian" if bad.min() < 0 else "tweedie")
         raise InputError(
             f"model.family={family} needs '{column.name}' to be {limit}, but it is "
             f"{bad.iloc[0]:g} in row {bad.index[0]}. Drop such rows with a cleaning rule, or set "
-            f"model.family={'gaussian' if bad.min() < 0 else 'tweedie'}."
+            f"{fix}.",
+            fix,
         )

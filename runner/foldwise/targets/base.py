@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from foldwise.core.arrays import Arrays, Floats, Integers
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, pd
 from foldwise.core.registry import Storable
 from foldwise.core.results import Output, State
@@ -317,7 +318,9 @@ class Target(Storable):
 
 def nothing_to_learn(rows: int, value: str) -> InputError:
     """The error for a training set whose `rows` rows all have one outcome, described by `value`."""
+    fix = Fix.setting("split", "kfold")
     return InputError(
         f"All {rows:,} rows of a training set are {value}, so there is nothing to learn from it. "
-        "Use split=kfold, fewer folds, or more data."
+        f"Use {fix}, fewer folds, or more data.",
+        fix,
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from foldwise.core.arrays import Arrays, Floats, mean_of_others
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np
 from foldwise.targets.base import Target, TargetRequest
 
@@ -53,8 +54,9 @@ def refuse_class_settings(request: TargetRequest) -> None:
         )
     if request.data.dataset.positive is not None or request.family == "binomial":
         key = "model.family=binomial" if request.family == "binomial" else "dataset.positive"
+        fix = Fix.setting("dataset.target_kind", "classes") + Fix.setting("model", "logistic")
         raise InputError(
             f"{key} is for classes, but model={request.model_name} takes '{request.column.name}' "
-            "as a number. Remove it, or set dataset.target_kind=classes with a model such as "
-            "logistic."
+            f"as a number. Remove it, or set {fix}.",
+            fix,
         )

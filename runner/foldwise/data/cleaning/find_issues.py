@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from foldwise.core.columns import normalise_name
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, pd
 from foldwise.core.wording import listed
 from foldwise.data.cleaning.base import RuleContext
@@ -79,7 +80,8 @@ def missing_code_issue(column: pd.Series, context: RuleContext) -> ColumnIssue |
     rows = column.index[holds_one_of(values, codes)]
     problem = "has {example} in {count:row}, first on {place}, which looks like a code for a gap"
     fields = {"example": listed(codes), "count": len(rows), "place": context.place(rows[0])}
-    rule, typed = {"replace": {"columns": [name], "old": codes}}, ",".join(codes)
+    rule = {"replace": {"columns": [name], "old": codes}}
+    gap, real = Fix.adding("dataset.missing", codes), Fix.adding("dataset.not_missing", codes)
     # Another column may have a real 99 or -1, but hardly a real -999.
     everywhere = column_kind(column) == "date" or max(map(float, codes)) <= -999
     here = "" if everywhere else f", or for this column alone add the rule `{rule_line(rule)}`"
@@ -89,7 +91,8 @@ def missing_code_issue(column: pd.Series, context: RuleContext) -> ColumnIssue |
         fields,
         [] if everywhere else [rule],
         "this takes it as a gap",
-        f"Set dataset.missing=[{typed}]{here}. If it is real, set dataset.not_missing=[{typed}].",
+        f"Set {gap}{here}. If it is real, set {real}.",
+        settings=(gap, real),
         kind="missing_code",
         missing=codes if everywhere else (),
     )

@@ -6,7 +6,9 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+from foldwise.core.fixes import Fix
 from foldwise.core.messages import Finding
 from foldwise.core.wording import listed
 from foldwise.data.values.kinds import ColumnKind
@@ -37,6 +39,13 @@ class ColumnIssue:
     """Whether the fix is to set a key of `dataset`, which `advice` names."""
     missing: Sequence[str] = ()
     """Values that can be added to `dataset.missing`, so that no rule is needed."""
+    settings: Sequence[Fix] = ()
+    """The changes to `dataset` that `advice` names."""
+
+    @property
+    def fixes(self) -> list[Fix]:
+        rules = [Fix.adding("cleaning.rules", self.rules)] if self.rules else []
+        return [*rules, *self.settings]
 
     @property
     def description(self) -> str:
@@ -49,7 +58,9 @@ class ColumnIssue:
         rules = listed((f"`{rule_line(rule)}`" for rule in self.rules), 3)
         fix = self.advice or f"Add the cleaning rule{'s' if len(self.rules) > 1 else ''} {rules}."
         template = "Column '{column}' " + self.problem + ". {fix}" + ending
-        return Finding(self.kind, template, column=self.column, fix=fix, **self.fields, **fields)
+        fixes = {f"fix_{number}": one for number, one in enumerate(self.fixes)}
+        own: dict[str, Any] = {"column": self.column, "fix": fix, **fixes, **self.fields, **fields}
+        return Finding(self.kind, template, **own)
 
 
 def rule_line(rule: Mapping[str, object]) -> str:

@@ -34,7 +34,7 @@ _MOST_LISTED = 8
 """With more unreadable values than this, the suggested rule sets `unreadable: gap` instead."""
 _CHOICES_FIX = (
     "If those are lists of choices, list it in dataset.text. If they are decimals, set "
-    'dataset.decimal=, or give it a parse_number rule with `decimal: ","`.'
+    'dataset.decimal to a comma, or give it a parse_number rule with `decimal: ","`.'
 )
 _CHOICE_LIST = re.compile(r"\d\d?(, ?\d\d?){2,}")
 

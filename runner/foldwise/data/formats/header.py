@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from foldwise.core.columns import normalise_name, present, tidy
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.wording import counted
 from foldwise.data.formats.raw_table import ReadRequest
 from foldwise.data.values.dates import parse_date
@@ -84,10 +85,13 @@ def find_head(records: Sequence[Record], request: ReadRequest, name: str) -> Tab
         raise InputError(f"{name} has a header but no rows of data.")
     if dataset.subheader is None and (count := _subheader_rows(rows, value_columns)):
         word = quoted(_words(rows[0], value_columns)[0])
+        units, data = Fix.setting("dataset.subheader", count), Fix.setting("dataset.subheader", 0)
         raise InputError(
             f"Line {rows[0].line} of {name} has words such as {word} above columns of numbers. To "
             f"leave out {counted(count, 'row')} of units or more headings, set "
-            f"dataset.subheader={count}; if that line is data, set dataset.subheader=0."
+            f"{units}; if that line is data, set {data}.",
+            units,
+            data,
         )
     return TableHead(records[position], rows)
 
@@ -152,11 +156,14 @@ def _detect_header(
     if above:
         return max(above, key=lambda i: min(records[i].filled, typical))
     first = records[wide[0]]
+    unnamed, named = Fix.setting("dataset.header", False), Fix.setting("dataset.header", first.line)
     raise InputError(
         f"{name} seems to have no header: line {first.line} holds values "
         f"({quoted(', '.join(first.cells))}). Name its {counted(len(first.cells), 'column')} with "
-        "dataset.columns=[a,b,...], or set dataset.header=false to call them column_1, column_2 "
-        f"and so on. If that line is the header, set dataset.header={first.line}."
+        f"dataset.columns=[a,b,...], or set {unnamed} to call them column_1, column_2 "
+        f"and so on. If that line is the header, set {named}.",
+        unnamed,
+        named,
     )
 
 

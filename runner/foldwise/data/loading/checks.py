@@ -114,8 +114,9 @@ def _check_classes(ledger: Ledger, dataset: Dataset) -> None:
     """Refuse a text target that looks like numbers or dates."""
     issue = find_issue(ledger.frame[dataset.target], ledger.context)
     if issue and issue.kind != "similar_levels" and dataset.target_kind == "auto":
-        ending = " If each value is a class as it stands, set dataset.target_kind=classes."
-        raise InputError(f"dataset.target: {issue.finding(ending).message}")
+        ending = " If each value is a class as it stands, set {classes}."
+        classes = Fix.setting("dataset.target_kind", "classes")
+        raise issue.finding(ending, classes=classes).as_error("dataset.target: ")
 
 
 def _check_numeric(ledger: Ledger, role: str, name: str) -> None:
@@ -124,7 +125,7 @@ def _check_numeric(ledger: Ledger, role: str, name: str) -> None:
         return
     issue = find_issue(column, context)
     if issue and issue.holds == "number":
-        raise InputError(f"dataset.{role}: {issue.finding().message}")
+        raise issue.finding().as_error(f"dataset.{role}: ")
     found, holds = column.dropna(), "dates" if column_kind(column) == "date" else "text"
     raise InputError(
         f"dataset.{role}: column '{name}' holds {holds} "
@@ -178,9 +179,11 @@ def check_values(ledger: Ledger, dataset: Dataset, used: Collection[str]) -> Non
         if (infinite := np.isinf(values)).any():
             column = ledger.frame[name]
             if name in used:
+                fix = Fix.adding("dataset.missing", ["inf", "-inf"])
                 raise InputError(
                     f"Column '{name}' is infinite on {place(column.index[infinite][0])}. Correct "
-                    "it, or set dataset.missing=[inf,-inf] to treat infinities as gaps."
+                    f"it, or set {fix} to treat infinities as gaps.",
+                    fix,
                 )
             ledger.frame = ledger.frame.assign(**{name: column.mask(infinite)})
     for role, name in dataset.roles.items():

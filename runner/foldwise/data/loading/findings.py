@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping
 
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.messages import AggregateFinding, Finding, Harm
 from foldwise.core.wording import listed
 from foldwise.data.cleaning.find_issues import find_issue, is_suspect, missing_code_issue
@@ -39,18 +40,22 @@ def issue_findings(issues: list[ColumnIssue], fatal: bool) -> list[Finding]:
         lines = [issue.finding().message for issue in serious[:_MOST_ISSUES]]
         if rest := serious[_MOST_ISSUES:]:
             lines.append(f"There are doubts too about {listed(issue.column for issue in rest)}.")
+        drop = Fix.adding("features.drop", [issue.column for issue in serious])
         lines.append(
             "`foldwise init FILE --target COLUMN` writes the rules that a file needs. Or list such "
-            "a column in features.drop, or in features.categorical if its values are labels."
+            f"a column in features.categorical if its values are labels, or leave it out: {drop}."
         )
-        raise InputError("\n".join(lines))
+        # One column's own fix is enough only if no other column stops the run.
+        raise InputError("\n".join(lines), *(() if serious[1:] else serious[0].fixes), drop)
     findings = []
     for kind in dict.fromkeys(issue.kind for issue in issues):
         first, *others = (issue for issue in issues if issue.kind == kind)
         ending = " The same goes for {others}." if others else ""
-        if kind in ("numbers_as_text", "similar_levels"):
-            ending += " If its values are meant as they are, list it in features.categorical."
-        findings.append(first.finding(ending, others=[other.column for other in others]))
+        fields: dict[str, object] = {"others": [other.column for other in others]}
+        if fatal and kind in ("numbers_as_text", "similar_levels"):
+            ending += " If its values are meant as they are, set {levels}."
+            fields["levels"] = Fix.adding("features.categorical", [first.column])
+        findings.append(first.finding(ending, **fields))
     return findings
 
 
@@ -82,10 +87,13 @@ def target_findings(ledger: Ledger, target: str, used: Collection[str]) -> list[
     if made := [name for name in used if name != target and source <= ledger.origins[name]]:
         template = (
             "{columns} and the target, '{target}', are made from the same column of the file, "
-            "which gives the answer away. Add to features.drop what new rows will not have."
+            "which gives the answer away. If new rows will not have them, set {fix}."
         )
+        fix = Fix.adding("features.drop", made)
         findings.append(
-            AggregateFinding("leak", template, harm=Harm.CRITICAL, columns=made, target=target)
+            AggregateFinding(
+                "leak", template, harm=Harm.CRITICAL, columns=made, target=target, fix=fix
+            )
         )
     return findings
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from foldwise.core.arrays import Integers
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, pd
 from foldwise.core.messages import Finding, Harm
 from foldwise.core.results import State
@@ -57,10 +58,16 @@ class ParsedFile:
         columns = {name: column[:body] for name, column in table.columns.items()}
         frame, conventions, decorated = read(replace(table, columns=columns))
         if dataset.footer is None and (total := closing_total(table, frame)) is not None:
+            omit, keep = (
+                Fix.setting("dataset.footer", rows - total),
+                Fix.setting("dataset.footer", 0),
+            )
             raise InputError(
                 f"A row looks like a total: {quoted(', '.join(table.cells(total)))} on "
-                f"{table.place(total)}. Set dataset.footer={rows - total} to leave out the rows "
-                "from there on, or dataset.footer=0 to keep them."
+                f"{table.place(total)}. Set {omit} to leave out the rows "
+                f"from there on, or {keep} to keep them.",
+                omit,
+                keep,
             )
         findings, offsets = (
             [*table.findings, *_swallowed_rows(table), *encoding_findings(table)],
@@ -104,8 +111,10 @@ def _check_ragged(table: RawTable, ragged: Integers, rows: int) -> None:
         return
     first = int(ragged[0])
     fields = table.ragged[first]
+    fixes = []
     if first + len(ragged) == rows and len(ragged) < min(10, rows):
-        fix = f"If the file ends with notes, set dataset.footer={len(table.lines) - first}."
+        fixes = [Fix.setting("dataset.footer", len(table.lines) - first)]
+        fix = f"If the file ends with notes, set {fixes[0]}."
     else:
         fix = (
             f"It was read with dataset.separator={table.how['separator']}; set that or "
@@ -114,7 +123,8 @@ def _check_ragged(table: RawTable, ragged: Integers, rows: int) -> None:
     raise InputError(
         f"The number of fields is wrong in {len(ragged):,} of {counted(rows, 'row')}, which is "
         f"over 1%: {table.place(first)} has {len(fields)} ({quoted(', '.join(fields))}) for "
-        f"{counted(len(table.columns), 'column')}. {fix}"
+        f"{counted(len(table.columns), 'column')}. {fix}",
+        *fixes,
     )
 
 

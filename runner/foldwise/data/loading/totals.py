@@ -7,6 +7,7 @@ import re
 
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, pc, pd
 from foldwise.data.formats.raw_table import RawTable
 from foldwise.data.values.kinds import number_columns
@@ -44,10 +45,12 @@ def refuse_inner_total(table: RawTable, raw: pd.DataFrame, target: pd.Series) ->
         labelled = raw[name].str.fullmatch(_SUM.pattern, case=False).loc[target.index]
         parts = target.mask(labelled, 0).to_numpy()
         if all(_is_a_sum(target.iloc[at], parts, at) for at in alike):
+            fix = Fix.setting("dataset.footer", 0)
             raise InputError(
                 f"A row looks like a total: {quoted(cell)} on {table.place(position)}. Make the "
-                f'first cleaning rule - drop: "`{name}` == {cell!r}", or set dataset.footer=0 to '
-                "keep it."
+                f'first cleaning rule - drop: "`{name}` == {cell!r}", or set {fix} to '
+                "keep it.",
+                fix,
             )
 
 

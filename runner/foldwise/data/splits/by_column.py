@@ -11,6 +11,7 @@ from foldwise.config.settings import Between, Count, FoldCount
 from foldwise.core.arrays import Integers, Rows
 from foldwise.core.columns import resolve
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.folds import Fold, k_folds
 from foldwise.core.lazy import np, pd
 from foldwise.core.results import Output
@@ -93,9 +94,11 @@ class Grouped(Stratifiable):
         if self.column is not None or data.dataset.group_columns:
             return super().described(data)
         if (subjects := find_subjects(data)) is None:
+            fix = Fix.setting("split", "kfold")
             raise InputError(
                 "split.find=true found no repeated subjects. Name their column as dataset.group, "
-                "or set split=kfold."
+                f"or set {fix}.",
+                fix,
             )
         dataset = replace(data.dataset, group=subjects.group)
         return replace(

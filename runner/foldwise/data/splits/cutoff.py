@@ -7,6 +7,7 @@ from functools import partial
 from foldwise.config.settings import Share
 from foldwise.core.arrays import Integers, Rows
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.folds import Fold
 from foldwise.core.lazy import np, pd
 from foldwise.data.cleaned import Cleaned
@@ -45,8 +46,9 @@ class Cutoff(ByTime):
         own = times[rows]
         first = max(np.quantile(own, 1 - self.test_size, method="higher"), own.min() + 1)
         if first > own.max():
+            fix = Fix.setting("split", "kfold")
             raise InputError(
-                f"split=cutoff needs more distinct times in '{label}'. Use split=kfold."
+                f"split=cutoff needs more distinct times in '{label}'. Use {fix}.", fix
             )
         return [Fold(rows[own >= first], rows)]
 

@@ -7,6 +7,7 @@ from functools import partial
 from foldwise.config.settings import Count, Share
 from foldwise.core.arrays import Integers, Rows
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.folds import Fold
 from foldwise.core.lazy import np, pd
 from foldwise.data.cleaned import Cleaned
@@ -34,7 +35,8 @@ class PerUser(Split):
         first_held = np.cumsum(totals) - np.minimum(np.maximum(wanted, 1), totals - 1)
         test = np.sort(ranked[np.arange(len(ranked)) >= first_held[owner]])
         if not test.size:
-            raise InputError(f"split={self.name} needs users with more ratings. Use split=kfold.")
+            fix = Fix.setting("split", "kfold")
+            raise InputError(f"split={self.name} needs users with more ratings. Use {fix}.", fix)
         return [Fold(test, rows)]
 
 

@@ -212,7 +212,7 @@ def _findings(
     if unranked := sum(row["status"] == "complete" and "rank" not in row for row in rows):
         template = (
             "{runs:run} without a test {metric} cannot be ranked. Set output.rank_by to a metric "
-            "that all the runs have; one with split=none has no test score at all."
+            "that all the runs have. A run with split=none has no test score at all."
         )
         findings.append(
             AggregateFinding("unranked", template, harm=Harm.MINOR, runs=unranked, metric=metric)
@@ -234,7 +234,8 @@ def _findings(
     if (most := max(map(len, groups), default=0)) > 2:
         template = (
             "The top score is the best of {runs} on the same test rows, so it is optimistic. For "
-            "an honest score of tuned settings, use search=grid or search=tpe."
+            "an honest score of tuned settings, tune them with a search, such as grid or tpe,"
+            " in place of the sweep."
         )
         findings.append(AggregateFinding("optimistic_best", template, harm=Harm.MINOR, runs=most))
     return findings

@@ -18,7 +18,7 @@ from foldwise.execution.code.snapshot import OwnCode
 from foldwise.execution.code.stored import changed_code
 from foldwise.execution.experiment import Experiment
 from foldwise.execution.launch import finish_run, working_on
-from foldwise.execution.replay.stored import CHANGEABLE, changed_data, stored_study
+from foldwise.execution.replay.stored import CHANGEABLE, allowed_changes, changed_data, stored_study
 from foldwise.execution.study import Study
 from foldwise.execution.study_data import StudyData
 from foldwise.execution.sweeps import Sweep
@@ -37,7 +37,9 @@ def resume(
 ) -> Path:
     """Do the unfinished work of a run or sweep, and return its folder."""
     folder = Folder(path)
+    allowed_changes(arguments)
     if _is_finished(folder):
+        log.warning("%s is finished, so nothing was left to do.", path)
         return folder.path
     if (began := folder.manifest["versions"].get("foldwise")) != __version__:
         raise InputError(

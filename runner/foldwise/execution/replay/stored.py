@@ -35,7 +35,7 @@ CHANGEABLE = (
 
 def stored_study(folder: Folder, arguments: Sequence[str] = (), trust: bool = False) -> Study:
     """Rebuild its jobs. Nothing is composed or interpolated: the folder may be someone else's."""
-    changes = _changes(arguments)
+    changes = allowed_changes(arguments)
     if folder.kind == "run":
         entries: list[State] = [
             {"swept": {}, "config": read_document(folder.path / "config.yaml", Limits())}
@@ -89,7 +89,8 @@ def _moved(key: str, paths: set[str], given: str | None) -> dict[str, str | None
     return {p: str(given / Path(p).relative_to(former)) if p in local else p for p in paths}
 
 
-def _changes(arguments: Sequence[str]) -> Document:
+def allowed_changes(arguments: Sequence[str]) -> Document:
+    """The overrides as a document. Raises InputError for any that a stored run cannot take."""
     pairs = parse_pairs(arguments)
     for key, _ in pairs:
         if key not in CHANGEABLE and not key.startswith("launcher."):

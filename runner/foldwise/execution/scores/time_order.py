@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from foldwise.core.arrays import Arrays, Floats, Integers, concatenated, taken, weights_of
 from foldwise.core.context import Context
 from foldwise.core.errors import FoldwiseError
+from foldwise.core.fixes import Fix
 from foldwise.core.folds import Fold
 from foldwise.core.lazy import np, pd
 from foldwise.core.messages import AggregateFinding, Finding, Harm
@@ -108,10 +109,11 @@ class TimeChecks:
         template = (
             "The rows are in time order, and shuffled folds train on the future. On the latest "
             "fifth of the rows {metric} is {shuffled}, but {ordered} from earlier rows alone. To "
-            "score forecasts, set split=time split.column={column}."
+            "score forecasts, set {fix}."
         )
         fields = {"metric": metric.label, "ordered": worse, "shuffled": better, "column": column}
-        return AggregateFinding("time_order", template, harm=Harm.CRITICAL, **fields)
+        fix = Fix.setting("dataset.time", column) + Fix.setting("split", "time")
+        return AggregateFinding("time_order", template, harm=Harm.CRITICAL, fix=fix, **fields)
 
     def _cross_predict(self, folds: list[Fold]) -> Predictions | None:
         """Refit and predict on these folds. Returns None if a fit fails, to skip the check."""

@@ -8,6 +8,7 @@ from typing import Annotated
 
 from foldwise.config.settings import Between
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.execution.search.base import Tunable
 from foldwise.execution.search.space import Space
 from foldwise.execution.search.tuning import Proposals, Tuning
@@ -27,9 +28,11 @@ class Grid(Tuning):
     def check_space(self, experiment: Tunable) -> None:
         size, limit = self.fits(experiment) // self.folds, experiment.limits.sweep_jobs
         if size > limit:
+            fix = Fix.setting("search", "tpe")
             raise InputError(
                 f"The grid has {size:,} points, over the limit of {limit:,}. "
-                "Use search=tpe, or raise limits.sweep_jobs."
+                f"Use {fix}, or raise limits.sweep_jobs.",
+                fix,
             )
 
     def proposals(self, space: Space, seed: int) -> Proposals:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from itertools import pairwise
 
 from foldwise.core.arrays import Floats, Integers
@@ -21,7 +22,9 @@ _PROBES = 30
 """The number of pairs of rows in the quick screening of a numeric column."""
 
 
-def class_leaks(inputs: Inputs, actual: Floats, name: str) -> list[Finding]:
+def class_leaks(
+    inputs: Inputs, actual: Floats, name: str, dates: Mapping[str, str]
+) -> list[Finding]:
     """At most one finding, for the `inputs` that separate all the classes of target `name`.
 
     Separating only one class is not reported, since that class may simply be easy.
@@ -51,7 +54,7 @@ def class_leaks(inputs: Inputs, actual: Floats, name: str) -> list[Finding]:
         wrong = len(rows) - counts.reshape(size, -1).max(axis=1).sum()
         if wrong <= max(_TYPOS * evidence, evidence >= 5 * _LEAST_ROWS) and 4 * size <= len(rows):
             leaking.append(feature)
-    return [leak_finding(name, "can be read from", leaking)] if leaking else []
+    return [leak_finding(name, "can be read from", leaking, dates)] if leaking else []
 
 
 def _keeps_order(differences: Floats) -> bool:

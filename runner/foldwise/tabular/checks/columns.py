@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from foldwise.core.arrays import Floats, Integers
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np
 from foldwise.core.messages import AggregateFinding, Finding, Harm
 from foldwise.data.identifiers import is_row_number
@@ -22,17 +23,21 @@ def useless_columns(
     if constant := [name for name, column in own.items() if _is_constant(column)]:
         template = (
             "{columns}: the same in every row, so it cannot help. Check the cleaning "
-            "rules, or add it to features.drop."
+            "rules, or drop it with {fix}."
         )
-        findings.append(AggregateFinding("constant", template, harm=Harm.MINOR, columns=constant))
+        fix = Fix.adding("features.drop", constant)
+        findings.append(
+            AggregateFinding("constant", template, harm=Harm.MINOR, columns=constant, fix=fix)
+        )
     shares = {name: gaps.get(name, 0) / len(row_numbers) for name in own}
-    if empty := [f"{n} ({s:.0%})" for n, s in shares.items() if s > 0.5 and n not in constant]:
+    if empty := {n: f"{n} ({s:.0%})" for n, s in shares.items() if s > 0.5 and n not in constant}:
         template = (
             "Mostly gaps: {columns:5}. Most values of such a column are one filled-in "
-            "number, so its effect rests on few rows. Add it to features.drop, or fill it by a "
+            "number, so its effect rests on few rows. Drop it with {fix}, or fill it by a "
             "rule if a gap has a meaning."
         )
-        findings.append(AggregateFinding("mostly_gaps", template, columns=empty))
+        fix, shown = Fix.adding("features.drop", empty), list(empty.values())
+        findings.append(AggregateFinding("mostly_gaps", template, columns=shown, fix=fix))
     numbering = [
         name
         for name, column in own.items()
@@ -42,9 +47,10 @@ def useless_columns(
     if numbering and len(own) > 1:
         template = (
             "{columns}: a row number or id that is being used as a feature. It can only "
-            "reflect how the file was sorted. Add it to features.drop."
+            "reflect how the file was sorted. Drop it with {fix}."
         )
-        findings.append(AggregateFinding("row_number", template, columns=numbering))
+        fix = Fix.adding("features.drop", numbering)
+        findings.append(AggregateFinding("row_number", template, columns=numbering, fix=fix))
     return findings
 
 

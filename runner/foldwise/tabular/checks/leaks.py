@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from foldwise.core.arrays import Flags, Floats, Integers, Rows
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np
 from foldwise.core.messages import AggregateFinding, Finding, Harm
 from foldwise.tabular.features.columns import Inputs, Levels
@@ -44,24 +45,37 @@ class _Column(NamedTuple):
         )
 
 
-def leaks(inputs: Inputs, target: Floats, name: str) -> list[Finding]:
-    """At most one finding, which names the `inputs` that determine the target called `name`."""
+def leaks(inputs: Inputs, target: Floats, name: str, dates: Mapping[str, str]) -> list[Finding]:
+    """At most one finding, which names the `inputs` that determine the target called `name`.
+
+    `dates` maps each input that is a part of a date to that date's column.
+    """
     rows = np.arange(0, len(target), -(-len(target) // _SAMPLE))
     if len(rows) < 2 * _SPARE_ROWS or np.ptp(target[rows]) == 0:
         return []
     for leaking, how in _exact_relations(inputs, target, rows):
-        return [leak_finding(name, how, leaking)]
+        return [leak_finding(name, how, leaking, dates)]
     return []
 
 
-def leak_finding(target: str, relation: str, columns: list[str]) -> Finding:
-    """The finding that `target` has the `relation`, such as "is a function of", to `columns`."""
+def leak_finding(
+    target: str, relation: str, inputs: list[str], dates: Mapping[str, str]
+) -> Finding:
+    """The finding that `target` has the `relation`, such as "is a function of", to `inputs`."""
+    columns = list(dict.fromkeys(dates.get(name, name) for name in inputs))
+    fix = Fix.adding("features.drop", columns)
     template = (
         "'{target}' {relation} {columns}, so the score says nothing about real prediction. If "
-        "these values are not known in advance, add them to features.drop."
+        "these values are not known in advance, drop them with {fix}."
     )
     return AggregateFinding(
-        "leak", template, harm=Harm.CRITICAL, target=target, relation=relation, columns=columns
+        "leak",
+        template,
+        harm=Harm.CRITICAL,
+        target=target,
+        relation=relation,
+        columns=columns,
+        fix=fix,
     )
 
 

@@ -38,8 +38,9 @@ class Checks:
         self._target, self._metric = target, target.metrics[0]
         main_column = target.main_column(actual)
         self._subjects = find_subjects(data, reserved)
+        dates = {key: key.rpartition(".")[0] for key in inputs if key not in data.frame}
         self._data_findings = [
-            *(class_leaks if target.class_values else leaks)(inputs, main_column, name),
+            *(class_leaks if target.class_values else leaks)(inputs, main_column, name, dates),
             *useless_columns(self._inputs, gaps, list(data.frame.columns), self._row_numbers),
             *row_findings(data),
         ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from foldwise.core.arrays import Flags, Floats, Integers
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np
 from foldwise.core.messages import AggregateFinding, Finding, Harm
 from foldwise.core.results import State
@@ -36,23 +37,25 @@ def twins(
     fields: State = {"count": count, "total": total, "column": None, "metric": metric.label}
     if subjects.are_copies:
         what = "are copies of training rows"
-        fix = "If they were entered twice by mistake, add the cleaning rule drop_duplicates"
+        advice = "If they were entered twice by mistake, add the cleaning rule drop_duplicates"
     elif isinstance(subjects.group, str):
         what = "share their '{column}' with a training row"
-        fix = "To score new ones, set split=group split.column={column}"
+        advice = "To score new ones, set {fix}"
         fields["column"] = subjects.group
     else:
         what = "match a training row in {columns}, and seem to be of the same subject"
-        fix = "To score new subjects, set split=group split.find=true"
+        advice = "To score new subjects, set {fix}"
         fields["columns"] = list(subjects.group)
     if has_test_file:
-        fix = "Remove them from one of the two files"
+        advice = "Remove them from one of the two files"
+    elif not subjects.are_copies:
+        fields["fix"] = Fix.setting("dataset.group", subjects.group) + Fix.setting("split", "group")
     without = ""
     if not twinned.all():
         without = " Without them {metric} is {rest}, not {whole}."
         for name, kept in ("rest", ~twinned), ("whole", np.ones_like(twinned)):
             fields[name] = evaluation.score(metric, actual, kept)
-    template = "{count} of {total} test rows " + f"{what}.{without} {fix}."
+    template = "{count} of {total} test rows " + f"{what}.{without} {advice}."
     return [AggregateFinding("twins", template, harm=Harm.CRITICAL, **fields)]
 
 

@@ -10,7 +10,6 @@ from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.tabular.estimators.fitting import estimator_parts
 
 _ENOUGH_ITERATIONS = 10_000
-_REMEDY = "Raise {section}.{key}, or set features.scale=standard."
 
 
 def allow_enough_iterations(estimator: object) -> None:
@@ -21,7 +20,10 @@ def allow_enough_iterations(estimator: object) -> None:
 
 def unconverged(estimator: object, section: str) -> list[Finding]:
     """A finding for each part that used all its iterations. `section` holds their settings."""
-    template = "{name} stopped at its limit of {limit:iteration}. " + _REMEDY
+    template = (
+        "{name} stopped at its limit of {limit:iteration}. "
+        "Raise {section}.{key}, or scale the features with features.scale."
+    )
     settings = estimator.get_params() if hasattr(estimator, "get_params") else {}
     keys = {id(part): f"{key}__max_iter" for key, part in settings.items()}
     return [

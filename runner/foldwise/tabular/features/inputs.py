@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import get_args
 
 from foldwise.config.settings import Columns
-from foldwise.core.columns import is_named_like_id, resolve
+from foldwise.core.columns import is_named_like_id, present, resolve
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pd
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.identifiers import is_identifier, is_numeric_id
 from foldwise.data.values.kinds import column_kinds, number_columns
 from foldwise.tabular.features.columns import GAP_LEVEL, Input, Inputs, Levels
-from foldwise.tabular.features.settings import Features
+from foldwise.tabular.features.settings import DatePart, Features
 from foldwise.tabular.features.time_parts import date_part, time_parts
 
 _NUMERIC_PARTS = ("year", "day", "elapsed")
@@ -47,7 +48,10 @@ class FeatureColumns:
             for key, columns in step.named_columns.items():
                 asked.update(resolve(columns, names, f"features.{key}"))
         include = resolve(features.included or (), names, "features.include")
-        drop = resolve(features.dropped, names, "features.drop")
+        dates = [name for name in names if held[name] == "date"]
+        every_part = [f"{name}.{part}" for name in dates for part in get_args(DatePart)]
+        droppable = dict.fromkeys([*names, *present(features.dropped, every_part)])
+        drop = resolve(features.dropped, droppable, "features.drop")
         categorical = resolve(features.level_columns, names, "features.categorical")
         grades = {name: levels for name, levels in data.grades.items() if name not in categorical}
         asked.update(include, categorical)
@@ -96,6 +100,7 @@ class FeatureColumns:
             parts = {name: list(features.date_parts) for name in parts}
         elif time in parts:
             parts[time] = time_parts(frame[time])
+        parts = {name: [p for p in parts[name] if f"{name}.{p}" not in drop] for name in parts}
         return cls(kinds, parts, identifiers, grades, time)
 
     @property

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from foldwise.core.arrays import Floats
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np
 from foldwise.core.messages import AggregateFinding, Finding, Harm
 from foldwise.core.wording import listed
@@ -79,7 +80,8 @@ def near_collinearity(design: Design, inflation: Floats) -> list[Finding]:
     finding = AggregateFinding(
         "collinear",
         "Nearly collinear with other terms: {inflations}. Such coefficients are unstable, though "
-        "predictions are not harmed. To interpret them, drop some or use model=ridge.",
+        "predictions are not harmed. To interpret them, drop some or use {fix}.",
+        fix=Fix.setting("model", "ridge"),
         harm=Harm.MINOR,
         inflations=[f"{name} (VIF {high[name]:,.0f})" for name in worst],
         terms=worst,

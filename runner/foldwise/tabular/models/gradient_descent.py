@@ -12,6 +12,7 @@ from foldwise.config.settings import Count, Positive
 from foldwise.core.arrays import Floats
 from foldwise.core.context import Context
 from foldwise.core.errors import FitError
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np
 from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.results import Output, aggregate_line
@@ -119,10 +120,12 @@ class GradientDescent(FamilyModel):
         history = np.array([losses, distances, steps])
         shortfall = (losses[-1] - least) / start if losses[-1] > goal else 0
         if is_family and shortfall:
+            fix = Fix.setting("model", "glm")
             raise FitError(
                 f"model=gradient_descent did not converge in {counted(self.epochs, 'epoch')}, so "
                 f"it has no score: its training R² is {shortfall:.2g} below the exact solution's. "
-                "Raise model.epochs or model.tolerance, or use model=glm."
+                f"Raise model.epochs or model.tolerance, or use {fix}.",
+                fix,
             )
         fitted, trace = objective.fitted(b), _Trace(history, shortfall)
         if isinstance(fitted, FittedGeneralised):
@@ -201,9 +204,11 @@ def _safe_step(objective: DescentObjective, count: int, size: int) -> float:
 
 
 def _diverged(epoch: int, step: float, safe: float) -> FitError:
+    fix = Fix.setting("model.step", "auto")
     return FitError(
         f"Gradient descent diverged in epoch {epoch:,} with model.step={step:g}. Set "
-        f"model.step=auto, which is {safe:.3g} here, or a step below that."
+        f"{fix}, which is {safe:.3g} here, or a step below that.",
+        fix,
     )
 
 

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from foldwise.config.settings import Positive
 from foldwise.core.context import Context
 from foldwise.core.estimates import duration, time_on
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np
 from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.results import Output, aggregate_line
@@ -177,7 +178,8 @@ class BestSubset(SubsetSearch):
             "not_proven",
             "The subset is not proven best: bounds are of no use with {term_count} terms and "
             "{rows} rows, so sizes above {size} were searched greedily. Set "
-            "selection.max_size={size:d}, or use fewer features.",
+            "{fix}, or use fewer features.",
+            fix=Fix.setting("selection.max_size", space.max_size),
             term_count=term_count(problem.design.terms),
             rows=len(problem.design.y),
             size=space.max_size,

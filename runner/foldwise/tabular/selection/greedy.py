@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar, Literal
 from foldwise.config.settings import Between
 from foldwise.core.context import Context
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.results import Output
 from foldwise.core.wording import counted
 from foldwise.tabular.design.base import Design, term_count
@@ -60,10 +61,15 @@ class Backward(Greedy):
         if terms > rows - 2 and (
             self.criterion != "cv" or scoring_for(model, design.target).is_unpenalised
         ):
+            forward, stepwise = (
+                Fix.setting("selection", "forward"),
+                Fix.setting("selection", "stepwise"),
+            )
             raise InputError(
                 f"selection=backward starts from all {terms:,} terms, which cannot be judged "
-                f"unpenalised on {rows:,} training rows. Use selection=forward or "
-                "selection=stepwise."
+                f"unpenalised on {rows:,} training rows. Use {forward} or {stepwise}.",
+                forward,
+                stepwise,
             )
         return super().space(design, model)
 

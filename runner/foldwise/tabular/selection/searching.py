@@ -9,6 +9,7 @@ from foldwise.config.settings import Between, Columns, FoldCount, Positive
 from foldwise.core.context import Context
 from foldwise.core.errors import InputError
 from foldwise.core.estimates import duration, size, time_on
+from foldwise.core.fixes import Fix
 from foldwise.core.wording import counted
 from foldwise.tabular.design.base import Design, term_count
 from foldwise.tabular.models.base import TabularModel
@@ -71,9 +72,11 @@ class CostedSearch(SubsetSearch):
                 f"{counted(rows, 'row')}. Set selection.folds to {rows} or fewer."
             )
         if (needed := 16 * (self.gram_count + 1) * terms**2) > _GRAM_BYTES:
+            fix = Fix.setting("model", "lasso") + Fix.setting("selection", "none")
             raise InputError(
                 f"selection={self.name} would need {size(needed)} for {terms:,} terms. "
-                "Use fewer columns, lower selection.folds, or use model=lasso with no selection."
+                f"Use fewer columns, lower selection.folds, or use {fix}.",
+                fix,
             )
         return search_space(design, self.criterion, self.always, self.max_size)
 
@@ -117,15 +120,18 @@ class CostedSearch(SubsetSearch):
         if seconds <= self.time_limit:
             return
         ways = ["set selection.max_size", "use fewer features"]
+        fixes = []
         if self.parallel_inside():
-            ways[:0] = ["use selection=best_subset (exact, by BIC) or selection=forward"]
+            fixes = [Fix.setting("selection", "best_subset"), Fix.setting("selection", "forward")]
+            ways[:0] = [f"use {fixes[0]} (exact, by BIC) or {fixes[1]}"]
         if not fast:
-            ways.append("search with model=ols, ridge, logistic or glm")
+            ways.append("search with a model such as ols, ridge, logistic or glm")
         raise InputError(
             f"selection={self.name} would score {count_text(self.subsets(space))} subsets of "
             f"{len(space.widths):,} features per search, which takes {duration(seconds)} on one "
             f"core in all. That is over selection.time_limit={self.time_limit:g} seconds. Raise "
-            f"the limit, or {', or '.join(ways)}."
+            f"the limit, or {', or '.join(ways)}.",
+            *fixes,
         )
 
     def _seconds(

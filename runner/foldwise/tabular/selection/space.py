@@ -13,6 +13,7 @@ from typing import TypeAlias
 from foldwise.config.settings import Columns
 from foldwise.core.arrays import Flags, Floats
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np
 from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.wording import counted, suggestion
@@ -141,9 +142,11 @@ def search_space(
     # With nearly as many terms as rows, in-sample criteria all favour a fit that interpolates.
     most = min(rows - 2, rows // 2 if max_size is None else rows) - sum(widths[f] for f in forced)
     if most < 0:
+        fix = Fix.setting("selection.criterion", "cv")
         raise InputError(
             f"selection.always has too many terms for {LABELS[criterion]} on "
-            f"{counted(rows, 'row')}. Name fewer features, or set selection.criterion=cv."
+            f"{counted(rows, 'row')}. Name fewer features, or set {fix}.",
+            fix,
         )
     widest = sorted((widths[feature] for feature in space.free), reverse=True)
     size = len(forced) + bisect_right(list(accumulate(widest)), most)
@@ -152,8 +155,8 @@ def search_space(
     finding = AggregateFinding(
         "size_capped",
         "{criterion} is undefined where terms approach rows ({term_count} terms, {rows} rows), so "
-        "the size was capped at {size:feature}. Set selection.max_size yourself, or use "
-        "selection=forward with selection.criterion=cv.",
+        "the size was capped at {size:feature}. Set selection.max_size yourself, or use {fix}.",
+        fix=Fix.setting("selection", "forward") + Fix.setting("selection.criterion", "cv"),
         criterion=LABELS[criterion],
         term_count=terms.total(),
         rows=rows,

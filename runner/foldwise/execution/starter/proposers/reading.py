@@ -123,7 +123,10 @@ def _mend(issue: ColumnIssue, draft: Draft) -> bool:
             draft.add("cleaning.rules", rule, "" if number else reason)
         return True
     if present([issue.column], dataset.roles.values()) or (issue.needs_key and not issue.harmless):
-        raise issue.finding().as_error()
+        error = issue.finding().as_error()
+        if issue.rules:
+            error.args = (f"{problem} If those letters are multipliers, add {error.fixes[0]}.",)
+        raise error
     key = "features.categorical" if issue.harmless else "features.drop"
     if issue.rules:
         question = f"CHECK: {problem} If its letters stand for these multipliers, use this rule"

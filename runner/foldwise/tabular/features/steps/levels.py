@@ -11,6 +11,7 @@ from foldwise.config.settings import Columns
 from foldwise.core.arrays import Integers
 from foldwise.core.columns import matching, normalise_name, present, resolve
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, pd
 from foldwise.core.messages import Note
 from foldwise.core.wording import suggestion
@@ -37,9 +38,11 @@ class EncodeLevels(FeatureStep):
         for name in resolve(named, frame.columns, "features.reference"):
             # A sweep over specifications may leave the column out of some.
             if kinds.get(name, "text") != "text":
+                fix = Fix.adding("features.categorical", [name])
                 raise InputError(
-                    f"features.reference names '{name}', which does not hold levels. Add it to "
-                    "features.categorical."
+                    f"features.reference names '{name}', which does not hold levels. If its "
+                    f"numbers are codes, set {fix}.",
+                    fix,
                 )
 
     def fit(self, training: TrainingSet) -> list[OneHot]:
