@@ -17,14 +17,16 @@ class Scenario(NamedTuple):
     """The kind of finding that the run must have."""
     error: str | None = None
     """A part of the message that the run must stop with."""
+    then: str | None = None
+    """A part of the only other error that may follow, where one fix is wrong for this data."""
 
 
 def finding(kind):
     return lambda make: Scenario(make, kind=kind)
 
 
-def error(words):
-    return lambda make: Scenario(make, error=words)
+def error(words, then=None):
+    return lambda make: Scenario(make, error=words, then=then)
 
 
 def noise(rows=60, seed=1):

@@ -78,6 +78,7 @@ def follow(name):
             rest = rest.replace(str(fix), "")
             after = attempt([*overrides, *fix.overrides])
             left = [text for kind, text, _ in after if kind in (None, scenario.kind)]
+            left = [text for text in left if scenario.then is None or scenario.then not in text]
             assert not left, f"{fix} does not help: {left}"
     # Any other key=value in the sentence must describe the run, and not advise.
     stated = {override.partition("=")[0] for override in overrides}

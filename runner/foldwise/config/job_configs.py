@@ -105,6 +105,7 @@ class JobConfigs:
         load_plugins(merged(file, as_document(settings.items())), self.files)
         most = _limits(flattened(file) | given, "limits.sweep_jobs").sweep_jobs
         self._typed = typed(most, [override.key for override in plain])
+        self._outdated = _before_a_swap([override.key for override in plain])
         self._file_sweep = file.get("sweep")
         filed = [self._swept(entry, most, self._folder) for entry in _entries(self._file_sweep)]
         self._groups |= self._own_groups(filed)
@@ -133,7 +134,9 @@ class JobConfigs:
             jobs[tuple(applying.items())] = applying
         strays = {}
         for key in sorted(axes.keys() - {key for values in jobs.values() for key in values}):
-            if key not in self._typed and self._suits_the_file(self.first_choices, key):
+            if key in self._outdated:
+                self.notes.append(f"{key} is set aside, since a later override swaps its option.")
+            elif key not in self._typed and self._suits_the_file(self.first_choices, key):
                 self.notes.append(f"The file's sweep over {key} is set aside: no option has it.")
             else:
                 strays[key] = axes[key][0]  # Kept, so that it is refused by name.
@@ -242,6 +245,16 @@ class JobConfigs:
     def _defaults(self, document: Document) -> Document:
         options = self._options(document).items()
         return key_defaults(self._root) | {key: key_defaults(option) for key, option in options}
+
+
+def _before_a_swap(keys: list[str]) -> set[str]:
+    """The keys that were typed between two choices of their group, as when advice is appended."""
+    groups = [key.partition(".")[0] for key in keys]
+    return {
+        key
+        for at, (key, group) in enumerate(zip(keys, groups, strict=True))
+        if group in keys[:at] and group in keys[at + 1 :]
+    }
 
 
 def _first(override: Override) -> str | None:

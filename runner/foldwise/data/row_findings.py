@@ -7,6 +7,7 @@ import re
 from foldwise.core.columns import normalise_name
 from foldwise.core.fixes import Fix
 from foldwise.core.messages import AggregateFinding, Finding
+from foldwise.core.results import State
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.outcomes import has_two_values
 from foldwise.data.values.kinds import column_kind
@@ -54,6 +55,6 @@ def row_findings(data: Cleaned) -> list[Finding]:
             "without the event only shows that the true time is longer, so this model's effects "
             "and predictions are biased. Use a survival model, such as Cox regression."
         )
-        fields = {"target": data.dataset.target, "column": event}
+        fields: State = {"target": data.dataset.target, "column": event}
         findings.append(AggregateFinding("censored", template, **fields))
     return findings

@@ -71,9 +71,9 @@ class ClicksRecipe(Recipe):
     def top(self) -> TopN:
         """The `ranking` section. Raises InputError unless it is a `top_n` that suits this model."""
         if not isinstance(self.ranking, TopN):
-            fix = Fix.setting("split", "none")
+            fix = Fix.removing("ranking")
             raise InputError(
-                f"ranking=none leaves model={self.model.name} nothing to score. Remove it, or set "
+                f"ranking=none leaves model={self.model.name} nothing to score. Remove it with "
                 f"{fix}.",
                 fix,
             )

@@ -33,4 +33,4 @@ def a_near_copy():
 
 @error("does not hold levels")
 def a_reference_for_numbers():
-    return table(code=np.resize([1, 2, 3], 60)), "features.reference={code: 2}"
+    return table(code=np.resize([1, 2, 3], 60)), "features.reference=[code=2]"

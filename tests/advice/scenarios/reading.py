@@ -7,7 +7,7 @@ def csv():
     return table().to_csv(index=False, lineterminator="\n")
 
 
-@error("above columns of numbers")
+@error("above columns of numbers", then="holds numbers, but also")
 def a_row_of_units():
     return csv().replace("\n", "\nkg,cm,eur\n", 1), "model=mean"
 
@@ -66,7 +66,6 @@ def counts_named_as_weights():
     return table(n=np.resize([1, 2, 3], 60)), "model=mean", "dataset.weight=n"
 
 
-@error("seems to have no header")
+@error("seems to have no header", then="there is no column")
 def no_header():
-    # Under either reading of the first line, the last column has this name.
-    return "1,2,column_3\n" * 0 + csv().replace("a,b,y", "1,2,3"), "model=mean", "dataset.target=3"
+    return csv().replace("a,b,y", "1,2,3"), "model=mean", "dataset.target=3"

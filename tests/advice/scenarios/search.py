@@ -8,8 +8,12 @@ def nothing_to_tune():
 
 @error("The grid has")
 def a_grid_over_the_limit():
-    space = "search.space.model.alpha=[1,2,3]", "limits.sweep_jobs=2"
-    return table(), "model=ridge", "search=grid", *space, "split=holdout"
+    space = (
+        "search.space.model.alpha=[1,2]",
+        "search.space.features.degree=[1,2]",
+        "limits.sweep_jobs=2",
+    )
+    return table(), "model=ridge", "search=grid", *space, "split=holdout", "search.folds=2"
 
 
 @error("tunes it too")

@@ -26,7 +26,7 @@ def patients_on_both_sides():
 def a_random_walk():
     days = pd.date_range("2020-01-01", periods=200)
     frame = table(200, day=days).assign(y=(noise(200) + np.arange(200) / 60).cumsum())
-    return frame, "features.drop=day"
+    return (frame.assign(a=np.arange(200) + noise(200)),)
 
 
 @error("found no repeated subjects")
@@ -36,13 +36,13 @@ def no_subjects_to_find():
 
 @error("needs more distinct times")
 def one_time():
-    return table(day="2020-01-01"), "model=mean", "split=cutoff", "dataset.time=day"
+    return table(day="2020-01-01"), "model=mean", "split=cutoff", "split.column=day"
 
 
 @error("needs users with more ratings")
 def one_rating_each():
     frame = ratings(60, 1).assign(item=np.arange(60) % 4)
-    return frame, *RATINGS, "model=mean", "ranking=none", "split=user_share"
+    return frame, *RATINGS, "model=bias", "ranking=none", "split=user_share"
 
 
 @error("nothing to score")
