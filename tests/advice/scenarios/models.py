@@ -46,4 +46,4 @@ def a_criterion_near_saturation():
 
 @error("would score")
 def too_many_subsets():
-    return wide(40, 8), "selection=exhaustive", "selection.time_limit=1e-9", "split=none"
+    return wide(60, 24), "selection=exhaustive", "selection.time_limit=0.5", "split=none"
