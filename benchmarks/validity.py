@@ -4,7 +4,8 @@ python benchmarks/validity.py [--tables N] [WORD ...]    only the cells that hav
 
 Each table has a term `x` with an effect, and a term `z` with none, which correlates with `x`. A
 cell passes if the 5% test of `z` rejects at most 8% of the time (10% with serial errors), and the
-95% intervals of the two terms hold the truth 92% to 98% of the time.
+95% intervals of the two terms hold the truth 92% to 98% of the time. At least 90% of the tables
+must get a test.
 
 To add cells, put a list `CELLS` in a file `validity_NAME.py` beside this one. A file that has a
 function `main(tables)` in its place prints its own table.
@@ -29,6 +30,9 @@ from foldwise.core.parallel import single_threaded_blas
 from foldwise.data.cleaned import Cleaned
 from foldwise.execution.study import compose_study
 from foldwise.tabular.task import TabularTask
+
+
+TRIALS = 12
 
 
 class Rows(NamedTuple):
@@ -156,6 +160,14 @@ def three_classes(eta, rows):
     return ((uniform(rows) * (2 + odds))[:, None] > [1, 2]).sum(axis=1) * 1.0
 
 
+def successes(eta, rows):
+    """Successes out of `TRIALS`, more spread than a binomial where `spread` is not constant."""
+    chances, size = special.expit(eta), 8 / rows.spread**2 if np.ndim(rows.spread) else 1e6
+    chances = special.betaincinv(size * chances, size * (1 - chances), uniform(rows))
+    random = np.random.default_rng(zlib.crc32(rows.noise.tobytes()))
+    return random.binomial(TRIALS, chances) * 1.0
+
+
 def counts(eta, rows):
     """Negative binomial counts, whose overdispersion follows `spread`."""
     size = 4 / rows.spread**2
@@ -183,6 +195,7 @@ MODELS = {
     "ols": Model("model=ols", numbers, tuple(KINDS)),
     "logistic": Model("model=logistic", two_classes, WITHOUT_SPREAD, 2),
     "multinomial": Model("model=logistic", three_classes, WITHOUT_SPREAD, 2),
+    "binomial": Model("model=glm dataset.trials=n", successes, USUAL[:2], 0.7),
     "poisson": Model("model=glm model.family=poisson", counts, USUAL, 0.7),
     "gamma": Model("model=glm model.family=gamma", amounts, USUAL, 0.6),
     "quantile": Model("model=quantile", numbers, USUAL, 1.3),
@@ -199,6 +212,8 @@ def simulated(model, kind, count, random):
     rows, slope = kind.draw(random, count), model.scale * kind.effect / count**0.5
     y = model.target(slope * rows.x, rows)
     frame = pd.DataFrame({"x": rows.x, "z": rows.z, "y": y, **rows.columns})
+    if model.target is successes:
+        frame["n"] = float(TRIALS)
     return kind.spoil(random, frame) if kind.spoil else frame, slope
 
 
@@ -248,7 +263,8 @@ class Cell:
         if self.has_no_test:
             return result.tested == 0 and not result.coverage < 0.92
         most = 0.1 if self.kind == "serial" else 0.08
-        return result.false_positives <= most and 0.92 <= result.coverage <= 0.98
+        is_given = result.tested >= 0.9
+        return is_given and result.false_positives <= most and 0.92 <= result.coverage <= 0.98
 
 
 def described(experiment, frame, seed=0):

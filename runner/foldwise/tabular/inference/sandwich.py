@@ -101,7 +101,7 @@ def _hc2(fit: LinearisedFit) -> tuple[Floats, InfluentialUnits]:
         meat += outer_products(scaled_rows(Z, residuals[rows]), fit.whiten)
         parts.append(Z[np.flatnonzero(is_chosen[rows])])
     Z, overlaps = stacked(parts), None
-    if is_chosen.all() and len(leverages) * _INFLUENTIAL <= 1 and fit.weights is None:
+    if is_chosen.all() and len(leverages) * _INFLUENTIAL <= 1:
         Q = Z @ fit.whiten
         overlaps = (Q @ Q.T) ** 2
         np.fill_diagonal(overlaps, (1 - leverages) ** 2)
