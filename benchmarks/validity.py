@@ -31,7 +31,6 @@ from foldwise.data.cleaned import Cleaned
 from foldwise.execution.study import compose_study
 from foldwise.tabular.task import TabularTask
 
-
 TRIALS = 12
 
 

@@ -131,6 +131,10 @@ def coefficients(run: FolderView) -> Blocks:
         caption += (
             " The coefficient of a column that is in an interaction is not its average effect."
         )
+    if "imputation" in run.folder.summary_by_key:
+        caption += (
+            " Some values are missing, so the estimates are pooled over multiple imputations."
+        )
     if not run.shows_rows:
         caption += " Terms that may describe a person or a rare level are withheld."
     if any(term.get("ratio") for term in records):
@@ -165,8 +169,8 @@ def summary(run: FolderView) -> Blocks:
     caption = f"The saved model on its own training rows. {scale_words(run)}"
     if run.records("fit", statistic="breusch_pagan"):
         caption += (
-            " A small Breusch-Pagan p-value means uneven errors, for which model.errors=hc3 gives "
-            "sounder standard errors."
+            " A small Breusch-Pagan p-value means that the spread of the residuals is unequal. The "
+            "default standard errors allow for that, and classic ones do not."
         )
     yield DataTable("Fit statistics", caption, rows, layout="half")
 
