@@ -25,6 +25,8 @@ BENCHMARKS = {}
 
 # An installed package has its bytecode, so a checkout must not be timed without it.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# A repeated timing must fit the model again.
+os.environ["FOLDWISE_NO_REUSE"] = "1"
 
 
 def benchmark(function):

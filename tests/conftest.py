@@ -16,6 +16,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+# Tests that run a job twice compare two real fits. tests/execution/test_reuse.py turns reuse on.
+os.environ["FOLDWISE_NO_REUSE"] = "1"
 
 settings.register_profile(
     "quick",

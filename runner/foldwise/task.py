@@ -43,6 +43,11 @@ class Model(Option):
     is_baseline: ClassVar[bool] = False
     """Whether it is the task's baseline, which turns off the findings that compare it with that."""
 
+    @property
+    def title(self) -> str:
+        """What a leaderboard calls the model."""
+        return self.name
+
     @classmethod
     def can_predict(cls, target: Target) -> bool:
         """Whether the model takes this kind of `target`."""

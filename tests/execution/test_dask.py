@@ -121,3 +121,12 @@ def test_a_worker_with_another_foldwise_or_none_is_refused(houses, cli, client, 
     result = cli("run", *houses, *on(client))
     client.run(restore, workers=[worker])
     assert (result.status, f"worker at {worker} has {has}." in result.err) == (2, True)
+
+
+def test_the_study_across_data_sets_ranks_alike_on_a_cluster(client, tables_in):
+    settings = ["model=mean,ridge", "seed=0", "output.report=false"]
+    done_before = tasks_done(client)
+    remote = foldwise.run("five-datasets", [*settings, *on(client)])
+    assert tasks_done(client) >= done_before + 10
+    assert remote.table("ranks")["mean_rank"].tolist() == [1, 2]
+    assert tables_in(remote.path) == tables_in(foldwise.run("five-datasets", settings).path)

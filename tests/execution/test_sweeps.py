@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -172,3 +173,12 @@ def test_a_comparison_can_be_compared_again(houses):
     )
     again = foldwise.compare([foldwise.compare([ols, mean]), ridge])
     assert sorted(again.leaderboard["model"]) == ["mean", "ols", "ridge"]
+
+
+def test_a_long_sweep_shows_the_time_left_and_the_best_run_so_far(houses, cli, monkeypatch):
+    settings = "run", "-m", *houses, "model=mean,ols,quantile", "jobs=1"
+    assert "jobs," not in cli(*settings[:-2], "model=mean,ols").err
+    monkeypatch.setattr("foldwise.execution.progress._SECONDS_ELSEWHERE", 0)
+    shown = cli(*settings, "output.dir=out").err
+    best = foldwise.load("out").leaderboard.set_index("model")["rmse"]["ols"]
+    assert re.search(rf"2/3 jobs, \d\d:\d\d left, best so far RMSE {best:.4g} \(ols\)", shown)

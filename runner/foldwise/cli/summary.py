@@ -36,6 +36,8 @@ def print_folder(folder: Folder, verbose: bool = False) -> int:
     if verbose or view.has("leaderboard"):
         _results(digest.results(view) if verbose else digest.results(view, _LEADERS))
     _findings(view, verbose)
+    if source := folder.manifest.get("reused_from"):
+        print(console.printable(f"Reused: {source}, which had the same settings, data and code"))
     if (folder.path / "report.html").exists():
         print(console.printable(f"Report: {folder.path / 'report.html'}"))
     print(console.printable(f"Folder: {folder.path}"))
@@ -127,7 +129,7 @@ def _next_steps(view: FolderView) -> dict[str, list[str]]:
         return steps
     if view.has("leaderboard"):
         best = view.records("leaderboard")[0]
-        if best["rank"] is None:
+        if best["rank"] is None or view.has("ranks"):
             return steps
         view = view.run(best["run"])
         # A comparison holds copies of the tables, but not of the models.

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import fields
-from functools import cached_property
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Annotated, ClassVar
 
 from foldwise.config.building import dump
-from foldwise.config.documents import Document
+from foldwise.config.documents import Document, without
 from foldwise.config.limits import Limits
 from foldwise.config.settings import Between, Columns, Count, Settings
 from foldwise.core.errors import InputError
@@ -34,6 +34,14 @@ RECIPES: dict[str, type[Recipe]] = {
 """By task name. The model's own is used if it suits the dataset, and else the first that does."""
 
 
+_INERT_KEYS = {
+    "question", "tags", "note", "jobs", "fail_fast", "data_dir", "module_dirs", "launcher",
+    "limits", "output.dir", "output.report", "output.report_rows", "output.report_levels",
+    "output.reuse", "output.rank_by",
+}  # fmt: skip
+"""The keys and sections that change none of a finished run's tables."""
+
+
 def recipe_type(dataset: Dataset) -> type[Recipe]:
     """Return the first kind of recipe that suits a dataset."""
     return next(kind for kind in RECIPES.values() if kind.suits(dataset))
@@ -50,6 +58,9 @@ class OutputSettings(Settings):
     """Whether the report may show individual rows."""
     report_levels: Columns = ()
     """The text columns whose levels a report without rows may name, since they are not people."""
+    reuse: bool = True
+    """Whether to copy the results of an identical job from a folder beside this one, if there is
+    one, instead of fitting it again."""
     rank_by: str | None = None
     """The test metric that orders a leaderboard. By default, the target's main metric."""
 
@@ -162,6 +173,10 @@ class Experiment(DataSections):
     def document(self) -> Document:
         unread = self._other_tasks_sections()
         return {key: value for key, value in super().document().items() if key not in unread}
+
+    def result_settings(self) -> Document:
+        """The stored config without the keys that change no result."""
+        return reduce(without, _INERT_KEYS, self.document())
 
     def _other_tasks_sections(self) -> list[str]:
         sections = {key.name: None for kind in RECIPES.values() for key in fields(kind)}

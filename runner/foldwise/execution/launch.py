@@ -17,6 +17,7 @@ from foldwise.core.results import State
 from foldwise.core.shell import shell_command
 from foldwise.execution.experiment import Experiment
 from foldwise.execution.provenance import provenance
+from foldwise.execution.reuse import EarlierJobs, made_reusable, reuse_key
 from foldwise.execution.runs import begin_run, compute, end_run
 from foldwise.execution.study import Study, suited_to_data
 from foldwise.execution.study_data import StudyData
@@ -71,9 +72,11 @@ def finish_run(
 ) -> None:
     """Do the remaining work of one run, write its results, and raise its error if it failed."""
     write_manifest(folder, manifest)
-    with experiment.launcher.start(experiment.cores) as workers:
-        context = replace(context, jobs=experiment.cores, cluster=workers.cluster)
-        finished = compute(workspace, experiment, context)
+    key = reuse_key(workspace, experiment)
+    if not (finished := EarlierJobs(folder).result(key, experiment)):
+        with experiment.launcher.start(experiment.cores) as workers:
+            context = replace(context, jobs=experiment.cores, cluster=workers.cluster)
+            finished = made_reusable(compute(workspace, experiment, context), key)
     end_run(folder, manifest, finished, experiment.output.report)
     if finished.error:
         raise finished.error

@@ -7,6 +7,7 @@ manifest lists the keys of its jobs, so one file per folder has to be read to fi
 from __future__ import annotations
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -37,7 +38,10 @@ def reuse_key(workspace: Workspace, experiment: Experiment) -> str | None:
         if "definitions" in code:  # A notebook's function can read variables that no hash covers.
             return None
         # An own cleaning rule may read other files, so the rows that it gave are hashed too.
-        inputs += [code, fingerprint(workspace, experiment)] if code else []
+        try:
+            inputs += [code, fingerprint(workspace, experiment)] if code else []
+        except Exception:  # The job fails in the same way when it is run, and reports it then.
+            return None
     return _checksum(inputs)
 
 
@@ -47,15 +51,20 @@ class EarlierJobs:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def result(self, key: str, needs_explanations: bool = True) -> RunResult | None:
-        """The results of an intact job with this key, if there is one.
+    def result(
+        self, key: str | None, experiment: Experiment, needs_explanations: bool = True
+    ) -> RunResult | None:
+        """The results of an intact job with this key, if there is one and reuse is on.
 
         Args:
             key: From `reuse_key`.
+            experiment: The job that is to be run.
             needs_explanations: Whether to pass over a job whose long sweep skipped them.
         """
+        if key is None or not experiment.output.reuse or os.environ.get("FOLDWISE_NO_REUSE"):
+            return None
         for path in self._paths_by_key.get(key, ()):
-            with suppress(InputError, LookupError, TypeError):  # It is damaged, so try the next.
+            with suppress(InputError, LookupError, TypeError):  # It is unusable, so try the next.
                 run = Folder(path)
                 if run.manifest["reuse"]["is_explained"] or not needs_explanations:
                     return _stored_result(run, key)
@@ -97,6 +106,8 @@ def _stored_result(run: Folder, key: str) -> RunResult:
     """Read a job's results back. Raises InputError if anything differs from what was written."""
     run.require("run")
     manifest, record = run.manifest, run.manifest["reuse"]
+    if "earlier_code" in manifest:
+        raise InputError(f"{run.path} was resumed after its code had changed.")
     files = {name: run.read(name) for name in run.checksums}
     contents = Contents(files, manifest["tables"], manifest["messages"])
     stored = RunResult(contents, {entry: manifest[entry] for entry in record["entries"]})

@@ -46,7 +46,7 @@ def begin_run(folder: Path, experiment: Experiment, manifest: State) -> State:
     """Write config.yaml, and return the manifest of a run that has started."""
     config = experiment.document()
     started = {"kind": "run", "status": "running", "task": experiment.recipe.task, **manifest}
-    started["config"] = config
+    started |= {"model_name": experiment.model.title, "config": config}
     write_file(folder / "config.yaml", to_yaml(config))
     return started
 
@@ -120,7 +120,7 @@ def _run_stages(workspace: Workspace, experiment: Experiment, context: Context) 
         work={},
     )
     if context.checkpoints is not None and code_in_use():
-        context = replace(context, inputs=_fingerprint(workspace, experiment))
+        context = replace(context, inputs=fingerprint(workspace, experiment))
     if context.jobs > 1 and experiment.jobs is None and task.is_tiny(experiment.recipe):
         context = replace(context, jobs=1)
     with clock.stage("fit"):
@@ -170,7 +170,7 @@ def _run_stages(workspace: Workspace, experiment: Experiment, context: Context) 
     return RunResult(contents, manifest, "\n".join(lines))
 
 
-def _fingerprint(workspace: Workspace, experiment: Experiment) -> str:
+def fingerprint(workspace: Workspace, experiment: Experiment) -> str:
     """A hash of the cleaned rows, the folds and the metrics, any of which own code can change.
 
     Checkpoints are stored under it, so that a resumed run never reuses a fold of other rows.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Generator, Mapping
+from collections.abc import Generator
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,14 +11,17 @@ from pathlib import Path
 from foldwise.core.context import Context
 from foldwise.core.errors import InputError
 from foldwise.core.own_code import OwnCodeError
-from foldwise.core.parallel import single_threaded_blas, with_progress
+from foldwise.core.parallel import single_threaded_blas
 from foldwise.core.results import State
 from foldwise.execution.code.loading import code_record
 from foldwise.execution.code.snapshot import code_in_use
 from foldwise.execution.comparison.leaderboard import Contender, leaderboard
 from foldwise.execution.experiment import Experiment
 from foldwise.execution.launchers.base import WorkerDiedError, Workers
+from foldwise.execution.progress import SweepProgress
+from foldwise.execution.reuse import EarlierJobs, made_reusable, reuse_key
 from foldwise.execution.runs import RunResult, begin_run, compute, end_run
+from foldwise.execution.study import Job
 from foldwise.execution.study_data import StudyData
 from foldwise.execution.workspace import Workspace
 from foldwise.store.checkpoint import STORAGE_ERRORS, Checkpoint, discard_checkpoint
@@ -71,25 +74,30 @@ class Sweep:
         import scipy.special  # noqa: F401
 
         with single_threaded_blas(), settings.launcher.start(settings.cores) as workers:
-            results = self._results(folder, todo, workers, replay, len(self._jobs) <= _FEW_JOBS)
-            with closing(results):
-                for number, files, finished in with_progress(results, "job", len(todo)):
+            is_short = len(self._jobs) <= _FEW_JOBS
+            results = self._results(folder, todo, workers, replay, is_short)
+            with closing(results), closing(SweepProgress(len(todo))) as progress:
+                for number, files, finished in results:
                     self._store(folder / str(number), manifest, files, finished)
+                    progress.add(self._jobs[number], finished)
                     if finished.error and settings.fail_fast:
                         break
-            entries = [Contender(folder / str(n), job.swept) for n, job in enumerate(self._jobs)]
-            output, facts = leaderboard(entries, settings.output.rank_by)
-            self._explain(folder, int(output.tables["leaderboard"]["run"][0]), manifest, workers)
+            entries = [_contender(folder / str(n), job) for n, job in enumerate(self._jobs)]
+            output, facts = leaderboard(entries)
+            if "ranks" not in output.tables:  # Across data sets, no one run is the winner.
+                winner = int(output.tables["leaderboard"]["run"][0])
+                self._explain(folder, winner, manifest, workers)
         contents = Contents.of_tables(output.tables) | Contents.of_messages(output)
         end_run(folder, manifest, RunResult(contents, facts), settings.output.report)
 
     def _store(self, place: Path, manifest: State, files: list[State], finished: RunResult) -> None:
         """Write a job's folder. `manifest` is the sweep's."""
-        experiment = self._jobs[int(place.name)].experiment
+        job = self._jobs[int(place.name)]
+        experiment = job.experiment
         place.mkdir(exist_ok=True)
         retry = isinstance(finished.error, WorkerDiedError | OwnCodeError)
         own = {key: manifest[key] for key in _INHERITED if key in manifest}
-        own |= {"data": files, "retry": retry}
+        own |= {"data": files, "retry": retry, "dataset_option": job.swept.get("dataset")}
         own["code"] = code_record(experiment) if code_in_use() else {}
         end_run(place, begin_run(place, experiment, own), finished)
         if not retry:
@@ -116,6 +124,7 @@ class Sweep:
         replay: Folder | None,
         explains_all: bool,
     ) -> Generator[tuple[int, list[State], RunResult]]:
+        earlier = EarlierJobs(folder)
         for numbers in self._data.by_data.values():
             # Run jobs with the same split and features in a row, so they reuse encoded folds.
             numbers = sorted(todo.intersection(numbers), key=self._sharing_order)
@@ -126,20 +135,30 @@ class Sweep:
             except InputError as error:
                 yield from ((number, [], RunResult(error=error)) for number in numbers)
                 continue
-            files = workspace.data.files
+            files, keys = workspace.data.files, {}
+            for number in numbers:
+                experiment = self._jobs[number].experiment
+                key = reuse_key(workspace, experiment)
+                if found := earlier.result(key, experiment, needs_explanations=explains_all):
+                    yield number, files, found
+                else:
+                    keys[number] = key
+            if not (numbers := list(keys)):
+                continue
             threads = 1 if workers.cluster else max(1, self._settings.cores // len(numbers))
             assignments = [
                 _Assignment(
                     self._jobs[number].experiment,
                     Context(
                         jobs=threads,
-                        replay=_work_done(replay, number),
+                        replay=stored.get("work", {}),
                         caches_designs=not explains_all,
-                        explains_all_models=explains_all,
+                        explains_all_models=explains_all or "effects" in stored.get("tables", ()),
                     ),
                     None if workers.cluster else folder / str(number),
                 )
                 for number in numbers
+                for stored in [_replayed_manifest(replay, number)]
             ]
             with closing(workers.run_jobs(_run_job, workspace, assignments)) as results:
                 for position, result in results:
@@ -147,7 +166,11 @@ class Sweep:
                         result = RunResult(error=result)
                     elif isinstance(result, Exception):
                         raise result
-                    yield numbers[position], files, result
+                    number, job = numbers[position], assignments[position]
+                    is_explained = (
+                        job.context.explains_all_models or job.experiment.model.always_explained
+                    )
+                    yield number, files, made_reusable(result, keys[number], is_explained)
 
     def _sharing_order(self, number: int) -> tuple[int, str, int]:
         experiment = self._jobs[number].experiment
@@ -158,6 +181,13 @@ _FEW_JOBS = 3
 """A sweep of up to this many jobs, like the one that `init` writes, explains every model. A
 longer one explains its winner afterwards."""
 _INHERITED = ("name", "command", "started", "git_commit", "versions", "earlier_code")
+
+
+def _contender(folder: Path, job: Job) -> Contender:
+    settings, model = dict(job.swept), job.experiment.model
+    if settings.get("model") == model.name:
+        settings["model"] = model.title
+    return Contender(folder, settings, job.experiment.output.rank_by)
 
 
 def _run_job(workspace: Workspace, assignment: _Assignment) -> RunResult | Exception:
@@ -183,8 +213,9 @@ def _is_settled(folder: Path, is_code_edited: bool) -> bool:
     return False
 
 
-def _work_done(sweep: Folder | None, number: int) -> Mapping[str, int]:
-    """How much work a stored job did under each time limit, for its replay to repeat."""
+def _replayed_manifest(sweep: Folder | None, number: int) -> State:
+    """A stored job's manifest. Its replay repeats its work under time limits, and explains the
+    model if it did."""
     with suppress(InputError):
-        return sweep.run(number).manifest.get("work", {}) if sweep else {}
+        return sweep.run(number).manifest if sweep else {}
     return {}

@@ -1,4 +1,4 @@
-"""Tables that come with foldwise, scikit-learn or `rdatasets`."""
+"""Tables that come with foldwise, scikit-learn, statsmodels or `rdatasets`."""
 
 from __future__ import annotations
 
@@ -23,31 +23,58 @@ _DIABETES = ("age", "sex", "bmi", "bp", "s1", "s2", "s3", "s4", "s5", "s6", "tar
 
 def embedded_frame(name: str) -> pd.DataFrame:
     """The table that `dataset.source.embedded` names."""
-    if name == "diabetes":
-        folder = _scikit_learn_data()
-        parts = [np.loadtxt(folder / f"diabetes_{part}.csv.gz") for part in ("data_raw", "target")]
-        # The data has four decimals, and some versions spell 4.804 as 4.803999999999999.
-        return pd.DataFrame(np.column_stack(parts).round(4), columns=_DIABETES)
-    if name == "breast_cancer":
-        rows = np.loadtxt(_scikit_learn_data() / "breast_cancer.csv", delimiter=",", skiprows=1)
-        names = [f"{shape}_{kind}" for kind in ("mean", "error", "worst") for shape in _NUCLEI]
-        diagnosis = np.where(rows[:, -1] == 0, "malignant", "benign")
-        return pd.DataFrame(rows[:, :-1], columns=names).assign(diagnosis=diagnosis)
+    if name in _INSTALLED:
+        return _INSTALLED[name]()
     known = [module.name for module in pkgutil.iter_modules(generated.__path__)]
     if name not in known:
         raise InputError(
             f"dataset.source.embedded: there is no '{name}'. "
-            + suggestion(name, ["diabetes", "breast_cancer", *known])
+            + suggestion(name, [*_INSTALLED, *known])
         )
     return import_module(f"{generated.__name__}.{name}").generate()
 
 
-def _scikit_learn_data() -> Path:
-    """Locate scikit-learn's bundled data without importing it, which takes longer than a small
-    run."""
-    spec = find_spec("sklearn")
+def _diabetes() -> pd.DataFrame:
+    folder = _datasets_of("sklearn") / "data"
+    parts = [np.loadtxt(folder / f"diabetes_{part}.csv.gz") for part in ("data_raw", "target")]
+    # The data has four decimals, and some versions spell 4.804 as 4.803999999999999.
+    return pd.DataFrame(np.column_stack(parts).round(4), columns=_DIABETES)
+
+
+def _breast_cancer() -> pd.DataFrame:
+    file = _datasets_of("sklearn") / "data" / "breast_cancer.csv"
+    rows = np.loadtxt(file, delimiter=",", skiprows=1)
+    names = [f"{shape}_{kind}" for kind in ("mean", "error", "worst") for shape in _NUCLEI]
+    diagnosis = np.where(rows[:, -1] == 0, "malignant", "benign")
+    return pd.DataFrame(rows[:, :-1], columns=names).assign(diagnosis=diagnosis)
+
+
+def _wine_cultivars() -> pd.DataFrame:
+    from sklearn.datasets import load_wine
+
+    columns, cultivars = load_wine(return_X_y=True, as_frame=True)
+    return columns.assign(cultivar=cultivars.map(dict(enumerate("ABC"))))
+
+
+def _election() -> pd.DataFrame:
+    file = _datasets_of("statsmodels") / "anes96" / "anes96.csv"
+    voters = pd.read_csv(file, sep="\t", quotechar="'")
+    return voters.assign(vote=voters["vote"].map({0: "Clinton", 1: "Dole"}))
+
+
+_INSTALLED = {
+    "diabetes": _diabetes,
+    "breast_cancer": _breast_cancer,
+    "wine_cultivars": _wine_cultivars,
+    "election": _election,
+}
+
+
+def _datasets_of(package: str) -> Path:
+    """Locate a package's data without importing it, which takes longer than a small run."""
+    spec = find_spec(package)
     assert spec is not None and spec.origin is not None
-    return Path(spec.origin).parent / "datasets" / "data"
+    return Path(spec.origin).parent / "datasets"
 
 
 def rdatasets_frame(name: str, columns: Columns | None) -> pd.DataFrame:

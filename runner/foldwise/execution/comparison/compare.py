@@ -11,6 +11,7 @@ from foldwise.config.documents import flattened
 from foldwise.core.errors import InputError
 from foldwise.execution.code.snapshot import OwnCode
 from foldwise.execution.code.stored import require_target
+from foldwise.execution.comparison.datasets import DataUsed, dataset_names
 from foldwise.execution.comparison.leaderboard import Contender, leaderboard
 from foldwise.execution.comparison.run_list import stored_folders
 from foldwise.execution.provenance import provenance
@@ -50,8 +51,11 @@ def compare(
         for held in _folders(Path(path))
         for run, origin in _runs(held)
     }
-    runs, folders = [run for run, _ in origins.values()], [origin for _, origin in origins.values()]
-    if len(runs) < 2:
+    finished = [(run, origin) for run, origin in origins.values() if run.status == "complete"]
+    # Across data sets, a sweep's failed jobs count against their setups.
+    kept = origins.values() if _spans_datasets([run for run, _ in finished]) else finished
+    runs, folders = [run for run, _ in kept], [origin for _, origin in kept]
+    if len(finished) < 2:
         raise InputError("A comparison needs two or more finished runs. Name another folder.")
     configs = [{key: run.config.get(key) for key in ("plugins", "module_dirs")} for run in runs]
     with OwnCode.of(configs if trust else []).imported():
@@ -63,17 +67,20 @@ def _rank(
 ) -> Path:
     for run in runs:
         run.verify()
-        require_target(run)
+        if run.status == "complete":
+            require_target(run)
     if metric is not None:
         own = stored_metrics(*(run.manifest for run in runs))
         metric_named(metric, "--rank-by", also=own.values())
     folder = claim_folder(output, Path("outputs") / "compare", "-o")
-    entries = []
+    entries, is_across = [], _spans_datasets(runs)
     for number, (run, settings) in enumerate(zip(runs, _differences(runs), strict=True)):
         copy = folder / str(number)
         run.copy_without_model(copy)
-        entries.append(Contender(copy, settings))
-    ranked, facts = leaderboard(entries, metric, with_fits=True)
+        own_metric = run.config["output"].get("rank_by") if is_across else None
+        entries.append(Contender(copy, settings, metric or own_metric))
+    ranked, facts = leaderboard(entries, with_fits=True)
+    facts["failed_jobs"] = 0  # Any jobs that failed were a sweep's, and the comparison succeeded.
     board = dict(ranked.tables["leaderboard"])
     board["folder"] = [folders[number] for number in board["run"]]
     contents = Contents.of_tables({**ranked.tables, "leaderboard": board})
@@ -84,6 +91,10 @@ def _rank(
     manifest = {"kind": "comparison", **provenance("comparison", command), "config": config}
     end_run(folder, manifest, RunResult(contents, facts), report=True)
     return folder
+
+
+def _spans_datasets(runs: list[Folder]) -> bool:
+    return len(set(dataset_names([DataUsed.of(run) for run in runs]))) > 1
 
 
 def _folders(path: Path) -> Iterator[Folder]:
@@ -99,28 +110,29 @@ def _folders(path: Path) -> Iterator[Folder]:
 
 
 def _runs(folder: Folder) -> Iterator[tuple[Folder, str]]:
-    """Yield each finished run, with the path of the original folder that holds its model."""
+    """Yield each run that finished or failed, with the path of the folder that holds its model."""
     folder.require("run", "sweep", "comparison")
     if folder.kind == "run":
         yield folder, str(folder.path)
         return
     for row in sorted(folder.arrow("leaderboard").to_pylist(), key=lambda row: row["run"]):
-        if row["status"] == "complete":
+        if row["status"] in ("complete", "failed"):
             run = folder.run(row["run"])
             yield run, row["folder"] if folder.kind == "comparison" else str(run.path)
 
 
 def _differences(runs: list[Folder]) -> list[dict[str, str | None]]:
     """For each run, its values of the settings on which the runs differ."""
+    names = dataset_names([DataUsed.of(run) for run in runs])
     configs = [
         {
             key.removesuffix(".name"): _as_text(value)
             for key, value in flattened(run.config).items()
             if key.partition(".")[0] not in _NOT_SETTINGS and key != "dataset.id"
         }
-        | {"data": " ".join(str(file["sha256"])[:8] for file in run.manifest["data"])}
+        | {"model": run.manifest["model_name"], "data": str(name)}
         | _code_hash(run)
-        for run in runs
+        for run, name in zip(runs, names, strict=True)
     ]
     keys = dict.fromkeys(key for config in configs for key in config)
     differing = [key for key in keys if len({c[key] for c in configs if key in c}) > 1]

@@ -29,8 +29,8 @@ log = logging.getLogger(__name__)
 RELATIVE_TOLERANCE = 1e-7
 _ABSOLUTE_TOLERANCE = 1e-10
 # Columns of sentences are not compared: they name files, which may have moved, and repeat figures
-# from other tables. The summary is skipped for the same reason.
-_PROSE = {"findings": ["message", "fields"], "leaderboard": ["error"]}
+# from other tables. The summary is skipped for the same reason. `reused` is no result.
+_PROSE = {"findings": ["message", "fields"], "leaderboard": ["error", "reused"]}
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def reproduce(
 def _run_again(original: Folder, study: Study, frame: pd.DataFrame | None) -> list[str]:
     """Run a stored study in a temporary folder, and list what differs from the original."""
     jobs = [
-        replace(job, experiment=replace(e, output=replace(e.output, report=False)))
+        replace(job, experiment=replace(e, output=replace(e.output, report=False, reuse=False)))
         for job in study.jobs
         for e in [job.experiment]
     ]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sized
+from collections.abc import Mapping, Sized
 from pathlib import PurePath
 
 from foldwise.core.wording import shown
@@ -39,6 +39,9 @@ class Leaderboard:
         is_crowded = is_comparison and len(self.keys) > _MAX_KEYS
         names += [key for key in self.keys if not (is_crowded and "." in key)]
         minor = self.view.metrics.keys() - {metric.name for metric in self.view.headline_metrics}
+        minor -= {row.get("ranked_by") for row in self.rows}
+        if not any(row.get("reused") for row in self.rows):
+            minor.add("reused")
         names += [name for name in self._scores if name not in {*minor, "folder"}]
         return [name for name in names if any(row[name] is not None for row in self.rows)]
 
@@ -94,12 +97,12 @@ class Leaderboard:
 
 
 def best_run(view: FolderView) -> FolderView | None:
-    """The first complete run of a sweep or comparison, and None for any other folder."""
+    """The first complete run of a sweep or comparison, unless it ranks across data sets."""
     rows = view.records("leaderboard", status="complete")
-    return view.run(rows[0]["run"]) if rows else None
+    return view.run(rows[0]["run"]) if rows and not view.has("ranks") else None
 
 
-def settings_text(row: Record, keys: list[str], letters: int = 40) -> str:
+def settings_text(row: Mapping[str, object], keys: list[str], letters: int = 40) -> str:
     """Format settings as `ridge, alpha=0.1`, with each name limited to `letters` characters."""
     names = {key: f"{shortened(key.rpartition('.')[2], letters)}=" for key in keys} | {"model": ""}
     return ", ".join(names[key] + _value(row[key]) for key in keys if row[key] is not None)

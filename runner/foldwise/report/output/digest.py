@@ -29,6 +29,8 @@ class Results(NamedTuple):
 
 def results(view: FolderView, leaders: int = _LEADERS) -> Results | None:
     """A run's headline scores, or the top of a leaderboard. None if the folder has neither."""
+    if view.has("ranks"):
+        return _ranks(view, leaders)
     if view.has("leaderboard"):
         return _leaders(Leaderboard(view), leaders)
     return _scores(view) if view.has("metrics") else None
@@ -85,9 +87,25 @@ def _leaders(board: Leaderboard, most: int) -> Results:
         remarks.append(f"... and {len(board.rows) - most:,} more in leaderboard.csv")
     if hidden := [key for key in board.keys if key not in names]:
         remarks.append(f"They also differ in {listed(hidden)}; see leaderboard.csv.")
-    remarks += [f"run {row['run']}: {row['error']}" for row in board.rows if row["error"]][:_ERRORS]
     title = f"Leaderboard by test {board.metric.name}" if board.ranked else "Untested runs"
-    return Results(title, names, rows, remarks)
+    return Results(title, names, rows, remarks + _job_remarks(board))
+
+
+def _ranks(view: FolderView, most: int) -> Results:
+    lines = view.records("ranks")
+    names = ["setup", "mean_rank", "relative_loss", "tied_with_best"]
+    names += ["failed_jobs"] * any(line["failed_jobs"] for line in lines)
+    rows = [[line[name] for name in names] for line in lines[:most]]
+    remarks = [f"... and {len(lines) - most:,} more in ranks.csv"] * (len(lines) > most)
+    return Results("Ranks across data sets", names, rows, remarks + _job_remarks(Leaderboard(view)))
+
+
+def _job_remarks(board: Leaderboard) -> list[str]:
+    """Say how many jobs were reused, and why any failed."""
+    remarks = [f"run {row['run']}: {row['error']}" for row in board.rows if row["error"]][:_ERRORS]
+    if reused := sum(bool(row.get("reused")) for row in board.rows):
+        remarks.append(f"Reused from earlier runs: {reused:,} of {len(board.rows):,} jobs.")
+    return remarks
 
 
 def _shortened_cell(column: str, value: object) -> object:

@@ -34,14 +34,14 @@ from foldwise.report.sections.subsets import scores_by_size
 from foldwise.report.view import SMALLEST_GROUP, FolderView, pluck
 
 leaderboard = Section("Leaderboard", 10)
-side_by_side = Section("Side by side", 11)
+side_by_side = Section("Side by side", 11, applies=lambda view: not view.has("ranks"))
 leaderboard.allow("leaderboard", keep=without_errors)
 
 _LEADERS = 6
 """How many runs are drawn side by side."""
 _SEARCHED_RUNS = 40
 """How many of the best runs are opened in search of a table. Each costs a read from disk."""
-_HEADINGS = STATISTICS | {"tied_with_best": "tied", "p_value": "p-value"}
+_HEADINGS = STATISTICS | {"tied_with_best": "tied", "p_value": "p-value", "ranked_by": "ranked by"}
 _SAME_PROBLEM = ("seed", "dataset", "cleaning", "features", "split", "model")
 """The config sections that must agree for two selections to share a chart."""
 
@@ -53,15 +53,18 @@ def table(view: FolderView) -> Blocks:
     headings = {name: metric.label for name, metric in view.metrics.items()} | _HEADINGS
     headings |= {f"train_{name}": f"training {m.label}" for name, m in view.metrics.items()}
     records = [{headings.get(name, name): row[name] for name in shown} for row in board.rows]
+    order = f"by test {board.metric.label}"
+    if view.has("ranks"):
+        order = "within each data set, by its own test metric"
     caption = (
-        f"Ranked by test {board.metric.label}, with the settings that differ. Shaded runs are "
+        f"Ranked {order}, with the settings that differ. Shaded runs are "
         "tied: allowing for the number of runs, a paired test cannot tell them from the best. An "
         "erratic run can be tied while a closer, steadier one is not."
     )
     if not board.ranked:
         caption = "No run has a test score, so these figures describe the training rows."
     yield DataTable("All runs", caption, records, mark="tied")
-    if board.comparable:
+    if board.comparable and not view.has("ranks"):
         yield _against_settings(board)
     other = board.complete[-1]["run"] if board.complete else 0
     caption = "Run this in the folder that holds this report, with a number from the run column."

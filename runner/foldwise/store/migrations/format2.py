@@ -87,7 +87,12 @@ class FromFormat2(Migration):
         is_amount = target.get("kind") == "amount"
         words["link"] = "logit" if target.get("values") else "log" if is_amount else "identity"
         is_number = target.get("kind") in ("number", "amount", "quantile")
-        facts = {"predicts_numbers": is_number, "memorises": model in ("auto", "random_forest")}
+        facts: State = {
+            "predicts_numbers": is_number,
+            "memorises": model in ("auto", "random_forest"),
+        }
+        named = str(config.get("model", {}).get("estimator") or model)
+        facts["model_name"] = named.partition("(")[0].rpartition(".")[2]
         return {"messages": messages, "words": words, **facts} | manifest
 
     def config(self, config: State) -> State:

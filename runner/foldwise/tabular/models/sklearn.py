@@ -49,6 +49,12 @@ class Sklearn(EstimatorModel):
         return self.estimator
 
     @property
+    def title(self) -> str:
+        """The name of the estimator's class, if the user chose one."""
+        named = self.estimator.partition("(")[0].rpartition(".")[2].strip()
+        return self.name if self.estimator == _DEFAULT else named
+
+    @property
     def given(self) -> Collection[str]:
         return self.params.keys()
 
