@@ -79,6 +79,40 @@ def test_a_sweep_is_logged_to_a_local_store(mlflow, houses):
     )
 
 
+def test_the_callers_settings_neither_steer_the_logging_nor_change(mlflow, houses, monkeypatch):
+    run, uri = fw.run(None, houses), f"sqlite:///{Path('store.db').absolute()}"
+    client = mlflow.MlflowClient(uri)
+    theirs = client.create_run(client.create_experiment("theirs")).info.run_id
+    monkeypatch.setenv("MLFLOW_RUN_ID", theirs)
+    before = dict(os.environ), mlflow.last_active_run()
+    assert run.log_to_mlflow(uri) != theirs
+    assert (dict(os.environ), mlflow.last_active_run()) == before
+    assert not mlflow.is_tracking_uri_set() and not client.get_run(theirs).data.params
+
+
+def test_a_model_has_a_signature_and_loads_without_foldwise_installed(mlflow, houses):
+    run = fw.run(None, [*houses, "features.drop=[noise]"])
+    run.log_to_mlflow(f"sqlite:///{Path('store.db').absolute()}")
+    [description] = Path("mlruns").rglob("MLmodel")
+    requirements = description.with_name("requirements.txt").read_text()
+    assert "foldwise" not in requirements and f"pandas=={pd.__version__}" in requirements
+
+    signature = mlflow.models.Model.load(description.parent).signature
+    assert signature.inputs.required_input_names() == ["area", "age", "district"]
+    expected = run.predict(pd.DataFrame({"area": [80], "age": ["12"], "district": ["east"]}))
+    assert signature.outputs.input_names() == list(expected)[3:]
+    script = (
+        "import sys, mlflow, pandas as pd\n"
+        "model = mlflow.pyfunc.load_model(sys.argv[1])\n"
+        "rows = pd.DataFrame({'area': [80], 'age': ['12'], 'district': ['east']})\n"
+        "print(model.predict(rows)['predicted'][0], sys.modules['foldwise'].__file__)\n"
+    )
+    call = [sys.executable, "-c", script, description.parent]
+    predicted, module = subprocess.check_output(call, text=True).strip().split(" ", 1)
+    assert float(predicted) == expected["predicted"][0]
+    assert Path(module).absolute().is_relative_to(description.parent.absolute())
+
+
 def test_a_run_is_logged_to_a_server_and_served_from_it(mlflow, houses, cli):
     run = fw.run(None, houses)
     rows = [{"area": 80, "age": None, "noise": 0.5, "district": "north"}]
@@ -99,4 +133,4 @@ def test_a_run_is_logged_to_a_server_and_served_from_it(mlflow, houses, cli):
 @pytest.mark.skipif(find_spec("mlflow") is not None, reason="MLflow is installed")
 def test_without_the_extra_the_command_says_what_to_install(houses, cli):
     result = cli("mlflow", fw.run(None, houses).path)
-    assert (result.status, "foldwise[mlflow]" in result.err) == (2, True)
+    assert (result.status, "pip install mlflow" in result.err) == (2, True)

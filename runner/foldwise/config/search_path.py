@@ -11,9 +11,9 @@ from foldwise.core.wording import suggestion
 
 log = logging.getLogger(__name__)
 
-_PACKAGE = Path(__file__).resolve().parents[1]
+PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the two folders inside the package, and a checkout at its top level.
-_ROOT = _PACKAGE if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1]
+_ROOT = PACKAGE if (PACKAGE / "conf").is_dir() else PACKAGE.parents[1]
 CONF = _ROOT / "conf"
 EXPERIMENTS = _ROOT / "experiments"
 SCHEMA = CONF / "experiment.schema.json"
