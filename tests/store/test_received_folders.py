@@ -74,7 +74,7 @@ def test_each_damaged_file_is_named(received, cli, damage):
         path.unlink() if damage == "lose" else path.write_bytes(content[: len(content) // 2])
         for command in COMMANDS[: 3 if name.startswith("model/") else 2]:
             result = cli(*command)
-            assert (result.status, name in result.err) == (2, True)
+            assert (result.status, str(Path(name)) in result.err) == (2, True)
         path.write_bytes(content)
     assert not Path("out/report.html").exists()
 
@@ -113,8 +113,10 @@ def test_a_damaged_checkpoint_is_discarded(damage):
     content = bytearray(Path("checkpoint.db").read_bytes())
     if damage == "cut":
         del content[5000:]
-    else:
-        content[0 if damage == "header" else content.index(np.float64(7.25).tobytes())] ^= 1
+    elif damage == "header":
+        content[0] ^= 1
+    else:  # The first match may be a stale copy, in space that SQLite has freed.
+        content[content.rindex(np.float64(7.25).tobytes())] ^= 1
     Path("checkpoint.db").write_bytes(content)
     again = Checkpoint(Path())
     assert "fold 0" not in again
@@ -185,7 +187,8 @@ def test_an_estimator_whose_file_has_changed_does_not_predict(houses, edited):
         call = [sys.executable, "-B", "-m", "foldwise", *arguments]
         return subprocess.run(call, capture_output=True, text=True)
 
-    command("run", *houses, "model=sklearn", "model.estimator=mine.Mine", "output.dir=out")
+    run = command("run", *houses, "model=sklearn", "model.estimator=mine.Mine", "output.dir=out")
+    assert run.returncode == 0, run.stderr
     assert command("predict", "out", "houses.csv", "--trust").returncode == 0
     Path(edited).write_text(Path(edited).read_text().replace("* 1", "* 2"))
     result = command("predict", "out", "houses.csv", "--trust")
