@@ -6,7 +6,8 @@ import types
 import numpy as np
 import pytest
 
-from foldwise.core import timing
+from foldwise.core import pace, timing
+from foldwise.tabular.task import TabularTask
 
 ROWS, TRAIN_SIZE, FITS = np.arange(500_000), 400_000, 6
 
@@ -79,3 +80,47 @@ def test_samples_that_cannot_be_fitted_are_skipped(estimate):
 
     assert estimate(needing(5000))[0] == pytest.approx(FITS * 1e-5 * TRAIN_SIZE)
     assert estimate(needing(10**9))[0] is None
+
+
+@pytest.mark.parametrize("work", [lambda n: 30, lambda n: 1e-4 * n], ids=["capped", "growing"])
+def test_the_work_that_follows_each_folds_fit_is_counted(monkeypatch, work):
+    spent = []
+    monkeypatch.setattr(timing, "perf_counter", lambda: sum(spent))
+
+    def fit(train, test):
+        spent.append(1e-5 * len(train))
+        return lambda: spent.append(work(len(train)))
+
+    actual = FITS * 1e-5 * TRAIN_SIZE + 5 * work(TRAIN_SIZE)
+    assert timing.seconds_of_fits(fit, ROWS, FITS, folds=5) == pytest.approx(actual, rel=0.05)
+
+
+def slow_run(cli, houses, monkeypatch, seconds, *settings):
+    """Run a model whose every fit moves the clock on, and count its fits."""
+    fits, fit = [], TabularTask.fit
+    monkeypatch.setattr(pace, "monotonic", lambda: seconds * len(fits))
+    monkeypatch.setattr(TabularTask, "fit", lambda *args: fits.append(1) or fit(*args))
+    return cli("run", *houses, "model=ridge", "jobs=1", *settings), len(fits)
+
+
+def test_a_run_that_was_not_timed_stops_once_its_pace_is_too_slow(cli, houses, monkeypatch):
+    result, fits = slow_run(cli, houses, monkeypatch, 1800)
+    assert (result.status, fits) == (2, 1)
+    assert "1 of 5 folds, because at this pace they would take about 2.5 h" in result.err
+
+
+def test_a_slow_search_stops_after_its_first_trial(cli, houses, monkeypatch):
+    result, fits = slow_run(cli, houses, monkeypatch, 60, "search=random", "search.trials=20")
+    assert (result.status, fits, "1 of 20 trials" in result.err) == (2, 5, True)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "settings"),
+    [
+        (700, []),
+        (1800, ["limits.seconds=10000"]),
+        (1800, ["search=random", "search.trials=3", "search.time_limit=1e5"]),
+    ],
+)
+def test_a_run_within_its_limit_is_not_stopped(cli, houses, monkeypatch, seconds, settings):
+    assert slow_run(cli, houses, monkeypatch, seconds, *settings)[0].status == 0

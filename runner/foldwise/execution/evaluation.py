@@ -51,6 +51,7 @@ def evaluate(
     closed_form = None
     if experiment.split.name == "loo" and len(folds) > 1 and experiment.search.name == "none":
         closed_form = task.leave_one_out(experiment.recipe, context)
+    has_own_limit = experiment.recipe.prints_plan or experiment.search.has_time_limit
     results, (tuned, fitted) = run_folds_and_saved_model(
         _fit_and_test,
         task,
@@ -59,6 +60,7 @@ def evaluate(
         partial(_fit, task, experiment, train),
         task.parallel_inside(experiment.recipe),
         context,
+        None if has_own_limit else experiment.limits.seconds,
     )
     train_scores = _train_scores(task, fitted, train)
     if is_holdout:

@@ -114,7 +114,8 @@ class Workspace:
         is_shown = with_time and "Estimated time" not in facts
         if is_shown or could_exceed_limit(experiment, plan, rows):
             limit = experiment.limits.seconds
-            estimate = partial(estimate_time, task, plan, rows, context, limit, is_shown)
+            folds = folding.folds
+            estimate = partial(estimate_time, task, plan, rows, folds, context, limit, is_shown)
             # A run is planned before its folder is made, and again when it starts.
             timed = self._times.get((experiment.recipe, plan.fits, plan.cores, is_shown), estimate)
             if is_shown:

@@ -58,6 +58,11 @@ class Search(Option):
         """Each tuned key, with the recipe at each of its choices or at the ends of its interval."""
         return iter(())
 
+    @property
+    def has_time_limit(self) -> bool:
+        """Whether the search stops by the clock, so that `limits.seconds` need not watch it."""
+        return False
+
     def fits(self, experiment: Tunable) -> int:
         """The most fits that tuning on one training set is planned to take."""
         return 0

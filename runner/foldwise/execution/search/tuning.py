@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Generator, Iterator, Mapping
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import count
@@ -17,6 +17,7 @@ from foldwise.core.folds import Fold
 from foldwise.core.lazy import np, pa
 from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.own_code import OwnCodeError, blaming_own_code
+from foldwise.core.pace import at_allowed_pace
 from foldwise.core.parallel import in_threads, with_progress
 from foldwise.core.results import Output, aggregate_line
 from foldwise.core.wording import counted, shown
@@ -96,6 +97,10 @@ class Tuning(Search):
             for value in dimension.grid(2):
                 yield key, with_values(experiment.recipe, {key: value})
 
+    @property
+    def has_time_limit(self) -> bool:
+        return self.time_limit is not None
+
     def fits(self, experiment: Tunable) -> int:
         return (self.planned(self._space(experiment)) or 1) * self.folds
 
@@ -110,7 +115,9 @@ class Tuning(Search):
         trials: list[Trial] = []
         best: Trial | None = None
         seconds, has_own_error = 0.0, False
-        numbers = range(planned) if planned else count()
+        numbers: Iterable[int] = range(planned) if planned else count()
+        if planned and not self.time_limit and not recipe.prints_plan:
+            numbers = at_allowed_pace(numbers, "trial", planned, experiment.limits.seconds)
         for number in with_progress(numbers, f"{context.path}trial", planned):
             started = time.monotonic()
             values = proposals.send(trials[-1]) if trials else next(proposals)
