@@ -61,6 +61,9 @@ class OutputSettings(Settings):
     reuse: bool = True
     """Whether to copy the results of an identical job from a folder beside this one, if there is
     one, instead of fitting it again."""
+    by: Columns = ()
+    """Columns whose levels or bands each get their own test scores, in subgroups.csv. They need
+    not be features."""
     rank_by: str | None = None
     """The test metric that orders a leaderboard. By default, the target's main metric."""
 

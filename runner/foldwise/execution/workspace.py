@@ -19,6 +19,7 @@ from foldwise.data.splits.base import Folding, all_rows
 from foldwise.data.splits.dependence import respecting_structure
 from foldwise.execution.experiment import Experiment
 from foldwise.execution.run_time import could_exceed_limit, estimate_time
+from foldwise.execution.subgroups.tables import Subgroups
 from foldwise.execution.tasks import task_type
 from foldwise.metrics.functions import function_metrics
 from foldwise.store.folder import Contents
@@ -50,6 +51,7 @@ class Workspace:
         self.contents = Contents.of_tables({**data.output.tables, **profile(data)})
         """The tables that describe the data."""
         self.data = replace(data, raw=None, output=replace(data.output, tables={}))
+        self.subgroups = Subgroups(self.data)
         self._tasks: dict[Target, Task[Recipe]] = {}
         self._foldings, self._targets, self._times = Memo(most=2), Memo(most=2), Memo()
         # Settings that do not suit the target fail their own job alone, when it is planned.
@@ -106,6 +108,7 @@ class Workspace:
                     "how that is scored. Set one value, or sweep over it with -m."
                 )
         folding, rows = self.folding(experiment), all_rows(self.data)
+        self.subgroups.named_columns(experiment, bool(folding.folds))
         outer = len(folding.folds) + (len(folding.folds) != 1)
         fits = outer * (1 + experiment.search.fits(experiment))
         context = Context(experiment.seed, experiment.cores, folding.inner)

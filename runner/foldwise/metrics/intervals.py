@@ -26,5 +26,4 @@ def estimate(
     with np.errstate(all="ignore"):
         if math.isnan(score := metric.score(predictions)):
             return score, score, score
-        _, below, above = sampling.uncertainty(metric.influence(predictions))
-    return score, *np.clip([score + below, score + above], *metric.bounds).tolist()
+    return score, *sampling.interval(metric, predictions, score)[1:]

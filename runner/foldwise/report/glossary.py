@@ -49,14 +49,5 @@ def scale_words(run: FolderView) -> str:
 
 def checks_words(view: FolderView) -> str:
     """The sentence shown in place of findings, which lists the checks that found nothing."""
-    checks = ["cells and lines that could be misread"]
-    if (task := view.folder.manifest.get("task")) == "ratings" and view.folder.kind == "run":
-        checks += ["ratings far off the scale", "predictions that fell back to an average"]
-    elif task == "tabular" and view.folder.kind == "run":
-        checks += ["features that give the target away", "constant or mostly empty columns"]
-        if view.has("predictions"):
-            checks.append("test rows repeated in training")
-            checks += [] if view.folder.manifest["memorises"] else ["overfitting"]
-    if view.has("predictions"):
-        checks.append("a model no better than the baseline")
-    return f"No findings. Checked for: {'; '.join(checks)}."
+    checks = view.manifest["messages"].get("checks")
+    return f"No findings. Checked for: {'; '.join(checks)}." if checks else "No findings."

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
-from foldwise.core.arrays import Arrays, Floats, Rows
+from foldwise.core.arrays import Arrays, Floats, Integers, Rows
 from foldwise.core.context import Context
 from foldwise.core.lazy import np
 from foldwise.core.memo import fingerprint
@@ -20,6 +20,7 @@ from foldwise.tabular.design.encoded import EncodedRows
 from foldwise.tabular.design.reference import naming_references
 from foldwise.tabular.explain.contributions import background
 from foldwise.tabular.explain.explainer import Explainer
+from foldwise.tabular.explain.highest_risk import highest_risk
 from foldwise.tabular.explain.scale import on_additive_scale
 from foldwise.tabular.explain.stability import stability
 from foldwise.tabular.features.designs import DesignBuilder, Encoding
@@ -86,12 +87,12 @@ class TabularPipeline:
         return diagnostics
 
     def describe(self, evaluation: Evaluation, context: Context) -> Output:
-        findings, (described, _) = run_concurrently(
-            lambda: self.checks().findings(self.design, evaluation),
+        checked, (described, _) = run_concurrently(
+            lambda: self.checks().describe(self.design, evaluation),
             lambda: self.inference(context, evaluation.tuned),
             context.jobs,
         )
-        output = Output(findings=findings, summary=self._encoding_summary(evaluation))
+        output = checked | Output(summary=self._encoding_summary(evaluation))
         output = self.target.describe(self.actual) | output
         terms = partial(term_table, self.encoding.encoder, self.builder.columns)
         output |= Output({"terms": self.encoding.design.cached("term table", terms)})
@@ -101,6 +102,9 @@ class TabularPipeline:
             output |= stability(self.encoding.design.features, chosen, evaluation.fold_diagnostics)
         if self.is_explained:
             output |= self._explainer.describe(evaluation, context.jobs)
+            output |= highest_risk(
+                self.target, self.builder, self.encoding, self._positions, self.fitted, evaluation
+            )
         if (table := described.tables.get("coefficients")) is not None:
             named = naming_references(table, self.design.terms, self._reference_levels)
             described |= Output({"coefficients": named})
@@ -130,8 +134,7 @@ class TabularPipeline:
         return after_selection(described, keeps_tests), untested
 
     def state(self, evaluation: Evaluation) -> State:
-        whole, selected = self.encoding.design, self.selected
-        positions = selected.positions if selected else np.arange(len(whole.terms))
+        whole, positions = self.encoding.design, self._positions
         return {
             "encoding": whole.cached("state", lambda: encoding_state(self.builder, self.encoding)),
             "positions": positions,
@@ -147,6 +150,12 @@ class TabularPipeline:
     @cached_property
     def _ceiling(self) -> float | None:
         return ceiling_of(self.fitted, self.design, self.builder.features.target_transform)
+
+    @property
+    def _positions(self) -> Integers:
+        """The positions of the model's terms among the encoder's."""
+        selected, terms = self.selected, self.encoding.design.terms
+        return selected.positions if selected else np.arange(len(terms))
 
     def _in_units(self, fitted_scale: Floats) -> Floats:
         transform = self.builder.features.target_transform

@@ -46,6 +46,7 @@ def score(result: CrossValidation, task: Task[Recipe], data: Cleaned, split: Spl
     evaluation, metrics = result.evaluation, task.target.metrics
     parts, verdicts, model = {}, [], result.tuned.recipe.model
     losses: Arrays = {}
+    checks = []
     if (train := result.train_scores) is not None:
         unknown = np.full((len(_UNCERTAINTY), *train.shape), np.nan)
         parts["train"] = _Scores(train, unknown, result.fold_train_scores)
@@ -55,9 +56,11 @@ def score(result: CrossValidation, task: Task[Recipe], data: Cleaned, split: Spl
         losses = {m.name: row_losses(m, of_model) for m in metrics if not m.is_built_in}
         has_collapsed = follows_baseline(of_model, of_baseline, task.target)
         if not (model.is_baseline and has_collapsed):
+            checks.append("a model no better than the baseline")
             verdicts += no_gain(task.target, of_model, of_baseline, evaluation.sampling())
         if train is not None and not model.memorises:
             (tested, baseline), std_error = test.overall[:, 0], test.uncertainty[0, 0, 0]
+            checks.append("overfitting")
             verdicts += overfit(metrics[0], train[0, 0], tested, std_error, baseline)
     else:
         has_collapsed = train is not None and scores_as_baseline(*train[:, 0])
@@ -81,9 +84,8 @@ def score(result: CrossValidation, task: Task[Recipe], data: Cleaned, split: Spl
         for position, metric in enumerate(metrics)
         if any(np.isnan(part.overall[0, position]) for part in parts.values())
     ]
-    return Output(
-        tables, [*filter(None, undefined), *verdicts], _summary(metrics[0], parts.get("test"))
-    )
+    findings = [*filter(None, undefined), *verdicts]
+    return Output(tables, findings, _summary(metrics[0], parts.get("test")), checks)
 
 
 def _summary(metric: Metric, test: _Scores | None) -> dict[str, str]:

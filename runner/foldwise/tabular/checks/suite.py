@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from foldwise.core.arrays import Floats
 from foldwise.core.messages import AggregateFinding, Finding
+from foldwise.core.results import Output
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.row_findings import row_findings
 from foldwise.data.subjects import find_subjects
@@ -45,14 +46,19 @@ class Checks:
             *row_findings(data),
         ]
 
-    def findings(self, design: Design, evaluation: Evaluation) -> list[Finding]:
-        """All the findings for one run. `design` holds the saved model's training rows."""
-        return [
+    def describe(self, design: Design, evaluation: Evaluation) -> Output:
+        """Run the checks for one run. `design` holds the saved model's training rows."""
+        findings = [
             *self._data_findings,
             *_too_wide(design),
             *twins(self._subjects, evaluation, self._actual, self._metric, self._has_test_file),
             *extrapolation(self._inputs, evaluation, self._target, self._actual, self._row_numbers),
         ]
+        checks = ["features that give the target away", "constant or mostly empty columns"]
+        # Under a time split only exact copies would count, so it is not claimed there.
+        if evaluation.folds and not evaluation.is_ordered:
+            checks.append("test rows repeated in training")
+        return Output(findings=findings, checks=checks)
 
 
 def _too_wide(design: Design) -> list[Finding]:

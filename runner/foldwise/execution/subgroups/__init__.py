@@ -1,0 +1,1 @@
+"""How well the model serves each level or band of a column."""
