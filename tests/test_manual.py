@@ -9,8 +9,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import foldwise
 from foldwise.config.search_path import EXPERIMENTS, yaml_files
 from foldwise.execution.study import compose_study
+from tests.report.agreement import check_sentences
+from tests.report.conftest import Page
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -68,7 +71,7 @@ def test_a_bundled_experiment(name, cli, request):
     data = [] if is_packaged else [f"data_dir={request.getfixturevalue('shared')}"]
     result = cli("run", name, *data, "output.dir=out")
     assert result.status == 0, result.err
-    assert Path("out/report.html").exists()
+    check_sentences(foldwise.load("out"), result.out, Page(Path("out/report.html")))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -21,7 +21,7 @@ def selection(run: FolderView) -> Answers:
         text = f"The selection chose {counted(len(names), 'feature')}: {features}."
     yield Answer("Selection", text)
     if forward := run.folder.summary_by_key.get("forward_search"):
-        yield Answer("Forward search", f"Adding one feature at a time is quicker, and {forward}.")
+        yield Answer("Forward search", f"It adds one feature at a time, and {forward}.")
 
 
 @section.answers("trials", "search_space", position=35, is_aggregate=True)

@@ -61,6 +61,16 @@ def estimates(run: FolderView) -> Answers:
         yield Answer("Other terms", f"With 95% intervals. {text}", lines)
 
 
+@section.answers("coefficients", position=21, is_aggregate=True)
+def not_estimated(run: FolderView) -> Answers:
+    names = [line["term"] for line in run.records("coefficients") if line["estimate"] is None]
+    if names and leads_with_estimates(run):
+        terms = listed(map(quoted, dict.fromkeys(names)), 4)
+        yield Answer(
+            "Not estimated", f"The data cannot tell these apart from other terms: {terms}."
+        )
+
+
 @section.answers("leaderboard", "specifications", position=5, is_aggregate=True)
 def specifications(view: FolderView) -> Answers:
     """Follow the leading estimate through runs that all ask for it."""

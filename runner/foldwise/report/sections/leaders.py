@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from foldwise.core.wording import counted, shown
 from foldwise.report.blocks import Answer, Answers, Figure, Section
+from foldwise.report.content.gain import GAIN_TOPIC, gain_sentence
 from foldwise.report.content.leaderboard import Leaderboard
 from foldwise.report.drawing.charts import confidence_interval, interval_chart
 from foldwise.report.drawing.theme import BLUE, ORANGE
@@ -38,9 +39,18 @@ def winner(view: FolderView) -> Answers:
         yield Answer("Ranked by", f"{metric_words(metric)}.")
 
 
+@section.answers("leaderboard", position=49, is_aggregate=True)
+def gain_over_seeds(view: FolderView) -> Answers:
+    """Quote the mean that was ranked, where the best run's own answer would quote one seed."""
+    board = Leaderboard(view)
+    for best in board.ranked[:1]:
+        if best.get("seeds", 1) > 1 and board.metric.name == board.run(best).metric.name:
+            yield Answer(GAIN_TOPIC, gain_sentence(board.run(best), board.score(best)))
+
+
 def _verdict(board: Leaderboard, tied: int) -> str:
     best, *others = board.ranked
-    name, metric = board.description(best), board.metric
+    name = board.description(best)
     among = "Among the largest group of comparable runs, the" if "group" in best else "The"
     sentence = f"{among} best is {name}."
     if others and tied == len(others):
@@ -59,10 +69,8 @@ def _verdict(board: Leaderboard, tied: int) -> str:
     elif others:
         sentence += " It is reliably ahead of the rest."
     if best.get("seeds", 1) > 1:
-        mean = with_error(board.score(best), board.std_error(best))
         sentence += (
-            f" Its mean test {metric.label} is {mean}. The answers below are for seed "
-            f"{best['seed']} alone."
+            f" Apart from the test {board.metric.label}, what follows is for seed {best['seed']}."
         )
     return sentence
 

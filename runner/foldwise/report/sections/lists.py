@@ -41,7 +41,7 @@ def against_popular(run: FolderView) -> Answers:
         source = f"A separate ranker{ranker} orders them, so this score is not {model}'s."
     yield Answer(
         "Top lists",
-        f"The users' top {ours['n']} lists {verdict} a list of the most popular items. Their "
+        f"The users' top-{ours['n']} lists {verdict} a list of the most popular items. Their "
         f"{metric_words(Ndcg())} is {shown(ours['value'], 3)} against {shown(theirs['value'], 3)}. "
         f"{source}",
     )

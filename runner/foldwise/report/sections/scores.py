@@ -4,17 +4,14 @@ from __future__ import annotations
 
 from foldwise.core.wording import shown
 from foldwise.report.blocks import Answer, Answers, Figure, Section
-from foldwise.report.content.estimates import leads_with_estimates
+from foldwise.report.content.gain import GAIN_TOPIC, gain_sentence
 from foldwise.report.drawing.charts import confidence_interval, interval_chart
 from foldwise.report.drawing.theme import BLUE, GREY
 from foldwise.report.glossary import metric_words, model_words
-from foldwise.report.view import FolderView, UnknownMetric, pluck
-from foldwise.report.wording import percent, with_error
+from foldwise.report.view import FolderView, pluck
+from foldwise.report.wording import with_error
 
 section = Section("Scores", 10, lambda view: view.folder.kind == "run")
-
-_WEAK_R2 = 0.25
-"""Below this test R², the report says that most of the variation is left unexplained."""
 
 
 @section.answers("findings", position=0, is_aggregate=True)
@@ -68,7 +65,7 @@ def gain(run: FolderView) -> Answers:
             f"Baseline {metric.label}": shown(values[1]),
         }
         figure = Figure("Test score", caption, spec, "full")
-        yield Answer("Is the gain real?", _gain(run), tiles=first | tiles, figure=figure)
+        yield Answer(GAIN_TOPIC, gain_sentence(run), tiles=first | tiles, figure=figure)
 
 
 @section.answers(position=55, is_aggregate=True)
@@ -92,10 +89,11 @@ def _performance(run: FolderView) -> str:
         return f"{sentence}, and is off by {shown(scores['mae'], 3)} on average."
     if "recall" in scores and run.has("decision"):
         # A tuned threshold trades away accuracy on purpose, so quote recall and precision.
-        is_tuned = (
-            run.setting("decision.threshold") is None and run.setting("split.name") != "holdout"
-        )
-        where = "With a threshold chosen anew in each fold," if is_tuned else "At its threshold"
+        is_tuned = run.setting("decision.costs") or run.setting("decision.metric")
+        is_tuned = is_tuned and run.setting("decision.threshold") is None
+        where = "At its threshold"
+        if is_tuned and len(set(pluck(run.records("folds"), "fold"))) > 1:
+            where = "With a threshold chosen anew in each fold,"
         return (
             f"{sentence}. {where} it catches {scores['recall']:.1%} of “{run.classes[-1]}” "
             f"(recall), and {scores['precision']:.1%} of the rows that it flags are true cases "
@@ -105,60 +103,3 @@ def _performance(run: FolderView) -> str:
         ours, theirs = scores["accuracy"], run.scores("baseline")["accuracy"]["value"]
         return f"{sentence}, and is right for {ours:.1%} of them, against {theirs:.1%} by guessing."
     return f"{sentence}."
-
-
-def _gain(run: FolderView) -> str:
-    """Say whether the model beats the baseline by more than chance, and whether by much."""
-    metric = run.metric
-    model, baseline = (run.scores(predictor)[metric.name] for predictor in ("model", "baseline"))
-    ours, theirs, caveat = model["value"], baseline["value"], ""
-    if leads_with_estimates(run):
-        caveat = "This is about predicting single rows, and leaves the estimates standing."
-    if isinstance(metric, UnknownMetric):
-        verdict, relation = "This installation cannot tell.", "against"
-    elif abs(ours - theirs) <= 1e-9 * abs(theirs):
-        verdict, relation = "There is none.", "the same as"
-    elif metric.loss(ours) > metric.loss(theirs):
-        verdict, relation = "There is none.", "worse than"
-    elif run.has_finding("no_better_than_baseline"):
-        verdict, relation = "It could be chance.", "not reliably better than"
-    else:
-        verdict = "Yes, it is too large to be chance."
-        if run.has_finding("uncertain_gain"):
-            verdict = (
-                "Yes, the predictions follow the target, but the size of the gain is uncertain."
-            )
-        relation = "above" if ours > theirs else f"{percent(1 - ours / theirs)} below"
-        caveat = _disagreement(run) or _weakness(run)
-    return (
-        f"{verdict} The test {metric_words(metric)} is {with_error(ours, model['std_error'])}, "
-        f"{relation} the baseline's {shown(theirs)} from {run.words['baseline']}. {caveat}"
-    ).strip()
-
-
-def _disagreement(run: FolderView) -> str:
-    """Explain a headline metric by which the model loses, though it wins by the main one."""
-    ours, theirs = run.scores(), run.scores("baseline")
-    worse = [
-        metric
-        for metric in run.headline_metrics
-        if metric.name in ours.keys() & theirs.keys()
-        and not isinstance(metric, UnknownMetric)
-        and metric.loss(ours[metric.name]["value"]) > metric.loss(theirs[metric.name]["value"])
-    ]
-    if not worse:
-        return ""
-    metric = worse[-1]
-    figures = " against ".join(shown(own[metric.name]["value"], 3) for own in (ours, theirs))
-    reason = "The two metrics weigh mistakes differently."
-    if metric.name in ("r2", "rmse", "mse"):
-        reason = f"{metric.label} squares the errors, so a few large ones can decide it."
-    return f"By {metric.label}, though, it is worse than the baseline ({figures}). {reason}"
-
-
-def _weakness(run: FolderView) -> str:
-    """Say so if a real gain still leaves most of the target unexplained."""
-    r2 = run.scores().get("r2", {}).get("value")
-    if r2 is None or not 0 < r2 < _WEAK_R2:
-        return ""
-    return f"Still, the model explains only {percent(r2)} of the variation in “{run.target}” (R²)."
