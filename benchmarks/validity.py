@@ -65,16 +65,23 @@ def weighted(random, count):
     return independent(random, count)._replace(columns={"w": weights})
 
 
+def skewed_weights(random, count):
+    """A few rows carry much of the weight, and they are also the noisiest."""
+    logs = random.normal(0, 1.3, count)
+    rows = independent(random, count)
+    return rows._replace(columns={"w": np.exp(logs)}, spread=np.exp(logs / 8))
+
+
 def in_groups(random, codes, share):
     """Standard normal values, with this `share` of their variance common to each group."""
     common = random.normal(size=codes.max() + 1)[codes]
     return share**0.5 * common + (1 - share) ** 0.5 * random.normal(size=len(codes))
 
 
-def grouped(random, count):
-    """Groups of 12 rows on average. `z` treats half of the groups."""
-    groups = count // 12
-    codes = np.arange(groups).repeat(np.resize([6, 18, 10, 14], groups))
+def grouped(random, count, size=12):
+    """Groups of unequal sizes, with `size` rows on average. `z` treats half of the groups."""
+    groups = count // size
+    codes = np.arange(groups).repeat(np.resize([6, 18, 10, 14], groups) * size // 12)
     z = (random.permutation(groups) < groups // 2)[codes] * 1.0
     x, noise = in_groups(random, codes, 0.3) + 0.5 * z, in_groups(random, codes, 0.3)
     return Rows(x, z, noise, {"g": codes * 1.0})
@@ -109,12 +116,17 @@ def with_gaps(random, frame):
     return frame.assign(x=frame["x"].mask(random.random(len(frame)) < chances))
 
 
+def with_rare_level(random, frame):
+    """Add a text column with no effect, one of whose levels has a single row."""
+    return frame.assign(shop=np.append(random.choice(["a", "b"], len(frame) - 1), "c"))
+
+
 class Kind(NamedTuple):
-    """A kind of row: how to draw it, the settings that declare it, and two sizes of table."""
+    """A kind of row: how to draw it, the settings that declare it, and the sizes of table."""
 
     draw: Callable
     settings: str = ""
-    sizes: tuple[int, int] = (60, 300)
+    sizes: tuple[int, ...] = (60, 300)
     spoil: Callable | None = None
     effect: float = 3.5
     """The slope of `x` times the root of the number of rows."""
@@ -124,10 +136,13 @@ KINDS = {
     "independent": Kind(independent),
     "unequal spread": Kind(unequal_spread),
     "weights": Kind(weighted, "dataset.weight=w"),
+    "skewed weights": Kind(skewed_weights, "dataset.weight=w", (300,), effect=8),
     "groups": Kind(grouped, "dataset.group=g", (96, 480), effect=5),
+    "six groups": Kind(partial(grouped, size=36), "dataset.group=g", (216,), effect=9),
     "serial": Kind(serial, "dataset.time=t features.terms=[x,z]", effect=6),
     "gaps": Kind(independent, spoil=with_gaps, effect=5),
     "gaps in groups": Kind(grouped, "dataset.group=g", (96, 480), with_gaps, 7),
+    "a rare level": Kind(independent, sizes=(100,), spoil=with_rare_level),
     "panel": Kind(panel, "model.absorb=[g,year]", (80, 400), effect=6),
     "one treated": Kind(partial(panel, treated=1), "model.absorb=[g,year]", (80, 400), effect=6),
 }
@@ -161,7 +176,9 @@ def three_classes(eta, rows):
 
 def successes(eta, rows):
     """Successes out of `TRIALS`, more spread than a binomial where `spread` is not constant."""
-    chances, size = special.expit(eta), 8 / rows.spread**2 if np.ndim(rows.spread) else 1e6
+    chances, size = special.expit(eta), 8 / rows.spread**2
+    if not np.ndim(rows.spread):
+        return stats.binom.ppf(uniform(rows), TRIALS, chances)
     chances = special.betaincinv(size * chances, size * (1 - chances), uniform(rows))
     random = np.random.default_rng(zlib.crc32(rows.noise.tobytes()))
     return random.binomial(TRIALS, chances) * 1.0
@@ -188,21 +205,22 @@ class Model(NamedTuple):
     """The slope of `x` is multiplied by this, so that the models have similar power."""
 
 
-WITHOUT_SPREAD = "independent", "weights", "groups", "serial", "gaps"
-USUAL = "unequal spread", *WITHOUT_SPREAD
+UNWEIGHTED = "independent", "groups", "six groups", "serial", "gaps", "a rare level"
+WITHOUT_SPREAD = *UNWEIGHTED, "weights"
+USUAL = *WITHOUT_SPREAD, "skewed weights", "unequal spread"
 MODELS = {
     "ols": Model("model=ols", numbers, tuple(KINDS)),
     "logistic": Model("model=logistic", two_classes, WITHOUT_SPREAD, 2),
     "multinomial": Model("model=logistic", three_classes, WITHOUT_SPREAD, 2),
-    "binomial": Model("model=glm dataset.trials=n", successes, USUAL[:2], 0.7),
+    "binomial": Model("model=glm dataset.trials=n", successes, USUAL, 0.7),
     "poisson": Model("model=glm model.family=poisson", counts, USUAL, 0.7),
     "gamma": Model("model=glm model.family=gamma", amounts, USUAL, 0.6),
     "quantile": Model("model=quantile", numbers, USUAL, 1.3),
     "robust": Model("model=robust", heavy_tails, USUAL, 1.2),
-    "ordinal": Model(
-        "model=ordinal", ordered_classes, ("independent", "groups", "serial", "gaps"), 1.8
+    "ordinal": Model("model=ordinal", ordered_classes, UNWEIGHTED, 1.8),
+    "mixed": Model(
+        "model=mixed model.group=g", numbers, ("groups", "six groups", "gaps in groups")
     ),
-    "mixed": Model("model=mixed model.group=g", numbers, ("groups",)),
 }
 
 

@@ -144,9 +144,13 @@ def test_exposure_is_an_offset_and_weights_make_the_errors_robust():
     assert_allclose(
         ours.coefficients["estimate"], renamed(theirs.params)[ours.coefficients["term"]], 1e-6
     )
-    jackknife = run(frame, "dataset.exposure=years", "dataset.weight=w", "model.errors=hc3")
-    assert_allclose(ours.coefficients["std_error"], jackknife.coefficients["std_error"], 1e-6)
-    assert fact(ours, "Standard errors") == "robust (HC3)"
+    X, w = theirs.model.exog, given["var_weights"].to_numpy()
+    moves = X @ theirs.normalized_cov_params
+    leverages = (moves * X).sum(axis=1) * w * theirs.mu
+    variances = ((w * theirs.resid_response) ** 2 / (1 - leverages)) @ moves**2
+    hc2 = renamed(pd.Series(variances**0.5, theirs.params.index))
+    assert_allclose(ours.coefficients["std_error"], hc2[ours.coefficients["term"]], 1e-5)
+    assert fact(ours, "Standard errors") == "robust (HC2)"
     expected = [theirs.deviance, theirs.null_deviance]
     assert_allclose(statistics(ours)[["deviance", "null_deviance"]], expected)
 

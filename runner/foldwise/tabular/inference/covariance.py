@@ -12,8 +12,9 @@ from foldwise.tabular.inference.dependence import cluster_sums
 from foldwise.tabular.linear.coefficients import std_errors_of, t_tests
 from foldwise.tabular.linear.leverage import FULL_LEVERAGE
 
-_FEWEST_DF = 2 - 1e-6
-"""With fewer degrees of freedom than two, a variance is too uncertain to support a test."""
+_FEWEST_DF = 1.5
+"""An estimate that rests on two rows or clusters has about 1 degree of freedom, which is too few
+for a test, and one that rests on three has about 2."""
 _MOST_UNSEEN = 0.01
 """The largest share of a contrast's variance that may lie in what the fit reproduces exactly."""
 _CHUNK_CELLS = 1 << 21

@@ -63,19 +63,10 @@ def _row_meat(fit: LinearisedFit, residuals: Floats) -> Floats:
     return np.asarray(sum(outer_products(scores, fit.whiten) for scores in parts))
 
 
-def _inflation(leverages: Floats, power: float) -> Floats:
+def _inflation(leverages: Floats, power: float = 0.5) -> Floats:
     """`(1 - leverage) ** -power`, or 0 where the fit leaves no residual to inflate."""
     is_free = leverages < FULL_LEVERAGE
     return np.asarray(is_free / np.where(is_free, 1 - leverages, 1) ** power)
-
-
-def _power(fit: LinearisedFit) -> float:
-    """The power of the leverage correction. Under sampling weights it is the jackknife's.
-
-    The units with most weight then have both the most leverage and the most working variance, so
-    the fit shrinks their residuals by more than HC2 allows for.
-    """
-    return 0.5 if fit.weights is None else 1.0
 
 
 def _influential(leverages: Floats, weighted: Floats) -> tuple[Flags, Floats]:
@@ -95,7 +86,7 @@ def _weighted_leverages(fit: LinearisedFit) -> Floats:
 
 def _hc2(fit: LinearisedFit) -> tuple[Floats, InfluentialUnits]:
     leverages, meat, parts = fit.leverages, np.zeros((fit.whiten.shape[1],) * 2), []
-    residuals = fit.residuals * _inflation(leverages, _power(fit))
+    residuals = fit.residuals * _inflation(leverages)
     is_chosen, variances = _influential(leverages, _weighted_leverages(fit))
     for rows, Z in fit.blocks():
         meat += outer_products(scaled_rows(Z, residuals[rows]), fit.whiten)
@@ -117,13 +108,13 @@ def _cr2(fit: LinearisedFit, Z: Matrix, codes: Integers) -> tuple[Floats, Influe
     if (sizes[is_chosen] * float(rank) + 10.0 * widths**2) @ widths > _MOST_WORK:
         # Correct for each row's own leverage, and for that of an average cluster.
         count = np.count_nonzero(sizes)
-        own = fit.residuals * _inflation(fit.leverages, _power(fit))
+        own = fit.residuals * _inflation(fit.leverages)
         meat = outer_products(cluster_sums(scaled_rows(Z, own), codes), fit.whiten)
         shrunk = 1 - (1 - fit.leverages[rows]) * (1 - 1 / count)
         units = InfluentialUnits(Z[rows], fit.whiten, shrunk, codes[rows], variances[codes[rows]])
         return meat * count / ((count - 1) or np.nan), units
     # In a cluster of little leverage, correcting by its average is as good as the exact formula.
-    factors = np.where(is_chosen, 0, _inflation(leverages / rank, _power(fit)))
+    factors = np.where(is_chosen, 0, _inflation(leverages / rank))
     meat = np.zeros((rank, rank))
     if len(rows) < len(codes):
         scores = scaled_rows(Z, fit.residuals * factors[codes])
@@ -132,7 +123,7 @@ def _cr2(fit: LinearisedFit, Z: Matrix, codes: Integers) -> tuple[Floats, Influe
     rows = rows[np.argsort(codes[rows], kind="stable")]
     for members in _equal_sized(rows, sizes[is_chosen]):
         Q = (Z[members.ravel()] @ fit.whiten).reshape(*members.shape, rank)
-        values, directions, scores = _decomposed(Q, fit.residuals[members], _power(fit))
+        values, directions, scores = _decomposed(Q, fit.residuals[members])
         meat += scores.T @ scores
         clusters = codes[members[:, 0]].repeat(values.shape[1])
         found.append((directions.reshape(-1, rank), values.ravel(), clusters))
@@ -148,19 +139,19 @@ def _equal_sized(rows: Integers, sizes: Integers) -> Iterator[Integers]:
         yield rows[starts[sizes == size, None] + np.arange(size)]
 
 
-def _decomposed(Q: Floats, residuals: Floats, power: float) -> tuple[Floats, Floats, Floats]:
+def _decomposed(Q: Floats, residuals: Floats) -> tuple[Floats, Floats, Floats]:
     """For a batch of clusters: their directions' leverages, the directions, and corrected scores.
 
-    A cluster's score is `Qᵀ (I - QQᵀ)^-power r`. `QQᵀ` and `QᵀQ` have the same eigenvalues, so the
+    A cluster's score is `Qᵀ (I - QQᵀ)^-½ r`. `QQᵀ` and `QᵀQ` have the same eigenvalues, so the
     smaller of the two is decomposed.
     """
     if Q.shape[1] <= Q.shape[2]:
         values, vectors = np.linalg.eigh(Q @ Q.mT)
         directions = vectors.mT @ Q
         along = np.vecmat(residuals, vectors)
-        return values, directions, np.vecmat(along * _inflation(values, power), directions)
+        return values, directions, np.vecmat(along * _inflation(values), directions)
     values, vectors = np.linalg.eigh(Q.mT @ Q)
     values = np.maximum(values, 0)
     along = np.vecmat(np.vecmat(residuals, Q), vectors)
-    scores = np.matvec(vectors, along * _inflation(values, power))
+    scores = np.matvec(vectors, along * _inflation(values))
     return values, np.sqrt(values)[..., None] * vectors.mT, scores

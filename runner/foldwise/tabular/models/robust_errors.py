@@ -84,7 +84,7 @@ class RobustErrors(TabularModel):
             return Dependence(self.errors, self.errors.upper())
         name, columns, is_time = self._grouping(design)
         if not columns:
-            return Dependence("auto", "robust (HC2)" if design.weights is None else "robust (HC3)")
+            return Dependence("auto", "robust (HC2)")
         codes = [pd.factorize(own, sort=is_time)[0] for own in columns]
         is_blocked = is_time and self.errors == "auto"
         codes = [time_blocks(*codes)] if is_blocked else codes
@@ -99,7 +99,7 @@ class RobustErrors(TabularModel):
             authors = "Newey-West" if codes[0].max() + 1 == len(design.rows) else "Driscoll-Kraay"
             label = f"{authors}, {counted(lags, 'lag')}"
         if self.errors == "auto":
-            label += " (CR2)" if design.weights is None else " (CR3)"
+            label += " (CR2)"
         return Dependence(self.errors, label, tuple(codes), count, lags, unit)
 
     def _grouping(self, design: Design) -> tuple[str, Sequence[Integers | pd.Series], bool]:
