@@ -113,3 +113,10 @@ def test_a_direction_is_the_models_and_not_a_correlations(screen):
     )
     assert "a higher “rooms” lowers it once “size” is held equal, though in the raw data" in text
     assert "“hump” matters, with no one direction" in text
+
+
+def test_a_stand_in_for_another_columns_gaps_is_given_no_direction(screen):
+    x, other, noise, chance = np.random.default_rng(0).normal(size=(4, 600))
+    frame = pd.DataFrame({"x": np.where(chance > 0.5, np.nan, x), "z": x + other})
+    text = screen(foldwise.run(None, ["dataset.target=y"], data=frame.assign(y=2 * x + noise)))
+    assert "a higher “x” raises it “z” matters for prediction, but its own effect could be" in text

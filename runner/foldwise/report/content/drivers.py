@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from foldwise.core.wording import listed
+from foldwise.report.content.estimates import effect_lines, plain_slopes
 from foldwise.report.drawing.charts import confidence_interval
 from foldwise.report.view import FolderView, Record, grouped, pluck
 from foldwise.report.wording import quoted, shortened
@@ -28,6 +29,9 @@ class Driver(NamedTuple):
     """Its lines of effects.csv. Only the leading features have any."""
     is_clear: bool
     """Whether its importance is reliably above zero, and not negligible beside the largest."""
+    has_no_clear_slope: bool = False
+    """Whether the interval of its only coefficient holds 0. It may still help to predict, as a
+    stand-in for another column's gaps or for a group."""
 
     @property
     def label(self) -> str:
@@ -41,6 +45,8 @@ class Driver(NamedTuple):
         name = quoted(self.feature)
         if self.collinear:
             name += f" (with the collinear {listed(map(quoted, self.collinear), 2)})"
+        elif self.has_no_clear_slope:
+            return f"{name} matters for prediction, but its own effect could be chance"
         if not self.curve:
             return f"{name} matters"
         label = max(self.curve, key=lambda p: abs(p["effect"]) * p["share"]).get("class")
@@ -67,6 +73,9 @@ def drivers(run: FolderView) -> list[Driver]:
     members = grouped((line for line in lines if line.get("counted_with")), "counted_with")
     lines = [line for line in lines if not line.get("counted_with")]
     least = _MIN_SHARE * max(line["importance"] or 0 for line in lines)
+    slopes, tested = plain_slopes(run), effect_lines(run, "coefficients")
+    clear = {effect.term for effect in tested if not effect.could_be_zero}
+    unclear = {slopes[e.term] for e in tested if e.term in slopes and e.term not in clear}
     return [
         Driver(
             line["feature"],
@@ -74,6 +83,7 @@ def drivers(run: FolderView) -> list[Driver]:
             line,
             curves.get(line["feature"], []),
             (confidence_interval(line, "importance")[0] or 0) > 0 and line["importance"] > least,
+            line["feature"] in unclear,
         )
         for line in lines
     ]
