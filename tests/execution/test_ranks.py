@@ -88,6 +88,15 @@ def test_ranks_and_losses_follow_from_the_leaderboard(study, cli):
     assert cli("report", "out", "--tables", "latex").status == 0
     assert "churn (log loss)" in Path("out/tables/setups-by-data-sets.tex").read_text()
     assert not foldwise.reproduce("out").differences
+    assert "3 data sets ridge, alpha=1 mean_rank" in " ".join(cli("runs", ".").out.split())
+
+
+def test_a_leak_in_any_one_data_set_is_reported(study, cli):
+    sales = pd.read_csv("sales-2026.csv")
+    sales.assign(tax=sales["sales"] / 5).to_csv("sales-2026.csv", index=False)
+    said = " ".join(cli("run", "-m", *study, "model=mean,ridge").out.split())
+    assert "Run 3 on sales: " in said and "tax" in said
+    assert "(run 3 on sales)" in Path("out/report.html").read_text(encoding="utf-8")
 
 
 def test_failed_jobs_count_against_their_setup_in_a_comparison_too(study, cli):

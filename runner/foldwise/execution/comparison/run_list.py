@@ -13,6 +13,7 @@ from foldwise.config.documents import flattened
 from foldwise.config.inline import unpacked
 from foldwise.config.overrides import parse_pairs
 from foldwise.core.errors import InputError
+from foldwise.core.wording import counted
 from foldwise.report.content.leaderboard import Leaderboard
 from foldwise.report.view import FolderView
 from foldwise.store.folder import Folder
@@ -65,7 +66,8 @@ def list_runs(
             continue
         views = _best_first(FolderView(folder))
         if view := next((v for v in views if _matches(v, tags, wanted)), None):
-            listed.append(_listed(view.folder if wanted else folder, view, started))
+            run = _listed(view.folder if wanted else folder, view, started)
+            listed.append(run if wanted else _with_ranking(run, FolderView(folder)))
     return sorted(listed, key=lambda run: run.started)
 
 
@@ -121,3 +123,15 @@ def _listed(folder: Folder, best: FolderView, started: datetime) -> ListedRun:
         str(folder.path),
         best.config.get("note", ""),
     )
+
+
+def _with_ranking(run: ListedRun, view: FolderView) -> ListedRun:
+    """Describe a study of several data sets by its best setup, and not by one of its runs."""
+    with suppress(InputError):
+        if view.has("ranks"):
+            best, [test] = view.records("ranks")[0], view.records("rank_test")
+            data = counted(test["datasets"], "data set")
+            return run._replace(
+                data=data, model=best["setup"], metric="mean_rank", score=best["mean_rank"]
+            )
+    return run

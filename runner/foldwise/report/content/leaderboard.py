@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sized
 from pathlib import PurePath
 
 from foldwise.core.wording import shown
-from foldwise.report.view import FolderView, Record
+from foldwise.report.view import FolderView, Record, grouped
 from foldwise.report.wording import MAX_LABEL_LENGTH, shortened
 
 _MAX_KEYS = 4
@@ -100,6 +100,19 @@ def best_run(view: FolderView) -> FolderView | None:
     """The first complete run of a sweep or comparison, unless it ranks across data sets."""
     rows = view.records("leaderboard", status="complete")
     return view.run(rows[0]["run"]) if rows and not view.has("ranks") else None
+
+
+def winning_runs(view: FolderView) -> dict[str, FolderView]:
+    """The best run, or the best on each data set, by a label that can follow the word "run"."""
+    if best := best_run(view):
+        return {best.folder.path.name: best}
+    by_dataset = grouped(view.records("dataset_scores"), "dataset")
+    firsts = (min(cells, key=lambda cell: cell["rank"]) for cells in by_dataset.values())
+    return {
+        f"{cell['run']} on {cell['dataset']}": view.run(cell["run"])
+        for cell in firsts
+        if not cell["failed_jobs"]
+    }
 
 
 def settings_text(row: Mapping[str, object], keys: list[str], letters: int = 40) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from foldwise.core.messages import Harm
 from foldwise.core.wording import listed
-from foldwise.report.content.leaderboard import Leaderboard, best_run
+from foldwise.report.content.leaderboard import Leaderboard, winning_runs
 from foldwise.report.view import FolderView, Record
 from foldwise.report.wording import shortened
 
@@ -37,15 +37,15 @@ def results(view: FolderView, leaders: int = _LEADERS) -> Results | None:
 
 
 def findings(view: FolderView) -> list[Record]:
-    """The findings of a folder and its best run, the most harmful first."""
+    """The findings of a folder and its winning runs, the most harmful first."""
     found = _with_harms(view, None)
-    if best := best_run(view):
-        found += _with_harms(best, best.folder.path.name)
+    for label, run in winning_runs(view).items():
+        found += _with_harms(run, label)
     return sorted(found, key=lambda finding: list(Harm).index(finding["harm"]))
 
 
 def finding_line(finding: Record) -> str:
-    """The message of a finding, prefixed with the run's number if it is the best run's."""
+    """The message of a finding, prefixed with the run's number if it is a winning run's."""
     run = "" if finding["run"] is None else f"Run {finding['run']}: "
     return f"{run}{finding['message']}"
 
