@@ -37,13 +37,12 @@ def test_every_table_opens_and_the_report_is_drawn(name):
     assert "RMSE" in folder.report().read_text(encoding="utf-8")
 
 
-def test_a_stored_config_runs_again_and_only_changed_defaults_differ():
-    """This run has a log target, whose predictions were medians and are now means."""
+def test_a_log_target_is_reproduced_with_the_medians_that_it_predicted():
     stored = foldwise.load(FIXTURES / "ols")
     moved = f"dataset.path={FIXTURES / 'homes.csv'}"
     differences = foldwise.reproduce(stored.path, [moved]).differences
-    assert any(line.startswith("predictions.csv: 'predicted'") for line in differences)
-    assert not any(line.startswith(("coefficients.csv", "fit.csv")) for line in differences)
+    unchanged = "predictions.csv: 'predicted'", "coefficients.csv", "fit.csv"
+    assert not any(line.startswith(unchanged) for line in differences)
     as_before = [moved, "features.target_estimate=median", "output.report=false", "output.dir=new"]
     again = foldwise.run(stored.path / "config.yaml", as_before)
     assert_allclose(again.metrics["value"], stored.metrics["value"], rtol=1e-9)

@@ -36,7 +36,7 @@ class FromFormat1(Migration):
     def config(self, config: State) -> State:
         added: dict[str, State] = {}
         if "features" in config:
-            added["features"] = {"unseen": "reference"}
+            added["features"] = {"unseen": "reference", "target_estimate": "median"}
         if config.get("model", {}).get("name") == "elastic_net":
             added["model"] = {"scale_target": False}
         if config.get("ranking", {}).get("name") == "top_n":
