@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 import time
 import traceback
 import warnings
@@ -19,6 +18,7 @@ from foldwise.core.lazy import pd
 from foldwise.core.own_code import OwnCodeError, blaming_own_code
 from foldwise.core.parallel import run_concurrently, single_threaded_blas
 from foldwise.core.results import Output, State
+from foldwise.core.shell import shell_command
 from foldwise.execution.code.snapshot import code_in_use
 from foldwise.execution.evaluation import CrossValidation, evaluate
 from foldwise.execution.experiment import Experiment
@@ -92,7 +92,7 @@ def end_run(folder: Path, manifest: State, finished: RunResult, report: bool = F
                 write_report(Folder(folder, manifest))
         except OwnCodeError as error:
             write_manifest(folder, manifest)
-            advice = f"Once it is fixed, run: foldwise report {shlex.quote(str(folder))} --trust"
+            advice = f"Once it is fixed, run: foldwise report {shell_command(folder)} --trust"
             raise OwnCodeError(f"{error}\nThe results are stored. {advice}") from error
     write_manifest(folder, manifest)
 

@@ -17,6 +17,7 @@ from foldwise.core.errors import InputError
 from foldwise.core.lazy import pa, pd
 from foldwise.core.messages import AggregateFinding, Harm
 from foldwise.core.results import Output, State, SummaryLine, Table
+from foldwise.core.shell import shell_command
 from foldwise.core.wording import suggestion
 from foldwise.store.files import refuse_outside_links, write_file
 from foldwise.store.migrations import FORMAT, migrations_from
@@ -186,7 +187,8 @@ class Folder:
             held = f"an {self.kind}" if self.kind == "exploration" else f"a {self.kind}"
             raise InputError(f"{self.path} holds {held}, not a {kinds[0]}.{self._which_run()}")
         if self.status == "running":
-            raise InputError(f"{self.path} is not finished. Run: foldwise resume {self.path}")
+            command = shell_command("foldwise", "resume", self.path)
+            raise InputError(f"{self.path} is not finished. Run: {command}")
         if self.status == "failed" and self.kind == "run":
             raise InputError(f"The run in {self.path} failed: {self.manifest.get('error')}")
 

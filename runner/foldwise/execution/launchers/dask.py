@@ -42,7 +42,7 @@ class Dask(Launcher):
         try:
             from distributed import Client, LocalCluster
         except ImportError:
-            raise InputError("launcher=dask needs the extra: pip install '.[dask]'.") from None
+            raise InputError('launcher=dask needs the extra. Run: pip install ".[dask]"') from None
         with ExitStack() as stack:
             if self.address is None:
                 stack.enter_context(_main_script_hidden())
