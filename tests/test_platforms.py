@@ -73,6 +73,28 @@ def test_arrow_is_left_holding_no_python_object():
     assert (held, sys.getrefcount(content)) == (pa.py_buffer(bytearray(content)), references)
 
 
+# C's exit handlers run after Python has shut down, and the first one registered runs last.
+COUNT_THREADS_AT_EXIT = """
+import ctypes
+libc = ctypes.CDLL(None)
+libc.strdup.restype = ctypes.c_void_p
+count = libc.strdup(b"ls /proc/$PPID/task >threads")
+libc.__cxa_atexit(libc.system, ctypes.c_void_p(count), None)
+from foldwise.cli.main import entry
+entry()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists its threads in /proc")
+def test_no_native_thread_outlives_the_command(houses):
+    environment = {key: value for key, value in os.environ.items() if "_NUM_THREADS" not in key}
+    run = "run", *houses, "model=gradient_boosting", "split=holdout", "output.dir=out"
+    for command in run, ("predict", "out", "houses.csv", "-o", "new.csv"):
+        call = [sys.executable, "-c", COUNT_THREADS_AT_EXIT, *command]
+        subprocess.run(call, env=environment, check=True, stdout=subprocess.DEVNULL)
+        assert len(Path("threads").read_text().split()) == 1
+
+
 def test_a_run_leaves_the_callers_settings_alone(houses, caplog, monkeypatch):
     import optuna
     from hydra.core.utils import JobRuntime

@@ -93,6 +93,8 @@ def entry() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Arrow sizes its thread pool by this, and knows nothing of a container's quota.
     os.environ.setdefault("OMP_NUM_THREADS", str(available_cores()))
+    # Arrow starts a thread for an allocator that it does not use, and never stops it.
+    os.environ.setdefault("JE_ARROW_MALLOC_CONF", "background_thread:false")
     # An overflow that matters fails the fit with a message. NumPy's own would only name our code.
     warnings.simplefilter("ignore", RuntimeWarning)
     # Windows would write a file or a pipe in its code page, and alter the line breaks in a CSV.

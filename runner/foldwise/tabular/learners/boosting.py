@@ -17,6 +17,7 @@ from foldwise.core.lazy import np
 from foldwise.core.results import Output, State, aggregate_line
 from foldwise.core.wording import counted
 from foldwise.tabular.design.encoded import EncodedRows
+from foldwise.tabular.estimators.fitting import one_thread
 from foldwise.tabular.estimators.tampering import check_booster
 from foldwise.tabular.learners.base import GAUSSIAN, InnerFold, Learner, LearnerResult, Problem
 from foldwise.tabular.learners.bins import Bins
@@ -204,7 +205,9 @@ class BoostedTrees(Learner):
     def _boosters(self) -> list[Booster]:
         xgboost = _xgboost()
         try:
-            return [xgboost.Booster({"nthread": 1}, model_file=bytearray(f)) for f in self._files]
+            with one_thread(self):  # XGBoost reads the trees before it applies `nthread`.
+                files = map(bytearray, self._files)
+                return [xgboost.Booster({"nthread": 1}, model_file=file) for file in files]
         except xgboost.core.XGBoostError as error:
             saved_by = ".".join(map(str, json.loads(self._files[0]).get("version", "?")))
             raise InputError(
