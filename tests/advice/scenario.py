@@ -18,11 +18,11 @@ class Scenario(NamedTuple):
     error: str | None = None
     """A part of the message that the run must stop with."""
     then: str | None = None
-    """A part of the only other error that may follow, where one fix is wrong for this data."""
+    """A part of the only message that may follow, where one fix is wrong or partial here."""
 
 
-def finding(kind):
-    return lambda make: Scenario(make, kind=kind)
+def finding(kind, then=None):
+    return lambda make: Scenario(make, kind=kind, then=then)
 
 
 def error(words, then=None):

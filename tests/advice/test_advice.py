@@ -30,6 +30,20 @@ SETTING = rf"(?<![\w.])((?:{SECTIONS})(?:\.\w+)*|jobs|seed)\+?="
 # A value in capitals or with an ellipsis is for the user to fill in, so it cannot be applied.
 BLANK = r"\S*(?:[A-Z]{3}|\.\.\.)|[\s.]"
 ADVICE = re.compile(rf"\b(?i:set|use|try|add|give|remove)\b(?:(?!\. ).)*?{SETTING}(?!{BLANK})")
+HINTS = {
+    "is set aside": "It describes the run.",
+    "to run just one": "It is a comment in the file that init writes.",
+    "To use it as data": "The user has to name the target.",
+    "Jobs run in parallel already": "The user has to choose the number.",
+    "Out of memory": "No setting is sure to make the run fit.",
+    "use split=holdout": "The same.",
+    "with no selection": "The same.",
+    "Lower features.degree, set": "The same, for the limit on terms.",
+    "fit did not converge": "No setting is sure to make it converge.",
+    "could not be fitted": "The cause is a library's, and unknown.",
+    "all but collinear": "Which remedy helps depends on why they are.",
+}
+"""Parts of the sentences that may name a setting without carrying a fix, each with the reason."""
 
 
 def attempt(overrides):
@@ -108,3 +122,27 @@ def test_every_fix_in_the_source_has_a_scenario():
         and not any((path, line) in applied for line in range(call.lineno, call.end_lineno + 1))
     ]
     assert untested == []
+
+
+def sentences(module):
+    """Each string in a module with its line, apart from docstrings. A field is written as {}."""
+    nodes = list(ast.walk(module))
+    skipped = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    skipped |= {part for node in nodes if isinstance(node, ast.JoinedStr) for part in node.values}
+    for node in (node for node in nodes if node not in skipped):
+        if isinstance(node, ast.JoinedStr):
+            parts = (p.value if isinstance(p, ast.Constant) else "{}" for p in node.values)
+            yield node.lineno, "".join(parts)
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            yield node.lineno, node.value
+
+
+def test_no_message_advises_a_setting_in_words_alone():
+    """Make such advice a `Fix`, and give it a scenario."""
+    in_words = [
+        f"{path.relative_to(SOURCE)}:{line}: {text}"
+        for path, module in modules().items()
+        for line, text in sentences(module)
+        if ADVICE.search(text) and not any(hint in text for hint in HINTS)
+    ]
+    assert in_words == []

@@ -24,5 +24,11 @@ class InputError(FoldwiseError):
     exit_status = 2
 
 
+def needless(setting: str, reason: str) -> InputError:
+    """The error for a `setting`, as `key` or `key=value`, that the run cannot use."""
+    fix = Fix.removing(setting.partition("=")[0])
+    return InputError(f"{setting} {reason}. Remove it, or add {fix} to the command.", fix)
+
+
 class FitError(FoldwiseError):
     """A model could not be fitted. The message names the fix."""

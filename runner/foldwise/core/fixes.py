@@ -24,7 +24,7 @@ class Fix:
     @classmethod
     def setting(cls, key: str, value: object) -> Fix:
         """`key=value`. The value may be a list or a mapping."""
-        return cls((f"{key}={_inline(value)}",))
+        return cls((override(key, value),))
 
     @classmethod
     def adding(cls, key: str, items: Iterable[object]) -> Fix:
@@ -41,6 +41,11 @@ class Fix:
 
     def __str__(self) -> str:
         return shell_command(*self.overrides)
+
+
+def override(key: str, value: object) -> str:
+    """`key=value`, as the command line reads it."""
+    return f"{key}={_inline(value)}"
 
 
 def _inline(value: object) -> str:

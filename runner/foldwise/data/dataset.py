@@ -8,7 +8,7 @@ from functools import cache
 from typing import Annotated, ClassVar, Literal
 
 from foldwise.config.settings import Between, Columns, Count, Settings
-from foldwise.core.errors import InputError
+from foldwise.core.errors import InputError, needless
 from foldwise.core.registry import Registered
 from foldwise.core.results import State
 
@@ -194,7 +194,7 @@ class Dataset(Settings):
             )
         for name in "frequency", "trials":
             if self.user is not None and getattr(self, name) is not None:
-                raise InputError(f"{key}.{name} does not apply to a ratings task. Remove it.")
+                raise needless(f"{key}.{name}", "does not apply to a ratings task")
         if self.trials and (self.exposure or self.positive or self.target_kind == "classes"):
             raise InputError(
                 f"With {key}.trials the target counts successes, so {key}.exposure, "

@@ -92,7 +92,8 @@ def load_data(
 
     row_names = row_name_columns(main.raw, main.table.headings)
     declared = present([*dataset.text, *named.labels, *main.table.text, *row_names], columns)
-    examined = [name for name in (used if named.target else columns) if name not in declared]
+    has_task = named.target is not None or named.user is not None
+    examined = [name for name in (used if has_task else columns) if name not in declared]
     issues = column_issues(ledger, named, examined, ranges)
     findings = ledger.findings + issue_findings(issues, fatal=named.target is not None)
     if named.target is not None:

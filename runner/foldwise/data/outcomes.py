@@ -52,9 +52,11 @@ def find_classes(data: Cleaned) -> FoundClasses:
         counts[positive] = counts.pop(positive)
         return FoundClasses(counts, is_guess)
     if data.dataset.positive is not None:
+        fix = Fix.removing("dataset.positive")
         raise InputError(
             f"dataset.positive needs two classes, but '{column.name}' has {len(counts):,}. Remove "
-            "it, or merge classes with a `replace` rule."
+            f"it with {fix}, or merge classes with a `replace` rule.",
+            fix,
         )
     return FoundClasses(counts)
 

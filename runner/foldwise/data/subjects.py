@@ -10,6 +10,7 @@ from typing import NamedTuple
 from foldwise.config.settings import Columns
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.columns import is_named_like_id, normalise_name
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, pd
 from foldwise.core.messages import AggregateFinding, Finding, Harm
 from foldwise.data.cleaned import Cleaned
@@ -49,19 +50,21 @@ class Subjects(NamedTuple):
         """Tells the reader that the folds and the standard errors follow these subjects."""
         columns = [self.group] if isinstance(self.group, str) else list(self.group)
         what = "match an earlier row in {columns} and have a like target, as rows of one subject do"
-        fix = "If new rows will be of the same subjects, set split=kfold"
+        advice = "If new rows will be of the same subjects, set {fix}"
+        fix = Fix.setting("split", "kfold")
         split = "split.find=true"
         if isinstance(self.group, str):
             what, split = "share their '{columns}' with an earlier row", "split.column={columns}"
         if self.are_copies:
             what = "are copies of earlier rows"
-            fix = "If they were entered twice by mistake, add the cleaning rule drop_duplicates"
+            advice = "If they were entered twice by mistake, drop them with {fix}"
+            fix = Fix.adding("cleaning.rules", ["drop_duplicates"])
         template = (
             f"{{count}} of {{total}} rows {what}. The run kept such rows together, as with "
-            f"split=group {split}, so its scores are those for new subjects. {fix}."
+            f"split=group {split}, so its scores are those for new subjects. {advice}."
         )
         fields = {"count": self.repeats, "total": len(self.numbers), "columns": columns}
-        return AggregateFinding("twins", template, harm=Harm.CRITICAL, **fields)
+        return AggregateFinding("twins", template, harm=Harm.CRITICAL, fix=fix, **fields)
 
 
 def find_subjects(data: Cleaned, ignored: Columns = ()) -> Subjects | None:

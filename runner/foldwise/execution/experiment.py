@@ -13,7 +13,7 @@ from foldwise.config.building import dump
 from foldwise.config.documents import Document, without
 from foldwise.config.limits import Limits
 from foldwise.config.settings import Between, Columns, Count, Settings
-from foldwise.core.errors import InputError
+from foldwise.core.errors import InputError, needless
 from foldwise.core.machine import available_cores
 from foldwise.core.wording import listed
 from foldwise.data.cleaning.base import Cleaning
@@ -165,7 +165,7 @@ class Experiment(DataSections):
         for section in self._other_tasks_sections():
             value = getattr(self, section)
             if value != getattr(Experiment, section) and getattr(value, "name", "") != "none":
-                raise InputError(f"'{section}' does not apply to a {task} task. Remove it.")
+                raise needless(section, f"does not apply to a {task} task")
         self.split.check_dataset(self.dataset)
         self.recipe.check(key)
         check_names(self.metrics)

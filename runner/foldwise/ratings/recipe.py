@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from foldwise.core.arrays import Integers
-from foldwise.core.errors import InputError
+from foldwise.core.errors import InputError, needless
 from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np
 from foldwise.data.dataset import Dataset
@@ -78,9 +78,9 @@ class ClicksRecipe(Recipe):
                 fix,
             )
         if self.ranking.by not in ("auto", self.model.name):
-            raise InputError(
-                f"ranking.by={self.ranking.by} does not apply, since model={self.model.name} "
-                "orders the lists itself. Remove it, and name the ranker with model=."
+            raise needless(
+                f"ranking.by={self.ranking.by}",
+                f"does not apply, since model={self.model.name} orders the lists itself",
             )
         return self.ranking
 

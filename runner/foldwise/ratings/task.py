@@ -10,7 +10,7 @@ from foldwise.config.limits import Limits
 from foldwise.config.settings import Columns
 from foldwise.core.arrays import Arrays, Floats, Integers, Rows
 from foldwise.core.context import Context
-from foldwise.core.errors import InputError
+from foldwise.core.errors import needless
 from foldwise.core.lazy import np, pa, pd
 from foldwise.core.memo import Memo, fingerprint
 from foldwise.core.results import State
@@ -54,7 +54,7 @@ class _UserItemTask:
     def __init__(self, data: Cleaned, target: Target, limits: Limits, reserved: Columns) -> None:
         dataset, self.target, self.structure = data.dataset, target, data.structure
         if dataset.weight is not None and dataset.target is not None:
-            raise InputError("dataset.weight does not apply to a ratings task. Remove it.")
+            raise needless("dataset.weight", "does not apply to a ratings task")
         columns = [str(dataset.user), str(dataset.item)]
         (users, user_ids), (items, item_ids) = (indexed(data.frame[c]) for c in columns)
         catalogue = read_catalogue(data.files[0], item_ids, limits) if data.files else Catalogue()

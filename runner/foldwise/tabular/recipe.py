@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import fields, replace
 
-from foldwise.core.errors import InputError
+from foldwise.core.errors import InputError, needless
+from foldwise.core.fixes import Fix
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.dataset import Dataset
 from foldwise.tabular.features.settings import Features
@@ -37,9 +38,10 @@ class TabularRecipe(Recipe):
         request = self.model.target_request(data)
         target = target_kind(request).from_data(request)
         if not target.is_transformable and self.features.target_transform != "none":
-            raise InputError(
-                "features.target_transform is for plain numbers, not for classes, a family or an "
-                "exposure. Remove it; a family's log link already does its work."
+            raise needless(
+                "features.target_transform",
+                "is for plain numbers, not for classes, a family or an exposure (a family's log "
+                "link already does its work)",
             )
         return self.decision.with_costs(target)
 
@@ -57,9 +59,11 @@ class TabularRecipe(Recipe):
 
     def check(self, key: str) -> None:
         if self.model.groups and self.selection.name != "none":
+            fix = Fix.setting("selection", "none")
             raise InputError(
-                f"model.{next(iter(self.model.groups))} cannot go with a selection. Set "
-                "selection=none, and compare specifications by a sweep over features.terms."
+                f"model.{next(iter(self.model.groups))} cannot go with a selection. Set {fix}, "
+                "and compare specifications by a sweep over features.terms.",
+                fix,
             )
 
     @property

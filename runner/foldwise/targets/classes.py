@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from foldwise.core.arrays import Arrays, Floats, Integers
-from foldwise.core.errors import InputError
+from foldwise.core.errors import InputError, needless
 from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, pd
 from foldwise.core.messages import AggregateFinding, Finding
@@ -67,9 +67,7 @@ class Classes(Target):
     def from_data(cls, request: TargetRequest) -> Target:
         column = request.column
         if key := _amount_setting(request):
-            raise InputError(
-                f"{key} is for counts and amounts, but '{column.name}' holds classes. Remove it."
-            )
+            raise needless(key, f"is for counts and amounts, but '{column.name}' holds classes")
         if (count := column.nunique()) > _MOST_CLASSES or count > max(len(column) / 2, 2):
             fix = "Choose another column, or merge classes with a `replace` rule."
             if column_kind(column) == "number":

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from foldwise.core.arrays import Arrays, Floats
-from foldwise.core.errors import InputError
+from foldwise.core.errors import needless
 from foldwise.core.lazy import np, pd, special
 from foldwise.core.results import Output, aggregate_line
 from foldwise.metrics.base import Metric
@@ -45,9 +45,10 @@ class Successes(Number):
     @classmethod
     def from_data(cls, request: TargetRequest) -> Target:
         if request.family not in ("auto", "binomial"):
-            raise InputError(
-                f"dataset.trials makes a binomial model, so model.family={request.family} does not "
-                "apply. Remove it, or name the trials as dataset.exposure."
+            raise needless(
+                f"model.family={request.family}",
+                "does not apply, since dataset.trials makes a binomial model (for a rate, name the "
+                "trials as dataset.exposure)",
             )
         trials = str(request.data.dataset.trials)
         return cls(trials, 0.5 / float(request.data.frame[trials].sum()))

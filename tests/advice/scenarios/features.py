@@ -34,3 +34,13 @@ def a_near_copy():
 @error("does not hold levels")
 def a_reference_for_numbers():
     return table(code=np.resize([1, 2, 3], 60)), "features.reference=[code=2]"
+
+
+@error("features.impute=none")
+def gaps_that_nothing_fills():
+    return table(c=np.where(np.arange(60) % 9, noise(), np.nan)), "features.impute=none"
+
+
+@error("too large to compute")
+def a_huge_square():
+    return table(c=noise() * 1e90), "features.degree=2", "features.scale=none", "split=none"

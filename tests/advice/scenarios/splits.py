@@ -54,3 +54,45 @@ def clicks_without_lists():
 def one_class_at_first():
     frame = table(t=range(60)).assign(y=[0] * 30 + [0, 1] * 15)
     return frame, "model=logistic", "dataset.time=t"
+
+
+@error("but there are only")
+def more_folds_than_groups():
+    groups = "split=group", "split.column=g", "split.folds=9"
+    return table(g=np.resize(list("pqrs"), 60)), "model=mean", *groups
+
+
+@error("but there are only")
+def one_group():
+    return table(g="p"), "model=mean", "split=group", "split.column=g", "split.folds=2"
+
+
+@finding("twins", then="training row")
+def patients_that_the_run_keeps_together():
+    return (patients(),)
+
+
+@finding("twins")
+def copies_that_the_run_keeps_together():
+    return (pd.concat([table(), table()]),)
+
+
+@finding("twins")
+def copies_on_both_sides():
+    return pd.concat([table(), table()]), "split=kfold"
+
+
+@finding("many_fallbacks")
+def users_that_training_lacks():
+    by_user = "split=group", "split.column=user"
+    return ratings(20, 12), *RATINGS, "model=als", "ranking=none", *by_user
+
+
+@finding("loses_to_popular")
+def lists_by_predicted_rating():
+    # Each user rates the items of one taste. A few rate other items, and give those top marks.
+    random = np.random.default_rng(0)
+    rows = [(u, u % 2 * 8 + i, 4) for u in range(60) for i in random.choice(8, 6, replace=False)]
+    rows += [(u, 16 + u // 2, 5) for u in range(60)]
+    frame = pd.DataFrame(rows, columns=["user", "item", "y"])
+    return frame, *RATINGS, "model=bias", "ranking.by=rating", "split=holdout"

@@ -11,6 +11,7 @@ from foldwise.config.settings import Option
 from foldwise.core.arrays import Integers, Rows
 from foldwise.core.columns import resolve
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.folds import Fold, k_folds
 from foldwise.core.lazy import np
 from foldwise.core.wording import counted
@@ -138,8 +139,9 @@ def fold_count(wanted: int, most: int, have: str, inner: bool) -> int:
             f"A training set has only {have}, too few for inner folds. Use more data or another "
             "split, or a model that tunes nothing, such as ols or logistic."
         )
-    fix = f"Set split.folds to {most} or fewer." if most >= 2 else "Use more data or split=none."
-    raise InputError(f"split.folds={wanted}, but there are only {have}. {fix}")
+    fix = Fix.setting("split.folds", most) if most >= 2 else Fix.setting("split", "none")
+    advice = f"Set {fix} or fewer." if most >= 2 else f"Use more data or {fix}."
+    raise InputError(f"split.folds={wanted}, but there are only {have}. {advice}", fix)
 
 
 def _inner_k_folds(seed: int | None, strata: Integers | None, rows: Rows, count: int) -> list[Fold]:

@@ -13,7 +13,7 @@ from pathlib import Path
 from foldwise.config.building import dump
 from foldwise.config.settings import Settings
 from foldwise.core.errors import FoldwiseError
-from foldwise.core.fixes import Fix
+from foldwise.core.fixes import override
 from foldwise.data.draft import Draft, Proposer
 from foldwise.data.load import parse_file
 from foldwise.data.sources.urls import is_url, redacted
@@ -72,8 +72,8 @@ def _obstacle(draft: Draft) -> FoldwiseError | None:
     """The error that running the draft would meet before any model is fitted, if there is one."""
     dataset = draft.section("dataset")
     # The paths are passed as overrides, so that a password in a URL is never written down.
-    given = [Fix.setting(f"dataset.{key}", dataset[key]) for key in _PATH_KEYS if key in dataset]
-    arguments = sum(given, Fix.setting("data_dir", draft.data_dir)).overrides
+    paths = {f"dataset.{key}": dataset[key] for key in _PATH_KEYS if key in dataset}
+    arguments = [override(*pair) for pair in (paths | {"data_dir": draft.data_dir}).items()]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "draft.yaml")
         path.write_text(as_yaml(_with_paths(draft, path.parent)), "utf-8")

@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 from foldwise.core.arrays import Arrays, Integers
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, pd
 from foldwise.core.messages import AggregateFinding, Finding, Harm
-from foldwise.core.results import Output, aggregate_line
+from foldwise.core.results import Output, State, aggregate_line
 from foldwise.metrics.base import Predictions
 from foldwise.metrics.errors import MeanAbsoluteError, RootMeanSquaredError
 from foldwise.ratings.inputs.training import IndexedRatings
@@ -44,11 +45,12 @@ def describe_sources(
     template = (
         "{share:.0%} of the test predictions fell back to the bias model or the global mean, so "
         "the score says little about the model. Use more ratings per user and item, or "
-        "split=user_share, which keeps every user in training."
+        "{fix}, which keeps every user in training."
     )
+    fix = Fix.setting("split", "user_share")
     many = falls_back and share > _MANY_FALLBACKS
     findings: list[Finding] = (
-        [AggregateFinding("many_fallbacks", template, share=share)] if many else []
+        [AggregateFinding("many_fallbacks", template, share=share, fix=fix)] if many else []
     )
     checks = ["predictions that fell back to an average"] if falls_back else []
     return Output({"sources": pd.DataFrame(lines)}, findings, {"Sources": shares}, checks)
@@ -111,10 +113,11 @@ def describe_lists(target: Lists, model: Arrays, popular: Arrays, by_rating: boo
         "The lists score an {metric} of {model}, below the {popular} of simply listing the most "
         "popular items. "
     ) + (
-        "Remove ranking.by=rating, so that a ranker orders them."
+        "Use {fix}, so that a ranker orders them."
         if by_rating
         else "Do not rely on them; more ratings per user and item may help."
     )
+    advice: State = {"fix": Fix.setting("ranking.by", "auto")} if by_rating else {}
     finding = AggregateFinding(
         "loses_to_popular",
         template,
@@ -122,6 +125,7 @@ def describe_lists(target: Lists, model: Arrays, popular: Arrays, by_rating: boo
         metric=metrics[0].label,
         model=main[0],
         popular=main[1],
+        **advice,
     )
     loses = metrics[0].loss(main[0]) > metrics[0].loss(main[1])
     return Output({"ranking": pd.DataFrame(lines)}, [finding] if loses else [], summary)

@@ -37,7 +37,7 @@ def twins(
     fields: State = {"count": count, "total": total, "column": None, "metric": metric.label}
     if subjects.are_copies:
         what = "are copies of training rows"
-        advice = "If they were entered twice by mistake, add the cleaning rule drop_duplicates"
+        advice = "If they were entered twice by mistake, drop them with {fix}"
     elif isinstance(subjects.group, str):
         what = "share their '{column}' with a training row"
         advice = "To score new ones, set {fix}"
@@ -48,7 +48,9 @@ def twins(
         fields["columns"] = list(subjects.group)
     if has_test_file:
         advice = "Remove them from one of the two files"
-    elif not subjects.are_copies:
+    elif subjects.are_copies:
+        fields["fix"] = Fix.adding("cleaning.rules", ["drop_duplicates"])
+    else:
         fields["fix"] = Fix.setting("dataset.group", subjects.group) + Fix.setting("split", "group")
     without = ""
     if not twinned.all():

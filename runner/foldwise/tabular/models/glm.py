@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 from foldwise.core.arrays import Flags, Floats
 from foldwise.core.context import Context
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, pa, special
 from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.parallel import run_concurrently
@@ -196,17 +197,21 @@ def _separation(terms: list[str]) -> Finding:
         "separation",
         "Separation by {terms}: some training rows' outcomes follow with certainty, so the usual "
         "estimates would be infinite. Those rows are pulled toward the overall mean instead, by "
-        "one row's worth per term. Check for a leak, merge rare levels, or use model=ridge.",
+        "one row's worth per term. Check for a leak, merge rare levels, or use {fix}.",
+        fix=Fix.setting("model", "ridge"),
         terms=terms,
     )
 
 
 def _overdispersion(inference: GlmInference) -> Finding:
     template = "The counts vary {dispersion:.3g} times as much as their family allows, so "
+    fixes: dict[str, Any] = {}
     if inference.dependence.errors == "classic":
-        template += "these classic standard errors are too small. Set model.errors=auto."
+        template += "these classic standard errors are too small. Set {errors}."
+        fixes["errors"] = Fix.setting("model.errors", "auto")
     else:
         template += "the standard errors and tests allow for that."
     if not inference.observed.family.extra_parameters:
-        template += " model.family=negative_binomial may describe them better."
-    return AggregateFinding("overdispersion", template, dispersion=inference.dispersion)
+        template += " {family} may describe them better."
+        fixes["family"] = Fix.setting("model.family", "negative_binomial")
+    return AggregateFinding("overdispersion", template, dispersion=inference.dispersion, **fixes)

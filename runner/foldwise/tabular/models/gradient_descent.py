@@ -227,8 +227,8 @@ class _Trace:
         finding = AggregateFinding(
             "not_converged",
             "Gradient descent ran out after {epochs:epoch}, with a training R² {shortfall:.2g} "
-            "below the exact solution's. Raise model.epochs, or set model.step and model.schedule "
-            "to auto.",
+            "below the exact solution's. Raise model.epochs, or set {fix}.",
+            fix=Fix.setting("model.step", "auto") + Fix.setting("model.schedule", "auto"),
             epochs=len(losses) - 1,
             shortfall=self.shortfall,
         )

@@ -14,6 +14,7 @@ from foldwise.core.arrays import Floats, Integers
 from foldwise.core.columns import resolve
 from foldwise.core.context import Context
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np
 from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.results import Output
@@ -175,9 +176,9 @@ def _singular(relative: Floats) -> list[Finding]:
     template = (
         "A variance between the groups is estimated as all but zero, or a correlation as perfect, "
         "so the data does not support all these random effects. Name fewer model.slopes, or use "
-        "model=ols."
+        "{fix}."
     )
-    return [AggregateFinding("singular_fit", template)]
+    return [AggregateFinding("singular_fit", template, fix=Fix.setting("model", "ols"))]
 
 
 @dataclass(frozen=True)

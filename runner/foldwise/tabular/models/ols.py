@@ -10,6 +10,7 @@ from foldwise.core.arrays import Floats
 from foldwise.core.columns import resolve
 from foldwise.core.context import Context
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, pa
 from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.results import Output, State, aggregate_line
@@ -214,7 +215,8 @@ def _uncentred(fit: dict[str, float]) -> Finding:
         "uncentred_r2",
         "Without an intercept, the uncentred R² of {uncentred:.3f} and the F statistic compare "
         "the model with predicting 0, and ssr and sse do not add up to sst. Against the mean, R² "
-        "is {r2:.3f}. Set model.intercept=true unless the fit must pass through 0.",
+        "is {r2:.3f}. Set {fix} unless the fit must pass through 0.",
+        fix=Fix.setting("model.intercept", True),
         uncentred=fit["r2_uncentred"],
         r2=fit["r2"],
     )

@@ -9,6 +9,7 @@ from foldwise.config.building import FrozenMap
 from foldwise.config.settings import Between, Count, NonNegative, Positive
 from foldwise.core.context import Context
 from foldwise.core.errors import FitError
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, sparse
 from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.results import Output, aggregate_line
@@ -126,9 +127,11 @@ class Sgd(TabularModel):
         if step > safe and design.weighted(losses).sum() > likelihood.start_deviance:
             raise _diverged(step, safe)
         if estimator.n_iter_ == most:
+            fix = Fix.setting("model", "logistic")
             raise FitError(
                 f"model=sgd did not converge in {counted(most, 'epoch')}, so it has no score. "
-                "Raise model.max_iter or model.tol, or use model=logistic."
+                f"Raise model.max_iter or model.tol, or use {fix}.",
+                fix,
             )
         return fitted
 
@@ -142,9 +145,11 @@ def _progress(epochs: int, most: int) -> Output:
 
 
 def _diverged(step: float, safe: float) -> FitError:
+    fix = Fix.setting("model.eta0", "auto")
     return FitError(
-        f"SGD diverged with model.eta0={step:g}. Set model.eta0=auto, which is {safe:.3g} here, or "
-        "a step below that."
+        f"SGD diverged with model.eta0={step:g}. Set {fix}, which is {safe:.3g} here, or a step "
+        "below that.",
+        fix,
     )
 
 

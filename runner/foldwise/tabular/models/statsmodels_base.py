@@ -88,9 +88,11 @@ class Whitened:
     def of(cls, design: Design) -> Whitened:
         solution, count = least_squares(unweighted(design)), len(design.y)
         if solution.rank >= count:
+            fix = Fix.setting("model", "ridge")
             raise FitError(
                 f"{count:,} training rows are too few for so many terms, which fit them exactly. "
-                "Use fewer terms, or model=ridge."
+                f"Use fewer terms, or {fix}.",
+                fix,
             )
         root = solution.root * count**0.5
         X = (dense(design.X) - solution.factor.centre[:-1]) @ root[1:]

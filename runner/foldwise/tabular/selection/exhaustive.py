@@ -7,6 +7,7 @@ from itertools import compress
 from foldwise.core.arrays import Arrays, Flags
 from foldwise.core.context import Context
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np
 from foldwise.core.results import Output, Table, aggregate_line
 from foldwise.tabular.design.base import Design
@@ -38,10 +39,11 @@ class Exhaustive(CostedSearch):
     def space(self, design: Design, model: TabularModel) -> SearchSpace:
         space = super().space(design, model)
         if space.branches is None:
+            fix = Fix.setting("selection", "stepwise")
             raise InputError(
                 f"selection=exhaustive cannot list the subsets of {len(space.widths):,} features "
-                "with so many powers and interactions. Lower selection.max_size, or use "
-                "selection=stepwise."
+                f"with so many powers and interactions. Lower selection.max_size, or use {fix}.",
+                fix,
             )
         return space
 

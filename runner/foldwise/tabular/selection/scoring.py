@@ -8,6 +8,7 @@ from typing import ClassVar, NamedTuple, get_args
 from foldwise.core.arrays import Flags, Floats
 from foldwise.core.context import Context
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.subdesigns import inner_designs
@@ -55,9 +56,12 @@ class SubsetScoring:
     def check_criterion(self, criterion: Criterion) -> None:
         """Raise InputError if `criterion` is not one of `criteria`."""
         if criterion not in self.criteria:
+            fix = Fix.setting("selection", "forward")
+            fix += Fix.setting("selection.criterion", self.criteria[0])
             raise InputError(
                 f"model={self.model.name} cannot score subsets of this target by {criterion}. Use "
-                f"selection=forward with selection.criterion={self.criteria[0]}."
+                f"{fix}.",
+                fix,
             )
 
     def is_fast(self, criterion: Criterion) -> bool:
@@ -96,7 +100,9 @@ class SubsetScoring:
 
         Returns the p-values, and flags for the terms that have a slope but cannot be tested.
         """
+        fix = Fix.setting("selection", "forward")
         raise InputError(
             f"selection=pvalue needs significance tests, which model={self.model.name} does not "
-            "have for this target. Use selection=forward."
+            f"have for this target. Use {fix}.",
+            fix,
         )

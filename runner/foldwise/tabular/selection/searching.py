@@ -67,9 +67,11 @@ class CostedSearch(SubsetSearch):
         scoring_for(model, design.target).check_criterion(self.criterion)
         rows, terms = len(design.y), term_count(design.terms)
         if self.criterion == "cv" and self.folds > rows:
+            fix = Fix.setting("selection.folds", rows)
             raise InputError(
                 f"selection.folds={self.folds}, but a training set has only "
-                f"{counted(rows, 'row')}. Set selection.folds to {rows} or fewer."
+                f"{counted(rows, 'row')}. Set {fix} or fewer.",
+                fix,
             )
         if (needed := 16 * (self.gram_count + 1) * terms**2) > _GRAM_BYTES:
             fix = Fix.setting("model", "lasso") + Fix.setting("selection", "none")

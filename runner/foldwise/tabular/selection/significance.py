@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from foldwise.core.arrays import Flags, Floats, Integers
 from foldwise.core.errors import FitError
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np
 from foldwise.tabular.design.base import Design, level_blocks, term_count
 from foldwise.tabular.design.reference import table_positions, with_basis
@@ -53,7 +54,11 @@ def wald_p_values(tester: LikelihoodModel, design: Design) -> tuple[Floats, Flag
 
 def _check_testable(design: Design, df_residual: int) -> None:
     if not df_residual:
+        forward = Fix.setting("selection", "forward")
+        lasso = Fix.setting("model", "lasso") + Fix.setting("selection", "none")
         raise FitError(
             f"selection=pvalue cannot test {term_count(design.terms):,} terms on "
-            f"{len(design.y):,} rows. Use selection=forward or model=lasso."
+            f"{len(design.y):,} rows. Use {forward} or {lasso}.",
+            forward,
+            lasso,
         )

@@ -10,6 +10,7 @@ from typing import Literal
 
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np
 from foldwise.core.messages import Note
 from foldwise.core.results import aggregate_line
@@ -36,9 +37,11 @@ class Impute(FeatureStep):
             if not training.is_input(name):  # A transformer has taken it, gaps and all.
                 continue
             if self.impute == "none":
+                fix = Fix.setting("features.impute", "median")
                 raise InputError(
                     f"'{name}' has {counted(gaps, 'gap')} and features.impute=none. Drop those "
-                    "rows with a cleaning rule, or set features.impute=median."
+                    f"rows with a cleaning rule, or set {fix}.",
+                    fix,
                 )
             yield FillGaps(name, self._value(training.numbers(name)))
 

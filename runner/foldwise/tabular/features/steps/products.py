@@ -12,6 +12,7 @@ from typing import Annotated, Any
 from foldwise.config.settings import Between
 from foldwise.core.arrays import Floats
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np
 from foldwise.core.wording import listed, shown
 from foldwise.tabular.design.base import Term, term_count
@@ -138,8 +139,10 @@ class Product(Transform):
         with np.errstate(over="ignore", invalid="ignore"):
             values = np.asarray(math.prod(map(pow, self.centred(factors), self.powers.values())))
         if (np.abs(values) > 1e150).any():
+            fix = Fix.setting("features.scale", "standard")
             raise InputError(
                 f"The term {self.column} is too large to compute with. Lower features.degree, or "
-                "set features.scale=standard."
+                f"set {fix}.",
+                fix,
             )
         return values

@@ -8,6 +8,7 @@ from functools import partial
 from foldwise.core.arrays import Flags, Floats
 from foldwise.core.context import Context
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np
 from foldwise.core.results import Output
 from foldwise.tabular.design.base import Design
@@ -100,8 +101,10 @@ def _scale(whole: DevianceScorer) -> float:
     solution = maximum_likelihood(whole.likelihood)
     scale = GlmInference(whole.design, whole.likelihood, solution, None).dispersion
     if not scale > 0:
+        fix = Fix.setting("selection", "forward") + Fix.setting("selection.criterion", "cv")
         raise InputError(
             "Under this family the criterion needs the dispersion of the full model, but that fits "
-            "the training rows exactly. Use selection=forward with selection.criterion=cv."
+            f"the training rows exactly. Use {fix}.",
+            fix,
         )
     return scale
