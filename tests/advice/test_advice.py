@@ -96,7 +96,7 @@ def follow(name):
             assert not left, f"{fix} does not help: {left}"
     # Any other key=value in the sentence must describe the run, and not advise.
     stated = {override.partition("=")[0] for override in overrides}
-    assert set(re.findall(rf"{SETTING}(?!{BLANK})", rest)) <= stated, message
+    assert set(ADVICE.findall(rest)) <= stated, message
     return {line for fix in fixes for override in fix.overrides for line in origins[override]}
 
 
@@ -143,6 +143,6 @@ def test_no_message_advises_a_setting_in_words_alone():
         f"{path.relative_to(SOURCE)}:{line}: {text}"
         for path, module in modules().items()
         for line, text in sentences(module)
-        if ADVICE.search(text) and not any(hint in text for hint in HINTS)
+        if "=" in text and ADVICE.search(text) and not any(hint in text for hint in HINTS)
     ]
     assert in_words == []

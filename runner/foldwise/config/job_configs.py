@@ -79,7 +79,7 @@ class JobConfigs:
         """`load_plugins` gets the config, still unchecked, before any option is looked up."""
         self.path, self._root, self._default_options = path, root, default_options
         self._folder = path.parent if path else Path.cwd()
-        arguments = with_additions_joined(arguments)
+        arguments = with_additions_joined(_without_undone(arguments))
         plain = [parse_override(argument) for argument in arguments]
         given = {override.key: value for override in plain for value in override.values}
         self.files = ConfigFiles(path, config_dir, _limits(given, "limits.yaml"))
@@ -245,6 +245,15 @@ class JobConfigs:
     def _defaults(self, document: Document) -> Document:
         options = self._options(document).items()
         return key_defaults(self._root) | {key: key_defaults(option) for key, option in options}
+
+
+def _without_undone(arguments: Sequence[str]) -> list[str]:
+    """Leave out each `section.key=value` that a later `~section` undoes."""
+    return [
+        argument
+        for at, argument in enumerate(arguments)
+        if f"~{argument.partition('.')[0]}" not in arguments[at + 1 :]
+    ]
 
 
 def _before_a_swap(keys: list[str]) -> set[str]:

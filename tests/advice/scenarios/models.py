@@ -117,12 +117,12 @@ def a_family_that_fits_exactly():
 
 @error("cannot score subsets")
 def a_criterion_that_the_model_lacks():
-    return table(), "model=lasso", "selection=forward", "selection.criterion=bic", NONE
+    return table(), "model=quantile", "selection=forward", "selection.criterion=bic", NONE
 
 
 @error("needs significance tests")
 def a_model_without_tests():
-    return table(), "model=lasso", "selection=pvalue", NONE
+    return table(), "model=quantile", "selection=pvalue", NONE
 
 
 @error("cannot test")

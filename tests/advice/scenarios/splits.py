@@ -90,9 +90,16 @@ def users_that_training_lacks():
 
 @finding("loses_to_popular")
 def lists_by_predicted_rating():
-    # Each user rates the items of one taste. A few rate other items, and give those top marks.
+    # Each user rates the items of one taste. Obscure items get the top marks.
     random = np.random.default_rng(0)
     rows = [(u, u % 2 * 8 + i, 4) for u in range(60) for i in random.choice(8, 6, replace=False)]
     rows += [(u, 16 + u // 2, 5) for u in range(60)]
     frame = pd.DataFrame(rows, columns=["user", "item", "y"])
-    return frame, *RATINGS, "model=bias", "ranking.by=rating", "split=holdout"
+    return (
+        frame,
+        *RATINGS,
+        "model=bias",
+        "ranking.by=rating",
+        "ranking.threshold=4",
+        "split=holdout",
+    )
