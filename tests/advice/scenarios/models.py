@@ -1,6 +1,8 @@
 import numpy as np
 import pandas as pd
 
+from foldwise.parts import SubsetScoring
+from foldwise.tabular.models.mean import Mean
 from tests.advice.scenario import error, finding, noise, table
 
 NONE = "split=none"
@@ -13,6 +15,18 @@ def wide(rows, columns):
 
 def classes():
     return table().assign(y=lambda frame: (frame["y"] + 2 * noise() > 5).astype(int))
+
+
+def plain_model():
+    """Choose a model of the user's own, whose subsets can only be cross-validated."""
+
+    class Plain(Mean):
+        name = "plain"
+
+        def subset_scoring(self, target):
+            return SubsetScoring(self)
+
+    return "model=plain"
 
 
 @error("needs 'y' to be above 0")
@@ -117,12 +131,12 @@ def a_family_that_fits_exactly():
 
 @error("cannot score subsets")
 def a_criterion_that_the_model_lacks():
-    return table(), "model=quantile", "selection=forward", "selection.criterion=bic", NONE
+    return table(), plain_model(), "selection=forward", "selection.criterion=bic", NONE
 
 
 @error("needs significance tests")
 def a_model_without_tests():
-    return table(), "model=quantile", "selection=pvalue", NONE
+    return table(), plain_model(), "selection=pvalue", NONE
 
 
 @error("cannot test")
