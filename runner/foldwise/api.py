@@ -92,6 +92,24 @@ class Run(Folder):
 
         return as_estimator(self._predictor(trust, "auto"))
 
+    def to_sql(
+        self, dialect: str, keep: str | Sequence[str] | None = None, trust: bool = False
+    ) -> str:
+        """Return one SELECT that predicts for a table named `input`, as `foldwise export` does.
+
+        Parameters
+        ----------
+        dialect
+            `sqlite`, `duckdb` or `postgres`.
+        keep
+            Columns of `input` to return beside the predictions. By default, any `dataset.id`.
+        trust
+            Whether the stored run may import the code that it names, such as your own modules.
+        """
+        from foldwise.execution.serving.sql_export import export_sql
+
+        return export_sql(self, dialect, [keep] if isinstance(keep, str) else keep, trust).sql
+
     def _predictor(self, trust: bool, interval: str) -> Predictor:
         from foldwise.execution.serving.predict import Predictor
 

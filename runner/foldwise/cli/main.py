@@ -26,6 +26,7 @@ _COMMAND_MODULES = (
     "runs",
     "stored",
     "predict",
+    "export",
     "explain",
     "ratings",
     "report",

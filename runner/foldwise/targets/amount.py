@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -10,6 +11,7 @@ from foldwise.core.errors import InputError
 from foldwise.core.fixes import Fix
 from foldwise.core.lazy import pd
 from foldwise.core.results import Output, aggregate_line
+from foldwise.core.sql.values import Sql
 from foldwise.data.outcomes import suited_family
 from foldwise.metrics.base import Metric
 from foldwise.metrics.deviance import Deviance
@@ -88,6 +90,9 @@ class Amount(Number):
 
     def exposures(self, frame: pd.DataFrame) -> Floats | None:
         return None if self.exposure is None else frame[self.exposure].to_numpy(float)
+
+    def sql_exposure(self, columns: Mapping[str, Sql]) -> Sql | None:
+        return None if self.exposure is None else columns[self.exposure]
 
     def leave_one_out_baseline(self, actual: Floats, weights: Floats | None) -> Arrays | None:
         return None  # No model of a family has a closed form.

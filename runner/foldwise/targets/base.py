@@ -12,6 +12,8 @@ from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, pd
 from foldwise.core.registry import Storable
 from foldwise.core.results import Output, State
+from foldwise.core.sql.dialects import no_sql
+from foldwise.core.sql.values import Sql
 from foldwise.core.wording import listed
 from foldwise.data.cleaned import Cleaned
 from foldwise.metrics.base import Metric, Predictions, all_metrics, metric_named
@@ -231,6 +233,18 @@ class Target(Storable):
     def estimates(self, prediction: Arrays) -> Floats:
         """The inverse of `prediction`."""
         return prediction["predicted"]
+
+    def sql_exposure(self, columns: Mapping[str, Sql]) -> Sql | None:
+        """`exposures` in SQL, given the cleaned `columns`."""
+        return None
+
+    def sql_prediction(self, estimates: list[Sql], threshold: float | None) -> dict[str, Sql]:
+        """`prediction` in SQL, with `predicted` decoded. `threshold` is that of two classes."""
+        if type(self).prediction is not Target.prediction:
+            raise no_sql(
+                f"The prediction of {self.description}", "Score new rows with `foldwise predict`."
+            )
+        return {"predicted": estimates[0]}
 
     def baseline(
         self, train_actual: Floats, train_weights: Floats | None, row_count: int

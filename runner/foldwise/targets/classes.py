@@ -12,6 +12,8 @@ from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, pd
 from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.results import Output, aggregate_line
+from foldwise.core.sql import maths
+from foldwise.core.sql.values import Sql
 from foldwise.core.wording import counted, listed
 from foldwise.data.outcomes import ClassValue, find_classes, has_two_values
 from foldwise.data.values.kinds import column_kind
@@ -161,6 +163,18 @@ class Classes(Target):
 
     def estimates(self, prediction: Arrays) -> Floats:
         return np.column_stack([prediction[name] for name in self.columns[1:]])
+
+    def sql_prediction(self, estimates: list[Sql], threshold: float | None) -> dict[str, Sql]:
+        pairs = zip(self.columns[1:], estimates, strict=True)
+        probabilities = {name: estimate.named(name) for name, estimate in pairs}
+        own = list(probabilities.values())
+        values = [int(v) if not isinstance(v, str) and v == int(v) else v for v in self.values]
+        if len(own) == 2:
+            predicted = (own[1] > (own[0] if threshold is None else threshold)).where(*values[::-1])
+        else:
+            top = maths.greatest(*own).named("highest")
+            predicted = top.query.case(zip(own, values, strict=True), None, top)
+        return {"predicted": predicted, **probabilities}
 
     def baseline(
         self, train_actual: Floats, train_weights: Floats | None, row_count: int

@@ -12,6 +12,8 @@ from typing import ClassVar
 from foldwise.core.arrays import Floats
 from foldwise.core.lazy import np, special
 from foldwise.core.registry import Storable
+from foldwise.core.sql import maths
+from foldwise.core.sql.values import Sql
 from foldwise.metrics.deviance import unit_deviances
 from foldwise.targets.links import LINKS
 
@@ -68,6 +70,10 @@ class Family(Storable):
     def estimates(self, eta: Floats) -> Floats:
         """Convert `eta` to the estimates that `Target.prediction` takes."""
         return np.asarray(self.means(eta)[0])
+
+    def sql_estimates(self, eta: list[Sql]) -> list[Sql]:
+        """`estimates` in SQL. `eta` has an entry for each output."""
+        return [LINKS[self.link].sql_mean(eta[0])]
 
     def variance(self, means: Floats) -> Floats:
         """The variance function at `means`."""
@@ -241,6 +247,10 @@ class Binomial(Family):
         positive = self.means(eta)[0]
         return np.stack([1 - positive, positive]).T
 
+    def sql_estimates(self, eta: list[Sql]) -> list[Sql]:
+        positive = super().sql_estimates(eta)[0].named("probability")
+        return [1.0 - positive, positive]
+
     def variance(self, means: Floats) -> Floats:
         return means * (1 - means)
 
@@ -298,6 +308,9 @@ class Multinomial(Family):
     def estimates(self, eta: Floats) -> Floats:
         return self.means(eta).T
 
+    def sql_estimates(self, eta: list[Sql]) -> list[Sql]:
+        return maths.softmax(eta)
+
     def variance(self, means: Floats) -> Floats:
         """The denominator of Pearson's chi-square statistic."""
         return means
@@ -327,3 +340,9 @@ class OneAgainstRest(Multinomial):
 
     def means(self, eta: Floats) -> Floats:
         return super().means(-np.logaddexp(0, -eta))
+
+    def sql_estimates(self, eta: list[Sql]) -> list[Sql]:
+        # These are the curves' logarithms, which stay apart where the curves all but vanish.
+        eta = [own.named("score") for own in eta]
+        tails = (maths.log(1.0 + maths.bounded_exp(-own.call("ABS(_0)"))) for own in eta)
+        return maths.softmax([maths.least(a, 0.0) - b for a, b in zip(eta, tails, strict=True)])

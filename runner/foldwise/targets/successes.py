@@ -9,6 +9,8 @@ from foldwise.core.arrays import Arrays, Floats
 from foldwise.core.errors import needless
 from foldwise.core.lazy import np, pd, special
 from foldwise.core.results import Output, aggregate_line
+from foldwise.core.sql import maths
+from foldwise.core.sql.values import Sql
 from foldwise.metrics.base import Metric
 from foldwise.metrics.deviance import Deviance
 from foldwise.metrics.percentages import MeanAbsolutePercentageError
@@ -81,6 +83,9 @@ class Successes(Number):
     def prediction(self, estimates: Floats) -> Arrays:
         return {"predicted": np.clip(estimates, self.floor, 1 - self.floor)}
 
+    def sql_prediction(self, estimates: list[Sql], threshold: float | None) -> dict[str, Sql]:
+        return {"predicted": maths.clipped(estimates[0], self.floor, 1 - self.floor)}
+
     def leave_one_out_baseline(self, actual: Floats, weights: Floats | None) -> Arrays | None:
         return None  # No model of a family has a closed form.
 
@@ -110,6 +115,9 @@ class BinomialShares(Binomial):
 
     def estimates(self, eta: Floats) -> Floats:
         return np.asarray(self.means(eta)[0])
+
+    def sql_estimates(self, eta: list[Sql]) -> list[Sql]:
+        return super().sql_estimates(eta)[1:]
 
     def log_likelihoods(self, y: Floats, means: Floats, weights: Floats, scale: float) -> Floats:
         successes, failures = weights * y, weights * (1 - y)

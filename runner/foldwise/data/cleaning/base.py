@@ -14,7 +14,9 @@ from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pd
 from foldwise.core.messages import Finding
 from foldwise.core.results import State
+from foldwise.core.sql.dialects import no_sql
 from foldwise.core.wording import counted
+from foldwise.data.sql.table import SqlTable
 
 if TYPE_CHECKING:
     from foldwise.data.values.conventions import FileConventions
@@ -121,6 +123,18 @@ class Rule(Step):
             context: Finds columns, stores what the rule learns, and takes its findings.
         """
         raise NotImplementedError
+
+    def to_sql(self, table: SqlTable, learnt: State) -> None:
+        """Make the changes that `apply` makes to new rows, in SQL. No row is dropped.
+
+        Args:
+            table: The columns that the model needs, as the earlier rules left them.
+            learnt: What the rule stored in training.
+        """
+        raise no_sql(
+            f"The cleaning rule `{self}`",
+            "Use `derive` in its place, or apply it to the data before training.",
+        )
 
     def text_before(self, text_after: set[str]) -> set[str]:
         """The columns that must still be text before this rule, given those needed after it."""

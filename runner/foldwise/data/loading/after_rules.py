@@ -12,6 +12,8 @@ from foldwise.data.cleaning.ledger import Ledger
 from foldwise.data.values.kinds import column_kind, number_columns
 from foldwise.data.values.missing_codes import find_missing_codes, holds_one_of
 
+LOOKS_LIKE_CODE = "looks like a code for a gap"
+
 
 def tick_boxes(raw: pd.DataFrame, ledger: Ledger, ranges: dict[str, list[float]]) -> list[str]:
     """Find the tick-box columns: those that hold only 1 or a gap, both in the file and after
@@ -63,6 +65,6 @@ def refuse_missing_codes(ledger: Ledger, state: State, names: Collection[str]) -
         if codes and (found := holds_one_of(values, codes)).any():
             what = f"{codes[0]} in column '{name}'"
             fix = f"Set dataset.missing or dataset.not_missing to [{','.join(codes)}]."
-            context.refuse([name], column.index[found], what, "looks like a code for a gap", fix)
+            context.refuse([name], column.index[found], what, LOOKS_LIKE_CODE, fix)
             ledger.frame = ledger.frame.assign(**{name: column.mask(found)})
     ledger.keep_bad_cells(context)

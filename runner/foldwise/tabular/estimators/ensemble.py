@@ -9,11 +9,14 @@ from foldwise.core.arrays import Floats, Rows
 from foldwise.core.context import Context
 from foldwise.core.lazy import np
 from foldwise.core.results import Output, State
+from foldwise.core.sql import maths
+from foldwise.core.sql.values import Sql, total
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.encoded import EncodedRows
 from foldwise.tabular.design.matrices import Matrix
 from foldwise.tabular.learners.base import Learner, ResponseScale
 from foldwise.tabular.models.base import FittedModel
+from foldwise.tabular.sql.terms import SqlRows
 
 
 class Member(NamedTuple):
@@ -59,6 +62,17 @@ class Ensemble(FittedModel):
     def predict_encoded(self, rows: EncodedRows) -> Floats:
         estimates = [m.weight * m.scale.estimates(m.learner.margins(rows)) for m in self.members]
         return sharpened(np.sum(estimates, axis=0), self.sharpness)
+
+    def to_sql(self, rows: SqlRows) -> list[Sql]:
+        members = [
+            [float(m.weight) * own for own in m.scale.sql_estimates(m.learner.to_sql(rows))]
+            for m in self.members
+        ]
+        estimates = [total(rows.query, own) for own in zip(*members, strict=True)]
+        if self.sharpness == 1:
+            return estimates
+        logs = (maths.log(maths.greatest(own, 1e-80)) for own in estimates)
+        return maths.softmax([self.sharpness * own for own in logs])
 
     def describe(self, design: Design, context: Context) -> Output:
         return self.description

@@ -12,12 +12,16 @@ from typing import Any
 
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.errors import FitError, InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, pd
 from foldwise.core.own_code import blaming_own_code
+from foldwise.core.sql.dialects import no_sql
+from foldwise.core.sql.values import Sql
 from foldwise.tabular.design.matrices import Matrix, dense
 from foldwise.tabular.estimators.importing import is_scikit_learn
 from foldwise.tabular.estimators.probabilities import for_all_classes
 from foldwise.tabular.models.base import FittedModel
+from foldwise.tabular.sql.terms import SqlRows
 
 _GENERATOR_LOCK = threading.Lock()
 
@@ -41,6 +45,16 @@ class FittedEstimator(FittedModel):
         if self.classes:
             return for_all_classes(predicted, self.estimator.classes_, self.classes, self.floor)
         return predicted.reshape(X.shape[0])
+
+    def to_sql(self, rows: SqlRows) -> list[Sql]:
+        kind = type(self.estimator)
+        nearest = "gradient_boosting"
+        if hasattr(self.estimator, "coef_"):
+            nearest = "logistic" if self.classes else "ridge"
+        elif "Forest" in kind.__name__ or "Tree" in kind.__name__:
+            nearest = "random_forest"
+        fix = Fix.setting("model", nearest)
+        raise no_sql(f"The estimator {kind.__name__}", f"The nearest that can is {fix}.", fix)
 
 
 def fit_estimator(

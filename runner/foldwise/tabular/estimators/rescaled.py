@@ -10,10 +10,12 @@ from foldwise.core.context import Context
 from foldwise.core.lazy import np
 from foldwise.core.registry import fields_of
 from foldwise.core.results import Output, State
+from foldwise.core.sql.values import Sql
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.matrices import Matrix, dense
 from foldwise.tabular.estimators.units import TargetUnits
 from foldwise.tabular.models.base import FittedModel
+from foldwise.tabular.sql.terms import SqlRows
 
 _LEAST_SPREAD = 1e-4
 """A column is rescaled if its spread is below this fraction of its centre, or of 1. Single
@@ -54,6 +56,11 @@ class Rescaled(FittedModel):
     def predict(self, X: Matrix) -> Floats:
         predicted = self.fitted.predict((dense(X) - self.centres[:-1]) / self.scales[:-1])
         return np.asarray(self.centres[-1] + self.scales[-1] * predicted)
+
+    def to_sql(self, rows: SqlRows) -> list[Sql]:
+        *units, (centre, scale) = zip(self.centres.tolist(), self.scales.tolist(), strict=True)
+        terms = [(term - own[0]) / own[1] for term, own in zip(rows.terms, units, strict=True)]
+        return [centre + scale * own for own in self.fitted.to_sql(replace(rows, terms=terms))]
 
     def describe(self, design: Design, context: Context) -> Output:
         return self.fitted.describe(design, context)

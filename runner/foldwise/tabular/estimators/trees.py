@@ -11,10 +11,14 @@ from foldwise.core.errors import InputError
 from foldwise.core.lazy import np
 from foldwise.core.registry import fields_of
 from foldwise.core.results import State
+from foldwise.core.sql import maths
+from foldwise.core.sql.values import Sql, total
 from foldwise.tabular.design.matrices import Matrix, row_blocks
 from foldwise.tabular.estimators.probabilities import for_all_classes
 from foldwise.tabular.estimators.tampering import check_links
 from foldwise.tabular.models.base import FittedModel
+from foldwise.tabular.sql.terms import SqlRows
+from foldwise.tabular.sql.trees import Split, TreeWriter, check_size
 
 Tree = tuple[Integers, Integers, Integers, Floats]
 """Four arrays over the nodes: the split term (-1 at a leaf), the left child, the right child,
@@ -73,6 +77,38 @@ class Trees(FittedModel):
             add_leaves(cells, *nodes, sums[rows], np.empty((3, len(cells)), np.uint32))
         return np.asarray(sums / self.divisor)
 
+    def to_sql(self, rows: SqlRows) -> list[Sql]:
+        return self.sql_of_leaves(rows, self.numbers[:, None])
+
+    def sql_of_leaves(self, rows: SqlRows, values: Floats) -> list[Sql]:
+        """`of_leaves` in SQL."""
+        leaves = np.count_nonzero(self.terms < 0) * values.shape[1]
+        check_size(leaves, "model.min_samples_leaf")
+        writer, dialect = TreeWriter(rows), rows.query.dialect
+        terms, children = self.terms.tolist(), self.children.tolist()
+        thresholds = self._double_thresholds().tolist()
+
+        def split(node: int) -> Split | None:
+            if terms[node] < 0:
+                return None
+            return Split(writer.at_most(terms[node], thresholds[node]), *children[node])
+
+        sums = []
+        for own in values.T.tolist():
+            leaf = [dialect.number(value, dialect.double) for value in own].__getitem__
+            trees = [writer.tree(root, split, leaf) for root in self.roots.tolist()]
+            sums.append(self.base + total(rows.query, trees, "trees"))
+        return [own.named("trees") / self.divisor for own in sums]
+
+    def _double_thresholds(self) -> Floats:
+        """For each split, the largest double that goes left."""
+        if not self.single_precision:
+            return self.numbers
+        low = self.numbers.astype(np.float32)
+        low = np.where(low > self.numbers, np.nextafter(low, np.float32(-np.inf)), low)
+        middle = (low.astype(np.float64) + np.nextafter(low, np.float32(np.inf))) / 2
+        return np.where(middle.astype(np.float32) == low, middle, np.nextafter(middle, -np.inf))
+
 
 @dataclass(frozen=True)
 class ClassTrees(FittedModel):
@@ -92,6 +128,15 @@ class ClassTrees(FittedModel):
         shares = self.trees.of_leaves(X, self._by_node)
         count = len(self.shares)
         return for_all_classes(shares, np.arange(count), count, 0.5 / self.trees.divisor)
+
+    def to_sql(self, rows: SqlRows) -> list[Sql]:
+        floor, by_node = 0.5 / self.trees.divisor, self._by_node
+        if len(self.shares) > 2:
+            shares = [own.named("share") for own in self.trees.sql_of_leaves(rows, by_node)]
+        else:  # One walk down the trees gives both.
+            second = self.trees.sql_of_leaves(rows, by_node[:, 1:])[0].named("share")
+            shares = [(1.0 - second).named("share"), second]
+        return maths.shares([(own > 0).where(own, floor) for own in shares])
 
     def state(self) -> State:
         return {"kind": self.name, "trees": self.trees.state(), "shares": self.shares}

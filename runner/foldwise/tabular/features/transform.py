@@ -9,8 +9,10 @@ from typing import Any, ClassVar, Self
 from foldwise.core.messages import Note
 from foldwise.core.registry import Storable
 from foldwise.core.results import State
+from foldwise.core.sql.dialects import no_sql
 from foldwise.tabular.design.base import Term
 from foldwise.tabular.features.columns import Column
+from foldwise.tabular.sql.terms import SqlColumn
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,17 @@ class Transform(Storable):
             *sources: The values of each column in `self.sources`, for the same rows.
         """
         raise NotImplementedError
+
+    def to_sql(self, *sources: Any) -> SqlColumn:
+        """What `apply` computes, in SQL.
+
+        Args:
+            *sources: Each column in `self.sources`: a `Sql`, or a list for a block of terms.
+        """
+        raise no_sql(
+            f"The feature step '{self.name}', which makes '{self.column}',",
+            "Run again without it.",
+        )
 
     def notes(self, *sources: Any) -> Iterable[Note]:
         """Notes for the user about new rows, such as an unseen level. It takes what `apply`

@@ -8,12 +8,14 @@ from foldwise.core.arrays import Floats
 from foldwise.core.context import Context
 from foldwise.core.lazy import np
 from foldwise.core.results import Output, State
+from foldwise.core.sql.values import Sql
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.matrices import Matrix
 from foldwise.tabular.design.reference import against_reference, table_positions, with_reference
 from foldwise.tabular.glm.tables import by_class, coefficient_rows
 from foldwise.tabular.linear.standardised import term_spreads
 from foldwise.tabular.models.base import FittedModel
+from foldwise.tabular.sql.terms import SqlRows
 from foldwise.targets.families import Family
 
 
@@ -41,6 +43,9 @@ class FittedGeneralised(FittedModel):
         eta = np.ascontiguousarray((X @ self.coefficients[:, 1:].T).T) + self.coefficients[:, :1]
         with np.errstate(over="ignore", divide="ignore"):
             return self.family.estimates(eta)
+
+    def to_sql(self, rows: SqlRows) -> list[Sql]:
+        return self.family.sql_estimates([rows.linear(own) for own in self.coefficients])
 
     def describe(self, design: Design, context: Context) -> Output:
         estimates = against_reference(design, self.coefficients.T).T

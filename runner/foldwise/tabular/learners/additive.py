@@ -15,11 +15,14 @@ from foldwise.core.arrays import Floats, Integers
 from foldwise.core.binning import spread_sample
 from foldwise.core.lazy import linalg, np
 from foldwise.core.results import Output
+from foldwise.core.sql import maths
+from foldwise.core.sql.values import Sql
 from foldwise.tabular.design.encoded import EncodedRows
 from foldwise.tabular.design.matrices import dense, row_blocks
 from foldwise.tabular.glm.irls import Irls, Penalty, cholesky
 from foldwise.tabular.glm.likelihood import Likelihood
 from foldwise.tabular.learners.base import GAUSSIAN, Learner, LearnerResult, Problem
+from foldwise.tabular.sql.terms import Indicator, SqlRows
 
 if TYPE_CHECKING:
     from scipy.interpolate import CubicSpline
@@ -184,6 +187,32 @@ class Curves(Learner):
             self.columns(dense(block)) @ self.coefficients.T for _, block in row_blocks(rows.X)
         ]
         return np.concatenate([np.empty((0, len(self.coefficients))), *blocks])
+
+    def to_sql(self, rows: SqlRows) -> list[Sql]:
+        # A level's term is never clipped, so it keeps its place in one lookup for its column.
+        ends = (np.array([[0], [1]]) - self.centres) / self.units
+        is_plain = (ends[0] >= self.limits[0]) & (ends[1] <= self.limits[1])
+        is_plain &= [isinstance(term, Indicator) for term in rows.terms]
+        is_plain |= np.isinf(self.units)
+        scaled = {
+            at: maths.clipped((term - self.centres[at]) / self.units[at], *self.limits[:, at])
+            for at, term in enumerate(rows.terms)
+            if not is_plain[at]
+        }
+        scaled = {at: own.named(f"{min(own.inputs, default='')} z") for at, own in scaled.items()}
+        margins = []
+        for own in self.coefficients:
+            [intercept], slopes, *bends = np.split(
+                own, np.cumsum([1, len(rows.terms), *self.sizes])
+            )
+            curves = []
+            for term, knots, weights in zip(self.curved, self.knots, bends, strict=False):
+                spline = _spline_basis(tuple(knots[np.isfinite(knots)]))
+                curves.append(maths.piecewise(scaled[term], spline.x, spline.c @ weights))
+            slopes = np.where(is_plain, slopes / self.units, slopes)
+            intercept -= slopes[is_plain] @ self.centres[is_plain]
+            margins.append(rows.with_terms(scaled).linear(np.r_[intercept, slopes], curves))
+        return margins
 
     def describe(self, problem: Problem) -> Output:
         features = [term.feature for term in problem.terms]

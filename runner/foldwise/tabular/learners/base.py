@@ -12,14 +12,19 @@ from typing import NamedTuple
 
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.context import Context
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np
 from foldwise.core.registry import Storable
 from foldwise.core.results import Output, State
+from foldwise.core.sql import maths
+from foldwise.core.sql.dialects import no_sql
+from foldwise.core.sql.values import Sql
 from foldwise.tabular.design.base import Design, Term
 from foldwise.tabular.design.encoded import EncodedRows
 from foldwise.tabular.design.matrices import Matrix
 from foldwise.tabular.glm.likelihood import Likelihood
 from foldwise.tabular.glm.matrix import StandardMatrix
+from foldwise.tabular.sql.terms import SqlRows
 from foldwise.targets.families import Family, Tweedie
 
 GAUSSIAN = Tweedie("identity", 0)
@@ -36,6 +41,16 @@ class Learner(Storable):
 
     def margins(self, rows: EncodedRows) -> Floats:
         raise NotImplementedError
+
+    def to_sql(self, rows: SqlRows) -> list[Sql]:
+        """`margins` in SQL, with an entry for each output."""
+        fix = Fix.setting("model", "gradient_boosting")
+        raise no_sql(
+            f"The {self.name.replace('_', ' ')} in this model=auto",
+            f"The nearest models that can are {fix} and model=gam.",
+            fix,
+            Fix.setting("model", "gam"),
+        )
 
     def check(self) -> None:
         """Raise ValueError if stored fields could make compiled code read outside an array."""
@@ -60,6 +75,13 @@ class ResponseScale:
 
     def estimates(self, margins: Floats) -> Floats:
         return self.centre + self.unit * self._means(margins)
+
+    def sql_estimates(self, margins: list[Sql]) -> list[Sql]:
+        if self.log_range is None:
+            means = self.family.sql_estimates(margins)
+        else:
+            means = [maths.clipped(margins[0], *self.log_range).call("EXP(_0)")]
+        return [float(self.centre) + float(self.unit) * mean for mean in means]
 
     def balanced(self, problem: Problem, held_out: Floats) -> ResponseScale:
         """On a log scale, correct the bias: make the held-out estimates sum to the actual total."""

@@ -15,6 +15,7 @@ from foldwise.core.arrays import Floats, Integers
 from foldwise.core.errors import FitError, InputError
 from foldwise.core.lazy import np
 from foldwise.core.results import Output, State, aggregate_line
+from foldwise.core.sql.values import Sql, total
 from foldwise.core.wording import counted
 from foldwise.tabular.design.encoded import EncodedRows
 from foldwise.tabular.estimators.fitting import one_thread
@@ -22,6 +23,9 @@ from foldwise.tabular.estimators.tampering import check_booster
 from foldwise.tabular.learners.base import GAUSSIAN, InnerFold, Learner, LearnerResult, Problem
 from foldwise.tabular.learners.bins import Bins
 from foldwise.tabular.learners.stopping import grown
+from foldwise.tabular.sql.boosters import booster_margins
+from foldwise.tabular.sql.terms import SqlRows
+from foldwise.tabular.sql.trees import check_size
 from foldwise.targets.families import Binomial, Multinomial, Tweedie
 
 if TYPE_CHECKING:
@@ -196,6 +200,21 @@ class BoostedTrees(Learner):
             own = booster.inplace_predict(binned, predict_type="margin", base_margin=zeros)
             sums += own.reshape(sums.shape)
         return np.asarray(self.start + sums / max(len(self.ends), 1))
+
+    def to_sql(self, rows: SqlRows) -> list[Sql]:
+        models = [json.loads(file)["learner"]["gradient_booster"]["model"] for file in self._files]
+        leaves = sum(tree["left_children"].count(-1) for own in models for tree in own["trees"])
+        check_size(leaves, "model.max_iter")
+        boosters = [
+            booster_margins(
+                model, Bins(self.terms, self.levels, self.gap_terms, edges), rows, len(self.start)
+            )
+            for model, edges in zip(models, self.edges, strict=False)
+        ]
+        return [
+            start + total(rows.query, [own[at] for own in boosters]) / max(len(boosters), 1)
+            for at, start in enumerate(self.start.tolist())
+        ]
 
     @property
     def _files(self) -> list[bytes]:

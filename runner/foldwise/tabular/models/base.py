@@ -9,9 +9,12 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 from foldwise.config.settings import Between, Columns
 from foldwise.core.arrays import Floats, Rows
 from foldwise.core.context import Context
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np
 from foldwise.core.registry import Storable
 from foldwise.core.results import Output, State
+from foldwise.core.sql.dialects import no_sql
+from foldwise.core.sql.values import Sql
 from foldwise.data.cleaned import Cleaned
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.encoded import EncodedRows
@@ -20,6 +23,7 @@ from foldwise.tabular.design.reference import against_reference, with_reference
 from foldwise.tabular.inference.estimates import Estimates
 from foldwise.tabular.linear.coefficients import coefficient_table
 from foldwise.tabular.planning.shape import Shape
+from foldwise.tabular.sql.terms import SqlRows
 from foldwise.targets.base import Target, TargetRequest
 from foldwise.targets.number import Number
 from foldwise.task import Model
@@ -76,6 +80,15 @@ class FittedModel(Storable):
         columns as codes. One that `is_linear` may be given the matrix alone.
         """
         return self.predict(rows.X)
+
+    def to_sql(self, rows: SqlRows) -> list[Sql]:
+        """`predict` in SQL: one estimate for `rows`, or a probability for each class."""
+        fix = Fix.setting("model", "gradient_boosting")
+        raise no_sql(
+            f"The fitted model '{self.name}'",
+            f"The nearest that can are {fix} and model=glm.",
+            fix,
+        )
 
     def new_group_variance(self, X: Matrix) -> Floats:
         """For each row of `X`, return the extra error variance if its group was not in training."""
@@ -244,6 +257,9 @@ class FittedLinear(FittedModel):
 
     def predict(self, X: Matrix) -> Floats:
         return np.asarray(X @ self.coefficients[1:] + self.coefficients[0])
+
+    def to_sql(self, rows: SqlRows) -> list[Sql]:
+        return [rows.linear(self.coefficients)]
 
     def describe(self, design: Design, context: Context) -> Output:
         estimates = against_reference(design, self.coefficients)

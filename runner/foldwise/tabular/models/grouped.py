@@ -9,10 +9,12 @@ from typing import TypedDict
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.lazy import np
 from foldwise.core.results import State
+from foldwise.core.sql.values import Sql
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.matrices import Matrix, dense
 from foldwise.tabular.design.subdesigns import with_terms
 from foldwise.tabular.models.base import FittedModel
+from foldwise.tabular.sql.terms import SqlRows
 
 
 class GroupEffects(TypedDict):
@@ -44,6 +46,17 @@ class FittedGroups(FittedModel):
         for column, groups, Z in self._parts(X):
             predicted += np.einsum("ij,ij->i", Z, column["effects"][groups]) * (groups >= 0)
         return predicted
+
+    def to_sql(self, rows: SqlRows) -> list[Sql]:
+        parts = []
+        for column in self.columns:
+            groups = rows.terms[column["position"]]
+            intercepts, *slopes = (
+                rows.query.case(enumerate(own), 0.0, groups) for own in column["effects"].T.tolist()
+            )
+            terms = (rows.terms[position] for position in column["slopes"])
+            parts += [intercepts, *(a * b for a, b in zip(slopes, terms, strict=True))]
+        return [rows.linear(self.coefficients, parts)]
 
     def new_group_variance(self, X: Matrix) -> Floats:
         variances = np.zeros(X.shape[0])

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from foldwise.core.arrays import Floats, mean_of_others
 from foldwise.core.context import Context
 from foldwise.core.lazy import np
+from foldwise.core.sql.values import Sql
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.matrices import Matrix
 from foldwise.tabular.models.base import FamilyModel, FittedModel
 from foldwise.tabular.planning.shape import Shape
+from foldwise.tabular.sql.terms import SqlRows
 
 
 class Mean(FamilyModel):
@@ -45,3 +47,6 @@ class FittedConstant(FittedModel):
 
     def predict(self, X: Matrix) -> Floats:
         return np.full((X.shape[0], *np.shape(self.value)), self.value)
+
+    def to_sql(self, rows: SqlRows) -> list[Sql]:
+        return [rows.query.value(value) for value in np.ravel(self.value).astype(float).tolist()]

@@ -16,6 +16,8 @@ from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pa, special
 from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.results import Output, State
+from foldwise.core.sql import maths
+from foldwise.core.sql.values import Sql
 from foldwise.core.wording import listed
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.matrices import Matrix
@@ -34,6 +36,7 @@ from foldwise.tabular.models.statsmodels_base import (
     textbook,
     unless_converged,
 )
+from foldwise.tabular.sql.terms import SqlRows
 from foldwise.targets.base import Target
 
 _ITERATIONS = 1000
@@ -188,6 +191,16 @@ class FittedOrdinal(FittedModel):
         between = special.expit(high) * special.expit(-low) * -np.expm1(low - high)
         probabilities = np.tile(self.absent, (X.shape[0], 1))
         probabilities[:, self.classes] = between * (1 - self.absent.sum())
+        return probabilities
+
+    def to_sql(self, rows: SqlRows) -> list[Sql]:
+        score, cuts = rows.linear(np.r_[0, self.slopes]), [-np.inf, *self.thresholds, np.inf]
+        probabilities = [rows.query.value(float(share)) for share in self.absent]
+        for position, low, high in zip(self.classes, cuts, cuts[1:], strict=False):
+            below = [maths.logistic(high - score)] if high < np.inf else []
+            above = [maths.logistic(score - low)] if low > -np.inf else []
+            factor = float(-np.expm1(low - high) * (1 - self.absent.sum()))
+            probabilities[position] = math.prod([*below, *above], start=factor)  # type: ignore[assignment]
         return probabilities
 
 

@@ -9,6 +9,8 @@ from foldwise.core.context import Context
 from foldwise.core.lazy import np, pd, sparse
 from foldwise.core.registry import fields_of
 from foldwise.core.results import Output, State, aggregate_line
+from foldwise.core.sql import maths
+from foldwise.core.sql.values import Sql
 from foldwise.tabular.design.base import Design, moments_of
 from foldwise.tabular.design.encoded import EncodedRows
 from foldwise.tabular.design.matrices import Matrix, dense
@@ -16,6 +18,7 @@ from foldwise.tabular.design.subdesigns import term_positions, with_terms
 from foldwise.tabular.glm.likelihood import Likelihood
 from foldwise.tabular.glm.unpenalised import maximum_likelihood
 from foldwise.tabular.models.base import FittedModel, TabularModel
+from foldwise.tabular.sql.terms import SqlRows
 
 
 def fit_with_trend(model: TabularModel, design: Design, context: Context) -> FittedModel:
@@ -96,6 +99,21 @@ class Trend:
         shares = odds / odds.sum(axis=1, keepdims=True)
         return np.asarray(shares if estimates.ndim > 1 else shares[:, 1])
 
+    def to_sql(self, fitted: FittedModel, rows: SqlRows) -> list[Sql]:
+        time, slopes = rows.terms[self.position], self.slopes.tolist()
+        if self.link != "logit":
+            [estimate], height = fitted.to_sql(rows), slopes[0] * (time - self.last)
+            if self.link == "identity":
+                return [estimate + height]
+            return [estimate * maths.bounded_exp(height)]
+        ahead = maths.greatest(time - self.last, 0.0).named("ahead")
+        estimates = fitted.to_sql(rows.with_terms({self.position: time - ahead}))
+        odds = estimates if len(estimates) > 1 else [1.0 - estimates[0], estimates[0]]
+        slopes = slopes if len(slopes) > 1 else [0.0, *slopes]
+        shifts = [maths.greatest((slope - max(slopes)) * ahead, -30.0) for slope in slopes]
+        shares = maths.shares([a * b.call("EXP(_0)") for a, b in zip(odds, shifts, strict=True)])
+        return shares[-len(estimates) :]
+
 
 @dataclass(frozen=True)
 class FittedAroundTrend(FittedModel):
@@ -125,6 +143,9 @@ class FittedAroundTrend(FittedModel):
 
     def predict_encoded(self, rows: EncodedRows) -> Floats:
         return self.trend.predict(self.fitted, rows)
+
+    def to_sql(self, rows: SqlRows) -> list[Sql]:
+        return self.trend.to_sql(self.fitted, rows)
 
     def describe(self, design: Design, context: Context) -> Output:
         line = f"a straight line in {design.time_features[0]} carries the model into the future"

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from foldwise.core.arrays import Flags, Floats
 from foldwise.core.lazy import np, special
+from foldwise.core.sql import maths
+from foldwise.core.sql.values import Sql
 from foldwise.metrics.curves import Cuts
 from foldwise.tabular.glm.likelihood import Likelihood
 from foldwise.tabular.glm.matrix import StandardMatrix
@@ -46,6 +48,17 @@ def calibrated(probabilities: Floats, knots: list[Floats]) -> Floats:
     if len(knots) == 1:
         return np.column_stack([1 - new, new])
     return np.asarray(new / new.sum(axis=1, keepdims=True))
+
+
+def sql_calibrated(probabilities: list[Sql], knots: list[Floats]) -> list[Sql]:
+    """`calibrated` in SQL."""
+    new = []
+    for probability, own in zip(probabilities[-len(knots) :], knots, strict=True):
+        known = maths.clipped(probability, 1e-15, 1 - 1e-15).named("uncalibrated")
+        log_odds = (known / (1.0 - known)).call("LN(_0)").named("log odds")
+        mapped = maths.interpolated(log_odds, *own).named("new log odds")
+        new.append(maths.logistic(mapped).named("calibrated"))
+    return maths.shares(new) if len(knots) > 1 else [1.0 - new[0], new[0]]
 
 
 def _sigmoid(log_odds: Floats, targets: Floats, weights: Floats | None) -> Floats:

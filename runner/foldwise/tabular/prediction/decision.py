@@ -11,11 +11,12 @@ from foldwise.core.context import Context
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np
 from foldwise.core.results import Output, State, aggregate_line
+from foldwise.core.sql.values import Sql
 from foldwise.core.wording import shown
 from foldwise.metrics.base import Predictions
 from foldwise.metrics.confusion import ClassCounts, ConfusionMetric
 from foldwise.metrics.curves import Cuts
-from foldwise.tabular.prediction.calibration import calibrated, calibration_knots
+from foldwise.tabular.prediction.calibration import calibrated, calibration_knots, sql_calibrated
 from foldwise.targets.base import Target
 from foldwise.task import Evaluation, FittedPipeline
 
@@ -37,6 +38,9 @@ class DecisionRule:
             return prediction
         is_called = prediction[target.columns[-1]] > self.threshold
         return prediction | {"predicted": is_called.astype(np.float64)}
+
+    def sql_calibrated(self, estimates: list[Sql]) -> list[Sql]:
+        return sql_calibrated(estimates, self.knots) if self.knots else estimates
 
 
 class Costs(Settings):

@@ -17,7 +17,7 @@ from foldwise.tabular.design.encoded import CategoricalColumn, EncodedRows, sele
 if TYPE_CHECKING:
     from foldwise.tabular.models.base import FittedModel
 
-_MOST_COMBINATIONS = 256
+MOST_COMBINATIONS = 256
 """With more combinations of levels than this, an even sample of them is averaged."""
 _CELLS_AT_ONCE = 1 << 22
 """The most matrix cells to predict in one call, which bounds the memory at 32 MB."""
@@ -91,15 +91,19 @@ def _substitutes(encoded: EncodedRows) -> Iterator[_Substitutes]:
 def _combinations(shares: list[Floats]) -> tuple[list[Integers], Floats]:
     """The combinations of levels to average over, as codes per column, and their weights."""
     sizes = [len(own) for own in shares]
-    if math.prod(sizes) <= _MOST_COMBINATIONS:
+    if math.prod(sizes) <= MOST_COMBINATIONS:
         levels: list[Integers] = list(np.indices(sizes).reshape(len(sizes), -1))
         return levels, np.prod([own[at] for own, at in zip(shares, levels, strict=True)], axis=0)
-    quantiles, random = (
-        (np.arange(_MOST_COMBINATIONS) + 0.5) / _MOST_COMBINATIONS,
-        np.random.default_rng(0),
-    )
-    levels = [random.permutation(np.searchsorted(own.cumsum(), quantiles)) for own in shares]
-    return levels, np.full(_MOST_COMBINATIONS, 1 / _MOST_COMBINATIONS)
+    pairs = zip(shares, sampled_quantiles(len(shares)), strict=True)
+    levels = [np.searchsorted(own.cumsum(), quantiles) for own, quantiles in pairs]
+    return levels, np.full(MOST_COMBINATIONS, 1 / MOST_COMBINATIONS)
+
+
+def sampled_quantiles(columns: int) -> list[Floats]:
+    """For each of so many unseen `columns`, the quantiles of its levels in the even sample."""
+    random = np.random.default_rng(0)
+    quantiles = (np.arange(MOST_COMBINATIONS) + 0.5) / MOST_COMBINATIONS
+    return [random.permutation(quantiles) for _ in range(columns)]
 
 
 def _predictions(

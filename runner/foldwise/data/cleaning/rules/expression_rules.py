@@ -5,9 +5,12 @@ from __future__ import annotations
 from foldwise.config.limits import Limits
 from foldwise.core.columns import present, tidy
 from foldwise.core.lazy import pd
+from foldwise.core.results import State
 from foldwise.data.cleaning.base import Rule, RuleContext, RuleEffect
 from foldwise.data.expressions.evaluation import BoundExpression
 from foldwise.data.expressions.syntax import parse
+from foldwise.data.sql.expressions import SqlExpression
+from foldwise.data.sql.table import SqlTable
 
 
 class ExpressionRule(Rule):
@@ -40,6 +43,9 @@ class Keep(ExpressionRule):
     def effect(self, bound: BoundExpression, frame: pd.DataFrame) -> RuleEffect:
         return RuleEffect(keep=bound.condition())
 
+    def to_sql(self, table: SqlTable, learnt: State) -> None:
+        """Every new row is predicted."""
+
 
 class Drop(ExpressionRule):
     """Drop the rows where a condition is true."""
@@ -48,6 +54,9 @@ class Drop(ExpressionRule):
 
     def effect(self, bound: BoundExpression, frame: pd.DataFrame) -> RuleEffect:
         return RuleEffect(keep=~bound.condition())
+
+    def to_sql(self, table: SqlTable, learnt: State) -> None:
+        """Every new row is predicted."""
 
 
 class Derive(ExpressionRule):
@@ -61,6 +70,15 @@ class Derive(ExpressionRule):
     def effect(self, bound: BoundExpression, frame: pd.DataFrame) -> RuleEffect:
         name = min(present([self.column], frame.columns), default=tidy(self.column))
         return RuleEffect({name: bound.column()})
+
+    def to_sql(self, table: SqlTable, learnt: State) -> None:
+        expression = parse(self.expression, "derive")
+        if len(found := table.find(expression.columns.values())) == len(expression.columns):
+            columns = {
+                key: table[name] for key, name in zip(expression.columns, found, strict=True)
+            }
+            name = min(table.find([self.column]), default=tidy(self.column))
+            table[name] = SqlExpression(expression, columns, table.query).column()
 
     def __str__(self) -> str:
         return f"derive: {self.column} = {tidy(self.expression)}"

@@ -11,9 +11,11 @@ from foldwise.core.errors import InputError
 from foldwise.core.lazy import pd
 from foldwise.core.messages import AggregateFinding
 from foldwise.core.results import State
+from foldwise.core.sql.dialects import no_sql
 from foldwise.data.cleaning.base import Rule, RuleContext, RuleEffect, written
 from foldwise.data.cleaning.frame_function import FrameFunction
 from foldwise.data.cleaning.probing import probe, stand_in
+from foldwise.data.sql.table import SqlTable
 
 
 class FunctionRule(Call, Rule):
@@ -41,6 +43,14 @@ class FunctionRule(Call, Rule):
             )
             context.findings.append(AggregateFinding("reads_other_rows", template, rule=str(self)))
         return _effect(function, frame, result, use, use["sources"])
+
+    def to_sql(self, table: SqlTable, learnt: State) -> None:
+        """The function is no obstacle unless the model needs a column that it computes."""
+        for name in learnt["use"]["sources"]:
+            table.columns[name] = no_sql(
+                f"The function {self._target_}, which computes '{name}',",
+                "Use a `derive` rule in its place, or apply it to the data before training.",
+            )
 
     def _function(self, key: str) -> FrameFunction:
         # Overrides call the rule `cleaning.rules.0`, so messages about its arguments do too.

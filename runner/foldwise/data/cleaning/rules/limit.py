@@ -10,7 +10,10 @@ from foldwise.core.arrays import Floats
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pd
 from foldwise.core.messages import AggregateFinding
+from foldwise.core.results import State
+from foldwise.core.sql.values import Sql
 from foldwise.data.cleaning.base import Rule, RuleContext, RuleEffect
+from foldwise.data.sql.table import SqlTable
 from foldwise.data.values.kinds import column_kind
 
 Percentile = Annotated[float, Between(0, 100)]
@@ -67,6 +70,17 @@ class Limit(Rule):
         if self.action == "drop":
             return RuleEffect(keep=keep, inputs=names)
         return RuleEffect(clipped, inputs=names)
+
+    def to_sql(self, table: SqlTable, learnt: State) -> None:
+        def clipped(name: str, column: Sql) -> Sql:
+            low, high = learnt[name]
+            branches = [] if low is None else [(column < low, float(low))]
+            branches += [] if high is None else [(column > high, float(high))]
+            column.suggest(end + step for end, step in ((low, -1), (high, 1)) if end is not None)
+            return table.query.case(branches, column)
+
+        if self.action == "clip":
+            table.update(self.columns, clipped)
 
     def _bounds(self, values: Floats) -> list[float | None]:
         finite = values[np.isfinite(values)]

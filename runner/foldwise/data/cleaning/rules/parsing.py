@@ -9,8 +9,13 @@ from typing import ClassVar, Literal
 from foldwise.config.settings import Columns
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pd
+from foldwise.core.results import State
+from foldwise.core.sql.dialects import no_sql
+from foldwise.core.sql.values import Sql
 from foldwise.data.cleaning.base import Rule, RuleContext, RuleEffect
 from foldwise.data.cleaning.conversion import convert
+from foldwise.data.sql.table import SqlTable
+from foldwise.data.sql.values import as_date, is_fixed_width, seconds, without_codes
 from foldwise.data.values.conventions import CandidateParses, FileConventions
 from foldwise.data.values.dates import DATETIME, since_epoch, utc_offsets
 from foldwise.data.values.kinds import ColumnKind, column_kind
@@ -63,6 +68,20 @@ class Parse(Rule):
     def parses(self, cells: TextColumn, conventions: FileConventions) -> CandidateParses:
         raise NotImplementedError
 
+    def to_sql(self, table: SqlTable, learnt: State) -> None:
+        def parsed(name: str, column: Sql) -> Sql:
+            if column.kind != self.kind:
+                text = column.without(self.missing) if column.kind == "text" else column
+                column = self.parsed_in_sql(name, text, table)
+            return without_codes(column, self.missing)
+
+        table.update(self.columns, parsed)
+
+    def parsed_in_sql(self, name: str, column: Sql, table: SqlTable) -> Sql:
+        raise no_sql(
+            f"The rule `{self}`", f"Train on a table that holds '{name}' as plain {self.kind}s."
+        )
+
     def __str__(self) -> str:
         return f"{self.name}: {', '.join(self.columns)}"
 
@@ -82,6 +101,11 @@ class ParseNumber(Parse):
 
     def parses(self, cells: TextColumn, conventions: FileConventions) -> CandidateParses:
         return number_parses(cells, conventions, self.decimal, self.units, self.clock)
+
+    def parsed_in_sql(self, name: str, column: Sql, table: SqlTable) -> Sql:
+        if self.clock or column.kind != "text":
+            return super().parsed_in_sql(name, column, table)
+        return table.number(name, column, self.decimal, self.units)
 
 
 class ParseDate(Parse):
@@ -117,6 +141,19 @@ class ParseDate(Parse):
             if "%y" in self.format
             else parses
         )
+
+    def parsed_in_sql(self, name: str, column: Sql, table: SqlTable) -> Sql:
+        if self.format in _EPOCHS:
+            epoch, unit = _EPOCHS[self.format]
+            count = table.number(name, column) if column.kind == "text" else column
+            return (count * float(unit) + seconds(epoch)).as_kind("date")
+        if column.kind == "number":
+            column = column.call("CAST(CAST(_0 AS BIGINT) AS TEXT)", kind="text")
+        if self.format is None:
+            return table.date(name, column, self.day_first)
+        if not is_fixed_width(self.format):
+            return super().parsed_in_sql(name, column, table)
+        return as_date(column, [self.format])
 
 
 def _by_pattern(pattern: str, cells: TextColumn, utc: bool) -> np.ndarray:

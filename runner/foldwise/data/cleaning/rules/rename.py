@@ -8,7 +8,9 @@ from foldwise.config.settings import Columns
 from foldwise.core.columns import present, tidy
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import pd
+from foldwise.core.results import State
 from foldwise.data.cleaning.base import Rule, RuleContext, RuleEffect
+from foldwise.data.sql.table import SqlTable
 
 
 class Rename(Rule):
@@ -38,3 +40,8 @@ class Rename(Rule):
                     f"{context.key} leaves two columns named '{name}'. Choose another."
                 )
         return RuleEffect(renamed=renamed)
+
+    def to_sql(self, table: SqlTable, learnt: State) -> None:
+        pairs = zip(self.columns, self.to, strict=True)
+        renamed = {name: tidy(new) for old, new in pairs for name in table.find([old])}
+        table.columns = {renamed.get(name, name): own for name, own in table.columns.items()}

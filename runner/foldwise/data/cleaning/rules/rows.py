@@ -6,7 +6,9 @@ from typing import Literal
 
 from foldwise.config.settings import Columns
 from foldwise.core.lazy import np, pd
+from foldwise.core.results import State
 from foldwise.data.cleaning.base import Rule, RuleContext, RuleEffect
+from foldwise.data.sql.table import SqlTable
 
 
 class DropMissing(Rule):
@@ -23,6 +25,9 @@ class DropMissing(Rule):
         for name in names:
             has_gap |= frame[name].array.isna()
         return RuleEffect(keep=~has_gap)
+
+    def to_sql(self, table: SqlTable, learnt: State) -> None:
+        """Every new row is predicted."""
 
 
 class DropDuplicates(Rule):
@@ -41,3 +46,6 @@ class DropDuplicates(Rule):
         if len(names) < len(typed):
             return RuleEffect()
         return RuleEffect(keep=~frame.duplicated(list(names), keep=self.keep).to_numpy())
+
+    def to_sql(self, table: SqlTable, learnt: State) -> None:
+        """Every new row is predicted."""

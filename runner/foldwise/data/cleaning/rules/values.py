@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Literal, cast
 
 from foldwise.config.settings import Columns
 from foldwise.core.columns import present
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pa, pc, pd
 from foldwise.core.messages import AggregateFinding
+from foldwise.core.results import State
+from foldwise.core.sql.dialects import no_sql
+from foldwise.core.sql.values import Sql
 from foldwise.data.cleaning.base import ColumnValues, Rule, RuleContext, RuleEffect
 from foldwise.data.cleaning.conversion import convert
 from foldwise.data.dataset import Dataset
+from foldwise.data.sql.expressions import constant
+from foldwise.data.sql.table import SqlTable
 from foldwise.data.values.conventions import FileConventions
 from foldwise.data.values.kinds import ColumnKind, column_kind
 from foldwise.data.values.missing_codes import holds_one_of
@@ -39,6 +44,27 @@ class Replace(Rule):
     def apply(self, frame: pd.DataFrame, context: RuleContext) -> RuleEffect:
         names = context.find(self.columns, frame)
         return RuleEffect({name: self._replaced(frame[name], context) for name in names})
+
+    def to_sql(self, table: SqlTable, learnt: State) -> None:
+        def replaced(name: str, column: Sql) -> Sql:
+            becomes = learnt.get(name, column.kind)
+            if column.kind not in ("text", becomes):
+                raise no_sql(
+                    f"The rule `{self}`, which turns {column.kind}s into {becomes},",
+                    f"List '{name}' in dataset.text, or use `derive` with where().",
+                )
+            kind = cast(ColumnKind, column.kind)
+            old = [value for text in self.old if (value := constant(text, kind)) is not None]
+            column.suggest(old)
+            is_found = column.is_in(old)
+            if kind == "text" and len(old) < len(self.old):
+                is_found |= column.is_gap()
+            new = is_found.where(constant(self.new or "", kind), column)
+            if becomes == kind:
+                return new
+            return table.number(name, new) if becomes == "number" else table.date(name, new)
+
+        table.update(self.columns, replaced)
 
     def _replaced(self, column: pd.Series, context: RuleContext) -> ColumnValues:
         name, conventions = str(column.name), context.conventions
@@ -98,6 +124,16 @@ class Fill(Rule):
                 AggregateFinding("reads_other_rows", template, rule=str(self), count=copied)
             )
         return RuleEffect(filled, inputs=names)
+
+    def to_sql(self, table: SqlTable, learnt: State) -> None:
+        for name in table.find(self.columns):
+            if self.value is None:
+                raise no_sql(
+                    f"The rule `{self}`",
+                    "A table's rows have no order. Fill with a `value`, or leave the gaps.",
+                )
+            column = table[name]
+            table[name] = column.filled(constant(self.value, cast(ColumnKind, column.kind)))
 
     def __str__(self) -> str:
         return f"fill: {', '.join(self.columns)} with {self.value or 'the value above'}"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from foldwise.config.settings import Columns
 from foldwise.core.arrays import Floats
@@ -11,6 +12,8 @@ from foldwise.core.columns import present
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pd
 from foldwise.core.messages import Note
+from foldwise.core.sql import maths
+from foldwise.core.sql.values import Sql
 from foldwise.core.wording import counted, shown
 from foldwise.tabular.design.base import Term
 from foldwise.tabular.features.formula import Factor, parse_terms, with_real_names
@@ -89,6 +92,10 @@ class Log(_Function):
     def apply(self, values: Floats) -> Floats:
         return np.log(np.where(values > 0, values, np.nan))
 
+    def to_sql(self, values: Sql) -> Sql:
+        (values > 0.0).required()
+        return maths.log(values).named(self.column)
+
     def notes(self, values: Floats) -> Iterator[Note]:
         template = "{column} is 0 or less, so it has no logarithm"
         yield Note("no_logarithm", values <= 0, template, column=self.source)
@@ -113,10 +120,23 @@ class NaturalSpline(_Function):
         return [Term(f"{self.label}[{n}]", self.column) for n in range(1, len(self.knots))]
 
     def apply(self, values: Floats) -> Floats:
-        from scipy.interpolate import CubicSpline
-
         if len(self.knots) < 2:
             return np.empty((len(values), 0))
-        curves = CubicSpline(self.knots, np.eye(len(self.knots))[:, 1:], bc_type="natural")
+        curves = self._curves()
         inside = np.clip(values, self.knots[0], self.knots[-1])
         return np.asarray(curves(inside) + curves(inside, 1) * (values - inside)[:, None])
+
+    def to_sql(self, values: Sql) -> list[Sql]:
+        if len(self.knots) < 2:
+            return []
+        curves = self._curves()
+        slopes = curves(curves.x[[0, -1]], 1)
+        return [
+            maths.piecewise(values, curves.x, curves.c[..., at], slopes[:, at]).named(term.name)
+            for at, term in enumerate(self.terms)
+        ]
+
+    def _curves(self) -> Any:
+        from scipy.interpolate import CubicSpline
+
+        return CubicSpline(self.knots, np.eye(len(self.knots))[:, 1:], bc_type="natural")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from foldwise.core.arrays import Floats
 from foldwise.core.lazy import np
+from foldwise.core.sql.values import Sql
 from foldwise.tabular.design.base import Term
 from foldwise.tabular.features.steps.base import FeatureStep, LeaveOneOutSupport, TrainingSet
 from foldwise.tabular.features.transform import Transform
@@ -44,3 +45,6 @@ class GapFlag(Transform):
     def apply(self, values: Floats) -> Floats:
         """Returns a matrix of one column, so that later steps neither scale nor multiply it."""
         return np.isnan(values).astype(np.float64)[:, None]
+
+    def to_sql(self, values: Sql) -> Sql:
+        return values.is_gap().where(1.0, 0.0).named(self.column)

@@ -12,11 +12,13 @@ from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pd
 from foldwise.core.messages import Note
 from foldwise.core.results import aggregate_line
+from foldwise.core.sql.values import Sql
 from foldwise.core.wording import listed, nearest
 from foldwise.data.values.text import as_text
 from foldwise.tabular.features.columns import Levels
 from foldwise.tabular.features.steps.base import FeatureStep, LeaveOneOutSupport, TrainingSet
 from foldwise.tabular.features.transform import Transform
+from foldwise.tabular.sql.terms import SqlLevels
 
 
 class LevelOrder(Settings):
@@ -122,6 +124,10 @@ class FillGrade(Transform):
             labels=[one if one in self.grades else self.median for one in labels]
         )
 
+    def to_sql(self, column: Sql) -> Sql:
+        levels = SqlLevels.of(column, self.grades, self.column)
+        return column.query.case(enumerate(self.grades), self.median, levels.codes)
+
     def notes(self, column: Levels) -> Iterator[Note]:
         unknown = np.isnan(_ranks(column, self.grades))
         template = "{column}={level} is not one of its ordered levels, so it is taken as {median}"
@@ -139,3 +145,7 @@ class Rank(Transform):
 
     def apply(self, column: Levels) -> Floats:
         return _ranks(column, self.grades)
+
+    def to_sql(self, column: Sql) -> Sql:
+        ranks = {grade: float(rank) for rank, grade in enumerate(self.grades, 1)}
+        return column.query.case(ranks.items(), None, column).named(f"{self.column} rank")

@@ -9,10 +9,13 @@ from foldwise.config.settings import Columns
 from foldwise.core.arrays import Floats
 from foldwise.core.columns import resolve
 from foldwise.core.lazy import np
+from foldwise.core.sql import maths
+from foldwise.core.sql.values import Sql
 from foldwise.tabular.design.base import Term
 from foldwise.tabular.features.columns import Levels
 from foldwise.tabular.features.steps.base import FeatureStep, LeaveOneOutSupport, TrainingSet
 from foldwise.tabular.features.steps.levels import OneHot
+from foldwise.tabular.sql.terms import SqlLevels
 
 
 class NumberGroups(FeatureStep):
@@ -48,3 +51,6 @@ class GroupNumbers(OneHot):
     def apply(self, column: Levels) -> Floats:
         """Returns a matrix of one column, so that later steps do not treat it as a number."""
         return np.maximum(self.positions(column), -1.0)[:, None]
+
+    def to_sql(self, column: Sql) -> list[Sql]:
+        return [maths.greatest(SqlLevels.of(column, self.levels, self.column).codes, -1)]

@@ -14,6 +14,7 @@ from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np
 from foldwise.core.messages import Note
 from foldwise.core.results import aggregate_line
+from foldwise.core.sql.values import Sql
 from foldwise.core.wording import counted, listed
 from foldwise.tabular.features.columns import Levels
 from foldwise.tabular.features.steps.base import FeatureStep, LeaveOneOutSupport, TrainingSet
@@ -90,6 +91,12 @@ class FillGaps(Transform):
 
     def apply(self, values: Floats) -> Floats:
         return np.where(np.isnan(values), self.value, values)
+
+    def to_sql(self, values: Sql) -> Sql:
+        if math.isnan(self.value):
+            values.is_known().required()
+            return values
+        return values.filled(self.value).named(f"{self.column} filled")
 
     def notes(self, values: Floats) -> Iterator[Note]:
         outcome = "and features.impute=none" if math.isnan(self.value) else "so {value:g} is used"

@@ -14,12 +14,14 @@ from foldwise.core.errors import InputError
 from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, pd
 from foldwise.core.messages import Note
+from foldwise.core.sql.values import Sql
 from foldwise.core.wording import suggestion
 from foldwise.tabular.design.base import Term
 from foldwise.tabular.design.encoded import UNSEEN
 from foldwise.tabular.features.columns import Indicators, Levels, TermValues
 from foldwise.tabular.features.steps.base import FeatureStep, LeaveOneOutSupport, TrainingSet
 from foldwise.tabular.features.transform import Transform
+from foldwise.tabular.sql.terms import SqlLevels
 
 
 class EncodeLevels(FeatureStep):
@@ -122,6 +124,10 @@ class OneHot(Transform):
     def apply(self, column: Levels) -> TermValues:
         return Indicators(np.maximum(self.positions(column), 0) - 1, len(self.levels) - 1)
 
+    def to_sql(self, column: Sql) -> list[Sql]:
+        levels = SqlLevels.of(column, self.levels, self.column)
+        return [levels.indicator(code) for code in range(1, len(self.levels))]
+
     def notes(self, column: Levels) -> Iterator[Note]:
         unseen = self.positions(column) == UNSEEN
         yield Note(
@@ -183,6 +189,10 @@ class AllLevels(OneHot):
             return Indicators(np.full(len(column.codes), -1), 0)
         return Indicators(self.positions(column), len(self.levels), np.array(self.shares))
 
+    def to_sql(self, column: Sql) -> list[Sql]:
+        levels = SqlLevels.of(column, self.levels, self.column)
+        return [levels.indicator(*pair) for pair in enumerate(self.shares) if len(self.levels) > 1]
+
 
 @dataclass(frozen=True)
 class KnownLevelsOnly(OneHot):
@@ -195,3 +205,8 @@ class KnownLevelsOnly(OneHot):
         positions, width = self.positions(column), len(self.levels) - 1
         terms = np.where(positions == UNSEEN, UNSEEN, positions - 1)
         return Indicators(terms, width, np.full(width, np.nan))
+
+    def to_sql(self, column: Sql) -> list[Sql]:
+        if len(self.levels) > 1:
+            (SqlLevels.of(column, self.levels, self.column).codes >= 0).required()
+        return super().to_sql(column)

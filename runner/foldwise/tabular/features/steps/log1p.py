@@ -12,6 +12,8 @@ from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pd
 from foldwise.core.messages import Note
 from foldwise.core.results import aggregate_line
+from foldwise.core.sql import maths
+from foldwise.core.sql.values import Sql
 from foldwise.core.wording import counted, listed
 from foldwise.tabular.features.steps.base import FeatureStep, LeaveOneOutSupport, TrainingSet
 from foldwise.tabular.features.transform import Transform
@@ -60,6 +62,10 @@ class Logarithm(Transform):
 
     def apply(self, values: Floats) -> Floats:
         return np.log1p(np.where(values > -1, values, np.nan))
+
+    def to_sql(self, values: Sql) -> Sql:
+        (values > -1.0).required()
+        return maths.log(values + 1.0).named(f"log1p {self.column}")
 
     def notes(self, values: Floats) -> Iterator[Note]:
         template = "{column} is -1 or less, so it has no log1p"

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations_with_replacement
+from functools import reduce
+from itertools import combinations_with_replacement, product
 from typing import Annotated, Any
 
 from foldwise.config.settings import Between
@@ -14,11 +16,13 @@ from foldwise.core.arrays import Floats
 from foldwise.core.errors import InputError
 from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np
+from foldwise.core.sql.values import Sql
 from foldwise.core.wording import listed, shown
 from foldwise.tabular.design.base import Term, term_count
 from foldwise.tabular.features.columns import TermValues
 from foldwise.tabular.features.steps.base import FeatureStep, LeaveOneOutSupport, TrainingSet
 from foldwise.tabular.features.transform import Transform
+from foldwise.tabular.sql.terms import SqlColumn, as_terms
 
 _MOST_CANCELLATION = 1e3
 """Raw powers are centred once they are this many times larger than the curvature that they hold. A
@@ -146,3 +150,16 @@ class Product(Transform):
                 fix,
             )
         return values
+
+    def to_sql(self, *factors: SqlColumn) -> SqlColumn:
+        """Every product of one term from each factor, which also serves an `Interaction`."""
+
+        def raised(name: str, term: Sql) -> Sql:
+            term, power = term - self.centres.get(name, 0), self.powers[name]
+            return term if power == 1 else term.call("POWER(_0, _1)", float(power))
+
+        blocks = [
+            [raised(name, term) for term in as_terms(factor)]
+            for name, factor in zip(self.powers, factors, strict=True)
+        ]
+        return [reduce(operator.mul, terms) for terms in product(*blocks)]

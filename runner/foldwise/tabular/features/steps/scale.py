@@ -8,6 +8,7 @@ from typing import Literal
 
 from foldwise.core.arrays import Floats
 from foldwise.core.lazy import np
+from foldwise.core.sql.values import Sql
 from foldwise.tabular.features.steps.base import FeatureStep, LeaveOneOutSupport, TrainingSet
 from foldwise.tabular.features.transform import Transform
 
@@ -39,3 +40,6 @@ class Rescale(Transform):
 
     def apply(self, values: Floats) -> Floats:
         return (values - self.centre) / self.spread
+
+    def to_sql(self, values: Sql) -> Sql:
+        return ((values - self.centre) / self.spread).named(f"{self.column} scaled")

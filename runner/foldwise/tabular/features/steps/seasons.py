@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from foldwise.core.arrays import Floats
 from foldwise.core.lazy import np
+from foldwise.core.sql.values import Sql
 from foldwise.tabular.design.base import Term
 from foldwise.tabular.features.columns import Input, Levels
 from foldwise.tabular.features.steps.base import FeatureStep, TrainingSet
@@ -55,3 +56,6 @@ class NoTerms(Transform):
 
     def apply(self, column: Input) -> Floats:
         return np.empty((len(column.codes if isinstance(column, Levels) else column), 0))
+
+    def to_sql(self, column: Sql) -> list[Sql]:
+        return []

@@ -11,12 +11,14 @@ from foldwise.core.columns import present
 from foldwise.core.lazy import np, pd
 from foldwise.core.messages import Note
 from foldwise.core.results import State, aggregate_line
+from foldwise.core.sql.values import Sql
 from foldwise.core.wording import listed
 from foldwise.data.identifiers import has_repeating_levels
 from foldwise.tabular.design.base import Term
 from foldwise.tabular.features.columns import Levels
 from foldwise.tabular.features.steps.base import FeatureStep, TrainingSet, check_text
 from foldwise.tabular.features.transform import Transform
+from foldwise.tabular.sql.terms import SqlColumn, SqlLevels
 
 _FOLDS = 10
 """The folds for cross-fitting, which keeps a row's own target out of its encoding."""
@@ -127,6 +129,14 @@ class TargetMean(Transform):
             is_training = rows[places] == column.rows
             values[is_training] = own[places[is_training]]
         return np.asarray(values if self.outputs else values[:, 0])
+
+    def to_sql(self, column: Sql) -> SqlColumn:
+        levels = SqlLevels.of(column, self.levels, self.column)
+        means = [
+            levels.lookup(dict(enumerate(own)), overall).named(f"{self.column} mean")
+            for *own, overall in zip(*self.means, strict=True)
+        ]
+        return means if self.outputs else means[0]
 
     def notes(self, column: Levels) -> Iterator[Note]:
         unseen = self._positions(column) < 0

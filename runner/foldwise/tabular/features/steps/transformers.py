@@ -11,10 +11,12 @@ from foldwise.config.settings import Columns
 from foldwise.core.arrays import Floats
 from foldwise.core.columns import present
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, pd, sparse
 from foldwise.core.messages import Note
 from foldwise.core.own_code import calling
 from foldwise.core.results import State
+from foldwise.core.sql.dialects import no_sql
 from foldwise.tabular.design.base import Term
 from foldwise.tabular.design.matrices import dense
 from foldwise.tabular.estimators.fitting import made_reproducible, one_thread
@@ -22,6 +24,7 @@ from foldwise.tabular.features.columns import GAP_LEVEL, Column, Levels, write_d
 from foldwise.tabular.features.encoder import Arrange, Evaluator
 from foldwise.tabular.features.steps.base import FeatureStep, TrainingSet
 from foldwise.tabular.features.transform import Transform
+from foldwise.tabular.sql.terms import SqlColumn
 
 
 class TransformerCall(Call):
@@ -190,6 +193,10 @@ class FittedTransformer(Transform):
     def apply(self, *sources: Column) -> Floats | sparse.csc_array:
         values = self.output(sources)
         return dense(values)[:, 0] if values.shape[1] == 1 else values
+
+    def to_sql(self, *sources: SqlColumn) -> SqlColumn:
+        fix = Fix.setting("features.transformers", [])
+        raise no_sql(f"The transformer {self.label}", f"Run again with {fix}.", fix)
 
     def notes(self, *sources: Column) -> Iterator[Note]:
         is_empty = np.isnan(self.output(sources).sum(axis=1))

@@ -9,8 +9,11 @@ from dataclasses import dataclass, replace
 
 from foldwise.config.settings import Columns
 from foldwise.core.columns import present
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, pd, sparse
 from foldwise.core.results import aggregate_line
+from foldwise.core.sql.dialects import no_sql
+from foldwise.core.sql.values import Sql
 from foldwise.core.wording import listed
 from foldwise.data.identifiers import has_sentences
 from foldwise.tabular.design.base import Term
@@ -85,3 +88,12 @@ class WordFlags(Transform):
         positions = np.array([position for own in found for position in own], np.int32)
         entries = np.ones(len(positions)), positions, np.cumsum([0, *map(len, found)])
         return sparse.csr_array(entries, (len(codes), len(known)))[text_of_row].tocsc()
+
+    def to_sql(self, column: Sql) -> list[Sql]:
+        fix = Fix.adding("features.drop", [self.column])
+        raise no_sql(
+            f"Splitting '{self.column}' into words",
+            f"Run again with {fix}, and look for the words that matter with `derive` rules and "
+            "contains().",
+            fix,
+        )

@@ -1,0 +1,1 @@
+"""What the parts of a tabular pipeline share to write themselves as SQL."""
