@@ -17,6 +17,7 @@ BELOW = {
     "task": {"core", "config", "metrics", "targets", "data"},
 }
 BELOW["tabular"] = BELOW["ratings"] = BELOW["task"] | {"task"}
+BELOW["forecasting"] = BELOW["tabular"] | {"tabular"}
 BELOW["report"] = {"core", "store", "metrics"}
 BELOW["execution"] = {*BELOW}
 BELOW["api"] = {*BELOW}

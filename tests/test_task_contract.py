@@ -17,6 +17,10 @@ SETTINGS = {
     "tabular": ["dataset.target=rating", "features.drop=[user,item]", "features.scale=standard"],
     "ratings": ["dataset.target=rating", "dataset.user=user", "dataset.item=item"],
     "clicks": ["dataset.user=user", "dataset.item=item", "dataset.weight=rating"],
+    "forecast": [
+        *("dataset.target=rating", "dataset.group=shop", "dataset.time=day"),
+        *("forecast.horizon=20", "features.drop=[user,item]"),
+    ],
 }
 every_task = pytest.mark.parametrize("name", RECIPES)
 
@@ -26,7 +30,9 @@ def rows():
     users, items = np.divmod(random.permutation(40 * 25)[:600], 25)
     hint = random.normal(size=600)
     rating = np.clip(np.round(3 + users % 3 - items % 2 + hint / 2), 1, 5)
-    return pd.DataFrame({"user": users, "item": items, "hint": hint, "rating": rating})
+    frame = pd.DataFrame({"user": users, "item": items, "hint": hint, "rating": rating})
+    # The test rows come after the training rows, as a forecast needs.
+    return frame.assign(shop=frame.index // 40, day=frame.index % 40 // 2 + frame.index % 2 * 20)
 
 
 def posed(name, frame=None):

@@ -110,6 +110,29 @@ class Run(Folder):
 
         return export_sql(self, dialect, [keep] if isinstance(keep, str) else keep, trust).sql
 
+    def forecast(
+        self,
+        data: Data | str | os.PathLike[str] | None = None,
+        level: float = 0.95,
+        *,
+        trust: bool = False,
+    ) -> pd.DataFrame:
+        """Return the coming periods of each series, with `predicted`, `lower` and `upper`.
+
+        Parameters
+        ----------
+        data
+            A file or a table of newer rows, or of the future of the columns in `forecast.known`.
+        level
+            The intervals' coverage.
+        trust
+            Whether the stored run may import the code that it names, such as your own modules.
+        """
+        from foldwise.execution.serving.forecast import ForecastPredictor
+
+        source = None if data is None else _source(data)
+        return ForecastPredictor(self, trust).forecast(source, level)
+
     def _predictor(self, trust: bool, interval: str) -> Predictor:
         from foldwise.execution.serving.predict import Predictor
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Protocol, TypeVar
 
@@ -18,6 +18,8 @@ from foldwise.core.messages import Note
 from foldwise.core.results import Output, State
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.dataset import Dataset
+from foldwise.data.splits.base import Folding, Split
+from foldwise.data.splits.dependence import respecting_structure
 from foldwise.data.structure import RowStructure
 from foldwise.metrics.base import Metric, Predictions
 from foldwise.metrics.sampling import Sampling
@@ -28,7 +30,12 @@ from foldwise.targets.number import Number
 class Model(Option):
     """The base class of every option in the `model` group."""
 
-    packages = ("foldwise.tabular.models", "foldwise.ratings.models", "foldwise.ratings.rankers")
+    packages = (
+        "foldwise.tabular.models",
+        "foldwise.ratings.models",
+        "foldwise.ratings.rankers",
+        "foldwise.forecasting.models",
+    )
     task: ClassVar[str]
     """The `Recipe.task` that this model serves."""
     meaning: ClassVar[str] = ""
@@ -51,7 +58,7 @@ class Model(Option):
     @classmethod
     def can_predict(cls, target: Target) -> bool:
         """Whether the model takes this kind of `target`."""
-        return target.name in cls.target_kinds
+        return target.name in cls.target_kinds or target.modelled_as in cls.target_kinds
 
 
 class ColumnUse(NamedTuple):
@@ -77,6 +84,10 @@ class Recipe(Settings):
     """The default split of a dataset that has a `time`."""
     tunable: ClassVar[tuple[str, ...]] = ("model",)
     """The sections whose settings a search may tune."""
+    asked_for_by: ClassVar[str | None] = None
+    """The section that a config must set to get this task, if the dataset does not decide."""
+    borrows_models_of: ClassVar[tuple[str, ...]] = ()
+    """Other tasks whose models serve this one too."""
 
     model: Model
 
@@ -84,6 +95,26 @@ class Recipe(Settings):
     def suits(cls, dataset: Dataset) -> bool:
         """Whether the settings in `dataset` describe this task."""
         raise NotImplementedError
+
+    def check_setup(self, dataset: Dataset, split: Split) -> None:
+        """Raise InputError, before any data is read, if the task cannot use these sections."""
+
+    @property
+    def data_key(self) -> Hashable:
+        """A key that is equal for recipes under which `prepared` gives the same data."""
+        return None
+
+    def prepared(self, data: Cleaned) -> Cleaned:
+        """The cleaned `data` with the rows that the task works on."""
+        return data
+
+    def folding(self, split: Split, data: Cleaned, seed: int) -> Folding:
+        """The folds of `split`. They may depend on the target, but not on the rest of a recipe."""
+        return respecting_structure(split.apply(data, seed), data, seed)
+
+    def saves_own_fit(self, folds: Sequence[Fold]) -> bool:
+        """Whether the saved model is fitted to every row, or is the one that a holdout tested."""
+        return len(folds) != 1
 
     def target_of(self, data: Cleaned) -> Target:
         """The target that this recipe predicts in `data`. Raises InputError if `data` has none."""

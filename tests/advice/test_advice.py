@@ -25,7 +25,7 @@ SCENARIOS = {
     if isinstance(value, Scenario)
 }
 MAKERS = ("setting", "adding", "removing")
-SECTIONS = "cleaning|dataset|features|limits|model|output|ranking|search|selection|split"
+SECTIONS = "cleaning|dataset|features|forecast|limits|model|output|ranking|search|selection|split"
 SETTING = rf"(?<![\w.])((?:{SECTIONS})(?:\.\w+)*|jobs|seed)\+?="
 # A value in capitals or with an ellipsis is for the user to fill in, so it cannot be applied.
 BLANK = r"\S*(?:[A-Z]{3}|\.\.\.)|[\s.]"

@@ -67,6 +67,8 @@ EXPERIMENTS = {
 
 def checks_of(base, kind):
     experiment = EXPERIMENTS.get(kind.name, ())
+    if kind.name == "series":  # Its saved model forecasts later periods than those it tested.
+        return [check for check in checks_for(kind) if "stored_model" not in check.name]
     if base is parts.Target:
         return checks_for(kind, ["model=quantile"] if kind.name == "quantile" else [])
     if settings := SETTINGS.get(base, {}).get(kind.name):

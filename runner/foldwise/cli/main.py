@@ -27,6 +27,7 @@ _COMMAND_MODULES = (
     "stored",
     "predict",
     "export",
+    "forecast",
     "explain",
     "ratings",
     "report",

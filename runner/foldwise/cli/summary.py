@@ -137,4 +137,7 @@ def _next_steps(view: FolderView) -> dict[str, list[str]]:
         steps["Open the best run"] = ["report", path, "--open"]
     if view.setting("dataset.user"):
         return steps | {"Recommend items": ["recommend", path, "--user", "ID"]}
+    if view.setting("forecast.horizon"):
+        future = ["FUTURE.csv"] if view.setting("forecast.known") else []
+        return steps | {"Write the forecast": ["forecast", path, *future, "-o", "forecast.csv"]}
     return steps | {"Predict new rows": ["predict", path, "NEW.csv", "-o", "predicted.csv"]}

@@ -97,7 +97,8 @@ class JobConfigs:
 
         # The file may raise the limit on jobs, so it is composed before any range is unrolled.
         chosen = typed(
-            Limits.sweep_jobs, self._groups | {"dataset.user", "dataset.group", "dataset.time"}
+            Limits.sweep_jobs,
+            self._groups | {"dataset.user", "dataset.group", "dataset.time", "forecast.horizon"},
         )
         self.first_choices, changes = self._split({k: _first(o) for k, o in chosen.items()})
         file = self._composed(self.first_choices, changes).document

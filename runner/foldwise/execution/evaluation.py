@@ -46,7 +46,7 @@ def evaluate(
     """Test the experiment's procedure on each fold, and fit the model that is to be saved."""
     folds = folding.folds
     # With a single holdout, the model that was tested is the one that is saved.
-    is_holdout = len(folds) == 1
+    is_holdout = not experiment.recipe.saves_own_fit(folds)
     train = folds[0].train if is_holdout else np.arange(len(task.actual))
     closed_form = None
     if experiment.split.name == "loo" and len(folds) > 1 and experiment.search.name == "none":

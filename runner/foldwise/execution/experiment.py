@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import cached_property, reduce
 from pathlib import Path
@@ -22,6 +22,7 @@ from foldwise.data.sources.urls import redacted
 from foldwise.data.splits.base import Split
 from foldwise.execution.launchers.base import Launcher
 from foldwise.execution.search.base import Search
+from foldwise.forecasting.recipe import ForecastRecipe
 from foldwise.metrics.base import metric_named
 from foldwise.metrics.functions import MetricCall, check_names, function_metrics
 from foldwise.ratings.recipe import ClicksRecipe, RatingsRecipe
@@ -29,7 +30,7 @@ from foldwise.tabular.recipe import TabularRecipe
 from foldwise.task import Model, Recipe
 
 RECIPES: dict[str, type[Recipe]] = {
-    kind.task: kind for kind in (TabularRecipe, RatingsRecipe, ClicksRecipe)
+    kind.task: kind for kind in (TabularRecipe, RatingsRecipe, ClicksRecipe, ForecastRecipe)
 }
 """By task name. The model's own is used if it suits the dataset, and else the first that does."""
 
@@ -42,9 +43,10 @@ _INERT_KEYS = {
 """The keys and sections that change none of a finished run's tables."""
 
 
-def recipe_type(dataset: Dataset) -> type[Recipe]:
-    """Return the first kind of recipe that suits a dataset."""
-    return next(kind for kind in RECIPES.values() if kind.suits(dataset))
+def recipe_type(dataset: Dataset, is_set: Callable[[str], object]) -> type[Recipe]:
+    """Return the kind of recipe whose own section `is_set`, or else the first that suits."""
+    suited = [kind for kind in RECIPES.values() if kind.suits(dataset)]
+    return next((k for k in suited if k.asked_for_by and is_set(k.asked_for_by)), suited[0])
 
 
 class OutputSettings(Settings):
@@ -141,9 +143,9 @@ class Experiment(DataSections):
     @cached_property
     def recipe(self) -> Recipe:
         """The sections that this experiment's task reads."""
-        kind = RECIPES[self.model.task]
-        if not kind.suits(self.dataset):
-            kind = recipe_type(self.dataset)
+        kind = recipe_type(self.dataset, lambda s: getattr(self, s) != getattr(Experiment, s))
+        if not kind.asked_for_by and (own := RECIPES[self.model.task]).suits(self.dataset):
+            kind = own
         return kind(**{key.name: getattr(self, key.name) for key in fields(kind)})
 
     @property
@@ -154,8 +156,9 @@ class Experiment(DataSections):
         super().check(key)
         if self.dataset.target is None and self.dataset.user is None:
             raise InputError("dataset.target is missing. Set it to the column to predict.")
-        if self.model.task != (task := self.recipe.task):
-            suited = sorted(name for name, model in Model.options().items() if model.task == task)
+        task = self.recipe.task
+        if self.model.task not in (tasks := (task, *self.recipe.borrows_models_of)):
+            suited = sorted(name for name, model in Model.options().items() if model.task in tasks)
             raise InputError(
                 f"model={self.model.name} is for {self.model.task} tasks, but this is a {task} "
                 "task (dataset.user and dataset.item make a ratings task, or without a target a "
@@ -166,6 +169,7 @@ class Experiment(DataSections):
             value = getattr(self, section)
             if value != getattr(Experiment, section) and getattr(value, "name", "") != "none":
                 raise needless(section, f"does not apply to a {task} task")
+        self.recipe.check_setup(self.dataset, self.split)
         self.split.check_dataset(self.dataset)
         self.recipe.check(key)
         check_names(self.metrics)

@@ -146,7 +146,10 @@ def _default_options(document: Document) -> Choices:
     """The model and the split that suit the dataset of a config, which is not yet checked."""
     dataset = document["dataset"] if isinstance(document.get("dataset"), dict) else {}
     target, user, item = map(dataset.get, ("target", "user", "item"))
-    recipe = recipe_type(Dataset(target=target, user=user, item=item))
+    recipe = recipe_type(
+        Dataset(target=target, user=user, item=item),
+        lambda key: isinstance(section := document.get(key), dict) and any(section.values()),
+    )
     split = (
         recipe.time_split if dataset.get("time") else "group" if dataset.get("group") else "kfold"
     )

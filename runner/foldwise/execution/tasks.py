@@ -13,6 +13,10 @@ def task_type(name: str) -> type[Task[Any]]:
         from foldwise.tabular.task import TabularTask
 
         return TabularTask
+    if name == "forecast":
+        from foldwise.forecasting.task import ForecastTask
+
+        return ForecastTask
     from foldwise.ratings.task import ClicksTask, RatingsTask
 
     tasks: dict[str, type[Task[Any]]] = {"ratings": RatingsTask, "clicks": ClicksTask}

@@ -16,7 +16,6 @@ from foldwise.core.wording import listed
 from foldwise.data.load import load_data
 from foldwise.data.profile import profile
 from foldwise.data.splits.base import Folding, all_rows
-from foldwise.data.splits.dependence import respecting_structure
 from foldwise.execution.experiment import Experiment
 from foldwise.execution.run_time import could_exceed_limit, estimate_time
 from foldwise.execution.subgroups.tables import Subgroups
@@ -37,6 +36,7 @@ def data_key(experiment: Experiment) -> Hashable:
         e.limits,
         e.split.data_key(e.dataset),
         _column_use(e),
+        e.recipe.data_key,
     )
 
 
@@ -50,6 +50,7 @@ class Workspace:
         data = e.split.described(data)
         self.contents = Contents.of_tables({**data.output.tables, **profile(data)})
         """The tables that describe the data."""
+        data = e.recipe.prepared(data)
         self.data = replace(data, raw=None, output=replace(data.output, tables={}))
         self.subgroups = Subgroups(self.data)
         self._tasks: dict[Target, Task[Recipe]] = {}
@@ -76,11 +77,11 @@ class Workspace:
 
         def make() -> Folding:
             data = replace(self.data, strata=task.target.strata(task.actual))
-            found = respecting_structure(split.apply(data, seed), data, seed)
+            found = experiment.recipe.folding(split, data, seed)
             clusters = experiment.recipe.clusters_of(self.data)
             return found if clusters is None else replace(found, clusters=clusters)
 
-        return self._foldings.get((split, seed, task.target.name), make)
+        return self._foldings.get((split, seed, task.target), make)
 
     def plan(self, experiment: Experiment, with_time: bool = False) -> dict[str, str]:
         """Return the run's size as labelled lines. Raises InputError if it cannot be run.
@@ -109,7 +110,7 @@ class Workspace:
                 )
         folding, rows = self.folding(experiment), all_rows(self.data)
         self.subgroups.named_columns(experiment, bool(folding.folds))
-        outer = len(folding.folds) + (len(folding.folds) != 1)
+        outer = len(folding.folds) + experiment.recipe.saves_own_fit(folding.folds)
         fits = outer * (1 + experiment.search.fits(experiment))
         context = Context(experiment.seed, experiment.cores, folding.inner)
         plan = task.plan(experiment.recipe, rows, fits, context)

@@ -75,6 +75,10 @@ class Target(Storable):
     and above and win ties, so a subclass of one must lower it to be asked first."""
     borrows_metrics_of: ClassVar[tuple[str, ...]] = ()
     """Other kinds of target whose metrics score this one too."""
+    modelled_as: ClassVar[str | None] = None
+    """Another kind of target whose models can predict this one, through its task."""
+    names_groups: ClassVar[bool] = False
+    """Whether predictions.csv has the columns of `dataset.group`."""
     predicts_numbers: ClassVar[bool] = False
     """Whether `predicted` is a number in the units of `actual`, so a report can plot residuals."""
     has_intervals: ClassVar[bool] = False

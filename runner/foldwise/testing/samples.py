@@ -43,6 +43,9 @@ def sample_for(kind: str) -> Sample | None:
             ("dataset.trials=tries",),
         ),
     }
+    if kind == "series":  # Every fourth row, which the checks hold out, is its series' last.
+        shop, week = np.divmod(np.arange(rows), 4)
+        return Sample(pd.DataFrame({"shop": shop, "week": week, "y": number}), _SERIES)
     if kind not in targets:
         return None
     y, overrides = targets[kind]
@@ -55,4 +58,5 @@ def sample_for(kind: str) -> Sample | None:
     return Sample(frame, ("dataset.target=y", *overrides))
 
 
+_SERIES = "dataset.target=y", "dataset.group=shop", "dataset.time=week", "forecast.horizon=1"
 _USER_AND_ITEM = "dataset.user=user", "dataset.item=item"

@@ -171,5 +171,7 @@ def _predictions(evaluation: Evaluation, task: Task[Recipe], data: Cleaned, spli
     labels = {"user": dataset.user, "item": dataset.item}
     if split.is_ordered and dataset.user is None:
         [labels["time"]] = resolve(split.reserved_in(dataset), data.frame.columns, "split.column")
+    if task.target.names_groups:
+        labels |= {name: name for name in dataset.group_columns if name not in (*table, *labels)}
     labels["id" if dataset.id in {*table, *labels, *optional} else str(dataset.id)] = dataset.id
     return table | {name: data.frame[c].array.take(rows) for name, c in labels.items() if c}

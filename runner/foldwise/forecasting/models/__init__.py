@@ -1,0 +1,1 @@
+"""The options of the `model` group that only a forecast can use."""

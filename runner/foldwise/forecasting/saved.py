@@ -1,0 +1,179 @@
+"""A stored forecaster, with the history that it forecasts from."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+
+from foldwise.core.arrays import Arrays, Flags
+from foldwise.core.errors import InputError
+from foldwise.core.lazy import np, pd
+from foldwise.core.messages import Note
+from foldwise.core.results import State
+from foldwise.core.wording import counted, listed
+from foldwise.forecasting.intervals import Widths
+from foldwise.forecasting.models.base import Forecaster, restored
+from foldwise.forecasting.observations import Layout, Observations
+from foldwise.forecasting.panel import Panel
+from foldwise.forecasting.periods import Calendar, time_text
+from foldwise.targets.series import Series
+
+
+@dataclass(frozen=True)
+class SavedForecast:
+    """Implements `SavedModel` for the forecast task."""
+
+    forecaster: Forecaster
+    widths: Widths | None
+    """None if there was no backtest."""
+    history: Observations
+    target: Series
+    lagged: list[str]
+    known: list[str]
+    duplicates: str
+    gaps: str
+
+    def state(self) -> State:
+        layout, frame = self.history.layout, self.history.frame
+        names = [*layout.groups, layout.target, *self.lagged, *self.known]
+        return {
+            "forecaster": self.forecaster.state(),
+            "widths": self.widths and vars(self.widths),
+            "layout": asdict(layout),
+            "periods": self.history.periods.astype(np.int32),
+            "history": {name: _packed(frame[name]) for name in names},
+            **{key: getattr(self, key) for key in ("lagged", "known", "duplicates", "gaps")},
+        }
+
+    @classmethod
+    def restore(cls, state: State, target: Series, trust: bool) -> SavedForecast:
+        calendar = Calendar(**state["layout"]["calendar"])
+        layout = Layout(**state["layout"] | {"calendar": calendar})
+        columns = {name: _unpacked(column) for name, column in state["history"].items()}
+        frame = pd.DataFrame(columns | {layout.time: calendar.times(state["periods"])})
+        return cls(
+            restored(state["forecaster"], trust),
+            state["widths"] and Widths(**state["widths"]),
+            Observations.of(frame, layout),
+            target,
+            *(state[key] for key in ("lagged", "known", "duplicates", "gaps")),
+        )
+
+    @property
+    def columns(self) -> list[str]:
+        layout = self.history.layout
+        return [*layout.groups, layout.time, *self.known]
+
+    def forecast(self, new: pd.DataFrame | None, level: float) -> pd.DataFrame:
+        """The coming periods of each series that is still going.
+
+        The cleaned rows `new` extend or correct the history. Those without a target give the
+        future of the known columns. `attrs["ended"]` names the series that are left out.
+        """
+        seen = self.history if new is None else self._extended(new)
+        panel = self._panel(seen)
+        is_going = is_current(panel)
+        self._require_known(seen, panel, is_going)
+        series, ahead = np.nonzero(np.repeat(is_going[:, None], panel.horizon, axis=1))
+        columns = {name: own[series, ahead] for name, own in self.bands(panel, level).items()}
+        added = pd.DataFrame({"horizon": ahead + 1, **columns})
+        times = {seen.layout.time: seen.layout.calendar.times(panel.length + ahead)}
+        table = seen.keys.iloc[series].reset_index(drop=True).assign(**times)
+        table = table.rename(columns=lambda name: f"{name}_input" if name in added else name)
+        table = pd.concat([table, added], axis=1)
+        table.attrs["ended"] = [
+            seen.names[at] for at in np.flatnonzero(panel.has_begun & ~is_going)
+        ]
+        return table
+
+    def bands(self, panel: Panel, level: float) -> Arrays:
+        """`predicted`, `lower` and `upper`, each as series by periods ahead."""
+        predicted = np.maximum(self.forecaster.forecast(panel), panel.floor)
+        margins = panel.scale[:, None] * (self.widths.at(level) if self.widths else np.nan)
+        lower = np.maximum(predicted - margins, panel.floor)
+        return {"predicted": predicted, "lower": lower, "upper": predicted + margins}
+
+    def predict(self, frame: pd.DataFrame, level: float) -> tuple[Arrays, list[Note]]:
+        """The forecast for each row's series and time, from the end of the stored history."""
+        asked = frame[self.columns].set_axis(frame.index)
+        asked = Observations.of(asked, self.history.layout)
+        ahead = asked.periods - self.history.periods.max() - 1
+        is_coming = (ahead >= 0) & (ahead < self.target.horizon)
+        seen = self._extended(
+            asked.frame[is_coming].drop_duplicates(
+                self.columns[: len(self.columns) - len(self.known)]
+            )
+        )
+        panel = self._panel(seen)
+        series = pd.Index(seen.names).get_indexer(asked.names)[asked.series]
+        is_known = is_coming & (series >= 0) & panel.has_begun[series]
+        tables = self.bands(panel, level) | {
+            "scale": np.repeat(panel.scale[:, None], panel.horizon, 1)
+        }
+        columns = {
+            name: np.where(is_known, table[series, ahead * is_known], np.nan)
+            for name, table in tables.items()
+        }
+        reason = "it is not a coming period of a known series; `foldwise forecast` takes newer rows"
+        return columns, [Note("not_forecast", ~is_known, reason)]
+
+    def _panel(self, seen: Observations) -> Panel:
+        rows = np.flatnonzero(seen.frame[seen.layout.target].notna())
+        return Panel.of(
+            seen, rows, self.lagged, self.known, self.target.horizon, self.target.season
+        )
+
+    def _extended(self, new: pd.DataFrame) -> Observations:
+        """The history with the rows `new`, whose values replace any for the same period."""
+        old, layout = self.history, self.history.layout
+        if not len(new):
+            return old
+        new = new.reindex(columns=old.frame.columns).astype(old.frame.dtypes.drop(layout.time))
+        added = Observations.of(new, layout).combined(self.duplicates)
+        both = pd.concat([old.frame, added.on_calendar()], ignore_index=True)
+        seen = Observations.of(both, layout)
+        frame = both.groupby(seen.cells).last()[
+            lambda rows: rows[layout.time] >= old.frame[layout.time].min()
+        ]
+        seen = Observations.of(frame, layout)
+        if self.gaps != "zero":
+            return seen
+        return seen.with_zeros(int(seen.periods[frame[layout.target].notna()].max()))
+
+    def _require_known(self, seen: Observations, panel: Panel, is_going: Flags) -> None:
+        """Raise InputError unless each coming period has a row with the known columns."""
+        if not self.known:
+            return
+        numbers = seen.frame[self.known].select_dtypes("float")
+        ahead = seen.periods - panel.length
+        rows = (ahead >= 0) & (ahead < panel.horizon) & numbers.notna().all(axis=1).to_numpy()
+        is_lacking = np.repeat(is_going[:, None], panel.horizon, axis=1)
+        is_lacking[seen.series[rows], ahead[rows]] = False
+        if is_lacking.any():
+            series, step = np.argwhere(is_lacking)[0]
+            [time] = seen.layout.calendar.times(np.array([panel.length + step]))
+            raise InputError(
+                f"The forecast needs {listed(self.known)} for each coming period, and lacks "
+                f"{counted(int(is_lacking.sum()), 'row')}, first for '{seen.names[series]}' at "
+                f"{time_text(time)}. Give a file with the columns {listed(self.columns, 20)} for "
+                f"the next {counted(panel.horizon, 'period')}."
+            )
+
+
+def is_current(panel: Panel) -> Flags:
+    """Whether each series has a value in the last season or horizon. Any other has ended."""
+    silence = panel.length - 1 - panel.ends
+    return np.asarray(panel.has_begun & (silence < max(panel.horizon, panel.season, 2)))
+
+
+def _packed(column: pd.Series) -> object:
+    """A column as it is stored: an array, or the codes and labels of text."""
+    if column.dtype.kind in "fM":
+        return column.to_numpy()
+    codes, labels = column.factorize()
+    return {"codes": codes.astype(np.int32), "labels": list(labels)}
+
+
+def _unpacked(column: State | np.ndarray) -> object:
+    if isinstance(column, np.ndarray):
+        return column
+    return pd.array(column["labels"], "str").take(column["codes"], allow_fill=True)

@@ -1,0 +1,19 @@
+"""The errors of forecasts, on a scale that series of any size share."""
+
+import math
+
+from foldwise.core.arrays import Floats
+from foldwise.core.lazy import np
+from foldwise.metrics.base import Metric, Predictions
+
+
+class MeanAbsoluteScaledError(Metric):
+    """Hyndman and Koehler's MASE. Each row's `scale` comes from its series before the origin."""
+
+    name, label, position, is_headline = "mase", "MASE", 0, True
+    meaning = "the average error, in units of each series' usual change from season to season"
+    target_kinds = ("series",)
+    bounds = 0, math.inf
+
+    def influence(self, predictions: Predictions) -> Floats:
+        return np.asarray(np.abs(predictions.errors) / predictions.columns["scale"])
