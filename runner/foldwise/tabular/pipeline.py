@@ -21,6 +21,7 @@ from foldwise.tabular.design.reference import naming_references
 from foldwise.tabular.explain.contributions import background
 from foldwise.tabular.explain.explainer import Explainer
 from foldwise.tabular.explain.highest_risk import highest_risk
+from foldwise.tabular.explain.margins import Margins
 from foldwise.tabular.explain.scale import on_additive_scale
 from foldwise.tabular.explain.stability import stability
 from foldwise.tabular.features.designs import DesignBuilder, Encoding
@@ -87,7 +88,7 @@ class TabularPipeline:
         return diagnostics
 
     def describe(self, evaluation: Evaluation, context: Context) -> Output:
-        checked, (described, _) = run_concurrently(
+        checked, (described, estimates) = run_concurrently(
             lambda: self.checks().describe(self.design, evaluation),
             lambda: self.inference(context, evaluation.tuned),
             context.jobs,
@@ -108,6 +109,7 @@ class TabularPipeline:
         if (table := described.tables.get("coefficients")) is not None:
             named = naming_references(table, self.design.terms, self._reference_levels)
             described |= Output({"coefficients": named})
+            described |= self._margins(described, estimates)
         if self.target.has_intervals:
             described |= self._intervals(evaluation)[1]
         return self._noting_log_scale(output | described)
@@ -132,6 +134,20 @@ class TabularPipeline:
             return after_selection(described, keeps_tests), estimates
         untested = estimates and replace(estimates, covariance=None)
         return after_selection(described, keeps_tests), untested
+
+    def _margins(self, described: Output, estimates: Estimates | None) -> Output:
+        if estimates is None:
+            return Output()
+        return Margins(
+            self.encoding.encoder,
+            self.builder.inputs,
+            self.design.rows,
+            self._explainer.weights,
+            self._reference_levels,
+            self.fitted,
+            estimates,
+            described.tables,
+        ).describe()
 
     def state(self, evaluation: Evaluation) -> State:
         whole, positions = self.encoding.design, self._positions

@@ -133,8 +133,7 @@ class FittedGlm(FittedGeneralised):
             fit = tables.fit_statistics(inference)
             coefficients, findings = self._coefficients(inference)
             found = {"coefficients": coefficients, "fit": fit_table(fit)}
-            # A marginal effect holds the other terms fixed, which powers and products rule out.
-            if design.terms and not any(term.product for term in design.terms):
+            if design.terms:
                 found["marginal_effects"] = tables.effect_table(inference)
             return fit, found, findings
 
