@@ -106,7 +106,8 @@ class RatingsPipeline:
                 {key: found[f"{name} {key}"] for key in target.columns}
                 for name in ("model", "popular")
             )
-            output |= score_tables.describe_lists(target, model, popular, not self._ranker)
+            ranker = (self._ranker or self.recipe).model.name
+            output |= score_tables.describe_lists(target, model, popular, ranker, not self._ranker)
             metric, users, size = target.metrics[0], found["list users"], evaluation.train_size
             output |= Output(findings=uncertain_lead(metric, model, popular, users, size))
         return output | _sample_lists(self._recommender(evaluation), context)
@@ -171,7 +172,9 @@ class ClicksPipeline:
 
 
 def _sample_lists(recommender: Recommender, context: Context) -> Output:
-    known = np.flatnonzero(recommender.data.matrix.user_counts)
-    users = np.sort(np.random.RandomState(context.seed).permutation(known)[:_SAMPLE_USERS])
+    """The lists of typical users: those at the quartiles of activity."""
+    counts = recommender.data.matrix.user_counts
+    known = np.argsort(counts, kind="stable")[np.count_nonzero(counts == 0) :]
+    users = np.unique(known[np.arange(1, _SAMPLE_USERS + 1) * len(known) // (_SAMPLE_USERS + 1)])
     table = recommender.lists(users, _SAMPLE_ITEMS, None, context.jobs, with_reasons=True)
     return Output({"recommendations": table} if len(table) else {})

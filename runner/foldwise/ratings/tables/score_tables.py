@@ -89,8 +89,13 @@ def describe_repeated_pairs(ratings: IndexedRatings, evaluation: Evaluation) -> 
     return Output(findings=[finding])
 
 
-def describe_lists(target: Lists, model: Arrays, popular: Arrays, by_rating: bool) -> Output:
-    """Score the model's lists and the popular lists, from their relevant test rows."""
+def describe_lists(
+    target: Lists, model: Arrays, popular: Arrays, ranker: str, by_rating: bool
+) -> Output:
+    """Score the model's lists and the popular lists, from their relevant test rows.
+
+    `ranker` names what ordered the model's lists, which is the rating model only if `by_rating`.
+    """
     if not (count := len(model["rank"])):
         return Output(
             summary={
@@ -100,14 +105,21 @@ def describe_lists(target: Lists, model: Arrays, popular: Arrays, by_rating: boo
             }
         )
     metrics, lines, summary, main = target.metrics, [], {}, []
-    for predictor, columns in ("model", model), ("popular", popular):
+    for predictor, columns, source in ("model", model, ranker), ("popular", popular, None):
         scores = {m.name: m.score(Predictions(np.ones(count), columns)) for m in metrics}
         lines += [
-            {"predictor": predictor, "metric": name, "value": value, "n": target.n}
+            {
+                "predictor": predictor,
+                "metric": name,
+                "value": value,
+                "n": target.n,
+                "ranker": source,
+            }
             for name, value in scores.items()
         ]
         texts = (f"{name} {value:.4f}" for name, value in scores.items())
-        summary[f"Top {target.n}, {predictor}"] = aggregate_line(", ".join(texts))
+        label = f"by {source}" if source else predictor
+        summary[f"Top {target.n}, {label}"] = aggregate_line(", ".join(texts))
         main.append(scores[target.main_metric])
     template = (
         "The lists score an {metric} of {model}, below the {popular} of simply listing the most "

@@ -37,7 +37,7 @@ def against_popular(run: FolderView) -> Answers:
     model = run.setting("model.name")
     source = f"They are in the order of the ratings that {model} predicts."
     if run.setting("ranking.by") != "rating":
-        ranker = f" ({ours['ranker']})" if "ranker" in ours else ""
+        ranker = f" ({ours['ranker']})" if ours.get("ranker") else ""
         source = f"A separate ranker{ranker} orders them, so this score is not {model}'s."
     yield Answer(
         "Top lists",

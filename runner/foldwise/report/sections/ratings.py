@@ -93,7 +93,8 @@ def sources(run: FolderView) -> Blocks:
 
 @section.aggregate("ranking")
 def ranking(run: FolderView) -> Blocks:
-    yield ranking_table({"model": run})
+    [first, *_] = run.records("ranking", predictor="model")
+    yield ranking_table({f"by {first['ranker']}" if first.get("ranker") else "model": run})
 
 
 def ranking_table(runs: dict[str, FolderView]) -> DataTable:
@@ -111,7 +112,7 @@ def ranking_table(runs: dict[str, FolderView]) -> DataTable:
 @clicks.part("recommendations")
 @section.part("recommendations")
 def recommendations(run: FolderView) -> Blocks:
-    caption = "What the saved model suggests to a few users, and why."
+    caption = "What the saved model suggests to a light, a typical and a heavy user, and why."
     yield DataTable("Sample recommendations", caption, run.records("recommendations"))
 
 
