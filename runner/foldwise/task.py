@@ -127,6 +127,11 @@ class Recipe(Settings):
         """
         return target.baseline_description
 
+    @property
+    def asks_for_estimates(self) -> bool:
+        """Whether it states terms to estimate, so that predicting well is not its question."""
+        return False
+
     def clusters_of(self, data: Cleaned) -> Integers | None:
         """A cluster label for each row of `data`, if the task replaces the split's own clusters."""
         return None

@@ -50,6 +50,22 @@ def test_stated_terms_or_no_split_lead_with_the_estimate(trial, asked):
     assert "What drives it?" not in found
 
 
+def test_a_model_that_predicts_no_better_than_the_mean_does_not_deny_its_estimate(trial, cli):
+    trial.assign(a=np.sin(trial.index), b=np.cos(trial.index)).to_csv("trial.csv", index=False)
+    given = "run", "dataset.path=trial.csv", "dataset.target=y", "output.report=false", "--verbose"
+    assert "Do not rely" in cli(*given).out
+    printed = cli(*given, "features.terms=[treat,age,a,b]").out
+    assert "its estimates stand" in printed and "Do not rely" not in printed
+
+
+def test_an_effect_in_an_interaction_is_its_average_and_not_that_at_zero(trial):
+    frame = trial.assign(y=trial["y"] / 16 + trial["treat"] * (trial["age"] - 30) / 2)
+    fit = smf.ols("y ~ treat * age", frame).fit().params
+    average = fit["treat"] + fit["treat:age"] * frame["age"].mean()
+    text = answers(run(frame, "features.terms=[treat*age]"))["Estimate"]
+    assert fit["treat"] < 0 and text.startswith(f"“treat” raises “y” by {average:.2f} on average")
+
+
 def test_event_times_are_in_order_and_in_raw_units_with_the_reference_at_zero(page):
     rel = np.resize([10, -2, 2, 0, -1, 1], 120)
     y = 5 * (rel >= 0) + np.random.default_rng(0).normal(0, 0.1, 120)
@@ -106,6 +122,7 @@ def test_lists_are_set_against_the_popular_ones_and_credited_to_their_ranker(mad
     ours, theirs = made("ratings").ranking.query("metric == 'ndcg'")["value"]
     text = answers(made("ratings"))["Top lists"]
     assert f"is {ours:.3f} against {theirs:.3f}" in text and "not item_knn's" in text
+    assert "(ease)" in text and "Top 10, by ease" in set(made("ratings").summary["label"])
     own = foldwise.run("generated-ratings", ["split=holdout", "ranking.by=rating"])
     assert re.search("lose to .* ratings that item_knn predicts", answers(own)["Top lists"])
 

@@ -77,7 +77,9 @@ def test_a_splines_effect_is_the_mean_slope_of_its_predictions(trial):
     low, high = (done.predict(trial.assign(age=trial["age"] + step)) for step in (-1e-4, 1e-4))
     found = done.marginal_effects.set_index("term")["effect"]
     assert found.index.tolist() == ["age", "z"]
-    assert found["age"] == pytest.approx((high["predicted"] - low["predicted"]).mean() / 2e-4, rel=1e-4)
+    assert found["age"] == pytest.approx(
+        (high["predicted"] - low["predicted"]).mean() / 2e-4, rel=1e-4
+    )
 
 
 def test_several_classes_get_effects_that_match_their_probabilities(trial):

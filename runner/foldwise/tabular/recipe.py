@@ -49,6 +49,10 @@ class TabularRecipe(Recipe):
         is_naive = is_forecast and latest.has_naive_forecast(target)
         return latest.DESCRIPTION if is_naive else target.baseline_description
 
+    @property
+    def asks_for_estimates(self) -> bool:
+        return self.features.terms is not None
+
     def default_model_for(self, data: Cleaned) -> Model:
         """The target's default model, unless it lacks a setting that the config gives."""
         suited = Model.named(default_model_name(data))

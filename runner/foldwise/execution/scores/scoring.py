@@ -57,7 +57,8 @@ def score(result: CrossValidation, task: Task[Recipe], data: Cleaned, split: Spl
         has_collapsed = follows_baseline(of_model, of_baseline, task.target)
         if not (model.is_baseline and has_collapsed):
             checks.append("a model no better than the baseline")
-            verdicts += no_gain(task.target, of_model, of_baseline, evaluation.sampling())
+            is_estimating = result.tuned.recipe.asks_for_estimates
+            verdicts += no_gain(task.target, *predictors, evaluation.sampling(), is_estimating)
         if train is not None and not model.memorises:
             (tested, baseline), std_error = test.overall[:, 0], test.uncertainty[0, 0, 0]
             checks.append("overfitting")

@@ -18,7 +18,11 @@ _SMALL_STEP = 0.05
 
 
 def no_gain(
-    target: Target, model: Predictions, baseline: Predictions, sampling: Sampling
+    target: Target,
+    model: Predictions,
+    baseline: Predictions,
+    sampling: Sampling,
+    asks_for_estimates: bool = False,
 ) -> list[Finding]:
     """Report a model that does not beat the baseline in the leaderboard's paired test.
 
@@ -46,10 +50,11 @@ def no_gain(
             "It has found a real pattern, but the noise in its predictions outweighs that. Try a "
             "simpler model or a stronger penalty."
         )
+    harm = Harm.SERIOUS
+    if asks_for_estimates:
+        advice, harm = "It cannot predict single rows, but its estimates stand.", Harm.MINOR
     template = "The model's test {metric}, {model}, is " + verdict + " the baseline's, {baseline}. "
-    return [
-        AggregateFinding("no_better_than_baseline", template + advice, harm=Harm.SERIOUS, **fields)
-    ]
+    return [AggregateFinding("no_better_than_baseline", template + advice, harm=harm, **fields)]
 
 
 def _has_signal(

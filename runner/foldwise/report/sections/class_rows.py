@@ -29,7 +29,8 @@ def highest_risk(run: FolderView) -> Blocks:
     caption = (
         f"The test rows with the highest probability of '{shortened(run.classes[-1], 30)}'. A "
         "reason is a value that raises the saved model's estimate for the row above the average "
-        "row's, with how much it adds, as `foldwise explain` gives it. Reasons are not causes."
+        "row's, with how much it adds on the model's own scale, such as log odds. Reasons are not "
+        "causes."
     )
     yield DataTable("The rows at highest risk", caption, records)
 

@@ -55,6 +55,8 @@ def two_classes(run: FolderView) -> Blocks:
         "starts at the saved model's; move it to trade misses for false alarms. Each percentage is "
         "of its actual class."
     )
+    if run.has("decision") and run.setting("decision.threshold") in (None, "auto"):
+        caption += " The test scores can differ a little, since each fold chose its own threshold."
     if not costs:
         caption += " Set decision.costs to see the cost of each threshold."
     yield Figure("Confusion matrix", f"{caption} {_rounding_note(run)}", spec)

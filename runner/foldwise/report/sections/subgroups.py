@@ -8,7 +8,7 @@ from foldwise.report.drawing.charts import interval_chart, rule
 from foldwise.report.drawing.theme import BLUE, ORANGE
 from foldwise.report.privacy import AggregateView
 from foldwise.report.view import FolderView, Record, grouped, pluck
-from foldwise.report.wording import shortened
+from foldwise.report.wording import quoted, shortened
 
 section = Section("Subgroups", 45)
 
@@ -41,13 +41,29 @@ def _sentence(run: FolderView, worst: Record) -> str:
             f"The errors are clearly larger in a withheld subgroup of {shortened(worst['column'])}."
         )
     return (
-        f"Where {shortened(worst['column'])} is {shortened(worst['level'])} "
+        f"Where {quoted(worst['column'])} is {shortened(worst['level'])} "
         f"({counted(worst['rows'], 'row')}), the {run.metrics[worst['metric']].label} is "
         f"{shown(worst['value'], 3)}, against {shown(worst['rest'], 3)} elsewhere."
     )
 
 
-@section.aggregate()
+@section.answers("subgroups", position=64, is_aggregate=True)
+def ranges(run: FolderView) -> Answers:
+    """Say how far the main score varies within each column of `output.by`."""
+    lines = run.records("subgroups", metric=run.metric.name)
+    if not (run.setting("output.by") and lines):
+        return
+    items = []
+    for column, own in grouped(lines, "column").items():
+        ends = [pick(own, key=lambda line: line["value"]) for pick in (min, max)]
+        low, high = (f"{shown(end['value'], 3)} ({shortened(end['level'])})" for end in ends)
+        items.append(f"{quoted(column)}: " + (f"from {low} to {high}" if own[1:] else low))
+    text = f"The test {run.metric.label} by level. The report has the intervals."
+    yield Answer("Subgroups", text, items)
+
+
+# Not "subgroups", since the report must still say so if all of that table is withheld.
+@section.aggregate("metrics")
 def subgroups(run: FolderView) -> Blocks:
     columns, withheld = grouped(run.records("subgroups"), "column"), _withheld_note(run)
     worst = next(iter(run.records("worst_subgroup")), {})

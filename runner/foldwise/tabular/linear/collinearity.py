@@ -56,6 +56,8 @@ def aliasing(inference: Inference) -> tuple[list[str | None], list[Finding]]:
         "{count:term} cannot be estimated, being collinear with others ({examples}). "
         + outcome
         + " coefficients.csv names them all. To remove the overlap, drop some of: {features}.",
+        # Dropping a redundant term changes no prediction.
+        harm=Harm.MODERATE if inference.min_norm else Harm.MINOR,
         count=len(examples),
         examples="; ".join(examples[:2]),
         affected=sum(map(bool, notes)),
