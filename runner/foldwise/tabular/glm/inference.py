@@ -204,10 +204,7 @@ class GlmInference:
         information = np.maximum(family.information(eta).trace(), 1e-300)
         blocks = likelihood.matrix.blocks
         if family.outputs > 1:
-            by_block = [[scaled_rows(b.X, s[b.rows]) for s in slopes * weights] for b in blocks]
-            scores = np.block([[dense(part) for part in parts] for parts in by_block])
-            root = self._information_root
-            return LinearisedFit.of_scores(scores[:, free], root @ root.T)
+            return self._linearised_classes(slopes)
         roots, root = np.sqrt(information * weights), self._whiten
         if not family.is_canonical:
             hessian = self._information(
@@ -226,6 +223,21 @@ class GlmInference:
             df_residual=max(rows - len(free), 0),
             row_count=rows,
             weights=self.design.weights if self.design.structure.is_weighted else None,
+        )
+
+    def _linearised_classes(self, slopes: Floats) -> LinearisedFit:
+        likelihood, root = self.solution.likelihood, self._information_root
+        blocks, weights = likelihood.matrix.blocks, likelihood.row_weights
+
+        def scores(by_class: Floats) -> Floats:
+            by_block = [[dense(scaled_rows(b.X, s[b.rows])) for s in by_class] for b in blocks]
+            return np.block(by_block)[:, self.solution.free]
+
+        if self.dependence.errors != "auto":
+            return LinearisedFit.of_scores(scores(slopes * weights), root @ root.T)
+        means, unit = likelihood.family.means(self.eta), np.eye(len(slopes))[..., None]
+        return LinearisedFit.of_classes(
+            lambda own: scores(unit[own] - means), means, -slopes, root @ root.T, weights
         )
 
     def _residual_slopes(self) -> tuple[Floats, Flags]:

@@ -59,6 +59,8 @@ class InfluentialUnits:
         """
         is_unseen = self.leverages > FULL_LEVERAGE
         room = np.where(is_unseen, np.inf, 1 - np.minimum(self.leverages, FULL_LEVERAGE))
+        # The more closely a unit is fitted, the more of its residual comes from the other rows.
+        variances = 1 + (self.variances - 1) * (1 - self.leverages)
         step = max(_CHUNK_CELLS // max(len(room), 1), 1)
         lengths = np.einsum("ij,ij->i", contrasts, contrasts)
         chunks = (
@@ -67,8 +69,8 @@ class InfluentialUnits:
         )
 
         def of_chunk(squares: Floats, lengths: Floats) -> Floats:
-            totals = lengths + (self.variances - 1) @ squares
-            shares = squares * self.variances[:, None] / np.where(totals > 0, totals, np.inf)
+            totals = lengths + (variances - 1) @ squares
+            shares = squares * variances[:, None] / np.where(totals > 0, totals, np.inf)
             unseen, inflated = is_unseen @ shares, shares / room[:, None]
             if self.clusters is not None:
                 shares, inflated = (cluster_sums(own, self.clusters) for own in (shares, inflated))

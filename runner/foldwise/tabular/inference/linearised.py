@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from foldwise.core.arrays import Floats
@@ -13,6 +13,9 @@ from foldwise.tabular.linear.leverage import squared_lengths
 
 _NEGLIGIBLE = 1e-12
 """An eigenvalue of a scaled Gram matrix below this share of the largest is rounding error."""
+_MOST_CELLS = 1 << 22
+"""A table that is longer than this, with a line for each class, takes its leverages from the
+observed scores, which by then give nearly the same."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +42,8 @@ class LinearisedFit:
     """The rows' leverages, if the model has them already."""
     absorbed_share: float = 0
     """The share of the residual degrees of freedom used by effects that `leverages` omits."""
+    lines_per_row: int = 1
+    """If over 1, `Z` is that many copies of the rows, one below the other. See `of_classes`."""
 
     @classmethod
     def of_terms(
@@ -86,6 +91,42 @@ class LinearisedFit:
             hessian: The Hessian of minus the whole log-likelihood.
         """
         return cls.of_terms(scores, np.ones(len(scores)), hessian=hessian)
+
+    @classmethod
+    def of_classes(
+        cls,
+        scores_if: Callable[[int], Floats],
+        probabilities: Floats,
+        residuals: Floats,
+        hessian: Floats,
+        weights: Floats | None = None,
+    ) -> LinearisedFit:
+        """Linearise a model of several classes, for `errors: auto` only.
+
+        Each row gets a line for every class that it might have had, so its leverage does not
+        depend on the class that it has. `of_scores` gives too few degrees of freedom in a small
+        table, because the rows with surprising classes seem to carry the fit.
+
+        Args:
+            scores_if: Given a class, each row's gradient of the log of its probability.
+            probabilities: Classes by rows.
+            residuals: Classes by rows: 1 for a row's own class, less the probabilities.
+            hessian: The Hessian of minus the whole log-likelihood.
+            weights: The rows' weights in that likelihood.
+        """
+        classes, rows = probabilities.shape
+        is_possible = np.maximum(probabilities, residuals) > _NEGLIGIBLE
+        scores = (np.where(is_possible[at, :, None], scores_if(at), 0) for at in range(classes))
+        if probabilities.size * len(hessian) > _MOST_CELLS:
+            factors = residuals if weights is None else residuals * weights
+            observed = sum(scaled_rows(*pair) for pair in zip(scores, factors, strict=True))
+            return cls.of_scores(np.asarray(observed), hessian)
+        roots = np.sqrt(np.maximum(probabilities, _NEGLIGIBLE)).ravel()
+        X = np.concatenate(list(scores)) * roots[:, None]
+        weights = None if weights is None else np.tile(weights, classes)
+        fit = cls.of_terms(X, residuals.ravel() / roots, weights, hessian)
+        df = rows * (classes - 1) - fit.whiten.shape[1]
+        return replace(fit, df_residual=max(df, 0), row_count=rows, lines_per_row=classes)
 
     @cached_property
     def leverages(self) -> Floats:

@@ -45,6 +45,9 @@ def sandwich(fit: LinearisedFit, dependence: Dependence) -> Covariance:
         return Covariance(fit.root, _row_meat(fit, residuals), df)
     if dependence.errors == "auto":
         clusters = dependence.clusters
+        if fit.lines_per_row > 1:
+            [codes] = clusters or [np.arange(fit.row_count)]
+            clusters = (np.tile(codes, fit.lines_per_row),)
         meat, units = _cr2(fit, _whole(fit), *clusters) if clusters else _hc2(fit)
         return Covariance(fit.root, meat / (1 - fit.absorbed_share or np.nan), df, (units,), True)
     Z = _whole(fit)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -85,23 +84,33 @@ class Ordinal(StatsmodelsModel):
         absent[classes] = 0
         cuts = model.transform_threshold_params(result.params)[1:-1]
         parameters = np.append(result.params[:count], cuts)
-        scores = partial(_derivatives, data.X[:, 1:], ranks, parameters)
         findings = _separation(np.exp(model.loglikeobs(result.params))) + unless_converged(
             abs(result.mle_retvals["gopt"]).max() < 100 * _GRADIENT_TOLERANCE, self.name
         )
         statistics = _likelihood_statistics(result.llf, len(parameters), ranks)
-        uncertainty = partial(self._uncertainty, design, scores)
+        uncertainty = partial(self._uncertainty, design, data.X[:, 1:], ranks, parameters)
         estimate = Estimate(data, parameters, uncertainty, statistics, findings)
         return _DescribedOrdinal(coefficients[1:], thresholds, classes, absent, estimate)
 
     def _uncertainty(
-        self, design: Design, derivatives: Callable[[], tuple[Floats, Floats]]
+        self, design: Design, X: Floats, ranks: Integers, parameters: Floats
     ) -> Uncertainty:
-        (scores, hessian), dependence = derivatives(), self.dependence(design)
+        (scores, hessian), dependence = _derivatives(X, ranks, parameters), self.dependence(design)
         # The variance of independent classes follows from their mean, so it needs no sandwich.
         if self.errors in ("auto", "classic") and not dependence.clusters:
             return textbook(np.linalg.pinv(hessian, hermitian=True), math.inf, "classic")
-        return sandwich(LinearisedFit.of_scores(scores, hessian), dependence), dependence
+        if self.errors != "auto":
+            return sandwich(LinearisedFit.of_scores(scores, hessian), dependence), dependence
+        slopes, cuts = np.split(parameters, [X.shape[1]])
+        chances = np.diff(special.expit(np.r_[-np.inf, cuts, np.inf][:, None] - X @ slopes), axis=0)
+        residuals = (ranks == np.arange(len(chances))[:, None]) - chances
+
+        def scores_if(rank: int) -> Floats:
+            with np.errstate(all="ignore"):  # An impossible class overflows, and is left out.
+                return _derivatives(X, np.full(len(X), rank), parameters)[0]
+
+        fit = LinearisedFit.of_classes(scores_if, chances, residuals, hessian)
+        return sandwich(fit, dependence), dependence
 
     def _order(self, target: Target) -> list[int]:
         """The positions of the target's classes, from the lowest class to the highest."""
