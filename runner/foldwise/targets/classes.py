@@ -73,7 +73,10 @@ class Classes(Target):
         if (count := column.nunique()) > _MOST_CLASSES or count > max(len(column) / 2, 2):
             fix = "Choose another column, or merge classes with a `replace` rule."
             if column_kind(column) == "number":
-                fix = "To predict it as a number, use a model such as ols or glm."
+                fix = (
+                    "To predict it as a number, use a model such as ols or glm. If it counts "
+                    "successes, name the column of their trials as dataset.trials."
+                )
             raise InputError(
                 f"dataset.target: '{column.name}' has {count:,} different values in "
                 f"{counted(len(column), 'row')}, which is too many for classes. {fix}"

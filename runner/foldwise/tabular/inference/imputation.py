@@ -13,7 +13,7 @@ from typing import NamedTuple
 from foldwise.core.arrays import Floats, Integers, Rows
 from foldwise.core.lazy import linalg, np, pd, sparse
 from foldwise.tabular.design.base import Design, level_blocks
-from foldwise.tabular.design.matrices import Matrix, dense
+from foldwise.tabular.design.matrices import Matrix, StreamedMatrix, dense, row_blocks
 
 _WARM_UP = 3
 """The rounds of chained regressions before the first imputation, if several columns have gaps."""
@@ -72,8 +72,13 @@ class _Chain:
         X, known = design.X, np.flatnonzero(is_known)
         self._sparse = X[:, known].tocsr() if design.is_sparse else None
         parts = [dense(X[:, unknown]), outcomes, *(_others_means(outcomes, g) for g in groups)]
-        parts += [] if design.is_sparse else [X[:, known]]
-        self._values = values = np.concatenate([*parts, np.ones((len(outcomes), 1))], axis=1)
+        first = np.concatenate(parts, axis=1)
+        # Draws gather rows, which is three times as quick if each row is in one piece.
+        width = first.shape[1] + (0 if design.is_sparse else len(known)) + 1
+        self._values = values = np.empty((len(first), width))
+        values[:, : first.shape[1]], values[:, -1] = first, 1
+        for rows, block in () if design.is_sparse else row_blocks(X):
+            values[rows, first.shape[1] : -1] = block[:, known]
         self._means = values.mean(axis=0)
         self._means[-1] = 0
         values -= self._means
@@ -100,13 +105,18 @@ class _Chain:
         self._values[rows[:, None], columns] = values[:, columns]
         self._gram = known + self._cross_products(values, others)
 
-    def matrix(self) -> Matrix:
+    def matrix(self) -> Matrix | StreamedMatrix:
         """The design's matrix, with the current draws."""
         drawn = self._values[:, : len(self._unknown)] + self._means[: len(self._unknown)]
         if isinstance(self._X, np.ndarray):
-            X = self._X.copy(order="F")
-            X[:, self._unknown] = drawn
-            return X
+
+            def encode(consecutive: Rows) -> Floats:
+                rows = slice(consecutive[0], consecutive[-1] + 1)
+                X = np.array(self._X[rows], order="F")
+                X[:, self._unknown] = drawn[rows]
+                return X
+
+            return StreamedMatrix(encode, np.arange(len(drawn)), self._X.shape[1])
         order = np.arange(self._X.shape[1])
         order[self._unknown] = len(order) + np.arange(len(self._unknown))
         return sparse.hstack([self._X, sparse.csc_array(drawn)], format="csc")[:, order]
