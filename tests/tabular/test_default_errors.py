@@ -13,7 +13,7 @@ from scipy import stats
 from foldwise.core.errors import InputError
 from foldwise.execution.study import compose_study
 from foldwise.tabular.features import encoder
-from foldwise.tabular.inference import sandwich
+from foldwise.tabular.inference import linearised, sandwich
 
 from .samples import kinds, run, table, terms_of
 
@@ -83,6 +83,17 @@ def test_a_panel_is_clustered_by_its_unit_in_either_order():
     assert "clustered by g (CR2)" in lines
 
 
+@pytest.mark.parametrize("name", ["multinomial groups 480", "ordinal groups 480"])
+def test_several_classes_get_the_clustered_sandwich_by_either_leverage(name, monkeypatch):
+    """With 40 clusters, the corrections for leverage are small."""
+    frame, _ = CELLS[name].draw(np.random.default_rng(0))
+    settings = CELLS[name].settings.split()
+    textbook = fitted(frame, *settings, "model.errors=cluster").coefficients["std_error"]
+    for cells in np.inf, 0:
+        monkeypatch.setattr(linearised, "_MOST_CELLS", cells)
+        assert_allclose(fitted(frame, *settings).coefficients["std_error"], textbook, 0.06)
+
+
 def test_absorbing_only_singletons_is_refused():
     with pytest.raises(InputError, match="120 rows has its own value of 'home'"):
         fitted(table().assign(home=np.arange(120) * 7 % 120), "model.absorb=home")
@@ -136,9 +147,9 @@ def test_one_wild_target_does_not_move_a_quantile():
     frame.loc[0, "y"] = 500
     usual = fitted(frame, "model=quantile").coefficients
     frame.loc[0, "y"] = 123456789
-    assert_allclose(
-        fitted(frame, "model=quantile").coefficients["estimate"], usual["estimate"], 1e-3
-    )
+    done = fitted(frame, "model=quantile")
+    assert_allclose(done.coefficients["estimate"], usual["estimate"], 1e-3)
+    assert "collapsed" not in kinds(done) | kinds(run(frame, "model=quantile"))
 
 
 def test_a_quantile_with_no_rows_beyond_it_has_no_tests():
@@ -161,6 +172,7 @@ def test_random_slopes_that_do_not_vary_still_give_errors():
     [
         *("ols unequal spread 60", "ols weights 300", "ols serial 300", "ols panel 400"),
         *("ols gaps 60", "logistic groups 96", "quantile groups 96", "robust groups 96"),
+        "multinomial serial 60",
     ],
 )
 def test_a_quick_version_of_the_validity_benchmark(name):

@@ -25,7 +25,7 @@ def copied_rows(frame: pd.DataFrame, columns: list[str]) -> Integers | None:
     """
     # A sort is far quicker than grouping, and a few numbers rule copies out of most data.
     floats = (frame[name].to_numpy() for name in columns if frame[name].dtype.kind == "f")
-    numbers = [np.where(np.isnan(values), 0, values) for values in islice(floats, 3)]
+    numbers = [np.where(np.isnan(values), 0, values) for values in islice(floats, 6)]
     if (
         numbers
         and np.diff(np.sort(reduce(lambda blend, more: blend * np.pi + more, numbers))).all()

@@ -59,7 +59,7 @@ def described_by_imputation(
     draws = []
     try:
         for completed in islice(completed_designs(design, gaps, context.seed), count):
-            refitted = model.fit(completed, context)
+            refitted = fitted if fitted.refits_to_describe else model.fit(completed, context)
             estimates = refitted.estimates(completed)
             draws.append(estimates.values if estimates else _listed(refitted, completed, context))
     except TooFewRowsError:

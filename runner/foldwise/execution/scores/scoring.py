@@ -65,6 +65,11 @@ def score(result: CrossValidation, task: Task[Recipe], data: Cleaned, split: Spl
             verdicts += overfit(metrics[0], train[0, 0], tested, std_error, baseline)
     else:
         has_collapsed = train is not None and scores_as_baseline(*train[:, 0])
+        if has_collapsed:
+            rows = evaluation.train
+            columns = result.fitted.predict(rows), task.baseline(rows, rows)
+            ours, theirs = (Predictions(task.actual[rows], own) for own in columns)
+            has_collapsed = follows_baseline(ours, theirs, task.target)
     if has_collapsed and not model.is_baseline:
         verdicts.insert(0, collapsed())
     by_fold = {name: part.by_fold for name, part in parts.items() if part.by_fold is not None}

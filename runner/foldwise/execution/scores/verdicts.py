@@ -79,13 +79,15 @@ def follows_baseline(model: Predictions, baseline: Predictions, target: Target) 
     """Whether the predictions are, up to a constant, almost the same as the baseline's."""
     if (residuals := target.residuals(model.actual, baseline.columns)) is None:
         return False
-    least = _NEGLIGIBLE**2 * np.var(residuals)
+    # A wild target or two must not make every model's predictions look alike.
+    ordered, wild = np.sort(residuals, axis=None), min(len(residuals) // 20, 2)
+    least = _NEGLIGIBLE**2 * np.var(ordered[wild : len(ordered) - wild])
     differences = (model.columns[name] - baseline.columns[name] for name in target.columns)
     return all(np.var(difference) <= least for difference in differences)
 
 
 def scores_as_baseline(ours: float, theirs: float) -> bool:
-    """Whether the training scores are almost equal. Used when a run has no test rows."""
+    """Whether the training scores are almost equal. A first sign of collapse, with no test rows."""
     return abs(ours - theirs) <= _NEGLIGIBLE**2 * abs(theirs)
 
 

@@ -39,6 +39,9 @@ class FittedModel(Storable):
     is_linear: ClassVar[bool] = False
     """Whether the estimate is linear in the terms with no link, so that it commutes with averaging.
     """
+    refits_to_describe: ClassVar[bool] = False
+    """Whether `describe` and `estimates` fit the design that they are given, starting from this
+    fit. An imputation then needs no fit of its own."""
 
     @classmethod
     def from_fields(cls, fields: State, trust: bool) -> FittedModel:

@@ -116,6 +116,8 @@ def is_overdispersed(inference: GlmInference) -> bool:
 
 @dataclass(frozen=True)
 class FittedGlm(FittedGeneralised):
+    refits_to_describe = True
+
     model: MaximumLikelihood
     separated: list[str]
     """The terms that separate the outcomes, whose unpenalised coefficients would be infinite."""
@@ -154,9 +156,12 @@ class FittedGlm(FittedGeneralised):
         return Estimates(values, lambda: inference.original_covariance)
 
     def _inference(self, design: Design, jobs: int = 1) -> GlmInference:
-        if not self._inferences or self._inferences[0][0] is not design:
-            self._inferences[:] = [(design, self.model.inference(design, self.coefficients, jobs))]
-        return self._inferences[0][1]
+        for known, inference in self._inferences:
+            if known is design:
+                return inference
+        inference = self.model.inference(design, self.coefficients, jobs)
+        self._inferences[:] = [(design, inference)]
+        return inference
 
     def _coefficients(self, inference: GlmInference) -> tuple[Table, list[Finding]]:
         design, estimates = inference.design, inference.original_estimates
