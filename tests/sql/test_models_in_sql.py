@@ -88,7 +88,7 @@ def test_the_query_predicts_as_the_run_does(fit, agrees, case):
     "folder",
     [
         *(f"format1/{name}" for name in ("ols", "tuned", "models/0", "models/1")),
-        *(f"format2/{name}" for name in ("absorbed", "classes", "counts")),
+        *(f"format2/{name}" for name in ("absorbed", "auto", "classes", "counts")),
         *(f"format2/models/{number}" for number in range(3)),
     ],
 )

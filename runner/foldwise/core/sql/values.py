@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
@@ -57,6 +57,7 @@ class Query:
         """For each input and kind, values that reach the query's branches."""
         self.usual: defaultdict[tuple[str, Kind], dict[float | str, None]] = defaultdict(dict)
         """Those of them that most rows have, such as the known levels."""
+        self.accepted: dict[str, Callable[[str], object]] = {}
         self._by_text: dict[str, Column] = {}
 
     def begin(self, name: str, join: Sql | None = None, is_grouped: bool = False) -> None:
@@ -187,6 +188,10 @@ class Sql:
         for name in self.inputs:
             self.query.examples[name, self.kind] |= tried
             self.query.usual[name, self.kind] |= tried if are_usual else {}
+
+    def accepts(self, test: Callable[[str], object]) -> None:
+        """Keep text that fails `test` out of the export's check, since `predict` refuses it."""
+        self.query.accepted |= dict.fromkeys(self.inputs, test)
 
     def required(self) -> None:
         """Give no prediction for a row in which this condition does not hold."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import math
 import operator
 from collections.abc import Callable, Mapping
 from functools import reduce
@@ -16,7 +17,9 @@ from foldwise.data.expressions.functions import FUNCTIONS
 from foldwise.data.expressions.syntax import Expression
 from foldwise.data.sql import values
 from foldwise.data.values.conventions import FileConventions
+from foldwise.data.values.dates import DATE_START
 from foldwise.data.values.kinds import ColumnKind
+from foldwise.data.values.numbers import is_number
 from foldwise.data.values.parsing import parses_as
 from foldwise.data.values.text import TextColumn
 
@@ -57,6 +60,14 @@ def _round(value: Sql) -> Sql:
     return part.equals(0.5).where(low + maths.remainder(low, 2.0), maths.floor(value + 0.5))
 
 
+def _log10(value: Sql) -> Sql:
+    """Exact for a power of ten, as older versions of SQLite are not."""
+    near = (maths.log(value) / math.log(10)).named()
+    whole = maths.floor(near + 0.5).named()
+    power = value.query.value(10.0).call("POWER(_0, _1)", whole)
+    return power.equals(value.named()).where(whole, near)
+
+
 def _choice(test: Callable[[Sql, Sql], Sql]) -> Callable[[Sql, Sql], Sql]:
     def chosen(one: Sql, other: Sql) -> Sql:
         one, other = one.named(), other.named()
@@ -79,7 +90,7 @@ _FUNCTIONS: dict[str, Callable[..., Sql]] = {
     "sqrt": lambda x: (x.named() >= 0).where(x.named()).call("SQRT(_0)"),
     "exp": maths.exp,
     "log": maths.log,
-    "log10": lambda x: (x.named() > 0).where(x.named()).call("LOG10(_0)"),
+    "log10": _log10,
     "log1p": lambda x: maths.log(x + 1.0),
     "floor": maths.floor,
     "ceil": lambda x: x.call("CEIL(_0)"),
@@ -181,11 +192,14 @@ class SqlExpression:
             case "condition", "number":
                 return value.where(1.0, 0.0)
             case "text", "number":
+                value.accepts(is_number)
                 return values.parsed_number(value)
             case "text", "date":
+                value.accepts(DATE_START.match)
                 return values.as_date(value)
             case "text", "condition":
-                value.suggest(["True", "False"])
+                value.suggest(["True", "False"], are_usual=True)
+                value.accepts(lambda text: text.lower() in ("true", "false"))
                 words = ["true", "1"] if self._query.dialect.name == "sqlite" else ["true"]
                 return value.call("LOWER(_0)").is_in(words)
             case "number", "text":

@@ -39,7 +39,7 @@ def as_number(cell: Sql) -> Sql:
 def parsed_number(
     text: Sql, mark: str = ".", units: Mapping[str, float] = {}, currencies: Collection[str] = ()
 ) -> Sql:
-    """Read text such as `$1,200.50`, `10,000+` or `7%`. `units` multiply by their suffix."""
+    """Read text such as `$1,200.50`, `10,000+`, `(12)` or `7%`. `units` multiply by their suffix."""
     text, group = text.named(), "," if mark == "." else "."
     factors = {"%": 0.01} | dict(units)
     sizes = [*range(4), *np.geomspace(5, 1e6, 30).round().astype(int).tolist()]
@@ -48,7 +48,7 @@ def parsed_number(
     bare = text
     for sign in sorted(set(currencies) - factors.keys(), key=len, reverse=True):
         bare = bare.call("REPLACE(_0, _1, _2)", sign, "")
-    bare = bare.call("RTRIM(_0, _1)", "+").named()
+    bare = bare.call("REPLACE(_0, _1, _2)", "(", "-").call("RTRIM(_0, _1)", "+)").named()
     # A currency that the rule gives a worth may stand on either side.
     found = [
         (contains(bare, unit) if unit in currencies else ends_with(bare, unit), unit)

@@ -54,6 +54,8 @@ def example_rows(
     for name, kind in kinds.items():
         examples, usual = list(query.examples[name, kind]), list(query.usual[name, kind])
         if kind == "text":
+            accepts = query.accepted.get(name, bool)
+            examples, usual = list(filter(accepts, examples)), list(filter(accepts, usual))
             values = random.choice(np.array(usual or [*examples, "1"], object), count)
         else:
             ends = spreads.get(name, np.array([0, 1.7e9 if kind == "date" else 100]))
@@ -105,7 +107,7 @@ def check(
     # DuckDB reads PostgreSQL's dialect, and needs no server.
     engine = dialect if dialect.name == "sqlite" else DIALECTS["duckdb"]
     found = (_in_sqlite if dialect.name == "sqlite" else _in_duckdb)(sql, rows)
-    expected, is_compared = _predicted(predictor, rows)
+    expected, is_compared = _predicted(predictor, rows, [row[-1] is None for row in found])
     is_classes, largest = bool(predictor.target.class_values), 0.0
     for name, own in zip(outputs, list(zip(*found, strict=True))[-len(outputs) :], strict=True):
         if name == "predicted" and is_classes:
@@ -125,15 +127,20 @@ def check(
     return Agreement(int(is_compared.sum()), engine.title, largest)
 
 
-def _predicted(predictor: Predictor, rows: pd.DataFrame) -> tuple[pd.DataFrame, Flags]:
-    """The predictions, and which rows do not depend on the others in their batch."""
+def _predicted(
+    predictor: Predictor, rows: pd.DataFrame, is_null: list[bool]
+) -> tuple[pd.DataFrame, Flags]:
+    """The predictions, and which of them to compare. `is_null` is where the query gives none."""
     # `predict` refuses a batch in which a rule fails for most rows. It never fails on gaps.
     table, notes = predictor.predict(rows.reindex(range(2 * len(rows))))
-    is_compared = np.ones(len(table), bool)
-    for note in notes:
-        if note.fields.get("problem") == LOOKS_LIKE_CODE:
-            is_compared[note.rows] = False
-    return table.iloc[: len(rows)], is_compared[: len(rows)]
+    is_compared = np.ones(len(rows), bool)
+    for note in (note for note in notes if note.kind == "unreadable_value"):
+        # Whether a rare number is a code for a gap depends on the other rows of its batch.
+        is_code = note.fields["problem"] == LOOKS_LIKE_CODE
+        is_compared[[row for row in note.rows if row < len(rows) and (is_code or is_null[row])]] = (
+            False
+        )
+    return table.iloc[: len(rows)], is_compared
 
 
 def _differences(found: Floats, expected: Floats) -> Floats:
