@@ -49,7 +49,10 @@ HINTS = {
 def attempt(overrides):
     """Run, and return each finding or error as its kind, message and fixes."""
     try:
-        run = foldwise.run(None, [o for o in overrides if o != "-m"], sweep="-m" in overrides)
+        settings = [o for o in overrides if o not in ("-m", "--sql")]
+        run = foldwise.run(None, settings, sweep="-m" in overrides)
+        if "--sql" in overrides:
+            run.to_sql("sqlite")
     except foldwise.FoldwiseError as error:
         return [(None, str(error), list(error.fixes))]
     return [

@@ -184,3 +184,11 @@ _ODD_TEXT = st.text("aB'\"\\;-/*%_{}$?:()é", min_size=1, max_size=6).map("k{}".
 @given(*[st.lists(_ODD_TEXT, min_size=3, max_size=3, unique_by=str.casefold)] * 2)
 def test_any_names_and_levels_stay_text(agrees, names, levels):
     assert_text_stays_text(agrees, names, levels, "logistic")
+
+
+def test_predict_knows_a_level_in_another_case_whatever_rows_come_before_it(houses):
+    run = foldwise.run(overrides=houses)
+    rows = pd.read_csv("houses.csv").drop_duplicates("district")[::-1]
+    rows = pd.concat([rows, rows.assign(district=rows["district"].str.upper())])
+    predicted = run.predict(rows)["predicted"].tolist()
+    assert predicted[:3] == predicted[3:]

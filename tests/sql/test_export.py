@@ -62,22 +62,6 @@ def test_a_query_that_is_wrong_only_for_rare_rows_is_not_written(cli, houses, mo
 
 
 @pytest.mark.parametrize(
-    ("setting", "part"),
-    [
-        ("model._target_=sklearn.linear_model.HuberRegressor", "HuberRegressor.*model=ridge"),
-        ("features.transformers=[{_target_: sklearn.decomposition.PCA}]", "PCA"),
-        ("features.words=[district]", "'district' into words"),
-    ],
-)
-def test_a_refusal_names_the_part_and_a_fix_that_works(houses, setting, part):
-    with pytest.raises(InputError, match=part) as refusal:
-        foldwise.run(overrides=[*houses, setting]).to_sql("sqlite")
-    kept = [] if setting.startswith("model") else [setting]
-    fixed = foldwise.run(overrides=[*houses, *kept, *refusal.value.fixes[0].overrides])
-    assert "SELECT" in fixed.to_sql("sqlite")
-
-
-@pytest.mark.parametrize(
     ("folder", "message"),
     [
         ("format1/models/2", "Ridge cannot be written as SQL. The nearest that can is model=ridge"),

@@ -34,7 +34,7 @@ def register(commands: Commands) -> None:
 
 def _export(args: argparse.Namespace) -> int:
     from foldwise.execution.serving.predict import predicting_run
-    from foldwise.execution.serving.sql_export import export_sql
+    from foldwise.execution.serving.sql_export import JOINS_NOTICE, export_sql
 
     given, output = api.load(args.folder), Path(args.output).expanduser() if args.output else None
     # No input and no file of a run ends in .sql, so none can be overwritten.
@@ -43,7 +43,7 @@ def _export(args: argparse.Namespace) -> int:
     if (run := predicting_run(given)) is not given:
         notice = console.printable(f"Using the sweep's best run, {run.path}.")
         print(notice, file=sys.stdout if output else sys.stderr)
-    sql, inputs, outputs, agreement = export_sql(run, args.sql, args.keep, args.trust)
+    sql, inputs, joined, outputs, agreement = export_sql(run, args.sql, args.keep, args.trust)
     if output is None:
         sys.stdout.write(sql)
         return 0
@@ -53,6 +53,7 @@ def _export(args: argparse.Namespace) -> int:
     console.facts(
         {
             "Reads": f"a table named input, with {listed(inputs) or 'any columns'}",
+            **({"Joins": JOINS_NOTICE} if joined else {}),
             "Gives": listed(outputs),
             "Checked": f"in {agreement.engine} on {counted(agreement.rows, 'made-up row')}; the "
             f"largest relative difference from predict is {agreement.difference:.0e}",

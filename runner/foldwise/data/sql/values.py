@@ -39,7 +39,7 @@ def as_number(cell: Sql) -> Sql:
 def parsed_number(
     text: Sql, mark: str = ".", units: Mapping[str, float] = {}, currencies: Collection[str] = ()
 ) -> Sql:
-    """Read text such as `$1,200.50`, `10,000+`, `(12)` or `7%`. `units` multiply by their suffix."""
+    """Read text such as `$1,200.50`, `10,000+`, `(12)` or `7%`. `units` are multipliers."""
     text, group = text.named(), "," if mark == "." else "."
     factors = {"%": 0.01} | dict(units)
     sizes = [*range(4), *np.geomspace(5, 1e6, 30).round().astype(int).tolist()]

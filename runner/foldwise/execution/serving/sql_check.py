@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import math
 import sqlite3
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import closing
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from foldwise.core.arrays import Flags, Floats
 from foldwise.core.errors import FitError, InputError
 from foldwise.core.lazy import np, pd
+from foldwise.core.parallel import single_threaded_blas
 from foldwise.core.sql.dialects import DIALECTS, Dialect
 from foldwise.core.sql.values import Kind, Query
 from foldwise.data.loading.after_rules import LOOKS_LIKE_CODE
+from foldwise.data.loading.new_rows import NewRows
 from foldwise.data.values.text import as_text
-from foldwise.execution.serving.predict import Predictor
 from foldwise.store.folder import Folder
+from foldwise.tabular.saved import SavedTabular
 
 TOLERANCE = 1e-6
 """The largest difference allowed, relative to the prediction or else to a typical one."""
@@ -40,9 +43,9 @@ class Agreement(NamedTuple):
 
 
 def example_rows(
-    run: Folder, query: Query, kinds: Mapping[str, Kind], names: Collection[str]
+    run: Folder, query: Query, kinds: Mapping[str, Kind], kept: Collection[str]
 ) -> pd.DataFrame:
-    """Raw rows for the columns `names`, of which the model reads those in `kinds`.
+    """Raw rows with the model's inputs, whose `kinds` are given, and the columns to be `kept`.
 
     Numbers and dates follow the training quantiles and go a little beyond them. Each column also
     gets gaps, and every value that a part of the query has suggested, such as an unseen level.
@@ -50,7 +53,7 @@ def example_rows(
     random, spreads = np.random.default_rng(0), _quantiles(run)
     most = max((len(query.examples[key]) for key in kinds.items()), default=0)
     count = min(_ROWS + most, _MOST_ROWS)
-    columns: dict[str, Any] = dict.fromkeys(names, "kept")
+    columns: dict[str, Any] = dict.fromkeys(kept, "kept")
     for name, kind in kinds.items():
         examples, usual = list(query.examples[name, kind]), list(query.usual[name, kind])
         if kind == "text":
@@ -65,12 +68,9 @@ def example_rows(
                 values = values.round()
             if usual:
                 values[count // 10 :] = random.choice(usual, count - count // 10)
-        special = [
-            None,
-            None,
-            *examples,
-            *(own for own in examples if own not in query.usual[name, kind]),
-        ][:count]
+        # An unusual value comes twice, in case another column leaves its row unpredicted.
+        unusual = [own for own in examples if own not in query.usual[name, kind]]
+        special = [None, None, *examples, *unusual][:count]
         values[random.permutation(count)[: len(special)]] = special
         values[:_GAPPY_ROWS][random.random(_GAPPY_ROWS) < 0.5] = None
         columns[name] = pd.Series(values, dtype="str") if kind == "text" else values.astype(float)
@@ -99,18 +99,17 @@ def check(
     sql: str,
     dialect: Dialect,
     rows: pd.DataFrame,
-    outputs: list[str],
-    predictor: Predictor,
-    threshold: float | None,
+    saved: SavedTabular,
+    read: Callable[[pd.DataFrame], NewRows],
 ) -> Agreement:
-    """Raise FitError unless `sql` gives the `outputs` of `predictor` for `rows`."""
+    """Raise FitError unless `sql` predicts `rows` as `saved` does, once `read` has cleaned them."""
     # DuckDB reads PostgreSQL's dialect, and needs no server.
     engine = dialect if dialect.name == "sqlite" else DIALECTS["duckdb"]
     found = (_in_sqlite if dialect.name == "sqlite" else _in_duckdb)(sql, rows)
-    expected, is_compared = _predicted(predictor, rows, [row[-1] is None for row in found])
-    is_classes, largest = bool(predictor.target.class_values), 0.0
+    expected, is_compared = _predicted(saved, read, rows, [row[-1] is None for row in found])
+    outputs, threshold, largest = list(saved.target.columns), saved.rule.threshold, 0.0
     for name, own in zip(outputs, list(zip(*found, strict=True))[-len(outputs) :], strict=True):
-        if name == "predicted" and is_classes:
+        if name == "predicted" and saved.target.class_values:
             is_clear = ~_is_close_call(expected[outputs[1:]].to_numpy(float), threshold)
             pairs = zip(own, expected[name], strict=True)
             differences = is_clear * np.array([as_text(a) != as_text(b) for a, b in pairs], float)
@@ -128,19 +127,24 @@ def check(
 
 
 def _predicted(
-    predictor: Predictor, rows: pd.DataFrame, is_null: list[bool]
+    saved: SavedTabular,
+    read: Callable[[pd.DataFrame], NewRows],
+    rows: pd.DataFrame,
+    is_null: list[bool],
 ) -> tuple[pd.DataFrame, Flags]:
     """The predictions, and which of them to compare. `is_null` is where the query gives none."""
     # `predict` refuses a batch in which a rule fails for most rows. It never fails on gaps.
-    table, notes = predictor.predict(rows.reindex(range(2 * len(rows))))
+    new = read(rows.reindex(range(2 * len(rows))))
+    with single_threaded_blas():
+        columns, _ = replace(saved, intervals=None).predict(new.frame.iloc[: len(rows)], 0.95)
     is_compared = np.ones(len(rows), bool)
-    for note in (note for note in notes if note.kind == "unreadable_value"):
+    for note in (note for note in new.notes if note.kind == "unreadable_value"):
         # Whether a rare number is a code for a gap depends on the other rows of its batch.
         is_code = note.fields["problem"] == LOOKS_LIKE_CODE
-        is_compared[[row for row in note.rows if row < len(rows) and (is_code or is_null[row])]] = (
-            False
-        )
-    return table.iloc[: len(rows)], is_compared
+        own = note.rows[note.rows < len(rows)]
+        is_compared[own] &= not is_code and ~np.array(is_null)[own]
+    table = pd.DataFrame(columns).assign(predicted=saved.target.decode(columns["predicted"]))
+    return table, is_compared
 
 
 def _differences(found: Floats, expected: Floats) -> Floats:

@@ -44,12 +44,11 @@ class Learner(Storable):
 
     def to_sql(self, rows: SqlRows) -> list[Sql]:
         """`margins` in SQL, with an entry for each output."""
-        fix = Fix.setting("model", "gradient_boosting")
+        fixes = [Fix.setting("model", name) for name in ("gradient_boosting", "gam")]
         raise no_sql(
-            f"The {self.name.replace('_', ' ')} in this model=auto",
-            f"The nearest models that can are {fix} and model=gam.",
-            fix,
-            Fix.setting("model", "gam"),
+            f"The {self.name.replace('_', ' ')} in this automatic ensemble",
+            f"The nearest models that can are {fixes[0]} and {fixes[1]}.",
+            *fixes,
         )
 
     def check(self) -> None:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 from foldwise.config.settings import Between, Columns
 from foldwise.core.arrays import Floats, Rows
 from foldwise.core.context import Context
-from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np
 from foldwise.core.registry import Storable
 from foldwise.core.results import Output, State
@@ -86,11 +85,9 @@ class FittedModel(Storable):
 
     def to_sql(self, rows: SqlRows) -> list[Sql]:
         """`predict` in SQL: one estimate for `rows`, or a probability for each class."""
-        fix = Fix.setting("model", "gradient_boosting")
         raise no_sql(
             f"The fitted model '{self.name}'",
-            f"The nearest that can are {fix} and model=glm.",
-            fix,
+            "The nearest that can are the models gradient_boosting and glm.",
         )
 
     def new_group_variance(self, X: Matrix) -> Floats:

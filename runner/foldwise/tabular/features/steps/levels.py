@@ -141,7 +141,9 @@ class OneHot(Transform):
 
     def positions(self, column: Levels) -> Integers:
         """Each row's position in `levels`, or `UNSEEN`."""
-        if column.labels[: len(self.levels)] == self.levels:  # As for all the rows of a table.
+        first, others = column.labels[: len(self.levels)], column.labels[len(self.levels) :]
+        # As for all the rows of a table. New rows may have a level twice, from two spellings.
+        if first == self.levels and set(others).isdisjoint(first):
             return np.where(column.codes < len(self.levels), column.codes, UNSEEN)
         if not len(column.codes):
             return column.codes
