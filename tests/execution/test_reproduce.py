@@ -102,3 +102,8 @@ def test_a_sweep_over_files_follows_them_to_a_folder(houses, cli):
 def test_every_library_that_fits_a_model_has_its_version_stored(houses):
     stored = " ".join(foldwise.run(overrides=houses).manifest["versions"])
     assert all(name in stored for name in ("scikit-learn", "statsmodels", "xgboost"))
+
+
+def test_a_test_file_cannot_be_added_to_a_stored_run(houses, cli):
+    result = cli("reproduce", foldwise.run(overrides=houses).path, "dataset.test_path=more.csv")
+    assert (result.status, "had no test file" in result.err) == (2, True)

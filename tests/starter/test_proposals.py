@@ -147,6 +147,35 @@ def test_a_proposal_that_cannot_run_is_left_out(init, random):
     assert "CHECK: the proposed dataset.time could not run" in text()
 
 
+def test_a_guessed_positive_class_is_only_offered(init, random):
+    frame = pd.DataFrame({"x": random.normal(size=60), "y": ["ash", "elm", "elm"] * 20})
+    _, run = init(frame, "--target", "y")
+    assert "# positive: ash" in text()
+    assert "guessed_positive" in run.findings["kind"].tolist()
+
+
+def test_a_rare_code_is_dropped_and_the_others_keep_their_zeros(init, random):
+    frame = pd.DataFrame({"x": random.normal(size=61), "y": ["01", "05", "14"] * 20 + ["07"]})
+    assert {*init(frame, "--target", "y")[1].predictions["actual"]} == {"01", "05", "14"}
+
+
+def test_a_doubtful_column_is_asked_about_if_it_is_the_only_feature(cli, init, random):
+    ranges = np.repeat([f"{n} {'km' if n % 2 else 'NM'}" for n in range(100, 130)], 3)
+    frame = pd.DataFrame({"range": ranges, "y": np.repeat(random.normal(size=30), 3)})
+    frame.to_csv("d.csv", index=False)
+    result = cli("init", "d.csv", "--target", "y")
+    assert (result.status, "km, NM" in result.err or "NM, km" in result.err) == (2, True)
+    config, _ = init(frame.assign(x=random.normal(size=90)), "--target", "y")
+    assert (config["features"], config["dataset"].get("group")) == ({"drop": ["range"]}, None)
+
+
+def test_clicks_have_no_finding_on_a_column_that_they_do_not_use(init):
+    pairs = [(user, item) for user in range(20) for item in range(user % 4, user % 4 + 9)]
+    frame = pd.DataFrame(pairs, columns=["user_id", "item_id"])
+    _, run = init(frame.assign(receipt=["R7", *range(179)]))
+    assert not run.findings["message"].str.contains("receipt").any()
+
+
 def test_a_part_adds_its_own_proposal(init, random):
     class Logs(Proposer):
         name = "logs"

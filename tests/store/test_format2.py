@@ -8,6 +8,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import foldwise
+from foldwise.execution.replay.stored import stored_study
+from foldwise.store.folder import Folder
 
 FIXTURES = Path(__file__).parents[1] / "format2"
 RUNS = ["absorbed", "auto", "classes", "clicks", "counts", "ratings"]
@@ -47,3 +49,10 @@ def test_a_model_that_was_logged_to_mlflow_predicts_without_its_loader(cli):
     assert cli("predict", "logged", new, "-o", "scored.csv").status == 0
     for found in pd.read_csv("scored.csv"), foldwise.load("logged").predict(new):
         assert_frame_equal(found[list(expected)], expected, rtol=1e-6)
+
+
+def test_a_run_is_repeated_with_the_positive_class_that_it_had():
+    folder = Folder(FIXTURES / "classes")
+    folder.manifest["target"]["values"].reverse()
+    [job] = stored_study(folder).jobs
+    assert job.experiment.dataset.positive == "no"

@@ -32,7 +32,7 @@ from foldwise.data.loading.labelled import non_answer_findings, with_codebooks
 from foldwise.data.loading.ledger_tables import dropped_table, ledger_table, reading_summary
 from foldwise.data.loading.new_rows import reading_state
 from foldwise.data.loading.parsed_file import ParsedFile
-from foldwise.data.loading.target_labels import learn_labels, resolve_labels
+from foldwise.data.loading.target_labels import learn_labels, padded_codes, resolve_labels
 from foldwise.data.loading.totals import refuse_inner_total
 from foldwise.data.loading.typed_table import read_values
 from foldwise.data.sources.obtain import from_frame, obtain
@@ -75,7 +75,8 @@ def load_data(
     checked = _with_declared_classes(named, main)
     used = _used(named, columns, unused, only)
     resolve(dataset.keep_codes, main.raw.columns, "dataset.keep_codes")
-    class_labels = learn_labels(ledger.frame, named)
+    padded = padded_codes(main, named)
+    class_labels = learn_labels(ledger.frame, named, padded)
     ledger.findings += resolve_labels(ledger, named.target, class_labels)
     ledger.findings += non_answer_findings(main.table, ledger.made_from(used))
     ranges = number_ranges(ledger.frame, used)
@@ -121,7 +122,7 @@ def load_data(
         raw=_numbered(main.raw),
         row_names=tuple(name for name in row_names if name in ledger.frame),
         grades=_grades(main),
-        **_target_source(main, named),
+        **_target_source(main, named, padded),
         instants={name: _instants(files, name) for name in ledger.context.utc_offsets},
     )
     if named.frequency is None:
@@ -141,11 +142,12 @@ def parse_file(
     cleaning.admit(limits)
     text = cleaning.text_columns([*dataset.text, *dataset.labels]) | set(dataset.text)
     coded = cleaning.text_columns(codes)
+    classes = {str(dataset.target)} if dataset.target_kind == "classes" else set()
     request = ReadRequest(
         dataset,
         limits,
         [*dataset.roles.values(), *text],
-        text | coded,
+        text | coded | classes,
         list(dataset.roles.values()),
     )
     table = (
@@ -231,13 +233,13 @@ def _grades(file: ParsedFile) -> dict[str, list[str]]:
     }
 
 
-def _target_source(file: ParsedFile, dataset: Dataset) -> State:
+def _target_source(file: ParsedFile, dataset: Dataset, padded: dict[str, str]) -> State:
     """What the file says of the target's column: the code of each label, and the values' type."""
     if dataset.target is None or len(sources := file.ledger.origins[dataset.target]) != 1:
         return {}
     [source] = sources
     book = file.table.codebooks.get(source)
-    labels = book.labels if book and book.as_levels else {}
+    labels = book.labels if book and book.as_levels else padded
     column = file.ledger.frame[dataset.target]
     is_unchanged = source in file.table.types and file.raw[source][column.index].equals(column)
     return {

@@ -87,6 +87,13 @@ class Folder:
             config = migration.config(config)
         return config
 
+    def with_old_choices(self, config: State, number: int) -> State:
+        """Make the config of job `number` repeat what an older release chose for it."""
+        has_run = self.kind == "sweep" and (self.path / str(number) / "manifest.json").exists()
+        for migration in self._migrations:
+            config = migration.choices(config, (self.run(number) if has_run else self).manifest)
+        return config
+
     @property
     def metric_names(self) -> list[str]:
         """The metrics in its tables. The first is the main one, which also ranks a leaderboard."""

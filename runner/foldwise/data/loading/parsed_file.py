@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from foldwise.core.arrays import Integers
+from foldwise.core.columns import present
 from foldwise.core.errors import InputError
 from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, pd
@@ -20,7 +21,7 @@ from foldwise.data.loading.encodings import encoding_findings
 from foldwise.data.loading.totals import closing_total
 from foldwise.data.loading.typed_table import TypedTable, file_offsets
 from foldwise.data.values.conventions import MARKS, ORDERS
-from foldwise.data.values.text import as_text, quoted
+from foldwise.data.values.text import TextColumn, as_text, quoted
 
 RAGGED = "wrong number of fields"
 _MOST_RAGGED = 0.01
@@ -42,6 +43,8 @@ class ParsedFile:
     """An example from each numeric column that had a currency, `%` or similar."""
     set_aside: dict[int, list[str]]
     """The cells of the footer and ragged rows, by position."""
+    spellings: Sequence[str] = ()
+    """The distinct cells of a target that is stated to be classes, as they were written."""
 
     @classmethod
     def of(
@@ -73,6 +76,8 @@ class ParsedFile:
             [*table.findings, *_swallowed_rows(table), *encoding_findings(table)],
             file_offsets(table),
         )
+        classes = present([str(dataset.target)] * (dataset.target_kind == "classes"), columns)
+        spellings = [s for name in classes for s in TextColumn.of(columns[name]).filled.to_pylist()]
         table = replace(table, columns={})
         ledger = Ledger(
             frame,
@@ -84,7 +89,8 @@ class ParsedFile:
             ledger.entries.append(LedgerEntry(0, "footer", rows, np.arange(body, rows)))
         if len(ragged):
             ledger.drop(RAGGED, frame.index.isin(ragged))
-        return cls(table, ledger.frame, ledger, decorated, set_aside | dict(table.ragged))
+        set_aside |= dict(table.ragged)
+        return cls(table, ledger.frame, ledger, decorated, set_aside, spellings)
 
     def manifest_entry(self) -> State:
         """The file's entry in the manifest."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import asdict
 
 from foldwise.core.errors import InputError
@@ -11,9 +12,10 @@ from foldwise.core.messages import Finding
 from foldwise.core.results import State
 from foldwise.data.cleaning.ledger import Ledger
 from foldwise.data.dataset import Dataset
+from foldwise.data.loading.parsed_file import ParsedFile
 from foldwise.data.values.class_labels import ClassLabels, case_may_matter
 from foldwise.data.values.kinds import column_kind
-from foldwise.data.values.text import TextColumn, quoted
+from foldwise.data.values.text import TextColumn, as_text, quoted
 
 _MOST_LABELS = 500
 """A column with more distinct values is not a class target, and a later check will say so."""
@@ -25,8 +27,28 @@ def may_be_classes(column: pd.Series, dataset: Dataset) -> bool:
     return is_allowed and column_kind(column) == "text"
 
 
-def learn_labels(frame: pd.DataFrame, dataset: Dataset) -> State | None:
+def padded_codes(file: ParsedFile, dataset: Dataset) -> dict[str, str]:
+    """Map each number of a class target to its spelling, if the file writes some like `01`.
+
+    The rules see such a column as numbers. It is respelt after them, unless they made new values.
+    """
+    if not file.spellings or column_kind(column := file.ledger.frame[dataset.target]) != "number":
+        return {}
+    codes = _by_number(sorted(file.spellings, key=len))
+    codes = dict(sorted(codes.items(), key=lambda pair: float(pair[0])))
+    is_padded = any(number != spelling for number, spelling in codes.items())
+    is_complete = is_padded and all(as_text(value) in codes for value in column.dropna().unique())
+    return codes if is_complete else {}
+
+
+def _by_number(labels: Iterable[str]) -> dict[str, str]:
+    return {label.lstrip("0") or "0": label for label in labels if label.isdecimal()}
+
+
+def learn_labels(frame: pd.DataFrame, dataset: Dataset, padded: dict[str, str]) -> State | None:
     """Find the classes of the training file's target, or return None if it has no text labels."""
+    if padded:
+        return asdict(ClassLabels(list(padded.values()), [], dataset.merge_labels))
     if dataset.target is None or not may_be_classes(frame[dataset.target], dataset):
         return None
     if len(counts := frame[dataset.target].value_counts()) > _MOST_LABELS:
@@ -51,9 +73,12 @@ def resolve_labels(ledger: Ledger, target: str | None, learnt: State | None) -> 
     if learnt is None or target is None or target not in ledger.frame:
         return []
     labels, cells = ClassLabels(**learnt), TextColumn.of(ledger.frame[target])
-    written = cells.values.to_pylist()
+    written, is_text = cells.values.to_pylist(), column_kind(ledger.frame[target]) == "text"
+    if not is_text:  # Reading `01` as a number lost its zero.
+        spellings = _by_number(sorted(labels.classes, key=len, reverse=True))
+        written = [spellings.get(label, label) for label in written]
     resolved = [label and labels.resolve(label) for label in written]
-    if resolved != written or column_kind(ledger.frame[target]) != "text":
+    if resolved != written or not is_text:
         ledger.frame = ledger.frame.assign(**{target: pd.array(resolved, "str").take(cells.codes)})
     changed = {old: new for old, new in zip(written, resolved, strict=True) if old != new}
     findings = []

@@ -48,7 +48,10 @@ def stored_study(folder: Folder, arguments: Sequence[str] = (), trust: bool = Fa
                 f"{folder.path / 'jobs.json'} is damaged. Restore it from a copy."
             ) from None
     shared = folder.config if folder.kind == "sweep" else {}
-    documents = [shared | folder.upgraded_config(entry["config"]) for entry in entries]
+    documents = [
+        folder.with_old_choices(shared | folder.upgraded_config(entry["config"]), number)
+        for number, entry in enumerate(entries)
+    ]
     moves = {
         key: _moved(key, {document["dataset"][key] for document in documents}, given)
         for key, given in changes.pop("dataset", {}).items()
@@ -80,6 +83,8 @@ def changed_data(stored: list[State], now: list[State]) -> list[str]:
 
 def _moved(key: str, paths: set[str], given: str | None) -> dict[str, str | None]:
     """Map each stored path to its new one. For several paths, `given` is their new folder."""
+    if key == "test_path" and given and not any(paths):
+        raise InputError("This run had no test file, so dataset.test_path would change its split.")
     if len(paths) < 2:
         return dict.fromkeys(paths, given)
     if not (given and Path(given).is_dir()):

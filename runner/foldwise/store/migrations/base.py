@@ -33,6 +33,10 @@ class Migration:
         """
         return config
 
+    def choices(self, config: State, manifest: State) -> State:
+        """Write into a whole config what its run chose by a rule that has since changed."""
+        return config
+
     def table(self, name: str, table: pa.Table) -> pa.Table:
         """Upgrade the table that was read from `<name>.csv`."""
         return table

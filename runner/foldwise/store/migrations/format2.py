@@ -115,6 +115,13 @@ class FromFormat2(Migration):
             return config
         return config | {"features": features | {"drop": [*drop, time]}}
 
+    def choices(self, config: State, manifest: State) -> State:
+        """The positive class was the rarer, unless one was spelt like yes."""
+        classes = manifest.get("target", {}).get("values", ())
+        if len(classes) != 2:
+            return config
+        return config | {"dataset": config["dataset"] | {"positive": str(classes[1])}}
+
     def model(self, state: State, manifest: State) -> State:
         """All dates had the same parts, and estimates had no upper limit."""
         if (encoding := state.get("encoding")) is None:

@@ -10,6 +10,7 @@ from foldwise.core.wording import listed
 from foldwise.data.dataset import Dataset
 from foldwise.data.draft import Draft, Proposer
 from foldwise.data.expressions.syntax import comparison
+from foldwise.data.loading.target_labels import padded_codes
 from foldwise.data.outcomes import find_classes
 from foldwise.data.values.kinds import column_kind
 from foldwise.data.values.text import as_text
@@ -38,20 +39,16 @@ class ClassCodes(Proposer):
             return
         if not 2 < target.nunique() <= min(_MOST_CODES, len(target) / 5):
             return
-        values = listed(map(as_text, sorted(target.unique())))
-        if _CLASS_NAME.fullmatch(normalise_name(name)) or _has_leading_zeros(draft, name):
+        as_classes = replace(draft.dataset, target_kind="classes")
+        padded = padded_codes(draft.parse(as_classes), as_classes)
+        values = listed(padded.values() or map(as_text, sorted(target.unique())))
+        if padded or _CLASS_NAME.fullmatch(normalise_name(name)):
             reason = f"CHECK: {values} look like class codes. If they are amounts, use number."
             draft.set("dataset.target_kind", "classes", reason)
+            draft.reread()
         else:
             question = f"CHECK: {name} is only ever {values}. If those are codes for classes, use:"
             draft.offer("dataset.target_kind", "classes", question)
-
-
-def _has_leading_zeros(draft: Draft, name: str) -> bool:
-    if name not in draft.file.raw:
-        return False
-    written = draft.parse(replace(draft.dataset, text=(*draft.dataset.text, name))).raw[name]
-    return any(re.fullmatch(r"0\d+", str(text)) for text in written.unique())
 
 
 class ClassLabels(Proposer):
@@ -69,12 +66,18 @@ class ClassLabels(Proposer):
         # If most values occur once, the column is no class target, and the run's error says so.
         if lone and len(counts) - len(lone) >= 2 and len(counts) <= len(draft.target) / 2:
             reason = f"CHECK: a class of one row cannot be both learnt and tested: {listed(lone)}."
-            rule = {"drop": comparison(str(draft.dataset.target), "in", lone)}
-            draft.add("cleaning.rules", rule, reason)
+            name = str(draft.dataset.target)
+            if column_kind(draft.parse(draft.dataset).ledger.frame[name]) == "number":
+                lone = [int(value) if isinstance(value, str) else value for value in lone]
+            draft.add("cleaning.rules", {"drop": comparison(name, "in", lone)}, reason)
         counts, is_guess = find_classes(draft.data)
         if len(counts) > 2:
             draft.note("dataset", f"The target has {len(counts):,} classes: {listed(counts)}.")
         elif draft.dataset.positive is None:
             other, positive = map(str, counts)
-            reason = f"CHECK: the class to detect is a guess. The other is {other}."
-            draft.set("dataset.positive", positive, reason if is_guess else "The class to detect.")
+            if is_guess:
+                # Setting it would silence the run's warning that nobody has chosen it.
+                question = f"CHECK: name the class to detect, {positive} or {other}. The guess is:"
+                draft.offer("dataset.positive", positive, question)
+            else:
+                draft.set("dataset.positive", positive, "The class to detect.")

@@ -122,7 +122,8 @@ def _mend(issue: ColumnIssue, draft: Draft) -> bool:
         for number, rule in enumerate(issue.rules):
             draft.add("cleaning.rules", rule, "" if number else reason)
         return True
-    if present([issue.column], dataset.roles.values()) or (issue.needs_key and not issue.harmless):
+    cannot_be_dropped = not issue.harmless and (issue.needs_key or _is_last(issue.column, draft))
+    if cannot_be_dropped or present([issue.column], dataset.roles.values()):
         error = issue.finding().as_error()
         if issue.rules:
             error.args = (f"{problem} If those letters are multipliers, add {error.fixes[0]}.",)
@@ -137,6 +138,12 @@ def _mend(issue: ColumnIssue, draft: Draft) -> bool:
     else:
         draft.add(key, issue.column, f"CHECK: {issue.finding().message}")
     return False
+
+
+def _is_last(name: str, draft: Draft) -> bool:
+    """Whether dropping this column would leave no feature."""
+    taken = [name, *draft.dataset.roles.values(), *draft.section("features").get("drop", ())]
+    return len(present(taken, draft.file.raw)) == draft.file.raw.shape[1]
 
 
 def _multiplies_by_a_letter(rule: Mapping[str, Any]) -> bool:

@@ -42,9 +42,10 @@ class Groups(Proposer):
         named = (
             n for n in repeating if is_named_like_id(n) or _ENTITY.fullmatch(normalise_name(n))
         )
+        dropped = tuple(draft.section("features").get("drop", ()))
         if name := next(named, None) or _panel_id(repeating, columns):
             draft.set("dataset.group", name, f"Several rows have the same {name}, {effect}.")
-        elif (subjects := find_subjects(data)) and not subjects.are_copies:
+        elif (subjects := find_subjects(data, dropped)) and not subjects.are_copies:
             reason = f"CHECK: rows that are equal in this have similar targets, {effect}."
             draft.set("dataset.group", subjects.group, reason)
 
