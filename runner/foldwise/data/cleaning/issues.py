@@ -21,7 +21,7 @@ class ColumnIssue:
     column: str
     problem: str
     """A template for what is wrong, as it follows the column's name."""
-    fields: Mapping[str, object]
+    fields: Mapping[str, Any]
     """The fields of that template."""
     rules: Sequence[Mapping[str, object]] = ()
     """The rules that would fix it, as config entries. Empty if they would be a guess."""
