@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from hypothesis import assume, given, settings
+from hypothesis import Phase, assume, given, settings
 from hypothesis import strategies as st
 
 import foldwise
@@ -234,7 +234,7 @@ def messy_tables(draw):
     return frame
 
 
-@settings(max_examples=30)
+@settings(max_examples=30, phases=[Phase.generate])  # Shrinking would take minutes.
 @given(messy_tables())
 def test_what_init_writes_always_runs(cli, frame):
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
