@@ -77,7 +77,8 @@ class ParsedFile:
             file_offsets(table),
         )
         classes = present([str(dataset.target)] * (dataset.target_kind == "classes"), columns)
-        spellings = [s for name in classes for s in TextColumn.of(columns[name]).filled.to_pylist()]
+        cells = (TextColumn.of(columns[name]).values for name in classes)
+        spellings = [text for own in cells for text in own.drop_null().to_pylist()]
         table = replace(table, columns={})
         ledger = Ledger(
             frame,
