@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -197,3 +198,40 @@ def test_with_many_features_the_best_is_proven_even_if_the_sizes_are_not(search,
     assert whole.summary["Best of each size"] == "proven"
     assert "not proven" in brief.summary["Best of each size"]
     assert set(brief.tables["subsets"]["size"]) == set(range(17))
+
+
+def nearly_a_sum(seed, distance, is_exact, features=5):
+    """The last feature is x0 + x1, but for a trace of something that the target depends on."""
+    random = np.random.default_rng(seed)
+    X, hidden = random.normal(size=(60, features)), random.normal(size=60)
+    hidden = X[:, 2] + X[:, 3] if is_exact else hidden
+    frame = pd.DataFrame(X).add_prefix("x").assign(total=X[:, 0] + X[:, 1] + distance * hidden)
+    return frame.assign(y=X[:, 0] + random.uniform(0, 2) * hidden + random.normal(size=60))
+
+
+def least_bic(frame):
+    """By a singular value decomposition of each subset, which never squares the condition."""
+    rows, scores = len(frame), []
+    for subset in subsets_of(frame.columns[:-1]):
+        X = np.column_stack([np.ones(rows), frame[list(subset)]])
+        slopes, _, rank, _ = np.linalg.lstsq(X, frame["y"], rcond=1e-13)
+        rss = ((frame["y"] - X @ slopes) ** 2).sum()
+        scores.append(rows * (np.log(2 * np.pi * rss / rows) + 1) + rank * np.log(rows))
+    return min(scores)
+
+
+@settings(max_examples=30)
+@given(seed=st.integers(0, 999), digits=st.floats(3, 8), is_exact=st.booleans())
+def test_a_column_that_is_nearly_a_sum_of_others_does_not_hide_the_best(
+    search, no_head_start, seed, digits, is_exact
+):
+    frame = nearly_a_sum(seed, 10**-digits, is_exact)
+    found = search(frame, "selection=best_subset")
+    assert "proven the best" in found.summary["Search score"]
+    assert found.tables["subsets"]["score"][0] == pytest.approx(least_bic(frame), abs=1e-4)
+
+
+@pytest.mark.parametrize("is_exact", [False, True])
+def test_a_search_that_rounding_may_mislead_is_not_called_proven(search, is_exact):
+    found = search(nearly_a_sum(0, 1e-6, is_exact, features=22), "selection=best_subset")
+    assert "not proven" in found.summary["Search score"]

@@ -48,6 +48,17 @@ class TriangularFactor:
         return float((size.sum(axis=1) @ size).max() * inverse_norm)
 
     @cached_property
+    def subset_condition(self) -> float:
+        """Estimate the worst condition number of any subset of the terms, dependent ones included.
+
+        If c = a + b / 10⁶ exactly, then a and b may be unrelated, but a and c are nearly equal.
+        """
+        weights = np.abs(self.null_vectors) * self.lengths[:, None]
+        weights /= np.maximum(weights.max(axis=0, initial=0), np.finfo(float).tiny)
+        rounding = 1e3 * np.finfo(float).eps * self.condition
+        return float(max(self.condition, weights[weights > rounding].min(initial=1) ** -2))
+
+    @cached_property
     def null_vectors(self) -> Floats:
         """A basis of the centred terms' null space, with a column for each dependent term."""
         dropped = np.flatnonzero(~self.kept)

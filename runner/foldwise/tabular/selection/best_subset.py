@@ -114,11 +114,16 @@ class BestSubset(SubsetSearch):
 
     def select(self, design: Design, model: TabularModel, context: Context) -> Selected:
         scoring, space = self._setup(design, model)
-        problem = scoring.problem(SearchRequest(design, context, space, self.criterion))
-        if _can_bound(design, scoring):
-            subsets, effort, doubt, sizes_proven = self._bounded(scoring, problem, context)
+        request = SearchRequest(design, context, space, self.criterion, 1, as_float(space.count))
+        problem = scoring.problem(request)
+        if not problem.has_bounds:  # The scoring has found it affordable to refit every subset.
+            found = self._enumerated(problem, problem.space, context)
+        elif _can_bound(design, scoring):
+            found = self._bounded(scoring, problem, context)
         else:
-            subsets, effort, doubt, sizes_proven = self._enumerated(problem, context)
+            affordable = self._enumerable(problem.space, problem.scorer.subset_seconds)
+            found = self._enumerated(problem, affordable, context)
+        subsets, effort, doubt, sizes_proven = found
         if not sizes_proven:
             path = greedy_search(problem, "forward", space.max_size, context).steps
             subsets |= {toggled(step.subset, step.taken) for step in path if step.taken is not None}
@@ -128,9 +133,9 @@ class BestSubset(SubsetSearch):
         polished = greedy_search(problem, "both", 0, context, problem.ranked(scores)[0])
         scores[polished.best] = polished.best_score
         steps = {"steps": greedy_search(problem, "forward", 0, context).table()}
-        if doubt:
+        if doubt or not problem.is_precise:
             how = f"the best found ({effort}), not proven"
-            return problem.conclude(scores, how, Output(steps, [doubt]))
+            return problem.conclude(scores, how, Output(steps, [doubt] if doubt else []))
         sizes = "the best found, not proven; selection.every_size=true proves them, slowly"
         line = aggregate_line("proven", "sizes_proven") if sizes_proven else aggregate_line(sizes)
         output = Output(steps, [], {"Best of each size": line})
@@ -166,9 +171,8 @@ class BestSubset(SubsetSearch):
             subsets, nodes, sizes = subsets | more.subsets, nodes + more.nodes, more.finished
         return _Found(subsets, counted(nodes, "node"), None, sizes)
 
-    def _enumerated(self, problem: SubsetProblem, context: Context) -> _Found:
-        """Score every subset up to the largest size that there is time for."""
-        space = self._enumerable(problem.space, problem.scorer.subset_seconds)
+    def _enumerated(self, problem: SubsetProblem, space: SearchSpace, context: Context) -> _Found:
+        """Score every subset in `space`, which may stop short of the problem's largest size."""
         tree, bins = SubsetTree.of(space, 1, problem.scorer), ScoreBins(0.0, 0.0, 0.0)
         enumerator = SubsetEnumerator(tree, problem.scorer, problem.formula, bins, 1)
         subsets, effort = set(best_scores(enumerator.run(context), 1)), f"{space.count:,} scored"

@@ -70,6 +70,10 @@ class SubsetProblem:
     """Rescores the finalists more accurately, if `scorer` may suffer from rounding."""
     error_name: str = "rss"
     """The column of subsets.csv that holds the error from `in_sample`."""
+    has_bounds: bool = True
+    """False if the scoring's branch and bound cannot work with `scorer`."""
+    is_precise: bool = True
+    """False if rounding may make `scorer` misjudge a subset, so that no search is a proof."""
 
     @property
     def label(self) -> str:

@@ -106,7 +106,7 @@ def _problem(scoring: GramScoring, request: SearchRequest) -> SubsetProblem:
     if condition > _SINGULAR:
         each = len(refits.pairs) * _refit_work(len(design.y), len(design.terms))
         if subsets < _REFIT_WORK / each:
-            return problem(refits, exact, output)
+            return problem(refits, exact, output, has_bounds=False)
         finding = AggregateFinding(
             "search_precision",
             "Some terms are all but collinear, so the search may have misjudged subsets that hold "
@@ -114,7 +114,7 @@ def _problem(scoring: GramScoring, request: SearchRequest) -> SubsetProblem:
             "features.scale=standard, lower features.degree, or drop near-copies of columns.",
         )
         output |= Output(findings=[finding])
-    return problem(grams, exact, output, rescorer=refits)
+    return problem(grams, exact, output, rescorer=refits, is_precise=condition <= _SINGULAR)
 
 
 def _refit_work(rows: int, terms: int) -> float:
@@ -173,4 +173,4 @@ def _condition(design: Design, ols: LeastSquaresModel, whole: GramScorer, alpha:
     factor, total = ols.solution(design).factor, whole.train[0, -1, -1]
     perfect = total - (factor.R[:, -1] ** 2).sum() <= total / _ILL_CONDITIONED
     penalised = len(design.terms) * design.moments.total / alpha if alpha else np.inf
-    return max(min(factor.condition, penalised), _ILL_CONDITIONED if perfect else 0)
+    return max(min(factor.subset_condition, penalised), _ILL_CONDITIONED if perfect else 0)
