@@ -45,9 +45,10 @@ def drawing_seconds(path, times=3):
 def bounds(scratch, subject, *arguments):
     path = timed_run(scratch, *arguments)[1].path / "report.html"
     work = f"report of {subject}"
-    yield Result(f"{work}, size", "the bound", path.stat().st_size / 1e6, 5, "MB", target=1)
+    yield Result(f"{work}, size", "the bound", path.stat().st_size / 1e6, 3, "MB", target=1)
     for stage, seconds in drawing_seconds(path).items():
-        yield Result(f"{work}, {stage} drawn", "the bound", seconds, 2, target=1)
+        bound = 1 if stage == "first screen" else 2
+        yield Result(f"{work}, {stage} drawn", "the bound", seconds, bound, target=1)
 
 
 @benchmark
