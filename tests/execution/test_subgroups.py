@@ -155,3 +155,12 @@ def test_a_group_whose_target_simply_varies_more_is_not_named(people, tmp_path):
     noise = np.random.default_rng(1).normal(size=600)
     frame = people.assign(x=scale**2 * people["x"], y=scale**2 * people["x"] + scale * noise)
     assert "worst_subgroup" not in run(frame, tmp_path).table_names
+
+
+def test_rows_near_the_class_boundary_are_no_weak_spot_but_random_labels_are(people, tmp_path):
+    random = np.random.default_rng(2)
+    frame = pd.concat([people] * 4).assign(x=random.normal(size=2400))
+    is_yes = 3 * frame["x"] + random.logistic(size=2400) > 0
+    assert "worst_subgroup" not in run(frame.assign(y=is_yes), tmp_path / "even").table_names
+    is_yes = is_yes.where(frame["region"] != "west", random.random(2400) < 0.5)
+    assert run(frame.assign(y=is_yes), tmp_path).table("worst_subgroup")["level"][0] == "west"

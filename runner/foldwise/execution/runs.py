@@ -129,7 +129,7 @@ def _run_stages(workspace: Workspace, experiment: Experiment, context: Context) 
 
     def scores() -> tuple[Output, Contents]:
         output = score(result, task, data, experiment.split)
-        output |= workspace.subgroups.describe(experiment, task, evaluation)
+        output |= workspace.subgroups.describe(experiment, task, evaluation, context)
         return output, Contents.of_tables(output.tables)
 
     def model() -> tuple[Output, Contents]:

@@ -39,11 +39,16 @@ def levels_of(column: pd.Series, is_code: bool = False) -> Levels:
     labels: list[str] = []
     if len(known := column if is_known.all() else column[is_known]):
         sample = known.iloc[spread_sample(len(known), _SAMPLED_ROWS)]
-        is_banded = column.dtype.kind in "fiM" and not is_code and sample.nunique() > _MOST_VALUES
+        is_banded = column.dtype.kind in "fiM" and not is_code and _has_many_values(sample)
         codes[is_known], labels = _bands(known, sample) if is_banded else _values(known)
     if not is_known.all():
         codes[~is_known], labels = len(labels), [*labels, "(missing)"]
     return Levels(codes, labels)
+
+
+def _has_many_values(sample: pd.Series) -> bool:
+    # The first rows usually settle it.
+    return any(part.nunique() > _MOST_VALUES for part in (sample.iloc[:100], sample))
 
 
 def _values(column: pd.Series) -> Levels:
@@ -69,7 +74,9 @@ def _bands(column: pd.Series, sample: pd.Series) -> Levels:
         names, first, last = list(map(_label, edges)), "under {}", "{} or more"
     between = (f"{low} to {first.format(high)}" for low, high in pairwise(names))
     labels = [first.format(names[0]), *between, last.format(names[-1])]
-    return Levels(np.searchsorted(edges, column.to_numpy(float), "right"), labels)
+    # With so few edges, comparing is several times as fast as a binary search.
+    passed = np.array(edges)[:, None] <= column.to_numpy(float)
+    return Levels(passed.sum(axis=0, dtype=np.int8), labels)
 
 
 def _edges(values: Floats) -> list[float]:

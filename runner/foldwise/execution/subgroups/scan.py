@@ -33,7 +33,7 @@ def scan(losses: Floats, sampling: Sampling, columns: Mapping[str, Integers]) ->
     out: it raises the standard error as much as the mean.
 
     Args:
-        losses: The loss of each test row, none of them negative.
+        losses: The loss of each test row, on a scale where ratios of means make sense.
         sampling: The weights of the rows, and which of them belong together.
         columns: For each column, the level code of each test row.
     """

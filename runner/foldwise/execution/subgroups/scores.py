@@ -78,6 +78,21 @@ class TestRows(NamedTuple):
         """Those that `is_inside` marks, and the rest."""
         return self._replace(at=self.at[is_inside]), self._replace(at=self.at[~is_inside])
 
+    def losses(self) -> Floats:
+        """Each row's loss. With classes, it is adjusted for how unsure the model said it was.
+
+        Rows near the boundary between classes have a large log loss even under a perfect model. So
+        each row's expected loss, the entropy of its probabilities, is replaced by the average one.
+        """
+        model = self.predictions()
+        with np.errstate(all="ignore"):
+            losses = self.target.loss_metric.influence(model)
+        if not self.target.class_values or self.target.loss_metric.name != "log_loss":
+            return losses
+        given = self.target.estimates(model.columns)
+        expected = -(given * np.log(np.maximum(given, 1e-300))).sum(axis=1)
+        return np.asarray(losses - expected + expected.mean())
+
     def unexplained(self) -> Floats:
         """The model's loss as a share of the run's baseline's, and of these rows' own baseline's.
 

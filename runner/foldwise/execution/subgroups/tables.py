@@ -9,6 +9,7 @@ from functools import partial
 from foldwise.core.arrays import Integers
 from foldwise.core.binning import spread_sample
 from foldwise.core.columns import present, resolve
+from foldwise.core.context import Context
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np
 from foldwise.core.memo import Memo
@@ -41,11 +42,13 @@ class Subgroups:
         return tuple(dict.fromkeys(names))
 
     def describe(
-        self, experiment: Experiment, task: Task[Recipe], evaluation: Evaluation
+        self, experiment: Experiment, task: Task[Recipe], evaluation: Evaluation, context: Context
     ) -> Output:
         """Score the columns of `output.by`, or else any column with a subgroup served worse."""
         named = self.named_columns(experiment, bool(evaluation.folds))
-        if not evaluation.folds:
+        # A long sweep leaves the search, like the explanations, to the second run of its winner.
+        is_wanted = context.explains_all_models or experiment.recipe.model.always_explained
+        if not (evaluation.folds and (named or is_wanted)):
             return Output()
         tested = TestRows(evaluation, task.target, task.actual, np.arange(len(evaluation.rows)))
         codes = present(experiment.recipe.column_use.codes, self._data.frame.columns)
@@ -68,10 +71,10 @@ class Subgroups:
         sample = tested._replace(at=spread_sample(len(tested.at), _SCANNED_ROWS))
         rows = evaluation.rows[sample.at]
         columns = {name: self._levels(name, codes, rows) for name in names}
-        with np.errstate(all="ignore"):
-            losses = target.loss_metric.influence(sample.predictions())
         looks, worse = scan(
-            losses, evaluation.sampling(sample.at), {n: own.codes for n, own in columns.items()}
+            sample.losses(),
+            evaluation.sampling(sample.at),
+            {n: own.codes for n, own in columns.items()},
         )
         output = Output(checks=["a subgroup that is served clearly worse"] if looks else [])
 
