@@ -98,7 +98,10 @@ class Firefox:
         self.fingers(points)
 
     def fingers(self, *paths):
-        self._act(*(pointer(f"finger {n}", "touch", path) for n, path in enumerate(paths)))
+        if len(paths) > 1:  # The driver delivers only the first of several fingers.
+            self.ask(f"imitateFingers({json.dumps(paths)})")
+        else:
+            self._act(pointer("finger", "touch", *paths))
 
     def click(self, point):
         self._act(pointer("mouse", "mouse", [point]))
