@@ -19,6 +19,7 @@ from foldwise.config.building import (
     literals,
     members,
     option_groups,
+    taken_apart,
 )
 from foldwise.config.calls import Call
 from foldwise.config.settings import Option
@@ -58,9 +59,12 @@ def rows(section, prefix):
         if inner and not issubclass(inner, Option):
             yield from rows(inner, f"{prefix}{name}.")
             continue
+        entries = taken_apart(hint)[1][:1] if taken_apart(hint)[0] is tuple else ()
         default = f"`{json.dumps(defaults[name])}`" if name in defaults else "required"
         cells = f"`{prefix}{name}`", described(hint), default.replace('"', ""), docs.get(name, "")
         yield "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+        for entry in filter(is_section, entries):
+            yield from () if issubclass(entry, Option | Call) else rows(entry, f"{prefix}{name}.N.")
 
 
 def block(heading, section, prefix):

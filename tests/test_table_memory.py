@@ -31,7 +31,7 @@ def show(cli, path):
 
 def stated_megabytes(result):
     assert result.status == 2 and "260 MB is allowed" in result.err
-    assert "fewer rows or columns" in result.err and "limits.memory_bytes" in result.err
+    assert "dataset.sample" in result.err and "limits.memory_bytes" in result.err
     return float(re.search(r"a table of ([\d.]+) MB", result.err)[1])
 
 

@@ -22,6 +22,7 @@ from foldwise.version import __version__
 _COMMAND_MODULES = (
     "run",
     "init",
+    "prepare",
     "listing",
     "runs",
     "stored",

@@ -94,7 +94,9 @@ def _merged_value(old: object, new: object, key: str) -> object:
         return with_items(items, new, key)
     if is_indexed(new) and ADDED in new and isinstance(old, str):
         return with_items([old], new, key)  # A list of one item may be written as that item.
-    return merged(old, new) if isinstance(old, dict) and isinstance(new, dict) else new
+    if isinstance(new, dict) and isinstance(section := unpacked(old), dict):
+        return merged(section, new)
+    return new
 
 
 def nested(key: str, value: object) -> Document:

@@ -8,9 +8,7 @@ from foldwise.core.wording import counted
 
 PROGRAM_BYTES = 250e6
 """What the interpreter and the libraries hold before any data is read."""
-_SHRINK_THE_TABLE = (
-    "Use a file with fewer rows or columns, select a part from a SQLite file with dataset.query"
-)
+_SHRINK_THE_TABLE = "Draw some of the rows with dataset.sample, select a part with dataset.query"
 _UNITS = {"s": 1, "min": 60, "h": 3600, "days": 86_400, "years": 31_557_600}
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import date
 from functools import cache
 from typing import Annotated, ClassVar, Literal
@@ -11,6 +11,7 @@ from foldwise.config.settings import Between, Columns, Count, Settings
 from foldwise.core.errors import InputError, needless
 from foldwise.core.registry import Registered
 from foldwise.core.results import State
+from foldwise.data.joins.settings import Join, Outcome, TableFile, check_joins
 
 RowCount = Annotated[int, Between(0)]
 
@@ -57,7 +58,7 @@ class Dataset(Settings):
     """The data, and the part that its columns play."""
 
     path: str | None = None
-    """A file, folder or URL. A path is relative to the file that names it."""
+    """A file, folder, URL or database URL. A path is relative to the file that names it."""
     target: str | None = None
     """The column to predict."""
     target_kind: Literal["auto", "number", "classes"] = "auto"
@@ -92,6 +93,11 @@ class Dataset(Settings):
     """A column that counts how many identical rows each row stands for."""
     trials: str | None = None
     """A column of numbers of trials, of which the target counts the successes."""
+    joins: tuple[Join, ...] = ()
+    """Other files to add columns from: lookups, and histories of events. They are joined in order,
+    before the cleaning rules."""
+    outcome: Outcome | None = None
+    """How to work out the target from the events of a history that follow each row's time."""
     sha256: str | None = None
     """The checksum that the file at `path` must have."""
     source: DataSource | None = None
@@ -101,9 +107,14 @@ class Dataset(Settings):
     sheet: str | None = None
     """The name of a workbook's sheet, or its number from 1."""
     table: str | None = None
-    """The table or view to read in a SQLite database that holds several."""
+    """The table or view to read in a database that holds several."""
     query: str | None = None
-    """A SELECT statement that gives the rows of a SQLite database."""
+    """A SELECT statement that gives the rows, from `tables` or from the database at `path`."""
+    tables: Mapping[str, str | TableFile] | None = None
+    """The files that `query` reads, by the names that it uses. In place of a path, give a mapping
+    of `path` and keys such as `sheet`, as a join takes them."""
+    sample: Count | None = None
+    """How many rows to draw at random while reading, by whole groups if there are any."""
     encoding: str | None = None
     """The text encoding, if it is not UTF-8, UTF-16 or Windows-1252."""
     separator: str | None = None
@@ -178,6 +189,11 @@ class Dataset(Settings):
         return [name for key, name in self.roles.items() if key in NUMBER_ROLES]
 
     @property
+    def join_keys(self) -> list[str]:
+        """The columns by which other files are joined."""
+        return [name for join in self.joins for name in join.key]
+
+    @property
     def labels(self) -> list[str]:
         """The columns of ids."""
         return [name for name in (self.user, self.item, self.id) if name is not None]
@@ -185,6 +201,13 @@ class Dataset(Settings):
     def check(self, key: str) -> None:
         if (self.user is None) != (self.item is None):
             raise InputError(f"A ratings task needs both {key}.user and {key}.item.")
+        check_joins(self.joins, self.outcome, self.time, key)
+        if self.outcome is not None and self.test_path is not None:
+            raise InputError(f"{key}.outcome is tested on its later times. Remove {key}.test_path.")
+        if self.tables and (self.query is None or self.path is not None):
+            raise InputError(
+                f"{key}.tables needs a {key}.query, and takes the place of {key}.path."
+            )
         if self.table is not None and self.query is not None:
             raise InputError(f"Set either {key}.table or {key}.query, and not both.")
         if self.user is not None and (self.exposure or self.positive or self.target_kind != "auto"):

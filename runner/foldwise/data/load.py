@@ -18,6 +18,8 @@ from foldwise.data.dataset import Dataset
 from foldwise.data.formats.frames import FRAME, as_frame
 from foldwise.data.formats.raw_table import ReadRequest
 from foldwise.data.identifiers import row_name_columns
+from foldwise.data.joins.joining import join_training_file, later_dates
+from foldwise.data.joins.outcome import at_cutoffs, grouped_by_key
 from foldwise.data.loading import checks
 from foldwise.data.loading.after_rules import fill_ticks, number_ranges, tick_boxes
 from foldwise.data.loading.counts import check_counts, expand
@@ -71,7 +73,7 @@ def load_data(
     ledger.clean(cleaning, learnt)
     columns = ledger.frame.columns.tolist()
     resolve(dataset.text, dict.fromkeys(main.raw.columns.tolist() + columns), "dataset.text")
-    named = checks.with_real_names(dataset, columns)
+    named = checks.with_real_names(grouped_by_key(dataset, columns), columns)
     checked = _with_declared_classes(named, main)
     used = _used(named, columns, unused, only)
     resolve(dataset.keep_codes, main.raw.columns, "dataset.keep_codes")
@@ -93,12 +95,13 @@ def load_data(
 
     row_names = row_name_columns(main.raw, main.table.headings)
     declared = present([*dataset.text, *named.labels, *main.table.text, *row_names], columns)
+    declared.update(present(dataset.join_keys, columns), main.joins.get("summaries", ()))
     has_task = named.target is not None or named.user is not None
     examined = [name for name in (used if has_task else columns) if name not in declared]
     issues = column_issues(ledger, named, examined, ranges)
     findings = ledger.findings + issue_findings(issues, fatal=named.target is not None)
     if named.target is not None:
-        findings += target_findings(ledger, named.target, used)
+        findings += target_findings(ledger, named.target, used) + later_dates(ledger, named, used)
     state = reading_state(main, named, cleaning, learnt)
     state |= {"ticks": ticks, "ranges": ranges, "class_labels": class_labels}
 
@@ -116,7 +119,7 @@ def load_data(
         _combined(files, named),
         named,
         held_out=np.repeat([False, True], rows) if len(files) > 1 else None,
-        files=[file.manifest_entry() for file in files],
+        files=[*(file.manifest_entry() for file in files), *main.other_files],
         output=Output(tables, findings, summary, ["cells and lines that could be misread"]),
         state=state,
         raw=_numbered(main.raw),
@@ -141,20 +144,23 @@ def parse_file(
     """Read the data's values, leaving as text the columns that the rules will parse."""
     cleaning.admit(limits)
     text = cleaning.text_columns([*dataset.text, *dataset.labels]) | set(dataset.text)
-    coded = cleaning.text_columns(codes)
+    coded = cleaning.text_columns(codes) | set(dataset.join_keys)
     classes = {str(dataset.target)} if dataset.target_kind == "classes" else set()
     request = ReadRequest(
         dataset,
         limits,
-        [*dataset.roles.values(), *text],
+        [*dataset.roles.values(), *text, *dataset.join_keys],
         text | coded | classes,
         list(dataset.roles.values()),
     )
     table = (
         obtain(request, data_dir) if frame is None else from_frame(as_frame(frame), FRAME, request)
     )
-    table = with_codebooks(table, dataset)
-    return ParsedFile.of(table, dataset, lambda body: read_values(body, dataset, text, coded))
+    table = at_cutoffs(with_codebooks(table, dataset), dataset)
+    file = ParsedFile.of(table, dataset, lambda body: read_values(body, dataset, text, coded))
+    if not dataset.joins:
+        return file
+    return join_training_file(file, table.columns, dataset, cleaning, limits, text)
 
 
 def _with_declared_classes(dataset: Dataset, file: ParsedFile) -> Dataset:

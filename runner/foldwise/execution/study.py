@@ -22,7 +22,7 @@ from foldwise.core.fixes import Fix
 from foldwise.core.own_code import trusting
 from foldwise.core.wording import counted, listed
 from foldwise.data.dataset import Dataset
-from foldwise.data.sources.urls import without_credentials
+from foldwise.data.sources.urls import HIDDEN, redacted, without_credentials
 from foldwise.execution.code.installed import load_installed_plugins
 from foldwise.execution.code.loading import loaded, sections_of, with_plugins_in_use
 from foldwise.execution.code.references import refuse_untrusted
@@ -134,7 +134,7 @@ def _job_configs(
 ) -> JobConfigs:
     keys = {parse_override(argument).key for argument in arguments}
     path = find_config(name, config_dir)
-    if not (path or has_data or keys & {"dataset", "dataset.path", "experiment"}):
+    if not (path or has_data or keys & {"dataset", "dataset.path", "dataset.query", "experiment"}):
         path = find_experiment(_DEFAULT_EXPERIMENT)
     load_plugins = partial(_load_plugins, trust)
     return JobConfigs(
@@ -223,5 +223,5 @@ def _name(configs: JobConfigs, first: DataSections) -> str:
     """What the output folder is named after: the experiment, the dataset or the data file."""
     if name := configs.first_choices.get("experiment") or configs.path:
         return Path(name).stem
-    data_file = Path((first.dataset.path or "").partition("?")[0])
+    data_file = Path(redacted(first.dataset.path or "").partition("?")[0].replace(f"{HIDDEN}@", ""))
     return configs.first_choices.get("dataset") or data_file.name.partition(".")[0] or "data"

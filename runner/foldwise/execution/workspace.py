@@ -13,6 +13,7 @@ from foldwise.core.errors import InputError
 from foldwise.core.lazy import pd
 from foldwise.core.memo import Memo
 from foldwise.core.wording import listed
+from foldwise.data.joins.gap import with_outcome_gap
 from foldwise.data.load import load_data
 from foldwise.data.profile import profile
 from foldwise.data.splits.base import Folding, all_rows
@@ -78,6 +79,7 @@ class Workspace:
         def make() -> Folding:
             data = replace(self.data, strata=task.target.strata(task.actual))
             found = experiment.recipe.folding(split, data, seed)
+            found = with_outcome_gap(found, data, seed)
             clusters = experiment.recipe.clusters_of(self.data)
             return found if clusters is None else replace(found, clusters=clusters)
 

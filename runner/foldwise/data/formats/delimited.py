@@ -74,12 +74,12 @@ def _read(stream: IO[bytes], size: int, name: str, request: ReadRequest, quoted:
     blocks = iter(text)
     block = _first_block(blocks, dataset.skip)
     sampled = min(max(line_breaks(block[:_HEAD_BYTES]) + 1, _LEAST_HEAD_LINES), 3 * SAMPLE_ROWS)
-    head = block[: _after_lines(block, sampled + (dataset.header or 0) + (dataset.subheader or 0))]
+    head = block[: after_lines(block, sampled + (dataset.header or 0) + (dataset.subheader or 0))]
     _refuse_other_content(head, name)
     dialect, records = sniff(head, dataset.skip + 1, request, quoted)
     table_head = find_head(records, request, name)
     start = table_head.rows[0].line
-    block = block[_after_lines(block, start - dataset.skip - 1) :]
+    block = block[after_lines(block, start - dataset.skip - 1) :]
     table_head = _with_row_names(table_head, dialect.delimiter != "," or block.startswith(b'"'))
     written = headings(table_head, _width(table_head))
     names = column_names(written, request, name)
@@ -124,7 +124,7 @@ def _within_memory(
 def _first_block(blocks: Iterator[bytes], skip: int) -> bytes:
     """Return the first block that has anything left after skipping `skip` lines."""
     for block in blocks:
-        if rest := block[_after_lines(block, skip) :]:
+        if rest := block[after_lines(block, skip) :]:
             return rest
         skip -= line_breaks(block)
     return b""
@@ -135,7 +135,7 @@ def _merged(blocks: Iterator[bytes], count: int) -> Iterator[bytes]:
         yield b"".join(some)
 
 
-def _after_lines(block: bytes, count: int) -> int:
+def after_lines(block: bytes, count: int) -> int:
     """Return the byte offset at which the first `count` lines end."""
     return max((line.end() for line in islice(_LINE.finditer(block), count)), default=0)
 

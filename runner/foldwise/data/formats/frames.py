@@ -46,6 +46,20 @@ def arrow_frame(table: pa.Table) -> pd.DataFrame:
     return table.replace_schema_metadata().to_pandas(split_blocks=True, integer_object_nulls=True)
 
 
+def with_plain_types(table: pa.Table) -> pa.Table:
+    """Convert in Arrow the columns that pandas would hold as one Python object to a cell."""
+
+    def plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+        if pa.types.is_date(column.type):
+            return column.cast(pa.timestamp("us"))
+        if pa.types.is_decimal(column.type) and column.type.scale:
+            return column.cast(pa.string()).cast(pa.float64())
+        is_whole = pa.types.is_integer(column.type) and column.null_count
+        return column.cast(pa.string()) if is_whole or pa.types.is_decimal(column.type) else column
+
+    return pa.table(list(map(plain, table.columns)), names=table.column_names)
+
+
 def read_frame(
     frame: pd.DataFrame, name: str, request: ReadRequest, form: str = "frame"
 ) -> RawTable:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING
 from foldwise.core.buffers import arrow_reader
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import pa
-from foldwise.data.formats.frames import arrow_frame, read_frame
+from foldwise.data.formats.frames import arrow_frame, read_frame, with_plain_types
 from foldwise.data.formats.raw_table import RawTable, ReadRequest
 
 if TYPE_CHECKING:
@@ -75,6 +76,29 @@ def read_parquet_parts(folder: Path, request: ReadRequest) -> RawTable:
         return _raw_table(
             dataset.dataset(paths, schema, **options).to_table(), folder.name, request
         )
+
+
+def parquet_batches(path: Path, cells: int, request: ReadRequest) -> Iterator[RawTable]:
+    """Read a file, or a folder of parts, in batches of up to so many cells."""
+    from pyarrow import dataset, parquet
+
+    paths = [part.as_posix() for part in (parquet_parts(path) if path.is_dir() else [path])]
+    options = {"partitioning": "hive", "partition_base_dir": path.as_posix()}
+    above = 0
+    with _parquet_errors(path.name):
+        for part in dataset.dataset(paths, **options if path.is_dir() else {}).get_fragments():
+            keys = dataset.get_partition_keys(part.partition_expression)
+            reading = {"coerce_int96_timestamp_unit": _INT96_UNIT, "pre_buffer": False}
+            with parquet.ParquetFile(part.path, buffer_size=1 << 20, **reading) as file:
+                for batch in file.iter_batches(max(cells // len(file.schema_arrow), 1)):
+                    rows = with_plain_types(pa.table(batch))
+                    for name in sorted(keys.keys() - set(rows.column_names)):
+                        rows = rows.append_column(name, pa.repeat(keys[name], len(rows)))
+                    table = _raw_table(rows, path.name, request)
+                    yield replace(table, lines=table.lines + above)
+                    above += len(rows)
+    if not above:
+        raise InputError(f"{path.name} has no rows of data.")
 
 
 @contextmanager

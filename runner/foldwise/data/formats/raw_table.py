@@ -105,6 +105,8 @@ class RawTable:
     """In a typed source, the type of each column with a role, as pandas' `infer_dtype` names it."""
     findings: Sequence[Finding] = ()
     """What the reader found that the user should know."""
+    sources: Sequence[State] = ()
+    """The manifest's entries for the files that a query read."""
 
     @property
     def semicolons(self) -> bool:
@@ -113,6 +115,16 @@ class RawTable:
     def recording(self, **facts: str) -> RawTable:
         """Return a copy with these facts added to `how`."""
         return replace(self, how=self.how | facts)
+
+    def take(self, positions: Integers) -> RawTable:
+        """Return the rows at `positions`, which may repeat. They keep their line numbers."""
+        ragged = np.flatnonzero(np.isin(positions, list(self.ragged))).tolist()
+        return replace(
+            self,
+            columns={name: column.take(positions) for name, column in self.columns.items()},
+            lines=self.lines[positions],
+            ragged={at: self.ragged[int(positions[at])] for at in ragged},
+        )
 
     def cells(self, position: int) -> list[str]:
         """One row as text."""

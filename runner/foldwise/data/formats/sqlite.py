@@ -19,7 +19,7 @@ _TABLES = (
     "SELECT name, sql LIKE 'CREATE VIRTUAL%' FROM sqlite_master "
     "WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
 )
-_BYTES_PER_CELL = 64
+BYTES_PER_CELL = 64
 """A rough size of one fetched cell, for checking `limits.unpacked_bytes`."""
 
 
@@ -41,7 +41,7 @@ def read_sqlite(source: Path | bytes, name: str, request: ReadRequest) -> RawTab
             columns, rows = [column[0] for column in cursor.description], []
             while batch := cursor.fetchmany(10_000):
                 rows += batch
-                request.admit_table(len(rows) * len(columns) * _BYTES_PER_CELL, name)
+                request.admit_table(len(rows) * len(columns) * BYTES_PER_CELL, name)
     except (sqlite3.Error, ValueError) as error:
         fix = " Check dataset.query, which must be one SELECT statement." if query else ""
         raise InputError(f"Cannot read the database {name}: {error}.{fix}") from None

@@ -54,8 +54,9 @@ def refuse_missing_codes(ledger: Ledger, state: State, names: Collection[str]) -
     if state["ranges"] is None:  # Without the training ranges, a code cannot be told from a value.
         return
     context = replace(ledger.context, bad_cells=[])
+    summaries = state.get("joins", {}).get("summaries", ())  # A count may really be 999.
     for name in names:
-        if column_kind(column := ledger.frame[name]) == "text":
+        if column_kind(column := ledger.frame[name]) == "text" or name in summaries:
             continue
         evidence = values = column.to_numpy()
         if trained := state["ranges"].get(name):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from foldwise.core.results import State
 from foldwise.core.wording import listed
 from foldwise.data.cleaning.base import Cleaning
 from foldwise.data.formats.raw_table import RawTable
+from foldwise.data.joins.joining import file_columns, join_new_rows
 from foldwise.data.loading.after_rules import refuse_missing_codes
 from foldwise.data.loading.new_layout import lacking_from, read_new_file
 from foldwise.data.loading.new_values import parse_like_training
@@ -43,9 +45,10 @@ def read_test_file(
     """
     ledger, dataset = main.ledger, main.ledger.context.conventions.dataset
     labels = present(dataset.labels, ledger.frame.columns)
-    needed = ledger.made_from([*used, *labels])
+    sources = ledger.made_from([*used, *labels])
+    needed = file_columns(sources, state) | set(main.joins.get("inputs", ()))
     read = partial(from_path, str(dataset.test_path), "dataset.test_path", data_dir=data_dir)
-    table = read_new_file(read, state, needed, limits, {}, first=[dataset])
+    table = read_new_file(read, state, needed, limits, {}, first=[replace(dataset, sample=None)])
     if lacking := lacking_from(table, needed):
         raise InputError(
             f"dataset.test_path: {table.name} has no column {listed(lacking)}. It needs the target "
@@ -58,11 +61,14 @@ def read_test_file(
         for bad in context.bad_cells:
             if strict.intersection(bad.columns):
                 raise bad.error
-        absent = main.raw.drop(columns=frame.columns).iloc[:0].reindex(frame.index)
-        whole = pd.concat([frame, absent], axis=1)[main.raw.columns]
+        own = main.raw[list(state["kinds"])]
+        absent = own.drop(columns=frame.columns).iloc[:0].reindex(frame.index)
+        whole = pd.concat([frame, absent], axis=1)[own.columns]
         return TypedTable(whole, context.conventions, {})
 
     test = ParsedFile.of(table, dataset, values)
+    join_new_rows(test.ledger, table, state, main.raw.columns, cleaning, limits)
+    test = replace(test, raw=test.ledger.frame)
     test.ledger.context.key = "dataset.test_path"
     test.ledger.clean(cleaning, state["learnt"])
     test.ledger.findings += resolve_labels(test.ledger, state["target"], state["class_labels"])

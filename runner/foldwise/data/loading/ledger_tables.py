@@ -84,6 +84,10 @@ def reading_summary(file: ParsedFile) -> str:
     facts = [f"{counted(record['rows'], 'row')} of {counted(file.raw.shape[1], 'column')}"]
     if "separator" in record:
         facts += [record["encoding"], f"separator {record['separator']}"]
+    if "sample" in record:
+        facts.append(f"a sample of {record['sample']:,}")
+    if "cutoffs" in record:
+        facts.append(f"each at {counted(record['cutoffs'], 'cutoff')}")
     if "sheet" in record:
         facts.append(f"sheet '{record['sheet']}'")
     if (header := record.get("header")) is not None:

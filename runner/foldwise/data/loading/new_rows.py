@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,12 +21,12 @@ from foldwise.data.cleaning.rules.parsing import ParseNumber
 from foldwise.data.dataset import Dataset
 from foldwise.data.formats.frames import FRAME, as_frame, read_frame
 from foldwise.data.formats.raw_table import RawTable, ReadRequest
+from foldwise.data.joins.joining import file_columns, join_new_rows, with_default_cutoff
 from foldwise.data.loading.after_rules import fill_ticks, refuse_missing_codes
 from foldwise.data.loading.encodings import encoding_notes
 from foldwise.data.loading.labelled import with_trained_codebooks
 from foldwise.data.loading.new_layout import (
     lacking_from,
-    read_new_file,
     unique_names,
     with_training_names,
 )
@@ -35,8 +34,7 @@ from foldwise.data.loading.new_values import parse_like_training
 from foldwise.data.loading.parsed_file import RAGGED, ParsedFile
 from foldwise.data.loading.target_labels import resolve_labels
 from foldwise.data.loading.totals import closing_total
-from foldwise.data.sources.obtain import locate
-from foldwise.data.sources.reading import read_file
+from foldwise.data.queries.new_rows import query_state, read_new_path
 from foldwise.data.values.kinds import column_kind, column_kinds, number_columns
 from foldwise.data.values.numbers import currency_of
 from foldwise.data.values.text import as_labels
@@ -71,9 +69,11 @@ def reading_state(
 ) -> State:
     """Record what `load_new` needs in order to read new rows as the training file was read."""
     ledger, parsed = file.ledger, sorted(present(cleaning.text_columns(()), file.raw.columns))
+    # A query in another dialect cannot be run on a SQLite file of new rows.
+    own_query = {"query": None} if file.table.how["format"] == "query" else {}
     replaced = file.table.headings if dataset.columns else ()
     return {
-        "layout": {key: getattr(dataset, key) for key in _LAYOUT},
+        "layout": {key: getattr(dataset, key) for key in _LAYOUT} | own_query,
         "headings": dict(zip(file.raw, replaced, strict=False)),
         "encoding": dataset.encoding,
         "missing": list(dataset.missing),
@@ -83,12 +83,14 @@ def reading_state(
         "conventions": sorted(ledger.context.conventions.adopted),
         "target": dataset.target,
         "labels": dataset.labels,
-        "kinds": column_kinds(file.raw),
+        "kinds": column_kinds(file.raw.drop(columns=list(file.joins.get("kinds", ())))),
         "parsed": parsed,
         "currencies": _currencies(file, parsed, cleaning),
         "origins": {name: sorted(made) for name, made in ledger.origins.items()},
         "learnt": list(learnt),
         "codebooks": {name: asdict(book) for name, book in file.table.codebooks.items()},
+        **({"joins": file.joins} if file.joins else {}),
+        **query_state(file.table, dataset),
     }
 
 
@@ -131,7 +133,8 @@ def load_new(
     """
     stated = stated or {}
     cleaning.admit(limits)
-    raw_needed = {raw for name in needed for raw in state["origins"][name]}
+    sources = {raw for name in needed for raw in state["origins"][name]}
+    raw_needed = file_columns(sources, state)
     dataset = Dataset(**stated)
     dataset = replace(
         dataset,
@@ -144,10 +147,12 @@ def load_new(
         table = with_training_names(read_frame(source, FRAME, request), state, raw_needed)
         original = source
     else:
-        table = read_new_file(partial(_read_path, source), state, raw_needed, limits, stated)
+        table = read_new_path(source, state, raw_needed, limits, stated)
         original = _as_written(
             with_trained_codebooks(table, state) if table.value_labels else table
         )
+    table, cutoff = with_default_cutoff(table, state, limits)
+    original = original.assign(**cutoff) if cutoff else original
     if lacking := lacking_from(table, raw_needed):
         near = nearest(lacking[0], set(table.columns) - present(state["kinds"], table.columns))
         fix = f"Did you mean '{near}'?" if near else "Add it, with empty cells if unknown."
@@ -159,6 +164,7 @@ def load_new(
     # Hide an unneeded empty column, such as an unfilled target, so that no rule acts on it.
     empty = [name for name in frame if name not in raw_needed and not frame[name].count()]
     ledger = Ledger(frame.drop(columns=empty) if empty else frame, context)
+    join_new_rows(ledger, table, state, sources, cleaning, limits)
     ledger.clean(cleaning, state["learnt"])
     resolve_labels(ledger, state["target"], state["class_labels"])
     fill_ticks(ledger, state["ticks"])
@@ -171,7 +177,9 @@ def load_new(
         if (rows := np.isinf(values)).any()
     }
     notes = [
-        *_cleaning_notes(ledger, raw_needed, {n: infinite[n] for n in needed if n in infinite}),
+        *_cleaning_notes(
+            ledger, raw_needed | sources, {n: infinite[n] for n in needed if n in infinite}
+        ),
         *encoding_notes(table),
     ]
     if total is not None:
@@ -187,10 +195,6 @@ def load_new(
         frame[name] = as_labels(frame[name]).astype("str")
     index = pd.RangeIndex(1, len(frame) + 1, name="row")
     return NewRows(original, frame.set_axis(index), notes, list(table.ragged))
-
-
-def _read_path(path: Path, request: ReadRequest) -> RawTable:
-    return read_file(locate(path, "FILE", request.dataset), request)
 
 
 def _cleaning_notes(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from foldwise.core.arrays import Integers
 from foldwise.core.columns import present
@@ -45,6 +45,10 @@ class ParsedFile:
     """The cells of the footer and ragged rows, by position."""
     spellings: Sequence[str] = ()
     """The distinct cells of a target that is stated to be classes, as they were written."""
+    joins: State = field(default_factory=dict)
+    """What is needed to repeat `dataset.joins` on later rows. `raw` holds the joined columns."""
+    joined_files: Sequence[State] = ()
+    """The manifest's entries for the joined files."""
 
     @classmethod
     def of(
@@ -92,6 +96,11 @@ class ParsedFile:
             ledger.drop(RAGGED, frame.index.isin(ragged))
         set_aside |= dict(table.ragged)
         return cls(table, ledger.frame, ledger, decorated, set_aside, spellings)
+
+    @property
+    def other_files(self) -> list[State]:
+        """The manifest's entries for the further files that these rows were made from."""
+        return [*self.table.sources, *self.joined_files]
 
     def manifest_entry(self) -> State:
         """The file's entry in the manifest."""

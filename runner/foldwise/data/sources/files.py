@@ -15,7 +15,8 @@ from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
 from foldwise.core.errors import InputError
-from foldwise.core.wording import listed, suggestion
+from foldwise.core.wording import listed, nearest, suggestion
+from foldwise.data.dataset import Dataset
 from foldwise.data.formats.parquet import parquet_parts
 from foldwise.data.formats.raw_table import Opener
 
@@ -84,6 +85,16 @@ def reporting_read_errors(name: object) -> Iterator[None]:
     except _DAMAGE as error:
         reason = getattr(error, "strerror", None) or f"it is damaged or cut off ({error})"
         raise InputError(f"Cannot read {name}: {reason}.") from None
+
+
+def locate(path: Path, key: str, dataset: Dataset) -> File:
+    """The table at a local path, which the setting `key` gave."""
+    with reporting_read_errors(path):
+        if not (path.is_file() or path.is_dir()):
+            near = nearest(path.name, (other.name for other in path.parent.glob("*")))
+            hint = f"Did you mean '{near}'?" if near else f"If it has moved, give {key} again."
+            raise InputError(f"{key}: there is no file {path}. {hint}")
+    return find_table(path, dataset.member)
 
 
 def find_table(path: Path, member: str | None) -> File:

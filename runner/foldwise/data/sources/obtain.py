@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -11,18 +12,23 @@ from foldwise.config.limits import Limits
 from foldwise.core.columns import present
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import pd
-from foldwise.core.wording import nearest
 from foldwise.data.dataset import Dataset, DataSource
 from foldwise.data.formats.frames import content_hash, read_frame
 from foldwise.data.formats.raw_table import RawTable, ReadRequest
 from foldwise.data.loading.labelled import with_codebooks
 from foldwise.data.loading.typed_table import read_values
+from foldwise.data.queries.server import query_server
+from foldwise.data.queries.tables import query_tables
+from foldwise.data.sources.batches import read_batches
 from foldwise.data.sources.download import cache_path, download
-from foldwise.data.sources.files import File, find_table, reporting_read_errors
+from foldwise.data.sources.files import File, find_table, locate, reporting_read_errors
 from foldwise.data.sources.packaged import embedded_frame, rdatasets_frame
 from foldwise.data.sources.reading import read_file
-from foldwise.data.sources.urls import is_url, redacted
+from foldwise.data.sources.sample import draw_sample
+from foldwise.data.sources.urls import is_database_url, is_url, redacted
 from foldwise.data.values.text import quoted
+
+_SQLITE = "sqlite:///"
 
 
 def availability(dataset: Dataset, data_dir: Path) -> str:
@@ -31,7 +37,9 @@ def availability(dataset: Dataset, data_dir: Path) -> str:
     if dataset.path is not None:
         if is_url(dataset.path):
             return "" if cache_path(dataset.path, data_dir).is_file() else "needs a download"
-        return "" if Path(dataset.path).exists() else "file not found"
+        return (
+            "" if is_database_url(dataset.path) or Path(dataset.path).exists() else "file not found"
+        )
     if source is None or source.embedded or _local(source, data_dir) or _packaged(source):
         return ""
     if source.url:
@@ -42,8 +50,20 @@ def availability(dataset: Dataset, data_dir: Path) -> str:
 def obtain(request: ReadRequest, data_dir: Path) -> RawTable:
     """Read the dataset's main table."""
     dataset, source = request.dataset, request.dataset.source
+    if dataset.tables:
+        return _sampled(query_tables(request), dataset)
+    if dataset.path is not None and is_database_url(dataset.path):
+        if dataset.path.startswith(_SQLITE):
+            return from_path(dataset.path.removeprefix(_SQLITE), "dataset.path", request, data_dir)
+        return _sampled(query_server(dataset.path, request), dataset)
     if dataset.path is not None:
-        return from_path(dataset.path, "dataset.path", request, data_dir, dataset.sha256)
+        table = from_path(dataset.path, "dataset.path", request, data_dir, dataset.sha256)
+        if dataset.query is not None and table.how["format"] != "sqlite":
+            raise InputError(
+                f"dataset.query cannot run on {table.name}, which is not a database. Name the file "
+                "under dataset.tables, in place of dataset.path."
+            )
+        return table
     if source is None:
         raise InputError("No data is named. Set dataset.path to a file, or choose a dataset.")
     if source.embedded:
@@ -62,7 +82,11 @@ def obtain(request: ReadRequest, data_dir: Path) -> RawTable:
 def from_frame(frame: pd.DataFrame, label: str, request: ReadRequest) -> RawTable:
     """Read a DataFrame, which the manifest calls `label`."""
     table = read_frame(frame, label, request)
-    return table.recording(path=label, sha256=content_hash(table))
+    return _sampled(table.recording(path=label, sha256=content_hash(table)), request.dataset)
+
+
+def _sampled(table: RawTable, dataset: Dataset) -> RawTable:
+    return draw_sample([table], dataset) if dataset.sample else table
 
 
 def from_path(
@@ -76,16 +100,6 @@ def from_path(
     if sha256:
         _verify(file, sha256, path)
     return _from_file(file, request)
-
-
-def locate(path: Path, key: str, dataset: Dataset) -> File:
-    """The table at a local path, which the setting `key` gave."""
-    with reporting_read_errors(path):
-        if not (path.is_file() or path.is_dir()):
-            near = nearest(path.name, (other.name for other in path.parent.glob("*")))
-            hint = f"Did you mean '{near}'?" if near else f"If it has moved, give {key} again."
-            raise InputError(f"{key}: there is no file {path}. {hint}")
-    return find_table(path, dataset.member)
 
 
 def read_sibling(
@@ -107,7 +121,7 @@ def read_sibling(
         table = read_frame(frame[wanted].drop_duplicates(), name, request)
     else:
         file = File(Path(record.get("file") or record["path"]), record.get("member"))
-        if record["format"] == "frame" or not (sibling := file.sibling(name)):
+        if record["format"] in ("frame", "query") or not (sibling := file.sibling(name)):
             return None
         table = read_file(sibling, request)
     frame = read_values(with_codebooks(table, settings), settings, settings.text).frame
@@ -179,7 +193,12 @@ def _from_file(file: File, request: ReadRequest) -> RawTable:
 
     with ThreadPoolExecutor(1) as pool, reporting_read_errors(file.name):
         sha256 = pool.submit(File(file.path).sha256)
-        table = read_file(file, request)
+        if request.dataset.sample:
+            # All stays text, so that the sample alone decides how its values are read.
+            batches = read_batches(file, replace(request, verbatim=None))
+            table = draw_sample(batches, request.dataset)
+        else:
+            table = read_file(file, request)
         return table.recording(
             path=str(file.path), sha256=table.how.get("sha256") or sha256.result()
         )

@@ -26,12 +26,18 @@ def embedded_frame(name: str) -> pd.DataFrame:
     if name in _INSTALLED:
         return _INSTALLED[name]()
     known = [module.name for module in pkgutil.iter_modules(generated.__path__)]
-    if name not in known:
+    module, _, table = name.partition(".")
+    if module not in known:
         raise InputError(
             f"dataset.source.embedded: there is no '{name}'. "
             + suggestion(name, [*_INSTALLED, *known])
         )
-    return import_module(f"{generated.__name__}.{name}").generate()
+    made = import_module(f"{generated.__name__}.{module}").generate()
+    tables = made if isinstance(made, dict) else {"": made}
+    if table not in tables:
+        names = (f"{module}.{own}".rstrip(".") for own in tables)
+        raise InputError(f"There is no embedded table '{name}'. {suggestion(name, names)}")
+    return tables[table]
 
 
 def _diabetes() -> pd.DataFrame:

@@ -53,30 +53,34 @@ counting."""
 
 def read_file(file: File, request: ReadRequest) -> RawTable:
     """Read a table in whichever format its first bytes show."""
-    name = file.name
-    opened: Opener = file.open
-    with reporting_read_errors(name):
+    with reporting_read_errors(file.name):
         if file.path.is_dir():
             return read_parquet_parts(file.path, request)
-        size = file.size()
-        if file.member is not None:
-            request.admit(size, name)
-        start = first_bytes(opened)
-        for magic, module in _COMPRESSED.items():
-            if re.match(magic, start):
-                opened = partial(_decompressed, opened, module)
-                if module != "gzip" or size * _BEST_GZIP_RATIO > request.limits.unpacked_bytes:
-                    _admit_stream(opened, name, request)
-        start = first_bytes(opened)
-        if start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
-            start = start.decode("utf-16", "replace").encode()
-        form = next((form for form, magic in _FORMATS.items() if re.match(magic, start)), None)
+        form, opened = detect_format(file, request)
         table = (
             _read_whole(form, file, opened, request)
             if form
-            else read_delimited(opened, size, name, request)
+            else read_delimited(opened, file.size(), file.name, request)
         )
     return table.recording(member=file.member) if file.member else table
+
+
+def detect_format(file: File, request: ReadRequest) -> tuple[str | None, Opener]:
+    """Return a file's format, which is None for delimited text, and a way to open it unpacked."""
+    name, size = file.name, file.size()
+    opened: Opener = file.open
+    if file.member is not None:
+        request.admit(size, name)
+    start = first_bytes(opened)
+    for magic, module in _COMPRESSED.items():
+        if re.match(magic, start):
+            opened = partial(_decompressed, opened, module)
+            if module != "gzip" or size * _BEST_GZIP_RATIO > request.limits.unpacked_bytes:
+                _admit_stream(opened, name, request)
+    start = first_bytes(opened)
+    if start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        start = start.decode("utf-16", "replace").encode()
+    return next((form for form, magic in _FORMATS.items() if re.match(magic, start)), None), opened
 
 
 def _read_whole(form: str, file: File, opened: Opener, request: ReadRequest) -> RawTable:

@@ -12,13 +12,18 @@ def is_url(text: str) -> bool:
     return text.lower().startswith(("http://", "https://"))
 
 
+def is_database_url(text: str) -> bool:
+    """Whether it is any other kind of URL, such as `postgresql://host/shop`."""
+    return bool(re.match(r"[A-Za-z][\w+]+://", text)) and not is_url(text)
+
+
 def redacted(url: str) -> str:
     """Hide a URL's user, password and query values, and drop its fragment. A path is unchanged."""
-    if not is_url(url):
+    if not is_url(url) and (not is_database_url(url) or url.startswith("sqlite:")):
         return url
     # An unescaped # or ? in a password would otherwise pass for the end of the host.
     # So would a slash, which shows as a colon with no port number after it.
-    url = re.sub(r"^(\w+://)(?:[^/]*|[^/:\[]*:(?!\d*/)[^@]*)@", rf"\1{HIDDEN}@", url)
+    url = re.sub(r"^([\w+]+://)(?:[^/]*|[^/:\[]*:(?!\d*/)[^@]*)@", rf"\1{HIDDEN}@", url)
     address, mark, query = url.partition("#")[0].partition("?")
     fields = (field.partition("=") for field in query.split("&") if field)
     hidden = (f"{name}={HIDDEN}" if equals else HIDDEN for name, equals, _ in fields)

@@ -11,7 +11,7 @@ from foldwise.config.building import build
 from foldwise.config.documents import Document, merged, read_document
 from foldwise.config.limits import Limits
 from foldwise.config.overrides import as_document, parse_pairs
-from foldwise.config.paths import anchored
+from foldwise.config.paths import OTHER_TABLE_KEY, anchored
 from foldwise.core.errors import InputError
 from foldwise.core.results import State
 from foldwise.core.wording import listed
@@ -25,6 +25,8 @@ from foldwise.store.folder import Folder
 CHANGEABLE = (
     "dataset.path",
     "dataset.test_path",
+    "dataset.joins.N.path",
+    "dataset.tables.NAME",
     "data_dir",
     "module_dirs",
     "jobs",
@@ -52,15 +54,17 @@ def stored_study(folder: Folder, arguments: Sequence[str] = (), trust: bool = Fa
         folder.with_old_choices(shared | folder.upgraded_config(entry["config"]), number)
         for number, entry in enumerate(entries)
     ]
+    dataset = changes.pop("dataset", {})
+    others = {key: dataset.pop(key) for key in ("joins", "tables") if key in dataset}
     moves = {
         key: _moved(key, {document["dataset"][key] for document in documents}, given)
-        for key, given in changes.pop("dataset", {}).items()
+        for key, given in dataset.items()
     }
     for number, document in enumerate(documents):
         # The stored cluster may be gone, or someone else's.
         document["launcher"] = {"name": "local"}
         paths = {key: now[document["dataset"][key]] for key, now in moves.items()}
-        documents[number] = merged(document, changes | {"dataset": paths})
+        documents[number] = merged(document, changes | {"dataset": paths | others})
     with loaded(documents, (), trust):
         experiments = [build(Experiment, document) for document in documents]
         if not trust:
@@ -98,6 +102,6 @@ def allowed_changes(arguments: Sequence[str]) -> Document:
     """The overrides as a document. Raises InputError for any that a stored run cannot take."""
     pairs = parse_pairs(arguments)
     for key, _ in pairs:
-        if key not in CHANGEABLE and not key.startswith("launcher."):
+        if not (key in CHANGEABLE or key.startswith("launcher.") or OTHER_TABLE_KEY.fullmatch(key)):
             raise InputError(f"{key} would change the results. Set only: {', '.join(CHANGEABLE)}.")
     return anchored(as_document(pairs, ["launcher"]), [Path.cwd()])

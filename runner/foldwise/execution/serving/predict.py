@@ -22,6 +22,8 @@ from foldwise.core.parallel import single_threaded_blas
 from foldwise.core.wording import listed, suggestion
 from foldwise.data.cleaning.base import Cleaning
 from foldwise.data.dataset import Dataset
+from foldwise.data.joins.joining import file_columns
+from foldwise.data.joins.moved_files import with_moved_files
 from foldwise.data.loading.new_rows import NewRows, load_new
 from foldwise.execution.code.installed import missing_packages
 from foldwise.execution.code.stored import code_to_predict, require_target
@@ -79,6 +81,7 @@ class Predictor:
     def raw_columns(self) -> list[str]:
         """Those of the training file's columns that a prediction needs."""
         needed = {raw for name in self._model.columns for raw in self._state["origins"][name]}
+        needed = file_columns(needed, self._state)
         return [name for name in self._state["kinds"] if name in needed]
 
     def predict(
@@ -126,8 +129,9 @@ class Predictor:
             return explained_rows(self._model, new.frame, new.unread)
 
     def _read(self, source: Path | pd.DataFrame, arguments: Sequence[str]) -> NewRows:
+        state, arguments = with_moved_files(self._state, arguments)
         needed, stated = self._model.columns, _reading_settings(arguments)
-        return load_new(source, self._cleaning, self._state, needed, self._limits, stated)
+        return load_new(source, self._cleaning, state, needed, self._limits, stated)
 
     def _unscored(self, frame: pd.DataFrame) -> list[Note]:
         """Note the rows that are left out of the scores because their class was never learnt."""

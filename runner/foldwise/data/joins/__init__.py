@@ -1,0 +1,1 @@
+"""Several tables: lookups, histories of events, and outcomes declared from them."""

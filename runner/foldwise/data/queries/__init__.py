@@ -1,0 +1,1 @@
+"""`dataset.query` over files, through DuckDB, or over a database server."""
