@@ -99,13 +99,12 @@ def test_predict_runs_only_the_query_that_it_is_given(shop, cli):
 
 
 def test_the_training_query_is_not_run_again_in_silence(shop, cli):
-    for name, rows in ("old.db", shop[0]), ("copy.db", shop[0]), ("new.db", shop[0][:50]):
+    for name, rows in ("old.db", shop[0]), ("new.db", shop[0][:50]):
         with closing(sqlite3.connect(name)) as database:
             rows.to_sql("people", database, index=False)
     own = "dataset.query=SELECT region, y FROM people WHERE customer < 30"
     assert cli("run", "dataset.path=sqlite:///old.db", own, *QUIET).status == 0
-    for name in "old.db", "copy.db":
-        assert "would select the training rows again" in cli("predict", "run", name).err
+    assert "would select the training rows again" in cli("predict", "run", "old.db").err
     other = cli("predict", "run", "new.db")
     assert other.status == 0 and "own dataset.query selects in new.db" in other.err
     assert cli("predict", "run", "old.db", "dataset.table=people").out.count("\n") == 121

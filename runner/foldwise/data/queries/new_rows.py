@@ -29,7 +29,7 @@ def query_state(table: RawTable, dataset: Dataset) -> State:
         return {}
     source = {key: dump(getattr(dataset, key)) for key in _STORED_KEYS}
     source["path"] = None if dataset.tables else table.how["path"]
-    return {"query": {"dataset": source, "sha256": table.how["sha256"]}}
+    return {"query": {"dataset": source}}
 
 
 def read_new_path(
@@ -49,8 +49,7 @@ def read_new_path(
 
     table = read_new_file(read, state, needed, limits, stated)
     if table.how["format"] == "sqlite" and "table" not in table.how and "query" not in stated:
-        is_own = trained and Path(trained["dataset"]["path"] or "").resolve() == path.resolve()
-        if is_own or (trained and trained["sha256"] == table.how["sha256"]):
+        if trained and Path(trained["dataset"]["path"] or "").resolve() == path.resolve():
             raise InputError(
                 f"On {table.name}, the run's own query would select the training rows again. To "
                 "say which rows to predict, give a .sql file in its place, or add dataset.query or "
