@@ -23,12 +23,14 @@ from foldwise.core.fixes import Fix
 from foldwise.core.folds import Fold, k_folds
 from foldwise.core.messages import AggregateFinding, Finding, Harm, Note
 from foldwise.core.results import Output, State, Table, aggregate_line
+from foldwise.core.sql.values import Sql
 from foldwise.core.wording import counted, listed, shown
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.cleaning.base import Rule, RuleContext, RuleEffect
 from foldwise.data.dataset import Dataset, OutcomeKey
 from foldwise.data.draft import Draft, Proposer
 from foldwise.data.splits.base import Folding, Split, all_rows, at_random
+from foldwise.data.sql.table import SqlTable
 from foldwise.metrics.base import Metric, Predictions
 from foldwise.ratings.inputs.feedback import Feedback
 from foldwise.ratings.inputs.matrix import RatingCounts, RatingMatrix
@@ -71,6 +73,7 @@ from foldwise.tabular.selection.criteria import ScoreFormula
 from foldwise.tabular.selection.problem import Scorer, SubsetProblem
 from foldwise.tabular.selection.scoring import SearchRequest, SubsetScoring
 from foldwise.tabular.selection.space import Move, Subset, toggled
+from foldwise.tabular.sql.terms import SqlRows
 from foldwise.targets.amount import Amount
 from foldwise.targets.base import Target, TargetRequest
 from foldwise.targets.classes import Classes
@@ -104,6 +107,8 @@ __all__ = [  # noqa: RUF022
     "FeatureStep", "TrainingSet", "Transform", "Levels", "LeaveOneOutSupport",
     # Cleaning rules
     "Rule", "RuleContext", "RuleEffect",
+    # Export as SQL
+    "Sql", "SqlRows", "SqlTable",
     # Splits
     "Split", "Folding", "all_rows", "at_random", "k_folds",
     # Selections

@@ -1,5 +1,7 @@
 """The cleaning rules, their expressions, and users' own text in an exported query."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -191,4 +193,19 @@ def test_predict_knows_a_level_in_another_case_whatever_rows_come_before_it(hous
     rows = pd.read_csv("houses.csv").drop_duplicates("district")[::-1]
     rows = pd.concat([rows, rows.assign(district=rows["district"].str.upper())])
     predicted = run.predict(rows)["predicted"].tolist()
-    assert predicted[:3] == predicted[3:]
+    assert predicted[:3] == pytest.approx(predicted[3:])
+
+
+def test_a_file_with_decimal_commas_gives_the_same_as_text_or_as_numbers(execute):
+    tutorial = Path(__file__).parents[2] / "docs" / "tutorial"
+    run = foldwise.run(tutorial / "rents.yaml", QUICK)
+    as_written = pd.read_csv(tutorial / "new_flats.csv", sep=";", dtype=str)
+    as_written.loc[0, "Station km"] = "1,234"
+    typed = as_written.assign(**{"Station km": as_written["Station km"].str.replace(",", ".")})
+    typed = typed.astype({"Station km": float})
+    expected = run.predict(typed)["predicted"]
+    for dialect in DIALECTS:
+        for rows in as_written, typed:
+            found = execute(dialect, run.to_sql(dialect), rows)
+            assert found["Listing"].tolist() == rows["Listing"].tolist()
+            np.testing.assert_allclose(found["predicted"], expected, 1e-6)

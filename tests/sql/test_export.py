@@ -130,3 +130,14 @@ def test_more_columns_than_an_engine_allows_are_refused():
     columns = [query.input(f"x{number}", "number").named() for number in range(1700)]
     with pytest.raises(InputError, match=r"1,700 columns.*allows 1,600\. Use --sql duckdb"):
         select(query, {"sum": total(query, columns)})
+
+
+def test_duckdb_plans_no_join_that_would_reorder_the_rows(houses):
+    import duckdb
+
+    sql = foldwise.run(overrides=[*houses, "dataset.missing=[a,b,c]"]).to_sql("duckdb")
+    with duckdb.connect() as database:
+        database.read_csv("houses.csv").create("input")
+        [(_, plan)] = database.execute(f"EXPLAIN {sql}").fetchall()
+    assert "projection" in plan.lower()
+    assert "join" not in plan.lower()

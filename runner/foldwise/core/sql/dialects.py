@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -48,6 +48,14 @@ class Dialect:
         """A format string for one of `functions`, or for a call that is written as in PostgreSQL
         with the arguments `_0`, `_1` and so on."""
         return self.functions.get(function) or _translated(function, self.name)
+
+    def membership(self, value: str, items: Sequence[str]) -> str:
+        """The test that `value`, which needs no brackets, is one of `items`."""
+        # DuckDB turns a longer list into a join, which is slow and loses the order of the rows.
+        size = 4 if self.name == "duckdb" else max(len(items), 1)
+        lists = [", ".join(items[start : start + size]) for start in range(0, len(items), size)]
+        tests = [f"{value} IN ({own})" for own in lists or ["NULL"]]
+        return tests[0] if len(tests) == 1 else f"({' OR '.join(tests)})"
 
     def identifier(self, name: str) -> str:
         from sqlglot import exp
@@ -102,6 +110,7 @@ _SQLITE = Dialect(
         # Cutting the text short keeps the local clock of a time that has an offset.
         "read_date": "(STRFTIME('%s', SUBSTRING({0}, 1, 19)) + CASE SUBSTRING({0}, 20, 1) "
         "WHEN '.' THEN CAST(SUBSTRING({0}, 20) AS REAL) ELSE 0.0 END)",
+        "is_text": "(TYPEOF({0}) = 'text')",
         "has_digit": "({0} GLOB '*[0-9]*')",
         **{
             part: f"CAST(STRFTIME('{code}', FLOOR({{0}}), 'unixepoch') AS REAL)"
@@ -112,15 +121,19 @@ _SQLITE = Dialect(
 _DUCKDB = Dialect(
     "duckdb",
     "DuckDB",
-    "DuckDB 1.1 or later",
+    "DuckDB",
     most_columns=100_000,
     fence="",
     double="e0",
     single="::REAL",
     functions={
+        # Its trimming of several characters is slow, and most text has none of them at its ends.
+        "TRIM(_0, _1)": "CASE WHEN {0} < '!' OR RIGHT({0}, 1) < '!' OR STRLEN({0}) > LENGTH({0}) "
+        "THEN TRIM({0}, {1}) ELSE {0} END",
         "read_number": "TRY_CAST({0} AS DOUBLE)",
         "read_digits": "TRY_CAST({0} AS DOUBLE)",
         "read_date": "EPOCH(TRY_CAST(REGEXP_EXTRACT({0}, '^.{{10}}(.[0-9:.]+)?') AS TIMESTAMP))",
+        "is_text": "(TYPEOF({0}) = 'VARCHAR')",
         "has_digit": "REGEXP_MATCHES(CAST({0} AS TEXT), '[0-9]')",
         **{
             part: f"CAST({part.upper()}(EPOCH_MS(CAST(FLOOR({{0}}) AS BIGINT) * 1000)) AS DOUBLE)"
@@ -142,6 +155,7 @@ _POSTGRES = Dialect(
         "([eE][+-]?[0-9][0-9]?)?$' THEN CAST({0} AS DOUBLE PRECISION) END",
         "read_date": "DATE_PART('epoch', "
         "CAST(REGEXP_REPLACE({0}, '^(.{{10}}(.[0-9:.]+)?).*$', '\\1') AS TIMESTAMP))",
+        "is_text": "(CAST(PG_TYPEOF({0}) AS TEXT) ~ '^(text|.*char.*)$')",
         "has_digit": "(CAST({0} AS TEXT) ~ '^.*[0-9].*$')",
         **{
             part: f"CAST(DATE_PART('{part}', "

@@ -217,9 +217,11 @@ class Sql:
         return self._operator("LIKE", pattern, _TEST, "condition")
 
     def is_in(self, values: Iterable[float | str]) -> Sql:
-        items = ", ".join(self.query.value(value, False).text for value in values)
-        listed = Sql(self.query, f"({items or 'NULL'})")
-        return self._operator("IN", listed, _TEST, "condition")
+        items = [self.query.value(value, False).text for value in values]
+        own = self.named()
+        return self.query.of(
+            self.query.dialect.membership(own.text, items), [own], "condition", _TEST
+        )
 
     def without(self, values: Sequence[float | str]) -> Sql:
         """The value, with a gap in place of each of `values`."""

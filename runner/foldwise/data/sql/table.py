@@ -35,13 +35,15 @@ class SqlTable:
         table = cls(query, state)
         for name in names:
             cell = query.input(name, state["kinds"][name])
+            may_be_number = cell.kind == "number" or name in state["parsed"]
+            mark = (may_be_number and table.convention(name, MARKS)) or "."
             if cell.kind == "text":
-                table[name] = as_text(cell, state["missing"])
+                table[name] = as_text(cell, state["missing"], mark)
                 continue
             if cell.kind == "date":
                 value = table.date(name, cell)
-            elif name in state["currencies"] and table.convention(name, MARKS) != ",":
-                value = table.number(name, as_text(cell))
+            elif name in state["currencies"] or mark == ",":
+                value = table.number(name, as_text(cell, mark=mark))
             else:
                 value = as_number(cell)
             table[name] = without_codes(value, state["missing"])
@@ -101,8 +103,10 @@ class SqlTable:
         for name in names:
             if name in self.state["ticks"]:
                 self[name] = self[name].filled(0.0)
-            if (ends := (self.state["ranges"] or {}).get(name)) and self[name].kind == "number":
-                self[name] = self[name].without(self._outlying_codes(ends)).named(f"{name} checked")
+            ends, column = (self.state["ranges"] or {}).get(name), self[name]
+            if ends and column.kind == "number" and (codes := self._outlying_codes(ends)):
+                is_code = (column.call("ABS(_0)") >= min(map(abs, codes))) & column.is_in(codes)
+                self[name] = is_code.where(None, column).named(f"{name} checked")
         return {name: self[name] for name in names}
 
     def _outlying_codes(self, ends: list[float]) -> list[float]:

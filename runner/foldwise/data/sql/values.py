@@ -21,10 +21,13 @@ _ISO = "%Y-%m-%d %H:%M:%S"
 _WIDTHS = {"%Y": 4, "%m": 2, "%d": 2, "%H": 2, "%M": 2, "%S": 2}
 
 
-def as_text(cell: Sql, missing: Iterable[str] = ()) -> Sql:
-    """Text without its padding, and NULL for a gap."""
-    text = cell.call("CAST(_0 AS TEXT)", kind="text").call("TRIM(_0, _1)", _PADDING)
-    return text.without([*GAPS, *missing])
+def as_text(cell: Sql, missing: Iterable[str] = (), mark: str = ".") -> Sql:
+    """Text without its padding, and NULL for a gap. A number is written with the decimal `mark`."""
+    text = cell.call("CAST(_0 AS TEXT)", kind="text")
+    if mark != ".":
+        written = text.call("REPLACE(_0, _1, _2)", ".", mark)
+        text = cell.call("is_text", kind="condition").where(text, written)
+    return text.call("TRIM(_0, _1)", _PADDING).without([*GAPS, *missing])
 
 
 def as_number(cell: Sql) -> Sql:
@@ -105,7 +108,8 @@ def _in_iso_order(text: Sql, pattern: str) -> Sql:
 
 def _is_read(cell: Sql, value: Sql) -> Sql:
     """Whether reading `cell` as `value` lost nothing."""
-    return value.is_known() | ~_has_digit(cell)
+    # DuckDB would compute both sides of an OR for every row.
+    return value.is_gap().where(~_has_digit(cell), Sql(cell.query, "TRUE", "condition"))
 
 
 def _has_digit(cell: Sql) -> Sql:

@@ -56,8 +56,9 @@ class TreeWriter:
 
     def outside(self, position: int, codes: Iterable[int]) -> Test:
         """Go right if the text column whose terms start at `position` has one of `codes`."""
-        name, items = self._use(self._rows.levels[position].codes), ", ".join(map(str, codes))
-        return f"{name} NOT IN ({items})", f"{name} IN ({items})"
+        name = self._use(self._rows.levels[position].codes)
+        test = self._dialect.membership(name, list(map(str, codes)))
+        return f"NOT {test}", test
 
     def with_gaps(self, test: Test, flag: int, go_left: bool) -> Test:
         """`test`, except that a row whose term at `flag` marks a gap goes one way."""
