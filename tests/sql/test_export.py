@@ -141,3 +141,17 @@ def test_duckdb_plans_no_join_that_would_reorder_the_rows(houses):
         [(_, plan)] = database.execute(f"EXPLAIN {sql}").fetchall()
     assert "projection" in plan.lower()
     assert "join" not in plan.lower()
+
+
+def test_the_query_of_a_run_with_joins_reads_the_prepared_table(cli, houses, execute):
+    Path("districts.csv").write_text("district,income\neast,31\nnorth,45\nsouth,22\n")
+    settings = [*houses, "dataset.joins=[{path: districts.csv, key: district}]"]
+    run = foldwise.run(overrides=[*settings, "features.drop=[district]"])
+    expected = run.predict("houses.csv")["predicted"]
+    assert cli("prepare", *settings, "-o", "joined.csv").status == 0
+    Path("districts.csv").unlink()
+    assert "joins nothing" in cli("export", run.path, "--sql", "sqlite", "-o", "model.sql").out
+    sql = Path("model.sql").read_text()
+    assert '"districts.income": number, joined' in sql
+    found = execute("sqlite", sql, pd.read_csv("joined.csv"))
+    np.testing.assert_allclose(found["predicted"], expected, 1e-6)
