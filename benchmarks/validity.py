@@ -5,7 +5,8 @@ python benchmarks/validity.py [--tables N] [WORD ...]    only the cells that hav
 Each table has a term `x` with an effect, and a term `z` with none, which correlates with `x`. A
 cell passes if the 5% test of `z` rejects at most 8% of the time (10% with serial errors), and the
 95% intervals of the two terms hold the truth 92% to 98% of the time. At least 90% of the tables
-must get a test.
+must get a test. Among so many cells a few miss by chance, so one that misses is run on to five
+times as many tables, and judged on all of them.
 
 To add cells, put a list `CELLS` in a file `validity_NAME.py` beside this one. A file that has a
 function `main(tables)` in its place prints its own table.
@@ -276,6 +277,15 @@ class Cell:
         rejected, covered = np.array(found).T
         return Result(1 - np.isnan(rejected[1]).mean(), *map(share, (*rejected[::-1], covered)))
 
+    def line(self, tables):
+        """Run the cell, and return whether it passes with its line of the table."""
+        if not self.passes(result := self.run(tables)):
+            result = self.run(tables := 5 * tables)
+        shares = ("" if np.isnan(value) else f"{value:.1%}" for value in result)
+        verdict = "yes" if self.passes(result) else "no"
+        cells = [self.model, self.kind, str(self.rows), str(tables), *shares, verdict]
+        return self.passes(result), f"| {' | '.join(cells)} |"
+
     def passes(self, result):
         if self.has_no_test:
             return result.tested == 0 and not result.coverage < 0.92
@@ -327,21 +337,14 @@ def main():
     arguments = parser.parse_args()
     others = [import_module(p.stem) for p in sorted(Path(__file__).parent.glob("validity_*.py"))]
     cells = [*CELLS, *(cell for other in others for cell in getattr(other, "CELLS", ()))]
-    print("| Model | Rows | n | Tested | False positives | Power | Coverage | Holds |")
-    print("|---|---|--:|--:|--:|--:|--:|---|")
+    print("| Model | Rows | n | Tables | Tested | False positives | Power | Coverage | Holds |")
+    print("|---|---|--:|--:|--:|--:|--:|--:|---|")
     failed = 0
     for cell in cells:
         if all(word in cell.name.split() for word in arguments.words):
-            result = cell.run(arguments.tables)
-            shares = ("" if np.isnan(value) else f"{value:.1%}" for value in result)
-            verdict = "yes" if cell.passes(result) else "no"
-            failed += verdict == "no"
-            print(
-                "|",
-                " | ".join([cell.model, cell.kind, str(cell.rows), *shares, verdict]),
-                "|",
-                flush=True,
-            )
+            passes, line = cell.line(arguments.tables)
+            failed += not passes
+            print(line, flush=True)
     for other in () if arguments.words else others:
         if not hasattr(other, "CELLS"):
             other.main(arguments.tables)

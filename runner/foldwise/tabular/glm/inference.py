@@ -223,6 +223,7 @@ class GlmInference:
             df_residual=max(rows - len(free), 0),
             row_count=rows,
             weights=self.design.weights if self.design.structure.is_weighted else None,
+            binary_variance=None if family.has_dispersion else float(information.mean()),
         )
 
     def _linearised_classes(self, slopes: Floats) -> LinearisedFit:

@@ -48,6 +48,8 @@ class InfluentialUnits:
     """The working variance of each direction, relative to that of all the other rows."""
     overlaps: Floats | None = None
     """For a few independent rows, the squares of `I - H`, which give exact degrees of freedom."""
+    steadiness: float = 1
+    """The variance of a squared normal residual over that of these units' squared residuals."""
 
     def df(self, contrasts: Floats, jointly: bool = False) -> Floats:
         """The degrees of freedom of each row of `contrasts`, or of all of them together.
@@ -77,7 +79,8 @@ class InfluentialUnits:
             concentration = np.einsum("ij,ij->j", shares, inflated)
             if self.overlaps is not None:
                 concentration = np.einsum("ij,ij->j", self.overlaps @ inflated, inflated)
-            return np.where(unseen > _MOST_UNSEEN, 0, 1 / np.maximum(concentration, 1e-300))
+            df = self.steadiness / np.maximum(concentration, 1e-300)
+            return np.where(unseen > _MOST_UNSEEN, 0, df)
 
         if jointly:
             summed = np.sum([squares.sum(axis=1) for squares, _ in chunks], axis=0)

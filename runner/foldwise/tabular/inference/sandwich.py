@@ -100,7 +100,18 @@ def _hc2(fit: LinearisedFit) -> tuple[Floats, InfluentialUnits]:
         overlaps = (Q @ Q.T) ** 2
         np.fill_diagonal(overlaps, (1 - leverages) ** 2)
     chosen = leverages[is_chosen], None, variances[is_chosen], overlaps
-    return meat, InfluentialUnits(Z, fit.whiten, *chosen)
+    return meat, InfluentialUnits(Z, fit.whiten, *chosen, _steadiness(fit))
+
+
+def _steadiness(fit: LinearisedFit) -> float:
+    """How many times more degrees of freedom weighted rows get for having two-valued residuals.
+
+    The square of such a residual has a relative variance of `1 / v - 4`, and a normal one's has 2.
+    Unweighted rows have so many degrees of freedom that they need no allowance.
+    """
+    if fit.weights is None or not fit.binary_variance:
+        return 1
+    return 2 / min(max(1 / fit.binary_variance - 4, 1), 2)
 
 
 def _cr2(fit: LinearisedFit, Z: Matrix, codes: Integers) -> tuple[Floats, InfluentialUnits]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -82,6 +83,7 @@ class Quantile(StatsmodelsModel):
         hessian = (data.X.T * design.weighted(densities)) @ data.X
         signs = np.where(is_free, quantile - (residuals < 0), 0)
         fit = LinearisedFit.of_terms(data.X, signs, design.weights, hessian)
+        fit = replace(fit, binary_variance=quantile * (1 - quantile))
         dependence = self.dependence(design)
         return sandwich(fit, dependence), dependence
 
