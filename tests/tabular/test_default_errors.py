@@ -94,6 +94,19 @@ def test_several_classes_get_the_clustered_sandwich_by_either_leverage(name, mon
         assert_allclose(fitted(frame, *settings).coefficients["std_error"], textbook, 0.06)
 
 
+def test_a_trend_over_few_dates_gets_a_note_and_no_finding():
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(120) // 30, "D")
+    done = fitted(table().assign(day=days), "dataset.time=day")
+    assert "too few clusters" in done.coefficients.set_index("term")["note"]["day.elapsed"]
+    assert "untestable_terms" not in kinds(done)
+
+
+def test_a_robust_fit_to_mostly_zeros_has_no_tests():
+    frame = table(200).assign(y=lambda rows: rows["y"].where(rows.index % 5 == 0, 0))
+    done = fitted(frame, "model=robust")
+    assert "tied_residuals" in kinds(done) and done.coefficients["p_value"].isna().all()
+
+
 def test_absorbing_only_singletons_is_refused():
     with pytest.raises(InputError, match="120 rows has its own value of 'home'"):
         fitted(table().assign(home=np.arange(120) * 7 % 120), "model.absorb=home")

@@ -37,6 +37,8 @@ class Dependence:
     """If the clusters are periods, how many apart they may still be correlated."""
     unit: str = "row"
     """What a message calls the independent unit, such as `cluster of state`."""
+    time: str | None = None
+    """If the clusters are periods, their column."""
 
     @property
     def df(self) -> int | None:

@@ -36,15 +36,18 @@ def with_errors_noted(described: Output, dependence: Dependence) -> Output:
         return described
     note = "no test: it rests on too few " + ("clusters" if dependence.clusters else "rows")
     described |= Output({"coefficients": noted(table, is_untested, note)})
-    terms = list(dict.fromkeys(np.asarray(table["term"])[is_untested].tolist()))
-    if not dependence.clusters or terms == ["intercept"]:
+    untested = dict.fromkeys(np.asarray(table["term"])[is_untested].tolist())
+    # The intercept and the parts of the date are there by default, so their notes are enough.
+    parts = (f"{dependence.time}.",) if dependence.time else ()
+    terms = [term for term in untested if term != "intercept" and not term.startswith(parts)]
+    if not dependence.clusters or not terms:
         return described
     finding = AggregateFinding(
         "untestable_terms",
         "No standard error or p-value is given for {terms}. Such an estimate rests almost wholly "
         "on one or two {unit}, as when only one of them is treated, so the data cannot show how "
         "much it would vary. Gather more of them.",
-        terms=[term for term in terms if term != "intercept"],
+        terms=terms,
         unit=dependence.unit,
     )
     return described | Output(findings=[finding])

@@ -100,7 +100,8 @@ class RobustErrors(TabularModel):
             label = f"{authors}, {counted(lags, 'lag')}"
         if self.errors == "auto":
             label += " (CR2)"
-        return Dependence(self.errors, label, tuple(codes), count, lags, unit)
+        time = name if is_time else None
+        return Dependence(self.errors, label, tuple(codes), count, lags, unit, time)
 
     def _grouping(self, design: Design) -> tuple[str, Sequence[Integers | pd.Series], bool]:
         """What relates the rows: its name, its one or two columns, and whether it is a time."""
