@@ -223,7 +223,7 @@ class GlmInference:
             df_residual=max(rows - len(free), 0),
             row_count=rows,
             weights=self.design.weights if self.design.structure.is_weighted else None,
-            binary_variance=None if family.has_dispersion else float(information.mean()),
+            kurtosis=_kurtosis(slopes[0] ** 2 / information),
         )
 
     def _linearised_classes(self, slopes: Floats) -> LinearisedFit:
@@ -283,3 +283,9 @@ class GlmInference:
         own = likelihood.outer_sum(information, self.solution.free) * self.scale
         to_basis = np.linalg.lstsq(covariance.root, self._whiten @ self._whiten.T)[0]
         return replace(covariance, meat=covariance.meat + to_basis @ own @ to_basis.T)
+
+
+def _kurtosis(squares: Floats) -> float:
+    """The kurtosis of residuals with these `squares`, or a normal one's if they are all 0."""
+    total = float(squares.sum())
+    return len(squares) * float(((squares / total) ** 2).sum()) if 0 < total < np.inf else 3

@@ -42,8 +42,8 @@ class LinearisedFit:
     """The rows' leverages, if the model has them already."""
     absorbed_share: float = 0
     """The share of the residual degrees of freedom used by effects that `leverages` omits."""
-    binary_variance: float | None = None
-    """If each row's residual can take only two values, their mean variance, p (1 - p)."""
+    kurtosis: float = 3
+    """The unweighted residuals' kurtosis, where the model does not expect them to be normal."""
     lines_per_row: int = 1
     """If over 1, `Z` is that many copies of the rows, one below the other. See `of_classes`."""
 

@@ -104,14 +104,14 @@ def _hc2(fit: LinearisedFit) -> tuple[Floats, InfluentialUnits]:
 
 
 def _steadiness(fit: LinearisedFit) -> float:
-    """How many times more degrees of freedom weighted rows get for having two-valued residuals.
+    """The factor on independent rows' degrees of freedom, for the kurtosis of their residuals.
 
-    The square of such a residual has a relative variance of `1 / v - 4`, and a normal one's has 2.
-    Unweighted rows have so many degrees of freedom that they need no allowance.
+    Skewed amounts give a noisier variance than normal residuals would, and two classes a steadier
+    one. The formula for unweighted rows is exact and is only lowered. That for weighted rows is
+    cautious already, and is only raised.
     """
-    if fit.weights is None or not fit.binary_variance:
-        return 1
-    return 2 / min(max(1 / fit.binary_variance - 4, 1), 2)
+    least, most = (0.5, 1.0) if fit.weights is None else (1.0, 2.0)
+    return min(max(2 / max(fit.kurtosis - 1, 1), least), most)
 
 
 def _cr2(fit: LinearisedFit, Z: Matrix, codes: Integers) -> tuple[Floats, InfluentialUnits]:

@@ -83,7 +83,7 @@ class Quantile(StatsmodelsModel):
         hessian = (data.X.T * design.weighted(densities)) @ data.X
         signs = np.where(is_free, quantile - (residuals < 0), 0)
         fit = LinearisedFit.of_terms(data.X, signs, design.weights, hessian)
-        fit = replace(fit, binary_variance=quantile * (1 - quantile))
+        fit = replace(fit, kurtosis=1 / (quantile * (1 - quantile)) - 3)
         dependence = self.dependence(design)
         return sandwich(fit, dependence), dependence
 
