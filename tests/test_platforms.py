@@ -8,6 +8,7 @@ import subprocess
 import sys
 import warnings
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -135,26 +136,27 @@ def test_boosting_groups_levels_and_stores_what_every_xgboost_reads():
     assert float(learner["learner_model_param"]["base_score"]) == 0.5
 
 
-@pytest.mark.parametrize(
-    ("platform", "error", "fix"),
-    [
-        ("darwin", ValueError("Library not loaded: libomp.dylib"), "brew install libomp"),
-        ("linux", ModuleNotFoundError("xgboost"), "pip install --force-reinstall"),
-    ],
-)
-def test_an_xgboost_that_cannot_load_fails_only_its_own_job(
-    cli, houses, monkeypatch, platform, error, fix
-):
-    def fail(name):
-        raise error
+def break_xgboost(monkeypatch, error):
+    """Hide XGBoost behind a module that raises `error`, in worker processes too."""
+    Path("broken").mkdir()
+    Path("broken/xgboost.py").write_text(f"raise {error!r}")
+    monkeypatch.syspath_prepend(Path("broken").absolute())
+    monkeypatch.delitem(sys.modules, "xgboost", raising=False)
 
-    stored = foldwise.run(None, [*houses, *BOOSTING])
-    monkeypatch.setattr(boosting, "import_module", fail)
-    monkeypatch.setattr(boosting, "sys", type("System", (), {"platform": platform}))
+
+def test_an_xgboost_that_cannot_load_fails_only_its_own_job(cli, houses, monkeypatch):
+    break_xgboost(monkeypatch, ImportError("no files"))
     models = "model=gradient_boosting,ols"
     sweep = cli("run", "-m", *houses, models, *BOOSTING[1:], "output.dir=sweep")
     board = foldwise.load("sweep").leaderboard.set_index("model")["status"]
     assert board.to_dict() == {"ols": "complete", "gradient_boosting": "failed"}
-    assert (sweep.out + sweep.err).count(fix) == 1
-    predicted = cli("predict", stored.path, "houses.csv")
-    assert (predicted.status, predicted.err.count("\n"), fix in predicted.err) == (1, 1, True)
+    assert (sweep.out + sweep.err).count("pip install --force-reinstall") == 1
+
+
+def test_a_mac_without_openmp_is_told_how_to_install_it(cli, houses, monkeypatch):
+    stored = foldwise.run(None, [*houses, *BOOSTING])
+    break_xgboost(monkeypatch, ValueError("Library not loaded: libomp.dylib"))
+    monkeypatch.setattr(boosting, "sys", SimpleNamespace(platform="darwin"))
+    result = cli("predict", stored.path, "houses.csv")
+    assert (result.status, result.err.count("\n")) == (1, 1)
+    assert "brew install libomp" in result.err

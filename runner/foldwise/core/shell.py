@@ -33,10 +33,10 @@ def _users_shell() -> str:
 def _for_cmd(word: str) -> str:
     if _PLAIN_WORD.fullmatch(word):
         return word
-    # cmd.exe expands %NAME% even inside quotes, so each percent sign is escaped outside them.
+    # cmd.exe expands %NAME% even inside quotes, so quotes go between the signs and the name.
     # A program reads a backslash as an escape only where a quote follows it.
     pieces = (re.sub(r'(\\+)(?="|\Z)', r"\1\1", piece) for piece in word.split("%"))
-    return "^%".join('"' + piece.replace('"', '""') + '"' for piece in pieces)
+    return "%".join('"' + piece.replace('"', '""') + '"' for piece in pieces)
 
 
 def _for_powershell(word: str) -> str:
