@@ -145,10 +145,10 @@ def test_duckdb_plans_no_join_that_would_reorder_the_rows(houses):
 
 def test_the_query_of_a_run_with_joins_reads_the_prepared_table(cli, houses, execute):
     Path("districts.csv").write_text("district,income\neast,31\nnorth,45\nsouth,22\n")
-    settings = [*houses, "dataset.joins=[{path: districts.csv, key: district}]"]
-    run = foldwise.run(overrides=[*settings, "features.drop=[district]"])
+    Path("joined.yaml").write_text("dataset: {joins: [{path: districts.csv, key: district}]}")
+    run = foldwise.run("joined.yaml", [*houses, "features.drop=[district]"])
     expected = run.predict("houses.csv")["predicted"]
-    assert cli("prepare", *settings, "-o", "joined.csv").status == 0
+    assert cli("prepare", "joined.yaml", *houses, "-o", "joined.csv").status == 0
     Path("districts.csv").unlink()
     assert "joins nothing" in cli("export", run.path, "--sql", "sqlite", "-o", "model.sql").out
     sql = Path("model.sql").read_text()
