@@ -187,3 +187,9 @@ def test_a_password_is_never_stored_or_shown(server, cli):
     with engine.begin() as connection:
         connection.exec_driver_sql("DELETE FROM people WHERE customer = 5")
     assert cli("reproduce", "run", given).status == 1
+
+
+def test_init_writes_no_password(server, cli):
+    result = cli("init", server[0], "dataset.table=people", "--target", "y", "-o", "people.yaml")
+    assert result.status == 0, result.err
+    assert "postgresql://***@127" in result.out and "sesame" not in Path("people.yaml").read_text()

@@ -15,7 +15,7 @@ from foldwise.core.shell import shell_command
 def register(commands: Commands) -> None:
     purpose = "Write an experiment file for a table, with the cleaning rules that it needs."
     command = add_command(commands, "init", _init, purpose)
-    command.add_argument("file", metavar="FILE", help="a table, folder, zip or URL")
+    command.add_argument("file", metavar="FILE", help="a table, zip, URL or folder of tables")
     command.add_argument(
         "--target", metavar="COLUMN", help="the column to predict; ratings data needs none"
     )

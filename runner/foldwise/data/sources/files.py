@@ -116,6 +116,12 @@ def find_table(path: Path, member: str | None) -> File:
     return File(path)
 
 
+def tables_in(folder: Path) -> list[Path]:
+    """The files of a folder that are named like tables."""
+    files = (path for path in sorted(folder.iterdir()) if not path.name.startswith((".", "~$")))
+    return [path for path in files if path.is_file() and _is_table(path.name)]
+
+
 def _is_table(name: str) -> bool:
     name = name.lower()
     is_about_data = name.startswith(("readme", "license", "licence"))

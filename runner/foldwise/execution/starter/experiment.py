@@ -16,8 +16,9 @@ from foldwise.core.errors import FoldwiseError
 from foldwise.core.fixes import override
 from foldwise.data.draft import Draft, Proposer
 from foldwise.data.load import parse_file
-from foldwise.data.sources.urls import is_url, redacted
+from foldwise.data.sources.urls import is_database_url, is_url, redacted
 from foldwise.execution.experiment import DataConfig
+from foldwise.execution.starter.proposers.joins import with_main_table
 from foldwise.execution.starter.text import as_yaml
 from foldwise.execution.study import compose_study
 from foldwise.execution.study_data import StudyData
@@ -31,6 +32,7 @@ def draft_experiment(config: DataConfig, folder: Path) -> str:
     If the experiment cannot run, as few optional proposals as possible are left out. If it cannot
     run without them either, that error is raised.
     """
+    config = replace(config, dataset=with_main_table(config.dataset, config.limits))
     draft, optional = _proposed(config, ())
     if error := _obstacle(draft):
         for left_out in (c for n in range(len(optional)) for c in combinations(optional, n + 1)):
@@ -93,16 +95,19 @@ def _obstacle(draft: Draft) -> FoldwiseError | None:
 def _with_paths(draft: Draft, folder: Path) -> Draft:
     """A copy whose paths are as they should be written in a file in `folder`."""
     keys = [f"dataset.{key}" for key in _PATH_KEYS]
-    lines = [
-        line._replace(value=_written(str(line.value), folder)) if line.key in keys else line
-        for line in draft.lines
-    ]
+    lines = []
+    for line in draft.lines:
+        if line.key in keys:
+            line = line._replace(value=_written(str(line.value), folder))
+        elif line.key == "dataset.joins" and isinstance(join := line.value, dict):
+            line = line._replace(value=join | {"path": _written(join["path"], folder)})
+        lines.append(line)
     return replace(draft, lines=lines)
 
 
 def _written(path: str, folder: Path) -> str:
     """Make a path relative to `folder`, if they are close enough to be moved together."""
-    if is_url(path):
+    if is_url(path) or is_database_url(path):
         return redacted(path)
     with suppress(ValueError):  # On Windows there is no way from one drive to another.
         relative = Path(os.path.relpath(path, folder))

@@ -53,7 +53,9 @@ def _heading(name: str, lines: list[Line]) -> str:
 def _setting(key: str, line: Line) -> str:
     if not line.is_item:
         return f"{key}: {inline_yaml(line.value)}"
-    return rule_line(line.value) if isinstance(line.value, dict) else f"- {inline_yaml(line.value)}"
+    if isinstance(line.value, dict) and len(line.value) == 1:
+        return rule_line(line.value)
+    return f"- {inline_yaml(line.value)}"
 
 
 def _comment(text: str) -> str:

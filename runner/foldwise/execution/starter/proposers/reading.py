@@ -79,6 +79,7 @@ def _issues(file: ParsedFile, draft: Draft) -> list[ColumnIssue]:
     dataset, frame, issues = draft.dataset, file.ledger.frame, []
     settled = [name for names in draft.section("features").values() for name in names]
     declared = [*dataset.labels, *dataset.text, *file.table.text, *settled]
+    declared += file.joins.get("summaries", ())
     skipped = present([*declared, *row_name_columns(file.raw, file.table.headings)], frame)
     target = present([str(dataset.target)], frame)
     has_target = frame[list(target)].notna().all(axis=1)
