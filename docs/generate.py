@@ -65,6 +65,8 @@ def rows(section, prefix):
         yield "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
         for entry in filter(is_section, entries):
             yield from () if issubclass(entry, Option | Call) else rows(entry, f"{prefix}{name}.N.")
+    for added in section.optional_keys():
+        yield from rows(added, prefix)
 
 
 def block(heading, section, prefix):

@@ -85,6 +85,8 @@ class _SchemaBuilder:
             keys[name] = self._union(hint) | ({"description": docs[name]} if name in docs else {})
             if not isinstance(defaults.get(name, {}), dict):
                 keys[name]["default"] = defaults[name]
+        for added in section.optional_keys():
+            keys |= self.section(added)["properties"]
         schema = {"description": summary(section), "type": ["object", "null"], "properties": keys}
         if issubclass(section, Call):  # Any other key is an argument of the function or class.
             own = {name: keys[name] for name in section.own_keys()}

@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from foldwise import parts
+from foldwise.core.registry import EXTENSIONS
+
 PACKAGE = Path(__file__).parents[1] / "runner" / "foldwise"
 BELOW = {
     "core": set(),
@@ -24,6 +27,8 @@ BELOW["api"] = {*BELOW}
 BELOW["cli"] = {*BELOW}
 BELOW["parts"] = {*BELOW} - {"execution", "api", "cli"}
 BELOW["testing"] = {*BELOW} - {"cli"}
+# These folders are written as plugins are. Nothing imports them: the registry finds their parts.
+BELOW |= {package.removeprefix("foldwise."): {"parts"} for package in EXTENSIONS}
 
 MODULES = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path
@@ -51,6 +56,20 @@ def imports(module):
 def test_a_layer_imports_only_those_below_it(name):
     used = {(m, other) for m in MODULES if layer(m) == name for other in imports(m)}
     assert not {pair for pair in used if layer(pair[1]) not in BELOW[name] | {name}}
+
+
+@pytest.mark.parametrize("package", EXTENSIONS)
+def test_an_extension_takes_only_public_names_from_parts(package):
+    taken = {
+        alias.name
+        for module, path in MODULES.items()
+        if module.startswith(f"{package}.")
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.ImportFrom) and node.module == "foldwise.parts"
+        for alias in node.names
+    }
+    assert taken
+    assert taken <= set(parts.__all__)
 
 
 def test_there_is_no_cycle_among_modules():

@@ -15,6 +15,7 @@ from foldwise.core.errors import FitError
 from foldwise.core.folds import Fold
 from foldwise.core.lazy import np, pd
 from foldwise.core.messages import Note
+from foldwise.core.registry import EXTENSIONS
 from foldwise.core.results import Output, State
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.dataset import Dataset
@@ -35,6 +36,7 @@ class Model(Option):
         "foldwise.ratings.models",
         "foldwise.ratings.rankers",
         "foldwise.forecasting.models",
+        *EXTENSIONS,
     )
     task: ClassVar[str]
     """The `Recipe.task` that this model serves."""

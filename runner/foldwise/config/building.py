@@ -288,7 +288,9 @@ def _from_settings(section: type[Settings], settings: Mapping[str, object], key:
             is_group = issubclass(section, Option) and not issubclass(section, Step)
             owner = f" for {key}={getattr(section, 'name', '')}" if is_group else ""
             advice = _where_key_exists(section, name, prefix) or suggestion(
-                str(name), hints, prefix
+                str(name),
+                [*hints, *(k for s in section.optional_keys() for k in key_types(s))],
+                prefix,
             )
             raise InputError(f"Unknown key '{prefix}{name}'{owner}. {advice}")
     required = {field.name: None for field in fields(section) if field.default is MISSING}

@@ -76,6 +76,11 @@ class Settings:
         """The class to build from a section with these keys, some of which plugins may add."""
         return cls
 
+    @classmethod
+    def optional_keys(cls) -> list[type[Settings]]:
+        """The classes whose keys `for_keys` may add, so that a reference can list them."""
+        return []
+
     def check(self, key: str) -> None:
         """Raise InputError for values that conflict. `key` is the section's dotted key, for
         messages."""

@@ -10,6 +10,10 @@ from foldwise.core.errors import InputError
 from foldwise.core.own_modules import on_unload
 from foldwise.core.results import State
 
+EXTENSIONS = ("foldwise.survival",)
+"""The built-in packages that are written like plugins, against `foldwise.parts` alone. Each holds
+parts of several kinds, so their base classes all list these among their `packages`."""
+
 _SUBCLASSES: defaultdict[type, list[type[Any]]] = defaultdict(list)
 """The subclasses of each base class, oldest first."""
 
@@ -43,7 +47,7 @@ class Registered:
                 if wanted in (known := cls._defined()):
                     return known
                 import_module(module)
-        _import_built_ins(cls.packages)
+        import_built_ins(cls.packages)
         return cls._defined()
 
     @classmethod
@@ -80,7 +84,7 @@ class Registered:
     def _claim_name(cls) -> None:
         """Drop an earlier definition of this class, and refuse the name of any other class."""
         if not is_built_in(cls):
-            _import_built_ins(cls.packages)
+            import_built_ins(cls.packages)
         known = _SUBCLASSES[cls._base()]
         clashing = [part for part in known if "name" in vars(part) and cls.clashes_with(part)]
         for other in clashing:
@@ -141,6 +145,7 @@ def _modules(packages: tuple[str, ...]) -> list[str]:
     ]
 
 
-def _import_built_ins(packages: tuple[str, ...]) -> None:
+def import_built_ins(packages: tuple[str, ...]) -> None:
+    """Import the modules of these packages, which registers their parts."""
     for module in _modules(packages):
         import_module(module)

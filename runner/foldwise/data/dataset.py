@@ -9,7 +9,7 @@ from typing import Annotated, ClassVar, Literal
 
 from foldwise.config.settings import Between, Columns, Count, Settings
 from foldwise.core.errors import InputError, needless
-from foldwise.core.registry import Registered
+from foldwise.core.registry import EXTENSIONS, Registered
 from foldwise.core.results import State
 from foldwise.data.joins.settings import Join, Outcome, TableFile, check_joins
 
@@ -51,7 +51,17 @@ class OutcomeKey(Registered):
     column in `Dataset.outcome_columns`.
     """
 
-    packages = ("foldwise.targets",)
+    packages = EXTENSIONS
+    default_model: ClassVar[str | None] = None
+    """The model of a config that has this key and names none, so that it can be given settings."""
+    settings: ClassVar[type[Settings] | None] = None
+    """Further keys of `dataset` that come with it. It may also declare and describe the key itself.
+    """
+
+    @classmethod
+    def keys(cls) -> set[str]:
+        """All that it adds to `dataset`."""
+        return {cls.name, *(cls.settings.__dataclass_fields__ if cls.settings else ())}
 
 
 class Dataset(Settings):
@@ -154,8 +164,14 @@ class Dataset(Settings):
     def for_keys(cls, keys: Collection[str]) -> type[Dataset]:
         """An added key joins the section, and the stored config, only if it is given."""
         unknown = set(keys) - Dataset.__dataclass_fields__.keys()
-        added = unknown & OutcomeKey.options().keys() if unknown else ()
-        return _with_outcome_keys(tuple(sorted(added))) if added else cls
+        known = OutcomeKey.options() if unknown else {}
+        added = tuple(sorted(name for name, key in known.items() if unknown & key.keys()))
+        further = tuple(filter(None, (known[name].settings for name in added)))
+        return _with_outcome_keys(added, further) if added else cls
+
+    @classmethod
+    def optional_keys(cls) -> list[type[Settings]]:
+        return [key.settings for key in OutcomeKey.options().values() if key.settings]
 
     @property
     def outcome_columns(self) -> dict[str, str]:
@@ -199,6 +215,7 @@ class Dataset(Settings):
         return [name for name in (self.user, self.item, self.id) if name is not None]
 
     def check(self, key: str) -> None:
+        super().check(key)
         if (self.user is None) != (self.item is None):
             raise InputError(f"A ratings task needs both {key}.user and {key}.item.")
         check_joins(self.joins, self.outcome, self.time, key)
@@ -245,17 +262,17 @@ def _clock_year() -> int:
 
 
 @cache
-def _with_outcome_keys(keys: tuple[str, ...]) -> type[Dataset]:
-    """A subclass of `Dataset` in which each of `keys` may name a column."""
+def _with_outcome_keys(keys: tuple[str, ...], further: tuple[type[Settings], ...]) -> type[Dataset]:
+    """A subclass of `Dataset` in which each of `keys` may name a column, with `further` keys."""
     namespace = {
         "__annotations__": dict.fromkeys(keys, str | None),
         **dict.fromkeys(keys),
         "outcome_keys": keys,
         # Pickle cannot import a class that a function made.
-        "__reduce__": lambda self: (_unpickle, (keys, vars(self))),
+        "__reduce__": lambda self: (_unpickle, (keys, further, vars(self))),
     }
-    return type("ExtendedDataset", (Dataset,), namespace)
+    return type("ExtendedDataset", (Dataset, *further), namespace)
 
 
-def _unpickle(keys: tuple[str, ...], values: State) -> Dataset:
-    return _with_outcome_keys(keys)(**values)
+def _unpickle(keys: tuple[str, ...], further: tuple[type[Settings], ...], values: State) -> Dataset:
+    return _with_outcome_keys(keys, further)(**values)

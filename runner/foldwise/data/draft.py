@@ -10,7 +10,7 @@ from foldwise.config.building import build
 from foldwise.config.documents import Document
 from foldwise.config.limits import Limits
 from foldwise.core.lazy import pd
-from foldwise.core.registry import Registered
+from foldwise.core.registry import EXTENSIONS, Registered
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.cleaning.base import Cleaning
 from foldwise.data.dataset import Dataset
@@ -122,7 +122,7 @@ class Proposer(Registered):
     Start a comment with `CHECK:` where the setting is a guess.
     """
 
-    packages = ("foldwise.execution.starter.proposers",)
+    packages = ("foldwise.execution.starter.proposers", *EXTENSIONS)
     position: ClassVar[float] = 50
     """Proposers are asked in rising order of this. The built-in ones read the columns below 20,
     settle the target below 50, find groups and times at 60, and choose the features at 80."""

@@ -156,7 +156,7 @@ def _run_stages(workspace: Workspace, experiment: Experiment, context: Context) 
         "words": {
             "model": experiment.recipe.model.meaning,
             "baseline": experiment.recipe.baseline_description(task.target, evaluation.is_ordered),
-            "link": task.target.glm_family().link if task.target.links else "identity",
+            **task.target.words,
         },
         **manifest_entries(task.target.metrics),
         "predicts_numbers": task.target.predicts_numbers,

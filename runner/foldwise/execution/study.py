@@ -21,7 +21,7 @@ from foldwise.core.errors import InputError
 from foldwise.core.fixes import Fix
 from foldwise.core.own_code import trusting
 from foldwise.core.wording import counted, listed
-from foldwise.data.dataset import Dataset
+from foldwise.data.dataset import Dataset, OutcomeKey
 from foldwise.data.sources.urls import HIDDEN, redacted, without_credentials
 from foldwise.execution.code.installed import load_installed_plugins
 from foldwise.execution.code.loading import loaded, sections_of, with_plugins_in_use
@@ -153,7 +153,9 @@ def _default_options(document: Document) -> Choices:
     split = (
         recipe.time_split if dataset.get("time") else "group" if dataset.get("group") else "kfold"
     )
-    return {"model": recipe.default_model, "split": split}
+    keys = Dataset.for_keys([key for key in dataset if dataset[key] is not None]).outcome_keys
+    models = (OutcomeKey.named(key).default_model for key in keys)
+    return {"model": next(filter(None, models), recipe.default_model), "split": split}
 
 
 def _checked_jobs(configs: list[JobConfig], globbed: frozenset[str]) -> tuple[list[Job], list[str]]:

@@ -12,7 +12,7 @@ from foldwise.core.arrays import Arrays, Floats, Integers
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np
 from foldwise.core.messages import Finding
-from foldwise.core.registry import Registered, is_built_in
+from foldwise.core.registry import EXTENSIONS, Registered, is_built_in
 from foldwise.core.wording import suggestion
 
 T = TypeVar("T")
@@ -102,7 +102,7 @@ class Metric(Registered):
     implements only `influence`. Otherwise it implements `scores` too.
     """
 
-    packages = ("foldwise.metrics",)
+    packages = ("foldwise.metrics", *EXTENSIONS)
     label: ClassVar[str]
     """Its name in a sentence or a heading."""
     meaning: ClassVar[str]

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import pkgutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from importlib import import_module
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 from foldwise.core.own_modules import on_unload
-from foldwise.report import sections
+from foldwise.core.registry import EXTENSIONS, import_built_ins
 from foldwise.report.drawing.vega import Spec
 from foldwise.report.view import FolderView, Record
 
@@ -245,7 +243,8 @@ class Section:
     def allow_columns(self, table: str, *columns: str, names_classes: bool = False) -> None:
         """Declare that charts may count or average some columns of a table of individual rows.
 
-        When rows are withheld, these come from `FolderView.arrays`, and never as records.
+        When rows are withheld, these come from `FolderView.arrays`, and never as records. Several
+        sections may each allow some columns of one table.
 
         Args:
             table: Its name.
@@ -286,8 +285,7 @@ on_unload.append(_forget_sections)
 
 def all_sections() -> list[Section]:
     """The built-in sections and the user's own, in the order of the page."""
-    for module in pkgutil.iter_modules(sections.__path__, f"{sections.__name__}."):
-        import_module(module.name)
+    import_built_ins(("foldwise.report.sections", *EXTENSIONS))
     by_module = [section for _, section in sorted(_SECTIONS.items())]
     return sorted(by_module, key=lambda section: section.position)
 

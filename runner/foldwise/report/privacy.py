@@ -44,9 +44,9 @@ class AggregateView(FolderView):
         if not rules or (any(rule.names_classes for rule in rules) and self._has_rare_class()):
             return pa.table({})
         table = self.unfiltered.table(name)
+        if allowed := [rule.columns for rule in rules if rule.columns is not None]:
+            table = self._countable(table, sum(allowed, ()))
         for rule in rules:
-            if rule.columns is not None:
-                table = self._countable(table, rule.columns)
             if rule.keep is not None:
                 table = pa.Table.from_pylist(rule.keep(self, table.to_pylist()), table.schema)
         return table

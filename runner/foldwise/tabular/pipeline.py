@@ -22,7 +22,6 @@ from foldwise.tabular.explain.contributions import background
 from foldwise.tabular.explain.explainer import Explainer
 from foldwise.tabular.explain.highest_risk import highest_risk
 from foldwise.tabular.explain.margins import Margins
-from foldwise.tabular.explain.scale import on_additive_scale
 from foldwise.tabular.explain.stability import stability
 from foldwise.tabular.features.designs import DesignBuilder, Encoding
 from foldwise.tabular.features.steps.levels import OneHot
@@ -95,6 +94,7 @@ class TabularPipeline:
         )
         output = checked | Output(summary=self._encoding_summary(evaluation))
         output = self.target.describe(self.actual) | output
+        output |= self.builder.cached("outcome by feature", self.builder.describe_outcome)
         terms = partial(term_table, self.encoding.encoder, self.builder.columns)
         output |= Output({"terms": self.encoding.design.cached("term table", terms)})
         if self.selected is not None:
@@ -189,7 +189,7 @@ class TabularPipeline:
             return self._in_units(self._fitted_estimates(rows))
 
         def additive(rows: EncodedRows) -> Floats:
-            return on_additive_scale(self.fitted, self._fitted_estimates(rows))
+            return self.fitted.on_link_scale(self._fitted_estimates(rows))
 
         encoder = self.encoding.encoder
         uses = sum(map(len, encoder.features_by_input.values()))

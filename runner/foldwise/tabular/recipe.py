@@ -62,7 +62,8 @@ class TabularRecipe(Recipe):
         return suited(**given) if given.keys() <= {k.name for k in fields(suited)} else self.model
 
     def check(self, key: str) -> None:
-        if self.model.groups and self.selection.name != "none":
+        is_kept = self.selection.is_search and not self.model.has_group_effects
+        if self.model.groups and self.selection.name != "none" and not is_kept:
             fix = Fix.setting("selection", "none")
             raise InputError(
                 f"model.{next(iter(self.model.groups))} cannot go with a selection. Set {fix}, "

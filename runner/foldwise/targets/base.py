@@ -10,15 +10,18 @@ from foldwise.core.arrays import Arrays, Floats, Integers
 from foldwise.core.errors import InputError
 from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, pd
-from foldwise.core.registry import Storable
+from foldwise.core.messages import Finding
+from foldwise.core.registry import EXTENSIONS, Storable
 from foldwise.core.results import Output, State
 from foldwise.core.sql.dialects import no_sql
 from foldwise.core.sql.values import Sql
 from foldwise.core.wording import listed
 from foldwise.data.cleaned import Cleaned
+from foldwise.data.dataset import Dataset
 from foldwise.metrics.base import Metric, Predictions, all_metrics, metric_named
 from foldwise.metrics.functions import MetricCall, function_metrics
 from foldwise.targets.families import Family
+from foldwise.targets.objective import Objective
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +66,7 @@ class Target(Storable):
     - A `prediction` is a mapping of named columns. It includes `predicted`, except for `Lists`.
     """
 
-    packages = ("foldwise.targets",)
+    packages = ("foldwise.targets", *EXTENSIONS)
     description: ClassVar[str] = "a number"
     """What such a target is called in a message."""
     main_metric: ClassVar[str]
@@ -88,6 +91,10 @@ class Target(Storable):
     predicts_mean: ClassVar[bool] = True
     """Whether a fit on the log scale needs a correction when it is transformed back. A mean does,
     and a quantile does not."""
+    has_objective: ClassVar[bool] = False
+    """Whether it implements `objective`, which lets `gradient_boosting` fit it without a family."""
+    prediction_keys: ClassVar[tuple[str, ...]] = ()
+    """The keys of `dataset` that `predict` may set anew. It then calls `for_dataset`."""
     deviance_per_loss: ClassVar[float] = 1
     """The family's deviance divided by the loss that is reported. It is 2 for the log loss."""
 
@@ -111,6 +118,11 @@ class Target(Storable):
         Raises InputError if the data or the settings do not suit it.
         """
         return cls()
+
+    @classmethod
+    def overlooked(cls, data: Cleaned) -> list[Finding]:
+        """Findings if `data` looks like this kind of target, though its settings do not say so."""
+        return []
 
     # The observed outcome
 
@@ -151,11 +163,15 @@ class Target(Storable):
         return encoded
 
     def main_column(self, actual: Floats) -> Floats:
-        """The part of `actual` that came from `dataset.target`: one float per row."""
+        """One float per row that stands for `actual`, as where levels are encoded by their mean.
+
+        By default it is the part that came from `dataset.target`.
+        """
         return actual[:, 0] if self.outcome_columns else actual
 
     def response_matrix(self, actual: Floats) -> Floats:
-        """`actual` as rows by columns that can be averaged. Classes get an indicator each."""
+        """`actual` as rows by columns that can be averaged, and that predict any gaps in the
+        features. Classes get an indicator each."""
         return actual.reshape(len(actual), -1)
 
     def strata(self, actual: Floats) -> Integers | None:
@@ -199,6 +215,10 @@ class Target(Storable):
             "and a selection criterion such as cv, that need none."
         )
 
+    def objective(self, actual: Floats, weights: Floats) -> Objective:
+        """The loss of one score per row, for rows with this `actual` and these `weights`."""
+        raise NotImplementedError
+
     @property
     def is_least_squares(self) -> bool:
         """Whether subsets and penalties of a linear model can be fitted by plain least squares."""
@@ -225,6 +245,10 @@ class Target(Storable):
     def further_columns(self) -> tuple[str, ...]:
         """The cleaned columns that a prediction needs beside the features, such as an exposure."""
         return ()
+
+    def for_dataset(self, dataset: Dataset) -> Target:
+        """A copy with the values that `dataset` has for the `prediction_keys`."""
+        return self
 
     def exposures(self, frame: pd.DataFrame) -> Floats | None:
         """The exposure of each row of `frame`, which multiplies its estimate, if there is one."""
@@ -313,8 +337,18 @@ class Target(Storable):
         """What the baseline does, as it follows "better than" in the report."""
         return "guessing without any feature"
 
+    @property
+    def words(self) -> dict[str, str]:
+        """What the report calls the `link` of a linear model. A target may also name the `scale`
+        of its coefficients, and what a `ratio` multiplies."""
+        return {"link": self.glm_family().link if self.links else "identity"}
+
     def describe(self, actual: Floats) -> Output:
         """Summary lines and findings about the target, given the `actual` of every row."""
+        return Output()
+
+    def describe_by(self, data: Cleaned, columns: list[str]) -> Output:
+        """Tables of the outcome by some of the `columns` of `data` that the model is given."""
         return Output()
 
     def table(self, actual: Floats, prediction: Arrays, baseline: Arrays) -> State:

@@ -46,6 +46,9 @@ def sample_for(kind: str) -> Sample | None:
     if kind == "series":  # Every fourth row, which the checks hold out, is its series' last.
         shop, week = np.divmod(np.arange(rows), 4)
         return Sample(pd.DataFrame({"shop": shop, "week": week, "y": number}), _SERIES)
+    lifetime = np.random.default_rng(2).exponential(30 * np.exp(-signal))
+    followed = np.random.default_rng(3).uniform(10, 60, rows)
+    targets["duration"] = np.minimum(lifetime, followed).round(1), ("dataset.event=ended",)
     if kind not in targets:
         return None
     y, overrides = targets[kind]
@@ -55,6 +58,8 @@ def sample_for(kind: str) -> Sample | None:
         frame["years"] = random.uniform(0.8, 1.2, rows)
     if kind == "successes":
         frame["tries"] = 20
+    if kind == "duration":
+        frame["ended"] = 1 * (lifetime < followed)
     return Sample(frame, ("dataset.target=y", *overrides))
 
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from foldwise.config.building import build
 from foldwise.config.limits import Limits
@@ -90,8 +91,21 @@ class Predictor:
         """The prediction for each row. `arguments` say how to read a file."""
         if not 0 < level < 1:
             raise InputError(f"The level, {level:g}, must be above 0 and below 1, such as 0.9.")
+        keys = [f"dataset.{key}" for key in self.target.prediction_keys]
+        changes = [word for word in arguments if word.partition("=")[0] in keys]
         with self._own_code():
-            return self._predict(self._read(source, arguments), level)
+            new = self._read(source, [word for word in arguments if word not in changes])
+            return (self._changed(changes) if changes else self)._predict(new, level)
+
+    def _changed(self, arguments: Sequence[str]) -> Predictor:
+        """A copy whose target has these values of its `prediction_keys`."""
+        from foldwise.tabular.saved import SavedTabular
+
+        settings = self._run.config["dataset"] | as_document(parse_pairs(arguments))["dataset"]
+        changed, saved = copy(self), cast(SavedTabular, self._model)
+        target = changed.target = self.target.for_dataset(build(Dataset, settings, "dataset"))
+        changed._model = replace(saved, target=target, model=saved.model.for_target(target))
+        return changed
 
     def _predict(self, new: NewRows, level: float) -> Predicted:
         with single_threaded_blas():

@@ -66,7 +66,7 @@ class Subgroups:
         """Look for a subgroup that is served worse. Also returns its column, if there is one."""
         evaluation, target = tested.evaluation, tested.target
         # A score such as nDCG is not a mean of the rows' losses.
-        if target.loss_metric.higher_is_better:
+        if target.metrics[0].higher_is_better:
             return Output(), []
         sample = tested._replace(at=spread_sample(len(tested.at), _SCANNED_ROWS))
         rows = evaluation.rows[sample.at]

@@ -135,6 +135,8 @@ def link_of(run: FolderView) -> str:
 def fitted_scale(run: FolderView) -> str:
     """Name the scale of the linear predictor, such as `log odds`."""
     link, target = link_of(run), shortened(run.target, 24)
+    if own := run.words.get("scale"):
+        return own
     if run.classes:
         return "log odds" if link == "logit" else f"the {link} of the probability"
     if link == "identity":

@@ -223,6 +223,7 @@ def interval_chart(
     *behind: Spec,
     colours: Sequence[str] = (),
     letters: int = MAX_LABEL_LENGTH,
+    **scale: object,
 ) -> Spec:
     """Draw a dot plot with error bars.
 
@@ -234,11 +235,12 @@ def interval_chart(
         behind: Layers to draw under the dots.
         colours: One for each row. By default, blue.
         letters: The most characters of a label.
+        scale: Vega-Lite scale properties, such as `type="log"`.
     """
     columns: dict[str, Values] = {"x": values}
     columns |= {"low": [low for low, _ in spans], "high": [high for _, high in spans]}
     columns["colour"] = colours or [BLUE] * len(labels)
-    x, paint = x_axis(title), {"color": {"expr": "datum.colour"}}
+    x, paint = x_axis(title, False, **scale), {"color": {"expr": "datum.colour"}}
     line = {"type": "rule", "strokeWidth": 2, "strokeCap": "round"} | paint
     dot = label_layer({"type": "circle", "size": 60, "opacity": 1} | paint, labels, columns, x=x)
     span = label_layer(line, labels, columns, x=quantitative("low"), x2={"field": "high"})

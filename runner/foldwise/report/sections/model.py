@@ -138,9 +138,8 @@ def coefficients(run: FolderView) -> Blocks:
     if not run.shows_rows:
         caption += " Terms that may describe a person or a rare level are withheld."
     if any(term.get("ratio") for term in records):
-        caption += (
-            f" A ratio is what one unit multiplies the {'odds' if run.classes else 'mean'} by."
-        )
+        multiplied = run.words.get("ratio", "odds" if run.classes else "mean")
+        caption += f" A ratio is what one unit multiplies the {multiplied} by."
     kept = [term for term in records if term["estimate"] != 0 or term["std_error"] is not None]
     if zeros := len(records) - len(kept):
         caption += f" Left out: {counted(zeros, 'term')} at zero."

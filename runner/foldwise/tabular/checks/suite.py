@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from foldwise.core.arrays import Floats
+from foldwise.core.lazy import np
 from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.results import Output
 from foldwise.data.cleaned import Cleaned
@@ -37,13 +40,13 @@ class Checks:
         self._has_test_file = data.held_out is not None
         self._actual, self._row_numbers = actual, data.frame.index.to_numpy()
         self._target, self._metric = target, target.metrics[0]
-        main_column = target.main_column(actual)
         self._subjects = find_subjects(data, reserved)
         dates = {key: key.rpartition(".")[0] for key in inputs if key not in data.frame}
         self._data_findings = [
-            *(class_leaks if target.class_values else leaks)(inputs, main_column, name, dates),
+            *_leaks(inputs, target, actual, name, dates),
             *useless_columns(self._inputs, gaps, list(data.frame.columns), self._row_numbers),
             *row_findings(data),
+            *(found for kind in Target.options().values() for found in kind.overlooked(data)),
         ]
 
     def describe(self, design: Design, evaluation: Evaluation) -> Output:
@@ -59,6 +62,18 @@ class Checks:
         if evaluation.folds and not evaluation.is_ordered:
             checks.append("test rows repeated in training")
         return Output(findings=findings, checks=checks)
+
+
+def _leaks(
+    inputs: Inputs, target: Target, actual: Floats, name: str, dates: Mapping[str, str]
+) -> list[Finding]:
+    """Check each column of the outcome. A further column of two values counts as classes."""
+    main, *others = np.atleast_2d(actual.T)
+    found = (class_leaks if target.class_values else leaks)(inputs, main, name, dates)
+    for column, values in zip(target.outcome_columns.values(), others, strict=True):
+        is_flag = np.isin(values, (0, 1)).all()
+        found += (class_leaks if is_flag else leaks)(inputs, values, column, dates)
+    return found
 
 
 def _too_wide(design: Design) -> list[Finding]:

@@ -37,7 +37,8 @@ def explained_rows(saved: SavedTabular, frame: pd.DataFrame, unread: list[int]) 
             "the experiment again."
         )
     if usable.size:
-        parts[usable] = contributions(saved.model, saved.background, encoded, groups)
+        found = contributions(saved.model, saved.background, encoded, groups)
+        parts[usable] = found[..., : len(labels)]  # Of several columns, the first is `predicted`.
     parts[:, 0] += saved.log_shift
     blank = np.full(len(frame), None)
     names = [START, *map(":".join, sets)]

@@ -13,6 +13,7 @@ from foldwise.core.arrays import Floats, Rows, weights_of
 from foldwise.core.folds import rows_without
 from foldwise.core.lazy import np, pd
 from foldwise.core.memo import Memo, fingerprint
+from foldwise.core.results import Output
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.values.kinds import column_kind
 from foldwise.tabular.design.base import Design, moments_of
@@ -79,7 +80,7 @@ class DesignBuilder:
         self._y = on_fitted_scale(actual, features.target_transform)
         self._weights, self._structure = data.weights, data.structure
         self._target, self._exposure = target, target.exposures(data.frame)
-        self._limits, self._memo = limits, memo
+        self._data, self._limits, self._memo = data, limits, memo
 
     def _unused_text(self, data: Cleaned) -> list[str]:
         """The text columns that were left out as identifiers, apart from row names."""
@@ -108,6 +109,10 @@ class DesignBuilder:
         """Compute `make()` once for `name`, and share it among the folds and jobs with these
         features."""
         return self._memo.get((self.features, name), make)
+
+    def describe_outcome(self) -> Output:
+        """The target's own tables on how the outcome differs with the columns in use."""
+        return self._target.describe_by(self._data, list(self.columns.kinds))
 
     def whole_encoder(self) -> Encoder:
         """The encoder fitted to every row of the table."""

@@ -149,7 +149,7 @@ def _outcomes(design: Design) -> Floats:
     Sampling weights and exposures join them, since a fit that uses those assumes their relations.
     """
     y, classes = design.y, len(design.target.class_values)
-    parts = [y[:, None] == np.arange(1, classes) if classes > 2 else y.reshape(len(y), -1)]
+    parts = [y[:, None] == np.arange(1, classes) if classes else design.target.response_matrix(y)]
     if design.exposure is not None:
         parts.append(design.exposure[:, None])
     if design.weights is not None:

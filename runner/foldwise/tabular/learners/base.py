@@ -6,6 +6,7 @@ outputs, on the scale of the family's link.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -198,6 +199,21 @@ class Problem:
         with np.errstate(all="ignore"):
             losses = self.family.losses(self.y[:, rows], np.array(margins.T, np.float64))[0]
         return float(losses[0] @ self.weights[rows])
+
+    def removable(self, loss: float) -> float:
+        """Return how much of a `loss` on the `tested` rows a perfect model would remove."""
+        return loss - self._perfect_loss
+
+    def derivatives(self, rows: Integers) -> Callable[[Floats], tuple[Floats, Floats]] | None:
+        """From the margins of `rows` to their gradients and curvatures, if not the family's."""
+        return None
+
+    @cached_property
+    def _perfect_loss(self) -> float:
+        rows, family = self.tested, self.family
+        start = np.tile(self.start, (len(rows), 1))
+        deviances = family.deviances(self.y[:, rows], family.means(start.T)).sum(axis=0)
+        return float(self.loss(rows, start) - deviances @ self.weights[rows] / 2)
 
     def likelihood(self, rows: Integers, columns: Floats) -> Likelihood:
         """Return the likelihood of `rows` on unscaled `columns`, of which the first is constant."""

@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from xgboost import Booster, DMatrix
 
 _REINSTALL = "pip install --force-reinstall --no-deps xgboost"
+_LONGEST_STEP = 2
+"""The most that a leaf may add on a log or logit scale, where a Newton step can overshoot."""
 _FIXED_PARAMETERS = {
     "booster": "gbtree",
     "device": "cpu",
@@ -88,12 +90,16 @@ class _Booster:
         self._train.set_info(label=problem.response[fold.train], weight=problem.weights[fold.train])
         self._test = _matrix(binned[fold.test], self.bins, self._start)
         parameters = _parameters(settings, problem) | {"seed": problem.seed + number}
+        self._objective = None
+        if derivatives := problem.derivatives(fold.train):
+            self._objective = lambda margins, _: derivatives(margins)
+            parameters["max_delta_step"] = _LONGEST_STEP
         self.booster = _xgboost().Booster(parameters, [self._train, self._test])
 
     def advance(self, rounds: int) -> Floats:
         """Train so many more rounds, and return the margins of the test rows."""
         for _ in range(rounds):
-            self.booster.update(self._train, next(self._done))
+            self.booster.update(self._train, next(self._done), self._objective)
         margins = self.booster.predict(self._test, output_margin=True)
         return np.array(margins, np.float64).reshape(len(margins), -1)
 
@@ -138,7 +144,7 @@ def _parameters(settings: Boosting, problem: Problem) -> State:
         "max_leaves": settings.leaves,
         "max_depth": settings.depth or 0,
         "min_child_weight": settings.least_rows * row * (0.25 if is_classes else 1),
-        "max_delta_step": 0 if family == GAUSSIAN else 2,
+        "max_delta_step": 0 if family == GAUSSIAN else _LONGEST_STEP,
         "lambda": settings.l2 * row,
         "subsample": settings.row_share,
         "colsample_bynode": settings.column_share,

@@ -40,18 +40,16 @@ def grown(
         jobs: How many boosters may train at once.
     """
     boosters = [begin(fold, number) for number, fold in enumerate(problem.folds)]
-    rows, family = problem.tested, problem.family
+    rows = problem.tested
     best = np.tile(problem.start, (len(rows), 1))
-    deviances = family.deviances(problem.y[:, rows], family.means(best.T)).sum(axis=0)
     best_loss = problem.loss(rows, best)
-    perfect_loss = best_loss - deviances @ problem.weights[rows] / 2
     done = best_rounds = 0
     # The patience grows with the rounds so far, and with a lower learning rate.
     while done < min(most, 1.15 * best_rounds + 2.5 / rate + 1):
         step = min(_CHECK_EVERY, most - done)
         margins = np.concatenate(list(in_threads(methodcaller("advance", step), boosters, jobs)))
         done, loss = done + step, problem.loss(rows, margins)
-        least = _LEAST_GAIN * (loss - perfect_loss) * (done - best_rounds) * rate
+        least = _LEAST_GAIN * problem.removable(loss) * (done - best_rounds) * rate
         if loss < best_loss - least:
             best_loss, best_rounds, best = loss, done, margins
     if problem.needs_refit:

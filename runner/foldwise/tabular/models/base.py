@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 from foldwise.config.settings import Between, Columns
 from foldwise.core.arrays import Floats, Rows
 from foldwise.core.context import Context
+from foldwise.core.errors import InputError
 from foldwise.core.lazy import np
-from foldwise.core.registry import Storable
+from foldwise.core.registry import EXTENSIONS, Storable
 from foldwise.core.results import Output, State
 from foldwise.core.sql.dialects import no_sql
 from foldwise.core.sql.values import Sql
@@ -24,6 +25,7 @@ from foldwise.tabular.linear.coefficients import coefficient_table
 from foldwise.tabular.planning.shape import Shape
 from foldwise.tabular.sql.terms import SqlRows
 from foldwise.targets.base import Target, TargetRequest
+from foldwise.targets.links import LINKS
 from foldwise.targets.number import Number
 from foldwise.task import Model
 
@@ -34,7 +36,12 @@ if TYPE_CHECKING:
 class FittedModel(Storable):
     """A model fitted to one design. A dataclass with a `name` is stored as its fields."""
 
-    packages = ("foldwise.tabular.models", "foldwise.tabular.estimators", "foldwise.tabular.glm")
+    packages = (
+        "foldwise.tabular.models",
+        "foldwise.tabular.estimators",
+        "foldwise.tabular.glm",
+        *EXTENSIONS,
+    )
     is_linear: ClassVar[bool] = False
     """Whether the estimate is linear in the terms with no link, so that it commutes with averaging.
     """
@@ -56,6 +63,16 @@ class FittedModel(Storable):
     def link(self) -> str:
         """The name of the link function, such as `logit`, on whose scale contributions add up."""
         return "identity"
+
+    def on_link_scale(self, estimates: Floats) -> Floats:
+        """Apply the link to `estimates`, giving rows by outputs. Two classes have one output."""
+        found = estimates.reshape(len(estimates), -1)
+        if found.shape[1] > 2 and self.link != "identity":
+            logs = np.log(np.maximum(found, 1e-300))
+            return np.asarray(logs - logs.mean(axis=1, keepdims=True))
+        if found.shape[1] == 2:
+            found = np.clip(found[:, 1:], 1e-15, 1 - 1e-15)
+        return LINKS[self.link].linear(found)
 
     @property
     def linear_coefficients(self) -> Floats | None:
@@ -89,6 +106,11 @@ class FittedModel(Storable):
             f"The fitted model '{self.name}'",
             "The nearest that can are the models gradient_boosting and glm.",
         )
+
+    def for_target(self, target: Target) -> FittedModel:
+        """A copy that gives the estimates of `target`, whose `prediction_keys` were set anew."""
+        keys = ", ".join(f"dataset.{key}" for key in target.prediction_keys)
+        raise InputError(f"This model's {keys} cannot be changed. Run the experiment with it.")
 
     def new_group_variance(self, X: Matrix) -> Floats:
         """For each row of `X`, return the extra error variance if its group was not in training."""
@@ -131,6 +153,9 @@ class TabularModel(Model):
     """Whether it implements `leave_one_out`, so that `split=loo` needs no fit per row."""
     gives_held_out: ClassVar[bool] = False
     """Whether its fits implement `held_out`, so that tuning a threshold needs no extra fits."""
+    has_group_effects: ClassVar[bool] = True
+    """Whether its `groups` get fixed or random effects, which makes them the units of a panel. If
+    not, they are strata: errors are not clustered by them, and a subset search keeps them."""
 
     @property
     def groups(self) -> Mapping[str, Columns]:

@@ -9,6 +9,7 @@ from foldwise.tabular.design.base import Design
 from foldwise.tabular.models.base import FittedModel
 from foldwise.tabular.models.flexible import FlexibleModel
 from foldwise.tabular.planning.shape import Shape
+from foldwise.targets.base import Target
 
 
 class GradientBoosting(FlexibleModel):
@@ -39,15 +40,22 @@ class GradientBoosting(FlexibleModel):
     max_features: Annotated[float, Between(0, 1)] = 0.5
     """The share of the columns that each split may choose from; always at least one."""
 
+    @classmethod
+    def can_predict(cls, target: Target) -> bool:
+        return target.has_objective or super().can_predict(target)
+
     def memory(self, shape: Shape) -> float:
         return shape.design_bytes + 40 * shape.rows * shape.features
 
     def learn(self, design: Design, context: Context) -> FittedModel:
         from foldwise.tabular.estimators.ensemble import Ensemble, Member
+        from foldwise.tabular.estimators.scored import Scored
         from foldwise.tabular.learners.base import Problem
         from foldwise.tabular.learners.boosting import Boosting
+        from foldwise.tabular.learners.own_loss import OwnLossProblem
 
-        problem = Problem.with_folds(design, context, most=1)
+        kind = OwnLossProblem if design.target.has_objective else Problem
+        problem = kind.with_folds(design, context, most=1)
         trees = Boosting(
             self.max_iter,
             self.learning_rate,
@@ -58,5 +66,7 @@ class GradientBoosting(FlexibleModel):
             column_share=max(self.max_features, 1e-6),
         )
         learner, held_out = trees.learn(problem, context.jobs)
+        if design.target.has_objective:
+            return Scored.of(learner, design, learner.describe(problem))
         member = Member(1, problem.scale.balanced(problem, held_out), learner)
         return Ensemble([member], description=learner.describe(problem))

@@ -13,6 +13,7 @@ from foldwise.tabular.design.matrices import Matrix
 from foldwise.tabular.models.base import FamilyModel, FittedModel
 from foldwise.tabular.planning.shape import Shape
 from foldwise.tabular.sql.terms import SqlRows
+from foldwise.targets.base import Target
 
 
 class Mean(FamilyModel):
@@ -23,6 +24,10 @@ class Mean(FamilyModel):
     is_quick = True
     meaning = "the same average for every row"
     is_baseline = True
+
+    @classmethod
+    def can_predict(cls, target: Target) -> bool:
+        return target.has_objective or super().can_predict(target)
 
     def fit(self, design: Design, context: Context) -> FittedModel:
         target, weights = design.target, design.weights

@@ -112,7 +112,7 @@ class RobustErrors(TabularModel):
         if self.errors != "newey_west":
             if structure.groups is not None:
                 return structure.group_label, [structure.groups], False
-            if self.groups and (panel := self._panel(design)):
+            if self.groups and self.has_group_effects and (panel := self._panel(design)):
                 return panel[0], [panel[1]], False
         if structure.times is not None:
             return str(structure.time_column), [structure.times], True

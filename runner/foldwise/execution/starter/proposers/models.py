@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from foldwise.data.dataset import Dataset
 from foldwise.data.draft import Draft, Proposer
-from foldwise.targets.choice import default_model_name
+from foldwise.targets.base import TargetRequest
+from foldwise.targets.choice import default_model_name, target_kind
 
 
 class Defaults(Proposer):
@@ -25,10 +26,11 @@ class Defaults(Proposer):
 
 
 class Rival(Proposer):
-    """Adds `auto` to the sweep, to show what the plain model leaves unexplained."""
+    """Adds a flexible model to the sweep, to show what the plain one leaves unexplained."""
 
     name = "model=auto"
     position = 95
 
     def propose(self, draft: Draft) -> None:
-        draft.models.append("auto")
+        kind = target_kind(TargetRequest(data=draft.data))
+        draft.models.append("gradient_boosting" if kind.has_objective else "auto")
