@@ -123,8 +123,22 @@ class CoxInference:
         if residuals is None or self.dependence is None:
             return Covariance(mixing.T @ _square_root(information), 1.0, math.inf)
         parts, weights = residuals @ mixing, self.terms.listed.weights
-        fit = LinearisedFit.of_terms(parts, np.ones(len(parts)), weights)
+        sizes = self._residual_sizes
+        fit = LinearisedFit.of_terms(parts / sizes[:, None], sizes, weights)
         return sandwich(replace(fit, root=np.linalg.pinv(fit.whiten).T), self.dependence)
+
+    @cached_property
+    def _residual_sizes(self) -> Floats:
+        """The length of each row's score residual, over what its terms would lead one to expect.
+
+        Dividing by it leaves a working design. The scores themselves would give an outlier a high
+        leverage, which costs tests their degrees of freedom for no reason.
+        """
+        root = _square_root(self._inverse)
+        expected = self._likelihood.squared_distances(self._X @ root, self._means @ root)
+        found = np.square(self._residuals @ root).sum(axis=1)
+        is_seen = (expected > 0) & (found > 0)
+        return np.sqrt(np.divide(found, expected, out=np.ones(len(found)), where=is_seen))
 
     @cached_property
     def _covariance(self) -> Covariance:

@@ -33,4 +33,5 @@ def a_level_without_events():
 @finding("non_proportional_hazards")
 def curves_that_cross():
     arm = np.arange(300) % 2
-    return followed(300).assign(arm=arm, y=np.exp(noise(300) * (0.3 + 2 * arm))), EVENT
+    frame = followed(300).assign(arm=arm, y=np.exp(noise(300) * (0.3 + 2 * arm)))
+    return frame.drop(columns="b"), EVENT
