@@ -4,9 +4,10 @@ FOLDWISE_SCALE=0.1 runs them on a tenth of the rows.
 """
 
 import os
+from functools import partial
 
 import numpy as np
-from harness import Result, agree, benchmark, command, peer
+from harness import Result, agree, benchmark, command, peer, seconds_of
 
 SCALE = float(os.environ.get("FOLDWISE_SCALE", 1))
 CUSTOMERS, EVENTS, LONG_LOG = (int(SCALE * n) for n in (50_000, 5_000_000, 100_000_000))
@@ -41,14 +42,19 @@ def write_shop(folder, events, form):
 
 @benchmark
 def histories(scratch):
+    """Each is timed as a whole process, and from after its imports until its file is written."""
     import pandas as pd
 
+    from foldwise.execution.prepare import prepare
+
+    again = partial(prepare, str(scratch / "shop.yaml"), [], scratch / "ours.parquet", False)
     peers = {"a pandas script": ("history_pandas.py", "sklearn")}
     for form, label in ("csv", "CSV"), ("parquet", "Parquet"):
         if form == "parquet":
             peers["Featuretools"] = "history_featuretools.py", "featuretools"
         write_shop(scratch, EVENTS, form)
         ours = command("prepare", "shop.yaml", "-o", "ours.parquet", cwd=scratch, times=3)
+        imported = min(seconds_of(again)[0] for _ in range(3))
         found = pd.read_parquet(scratch / "ours.parquet").filter(like="orders.")
         work = f"Histories for {len(found):,} rows from {EVENTS:,} events in {label}"
         files = [scratch / name for name in (f"rows.{form}", f"orders.{form}", "theirs.parquet")]
@@ -57,6 +63,7 @@ def histories(scratch):
             theirs = peer(script, *files, environment=environment, times=times)
             agree(found, pd.read_parquet(files[-1]).filter(like="orders.")[found.columns])
             yield Result(work, name, ours.seconds, theirs.seconds)
+            yield Result(f"{work}, after imports", name, imported, theirs.answer)
 
 
 @benchmark

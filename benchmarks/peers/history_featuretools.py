@@ -1,13 +1,15 @@
 """Windows over a log by Featuretools' cutoff times. Usage: ROWS ORDERS OUTPUT"""
 
 import sys
+import time
 
 import featuretools as ft
 import pandas as pd
 
+started = time.perf_counter()
 rows, orders = (
-    pd.read_parquet(path) if path.endswith(".parquet") else pd.read_csv(path, parse_dates=[time])
-    for path, time in zip(sys.argv[1:3], ["cutoff", "placed"], strict=True)
+    pd.read_parquet(path) if path.endswith(".parquet") else pd.read_csv(path, parse_dates=[date])
+    for path, date in zip(sys.argv[1:3], ["cutoff", "placed"], strict=True)
 )
 shop = ft.EntitySet()
 shop.add_dataframe(rows[["customer"]].drop_duplicates(), "customers", index="customer")
@@ -39,3 +41,4 @@ for days in 30, 90:
 seconds = summaries(["time_since_last"])["TIME_SINCE_LAST(orders.placed)"]
 rows["orders.days_since_last"] = seconds.to_numpy() / 86_400
 rows.to_parquet(sys.argv[3])
+print(time.perf_counter() - started)

@@ -38,7 +38,8 @@ def prepare(experiment: str, arguments: Sequence[str], output: Path, trust: bool
         from pyarrow import parquet
 
         sink = pa.BufferOutputStream()
-        parquet.write_table(pa.Table.from_pandas(data.frame, preserve_index=False), sink)
+        table = pa.Table.from_pandas(data.frame, preserve_index=False)
+        parquet.write_table(table, sink, use_dictionary=list(data.frame.select_dtypes("str")))
         write_file(output, sink.getvalue().to_pybytes())
     return data
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -61,12 +61,7 @@ def summarise(rows: Rows, file: JoinedFile, outcome: Outcome | None) -> History:
     coverage = Coverage(times.are_dates, counts_days=outcome is not None)
     events = chain([first], events)
     del first
-    for batch, (when, *_) in events:
-        numbers = matcher.find(matcher.keys(batch))
-        coverage.add(when)
-        is_used = (numbers >= 0) & np.isfinite(when)
-        used = slice(None) if is_used.all() else np.flatnonzero(is_used)
-        timeline.add(numbers[used], when[used], [batch.frame[n].to_numpy()[used] for n in read])
+    _scan(events, matcher, read, timeline, coverage)
 
     columns: dict[str, Floats] = {}
     for edge, window in enumerate(join.lengths, _FIRST_WINDOW):
@@ -89,6 +84,29 @@ def summarise(rows: Rows, file: JoinedFile, outcome: Outcome | None) -> History:
     if (has_no_time := np.isnan(times.values)).any():
         columns = {name: np.where(has_no_time, np.nan, values) for name, values in columns.items()}
     return History(pd.DataFrame(columns, copy=False), matcher.unmatched()[0], future)
+
+
+def _scan(
+    events: Iterable[tuple[Batch, Times]],
+    matcher: Matcher,
+    names: Sequence[str],
+    timeline: Timeline,
+    coverage: Coverage,
+) -> None:
+    """Add the events to the timeline in their order, each batch while the next is being read."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as pool:
+        adding = pool.submit(lambda: None)
+        for batch, (times, *_) in events:
+            numbers = matcher.find(matcher.keys(batch))
+            coverage.add(times)
+            is_used = (numbers >= 0) & np.isfinite(times)
+            used = slice(None) if is_used.all() else np.flatnonzero(is_used)
+            columns = [batch.frame[name].to_numpy()[used] for name in names]
+            adding.result()
+            adding = pool.submit(timeline.add, numbers[used], times[used], columns)
+        adding.result()
 
 
 def timed_batches(file: JoinedFile, dated: list[bool]) -> Iterator[tuple[Batch, Times]]:

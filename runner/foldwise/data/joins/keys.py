@@ -26,13 +26,9 @@ class KeySpelling:
 
     def read(self, column: RawColumn, file: str) -> TextColumn:
         """Spell each key of `file` in the one way that both files share."""
-        if isinstance(column, np.ndarray):
-            codes, distinct = pd.factorize(column, use_na_sentinel=False)
-            if column.dtype.kind == "M" or _are_whole(distinct):
-                whole = pa.array(distinct, from_pandas=True)
-                whole = whole if column.dtype.kind == "M" else whole.cast("int64")
-                cells = TextColumn.of(whole.cast(pa.large_string()), self.missing)
-                return TextColumn(cells.values.take(cells.codes), codes)
+        if isinstance(column, np.ndarray) and (whole := _whole_numbers(column)):
+            cells = TextColumn.of(whole.values, self.missing)
+            return TextColumn(cells.values.take(cells.codes), whole.codes)
         cells = TextColumn.of(column, self.missing)
         written = cells.values
         if pc.any(pc.ends_with(written, "0")).as_py() and _holds(written, "."):
@@ -57,9 +53,24 @@ class KeySpelling:
         )
 
 
-def _are_whole(numbers: np.ndarray) -> bool:
-    numbers = numbers[~np.isnan(numbers)]
-    return bool((np.abs(numbers) < 2**62).all() and (numbers % 1 == 0).all())
+def _whole_numbers(column: np.ndarray) -> TextColumn | None:
+    """The fast path for dates and whole numbers, which Arrow can write. None for other numbers."""
+    if column.dtype.kind == "f":
+        low, high = column.min(initial=np.inf), column.max(initial=-np.inf)
+        # Ids that are numbered in a row need no hashing: each is its own place in that range.
+        if 0 <= high - low < len(column) and high < 2**53 and low > -(2**53):
+            codes = column.astype(np.int64)
+            if (codes == column).all():
+                codes -= int(low)
+                values = pa.array(np.arange(int(low), int(high) + 1))
+                return TextColumn(values.cast(pa.large_string()), codes)
+    codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    values = pa.array(distinct, from_pandas=True)
+    try:
+        values = values if column.dtype.kind == "M" else values.cast("int64")
+    except pa.ArrowInvalid:
+        return None
+    return TextColumn(values.cast(pa.large_string()), codes)
 
 
 def _holds(texts: pa.Array, part: str) -> bool:
