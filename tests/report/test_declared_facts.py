@@ -50,7 +50,8 @@ def test_each_term_is_traced_to_its_columns_and_levels(run):
     assert found["kind=e"] == [("kind=e", None)]
     assert found["kind=d:l"] == [("kind", "d"), ("l", None)]
     assert used_features(FolderView(run)) == {"area", "l", "kind", "kind=e"}
-    assert "a higher “area” raises it; “kind” being b=c raises it" in drivers(FolderView(run))
+    area, kind, *_ = (driver.direction for driver in drivers(FolderView(run)))
+    assert area == "a higher “area” raises it" and kind.startswith("“kind” being b=c raises it")
 
 
 def test_only_terms_whose_names_quote_no_cell_are_shown_without_rows(run):

@@ -88,7 +88,7 @@ def test_no_direction_is_claimed_where_the_band_always_holds_zero(screen):
     run = foldwise.run(overrides=["dataset.target=y"], data=frame)
     assert (run.effects["lower"] * run.effects["upper"] <= 0).all()
     text = screen(run)
-    assert "its direction is uncertain" in text
+    assert "its own effect could be chance" in text
     assert "a higher" not in text
 
 

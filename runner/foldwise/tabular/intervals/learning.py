@@ -71,9 +71,10 @@ class IntervalLearner:
             if np.count_nonzero(~np.isnan(margins)) >= 10 * _BANDS:
                 tables["coverage"] = self._coverage(tested, margins, intervals)
                 shares = tables["coverage"]["coverage"]
+                span = " to ".join(dict.fromkeys(f"{end(shares):.0%}" for end in (min, max)))
                 text += (
-                    f"; at {_LEVEL:.0%} they hold {min(shares):.0%} to {max(shares):.0%} of the "
-                    "rows in each fifth of the predictions"
+                    f"; at {_LEVEL:.0%} they hold {span} of the rows in each fifth of the "
+                    "predictions"
                 )
         return intervals, Output(tables, summary={"Intervals": aggregate_line(text)})
 
