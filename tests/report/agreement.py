@@ -44,7 +44,7 @@ def _check_drivers(run, summary, page):
     assert [name for name in drawn if name in names] == names
     if "coefficients" in run.table_names:
         fitted = run.coefficients.query("estimate != 0")["term"]
-        used = set(run.terms[run.terms["term"].isin(fitted)]["input"])
+        used = set(run.table("terms").merge(fitted)["input"])
         groups = run.importances["counted_with"].fillna(run.importances["feature"])
         assert set(names) <= set(groups[run.importances["feature"].isin(used)])
     for name, match in zip(names, named, strict=True):

@@ -106,8 +106,10 @@ class RatingsPipeline:
                 {key: found[f"{name} {key}"] for key in target.columns}
                 for name in ("model", "popular")
             )
-            ranker = (self._ranker or self.recipe).model.name
-            output |= score_tables.describe_lists(target, model, popular, ranker, not self._ranker)
+            source = self._ranker.model if self._ranker else self.recipe.model
+            output |= score_tables.describe_lists(
+                target, model, popular, source.name, not self._ranker
+            )
             metric, users, size = target.metrics[0], found["list users"], evaluation.train_size
             output |= Output(findings=uncertain_lead(metric, model, popular, users, size))
         return output | _sample_lists(self._recommender(evaluation), context)

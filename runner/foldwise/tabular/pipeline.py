@@ -87,11 +87,12 @@ class TabularPipeline:
         return diagnostics
 
     def describe(self, evaluation: Evaluation, context: Context) -> Output:
-        checked, (described, estimates) = run_concurrently(
+        checked, inferred = run_concurrently(
             lambda: self.checks().describe(self.design, evaluation),
             lambda: self.inference(context, evaluation.tuned),
             context.jobs,
         )
+        described, estimates = inferred
         output = checked | Output(summary=self._encoding_summary(evaluation))
         output = self.target.describe(self.actual) | output
         output |= self.builder.cached("outcome by feature", self.builder.describe_outcome)

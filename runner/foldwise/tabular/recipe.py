@@ -51,7 +51,7 @@ class TabularRecipe(Recipe):
 
     @property
     def asks_for_estimates(self) -> bool:
-        return self.features.terms is not None
+        return vars(self.features)["terms"] is not None
 
     def default_model_for(self, data: Cleaned) -> Model:
         """The target's default model, unless it lacks a setting that the config gives."""

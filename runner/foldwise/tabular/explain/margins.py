@@ -115,7 +115,7 @@ class Margins:
             return
         values = np.unique(column[~np.isnan(column)])
         if len(values) == 2:  # Nothing lies between the two values of a flag.
-            yield _Contrast(name, *(column * 0 + value for value in values), np.ptp(values))
+            yield _Contrast(name, column * 0 + values[0], column * 0 + values[1], np.ptp(values))
         elif len(values) > 2:
             # A skewed column needs finer steps near 0, where its logarithm bends.
             step = _STEP * np.fmin(np.nanstd(column), np.abs(column) + 1)
