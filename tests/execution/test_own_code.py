@@ -181,7 +181,7 @@ def test_a_stored_run_imports_nothing_without_trust(cli):
         assert cli(*command).status == 0
     assert not Path("imported").exists()
     assert cli("report", run, "--trust").status == cli("run", config, "--trust").status == 0
-    assert "drawn by a plugin" in (run / "report.html").read_text()
+    assert "drawn by a plugin" in (run / "report.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Each run here is a real process, stopped by a real signal at a chosen step."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -112,7 +113,10 @@ def interrupted(houses, cli, monkeypatch):
 
     monkeypatch.setattr(_Objective, "attempt", counted)
     result = cli("run", *houses, *SEARCH[:3], "split=none", "output.dir=out")
-    assert (result.status, "foldwise resume out" in result.err.replace(f"{Path.cwd()}/", "")) == (
+    assert (
+        result.status,
+        "foldwise resume out" in result.err.replace(f"{Path.cwd()}{os.sep}", ""),
+    ) == (
         130,
         True,
     )

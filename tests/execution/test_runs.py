@@ -136,7 +136,7 @@ def test_a_failed_fit_is_stored_as_failed(houses, cli, monkeypatch):
     result = cli("run", *houses, "model=mean", "output.dir=out")
     assert (result.status, "Traceback" in result.err) == (1, False)
     assert foldwise.load("out").status == "failed"
-    assert "ZeroDivisionError" in Path("out/run.log").read_text()
+    assert "ZeroDivisionError" in Path("out/run.log").read_text("utf-8")
 
 
 @pytest.mark.parametrize(

@@ -199,7 +199,7 @@ def test_init_writes_an_experiment_whose_report_speaks_of_lists(clicks, cli):
     clicks.assign(plays=1 + clicks.index % 7).to_csv("plays.csv", index=False)
     assert "weight: plays" in cli("init", "plays.csv").out
     assert cli("run", "plays.yaml", "output.dir=run").status == 0
-    assert "most popular items" in (foldwise.load("run").path / "report.html").read_text()
+    assert "most popular items" in (foldwise.load("run").path / "report.html").read_text("utf-8")
     assert cli("recommend", "run", "--all").status == 2
     assert cli("recommend", "run", "--all", "-o", "all.csv").status == 0
     assert list(pd.read_csv("all.csv"))[:3] == ["user", "rank", "item"]

@@ -37,7 +37,7 @@ def test_other_image_formats(homes, cli, suffix, start):
     cli("explore", "area.csv", "output.dir=out")
     foldwise.load("out").report(figures=suffix, tables="latex")
     assert Path(f"out/figures/distributions-001-area.{suffix}").read_bytes().startswith(start)
-    assert r"\begin{tabular}" in Path("out/tables/numeric-columns.tex").read_text()
+    assert r"\begin{tabular}" in Path("out/tables/numeric-columns.tex").read_text("utf-8")
 
 
 def test_an_unknown_format_is_refused(made):
