@@ -9,6 +9,7 @@ import sys
 import warnings
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -43,6 +44,17 @@ def test_a_printed_command_reaches_the_program_word_for_word(monkeypatch, name):
     line = shell.shell_command("python", "words.py", *words)
     call = f"cmd /c {line}" if name == "cmd" else [name, SHELL_OPTIONS[name], line]
     assert json.loads(subprocess.check_output(call)) == words
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [(["foldwise.exe", "PWSH.EXE", "cmd.exe", None], "pwsh"), (["python.exe", None], "cmd")],
+)
+def test_windows_shell_is_the_nearest_among_the_readable_ancestors(monkeypatch, names, expected):
+    ancestors = [Mock(**{"name.side_effect": [name or OSError()]}) for name in names]
+    monkeypatch.setattr(shell, "sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr("psutil.Process.parents", lambda _: ancestors)
+    assert shell._users_shell.__wrapped__() == expected
 
 
 def test_a_backslash_before_an_interpolation_can_be_a_separator():

@@ -113,13 +113,8 @@ def interrupted(houses, cli, monkeypatch):
 
     monkeypatch.setattr(_Objective, "attempt", counted)
     result = cli("run", *houses, *SEARCH[:3], "split=none", "output.dir=out")
-    assert (
-        result.status,
-        "foldwise resume out" in result.err.replace(f"{Path.cwd()}{os.sep}", ""),
-    ) == (
-        130,
-        True,
-    )
+    printed = result.err.replace(f"{Path.cwd()}{os.sep}", "")
+    assert (result.status, "foldwise resume out" in printed) == (130, True)
     attempts.clear()
     return attempts
 

@@ -4,6 +4,7 @@ import re
 import shlex
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 
 _PLAIN_WORD = re.compile(r"[\w+=:./\\-]+")
@@ -23,11 +24,11 @@ def _users_shell() -> str:
         return "bash"
     import psutil
 
-    try:
-        names = [one.name().lower().removesuffix(".exe") for one in psutil.Process().parents()]
-    except psutil.Error:
-        names = []
-    return next((name for name in names if name in _QUOTERS), "cmd")
+    with suppress(psutil.Error, OSError):  # An ancestor may have ended, or be unreadable.
+        for ancestor in psutil.Process().parents():
+            if (name := ancestor.name().lower().removesuffix(".exe")) in _QUOTERS:
+                return name
+    return "cmd"
 
 
 def _for_cmd(word: str) -> str:
