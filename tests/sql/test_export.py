@@ -88,11 +88,11 @@ def test_a_rule_is_refused_only_if_the_model_needs_its_column(houses):
 
 def test_many_unseen_levels_at_once_are_sampled_as_in_predict(fit, agrees):
     random = np.random.default_rng(0)
-    frame = pd.DataFrame({name: random.integers(0, 8, 400) for name in "abcd"})
-    frame["y"] = np.where(frame.sum(axis=1) + 3 * random.normal(size=400) > 14, "yes", "no")
-    frame[list("abcd")] = "v" + frame[list("abcd")].astype(str)
-    new = frame.drop(columns="y").head(16).copy()
-    new[(np.arange(16)[:, None] >> np.arange(4)) % 2 == 1] = "new"
+    names = list("abcdefghijklmnop")
+    frame = pd.DataFrame({name: random.integers(0, 5, 400) for name in names})
+    frame["y"] = np.where(frame.sum(axis=1) + 5 * random.normal(size=400) > 32, "yes", "no")
+    frame[names] = "v" + frame[names].astype(str)
+    new = frame[names].head(17).mask(random.random((17, 16)) < np.linspace(0, 1, 17)[:, None] ** 2)
     agrees(fit(frame, "y", "model=logistic"), new)
 
 

@@ -20,12 +20,15 @@ def select(query: Query, outputs: Mapping[str, Sql]) -> str:
     # From the last layer back, so that each knows which columns the later ones read.
     wanted = {column for value in (*outputs.values(), *order) for column in value.reads}
     names = ["input", *(_name(layers[key][0]) for key in sorted(layers))]
-    ctes = []
+    ctes, is_aggregated = [], False
     for number, key in reversed(list(enumerate(sorted(layers)))):
         own = layers[key]
         wanted -= set(own)
         carried = [f'"{c.name}"' for c in query.columns.values() if c in wanted]
-        ctes.append(f"{names[number + 1]} AS ({_layer(query, own, carried, names[number])}\n)")
+        # DuckDB would inline all the earlier layers into an aggregate, in exponential time.
+        form = "AS MATERIALIZED" if is_aggregated and not query.dialect.fence else "AS"
+        ctes.append(f"{names[number + 1]} {form} ({_layer(query, own, carried, names[number])}\n)")
+        is_aggregated = own[0].step.is_grouped
         join = [] if (clause := own[0].step.join) is None else [clause]
         wanted |= {read for value in (*(c.value for c in own), *join) for read in value.reads}
 

@@ -305,6 +305,10 @@ def total(query: Query, parts: Sequence[Operand], label: str = "sum") -> Sql:
     return _chain(query, "+", _SUM, [query.value(part) for part in parts or [0.0]], label)
 
 
+def product(query: Query, parts: Sequence[Sql], label: str = "product") -> Sql:
+    return _chain(query, "*", _PRODUCT, parts, label)
+
+
 def all_of(query: Query, conditions: Sequence[Sql], label: str = "all") -> Sql:
     return _chain(query, "AND", _AND, conditions, label)
 

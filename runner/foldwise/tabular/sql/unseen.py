@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 from foldwise.core.lazy import np
 from foldwise.core.sql.maths import floor, least, remainder
-from foldwise.core.sql.values import Query, Sql
+from foldwise.core.sql.values import Query, Sql, product
 from foldwise.tabular.design.encoded import UNSEEN
 from foldwise.tabular.prediction.unseen import MOST_COMBINATIONS, sampled_quantiles
 from foldwise.tabular.sql.terms import Indicator, SqlLevels, SqlRows
@@ -34,9 +34,13 @@ def averaged(rows: SqlRows, estimate: Callable[[SqlRows], list[Sql]]) -> list[Sq
     # Of the unseen columns before each one: their combinations, and their number.
     query.begin("unseen")
     is_unseen = [column.codes.equals(UNSEEN) for column in columns]
-    sizes = [test.where(float(len(own)), 1.0) for test, own in zip(is_unseen, shares, strict=True)]
-    strides = _running(sizes, lambda a, b: least(a * b, 1e9), "combinations")
-    ranks = _running([test.where(1, 0) for test in is_unseen], operator.add, "unseen columns")
+    pairs = zip(is_unseen, shares, strict=True)
+    sizes = [test.where(float(len(own)), 1.0).named("choices") for test, own in pairs]
+    times = operator.mul if combinations < 1e300 else lambda a, b: least(a * b, 1e9)
+    strides = _running(sizes, times, "combinations")
+    ranks = _running(
+        [test.where(1, 0).named("is unseen") for test in is_unseen], operator.add, "unseen columns"
+    )
     count = strides.pop()
     query.order = query.of("ROW_NUMBER() OVER ()", []).named("row")
 
@@ -66,10 +70,11 @@ def averaged(rows: SqlRows, estimate: Callable[[SqlRows], list[Sql]]) -> list[Sq
         tried = SqlLevels(code.named(f"{named.name if named else ''} tried"), column.levels)
         levels[at] = tried
         terms |= {at + code: tried.indicator(code) for code in range(len(own))}
-        weights.append(is_unseen[number].where(tried.lookup(dict(enumerate(own)), None), 1.0))
-    weight = _running(weights, operator.mul, "weight")[-1]
-    if is_sampled:
-        weight = (count > MOST_COMBINATIONS).where(1.0, weight).named("weight")
+        is_weighted = (
+            is_unseen[number] & (count <= MOST_COMBINATIONS) if is_sampled else is_unseen[number]
+        )
+        weights.append(is_weighted.where(tried.lookup(dict(enumerate(own)), None), 1.0))
+    weight = product(query, weights).named("weight")
 
     query.begin("model")
     estimates = estimate(SqlRows(query, rows.with_terms(terms).terms, levels))
@@ -83,7 +88,8 @@ def _running(values: list[Sql], join: Callable[[Sql, Sql], Sql], label: str) -> 
     """The first value, then that joined with the second, and so on."""
     found = [values[0]]
     for value in values[1:]:
-        found.append(join(found[-1], value).shallow())
+        # Every sixth is read by name, which keeps both the lines and the chain of CTEs short.
+        found.append(join(found[-1] if len(found) % 6 else found[-1].named(label), value))
     return [own.named(label) for own in found]
 
 
