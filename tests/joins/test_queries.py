@@ -193,3 +193,11 @@ def test_init_writes_no_password(server, cli):
     result = cli("init", server[0], "dataset.table=people", "--target", "y", "-o", "people.yaml")
     assert result.status == 0, result.err
     assert "postgresql://***@127" in result.out and "sesame" not in Path("people.yaml").read_text()
+
+
+def test_an_endless_query_is_stopped(shop, cli):
+    Path("q.yaml").write_text("dataset: {tables: {people: rows.csv}}")
+    for limit, text in ("unpacked_bytes=1000000", "*"), ("seconds=1", "max(hash(range))"):
+        query = f"dataset.query=SELECT {text} FROM range(1000000000000)"
+        result = cli("prepare", "q.yaml", query, f"limits.{limit}", "-o", "out.csv")
+        assert f"limits.{limit.partition('=')[0]}" in result.err
