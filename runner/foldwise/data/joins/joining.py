@@ -132,7 +132,7 @@ def file_columns(names: Iterable[str], state: State) -> set[str]:
     names, joins = set(names), state.get("joins")
     if not joins or names.isdisjoint(joins["kinds"]):
         return names
-    return names - joins["kinds"].keys() | set(joins["inputs"])
+    return names.difference(joins["kinds"]).union(joins["inputs"])
 
 
 def later_dates(ledger: Ledger, dataset: Dataset, used: Collection[str]) -> list[Finding]:

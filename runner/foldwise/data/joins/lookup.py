@@ -9,6 +9,7 @@ from foldwise.core.columns import present
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pd
 from foldwise.core.messages import Finding, Note
+from foldwise.core.results import State
 from foldwise.core.wording import listed
 from foldwise.data.joins.joined_file import JoinedFile
 from foldwise.data.joins.keys import KeyIndex, key_examples
@@ -37,7 +38,7 @@ def look_up(rows: Rows, file: JoinedFile, text: Collection[str]) -> tuple[pd.Dat
             "{count:row} of {total:,} found no match in {file}, and so have gaps in its columns. "
             "Their keys include {examples}. Correct those keys, or add them to the file."
         )
-        fields = {"total": len(found), "file": file.name, "examples": examples}
+        fields: State = {"total": len(found), "file": file.name, "examples": examples}
         file.findings.append(Finding("unmatched_rows", template, count=count, **fields))
         template = "{file} has no row for this {key}, so its columns are taken as gaps"
         note = Note("unmatched_key", is_unmatched, template, file=file.name, key=matcher.names)

@@ -18,10 +18,10 @@ _BLOCK_EVENTS = 1 << 16
 
 
 class Span(NamedTuple):
-    """For each row, the segments from `first` up to, but not including, `first + count`."""
+    """For each row, the segments from `first` up to, but not including, `first + length`."""
 
     first: Integers
-    count: Integers
+    length: Integers
 
 
 class Timeline:
@@ -107,8 +107,8 @@ def _reduce(combine: np.ufunc, values: Floats, span: Span, empty: float) -> Floa
     outside the window.
     """
     result, places = np.full(len(span.first), float(empty)), span.first.copy()
-    for run in (1 << bit for bit in range(int(span.count.max()).bit_length())):
-        rows = np.flatnonzero(span.count & run)
+    for run in (1 << bit for bit in range(int(span.length.max()).bit_length())):
+        rows = np.flatnonzero(span.length & run)
         result[rows] = combine(result[rows], values[places[rows]])
         places[rows] += run
         values = combine(values[:-run], values[run:])

@@ -52,7 +52,7 @@ def _priorities(batch: RawTable, above: int, dataset: Dataset) -> np.ndarray:
         hashes = pd.util.hash_array(texts, categorize=False)[keys.codes]
         by_group = pd.util.hash_array(by_group ^ hashes)
         has_group |= (texts != "")[keys.codes]
-    return np.where(has_group, by_group, by_position)
+    return np.asarray(np.where(has_group, by_group, by_position))
 
 
 def _concatenated(tables: Sequence[RawTable]) -> RawTable:
@@ -70,7 +70,7 @@ def _column(parts: list[RawColumn]) -> RawColumn:
     """Join the parts of a column. If some are text, all become text."""
     if all(isinstance(part, np.ndarray) for part in parts):
         return np.concatenate(parts)
-    chunks = []
+    chunks: list[pa.Array] = []
     for part in parts:
         if isinstance(part, np.ndarray):
             cells = TextColumn.of(part)
