@@ -17,6 +17,10 @@ def check_sentences(folder, printed, page):
     summary, screen = printed.partition("\n\nReport: ")[0], " ".join(page.text.split())
     for item in re.findall(r"^ {6,}- (.*)", summary, re.M):
         assert item in screen
+    if "ranks" in folder.table_names:  # Over several data sets, no single run is described.
+        best = folder.table("ranks").sort_values("mean_rank")["setup"].iloc[0]
+        assert best in summary.partition("the best mean rank")[0]
+        return
     if folder.kind == "sweep":
         assert f" run {folder.leaderboard['run'][0]} (" in summary
     if miss := re.search(r"off by (\S+) on average", summary):
