@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from foldwise.core.arrays import Flags, Floats, Integers
 from foldwise.core.lazy import pd
@@ -46,6 +48,8 @@ class Cleaned:
     """The UTC version of each column of times that have a zone. `frame` holds their local time."""
     strata: Integers | None = None
     """Each row's class, for stratified splits."""
+    searches: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+    """What slow searches of these rows found, so that the split and the checks need only one."""
 
     @cached_property
     def time_column(self) -> str | None:

@@ -72,6 +72,13 @@ def find_subjects(data: Cleaned, ignored: Columns = ()) -> Subjects | None:
 
     The columns in `ignored`, such as those that already define the folds, are not examined.
     """
+    if (key := (Subjects, ignored)) not in data.searches:
+        data.searches[key] = _search(data, ignored)
+    found: Subjects | None = data.searches[key]
+    return found
+
+
+def _search(data: Cleaned, ignored: Columns) -> Subjects | None:
     frame, dataset = data.frame, data.dataset
     if dataset.target is None or dataset.user is not None:
         return None
