@@ -25,6 +25,7 @@ from foldwise.core.folds import Fold, k_folds
 from foldwise.core.lazy import linalg, np, pa, pd, sparse, special
 from foldwise.core.messages import AggregateFinding, Finding, Harm, Note
 from foldwise.core.results import Output, State, Table, aggregate_line
+from foldwise.core.sql.dialects import no_sql
 from foldwise.core.sql.values import Sql
 from foldwise.core.wording import counted, listed, shown
 from foldwise.data.cleaned import Cleaned
@@ -136,7 +137,7 @@ __all__ = [  # noqa: RUF022
     # Cleaning rules
     "Rule", "RuleContext", "RuleEffect",
     # Export as SQL
-    "Sql", "SqlRows", "SqlTable",
+    "Sql", "SqlRows", "SqlTable", "no_sql",
     # Splits
     "Split", "Folding", "all_rows", "at_random", "k_folds",
     # Selections

@@ -201,6 +201,14 @@ def test_the_report_has_its_charts_and_can_withhold_rows():
     assert "Observed share" in page
 
 
+def test_a_ratio_in_an_interaction_is_not_given_as_the_whole_effect(cli):
+    TRIAL.to_csv("trial.csv", index=False)
+    given = "run", "dataset.path=trial.csv", *GIVEN, "split=none", "output.report=false"
+    lines = cli(*given, "features.terms=[arm,age,arm:age,sex]").out.splitlines()
+    assert ["partners" in line for line in lines if "“arm=drug” against" in line] == [True]
+    assert ["partners" in line for line in lines if "“sex=male”" in line] == [False]
+
+
 def test_the_drug_of_the_shared_case_has_no_effect(shared):
     path = shared.parent / "cases" / "rows" / "censored-time" / "data.csv"
     given = [f"dataset.path={path}", "dataset.target=time", "output.report=false"]

@@ -24,6 +24,8 @@ from foldwise.parts import (
     Output,
     RobustErrors,
     Shape,
+    Sql,
+    SqlRows,
     State,
     SubsetScoring,
     Table,
@@ -31,6 +33,7 @@ from foldwise.parts import (
     dense,
     for_every_level,
     group_codes,
+    no_sql,
     np,
     with_group_zeros,
     without_groups,
@@ -137,6 +140,9 @@ class FittedCox(FittedModel):
 
     def for_target(self, target: Target) -> FittedModel:
         return replace(self, hazards=[own.for_target(target) for own in self.hazards])
+
+    def to_sql(self, rows: SqlRows) -> list[Sql]:
+        raise no_sql("A survival curve", "Score new rows with `foldwise predict`.")
 
     def predict(self, X: Matrix) -> Floats:
         scores = np.asarray(X @ self.coefficients[1:] + self.coefficients[0])

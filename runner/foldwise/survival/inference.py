@@ -122,10 +122,13 @@ class CoxInference:
         """The covariance of `gradient @ mixing`, from its `information` or its `residuals`."""
         if residuals is None or self.dependence is None:
             return Covariance(mixing.T @ _square_root(information), 1.0, math.inf)
-        parts, weights = residuals @ mixing, self.terms.listed.weights
-        sizes = self._residual_sizes
-        fit = LinearisedFit.of_terms(parts / sizes[:, None], sizes, weights)
-        return sandwich(replace(fit, root=np.linalg.pinv(fit.whiten).T), self.dependence)
+        # The baseline hazard shrinks a cluster's residuals as an intercept does, so it is a column.
+        events, expected = self.terms.sets.is_event, self._likelihood.expected
+        baseline = np.copysign(np.sqrt((events + expected) / 2), events - expected)
+        Z = np.column_stack([residuals @ mixing / self._residual_sizes[:, None], baseline])
+        fit = LinearisedFit.of_terms(Z, self._residual_sizes, self.terms.listed.weights)
+        root = np.linalg.pinv(fit.whiten).T[:-1]
+        return sandwich(replace(fit, root=root, df_residual=fit.df_residual + 1), self.dependence)
 
     @cached_property
     def _residual_sizes(self) -> Floats:

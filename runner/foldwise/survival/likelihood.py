@@ -54,13 +54,15 @@ class RiskSets:
         sums = self._running(leaving, backwards=True)
         if not self.has_ties:
             return sums
-        tied = self.by_step(values[self.events])[self.event_steps]
-        return np.asarray(sums[self.event_steps] - (self.fractions * tied.T).T)
+        # `take` gathers rows several times as fast as indexing does.
+        gone = self.by_step(values.take(self.events, axis=0)).take(self.event_steps, axis=0)
+        gone *= self.fractions.reshape(-1, *[1] * (values.ndim - 1))
+        return np.asarray(np.subtract(sums.take(self.event_steps, axis=0), gone, out=gone))
 
     def while_at_risk(self, values: Floats) -> Floats:
         """For each row, sum `values`, which has a line per event, over those it was at risk of."""
         totals = self.accumulated(values)
-        found = np.concatenate([totals, np.zeros((1, *totals.shape[1:]))])[self.last]
+        found = np.concatenate([totals, np.zeros((1, *totals.shape[1:]))]).take(self.last, axis=0)
         if self.has_ties:
             found[self.events] -= self.by_step((self.fractions * values.T).T)[self.event_steps]
         return found

@@ -109,13 +109,18 @@ def _listing(run: FolderView, topic: str, terms: list[Record]) -> Answer:
 def _subject(run: FolderView, term: Record) -> str:
     """A term's name, and what its ratio compares."""
     name, facts = term["term"], run.cleaned_columns().get(term["term"], {})
+    inputs = (set(pluck(sources, "input")) for sources in run.terms.values())
+    own = set(pluck(run.terms.get(name, ()), "input"))
+    where = " (where its partners in an interaction are 0)" * any(
+        own and own < other for other in inputs
+    )
     if term.get("reference"):
-        return f"{quoted(name)} against {quoted(term['reference'])}"
+        return f"{quoted(name)} against {quoted(term['reference'])}{where}"
     if not facts or (facts["distinct"], facts["min"], facts["max"]) == (2, 0, 1):
-        return quoted(name)
+        return f"{quoted(name)}{where}"
     is_changed = run.setting("features.scale") != "none"
     is_changed |= name in run.listed_columns("features.log1p")
-    return f"{quoted(name)} per {'transformed ' if is_changed else ''}unit"
+    return f"{quoted(name)} per {'transformed ' if is_changed else ''}unit{where}"
 
 
 def _figures(term: Record, interval: str = "") -> str:

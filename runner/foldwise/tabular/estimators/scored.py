@@ -7,11 +7,14 @@ from dataclasses import dataclass, field, replace
 from foldwise.core.arrays import Floats
 from foldwise.core.context import Context
 from foldwise.core.results import Output, State
+from foldwise.core.sql.dialects import no_sql
+from foldwise.core.sql.values import Sql
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.encoded import EncodedRows
 from foldwise.tabular.design.matrices import Matrix
 from foldwise.tabular.learners.base import Learner
 from foldwise.tabular.models.base import FittedModel
+from foldwise.tabular.sql.terms import SqlRows
 from foldwise.targets.base import Target
 from foldwise.targets.objective import Readout
 
@@ -51,6 +54,9 @@ class Scored(FittedModel):
 
     def predict_encoded(self, rows: EncodedRows) -> Floats:
         return self.readout.estimates(self.learner.margins(rows)[:, 0])
+
+    def to_sql(self, rows: SqlRows) -> list[Sql]:
+        raise no_sql("Boosting for this target", "Score new rows with `foldwise predict`.")
 
     def describe(self, design: Design, context: Context) -> Output:
         return self.description
