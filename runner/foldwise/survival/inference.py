@@ -118,36 +118,35 @@ class CoxInference:
         is_classic = self.dependence is CLASSIC
         return None if is_classic else self._likelihood.score_residuals(self._X, self._means)
 
-    def _of_sums(self, mixing: Floats, information: Floats, residuals: Floats | None) -> Covariance:
-        """The covariance of `gradient @ mixing`, from its `information` or its `residuals`."""
+    def _of_sums(
+        self, mixing: Floats, information: Floats, residuals: Floats | None, factors: Floats | float
+    ) -> Covariance:
+        """The covariance of `gradient @ mixing`, from its `information` or its rows' `residuals`.
+
+        The gradient is that of the terms times their `factors` at each event.
+        """
         if residuals is None or self.dependence is None:
             return Covariance(mixing.T @ _square_root(information), 1.0, math.inf)
+        # Each row's score is split into a row of a working design, as long as its terms lead one
+        # to expect, and a residual. The scores themselves would give an outlier a high leverage.
+        whiten = _square_root(np.linalg.pinv(information, 1e-15, hermitian=True))
+        usual = self._likelihood.squared_distances(self._X @ whiten, self._means @ whiten, factors)
+        found = np.square(residuals @ whiten).sum(axis=1)
+        is_seen = (usual > 0) & (found > 0)
+        sizes = np.sqrt(np.divide(found, usual, out=np.ones(len(found)), where=is_seen))
         # The baseline hazard shrinks a cluster's residuals as an intercept does, so it is a column.
         events, expected = self.terms.sets.is_event, self._likelihood.expected
         baseline = np.copysign(np.sqrt((events + expected) / 2), events - expected)
-        Z = np.column_stack([residuals @ mixing / self._residual_sizes[:, None], baseline])
-        fit = LinearisedFit.of_terms(Z, self._residual_sizes, self.terms.listed.weights)
+        Z = np.column_stack([residuals @ mixing / sizes[:, None], baseline])
+        fit = LinearisedFit.of_terms(Z, sizes, self.terms.listed.weights)
         root = np.linalg.pinv(fit.whiten).T[:-1]
         return sandwich(replace(fit, root=root, df_residual=fit.df_residual + 1), self.dependence)
-
-    @cached_property
-    def _residual_sizes(self) -> Floats:
-        """The length of each row's score residual, over what its terms would lead one to expect.
-
-        Dividing by it leaves a working design. The scores themselves would give an outlier a high
-        leverage, which costs tests their degrees of freedom for no reason.
-        """
-        root = _square_root(self._inverse)
-        expected = self._likelihood.squared_distances(self._X @ root, self._means @ root)
-        found = np.square(self._residuals @ root).sum(axis=1)
-        is_seen = (expected > 0) & (found > 0)
-        return np.sqrt(np.divide(found, expected, out=np.ones(len(found)), where=is_seen))
 
     @cached_property
     def _covariance(self) -> Covariance:
         """Of the slopes in the terms' own units. One that cannot be tested gets no variance."""
         mixing = self._inverse[:, self._is_tested[self.solution.is_free]]
-        of_tested = self._of_sums(mixing, self._information, self._residuals)
+        of_tested = self._of_sums(mixing, self._information, self._residuals, 1)
         root = np.zeros((len(self.terms.spreads), of_tested.root.shape[1]))
         root[self._is_tested] = of_tested.root
         return replace(of_tested, root=self.terms.in_own_units(root.T).T)
@@ -194,7 +193,7 @@ class CoxInference:
         mixing = np.eye(len(information))[:, is_varying[self.solution.is_free]]
         gradient = gradient @ mixing
         adjusted = None if self._residuals is None else residuals - self._residuals @ through_slopes
-        covariance = self._of_sums(mixing, information, adjusted)
+        covariance = self._of_sums(mixing, information, adjusted, ageing)
         places = np.cumsum(is_varying) - 1
         tested = {name: places[at] for name, at in self._features(is_varying).items()}
         tested[ALL_TERMS] = np.arange(len(gradient))

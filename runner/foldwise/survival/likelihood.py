@@ -125,18 +125,18 @@ class PartialLikelihood:
         exposed = sets.weights * self._risks * sets.while_at_risk(self.hazards * factors)
         return np.asarray((X.T * exposed) @ X - (means.T * (sets.mean_weights * factors)) @ means)
 
-    def squared_distances(self, X: Floats, means: Floats) -> Floats:
-        """Each row's squared distance from the `means`, summed over its events.
+    def squared_distances(self, X: Floats, means: Floats, factors: Floats | float) -> Floats:
+        """Each row's squared distance from the `means`, times `factors`, summed over its events.
 
         The events are counted half as observed and half as expected, so that every row that was
         at risk has some. In whitened terms, these are the rows' shares of the information.
         """
-        sets, hazards = self.sets, self.hazards
+        sets, hazards = self.sets, self.hazards * factors**2
         squares = np.einsum("ij,ij->i", X, X) * sets.while_at_risk(hazards)
         squares -= 2 * np.einsum("ij,ij->i", X, sets.while_at_risk(means * hazards[:, None]))
         squares += sets.while_at_risk(np.einsum("ij,ij->i", means, means) * hazards)
         squares *= self._risks
-        squares[sets.events] += np.square(X[sets.events] - means).sum(axis=1)
+        squares[sets.events] += np.square(X[sets.events] - means).sum(axis=1) * factors**2
         return np.asarray(np.maximum(squares, 0) / 2)
 
     def score_residuals(self, X: Floats, means: Floats, factors: Floats | float = 1) -> Floats:
