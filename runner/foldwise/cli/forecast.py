@@ -42,7 +42,7 @@ def _forecast(args: argparse.Namespace) -> int:
         check_output(output or Path(), folder, *filter(None, [source]))
     table = ForecastPredictor(given, args.trust).forecast(source, args.level, args.words)
     deliver(table, output)
-    if ended := table.attrs["ended"]:
-        notice = f"Not forecast, since they have no recent rows: {listed(ended)}."
+    if left_out := table.attrs["left_out"]:
+        notice = f"Not forecast, since they have no recent rows: {listed(left_out)}."
         print(console.printable(notice), file=sys.stderr)
     return 0

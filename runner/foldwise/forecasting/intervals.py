@@ -3,46 +3,89 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from foldwise.core.arrays import Floats, Integers
+from foldwise.core.arrays import Flags, Floats, Integers
 from foldwise.core.lazy import np, special
+from foldwise.forecasting.panel import Panel
 
-_QUANTILES = 2000
+_MOST_ERRORS = 2000
 """The most errors that a saved model keeps."""
+_LEAST_POWER = 0.05
+"""An interval grows at least as this power of the horizon, even if the backtest's errors do not."""
+
+
+class Errors(NamedTuple):
+    """The backtest's absolute errors over their MASE scales, and where each was made."""
+
+    sizes: Floats
+    series: Integers
+    folds: Integers
+    ahead: Integers
+
+    def take(self, kept: Flags) -> Errors:
+        return Errors(*(column[kept] for column in self))
 
 
 @dataclass(frozen=True)
 class Widths:
-    """An interval's half-width: a quantile of the errors, times its series' and horizon's scale."""
+    """A half-width is a quantile of `ratios`, times its series' scale and factor, and `growth`."""
 
     growth: Floats
-    """The typical error at each horizon. It never falls."""
-    errors: Floats
-    """The absolute errors over their scale and `growth`, ascending."""
+    """How errors grow with the horizon: a power of it."""
+    series: list[str]
+    factors: Floats
+    """How hard each of `series` was to forecast, and then 1 for any other."""
+    ratios: Floats
+    """The errors over all these, ascending."""
     forecasts: int
     """How many forecasts of a series they come from."""
 
     @classmethod
-    def of(cls, errors: Floats, ahead: Integers, horizon: int, forecasts: int) -> Widths:
-        """Learn from scaled absolute `errors`, each made so many periods `ahead`."""
-        counts = np.bincount(ahead, minlength=horizon + 1)[1:]
-        means = np.bincount(ahead, errors, horizon + 1)[1:] / np.maximum(counts, 1)
-        steps, is_tested = np.arange(1, horizon + 1), means > 0
-        power = 0.5
-        if is_tested.sum() > 1:
-            power = np.polyfit(np.log(steps[is_tested]), np.log(means[is_tested]), 1)[0]
-        growth = steps ** np.clip(power, 0.05, 1)
-        ratios = np.sort(errors / growth[ahead - 1])
-        if len(ratios) > _QUANTILES:
-            ratios = np.quantile(ratios, np.arange(1, _QUANTILES + 1) / (_QUANTILES + 1))
-        return cls(growth, ratios, forecasts)
+    def of(cls, errors: Errors, names: list[str], horizon: int) -> Widths:
+        """Calibrate on the `errors` of the series called `names`."""
+        growth = np.arange(1, horizon + 1) ** _power_of_horizon(errors)
+        sizes = errors.sizes / growth[errors.ahead - 1]
+        forecasts, at = np.unique(errors.folds * len(names) + errors.series, return_inverse=True)
+        means, series = np.bincount(at, sizes) / np.bincount(at), forecasts % len(names)
+        means /= means.mean() or 1
+        # A factor is shrunk toward 1 by one forecast's worth. An error is judged by the factor
+        # of its series' other forecasts, as a future one will be.
+        totals, counts = (np.bincount(series, own, len(names)) + 1 for own in (means, None))
+        ratios = np.sort(sizes / ((totals[series] - means) / (counts[series] - 1))[at])
+        if len(ratios) > _MOST_ERRORS:
+            ratios = np.quantile(ratios, np.arange(1, _MOST_ERRORS + 1) / (_MOST_ERRORS + 1))
+        return cls(growth, names, np.append(totals / counts, 1), ratios, len(forecasts))
 
-    def at(self, level: float) -> Floats:
-        """The half-width at each horizon, for a series whose scale is 1."""
-        rank = int(np.ceil(level * (len(self.errors) + 1)))
-        normal = special.ndtri((1 + level) / 2)
-        student = special.stdtrit(self.forecasts, (1 + level) / 2)
-        if rank > len(self.errors):
-            spread = np.sqrt(np.mean(self.errors**2))
-            return np.asarray(max(student * spread, self.errors[-1]) * self.growth)
-        return np.asarray(self.errors[rank - 1] * student / normal * self.growth)
+    def margins(self, panel: Panel, level: float) -> Floats:
+        """The half-width of each series' interval at each horizon."""
+        sizes = panel.scale * self.factors[panel.positions_in(self.series)]
+        return self.quantile(level) * np.outer(sizes, self.growth)
+
+    def quantile(self, level: float) -> float:
+        """The conformal quantile, widened as Student's t is for errors from few forecasts."""
+        tail, rank = (1 + level) / 2, int(np.ceil(level * (len(self.ratios) + 1)))
+        student = special.stdtrit(self.forecasts + 1, tail)
+        if rank > len(self.ratios):  # Too few errors to reach the level, so assume normal ones.
+            return float(max(student * np.sqrt(np.mean(self.ratios**2)), self.ratios[-1]))
+        return float(self.ratios[rank - 1] * student / special.ndtri(tail))
+
+
+def coverage(errors: Errors, names: list[str], horizon: int, level: float) -> Floats:
+    """Whether each error lies in the interval from the folds before its own. NaN in the first."""
+    is_held = np.full(len(errors.sizes), np.nan)
+    for fold in np.unique(errors.folds)[1:]:
+        widths = Widths.of(errors.take(errors.folds < fold), names, horizon)
+        own = errors.take(is_own := errors.folds == fold)
+        margins = widths.quantile(level) * widths.factors[own.series] * widths.growth[own.ahead - 1]
+        is_held[is_own] = own.sizes <= margins
+    return is_held
+
+
+def _power_of_horizon(errors: Errors) -> float:
+    """The slope of the log of the mean error on the log of the horizon. A random walk has 0.5."""
+    totals = np.bincount(errors.ahead, errors.sizes)
+    if len(steps := np.flatnonzero(totals)) < 2:
+        return 0.5
+    means = totals[steps] / np.bincount(errors.ahead)[steps]
+    return float(np.clip(np.polyfit(np.log(steps), np.log(means), 1)[0], _LEAST_POWER, 1))

@@ -9,13 +9,15 @@ from typing import NamedTuple
 
 from foldwise.core.arrays import Arrays, Floats, Integers
 from foldwise.core.lazy import np, pd
-from foldwise.forecasting.history import History, Scaling
+from foldwise.forecasting.history import RECENCY, SEASON_DECAY, History, Scaling
 from foldwise.forecasting.panel import Panel
 
-MOST_ROWS, _FEWEST_ROWS = 40_000, 6_000
-"""A model is trained on about as many rows as the panel has values, within these bounds."""
-_LIMIT = 8
-"""Features are clipped to this many typical changes, so that one outlier cannot steer a fit."""
+_FEWEST_CASES, _MOST_CASES = 4_000, 30_000
+"""A model is trained on about as many cases as the panel has values, within these bounds."""
+_GOLDEN = 0.6180339887498949
+"""The fractional parts of its multiples are spread more evenly than random numbers are."""
+LIMIT = 30
+"""The table is clipped to this many typical changes, which limits what an outlier can do."""
 
 
 class Cases(NamedTuple):
@@ -29,6 +31,10 @@ class Cases(NamedTuple):
     def periods(self) -> Integers:
         return self.origins + self.ahead
 
+    def season_before(self, season: int) -> Integers:
+        """The latest period up to each origin that is a whole number of seasons before its own."""
+        return self.origins - (-self.ahead % season)
+
     @classmethod
     def coming(cls, panel: Panel) -> Cases:
         """The whole horizon of each series in turn."""
@@ -36,50 +42,56 @@ class Cases(NamedTuple):
         return cls(series, np.full(len(series), panel.length - 1), ahead + 1)
 
     @classmethod
-    def past(cls, panel: Panel, seed: int) -> Cases:
-        """A sample of the forecasts whose outcome is in `panel`, in order of that outcome."""
+    def past(cls, panel: Panel) -> Cases:
+        """A systematic sample of the forecasts with an outcome in `panel`, favouring recent ones."""
         # A forecast from a series' first season is unlike the ones that will be made.
         lengths = panel.ends - panel.starts + 1
         earliest = panel.starts + np.minimum(panel.season + 1, lengths // 3)
-        periods, series = np.nonzero(
-            panel.is_seen.T & (np.arange(panel.length)[:, None] > earliest)
-        )
-        counts = np.minimum(periods - earliest[series], panel.horizon)
-        ends, total = np.cumsum(counts), int(counts.sum())
-        size = min(total, int(np.clip(len(periods), _FEWEST_ROWS, MOST_ROWS)))
-        drawn = np.sort(np.random.default_rng(seed).choice(total, size, replace=False))
-        cells = np.searchsorted(ends, drawn, "right")
-        ahead = ends[cells] - drawn
+        series, periods = np.nonzero(panel.is_seen & (np.arange(panel.length) > earliest[:, None]))
+        reach = np.minimum(periods - earliest[series], panel.horizon)
+        size = int(min(reach.sum(), np.clip(len(series), _FEWEST_CASES, _MOST_CASES)))
+        ages = (periods - panel.starts[series]) / lengths[series]
+        totals = np.cumsum(reach * np.exp(RECENCY * ages))
+        # The offsets keep the sample from falling in step with the series' lengths or the season.
+        places = (np.arange(size) + np.arange(size) * 2**0.5 % 1) / max(size, 1)
+        cells = np.searchsorted(totals, places * totals[-1:].sum())
+        ahead = 1 + (np.arange(size) * _GOLDEN % 1 * reach[cells]).astype(int)
         return cls(series[cells], periods[cells] - ahead, ahead)
+
+
+class _Cycle(NamedTuple):
+    """One seasonal cycle of some series."""
+
+    season: int
+    history: History
+    profile: Floats
+    weights: Floats
+
+    def excesses(self, cases: Cases) -> tuple[Floats, Floats]:
+        """The seasonal excess of each case's period: in the last cycle, and on average."""
+        before = cases.season_before(self.season)
+        latest = self.history.excess(cases.series, before, cases.origins, self.season)
+        cell = cases.series, np.maximum(before, 0)
+        weight = SEASON_DECAY * self.weights[cell]
+        return latest, (latest + weight * self.profile[cell]) / (1 + weight)
 
 
 @dataclass(frozen=True)
 class LagTable:
-    """Makes features from a panel. A row uses no value after its own origin, but for scaling."""
+    """Makes features from a panel. But for its series' scale, a row uses nothing after its origin.
+
+    Lags and means are seasonally adjusted, and measured from the series' level at the origin.
+    """
 
     panel: Panel
     lags: int
+    seasons: Collection[int]
     logged: Collection[str]
     """The other columns to use on the log scale."""
 
     @cached_property
     def scaling(self) -> Scaling:
-        return Scaling.of(self.panel)
-
-    @cached_property
-    def _history(self) -> History:
-        return History(self.scaling.apply(self.panel.filled), self.panel.starts)
-
-    @cached_property
-    def _profile(self) -> tuple[Floats, Floats]:
-        return self._history.profile(self.panel.season)
-
-    @cached_property
-    def _adjusted(self) -> History:
-        """The series less their seasonal profiles."""
-        if self.panel.season == 1:
-            return self._history
-        return History(self._history.values - self._profile[0], self.panel.starts)
+        return Scaling.of(self.panel, power=0.5)
 
     def outcomes(self, cases: Cases) -> Floats:
         """The scaled value that each of some past `cases` should have forecast."""
@@ -88,69 +100,112 @@ class LagTable:
     def rows(self, cases: Cases) -> tuple[Arrays, Floats]:
         """The features of `cases`, and the rough forecast that a model learns to correct."""
         series, origins, ahead = cases
-        adjusted, season = self._adjusted, self.panel.season
-        level = (adjusted.at(series, origins) + adjusted.mean(series, origins, 3)) / 2
-        features, rough = {}, level
-        for lag in range(1, self.lags + 1):
-            features[f"lag_{lag}"] = adjusted.at(series, origins + 1 - lag) - level
-        cycle = max(season, 4)
+        adjusted, cycle = self._adjusted, max(self.panel.season, 4)
+        last, recent = adjusted.at(series, origins), adjusted.mean(series, origins, 3)
+        level = (last + recent) / 2 if self.panel.season > 1 else last
+        features = {
+            f"lag_{lag}": adjusted.at(series, origins + 1 - lag) - level
+            for lag in range(1, self.lags + 1)
+        }
         for window in cycle, 3 * cycle:
             features[f"mean_{window}"] = adjusted.mean(series, origins, window) - level
-        features["lag_1_fading"] = features["lag_1"] / ahead
+        for alpha, smoothed in self._smoothed.items():
+            features[f"smoothed_{alpha}"] = smoothed[series, origins] - level
+        # One linear model serves every horizon, so these let an effect fade or grow with it.
+        features["last_change_fading"] = (last - recent) / ahead
         features["mean_fading"] = features[f"mean_{cycle}"] / ahead
-        reach = ahead / self.panel.horizon
-        features["mean_growing"] = features[f"mean_{3 * cycle}"] * reach
-        age = origins - self.panel.starts[series]
-        for name, span in ("trend_short", cycle // 2), ("trend", cycle), ("trend_long", age):
-            span = np.clip(span, 0, np.maximum(age - season + 1, 0))
-            now, then = (
-                self._history.mean(series, end, season) for end in (origins, origins - span)
-            )
-            features[name] = (now - then) / np.maximum(span, 1) * ahead
-        if season > 1:
-            latest, usual = self._seasonal(self._history, self._profile, cases, season)
-            features |= {"season_mean": usual, "season_lag": latest - usual}
-            features["season_at_origin"] = self._profile[0][series, origins]
-            rough = level + usual
-        limit = _LIMIT * np.sqrt(max(self.panel.horizon / season, 1))
-        features = {name: np.clip(column, -limit, limit) for name, column in features.items()}
+        features["mean_growing"] = features[f"mean_{3 * cycle}"] * ahead / self.panel.horizon
+        features |= dict(self._trends(cases, cycle))
+        rough = level + features["trend_long"]
+        # One model serves every series too, so these let an effect depend on the kind of series.
+        momentum, steadiness = (table[series, origins] for table in self._traits)
+        features["momentum_short"] = momentum * (last - level - features["smoothed_50"])
+        features["momentum_long"] = momentum * features["smoothed_20"]
+        features["steady_trend"] = steadiness * features["trend"]
+        features["steady_trend_long"] = steadiness * features["trend_long"]
+        for own in self._cycles:
+            latest, usual = own.excesses(cases)
+            name = f"season_{own.season}"
+            features |= {f"{name}_mean": usual, f"{name}_lag": latest - usual}
+            features[f"{name}_at_origin"] = own.profile[series, origins]
+            if own.season == self.panel.season:
+                naive = self._history.at(series, cases.season_before(own.season))
+                features["seasonal_naive"], rough = naive - level - usual, rough + usual
+        features = {name: np.clip(column, -LIMIT, LIMIT) for name, column in features.items()}
         features["horizon"] = ahead.astype(float)
         return features | dict(self._calendar_terms(cases)) | dict(self._others(cases)), rough
 
-    def _seasonal(
-        self, history: History, profile: tuple[Floats, Floats], cases: Cases, season: int
-    ) -> tuple[Floats, Floats]:
-        """The seasonal excess of each case's period in the last cycle, and on average."""
-        before = cases.origins - (-cases.ahead % season)
-        latest = history.seasonal_lag(cases.series, before, cases.origins, season)
-        earlier, weight = (table[cases.series, np.maximum(before, 0)] for table in profile)
-        return latest, (latest + 0.8 * weight * earlier) / (1 + 0.8 * weight)
+    @cached_property
+    def _history(self) -> History:
+        return History(self.scaling.apply(self.panel.filled), self.panel.starts)
 
-    def _calendar_terms(self, cases: Cases) -> Iterator[tuple[str, np.ndarray]]:
+    @cached_property
+    def _cycles(self) -> list[_Cycle]:
+        """Each season, measured on what the one before leaves."""
+        cycles, history = [], self._history
+        for season in self.seasons:
+            cycles.append(_Cycle(season, history, *history.running_profile(season)))
+            history = history.less(cycles[-1].profile)
+        return cycles
+
+    @cached_property
+    def _adjusted(self) -> History:
+        is_seasonal = self.panel.season > 1
+        return self._history.less(self._cycles[0].profile) if is_seasonal else self._history
+
+    @cached_property
+    def _smoothed(self) -> dict[int, Floats]:
+        """Exponentially weighted means, by the percentage that the latest value has in them."""
+        from scipy.signal import lfilter
+
+        first = self._adjusted.values[:, :1]
+        changes = self._adjusted.values - first
+        return {p: first + lfilter([p / 100], [1, p / 100 - 1], changes) for p in (50, 20, 5)}
+
+    @cached_property
+    def _traits(self) -> tuple[Floats, Floats]:
+        """So far in each series: the autocorrelation of its changes, and their net share."""
+        values = self._adjusted.values
+        changes = np.diff(values, axis=1, prepend=values[:, :1])
+        products = changes * np.pad(changes[:, :-1], ((0, 0), (1, 0)))
+        momentum = products.cumsum(axis=1) / (np.square(changes).cumsum(axis=1) + 1)
+        return momentum, np.abs(values - values[:, :1]) / (np.abs(changes).cumsum(axis=1) + 1)
+
+    def _trends(self, cases: Cases, cycle: int) -> Iterator[tuple[str, Floats]]:
+        """The change by each case's period, if the mean of a season keeps to an earlier slope."""
+        (series, origins, ahead), season = cases, self.panel.season
+        longest = np.maximum(origins - self.panel.starts[series] - season + 1, 0)
+        now = self._history.mean(series, origins, season)
+        for name, most in ("trend_short", cycle // 2), ("trend", cycle), ("trend_long", None):
+            span = np.clip(longest, 0, most)
+            then = self._history.mean(series, origins - span, season)
+            yield name, (now - then) / np.maximum(span, 1) * ahead
+
+    def _calendar_terms(self, cases: Cases) -> Iterator[tuple[str, Floats]]:
         calendar = self.panel.calendar
         dates = calendar.times(np.arange(self.panel.length + self.panel.horizon))
         for part in calendar.date_parts:
-            labels = getattr(dates.dt, part).astype(str).to_numpy(object)
-            yield part, labels[cases.periods]
+            yield part, getattr(dates.dt, part).to_numpy(float)[cases.periods]
 
     def _others(self, cases: Cases) -> Iterator[tuple[str, np.ndarray]]:
         """The other columns. A number is measured from its own recent mean in the series."""
-        panel, (series, origins, ahead) = self.panel, cases
+        panel, series, origins = self.panel, cases.series, cases.origins
         for name, table in (panel.known | panel.lagged).items():
-            places = {f"{name}.lag_1": origins}
-            if name in panel.known:
-                places[f"{name}.known"] = cases.periods
-                if panel.season > 1:
-                    places[f"{name}.season_lag"] = origins - (-ahead % panel.season)
-            elif panel.horizon > 1:
-                places[f"{name}.lag_horizon"] = cases.periods - panel.horizon
+            places = {"known": cases.periods} if name in panel.known else {}
+            places["lag_1"] = origins
             if table.dtype == object:
-                label = f"{name}.known" if name in panel.known else f"{name}.lag_1"
-                yield label, table[series, places[label]]
+                suffix, periods = next(iter(places.items()))
+                yield f"{name}.{suffix}", table[series, periods]
                 continue
+            if name in panel.known and panel.season > 1:
+                places["season_lag"] = cases.season_before(panel.season)
+            elif name in panel.lagged:
+                places["lag_2"] = origins - 1
+                if panel.horizon > 1:
+                    places["lag_horizon"] = cases.periods - panel.horizon
             if name in self.logged:
                 table = np.log(np.where(table > 0, table, np.nan))
-            recent = pd.DataFrame(table.T).rolling(max(panel.season, 4), 1).mean().to_numpy().T
-            for label, periods in places.items():
+            recent = pd.DataFrame(table.T).rolling(max(panel.season, 8), 1).mean().to_numpy().T
+            for suffix, periods in places.items():
                 change = table[series, np.maximum(periods, 0)] - recent[series, origins]
-                yield label, np.nan_to_num(change)
+                yield f"{name}.{suffix}", np.nan_to_num(change)

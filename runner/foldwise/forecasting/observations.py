@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from foldwise.config.settings import Columns
-from foldwise.core.arrays import Integers
+from foldwise.core.arrays import Floats, Integers
 from foldwise.core.errors import InputError
 from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, pd
 from foldwise.core.wording import counted
 from foldwise.data.structure import check_sortable, group_numbers
-from foldwise.forecasting.periods import Calendar, time_text
+from foldwise.forecasting.periods import Calendar, as_text
 
 _CLOCK_MONTHS, _CLOCK_HOURS = (3, 4, 10, 11), (0, 1, 2, 3, 23)
 """When clocks go back, in one country or another."""
@@ -47,7 +47,7 @@ class Observations:
         periods, is_off = layout.calendar.locate(times)
         if is_off.any():
             raise InputError(
-                f"Row {frame.index[is_off][0]} has the time {time_text(times[is_off].iloc[0])}, "
+                f"Row {frame.index[is_off][0]} has the time {as_text(times[is_off].iloc[0])}, "
                 f"which is not one of the periods (each {layout.calendar.step_name}). Correct or "
                 "drop the row, or run the experiment with another forecast.step."
             )
@@ -66,7 +66,11 @@ class Observations:
         """Each series as it is written in a message or a chart."""
         if not self.layout.groups:
             return [self.layout.target]
-        return [", ".join(map(time_text, key)) for key in self.keys.itertuples(index=False)]
+        return [", ".join(map(as_text, key)) for key in self.keys.itertuples(index=False)]
+
+    @property
+    def actual(self) -> Floats:
+        return np.asarray(self.frame[self.layout.target])
 
     @property
     def cells(self) -> Integers:
@@ -153,7 +157,7 @@ class Observations:
                 f"two, set {average}; to add them up, {add}."
             )
         return InputError(
-            f"Rows {first} and {second} are both for the period {time_text(times.iloc[0])}{of}, "
+            f"Rows {first} and {second} are both for the period {as_text(times.iloc[0])}{of}, "
             f"and a series has one value in each period ({counted(len(repeats), 'extra row')} in "
             f"all). {advice}",
             add,

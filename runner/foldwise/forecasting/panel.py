@@ -26,6 +26,7 @@ class Panel:
     """The columns whose future is known, up to the end of the horizon."""
     labels: Mapping[str, np.ndarray]
     """The group columns, with a value for each series."""
+    names: list[str]
     calendar: Calendar
     horizon: int
     season: int
@@ -57,6 +58,7 @@ class Panel:
             {name: _carried_forward(spread(name, rows, width)) for name in lagged},
             {name: _carried_forward(spread(name, soon, width + horizon)) for name in known},
             {name: column.to_numpy() for name, column in seen.keys.items()},
+            seen.names,
             seen.layout.calendar,
             horizon,
             season,
@@ -67,6 +69,12 @@ class Panel:
         """How many periods there are, up to and including the origin."""
         return int(self.values.shape[1])
 
+    @property
+    def seasons(self) -> list[int]:
+        """The season, and any longer cycle of the calendar that has been seen twice."""
+        longer = (own for own in self.calendar.seasons[1:] if self.season < own <= self.length / 2)
+        return [season for season in (self.season, *longer) if season > 1]
+
     def until(self, length: int) -> Panel:
         """The panel at an earlier origin, when there were `length` periods."""
         return replace(
@@ -75,6 +83,11 @@ class Panel:
             lagged={name: column[:, :length] for name, column in self.lagged.items()},
             known={name: own[:, : length + self.horizon] for name, own in self.known.items()},
         )
+
+    def positions_in(self, names: list[str]) -> Integers:
+        """The position of each series among `names`, or -1."""
+        places = {name: position for position, name in enumerate(names)}
+        return np.array([places.get(name, -1) for name in self.names])
 
     @cached_property
     def key(self) -> tuple[int, bytes]:
@@ -99,6 +112,12 @@ class Panel:
     def ends(self) -> Integers:
         """Each series' last period with a value."""
         return np.asarray(self.length - 1 - self.is_seen[:, ::-1].argmax(axis=1))
+
+    @cached_property
+    def is_current(self) -> Flags:
+        """Whether each series has a value in the last season or horizon. Any other has ended."""
+        silence = self.length - 1 - self.ends
+        return np.asarray(self.has_begun & (silence < max(self.horizon, self.season, 2)))
 
     @cached_property
     def filled(self) -> Floats:

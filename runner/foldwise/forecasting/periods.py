@@ -177,9 +177,9 @@ class Calendar:
         return f"{name}, {len(self.open_steps)} to a week"
 
 
-def time_text(time: object) -> str:
-    """A time as it is written in a message."""
-    return f"{time:.10g}" if isinstance(time, float) else str(time).removesuffix(" 00:00:00")
+def as_text(value: object) -> str:
+    """A time, or part of a series' name, as it is written in a message."""
+    return str(value).removesuffix(".0" if isinstance(value, float) else " 00:00:00")
 
 
 def uneven_times(times: pd.Series) -> InputError:

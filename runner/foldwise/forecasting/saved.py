@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import asdict, dataclass
 
-from foldwise.core.arrays import Arrays, Flags
+from foldwise.core.arrays import Arrays, Floats
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pd
 from foldwise.core.messages import Note
@@ -14,7 +14,7 @@ from foldwise.forecasting.intervals import Widths
 from foldwise.forecasting.models.base import Forecaster, restored
 from foldwise.forecasting.observations import Layout, Observations
 from foldwise.forecasting.panel import Panel
-from foldwise.forecasting.periods import Calendar, time_text
+from foldwise.forecasting.periods import Calendar, as_text
 from foldwise.targets.series import Series
 
 
@@ -67,57 +67,53 @@ class SavedForecast:
         """The coming periods of each series that is still going.
 
         The cleaned rows `new` extend or correct the history. Those without a target give the
-        future of the known columns. `attrs["ended"]` names the series that are left out.
+        future of the known columns. `attrs["left_out"]` names the series that are left out.
         """
         seen = self.history if new is None else self._extended(new)
         panel = self._panel(seen)
-        is_going = is_current(panel)
-        self._require_known(seen, panel, is_going)
-        series, ahead = np.nonzero(np.repeat(is_going[:, None], panel.horizon, axis=1))
-        columns = {name: own[series, ahead] for name, own in self.bands(panel, level).items()}
-        added = pd.DataFrame({"horizon": ahead + 1, **columns})
-        times = {seen.layout.time: seen.layout.calendar.times(panel.length + ahead)}
-        table = seen.keys.iloc[series].reset_index(drop=True).assign(**times)
-        table = table.rename(columns=lambda name: f"{name}_input" if name in added else name)
-        table = pd.concat([table, added], axis=1)
-        table.attrs["ended"] = [
-            seen.names[at] for at in np.flatnonzero(panel.has_begun & ~is_going)
-        ]
-        return table
+        self._require_known(seen, panel)
+        return self.table(seen, panel, self.bands(panel, self.forecaster.forecast(panel), level))
 
-    def bands(self, panel: Panel, level: float) -> Arrays:
+    def bands(self, panel: Panel, forecast: Floats, level: float) -> Arrays:
         """`predicted`, `lower` and `upper`, each as series by periods ahead."""
-        predicted = np.maximum(self.forecaster.forecast(panel), panel.floor)
-        margins = panel.scale[:, None] * (self.widths.at(level) if self.widths else np.nan)
+        predicted = np.maximum(forecast, panel.floor)
+        margins = self.widths.margins(panel, level) if self.widths else np.nan
         lower = np.maximum(predicted - margins, panel.floor)
         return {"predicted": predicted, "lower": lower, "upper": predicted + margins}
 
+    @staticmethod
+    def table(seen: Observations, panel: Panel, bands: Arrays) -> pd.DataFrame:
+        """`bands` with a line for each current series and coming period."""
+        series, ahead = np.nonzero(np.repeat(panel.is_current[:, None], panel.horizon, axis=1))
+        columns = {name: band[series, ahead] for name, band in bands.items()}
+        added = pd.DataFrame({"horizon": ahead + 1, **columns})
+        times = {seen.layout.time: panel.calendar.times(panel.length + ahead)}
+        table = seen.keys.iloc[series].reset_index(drop=True).assign(**times)
+        table = table.rename(columns=lambda name: f"{name}_input" if name in added else name)
+        table = pd.concat([table, added], axis=1)
+        table.attrs["left_out"] = [panel.names[at] for at in np.flatnonzero(~panel.is_current)]
+        return table
+
     def predict(self, frame: pd.DataFrame, level: float) -> tuple[Arrays, list[Note]]:
         """The forecast for each row's series and time, from the end of the stored history."""
-        asked = frame[self.columns].set_axis(frame.index)
-        asked = Observations.of(asked, self.history.layout)
-        ahead = asked.periods - self.history.periods.max() - 1
-        is_coming = (ahead >= 0) & (ahead < self.target.horizon)
-        seen = self._extended(
-            asked.frame[is_coming].drop_duplicates(
-                self.columns[: len(self.columns) - len(self.known)]
+        if self.known:
+            raise InputError(
+                f"This forecast needs {listed(self.known)} for every coming period at once. Give "
+                "the file to `foldwise forecast`."
             )
-        )
-        panel = self._panel(seen)
-        series = pd.Index(seen.names).get_indexer(asked.names)[asked.series]
-        is_known = is_coming & (series >= 0) & panel.has_begun[series]
-        tables = self.bands(panel, level) | {
-            "scale": np.repeat(panel.scale[:, None], panel.horizon, 1)
-        }
-        columns = {
-            name: np.where(is_known, table[series, ahead * is_known], np.nan)
-            for name, table in tables.items()
-        }
+        asked, panel = Observations.of(frame, self.history.layout), self._panel(self.history)
+        series = pd.Index(panel.names).get_indexer_for(asked.names)[asked.series]
+        ahead = asked.periods - panel.length
+        is_coming = (series >= 0) & (ahead >= 0) & (ahead < panel.horizon)
+        bands = self.bands(panel, self.forecaster.forecast(panel), level)
+        columns = {name: band[series, ahead * is_coming] for name, band in bands.items()}
+        columns["scale"] = panel.scale[series]
         reason = "it is not a coming period of a known series; `foldwise forecast` takes newer rows"
-        return columns, [Note("not_forecast", ~is_known, reason)]
+        notes = [Note("not_forecast", ~is_coming, reason)]
+        return {name: np.where(is_coming, own, np.nan) for name, own in columns.items()}, notes
 
     def _panel(self, seen: Observations) -> Panel:
-        rows = np.flatnonzero(seen.frame[seen.layout.target].notna())
+        rows = np.flatnonzero(~np.isnan(seen.actual))
         return Panel.of(
             seen, rows, self.lagged, self.known, self.target.horizon, self.target.season
         )
@@ -129,24 +125,21 @@ class SavedForecast:
             return old
         new = new.reindex(columns=old.frame.columns).astype(old.frame.dtypes.drop(layout.time))
         added = Observations.of(new, layout).combined(self.duplicates)
-        both = pd.concat([old.frame, added.on_calendar()], ignore_index=True)
-        seen = Observations.of(both, layout)
-        frame = both.groupby(seen.cells).last()[
-            lambda rows: rows[layout.time] >= old.frame[layout.time].min()
-        ]
-        seen = Observations.of(frame, layout)
+        rows = added.on_calendar()[added.periods >= 0]
+        both = pd.concat([old.frame, rows], ignore_index=True)
+        seen = Observations.of(both.groupby(Observations.of(both, layout).cells).last(), layout)
         if self.gaps != "zero":
             return seen
-        return seen.with_zeros(int(seen.periods[frame[layout.target].notna()].max()))
+        return seen.with_zeros(int(seen.periods[~np.isnan(seen.actual)].max()))
 
-    def _require_known(self, seen: Observations, panel: Panel, is_going: Flags) -> None:
+    def _require_known(self, seen: Observations, panel: Panel) -> None:
         """Raise InputError unless each coming period has a row with the known columns."""
         if not self.known:
             return
         numbers = seen.frame[self.known].select_dtypes("float")
         ahead = seen.periods - panel.length
         rows = (ahead >= 0) & (ahead < panel.horizon) & numbers.notna().all(axis=1).to_numpy()
-        is_lacking = np.repeat(is_going[:, None], panel.horizon, axis=1)
+        is_lacking = np.repeat(panel.is_current[:, None], panel.horizon, axis=1)
         is_lacking[seen.series[rows], ahead[rows]] = False
         if is_lacking.any():
             series, step = np.argwhere(is_lacking)[0]
@@ -154,15 +147,9 @@ class SavedForecast:
             raise InputError(
                 f"The forecast needs {listed(self.known)} for each coming period, and lacks "
                 f"{counted(int(is_lacking.sum()), 'row')}, first for '{seen.names[series]}' at "
-                f"{time_text(time)}. Give a file with the columns {listed(self.columns, 20)} for "
+                f"{as_text(time)}. Give a file with the columns {listed(self.columns, 20)} for "
                 f"the next {counted(panel.horizon, 'period')}."
             )
-
-
-def is_current(panel: Panel) -> Flags:
-    """Whether each series has a value in the last season or horizon. Any other has ended."""
-    silence = panel.length - 1 - panel.ends
-    return np.asarray(panel.has_begun & (silence < max(panel.horizon, panel.season, 2)))
 
 
 def _packed(column: pd.Series) -> object:

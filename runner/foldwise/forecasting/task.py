@@ -16,6 +16,7 @@ from foldwise.core.lazy import np
 from foldwise.core.memo import Memo
 from foldwise.core.results import Output, State
 from foldwise.data.cleaned import Cleaned
+from foldwise.forecasting.findings import checked
 from foldwise.forecasting.intervals import Widths
 from foldwise.forecasting.models.base import Fit, SeriesModel
 from foldwise.forecasting.models.regression import LagRegression
@@ -23,7 +24,7 @@ from foldwise.forecasting.observations import Observations
 from foldwise.forecasting.panel import Panel
 from foldwise.forecasting.recipe import ForecastRecipe, observations
 from foldwise.forecasting.saved import SavedForecast
-from foldwise.forecasting.tables import described
+from foldwise.forecasting.tables import backtest_errors, described
 from foldwise.tabular.models.base import TabularModel
 from foldwise.targets.base import Target
 from foldwise.targets.series import Series
@@ -133,8 +134,8 @@ class ForecastPipeline:
         return {"chosen": np.array(self.saved.forecaster.chosen, dtype=str)}
 
     def describe(self, evaluation: Evaluation, context: Context) -> Output:
-        own = described(self._calibrated(evaluation), self.panel, evaluation)
-        return own | self.saved.forecaster.describe(evaluation, context)
+        own = described(self._calibrated(evaluation), self.panel, self.forecast, evaluation)
+        return own | checked(self.panel, evaluation) | self.saved.forecaster.describe(evaluation, context)
 
     def state(self, evaluation: Evaluation) -> State:
         return self._calibrated(evaluation).state()
@@ -142,13 +143,8 @@ class ForecastPipeline:
     def _calibrated(self, evaluation: Evaluation) -> SavedForecast:
         if not evaluation.folds:
             return self.saved
-        seen, tested = self.saved.history, evaluation.predictions
-        actual = seen.frame[seen.layout.target].to_numpy()[evaluation.rows]
-        errors = np.abs(actual - tested["predicted"]) / tested["scale"]
-        forecasts = sum(len(np.unique(seen.series[fold.test])) for fold in evaluation.folds)
-        return replace(
-            self.saved, widths=Widths.of(errors, tested["horizon"], self.panel.horizon, forecasts)
-        )
+        errors = backtest_errors(self.saved, evaluation)
+        return replace(self.saved, widths=Widths.of(errors, self.panel.names, self.panel.horizon))
 
 
 def _prediction(forecast: Floats, panel: Panel, seen: Observations, rows: Rows) -> Arrays:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 from foldwise.config.building import FrozenMap
-from foldwise.config.settings import Between, NonNegative
+from foldwise.config.settings import Between
 from foldwise.core.arrays import Floats
 from foldwise.core.context import Context
 from foldwise.core.lazy import np
@@ -21,12 +22,12 @@ from foldwise.tabular.models.gradient_boosting import GradientBoosting
 from foldwise.tabular.models.ridge import Ridge
 from foldwise.task import Evaluation, Model
 
-MEMBERS = (
-    SeasonalNaive(),
-    ExponentialSmoothing(),
-    Ridge(alpha=100),
-    GradientBoosting(max_iter=60, learning_rate=0.1, max_leaf_nodes=15, min_samples_leaf=50),
-)
+_MEMBERS = SeasonalNaive(), ExponentialSmoothing(), Ridge(alpha=500)
+_BOOSTING = GradientBoosting(max_iter=30, learning_rate=0.2, max_leaf_nodes=12, min_samples_leaf=50)
+_VALUES_FOR_BOOSTING = 10_000
+"""On smaller tuning sets boosting added nothing to the others, and took most of the time."""
+_OWN_SHARE = 1 / 3
+"""How much a series' own inner errors count toward its weights, beside those of all series."""
 
 
 class Combination(SeriesModel):
@@ -35,39 +36,47 @@ class Combination(SeriesModel):
 
     name = "combination"
     meaning = "several unlike forecasts, averaged by how well each did on earlier periods"
-    default_space = FrozenMap({"sharpness": "interval(0, 16)"})
+    default_space = FrozenMap({"sharpness": "interval(0, 20)"})
 
     origins: Annotated[int, Between(0)] = 2
     """How many inner backtests weigh the members. With 0 they count equally."""
-    sharpness: NonNegative = 6
+    sharpness: Annotated[float, Between(0, 100)] = 9
     """A member's weight is its inner MASE to the power of minus this."""
+    boosting: bool | Literal["auto"] = "auto"
+    """Whether boosting is a member. Under `auto` it is, once the series have 10,000 values."""
 
     def fit(self, panel: Panel, fitter: Fitter) -> Forecaster:
         present = np.flatnonzero(panel.is_seen.any(axis=0))
         origins = rolling_origins(present, panel.horizon, self.origins, keeps_half=True)
+        is_large = panel.is_seen.sum() >= _VALUES_FOR_BOOSTING
+        boosts = is_large if self.boosting == "auto" else self.boosting
         members, errors = {}, []
-        for model in MEMBERS:
-            try:
-                own = _inner_mase(model, panel, origins, fitter)
+        for model in (*_MEMBERS, _BOOSTING) if boosts else _MEMBERS:
+            with suppress(TooShortError):
+                own = _inner_errors(model, panel, origins, fitter)
                 members[model.name] = fitter(model, panel).forecaster
-            except TooShortError:
-                continue
-            errors.append(own)
-        relative = (np.array(errors) + 1e-9) / (min(errors) + 1e-9)
-        weights = np.nan_to_num(relative**-self.sharpness, nan=1)
-        return Combined(members, (weights / weights.sum()).tolist(), errors)
+                errors.append(own)
+        totals, counts = np.swapaxes(errors, 0, 1)
+        with np.errstate(invalid="ignore"):
+            overall, by_series = totals.sum(axis=1) / counts.sum(axis=1), totals / counts
+        # The last column is for a series that has not been seen.
+        by_series = np.column_stack([np.where(counts > 0, by_series, overall[:, None]), overall])
+        losses = overall[:, None] ** (1 - _OWN_SHARE) * by_series**_OWN_SHARE
+        losses = np.nan_to_num(losses) + 1e-9
+        weights = (losses.min(axis=0) / losses) ** self.sharpness
+        return Combined(members, panel.names, weights / weights.sum(axis=0), overall)
 
 
-def _inner_mase(model: Model, panel: Panel, origins: list[int], fitter: Fitter) -> float:
-    """The MASE of `model` from these origins, or NaN if nothing could be tested."""
-    errors = [np.empty(0)]
+def _inner_errors(model: Model, panel: Panel, origins: list[int], fitter: Fitter) -> Floats:
+    """For each series, the sum of the scaled errors from these origins, and how many there are."""
+    found = np.zeros((2, len(panel.values)))
     for origin in origins:
         earlier = panel.until(origin + 1)
         actual = panel.values[:, earlier.length : earlier.length + panel.horizon]
         scaled = np.abs(actual - fitter(model, earlier).forecast) / earlier.scale[:, None]
-        errors.append(scaled[earlier.has_begun[:, None] & ~np.isnan(actual)])
-    pooled = np.concatenate(errors)
-    return float(pooled.mean()) if pooled.size else np.nan
+        is_tested = earlier.has_begun[:, None] & ~np.isnan(actual)
+        found += scaled.sum(axis=1, where=is_tested), is_tested.sum(axis=1)
+    return found
 
 
 @dataclass(frozen=True)
@@ -75,17 +84,21 @@ class Combined(Forecaster):
     name = "combined"
 
     members: dict[str, Forecaster]
-    weights: list[float]
-    errors: list[float]
+    series: list[str]
+    weights: Floats
+    """A row per member, with a column for each of `series` and then one for any other."""
+    errors: Floats
     """Each member's MASE on the inner backtests."""
 
     def forecast(self, panel: Panel) -> Floats:
         forecasts = [np.maximum(one.forecast(panel), panel.floor) for one in self.members.values()]
-        return np.asarray(np.average(forecasts, axis=0, weights=self.weights))
+        weights = self.weights[:, panel.positions_in(self.series), None]
+        return np.asarray((weights * forecasts).sum(axis=0))
 
     def describe(self, evaluation: Evaluation, context: Context) -> Output:
-        table = {"member": list(self.members), "weight": self.weights, "inner_mase": self.errors}
-        shares = zip(self.members, self.weights, strict=True)
+        weights = self.weights[:, :-1].mean(axis=1)
+        table = {"member": list(self.members), "weight": weights, "inner_mase": self.errors}
+        shares = zip(self.members, weights, strict=True)
         line = ", ".join(f"{name} {weight:.0%}" for name, weight in shares)
         return Output({"combination": table}, summary={"Combination": aggregate_line(line)})
 
@@ -96,4 +109,4 @@ class Combined(Forecaster):
     @classmethod
     def from_fields(cls, fields: State, trust: bool) -> Combined:
         members = {name: restored(state, trust) for name, state in fields["members"].items()}
-        return cls(members, fields["weights"], fields["errors"])
+        return cls(**fields | {"members": members})

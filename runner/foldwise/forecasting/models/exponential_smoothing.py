@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 from foldwise.core.arrays import Floats
 from foldwise.core.lazy import np
-from foldwise.forecasting.history import History, Scaling
+from foldwise.forecasting.history import RECENCY, History, Scaling
 from foldwise.forecasting.models.base import Fitter, Forecaster, SeriesModel
 from foldwise.forecasting.panel import Panel
 
 _ALPHAS = (0.03, 0.1, 0.2, 0.35, 0.5, 0.7, 0.85, 1.0)
-P = {"drift": 0.5, "trends": ((0.05, 0.95), (0.2, 0.9), (0.5, 0.85)), "temper": 1.0, "share": 0.5}
+_TRENDS = ((0.03, 0.98), (0.15, 0.95), (0.6, 0.85))
+"""From a steady trend to a fleeting one: beta as a share of alpha, and the damping."""
 
 
 class ExponentialSmoothing(SeriesModel):
@@ -26,43 +29,28 @@ class ExponentialSmoothing(SeriesModel):
 
 @dataclass(frozen=True)
 class Smoother(Forecaster):
-    """It stores nothing, since it weighs a fixed grid of parameters by their one-step errors."""
+    """The mean of simple smoothing, with or without drift, and of a damped trend.
+
+    Both run on the seasonally adjusted series. Nothing is stored, because each is averaged over a
+    fixed grid of parameters, by how well they have forecast the series one step ahead.
+    """
 
     name = "smoother"
 
     def forecast(self, panel: Panel) -> Floats:
-        scaling = Scaling.of(panel)
-        history = History(scaling.apply(panel.filled), panel.starts)
-        seasonal = history.seasonal_pattern(panel.season, panel.horizon)
-        is_counted = np.arange(panel.length) > panel.starts[:, None]
-        adjusted = history.values - seasonal[:, : panel.length]
-        first = adjusted[np.arange(len(adjusted)), panel.starts][:, None]
-        adjusted = np.where(is_counted, adjusted, first)
-        age = np.maximum(np.arange(panel.length + panel.horizon) - panel.starts[:, None], 0)
-        past = age[:, : panel.length]
-        n = past[:, -1:] + 1
-        centred = np.where(np.arange(panel.length) >= panel.starts[:, None], past - (n - 1) / 2, 0)
-        slope = (centred * adjusted).sum(axis=1, keepdims=True) / np.maximum(
-            (centred**2).sum(axis=1, keepdims=True), 1
+        scaling, horizon = Scaling.of(panel, power=0), panel.horizon
+        history, seasonal = History(scaling.apply(panel.filled), panel.starts), np.zeros(horizon)
+        for season in panel.seasons:
+            profile = history.final_profile(season, horizon)
+            history = history.less(profile[:, :-horizon])
+            seasonal = seasonal + profile[:, -horizon:]
+        counts = panel.length - panel.starts
+        damped = (
+            damped_trend(history.values, alpha, alpha * share, phi, horizon)
+            for alpha, (share, phi) in product(_ALPHAS, _TRENDS)
         )
-        drift = P["drift"] * slope * age
-        counts = is_counted.sum(axis=1)
-        theta = _averaged(adjusted - drift[:, : panel.length], counts, ((0, 1),), panel.horizon)
-        damped = _averaged(adjusted, counts, P["trends"], panel.horizon)
-        level = P["share"] * (theta + drift[:, panel.length :]) + (1 - P["share"]) * damped
-        return scaling.invert(level + seasonal[:, panel.length :])
-
-
-def _averaged(values, counts, trends, horizon):
-    forecasts, losses = [], []
-    for alpha in _ALPHAS:
-        for beta, phi in trends:
-            forecast, errors = damped_trend(values, alpha, alpha * beta, phi, horizon)
-            forecasts.append(forecast)
-            losses.append(np.abs(errors).sum(axis=1))
-    losses = np.array(losses) + 1e-12
-    weights = (losses.min(axis=0) / losses) ** (counts * P["temper"])
-    return np.einsum("ks,ksh->sh", weights / weights.sum(axis=0), np.array(forecasts))
+        level = (_averaged(_with_drift(history, horizon), counts) + _averaged(damped, counts)) / 2
+        return scaling.invert(level + seasonal)
 
 
 def damped_trend(
@@ -77,5 +65,27 @@ def damped_trend(
     moving_average = [1, alpha + phi * beta - 1 - phi, (1 - alpha) * phi]
     errors = lfilter([1, -1 - phi, phi], moving_average, values - values[:, :1])
     level = values[:, -1] - (1 - alpha) * errors[:, -1]
-    trend = beta * (errors * phi ** np.arange(values.shape[1])[::-1]).sum(axis=1)
+    trend = beta * (errors @ phi ** np.arange(values.shape[1])[::-1])
     return level[:, None] + trend[:, None] * np.cumsum(phi ** np.arange(1, horizon + 1)), errors
+
+
+def _with_drift(history: History, horizon: int) -> Iterator[tuple[Floats, Floats]]:
+    """Simple smoothing at each alpha, of the series and of the series less its straight line."""
+    ages = np.maximum(history.ages, 0)
+    weights = (history.ages >= 0) * np.exp(RECENCY * ages / (ages[:, -1:] + 1))
+    centred = ages - np.average(ages, axis=1, weights=weights, keepdims=True)
+    products, squares = ((weights * centred * own).sum(axis=1) for own in (history.values, centred))
+    for slope in np.zeros(1), products / np.maximum(squares, 1e-9):
+        rest = history.values - slope[:, None] * ages
+        line = slope[:, None] * (ages[:, -1:] + np.arange(1, horizon + 1))
+        for alpha in _ALPHAS:
+            forecast, errors = damped_trend(rest, alpha, 0, 0, horizon)
+            yield forecast + line, errors
+
+
+def _averaged(candidates: Iterator[tuple[Floats, Floats]], counts: np.ndarray) -> Floats:
+    """Weigh forecasts by the square root of the Laplace likelihood of their `counts` errors."""
+    scored = [(forecast, np.abs(errors).sum(axis=1) + 1e-9) for forecast, errors in candidates]
+    forecasts, losses = (np.array(own) for own in zip(*scored, strict=True))
+    weights = (losses.min(axis=0) / losses) ** (counts / 2)
+    return np.asarray(np.einsum("ks,ksh->sh", weights / weights.sum(axis=0), forecasts))

@@ -17,7 +17,7 @@ from foldwise.core.lazy import np, pd
 from foldwise.core.results import Output, State
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.dataset import Dataset
-from foldwise.forecasting.lags import Cases, LagTable
+from foldwise.forecasting.lags import LIMIT, Cases, LagTable
 from foldwise.forecasting.models.base import Forecaster
 from foldwise.forecasting.panel import Panel
 from foldwise.tabular.explain.stability import stability
@@ -45,6 +45,7 @@ class LagRegression(Forecaster):
     name = "lag_regression"
 
     lags: int
+    seasons: list[int]
     logged: list[str]
     model: SavedTabular
     pipeline: TabularPipeline | None = field(default=None, repr=False)
@@ -56,24 +57,26 @@ class LagRegression(Forecaster):
     ) -> LagRegression:
         from foldwise.tabular.task import TabularTask
 
-        cases = Cases.past(panel, context.seed)
+        cases = Cases.past(panel)
         if len(cases.series) < _FEWEST_CASES or len(np.unique(cases.periods)) < 3:
             raise TooShortError(
                 f"A history of {panel.length} periods is too short for model={recipe.model.title} "
                 "to learn from its lags. Use the default model, fewer folds or more data."
             )
-        table = LagTable(panel, lags, _positive_columns(panel))
+        table = LagTable(panel, lags, panel.seasons, _positive_columns(panel))
         features, rough = table.rows(cases)
-        frame = _frame(features | {_TARGET: table.outcomes(cases) - rough}, panel, cases)
+        changes = table.outcomes(cases) - rough
+        frame = _frame(features | {_TARGET: np.clip(changes, -LIMIT, LIMIT)}, panel, cases)
         recipe = _suited(recipe, panel)
         data = Cleaned(frame, Dataset(target=_TARGET, target_kind="number"))
         task = TabularTask(data, recipe.target_of(data), limits, tuple(panel.labels))
         context = replace(context, splitter=partial(_later_folds, cases.periods))
         pipeline = cast(TabularPipeline, task.fit(recipe, np.arange(len(frame)), context))
-        return cls(lags, list(table.logged), _for_new_rows(pipeline), pipeline)
+        return cls(lags, panel.seasons, list(table.logged), _for_new_rows(pipeline), pipeline)
 
     def forecast(self, panel: Panel) -> Floats:
-        table, coming, parts = LagTable(panel, self.lags, self.logged), Cases.coming(panel), []
+        table = LagTable(panel, self.lags, self.seasons, self.logged)
+        coming, parts = Cases.coming(panel), []
         for start in range(0, len(coming.series), _CASES_AT_ONCE):
             cases = Cases(*(column[start : start + _CASES_AT_ONCE] for column in coming))
             features, rough = table.rows(cases)
@@ -103,6 +106,7 @@ class LagRegression(Forecaster):
         return {
             "kind": self.name,
             "lags": self.lags,
+            "seasons": self.seasons,
             "logged": self.logged,
             "target": target.state(),
             "model": self.pipeline.state(
@@ -113,7 +117,7 @@ class LagRegression(Forecaster):
     @classmethod
     def from_fields(cls, fields: State, trust: bool) -> LagRegression:
         model = SavedTabular.restore(fields["model"], Target.restore(fields["target"]), trust)
-        return cls(fields["lags"], fields["logged"], replace(model, intervals=None))
+        return cls(fields["lags"], fields["seasons"], fields["logged"], replace(model, intervals=None))
 
 
 def _for_new_rows(pipeline: TabularPipeline) -> SavedTabular:
