@@ -39,6 +39,13 @@ class Series(Target):
     def estimates(self, prediction: Arrays) -> Floats:
         return np.column_stack([prediction[name] for name in self.columns])
 
+    def baseline(
+        self, train_actual: Floats, train_weights: Floats | None, row_count: int
+    ) -> Arrays:
+        """The mean, scaled by its own error. A run's baseline is the task's seasonal naive."""
+        mean = train_actual.mean()
+        return self.prediction(np.tile([mean, np.abs(train_actual - mean).mean()], (row_count, 1)))
+
     @property
     def metrics(self) -> list[Metric]:
         """R² and the like are left out: they would mostly reward telling the series apart."""
