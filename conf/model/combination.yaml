@@ -6,4 +6,7 @@ name: combination
 origins: 2
 
 # A member's weight is its inner MASE to the power of minus this.
-sharpness: 6
+sharpness: 9
+
+# Whether boosting is a member. Under `auto` it is, once the series have 10,000 values.
+boosting: auto

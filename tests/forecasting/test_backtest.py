@@ -101,7 +101,7 @@ def test_a_model_beats_the_baseline_and_its_stored_copy_forecasts_the_same(setti
     found = run(shops(8), "split.folds=1", *settings, model=None)
     assert score(found) < score(found, "baseline")
     columns = ["predicted", "lower", "upper"]
-    assert_allclose(found.forecast(trust=True)[columns], found.table("forecast")[columns])
+    assert_allclose(found.forecast(trust=True)[columns], found.forecasts[columns])
 
 
 def test_units_change_no_score():

@@ -33,6 +33,7 @@ def register(commands: Commands) -> None:
 def _forecast(args: argparse.Namespace) -> int:
     from foldwise.execution.serving.forecast import ForecastPredictor
     from foldwise.execution.serving.predict import predicting_run
+    from foldwise.forecasting.periods import with_written_times
 
     given = api.load(args.folder)
     source, output = (
@@ -41,7 +42,7 @@ def _forecast(args: argparse.Namespace) -> int:
     for folder in (given, predicting_run(given)) if output else ():
         check_output(output or Path(), folder, *filter(None, [source]))
     table = ForecastPredictor(given, args.trust).forecast(source, args.level, args.words)
-    deliver(table, output)
+    deliver(with_written_times(table), output)
     if left_out := table.attrs["left_out"]:
         notice = f"Not forecast, since they have no recent rows: {listed(left_out)}."
         print(console.printable(notice), file=sys.stderr)

@@ -22,6 +22,7 @@ from foldwise.core.shell import shell_command
 from foldwise.execution.code.snapshot import code_in_use
 from foldwise.execution.evaluation import CrossValidation, evaluate
 from foldwise.execution.experiment import Experiment
+from foldwise.execution.scores.forecast_hint import forecast_hint
 from foldwise.execution.scores.scoring import score
 from foldwise.execution.scores.time_order import TimeChecks
 from foldwise.execution.workspace import Workspace
@@ -148,6 +149,7 @@ def _run_stages(workspace: Workspace, experiment: Experiment, context: Context) 
             scored.findings, experiment.split
         )
         output = replace(scored, findings=verdicts) | described
+        output |= forecast_hint(experiment, data, task.target, evaluation)
         messages = Contents.of_messages(data.output | output)
         contents = workspace.contents | score_files | model_files | messages
     manifest = {

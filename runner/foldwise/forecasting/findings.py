@@ -21,8 +21,12 @@ def checked(panel: Panel, evaluation: Evaluation) -> Output:
     findings = [*_gaps(panel), *_awkward_series(panel)]
     if not evaluation.folds:
         template = "The forecast has no intervals, since they come from a backtest. Use {fix}."
-        findings.append(AggregateFinding("no_intervals", template, fix=Fix.setting("split", "time")))
-    return Output(findings=findings, checks=["missing periods", "short, ended or mostly zero series"])
+        findings.append(
+            AggregateFinding("no_intervals", template, fix=Fix.setting("split", "time"))
+        )
+    return Output(
+        findings=findings, checks=["missing periods", "short, ended or mostly zero series"]
+    )
 
 
 def _gaps(panel: Panel) -> Iterator[Finding]:

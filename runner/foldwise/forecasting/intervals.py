@@ -65,7 +65,8 @@ class Widths:
     def quantile(self, level: float) -> float:
         """The conformal quantile, widened as Student's t is for errors from few forecasts."""
         tail, rank = (1 + level) / 2, int(np.ceil(level * (len(self.ratios) + 1)))
-        student = special.stdtrit(self.forecasts + 1, tail)
+        # The errors of one forecast are neither independent nor all alike.
+        student = special.stdtrit(np.sqrt(self.forecasts * len(self.ratios)), tail)
         if rank > len(self.ratios):  # Too few errors to reach the level, so assume normal ones.
             return float(max(student * np.sqrt(np.mean(self.ratios**2)), self.ratios[-1]))
         return float(self.ratios[rank - 1] * student / special.ndtri(tail))

@@ -43,7 +43,7 @@ class Cases(NamedTuple):
 
     @classmethod
     def past(cls, panel: Panel) -> Cases:
-        """A systematic sample of the forecasts with an outcome in `panel`, favouring recent ones."""
+        """A systematic sample of the forecasts whose outcome is known, favouring recent ones."""
         # A forecast from a series' first season is unlike the ones that will be made.
         lengths = panel.ends - panel.starts + 1
         earliest = panel.starts + np.minimum(panel.season + 1, lengths // 3)

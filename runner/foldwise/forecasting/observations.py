@@ -48,7 +48,7 @@ class Observations:
         if is_off.any():
             raise InputError(
                 f"Row {frame.index[is_off][0]} has the time {as_text(times[is_off].iloc[0])}, "
-                f"which is not one of the periods (each {layout.calendar.step_name}). Correct or "
+                f"which is not one of the periods (step: {layout.calendar.step_name}). Correct or "
                 "drop the row, or run the experiment with another forecast.step."
             )
         series = group_numbers(frame, layout.groups) if layout.groups else np.zeros(len(frame), int)

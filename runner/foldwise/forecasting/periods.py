@@ -57,6 +57,11 @@ class Calendar:
             return cls._stated(distinct, step)
         is_date = times.dtype.kind == "M"
         places = _places(distinct, "second" if is_date else "number")
+        if not is_date and _are_written_dates(places):
+            raise InputError(
+                f"dataset.time '{times.name}' seems to hold dates written as numbers, such as "
+                f"{places[0]:.0f}. Make dates of them with the rule parse_date."
+            )
         spacings = np.diff(places)
         usual = np.quantile(spacings, 0.5, method="lower")
         for spacing in usual, spacings.min():
@@ -162,7 +167,8 @@ class Calendar:
     def step_name(self) -> str:
         """A period in words, such as `month`, `business day` or `15 minutes`."""
         if self.unit == "number":
-            return f"step of {shown(float(self.step))}"
+            [season] = self.seasons
+            return f"1/{season} of a year" if season > 1 else shown(float(self.step))
         count, name = min(
             (self.step / length, name)
             for name, (unit, length) in {**_STEPS, "second": ("second", 1)}.items()
@@ -182,6 +188,12 @@ def as_text(value: object) -> str:
     return str(value).removesuffix(".0" if isinstance(value, float) else " 00:00:00")
 
 
+def with_written_times(table: pd.DataFrame) -> pd.DataFrame:
+    """`table` with its dates as text, which shows no time of day unless it needs one."""
+    dates = table.select_dtypes("datetime")
+    return table.assign(**{name: dates[name].astype("str") for name in dates})
+
+
 def uneven_times(times: pd.Series) -> InputError:
     """The error for `times` that follow no step, as those of single sales do."""
     problem = f"The times in '{times.name}' are not evenly spaced."
@@ -199,6 +211,14 @@ def _places(times: pd.Series, unit: str) -> Floats:
         return np.asarray(times, float)
     code, per_unit = ("M8[M]", 1) if unit == "month" else ("M8[us]", 1e6)
     return np.asarray(times.to_numpy().astype(code).astype(np.int64) / per_unit)
+
+
+def _are_written_dates(numbers: Floats) -> bool:
+    """Whether `numbers` are a year and then a month, week or day, as 202401 and 20240131 are."""
+    years = numbers // (100 if numbers[-1] < 1e6 else 10_000)
+    has_jumps = years[0] < years[-1] or np.ptp(np.diff(numbers)) > 0
+    is_part = (numbers % 100 >= 1) & (numbers % 100 <= 53)
+    return bool(years[0] >= 1900 and years[-1] < 2200 and has_jumps and is_part.all())
 
 
 def _is_near(seconds: float, unit: float) -> bool:

@@ -72,12 +72,13 @@ class ForecastRecipe(Recipe):
             )
 
     def check_setup(self, dataset: Dataset, split: Split) -> None:
-        if dataset.time is None:
+        time = dataset.time or (split.column if isinstance(split, Timed) else None)
+        if time is None:
             raise InputError("A forecast needs dataset.time. Set it to the column of dates.")
         for key in *NUMBER_ROLES, "test_path", "positive", *dataset.outcome_keys:
             if getattr(dataset, key) is not None:
                 raise needless(f"dataset.{key}", "does not apply to a forecast")
-        is_plain = isinstance(split, Timed) and split == Timed(folds=split.folds)
+        is_plain = isinstance(split, Timed) and not split.gap and split.column in (None, time)
         if not is_plain and split.name != "none":
             raise InputError(
                 "A forecast is tested from rolling origins along dataset.time, so its split can "
@@ -141,7 +142,7 @@ class ForecastRecipe(Recipe):
             changes.append(f"{counted(extra, 'row')} {how} another of the same series and period")
         if added := len(seen.frame) - len(merged.frame):
             changes.append(f"{counted(added, 'period')} with no row taken as zero")
-        summary = {"Periods": aggregate_line("; ".join(changes))} if changes else {}
+        summary = {"Periods": aggregate_line("; ".join(changes), "periods")} if changes else {}
         output = data.output | Output(summary=summary)
         return replace(data, frame=seen.on_calendar(), output=output, instants={})
 

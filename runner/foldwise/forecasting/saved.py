@@ -123,8 +123,18 @@ class SavedForecast:
         old, layout = self.history, self.history.layout
         if not len(new):
             return old
+        if layout.target not in new and not self.known:
+            raise InputError(
+                f"The newer rows have no column '{layout.target}' with values. Add it."
+            )
         new = new.reindex(columns=old.frame.columns).astype(old.frame.dtypes.drop(layout.time))
         added = Observations.of(new, layout).combined(self.duplicates)
+        last = int(old.periods.max())
+        if (is_far := added.periods > 2 * last + self.target.horizon + len(new)).any():
+            raise InputError(
+                f"Row {added.frame.index[is_far][0]} lies longer after the last known period than "
+                "the whole history lasts. Correct its time, or run the experiment on the new data."
+            )
         rows = added.on_calendar()[added.periods >= 0]
         both = pd.concat([old.frame, rows], ignore_index=True)
         seen = Observations.of(both.groupby(Observations.of(both, layout).cells).last(), layout)

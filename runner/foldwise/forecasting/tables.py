@@ -8,6 +8,7 @@ from foldwise.core.results import Output, Table, aggregate_line
 from foldwise.core.wording import counted
 from foldwise.forecasting.intervals import Errors, coverage
 from foldwise.forecasting.panel import Panel
+from foldwise.forecasting.periods import with_written_times
 from foldwise.forecasting.saved import SavedForecast
 from foldwise.task import Evaluation
 
@@ -27,7 +28,7 @@ def backtest_errors(saved: SavedForecast, evaluation: Evaluation) -> Errors:
 def described(
     saved: SavedForecast, panel: Panel, forecast: Floats, evaluation: Evaluation
 ) -> Output:
-    """Build forecast.csv and series_paths.csv, with the scores in horizons.csv and series.csv."""
+    """Build forecasts.csv and series_paths.csv, with the scores in horizons.csv and series.csv."""
     season = f"a season of {panel.season:,}" if panel.season > 1 else "no season"
     summary = {
         "Series": aggregate_line(
@@ -39,7 +40,7 @@ def described(
     tables: dict[str, Table] = {}
     bands = None if saved.known else saved.bands(panel, forecast, LEVEL)
     if bands:
-        tables["forecast"] = saved.table(saved.history, panel, bands)
+        tables["forecasts"] = with_written_times(saved.table(saved.history, panel, bands))
     order = np.arange(len(panel.names))
     if evaluation.folds:
         errors = backtest_errors(saved, evaluation)

@@ -135,7 +135,11 @@ class ForecastPipeline:
 
     def describe(self, evaluation: Evaluation, context: Context) -> Output:
         own = described(self._calibrated(evaluation), self.panel, self.forecast, evaluation)
-        return own | checked(self.panel, evaluation) | self.saved.forecaster.describe(evaluation, context)
+        return (
+            own
+            | checked(self.panel, evaluation)
+            | self.saved.forecaster.describe(evaluation, context)
+        )
 
     def state(self, evaluation: Evaluation) -> State:
         return self._calibrated(evaluation).state()

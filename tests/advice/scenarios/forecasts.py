@@ -1,8 +1,9 @@
 """Advice on series and their backtest."""
 
+import numpy as np
 import pandas as pd
 
-from tests.advice.scenario import error, noise
+from tests.advice.scenario import error, finding, noise
 from tests.forecasting.samples import shops
 
 FORECAST = "dataset.time=date", "dataset.group=shop", "forecast.horizon=3"
@@ -33,3 +34,19 @@ def horizon_as_long_as_the_history():
 @error("no features to select among")
 def selection_without_features():
     return shops(4, 30), *FORECAST, "selection=forward", "split.folds=1"
+
+
+@finding("missing_periods")
+def days_without_sales():
+    frame = shops(3, 80, "D", 7).assign(y=np.random.default_rng(0).poisson(1.5, 240))
+    return frame[frame["y"] > 0], *QUICK
+
+
+@finding("no_intervals")
+def no_backtest():
+    return shops(2), *QUICK, "split=none"
+
+
+@finding("looks_like_forecast")
+def series_run_as_rows():
+    return (shops(3),)

@@ -117,7 +117,9 @@ class LagRegression(Forecaster):
     @classmethod
     def from_fields(cls, fields: State, trust: bool) -> LagRegression:
         model = SavedTabular.restore(fields["model"], Target.restore(fields["target"]), trust)
-        return cls(fields["lags"], fields["seasons"], fields["logged"], replace(model, intervals=None))
+        return cls(
+            fields["lags"], fields["seasons"], fields["logged"], replace(model, intervals=None)
+        )
 
 
 def _for_new_rows(pipeline: TabularPipeline) -> SavedTabular:

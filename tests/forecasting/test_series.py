@@ -1,0 +1,135 @@
+"""Steps and seasons, and series that are awkward in one way or another."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from foldwise import InputError
+from foldwise.forecasting.periods import Calendar
+from tests.forecasting.samples import findings, run, score, shops
+
+STEPS = {
+    "15min": ("15 minutes", 96),
+    "h": ("hour", 24),
+    "bh": ("hour, 40 to a week", 8),
+    "D": ("day", 7),
+    "B": ("business day", 5),
+    "W-WED": ("week", 52),
+    "28D": ("4 weeks", 13),
+    "MS": ("month", 12),
+    "ME": ("month", 12),
+    "QE": ("quarter", 4),
+    "YS": ("year", 1),
+}
+
+
+@pytest.mark.parametrize("step", STEPS)
+@settings(max_examples=8, deadline=None, derandomize=True)
+@given(day=st.integers(0, 3000), gaps=st.sets(st.integers(1, 148), max_size=2))
+def test_the_coming_periods_are_those_of_pandas(step, day, gaps):
+    start = pd.Timestamp("1990-01-01") + pd.Timedelta(days=day)
+    times = pd.Series(pd.date_range(start, periods=170, freq=step))
+    calendar = Calendar.of(seen := times[:150].drop(gaps))
+    assert (calendar.step_name, calendar.seasons[0]) == STEPS[step]
+    assert_array_equal(calendar.locate(seen)[0], seen.index)
+    assert_array_equal(calendar.times(np.arange(170)), times)
+
+
+@pytest.mark.parametrize(
+    ("times", "season", "following"),
+    [
+        (np.arange(1950, 1990), 1, 1990),
+        (np.arange(0, 200, 5), 1, 200),
+        ((2000 + np.arange(48) / 12).round(3), 12, 2004),
+    ],
+)
+def test_times_may_be_numbers(times, season, following):
+    calendar = Calendar.of(pd.Series(times, dtype=float))
+    assert (calendar.seasons[0], calendar.times(np.array([len(times)]))[0]) == (season, following)
+
+
+def test_months_written_as_numbers_are_not_taken_for_a_step_of_one():
+    frame = shops(2)
+    frame["date"] = frame["date"].dt.year * 100 + frame["date"].dt.month
+    with pytest.raises(InputError, match="parse_date"):
+        run(frame)
+
+
+def test_the_order_of_the_rows_changes_nothing():
+    frame = shops(5)
+    found = [run(own, "split.folds=2").forecasts for own in (frame, frame.sample(frac=1))]
+    pd.testing.assert_frame_equal(*found)
+
+
+def test_missing_periods_keep_the_season_in_place():
+    whole = shops()
+    frame = whole.drop(np.random.default_rng(0).choice(len(whole), 70, replace=False))
+    found = run(frame, "split.folds=2", model=None)
+    assert "missing_periods" in findings(found)
+    assert score(found) < 1.2 * score(run(whole, "split.folds=2", model=None))
+
+
+def test_short_new_ended_and_constant_series():
+    frame = shops()
+    shop, age = frame["shop"].str[-2:].astype(int), frame.groupby("shop").cumcount()
+    frame.loc[shop == 3, "y"], frame.loc[shop == 4, "y"] = 7, 0
+    frame.loc[shop == 5, "y"] -= frame.loc[shop == 5, "y"].mean()
+    is_cut = ((shop == 0) & (age < 59)) | ((shop == 1) & (age < 50)) | ((shop == 2) & (age > 30))
+    found = run(frame := frame[~is_cut], "split.folds=3", "model.boosting=true", model=None)
+    assert "shop 02" in findings(found)["ended_series"]
+    assert "shop 00, shop 01" in findings(found)["short_series"]
+    coming = found.forecasts.set_index("shop")
+    assert coming.notna().all(axis=None) and "shop 02" not in coming.index
+    assert_allclose(coming.loc[["shop 03", "shop 04"], "predicted"], [7] * 6 + [0] * 6, atol=1e-6)
+    assert_allclose(coming.loc["shop 00", "predicted"], frame["y"].iloc[0], rtol=0.3)
+    assert coming.loc["shop 05", "predicted"].min() < 0
+    assert "shop 00" not in set(found.predictions["shop"])
+
+
+def test_mostly_zero_demand_keeps_its_mean_with_or_without_its_zero_rows():
+    frame = shops(20, 150, "D", 7).assign(y=np.random.default_rng(0).poisson(0.25, 3000))
+    frame.loc[::150, "y"] = frame.loc[149, "y"] = 1
+    found = run(frame, "split.folds=2", horizon=7, model=None)
+    assert "intermittent_series" in findings(found)
+    assert found.forecasts["predicted"].mean() == pytest.approx(0.25, rel=0.25)
+    assert found.forecasts["lower"].min() == 0
+    assert score(found, metric="rmse") < 0.85 * score(found, "baseline", "rmse")
+    sparse = run(frame.query("y > 0"), "split.folds=2", "forecast.gaps=zero", horizon=7, model=None)
+    pd.testing.assert_frame_equal(sparse.forecasts, found.forecasts)
+
+
+def test_two_rows_for_a_period_stop_the_run_unless_they_are_added_up():
+    frame = shops(3)
+    halves = pd.concat([frame.assign(y=frame["y"] / 2)] * 2)
+    with pytest.raises(InputError, match=r"Rows 1 and 181 .* 2018-01-01 of 'shop 00'.*=sum"):
+        run(halves)
+    halves["date"] += pd.to_timedelta(np.random.default_rng(0).integers(0, 600, 360), "h")
+    added = run(halves, "forecast.duplicates=sum", "forecast.step=month")
+    pd.testing.assert_frame_equal(added.forecasts, run(frame).forecasts)
+
+
+@pytest.mark.parametrize("start", ["2023-03-10", "2023-10-15"])
+def test_hours_stay_on_the_local_clock_across_daylight_saving(start):
+    times = pd.date_range(start, periods=24 * 21, freq="h", tz="Europe/Berlin")
+    frame = pd.DataFrame({"shop": "a", "date": times.astype(str), "y": 1.0 + times.hour})
+    found = run(frame, "split.folds=7", horizon=24, model="seasonal_naive")
+    assert score(found, metric="mae") == 0
+    coming = found.forecast()
+    assert_array_equal(coming["predicted"], 1 + coming["date"].dt.hour)
+
+
+def test_a_repeated_hour_without_a_zone_is_named_as_daylight_saving():
+    times = pd.date_range("2023-10-15", periods=500, freq="h", tz="Europe/Berlin")
+    frame = pd.DataFrame({"shop": "a", "date": times.tz_localize(None), "y": 1.0 + times.hour})
+    with pytest.raises(InputError, match=r"2023-10-29 02:00:00.*daylight saving"):
+        run(frame)
+
+
+def test_one_short_series_needs_no_group():
+    frame = pd.DataFrame({"date": np.arange(2015, 2023), "y": 10.0 + 2 * np.arange(8)})
+    found = run(frame, "~dataset.group", horizon=2, model=None).forecast()
+    assert found.columns.tolist() == ["date", "horizon", "predicted", "lower", "upper"]
+    assert_allclose(found[["date", "predicted"]], [[2023, 26], [2024, 28]], rtol=0.06)
