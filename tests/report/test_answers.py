@@ -164,7 +164,9 @@ def test_findings_are_ordered_by_their_own_harm_and_minor_ones_fold(houses, cli,
     assert re.findall(r"It is (\w+)", plain) == ["critical", "serious", "moderate"]
     assert "1 minor finding (kind minor)" in plain
     assert re.findall(r"It is (\w+)", cli("run", *houses, "--verbose").out) == list(Harm)
-    shown, _, folded = (foldwise.load("out").path / "report.html").read_text().partition("<details")
+    shown, _, folded = (
+        (foldwise.load("out").path / "report.html").read_text("utf-8").partition("<details")
+    )
     assert re.findall(r"It is (\w+)\.", shown) == ["critical", "serious", "moderate"]
     assert "It is minor." in folded.partition("</details>")[0]
 

@@ -104,3 +104,10 @@ def test_the_residuals_of_a_negative_binomial_are_its_own():
     figure = blocks(result)["Deviance residuals"]
     assert points(figure, 0)["y"] == pytest.approx(expected.tolist(), rel=1e-3)
     assert "the fitted negative binomial" in figure.caption
+
+
+def test_the_calibration_of_several_classes_keeps_its_legend(made):
+    import vl_convert
+
+    [panel] = blocks(made("grades"))["Calibration"].panels
+    assert "role-legend-label" in vl_convert.vegalite_to_svg(panel.spec)

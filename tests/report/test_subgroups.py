@@ -40,7 +40,9 @@ def test_without_rows_a_weak_spot_is_named_only_if_its_levels_may_be(patients, p
     assert "Where “ward” is East (250 rows)" in page(run(patients)).text
     private = run(patients, "output.report_rows=false")
     assert "withheld subgroup of ward" in page(private).text
-    assert "East" not in (private.path / "report.html").read_text().partition('id="theme"')[0]
+    assert (
+        "East" not in (private.path / "report.html").read_text("utf-8").partition('id="theme"')[0]
+    )
 
 
 def test_without_rows_a_tiny_subgroup_cannot_be_worked_out_from_the_others(patients, page):

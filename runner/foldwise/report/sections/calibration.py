@@ -46,7 +46,7 @@ def calibration(run: FolderView) -> Blocks:
         x=x,
         y=quantitative("low"),
         y2={"field": "high"},
-        fill=series_colour(list(lines)) | {"legend": None},
+        color=series_colour(list(lines)),
     )
     guide = diagonal_between(0, max(pluck(points, "x") + pluck(points, "y")))
     spec = line_chart(lines, x, y_axis("Observed share", zero=True), spans, guide)
