@@ -14,7 +14,7 @@ from foldwise.config.limits import Limits
 from foldwise.core.columns import present, resolve
 from foldwise.core.errors import InputError
 from foldwise.core.fixes import Fix
-from foldwise.core.lazy import np, pa, pd
+from foldwise.core.lazy import np, pa, pc, pd
 from foldwise.core.messages import Finding
 from foldwise.core.results import State
 from foldwise.data.cleaning.base import RuleContext
@@ -197,7 +197,9 @@ def _iso_dates(column: RawColumn) -> RawColumn:
     """The fast path for a log's times, which are too many to parse one distinct value at a time."""
     if not isinstance(column, np.ndarray):
         with suppress(pa.ArrowInvalid):
-            return with_gaps(column, [""]).cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
+            is_full = pc.min(pc.binary_length(column)).as_py()
+            texts = column if is_full else with_gaps(column, [""])
+            return texts.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
     return column
 
 
