@@ -147,7 +147,8 @@ def _resampled(values: Floats, weights: Floats) -> Integers:
     """The positions of evenly spaced weighted quantiles of `values`, one for each value."""
     order = np.argsort(values, kind="stable")
     totals = np.cumsum(weights[order])
-    return order[np.searchsorted(totals, (np.arange(len(order)) + 0.5) * totals[-1] / len(order))]
+    evenly = (np.arange(len(order)) + 0.5) * totals[-1] / len(order)
+    return np.asarray(order[np.searchsorted(totals, evenly)])
 
 
 def _trend_factors(ratios: Floats, times: Integers, periods: int) -> Floats:

@@ -166,7 +166,7 @@ class Dataset(Settings):
         unknown = set(keys) - Dataset.__dataclass_fields__.keys()
         known = OutcomeKey.options() if unknown else {}
         added = tuple(sorted(name for name, key in known.items() if unknown & key.keys()))
-        further = tuple(filter(None, (known[name].settings for name in added)))
+        further: tuple[type, ...] = tuple(filter(None, (known[name].settings for name in added)))
         return _with_outcome_keys(added, further) if added else cls
 
     @classmethod
@@ -262,7 +262,7 @@ def _clock_year() -> int:
 
 
 @cache
-def _with_outcome_keys(keys: tuple[str, ...], further: tuple[type[Settings], ...]) -> type[Dataset]:
+def _with_outcome_keys(keys: tuple[str, ...], further: tuple[type, ...]) -> type[Dataset]:
     """A subclass of `Dataset` in which each of `keys` may name a column, with `further` keys."""
     namespace = {
         "__annotations__": dict.fromkeys(keys, str | None),
@@ -274,5 +274,5 @@ def _with_outcome_keys(keys: tuple[str, ...], further: tuple[type[Settings], ...
     return type("ExtendedDataset", (Dataset, *further), namespace)
 
 
-def _unpickle(keys: tuple[str, ...], further: tuple[type[Settings], ...], values: State) -> Dataset:
+def _unpickle(keys: tuple[str, ...], further: tuple[type, ...], values: State) -> Dataset:
     return _with_outcome_keys(keys, further)(**values)

@@ -107,6 +107,7 @@ class RatingsPipeline:
                 for name in ("model", "popular")
             )
             source = self._ranker.model if self._ranker else self.recipe.model
+            assert source is not None
             output |= score_tables.describe_lists(
                 target, model, popular, source.name, not self._ranker
             )

@@ -156,14 +156,15 @@ def _detect_header(
     if above:
         return max(above, key=lambda i: min(records[i].filled, typical))
     first = records[wide[0]]
-    unnamed, named = Fix.setting("dataset.header", False), Fix.setting("dataset.header", first.line)
+    no_header = Fix.setting("dataset.header", False)
+    this_header = Fix.setting("dataset.header", first.line)
     raise InputError(
         f"{name} seems to have no header: line {first.line} holds values "
         f"({quoted(', '.join(first.cells))}). Name its {counted(len(first.cells), 'column')} with "
-        f"dataset.columns=[a,b,...], or set {unnamed} to call them column_1, column_2 "
-        f"and so on. If that line is the header, set {named}.",
-        unnamed,
-        named,
+        f"dataset.columns=[a,b,...], or set {no_header} to call them column_1, column_2 "
+        f"and so on. If that line is the header, set {this_header}.",
+        no_header,
+        this_header,
     )
 
 

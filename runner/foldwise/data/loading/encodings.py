@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from foldwise.core.lazy import np, pc
 from foldwise.core.messages import Finding, Note
+from foldwise.core.results import State
 from foldwise.data.formats.raw_table import RawTable
 from foldwise.data.values.text import quoted, to_flags
 
@@ -30,7 +31,7 @@ def encoding_notes(table: RawTable) -> list[Note]:
     ]
 
 
-def _assumed(table: RawTable) -> Iterator[tuple[int, dict[str, str]]]:
+def _assumed(table: RawTable) -> Iterator[tuple[int, State]]:
     """If the encoding was a guess, yield the row of an example word and the fields of the
     message."""
     if not table.encoding_assumed:

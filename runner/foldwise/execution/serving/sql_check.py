@@ -58,7 +58,7 @@ def example_rows(
         examples, usual = list(query.examples[name, kind]), list(query.usual[name, kind])
         if kind == "text":
             accepts = query.accepted.get(name, bool)
-            examples, usual = list(filter(accepts, examples)), list(filter(accepts, usual))
+            examples, usual = ([v for v in own if accepts(str(v))] for own in (examples, usual))
             values = random.choice(np.array(usual or [*examples, "1"], object), count)
         else:
             ends = spreads.get(name, np.array([0, 1.7e9 if kind == "date" else 100]))

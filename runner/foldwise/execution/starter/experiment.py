@@ -35,12 +35,13 @@ def draft_experiment(config: DataConfig, folder: Path) -> str:
     config = replace(config, dataset=with_main_table(config.dataset, config.limits))
     draft, optional = _proposed(config, ())
     if error := _obstacle(draft):
+        remaining: Exception | None = None
         for left_out in (c for n in range(len(optional)) for c in combinations(optional, n + 1)):
             draft, _ = _proposed(config, left_out)
             if not (remaining := _obstacle(draft)):
                 break
         else:
-            raise remaining if optional else error
+            raise remaining or error
         names = " and ".join(left_out)
         draft.note("", f"CHECK: the proposed {names} could not run, so it is left out. {error}")
     return as_yaml(_with_paths(draft, folder))

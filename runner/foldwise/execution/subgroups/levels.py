@@ -81,7 +81,8 @@ def _bands(column: pd.Series, sample: pd.Series) -> Levels:
 
 def _edges(values: Floats) -> list[float]:
     """A round number near each quintile, and above the least value so that no band is empty."""
-    ordered, edges = np.sort(values), []
+    ordered = np.sort(values)
+    edges: list[float] = []
     floor = ordered[0]
     for share in np.arange(1, _BANDS) / _BANDS:
         low, high = (ordered[int((share + side * _LEEWAY) * len(ordered))] for side in (-1, 1))

@@ -54,13 +54,15 @@ class TestRows(NamedTuple):
         baselines = score_table(metrics, self.predictions(is_baseline=True))[0]
         for metric, baseline in zip(metrics, baselines.tolist(), strict=True):
             yield Score(metric.name, *estimate(metric, model, sampling), baseline)
-        actual, predicted = model.actual, model.columns.get("predicted")
+        if not (self.target.class_values or self.target.predicts_numbers):
+            return
+        actual, predicted = model.actual, model.columns["predicted"]
         if len(self.target.class_values) == 2:
             given = self.target.estimates(model.columns)[:, 1]
             yield self._score("calibration_gap", MeanResidual(), actual, given)
             yield self._score("calibration_slope", CalibrationSlope(), actual, given)
             yield self._score("positive_rate", Share(), actual)
-            yield self._score("flagged_rate", Share(), model.columns["predicted"])
+            yield self._score("flagged_rate", Share(), predicted)
             for name, code in ("false_positive_rate", 0), ("false_negative_rate", 1):
                 if (is_of_class := actual == code).any():
                     own = self._replace(at=self.at[is_of_class])
@@ -69,9 +71,9 @@ class TestRows(NamedTuple):
             given = self.target.estimates(model.columns).max(axis=1)
             yield self._score("confidence_gap", MeanResidual(), actual == predicted, given)
             yield self._score("error_rate", Share(), actual != predicted)
-        elif self.target.predicts_numbers and self.target.predicts_mean:
+        elif self.target.predicts_mean:
             yield self._score("mean_residual", MeanResidual(), actual, predicted)
-        elif self.target.predicts_numbers:
+        else:
             yield self._score("share_below", Share(), actual <= predicted)
 
     def divided(self, is_inside: Flags) -> tuple[TestRows, TestRows]:
@@ -103,7 +105,7 @@ class TestRows(NamedTuple):
         guess = self.target.baseline(model.actual, model.weights, len(self.at))
         baselines = self.predictions(is_baseline=True), self._pair(model.actual, guess)
         with np.errstate(all="ignore"):
-            return metric.score(model) / np.array([metric.score(one) for one in baselines])
+            return np.asarray(metric.score(model) / np.array(list(map(metric.score, baselines))))
 
     def smallest_cell(self) -> int:
         """The fewest rows that any of the scores counts.

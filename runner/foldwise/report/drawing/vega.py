@@ -152,7 +152,7 @@ def series_colour(names: Sequence[str], colours: Sequence[str] = PALETTE) -> Spe
     # For exports. The page works out how many entries fit to a line.
     across = max(1, 60 // (max(map(len, names)) + 4))
     faded = {"expr": f"{_is_picked('datum.value')} ? 1 : 0.35"}
-    legend = {"title": None, "labelLimit": 0, "columns": across}
+    legend: Spec = {"title": None, "labelLimit": 0, "columns": across}
     legend |= {"symbolOpacity": faded, "labelOpacity": faded}
     encoding = {"field": "series", "type": "nominal", "scale": scale}
     return encoding | {"legend": legend if len(names) > 1 else None}

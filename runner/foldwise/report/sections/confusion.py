@@ -86,8 +86,8 @@ def many_classes(run: FolderView) -> Blocks:
     counts = np.bincount(cells, run.weights if run.shows_rows else None, size**2).reshape(size, -1)
     drawn = np.sort(np.argsort(-counts.sum(axis=1))[:_MAX_CLASSES])
     labels = [run.classes[code] for code in drawn]
-    counts = _rounded(counts[np.ix_(drawn, drawn)][None].astype(float), run.smallest_group)
-    spec = _confusion_matrices(labels, counts, run.smallest_group)
+    shown = _rounded(counts[np.ix_(drawn, drawn)][None].astype(float), run.smallest_group)
+    spec = _confusion_matrices(labels, shown, run.smallest_group)
     caption = "Test rows by their actual and predicted class. The right ones are on the diagonal."
     note = f"{truncation_note(size, 'classes', _MAX_CLASSES)} {_rounding_note(run)}"
     yield Figure("Confusion matrix", f"{caption} {note}", spec, "half" if size <= 6 else "full")

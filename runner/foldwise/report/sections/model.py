@@ -221,8 +221,9 @@ def members(run: FolderView) -> Blocks:
 @section.answers("members", position=80, is_aggregate=True)
 def against_linear_member(run: FolderView) -> Answers:
     metric = run.metric_of("members")
-    tested = run.scores().get(metric.name)
-    for linear in run.records("members", member="linear") if tested else ():
+    if not (tested := run.scores().get(metric.name)):
+        return
+    for linear in run.records("members", member="linear"):
         ours, theirs, error = tested["value"], linear[metric.name], tested["std_error"] or 0
         gain = metric.loss(theirs) - metric.loss(ours)
         verdict = (

@@ -93,7 +93,9 @@ class GlmInference:
     def original_estimates(self) -> Floats:
         """Outputs by intercept and slopes, in the terms' own units, with NaN for the aliased."""
         likelihood = self.observed
-        is_free = likelihood.by_output(np.isin(np.arange(likelihood.size), self.solution.free))
+        is_free = np.isin(
+            likelihood.by_output(np.arange(float(likelihood.size))), self.solution.free
+        )
         is_free[0] = is_free[-1]  # The reference class's coefficients are 0.
         return np.where(is_free, likelihood.original(self.solution.coefficients), np.nan)
 

@@ -24,10 +24,10 @@ _CHUNK_CELLS = 1 << 21
 class JointTest(NamedTuple):
     """A test that several contrasts are all zero."""
 
-    count: int
+    df: int
     """How many independent contrasts were tested."""
     statistic: float
-    """The F statistic. Times `count`, it is on the scale of a chi-square."""
+    """The F statistic. Times `df`, it is on the scale of a chi-square."""
     p_value: float
 
 

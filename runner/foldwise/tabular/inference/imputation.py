@@ -70,7 +70,7 @@ class _Chain:
         groups = [own.codes.astype(np.intp) for own in wide] + _group_codes(design)
         outcomes = _outcomes(design)
         X, known = design.X, np.flatnonzero(is_known)
-        self._sparse = X[:, known].tocsr() if design.is_sparse else None
+        self._sparse = None if isinstance(X, np.ndarray) else X[:, known].tocsr()
         parts = [dense(X[:, unknown]), outcomes, *(_others_means(outcomes, g) for g in groups)]
         first = np.concatenate(parts, axis=1)
         # Draws gather rows, which is three times as quick if each row is in one piece.

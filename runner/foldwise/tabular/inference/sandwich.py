@@ -116,8 +116,11 @@ def _steadiness(fit: LinearisedFit) -> float:
 
 def _cr2(fit: LinearisedFit, Z: Matrix, codes: Integers) -> tuple[Floats, InfluentialUnits]:
     sizes, rank = np.bincount(codes), fit.whiten.shape[1]
-    leverages = np.bincount(codes, fit.leverages)
-    is_chosen, variances = _influential(leverages, np.bincount(codes, _weighted_leverages(fit)))
+    leverages, weighted = (
+        np.asarray(np.bincount(codes, own), float)
+        for own in (fit.leverages, _weighted_leverages(fit))
+    )
+    is_chosen, variances = _influential(leverages, weighted)
     rows, widths = np.flatnonzero(is_chosen[codes]), np.minimum(sizes[is_chosen], rank)
     if (sizes[is_chosen] * float(rank) + 10.0 * widths**2) @ widths > _MOST_WORK:
         # Correct for each row's own leverage, and for that of an average cluster.
@@ -133,7 +136,9 @@ def _cr2(fit: LinearisedFit, Z: Matrix, codes: Integers) -> tuple[Floats, Influe
     if len(rows) < len(codes):
         scores = scaled_rows(Z, fit.residuals * factors[codes])
         meat += outer_products(cluster_sums(scores, codes), fit.whiten)
-    found = [(np.empty((0, rank)), np.empty(0), np.empty(0, np.intp))]
+    found: list[tuple[Floats, Floats, Integers]] = [
+        (np.empty((0, rank)), np.empty(0), np.empty(0, np.intp))
+    ]
     rows = rows[np.argsort(codes[rows], kind="stable")]
     for members in _equal_sized(rows, sizes[is_chosen]):
         Q = (Z[members.ravel()] @ fit.whiten).reshape(*members.shape, rank)

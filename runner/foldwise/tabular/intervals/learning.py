@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 
-from foldwise.core.arrays import Floats, Rows, weights_of
+from foldwise.core.arrays import Arrays, Floats, Rows, weights_of
 from foldwise.core.binning import spread_sample
 from foldwise.core.conformal import STORED_ERRORS, ConformalInterval, HeldOutErrors
 from foldwise.core.error_scale import Bands
@@ -149,7 +149,7 @@ class IntervalLearner:
         )
         bands = np.arange(len(order)) * _BANDS // len(order)
         counts = np.bincount(bands)
-        by_row = {
+        by_row: Arrays = {
             "predicted": predicted,
             "coverage": np.abs(tested.errors[order]) <= margins,
             "width": intervals.floored(upper) - intervals.floored(lower),

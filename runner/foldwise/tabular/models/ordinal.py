@@ -98,7 +98,9 @@ class Ordinal(StatsmodelsModel):
         (scores, hessian), dependence = _derivatives(X, ranks, parameters), self.dependence(design)
         # The variance of independent classes follows from their mean, so it needs no sandwich.
         if self.errors in ("auto", "classic") and not dependence.clusters:
-            return textbook(np.linalg.pinv(hessian, hermitian=True), math.inf, "classic")
+            return textbook(
+                np.asarray(np.linalg.pinv(hessian, hermitian=True)), math.inf, "classic"
+            )
         if self.errors != "auto":
             return sandwich(LinearisedFit.of_scores(scores, hessian), dependence), dependence
         slopes, cuts = np.split(parameters, [X.shape[1]])

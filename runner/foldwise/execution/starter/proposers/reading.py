@@ -144,7 +144,7 @@ def _mend(issue: ColumnIssue, draft: Draft) -> bool:
 def _is_last(name: str, draft: Draft) -> bool:
     """Whether dropping this column would leave no feature."""
     taken = [name, *draft.dataset.roles.values(), *draft.section("features").get("drop", ())]
-    return len(present(taken, draft.file.raw)) == draft.file.raw.shape[1]
+    return len(present(taken, draft.file.raw)) == len(draft.file.raw.columns)
 
 
 def _multiplies_by_a_letter(rule: Mapping[str, Any]) -> bool:

@@ -99,7 +99,7 @@ def _score_formula(criterion: Criterion, whole: DevianceScorer) -> ScoreFormula:
 def _scale(whole: DevianceScorer) -> float:
     """Estimate the dispersion from the model with all features."""
     solution = maximum_likelihood(whole.likelihood)
-    scale = GlmInference(whole.design, whole.likelihood, solution, None).dispersion
+    scale = GlmInference(whole.design, whole.likelihood, solution).dispersion
     if not scale > 0:
         fix = Fix.setting("selection", "forward") + Fix.setting("selection.criterion", "cv")
         raise InputError(
