@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -50,7 +51,8 @@ def test_show_gives_a_runnable_config_and_writes_nothing(houses, cli):
     for line in "Rows: 120", "Terms: 5", "Fits: 306", "Jobs: 1":
         assert line in result.out
     Path("shown.yaml").write_text(result.out)
-    assert cli("show", "shown.yaml").out == result.out
+    timed = re.compile("Estimated time: .*")
+    assert timed.sub("", cli("show", "shown.yaml").out) == timed.sub("", result.out)
 
 
 def test_list_marks_what_needs_a_download(cli):

@@ -42,7 +42,7 @@ def numbers(rows=ROWS):
 def test_a_csv_file_is_judged_by_its_first_rows(cli, monkeypatch):
     Path("big.csv").write_bytes(CSV.encode())
     parsed, parse = [], BlockParser.__call__
-    monkeypatch.setattr(pa, "cpu_count", lambda: 1)
+    monkeypatch.setattr("foldwise.data.formats.delimited._MOST_THREADS", 1)
     monkeypatch.setattr(BlockParser, "__call__", lambda *args: parsed.append(1) or parse(*args))
     assert stated_megabytes(show(cli, "big.csv")) == pytest.approx(TABLE_MB, rel=0.05)
     assert len(parsed) == 1

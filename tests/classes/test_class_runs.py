@@ -15,7 +15,9 @@ from tests.classes.examples import fact, kinds, run, score, table
 def test_a_path_and_a_target_are_all_that_it_takes(cli):
     frame = table()
     frame.to_csv("churn.csv", index=False)
-    status, out, _ = cli("run", "dataset.path=churn.csv", "dataset.target=y", "output.dir=o")
+    status, out, _ = cli(
+        "run", "dataset.path=churn.csv", "dataset.target=y", "output.dir=o", "--verbose"
+    )
     assert status == 0
     assert "model=logistic" in out
     assert "the positive class is yes" in out

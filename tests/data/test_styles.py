@@ -290,7 +290,7 @@ MEASURED = np.random.default_rng(0).normal(15, 3, 40).round(1).tolist()
 def test_a_code_for_a_gap_stops_the_run_until_it_is_settled(load, values, codes, dtype):
     frame = pd.DataFrame({"x": np.array([*values, *codes], dtype)}).assign(y=lambda f: f.index % 3)
     distinct = list(map(str, sorted(set(codes))))
-    with pytest.raises(InputError, match=rf"dataset\.missing=\[{','.join(distinct)}\]"):
+    with pytest.raises(InputError, match=rf"dataset\.missing\+=\[{','.join(distinct)}\]"):
         load(frame, target="y")
     assert load(frame, target="y", missing=distinct).frame["x"].count() == len(values)
     assert load(frame, target="y", not_missing=distinct).frame["x"].count() == len(frame)
@@ -321,10 +321,9 @@ def test_a_code_in_new_rows_is_a_gap_with_a_note(load_for):
 def test_a_far_date_is_settled_either_way(cli, far):
     Path("d.csv").write_text(csv_of([far, *(f"2020-01-{day}" for day in range(10, 30))]))
     run = ("run", "dataset.path=d.csv", "dataset.target=y", "features.date_parts=[elapsed]")
-    assert (
-        f"line 2 of d.csv, which looks like a code for a gap. Set dataset.missing=[{far}]"
-        in cli(*run).err
-    )
+    error = cli(*run).err
+    assert "line 2 of d.csv, which looks like a code for a gap" in error
+    assert f"dataset.missing+=[{far}]" in error
     for key in ("missing", "not_missing"):
         assert cli(*run, f"dataset.{key}=[{far}]").status == 0
 

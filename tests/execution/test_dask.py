@@ -126,7 +126,8 @@ def test_a_worker_with_another_foldwise_or_none_is_refused(houses, cli, client, 
 def test_the_study_across_data_sets_ranks_alike_on_a_cluster(client, tables_in):
     settings = ["model=mean,ridge", "seed=0", "output.report=false"]
     done_before = tasks_done(client)
-    remote = foldwise.run("five-datasets", [*settings, *on(client)])
+    remote = foldwise.run("five-datasets", [*settings, *on(client)], sweep=True)
     assert tasks_done(client) >= done_before + 10
     assert remote.table("ranks")["mean_rank"].tolist() == [1, 2]
-    assert tables_in(remote.path) == tables_in(foldwise.run("five-datasets", settings).path)
+    local = foldwise.run("five-datasets", [*settings, "output.reuse=false"], sweep=True)
+    assert tables_in(remote.path) == tables_in(local.path)

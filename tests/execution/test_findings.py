@@ -157,7 +157,7 @@ def test_change_over_time_is_not_called_noise():
 
 
 def test_shuffled_folds_on_rows_in_time_order():
-    assert "split=time split.column=day" in findings(over_time(1), *BOOSTING)["time_order"]
+    assert "dataset.time=day split=time" in findings(over_time(1), *BOOSTING)["time_order"]
     numbered = over_time(1)[::-1].assign(day=np.arange(400)[::-1] // 2)
     assert "time_order" in findings(numbered, *BOOSTING)
     assert not any("time_order" in findings(over_time(0, seed)) for seed in range(5))

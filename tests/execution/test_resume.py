@@ -85,12 +85,14 @@ def test_a_resumed_folder_equals_an_unbroken_one(
     statuses, [*folders, whole] = broken(how, stride, [*houses, *extra])
     assert len(folders) >= 3
     assert set(statuses[:-1]) == {status}
+    # A sweep's winner is written again at the end, with its explanations.
+    winner = str(foldwise.load(whole).leaderboard["run"][0]) if extra == SWEEP else None
     for folder in folders:
         assert foldwise.load(folder).status == "running"
         done = {
             p: p.stat().st_mtime_ns
             for p in folder.glob("*/manifest.json")
-            if foldwise.load(p.parent).status == "complete"
+            if foldwise.load(p.parent).status == "complete" and p.parent.name != winner
         }
         assert cli("resume", folder).status == 0
         assert tables_in(folder) == tables_in(whole)

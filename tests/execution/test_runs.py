@@ -67,7 +67,7 @@ def test_the_folder_holds_what_is_promised(houses):
     assert run.path.parent == Path("outputs/houses")
     manifest = json.loads((run.path / "manifest.json").read_text())
     assert (manifest["format"], manifest["status"], manifest["data"][0]["rows"]) == (
-        2,
+        3,
         "complete",
         120,
     )

@@ -40,7 +40,8 @@ def test_each_run_is_a_column_of_its_own_figures():
         assert float(column["", "r2"]) == own.fit.set_index("statistic")["value"]["r2"]
         assert float(column["rmse", "test"]) == done.leaderboard.set_index("run")["rmse"][number]
         assert (column["firm", "absorbed"] == "yes") == bool(own.config["model"]["absorb"])
-        assert (column["", "rows"], column["", "errors"]) == ("120", "classic")
+        errors = dict(own.summary.to_numpy())["Standard errors"]
+        assert column["", "rows"] == "120" and errors.startswith(column["", "errors"])
     assert found["reference"]["kind=p", "estimate"] == "q"
 
 
@@ -59,7 +60,7 @@ def test_markdown_has_errors_under_estimates_and_whole_labels(cli):
     assert lines[3].startswith(f"|  | ({slope['std_error']:#.4g}) |")
     labels = [line.split(" | ")[0][2:] for line in lines[4:-2]]
     assert {ODD, "kind=q (vs p)"} < set(labels)
-    assert labels[-4:] == ["n", "R²", "Standard errors", "Test RMSE"]
+    assert labels[-5:] == ["n", "R²", "Standard errors", "Test RMSE", "Run"]
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs TeX")

@@ -93,7 +93,7 @@ def test_train_and_test_labels_make_a_holdout():
         ({"name": "kfold", "folds": 50}, "split.folds=50, but there are only 21 rows"),
         (
             {"name": "group", "column": "key", "folds": 12},
-            "only 7 groups in 'key'. Set split.folds to 7",
+            "only 7 groups in 'key'. Set split.folds=7",
         ),
         ({"name": "group", "column": "kye"}, "Did you mean 'key'"),
         ({"name": "time", "column": "key", "key": list("abc") * 7}, "no order in time"),

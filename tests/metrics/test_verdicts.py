@@ -35,8 +35,8 @@ def test_with_200_rows_and_an_auc_of_three_quarters_the_gain_is_found_and_noise_
 
 @pytest.mark.parametrize("rows", ["groups", "time", "weights", "frequency"])
 def test_intervals_and_verdicts_allow_for_the_kind_of_row(rows):
-    """The bounds are wide, since these are 20 tables where the benchmark has 400."""
-    shares = simulate(Scenario("number", rows, 300), tables=20)
+    """The bounds are wide, since these are 40 tables where the benchmark has 400."""
+    shares = simulate(Scenario("number", rows, 300), tables=40)
     assert min(shares[f"score {number}"] for number in (1, 2, 3)) >= 0.8
     assert 0.935 <= shares["prediction"] <= 0.985
     assert shares["false gain"] <= 0.1

@@ -85,8 +85,7 @@ def test_the_scores_and_their_errors_are_means_over_users(done, clicks):
     ndcg = np.array([ndcg_score([a], [b], k=10) for a, b in zip(liked, found, strict=True)])
     expected = ndcg.mean(), hits.mean() / 10, (hits / liked.sum(axis=1)).mean()
     assert_allclose(scores(done)["model"], [*expected, len(np.unique(top)) / 60])
-    # Every standard error is widened by test rows over training rows.
-    std_error = ndcg.std(ddof=1) * np.sqrt((1 + len(test) / len(train)) / len(users))
+    std_error = ndcg.std(ddof=1) / np.sqrt(len(users))
     assert scores(done, "std_error")["model", "ndcg"] == pytest.approx(std_error)
 
 
@@ -141,7 +140,7 @@ def test_repeats_are_counts_and_stay_on_one_side(clicks, run_on):
         for given in ((counted, "dataset.weight=count"), (repeated,))
     )
     assert_allclose(by_count.predict(clicks)["predicted"], by_repeat.predict(clicks)["predicted"])
-    tested = run_on(repeated).predictions.query("relevant > 0")
+    tested = run_on(repeated, "split=kfold").predictions.query("relevant > 0")
     assert len(tested) == len(clicks) and not tested.duplicated(["user", "item"]).any()
 
 

@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import foldwise
+from foldwise.core.estimates import PROGRAM_BYTES
 from tests.ratings.conftest import COLUMNS
 
 
@@ -153,5 +154,7 @@ def test_a_heavy_user_is_named_in_the_plan_and_in_a_refusal(ratings, cli):
     pd.concat([ratings, heavy, many]).to_csv("r.csv", index=False)
     shown = cli("show", *COLUMNS, "dataset.path=r.csv").out
     assert "Estimated time" in shown and "Estimated memory" in shown and "user crawler" in shown
-    refused = cli("run", *COLUMNS, "dataset.path=r.csv", "limits.memory_bytes=1000")
+    refused = cli(
+        "run", *COLUMNS, "dataset.path=r.csv", f"limits.memory_bytes={PROGRAM_BYTES + 10e6:.0f}"
+    )
     assert refused.status == 2 and "user crawler, with 6,000 rows" in refused.err

@@ -97,7 +97,7 @@ def test_noise_is_not_claimed_to_beat_the_mean():
     [
         (45, [], r"35,184,372,088,832 subsets.*selection.time_limit=3600.*selection=best_subset"),
         (1100, [], r"1.4e\+331 subsets.*over a million years"),
-        (18, ["model=random_forest"], r"search with model=ols"),
+        (18, ["model=random_forest"], r"search with a model such as ols"),
         (3, ["selection.folds=70"], r"selection.folds=70, but a training set has only 60 rows"),
     ],
 )

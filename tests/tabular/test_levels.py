@@ -40,7 +40,7 @@ def test_leave_one_out_equals_refitting_with_rare_levels_and_dependent_terms():
 
 def test_p_values_keep_or_drop_a_text_column_whole():
     frame = table().assign(idle=np.random.default_rng(1).choice(list("uvw"), 120))
-    done = run(frame, "selection=pvalue", "split=none")
+    done = run(frame, "selection=pvalue", "split=none", "model.errors=classic")
     tests = done.term_tests.set_index("term")
     whole, without = (smf.ols(f"y ~ a + b + kind{more}", frame).fit() for more in (" + idle", ""))
     assert_allclose(tests["p_value"]["idle"], whole.compare_f_test(without)[1])

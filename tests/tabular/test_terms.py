@@ -37,7 +37,7 @@ def fitted(terms, *overrides, frame=None):
     ],
 )
 def test_a_specification_gives_what_the_formula_does(terms, formula):
-    ours, peer = fitted(terms), smf.ols(f"y ~ {formula}", wages()).fit()
+    ours, peer = fitted(terms), smf.ols(f"y ~ {formula}", wages()).fit(cov_type="HC2")
     order = np.argsort(peer.params.to_numpy())
     table = ours.coefficients.sort_values("estimate")
     assert_allclose(table["estimate"], peer.params.iloc[order], rtol=1e-6)
@@ -159,7 +159,7 @@ def with_gaps():
 
 def test_a_specification_is_fitted_to_its_complete_cases():
     frame = with_gaps()
-    done, peer = fitted("a,sex", frame=frame), smf.ols("y ~ a + sex", frame).fit()
+    done, peer = fitted("a,sex", frame=frame), smf.ols("y ~ a + sex", frame).fit(cov_type="HC2")
     assert_allclose(done.coefficients["estimate"], peer.params.iloc[[0, 2, 1]])
     assert_allclose(done.coefficients["std_error"], peer.bse.iloc[[0, 2, 1]])
     assert done.dropped["rule"].value_counts().to_dict() == {"no value (a)": 100}

@@ -12,6 +12,8 @@ CLASSES = {kind.__name__ for kind in Target.options().values()}
 
 
 def last_name(node):
+    if ast.unparse(node) == "pd.Series":
+        return ""
     return getattr(node, "id", None) or getattr(node, "attr", "")
 
 

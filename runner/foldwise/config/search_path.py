@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from foldwise.core.errors import InputError
-from foldwise.core.wording import suggestion
+from foldwise.core.wording import nearest
 
 log = logging.getLogger(__name__)
 
@@ -44,8 +44,10 @@ def find_experiment(name: str, folders: Sequence[Path] = ()) -> Path:
             f"{name} is not an experiment file (.yaml or .yml). To use it as data, write "
             f"dataset.path={name} dataset.target=COLUMN."
         )
+    close = nearest(name, known)
+    guess = f"Did you mean '{close}'?" if close else "`foldwise list` shows the bundled ones."
     raise InputError(
-        f"There is no experiment '{name}'. {suggestion(name, known)} "
+        f"There is no experiment '{name}'. {guess} "
         "A file of your own is named with its .yaml ending."
     )
 

@@ -84,6 +84,8 @@ class Target(Storable):
     """Whether predictions.csv has the columns of `dataset.group`."""
     predicts_numbers: ClassVar[bool] = False
     """Whether `predicted` is a number in the units of `actual`, so a report can plot residuals."""
+    has_classes: ClassVar[bool] = False
+    """Whether its values are labels, which `class_values` lists once it is made from the data."""
     has_intervals: ClassVar[bool] = False
     """Whether a prediction for a new row comes with `lower` and `upper`."""
     is_transformable: ClassVar[bool] = False

@@ -40,6 +40,7 @@ class Classes(Target):
     main_metric = "log_loss"
     default_model = "logistic"
     claim_order = 10
+    has_classes = True
     deviance_per_loss = 2
 
     values: tuple[str | float, ...]

@@ -14,7 +14,6 @@ from foldwise.core.results import Output, Table
 from foldwise.tabular.design.matrices import dense
 from foldwise.tabular.features.columns import Input, Inputs, Levels, input_rows, write_dense
 from foldwise.tabular.features.encoder import Encoder
-from foldwise.tabular.glm.fitted import FittedGeneralised
 from foldwise.tabular.inference.estimates import Estimates
 from foldwise.tabular.models.base import FittedModel
 
@@ -141,9 +140,7 @@ class Margins:
         X = np.zeros((len(shares), coefficients.shape[1]), order="F")
         X[:, 0] = 1
         X[:, -len(self._terms) :] = encoded[:, self._positions]
-        means, slopes = coefficients @ X.T, np.ones((1, 1, len(shares)))
-        if isinstance(self.fitted, FittedGeneralised):
-            means, slopes = self.fitted.family.means(means), self.fitted.family.mean_slopes(means)
+        means, slopes = self.fitted.means_and_slopes(coefficients @ X.T)
         return means @ shares, ((slopes * shares) @ X).reshape(len(means), -1)
 
     def _terms_from(self, name: str) -> list[str]:
@@ -182,9 +179,8 @@ class Margins:
     @cached_property
     def _coefficients(self) -> Floats:
         """Outputs by coefficients. Each row ends with the slopes of `_terms`."""
-        fitted = self.fitted
-        outputs = fitted.family.outputs if isinstance(fitted, FittedGeneralised) else 1
-        return self.estimates.values.reshape(outputs, -1)
+        own = self.fitted.linear_coefficients
+        return self.estimates.values.reshape(1 if own is None else len(own), -1)
 
     @cached_property
     def _sample(self) -> Rows:

@@ -35,6 +35,9 @@ class FittedGeneralised(FittedModel):
     def link(self) -> str:
         return self.family.link
 
+    def means_and_slopes(self, eta: Floats) -> tuple[Floats, Floats]:
+        return self.family.means(eta), self.family.mean_slopes(eta)
+
     @property
     def linear_coefficients(self) -> Floats:
         return np.atleast_2d(self.coefficients)

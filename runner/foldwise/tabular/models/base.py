@@ -74,6 +74,13 @@ class FittedModel(Storable):
             found = np.clip(found[:, 1:], 1e-15, 1 - 1e-15)
         return LINKS[self.link].linear(found)
 
+    def means_and_slopes(self, eta: Floats) -> tuple[Floats, Floats]:
+        """The means at the linear predictors `eta`, outputs by rows, and their derivatives in it.
+
+        The derivatives have the shape (outputs, outputs, rows).
+        """
+        return eta, np.ones((1, *eta.shape))
+
     @property
     def linear_coefficients(self) -> Floats | None:
         """If the model is linear on its link's scale, each output's intercept and slopes."""

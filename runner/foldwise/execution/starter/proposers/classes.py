@@ -16,7 +16,6 @@ from foldwise.data.values.kinds import column_kind
 from foldwise.data.values.text import as_text
 from foldwise.targets.base import TargetRequest
 from foldwise.targets.choice import target_kind
-from foldwise.targets.classes import Classes
 
 _CLASS_NAME = re.compile(r"(.*[\W_])?(class|type|category|code|label|group|cluster|species|id)")
 _MOST_CODES = 20
@@ -59,7 +58,7 @@ class ClassLabels(Proposer):
     is_optional = False
 
     def propose(self, draft: Draft) -> None:
-        if not issubclass(target_kind(TargetRequest(data=draft.data)), Classes):
+        if not target_kind(TargetRequest(data=draft.data)).has_classes:
             return
         counts = find_classes(draft.data).counts
         lone = [value for value, rows in counts.items() if rows == 1]

@@ -36,7 +36,7 @@ class Groups(Proposer):
         return dataset.user is None and dataset.group is None and dataset.frequency is None
 
     def propose(self, draft: Draft) -> None:
-        data, effect = draft.data, "so they are not taken to be independent"
+        data, effect = draft.data, "so they are kept together as a group"
         columns = {n: c for n, c in draft.free_columns.items() if n not in data.row_names}
         repeating = {name: column for name, column in columns.items() if _repeats(column)}
         named = (
@@ -46,7 +46,7 @@ class Groups(Proposer):
         if name := next(named, None) or _panel_id(repeating, columns):
             draft.set("dataset.group", name, f"Several rows have the same {name}, {effect}.")
         elif (subjects := find_subjects(data, dropped)) and not subjects.are_copies:
-            reason = f"CHECK: rows that are equal in this have similar targets, {effect}."
+            reason = f"CHECK: rows that share these values have similar targets, {effect}."
             draft.set("dataset.group", subjects.group, reason)
 
 
