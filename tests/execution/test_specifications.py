@@ -5,6 +5,7 @@ import subprocess
 
 import numpy as np
 import pytest
+from numpy.testing import assert_equal
 
 import foldwise
 from tests.tabular.samples import table
@@ -35,7 +36,8 @@ def test_each_run_is_a_column_of_its_own_figures():
         own, column = done.run(number), found[f"run {number}"]
         for line in own.coefficients.itertuples():
             assert float(column[line.term, "estimate"]) == line.estimate
-            assert float(column[line.term, "std_error"]) == line.std_error
+            # The level of two rows has no standard error.
+            assert_equal(float(column[line.term, "std_error"] or "nan"), line.std_error)
         assert (column.xs("estimate", level=1) != "").sum() == len(own.coefficients)
         assert float(column["", "r2"]) == own.fit.set_index("statistic")["value"]["r2"]
         assert float(column["rmse", "test"]) == done.leaderboard.set_index("run")["rmse"][number]

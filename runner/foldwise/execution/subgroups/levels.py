@@ -63,11 +63,10 @@ def _values(column: pd.Series) -> Levels:
 def _bands(column: pd.Series, sample: pd.Series) -> Levels:
     """About equal bands. Each includes its lower edge."""
     if column.dtype.kind == "M":
-        column, sample = (
-            (days - pd.Timestamp(0)) / pd.Timedelta(days=1) for days in (column, sample)
-        )
+        epoch = pd.Timestamp("1970-01-01")  # In nanoseconds, dates past 2262 would overflow.
+        column, sample = ((days - epoch) / pd.Timedelta(days=1) for days in (column, sample))
         edges = _edges(sample.to_numpy())
-        names = [_label(pd.to_datetime(edge, unit="D").round("s")) for edge in edges]
+        names = [_label(pd.Timestamp(round(edge * 86_400), unit="s")) for edge in edges]
         first, last = "before {}", "{} or later"
     else:
         edges = _edges(sample.to_numpy(float))
