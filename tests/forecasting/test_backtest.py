@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import foldwise
 from foldwise import InputError
-from tests.forecasting.samples import run, score, shops
+from tests.forecasting.samples import SETTINGS, run, score, shops
 
 
 def test_each_fold_tests_one_horizon_after_its_origin():
@@ -123,6 +123,16 @@ def test_a_sweep_ranks_by_mase_and_a_run_reproduces():
     assert not foldwise.reproduce(sweep.path).differences
 
 
+def test_scores_under_two_seasons_are_ranked_together_only_by_an_unscaled_metric():
+    settings = [*SETTINGS, "forecast.horizon=6", "model=seasonal_naive", "forecast.season=1,12"]
+    scaled, plain = (
+        foldwise.run(None, [*settings, f"output.rank_by={metric}"], data=shops(3), sweep=True)
+        for metric in ("mase", "mae")
+    )
+    assert scaled.leaderboard["rank"].tolist() == [1, 1]
+    assert plain.leaderboard[["rank", "run"]].to_numpy().tolist() == [[1, 1], [2, 0]]
+
+
 @pytest.mark.parametrize(
     ("setting", "words"),
     [
@@ -132,7 +142,7 @@ def test_a_sweep_ranks_by_mase_and_a_run_reproduces():
         ("forecast.known=date", "cannot name 'date'"),
         ("forecast.known=price", "no column 'price'"),
         ("model=logistic", "cannot predict 'y'"),
-        ("features.target_transform=log", "already takes the logarithm"),
+        ("features.target_transform=log", "already transforms"),
     ],
 )
 def test_a_setting_that_cannot_work_is_refused(setting, words):

@@ -45,6 +45,19 @@ def test_newer_rows_move_the_origin_without_a_refit(cli):
     assert_allclose(added["predicted"][6:], moved["predicted"])
 
 
+def test_newer_rows_that_cover_part_of_a_period_are_not_its_total(cli):
+    frame = shops(2, 830, "D", 7, start="2021-01-01")
+    settings = "forecast.step=month", "forecast.duplicates=sum"
+    found = run(frame.query("date < '2023-03-11'"), *settings, model="exponential_smoothing")
+    assert "2023-03-01 left out" in " ".join(found.summary["text"])
+    whole = found.forecast(frame.query("'2023-03-01' <= date < '2023-04-01'"))
+    frame.query("date > '2023-02-20'").to_csv("new.csv", index=False)
+    done = cli("forecast", found.path, "new.csv", "-o", "next.csv")
+    assert "part of the period: 2023-02-01, 2023-04-01" in done.err
+    assert_allclose(pd.read_csv("next.csv")["predicted"], whole["predicted"])
+    assert whole["date"][0] == pd.Timestamp("2023-04-01")
+
+
 @pytest.mark.parametrize(
     ("change", "words"),
     [

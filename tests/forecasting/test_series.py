@@ -111,6 +111,28 @@ def test_two_rows_for_a_period_stop_the_run_unless_they_are_added_up():
     pd.testing.assert_frame_equal(added.forecasts, run(frame).forecasts)
 
 
+@pytest.mark.parametrize(
+    ("rows", "step", "first", "last", "following"),
+    [
+        ("D", "month", "2021-01-20", "2023-03-10", "2023-03-01"),
+        ("D", "month", "2021-01-01", "2023-02-28", "2023-03-01"),
+        ("B", "month", "2021-01-01", "2023-04-28", "2023-05-01"),
+        ("MS", "month", "2021-01-01", "2023-03-01", "2023-04-01"),
+        ("D", "week", "2022-09-01", "2023-03-11", "2023-03-06"),
+        ("bh", "business_day", "2023-02-01", "2023-03-10 13:00", "2023-03-10"),
+        ("bh", "business_day", "2023-02-01", "2023-03-10 16:00", "2023-03-13"),
+    ],
+)
+def test_a_period_is_added_up_only_if_the_rows_cover_it(rows, step, first, last, following):
+    times = pd.date_range(first, last, freq=rows)
+    frame = pd.DataFrame({"shop": "a", "date": times, "y": np.linspace(100, 101, len(times))})
+    settings = f"forecast.step={step}", "forecast.duplicates=sum"
+    found = run(frame, *settings, horizon=2, model="seasonal_naive")
+    assert found.forecasts["date"][0] == following
+    totals = found.series_paths["actual"]
+    assert totals.min() > 0.85 * totals.max()
+
+
 @pytest.mark.parametrize("start", ["2023-03-10", "2023-10-15"])
 def test_hours_stay_on_the_local_clock_across_daylight_saving(start):
     times = pd.date_range(start, periods=24 * 21, freq="h", tz="Europe/Berlin")

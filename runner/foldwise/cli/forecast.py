@@ -46,4 +46,7 @@ def _forecast(args: argparse.Namespace) -> int:
     if left_out := table.attrs["left_out"]:
         notice = f"Not forecast, since they have no recent rows: {listed(left_out)}."
         print(console.printable(notice), file=sys.stderr)
+    if partial := table.attrs["partial"]:
+        notice = f"Not added up, since the file covers only part of the period: {listed(partial)}."
+        print(notice, file=sys.stderr)
     return 0

@@ -139,6 +139,14 @@ class Calendar:
         days = np.minimum(months.astype("M8[D]") + self.day - 1, (months + 1).astype("M8[D]") - 1)
         return pd.Series(days.astype("M8[us]"))
 
+    def progress(self, times: pd.Series) -> Floats:
+        """How far through its period each of `times` lies, from 0 to 1, under a stated step."""
+        if self.unit == "second":
+            return (_places(times, "second") - self.start) / self.step % 1
+        periods, _ = self.locate(times)
+        start, end = (_places(self.times(periods + later), "second") for later in (0, 1))
+        return np.asarray((_places(times, "second") - start) / (end - start))
+
     @property
     def seasons(self) -> tuple[int, ...]:
         """The periods in each usual cycle, the shortest first."""

@@ -20,6 +20,7 @@ from foldwise.data.splits.by_column import Timed
 from foldwise.data.values.kinds import column_kind
 from foldwise.forecasting.backtest import backtest_folds, error_clusters
 from foldwise.forecasting.observations import Layout, Observations
+from foldwise.forecasting.partial_periods import partial_periods, period_names, usual_span
 from foldwise.forecasting.periods import Calendar, uneven_times
 from foldwise.forecasting.settings import Forecast
 from foldwise.tabular.features.settings import Features
@@ -58,8 +59,8 @@ class ForecastRecipe(Recipe):
         if self.features.target_transform != "none":
             raise needless(
                 "features.target_transform",
-                "does not apply to a forecast, which already takes the logarithm of each series "
-                "that is always positive",
+                "does not apply to a forecast, which already transforms each series that is always "
+                "positive",
             )
         if isinstance(self.model, TabularModel):
             self.tabular(self.model).check(key)
@@ -133,10 +134,16 @@ class ForecastRecipe(Recipe):
             < _SPARSEST * read.periods.max()
         ):
             raise uneven_times(data.frame[dataset.time])
+        changes, state = [], data.state
+        if settings.duplicates == "sum" and settings.step != "auto":
+            state = state | {"period_span": (span := usual_span(read))}
+            if len(cut := partial_periods(read, span)):
+                read = read.take(np.flatnonzero(~np.isin(read.periods, cut)))
+                names = " and ".join(period_names(read, cut))
+                changes.append(f"{names} left out, since the rows cover only part of the period")
         seen = merged = read.combined(settings.duplicates, data.instants.get(str(dataset.time)))
         if settings.gaps == "zero":
             seen = merged.with_zeros(int(merged.periods.max()))
-        changes = []
         if extra := len(read.frame) - len(merged.frame):
             how = "added to" if settings.duplicates == "sum" else "averaged with"
             changes.append(f"{counted(extra, 'row')} {how} another of the same series and period")
@@ -144,7 +151,7 @@ class ForecastRecipe(Recipe):
             changes.append(f"{counted(added, 'period')} with no row taken as zero")
         summary = {"Periods": aggregate_line("; ".join(changes), "periods")} if changes else {}
         output = data.output | Output(summary=summary)
-        return replace(data, frame=seen.on_calendar(), output=output, instants={})
+        return replace(data, frame=seen.on_calendar(), output=output, state=state, instants={})
 
     def target_of(self, data: Cleaned) -> Target:
         settings = self.forecast

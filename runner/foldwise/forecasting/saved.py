@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from foldwise.core.arrays import Arrays, Floats
 from foldwise.core.errors import InputError
@@ -14,8 +14,11 @@ from foldwise.forecasting.intervals import Widths
 from foldwise.forecasting.models.base import Forecaster, restored
 from foldwise.forecasting.observations import Layout, Observations
 from foldwise.forecasting.panel import Panel
+from foldwise.forecasting.partial_periods import partial_periods, period_names
 from foldwise.forecasting.periods import Calendar, as_text
 from foldwise.targets.series import Series
+
+_PLAIN_FIELDS = "lagged", "known", "duplicates", "gaps", "span"
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class SavedForecast:
     known: list[str]
     duplicates: str
     gaps: str
+    span: list[float] | None
+    """The part of a period that rows must span, if they are added up into longer periods."""
 
     def state(self) -> State:
         layout, frame = self.history.layout, self.history.frame
@@ -41,7 +46,7 @@ class SavedForecast:
             "layout": asdict(layout),
             "periods": self.history.periods.astype(np.int32),
             "history": {name: _packed(frame[name]) for name in names},
-            **{key: getattr(self, key) for key in ("lagged", "known", "duplicates", "gaps")},
+            **{key: getattr(self, key) for key in _PLAIN_FIELDS},
         }
 
     @classmethod
@@ -55,7 +60,7 @@ class SavedForecast:
             state["widths"] and Widths(**state["widths"]),
             Observations.of(frame, layout),
             target,
-            *(state[key] for key in ("lagged", "known", "duplicates", "gaps")),
+            *(state[key] for key in _PLAIN_FIELDS),
         )
 
     @property
@@ -67,12 +72,15 @@ class SavedForecast:
         """The coming periods of each series that is still going.
 
         The cleaned rows `new` extend or correct the history. Those without a target give the
-        future of the known columns. `attrs["left_out"]` names the series that are left out.
+        future of the known columns. `attrs["left_out"]` names the series that are left out, and
+        `attrs["partial"]` the periods whose rows were too few to add up.
         """
-        seen = self.history if new is None else self._extended(new)
+        seen, partial = (self.history, []) if new is None or not len(new) else self._extended(new)
         panel = self._panel(seen)
         self._require_known(seen, panel)
-        return self.table(seen, panel, self.bands(panel, self.forecaster.forecast(panel), level))
+        table = self.table(seen, panel, self.bands(panel, self.forecaster.forecast(panel), level))
+        table.attrs["partial"] = partial
+        return table
 
     def bands(self, panel: Panel, forecast: Floats, level: float) -> Arrays:
         """`predicted`, `lower` and `upper`, each as series by periods ahead."""
@@ -118,17 +126,19 @@ class SavedForecast:
             seen, rows, self.lagged, self.known, self.target.horizon, self.target.season
         )
 
-    def _extended(self, new: pd.DataFrame) -> Observations:
-        """The history with the rows `new`, whose values replace any for the same period."""
+    def _extended(self, new: pd.DataFrame) -> tuple[Observations, list[str]]:
+        """The history with the rows `new`, whose values replace any for the same period, and the
+        periods whose values were passed over because `new` covers only part of them."""
         old, layout = self.history, self.history.layout
-        if not len(new):
-            return old
         if layout.target not in new and not self.known:
             raise InputError(
                 f"The newer rows have no column '{layout.target}' with values. Add it."
             )
         new = new.reindex(columns=old.frame.columns).astype(old.frame.dtypes.drop(layout.time))
-        added = Observations.of(new, layout).combined(self.duplicates)
+        added = Observations.of(new, layout)
+        cut = partial_periods(added, self.span) if self.span else added.periods[:0]
+        new[layout.target] = new[layout.target].mask(np.isin(added.periods, cut))
+        added = replace(added, frame=new).combined(self.duplicates)
         last = int(old.periods.max())
         if (is_far := added.periods > 2 * last + self.target.horizon + len(new)).any():
             raise InputError(
@@ -138,9 +148,9 @@ class SavedForecast:
         rows = added.on_calendar()[added.periods >= 0]
         both = pd.concat([old.frame, rows], ignore_index=True)
         seen = Observations.of(both.groupby(Observations.of(both, layout).cells).last(), layout)
-        if self.gaps != "zero":
-            return seen
-        return seen.with_zeros(int(seen.periods[~np.isnan(seen.actual)].max()))
+        if self.gaps == "zero":
+            seen = seen.with_zeros(int(seen.periods[~np.isnan(seen.actual)].max()))
+        return seen, period_names(seen, cut)
 
     def _require_known(self, seen: Observations, panel: Panel) -> None:
         """Raise InputError unless each coming period has a row with the known columns."""

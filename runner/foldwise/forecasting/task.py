@@ -86,6 +86,7 @@ class ForecastTask:
             known,
             settings.duplicates,
             settings.gaps,
+            self._data.state.get("period_span"),
         )
         return ForecastPipeline(saved, panel, fit.forecast)
 

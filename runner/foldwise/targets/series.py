@@ -8,6 +8,7 @@ from foldwise.core.arrays import Arrays, Floats
 from foldwise.core.lazy import np
 from foldwise.metrics.base import Metric
 from foldwise.metrics.percentages import MeanAbsolutePercentageError
+from foldwise.metrics.scaled import MeanAbsoluteScaledError
 from foldwise.targets.base import Target
 
 
@@ -53,6 +54,8 @@ class Series(Target):
         return [m for m in super().metrics if m.name in kept or not m.is_built_in]
 
     def configured(self, metric: Metric) -> Metric:
+        if metric.name == "mase":
+            return MeanAbsoluteScaledError(self.season)
         return MeanAbsolutePercentageError(expects_zeros=True) if metric.name == "mape" else metric
 
     def residuals(self, actual: Floats, prediction: Arrays) -> Floats:
