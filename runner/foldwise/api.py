@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from foldwise.execution.replay.reproduce import Reproduction
     from foldwise.execution.serving.estimator import RunEstimator
     from foldwise.execution.serving.predict import Predictor
+    from foldwise.execution.serving.scoring_job import ScoringSummary
     from foldwise.ratings.serving.recommender import Recommender
     from foldwise.report.output.notebook import InlineReport
 
@@ -40,11 +41,13 @@ class Run(Folder):
         trust: bool = False,
         overrides: Overrides = None,
         interval: str = "auto",
+        top: int | None = None,
     ) -> pd.DataFrame:
         """Return the rows of `data` with their predictions, intervals and notes.
 
         If the rows have the target, the result's `attrs` holds the metrics and the intervals'
-        coverage. A sweep predicts with its best run, whose folder is `attrs["run"]`.
+        coverage. A sweep predicts with its best run, whose folder is `attrs["run"]`. For the
+        training data itself, `attrs["in_sample"]` is true.
 
         Parameters
         ----------
@@ -59,9 +62,96 @@ class Run(Folder):
             How to read a file, such as `dataset.sheet=March`.
         interval
             `exact` for the OLS formula, `conformal`, or `auto` to let the run choose.
+        top
+            Return only this many rows, the highest first, each with its `reasons`.
         """
-        predictor = self._predictor(trust, interval)
-        return predictor.predict(_source(data), level, _arguments(overrides)).table
+        predictor, source = self._predictor(trust, interval), _source(data)
+        if top is None:
+            return predictor.predict(source, level, _arguments(overrides)).table
+        from foldwise.execution.serving.call_list import call_list
+
+        return call_list(predictor, source, top, level, _arguments(overrides))
+
+    def predict_to(
+        self,
+        data: Data | str | os.PathLike[str],
+        output: str | os.PathLike[str],
+        level: float = 0.95,
+        *,
+        trust: bool = False,
+        overrides: Overrides = None,
+        interval: str = "auto",
+    ) -> ScoringSummary:
+        """Write the predictions for any number of rows, as `foldwise predict -o` does.
+
+        The summary has the counts of `rows` and `notes`, any `scores`, and what has `drifted`.
+
+        Parameters
+        ----------
+        data
+            The raw rows: a file, a folder of parts, or a table.
+        output
+            A CSV or Parquet file, or for a folder of parts a new folder.
+        level
+            The coverage of the prediction intervals.
+        trust
+            Whether the stored run may import the code that it names, such as your own modules.
+        overrides
+            How to read a file, and where to work, such as `launcher=dask`.
+        interval
+            `exact` for the OLS formula, `conformal`, or `auto` to let the run choose.
+        """
+        from foldwise.execution.serving.scoring_job import predict_file
+        from foldwise.store.outputs import check_output
+
+        predictor, source, path = (
+            self._predictor(trust, interval),
+            _source(data),
+            Path(output).expanduser(),
+        )
+        inputs = [source] if isinstance(source, Path) else []
+        for folder in self, predictor.run:
+            check_output(path, folder, *inputs, takes_parquet=True)
+        return predict_file(predictor, source, path, _arguments(overrides), level)
+
+    def monitor(
+        self,
+        data: Data | str | os.PathLike[str],
+        output: str | os.PathLike[str] | None = None,
+        *,
+        time: str | None = None,
+        tolerance: float | None = None,
+        trust: bool = False,
+        overrides: Overrides = None,
+    ) -> Run:
+        """Compare new rows with those of training, as `foldwise monitor` does.
+
+        The folder that is returned has the tables `drift` and, with outcomes, `period_scores`. Its
+        `manifest` says whether anything `drifted`, and whether to `retrain`.
+
+        Parameters
+        ----------
+        data
+            The raw rows, with their outcomes where known: a file, a folder of parts, or a table.
+        output
+            A new or empty folder. By default, a new one under `outputs/monitor/`.
+        time
+            The column that gives the periods. By default `dataset.time`, or else the first date.
+        tolerance
+            The least distance that counts as drift. By default, 0.1.
+        trust
+            Whether the stored run may import the code that it names, such as your own modules.
+        overrides
+            How to read a file, and where to work, such as `launcher=dask`.
+        """
+        from foldwise.execution.monitoring.monitor import monitor
+        from foldwise.execution.provenance import command_line
+
+        predictor, source = self._predictor(trust, "auto"), _source(data)
+        folder, arguments = Path(output).expanduser() if output else None, _arguments(overrides)
+        file = str(source) if isinstance(source, Path) else "FILE"
+        command = command_line(["monitor", str(self.path), file, *arguments])
+        return Run(monitor(predictor, source, folder, arguments, time, tolerance, command))
 
     def contributions(
         self, data: Data | str | os.PathLike[str], trust: bool = False, overrides: Overrides = None

@@ -44,7 +44,10 @@ def add_verbose(command: argparse.ArgumentParser) -> None:
     )
 
 
-def add_reading_settings(command: argparse.ArgumentParser) -> None:
+def add_reading_settings(command: argparse.ArgumentParser, more: str = "") -> None:
     command.add_argument(
-        "words", nargs="*", metavar="dataset.KEY=VALUE", help="how to read FILE, if it is unclear"
+        "words",
+        nargs="*",
+        metavar="dataset.KEY=VALUE",
+        help=f"how to read FILE, if it is unclear{more}",
     )

@@ -9,8 +9,9 @@ from pathlib import Path
 from foldwise import api
 from foldwise.cli import console
 from foldwise.cli.arguments import Commands, add_command, add_reading_settings, add_trust
-from foldwise.cli.predict import check_output, deliver
+from foldwise.cli.predict import deliver
 from foldwise.core.wording import listed
+from foldwise.store.outputs import check_output
 
 
 def register(commands: Commands) -> None:

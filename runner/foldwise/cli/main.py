@@ -27,6 +27,7 @@ _COMMAND_MODULES = (
     "runs",
     "stored",
     "predict",
+    "monitor",
     "export",
     "forecast",
     "explain",
@@ -42,8 +43,8 @@ def parser() -> argparse.ArgumentParser:
         prog="foldwise",
         description="Predict numbers, classes and counts from a table, or recommend items, with "
         "honest scores. Try 'foldwise run', then 'foldwise list'.",
-        epilog="Exit status: 0 done; 1 a fit or job failed, or numbers did not reproduce; 2 bad "
-        "config or input.",
+        epilog="Exit status: 0 done; 1 a fit or job failed, numbers did not reproduce, or rows "
+        "drifted; 2 bad config or input.",
     )
     top.add_argument("--version", action="version", version=f"foldwise {__version__}")
     commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)

@@ -15,13 +15,14 @@ from foldwise.cli.arguments import (
     add_reading_settings,
     add_trust,
 )
-from foldwise.core.errors import InputError
 from foldwise.core.lazy import pd
-from foldwise.core.messages import Note, rows_per_kind
-from foldwise.core.wording import counted, shown
+from foldwise.core.shell import shell_command
+from foldwise.core.wording import counted, listed, shown
 from foldwise.metrics.base import metric_named
+from foldwise.store.outputs import check_output
 
 if TYPE_CHECKING:
+    from foldwise.execution.serving.scoring_job import ScoringSummary
     from foldwise.store.folder import Folder
 
 
@@ -31,9 +32,19 @@ def register(commands: Commands) -> None:
     command.add_argument(
         "folder", metavar="DIR", help="a finished run, or a sweep to use its best run"
     )
-    command.add_argument("file", metavar="FILE", help="raw rows, like those that the run read")
-    add_reading_settings(command)
-    command.add_argument("-o", "--output", metavar="CSV", help="default: standard output")
+    command.add_argument(
+        "file", metavar="FILE", help="raw rows, like those that the run read, or a folder of parts"
+    )
+    add_reading_settings(command, "; also jobs=N and launcher=dask")
+    command.add_argument(
+        "-o",
+        "--output",
+        metavar="OUT",
+        help="a .csv or .parquet file, or for a folder of parts a folder; default: standard output",
+    )
+    command.add_argument(
+        "--top", type=int, metavar="N", help="only the N highest rows, each with its main reasons"
+    )
     command.add_argument(
         "--level", type=float, default=0.95, help="the intervals' coverage; default: 0.95"
     )
@@ -48,24 +59,33 @@ def register(commands: Commands) -> None:
 
 def _predict(args: argparse.Namespace) -> int:
     from foldwise.execution.serving.predict import Predictor
+    from foldwise.execution.serving.scoring_job import predict_file
 
-    run, source, output = opened(args)
-    table, notes = Predictor(run, args.trust, args.interval).predict(source, args.level, args.words)
-    deliver(table, output)
-    if output:
-        console.facts(_remarks(table, notes, run.metric_names))
+    run, source, output = opened(args, takes_parquet=True)
+    predictor = Predictor(run, args.trust, args.interval)
+    summary = predict_file(predictor, source, output, args.words, args.level, args.top)
+    cautions = _cautions(summary, run, args)
+    if output is None:
+        for text in cautions.values():
+            print(console.printable(text), file=sys.stderr)
+        return 0
+    among = "" if args.top is None else f", the highest of {summary.rows:,},"
+    print(console.printable(f"Wrote {counted(summary.written, 'row')}{among} to {output}."))
+    console.facts(_remarks(summary) | cautions)
     return 0
 
 
-def opened(args: argparse.Namespace) -> tuple[Folder, Path, Path | None]:
+def opened(
+    args: argparse.Namespace, takes_parquet: bool = False
+) -> tuple[Folder, Path, Path | None]:
     """Return the run to predict with, the file of new rows, and the output file if any."""
     from foldwise.execution.serving.predict import predicting_run
 
     given, source = api.load(args.folder), Path(args.file).expanduser()
     run, output = predicting_run(given), Path(args.output).expanduser() if args.output else None
     if output:
-        check_output(output, given, source)
-        check_output(output, run)
+        check_output(output, given, source, takes_parquet=takes_parquet)
+        check_output(output, run, source, takes_parquet=takes_parquet)
     if run is not given:
         notice = console.printable(f"Using the sweep's best run, {run.path}.")
         print(notice, file=sys.stdout if output else sys.stderr)
@@ -84,36 +104,34 @@ def deliver(table: pd.DataFrame, output: Path | None) -> None:
     print(console.printable(f"Wrote {counted(len(table), 'row')} to {output}."))
 
 
-def _remarks(table: pd.DataFrame, notes: list[Note], metric_names: list[str]) -> dict[str, str]:
+def _remarks(summary: ScoringSummary) -> dict[str, str]:
     remarks = {}
-    if counts := rows_per_kind(notes):
+    if counts := summary.notes:
         kinds = ", ".join(f"{count:,} {kind.replace('_', ' ')}" for kind, count in counts.items())
-        remarks["Notes"] = f"on {counted((table['note'] != '').sum(), 'row')}: {kinds}"
-    if scores := table.attrs:
-        main, *others = (metric_named(name) for name in metric_names if name in scores)
-        metrics = [main, *(metric for metric in others if metric.is_headline)]
-        text = " and ".join(
-            f"{metric.label} {shown(scores[metric.name])}" for metric in metrics[:2]
-        )
-        text += f" on the {counted(scores['rows'], 'row')} with a target"
+        remarks["Notes"] = f"on {counted(summary.noted, 'row')}: {kinds}"
+    if scores := summary.scores:
+        names = (name for name in scores if name not in ("rows", "coverage"))
+        text = " and ".join(f"{metric_named(name).label} {shown(scores[name])}" for name in names)
+        sample = f"a sample of {scores['rows']:,} of " if scores["rows"] < summary.known else ""
+        text += f" on {sample}the {counted(summary.known, 'row')} with a target"
         if scores.get("coverage", -1) >= 0:
             text += f"; the intervals hold {scores['coverage']:.1%} of them"
         remarks["Score"] = text
     return remarks
 
 
-def check_output(output: Path, run: Folder, *inputs: Path) -> None:
-    """Refuse an output path that is not a CSV file, or would overwrite an input or the run."""
-    if output.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet", ".gz", ".zip", ".json"):
-        raise InputError(f"-o writes CSV, so name it {output.with_suffix('.csv')}.")
-    if not output.exists():
-        return
-    if not output.is_file():
-        raise InputError(f"-o {output} is not a file. Name a CSV file, or leave out -o to print.")
-    kept = [*inputs, *(Path(file["path"]) for file in run.manifest.get("data", ()))]
-    kept += [run.path / f"{name}.csv" for name in run.table_names]
-    kept += [path for path in run.path.rglob("*") if path.suffix != ".csv"]
-    if any(path.exists() and output.samefile(path) for path in kept):
-        raise InputError(
-            f"-o {output} would overwrite the input or a file of the run. Name another file."
+def _cautions(summary: ScoringSummary, run: Folder, args: argparse.Namespace) -> dict[str, str]:
+    """What makes the predictions or their score less trustworthy than they look."""
+    cautions = {}
+    if summary.in_sample:
+        cautions["Caution"] = (
+            "This is the training data, so the predictions and any score are in-sample, and look "
+            f"better than they will on new rows. The test scores are in {run.path / 'metrics.csv'}."
         )
+    if drifted := dict(summary.drifted):
+        change = drifted.pop("predicted", None)
+        moved = [*drifted, *([f"the predictions ({change})"] if change else [])]
+        names = listed(moved[:-1], 4) + " and " * (len(moved) > 1) + moved[-1]
+        command = shell_command("foldwise", "monitor", args.folder, args.file)
+        cautions["Drift"] = f"These rows have drifted from training in {names}. See: {command}"
+    return cautions

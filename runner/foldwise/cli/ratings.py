@@ -8,10 +8,11 @@ from pathlib import Path
 from foldwise import api
 from foldwise.cli import console
 from foldwise.cli.arguments import Commands, Handler, add_command, add_trust
-from foldwise.cli.predict import check_output, deliver
+from foldwise.cli.predict import deliver
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import pd
 from foldwise.core.wording import counted, listed
+from foldwise.store.outputs import check_output
 
 _SHOWN_PARTS = 10
 

@@ -122,6 +122,8 @@ def _next_steps(view: FolderView) -> dict[str, list[str]]:
     """The commands to suggest next, by their purpose."""
     path = str(view.folder.path)
     steps = {"Open the report": ["report", path, "--open"]}
+    if view.folder.kind == "monitoring":
+        return steps
     if view.folder.kind == "exploration":
         if data := view.setting("dataset.path"):
             target = view.setting("dataset.target") or "COLUMN"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Protocol, TypeVar
@@ -14,6 +14,7 @@ from foldwise.core.parallel import in_threads, with_progress
 
 S = TypeVar("S")
 T = TypeVar("T")
+R = TypeVar("R")
 
 
 class Checkpoints(Protocol):
@@ -27,9 +28,8 @@ class Checkpoints(Protocol):
 class Cluster(Protocol):
     """Workers in other processes, perhaps on other machines."""
 
-    def map(
-        self, function: Callable[[S, T], Arrays], shared: S, items: Sequence[T]
-    ) -> Iterator[Arrays]: ...
+    def map(self, function: Callable[[S, T], R], shared: S, items: Iterable[T]) -> Iterator[R]:
+        """Yield `function(shared, item)` in order. An iterator is read as workers free up."""
 
 
 @dataclass(frozen=True)

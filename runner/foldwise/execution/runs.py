@@ -22,6 +22,7 @@ from foldwise.core.shell import shell_command
 from foldwise.execution.code.snapshot import code_in_use
 from foldwise.execution.evaluation import CrossValidation, evaluate
 from foldwise.execution.experiment import Experiment
+from foldwise.execution.monitoring.reference import REFERENCE, reference_state
 from foldwise.execution.scores.forecast_hint import forecast_hint
 from foldwise.execution.scores.scoring import score
 from foldwise.execution.scores.time_order import TimeChecks
@@ -136,7 +137,10 @@ def _run_stages(workspace: Workspace, experiment: Experiment, context: Context) 
     def model() -> tuple[Output, Contents]:
         output = result.tuned.output | _fold_settings(result)
         output |= result.fitted.describe(evaluation, context)
-        files = state_files("model/model", result.fitted.state(evaluation))
+        files = state_files("model/model", state := result.fitted.state(evaluation))
+        if experiment.recipe.task == "tabular":
+            described = reference_state(data, task, result, state["encoding"], workspace.references)
+            files |= state_files(REFERENCE, described)
         files |= state_files("model/cleaning", data.state)
         return output, Contents.of_tables(output.tables) | Contents(files)
 

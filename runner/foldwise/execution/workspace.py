@@ -54,6 +54,8 @@ class Workspace:
         data = e.recipe.prepared(data)
         self.data = replace(data, raw=None, output=replace(data.output, tables={}))
         self.subgroups = Subgroups(self.data)
+        self.references = Memo(most=2)
+        """Descriptions of the training rows, for monitoring."""
         self._tasks: dict[Target, Task[Recipe]] = {}
         self._foldings, self._targets, self._times = Memo(most=2), Memo(most=2), Memo()
         # Settings that do not suit the target fail their own job alone, when it is planned.

@@ -69,7 +69,7 @@ class Folder:
 
     @property
     def kind(self) -> str:
-        """`run`, `sweep`, `comparison` or `exploration`."""
+        """`run`, `sweep`, `comparison`, `exploration` or `monitoring`."""
         return str(self.manifest["kind"])
 
     @property
@@ -191,7 +191,8 @@ class Folder:
     def require(self, *kinds: str) -> None:
         """Raise InputError unless the folder is finished and is of one of these `kinds`."""
         if self.kind not in kinds:
-            held = f"an {self.kind}" if self.kind == "exploration" else f"a {self.kind}"
+            names = {"exploration": "an exploration", "monitoring": "the results of monitor"}
+            held = names.get(self.kind, f"a {self.kind}")
             raise InputError(f"{self.path} holds {held}, not a {kinds[0]}.{self._which_run()}")
         if self.status == "running":
             command = shell_command("foldwise", "resume", self.path)
@@ -208,7 +209,7 @@ class Folder:
         return f" Name one of its runs, such as{best} {self.path / str(top['run'])}."
 
     def state(self, name: str) -> State:
-        """Read one part of the saved model. `name` is `cleaning` or `model`."""
+        """Read one part of the saved model. `name` is `cleaning`, `model` or `reference`."""
         stem = f"model/{name}"
         has_arrays = f"{stem}.npz" in self.checksums or (self.path / f"{stem}.npz").exists()
         try:

@@ -36,7 +36,7 @@ def write_table(path: Path, table: Table) -> None:
     write_file(path, to_csv(table).content)
 
 
-def to_csv(table: Table) -> Csv:
+def to_csv(table: Table, has_header: bool = True) -> Csv:
     """Format a table as CSV, and return it with the schema that `read_table` needs."""
     from pyarrow import csv as arrow_csv
 
@@ -67,7 +67,8 @@ def to_csv(table: Table) -> Csv:
 
     starts = range(0, len(body), _BLOCK_ROWS)
     file = io.BytesIO()
-    file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
+    if has_header:
+        file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
     file.writelines(in_threads(lines, starts, min(len(starts), available_cores()) or 1))
     return Csv(file.getvalue(), dict(zip(names, kinds, strict=True)))
 

@@ -30,7 +30,7 @@ from foldwise.tabular.prediction.decision import DecisionRule
 from foldwise.targets.base import Target
 
 _FEW_TERMS = 100
-"""With up to this many terms, new rows are always predicted in one batch."""
+"""A design with up to this many terms is taken to be dense. A wider one is usually sparse."""
 _VALUES_AT_ONCE = 1 << 22
 """The stored matrix values in one batch of predictions: 32 MB of floats."""
 
@@ -148,11 +148,12 @@ class SavedTabular:
         """How many batches to predict in. A row with an unseen level is dense, so it needs more
         memory."""
         terms = len(self.encoder.terms)
+        least = 1 + min(terms, _FEW_TERMS) * len(frame) // _VALUES_AT_ONCE
         if terms <= _FEW_TERMS or terms * len(frame) < _VALUES_AT_ONCE:
-            return 1
+            return least
         inputs = self._in_trained_case(self.sources.read(frame))
         X = self.encoder.compact_matrix(inputs, np.arange(len(frame)))
-        return 1 + X.size // _VALUES_AT_ONCE if isinstance(X, FactoredMatrix) else 1
+        return max(least, 1 + X.size // _VALUES_AT_ONCE if isinstance(X, FactoredMatrix) else 1)
 
     def _predict_at_once(self, frame: pd.DataFrame, level: float) -> tuple[Arrays, list[Note]]:
         inputs, usable, encoded, exposure, notes = self.encode(frame)

@@ -38,7 +38,11 @@ def read_parquet(source: Path | BytesIO, name: str, request: ReadRequest) -> Raw
 
 
 def parquet_parts(folder: Path) -> list[Path]:
-    """List the parts of a partitioned Parquet table in order, or nothing if the folder is not one.
+    return numbered_parts(folder, (".parquet", ".parq", ".pq"))
+
+
+def numbered_parts(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    """List the parts of a partitioned table in order, or nothing if the folder is not one.
 
     Parts differ in name only by serial numbers, so train.parquet and test.parquet are not combined.
     """
@@ -47,8 +51,8 @@ def parquet_parts(folder: Path) -> list[Path]:
         if child.name.startswith((".", "_")):
             continue
         if child.is_dir() and "=" in child.name and not child.is_symlink():
-            parts += parquet_parts(child)
-        elif child.suffix.lower() in (".parquet", ".parq", ".pq"):
+            parts += numbered_parts(child, suffixes)
+        elif child.name.lower().endswith(suffixes):
             parts.append(child)
     if len({_SERIAL.sub("0", part.name) for part in parts}) > 1:
         return []
@@ -91,11 +95,12 @@ def parquet_batches(path: Path, cells: int, request: ReadRequest) -> Iterator[Ra
             reading = {"coerce_int96_timestamp_unit": _INT96_UNIT, "pre_buffer": False}
             with parquet.ParquetFile(part.path, buffer_size=1 << 20, **reading) as file:
                 for batch in file.iter_batches(max(cells // len(file.schema_arrow), 1)):
-                    rows = with_plain_types(pa.table(batch))
+                    rows = pa.table(batch)
                     for name in sorted(keys.keys() - set(rows.column_names)):
                         rows = rows.append_column(name, pa.repeat(keys[name], len(rows)))
-                    table = _raw_table(rows, path.name, request)
-                    yield replace(table, lines=table.lines + above)
+                    table = _raw_table(with_plain_types(rows), path.name, request)
+                    typed = dict(zip(table.columns, _without_index(rows).columns, strict=True))
+                    yield replace(table, lines=table.lines + above, typed=typed)
                     above += len(rows)
     if not above:
         raise InputError(f"{path.name} has no rows of data.")
@@ -130,6 +135,10 @@ def _check_decoded_size(file: ParquetFile, rows: int, name: str, request: ReadRe
 
 def _raw_table(table: pa.Table, name: str, request: ReadRequest) -> RawTable:
     table.validate(full=True)
-    # pandas and Dask store an index with no name as a column of its own.
+    return read_frame(arrow_frame(_without_index(table)), name, request, "parquet")
+
+
+def _without_index(table: pa.Table) -> pa.Table:
+    """pandas and Dask store an index with no name as a column of its own."""
     index = [n for n in table.column_names if n.startswith(("__index_level_", "__null_dask_index"))]
-    return read_frame(arrow_frame(table.drop_columns(index)), name, request, "parquet")
+    return table.drop_columns(index)

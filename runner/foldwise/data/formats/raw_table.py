@@ -13,7 +13,7 @@ from foldwise.core.arrays import Integers
 from foldwise.core.columns import present
 from foldwise.core.errors import InputError
 from foldwise.core.estimates import check_table_memory
-from foldwise.core.lazy import np
+from foldwise.core.lazy import np, pa
 from foldwise.core.messages import Finding
 from foldwise.core.results import State
 from foldwise.data.dataset import Dataset
@@ -107,6 +107,8 @@ class RawTable:
     """What the reader found that the user should know."""
     sources: Sequence[State] = ()
     """The manifest's entries for the files that a query read."""
+    typed: Mapping[str, pa.ChunkedArray] = field(default_factory=dict)
+    """For a batch of Parquet, its columns in the types that the file gives them."""
 
     @property
     def semicolons(self) -> bool:
@@ -123,6 +125,7 @@ class RawTable:
             self,
             columns={name: column.take(positions) for name, column in self.columns.items()},
             lines=self.lines[positions],
+            typed={},
             ragged={at: self.ragged[int(positions[at])] for at in ragged},
         )
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from foldwise.core.lazy import np, pd
 from foldwise.core.results import State
 from foldwise.data.cleaning.ledger import Ledger
+from foldwise.data.loading.evidence import Evidence, with_range
 from foldwise.data.values.kinds import column_kind, number_columns
-from foldwise.data.values.missing_codes import find_missing_codes, holds_one_of
+from foldwise.data.values.missing_codes import extremes, find_missing_codes, holds_one_of
 
 LOOKS_LIKE_CODE = "looks like a code for a gap"
 
@@ -48,9 +49,17 @@ def fill_ticks(ledger: Ledger, ticks: Collection[str]) -> None:
     ledger.frame = ledger.frame.assign(**filled) if filled else ledger.frame
 
 
-def refuse_missing_codes(ledger: Ledger, state: State, names: Collection[str]) -> None:
-    """In new rows, reject a missing-value code such as -999 that is far outside the training
-    range."""
+def refuse_missing_codes(
+    ledger: Ledger,
+    state: State,
+    names: Collection[str],
+    evidence: Evidence | None = None,
+    settled: Mapping[str, list[str]] | None = None,
+) -> None:
+    """In new rows, reject a missing-value code such as -999 that is far outside the training range.
+
+    For one batch, `evidence` takes what it shows, and `settled` has the whole file's codes.
+    """
     if state["ranges"] is None:  # Without the training ranges, a code cannot be told from a value.
         return
     context = replace(ledger.context, bad_cells=[])
@@ -58,11 +67,17 @@ def refuse_missing_codes(ledger: Ledger, state: State, names: Collection[str]) -
     for name in names:
         if column_kind(column := ledger.frame[name]) == "text" or name in summaries:
             continue
-        evidence = values = column.to_numpy()
+        outliers = values = column.to_numpy()
         if trained := state["ranges"].get(name):
             # Whatever lies within the training range is taken as real.
-            evidence = np.append(values[(values < trained[0]) | (values > trained[1])], trained)
-        codes = find_missing_codes(evidence, context.conventions.dataset.not_missing)
+            outliers = values[(values < trained[0]) | (values > trained[1])]
+        if settled is not None and name in settled:
+            codes = settled[name]
+        else:
+            real = context.conventions.dataset.not_missing
+            codes = find_missing_codes(with_range(outliers, trained), real)
+        if evidence is not None:
+            evidence.outliers[name], evidence.codes[name] = extremes(outliers), codes
         if codes and (found := holds_one_of(values, codes)).any():
             what = f"{codes[0]} in column '{name}'"
             fix = f"Set dataset.missing or dataset.not_missing to [{','.join(codes)}]."

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from foldwise.core.lazy import np, pa, pc, pd
 from foldwise.core.messages import Note
 from foldwise.core.results import State
 from foldwise.core.wording import listed, nearest
-from foldwise.data.cleaning.base import Cleaning
+from foldwise.data.cleaning.base import BadCells, Cleaning
 from foldwise.data.cleaning.ledger import Ledger
 from foldwise.data.cleaning.rules.parsing import ParseNumber
 from foldwise.data.dataset import Dataset
@@ -24,6 +25,7 @@ from foldwise.data.formats.raw_table import RawTable, ReadRequest
 from foldwise.data.joins.joining import file_columns, join_new_rows, with_default_cutoff
 from foldwise.data.loading.after_rules import fill_ticks, refuse_missing_codes
 from foldwise.data.loading.encodings import encoding_notes
+from foldwise.data.loading.evidence import Evidence, Settled, refuse_unreadable
 from foldwise.data.loading.labelled import with_trained_codebooks
 from foldwise.data.loading.new_layout import (
     lacking_from,
@@ -62,6 +64,7 @@ class NewRows(NamedTuple):
     notes: list[Note]
     unread: list[int]
     """The positions of rows whose fields could not be matched to the columns."""
+    evidence: Evidence
 
 
 def reading_state(
@@ -131,86 +134,130 @@ def load_new(
         limits: The limits on the file's size and the rules' expressions.
         stated: The `dataset` keys that the user gave for this file.
     """
-    stated = stated or {}
-    cleaning.admit(limits)
-    sources = {raw for name in needed for raw in state["origins"][name]}
-    raw_needed = file_columns(sources, state)
-    dataset = Dataset(**stated)
-    dataset = replace(
-        dataset,
-        missing=(*state["missing"], *dataset.missing),
-        not_missing=(*state["not_missing"], *dataset.not_missing),
-    )
-    if not isinstance(source, Path):
-        source = as_frame(source)
-        request = ReadRequest(dataset, limits, unique=unique_names(raw_needed, state["kinds"]))
-        table = with_training_names(read_frame(source, FRAME, request), state, raw_needed)
-        original = source
-    else:
-        table = read_new_path(source, state, raw_needed, limits, stated)
-        original = _as_written(
-            with_trained_codebooks(table, state) if table.value_labels else table
-        )
-    table, cutoff = with_default_cutoff(table, state, limits)
-    original = original.assign(**cutoff) if cutoff else original
-    if lacking := lacking_from(table, raw_needed):
-        near = nearest(lacking[0], set(table.columns) - present(state["kinds"], table.columns))
-        fix = f"Did you mean '{near}'?" if near else "Add it, with empty cells if unknown."
-        raise InputError(
-            f"{table.name} has no column {listed(map(repr, lacking))}, which the model needs. {fix}"
-        )
-    frame, context = parse_like_training(table, state, dataset)
-    total = closing_total(table, frame)
-    # Hide an unneeded empty column, such as an unfilled target, so that no rule acts on it.
-    empty = [name for name in frame if name not in raw_needed and not frame[name].count()]
-    ledger = Ledger(frame.drop(columns=empty) if empty else frame, context)
-    join_new_rows(ledger, table, state, sources, cleaning, limits)
-    ledger.clean(cleaning, state["learnt"])
-    resolve_labels(ledger, state["target"], state["class_labels"])
-    fill_ticks(ledger, state["ticks"])
-    refuse_missing_codes(ledger, state, needed)
+    return NewRowReader(cleaning, state, needed, limits, stated or {}).load(source)
 
-    frame = ledger.frame
-    infinite = {
-        name: rows
-        for name, values in number_columns(frame).items()
-        if (rows := np.isinf(values)).any()
-    }
-    notes = [
-        *_cleaning_notes(
-            ledger, raw_needed | sources, {n: infinite[n] for n in needed if n in infinite}
-        ),
-        *encoding_notes(table),
-    ]
-    if total is not None:
-        notes.append(Note("total_row", np.array([total]), "this row looks like a total"))
-    # A ragged row is all gaps, so remove its other notes and give only the cause.
-    ragged = np.array(list(table.ragged), int)
-    for note in notes if table.ragged else ():
-        note.rows = np.setdiff1d(note.rows, ragged, assume_unique=True)
-    notes.append(Note("ragged_row", ragged, f"{RAGGED}, so it is not predicted"))
-    for name, rows in infinite.items():
-        frame[name] = frame[name].mask(rows)
-    for name in (name for name in state["labels"] if name in frame):
-        frame[name] = as_labels(frame[name]).astype("str")
-    index = pd.RangeIndex(1, len(frame) + 1, name="row")
-    return NewRows(original, frame.set_axis(index), notes, list(table.ragged))
+
+@dataclass(frozen=True)
+class NewRowReader:
+    """The steps of `load_new`, which has the same arguments. They can take a batch at a time."""
+
+    cleaning: Cleaning
+    state: State
+    needed: Sequence[str]
+    limits: Limits
+    stated: State
+
+    def __post_init__(self) -> None:
+        self.cleaning.admit(self.limits)
+
+    @cached_property
+    def sources(self) -> set[str]:
+        """The columns, joined ones among them, that the needed ones are computed from."""
+        return {raw for name in self.needed for raw in self.state["origins"][name]}
+
+    @cached_property
+    def raw_needed(self) -> set[str]:
+        """The columns that the file itself must have."""
+        return file_columns(self.sources, self.state)
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        dataset = Dataset(**self.stated)
+        return replace(
+            dataset,
+            missing=(*self.state["missing"], *dataset.missing),
+            not_missing=(*self.state["not_missing"], *dataset.not_missing),
+        )
+
+    def load(self, source: Path | pd.DataFrame) -> NewRows:
+        rows = self.clean(*self.read(source))
+        refuse_unreadable([rows.evidence])
+        return rows
+
+    def read(self, source: Path | pd.DataFrame) -> tuple[RawTable, pd.DataFrame | None]:
+        """Read all the rows. If they were in memory already, also return them as they came."""
+        state, needed = self.state, self.raw_needed
+        if isinstance(source, Path):
+            return read_new_path(source, state, needed, self.limits, self.stated), None
+        source = as_frame(source)
+        request = ReadRequest(
+            self.dataset, self.limits, unique=unique_names(needed, state["kinds"])
+        )
+        return with_training_names(read_frame(source, FRAME, request), state, needed), source
+
+    def clean(
+        self,
+        table: RawTable,
+        original: pd.DataFrame | None = None,
+        settled: Settled | None = None,
+        is_last: bool = True,
+    ) -> NewRows:
+        """Clean what `read` gave. For one batch of a file, `settled` is what the others show."""
+        state, needed, raw_needed, limits = self.state, self.needed, self.raw_needed, self.limits
+        if original is None:
+            labelled = with_trained_codebooks(table, state) if table.value_labels else table
+            original = _as_written(labelled)
+        table, cutoff = with_default_cutoff(table, state, limits)
+        original = original.assign(**cutoff) if cutoff else original
+        self._require_columns(table)
+        proven = settled.proven if settled else ()
+        frame, context = parse_like_training(table, state, self.dataset, proven)
+        total = closing_total(table, frame) if is_last else None
+        # Hide an unneeded empty column, such as an unfilled target, so that no rule acts on it.
+        empty = [name for name in frame if name not in raw_needed and not frame[name].count()]
+        ledger = Ledger(frame.drop(columns=empty) if empty else frame, context)
+        join_new_rows(ledger, table, state, self.sources, self.cleaning, limits)
+        ledger.clean(self.cleaning, state["learnt"])
+        resolve_labels(ledger, state["target"], state["class_labels"])
+        fill_ticks(ledger, state["ticks"])
+        used = context.conventions
+        evidence = Evidence(len(frame), used.proven, used.assumed | used.unproven)
+        batch = (evidence, settled.codes) if settled else (None, None)
+        refuse_missing_codes(ledger, state, needed, *batch)
+
+        frame, sources = ledger.frame, raw_needed | self.sources
+        bad_cells = [bad for origins, bad in ledger.bad_cells if origins & sources]
+        evidence.unreadable = [((*b.columns, b.problem), len(b.rows), b.error) for b in bad_cells]
+        infinite = {
+            name: rows
+            for name, values in number_columns(frame).items()
+            if (rows := np.isinf(values)).any()
+        }
+        notes = [
+            *_cleaning_notes(ledger, bad_cells, {n: infinite[n] for n in needed if n in infinite}),
+            *encoding_notes(table),
+        ]
+        if total is not None:
+            notes.append(Note("total_row", np.array([total]), "this row looks like a total"))
+        # A ragged row is all gaps, so remove its other notes and give only the cause.
+        ragged = np.array(list(table.ragged), int)
+        for note in notes if table.ragged else ():
+            note.rows = np.setdiff1d(note.rows, ragged, assume_unique=True)
+        notes.append(Note("ragged_row", ragged, f"{RAGGED}, so it is not predicted"))
+        for name, rows in infinite.items():
+            frame[name] = frame[name].mask(rows)
+        for name in (name for name in state["labels"] if name in frame):
+            frame[name] = as_labels(frame[name]).astype("str")
+        index = pd.RangeIndex(1, len(frame) + 1, name="row")
+        return NewRows(original, frame.set_axis(index), notes, list(table.ragged), evidence)
+
+    def _require_columns(self, table: RawTable) -> None:
+        if lacking := lacking_from(table, self.raw_needed):
+            others = set(table.columns) - present(self.state["kinds"], table.columns)
+            near = nearest(lacking[0], others)
+            fix = f"Did you mean '{near}'?" if near else "Add it, with empty cells if unknown."
+            names = listed(map(repr, lacking))
+            raise InputError(f"{table.name} has no column {names}, which the model needs. {fix}")
 
 
 def _cleaning_notes(
-    ledger: Ledger, raw_needed: set[str], infinite: dict[str, Flags]
+    ledger: Ledger, bad_cells: list[BadCells], infinite: dict[str, Flags]
 ) -> Iterator[Note]:
     """Yield notes for unreadable cells, infinite values, and rows that a rule would have
     dropped."""
-    for origins, bad in ledger.bad_cells:
-        if origins & raw_needed:
-            # With most of a column unread, predictions from its gaps would be worthless.
-            if 2 * len(bad.rows) > len(ledger.frame):
-                raise bad.error
-            template = "{columns} {problem}, so it is taken as a gap"
-            yield Note(
-                "unreadable_value", bad.rows, template, columns=bad.columns, problem=bad.problem
-            )
+    for bad in bad_cells:
+        template = "{columns} {problem}, so it is taken as a gap"
+        yield Note("unreadable_value", bad.rows, template, columns=bad.columns, problem=bad.problem)
     for name, rows in infinite.items():
         template = "{column} is infinite, so it is taken as a gap"
         yield Note("infinite_value", rows, template, column=name)

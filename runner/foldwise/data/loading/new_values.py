@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
 from itertools import compress
 
@@ -24,12 +25,12 @@ from foldwise.data.values.text import NUMBER_GAPS, TextColumn, quoted, to_flags,
 
 
 def parse_like_training(
-    table: RawTable, state: State, dataset: Dataset
+    table: RawTable, state: State, dataset: Dataset, proven: Collection[str] = ()
 ) -> tuple[pd.DataFrame, RuleContext]:
     """Parse new rows into the training file's columns, with the same names and kinds.
 
     A cell that cannot be read as its column's kind becomes a gap, and is listed in the returned
-    context's `bad_cells`.
+    context's `bad_cells`. `proven` are the conventions that other rows of the same file prove.
     """
     table, inherited = with_trained_codebooks(table, state), set(state["conventions"])
     separators = {state["separator"], table.how.get("separator")} - {None}
@@ -39,7 +40,7 @@ def parse_like_training(
     conventions = FileConventions(
         dataset,
         table.semicolons,
-        set(table.proven),
+        {*table.proven, *proven},
         inherited,
         styles=state["styles"],
         new_rows=True,
@@ -95,6 +96,7 @@ def _plain_numbers(
                 numbers[name] = np.asarray(with_gaps(column, NUMBER_GAPS).cast(pa.float64()))
             except pa.ArrowInvalid:
                 return {}
+    conventions.unproven.update("." if numbers else ())
     return numbers
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from foldwise.config.building import build, dump
@@ -14,7 +14,7 @@ from foldwise.core.results import State
 from foldwise.data.dataset import Dataset
 from foldwise.data.formats.raw_table import RawTable, ReadRequest
 from foldwise.data.loading.new_layout import read_new_file
-from foldwise.data.sources.files import locate, reporting_read_errors
+from foldwise.data.sources.files import File, locate, reporting_read_errors
 from foldwise.data.sources.obtain import obtain
 from foldwise.data.sources.reading import read_file
 
@@ -33,7 +33,12 @@ def query_state(table: RawTable, dataset: Dataset) -> State:
 
 
 def read_new_path(
-    path: Path, state: State, needed: Collection[str], limits: Limits, stated: State
+    path: Path,
+    state: State,
+    needed: Collection[str],
+    limits: Limits,
+    stated: State,
+    read_rows: Callable[[File, ReadRequest], RawTable] = read_file,
 ) -> RawTable:
     """Read a file of new rows. A `.sql` file is run over the run's own database or tables."""
     trained = state.get("query")
@@ -45,7 +50,7 @@ def read_new_path(
         return obtain(ReadRequest(build(Dataset, source, "dataset"), limits), Path())
 
     def read(request: ReadRequest) -> RawTable:
-        return read_file(locate(path, "FILE", request.dataset), request)
+        return read_rows(locate(path, "FILE", request.dataset), request)
 
     table = read_new_file(read, state, needed, limits, stated)
     if table.how["format"] == "sqlite" and "table" not in table.how and "query" not in stated:

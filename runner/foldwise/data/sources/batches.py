@@ -27,18 +27,20 @@ _LONGEST_FIELD = 1 << 20
 T = TypeVar("T")
 
 
-def read_batches(file: File, request: ReadRequest) -> Iterator[RawTable]:
+def read_batches(file: File, request: ReadRequest, size: int = 0) -> Iterator[RawTable]:
     """Yield a file's rows in order. Their `lines` are those of the whole file.
 
     Delimited text and Parquet are streamed. Any other format, and UTF-16, make a single batch.
     Every batch has the columns of the first, but may hold as text what another holds as numbers.
+    `size` replaces `BATCH_BYTES`.
     """
+    size = size or BATCH_BYTES
     with reporting_read_errors(file.name):
         form, opened = ("parquet", None) if file.path.is_dir() else detect_format(file, request)
         if form == "parquet" and file.member is None and opened in (None, file.open):
-            batches = parquet_batches(file.path, BATCH_BYTES // 8, request)
+            batches = parquet_batches(file.path, size // 8, request)
         elif form is None and opened and not _is_wide_text(first_bytes(opened)):
-            batches = _text_batches(opened, file.name, request)
+            batches = _text_batches(opened, file.name, request, size)
         else:
             batches = iter([read_file(file, request)])
         first = next(batches)
@@ -62,11 +64,11 @@ def _is_wide_text(start: bytes) -> bool:
     return start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or b"\0\n" in start or b"\n\0" in start
 
 
-def _text_batches(opened: Opener, name: str, request: ReadRequest) -> Iterator[RawTable]:
+def _text_batches(opened: Opener, name: str, request: ReadRequest, size: int) -> Iterator[RawTable]:
     """Read each piece as a file of its own, which starts with the lines above the first row."""
     head, above = b"", 0
     with opened() as stream:
-        for piece in _pieces(stream):
+        for piece in _pieces(stream, size):
             text = head + piece
             table = read_delimited(partial(_in_memory, text), len(text), name, request)
             yield replace(table, lines=table.lines.astype("int64") + above)
@@ -92,17 +94,17 @@ def _as_first(table: RawTable, request: ReadRequest) -> ReadRequest:
     return replace(request, dataset=replace(dataset, subheader=dataset.subheader or 0, **settled))
 
 
-def _pieces(stream: IO[bytes]) -> Iterator[bytes]:
+def _pieces(stream: IO[bytes], size: int) -> Iterator[bytes]:
     """Cut text between rows. A short end, which may be only a footer, stays with the rest."""
-    piece = _rows(stream)
-    while len(following := _rows(stream)) >= BATCH_BYTES:
+    piece = _rows(stream, size)
+    while len(following := _rows(stream, size)) >= size:
         yield piece
         piece = following
     yield piece + following
 
 
-def _rows(stream: IO[bytes]) -> bytes:
-    parts = [stream.read(BATCH_BYTES), stream.readline()]
+def _rows(stream: IO[bytes], size: int) -> bytes:
+    parts = [stream.read(size), stream.readline()]
     quotes, extra = sum(part.count(b'"') for part in parts if b'"' in part), 0
     while quotes % 2 and extra < _LONGEST_FIELD and (line := stream.readline()):
         parts.append(line)

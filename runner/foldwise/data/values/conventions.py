@@ -91,6 +91,8 @@ class FileConventions:
     new_rows: bool = False
     """Whether these are rows to predict. They may be too few to infer a style, so they reuse
     `styles`."""
+    unproven: set[str] = field(default_factory=set)
+    """Conventions under which some column was read, or might have been, without evidence."""
 
     @property
     def times_in_utc(self) -> bool:
@@ -157,6 +159,7 @@ class FileConventions:
             if fitting:
                 self.assumed.add(fitting[0])
                 return options[fitting[0]]
+        self.unproven.update(options)
         return None
 
     def settle_all(self, cells: TextColumn, parses: CandidateParses | None) -> np.ndarray | None:

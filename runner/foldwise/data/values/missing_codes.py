@@ -74,6 +74,14 @@ def find_missing_codes(values: np.ndarray, real: Collection[str] = ()) -> list[s
     return []
 
 
+def extremes(values: np.ndarray) -> np.ndarray:
+    """The few of `values` from which `find_missing_codes` gives the same answer as from all."""
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    positions, most = np.arange(len(distinct)), _MOST_CODES + _MANY_VALUES
+    is_kept = np.minimum(positions, positions[::-1]) < most
+    return np.repeat(distinct[is_kept], np.minimum(counts[is_kept], 2))
+
+
 def _ends_to_try(distinct: np.ndarray) -> list[tuple[int, int]]:
     """List the numbers of lowest and of highest values that could be codes, largest total first."""
     low, high = (

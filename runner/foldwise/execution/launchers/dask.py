@@ -6,14 +6,13 @@ import logging
 import sys
 import warnings
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from foldwise.config.settings import Positive
-from foldwise.core.arrays import Arrays
 from foldwise.core.context import Cluster
 from foldwise.core.errors import FoldwiseError, InputError
 from foldwise.core.parallel import single_threaded_blas
@@ -86,11 +85,11 @@ class _DaskWorkers:
         self._sent: tuple[object, Future | None] = None, None
         self.cluster: Cluster | None = self
 
-    def map(
-        self, function: Callable[[S, T], Arrays], shared: S, items: Sequence[T]
-    ) -> Iterator[Arrays]:
+    def map(self, function: Callable[[S, T], R], shared: S, items: Iterable[T]) -> Iterator[R]:
         futures = self._submitted(function, shared, items)
-        started = deque(islice(futures, self._window()))
+        # Items that are made on demand are large, and each one that waits is held in memory.
+        window = self._window() if isinstance(items, Sequence) else 2 * self._threads()
+        started = deque(islice(futures, window))
         while started:
             [future] = self._wait_for_any([started.popleft()])
             result = self._result(future)
@@ -151,10 +150,13 @@ class _DaskWorkers:
 
     def _window(self) -> int:
         """How many tasks to submit at once: enough to keep workers busy, with bounded memory."""
-        return 4 * max(sum(self._client.nthreads().values()), 8)
+        return 4 * max(self._threads(), 8)
+
+    def _threads(self) -> int:
+        return max(sum(self._client.nthreads().values()), 1)
 
     def _submitted(
-        self, function: Callable[[S, T], R], shared: S, items: Sequence[T]
+        self, function: Callable[[S, T], R], shared: S, items: Iterable[T]
     ) -> Iterator[Future]:
         # Sent as a task, not by `scatter`, so that Dask can recover it if its workers die.
         if items and self._sent[0] is not shared:

@@ -8,7 +8,7 @@ from pathlib import Path
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import pd
 from foldwise.core.parallel import single_threaded_blas
-from foldwise.execution.serving.predict import Predictor
+from foldwise.execution.serving.predict import Predictor, check_level
 from foldwise.forecasting.saved import SavedForecast
 
 
@@ -19,14 +19,13 @@ class ForecastPredictor(Predictor):
         self, source: Path | pd.DataFrame | None, level: float, arguments: Sequence[str] = ()
     ) -> pd.DataFrame:
         """Forecast after any rows of `source`. `arguments` say how to read a file."""
-        if not isinstance(model := self._model, SavedForecast):
+        if not isinstance(model := self.model, SavedForecast):
             raise InputError(
-                f"{self._run.path} is not a forecast. Run the experiment with dataset.time and "
+                f"{self.run.path} is not a forecast. Run the experiment with dataset.time and "
                 "forecast.horizon, or use `foldwise predict`."
             )
-        if not 0 < level < 1:
-            raise InputError(f"The level, {level:g}, must be above 0 and below 1, such as 0.9.")
-        with self._own_code(), single_threaded_blas():
+        check_level(level)
+        with self.own_code(), single_threaded_blas():
             return model.forecast(None if source is None else self._rows(source, arguments), level)
 
     def _rows(self, source: Path | pd.DataFrame, arguments: Sequence[str]) -> pd.DataFrame:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
@@ -14,7 +13,6 @@ from foldwise.config.building import build
 from foldwise.config.limits import Limits
 from foldwise.config.overrides import as_document, parse_pairs
 from foldwise.core.arrays import Arrays
-from foldwise.core.columns import present
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pd
 from foldwise.core.messages import Note, note_column
@@ -23,18 +21,22 @@ from foldwise.core.parallel import single_threaded_blas
 from foldwise.core.wording import listed, suggestion
 from foldwise.data.cleaning.base import Cleaning
 from foldwise.data.dataset import Dataset
+from foldwise.data.formats.frames import content_hash
 from foldwise.data.joins.joining import file_columns
 from foldwise.data.joins.moved_files import with_moved_files
-from foldwise.data.loading.new_rows import NewRows, load_new
+from foldwise.data.loading.new_batches import text_parts
+from foldwise.data.loading.new_rows import NewRowReader, NewRows
+from foldwise.data.sources.files import locate
 from foldwise.execution.code.installed import missing_packages
 from foldwise.execution.code.stored import code_to_predict, require_target
+from foldwise.execution.serving.outcomes import known_outcomes, scores_of
 from foldwise.execution.tasks import task_type
-from foldwise.metrics.base import Predictions, score_table
 from foldwise.store.folder import Folder
 from foldwise.targets.base import Target
 from foldwise.task import SavedModel
 
 INTERVALS = ("auto", "exact", "conformal")
+_MOST_FOOTER_ROWS = 100
 _READING = tuple(
     f"dataset.{key}"
     for key in (
@@ -56,21 +58,21 @@ class Predictor:
     def __init__(self, folder: Folder, trust: bool = False, interval: str = "auto") -> None:
         run = predicting_run(folder)
         self._source = {"run": str(run.path)} if run is not folder else {}
-        self._run, self._trust, self._code = run, trust, code_to_predict(run, trust)
-        with self._own_code():
-            self._model = _with_interval(saved_model(run, trust), interval)
+        self.run, self.trust, self._code = run, trust, code_to_predict(run, trust)
+        with self.own_code():
+            self.model = _with_interval(saved_model(run, trust), interval)
             # The stored config is built as it stands, with no interpolation.
             self._cleaning = build(Cleaning, run.config.get("cleaning"), "cleaning")
             self._limits = build(Limits, run.config.get("limits"), "limits")
-            self._state, self._weight = run.state("cleaning"), run.config["dataset"]["weight"]
+            self._state = run.state("cleaning")
             self.target = Target.restore(run.manifest["target"])
 
     @contextmanager
-    def _own_code(self) -> Iterator[None]:
+    def own_code(self) -> Iterator[None]:
         """Import the user's files as they were when the model was loaded."""
         if self._code.definitions:  # A notebook may have redefined them since.
-            code_to_predict(self._run, self._trust)
-        with trusting(self._trust), self._code.imported():
+            code_to_predict(self.run, self.trust)
+        with trusting(self.trust), self._code.imported():
             yield
 
     @property
@@ -81,7 +83,7 @@ class Predictor:
     @property
     def raw_columns(self) -> list[str]:
         """Those of the training file's columns that a prediction needs."""
-        needed = {raw for name in self._model.columns for raw in self._state["origins"][name]}
+        needed = {raw for name in self.model.columns for raw in self._state["origins"][name]}
         needed = file_columns(needed, self._state)
         return [name for name in self._state["kinds"] if name in needed]
 
@@ -89,27 +91,39 @@ class Predictor:
         self, source: Path | pd.DataFrame, level: float = 0.95, arguments: Sequence[str] = ()
     ) -> Predicted:
         """The prediction for each row. `arguments` say how to read a file."""
-        if not 0 < level < 1:
-            raise InputError(f"The level, {level:g}, must be above 0 and below 1, such as 0.9.")
+        check_level(level)
+        with self.own_code():
+            predictor, reader = self.set_up(arguments)
+            new = reader.load(source)
+            table, columns, notes = predictor.predict_rows(new, level)
+            outcomes, target = predictor.outcomes(new.frame, columns), predictor.target
+            scores = {} if outcomes is None else scores_of(target, outcomes, target.metrics)
+        if scores and self.was_trained_on(source, reader, len(table)):
+            scores["in_sample"] = True
+        table.attrs = scores | self._source
+        return Predicted(table, notes)
+
+    def set_up(self, arguments: Sequence[str]) -> tuple[Predictor, NewRowReader]:
+        """The predictor and the reader of new rows that these overrides ask for."""
         keys = [f"dataset.{key}" for key in self.target.prediction_keys]
         changes = [word for word in arguments if word.partition("=")[0] in keys]
-        with self._own_code():
-            new = self._read(source, [word for word in arguments if word not in changes])
-            return (self._changed(changes) if changes else self)._predict(new, level)
+        reader = self._reader([word for word in arguments if word not in changes])
+        return self._changed(changes) if changes else self, reader
 
     def _changed(self, arguments: Sequence[str]) -> Predictor:
         """A copy whose target has these values of its `prediction_keys`."""
         from foldwise.tabular.saved import SavedTabular
 
-        settings = self._run.config["dataset"] | as_document(parse_pairs(arguments))["dataset"]
-        changed, saved = copy(self), cast(SavedTabular, self._model)
+        settings = self.run.config["dataset"] | as_document(parse_pairs(arguments))["dataset"]
+        changed, saved = copy(self), cast(SavedTabular, self.model)
         target = changed.target = self.target.for_dataset(build(Dataset, settings, "dataset"))
-        changed._model = replace(saved, target=target, model=saved.model.for_target(target))
+        changed.model = replace(saved, target=target, model=saved.model.for_target(target))
         return changed
 
-    def _predict(self, new: NewRows, level: float) -> Predicted:
+    def predict_rows(self, new: NewRows, level: float) -> tuple[pd.DataFrame, Arrays, list[Note]]:
+        """The table for cleaned rows, with the prediction's own columns and the notes."""
         with single_threaded_blas():
-            columns, model_notes = self._model.predict(new.frame, level)
+            columns, model_notes = self.model.predict(new.frame, level)
         if new.unread:
             is_read = ~np.isin(np.arange(len(new.frame)), new.unread)
             columns = {name: pd.Series(v).where(is_read).to_numpy() for name, v in columns.items()}
@@ -122,9 +136,8 @@ class Predictor:
             added["predicted"] = self.target.decode(columns["predicted"])
         result = pd.DataFrame(added, copy=False)
         result.index = new.original.index
-        table = pd.concat([_renamed_clashes(new.original, added), result], axis=1)
-        table.attrs = self._scores(new.frame, columns) | self._source
-        return Predicted(table, notes)
+        table = pd.concat([renamed_clashes(new.original, added), result], axis=1)
+        return table, columns, notes
 
     def contributions(
         self, source: Path | pd.DataFrame, arguments: Sequence[str] = ()
@@ -133,19 +146,22 @@ class Predictor:
         from foldwise.tabular.explain.rows import explained_rows
         from foldwise.tabular.saved import SavedTabular
 
-        if not isinstance(self._model, SavedTabular):
+        if not isinstance(self.model, SavedTabular):
             raise InputError(
                 "A run on users and items explains one pair at a time. Give --user and --item in "
                 "place of a file."
             )
-        with self._own_code(), single_threaded_blas():
+        with self.own_code(), single_threaded_blas():
             new = self._read(source, arguments)
-            return explained_rows(self._model, new.frame, new.unread)
+            return explained_rows(self.model, new.frame, new.unread)
 
     def _read(self, source: Path | pd.DataFrame, arguments: Sequence[str]) -> NewRows:
+        return self._reader(arguments).load(source)
+
+    def _reader(self, arguments: Sequence[str]) -> NewRowReader:
         state, arguments = with_moved_files(self._state, arguments)
-        needed, stated = self._model.columns, _reading_settings(arguments)
-        return load_new(source, self._cleaning, state, needed, self._limits, stated)
+        needed, stated = self.model.columns, _reading_settings(arguments)
+        return NewRowReader(self._cleaning, state, needed, self._limits, stated)
 
     def _unscored(self, frame: pd.DataFrame) -> list[Note]:
         """Note the rows that are left out of the scores because their class was never learnt."""
@@ -156,30 +172,26 @@ class Predictor:
         labels = frame[name].to_numpy(object)[is_unknown]
         return [Note("unknown_class", is_unknown, template, column=name, label=labels)]
 
-    def _scores(self, frame: pd.DataFrame, columns: Arrays) -> dict[str, object]:
-        """The metrics and any intervals' `coverage`, over the `rows` that came with a target."""
-        target, name = self.target, self._state["target"]
-        has_outcome = {name, *target.outcome_columns.values()} <= set(frame.columns)
-        if not has_outcome or not set(target.columns) <= columns.keys():
-            return {}
-        actual, weights = target.read_actual(frame, name), None
-        is_known = ~np.isnan(np.column_stack([actual, columns["predicted"]])).any(axis=1)
-        if (exposure := target.exposures(frame)) is not None:
-            is_known &= exposure > 0
-        for weight in present([self._weight], frame.columns) if self._weight else ():
-            is_known &= (frame[weight] > 0).to_numpy()
-            weights = frame[weight].to_numpy()[is_known]
-        if not is_known.any():
-            return {}
-        actual, known = actual[is_known], {name: v[is_known] for name, v in columns.items()}
-        predictions = Predictions(actual, {n: known[n] for n in target.columns}, weights=weights)
-        [values] = score_table(target.metrics, predictions).tolist()
-        scores = {metric.name: value for metric, value in zip(target.metrics, values, strict=True)}
-        if target.has_intervals:
-            held = np.sum((known["lower"] <= actual) & (actual <= known["upper"]))
-            bounded = np.count_nonzero(~np.isnan(known["lower"]))
-            scores["coverage"] = float(held / bounded) if bounded else math.nan
-        return {"rows": len(actual), **scores}
+    def was_trained_on(self, source: Path | pd.DataFrame, reader: NewRowReader, rows: int) -> bool:
+        """Whether `source`, which has so many `rows`, has the checksum of the run's own data."""
+        trained = next(iter(self.run.manifest["data"]), {})
+        # Only a table of about the right length is worth reading again.
+        if not 0 <= rows - trained.get("rows", rows + 1) <= _MOST_FOOTER_ROWS:
+            return False
+        if not isinstance(source, Path):
+            return bool(content_hash(reader.read(source)[0]) == trained["sha256"])
+        file = None if text_parts(source) else locate(source, "FILE", reader.dataset)
+        return file is not None and file.sha256() == trained["sha256"]
+
+    def outcomes(self, frame: pd.DataFrame, columns: Arrays) -> pd.DataFrame | None:
+        """The rows of `frame` that came with their outcome, with their predicted `columns`."""
+        dataset = self.run.config["dataset"]
+        return known_outcomes(self.target, self._state["target"], dataset, frame, columns)
+
+
+def check_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise InputError(f"The level, {level:g}, must be above 0 and below 1, such as 0.9.")
 
 
 def predicting_run(folder: Folder) -> Folder:
@@ -241,7 +253,7 @@ def saved_model(folder: Folder, trust: bool) -> SavedModel:
         ) from None
 
 
-def _renamed_clashes(original: pd.DataFrame, added: Collection[str]) -> pd.DataFrame:
+def renamed_clashes(original: pd.DataFrame, added: Collection[str]) -> pd.DataFrame:
     """Add `_input` to the names of input columns that clash with the result's columns."""
     names = {name: name for name in added if name in original.columns}
     for name in names:

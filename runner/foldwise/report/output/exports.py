@@ -51,7 +51,7 @@ def redraw(
     for name, value, known in ("figures", figures, _IMAGES), ("tables", tables, _LANGUAGES):
         if value is not None and value not in known:
             raise InputError(f"{name}={value} is not a format. Choose from: {', '.join(known)}.")
-    folder.require("run", "sweep", "comparison", "exploration")
+    folder.require("run", "sweep", "comparison", "exploration", "monitoring")
     folder.verify()
     report = write_report(folder, rows)
     specs = dict(_named_specs(report)) if figures else {}

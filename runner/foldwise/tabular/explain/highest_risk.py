@@ -17,6 +17,11 @@ _ROWS, _REASONS = 10, 3
 """How many rows are listed, and the most reasons for each."""
 
 
+def main_reasons(contributions: Floats) -> Integers:
+    """The positions of the few `contributions` that raise a row's prediction most."""
+    return np.argsort(-contributions, kind="stable")[: min(_REASONS, (contributions > 1e-9).sum())]
+
+
 def highest_risk(
     target: Target,
     builder: DesignBuilder,
@@ -43,7 +48,7 @@ def highest_risk(
     lines = []
     for row, risk, own in zip(rows.tolist(), risks[top].tolist(), parts, strict=True):
         reasons: list[tuple[object, ...]] = []
-        for group in np.argsort(-own, kind="stable")[: min(_REASONS, (own > 1e-9).sum())]:
+        for group in main_reasons(own):
             name = ":".join(columns[group])
             value = (
                 input_texts(input_rows(inputs[name], np.array([row])))[0]
