@@ -131,3 +131,21 @@ def test_the_study_across_data_sets_ranks_alike_on_a_cluster(client, tables_in):
     assert remote.table("ranks")["mean_rank"].tolist() == [1, 2]
     local = foldwise.run("five-datasets", [*settings, "output.reuse=false"], sweep=True)
     assert tables_in(remote.path) == tables_in(local.path)
+
+    assert tables_in(remote.path) == tables_in(foldwise.run("five-datasets", settings).path)
+
+
+def test_a_folder_of_parts_is_scored_on_the_workers(houses, client):
+    run, lines = foldwise.run(overrides=houses), Path("houses.csv").read_text().splitlines(True)
+    Path("parts").mkdir()
+    for number in range(6):
+        Path(f"parts/{number}.csv").write_text("".join([lines[0], *lines[1 + number :: 6]]))
+    before = tasks_done(client)
+    remote = run.predict_to("parts", "remote.csv", overrides=on(client))
+    assert tasks_done(client) >= before + 6
+    assert remote == run.predict_to("parts", "local.csv") and remote.rows == 120
+    assert Path("remote.csv").read_bytes() == Path("local.csv").read_bytes()
+    top = run.predict("parts", top=3, overrides=on(client))
+    assert top.equals(run.predict("parts", top=3))
+    check = run.monitor("parts", overrides=on(client))
+    assert check.table("drift").equals(run.monitor("parts").table("drift"))

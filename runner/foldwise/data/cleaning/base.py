@@ -136,6 +136,10 @@ class Rule(Step):
             "Use `derive` in its place, or apply it to the data before training.",
         )
 
+    def reads_other_rows(self, learnt: State) -> bool:
+        """Whether a new row's values depend on other rows, so that a file must be read whole."""
+        return False
+
     def text_before(self, text_after: set[str]) -> set[str]:
         """The columns that must still be text before this rule, given those needed after it."""
         return text_after

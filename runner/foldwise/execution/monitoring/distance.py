@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 
-from foldwise.core.arrays import Floats, Integers
+from foldwise.core.arrays import Floats
 from foldwise.core.lazy import np
 
 _DRAWS_AT_ONCE = 500
@@ -49,35 +49,3 @@ def is_beyond_chance(
         if 1 + as_far > alpha * (1 + rounds * _DRAWS_AT_ONCE):
             return False
     return True
-
-
-def group_size(groups: Integers | None) -> float:
-    """The size of the average row's group. `groups` are numbered from 0."""
-    if groups is None or not len(groups):
-        return 1
-    sizes = np.bincount(groups)
-    return float(sizes @ sizes / len(groups))
-
-
-def within_group_correlation(bins: Integers, groups: Integers | None, is_ordered: bool) -> float:
-    """How alike the rows of a group are in which bin they fall, or which side of each edge."""
-    if groups is None or (size := group_size(groups)) == 1:
-        return 0
-    width = int(bins.max()) + 1
-    counts = np.bincount(groups * width + bins, minlength=(groups.max() + 1) * width)
-    counts = counts.reshape(-1, width)
-    sizes, counts = (
-        counts.sum(axis=1, keepdims=True),
-        counts.cumsum(axis=1) if is_ordered else counts,
-    )
-    shares = counts.sum(axis=0) / len(bins)
-    if not (independent := len(bins) * float(shares @ (1 - shares))):
-        return 0
-    # The shares were estimated from these groups, which hides a part of their spread.
-    spread = float(((counts - sizes * shares) ** 2).sum()) / max(1 - size / len(bins), 1e-9)
-    return float(np.clip((spread / independent - 1) / (size - 1), 0, 1))
-
-
-def effective_rows(rows: float, size: float, correlation: float) -> float:
-    """How many independent rows would say as much as these, which come in groups of `size`."""
-    return rows / (1 + (size - 1) * correlation)

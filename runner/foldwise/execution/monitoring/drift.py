@@ -10,12 +10,8 @@ from foldwise.core.arrays import Floats, Integers
 from foldwise.core.lazy import np, pd
 from foldwise.core.wording import shown
 from foldwise.execution.monitoring.bins import GAPS, OTHER_LEVELS, Bins, NumberBins, bin_count
-from foldwise.execution.monitoring.distance import (
-    distance,
-    effective_rows,
-    group_size,
-    is_beyond_chance,
-)
+from foldwise.execution.monitoring.dependence import cluster_size, effective_rows
+from foldwise.execution.monitoring.distance import distance, is_beyond_chance
 from foldwise.execution.monitoring.reference import (
     Distribution,
     Reference,
@@ -63,10 +59,13 @@ class Drift(NamedTuple):
 
 
 class NewSample(NamedTuple):
-    """How many rows each new row stands for, and how they are grouped."""
+    """How many rows each new row stands for, and how many share a group or a block of time."""
 
     counts: Floats
-    group_size: float
+    cluster_sizes: list[float]
+
+    def effective_rows(self, trained: Distribution) -> float:
+        return effective_rows(float(self.counts.sum()), self.cluster_sizes, trained.correlations)
 
 
 def compare(
@@ -82,12 +81,12 @@ def compare(
     roles, counts = reference.roles, np.ones(len(inputs))
     if roles.frequency in inputs and (inputs[roles.frequency] > 0).any():
         counts = inputs[roles.frequency].fillna(1).clip(lower=0).to_numpy(float)
-    # Rows that do not name their groups are taken to be grouped as in training.
-    size = min(reference.group_size, len(inputs))
+    # The clusters are taken to be as large as in training, unless the rows name their groups.
+    sizes = [min(size, float(counts.sum())) for size in reference.cluster_sizes]
     if (groups := roles.groups(inputs)) is not None:
-        size = group_size(pd.factorize(groups)[0]) * counts.mean()
+        sizes[0] = cluster_size(pd.factorize(groups)[0]) * counts.mean()
     names = [name for name in reference.columns if name in inputs]
-    sample, alpha = NewSample(counts, size), ALPHA / (len(names) + 2)
+    sample, alpha = NewSample(counts, sizes), ALPHA / (len(names) + 2)
     lines = []
     if (trained := reference.predicted) is not None:
         values = predicted_values(target, {n: c.to_numpy(float) for n, c in predictions.items()})
@@ -110,7 +109,7 @@ def drift_of(
     mixtures = np.linspace(trained.shares[0], trained.shares[-1], 11)
     distances = distance(shares - mixtures, bins.is_ordered)
     nearest, moved = mixtures[distances.argmin()], float(distances.min())
-    sizes = trained.rows, effective_rows(rows, new.group_size, trained.correlation)
+    sizes = trained.rows, new.effective_rows(trained)
     if moved < tolerance:
         verdict = "small"
     elif rows >= FEWEST_ROWS and is_beyond_chance(nearest, shares, sizes, bins.is_ordered, alpha):
@@ -134,7 +133,7 @@ def _with_mean(
     mean = float(np.average(values, weights=new.counts))
     before = float(np.clip(mean, means.min(), means.max()))
     shift = abs(mean - before)
-    rows = effective_rows(float(new.counts.sum()), new.group_size, trained.correlation)
+    rows = new.effective_rows(trained)
     # Whichever sample has met the larger values knows the spread better.
     error = max(spreads.max(), values.std()) * math.sqrt(1 / rows + 1 / trained.rows)
     normal = NormalDist()

@@ -4,38 +4,29 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
 
-from foldwise.core.columns import present, resolve
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pa, pd
 from foldwise.core.messages import AggregateFinding, Finding, Harm
 from foldwise.core.parallel import single_threaded_blas
 from foldwise.core.results import Output, State, Table, aggregate_line
-from foldwise.core.shell import shell_command
 from foldwise.core.wording import counted
+from foldwise.execution.monitoring.assessment import FLAGS, Assessment, assess
 from foldwise.execution.monitoring.bins import NumberBins
 from foldwise.execution.monitoring.drift import (
     FEWEST_ROWS,
-    TOLERANCE,
     Drift,
-    compare,
     merged_levels,
 )
 from foldwise.execution.monitoring.effects import effects
-from foldwise.execution.monitoring.periods import OutcomeCheck
-from foldwise.execution.monitoring.reference import Reference, predicted_values
+from foldwise.execution.monitoring.reference import predicted_values
 from foldwise.execution.provenance import provenance
 from foldwise.execution.runs import RunResult, end_run
-from foldwise.execution.serving.batches import Scored, Scoring
 from foldwise.execution.serving.predict import Predictor
-from foldwise.execution.serving.scoring_job import observed
-from foldwise.execution.serving.tally import Observer, Tally
 from foldwise.store.files import claim_folder
 from foldwise.store.folder import Contents, Folder
 
-_FLAGS = ("worse", "miscalibrated")
 _CHECKS = ["drift in each column and in the predictions", "the training data, given again"]
 
 
@@ -49,44 +40,17 @@ def monitor(
     command: str,
 ) -> Path:
     """Compare the rows of `source` with the predictor's run, and return the new folder."""
-    run, reference = predictor.run, _reference(predictor.run)
-    if not 0 < (tolerance := TOLERANCE if tolerance is None else tolerance) < 1:
-        raise InputError(f"The tolerance, {tolerance:g}, must be above 0 and below 1, such as 0.1.")
     if output and output.exists() and not (output.is_dir() and not any(output.iterdir())):
         raise InputError(f"{output} already holds files. Name a new or empty folder.")
-    scoring = Scoring.of(predictor, arguments)
-    predictor, target = scoring.predictor, scoring.predictor.target
-    dates = (name for name, kind in scoring.reader.state["kinds"].items() if kind == "date")
-    period = time or reference.roles.time or next(dates, None)
-    observer = Observer(predictor, reference.roles, period)
-    tally, _ = observed(scoring, source, observer, partial(_require_column, time), list)
-    if not tally.inputs.total:
-        raise InputError(
-            f"None of the {tally.rows:,} rows can be compared with training: the run's rules would "
-            "drop them, or they cannot be predicted. `foldwise predict` gives each row's reason."
-        )
+    found, run = assess(predictor, source, arguments, time, tolerance), predictor.run
     with predictor.own_code(), single_threaded_blas():
-        inputs, outcomes = tally.inputs.rows, tally.outcomes.rows
-        lines = compare(reference, target, inputs, tally.predictions.rows, tolerance)
-        moves = effects(predictor, reference, inputs, lines)
-        test, by_period = _test_score(run, target.metrics[0].name), []
-        if len(outcomes) and len(outcomes := outcomes[outcomes["is_comparable"]]):
-            is_serial = period is not None and period == reference.roles.time
-            by_period = OutcomeCheck(target, test, reference.residuals, is_serial).table(outcomes)
-    verdicts = [line[key] for line in by_period if line["decides"] for key in _FLAGS]
-    retrain = any(verdicts) if any(verdict is not None for verdict in verdicts) else None
-    in_sample = predictor.was_trained_on(source, scoring.reader, tally.rows)
-
-    tables = {"drift": _drift_table(run, lines, moves), "shares": _shares_table(lines)}
-    if by_period:
-        periods = {name: [line[name] for line in by_period] for name in by_period[0]}
-        tables["period_scores"] = periods | {key: pa.array(periods[key], "bool") for key in _FLAGS}
-    findings = list(_findings(tally, lines, retrain, in_sample))
-    checks = _CHECKS + ["a worse score or calibration"] * (retrain is not None)
-    described = Output(
-        {}, findings, _summary(run, source, tally, period if by_period[1:] else None), checks
-    )
-    metric = target.metrics[0]
+        moves = effects(found.predictor, found.reference, found.tally.inputs.rows, found.lines)
+    tables = {"drift": _drift_table(run, found.lines, moves), "shares": _shares_table(found.lines)}
+    if lines := found.by_period:
+        periods = {name: [line[name] for line in lines] for name in lines[0]}
+        tables["period_scores"] = periods | {key: pa.array(periods[key], "bool") for key in FLAGS}
+    checks = _CHECKS + ["a worse score or calibration"] * (found.retrain is not None)
+    described = Output({}, list(_findings(found)), _summary(found, source), checks)
     manifest = {
         "kind": "monitoring",
         **provenance(run.manifest["name"], command),
@@ -96,43 +60,16 @@ def monitor(
         },
         "data": [],
         "run": str(run.path),
-        "drifted": any(line.drifted for line in lines),
-        "retrain": retrain,
-        "tolerance": tolerance,
-        "test": {"label": metric.label, **test},
-        "prediction": _prediction_facts(predictor, reference, tally),
+        "drifted": found.drifted,
+        "retrain": found.retrain,
+        "tolerance": found.tolerance,
+        "test": {"label": found.predictor.target.metrics[0].label, **found.test},
+        "prediction": _prediction_facts(found),
     }
     folder = claim_folder(output, Path("outputs") / "monitor", "-o")
     contents = Contents.of_tables(tables) | Contents.of_messages(described)
     end_run(folder, manifest, RunResult(contents), report=True)
     return folder
-
-
-def _reference(run: Folder) -> Reference:
-    if run.manifest["task"] != "tabular":
-        raise InputError(
-            f"{run.path} holds a {run.manifest['task']} run, and monitor is for models that predict "
-            "each row of a table from its columns."
-        )
-    if (reference := Reference.stored_in(run)) is None:
-        raise InputError(
-            f"{run.path} is from an earlier release, which did not store what monitor compares new "
-            f"rows with. Run it again: {shell_command('foldwise', 'run', run.path / 'config.yaml')}"
-        )
-    return reference
-
-
-def _require_column(name: str | None, batch: Scored) -> None:
-    if name and not present([name], batch.new.frame.columns):
-        resolve([name], map(str, batch.new.original.columns), "--time")
-
-
-def _test_score(run: Folder, metric: str) -> State:
-    wanted = {"predictor": "model", "part": "test", "metric": metric}.items()
-    for line in run.arrow("metrics").to_pylist():
-        if wanted <= line.items() and line["lower"] is not None:
-            return {key: line[key] for key in ("value", "lower", "upper")}
-    return {}
 
 
 def _drift_table(run: Folder, lines: list[Drift], moves: dict[str, float]) -> Table:
@@ -169,21 +106,20 @@ def _shares_table(lines: list[Drift]) -> Table:
     return {name: [row[at] for row in rows] for at, name in enumerate(names)}
 
 
-def _prediction_facts(predictor: Predictor, reference: Reference, tally: Tally) -> State:
+def _prediction_facts(found: Assessment) -> State:
     """How many classes there are, and any mean prediction in training and now."""
-    labels, trained = predictor.target.labels, reference.predicted
-    facts: State = {"classes": len(labels)}
+    target, trained, tally = found.predictor.target, found.reference.predicted, found.tally
+    facts: State = {"classes": len(target.labels)}
     if trained and trained.moments:
         columns = {name: own.to_numpy(float) for name, own in tally.predictions.rows.items()}
-        new = np.asarray(predicted_values(predictor.target, columns))
+        new = np.asarray(predicted_values(target, columns))
         facts |= {"training": trained.moments[0][0], "new": float(new.mean())}
     return facts
 
 
-def _findings(
-    tally: Tally, lines: list[Drift], retrain: bool | None, in_sample: bool
-) -> Iterator[Finding]:
-    if in_sample:
+def _findings(found: Assessment) -> Iterator[Finding]:
+    tally, lines = found.tally, found.lines
+    if found.in_sample:
         template = "These are the training rows, so any score is in-sample. Give it newer rows."
         yield AggregateFinding("in_sample", template, harm=Harm.CRITICAL)
     if drifted := [line.column for line in lines if line.drifted and not line.is_prediction]:
@@ -192,7 +128,7 @@ def _findings(
             "fault in the data needs repair, and retraining would hide it."
         )
         yield AggregateFinding("drifted_columns", template, columns=drifted)
-    elif retrain or any(line.drifted for line in lines):
+    elif found.retrain or found.drifted:
         template = (
             "No single column has drifted, so what has changed is how the columns relate to one "
             "another or to the outcome, or else a few extreme values. Check those first."
@@ -212,16 +148,15 @@ def _findings(
         )
 
 
-def _summary(
-    run: Folder, source: Path | pd.DataFrame, tally: Tally, period: str | None
-) -> dict[str, str]:
+def _summary(found: Assessment, source: Path | pd.DataFrame) -> dict[str, str]:
     def sampled(sample: int, total: int) -> str:
         return f", of which a sample of {sample:,} was used" if sample < total else ""
 
+    tally, period = found.tally, found.period_column if found.by_period[1:] else None
     compared, known = tally.inputs.total, tally.outcomes.total
     name = source if isinstance(source, Path) else "a DataFrame"
     summary = {
-        "Model": str(run.path),
+        "Model": str(found.predictor.run.path),
         "New rows": f"{tally.rows:,} from {name}{sampled(len(tally.inputs.rows), compared)}",
         "Outcomes": f"known for {counted(known, 'row')}{sampled(len(tally.outcomes.rows), known)}"
         + (f", by period of {period}" if period else ""),

@@ -12,14 +12,9 @@ from foldwise.core.lazy import np, pd
 from foldwise.core.memo import Memo, fingerprint
 from foldwise.core.results import State
 from foldwise.data.cleaned import Cleaned
-from foldwise.data.structure import group_numbers
 from foldwise.execution.evaluation import CrossValidation
 from foldwise.execution.monitoring.bins import Bins, LevelBins, bin_count, learn_bins, restore_bins
-from foldwise.execution.monitoring.distance import (
-    effective_rows,
-    group_size,
-    within_group_correlation,
-)
+from foldwise.execution.monitoring.dependence import Clusters, effective_rows, time_blocks
 from foldwise.metrics.base import Predictions
 from foldwise.store.folder import Folder
 from foldwise.tabular.features.columns import GAP_LEVEL, Input, Levels
@@ -64,8 +59,8 @@ class Distribution:
     """The share of rows in each bin. If there are two such lists, any mixture of them is normal."""
     rows: float
     """How many independent rows they are worth."""
-    correlation: float
-    """How alike the rows of one group are."""
+    correlations: list[float]
+    """How alike the rows of one group are, and those of one block of time."""
     typical: Sequence[object] = ()
     """For a column, some values that stand for all of its values."""
     moments: list[list[float]] = field(default_factory=list)
@@ -90,7 +85,8 @@ class Residuals(NamedTuple):
 @dataclass(frozen=True)
 class Reference:
     roles: RowRoles
-    group_size: float
+    cluster_sizes: list[float]
+    """The rows in a group, and in a block of time."""
     kinds: dict[str, str]
     """How each column is read: as `number` or `text`, or as `gaps` if only those are compared."""
     columns: dict[str, Distribution]
@@ -105,7 +101,7 @@ class Reference:
         state = run.state("reference")
         return cls(
             RowRoles(**state["roles"]),
-            state["group_size"],
+            state["cluster_sizes"],
             {name: kind for name, kind, _ in state["columns"]},
             {name: Distribution.restore(own) for name, _, own in state["columns"]},
             state["predicted"] and Distribution.restore(state["predicted"]),
@@ -127,68 +123,65 @@ def reference_state(
     most = min(max(_MOST_CELLS // (len(kinds) + 1), _FEWEST_ROWS), _MOST_ROWS)
     rows = evaluation.train[spread_sample(len(evaluation.train), most)]
 
-    def numbered_groups(at: Integers) -> Integers | None:
-        return group_numbers(data.frame.iloc[at], dataset.group_columns) if roles.group else None
+    everywhere = Clusters(data.structure.groups, time_blocks(data.structure.times))
+    clusters = everywhere.take(rows)
 
-    def columns() -> tuple[Integers | None, list[tuple[str, str, State]]]:
-        frame, groups = data.frame[list(kinds)].iloc[rows], numbered_groups(rows)
+    def columns() -> list[tuple[str, str, State]]:
+        frame = data.frame[list(kinds)].iloc[rows]
         values = ((name, kind, column_values(frame, name, kind)) for name, kind in kinds.items())
-        return groups, [(n, kind, describe_column(own, groups).state()) for n, kind, own in values]
+        return [(name, kind, describe_column(own, clusters).state()) for name, kind, own in values]
 
-    groups, described = memo.get((tuple(kinds.items()), fingerprint(rows)), columns)
-    samples = [(predicted_values(target, result.fitted.predict(rows)), groups)]
-    residuals = None
+    samples, residuals = [(predicted_values(target, result.fitted.predict(rows)), clusters)], None
     if evaluation.folds:
         at = evaluation.sample(_MOST_ROWS)
-        tested, test_groups = (
-            taken(evaluation.predictions, at),
-            numbered_groups(evaluation.rows[at]),
-        )
-        samples.append((predicted_values(target, tested), test_groups))
+        tested, own = taken(evaluation.predictions, at), everywhere.take(evaluation.rows[at])
+        samples.append((predicted_values(target, tested), own))
         actual, weights = task.actual[evaluation.rows[at]], weights_of(evaluation.weights, at)
-        residuals = residuals_of(target, Predictions(actual, tested, weights=weights), test_groups)
+        predictions = Predictions(actual, tested, weights=weights)
+        found = filter(None, (residuals_of(target, predictions, one) for one in own))
+        residuals = min(found, key=lambda one: one.rows, default=None)
     # With no test rows, a model that memorises has no predictions that are like new ones.
     is_known = evaluation.folds or not result.tuned.recipe.model.memorises
     return {
         "roles": vars(roles),
-        "group_size": group_size(groups),
-        "columns": described,
+        "cluster_sizes": everywhere.take(evaluation.train).sizes,
+        "columns": memo.get((tuple(kinds.items()), fingerprint(rows)), columns),
         "predicted": describe_predictions(samples).state() if is_known else None,
         "residuals": residuals,
     }
 
 
-def describe_column(values: Input, groups: Integers | None) -> Distribution:
+def describe_column(values: Input, clusters: Clusters) -> Distribution:
     bins = learn_bins(values)
     placed = bins.of(values)
     shares = [_shares(bins, placed)]
     if isinstance(bins, LevelBins) and isinstance(values, Levels):
         # Good and Turing: new levels will be as common as those that just one row or group had.
-        units = np.arange(len(placed)) if groups is None else groups
+        units = np.arange(len(placed)) if clusters.groups is None else clusters.groups
         pairs = np.unique(values.codes.astype(np.int64) * len(placed) + units)
         is_lone = np.bincount(pairs // len(placed), minlength=len(values.labels)) == 1
         is_lone[-1] = False
         shares.append(_shares(bins, np.where(is_lone[values.codes], bins.new, placed)))
-    correlation = within_group_correlation(placed, groups, bins.is_ordered)
-    rows = effective_rows(len(placed), group_size(groups), correlation)
-    return Distribution(bins, shares, rows, correlation, bins.typical(values))
+    correlations = clusters.correlations(placed, bins.is_ordered)
+    rows = effective_rows(len(placed), clusters.sizes, correlations)
+    return Distribution(bins, shares, rows, correlations, bins.typical(values))
 
 
-def describe_predictions(samples: Sequence[tuple[Input, Integers | None]]) -> Distribution:
+def describe_predictions(samples: Sequence[tuple[Input, Clusters]]) -> Distribution:
     """Describe the saved model's predictions for its own rows, and any test predictions.
 
     Neither is always like those for new rows. A forest's own are too extreme, and the test
     predictions come from other fits, which matters if the model gives few distinct values.
     """
-    first, groups = samples[0]
+    first, clusters = samples[0]
     bins = learn_bins(first)
     placed = [(bins.of(values), own) for values, own in samples]
-    correlation = within_group_correlation(placed[0][0], groups, bins.is_ordered)
-    rows = min(effective_rows(len(at), group_size(own), correlation) for at, own in placed)
+    correlations = clusters.correlations(placed[0][0], bins.is_ordered)
+    rows = min(effective_rows(len(at), own.sizes, correlations) for at, own in placed)
     numbers = [values for values, _ in samples if not isinstance(values, Levels)]
     moments = [[float(values.mean()), float(values.std())] for values in numbers]
     return Distribution(
-        bins, [_shares(bins, at) for at, _ in placed], rows, correlation, (), moments
+        bins, [_shares(bins, at) for at, _ in placed], rows, correlations, (), moments
     )
 
 

@@ -116,7 +116,7 @@ class Scoring:
         def extracts(cluster: Cluster | None) -> Iterator[T]:
             nonlocal settled
             batches, shared, evidence = self._batches(source, settled), (self, extract), []
-            threads = 1 if "joins" in self.reader.state else min(cores, _MOST_THREADS)
+            threads = 1 if self.reader.state.get("joins") else min(cores, _MOST_THREADS)
             results = (
                 cluster.map(_score, shared, batches)
                 if cluster
@@ -146,7 +146,7 @@ class Scoring:
         if not isinstance(source, Path) or not self._treats_rows_alone:
             yield _Batch(*reader.read(source), 0, True, settled)
             return
-        size = BATCH_BYTES * (_LARGER_WITH_JOINS if "joins" in reader.state else 1)
+        size = BATCH_BYTES * (_LARGER_WITH_JOINS if reader.state.get("joins") else 1)
         state, needed = reader.state, reader.raw_needed
         tables = new_batches(source, state, needed, reader.limits, reader.stated, size)
         for table, is_last in with_last(tables):
@@ -155,9 +155,9 @@ class Scoring:
 
     @property
     def _treats_rows_alone(self) -> bool:
-        """A forecast, and a function that was seen to read other rows, need the whole table."""
-        uses = (learnt.get("use", {}) for learnt in self.reader.state["learnt"])
-        reads_others = any(use.get("reads_other_rows") for use in uses)
+        """A forecast, and a rule that reads other rows, need the whole table."""
+        rules = zip(self.reader.cleaning.rules, self.reader.state["learnt"], strict=True)
+        reads_others = any(rule.reads_other_rows(learnt) for rule, learnt in rules)
         return not reads_others and self.predictor.run.manifest["task"] != "forecast"
 
 

@@ -65,9 +65,8 @@ def _faults(view: FolderView) -> str:
     line = next(one for one in deciding if one["worse"] or one["miscalibrated"])
     faults = []
     if line["worse"]:
-        faults.append(
-            f"its {test['label']} is {shown(line['value'])}, against {shown(test['value'])} in its test"
-        )
+        now, before = shown(line["value"]), shown(test["value"])
+        faults.append(f"its {test['label']} is {now}, against {before} in its test")
     if line["miscalibrated"]:
         predicted, actual = (shown(line[key], 3) for key in ("mean_predicted", "mean_actual"))
         faults.append(
@@ -126,7 +125,8 @@ def _column_item(line: Record, has_many_classes: bool) -> str:
         return text
     if has_many_classes:
         return f"{text} That moves {shown(line['effect'], 2)} of the probability between classes."
-    return f"{text} That {'raises' if line['effect'] > 0 else 'lowers'} the mean prediction by {shown(abs(line['effect']), 2)}."
+    verb = "raises" if line["effect"] > 0 else "lowers"
+    return f"{text} That {verb} the mean prediction by {shown(abs(line['effect']), 2)}."
 
 
 @outcomes.aggregate("period_scores")
@@ -184,8 +184,8 @@ def distances(view: FolderView) -> Blocks:
     bars = bar_chart(pluck(some, "column"), pluck(some, "effect"), title, pluck(some, "drifted"))
     yield Figure("How much that matters", caption, bars)
     headings = {
-        "column": "Column", "distance": "Distance", "verdict": "Verdict", "change": "Largest change",
-        "effect": "Effect", "importance": "Importance in the test",
+        "column": "Column", "distance": "Distance", "verdict": "Verdict",
+        "change": "Largest change", "effect": "Effect", "importance": "Importance in the test",
     }  # fmt: skip
     records = [{heading: line[name] for name, heading in headings.items()} for line in lines]
     caption = (

@@ -44,6 +44,9 @@ class FunctionRule(Call, Rule):
             context.findings.append(AggregateFinding("reads_other_rows", template, rule=str(self)))
         return _effect(function, frame, result, use, use["sources"])
 
+    def reads_other_rows(self, learnt: State) -> bool:
+        return bool(learnt["use"].get("reads_other_rows"))
+
     def to_sql(self, table: SqlTable, learnt: State) -> None:
         """The function is no obstacle unless the model needs a column that it computes."""
         for name in learnt["use"]["sources"]:

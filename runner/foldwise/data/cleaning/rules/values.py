@@ -125,6 +125,9 @@ class Fill(Rule):
             )
         return RuleEffect(filled, inputs=names)
 
+    def reads_other_rows(self, learnt: State) -> bool:
+        return self.method == "above"
+
     def to_sql(self, table: SqlTable, learnt: State) -> None:
         for name in table.find(self.columns):
             if self.value is None:
