@@ -1,12 +1,15 @@
 """Logging to a local store and a loopback server. These skip without the extra."""
 
+import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -128,6 +131,37 @@ def test_a_run_is_logged_to_a_server_and_served_from_it(mlflow, houses, cli):
             reply = requests.post(f"{address}/invocations", json={"dataframe_records": rows})
     [served] = reply.json()["predictions"]
     assert served["predicted"] == pytest.approx(run.predict(pd.DataFrame(rows))["predicted"][0])
+
+
+def test_a_classifier_with_its_own_code_is_served_without_the_original_files(mlflow, houses):
+    Path("mine").mkdir()
+    Path("mine/scale.py").write_text("import sortedcontainers\nFACTOR = 2\n")
+    Path("rules.py").write_text(
+        "from mine.scale import FACTOR\n"
+        "def doubled(frame):\n"
+        "    return frame.assign(twice=frame['area'] ** FACTOR)\n"
+    )
+    rules = "cleaning.rules=[{_target_: rules.doubled}]"
+    run = fw.run(None, [*houses, "dataset.target=district", rules])
+    rows = pd.read_csv("houses.csv").drop(columns="district")[:20]
+    expected = run.predict(rows, trust=True).iloc[:, rows.shape[1] :]
+    run.log_to_mlflow(f"sqlite:///{Path('store.db').absolute()}", trust=True)
+    [description] = Path("mlruns").rglob("MLmodel")
+    assert "sortedcontainers==" in description.with_name("requirements.txt").read_text()
+    Path("rules.py").write_text("raise SystemExit")
+    for path in "mine", run.path:
+        shutil.rmtree(path)
+
+    serve = "models", "serve", "-m", str(description.parent), "--env-manager", "local"
+    with serving(*serve) as address:
+        post = partial(requests.post, f"{address}/invocations", timeout=60)
+        as_json = post(json={"dataframe_split": json.loads(rows.to_json(orient="split"))})
+        as_csv = post(data=rows.to_csv(index=False), headers={"Content-Type": "text/csv"})
+        lacking = post(json={"dataframe_records": [{"age": 3}]})
+    for reply in as_json, as_csv:
+        served = pd.DataFrame(reply.json()["predictions"])
+        pd.testing.assert_frame_equal(served, expected, check_dtype=False)
+    assert lacking.status_code == 400 and "area" in lacking.text
 
 
 @pytest.mark.skipif(find_spec("mlflow") is not None, reason="MLflow is installed")

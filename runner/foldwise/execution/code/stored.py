@@ -13,6 +13,8 @@ from foldwise.store.folder import Folder
 from foldwise.targets.base import Target
 
 log = logging.getLogger(__name__)
+CARRIED_CODE = "code"
+"""The folder in which a model that was handed over has its own copy of the user's modules."""
 
 
 def code_to_predict(run: Folder, trust: bool) -> OwnCode:
@@ -22,7 +24,8 @@ def code_to_predict(run: Folder, trust: bool) -> OwnCode:
         # A stored estimator is judged by the classes in it, when it is loaded.
         refuse_untrusted([{key: config.get(key) for key in ("plugins", "cleaning")}])
         return OwnCode.of([])
-    code = OwnCode.of([config])
+    carried = (run.path / CARRIED_CODE).absolute()
+    code = OwnCode.of([{"module_dirs": [str(carried)] if carried.is_dir() else []}, config])
     if changed := code.changes_since(_record_of(run)):
         raise InputError(
             f"{changed_code(changed)} since this model was fitted, so it may predict something "

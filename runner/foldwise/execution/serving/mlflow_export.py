@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import shutil
 import time
 from collections.abc import Iterator
@@ -16,8 +17,10 @@ from foldwise.config.search_path import CONF, EXPERIMENTS, PACKAGE
 from foldwise.core.errors import FoldwiseError, InputError
 from foldwise.core.lazy import pd
 from foldwise.core.parallel import with_progress
+from foldwise.core.wording import listed
 from foldwise.data.formats.frames import as_frame
 from foldwise.data.sources.urls import without_credentials
+from foldwise.execution.code.stored import CARRIED_CODE
 from foldwise.execution.serving.predict import Predictor
 from foldwise.report.content.leaderboard import Leaderboard
 from foldwise.report.output.pages import write_report
@@ -34,6 +37,7 @@ try:
 except ImportError:
     raise InputError("This needs MLflow. Run: pip install mlflow") from None
 
+log = logging.getLogger(__name__)
 _TRUSTED = "trusted"
 """An empty file beside a logged model, if its code was trusted when it was logged."""
 _METRIC_PREFIXES = {
@@ -54,7 +58,7 @@ def log_folder(
         raise InputError(f"{folder.path} has no run with a test score, so it has no best model.")
     best = board.run(board.ranked[0]) if board else view
     # A model that cannot be loaded is refused before anything is sent.
-    signature = _signature(Predictor(best.folder, trust))
+    predictor = Predictor(best.folder, trust)
     if not (folder.path / "report.html").exists():
         write_report(folder)
     with _client(tracking_uri) as client:
@@ -65,7 +69,7 @@ def log_folder(
             _log_settings_and_scores(client, run_id, best)
             for file in "report.html", "leaderboard.csv" if board else "config.yaml":
                 client.log_artifact(run_id, str(folder.path / file))
-            with _saved_model(best.folder, trust, signature) as path:
+            with _saved_model(predictor) as path:
                 model_id = client.create_logged_model(place, "model", run_id).model_id
                 client.log_model_artifacts(model_id, str(path))
                 client.finalize_logged_model(model_id, "READY")
@@ -145,18 +149,32 @@ def _signature(predictor: Predictor) -> ModelSignature:
 
 
 @contextmanager
-def _saved_model(run: Folder, trust: bool, signature: ModelSignature) -> Iterator[Path]:
+def _saved_model(predictor: Predictor) -> Iterator[Path]:
     """Write an MLflow model to a temporary folder, without the tables, which hold rows of data.
 
     The model carries a copy of foldwise. A requirement would be met by whichever package had that
-    name on the index where the model is served.
+    name on the index where the model is served. For the same reason it carries the user's modules,
+    and does not require a package that was installed from a path.
     """
+    run, code = predictor.run, predictor.code
+    local = [name for name in code.packages if _is_from_path(name)]
+    pins = [f"{name}=={version}" for name, version in code.packages.items() if name not in local]
+    joined = [join["path"] for join in run.config["dataset"].get("joins") or ()]
+    if lacking := [*code.definitions, *local, *joined]:
+        log.warning(
+            "The model does not carry %s. Provide that where it is served.", listed(lacking)
+        )
     with TemporaryDirectory() as scratch:
         copy, package, model = (Path(scratch, name) for name in ("run", "foldwise", "model"))
         shutil.copytree(run.path / "model", copy / "model")
         shutil.copy(run.path / "manifest.json", copy)
-        if trust:
+        if predictor.trust:
             (copy / _TRUSTED).touch()
+        for module in code.modules.values():
+            if module.source is not None:
+                path = copy / CARRIED_CODE / Path(module.path).relative_to(module.root)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(module.source)
         caches = shutil.ignore_patterns("__pycache__")
         for source, name in (PACKAGE, ""), (CONF, CONF.name), (EXPERIMENTS, EXPERIMENTS.name):
             shutil.copytree(source, package / name, ignore=caches, dirs_exist_ok=True)
@@ -165,10 +183,15 @@ def _saved_model(run: Folder, trust: bool, signature: ModelSignature) -> Iterato
             loader_module="foldwise",
             data_path=str(copy),
             code_paths=[str(package)],
-            signature=signature,
-            pip_requirements=_requirements(),
+            signature=_signature(predictor),
+            pip_requirements=list(dict.fromkeys([*_requirements(), *pins])),
         )
         yield model
+
+
+def _is_from_path(package: str) -> bool:
+    """An installer records this file for anything that it did not find by name (PEP 610)."""
+    return metadata.distribution(package).read_text("direct_url.json") is not None
 
 
 def _requirements() -> list[str]:

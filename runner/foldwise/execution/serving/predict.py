@@ -58,7 +58,7 @@ class Predictor:
     def __init__(self, folder: Folder, trust: bool = False, interval: str = "auto") -> None:
         run = predicting_run(folder)
         self._source = {"run": str(run.path)} if run is not folder else {}
-        self.run, self.trust, self._code = run, trust, code_to_predict(run, trust)
+        self.run, self.trust, self.code = run, trust, code_to_predict(run, trust)
         with self.own_code():
             self.model = _with_interval(saved_model(run, trust), interval)
             # The stored config is built as it stands, with no interpolation.
@@ -70,9 +70,9 @@ class Predictor:
     @contextmanager
     def own_code(self) -> Iterator[None]:
         """Import the user's files as they were when the model was loaded."""
-        if self._code.definitions:  # A notebook may have redefined them since.
+        if self.code.definitions:  # A notebook may have redefined them since.
             code_to_predict(self.run, self.trust)
-        with trusting(self.trust), self._code.imported():
+        with trusting(self.trust), self.code.imported():
             yield
 
     @property
