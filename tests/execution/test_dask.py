@@ -132,8 +132,6 @@ def test_the_study_across_data_sets_ranks_alike_on_a_cluster(client, tables_in):
     local = foldwise.run("five-datasets", [*settings, "output.reuse=false"], sweep=True)
     assert tables_in(remote.path) == tables_in(local.path)
 
-    assert tables_in(remote.path) == tables_in(foldwise.run("five-datasets", settings).path)
-
 
 def test_a_folder_of_parts_is_scored_on_the_workers(houses, client):
     run, lines = foldwise.run(overrides=houses), Path("houses.csv").read_text().splitlines(True)

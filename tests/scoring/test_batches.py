@@ -29,7 +29,7 @@ def assert_as_whole(run, source, output="out.csv", overrides=()):
     assert list(found) == list(whole) and summary.rows == len(whole)
     for name in whole.select_dtypes(float):
         np.testing.assert_allclose(found[name].astype(float), whole[name], 1e-12, err_msg=name)
-    assert found["note"].fillna("").tolist() == whole["note"].tolist()
+    assert found["note"].astype("str").fillna("").tolist() == whole["note"].tolist()
     assert summary.noted == (whole["note"] != "").sum()
     return summary, found
 

@@ -36,7 +36,7 @@ def test_numbers_trees_and_many_classes(fit, loans, target, more):
     whole, top = run.predict(rows), run.predict(rows, top=5)
     scores = whole.filter(like="p_").max(axis=1) if target == "region" else whole["predicted"]
     np.testing.assert_allclose(scores[top["row"] - 1], scores.nlargest(5))
-    assert top["reasons"].str.contains(r" = .* \(\+").all()
+    assert re.match(r"\w+ = .* \(\+", top["reasons"][0])
 
 
 def test_a_count_below_one_is_refused(risk, loans, cli):

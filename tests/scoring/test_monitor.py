@@ -83,6 +83,8 @@ def test_outcomes_are_scored_by_period_and_the_latest_decides(risk, loans, cli):
     np.testing.assert_allclose(periods["value"], expected)
     rates = [(rows["bad"] == "yes").mean() for rows in months]
     np.testing.assert_allclose(periods["mean_actual"], rates)
+    lines = (np.polyfit(risk.predict(one)["p_yes"], one["bad"] == "yes", 1) for one in months)
+    np.testing.assert_allclose(periods["slope"], [slope for slope, _ in lines])
     assert not check.manifest["drifted"]
 
 

@@ -68,8 +68,8 @@ class Settled:
             codes[name] = find_missing_codes(with_range(whole, trained), not_missing)
             for batch in own:
                 values = with_range(batch.outliers[name], trained)
-                masks = (holds_one_of(values, used[name]) for used in (batch.codes, codes))
-                agrees &= np.array_equal(*masks)
+                then, now = (holds_one_of(values, used[name]) for used in (batch.codes, codes))
+                agrees &= np.array_equal(then, now)
         return None if agrees else Settled(found.seen, codes)
 
 

@@ -77,7 +77,7 @@ def assess(
         outcomes = tally.outcomes.rows
         if len(outcomes) and len(outcomes := outcomes[outcomes["is_comparable"]]):
             is_serial = period is not None and period == reference.roles.time
-            by_period = OutcomeCheck(target, test, reference.residuals, is_serial).table(outcomes)
+            by_period = OutcomeCheck(target, test, reference.calibration, is_serial).table(outcomes)
     in_sample = predictor.was_trained_on(source, scoring.reader, tally.rows)
     return Assessment(
         predictor, reference, tally, tolerance, lines, test, period, by_period, in_sample

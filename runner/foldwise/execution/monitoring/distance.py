@@ -35,9 +35,10 @@ def is_beyond_chance(
     """
     observed = float(distance(second - first, is_ordered))
     m, n = (int(min(max(size, 1), _MOST_ROWS)) for size in sizes)
-    # Hoeffding's inequality, over every set of bins, spares a clear case the permutations.
-    excess = observed * max(m, n) / (m + n)
-    if len(first) * math.log(2) - 2 * min(m, n) * excess**2 < math.log(alpha):
+    # Serfling's inequality, over every range or set of bins, spares a clear case the permutations.
+    sets = len(first) ** 2 if is_ordered else 2 ** len(first)
+    exponent = 2 * observed**2 * m * n / (m + n) / (1 + 1 / max(m, n))
+    if exponent > math.log(sets / alpha):
         return True
     pooled = np.diff(np.cumsum(first * m + second * n).round(), prepend=0).astype(np.int64)
     random, as_far = np.random.default_rng(0), 0

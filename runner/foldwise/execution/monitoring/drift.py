@@ -25,9 +25,9 @@ from foldwise.targets.base import Target
 TOLERANCE = 0.1
 """The least distance that counts as drift. A normal column moves this far when its mean shifts by
 a quarter of a standard deviation."""
-ALPHA = 0.025
+ALPHA = 0.01
 """The share of unchanged batches in which anything may seem to drift. The checks of the outcomes
-take another 0.02, which keeps the false alarms under 5% in all."""
+take another 0.012. The rest of 5% is left for what the tests only approximate, such as clusters."""
 FEWEST_ROWS = 10
 """Fewer rows are single cases, which a prediction's note describes better."""
 _FEWEST_FOR_MEAN = 30

@@ -12,22 +12,19 @@ from foldwise.core.lazy import np, pd
 from foldwise.core.results import State
 from foldwise.data.structure import periods
 from foldwise.data.values.text import as_text, quoted
-from foldwise.execution.monitoring.reference import Residuals, calibration_pairs, residuals_of
+from foldwise.execution.monitoring.calibration import Calibration, MeanError
 from foldwise.execution.serving.outcomes import as_predictions, scores_of
 from foldwise.metrics.base import Predictions
 from foldwise.metrics.sampling import Sampling
 from foldwise.targets.base import Target
 
 ALL = "all"
-ALPHA = 0.005
-"""The false alarms of each of four checks: two measures, on all rows and on the latest period."""
+ALPHA = 0.002
+"""The false alarms of each check: of score, mean and slope, on all rows and the latest period."""
 FEWEST_OUTCOMES = 30
 """A period with fewer is scored, but not judged."""
 _TRIVIAL_SCORE = 0.05
 """A score must be worse than the test's by this share of it."""
-_TRIVIAL_BIAS, _TRIVIAL_RATE = 0.25, 0.2
-"""The mean prediction must be off by this share of the errors' spread, which adds 3% to an RMSE,
-or for a probability or a count by this share of itself."""
 _MOST_PERIODS, _ROWS_PER_PERIOD = 24, 100
 _FEWEST_BLOCKS = 5
 
@@ -39,7 +36,7 @@ class OutcomeCheck:
     target: Target
     test: State
     """The `value`, `lower` and `upper` of the run's test score. Empty if it has no interval."""
-    residuals: Residuals | None
+    calibration: list[MeanError]
     is_serial: bool
     """Whether the run allowed for errors that are alike when they are close in time."""
 
@@ -97,26 +94,15 @@ class OutcomeCheck:
     def _calibration(
         self, predictions: Predictions, clusters: Integers | None, alpha: float, is_judged: bool
     ) -> State:
-        target, tested = self.target, self.residuals
-        pairs, own = (
-            calibration_pairs(target, predictions),
-            residuals_of(target, predictions, clusters),
-        )
-        if pairs is None or own is None:
-            return {"mean_predicted": math.nan, "mean_actual": math.nan, "miscalibrated": None}
-        actual, predicted = (float(predictions.mean(values)[0]) for values in pairs)
-        line: State = {"mean_predicted": predicted, "mean_actual": actual, "miscalibrated": None}
-        if not is_judged or tested is None:
-            return line
-        trivial = _TRIVIAL_BIAS * tested.spread
-        if target.labels or target.variance_power:
-            rate = min(predicted, 1 - predicted) if target.labels else predicted
-            trivial = min(trivial, _TRIVIAL_RATE * rate)
-        error = max(own.spread, tested.spread) * math.sqrt(1 / own.rows + 1 / tested.rows)
-        error *= _sampling(predictions, clusters).critical_value / _z(0.025)
-        # A model may have been off in its test too, as one that predicts medians is.
-        bias = abs(own.mean - float(np.clip(own.mean, *sorted([0, tested.mean]))))
-        return line | {"miscalibrated": bool(bias > max(trivial, _z(alpha / 2) * error))}
+        line: State = dict.fromkeys(("mean_predicted", "mean_actual", "slope"), math.nan)
+        if (own := Calibration.of(self.target, predictions, [clusters])) is None:
+            return line | {"miscalibrated": None}
+        line = {"mean_predicted": own.predicted, "mean_actual": own.actual, "slope": own.slope}
+        if not is_judged or not self.calibration:
+            return line | {"miscalibrated": None}
+        # With few clusters, the critical value is as much wider as that of a 95% interval.
+        critical = _z(alpha / 2) * _sampling(predictions, clusters).critical_value / _z(0.025)
+        return line | {"miscalibrated": bool(own.is_off(self.target, self.calibration, critical))}
 
 
 def _z(tail: float) -> float:
@@ -148,9 +134,9 @@ def period_labels(times: pd.Series) -> pd.Categorical:
             f"The column of periods has {len(labels):,} values such as {quoted(labels[0])}. Write "
             f"dates as 2024-03-31, or name a column with at most {_MOST_PERIODS} periods."
         )
-    spans = np.array_split(np.array(labels), _MOST_PERIODS // 2)
-    places = np.repeat(np.arange(len(spans)), list(map(len, spans)))
-    names = [f"{own[0]} to {own[-1]}" for own in spans]
+    ranges = np.array_split(np.array(labels), _MOST_PERIODS // 2)
+    places = np.repeat(np.arange(len(ranges)), list(map(len, ranges)))
+    names = [f"{own[0]} to {own[-1]}" for own in ranges]
     return pd.Categorical.from_codes(np.where(codes < 0, -1, places[codes]), names)
 
 

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from foldwise.core.arrays import Arrays, Floats, Integers, taken, weights_of
+from foldwise.core.arrays import Arrays, Integers, taken, weights_of
 from foldwise.core.binning import spread_sample
 from foldwise.core.lazy import np, pd
 from foldwise.core.memo import Memo, fingerprint
@@ -14,6 +13,7 @@ from foldwise.core.results import State
 from foldwise.data.cleaned import Cleaned
 from foldwise.execution.evaluation import CrossValidation
 from foldwise.execution.monitoring.bins import Bins, LevelBins, bin_count, learn_bins, restore_bins
+from foldwise.execution.monitoring.calibration import Calibration, MeanError
 from foldwise.execution.monitoring.dependence import Clusters, effective_rows, time_blocks
 from foldwise.metrics.base import Predictions
 from foldwise.store.folder import Folder
@@ -45,9 +45,10 @@ class RowRoles:
         if not self.group or not set(self.group) <= set(frame.columns):
             return None
         keys = frame[list(self.group)]
-        labels = pd.util.hash_pandas_object(keys, index=False).to_numpy()
+        labels = np.asarray(pd.util.hash_pandas_object(keys, index=False))
         # A row with no group is a group of its own.
-        return np.where(keys.isna().all(axis=1), frame.index.to_numpy(np.uint64), labels)
+        is_alone = np.asarray(keys.isna().all(axis=1))
+        return np.where(is_alone, np.asarray(frame.index, np.uint64), labels)
 
 
 @dataclass(frozen=True)
@@ -71,15 +72,8 @@ class Distribution:
 
     @classmethod
     def restore(cls, state: State) -> Distribution:
-        return cls(**state | {"bins": restore_bins(state["bins"])})
-
-
-class Residuals(NamedTuple):
-    """Those of the test rows, on the scale of `calibration_pairs`."""
-
-    mean: float
-    spread: float
-    rows: float
+        fields: State = state | {"bins": restore_bins(state["bins"])}
+        return cls(**fields)
 
 
 @dataclass(frozen=True)
@@ -91,7 +85,8 @@ class Reference:
     """How each column is read: as `number` or `text`, or as `gaps` if only those are compared."""
     columns: dict[str, Distribution]
     predicted: Distribution | None
-    residuals: Residuals | None
+    calibration: list[MeanError]
+    """The bias and the tilt of the test predictions, if they have any."""
 
     @classmethod
     def stored_in(cls, run: Folder) -> Reference | None:
@@ -105,7 +100,7 @@ class Reference:
             {name: kind for name, kind, _ in state["columns"]},
             {name: Distribution.restore(own) for name, _, own in state["columns"]},
             state["predicted"] and Distribution.restore(state["predicted"]),
-            state["residuals"] and Residuals(*state["residuals"]),
+            [MeanError(*one) for one in state["calibration"]],
         )
 
 
@@ -131,15 +126,16 @@ def reference_state(
         values = ((name, kind, column_values(frame, name, kind)) for name, kind in kinds.items())
         return [(name, kind, describe_column(own, clusters).state()) for name, kind, own in values]
 
-    samples, residuals = [(predicted_values(target, result.fitted.predict(rows)), clusters)], None
+    samples = [(predicted_values(target, result.fitted.predict(rows)), clusters)]
+    calibration: list[MeanError] = []
     if evaluation.folds:
         at = evaluation.sample(_MOST_ROWS)
         tested, own = taken(evaluation.predictions, at), everywhere.take(evaluation.rows[at])
         samples.append((predicted_values(target, tested), own))
         actual, weights = task.actual[evaluation.rows[at]], weights_of(evaluation.weights, at)
         predictions = Predictions(actual, tested, weights=weights)
-        found = filter(None, (residuals_of(target, predictions, one) for one in own))
-        residuals = min(found, key=lambda one: one.rows, default=None)
+        if found := Calibration.of(target, predictions, own):
+            calibration = [found.bias, found.tilt]
     # With no test rows, a model that memorises has no predictions that are like new ones.
     is_known = evaluation.folds or not result.tuned.recipe.model.memorises
     return {
@@ -147,7 +143,7 @@ def reference_state(
         "cluster_sizes": everywhere.take(evaluation.train).sizes,
         "columns": memo.get((tuple(kinds.items()), fingerprint(rows)), columns),
         "predicted": describe_predictions(samples).state() if is_known else None,
-        "residuals": residuals,
+        "calibration": calibration,
     }
 
 
@@ -201,31 +197,3 @@ def predicted_values(target: Target, prediction: Arrays) -> Input:
     if len(target.labels) > 2:
         return Levels(prediction["predicted"].astype(np.intp), [*target.labels, GAP_LEVEL])
     return prediction[target.columns[-1] if target.labels else "predicted"]
-
-
-def calibration_pairs(target: Target, predictions: Predictions) -> tuple[Floats, Floats] | None:
-    """Each row's outcome and prediction, on a scale on which their means should agree."""
-    if not target.labels:
-        return (
-            (predictions.actual, predictions.columns["predicted"])
-            if target.predicts_numbers
-            else None
-        )
-    probabilities = target.estimates(predictions.columns)
-    if len(target.labels) == 2:
-        return predictions.actual, probabilities[:, 1]
-    return (probabilities.argmax(axis=1) == predictions.actual) * 1.0, probabilities.max(axis=1)
-
-
-def residuals_of(
-    target: Target, predictions: Predictions, groups: Integers | None
-) -> Residuals | None:
-    """The mean and spread of actual less predicted, and how many independent rows they rest on."""
-    if (pairs := calibration_pairs(target, predictions)) is None:
-        return None
-    errors, weights = pairs[0] - pairs[1], predictions.row_weights / predictions.row_weights.sum()
-    mean = float(errors @ weights)
-    variance, totals = float((errors - mean) ** 2 @ weights), (errors - mean) * weights
-    totals = totals if groups is None else np.bincount(groups, totals)
-    rows = min(1 / float(weights @ weights), variance / (float(totals @ totals) or 1e-300))
-    return Residuals(mean, variance**0.5, max(rows, 1))

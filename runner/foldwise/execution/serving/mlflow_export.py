@@ -161,9 +161,7 @@ def _saved_model(predictor: Predictor) -> Iterator[Path]:
     pins = [f"{name}=={version}" for name, version in code.packages.items() if name not in local]
     joined = [join["path"] for join in run.config["dataset"].get("joins") or ()]
     if lacking := [*code.definitions, *local, *joined]:
-        log.warning(
-            "The model does not carry %s. Provide that where it is served.", listed(lacking)
-        )
+        log.warning("The model does not carry %s, so its server needs that.", listed(lacking))
     with TemporaryDirectory() as scratch:
         copy, package, model = (Path(scratch, name) for name in ("run", "foldwise", "model"))
         shutil.copytree(run.path / "model", copy / "model")

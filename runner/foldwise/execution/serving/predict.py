@@ -18,6 +18,7 @@ from foldwise.core.lazy import np, pd
 from foldwise.core.messages import Note, note_column
 from foldwise.core.own_code import blaming_own_code, trusting
 from foldwise.core.parallel import single_threaded_blas
+from foldwise.core.results import State
 from foldwise.core.wording import listed, suggestion
 from foldwise.data.cleaning.base import Cleaning
 from foldwise.data.dataset import Dataset
@@ -174,7 +175,7 @@ class Predictor:
 
     def was_trained_on(self, source: Path | pd.DataFrame, reader: NewRowReader, rows: int) -> bool:
         """Whether `source`, which has so many `rows`, has the checksum of the run's own data."""
-        trained = next(iter(self.run.manifest["data"]), {})
+        trained: State = next(iter(self.run.manifest["data"]), {})
         # Only a table of about the right length is worth reading again.
         if not 0 <= rows - trained.get("rows", rows + 1) <= _MOST_FOOTER_ROWS:
             return False

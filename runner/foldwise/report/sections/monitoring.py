@@ -69,11 +69,12 @@ def _faults(view: FolderView) -> str:
         faults.append(f"its {test['label']} is {now}, against {before} in its test")
     if line["miscalibrated"]:
         predicted, actual = (shown(line[key], 3) for key in ("mean_predicted", "mean_actual"))
-        faults.append(
-            f"its mean confidence is {predicted}, but the share that it gets right is {actual}"
-            if view.manifest["prediction"]["classes"] > 2
-            else f"it predicts {predicted} on average, but the outcomes average {actual}"
-        )
+        text = f"it predicts {predicted} on average, and the outcomes average {actual}"
+        if view.manifest["prediction"]["classes"] > 2:
+            text = f"its mean confidence is {predicted}, and the share that is right is {actual}"
+        if line["slope"] is not None:
+            text += f", with a slope of {shown(line['slope'], 2)} where 1 is right"
+        faults.append(f"it is miscalibrated: {text}")
     where = (
         "On the new rows" if line is deciding[-1] else f"In the latest period, {line['period']},"
     )
@@ -156,7 +157,7 @@ def by_period(view: FolderView) -> Blocks:
     headings = {
         "period": "Period", "rows": "Rows", "value": test["label"], "lower": "From", "upper": "To",
         "worse": "Worse", "mean_predicted": "Mean predicted", "mean_actual": "Mean actual",
-        "miscalibrated": "Miscalibrated", "coverage": "Held by the 95% intervals",
+        "slope": "Slope", "miscalibrated": "Miscalibrated", "coverage": "Held by the 95% intervals",
     }  # fmt: skip
     records = [{heading: line[name] for name, heading in headings.items()} for line in lines]
     caption = "The verdict rests on the last line, and on the latest period with enough outcomes."
