@@ -180,6 +180,15 @@ def test_short_early_folds_do_not_confuse_the_season_and_the_trend(slope, swing)
     assert first["baseline"] == pytest.approx(frame["y"][first["row"] - 4])
 
 
+def test_the_baseline_follows_series_that_a_text_column_names():
+    random, t = np.random.default_rng(0), np.arange(30).repeat(3)
+    y = np.tile([100, 300, 900], 30) + 5 * t + random.normal(size=90)
+    frame = pd.DataFrame({"t": t, "rain": random.choice(list("xyz"), 90), "y": y})
+    rows = run(frame.assign(store=list("abc") * 30), "dataset.time=t").predictions
+    first = rows.query("fold == 5")[:3]
+    assert first["baseline"].tolist() == pytest.approx(y[first["row"] - 4])
+
+
 def test_the_baseline_can_stay_the_mean():
     frame = daily(60)[0]
     first = run(frame, "dataset.time=date", "dataset.naive_baseline=false").predictions.iloc[0]

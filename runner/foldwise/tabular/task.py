@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import ClassVar
 
 from foldwise.config.limits import Limits
 from foldwise.config.settings import Columns
-from foldwise.core.arrays import Arrays, Rows, concatenated, weights_of
+from foldwise.core.arrays import Arrays, Integers, Rows, concatenated, weights_of
 from foldwise.core.columns import resolve
 from foldwise.core.context import Context
 from foldwise.core.estimates import check_memory
@@ -30,7 +30,7 @@ from foldwise.tabular.pipeline import TabularPipeline
 from foldwise.tabular.planning.estimate import advice, run_memory
 from foldwise.tabular.planning.shape import Shape
 from foldwise.tabular.prediction.decision import DecidedPipeline, Decision
-from foldwise.tabular.prediction.latest import has_naive_forecast, naive_forecast
+from foldwise.tabular.prediction.latest import has_naive_forecast, naive_forecast, series_of
 from foldwise.tabular.prediction.log_mean import log_shift
 from foldwise.tabular.recipe import TabularRecipe
 from foldwise.tabular.saved import SavedTabular
@@ -152,12 +152,16 @@ class TabularTask:
             is_explained=recipe.model.always_explained or context.explains_all_models,
         )
 
+    @cached_property
+    def _series(self) -> Integers:
+        return series_of(self._data)
+
     def baseline(self, train: Rows, rows: Rows) -> Arrays:
         actual, weights = self.actual[train], weights_of(self.weights, train)
         times = self.structure.times
-        is_forecast = times is not None and times[rows].min() > times[train].max()
-        if is_forecast and self._data.dataset.naive_baseline and has_naive_forecast(self.target):
-            forecast = naive_forecast(self.actual, self.weights, self.structure, train, rows)
+        is_naive = self._data.dataset.naive_baseline and has_naive_forecast(self.target)
+        if is_naive and times is not None and times[rows].min() > times[train].max():
+            forecast = naive_forecast(self.actual, self.weights, times, self._series, train, rows)
             return self.target.prediction(forecast)
         if self._exposure is None:
             return self.target.baseline(actual, weights, len(rows))

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from foldwise.core.arrays import Floats, Rows, weights_of
-from foldwise.core.lazy import np
-from foldwise.data.structure import RowStructure
+from foldwise.core.arrays import Floats, Integers, Rows, weights_of
+from foldwise.core.lazy import np, pd
+from foldwise.data.cleaned import Cleaned
+from foldwise.data.values.kinds import column_kinds
 from foldwise.targets.base import Target
 
 DESCRIPTION = "guessing the latest value or the average, whichever did better in training"
@@ -15,16 +16,38 @@ def has_naive_forecast(target: Target) -> bool:
     return target.is_transformable and target.predicts_mean
 
 
+def series_of(data: Cleaned) -> Integers:
+    """Number the series of timed rows, which are those of `dataset.group`.
+
+    Without that key they are the levels of a text column, if each has one row at most of the times
+    and never two. Failing that, the table is one series.
+    """
+    groups, times = data.structure.groups, data.structure.times
+    if groups is not None:
+        return groups
+    assert times is not None
+    periods = int(times.max()) + 1
+    for name, kind in column_kinds(data.frame).items():
+        if kind == "text" and periods < len(times):
+            codes, levels = pd.factorize(data.frame[name], use_na_sentinel=False)
+            is_full = len(times) <= len(levels) * periods < 2 * len(times)
+            if is_full and np.bincount(codes * periods + times).max() == 1:
+                return np.asarray(codes)
+    return np.zeros(len(times), np.intp)
+
+
 def naive_forecast(
-    actual: Floats, weights: Floats | None, structure: RowStructure, train: Rows, rows: Rows
+    actual: Floats,
+    weights: Floats | None,
+    times: Integers,
+    groups: Integers,
+    train: Rows,
+    rows: Rows,
 ) -> Floats:
     """Predict `rows`, which come after `train`, by the guess that best predicts the end of `train`.
 
     The guesses are the overall mean, each group's mean, and each group's latest value.
     """
-    assert structure.times is not None
-    times = structure.times
-    groups = np.zeros(len(actual), np.intp) if structure.groups is None else structure.groups
     count = int(groups.max()) + 1
 
     def guesses(known: Rows, wanted: Rows) -> Floats:
