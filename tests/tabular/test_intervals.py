@@ -115,6 +115,18 @@ def test_errors_that_grow_over_time_are_allowed_for(growth):
     assert np.mean(list(map(coverage, range(8)))) == pytest.approx(0.95, abs=0.03)
 
 
+def test_the_errors_of_a_first_short_training_set_do_not_widen_the_intervals():
+    """The first fold fits 17 terms to 20 rows, and the saved model to 120."""
+
+    def width(seed):
+        frame = pd.DataFrame(np.random.default_rng(seed).normal(size=(120, 16))).add_prefix("x")
+        frame = frame.rename(columns={"x0": "y"}).assign(t=range(120))
+        found = run(frame, "dataset.time=t").predict(frame[-1:].assign(t=120))
+        return (found["upper"] - found["lower"]).item()
+
+    assert 2 * 1.96 < np.median(list(map(width, range(5)))) < 2 * 3
+
+
 @pytest.mark.parametrize("interval", ["exact", "conformal"])
 def test_only_a_target_that_can_be_negative_gets_negative_bounds(interval):
     frame = spread_by(lambda f: 8, 300, 0)

@@ -152,11 +152,27 @@ def _resampled(values: Floats, weights: Floats) -> Integers:
 
 
 def _trend_factors(ratios: Floats, times: Integers, periods: int) -> Floats:
-    """If errors grow over time, return factors that project them to the next period's middle."""
+    """Return factors that bring each error to the size expected in the next period.
+
+    Errors that grow are projected to its middle. Errors that fall are never projected.
+    """
     elapsed, roots = times - times.mean(), np.sqrt(ratios)
     slope = elapsed @ roots / (elapsed @ elapsed or 1)
     if not slope > 0:
-        return np.ones(len(ratios))
+        return _learning_factors(roots, times, periods)
     trend = np.maximum(roots.mean() + slope * elapsed, roots.mean() / 2)
     ahead = elapsed.max() + (np.ptp(times) + 1) / periods / 2
     return np.asarray(((roots.mean() + slope * ahead) / trend) ** 2)
+
+
+def _learning_factors(roots: Floats, times: Integers, periods: int) -> Floats:
+    """Return factors that shrink the errors of each early period to those of the later half.
+
+    The first folds train on a small part of the rows, so they err more than the saved model will.
+    """
+    period = (times - times.min()) * periods // (np.ptp(times) + 1)
+    is_early = period < periods // 2
+    if is_early.all() or not (late := roots[~is_early].mean()) > 0:
+        return np.ones(len(roots))
+    own = np.bincount(period, roots)[period] / np.bincount(period)[period]
+    return np.where(is_early, (late / np.maximum(own, late)) ** 2, 1)
