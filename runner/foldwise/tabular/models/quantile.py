@@ -30,8 +30,9 @@ from foldwise.targets.quantile import QuantileOfNumber
 
 _ITERATIONS = 5000
 """The most iterations of statsmodels' reweighted least squares."""
-_WINDOW = 3.0
-"""How many of the kernel's standard deviations span Hall and Sheather's window of residuals."""
+_WINDOW = 4.0
+"""How many of the kernel's standard deviations span Hall and Sheather's window of residuals. With
+3 it flattens the density so much that the intervals of 60 rows are too wide, in simulations."""
 
 
 class Quantile(StatsmodelsModel):
