@@ -79,13 +79,19 @@ def in_groups(random, codes, share):
     return share**0.5 * common + (1 - share) ** 0.5 * random.normal(size=len(codes))
 
 
-def grouped(random, count, size=12):
-    """Groups of unequal sizes, with `size` rows on average. `z` treats half of the groups."""
+def grouped(random, count, size=12, treated=None):
+    """Groups of unequal sizes, with `size` rows on average. `z` treats half of them by default."""
     groups = count // size
     codes = np.arange(groups).repeat(np.resize([6, 18, 10, 14], groups) * size // 12)
-    z = (random.permutation(groups) < groups // 2)[codes] * 1.0
+    z = (random.permutation(groups) < (treated or groups // 2))[codes] * 1.0
     x, noise = in_groups(random, codes, 0.3) + 0.5 * z, in_groups(random, codes, 0.3)
     return Rows(x, z, noise, {"g": codes * 1.0})
+
+
+def unequal_groups(random, count):
+    """The treated groups have three times the noise."""
+    rows = grouped(random, count)
+    return rows._replace(spread=(1 + 2 * rows.z) / 2.2)
 
 
 def autoregressive(random, shape, correlation):
@@ -140,6 +146,8 @@ KINDS = {
     "skewed weights": Kind(skewed_weights, "dataset.weight=w", (300,), effect=8),
     "groups": Kind(grouped, "dataset.group=g", (96, 480), effect=5),
     "six groups": Kind(partial(grouped, size=36), "dataset.group=g", (216,), effect=9),
+    "unequal groups": Kind(unequal_groups, "dataset.group=g", (144,), effect=5),
+    "one treated group": Kind(partial(grouped, treated=1), "dataset.group=g", (96,), effect=5),
     "serial": Kind(serial, "dataset.time=t features.terms=[x,z]", effect=6),
     "gaps": Kind(independent, spoil=with_gaps, effect=5),
     "gaps in groups": Kind(grouped, "dataset.group=g", (96, 480), with_gaps, 7),
@@ -206,9 +214,10 @@ class Model(NamedTuple):
     """The slope of `x` is multiplied by this, so that the models have similar power."""
 
 
-UNWEIGHTED = "independent", "groups", "six groups", "serial", "gaps", "a rare level"
-WITHOUT_SPREAD = *UNWEIGHTED, "weights"
-USUAL = *WITHOUT_SPREAD, "skewed weights", "unequal spread"
+GROUPED = "groups", "six groups", "one treated group"
+UNWEIGHTED = "independent", *GROUPED, "serial", "gaps", "a rare level"
+WITHOUT_SPREAD = *UNWEIGHTED, "weights", "skewed weights"
+USUAL = *WITHOUT_SPREAD, "unequal spread"
 MODELS = {
     "ols": Model("model=ols", numbers, tuple(KINDS)),
     "logistic": Model("model=logistic", two_classes, WITHOUT_SPREAD, 2),
@@ -220,7 +229,7 @@ MODELS = {
     "robust": Model("model=robust", heavy_tails, USUAL, 1.2),
     "ordinal": Model("model=ordinal", ordered_classes, UNWEIGHTED, 1.8),
     "mixed": Model(
-        "model=mixed model.group=g", numbers, ("groups", "six groups", "gaps in groups")
+        "model=mixed model.group=g", numbers, (*GROUPED, "unequal groups", "gaps in groups")
     ),
 }
 
@@ -322,7 +331,7 @@ def cells_of(name, model):
                 f"{model.settings} {kind.settings}",
                 partial(simulated, model, kind, count),
             )
-            yield Cell(name, label, count, settings, draw, has_no_test=label == "one treated")
+            yield Cell(name, label, count, settings, draw, has_no_test="one treated" in label)
 
 
 CELLS = [cell for name, model in MODELS.items() for cell in cells_of(name, model)]

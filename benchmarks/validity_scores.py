@@ -1,7 +1,8 @@
 """Whether scores' intervals, verdicts, ties and prediction intervals hold, by simulation.
 
 Run it alone as `python benchmarks/validity_scores.py [TABLES] [SEED]`. It prints the table of
-docs/score-validity.md, and marks each cell that misses its target with an asterisk.
+docs/score-validity.md, and marks each cell that misses its target with an asterisk. A few
+miss by chance, so a line with a miss is run on to five times as many tables, and judged on all.
 """
 
 import math
@@ -201,22 +202,29 @@ TARGETS = {
 """The range in which each share should lie. Power depends on the size, so it is only reported."""
 
 
+def holds(check, share):
+    low, high = TARGETS[check]
+    return low <= share <= high
+
+
 def cell(check, share):
     if share is None:
         return ""
-    low, high = TARGETS[check]
-    return f"{100 * share:.1f}" + ("" if low <= share <= high else r"\*")
+    return f"{100 * share:.1f}" + ("" if holds(check, share) else r"\*")
 
 
 def main(tables=400, seed=0, scenarios=SCENARIOS):
     """Print the table as Markdown, a line at a time."""
-    headings = ["Target", "Rows", "Size", *(check.capitalize() for check in TARGETS)]
+    headings = ["Target", "Rows", "Size", "Tables", *(check.capitalize() for check in TARGETS)]
     print("|", " | ".join(headings), "|\n" + "|---" * len(headings) + "|")
     for scenario in scenarios:
-        shares = simulate(scenario, tables, seed)
+        shares = simulate(scenario, count := tables, seed)
+        if not all(holds(*pair) for pair in shares.items()):
+            shares = simulate(scenario, count := 5 * tables, seed)
         rows = ", ".join([scenario.rows, *(f"`{setting}`" for setting in scenario.settings)])
         cells = [cell(check, shares.get(check)) for check in TARGETS]
-        print("|", " | ".join([scenario.target, rows, str(scenario.size), *cells]), "|", flush=True)
+        line = [scenario.target, rows, str(scenario.size), str(count), *cells]
+        print("|", " | ".join(line), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -77,6 +77,11 @@ def test_a_policy_in_one_state_gets_no_test(errors):
     assert "untestable_terms" in kinds(done)
 
 
+@pytest.mark.parametrize("model", validity.MODELS)
+def test_one_treated_group_gets_no_test_from_any_model(model):
+    assert CELLS[f"{model} one treated group 96"].run(2).tested == 0
+
+
 def test_a_panel_is_clustered_by_its_unit_in_either_order():
     frame, _ = CELLS["ols panel 80"].draw(np.random.default_rng(0))
     lines = fitted(frame, "model.absorb=[year,g]").summary.to_numpy()
@@ -185,7 +190,7 @@ def test_random_slopes_that_do_not_vary_still_give_errors():
     [
         *("ols unequal spread 60", "ols weights 300", "ols serial 300", "ols panel 400"),
         *("ols gaps 60", "logistic groups 96", "quantile groups 96", "robust groups 96"),
-        "multinomial serial 60",
+        *("multinomial serial 60", "ordinal independent 60"),
     ],
 )
 def test_a_quick_version_of_the_validity_benchmark(name):
