@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 from foldwise.core.arrays import Flags
 from foldwise.core.fixes import Fix
@@ -53,7 +54,7 @@ def _gaps(panel: Panel) -> Iterator[Finding]:
 
 
 def _awkward_series(panel: Panel) -> Iterator[Finding]:
-    def finding(kind: str, is_such: Flags, template: str, **fields: object) -> Iterator[Finding]:
+    def finding(kind: str, is_such: Flags, template: str, **fields: Any) -> Iterator[Finding]:
         if names := [panel.names[at] for at in np.flatnonzero(is_such)]:
             count = f"{len(names):,} of the {len(panel.names):,} series"
             yield Finding(kind, template, count=count, names=names[:20], **fields)

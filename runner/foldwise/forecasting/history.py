@@ -32,7 +32,7 @@ class Scaling:
 
     @classmethod
     def of(cls, panel: Panel, power: float) -> Scaling:
-        is_positive = (panel.filled > 0).all(axis=1, keepdims=True)
+        is_positive = panel.filled.min(axis=1, keepdims=True) > 0
         unit = np.where(is_positive, panel.filled[:, -1:], panel.scale[:, None])
         scaling = cls(power, is_positive, unit, np.ones_like(unit))
         values = scaling.apply(panel.values)
@@ -120,7 +120,7 @@ class History:
         cycles = -(-length // season)
         excesses, has_begun = (
             np.pad(table, ((0, 0), (cycles * season - length, 0))).reshape(count, cycles, season)
-            for table in (self._excesses(season), self.ages >= 0)
+            for table in (self._excesses(season), (self.ages >= 0).astype(float))
         )
         weights = has_begun * SEASON_DECAY ** np.arange(cycles)[::-1, None]
         weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-12)

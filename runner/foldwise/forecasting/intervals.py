@@ -24,7 +24,7 @@ class Errors(NamedTuple):
     ahead: Integers
 
     def take(self, kept: Flags) -> Errors:
-        return Errors(*(column[kept] for column in self))
+        return Errors(self.sizes[kept], self.series[kept], self.folds[kept], self.ahead[kept])
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Widths:
     @classmethod
     def of(cls, errors: Errors, names: list[str], horizon: int) -> Widths:
         """Calibrate on the `errors` of the series called `names`."""
-        growth = np.arange(1, horizon + 1) ** _power_of_horizon(errors)
+        growth = np.asarray(np.arange(1, horizon + 1) ** _power_of_horizon(errors))
         sizes = errors.sizes / growth[errors.ahead - 1]
         forecasts, at = np.unique(errors.folds * len(names) + errors.series, return_inverse=True)
         means, series = np.bincount(at, sizes) / np.bincount(at), forecasts % len(names)

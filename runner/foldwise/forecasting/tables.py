@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from foldwise.core.arrays import Floats, Integers
+from foldwise.core.arrays import Arrays, Floats, Integers
 from foldwise.core.lazy import np, pd
 from foldwise.core.results import Output, Table, aggregate_line
 from foldwise.core.wording import counted
@@ -66,7 +66,7 @@ def _scores(
     saved: SavedForecast, evaluation: Evaluation, is_held: Floats, labels: Integers
 ) -> pd.DataFrame:
     """The scores of the model and the baseline, for the test rows that share each label."""
-    columns = {}
+    columns: Arrays = {}
     for prefix, own in ("", evaluation.predictions), ("baseline_", evaluation.baseline):
         sizes = np.abs(saved.history.actual[evaluation.rows] - own["predicted"])
         columns |= {f"{prefix}mase": sizes / own["scale"], f"{prefix}mae": sizes}

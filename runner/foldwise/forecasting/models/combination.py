@@ -109,4 +109,4 @@ class Combined(Forecaster):
     @classmethod
     def from_fields(cls, fields: State, trust: bool) -> Combined:
         members = {name: restored(state, trust) for name, state in fields["members"].items()}
-        return cls(**fields | {"members": members})
+        return cls(members, fields["series"], fields["weights"], fields["errors"])
