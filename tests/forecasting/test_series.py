@@ -64,6 +64,15 @@ def test_the_order_of_the_rows_changes_nothing():
     pd.testing.assert_frame_equal(*found)
 
 
+def test_two_columns_may_name_a_series():
+    frame = shops(6)
+    number = frame["shop"].str[-1].astype(int)
+    split = frame.assign(shop=np.where(number < 3, "north", "south"), item=number % 3)
+    coming = run(split, "dataset.group=[shop,item]").forecasts
+    assert coming.columns[:3].tolist() == ["shop", "item", "date"]
+    assert_allclose(coming["predicted"], run(frame).forecasts["predicted"])
+
+
 def test_missing_periods_keep_the_season_in_place():
     whole = shops()
     frame = whole.drop(np.random.default_rng(0).choice(len(whole), 70, replace=False))

@@ -174,6 +174,8 @@ def _checked(hint: TypeHint, value: object, key: str) -> object:
     alternatives = members(hint)
     if value is None and NoneType in alternatives:
         return None
+    if len(alternatives) > 1 and isinstance(unpacked(value), list):  # Text would take `[a,b]` too.
+        alternatives = tuple(sorted(alternatives, key=lambda m: taken_apart(m)[0] is not tuple))
     for member in alternatives:
         with suppress(_MismatchError):
             return _converted(member, value, key)
