@@ -121,7 +121,8 @@ class FittedCox(FittedModel):
 
     @classmethod
     def from_fields(cls, fields: State, trust: bool) -> FittedModel:
-        return cls(**fields | {"hazards": list(map(BaselineHazard.restore, fields["hazards"]))})
+        restored: State = {"hazards": list(map(BaselineHazard.restore, fields["hazards"]))}
+        return cls(**fields | restored)
 
     def state(self) -> State:
         stored = {name: getattr(self, name) for name in ("coefficients", "positions", "strata")}

@@ -66,7 +66,8 @@ class CoxInference:
         table |= estimates.tests(estimates.values, np.eye(len(terms)))
         table["standardised"] = np.where(solution.is_free, solution.slopes, np.nan)
         table |= ratios(table)
-        notes = np.where(solution.is_infinite, "has no finite estimate", None)
+        notes = np.full(len(terms), None)
+        notes[solution.is_infinite] = "has no finite estimate"
         notes[~solution.is_free] = "cannot be estimated: it depends on earlier terms or the strata"
         table["note"] = pa.array(notes, "string")
         described |= Output({"coefficients": table}, self._findings(names))
@@ -110,7 +111,7 @@ class CoxInference:
 
     @cached_property
     def _inverse(self) -> Floats:
-        return np.linalg.pinv(self._information, 1e-15, hermitian=True)
+        return _inverse_of(self._information)
 
     @cached_property
     def _residuals(self) -> Floats | None:
@@ -129,7 +130,7 @@ class CoxInference:
             return Covariance(mixing.T @ _square_root(information), 1.0, math.inf)
         # Each row's score is split into a row of a working design, as long as its terms lead one
         # to expect, and a residual. The scores themselves would give an outlier a high leverage.
-        whiten = _square_root(np.linalg.pinv(information, 1e-15, hermitian=True))
+        whiten = _square_root(_inverse_of(information))
         usual = self._likelihood.squared_distances(self._X @ whiten, self._means @ whiten, factors)
         found = np.square(residuals @ whiten).sum(axis=1)
         is_seen = (usual > 0) & (found > 0)
@@ -139,7 +140,7 @@ class CoxInference:
         baseline = np.copysign(np.sqrt((events + expected) / 2), events - expected)
         Z = np.column_stack([residuals @ mixing / sizes[:, None], baseline])
         fit = LinearisedFit.of_terms(Z, sizes, self.terms.listed.weights)
-        root = np.linalg.pinv(fit.whiten).T[:-1]
+        root = np.asarray(np.linalg.pinv(fit.whiten)).T[:-1]
         return sandwich(replace(fit, root=root, df_residual=fit.df_residual + 1), self.dependence)
 
     @cached_property
@@ -255,6 +256,10 @@ class CoxInference:
             )
             findings.append(AggregateFinding("few_events", template, events=events, size=size))
         return findings
+
+
+def _inverse_of(information: Floats) -> Floats:
+    return np.asarray(np.linalg.pinv(information, 1e-15, hermitian=True))
 
 
 def _square_root(matrix: Floats) -> Floats:

@@ -31,7 +31,7 @@ class KaplanMeier:
 
     def survival(self, times: Floats) -> Floats:
         """The chance of no event up to and including each of `times`."""
-        return self._at(np.cumprod(1 - self.hazards), times, 1)
+        return self._at(np.asarray(np.cumprod(1 - self.hazards)), times, 1)
 
     def cumulative_hazard(self, times: Floats) -> Floats:
         """The Nelson-Aalen estimate at each of `times`."""

@@ -95,7 +95,7 @@ def _curves(run: FolderView, steps: list[Record], counts: list[Record]) -> Spec:
         "depth": [depths[count["level"]] for count in counts],
     }
     text = {"type": "text", "fontSize": 11, "y": {"expr": "datum.depth"}, "tooltip": None}
-    labels = {
+    labels: Record = {
         "text": ["At risk", *names.values()],
         "depth": [_HEIGHT + _AXIS - _LINE, *depths.values()],
     }
