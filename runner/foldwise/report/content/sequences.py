@@ -33,7 +33,7 @@ def over_time(runs: dict[str, FolderView]) -> Figure:
     lines = {"Actual": _by_date(first, "actual")}
     lines |= {label: _by_date(run, "predicted") for label, run in runs.items()}
     is_date = first.table("predictions")["time"].type == pa.string()
-    x = x_axis(first.setting("split.column"))
+    x = x_axis(first.setting("split.column") or first.setting("dataset.time"))
     x |= {"type": "temporal", "scale": {"type": "utc"}} if is_date else {}
     spec = line_chart(lines, x, y_axis(first.target), colours=[GREY, *PALETTE])
     spec["usermeta"]["dates"] = ["x"] if is_date else []
