@@ -64,14 +64,14 @@ from foldwise.report.drawing.vega import (
     x_axis,
     y_axis,
 )
-from foldwise.report.privacy import large_groups
+from foldwise.report.privacy import AggregateView, large_groups
 from foldwise.report.view import FolderView, Record, grouped, pluck
 from foldwise.report.wording import quoted, shortened
 from foldwise.tabular.design.base import Design, Term, redundant_terms
 from foldwise.tabular.design.encoded import UNSEEN, CategoricalColumn, EncodedRows
 from foldwise.tabular.design.matrices import Matrix, dense
 from foldwise.tabular.design.reference import for_every_level, with_reference
-from foldwise.tabular.design.subdesigns import term_positions, with_terms
+from foldwise.tabular.design.subdesigns import term_positions, with_terms, with_values
 from foldwise.tabular.features.columns import Levels
 from foldwise.tabular.features.steps.base import FeatureStep, LeaveOneOutSupport, TrainingSet
 from foldwise.tabular.features.transform import Transform
@@ -82,11 +82,19 @@ from foldwise.tabular.inference.linearised import LinearisedFit
 from foldwise.tabular.inference.notes import with_errors_noted
 from foldwise.tabular.inference.sandwich import sandwich
 from foldwise.tabular.linear.coefficients import coefficient_table, ratios, t_tests
+from foldwise.tabular.linear.collinearity import aliasing
+from foldwise.tabular.linear.fixed_effects import FixedEffects
+from foldwise.tabular.linear.inference import Inference
 from foldwise.tabular.linear.least_squares import least_squares
-from foldwise.tabular.linear.statistics import fit_summary, fit_table
-from foldwise.tabular.models.absorbing import absorption
+from foldwise.tabular.linear.statistics import fit_summary, fit_table, joint_test_table
+from foldwise.tabular.models.absorbing import AbsorbingModel, absorption
 from foldwise.tabular.models.base import FamilyModel, FittedLinear, FittedModel, TabularModel
-from foldwise.tabular.models.grouped import group_codes, with_group_zeros, without_groups
+from foldwise.tabular.models.grouped import (
+    FittedGroups,
+    group_codes,
+    with_group_zeros,
+    without_groups,
+)
 from foldwise.tabular.models.robust_errors import RobustErrors
 from foldwise.tabular.planning.shape import Shape
 from foldwise.tabular.selection.base import Selected, Selection
@@ -121,12 +129,13 @@ __all__ = [  # noqa: RUF022
     # Tabular models
     "TabularModel", "FamilyModel", "FittedModel", "FittedLinear", "Design", "Term", "Matrix",
     "EncodedRows", "CategoricalColumn", "UNSEEN", "Shape", "dense", "with_terms", "term_positions",
-    "group_codes", "without_groups", "with_group_zeros",
+    "group_codes", "without_groups", "with_group_zeros", "with_values", "FittedGroups",
     # Coefficients and standard errors
     "RobustErrors", "absorption", "least_squares", "redundant_terms", "with_reference",
     "coefficient_table", "t_tests", "Estimates", "LinearisedFit", "sandwich", "with_errors_noted",
     "for_every_level", "ratios", "fit_table", "fit_summary", "Covariance", "JointTest",
-    "Dependence", "CLASSIC", "cluster_sums",
+    "Dependence", "CLASSIC", "cluster_sums", "AbsorbingModel", "Inference", "aliasing",
+    "joint_test_table", "FixedEffects",
     # Ratings models and rankers
     "RatingsModel", "WithOffsets", "Offsets", "RatingPredictor", "Summand",
     "RatingMatrix", "RatingCounts", "TrainingRatings", "Ranker", "ItemScorer", "Feedback",
@@ -148,7 +157,7 @@ __all__ = [  # noqa: RUF022
     # Report sections
     "Section", "Answer", "Answers",
     "Blocks", "Figure", "Panel", "DataTable", "Code", "FolderView", "Record", "pluck",
-    "large_groups", "grouped", "leads_with_estimates",
+    "AggregateView", "large_groups", "grouped", "leads_with_estimates",
     # Charts
     "Spec", "bar_chart", "interval_chart", "line_chart", "scatter", "ribbon", "rule", "chart",
     "layer", "x_axis", "y_axis", "quantitative", "line_mark", "series_colour", "diagonal_between",

@@ -134,6 +134,11 @@ class Recipe(Settings):
         """Whether it states terms to estimate, so that predicting well is not its question."""
         return False
 
+    @property
+    def leading_columns(self) -> Columns:
+        """The columns whose estimates the report leads with, if the model names any."""
+        return ()
+
     def clusters_of(self, data: Cleaned) -> Integers | None:
         """A cluster label for each row of `data`, if the task replaces the split's own clusters."""
         return None

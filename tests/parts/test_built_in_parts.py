@@ -17,6 +17,7 @@ SETTINGS = {
     parts.TabularModel: {
         "auto": {"effort": "quick"},
         "gradient_boosting": {"max_iter": 25, "min_samples_leaf": 5},
+        "iv": {"endogenous": "b", "instruments": "kind"},
         "mixed": {"group": "kind"},
         "random_forest": {"n_estimators": 8},
         "sklearn": {"params": {"n_estimators": 8}},

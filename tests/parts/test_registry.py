@@ -99,7 +99,7 @@ def test_a_feature_step_is_in_a_run_only_if_its_key_is(houses, monkeypatch):
     search = "search=grid", "search.space.features.idle=[1,2]", "model.absorb=district"
     assert len(foldwise.run(None, [*houses, *search]).trials) == 2
     features = build(Features, {"idle": "3"})
-    assert Idle(idle=3) in features.with_groups(("district",)).steps
+    assert Idle(idle=3) in features.for_model(("district",), ()).steps
     assert pickle.loads(pickle.dumps(features)) == features
 
 

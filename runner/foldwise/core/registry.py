@@ -10,7 +10,7 @@ from foldwise.core.errors import InputError
 from foldwise.core.own_modules import on_unload
 from foldwise.core.results import State
 
-EXTENSIONS = ("foldwise.survival",)
+EXTENSIONS = ("foldwise.instruments", "foldwise.survival")
 """The built-in packages that are written like plugins, against `foldwise.parts` alone. Each holds
 parts of several kinds, so their base classes all list these among their `packages`."""
 

@@ -167,6 +167,7 @@ def _run_stages(workspace: Workspace, experiment: Experiment, context: Context) 
         **manifest_entries(task.target.metrics),
         "predicts_numbers": task.target.predicts_numbers,
         "fitted_scale": experiment.recipe.fitted_scale(data.dataset),
+        "leading_columns": list(experiment.recipe.leading_columns),
         "memorises": experiment.recipe.model.memorises,
         "train_rows": evaluation.train_size,
         "work": dict(sorted(context.work.items())),

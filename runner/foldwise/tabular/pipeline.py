@@ -52,8 +52,10 @@ class TabularPipeline:
     builder: DesignBuilder
     encoding: Encoding
     selected: Selected | None
+    positions: Integers | None
+    """The positions among the encoder's terms of those that the model predicts from, if not all."""
     design: Design
-    """The training rows, with the selected terms only."""
+    """The training rows, with those terms only."""
     fitted: FittedModel
     checks: Callable[[], Checks]
     """Builds the data checks, which only the saved model needs."""
@@ -66,9 +68,8 @@ class TabularPipeline:
 
     def predict(self, rows: Rows) -> Arrays:
         design = self.builder.test(self.encoding, rows)
-        terms = self.selected.positions if self.selected else None
         estimates = self._in_units(
-            capped(design_estimates(self.fitted, design, terms), self._ceiling)
+            capped(design_estimates(self.fitted, design, self.positions), self._ceiling)
         )
         return self.target.prediction(design.exposed(estimates))
 
@@ -122,7 +123,8 @@ class TabularPipeline:
 
         Both allow for any gaps, and for a selection or a search that chose the model.
         """
-        model, fitted, design = self.model, self.fitted, self.design
+        model, fitted = self.model, self.fitted
+        design = self.design if self.selected else self.encoding.design
         gaps = filled_gaps(self.builder, self.encoding, design) if model.standard_errors else []
         if gaps and self.builder.features.imputes_multiply:
             described, estimates = described_by_imputation(model, fitted, design, gaps, context)
@@ -171,15 +173,15 @@ class TabularPipeline:
     @property
     def _positions(self) -> Integers:
         """The positions of the model's terms among the encoder's."""
-        selected, terms = self.selected, self.encoding.design.terms
-        return selected.positions if selected else np.arange(len(terms))
+        every = np.arange(len(self.encoding.design.terms))
+        return every if self.positions is None else self.positions
 
     def _in_units(self, fitted_scale: Floats) -> Floats:
         transform = self.builder.features.target_transform
         return in_target_units(fitted_scale + self.log_shift, transform)
 
     def _fitted_estimates(self, rows: EncodedRows) -> Floats:
-        own = rows.with_terms(self.selected.positions) if self.selected else rows
+        own = rows if self.positions is None else rows.with_terms(self.positions)
         return capped(self.fitted.predict_encoded(own), self._ceiling)
 
     @property

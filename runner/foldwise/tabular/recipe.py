@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import fields, replace
 
+from foldwise.config.settings import Columns
 from foldwise.core.errors import InputError, needless
 from foldwise.core.fixes import Fix
 from foldwise.data.cleaned import Cleaned
@@ -51,7 +52,11 @@ class TabularRecipe(Recipe):
 
     @property
     def asks_for_estimates(self) -> bool:
-        return vars(self.features)["terms"] is not None
+        return vars(self.features)["terms"] is not None or bool(self.leading_columns)
+
+    @property
+    def leading_columns(self) -> Columns:
+        return sum(self.model.stated_columns.values(), ())
 
     def default_model_for(self, data: Cleaned) -> Model:
         """The target's default model, unless it lacks a setting that the config gives."""
@@ -63,10 +68,11 @@ class TabularRecipe(Recipe):
 
     def check(self, key: str) -> None:
         is_kept = self.selection.is_search and not self.model.has_group_effects
-        if self.model.groups and self.selection.name != "none" and not is_kept:
+        keys = [*self.model.stated_columns, *(() if is_kept else self.model.groups)]
+        if keys and self.selection.name != "none":
             fix = Fix.setting("selection", "none")
             raise InputError(
-                f"model.{next(iter(self.model.groups))} cannot go with a selection. Set {fix}, "
+                f"model.{keys[0]} cannot go with a selection. Set {fix}, "
                 "and compare specifications by a sweep over features.terms.",
                 fix,
             )
@@ -77,7 +83,7 @@ class TabularRecipe(Recipe):
         features = self.features
         if not self.model.number_target().predicts_mean:
             features = replace(features, target_estimate="median")
-        features = features.with_groups(sum(self.model.groups.values(), ()))
+        features = features.for_model(sum(self.model.groups.values(), ()), self.leading_columns)
         features = features.with_centring(self.model.centres_products)
         return self.model.suited(features)
 

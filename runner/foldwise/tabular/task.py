@@ -57,7 +57,7 @@ class TabularTask:
         self._memo = Memo()
 
     def plan(self, recipe: TabularRecipe, rows: Rows, fits: int, context: Context) -> Plan:
-        for key, columns in recipe.model.groups.items():
+        for key, columns in {**recipe.model.groups, **recipe.model.stated_columns}.items():
             resolve(columns, self._data.frame.columns, f"model.{key}")
         builder = self._builder(recipe)
         recipe.model.check_data(self._data)
@@ -129,8 +129,10 @@ class TabularTask:
         )
         encoding = builder.train(rows)
         selected = recipe.selection.select(encoding.design, recipe.model, context)
-        design = with_terms(encoding.design, selected.positions) if selected else encoding.design
-        fitted = fit_with_trend(recipe.model, design, context)
+        whole = encoding.design
+        positions = selected.positions if selected else recipe.model.predicting_terms(whole)
+        design = whole if positions is None else with_terms(whole, positions)
+        fitted = fit_with_trend(recipe.model, design if selected else whole, context)
         shift = (
             log_shift(recipe.model, fitted, design, context)
             if builder.features.needs_log_shift
@@ -144,6 +146,7 @@ class TabularTask:
             builder=builder,
             encoding=encoding,
             selected=selected,
+            positions=positions,
             design=design,
             fitted=fitted,
             checks=partial(self._checks, builder),

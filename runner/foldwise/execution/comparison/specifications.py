@@ -15,14 +15,14 @@ MOST_RUNS = 20
 """The most runs that get a column, so that the table stays readable."""
 _BY_TERM = ("estimate", "std_error", "p_value")
 _FIT = ("rows", "groups", "r2", "within_r2", "pseudo_r2")
-_FOOTER = ("model", "target", "quantile", *_FIT, "absorbed", "errors", "test")
+_FOOTER = ("model", "target", "quantile", *_FIT, "footer", "absorbed", "errors", "test")
 
 
 class _Line(NamedTuple):
     """The labels of one line of the table."""
 
     term: str | None
-    """The coefficient's term. In the footer, the absorbed column or the metric, if any."""
+    """The coefficient's term. In the footer, any label, absorbed column or metric."""
     reference: str | None
     statistic: str
 
@@ -65,6 +65,8 @@ def _footer(run: Folder, metric: str) -> dict[_Line, object]:
         "errors": run.summary_by_key.get("standard_errors"),
     }
     cells = {_Line(None, None, name): value for name, value in facts.items()}
+    own = _values(run, "footer", "label", "text")
+    cells |= {_Line(label, None, "footer"): text for label, text in own.items()}
     cells |= {_Line(column, None, "absorbed"): "yes" for column in model.get("absorb") or ()}
     for score in run.arrow("metrics").to_pylist():
         is_wanted = score["metric"] in (metric, run.metric_names[0])

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
+from foldwise.core.columns import present
 from foldwise.report.drawing.charts import MAX_LABELS, interval_chart, rule
 from foldwise.report.drawing.theme import BLUE, GREY
 from foldwise.report.drawing.vega import Spec
@@ -45,8 +46,13 @@ class Effect(NamedTuple):
 
 def leads_with_estimates(run: FolderView) -> bool:
     """Whether the run asks for estimates: it states its terms, or holds no rows out."""
-    is_asked = run.setting("features.terms") is not None or not run.scores()
-    return is_asked and run.has("coefficients")
+    is_stated = run.setting("features.terms") is not None or leading_columns(run)
+    return bool(is_stated or not run.scores()) and run.has("coefficients")
+
+
+def leading_columns(run: FolderView) -> set[str]:
+    """The columns that the model's own settings ask about."""
+    return present(run.manifest.get("leading_columns", ()), run.cleaned_columns())
 
 
 def effect_lines(run: FolderView, table: str) -> list[Effect]:

@@ -13,6 +13,7 @@ from foldwise.report.content.estimates import (
     effect_subject,
     fitted_scale,
     in_level_order,
+    leading_columns,
     leads_with_estimates,
     link_of,
     main_effects,
@@ -77,7 +78,7 @@ def specifications(view: FolderView) -> Answers:
     board = Leaderboard(view)
     rows = sorted(board.complete, key=lambda row: row["run"])[:_MAX_RUNS]
     runs = list(map(board.run, rows))
-    if not all(leads_with_estimates(run) and tested_effects(run) for run in runs):
+    if not all(leads_with_estimates(r) and (tested_effects(r) or leading_columns(r)) for r in runs):
         return
     found = [{e.term: e for own in _features(run) if not own[1:] for e in own} for run in runs]
     term = next((term for term in found[0] if all(term in own for own in found)), None)
@@ -88,7 +89,7 @@ def specifications(view: FolderView) -> Answers:
     if len(subjects) > 1:
         return
     values, subject = [effect.value for effect in effects], subjects.pop()
-    clear = sum(not effect.could_be_zero for effect in effects)
+    clear = sum(effect.lower is not None and not effect.could_be_zero for effect in effects)
     some = "the first " if len(rows) < len(board.complete) else ""
     text = (
         f"Over {some}{counted(len(rows), 'specification')}, the effect of {quoted(term)} on "
@@ -105,12 +106,14 @@ def specifications(view: FolderView) -> Answers:
 
 
 def _features(run: FolderView) -> list[list[Effect]]:
-    """The effects by feature: in the order of features.terms, or else the clearest first."""
+    """The effects by feature: as the model or features.terms asks, or else the clearest first."""
     products: dict[tuple[str, ...], list[Effect]] = {}
     for effect in effect_lines(run, "coefficients"):
         if effect.inputs[1:]:
             products.setdefault(effect.inputs, []).append(effect)
     features = [*by_feature(main_effects(run)).values(), *products.values()]
+    if named := leading_columns(run):
+        return sorted(features, key=lambda own: not named.issuperset(own[0].inputs))
     if (stated := run.setting("features.terms")) is None:
         return sorted(features, key=lambda own: -max(map(_clarity, own)))
     # The table of coefficients puts products last, but one that is stated first is the question.

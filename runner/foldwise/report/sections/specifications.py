@@ -58,6 +58,8 @@ def _footer(lines: dict[tuple[str, str, str], list[str | None]]) -> Iterator[lis
     for (name, _, statistic), cells in lines.items():
         if statistic == "absorbed":
             yield [f"{name} effects", *(cell or "no" for cell in cells)]
+        elif statistic == "footer":
+            yield [name, *(cell or "" for cell in cells)]
         elif statistic == "test":
             yield [f"Test {metrics.get(name, name)}", *map(_number, cells)]
         elif statistic in ("errors", "target") or (statistic == "model" and len(set(cells)) > 1):

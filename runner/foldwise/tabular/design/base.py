@@ -129,6 +129,10 @@ class Design:
         default=None, kw_only=True, repr=False
     )
     """Returns a text feature's level codes for these rows. It is called only on demand."""
+    read_features: Callable[[str], Iterable[str]] = field(
+        default=lambda column: [column], kw_only=True, repr=False
+    )
+    """Returns the features that are made from a column of the table."""
     _cache: dict[Hashable, object] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -153,6 +157,11 @@ class Design:
     def encoded(self) -> EncodedRows:
         """`X` together with the categorical columns, as `FittedModel.predict_encoded` takes it."""
         return EncodedRows(self.X, self.categorical)
+
+    def made_from(self, columns: Iterable[str]) -> Flags:
+        """Flag the terms that are made from any of `columns`, such as their levels or products."""
+        features = {feature for column in columns for feature in self.read_features(column)}
+        return np.array([term.feature in features for term in self.terms], bool)
 
     @property
     def is_sparse(self) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from foldwise.core.arrays import Integers, Rows
+from foldwise.core.arrays import Floats, Integers, Rows
 from foldwise.core.context import Context
 from foldwise.core.lazy import np, pd
 from foldwise.tabular.design.base import Design
@@ -36,6 +36,12 @@ def with_terms(design: Design, positions: Integers) -> Design:
         features=tuple(feature for feature in design.features if feature in kept),
         origin=_SomeTerms(design, positions),
     )
+
+
+def with_values(design: Design, X: Floats | None = None, y: Floats | None = None) -> Design:
+    """Replace the matrix or the target, for a regression within a fit. It has no inner folds."""
+    matrix, y = design.matrix if X is None else X, design.y if y is None else y
+    return replace(design, matrix=matrix, y=y, origin=_Recomputed(design))
 
 
 def as_rates(design: Design) -> Design:
@@ -79,6 +85,16 @@ class _SomeTerms(_Derived):
 
     def moments(self, rows: Rows) -> Moments:
         return self.parent.moments.of_terms(self.positions)
+
+
+class _Recomputed(_Derived):
+    """The `DesignSource` of a design made by `with_values`."""
+
+    def split(self, train: Rows, test: Rows) -> tuple[Design, Design]:
+        raise NotImplementedError("Each fold computes its own values.")
+
+    def moments(self, rows: Rows) -> None:
+        return None
 
 
 class _Unweighted(_Derived):

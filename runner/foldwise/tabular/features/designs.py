@@ -193,7 +193,12 @@ class DesignBuilder:
             time_features=self.columns.time_inputs,
             structure=self._structure.take(rows),
             read_categorical=partial(encoder.categorical, self.inputs, rows),
+            read_features=partial(self._features_of, encoder),
         )
+
+    def _features_of(self, encoder: Encoder, column: str) -> list[str]:
+        inputs = self.columns.input_names(column) if column in self.columns.kinds else ()
+        return [feature for name in inputs for feature in encoder.features_by_input.get(name, ())]
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ class FeatureColumns:
         drop = resolve(features.dropped, droppable, "features.drop")
         categorical = resolve(features.level_columns, names, "features.categorical")
         grades = {name: levels for name, levels in data.grades.items() if name not in categorical}
-        asked.update(include, categorical)
+        asked.update(include, categorical, present(features.stated, names))
         if dataset.target in asked:
             raise InputError(
                 f"The target '{dataset.target}' cannot be a feature. Remove it from features; to "

@@ -72,6 +72,11 @@ class Features(Settings):
         return self.include if terms is None else columns_in(terms)
 
     @property
+    def stated(self) -> Columns:
+        """The columns that `terms` or the model's settings name."""
+        return columns_in(vars(self)["terms"] or ())
+
+    @property
     def dropped(self) -> Columns:
         """The columns of `drop`, except those that `terms` or the model names."""
         return self.drop if vars(self)["terms"] is None else ()
@@ -84,10 +89,9 @@ class Features(Settings):
     @property
     def complete_columns(self) -> Columns:
         """The columns whose gaps drop a row: filling them would bias a stated specification."""
-        terms = vars(self)["terms"]
-        if terms is None or vars(self)["impute"] != "auto":
+        if vars(self)["impute"] != "auto":
             return ()
-        return tuple(name for name in columns_in(terms) if not present([name], self.level_columns))
+        return tuple(name for name in self.stated if not present([name], self.level_columns))
 
     @property
     def imputes_multiply(self) -> bool:
@@ -101,12 +105,13 @@ class Features(Settings):
         changes: State = {"centre_products": default}
         return replace(self, **changes) if has_products and own["centre_products"] is None else self
 
-    def with_groups(self, groups: Columns) -> Features:
-        """A copy that also passes the columns `groups` to the model as group numbers."""
-        if not groups:
+    def for_model(self, groups: Columns, stated: Columns) -> Features:
+        """A copy that also uses a model's `stated` columns, and its `groups` as group numbers."""
+        if not groups and not stated:
             return self
-        changes: State = {"categorical": (*self.categorical, *groups), "groups": groups}
-        return _with_steps(_WithGroups, self.outside_steps)(**vars(self) | changes)
+        changes: State = {"categorical": (*self.categorical, *groups)}
+        changes |= {"groups": groups, "of_model": stated}
+        return _with_steps(_ForModel, self.outside_steps)(**vars(self) | changes)
 
     @property
     def steps(self) -> list[FeatureStep]:
@@ -115,16 +120,23 @@ class Features(Settings):
         return [step(**{k.name: getattr(self, k.name) for k in fields(step)}) for step in chain]
 
 
-class _WithGroups(Features):
+class _ForModel(Features):
     groups: Columns
+    of_model: Columns
 
     @property
     def included(self) -> Columns | None:
-        return None if (named := super().included) is None else (*named, *self.groups)
+        named = super().included
+        return None if named is None else (*self.of_model, *named, *self.groups)
+
+    @property
+    def stated(self) -> Columns:
+        return (*self.of_model, *super().stated)
 
     @property
     def dropped(self) -> Columns:
-        return tuple(name for name in super().dropped if not present([name], self.groups))
+        kept = *self.groups, *self.of_model
+        return tuple(name for name in super().dropped if not present([name], kept))
 
     @property
     def steps(self) -> list[FeatureStep]:

@@ -25,6 +25,8 @@ def pooled(described: Output, design: Design, means: Floats, deviations: Floats)
     spreads = table["standardised"] / np.where(table["estimate"] != 0, table["estimate"], np.nan)
     coefficients = {**table, "estimate": means, "standardised": means * spreads}
     coefficients |= pooled_tests(means, table, deviations)
+    for name in "t", "p_value", "lower", "upper":  # A test that the model withheld stays so.
+        coefficients[name] = np.where(np.isnan(table["p_value"]), np.nan, coefficients[name])
     if "ratio" in table:
         is_blank = np.isnan(table["ratio"])
         coefficients |= {k: np.where(is_blank, np.nan, v) for k, v in ratios(coefficients).items()}

@@ -89,9 +89,18 @@ class Inference:
     @cached_property
     def covariance(self) -> Covariance:
         """The covariance of the intercept and the slopes."""
+        return self.covariance_for(self.residuals)
+
+    def covariance_for(self, residuals: Floats) -> Covariance:
+        """The same for another target on these terms, from its weighted `residuals`."""
+        if self.dependence.errors != "classic":
+            return sandwich(replace(self._linearised, residuals=residuals), self.dependence)
+        variance = float(residuals @ residuals) / (self.df_residual or np.nan)
+        return Covariance(self.solution.root, variance, self.df_residual)
+
+    @cached_property
+    def _linearised(self) -> LinearisedFit:
         solution, dependence = self.solution, self.dependence
-        if dependence.errors == "classic":
-            return Covariance(solution.root, float(self.variance), self.df_residual)
         whiten = solution.root.copy()
         if not self.design.is_sparse:
             whiten[0, int(solution.intercept) :] = 0  # `_working_design` centres dense terms.
@@ -103,7 +112,7 @@ class Inference:
             absorbed_share = crossed / (crossed + self.df_residual + solution.rank)
         elif self.absorbed and dependence.errors != "hc1":
             leverages = self.leverages
-        fit = LinearisedFit(
+        return LinearisedFit(
             blocks=self._working_design,
             whiten=whiten,
             residuals=self.residuals,
@@ -114,7 +123,6 @@ class Inference:
             known_leverages=leverages,
             absorbed_share=absorbed_share,
         )
-        return sandwich(fit, dependence)
 
     @cached_property
     def tests(self) -> Arrays:

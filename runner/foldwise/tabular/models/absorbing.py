@@ -2,20 +2,63 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from foldwise.config.settings import Columns
 from foldwise.core.arrays import Floats, Rows
+from foldwise.core.columns import resolve
+from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pd
 from foldwise.core.parallel import in_threads
 from foldwise.core.wording import counted
+from foldwise.data.cleaned import Cleaned
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.matrices import dense
+from foldwise.tabular.inference.dependence import Dependence
 from foldwise.tabular.linear.fixed_effects import FixedEffects
 from foldwise.tabular.models.grouped import GroupEffects, group_codes, without_groups
+from foldwise.tabular.models.robust_errors import RobustErrors
 
 _PRECISION = 1e-7
 """A term with less than this share of its length left is fully absorbed: the rest is rounding."""
+
+
+class AbsorbingModel(RobustErrors):
+    """A linear model that takes fixed effects. It fits the terms of `absorption(design).within`."""
+
+    absorb: Columns = ()
+    """Columns whose levels each get a fixed effect, which the table of coefficients leaves out."""
+
+    @property
+    def groups(self) -> Mapping[str, Columns]:
+        return {"absorb": self.absorb} if self.absorb else {}
+
+    def check(self, key: str) -> None:
+        super().check(key)
+        if len(self.absorb) > 1 and self.errors == "hc3":
+            raise InputError(
+                f"{key}.errors=hc3 needs leverages, which are not known with several absorbed "
+                f"columns. Set {key}.errors=hc1 or {key}.errors=cluster."
+            )
+
+    def check_data(self, data: Cleaned) -> None:
+        super().check_data(data)
+        for name in resolve(self.absorb, data.frame.columns, "model.absorb"):
+            if data.frame[name].is_unique:
+                raise InputError(
+                    f"Each of the {len(data.frame):,} rows has its own value of '{name}'. They are "
+                    "all singletons, so absorbing that column leaves nothing to estimate. Remove "
+                    "it from model.absorb, or use data with several rows for each value."
+                )
+
+    def dependence_and_effects(self, design: Design) -> tuple[Dependence, FixedEffects | None]:
+        """What relates the rows of `design`, and any effects that it has, for an `Inference`."""
+        if not any(term.is_group for term in design.terms):
+            return self.dependence(design), None
+        effects = absorption(design).fixed_effects
+        return self.dependence(design, effects.informative), effects
 
 
 @dataclass(frozen=True)

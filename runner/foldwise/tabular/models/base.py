@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from foldwise.config.settings import Between, Columns
-from foldwise.core.arrays import Floats, Rows
+from foldwise.core.arrays import Floats, Integers, Rows
 from foldwise.core.context import Context
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np
@@ -170,6 +170,15 @@ class TabularModel(Model):
         return {}
 
     @property
+    def stated_columns(self) -> Mapping[str, Columns]:
+        """The columns that its settings give a role, by config key, the main one first.
+
+        They are among the terms whatever `features` says, and are treated like those of
+        `features.terms`: a gap drops its row, and the report leads with their estimates.
+        """
+        return {}
+
+    @property
     def standard_errors(self) -> str | None:
         """The setting of its standard errors, such as `auto`, or None if it gives no tests."""
         return None
@@ -207,6 +216,13 @@ class TabularModel(Model):
             context: The seed, the number of threads, and the inner folds for any tuning.
         """
         raise NotImplementedError
+
+    def predicting_terms(self, design: Design) -> Integers | None:
+        """The positions of the terms that a fit predicts from, if the others serve only to fit it.
+
+        `FittedModel.predict` is then given these alone, and new rows need only their columns.
+        """
+        return None
 
     def memory(self, shape: Shape) -> float:
         """Estimate the peak bytes of one fit to a design of this `shape`.

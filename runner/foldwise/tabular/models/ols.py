@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
-from foldwise.config.settings import Columns
 from foldwise.core.arrays import Floats
-from foldwise.core.columns import resolve
 from foldwise.core.context import Context
 from foldwise.core.errors import InputError
 from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, pa
 from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.results import Output, State, aggregate_line
-from foldwise.data.cleaned import Cleaned
 from foldwise.tabular.design.base import Design
 from foldwise.tabular.design.reference import for_every_level, with_reference
 from foldwise.tabular.inference.estimates import Estimates
@@ -23,7 +19,7 @@ from foldwise.tabular.linear import statistics
 from foldwise.tabular.linear.collinearity import aliasing, near_collinearity
 from foldwise.tabular.linear.inference import Inference
 from foldwise.tabular.linear.least_squares import least_squares
-from foldwise.tabular.models.absorbing import absorption
+from foldwise.tabular.models.absorbing import AbsorbingModel, absorption
 from foldwise.tabular.models.base import FittedLinear, FittedModel
 from foldwise.tabular.models.grouped import FittedGroups, with_group_zeros, without_groups
 from foldwise.tabular.models.inferential import LeastSquaresModel
@@ -37,19 +33,13 @@ _SAFE_LEVERAGE = 1 - 1e-4
 """Above this leverage, the leave-one-out formula loses too many digits and the row is refitted."""
 
 
-class Ols(LeastSquaresModel):
+class Ols(AbsorbingModel, LeastSquaresModel):
     """Least squares, with standard errors, tests and diagnostics."""
 
     name = "ols"
     has_leave_one_out_formula = True
     is_quick = True
     meaning = "ordinary least squares, a weighted sum of the features"
-    absorb: Columns = ()
-    """Columns whose levels each get a fixed effect, which the table of coefficients leaves out."""
-
-    @property
-    def groups(self) -> Mapping[str, Columns]:
-        return {"absorb": self.absorb} if self.absorb else {}
 
     def check(self, key: str) -> None:
         super().check(key)
@@ -57,21 +47,6 @@ class Ols(LeastSquaresModel):
             raise InputError(
                 f"The effects of {key}.absorb hold an intercept. Set {key}.intercept=true."
             )
-        if len(self.absorb) > 1 and self.errors == "hc3":
-            raise InputError(
-                f"{key}.errors=hc3 needs leverages, which are not known with several absorbed "
-                f"columns. Set {key}.errors=hc1 or {key}.errors=cluster."
-            )
-
-    def check_data(self, data: Cleaned) -> None:
-        super().check_data(data)
-        for name in resolve(self.absorb, data.frame.columns, "model.absorb"):
-            if data.frame[name].is_unique:
-                raise InputError(
-                    f"Each of the {len(data.frame):,} rows has its own value of '{name}'. They are "
-                    "all singletons, so absorbing that column leaves nothing to estimate. Remove "
-                    "it from model.absorb, or use data with several rows for each value."
-                )
 
     def fit(self, design: Design, context: Context) -> FittedModel:
         if wide := self.wide_column(design):
@@ -93,9 +68,7 @@ class Ols(LeastSquaresModel):
 
     def inference(self, design: Design) -> Inference:
         """The standard errors and tests, for the terms of the table of coefficients."""
-        has_effects = any(term.is_group for term in design.terms)
-        absorbed = absorption(design).fixed_effects if has_effects else None
-        dependence = self.dependence(design, absorbed.informative if absorbed else slice(None))
+        dependence, absorbed = self.dependence_and_effects(design)
         design = with_reference(absorption(design).within if absorbed else design)
         solution, min_norm = least_squares(design, self.intercept), self.aliased == "min_norm"
         return Inference(design, solution, min_norm, dependence, absorbed)

@@ -1,0 +1,1 @@
+"""Instrumental variables. This is written as a plugin is, against `foldwise.parts` alone."""
