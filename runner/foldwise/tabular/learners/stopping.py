@@ -55,5 +55,6 @@ def grown(
     if problem.needs_refit:
         every = np.arange(len(problem.response))
         boosters = [begin(InnerFold(every, every[-1:]), 0)]
-        boosters[0].advance(best_rounds)
+        if best_rounds:  # XGBoost 3.5 cannot predict with a booster that has no rounds.
+            boosters[0].advance(best_rounds)
     return boosters, best_rounds, best
