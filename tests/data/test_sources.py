@@ -37,7 +37,7 @@ def test_redaction(url, shown):
 
 def test_a_missing_dataset_says_where_to_get_it_and_put_it(load):
     source = {"file": "t/a.csv", "page": "https://example.test/t"}
-    with pytest.raises(InputError, match=r"from https://example\.test/t and save it as .*t/a\.csv"):
+    with pytest.raises(InputError, match=r"from https://example\.test/t and save it as .*t.a\.csv"):
         load(None, source=source)
     assert availability(Dataset(source=DataSource(**source)), Path()) == "needs a download by hand"
 

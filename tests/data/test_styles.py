@@ -15,6 +15,7 @@ from foldwise.config.limits import Limits
 from foldwise.core.errors import InputError
 from foldwise.core.messages import rows_per_kind
 from foldwise.data.cleaning.base import Cleaning
+from foldwise.data.formats import frames
 from foldwise.data.loading.new_rows import load_new
 from foldwise.store.migrations.format1 import FromFormat1
 
@@ -178,6 +179,14 @@ def test_times_in_two_zones_are_subtracted_as_instants(load):
 def test_a_frame_with_a_time_zone_keeps_its_clock(load):
     times = pd.date_range("2022-03-26", periods=3, tz="Europe/Berlin")
     assert load(pd.DataFrame({"x": times})).frame["x"].tolist() == list(times.tz_localize(None))
+
+
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "America/St_Johns", "Asia/Kathmandu"])
+def test_a_time_zone_is_written_as_each_rows_offset(zone):
+    times = pd.Series(pd.date_range("2022-01-01 00:00:01.5", periods=9, freq="999h", tz=zone))
+    expected = [time.strftime("%Y-%m-%d %H:%M:%S.%f%z") for time in times[:8]]
+    assert frames._column(times.mask(times.index == 8)).to_pylist() == [*expected, None]
+    assert frames._column(times.mask(times.notna())).null_count == 9
 
 
 def test_a_format_1_state_reads_new_rows_as_it_did(load):

@@ -106,11 +106,7 @@ def _column(values: pd.Series) -> RawColumn:
         values = values.infer_objects()
     if values.dtype.kind == "M":
         if str(values.dt.tz) not in ("None", "UTC"):
-            # As text, the column keeps both its local time and its offset.
-            return pc.strftime(
-                pa.array(values).cast(pa.timestamp("us", values.dt.tz), safe=False),
-                "%Y-%m-%d %H:%M:%S%z",
-            )
+            return _with_offsets(values)
         return values.dt.tz_localize(None).to_numpy(DATETIME)
     if values.dtype.kind == "m":
         values = values.dt.total_seconds()
@@ -125,6 +121,19 @@ def _column(values: pd.Series) -> RawColumn:
         return pa.array(map(as_text, values), pa.large_string())
     cells = TextColumn.of(values)
     return cells.values.take(cells.codes)
+
+
+def _with_offsets(times: pd.Series) -> pa.Array:
+    """Write times that have a zone as text, which keeps both the local time and its offset.
+
+    pandas applies the zone, because Arrow needs a database of zones that some systems lack.
+    """
+    local, utc = times.dt.tz_localize(None), times.dt.tz_convert(None)
+    codes, offsets = pd.factorize((local - utc).dt.total_seconds() / 60)
+    written = ["{}{:02}{:02}".format("-+"[m >= 0], *divmod(int(abs(m)), 60)) for m in offsets]
+    clock = pa.array(local.to_numpy(DATETIME), from_pandas=True).cast(pa.string())
+    offset = pa.array(written, pa.string()).take(pa.array(codes, mask=codes < 0))
+    return pc.binary_join_element_wise(clock, offset, "")
 
 
 def content_hash(table: RawTable) -> str:
