@@ -10,6 +10,7 @@ from scipy import stats
 from sklearn.metrics import log_loss
 
 import foldwise
+from foldwise.execution.monitoring.periods import period_labels
 
 TESTS = Path(__file__).parents[1]
 VALIDITY = runpy.run_path(str(TESTS.parent / "benchmarks/validity_monitor.py"))
@@ -86,6 +87,15 @@ def test_outcomes_are_scored_by_period_and_the_latest_decides(risk, loans, cli):
     lines = (np.polyfit(risk.predict(one)["p_yes"], one["bad"] == "yes", 1) for one in months)
     np.testing.assert_allclose(periods["slope"], [slope for slope, _ in lines])
     assert not check.manifest["drifted"]
+
+
+@pytest.mark.parametrize(
+    ("days", "rows", "expected"),
+    [(3, 900, 3), (84, 2400, 12), (84, 200, 3), (720, 900, 8), (720, 100, 2), (1, 50, 1)],
+)
+def test_periods_are_as_short_as_the_rows_allow(days, rows, expected):
+    times = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(rows) * days // rows, "D")
+    assert len(period_labels(pd.Series(times)).categories) == expected
 
 
 def test_a_bias_calls_for_retraining(houses):

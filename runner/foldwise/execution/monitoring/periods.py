@@ -119,9 +119,7 @@ def period_labels(times: pd.Series) -> pd.Categorical:
     if times.dtype.kind not in "fM":
         times = _parsed(times)
     if times.dtype.kind == "M":
-        most = np.clip(times.count() // _ROWS_PER_PERIOD, 2, _MOST_PERIODS)
-        spans = (times.dt.to_period(unit) for unit in "DWMQY")
-        times = next((own for own in spans if own.nunique() <= most), times.dt.to_period("Y"))
+        times = _calendar_periods(times)
     codes, distinct = pd.factorize(times, sort=not pd.api.types.is_string_dtype(times))
     labels = [
         as_text(value).partition("/")[0] if isinstance(value, pd.Period) else as_text(value)
@@ -138,6 +136,15 @@ def period_labels(times: pd.Series) -> pd.Categorical:
     places = np.repeat(np.arange(len(ranges)), list(map(len, ranges)))
     names = [f"{own[0]} to {own[-1]}" for own in ranges]
     return pd.Categorical.from_codes(np.where(codes < 0, -1, places[codes]), names)
+
+
+def _calendar_periods(times: pd.Series) -> pd.Series:
+    """The shortest periods that are well filled, or else the longest that tell the rows apart."""
+    most, found = min(times.count() // _ROWS_PER_PERIOD, _MOST_PERIODS), times.dt.to_period("D")
+    for unit in "WMQY":
+        if found.nunique() > most and (longer := times.dt.to_period(unit)).nunique() > 1:
+            found = longer
+    return found
 
 
 def _parsed(written: pd.Series) -> pd.Series:
