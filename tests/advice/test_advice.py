@@ -38,7 +38,6 @@ HINTS = {
     "Out of memory": "No setting is sure to make the run fit.",
     "use split=holdout": "The same.",
     "with no selection": "The same.",
-    "Lower features.degree, set": "The same, for the limit on terms.",
     "fit did not converge": "No setting is sure to make it converge.",
     "could not be fitted": "The cause is a library's, and unknown.",
     "all but collinear": "Which remedy helps depends on why they are.",

@@ -150,14 +150,16 @@ def test_a_guessed_positive_class_is_stored_and_shown_until_it_is_stated():
     assert predicted["note"].str.contains("y=cow is not one").tolist() == [False, True, False]
 
 
-def test_codes_keep_their_leading_zeros(load):
+@pytest.mark.parametrize("setting", ["dataset.target_kind=classes", "model=logistic", "seed=1"])
+def test_codes_keep_their_leading_zeros(load, setting):
     Path("d.csv").write_text(csv(*["00", "01", "09"] * 12))
     Path("test.csv").write_text(csv(0, 1, 1, 0))
-    overrides = ["dataset.path=d.csv", "dataset.target=y", "dataset.target_kind=classes"]
+    overrides = ["dataset.path=d.csv", "dataset.target=y", setting]
     overrides += ["cleaning.rules=[{keep: y < 9}]", "dataset.test_path=test.csv"]
     run = foldwise.run(None, [*overrides, "output.report=false"])
     assert run.predictions["actual"].tolist() == ["00", "01", "01", "00"]
     assert not {"merged_labels", "guessed_positive"} & {*run.findings["kind"]}
     predicted = run.predict(Path("test.csv"))
     assert {*predicted["predicted"]} <= {"00", "01"} and "p_01" in predicted
+    assert predicted.attrs["rows"] == 4
     assert load(csv("01", "02"), target="y").frame["y"].tolist() == [1, 2]

@@ -140,6 +140,16 @@ def test_display_formats_give_dates_and_seconds(load, form, formats, stored, exp
     assert read.iloc[0].tolist() == [expected] * len(named) and read.iloc[1].isna().all()
 
 
+def test_business_dates_stay_numbers_and_the_run_says_so(load):
+    frame = pd.DataFrame({"day": [4.0, 5.0], "y": [1.0, 2.0]})
+    pyreadstat.write_dta(frame, "t.dta", variable_format={"day": "%tbnyse"})
+    data = load(Path("t.dta"))
+    assert data.frame["day"].tolist() == [4, 5]
+    assert [(f.kind, f.fields) for f in data.output.findings] == [
+        ("business_days", {"columns": ["day"]})
+    ]
+
+
 def test_stata_integers_with_gaps_are_dates_and_codes_too(load):
     frame = pd.DataFrame({"day": [SINCE_1960, None, 0, 0, 0], "q": [1, None, 2, 3, 99]})
     options = {"variable_format": {"day": "%td"}, "variable_value_labels": {"q": {99: "Vet ikke"}}}

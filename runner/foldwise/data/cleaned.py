@@ -41,7 +41,7 @@ class Cleaned:
     grades: dict[str, list[str]] = field(default_factory=dict)
     """The levels of each column that came as an ordered categorical, the lowest first."""
     target_codes: dict[str, str] = field(default_factory=dict)
-    """If the target had value labels, the code of each label, in the order of the codes."""
+    """The code of each of the target's value labels, or spellings such as `01`, in code order."""
     target_type: str = ""
     """The type of the target's values in a typed source, such as `boolean` or `string`."""
     instants: dict[str, pd.Series] = field(default_factory=dict)

@@ -77,8 +77,7 @@ def load_data(
     checked = _with_declared_classes(named, main)
     used = _used(named, columns, unused, only)
     resolve(dataset.keep_codes, main.raw.columns, "dataset.keep_codes")
-    padded = padded_codes(main, named)
-    class_labels = learn_labels(ledger.frame, named, padded)
+    class_labels = learn_labels(ledger.frame, named)
     ledger.findings += resolve_labels(ledger, named.target, class_labels)
     ledger.findings += non_answer_findings(main.table, ledger.made_from(used))
     ranges = number_ranges(ledger.frame, used)
@@ -125,7 +124,7 @@ def load_data(
         raw=_numbered(main.raw),
         row_names=tuple(name for name in row_names if name in ledger.frame),
         grades=_grades(main),
-        **_target_source(main, named, padded),
+        **_target_source(main, named),
         instants={name: _instants(files, name) for name in ledger.context.utc_offsets},
     )
     if named.frequency is None:
@@ -239,17 +238,18 @@ def _grades(file: ParsedFile) -> dict[str, list[str]]:
     }
 
 
-def _target_source(file: ParsedFile, dataset: Dataset, padded: dict[str, str]) -> State:
+def _target_source(file: ParsedFile, dataset: Dataset) -> State:
     """What the file says of the target's column: the code of each label, and the values' type."""
     if dataset.target is None or len(sources := file.ledger.origins[dataset.target]) != 1:
         return {}
     [source] = sources
     book = file.table.codebooks.get(source)
-    labels = book.labels if book and book.as_levels else padded
+    labels = book.labels if book and book.as_levels else {}
     column = file.ledger.frame[dataset.target]
     is_unchanged = source in file.table.types and file.raw[source][column.index].equals(column)
     return {
-        "target_codes": {label: code for code, label in labels.items()},
+        "target_codes": {label: code for code, label in labels.items()}
+        or padded_codes(file, dataset),
         "target_type": file.table.types[source] if is_unchanged else "",
     }
 

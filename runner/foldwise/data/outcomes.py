@@ -46,6 +46,8 @@ def find_classes(data: Cleaned) -> FoundClasses:
     values = found.index.tolist()
     if column_kind(column) == "number" and all(value % 1 == 0 for value in values):
         values = list(map(int, values))
+        padded = {int(label): label for label in data.target_codes if label.isdecimal()}
+        values = [padded[value] for value in values] if padded.keys() >= {*values} else values
     counts = dict(zip(values, found.tolist(), strict=True))
     if len(counts) == 2:
         positive, is_guess = _positive(counts, data)

@@ -148,6 +148,8 @@ class Classes(Target):
     def encode(self, column: pd.Series) -> Floats:
         codes, found = pd.factorize(column)
         positions = {as_text(value): position for position, value in enumerate(self.values)}
+        if column_kind(column) == "number":  # The class 01 is read as 1.
+            positions |= {str(int(text)): at for text, at in positions.items() if text.isdecimal()}
         known = [positions.get(as_text(value), np.nan) for value in found]
         return np.asarray(np.array([*known, np.nan], float)[codes])
 

@@ -44,3 +44,14 @@ def gaps_that_nothing_fills():
 @error("too large to compute")
 def a_huge_square():
     return table(c=noise() * 1e90), "features.degree=2", "features.scale=none", "split=none"
+
+
+@error("over the limit of 12")
+def too_many_products():
+    return table(), "features.degree=6", "limits.terms=12", "split=none"
+
+
+@error("with their parts")
+def a_forced_product_beyond_the_size():
+    forced = "selection=forward", "selection.always=[a^2]", "selection.max_size=1"
+    return table(), "features.degree=2", *forced, "split=none"

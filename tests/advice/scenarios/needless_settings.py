@@ -48,3 +48,24 @@ def a_family_for_successes():
 @error("needs two classes")
 def a_positive_one_of_three():
     return labelled("ash", "elm", "oak"), "model=mean", "dataset.positive=oak"
+
+
+@error("sets a threshold")
+def a_threshold_for_three_classes():
+    return labelled("ash", "elm", "oak"), "model=mean", "decision.threshold=0.3"
+
+
+@error("is for classes")
+def costs_of_a_number():
+    return table(), "model=mean", "decision.costs.false_negative=3"
+
+
+@error("takes no row weights")
+def weights_for_grades():
+    weighted = labelled(1, 2, 3).assign(w=np.resize([1, 2], 60))
+    return weighted, "model=ordinal", "dataset.weight=w", "split=none"
+
+
+@error("scores the test rows")
+def subgroups_without_test_rows():
+    return table(), "model=mean", "output.by=a", "split=none"

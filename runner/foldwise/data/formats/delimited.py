@@ -10,6 +10,7 @@ from itertools import chain, islice
 from typing import IO
 
 from foldwise.core.arrays import Integers
+from foldwise.core.columns import present
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pa
 from foldwise.core.parallel import in_threads
@@ -34,6 +35,7 @@ _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|\Z)")
 _ALL_PLAIN = re.compile(f"(?:(?!{LONG_ID}\\0)(?>{PLAIN})\\0)+")
 _ALL_CHOICES = re.compile(f"(?:{CHOICES}\\0)+")
 _ALL_PERIODS = re.compile(f"(?:(?:{DOTTED.pattern})\\0)+")
+_PADDED = re.compile(r"(?:^|\0)0\d+\0")
 _HEAD_BYTES, _LEAST_HEAD_LINES = 1 << 18, 20
 """The bytes and the fewest lines in which the header is sought. This sample is parsed in Python, so
 it has fewer rows when they are very long."""
@@ -208,7 +210,10 @@ def _parser(
     if len(marks) != 1 or dialect.delimiter in marks:
         return BlockParser(dialect, names), set()
     other = "," if "." in marks else "."
-    numeric = [name for name, text in plain.items() if other not in text]
+    # A target such as 01 stays text, so that its classes can keep their zeros.
+    targets = present(filter(None, [request.dataset.target]), plain)
+    padded = {name for name in targets if _PADDED.search(plain[name])}
+    numeric = [name for name, text in plain.items() if other not in text and name not in padded]
     # Always include dataset.missing: a code such as -99 parses, so it would not force a retry.
     usual = gaps.intersection(chain([""], request.dataset.missing, *rows))
     return BlockParser(dialect, names, numeric, min(marks), gaps, usual), proven & marks

@@ -8,6 +8,7 @@ from typing import IO
 
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pd
+from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.data.formats.frames import read_frame
 from foldwise.data.formats.raw_table import RawTable, ReadRequest
 from foldwise.data.formats.stored_times import as_times
@@ -53,14 +54,24 @@ def read_labelled(
     integers = [one for one in objects if pd.api.types.infer_dtype(frame[one]) == "integer"]
     frame = frame.astype(dict.fromkeys(integers, float))
     table = read_frame(frame, name, request, program.lower())
-    columns, value_labels = dict(table.columns), {}
+    columns, value_labels, business_days = dict(table.columns), {}, []
     for written, column in zip(frame.columns, table.columns, strict=True):
-        values = columns[column]
+        values, display_format = columns[column], about.original_variable_types[written] or ""
         if converts_times and isinstance(values, np.ndarray) and values.dtype.kind == "f":
-            columns[column] = as_times(
-                program, about.original_variable_types[written] or "", values
-            )
+            columns[column] = as_times(program, display_format, values)
+        if display_format.startswith(("%tb", "%-tb")):
+            business_days.append(column)
         if labels.get(written) and columns[column] is values:
             is_ordinal = about.variable_measure.get(written) == "ordinal"
             value_labels[column] = ValueLabels.of(labels[written], is_ordinal)
-    return replace(table, columns=columns, value_labels=value_labels)
+    findings = [_business_days(business_days)] if business_days else []
+    return replace(table, columns=columns, value_labels=value_labels, findings=findings)
+
+
+def _business_days(columns: list[str]) -> Finding:
+    template = (
+        "The business dates in {columns} stay numbers, since their calendar is not in the file. "
+        "They give the order of the days, but no weekday or month. For those, convert them in "
+        "Stata with dofb() and the format %td."
+    )
+    return AggregateFinding("business_days", template, columns=columns)

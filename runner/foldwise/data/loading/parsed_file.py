@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from foldwise.core.arrays import Integers
@@ -20,8 +20,9 @@ from foldwise.data.formats.raw_table import RawTable
 from foldwise.data.loading.encodings import encoding_findings
 from foldwise.data.loading.totals import closing_total
 from foldwise.data.loading.typed_table import TypedTable, file_offsets
+from foldwise.data.values.class_labels import MOST_LABELS
 from foldwise.data.values.conventions import MARKS, ORDERS
-from foldwise.data.values.text import TextColumn, as_text, quoted
+from foldwise.data.values.text import RawColumn, TextColumn, as_text, quoted
 
 RAGGED = "wrong number of fields"
 _MOST_RAGGED = 0.01
@@ -44,7 +45,7 @@ class ParsedFile:
     set_aside: dict[int, list[str]]
     """The cells of the footer and ragged rows, by position."""
     spellings: Sequence[str] = ()
-    """The distinct cells of a target that is stated to be classes, as they were written."""
+    """The distinct cells of a target that may be codes, as they were written."""
     joins: State = field(default_factory=dict)
     """What is needed to repeat `dataset.joins` on later rows. `raw` holds the joined columns."""
     joined_files: Sequence[State] = ()
@@ -80,9 +81,7 @@ class ParsedFile:
             [*table.findings, *_swallowed_rows(table), *encoding_findings(table)],
             file_offsets(table),
         )
-        classes = present([str(dataset.target)] * (dataset.target_kind == "classes"), columns)
-        cells = (TextColumn.of(columns[name]).values for name in classes)
-        spellings = [text for own in cells for text in own.drop_null().to_pylist()]
+        spellings = _spellings(columns, dataset)
         table = replace(table, columns={})
         ledger = Ledger(
             frame,
@@ -120,6 +119,14 @@ class ParsedFile:
         } | self.set_aside
         lines = (", ".join(map(as_text, rows[position])) for position in positions)
         return [" ".join(line.split())[:200] for line in lines]
+
+
+def _spellings(columns: Mapping[str, RawColumn], dataset: Dataset) -> list[str]:
+    for name in present(filter(None, [dataset.target]), columns):
+        if not isinstance(column := columns[name], np.ndarray):
+            cells = TextColumn.of(column).values.drop_null()
+            return cells.to_pylist() if len(cells) <= MOST_LABELS else []
+    return []
 
 
 def _check_ragged(table: RawTable, ragged: Integers, rows: int) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import asdict
 
 from foldwise.core.errors import InputError
@@ -13,12 +12,9 @@ from foldwise.core.results import State
 from foldwise.data.cleaning.ledger import Ledger
 from foldwise.data.dataset import Dataset
 from foldwise.data.loading.parsed_file import ParsedFile
-from foldwise.data.values.class_labels import ClassLabels, case_may_matter
+from foldwise.data.values.class_labels import MOST_LABELS, ClassLabels, case_may_matter
 from foldwise.data.values.kinds import column_kind
-from foldwise.data.values.text import TextColumn, as_text, quoted
-
-_MOST_LABELS = 500
-"""A column with more distinct values is not a class target, and a later check will say so."""
+from foldwise.data.values.text import TextColumn, quoted
 
 
 def may_be_classes(column: pd.Series, dataset: Dataset) -> bool:
@@ -28,30 +24,23 @@ def may_be_classes(column: pd.Series, dataset: Dataset) -> bool:
 
 
 def padded_codes(file: ParsedFile, dataset: Dataset) -> dict[str, str]:
-    """Map each number of a class target to its spelling, if the file writes some like `01`.
+    """Map each spelling of a target to its number, if the file writes some like `01`.
 
-    The rules see such a column as numbers. It is respelt after them, unless they made new values.
+    The column holds the numbers, and its classes get the spellings unless a rule made new values.
     """
     if not file.spellings or column_kind(column := file.ledger.frame[dataset.target]) != "number":
         return {}
-    codes = _by_number(sorted(file.spellings, key=len))
-    codes = dict(sorted(codes.items(), key=lambda pair: float(pair[0])))
-    is_padded = any(number != spelling for number, spelling in codes.items())
-    is_complete = is_padded and all(as_text(value) in codes for value in column.dropna().unique())
-    return codes if is_complete else {}
+    longest = {int(text): text for text in sorted(file.spellings, key=len) if text.isdecimal()}
+    codes = {longest[number]: str(number) for number in sorted(longest)}
+    is_padded = any(spelling != number for spelling, number in codes.items())
+    return codes if is_padded and column.dropna().isin(longest).all() else {}
 
 
-def _by_number(labels: Iterable[str]) -> dict[str, str]:
-    return {label.lstrip("0") or "0": label for label in labels if label.isdecimal()}
-
-
-def learn_labels(frame: pd.DataFrame, dataset: Dataset, padded: dict[str, str]) -> State | None:
+def learn_labels(frame: pd.DataFrame, dataset: Dataset) -> State | None:
     """Find the classes of the training file's target, or return None if it has no text labels."""
-    if padded:
-        return asdict(ClassLabels(list(padded.values()), [], dataset.merge_labels))
     if dataset.target is None or not may_be_classes(frame[dataset.target], dataset):
         return None
-    if len(counts := frame[dataset.target].value_counts()) > _MOST_LABELS:
+    if len(counts := frame[dataset.target].value_counts()) > MOST_LABELS:
         return None
     labels = ClassLabels.learn(counts.to_dict(), dataset.not_missing, dataset.merge_labels)
     for label in counts.index:
@@ -74,9 +63,6 @@ def resolve_labels(ledger: Ledger, target: str | None, learnt: State | None) -> 
         return []
     labels, cells = ClassLabels(**learnt), TextColumn.of(ledger.frame[target])
     written, is_text = cells.values.to_pylist(), column_kind(ledger.frame[target]) == "text"
-    if not is_text:  # Reading `01` as a number lost its zero.
-        spellings = _by_number(sorted(labels.classes, key=len, reverse=True))
-        written = [spellings.get(label, label) for label in written]
     resolved = [label and labels.resolve(label) for label in written]
     if resolved != written or not is_text:
         ledger.frame = ledger.frame.assign(**{target: pd.array(resolved, "str").take(cells.codes)})

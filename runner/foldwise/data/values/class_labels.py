@@ -10,6 +10,8 @@ from foldwise.core.columns import normalise_name
 from foldwise.data.values.numbers import normalise_characters
 from foldwise.data.values.text import NUMBER_GAPS
 
+MOST_LABELS = 500
+"""A column with more distinct values is not a class target, and a later check will say so."""
 _YES, _NO = {"yes", "y", "true", "t", "1"}, {"no", "n", "false", "f", "0"}
 _POSITIVE_WORDS = {
     "yes", "true", "ja", "oui", "sí", "si", "positive", "pos", "+", ">", "present", "presence",

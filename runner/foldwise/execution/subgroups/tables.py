@@ -10,7 +10,7 @@ from foldwise.core.arrays import Integers
 from foldwise.core.binning import spread_sample
 from foldwise.core.columns import present, resolve
 from foldwise.core.context import Context
-from foldwise.core.errors import InputError
+from foldwise.core.errors import needless
 from foldwise.core.lazy import np
 from foldwise.core.memo import Memo
 from foldwise.core.results import Output, State, Table
@@ -34,10 +34,7 @@ class Subgroups:
     def named_columns(self, experiment: Experiment, has_folds: bool) -> tuple[str, ...]:
         """The columns of `output.by`. Raises InputError if they cannot be scored."""
         if experiment.output.by and not has_folds:
-            raise InputError(
-                "output.by scores the test rows, but this split has none. Choose another split, "
-                "or remove output.by."
-            )
+            raise needless("output.by", "scores the test rows, but this split has none")
         names = resolve(experiment.output.by, self._data.frame.columns, "output.by")
         return tuple(dict.fromkeys(names))
 

@@ -15,7 +15,7 @@ from typing import ClassVar
 
 from foldwise.core.arrays import Floats
 from foldwise.core.context import Context
-from foldwise.core.errors import FitError, InputError
+from foldwise.core.errors import FitError, needless
 from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, pa
 from foldwise.core.messages import AggregateFinding, Finding
@@ -53,7 +53,7 @@ class StatsmodelsModel(RobustErrors):
     def check_data(self, data: Cleaned) -> None:
         super().check_data(data)
         if data.dataset.weight and not self.takes_weights:
-            raise InputError(f"model={self.name} takes no row weights. Remove dataset.weight.")
+            raise needless("dataset.weight", f"is set, but model={self.name} takes no row weights")
 
     @contextmanager
     def fitting(self) -> Iterator[None]:

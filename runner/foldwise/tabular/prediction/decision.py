@@ -8,7 +8,7 @@ from typing import Literal
 from foldwise.config.settings import FoldCount, Positive, Settings, Share
 from foldwise.core.arrays import Arrays, Floats, Rows
 from foldwise.core.context import Context
-from foldwise.core.errors import InputError
+from foldwise.core.errors import InputError, needless
 from foldwise.core.lazy import np
 from foldwise.core.results import Output, State, aggregate_line
 from foldwise.core.sql.values import Sql
@@ -76,14 +76,14 @@ class Decision(Settings):
     def check_target(self, target: Target) -> None:
         """Raise InputError if these settings do not apply to `target`."""
         if self != Decision() and not target.class_values:
-            raise InputError(f"'decision' is for classes, but the target is {target.description}.")
+            raise needless("decision", f"is for classes, but the target is {target.description}")
         if (self.threshold not in (None, 0.5) or self._tunes_threshold or self.costs) and len(
             target.class_values
         ) > 2:
-            raise InputError(
-                "A threshold needs two classes; of more, the likeliest is predicted. Remove "
-                "decision.threshold, decision.metric and decision.costs."
+            reason = (
+                "sets a threshold, which needs two classes; of more, the likeliest is predicted"
             )
+            raise needless("decision", reason)
 
     def with_costs(self, target: Target) -> Target:
         """`target`, with the cost metric added if `costs` is set."""

@@ -132,9 +132,11 @@ def search_space(
     named |= {features.index(term.feature) for term in design.terms if term.is_group}
     forced = tuple(sorted(named.union(*(parts[feature] for feature in named))))
     if max_size is not None and len(forced) > max_size:
+        fix = Fix.setting("selection.max_size", len(forced))
         raise InputError(
-            f"selection.always comes to {len(forced)} features with their parts. Raise "
-            "selection.max_size, which counts them."
+            f"selection.always comes to {len(forced)} features with their parts, and the limit on "
+            f"the size counts them. Set {fix} or more.",
+            fix,
         )
     size = len(features) if max_size is None else min(max_size, len(features))
     space = SearchSpace(widths, forced, size, parts)

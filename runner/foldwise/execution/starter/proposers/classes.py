@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 
 from foldwise.core.columns import normalise_name
 from foldwise.core.wording import listed
 from foldwise.data.dataset import Dataset
 from foldwise.data.draft import Draft, Proposer
 from foldwise.data.expressions.syntax import comparison
-from foldwise.data.loading.target_labels import padded_codes
 from foldwise.data.outcomes import find_classes
 from foldwise.data.values.kinds import column_kind
 from foldwise.data.values.text import as_text
@@ -38,9 +36,8 @@ class ClassCodes(Proposer):
             return
         if not 2 < target.nunique() <= min(_MOST_CODES, len(target) / 5):
             return
-        as_classes = replace(draft.dataset, target_kind="classes")
-        padded = padded_codes(draft.parse(as_classes), as_classes)
-        values = listed(padded.values() or map(as_text, sorted(target.unique())))
+        padded = list(draft.data.target_codes)
+        values = listed(padded or map(as_text, sorted(target.unique())))
         if padded or _CLASS_NAME.fullmatch(normalise_name(name)):
             reason = f"CHECK: {values} look like class codes. If they are amounts, use number."
             draft.set("dataset.target_kind", "classes", reason)
@@ -66,7 +63,7 @@ class ClassLabels(Proposer):
         if lone and len(counts) - len(lone) >= 2 and len(counts) <= len(draft.target) / 2:
             reason = f"CHECK: a class of one row cannot be both learnt and tested: {listed(lone)}."
             name = str(draft.dataset.target)
-            if column_kind(draft.parse(draft.dataset).ledger.frame[name]) == "number":
+            if column_kind(draft.target) == "number":
                 lone = [int(value) if isinstance(value, str) else value for value in lone]
             draft.add("cleaning.rules", {"drop": comparison(name, "in", lone)}, reason)
         counts, is_guess = find_classes(draft.data)

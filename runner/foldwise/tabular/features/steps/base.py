@@ -11,6 +11,7 @@ from foldwise.config.settings import Columns, Settings
 from foldwise.core.arrays import Flags, Floats, Rows, weights_of
 from foldwise.core.columns import present
 from foldwise.core.errors import InputError
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np, pd
 from foldwise.core.registry import Registered
 from foldwise.tabular.features.columns import Column, Inputs, Levels, input_rows
@@ -102,12 +103,17 @@ class TrainingSet:
             else:
                 self._empty[made.column] = made.apply(*map(self._empty.get, made.sources))
 
-    def check_term_count(self, count: int, fix: str) -> None:
-        """Raise InputError if `count` terms exceed `limits.terms`. `fix` starts the advice."""
+    @property
+    def most_terms(self) -> int:
+        return self._limits.terms
+
+    def check_term_count(self, count: int, advice: str, *fixes: Fix) -> None:
+        """Raise InputError if `count` terms exceed `limits.terms`. `advice` names any `fixes`."""
         if count > self._limits.terms:
             raise InputError(
                 f"The features expand to {count:,} terms, over the limit of "
-                f"{self._limits.terms:,}. {fix}, use fewer columns, or raise limits.terms."
+                f"{self._limits.terms:,}. {advice}, use fewer columns, or raise limits.terms.",
+                *fixes,
             )
 
 

@@ -68,13 +68,24 @@ class Polynomial(Centring):
         if self.degree == 1:
             return iter(())
         numbers, encoder = training.number_columns, training.encoder
-        # They are counted before they are listed, since there may be billions.
-        size = len(numbers)
-        count = math.comb(size + self.degree, size) - 1 if self.interactions else size * self.degree
-        fix = "Lower features.degree, set features.interactions=false"
-        training.check_term_count(term_count(encoder.terms) - size + count, fix)
+        self._check_count(training)
         centres = self.centres(training, numbers, self.degree)
         return self.products(numbers, set(encoder.features), centres)
+
+    def _check_count(self, training: TrainingSet) -> None:
+        """Count the terms before they are listed, since there may be billions."""
+        size = len(training.number_columns)
+        others = term_count(training.encoder.terms) - size
+
+        def count(degree: int, mixed: bool = self.interactions) -> int:
+            return others + (math.comb(size + degree, size) - 1 if mixed else size * degree)
+
+        fitting = (d for d in range(2, self.degree) if count(d) <= training.most_terms)
+        fixes = [Fix.setting("features.degree", max(fitting, default=1))]
+        if count(self.degree, mixed=False) <= training.most_terms:
+            fixes.append(Fix.setting("features.interactions", False))
+        advice = f"Set {' or '.join(map(str, fixes))}"
+        training.check_term_count(count(self.degree), advice, *fixes)
 
     def products(
         self, numbers: list[str], taken: set[str], centres: Mapping[str, float] | None = None
