@@ -9,12 +9,15 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
+from scipy.optimize import linprog
 from sklearn.metrics import mean_pinball_loss
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 from statsmodels.tools.numdiff import approx_fprime
 
 import foldwise
 from foldwise.core.errors import InputError
+from foldwise.tabular.linear import quantile_fit
+from foldwise.tabular.linear.reml import GroupSums
 from foldwise.tabular.models import robust
 
 from .samples import kinds, run, score, statistics, table, terms_of
@@ -46,6 +49,27 @@ def test_quantile(quantile):
     assert_same_table(ours, peer, 2e-3)
     assert statistics(ours)["pseudo_r2"] == pytest.approx(peer.prsquared, rel=1e-5)
     assert_allclose(ours.predict(frame)["predicted"], peer.fittedvalues, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("quantile", "noise"), [(0.5, "normal"), (0.02, "normal"), (0.8, "wild"), (0.3, "whole")]
+)
+@pytest.mark.filterwarnings("ignore:Maximum number of iterations")
+def test_a_long_table_reaches_the_least_pinball_loss(quantile, noise, monkeypatch):
+    random, rows = np.random.default_rng(0), 3000
+    x, is_rare = random.normal(size=rows), np.arange(rows) < 3
+    X = np.linalg.qr(np.column_stack([np.ones(rows), x, is_rare]))[0] * rows**0.5
+    y = {
+        "normal": x + random.normal(size=rows),
+        "wild": x + np.exp(x) * random.standard_cauchy(rows),
+        "whole": random.poisson(np.exp(x / 2)).astype(float),
+    }[noise]
+    # So few rows start as near that the first guess at the others' sides is wrong.
+    monkeypatch.setattr(quantile_fit, "_NEAR", 0.3)
+    parameters, converged = quantile_fit.fit_quantile(y, X, quantile)
+    least = -linprog(-y, A_eq=X.T, b_eq=np.zeros(3), bounds=(quantile - 1, quantile)).fun
+    loss = rows * mean_pinball_loss(y, X @ parameters, alpha=quantile)
+    assert converged and loss == pytest.approx(least, rel=1e-6)
 
 
 @pytest.mark.parametrize(("loss", "norm"), [("huber", "HuberT"), ("biweight", "TukeyBiweight")])
@@ -100,6 +124,34 @@ def test_mixed(slopes):
     new = ours.predict(frame.assign(group=99))
     assert_allclose(new["predicted"], peer.predict(frame), rtol=1e-3)
     assert not kinds(ours) & {"not_converged", "singular_fit"}
+
+
+@pytest.mark.filterwarnings("ignore:.*optimization failed")
+def test_the_likelihood_of_all_groups_at_once_is_that_of_statsmodels():
+    frame = grouped()
+    # Some groups have one row, and one has no spread in its slope's term.
+    groups = np.where(frame.index < 5, 30 + frame.index, frame["group"])
+    X = sm.add_constant(frame[["a", "b"]]).to_numpy(copy=True)
+    X[groups == 7, 1] = 2
+    y, root, lower = frame["y"].to_numpy(), np.array([[1.3, 0], [-0.2, 0.4]]), np.tril_indices(2)
+    ours = GroupSums.of(np.column_stack([X, y]), X[:, :2], groups).profile(root @ root.T)
+    peer = sm.MixedLM(y, X, groups, X[:, :2])
+    peer.fit(maxiter=1, method="powell")
+    assert ours.log_likelihood == pytest.approx(peer.loglike(root[lower]), rel=1e-10)
+    assert_allclose((2 * ours.gradient @ root)[lower], peer.score(root[lower]), rtol=1e-7)
+
+
+@pytest.mark.parametrize("spread", [0.3, 300])
+def test_equal_groups_give_the_variances_of_an_analysis_of_variance(spread):
+    random, group = np.random.default_rng(0), np.arange(4000) % 20
+    y = pd.Series(spread * random.normal(size=20)[group] + random.normal(size=4000))
+    model = "model=mixed", "model.group=group", "features.terms=[]", "split=none"
+    ours = run(pd.DataFrame({"y": y, "group": group}), *model)
+    within = y.groupby(group).var().mean()
+    between = y.groupby(group).mean().var() - within / 200
+    found = statistics(ours)[["group_sd(intercept)", "residual_std_error"]]
+    assert_allclose(found, np.sqrt([between, within]), rtol=1e-4)
+    assert "not_converged" not in kinds(ours)
 
 
 def test_a_test_group_lends_nothing_to_its_own_prediction():

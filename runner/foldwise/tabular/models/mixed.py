@@ -5,9 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
 from itertools import combinations
-from typing import Any
 
 from foldwise.config.settings import Columns
 from foldwise.core.arrays import Floats, Integers
@@ -24,6 +22,7 @@ from foldwise.tabular.design.matrices import dense
 from foldwise.tabular.inference.estimates import Estimates
 from foldwise.tabular.inference.linearised import LinearisedFit
 from foldwise.tabular.inference.sandwich import sandwich
+from foldwise.tabular.linear.reml import fit_reml, group_products
 from foldwise.tabular.models.base import FittedModel
 from foldwise.tabular.models.grouped import (
     FittedGroups,
@@ -79,30 +78,29 @@ class Mixed(StatsmodelsModel):
         data = Whitened.of(without_groups(design))
         Z, to_units = _standardised(dense(design.X[:, slopes]))
         with self.fitting():
-            result = _fitter()(data.y, data.X, groups, Z).fit(method=["bfgs", "powell"])
-        relative = result.cov_re / result.scale
-        predicted = _predicted_effects(Z, data.y - data.X @ result.fe_params, groups, relative)
+            result, converged = fit_reml(data.y, data.X, Z, groups)
+        relative, residuals = result.relative, data.y - data.X @ result.coefficients
+        predicted = _predicted_effects(Z, residuals, groups, relative)
         to_units *= data.spread
-        covariance = to_units @ result.cov_re @ to_units.T
+        covariance = to_units @ relative @ to_units.T * result.variance
         statistics = {
             "groups": len(predicted),
             **_variance_components(["intercept", *names], covariance),
-            "residual_std_error": result.scale**0.5 * data.spread,
+            "residual_std_error": result.variance**0.5 * data.spread,
         }
-        findings = unless_converged(result.converged, self.name) + _singular(relative)
+        findings = unless_converged(converged, self.name) + _singular(relative)
 
         def uncertainty() -> Uncertainty:
-            residuals = data.y - data.X @ result.fe_params
             own = _decorrelated(np.column_stack([data.X, residuals]), Z, groups, relative)
             fit, dependence = (
                 LinearisedFit.of_terms(own[:, :-1], own[:, -1]),
                 self.dependence(design),
             )
             if self.errors == "classic":
-                return textbook(fit.root @ fit.root.T * result.scale, math.inf, "model-based")
+                return textbook(fit.root @ fit.root.T * result.variance, math.inf, "model-based")
             return sandwich(fit, dependence), dependence
 
-        tested = result.fe_params, uncertainty
+        tested = result.coefficients, uncertainty
         estimate = Estimate(data, *tested, statistics, findings)
         effects = GroupEffects(
             position=position, slopes=slopes, effects=predicted @ to_units.T, covariance=covariance
@@ -110,36 +108,15 @@ class Mixed(StatsmodelsModel):
         return FittedMixed(with_group_zeros(design, estimate.coefficients), [effects], estimate)
 
 
-@cache
-def _fitter() -> Any:
-    """statsmodels' mixed model, without the Hessian that it inverts after each fit.
-
-    That matrix is singular where a variance is zero, and the standard errors here do not use it.
-    """
-    from statsmodels.regression.mixed_linear_model import MixedLM
-
-    def hessian(model: Any, _: object) -> tuple[Floats, bool]:
-        return -np.eye(model.k_fe + model.k_re2), False
-
-    return type("MixedLM", (MixedLM,), {"hessian": hessian})
-
-
 def _decorrelated(values: Floats, Z: Floats, groups: Integers, relative: Floats) -> Floats:
     """Multiply each group's `values` by `(I + Z G Zᵀ)^-½`, which makes the fit least squares."""
     variances, axes = np.linalg.eigh(relative)
     W = Z @ axes * np.sqrt(np.maximum(variances, 0))
-    sums = _group_products(W, np.column_stack([W, values]), groups)
+    sums = group_products(W, np.column_stack([W, values]), groups)
     squares, vectors = np.linalg.eigh(sums[..., : W.shape[1]])
     roots = np.sqrt(1 + squares)
     effects = vectors / (roots * (1 + roots))[:, None] @ vectors.mT @ sums[..., W.shape[1] :]
     return np.asarray(values - np.einsum("ij,ijk->ik", W, effects[groups]))
-
-
-def _group_products(left: Floats, right: Floats, groups: Integers) -> Floats:
-    """`leftᵀ right` within each group."""
-    sums = np.zeros((groups.max() + 1, left.shape[1], right.shape[1]))
-    np.add.at(sums, groups, left[:, :, None] * right[:, None, :])
-    return sums
 
 
 def _standardised(X: Floats) -> tuple[Floats, Floats]:
@@ -156,7 +133,7 @@ def _predicted_effects(Z: Floats, residuals: Floats, groups: Integers, relative:
     `relative` is G, the effects' covariance over the residual variance. statsmodels' own formula
     inverts it, and so fails where a variance is zero.
     """
-    size, sums = Z.shape[1], _group_products(Z, np.column_stack([Z, residuals]), groups)
+    size, sums = Z.shape[1], group_products(Z, np.column_stack([Z, residuals]), groups)
     solved = np.linalg.solve(sums[..., :-1] @ relative + np.eye(size), sums[..., -1:])
     return np.asarray(solved[..., 0] @ relative)
 
