@@ -125,6 +125,9 @@ def _next_steps(view: FolderView) -> dict[str, list[str]]:
     if view.folder.kind == "monitoring":
         return steps
     if view.folder.kind == "exploration":
+        if view.has("characteristics") and view.setting("output.report_rows"):
+            only = "--only", "characteristics"
+            steps["Export Table 1"] = ["report", path, "--tables", "markdown", *only]
         if data := view.setting("dataset.path"):
             target = view.setting("dataset.target") or "COLUMN"
             steps["Write an experiment"] = ["init", data, "--target", target]

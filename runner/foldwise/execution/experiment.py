@@ -65,7 +65,7 @@ class OutputSettings(Settings):
     one, instead of fitting it again."""
     by: Columns = ()
     """Columns whose levels or bands each get their own test scores, in subgroups.csv. They need
-    not be features."""
+    not be features. Under `explore`, they are the groups of characteristics.csv."""
     rank_by: str | None = None
     """The test metric that orders a leaderboard. By default, the target's main metric."""
 

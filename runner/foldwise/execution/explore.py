@@ -11,6 +11,7 @@ from foldwise.config.overrides import parse_override
 from foldwise.core.errors import InputError
 from foldwise.data.load import load_data
 from foldwise.data.profile import profile
+from foldwise.execution.characteristics import characteristics
 from foldwise.execution.code.loading import code_of
 from foldwise.execution.code.snapshot import OwnCode
 from foldwise.execution.experiment import DataConfig
@@ -39,7 +40,8 @@ def explore(file: str, arguments: Sequence[str], command: str, trust: bool = Fal
 
 def _describe(name: str, config: DataConfig, command: str, code: OwnCode) -> Path:
     data = load_data(config.dataset, config.cleaning, config.data_folder, config.limits, only=())
-    contents = Contents.of_tables({**data.output.tables, **profile(data)})
+    described = profile(data) | characteristics(data, config.output.by)
+    contents = Contents.of_tables({**data.output.tables, **described})
 
     document, wanted = config.document(), config.output.dir
     folder = claim_folder(Path(wanted) if wanted else None, Path("outputs") / name)
