@@ -167,6 +167,15 @@ def test_the_training_data_is_called_in_sample(risk, cli, fit, loans):
     assert "in_sample" not in run.predict(loans(200, seed=2)).attrs
 
 
+def test_the_training_rows_are_known_in_another_form_but_not_with_later_outcomes(risk, loans):
+    rows = pd.read_csv(risk.path.parent / "train.csv")
+    rows.to_parquet("same.parquet")
+    rows[["region", "age", "income"]].to_csv("bare.csv", index=False, sep=";")
+    rows.assign(bad=loans(1500)["bad"]).to_csv("later.csv", index=False)
+    counts = {"same.parquet": 1500, "bare.csv": 1500, "later.csv": 0}
+    assert {name: risk.predict_to(name, "out.csv").in_sample for name in counts} == counts
+
+
 def test_a_run_with_joins(cli):
     run = foldwise.run("shop-churn", ["output.report=false", "split=holdout"])
     pd.DataFrame({"customer": range(1, 1501), "region": "coast", "member": "no"}).to_csv(

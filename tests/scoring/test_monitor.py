@@ -155,3 +155,38 @@ def test_the_case_of_unnoticed_drift(shared, cli):
     _, later, own = (said(cli(*shlex.split(command)[1:])) for command in commands)
     assert "drifted from training in income and the predictions" in later
     assert "in-sample" in own and "in-sample" not in later and "drifted" not in own
+
+
+def test_a_file_that_has_grown_is_judged_by_its_new_rows(risk, loans, cli, small_batches):
+    later = loans(250, income=45)
+    pd.concat([pd.read_csv(risk.path.parent / "train.csv"), later]).to_csv("all.csv", index=False)
+    whole, alone = risk.monitor("all.csv"), risk.monitor(later)
+    assert whole.manifest["drifted"] and "training_rows_left_out" in set(whole.findings["kind"])
+    for name in "drift", "period_scores":
+        pd.testing.assert_frame_equal(whole.table(name), alone.table(name))
+    assert "The first 1,500 rows are the training" in said(cli("predict", risk.path, "all.csv"))
+
+
+def test_outcomes_in_other_words_are_not_taken_for_absent_ones(risk, loans, cli):
+    loans(300).replace({"yes": "default", "no": "paid"}).to_csv("new.csv", index=False)
+    text = said(cli("monitor", risk.path, "new.csv"))
+    assert "300 rows with a value of bad cannot be scored" in text and "no outcomes" not in text
+
+
+def test_a_few_rows_are_not_said_to_be_unchanged(risk, loans, cli):
+    loans(6, income=20).to_csv("new.csv", index=False)
+    text = said(cli("monitor", risk.path, "new.csv"))
+    assert "too few to show a clear drift" in text and "not drifted" not in text
+
+
+def test_a_trend_that_moves_the_predictions_is_named(fit, loans):
+    rows = loans(800).assign(day=pd.date_range("2020-01-01", periods=800))
+    rows["spent"] = rows["income"] + np.arange(800) / 4
+    check = fit(rows[:400], "spent", "dataset.time=day").monitor(rows[400:])
+    assert "reads the time in day" in check.findings.set_index("kind")["message"]["moved_by_time"]
+
+
+def test_the_command_that_predict_suggests_reads_the_file_as_it_did(risk, loans, cli):
+    loans(300, income=40).to_csv("new.csv", index=False)
+    result = cli("predict", risk.path, "new.csv", "dataset.missing=[west]", "--trust")
+    assert "new.csv 'dataset.missing=[west]' --trust" in result.err

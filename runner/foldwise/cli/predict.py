@@ -124,14 +124,18 @@ def _cautions(summary: ScoringSummary, run: Folder, args: argparse.Namespace) ->
     """What makes the predictions or their score less trustworthy than they look."""
     cautions = {}
     if summary.in_sample:
+        is_all = summary.in_sample == summary.rows
+        which = "This is" if is_all else f"The first {summary.in_sample:,} rows are"
         cautions["Caution"] = (
-            "This is the training data, so the predictions and any score are in-sample, and look "
-            f"better than they will on new rows. The test scores are in {run.path / 'metrics.csv'}."
+            f"{which} the training data, so the predictions and any score are in-sample, and "
+            "look better than they will on new rows. The test scores are in "
+            f"{run.path / 'metrics.csv'}."
         )
     if drifted := dict(summary.drifted):
         change = drifted.pop("predicted", None)
         moved = [*drifted, *([f"the predictions ({change})"] if change else [])]
         names = listed(moved[:-1], 4) + " and " * (len(moved) > 1) + moved[-1]
-        command = shell_command("foldwise", "monitor", args.folder, args.file)
+        words = args.folder, args.file, *args.words, *["--trust"] * args.trust
+        command = shell_command("foldwise", "monitor", *words)
         cautions["Drift"] = f"These rows have drifted from training in {names}. See: {command}"
     return cautions

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -36,7 +36,13 @@ class Assessment:
     """The run's test score, with its interval."""
     period_column: str | None
     by_period: list[State]
-    in_sample: bool
+    trained_rows: int
+    """How many rows at the start of the file are the training data. They are left out, unless
+    there are no others."""
+
+    @property
+    def skipped(self) -> int:
+        return self.trained_rows if self.trained_rows < self.tally.rows else 0
 
     @property
     def drifted(self) -> bool:
@@ -66,10 +72,15 @@ def assess(
     period = time or reference.roles.time or next(dates, None)
     observer = Observer(predictor, reference.roles, period)
     tally, _ = observed(scoring, source, observer, partial(_require_column, time), list)
+    trained = predictor.trained_rows(source, scoring.reader, tally.rows, tally.places)
+    if 0 < trained < tally.rows:
+        observer = replace(observer, skipped=trained)
+        tally, _ = observed(scoring, source, observer, partial(_require_column, time), list)
     if not tally.inputs.total:
         raise InputError(
-            f"None of the {tally.rows:,} rows can be compared with training: the run's rules would "
-            "drop them, or they cannot be predicted. `foldwise predict` gives each row's reason."
+            f"None of the {tally.rows - observer.skipped:,} new rows can be compared with "
+            "training: the run's rules would drop them, or they cannot be predicted. "
+            "`foldwise predict` gives each row's reason."
         )
     test, by_period = _test_score(run, target.metrics[0].name), []
     with predictor.own_code(), single_threaded_blas():
@@ -78,9 +89,8 @@ def assess(
         if len(outcomes) and len(outcomes := outcomes[outcomes["is_comparable"]]):
             is_serial = period is not None and period == reference.roles.time
             by_period = OutcomeCheck(target, test, reference.calibration, is_serial).table(outcomes)
-    in_sample = predictor.was_trained_on(source, scoring.reader, tally.rows)
     return Assessment(
-        predictor, reference, tally, tolerance, lines, test, period, by_period, in_sample
+        predictor, reference, tally, tolerance, lines, test, period, by_period, trained
     )
 
 

@@ -55,13 +55,14 @@ def monitor(
         "kind": "monitoring",
         **provenance(run.manifest["name"], command),
         "config": {
-            "question": f"Does {run.manifest['name']} still fit the new rows?",
+            "question": f"Does the model of {run.manifest['name']} still fit the new rows?",
             "output": {"report_rows": run.config["output"]["report_rows"]},
         },
         "data": [],
         "run": str(run.path),
         "drifted": found.drifted,
         "retrain": found.retrain,
+        "unscored": found.tally.unscored,
         "tolerance": found.tolerance,
         "test": {"label": found.predictor.target.metrics[0].label, **found.test},
         "prediction": _prediction_facts(found),
@@ -119,15 +120,24 @@ def _prediction_facts(found: Assessment) -> State:
 
 def _findings(found: Assessment) -> Iterator[Finding]:
     tally, lines = found.tally, found.lines
-    if found.in_sample:
+    if found.trained_rows == tally.rows:
         template = "These are the training rows, so any score is in-sample. Give it newer rows."
         yield AggregateFinding("in_sample", template, harm=Harm.CRITICAL)
+    elif found.skipped:
+        template = "The first {count:,} rows are the training data, so they are left out."
+        yield AggregateFinding("training_rows_left_out", template, count=found.skipped)
     if drifted := [line.column for line in lines if line.drifted and not line.is_prediction]:
         template = (
             "Check that the file still measures and writes {columns} as the training file did. A "
             "fault in the data needs repair, and retraining would hide it."
         )
         yield AggregateFinding("drifted_columns", template, columns=drifted)
+    elif found.drifted and (dates := _dates(found)):
+        template = (
+            "No column has drifted, but the model also reads the time in {columns}, which is not "
+            "compared. Check whether its trend or seasons have moved the predictions."
+        )
+        yield AggregateFinding("moved_by_time", template, columns=dates)
     elif found.retrain or found.drifted:
         template = (
             "No single column has drifted, so what has changed is how the columns relate to one "
@@ -137,15 +147,30 @@ def _findings(found: Assessment) -> Iterator[Finding]:
     if tally.inputs.total < FEWEST_ROWS:
         template = "With fewer than {least} rows, nothing is called drift. Gather more."
         yield AggregateFinding("too_few_rows", template, least=FEWEST_ROWS)
-    if left_out := tally.rows - tally.inputs.total:
+    if tally.unscored:
+        template = (
+            "{count:row} with a value of {column} cannot be scored. Check that the outcome is "
+            "written as it was in training. `foldwise predict` gives each row's reason."
+        )
+        harm = Harm.CRITICAL if tally.unscored > tally.outcomes.total else Harm.MINOR
+        column = found.predictor.target_column
+        yield AggregateFinding(
+            "unscored_outcomes", template, harm=harm, count=tally.unscored, column=column
+        )
+    total = tally.rows - found.skipped
+    if left_out := total - tally.inputs.total:
         template = (
             "{count:row} of {total:,} would be dropped by the run's rules or cannot be predicted, "
             "and so are not compared. `foldwise predict` gives each one's reason."
         )
-        harm = Harm.MODERATE if 10 * left_out > tally.rows else Harm.MINOR
-        yield AggregateFinding(
-            "rows_left_out", template, harm=harm, count=left_out, total=tally.rows
-        )
+        harm = Harm.MODERATE if 10 * left_out > total else Harm.MINOR
+        yield AggregateFinding("rows_left_out", template, harm=harm, count=left_out, total=total)
+
+
+def _dates(found: Assessment) -> list[str]:
+    """The model's columns of times, of which only the gaps are compared."""
+    kinds = found.reference.kinds
+    return [name for name in found.predictor.model.columns if kinds.get(name) == "gaps"]
 
 
 def _summary(found: Assessment, source: Path | pd.DataFrame) -> dict[str, str]:
@@ -157,7 +182,8 @@ def _summary(found: Assessment, source: Path | pd.DataFrame) -> dict[str, str]:
     name = source if isinstance(source, Path) else "a DataFrame"
     summary = {
         "Model": str(found.predictor.run.path),
-        "New rows": f"{tally.rows:,} from {name}{sampled(len(tally.inputs.rows), compared)}",
+        "New rows": f"{tally.rows - found.skipped:,} from {name}"
+        + sampled(len(tally.inputs.rows), compared),
         "Outcomes": f"known for {counted(known, 'row')}{sampled(len(tally.outcomes.rows), known)}"
         + (f", by period of {period}" if period else ""),
     }

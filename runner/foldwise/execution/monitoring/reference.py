@@ -15,6 +15,7 @@ from foldwise.execution.evaluation import CrossValidation
 from foldwise.execution.monitoring.bins import Bins, LevelBins, bin_count, learn_bins, restore_bins
 from foldwise.execution.monitoring.calibration import Calibration, MeanError
 from foldwise.execution.monitoring.dependence import Clusters, effective_rows, time_blocks
+from foldwise.execution.serving.training_rows import TrainingRows
 from foldwise.metrics.base import Predictions
 from foldwise.store.folder import Folder
 from foldwise.tabular.features.columns import GAP_LEVEL, Input, Levels
@@ -126,6 +127,10 @@ def reference_state(
         values = ((name, kind, column_values(frame, name, kind)) for name, kind in kinds.items())
         return [(name, kind, describe_column(own, clusters).state()) for name, kind, own in values]
 
+    def training_rows() -> State:
+        return vars(TrainingRows.of(data, evaluation.train, kinds))
+
+    key = tuple(kinds.items()), fingerprint(rows)
     samples = [(predicted_values(target, result.fitted.predict(rows)), clusters)]
     calibration: list[MeanError] = []
     if evaluation.folds:
@@ -141,7 +146,8 @@ def reference_state(
     return {
         "roles": vars(roles),
         "cluster_sizes": everywhere.take(evaluation.train).sizes,
-        "columns": memo.get((tuple(kinds.items()), fingerprint(rows)), columns),
+        "columns": memo.get(key, columns),
+        "training_rows": memo.get((key, dataset.target, dataset.time, dataset.id), training_rows),
         "predicted": describe_predictions(samples).state() if is_known else None,
         "calibration": calibration,
     }

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -31,6 +32,7 @@ from foldwise.data.sources.files import locate
 from foldwise.execution.code.installed import missing_packages
 from foldwise.execution.code.stored import code_to_predict, require_target
 from foldwise.execution.serving.outcomes import known_outcomes, scores_of
+from foldwise.execution.serving.training_rows import TrainingRows
 from foldwise.execution.tasks import task_type
 from foldwise.store.folder import Folder
 from foldwise.targets.base import Target
@@ -77,6 +79,10 @@ class Predictor:
             yield
 
     @property
+    def target_column(self) -> str:
+        return str(self._state["target"])
+
+    @property
     def file_columns(self) -> list[str]:
         """The training file's columns, without the target."""
         return [name for name in self._state["kinds"] if name != self._state["target"]]
@@ -99,7 +105,7 @@ class Predictor:
             table, columns, notes = predictor.predict_rows(new, level)
             outcomes, target = predictor.outcomes(new.frame, columns), predictor.target
             scores = {} if outcomes is None else scores_of(target, outcomes, target.metrics)
-        if scores and self.was_trained_on(source, reader, len(table)):
+        if scores and self.trained_rows(source, reader, len(table), self.known_places(new.frame)):
             scores["in_sample"] = True
         table.attrs = scores | self._source
         return Predicted(table, notes)
@@ -173,7 +179,25 @@ class Predictor:
         labels = frame[name].to_numpy(object)[is_unknown]
         return [Note("unknown_class", is_unknown, template, column=name, label=labels)]
 
-    def was_trained_on(self, source: Path | pd.DataFrame, reader: NewRowReader, rows: int) -> bool:
+    @cached_property
+    def _training_rows(self) -> TrainingRows | None:
+        is_stored = "model/reference.json" in self.run.checksums
+        state = self.run.state("reference").get("training_rows") if is_stored else None
+        return TrainingRows(**state) if state else None
+
+    def known_places(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Those of some cleaned rows by which the training file can be recognised."""
+        return self._training_rows.sample(frame) if self._training_rows else pd.DataFrame()
+
+    def trained_rows(
+        self, source: Path | pd.DataFrame, reader: NewRowReader, rows: int, places: pd.DataFrame
+    ) -> int:
+        """How many of the first `rows` of `source` are the run's data, by its `known_places`."""
+        if self._has_checksum(source, reader, rows):
+            return rows
+        return min(self._training_rows.leading(places), rows) if self._training_rows else 0
+
+    def _has_checksum(self, source: Path | pd.DataFrame, reader: NewRowReader, rows: int) -> bool:
         """Whether `source`, which has so many `rows`, has the checksum of the run's own data."""
         trained: State = next(iter(self.run.manifest["data"]), {})
         # Only a table of about the right length is worth reading again.

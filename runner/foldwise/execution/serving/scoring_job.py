@@ -40,8 +40,8 @@ class ScoringSummary:
     """How many came with their outcome."""
     scores: State
     """The two main metrics and any `coverage`, over `rows` of those. Empty if there are none."""
-    in_sample: bool
-    """Whether the file is the one that the model was trained on."""
+    in_sample: int
+    """How many rows at the start of the file are the training data."""
     drifted: dict[str, str]
     """How each column that has drifted has changed, `predicted` among them."""
 
@@ -85,7 +85,7 @@ def predict_file(
         notes=dict(tally.kinds),
         known=tally.outcomes.total,
         scores=scores,
-        in_sample=predictor.was_trained_on(source, scoring.reader, tally.rows),
+        in_sample=predictor.trained_rows(source, scoring.reader, tally.rows, tally.places),
         drifted={line.label: line.change for line in lines if line.drifted},
     )
 

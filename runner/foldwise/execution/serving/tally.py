@@ -57,6 +57,8 @@ class Facts(NamedTuple):
     inputs: pd.DataFrame
     predictions: pd.DataFrame
     outcomes: pd.DataFrame | None
+    places: pd.DataFrame
+    unscored: int
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,8 @@ class Observer:
     roles: RowRoles
     period_column: str | None = None
     """A column of the input or of the cleaned rows, to keep with the outcomes as `time`."""
+    skipped: int = 0
+    """How many rows at the start of the file are neither compared nor scored."""
 
     def __call__(self, batch: Scored) -> Facts:
         frame, predictor = batch.new.frame, self.predictor
@@ -74,6 +78,8 @@ class Observer:
         predictions = predictions.filter(predictor.target.columns)
         # The training rows were all predictable, and none was dropped by a rule.
         is_comparable = predictions.notna().all(axis=1).to_numpy(copy=True)
+        is_new = np.asarray(frame.index) > self.skipped
+        is_comparable &= is_new
         for note in (note for note in batch.notes if note.kind == "cleaning_would_drop"):
             is_comparable[note.rows] = False
         if (outcomes := predictor.outcomes(frame, batch.columns)) is not None:
@@ -84,12 +90,15 @@ class Observer:
             for source in (batch.new.original, frame) if self.period_column else ():
                 for name in present([str(self.period_column)], map(str, source.columns)):
                     outcomes["time"] = source[name].array.take(at)
+            outcomes = outcomes if is_new[0] else outcomes[is_new[at]]
         inputs = frame.filter(dict.fromkeys([*predictor.model.columns, *self.roles.columns]))
         noted = len(np.unique(np.concatenate([np.empty(0, int), *(n.rows for n in batch.notes)])))
         kinds = rows_per_kind(batch.notes)
-        return Facts(
-            len(frame), noted, kinds, inputs[is_comparable], predictions[is_comparable], outcomes
-        )
+        compared = inputs[is_comparable], predictions[is_comparable]
+        given = frame[name].notna() & is_new if (name := predictor.target_column) in frame else []
+        unscored = int(np.sum(given)) - (0 if outcomes is None else len(outcomes))
+        places = predictor.known_places(frame)
+        return Facts(len(frame), noted, kinds, *compared, outcomes, places, unscored)
 
 
 @dataclass
@@ -106,6 +115,10 @@ class Tally:
     """How many rows have a note."""
     kinds: Counter[str] = field(default_factory=Counter)
     """How many rows have a note of each kind."""
+    places: pd.DataFrame = field(default_factory=lambda: pd.DataFrame())
+    """The predictor's `known_places`."""
+    unscored: int = 0
+    """How many rows have a target, but no outcome that can be scored."""
 
     @classmethod
     def empty(cls, predictor: Predictor) -> Tally:
@@ -118,6 +131,9 @@ class Tally:
         self.rows += facts.rows
         self.noted += facts.noted
         self.kinds += facts.kinds
+        self.unscored += facts.unscored
+        if len(facts.places):
+            self.places = pd.concat([self.places, facts.places])
         self.inputs.add(facts.inputs)
         self.predictions.add(facts.predictions)
         if facts.outcomes is not None:

@@ -26,6 +26,11 @@ drift = Section("Drift", 11, outcomes.applies)
 
 _LISTED, _DRAWN = 5, 12
 """How many drifted columns the first screen lists, and how many columns get a chart."""
+_PREDICTIONS = {
+    "drifted": "They have drifted.",
+    "within chance": "They differ, but with so few rows that may be chance.",
+    "small": "They have not drifted.",
+}
 
 # A change may name a level or a value, and the table of shares does so throughout.
 drift.allow("drift", keep=lambda view, lines: [line | {"change": None} for line in lines])
@@ -38,13 +43,17 @@ outcomes.allow(
 @outcomes.answers(position=10, is_aggregate=True)
 def verdict(view: FolderView) -> Answers:
     retrain, has_drifted = view.manifest["retrain"], view.manifest["drifted"]
+    is_unsure = any(line["verdict"] == "within chance" for line in view.records("drift"))
+    steady = "the rows are too few to show a clear drift" if is_unsure else "nothing has drifted"
     if retrain:
         text = f"Retrain the model on recent rows. {_faults(view)}"
     elif retrain is not None:
         text = "There is no need to retrain. The outcomes show no clear loss since the test"
-        text += ", although the rows have drifted." if has_drifted else ", and nothing has drifted."
+        text += ", although the rows have drifted." if has_drifted else f", and {steady}."
     else:
         lack = "there are no outcomes yet"
+        if view.manifest["unscored"]:
+            lack = "the outcomes cannot be scored"
         if view.has("period_scores"):
             lack = (
                 "the outcomes are too few"
@@ -54,7 +63,7 @@ def verdict(view: FolderView) -> Answers:
         text = (
             f"The rows have drifted. Whether the model needs retraining is unknown, since {lack}."
             if has_drifted
-            else f"Nothing has drifted. The model's accuracy is unchecked, since {lack}."
+            else f"{steady.capitalize()}. The model's accuracy is unchecked, since {lack}."
         )
     yield Answer("Verdict", text)
 
@@ -99,7 +108,7 @@ def moved(view: FolderView) -> Answers:
     lines, facts = view.records("drift"), view.manifest["prediction"]
     columns = [line for line in lines if line["column"] != "predicted"]
     for line in (line for line in lines if line["column"] == "predicted"):
-        text = "They have drifted." if line["drifted"] else "They have not drifted."
+        text = _PREDICTIONS[line["verdict"]]
         tiles = {}
         if "new" in facts:
             now, before = shown(facts["new"], 3), shown(facts["training"], 3)
@@ -115,6 +124,8 @@ def moved(view: FolderView) -> Answers:
     text = (
         f"{len(drifted) or 'None'} of {len(columns):,} {'have' if drifted[1:] else 'has'} drifted."
     )
+    if unsure := [line["column"] for line in columns if line["verdict"] == "within chance"]:
+        text += f" The change in {listed(unsure)} may be chance."
     yield Answer(
         "Columns", text, items, {"Columns that drifted": f"{len(drifted)} of {len(columns)}"}
     )
