@@ -19,6 +19,7 @@ MODELS = {
     if issubclass(kind, TabularModel) and "number" in kind.target_kinds
 }
 del MODELS["mixed"]  # It needs a column of groups, so test_statsmodels.py holds it to these rules.
+del MODELS["iv"]  # It needs instruments, and has its tests in tests/instruments.
 QUICK = {
     "auto": {"effort": "quick"},
     "random_forest": {"n_estimators": 8},

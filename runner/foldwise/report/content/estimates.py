@@ -52,7 +52,7 @@ def leads_with_estimates(run: FolderView) -> bool:
 
 def leading_columns(run: FolderView) -> set[str]:
     """The columns that the model's own settings ask about."""
-    return present(run.manifest.get("leading_columns", ()), run.cleaned_columns())
+    return present(run.manifest.get("leading_columns") or (), run.cleaned_columns())
 
 
 def effect_lines(run: FolderView, table: str) -> list[Effect]:
