@@ -191,6 +191,8 @@ def test_the_report_has_its_charts_and_can_withhold_rows():
     page = (result.path / "report.html").read_text(encoding="utf-8")
     for words in "Kaplan-Meier curves", "At risk", "Hazard ratio (log scale)", "Observed share":
         assert words in page
+    # These would take censored times for true ones.
+    assert "Features against the target" not in page and "The target by level" not in page
     at_risk = pd.read_csv(result.path / "at_risk.csv").query("level == 'drug' and time == 20")
     assert at_risk["at_risk"].tolist() == [len(TRIAL.query("arm == 'drug' and months >= 20"))]
     for section in report.section, report_curves.curves, report_curves.fit:

@@ -114,7 +114,8 @@ def profile(data: Cleaned) -> dict[str, Table]:
 
 def _outcome(data: Cleaned, rows: _Sample) -> Floats | None:
     """The target as a number, if it can be one. Of two classes, the positive one is 1."""
-    if data.dataset.target is None:
+    # With a further column, such as a follow-up time's event, the target alone would mislead.
+    if data.dataset.target is None or data.dataset.outcome_columns:
         return None
     column = data.frame[data.dataset.target]
     if column_kind(column) == "number":

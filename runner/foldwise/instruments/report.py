@@ -45,8 +45,8 @@ def strength(run: FolderView) -> Answers:
         verdict = "disagree" if p_value < 0.05 else "show no clear disagreement"
         sentences.append(f"The instruments {verdict} ({_p_words(p_value)}).")
     sentences.append(
-        "The estimate is a cause only if they are related to the target in no other way, which "
-        "no test can show."
+        "The estimate is a cause only if the instruments are related to the target in no other "
+        "way, which no test can show."
     )
     robust = [] if any(pluck(lines, "is_weak")) else [_robust_line(run, line) for line in lines]
     yield Answer("Instruments", " ".join(sentences), robust)

@@ -191,8 +191,8 @@ def _changing_effects(tests: Table, design: Design) -> list[Finding]:
     if not changing:
         return []
     template = (
-        "The effect of {features} changes over time (p = {p_value:.2g}), so its hazard ratio is "
-        "only an average over the follow-up."
+        "The hazards are not proportional for {features} (p = {p_value:.2g}). An effect that "
+        "changes over time has a hazard ratio that is only an average over the follow-up."
     )
     fields: State = {"features": changing, "p_value": p_values[changing[0]]}
     frame, factors = design.origin.frame, {f.feature for term in design.terms for f in term.factors}

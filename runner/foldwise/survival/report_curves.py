@@ -58,7 +58,10 @@ def kaplan_meier(run: FolderView) -> Blocks:
     )
     yield Figure("Kaplan-Meier curves", caption, panels, "half" if panels[1:] else "full")
     caption = "The median is the time by which half had the event, if they were followed so long."
-    yield DataTable("Events by group", caption, run.records("survival_groups"))
+    lines = [
+        own | {"column": own["column"] or "All rows"} for own in run.records("survival_groups")
+    ]
+    yield DataTable("Events by group", caption, lines)
 
 
 def _log_rank(totals: list[Record]) -> str:

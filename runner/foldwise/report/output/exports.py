@@ -102,7 +102,7 @@ def to_latex(table: DataTable) -> str:
         rows.insert(table.footer_start, r"\midrule")
     lines = [rf"\begin{{tabular}}{{{_alignment(table)}}}", r"\toprule", header, r"\midrule", *rows]
     lines.append(r"\bottomrule")
-    for note in _escaped(table.note, _LATEX).split(". ") if table.note else ():
+    for note in re.split(r"(?<=\.) ", _escaped(table.note, _LATEX)) if table.note else ():
         lines.append(rf"\multicolumn{{{len(table.columns)}}}{{l}}{{\footnotesize {note}}} \\")
     return "\n".join([*lines, r"\end{tabular}", ""])
 

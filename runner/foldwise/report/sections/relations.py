@@ -43,7 +43,12 @@ def _numeric_columns(view: FolderView) -> list[str]:
 def _is_one_feature(view: FolderView) -> bool:
     """Whether the chart against the target already shows the only pair of numeric columns."""
     names = view.table("sample").column_names
-    return len(names) == 2 and names[0] == view.target
+    return len(names) == 2 and _is_outcome(view.cleaned_columns()[names[0]])
+
+
+def _is_outcome(facts: Record) -> bool:
+    """Whether a column is the target, and the profile relates the other columns to it."""
+    return facts["role"] == "target" and facts["target_correlation"] is not None
 
 
 def _columns_note(view: FolderView, count: int) -> str:
@@ -69,7 +74,7 @@ def _sample_note(facts: Record, count: int) -> str:
 def against_target(view: FolderView) -> Blocks:
     target, *names = _numeric_columns(view)
     facts, unused = view.cleaned_columns(), unused_columns(view)
-    if facts[target]["role"] != "target":
+    if not _is_outcome(facts[target]):
         return
     [y], panels, note = view.arrays("sample", target), [], ""
     for name, x in zip(names, view.arrays("sample", *names), strict=True):
