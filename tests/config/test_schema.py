@@ -75,6 +75,7 @@ def test_each_options_file_holds_the_defaults_of_its_class(group, base):
     for name, path in group_options(group, [CONF]).items():
         document, defaults = read_document(path, Limits()), key_defaults(base.named(name))
         required = {key: "x" for key in document if key != "name" and key not in defaults}
+        required |= {"endogenous": ["x"], "instruments": ["z"]} if name == "iv" else {}
         assert dump(build(base, document | required)) == {"name": name, **defaults, **required}
 
 

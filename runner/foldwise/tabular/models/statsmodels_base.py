@@ -53,7 +53,8 @@ class StatsmodelsModel(RobustErrors):
     def check_data(self, data: Cleaned) -> None:
         super().check_data(data)
         if data.dataset.weight and not self.takes_weights:
-            raise needless("dataset.weight", f"is set, but model={self.name} takes no row weights")
+            reason = f"does not apply, since model={self.name} takes no row weights"
+            raise needless("dataset.weight", reason)
 
     @contextmanager
     def fitting(self) -> Iterator[None]:
