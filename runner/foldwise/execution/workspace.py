@@ -96,7 +96,8 @@ class Workspace:
         task, model = self.task(experiment), experiment.model
         target = task.target
         if not model.can_predict(target):
-            options = Model.options().items()
+            tasks = experiment.recipe.task, *experiment.recipe.borrows_models_of
+            options = [pair for pair in Model.options().items() if pair[1].task in tasks]
             suited = sorted(name for name, other in options if other.can_predict(target))
             raise InputError(
                 f"model={model.name} cannot predict '{self.data.dataset.target}', which is "
