@@ -143,6 +143,8 @@ def test_scores_under_two_seasons_are_ranked_together_only_by_an_unscaled_metric
         ("forecast.known=price", "no column 'price'"),
         ("model=logistic", "cannot predict 'y'"),
         ("features.target_transform=log", "already transforms"),
+        ("model=glm", "Choose from: auto, combination,"),
+        ("model=mixed", "needs a column of groups"),
     ],
 )
 def test_a_setting_that_cannot_work_is_refused(setting, words):

@@ -62,6 +62,17 @@ def test_intervals_hold_the_future_and_widen(level, least, most):
     assert 0.9 < found.horizons["coverage"].mean() < 0.98
 
 
+def test_a_typo_in_one_series_does_not_change_how_the_intervals_of_another_grow():
+    def growth(frame):
+        coming = run(frame, model="seasonal_naive").forecast()
+        margins = coming["upper"] - coming["predicted"]
+        return margins[5] / margins[0]
+
+    clean = shops(5)
+    typo = clean.assign(y=clean["y"].mask(clean.index == 118, 1000 * clean["y"]))
+    assert growth(typo) == pytest.approx(growth(clean), rel=0.1)
+
+
 def test_a_forecast_of_one_period_from_few_errors_has_a_finite_interval():
     coming = run(shops(1), horizon=1).forecast()
     assert_array_equal(np.argsort(coming.loc[0, ["lower", "predicted", "upper"]]), [0, 1, 2])

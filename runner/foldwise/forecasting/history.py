@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,6 +16,17 @@ SEASON_DECAY = 0.8
 """The weight of a cycle in a seasonal profile, relative to the cycle after it."""
 RECENCY = 3
 """A series' last period counts e to this power times as much as its first."""
+
+
+def recursive_filter(values: Floats, feedback: Sequence[float]) -> Floats:
+    """Solve y[t] + feedback[0] y[t - 1] + feedback[1] y[t - 2] + ... = values[t] along each row.
+
+    As a banded system it needs no `scipy.signal`, whose import takes longer than a small run.
+    """
+    from scipy.linalg.lapack import dtbtrs
+
+    bands = np.tile([1.0, *feedback], (values.shape[1], 1))
+    return np.asarray(dtbtrs(bands.T, values.T, uplo="L", diag="U")[0].T)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,8 @@ _MOST_ERRORS = 2000
 """The most errors that a saved model keeps."""
 _LEAST_POWER = 0.05
 """An interval grows at least as this power of the horizon, even if the backtest's errors do not."""
+_USUAL = 0.98
+"""Errors are capped at this quantile to measure their growth, so that one typo cannot set it."""
 
 
 class Errors(NamedTuple):
@@ -85,7 +87,7 @@ def coverage(errors: Errors, names: list[str], horizon: int, level: float) -> Fl
 
 def _power_of_horizon(errors: Errors) -> float:
     """The slope of the log of the mean error on the log of the horizon. A random walk has 0.5."""
-    totals = np.bincount(errors.ahead, errors.sizes)
+    totals = np.bincount(errors.ahead, np.minimum(errors.sizes, np.quantile(errors.sizes, _USUAL)))
     if len(steps := np.flatnonzero(totals)) < 2:
         return 0.5
     means = totals[steps] / np.bincount(errors.ahead)[steps]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from foldwise.core.arrays import Arrays, Floats, Integers
 from foldwise.core.lazy import np, pd
-from foldwise.forecasting.history import RECENCY, SEASON_DECAY, History, Scaling
+from foldwise.forecasting.history import RECENCY, SEASON_DECAY, History, Scaling, recursive_filter
 from foldwise.forecasting.panel import Panel
 
 _FEWEST_CASES, _MOST_CASES = 4_000, 30_000
@@ -156,11 +156,9 @@ class LagTable:
     @cached_property
     def _smoothed(self) -> dict[int, Floats]:
         """Exponentially weighted means, by the percentage that the latest value has in them."""
-        from scipy.signal import lfilter
-
         first = self._adjusted.values[:, :1]
         changes = self._adjusted.values - first
-        return {p: first + lfilter([p / 100], [1, p / 100 - 1], changes) for p in (50, 20, 5)}
+        return {p: first + recursive_filter(p / 100 * changes, [p / 100 - 1]) for p in (50, 20, 5)}
 
     @cached_property
     def _traits(self) -> tuple[Floats, Floats]:

@@ -95,15 +95,15 @@ class ForecastTask:
 
         def make() -> Fit:
             if isinstance(model, SeriesModel):
-                forecaster = model.fit(panel, partial(self._fit, recipe, context))
+                forecaster, forecast = model.fit(panel, partial(self._fit, recipe, context))
             else:
                 others = self._data.frame.columns.drop(list(panel.labels))
                 tabular = recipe.tabular(cast(TabularModel, model), others)
                 inner = context.within(f"origin {panel.length}")
-                forecaster = LagRegression.fit(
+                forecaster, forecast = LagRegression.fit(
                     tabular, recipe.forecast.lags, panel, self._limits, inner
                 )
-            return Fit(forecaster, np.maximum(forecaster.forecast(panel), panel.floor))
+            return Fit(forecaster, np.maximum(forecast, panel.floor))
 
         return self._memo.get((repr(replace(recipe, model=model)), context.seed, panel.key), make)
 

@@ -48,6 +48,10 @@ class Fit(NamedTuple):
     forecaster: Forecaster
     forecast: Floats
 
+    @classmethod
+    def of(cls, forecaster: Forecaster, panel: Panel) -> Fit:
+        return cls(forecaster, forecaster.forecast(panel))
+
     @property
     def nbytes(self) -> int:
         return self.forecast.nbytes + getattr(self.forecaster, "nbytes", 0)
@@ -63,6 +67,6 @@ class SeriesModel(Model):
     task = "forecast"
     target_kinds: ClassVar[tuple[str, ...]] = ("series",)
 
-    def fit(self, panel: Panel, fitter: Fitter) -> Forecaster:
+    def fit(self, panel: Panel, fitter: Fitter) -> Fit:
         """Fit to the history in `panel`. `fitter` fits any other model that this one builds on."""
         raise NotImplementedError

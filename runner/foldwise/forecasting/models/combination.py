@@ -13,7 +13,7 @@ from foldwise.core.context import Context
 from foldwise.core.lazy import np
 from foldwise.core.results import Output, State, aggregate_line
 from foldwise.forecasting.backtest import rolling_origins
-from foldwise.forecasting.models.base import Fitter, Forecaster, SeriesModel, restored
+from foldwise.forecasting.models.base import Fit, Fitter, Forecaster, SeriesModel, restored
 from foldwise.forecasting.models.exponential_smoothing import ExponentialSmoothing
 from foldwise.forecasting.models.regression import TooShortError
 from foldwise.forecasting.models.seasonal_naive import SeasonalNaive
@@ -45,16 +45,16 @@ class Combination(SeriesModel):
     boosting: bool | Literal["auto"] = "auto"
     """Whether boosting is a member. Under `auto` it is, once the series have 10,000 values."""
 
-    def fit(self, panel: Panel, fitter: Fitter) -> Forecaster:
+    def fit(self, panel: Panel, fitter: Fitter) -> Fit:
         present = np.flatnonzero(panel.is_seen.any(axis=0))
         origins = rolling_origins(present, panel.horizon, self.origins, keeps_half=True)
         is_large = panel.is_seen.sum() >= _VALUES_FOR_BOOSTING
         boosts = is_large if self.boosting == "auto" else self.boosting
-        members, errors = {}, []
+        fits, errors = {}, []
         for model in (*_MEMBERS, _BOOSTING) if boosts else _MEMBERS:
             with suppress(TooShortError):
                 own = _inner_errors(model, panel, origins, fitter)
-                members[model.name] = fitter(model, panel).forecaster
+                fits[model.name] = fitter(model, panel)
                 errors.append(own)
         totals, counts = np.swapaxes(errors, 0, 1)
         with np.errstate(invalid="ignore"):
@@ -64,7 +64,9 @@ class Combination(SeriesModel):
         losses = overall[:, None] ** (1 - _OWN_SHARE) * by_series**_OWN_SHARE
         losses = np.nan_to_num(losses) + 1e-9
         weights = (losses.min(axis=0) / losses) ** self.sharpness
-        return Combined(members, panel.names, weights / weights.sum(axis=0), overall)
+        members = {name: fit.forecaster for name, fit in fits.items()}
+        combined = Combined(members, panel.names, weights / weights.sum(axis=0), overall)
+        return Fit(combined, combined.mean([fit.forecast for fit in fits.values()], panel))
 
 
 def _inner_errors(model: Model, panel: Panel, origins: list[int], fitter: Fitter) -> Floats:
@@ -92,6 +94,10 @@ class Combined(Forecaster):
 
     def forecast(self, panel: Panel) -> Floats:
         forecasts = [np.maximum(one.forecast(panel), panel.floor) for one in self.members.values()]
+        return self.mean(forecasts, panel)
+
+    def mean(self, forecasts: list[Floats], panel: Panel) -> Floats:
+        """The weighted mean of the members' `forecasts` from `panel`."""
         weights = self.weights[:, panel.positions_in(self.series), None]
         return np.asarray((weights * forecasts).sum(axis=0))
 

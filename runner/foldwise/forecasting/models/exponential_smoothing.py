@@ -1,4 +1,4 @@
-"""Exponential smoothing of many series at once, through SciPy's linear filter."""
+"""Exponential smoothing of many series at once, as a linear filter."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from itertools import product
 
 from foldwise.core.arrays import Floats
 from foldwise.core.lazy import np
-from foldwise.forecasting.history import RECENCY, History, Scaling
-from foldwise.forecasting.models.base import Fitter, Forecaster, SeriesModel
+from foldwise.forecasting.history import RECENCY, History, Scaling, recursive_filter
+from foldwise.forecasting.models.base import Fit, Fitter, Forecaster, SeriesModel
 from foldwise.forecasting.panel import Panel
 
 _ALPHAS = (0.03, 0.1, 0.2, 0.35, 0.5, 0.7, 0.85, 1.0)
@@ -23,8 +23,8 @@ class ExponentialSmoothing(SeriesModel):
     name = "exponential_smoothing"
     meaning = "each series' own level, trend and season, with recent values counting most"
 
-    def fit(self, panel: Panel, fitter: Fitter) -> Forecaster:
-        return Smoother()
+    def fit(self, panel: Panel, fitter: Fitter) -> Fit:
+        return Fit.of(Smoother(), panel)
 
 
 @dataclass(frozen=True)
@@ -60,10 +60,9 @@ def damped_trend(
 
     The model is an ARIMA(1,1,2), so its errors are a linear filter of the values.
     """
-    from scipy.signal import lfilter
-
-    moving_average = [1, alpha + phi * beta - 1 - phi, (1 - alpha) * phi]
-    errors = lfilter([1, -1 - phi, phi], moving_average, values - values[:, :1])
+    changes = np.diff(values, axis=1, prepend=values[:, :1])
+    changes[:, 1:] -= phi * changes[:, :-1]
+    errors = recursive_filter(changes, [alpha + phi * beta - 1 - phi, (1 - alpha) * phi])
     level = values[:, -1] - (1 - alpha) * errors[:, -1]
     trend = beta * (errors @ phi ** np.arange(values.shape[1])[::-1])
     return level[:, None] + trend[:, None] * np.cumsum(phi ** np.arange(1, horizon + 1)), errors

@@ -18,7 +18,7 @@ from foldwise.core.results import Output, State
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.dataset import Dataset
 from foldwise.forecasting.lags import LIMIT, Cases, LagTable
-from foldwise.forecasting.models.base import Forecaster
+from foldwise.forecasting.models.base import Fit, Forecaster
 from foldwise.forecasting.panel import Panel
 from foldwise.tabular.explain.stability import stability
 from foldwise.tabular.features.encoder import Encoder
@@ -31,7 +31,7 @@ from foldwise.task import Evaluation
 
 _TARGET = "scaled change"
 _FEWEST_CASES = 10
-_CASES_AT_ONCE = 200_000
+_CASES_AT_ONCE = 30_000
 
 
 class TooShortError(InputError):
@@ -54,7 +54,8 @@ class LagRegression(Forecaster):
     @classmethod
     def fit(
         cls, recipe: TabularRecipe, lags: int, panel: Panel, limits: Limits, context: Context
-    ) -> LagRegression:
+    ) -> Fit:
+        """Fit and forecast together, since both need the same table of lags."""
         from foldwise.tabular.task import TabularTask
 
         cases = Cases.past(panel)
@@ -69,13 +70,18 @@ class LagRegression(Forecaster):
         frame = _frame(features | {_TARGET: np.clip(changes, -LIMIT, LIMIT)}, panel, cases)
         recipe = _suited(recipe, panel)
         data = Cleaned(frame, Dataset(target=_TARGET, target_kind="number"))
+        recipe.model.check_data(data)
         task = TabularTask(data, recipe.target_of(data), limits, tuple(panel.labels))
         context = replace(context, splitter=partial(_later_folds, cases.periods))
         pipeline = cast(TabularPipeline, task.fit(recipe, np.arange(len(frame)), context))
-        return cls(lags, panel.seasons, list(table.logged), _for_new_rows(pipeline), pipeline)
+        fitted = cls(lags, panel.seasons, list(table.logged), _for_new_rows(pipeline), pipeline)
+        return Fit(fitted, fitted._forecast(table))
 
     def forecast(self, panel: Panel) -> Floats:
-        table = LagTable(panel, self.lags, self.seasons, self.logged)
+        return self._forecast(LagTable(panel, self.lags, self.seasons, self.logged))
+
+    def _forecast(self, table: LagTable) -> Floats:
+        panel = table.panel
         coming, parts = Cases.coming(panel), []
         for start in range(0, len(coming.series), _CASES_AT_ONCE):
             cases = Cases(*(column[start : start + _CASES_AT_ONCE] for column in coming))

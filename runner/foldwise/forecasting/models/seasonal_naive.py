@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from foldwise.core.arrays import Floats
-from foldwise.forecasting.models.base import Fitter, Forecaster, SeriesModel
+from foldwise.forecasting.models.base import Fit, Fitter, Forecaster, SeriesModel
 from foldwise.forecasting.panel import Panel
 
 
@@ -16,8 +16,8 @@ class SeasonalNaive(SeriesModel):
     meaning = "the last season, repeated"
     is_baseline = True
 
-    def fit(self, panel: Panel, fitter: Fitter) -> Forecaster:
-        return LastSeason()
+    def fit(self, panel: Panel, fitter: Fitter) -> Fit:
+        return Fit.of(LastSeason(), panel)
 
 
 @dataclass(frozen=True)
