@@ -111,7 +111,7 @@ def _summary(values: Floats, weights: Floats | None, levels: list[str] | None) -
     count = len(values)
     sizes: _Line = {"rows": len(is_known), "gaps": len(is_known) - count, "count": None}
     if not count or (weights is not None and not weights.any()):
-        return [sizes | {"level": level} for level in levels or [None]]
+        return [sizes | {"level": level} for level in levels] if levels else [sizes]
     if levels is not None:
         counts, totals = (np.bincount(values.astype(int), w, len(levels)) for w in (None, weights))
         return [

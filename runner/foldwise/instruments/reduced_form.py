@@ -6,6 +6,7 @@ instruments. Every test here asks whether the instruments explain some combinati
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, pairwise
@@ -15,6 +16,8 @@ from foldwise.parts import Covariance, Floats, Inference, JointTest, linalg, np
 _LEVEL = 0.05
 _DIRECTIONS = 16
 """The Anderson-Rubin test is tried at this many slopes, to find where it starts to reject."""
+_HALVINGS = 42
+"""These find each end of the interval to about 13 digits."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,6 @@ class ReducedForm:
 
         The set may be empty, or reach infinity. `scale` is about the slope's standard error.
         """
-        from scipy.optimize import brentq
 
         def excess(angle: float) -> float:
             return self.anderson_rubin(term, scale * float(np.tan(angle))) - _LEVEL
@@ -104,7 +106,7 @@ class ReducedForm:
         is_held = found > 0
         ends = [-np.inf] if is_held[0] else []
         for at in np.flatnonzero(np.diff(is_held)):
-            ends.append(scale * float(np.tan(brentq(excess, angles[at], angles[at + 1]))))
+            ends.append(scale * float(np.tan(_crossing(excess, angles[at], angles[at + 1]))))
         return list(pairwise([*ends, np.inf]))[::2]
 
     @cached_property
@@ -131,3 +133,12 @@ class ReducedForm:
         contrasts = np.hstack([np.zeros((len(free), rank - count)), free])
         covariance = replace(self.covariance, meat=meat)
         return covariance.joint_test(free @ self.effects @ weights, contrasts)
+
+
+def _crossing(function: Callable[[float], float], low: float, high: float) -> float:
+    """Where `function` changes sign, by bisection, which is quicker than importing SciPy's."""
+    starts_above = function(low) > 0
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        low, high = (middle, high) if (function(middle) > 0) == starts_above else (low, middle)
+    return (low + high) / 2

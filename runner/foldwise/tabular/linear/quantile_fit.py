@@ -27,8 +27,8 @@ def fit_quantile(y: Floats, X: Floats, quantile: float) -> tuple[Floats, bool]:
         while count < len(y) / 2:
             sides[order[:count]] = 0
             near, far = sides == 0, np.array([sides < 0, sides > 0], float)
-            reduced = (np.concatenate([values[near], far @ values]) for values in (y, X))
-            parameters, converged = _reweighted(*reduced, quantile=quantile)
+            few_y, few_X = (np.concatenate([values[near], far @ values]) for values in (y, X))
+            parameters, converged = _reweighted(few_y, few_X, quantile)
             if converged and (sides * (y - X @ parameters) >= 0).all():
                 return parameters, True
             count *= 2
