@@ -6,6 +6,7 @@ import pytest
 import statsmodels.api as sm
 
 import foldwise
+from foldwise.cli.main import main
 from foldwise.core.errors import InputError
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.dataset import Dataset
@@ -96,7 +97,17 @@ def test_frequencies_give_the_results_of_the_expanded_table(model):
     theirs = run(expanded.reset_index(drop=True), f"model={model}")
     for table in "predictions", "metrics", "coefficients", "folds":
         pd.testing.assert_frame_equal(getattr(ours, table), getattr(theirs, table))
-    assert "counts_as_weights" in kinds(run(counted[1:], "dataset.weight=n", "split=none"))
+
+
+def test_counts_given_as_weights_lead_the_findings_that_they_cause(tmp_path, capsys):
+    counted = pd.DataFrame({"x": np.arange(20) // 2, "y": list("ny") * 10})
+    counted["n"] = np.where(counted["y"] == "y", 10 + 9 * counted["x"], 50)
+    counted.to_csv(path := tmp_path / "counted.csv", index=False)
+    settings = f"dataset.path={path}", "dataset.target=y", "dataset.weight=n"
+    main(["run", *settings, "output.report=false", f"output.dir={tmp_path / 'run'}"])
+    first, rest = capsys.readouterr().out.partition("Findings\n")[2].split("\n  - ", 1)
+    assert "dataset.frequency=n" in first
+    assert "Do not rely" in " ".join(rest.split())
 
 
 def batches(seed=0):

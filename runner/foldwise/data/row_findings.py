@@ -6,7 +6,7 @@ import re
 
 from foldwise.core.columns import normalise_name
 from foldwise.core.fixes import Fix
-from foldwise.core.messages import AggregateFinding, Finding
+from foldwise.core.messages import AggregateFinding, Finding, Harm
 from foldwise.data.cleaned import Cleaned
 
 _COUNT = re.compile(r"n|counts?|freq|frequency|num|number|(n|num|number)[ _].+|.+[ _]count")
@@ -27,5 +27,9 @@ def row_findings(data: Cleaned) -> list[Finding]:
             "one observation. If a line stands for that many identical rows, set {fix}."
         )
         fix = Fix.setting("dataset.frequency", weight) + Fix.removing("dataset.weight")
-        findings.append(AggregateFinding("counts_as_weights", template, column=weight, fix=fix))
+        findings.append(
+            AggregateFinding(
+                "counts_as_weights", template, harm=Harm.CRITICAL, column=weight, fix=fix
+            )
+        )
     return findings

@@ -231,9 +231,9 @@ class Classes(Target):
             )
         if rare := [label for label, count in counts.items() if count < _FEW_ROWS]:
             template = (
-                "Fewer than {least} rows are of the class {classes}, so its scores rest on chance "
-                "and some folds may lack it. Gather more rows, or merge classes with a `replace` "
-                "rule."
+                "Rare classes: {classes}. The scores of a class with under {least} rows rest on "
+                "chance, and some folds may lack it. Gather more rows, or merge classes with a "
+                "`replace` rule."
             )
             findings.append(Finding("rare_class", template, least=_FEW_ROWS, classes=rare))
         return Output(findings=findings, summary={"Classes": aggregate_line(summary)})
