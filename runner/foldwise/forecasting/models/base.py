@@ -28,6 +28,11 @@ class Forecaster(Storable):
         raise NotImplementedError
 
     @property
+    def nbytes(self) -> int:
+        """About how much memory it holds, for the cache of fits."""
+        return 0
+
+    @property
     def chosen(self) -> tuple[str, ...]:
         """The features that a selection kept. Empty if there was none."""
         return ()
@@ -54,7 +59,7 @@ class Fit(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        return self.forecast.nbytes + getattr(self.forecaster, "nbytes", 0)
+        return self.forecast.nbytes + self.forecaster.nbytes
 
 
 Fitter = Callable[[Model, Panel], Fit]

@@ -101,6 +101,10 @@ class Combined(Forecaster):
         weights = self.weights[:, panel.positions_in(self.series), None]
         return np.asarray((weights * forecasts).sum(axis=0))
 
+    @property
+    def nbytes(self) -> int:
+        return sum(member.nbytes for member in self.members.values())
+
     def describe(self, evaluation: Evaluation, context: Context) -> Output:
         weights = self.weights[:, :-1].mean(axis=1)
         table = {"member": list(self.members), "weight": weights, "inner_mase": self.errors}
