@@ -12,6 +12,7 @@ from foldwise.config.settings import Columns
 from foldwise.core.arrays import Arrays, Floats, Rows
 from foldwise.core.context import Context
 from foldwise.core.estimates import PROGRAM_BYTES, check_memory
+from foldwise.core.heap import release_free_memory
 from foldwise.core.lazy import np
 from foldwise.core.memo import Memo
 from foldwise.core.results import Output, State
@@ -76,6 +77,7 @@ class ForecastTask:
         lagged, known = recipe.other_columns(self._data)
         panel = Panel.of(self._seen, rows, lagged, known, self._series.horizon, self._series.season)
         fit = self._fit(recipe, context, recipe.model, panel)
+        release_free_memory()  # For 10,000 series, the fits had left 900 MB of it.
         settings = recipe.forecast
         saved = SavedForecast(
             fit.forecaster,
