@@ -20,8 +20,9 @@ TOLERANCE = 1e-14
 
 _MOST_STEPS = 300
 """After this many steps the fit is reported as not converged."""
-_MOST_HALVINGS = 60
-"""The most times that a step is halved. After 60 it is below the precision of a float64."""
+_MOST_HALVINGS = 300
+"""The most times that a step is halved. Where an earlier step has thrown a rare level's log odds
+out to x, the next is about e^x too long."""
 _SLOW = 0.02
 """The Hessian is recomputed if a step gains more than this share of the previous step's gain."""
 _DAMPING = 1e-13
