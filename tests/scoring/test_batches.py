@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import foldwise
 from foldwise.execution.serving import batches
+from foldwise.execution.serving.predict import Predictor
 from foldwise.execution.serving.tally import RowSample
 
 pytestmark = pytest.mark.usefixtures("small_batches")
@@ -86,6 +87,26 @@ def test_only_the_whole_file_decides_that_a_column_is_unreadable(risk, loans, cl
     result = cli("predict", risk.path, "new.csv")
     assert (result.status, result.out) == (2, "")
     assert "line 302" in result.err and "600 rows in all" in result.err
+
+
+def batch_lengths(run, source):
+    scoring = batches.Scoring.of(Predictor(run), [])
+    return scoring.over(Path(source), lambda batch: len(batch.table), list)
+
+
+@pytest.mark.parametrize("is_repeated", [True, False])
+def test_long_text_in_parquet_makes_the_batches_shorter(risk, loans, monkeypatch, is_repeated):
+    monkeypatch.setattr(batches, "BATCH_BYTES", 100_000)
+    memos = ["x" * 1000 + ("" if is_repeated else str(number)) for number in range(400)]
+    loans(400).assign(memo=memos).to_parquet("new.parquet")
+    assert 50 < max(batch_lengths(risk, "new.parquet")) <= 100
+
+
+def test_many_classes_make_the_batches_shorter(fit):
+    rows = pd.DataFrame({"x": np.arange(400.0) % 7, "y": [f"c{n % 19}" for n in range(400)]})
+    rows.to_parquet("new.parquet")
+    longest = max(batch_lengths(fit(rows, "y", "split=holdout"), "new.parquet"))
+    assert longest * 19 * 8 <= 2000
 
 
 def test_a_value_is_filled_from_far_above(fit, loans):

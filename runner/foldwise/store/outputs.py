@@ -21,6 +21,7 @@ from foldwise.store.tables import to_csv
 
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
 _OTHER_SUFFIXES = (".xlsx", ".xls", ".ods", ".gz", ".zip", ".json")
+_JUDGED_ROWS = 5_000
 Piece: TypeAlias = "bytes | pa.Table"
 
 
@@ -83,7 +84,8 @@ class TableOutput:
                 from pyarrow import parquet
 
                 first = next(tables := _alike(pieces))
-                with parquet.ParquetWriter(file, first.schema) as writer:
+                repeated = [name for name in first.column_names if _repeats(first[name])]
+                with parquet.ParquetWriter(file, first.schema, use_dictionary=repeated) as writer:
                     for table in chain([first], tables):
                         writer.write_table(table)
             else:
@@ -91,6 +93,14 @@ class TableOutput:
             # After a power cut, the name must not lead to rows that never reached the disk.
             file.flush()
             os.fsync(file.fileno())
+
+
+def _repeats(column: pa.ChunkedArray) -> bool:
+    """Whether a dictionary suits a column. For measurements it costs time and saves no room."""
+    if not pa.types.is_floating(column.type):
+        return True
+    start = column[:_JUDGED_ROWS].cast(pa.float64())
+    return bool(2 * len(start.unique()) < len(start))
 
 
 @contextmanager

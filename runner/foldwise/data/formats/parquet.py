@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _INT96_UNIT = "us"
 """The unit for Spark's INT96 timestamps. In nanoseconds, 9999-12-31 would overflow to 1816."""
-_SAMPLE_ROWS = 10_000
+_FIRST_ROWS, _SAMPLE_ROWS = 500, 10_000
 _SERIAL = re.compile(r"[0-9a-f]{8}[0-9a-f-]{8,}|\d+")
 
 
@@ -82,8 +82,8 @@ def read_parquet_parts(folder: Path, request: ReadRequest) -> RawTable:
         )
 
 
-def parquet_batches(path: Path, cells: int, request: ReadRequest) -> Iterator[RawTable]:
-    """Read a file, or a folder of parts, in batches of up to so many cells."""
+def parquet_batches(path: Path, size: int, request: ReadRequest) -> Iterator[RawTable]:
+    """Read a file, or a folder of parts, in batches of about `size` bytes."""
     from pyarrow import dataset, parquet
 
     paths = [part.as_posix() for part in (parquet_parts(path) if path.is_dir() else [path])]
@@ -94,7 +94,7 @@ def parquet_batches(path: Path, cells: int, request: ReadRequest) -> Iterator[Ra
             keys = dataset.get_partition_keys(part.partition_expression)
             reading = {"coerce_int96_timestamp_unit": _INT96_UNIT, "pre_buffer": False}
             with parquet.ParquetFile(part.path, buffer_size=1 << 20, **reading) as file:
-                for batch in file.iter_batches(max(cells // len(file.schema_arrow), 1)):
+                for batch in file.iter_batches(max(int(size / _row_bytes(file)), 1)):
                     rows = pa.table(batch)
                     for name in sorted(keys.keys() - set(rows.column_names)):
                         rows = rows.append_column(name, pa.repeat(keys[name], len(rows)))
@@ -124,13 +124,24 @@ def _size(metadata: FileMetaData) -> int:
     )
 
 
+def _row_bytes(file: ParquetFile) -> float:
+    """The size of a row once it is read. The first rows show repeated text, which is stored once,
+    and the declared size shows long text that comes later."""
+    first = next(file.iter_batches(_FIRST_ROWS), None)
+    decoded = sum(c.nbytes for c in _growing(first)) / len(first) if first else 0
+    return max(decoded, _size(file.metadata) / max(file.metadata.num_rows, 1), 1)
+
+
+def _growing(batch: pa.RecordBatch) -> Iterator[pa.Array]:
+    """A categorical column's levels do not grow with the rows."""
+    return (c.indices if pa.types.is_dictionary(c.type) else c for c in batch.columns)
+
+
 def _check_decoded_size(file: ParquetFile, rows: int, name: str, request: ReadRequest) -> None:
     """Judge the memory of `rows` rows by the file's first ones. The declared size is too low for
     repeated text, which is stored once."""
     if rows > _SAMPLE_ROWS and (first := next(file.iter_batches(_SAMPLE_ROWS), None)):
-        # A categorical column's levels do not grow with the rows.
-        columns = (c.indices if pa.types.is_dictionary(c.type) else c for c in first.columns)
-        request.check_memory(sum(c.nbytes for c in columns) / len(first) * rows, name)
+        request.check_memory(sum(c.nbytes for c in _growing(first)) / len(first) * rows, name)
 
 
 def _raw_table(table: pa.Table, name: str, request: ReadRequest) -> RawTable:

@@ -20,7 +20,7 @@ from foldwise.data.sources.files import File, first_bytes, reporting_read_errors
 from foldwise.data.sources.reading import detect_format, read_file
 
 BATCH_BYTES = 1 << 25
-"""The approximate size of a batch, as text or as 8 bytes to a cell of Parquet."""
+"""The approximate size of a batch, as text or as decoded Parquet."""
 _LONGEST_FIELD = 1 << 20
 """After this many bytes, an unclosed quote is taken for a stray one."""
 
@@ -38,7 +38,7 @@ def read_batches(file: File, request: ReadRequest, size: int = 0) -> Iterator[Ra
     with reporting_read_errors(file.name):
         form, opened = ("parquet", None) if file.path.is_dir() else detect_format(file, request)
         if form == "parquet" and file.member is None and opened in (None, file.open):
-            batches = parquet_batches(file.path, size // 8, request)
+            batches = parquet_batches(file.path, size, request)
         elif form is None and opened and not _is_wide_text(first_bytes(opened)):
             batches = _text_batches(opened, file.name, request, size)
         else:

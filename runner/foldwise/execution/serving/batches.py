@@ -31,7 +31,7 @@ BATCH_BYTES = 1 << 22
 """The size of a batch as it is read. While it is scored it takes about ten times that."""
 _LARGER_WITH_JOINS = 8
 """A joined file is read once for each batch, so those batches are larger, and go one at a time."""
-_MOST_THREADS = 4
+_MOST_THREADS = 3
 """Each thread holds a batch and has two more waiting, so this bounds the memory."""
 
 T = TypeVar("T")
@@ -148,6 +148,8 @@ class Scoring:
             return
         size = BATCH_BYTES * (_LARGER_WITH_JOINS if reader.state.get("joins") else 1)
         state, needed = reader.state, reader.raw_needed
+        # With many classes, the predictions take more room than the rows that they are made from.
+        size //= max(len(self.predictor.target.columns) // len(state["kinds"]), 1)
         tables = new_batches(source, state, needed, reader.limits, reader.stated, size)
         for table, is_last in with_last(tables):
             yield _Batch(table, None, start, is_last, settled)

@@ -38,6 +38,8 @@ class TrainingRows:
 
     def sample(self, frame: pd.DataFrame) -> pd.DataFrame:
         """What `leading` needs of a batch of cleaned rows."""
+        if not len(frame) or frame.index[0] > self.numbers[-1]:
+            return pd.DataFrame()
         return frame.loc[frame.index.intersection(self.numbers)].filter(self.checksums)
 
     def leading(self, sample: pd.DataFrame) -> int:
