@@ -221,3 +221,9 @@ def test_the_drug_of_the_shared_case_has_no_effect(shared):
     table = foldwise.run(None, [*given, "dataset.event=status"]).coefficients.set_index("term")
     figures = table.loc["new_drug", ["ratio", "ratio_lower", "ratio_upper", "p_value"]]
     assert_allclose(figures.astype(float), [0.87, 0.62, 1.21, 0.40], atol=0.005)
+
+
+def test_a_call_list_starts_with_the_highest_risk():
+    done = run("split=none")
+    risks = done.predict(TRIAL)["risk_score"]
+    assert_allclose(done.predict(TRIAL, top=5)["risk_score"], risks.nlargest(5))

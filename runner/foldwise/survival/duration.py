@@ -172,6 +172,10 @@ class Duration(Target):
     def estimates(self, prediction: Arrays) -> Floats:
         return np.column_stack([prediction[name] for name in self.columns])
 
+    def priorities(self, prediction: Arrays) -> Floats:
+        """The rows whose event is expected soonest come first."""
+        return -prediction["predicted"]
+
     def baseline(
         self, train_actual: Floats, train_weights: Floats | None, row_count: int
     ) -> Arrays:

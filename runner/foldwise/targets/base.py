@@ -264,6 +264,11 @@ class Target(Storable):
         """The inverse of `prediction`."""
         return prediction["predicted"]
 
+    def priorities(self, prediction: Arrays) -> Floats:
+        """What `predict --top` ranks rows by, the highest first."""
+        # A run on clicks predicts no rating, and its first column is a score.
+        return prediction.get("predicted", next(iter(prediction.values())))
+
     def sql_exposure(self, columns: Mapping[str, Sql]) -> Sql | None:
         """`exposures` in SQL, given the cleaned `columns`."""
         return None

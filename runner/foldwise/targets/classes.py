@@ -170,6 +170,11 @@ class Classes(Target):
     def estimates(self, prediction: Arrays) -> Floats:
         return np.column_stack([prediction[name] for name in self.columns[1:]])
 
+    def priorities(self, prediction: Arrays) -> Floats:
+        """The probability of the positive class or, of more than two, of the likeliest."""
+        estimates = self.estimates(prediction)
+        return estimates[:, 1] if len(self.values) == 2 else np.asarray(estimates.max(axis=1))
+
     def sql_prediction(self, estimates: list[Sql], threshold: float | None) -> dict[str, Sql]:
         pairs = zip(self.columns[1:], estimates, strict=True)
         probabilities = {name: estimate.named(name) for name, estimate in pairs}

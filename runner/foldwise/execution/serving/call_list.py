@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from foldwise.core.arrays import Floats
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pd
 from foldwise.execution.serving.batches import Scored, Scoring
@@ -54,7 +53,7 @@ class CallList:
 
     def candidates(self, batch: Scored) -> Candidates:
         frame = batch.new.frame[self.predictor.model.columns]
-        scores = pd.Series(self._scores(batch), frame.index)
+        scores = pd.Series(self.predictor.target.priorities(batch.columns), frame.index)
         return self._highest(Candidates(batch.table.set_axis(frame.index), frame, scores))
 
     def of(self, batches: Iterator[Candidates]) -> pd.DataFrame:
@@ -66,15 +65,6 @@ class CallList:
         if isinstance(model := self.predictor.model, SavedTabular) and model.background is not None:
             table = table.assign(reasons=pd.array(self._reasons(model, best), "str"))
         return table.reset_index()
-
-    def _scores(self, batch: Scored) -> Floats:
-        """The prediction, or the probability of the positive or else the likeliest class."""
-        target, columns = self.predictor.target, batch.columns
-        if len(target.labels) > 2:
-            return np.asarray(target.estimates(columns).max(axis=1))
-        # A run on clicks predicts no rating, and its first column is a score.
-        name = "predicted" if "predicted" in columns else next(iter(columns))
-        return columns[target.columns[-1] if target.labels else name]
 
     def _highest(self, rows: Candidates) -> Candidates:
         """Ties go to the earlier row. A row with no prediction is never listed."""
