@@ -155,8 +155,8 @@ class Predictor:
 
         if not isinstance(self.model, SavedTabular):
             raise InputError(
-                "A run on users and items explains one pair at a time. Give --user and --item in "
-                "place of a file."
+                "This run's task does not split a file's predictions by feature. For a run on "
+                "users and items, give --user and --item in place of a file."
             )
         with self.own_code(), single_threaded_blas():
             new = self._read(source, arguments)
