@@ -31,7 +31,7 @@ BATCH_BYTES = 1 << 22
 """The size of a batch as it is read. While it is scored it takes about ten times that."""
 _LARGER_WITH_JOINS = 8
 """A joined file is read once for each batch, so those batches are larger, and go one at a time."""
-_MOST_THREADS = 3
+_MOST_THREADS = 4
 """Each thread holds a batch and has two more waiting, so this bounds the memory."""
 
 T = TypeVar("T")
