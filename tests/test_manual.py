@@ -44,7 +44,8 @@ def test_the_examples_give_what_the_page_shows(page, cli):
     for example in re.split(r"^\$ foldwise ", "".join(blocks(text, "console")), flags=re.M)[1:]:
         command, _, shown = example.partition("\n")
         result = cli(*shlex.split(command, comments=True))
-        assert result.status == (2 if shown.startswith("Error") else 0), result.err
+        status = 2 if shown.startswith("Error") else int(command.endswith("# exit status 1"))
+        assert result.status == status, result.err
         printed, flags = result.err + result.out, doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
         assert doctest.OutputChecker().check_output(f"...{shown.strip()}...", printed, flags), (
             printed
