@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -69,6 +68,10 @@ class Predictor:
             self._limits = build(Limits, run.config.get("limits"), "limits")
             self._state = run.state("cleaning")
             self.target = Target.restore(run.manifest["target"])
+        # It is read now, since a worker that is sent this predictor may not see the folder.
+        stored = run.state("reference") if "model/reference.json" in run.checksums else {}
+        state = stored.get("training_rows")
+        self._training_rows = TrainingRows(**state) if state else None
 
     @contextmanager
     def own_code(self) -> Iterator[None]:
@@ -178,12 +181,6 @@ class Predictor:
         template = "{column}={label} is not one of the trained classes, so the row is not scored"
         labels = frame[name].to_numpy(object)[is_unknown]
         return [Note("unknown_class", is_unknown, template, column=name, label=labels)]
-
-    @cached_property
-    def _training_rows(self) -> TrainingRows | None:
-        is_stored = "model/reference.json" in self.run.checksums
-        state = self.run.state("reference").get("training_rows") if is_stored else None
-        return TrainingRows(**state) if state else None
 
     def known_places(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Those of some cleaned rows by which the training file can be recognised."""
