@@ -1,5 +1,6 @@
 import contextlib
 import ctypes
+import gc
 import io
 import os
 import shutil
@@ -18,6 +19,8 @@ from hypothesis import HealthCheck, settings
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 # Tests that run a job twice compare two real fits. tests/execution/test_reuse.py turns reuse on.
 os.environ["FOLDWISE_NO_REUSE"] = "1"
+# An idle OpenMP thread would spin on the core that another pytest worker needs.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 settings.register_profile(
     "quick",
@@ -45,6 +48,12 @@ class SkipRustLibraries:
 
 if IS_WINE:
     sys.meta_path.insert(0, SkipRustLibraries())
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector from walking thousands of collected tests again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture

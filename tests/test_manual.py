@@ -12,6 +12,7 @@ import pytest
 import foldwise
 from foldwise.config.search_path import EXPERIMENTS, yaml_files
 from foldwise.execution.study import compose_study
+from tests.marks import with_slow
 from tests.report.agreement import check_sentences
 from tests.report.conftest import Page
 
@@ -65,7 +66,10 @@ def test_the_experiment_shown_is_the_tutorials(page):
     assert shown == [(TUTORIAL / "rents.yaml").read_text(encoding="utf-8")]
 
 
-@pytest.mark.parametrize("name", yaml_files(EXPERIMENTS))
+LONG_SWEEPS = "five-datasets", "movielens-models", "movielens-k", "playstore-regularised"
+
+
+@pytest.mark.parametrize("name", with_slow(yaml_files(EXPERIMENTS), LONG_SWEEPS))
 def test_a_bundled_experiment(name, cli, request):
     is_embedded = compose_study(name, []).jobs[0].experiment.dataset.source.embedded
     is_packaged = is_embedded or (

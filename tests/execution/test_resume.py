@@ -71,11 +71,13 @@ def broken(how, stride, arguments):
 @pytest.mark.parametrize(
     ("how", "stride", "extra", "status"),
     [
-        ("SIGKILL", 7, SWEEP, -9),
-        ("SIGKILL", 5, SEARCH, -9),
-        ("SIGINT", 23, SWEEP, 130),
+        pytest.param("SIGKILL", 7, SWEEP, -9, marks=pytest.mark.slow),
+        pytest.param("SIGKILL", 5, SEARCH, -9, marks=pytest.mark.slow),
+        ("SIGKILL", 31, SWEEP, -9),
+        ("SIGKILL", 13, SEARCH, -9),
+        ("SIGINT", 41, SWEEP, 130),
         ("SIGINT", 17, SEARCH, 130),
-        ("full", 23, SWEEP, 1),
+        ("full", 41, SWEEP, 1),
         ("full", 17, SEARCH, 1),
     ],
 )

@@ -5,12 +5,14 @@ import pandas as pd
 import pytest
 
 import foldwise
+from tests.marks import with_slow
 from tests.report.browsers import Chromium, show, tab_of
 
 FOLDS, MATRIX = "#error-in-each-fold", "#confusion-matrix"
+OTHER_BROWSERS = "firefox", "webkit"
 
 
-@pytest.fixture(scope="module", params=["chromium", "firefox", "webkit"])
+@pytest.fixture(scope="module", params=with_slow(["chromium", *OTHER_BROWSERS], OTHER_BROWSERS))
 def tab(request, tmp_path_factory):
     yield from tab_of(request, tmp_path_factory)
 

@@ -2,20 +2,22 @@
 
 import pytest
 
+from tests.marks import with_slow
 from tests.report.browsers import Chromium, show, tab_of
 
 KINDS = [
     "run", "private", "path", "tuned", "forest", "exhaustive", "dated", "ratings", "sweep",
     "comparison", "wide", "classes", "grades", "counts", "gam", "auto", "specifications", "clicks",
 ]  # fmt: skip
+RARER = "path", "tuned", "exhaustive", "comparison", "wide", "grades", "gam", "clicks", "counts"
 
 
-@pytest.fixture(scope="module", params=["chromium", "firefox"])
+@pytest.fixture(scope="module", params=with_slow(["chromium", "firefox"], ["firefox"]))
 def tab(request, tmp_path_factory):
     yield from tab_of(request, tmp_path_factory)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", with_slow(KINDS, RARER))
 def test_no_label_is_cut_or_covered_at_either_width(tab, made, kind):
     show(tab, made(kind), 1280)
     assert tab.ask("faults()") == []

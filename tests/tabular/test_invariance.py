@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 from foldwise.tabular.models.base import TabularModel
 from foldwise.tabular.selection.base import Selection
+from tests.marks import with_slow
 from tests.tabular.samples import run, score
 from tests.tabular.test_models import MODELS, every_model, settings
 
@@ -49,7 +50,7 @@ def assert_names_do_not_matter(seed, *overrides):
 
 
 @every_model
-@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("seed", with_slow([0, 1], [1]))
 def test_renaming_levels_changes_no_prediction(name, seed):
     assert_names_do_not_matter(seed, *settings(name), FOLDS)
 
