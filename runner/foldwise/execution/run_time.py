@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from foldwise.core.arrays import Rows
+from foldwise.core.binning import spread_sample
 from foldwise.core.context import Context
 from foldwise.core.errors import InputError
 from foldwise.core.estimates import time_on
@@ -54,8 +55,8 @@ def estimate_time(
         fitted.predict(test)
 
         def importances_and_lists() -> object:
-            others = np.random.default_rng(0).permutation(np.setdiff1d(rows, train, True))
-            return fitted.fold_diagnostics(np.sort(others[: len(folds[0].test)]))
+            others = np.delete(rows, np.searchsorted(rows, train))
+            return fitted.fold_diagnostics(others[spread_sample(len(others), len(folds[0].test))])
 
         return importances_and_lists
 

@@ -60,7 +60,8 @@ class Workspace:
         self._foldings, self._targets, self._times = Memo(most=2), Memo(most=2), Memo()
         # Settings that do not suit the target fail their own job alone, when it is planned.
         with suppress(InputError):
-            self.data = replace(self.data, files=[*data.files, *self.task(e).extra_files])
+            if extra := self.task(e).extra_files:  # A copy would forget the data's `searches`.
+                self.data = replace(self.data, files=[*data.files, *extra])
         self.seconds = round(time.perf_counter() - started, 4)
 
     def task(self, experiment: Experiment) -> Task[Recipe]:

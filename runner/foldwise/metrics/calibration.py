@@ -27,9 +27,8 @@ class CalibrationSlope(Metric):
     """
 
     def influence(self, predictions: Predictions) -> Floats:
-        log_odds = _log_odds(predictions)
         # The log odds are also the offset, so the search starts from a slope of 1.
-        return 1 + _last_coefficient(predictions, np.array([np.ones(len(log_odds)), log_odds]))
+        return 1 + predictions.shared("slope", lambda: _last_coefficient(predictions, 2))
 
 
 class CalibrationIntercept(Metric):
@@ -39,7 +38,7 @@ class CalibrationIntercept(Metric):
     """
 
     def influence(self, predictions: Predictions) -> Floats:
-        return _last_coefficient(predictions, np.ones((1, len(predictions.actual))))
+        return predictions.shared("intercept", lambda: _last_coefficient(predictions, 1))
 
 
 def _log_odds(predictions: Predictions) -> Floats:
@@ -47,14 +46,15 @@ def _log_odds(predictions: Predictions) -> Floats:
     return np.asarray(np.log(given / (1 - given)))
 
 
-def _last_coefficient(predictions: Predictions, terms: Floats) -> Floats:
-    """Fit a logistic regression on `terms`, offset by the predicted log odds.
+def _last_coefficient(predictions: Predictions, count: int) -> Floats:
+    """Fit a logistic regression, offset by the predicted log odds, on `count` terms: a constant,
+    and then those log odds.
 
     Returns the last coefficient plus each row's influence on it, or NaN if it is undefined.
     """
     outcome, shares = predictions.actual, predictions.row_weights / predictions.row_weights.sum()
-    offset, coefficients = _log_odds(predictions), np.zeros(len(terms))
-    step, least_loss = np.zeros(len(terms)), np.inf
+    offset, coefficients = _log_odds(predictions), np.zeros(count)
+    terms, step, least_loss = np.array([np.ones(len(offset)), offset][:count]), coefficients, np.inf
     for _ in range(_MOST_STEPS):
         scores = offset + (coefficients + step) @ terms
         losses = np.logaddexp(0, scores)

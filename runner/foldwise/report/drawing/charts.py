@@ -85,7 +85,7 @@ def edges_along(values: Floats, axis: Spec, most: int) -> Floats:
     low, high = float(values.min()), float(values.max())
     if axis["scale"].get("type") == "symlog":
         return log_edges(high)
-    return round_edges(low, high, most, whole=not (values % 1).any())
+    return round_edges(low, high, most, whole=np.array_equal(values, np.floor(values)))
 
 
 def dots(count: int) -> Spec:

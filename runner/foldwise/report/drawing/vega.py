@@ -120,7 +120,7 @@ x_axis, y_axis = partial(quantitative, "x"), partial(quantitative, "y")
 def ticked_for(axis: Spec, values: Values) -> Spec:
     """`axis`, with ticks at whole numbers only if it is linear and `values` are all whole."""
     numbers = np.asarray(values, float)
-    if "type" in axis.get("scale", {}) or (numbers[np.isfinite(numbers)] % 1).any():
+    if "type" in axis.get("scale", {}) or (numbers > np.floor(numbers)).any():
         return axis
     return axis | {"axis": axis.get("axis", {}) | _WHOLE_TICKS}
 

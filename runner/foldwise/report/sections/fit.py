@@ -109,4 +109,6 @@ def coverage(run: FolderView) -> Blocks:
 
 
 def _distinct_test_rows(run: FolderView) -> int:
-    return len(run.table("predictions")["row"].unique()) if run.has("predictions") else 0
+    if not run.has("predictions"):
+        return 0
+    return int(np.count_nonzero(np.diff(np.sort(run.arrays("predictions", "row")[0])))) + 1

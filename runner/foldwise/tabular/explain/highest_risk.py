@@ -39,7 +39,8 @@ def highest_risk(
         return Output()
     first_repeat = evaluation.sample(len(evaluation.rows))
     risks: Floats = target.estimates(evaluation.predictions)[first_repeat, 1]
-    top = np.argsort(-risks, kind="stable")[:_ROWS]
+    top = np.flatnonzero(risks >= np.sort(risks)[-_ROWS:][0])
+    top = top[np.argsort(-risks[top], kind="stable")[:_ROWS]]
     rows, inputs = evaluation.rows[first_repeat[top]], builder.inputs
     columns, groups = term_groups(encoding.encoder, positions)
     encoded = encoding.encoder.encode(inputs, rows).with_terms(positions)
