@@ -31,8 +31,8 @@ from foldwise.targets.base import Target
 
 _FEW_TERMS = 100
 """A design with up to this many terms is taken to be dense. A wider one is usually sparse."""
-_VALUES_AT_ONCE = 1 << 22
-"""The stored matrix values in one batch of predictions: 32 MB of floats."""
+_VALUES_AT_ONCE = 1 << 21
+"""The stored matrix values in one batch of predictions: 16 MB of floats."""
 
 
 def encoding_state(builder: DesignBuilder, encoding: Encoding) -> State:
