@@ -132,6 +132,15 @@ def test_noise_is_rarely_named_among_a_hundred_subgroups(cluster_size):
     assert alarms <= 5
 
 
+def test_a_few_heavy_rows_do_not_make_a_subgroup():
+    random, alarms = np.random.default_rng(0), 0
+    for _ in range(200):
+        sampling = Sampling.of(np.arange(400), None, 400, random.lognormal(0, 2, 400))
+        columns = {str(n): random.integers(0, 5, 400) for n in range(3)}
+        alarms += bool(scan(random.normal(size=400) ** 2, sampling, columns).worse)
+    assert alarms <= 10
+
+
 def test_one_wild_row_does_not_make_a_subgroup():
     losses, codes = np.r_[1e6, np.ones(399)], np.arange(400) % 4
     assert scan(losses, Sampling.of(np.arange(400), None, 400), {"a": codes}) == (4, [])

@@ -11,7 +11,8 @@ from foldwise.core.lazy import np
 from foldwise.metrics.sampling import Sampling
 
 _LEAST_UNITS = 30
-"""The fewest independent rows or groups, in a subgroup and in the rest, for a normal test."""
+"""The fewest independent rows or groups, in a subgroup and in the rest, for a normal test.
+Unequal weights count as fewer, by Kish's effective sample size."""
 LEAST_RATIO = 1.5
 """How many times the rest's mean loss a subgroup's must be. On a long table, far smaller
 differences are significant. It is a judgement of what matters, and is not tuned."""
@@ -47,10 +48,12 @@ def scan(losses: Floats, sampling: Sampling, columns: Mapping[str, Integers]) ->
             cells, cell = np.unique(units * size + codes, return_inverse=True)
             own = np.array([np.bincount(cell, weights), np.bincount(cell, weighted)])
             codes, of_unit = cells % size, whole[:, cells // size]
-        counts, share, loss = (np.bincount(codes, values) for values in (None, *own))
-        # A unit is among the rest unless all of its weight is in the subgroup.
-        others = whole.shape[1] - np.bincount(codes, own[0] >= of_unit[0] * (1 - 1e-9))
-        is_compared = (np.minimum(counts, others) >= _LEAST_UNITS) & (share > 0) & (share < 1)
+        share, loss, squares = (np.bincount(codes, values) for values in (*own, own[0] ** 2))
+        # What is left of a unit's weight counts among the rest.
+        rest = whole[0] @ whole[0] - np.bincount(codes, own[0] * (2 * of_unit[0] - own[0]))
+        least = _LEAST_UNITS - 1e-6  # Rounding must not exclude exactly that many equal units.
+        is_compared = (share**2 > least * squares) & ((1 - share) ** 2 > least * rest)
+        is_compared &= share < 1 - 1e-9
         looks += int(is_compared.sum())
         # Cross-multiplied, since a subgroup that is not compared may be empty.
         is_large = loss * (1 - share) > LEAST_RATIO * (loss.sum() - loss) * share
