@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from foldwise.forecasting.intervals import Errors, Widths
 from foldwise.forecasting.lags import Cases, LagTable
 from foldwise.forecasting.models.exponential_smoothing import damped_trend
 from foldwise.forecasting.observations import Layout, Observations
@@ -60,6 +61,17 @@ def test_intervals_hold_the_future_and_widen(level, least, most):
     widths = (coming["upper"] - coming["predicted"]).to_numpy().reshape(80, 12)
     assert (np.diff(widths) > 0).all()
     assert 0.9 < found.horizons["coverage"].mean() < 0.98
+
+
+def test_the_errors_from_a_recent_origin_count_more_than_those_before():
+    def half_width(sizes):
+        folds, series = np.divmod(np.arange(2000), 1000)
+        errors = Errors(np.concatenate(sizes), series, folds, np.ones(2000, int))
+        return Widths.of(errors, [str(name) for name in range(1000)], 1).quantile(0.95)
+
+    # One origin has 100 large errors. They weigh 10% / 1.7 if it is the later, or 7% / 1.7 if not.
+    calm, rough = np.ones(1000), np.repeat([1.0, 10.0], [900, 100])
+    assert half_width([calm, rough]) > 5 * half_width([rough, calm])
 
 
 def test_a_typo_in_one_series_does_not_change_how_the_intervals_of_another_grow():

@@ -56,7 +56,9 @@ class Scaling:
 
     def apply(self, values: Floats) -> Floats:
         values = values / self.unit
-        return np.where(self.is_positive, special.boxcox(values, self.power), values) / self.spread
+        with np.errstate(all="ignore"):  # `special.boxcox` takes seven times as long.
+            bent = (values**self.power - 1) / self.power if self.power else np.log(values)
+        return np.where(self.is_positive, bent, values) / self.spread
 
     def invert(self, scaled: Floats) -> Floats:
         values = scaled * self.spread

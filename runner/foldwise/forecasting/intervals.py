@@ -11,6 +11,9 @@ from foldwise.forecasting.panel import Panel
 
 _MOST_ERRORS = 2000
 """The most errors that a saved model keeps."""
+_ORIGIN_DECAY = 0.7
+"""The weight of an origin's errors, relative to the next origin's. An early forecast had less
+history, and its series may have changed since. Chosen on the tuning sets of series_sets.py."""
 _LEAST_POWER = 0.05
 """An interval grows at least as this power of the horizon, even if the backtest's errors do not."""
 _USUAL = 0.98
@@ -39,7 +42,7 @@ class Widths:
     factors: Floats
     """How hard each of `series` was to forecast, and then 1 for any other."""
     ratios: Floats
-    """The errors over all these, ascending."""
+    """Evenly spaced quantiles of the errors over all these, in which recent origins count more."""
     forecasts: int
     """How many forecasts of a series they come from."""
 
@@ -54,9 +57,11 @@ class Widths:
         # A factor is shrunk toward 1 by one forecast's worth. An error is judged by the factor
         # of its series' other forecasts, as a future one will be.
         totals, counts = (np.bincount(series, own, len(names)) + 1 for own in (means, None))
-        ratios = np.sort(sizes / ((totals[series] - means) / (counts[series] - 1))[at])
-        if len(ratios) > _MOST_ERRORS:
-            ratios = np.quantile(ratios, np.arange(1, _MOST_ERRORS + 1) / (_MOST_ERRORS + 1))
+        ratios = sizes / ((totals[series] - means) / (counts[series] - 1))[at]
+        kept = min(len(ratios), _MOST_ERRORS)
+        weights = _ORIGIN_DECAY ** (errors.folds.max() - errors.folds)
+        shares = np.arange(1, kept + 1) / (kept + 1)
+        ratios = np.quantile(ratios, shares, weights=weights, method="inverted_cdf")
         return cls(growth, names, np.append(totals / counts, 1), ratios, len(forecasts))
 
     def margins(self, panel: Panel, level: float) -> Floats:
