@@ -107,6 +107,15 @@ def test_completion(houses, typed, offered):
     assert offered in completions(typed, False)
 
 
+def test_files_and_folders_complete():
+    Path("studies/old").mkdir(parents=True)
+    for name in "one [1].yaml", "one.csv":
+        Path("studies", name).touch()
+    offered = [word for word in completions("studies/o", False) if word.startswith("studies")]
+    assert offered == ["studies/old/", "studies/one [1].yaml"]
+    assert completions("dataset.path=studies/one [", True) == ["dataset.path=studies/one [1].yaml"]
+
+
 def test_a_sweeps_later_values_complete():
     assert "model=ols,ridge" in completions("model=ols,ri", True)
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-
-from argcomplete.completers import FilesCompleter
+from glob import escape
+from pathlib import Path
 
 from foldwise.config.building import TypeHint, is_section, key_types, literals, members
 from foldwise.config.paths import PATH_KEYS
@@ -18,14 +18,22 @@ def completions(prefix: str, has_experiment: bool) -> list[str]:
     key, equals, typed = prefix.partition("=")
     keys = dict(dotted_keys(Experiment))
     if not equals:
-        experiments = [*yaml_files(EXPERIMENTS), *FilesCompleter(("yaml", "yml"))(prefix)]
+        files = [path for path in _paths(prefix) if path.endswith((".yaml", ".yml", "/"))]
+        experiments = [*yaml_files(EXPERIMENTS), *files]
         return [*([] if has_experiment else experiments), *(f"{name}=" for name in keys)]
     if key in PATH_KEYS:
-        return [f"{key}={path}" for path in FilesCompleter()(typed)]
+        return [f"{key}={path}" for path in _paths(typed)]
     flags = ["true", "false"] if bool in members(keys.get(key)) else []
     values = [*group_options(key, search_path(None)), *literals(keys.get(key)), *flags]
     swept = "".join(typed.rpartition(",")[:2])
     return [f"{key}={swept}{value}" for value in values]
+
+
+def _paths(typed: str) -> list[str]:
+    """The files and folders that begin with `typed`. argcomplete's own list of them needs bash."""
+    folder, slash, start = typed.rpartition("/")
+    found = Path(folder + slash).expanduser().glob(f"{escape(start)}*")
+    return sorted(f"{folder}{slash}{path.name}{'/' * path.is_dir()}" for path in found)
 
 
 def dotted_keys(
