@@ -56,6 +56,17 @@ def pytest_collection_finish():
     gc.set_threshold(20_000)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def remembered_compositions(request):
+    """Hydra composes each config once, except for a module that sets `COMPOSES_AFRESH`."""
+    from tests.compositions import compose_once
+
+    with pytest.MonkeyPatch.context() as patch:
+        if not getattr(request.module, "COMPOSES_AFRESH", False):
+            patch.setattr("foldwise.config.hydra_api.compose", compose_once)
+        yield
+
+
 @pytest.fixture
 def symbolic_links(tmp_path_factory):
     """Skips the test where links cannot be made: Windows needs a privilege, and Wine has none."""

@@ -66,10 +66,12 @@ def test_the_experiment_shown_is_the_tutorials(page):
     assert shown == [(TUTORIAL / "rents.yaml").read_text(encoding="utf-8")]
 
 
-LONG_SWEEPS = "five-datasets", "movielens-models", "movielens-k", "playstore-regularised"
+LONG_STUDIES = (
+    "breast-cancer", "five-datasets", "movielens-models", "movielens-k", "playstore-regularised",
+)  # fmt: skip
 
 
-@pytest.mark.parametrize("name", with_slow(yaml_files(EXPERIMENTS), LONG_SWEEPS))
+@pytest.mark.parametrize("name", with_slow(yaml_files(EXPERIMENTS), LONG_STUDIES))
 def test_a_bundled_experiment(name, cli, request):
     is_embedded = compose_study(name, []).jobs[0].experiment.dataset.source.embedded
     is_packaged = is_embedded or (

@@ -23,6 +23,7 @@ from foldwise.core import shell
 from foldwise.core.buffers import arrow_reader
 from foldwise.tabular.learners import boosting
 
+COMPOSES_AFRESH = True
 WORDS = [
     *("plain", "two words", "a=[x, y]", "it's", "l\u2019an", 'say "hi" now', "", "a&b|c>d", "^(!)"),
     *("%PATH%", "50%", "$HOME", "`n", "@x", "~key", "{a:1};b", r"C:\My runs\1", "é"),

@@ -12,6 +12,7 @@ from tests.classes.examples import kinds, run, score, table
 
 QUICK = {
     "auto": ["model.effort=quick"],
+    **{name: ["model.folds=2"] for name in ("elastic_net", "lasso", "ridge")},
     "random_forest": ["model.n_estimators=15", "model.min_samples_leaf=8"],
     "sklearn": ["model.params.n_estimators=15", "model.params.min_samples_leaf=8"],
 }

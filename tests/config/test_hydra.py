@@ -18,6 +18,7 @@ from foldwise.core.errors import InputError
 from foldwise.execution.experiment import Experiment
 from foldwise.execution.study import compose_study
 
+COMPOSES_AFRESH = True
 DATA = ["dataset.path=a.csv", "dataset.target=y"]
 GLOBAL = "# @package _global_\n"
 REST = "selection: none, search: none, ranking: top_n, launcher: local"

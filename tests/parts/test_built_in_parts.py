@@ -16,6 +16,7 @@ BASES = (
 SETTINGS = {
     parts.TabularModel: {
         "auto": {"effort": "quick"},
+        **{name: {"folds": 2} for name in ("elastic_net", "lasso", "ridge")},
         "gradient_boosting": {"max_iter": 25, "min_samples_leaf": 5},
         "iv": {"endogenous": "b", "instruments": "kind"},
         "mixed": {"group": "kind"},

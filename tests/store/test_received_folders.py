@@ -16,6 +16,7 @@ import foldwise
 from foldwise.store.checkpoint import Checkpoint
 from foldwise.store.files import write_file
 from foldwise.store.states import state_files
+from tests.marks import with_slow
 
 COMMANDS = [
     ["report", "out", "--tables", "markdown"],
@@ -170,7 +171,7 @@ def test_a_tampered_tree_is_refused_and_a_sound_one_needs_no_trust(houses, estim
         foldwise.load(run.path).predict("houses.csv")
 
 
-@pytest.mark.parametrize("edited", ["mine.py", "helper.py"])
+@pytest.mark.parametrize("edited", with_slow(["mine.py", "helper.py"], ["mine.py"]))
 def test_an_estimator_whose_file_has_changed_does_not_predict(houses, edited):
     Path("helper.py").write_text("def scaled(value):\n    return value * 1\n")
     Path("mine.py").write_text(
