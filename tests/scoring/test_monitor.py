@@ -10,6 +10,7 @@ from scipy import stats
 from sklearn.metrics import log_loss
 
 import foldwise
+from foldwise.core.shell import shell_command
 from foldwise.execution.monitoring.periods import period_labels
 
 TESTS = Path(__file__).parents[1]
@@ -189,4 +190,4 @@ def test_a_trend_that_moves_the_predictions_is_named(fit, loans):
 def test_the_command_that_predict_suggests_reads_the_file_as_it_did(risk, loans, cli):
     loans(300, income=40).to_csv("new.csv", index=False)
     result = cli("predict", risk.path, "new.csv", "dataset.missing=[west]", "--trust")
-    assert "new.csv 'dataset.missing=[west]' --trust" in result.err
+    assert shell_command("new.csv", "dataset.missing=[west]", "--trust") in result.err

@@ -27,8 +27,7 @@ def execute(request):
             return database.execute(sql).df()
 
     def in_postgres(sql, rows):
-        import psycopg
-
+        psycopg = pytest.importorskip("psycopg")
         if not connections:
             connections["postgres"] = psycopg.connect(request.getfixturevalue("postgres_url"))
         names = ['"' + name.replace('"', '""') + '"' for name in rows]

@@ -32,7 +32,8 @@ def test_nist_certified_values_through_the_command_line(name, shared, cli):
     )
     assert result.status == 0, result.err
     done = foldwise.load("run")
-    assert_allclose(done.coefficients["estimate"], certified[:, 0], rtol=1e-7)
+    is_extended = np.finfo(np.longdouble).eps < np.finfo(float).eps
+    assert_allclose(done.coefficients["estimate"], certified[:, 0], 1e-7 if is_extended else 1e-6)
     assert_allclose(done.coefficients["std_error"].fillna(0), certified[:, 1], 1e-6, 1e-8)
     r2 = statistics(done)["r2_uncentred" if "NoInt" in name else "r2"]
     assert_allclose(r2, float(re.findall(r"R-Squared\s+(\S+)", text)[0]), rtol=1e-8)
