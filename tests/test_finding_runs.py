@@ -37,7 +37,8 @@ def test_runs_lists_date_data_model_and_score(stored, cli):
     ]
     _, oldest, *others = cli("runs").out.splitlines()
     assert all(
-        word in oldest for word in ("2020-06-1", "houses.csv", "lasso", "rmse", f"{DEEP}/old")
+        word in oldest
+        for word in ("2020-06-1", "houses.csv", "lasso", "rmse", str(Path(DEEP, "old")))
     )
     assert len(others) == 2
 
@@ -70,7 +71,7 @@ def test_compare_finds_runs_at_any_depth_and_prints_whole_paths(stored, cli):
     manifest = fw.load("outputs/plain").manifest | {"status": "running"}
     Path("outputs/unfinished/manifest.json").write_text(json.dumps(manifest))
     result = cli("compare", "outputs", "outputs/plain")
-    assert f"{DEEP}/sweep/2 " in result.out and "unfinished is left out" in result.err
+    assert f"{Path(DEEP, 'sweep', '2')} " in result.out and "unfinished is left out" in result.err
     # The first comparison, which now lies under outputs/, adds no copies to the second.
     board = fw.compare("outputs").leaderboard
     assert len(board) == board["folder"].nunique() == 5

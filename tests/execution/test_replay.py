@@ -68,11 +68,11 @@ def test_resume_refuses_what_another_version_began(stopped_sweep, cli):
 )
 def test_resume_refuses_edited_jobs(stopped_sweep, cli, file, old, new):
     path = Path("out", file)
-    text = path.read_text()
-    path.write_text(text.replace(old, new))
+    content = path.read_bytes()
+    path.write_bytes(content.replace(old.encode(), new.encode()))
     result = cli("resume", "out")
-    assert (result.status, file in result.err, "edited" in result.err) == (2, True, True)
-    path.write_text(text)
+    assert (result.status, str(Path(file)) in result.err, "edited" in result.err) == (2, True, True)
+    path.write_bytes(content)
     assert cli("resume", "out").status == 0
 
 

@@ -25,7 +25,7 @@ def sweep(*overrides):
 
 def exported(cli, done, language, suffix):
     assert cli("report", done.path, "--tables", language, "--only", "specif").status == 0
-    return (done.path / "tables" / f"specifications.{suffix}").read_text()
+    return (done.path / "tables" / f"specifications.{suffix}").read_text("utf-8")
 
 
 def test_each_run_is_a_column_of_its_own_figures():

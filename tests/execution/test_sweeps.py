@@ -135,10 +135,9 @@ def test_the_largest_group_leads_a_comparison(houses, cli):
         [1, "[]"],
         [2, "[{keep: area > 60}]"],
     ]
-    assert (
-        f"The best score is that of {board['folder'][0]} "
-        in (result.path / "report.html").read_text()
-    )
+    assert f"The best score is that of {board['folder'][0]} " in (
+        result.path / "report.html"
+    ).read_text("utf-8")
     assert result.findings["message"].str.contains("AIC").any()
 
 

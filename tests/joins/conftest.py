@@ -21,7 +21,7 @@ def write():
     def call(**tables):
         for name, table in tables.items():
             text = table if isinstance(table, str) else table.to_csv(index=False)
-            Path(f"{name}.csv").write_text(text, "utf-8")
+            Path(f"{name}.csv").write_text(text, "utf-8", newline="")
 
     return call
 

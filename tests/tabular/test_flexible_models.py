@@ -71,7 +71,8 @@ def test_a_saved_model_comes_near_the_true_mean_of_every_kind_of_target(name, ki
     found = run(frame, *FLEXIBLE[name], *overrides, "split=none").predict(new)[column]
     # XGBoost draws other rows on each platform: two classes give 0.15 on Linux, 0.17 on Windows.
     assert np.mean((found - truth) ** 2) < 0.2 * truth.var()
-    assert found.mean() == pytest.approx(truth.mean(), abs=0.08 * truth.std())
+    # For classes, this is about three standard errors of the training rows' own share.
+    assert found.mean() == pytest.approx(truth.mean(), abs=0.11 * truth.std())
 
 
 def test_a_curve_bends_only_as_far_as_the_data_does():

@@ -136,7 +136,8 @@ class Calendar:
         if self.unit == "second":
             return pd.Series(np.round(places * 1e6).astype(np.int64).astype("M8[us]"))
         months = places.astype(np.int64).astype("M8[M]")
-        days = np.minimum(months.astype("M8[D]") + self.day - 1, (months + 1).astype("M8[D]") - 1)
+        day, following = np.timedelta64(1, "D"), months + np.timedelta64(1, "M")
+        days = np.minimum(months + (self.day - 1) * day, following - day)
         return pd.Series(days.astype("M8[us]"))
 
     def progress(self, times: pd.Series) -> Floats:

@@ -119,7 +119,7 @@ class Tuning(Search):
         if planned and not self.time_limit and not recipe.prints_plan:
             numbers = at_allowed_pace(numbers, "trial", planned, experiment.limits.seconds)
         for number in with_progress(numbers, f"{context.path}trial", planned):
-            started = time.monotonic()
+            started = time.perf_counter()
             values = proposals.send(trials[-1]) if trials else next(proposals)
             as_text = repr(values)  # An estimator may tell 1 from 1.0, which are equal.
             trial = next((known for known in trials[-200:] if repr(known.values) == as_text), None)
@@ -134,11 +134,11 @@ class Tuning(Search):
                 except OwnCodeError as error:  # Not checkpointed, so that a fix gets another try.
                     has_own_error, result = True, _trial_arrays([], error, started)
                 trial = _trial(values, result, metric)
-                started = min(started, time.monotonic() - float(result["seconds"]))
+                started = min(started, time.perf_counter() - float(result["seconds"]))
             trials.append(trial)
             if trial.status == "complete" and (best is None or trial.loss < best.loss):
                 best = trial
-            seconds += time.monotonic() - started
+            seconds += time.perf_counter() - started
             if limit and seconds >= limit:
                 break
         if self.time_limit:
@@ -174,7 +174,7 @@ class _Objective:
             fitted = self.task.fit(with_values(self.recipe, values), fold.train, inner)
             return finite_prediction(fitted, fold.test)
 
-        started, numbers = time.monotonic(), range(len(self.folds))
+        started, numbers = time.perf_counter(), range(len(self.folds))
         failure: FoldwiseError | None = None
         scores = []
         try:
@@ -207,7 +207,7 @@ def _trial_arrays(scores: list[float], failure: FoldwiseError | None, started: f
         "scores": np.array(scores),
         "reason": np.array(str(failure or "")),
         "is_bad_input": np.array(isinstance(failure, InputError)),
-        "seconds": np.array(time.monotonic() - started),
+        "seconds": np.array(time.perf_counter() - started),
     }
 
 

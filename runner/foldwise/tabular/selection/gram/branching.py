@@ -75,7 +75,7 @@ def branch_and_bound(
     stack = [Node(state, np.array([0, objective.widths.sum()]), start)]
 
     nodes, work = 0, 0.0
-    quota, deadline = context.replayed("nodes"), time.monotonic() + time_limit
+    quota, deadline = context.replayed("nodes"), time.perf_counter() + time_limit
     for number in with_progress(count(), f"{context.path}rounds", None):
         stack, taken = stack[: -_BATCHES * _BATCH_SIZE], stack[-_BATCHES * _BATCH_SIZE :]
         batches = [taken[i::_BATCHES] for i in range(min(_BATCHES, len(taken)))]
@@ -88,7 +88,7 @@ def branch_and_bound(
             best.members[better] = result["members"][better]
             stack += map(Node, *(result[field] for field in Node._fields))
             nodes, work = nodes + int(result["nodes"]), work + float(result["work"])
-        is_late = time.monotonic() > deadline if quota is None else nodes >= quota
+        is_late = time.perf_counter() > deadline if quota is None else nodes >= quota
         if is_late or work >= most_work or not stack:
             break
     context.record("nodes", nodes)

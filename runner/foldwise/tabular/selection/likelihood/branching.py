@@ -54,7 +54,7 @@ def bound_deviance(
     greedy = greedy_search(problem, "both", 0, context)
     for subset, score in greedy.finalists().items():
         search.offer(subset, score)
-    deadline, count = time.monotonic() + time_limit, 0
+    deadline, count = time.perf_counter() + time_limit, 0
     branches, stack = [_Branch(problem.space.always, problem.space.free)], list[_Node]()
     while branches:
         batches = [branches[start : start + _BATCH] for start in range(0, len(branches), _BATCH)]
@@ -65,7 +65,7 @@ def bound_deviance(
         count, branches = count + len(branches), []
         while stack and len(branches) < _ROUND:
             branches += search.children(stack.pop())
-        if branches and (count >= replayed if replayed else time.monotonic() > deadline):
+        if branches and (count >= replayed if replayed else time.perf_counter() > deadline):
             break
     context.record("nodes", count)
     return Outcome(set(search.subsets.values()), count, not branches)
