@@ -135,7 +135,7 @@ def test_the_largest_group_leads_a_comparison(houses, cli):
         [1, "[]"],
         [2, "[{keep: area > 60}]"],
     ]
-    assert f"The best score is that of {board['folder'][0]} " in (
+    assert f"The best score is that of {Path(board['folder'][0]).as_posix()} " in (
         result.path / "report.html"
     ).read_text("utf-8")
     assert result.findings["message"].str.contains("AIC").any()

@@ -186,7 +186,7 @@ def test_an_estimator_whose_file_has_changed_does_not_predict(houses, edited):
     def command(*arguments):
         # With -m, the working folder is on the path.
         call = [sys.executable, "-B", "-m", "foldwise", *arguments]
-        return subprocess.run(call, capture_output=True, text=True)
+        return subprocess.run(call, capture_output=True, encoding="utf-8")
 
     run = command("run", *houses, "model=sklearn", "model.estimator=mine.Mine", "output.dir=out")
     assert run.returncode == 0, run.stderr
