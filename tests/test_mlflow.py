@@ -133,6 +133,7 @@ def test_a_run_is_logged_to_a_server_and_served_from_it(mlflow, houses, cli):
     assert served["predicted"] == pytest.approx(run.predict(pd.DataFrame(rows))["predicted"][0])
 
 
+@pytest.mark.slow
 def test_a_classifier_with_its_own_code_is_served_without_the_original_files(mlflow, houses):
     Path("mine").mkdir()
     Path("mine/scale.py").write_text("import sortedcontainers\nFACTOR = 2\n")

@@ -76,8 +76,8 @@ def broken(how, stride, arguments):
         ("SIGKILL", 31, SWEEP, -9),
         ("SIGKILL", 13, SEARCH, -9),
         ("SIGINT", 41, SWEEP, 130),
-        ("SIGINT", 17, SEARCH, 130),
-        ("full", 41, SWEEP, 1),
+        pytest.param("SIGINT", 17, SEARCH, 130, marks=pytest.mark.slow),
+        pytest.param("full", 41, SWEEP, 1, marks=pytest.mark.slow),
         ("full", 17, SEARCH, 1),
     ],
 )

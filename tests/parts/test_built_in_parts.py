@@ -79,8 +79,14 @@ def checks_of(base, kind):
     return checks_for(kind, *experiment)
 
 
+def marks_of(base, check):
+    """A model's checks on amounts and on successes repeat those on numbers and on classes."""
+    is_variant = base is parts.TabularModel and {"amount", "successes"} & {*check.name.split("-")}
+    return [pytest.mark.slow] * bool(is_variant)
+
+
 CHECKS = [
-    pytest.param(check, id=f"{base.__name__}-{check}")
+    pytest.param(check, id=f"{base.__name__}-{check}", marks=marks_of(base, check))
     for base in BASES
     for _, kind in sorted(base.options().items())
     if is_built_in(kind)

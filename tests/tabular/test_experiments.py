@@ -38,7 +38,7 @@ def test_auto_polynomial(shared):
     [
         ("boston-ols-vs-sgd", 2, 0.01),
         ("gradient-descent", 4, 1e-3),
-        ("playstore-regularised", 8, 0.02),
+        pytest.param("playstore-regularised", 8, 0.02, marks=pytest.mark.slow),
     ],
 )
 def test_comparisons_finish_with_scores_close_to_least_squares(name, runs, spread, shared):

@@ -22,6 +22,7 @@ del MODELS["mixed"]  # It needs a column of groups, so test_statsmodels.py holds
 del MODELS["iv"]  # It needs instruments, and has its tests in tests/instruments.
 QUICK = {
     "auto": {"effort": "quick"},
+    **{name: {"folds": 3} for name in ("elastic_net", "lasso", "ridge")},
     "random_forest": {"n_estimators": 8},
     "gradient_boosting": {"max_iter": 25, "min_samples_leaf": 5},
     "sklearn": {"estimator": "sklearn.tree.DecisionTreeRegressor"},
