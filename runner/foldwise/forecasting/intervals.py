@@ -42,7 +42,8 @@ class Widths:
     factors: Floats
     """How hard each of `series` was to forecast, and then 1 for any other."""
     ratios: Floats
-    """Evenly spaced quantiles of the errors over all these, in which recent origins count more."""
+    """Evenly spaced quantiles of the errors, each divided by its scale, factor and growth. Errors
+    from recent origins count more."""
     forecasts: int
     """How many forecasts of a series they come from."""
 
