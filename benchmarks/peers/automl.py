@@ -6,6 +6,7 @@ The last three are the efforts of foldwise's own model, so that it is measured i
 """
 
 import json
+import os
 import sys
 from types import SimpleNamespace
 
@@ -33,13 +34,19 @@ elif peer in ("default", "bagged", "boosters"):
     metric = "log_loss" if is_classes else "root_mean_squared_error"
     model = TabularPredictor(target, kind, metric, verbosity=0)
     models = get_hyperparameter_config("default")
-    left_out = {"NN_TORCH", "FASTAI"} | ({"RF", "XT"} if peer == "boosters" else set())
-    models = {name: own for name, own in models.items() if name not in left_out}
+    if peer == "boosters":
+        models = {name: models[name] for name in ("GBM", "CAT", "XGB")}
     bagging = {
         "num_bag_folds": 8,
         "ag_args_ensemble": {"fold_fitting_strategy": "sequential_local"},
     }
-    model.fit(train, hyperparameters=models, **(bagging if peer == "bagged" else {}))
+    cores = len(os.sched_getaffinity(0))
+    model.fit(
+        train, hyperparameters=models, num_cpus=cores, **(bagging if peer == "bagged" else {})
+    )
+    # AutoGluon skips a model whose library is missing, and says so only in its log.
+    fitted = " ".join(model.model_names())
+    assert peer == "boosters" or ("NeuralNetTorch" in fitted and "NeuralNetFastAI" in fitted)
     classes = model.class_labels
 else:
     X = train.drop(columns=target)
