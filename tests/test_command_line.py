@@ -86,6 +86,12 @@ def test_bad_input_is_short_and_leaves_no_folder(houses, cli, arguments):
     assert not Path("outputs").exists()
 
 
+def test_the_help_lists_each_command_once_under_a_job(cli):
+    printed = cli("--help").out
+    assert sorted(re.findall(r"^  ([a-z]+)  ", printed, re.M)) == sorted(COMMANDS)
+    assert "\nuse a saved model:\n  predict " in printed
+
+
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_explains_itself(cli, name):
     assert COMMANDS[name].description

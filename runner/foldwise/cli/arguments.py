@@ -12,7 +12,7 @@ Handler: TypeAlias = Callable[[argparse.Namespace], int]
 def add_command(
     commands: Commands, name: str, handler: Handler, purpose: str
 ) -> argparse.ArgumentParser:
-    command = commands.add_parser(name, help=purpose, description=purpose)
+    command = commands.add_parser(name, description=purpose)
     command.set_defaults(handler=handler)
     return command
 

@@ -9,8 +9,9 @@ import io
 import logging
 import os
 import sys
+import textwrap
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 
 from foldwise.cli.console import printable
@@ -36,21 +37,48 @@ _COMMAND_MODULES = (
     "tracking",
 )
 _HOW_TO_SET = "Settings are written key=value, as in model=ridge or dataset.target=Price"
+_DESCRIPTION = """\
+Run machine-learning and statistical experiments from YAML files: predict
+numbers, classes, counts and times to an event, forecast series, recommend
+items, and fit regressions for a paper. Each run writes its test scores, its
+model and a report. Try 'foldwise run', then 'foldwise list'."""
+_COMMANDS_BY_JOB = {
+    "prepare an experiment": ("explore", "init", "prepare", "show", "list", "schema"),
+    "run it and read the results": ("run", "resume", "report", "compare"),
+    "use a saved model": ("predict", "forecast", "recommend", "similar", "explain"),
+    "deploy a model": ("export", "mlflow", "monitor"),
+    "keep track of runs": ("runs", "reproduce"),
+}
+_EXIT_STATUS = """\
+Exit status: 0 done; 1 a fit or job failed, numbers did not reproduce, or rows
+drifted; 2 bad config or input."""
 
 
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(
         prog="foldwise",
-        description="Predict numbers, classes and counts from a table, or recommend items, with "
-        "honest scores. Try 'foldwise run', then 'foldwise list'.",
-        epilog="Exit status: 0 done; 1 a fit or job failed, numbers did not reproduce, or rows "
-        "drifted; 2 bad config or input.",
+        description=_DESCRIPTION,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     top.add_argument("--version", action="version", version=f"foldwise {__version__}")
-    commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    meaning = "one of those below; 'foldwise COMMAND --help' explains it"
+    commands = top.add_subparsers(metavar="COMMAND", required=True, help=meaning)
     for name in _COMMAND_MODULES:
         import_module(f"foldwise.cli.{name}").register(commands)
+    top.epilog = f"{_commands_by_job(commands.choices)}\n{_EXIT_STATUS}"
     return top
+
+
+def _commands_by_job(commands: Mapping[str, argparse.ArgumentParser]) -> str:
+    """List the commands under headings, which argparse cannot do by itself."""
+    lines = []
+    for job, names in _COMMANDS_BY_JOB.items():
+        lines.append(f"{job}:")
+        for name in names:
+            purpose, label = commands[name].description or "", f"  {name:11}"
+            lines += textwrap.wrap(purpose, 79, initial_indent=label, subsequent_indent=" " * 13)
+        lines.append("")
+    return "\n".join(lines)
 
 
 def main(arguments: Sequence[str]) -> int:
