@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import foldwise
+from foldwise.report.output.pages import with_code
 
 
 @pytest.fixture
@@ -70,7 +71,7 @@ def test_a_moved_threshold_is_judged_by_what_it_catches(screen):
     run = foldwise.run(overrides=["dataset.target=y", "decision.threshold=0.1"], data=frame)
     caught = run.predictions.query("actual == 'yes'")["predicted"].eq("yes").mean()
     text = screen(run)
-    assert f"catches {caught:.1%} of “yes”" in text
+    assert f"catches {caught:.1%} of the rows of class “yes”" in text
     assert "by guessing." not in text
 
 
@@ -120,3 +121,38 @@ def test_a_stand_in_for_another_columns_gaps_is_given_no_direction(screen):
     frame = pd.DataFrame({"x": np.where(chance > 0.5, np.nan, x), "z": x + other})
     text = screen(foldwise.run(None, ["dataset.target=y"], data=frame.assign(y=2 * x + noise)))
     assert "a higher “x” raises it “z” matters for prediction, but its own effect could be" in text
+
+
+@pytest.mark.parametrize(
+    ("message", "html"),
+    [
+        ("Use a `keep` rule, or `drop`.", "Use a <code>keep</code> rule, or <code>drop</code>."),
+        ("`keep: `a b` < 9` dropped 3", "<code>keep: `a b` &lt; 9</code> dropped 3"),
+        ("Add `- drop: `a` == `b``.", "Add <code>- drop: `a` == `b`</code>."),
+        ("<b>O`Neil</b> and O`Hara", "&lt;b&gt;O`Neil&lt;/b&gt; and O`Hara"),
+    ],
+)
+def test_backticks_in_a_message_become_code(message, html):
+    assert with_code(message) == html
+
+
+def test_a_finding_shows_its_rule_as_code(homes, cli):
+    homes.assign(size=[f"{n} m2" for n in range(len(homes))]).to_csv("homes.csv", index=False)
+    assert cli("explore", "homes.csv", "output.dir=out").status == 0
+    page = (foldwise.load("out").path / "report.html").read_text(encoding="utf-8")
+    assert "<code>- parse_number: " in page
+
+
+def test_a_forecast_describes_its_series_and_backtest_once(screen):
+    frame = pd.DataFrame({"week": range(60), "sold": np.random.default_rng(0).normal(50, 5, 60)})
+    settings = ["dataset.target=sold", "dataset.time=week", "forecast.horizon=4"]
+    text = screen(foldwise.run(overrides=[*settings, "model=seasonal_naive"], data=frame))
+    assert text.count("over 60 periods") == text.count("each followed by 4 periods") == 1
+
+
+def test_an_effect_on_a_rate_names_the_exposure(page):
+    random = np.random.default_rng(0)
+    age, years = random.normal(size=200), random.uniform(1, 5, 200)
+    frame = pd.DataFrame({"age": age, "years": years, "claims": random.poisson(years * 2**age)})
+    run = foldwise.run(overrides=["dataset.target=claims", "dataset.exposure=years"], data=frame)
+    assert "Change in claims per years" in str(page(run).cards["effects-of-the-leading-features"])

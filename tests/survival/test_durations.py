@@ -207,8 +207,8 @@ def test_a_ratio_in_an_interaction_is_not_given_as_the_whole_effect(cli):
     TRIAL.to_csv("trial.csv", index=False)
     given = "run", "dataset.path=trial.csv", *GIVEN, "split=none", "output.report=false"
     lines = cli(*given, "features.terms=[arm,age,arm:age,sex]").out.splitlines()
-    assert ["partners" in line for line in lines if "“arm=drug” against" in line] == [True]
-    assert ["partners" in line for line in lines if "“sex=male”" in line] == [False]
+    assert ["partners" in line for line in lines if "“arm” being drug rather" in line] == [True]
+    assert ["partners" in line for line in lines if "“sex” being male" in line] == [False]
 
 
 def test_the_drug_of_the_shared_case_has_no_effect(shared):

@@ -42,10 +42,11 @@ def performance(run: FolderView) -> Answers:
         brier, usual = (shown(own["integrated_brier"]["value"], 3) for own in (ours, theirs))
         yield Answer(
             "Predictions",
-            f"The model predicts {quoted(run.target)} until the event on rows that it has not "
-            f"seen, and puts {ours['concordance']['value']:.1%} of their pairs in the right order, "
-            f"against 50% by guessing. Its integrated Brier score is {brier}, against {usual} for "
-            "one Kaplan-Meier curve; lower is better.",
+            f"The model predicts the time to the event ({quoted(run.target)}) for rows that it has "
+            "not seen. Of two such rows, it tells which has the event first "
+            f"{ours['concordance']['value']:.1%} of the time, against 50% by guessing. Its "
+            f"integrated Brier score is {brier}, against {usual} for one Kaplan-Meier curve; lower "
+            "is better.",
         )
 
 
@@ -114,6 +115,8 @@ def _subject(run: FolderView, term: Record) -> str:
     where = " (where its partners in an interaction are 0)" * any(
         own and own < other for other in inputs
     )
+    if level := _level(run, term):
+        return f"{quoted(level[0])} being {level[1]} rather than {term['reference']}{where}"
     if term.get("reference"):
         return f"{quoted(name)} against {quoted(term['reference'])}{where}"
     if not facts or (facts["distinct"], facts["min"], facts["max"]) == (2, 0, 1):
@@ -121,6 +124,21 @@ def _subject(run: FolderView, term: Record) -> str:
     is_changed = run.setting("features.scale") != "none"
     is_changed |= name in run.listed_columns("features.log1p")
     return f"{quoted(name)} per {'transformed ' if is_changed else ''}unit{where}"
+
+
+def _level(run: FolderView, term: Record) -> tuple[str, str] | None:
+    """The column and the level, if the term compares one level with a reference."""
+    sources = run.terms.get(term["term"], ())
+    if term.get("reference") and len(sources) == 1 and sources[0]["level"] is not None:
+        return sources[0]["input"], sources[0]["level"]
+    return None
+
+
+def _label(run: FolderView, term: Record) -> str:
+    """A term's name on a chart."""
+    level = _level(run, term)
+    name: str = f"{level[0]}: {level[1]}" if level else term["term"]
+    return f"{name} (vs {term['reference']})" if term.get("reference") else name
 
 
 def _figures(term: Record, interval: str = "") -> str:
@@ -147,6 +165,6 @@ def _forest(run: FolderView, terms: list[Record]) -> Spec:
     terms = terms[:_MOST_RATIOS]
     spans = [(term["ratio_lower"], term["ratio_upper"]) for term in terms]
     colours = [GREY if (term["p_value"] or 0) >= 0.05 else BLUE for term in terms]
-    labels = [t["term"] + (f" (vs {t['reference']})" if t.get("reference") else "") for t in terms]
+    labels = [_label(run, term) for term in terms]
     values, title = pluck(terms, "ratio"), "Hazard ratio (log scale)"
     return interval_chart(labels, values, spans, title, rule("x", 1), colours=colours, type="log")

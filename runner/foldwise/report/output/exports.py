@@ -21,6 +21,8 @@ from foldwise.store.folder import Folder
 _IMAGES, _LANGUAGES = ("svg", "png", "pdf"), ("markdown", "latex")
 _PNG_SCALE = 3
 """Pixels in a PNG file for each pixel on the page, so that it is sharp in print."""
+_SVG_PADDING = {"left": 24, "right": 8, "top": 4, "bottom": 4}
+"""An SVG is laid out for Arial. A viewer that substitutes a wider font needs room for labels."""
 _MARKDOWN = {mark: f"\\{mark}" for mark in "\\`*_[]<>|~&$"}
 _LATEX = {
     **{mark: f"\\{mark}" for mark in "&%$#_{}"},
@@ -81,7 +83,8 @@ def _image(spec: Spec, suffix: str) -> str | bytes:
 
     convert: Callable[..., str | bytes] = getattr(vl_convert, f"vegalite_to_{suffix}")
     options = {"scale": _PNG_SCALE} if suffix == "png" else {}
-    return convert(spec, config=THEME, allowed_base_urls=[], **options)
+    theme = THEME | {"padding": _SVG_PADDING} if suffix == "svg" else THEME
+    return convert(spec, config=theme, allowed_base_urls=[], **options)
 
 
 def to_markdown(table: DataTable) -> str:

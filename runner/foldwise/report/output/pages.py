@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import re
 from contextlib import suppress
 from functools import cache
+from html import escape
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined, Template
@@ -22,6 +24,8 @@ from foldwise.store.files import write_file
 from foldwise.store.folder import Folder
 
 _PAGE = Path(__file__).with_name("page")
+_CODE = re.compile(r"(?<![^\s(])`((?:[^`]|`[^`]+`)+?)`(?![^\s.,;:)])")
+"""Text between backticks. A cleaning rule may hold a pair of its own, around a column's name."""
 
 
 def write_report(folder: Folder, rows: bool = True) -> Outline:
@@ -33,12 +37,14 @@ def write_report(folder: Folder, rows: bool = True) -> Outline:
     """
     view = report_view(folder, rows)
     report, best = outline(view), best_run(view) or view
+    answered = {(answer.topic, answer.text) for answer in report.first_screen.answers}
+    summary = {line["label"]: line["text"] or "" for line in best.records("summary")}
     page = _template().render(
         report=report,
         folder=folder,
         findings=findings(view),
         checks=checks_words(best),
-        summary={line["label"]: line["text"] or "" for line in best.records("summary")},
+        summary={key: text for key, text in summary.items() if (key, f"{text}.") not in answered},
         theme=THEME,
         style=(_PAGE / "report.css").read_text(encoding="utf-8"),
         script=(_PAGE / "report.js").read_text(encoding="utf-8"),
@@ -63,7 +69,13 @@ def _template() -> Template:
         environment.bytecode_cache = FileSystemBytecodeCache()
     environment.filters |= {"shown": shown, "slug": slug, "shortened": shortened, "json": _json}
     environment.filters["kind"] = lambda block: type(block).__name__
+    environment.filters["with_code"] = with_code
     return environment.get_template("report.html.jinja")
+
+
+def with_code(text: str) -> str:
+    """Escape a message for HTML, and set its backticked parts as code."""
+    return _CODE.sub(r"<code>\1</code>", escape(text))
 
 
 def _json(value: object) -> str:

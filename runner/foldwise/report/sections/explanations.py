@@ -72,6 +72,8 @@ def effects(run: FolderView) -> Blocks:
     records = run.records("effects")
     classes = list(dict.fromkeys(line["class"] for line in records if "class" in line))
     subject = "probability" if classes else shortened(run.target, 20)
+    if unit := run.setting("dataset.exposure") or run.setting("dataset.trials"):
+        subject = f"{shortened(run.target, 14)} per {shortened(unit, 14)}"
     if len(classes) == 1:
         subject = f"probability of {shortened(classes[0], 14)}"
     panels = [

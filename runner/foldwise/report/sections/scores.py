@@ -95,9 +95,9 @@ def _performance(run: FolderView) -> str:
         if is_tuned and len(set(pluck(run.records("folds"), "fold"))) > 1:
             where = "With a threshold chosen anew in each fold,"
         return (
-            f"{sentence}. {where} it catches {scores['recall']:.1%} of “{run.classes[-1]}” "
-            f"(recall), and {scores['precision']:.1%} of the rows that it flags are true cases "
-            "(precision)."
+            f"{sentence}. {where} it catches {scores['recall']:.1%} of the rows of class "
+            f"“{run.classes[-1]}” (recall), and {scores['precision']:.1%} of the rows that it "
+            "flags are true cases (precision)."
         )
     if "accuracy" in scores:
         ours, theirs = scores["accuracy"], run.scores("baseline")["accuracy"]["value"]
