@@ -1,7 +1,7 @@
 """Whether scores' intervals, verdicts, ties and prediction intervals hold, by simulation.
 
 Run it alone as `python benchmarks/validity_scores.py [TABLES] [SEED]`. It prints the table of
-docs/score-validity.md, and marks each cell that misses its target with an asterisk. A few
+docs/methods/validity.md, and marks each cell that misses its target with an asterisk. A few
 miss by chance, so a line with a miss is run on to five times as many tables, and judged on all.
 """
 

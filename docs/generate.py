@@ -1,15 +1,19 @@
-"""Write all that follows from the settings classes: python docs/generate.py
+"""Write the files that are generated from the code: python docs/generate.py
 
-That is the config reference, the JSON Schema, and each option's file in conf/.
+They are the reference of keys, the options in the reference of commands, the JSON Schema, and each
+option's file in conf/.
 """
 
+import argparse
 import json
+import re
 import textwrap
 from pathlib import Path
 
 import yaml
 from settings_schema import experiment_schema, key_docs, summary
 
+from foldwise.cli.main import parser
 from foldwise.config.building import (
     call_type,
     described,
@@ -29,10 +33,11 @@ from foldwise.metrics.functions import MetricCall
 from foldwise.tabular.features.steps.transformers import TransformerCall
 
 ROOT = Path(__file__).resolve().parents[1]
-INTRO = """# Config reference
+INTRO = """# Keys
 
-Every key, with its type and default. `python docs/generate.py` writes this page from the code.
-[Experiments](experiments.md) explains how files, groups and the command line combine.
+Every config key, with its type and default. `python docs/generate.py` writes this page.
+[Experiments](experiments.md) explains how files, groups and the command line combine, and the
+[glossary](glossary.md) defines words such as gap, level and term.
 """
 CALLS = {
     "cleaning": ("### A rule with _target_", call_type(Rule)),
@@ -40,7 +45,28 @@ CALLS = {
     "metrics": ("## metrics", MetricCall),
 }
 """The entries of lists that name code, by the top-level key that they are listed after."""
+PAGES = {
+    "dataset": "[Data sources](data.md)",
+    "cleaning": "[Cleaning rules](cleaning.md)",
+    "split": "[Evaluation](../methods/evaluation.md#splits)",
+    "model": "[Methods](../methods/README.md)",
+    "features": "[Features](../methods/features.md)",
+    "selection": "[Feature selection](../methods/selection.md)",
+    "decision": "[Decision thresholds](../methods/glm.md#decision-thresholds)",
+    "ranking": "[Scoring lists](../methods/recommenders.md#scoring-lists)",
+    "forecast": "[Forecasts](../methods/forecasts.md)",
+    "search": "[Searches](experiments.md#searches)",
+    "launcher": "[Dask and SLURM](launchers.md)",
+    "output": "[Run folders](run-folder.md)",
+    "limits": "[Limits](limits.md)",
+}
+"""Where each top-level section is explained."""
 GENERATED = "# docs/generate.py writes this file from"
+COMMANDS_PAGE = "docs/reference/commands.md"
+
+
+def table_row(*cells):
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
 def section_of(hint):
@@ -61,8 +87,8 @@ def rows(section, prefix):
             continue
         entries = taken_apart(hint)[1][:1] if taken_apart(hint)[0] is tuple else ()
         default = f"`{json.dumps(defaults[name])}`" if name in defaults else "required"
-        cells = f"`{prefix}{name}`", described(hint), default.replace('"', ""), docs.get(name, "")
-        yield "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+        default = "empty" if default == '`""`' else default.replace('"', "")
+        yield table_row(f"`{prefix}{name}`", described(hint), default, docs.get(name, ""))
         for entry in filter(is_section, entries):
             yield from () if issubclass(entry, Option | Call) else rows(entry, f"{prefix}{name}.N.")
     for added in section.optional_keys():
@@ -80,7 +106,9 @@ def block(heading, section, prefix):
 
 
 def reference():
-    lines = [INTRO, *block("## Top level", Experiment, "")]
+    contents = [table_row(f"[`{key}`](#{key})", page) for key, page in PAGES.items()]
+    lines = [INTRO, "| Section | Explained in |", "|---|---|", *contents, ""]
+    lines += block("## Top level", Experiment, "")
     for key, hint in key_types(Experiment).items():
         section = section_of(hint)
         if section and issubclass(section, Option):
@@ -96,6 +124,51 @@ def reference():
         if key in CALLS:
             lines += block(*CALLS[key], "")
     return "\n".join(lines)
+
+
+def spelling(argument):
+    """An argument as it is typed, such as `-o, --output FILE`."""
+    value = argument.metavar or "|".join(argument.choices or ()) or argument.dest.upper()
+    if argument.nargs in ("*", "+"):
+        value += " ..."
+    flags = ", ".join(argument.option_strings)
+    return flags if argument.nargs == 0 else f"{flags} {value}".strip()
+
+
+def is_required(argument):
+    # What argparse sets `required` to for a positional argument depends on Python's version.
+    return argument.required if argument.option_strings else argument.nargs not in ("?", "*")
+
+
+def command_lines(command):
+    """A command's purpose, and a table of its arguments with the positional ones first."""
+    arguments = [one for one in command._actions if one.dest != "help"]
+    lines = [command.description]
+    if arguments:
+        lines += ["", "| Argument | Required | Meaning |", "|---|---|---|"]
+    for one in sorted(arguments, key=lambda one: bool(one.option_strings)):
+        lines.append(table_row(f"`{spelling(one)}`", "yes" if is_required(one) else "", one.help))
+    return lines
+
+
+def commands_page():
+    """The page of commands, with each part between `generated` and `end` comments rewritten."""
+    (commands,) = (
+        action.choices
+        for action in parser()._actions
+        if isinstance(action, argparse._SubParsersAction)
+    )
+    parts = {name: command_lines(command) for name, command in commands.items()}
+    parts["index"] = ["| Command | Does |", "|---|---|"] + [
+        table_row(f"[`{name}`](#{name})", command.description) for name, command in commands.items()
+    ]
+    page = (ROOT / COMMANDS_PAGE).read_text(encoding="utf-8")
+    for name, lines in parts.items():
+        start = f"<!-- generated: {name} -->"
+        if not (old := re.search(f"{start}.*?<!-- end -->", page, re.S)):
+            raise ValueError(f"{COMMANDS_PAGE} needs a section with {start} and <!-- end -->.")
+        page = page.replace(old[0], "\n".join([start, "", *lines, "", "<!-- end -->"]))
+    return page
 
 
 def option_file(option):
@@ -123,7 +196,11 @@ def option_file(option):
 def generated():
     """The text of each file, by its path."""
     schema = json.dumps(experiment_schema(Experiment), indent=1)
-    files = {"docs/config.md": reference(), "conf/experiment.schema.json": schema + "\n"}
+    files = {
+        "docs/reference/keys.md": reference(),
+        COMMANDS_PAGE: commands_page(),
+        "conf/experiment.schema.json": schema + "\n",
+    }
     for group, base in option_groups(Experiment).items():
         for name, option in base.options().items():
             if option.__module__.startswith("foldwise."):

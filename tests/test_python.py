@@ -29,7 +29,7 @@ class Mine:
 
 
 def test_the_public_names_are_typed_and_documented():
-    page = (ROOT / "docs/python.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/reference/python.md").read_text(encoding="utf-8")
     for name in fw.__all__:
         assert f"foldwise.{name}" in page
     assert not [name for name in vars(fw.Run) if name[0] != "_" and f"run.{name}(" not in page]

@@ -1,7 +1,7 @@
 """The public base classes of foldwise's parts, and the types that writing one needs.
 
 A subclass that sets `name` is registered as soon as it is defined. The built-in parts use these
-same classes. docs/plugins.md is the guide, and `foldwise.testing` has the contract tests.
+same classes. See docs/reference/plugins.md. `foldwise.testing` has the contract tests.
 """
 
 from foldwise.config.building import FrozenMap

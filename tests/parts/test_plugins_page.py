@@ -1,4 +1,4 @@
-"""The examples of docs/plugins.md run as they stand."""
+"""The examples of docs/reference/plugins.md run as they stand."""
 
 import re
 import runpy
@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 import foldwise
 from foldwise.testing import check_part
 
-PAGE = (Path(__file__).parents[2] / "docs" / "plugins.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/reference/plugins.md").read_text(encoding="utf-8")
 
 
 def blocks(language, first_line=""):

@@ -13,7 +13,7 @@ from foldwise.targets.lists import Lists
 
 _NOT_LIKED = 1 / 3
 """The strength of a rating below the threshold, since choosing the item still shows interest. See
-"Where the defaults came from" in docs/recommenders.md."""
+"Where the defaults came from" in docs/methods/recommenders.md."""
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ _PROFILE_WIDTH = 20
 """How many singular vectors of who rated what describe each user and item."""
 _COUNT_SCALE = 0.4
 """The scale of the log counts, relative to the other blocks. For the origin of both values, see
-"Where the defaults came from" in docs/recommenders.md."""
+"Where the defaults came from" in docs/methods/recommenders.md."""
 
 
 def side_features(training: TrainingRatings, seed: int) -> tuple[SideFeatures, SideFeatures]:

@@ -25,7 +25,7 @@ _OFFSET_PENALTY = 5.0
 """The ridge penalty on the user and item offsets that are fitted with the factors."""
 _PRIOR_PENALTY = 50.0
 """The ridge penalty for regressing the vectors on their side features. For the origin of these
-values, see "Where the defaults came from" in docs/recommenders.md."""
+values, see "Where the defaults came from" in docs/methods/recommenders.md."""
 _FIRST_SWEEPS, _FURTHER_SWEEPS = 3, 2
 """The sweeps for the first penalty that `auto` tries, and for each warm-started one after it."""
 
