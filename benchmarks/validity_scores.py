@@ -129,7 +129,7 @@ def cross_validate(workspace, config):
         predictions=concatenated([fit.predict(f.test) for fit, f in zip(fits, folds, strict=True)]),
         baseline=concatenated([task.baseline(fold.train, fold.test) for fold in folds]),
         fold_diagnostics=[],
-        train=folds[0].train if len(folds) == 1 else np.arange(len(task.actual)),
+        train=folds[0].train if folding.is_holdout else np.arange(len(task.actual)),
         weights=weights_of(task.weights, rows),
         clusters=None if folding.clusters is None else folding.clusters[rows],
         is_ordered=config.split.is_ordered,

@@ -12,7 +12,7 @@ from foldwise.core.arrays import Arrays, Flags, Floats, Integers, Rows, taken, w
 from foldwise.core.binning import spread_sample
 from foldwise.core.context import Context
 from foldwise.core.errors import FitError
-from foldwise.core.folds import Fold
+from foldwise.core.folds import Fold, fold_numbers
 from foldwise.core.lazy import np, pd
 from foldwise.core.messages import Note
 from foldwise.core.registry import EXTENSIONS
@@ -29,7 +29,7 @@ from foldwise.targets.number import Number
 
 
 class Model(Option):
-    """The base class of every option in the `model` group."""
+    """What is fitted to each training set. The default depends on the task and the target."""
 
     packages = (
         "foldwise.tabular.models",
@@ -113,10 +113,6 @@ class Recipe(Settings):
     def folding(self, split: Split, data: Cleaned, seed: int) -> Folding:
         """The folds of `split`. They may depend on the target, but not on the rest of a recipe."""
         return respecting_structure(split.apply(data, seed), data, seed)
-
-    def saves_own_fit(self, folds: Sequence[Fold]) -> bool:
-        """Whether the saved model is fitted to every row, or is the one that a holdout tested."""
-        return len(folds) != 1
 
     def target_of(self, data: Cleaned) -> Target:
         """The target that this recipe predicts in `data`. Raises InputError if `data` has none."""
@@ -204,6 +200,11 @@ class Evaluation:
         return self.folds[-1].repeat + 1 if self.folds else 1
 
     @property
+    def is_holdout(self) -> bool:
+        """Whether the saved model is the one that was tested."""
+        return len(self.folds) == 1 and self.folds[0].train_size == len(self.train)
+
+    @property
     def train_size(self) -> float:
         """The mean size of a training set. Without folds, the size of the saved model's."""
         return float(np.mean([fold.train_size for fold in self.folds] or [len(self.train)]))
@@ -212,6 +213,10 @@ class Evaluation:
         """The dependence among the test predictions at positions `at`, for standard errors."""
         clusters = None if self.clusters is None else self.clusters[at]
         return Sampling.of(self.rows[at], clusters, self.train_size, weights_of(self.weights, at))
+
+    def periods(self, at: Flags | Integers | slice = slice(None)) -> Integers | None:
+        """The `Predictions.periods` of the test predictions at positions `at`."""
+        return fold_numbers(self.folds)[at] if self.is_ordered and len(self.folds) > 1 else None
 
     def sample(self, most: int) -> Integers:
         """The positions of at most `most` evenly spread test rows of the first repeat, in row
@@ -224,7 +229,8 @@ class Evaluation:
         """Score the test predictions that `kept` selects. `actual` covers every row of the
         table."""
         columns, weights = taken(self.predictions, kept), weights_of(self.weights, kept)
-        return metric.score(Predictions(actual[self.rows[kept]], columns, weights=weights))
+        actual, periods = actual[self.rows[kept]], self.periods(kept)
+        return metric.score(Predictions(actual, columns, weights=weights, periods=periods))
 
 
 class FittedPipeline(Protocol):

@@ -150,7 +150,8 @@ def test_later_repeats_do_not_reach_back_across_a_cutoff(clicks, run_on):
         run_on(frame, "split=cutoff", "split.at=1000")
         for frame in (clicks, pd.concat([clicks, later]))
     )
-    assert plain.predict(clicks)["predicted"].equals(repeated.predict(clicks)["predicted"])
+    ranks = plain.predictions["rank"].tolist()
+    assert repeated.predictions["rank"].tolist()[: len(ranks)] == ranks
     assert_allclose(scores(plain), scores(repeated))
 
 

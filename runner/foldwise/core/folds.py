@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from foldwise.core.arrays import Rows
+from foldwise.core.arrays import Integers, Rows
 from foldwise.core.lazy import np
 
 
@@ -24,6 +25,11 @@ class Fold:
     @property
     def train_size(self) -> int:
         return len(self.pool) - len(self.test)
+
+
+def fold_numbers(folds: Sequence[Fold]) -> Integers:
+    """The fold of each test row, from 0, when those of all the `folds` are put end to end."""
+    return np.repeat(np.arange(len(folds)), np.array([len(fold.test) for fold in folds], np.intp))
 
 
 def rows_without(rows: Rows, some: Rows) -> Rows:

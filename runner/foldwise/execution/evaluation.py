@@ -44,9 +44,7 @@ def evaluate(
     task: Task[Recipe], experiment: Experiment, folding: Folding, context: Context
 ) -> CrossValidation:
     """Test the experiment's procedure on each fold, and fit the model that is to be saved."""
-    folds = folding.folds
-    # With a single holdout, the model that was tested is the one that is saved.
-    is_holdout = not experiment.recipe.saves_own_fit(folds)
+    folds, is_holdout = folding.folds, folding.is_holdout
     train = folds[0].train if is_holdout else np.arange(len(task.actual))
     closed_form = None
     if experiment.split.name == "loo" and len(folds) > 1 and experiment.search.name == "none":

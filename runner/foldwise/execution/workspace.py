@@ -116,7 +116,7 @@ class Workspace:
                 )
         folding, rows = self.folding(experiment), all_rows(self.data)
         self.subgroups.named_columns(experiment, bool(folding.folds))
-        outer = len(folding.folds) + experiment.recipe.saves_own_fit(folding.folds)
+        outer = len(folding.folds) + (not folding.is_holdout)
         fits = outer * (1 + experiment.search.fits(experiment))
         context = Context(experiment.seed, experiment.cores, folding.inner)
         plan = task.plan(experiment.recipe, rows, fits, context)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
 
 from foldwise.core.columns import present, resolve
 from foldwise.core.errors import InputError, needless
 from foldwise.core.fixes import Fix
-from foldwise.core.folds import Fold
 from foldwise.core.lazy import np, pd
 from foldwise.core.results import Output, aggregate_line
 from foldwise.core.wording import counted
@@ -165,10 +164,7 @@ class ForecastRecipe(Recipe):
         if isinstance(split, Timed):
             is_default = split.folds == min(Timed.folds, seen.frame[seen.layout.time].nunique() - 1)
             folds = divide(all_rows(data), split.folds, not is_default)
-        return Folding(folds, divide, error_clusters(seen, folds))
-
-    def saves_own_fit(self, folds: Sequence[Fold]) -> bool:
-        return True
+        return Folding(folds, divide, error_clusters(seen, folds), tests_latest=True)
 
     @property
     def needs_checkpoints(self) -> bool:

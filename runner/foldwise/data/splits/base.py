@@ -30,6 +30,13 @@ class Folding:
     """Takes a training set's rows and a number of folds, and returns its inner folds."""
     clusters: Integers | None = None
     """Each row's cluster, if errors within a cluster are correlated."""
+    tests_latest: bool = False
+    """Whether the folds test on the latest rows, which a model needs most once it is in use."""
+
+    @property
+    def is_holdout(self) -> bool:
+        """Whether the model that was tested is saved. If not, one is fitted to all the rows."""
+        return len(self.folds) == 1 and not self.tests_latest
 
 
 class Split(Option):
@@ -84,7 +91,7 @@ class Split(Option):
         """Like `folds_of`, except that a separate test file makes a single holdout."""
         folding = self.folds_of(data, seed)
         if data.held_out is None:
-            return folding
+            return replace(folding, tests_latest=self.is_ordered)
         return replace(folding, folds=[Fold(np.flatnonzero(data.held_out), all_rows(data))])
 
 
