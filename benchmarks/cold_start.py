@@ -48,4 +48,4 @@ def first_auto(scratch):
 
 @benchmark
 def first_ratings(scratch):
-    yield from first_and_second(scratch, "ratings run", "dataset=movielens")
+    yield from first_and_second(scratch, "ratings run", "dataset=movielens", "split=kfold")

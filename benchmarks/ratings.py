@@ -11,6 +11,7 @@ from foldwise.store.tables import write_table
 
 MOVIELENS = DATA / "movielens-small-2016" / "ratings.csv"
 JESTER = DATA / "jester" / "ratings.csv.gz"
+MOVIELENS_FOLDS = ("dataset=movielens", "split=kfold")
 RATINGS_ONLY = ("ranking=none", "output.report=false")
 KNN_ONLY = ("model=item_knn", *RATINGS_ONLY)
 ITEM_BASELINE = {"sim_options": {"name": "pearson_baseline", "user_based": False}}
@@ -23,7 +24,7 @@ def surprise(path, split, algorithm, options, *output):
 
 @benchmark
 def item_knn(scratch):
-    settings = ["dataset=movielens", *KNN_ONLY]
+    settings = [*MOVIELENS_FOLDS, *KNN_ONLY]
     ours, run = timed_run(scratch, *settings, times=3)
     loaded = min(
         seconds_of(lambda to=scratch / f"loaded-{attempt}": _run(settings, to))[0]
@@ -52,7 +53,7 @@ def other_models(scratch):
         ("user_knn", "KNNBaseline", user_baseline, "model.item_penalty=10"),
         ("als", "SVD", {"random_state": 0}),
     ):
-        settings += ["dataset=movielens", f"model={model}", *RATINGS_ONLY]
+        settings += [*MOVIELENS_FOLDS, f"model={model}", *RATINGS_ONLY]
         ours, run = timed_run(scratch, *settings, times=2)
         theirs = surprise(MOVIELENS, "kfold", algorithm, options)
         assert score_of(run) < theirs.answer["rmse"] + 1e-8
@@ -62,7 +63,7 @@ def other_models(scratch):
 
 @benchmark
 def queries(scratch):
-    _, run = timed_run(scratch, "dataset=movielens", "output.report=false")
+    _, run = timed_run(scratch, *MOVIELENS_FOLDS, "output.report=false")
     user, item = ("--user", 1), ("--item", 260)
     for name, words in ("recommend", user), ("similar", item), ("explain", (*user, *item)):
         yield Result(
@@ -96,14 +97,14 @@ def same_predictions(scratch):
 
 @benchmark
 def blend(scratch):
-    _, run = timed_run(scratch, "dataset=movielens", "model=blend", *RATINGS_ONLY)
+    _, run = timed_run(scratch, *MOVIELENS_FOLDS, "model=blend", *RATINGS_ONLY)
     yield Result("blend, MovieLens, 5 folds: error", "bound", score_of(run), 0.860, "RMSE", 1)
 
 
 @benchmark
 def search_over_k(scratch):
     many, one = (
-        timed_run(scratch, "dataset=movielens", *KNN_ONLY, "search=grid", space, times=2)[0]
+        timed_run(scratch, *MOVIELENS_FOLDS, *KNN_ONLY, "search=grid", space, times=2)[0]
         for space in ("search.space.model.k='range(5,105,5)'", "search.space.model.k=[40]")
     )
     work = "Nested search over 20 values of k, MovieLens"

@@ -35,7 +35,8 @@ def default_lists(scratch):
     table = pd.read_csv(DATA / "filmtrust" / "ratings.txt", sep=" ", names=["u", "i", "rating"])
     table.drop_duplicates(["u", "i"], keep="last").to_csv(filmtrust, index=False)
     for name, path in ("movielens", MOVIELENS), ("filmtrust", filmtrust), ("jester", JESTER):
-        _, run = timed_run(scratch, f"dataset={name}", "model=bias", "output.report=false")
+        settings = f"dataset={name}", "split=kfold", "model=bias", "output.report=false"
+        _, run = timed_run(scratch, *settings)
         (ours, popular), work = ndcgs(run), f"Default lists, {name}, 5 folds"
         yield compared_ndcg(work, "the popular list", ours, popular)
         yield compared_ndcg(
@@ -45,10 +46,10 @@ def default_lists(scratch):
 
 @benchmark
 def default_run(scratch):
-    ours, run = timed_run(scratch, "dataset=movielens", times=3)
+    ours, run = timed_run(scratch, "dataset=movielens", "split=kfold", times=3)
     theirs = surprise(MOVIELENS, "kfold", "KNNBaseline", ITEM_BASELINE)
     assert score_of(run) < theirs.answer["rmse"] and ndcgs(run).iloc[0] > 0.30
-    work = "The default run on MovieLens, with lists and report"
+    work = "The default model on MovieLens, 5 folds, with lists and report"
     yield Result(work, "Surprise KNNBaseline", ours.seconds, theirs.seconds, target=5)
 
 

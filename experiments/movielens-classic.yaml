@@ -3,6 +3,7 @@
 question: How well do the five most correlated films predict a user's rating?
 defaults:
   - dataset: movielens
+  - split: kfold
   - model: item_knn
 model:
   similarity: pearson

@@ -1,6 +1,7 @@
 question: How does the error of item-item filtering change with the number of neighbours?
 defaults:
   - dataset: movielens
+  - split: kfold
   - model: item_knn
   - ranking: none
 sweep:

@@ -106,7 +106,7 @@ def test_the_defaults_find_clear_factors_in_small_data(model, run_on):
 @pytest.mark.parametrize("model", ["als", "blend"])
 def test_the_defaults_keep_to_the_baseline_where_offsets_are_all_there_is(model, ratings, run_on):
     noise = np.random.default_rng(0).normal(size=len(ratings))
-    frame = ratings.assign(rating=ratings["item"] % 3 / 2 + noise)
+    frame = ratings.assign(rating=ratings["item"] % 3 / 2 + noise).drop(columns="timestamp")
     scores = run_on(frame, f"model={model}", "ranking=none").metrics.query("metric == 'rmse'")
     assert scores["value"].iloc[0] < 1.01 * scores["value"].iloc[1]
 

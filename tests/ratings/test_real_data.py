@@ -28,9 +28,10 @@ def test_the_textbook_prediction_and_its_five_neighbours(shared):
 
 
 def test_item_knn_matches_surprise_with_its_penalties_and_beats_it_with_ours(shared):
-    alike = run(shared, None, "dataset=movielens", "model=item_knn", "model.item_penalty=10")
+    settings = "dataset=movielens", "split=kfold", "model=item_knn"
+    alike = run(shared, None, *settings, "model.item_penalty=10")
     assert rmse(alike) == pytest.approx(0.8755304085, abs=1e-9)
-    done = run(shared, None, "dataset=movielens", "model=item_knn")
+    done = run(shared, None, *settings)
     assert rmse(done) < rmse(alike) and done.findings.empty
     assert done.similar("a new hope", 2)["title"].str.startswith("Star Wars").tolist() == [True] * 2
 
@@ -54,7 +55,7 @@ def test_jester_keeps_its_zeros_and_negative_ratings(shared):
 
 def test_the_default_lists_double_the_popular_ones_and_serve_a_newcomer(shared):
     settings = "dataset=movielens", "model=bias", f"data_dir={shared}", "output.report=false"
-    done = foldwise.run(None, settings)
+    done = foldwise.run(None, [*settings, "split=kfold"])
     model, popular = done.ranking.query("metric == 'ndcg'")["value"]
     assert model > 0.30 and popular == pytest.approx(0.148, abs=5e-4)
     liked = ["Toy Story", "The Lion King", "Aladdin (1992)", "Finding Nemo", "Monsters, Inc."]

@@ -42,3 +42,9 @@ def test_user_latest_needs_its_column(ratings, run_on):
 def test_blend_learns_its_weights_under_an_ordered_split(ratings, run_on, split):
     weights = run_on(ratings, "model=blend", "ranking=none", *split).blend["weight"]
     assert weights.sum() == pytest.approx(1) and weights.nunique() == 3
+
+
+def test_ratings_with_times_are_tested_on_each_users_latest_by_default(ratings, run_on):
+    assert (held_out(ratings, run_on) == held_out(ratings, run_on, "split=user_latest")).all()
+    assert held_out(ratings.drop(columns="timestamp"), run_on).all()
+    assert held_out(ratings.drop_duplicates("user", ignore_index=True), run_on).all()

@@ -10,6 +10,7 @@ from foldwise.data.splits.base import Split
 from foldwise.data.splits.by_column import Grouped, Timed
 from foldwise.data.splits.by_position import KFold
 from foldwise.data.splits.cutoff import Cutoff
+from foldwise.data.splits.per_user import UserLatest
 from foldwise.data.subjects import are_rare_levels, find_subjects
 
 _MANY_REPEATS = 0.1
@@ -31,10 +32,7 @@ def suited_split(split: Split, data: Cleaned, levels: Columns) -> Split:
     if data.held_out is not None or type(split) is not KFold or split != KFold(folds=split.folds):
         return split
     if dataset.user is not None:
-        columns = time_columns(data.frame) if dataset.target is None and split == KFold() else []
-        times = (data.frame[name] for name in reversed(columns))
-        timed = next((t for t in times if not t.hasnans and t.nunique() >= KFold.folds), None)
-        return split if timed is None else Cutoff(column=str(timed.name))
+        return (_latest_choices(data) if split == KFold() else None) or split
     subjects = find_subjects(data)
     if subjects is None or subjects.repeats < _MANY_REPEATS * len(data.frame):
         return split
@@ -43,3 +41,18 @@ def suited_split(split: Split, data: Cleaned, levels: Columns) -> Split:
     if is_declared or not has_enough or are_rare_levels(subjects, data):
         return split
     return Grouped(find=True, folds=split.folds)
+
+
+def _latest_choices(data: Cleaned) -> Split | None:
+    """A split that tests on the latest clicks or ratings, if they have times."""
+    frame, dataset = data.frame, data.dataset
+    times = (frame[name] for name in reversed(time_columns(frame)))
+    timed = next((t for t in times if not t.hasnans and t.nunique() >= KFold.folds), None)
+    if timed is None:
+        return None
+    if dataset.target is None:
+        return Cutoff(column=str(timed.name))
+    # People rate in bursts. After a cutoff in MovieLens, a model has the history for only 9% of
+    # the ratings, so every model would score as the baseline does.
+    has_histories = frame[dataset.user].nunique() < len(frame)
+    return UserLatest(column=str(timed.name)) if has_histories else None

@@ -55,7 +55,7 @@ def _yes(column: pd.Series) -> str | int | None:
 
 
 class ClickTimes(Proposer):
-    """Clicks are tested on the latest ones. Ratings keep the random split."""
+    """Clicks are tested on the latest ones. Ratings get `split=user_latest` with no setting."""
 
     name = "time of the clicks"
     position = 60
