@@ -36,6 +36,9 @@ class Predictions:
     """A label per row, shared by rows that must be resampled together. By default none are."""
     repeats: int = 1
     """How many repeats of the split the rows come from."""
+    periods: Integers | None = None
+    """Each row's fold, if the folds follow one another in time. Their models are too unlike for a
+    ranking metric to compare the rows of one with those of another."""
     _shared: dict[str, object] = field(default_factory=dict, init=False, repr=False)
 
     def shared(self, key: str, make: Callable[[], T]) -> T:
@@ -48,6 +51,13 @@ class Predictions:
     def groups(self) -> list[slice]:
         """The rows of each group."""
         return list(map(slice, self._starts.tolist(), (self._starts + self._sizes).tolist()))
+
+    def by_period(self, rows: slice) -> list[Integers | slice]:
+        """Divide a group's `rows` into the sets that may be ranked, as positions in the group."""
+        if self.periods is None:
+            return [slice(None)]
+        own = self.periods[rows]
+        return [np.flatnonzero(own == period) for period in np.unique(own)]
 
     @property
     def row_weights(self) -> Floats:

@@ -70,6 +70,10 @@ class Cuts:
         return np.flatnonzero(np.append(self._sorted[1:] != self._sorted[:-1], True))
 
 
+_Curves = list[tuple["Integers | slice", Cuts]]
+"""One class's curve in each period, with the positions of that period's rows."""
+
+
 class CurveMetric(ClassMetric):
     """An area under a curve. With more than two classes it is macro-averaged, one against the
     rest."""
@@ -83,33 +87,48 @@ class CurveMetric(ClassMetric):
         raise NotImplementedError
 
     def scores(self, predictions: Predictions) -> Floats:
-        groups = self._cuts(predictions)
-        return np.array([np.mean([self.area(cuts) for cuts in own] or np.nan) for own in groups])
+        groups = self._curves(predictions)
+        return np.array([np.mean(list(map(self._mean_area, own)) or np.nan) for own in groups])
 
     def influence(self, predictions: Predictions) -> Floats:
-        [own] = self._cuts(predictions)
-        parts = [self.area_influence(cuts) for cuts in own]
+        [own] = self._curves(predictions)
+        parts = [self._mean_influence(curves, predictions.row_weights) for curves in own]
         return np.asarray(np.mean(parts or [np.full(len(predictions.actual), np.nan)], axis=0))
 
-    def _cuts(self, predictions: Predictions) -> list[list[Cuts]]:
-        """For each group, the `Cuts` of each scored class that has positive and negative rows."""
+    def _mean_area(self, curves: _Curves) -> float:
+        """Both areas are means over the positive rows, so those weigh each period."""
+        positives = np.array([cuts.hits[-1] for _, cuts in curves])
+        return float(positives / positives.sum() @ [self.area(cuts) for _, cuts in curves])
 
+    def _mean_influence(self, curves: _Curves, weights: Floats) -> Floats:
+        mean, influence = self._mean_area(curves), np.zeros(len(weights))
+        for at, cuts in curves:
+            within = self.area_influence(cuts) * (cuts.hits[-1] / cuts.called[-1])
+            influence[at] = within + cuts.is_positive * (self.area(cuts) - mean)
+        return influence * float(weights.sum() / sum(cuts.hits[-1] for _, cuts in curves))
+
+    def _curves(self, predictions: Predictions) -> list[list[_Curves]]:
+        """For each group, the curves of each scored class that has positive and negative rows."""
         # A baseline's probabilities differ only between folds, which is no real ranking, so its
         # rows are treated as tied.
         alike = np.broadcast_to(0.0, len(predictions.actual))
 
-        def of_group(rows: slice) -> list[Cuts]:
-            actual, weights = predictions.actual[rows], weights_of(predictions.weights, rows)
-            columns = (
-                dict.fromkeys(self.columns, alike)
-                if predictions.is_baseline
-                else predictions.columns
-            )
-            return [
-                Cuts(columns[self.columns[code]][rows], is_positive, weights)
-                for code in self.judged_classes
-                if (is_positive := actual == code).any() and not is_positive.all()
-            ]
+        def of_class(rows: slice, code: int) -> _Curves:
+            column = alike if predictions.is_baseline else predictions.columns[self.columns[code]]
+            is_positive = predictions.actual[rows] == code
+            weights = weights_of(predictions.weights, rows)
+
+            def within(parts: list[Integers | slice]) -> _Curves:
+                return [
+                    (at, Cuts(column[rows][at], own, weights_of(weights, at)))
+                    for at in parts
+                    if (own := is_positive[at]).any() and not own.all()
+                ]
+
+            return within(predictions.by_period(rows)) or within([slice(None)])
+
+        def of_group(rows: slice) -> list[_Curves]:
+            return [curves for code in self.judged_classes if (curves := of_class(rows, code))]
 
         return predictions.shared("cuts", lambda: list(map(of_group, predictions.groups)))
 

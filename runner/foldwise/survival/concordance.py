@@ -6,6 +6,8 @@ of an event outlasts it, and two events at one time are not compared.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from foldwise.parts import AggregateFinding, Finding, Floats, Integers, Metric, Predictions, np
 
 
@@ -41,31 +43,47 @@ def _by_group(predictions: Predictions) -> list[tuple[float, Floats]]:
     def of_group(rows: slice) -> tuple[float, Floats]:
         predicted = predictions.columns["predicted"][rows]
         predicted = np.zeros(len(predicted)) if predictions.is_baseline else predicted
-        return concordance(predictions.actual[rows], predicted, predictions.row_weights[rows])
+        own = predictions.actual[rows], predicted, predictions.row_weights[rows]
+        return concordance(*own, predictions.by_period(rows))
 
     return predictions.shared("concordance", lambda: list(map(of_group, predictions.groups)))
 
 
-def concordance(actual: Floats, predicted: Floats, weights: Floats) -> tuple[float, Floats]:
-    """The concordance of `predicted` durations, and each row's influence, whose mean is zero."""
+def concordance(
+    actual: Floats,
+    predicted: Floats,
+    weights: Floats,
+    periods: Sequence[Integers | slice] = (slice(None),),
+) -> tuple[float, Floats]:
+    """The concordance of `predicted` durations, and each row's influence, whose mean is zero.
+
+    Only the rows at the positions of one of the `periods` are compared with one another.
+    """
+    credits, compared = np.zeros((2, len(actual)))
+    for at in periods:
+        credits[at], compared[at] = _pair_counts(actual[at], predicted[at], weights[at])
+    if not (pairs := float(weights @ compared)):
+        return np.nan, np.full(len(actual), np.nan)
+    score = float(weights @ credits) / pairs
+    return score, 2 * (credits - score * compared) * (weights.sum() / pairs)
+
+
+def _pair_counts(actual: Floats, predicted: Floats, weights: Floats) -> Floats:
+    """For each row, the weight of its concordant partners, and that of all its partners."""
     distinct, ranks = np.unique(predicted, return_inverse=True)
     turns = 2 * np.unique(actual[:, 0], return_inverse=True)[1] + (actual[:, 1] == 0)
     # Within a turn the predictions fall, so that none of its pairs can count as concordant.
     order = np.argsort(turns * len(distinct) - ranks)
     turns, ranks, weights, is_event = turns[order], ranks[order], weights[order], actual[order, 1]
     compared = _partners(turns, np.zeros_like(ranks), weights, is_event)
-    if not (pairs := float(weights @ compared)):
-        return np.nan, np.full(len(order), np.nan)
-    if len(distinct) == 1:
-        return 0.5, np.zeros(len(order))
-    credits = _rising_partners(ranks, weights, is_event)
-    if len(distinct) < len(order):
+    credits = compared / 2 if len(distinct) == 1 else _rising_partners(ranks, weights, is_event)
+    if 1 < len(distinct) < len(order):
         by_rank = np.argsort(ranks, kind="stable")
         tied = _partners(turns[by_rank], ranks[by_rank], weights[by_rank], is_event[by_rank])
         credits[by_rank] += tied / 2
-    score, influence = float(weights @ credits) / pairs, np.empty(len(order))
-    influence[order] = 2 * (credits - score * compared) * (weights.sum() / pairs)
-    return score, influence
+    counts = np.empty((2, len(order)))
+    counts[:, order] = credits, compared
+    return counts
 
 
 def _partners(turns: Integers, blocks: Integers, weights: Floats, is_event: Floats) -> Floats:

@@ -368,11 +368,12 @@ class Target(Storable):
         }
 
     def read(self, table: Mapping[str, Floats]) -> Predictions:
-        """The inverse of `table`, with the rows' weights if they were stored beside it."""
+        """The inverse of `table`, with any weights and time folds that were stored beside it."""
         observed = [table[name] for name in self.actual_columns]
         actual = np.column_stack(observed) if self.outcome_columns else observed[0]
         columns = {name: table[name] for name in self.columns}
-        return Predictions(actual, columns, weights=table.get("weight"))
+        periods = table["fold"].astype(np.intp) if "time" in table else None
+        return Predictions(actual, columns, weights=table.get("weight"), periods=periods)
 
 
 def nothing_to_learn(rows: int, value: str) -> InputError:

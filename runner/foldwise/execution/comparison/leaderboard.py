@@ -222,7 +222,15 @@ def _row_scores(candidate: _Candidate, metric: Metric) -> RowScores:
     # A run at a time, so that memory does not grow with the seeds.
     for run in map(Folder, candidate.paths):
         target = Target.restore(run.manifest["target"])
-        wanted = ["row", "weight", "cluster", *target.actual_columns, *target.columns]
+        wanted = [
+            "row",
+            "fold",
+            "time",
+            "weight",
+            "cluster",
+            *target.actual_columns,
+            *target.columns,
+        ]
         stored = run.arrow("predictions", wanted)
         table = {name: stored[name].to_numpy() for name in stored.column_names}
         predictions = target.read(table)

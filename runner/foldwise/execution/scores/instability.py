@@ -27,7 +27,7 @@ def instabilities(
     Returns a row for the model and one for the baseline, with a column per metric. A value is NaN
     where it cannot be measured.
     """
-    if len(evaluation.folds) == 1:  # The model that was tested is the one that is saved.
+    if evaluation.is_holdout:
         return np.zeros((2, len(metrics)))
     if not task.scores_train:
         return np.full((2, len(metrics)), np.nan)
@@ -44,7 +44,14 @@ def instabilities(
 
     def of_predictor(tested: Arrays, again: Arrays, is_baseline: bool) -> list[float]:
         pair = [
-            Predictions(actual, columns, weights=weights, is_baseline=is_baseline, units=units)
+            Predictions(
+                actual,
+                columns,
+                weights=weights,
+                is_baseline=is_baseline,
+                units=units,
+                periods=evaluation.periods(at),
+            )
             for columns in (taken(tested, at), again)
         ]
         with np.errstate(all="ignore"):

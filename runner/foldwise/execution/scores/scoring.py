@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from foldwise.core.arrays import Arrays, Floats, Integers, taken
 from foldwise.core.columns import resolve
+from foldwise.core.folds import fold_numbers
 from foldwise.core.lazy import np, pa
 from foldwise.core.results import Output, aggregate_line
 from foldwise.core.wording import shown
@@ -110,7 +111,12 @@ def held_out(task: Task[Recipe], evaluation: Evaluation) -> tuple[Predictions, P
     actual, weights = task.actual[evaluation.rows], evaluation.weights
     units = evaluation.rows if evaluation.clusters is None else evaluation.clusters
     of_model = Predictions(
-        actual, evaluation.predictions, weights=weights, units=units, repeats=evaluation.repeats
+        actual,
+        evaluation.predictions,
+        weights=weights,
+        units=units,
+        repeats=evaluation.repeats,
+        periods=evaluation.periods(),
     )
     return of_model, replace(of_model, columns=evaluation.baseline, is_baseline=True)
 
@@ -158,17 +164,16 @@ def _tidy(parts: dict[str, Floats], metrics: list[Metric], fold_count: int = 1) 
 def _file_order(evaluation: Evaluation, row_count: int) -> Integers:
     """The positions that sort the test predictions by repeat, and then by row."""
     repeats = np.array([fold.repeat for fold in evaluation.folds], np.intp)
-    repeat = np.repeat(repeats, np.array([len(fold.test) for fold in evaluation.folds], np.intp))
+    repeat = repeats[fold_numbers(evaluation.folds)]
     return np.argsort(repeat * row_count + evaluation.rows, kind="stable")
 
 
 def _predictions(evaluation: Evaluation, task: Task[Recipe], data: Cleaned, split: Split) -> Arrays:
     """The columns of predictions.csv, sorted by repeat and then by row."""
-    dataset, sizes = data.dataset, np.array([len(fold.test) for fold in evaluation.folds], np.intp)
-    fold_numbers = np.repeat(np.arange(1, len(sizes) + 1), sizes)
+    dataset, numbers = data.dataset, fold_numbers(evaluation.folds) + 1
     order = _file_order(evaluation, len(task.actual))
     rows = evaluation.rows[order]
-    table = {"row": data.frame.index.to_numpy()[rows], "fold": fold_numbers[order]}
+    table = {"row": data.frame.index.to_numpy()[rows], "fold": numbers[order]}
     table |= task.target.table(
         task.actual[rows], taken(evaluation.predictions, order), taken(evaluation.baseline, order)
     )

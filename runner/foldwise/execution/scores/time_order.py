@@ -18,6 +18,7 @@ from foldwise.data.splits.base import Split
 from foldwise.data.splits.by_column import Grouped
 from foldwise.data.splits.by_position import Holdout, KFold, LeaveOneOut
 from foldwise.execution.evaluation import CrossValidation
+from foldwise.execution.scores.scoring import held_out
 from foldwise.metrics.base import Predictions
 from foldwise.metrics.sampling import Sampling
 from foldwise.metrics.ties import paired_statistic, row_losses
@@ -57,7 +58,7 @@ class TimeChecks:
         folds = [Fold(np.sort(order[f.test]), np.sort(order[f.pool])) for f in evaluation.folds]
         if (shuffled := self._cross_predict(folds)) is None:
             return None
-        ordered = self._predictions(evaluation.rows, evaluation.predictions)
+        ordered = held_out(self.task, evaluation)[0]
         std_errors = [_by_row(p).std_error(metric.influence(p)) for p in (ordered, shuffled)]
         worse, better = metric.score(ordered), metric.score(shuffled)
         gap = metric.loss(worse) - metric.loss(better)

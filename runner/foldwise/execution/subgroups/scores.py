@@ -143,5 +143,10 @@ class TestRows(NamedTuple):
         units = evaluation.rows if evaluation.clusters is None else evaluation.clusters
         weights = weights_of(evaluation.weights, self.at)
         return Predictions(
-            actual, columns, weights=weights, is_baseline=is_baseline, units=units[self.at]
+            actual,
+            columns,
+            weights=weights,
+            is_baseline=is_baseline,
+            units=units[self.at],
+            periods=evaluation.periods(self.at),
         )
