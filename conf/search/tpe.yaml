@@ -21,3 +21,7 @@ prune: true
 
 # What to optimise. By default, the target's main metric.
 metric: null
+
+# Whether the first trial of the default space is the model as it is set, so that a short search
+# keeps those settings unless it finds better ones.
+model_first: true

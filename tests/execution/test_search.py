@@ -47,7 +47,7 @@ def test_the_score_is_scikit_learns_nested_one():
 def test_every_search_works_on_the_default_space(houses, search):
     trials = foldwise.run(overrides=[*houses, *QUICK, f"search={search}", "search.trials=8"]).trials
     assert trials["trial"].tolist() == list(range(8))
-    assert trials["model.alpha"].nunique() == 8
+    assert trials["model.alpha"].nunique(dropna=False) == 8
     assert trials.query("chosen")["rmse"].item() == trials["rmse"].min()
 
 
@@ -174,3 +174,25 @@ def test_the_advice_on_a_search_of_clicks_names_no_section_that_they_lack():
     with pytest.raises(foldwise.InputError, match="no settings to tune") as refusal:
         foldwise.run(None, clicks)
     assert "features" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("search", ["random", "tpe"])
+def test_a_short_search_of_the_default_space_can_keep_the_models_own_settings(search):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(80, 30))).add_prefix("x")
+    frame, plain = X.assign(y=X["x0"] + random.normal(size=80)), ["dataset.target=y", "split=none"]
+    plain += ["model=lasso", "output.report=false"]
+    short = [*plain, f"search={search}", "search.trials=2"]
+    untuned, tuned, blind = (
+        foldwise.run(None, settings, data=frame)
+        for settings in (
+            plain,
+            [*short, "output.report=true"],
+            [*short, "search.model_first=false"],
+        )
+    )
+    assert tuned.trials["chosen"].tolist() == [True, False]
+    assert tuned.trials["model.alpha"].isna().tolist() == [True, False]
+    assert tuned.trials["rmse"][0] < blind.trials["rmse"].min()
+    assert_allclose(tuned.predict(frame)["predicted"], untuned.predict(frame)["predicted"])
+    assert "chose model.alpha=auto" in (tuned.path / "report.html").read_text(encoding="utf-8")

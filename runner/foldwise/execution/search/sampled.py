@@ -5,15 +5,28 @@ from __future__ import annotations
 import warnings
 from typing import TYPE_CHECKING
 
+from foldwise.config.building import dump
+from foldwise.config.documents import flattened
 from foldwise.core.library_logs import only_errors_from
-from foldwise.execution.search.space import Space
+from foldwise.execution.search.space import Space, Value
 from foldwise.execution.search.tuning import Proposals, Tuning
+from foldwise.task import Recipe
 
 if TYPE_CHECKING:
     from optuna.samplers import BaseSampler
 
 
 class Sampled(Tuning):
+    model_first: bool = True
+    """Whether the first trial of the default space is the model as it is set, so that a short
+    search keeps those settings unless it finds better ones."""
+
+    def first_values(self, space: Space, recipe: Recipe) -> dict[str, Value] | None:
+        if self.space or not self.model_first:
+            return None
+        own = flattened({"model": dump(recipe.model)})
+        return {key: own[key] for key in space} if space.keys() <= own.keys() else None
+
     def sampler(self, seed: int) -> BaseSampler:
         raise NotImplementedError
 

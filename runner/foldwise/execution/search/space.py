@@ -66,6 +66,7 @@ class Interval:
     high: float
     log: bool
     whole: bool
+    is_numeric = True
 
     def __str__(self) -> str:
         return f"{shown(self.low)} to {shown(self.high)}{', log scale' if self.log else ''}"

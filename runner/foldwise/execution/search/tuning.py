@@ -13,7 +13,7 @@ from foldwise.config.settings import Count, FoldCount, Positive
 from foldwise.core.arrays import Arrays, Rows, concatenated, weights_of
 from foldwise.core.context import Context
 from foldwise.core.errors import FitError, FoldwiseError, InputError
-from foldwise.core.folds import Fold
+from foldwise.core.folds import Fold, fold_numbers
 from foldwise.core.lazy import np, pa
 from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.own_code import OwnCodeError, blaming_own_code
@@ -77,6 +77,10 @@ class Tuning(Search):
         """Yield the values to try from `space`, in an order that depends only on `seed`."""
         raise NotImplementedError
 
+    def first_values(self, space: Space, recipe: Recipe) -> dict[str, Value] | None:
+        """Values to try before the `proposals`. They need not lie in `space`."""
+        return None
+
     def planned(self, space: Space) -> int | None:
         """The number of trials to run, or None if only `time_limit` ends the search."""
         return self.trials or (None if self.time_limit else 30)
@@ -111,7 +115,8 @@ class Tuning(Search):
         replayed = context.replayed("trials")
         planned = replayed or self.planned(space)
         limit = None if replayed else self.time_limit
-        proposals = self.proposals(space, context.seed)
+        first = self.first_values(space, recipe)
+        proposals = _starting_with(first, self.proposals(space, context.seed))
         trials: list[Trial] = []
         best: Trial | None = None
         seconds, has_own_error = 0.0, False
@@ -147,7 +152,7 @@ class Tuning(Search):
             kind = InputError if all(trial.is_bad_input for trial in trials) else FitError
             kind = OwnCodeError if has_own_error else kind
             raise kind(f"Every trial of the search failed. The first: {trials[0].reason}")
-        output = _search_output(trials, best, space, recipe, metric)
+        output = _search_output(trials, best, space, recipe, metric, best.values is first)
         return Tuned(with_values(recipe, best.values), best.values, output)
 
     def _space(self, experiment: Tunable) -> Space:
@@ -155,6 +160,12 @@ class Tuning(Search):
 
 
 _cached_space = cache(read_space)
+
+
+def _starting_with(first: dict[str, Value] | None, proposals: Proposals) -> Proposals:
+    if first is not None:
+        yield first
+    yield from proposals
 
 
 @dataclass(frozen=True)
@@ -191,9 +202,11 @@ class _Objective:
         return _trial_arrays(scores, failure, started)
 
     def _pooled_score(self, predictions: list[Arrays]) -> float:
-        rows = np.concatenate([fold.test for fold in self.folds[: len(predictions)]])
+        folds = self.folds[: len(predictions)]
+        rows = np.concatenate([fold.test for fold in folds])
+        periods = None if self.task.structure.times is None else fold_numbers(folds)
         actual, weights = self.task.actual[rows], weights_of(self.task.weights, rows)
-        pooled = Predictions(actual, concatenated(predictions), weights=weights)
+        pooled = Predictions(actual, concatenated(predictions), weights=weights, periods=periods)
         if np.isnan(score := score_table([self.metric], pooled).item()):
             raise InputError(
                 f"search.metric={self.metric.name} is undefined on these rows. Name another metric."
@@ -220,18 +233,19 @@ def _trial(values: dict[str, Value], result: Arrays, metric: Metric) -> Trial:
 
 
 def _search_output(
-    trials: list[Trial], best: Trial, space: Space, recipe: Recipe, metric: Metric
+    trials: list[Trial], best: Trial, space: Space, recipe: Recipe, metric: Metric, is_own: bool
 ) -> Output:
     table: dict[str, object] = {
         "trial": range(len(trials)),
         "status": [trial.status for trial in trials],
         metric.name: np.array([trial.score for trial in trials]),
     }
-    for key in space:
+    for key, dimension in space.items():
         values = [trial.values[key] for trial in trials]
-        table[key] = (
-            values if all(type(v) in (int, float) for v in values) else list(map(str, values))
-        )
+        # The model's own value may be `auto`, which has no place in a column of numbers.
+        numbers = [value if type(value) in (int, float) else None for value in values]
+        is_numeric = dimension.is_numeric and set(numbers) != {None}
+        table[key] = pa.array(numbers) if is_numeric else list(map(str, values))
     first = next(number for number, trial in enumerate(trials) if trial is best)
     table["chosen"] = [number == first for number in range(len(trials))]
     table["error"] = pa.array([trial.reason or None for trial in trials], "string")
@@ -244,7 +258,8 @@ def _search_output(
             value=value,
         )
         for key, value in best.values.items()
-        if (past := space[key].beyond(value)) is not None and accepts(recipe, key, past)
+        if not is_own and (past := space[key].beyond(value)) is not None
+        if accepts(recipe, key, past)
     ]
     chosen = ", ".join(f"{key}={_as_typed(value)}" for key, value in best.values.items())
     failed = sum(trial.status == "failed" for trial in trials)

@@ -7,7 +7,7 @@ import math
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.lazy import np
 from foldwise.metrics.base import Metric
-from foldwise.report.view import Record, pluck
+from foldwise.report.view import FolderView, Record, pluck
 
 _MIN_TRIALS, _TRIALS_PER_SETTING = 10, 5
 """The trials needed, in all and per setting, before a random search gets any verdict."""
@@ -15,6 +15,11 @@ _GROUPS = 4
 """A numeric setting with more distinct values than this is split into this many bins."""
 _PERMUTATIONS = 400
 """The number of permutations in the test of each setting."""
+
+
+def tried_value(run: FolderView, trial: Record, key: str) -> object:
+    """A trial's value of a setting. An empty cell stands for the model's own, such as `auto`."""
+    return run.setting(key) if trial[key] is None else trial[key]
 
 
 def setting_verdicts(

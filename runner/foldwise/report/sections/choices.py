@@ -5,6 +5,7 @@ from __future__ import annotations
 from foldwise.core.wording import counted, listed, shown
 from foldwise.report.blocks import Answer, Answers, Section
 from foldwise.report.content.selections import chosen_features
+from foldwise.report.content.setting_effects import tried_value
 from foldwise.report.view import FolderView, pluck
 from foldwise.report.wording import shortened
 
@@ -28,7 +29,7 @@ def selection(run: FolderView) -> Answers:
 def search(run: FolderView) -> Answers:
     trials, keys = run.records("trials"), pluck(run.records("search_space"), "setting")
     [chosen] = run.records("trials", chosen=True)
-    settings = listed(f"{key}={shortened(shown(chosen[key]))}" for key in keys)
+    settings = listed(f"{key}={shortened(shown(tried_value(run, chosen, key)))}" for key in keys)
     yield Answer(
         "Search", f"The search chose {settings}, the best of {counted(len(trials), 'trial')}."
     )

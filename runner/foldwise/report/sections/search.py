@@ -11,7 +11,7 @@ from foldwise.core.binning import spread_sample
 from foldwise.core.wording import counted, listed, shown
 from foldwise.report.blocks import Blocks, DataTable, Figure, Panel, Section
 from foldwise.report.content.leaderboard import settings_text
-from foldwise.report.content.setting_effects import setting_verdicts
+from foldwise.report.content.setting_effects import setting_verdicts, tried_value
 from foldwise.report.drawing.charts import (
     MAX_LABELS,
     band,
@@ -79,10 +79,11 @@ def _settings_table(
     ranges = {line["setting"]: line["range"] for line in run.records("search_space")}
     trials = [trial for trial in run.records("trials") if trial["status"] != "failed"]
     is_grid = run.setting("search.name") == "grid"
-    verdicts = setting_verdicts(trials, keys, run.metric_of("trials"), error, is_grid)
+    with_values = [trial for trial in trials if None not in map(trial.get, keys)]
+    verdicts = setting_verdicts(with_values, keys, run.metric_of("trials"), error, is_grid)
     records = [
-        {"setting": key, "matters?": verdicts[key], "best": shown(scored[0][key])}
-        | {"searched": ranges.get(key), "tried": _tried(pluck(trials, key))}
+        {"setting": key, "matters?": verdicts[key], "best": shown(tried_value(run, scored[0], key))}
+        | {"searched": ranges.get(key), "tried": _tried(pluck(with_values, key))}
         for key in keys
     ]
     caption = (

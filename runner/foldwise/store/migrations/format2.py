@@ -101,6 +101,8 @@ class FromFormat2(Migration):
             # The present year was fixed, and each spelling of a label was a class of its own.
             added = {"this_year": 2027, "merge_labels": False, "naive_baseline": False}
             config = config | {"dataset": added | config["dataset"]}
+        if config.get("search", {}).get("name") in ("random", "tpe"):
+            config = config | {"search": {"model_first": False} | config["search"]}
         if "degree" in config.get("features", {}):  # Products were of raw columns.
             config = config | {"features": {"centre_products": False} | config["features"]}
         # The column of a time split was not a feature, unless `features` named it.
