@@ -116,6 +116,16 @@ def panel(random, count, treated=None):
     return Rows(x + shift, z * 1.0, noise, {"g": unit * 1.0, "year": 2000.0 + year}, shift=shift)
 
 
+def series(random, count, length, shared):
+    """Groups over `length` times. The share `shared` of the noise is common to all the groups, as
+    the weather is, and so is most of `z`."""
+    unit, time = np.divmod(np.arange(count), length)
+    common = autoregressive(random, (2, length), 0.5)[:, time]
+    x, z, noise = (in_groups(random, unit, 0.3) for _ in range(3))
+    noise = shared**0.5 * common[0] + (1 - shared) ** 0.5 * noise
+    return correlated(x, 0.9 * common[1] + 0.44 * z, noise, columns={"g": unit * 1.0, "t": time})
+
+
 def with_gaps(random, frame):
     """`x` is missing in a quarter of the rows, more often where the target or `z` is high."""
     ranks = stats.rankdata(frame["y"]) / len(frame) - 0.5
@@ -139,6 +149,7 @@ class Kind(NamedTuple):
     """The slope of `x` times the root of the number of rows."""
 
 
+SERIES = "dataset.group=g dataset.time=t features.terms=[x,z]"
 KINDS = {
     "independent": Kind(independent),
     "unequal spread": Kind(unequal_spread),
@@ -153,6 +164,8 @@ KINDS = {
     "gaps in groups": Kind(grouped, "dataset.group=g", (96, 480), with_gaps, 7),
     "a rare level": Kind(independent, sizes=(100,), spoil=with_rare_level),
     "panel": Kind(panel, "model.absorb=[g,year]", (80, 400), effect=6),
+    "series": Kind(partial(series, length=10, shared=0), SERIES, (300,), effect=6),
+    "shared shocks": Kind(partial(series, length=40, shared=0.3), SERIES, (1200,), effect=12),
     "one treated": Kind(partial(panel, treated=1), "model.absorb=[g,year]", (80, 400), effect=6),
 }
 

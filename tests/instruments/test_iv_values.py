@@ -173,3 +173,12 @@ def test_absorbing_equals_a_term_for_every_level():
         assert_allclose(*(stored(run, name).iloc[:, 1:3] for run in (absorbed, dummies)), 1e-7)
     new = PANEL[["x", "c", "firm", "year"]]
     assert_allclose(*(run.predict(new)["predicted"] for run in (absorbed, dummies)), 1e-7)
+
+
+def test_a_panel_over_time_takes_the_weaker_of_its_two_first_stages():
+    frame = panel().eval("z1 = z1 + 3 * sin(year)").eval("x = x + 2 * cos(2 * year)")
+    default, *each = (
+        statistics(fit(frame, "dataset.group=firm", "dataset.time=year", *more))["first_stage_f"]
+        for more in ([], ["model.cluster=firm"], ["model.time=year"])
+    )
+    assert default == pytest.approx(min(each)) and each[1] < each[0]

@@ -205,3 +205,21 @@ def test_the_benchmark_sees_what_a_run_stores():
     experiment = compose_study(None, cell.overrides, has_data=True).jobs[0].experiment
     lean = validity.described(experiment, frame).tables["coefficients"]
     assert_allclose(run(frame, *cell.overrides).coefficients["p_value"], lean["p_value"])
+
+
+@pytest.mark.parametrize("model", ["ols", "glm"])
+def test_groups_over_time_get_the_larger_of_their_two_errors(model):
+    frame, _ = CELLS["ols shared shocks 1200"].draw(np.random.default_rng(0))
+    frame = frame.assign(y=np.exp(frame["y"] / 3))
+    settings = f"model={model}", *validity.SERIES.split()
+    default, by_group, by_time = (
+        fitted(frame, *settings, *more).coefficients.set_index("term")["std_error"]
+        for more in ([], ["model.cluster=g"], ["model.time=t"])
+    )
+    assert by_time["z"] > 2 * by_group["z"]
+    assert_allclose(default, np.maximum(by_group, by_time))
+
+
+def test_shocks_that_all_groups_share_are_not_taken_for_an_effect():
+    """Clustered by the group alone, half of these tests reject."""
+    assert CELLS["ols shared shocks 1200"].run(30).false_positives <= 0.2

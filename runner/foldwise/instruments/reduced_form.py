@@ -7,7 +7,7 @@ instruments. Every test here asks whether the instruments explain some combinati
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, pairwise
 
@@ -30,9 +30,9 @@ class ReducedForm:
     products: Floats
     """The cross-products of the columns' residuals."""
     meats: Floats
-    """For each pair of columns, the covariance of their effects, as in `Covariance.meat`."""
+    """For each pair of columns, the covariance of their effects, as in `Covariance.meats`."""
     covariance: Covariance
-    """That of any one column. Only its meat depends on which."""
+    """That of any one column. Only its meats depend on which."""
 
     @classmethod
     def of(cls, fits: list[Inference], control_count: int) -> ReducedForm:
@@ -42,13 +42,13 @@ class ReducedForm:
         effects = np.column_stack([fit.solution.factor.R[controls:, -1] for fit in fits])
         residuals = np.array([fit.residuals for fit in fits])
         products = residuals @ residuals.T
-        meats = np.zeros((len(fits), len(fits), *np.shape(first.covariance.meat)))
+        meats = np.zeros((len(fits), len(fits), *first.covariance.meats.shape))
         for at, fit in enumerate(fits):
-            meats[at, at] = fit.covariance.meat
+            meats[at, at] = fit.covariance.meats
         # A meat is quadratic in the residuals, so that of a sum gives the cross term.
         for i, j in combinations(range(len(fits)), 2):
             if ratio := np.sqrt(products[i, i] / (products[j, j] or np.inf)):
-                summed = first.covariance_for(residuals[i] + ratio * residuals[j]).meat
+                summed = first.covariance_for(residuals[i] + ratio * residuals[j]).meats
                 cross = (summed - meats[i, i] - ratio**2 * meats[j, j]) / (2 * ratio)
                 meats[i, j] = meats[j, i] = cross
         return cls(effects, products, meats, first.covariance)
@@ -129,9 +129,9 @@ class ReducedForm:
         """Test that the effects of a combination of the columns lie in the span of `allowed`."""
         count, rank = len(self.effects), self.covariance.root.shape[1]
         free = linalg.qr(allowed)[0][:, allowed.shape[1] :].T if allowed.size else np.eye(count)
-        meat = np.einsum("i,j,ij...->...", weights, weights, self.meats)[()]
+        meats = np.einsum("i,j,ij...->...", weights, weights, self.meats)
         contrasts = np.hstack([np.zeros((len(free), rank - count)), free])
-        covariance = replace(self.covariance, meat=meat)
+        covariance = self.covariance.with_meats(meats)
         return covariance.joint_test(free @ self.effects @ weights, contrasts)
 
 

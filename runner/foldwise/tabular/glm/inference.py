@@ -284,7 +284,7 @@ class GlmInference:
 
         own = likelihood.outer_sum(information, self.solution.free) * self.scale
         to_basis = np.linalg.lstsq(covariance.root, self._whiten @ self._whiten.T)[0]
-        return replace(covariance, meat=covariance.meat + to_basis @ own @ to_basis.T)
+        return covariance.with_meats(covariance.meats + to_basis @ own @ to_basis.T)
 
 
 def _kurtosis(squares: Floats) -> float:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from foldwise.core.arrays import Arrays, Floats, Integers
@@ -113,6 +113,19 @@ class Covariance:
     """For each way of clustering, the units that decide whether a contrast can be tested."""
     has_own_df: bool = False
     """Whether `units` also gives each test its degrees of freedom."""
+    by_time: Covariance | None = None
+    """For groups that are followed over time, the same clustered by periods. Each test uses it if
+    it gives the larger variance. The usual two-way sum can be negative, and has no known df."""
+
+    @property
+    def meats(self) -> Floats:
+        """`meat`, and that of any `by_time`, along a first axis."""
+        return np.array([own.meat for own in (self, self.by_time) if own])
+
+    def with_meats(self, meats: Floats) -> Covariance:
+        """A copy with other `meats`."""
+        by_time = self.by_time and replace(self.by_time, meat=meats[1])
+        return replace(self, meat=meats[0], by_time=by_time)
 
     def tests(self, estimates: Floats, contrasts: Floats | None = None) -> Arrays:
         """Test `estimates`: the parameters, or else the quantities with these `contrasts`.
@@ -123,7 +136,12 @@ class Covariance:
         variances = np.einsum("ij,ij->i", np.dot(contrasts, self.meat), contrasts)
         df = np.broadcast_to(self._df(contrasts), len(estimates))
         std_errors = std_errors_of(np.where(np.isnan(df + estimates), np.nan, variances))
-        return t_tests(estimates, std_errors, df)
+        tests = t_tests(estimates, std_errors, df)
+        if self.by_time is None:
+            return tests
+        other = self.by_time.tests(estimates, contrasts)
+        is_larger = other["std_error"] > std_errors
+        return {name: np.where(is_larger, other[name], own) for name, own in tests.items()}
 
     def joint_test(self, values: Floats, contrasts: Floats) -> JointTest:
         """Test that `values`, the estimates of linearly independent `contrasts`, are all zero."""
@@ -172,6 +190,10 @@ class Covariance:
             spread = ((effects**2).sum() / (total**2 or np.nan) - 1 / df) / (1 - 1 / max(df, 2))
             effective = 1 / np.clip(spread, 1 / count, 1)
         statistic = chi_square / total if total > 0 and df > 0 else np.nan
+        if self.by_time:
+            other = self.by_time._rao_scott(chi_square, contrasts)
+            if other.statistic < statistic:
+                return other
         return JointTest(count, float(statistic), f_p_value(statistic, effective, df))
 
     def _df(self, contrasts: Floats, jointly: bool = False) -> Floats:

@@ -15,7 +15,7 @@ Errors = Literal["auto", "classic", "hc1", "hc3", "cluster", "newey_west"]
 
 _ENOUGH_CLUSTERS = 20
 """With fewer clusters or periods, the uncorrected formulas give errors that are too small."""
-_FEWEST_BLOCKS = 6
+FEWEST_BLOCKS = 6
 """A short series still gets this many blocks, since fewer leave almost no degrees of freedom."""
 _BLOCKS_PER_ROOT = 0.6
 """T periods make this many times √T blocks. More blocks give more power, but ignore more of the
@@ -39,6 +39,8 @@ class Dependence:
     """What a message calls the independent unit, such as `cluster of state`."""
     time: str | None = None
     """If the clusters are periods, their column."""
+    by_time: Dependence | None = None
+    """If the clusters are groups that are followed over time, the periods that they share."""
 
     @property
     def df(self) -> int | None:
@@ -82,7 +84,7 @@ def time_blocks(periods: Integers) -> Integers:
     that hold in short series (Bester, Conley and Hansen, 2011).
     """
     count = int(periods.max()) + 1
-    blocks = min(max(round(_BLOCKS_PER_ROOT * count**0.5), _FEWEST_BLOCKS), count)
+    blocks = min(max(round(_BLOCKS_PER_ROOT * count**0.5), FEWEST_BLOCKS), count)
     return np.asarray(periods.astype(np.int64) * blocks // count)
 
 

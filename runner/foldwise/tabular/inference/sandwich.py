@@ -49,7 +49,9 @@ def sandwich(fit: LinearisedFit, dependence: Dependence) -> Covariance:
             [codes] = clusters or [np.arange(fit.row_count)]
             clusters = (np.tile(codes, fit.lines_per_row),)
         meat, units = _cr2(fit, _whole(fit), *clusters) if clusters else _hc2(fit)
-        return Covariance(fit.root, meat / (1 - fit.absorbed_share or np.nan), df, (units,), True)
+        meat = meat / (1 - fit.absorbed_share or np.nan)
+        by_time = dependence.by_time and sandwich(fit, dependence.by_time)
+        return Covariance(fit.root, meat, df, (units,), True, by_time)
     Z = _whole(fit)
     meat = dependence.meat(scaled_rows(Z, fit.residuals), fit.whiten)
     factor = dependence.count / (df or np.nan) * (fit.row_count - 1) / left

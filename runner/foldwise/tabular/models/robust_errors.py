@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from foldwise.config.settings import Between, Columns
@@ -14,7 +15,13 @@ from foldwise.core.wording import counted
 from foldwise.data.cleaned import Cleaned
 from foldwise.data.values.kinds import column_kind
 from foldwise.tabular.design.base import Design
-from foldwise.tabular.inference.dependence import CLASSIC, Dependence, Errors, time_blocks
+from foldwise.tabular.inference.dependence import (
+    CLASSIC,
+    FEWEST_BLOCKS,
+    Dependence,
+    Errors,
+    time_blocks,
+)
 from foldwise.tabular.models.base import TabularModel
 from foldwise.tabular.models.grouped import group_codes
 
@@ -85,6 +92,29 @@ class RobustErrors(TabularModel):
         name, columns, is_time = self._grouping(design)
         if not columns:
             return Dependence("auto", "robust (HC2)")
+        found = self._clustered(name, columns, is_time, informative)
+        times = design.structure.times
+        if is_time or times is None or not self._allows_for_shocks(design):
+            return found
+        by_time = self._clustered(str(design.structure.time_column), [times], True, informative)
+        if by_time.count < FEWEST_BLOCKS:
+            return found
+        label = f"{found.label}, or where larger {by_time.label}"
+        return replace(found, label=label, by_time=by_time)
+
+    def _allows_for_shocks(self, design: Design) -> bool:
+        """Whether the errors must allow for what befalls all the groups at one time."""
+        names = resolve(sum(self.groups.values(), ()), design.origin.frame.columns, "model")
+        is_absorbed = design.structure.time_column in names
+        return self.errors == "auto" and not self.cluster and not is_absorbed
+
+    def _clustered(
+        self,
+        name: str,
+        columns: Sequence[Integers | pd.Series],
+        is_time: bool,
+        informative: Flags | slice,
+    ) -> Dependence:
         codes = [pd.factorize(own, sort=is_time)[0] for own in columns]
         is_blocked = is_time and self.errors == "auto"
         codes = [time_blocks(*codes)] if is_blocked else codes
@@ -96,7 +126,7 @@ class RobustErrors(TabularModel):
         elif is_time:
             lags = int(4 * (count / 100) ** (2 / 9)) if self.lags == "auto" else self.lags
             # With several rows to a period, the same formula on their sums is Driscoll and Kraay's.
-            authors = "Newey-West" if codes[0].max() + 1 == len(design.rows) else "Driscoll-Kraay"
+            authors = "Newey-West" if codes[0].max() + 1 == len(codes[0]) else "Driscoll-Kraay"
             label = f"{authors}, {counted(lags, 'lag')}"
         if self.errors == "auto":
             label += " (CR2)"
