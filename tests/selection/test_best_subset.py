@@ -235,3 +235,12 @@ def test_a_column_that_is_nearly_a_sum_of_others_does_not_hide_the_best(
 def test_a_search_that_rounding_may_mislead_is_not_called_proven(search, is_exact):
     found = search(nearly_a_sum(0, 1e-6, is_exact, features=22), "selection=best_subset")
     assert "not proven" in found.summary["Search score"]
+
+
+@pytest.mark.parametrize("is_wide", [False, True])
+def test_nor_is_it_for_classes_or_a_wide_table(search, is_wide):
+    frame = nearly_a_sum(0, 1e-6, False, features=14 if is_wide else 5)
+    frame = frame[:14] if is_wide else frame.assign(y=frame["y"] > 0)
+    model = "model=ols" if is_wide else "model=logistic"
+    found = search(frame, model, "selection=best_subset", "selection.max_size=3")
+    assert "not proven" in found.summary["Search score"]

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from foldwise.core.arrays import Flags, Floats
 from foldwise.core.lazy import linalg, np
-from foldwise.tabular.design.base import Design, redundant_terms
+from foldwise.tabular.design.base import Design, redundant_terms, term_count
 from foldwise.tabular.design.matrices import dense, row_blocks
 
 _MAX_GRAM_CONDITION = 1e10
@@ -77,6 +77,16 @@ class TriangularFactor:
 def factorise(design: Design, intercept: bool) -> TriangularFactor:
     """Factorise by Cholesky where the Gram matrix is well conditioned, and otherwise by QR."""
     return design.cached(("factor", intercept), lambda: _factorise(design, intercept))
+
+
+def has_precise_subsets(design: Design) -> bool:
+    """Whether every subset of the terms is known to have a well-conditioned Gram matrix.
+
+    That is not known of a wide design: all its terms together are singular, which hides any few
+    that are nearly so.
+    """
+    is_wide = term_count(design.terms) + 2 > len(design.y)
+    return not is_wide and factorise(design, True).subset_condition <= _MAX_GRAM_CONDITION
 
 
 def _factorise(design: Design, intercept: bool) -> TriangularFactor:

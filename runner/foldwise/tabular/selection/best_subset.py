@@ -16,6 +16,7 @@ from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.results import Output, aggregate_line
 from foldwise.core.wording import counted
 from foldwise.tabular.design.base import Design, term_count
+from foldwise.tabular.linear.factor import has_precise_subsets
 from foldwise.tabular.models.base import TabularModel
 from foldwise.tabular.selection.base import Selected
 from foldwise.tabular.selection.costs import as_float, count_text
@@ -133,7 +134,8 @@ class BestSubset(SubsetSearch):
         polished = greedy_search(problem, "both", 0, context, problem.ranked(scores)[0])
         scores[polished.best] = polished.best_score
         steps = {"steps": greedy_search(problem, "forward", 0, context).table()}
-        if doubt or not problem.is_precise:
+        is_refitted = not problem.has_bounds
+        if doubt or not (problem.is_precise and (is_refitted or has_precise_subsets(design))):
             how = f"the best found ({effort}), not proven"
             return problem.conclude(scores, how, Output(steps, [doubt] if doubt else []))
         sizes = "the best found, not proven; selection.every_size=true proves them, slowly"
