@@ -50,7 +50,7 @@ def sandwich(fit: LinearisedFit, dependence: Dependence) -> Covariance:
             clusters = (np.tile(codes, fit.lines_per_row),)
         meat, units = _cr2(fit, _whole(fit), *clusters) if clusters else _hc2(fit)
         meat = meat / (1 - fit.absorbed_share or np.nan)
-        by_time = dependence.by_time and sandwich(fit, dependence.by_time)
+        by_time = sandwich(fit, dependence.by_time) if dependence.by_time else None
         return Covariance(fit.root, meat, df, (units,), True, by_time)
     Z = _whole(fit)
     meat = dependence.meat(scaled_rows(Z, fit.residuals), fit.whiten)
