@@ -55,6 +55,11 @@ def too_many_forced_terms():
     return wide(12, 12), "selection=forward", "selection.criterion=bic", forced, NONE
 
 
+@finding("negative_counts")
+def counts_under_least_squares():
+    return (pd.DataFrame({"x": noise(), "y": np.exp(1.5 * noise()).round()}),)
+
+
 @finding("size_capped")
 def a_criterion_near_saturation():
     return wide(14, 14), "selection=forward", "selection.criterion=aic", NONE

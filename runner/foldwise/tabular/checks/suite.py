@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from foldwise.core.arrays import Floats
+from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np
 from foldwise.core.messages import AggregateFinding, Finding
 from foldwise.core.results import Output
@@ -20,6 +21,9 @@ from foldwise.tabular.design.base import Design, term_count
 from foldwise.tabular.features.columns import Inputs
 from foldwise.targets.base import Target
 from foldwise.task import Evaluation
+
+_MANY_NEGATIVE = 0.05
+"""A smaller share of impossible predictions is no reason to change the model. A judgement."""
 
 
 class Checks:
@@ -56,6 +60,7 @@ class Checks:
             *_too_wide(design),
             *twins(self._subjects, evaluation, self._actual, self._metric, self._has_test_file),
             *extrapolation(self._inputs, evaluation, self._target, self._actual, self._row_numbers),
+            *_negative_counts(self._target, self._actual, evaluation),
         ]
         checks = ["features that give the target away", "constant or mostly empty columns"]
         # Under a time split only exact copies would count, so it is not claimed there.
@@ -74,6 +79,21 @@ def _leaks(
         is_flag = np.isin(values, (0, 1)).all()
         found += (class_leaks if is_flag else leaks)(inputs, values, column, dates)
     return found
+
+
+def _negative_counts(target: Target, actual: Floats, evaluation: Evaluation) -> list[Finding]:
+    """A finding if the target looks like counts, and many test predictions are below zero."""
+    if not (target.is_least_squares and evaluation.folds) or actual.min() < 0:
+        return []
+    share = float(np.mean(evaluation.predictions["predicted"] < 0))
+    if share < _MANY_NEGATIVE or (actual % 1).any():
+        return []
+    template = (
+        "The target looks like counts, but {share:.0%} of the predictions are below zero. A model "
+        "of counts never predicts that: use {fix}."
+    )
+    fix = Fix.setting("model", "glm")
+    return [AggregateFinding("negative_counts", template, share=share, fix=fix)]
 
 
 def _too_wide(design: Design) -> list[Finding]:
