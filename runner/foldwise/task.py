@@ -57,6 +57,10 @@ class Model(Option):
         """What a leaderboard calls the model."""
         return self.name
 
+    def preload(self) -> None:
+        """Import the slow libraries that a fit needs. A sweep calls this before it forks workers,
+        which would otherwise import them again for each data set."""
+
     @classmethod
     def can_predict(cls, target: Target) -> bool:
         """Whether the model takes this kind of `target`."""

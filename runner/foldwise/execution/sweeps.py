@@ -145,6 +145,9 @@ class Sweep:
                     keys[number] = key
             if not (numbers := list(keys)):
                 continue
+            if not workers.cluster:
+                for number in numbers:
+                    self._jobs[number].experiment.model.preload()
             threads = 1 if workers.cluster else max(1, self._settings.cores // len(numbers))
             assignments = [
                 _Assignment(

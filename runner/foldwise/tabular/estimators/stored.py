@@ -26,7 +26,7 @@ def estimator_state(estimator: object) -> State:
     import sklearn
 
     try:
-        file = _skops().dumps(estimator)
+        file = import_skops().dumps(estimator)
     except Exception as error:  # The scores still stand, and `predict` says what happened.
         return {"kind": "unsaved", "reason": f"{type(error).__name__}: {error}"}
     return {"kind": "skops", "made_by": sklearn.__version__, "file": file}
@@ -39,7 +39,7 @@ def load_estimator(fields: State, trust: bool) -> Any:
             f"This run's estimator could not be stored without a pickle ({fields['reason']}). To "
             "score new rows with it, run the experiment with dataset.test_path."
         )
-    io = _skops()
+    io = import_skops()
     file, made_by = fields["file"], fields["made_by"]
     try:
         unknown = io.get_untrusted_types(data=file)
@@ -92,7 +92,7 @@ class Unsaved(ImportedEstimator):
 
 
 @cache
-def _skops() -> ModuleType:
+def import_skops() -> ModuleType:
     """Import skops. It imports all of scikit-learn, so three adapters of large libraries are
     skipped."""
     adapters = {f"sklearn.externals.array_api_compat.{name}" for name in ("cupy", "dask", "torch")}

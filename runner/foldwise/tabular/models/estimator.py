@@ -24,7 +24,7 @@ from foldwise.tabular.estimators.fitting import (
 )
 from foldwise.tabular.estimators.importing import is_scikit_learn
 from foldwise.tabular.estimators.rescaled import fit_in_safe_units
-from foldwise.tabular.estimators.stored import ImportedEstimator
+from foldwise.tabular.estimators.stored import ImportedEstimator, import_skops
 from foldwise.tabular.models.base import FamilyModel, FittedModel
 from foldwise.tabular.models.mean import Mean
 from foldwise.targets.base import Target
@@ -70,6 +70,9 @@ class EstimatorModel(FamilyModel):
     def sets(self, argument: str) -> bool:
         """Whether the config sets this argument, of the estimator or of one inside it."""
         return any(argument in text for text in (self.path, *self.given))
+
+    def preload(self) -> None:
+        import_skops()
 
     def takes_classes(self) -> bool:
         estimator = self.new_estimator(0)
