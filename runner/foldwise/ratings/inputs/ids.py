@@ -46,8 +46,13 @@ class IdIndex:
         return _texts_at([title or None for title in self.titles], indices)
 
     def shown(self, index: int) -> str:
-        """An item's title, or else its id, for use in a sentence."""
+        """An item's title, or else its id."""
         return (self.titles and self.titles[index]) or f"item {self.ids[index]}"
+
+    def quoted(self, index: int) -> str:
+        """The same for use in a sentence, where a title such as `Matrix, The` needs quotes."""
+        has_title = self.titles and self.titles[index]
+        return f"“{self.titles[index]}”" if has_title else self.shown(index)
 
     def find_item(self, typed: object) -> int:
         """Find an item by its id, its title with or without the year, or words of its title.

@@ -48,4 +48,4 @@ def _closest(summands: list[Summand], name: str, items: IdIndex) -> str:
     if best.item_index is None:
         return f"a similar user rated it {best.rating:g}"
     did = "chose" if best.rating is None else f"rated {best.rating:g}"
-    return f"like {items.shown(best.item_index)}, which the user {did}"
+    return f"like {items.quoted(best.item_index)}, which the user {did}"

@@ -144,7 +144,7 @@ class Recommender:
             for own, item in zip(summands, items, strict=True)
         ]
         table["reason"] = pd.array(reasons, dtype="str")
-        table.attrs["liked"] = [self.data.items.shown(item) for item in chosen]
+        table.attrs["liked"] = [self.data.items.quoted(item) for item in chosen]
         return table
 
     def recommend_all(self, n: int, min_ratings: int | None, jobs: int) -> pd.DataFrame:
@@ -178,7 +178,7 @@ class Recommender:
         nearest = np.argsort(-found, kind="stable")[: min(n, int((found > 0).sum()))]
         if not nearest.size:
             count = counted(int(self.data.matrix.item_counts[index]), self.counted_as)
-            log.warning("No item is similar to %s, which has %s.", items.shown(index), count)
+            log.warning("No item is similar to %s, which has %s.", items.quoted(index), count)
         table = pd.DataFrame({"rank": np.arange(1, len(nearest) + 1), **self._named(nearest)})
         table = table.assign(similarity=found[nearest], **{self.shared_as: shared[nearest]})
         table.attrs["item"] = items.shown(index)
