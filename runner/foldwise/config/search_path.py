@@ -27,6 +27,13 @@ def yaml_files(folder: Path) -> dict[str, Path]:
     return {path.stem: path for path in paths if path.suffix.lower() in _SUFFIXES}
 
 
+def names_experiment(name: str) -> bool:
+    """Whether `name` is a YAML file, or a bundled experiment that no path of that name hides."""
+    if Path(name).suffix.lower() in _SUFFIXES:
+        return True
+    return name in yaml_files(EXPERIMENTS) and not Path(name).exists()
+
+
 def find_experiment(name: str, folders: Sequence[Path] = ()) -> Path:
     """Find an experiment by its path, or by its name in `folders` or among the bundled ones."""
     path = (folders[0] if folders else Path()) / Path(name).expanduser()

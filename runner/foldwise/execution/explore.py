@@ -8,6 +8,7 @@ from pathlib import Path
 from foldwise.config.building import key_types
 from foldwise.config.documents import to_yaml
 from foldwise.config.overrides import parse_override
+from foldwise.config.search_path import names_experiment
 from foldwise.core.errors import InputError
 from foldwise.data.load import load_data
 from foldwise.data.profile import profile
@@ -23,14 +24,14 @@ from foldwise.store.folder import Contents
 
 
 def explore(file: str, arguments: Sequence[str], command: str, trust: bool = False) -> Path:
-    """Profile a data file, or the cleaned data of an experiment file, and return the folder."""
+    """Profile a data file, or the cleaned data of an experiment, and return the folder."""
     sections = key_types(DataConfig)
     for key in (parse_override(argument).key for argument in arguments):
         if key.partition(".")[0] not in sections:
             raise InputError(
                 f"explore fits nothing, so {key} does not apply. Set only: {', '.join(sections)}."
             )
-    if Path(file).suffix.lower() in (".yaml", ".yml"):
+    if names_experiment(file):
         name, config = compose_data(file, arguments, trust)
     else:
         name, config = compose_data(None, [f"dataset.path={file}", *arguments])

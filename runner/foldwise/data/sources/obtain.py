@@ -12,6 +12,7 @@ from foldwise.config.limits import Limits
 from foldwise.core.columns import present
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import pd
+from foldwise.core.wording import source_name
 from foldwise.data.dataset import Dataset, DataSource
 from foldwise.data.formats.frames import content_hash, read_frame
 from foldwise.data.formats.raw_table import RawTable, ReadRequest
@@ -81,7 +82,7 @@ def obtain(request: ReadRequest, data_dir: Path) -> RawTable:
 
 def from_frame(frame: pd.DataFrame, label: str, request: ReadRequest) -> RawTable:
     """Read a DataFrame, which the manifest calls `label`."""
-    table = read_frame(frame, label, request)
+    table = read_frame(frame, source_name(label), request)
     return _sampled(table.recording(path=label, sha256=content_hash(table)), request.dataset)
 
 

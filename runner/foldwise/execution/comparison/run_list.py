@@ -13,7 +13,7 @@ from foldwise.config.documents import flattened
 from foldwise.config.inline import unpacked
 from foldwise.config.overrides import parse_pairs
 from foldwise.core.errors import InputError
-from foldwise.core.wording import counted
+from foldwise.core.wording import counted, source_name
 from foldwise.report.content.leaderboard import Leaderboard
 from foldwise.report.view import FolderView
 from foldwise.store.folder import Folder
@@ -110,7 +110,7 @@ def _listed(folder: Folder, best: FolderView, started: datetime) -> ListedRun:
         score = best.scores().get(best.metric.name) if best.metrics else None
     except InputError:
         status = "damaged"
-    files = dict.fromkeys(Path(file["path"]).name for file in best.manifest.get("data", ()))
+    files = dict.fromkeys(source_name(file["path"]) for file in best.manifest.get("data", ()))
     return ListedRun(
         started.replace(tzinfo=None),
         folder.kind,
