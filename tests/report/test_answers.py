@@ -8,8 +8,10 @@ import pytest
 import statsmodels.formula.api as smf
 
 import foldwise
-from foldwise.parts import Answer, Finding, Harm, Output, Section
+from foldwise.parts import Answer, DataTable, Finding, Harm, Output, Section
 from foldwise.report.content.overview import first_screen
+from foldwise.report.output import digest
+from foldwise.report.sections.specifications import specifications
 from foldwise.report.view import FolderView
 from foldwise.tabular.models.ols import FittedOls
 
@@ -83,6 +85,59 @@ def test_a_sweep_of_specifications_follows_the_term_that_they_share(trial):
     text = next(iter(answers(sweep).values()))
     low, high = sorted(sweep.run(n).coefficients["estimate"][1] for n in (0, 1))
     assert f"the effect of “treat” on “y” runs from {low:.2f} to {high:.2f}." in text
+
+
+@pytest.mark.parametrize("split", ["none", "kfold"])
+def test_no_specification_is_called_the_best(trial, split):
+    sweep = run(trial, "features.terms=[treat],[treat,age]", f"split={split}", sweep=True)
+    assert list(answers(sweep)) == ["Estimate", "Which to use"]
+    table = digest.results(FolderView(sweep))
+    assert table.header[0] == "run" and [row[0] for row in table.rows] == [0, 1]
+
+
+def test_specifications_are_ranked_on_request(trial):
+    sweep = run(trial, "features.terms=[treat],[treat,age]", "output.rank_by=mae", sweep=True)
+    assert "Best run" in answers(sweep)
+
+
+def test_every_specification_shows_its_findings_and_its_rows(trial):
+    frame = trial.assign(age=trial["age"].mask(trial.index < 200))
+    terms = "features.terms=[treat],[treat,age],[treat,age,age^2]"
+    sweep = run(frame, terms, "split=none", sweep=True)
+    assert re.findall(r"on (\d+) rows", answers(sweep)["Estimate"]) == ["600", "400", "400"]
+    lines = map(digest.finding_line, digest.findings(FolderView(sweep)))
+    assert sum(line.startswith("Run 1, 2: 200 rows of 600 were dropped") for line in lines) == 1
+
+
+def test_specifications_of_a_hazard_are_read_as_ratios(trial):
+    frame = trial.assign(y=np.exp(trial["y"] / 16), died=trial.index % 3 > 0)
+    settings = "dataset.event=died", "features.terms=[treat],[treat,age]", "split=none"
+    sweep = run(frame, *settings, sweep=True)
+    fit = smf.phreg("y ~ treat", frame, status=frame["died"], ties="efron").fit()
+    ratio, low, high = np.exp([fit.params[0], *fit.conf_int()[0]])
+    text = answers(sweep)["Estimate"]
+    assert "the hazard ratio of “treat”" in text and f"{ratio:#.3g} ({low:#.3g} to" in text
+    tables = {block.title: block for block in specifications(FolderView(sweep))}
+    cell = tables["Specifications as ratios"].rows[0][1]
+    assert cell == f"{ratio:#.4g} ({low:#.4g} to {high:#.4g})"
+
+
+def test_a_level_that_starts_with_a_sign_does_not_read_as_a_comparison():
+    table = DataTable("Terms", "", [{"term": term} for term in ("size=>2l", "a=<1:b=x", "sex=f")])
+    assert table.columns["term"] == ["size: >2l", "a: <1:b=x", "sex=f"]
+
+
+def test_a_bundled_experiment_is_explored_by_its_name(cli):
+    printed = cli("explore", "diabetes", "output.report=false").out
+    assert "442 rows from the bundled diabetes data." in printed and "embedded" not in printed
+
+
+def test_the_line_on_the_data_names_the_steps_that_dropped_most(trial, cli):
+    trial.assign(n=range(600)).to_csv("trial.csv", index=False)
+    rules = ",".join(f"{{keep: n >= {least}}}" for least in (1, 3, 13, 33, 133))
+    printed = cli("explore", "trial.csv", f"cleaning.rules=[{rules}]", "output.report=false").out
+    text = " ".join(printed.split())
+    assert "dropped 100 for “keep: n >= 133”, 20 for" in text and "and 3 in 2 other steps." in text
 
 
 def test_a_sweep_says_when_all_its_runs_tie(homes):

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import textwrap
-from pathlib import PurePath
 
 from foldwise.cli import console
 from foldwise.core.shell import shell_command
-from foldwise.core.wording import counted, listed
-from foldwise.report.content.leaderboard import best_run
+from foldwise.core.wording import counted, listed, source_name
+from foldwise.report.content.leaderboard import best_run, compares_estimates
 from foldwise.report.content.overview import first_screen
 from foldwise.report.output import digest
 from foldwise.report.view import FolderView
@@ -16,6 +15,8 @@ from foldwise.store.folder import Folder
 
 _LEADERS, _FINDINGS = 5, 4
 """How many runs of a leaderboard, and how many findings, are printed without `--verbose`."""
+_STEPS = 3
+"""How many cleaning steps the line on the data names: those that dropped the most rows."""
 
 
 def print_folder(folder: Folder, verbose: bool = False) -> int:
@@ -65,13 +66,13 @@ def _data_line(run: FolderView) -> str:
     """Say how many rows were used, from which file, and which steps dropped the others."""
     steps, files = run.records("cleaning"), run.manifest.get("data")
     used, read = steps[-1]["rows_after"], steps[0]["rows_after"]
-    source = f" from {PurePath(files[0]['path']).name}" if files else ""
-    drops = [
-        f"{step['rows_before'] - step['rows_after']:,} for “{textwrap.shorten(step['rule'], 40)}”"
-        for step in steps
-        if step["rows_before"] > step["rows_after"]
-    ]
-    dropped = f" Of the {read:,} that were read, cleaning dropped {listed(drops, 3)}."
+    source = f" from {source_name(files[0]['path'])}" if files else ""
+    counts = [(step["rows_before"] - step["rows_after"], step["rule"]) for step in steps]
+    counts = sorted((pair for pair in counts if pair[0] > 0), key=lambda pair: -pair[0])
+    drops = [f"{rows:,} for “{textwrap.shorten(rule, 40)}”" for rows, rule in counts[:_STEPS]]
+    if rest := counts[_STEPS:]:
+        drops.append(f"and {sum(rows for rows, _ in rest):,} in {counted(len(rest), 'other step')}")
+    dropped = f" Of the {read:,} that were read, cleaning dropped {listed(drops)}."
     return f"{counted(used, 'row')}{source}.{dropped if drops else ''}"
 
 
@@ -132,6 +133,9 @@ def _next_steps(view: FolderView) -> dict[str, list[str]]:
             target = view.setting("dataset.target") or "COLUMN"
             steps["Write an experiment"] = ["init", data, "--target", target]
         return steps
+    if compares_estimates(view):
+        only = "--only", "specifications"
+        return steps | {"Export the table": ["report", path, "--tables", "markdown", *only]}
     if view.has("leaderboard"):
         best = view.records("leaderboard")[0]
         if best["rank"] is None or view.has("ranks"):

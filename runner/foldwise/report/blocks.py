@@ -11,6 +11,7 @@ from foldwise.core.own_modules import on_unload
 from foldwise.core.registry import EXTENSIONS, import_built_ins
 from foldwise.report.drawing.vega import Spec
 from foldwise.report.view import FolderView, Record
+from foldwise.report.wording import term_label
 
 MAX_ROWS = 1_000
 """The most rows of a table that a page shows, which keeps the file small."""
@@ -83,6 +84,8 @@ class DataTable:
         """The cells of each column that is not empty, limited to `MAX_ROWS`."""
         names = dict.fromkeys(name for record in self.records[:MAX_ROWS] for name in record)
         columns = {name: [r.get(name) for r in self.records[:MAX_ROWS]] for name in names}
+        if "term" in columns:
+            columns["term"] = [term and term_label(str(term)) for term in columns["term"]]
         return {name: cells for name, cells in columns.items() if set(cells) != {None}}
 
     @property

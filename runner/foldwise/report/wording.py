@@ -37,6 +37,11 @@ def quoted(name: str) -> str:
     return f"“{shortened(name)}”"
 
 
+def term_label(term: str) -> str:
+    """A term's name for display. `Age=<25` would read as a comparison, so it is `Age: <25`."""
+    return re.sub(r"(?<![<>=!])=(?=[<>≤≥])", ": ", term)
+
+
 def slug(text: str) -> str:
     """Reduce text to letters, digits and hyphens, for use as a file name or an anchor."""
     plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()

@@ -13,7 +13,7 @@ from foldwise.store.folder import Folder
 
 MOST_RUNS = 20
 """The most runs that get a column, so that the table stays readable."""
-_BY_TERM = ("estimate", "std_error", "p_value")
+_BY_TERM = ("estimate", "std_error", "p_value", "ratio", "ratio_lower", "ratio_upper")
 _FIT = ("rows", "groups", "r2", "within_r2", "pseudo_r2")
 _FOOTER = ("model", "target", "quantile", *_FIT, "footer", "absorbed", "errors", "test")
 
@@ -50,7 +50,7 @@ def _coefficients(run: Folder) -> dict[_Line, object]:
         term = row["term"] if row.get("class") is None else f"{row['class']}: {row['term']}"
         while _Line(term, row.get("reference"), "estimate") in cells:
             term += "'"  # A column may be named `intercept`.
-        cells |= {_Line(term, row.get("reference"), name): row[name] for name in _BY_TERM}
+        cells |= {_Line(term, row.get("reference"), n): row[n] for n in _BY_TERM if n in row}
     return cells
 
 

@@ -6,11 +6,14 @@ from collections.abc import Mapping, Sized
 from pathlib import PurePath
 
 from foldwise.core.wording import shown
-from foldwise.report.view import FolderView, Record, grouped
+from foldwise.report.content.estimates import leading_columns, leads_with_estimates, tested_effects
+from foldwise.report.view import FolderView, Record, grouped, pluck
 from foldwise.report.wording import MAX_LABEL_LENGTH, shortened
 
 _MAX_KEYS = 4
 """With more differing settings than this, a comparison leads with the top-level ones only."""
+_MAX_SPECIFICATIONS = 20
+"""How many runs of a sweep are opened to see whether they ask for estimates."""
 
 
 class Leaderboard:
@@ -96,14 +99,38 @@ class Leaderboard:
         return sorted(keys, key=lambda key: (key != "model", "." in key))
 
 
+def compares_estimates(view: FolderView) -> bool:
+    """Whether a sweep's runs are specifications of one study, among which none is the best.
+
+    They are if all ask for estimates with intervals, and no metric was named to rank them by.
+    """
+    if not view.has("specifications") or view.has("ranks") or view.setting("output.rank_by"):
+        return False
+    return all(
+        leads_with_estimates(run) and (tested_effects(run) or leading_columns(run))
+        for run in _specifications(view).values()
+    )
+
+
+def _specifications(view: FolderView) -> dict[str, FolderView]:
+    """The first complete runs, as many as the table of specifications holds, by their numbers."""
+    rows = view.records("leaderboard", status="complete")[:_MAX_SPECIFICATIONS]
+    return {str(number): view.run(number) for number in sorted(pluck(rows, "run"))}
+
+
 def best_run(view: FolderView) -> FolderView | None:
     """The first complete run of a sweep or comparison, unless it ranks across data sets."""
     rows = view.records("leaderboard", status="complete")
     return view.run(rows[0]["run"]) if rows and not view.has("ranks") else None
 
 
-def winning_runs(view: FolderView) -> dict[str, FolderView]:
-    """The best run, or the best on each data set, by a label that can follow the word "run"."""
+def featured_runs(view: FolderView) -> dict[str, FolderView]:
+    """The runs that a reader will quote, by a label that can follow the word "run".
+
+    They are the best run, the best on each data set, or all the specifications.
+    """
+    if compares_estimates(view):
+        return _specifications(view)
     if best := best_run(view):
         return {best.folder.path.name: best}
     by_dataset = grouped(view.records("dataset_scores"), "dataset")

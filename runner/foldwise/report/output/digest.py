@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from foldwise.core.messages import Harm
 from foldwise.core.wording import listed
-from foldwise.report.content.leaderboard import Leaderboard, winning_runs
-from foldwise.report.view import FolderView, Record
+from foldwise.report.content.leaderboard import Leaderboard, compares_estimates, featured_runs
+from foldwise.report.view import FolderView, Record, grouped, pluck
 from foldwise.report.wording import shortened
 
 _LEADERS = 20
@@ -37,15 +37,17 @@ def results(view: FolderView, leaders: int = _LEADERS) -> Results | None:
 
 
 def findings(view: FolderView) -> list[Record]:
-    """The findings of a folder and its winning runs, the most harmful first."""
-    found = _with_harms(view, None)
-    for label, run in winning_runs(view).items():
-        found += _with_harms(run, label)
+    """The findings of a folder and its featured runs, the most harmful first."""
+    of_runs = [one for label, run in featured_runs(view).items() for one in _with_harms(run, label)]
+    found = _with_harms(view, None) + [
+        alike[0] | {"run": listed(pluck(alike, "run"))}
+        for alike in grouped(of_runs, "message").values()
+    ]
     return sorted(found, key=lambda finding: list(Harm).index(finding["harm"]))
 
 
 def finding_line(finding: Record) -> str:
-    """The message of a finding, prefixed with the run's number if it is a winning run's."""
+    """The message of a finding, prefixed with the numbers of the runs that it is about."""
     run = "" if finding["run"] is None else f"Run {finding['run']}: "
     return f"{run}{finding['message']}"
 
@@ -81,13 +83,17 @@ def _scores(view: FolderView) -> Results:
 
 def _leaders(board: Leaderboard, most: int) -> Results:
     names = [name for name in board.main_columns if name not in ("p_value", "error")]
-    rows = [[_shortened_cell(name, row[name]) for name in names] for row in board.rows[:most]]
+    title = f"Leaderboard by test {board.metric.name}" if board.ranked else "Untested runs"
+    lines = board.rows
+    if compares_estimates(board.view):
+        title, lines = "Fit of each specification", sorted(lines, key=lambda row: row["run"])
+        names = [name for name in names if name not in ("rank", "tied_with_best")]
+    rows = [[_shortened_cell(name, row[name]) for name in names] for row in lines[:most]]
     remarks = []
     if len(board.rows) > most:
         remarks.append(f"... and {len(board.rows) - most:,} more in leaderboard.csv")
     if hidden := [key for key in board.keys if key not in names]:
         remarks.append(f"They also differ in {listed(hidden)}; see leaderboard.csv.")
-    title = f"Leaderboard by test {board.metric.name}" if board.ranked else "Untested runs"
     return Results(title, names, rows, remarks + _job_remarks(board))
 
 

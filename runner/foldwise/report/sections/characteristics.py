@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from foldwise.core.wording import listed, shown
 from foldwise.report.blocks import Blocks, DataTable, Section
 from foldwise.report.view import FolderView, Record, grouped
+from foldwise.report.wording import term_label
 
 section = Section("Characteristics", 11)
 
@@ -28,7 +29,7 @@ def tables(view: FolderView) -> Blocks:
 
 
 def _heading(line: Record) -> str:
-    return "All" if line["group"] is None else f"{line['by']}={line['group']}"
+    return "All" if line["group"] is None else term_label(f"{line['by']}={line['group']}")
 
 
 def _rows(lines: list[Record]) -> Iterator[Record]:
@@ -46,7 +47,7 @@ def _rows(lines: list[Record]) -> Iterator[Record]:
         "p": None if p_value is None else "<0.001" if p_value < 0.001 else f"{p_value:.3f}",
     }
     for label, row in cells.items():
-        yield {"": label} | row | compared
+        yield {"": term_label(label)} | row | compared
         compared = {}
 
 

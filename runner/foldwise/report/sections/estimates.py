@@ -88,21 +88,38 @@ def specifications(view: FolderView) -> Answers:
     subjects = {_subject(run, effect) for run, effect in zip(runs, effects, strict=True)}
     if len(subjects) > 1:
         return
-    values, subject = [effect.value for effect in effects], subjects.pop()
+    subject = subjects.pop()
     clear = sum(effect.lower is not None and not effect.could_be_zero for effect in effects)
+    what, axis, null = f"effect of {quoted(term)} on {subject}", f"Change in {subject}", 0
+    # A model with a word for its ratios, such as Cox's, is read by them.
+    if (ratio := runs[0].words.get("ratio")) and all(ratios := list(map(_ratio, runs, effects))):
+        effects = [effect for effect in ratios if effect]
+        what, axis, null = f"{ratio} ratio of {quoted(term)}", _sentence(f"{ratio} ratio"), 1
+    values = [effect.value for effect in effects]
     some = "the first " if len(rows) < len(board.complete) else ""
     text = (
-        f"Over {some}{counted(len(rows), 'specification')}, the effect of {quoted(term)} on "
-        f"{subject} runs from {shown(min(values), 3)} to {shown(max(values), 3)}"
-        f"{_unit(runs[0], effects[0])}. Its 95% interval excludes zero in {clear or 'none'} of "
-        "them."
+        f"Over {some}{counted(len(rows), 'specification')}, the {what} runs from "
+        f"{shown(min(values), 3)} to {shown(max(values), 3)}{_unit(runs[0], effects[0])}. Its 95% "
+        f"interval excludes {null or 'zero'} in {clear or 'none'} of them."
     )
     items = [f"{board.description(r)}: {_figures(e)}" for r, e in zip(rows, effects, strict=True)]
+    sizes = [step["rows_after"] for run in runs for step in run.records("cleaning")[-1:]]
+    if len(set(sizes)) > 1:
+        items = [f"{item}, on {size:,} rows" for item, size in zip(items, sizes, strict=True)]
     labels, spans = list(map(board.label, rows)), [(e.lower, e.upper) for e in effects]
-    spec = interval_chart(labels, values, spans, f"Change in {subject}", rule("x", 0))
+    spec = interval_chart(labels, values, spans, axis, rule("x", null))
     caption = f"The estimate for {quoted(term)} in each run, with its 95% interval."
     yield Answer("Estimate", text, items, figure=Figure("Estimate", caption, spec, "full"))
     yield Answer("Other terms", "")  # They differ between the runs, so leave them to the table.
+
+
+def _ratio(run: FolderView, effect: Effect) -> Effect | None:
+    """A coefficient and its interval as ratios, if the run stored them."""
+    for line in run.records("coefficients", term=effect.term):
+        if line.get("ratio"):
+            ends = {"lower": line["ratio_lower"], "upper": line["ratio_upper"]}
+            return effect._replace(value=line["ratio"], **ends)
+    return None
 
 
 def _features(run: FolderView) -> list[list[Effect]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from foldwise.core.wording import counted, shown
 from foldwise.report.blocks import Answer, Answers, Figure, Section
 from foldwise.report.content.gain import GAIN_TOPIC, gain_sentence
-from foldwise.report.content.leaderboard import Leaderboard
+from foldwise.report.content.leaderboard import Leaderboard, compares_estimates
 from foldwise.report.drawing.charts import confidence_interval, interval_chart
 from foldwise.report.drawing.theme import BLUE, ORANGE
 from foldwise.report.glossary import metric_words
@@ -23,8 +23,21 @@ def winner(view: FolderView) -> Answers:
     board = Leaderboard(view)
     runs, failed, metric = len(board.rows), len(board.rows) - len(board.complete), board.metric
     tiles = {"Runs": shown(runs)} | ({"Not completed": shown(failed)} if failed else {})
+    if compares_estimates(view):
+        text = (
+            "Choose among the specifications by the design of the study. The one that fits or "
+            "predicts best need not give the right effect."
+        )
+        if board.ranked:
+            text += f" To rank them as predictors, set output.rank_by={metric.name}."
+        yield Answer("Which to use", text, tiles=tiles, is_last=True)
+        return
     if not board.ranked:
-        text = f"None of these {runs:,} runs has a test {metric_words(metric)} to rank."
+        text = (
+            "The runs are not ranked, since none was tested on rows that it had not seen."
+            if board.complete
+            else f"None of these {runs:,} runs completed."
+        )
         yield Answer("Best run", text, tiles=tiles, is_last=not board.complete)
         return
     best, *others = board.ranked

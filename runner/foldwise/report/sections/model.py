@@ -37,7 +37,7 @@ from foldwise.report.drawing.vega import (
 from foldwise.report.glossary import STATISTICS, scale_words
 from foldwise.report.privacy import AggregateView
 from foldwise.report.view import FolderView, Record, chart_columns, grouped, pluck
-from foldwise.report.wording import quoted, shortened
+from foldwise.report.wording import quoted, shortened, term_label
 
 section = Section("Model", 20)
 
@@ -110,7 +110,8 @@ def _reference_class(run: FolderView) -> str:
 
 
 def _term_label(term: Record) -> str:
-    return str(term["term"]) if term.get("class") is None else f"{term['class']}: {term['term']}"
+    name = term_label(term["term"])
+    return name if term.get("class") is None else f"{term['class']}: {name}"
 
 
 def _standardised_interval(term: Record) -> tuple[float | None, float | None]:

@@ -10,11 +10,13 @@ from foldwise.report.blocks import Blocks, DataTable, Section
 from foldwise.report.glossary import STATISTICS
 from foldwise.report.privacy import AggregateView
 from foldwise.report.view import FolderView, Record
+from foldwise.report.wording import term_label
 
 section = Section("Specifications", 10.5)
 
 _MAX_TERMS = 400
 """The most terms in the table. At two rows each, they fit within `blocks.MAX_ROWS`."""
+_RATIO = ("ratio", "ratio_lower", "ratio_upper")
 _STARS = (0.05, 0.01, 0.001)
 """An estimate gets one star for each of these levels that its p-value is below."""
 _LABELS = {
@@ -31,25 +33,31 @@ def specifications(view: FolderView) -> Blocks:
         for line in view.records("specifications")
     }
     terms = [(term, reference) for term, reference, statistic in lines if statistic == "estimate"]
-    body = []
+    body, ratios = [], []
     for term, reference in terms[:_MAX_TERMS]:
         estimates, errors, p_values = (
             lines[term, reference, name] for name in ("estimate", "std_error", "p_value")
         )
-        label = term if reference is None else f"{term} (vs {reference})"
+        label = term_label(term) + ("" if reference is None else f" (vs {reference})")
         body.append([label, *map(_starred, estimates, p_values)])
+        found = [lines.get((term, reference, name), [None] * len(runs)) for name in _RATIO]
+        if any(found[0]) and term != "intercept":
+            ratios.append([label, *map(_with_interval, *found)])
         if any(errors):
             body.append(["", *(f"({_number(error)})" if error else "" for error in errors)])
     headings = ["", *(f"({number})" for number in range(1, len(runs) + 1))]
     numbers = ["Run", *(run.removeprefix("run ") for run in runs)]
-    records: list[Record] = [
-        dict(zip(headings, row, strict=True)) for row in [*body, *_footer(lines), numbers]
-    ]
+    footer = [*_footer(lines), numbers]
     caption = "A column for each run. The last row gives its number in the leaderboard."
     if len(terms) > _MAX_TERMS:
         caption += f" specifications.csv has {len(terms) - _MAX_TERMS:,} more terms."
     note = "Standard errors in parentheses. * p < 0.05, ** p < 0.01, *** p < 0.001"
-    yield DataTable("Specifications", caption, records, footer_start=len(body), note=note)
+    ratio_note = "Each ratio is the exponential of a coefficient. 95% intervals in parentheses."
+    tables = ("Specifications", body, note), ("Specifications as ratios", ratios, ratio_note)
+    for title, rows, footnote in tables:
+        if rows:
+            records = [dict(zip(headings, row, strict=True)) for row in [*rows, *footer]]
+            yield DataTable(title, caption, records, footer_start=len(rows), note=footnote)
 
 
 def _footer(lines: dict[tuple[str, str, str], list[str | None]]) -> Iterator[list[str]]:
@@ -74,6 +82,10 @@ def _starred(estimate: str | None, p_value: str | None) -> str:
     return _number(estimate) + "".join(
         "*" for limit in _STARS if p_value and float(p_value) < limit
     )
+
+
+def _with_interval(ratio: str | None, lower: str | None, upper: str | None) -> str:
+    return _number(ratio) + (f" ({_number(lower)} to {_number(upper)})" if lower and upper else "")
 
 
 def _number(text: str | None) -> str:
