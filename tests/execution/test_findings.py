@@ -72,6 +72,13 @@ def test_an_entity_on_both_sides_until_it_is_grouped():
     assert "twins" not in findings(visits, "split=group", "split.column=patient_id")
 
 
+def test_a_model_that_recognises_its_subjects_is_not_excused():
+    visits = pd.concat([clean(200).assign(patient_id=range(200))] * 2, ignore_index=True)[:260]
+    visits[["b", "y"]] += np.random.default_rng(1).normal(0, 0.1, (260, 2))
+    nearest = "model._target_=sklearn.neighbors.KNeighborsRegressor", "model.n_neighbors=1"
+    assert "do not seem to flatter" not in findings(visits, "split=kfold", *nearest)["twins"]
+
+
 def test_more_terms_than_rows_overfit():
     found = findings(clean(40), "features.degree=5")
     assert "57 terms for 40 training rows" in found["more_terms_than_rows"]

@@ -29,7 +29,10 @@ def test_the_classic_recipe_with_an_intercept(shared):
 
 
 def test_auto_polynomial(shared):
-    board = bundled(shared, "auto-polynomial").leaderboard.sort_values("run")
+    done = bundled(shared, "auto-polynomial")
+    # Leaving out all the cars of one name at a time gives an RMSE of 4.392, against 4.387.
+    assert "do not seem to flatter" in done.run(1).findings.set_index("kind")["message"]["twins"]
+    board = done.leaderboard.sort_values("run")
     assert_allclose(board["mse"], [24.23151352, 19.24821312, 19.33498406], atol=1e-8)
 
 

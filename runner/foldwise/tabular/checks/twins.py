@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from foldwise.core.arrays import Flags, Floats, Integers
 from foldwise.core.fixes import Fix
 from foldwise.core.lazy import np
@@ -13,6 +15,8 @@ from foldwise.task import Evaluation
 
 _LEAST_SHARE = 0.01
 """The smallest share of such test rows that is reported."""
+_NEGLIGIBLE = 0.01
+"""How much more than the baseline's a score may worsen without them, as a share. A judgement."""
 
 
 def twins(
@@ -52,13 +56,24 @@ def twins(
         fields["fix"] = Fix.adding("cleaning.rules", ["drop_duplicates"])
     else:
         fields["fix"] = Fix.setting("dataset.group", subjects.group) + Fix.setting("split", "group")
-    without = ""
+    without, harm = "", Harm.CRITICAL
     if not twinned.all():
         without = " Without them {metric} is {rest}, not {whole}."
-        for name, kept in ("rest", ~twinned), ("whole", np.ones_like(twinned)):
-            fields[name] = evaluation.score(metric, actual, kept)
+        (rest, whole), (usual_rest, usual_whole) = (
+            [one.score(metric, actual, kept) for kept in (~twinned, np.ones_like(twinned))]
+            for one in (evaluation, replace(evaluation, predictions=evaluation.baseline))
+        )
+        fields |= {"rest": rest, "whole": whole}
+        # The other rows may just be harder to predict, and then the baseline loses as much.
+        excess = metric.loss(rest * usual_whole) - metric.loss(whole * usual_rest)
+        if twinned.mean() <= 0.5 and excess <= _NEGLIGIBLE * abs(whole * usual_rest):
+            harm = Harm.MODERATE
+            without += (
+                " The gain over the baseline is no smaller, so they do not seem to flatter this "
+                "model, though they could a more flexible one."
+            )
     template = "{count} of {total} test rows " + f"{what}.{without} {advice}."
-    return [AggregateFinding("twins", template, harm=Harm.CRITICAL, **fields)]
+    return [AggregateFinding("twins", template, harm=harm, **fields)]
 
 
 def _seen_in_training(groups: Integers, evaluation: Evaluation) -> Flags:
