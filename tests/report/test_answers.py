@@ -92,6 +92,7 @@ def test_no_specification_is_called_the_best(trial, split):
     sweep = run(trial, "features.terms=[treat],[treat,age]", f"split={split}", sweep=True)
     assert list(answers(sweep)) == ["Estimate", "Which to use"]
     table = digest.results(FolderView(sweep))
+    assert not digest.findings(FolderView(sweep)) or split == "kfold"
     assert table.header[0] == "run" and [row[0] for row in table.rows] == [0, 1]
 
 
@@ -120,6 +121,16 @@ def test_specifications_of_a_hazard_are_read_as_ratios(trial):
     tables = {block.title: block for block in specifications(FolderView(sweep))}
     cell = tables["Specifications as ratios"].rows[0][1]
     assert cell == f"{ratio:#.4g} ({low:#.4g} to {high:#.4g})"
+    assert ("Events", "400", "400") in tables["Specifications"].rows
+
+
+def test_specifications_follow_each_level_of_a_treatment_and_not_a_control(trial):
+    frame = trial.assign(arm=np.resize(["a", "b", "c"], 600))
+    sweep = run(frame, "features.terms=[arm,age],[arm,age,treat]", "split=none", sweep=True)
+    head, first, _ = answers(sweep)["Estimate"].split(" | ")
+    assert "the effect of “arm” on “y”, against a," in head
+    found = [float(value) for value in re.findall(r"[bc]: (\S+) \(", first)]
+    assert found == pytest.approx(list(smf.ols("y ~ arm + age", frame).fit().params[1:3]), rel=0.01)
 
 
 def test_a_level_that_starts_with_a_sign_does_not_read_as_a_comparison():

@@ -86,7 +86,7 @@ def _rank(
     contents = Contents.of_tables({**ranked.tables, "leaderboard": board})
     contents |= Contents.of_messages(ranked)
     rows = all(run.config["output"]["report_rows"] for run in runs)
-    question = f"Which of these {len(runs):,} runs predicts best?"
+    question = f"How do these {len(runs):,} runs compare?"
     config = {"question": question, "output": {"rank_by": metric, "report_rows": rows}}
     manifest = {"kind": "comparison", **provenance("comparison", command), "config": config}
     end_run(folder, manifest, RunResult(contents, facts), report=True)

@@ -14,7 +14,7 @@ from foldwise.store.folder import Folder
 MOST_RUNS = 20
 """The most runs that get a column, so that the table stays readable."""
 _BY_TERM = ("estimate", "std_error", "p_value", "ratio", "ratio_lower", "ratio_upper")
-_FIT = ("rows", "groups", "r2", "within_r2", "pseudo_r2")
+_FIT = ("rows", "events", "groups", "r2", "within_r2", "pseudo_r2")
 _FOOTER = ("model", "target", "quantile", *_FIT, "footer", "absorbed", "errors", "test")
 
 
@@ -66,6 +66,7 @@ def _footer(run: Folder, metric: str) -> dict[_Line, object]:
     }
     cells = {_Line(None, None, name): value for name, value in facts.items()}
     own = _values(run, "footer", "label", "text")
+    own |= {"Stratified by": ", ".join(model.get("strata") or ()) or None}
     cells |= {_Line(label, None, "footer"): text for label, text in own.items()}
     cells |= {_Line(column, None, "absorbed"): "yes" for column in model.get("absorb") or ()}
     for score in run.arrow("metrics").to_pylist():

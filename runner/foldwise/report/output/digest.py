@@ -39,7 +39,8 @@ def results(view: FolderView, leaders: int = _LEADERS) -> Results | None:
 def findings(view: FolderView) -> list[Record]:
     """The findings of a folder and its featured runs, the most harmful first."""
     of_runs = [one for label, run in featured_runs(view).items() for one in _with_harms(run, label)]
-    found = _with_harms(view, None) + [
+    moot = ("unranked", "optimistic_best") if compares_estimates(view) else ()
+    found = [one for one in _with_harms(view, None) if one["kind"] not in moot] + [
         alike[0] | {"run": listed(pluck(alike, "run"))}
         for alike in grouped(of_runs, "message").values()
     ]
@@ -86,8 +87,10 @@ def _leaders(board: Leaderboard, most: int) -> Results:
     title = f"Leaderboard by test {board.metric.name}" if board.ranked else "Untested runs"
     lines = board.rows
     if compares_estimates(board.view):
-        title, lines = "Fit of each specification", sorted(lines, key=lambda row: row["run"])
+        title, lines = "Specifications", sorted(lines, key=lambda row: row["run"])
         names = [name for name in names if name not in ("rank", "tied_with_best")]
+        # Training scores are in the target's units, and would clash with the statistics of the fit.
+        names = [name for name in names if not name.startswith("train_")]
     rows = [[_shortened_cell(name, row[name]) for name in names] for row in lines[:most]]
     remarks = []
     if len(board.rows) > most:

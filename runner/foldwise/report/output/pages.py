@@ -12,7 +12,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined, Template
 
 from foldwise.core.wording import shown
-from foldwise.report.content.leaderboard import best_run
+from foldwise.report.content.leaderboard import best_run, compares_estimates
 from foldwise.report.drawing.theme import THEME
 from foldwise.report.glossary import checks_words
 from foldwise.report.outline import Outline, outline
@@ -38,7 +38,8 @@ def write_report(folder: Folder, rows: bool = True) -> Outline:
     view = report_view(folder, rows)
     report, best = outline(view), best_run(view) or view
     answered = {(answer.topic, answer.text) for answer in report.first_screen.answers}
-    summary = {line["label"]: line["text"] or "" for line in best.records("summary")}
+    lines = [] if compares_estimates(view) else best.records("summary")
+    summary = {line["label"]: line["text"] or "" for line in lines}
     page = _template().render(
         report=report,
         folder=folder,

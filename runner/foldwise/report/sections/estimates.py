@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from operator import add
+
 from foldwise.core.wording import counted, listed, shown
 from foldwise.report.blocks import Answer, Answers, Figure, Section
 from foldwise.report.content.estimates import (
@@ -22,7 +24,7 @@ from foldwise.report.content.estimates import (
 from foldwise.report.content.leaderboard import Leaderboard
 from foldwise.report.drawing.charts import interval_chart, rule, truncation_note
 from foldwise.report.view import FolderView
-from foldwise.report.wording import quoted
+from foldwise.report.wording import MAX_LABEL_LENGTH, quoted, shortened, term_label
 
 section = Section("Estimates", 10)
 
@@ -80,37 +82,62 @@ def specifications(view: FolderView) -> Answers:
     runs = list(map(board.run, rows))
     if not all(leads_with_estimates(r) and (tested_effects(r) or leading_columns(r)) for r in runs):
         return
-    found = [{e.term: e for own in _features(run) if not own[1:] for e in own} for run in runs]
-    term = next((term for term in found[0] if all(term in own for own in found)), None)
-    if term is None:
+    if not (effects := _shared_effects(runs)):
         return
-    effects = [own[term] for own in found]
-    subjects = {_subject(run, effect) for run, effect in zip(runs, effects, strict=True)}
-    if len(subjects) > 1:
+    first = effects[0][0]
+    if len({_subject(run, own[0]) for run, own in zip(runs, effects, strict=True)}) > 1:
         return
-    subject = subjects.pop()
-    clear = sum(effect.lower is not None and not effect.could_be_zero for effect in effects)
-    what, axis, null = f"effect of {quoted(term)} on {subject}", f"Change in {subject}", 0
+    name = quoted(first.feature if effects[0][1:] else term_label(first.term))
+    subject = _subject(runs[0], first)
+    what, axis, null = f"effect of {name} on {subject}", f"Change in {subject}", 0
     # A model with a word for its ratios, such as Cox's, is read by them.
-    if (ratio := runs[0].words.get("ratio")) and all(ratios := list(map(_ratio, runs, effects))):
-        effects = [effect for effect in ratios if effect]
-        what, axis, null = f"{ratio} ratio of {quoted(term)}", _sentence(f"{ratio} ratio"), 1
-    values = [effect.value for effect in effects]
+    ratios = [[_ratio(run, e) for e in own] for run, own in zip(runs, effects, strict=True)]
+    if (ratio := runs[0].words.get("ratio")) and all(map(all, ratios)):
+        effects = [list(filter(None, own)) for own in ratios]
+        what, axis, null = f"{ratio} ratio of {name}", _sentence(f"{ratio} ratio"), 1
+    every = [effect for own in effects for effect in own]
+    values, spans = [e.value for e in every], [(e.lower, e.upper) for e in every]
     some = "the first " if len(rows) < len(board.complete) else ""
-    text = (
-        f"Over {some}{counted(len(rows), 'specification')}, the {what} runs from "
-        f"{shown(min(values), 3)} to {shown(max(values), 3)}{_unit(runs[0], effects[0])}. Its 95% "
-        f"interval excludes {null or 'zero'} in {clear or 'none'} of them."
-    )
-    items = [f"{board.description(r)}: {_figures(e)}" for r, e in zip(rows, effects, strict=True)]
+    text = f"Over {some}{counted(len(rows), 'specification')}, the {what}"
+    if effects[0][1:]:
+        levels = [f"{effect.level}: " for effect in effects[0]]
+        text += f", against {first.reference}," * bool(first.reference) + " is as follows."
+        text += " The brackets hold 95% intervals."
+    else:
+        levels = [""]
+        clear = sum(not a <= null <= b for a, b in spans if a is not None and b is not None)
+        text += (
+            f" runs from {shown(min(values), 3)} to {shown(max(values), 3)}{_unit(runs[0], first)}"
+            f". Its 95% interval excludes {null or 'zero'} in {clear or 'none'} of them."
+        )
+    items = [
+        f"{board.description(row)}: " + "; ".join(map(add, levels, map(_figures, own)))
+        for row, own in zip(rows, effects, strict=True)
+    ]
     sizes = [step["rows_after"] for run in runs for step in run.records("cleaning")[-1:]]
     if len(set(sizes)) > 1:
         items = [f"{item}, on {size:,} rows" for item, size in zip(items, sizes, strict=True)]
-    labels, spans = list(map(board.label, rows)), [(e.lower, e.upper) for e in effects]
+    labels = [
+        shortened(level + board.label(row), MAX_LABEL_LENGTH) for row in rows for level in levels
+    ]
     spec = interval_chart(labels, values, spans, axis, rule("x", null))
-    caption = f"The estimate for {quoted(term)} in each run, with its 95% interval."
+    caption = f"The estimate for {name} in each run, with its 95% interval."
     yield Answer("Estimate", text, items, figure=Figure("Estimate", caption, spec, "full"))
     yield Answer("Other terms", "")  # They differ between the runs, so leave them to the table.
+
+
+def _shared_effects(runs: list[FolderView]) -> list[list[Effect]]:
+    """Each run's estimates for the first feature that all the runs have.
+
+    There are none unless it has one term or a few levels, since no other may stand in for it.
+    """
+    found = [{(e.term, e.reference): e for own in _features(run) for e in own} for run in runs]
+    for own in _features(runs[0]):
+        keys = [(e.term, e.reference) for e in (in_level_order(own) if own[1:] else own)]
+        if all(key in theirs for key in keys for theirs in found):
+            are_levels = len({effect.level for effect in own}) == len(own) <= _MAX_OTHERS
+            return [[theirs[key] for key in keys] for theirs in found] if are_levels else []
+    return []
 
 
 def _ratio(run: FolderView, effect: Effect) -> Effect | None:

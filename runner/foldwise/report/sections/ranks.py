@@ -111,7 +111,7 @@ def ranking(view: FolderView) -> Blocks:
         caption += f" The relative loss is undefined on {listed(omitted)}, so it leaves that out."
     if has_failures:
         caption += " A setup with a failed job ranks last on that data set."
-    note = f"The first setup against the rest: {_verdict(lines, test)}"
+    note = f"The best mean rank is that of {lines[0]['setup']}. {_verdict(lines, test)}"
     yield DataTable("Ranks", caption, records, mark="tied", note=note)
 
 

@@ -21,7 +21,7 @@ _STARS = (0.05, 0.01, 0.001)
 """An estimate gets one star for each of these levels that its p-value is below."""
 _LABELS = {
     "model": "Model", "target": "Target", "quantile": "Quantile", "rows": "n", "groups": "Groups",
-    "errors": "Standard errors",
+    "events": "Events", "errors": "Standard errors",
 } | STATISTICS  # fmt: skip
 
 
@@ -72,7 +72,7 @@ def _footer(lines: dict[tuple[str, str, str], list[str | None]]) -> Iterator[lis
             yield [f"Test {metrics.get(name, name)}", *map(_number, cells)]
         elif statistic in ("errors", "target") or (statistic == "model" and len(set(cells)) > 1):
             yield [_LABELS[statistic], *(cell or "" for cell in cells)]
-        elif statistic in ("rows", "groups"):
+        elif statistic in ("rows", "events", "groups"):
             yield [_LABELS[statistic], *(shown(int(cell)) if cell else "" for cell in cells)]
         elif statistic in _LABELS.keys() - {"model", "target"}:
             yield [_LABELS[statistic], *map(_number, cells)]
