@@ -181,3 +181,13 @@ def test_a_long_sweep_shows_the_time_left_and_the_best_run_so_far(houses, cli, m
     shown = cli(*settings, "output.dir=out").err
     best = foldwise.load("out").leaderboard.set_index("model")["rmse"]["ols"]
     assert re.search(rf"2/3 jobs, \d\d:\d\d left, best so far RMSE {best:.4g} \(ols\)", shown)
+
+
+def test_an_outside_estimators_libraries_are_imported_before_the_workers_start(monkeypatch):
+    importers = []
+    monkeypatch.setattr(
+        "foldwise.tabular.models.estimator.import_skops", lambda: importers.append(os.getpid())
+    )
+    settings = "model._target_=sklearn.dummy.DummyRegressor", "model.strategy=mean,median"
+    foldwise.run("diabetes", [*settings, "output.report=false"], sweep=True)
+    assert set(importers) == {os.getpid()}
