@@ -111,3 +111,12 @@ def test_the_calibration_of_several_classes_keeps_its_legend(made):
 
     [panel] = blocks(made("grades"))["Calibration"].panels
     assert "role-legend-label" in vl_convert.vegalite_to_svg(panel.spec)
+
+
+def test_with_a_tuned_threshold_the_matrix_is_that_of_the_test_scores():
+    result = run(table(strength=1), "decision.costs={false_negative:5}")
+    found = blocks(result)
+    _, alarms, misses, hits = (int(t.split()[0]) for t in points(found["Confusion matrix"])["text"])
+    assert hits / (hits + alarms) == pytest.approx(score(result, "precision"))
+    assert hits / (hits + misses) == pytest.approx(score(result, "recall"))
+    assert "What if the threshold changed?" in found

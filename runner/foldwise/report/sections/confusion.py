@@ -1,4 +1,4 @@
-"""The confusion matrix, with a slider for the threshold if there are two classes."""
+"""The confusion matrix of the test, and one with a slider for the threshold of two classes."""
 
 from __future__ import annotations
 
@@ -52,14 +52,18 @@ def two_classes(run: FolderView) -> Blocks:
         drawn["transform"].append({"filter": f"datum.matrix == round(threshold / {step})"})
     caption = (
         f"Test rows, with '{shortened(run.classes[1], 30)}' predicted above the threshold. It "
-        "starts at the saved model's; move it to trade misses for false alarms. Each percentage is "
-        "of its actual class."
+        "starts near the saved model's; move it to trade misses for false alarms. Each percentage "
+        "is of its actual class."
     )
-    if run.has("decision") and run.setting("decision.threshold") in (None, "auto"):
-        caption += " The test scores can differ a little, since each fold chose its own threshold."
     if not costs:
         caption += " Set decision.costs to see the cost of each threshold."
-    yield Figure("Confusion matrix", f"{caption} {_rounding_note(run)}", spec)
+    title = "Confusion matrix"
+    if run.has("decision"):
+        # The slider has fixed steps, and one threshold for all folds, so it cannot show the test.
+        yield _as_tested(run)
+        title = "What if the threshold changed?"
+        caption += " Every fold gets this one threshold, so quote the confusion matrix instead."
+    yield Figure(title, f"{caption} {_rounding_note(run)}", spec)
 
 
 def _consequences(threshold: float, counts: Floats, costs: dict[str, float] | None) -> str:
@@ -80,8 +84,13 @@ def _consequences(threshold: float, counts: Floats, costs: dict[str, float] | No
 
 @section.aggregate("predictions")
 def many_classes(run: FolderView) -> Blocks:
-    if (size := len(run.classes)) == 2:
-        return
+    if len(run.classes) > 2:
+        yield _as_tested(run)
+
+
+def _as_tested(run: FolderView) -> Figure:
+    """The matrix of the classes that the folds predicted, from which the test scores come."""
+    size = len(run.classes)
     cells = class_codes(run, "actual") * size + class_codes(run, "predicted")
     counts = np.bincount(cells, run.weights if run.shows_rows else None, size**2).reshape(size, -1)
     drawn = np.sort(np.argsort(-counts.sum(axis=1))[:_MAX_CLASSES])
@@ -90,7 +99,7 @@ def many_classes(run: FolderView) -> Blocks:
     spec = _confusion_matrices(labels, shown, run.smallest_group)
     caption = "Test rows by their actual and predicted class. The right ones are on the diagonal."
     note = f"{truncation_note(size, 'classes', _MAX_CLASSES)} {_rounding_note(run)}"
-    yield Figure("Confusion matrix", f"{caption} {note}", spec, "half" if size <= 6 else "full")
+    return Figure("Confusion matrix", f"{caption} {note}", spec, "half" if size <= 6 else "full")
 
 
 def _rounding_note(run: FolderView) -> str:
