@@ -164,3 +164,25 @@ def test_one_short_series_needs_no_group():
     found = run(frame, "~dataset.group", horizon=2, model=None).forecast()
     assert found.columns.tolist() == ["date", "horizon", "predicted", "lower", "upper"]
     assert_allclose(found[["date", "predicted"]], [[2023, 26], [2024, 28]], rtol=0.06)
+
+
+def test_a_period_with_no_transaction_sums_to_zero_unless_gaps_are_called_unknown():
+    frame = shops(2, 30).query("index != 28")
+    for overrides, actual in ([], [0]), (["forecast.gaps=unknown"], []):
+        found = run(frame, "forecast.duplicates=sum", *overrides, model="seasonal_naive")
+        assert found.predictions.query("actual < 1")["actual"].tolist() == actual
+
+
+def test_the_baseline_of_less_than_a_season_is_said_to_be_the_last_value():
+    frame = shops(2, 11)
+    found = run(frame, "split.folds=1", horizon=1, model="seasonal_naive")
+    assert found.predictions["baseline"].tolist() == frame["y"][[9, 20]].tolist()
+    assert "repeating the last value" in str(found.manifest)
+
+
+def test_a_column_that_restates_the_horizon_is_no_weak_spot():
+    frame = shops(40, 72).assign(month=lambda rows: rows["date"].dt.month)
+    noise = np.random.default_rng(0).uniform(0.5, 1.5, len(frame))
+    frame["y"] *= np.where(frame["month"] == 12, noise, 1)
+    found = run(frame, "features.drop=[month]", horizon=12)
+    assert not found.path.joinpath("worst_subgroup.csv").exists()

@@ -66,7 +66,7 @@ class Observations:
         """Each series as it is written in a message or a chart."""
         if not self.layout.groups:
             return [self.layout.target]
-        return [", ".join(map(as_text, key)) for key in self.keys.itertuples(index=False)]
+        return [" / ".join(map(as_text, key)) for key in self.keys.itertuples(index=False)]
 
     @property
     def actual(self) -> Floats:

@@ -141,7 +141,7 @@ class ForecastRecipe(Recipe):
                 names = " and ".join(period_names(read, cut))
                 changes.append(f"{names} left out, since the rows cover only part of the period")
         seen = merged = read.combined(settings.duplicates, data.instants.get(str(dataset.time)))
-        if settings.gaps == "zero":
+        if settings.fills_zeros:
             seen = merged.with_zeros(int(merged.periods.max()))
         if extra := len(read.frame) - len(merged.frame):
             how = "added to" if settings.duplicates == "sum" else "averaged with"
@@ -154,9 +154,10 @@ class ForecastRecipe(Recipe):
 
     def target_of(self, data: Cleaned) -> Target:
         settings = self.forecast
-        calendar = Calendar.of(data.frame[data.dataset.time], settings.step)
-        season = settings.season or calendar.seasons[0]
-        return Series(settings.horizon or 1, season, settings.step)
+        seen, horizon = observations(data, settings.step), settings.horizon or 1
+        season = settings.season or seen.layout.calendar.seasons[0]
+        is_short = int(seen.periods.max()) + 1 < season + max(season, horizon)
+        return Series(horizon, season, settings.step, is_short)
 
     def folding(self, split: Split, data: Cleaned, seed: int) -> Folding:
         seen = observations(data, self.forecast.step)

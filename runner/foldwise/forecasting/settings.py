@@ -26,5 +26,10 @@ class Forecast(Settings):
     it falls in."""
     duplicates: Literal["error", "sum", "mean"] = "error"
     """What to do with several rows for one series and period."""
-    gaps: Literal["unknown", "zero"] = "unknown"
-    """What a period with no row means, once its series has begun."""
+    gaps: Literal["unknown", "zero"] | None = None
+    """What a period with no row means, once its series has begun. By default it is `zero` if
+    `duplicates` is `sum`, since the rows are then events, and otherwise `unknown`."""
+
+    @property
+    def fills_zeros(self) -> bool:
+        return self.gaps == "zero" if self.gaps else self.duplicates == "sum"

@@ -87,7 +87,7 @@ class ForecastTask:
             lagged,
             known,
             settings.duplicates,
-            settings.gaps,
+            "zero" if settings.fills_zeros else "unknown",
             self._data.state.get("period_span"),
         )
         return ForecastPipeline(saved, panel, fit.forecast)

@@ -13,7 +13,7 @@ class MeanAbsoluteScaledError(Metric):
     """Hyndman and Koehler's MASE. Each row's `scale` comes from its series before the origin."""
 
     name, label, position, is_headline = "mase", "MASE", 0, True
-    meaning = "the average error, in units of each series' usual change from season to season"
+    meaning = "the average error, in units of each series' usual change over a season or period"
     target_kinds = ("series",)
     bounds = 0, math.inf
 

@@ -29,6 +29,8 @@ class Series(Target):
     season: int = 1
     step: str = "auto"
     """The value of `forecast.step`."""
+    is_short: bool = False
+    """Whether an origin of the backtest may have less than a season before it."""
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -65,4 +67,6 @@ class Series(Target):
     def baseline_description(self) -> str:
         if self.season == 1:
             return "repeating the last value"
+        if self.is_short:
+            return f"repeating the last value, or the last {self.season:,} once there are that many"
         return f"repeating the last season of {self.season:,} periods"

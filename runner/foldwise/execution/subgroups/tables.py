@@ -68,6 +68,10 @@ class Subgroups:
         sample = tested._replace(at=spread_sample(len(tested.at), _SCANNED_ROWS))
         rows = evaluation.rows[sample.at]
         columns = {name: self._levels(name, codes, rows) for name in names}
+        if (horizons := evaluation.predictions.get("horizon")) is not None:
+            # Forecasts get worse further ahead. A month or weekday may only restate how far.
+            ahead = horizons[sample.at]
+            columns = {n: own for n, own in columns.items() if not _is_fixed_by(own.codes, ahead)}
         looks, worse = scan(
             sample.losses(),
             evaluation.sampling(sample.at),
@@ -104,6 +108,12 @@ class Subgroups:
         make = partial(levels_of, self._data.frame[name], name in codes)
         levels = self._memo.get((name, name in codes), make)
         return levels if rows is None else levels._replace(codes=levels.codes[rows])
+
+
+def _is_fixed_by(codes: Integers, other: np.ndarray) -> bool:
+    """Whether rows with the same value of `other` always have the same code."""
+    _, first, value = np.unique(other, return_index=True, return_inverse=True)
+    return len(first) > 1 and bool((codes == codes[first][value]).all())
 
 
 def _lines(tested: TestRows, column: str, levels: Levels) -> Iterator[State]:
