@@ -192,7 +192,8 @@ class Run(Folder):
         dialect
             `sqlite`, `duckdb` or `postgres`.
         keep
-            Columns of `input` to return beside the predictions. By default, any `dataset.id`.
+            Columns of `input` to return beside the predictions. By default, `dataset.id`, or else
+            the key of a joined history.
         trust
             Whether the stored run may import the code that it names, such as your own modules.
         """

@@ -155,3 +155,11 @@ def test_the_query_of_a_run_with_joins_reads_the_prepared_table(cli, houses, exe
     assert '"districts.income": number, joined' in sql
     found = execute("sqlite", sql, pd.read_csv("joined.csv"))
     np.testing.assert_allclose(found["predicted"], expected, 1e-6)
+
+
+def test_a_sweep_whose_best_run_is_refused_names_one_that_is_not(cli, houses):
+    sweep = "model=mean,sklearn", "model.estimator=sklearn.linear_model.Ridge"
+    assert cli("run", "-m", *houses, *sweep, "output.dir=both").status == 0
+    refusal = " ".join(cli("export", "both", "--sql", "sqlite").err.split())
+    other = refusal.partition("Or export ")[2].partition(",")[0]
+    assert foldwise.load(other).config["model"]["name"] == "mean"

@@ -27,7 +27,8 @@ def register(commands: Commands) -> None:
         "--keep",
         action="append",
         metavar="COLUMN",
-        help="a column of input to return too, such as a key; may be repeated; default: dataset.id",
+        help="a column of input to return too; may be repeated; default: dataset.id, or else the "
+        "key of a joined history",
     )
     add_trust(command)
 
@@ -43,7 +44,7 @@ def _export(args: argparse.Namespace) -> int:
     if (run := predicting_run(given)) is not given:
         notice = console.printable(f"Using the sweep's best run, {run.path}.")
         print(notice, file=sys.stdout if output else sys.stderr)
-    sql, inputs, joined, outputs, agreement = export_sql(run, args.sql, args.keep, args.trust)
+    sql, inputs, joined, outputs, agreement = export_sql(given, args.sql, args.keep, args.trust)
     if output is None:
         sys.stdout.write(sql)
         return 0

@@ -11,6 +11,9 @@ from foldwise.core.wording import listed, suggestion
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key|pid)$|^(patient|subject|unnamed: 0)$)|[a-z]I[dD]$"
 )
+_CODE_NAME = re.compile(
+    r"(.*[\W_])?(state|county|region|district|zip|type|category|sku|upc|ean|isbn)|.*(code|subclass)"
+)
 
 
 def tidy(name: str) -> str:
@@ -27,6 +30,11 @@ def normalise_name(name: str) -> str:
 def is_named_like_id(name: str) -> bool:
     """Whether a name is one such as `id`, `user_id` or `placeID`."""
     return _ID_NAME.search(name) is not None
+
+
+def is_named_like_code(name: str) -> bool:
+    """Whether a name is one such as `zip`, `product_code` or `sku`, whose numbers are labels."""
+    return _CODE_NAME.fullmatch(normalise_name(name)) is not None
 
 
 def matching(names: Iterable[str], available: Iterable[str]) -> dict[str, list[str]]:

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from foldwise.core.arrays import Flags, Floats
-from foldwise.core.columns import is_named_like_id, present, resolve
+from foldwise.core.columns import is_named_like_code, is_named_like_id, present, resolve
 from foldwise.core.errors import InputError
 from foldwise.core.lazy import np, pd
 from foldwise.core.messages import AggregateFinding, Harm
@@ -136,7 +136,8 @@ def _learn(
     names = []
     for name in (name for name in frame if name not in roles):
         is_named = join.columns is not None or name in summed
-        if not is_named and (is_named_like_id(name) or name in other_keys):
+        is_label = is_named_like_id(name) or is_named_like_code(name) or name in other_keys
+        if is_label and not is_named:
             continue
         is_number = column_kind(frame[name]) == "number"
         issue = find_issue(frame[name], batch.context)

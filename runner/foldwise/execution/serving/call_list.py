@@ -83,10 +83,15 @@ class CallList:
                 parts = parts[parts["class"] == likeliest[parts["row"] - 1]]
             parts = parts[parts["feature"] != START]
             shape = len(frame), len(parts) // len(frame)
-            names = parts["feature"] + (" = " + parts["value"]).fillna("")
+            names = parts["feature"] + (" = " + _rounded(parts["value"])).fillna("")
             sizes = parts["contribution"].to_numpy().reshape(shape)
             for own, amounts in zip(names.to_numpy(object).reshape(shape), sizes, strict=True):
                 texts.append(
                     "; ".join(f"{own[i]} ({amounts[i]:+.3g})" for i in main_reasons(amounts))
                 )
         return texts
+
+
+def _rounded(values: pd.Series) -> pd.Series:
+    """Shorten the numbers that have over six decimals, such as computed means, to six digits."""
+    return values.str.replace(r"^-?\d+\.\d{7,}$", lambda own: f"{float(own[0]):g}", regex=True)

@@ -140,7 +140,7 @@ class Predictor:
             for note in model_notes:
                 note.leave_out(new.unread)
         found = (*new.notes, *model_notes, *self._unscored(new.frame))
-        notes = [note for note in found if len(note.rows)]
+        notes = [note for note in found if len(note.rows) and not self._is_empty_window(note)]
         added = {**columns, "note": note_column(notes, len(new.frame))}
         if "predicted" in columns:
             added["predicted"] = self.target.decode(columns["predicted"])
@@ -173,6 +173,16 @@ class Predictor:
         needed, stated = self.model.columns, _reading_settings(arguments)
         return NewRowReader(self._cleaning, state, needed, self._limits, stated)
 
+    def _is_empty_window(self, note: Note) -> bool:
+        """Whether `note` only says that a summary of no events was filled, as it was in training.
+
+        A count is missing only if the row has no time, which is worth a note.
+        """
+        column = str(note.fields.get("column"))
+        is_filled = note.kind == "missing_value" and not pd.isna([note.fields.get("value")])[0]
+        summaries = self._state.get("joins", {}).get("summaries", ())
+        return bool(is_filled) and column in summaries and ".count_" not in column
+
     def _unscored(self, frame: pd.DataFrame) -> list[Note]:
         """Note the rows that are left out of the scores because their class was never learnt."""
         if not self.target.class_values or (name := self._state["target"]) not in frame:
@@ -197,6 +207,9 @@ class Predictor:
     def _has_checksum(self, source: Path | pd.DataFrame, reader: NewRowReader, rows: int) -> bool:
         """Whether `source`, which has so many `rows`, has the checksum of the run's own data."""
         trained: State = next(iter(self.run.manifest["data"]), {})
+        # The same table at a later cutoff gives new rows.
+        if (self.run.config["dataset"].get("outcome") or {}).get("cutoffs"):
+            return False
         # Only a table of about the right length is worth reading again.
         if not 0 <= rows - trained.get("rows", rows + 1) <= _MOST_FOOTER_ROWS:
             return False

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from foldwise.config.building import build
@@ -15,6 +16,7 @@ from foldwise.core.sql.dialects import Dialect, no_sql
 from foldwise.core.sql.select import select
 from foldwise.core.sql.values import Query, plain
 from foldwise.data.cleaning.base import Cleaning
+from foldwise.data.dataset import Dataset
 from foldwise.data.loading.new_rows import load_new
 from foldwise.data.sql.table import SqlTable
 from foldwise.execution.code.stored import code_to_predict
@@ -29,6 +31,8 @@ JOINS_NOTICE = (
     "The query joins nothing. Give it the joined columns as they are before the cleaning rules, "
     "under the names that `foldwise prepare` shows."
 )
+_MOST_TRIED = 5
+"""How many of a sweep's leading runs are tried, to name one that can be exported."""
 
 
 class Export(NamedTuple):
@@ -46,9 +50,27 @@ def export_sql(
 ) -> Export:
     """Write the query of a run, or of a sweep's best run, and check it against `predict`.
 
-    `keep` names columns of `input` to return too. By default that is `dataset.id`, if there is one.
+    `keep` names columns of `input` to return too. By default those are `dataset.id`, or else the
+    keys by which events were joined.
     """
-    run, query = predicting_run(folder), Query(Dialect.named(dialect))
+    run = predicting_run(folder)
+    try:
+        return _export(run, dialect, keep, trust)
+    except InputError as error:
+        ranked = [] if run is folder else folder.arrow("leaderboard").to_pylist()
+        for line in ranked[1:_MOST_TRIED]:
+            with suppress(InputError):
+                _export(other := folder.run(line["run"]), dialect, keep, trust)
+                break
+        else:
+            raise
+        raise InputError(
+            f"{error} Or export {other.path}, the sweep's best run that can be written as SQL."
+        ) from None
+
+
+def _export(run: Folder, dialect: str, keep: Sequence[str] | None, trust: bool) -> Export:
+    query = Query(Dialect.named(dialect))
     with trusting(trust), code_to_predict(run, trust).imported():
         saved = saved_model(run, trust)
         if not isinstance(saved, SavedTabular):
@@ -63,7 +85,7 @@ def export_sql(
         inputs = {name: kind for name, kind in state["kinds"].items() if name in needed}
         kept = {
             name: query.input(name, "text").named(f"kept {name}")
-            for name in _kept(keep, state, run.config["dataset"].get("id"))
+            for name in _kept(keep, state, build(Dataset, run.config["dataset"], "dataset"))
         }
         table = SqlTable.read(query, state, inputs)
         query.begin("cleaned")
@@ -103,10 +125,11 @@ def _as_one_table(state: State) -> tuple[State, list[str]]:
     )
 
 
-def _kept(keep: Sequence[str] | None, state: State, identifier: str | None) -> list[str]:
+def _kept(keep: Sequence[str] | None, state: State, dataset: Dataset) -> list[str]:
     columns = state["kinds"]
     if keep is None:
-        return sorted(present(filter(None, [identifier]), columns))
+        histories = [name for join in dataset.joins if join.is_history for name in join.key]
+        return sorted(present([dataset.id] if dataset.id else histories, columns))
     if odd := [name for name in keep if not name or not name.isprintable()]:
         raise InputError(f"--keep {odd[0]!r} is not the name of a column.")
     # The table may have a key that the training file lacked.

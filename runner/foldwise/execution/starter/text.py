@@ -31,6 +31,8 @@ def _lines(draft: Draft) -> Iterator[str]:
     if len(draft.models) > 1:
         yield f"sweep:  # to run just one, add it to the command, as model={draft.models[0]}"
         yield f"  - model={','.join(draft.models)}"
+        if "auto" in draft.models:
+            yield "  # To export the model as SQL, put gradient_boosting in place of auto."
 
 
 def _section(indent: str, keys: dict[str, list[Line]]) -> Iterator[str]:

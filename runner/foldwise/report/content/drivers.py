@@ -32,6 +32,9 @@ class Driver(NamedTuple):
     has_no_clear_slope: bool = False
     """Whether the interval of its only coefficient holds 0. It may still help to predict, as a
     stand-in for another column's gaps or for a group."""
+    is_likely: bool = False
+    """Like `is_clear`, but two standard errors are enough. A 95% interval spans many more when
+    the test has only a few periods or groups."""
 
     @property
     def label(self) -> str:
@@ -84,6 +87,7 @@ def drivers(run: FolderView) -> list[Driver]:
             curves.get(line["feature"], []),
             (confidence_interval(line, "importance")[0] or 0) > 0 and line["importance"] > least,
             line["feature"] in unclear,
+            line["importance"] > max(least, 2 * (line["std_error"] or 0)),
         )
         for line in lines
     ]

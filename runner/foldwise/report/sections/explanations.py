@@ -41,8 +41,10 @@ def leading_drivers(run: FolderView) -> Answers:
     caveat = "each with the other columns held equal. These are patterns in the data, not causes."
     if found[0].importance is None:
         text = f"The largest effects, which were not tested against chance, {caveat}"
-    elif found := [driver for driver in found if driver.is_clear]:
+    elif found := [driver for driver in found if driver.is_clear or driver.is_likely]:
         text = f"Strongest first, {caveat}"
+        if not all(driver.is_clear for driver in found[:_MAX_DRIVERS]):
+            text += " The list is tentative: the test is too small to rule out chance."
     else:
         text = "No single feature improves the predictions by more than chance."
     yield Answer(topic, text, [driver.direction for driver in found[:_MAX_DRIVERS]])

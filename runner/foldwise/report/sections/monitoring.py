@@ -28,7 +28,7 @@ _LISTED, _DRAWN = 5, 12
 """How many drifted columns the first screen lists, and how many columns get a chart."""
 _PREDICTIONS = {
     "drifted": "They have drifted.",
-    "within chance": "They differ, but with so few rows that may be chance.",
+    "within chance": "They differ, but with so few rows or periods that may be chance.",
     "small": "They have not drifted.",
 }
 
@@ -44,7 +44,7 @@ outcomes.allow(
 def verdict(view: FolderView) -> Answers:
     retrain, has_drifted = view.manifest["retrain"], view.manifest["drifted"]
     is_unsure = any(line["verdict"] == "within chance" for line in view.records("drift"))
-    steady = "the rows are too few to show a clear drift" if is_unsure else "nothing has drifted"
+    steady = "the rows or periods are too few to show a clear drift" if is_unsure else "nothing has drifted"
     if retrain:
         text = f"Retrain the model on recent rows. {_faults(view)}"
     elif retrain is not None:

@@ -5,9 +5,7 @@ The thresholds here are judgements; no tuning is recorded.
 
 from __future__ import annotations
 
-import re
-
-from foldwise.core.columns import normalise_name
+from foldwise.core.columns import is_named_like_code, normalise_name
 from foldwise.core.lazy import pd
 from foldwise.core.shell import shell_command
 from foldwise.data.draft import Draft, Proposer
@@ -20,7 +18,6 @@ from foldwise.data.identifiers import (
 )
 from foldwise.data.values.kinds import column_kind
 
-_CODE = re.compile(r"(.*[\W_])?(state|county|region|district|zip|type|category)|.*(code|subclass)")
 _MANY_LEVELS = 200
 """Above this many levels, target encoding is proposed in place of one-hot encoding."""
 
@@ -71,7 +68,7 @@ def _is_coded(name: str, column: pd.Series) -> bool:
     """Whether whole numbers seem to be codes for categories, and not quantities."""
     return bool(
         column_kind(column) == "number"
-        and _CODE.fullmatch(normalise_name(name))
+        and is_named_like_code(name)
         and 2 < column.nunique() <= min(_MANY_LEVELS, len(column) / 10)
         and not (column % 1).any()
     )
