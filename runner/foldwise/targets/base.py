@@ -372,7 +372,7 @@ class Target(Storable):
         observed = [table[name] for name in self.actual_columns]
         actual = np.column_stack(observed) if self.outcome_columns else observed[0]
         columns = {name: table[name] for name in self.columns}
-        periods = table["fold"].astype(np.intp) if "time" in table else None
+        periods = table["fold"].astype(np.intp) if "fold" in table and "time" in table else None
         return Predictions(actual, columns, weights=table.get("weight"), periods=periods)
 
 

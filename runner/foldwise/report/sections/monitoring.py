@@ -44,7 +44,8 @@ outcomes.allow(
 def verdict(view: FolderView) -> Answers:
     retrain, has_drifted = view.manifest["retrain"], view.manifest["drifted"]
     is_unsure = any(line["verdict"] == "within chance" for line in view.records("drift"))
-    steady = "the rows or periods are too few to show a clear drift" if is_unsure else "nothing has drifted"
+    unsure = "the rows or periods are too few to show a clear drift"
+    steady = unsure if is_unsure else "nothing has drifted"
     if retrain:
         text = f"Retrain the model on recent rows. {_faults(view)}"
     elif retrain is not None:
