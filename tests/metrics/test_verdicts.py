@@ -56,7 +56,7 @@ def test_a_real_pattern_under_too_much_noise_says_so():
     frame = pd.DataFrame(random.normal(size=(300, 160))).add_prefix("x")
     done = run(frame.assign(y=frame["x0"] + random.normal(size=300)))
     [message] = done.findings.query("kind == 'no_better_than_baseline'")["message"]
-    assert "found a real pattern" in message
+    assert "carry some signal" in message
 
 
 def test_one_missed_event_does_not_stretch_the_interval_of_auc():
@@ -85,3 +85,11 @@ def test_only_an_unstable_model_widens_the_standard_error(slope, split, low, hig
     rows = done.predictions
     losses = -np.log(np.where(rows["actual"] == 1, rows["p_1"], 1 - rows["p_1"]))
     assert low <= held_out(done, "log_loss")["std_error"] / stats.sem(losses) <= high
+
+
+def test_a_lead_over_a_few_groups_asks_for_more_of_them():
+    frame = events(0, rows=300).assign(site=np.repeat([1, 2, 3], 100))
+    frame["y"] = frame["a"] * np.where(frame["site"] == 3, 0.2, 1) + frame["b"]
+    done = run(frame.drop(columns="b"), "dataset.group=site", "split.folds=3")
+    [message] = done.findings.query("kind == 'no_better_than_baseline'")["message"]
+    assert "only 3 independent periods or groups" in message

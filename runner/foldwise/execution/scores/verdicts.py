@@ -15,6 +15,8 @@ _NEGLIGIBLE = 0.01
 """A model has collapsed if it departs from the baseline by this share of the residuals' spread."""
 _SMALL_STEP = 0.05
 """How far the baseline is moved toward the model, to test whether that direction helps."""
+_FEW_UNITS = 6
+"""With fewer independent units, even a win in every one is not significant by the sign test."""
 
 
 def no_gain(
@@ -45,9 +47,14 @@ def no_gain(
         return [AggregateFinding("uncertain_gain", template, harm=Harm.MINOR, **fields)]
     verdict = "not reliably better than" if is_ahead else "no better than"
     advice = "Do not rely on it; try another model (see `foldwise list`) or more data."
+    if is_ahead and sampling.units is not None and (units := len(sampling.shares)) < _FEW_UNITS:
+        advice = (
+            f"The test has only {units} independent periods or groups, so even a large gain can "
+            "look like chance. Test on more of them before you rely on the model or reject it."
+        )
     if has_signal:
         advice = (
-            "It has found a real pattern, but the noise in its predictions outweighs that. Try a "
+            "The features do carry some signal, but this model adds more noise than that. Try a "
             "simpler model or a stronger penalty."
         )
     harm = Harm.SERIOUS
