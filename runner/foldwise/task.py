@@ -78,6 +78,8 @@ class ColumnUse(NamedTuple):
     """The columns whose values are labels, even if they look like numbers."""
     complete: Columns = ()
     """The columns in which a missing number or date drops its row."""
+    sums_target: bool = False
+    """Whether it adds up the target over rows, so that a constant one counts them."""
 
 
 class Recipe(Settings):

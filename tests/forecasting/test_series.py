@@ -186,3 +186,10 @@ def test_a_column_that_restates_the_horizon_is_no_weak_spot():
     frame["y"] *= np.where(frame["month"] == 12, noise, 1)
     found = run(frame, "features.drop=[month]", horizon=12)
     assert not found.path.joinpath("worst_subgroup.csv").exists()
+
+
+def test_a_target_of_ones_counts_the_rows_of_each_period():
+    frame = shops(1, 30).assign(y=1)
+    events = frame.loc[frame.index.repeat(1 + frame.index % 3)]
+    found = run(events, "forecast.duplicates=sum", "split.folds=1", model="seasonal_naive")
+    assert found.predictions["actual"].tolist() == [1, 2, 3, 1, 2, 3]

@@ -51,6 +51,7 @@ def load_data(
     only: tuple[str, ...] | None = None,
     codes: tuple[str, ...] = (),
     complete: tuple[str, ...] = (),
+    sums_target: bool = False,
 ) -> Cleaned:
     """Read and clean a dataset.
 
@@ -66,6 +67,7 @@ def load_data(
         only: If given, the only features that a model may use.
         codes: Columns of levels or groups, whose distinct values must not be merged by parsing.
         complete: Columns in which a missing number or date drops the row.
+        sums_target: Whether the target will be added up over rows, and so may be constant.
     """
     main = parse_file(dataset, cleaning, data_dir, limits, frame, codes)
     ledger = main.ledger
@@ -87,7 +89,8 @@ def load_data(
     _finish(main, checked, used, ticks, complete)
     if len(ledger.frame) < len(main.raw):
         ranges = number_ranges(ledger.frame, used)
-    checks.check_target_varies(ledger, named)
+    if not sums_target:
+        checks.check_target_varies(ledger, named)
     is_amount = named.target is not None and column_kind(ledger.frame[named.target]) == "number"
     if is_amount and named.user is None and dataset.footer != 0:
         refuse_inner_total(main.table, main.raw, ledger.frame[named.target])

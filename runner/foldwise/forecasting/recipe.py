@@ -114,7 +114,8 @@ class ForecastRecipe(Recipe):
     def column_use(self) -> ColumnUse:
         features = self.features
         only = None if features.include is None else (*features.include, *self.forecast.known)
-        return ColumnUse(only, features.drop, features.level_columns)
+        is_summed = self.forecast.duplicates == "sum"
+        return ColumnUse(only, features.drop, features.level_columns, sums_target=is_summed)
 
     @property
     def data_key(self) -> Hashable:
