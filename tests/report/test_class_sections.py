@@ -7,6 +7,7 @@ from scipy.special import logit
 from sklearn.metrics import auc, confusion_matrix
 
 import foldwise
+from foldwise.report.content.gain import gain_sentence
 from foldwise.report.outline import outline
 from foldwise.report.privacy import report_view
 from foldwise.report.wording import percent
@@ -120,3 +121,8 @@ def test_with_a_tuned_threshold_the_matrix_is_that_of_the_test_scores():
     assert hits / (hits + alarms) == pytest.approx(score(result, "precision"))
     assert hits / (hits + misses) == pytest.approx(score(result, "recall"))
     assert "What if the threshold changed?" in found
+
+
+def test_a_baseline_that_flags_every_row_is_not_said_to_win_on_recall():
+    result = run(table(strength=2), "decision.costs={false_negative:10}")
+    assert "though" not in gain_sentence(report_view(result, True))

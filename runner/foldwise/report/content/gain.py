@@ -51,7 +51,8 @@ def _disagreement(run: FolderView) -> str:
     worse = [
         metric
         for metric in run.headline_metrics
-        if metric.name in ours.keys() & theirs.keys()
+        # Flagging every row wins on recall, and flagging hardly any wins on precision.
+        if metric.name in (ours.keys() & theirs.keys()) - {"precision", "recall"}
         and not isinstance(metric, UnknownMetric)
         and metric.loss(ours[metric.name]["value"]) > metric.loss(theirs[metric.name]["value"])
     ]
