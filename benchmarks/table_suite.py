@@ -64,7 +64,7 @@ TUNING = [
     Table("AER/RecreationDemand", "trips"),
     Table("modeldata/tate_text", "year", dropped="id"),
     # Many levels.
-    Table("mlmRev/star", "math", dropped="read", codes="id sch tch"),
+    Table("mlmRev/star", "math", dropped="id read", codes="sch tch"),
     Table("lme4/InstEval", "y", codes="s d dept", most_rows=30_000),
     Table("lme4/VerbAgg", "r2", dropped="resp", codes="id"),
     Table(

@@ -7,6 +7,9 @@ import pandas as pd
 import pytest
 
 import foldwise
+from foldwise.tabular.learners import portfolio
+from foldwise.tabular.learners.stopping import Schedule
+from tests.tabular.samples import shops
 
 TESTS = Path(__file__).parents[1]
 TARGETS = ["price", "sold", "grade", "visits"]
@@ -82,6 +85,19 @@ def test_the_query_predicts_as_the_run_does(fit, agrees, case):
     frame = homes(300, 0).drop(columns=[name for name in TARGETS if name != target])
     expected = agrees(fit(frame, target, *overrides), new_homes())
     assert expected["predicted"].notna().mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    "model", [f"{BOOSTING} model.max_iter=30", "model=auto model.effort=quick"]
+)
+def test_the_effects_of_many_levels_are_exported(fit, agrees, monkeypatch, model):
+    monkeypatch.setattr(portfolio, "kernel_members", lambda *given: [])
+    monkeypatch.setitem(portfolio._SCHEDULES, "quick", Schedule(10, 0.3))
+    frame = shops(1200, 120, slopes=0.7)[0]
+    frame["y"] += frame["x"] * frame["z"]  # This leaves something for the trees to learn.
+    new = shops(200, 130, seed=1)[0].drop(columns="y")
+    new.loc[:3, "shop"], new.loc[4:5, "x"] = [None, "SHOP 7", "shop 7", ""], [1e3, -1e3]
+    agrees(fit(frame, "y", *model.split()), new)
 
 
 @pytest.mark.parametrize(

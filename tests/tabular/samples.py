@@ -87,3 +87,14 @@ def correlated(rows, columns, seed):
     X = random.normal(size=(rows, columns)) + 2 * random.normal(size=(rows, 1))
     y = X[:, :3].sum(axis=1) + random.normal(size=rows) + 7
     return X * 10.0 ** random.integers(-2, 3, columns) + 3, y
+
+
+def shops(rows=2400, count=200, seed=0, slopes=0.0, confounding=0.0):
+    """Each shop has an effect, and perhaps its own slope in `x`. The noise is 0.5."""
+    effects, own_slopes = np.random.default_rng(99).normal(size=(2, count))
+    random = np.random.default_rng(seed)
+    shop = random.integers(count, size=rows)
+    x, z = random.normal(size=rows) + confounding * effects[shop], random.uniform(-2, 2, rows)
+    truth = effects[shop] + (1 + slopes * own_slopes[shop]) * x + 2 * np.sin(2 * z)
+    frame = pd.DataFrame({"shop": [f"Shop {number}" for number in shop], "x": x, "z": z})
+    return frame.assign(y=truth + random.normal(0, 0.5, rows)), truth

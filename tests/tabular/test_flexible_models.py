@@ -13,11 +13,13 @@ from sklearn.linear_model import Ridge
 import foldwise
 from foldwise.core.context import Context
 from foldwise.core.folds import Fold
-from foldwise.tabular.kernels.symmetric_trees import grow_tree
+from foldwise.tabular.estimators.ensemble import within_band
+from foldwise.tabular.kernels.symmetric_trees import find_leaves, grow_tree
 from foldwise.tabular.learners import stacking
 from foldwise.tabular.learners.additive import Additive
 from foldwise.tabular.learners.base import Problem
 from foldwise.tabular.learners.kernel import _matern
+from foldwise.tabular.learners.weighting import Weighting
 from foldwise.tabular.models.base import FittedModel
 from foldwise.tabular.models.gradient_boosting import GradientBoosting
 from tests.tabular.samples import design, run, score
@@ -85,7 +87,7 @@ def test_the_held_out_lines_are_those_of_fits_without_the_rows():
     frame, _ = curved(200)
     given = design(frame[["b"]].to_numpy(), frame["y"].to_numpy())
     problem = Problem.with_folds(given, Context(), 5)
-    learner, held_out = Additive(knots=0).learn(problem)
+    learner, held_out = Additive(knots=0).fit(problem).result()
     Z = (given.X - learner.centres) / learner.units
     # The penalty is read back from how far the whole fit's slope was shrunk.
     alpha = (Z[:, 0] @ problem.response) / learner.coefficients[0, 1] - len(Z)
@@ -143,7 +145,7 @@ def test_under_a_time_order_the_latest_rows_are_learnt_too():
     assert fitted.predict(X)[-1] == pytest.approx(25, abs=1.5)
 
 
-def test_boosting_on_thousands_of_levels_uses_their_means():
+def test_boosting_on_thousands_of_levels_uses_their_effects():
     random = np.random.default_rng(0)
     code = random.integers(3000, size=12_000)
     y = random.normal(size=3000)[code] + random.normal(0, 0.3, len(code))
@@ -161,7 +163,7 @@ def test_a_symmetric_tree_takes_the_best_cut_at_each_depth(seed):
     binned = random.integers(6, size=(4, 80)).astype(np.uint8)
     gradients, weights = random.normal(size=(2, 80)), random.uniform(0, 2, 80)
     splits, every = np.zeros((3, 2), np.int32), np.tile(np.arange(4), (3, 1))
-    found = grow_tree(binned, np.full(4, 6), gradients, weights, every, 2.0, splits)
+    grow_tree(binned, np.full(4, 6), gradients, weights, every, 2.0, splits)
     leaves = np.zeros(80, int)
 
     def gain(column, cut):
@@ -174,7 +176,7 @@ def test_a_symmetric_tree_takes_the_best_cut_at_each_depth(seed):
             max(gain(c, k) for c in range(4) for k in range(5))
         )
         leaves = 2 * leaves + (binned[column] > cut)
-    assert_array_equal(found, leaves)
+    assert_array_equal(find_leaves(binned, splits), leaves)
 
 
 def test_the_kernel_is_materns():
@@ -216,7 +218,7 @@ def test_auto_replays_on_other_cores_and_resumes_member_by_member(
     with pytest.raises(KeyboardInterrupt):
         run(frame, "model=auto", "split=holdout", "jobs=1", "output.dir=out")
     foldwise.resume("out", ["jobs=2"], data=frame)
-    assert len(calls) == len(done.members) + 1
+    assert sorted(calls) == sorted([*set(calls), calls[3]])  # Only that one was begun twice.
     assert tables_in("out") == tables_in(done.path)
 
 
@@ -237,6 +239,45 @@ def test_auto_learns_a_threshold_from_its_own_inner_folds(monkeypatch):
     assert len(fits) == 1
     # Under true probabilities the least cost is at 1 / (1 + 4).
     assert done.decision["threshold"][0] == pytest.approx(0.2, abs=0.07)
+
+
+def test_auto_finds_what_lies_between_nearly_collinear_columns():
+    """As in a spectrum: every column is mostly one common level, and small differences count."""
+    random = np.random.default_rng(0)
+    level, a, b = random.normal(size=(3, 400))
+    waves = np.linspace(0, 3, 12)
+    X = level[:, None] + 0.05 * (np.outer(a, np.sin(waves)) + np.outer(b, np.cos(3 * waves)))
+    frame = pd.DataFrame(X).add_prefix("x").assign(y=a * b + random.normal(0, 0.1, 400))
+    assert score(run(frame, *FLEXIBLE["auto"], "split=holdout"), "r2") > 0.9
+
+
+def test_a_smooth_member_cannot_stray_far_from_the_trees_on_a_new_row():
+    random = np.random.default_rng(0)
+    y = random.normal(size=500)
+    trees, smooth = y + random.normal(0, 0.5, (2, 500))
+    weighting = Weighting(design(np.zeros((500, 1)), y), np.arange(500))
+    band = weighting.band(smooth, trees)
+    assert band == pytest.approx([-2, 2], abs=0.4)  # 2.9 standard deviations of their difference.
+    assert_allclose(within_band(np.array([1.0, 99.0]), np.zeros(2), band), [1, band[1]])
+    # A member that is exact keeps all of its held-out estimates.
+    assert_array_equal(within_band(y, trees, weighting.band(y, trees)), y)
+
+
+def test_members_are_weighted_inversely_to_the_variances_of_their_errors():
+    random = np.random.default_rng(0)
+    y = random.normal(size=20_000)
+    members = [y + random.normal(0, spread, len(y)) for spread in (1, 2, 30)]
+    shares = Weighting(design(np.zeros((len(y), 1)), y), np.arange(len(y))).shares(members, 0)
+    assert_allclose(shares, [0.8, 0.2, 0], atol=0.03)
+
+
+@pytest.mark.parametrize(
+    ("rows", "most", "folds", "held_out"),
+    [(40_000, 5, 5, 8000), (50_000, 5, 4, 5000), (10**6, 5, 2, 20_000), (10**6, 1, 1, 20_000)],
+)
+def test_a_long_table_keeps_its_rows_and_its_bagging(rows, most, folds, held_out):
+    problem = Problem.with_folds(design(np.zeros((rows, 1)), np.arange(rows)), Context(), most)
+    assert [len(fold.test) for fold in problem.folds] == [held_out] * folds
 
 
 def test_a_tampered_booster_is_refused():

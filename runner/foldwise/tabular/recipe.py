@@ -83,7 +83,8 @@ class TabularRecipe(Recipe):
         features = self.features
         if not self.model.number_target().predicts_mean:
             features = replace(features, target_estimate="median")
-        features = features.for_model(sum(self.model.groups.values(), ()), self.leading_columns)
+        groups = sum(self.model.groups.values(), ())
+        features = features.for_model(groups, self.leading_columns, self.model.fits_many_levels)
         features = features.with_centring(self.model.centres_products)
         return self.model.suited(features)
 

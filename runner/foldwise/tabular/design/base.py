@@ -45,6 +45,8 @@ class Term(NamedTuple):
     """Whether it holds each row's group number, for a model with fixed or random effects."""
     gaps_of: str = ""
     """For a missing-value indicator, the name of the term whose missing values it marks."""
+    levels: int = 0
+    """For the group number of a text column with many levels, how many there are."""
 
     @property
     def key(self) -> tuple[str, str]:

@@ -26,6 +26,11 @@ def dense(X: Matrix) -> Floats:
     return X if isinstance(X, np.ndarray) else np.asarray(X.toarray(order="F"))
 
 
+def column_of(X: Matrix, position: int) -> Floats:
+    """Return one term of `X` as a vector."""
+    return dense(X[:, position : position + 1])[:, 0]
+
+
 def row_blocks(X: Matrix, least: int = 1024) -> Iterator[tuple[slice, Matrix]]:
     """Iterate over `X` in blocks that fit in the processor's cache, each of at least `least`
     rows."""

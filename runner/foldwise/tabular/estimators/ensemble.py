@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -23,6 +24,8 @@ class Member(NamedTuple):
     weight: float
     scale: ResponseScale
     learner: Learner
+    band: Sequence[float] | None = None
+    """How far its estimate may fall below that of the first member, and rise above it."""
 
 
 @dataclass(frozen=True)
@@ -38,8 +41,8 @@ class Ensemble(FittedModel):
     @classmethod
     def from_fields(cls, fields: State, trust: bool) -> FittedModel:
         members = [
-            Member(
-                own["weight"], ResponseScale.restore(own["scale"]), Learner.restore(own["learner"])
+            Member(**own)._replace(
+                scale=ResponseScale.restore(own["scale"]), learner=Learner.restore(own["learner"])
             )
             for own in fields["members"]
         ]
@@ -60,14 +63,20 @@ class Ensemble(FittedModel):
         return self.predict_encoded(EncodedRows(X))
 
     def predict_encoded(self, rows: EncodedRows) -> Floats:
-        estimates = [m.weight * m.scale.estimates(m.learner.margins(rows)) for m in self.members]
+        each = [m.scale.estimates(m.learner.margins(rows)) for m in self.members]
+        pairs = zip(self.members, each, strict=True)
+        estimates = [m.weight * within_band(own, each[0], m.band) for m, own in pairs]
         return sharpened(np.sum(estimates, axis=0), self.sharpness)
 
     def to_sql(self, rows: SqlRows) -> list[Sql]:
-        members = [
-            [float(m.weight) * own for own in m.scale.sql_estimates(m.learner.to_sql(rows))]
-            for m in self.members
-        ]
+        members: list[list[Sql]] = []
+        for member in self.members:
+            each = member.scale.sql_estimates(member.learner.to_sql(rows))
+            if not members:
+                first = each[0].named("estimate") if len(self.members) > 1 else each[0]
+            elif member.band:
+                each = [first + maths.clipped(each[0] - first, *member.band)]
+            members.append([float(member.weight) * own for own in each])
         estimates = [total(rows.query, own) for own in zip(*members, strict=True)]
         if self.sharpness == 1:
             return estimates
@@ -79,10 +88,15 @@ class Ensemble(FittedModel):
 
     def state(self) -> State:
         members = [
-            {"weight": weight, "scale": scale.state(), "learner": learner.state()}
-            for weight, scale, learner in self.members
+            own._asdict() | {"scale": own.scale.state(), "learner": own.learner.state()}
+            for own in self.members
         ]
         return {"kind": self.name, "members": members, "sharpness": self.sharpness}
+
+
+def within_band(estimates: Floats, first: Floats, band: Sequence[float] | None) -> Floats:
+    """Clip `estimates` to a `band` around the `first` member's."""
+    return estimates if band is None else estimates.clip(first + band[0], first + band[1])
 
 
 def sharpened(probabilities: Floats, power: float) -> Floats:

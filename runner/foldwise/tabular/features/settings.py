@@ -15,6 +15,7 @@ from foldwise.core.results import State
 from foldwise.tabular.features.formula import columns_in, parse_terms
 from foldwise.tabular.features.steps.base import FeatureStep
 from foldwise.tabular.features.steps.groups import NumberGroups
+from foldwise.tabular.features.steps.many_levels import NumberManyLevels
 
 DatePart = Literal["year", "quarter", "month", "day", "weekday", "hour", "elapsed"]
 _BUILT_IN_STEPS = sorted(
@@ -105,24 +106,31 @@ class Features(Settings):
         changes: State = {"centre_products": default}
         return replace(self, **changes) if has_products and own["centre_products"] is None else self
 
-    def for_model(self, groups: Columns, stated: Columns) -> Features:
-        """A copy that also uses a model's `stated` columns, and its `groups` as group numbers."""
-        if not groups and not stated:
+    def for_model(self, groups: Columns, stated: Columns, fits_levels: bool = False) -> Features:
+        """A copy that also uses a model's `stated` columns, and its `groups` as group numbers.
+
+        If the model `fits_levels`, it gets group numbers in place of target means too.
+        """
+        if not groups and not stated and not fits_levels:
             return self
         changes: State = {"categorical": (*self.categorical, *groups)}
-        changes |= {"groups": groups, "of_model": stated}
+        changes |= {"groups": groups, "of_model": stated, "fits_levels": fits_levels}
         return _with_steps(_ForModel, self.outside_steps)(**vars(self) | changes)
 
     @property
     def steps(self) -> list[FeatureStep]:
         """The feature steps in order, each built from its own keys."""
         chain = sorted([*_BUILT_IN_STEPS, *self.outside_steps], key=lambda step: step.position)
-        return [step(**{k.name: getattr(self, k.name) for k in fields(step)}) for step in chain]
+        return list(map(self._step, chain))
+
+    def _step(self, step: type[FeatureStep]) -> FeatureStep:
+        return step(**{key.name: getattr(self, key.name) for key in fields(step)})
 
 
 class _ForModel(Features):
     groups: Columns
     of_model: Columns
+    fits_levels: bool
 
     @property
     def included(self) -> Columns | None:
@@ -141,6 +149,8 @@ class _ForModel(Features):
     @property
     def steps(self) -> list[FeatureStep]:
         steps = [*super().steps, NumberGroups(groups=self.groups)]
+        if self.fits_levels:
+            steps.append(self._step(NumberManyLevels))
         return sorted(steps, key=lambda step: step.position)
 
 

@@ -27,6 +27,8 @@ class Likelihood:
     weights: Floats | None
     offset: Floats | None
     """The logarithm of each row's exposure."""
+    known: Floats | None = None
+    """What another part of the model adds to the linear predictor, with the shape of `y`."""
 
     @classmethod
     def of(
@@ -183,6 +185,8 @@ class Likelihood:
         eta = block.times(self.by_output(coefficients))
         if self.offset is not None:
             eta += self.offset[block.rows]
+        if self.known is not None:
+            eta += self.known[:, block.rows]
         return eta
 
 

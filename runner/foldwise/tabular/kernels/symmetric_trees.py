@@ -15,8 +15,8 @@ def grow_tree(
     candidates: Integers,
     l2: float,
     splits: Integers,
-) -> Integers:
-    """Grow one tree into `splits`, and return each row's leaf.
+) -> None:
+    """Grow one tree into `splits`.
 
     `splits` has a row per depth: the column, and the last bin that goes left. `binned` is columns
     by rows, and `sizes` holds each column's number of bins. `gradients` is outputs by rows, already
@@ -46,7 +46,6 @@ def grow_tree(
         chosen, cut = binned[splits[depth, 0]], splits[depth, 1]
         for row in range(len(leaves)):
             leaves[row] = 2 * leaves[row] + (chosen[row] > cut)
-    return leaves
 
 
 @subroutine
@@ -62,15 +61,26 @@ def _add_gains(sums: Floats, totals: Floats, l2: float, gains: Floats) -> None:
 
 
 @kernel
+def find_leaves(binned: Integers, splits: Integers) -> Integers:
+    """Return the leaf that each row reaches in the tree of `splits`."""
+    return _leaves(binned, splits)
+
+
+@subroutine
+def _leaves(binned: Integers, splits: Integers) -> Integers:
+    leaves = np.zeros(binned.shape[1], np.uint8)
+    for depth in range(len(splits)):
+        chosen, cut = binned[splits[depth, 0]], splits[depth, 1]
+        for row in range(len(leaves)):
+            leaves[row] = 2 * leaves[row] + (chosen[row] > cut)
+    return leaves
+
+
+@kernel
 def add_trees(binned: Integers, splits: Integers, values: Floats, margins: Floats) -> None:
     """Add to `margins`, outputs by rows, the `values` of the leaves that each row reaches."""
-    leaves = np.empty(binned.shape[1], np.uint8)
     for tree in range(len(splits)):
-        leaves[:] = 0
-        for depth in range(splits.shape[1]):
-            chosen, cut = binned[splits[tree, depth, 0]], splits[tree, depth, 1]
-            for row in range(len(leaves)):
-                leaves[row] = 2 * leaves[row] + (chosen[row] > cut)
+        leaves = _leaves(binned, splits[tree])
         for output in range(len(margins)):
             for row in range(len(leaves)):
                 margins[output, row] += values[tree, output, leaves[row]]

@@ -7,9 +7,9 @@ outputs, on the scale of the family's link.
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from foldwise.core.arrays import Floats, Integers
 from foldwise.core.context import Context
@@ -30,7 +30,10 @@ from foldwise.targets.families import Family, Tweedie
 
 GAUSSIAN = Tweedie("identity", 0)
 _ROWS_PER_FOLD = 8000
-"""With more than this many rows for each inner fold asked for, one holdout is used instead."""
+"""With more than this many rows for each inner fold asked for, only some folds are fitted."""
+_LONG_FOLDS, _LONG_HOLDOUT = (10, 50), 20_000
+"""Such a table is cut into a number of folds in this range, each of about this many rows. That is
+enough to choose rounds and weights, and leaves nearly all the rows to learn from."""
 _GRID = 2.0**-14
 """The standardised response is rounded to this, so that a change of units alters no split."""
 
@@ -60,6 +63,36 @@ class Learner(Storable):
 
     def state(self) -> State:
         return {"kind": self.name} | {k: v for k, v in vars(self).items() if not k.startswith("_")}
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        """The learner whose `state` this is. A field that is a state itself is another learner."""
+        inner = {key: Learner.restore(own) for key, own in state.items() if isinstance(own, dict)}
+        return super().restore(state | inner)
+
+
+@dataclass(frozen=True)
+class Sum(Learner):
+    """Two learners whose margins are added."""
+
+    name = "sum"
+
+    first: Learner
+    second: Learner
+
+    def margins(self, rows: EncodedRows) -> Floats:
+        return self.first.margins(rows) + self.second.margins(rows)
+
+    def to_sql(self, rows: SqlRows) -> list[Sql]:
+        pairs = zip(self.first.to_sql(rows), self.second.to_sql(rows), strict=True)
+        return [first + second for first, second in pairs]
+
+    def check(self) -> None:
+        self.first.check()
+        self.second.check()
+
+    def state(self) -> State:
+        return {"kind": self.name, "first": self.first.state(), "second": self.second.state()}
 
 
 @dataclass(frozen=True)
@@ -137,6 +170,11 @@ class Problem:
     """Whether to refit on all rows, because the folds' fits miss too many rows or the latest ones.
     """
     seed: int
+    base: Learner | None = field(default=None, kw_only=True)
+    """An earlier model, to whose margins a learner adds its own."""
+    offsets: tuple[Floats, ...] = field(default=(), kw_only=True)
+    """The margins of `base` for every row: as fitted to the training rows of each fold in turn, and
+    then to all the rows."""
 
     @classmethod
     def of(cls, design: Design, context: Context) -> Problem:
@@ -155,12 +193,16 @@ class Problem:
 
     @classmethod
     def with_folds(cls, design: Design, context: Context, most: int) -> Problem:
-        """Make a problem with up to `most` inner folds. A long table holds out a tenth."""
-        is_long = len(design.rows) > _ROWS_PER_FOLD * most
-        folds = context.inner_folds(design.rows, 10 if is_long else max(most, 5))
-        is_ordered = any(len(fold.pool) < len(design.rows) for fold in folds)
-        # The last folds of a time order have the most rows, and the latest.
-        folds = folds[-1 if is_long else -min(most, 2) if is_ordered else -most :]
+        """Make a problem with up to `most` inner folds, and at least a third as many."""
+        size, count, fitted = len(design.rows), max(most, 5), most
+        if is_long := size > _ROWS_PER_FOLD * most:
+            count = int(np.clip(size // _LONG_HOLDOUT, *_LONG_FOLDS))
+            fitted = max(_ROWS_PER_FOLD * most * most // size, -(-most // 3))
+        folds = context.inner_folds(design.rows, count)
+        if is_ordered := any(len(fold.pool) < size for fold in folds):
+            # The last folds of a time order have the most rows, and the latest.
+            fitted = 1 if is_long else min(most, 2)
+        folds = folds[-fitted:]
         positions = [InnerFold(*map(design.rows.searchsorted, (f.train, f.test))) for f in folds]
         return replace(
             cls.of(design, context),
@@ -194,6 +236,36 @@ class Problem:
             means = np.maximum(means, 0.5 / len(self.weights))  # A class may have no row.
         return self.family.linear(means[:, None])[:, 0]
 
+    @cached_property
+    def level_terms(self) -> Integers:
+        """The terms that hold the level numbers of a text column."""
+        return np.flatnonzero([term.levels for term in self.terms])
+
+    def with_base(self, learner: Learner) -> Learner:
+        """Complete a `learner` that was fitted to what `base` leaves."""
+        return learner if self.base is None else Sum(self.base, learner)
+
+    def first_margins(self, fold: int) -> Floats:
+        """The margins of every row before a learner adds its own, for the fold of this number.
+
+        The number after the last fold's stands for a fit to all the rows.
+        """
+        if self.offsets:
+            return np.asarray(self.start + self.offsets[fold])
+        return np.broadcast_to(self.start, (len(self.response), len(self.start)))
+
+    @cached_property
+    def first_held_out(self) -> Floats:
+        """The `first_margins` of the rows `tested`."""
+        parts = [self.first_margins(number)[fold.test] for number, fold in enumerate(self.folds)]
+        return np.concatenate([np.empty((0, len(self.start))), *parts])
+
+    def pearson(self, rows: Integers, eta: Floats) -> float:
+        """Return Pearson's statistic of some rows, given their margins as outputs by rows."""
+        means = self.family.means(eta)
+        squares = (self.y[:, rows] - means) ** 2 / np.maximum(self.family.variance(means), 1e-12)
+        return float(squares.sum(axis=0) @ self.weights[rows])
+
     def loss(self, rows: Integers, margins: Floats) -> float:
         """Return half the deviance of some rows, up to a constant."""
         with np.errstate(all="ignore"):
@@ -215,11 +287,14 @@ class Problem:
         deviances = family.deviances(self.y[:, rows], family.means(start.T)).sum(axis=0)
         return float(self.loss(rows, start) - deviances @ self.weights[rows] / 2)
 
-    def likelihood(self, rows: Integers, columns: Floats) -> Likelihood:
-        """Return the likelihood of `rows` on unscaled `columns`, of which the first is constant."""
+    def likelihood(self, rows: Integers, columns: Floats, known: Floats | None) -> Likelihood:
+        """Return the likelihood of `rows` on unscaled `columns`, of which the first is constant.
+
+        `known` is added to the margins, and has the shape (outputs, rows).
+        """
         matrix = StandardMatrix.of_columns(columns[:, 1:])
         y = self.family.padded(self.y[:, rows])
-        return Likelihood(matrix, self.family, y, self.weights[rows], None)
+        return Likelihood(matrix, self.family, y, self.weights[rows], None, known)
 
     def on_log_scale(self) -> Problem | None:
         """If the target is a right-skewed number, return the problem for `log(y - shift)`.

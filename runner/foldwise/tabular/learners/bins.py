@@ -10,10 +10,13 @@ from foldwise.core.binning import spread_sample
 from foldwise.core.lazy import np
 from foldwise.tabular.design.base import Term
 from foldwise.tabular.design.encoded import UNSEEN, CategoricalColumn, EncodedRows
-from foldwise.tabular.design.matrices import Matrix, dense
+from foldwise.tabular.design.matrices import column_of
 
 _SAMPLE = 100_000
 """The most rows that bin edges are estimated from: about 400 for each of 255 bins."""
+_MOST_LEVELS = 100
+"""Trees tell apart this many levels of a column, the most common. The others share the code 0 with
+unseen levels. Five times as many took longer and predicted no better."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class Bins:
         """Find up to `most` quantile bins per term. `offset`, from 0 to 1, shifts the quantiles."""
         X, blocks = rows.X, {own.positions[0]: len(own.levels) for own in rows.categorical}
         in_block = {first + step for first, count in blocks.items() for step in range(1, count)}
+        blocks |= {at: min(t.levels, _MOST_LEVELS) + 1 for at, t in enumerate(terms) if t.levels}
         names = {term.name for term in terms}
         flags = {t.gaps_of: position for position, t in enumerate(terms) if t.gaps_of in names}
         kept = sorted(set(range(len(terms))) - in_block - set(flags.values()))
@@ -44,7 +48,7 @@ class Bins:
         edges, sample = np.full((len(kept), most), np.inf), spread_sample(X.shape[0], _SAMPLE)
         for row, position in zip(edges, kept, strict=True):
             if position not in blocks:
-                own = _edges(_term(X, position)[sample], most, offset)
+                own = _edges(column_of(X, position)[sample], most, offset)
                 row[: len(own)] = own
         return cls(np.array(kept), np.array([blocks.get(p, 0) for p in kept]), gap_terms, edges)
 
@@ -59,12 +63,15 @@ class Bins:
         binned = np.empty((X.shape[0], len(self.terms)), np.float32)
         columns = zip(binned.T, self.terms, self.levels, self.gap_terms, self.edges, strict=True)
         for out, term, levels, gap_term, edges in columns:
-            if levels:
+            if term in categorical:
                 out[:] = _known_codes(categorical[term])
+            elif levels:
+                codes = column_of(X, term) + 1
+                out[:] = np.where(codes < levels, codes, 0)
             else:
-                out[:] = edges.searchsorted(_term(X, term))
+                out[:] = edges.searchsorted(column_of(X, term))
             if gap_term >= 0:
-                out[_term(X, gap_term) > 0] = np.nan
+                out[column_of(X, gap_term) > 0] = np.nan
         return np.asarray(binned)
 
 
@@ -75,10 +82,6 @@ def _known_codes(column: CategoricalColumn) -> Floats:
     """
     placeholder = np.rint(column.shares @ np.arange(len(column.levels), dtype=float))
     return np.where(column.codes == UNSEEN, placeholder, column.codes)
-
-
-def _term(X: Matrix, position: int) -> Floats:
-    return dense(X[:, position : position + 1])[:, 0]
 
 
 def _edges(values: Floats, most: int, offset: float) -> Floats:

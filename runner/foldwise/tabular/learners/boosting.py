@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from importlib import import_module
@@ -17,12 +18,13 @@ from foldwise.core.lazy import np
 from foldwise.core.results import Output, State, aggregate_line
 from foldwise.core.sql.values import Sql, total
 from foldwise.core.wording import counted
+from foldwise.tabular.design.base import Term
 from foldwise.tabular.design.encoded import EncodedRows
 from foldwise.tabular.estimators.fitting import one_thread
 from foldwise.tabular.estimators.tampering import check_booster
 from foldwise.tabular.learners.base import GAUSSIAN, InnerFold, Learner, LearnerResult, Problem
 from foldwise.tabular.learners.bins import Bins
-from foldwise.tabular.learners.stopping import grown
+from foldwise.tabular.learners.stopping import Schedule, grown
 from foldwise.tabular.sql.boosters import booster_margins
 from foldwise.tabular.sql.terms import SqlRows
 from foldwise.tabular.sql.trees import check_size
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
     from xgboost import Booster, DMatrix
 
 _REINSTALL = "pip install --force-reinstall --no-deps xgboost"
+_BINS = 255
 _LONGEST_STEP = 2
 """The most that a leaf may add on a log or logit scale, where a Newton step can overshoot."""
 _FIXED_PARAMETERS = {
@@ -46,9 +49,11 @@ _FIXED_PARAMETERS = {
     "gamma": 0,
     "alpha": 0,
     "base_score": 0.5,
-    "max_bin": 256,
+    "max_bin": _BINS + 1,
     # A column with this many levels or more is split into groups, and not one level at a time.
     "max_cat_to_onehot": 4,
+    # A split that may group any number of levels overfits the rare ones.
+    "max_cat_threshold": 4,
     # XGBoost's random state is per thread, and each round may run on a different thread.
     "seed_per_iteration": True,
     "nthread": 1,
@@ -60,8 +65,7 @@ _FIXED_PARAMETERS = {
 class Boosting(NamedTuple):
     """The settings of an XGBoost booster."""
 
-    rounds: int
-    learning_rate: float
+    schedule: Schedule
     leaves: int
     depth: int | None = None
     least_rows: float = 20
@@ -69,12 +73,10 @@ class Boosting(NamedTuple):
     row_share: float = 1
     column_share: float = 1
     """The share of the columns that each split may choose from."""
-    bins: int = 255
-    levels_per_split: int = 4
 
     def learn(self, problem: Problem, jobs: int = 1) -> LearnerResult:
         begin = partial(_Booster, self, problem)
-        boosters, rounds, held_out = grown(problem, begin, self.rounds, self.learning_rate, jobs)
+        boosters, rounds, held_out = grown(problem, begin, self.schedule, jobs)
         return LearnerResult(BoostedTrees.of(boosters, rounds, problem.start), held_out)
 
 
@@ -83,12 +85,12 @@ class _Booster:
 
     def __init__(self, settings: Boosting, problem: Problem, fold: InnerFold, number: int) -> None:
         # Each fold gets different bin edges, which smooths the average of their predictions.
-        offset = (number + 0.5) / len(problem.folds)
-        self.bins = Bins.of(problem.encoded, problem.terms, settings.bins, offset)
-        binned, self._start, self._done = self.bins.apply(problem.encoded), problem.start, count()
-        self._train = _matrix(binned[fold.train], self.bins, self._start)
+        offset = (number + 0.5) / len(problem.folds) % 1
+        self.bins = Bins.of(problem.encoded, problem.terms, _BINS, offset)
+        binned, first = self.bins.apply(problem.encoded), problem.first_margins(number)
+        self._train, self._test = (_matrix(binned[rows], self.bins, first[rows]) for rows in fold)
         self._train.set_info(label=problem.response[fold.train], weight=problem.weights[fold.train])
-        self._test = _matrix(binned[fold.test], self.bins, self._start)
+        self._done = count()
         parameters = _parameters(settings, problem) | {"seed": problem.seed + number}
         self._objective = None
         if derivatives := problem.derivatives(fold.train):
@@ -115,8 +117,7 @@ def _xgboost() -> ModuleType:
         raise FitError(f"This model needs XGBoost, which cannot be loaded. Run: {fix}") from error
 
 
-def _matrix(binned: Floats, bins: Bins, start: Floats) -> DMatrix:
-    margins = np.tile(start, (len(binned), 1))
+def _matrix(binned: Floats, bins: Bins, margins: Floats) -> DMatrix:
     matrix: DMatrix = _xgboost().DMatrix(
         binned, base_margin=margins, feature_types=bins.kinds, enable_categorical=True, nthread=1
     )
@@ -139,7 +140,7 @@ def _parameters(settings: Boosting, problem: Problem) -> State:
     return {
         **_FIXED_PARAMETERS,
         **objective,
-        "eta": settings.learning_rate,
+        "eta": settings.schedule.learning_rate,
         "grow_policy": "lossguide",
         "max_leaves": settings.leaves,
         "max_depth": settings.depth or 0,
@@ -148,8 +149,6 @@ def _parameters(settings: Boosting, problem: Problem) -> State:
         "lambda": settings.l2 * row,
         "subsample": settings.row_share,
         "colsample_bynode": settings.column_share,
-        # A split that may group any number of levels overfits the rare ones.
-        "max_cat_threshold": settings.levels_per_split,
     }
 
 
@@ -240,13 +239,14 @@ class BoostedTrees(Learner):
                 f"{saved_by} saved. Run: pip install --upgrade xgboost"
             ) from error
 
-    def gains(self, width: int) -> Floats:
-        """Return each term's total gain. All the levels of a text column get the column's gain."""
-        gains = np.zeros(width)
+    def gains(self, terms: Sequence[Term]) -> Floats:
+        """Return each term's total gain. Each one-hot term gets the gain of its whole column."""
+        gains = np.zeros(len(terms))
         for booster in self._boosters:
             for name, gain in booster.get_score(importance_type="total_gain").items():
                 column = int(name.removeprefix("f"))
-                gains[self.terms[column] + np.arange(max(self.levels[column], 1))] += gain
+                first, levels = self.terms[column], self.levels[column]
+                gains[first : first + (levels if terms[first].indicator and levels else 1)] += gain
         return gains
 
     def describe(self, problem: Problem) -> Output:

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
-from foldwise.core.arrays import Floats, Integers
+from foldwise.core.arrays import Flags, Floats, Integers
 from foldwise.core.binning import spread_sample
 from foldwise.core.lazy import linalg, np
 from foldwise.tabular.design.encoded import EncodedRows
@@ -19,7 +19,9 @@ _QUANTILES = 33
 """How many quantiles of each term are stored, to interpolate its ranks."""
 _MOST_TERMS = 200
 """Only this many of the most relevant terms enter the kernel."""
-_PENALTIES = (0.003, 0.03, 0.2, 1.0, 5.0)
+_LEAST_VARIANCE = 1e-4
+"""Whitening adds this to the variance of each principal axis, so that it does not inflate noise."""
+_PENALTIES = (0.0003, 0.003, 0.03, 0.2, 1.0, 5.0)
 """The ridge penalties that the inner folds choose among."""
 
 
@@ -28,31 +30,32 @@ class KernelRidge(NamedTuple):
     """Each term's importance, from the boosters' gains."""
     landmarks: int
     """How many rows are sampled as centres of the kernel."""
-    reach: float = 1.5
+    reach: float
     """The kernel's length scale, in typical distances between rows."""
-    sharpness: float = 0.25
+    sharpness: float
     """Each term is scaled by its relevance to this power."""
+    whitens: bool = False
+    """Whether to decorrelate the terms, in place of taming their tails."""
     most_rows: int = 30_000
 
     def learn(self, problem: Problem, jobs: int = 1) -> LearnerResult:
         """Fit by least squares for any family, then calibrate the link on out-of-fold estimates."""
         rows = spread_sample(len(problem.response), self.most_rows)
-        machine = self._unfitted(problem, rows)
-        roots, means = (
-            np.sqrt(problem.weights[rows])[:, None],
-            problem.family.means(problem.start[:, None]),
-        )
-        K, Y = machine.similarities(problem.X[rows]) * roots, (problem.y[:, rows] - means).T * roots
-        among = _matern(machine.landmarks, machine.landmarks) + 1e-6 * np.eye(
-            len(machine.landmarks)
-        )
-        gram, products = K.T @ K, K.T @ Y
+        machine, roots = self._unfitted(problem, rows), np.sqrt(problem.weights[rows])[:, None]
+        K = machine.similarities(problem.X[rows]) * roots
+        gram, among = K.T @ K, _matern(machine.landmarks, machine.landmarks)
+        among += 1e-6 * np.eye(len(among))
+
+        def residuals(fold: int) -> Floats:
+            means = problem.family.means(problem.first_margins(fold)[rows].T)
+            return np.asarray((problem.y[:, rows] - means).T * roots)
+
         held_out = []
-        for fold in problem.folds:
-            others = np.isin(rows, fold.train, invert=True)
-            part = K[others]
-            own_gram, own_products = gram - part.T @ part, products - part.T @ Y[others]
-            paths = np.hstack([_solve(own_gram + p * among, own_products) for p in _PENALTIES])
+        for number, fold in enumerate(problem.folds):
+            is_trained = np.isin(rows, fold.train)
+            own_gram = gram - (others := K[~is_trained]).T @ others
+            products = K.T @ (residuals(number) * is_trained[:, None])
+            paths = np.hstack([_solve(own_gram + p * among, products) for p in _PENALTIES])
             held_out.append(
                 replace(machine, coefficients=paths).margins(problem.encoded[fold.test])
             )
@@ -62,16 +65,20 @@ class KernelRidge(NamedTuple):
         }
         penalty = min(fits, key=lambda penalty: problem.loss(problem.tested, fits[penalty][1]))
         link, margins = fits[penalty]
-        coefficients = _solve(gram + penalty * among, products) @ link[:, 1:].T
-        return LearnerResult(replace(machine, coefficients=coefficients, start=link[:, 0]), margins)
+        coefficients = _solve(gram + penalty * among, K.T @ residuals(-1)) @ link[:, 1:].T
+        start = problem.start + link[:, 0]
+        return LearnerResult(replace(machine, coefficients=coefficients, start=start), margins)
 
     def _unfitted(self, problem: Problem, rows: Integers) -> KernelMachine:
-        terms = np.sort(np.argsort(-self.relevance, kind="stable")[:_MOST_TERMS])
+        terms = np.argsort(-self.relevance, kind="stable")[:_MOST_TERMS]
+        terms = np.setdiff1d(terms, problem.level_terms)
         X = dense(problem.X[rows][:, terms])
         quantiles = np.quantile(X, np.linspace(0, 1, _QUANTILES), axis=0).T
         is_level = np.array([problem.terms[term].indicator for term in terms])
         empty = np.empty(0)
         machine = KernelMachine(terms, quantiles, np.ones(len(terms)), empty, empty, np.zeros(1))
+        if self.whitens:
+            machine = WhitenedKernelMachine(**vars(machine), whitening=_whitening(X, is_level))
         Z = machine.coordinates(X)
         # Scale an indicator by its range, and a number by its standard deviation.
         units = np.where(is_level, np.ptp(Z, axis=0), Z.std(axis=0))
@@ -81,23 +88,37 @@ class KernelRidge(NamedTuple):
         return replace(machine, stretches=stretches, landmarks=Z[chosen] * stretches)
 
 
+def _whitening(X: Floats, is_level: Flags) -> Floats:
+    """The matrix that decorrelates the numbers, and keeps each as close to itself as it can (ZCA).
+
+    Among nearly collinear terms, such as those of a spectrum, the small differences often matter.
+    """
+    numbers = np.flatnonzero(~is_level & (np.ptp(X, axis=0) > 0))
+    Z, spreads = X[:, numbers] - X[:, numbers].mean(axis=0), X[:, numbers].std(axis=0)
+    variances, axes = np.linalg.eigh(Z.T @ Z / np.outer(spreads, spreads) / len(Z))
+    whitening = np.diag(is_level.astype(float))
+    inverse_root = axes / np.sqrt(variances + _LEAST_VARIANCE) @ axes.T
+    whitening[np.ix_(numbers, numbers)] = inverse_root / spreads[:, None]
+    return whitening
+
+
 def _calibrate_link(problem: Problem, estimates: Floats) -> tuple[Floats, Floats]:
-    """Calibrate least-squares estimates to margins by a GLM.
+    """Calibrate least-squares estimates of the residuals to margins by a GLM.
 
     Returns its coefficients, as outputs by intercept and slopes, and the calibrated margins.
     """
-    rows, family = problem.tested, problem.family
+    rows, family, first = problem.tested, problem.family, problem.first_held_out
     B, outputs = np.column_stack([np.ones(len(rows)), estimates]), family.outputs
     if family == GAUSSIAN:
-        link = np.array([[problem.start[0], 1]])
+        link = np.array([[0.0, 1]])
     else:
-        likelihood = problem.likelihood(rows, B)
+        likelihood = problem.likelihood(rows, B, first.T)
         slopes = [
             output * (outputs + 1) + 1 + own for output, own in product(range(outputs), repeat=2)
         ]
-        free = np.union1d(likelihood.intercepts, slopes)
-        link = likelihood.by_output(Irls(likelihood, free).solve(Penalty(l2=0.03), 1e-7))
-    return link, B @ link.T
+        fit = Irls(likelihood, np.union1d(likelihood.intercepts, slopes), np.zeros(likelihood.size))
+        link = likelihood.by_output(fit.solve(Penalty(l2=0.03), 1e-7))
+    return link, first + B @ link.T
 
 
 def _solve(matrix: Floats, right: Floats) -> Floats:
@@ -153,3 +174,16 @@ class KernelMachine(Learner):
         blocks = row_blocks(rows.X, 8192)
         parts = [self.similarities(block) @ self.coefficients for _, block in blocks]
         return np.asarray(np.concatenate(parts) + self.start)
+
+
+@dataclass(frozen=True)
+class WhitenedKernelMachine(KernelMachine):
+    name = "whitened_kernel_machine"
+
+    whitening: Floats
+    """Terms by coordinates."""
+
+    def coordinates(self, X: Floats) -> Floats:
+        return np.asarray(
+            (X - self.quantiles[:, _QUANTILES // 2]) @ self.whitening * self.stretches
+        )

@@ -2,91 +2,83 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from foldwise.core.arrays import Arrays, Floats, weights_of
+from foldwise.core.arrays import Arrays, Floats
 from foldwise.core.context import Context
 from foldwise.core.lazy import np
+from foldwise.core.parallel import in_threads
 from foldwise.core.results import Output, aggregate_line
 from foldwise.core.wording import listed, shown
-from foldwise.metrics.base import Predictions
 from foldwise.tabular.design.base import Design
-from foldwise.tabular.estimators.ensemble import Ensemble, Member, sharpened
-from foldwise.tabular.learners.base import Learner, Problem, ResponseScale
-from foldwise.tabular.learners.boosting import BoostedTrees, Boosting
-from foldwise.tabular.learners.portfolio import FOLDS, Candidate, first_members, later_members
-from foldwise.tabular.learners.symmetric import SymmetricBoosting
+from foldwise.tabular.estimators.ensemble import Ensemble, Member, sharpened, within_band
+from foldwise.tabular.learners import portfolio
+from foldwise.tabular.learners.additive import AdditiveFit, around_levels
+from foldwise.tabular.learners.base import Learner, LearnerResult, Problem, ResponseScale
+from foldwise.tabular.learners.boosting import BoostedTrees
+from foldwise.tabular.learners.portfolio import Candidate, Start
+from foldwise.tabular.learners.weighting import Weighting
 
-_PICKS = 40
-"""The rounds of greedy ensemble selection. Each weight is a multiple of one over this."""
-_POWERS = (1, 0.9, 0.95, 1.05, 1.1, 1.15, 1.2, 1.3)
-"""The powers tried for calibrating class probabilities. 1 comes first, so that it wins ties."""
-_Problems = tuple[Problem, Problem | None]
-"""The problem on the target's own scale, and on a log scale if the target is skewed."""
+_Problems = Mapping[Start, Problem]
 
 
 class _Fitted(NamedTuple):
     name: str
     scale: ResponseScale
     learner: Learner
+    """What was learnt beyond the problem's base."""
+    problem: Problem
     held_out: Floats
     """Its estimates for the inner folds' test rows."""
+
+    @classmethod
+    def of(cls, name: str, problem: Problem, result: LearnerResult) -> _Fitted:
+        scale = problem.scale.balanced(problem, result.held_out)
+        name = name if scale.log_range is None else f"{name}, log scale"
+        return cls(name, scale, result.learner, problem, scale.estimates(result.held_out))
 
 
 def stacked(design: Design, effort: str, context: Context) -> Ensemble:
     """Fit the members that `effort` calls for to `design`, and return their weighted ensemble."""
-    plain = Problem.with_folds(design, context, FOLDS[effort])
-    problems = plain, plain.on_log_scale()
-    is_skewed = problems[1] is not None
-    fits = _fit_all("member", first_members(plain, effort, is_skewed), problems, context)
-    boosters = [fit.learner for fit in fits if isinstance(fit.learner, BoostedTrees)]
-    gains = [booster.gains(len(design.terms)) for booster in boosters]
-    relevance = np.sum([own / (own.sum() or 1) for own in gains], axis=0)
-    fits += _fit_all("later member", later_members(relevance, effort, is_skewed), problems, context)
+    plain = Problem.with_folds(design, context, portfolio.FOLDS[effort])
+    additive, problems = _additive_members(plain, effort, context)
+    trees = _fit_all("member", portfolio.tree_members(plain, effort), problems, context)
+    [gains] = (
+        fit.learner.gains(design.terms) for fit in trees if type(fit.learner) is BoostedTrees
+    )
+    kernels = _fit_all("kernel", portfolio.kernel_members(plain, gains, effort), problems, context)
+    return _ensemble([*trees, *kernels, *additive], design, plain)
 
-    rows, target = plain.tested, design.target
-    metric, exposure = target.metrics[0], 1 if design.exposure is None else design.exposure[rows]
-    actual, weights = design.y[rows], weights_of(design.weights, rows)
 
-    def score(estimates: Floats) -> float:
-        return metric.score(
-            Predictions(actual, target.prediction(estimates * exposure), weights=weights)
-        )
-
-    # Greedy selection with replacement seldom overfits the weights.
-    picks, total = np.zeros(len(fits)), np.zeros_like(fits[0].held_out)
-    for number in range(1, _PICKS + 1):
-        losses = [metric.loss(score((total + fit.held_out) / number)) for fit in fits]
-        best = int(np.nanargmin(losses))
-        picks[best] += 1
-        total += fits[best].held_out
-    shares, blend = picks / _PICKS, total / _PICKS
-    powers = _POWERS if blend.ndim == 2 else _POWERS[:1]
-    power = min(powers, key=lambda power: metric.loss(score(sharpened(blend, power))))
-    scores = [score(fit.held_out) for fit in fits]
-    table = {"member": [fit.name for fit in fits], metric.name: scores, "weight": shares}
-    order = np.argsort(-shares, kind="stable")
-    parts = (f"{fits[i].name} {shown(scores[i])} ({shares[i]:.0%})" for i in order)
-    summary = f"inner {metric.label} and weight: {listed(parts, most=len(fits))}"
-    members = [Member(float(s), f.scale, f.learner) for s, f in zip(shares, fits, strict=True) if s]
-    description = Output({"members": table}, summary={"Members": aggregate_line(summary)})
-    return Ensemble(members, power, description, (design.rows[rows], sharpened(blend, power)))
+def _additive_members(
+    plain: Problem, effort: str, context: Context
+) -> tuple[list[_Fitted], _Problems]:
+    """Fit the additive members, and pose the problems that the other members start from."""
+    curves, linear = portfolio.additive_members(effort)
+    scales = [plain, *filter(None, [plain.on_log_scale()])]
+    wanted = [*((curves, own) for own in scales), (linear, plain)]
+    *curved, straight = in_threads(lambda own: own[0].fit_if_quick(own[1]), wanted, context.jobs)
+    problems = {}
+    for on_log_scale, problem, fit in zip((False, True), scales, curved, strict=False):
+        problems[Start(on_log_scale)] = levels = around_levels(problem, fit)
+        problems[Start(on_log_scale, from_curves=True)] = fit.remainder() if fit else levels
+    named: list[tuple[str, AdditiveFit | None]] = [("curves", fit) for fit in curved]
+    named.append(("linear", straight))
+    return [_Fitted.of(name, fit.problem, fit.result()) for name, fit in named if fit], problems
 
 
 def _fit_all(
     label: str, candidates: list[Candidate], problems: _Problems, context: Context
 ) -> list[_Fitted]:
     fits = []
-    boosters = sum(isinstance(one.method, Boosting | SymmetricBoosting) for one in candidates)
-    # The boosters take longest, so they share any cores that there are to spare.
-    jobs = 1 if context.cluster else max(context.jobs // max(boosters, 1), 1)
+    jobs = 1 if context.cluster else max(context.jobs // max(len(candidates), 1), 1)
     results = context.map(label, _learn, (problems, jobs), candidates)
     for candidate, result in zip(candidates, results, strict=True):
         state = {name: value if value.ndim else value.item() for name, value in result.items()}
-        problem, margins = _problem(problems, candidate), state.pop("held_out")
-        scale = problem.scale.balanced(problem, margins)
-        name = f"{candidate.name}, log scale" if candidate.on_log_scale else candidate.name
-        fits.append(_Fitted(name, scale, Learner.restore(state), scale.estimates(margins)))
+        margins = state.pop("held_out")
+        learnt = LearnerResult(Learner.restore(state), margins)
+        fits.append(_Fitted.of(candidate.name, _problem(problems, candidate), learnt))
     return fits
 
 
@@ -98,4 +90,28 @@ def _learn(shared: tuple[_Problems, int], candidate: Candidate) -> Arrays:
 
 
 def _problem(problems: _Problems, candidate: Candidate) -> Problem:
-    return (candidate.on_log_scale and problems[1]) or problems[0]
+    """The candidate's problem. A target that is not skewed has no log scale."""
+    return problems.get(candidate.start) or problems[candidate.start._replace(on_log_scale=False)]
+
+
+def _ensemble(fits: list[_Fitted], design: Design, plain: Problem) -> Ensemble:
+    weighting, first = Weighting(design, plain.tested), fits[0].held_out
+    bands = [None, *(weighting.band(fit.held_out, first) for fit in fits[1:])]
+    held_out = [within_band(f.held_out, first, band) for f, band in zip(fits, bands, strict=True)]
+    shares = weighting.shares(held_out, plain.seed)
+    blend = np.sum([share * own for share, own in zip(shares, held_out, strict=True)], axis=0)
+    power, metric = weighting.power(blend), weighting.metric
+    scores = [weighting.score(fit.held_out) for fit in fits]
+    table = {"member": [fit.name for fit in fits], metric.name: scores, "weight": shares}
+    order = np.argsort(-shares, kind="stable")
+    parts = (f"{fits[i].name} {shown(scores[i])} ({shares[i]:.0%})" for i in order)
+    summary = f"inner {metric.label} and weight: {listed(parts, most=len(fits))}"
+    members = [
+        Member(float(share), fit.scale, fit.problem.with_base(fit.learner), band)
+        for share, fit, band in zip(shares, fits, bands, strict=True)
+        # The bands are measured from the first member, so it stays even without weight.
+        if share or (fit is fits[0] and any(bands))
+    ]
+    description = Output({"members": table}, summary={"Members": aggregate_line(summary)})
+    inner_estimates = design.rows[plain.tested], sharpened(blend, power)
+    return Ensemble(members, power, description, inner_estimates)

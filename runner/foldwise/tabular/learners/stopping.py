@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from operator import methodcaller
-from typing import Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 from foldwise.core.arrays import Floats
 from foldwise.core.lazy import np
@@ -13,8 +13,15 @@ from foldwise.tabular.learners.base import InnerFold, Problem
 
 _CHECK_EVERY = 10
 """How many rounds are trained between checks of the held-out loss."""
-_LEAST_GAIN = 1e-3
-"""The share of the loss that a round must remove to count as progress, at a learning rate of 1."""
+
+
+class Schedule(NamedTuple):
+    """How fast a booster learns, and when it stops."""
+
+    most_rounds: int
+    learning_rate: float
+    least_gain: float = 1e-3
+    """The share of the loss that a round must remove to count as progress, at a rate of 1."""
 
 
 class Growing(Protocol):
@@ -26,7 +33,7 @@ G = TypeVar("G", bound=Growing)
 
 
 def grown(
-    problem: Problem, begin: Callable[[InnerFold, int], G], most: int, rate: float, jobs: int
+    problem: Problem, begin: Callable[[InnerFold, int], G], schedule: Schedule, jobs: int
 ) -> tuple[list[G], int, Floats]:
     """Return the boosters to average, how many of their rounds to use, and the held-out margins.
 
@@ -35,13 +42,12 @@ def grown(
     Args:
         problem: The training set and its inner folds.
         begin: Starts a booster, given a fold and its number.
-        most: The most rounds.
-        rate: The learning rate.
+        schedule: The boosters' learning rate, and when to stop them.
         jobs: How many boosters may train at once.
     """
     boosters = [begin(fold, number) for number, fold in enumerate(problem.folds)]
-    rows = problem.tested
-    best = np.tile(problem.start, (len(rows), 1))
+    rows, (most, rate, least_gain) = problem.tested, schedule
+    best = problem.first_held_out
     best_loss = problem.loss(rows, best)
     done = best_rounds = 0
     # The patience grows with the rounds so far, and with a lower learning rate.
@@ -49,12 +55,12 @@ def grown(
         step = min(_CHECK_EVERY, most - done)
         margins = np.concatenate(list(in_threads(methodcaller("advance", step), boosters, jobs)))
         done, loss = done + step, problem.loss(rows, margins)
-        least = _LEAST_GAIN * problem.removable(loss) * (done - best_rounds) * rate
+        least = least_gain * problem.removable(loss) * (done - best_rounds) * rate
         if loss < best_loss - least:
             best_loss, best_rounds, best = loss, done, margins
     if problem.needs_refit:
         every = np.arange(len(problem.response))
-        boosters = [begin(InnerFold(every, every[-1:]), 0)]
+        boosters = [begin(InnerFold(every, every[-1:]), len(problem.folds))]
         if best_rounds:  # XGBoost 3.5 cannot predict with a booster that has no rounds.
             boosters[0].advance(best_rounds)
     return boosters, best_rounds, best

@@ -13,10 +13,12 @@ from foldwise.tabular.design.encoded import EncodedRows, select_rows
 from foldwise.tabular.design.matrices import row_blocks
 from foldwise.tabular.learners.base import GAUSSIAN, InnerFold, Learner, LearnerResult, Problem
 from foldwise.tabular.learners.bins import Bins
-from foldwise.tabular.learners.stopping import grown
+from foldwise.tabular.learners.stopping import Schedule, grown
 
 _ROW_SHARE = 0.8
 """The share of the rows that each tree's splits are chosen on."""
+_MOST_ROWS = 100_000
+"""With more rows than this, each tree's splits are chosen on a sample. Its leaves use them all."""
 _PRIOR_ROWS = 5
 """A level's target mean is shrunk toward the overall mean by this many rows' weight."""
 _GAP = 0
@@ -24,15 +26,14 @@ _GAP = 0
 
 
 class SymmetricBoosting(NamedTuple):
-    rounds: int
-    learning_rate: float
+    schedule: Schedule
     depth: int = 6
     l2: float = 3
     bins: int = 127
 
     def learn(self, problem: Problem, jobs: int = 1) -> LearnerResult:
         begin = partial(_Booster, self, problem)
-        boosters, rounds, held_out = grown(problem, begin, self.rounds, self.learning_rate, jobs)
+        boosters, rounds, held_out = grown(problem, begin, self.schedule, jobs)
         bins = boosters[0].bins
         learner = SymmetricTrees(
             problem.start,
@@ -54,21 +55,19 @@ class _Booster:
         self._settings, self._family = settings, problem.family
         self._random = np.random.default_rng([problem.seed, number])
         self._y, self._weights = problem.y[:, fold.train], problem.weights[fold.train]
-        self.bins = Bins.of(
-            problem.encoded, problem.terms, settings.bins, (number + 0.5) / len(problem.folds)
-        )
+        offset = (number + 0.5) / len(problem.folds) % 1
+        self.bins = Bins.of(problem.encoded, problem.terms, settings.bins, offset)
         codes = self.bins.apply(problem.encoded)
         self.level_bins, own_bins = self._level_bins(codes[fold.train])
         self._test = _binned(codes[fold.test], self.bins.levels, self.level_bins)
         self._train = _binned(codes[fold.train], self.bins.levels, self.level_bins)
         self._train[len(self._train) - len(own_bins) :] = own_bins
         self._sizes = np.maximum(self._train.max(axis=1), 1).astype(np.intp) + 1
-        self._margins, self._test_margins = (
-            np.repeat(problem.start[:, None], len(rows), axis=1) for rows in fold
-        )
+        first = problem.first_margins(number)
+        self._margins, self._test_margins = (first[rows].T.copy() for rows in fold)
         self._row = float(self._family.information(problem.start[:, None]).diagonal().mean())
-        self.splits = np.zeros((settings.rounds, settings.depth, 2), np.int32)
-        self.values = np.zeros((settings.rounds, len(self._y), 1 << settings.depth))
+        self.splits = np.zeros((settings.schedule.most_rounds, settings.depth, 2), np.int32)
+        self.values = np.zeros((settings.schedule.most_rounds, len(self._y), 1 << settings.depth))
         self._done = 0
 
     def advance(self, rounds: int) -> Floats:
@@ -81,7 +80,7 @@ class _Booster:
         return self._test_margins.T.copy()
 
     def _add_tree(self) -> None:
-        from foldwise.tabular.kernels.symmetric_trees import grow_tree
+        from foldwise.tabular.kernels.symmetric_trees import find_leaves, grow_tree
 
         settings, random, family = self._settings, self._random, self._family
         (columns, rows), depth = self._train.shape, settings.depth
@@ -89,26 +88,24 @@ class _Booster:
         if family != GAUSSIAN:
             gradients = family.losses(self._y, self._margins)[1]
             curvatures = family.curvatures(self._y, self._margins).diagonal().T
-        sampled = self._weights * (random.random(rows) < _ROW_SHARE)
+        step = -(-rows // _MOST_ROWS)
+        some = slice(self._done % step, None, step)
+        sampled = self._weights[some] * (random.random(len(range(rows)[some])) < _ROW_SHARE)
         tried = min(columns, 4 + 2 * math.isqrt(columns))
         candidates = random.random((depth, columns)).argsort()[:, :tried].copy()
         splits, values = self.splits[self._done], self.values[self._done]
-        leaves = grow_tree(
-            self._train,
-            self._sizes,
-            gradients * sampled,
-            sampled,
-            candidates,
-            settings.l2,
-            splits,
-        )
+        binned, weighted = np.ascontiguousarray(self._train[:, some]), gradients[:, some] * sampled
+        grow_tree(binned, self._sizes, weighted, sampled, candidates, settings.l2, splits)
+        leaves = find_leaves(self._train, splits).astype(np.intp)
         for own, row_gradients, row_curvatures in zip(values, gradients, curvatures, strict=True):
             gradient, curvature = (
                 np.bincount(leaves, v * self._weights, len(own))
                 for v in (row_gradients, row_curvatures)
             )
             steps = -gradient / (curvature + settings.l2 * self._row)
-            own[:] = settings.learning_rate * (steps if family == GAUSSIAN else steps.clip(-4, 4))
+            own[:] = settings.schedule.learning_rate * (
+                steps if family == GAUSSIAN else steps.clip(-4, 4)
+            )
         self._margins += values.take(leaves, axis=1)
         self._done += 1
 

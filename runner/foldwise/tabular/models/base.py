@@ -160,6 +160,9 @@ class TabularModel(Model):
     """Whether it implements `leave_one_out`, so that `split=loo` needs no fit per row."""
     gives_held_out: ClassVar[bool] = False
     """Whether its fits implement `held_out`, so that tuning a threshold needs no extra fits."""
+    fits_many_levels: ClassVar[bool] = False
+    """Whether it takes a text column with many levels as one term of level numbers, whose
+    `Term.levels` counts them. Otherwise it gets their target means."""
     has_group_effects: ClassVar[bool] = True
     """Whether its `groups` get fixed or random effects, which makes them the units of a panel. If
     not, they are strata: errors are not clustered by them, and a subset search keeps them."""

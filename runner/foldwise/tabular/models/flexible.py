@@ -15,7 +15,7 @@ _SUITED: Mapping[str, Any] = {"gap_flags": True, "most_levels": 100}
 
 
 class FlexibleModel(FamilyModel):
-    always_explained = True
+    always_explained = fits_many_levels = True
     extrapolates = False
 
     def suited(self, features: Features) -> Features:

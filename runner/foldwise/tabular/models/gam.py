@@ -30,5 +30,5 @@ class Gam(FlexibleModel):
         from foldwise.tabular.learners.base import Problem
 
         problem = Problem.of(design, context)
-        learner = Additive(self.knots).learn(problem).learner
-        return Ensemble([Member(1, problem.scale, learner)], description=learner.describe(problem))
+        fit = Additive(self.knots).fit(problem)
+        return Ensemble([Member(1, problem.scale, fit.learner())], description=fit.describe())

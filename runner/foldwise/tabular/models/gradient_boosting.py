@@ -50,15 +50,18 @@ class GradientBoosting(FlexibleModel):
     def learn(self, design: Design, context: Context) -> FittedModel:
         from foldwise.tabular.estimators.ensemble import Ensemble, Member
         from foldwise.tabular.estimators.scored import Scored
+        from foldwise.tabular.learners.additive import SAMPLE, Additive, around_levels
         from foldwise.tabular.learners.base import Problem
         from foldwise.tabular.learners.boosting import Boosting
         from foldwise.tabular.learners.own_loss import OwnLossProblem
+        from foldwise.tabular.learners.stopping import Schedule
 
         kind = OwnLossProblem if design.target.has_objective else Problem
         problem = kind.with_folds(design, context, most=1)
+        if problem.level_terms.size:
+            problem = around_levels(problem, Additive(most_rows=SAMPLE).fit_if_quick(problem))
         trees = Boosting(
-            self.max_iter,
-            self.learning_rate,
+            Schedule(self.max_iter, self.learning_rate),
             self.max_leaf_nodes,
             self.max_depth,
             self.min_samples_leaf,
@@ -68,5 +71,5 @@ class GradientBoosting(FlexibleModel):
         learner, held_out = trees.learn(problem, context.jobs)
         if design.target.has_objective:
             return Scored.of(learner, design, learner.describe(problem))
-        member = Member(1, problem.scale.balanced(problem, held_out), learner)
+        member = Member(1, problem.scale.balanced(problem, held_out), problem.with_base(learner))
         return Ensemble([member], description=learner.describe(problem))

@@ -13,7 +13,7 @@ from foldwise.core.sql import maths
 from foldwise.core.sql.values import Sql
 from foldwise.tabular.design.base import Design, moments_of
 from foldwise.tabular.design.encoded import EncodedRows
-from foldwise.tabular.design.matrices import Matrix, dense
+from foldwise.tabular.design.matrices import Matrix, column_of
 from foldwise.tabular.design.subdesigns import term_positions, with_terms
 from foldwise.tabular.glm.likelihood import Likelihood
 from foldwise.tabular.glm.unpenalised import maximum_likelihood
@@ -53,7 +53,7 @@ class Trend:
         position = names.index(design.time_features[0])
         positions = term_positions(design, design.time_features)
         timed, own = with_terms(design, positions), int(np.searchsorted(positions, position))
-        times = timed.per_row(lambda X: _column(X, own))
+        times = timed.per_row(lambda X: column_of(X, own))
         if np.ptp(times) == 0 or np.ptp(design.y) == 0:
             return None
         if target.links and not target.is_least_squares:
@@ -71,7 +71,7 @@ class Trend:
 
     def heights(self, X: Matrix) -> Floats:
         """The line at each row of `X`, as rows by outputs."""
-        return np.outer(_column(X, self.position) - self.last, self.slopes)
+        return np.outer(column_of(X, self.position) - self.last, self.slopes)
 
     def removed_from(self, design: Design) -> Design:
         """The design that the model is fitted to. Its inner folds each lose their own trend."""
@@ -88,7 +88,7 @@ class Trend:
         if self.link != "logit":
             estimates, heights = fitted.predict_encoded(rows), self.heights(rows.X)[:, 0]
             return estimates + heights if self.link == "identity" else estimates * np.exp(heights)
-        ahead = np.maximum(_column(rows.X, self.position) - self.last, 0)
+        ahead = np.maximum(column_of(rows.X, self.position) - self.last, 0)
         # The model is asked about the last training time, in case a part of it extrapolates too.
         at = np.arange(len(ahead)), np.full(len(ahead), self.position)
         X = rows.X - sparse.csc_array((ahead, at), rows.X.shape)
@@ -171,7 +171,3 @@ class _Detrended:
 
     def moments(self, rows: Rows) -> None:
         return None
-
-
-def _column(X: Matrix, position: int) -> Floats:
-    return dense(X[:, [position]])[:, 0]

@@ -129,7 +129,9 @@ def search_space(
     terms = Counter(term.feature for term in design.terms if not term.is_reference)
     widths = tuple(terms[feature] for feature in features)
     parts, named = parts_of(design), {features.index(name) for name in always}
-    named |= {features.index(term.feature) for term in design.terms if term.is_group}
+    named |= {
+        features.index(term.feature) for term in design.terms if term.is_group and not term.levels
+    }
     forced = tuple(sorted(named.union(*(parts[feature] for feature in named))))
     if max_size is not None and len(forced) > max_size:
         fix = Fix.setting("selection.max_size", len(forced))

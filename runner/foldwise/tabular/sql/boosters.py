@@ -35,8 +35,10 @@ def _tree(tree: State, bins: Bins, writer: TreeWriter, single: str | None) -> Sq
             return None
         column = tree["split_indices"][node]
         term, edges = int(bins.terms[column]), bins.edges[column]
-        if node in groups:
+        if node in groups and writer.is_one_hot(term):
             test = writer.outside(term, groups[node])
+        elif node in groups:
+            test = writer.outside_numbers(term, groups[node], int(bins.levels[column]))
         else:
             last = math.ceil(numbers[node]) - 1  # The last bin that goes left.
             edge = -math.inf if last < 0 else edges[last] if last < len(edges) else math.inf

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple, TypeAlias
 
 from foldwise.core.errors import InputError
@@ -41,6 +41,10 @@ class TreeWriter:
         self._columns: dict[int, Sql] = {}
         self._used: dict[str, Sql] = {}
 
+    def is_one_hot(self, position: int) -> bool:
+        """Whether the terms of a text column start at `position`."""
+        return position in self._rows.levels
+
     def at_most(self, position: int, threshold: float) -> Test:
         """Go left if the term at `position` is at most `threshold`."""
         term = self._rows.terms[position]
@@ -59,6 +63,16 @@ class TreeWriter:
         name = self._use(self._rows.levels[position].codes)
         test = self._dialect.membership(name, list(map(str, codes)))
         return f"NOT {test}", test
+
+    def outside_numbers(self, position: int, codes: Collection[int], count: int) -> Test:
+        """`outside` for a term of level numbers, which `Bins` turns into `count` codes."""
+        if position not in self._columns:
+            code = self._rows.terms[position].named("level") + 1
+            self._columns[position] = (code < count).where(code, 0).named("level")
+        name, others = self._use(self._columns[position]), set(range(count)).difference(codes)
+        is_inverted = len(others) < len(codes)
+        test = self._dialect.membership(name, [*map(str, sorted(others if is_inverted else codes))])
+        return (test, f"NOT {test}") if is_inverted else (f"NOT {test}", test)
 
     def with_gaps(self, test: Test, flag: int, go_left: bool) -> Test:
         """`test`, except that a row whose term at `flag` marks a gap goes one way."""

@@ -54,3 +54,14 @@ class GroupNumbers(OneHot):
 
     def to_sql(self, column: Sql) -> list[Sql]:
         return [maths.greatest(SqlLevels.of(column, self.levels, self.column).codes, -1)]
+
+
+@dataclass(frozen=True)
+class LevelNumbers(GroupNumbers):
+    """The group numbers of a feature, whose levels are listed with the most common first."""
+
+    name = "level_numbers"
+
+    @property
+    def terms(self) -> list[Term]:
+        return [Term(self.column, self.column, is_group=True, levels=len(self.levels))]

@@ -31,8 +31,9 @@ class TargetEncode(FeatureStep):
     """Text columns to replace by the target's shrunken mean in each level, cross-fitted. A column
     whose values repeat too seldom for a term each is added by itself."""
     most_levels: Count | None = None
-    """A text column with more levels than this is target-encoded too. By default, 100 for
-    `gradient_boosting`, `gam` and `auto`, and no limit for the others."""
+    """A text column with more levels than this is target-encoded too. By default there is no
+    limit, except 100 for `gradient_boosting`, `gam` and `auto`. These three fit a random effect for
+    each level of such a column in place of its target mean."""
 
     @property
     def named_columns(self) -> Mapping[str, Columns]:
@@ -47,7 +48,7 @@ class TargetEncode(FeatureStep):
         check_text("target_encode", self.target_encode, kinds, fix)
 
     def fit(self, training: TrainingSet) -> Iterator[TargetMean]:
-        for name in self._columns(training, training.level_columns):
+        for name in encoded_columns(training, self.target_encode, self.most_levels):
             codes, labels, *_ = training.levels(name)
             outputs, y, weights = _responses(training)
             seen, codes = np.unique(codes, return_inverse=True)
@@ -65,14 +66,15 @@ class TargetEncode(FeatureStep):
         names = [t.column for t in training.transforms if isinstance(t, TargetMean)]
         return {"Features": aggregate_line(f"target means of {listed(names)}")} if names else {}
 
-    def _columns(self, training: TrainingSet, names: list[str]) -> list[str]:
-        named = present(self.target_encode, names)
-        return [
-            name
-            for name in names
-            if name in named
-            or (self.most_levels and len(training.levels(name).labels) > self.most_levels + 1)
-        ]
+
+def encoded_columns(training: TrainingSet, named: Columns, most_levels: int | None) -> list[str]:
+    """The text columns that are `named`, or have more than `most_levels` levels."""
+    asked = present(named, training.level_columns)
+    return [
+        name
+        for name in training.level_columns
+        if name in asked or (most_levels and len(training.levels(name).labels) > most_levels + 1)
+    ]
 
 
 def _responses(training: TrainingSet) -> tuple[list[str], Floats, Floats]:
