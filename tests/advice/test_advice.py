@@ -33,6 +33,7 @@ ADVICE = re.compile(rf"\b(?i:set|use|try|add|give|remove)\b(?:(?!\. ).)*?{SETTIN
 HINTS = {
     "is set aside": "It describes the run.",
     "to run just one": "It is a comment in the file that init writes.",
+    "To rank them as predictors": "Nothing is wrong: it names a choice.",
     "To use it as data": "The user has to name the target.",
     "Jobs run in parallel already": "The user has to choose the number.",
     "Out of memory": "No setting is sure to make the run fit.",

@@ -9,6 +9,7 @@ from sklearn.naive_bayes import GaussianNB
 from foldwise.core.errors import FitError, InputError
 from foldwise.task import Model
 from tests.classes.examples import kinds, run, score, table
+from tests.marks import with_slow
 
 QUICK = {
     "auto": ["model.effort=quick"],
@@ -48,7 +49,7 @@ def test_probabilities_beat_the_shares_and_are_saved_whatever_the_levels_are_nam
 
 
 @taking("classes")
-@pytest.mark.parametrize("rare", ["air", "tram"])
+@pytest.mark.parametrize("rare", with_slow(["air", "tram"], ["tram"]))
 def test_a_class_that_a_training_set_lacks_is_unlikely_but_possible(name, rare):
     frame = table("three", rows=150).assign(site=np.arange(150) // 10)
     frame.loc[:2, "y"] = rare

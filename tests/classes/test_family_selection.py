@@ -135,7 +135,11 @@ def test_a_separated_subset_is_scored_as_the_model_would_fit_it():
 @pytest.mark.parametrize("criterion", ["cv", "aic"])
 @pytest.mark.parametrize(
     ("outcome", "settings"),
-    [("two", []), ("two", ["dataset.weight=w"]), ("poisson", ["dataset.exposure=w"])],
+    [
+        pytest.param("two", [], marks=pytest.mark.slow),
+        ("two", ["dataset.weight=w"]),
+        ("poisson", ["dataset.exposure=w"]),
+    ],
 )
 def test_terms_added_all_at_once_score_as_they_do_alone(monkeypatch, outcome, settings, criterion):
     frame, random = correlated(outcome, 6, 2, rows=400), np.random.default_rng(0)

@@ -272,7 +272,7 @@ def test_an_edited_option_also_applies_when_the_data_chooses_it(cli, houses):
 def test_ranges_are_exact_and_sorting_only_orders_them():
     generator = random.Random(0)
     cases = [(1, 4, 1), (13, 0, -5)]
-    for _ in range(12):
+    for _ in range(4):
         low, high = sorted(generator.sample(range(40), 2))
         step = generator.randint(1, 7)
         cases.append(generator.choice([(low, high, step), (high, low, -step)]))

@@ -83,6 +83,7 @@ def test_without_an_address_a_local_cluster_is_started(houses, tables_in):
     assert tables_in(remote.path) == tables_in(foldwise.run(overrides=houses).path)
 
 
+@pytest.mark.slow
 def test_a_script_needs_no_main_guard(houses):
     settings = [*houses, "launcher=dask", "jobs=1"]
     Path("script.py").write_text(f"import foldwise\nprint(foldwise.run(None, {settings}).status)\n")
@@ -123,6 +124,7 @@ def test_a_worker_with_another_foldwise_or_none_is_refused(houses, cli, client, 
     assert (result.status, f"worker at {worker} has {has}." in result.err) == (2, True)
 
 
+@pytest.mark.slow
 def test_the_study_across_data_sets_ranks_alike_on_a_cluster(client, tables_in):
     settings = ["model=mean,ridge", "seed=0", "output.report=false"]
     done_before = tasks_done(client)

@@ -74,7 +74,7 @@ def broken(how, stride, arguments):
         pytest.param("SIGKILL", 7, SWEEP, -9, marks=pytest.mark.slow),
         pytest.param("SIGKILL", 5, SEARCH, -9, marks=pytest.mark.slow),
         ("SIGKILL", 31, SWEEP, -9),
-        ("SIGKILL", 13, SEARCH, -9),
+        pytest.param("SIGKILL", 13, SEARCH, -9, marks=pytest.mark.slow),
         ("SIGINT", 41, SWEEP, 130),
         pytest.param("SIGINT", 17, SEARCH, 130, marks=pytest.mark.slow),
         pytest.param("full", 41, SWEEP, 1, marks=pytest.mark.slow),
@@ -185,6 +185,7 @@ def test_a_checkpoint_restores_the_work_that_a_time_limit_allowed():
         assert context.work == {"trial 1/fold 1/nodes": 7}
 
 
+@pytest.mark.slow
 def test_a_clicks_run_resumes(cli, tables_in):
     clicks = ["generated-ratings", "dataset.target=null", "model=ease", "output.report=false"]
     statuses, [*folders, whole] = broken("SIGKILL", 9, [*clicks, "split.folds=3"])

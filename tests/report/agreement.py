@@ -39,9 +39,9 @@ def _check_drivers(run, summary, page):
     named = list(_DRIVER.finditer(summary))
     names = [match["number"] or match["other"] for match in named]
     ranked = run.importances.dropna(subset="importance").sort_values("importance", ascending=False)
-    clear = ranked[
-        ranked["above_zero"] & (ranked["importance"] > 0.02 * ranked["importance"].max())
-    ]
+    is_real = ranked["above_zero"] | (ranked["importance"] > 2 * ranked["std_error"])
+    clear = ranked[is_real & (ranked["importance"] > 0.02 * ranked["importance"].max())]
+    assert ("is tentative" in summary) != clear["above_zero"][:4].all()
     assert names == clear["feature"].tolist()[:4]
     drawn = page.layers("permutation-importances")[1]["label"].str.partition(" + ")[0]
     assert drawn[: len(clear)].isin(ranked["feature"]).all()

@@ -29,13 +29,13 @@ def test_few_trials_or_differences_within_the_noise_prove_nothing():
     assert set(verdicts(30, 0, std_error=5).values()) == {"hardly"}
 
 
-@pytest.mark.parametrize(
-    ("trials", "words"), [(4, "All 4 trials"), (12, "The first 10 of 12 trials")]
-)
-def test_start_up_draws_are_called_so(homes, page, trials, words):
+@pytest.mark.parametrize("trials", [4, 12])
+def test_start_up_draws_are_called_so(homes, page, trials):
     overrides = ["dataset.target=price", "model=ridge", "search=tpe", "split=holdout"]
     run = foldwise.run(None, [*overrides, f"search.trials={trials}"], data=homes)
-    assert f"{words} were random start-up draws" in page(run).cards["settings-searched"]["text"]
+    text = page(run).cards["settings-searched"]["text"]
+    assert "TPE starts with 10 random draws" in text
+    assert ("raise search.trials" in text) == (trials == 4)
 
 
 def test_the_number_of_start_up_draws_is_optunas():

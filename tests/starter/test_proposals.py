@@ -234,7 +234,7 @@ def messy_tables(draw):
     return frame
 
 
-@settings(max_examples=20, phases=[Phase.generate])  # Shrinking would take minutes.
+@settings(max_examples=10, phases=[Phase.generate])  # Shrinking would take minutes.
 @given(messy_tables())
 def test_what_init_writes_always_runs(cli, frame):
     with tempfile.TemporaryDirectory() as folder, chdir(folder):

@@ -36,6 +36,7 @@ def test_auto_polynomial(shared):
     assert_allclose(board["mse"], [24.23151352, 19.24821312, 19.33498406], atol=1e-8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "runs", "spread"),
     [

@@ -56,7 +56,7 @@ def test_renaming_levels_changes_no_prediction(name, seed):
 
 
 @pytest.mark.parametrize("selection", sorted(Selection.options()))
-@pytest.mark.parametrize("model", ["ols", "ridge"])
+@pytest.mark.parametrize("model", with_slow(["ols", "ridge"], ["ridge"]))
 def test_renaming_levels_changes_no_selection(selection, model):
     assert_names_do_not_matter(2, f"selection={selection}", f"model={model}", FOLDS)
 
@@ -124,7 +124,7 @@ CLASSIFIERS = sorted(
 )
 
 
-@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize("name", with_slow(CLASSIFIERS, ["elastic_net", "auto"]))
 def test_names_and_units_change_no_probability(name):
     frame = towns(8)
     noisy = frame["y"] + np.random.default_rng(8).normal(0, 6, len(frame))

@@ -92,6 +92,7 @@ def test_the_variance_of_a_new_level_is_that_of_one_more_draw():
     assert_allclose(found, [effects.var(ddof=1) * (1 + 1 / 4), 0])
 
 
+@pytest.mark.slow
 def test_renaming_the_levels_of_ames_changes_no_prediction(shared):
     frame = pd.read_csv(shared / "ames" / "AmesHousing.txt", sep="\t").drop(
         columns=["Order", "PID"]

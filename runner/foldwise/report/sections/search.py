@@ -91,10 +91,9 @@ def _settings_table(
         "and by more than the other settings would by chance."
     )
     if run.setting("search.name") == "tpe":
-        drawn = "All" if len(trials) <= TPE_STARTUP_TRIALS else f"The first {TPE_STARTUP_TRIALS} of"
-        caption += f" {drawn} {counted(len(trials), 'trial')} were random start-up draws."
+        caption += f" TPE starts with {TPE_STARTUP_TRIALS} random draws."
         if len(trials) <= TPE_STARTUP_TRIALS:
-            caption += " TPE learns only after those, so raise search.trials."
+            caption += " It learns only after those, so raise search.trials."
     return DataTable("Settings searched", caption, records)
 
 
