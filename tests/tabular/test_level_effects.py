@@ -69,6 +69,14 @@ def test_a_stored_model_gives_an_unseen_level_no_effect_and_ignores_letter_case(
     assert freedom["shop"] == pytest.approx(200 * 12 / 12.25, abs=3)
 
 
+@pytest.mark.parametrize("model", MODELS)
+def test_the_intervals_hold_for_unseen_levels(model):
+    new, _ = shops(seed=1)
+    new["shop"] = "New " + new["shop"]
+    found = run(shops()[0], *MODELS[model], "split=holdout").predict(new)
+    assert 0.91 < new["y"].between(found["lower"], found["upper"]).mean() < 0.985
+
+
 def test_the_effects_are_fitted_where_curves_would_be_too_many(monkeypatch):
     monkeypatch.setattr(additive, "_MOST_COEFFICIENTS", 2)
     done = run(shops()[0], *QUICK, "split=none")

@@ -68,6 +68,16 @@ class Ensemble(FittedModel):
         estimates = [m.weight * within_band(own, each[0], m.band) for m, own in pairs]
         return sharpened(np.sum(estimates, axis=0), self.sharpness)
 
+    def new_group_variance(self, rows: EncodedRows) -> Floats:
+        spreads = np.zeros(len(rows))
+        for weight, scale, learner, _ in self.members:
+            own = np.sqrt(learner.new_level_variance(rows.X))
+            if (new := np.flatnonzero(own)).size:
+                margins, step = learner.margins(rows[new]), own[new, None]
+                high, low = scale.estimates(margins + step), scale.estimates(margins - step)
+                spreads[new] += weight * (high - low) / 2
+        return spreads**2
+
     def to_sql(self, rows: SqlRows) -> list[Sql]:
         members: list[list[Sql]] = []
         for member in self.members:

@@ -46,6 +46,10 @@ class Learner(Storable):
     def margins(self, rows: EncodedRows) -> Floats:
         raise NotImplementedError
 
+    def new_level_variance(self, X: Matrix) -> Floats:
+        """The variance of each row's margin from the unknown effects of unseen levels."""
+        return np.zeros(X.shape[0])
+
     def to_sql(self, rows: SqlRows) -> list[Sql]:
         """`margins` in SQL, with an entry for each output."""
         fixes = [Fix.setting("model", name) for name in ("gradient_boosting", "gam")]
@@ -82,6 +86,9 @@ class Sum(Learner):
 
     def margins(self, rows: EncodedRows) -> Floats:
         return self.first.margins(rows) + self.second.margins(rows)
+
+    def new_level_variance(self, X: Matrix) -> Floats:
+        return self.first.new_level_variance(X) + self.second.new_level_variance(X)
 
     def to_sql(self, rows: SqlRows) -> list[Sql]:
         pairs = zip(self.first.to_sql(rows), self.second.to_sql(rows), strict=True)

@@ -66,12 +66,19 @@ class LevelEffects(Learner):
     """Where each block's levels end in `effects`."""
     effects: Floats
     """Levels by outputs. Each block's levels follow one row of zeros, for an unseen level."""
+    variances: Floats
+    """The variance of each block's effects in the population of levels."""
 
     def margins(self, rows: EncodedRows) -> Floats:
         sums = np.zeros((len(rows), self.effects.shape[1]))
         for block, effects in self._by_block():
             sums += effects[block.codes(rows.X)] * block.factors(rows.X)[:, None]
         return sums
+
+    def new_level_variance(self, X: Matrix) -> Floats:
+        pairs = zip(self._by_block(), self.variances, strict=True)
+        parts = [(b.codes(X) == 0) * b.factors(X) ** 2 * variance for (b, _), variance in pairs]
+        return np.asarray(np.sum(parts, axis=0))
 
     def to_sql(self, rows: SqlRows) -> list[Sql]:
         parts = []
@@ -194,7 +201,10 @@ class Backfitting:
     def learner(self) -> LevelEffects:
         effects = list(self._effects.values())
         ends = np.cumsum([own.shape[1] for own in effects])
-        return LevelEffects(np.array(list(self._effects), float), ends, np.hstack(effects).T)
+        squares = np.array([(own**2).sum() for own in effects])
+        variances = squares / np.maximum(list(self.freedom.values()), 1e-12)
+        blocks = np.array(list(self._effects), float)
+        return LevelEffects(blocks, ends, np.hstack(effects).T, variances)
 
     def _varying_slopes(self, others: Floats) -> list[Block]:
         """Find the terms whose slopes differ most between levels, by a score test.

@@ -119,9 +119,9 @@ class FittedModel(Storable):
         keys = ", ".join(f"dataset.{key}" for key in target.prediction_keys)
         raise InputError(f"This model's {keys} cannot be changed. Run the experiment with it.")
 
-    def new_group_variance(self, X: Matrix) -> Floats:
-        """For each row of `X`, return the extra error variance if its group was not in training."""
-        return np.zeros(X.shape[0])
+    def new_group_variance(self, rows: EncodedRows) -> Floats:
+        """For each of `rows`, return the extra error variance if its group was not in training."""
+        return np.zeros(len(rows))
 
     def describe(self, design: Design, context: Context) -> Output:
         """Return tables, findings and summary lines. It is called only for the saved model.

@@ -11,6 +11,7 @@ from foldwise.core.lazy import np
 from foldwise.core.results import State
 from foldwise.core.sql.values import Sql
 from foldwise.tabular.design.base import Design
+from foldwise.tabular.design.encoded import EncodedRows
 from foldwise.tabular.design.matrices import Matrix, dense
 from foldwise.tabular.design.subdesigns import with_terms
 from foldwise.tabular.models.base import FittedModel
@@ -58,9 +59,9 @@ class FittedGroups(FittedModel):
             parts += [intercepts, *(a * b for a, b in zip(slopes, terms, strict=True))]
         return [rows.linear(self.coefficients, parts)]
 
-    def new_group_variance(self, X: Matrix) -> Floats:
-        variances = np.zeros(X.shape[0])
-        for column, groups, Z in self._parts(X):
+    def new_group_variance(self, rows: EncodedRows) -> Floats:
+        variances = np.zeros(len(rows))
+        for column, groups, Z in self._parts(rows.X):
             variances += np.einsum("ij,ij->i", Z @ column["covariance"], Z) * (groups < 0)
         return variances
 

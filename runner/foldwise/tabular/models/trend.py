@@ -144,6 +144,12 @@ class FittedAroundTrend(FittedModel):
     def predict_encoded(self, rows: EncodedRows) -> Floats:
         return self.trend.predict(self.fitted, rows)
 
+    def new_group_variance(self, rows: EncodedRows) -> Floats:
+        variances = self.fitted.new_group_variance(rows)
+        if self.trend.link in ("identity", "logit"):
+            return variances
+        return np.asarray(variances * np.exp(2 * self.trend.heights(rows.X)[:, 0]))
+
     def to_sql(self, rows: SqlRows) -> list[Sql]:
         return self.trend.to_sql(self.fitted, rows)
 

@@ -61,7 +61,7 @@ def level_variance(fitted: FittedModel, encoded: EncodedRows) -> Floats:
 
     An unseen level is treated as one more draw from the population of the known levels.
     """
-    variances = fitted.new_group_variance(encoded.X)
+    variances = fitted.new_group_variance(encoded)
     for substitutes in _substitutes(encoded):
         # In a linear model the levels differ by the same amounts in every row.
         rows = substitutes.rows[:1] if fitted.is_linear else substitutes.rows
