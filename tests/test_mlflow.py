@@ -116,6 +116,7 @@ def test_a_model_has_a_signature_and_loads_without_foldwise_installed(mlflow, ho
     assert Path(module).absolute().is_relative_to(description.parent.absolute())
 
 
+@pytest.mark.slow
 def test_a_run_is_logged_to_a_server_and_served_from_it(mlflow, houses, cli):
     run = fw.run(None, houses)
     rows = [{"area": 80, "age": None, "noise": 0.5, "district": "north"}]
@@ -133,6 +134,7 @@ def test_a_run_is_logged_to_a_server_and_served_from_it(mlflow, houses, cli):
     assert served["predicted"] == pytest.approx(run.predict(pd.DataFrame(rows))["predicted"][0])
 
 
+@pytest.mark.slow
 @pytest.mark.slow
 def test_a_classifier_with_its_own_code_is_served_without_the_original_files(mlflow, houses):
     Path("mine").mkdir()

@@ -81,8 +81,8 @@ def checks_of(base, kind):
 
 def marks_of(base, check):
     """A model's checks on amounts and on successes repeat those on numbers and on classes, and
-    those of the lasso repeat the elastic net's."""
-    variants = {"amount", "successes", "lasso"}
+    those of the lasso and ridge repeat the elastic net's."""
+    variants = {"amount", "successes", "lasso", "ridge"}
     is_variant = base is parts.TabularModel and variants & {*str(check).split("-")}
     return [pytest.mark.slow] * bool(is_variant)
 

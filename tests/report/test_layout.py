@@ -9,7 +9,7 @@ KINDS = [
     "run", "private", "path", "tuned", "forest", "exhaustive", "dated", "ratings", "sweep",
     "comparison", "wide", "classes", "grades", "counts", "gam", "auto", "specifications", "clicks",
 ]  # fmt: skip
-RARER = "path", "tuned", "exhaustive", "comparison", "wide", "grades", "gam", "clicks", "counts"
+RARER = [kind for kind in KINDS if kind not in ("run", "sweep", "ratings", "classes", "dated")]
 
 
 @pytest.fixture(scope="module", params=with_slow(["chromium", "firefox"], ["firefox"]))
